@@ -1,0 +1,17 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* Memory for set-up. The small allocators end the program when the heap is exhausted. */
+#pragma once
+
+#include "base/error.h"
+
+/* Zeroed and aligned to a cache line. Release with free(). */
+void *fw_calloc(size_t count, size_t size) __attribute__((returns_nonnull));
+
+void *fw_realloc(void *old, size_t count, size_t size) __attribute__((returns_nonnull));
+
+char *fw_format(const char *format, ...) FW_PRINTF(1, 2) __attribute__((returns_nonnull));
+
+/* Zeroed address space that costs only the pages that are touched. For sizes that users choose. */
+void *fw_reserve(size_t size, struct fw_error *error);
+
+void fw_unreserve(void *start, size_t size);

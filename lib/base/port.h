@@ -1,0 +1,15 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* What a runtime gives a node for each of its links. */
+#pragma once
+
+#include "base/frame.h"
+
+struct fw_port {
+	/*
+	 * Takes over one reference. `departs` is when the frame's last bit leaves, at the link's
+	 * rate. It never blocks: a frame that cannot be sent is dropped, and replay repairs that.
+	 */
+	void (*transmit)(struct fw_port *port, struct fw_frame *frame, fw_time departs);
+	struct fw_frame_pool *frames;
+	uint8_t address[FW_MAC_BYTES];
+};

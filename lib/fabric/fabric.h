@@ -1,0 +1,60 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/*
+ * The part of a pod that lives in this process: its stations, and the director that starts the
+ * workloads and decides when the run is over. Both runtimes drive one of these.
+ *
+ * A runtime creates the fabric, fills in the hooks of every station and end, and then polls the
+ * stations and, from one control thread, calls fw_fabric_tend() until fw_fabric_is_over(). It stops
+ * its workers, and calls fw_fabric_conclude(). Only then may results be read.
+ */
+#pragma once
+
+#include "fabric/station.h"
+
+struct fw_fabric_options {
+	const bool *local;    /* by node: whether it lives here. NULL: all but external ones do */
+	uint64_t seed;	      /* of traffic and impairments */
+	uint64_t entropy;     /* of sessions: a restarted process must not repeat it */
+	fw_time duration;     /* or FW_NEVER */
+	fw_time wait;	      /* for links and peers to come */
+	bool serve;	      /* go on until stopped, while peers come and go */
+	bool ignore_external; /* nothing can attach to this runtime, so wait for no external node */
+	const char *capture_directory; /* or NULL */
+	const bool *captured;	       /* by link. NULL: all */
+	fw_time capture_origin;	       /* the time of day at time zero, since 1970 */
+};
+
+struct fw_fabric {
+	const struct fw_pod *pod;
+	struct fw_station **stations; /* in node order; a switch's in core order */
+	uint32_t station_count;
+	struct fw_end *(*ends)[2]; /* by link and side; NULL where the node is not here */
+
+	/* Set by the runtime: has fw_fabric_tend() called soon. Called from any thread. */
+	void (*wake)(struct fw_fabric *fabric);
+	void *runner; /* the runtime's own */
+};
+
+/* `pod` and what `options` points to must outlive the fabric. */
+struct fw_fabric *fw_fabric_create(const struct fw_pod *pod,
+				   const struct fw_fabric_options *options, struct fw_error *error);
+
+/* Releases the frames that it holds, so their pools must still exist. NULL is allowed. */
+void fw_fabric_destroy(struct fw_fabric *fabric);
+
+/* Does the director's work, and returns when it next has some. Call it at first, and after `wake`.
+ */
+fw_time fw_fabric_tend(struct fw_fabric *fabric, fw_time now);
+
+/* Ends the run in good order: senders stop, and what is under way may finish. */
+void fw_fabric_stop(struct fw_fabric *fabric, fw_time now);
+
+bool fw_fabric_is_over(const struct fw_fabric *fabric);
+
+void fw_fabric_conclude(struct fw_fabric *fabric, fw_time now);
+
+/* What a runtime asks of the program that uses it, on the control thread. */
+struct fw_supervisor {
+	/* Called about ten times a second of real time. True asks for fw_fabric_stop(). */
+	bool (*check_in)(struct fw_supervisor *supervisor, struct fw_fabric *fabric, fw_time now);
+};

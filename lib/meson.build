@@ -1,0 +1,28 @@
+# Lowest first. A library includes only those that its `uses` names, all of them earlier here.
+libraries = [
+  'base', 'pod', 'ualink', 'endpoint', 'switch', 'trace', 'workload', 'fabric', 'config', 'sim',
+  'dataplane', 'mgmt',
+]
+
+lib_root = include_directories('.')
+libs = {}
+foreach name : libraries
+  if not fs.exists(name / 'meson.build')
+    continue
+  endif
+  uses = []
+  external = []
+  subdir(name)
+  below = []
+  foreach used : uses
+    below += libs[used]
+  endforeach
+  archive = static_library(
+    'fw_' + name, sources, include_directories: lib_root, dependencies: below + external,
+  )
+  libs += {
+    name: declare_dependency(
+      link_with: archive, include_directories: lib_root, dependencies: below + external,
+    ),
+  }
+endforeach

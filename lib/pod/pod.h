@@ -1,0 +1,236 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/*
+ * A pod as its file describes it, with names expanded, defaults filled in and routes computed.
+ * lib/config makes one; everything else only reads it. A time of the pod is at most
+ * FW_MAX_TIME, so sums of a few hundred cannot overflow.
+ */
+#pragma once
+
+#include "base/cable.h"
+#include "base/error.h"
+
+#define FW_MAX_ACCELERATORS 1024 /* IDs have ten bits */
+#define FW_MAX_SWITCHES 1024
+#define FW_MAX_LINKS 16384
+#define FW_MAX_WORKLOADS 1024
+#define FW_MAX_CORES 64 /* of one switch */
+#define FW_MAX_CLASSES 4
+#define FW_MAX_CREDITS 16384
+#define FW_MAX_NAME 63
+#define FW_MAX_MEMORY (UINT64_C(1) << 40)
+#define FW_MAX_TIME (FW_SECOND * 3600 * 24 * 30)
+
+#define FW_MIN_MTU 658 /* the carrier header and one flit */
+#define FW_DEFAULT_MTU 9000
+#define FW_DEFAULT_CREDITS 1024
+#define FW_UNLIMITED 0 /* a rate, or an amount of work */
+#define FW_NONE UINT32_MAX
+
+/* Accelerator IDs, as a set. */
+struct fw_id_set {
+	uint64_t words[FW_MAX_ACCELERATORS / 64];
+};
+
+/* Indexes into fw_pod.nodes or fw_pod.links, in order. */
+struct fw_index_list {
+	uint32_t *items;
+	uint32_t count;
+};
+
+/* A part that the file leaves out has every bit set, or covers every address. */
+struct fw_match {
+	struct fw_id_set from, to; /* of the request, also when its response is matched */
+	uint8_t channels;	   /* bit n: virtual channel n */
+	uint64_t commands;	   /* bit n: command n */
+	uint64_t first_address, last_address;
+};
+
+struct fw_rule {
+	struct fw_match match;
+	bool deny;	       /* filter */
+	uint8_t traffic_class; /* classify: an index into fw_schedule.classes */
+};
+
+enum fw_stage_kind {
+	FW_STAGE_FILTER,
+	FW_STAGE_CLASSIFY,
+	FW_STAGE_SCHEDULE,
+};
+
+struct fw_pod_stage {
+	enum fw_stage_kind kind;
+	struct fw_rule *rules; /* the first that matches decides */
+	uint32_t rule_count;
+};
+
+struct fw_class {
+	char name[FW_MAX_NAME + 1];
+	uint32_t weight;   /* 1 to 1000, among classes of one priority */
+	uint32_t priority; /* higher goes first */
+	uint64_t rate;	   /* bits a second on each output, or FW_UNLIMITED */
+};
+
+struct fw_schedule {
+	struct fw_class classes[FW_MAX_CLASSES];
+	uint32_t class_count; /* at least one */
+	uint32_t default_class;
+};
+
+/* Shared by the switches of one entry in the file. */
+struct fw_pipeline {
+	struct fw_pod_stage *stages;
+	uint32_t stage_count;
+	struct fw_schedule schedule;
+};
+
+enum fw_node_kind {
+	FW_NODE_ACCELERATOR,
+	FW_NODE_EXTERNAL, /* an accelerator that somebody else implements */
+	FW_NODE_SWITCH,
+};
+
+/* Next hops by destination. Destinations with the same next hops share a group. */
+struct fw_routes {
+	uint16_t group_of[FW_MAX_ACCELERATORS]; /* by ID. Group 0 is empty: no route */
+	struct fw_index_list *groups;		/* of ports: positions in fw_pod_node.links */
+	uint32_t group_count;
+};
+
+struct fw_pod_node {
+	char name[FW_MAX_NAME + 1];
+	enum fw_node_kind kind;
+	uint16_t id;		   /* an accelerator's ID; a switch's position among switches */
+	uint32_t cores;		   /* 1 for an accelerator */
+	struct fw_index_list cpus; /* one for each core, or none if the runtime chooses */
+	uint64_t memory;	   /* accelerator */
+	char *load;		   /* accelerator: a path that can be opened as it is, or NULL */
+	const struct fw_pipeline *pipeline; /* switch */
+	struct fw_index_list links;	    /* its ports, in the file's order */
+	struct fw_routes routes;
+};
+
+/* Side 0 is `from`, and side 1 is `to`. */
+struct fw_pod_link {
+	char *name;
+	char *file_stem; /* FROM_TO or FROM_TO_N */
+	uint32_t nodes[2];
+	uint32_t ports[2]; /* positions in each node's `links` */
+	char *devices[2];  /* the file's `ports`, or NULL; a memif path can be opened as it is */
+	uint32_t mtu;
+	bool mtu_given; /* otherwise a runtime may set `mtu` to its interface's */
+	uint64_t rate;	/* bits of flits a second, or FW_UNLIMITED */
+	fw_time delay;
+	fw_time timeout;
+	uint32_t credits;
+	uint16_t channel;
+	struct fw_impairment impairment;
+};
+
+enum fw_workload_type {
+	FW_WORKLOAD_WRITE,
+	FW_WORKLOAD_READ,
+	FW_WORKLOAD_ATOMIC,
+};
+
+enum fw_pattern {
+	FW_PATTERN_ALL_TO_ALL,
+	FW_PATTERN_PAIRS,
+	FW_PATTERN_RING,
+	FW_PATTERN_PERMUTATION,
+	FW_PATTERN_RANDOM,
+};
+
+/* Numbered as on the wire. */
+enum fw_atomic_op {
+	FW_ATOMIC_ADD,
+	FW_ATOMIC_AND,
+	FW_ATOMIC_OR,
+	FW_ATOMIC_XOR,
+	FW_ATOMIC_SWAP,
+	FW_ATOMIC_MIN,
+	FW_ATOMIC_MAX,
+	FW_ATOMIC_SIGNED_MIN,
+	FW_ATOMIC_SIGNED_MAX,
+	FW_ATOMIC_CAS,
+	FW_ATOMIC_OPS,
+};
+
+struct fw_pod_workload {
+	char name[FW_MAX_NAME + 1];
+	enum fw_workload_type type;
+	struct fw_index_list from, to; /* accelerators, each at most once; `from` has no external */
+	fw_time start;		       /* from when the links are up, or when `after` has ended */
+	uint32_t after;		       /* a workload, or FW_NONE; never a cycle */
+	uint8_t vc;
+	uint64_t repeat; /* measured runs, at least one */
+	uint64_t warmup; /* runs before those */
+	fw_time timeout; /* of one transaction */
+	uint32_t window; /* requests outstanding per sender, or FW_UNLIMITED */
+	uint64_t address;
+
+	/* write and read */
+	enum fw_pattern pattern;
+	uint64_t bytes; /* per sender and run, or FW_UNLIMITED */
+	uint32_t size;	/* 1 to 256 */
+	uint64_t span;	/* within every target's memory, with a stride or more for each sender */
+
+	/* atomic */
+	enum fw_atomic_op op;
+	uint32_t width; /* 8, 16, 32 or 64; `address` is aligned to it */
+	uint64_t value, compare;
+	uint64_t count; /* per sender, target and run, or FW_UNLIMITED */
+};
+
+struct fw_pod {
+	char *path;
+	struct fw_pod_node *nodes; /* accelerators in the file's order, then switches */
+	uint32_t node_count;
+	uint32_t accelerator_count;
+	uint32_t node_of_id[FW_MAX_ACCELERATORS]; /* or FW_NONE */
+	struct fw_pod_link *links;
+	uint32_t link_count;
+	struct fw_pipeline **pipelines;
+	uint32_t pipeline_count;
+	struct fw_pod_workload *workloads;
+	uint32_t workload_count;
+	fw_time lifetime;
+	/* A classify rule names `to`, so responses must say where they come from. */
+	bool responses_keep_source;
+
+	/* Of all routes between accelerators: the most links, and the longest sum of delays. */
+	uint32_t most_hops;
+	fw_time longest_delay;
+};
+
+/* Frees the pod and all that it points to. NULL is allowed. */
+void fw_pod_destroy(struct fw_pod *pod);
+
+/* An index, or FW_NONE. */
+uint32_t fw_pod_find_node(const struct fw_pod *pod, const char *name);
+uint32_t fw_pod_find_link(const struct fw_pod *pod, const char *name);
+
+static inline bool
+fw_id_set_has(const struct fw_id_set *set, uint16_t id)
+{
+	return set->words[id / 64] >> id % 64 & 1;
+}
+
+static inline const struct fw_index_list *
+fw_routes_to(const struct fw_routes *routes, uint16_t id)
+{
+	return &routes->groups[routes->group_of[id]];
+}
+
+/* Which side of `link` the node is. A link never joins a node to itself. */
+static inline unsigned int
+fw_link_side(const struct fw_pod_link *link, uint32_t node)
+{
+	return link->nodes[1] == node;
+}
+
+/* Transactions start this far apart, so none crosses a block. `address` is a multiple of it. */
+static inline uint32_t
+fw_workload_stride(const struct fw_pod_workload *workload)
+{
+	return workload->size <= 1 ? 1 : 1U << (32 - __builtin_clz(workload->size - 1));
+}

@@ -1,0 +1,39 @@
+project(
+  'flitway', 'c',
+  version: '0.1.0',
+  license: 'Apache-2.0',
+  meson_version: '>= 1.0',
+  default_options: ['c_std=gnu11', 'buildtype=debugoptimized', 'warning_level=2'],
+)
+
+cc = meson.get_compiler('c')
+fs = import('fs')
+
+add_project_arguments(
+  '-D_GNU_SOURCE',
+  '-DFLITWAY_VERSION="@0@"'.format(meson.project_version()),
+  '-Wformat=2', '-Wmissing-prototypes', '-Wshadow', '-Wstrict-prototypes', '-Wundef', '-Wvla',
+  '-Wwrite-strings',
+  # The oldest CPU that DPDK runs on. Newer instructions are chosen at run time.
+  '-march=corei7',
+  language: 'c',
+)
+if get_option('fuzz')
+  add_project_arguments('-fsanitize=fuzzer-no-link', language: 'c')
+endif
+
+dpdk = dependency('libdpdk', version: '>= 22.11', include_type: 'system')
+isal = dependency('libisal')
+jansson = dependency('jansson')
+libm = cc.find_library('m')
+pcap = dependency('libpcap')
+threads = dependency('threads')
+zlib = dependency('zlib')
+
+subdir('lib')
+if fs.exists('app/meson.build')
+  subdir('app')
+endif
+if get_option('tests')
+  subdir('tests')
+endif
