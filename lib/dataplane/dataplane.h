@@ -1,0 +1,68 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/*
+ * The runtime of `flitway run`: it drives a fabric from poll loops on DPDK cores, and carries its
+ * frames through rings, shared memory and DPDK ports.
+ *
+ * One thread calls, in this order: fw_dataplane_open(), fw_fabric_create(), fw_dataplane_attach(),
+ * fw_dataplane_run(), fw_fabric_destroy(), fw_dataplane_close().
+ *
+ * DPDK starts once in a process, with the first dataplane's arguments. After that one is closed
+ * another may be opened, if neither has `ports`.
+ */
+#pragma once
+
+#include "fabric/fabric.h"
+
+struct fw_dataplane;
+
+struct fw_dataplane_options {
+	const bool *local; /* by node, as in fw_fabric_options */
+	/* Added to DPDK's arguments. They replace ours where the two conflict. */
+	char *const *eal_arguments;
+	uint32_t eal_argument_count;
+	/* Two cores, whatever the CPUs, for fw_dataplane_step(). */
+	bool stepped;
+};
+
+/* The cores of a `stepped` dataplane. */
+enum fw_stepped_core {
+	FW_CORE_OF_SWITCHES,
+	FW_CORE_OF_ACCELERATORS,
+};
+
+/* Whether this machine has the CPUs and ports that the local nodes name. It starts nothing. */
+int fw_dataplane_check(const struct fw_pod *pod, const bool *local, struct fw_error *error);
+
+/*
+ * Starts DPDK and opens every port. A link that was given no `mtu` gets its interface's. `pod` and
+ * what `options` points to must outlive the dataplane.
+ */
+struct fw_dataplane *fw_dataplane_open(struct fw_pod *pod,
+				       const struct fw_dataplane_options *options,
+				       struct fw_error *error);
+
+/* Fills in the hooks of the fabric, which has the same pod and local nodes. */
+int fw_dataplane_attach(struct fw_dataplane *dataplane, struct fw_fabric *fabric,
+			struct fw_error *error);
+
+/*
+ * Runs the workers, and tends the fabric on this thread until it is over; then concludes it. Only
+ * this thread takes signals, and one that has a handler leads to a check-in at once.
+ */
+int fw_dataplane_run(struct fw_dataplane *dataplane, struct fw_supervisor *supervisor,
+		     struct fw_error *error);
+
+/*
+ * Instead of fw_dataplane_run(): one whole turn of a core's poll loop, on this thread. It never
+ * sleeps, and returns whether there was work. The caller tends and concludes the fabric.
+ */
+bool fw_dataplane_step(struct fw_dataplane *dataplane, enum fw_stepped_core core);
+
+/* The time that the fabric is given. It is zero when fw_dataplane_open() returns. */
+fw_time fw_dataplane_now(const struct fw_dataplane *dataplane);
+
+/* The time of day at time zero, since 1970: for fw_fabric_options.capture_origin. */
+fw_time fw_dataplane_origin(const struct fw_dataplane *dataplane);
+
+/* NULL is allowed. */
+void fw_dataplane_close(struct fw_dataplane *dataplane);
