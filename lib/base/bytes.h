@@ -1,0 +1,77 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* Bit fields and unaligned access. Words are little-endian, as on the wire and on x86. */
+#pragma once
+
+#include <string.h>
+
+#include "base/common.h"
+
+/* Compiles a function twice, and lets the loader choose. Sanitizers start too late for that. */
+#if defined(__clang__) || defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+#define FW_VECTORIZED
+#else
+#define FW_VECTORIZED __attribute__((target_clones("arch=x86-64-v3", "default")))
+#endif
+
+typedef unsigned __int128 fw_u128;
+typedef uint8_t fw_bytes32 __attribute__((vector_size(32), aligned(1), may_alias));
+
+/* Bits `high` down to `low`, at most 63 of them. Layouts define the pair as one macro. */
+FW_INLINE uint64_t
+fw_get_bits(fw_u128 word, unsigned int high, unsigned int low)
+{
+	return (uint64_t)(word >> low) & ((UINT64_C(2) << (high - low)) - 1);
+}
+
+/* `value`, which must fit, moved to those bits. */
+FW_INLINE fw_u128
+fw_put_bits(uint64_t value, unsigned int high FW_UNUSED, unsigned int low)
+{
+	return (fw_u128)value << low;
+}
+
+FW_INLINE uint32_t
+fw_load32(const void *from)
+{
+	uint32_t value;
+
+	memcpy(&value, from, sizeof(value));
+	return value;
+}
+
+FW_INLINE uint64_t
+fw_load64(const void *from)
+{
+	uint64_t value;
+
+	memcpy(&value, from, sizeof(value));
+	return value;
+}
+
+FW_INLINE void
+fw_store32(void *to, uint32_t value)
+{
+	memcpy(to, &value, sizeof(value));
+}
+
+FW_INLINE void
+fw_store64(void *to, uint64_t value)
+{
+	memcpy(to, &value, sizeof(value));
+}
+
+FW_INLINE void
+fw_copy32(void *to, const void *from)
+{
+	*(fw_bytes32 *)to = *(const fw_bytes32 *)from;
+}
+
+/* Copies a constant number of bytes, 32 or more, without a call or a loop. */
+FW_INLINE void
+fw_copy_fixed(uint8_t *to, const uint8_t *from, size_t length)
+{
+#pragma GCC unroll 16
+	for (size_t at = 0; at + 32 < length; at += 32)
+		fw_copy32(to + at, from + at);
+	fw_copy32(to + length - 32, from + length - 32);
+}

@@ -1,0 +1,32 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* Rare things that a node tells the program around it. */
+#pragma once
+
+#include "base/common.h"
+
+enum fw_event_kind {
+	FW_EVENT_LINK_UP,
+	FW_EVENT_LINK_DOWN,
+	FW_EVENT_VIOLATION,
+	FW_EVENT_MISWIRED,
+	FW_EVENT_ISOLATED,
+	FW_EVENT_RESUMED,
+	/* These steer the run, and are not reported. */
+	FW_EVENT_NOTICE,   /* `value` came from the process at the far end */
+	FW_EVENT_PREPARED, /* the node is ready for workload `value` */
+	FW_EVENT_FINISHED, /* the node has sent all of workload `value`, and has every answer */
+	FW_EVENT_QUIET,	   /* nothing is left to send or to be acknowledged */
+};
+
+struct fw_event {
+	fw_time at;
+	enum fw_event_kind kind;
+	uint32_t node;
+	uint32_t link; /* of the pod, if the event is about one */
+	uint32_t value;
+	char cause[168];
+};
+
+struct fw_event_sink {
+	void (*emit)(struct fw_event_sink *sink, const struct fw_event *event);
+};

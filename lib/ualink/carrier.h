@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* The Ethernet frame that carries a link's flits. This is flitway's own: UALink has a serial lane.
+ */
+#pragma once
+
+#include "base/frame.h"
+
+#define FW_ETHERTYPE 0x88b5
+#define FW_CARRIER_BYTES 18
+#define FW_CARRIER_VERSION 1
+#define FW_CODED_FLIT 680
+#define FW_MAX_FRAME_FLITS 14
+
+enum fw_carrier_flag {
+	FW_CARRIER_ROWS_BY_SOURCE = 1 << 0,
+	FW_CARRIER_SECURE = 1 << 1,
+	FW_CARRIER_CLEAN_START = 1 << 2,
+	FW_CARRIER_CODED = 1 << 3,
+};
+
+struct fw_carrier {
+	uint8_t flags;
+	uint8_t count;
+	uint16_t channel;
+	uint32_t session, peer_session;
+	uint32_t position;
+	const uint8_t *flits; /* set by parsing: within the parsed bytes */
+};
+
+/* What follows the Ethernet header and any VLAN tags; NULL if the frame is of another protocol. */
+const uint8_t *fw_carrier_find(const uint8_t *frame, size_t length);
+
+/* Reads a carrier header and checks that its flits are there. Returns NULL, or what is wrong. */
+const char *fw_carrier_parse(const uint8_t *body, size_t length, struct fw_carrier *carrier);
+
+/* Writes the first FW_FRAME_HEADERS bytes of a frame. */
+void fw_carrier_write(uint8_t *frame, const uint8_t *destination, const uint8_t *source,
+		      const struct fw_carrier *carrier);
+
+unsigned int fw_flits_per_frame(uint32_t mtu);

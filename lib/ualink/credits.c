@@ -1,0 +1,128 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "ualink/credits.h"
+
+#include "ualink/tl_field.h"
+
+/* Each channel has this share of the buffers to itself, so a blocked one cannot stop the others. */
+#define RESERVED_SHARE 16
+/* Far above any real buffer, and far below overflow. */
+#define MOST_CREDITS (1 << 24)
+
+/* A count is led by its channel, and that by a bit that is clear for the pool. */
+static const struct {
+	uint8_t high, low;
+} places[FW_CREDIT_CLASSES] = {
+	{FW_CREDITS_REQUEST_COMMANDS},
+	{FW_CREDITS_RESPONSE_COMMANDS},
+	{FW_CREDITS_REQUEST_DATA},
+	{FW_CREDITS_RESPONSE_DATA},
+};
+
+static unsigned int
+count_bits(enum fw_credit_class which)
+{
+	return places[which].high - places[which].low + 1 - 3;
+}
+
+void
+fw_ledger_init(struct fw_credit_ledger *ledger, uint32_t capacity)
+{
+	uint32_t reserve = capacity / RESERVED_SHARE;
+
+	*ledger = (struct fw_credit_ledger){.capacity = capacity};
+	for (unsigned int which = 0; which < FW_CREDIT_CLASSES; which++) {
+		unsigned int each = which < FW_REQUEST_DATA ? 1 : FW_MAX_BEATS;
+
+		for (unsigned int vc = 0; vc < FW_CHANNELS; vc++)
+			ledger->owed.of[which][vc] = reserve * each;
+		ledger->owed.of[which][FW_POOL] = (capacity - FW_CHANNELS * reserve) * each;
+		ledger->owed_total[which] = capacity * each;
+	}
+}
+
+void
+fw_ledger_restart(struct fw_credit_ledger *ledger)
+{
+	for (unsigned int which = 0; which < FW_CREDIT_CLASSES; which++) {
+		for (unsigned int stock = 0; stock < FW_STOCKS; stock++) {
+			ledger->owed.of[which][stock] += ledger->permitted.of[which][stock];
+			ledger->owed_total[which] += ledger->permitted.of[which][stock];
+			ledger->permitted.of[which][stock] = 0;
+		}
+	}
+}
+
+uint32_t
+fw_ledger_grant(struct fw_credit_ledger *ledger)
+{
+	uint32_t field = 0;
+
+#pragma GCC unroll 4
+	for (unsigned int which = 0; which < FW_CREDIT_CLASSES; which++) {
+		int32_t *owed = ledger->owed.of[which], count;
+		unsigned int stock = FW_POOL, bits = count_bits(which);
+
+		if (owed[FW_POOL] != ledger->owed_total[which]) {
+			for (unsigned int vc = 0; vc < FW_CHANNELS; vc++)
+				stock = owed[vc] > owed[stock] ? vc : stock;
+			if (stock != FW_POOL)
+				field |= (FW_CHANNELS | stock) << bits << places[which].low;
+		}
+		count = FW_MIN(owed[stock], (1 << bits) - 1);
+		field |= (uint32_t)count << places[which].low;
+		owed[stock] -= count;
+		ledger->owed_total[which] -= count;
+		ledger->permitted.of[which][stock] += count;
+	}
+	return field;
+}
+
+uint32_t
+fw_ledger_in_use(const struct fw_credit_ledger *ledger)
+{
+	uint32_t in_use = FW_TXN_KINDS * ledger->capacity;
+
+	for (unsigned int kind = 0; kind < FW_TXN_KINDS; kind++) {
+		in_use -= ledger->owed_total[kind];
+		for (unsigned int stock = 0; stock < FW_STOCKS; stock++)
+			in_use -= ledger->permitted.of[kind][stock];
+	}
+	return in_use;
+}
+
+const char *
+fw_wallet_add(struct fw_credit_wallet *wallet, uint32_t field, uint32_t *seen)
+{
+#pragma GCC unroll 4
+	for (unsigned int which = 0; which < FW_CREDIT_CLASSES; which++) {
+		uint32_t value = fw_get_bits(field, places[which].high, places[which].low);
+		uint32_t count = value & ((1 << count_bits(which)) - 1);
+		uint32_t lead = value >> count_bits(which);
+		unsigned int stock = lead & FW_CHANNELS ? lead % FW_CHANNELS : FW_POOL;
+		uint32_t mark = 1U << (which * FW_STOCKS + stock);
+		unsigned int kept_as = which == FW_RESPONSE_DATA
+					       ? fw_wallet_data_class(wallet, FW_RESPONSE, stock)
+					       : which;
+
+		if (count == 0)
+			continue;
+		if (fw_unlikely(*seen & mark))
+			return "two counts for one kind of credit in a control half";
+		if (fw_unlikely(wallet->counts.of[kept_as][stock] >= MOST_CREDITS))
+			return "more credits than any buffer holds";
+		*seen |= mark;
+		wallet->counts.of[kept_as][stock] += count;
+	}
+	return NULL;
+}
+
+void
+fw_wallet_complete(struct fw_credit_wallet *wallet, bool shared_data)
+{
+	wallet->complete = true;
+	if (!shared_data)
+		return;
+	wallet->shared_data = true;
+	wallet->counts.of[FW_REQUEST_DATA][FW_POOL] += wallet->counts.of[FW_RESPONSE_DATA][FW_POOL];
+	wallet->counts.of[FW_RESPONSE_DATA][FW_POOL] = 0;
+}

@@ -1,0 +1,68 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* DL messages (section 6.4), and the one place where flitway's own are laid out. */
+#pragma once
+
+#include "base/bytes.h"
+
+#define FW_DL_CLASS 5, 2
+#define FW_DL_TYPE 8, 6
+#define FW_DL_KIND(message_class, type) ((message_class) << 2 | (type) << 6)
+#define FW_DL_KIND_MASK FW_DL_KIND(0xf, 0x7)
+
+enum fw_dl_kind {
+	FW_DL_NO_OP = FW_DL_KIND(0, 0),
+	FW_DL_TL_RATE = FW_DL_KIND(0, 4),
+	FW_DL_DEVICE_ID = FW_DL_KIND(0, 5),
+	FW_DL_PORT_NUMBER = FW_DL_KIND(0, 6),
+	FW_DL_UART_DATA = FW_DL_KIND(1, 0),
+	FW_DL_UART_CREDIT = FW_DL_KIND(1, 1),
+	FW_DL_UART_RESET = FW_DL_KIND(1, 6),
+	FW_DL_UART_RESET_ANSWER = FW_DL_KIND(1, 7),
+	FW_DL_NEGOTIATION = FW_DL_KIND(8, 4),
+	/* Extension, in a reserved class: between the processes of a pod, never to an external
+	 * node. */
+	FW_DL_NOTICE = FW_DL_KIND(15, 0),
+};
+
+#define FW_DL_IS_ANSWER 12, 12
+#define FW_DL_RATE 31, 16
+#define FW_DL_FULL_RATE 31250
+#define FW_DL_VALID 31, 31
+#define FW_DL_IS_ACCELERATOR 30, 29
+#define FW_DL_ID 25, 16
+#define FW_DL_PORT 27, 16
+#define FW_DL_UART_WORDS 31, 27 /* that follow, less one */
+#define FW_DL_NOTICE_VALUE 31, 9
+
+#define FW_DL_TARGET 19, 16
+#define FW_DL_COMMAND 23, 20
+#define FW_DL_RESPONSE 27, 24
+#define FW_DL_ONLINE 0x8 /* in a target or response, beside the channel */
+#define FW_DL_TL_CHANNEL 0
+
+enum fw_dl_command {
+	FW_DL_REQUEST = 4,
+	FW_DL_ACCEPT = 6,
+	FW_DL_REFUSE = 7,
+	FW_DL_PENDING = 8,
+};
+
+static inline uint32_t
+fw_dl_negotiation(enum fw_dl_command command, unsigned int target, unsigned int response)
+{
+	return FW_DL_NEGOTIATION | fw_put_bits(command, FW_DL_COMMAND) |
+	       fw_put_bits(target, FW_DL_TARGET) | fw_put_bits(response, FW_DL_RESPONSE);
+}
+
+/* Tells messages from the raw words that follow a long one. `raw_words` starts as zero. */
+static inline bool
+fw_dl_is_message(uint32_t word, uint8_t *raw_words)
+{
+	if (*raw_words > 0) {
+		--*raw_words;
+		return false;
+	}
+	if ((word & FW_DL_KIND_MASK) == FW_DL_UART_DATA)
+		*raw_words = fw_get_bits(word, FW_DL_UART_WORDS) + 1;
+	return true;
+}

@@ -1,0 +1,204 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "ualink/egress.h"
+
+/* Bytes that a class sends in one turn while others wait. */
+#define QUANTUM 256
+#define VIRTUAL_TIME_PER_BYTE (1 << 16)
+/* A capped class that has been waiting may make up for a core that was this late. */
+#define CATCH_UP (100 * FW_US)
+
+static void
+update_active(struct fw_egress *egress, unsigned int index)
+{
+	struct fw_egress_class *class = &egress->classes[index];
+
+	if (class->queues[FW_REQUEST].head == NULL && class->queues[FW_RESPONSE].head == NULL) {
+		egress->active &= ~(1 << index);
+		class->backlogged = false;
+	}
+}
+
+/* Sends from one queue until it is empty, lacks credits or has used `budget`. Returns the bytes. */
+FW_INLINE uint32_t
+serve_queue(struct fw_txn_list *queue, struct fw_credit_wallet *wallet, struct fw_txn_list *ready,
+	    uint32_t budget)
+{
+	struct fw_txn_list paid = {.head = queue->head};
+	struct fw_txn *txn = queue->head;
+	uint32_t bytes = 0;
+
+	for (; txn != NULL && bytes < budget; txn = txn->next) {
+		int stock = fw_wallet_choose(wallet, &txn->header);
+
+		if (stock < 0)
+			break;
+		txn->header.stock = stock;
+		fw_wallet_spend(wallet, &txn->header);
+		bytes += fw_txn_cost(txn);
+		paid.tail = txn;
+		paid.count++;
+	}
+	if (paid.tail == NULL)
+		return 0;
+	queue->head = txn;
+	queue->count -= paid.count;
+	paid.tail->next = NULL;
+	fw_txn_splice(ready, &paid);
+	return bytes;
+}
+
+/* Requests and responses get half of the bytes each, and either takes what the other leaves. */
+static uint32_t
+serve_class(struct fw_egress *egress, unsigned int index, struct fw_credit_wallet *wallet,
+	    struct fw_tl_encoder *encoder, uint32_t budget, fw_time now)
+{
+	struct fw_egress_class *class = &egress->classes[index];
+	int32_t share = FW_MAX((int32_t)budget + class->request_lead, 0) / 2;
+	uint32_t bytes[FW_TXN_KINDS] = {0}, total = 0;
+
+	for (unsigned int turn = 0; turn < 3 && total < budget; turn++) {
+		enum fw_txn_kind kind = turn == 1 ? FW_REQUEST : FW_RESPONSE;
+		uint32_t served = serve_queue(&class->queues[kind], wallet, &encoder->ready[kind],
+					      turn == 0 ? (uint32_t)share : budget - total);
+
+		if (served > 0)
+			egress->served_at[kind] = now;
+		bytes[kind] += served;
+		total += served;
+	}
+	class->request_lead += (int32_t)bytes[FW_REQUEST] - (int32_t)bytes[FW_RESPONSE];
+	class->request_lead = FW_MAX(FW_MIN(class->request_lead, 2 * QUANTUM), -2 * QUANTUM);
+	encoder->ready_cost += total;
+	update_active(egress, index);
+	return total;
+}
+
+/* Whether a capped class may send now; if not, notes when it may. */
+static bool
+within_rate(struct fw_egress *egress, unsigned int index, fw_time now)
+{
+	struct fw_egress_class *class = &egress->classes[index];
+	double bytes_per_ns = (double)egress->schedule->classes[index].rate / 8 / FW_SECOND;
+	double most = QUANTUM + (class->backlogged ? bytes_per_ns * CATCH_UP : 0);
+
+	class->tokens += (double)(now - class->tokens_at) * bytes_per_ns;
+	class->tokens = FW_MIN(class->tokens, most);
+	class->tokens_at = now;
+	class->backlogged = true;
+	if (class->tokens > 0)
+		return true;
+	egress->throttled_until =
+		FW_MIN(egress->throttled_until, now + 1 + (fw_time)(-class->tokens / bytes_per_ns));
+	return false;
+}
+
+/* The highest priority, and within it the class that is furthest behind its weight. */
+static unsigned int
+choose_class(struct fw_egress *egress, unsigned int candidates)
+{
+	const struct fw_class *config = egress->schedule->classes;
+	unsigned int best;
+
+	if (candidates & egress->overdue)
+		candidates &= egress->overdue;
+	for (best = __builtin_ctz(candidates); candidates != 0; candidates &= candidates - 1) {
+		unsigned int index = __builtin_ctz(candidates);
+
+		if (config[index].priority != config[best].priority
+			    ? config[index].priority > config[best].priority
+			    : (int64_t)(egress->classes[index].finish -
+					egress->classes[best].finish) < 0)
+			best = index;
+	}
+	return best;
+}
+
+/* A class that was idle or blocked saves up no turns: it is never behind one of its rank that
+ * sends. */
+static void
+charge_class(struct fw_egress *egress, unsigned int index, uint32_t bytes)
+{
+	const struct fw_schedule *schedule = egress->schedule;
+	struct fw_egress_class *class = &egress->classes[index];
+
+	for (unsigned int other = 0; other < schedule->class_count; other++) {
+		if (schedule->classes[other].priority == schedule->classes[index].priority &&
+		    (int64_t)(egress->classes[other].finish - class->finish) < 0)
+			egress->classes[other].finish = class->finish;
+	}
+	class->finish += (uint64_t)bytes * VIRTUAL_TIME_PER_BYTE / schedule->classes[index].weight;
+	class->tokens -= bytes;
+}
+
+uint32_t
+fw_egress_schedule(struct fw_egress *egress, struct fw_credit_wallet *wallet,
+		   struct fw_tl_encoder *encoder, uint32_t budget, fw_time now)
+{
+	unsigned int candidates = egress->active;
+	uint32_t total = 0;
+
+	egress->starved = false;
+	egress->throttled_until = FW_NEVER;
+	while (candidates != 0 && total < budget) {
+		unsigned int index = choose_class(egress, candidates);
+		bool capped = egress->schedule->classes[index].rate != FW_UNLIMITED;
+		uint32_t turn = capped || candidates != 1U << index ? QUANTUM : budget - total;
+		uint32_t bytes = 0;
+
+		if (!capped || within_rate(egress, index, now)) {
+			bytes = serve_class(egress, index, wallet, encoder, turn, now);
+			egress->starved |= bytes < turn && (egress->active >> index & 1);
+		}
+		if (bytes > 0)
+			charge_class(egress, index, bytes);
+		if (bytes < turn)
+			candidates &= ~(1U << index);
+		candidates &= egress->active;
+		total += bytes;
+	}
+	return total;
+}
+
+void
+fw_egress_expire(struct fw_egress *egress, fw_time now, struct fw_txn_list *expired)
+{
+	egress->overdue = 0;
+	for (unsigned int index = 0; index < egress->schedule->class_count; index++) {
+		for (unsigned int kind = 0; kind < FW_TXN_KINDS; kind++) {
+			struct fw_txn_list *queue = &egress->classes[index].queues[kind];
+
+			while (queue->head != NULL &&
+			       now - queue->head->queued_at >= egress->lifetime)
+				fw_txn_append(expired, fw_txn_pop(queue));
+			if (queue->head != NULL &&
+			    now - queue->head->queued_at >= egress->lifetime / 4)
+				egress->overdue |= 1 << index;
+		}
+		update_active(egress, index);
+	}
+}
+
+void
+fw_egress_drain(struct fw_egress *egress, enum fw_txn_kind kind, struct fw_txn_list *drained)
+{
+	for (unsigned int index = 0; index < egress->schedule->class_count; index++) {
+		fw_txn_splice(drained, &egress->classes[index].queues[kind]);
+		update_active(egress, index);
+	}
+}
+
+const struct fw_txn *
+fw_egress_blocked(const struct fw_egress *egress, const struct fw_credit_wallet *wallet,
+		  enum fw_txn_kind kind)
+{
+	const struct fw_txn *oldest = NULL;
+
+	for (unsigned int index = 0; index < egress->schedule->class_count; index++) {
+		const struct fw_txn *head = egress->classes[index].queues[kind].head;
+
+		if (head != NULL && fw_wallet_choose(wallet, &head->header) < 0 &&
+		    (oldest == NULL || head->queued_at < oldest->queued_at))
+			oldest = head;
+	}
+	return oldest;
+}

@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* The DL messages that bring a link up: the ends compare IDs, and put the TL channel online. */
+#pragma once
+
+#include "base/fifo.h"
+
+struct fw_identity {
+	bool is_accelerator;
+	uint16_t id;
+};
+
+struct fw_handshake {
+	struct fw_identity own, expected;
+	uint16_t port;
+
+	struct fw_identity heard;
+	bool miswired;	  /* `heard` is not `expected`, so the channel stays offline */
+	bool asked;	  /* our request has no answer yet */
+	bool takes_tl;	  /* we have sent an accept */
+	bool may_send_tl; /* we have received one */
+	uint8_t raw_words;
+	struct fw_fifo outbox; /* of uint32_t */
+};
+
+void fw_handshake_init(struct fw_handshake *handshake, struct fw_identity own,
+		       struct fw_identity expected, uint16_t port);
+void fw_handshake_free(struct fw_handshake *handshake);
+
+/* Forgets the last session, and queues the opening messages of a new one. */
+void fw_handshake_restart(struct fw_handshake *handshake);
+
+/* Queues a message of the caller's own. */
+void fw_handshake_post(struct fw_handshake *handshake, uint32_t word);
+
+/* Acts on a message; unknown ones are ignored. Returns whether it queued an answer. */
+bool fw_handshake_receive(struct fw_handshake *handshake, uint32_t word);

@@ -1,0 +1,326 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* A link's life: set-up, restarts, time-outs and isolation. */
+#include "ualink/link.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "ualink/node.h"
+
+#define ALL_KINDS ((1 << FW_TXN_KINDS) - 1)
+
+static const char *const kind_names[FW_TXN_KINDS] = {"request", "response"};
+
+static struct fw_identity
+identity_of(const struct fw_pod_node *node)
+{
+	return (struct fw_identity){node->kind != FW_NODE_SWITCH, node->id};
+}
+
+/* Until a round trip has been timed: the wire both ways, and a frame ahead of ours each way. */
+static fw_time
+first_round_trip(const struct fw_link *link)
+{
+	return 2 * link->config->delay + (2 * link->flits_per_frame * link->pacer.flit_time >> 16) +
+	       link->config->timeout / 65536;
+}
+
+/* `unsent` holds what had already left the queues; it is older, so it is handed back first. */
+static void
+set_usable(struct fw_link *link, uint8_t usable, struct fw_txn_list unsent)
+{
+	struct fw_node *node = link->node;
+	bool changed = usable != link->usable;
+
+	link->usable = usable;
+	if (changed && node->ops->link_changed != NULL)
+		node->ops->link_changed(node, link);
+	for (unsigned int kind = 0; kind < FW_TXN_KINDS; kind++) {
+		if (!(usable >> kind & 1))
+			fw_egress_drain(&link->egress, kind, &unsent);
+	}
+	if (unsent.head != NULL)
+		node->ops->reject(node, &unsent, false);
+}
+
+static void
+start_session(struct fw_link *link, uint32_t echo)
+{
+	struct fw_node *node = link->node;
+	struct fw_txn_list unsent = {0}, partial = {0};
+
+	fw_session_restart(&link->session, fw_random_next(&node->random), echo);
+	link->state = link->state == FW_LINK_FAULT ? FW_LINK_FAULT : FW_LINK_IDLE;
+	link->nops_sent = link->good_in_a_row = 0;
+	link->answers_queued = 0;
+	link->clean_start_at = 0;
+	link->sequence = FW_SEQUENCE_START;
+	link->feedback = (struct fw_link_feedback){.ack_due = true};
+	link->clock = (struct fw_link_clock){.round_trip = first_round_trip(link)};
+	link->wallet = (struct fw_credit_wallet){0};
+	fw_handshake_restart(&link->handshake);
+	fw_replay_clear(&link->replay);
+	fw_tl_rest_clear(&link->received_rest);
+	fw_tl_rest_clear(&link->unsent_rest);
+	fw_tl_encoder_restart(&link->encoder, &unsent);
+	fw_tl_parser_restart(&link->parser, &partial);
+	fw_ledger_restart(&link->ledger);
+	fw_node_release_all(node, &partial);
+	set_usable(link, 0, unsent);
+	fw_link_activate(link);
+}
+
+void
+fw_link_init(struct fw_link *link, struct fw_node *node, uint16_t number, struct fw_port *port,
+	     const struct fw_schedule *schedule)
+{
+	const struct fw_pod *pod = node->pod;
+	const struct fw_pod_link *config = &pod->links[node->config->links.items[number]];
+	struct fw_identity own = identity_of(node->config);
+	struct fw_identity peer =
+		identity_of(&pod->nodes[config->nodes[!fw_link_side(config, node->index)]]);
+
+	link->node = node;
+	link->config = config;
+	link->port = port;
+	link->number = number;
+	link->flags = !own.is_accelerator && peer.is_accelerator ? FW_CARRIER_ROWS_BY_SOURCE : 0;
+	link->flits_per_frame = fw_flits_per_frame(config->mtu);
+	link->state = FW_LINK_IDLE;
+	link->other_channel = FW_NONE;
+	if (config->rate != FW_UNLIMITED)
+		link->pacer.flit_time = FW_MAX((FW_FLIT * 8 * FW_SECOND << 16) / config->rate, 1);
+	link->egress.schedule = schedule;
+	link->egress.lifetime = pod->lifetime;
+	link->encoder.ledger = &link->ledger;
+	link->encoder.rows_by_source = link->flags & FW_CARRIER_ROWS_BY_SOURCE;
+	link->encoder.keep_source = pod->responses_keep_source;
+	link->parser.pool = &node->pool;
+	link->parser.permitted = &link->ledger.permitted;
+	link->parser.wallet = &link->wallet;
+	link->parser.port = number;
+	fw_ledger_init(&link->ledger, config->credits);
+	fw_handshake_init(&link->handshake, own, peer, number);
+	start_session(link, 0);
+}
+
+void
+fw_link_free(struct fw_link *link)
+{
+	fw_replay_clear(&link->replay);
+	fw_handshake_free(&link->handshake);
+}
+
+void
+fw_link_report(struct fw_link *link, enum fw_event_kind kind, uint32_t value, const char *format,
+	       ...)
+{
+	struct fw_node *node = link->node;
+	struct fw_event event = {
+		.at = node->now,
+		.kind = kind,
+		.node = node->index,
+		.link = link->config - node->pod->links,
+		.value = value,
+	};
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(event.cause, sizeof(event.cause), format, arguments);
+	va_end(arguments);
+	node->events->emit(node->events, &event);
+}
+
+void
+fw_link_restart(struct fw_link *link, uint32_t echo, const char *cause)
+{
+	if (link->up) {
+		link->up = false;
+		link->counters.restarts++;
+		fw_link_report(link, FW_EVENT_LINK_DOWN, 0, "%s", cause);
+	}
+	start_session(link, echo);
+}
+
+void
+fw_link_signal(struct fw_link *link, bool present)
+{
+	if (present == (link->state != FW_LINK_FAULT))
+		return;
+	link->state = present ? FW_LINK_IDLE : FW_LINK_FAULT;
+	fw_link_restart(link, 0, "the port lost its signal");
+}
+
+void
+fw_link_update(struct fw_link *link)
+{
+	bool up = link->state == FW_LINK_UP && link->handshake.may_send_tl &&
+		  link->wallet.complete && link->encoder.announced;
+	uint8_t usable = up ? link->usable : 0;
+
+	if (up != link->up) {
+		link->up = up;
+		usable = up ? ALL_KINDS : 0;
+		fw_link_report(link, up ? FW_EVENT_LINK_UP : FW_EVENT_LINK_DOWN, 0, "%s",
+			       up ? "" : "the TL channel went offline");
+	}
+	for (unsigned int kind = 0; up && kind < FW_TXN_KINDS; kind++) {
+		const struct fw_txn_header largest = {
+			.kind = kind,
+			.vc = link->isolated_vc[kind],
+			.beats = FW_MAX_BEATS,
+		};
+
+		if (!(usable >> kind & 1) && fw_wallet_choose(&link->wallet, &largest) >= 0) {
+			usable |= 1 << kind;
+			fw_link_report(link, FW_EVENT_RESUMED, 0, "%s credits came",
+				       kind_names[kind]);
+		}
+	}
+	set_usable(link, usable, (struct fw_txn_list){0});
+}
+
+/* An output that frees nothing for a lifetime is isolated, so that it blocks no one behind it. */
+static void
+isolate_if_stuck(struct fw_link *link, enum fw_txn_kind kind)
+{
+	const struct fw_egress *egress = &link->egress;
+	const struct fw_txn *blocked = fw_egress_blocked(egress, &link->wallet, kind);
+
+	if (blocked == NULL ||
+	    link->node->now - FW_MAX(blocked->queued_at, egress->served_at[kind]) <
+		    egress->lifetime)
+		return;
+	link->isolated_vc[kind] = blocked->header.vc;
+	fw_link_report(link, FW_EVENT_ISOLATED, 0, "timed out waiting for %s credits on channel %u",
+		       kind_names[kind], blocked->header.vc);
+	set_usable(link, link->usable & ~(1 << kind), (struct fw_txn_list){0});
+}
+
+static void
+sweep_queues(struct fw_link *link)
+{
+	struct fw_node *node = link->node;
+	struct fw_txn_list expired = {0};
+
+	isolate_if_stuck(link, FW_REQUEST);
+	isolate_if_stuck(link, FW_RESPONSE);
+	fw_egress_expire(&link->egress, node->now, &expired);
+	link->counters.expired += expired.count;
+	node->ops->reject(node, &expired, true);
+	link->clock.sweep_at = node->now + link->egress.lifetime / 8 + 1;
+}
+
+/* When a bound link gives its peer up. */
+static fw_time
+give_up_at(const struct fw_link *link)
+{
+	const struct fw_link_clock *clock = &link->clock;
+
+	if (!link->session.bound)
+		return FW_NEVER;
+	if (fw_replay_outstanding(&link->replay) > 0)
+		return FW_MIN(clock->heard_at, clock->freed_at) + link->config->timeout;
+	return clock->heard_at + link->config->timeout;
+}
+
+fw_time
+fw_link_service(struct fw_link *link)
+{
+	const fw_time now = link->node->now;
+	fw_time due;
+
+	if (fw_unlikely(link->state == FW_LINK_FAULT))
+		return FW_NEVER;
+	if (fw_unlikely(now >= give_up_at(link)))
+		fw_link_restart(link, 0,
+				now >= link->clock.heard_at + link->config->timeout
+					? "nothing was heard for the link's timeout"
+					: "nothing was acknowledged for the link's timeout");
+	if (fw_unlikely(now >= link->clock.sweep_at))
+		sweep_queues(link);
+	due = fw_link_transmit(link);
+	if (link->egress.active != 0)
+		due = FW_MIN(due, link->clock.sweep_at);
+	return FW_MIN(due, give_up_at(link));
+}
+
+bool
+fw_link_is_quiet(const struct fw_link *link)
+{
+	return !link->up ||
+	       (link->egress.active == 0 && link->encoder.ready_cost == 0 &&
+		!link->encoder.holding && link->unsent_rest.tail == 0 &&
+		link->handshake.outbox.count == 0 && fw_replay_outstanding(&link->replay) == 0 &&
+		!link->feedback.ack_due && !fw_ledger_owes(&link->ledger) &&
+		fw_ledger_in_use(&link->ledger) == 0);
+}
+
+static void
+explain_miswiring(const struct fw_link *link, char *text, size_t size)
+{
+	const struct fw_pod *pod = link->node->pod;
+	const struct fw_identity *heard = &link->handshake.heard;
+	uint32_t node = heard->is_accelerator ? pod->node_of_id[heard->id]
+					      : pod->accelerator_count + heard->id;
+
+	snprintf(text, size, "the far end is %s %u (%s)",
+		 heard->is_accelerator ? "accelerator" : "switch", heard->id,
+		 node < pod->node_count ? pod->nodes[node].name : "not of this pod");
+}
+
+static void
+explain_other_channel(const struct fw_link *link, char *text, size_t size)
+{
+	const struct fw_pod *pod = link->node->pod;
+	const char *owner = "no link of this pod";
+
+	for (uint32_t index = 0; index < pod->link_count; index++) {
+		if (pod->links[index].channel == link->other_channel)
+			owner = pod->links[index].name;
+	}
+	snprintf(text, size, "the port hears channel %u (%s), not %u", link->other_channel, owner,
+		 link->config->channel);
+}
+
+static void
+explain_down(const struct fw_link *link, char *text, size_t size)
+{
+	if (link->state == FW_LINK_FAULT)
+		snprintf(text, size, "the port has no signal");
+	else if (link->handshake.miswired)
+		explain_miswiring(link, text, size);
+	else if (link->refused_flags != 0)
+		snprintf(text, size, "the far end uses %s, and this end does not",
+			 link->refused_flags & FW_CARRIER_SECURE ? "encryption" : "FEC");
+	else if (link->state == FW_LINK_IDLE && link->other_channel != FW_NONE)
+		explain_other_channel(link, text, size);
+	else if (link->state == FW_LINK_IDLE)
+		snprintf(text, size, "%s",
+			 link->session.peer == 0 ? "nothing is heard from the far end"
+						 : "the far end is heard, but does not answer");
+	else if (!link->handshake.may_send_tl)
+		snprintf(text, size, "the far end has not put the TL channel online");
+	else
+		snprintf(text, size, "the initial credits have not been exchanged");
+}
+
+bool
+fw_link_explain(const struct fw_link *link, char *text, size_t size)
+{
+	if (!link->up) {
+		explain_down(link, text, size);
+		return true;
+	}
+	for (unsigned int kind = 0; kind < FW_TXN_KINDS; kind++) {
+		const struct fw_txn *blocked =
+			fw_egress_blocked(&link->egress, &link->wallet, kind);
+
+		if (blocked != NULL || !(link->usable >> kind & 1)) {
+			snprintf(text, size, "no %s credits come for channel %u", kind_names[kind],
+				 blocked != NULL ? blocked->header.vc : link->isolated_vc[kind]);
+			return true;
+		}
+	}
+	return false;
+}

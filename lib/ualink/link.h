@@ -1,0 +1,159 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/*
+ * One end of a link: session, replay, handshake, credits and the codecs, put together. It belongs
+ * to a node (node.h), which calls it; link_receive.c and link_transmit.c hold the two directions.
+ */
+#pragma once
+
+#include "base/event.h"
+#include "base/port.h"
+#include "ualink/egress.h"
+#include "ualink/handshake.h"
+#include "ualink/replay_buffer.h"
+#include "ualink/sequence.h"
+#include "ualink/session.h"
+#include "ualink/tl_parser.h"
+
+/* Every counter of a link end, by the name that the report gives it. */
+#define FW_LINK_COUNTERS(X)                                                            \
+	X(payload_flits)    /* sent for the first time */                              \
+	X(nop_flits)	    /* sent */                                                 \
+	X(replayed_flits)   /* sent again */                                           \
+	X(replays)	    /* times that the sender went back */                      \
+	X(transactions)	    /* sent */                                                 \
+	X(credit_stalls)    /* times that a transaction had to wait for a credit */    \
+	X(buffer_stalls)    /* times that there was no frame to send in */             \
+	X(accepted_flits)   /* payload flits received */                               \
+	X(crc_errors)	    /* flits */                                                \
+	X(duplicate_flits)  /* received again, and dropped */                          \
+	X(gaps)		    /* times that frames were missing */                       \
+	X(stale_frames)	    /* repeated or overtaken, and dropped */                   \
+	X(malformed_frames) /* dropped */                                              \
+	X(foreign_frames)   /* of another protocol, channel or session, and dropped */ \
+	X(violations)	    /* of the protocol, by the peer */                         \
+	X(restarts)	    /* of a link that had been up */                           \
+	X(expired)	    /* transactions that were queued for their lifetime */
+
+struct fw_link_counters {
+#define FW_DECLARE_COUNTER(name) uint64_t name;
+	FW_LINK_COUNTERS(FW_DECLARE_COUNTER)
+#undef FW_DECLARE_COUNTER
+};
+
+/* The data link's states (section 6.7). Transactions also need the channel and credits. */
+enum fw_link_state {
+	FW_LINK_FAULT, /* no signal */
+	FW_LINK_IDLE,  /* no peer */
+	FW_LINK_NOP,
+	FW_LINK_UP,
+};
+
+/* Why an end is not sending more. */
+enum fw_limit {
+	FW_LIMIT_SENDER,
+	FW_LIMIT_RATE,
+	FW_LIMIT_CREDITS,
+	FW_LIMIT_WINDOW,
+	FW_LIMITS,
+};
+
+/* What this end has to tell its peer about replay, and about its own numbers. */
+struct fw_link_feedback {
+	bool ack_due;
+	bool must_show_number; /* the next flit does not follow the one before */
+	uint8_t since_number;  /* flits since the last that showed its whole number */
+	uint8_t requests_due;
+	bool awaiting_replay;
+	uint8_t request_tries;
+	fw_time requested_at;
+};
+
+struct fw_link_clock {
+	fw_time round_trip; /* smoothed */
+	fw_time heard_at, freed_at;
+	fw_time sent_at;  /* any flit */
+	fw_time asked_at; /* a flit that the peer answers */
+	uint8_t probe_tries;
+	uint16_t went_back_to;
+	fw_time went_back_at;
+	fw_time sweep_at;
+};
+
+struct fw_link_pacer {
+	uint64_t flit_time; /* in 1/65536 ns; zero if the rate is unlimited */
+	fw_time free_at;
+	uint32_t fraction;
+	enum fw_limit limit;
+	fw_time limit_since;
+	fw_time limited_for[FW_LIMITS];
+};
+
+struct fw_node;
+
+struct fw_link {
+	struct fw_node *node;
+	const struct fw_pod_link *config;
+	struct fw_port *port;
+	uint16_t number; /* which of its node's ports it is */
+	uint8_t flags;	 /* of the frames that it sends */
+	uint8_t flits_per_frame;
+	struct fw_link *next_active;
+	bool active;
+
+	enum fw_link_state state;
+	bool up;	/* it carries transactions */
+	uint8_t usable; /* bit n: it is up, and not isolated, for transactions of kind n */
+	uint8_t isolated_vc[FW_TXN_KINDS]; /* whose credits did not come */
+	uint8_t nops_sent, good_in_a_row;
+	uint8_t refused_flags;	/* the peer's, if they differ from ours where they must not */
+	uint32_t other_channel; /* one that was heard in place of ours, or FW_NONE */
+	fw_time other_channel_since;
+	uint32_t answers_queued;
+	uint64_t clean_start_at; /* the payload flit that had the last one; 0 before any */
+
+	struct fw_session session;
+	struct fw_sequence sequence;
+	struct fw_link_feedback feedback;
+	struct fw_link_clock clock;
+	struct fw_link_pacer pacer;
+	struct fw_link_counters counters;
+	struct fw_handshake handshake;
+	struct fw_credit_wallet wallet;
+	struct fw_credit_ledger ledger;
+	struct fw_egress egress;
+	struct fw_tl_rest received_rest, unsent_rest;
+	struct fw_replay_buffer replay;
+	struct fw_tl_encoder encoder;
+	struct fw_tl_parser parser;
+};
+
+/* `link` is zeroed. Time, buffers and randomness come from the node. */
+void fw_link_init(struct fw_link *link, struct fw_node *node, uint16_t number, struct fw_port *port,
+		  const struct fw_schedule *schedule);
+void fw_link_free(struct fw_link *link);
+
+/* Starts a new session, which loses what was on the link. `echo` is the peer's session, or zero. */
+void fw_link_restart(struct fw_link *link, uint32_t echo, const char *cause);
+
+void fw_link_signal(struct fw_link *link, bool present);
+
+/* Any bytes are safe. */
+void fw_link_receive(struct fw_link *link, const uint8_t *frame, size_t length);
+
+/* Acts on time-outs, sends what can go, and returns when it next must be called. */
+fw_time fw_link_service(struct fw_link *link);
+
+/* The part of fw_link_service() that sends. */
+fw_time fw_link_transmit(struct fw_link *link);
+
+/* Brings `up` and `usable` into line with the handshake and the credits, and tells the node. */
+void fw_link_update(struct fw_link *link);
+
+void fw_link_report(struct fw_link *link, enum fw_event_kind kind, uint32_t value,
+		    const char *format, ...) FW_PRINTF(4, 5);
+
+/* Whether it holds no transaction, owes nothing, and has nothing to send or to be acknowledged. */
+bool fw_link_is_quiet(const struct fw_link *link);
+
+/* Why the link is not up, or what its traffic waits for. False if there is nothing to say. */
+bool fw_link_explain(const struct fw_link *link, char *text, size_t size);

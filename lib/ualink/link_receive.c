@@ -1,0 +1,278 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* From a frame to transactions. Nothing that arrives is trusted. */
+#include "ualink/dl_message.h"
+#include "ualink/dl_pack.h"
+#include "ualink/node.h"
+
+#define REQUEST_REPEATS 3
+/* A peer that asks and never acknowledges would fill the outbox. */
+#define MOST_ANSWERS_QUEUED 4096
+#define FLAGS_THAT_MUST_AGREE (FW_CARRIER_SECURE | FW_CARRIER_CODED)
+
+static void
+report_miswired(struct fw_link *link)
+{
+	char cause[sizeof(((struct fw_event *)NULL)->cause)];
+
+	fw_link_explain(link, cause, sizeof(cause));
+	fw_link_report(link, FW_EVENT_MISWIRED, 0, "%s", cause);
+}
+
+/* Other links' broadcasts reach any port of an Ethernet segment; only a lasting lack of ours
+ * counts. */
+static void
+note_other_channel(struct fw_link *link, uint16_t channel)
+{
+	const fw_time now = link->node->now;
+
+	link->counters.foreign_frames++;
+	if (link->session.bound)
+		return;
+	if (link->other_channel == FW_NONE)
+		link->other_channel_since = now;
+	link->other_channel = channel;
+	if (link->other_channel_since != FW_NEVER &&
+	    now - link->other_channel_since >= link->config->timeout) {
+		link->other_channel_since = FW_NEVER;
+		report_miswired(link);
+	}
+}
+
+static bool
+flags_agree(struct fw_link *link, uint8_t flags)
+{
+	uint8_t differing = (flags ^ link->flags) & FLAGS_THAT_MUST_AGREE;
+
+	if (fw_likely(differing == 0))
+		return true;
+	link->counters.foreign_frames++;
+	if (!link->session.bound && link->refused_flags != differing) {
+		link->refused_flags = differing;
+		report_miswired(link);
+	}
+	return false;
+}
+
+static void
+bind_to_peer(struct fw_link *link)
+{
+	link->state = FW_LINK_NOP;
+	link->refused_flags = 0;
+	link->other_channel = FW_NONE;
+	link->clock.heard_at = link->node->now;
+	link->clock.probe_tries = 0;
+	link->parser.rows_by_source = link->session.peer_flags & FW_CARRIER_ROWS_BY_SOURCE;
+	/* Flits may have gone before this frame, so the first number must be whole. */
+	fw_sequence_lose(&link->sequence);
+}
+
+/* Whether the frame's flits are for this session, and not from the past. */
+static bool
+admit_frame(struct fw_link *link, const struct fw_carrier *carrier, const uint8_t *source)
+{
+	switch (fw_session_receive(&link->session, carrier, source)) {
+	case FW_SESSION_IN_ORDER:
+		return true;
+	case FW_SESSION_AFTER_GAP:
+		link->counters.gaps++;
+		link->good_in_a_row = 0;
+		fw_sequence_lose(&link->sequence);
+		return true;
+	case FW_SESSION_BINDS:
+		bind_to_peer(link);
+		return true;
+	case FW_SESSION_HEARD:
+		link->feedback.ack_due = true;
+		break;
+	case FW_SESSION_PEER_IS_NEW:
+		fw_link_restart(link, carrier->session, "the far end restarted the link");
+		break;
+	case FW_SESSION_STALE:
+		link->counters.stale_frames++;
+		break;
+	case FW_SESSION_FOREIGN:
+		link->counters.foreign_frames++;
+		break;
+	}
+	return false;
+}
+
+static void
+take_acknowledgement(struct fw_link *link, uint16_t number)
+{
+	struct fw_link_clock *clock = &link->clock;
+	const uint64_t cursor = link->replay.cursor;
+	const fw_time now = link->node->now;
+	fw_time sent_at = FW_NEVER;
+
+	if (!fw_replay_acknowledge(&link->replay, number, &sent_at))
+		return;
+	link->feedback.must_show_number |= link->replay.cursor != cursor;
+	clock->freed_at = now;
+	clock->probe_tries = 0;
+	if (sent_at != FW_NEVER)
+		clock->round_trip = (7 * clock->round_trip + now - sent_at + 4) / 8;
+}
+
+static void
+take_replay_request(struct fw_link *link, uint16_t number)
+{
+	struct fw_link_clock *clock = &link->clock;
+	const fw_time now = link->node->now;
+
+	if (number == clock->went_back_to && now - clock->went_back_at <= clock->round_trip)
+		return;
+	if (!fw_replay_go_back(&link->replay, number))
+		return;
+	clock->went_back_to = number;
+	clock->went_back_at = now;
+	link->feedback.must_show_number = true;
+	link->counters.replays++;
+}
+
+/* Acts on a good flit's header, and returns whether the flit is the next payload. */
+static bool
+take_header(struct fw_link *link, struct fw_flit_header header)
+{
+	struct fw_link_feedback *feedback = &link->feedback;
+
+	if (header.operation == FW_FLIT_ACK)
+		take_acknowledgement(link, header.named);
+	else if (header.operation == FW_FLIT_REPLAY_REQUEST)
+		take_replay_request(link, header.named);
+	feedback->ack_due |= header.payload || header.operation == FW_FLIT_FIRST;
+
+	switch (fw_sequence_receive(&link->sequence, header)) {
+	case FW_SEQUENCE_ACCEPT:
+		feedback->awaiting_replay = false;
+		feedback->requests_due = 0;
+		return header.payload;
+	case FW_SEQUENCE_DUPLICATE:
+		link->counters.duplicate_flits++;
+		break;
+	case FW_SEQUENCE_MISSING:
+		if (!feedback->awaiting_replay) {
+			feedback->awaiting_replay = true;
+			feedback->requests_due = REQUEST_REPEATS;
+			feedback->request_tries = 0;
+		}
+		break;
+	case FW_SEQUENCE_UNKNOWN:
+		break;
+	}
+	return false;
+}
+
+static const char *
+take_messages(struct fw_link *link, const struct fw_dl_messages *messages)
+{
+	struct fw_handshake *handshake = &link->handshake;
+
+	for (uint32_t index = 0; index < messages->count; index++) {
+		uint32_t word = messages->words[index];
+		bool was_miswired = handshake->miswired;
+
+		if (!fw_dl_is_message(word, &handshake->raw_words))
+			continue;
+		if ((word & FW_DL_KIND_MASK) == FW_DL_NOTICE && handshake->takes_tl)
+			fw_link_report(link, FW_EVENT_NOTICE, fw_get_bits(word, FW_DL_NOTICE_VALUE),
+				       "%s", "");
+		if (handshake->outbox.count == 0)
+			link->answers_queued = 0;
+		link->answers_queued += fw_handshake_receive(handshake, word);
+		if (link->answers_queued > MOST_ANSWERS_QUEUED)
+			return "DL messages come faster than they can be answered";
+		fw_link_update(link);
+		if (handshake->miswired && !was_miswired)
+			report_miswired(link);
+	}
+	return NULL;
+}
+
+/* Unpacks the payload of the flits that are in order. Returns the rule that one breaks, or NULL. */
+static const char *
+take_flits(struct fw_link *link, const uint8_t *flits, unsigned int count,
+	   struct fw_tl_stream *stream)
+{
+	for (const uint8_t *flit = flits; flit < flits + count * FW_FLIT; flit += FW_FLIT) {
+		struct fw_flit_header header = fw_flit_get_header(flit);
+		struct fw_dl_messages messages;
+		const char *fault;
+
+		if (fw_unlikely(!fw_flit_is_intact(flit))) {
+			link->counters.crc_errors++;
+			link->good_in_a_row = 0;
+			fw_sequence_lose(&link->sequence);
+			continue;
+		}
+		if (fw_unlikely(header.operation >= FW_FLIT_OPERATIONS))
+			return "reserved flit operation";
+		link->clock.heard_at = link->node->now;
+		link->good_in_a_row = FW_MIN(link->good_in_a_row + 1, 2);
+		if (!take_header(link, header))
+			continue;
+		link->counters.accepted_flits++;
+		fault = fw_dl_unpack(flit, stream, &messages);
+		if (fw_unlikely(fault == NULL && messages.count > 0))
+			fault = take_messages(link, &messages);
+		if (fw_unlikely(fault != NULL))
+			return fault;
+		if (fw_unlikely(!link->handshake.takes_tl))
+			stream->head = stream->tail - stream->tail % FW_TL_FLIT;
+	}
+	return NULL;
+}
+
+static const char *
+take_batch(struct fw_link *link, const uint8_t *flits, unsigned int count)
+{
+	struct fw_txn_list burst = {0};
+	struct fw_tl_stream stream;
+	const char *dl_fault, *tl_fault;
+
+	fw_tl_stream_resume(&stream, &link->received_rest);
+	dl_fault = take_flits(link, flits, count, &stream);
+	tl_fault = fw_tl_parse(&link->parser, &stream, &burst);
+	if (fw_likely(tl_fault == NULL))
+		fw_tl_stream_suspend(&stream, &link->received_rest);
+	if (fw_unlikely(link->usable != (1 << FW_TXN_KINDS) - 1))
+		fw_link_update(link);
+	if (burst.head != NULL)
+		link->node->ops->deliver(link->node, &burst);
+	return tl_fault != NULL ? tl_fault : dl_fault;
+}
+
+void
+fw_link_receive(struct fw_link *link, const uint8_t *frame, size_t length)
+{
+	const uint8_t *body = fw_carrier_find(frame, length);
+	struct fw_carrier carrier;
+	const char *fault = NULL;
+
+	if (fw_unlikely(body == NULL || link->state == FW_LINK_FAULT)) {
+		link->counters.foreign_frames++;
+		return;
+	}
+	if (fw_unlikely(fw_carrier_parse(body, frame + length - body, &carrier) != NULL)) {
+		link->counters.malformed_frames++;
+		return;
+	}
+	if (fw_unlikely(carrier.channel != link->config->channel)) {
+		note_other_channel(link, carrier.channel);
+		return;
+	}
+	fw_link_activate(link);
+	if (!flags_agree(link, carrier.flags) || !admit_frame(link, &carrier, frame + FW_MAC_BYTES))
+		return;
+	if (fw_unlikely((carrier.flags ^ link->session.peer_flags) & FW_CARRIER_ROWS_BY_SOURCE))
+		fault = "the carrier's flags changed within a session";
+	for (unsigned int first = 0; first < carrier.count && fault == NULL;
+	     first += FW_MAX_FRAME_FLITS)
+		fault = take_batch(link, carrier.flits + first * FW_FLIT,
+				   FW_MIN(carrier.count - first, FW_MAX_FRAME_FLITS));
+	if (fw_unlikely(fault != NULL)) {
+		link->counters.violations++;
+		fw_link_report(link, FW_EVENT_VIOLATION, 0, "%s", fault);
+		fw_link_restart(link, 0, "the far end broke the protocol");
+	}
+}

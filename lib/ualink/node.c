@@ -1,0 +1,106 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "ualink/node.h"
+
+#include <stdlib.h>
+
+#include "base/alloc.h"
+
+int
+fw_node_init(struct fw_node *node, const struct fw_node_ops *ops, const struct fw_node_setup *setup,
+	     const struct fw_schedule *schedule, size_t own_buffers, struct fw_error *error)
+{
+	const struct fw_pod_node *config = &setup->pod->nodes[setup->index];
+	size_t buffers = own_buffers;
+	struct fw_link *link;
+
+	node->ops = ops;
+	node->pod = setup->pod;
+	node->config = config;
+	node->index = setup->index;
+	node->events = setup->events;
+	node->random.state = setup->entropy;
+	for (uint32_t port = 0; port < config->links.count; port++) {
+		if (setup->ports[port] != NULL) {
+			node->link_count++;
+			buffers +=
+				FW_TXN_KINDS * setup->pod->links[config->links.items[port]].credits;
+		}
+	}
+	if (fw_txn_pool_init(&node->pool, buffers, error) < 0)
+		return -1;
+	/* Most of a link is its address caches, of which few rows are ever touched. */
+	node->links = fw_reserve(FW_MAX(node->link_count, 1) * sizeof(*node->links), error);
+	if (node->links == NULL)
+		return -1;
+	node->link_at = fw_calloc(config->links.count, sizeof(*node->link_at));
+	fw_timers_init(&node->timers, node->link_count);
+	link = node->links;
+	for (uint32_t port = 0; port < config->links.count; port++) {
+		if (setup->ports[port] != NULL) {
+			node->link_at[port] = link;
+			fw_link_init(link++, node, port, setup->ports[port], schedule);
+		}
+	}
+	return 0;
+}
+
+void
+fw_node_free(struct fw_node *node)
+{
+	for (uint32_t index = 0; node->links != NULL && index < node->link_count; index++)
+		fw_link_free(&node->links[index]);
+	fw_timers_free(&node->timers);
+	free(node->link_at);
+	fw_unreserve(node->links, FW_MAX(node->link_count, 1) * sizeof(*node->links));
+	fw_txn_pool_free(&node->pool);
+}
+
+fw_time
+fw_node_service(struct fw_node *node)
+{
+	struct fw_timer timer;
+
+	while ((timer = fw_timers_first(&node->timers)).due <= node->now) {
+		fw_timers_set(&node->timers, timer.owner, FW_NEVER);
+		fw_link_activate(&node->links[timer.owner]);
+	}
+	while (node->first_active != NULL) {
+		struct fw_link *link = node->first_active;
+
+		node->first_active = link->next_active;
+		link->active = false;
+		fw_timers_set(&node->timers, link - node->links, fw_link_service(link));
+	}
+	return fw_timers_first(&node->timers).due;
+}
+
+bool
+fw_node_is_quiet(const struct fw_node *node)
+{
+	for (uint32_t index = 0; index < node->link_count; index++) {
+		if (!fw_link_is_quiet(&node->links[index]))
+			return false;
+	}
+	return true;
+}
+
+void
+fw_node_report(struct fw_node *node, enum fw_event_kind kind, uint32_t value)
+{
+	const struct fw_event event = {
+		.at = node->now,
+		.kind = kind,
+		.node = node->index,
+		.link = FW_NONE,
+		.value = value,
+	};
+
+	node->events->emit(node->events, &event);
+}
+
+void
+fw_node_release_all(struct fw_node *node, struct fw_txn_list *list)
+{
+	FW_TXN_FOREACH(txn, list)
+		fw_node_release(node, txn);
+}

@@ -1,0 +1,116 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/*
+ * What accelerators and switch cores share: some links, and the buffers behind their credits. A
+ * node does no I/O and reads no clock. It is handed frames and the time, and gives frames to its
+ * ports. One thread makes all calls.
+ */
+#pragma once
+
+#include "base/timers.h"
+#include "ualink/link.h"
+
+/* What makes a node an accelerator or a switch. Each takes over the transactions in its list. */
+struct fw_node_ops {
+	/* Transactions have arrived. Each holds credits until it is given to fw_node_release(). */
+	void (*deliver)(struct fw_node *node, struct fw_txn_list *burst);
+	/* Transactions have left, or were lost with a link. */
+	void (*retire)(struct fw_node *node, struct fw_txn_list *gone);
+	/* Queued transactions that did not leave: too old, or their link is no longer usable. */
+	void (*reject)(struct fw_node *node, struct fw_txn_list *unsent, bool expired);
+	/* Optional: a link's `usable` has changed. It is called before `reject`. */
+	void (*link_changed)(struct fw_node *node, struct fw_link *link);
+	/* Optional: a link is about to fill a frame, so this is the time to queue more. */
+	void (*feed)(struct fw_node *node);
+	/* Does the node's own work around fw_node_service(), and returns its next deadline. */
+	fw_time (*poll)(struct fw_node *node);
+};
+
+struct fw_node_setup {
+	const struct fw_pod *pod;
+	uint32_t index; /* in the pod */
+	/* For each of the pod node's links; NULL where another core has it. */
+	struct fw_port *const *ports;
+	struct fw_event_sink *events;
+	uint64_t entropy;
+};
+
+struct fw_node {
+	const struct fw_node_ops *ops;
+	const struct fw_pod *pod;
+	const struct fw_pod_node *config;
+	uint32_t index;
+	fw_time now;
+	struct fw_event_sink *events;
+	struct fw_random random;
+	struct fw_txn_pool pool;
+	struct fw_link **link_at; /* by port; NULL where another core has it */
+	struct fw_link *links;
+	uint32_t link_count;
+	struct fw_link *first_active, *last_active;
+	struct fw_timers timers;
+	/* Grows with each transaction that gets somewhere. Any thread may read it. */
+	atomic_uint_fast64_t progress;
+};
+
+/* `node` is zeroed. It gets `own_buffers` besides those that its credits stand for. */
+int fw_node_init(struct fw_node *node, const struct fw_node_ops *ops,
+		 const struct fw_node_setup *setup, const struct fw_schedule *schedule,
+		 size_t own_buffers, struct fw_error *error);
+void fw_node_free(struct fw_node *node);
+
+/* Serves the links that are active or due, and returns when the next one is due. */
+fw_time fw_node_service(struct fw_node *node);
+
+bool fw_node_is_quiet(const struct fw_node *node);
+
+void fw_node_report(struct fw_node *node, enum fw_event_kind kind, uint32_t value);
+
+static inline void
+fw_node_note_progress(struct fw_node *node, uint64_t count)
+{
+	/* One thread writes it, so it needs no locked addition. */
+	atomic_store_explicit(&node->progress,
+			      atomic_load_explicit(&node->progress, memory_order_relaxed) + count,
+			      memory_order_relaxed);
+}
+
+/* Has the link served by the next fw_node_service(). */
+FW_INLINE void
+fw_link_activate(struct fw_link *link)
+{
+	struct fw_node *node = link->node;
+
+	if (link->active)
+		return;
+	link->active = true;
+	link->next_active = NULL;
+	if (node->first_active == NULL)
+		node->first_active = link;
+	else
+		node->last_active->next_active = link;
+	node->last_active = link;
+}
+
+/* Queues a transaction on a link that is usable for its kind. */
+FW_INLINE void
+fw_link_send(struct fw_link *link, struct fw_txn *txn)
+{
+	fw_egress_push(&link->egress, txn, link->node->now);
+	fw_link_activate(link);
+}
+
+/* Frees a buffer of this node, and returns its credits to the link that it came by. */
+FW_INLINE void
+fw_node_release(struct fw_node *node, struct fw_txn *txn)
+{
+	if (txn->credit.port != FW_NO_PORT) {
+		struct fw_link *link = node->link_at[txn->credit.port];
+
+		fw_ledger_free(&link->ledger, &txn->credit);
+		fw_link_activate(link);
+	}
+	fw_txn_put(&node->pool, txn);
+}
+
+/* Frees all of a list, in the form of fw_node_ops.retire. */
+void fw_node_release_all(struct fw_node *node, struct fw_txn_list *list);

@@ -1,0 +1,340 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "ualink/tl_encoder.h"
+
+#include "ualink/tl_field.h"
+
+#define COMMANDS_PER_CREDIT_FIELD 7
+#define SHORT_META_LIMIT 4
+
+/* A control half being filled, and the data that follows it. */
+struct group {
+	uint8_t *control;
+	uint8_t *data;
+	unsigned int sectors;
+};
+
+void
+fw_tl_encoder_restart(struct fw_tl_encoder *encoder, struct fw_txn_list *unsent)
+{
+	fw_txn_splice(unsent, &encoder->ready[FW_REQUEST]);
+	fw_txn_splice(unsent, &encoder->ready[FW_RESPONSE]);
+	encoder->ready_cost = 0;
+	encoder->announced = encoder->holding = encoder->held_is_message = false;
+	encoder->allowance[FW_REQUEST] = FW_REQUEST_ALLOWANCE;
+	encoder->allowance[FW_RESPONSE] = FW_RESPONSE_ALLOWANCE;
+	fw_address_cache_forget(&encoder->cache);
+}
+
+/* A place for a field, aligned to its size and below sector `limit`; NULL if there is none. */
+FW_INLINE uint8_t *
+claim(struct group *group, unsigned int sectors, unsigned int limit)
+{
+	unsigned int first = (group->sectors + sectors - 1) & ~(sectors - 1);
+
+	if (first + sectors > limit)
+		return NULL;
+	group->sectors = first + sectors;
+	return group->control + first * FW_SECTOR;
+}
+
+/* The short form's command, or -1 if the request has none (section 5.9.3). */
+FW_INLINE int
+short_command(const struct fw_txn_header *request)
+{
+	if ((request->address | request->length) % FW_BEAT != 0 ||
+	    request->meta >= SHORT_META_LIMIT)
+		return -1;
+	if (request->command == FW_WRITE_FULL && request->attr == 0)
+		return FW_SHORT_WRITE_FULL;
+	if (request->command == FW_READ && request->attr == FW_READ_ALL_BYTES)
+		return FW_SHORT_READ;
+	return request->command == FW_WRITE && request->attr == 0 ? FW_SHORT_WRITE : -1;
+}
+
+FW_INLINE uint64_t
+short_request_field(const struct fw_txn_header *request, unsigned int command, unsigned int way)
+{
+	return fw_put_bits(FW_FIELD_SHORT_REQUEST, FW_SHORT_REQUEST_TYPE) |
+	       fw_put_bits(command, FW_SHORT_REQUEST_CMD) |
+	       fw_put_bits(request->vc, FW_SHORT_REQUEST_VC) |
+	       fw_put_bits(request->asi, FW_SHORT_REQUEST_ASI) |
+	       fw_put_bits(request->tag, FW_SHORT_REQUEST_TAG) |
+	       fw_put_bits(request->stock == FW_POOL, FW_SHORT_REQUEST_POOL) |
+	       fw_put_bits(request->length / FW_BEAT - 1, FW_SHORT_REQUEST_LEN) |
+	       fw_put_bits(request->meta, FW_SHORT_REQUEST_META) |
+	       fw_put_bits(request->address % (1 << FW_REGION_SHIFT) / FW_BEAT,
+			   FW_SHORT_REQUEST_ADDR) |
+	       fw_put_bits(request->src, FW_SHORT_REQUEST_SRC) |
+	       fw_put_bits(request->dst, FW_SHORT_REQUEST_DST) |
+	       fw_put_bits(way, FW_SHORT_REQUEST_CWAY);
+}
+
+FW_INLINE fw_u128
+request_field(const struct fw_txn_header *request)
+{
+	return fw_put_bits(FW_FIELD_REQUEST, FW_REQUEST_TYPE) |
+	       fw_put_bits(request->command, FW_REQUEST_CMD) |
+	       fw_put_bits(request->vc, FW_REQUEST_VC) | fw_put_bits(request->asi, FW_REQUEST_ASI) |
+	       fw_put_bits(request->tag, FW_REQUEST_TAG) |
+	       fw_put_bits(request->stock == FW_POOL, FW_REQUEST_POOL) |
+	       fw_put_bits(request->attr, FW_REQUEST_ATTR) |
+	       fw_put_bits(request->length / 4 - 1, FW_REQUEST_LEN) |
+	       fw_put_bits(request->meta, FW_REQUEST_META) |
+	       fw_put_bits(request->address / 4, FW_REQUEST_ADDR) |
+	       fw_put_bits(request->src, FW_REQUEST_SRC) |
+	       fw_put_bits(request->dst, FW_REQUEST_DST) |
+	       fw_put_bits(request->beats > 0 ? request->beats - 1 : request->read_beats,
+			   FW_REQUEST_BEATS);
+}
+
+/* The form is chosen here, while packing, because each long field may load the cache. */
+FW_INLINE bool
+put_request(struct fw_tl_encoder *encoder, struct group *group, const struct fw_txn_header *request,
+	    unsigned int limit)
+{
+	uint16_t row = encoder->rows_by_source ? request->src : request->dst;
+	int command = short_command(request);
+	int way = command < 0 ? -1 : fw_address_cache_find(&encoder->cache, row, request->address);
+	uint8_t *place = claim(group, way < 0 ? 4 : 2, limit);
+	fw_u128 field;
+
+	if (place == NULL)
+		return false;
+	if (way >= 0) {
+		fw_store64(place, short_request_field(request, command, way));
+		return true;
+	}
+	field = request_field(request);
+	if (command >= 0) {
+		way = encoder->next_way++ % FW_CACHE_WAYS;
+		fw_address_cache_load(&encoder->cache, row, way, request->address);
+		field |= fw_put_bits(1, FW_REQUEST_CLOAD) | fw_put_bits(way, FW_REQUEST_CWAY);
+	}
+	memcpy(place, &field, sizeof(field));
+	return true;
+}
+
+FW_INLINE uint32_t
+short_response_field(const struct fw_txn_header *response)
+{
+	uint32_t field = fw_put_bits(response->vc, FW_SHORT_RESPONSE_VC) |
+			 fw_put_bits(response->tag, FW_SHORT_RESPONSE_TAG) |
+			 fw_put_bits(response->stock == FW_POOL, FW_SHORT_RESPONSE_POOL) |
+			 fw_put_bits(response->dst, FW_SHORT_RESPONSE_DST);
+
+	if (response->beats == 1)
+		return field | fw_put_bits(FW_FIELD_SHORT_BEAT, FW_SHORT_RESPONSE_TYPE) |
+		       fw_put_bits(response->offset, FW_SHORT_BEAT_OFFSET) |
+		       fw_put_bits(response->last, FW_SHORT_BEAT_LAST);
+	if (response->beats > 1)
+		field |= fw_put_bits(response->beats - 1, FW_SHORT_RESPONSE_LEN) |
+			 fw_put_bits(1, FW_SHORT_RESPONSE_READ);
+	return field | fw_put_bits(FW_FIELD_SHORT_RESPONSE, FW_SHORT_RESPONSE_TYPE);
+}
+
+FW_INLINE uint64_t
+response_field(const struct fw_txn_header *response)
+{
+	return fw_put_bits(FW_FIELD_RESPONSE, FW_RESPONSE_TYPE) |
+	       fw_put_bits(response->vc, FW_RESPONSE_VC) |
+	       fw_put_bits(response->tag, FW_RESPONSE_TAG) |
+	       fw_put_bits(response->stock == FW_POOL, FW_RESPONSE_POOL) |
+	       fw_put_bits(FW_MAX(response->beats, 1) - 1, FW_RESPONSE_LEN) |
+	       fw_put_bits(response->offset, FW_RESPONSE_OFFSET) |
+	       fw_put_bits(response->status, FW_RESPONSE_STATUS) |
+	       fw_put_bits(response->beats > 0, FW_RESPONSE_READ) |
+	       fw_put_bits(response->last, FW_RESPONSE_LAST) |
+	       fw_put_bits(response->src, FW_RESPONSE_SRC) |
+	       fw_put_bits(response->dst, FW_RESPONSE_DST);
+}
+
+FW_INLINE bool
+put_response(const struct fw_tl_encoder *encoder, struct group *group,
+	     const struct fw_txn_header *response, unsigned int limit)
+{
+	bool is_short = response->status == FW_STATUS_OK &&
+			!(encoder->keep_source && response->has_source) &&
+			(response->beats <= 1 || (response->offset == 0 && response->last));
+	uint8_t *place = claim(group, is_short ? 1 : 2, limit);
+
+	if (place == NULL)
+		return false;
+	if (is_short)
+		fw_store32(place, short_response_field(response));
+	else
+		fw_store64(place, response_field(response));
+	return true;
+}
+
+static void
+poison_beats(struct fw_tl_stream *stream, uint8_t *data, const struct fw_txn_header *header)
+{
+	for (unsigned int half = 0; half < 2U * header->beats; half++) {
+		uint8_t *message = data + half * FW_HALF;
+
+		if (header->poisoned >> half / 2 & 1) {
+			memset(message, 0, FW_HALF);
+			message[0] = FW_TL_POISON;
+			fw_tl_stream_mark(stream, message - stream->bytes);
+		}
+	}
+}
+
+/* Adds ready transactions of one kind, as far as pacing and sector `limit` let it. */
+FW_INLINE void
+put_fields(struct fw_tl_encoder *encoder, struct fw_tl_stream *stream, struct group *group,
+	   enum fw_txn_kind kind, unsigned int limit, struct fw_txn_list *sent)
+{
+	struct fw_txn_list *ready = &encoder->ready[kind];
+	struct fw_txn_list taken = {.head = ready->head};
+	unsigned int most = FW_MIN(encoder->allowance[kind], ready->count), cost = 0;
+	struct fw_txn *txn = ready->head;
+
+	for (; taken.count < most; taken.count++) {
+		const struct fw_txn_header *header = &txn->header;
+		unsigned int halves = header->halves;
+
+		if (!(kind == FW_REQUEST ? put_request(encoder, group, header, limit)
+					 : put_response(encoder, group, header, limit)))
+			break;
+		cost += fw_txn_cost(txn);
+		if (halves > 0) {
+			fw_copy_halves(group->data, txn->payload, halves);
+			if (fw_unlikely(header->poisoned))
+				poison_beats(stream, group->data, header);
+			group->data += halves * FW_HALF;
+		}
+		taken.tail = txn;
+		txn = txn->next;
+	}
+	if (taken.count == 0)
+		return;
+	ready->head = txn;
+	ready->count -= taken.count;
+	encoder->allowance[kind] -= taken.count;
+	encoder->ready_cost -= cost;
+	taken.tail->next = NULL;
+	fw_txn_splice(sent, &taken);
+}
+
+FW_INLINE struct group
+open_group(struct fw_tl_encoder *encoder, struct fw_tl_stream *stream)
+{
+	struct group group = {.control = stream->bytes + stream->tail};
+
+	*(fw_bytes32 *)group.control = (fw_bytes32){0};
+	group.data = group.control + FW_HALF;
+	if (encoder->holding) {
+		fw_copy32(group.data, encoder->held);
+		if (fw_unlikely(encoder->held_is_message))
+			fw_tl_stream_mark(stream, stream->tail + FW_HALF);
+		group.data += FW_HALF;
+	}
+	return group;
+}
+
+/* Control goes only in a lower half, so data that would end in one is held for the next flit. */
+FW_INLINE void
+close_group(struct fw_tl_encoder *encoder, struct fw_tl_stream *stream, const struct group *group)
+{
+	uint32_t end = group->data - stream->bytes, flits;
+
+	if (group->data == group->control + FW_HALF) {
+		*(fw_bytes32 *)group->data = (fw_bytes32){0};
+		end += FW_HALF;
+	}
+	encoder->holding = end % FW_TL_FLIT != 0;
+	if (encoder->holding) {
+		end -= FW_HALF;
+		fw_copy32(encoder->held, stream->bytes + end);
+		encoder->held_is_message = stream->message_bits[end / FW_TL_FLIT] != 0;
+		stream->message_bits[end / FW_TL_FLIT] = 0;
+	}
+	flits = (end - stream->tail) / FW_TL_FLIT;
+	stream->tail = end;
+	encoder->allowance[FW_REQUEST] =
+		FW_MIN(encoder->allowance[FW_REQUEST] + flits, FW_REQUEST_ALLOWANCE);
+	encoder->allowance[FW_RESPONSE] =
+		FW_MIN(encoder->allowance[FW_RESPONSE] + flits, FW_RESPONSE_ALLOWANCE);
+}
+
+FW_INLINE void
+put_credits(struct fw_tl_encoder *encoder, struct group *group)
+{
+	uint8_t *place = claim(group, 1, FW_CONTROL_SECTORS);
+
+	if (place != NULL)
+		fw_store32(place, fw_ledger_grant(encoder->ledger));
+}
+
+FW_INLINE uint32_t
+commands_owed(const struct fw_credit_ledger *ledger)
+{
+	return FW_MAX(ledger->owed_total[FW_REQUEST], ledger->owed_total[FW_RESPONSE]);
+}
+
+/* Requests get a share of the control half in step with how many of each kind wait. */
+FW_INLINE unsigned int
+request_sectors(const struct fw_tl_encoder *encoder, bool credits_due)
+{
+	uint32_t responses = encoder->ready[FW_RESPONSE].count;
+
+	if (responses == 0)
+		return FW_CONTROL_SECTORS - credits_due;
+	return responses > encoder->ready[FW_REQUEST].count ? 4 : 6;
+}
+
+FW_VECTORIZED void
+fw_tl_encode(struct fw_tl_encoder *encoder, struct fw_tl_stream *stream, uint32_t goal,
+	     struct fw_txn_list *sent)
+{
+	const struct fw_credit_ledger *ledger = encoder->ledger;
+	/* Credits wait for a full field, unless the peer has so few that it would stall. */
+	const uint32_t due_at = FW_MIN(ledger->capacity / 4 + 1, COMMANDS_PER_CREDIT_FIELD);
+	const uint32_t pressing_at = ledger->capacity / 4 + 2 * COMMANDS_PER_CREDIT_FIELD;
+
+	while (stream->tail < goal && encoder->ready_cost > 0) {
+		struct group group = open_group(encoder, stream);
+		uint32_t owed = commands_owed(ledger);
+		bool due = owed >= due_at;
+
+		if (fw_likely(owed < pressing_at)) {
+			put_fields(encoder, stream, &group, FW_REQUEST,
+				   request_sectors(encoder, due), sent);
+			put_fields(encoder, stream, &group, FW_RESPONSE, FW_CONTROL_SECTORS - due,
+				   sent);
+		}
+		if (due || (encoder->ready_cost == 0 && fw_ledger_owes(ledger)))
+			put_credits(encoder, &group);
+		close_group(encoder, stream, &group);
+	}
+}
+
+void
+fw_tl_encode_credits(struct fw_tl_encoder *encoder, struct fw_tl_stream *stream, uint32_t goal)
+{
+	while (stream->tail < goal && fw_ledger_owes(encoder->ledger)) {
+		struct group group = open_group(encoder, stream);
+
+		put_credits(encoder, &group);
+		close_group(encoder, stream, &group);
+	}
+	if (fw_unlikely(!encoder->announced && stream->tail < goal)) {
+		struct group group = open_group(encoder, stream);
+
+		group.control[0] = FW_TL_CREDITS_COMPLETE;
+		fw_tl_stream_mark(stream, stream->tail);
+		close_group(encoder, stream, &group);
+		encoder->announced = true;
+	}
+}
+
+void
+fw_tl_finish(struct fw_tl_encoder *encoder, struct fw_tl_stream *stream)
+{
+	if (encoder->holding) {
+		struct group group = open_group(encoder, stream);
+
+		close_group(encoder, stream, &group);
+	}
+}

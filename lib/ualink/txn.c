@@ -1,0 +1,127 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "ualink/txn.h"
+
+#include <assert.h>
+
+#include "base/alloc.h"
+
+#define KEY_ROLL_QUERY 2 /* the one WriteMsg that is answered with data */
+
+int
+fw_txn_pool_init(struct fw_txn_pool *pool, size_t capacity, struct fw_error *error)
+{
+	*pool = (struct fw_txn_pool){.capacity = FW_MAX(capacity, 1)};
+	pool->buffers = fw_reserve(pool->capacity * sizeof(struct fw_txn), error);
+	return pool->buffers == NULL ? -1 : 0;
+}
+
+void
+fw_txn_pool_free(struct fw_txn_pool *pool)
+{
+	fw_unreserve(pool->buffers, pool->capacity * sizeof(struct fw_txn));
+}
+
+struct fw_txn *
+fw_txn_pool_extend(struct fw_txn_pool *pool)
+{
+	assert(pool->touched < pool->capacity);
+	return &pool->buffers[pool->touched++];
+}
+
+const char *
+fw_command_name(uint8_t command)
+{
+	static const char *const names[] = {
+		[FW_READ] = "Read",
+		[FW_WRITE] = "Write",
+		[FW_WRITE_FULL] = "WriteFull",
+		[FW_WRITE_MSG] = "WriteMsg",
+		[FW_ATOMIC_R] = "AtomicR",
+		[FW_ATOMIC_NR] = "AtomicNR",
+	};
+
+	return command < FW_COUNT(names) ? names[command] : NULL;
+}
+
+const char *
+fw_status_name(uint8_t status)
+{
+	switch (status) {
+	case FW_STATUS_OK:
+		return "ok";
+	case FW_STATUS_TARGET_ABORT:
+		return "target abort";
+	case FW_STATUS_DECODE_ERROR:
+		return "decode error";
+	case FW_STATUS_PROTECTION_VIOLATION:
+		return "protection violation";
+	case FW_STATUS_TIMEOUT:
+		return "completion timeout";
+	default:
+		return "reserved status";
+	}
+}
+
+static bool
+is_vendor_command(uint8_t command)
+{
+	return (command >= 0x08 && command <= 0x0f) || (command >= 0x2c && command <= 0x2f) ||
+	       (command >= 0x3c && command <= 0x3f);
+}
+
+const char *
+fw_request_fault(const struct fw_txn_header *request, bool secure)
+{
+	uint8_t command = request->command;
+
+	if (fw_command_name(command) == NULL)
+		return is_vendor_command(command) ? NULL : "reserved command";
+	if (fw_command_is_atomic(command))
+		return request->beats == 1 ? NULL : "an atomic carries more than one beat";
+	if (command == FW_READ && request->read_beats != 0)
+		return "a read has BEATS set";
+	if (command == FW_WRITE_MSG || secure)
+		return NULL;
+	if (request->address % FW_BLOCK + request->length > FW_BLOCK)
+		return "a request crosses a 256-byte block";
+	if (command == FW_WRITE_FULL && (request->address | request->length) % FW_BEAT != 0)
+		return "a WriteFull is not whole aligned beats";
+	if (command != FW_READ &&
+	    request->beats != fw_beats_touched(request->address, request->length))
+		return "a write's BEATS does not match its address and length";
+	return NULL;
+}
+
+unsigned int
+fw_response_beats(const struct fw_txn_header *request)
+{
+	if (request->command == FW_READ)
+		return fw_beats_touched(request->address, request->length);
+	if (request->command < FW_FIRST_WITH_DATA)
+		return request->read_beats + 1;
+	return request->command == FW_ATOMIC_R ||
+	       (request->command == FW_WRITE_MSG && request->meta == KEY_ROLL_QUERY);
+}
+
+void
+fw_txn_answer(struct fw_txn *txn, enum fw_status status)
+{
+	const struct fw_txn_header request = txn->header;
+	unsigned int beats = fw_response_beats(&request);
+
+	txn->header = (struct fw_txn_header){
+		.kind = FW_RESPONSE,
+		.src = request.dst,
+		.dst = request.src,
+		.tag = request.tag,
+		.vc = request.vc,
+		.beats = beats,
+		.halves = 2 * beats,
+		.status = status,
+		.last = beats > 0,
+		.has_source = true,
+		.traffic_class = request.traffic_class,
+	};
+	if (fw_unlikely(status != FW_STATUS_OK))
+		memset(txn->payload, 0xff, beats * FW_BEAT);
+}

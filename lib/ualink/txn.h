@@ -1,0 +1,201 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* A request or response: a descriptor in one cache line, and behind it the buffer for its data. */
+#pragma once
+
+#include "base/bytes.h"
+#include "base/error.h"
+
+#define FW_BLOCK 256 /* no transaction crosses one */
+#define FW_BEAT 64
+#define FW_HALF 32
+#define FW_MAX_BEATS (FW_BLOCK / FW_BEAT)
+#define FW_CHANNELS 4
+#define FW_TAGS 2048
+#define FW_ADDRESS_BITS 57
+
+enum fw_txn_kind {
+	FW_REQUEST,
+	FW_RESPONSE,
+	FW_TXN_KINDS,
+};
+
+enum fw_command {
+	FW_READ = 0x03,
+	FW_FIRST_WITH_DATA = 0x20,
+	FW_WRITE = 0x28,
+	FW_WRITE_FULL = 0x29,
+	FW_WRITE_MSG = 0x2a,
+	FW_ATOMIC_R = 0x30,
+	FW_ATOMIC_NR = 0x32,
+};
+
+enum fw_status {
+	FW_STATUS_OK = 0,
+	FW_STATUS_TARGET_ABORT = 2,
+	FW_STATUS_DECODE_ERROR = 3,
+	FW_STATUS_PROTECTION_VIOLATION = 6,
+	FW_STATUS_TIMEOUT = 8,
+	FW_STATUSES = 16,
+};
+
+#define FW_READ_ALL_BYTES 0xff /* a read's ATTR */
+#define FW_NO_PORT UINT16_MAX
+
+/* The credits that a transaction holds, of the link that it came by. */
+struct fw_txn_credit {
+	uint16_t port; /* of the node; FW_NO_PORT if the transaction began here */
+	uint8_t kind;
+	uint8_t stock;
+	uint8_t beats;
+};
+
+/* What travels in a control field. */
+struct fw_txn_header {
+	uint64_t address; /* request: a multiple of four */
+	uint16_t src, dst, tag;
+	uint16_t length; /* request: bytes, a multiple of four */
+	uint8_t kind;
+	uint8_t vc;
+	uint8_t beats;	  /* of data that it carries */
+	uint8_t halves;	  /* of data and byte enables */
+	uint8_t poisoned; /* bit n: beat n */
+	uint8_t command, asi, attr, meta;
+	uint8_t read_beats; /* request without data: its BEATS field */
+	uint8_t status;
+	uint8_t offset; /* read response: its first beat, counted from the request's */
+	bool last;
+	bool has_source; /* response: `src` is known */
+	uint8_t stock;	 /* of the credits that it is sent with */
+	uint8_t traffic_class;
+};
+
+struct fw_txn {
+	struct fw_txn_header header;
+	struct fw_txn *next;
+	fw_time queued_at;
+	struct fw_txn_credit credit;
+	uint16_t output; /* the port that it leaves by */
+	uint8_t auth_tag[8];
+	/* Its beats, and directly after them the byte enables: the order of the wire. */
+	uint8_t payload[FW_BLOCK + FW_HALF] FW_ALIGNED;
+};
+
+_Static_assert(offsetof(struct fw_txn, payload) == FW_CACHE_LINE, "the descriptor is one line");
+
+/* All zero is an empty list. */
+struct fw_txn_list {
+	struct fw_txn *head, *tail;
+	uint32_t count;
+};
+
+/* The body may move `txn` to another list. */
+#define FW_TXN_FOREACH(txn, list)                              \
+	for (struct fw_txn * (txn) = (list)->head, *following; \
+	     (txn) != NULL && (following = (txn)->next, true); (txn) = following)
+
+FW_INLINE void
+fw_txn_append(struct fw_txn_list *list, struct fw_txn *txn)
+{
+	txn->next = NULL;
+	if (list->head == NULL)
+		list->head = txn;
+	else
+		list->tail->next = txn;
+	list->tail = txn;
+	list->count++;
+}
+
+/* The list must not be empty. */
+FW_INLINE struct fw_txn *
+fw_txn_pop(struct fw_txn_list *list)
+{
+	struct fw_txn *txn = list->head;
+
+	list->head = txn->next;
+	list->count--;
+	return txn;
+}
+
+/* Moves all of `from` to the end of `to`. */
+FW_INLINE void
+fw_txn_splice(struct fw_txn_list *to, struct fw_txn_list *from)
+{
+	if (from->head == NULL)
+		return;
+	if (to->head == NULL)
+		to->head = from->head;
+	else
+		to->tail->next = from->head;
+	to->tail = from->tail;
+	to->count += from->count;
+	*from = (struct fw_txn_list){0};
+}
+
+/* Buffers for one thread. Its owner sizes it so that it cannot run out; pages cost when first used.
+ */
+struct fw_txn_pool {
+	struct fw_txn *free;
+	struct fw_txn *buffers;
+	size_t capacity, touched;
+};
+
+int fw_txn_pool_init(struct fw_txn_pool *pool, size_t capacity, struct fw_error *error);
+void fw_txn_pool_free(struct fw_txn_pool *pool);
+struct fw_txn *fw_txn_pool_extend(struct fw_txn_pool *pool) __attribute__((returns_nonnull));
+
+FW_INLINE struct fw_txn *
+fw_txn_get(struct fw_txn_pool *pool)
+{
+	struct fw_txn *txn = pool->free;
+
+	if (fw_unlikely(txn == NULL))
+		return fw_txn_pool_extend(pool);
+	pool->free = txn->next;
+	return txn;
+}
+
+FW_INLINE void
+fw_txn_put(struct fw_txn_pool *pool, struct fw_txn *txn)
+{
+	txn->next = pool->free;
+	pool->free = txn;
+}
+
+/* The 64-byte lines that these bytes touch. */
+static inline unsigned int
+fw_beats_touched(uint64_t address, unsigned int length)
+{
+	return (address % FW_BEAT + length + FW_BEAT - 1) / FW_BEAT;
+}
+
+static inline bool
+fw_command_has_enables(uint8_t command)
+{
+	return command >= FW_FIRST_WITH_DATA && command != FW_WRITE_FULL;
+}
+
+static inline bool
+fw_command_is_atomic(uint8_t command)
+{
+	return command == FW_ATOMIC_R || command == FW_ATOMIC_NR;
+}
+
+/* Bit n stands for byte n of the block. */
+static inline uint8_t *
+fw_txn_enables(struct fw_txn *txn)
+{
+	return txn->payload + txn->header.beats * FW_BEAT;
+}
+
+/* "Read", "WriteFull" and so on; NULL for a vendor or reserved command. */
+const char *fw_command_name(uint8_t command);
+const char *fw_status_name(uint8_t status);
+
+/* Which rule a request's header breaks, or NULL. On a secure link, low address bits are hidden. */
+const char *fw_request_fault(const struct fw_txn_header *request, bool secure);
+
+/* The beats that a request's response carries; zero for a write response. */
+unsigned int fw_response_beats(const struct fw_txn_header *request);
+
+/* Turns a request into its response, which keeps its credits. A failed read's beats are filled. */
+void fw_txn_answer(struct fw_txn *txn, enum fw_status status);
