@@ -1,0 +1,98 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "trace/output_file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+
+static int
+create_anew(const char *path)
+{
+	const int flags = O_WRONLY | O_CREAT | O_CLOEXEC;
+	struct stat status;
+
+	for (;;) {
+		int descriptor = open(path, flags | O_EXCL, 0666);
+
+		if (descriptor >= 0 || errno != EEXIST)
+			return descriptor;
+		if (lstat(path, &status) < 0)
+			continue;
+		/* A file that may not be written may not be replaced either. */
+		if (!S_ISREG(status.st_mode) || access(path, W_OK) < 0 ||
+		    (unlink(path) < 0 && errno != ENOENT))
+			return open(path, flags | O_TRUNC, 0666);
+	}
+}
+
+struct fw_output *
+fw_output_open(const char *path, struct fw_error *error)
+{
+	bool standard = strcmp(path, "-") == 0;
+	int descriptor = standard ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0) : create_anew(path);
+	struct fw_output *output;
+
+	if (descriptor < 0) {
+		fw_fail(error, "%s: cannot be written: %s", path, strerror(errno));
+		return NULL;
+	}
+	output = fw_calloc(1, sizeof(*output));
+	output->path = fw_format("%s", standard ? "standard output" : path);
+	output->descriptor = descriptor;
+	return output;
+}
+
+void
+fw_output_flush(struct fw_output *output)
+{
+	size_t done = 0;
+
+	while (done < output->used && output->failure == 0) {
+		ssize_t count =
+			write(output->descriptor, output->buffer + done, output->used - done);
+
+		if (count >= 0)
+			done += count;
+		else if (errno != EINTR)
+			output->failure = errno;
+	}
+	output->used = 0;
+}
+
+void
+fw_output_write(struct fw_output *output, const void *bytes, size_t length)
+{
+	const char *next = bytes;
+
+	while (length > 0) {
+		size_t part = FW_MIN(length, FW_OUTPUT_BUFFER - output->used);
+
+		memcpy(output->buffer + output->used, next, part);
+		output->used += part;
+		next += part;
+		length -= part;
+		if (output->used == FW_OUTPUT_BUFFER)
+			fw_output_flush(output);
+	}
+}
+
+int
+fw_output_close(struct fw_output *output, struct fw_error *error)
+{
+	int result = 0;
+
+	fw_output_flush(output);
+	if (close(output->descriptor) < 0 && output->failure == 0)
+		output->failure = errno;
+	if (output->failure != 0)
+		result = fw_fail(error, "%s: cannot be written: %s", output->path,
+				 strerror(output->failure));
+	free(output->path);
+	free(output);
+	return result;
+}

@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* A buffered file being written. It remembers its first error, and reports it when it is closed. */
+#pragma once
+
+#include "base/error.h"
+
+#define FW_OUTPUT_BUFFER 65536
+
+/* For one thread at a time. */
+struct fw_output {
+	char *path;
+	int descriptor;
+	int failure; /* an errno value */
+	size_t used;
+	char buffer[FW_OUTPUT_BUFFER];
+};
+
+/*
+ * An old file is unlinked and a new one made, so two processes that name one path never interleave.
+ * Links, devices and FIFOs are just opened. "-" is standard output.
+ */
+struct fw_output *fw_output_open(const char *path, struct fw_error *error);
+
+void fw_output_write(struct fw_output *output, const void *bytes, size_t length);
+void fw_output_flush(struct fw_output *output);
+
+/* Frees the output, also when it fails. */
+int fw_output_close(struct fw_output *output, struct fw_error *error);
