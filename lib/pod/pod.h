@@ -209,6 +209,12 @@ void fw_pod_destroy(struct fw_pod *pod);
 uint32_t fw_pod_find_node(const struct fw_pod *pod, const char *name);
 uint32_t fw_pod_find_link(const struct fw_pod *pod, const char *name);
 
+/* Makes room for one more element, zeroed, in an array that only this function has allocated. */
+void *fw_grow(void *array, uint32_t count, size_t size) __attribute__((returns_nonnull));
+
+/* Adds to a list that only this function has filled. */
+void fw_index_list_add(struct fw_index_list *list, uint32_t item);
+
 static inline bool
 fw_id_set_has(const struct fw_id_set *set, uint16_t id)
 {

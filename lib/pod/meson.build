@@ -1,0 +1,2 @@
+sources = files('pod.c', 'routes.c')
+uses = ['base']

@@ -1,0 +1,93 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "pod/pod.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/alloc.h"
+
+static void
+free_node(struct fw_pod_node *node)
+{
+	for (uint32_t i = 0; i < node->routes.group_count; i++)
+		free(node->routes.groups[i].items);
+	free(node->routes.groups);
+	free(node->links.items);
+	free(node->cpus.items);
+	free(node->load);
+}
+
+static void
+free_link(struct fw_pod_link *link)
+{
+	free(link->name);
+	free(link->file_stem);
+	free(link->devices[0]);
+	free(link->devices[1]);
+}
+
+static void
+destroy_pipeline(struct fw_pipeline *pipeline)
+{
+	for (uint32_t i = 0; i < pipeline->stage_count; i++)
+		free(pipeline->stages[i].rules);
+	free(pipeline->stages);
+	free(pipeline);
+}
+
+void
+fw_pod_destroy(struct fw_pod *pod)
+{
+	if (pod == NULL)
+		return;
+	for (uint32_t i = 0; i < pod->node_count; i++)
+		free_node(&pod->nodes[i]);
+	for (uint32_t i = 0; i < pod->link_count; i++)
+		free_link(&pod->links[i]);
+	for (uint32_t i = 0; i < pod->pipeline_count; i++)
+		destroy_pipeline(pod->pipelines[i]);
+	for (uint32_t i = 0; i < pod->workload_count; i++) {
+		free(pod->workloads[i].from.items);
+		free(pod->workloads[i].to.items);
+	}
+	free(pod->nodes);
+	free(pod->links);
+	free(pod->pipelines);
+	free(pod->workloads);
+	free(pod->path);
+	free(pod);
+}
+
+uint32_t
+fw_pod_find_node(const struct fw_pod *pod, const char *name)
+{
+	for (uint32_t i = 0; i < pod->node_count; i++)
+		if (strcmp(pod->nodes[i].name, name) == 0)
+			return i;
+	return FW_NONE;
+}
+
+uint32_t
+fw_pod_find_link(const struct fw_pod *pod, const char *name)
+{
+	for (uint32_t i = 0; i < pod->link_count; i++)
+		if (strcmp(pod->links[i].name, name) == 0)
+			return i;
+	return FW_NONE;
+}
+
+void
+fw_index_list_add(struct fw_index_list *list, uint32_t item)
+{
+	list->items = fw_grow(list->items, list->count, sizeof(*list->items));
+	list->items[list->count++] = item;
+}
+
+void *
+fw_grow(void *array, uint32_t count, size_t size)
+{
+	if ((count & (count - 1)) == 0)
+		array = fw_realloc(array, FW_MAX(2 * (size_t)count, 1), size);
+	memset((char *)array + count * size, 0, size);
+	return array;
+}

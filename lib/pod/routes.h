@@ -1,0 +1,14 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/*
+ * Routes that cannot form a credit cycle. Switches are put in one order, and every route first
+ * climbs in that order and then descends. Accelerators never forward.
+ */
+#pragma once
+
+#include "pod/pod.h"
+
+/*
+ * Fills each node's `routes`, `most_hops` and `longest_delay` from the nodes and links; call it
+ * once. Fails, naming them, if a node has no link or two accelerators have no path.
+ */
+int fw_pod_route(struct fw_pod *pod, struct fw_error *error);
