@@ -1,0 +1,163 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "config/config.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "config/loader.h"
+#include "pod/routes.h"
+
+#define MAX_FILE_MIB 16
+#define MAX_FILE ((size_t)MAX_FILE_MIB << 20)
+
+#define SIM_LIFETIME (20 * FW_MS)
+#define RUN_LIFETIME (5 * FW_SECOND)
+/* What one accelerator can have outstanding: every tag, on a full transaction with its fields. */
+#define BACKLOG_BYTES (UINT64_C(2048) * 300)
+
+static const char *const pod_keys[] = {
+	"version", "switches", "accelerators", "links",	 "workloads", "lifetime",
+	"outage",  FW_LATER,   "vpods",	       "faults", "policy",    NULL,
+};
+
+fw_time
+fw_time_to_send(uint64_t bytes, uint64_t rate)
+{
+	unsigned __int128 time;
+
+	if (rate == FW_UNLIMITED)
+		return 0;
+	time = ((unsigned __int128)bytes * 8 * FW_SECOND + rate - 1) / rate;
+	return FW_MIN(time, FW_MAX_TIME);
+}
+
+/* Only a fault may outlast it: neither a link's silence nor the worst incast does. */
+static fw_time
+default_lifetime(const struct fw_loader *loader)
+{
+	const struct fw_pod *pod = loader->pod;
+	uint64_t backlog = 2 * BACKLOG_BYTES * pod->accelerator_count;
+	fw_time lifetime = loader->simulated ? SIM_LIFETIME : RUN_LIFETIME;
+
+	for (uint32_t i = 0; i < pod->link_count; i++) {
+		lifetime = FW_MAX(lifetime, 2 * pod->links[i].timeout);
+		lifetime = FW_MAX(lifetime, fw_time_to_send(backlog, pod->links[i].rate));
+	}
+	for (uint32_t i = 0; i < pod->pipeline_count; i++) {
+		const struct fw_schedule *schedule = &pod->pipelines[i]->schedule;
+
+		for (uint32_t j = 0; j < schedule->class_count; j++)
+			lifetime = FW_MAX(lifetime,
+					  fw_time_to_send(backlog, schedule->classes[j].rate));
+	}
+	return FW_MIN(lifetime, FW_MAX_TIME);
+}
+
+static int
+check_version(struct fw_field field)
+{
+	uint64_t version = FW_FILE_VERSION;
+
+	if (fw_read_number(field, fw_between(0, UINT64_MAX), &version) < 0)
+		return -1;
+	if (version != FW_FILE_VERSION)
+		return fw_refuse(field, "this program reads only version %d", FW_FILE_VERSION);
+	return 0;
+}
+
+static int
+load_times(struct fw_loader *loader, struct fw_field root)
+{
+	struct fw_pod *pod = loader->pod;
+	fw_time outage = 0;
+
+	pod->lifetime = default_lifetime(loader);
+	if (fw_read_number(fw_member(root, "lifetime"), fw_time_between(1, FW_MAX_TIME),
+			   &pod->lifetime) ||
+	    fw_read_number(fw_member(root, "outage"), fw_time_between(0, FW_MAX_TIME), &outage))
+		return -1;
+	if (outage != 0)
+		return fw_refuse(fw_member(root, "outage"),
+				 "an outage other than 0s is not supported by this version");
+	return 0;
+}
+
+static int
+load_pod(struct fw_loader *loader, struct fw_field root)
+{
+	if (check_version(fw_member(root, "version")) || fw_expect_object(root, pod_keys) ||
+	    fw_require(root, "accelerators") ||
+	    fw_load_accelerators(loader, fw_member(root, "accelerators")) ||
+	    fw_load_switches(loader, fw_member(root, "switches")) || fw_require(root, "links") ||
+	    fw_load_links(loader, fw_member(root, "links")))
+		return -1;
+	if (fw_pod_route(loader->pod, root.document->error) < 0)
+		return fw_blame(fw_member(root, "links"));
+	if (load_times(loader, root) < 0)
+		return -1;
+	return fw_load_workloads(loader, fw_member(root, "workloads"));
+}
+
+struct fw_pod *
+fw_config_parse(const char *name, const char *text, size_t length,
+		const struct fw_config_options *options, struct fw_error *error)
+{
+	struct fw_document document = {.name = name, .options = options, .error = error};
+	struct fw_loader loader = {.simulated = options->runtime == FW_RUNTIME_SIM};
+
+	if (length > MAX_FILE) {
+		fw_fail(error, "%s: the file is larger than the limit of %d MiB", name,
+			MAX_FILE_MIB);
+		return NULL;
+	}
+	loader.node_indexes = json_object();
+	loader.pod = fw_calloc(1, sizeof(*loader.pod));
+	loader.pod->path = fw_format("%s", name);
+	for (uint32_t id = 0; id < FW_MAX_ACCELERATORS; id++)
+		loader.pod->node_of_id[id] = FW_NONE;
+	if (fw_document_open(&document, text, length) ||
+	    load_pod(&loader, (struct fw_field){.document = &document, .json = document.root})) {
+		fw_pod_destroy(loader.pod);
+		loader.pod = NULL;
+	}
+	json_decref(loader.node_indexes);
+	fw_document_close(&document);
+	return loader.pod;
+}
+
+static struct fw_pod *
+load_stream(const char *name, FILE *stream, const struct fw_config_options *options,
+	    struct fw_error *error)
+{
+	/* One byte more tells a file at the limit from one past it. Unused pages cost nothing. */
+	char *text = fw_realloc(NULL, MAX_FILE + 1, 1);
+	size_t length = fread(text, 1, MAX_FILE + 1, stream);
+	struct fw_pod *pod = NULL;
+
+	if (ferror(stream))
+		fw_fail(error, "%s: cannot read the pod file: %s", name, strerror(errno));
+	else
+		pod = fw_config_parse(name, text, length, options, error);
+	free(text);
+	return pod;
+}
+
+struct fw_pod *
+fw_config_load(const char *path, const struct fw_config_options *options, struct fw_error *error)
+{
+	struct fw_pod *pod;
+	FILE *stream;
+
+	if (strcmp(path, "-") == 0)
+		return load_stream("standard input", stdin, options, error);
+	stream = fopen(path, "re");
+	if (stream == NULL) {
+		fw_fail(error, "%s: cannot open the pod file: %s", path, strerror(errno));
+		return NULL;
+	}
+	pod = load_stream(path, stream, options, error);
+	fclose(stream);
+	return pod;
+}

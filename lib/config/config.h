@@ -1,0 +1,47 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* From a pod file to a validated pod, and back. Errors name the file, the place and the cause. */
+#pragma once
+
+#include <jansson.h>
+#include <stdio.h>
+
+#include "pod/pod.h"
+
+/* Links and time-outs have different defaults in real and in virtual time. */
+enum fw_runtime {
+	FW_RUNTIME_RUN,
+	FW_RUNTIME_SIM,
+};
+
+struct fw_config_options {
+	enum fw_runtime runtime;
+	const char *const *settings; /* PATH=VALUE, as given to --set; applied in order */
+	size_t setting_count;
+};
+
+/* Opens no file but `path`; "-" is standard input. Release the pod with fw_pod_destroy(). */
+struct fw_pod *fw_config_load(const char *path, const struct fw_config_options *options,
+			      struct fw_error *error);
+
+/* The same for text in memory. `name` stands for its path, in errors and for relative paths. */
+struct fw_pod *fw_config_parse(const char *name, const char *text, size_t length,
+			       const struct fw_config_options *options, struct fw_error *error);
+
+/*
+ * Sets each element of `chosen`, one for every node or link, by whether the host list `names`
+ * holds it. An external node cannot be chosen. A link's ends may come in either order, and
+ * FROM:TO stands for all of its parallel links.
+ */
+int fw_config_select_nodes(const struct fw_pod *pod, const char *names, bool *chosen,
+			   struct fw_error *error);
+int fw_config_select_links(const struct fw_pod *pod, const char *names, bool *chosen,
+			   struct fw_error *error);
+
+/* Checks that the files of the nodes in `local` (NULL: all) can be read, and fit. */
+int fw_config_check_files(const struct fw_pod *pod, const bool *local, struct fw_error *error);
+
+/* A pod file with every default filled in and absolute paths. The caller owns the reference. */
+json_t *fw_config_to_json(const struct fw_pod *pod);
+
+/* The same for people, with like nodes and links on one line. */
+void fw_config_print(const struct fw_pod *pod, FILE *stream);

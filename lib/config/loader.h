@@ -1,0 +1,60 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* What the parts of the loader share. Each reads one section, in the order below. */
+#pragma once
+
+#include "config/field.h"
+
+#define FW_FILE_VERSION 1
+#define FW_MAX_NODES (FW_MAX_ACCELERATORS + FW_MAX_SWITCHES)
+#define FW_MAX_ADDRESS ((UINT64_C(1) << 57) - 1) /* what a request can carry */
+#define FW_DEFAULT_MEMORY (UINT64_C(16) << 20)
+#define FW_VIRTUAL_CHANNELS 4
+#define FW_MEMIF_PREFIX "memif:"
+#define FW_AUTOMATIC_MTU "auto"
+
+#define FW_RATE_BOUNDS ((struct fw_bounds){FW_UNIT_RATE, 1000, UINT64_C(100000000000000), true})
+
+struct fw_loader {
+	struct fw_pod *pod;
+	bool simulated;
+	json_t *node_indexes; /* by name */
+	uint64_t total_memory;
+	uint64_t references; /* to nodes so far, with ranges expanded */
+};
+
+/* Indexed by the enumerations of pod.h. */
+extern const char *const fw_kind_words[];
+extern const char *const fw_stage_words[];
+extern const char *const fw_action_words[];
+extern const char *const fw_workload_words[];
+extern const char *const fw_pattern_words[];
+extern const char *const fw_atomic_words[];
+
+/* Words for sets of commands, wider sets first, and the mask of each. */
+extern const char *const fw_command_words[];
+extern const uint64_t fw_command_masks[];
+
+int fw_load_accelerators(struct fw_loader *loader, struct fw_field list);
+int fw_load_switches(struct fw_loader *loader, struct fw_field list);
+int fw_load_links(struct fw_loader *loader, struct fw_field list);
+int fw_load_workloads(struct fw_loader *loader, struct fw_field list);
+
+/* Adds one to the pod's `pipelines`. */
+int fw_load_pipeline(struct fw_loader *loader, struct fw_field list);
+
+enum fw_node_rule {
+	FW_ANY_NODES,
+	FW_ONLY_ACCELERATORS,
+	FW_ACCELERATORS_OR_IDS, /* and one may come twice */
+};
+
+/* Adds the nodes that the field names. The caller frees `nodes`, also after a failure. */
+int fw_read_nodes(struct fw_loader *loader, struct fw_field field, enum fw_node_rule rule,
+		  struct fw_index_list *nodes);
+
+/* Fails, with the nearest name among the pod's first `count` nodes. */
+int fw_fail_unknown_node(const struct fw_pod *pod, uint32_t count, const char *name,
+			 struct fw_error *error);
+
+/* How long `bytes` take at `rate`, which may be FW_UNLIMITED. At most FW_MAX_TIME. */
+fw_time fw_time_to_send(uint64_t bytes, uint64_t rate);

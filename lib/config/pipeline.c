@@ -1,0 +1,338 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* A switch's stages, with their rules and classes. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/units.h"
+#include "config/loader.h"
+
+#define MAX_STAGES 16
+#define MAX_RULES 1024
+#define MAX_MATCH_ITEMS 64
+#define MAX_WEIGHT 1000
+#define MAX_PRIORITY 255
+#define DEFAULT_CLASS "default"
+
+#define READ (UINT64_C(1) << 0x03)
+#define WRITE (UINT64_C(1) << 0x28)
+#define WRITE_FULL (UINT64_C(1) << 0x29)
+#define WRITE_MESSAGE (UINT64_C(1) << 0x2a)
+#define ATOMIC_RETURNING (UINT64_C(1) << 0x30)
+#define ATOMIC_SILENT (UINT64_C(1) << 0x32)
+
+const char *const fw_command_words[] = {
+	"read", "write", "atomic", "WriteFull", "WriteMsg", "AtomicR", "AtomicNR", NULL,
+};
+const uint64_t fw_command_masks[] = {
+	READ,	       WRITE | WRITE_FULL, ATOMIC_RETURNING | ATOMIC_SILENT,
+	WRITE_FULL,    WRITE_MESSAGE,	   ATOMIC_RETURNING,
+	ATOMIC_SILENT,
+};
+_Static_assert(FW_COUNT(fw_command_words) == FW_COUNT(fw_command_masks) + 1, "one mask a word");
+
+const char *const fw_stage_words[] = {
+	[FW_STAGE_FILTER] = "filter",
+	[FW_STAGE_CLASSIFY] = "classify",
+	[FW_STAGE_SCHEDULE] = "schedule",
+	FW_LATER,
+	"mirror",
+	"collectives",
+	"balance",
+	NULL,
+};
+const char *const fw_action_words[] = {[false] = "allow", [true] = "deny", NULL};
+
+static const char *const rules_keys[] = {"stage", "rules", NULL};
+static const char *const schedule_keys[] = {"stage", "classes", NULL};
+static const char *const class_keys[] = {"name", "weight", "priority", "rate", NULL};
+static const char *const filter_rule_keys[] = {"match", "action", NULL};
+static const char *const classify_rule_keys[] = {"match", "class", NULL};
+static const char *const filter_match_keys[] = {"from",	   "to",     "vc",   "command",
+						"address", FW_LATER, "vpod", NULL};
+static const char *const classify_match_keys[] = {"from", "to", "vc", FW_LATER, "vpod", NULL};
+
+typedef int rule_reader(struct fw_loader *loader, struct fw_field field,
+			const struct fw_schedule *schedule, struct fw_rule *rule);
+
+static rule_reader read_filter_rule, read_classify_rule;
+
+static const struct stage_type {
+	const char *const *keys;
+	rule_reader *read_rule; /* NULL if it has no rules */
+	bool repeats;		/* a pipeline may have several */
+} stage_types[] = {
+	[FW_STAGE_FILTER] = {rules_keys, read_filter_rule, true},
+	[FW_STAGE_CLASSIFY] = {rules_keys, read_classify_rule, false},
+	[FW_STAGE_SCHEDULE] = {schedule_keys, NULL, false},
+};
+
+static int
+read_ids(struct fw_loader *loader, struct fw_field field, struct fw_id_set *ids)
+{
+	struct fw_index_list nodes = {0};
+	int status = fw_read_nodes(loader, field, FW_ACCELERATORS_OR_IDS, &nodes);
+
+	memset(ids, field.json == NULL ? 0xff : 0, sizeof(*ids));
+	for (uint32_t i = 0; i < nodes.count; i++) {
+		uint16_t id = loader->pod->nodes[nodes.items[i]].id;
+
+		ids->words[id / 64] |= UINT64_C(1) << id % 64;
+	}
+	free(nodes.items);
+	return status;
+}
+
+static int
+read_channels(struct fw_field field, uint8_t *channels)
+{
+	*channels = field.json == NULL ? UINT8_MAX : 0;
+	for (size_t i = 0; i < fw_item_count(field); i++) {
+		uint32_t vc = 0;
+
+		if (fw_read_small(fw_item(field, i), fw_between(0, FW_VIRTUAL_CHANNELS - 1), &vc) <
+		    0)
+			return -1;
+		*channels |= 1U << vc;
+	}
+	return fw_expect_items(field, MAX_MATCH_ITEMS);
+}
+
+static int
+read_commands(struct fw_field field, uint64_t *commands)
+{
+	*commands = field.json == NULL ? UINT64_MAX : 0;
+	for (size_t i = 0; i < fw_item_count(field); i++) {
+		uint32_t word = 0;
+
+		if (fw_read_choice(fw_item(field, i), "command", fw_command_words, &word) < 0)
+			return -1;
+		*commands |= fw_command_masks[word];
+	}
+	return fw_expect_items(field, MAX_MATCH_ITEMS);
+}
+
+static int
+read_address_text(struct fw_field field, const char *text, const char *dash, struct fw_match *match)
+{
+	struct fw_error *error = field.document->error;
+	char *first = fw_format("%.*s", (int)(dash - text), text);
+	bool failed = fw_parse_size(first, &match->first_address, error) ||
+		      fw_parse_size(dash + 1, &match->last_address, error);
+
+	free(first);
+	return failed ? fw_blame(field) : 0;
+}
+
+static int
+read_addresses(struct fw_field field, struct fw_match *match)
+{
+	const char *text = json_string_value(field.json);
+	const char *dash = text != NULL ? strchr(text, '-') : NULL;
+	struct fw_bounds any = fw_size_between(0, UINT64_MAX);
+
+	match->first_address = 0;
+	match->last_address = UINT64_MAX;
+	if (json_is_array(field.json) && fw_item_count(field) != 2)
+		return fw_refuse(field, "expected one address, \"FIRST-LAST\" or [first, last]");
+	if (dash != NULL && dash != text) {
+		if (read_address_text(field, text, dash, match) < 0)
+			return -1;
+	} else if (fw_read_number(fw_item(field, 0), any, &match->first_address) ||
+		   fw_read_number(fw_item(field, 1), any, &match->last_address)) {
+		return -1;
+	}
+	if (match->first_address > match->last_address)
+		return fw_refuse(field, "the first address is above the last");
+	return 0;
+}
+
+static int
+read_match(struct fw_loader *loader, struct fw_field field, const char *const *keys,
+	   struct fw_match *match)
+{
+	if (fw_expect_object(field, keys) ||
+	    read_ids(loader, fw_member(field, "from"), &match->from) ||
+	    read_ids(loader, fw_member(field, "to"), &match->to) ||
+	    read_channels(fw_member(field, "vc"), &match->channels) ||
+	    read_commands(fw_member(field, "command"), &match->commands))
+		return -1;
+	return read_addresses(fw_member(field, "address"), match);
+}
+
+static int
+read_filter_rule(struct fw_loader *loader, struct fw_field field,
+		 const struct fw_schedule *schedule FW_UNUSED, struct fw_rule *rule)
+{
+	uint32_t deny = false;
+
+	if (fw_expect_object(field, filter_rule_keys) || fw_require(field, "action") ||
+	    fw_read_choice(fw_member(field, "action"), "action", fw_action_words, &deny))
+		return -1;
+	rule->deny = deny;
+	return read_match(loader, fw_member(field, "match"), filter_match_keys, &rule->match);
+}
+
+static uint32_t
+find_class(const struct fw_schedule *schedule, const char *name)
+{
+	for (uint32_t i = 0; i < schedule->class_count; i++)
+		if (strcmp(schedule->classes[i].name, name) == 0)
+			return i;
+	return FW_NONE;
+}
+
+static int
+read_class_reference(struct fw_field field, const struct fw_schedule *schedule, uint32_t *index)
+{
+	const char *name = json_string_value(field.json);
+	struct fw_nearest nearest = {.wanted = name};
+	struct fw_error *error = field.document->error;
+	uint64_t number;
+
+	*index = name != NULL ? find_class(schedule, name) : FW_NONE;
+	if (*index != FW_NONE)
+		return 0;
+	if (name == NULL || fw_parse_count(name, &number, error) == 0)
+		return fw_read_small(field, fw_between(0, schedule->class_count - 1), index);
+	for (uint32_t i = 0; i < schedule->class_count; i++)
+		fw_nearest_offer(&nearest, schedule->classes[i].name);
+	fw_nearest_fail(&nearest, "class", error);
+	fw_error_append(error, " (the schedule stage lists the classes)");
+	return fw_blame(field);
+}
+
+static int
+read_classify_rule(struct fw_loader *loader, struct fw_field field,
+		   const struct fw_schedule *schedule, struct fw_rule *rule)
+{
+	struct fw_field match = fw_member(field, "match");
+	uint32_t index = 0;
+
+	if (fw_expect_object(field, classify_rule_keys) || fw_require(field, "class") ||
+	    read_class_reference(fw_member(field, "class"), schedule, &index))
+		return -1;
+	rule->traffic_class = index;
+	if (fw_member(match, "to").json != NULL)
+		loader->pod->responses_keep_source = true;
+	return read_match(loader, match, classify_match_keys, &rule->match);
+}
+
+static int
+read_class(struct fw_field field, struct fw_class *class)
+{
+	struct fw_field priority = fw_member(field, "priority");
+
+	*class = (struct fw_class){.weight = 1, .priority = json_is_true(priority.json)};
+	if (fw_expect_object(field, class_keys) || fw_require(field, "name") ||
+	    fw_read_name(fw_member(field, "name"), class->name) ||
+	    fw_read_small(fw_member(field, "weight"), fw_between(1, MAX_WEIGHT), &class->weight) ||
+	    fw_read_number(fw_member(field, "rate"), FW_RATE_BOUNDS, &class->rate))
+		return -1;
+	if (json_is_boolean(priority.json))
+		return 0;
+	return fw_read_small(priority, fw_between(0, MAX_PRIORITY), &class->priority);
+}
+
+static int
+read_classes(struct fw_field list, struct fw_schedule *schedule)
+{
+	if (fw_expect_list(list, FW_MAX_CLASSES) || fw_expect_items(list, FW_MAX_CLASSES))
+		return -1;
+	for (size_t i = 0; i < fw_item_count(list); i++) {
+		struct fw_class *class = &schedule->classes[i];
+
+		if (read_class(fw_item(list, i), class) < 0)
+			return -1;
+		schedule->class_count = i + 1;
+		if (find_class(schedule, class->name) != i)
+			return fw_refuse(fw_item(list, i), "two classes are called %s",
+					 class->name);
+	}
+	return 0;
+}
+
+static const struct fw_pod_stage *
+find_stage(const struct fw_pipeline *pipeline, enum fw_stage_kind kind)
+{
+	for (uint32_t i = 0; i < pipeline->stage_count; i++)
+		if (pipeline->stages[i].kind == kind)
+			return &pipeline->stages[i];
+	return NULL;
+}
+
+/* All but its rules, which can name classes that come later. */
+static int
+add_stage(struct fw_pipeline *pipeline, struct fw_field field)
+{
+	uint32_t kind = 0;
+
+	if (fw_expect_object(field, NULL) || fw_require(field, "stage") ||
+	    fw_read_choice(fw_member(field, "stage"), "stage", fw_stage_words, &kind) ||
+	    fw_expect_object(field, stage_types[kind].keys))
+		return -1;
+	if (!stage_types[kind].repeats && find_stage(pipeline, kind) != NULL)
+		return fw_refuse(field, "a pipeline has at most one %s stage",
+				 fw_stage_words[kind]);
+	pipeline->stages[pipeline->stage_count++].kind = kind;
+	return read_classes(fw_member(field, "classes"), &pipeline->schedule);
+}
+
+static int
+read_rules(struct fw_loader *loader, struct fw_field list, const struct fw_schedule *schedule,
+	   struct fw_pod_stage *stage)
+{
+	if (fw_expect_list(list, MAX_RULES) < 0)
+		return -1;
+	stage->rule_count = fw_item_count(list);
+	stage->rules = fw_calloc(stage->rule_count, sizeof(*stage->rules));
+	for (uint32_t i = 0; i < stage->rule_count; i++)
+		if (stage_types[stage->kind].read_rule(loader, fw_item(list, i), schedule,
+						       &stage->rules[i]) < 0)
+			return -1;
+	return 0;
+}
+
+static uint32_t
+default_class(const struct fw_pipeline *pipeline)
+{
+	const struct fw_pod_stage *classify = find_stage(pipeline, FW_STAGE_CLASSIFY);
+	uint32_t chosen = find_class(&pipeline->schedule, DEFAULT_CLASS), named = 0;
+
+	if (chosen != FW_NONE)
+		return chosen;
+	for (uint32_t i = 0; classify != NULL && i < classify->rule_count; i++)
+		named |= 1U << classify->rules[i].traffic_class;
+	chosen = __builtin_ctz(~named);
+	return chosen < pipeline->schedule.class_count ? chosen : 0;
+}
+
+int
+fw_load_pipeline(struct fw_loader *loader, struct fw_field list)
+{
+	struct fw_pipeline *pipeline = fw_calloc(1, sizeof(*pipeline));
+	struct fw_pod *pod = loader->pod;
+
+	pod->pipelines = fw_grow(pod->pipelines, pod->pipeline_count, sizeof(*pod->pipelines));
+	pod->pipelines[pod->pipeline_count++] = pipeline;
+	pipeline->schedule = (struct fw_schedule){{{DEFAULT_CLASS, .weight = 1}}, .class_count = 1};
+	if (fw_expect_list(list, MAX_STAGES) < 0)
+		return -1;
+	pipeline->stages = fw_calloc(fw_item_count(list) + 1, sizeof(*pipeline->stages));
+	for (size_t i = 0; i < fw_item_count(list); i++)
+		if (add_stage(pipeline, fw_item(list, i)) < 0)
+			return -1;
+	for (uint32_t i = 0; i < pipeline->stage_count; i++)
+		if (read_rules(loader, fw_member(fw_item(list, i), "rules"), &pipeline->schedule,
+			       &pipeline->stages[i]) < 0)
+			return -1;
+	if (find_stage(pipeline, FW_STAGE_SCHEDULE) == NULL) {
+		if (pipeline->stage_count == MAX_STAGES)
+			return fw_refuse(list,
+					 "with its schedule, more stages than the limit of %d",
+					 MAX_STAGES);
+		pipeline->stages[pipeline->stage_count++].kind = FW_STAGE_SCHEDULE;
+	}
+	pipeline->schedule.default_class = default_class(pipeline);
+	return 0;
+}
