@@ -1,0 +1,3 @@
+unit_tests = ['units', 'names', 'file', 'pod', 'refusals']
+fuzzers = ['config']
+helpers = files('pods.c', 'round_trip.c')
