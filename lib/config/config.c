@@ -15,7 +15,7 @@
 #define SIM_LIFETIME (20 * FW_MS)
 #define RUN_LIFETIME (5 * FW_SECOND)
 /* What one accelerator can have outstanding: every tag, on a full transaction with its fields. */
-#define BACKLOG_BYTES (UINT64_C(2048) * 300)
+#define BACKLOG_BYTES ((uint64_t)FW_TAGS * 300)
 
 static const char *const pod_keys[] = {
 	"version", "switches", "accelerators", "links",	 "workloads", "lifetime",

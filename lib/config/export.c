@@ -94,11 +94,8 @@ static json_t *
 ids_json(const struct fw_pod *pod, const struct fw_id_set *ids)
 {
 	struct fw_names names = {0};
-	uint64_t common = UINT64_MAX;
 
-	for (size_t i = 0; i < FW_COUNT(ids->words); i++)
-		common &= ids->words[i];
-	if (common == UINT64_MAX)
+	if (fw_id_set_is_full(ids))
 		return NULL;
 	for (uint32_t node = 0; node < pod->accelerator_count; node++)
 		if (fw_id_set_has(ids, pod->nodes[node].id))
@@ -111,7 +108,7 @@ channels_json(uint8_t channels)
 {
 	json_t *list = json_array();
 
-	for (unsigned int vc = 0; vc < FW_VIRTUAL_CHANNELS; vc++)
+	for (unsigned int vc = 0; vc < FW_CHANNELS; vc++)
 		if (channels >> vc & 1)
 			json_array_append_new(list, json_integer(vc));
 	return list;

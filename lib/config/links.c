@@ -8,10 +8,8 @@
 #include "base/random.h"
 #include "base/units.h"
 #include "config/loader.h"
-
-#define FLIT_BYTES 640
-#define CARRIER_BYTES (FW_MIN_MTU - FLIT_BYTES)
-#define MOST_FLITS ((FW_FRAME_LARGE - FW_FRAME_HEADERS) / FLIT_BYTES)
+#include "ualink/carrier.h"
+#include "ualink/dl_flit.h"
 
 #define SIM_RATE UINT64_C(200000000000)
 #define SIM_DELAY 100
@@ -69,8 +67,8 @@ read_mtu(struct fw_field field, struct fw_pod_link *link)
 static int
 read_timeout(struct fw_field field, bool simulated, struct fw_pod_link *link)
 {
-	uint64_t flits = FW_MIN((link->mtu - CARRIER_BYTES) / FLIT_BYTES, MOST_FLITS);
-	fw_time frame = fw_time_to_send(flits * FLIT_BYTES, link->rate);
+	uint64_t flits = fw_flits_per_frame(link->mtu);
+	fw_time frame = fw_time_to_send(flits * FW_FLIT, link->rate);
 	fw_time least = 4 * (link->delay + frame);
 
 	link->timeout = FW_MAX(SIM_TIMEOUT, 24 * frame) + 20 * link->delay;

@@ -3,12 +3,12 @@
 #pragma once
 
 #include "config/field.h"
+#include "ualink/txn.h"
 
 #define FW_FILE_VERSION 1
 #define FW_MAX_NODES (FW_MAX_ACCELERATORS + FW_MAX_SWITCHES)
-#define FW_MAX_ADDRESS ((UINT64_C(1) << 57) - 1) /* what a request can carry */
+#define FW_MAX_ADDRESS ((UINT64_C(1) << FW_ADDRESS_BITS) - 1)
 #define FW_DEFAULT_MEMORY (UINT64_C(16) << 20)
-#define FW_VIRTUAL_CHANNELS 4
 #define FW_MEMIF_PREFIX "memif:"
 #define FW_AUTOMATIC_MTU "auto"
 
@@ -55,6 +55,9 @@ int fw_read_nodes(struct fw_loader *loader, struct fw_field field, enum fw_node_
 /* Fails, with the nearest name among the pod's first `count` nodes. */
 int fw_fail_unknown_node(const struct fw_pod *pod, uint32_t count, const char *name,
 			 struct fw_error *error);
+
+/* Whether a match leaves these IDs open. */
+bool fw_id_set_is_full(const struct fw_id_set *ids);
 
 /* How long `bytes` take at `rate`, which may be FW_UNLIMITED. At most FW_MAX_TIME. */
 fw_time fw_time_to_send(uint64_t bytes, uint64_t rate);

@@ -8,10 +8,13 @@
 #include "base/units.h"
 #include "config/loader.h"
 
+#define MAX_OF_A_KIND FW_MAX_ACCELERATORS
 #define MAX_TOTAL_MEMORY (64 * FW_MAX_MEMORY)
 #define MAX_CPU 1023 /* the last that a cpu_set_t holds */
 #define MAX_CPU_LIST 4096
 #define MAX_REFERENCES 4000000 /* keeps a file of nothing but ranges quick to load */
+
+_Static_assert(FW_MAX_SWITCHES == MAX_OF_A_KIND, "one limit serves both kinds of node");
 
 const char *const fw_kind_words[] = {
 	[FW_NODE_ACCELERATOR] = "accelerator",
@@ -38,15 +41,14 @@ add_node(struct fw_loader *loader, struct fw_field field, const char *name, enum
 {
 	struct fw_pod *pod = loader->pod;
 	uint32_t position = pod->node_count - (kind == FW_NODE_SWITCH ? pod->accelerator_count : 0);
-	uint32_t limit = kind == FW_NODE_SWITCH ? FW_MAX_SWITCHES : FW_MAX_ACCELERATORS;
 	struct fw_pod_node *node;
 
 	if (fw_name_check(name, field.document->error) < 0)
 		return fw_blame(field);
 	if (find_node(loader, name) != FW_NONE)
 		return fw_refuse(field, "the name %s is already taken", name);
-	if (position == limit)
-		return fw_refuse(field, "%s is past the limit of %u %s", name, limit,
+	if (position == MAX_OF_A_KIND)
+		return fw_refuse(field, "%s is past the limit of %d %s", name, MAX_OF_A_KIND,
 				 kind == FW_NODE_SWITCH ? "switches" : "accelerators");
 	json_object_set_new(loader->node_indexes, name, json_integer(pod->node_count));
 	pod->nodes = fw_grow(pod->nodes, pod->node_count, sizeof(*pod->nodes));
@@ -62,14 +64,12 @@ static int
 add_nodes(struct fw_loader *loader, struct fw_field entry, enum fw_node_kind kind)
 {
 	struct fw_field field = fw_member(entry, "name");
-	uint32_t limit = FW_MAX_ACCELERATORS;
 	struct fw_names names = {0};
 	int status;
 
-	_Static_assert(FW_MAX_SWITCHES <= FW_MAX_ACCELERATORS, "one entry can name every switch");
 	if (fw_require(entry, "name") < 0)
 		return -1;
-	status = fw_read_names(field, limit, &names);
+	status = fw_read_names(field, MAX_OF_A_KIND, &names);
 	for (uint32_t i = 0; i < names.count && status == 0; i++)
 		status = add_node(loader, field, names.items[i], kind);
 	free(names.items);
@@ -138,7 +138,7 @@ load_cores(struct fw_pod *pod, struct fw_field field, uint32_t first)
 
 	if (json_is_array(field.json) || has_ranges(field)) {
 		status = read_cpus(field, &cpus);
-		cores = FW_MAX(cpus.count / (pod->node_count - first), 1);
+		cores = FW_MAX(cpus.count / FW_MAX(pod->node_count - first, 1), 1);
 	} else {
 		status = fw_read_small(field, fw_between(1, FW_MAX_CORES), &cores);
 	}

@@ -14,20 +14,19 @@
 #define MAX_PRIORITY 255
 #define DEFAULT_CLASS "default"
 
-#define READ (UINT64_C(1) << 0x03)
-#define WRITE (UINT64_C(1) << 0x28)
-#define WRITE_FULL (UINT64_C(1) << 0x29)
-#define WRITE_MESSAGE (UINT64_C(1) << 0x2a)
-#define ATOMIC_RETURNING (UINT64_C(1) << 0x30)
-#define ATOMIC_SILENT (UINT64_C(1) << 0x32)
+#define BIT(command) (UINT64_C(1) << (command))
 
 const char *const fw_command_words[] = {
 	"read", "write", "atomic", "WriteFull", "WriteMsg", "AtomicR", "AtomicNR", NULL,
 };
 const uint64_t fw_command_masks[] = {
-	READ,	       WRITE | WRITE_FULL, ATOMIC_RETURNING | ATOMIC_SILENT,
-	WRITE_FULL,    WRITE_MESSAGE,	   ATOMIC_RETURNING,
-	ATOMIC_SILENT,
+	BIT(FW_READ),
+	BIT(FW_WRITE) | BIT(FW_WRITE_FULL),
+	BIT(FW_ATOMIC_R) | BIT(FW_ATOMIC_NR),
+	BIT(FW_WRITE_FULL),
+	BIT(FW_WRITE_MSG),
+	BIT(FW_ATOMIC_R),
+	BIT(FW_ATOMIC_NR),
 };
 _Static_assert(FW_COUNT(fw_command_words) == FW_COUNT(fw_command_masks) + 1, "one mask a word");
 
@@ -67,6 +66,15 @@ static const struct stage_type {
 	[FW_STAGE_SCHEDULE] = {schedule_keys, NULL, false},
 };
 
+bool
+fw_id_set_is_full(const struct fw_id_set *ids)
+{
+	for (size_t i = 0; i < FW_COUNT(ids->words); i++)
+		if (ids->words[i] != UINT64_MAX)
+			return false;
+	return true;
+}
+
 static int
 read_ids(struct fw_loader *loader, struct fw_field field, struct fw_id_set *ids)
 {
@@ -90,8 +98,7 @@ read_channels(struct fw_field field, uint8_t *channels)
 	for (size_t i = 0; i < fw_item_count(field); i++) {
 		uint32_t vc = 0;
 
-		if (fw_read_small(fw_item(field, i), fw_between(0, FW_VIRTUAL_CHANNELS - 1), &vc) <
-		    0)
+		if (fw_read_small(fw_item(field, i), fw_between(0, FW_CHANNELS - 1), &vc) < 0)
 			return -1;
 		*channels |= 1U << vc;
 	}
@@ -206,16 +213,15 @@ static int
 read_classify_rule(struct fw_loader *loader, struct fw_field field,
 		   const struct fw_schedule *schedule, struct fw_rule *rule)
 {
-	struct fw_field match = fw_member(field, "match");
 	uint32_t index = 0;
 
 	if (fw_expect_object(field, classify_rule_keys) || fw_require(field, "class") ||
-	    read_class_reference(fw_member(field, "class"), schedule, &index))
+	    read_class_reference(fw_member(field, "class"), schedule, &index) ||
+	    read_match(loader, fw_member(field, "match"), classify_match_keys, &rule->match))
 		return -1;
 	rule->traffic_class = index;
-	if (fw_member(match, "to").json != NULL)
-		loader->pod->responses_keep_source = true;
-	return read_match(loader, match, classify_match_keys, &rule->match);
+	loader->pod->responses_keep_source |= !fw_id_set_is_full(&rule->match.to);
+	return 0;
 }
 
 static int

@@ -128,12 +128,6 @@ is_section(json_t *value)
 	return json_is_array(value) && !json_is_number(json_array_get(value, 0));
 }
 
-static bool
-is_title(const char *key, const char *const *titles)
-{
-	return fw_word_index(titles, key) != FW_NONE;
-}
-
 /* One line: the values of its title keys, then its other keys. Lists of entries are left out. */
 static void
 print_entry(FILE *stream, int indent, json_t *entry, const char *const *titles)
@@ -153,7 +147,8 @@ print_entry(FILE *stream, int indent, json_t *entry, const char *const *titles)
 	json_object_foreach(entry, key, value) {
 		json_object_foreach(value, inner_key, inner)
 			print_item(&line, key, inner_key, inner);
-		if (!json_is_object(value) && !is_section(value) && !is_title(key, titles))
+		if (!json_is_object(value) && !is_section(value) &&
+		    fw_word_index(titles, key) == FW_NONE)
 			print_item(&line, "", key, value);
 	}
 	fputc('\n', stream);

@@ -8,8 +8,6 @@
 #include "base/units.h"
 #include "config/loader.h"
 
-#define BLOCK_BYTES 256
-#define MAX_WINDOW 2048 /* tags have eleven bits */
 #define MAX_BYTES (UINT64_C(1) << 50)
 #define MAX_OPERATIONS UINT64_C(1000000000000)
 #define MAX_RUNS 1000000000
@@ -137,7 +135,7 @@ read_traffic(struct fw_loader *loader, struct fw_field field, struct fw_pod_work
 	uint32_t stride = fw_workload_stride(workload);
 
 	if (read_parties(loader, field, workload) ||
-	    fw_read_small(fw_member(field, "window"), fw_or_unlimited(fw_between(1, MAX_WINDOW)),
+	    fw_read_small(fw_member(field, "window"), fw_or_unlimited(fw_between(1, FW_TAGS)),
 			  &workload->window) ||
 	    fw_read_number(address, fw_size_between(0, FW_MAX_ADDRESS), &workload->address))
 		return -1;
@@ -196,9 +194,9 @@ read_transfer(struct fw_loader *loader, struct fw_field field, struct fw_pod_wor
 	struct fw_field span = fw_member(field, "span");
 	uint32_t pattern = FW_PATTERN_ALL_TO_ALL;
 
-	workload->size = BLOCK_BYTES;
+	workload->size = FW_BLOCK;
 	if (fw_read_choice(fw_member(field, "pattern"), "pattern", fw_pattern_words, &pattern) ||
-	    fw_read_small(fw_member(field, "size"), fw_size_between(1, BLOCK_BYTES),
+	    fw_read_small(fw_member(field, "size"), fw_size_between(1, FW_BLOCK),
 			  &workload->size) ||
 	    fw_read_number(fw_member(field, "bytes"),
 			   fw_or_unlimited(fw_size_between(1, MAX_BYTES)), &workload->bytes))
@@ -321,7 +319,7 @@ load_workload(struct fw_loader *loader, struct fw_field field, uint32_t position
 			   &workload->repeat) ||
 	    fw_read_number(fw_member(field, "warmup"), fw_between(0, MAX_RUNS),
 			   &workload->warmup) ||
-	    fw_read_small(fw_member(field, "vc"), fw_between(0, FW_VIRTUAL_CHANNELS - 1), &vc) ||
+	    fw_read_small(fw_member(field, "vc"), fw_between(0, FW_CHANNELS - 1), &vc) ||
 	    workload_types[type].read(loader, field, workload))
 		return -1;
 	workload->vc = vc;
