@@ -45,6 +45,8 @@ explain_syntax(const struct fw_document *document, const json_error_t *fault)
 		fw_fail(document->error, "this key is repeated");
 	} else if (json_error_code(fault) == json_error_invalid_utf8) {
 		fw_fail(document->error, "%s; save the file as UTF-8", fault->text);
+	} else if (json_error_code(fault) == json_error_null_character) {
+		fw_fail(document->error, "text cannot hold the character \\u0000");
 	} else {
 		fw_fail(document->error, "not valid JSON: %s", fault->text);
 	}

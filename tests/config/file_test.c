@@ -81,6 +81,7 @@ errors_give_their_place(void **state FW_UNUSED)
 		{"{}", "dir/pod.json: 'accelerators' is missing"},
 		{"{\n'version':1\n'links':[]}", ":3: not valid JSON"},
 		{"{'links':[,]}", ":1: not valid JSON"},
+		{"{'a':'\\u0000'}", ":1: text cannot hold the character"},
 		{"{} {}", "not valid JSON"},
 		{"{'a':'\xe9'}", "save the file as UTF-8"},
 		{"{\n/* open", ":2: this comment is never closed"},
