@@ -20,7 +20,7 @@ struct fw_dataplane_options {
 	/* Added to DPDK's arguments. They replace ours where the two conflict. */
 	char *const *eal_arguments;
 	uint32_t eal_argument_count;
-	/* Two cores, whatever the CPUs, for fw_dataplane_step(). */
+	/* Two cores, whatever the CPUs, for fw_dataplane_step(). No link may have `ports`. */
 	bool stepped;
 };
 

@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* Nanoseconds from the CPU's cycle counter, for one multiplication. */
+#pragma once
+
+#include <rte_cycles.h>
+
+#include "base/common.h"
+
+struct fw_clock {
+	uint64_t origin; /* in cycles */
+	uint64_t scale;	 /* nanoseconds a cycle, with 32 bits of fraction */
+};
+
+/* A clock that reads zero now. DPDK must have started. */
+static inline struct fw_clock
+fw_clock_start(void)
+{
+	return (struct fw_clock){rte_get_tsc_cycles(), (FW_SECOND << 32) / rte_get_tsc_hz()};
+}
+
+/* The time, or `floor` if that is later: a thread may move to a CPU whose counter is behind. */
+static inline fw_time
+fw_clock_read(const struct fw_clock *clock, fw_time floor)
+{
+	int64_t cycles = (int64_t)(rte_get_tsc_cycles() - clock->origin);
+	fw_time now = (unsigned __int128)FW_MAX(cycles, 0) * clock->scale >> 32;
+
+	return FW_MAX(now, floor);
+}

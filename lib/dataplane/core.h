@@ -1,0 +1,145 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/*
+ * One poll loop, and the stations that it drives. Each turn takes in a burst from every input that
+ * has one, polls the stations that got frames, were woken or are due, and flushes what they sent.
+ *
+ * After set-up a core belongs to one thread; only fw_input_ring() and fw_core_stop() are for
+ * others.
+ */
+#pragma once
+
+#include "base/fifo.h"
+#include "base/timers.h"
+#include "dataplane/clock.h"
+#include "dataplane/doorbell.h"
+#include "fabric/station.h"
+
+/* The most frames that an input gives in one turn, so that a flood cannot starve other links. */
+#define FW_BURST 32
+
+struct fw_core;
+
+/*
+ * Somewhere that work comes from. It is read once when it has been rung, or when a descriptor that
+ * has its tag in the core's epoll set has an event.
+ */
+struct fw_input {
+	/* Takes in what has come, and returns whether anything had. */
+	bool (*read)(struct fw_input *input, fw_time now);
+	/*
+	 * NULL if every arrival rings. Otherwise the input is from then on read in every turn,
+	 * until it is quiet and agrees to this: to ring, or raise its descriptor, for any frame
+	 * that it has not yet given.
+	 */
+	bool (*park)(struct fw_input *input);
+
+	/* The core's own. */
+	struct fw_core *core;
+	uint32_t bell;
+	bool polled;
+	bool heard; /* since the core last looked for quiet inputs */
+};
+
+/* Somewhere that frames are gathered while a station is polled, to leave as a burst. */
+struct fw_output {
+	void (*flush)(struct fw_output *output);
+	struct fw_output *next; /* the core's own */
+	bool pending;
+};
+
+/* A station's place on its core: fw_station.runner. */
+struct fw_seat {
+	struct fw_input wake;
+	struct fw_station *station;
+	uint32_t timer;
+	bool ready;
+};
+
+struct fw_core {
+	struct fw_doorbell doorbell;
+	atomic_bool stopping;
+
+	struct fw_clock clock FW_ALIGNED;
+	fw_time now;
+	struct fw_fifo inputs; /* pointers, by bell */
+	uint32_t *rung;
+	struct fw_input **polled;
+	uint32_t polled_count;
+	struct fw_output *pending;
+
+	struct fw_fifo seats; /* pointers, by timer */
+	struct fw_fifo ready; /* pointers to seats */
+	struct fw_timers timers;
+
+	int epoll;
+	bool has_descriptors;
+	fw_time next_glance, next_parking;
+
+	/* For an input's copy of one frame: use fw_core_scratch(). */
+	uint8_t scratch[FW_CACHE_LINE + FW_FRAME_LARGE] FW_ALIGNED;
+};
+
+/* Call fw_core_free() even if this fails. */
+int fw_core_init(struct fw_core *core, struct fw_clock clock, struct fw_error *error);
+void fw_core_free(struct fw_core *core);
+
+/* Sets the station's hooks. */
+void fw_core_add_station(struct fw_core *core, struct fw_station *station);
+
+/* `input` stays the caller's. It is read in the first turn. */
+void fw_core_add_input(struct fw_core *core, struct fw_input *input);
+
+/* For the data of the input's descriptors in `epoll`, which are edge-triggered or read dry. */
+uint64_t fw_input_tag(struct fw_input *input);
+
+/* Ends set-up. */
+int fw_core_start(struct fw_core *core, struct fw_error *error);
+
+/* One turn, which never sleeps. Returns whether there was work. */
+bool fw_core_step(struct fw_core *core);
+
+/* Turns, and rests when there is no work, until fw_core_stop(). */
+void fw_core_run(struct fw_core *core);
+void fw_core_stop(struct fw_core *core);
+
+static inline struct fw_core *
+fw_core_of(const struct fw_end *end)
+{
+	return ((struct fw_seat *)end->station->runner)->wake.core;
+}
+
+/* Room for FW_FRAME_LARGE bytes, placed as pools place a frame. */
+static inline uint8_t *
+fw_core_scratch(struct fw_core *core)
+{
+	return core->scratch + FW_CACHE_LINE - FW_FRAME_HEADERS;
+}
+
+static inline void
+fw_input_ring(struct fw_input *input)
+{
+	fw_doorbell_ring(&input->core->doorbell, input->bell);
+}
+
+/* Has the station polled in this turn. Called on its core. */
+static inline void
+fw_core_schedule(struct fw_station *station)
+{
+	struct fw_seat *seat = station->runner;
+
+	if (!seat->ready) {
+		seat->ready = true;
+		*(struct fw_seat **)fw_fifo_push(&seat->wake.core->ready) = seat;
+	}
+}
+
+/* Has the output flushed in this turn. */
+static inline void
+fw_core_defer(struct fw_core *core, struct fw_output *output)
+{
+	if (!output->pending) {
+		output->pending = true;
+		output->next = core->pending;
+		core->pending = output;
+	}
+}

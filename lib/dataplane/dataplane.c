@@ -1,0 +1,329 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* Sets a dataplane up, and takes it down. */
+#include <stdlib.h>
+#include <sys/resource.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "dataplane/device_traffic.h"
+#include "dataplane/eal.h"
+#include "dataplane/frames.h"
+#include "dataplane/memif_gate.h"
+#include "dataplane/pipe.h"
+#include "dataplane/shared_end.h"
+#include "dataplane/state.h"
+
+/* For DPDK itself, and the mempools' caches. */
+#define BASE_MEMORY ((size_t)32 << 20)
+/* For DPDK, the cores, and outputs. */
+#define SPARE_DESCRIPTORS 128
+/* A port's last frames are lost if it closes before the NIC or the memif peer has read them. */
+#define PORT_LINGER_US 20000
+
+/* With `leave_absent`, a device that is not there is left for DPDK to fail on, and explain. */
+static int
+survey(struct fw_wiring *wiring, cpu_set_t *allowed, const struct fw_pod *pod, const bool *local,
+       bool leave_absent, struct fw_error *error)
+{
+	if (fw_wiring_plan(wiring, pod, local, error) < 0 || fw_cpus_allowed(allowed, error) < 0 ||
+	    fw_placement_check(pod, local, allowed, error) < 0)
+		return -1;
+	for (uint32_t i = 0; i < wiring->device_count; i++) {
+		if (fw_device_check(wiring->devices[i], error) < 0 &&
+		    !(leave_absent && wiring->devices[i]->absent))
+			return -1;
+	}
+	return 0;
+}
+
+int
+fw_dataplane_check(const struct fw_pod *pod, const bool *local, struct fw_error *error)
+{
+	struct fw_wiring wiring;
+	cpu_set_t allowed;
+	int result = survey(&wiring, &allowed, pod, local, false, error);
+
+	fw_wiring_free(&wiring);
+	return result;
+}
+
+static int
+reserve_descriptors(const struct fw_dataplane *dataplane, struct fw_error *error)
+{
+	uint64_t needed =
+		dataplane->wiring.shared_end_count * FW_SHARED_END_DESCRIPTORS + SPARE_DESCRIPTORS;
+	struct rlimit limit;
+
+	for (uint32_t node = 0; node < dataplane->pod->node_count; node++)
+		needed += fw_node_is_local(dataplane->pod, dataplane->options.local, node);
+	if (getrlimit(RLIMIT_NOFILE, &limit) == 0 && limit.rlim_cur < needed)
+		return fw_fail(
+			error,
+			"%u links to other processes need %ju open files, but the limit is %ju; "
+			"raise `ulimit -Hn`",
+			dataplane->wiring.shared_end_count, (uintmax_t)needed,
+			(uintmax_t)limit.rlim_cur);
+	return 0;
+}
+
+/* A process with no link in shared memory meets no other, so any number of copies may run. */
+static int
+claim_nodes(struct fw_dataplane *dataplane, struct fw_error *error)
+{
+	const struct fw_pod *pod = dataplane->pod;
+
+	if (dataplane->wiring.shared_end_count == 0)
+		return 0;
+	if (reserve_descriptors(dataplane, error) < 0 ||
+	    fw_rendezvous_init(&dataplane->rendezvous, pod, error) < 0)
+		return -1;
+	for (uint32_t node = 0; node < pod->node_count; node++) {
+		if (fw_node_is_local(pod, dataplane->options.local, node) &&
+		    fw_claim_node(fw_fifo_push(&dataplane->claims), &dataplane->rendezvous,
+				  pod->nodes[node].name, error) < 0)
+			return -1;
+	}
+	return 0;
+}
+
+static struct fw_frame_demand
+frame_demand(const struct fw_wiring *wiring)
+{
+	struct fw_frame_demand demand = {.ends = wiring->end_count,
+					 .devices = wiring->device_count};
+
+	for (uint32_t i = 0; i < wiring->device_count; i++)
+		demand.dma |= wiring->devices[i]->kind->dma;
+	return demand;
+}
+
+static int
+start_dpdk(struct fw_dataplane *dataplane, const cpu_set_t *allowed, cpu_set_t *chosen,
+	   struct fw_error *error)
+{
+	const struct fw_wiring *wiring = &dataplane->wiring;
+	const struct fw_frame_demand demand = frame_demand(wiring);
+	size_t memory = fw_mbuf_frames_memory(&demand) + wiring->device_count * fw_device_memory();
+	struct fw_eal_request request = {
+		.cpus = *allowed,
+		/* An eighth more, since objects do not cross pages. */
+		.memory = BASE_MEMORY + memory + memory / 8,
+		.pci_devices = fw_calloc(wiring->device_count, sizeof(char *)),
+		.user_arguments = dataplane->options.eal_arguments,
+		.user_argument_count = dataplane->options.eal_argument_count,
+	};
+	int result;
+
+	for (uint32_t i = 0; i < wiring->device_count; i++) {
+		if (wiring->devices[i]->kind == &fw_pci_kind)
+			request.pci_devices[request.pci_device_count++] = wiring->devices[i]->name;
+	}
+	result = fw_eal_start(&request, chosen, error);
+	free(request.pci_devices);
+	if (result < 0)
+		return -1;
+	dataplane->frames = fw_mbuf_frames_create(&demand, error);
+	return dataplane->frames != NULL ? 0 : -1;
+}
+
+static int
+open_devices(struct fw_dataplane *dataplane, bool memif, struct fw_error *error)
+{
+	const struct fw_wiring *wiring = &dataplane->wiring;
+
+	for (uint32_t i = 0; i < wiring->device_count; i++) {
+		if (wiring->devices[i]->memif.is_used != memif)
+			continue;
+		if (memif && dataplane->memif_gate == NULL)
+			dataplane->memif_gate =
+				fw_memif_gate_create(wiring->devices, wiring->device_count, error);
+		if ((memif && dataplane->memif_gate == NULL) ||
+		    fw_device_open(wiring->devices[i], error) < 0)
+			return -1;
+	}
+	return 0;
+}
+
+static int
+set_up(struct fw_dataplane *dataplane, struct fw_error *error)
+{
+	const struct fw_pod *pod = dataplane->pod;
+	const bool *local = dataplane->options.local;
+	cpu_set_t allowed, chosen;
+	bool user_chose;
+
+	fw_limit_raise(RLIMIT_NOFILE);
+	if (survey(&dataplane->wiring, &allowed, pod, local, true, error) < 0 ||
+	    claim_nodes(dataplane, error) < 0 ||
+	    start_dpdk(dataplane, &allowed, &chosen, error) < 0)
+		return -1;
+	user_chose = CPU_COUNT(&chosen) > 0;
+	if (user_chose && fw_placement_check(pod, local, &chosen, error) < 0)
+		return -1;
+	dataplane->placement =
+		fw_placement_plan(pod, local, user_chose ? &chosen : &allowed, user_chose);
+	/* Other drivers may need the interrupt thread to start, and the memif gate takes it. */
+	if (open_devices(dataplane, false, error) < 0 || open_devices(dataplane, true, error) < 0)
+		return -1;
+	return fw_doorbell_init(&dataplane->control, 1, error);
+}
+
+struct fw_dataplane *
+fw_dataplane_open(struct fw_pod *pod, const struct fw_dataplane_options *options,
+		  struct fw_error *error)
+{
+	struct fw_dataplane *dataplane = fw_calloc(1, sizeof(*dataplane));
+	struct timespec today;
+
+	*dataplane = (struct fw_dataplane){
+		.pod = pod,
+		.options = *options,
+		.claims = FW_FIFO_OF(struct fw_claim),
+		.pipes = FW_FIFO_OF(struct fw_pipe *),
+		.shared_ends = FW_FIFO_OF(struct fw_shared_end *),
+	};
+	if (set_up(dataplane, error) < 0) {
+		fw_dataplane_close(dataplane);
+		return NULL;
+	}
+	clock_gettime(CLOCK_REALTIME, &today);
+	dataplane->origin = today.tv_sec * FW_SECOND + today.tv_nsec;
+	dataplane->clock = fw_clock_start();
+	return dataplane;
+}
+
+static int
+seat_stations(struct fw_dataplane *dataplane, struct fw_error *error)
+{
+	const struct fw_fabric *fabric = dataplane->fabric;
+	bool stepped = dataplane->options.stepped;
+	uint32_t count = stepped ? 2 : dataplane->placement.worker_count;
+
+	dataplane->cores = fw_calloc(count, sizeof(*dataplane->cores));
+	while (dataplane->core_count < count) {
+		if (fw_core_init(&dataplane->cores[dataplane->core_count++], dataplane->clock,
+				 error) < 0)
+			return -1;
+	}
+	for (uint32_t i = 0; i < fabric->station_count; i++) {
+		struct fw_station *station = fabric->stations[i];
+		uint32_t core = dataplane->placement.worker_of[i];
+
+		if (stepped)
+			core = station->config->kind == FW_NODE_SWITCH ? FW_CORE_OF_SWITCHES
+								       : FW_CORE_OF_ACCELERATORS;
+		fw_core_add_station(&dataplane->cores[core], station);
+	}
+	return 0;
+}
+
+static int
+attach_end(struct fw_dataplane *dataplane, struct fw_end *end, struct fw_error *error)
+{
+	struct fw_shared_end *shared;
+
+	end->port.frames = dataplane->frames;
+	if (end->link->devices[end->side] != NULL)
+		return 0;
+	if (end->peer != NULL) {
+		*(struct fw_pipe **)fw_fifo_push(&dataplane->pipes) = fw_pipe_join(end);
+		return 0;
+	}
+	shared = fw_shared_end_create(end, &dataplane->rendezvous, error);
+	if (shared == NULL)
+		return -1;
+	*(struct fw_shared_end **)fw_fifo_push(&dataplane->shared_ends) = shared;
+	return 0;
+}
+
+static int
+attach_links(struct fw_dataplane *dataplane, struct fw_error *error)
+{
+	struct fw_fabric *fabric = dataplane->fabric;
+
+	for (uint32_t link = 0; link < fabric->pod->link_count; link++) {
+		for (unsigned int side = 0; side < 2; side++) {
+			struct fw_end *end = fabric->ends[link][side];
+
+			if (end != NULL && attach_end(dataplane, end, error) < 0)
+				return -1;
+		}
+	}
+	for (uint32_t i = 0; i < dataplane->wiring.device_count; i++) {
+		if (fw_device_traffic_start(dataplane->wiring.devices[i], fabric, error) < 0)
+			return -1;
+	}
+	return 0;
+}
+
+static void
+wake_control(struct fw_fabric *fabric)
+{
+	fw_doorbell_ring(&((struct fw_dataplane *)fabric->runner)->control, 0);
+}
+
+int
+fw_dataplane_attach(struct fw_dataplane *dataplane, struct fw_fabric *fabric,
+		    struct fw_error *error)
+{
+	dataplane->fabric = fabric;
+	fabric->runner = dataplane;
+	fabric->wake = wake_control;
+	if (seat_stations(dataplane, error) < 0 || attach_links(dataplane, error) < 0)
+		return -1;
+	for (uint32_t i = 0; i < dataplane->core_count; i++) {
+		if (fw_core_start(&dataplane->cores[i], error) < 0)
+			return -1;
+	}
+	fw_memif_gate_open(dataplane->memif_gate);
+	return 0;
+}
+
+fw_time
+fw_dataplane_now(const struct fw_dataplane *dataplane)
+{
+	return fw_clock_read(&dataplane->clock, 0);
+}
+
+fw_time
+fw_dataplane_origin(const struct fw_dataplane *dataplane)
+{
+	return dataplane->origin;
+}
+
+static void
+close_devices(struct fw_dataplane *dataplane)
+{
+	if (dataplane->fabric != NULL && dataplane->wiring.device_count > 0)
+		usleep(PORT_LINGER_US);
+	fw_memif_gate_destroy(dataplane->memif_gate);
+	for (uint32_t i = 0; i < dataplane->wiring.device_count; i++)
+		fw_device_traffic_free(dataplane->wiring.devices[i]);
+	fw_wiring_free(&dataplane->wiring);
+}
+
+void
+fw_dataplane_close(struct fw_dataplane *dataplane)
+{
+	if (dataplane == NULL)
+		return;
+	close_devices(dataplane);
+	for (uint32_t i = 0; i < dataplane->shared_ends.count; i++)
+		fw_shared_end_destroy(
+			*(struct fw_shared_end **)fw_fifo_at(&dataplane->shared_ends, i));
+	for (uint32_t i = 0; i < dataplane->pipes.count; i++)
+		fw_pipe_destroy(*(struct fw_pipe **)fw_fifo_at(&dataplane->pipes, i));
+	for (uint32_t i = 0; i < dataplane->claims.count; i++)
+		fw_claim_release(fw_fifo_at(&dataplane->claims, i));
+	for (uint32_t i = 0; i < dataplane->core_count; i++)
+		fw_core_free(&dataplane->cores[i]);
+	fw_mbuf_frames_destroy(dataplane->frames);
+	fw_fifo_free(&dataplane->shared_ends);
+	fw_fifo_free(&dataplane->pipes);
+	fw_fifo_free(&dataplane->claims);
+	fw_doorbell_free(&dataplane->control);
+	fw_placement_free(&dataplane->placement);
+	free(dataplane->cores);
+	free(dataplane);
+}

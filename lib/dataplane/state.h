@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* The inside of a dataplane, shared by its set-up (dataplane.c) and its threads (threads.c). */
+#pragma once
+
+#include "dataplane/core.h"
+#include "dataplane/dataplane.h"
+#include "dataplane/placement.h"
+#include "dataplane/wiring.h"
+
+struct fw_dataplane {
+	const struct fw_pod *pod;
+	struct fw_dataplane_options options;
+	struct fw_fabric *fabric;
+	struct fw_clock clock;
+	fw_time origin;
+
+	struct fw_placement placement;
+	struct fw_core *cores; /* by worker */
+	uint32_t core_count;
+	struct fw_doorbell control; /* one bell, for the control thread */
+
+	struct fw_frame_pool *frames;
+	struct fw_wiring wiring;
+	struct fw_memif_gate *memif_gate;
+	struct fw_rendezvous rendezvous;
+	struct fw_fifo claims;	    /* of nodes */
+	struct fw_fifo pipes;	    /* pointers */
+	struct fw_fifo shared_ends; /* pointers */
+};

@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* Small services of the operating system. None needs DPDK. */
+#pragma once
+
+#include <signal.h>
+
+#include "base/common.h"
+
+/* Closes a descriptor unless it is -1, and makes it -1. */
+void fw_close(int *descriptor);
+
+/* Makes an eventfd readable. */
+void fw_event_raise(int descriptor);
+
+/* Lifts a soft limit (RLIMIT_*) to the hard one. */
+void fw_limit_raise(int resource);
+
+/* Threads made until fw_signals_restore() take no signals but their own faults. */
+sigset_t fw_signals_block(void);
+void fw_signals_restore(const sigset_t *before);
