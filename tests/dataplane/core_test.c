@@ -1,0 +1,148 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* The poll loop and its pipes, driving stations that only count. */
+#include "dataplane/core.h"
+
+#include "dataplane/pipe.h"
+#include "dataplane/star.h"
+
+#define STATIONS 3
+
+static struct counter {
+	struct fw_station station;
+	struct fw_end end;
+	struct fw_pipe *pipe;
+	fw_time due;
+	uint64_t drops;
+	uint32_t polls, frames;
+} counters[STATIONS];
+
+static struct fw_frame_pool *pool;
+static struct fw_core core;
+
+fw_time
+fw_station_poll(struct fw_station *station, FW_UNUSED fw_time now)
+{
+	struct counter *counter = FW_CONTAINER(station, struct counter, station);
+
+	counter->polls++;
+	return counter->due;
+}
+
+void
+fw_end_receive(struct fw_end *end, struct fw_frame *frame, FW_UNUSED fw_time now)
+{
+	struct counter *counter = FW_CONTAINER(end, struct counter, end);
+
+	assert_int_equal(frame->length, ++counter->frames);
+	fw_frame_release(frame);
+}
+
+static void
+set_time(fw_time now)
+{
+	/* Its clock has stopped, and a core's time never goes back. */
+	core.now = now;
+}
+
+static void
+assert_step_polls(const char *expected)
+{
+	for (int i = 0; i < STATIONS; i++)
+		counters[i].polls = 0;
+	fw_core_step(&core);
+	for (int i = 0; i < STATIONS; i++)
+		assert_int_equal(counters[i].polls, expected[i] - '0');
+}
+
+static int
+set_up(FW_UNUSED void **state)
+{
+	struct fw_error error;
+
+	pool = fw_heap_frames_create();
+	assert_int_equal(fw_core_init(&core, (struct fw_clock){0}, &error), 0);
+	for (struct counter *counter = counters; counter < counters + STATIONS; counter++) {
+		*counter = (struct counter){.end.station = &counter->station, .due = FW_NEVER};
+		fw_core_add_station(&core, &counter->station);
+		counter->pipe = fw_pipe_create_to_end(&core, &counter->end, &counter->drops);
+	}
+	assert_int_equal(fw_core_start(&core, &error), 0);
+	assert_step_polls("111");
+	return 0;
+}
+
+static int
+tear_down(FW_UNUSED void **state)
+{
+	for (int i = 0; i < STATIONS; i++)
+		fw_pipe_destroy(counters[i].pipe);
+	fw_core_free(&core);
+	fw_heap_frames_destroy(pool);
+	return 0;
+}
+
+/* Frames of length 1, 2 and so on. They leave in the next turn, and arrive in the one after. */
+static void
+send_to(int station, uint32_t count)
+{
+	for (uint32_t length = 1; length <= count; length++)
+		fw_pipe_send(counters[station].pipe, pool->get(pool, length));
+}
+
+static void
+only_stations_with_work_are_polled(FW_UNUSED void **state)
+{
+	assert_false(fw_core_step(&core));
+	counters[1].due = 1000;
+	counters[1].station.wake(&counters[1].station);
+	assert_step_polls("010");
+	set_time(999);
+	assert_step_polls("000");
+	set_time(1000);
+	assert_step_polls("010");
+	counters[1].due = FW_NEVER;
+	assert_step_polls("010");
+	send_to(2, 1);
+	assert_step_polls("000");
+	assert_step_polls("001");
+	assert_false(fw_core_step(&core));
+}
+
+static void
+a_flood_is_bounded_and_starves_nobody(FW_UNUSED void **state)
+{
+	const uint32_t sent = 2 * FW_PIPE_SLOTS;
+
+	send_to(0, sent);
+	send_to(1, 1);
+	assert_step_polls("100");
+	assert_step_polls("110");
+	assert_int_equal(counters[0].frames, 2 * FW_BURST);
+	assert_in_range(counters[0].drops, sent - FW_PIPE_SLOTS - FW_BURST,
+			sent - FW_PIPE_SLOTS + 1);
+}
+
+static void
+a_burst_and_one_more_arrive_in_order(FW_UNUSED void **state)
+{
+	send_to(0, FW_BURST + 1);
+	while (fw_core_step(&core))
+		continue;
+	assert_int_equal(counters[0].frames, FW_BURST + 1);
+	assert_int_equal(counters[0].drops, 0);
+}
+
+int
+main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test_setup_teardown(only_stations_with_work_are_polled, set_up,
+						tear_down),
+		cmocka_unit_test_setup_teardown(a_flood_is_bounded_and_starves_nobody, set_up,
+						tear_down),
+		cmocka_unit_test_setup_teardown(a_burst_and_one_more_arrive_in_order, set_up,
+						tear_down),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}

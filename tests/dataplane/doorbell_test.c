@@ -1,0 +1,78 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "dataplane/doorbell.h"
+
+#include <pthread.h>
+
+#include "dataplane/star.h"
+
+#define EXCHANGES 5000
+
+static void
+each_rung_bell_is_answered_once(FW_UNUSED void **state)
+{
+	static const uint32_t bells[] = {0, 63, 64, 4095, 4096, 9999};
+	struct fw_doorbell doorbell;
+	uint32_t rung[FW_COUNT(bells)];
+	struct fw_error error;
+
+	assert_int_equal(fw_doorbell_init(&doorbell, 10000, &error), 0);
+	for (int round = 0; round < 2; round++) {
+		for (size_t i = 0; i < 2 * FW_COUNT(bells); i++)
+			fw_doorbell_ring(&doorbell, bells[i % FW_COUNT(bells)]);
+		assert_int_equal(fw_doorbell_answer(&doorbell, rung), FW_COUNT(bells));
+		assert_memory_equal(rung, bells, sizeof(bells));
+		assert_int_equal(fw_doorbell_answer(&doorbell, rung), 0);
+	}
+	fw_doorbell_free(&doorbell);
+}
+
+static uint32_t
+sleep_until_rung(struct fw_doorbell *doorbell)
+{
+	uint32_t bell;
+
+	while (fw_doorbell_answer(doorbell, &bell) == 0)
+		fw_doorbell_wait(doorbell, -1, FW_NEVER);
+	return bell;
+}
+
+static void *
+echo(void *context)
+{
+	struct fw_doorbell *pair = context;
+
+	for (int i = 0; i < EXCHANGES; i++)
+		fw_doorbell_ring(&pair[1], sleep_until_rung(&pair[0]));
+	return NULL;
+}
+
+/* One lost wake-up would leave both threads asleep. */
+static void
+no_wake_up_is_lost(FW_UNUSED void **state)
+{
+	struct fw_doorbell pair[2];
+	struct fw_error error;
+	pthread_t thread;
+
+	for (int i = 0; i < 2; i++)
+		assert_int_equal(fw_doorbell_init(&pair[i], EXCHANGES, &error), 0);
+	assert_int_equal(pthread_create(&thread, NULL, echo, pair), 0);
+	for (uint32_t bell = 0; bell < EXCHANGES; bell++) {
+		fw_doorbell_ring(&pair[0], bell);
+		assert_int_equal(sleep_until_rung(&pair[1]), bell);
+	}
+	pthread_join(thread, NULL);
+	for (int i = 0; i < 2; i++)
+		fw_doorbell_free(&pair[i]);
+}
+
+int
+main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(each_rung_bell_is_answered_once),
+		cmocka_unit_test(no_wake_up_is_lost),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}

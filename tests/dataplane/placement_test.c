@@ -1,0 +1,112 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "dataplane/placement.h"
+
+#include <stdlib.h>
+
+#include "dataplane/star.h"
+
+static cpu_set_t
+cpus_from(int first, int count)
+{
+	cpu_set_t cpus;
+
+	CPU_ZERO(&cpus);
+	while (count-- > 0)
+		CPU_SET(first++, &cpus);
+	return cpus;
+}
+
+static void
+assert_cpus(const cpu_set_t *cpus, const char *expected)
+{
+	char *text = fw_cpus_text(cpus);
+
+	assert_string_equal(text, expected);
+	free(text);
+}
+
+static void
+assert_dealt(const struct fw_placement *placement, const char *workers)
+{
+	for (size_t station = 0; workers[station] != '\0'; station++)
+		assert_int_equal(placement->worker_of[station], workers[station] - '0');
+}
+
+static void
+stations_are_dealt_over_the_cpus(FW_UNUSED void **state)
+{
+	static const struct {
+		uint32_t accelerators, switch_cores, cpus, workers;
+		const char *dealt; /* accelerators first */
+	} cases[] = {
+		{4, 1, 1, 1, "00000"},	{4, 1, 2, 2, "11110"}, {4, 2, 2, 2, "010101"},
+		{4, 2, 3, 3, "222201"}, {4, 1, 4, 4, "12310"}, {2, 1, 64, 3, "120"},
+		{1, 4, 3, 3, "00120"},	{0, 2, 8, 2, "01"},
+	};
+
+	for (size_t i = 0; i < FW_COUNT(cases); i++) {
+		struct star *star = star_of(cases[i].accelerators, cases[i].switch_cores);
+		cpu_set_t allowed = cpus_from(200, cases[i].cpus);
+		struct fw_placement placement =
+			fw_placement_plan(&star->pod, NULL, &allowed, false);
+
+		assert_int_equal(placement.worker_count, cases[i].workers);
+		assert_dealt(&placement, cases[i].dealt);
+		for (uint32_t worker = 0; worker < placement.worker_count; worker++)
+			assert_true(CPU_EQUAL(&placement.cpus_of[worker], &allowed));
+		fw_placement_free(&placement);
+	}
+}
+
+static void
+named_cpus_are_pinned_and_left_alone(FW_UNUSED void **state)
+{
+	struct star *star = star_of(2, 2);
+	cpu_set_t allowed = cpus_from(0, 5);
+	struct fw_placement placement;
+	uint32_t named[] = {3, 1};
+
+	star->nodes[2].cpus = (struct fw_index_list){named, 2};
+	placement = fw_placement_plan(&star->pod, NULL, &allowed, false);
+	assert_dealt(&placement, "2310");
+	assert_cpus(&placement.cpus_of[0], "1");
+	assert_cpus(&placement.cpus_of[1], "3");
+	assert_cpus(&placement.cpus_of[2], "0,2,4");
+	fw_placement_free(&placement);
+
+	/* With no CPU to spare, the others share the pinned workers. */
+	named[0] = 0;
+	allowed = cpus_from(0, 2);
+	placement = fw_placement_plan(&star->pod, NULL, &allowed, false);
+	assert_int_equal(placement.worker_count, 2);
+	assert_dealt(&placement, "0101");
+	fw_placement_free(&placement);
+}
+
+static void
+only_local_nodes_cpus_are_checked(FW_UNUSED void **state)
+{
+	struct star *star = star_of(1, 1);
+	cpu_set_t allowed = cpus_from(2, 2);
+	uint32_t named = 100000;
+	struct fw_error error;
+
+	star->nodes[1].cpus = (struct fw_index_list){&named, 1};
+	assert_int_equal(fw_placement_check(&star->pod, (bool[]){true, false}, &allowed, &error),
+			 0);
+	assert_int_equal(fw_placement_check(&star->pod, NULL, &allowed, &error), -1);
+	assert_mentions(error.text,
+			"sw0: its cores name CPU 100000, but this process may use only 2-3");
+}
+
+int
+main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(stations_are_dealt_over_the_cpus),
+		cmocka_unit_test(named_cpus_are_pinned_and_left_alone),
+		cmocka_unit_test(only_local_nodes_cpus_are_checked),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
