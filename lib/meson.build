@@ -1,7 +1,18 @@
 # Lowest first. A library includes only those that its `uses` names, all of them earlier here.
 libraries = [
-  'base', 'pod', 'ualink', 'endpoint', 'switch', 'trace', 'workload', 'fabric', 'config', 'sim',
-  'dataplane', 'mgmt',
+  'base',
+  'pod',
+  'ualink',
+  'lb',
+  'endpoint',
+  'switch',
+  'trace',
+  'workload',
+  'fabric',
+  'config',
+  'sim',
+  'dataplane',
+  'mgmt',
 ]
 
 lib_root = include_directories('.')

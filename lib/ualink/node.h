@@ -31,7 +31,8 @@ struct fw_node_setup {
 	/* For each of the pod node's links; NULL where another core has it. */
 	struct fw_port *const *ports;
 	struct fw_event_sink *events;
-	uint64_t entropy;
+	uint64_t seed;	  /* of choices that a run repeats */
+	uint64_t entropy; /* of sessions */
 };
 
 struct fw_node {

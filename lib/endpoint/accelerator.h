@@ -1,0 +1,49 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* An accelerator: a node that answers requests from its memory, and sends those of its sources. */
+#pragma once
+
+#include "endpoint/memory.h"
+#include "endpoint/originator.h"
+#include "lb/next_hop.h"
+
+/* Sees each request for this accelerator before it is carried out. */
+struct fw_observer {
+	void (*see)(struct fw_observer *observer, const struct fw_txn *request);
+};
+
+struct fw_accelerator {
+	struct fw_node node;
+	struct fw_memory memory;
+	struct fw_observer *observer; /* or NULL */
+	struct fw_next_hops next_hops;
+	struct fw_source *sources; /* a ring, entered at the one whose turn it is; or NULL */
+	uint32_t source_count;
+	struct fw_txn_list pathless; /* requests that are about to fail */
+	fw_time pathless_due;
+	uint64_t served, dropped_responses;
+	struct fw_originator originator;
+};
+
+enum fw_room {
+	FW_ROOM,
+	FW_NO_ROOM_FOR_DESTINATION, /* another may have some */
+	FW_NO_ROOM,
+};
+
+struct fw_accelerator *fw_accelerator_create(const struct fw_node_setup *setup,
+					     struct fw_error *error);
+void fw_accelerator_destroy(struct fw_accelerator *accelerator);
+
+/* Sources take turns. Neither call may be made from a source's own callbacks. */
+void fw_accelerator_add_source(struct fw_accelerator *accelerator, struct fw_source *source);
+/* The source has nothing outstanding. */
+void fw_accelerator_remove_source(struct fw_accelerator *accelerator, struct fw_source *source);
+
+/*
+ * If a request can go now, sets `request` to a buffer with its source, destination and channel.
+ * The caller builds it (ualink/request.h) and submits it, before any other call.
+ */
+enum fw_room fw_accelerator_begin(struct fw_accelerator *accelerator, uint16_t dst, uint8_t vc,
+				  struct fw_txn **request);
+void fw_accelerator_submit(struct fw_accelerator *accelerator, struct fw_source *source,
+			   struct fw_txn *request, uint64_t cookie);

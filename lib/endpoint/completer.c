@@ -1,0 +1,168 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "endpoint/completer.h"
+
+#include "ualink/request.h"
+#include "ualink/tl_stream.h"
+
+#define WORD 4
+#define MESSAGE_NO_OP 0
+
+static void
+keep_enabled(uint8_t *word, unsigned int enables)
+{
+	for (unsigned int byte = 0; byte < WORD; byte++) {
+		if (!(enables >> byte & 1))
+			word[byte] = 0;
+	}
+}
+
+static void
+read_memory(const struct fw_memory *memory, struct fw_txn *txn)
+{
+	const struct fw_txn_header *request = &txn->header;
+	const uint8_t *source = memory->bytes + request->address;
+	uint8_t *data = txn->payload + request->address % FW_BEAT;
+
+	if ((request->address | request->length) % FW_BEAT == 0) {
+		fw_copy_halves(data, source, request->length / FW_HALF);
+	} else {
+		memset(txn->payload, 0, FW_BLOCK);
+		memcpy(data, source, request->length);
+	}
+	if (request->attr != FW_READ_ALL_BYTES) {
+		keep_enabled(data, request->attr);
+		if (request->length > WORD)
+			keep_enabled(data + request->length - WORD, request->attr >> 4);
+	}
+}
+
+static void
+write_masked(struct fw_memory *memory, const struct fw_txn *txn)
+{
+	const struct fw_txn_header *request = &txn->header;
+	const uint8_t *data = txn->payload + request->address % FW_BEAT;
+	uint8_t *target = fw_memory_for_writing(memory, request->address);
+
+	for (unsigned int byte = 0; byte < request->length; byte++) {
+		if (fw_txn_is_enabled(txn, request->address + byte))
+			target[byte] = data[byte];
+	}
+}
+
+static uint64_t
+combine(enum fw_atomic_op op, uint64_t old, uint64_t first, uint64_t second, unsigned int bytes)
+{
+	/* Flipping the sign bit makes an unsigned comparison a signed one. */
+	const uint64_t sign = UINT64_C(1) << (8 * bytes - 1);
+
+	switch (op) {
+	case FW_ATOMIC_ADD:
+		return old + first;
+	case FW_ATOMIC_AND:
+		return old & first;
+	case FW_ATOMIC_OR:
+		return old | first;
+	case FW_ATOMIC_XOR:
+		return old ^ first;
+	case FW_ATOMIC_MIN:
+		return FW_MIN(old, first);
+	case FW_ATOMIC_MAX:
+		return FW_MAX(old, first);
+	case FW_ATOMIC_SIGNED_MIN:
+		return FW_MIN(old ^ sign, first ^ sign) ^ sign;
+	case FW_ATOMIC_SIGNED_MAX:
+		return FW_MAX(old ^ sign, first ^ sign) ^ sign;
+	case FW_ATOMIC_CAS:
+		return old == first ? second : old;
+	default:
+		return first;
+	}
+}
+
+/* Sets a bit for each lane that the atomic changes. False if its shape or its enables are wrong. */
+static bool
+find_lanes(const struct fw_txn *txn, uint64_t *lanes)
+{
+	const struct fw_txn_header *request = &txn->header;
+	const unsigned int bytes = fw_atomic_element_bytes(request->attr);
+	const unsigned int first = request->address % FW_BEAT;
+	const uint64_t whole = (1U << bytes) - 1;
+	unsigned int length = request->length;
+
+	if (fw_atomic_operation(request->attr) == FW_ATOMIC_CAS) {
+		if (first % FW_HALF != 0 || length != FW_TWO_OPERAND_LENGTH)
+			return false;
+		length = FW_HALF;
+	}
+	if (first + length > FW_BEAT)
+		return false;
+	*lanes = fw_load64(txn->payload + FW_BEAT + (request->address % FW_BLOCK - first) / 8) &
+		 UINT64_MAX >> (FW_BEAT - length) << first;
+	for (unsigned int lane = first - first % bytes; lane < first + length; lane += bytes) {
+		if ((*lanes >> lane & whole) != 0 && (*lanes >> lane & whole) != whole)
+			return false;
+	}
+	return true;
+}
+
+static enum fw_status
+apply_atomic(struct fw_memory *memory, struct fw_txn *txn)
+{
+	const struct fw_txn_header *request = &txn->header;
+	const unsigned int op = fw_atomic_operation(request->attr);
+	const unsigned int bytes = fw_atomic_element_bytes(request->attr);
+	const uint64_t line = request->address - request->address % FW_BEAT;
+	uint8_t old_values[FW_BEAT] = {0};
+	uint64_t lanes;
+
+	if (op >= FW_ATOMIC_OPS || !find_lanes(txn, &lanes))
+		return FW_STATUS_TARGET_ABORT;
+	if (!fw_memory_holds(memory, line, lanes == 0 ? 1 : FW_BEAT - __builtin_clzll(lanes)))
+		return FW_STATUS_DECODE_ERROR;
+	for (; lanes != 0; lanes &= ~(((UINT64_C(1) << bytes) - 1) << __builtin_ctzll(lanes))) {
+		unsigned int lane = __builtin_ctzll(lanes);
+		uint8_t *element = fw_memory_for_writing(memory, line + lane);
+		uint64_t old = 0, first = 0, second = 0, result;
+
+		memcpy(&old, element, bytes);
+		memcpy(&first, txn->payload + (op == FW_ATOMIC_CAS ? lane % FW_HALF : lane), bytes);
+		memcpy(&second, txn->payload + FW_HALF + lane % FW_HALF, bytes);
+		result = combine(op, old, first, second, bytes);
+		memcpy(element, &result, bytes);
+		memcpy(old_values + lane, &old, bytes);
+	}
+	memcpy(txn->payload, old_values, sizeof(old_values));
+	return FW_STATUS_OK;
+}
+
+static enum fw_status
+carry_out(struct fw_memory *memory, struct fw_txn *txn)
+{
+	const struct fw_txn_header *request = &txn->header;
+	const uint8_t command = request->command;
+
+	if (fw_unlikely(request->poisoned))
+		return FW_STATUS_TARGET_ABORT;
+	if (fw_command_is_atomic(command))
+		return apply_atomic(memory, txn);
+	if (command != FW_WRITE_FULL && command != FW_READ && command != FW_WRITE)
+		return command == FW_WRITE_MSG && request->meta == MESSAGE_NO_OP
+			       ? FW_STATUS_OK
+			       : FW_STATUS_TARGET_ABORT;
+	if (fw_unlikely(!fw_memory_holds(memory, request->address, request->length)))
+		return FW_STATUS_DECODE_ERROR;
+	if (command == FW_WRITE_FULL)
+		fw_copy_halves(fw_memory_for_writing(memory, request->address), txn->payload,
+			       request->halves);
+	else if (command == FW_READ)
+		read_memory(memory, txn);
+	else
+		write_masked(memory, txn);
+	return FW_STATUS_OK;
+}
+
+void
+fw_complete(struct fw_memory *memory, struct fw_txn *txn)
+{
+	fw_txn_answer(txn, carry_out(memory, txn));
+}

@@ -1,0 +1,9 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* Carries out requests on memory. */
+#pragma once
+
+#include "endpoint/memory.h"
+#include "ualink/txn.h"
+
+/* Acts on a request that the parser has passed, and turns it into its response. */
+void fw_complete(struct fw_memory *memory, struct fw_txn *txn);

@@ -1,0 +1,2 @@
+sources = files('accelerator.c', 'completer.c', 'memory.c', 'originator.c')
+uses = ['lb']

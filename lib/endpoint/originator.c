@@ -1,0 +1,221 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "endpoint/originator.h"
+
+/* For each link. Default credits exceed it by more than a link's round trip. */
+#define BASE_WINDOW 512
+/* What a 256-byte write takes of a link, with its share of headers. */
+#define WIRE_BITS (276 * 8)
+
+struct resting_tag {
+	fw_time until;
+	uint16_t tag;
+};
+
+static struct fw_window_rule
+window_rule(const struct fw_node *node)
+{
+	double per_ns = 0, largest = BASE_WINDOW * node->link_count;
+
+	for (uint32_t index = 0; index < node->link_count; index++) {
+		if (node->links[index].config->rate == FW_UNLIMITED)
+			return (struct fw_window_rule){FW_MIN(largest, FW_TAGS), 0};
+		per_ns += (double)node->links[index].config->rate / WIRE_BITS / FW_SECOND;
+	}
+	return (struct fw_window_rule){
+		.largest = FW_MIN(largest + 2 * node->pod->longest_delay * per_ns, FW_TAGS),
+		.full_round_trip = largest / per_ns + 2 * node->pod->longest_delay,
+	};
+}
+
+static void
+free_tag(struct fw_originator *originator, uint16_t tag)
+{
+	originator->tags[tag].state = FW_TAG_FREE;
+	*(uint16_t *)fw_fifo_push(&originator->free_tags) = tag;
+}
+
+static void
+rest_tag(struct fw_originator *originator, uint16_t tag)
+{
+	struct resting_tag *resting = fw_fifo_push(&originator->resting);
+
+	originator->tags[tag].state = FW_TAG_RESTING;
+	*resting = (struct resting_tag){originator->node->now + originator->rest, tag};
+}
+
+void
+fw_originator_init(struct fw_originator *originator, struct fw_node *node)
+{
+	const struct fw_pod *pod = node->pod;
+	fw_time longest_timeout = 0;
+	double rest;
+
+	for (uint32_t link = 0; link < pod->link_count; link++)
+		longest_timeout = FW_MAX(longest_timeout, pod->links[link].timeout);
+	/* A copy waits at each hop, there and back, for at most a lifetime and a link's timeout. */
+	rest = 2.0 * pod->most_hops * (double)(pod->lifetime + longest_timeout);
+	originator->rest = FW_MIN(rest, 100 * FW_MAX_TIME);
+	originator->node = node;
+	originator->rule = window_rule(node);
+	originator->free_tags = FW_FIFO_OF(uint16_t);
+	originator->resting = FW_FIFO_OF(struct resting_tag);
+	for (uint16_t tag = 0; tag < FW_TAGS; tag++)
+		*(uint16_t *)fw_fifo_push(&originator->free_tags) = tag;
+}
+
+void
+fw_originator_free(struct fw_originator *originator)
+{
+	fw_fifo_free(&originator->free_tags);
+	fw_fifo_free(&originator->resting);
+}
+
+void
+fw_originator_track(struct fw_originator *originator, struct fw_source *source,
+		    struct fw_txn *request, uint64_t cookie)
+{
+	const uint16_t tag = *(uint16_t *)fw_fifo_at(&originator->free_tags, 0);
+
+	fw_fifo_drop(&originator->free_tags, 1);
+	request->header.tag = tag;
+	originator->tags[tag] = (struct fw_tag){
+		.completion.cookie = cookie,
+		.completion.address = request->header.address,
+		.completion.issued_at = originator->node->now,
+		.completion.dst = request->header.dst,
+		.completion.beats = fw_response_beats(&request->header),
+		.source = source,
+		.older = source->outstanding == 0 ? FW_NO_TAG : source->newest,
+		.newer = FW_NO_TAG,
+		.state = FW_TAG_QUEUED,
+	};
+	if (source->outstanding++ == 0)
+		source->oldest = tag;
+	else
+		originator->tags[source->newest].newer = tag;
+	source->newest = tag;
+	originator->windows[request->header.dst].outstanding++;
+}
+
+/* Tells the source. The caller decides what becomes of the tag. */
+static void
+finish(struct fw_originator *originator, struct fw_tag *record, uint8_t status, const uint8_t *data)
+{
+	struct fw_source *source = record->source;
+
+	*(record->older == FW_NO_TAG ? &source->oldest : &originator->tags[record->older].newer) =
+		record->newer;
+	*(record->newer == FW_NO_TAG ? &source->newest : &originator->tags[record->newer].older) =
+		record->older;
+	source->outstanding--;
+	originator->windows[record->completion.dst].outstanding--;
+	record->completion.status = status;
+	record->completion.data = data;
+	if (data == NULL)
+		record->completion.beats = 0;
+	source->complete(source, &record->completion);
+	if (fw_unlikely(record->assembly != NULL))
+		fw_txn_put(&originator->node->pool, record->assembly);
+}
+
+void
+fw_originator_sent(struct fw_originator *originator, uint16_t tag)
+{
+	if (fw_unlikely(originator->tags[tag].state == FW_TAG_ABANDONED))
+		rest_tag(originator, tag);
+	else
+		originator->tags[tag].state = FW_TAG_SENT;
+}
+
+void
+fw_originator_give_up(struct fw_originator *originator, uint16_t tag)
+{
+	if (originator->tags[tag].state == FW_TAG_QUEUED)
+		finish(originator, &originator->tags[tag], FW_STATUS_TIMEOUT, NULL);
+	free_tag(originator, tag);
+}
+
+/* Adds one beat of a read that comes in pieces. Returns the whole when it is complete. */
+static const struct fw_txn *
+assemble(struct fw_originator *originator, struct fw_tag *record, const struct fw_txn *beat)
+{
+	const struct fw_txn_header *header = &beat->header;
+	const unsigned int all = (1 << record->completion.beats) - 1, mark = 1 << header->offset;
+	struct fw_txn *whole = record->assembly;
+
+	if (header->beats != 1 || !(all & ~record->beats_seen & mark)) {
+		originator->stray_responses++;
+		return NULL;
+	}
+	if (whole == NULL) {
+		whole = record->assembly = fw_txn_get(&originator->node->pool);
+		whole->header = (struct fw_txn_header){0};
+	}
+	memcpy(whole->payload + header->offset * FW_BEAT, beat->payload, FW_BEAT);
+	whole->header.poisoned |= header->poisoned;
+	if (header->status != FW_STATUS_OK)
+		whole->header.status = header->status;
+	record->beats_seen |= mark;
+	return record->beats_seen == all ? whole : NULL;
+}
+
+void
+fw_originator_take_response(struct fw_originator *originator, const struct fw_txn *response)
+{
+	const uint16_t tag = response->header.tag;
+	struct fw_tag *record = &originator->tags[tag];
+	uint8_t status;
+
+	if (fw_unlikely(record->state != FW_TAG_SENT)) {
+		originator->stray_responses += record->state != FW_TAG_RESTING;
+		return;
+	}
+	if (fw_unlikely(response->header.beats != record->completion.beats)) {
+		response = assemble(originator, record, response);
+		if (response == NULL)
+			return;
+	}
+	status = response->header.status;
+	if (fw_unlikely(response->header.poisoned && status == FW_STATUS_OK))
+		status = FW_STATUS_TARGET_ABORT;
+	/* A fabric that only says "timed out" is getting nowhere. */
+	if (fw_likely(status != FW_STATUS_TIMEOUT))
+		fw_node_note_progress(originator->node, 1);
+	fw_window_measure(&originator->windows[record->completion.dst], &originator->rule,
+			  originator->node->now - record->completion.issued_at);
+	finish(originator, record, status, response->payload);
+	free_tag(originator, tag);
+}
+
+fw_time
+fw_originator_expire(struct fw_originator *originator, struct fw_source *source)
+{
+	while (source->outstanding > 0) {
+		const uint16_t tag = source->oldest;
+		struct fw_tag *record = &originator->tags[tag];
+		const fw_time due = record->completion.issued_at + source->timeout;
+
+		if (due > originator->node->now)
+			return due;
+		originator->timeouts++;
+		finish(originator, record, FW_STATUS_TIMEOUT, NULL);
+		if (record->state == FW_TAG_QUEUED)
+			record->state = FW_TAG_ABANDONED;
+		else
+			rest_tag(originator, tag);
+	}
+	return FW_NEVER;
+}
+
+fw_time
+fw_originator_wake_tags(struct fw_originator *originator)
+{
+	for (; originator->resting.count > 0; fw_fifo_drop(&originator->resting, 1)) {
+		const struct resting_tag *first = fw_fifo_at(&originator->resting, 0);
+
+		if (first->until > originator->node->now)
+			return first->until;
+		free_tag(originator, first->tag);
+	}
+	return FW_NEVER;
+}

@@ -1,0 +1,82 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* An accelerator's own requests: their tags, their caps, their answers and their time-outs. */
+#pragma once
+
+#include "endpoint/window.h"
+#include "ualink/node.h"
+
+#define FW_NO_TAG UINT16_MAX
+
+struct fw_completion {
+	uint64_t cookie;
+	uint64_t address; /* as in the request's header */
+	fw_time issued_at;
+	uint16_t dst;
+	uint8_t status;
+	uint8_t beats;	     /* that the response carried */
+	const uint8_t *data; /* those beats; valid during the call */
+};
+
+/* Whoever issues requests. Zero it, and set the first three members. */
+struct fw_source {
+	/* Submits one request, or returns false if it cannot now. It is asked again at each poll.
+	 */
+	bool (*issue)(struct fw_source *source);
+	/* Called once for each request. It submits none. */
+	void (*complete)(struct fw_source *source, const struct fw_completion *completion);
+	fw_time timeout;
+
+	uint32_t outstanding;
+	uint16_t oldest, newest; /* tags */
+	struct fw_source *next;
+};
+
+enum fw_tag_state {
+	FW_TAG_FREE,
+	FW_TAG_QUEUED,
+	FW_TAG_SENT,
+	FW_TAG_ABANDONED, /* timed out while it was still queued */
+	FW_TAG_RESTING,	  /* timed out, and a copy may yet be under way */
+};
+
+struct fw_tag {
+	struct fw_completion completion;
+	struct fw_source *source;
+	struct fw_txn *assembly; /* of a read that is answered beat by beat */
+	uint16_t older, newer;	 /* among its source's */
+	uint8_t state;
+	uint8_t beats_seen;
+};
+
+struct fw_originator {
+	struct fw_node *node;
+	struct fw_window_rule rule;
+	fw_time rest;
+	struct fw_fifo free_tags; /* used in turn, so that a tag comes back as late as it can */
+	struct fw_fifo resting;
+	uint64_t timeouts, stray_responses;
+	struct fw_window windows[FW_MAX_ACCELERATORS];
+	struct fw_tag tags[FW_TAGS];
+};
+
+/* `originator` is zeroed. It takes at most FW_TAGS buffers from the node. */
+void fw_originator_init(struct fw_originator *originator, struct fw_node *node);
+void fw_originator_free(struct fw_originator *originator);
+
+/* Gives a request a tag, of which one must be free. */
+void fw_originator_track(struct fw_originator *originator, struct fw_source *source,
+			 struct fw_txn *request, uint64_t cookie);
+
+/* A request has left. */
+void fw_originator_sent(struct fw_originator *originator, uint16_t tag);
+
+/* A request will never leave: it fails, and its tag is free at once. */
+void fw_originator_give_up(struct fw_originator *originator, uint16_t tag);
+
+void fw_originator_take_response(struct fw_originator *originator, const struct fw_txn *response);
+
+/* Fails a source's requests that have timed out, and returns when the next one will. */
+fw_time fw_originator_expire(struct fw_originator *originator, struct fw_source *source);
+
+/* Frees the tags that have rested, and returns when the next one has. */
+fw_time fw_originator_wake_tags(struct fw_originator *originator);

@@ -1,0 +1,49 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/*
+ * How many requests may be outstanding to one destination. Credits are shared, so a slow target
+ * must not come to hold them all. The cap depends only on the round trip, so senders that share a
+ * queue settle on equal shares.
+ */
+#pragma once
+
+#include "base/common.h"
+
+#define FW_SMALLEST_WINDOW 4
+
+struct fw_window_rule {
+	uint32_t largest;
+	/* The round trip in which `largest` requests fill the links; zero if they have no rate. */
+	float full_round_trip;
+};
+
+/* All zero at first. */
+struct fw_window {
+	uint16_t outstanding;
+	uint16_t reduction; /* below the largest */
+	float round_trip;   /* smoothed */
+};
+
+static inline bool
+fw_window_is_open(const struct fw_window *window, const struct fw_window_rule *rule)
+{
+	return window->outstanding + window->reduction < rule->largest;
+}
+
+static inline void
+fw_window_measure(struct fw_window *window, const struct fw_window_rule *rule, fw_time round_trip)
+{
+	float cap = (float)(rule->largest - window->reduction), ratio;
+
+	if (rule->full_round_trip == 0)
+		return;
+	/* Smoothed over two windows: the cap acts a round trip late, and would swing otherwise. */
+	window->round_trip += ((float)round_trip - window->round_trip) / (2 * cap);
+	if (window->round_trip <= rule->full_round_trip) {
+		window->reduction = 0;
+		return;
+	}
+	/* With the square, the queue behind n senders grows only as the cube root of n. */
+	ratio = rule->full_round_trip / window->round_trip;
+	cap = FW_MAX((float)rule->largest * ratio * ratio, FW_SMALLEST_WINDOW);
+	window->reduction = rule->largest - (uint32_t)cap;
+}

@@ -1,0 +1,2 @@
+sources = files('next_hop.c')
+uses = ['ualink']

@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* Which of several equal next hops a transaction takes. A flow keeps to one, and so keeps its
+ * order. */
+#pragma once
+
+#include "base/random.h"
+#include "pod/pod.h"
+#include "ualink/txn.h"
+
+/* For each port of a node, its link's `usable`. Written by the core that has the link; read by all.
+ */
+typedef _Atomic uint8_t fw_port_state;
+
+struct fw_next_hops {
+	const struct fw_routes *routes;
+	fw_port_state *ports;
+	uint64_t salt; /* differs between nodes, or every tier would split flows the same way */
+};
+
+static inline bool
+fw_port_is_usable(const struct fw_next_hops *hops, uint32_t port, enum fw_txn_kind kind)
+{
+	return atomic_load_explicit(&hops->ports[port], memory_order_relaxed) >> kind & 1;
+}
+
+/* The slow part of fw_next_hop(). */
+uint16_t fw_next_hop_among(const struct fw_next_hops *hops, const struct fw_index_list *ports,
+			   const struct fw_txn_header *header);
+
+/* A usable port toward the destination, or FW_NO_PORT. */
+FW_INLINE uint16_t
+fw_next_hop(const struct fw_next_hops *hops, const struct fw_txn_header *header)
+{
+	const struct fw_index_list *ports = fw_routes_to(hops->routes, header->dst);
+
+	if (ports->count != 1)
+		return fw_next_hop_among(hops, ports, header);
+	return fw_port_is_usable(hops, ports->items[0], header->kind) ? ports->items[0]
+								      : FW_NO_PORT;
+}

@@ -1,0 +1,2 @@
+sources = files('classify.c', 'filter.c', 'pipeline.c', 'switch.c')
+uses = ['lb']

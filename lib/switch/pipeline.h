@@ -1,0 +1,22 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* The stages that a burst passes before it is routed. A stage is one file, and a row in pipeline.c.
+ */
+#pragma once
+
+#include "switch/switch.h"
+
+/* A stage may change headers, and take transactions out of the burst to dispose of them itself. */
+typedef void fw_stage_function(const struct fw_pod_stage *stage, struct fw_switch_core *core,
+			       struct fw_txn_list *burst);
+
+fw_stage_function fw_stage_filter, fw_stage_classify;
+
+void fw_pipeline_run(const struct fw_pipeline *pipeline, struct fw_switch_core *core,
+		     struct fw_txn_list *burst);
+
+/* A response matches as its request would, but for command and address, which it lacks. */
+bool fw_match_holds(const struct fw_match *match, const struct fw_txn_header *header);
+
+/* The first of the stage's rules that matches, or NULL. */
+const struct fw_rule *fw_stage_find_rule(const struct fw_pod_stage *stage,
+					 const struct fw_txn_header *header);

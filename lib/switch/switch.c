@@ -1,0 +1,264 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "switch/switch.h"
+
+#include <stdlib.h>
+
+#include "base/alloc.h"
+#include "switch/pipeline.h"
+
+#define MAILBOX_SLOTS 2048
+#define MAILBOX_BURST 256
+#define PREFETCH_AHEAD 8
+/* The other core is busy with a full mailbox, and does not say when it has emptied it. */
+#define FULL_MAILBOX_RETRY FW_US
+
+/* A transaction that is to leave by one of the receiver's ports, or to be freed by it. */
+typedef struct fw_txn *handoff;
+
+static struct fw_switch_core *
+core_of(struct fw_node *node)
+{
+	return FW_CONTAINER(node, struct fw_switch_core, node);
+}
+
+static struct fw_mailbox *
+mailbox_between(const struct fw_switch *sw, uint32_t from, uint32_t to)
+{
+	return &sw->mailboxes[to * sw->config->cores + from];
+}
+
+static void
+hand_over(struct fw_switch_core *core, struct fw_txn *txn, uint16_t port)
+{
+	uint32_t other = core->owner->core_of_port[port];
+
+	*(handoff *)fw_mailbox_post(mailbox_between(core->owner, core->number, other)) = txn;
+	core->unflushed |= UINT64_C(1) << other;
+}
+
+FW_INLINE void
+release(struct fw_switch_core *core, struct fw_txn *txn)
+{
+	if (fw_likely(core->node.link_at[txn->credit.port] != NULL)) {
+		fw_node_release(&core->node, txn);
+	} else {
+		txn->output = FW_NO_PORT;
+		hand_over(core, txn, txn->credit.port);
+	}
+}
+
+FW_INLINE void
+send_by(struct fw_switch_core *core, struct fw_txn *txn, uint16_t port)
+{
+	struct fw_link *link = core->node.link_at[port];
+
+	if (fw_likely(link != NULL)) {
+		fw_link_send(link, txn);
+	} else {
+		txn->output = port;
+		hand_over(core, txn, port);
+	}
+}
+
+void
+fw_switch_refuse(struct fw_switch_core *core, struct fw_txn *txn, enum fw_status status)
+{
+	uint16_t port = FW_NO_PORT;
+
+	if (txn->header.kind == FW_REQUEST) {
+		fw_txn_answer(txn, status);
+		port = txn->credit.port;
+		if (!fw_port_is_usable(&core->next_hops, port, FW_RESPONSE))
+			port = fw_next_hop(&core->next_hops, &txn->header);
+	}
+	if (port != FW_NO_PORT) {
+		send_by(core, txn, port);
+	} else {
+		core->counters.dropped_responses++;
+		release(core, txn);
+	}
+}
+
+FW_INLINE bool
+route(struct fw_switch_core *core, struct fw_txn *txn)
+{
+	uint16_t port = fw_next_hop(&core->next_hops, &txn->header);
+
+	if (fw_likely(port != FW_NO_PORT)) {
+		send_by(core, txn, port);
+		return true;
+	}
+	if (fw_routes_to(core->next_hops.routes, txn->header.dst)->count == 0) {
+		core->counters.unroutable++;
+		fw_switch_refuse(core, txn, FW_STATUS_DECODE_ERROR);
+	} else {
+		core->counters.unreachable++;
+		fw_switch_refuse(core, txn, FW_STATUS_TIMEOUT);
+	}
+	return false;
+}
+
+static void
+deliver(struct fw_node *node, struct fw_txn_list *burst)
+{
+	struct fw_switch_core *core = core_of(node);
+	uint64_t forwarded = 0;
+
+	fw_pipeline_run(node->config->pipeline, core, burst);
+	FW_TXN_FOREACH(txn, burst)
+		forwarded += route(core, txn);
+	core->counters.forwarded += forwarded;
+}
+
+static void
+retire(struct fw_node *node, struct fw_txn_list *gone)
+{
+	FW_TXN_FOREACH(txn, gone)
+		release(core_of(node), txn);
+}
+
+static void
+reject(struct fw_node *node, struct fw_txn_list *unsent, bool expired)
+{
+	struct fw_switch_core *core = core_of(node);
+
+	FW_TXN_FOREACH(txn, unsent) {
+		if (expired) {
+			core->counters.expired++;
+			fw_switch_refuse(core, txn, FW_STATUS_TIMEOUT);
+		} else {
+			route(core, txn);
+		}
+	}
+}
+
+static void
+link_changed(struct fw_node *node, struct fw_link *link)
+{
+	atomic_store_explicit(&core_of(node)->next_hops.ports[link->number], link->usable,
+			      memory_order_relaxed);
+}
+
+static void
+take_handoff(struct fw_switch_core *core, struct fw_txn *txn)
+{
+	if (txn->output == FW_NO_PORT)
+		fw_node_release(&core->node, txn);
+	else if (fw_likely(fw_port_is_usable(&core->next_hops, txn->output, txn->header.kind)))
+		fw_link_send(core->node.link_at[txn->output], txn);
+	else
+		route(core, txn);
+}
+
+/* Takes a bounded burst from each other core, and returns whether more may wait. */
+static bool
+read_mailboxes(struct fw_switch_core *core)
+{
+	handoff burst[MAILBOX_BURST];
+	bool more = false;
+
+	for (uint32_t other = 0; other < core->owner->config->cores; other++) {
+		uint32_t count;
+
+		if (other == core->number)
+			continue;
+		count = fw_mailbox_take(mailbox_between(core->owner, other, core->number), burst,
+					MAILBOX_BURST);
+		for (uint32_t index = 0; index < count; index++) {
+			if (index + PREFETCH_AHEAD < count)
+				__builtin_prefetch(burst[index + PREFETCH_AHEAD], 1);
+			take_handoff(core, burst[index]);
+		}
+		more |= count == MAILBOX_BURST;
+	}
+	return more;
+}
+
+static void
+flush_mailboxes(struct fw_switch_core *core)
+{
+	for (uint64_t left = core->unflushed; left != 0; left &= left - 1) {
+		uint32_t other = __builtin_ctzll(left);
+		struct fw_mailbox *mailbox = mailbox_between(core->owner, core->number, other);
+		struct fw_waker *waker = core->owner->cores[other]->waker;
+
+		if (fw_mailbox_flush(mailbox) > 0)
+			waker->wake(waker);
+		if (!fw_mailbox_has_backlog(mailbox))
+			core->unflushed &= ~(UINT64_C(1) << other);
+	}
+}
+
+static fw_time
+poll(struct fw_node *node)
+{
+	struct fw_switch_core *core = core_of(node);
+	bool more;
+	fw_time due;
+
+	flush_mailboxes(core);
+	more = read_mailboxes(core);
+	due = fw_node_service(node);
+	flush_mailboxes(core);
+	if (core->unflushed != 0)
+		due = FW_MIN(due, node->now + FULL_MAILBOX_RETRY);
+	return more ? node->now : due;
+}
+
+struct fw_switch *
+fw_switch_create(const struct fw_pod_node *config)
+{
+	struct fw_switch *sw = fw_calloc(1, sizeof(*sw));
+	const uint32_t cores = config->cores;
+
+	sw->config = config;
+	sw->ports = fw_calloc(config->links.count, sizeof(*sw->ports));
+	sw->core_of_port = fw_calloc(config->links.count, sizeof(*sw->core_of_port));
+	for (uint32_t port = 0; port < config->links.count; port++)
+		sw->core_of_port[port] = port % cores;
+	sw->mailboxes = fw_calloc(cores * cores, sizeof(*sw->mailboxes));
+	for (uint32_t index = 0; index < cores * cores; index++) {
+		if (index / cores != index % cores)
+			fw_mailbox_init(&sw->mailboxes[index], sizeof(handoff), MAILBOX_SLOTS);
+	}
+	return sw;
+}
+
+struct fw_node *
+fw_switch_add_core(struct fw_switch *sw, uint32_t number, const struct fw_node_setup *setup,
+		   struct fw_waker *waker, struct fw_error *error)
+{
+	static const struct fw_node_ops ops = {deliver, retire, reject, link_changed, NULL, poll};
+	struct fw_switch_core *core = fw_calloc(1, sizeof(*core));
+
+	sw->cores[number] = core;
+	core->owner = sw;
+	core->number = number;
+	core->waker = waker;
+	core->next_hops = (struct fw_next_hops){
+		.routes = &sw->config->routes,
+		.ports = sw->ports,
+		.salt = fw_subseed(setup->seed, setup->index),
+	};
+	if (fw_node_init(&core->node, &ops, setup, &sw->config->pipeline->schedule, 0, error) < 0)
+		return NULL;
+	return &core->node;
+}
+
+void
+fw_switch_destroy(struct fw_switch *sw)
+{
+	if (sw == NULL)
+		return;
+	for (uint32_t number = 0; number < sw->config->cores; number++) {
+		if (sw->cores[number] != NULL)
+			fw_node_free(&sw->cores[number]->node);
+		free(sw->cores[number]);
+	}
+	for (uint32_t index = 0; index < sw->config->cores * sw->config->cores; index++)
+		fw_mailbox_free(&sw->mailboxes[index]);
+	free(sw->mailboxes);
+	free(sw->core_of_port);
+	free((void *)sw->ports);
+	free(sw);
+}

@@ -1,0 +1,60 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/*
+ * A switch: one node for each of its cores. A link belongs to one core, and so does the buffer of
+ * each transaction that came by it. Cores hand each other transactions through mailboxes, and send
+ * them back when they have left, which returns their credits.
+ */
+#pragma once
+
+#include "base/mailbox.h"
+#include "lb/next_hop.h"
+#include "ualink/node.h"
+
+/* Every way in which a switch disposes of a transaction, by the name that the report gives it. */
+#define FW_SWITCH_COUNTERS(X)                                               \
+	X(forwarded)                                                        \
+	X(denied)	     /* by a filter, and answered */                \
+	X(unroutable)	     /* the pod has no such destination */          \
+	X(unreachable)	     /* every link toward it is down or isolated */ \
+	X(expired)	     /* queued for the pod's lifetime */            \
+	X(dropped_responses) /* of the last three; requests are answered instead */
+
+struct fw_switch_counters {
+#define FW_DECLARE_COUNTER(name) uint64_t name;
+	FW_SWITCH_COUNTERS(FW_DECLARE_COUNTER)
+#undef FW_DECLARE_COUNTER
+};
+
+/* Has a core polled soon. Called from the other cores. */
+struct fw_waker {
+	void (*wake)(struct fw_waker *waker);
+};
+
+struct fw_switch_core {
+	struct fw_node node;
+	struct fw_switch *owner;
+	uint32_t number;
+	struct fw_next_hops next_hops;
+	struct fw_waker *waker;
+	uint64_t unflushed; /* bit n: the mailbox to core n has a backlog */
+	struct fw_switch_counters counters;
+};
+
+struct fw_switch {
+	const struct fw_pod_node *config;
+	uint8_t *core_of_port;
+	fw_port_state *ports;
+	struct fw_mailbox *mailboxes; /* by receiving core, then sending core */
+	struct fw_switch_core *cores[FW_MAX_CORES];
+};
+
+struct fw_switch *fw_switch_create(const struct fw_pod_node *config);
+void fw_switch_destroy(struct fw_switch *sw);
+
+/* Makes one core. `setup` has the ports that `core_of_port` gives it. */
+struct fw_node *fw_switch_add_core(struct fw_switch *sw, uint32_t number,
+				   const struct fw_node_setup *setup, struct fw_waker *waker,
+				   struct fw_error *error);
+
+/* For stages: answers a request with an error. A response cannot be answered, and is dropped. */
+void fw_switch_refuse(struct fw_switch_core *core, struct fw_txn *txn, enum fw_status status);

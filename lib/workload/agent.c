@@ -1,0 +1,197 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "workload/agent.h"
+
+#include <stdlib.h>
+
+#include "base/alloc.h"
+
+static const struct fw_task_ops *const task_types[] = {
+	[FW_WORKLOAD_WRITE] = &fw_write_task,
+	[FW_WORKLOAD_READ] = &fw_read_task,
+	[FW_WORKLOAD_ATOMIC] = &fw_atomic_task,
+};
+
+/* Ranges may overlap, so a request is at fault only if no task finds it right. */
+static void
+see(struct fw_observer *observer, const struct fw_txn *request)
+{
+	struct fw_agent *agent = FW_CONTAINER(observer, struct fw_agent, observer);
+	enum fw_claim strongest = FW_NOT_MINE;
+	struct fw_task *suspect = NULL;
+
+	for (uint32_t index = 0; index < agent->checking_count; index++) {
+		struct fw_task *task = agent->checking[index];
+		enum fw_claim claim = task->ops->check(task, request);
+
+		if (fw_likely(claim == FW_MINE)) {
+			agent->checking[index] = agent->checking[0];
+			agent->checking[0] = task;
+			return;
+		}
+		if (claim > strongest) {
+			strongest = claim;
+			suspect = task;
+		}
+	}
+	if (strongest == FW_LOOKS_MINE)
+		suspect->tally.corrupt++;
+	else if (strongest == FW_MINE_TOO_OFTEN)
+		suspect->tally.duplicated++;
+}
+
+static int
+add_task(struct fw_agent *agent, const struct fw_plan *plans, uint32_t workload,
+	 struct fw_error *error)
+{
+	const struct fw_plan *plan = &plans[workload];
+	const struct fw_task_ops *ops = task_types[plan->workload->type];
+	struct fw_task *task = fw_calloc(1, ops->size);
+
+	agent->tasks[workload] = task;
+	task->ops = ops;
+	task->plan = plan;
+	task->plans = plans;
+	task->accelerator = agent->accelerator;
+	task->id = agent->accelerator->node.config->id;
+	task->sender = plan->sender_of_id[task->id];
+	task->target = plan->target_of_id[task->id];
+	task->source.timeout = plan->workload->timeout;
+	task->tally.began_at = FW_NEVER;
+	if (ops->create != NULL && ops->create(task, error) < 0)
+		return fw_fail_within(error, "workload %s", plan->workload->name);
+	return 0;
+}
+
+struct fw_agent *
+fw_agent_create(struct fw_accelerator *accelerator, const struct fw_plan *plans,
+		struct fw_error *error)
+{
+	struct fw_agent *agent = fw_calloc(1, sizeof(*agent));
+
+	agent->observer.see = see;
+	agent->accelerator = accelerator;
+	agent->workload_count = accelerator->node.pod->workload_count;
+	agent->tasks = fw_calloc(agent->workload_count, sizeof(*agent->tasks));
+	agent->busy = fw_calloc(agent->workload_count, sizeof(*agent->busy));
+	agent->checking = fw_calloc(agent->workload_count, sizeof(*agent->checking));
+	accelerator->observer = &agent->observer;
+	for (uint32_t workload = 0; workload < agent->workload_count; workload++) {
+		if (fw_plan_involves(&plans[workload], accelerator->node.config->id) &&
+		    add_task(agent, plans, workload, error) < 0) {
+			fw_agent_destroy(agent);
+			return NULL;
+		}
+	}
+	return agent;
+}
+
+void
+fw_agent_destroy(struct fw_agent *agent)
+{
+	if (agent == NULL)
+		return;
+	for (uint32_t workload = 0; workload < agent->workload_count; workload++) {
+		struct fw_task *task = agent->tasks[workload];
+
+		if (task != NULL && task->ops->destroy != NULL)
+			task->ops->destroy(task);
+		free(task);
+	}
+	free(agent->tasks);
+	free(agent->busy);
+	free(agent->checking);
+	free(agent);
+}
+
+void
+fw_agent_prepare(struct fw_agent *agent, uint32_t workload)
+{
+	struct fw_task *task = agent->tasks[workload];
+
+	agent->busy[agent->busy_count++] = task;
+	if (task->target != FW_NOT_LISTED && task->ops->check != NULL)
+		agent->checking[agent->checking_count++] = task;
+}
+
+void
+fw_agent_start(struct fw_agent *agent, uint32_t workload)
+{
+	struct fw_task *task = agent->tasks[workload];
+
+	task->state = FW_TASK_SENDING;
+	task->ops->start(task);
+	agent->busy[agent->busy_count++] = task;
+	fw_accelerator_add_source(agent->accelerator, &task->source);
+}
+
+void
+fw_agent_stop(struct fw_agent *agent)
+{
+	for (uint32_t index = 0; index < agent->busy_count; index++)
+		agent->busy[index]->exhausted = true;
+}
+
+void
+fw_agent_forget(struct fw_agent *agent, uint16_t id)
+{
+	for (uint32_t index = 0; index < agent->checking_count; index++) {
+		struct fw_task *task = agent->checking[index];
+
+		if (task->ops->forget != NULL && task->plan->sender_of_id[id] != FW_NOT_LISTED)
+			task->ops->forget(task, task->plan->sender_of_id[id]);
+	}
+}
+
+/* Returns whether the task has ceased to be busy. */
+static bool
+advance(struct fw_task *task)
+{
+	struct fw_node *node = &task->accelerator->node;
+
+	if (task->state == FW_TASK_PREPARING) {
+		fw_node_note_progress(node, 1);
+		if (!task->exhausted && task->ops->prepare != NULL && !task->ops->prepare(task))
+			return false;
+		task->state = FW_TASK_PREPARED;
+		fw_node_report(node, FW_EVENT_PREPARED, task->plan->index);
+		return true;
+	}
+	if (!task->exhausted || task->source.outstanding > 0)
+		return false;
+	task->state = FW_TASK_FINISHED;
+	fw_accelerator_remove_source(task->accelerator, &task->source);
+	fw_node_report(node, FW_EVENT_FINISHED, task->plan->index);
+	return true;
+}
+
+bool
+fw_agent_poll(struct fw_agent *agent)
+{
+	bool more = false;
+	uint32_t kept = 0;
+
+	for (uint32_t index = 0; index < agent->busy_count; index++) {
+		struct fw_task *task = agent->busy[index];
+
+		if (!advance(task)) {
+			agent->busy[kept++] = task;
+			more |= task->state == FW_TASK_PREPARING;
+		}
+	}
+	agent->busy_count = kept;
+	return more;
+}
+
+void
+fw_tally_merge(struct fw_tally *into, const struct fw_tally *from)
+{
+#define ADD_COUNTER(name) into->name += from->name;
+	FW_TALLY_COUNTERS(ADD_COUNTER)
+#undef ADD_COUNTER
+	into->succeeded += from->succeeded;
+	for (unsigned int status = 0; status < FW_STATUSES; status++)
+		into->by_status[status] += from->by_status[status];
+	into->began_at = FW_MIN(into->began_at, from->began_at);
+	into->ended_at = FW_MAX(into->ended_at, from->ended_at);
+	fw_histogram_merge(&into->latency, &from->latency);
+}

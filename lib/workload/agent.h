@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* Runs an accelerator's tasks, on its thread, as the director orders. It answers with events. */
+#pragma once
+
+#include "workload/task.h"
+
+struct fw_agent {
+	struct fw_observer observer;
+	struct fw_accelerator *accelerator;
+	uint32_t workload_count;
+	struct fw_task **tasks; /* by workload; NULL where it has no part */
+	struct fw_task **busy;	/* preparing or sending */
+	uint32_t busy_count;
+	struct fw_task **checking; /* the one that last claimed a request is first */
+	uint32_t checking_count;
+};
+
+/* `plans` has one for each workload of the pod, and outlives the agent. */
+struct fw_agent *fw_agent_create(struct fw_accelerator *accelerator, const struct fw_plan *plans,
+				 struct fw_error *error);
+void fw_agent_destroy(struct fw_agent *agent);
+
+/* Answered by FW_EVENT_PREPARED. */
+void fw_agent_prepare(struct fw_agent *agent, uint32_t workload);
+
+/* For a prepared sender. Answered by FW_EVENT_FINISHED. */
+void fw_agent_start(struct fw_agent *agent, uint32_t workload);
+
+/* Senders finish as soon as what they have outstanding is answered. */
+void fw_agent_stop(struct fw_agent *agent);
+
+/* The accelerator with this ID has left the pod. If it comes back, it starts over. */
+void fw_agent_forget(struct fw_agent *agent, uint16_t id);
+
+/* Call it after each poll of the accelerator. Returns whether it has more to do at once. */
+bool fw_agent_poll(struct fw_agent *agent);
