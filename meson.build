@@ -31,9 +31,13 @@ threads = dependency('threads')
 zlib = dependency('zlib')
 
 subdir('lib')
-if fs.exists('app/meson.build')
-  subdir('app')
-endif
+subdir('app')
+all_libs = []
+foreach name, library : libs
+  all_libs += library
+endforeach
+# Declared here, so that it is built as build/flitway.
+flitway = executable('flitway', app_sources, dependencies: all_libs, install: true)
 if get_option('tests')
   subdir('tests')
 endif

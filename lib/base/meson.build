@@ -1,7 +1,5 @@
 sources = files(
-  'alloc.c', 'cable.c', 'error.c', 'fifo.c', 'frame.c', 'histogram.c', 'mailbox.c', 'timers.c',
+  'alloc.c', 'cable.c', 'error.c', 'fifo.c', 'files.c', 'frame.c', 'histogram.c', 'mailbox.c',
+  'timers.c', 'units.c',
 )
-if fs.exists('units.c')
-  sources += files('units.c')
-endif
 external = [dpdk, libm]

@@ -28,8 +28,8 @@ struct fw_pod *fw_config_parse(const char *name, const char *text, size_t length
 			       const struct fw_config_options *options, struct fw_error *error);
 
 /*
- * Sets each element of `chosen`, one for every node or link, by whether the host list `names`
- * holds it. An external node cannot be chosen. A link's ends may come in either order, and
+ * `chosen` has an element for every node or link. These set the ones that the host list `names`
+ * holds. An external node cannot be chosen. A link's ends may come in either order, and
  * FROM:TO stands for all of its parallel links.
  */
 int fw_config_select_nodes(const struct fw_pod *pod, const char *names, bool *chosen,

@@ -82,7 +82,6 @@ int
 fw_config_select_nodes(const struct fw_pod *pod, const char *names, bool *chosen,
 		       struct fw_error *error)
 {
-	memset(chosen, 0, pod->node_count * sizeof(*chosen));
 	return choose_all(pod, names, choose_node, chosen, error);
 }
 
@@ -90,7 +89,6 @@ int
 fw_config_select_links(const struct fw_pod *pod, const char *names, bool *chosen,
 		       struct fw_error *error)
 {
-	memset(chosen, 0, pod->link_count * sizeof(*chosen));
 	return choose_all(pod, names, choose_link, chosen, error);
 }
 

@@ -79,13 +79,6 @@ is_external(const struct fw_pod *pod, uint32_t node)
 }
 
 static bool
-is_endless(const struct fw_pod_workload *workload)
-{
-	return (workload->type == FW_WORKLOAD_ATOMIC ? workload->count : workload->bytes) ==
-	       FW_UNLIMITED;
-}
-
-static bool
 has_traffic(const struct fw_pod_workload *workload)
 {
 	const struct fw_index_list *from = &workload->from, *to = &workload->to;
@@ -326,7 +319,7 @@ load_workload(struct fw_loader *loader, struct fw_field field, uint32_t position
 	if (find_workload(loader->pod, workload->name) != position)
 		return fw_refuse(fw_member(field, "name"), "two workloads are called %s",
 				 workload->name);
-	if (is_endless(workload) && (workload->repeat > 1 || workload->warmup > 0))
+	if (fw_workload_is_endless(workload) && (workload->repeat > 1 || workload->warmup > 0))
 		return fw_refuse(fw_member(field, workload->repeat > 1 ? "repeat" : "warmup"),
 				 "the first run never ends; give \"%s\"",
 				 type == FW_WORKLOAD_ATOMIC ? "count" : "bytes");
@@ -356,7 +349,7 @@ load_after(struct fw_pod *pod, struct fw_field field, uint32_t position)
 		if (earlier == position)
 			return fw_refuse(field, "a cycle: by waiting for %s, %s waits for itself",
 					 name, pod->workloads[position].name);
-	if (is_endless(&pod->workloads[after]))
+	if (fw_workload_is_endless(&pod->workloads[after]))
 		return fw_refuse(field, "%s never ends, so nothing can come after it", name);
 	pod->workloads[position].after = after;
 	return 0;

@@ -12,13 +12,13 @@
 #include "fabric/station.h"
 
 struct fw_fabric_options {
-	const bool *local;    /* by node: whether it lives here. NULL: all but external ones do */
-	uint64_t seed;	      /* of traffic and impairments */
-	uint64_t entropy;     /* of sessions: a restarted process must not repeat it */
-	fw_time duration;     /* or FW_NEVER */
-	fw_time wait;	      /* for links and peers to come */
-	bool serve;	      /* go on until stopped, while peers come and go */
-	bool ignore_external; /* nothing can attach to this runtime, so wait for no external node */
+	const bool *local; /* by node: whether it lives here. NULL: all but external ones do */
+	uint64_t seed;	   /* of traffic and impairments */
+	uint64_t entropy;  /* of sessions: a restarted process must not repeat it */
+	fw_time duration;  /* or FW_NEVER */
+	fw_time wait;	   /* for links and peers to come */
+	bool serve;	   /* go on until stopped, while peers come and go */
+	bool isolated; /* nothing can attach: wait for no external node, and not long for links */
 	const char *capture_directory; /* or NULL */
 	const bool *captured;	       /* by link. NULL: all */
 	fw_time capture_origin;	       /* the time of day at time zero, since 1970 */
@@ -53,8 +53,17 @@ bool fw_fabric_is_over(const struct fw_fabric *fabric);
 
 void fw_fabric_conclude(struct fw_fabric *fabric, fw_time now);
 
+/* For a display of progress: the time since the links came up or FW_NEVER, and work done so far. */
+fw_time fw_fabric_elapsed(const struct fw_fabric *fabric, fw_time now);
+uint64_t fw_fabric_progress(const struct fw_fabric *fabric);
+
+/* After the end: completes the captures, and writes each accelerator's memory if `dump_directory`
+ * is set. */
+int fw_fabric_write_files(struct fw_fabric *fabric, const char *dump_directory,
+			  struct fw_error *error);
+
 /* What a runtime asks of the program that uses it, on the control thread. */
 struct fw_supervisor {
-	/* Called about ten times a second of real time. True asks for fw_fabric_stop(). */
+	/* Called ten times a second of real time, or more. True asks for fw_fabric_stop(). */
 	bool (*check_in)(struct fw_supervisor *supervisor, struct fw_fabric *fabric, fw_time now);
 };

@@ -240,3 +240,11 @@ fw_workload_stride(const struct fw_pod_workload *workload)
 {
 	return workload->size <= 1 ? 1 : 1U << (32 - __builtin_clz(workload->size - 1));
 }
+
+/* Whether it goes on until the run is stopped. */
+static inline bool
+fw_workload_is_endless(const struct fw_pod_workload *workload)
+{
+	return (workload->type == FW_WORKLOAD_ATOMIC ? workload->count : workload->bytes) ==
+	       FW_UNLIMITED;
+}

@@ -25,6 +25,7 @@
 	X(buffer_stalls)    /* times that there was no frame to send in */             \
 	X(accepted_flits)   /* payload flits received */                               \
 	X(crc_errors)	    /* flits */                                                \
+	X(fec_corrected)    /* symbols; links that are not coded have none */          \
 	X(duplicate_flits)  /* received again, and dropped */                          \
 	X(gaps)		    /* times that frames were missing */                       \
 	X(stale_frames)	    /* repeated or overtaken, and dropped */                   \

@@ -3,5 +3,5 @@ sources = files(
   'link_receive.c', 'link_transmit.c', 'node.c', 'replay_buffer.c', 'request.c', 'session.c', 'tl_encoder.c',
   'tl_field.c', 'tl_parser.c', 'txn.c',
 )
-uses = ['base']
+uses = ['pod']
 external = [isal]

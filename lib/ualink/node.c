@@ -74,16 +74,6 @@ fw_node_service(struct fw_node *node)
 	return fw_timers_first(&node->timers).due;
 }
 
-bool
-fw_node_is_quiet(const struct fw_node *node)
-{
-	for (uint32_t index = 0; index < node->link_count; index++) {
-		if (!fw_link_is_quiet(&node->links[index]))
-			return false;
-	}
-	return true;
-}
-
 void
 fw_node_report(struct fw_node *node, enum fw_event_kind kind, uint32_t value)
 {

@@ -62,8 +62,6 @@ void fw_node_free(struct fw_node *node);
 /* Serves the links that are active or due, and returns when the next one is due. */
 fw_time fw_node_service(struct fw_node *node);
 
-bool fw_node_is_quiet(const struct fw_node *node);
-
 void fw_node_report(struct fw_node *node, enum fw_event_kind kind, uint32_t value);
 
 static inline void

@@ -88,7 +88,7 @@ nodes_and_links_are_selected(void **state FW_UNUSED)
 		example_with("links.0.count=2 accelerators.1={'name':'x','kind':'external'} "
 			     "links.1={'from':'x','to':'sw0'}");
 	struct fw_error error;
-	bool chosen[9];
+	bool chosen[9] = {0};
 
 	assert_int_equal(fw_config_select_nodes(pod, "sw0,gpu[1,3]", chosen, &error), 0);
 	assert_memory_equal(chosen, "\0\1\0\1\0\1", 6);
@@ -96,6 +96,7 @@ nodes_and_links_are_selected(void **state FW_UNUSED)
 	assert_string_equal(error.text, "unknown node \"gpu_2\"; the nearest is \"gpu2\"");
 	assert_int_equal(fw_config_select_nodes(pod, "x", chosen, &error), -1);
 	assert_contains(error.text, "x is external");
+	memset(chosen, 0, sizeof(chosen));
 	assert_int_equal(
 		fw_config_select_links(pod, "gpu[0-1]:sw0:1,gpu3:sw0,sw0:x", chosen, &error), 0);
 	assert_memory_equal(chosen, "\0\1\0\1\0\0\1\1\1", 9);

@@ -1,0 +1,41 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "job.h"
+
+static const struct command_option options[] = {
+	{"json", NULL, "print the pod as JSON, with every default filled in"},
+	{"set", "PATH=VALUE", "change a key of the pod file, as in links.0.mtu=1500"},
+	{"node", "NAMES", "check the files, CPUs and ports of these nodes only"},
+	{"sim", NULL, "use the defaults of 'sim', which needs no CPUs or ports"},
+	{0},
+};
+
+static enum exit_status
+check(const struct arguments *arguments)
+{
+	const bool for_sim = option_value(arguments, "sim") != NULL;
+	enum exit_status status = EXIT_OK;
+	struct fw_error error;
+	struct job job;
+
+	if (job_load(&job, arguments, for_sim ? FW_RUNTIME_SIM : FW_RUNTIME_RUN, &error) < 0)
+		status = refuse(&error);
+	else if (job.json)
+		print_json(fw_config_to_json(job.pod));
+	else
+		fw_config_print(job.pod, stdout);
+	job_free(&job);
+	return status;
+}
+
+const struct command check_command = {
+	.name = "check",
+	.operands = "POD",
+	.fewest_operands = 1,
+	.most_operands = 1,
+	.summary = "Validate a pod file, and print it as understood",
+	.examples = "  flitway check configs/pod.json\n"
+		    "  flitway check configs/pod.json --sim --json\n"
+		    "  flitway check configs/processes.json --node sw0\n",
+	.options = {options},
+	.run = check,
+};

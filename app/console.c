@@ -1,0 +1,88 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "console.h"
+
+#include <inttypes.h>
+#include <signal.h>
+#include <stdio.h>
+#include <time.h>
+#include <unistd.h>
+
+#define LINE_INTERVAL (250 * FW_MS)
+#define ERASE_LINE "\r\033[K"
+
+static volatile sig_atomic_t stop_requested;
+static fw_time stop_requested_at;
+
+static fw_time
+real_time(void)
+{
+	struct timespec time;
+
+	clock_gettime(CLOCK_MONOTONIC, &time);
+	return time.tv_sec * FW_SECOND + time.tv_nsec;
+}
+
+static void
+on_signal(int number)
+{
+	/* A wrapper such as timeout(1) may send one signal twice, which is not impatience. */
+	if (!stop_requested) {
+		stop_requested_at = real_time();
+		stop_requested = true;
+	} else if (real_time() - stop_requested_at > LINE_INTERVAL) {
+		signal(number, SIG_DFL);
+		raise(number);
+	}
+}
+
+static void
+show_progress(const struct fw_fabric *fabric, fw_time now)
+{
+	const fw_time elapsed = fw_fabric_elapsed(fabric, now);
+
+	if (stop_requested)
+		fputs(ERASE_LINE "draining; Ctrl-C again ends at once", stderr);
+	else if (elapsed == FW_NEVER)
+		fputs(ERASE_LINE "waiting for links and peers", stderr);
+	else
+		fprintf(stderr, ERASE_LINE "%.6f s, %" PRIu64 " requests and answers handled",
+			(double)elapsed / FW_SECOND, fw_fabric_progress(fabric));
+}
+
+static bool
+check_in(struct fw_supervisor *supervisor, struct fw_fabric *fabric, fw_time now)
+{
+	struct console *console = FW_CONTAINER(supervisor, struct console, supervisor);
+
+	if (console->is_terminal && real_time() >= console->next_line_at) {
+		console->next_line_at = real_time() + LINE_INTERVAL;
+		console->line_shown = true;
+		show_progress(fabric, now);
+	}
+	return stop_requested;
+}
+
+void
+console_open(struct console *console)
+{
+	struct sigaction action = {.sa_handler = on_signal, .sa_flags = SA_RESTART}, hangup;
+
+	*console = (struct console){
+		.supervisor.check_in = check_in,
+		.is_terminal = isatty(STDERR_FILENO),
+		.next_line_at = real_time() + 2 * LINE_INTERVAL,
+	};
+	sigfillset(&action.sa_mask);
+	sigaction(SIGINT, &action, NULL);
+	sigaction(SIGTERM, &action, NULL);
+	/* nohup(1) has its way. */
+	if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN)
+		sigaction(SIGHUP, &action, NULL);
+}
+
+void
+console_close(const struct console *console)
+{
+	if (console->line_shown)
+		fputs(ERASE_LINE, stderr);
+}

@@ -1,0 +1,18 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* The person at the terminal during a run: Ctrl-C, and a line that shows progress. */
+#pragma once
+
+#include "fabric/fabric.h"
+
+struct console {
+	struct fw_supervisor supervisor;
+	bool is_terminal, line_shown;
+	fw_time next_line_at; /* in real time */
+};
+
+/* From here on, a first SIGINT, SIGTERM or SIGHUP stops the run in good order; Ctrl-C again kills.
+ */
+void console_open(struct console *console);
+
+/* Takes the progress line away. */
+void console_close(const struct console *console);

@@ -1,0 +1,128 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "job.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/files.h"
+#include "mgmt/report.h"
+
+#define DEFAULT_WAIT (60 * FW_SECOND)
+
+const struct command_option job_options[] = {
+	{"json", NULL, "print the report as JSON, and nothing else on stdout"},
+	{"set", "PATH=VALUE", "change a key of the pod file, as in links.0.mtu=1500"},
+	{"duration", "TIME", "stop sending this long after the links are up"},
+	{"seed", "N", "of traffic and impairments (1)"},
+	{"capture", "DIR", "write a pcap for each link, before impairment"},
+	{"capture-links", "NAMES", "capture only these links"},
+	{"dump", "DIR", "write each accelerator's final memory as NAME.bin"},
+	{0},
+};
+
+int
+job_load(struct job *job, const struct arguments *arguments, enum fw_runtime runtime,
+	 struct fw_error *error)
+{
+	const char **settings = fw_calloc(arguments->option_count, sizeof(*settings));
+	struct fw_config_options options = {.runtime = runtime, .settings = settings};
+	const char *nodes = option_value(arguments, "node");
+
+	for (size_t index = 0; index < arguments->option_count; index++) {
+		if (strcmp(arguments->options[index].name, "set") == 0)
+			settings[options.setting_count++] = arguments->options[index].value;
+	}
+	*job = (struct job){
+		.pod = fw_config_load(arguments->operands[0], &options, error),
+		.json = option_value(arguments, "json") != NULL,
+	};
+	free(settings);
+	if (job->pod == NULL)
+		return -1;
+	if (nodes != NULL)
+		job->local = fw_calloc(job->pod->node_count, sizeof(*job->local));
+	for (size_t index = 0; index < arguments->option_count; index++) {
+		if (strcmp(arguments->options[index].name, "node") == 0 &&
+		    fw_config_select_nodes(job->pod, arguments->options[index].value, job->local,
+					   error) < 0)
+			return fw_fail_within(error, "--node");
+	}
+	return fw_config_check_files(job->pod, job->local, error);
+}
+
+static int
+choose_captures(struct job *job, const struct arguments *arguments, struct fw_error *error)
+{
+	job->options.capture_directory = option_value(arguments, "capture");
+	if (option_value(arguments, "capture-links") == NULL)
+		return 0;
+	if (job->options.capture_directory == NULL)
+		return fw_fail(error, "--capture-links needs --capture DIR");
+	job->options.captured = job->captured =
+		fw_calloc(job->pod->link_count, sizeof(*job->captured));
+	for (size_t index = 0; index < arguments->option_count; index++) {
+		if (strcmp(arguments->options[index].name, "capture-links") == 0 &&
+		    fw_config_select_links(job->pod, arguments->options[index].value, job->captured,
+					   error) < 0)
+			return fw_fail_within(error, "--capture-links");
+	}
+	return 0;
+}
+
+int
+job_prepare(struct job *job, const struct arguments *arguments, enum fw_runtime runtime,
+	    struct fw_error *error)
+{
+	struct fw_fabric_options *options = &job->options;
+
+	if (job_load(job, arguments, runtime, error) < 0)
+		return -1;
+	*options = (struct fw_fabric_options){
+		.local = job->local,
+		.seed = 1,
+		.duration = FW_NEVER,
+		.wait = DEFAULT_WAIT,
+		.serve = runtime == FW_RUNTIME_RUN && (option_value(arguments, "serve") != NULL ||
+						       job->pod->workload_count == 0),
+		.isolated = runtime == FW_RUNTIME_SIM,
+	};
+	if (option_count(arguments, "seed", &options->seed, error) < 0 ||
+	    option_time(arguments, "duration", &options->duration, error) < 0 ||
+	    option_time(arguments, "wait", &options->wait, error) < 0 ||
+	    choose_captures(job, arguments, error) < 0)
+		return -1;
+	options->entropy = options->seed;
+	/* Now, so that a long run does not end with nowhere to put its memory. */
+	job->dump_directory = option_value(arguments, "dump");
+	if (job->dump_directory != NULL && fw_make_folders(job->dump_directory, error) < 0)
+		return fw_fail_within(error, "--dump");
+	return 0;
+}
+
+enum exit_status
+job_finish(const struct job *job, struct fw_fabric *fabric)
+{
+	const struct fw_results *results = fw_fabric_results(fabric);
+	struct fw_error error;
+	int written = fw_fabric_write_files(fabric, job->dump_directory, &error);
+
+	if (job->json)
+		print_json(fw_report_json(results));
+	else
+		fw_report_print(results, stdout);
+	fflush(stdout);
+	if (results->trouble != NULL)
+		fprintf(stderr, "flitway: %s\n", results->trouble);
+	if (written < 0)
+		return refuse(&error);
+	return results->ok ? EXIT_OK : EXIT_FAILED;
+}
+
+void
+job_free(struct job *job)
+{
+	fw_pod_destroy(job->pod);
+	free(job->local);
+	free(job->captured);
+}

@@ -1,0 +1,64 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "sim/sim.h"
+
+#include "console.h"
+#include "job.h"
+
+static int
+check_that_it_ends(const struct job *job, struct fw_error *error)
+{
+	for (uint32_t index = 0; index < job->pod->workload_count; index++) {
+		const struct fw_pod_workload *workload = &job->pod->workloads[index];
+
+		if (job->options.duration == FW_NEVER && fw_workload_is_endless(workload))
+			return fw_fail(
+				error,
+				"%s: workloads.%u: %s would never end; give it \"%s\", or use --duration",
+				job->pod->path, index, workload->name,
+				workload->type == FW_WORKLOAD_ATOMIC ? "count" : "bytes");
+	}
+	return 0;
+}
+
+static enum exit_status
+simulate(const struct arguments *arguments)
+{
+	struct fw_fabric *fabric = NULL;
+	struct console console;
+	enum exit_status status;
+	struct fw_error error;
+	struct fw_sim *sim;
+	struct job job;
+
+	if (job_prepare(&job, arguments, FW_RUNTIME_SIM, &error) < 0 ||
+	    check_that_it_ends(&job, &error) < 0 ||
+	    (fabric = fw_fabric_create(job.pod, &job.options, &error)) == NULL) {
+		job_free(&job);
+		return refuse(&error);
+	}
+	sim = fw_sim_create(fabric);
+	console_open(&console);
+	fw_sim_run(sim, &console.supervisor);
+	console_close(&console);
+	status = job_finish(&job, fabric);
+	fw_fabric_destroy(fabric);
+	fw_sim_destroy(sim);
+	job_free(&job);
+	return status;
+}
+
+const struct command sim_command = {
+	.name = "sim",
+	.operands = "POD",
+	.fewest_operands = 1,
+	.most_operands = 1,
+	.summary = "Run a pod in virtual time",
+	.details =
+		"It runs the same code as 'flitway run'. The same seed gives the same bytes,\n"
+		"captures and report. Links are 200Gbps and 100ns long unless the pod says otherwise.\n",
+	.examples = "  flitway sim configs/pod.json\n"
+		    "  flitway sim configs/pod.json --set links.0.impair.loss=0.01 --seed 7\n"
+		    "  flitway sim configs/incast.json --duration 200us --capture out --json\n",
+	.options = {job_options},
+	.run = simulate,
+};

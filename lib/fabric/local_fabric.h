@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* The inside of a fabric, for the rest of lib/fabric. */
+#pragma once
+
+#include "fabric/director.h"
+#include "fabric/local_station.h"
+#include "fabric/results.h"
+
+struct fw_local_fabric {
+	struct fw_fabric fabric;
+	struct fw_fabric_options options;
+	struct fw_plan *plans;		   /* by workload */
+	struct fw_switch **switches;	   /* by node */
+	struct fw_link_capture **captures; /* by link */
+	bool directed;			   /* `director` is set up */
+	struct fw_director director;
+	struct fw_results results;
+};
+
+static inline struct fw_local_fabric *
+fw_local_fabric(const struct fw_fabric *fabric)
+{
+	return FW_CONTAINER(fabric, struct fw_local_fabric, fabric);
+}
+
+/* Says who waits for what, after a run that ended in trouble. Release it with free(). */
+char *fw_fabric_diagnose(const struct fw_local_fabric *fabric);
+
+void fw_results_free(struct fw_results *results);

@@ -1,0 +1,87 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* The inside of a station, for the rest of lib/fabric. */
+#pragma once
+
+#include "base/mailbox.h"
+#include "fabric/fabric.h"
+#include "fabric/link_capture.h"
+#include "switch/switch.h"
+#include "workload/agent.h"
+
+enum fw_order_kind {
+	FW_ORDER_PREPARE,      /* workload `value` */
+	FW_ORDER_START,	       /* workload `value` */
+	FW_ORDER_STOP,	       /* every workload */
+	FW_ORDER_FORGET,       /* the accelerator with ID `value` */
+	FW_ORDER_NOTICE,       /* send `value` by `port` */
+	FW_ORDER_DISREGARD,    /* `port`, when settling: its peer is leaving */
+	FW_ORDER_REPORT_QUIET, /* once, when it is */
+};
+
+struct fw_order {
+	uint16_t kind;
+	uint16_t port;
+	uint32_t value;
+};
+
+struct fw_local_end {
+	struct fw_end end;
+	struct fw_link *link;
+	uint32_t number;       /* among its station's ends */
+	bool cabled;	       /* frames pass `incoming`; otherwise they go straight to the link */
+	bool impairs_outgoing; /* an external peer has no cable of ours at its end */
+	bool disregarded;
+	struct fw_link_capture *capture; /* or NULL */
+	struct fw_cable incoming, outgoing;
+};
+
+struct fw_local_station {
+	struct fw_station station;
+	struct fw_fabric *fabric;
+	struct fw_node *node;
+	struct fw_accelerator *accelerator; /* NULL in a switch, as is `agent` */
+	struct fw_agent *agent;
+	struct fw_local_end *ends;
+	struct fw_timers cables; /* by end */
+	struct fw_event_sink sink;
+	struct fw_waker waker;
+	bool reports_quiet;
+	struct fw_mailbox orders; /* from the director */
+	struct fw_mailbox events; /* to it */
+};
+
+static inline struct fw_local_station *
+fw_local_station(struct fw_station *station)
+{
+	return FW_CONTAINER(station, struct fw_local_station, station);
+}
+
+static inline struct fw_local_end *
+fw_local_end(struct fw_end *end)
+{
+	return FW_CONTAINER(end, struct fw_local_end, end);
+}
+
+/* A station with room for its ends. The caller adds those, and then its node. */
+struct fw_local_station *fw_station_create(struct fw_fabric *fabric, uint32_t node,
+					   unsigned int core);
+struct fw_end *fw_station_add_end(struct fw_local_station *station, uint32_t link,
+				  const struct fw_fabric_options *options);
+void fw_station_set_node(struct fw_local_station *station, struct fw_node *node);
+
+/* Frees all but the node of a switch core, which its switch owns. */
+void fw_station_destroy(struct fw_local_station *station);
+
+/* On the control thread. The station sees it when the director has flushed its orders. */
+static inline void
+fw_station_order(struct fw_station *station, enum fw_order_kind kind, uint16_t port, uint32_t value)
+{
+	*(struct fw_order *)fw_mailbox_post(&fw_local_station(station)->orders) =
+		(struct fw_order){kind, port, value};
+}
+
+static inline void
+fw_end_order(const struct fw_end *end, enum fw_order_kind kind, uint32_t value)
+{
+	fw_station_order(end->station, kind, end->link->ports[end->side], value);
+}

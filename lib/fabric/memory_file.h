@@ -1,0 +1,11 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* An accelerator's memory, to and from a file. */
+#pragma once
+
+#include "endpoint/memory.h"
+
+/* Puts the file at address 0. */
+int fw_memory_load(struct fw_memory *memory, const char *path, struct fw_error *error);
+
+/* Writes a file of the memory's size, with holes where it is zero. */
+int fw_memory_dump(const struct fw_memory *memory, const char *path, struct fw_error *error);

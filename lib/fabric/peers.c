@@ -1,0 +1,303 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "fabric/peers.h"
+
+#include <stdlib.h>
+
+#include "base/alloc.h"
+#include "fabric/local_station.h"
+
+#define NOTICE_KIND 22, 20
+#define NOTICE_ACCELERATOR 19, 10 /* its position in the pod */
+#define NOTICE_WORKLOAD 9, 0
+
+enum notice_kind {
+	NOTICE_WITHDRAWN, /* all news of the accelerator */
+	NOTICE_PREPARED = FW_PREPARED,
+	NOTICE_FINISHED = FW_FINISHED,
+	NOTICE_LINKED,
+	NOTICE_LEAVING,
+};
+
+struct neighbour {
+	const struct fw_end *end;
+	bool up, linked;
+	struct fw_id_set leads_to; /* positions of accelerators that are nearer by this link */
+	uint8_t *heard;		   /* as `known`; NULL until there is news */
+};
+
+struct fw_peers {
+	const struct fw_pod *pod;
+	struct fw_peer_listener *listener;
+	struct neighbour *neighbours;
+	uint32_t count;
+	uint32_t *neighbour_of_link;
+	uint8_t *known; /* enum fw_progress, by accelerator and workload */
+	bool linked, open;
+};
+
+bool
+fw_end_faces_peer(const struct fw_end *end, const struct fw_pod *pod)
+{
+	return end->peer == NULL &&
+	       pod->nodes[end->link->nodes[!end->side]].kind != FW_NODE_EXTERNAL;
+}
+
+/* Links from each node to `accelerator`, through switches only. */
+static void
+measure_distances(const struct fw_pod *pod, uint32_t accelerator, uint32_t *distance,
+		  uint32_t *queue)
+{
+	uint32_t reached = 1;
+
+	memset(distance, 0xff, pod->node_count * sizeof(*distance));
+	distance[accelerator] = 0;
+	queue[0] = accelerator;
+	for (uint32_t next = 0; next < reached; next++) {
+		const uint32_t node = queue[next];
+		const struct fw_index_list *links = &pod->nodes[node].links;
+
+		for (uint32_t port = 0; port < links->count; port++) {
+			const struct fw_pod_link *link = &pod->links[links->items[port]];
+			const uint32_t far = link->nodes[!fw_link_side(link, node)];
+
+			if (distance[far] != FW_NONE)
+				continue;
+			distance[far] = distance[node] + 1;
+			if (pod->nodes[far].kind == FW_NODE_SWITCH)
+				queue[reached++] = far;
+		}
+	}
+}
+
+static void
+find_directions(struct fw_peers *peers, const struct fw_fabric *fabric)
+{
+	const struct fw_pod *pod = peers->pod;
+	uint32_t *distance = fw_calloc(pod->node_count, sizeof(*distance));
+	uint32_t *queue = fw_calloc(pod->node_count, sizeof(*queue));
+
+	for (uint32_t accelerator = 0; accelerator < pod->accelerator_count; accelerator++) {
+		uint32_t nearest = FW_NONE;
+
+		measure_distances(pod, accelerator, distance, queue);
+		for (uint32_t index = 0; index < fabric->station_count; index++)
+			nearest = FW_MIN(nearest,
+					 distance[fabric->stations[index]->config - pod->nodes]);
+		for (uint32_t index = 0; index < peers->count; index++) {
+			struct neighbour *neighbour = &peers->neighbours[index];
+			const struct fw_end *end = neighbour->end;
+
+			if (distance[end->link->nodes[!end->side]] < nearest)
+				neighbour->leads_to.words[accelerator / 64] |= UINT64_C(1)
+									       << accelerator % 64;
+		}
+	}
+	free(distance);
+	free(queue);
+}
+
+struct fw_peers *
+fw_peers_create(struct fw_fabric *fabric, struct fw_peer_listener *listener)
+{
+	const struct fw_pod *pod = fabric->pod;
+	struct fw_peers *peers = fw_calloc(1, sizeof(*peers));
+
+	peers->pod = pod;
+	peers->listener = listener;
+	peers->neighbours = fw_calloc(pod->link_count, sizeof(*peers->neighbours));
+	peers->neighbour_of_link = fw_calloc(pod->link_count, sizeof(*peers->neighbour_of_link));
+	peers->known = fw_calloc(pod->accelerator_count, pod->workload_count);
+	for (uint32_t link = 0; link < pod->link_count; link++) {
+		const struct fw_end *end = fabric->ends[link][fabric->ends[link][0] == NULL];
+
+		peers->neighbour_of_link[link] = FW_NONE;
+		if (end != NULL && fw_end_faces_peer(end, pod)) {
+			peers->neighbour_of_link[link] = peers->count;
+			peers->neighbours[peers->count++].end = end;
+		}
+	}
+	if (peers->count > 0)
+		find_directions(peers, fabric);
+	return peers;
+}
+
+void
+fw_peers_destroy(struct fw_peers *peers)
+{
+	for (uint32_t index = 0; index < peers->count; index++)
+		free(peers->neighbours[index].heard);
+	free(peers->neighbours);
+	free(peers->neighbour_of_link);
+	free(peers->known);
+	free(peers);
+}
+
+static struct neighbour *
+neighbour_at(const struct fw_peers *peers, const struct fw_end *end)
+{
+	uint32_t index = peers->neighbour_of_link[end->link - peers->pod->links];
+
+	return index == FW_NONE ? NULL : &peers->neighbours[index];
+}
+
+static void
+tell(const struct neighbour *neighbour, unsigned int kind, uint32_t accelerator, uint32_t workload)
+{
+	if (neighbour->up &&
+	    !(kind <= NOTICE_FINISHED && fw_id_set_has(&neighbour->leads_to, accelerator)))
+		fw_end_order(neighbour->end, FW_ORDER_NOTICE,
+			     fw_put_bits(kind, NOTICE_KIND) |
+				     fw_put_bits(accelerator, NOTICE_ACCELERATOR) |
+				     fw_put_bits(workload, NOTICE_WORKLOAD));
+}
+
+static void
+tell_all(const struct fw_peers *peers, unsigned int kind, uint32_t accelerator, uint32_t workload)
+{
+	for (uint32_t index = 0; index < peers->count; index++)
+		tell(&peers->neighbours[index], kind, accelerator, workload);
+}
+
+static void
+tell_what_is_known(const struct fw_peers *peers, const struct neighbour *neighbour)
+{
+	const uint32_t workloads = peers->pod->workload_count;
+
+	for (uint32_t entry = 0; entry < peers->pod->accelerator_count * workloads; entry++) {
+		if (peers->known[entry] != FW_UNPREPARED)
+			tell(neighbour, peers->known[entry], entry / workloads, entry % workloads);
+	}
+}
+
+void
+fw_peers_publish(struct fw_peers *peers, uint32_t accelerator, uint32_t workload,
+		 enum fw_progress progress)
+{
+	peers->known[accelerator * peers->pod->workload_count + workload] = progress;
+	if (peers->open)
+		tell_all(peers, progress, accelerator, workload);
+}
+
+/* One link no longer vouches for an accelerator. Unless another does, it has left. */
+static void
+withdraw(struct fw_peers *peers, struct neighbour *neighbour, uint32_t accelerator, fw_time now)
+{
+	const uint32_t workloads = peers->pod->workload_count, first = accelerator * workloads;
+	bool was_known = false;
+
+	if (neighbour->heard == NULL || !fw_id_set_has(&neighbour->leads_to, accelerator))
+		return;
+	memset(neighbour->heard + first, FW_UNPREPARED, workloads);
+	for (uint32_t entry = first; entry < first + workloads; entry++) {
+		was_known |= peers->known[entry] != FW_UNPREPARED;
+		for (uint32_t index = 0; index < peers->count; index++) {
+			const uint8_t *heard = peers->neighbours[index].heard;
+
+			if (heard != NULL && heard[entry] != FW_UNPREPARED)
+				return;
+		}
+	}
+	if (!was_known)
+		return;
+	memset(peers->known + first, FW_UNPREPARED, workloads);
+	if (peers->open)
+		tell_all(peers, NOTICE_WITHDRAWN, accelerator, 0);
+	peers->listener->left(peers->listener, accelerator, now);
+}
+
+static void
+withdraw_all(struct fw_peers *peers, struct neighbour *neighbour, fw_time now)
+{
+	neighbour->linked = false;
+	for (uint32_t accelerator = 0; accelerator < peers->pod->accelerator_count; accelerator++)
+		withdraw(peers, neighbour, accelerator, now);
+}
+
+void
+fw_peers_link_changed(struct fw_peers *peers, const struct fw_end *end, bool up, fw_time now)
+{
+	struct neighbour *neighbour = neighbour_at(peers, end);
+
+	if (neighbour == NULL)
+		return;
+	neighbour->up = up;
+	if (!up) {
+		withdraw_all(peers, neighbour, now);
+		return;
+	}
+	fw_end_order(end, FW_ORDER_DISREGARD, false);
+	if (peers->linked)
+		tell(neighbour, NOTICE_LINKED, 0, 0);
+	if (peers->open)
+		tell_what_is_known(peers, neighbour);
+}
+
+static void
+learn(struct fw_peers *peers, struct neighbour *neighbour, uint32_t accelerator, uint32_t workload,
+      enum fw_progress progress, fw_time now)
+{
+	const struct fw_pod *pod = peers->pod;
+	const uint32_t entry = accelerator * pod->workload_count + workload;
+
+	if (workload >= pod->workload_count || !fw_id_set_has(&neighbour->leads_to, accelerator))
+		return;
+	if (neighbour->heard == NULL)
+		neighbour->heard = fw_calloc(pod->accelerator_count, pod->workload_count);
+	neighbour->heard[entry] = progress;
+	if (progress > peers->known[entry]) {
+		fw_peers_publish(peers, accelerator, workload, progress);
+		peers->listener->progressed(peers->listener, accelerator, workload, progress, now);
+	}
+}
+
+void
+fw_peers_hear(struct fw_peers *peers, const struct fw_end *end, uint32_t notice, fw_time now)
+{
+	struct neighbour *neighbour = neighbour_at(peers, end);
+	const uint32_t accelerator = fw_get_bits(notice, NOTICE_ACCELERATOR);
+	const unsigned int kind = fw_get_bits(notice, NOTICE_KIND);
+
+	if (neighbour == NULL)
+		return;
+	if (kind == NOTICE_PREPARED || kind == NOTICE_FINISHED) {
+		learn(peers, neighbour, accelerator, fw_get_bits(notice, NOTICE_WORKLOAD), kind,
+		      now);
+	} else if (kind == NOTICE_WITHDRAWN) {
+		withdraw(peers, neighbour, accelerator, now);
+	} else if (kind == NOTICE_LINKED) {
+		neighbour->linked = true;
+	} else if (kind == NOTICE_LEAVING) {
+		fw_end_order(end, FW_ORDER_DISREGARD, true);
+		withdraw_all(peers, neighbour, now);
+	}
+}
+
+void
+fw_peers_say_linked(struct fw_peers *peers)
+{
+	peers->linked = true;
+	tell_all(peers, NOTICE_LINKED, 0, 0);
+}
+
+bool
+fw_peers_heard_linked(const struct fw_peers *peers, const struct fw_end *end)
+{
+	const struct neighbour *neighbour = neighbour_at(peers, end);
+
+	return neighbour == NULL || neighbour->linked;
+}
+
+void
+fw_peers_open(struct fw_peers *peers)
+{
+	peers->open = true;
+	for (uint32_t index = 0; index < peers->count; index++)
+		tell_what_is_known(peers, &peers->neighbours[index]);
+}
+
+void
+fw_peers_leave(struct fw_peers *peers)
+{
+	tell_all(peers, NOTICE_LEAVING, 0, 0);
+	peers->linked = peers->open = false;
+}

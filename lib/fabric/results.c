@@ -1,0 +1,196 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include <stdlib.h>
+
+#include "base/alloc.h"
+#include "fabric/local_fabric.h"
+
+static bool
+all_are_here(const struct fw_agenda *agenda, const struct fw_index_list *accelerators)
+{
+	for (uint32_t index = 0; index < accelerators->count; index++) {
+		if (agenda->station_of[accelerators->items[index]] == NULL)
+			return false;
+	}
+	return true;
+}
+
+static void
+sum_workload(const struct fw_local_fabric *local, uint32_t index, struct fw_workload_result *result)
+{
+	const struct fw_agenda *agenda = &local->director.agenda;
+	const struct fw_pod_workload *workload = &agenda->pod->workloads[index];
+	struct fw_tally *tally = &result->tally;
+
+	tally->began_at = FW_NEVER;
+	for (uint32_t accelerator = 0; accelerator < agenda->pod->accelerator_count;
+	     accelerator++) {
+		struct fw_station *station = agenda->station_of[accelerator];
+		const struct fw_task *task =
+			station == NULL ? NULL : fw_local_station(station)->agent->tasks[index];
+
+		if (task == NULL)
+			continue;
+		fw_tally_merge(tally, &task->tally);
+		tally->failed += task->source.outstanding;
+		tally->by_status[FW_STATUS_TIMEOUT] += task->source.outstanding;
+	}
+	/* A write that was acknowledged but that no target saw went to the wrong place. */
+	if (workload->type == FW_WORKLOAD_WRITE && all_are_here(agenda, &workload->to)) {
+		uint64_t seen = tally->verified + tally->corrupt + tally->reordered;
+
+		tally->corrupt += tally->succeeded - FW_MIN(seen, tally->succeeded);
+	}
+	result->finished = agenda->items[index].unfinished == 0 && !agenda->items[index].cut_short;
+	result->ok = tally->failed + tally->corrupt + tally->duplicated + tally->reordered == 0 &&
+		     (result->finished || local->director.trouble == FW_NO_TROUBLE);
+}
+
+static enum fw_limit
+main_limit(const struct fw_link_pacer *pacer, fw_time now)
+{
+	enum fw_limit most = FW_LIMIT_SENDER;
+	fw_time time[FW_LIMITS];
+
+	memcpy(time, pacer->limited_for, sizeof(time));
+	if (pacer->limit != FW_LIMIT_SENDER && now > pacer->limit_since)
+		time[pacer->limit] += now - pacer->limit_since;
+	for (unsigned int limit = 0; limit < FW_LIMITS; limit++)
+		most = time[limit] > time[most] ? limit : most;
+	return most;
+}
+
+static bool
+credits_are_home(const struct fw_link *sender, const struct fw_link *receiver)
+{
+	return fw_ledger_in_use(&receiver->ledger) == 0 && !fw_ledger_owes(&receiver->ledger) &&
+	       memcmp(&sender->wallet.counts, &receiver->ledger.permitted,
+		      sizeof(sender->wallet.counts)) == 0;
+}
+
+static void
+sum_end(struct fw_end *end, struct fw_link_result *result, fw_time now)
+{
+	const struct fw_local_end *local = fw_local_end(end);
+	const struct fw_link *link = local->link;
+	struct fw_end_result *own = &result->ends[end->side], *far = &result->ends[!end->side];
+
+#define ADD_COUNTER(name) result->counters.name += link->counters.name;
+	FW_LINK_COUNTERS(ADD_COUNTER)
+#undef ADD_COUNTER
+	result->local = own->local = true;
+	own->flits = link->counters.payload_flits;
+	own->nic_drops = end->nic_drops;
+	own->frames_lost += local->outgoing.frames_lost;
+	own->round_trip = link->clock.round_trip;
+	own->limited_by = main_limit(&link->pacer, now);
+	/* A gap is at least one frame, and is all that shows of a loss on a real wire. */
+	far->frames_lost += FW_MAX(local->incoming.frames_lost, link->counters.gaps);
+	if (end->peer != NULL) {
+		own->credits_home = credits_are_home(link, fw_local_end(end->peer)->link);
+	} else {
+		far->flits = link->counters.accepted_flits;
+		far->round_trip = own->round_trip;
+	}
+}
+
+static void
+sum_station(const struct fw_local_station *station, struct fw_node_result *result)
+{
+	const struct fw_accelerator *accelerator = station->accelerator;
+
+	result->local = true;
+	if (accelerator == NULL) {
+		const struct fw_switch_core *core =
+			FW_CONTAINER(station->node, struct fw_switch_core, node);
+
+#define ADD_COUNTER(name) result->switched.name += core->counters.name;
+		FW_SWITCH_COUNTERS(ADD_COUNTER)
+#undef ADD_COUNTER
+		return;
+	}
+	result->served = accelerator->served;
+	result->dropped_responses = accelerator->dropped_responses;
+	result->timeouts = accelerator->originator.timeouts;
+	result->stray_responses = accelerator->originator.stray_responses;
+}
+
+/* The log is in order for each station, and nearly so between them. Equal times keep their order.
+ */
+static void
+copy_events(const struct fw_director *director, struct fw_results *results)
+{
+	results->events = fw_calloc(director->log.count, sizeof(*results->events));
+	results->events_dropped = director->events_dropped;
+	for (; results->event_count < director->log.count; results->event_count++) {
+		const struct fw_event *event = fw_fifo_at(&director->log, results->event_count);
+		uint32_t place = results->event_count;
+
+		for (; place > 0 && results->events[place - 1].at > event->at; place--)
+			results->events[place] = results->events[place - 1];
+		results->events[place] = *event;
+	}
+}
+
+void
+fw_fabric_conclude(struct fw_fabric *fabric, fw_time now)
+{
+	struct fw_local_fabric *local = fw_local_fabric(fabric);
+	const struct fw_director *director = &local->director;
+	const struct fw_pod *pod = fabric->pod;
+	struct fw_results *results = &local->results;
+	const fw_time ended_at = director->phase >= FW_PHASE_SETTLING ? director->ended_at : now;
+
+	*results = (struct fw_results){
+		.pod = pod,
+		.ok = director->trouble == FW_NO_TROUBLE,
+		.epoch = FW_MIN(director->epoch, ended_at),
+		.workloads = fw_calloc(pod->workload_count, sizeof(*results->workloads)),
+		.links = fw_calloc(pod->link_count, sizeof(*results->links)),
+		.nodes = fw_calloc(pod->node_count, sizeof(*results->nodes)),
+	};
+	results->duration = ended_at - results->epoch;
+	if (!results->ok)
+		results->trouble = fw_fabric_diagnose(local);
+	for (uint32_t workload = 0; workload < pod->workload_count; workload++) {
+		sum_workload(local, workload, &results->workloads[workload]);
+		results->ok &= results->workloads[workload].ok;
+	}
+	for (uint32_t link = 0; link < pod->link_count; link++) {
+		results->links[link].up = true;
+		for (unsigned int side = 0; side < 2; side++) {
+			if (fabric->ends[link][side] != NULL) {
+				sum_end(fabric->ends[link][side], &results->links[link], ended_at);
+				results->links[link].up &= director->up[link][side];
+			}
+		}
+	}
+	for (uint32_t index = 0; index < fabric->station_count; index++)
+		sum_station(fw_local_station(fabric->stations[index]),
+			    &results->nodes[fabric->stations[index]->config - pod->nodes]);
+	copy_events(director, results);
+}
+
+const struct fw_results *
+fw_fabric_results(const struct fw_fabric *fabric)
+{
+	return &fw_local_fabric(fabric)->results;
+}
+
+const struct fw_memory *
+fw_fabric_memory(const struct fw_fabric *fabric, uint32_t accelerator)
+{
+	struct fw_station *station =
+		fw_local_fabric(fabric)->director.agenda.station_of[accelerator];
+
+	return &fw_local_station(station)->accelerator->memory;
+}
+
+void
+fw_results_free(struct fw_results *results)
+{
+	free(results->trouble);
+	free(results->workloads);
+	free(results->links);
+	free(results->nodes);
+	free(results->events);
+}

@@ -1,0 +1,41 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "mgmt/report.h"
+
+fw_time
+fw_workload_duration(const struct fw_tally *tally)
+{
+	return tally->ended_at > tally->began_at ? tally->ended_at - tally->began_at : 0;
+}
+
+double
+fw_gbps(uint64_t bytes, fw_time duration)
+{
+	return duration == 0 ? 0 : 8.0 * (double)bytes / (double)duration;
+}
+
+const char *
+fw_limit_name(const struct fw_end_result *end)
+{
+	static const char *const names[FW_LIMITS] = {"sender", "rate", "credits", "replay window"};
+
+	return end->local ? names[end->limited_by] : "unknown";
+}
+
+const char *
+fw_event_name(enum fw_event_kind kind)
+{
+	static const char *const names[] = {
+		[FW_EVENT_LINK_UP] = "link-up",	    [FW_EVENT_LINK_DOWN] = "link-down",
+		[FW_EVENT_VIOLATION] = "violation", [FW_EVENT_MISWIRED] = "miswired",
+		[FW_EVENT_ISOLATED] = "isolated",   [FW_EVENT_RESUMED] = "resumed",
+	};
+
+	return names[kind];
+}
+
+/* What happened while the links came up has a negative time. */
+double
+fw_event_microseconds(const struct fw_results *results, const struct fw_event *event)
+{
+	return (double)(int64_t)(event->at - results->epoch) / FW_US;
+}

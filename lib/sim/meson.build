@@ -1,0 +1,2 @@
+sources = files('sim.c')
+uses = ['fabric']

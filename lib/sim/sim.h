@@ -1,0 +1,21 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* The runtime of `flitway sim`: it drives a fabric in virtual time, from one queue of deadlines. */
+#pragma once
+
+#include "fabric/fabric.h"
+
+struct fw_sim;
+
+/* Takes over the hooks of a fabric, all of whose nodes but external ones are local. */
+struct fw_sim *fw_sim_create(struct fw_fabric *fabric);
+
+/* After fw_fabric_destroy(), since the fabric holds the simulator's frames. NULL is allowed. */
+void fw_sim_destroy(struct fw_sim *sim);
+
+/* Runs until the fabric is over, or until `until`. Returns whether it is over. */
+bool fw_sim_advance(struct fw_sim *sim, fw_time until);
+
+/* Runs to the end, and concludes the fabric. `supervisor` may be NULL. */
+void fw_sim_run(struct fw_sim *sim, struct fw_supervisor *supervisor);
+
+fw_time fw_sim_now(const struct fw_sim *sim);

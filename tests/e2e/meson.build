@@ -1,0 +1,12 @@
+scripts = run_command(
+  'find', meson.current_source_dir(), '-name', '*_test.sh', check: true,
+).stdout().split('\n')
+bash = find_program('bash')
+foreach script : scripts
+  if script != ''
+    test(
+      'e2e' / fs.stem(script).replace('_test', ''), bash, args: script,
+      suite: 'e2e', env: {'FLITWAY': flitway.full_path()}, depends: flitway, timeout: 300,
+    )
+  endif
+endforeach
