@@ -121,6 +121,8 @@ finish(struct fw_originator *originator, struct fw_tag *record, uint8_t status, 
 void
 fw_originator_sent(struct fw_originator *originator, uint16_t tag)
 {
+	/* The cap follows the fabric's queues. Counting our own would cost a busy sender its share. */
+	originator->tags[tag].sent_at = originator->node->now;
 	if (fw_unlikely(originator->tags[tag].state == FW_TAG_ABANDONED))
 		rest_tag(originator, tag);
 	else
@@ -182,7 +184,7 @@ fw_originator_take_response(struct fw_originator *originator, const struct fw_tx
 	if (fw_likely(status != FW_STATUS_TIMEOUT))
 		fw_node_note_progress(originator->node, 1);
 	fw_window_measure(&originator->windows[record->completion.dst], &originator->rule,
-			  originator->node->now - record->completion.issued_at);
+			  originator->node->now - record->sent_at);
 	finish(originator, record, status, response->payload);
 	free_tag(originator, tag);
 }

@@ -41,6 +41,7 @@ enum fw_tag_state {
 
 struct fw_tag {
 	struct fw_completion completion;
+	fw_time sent_at;
 	struct fw_source *source;
 	struct fw_txn *assembly; /* of a read that is answered beat by beat */
 	uint16_t older, newer;	 /* among its source's */
