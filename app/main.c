@@ -7,6 +7,7 @@
 
 /* In the order of the help. */
 #define COMMANDS(X) \
+	X(run)      \
 	X(sim)      \
 	X(check)
 

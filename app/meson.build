@@ -4,5 +4,6 @@ app_sources = files(
   'console.c',
   'job.c',
   'main.c',
+  'run.c',
   'sim.c',
 )

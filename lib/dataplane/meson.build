@@ -4,5 +4,5 @@ sources = files(
   'memif_gate.c', 'pipe.c', 'placement.c', 'rendezvous.c', 'shared_end.c', 'shared_link.c',
   'shared_queue.c', 'system.c', 'threads.c', 'wiring.c',
 )
-uses = ['base', 'pod', 'ualink']
+uses = ['fabric']
 external = [dpdk, threads]

@@ -1,0 +1,88 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include <errno.h>
+#include <string.h>
+#include <sys/random.h>
+
+#include "console.h"
+#include "dataplane/dataplane.h"
+#include "job.h"
+
+static const struct command_option options[] = {
+	{"node", "NAMES", "only these nodes live in this process"},
+	{"wait", "TIME", "how long to wait for links and peers (60s)"},
+	{"serve", NULL, "go on until a signal, while peers come and go"},
+	{0},
+};
+
+static struct fw_fabric *
+create_fabric(struct job *job, const struct fw_dataplane *dataplane, struct fw_error *error)
+{
+	if (getentropy(&job->options.entropy, sizeof(job->options.entropy)) < 0) {
+		fw_fail(error, "cannot get random numbers: %s", strerror(errno));
+		return NULL;
+	}
+	job->options.capture_origin = fw_dataplane_origin(dataplane);
+	return fw_fabric_create(job->pod, &job->options, error);
+}
+
+static enum exit_status
+run_job(struct job *job, const struct arguments *arguments)
+{
+	const struct fw_dataplane_options wanted = {
+		.local = job->local,
+		.eal_arguments = arguments->passed_on,
+		.eal_argument_count = arguments->passed_on_count,
+	};
+	struct fw_dataplane *dataplane;
+	struct fw_fabric *fabric = NULL;
+	struct console console;
+	enum exit_status status;
+	struct fw_error error;
+	bool ran;
+
+	/* First, so that a signal while ports open leaves no socket behind. */
+	console_open(&console);
+	ran = (dataplane = fw_dataplane_open(job->pod, &wanted, &error)) != NULL &&
+	      (fabric = create_fabric(job, dataplane, &error)) != NULL &&
+	      fw_dataplane_attach(dataplane, fabric, &error) == 0 &&
+	      fw_dataplane_run(dataplane, &console.supervisor, &error) == 0;
+	console_close(&console);
+	status = ran ? job_finish(job, fabric) : refuse(&error);
+	fw_fabric_destroy(fabric);
+	fw_dataplane_close(dataplane);
+	return status;
+}
+
+static enum exit_status
+run(const struct arguments *arguments)
+{
+	enum exit_status status;
+	struct fw_error error;
+	struct job job;
+
+	if (job_prepare(&job, arguments, FW_RUNTIME_RUN, &error) < 0)
+		status = refuse(&error);
+	else
+		status = run_job(&job, arguments);
+	job_free(&job);
+	return status;
+}
+
+const struct command run_command = {
+	.name = "run",
+	.operands = "POD",
+	.fewest_operands = 1,
+	.most_operands = 1,
+	.summary = "Run a pod on DPDK cores",
+	.details =
+		"It lasts until the workloads end, --duration passes or a signal comes. It needs no\n"
+		"hugepages, NIC or root, and uses the CPUs that it is allowed. Processes of one pod\n"
+		"may start in any order; FLITWAY_INSTANCE=NAME keeps copies of a pod apart.\n",
+	.examples = "  flitway run configs/pod.json\n"
+		    "  flitway run configs/pod.json --node sw0 &\n"
+		    "  flitway run configs/pod.json --node 'gpu[0-3]' --json\n"
+		    "  flitway run configs/pod.json -- -l 0-1 --no-huge\n",
+	.options = {job_options, options},
+	.passes_on = "DPDK's own arguments, which replace flitway's",
+	.run = run,
+};
