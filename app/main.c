@@ -9,7 +9,8 @@
 #define COMMANDS(X) \
 	X(run)      \
 	X(sim)      \
-	X(check)
+	X(check)    \
+	X(bench)
 
 #define DECLARE(name) extern const struct command name##_command;
 COMMANDS(DECLARE)

@@ -1,4 +1,6 @@
 app_sources = files(
+  'bench.c',
+  'bench_forward.c',
   'check.c',
   'command.c',
   'console.c',

@@ -44,8 +44,9 @@ fw_accelerator_begin(struct fw_accelerator *accelerator, uint16_t dst, uint8_t v
 	if (port == FW_NO_PORT) {
 		if (accelerator->pathless.count >= MOST_QUEUED)
 			return FW_NO_ROOM;
-	} else if (accelerator->node.link_at[port]->egress.classes[vc].queues[FW_REQUEST].count >=
-		   MOST_QUEUED) {
+	} else if (fw_fair_queue_length(&accelerator->node.link_at[port]
+						 ->egress.classes[vc]
+						 .queues[FW_REQUEST]) >= MOST_QUEUED) {
 		return accelerator->node.link_count == 1 ? FW_NO_ROOM : FW_NO_ROOM_FOR_DESTINATION;
 	}
 	*request = fw_txn_get(&accelerator->node.pool);

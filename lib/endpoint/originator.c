@@ -121,7 +121,8 @@ finish(struct fw_originator *originator, struct fw_tag *record, uint8_t status, 
 void
 fw_originator_sent(struct fw_originator *originator, uint16_t tag)
 {
-	/* The cap follows the fabric's queues. Counting our own would cost a busy sender its share. */
+	/* The cap follows the fabric's queues. Counting our own would cost a busy sender its share.
+	 */
 	originator->tags[tag].sent_at = originator->node->now;
 	if (fw_unlikely(originator->tags[tag].state == FW_TAG_ABANDONED))
 		rest_tag(originator, tag);

@@ -7,12 +7,24 @@
 /* A capped class that has been waiting may make up for a core that was this late. */
 #define CATCH_UP (100 * FW_US)
 
+void
+fw_egress_init(struct fw_egress *egress, const struct fw_schedule *schedule, fw_time lifetime)
+{
+	egress->schedule = schedule;
+	egress->lifetime = lifetime;
+	for (unsigned int index = 0; index < schedule->class_count; index++) {
+		for (unsigned int kind = 0; kind < FW_TXN_KINDS; kind++)
+			egress->classes[index].queues[kind].lanes = egress->lanes[index][kind];
+	}
+}
+
 static void
 update_active(struct fw_egress *egress, unsigned int index)
 {
 	struct fw_egress_class *class = &egress->classes[index];
 
-	if (class->queues[FW_REQUEST].head == NULL && class->queues[FW_RESPONSE].head == NULL) {
+	if (class->queues[FW_REQUEST].front.head == NULL &&
+	    class->queues[FW_RESPONSE].front.head == NULL) {
 		egress->active &= ~(1 << index);
 		class->backlogged = false;
 	}
@@ -20,8 +32,8 @@ update_active(struct fw_egress *egress, unsigned int index)
 
 /* Sends from one queue until it is empty, lacks credits or has used `budget`. Returns the bytes. */
 FW_INLINE uint32_t
-serve_queue(struct fw_txn_list *queue, struct fw_credit_wallet *wallet, struct fw_txn_list *ready,
-	    uint32_t budget)
+serve_list(struct fw_txn_list *queue, struct fw_credit_wallet *wallet, struct fw_txn_list *ready,
+	   uint32_t budget)
 {
 	struct fw_txn_list paid = {.head = queue->head};
 	struct fw_txn *txn = queue->head;
@@ -44,6 +56,20 @@ serve_queue(struct fw_txn_list *queue, struct fw_credit_wallet *wallet, struct f
 	queue->count -= paid.count;
 	paid.tail->next = NULL;
 	fw_txn_splice(ready, &paid);
+	return bytes;
+}
+
+FW_INLINE uint32_t
+serve_queue(struct fw_fair_queue *queue, struct fw_credit_wallet *wallet, struct fw_txn_list *ready,
+	    uint32_t budget)
+{
+	uint32_t bytes = serve_list(&queue->front, wallet, ready, budget);
+
+	while (queue->front.head == NULL && queue->busy_lanes != 0) {
+		fw_fair_queue_refill(queue);
+		if (bytes < budget)
+			bytes += serve_list(&queue->front, wallet, ready, budget - bytes);
+	}
 	return bytes;
 }
 
@@ -165,13 +191,13 @@ fw_egress_expire(struct fw_egress *egress, fw_time now, struct fw_txn_list *expi
 	egress->overdue = 0;
 	for (unsigned int index = 0; index < egress->schedule->class_count; index++) {
 		for (unsigned int kind = 0; kind < FW_TXN_KINDS; kind++) {
-			struct fw_txn_list *queue = &egress->classes[index].queues[kind];
+			struct fw_fair_queue *queue = &egress->classes[index].queues[kind];
 
-			while (queue->head != NULL &&
-			       now - queue->head->queued_at >= egress->lifetime)
-				fw_txn_append(expired, fw_txn_pop(queue));
-			if (queue->head != NULL &&
-			    now - queue->head->queued_at >= egress->lifetime / 4)
+			if (now >= egress->lifetime)
+				fw_fair_queue_take_older(queue, now - egress->lifetime + 1,
+							 expired);
+			if (queue->front.head != NULL &&
+			    now - queue->front.head->queued_at >= egress->lifetime / 4)
 				egress->overdue |= 1 << index;
 		}
 		update_active(egress, index);
@@ -182,7 +208,7 @@ void
 fw_egress_drain(struct fw_egress *egress, enum fw_txn_kind kind, struct fw_txn_list *drained)
 {
 	for (unsigned int index = 0; index < egress->schedule->class_count; index++) {
-		fw_txn_splice(drained, &egress->classes[index].queues[kind]);
+		fw_fair_queue_take_older(&egress->classes[index].queues[kind], FW_NEVER, drained);
 		update_active(egress, index);
 	}
 }
@@ -194,7 +220,7 @@ fw_egress_blocked(const struct fw_egress *egress, const struct fw_credit_wallet 
 	const struct fw_txn *oldest = NULL;
 
 	for (unsigned int index = 0; index < egress->schedule->class_count; index++) {
-		const struct fw_txn *head = egress->classes[index].queues[kind].head;
+		const struct fw_txn *head = egress->classes[index].queues[kind].front.head;
 
 		if (head != NULL && fw_wallet_choose(wallet, &head->header) < 0 &&
 		    (oldest == NULL || head->queued_at < oldest->queued_at))

@@ -3,10 +3,11 @@
 #pragma once
 
 #include "pod/pod.h"
+#include "ualink/fair_queue.h"
 #include "ualink/tl_encoder.h"
 
 struct fw_egress_class {
-	struct fw_txn_list queues[FW_TXN_KINDS];
+	struct fw_fair_queue queues[FW_TXN_KINDS];
 	int32_t request_lead; /* bytes by which requests are ahead of responses */
 	bool backlogged;
 	uint64_t finish; /* in virtual time: bytes over weight */
@@ -14,7 +15,6 @@ struct fw_egress_class {
 	fw_time tokens_at;
 };
 
-/* Zero it, and set `schedule` and `lifetime`. */
 struct fw_egress {
 	const struct fw_schedule *schedule;
 	fw_time lifetime;
@@ -24,14 +24,18 @@ struct fw_egress {
 	fw_time throttled_until; /* when a rate cap next lets something go, or FW_NEVER */
 	fw_time served_at[FW_TXN_KINDS];
 	struct fw_egress_class classes[FW_MAX_CLASSES];
+	struct fw_txn_list lanes[FW_MAX_CLASSES][FW_TXN_KINDS][FW_LANES];
 };
+
+/* `egress` is zeroed. */
+void fw_egress_init(struct fw_egress *egress, const struct fw_schedule *schedule, fw_time lifetime);
 
 FW_INLINE void
 fw_egress_push(struct fw_egress *egress, struct fw_txn *txn, fw_time now)
 {
-	txn->queued_at = now;
 	egress->active |= 1 << txn->header.traffic_class;
-	fw_txn_append(&egress->classes[txn->header.traffic_class].queues[txn->header.kind], txn);
+	fw_fair_queue_push(&egress->classes[txn->header.traffic_class].queues[txn->header.kind],
+			   txn, now);
 }
 
 /* Pays for about `budget` bytes of transactions, and hands them to the encoder. Returns the bytes.

@@ -90,8 +90,7 @@ fw_link_init(struct fw_link *link, struct fw_node *node, uint16_t number, struct
 	link->other_channel = FW_NONE;
 	if (config->rate != FW_UNLIMITED)
 		link->pacer.flit_time = FW_MAX((FW_FLIT * 8 * FW_SECOND << 16) / config->rate, 1);
-	link->egress.schedule = schedule;
-	link->egress.lifetime = pod->lifetime;
+	fw_egress_init(&link->egress, schedule, pod->lifetime);
 	link->encoder.ledger = &link->ledger;
 	link->encoder.rows_by_source = link->flags & FW_CARRIER_ROWS_BY_SOURCE;
 	link->encoder.keep_source = pod->responses_keep_source;

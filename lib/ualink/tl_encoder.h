@@ -23,13 +23,6 @@ struct fw_tl_encoder {
 	struct fw_address_cache cache;
 };
 
-/* About the bytes that a transaction takes on the wire. */
-FW_INLINE uint32_t
-fw_txn_cost(const struct fw_txn *txn)
-{
-	return txn->header.halves * FW_HALF + 8;
-}
-
 /* Queues a transaction whose credits are spent, and whose header names their stock. */
 FW_INLINE void
 fw_tl_encoder_push(struct fw_tl_encoder *encoder, struct fw_txn *txn)

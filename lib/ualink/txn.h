@@ -161,6 +161,13 @@ fw_txn_put(struct fw_txn_pool *pool, struct fw_txn *txn)
 	pool->free = txn;
 }
 
+/* About the bytes that a transaction takes on the wire. */
+FW_INLINE uint32_t
+fw_txn_cost(const struct fw_txn *txn)
+{
+	return txn->header.halves * FW_HALF + 8;
+}
+
 /* The 64-byte lines that these bytes touch. */
 static inline unsigned int
 fw_beats_touched(uint64_t address, unsigned int length)

@@ -1,0 +1,134 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/*
+ * `bench forward`: the payload that one switch core delivers in a second of its own time. Real
+ * accelerators make and verify the traffic. They take turns with the switch on one CPU, and the
+ * clock runs for the whole of the switch's poll loop.
+ */
+#include <stdlib.h>
+#include <string.h>
+
+#include <isa-l/crc.h>
+
+#include "base/alloc.h"
+#include "bench.h"
+#include "config/config.h"
+#include "dataplane/dataplane.h"
+#include "fabric/results.h"
+
+/* The floor's input, a queue that it does not use, and its output make 1 MiB. */
+#define FLOOR_FLITS ((1 << 20) / 3 / FW_FLIT)
+#define FLOOR_BODY (FW_FLIT - sizeof(uint32_t))
+#define STEPS_PER_TENDING 64
+
+static const char forward_pod[] =
+	"{\"version\": 1, \"switches\": [{\"name\": \"sw0\"}],"
+	" \"accelerators\": [{\"name\": \"gpu[0-3]\"}],"
+	" \"links\": [{\"from\": \"gpu[0-3]\", \"to\": \"sw0\", \"mtu\": 9000}],"
+	" \"workloads\": [{\"type\": \"write\", \"size\": 256, \"span\": \"64KiB\", \"window\": 128}]}";
+
+/* Through a pointer, so that it is the C library's and not the compiler's "rep movs". */
+static void *(*volatile copy)(void *, const void *, size_t) = memcpy;
+
+static void
+seal(uint8_t *flit)
+{
+	fw_store32(flit + FLOOR_BODY, crc32_gzip_refl(0, flit, FLOOR_BODY));
+}
+
+/* The least that any switch does to a flit: check its CRC, copy it, and make a new CRC. */
+static int
+measure_floor(const struct bench *bench, const void *context FW_UNUSED, double *gbps,
+	      struct fw_error *error)
+{
+	uint8_t(*in)[FW_FLIT] = fw_calloc(2 * FLOOR_FLITS, FW_FLIT),
+	(*out)[FW_FLIT] = in + FLOOR_FLITS;
+	struct fw_random random = {1};
+	uint64_t flits = 0, damaged = 0;
+	fw_time start, elapsed;
+
+	for (size_t flit = 0; flit < FLOOR_FLITS; flit++) {
+		for (size_t at = 0; at < FW_FLIT; at += sizeof(uint64_t))
+			fw_store64(in[flit] + at, fw_random_next(&random));
+		seal(in[flit]);
+	}
+	start = bench_now();
+	do {
+		for (size_t flit = 0; flit < FLOOR_FLITS; flit++) {
+			damaged += crc32_gzip_refl(0, in[flit], FLOOR_BODY) !=
+				   fw_load32(in[flit] + FLOOR_BODY);
+			copy(out[flit], in[flit], FLOOR_BODY);
+			seal(out[flit]);
+		}
+		flits += FLOOR_FLITS;
+	} while ((elapsed = bench_now() - start) < bench->duration / 2);
+	damaged += memcmp(in, out, FLOOR_FLITS * FW_FLIT) != 0;
+	free(in);
+	*gbps = (double)flits * FW_FLIT * 8 / (double)elapsed;
+	return damaged == 0 ? 0 : fw_fail(error, "the floor damaged a flit");
+}
+
+/* Returns the time that the switch's core took, from when the links were up. */
+static fw_time
+take_turns(struct fw_dataplane *dataplane, struct fw_fabric *fabric)
+{
+	fw_time busy = 0;
+
+	while (!fw_fabric_is_over(fabric)) {
+		bool running;
+
+		fw_fabric_tend(fabric, fw_dataplane_now(dataplane));
+		running = fw_fabric_elapsed(fabric, fw_dataplane_now(dataplane)) != FW_NEVER;
+		for (unsigned int step = 0; step < STEPS_PER_TENDING; step++) {
+			fw_time start;
+
+			fw_dataplane_step(dataplane, FW_CORE_OF_ACCELERATORS);
+			start = fw_dataplane_now(dataplane);
+			fw_dataplane_step(dataplane, FW_CORE_OF_SWITCHES);
+			busy += running ? fw_dataplane_now(dataplane) - start : 0;
+		}
+	}
+	fw_fabric_conclude(fabric, fw_dataplane_now(dataplane));
+	return busy;
+}
+
+static int
+measure_switch(const struct bench *bench, const void *text, double *gbps, struct fw_error *error)
+{
+	const struct fw_config_options defaults = {.runtime = FW_RUNTIME_RUN};
+	const struct fw_dataplane_options cores = {.stepped = true};
+	const struct fw_fabric_options options = {
+		.seed = 1, .duration = bench->duration, .wait = FW_SECOND * 10};
+	struct fw_pod *pod = fw_config_parse("bench", text, strlen(text), &defaults, error);
+	struct fw_dataplane *dataplane = pod == NULL ? NULL : fw_dataplane_open(pod, &cores, error);
+	struct fw_fabric *fabric =
+		dataplane == NULL ? NULL : fw_fabric_create(pod, &options, error);
+	int result = fabric == NULL ? -1 : fw_dataplane_attach(dataplane, fabric, error);
+
+	if (result == 0) {
+		const fw_time busy = take_turns(dataplane, fabric);
+		const struct fw_results *results = fw_fabric_results(fabric);
+
+		*gbps = (double)results->workloads[0].tally.bytes * 8 / (double)FW_MAX(busy, 1);
+		if (!results->ok)
+			result = fw_fail(error, "the traffic did not all arrive intact");
+	}
+	fw_fabric_destroy(fabric);
+	fw_dataplane_close(dataplane);
+	fw_pod_destroy(pod);
+	return result;
+}
+
+int
+bench_forward(struct bench *bench, struct fw_error *error)
+{
+	const struct bench_case writes = {
+		.name = "forward",
+		.unit = "Gb/s",
+		.baseline = "check CRC, copy, make CRC",
+		.measure = measure_switch,
+		.measure_baseline = measure_floor,
+		.context = forward_pod,
+	};
+
+	return bench_compare(bench, &writes, error);
+}

@@ -1,0 +1,51 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/*
+ * A queue that shares its output evenly between sources. While the output keeps up it is a plain
+ * list. Once it falls behind, arrivals wait in lanes by source, which feed that list in turns.
+ */
+#pragma once
+
+#include "ualink/txn.h"
+
+#define FW_LANES 64
+
+/* All zero is empty. `front` is empty only when every lane is. */
+struct fw_fair_queue {
+	struct fw_txn_list front;
+	uint64_t busy_lanes;
+	uint32_t in_lanes;
+	struct fw_txn_list
+		*lanes; /* FW_LANES of them, kept apart because they are seldom touched */
+};
+
+FW_INLINE uint32_t
+fw_fair_queue_length(const struct fw_fair_queue *queue)
+{
+	return queue->front.count + queue->in_lanes;
+}
+
+FW_INLINE void
+fw_fair_queue_push(struct fw_fair_queue *queue, struct fw_txn *txn, fw_time now)
+{
+	const struct fw_txn_header *header = &txn->header;
+	unsigned int lane;
+
+	txn->queued_at = now;
+	if (fw_likely(queue->busy_lanes == 0 &&
+		      (queue->front.head == NULL || queue->front.head->queued_at == now))) {
+		fw_txn_append(&queue->front, txn);
+		return;
+	}
+	/* A response may not name its source, but the port that it came by is as good. */
+	lane = (header->kind == FW_REQUEST ? header->src : txn->credit.port + header->dst) %
+	       FW_LANES;
+	fw_txn_append(&queue->lanes[lane], txn);
+	queue->busy_lanes |= UINT64_C(1) << lane;
+	queue->in_lanes++;
+}
+
+/* Gives each lane a turn. Call it when taking from `front` has left that empty. */
+void fw_fair_queue_refill(struct fw_fair_queue *queue);
+
+/* Moves what was queued before `time` to `taken`, keeping each source's order. */
+void fw_fair_queue_take_older(struct fw_fair_queue *queue, fw_time time, struct fw_txn_list *taken);
