@@ -16,6 +16,8 @@ add_project_arguments(
   '-Wwrite-strings',
   # The oldest CPU that DPDK runs on. Newer instructions are chosen at run time.
   '-march=corei7',
+  # That CPU's tuning would split every unaligned 32-byte move in the AVX2 code.
+  '-mtune=generic',
   language: 'c',
 )
 if get_option('fuzz')

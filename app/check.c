@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+#include "dataplane/dataplane.h"
 #include "job.h"
 
 static const struct command_option options[] = {
@@ -17,7 +18,8 @@ check(const struct arguments *arguments)
 	struct fw_error error;
 	struct job job;
 
-	if (job_load(&job, arguments, for_sim ? FW_RUNTIME_SIM : FW_RUNTIME_RUN, &error) < 0)
+	if (job_load(&job, arguments, for_sim ? FW_RUNTIME_SIM : FW_RUNTIME_RUN, &error) < 0 ||
+	    (!for_sim && fw_dataplane_check(job.pod, job.local, &error) < 0))
 		status = refuse(&error);
 	else if (job.json)
 		print_json(fw_config_to_json(job.pod));

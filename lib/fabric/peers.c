@@ -10,6 +10,9 @@
 #define NOTICE_ACCELERATOR 19, 10 /* its position in the pod */
 #define NOTICE_WORKLOAD 9, 0
 
+/* A switch that only serves may have a file without the workloads, and must still pass news on. */
+#define FEWEST_RELAYED 64
+
 enum notice_kind {
 	NOTICE_WITHDRAWN, /* all news of the accelerator */
 	NOTICE_PREPARED = FW_PREPARED,
@@ -32,6 +35,7 @@ struct fw_peers {
 	uint32_t count;
 	uint32_t *neighbour_of_link;
 	uint8_t *known; /* enum fw_progress, by accelerator and workload */
+	uint32_t workloads;
 	bool linked, open;
 };
 
@@ -104,9 +108,10 @@ fw_peers_create(struct fw_fabric *fabric, struct fw_peer_listener *listener)
 
 	peers->pod = pod;
 	peers->listener = listener;
+	peers->workloads = FW_MAX(pod->workload_count, FEWEST_RELAYED);
 	peers->neighbours = fw_calloc(pod->link_count, sizeof(*peers->neighbours));
 	peers->neighbour_of_link = fw_calloc(pod->link_count, sizeof(*peers->neighbour_of_link));
-	peers->known = fw_calloc(pod->accelerator_count, pod->workload_count);
+	peers->known = fw_calloc(pod->accelerator_count, peers->workloads);
 	for (uint32_t link = 0; link < pod->link_count; link++) {
 		const struct fw_end *end = fabric->ends[link][fabric->ends[link][0] == NULL];
 
@@ -161,7 +166,7 @@ tell_all(const struct fw_peers *peers, unsigned int kind, uint32_t accelerator, 
 static void
 tell_what_is_known(const struct fw_peers *peers, const struct neighbour *neighbour)
 {
-	const uint32_t workloads = peers->pod->workload_count;
+	const uint32_t workloads = peers->workloads;
 
 	for (uint32_t entry = 0; entry < peers->pod->accelerator_count * workloads; entry++) {
 		if (peers->known[entry] != FW_UNPREPARED)
@@ -173,7 +178,7 @@ void
 fw_peers_publish(struct fw_peers *peers, uint32_t accelerator, uint32_t workload,
 		 enum fw_progress progress)
 {
-	peers->known[accelerator * peers->pod->workload_count + workload] = progress;
+	peers->known[accelerator * peers->workloads + workload] = progress;
 	if (peers->open)
 		tell_all(peers, progress, accelerator, workload);
 }
@@ -182,7 +187,7 @@ fw_peers_publish(struct fw_peers *peers, uint32_t accelerator, uint32_t workload
 static void
 withdraw(struct fw_peers *peers, struct neighbour *neighbour, uint32_t accelerator, fw_time now)
 {
-	const uint32_t workloads = peers->pod->workload_count, first = accelerator * workloads;
+	const uint32_t workloads = peers->workloads, first = accelerator * workloads;
 	bool was_known = false;
 
 	if (neighbour->heard == NULL || !fw_id_set_has(&neighbour->leads_to, accelerator))
@@ -237,16 +242,18 @@ learn(struct fw_peers *peers, struct neighbour *neighbour, uint32_t accelerator,
       enum fw_progress progress, fw_time now)
 {
 	const struct fw_pod *pod = peers->pod;
-	const uint32_t entry = accelerator * pod->workload_count + workload;
+	const uint32_t entry = accelerator * peers->workloads + workload;
 
-	if (workload >= pod->workload_count || !fw_id_set_has(&neighbour->leads_to, accelerator))
+	if (workload >= peers->workloads || !fw_id_set_has(&neighbour->leads_to, accelerator))
 		return;
 	if (neighbour->heard == NULL)
-		neighbour->heard = fw_calloc(pod->accelerator_count, pod->workload_count);
+		neighbour->heard = fw_calloc(pod->accelerator_count, peers->workloads);
 	neighbour->heard[entry] = progress;
 	if (progress > peers->known[entry]) {
 		fw_peers_publish(peers, accelerator, workload, progress);
-		peers->listener->progressed(peers->listener, accelerator, workload, progress, now);
+		if (workload < pod->workload_count)
+			peers->listener->progressed(peers->listener, accelerator, workload,
+						    progress, now);
 	}
 }
 

@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* The 640-byte data-link flit (section 6.3): its header, its CRC, and where its sectors lie. */
+/* The 640-byte data-link flit (section 6.3): its header, and where its sectors lie. */
 #pragma once
 
 #include "base/bytes.h"
+#include "ualink/flit_crc.h"
 
 #define FW_FLIT 640
 #define FW_FLIT_PAYLOAD 628 /* 157 sectors */
@@ -85,11 +86,6 @@ fw_flit_set_header(uint8_t *flit, struct fw_flit_header header)
 			fw_put_bits(header.named, FW_FLIT_NAMED);
 	memcpy(flit + FW_FLIT_HEADER_AT, &word, 3);
 }
-
-/* Writes the CRC of each of `count` flits that lie back to back. */
-void fw_flits_seal(uint8_t *flits, unsigned int count);
-
-bool fw_flit_is_intact(const uint8_t *flit);
 
 /* Segment n's header is byte n of `segment_headers`. */
 FW_INLINE uint64_t

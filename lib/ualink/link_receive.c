@@ -194,12 +194,15 @@ static const char *
 take_flits(struct fw_link *link, const uint8_t *flits, unsigned int count,
 	   struct fw_tl_stream *stream)
 {
-	for (const uint8_t *flit = flits; flit < flits + count * FW_FLIT; flit += FW_FLIT) {
+	uint32_t damaged = fw_flits_find_damaged(flits, count);
+
+	for (const uint8_t *flit = flits; flit < flits + count * FW_FLIT;
+	     flit += FW_FLIT, damaged >>= 1) {
 		struct fw_flit_header header = fw_flit_get_header(flit);
 		struct fw_dl_messages messages;
 		const char *fault;
 
-		if (fw_unlikely(!fw_flit_is_intact(flit))) {
+		if (fw_unlikely(damaged & 1)) {
 			link->counters.crc_errors++;
 			link->good_in_a_row = 0;
 			fw_sequence_lose(&link->sequence);

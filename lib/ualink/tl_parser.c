@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "ualink/tl_parser.h"
 
+#include <emmintrin.h>
+
 #include "ualink/tl_field.h"
 
 #define AUTH_TAGS_PER_HALF 4
@@ -15,174 +17,207 @@ fw_tl_parser_restart(struct fw_tl_parser *parser, struct fw_txn_list *partial)
 	fw_address_cache_forget(&parser->cache);
 }
 
-/* Charges a field to the sender's credits and pacing, and gives it a buffer. */
-FW_INLINE const char *
-admit(struct fw_tl_parser *parser, const struct fw_txn_header *header, enum fw_txn_kind kind,
-      bool pool)
+/*
+ * The next field is decoded straight into the pool's first free buffer, which is taken only if the
+ * field is good. A header built elsewhere and copied would stall on its own narrow stores.
+ */
+FW_INLINE struct fw_txn_header *
+next_header(struct fw_tl_parser *parser)
 {
-	unsigned int stock = pool ? FW_POOL : header->vc;
+	return &fw_txn_peek(parser->pool)->header;
+}
+
+/* Charges that field to the sender's credits and pacing, and lets it wait for its data. */
+FW_INLINE const char *
+admit(struct fw_tl_parser *parser, enum fw_txn_kind kind, unsigned int stock, unsigned int beats,
+      unsigned int halves)
+{
 	int32_t *commands = &parser->permitted->of[kind][stock];
 	int32_t *data = &parser->permitted->of[FW_REQUEST_DATA + kind][stock];
 	struct fw_txn *txn;
 
-	if (fw_unlikely(*commands <= 0 || *data < header->beats))
+	if (fw_unlikely(*commands <= 0 || *data < (int32_t)beats))
 		return kind == FW_REQUEST ? "a request was sent without a credit"
 					  : "a response was sent without a credit";
 	if (fw_unlikely(parser->allowance[kind] == 0))
 		return kind == FW_REQUEST ? "requests come faster than pacing allows"
 					  : "responses come faster than pacing allows";
 	*commands -= 1;
-	*data -= header->beats;
+	*data -= beats;
 	parser->allowance[kind]--;
-	parser->owed += header->halves;
+	parser->owed += halves;
 
 	txn = fw_txn_get(parser->pool);
-	txn->header = *header;
+	txn->header.beats = beats;
+	txn->header.halves = halves;
 	txn->header.stock = stock;
-	txn->credit = (struct fw_txn_credit){parser->port, kind, stock, header->beats};
+	txn->credit = (struct fw_txn_credit){parser->port, kind, stock, beats};
 	fw_txn_append(&parser->waiting, txn);
 	return NULL;
 }
 
-FW_INLINE void
-set_payload(struct fw_txn_header *request, unsigned int beats)
+FW_INLINE unsigned int
+stock_of(bool pool, unsigned int vc)
 {
-	request->beats = beats;
-	request->halves = 2 * beats + (request->command != FW_WRITE_FULL);
+	return pool ? FW_POOL : vc;
 }
 
-FW_INLINE const char *
+static const char *
 parse_request(struct fw_tl_parser *parser, fw_u128 field)
 {
-	struct fw_txn_header request = {
+	const unsigned int command = fw_get_bits(field, FW_REQUEST_CMD);
+	const unsigned int beats_field = fw_get_bits(field, FW_REQUEST_BEATS);
+	const unsigned int beats = command >= FW_FIRST_WITH_DATA ? beats_field + 1 : 0;
+	struct fw_txn_header *request = next_header(parser);
+	const char *fault;
+
+	*request = (struct fw_txn_header){
 		.address = fw_get_bits(field, FW_REQUEST_ADDR) * 4,
 		.src = fw_get_bits(field, FW_REQUEST_SRC),
 		.dst = fw_get_bits(field, FW_REQUEST_DST),
 		.tag = fw_get_bits(field, FW_REQUEST_TAG),
 		.length = (fw_get_bits(field, FW_REQUEST_LEN) + 1) * 4,
 		.vc = fw_get_bits(field, FW_REQUEST_VC),
-		.command = fw_get_bits(field, FW_REQUEST_CMD),
+		.beats = beats,
+		.command = command,
 		.asi = fw_get_bits(field, FW_REQUEST_ASI),
 		.attr = fw_get_bits(field, FW_REQUEST_ATTR),
 		.meta = fw_get_bits(field, FW_REQUEST_META),
+		.read_beats = beats == 0 ? beats_field : 0,
 	};
-	const char *fault;
-
-	if (request.command >= FW_FIRST_WITH_DATA)
-		set_payload(&request, fw_get_bits(field, FW_REQUEST_BEATS) + 1);
-	else
-		request.read_beats = fw_get_bits(field, FW_REQUEST_BEATS);
-	fault = fw_request_fault(&request, parser->secure);
+	fault = fw_request_fault(request, parser->secure);
 	if (fw_unlikely(fault != NULL))
 		return fault;
 	if (fw_get_bits(field, FW_REQUEST_CLOAD))
 		fw_address_cache_load(&parser->cache,
-				      parser->rows_by_source ? request.src : request.dst,
-				      fw_get_bits(field, FW_REQUEST_CWAY), request.address);
-	return admit(parser, &request, FW_REQUEST, fw_get_bits(field, FW_REQUEST_POOL));
+				      parser->rows_by_source ? request->src : request->dst,
+				      fw_get_bits(field, FW_REQUEST_CWAY), request->address);
+	return admit(parser, FW_REQUEST, stock_of(fw_get_bits(field, FW_REQUEST_POOL), request->vc),
+		     beats, 2 * beats + fw_command_has_enables(command));
 }
 
 FW_INLINE const char *
 parse_short_request(struct fw_tl_parser *parser, uint64_t field)
 {
-	unsigned int command = fw_get_bits(field, FW_SHORT_REQUEST_CMD);
-	unsigned int beats = fw_get_bits(field, FW_SHORT_REQUEST_LEN) + 1;
-	struct fw_txn_header request = {
-		.address = fw_get_bits(field, FW_SHORT_REQUEST_ADDR) * FW_BEAT,
-		.src = fw_get_bits(field, FW_SHORT_REQUEST_SRC),
-		.dst = fw_get_bits(field, FW_SHORT_REQUEST_DST),
-		.tag = fw_get_bits(field, FW_SHORT_REQUEST_TAG),
-		.length = beats * FW_BEAT,
-		.vc = fw_get_bits(field, FW_SHORT_REQUEST_VC),
-		.asi = fw_get_bits(field, FW_SHORT_REQUEST_ASI),
-		.meta = fw_get_bits(field, FW_SHORT_REQUEST_META),
+	static const uint8_t commands[8] = {
+		[FW_SHORT_READ] = FW_READ,
+		[FW_SHORT_WRITE] = FW_WRITE,
+		[FW_SHORT_WRITE_FULL] = FW_WRITE_FULL,
 	};
+	const unsigned int command = commands[fw_get_bits(field, FW_SHORT_REQUEST_CMD)];
+	const unsigned int lines = fw_get_bits(field, FW_SHORT_REQUEST_LEN) + 1;
+	const unsigned int beats = command == FW_READ ? 0 : lines;
+	const unsigned int first_line = fw_get_bits(field, FW_SHORT_REQUEST_ADDR);
+	const unsigned int src = fw_get_bits(field, FW_SHORT_REQUEST_SRC);
+	const unsigned int dst = fw_get_bits(field, FW_SHORT_REQUEST_DST);
+	const unsigned int vc = fw_get_bits(field, FW_SHORT_REQUEST_VC);
 	uint64_t base;
 
-	if (command == FW_SHORT_WRITE_FULL || command == FW_SHORT_WRITE) {
-		request.command = command == FW_SHORT_WRITE ? FW_WRITE : FW_WRITE_FULL;
-		set_payload(&request, beats);
-	} else if (command == FW_SHORT_READ) {
-		request.command = FW_READ;
-		request.attr = FW_READ_ALL_BYTES;
-	} else {
+	if (fw_unlikely(command == 0))
 		return "reserved short command";
-	}
-	if (fw_unlikely(!fw_address_cache_read(&parser->cache,
-					       parser->rows_by_source ? request.src : request.dst,
+	if (fw_unlikely(!fw_address_cache_read(&parser->cache, parser->rows_by_source ? src : dst,
 					       fw_get_bits(field, FW_SHORT_REQUEST_CWAY), &base)))
 		return "a short request misses the address cache";
-	if (fw_unlikely(request.address % FW_BLOCK + request.length > FW_BLOCK))
+	if (fw_unlikely(first_line % FW_MAX_BEATS + lines > FW_MAX_BEATS))
 		return "a request crosses a 256-byte block";
-	request.address |= base;
-	return admit(parser, &request, FW_REQUEST, fw_get_bits(field, FW_SHORT_REQUEST_POOL));
+	*next_header(parser) = (struct fw_txn_header){
+		.address = base | first_line * FW_BEAT,
+		.src = src,
+		.dst = dst,
+		.tag = fw_get_bits(field, FW_SHORT_REQUEST_TAG),
+		.length = lines * FW_BEAT,
+		.vc = vc,
+		.command = command,
+		.asi = fw_get_bits(field, FW_SHORT_REQUEST_ASI),
+		.attr = command == FW_READ ? FW_READ_ALL_BYTES : 0,
+		.meta = fw_get_bits(field, FW_SHORT_REQUEST_META),
+	};
+	return admit(parser, FW_REQUEST, stock_of(fw_get_bits(field, FW_SHORT_REQUEST_POOL), vc),
+		     beats, 2 * beats + (command == FW_WRITE));
 }
 
-FW_INLINE const char *
+static const char *
 parse_response(struct fw_tl_parser *parser, uint64_t field)
 {
-	unsigned int beats =
+	const unsigned int vc = fw_get_bits(field, FW_RESPONSE_VC);
+	const unsigned int beats =
 		fw_get_bits(field, FW_RESPONSE_READ) * (fw_get_bits(field, FW_RESPONSE_LEN) + 1);
-	const struct fw_txn_header response = {
+
+	*next_header(parser) = (struct fw_txn_header){
 		.kind = FW_RESPONSE,
 		.src = fw_get_bits(field, FW_RESPONSE_SRC),
 		.dst = fw_get_bits(field, FW_RESPONSE_DST),
 		.tag = fw_get_bits(field, FW_RESPONSE_TAG),
-		.vc = fw_get_bits(field, FW_RESPONSE_VC),
-		.beats = beats,
-		.halves = 2 * beats,
+		.vc = vc,
 		.status = fw_get_bits(field, FW_RESPONSE_STATUS),
 		.offset = fw_get_bits(field, FW_RESPONSE_OFFSET),
 		.last = fw_get_bits(field, FW_RESPONSE_LAST),
 		.has_source = true,
 	};
-
-	return admit(parser, &response, FW_RESPONSE, fw_get_bits(field, FW_RESPONSE_POOL));
+	return admit(parser, FW_RESPONSE, stock_of(fw_get_bits(field, FW_RESPONSE_POOL), vc), beats,
+		     2 * beats);
 }
 
 FW_INLINE const char *
 parse_short_response(struct fw_tl_parser *parser, uint32_t field, enum fw_field_type type)
 {
-	struct fw_txn_header response = {
+	const unsigned int vc = fw_get_bits(field, FW_SHORT_RESPONSE_VC);
+	struct fw_txn_header *response = next_header(parser);
+	unsigned int beats = 0;
+
+	*response = (struct fw_txn_header){
 		.kind = FW_RESPONSE,
 		.dst = fw_get_bits(field, FW_SHORT_RESPONSE_DST),
 		.tag = fw_get_bits(field, FW_SHORT_RESPONSE_TAG),
-		.vc = fw_get_bits(field, FW_SHORT_RESPONSE_VC),
+		.vc = vc,
 	};
-
 	if (type == FW_FIELD_SHORT_BEAT) {
-		response.beats = 1;
-		response.offset = fw_get_bits(field, FW_SHORT_BEAT_OFFSET);
-		response.last = fw_get_bits(field, FW_SHORT_BEAT_LAST);
+		beats = 1;
+		response->offset = fw_get_bits(field, FW_SHORT_BEAT_OFFSET);
+		response->last = fw_get_bits(field, FW_SHORT_BEAT_LAST);
 	} else if (fw_get_bits(field, FW_SHORT_RESPONSE_READ)) {
-		response.beats = fw_get_bits(field, FW_SHORT_RESPONSE_LEN) + 1;
-		response.last = true;
+		beats = fw_get_bits(field, FW_SHORT_RESPONSE_LEN) + 1;
+		response->last = true;
 	}
-	response.halves = 2 * response.beats;
-	return admit(parser, &response, FW_RESPONSE, fw_get_bits(field, FW_SHORT_RESPONSE_POOL));
+	return admit(parser, FW_RESPONSE, stock_of(fw_get_bits(field, FW_SHORT_RESPONSE_POOL), vc),
+		     beats, 2 * beats);
 }
 
-/* Sets a bit for the top sector of each field, which holds its type. Returns a fault, or NULL. */
+/* Bit n of the result is set if 16-bit lane n is. */
+FW_INLINE unsigned int
+lanes_set(__m128i lanes)
+{
+	return _mm_movemask_epi8(_mm_packs_epi16(lanes, _mm_setzero_si128()));
+}
+
+/*
+ * Sets a bit for the top sector of each field that is not a no-op. Returns a fault, or NULL.
+ * Fields are aligned to their size, so all are found at once, not one by one from sector 7 down.
+ */
 FW_INLINE const char *
 find_fields(const uint8_t *control, unsigned int *tops)
 {
-	static const uint8_t sectors_of[16] = {
-		[FW_FIELD_CREDITS] = 1,	   [FW_FIELD_REQUEST] = 4,
-		[FW_FIELD_RESPONSE] = 2,   [FW_FIELD_SHORT_REQUEST] = 2,
-		[FW_FIELD_SHORT_BEAT] = 1, [FW_FIELD_SHORT_RESPONSE] = 1,
-	};
+	const unsigned int quad_tops = 0x88, pair_tops = 0xaa;
+	const __m128i low = _mm_loadu_si128((const __m128i *)control);
+	const __m128i high = _mm_loadu_si128((const __m128i *)control + 1);
+	const __m128i types = _mm_packs_epi32(_mm_srli_epi32(low, 28), _mm_srli_epi32(high, 28));
+	const unsigned int zeros =
+		lanes_set(_mm_cmpeq_epi16(_mm_packs_epi32(low, high), _mm_setzero_si128()));
+	const unsigned int reserved =
+		lanes_set(_mm_cmpgt_epi16(types, _mm_set1_epi16(FW_FIELD_TYPES - 1)));
+	const unsigned int quads =
+		lanes_set(_mm_cmpeq_epi16(types, _mm_set1_epi16(FW_FIELD_REQUEST)));
+	const unsigned int pairs =
+		lanes_set(_mm_cmpeq_epi16(types, _mm_set1_epi16(FW_FIELD_RESPONSE)) |
+			  _mm_cmpeq_epi16(types, _mm_set1_epi16(FW_FIELD_SHORT_REQUEST)));
+	unsigned int inside = ((quads & quad_tops) >> 3) * 7;
 
-	*tops = 0;
-	for (unsigned int end = FW_CONTROL_SECTORS, sectors; end > 0; end -= sectors) {
-		uint32_t top = fw_load32(control + (end - 1) * FW_SECTOR);
-
-		sectors = sectors_of[top >> 28];
-		if (fw_unlikely(sectors == 0))
-			return "reserved field type";
-		if (fw_unlikely(end & (sectors - 1)))
-			return "a field is not aligned to its size";
-		*tops |= (unsigned int)(top != 0) << (end - 1);
-	}
+	inside |= (pairs & pair_tops & ~inside) >> 1;
+	*tops = ~(inside | zeros) & 0xff;
+	if (fw_unlikely(*tops & reserved))
+		return "reserved field type";
+	if (fw_unlikely(*tops & ((quads & ~quad_tops) | (pairs & ~pair_tops))))
+		return "a field is not aligned to its size";
 	return NULL;
 }
 

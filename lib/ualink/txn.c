@@ -10,7 +10,8 @@
 int
 fw_txn_pool_init(struct fw_txn_pool *pool, size_t capacity, struct fw_error *error)
 {
-	*pool = (struct fw_txn_pool){.capacity = FW_MAX(capacity, 1)};
+	/* One more, for a peek when all are in use. */
+	*pool = (struct fw_txn_pool){.capacity = capacity + 1};
 	pool->buffers = fw_reserve(pool->capacity * sizeof(struct fw_txn), error);
 	return pool->buffers == NULL ? -1 : 0;
 }
@@ -25,7 +26,8 @@ struct fw_txn *
 fw_txn_pool_extend(struct fw_txn_pool *pool)
 {
 	assert(pool->touched < pool->capacity);
-	return &pool->buffers[pool->touched++];
+	pool->free = &pool->buffers[pool->touched++];
+	return pool->free;
 }
 
 const char *

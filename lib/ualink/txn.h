@@ -143,13 +143,18 @@ int fw_txn_pool_init(struct fw_txn_pool *pool, size_t capacity, struct fw_error 
 void fw_txn_pool_free(struct fw_txn_pool *pool);
 struct fw_txn *fw_txn_pool_extend(struct fw_txn_pool *pool) __attribute__((returns_nonnull));
 
+/* The buffer that the next fw_txn_get() will return. */
+FW_INLINE struct fw_txn *
+fw_txn_peek(struct fw_txn_pool *pool)
+{
+	return fw_likely(pool->free != NULL) ? pool->free : fw_txn_pool_extend(pool);
+}
+
 FW_INLINE struct fw_txn *
 fw_txn_get(struct fw_txn_pool *pool)
 {
-	struct fw_txn *txn = pool->free;
+	struct fw_txn *txn = fw_txn_peek(pool);
 
-	if (fw_unlikely(txn == NULL))
-		return fw_txn_pool_extend(pool);
 	pool->free = txn->next;
 	return txn;
 }
