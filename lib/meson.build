@@ -1,6 +1,7 @@
 # Lowest first. A library includes only those that its `uses` names, all of them earlier here.
 libraries = [
   'base',
+  'reduce',
   'pod',
   'ualink',
   'lb',

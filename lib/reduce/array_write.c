@@ -1,0 +1,127 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "reduce/npy.h"
+
+struct contents {
+	char *header;
+	size_t header_length;
+	const void *elements;
+	size_t length;
+};
+
+static int
+make_folders(const char *path, struct fw_error *error)
+{
+	int status = 0;
+
+	for (const char *slash = path; status == 0 && (slash = strchr(slash, '/')) != NULL;
+	     slash++) {
+		char *folder = fw_format("%.*s", (int)(slash - path) + 1, path);
+
+		if (mkdir(folder, 0777) < 0 && errno != EEXIST)
+			status = fw_fail(error, "cannot make the folder %s: %s", folder,
+					 strerror(errno));
+		free(folder);
+	}
+	return status;
+}
+
+static bool
+put(FILE *stream, const void *bytes, size_t length)
+{
+	return length == 0 || fwrite(bytes, 1, length, stream) == length;
+}
+
+/* `stream` comes straight from fopen(), and may be NULL. */
+static int
+write_and_close(FILE *stream, const struct contents *contents, struct fw_error *error)
+{
+	int status = 0;
+
+	if (stream == NULL || !put(stream, contents->header, contents->header_length) ||
+	    !put(stream, contents->elements, contents->length))
+		status = fw_fail(error, "%s", strerror(errno));
+	if (stream != NULL && fclose(stream) != 0 && status == 0)
+		status = fw_fail(error, "%s", strerror(errno));
+	return status;
+}
+
+/* Writes beside `path`, and renames. `old` describes the file that is there, if any. */
+static int
+replace(const char *path, const struct stat *old, const struct contents *contents,
+	struct fw_error *error)
+{
+	const char *slash = strrchr(path, '/');
+	int folder_length = slash != NULL ? (int)(slash - path) + 1 : 0;
+	char *temporary = NULL;
+	unsigned int attempt = 0;
+	FILE *stream;
+
+	do {
+		free(temporary);
+		temporary = fw_format("%.*s.flitway-%d-%u.tmp", folder_length, path, getpid(),
+				      attempt++);
+		stream = fopen(temporary, "wxe");
+	} while (stream == NULL && errno == EEXIST);
+
+	bool made = stream != NULL;
+
+	/* Some file systems have no modes, so a failure is no error. */
+	if (made && old != NULL)
+		fchmod(fileno(stream), old->st_mode & ACCESSPERMS);
+
+	int status = write_and_close(stream, contents, error);
+
+	if (status == 0 && rename(temporary, path) < 0)
+		status = fw_fail(error, "%s", strerror(errno));
+	if (status < 0 && made)
+		unlink(temporary);
+	free(temporary);
+	return status;
+}
+
+static int
+store(const char *path, const struct contents *contents, struct fw_error *error)
+{
+	struct stat old;
+
+	if (stat(path, &old) < 0)
+		return make_folders(path, error) < 0 ? -1 : replace(path, NULL, contents, error);
+	/* A device or a pipe is written to, never replaced. */
+	if (!S_ISREG(old.st_mode))
+		return write_and_close(fopen(path, "we"), contents, error);
+
+	/* A symbolic link stays one. */
+	char *target = realpath(path, NULL);
+	int status = replace(target != NULL ? target : path, &old, contents, error);
+
+	free(target);
+	return status;
+}
+
+int
+fw_array_write(const char *path, enum fw_dtype dtype, const void *elements, uint64_t count,
+	       const struct fw_shape *shape, struct fw_error *error)
+{
+	struct contents contents = {.elements = elements, .length = count * fw_dtype_size(dtype)};
+	const struct fw_shape flat = {1, {count}};
+
+	if (fw_has_extension(path, ".npz"))
+		return fw_fail(error, "%s: cannot write an .npz archive; name a .npy file", path);
+	if (shape == NULL || fw_shape_count(shape) != count)
+		shape = &flat;
+	if (fw_has_extension(path, ".npy"))
+		contents.header = fw_npy_format(dtype, shape, &contents.header_length);
+
+	int status = store(path, &contents, error);
+
+	free(contents.header);
+	return status < 0 ? fw_fail_within(error, "%s", path) : 0;
+}
