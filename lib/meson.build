@@ -6,6 +6,7 @@ libraries = [
   'ualink',
   'lb',
   'endpoint',
+  'inc',
   'switch',
   'trace',
   'workload',
@@ -14,6 +15,7 @@ libraries = [
   'sim',
   'dataplane',
   'mgmt',
+  'client',
 ]
 
 lib_root = include_directories('.')

@@ -9,7 +9,7 @@
 #define FW_MAX_NODES (FW_MAX_ACCELERATORS + FW_MAX_SWITCHES)
 #define FW_MAX_ADDRESS ((UINT64_C(1) << FW_ADDRESS_BITS) - 1)
 #define FW_DEFAULT_MEMORY (UINT64_C(16) << 20)
-#define FW_MEMIF_PREFIX "memif:"
+
 #define FW_AUTOMATIC_MTU "auto"
 
 #define FW_RATE_BOUNDS ((struct fw_bounds){FW_UNIT_RATE, 1000, UINT64_C(100000000000000), true})

@@ -31,7 +31,7 @@ kind_of(const char *name)
 {
 	char address[FW_PCI_ADDRESS_BYTES];
 
-	if (starts_with(name, "memif:"))
+	if (starts_with(name, FW_MEMIF_PREFIX))
 		return &fw_memif_kind;
 	if (fw_pci_address_parse(name, address))
 		return &fw_pci_kind;

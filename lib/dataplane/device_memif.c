@@ -22,7 +22,7 @@
 static const char *
 path_of(const struct fw_device *device)
 {
-	return device->name + strlen("memif:");
+	return device->name + strlen(FW_MEMIF_PREFIX);
 }
 
 static const char *

@@ -1,2 +1,2 @@
 sources = files('pod.c', 'routes.c')
-uses = ['base']
+uses = ['reduce']

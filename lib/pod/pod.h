@@ -8,6 +8,7 @@
 
 #include "base/cable.h"
 #include "base/error.h"
+#include "pod/collective.h"
 
 #define FW_MAX_ACCELERATORS 1024 /* IDs have ten bits */
 #define FW_MAX_SWITCHES 1024
@@ -25,6 +26,7 @@
 #define FW_DEFAULT_CREDITS 1024
 #define FW_UNLIMITED 0 /* a rate, or an amount of work */
 #define FW_NONE UINT32_MAX
+#define FW_MEMIF_PREFIX "memif:" /* of a device */
 
 /* Accelerator IDs, as a set. */
 struct fw_id_set {
@@ -81,6 +83,7 @@ struct fw_pipeline {
 	struct fw_pod_stage *stages;
 	uint32_t stage_count;
 	struct fw_schedule schedule;
+	struct fw_engine_limits engine;
 };
 
 enum fw_node_kind {
