@@ -3,7 +3,7 @@
 #pragma once
 
 #include "config/config.h"
-#include "config/syntax.h"
+#include "trace/syntax.h"
 
 struct fw_document {
 	const char *name;

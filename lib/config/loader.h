@@ -28,7 +28,6 @@ extern const char *const fw_stage_words[];
 extern const char *const fw_action_words[];
 extern const char *const fw_workload_words[];
 extern const char *const fw_pattern_words[];
-extern const char *const fw_atomic_words[];
 
 /* Words for sets of commands, wider sets first, and the mask of each. */
 extern const char *const fw_command_words[];

@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* Names: host lists such as "gpu[0-3,8],cpu0", and the nearest to one that is misspelt. */
+/* Names: host lists such as "gpu[0-3,8],cpu0". */
 #pragma once
 
 #include "pod/pod.h"
+#include "trace/nearest.h"
 
 #define FW_MAX_LINK_NAME (2 * FW_MAX_NAME + 8) /* FROM:TO:N */
 
@@ -24,15 +25,3 @@ char *fw_names_fold(const struct fw_names *names);
 
 /* Whether a node, class or workload may be called so. */
 int fw_name_check(const char *name, struct fw_error *error);
-
-/* Starts with only `wanted`. `best` is the closest candidate so far, or NULL. */
-struct fw_nearest {
-	const char *wanted;
-	const char *best;
-	size_t distance;
-};
-
-void fw_nearest_offer(struct fw_nearest *nearest, const char *candidate);
-
-/* Fails with: unknown NOUN "wanted"; the nearest is "best". */
-int fw_nearest_fail(const struct fw_nearest *nearest, const char *noun, struct fw_error *error);

@@ -37,20 +37,6 @@ const char *const fw_pattern_words[] = {
 	NULL,
 };
 
-const char *const fw_atomic_words[] = {
-	[FW_ATOMIC_ADD] = "add",
-	[FW_ATOMIC_AND] = "and",
-	[FW_ATOMIC_OR] = "or",
-	[FW_ATOMIC_XOR] = "xor",
-	[FW_ATOMIC_SWAP] = "swap",
-	[FW_ATOMIC_MIN] = "min",
-	[FW_ATOMIC_MAX] = "max",
-	[FW_ATOMIC_SIGNED_MIN] = "smin",
-	[FW_ATOMIC_SIGNED_MAX] = "smax",
-	[FW_ATOMIC_CAS] = "cas",
-	NULL,
-};
-
 #define COMMON_KEYS "type", "name", "start", "after", "vc", "repeat", "warmup", "timeout"
 #define TRAFFIC_KEYS COMMON_KEYS, "from", "to", "window", "address"
 

@@ -158,6 +158,21 @@ enum fw_atomic_op {
 	FW_ATOMIC_OPS,
 };
 
+/* As pod files and traces name them. */
+static const char *const fw_atomic_words[] = {
+	[FW_ATOMIC_ADD] = "add",
+	[FW_ATOMIC_AND] = "and",
+	[FW_ATOMIC_OR] = "or",
+	[FW_ATOMIC_XOR] = "xor",
+	[FW_ATOMIC_SWAP] = "swap",
+	[FW_ATOMIC_MIN] = "min",
+	[FW_ATOMIC_MAX] = "max",
+	[FW_ATOMIC_SIGNED_MIN] = "smin",
+	[FW_ATOMIC_SIGNED_MAX] = "smax",
+	[FW_ATOMIC_CAS] = "cas",
+	NULL,
+};
+
 struct fw_pod_workload {
 	char name[FW_MAX_NAME + 1];
 	enum fw_workload_type type;

@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 
-#define FW_OUTPUT_BUFFER 65536
+#define FW_OUTPUT_BUFFER 131072
 
 /* For one thread at a time. */
 struct fw_output {

@@ -1,0 +1,37 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "trace/paths.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/files.h"
+
+bool
+fw_would_overwrite(const char *output, const char *input)
+{
+	struct stat status;
+
+	input = strcmp(input, "-") == 0 ? "/dev/stdin" : input;
+	output = strcmp(output, "-") == 0 ? "/dev/stdout" : output;
+	return stat(input, &status) == 0 && S_ISREG(status.st_mode) && fw_same_file(output, input);
+}
+
+int
+fw_make_folders_for(const char *path, struct fw_error *error)
+{
+	const char *slash = strrchr(path, '/');
+	char *folder;
+	int result = 0;
+
+	if (slash == NULL || slash == path)
+		return 0;
+	folder = fw_format("%.*s", (int)(slash - path), path);
+	/* /dev need not be writable for /dev/null to be. */
+	if (access(folder, F_OK) < 0)
+		result = fw_make_folders(folder, error);
+	free(folder);
+	return result;
+}

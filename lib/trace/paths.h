@@ -1,0 +1,11 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* Where a trace's files are. "-" is standard input or standard output. */
+#pragma once
+
+#include "base/error.h"
+
+/* Whether writing `output` would change the stored file `input`, by whatever names. */
+bool fw_would_overwrite(const char *output, const char *input);
+
+/* Makes the folders above a file that is to be written. */
+int fw_make_folders_for(const char *path, struct fw_error *error);
