@@ -1,0 +1,81 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "command.h"
+#include "trace/capture_reader.h"
+#include "trace/listing.h"
+
+static const struct command_option options[] = {
+	{"flits", NULL, "print flits with every field, in place of transactions"},
+	{"json", NULL, "print one JSON object a line, with all data"},
+	{0},
+};
+
+static enum exit_status
+list(struct fw_capture_reader *reader, struct fw_listing *listing)
+{
+	struct fw_error error, note;
+	struct fw_decoder *decoder = fw_decoder_create(&listing->sink, &error);
+	const struct fw_decoder_totals *totals;
+	struct fw_packet packet;
+	enum exit_status status;
+	int result;
+
+	if (decoder == NULL)
+		return refuse(&error);
+	while ((result = fw_capture_read(reader, &packet, &error)) > 0 &&
+	       listing->output->failure == 0)
+		fw_decoder_feed(decoder, &packet);
+	fw_decoder_finish(decoder);
+	fw_output_flush(listing->output);
+	totals = fw_decoder_totals(decoder);
+	if (fw_decoder_explain(totals, &note))
+		fprintf(stderr, "flitway: %s: %s\n", reader->input->name, note.text);
+	if (result < 0)
+		refuse(&error);
+	status = result < 0 || totals->violations + totals->snapped_frames > 0 ? EXIT_FAILED
+									       : EXIT_OK;
+	fw_decoder_destroy(decoder);
+	return status;
+}
+
+static enum exit_status
+decode(const struct arguments *arguments)
+{
+	struct fw_capture_reader *reader = NULL;
+	struct fw_output *output = NULL;
+	struct fw_listing listing;
+	enum exit_status status;
+	struct fw_input *input;
+	struct fw_error error;
+
+	if ((input = fw_input_open(arguments->operands[0], &error)) == NULL ||
+	    (reader = fw_capture_reader_open(input, &error)) == NULL ||
+	    (output = fw_output_open("-", &error)) == NULL) {
+		status = refuse(&error);
+	} else {
+		input->flush = output;
+		fw_listing_init(&listing, output, option_value(arguments, "json") != NULL,
+				option_value(arguments, "flits") != NULL);
+		status = list(reader, &listing);
+		if (fw_output_close(output, &error) < 0)
+			status = refuse(&error);
+	}
+	fw_capture_reader_close(reader);
+	fw_input_close(input);
+	return status;
+}
+
+const struct command decode_command = {
+	.name = "decode",
+	.operands = "FILE",
+	.fewest_operands = 1,
+	.most_operands = 1,
+	.summary = "Print a capture's transactions, and every protocol violation in it",
+	.details =
+		"FILE is pcap or pcapng, perhaps gzipped; - is standard input. The exit status is 1\n"
+		"if there is a violation, or if the file or its frames are cut off.\n",
+	.examples = "  flitway decode pcap/basics.pcap\n"
+		    "  flitway decode pcap/basics.pcap --flits\n"
+		    "  tcpdump -i eth1 -U -w - | flitway decode - --json\n",
+	.options = {options},
+	.run = decode,
+};

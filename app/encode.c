@@ -1,0 +1,116 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "command.h"
+#include "pod/pod.h"
+#include "trace/capture_reader.h"
+#include "trace/encoder.h"
+#include "trace/entry.h"
+#include "trace/paths.h"
+
+static const struct command_option options[] = {
+	{"mtu", "N", "of the link, which sets how many flits a frame holds (9000)"},
+	{0},
+};
+
+static int
+write_capture(struct fw_input *input, const char *path, uint32_t mtu, struct fw_error *error)
+{
+	struct fw_capture_writer *writer = fw_capture_writer_open_ethernet(path, error);
+	struct fw_lines lines = {.input = input, .error = error};
+	struct fw_entry entry = {0};
+	struct fw_encoder *encoder;
+	struct fw_error ignored;
+	int result;
+
+	if (writer == NULL)
+		return -1;
+	encoder = fw_encoder_create(writer, mtu, 0);
+	while ((result = fw_entry_read(&lines, &entry)) > 0)
+		fw_encoder_add(encoder, &entry.txn, entry.time);
+	fw_encoder_finish(encoder);
+	fw_lines_free(&lines);
+	return result | fw_capture_writer_close(writer, result < 0 ? &ignored : error);
+}
+
+/* A bad line leaves an old file as it was, and no new one. Other kinds of output are just written.
+ */
+static int
+write_whole_or_not_at_all(struct fw_input *input, const char *path, uint32_t mtu,
+			  struct fw_error *error)
+{
+	const char *slash = strrchr(path, '/'), *name = slash == NULL ? path : slash + 1;
+	char *draft = fw_format("%.*s.%d.%s", (int)(name - path), path, getpid(), name);
+	struct fw_output *trial = NULL;
+	struct stat status;
+	int result;
+
+	if (strcmp(path, "-") != 0 &&
+	    (lstat(path, &status) < 0 || (S_ISREG(status.st_mode) && access(path, W_OK) == 0)))
+		trial = fw_output_open(draft, error);
+	if (trial == NULL) {
+		result = write_capture(input, path, mtu, error);
+	} else {
+		result = fw_output_close(trial, error) || write_capture(input, draft, mtu, error)
+				 ? -1
+				 : 0;
+		if (result == 0 && rename(draft, path) < 0)
+			result = fw_fail(error, "%s: cannot be written: %s", path, strerror(errno));
+		unlink(draft);
+	}
+	free(draft);
+	return result;
+}
+
+static int
+convert(struct fw_input *input, const struct arguments *arguments, struct fw_error *error)
+{
+	const char *path = arguments->operands[1];
+	uint64_t mtu = FW_DEFAULT_MTU;
+
+	if (option_count(arguments, "mtu", &mtu, error) < 0)
+		return -1;
+	if (mtu < FW_MIN_MTU || mtu > UINT16_MAX)
+		return fw_fail(error, "--mtu: it must be from %d to %d", FW_MIN_MTU, UINT16_MAX);
+	if (fw_is_capture(input))
+		return fw_fail(error, "%s: it is a capture already, not JSON lines", input->name);
+	if (strcmp(path, "-") == 0 && isatty(STDOUT_FILENO))
+		return fw_fail(error, "a capture is not written to a terminal");
+	if (fw_make_folders_for(path, error) < 0)
+		return -1;
+	if (fw_would_overwrite(path, arguments->operands[0]))
+		return fw_fail(error, "%s: the output would overwrite the input", path);
+	return write_whole_or_not_at_all(input, path, mtu, error);
+}
+
+static enum exit_status
+encode(const struct arguments *arguments)
+{
+	struct fw_error error;
+	struct fw_input *input = fw_input_open(arguments->operands[0], &error);
+	int result = input == NULL ? -1 : convert(input, arguments, &error);
+
+	fw_input_close(input);
+	return result < 0 ? refuse(&error) : EXIT_OK;
+}
+
+const struct command encode_command = {
+	.name = "encode",
+	.operands = "IN OUT",
+	.fewest_operands = 2,
+	.most_operands = 2,
+	.summary = "Turn JSON lines into a capture: the inverse of 'decode --json'",
+	.details =
+		"A line needs only command, src, dst, address, and data or length:\n"
+		"  {\"command\": \"Write\", \"src\": 0, \"dst\": 1, \"address\": \"0x100\", \"data\": \"c0ffee\"}\n"
+		"The capture shows one link from its bring-up on. - is standard input or output.\n",
+	.examples =
+		"  flitway encode pcap/basics.jsonl basics.pcap\n"
+		"  flitway decode old.pcap --json | jq -c '.dst = 2' | flitway encode - new.pcap\n",
+	.options = {options},
+	.run = encode,
+};
