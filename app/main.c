@@ -10,6 +10,8 @@
 	X(run)      \
 	X(sim)      \
 	X(check)    \
+	X(decode)   \
+	X(encode)   \
 	X(bench)
 
 #define DECLARE(name) extern const struct command name##_command;

@@ -4,6 +4,8 @@ app_sources = files(
   'check.c',
   'command.c',
   'console.c',
+  'decode.c',
+  'encode.c',
   'job.c',
   'main.c',
   'run.c',
