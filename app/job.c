@@ -48,7 +48,9 @@ job_load(struct job *job, const struct arguments *arguments, enum fw_runtime run
 					   error) < 0)
 			return fw_fail_within(error, "--node");
 	}
-	return fw_config_check_files(job->pod, job->local, error);
+	if (fw_config_check_files(job->pod, job->local, error) < 0)
+		return -1;
+	return fw_config_settle_arrays(job->pod, job->local, error);
 }
 
 static int
@@ -112,6 +114,11 @@ job_finish(const struct job *job, struct fw_fabric *fabric)
 	else
 		fw_report_print(results, stdout);
 	fflush(stdout);
+	for (uint32_t index = 0; index < job->pod->workload_count; index++) {
+		if (results->workloads[index].error != NULL)
+			fprintf(stderr, "flitway: %s: %s\n", job->pod->workloads[index].name,
+				results->workloads[index].error);
+	}
 	if (results->trouble != NULL)
 		fprintf(stderr, "flitway: %s\n", results->trouble);
 	if (written < 0)

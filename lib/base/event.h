@@ -11,6 +11,7 @@ enum fw_event_kind {
 	FW_EVENT_MISWIRED,
 	FW_EVENT_ISOLATED,
 	FW_EVENT_RESUMED,
+	FW_EVENT_CRASH,
 	/* These steer the run, and are not reported. */
 	FW_EVENT_NOTICE,   /* `value` came from the process at the far end */
 	FW_EVENT_PREPARED, /* the node is ready for workload `value` */

@@ -18,8 +18,8 @@
 #define BACKLOG_BYTES ((uint64_t)FW_TAGS * 300)
 
 static const char *const pod_keys[] = {
-	"version", "switches", "accelerators", "links",	 "workloads", "lifetime",
-	"outage",  FW_LATER,   "vpods",	       "faults", "policy",    NULL,
+	"version", "switches", "accelerators", "links", "workloads", "lifetime",
+	"outage",  "faults",   FW_LATER,       "vpods", "policy",    NULL,
 };
 
 fw_time
@@ -95,7 +95,7 @@ load_pod(struct fw_loader *loader, struct fw_field root)
 		return -1;
 	if (fw_pod_route(loader->pod, root.document->error) < 0)
 		return fw_blame(fw_member(root, "links"));
-	if (load_times(loader, root) < 0)
+	if (load_times(loader, root) || fw_load_faults(loader, fw_member(root, "faults")))
 		return -1;
 	return fw_load_workloads(loader, fw_member(root, "workloads"));
 }

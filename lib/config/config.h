@@ -40,6 +40,13 @@ int fw_config_select_links(const struct fw_pod *pod, const char *names, bool *ch
 /* Checks that the files of the nodes in `local` (NULL: all) can be read, and fit. */
 int fw_config_check_files(const struct fw_pod *pod, const bool *local, struct fw_error *error);
 
+/*
+ * Takes each collective's `dtype` and `count` from the input files of its members in `local`
+ * (NULL: all), which must agree, and checks that no output replaces an input. A pod with such
+ * files needs this before it can run.
+ */
+int fw_config_settle_arrays(struct fw_pod *pod, const bool *local, struct fw_error *error);
+
 /* A pod file with every default filled in and absolute paths. The caller owns the reference. */
 json_t *fw_config_to_json(const struct fw_pod *pod);
 

@@ -192,10 +192,14 @@ pipeline_json(const struct fw_pod *pod, const struct fw_pipeline *pipeline)
 		const struct fw_pod_stage *stage = &pipeline->stages[i];
 		json_t *json = json_pack("{ss}", "stage", fw_stage_words[stage->kind]);
 
-		if (stage->kind == FW_STAGE_SCHEDULE)
+		if (stage->kind == FW_STAGE_SCHEDULE) {
 			set(json, "classes", classes_json(&pipeline->schedule));
-		else
+		} else if (stage->kind == FW_STAGE_COLLECTIVES) {
+			set(json, "groups", count_json(pipeline->engine.groups));
+			set(json, "memory", text_json(fw_size_text(pipeline->engine.memory)));
+		} else {
 			set(json, "rules", rules_json(pod, stage, &pipeline->schedule));
+		}
 		json_array_append_new(list, json);
 	}
 	return list;
@@ -211,7 +215,8 @@ node_json(const struct fw_pod_node *node)
 		json_array_append_new(cores, count_json(node->cpus.items[i]));
 	if (node->kind != FW_NODE_SWITCH) {
 		set(json, "id", count_json(node->id));
-		set(json, "kind", json_string(fw_kind_words[node->kind]));
+		set(json, "kind",
+		    json_string(fw_kind_words[node->host ? FW_KIND_HOST : node->kind]));
 		set(json, "memory", text_json(fw_size_text(node->memory)));
 	}
 	set(json, "cores", cores);
@@ -300,12 +305,33 @@ links_json(const struct fw_pod *pod)
 	return list;
 }
 
-static json_t *
-workload_json(const struct fw_pod *pod, const struct fw_pod_workload *workload)
+/* What only an input file can tell is left out until it has been looked at. */
+static void
+set_collective(json_t *json, const struct fw_pod *pod, const struct fw_pod_workload *workload)
 {
-	json_t *json = json_pack("{ssss}", "name", workload->name, "type",
-				 fw_workload_words[workload->type]);
+	const struct fw_pod_collective *collective = &workload->collective;
 
+	set(json, "members", nodes_json(pod, &workload->from));
+	set(json, "algorithm", json_string(fw_algorithm_words[collective->algorithm]));
+	set(json, "root", count_json(collective->root));
+	if (collective->dtype != FW_DTYPES)
+		set(json, "dtype", json_string(fw_dtype_names[collective->dtype]));
+	set(json, "op", json_string(fw_reduce_op_names[collective->op]));
+	set(json, "rounding", json_string(fw_rounding_names[collective->rounding]));
+	if (collective->count != FW_COUNT_OF_INPUT)
+		set(json, "count", count_json(collective->count));
+	if (collective->input != NULL)
+		set(json, "input", path_json("", collective->input));
+	if (collective->output != NULL)
+		set(json, "output", path_json("", collective->output));
+	set(json, "in_place", json_boolean(collective->in_place));
+	if (collective->has_address)
+		set(json, "address", address_json(workload->address));
+}
+
+static void
+set_traffic(json_t *json, const struct fw_pod *pod, const struct fw_pod_workload *workload)
+{
 	set(json, "from", nodes_json(pod, &workload->from));
 	set(json, "to", nodes_json(pod, &workload->to));
 	if (workload->type == FW_WORKLOAD_ATOMIC) {
@@ -323,6 +349,18 @@ workload_json(const struct fw_pod *pod, const struct fw_pod_workload *workload)
 	}
 	set(json, "address", address_json(workload->address));
 	set(json, "window", limit_json(workload->window, NULL));
+}
+
+static json_t *
+workload_json(const struct fw_pod *pod, const struct fw_pod_workload *workload)
+{
+	json_t *json = json_pack("{ssss}", "name", workload->name, "type",
+				 fw_workload_words[workload->type]);
+
+	if (fw_workload_is_collective(workload))
+		set_collective(json, pod, workload);
+	else
+		set_traffic(json, pod, workload);
 	set(json, "vc", count_json(workload->vc));
 	set(json, "start", text_json(fw_time_text(workload->start)));
 	if (workload->after != FW_NONE)
@@ -331,6 +369,19 @@ workload_json(const struct fw_pod *pod, const struct fw_pod_workload *workload)
 	set(json, "warmup", count_json(workload->warmup));
 	set(json, "timeout", text_json(fw_time_text(workload->timeout)));
 	return json;
+}
+
+static json_t *
+faults_json(const struct fw_pod *pod)
+{
+	json_t *list = json_array();
+
+	for (uint32_t i = 0; i < pod->fault_count; i++)
+		json_array_append_new(list, json_pack("{ssssss}", "at",
+						      fw_time_text(pod->faults[i].at).text, "node",
+						      pod->nodes[pod->faults[i].node].name, "do",
+						      "crash"));
+	return list;
 }
 
 json_t *
@@ -349,5 +400,6 @@ fw_config_to_json(const struct fw_pod *pod)
 	set(json, "accelerators", accelerators);
 	set(json, "links", links_json(pod));
 	set(json, "workloads", workloads);
+	set(json, "faults", faults_json(pod));
 	return json;
 }

@@ -22,6 +22,9 @@ struct fw_loader {
 	uint64_t references; /* to nodes so far, with ranges expanded */
 };
 
+/* In fw_kind_words. A host is an accelerator with a flag, not a kind of node. */
+#define FW_KIND_HOST (FW_NODE_EXTERNAL + 1)
+
 /* Indexed by the enumerations of pod.h. */
 extern const char *const fw_kind_words[];
 extern const char *const fw_stage_words[];
@@ -37,6 +40,15 @@ int fw_load_accelerators(struct fw_loader *loader, struct fw_field list);
 int fw_load_switches(struct fw_loader *loader, struct fw_field list);
 int fw_load_links(struct fw_loader *loader, struct fw_field list);
 int fw_load_workloads(struct fw_loader *loader, struct fw_field list);
+int fw_load_faults(struct fw_loader *loader, struct fw_field list);
+
+/* Reads the keys that only collectives have. */
+int fw_read_collective(struct fw_loader *loader, struct fw_field field,
+		       struct fw_pod_workload *workload);
+
+/* What can be checked only once the type and the count are known. */
+int fw_check_collective(const struct fw_pod *pod, const struct fw_pod_workload *workload,
+			struct fw_error *error);
 
 /* Adds one to the pod's `pipelines`. */
 int fw_load_pipeline(struct fw_loader *loader, struct fw_field list);

@@ -1,6 +1,7 @@
 sources = files(
-  'config.c', 'document.c', 'export.c', 'field.c', 'links.c', 'names.c', 'nodes.c', 'pipeline.c',
-  'print.c', 'select.c', 'settings.c', 'workloads.c',
+  'arrays.c', 'collectives.c', 'config.c', 'document.c', 'export.c', 'faults.c', 'field.c',
+  'links.c', 'names.c', 'nodes.c', 'pipeline.c', 'print.c', 'select.c', 'settings.c',
+  'workloads.c',
 )
-uses = ['base', 'pod', 'ualink']
+uses = ['base', 'pod', 'trace', 'ualink']
 external = [jansson]

@@ -19,8 +19,7 @@ _Static_assert(FW_MAX_SWITCHES == MAX_OF_A_KIND, "one limit serves both kinds of
 const char *const fw_kind_words[] = {
 	[FW_NODE_ACCELERATOR] = "accelerator",
 	[FW_NODE_EXTERNAL] = "external",
-	FW_LATER,
-	"host",
+	[FW_KIND_HOST] = "host",
 	NULL,
 };
 
@@ -219,11 +218,13 @@ fw_load_accelerators(struct fw_loader *loader, struct fw_field list)
 
 		if (fw_expect_object(entry, accelerator_keys) ||
 		    fw_read_choice(fw_member(entry, "kind"), "kind", fw_kind_words, &kind) ||
-		    add_nodes(loader, entry, kind) ||
+		    add_nodes(loader, entry, kind == FW_KIND_HOST ? FW_NODE_ACCELERATOR : kind) ||
 		    load_ids(pod, fw_member(entry, "id"), first) ||
 		    load_cores(pod, fw_member(entry, "cores"), first) ||
 		    load_memory(loader, entry, first))
 			return -1;
+		for (uint32_t node = first; node < pod->node_count; node++)
+			pod->nodes[node].host = kind == FW_KIND_HOST;
 	}
 	pod->accelerator_count = pod->node_count;
 	return 0;

@@ -12,6 +12,9 @@
 #define MAX_MATCH_ITEMS 64
 #define MAX_WEIGHT 1000
 #define MAX_PRIORITY 255
+#define MAX_ENGINE_GROUPS 65536
+#define MIN_ENGINE_MEMORY (UINT64_C(64) << 10)
+#define MAX_ENGINE_MEMORY (UINT64_C(64) << 30)
 #define DEFAULT_CLASS "default"
 
 #define BIT(command) (UINT64_C(1) << (command))
@@ -33,10 +36,10 @@ _Static_assert(FW_COUNT(fw_command_words) == FW_COUNT(fw_command_masks) + 1, "on
 const char *const fw_stage_words[] = {
 	[FW_STAGE_FILTER] = "filter",
 	[FW_STAGE_CLASSIFY] = "classify",
+	[FW_STAGE_COLLECTIVES] = "collectives",
 	[FW_STAGE_SCHEDULE] = "schedule",
 	FW_LATER,
 	"mirror",
-	"collectives",
 	"balance",
 	NULL,
 };
@@ -44,12 +47,16 @@ const char *const fw_action_words[] = {[false] = "allow", [true] = "deny", NULL}
 
 static const char *const rules_keys[] = {"stage", "rules", NULL};
 static const char *const schedule_keys[] = {"stage", "classes", NULL};
+static const char *const engine_keys[] = {"stage", "groups", "memory", NULL};
 static const char *const class_keys[] = {"name", "weight", "priority", "rate", NULL};
 static const char *const filter_rule_keys[] = {"match", "action", NULL};
 static const char *const classify_rule_keys[] = {"match", "class", NULL};
 static const char *const filter_match_keys[] = {"from",	   "to",     "vc",   "command",
 						"address", FW_LATER, "vpod", NULL};
 static const char *const classify_match_keys[] = {"from", "to", "vc", FW_LATER, "vpod", NULL};
+
+static const struct fw_engine_limits default_engine = {FW_DEFAULT_ENGINE_GROUPS,
+						       FW_DEFAULT_ENGINE_MEMORY};
 
 typedef int rule_reader(struct fw_loader *loader, struct fw_field field,
 			const struct fw_schedule *schedule, struct fw_rule *rule);
@@ -63,6 +70,7 @@ static const struct stage_type {
 } stage_types[] = {
 	[FW_STAGE_FILTER] = {rules_keys, read_filter_rule, true},
 	[FW_STAGE_CLASSIFY] = {rules_keys, read_classify_rule, false},
+	[FW_STAGE_COLLECTIVES] = {engine_keys, NULL, false},
 	[FW_STAGE_SCHEDULE] = {schedule_keys, NULL, false},
 };
 
@@ -267,6 +275,18 @@ find_stage(const struct fw_pipeline *pipeline, enum fw_stage_kind kind)
 	return NULL;
 }
 
+static int
+read_engine(struct fw_field field, struct fw_engine_limits *engine)
+{
+	*engine = default_engine;
+	if (fw_read_small(fw_member(field, "groups"), fw_between(1, MAX_ENGINE_GROUPS),
+			  &engine->groups) < 0)
+		return -1;
+	return fw_read_number(fw_member(field, "memory"),
+			      fw_size_between(MIN_ENGINE_MEMORY, MAX_ENGINE_MEMORY),
+			      &engine->memory);
+}
+
 /* All but its rules, which can name classes that come later. */
 static int
 add_stage(struct fw_pipeline *pipeline, struct fw_field field)
@@ -281,6 +301,8 @@ add_stage(struct fw_pipeline *pipeline, struct fw_field field)
 		return fw_refuse(field, "a pipeline has at most one %s stage",
 				 fw_stage_words[kind]);
 	pipeline->stages[pipeline->stage_count++].kind = kind;
+	if (kind == FW_STAGE_COLLECTIVES)
+		return read_engine(field, &pipeline->engine);
 	return read_classes(fw_member(field, "classes"), &pipeline->schedule);
 }
 
@@ -324,7 +346,7 @@ fw_load_pipeline(struct fw_loader *loader, struct fw_field list)
 	pipeline->schedule = (struct fw_schedule){{{DEFAULT_CLASS, .weight = 1}}, .class_count = 1};
 	if (fw_expect_list(list, MAX_STAGES) < 0)
 		return -1;
-	pipeline->stages = fw_calloc(fw_item_count(list) + 1, sizeof(*pipeline->stages));
+	pipeline->stages = fw_calloc(fw_item_count(list) + 2, sizeof(*pipeline->stages));
 	for (size_t i = 0; i < fw_item_count(list); i++)
 		if (add_stage(pipeline, fw_item(list, i)) < 0)
 			return -1;
@@ -332,6 +354,10 @@ fw_load_pipeline(struct fw_loader *loader, struct fw_field list)
 		if (read_rules(loader, fw_member(fw_item(list, i), "rules"), &pipeline->schedule,
 			       &pipeline->stages[i]) < 0)
 			return -1;
+	if (list.json == NULL) {
+		pipeline->stages[pipeline->stage_count++].kind = FW_STAGE_COLLECTIVES;
+		pipeline->engine = default_engine;
+	}
 	if (find_stage(pipeline, FW_STAGE_SCHEDULE) == NULL) {
 		if (pipeline->stage_count == MAX_STAGES)
 			return fw_refuse(list,

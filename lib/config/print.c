@@ -200,6 +200,9 @@ fw_config_print(const struct fw_pod *pod, FILE *stream)
 	print_section(stream, json, "accelerators", pod->accelerator_count, by_name);
 	print_section(stream, json, "links", pod->link_count, by_ends);
 	print_section(stream, json, "workloads", pod->workload_count, by_name);
+	if (pod->fault_count > 0)
+		print_section(stream, json, "faults", pod->fault_count,
+			      (const char *const[]){"node", NULL});
 	fprintf(stream, "routes: at most %u links and %s of delay\n", pod->most_hops,
 		fw_time_text(pod->longest_delay).text);
 	fprintf(stream, "lifetime: %s\n", fw_time_text(pod->lifetime).text);

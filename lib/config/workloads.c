@@ -16,15 +16,15 @@ const char *const fw_workload_words[] = {
 	[FW_WORKLOAD_WRITE] = "write",
 	[FW_WORKLOAD_READ] = "read",
 	[FW_WORKLOAD_ATOMIC] = "atomic",
+	[FW_WORKLOAD_ALL_REDUCE] = "all-reduce",
+	[FW_WORKLOAD_REDUCE] = "reduce",
+	[FW_WORKLOAD_REDUCE_SCATTER] = "reduce-scatter",
+	[FW_WORKLOAD_ALL_GATHER] = "all-gather",
+	[FW_WORKLOAD_BROADCAST] = "broadcast",
+	[FW_WORKLOAD_ALL_TO_ALL] = "all-to-all",
+	[FW_WORKLOAD_BARRIER] = "barrier",
 	FW_LATER,
 	"trace",
-	"all-reduce",
-	"reduce",
-	"reduce-scatter",
-	"all-gather",
-	"broadcast",
-	"all-to-all",
-	"barrier",
 	NULL,
 };
 
@@ -43,6 +43,10 @@ const char *const fw_pattern_words[] = {
 static const char *const transfer_keys[] = {TRAFFIC_KEYS, "pattern", "bytes", "size", "span", NULL};
 static const char *const atomic_keys[] = {TRAFFIC_KEYS, "op",	 "value", "compare",
 					  "width",	"count", NULL};
+static const char *const collective_keys[] = {
+	COMMON_KEYS, "members", "root",	  "dtype",    "op",	 "count", "rounding",
+	"algorithm", "input",	"output", "in_place", "address", NULL,
+};
 
 typedef int workload_reader(struct fw_loader *loader, struct fw_field field,
 			    struct fw_pod_workload *workload);
@@ -56,6 +60,13 @@ static const struct workload_type {
 	[FW_WORKLOAD_WRITE] = {transfer_keys, read_transfer},
 	[FW_WORKLOAD_READ] = {transfer_keys, read_transfer},
 	[FW_WORKLOAD_ATOMIC] = {atomic_keys, read_atomic},
+	[FW_WORKLOAD_ALL_REDUCE] = {collective_keys, fw_read_collective},
+	[FW_WORKLOAD_REDUCE] = {collective_keys, fw_read_collective},
+	[FW_WORKLOAD_REDUCE_SCATTER] = {collective_keys, fw_read_collective},
+	[FW_WORKLOAD_ALL_GATHER] = {collective_keys, fw_read_collective},
+	[FW_WORKLOAD_BROADCAST] = {collective_keys, fw_read_collective},
+	[FW_WORKLOAD_ALL_TO_ALL] = {collective_keys, fw_read_collective},
+	[FW_WORKLOAD_BARRIER] = {collective_keys, fw_read_collective},
 };
 
 static bool

@@ -82,6 +82,7 @@ fw_agenda_init(struct fw_agenda *agenda, struct fw_fabric *fabric, const struct 
 		.station_of = fw_calloc(pod->accelerator_count, sizeof(*agenda->station_of)),
 		.items = fw_calloc(pod->workload_count, sizeof(*agenda->items)),
 		.left_at = fw_calloc(pod->accelerator_count, sizeof(*agenda->left_at)),
+		.given_up = fw_calloc(pod->accelerator_count, sizeof(*agenda->given_up)),
 		.unfinished = pod->workload_count,
 	};
 	for (uint32_t index = 0; index < fabric->station_count; index++) {
@@ -96,6 +97,7 @@ fw_agenda_init(struct fw_agenda *agenda, struct fw_fabric *fabric, const struct 
 		struct fw_agenda_item *item = &agenda->items[workload];
 
 		item->progress = fw_calloc(pod->accelerator_count, sizeof(*item->progress));
+		item->lost = FW_NONE;
 		item->unfinished = pod->workloads[workload].from.count;
 		for (uint32_t accelerator = 0; accelerator < pod->accelerator_count; accelerator++)
 			item->unprepared += takes_part(agenda, workload, accelerator);
@@ -111,6 +113,7 @@ fw_agenda_free(struct fw_agenda *agenda)
 	free(agenda->station_of);
 	free(agenda->items);
 	free(agenda->left_at);
+	free(agenda->given_up);
 }
 
 static void
@@ -146,13 +149,19 @@ fw_agenda_is_prepared(const struct fw_agenda *agenda)
 	return true;
 }
 
+static bool
+takes_orders(const struct fw_agenda *agenda, uint32_t accelerator)
+{
+	return agenda->station_of[accelerator] != NULL && !agenda->given_up[accelerator];
+}
+
 static void
 prepare(struct fw_agenda *agenda, uint32_t workload)
 {
 	agenda->items[workload].state = FW_ITEM_PREPARING;
 	for (uint32_t accelerator = 0; accelerator < agenda->pod->accelerator_count;
 	     accelerator++) {
-		if (agenda->station_of[accelerator] != NULL &&
+		if (takes_orders(agenda, accelerator) &&
 		    takes_part(agenda, workload, accelerator)) {
 			fw_station_order(agenda->station_of[accelerator], FW_ORDER_PREPARE, 0,
 					 workload);
@@ -168,7 +177,7 @@ start(struct fw_agenda *agenda, uint32_t workload)
 
 	agenda->items[workload].state = FW_ITEM_STARTED;
 	for (uint32_t index = 0; index < senders->count; index++) {
-		if (agenda->station_of[senders->items[index]] != NULL) {
+		if (takes_orders(agenda, senders->items[index])) {
 			fw_station_order(agenda->station_of[senders->items[index]], FW_ORDER_START,
 					 0, workload);
 			agenda->local_senders++;
@@ -221,18 +230,52 @@ fw_agenda_stop(struct fw_agenda *agenda, fw_time now)
 	}
 }
 
-bool
-fw_agenda_needs(const struct fw_agenda *agenda, uint32_t accelerator)
+static bool
+has_yet_to_send(const struct fw_agenda *agenda, uint32_t workload, uint32_t accelerator)
+{
+	return sends(agenda, workload, accelerator) &&
+	       agenda->items[workload].progress[accelerator] != FW_FINISHED;
+}
+
+void
+fw_agenda_give_up(struct fw_agenda *agenda, uint32_t accelerator, fw_time now)
+{
+	agenda->given_up[accelerator] = true;
+	for (uint32_t workload = 0; workload < agenda->pod->workload_count; workload++) {
+		struct fw_agenda_item *item = &agenda->items[workload];
+
+		if (item->lost == FW_NONE && has_yet_to_send(agenda, workload, accelerator))
+			item->lost = accelerator;
+		record(agenda, accelerator, workload, FW_FINISHED, now);
+	}
+}
+
+static bool
+is_needed(const struct fw_agenda *agenda, uint32_t workload, uint32_t accelerator)
 {
 	const uint16_t id = agenda->pod->nodes[accelerator].id;
 
-	for (uint32_t workload = 0; workload < agenda->pod->workload_count; workload++) {
-		const struct fw_agenda_item *item = &agenda->items[workload];
+	return agenda->items[workload].unfinished > 0 && !agenda->given_up[accelerator] &&
+	       (agenda->plans[workload].target_of_id[id] != FW_NOT_LISTED ||
+		has_yet_to_send(agenda, workload, accelerator));
+}
 
-		if (item->unfinished > 0 &&
-		    (agenda->plans[workload].target_of_id[id] != FW_NOT_LISTED ||
-		     (sends(agenda, workload, accelerator) &&
-		      item->progress[accelerator] != FW_FINISHED)))
+bool
+fw_agenda_can_give_up(const struct fw_agenda *agenda, uint32_t accelerator)
+{
+	for (uint32_t workload = 0; workload < agenda->pod->workload_count; workload++) {
+		if (is_needed(agenda, workload, accelerator) &&
+		    !fw_workload_is_collective(&agenda->pod->workloads[workload]))
+			return false;
+	}
+	return true;
+}
+
+bool
+fw_agenda_needs(const struct fw_agenda *agenda, uint32_t accelerator)
+{
+	for (uint32_t workload = 0; workload < agenda->pod->workload_count; workload++) {
+		if (is_needed(agenda, workload, accelerator))
 			return true;
 	}
 	return false;

@@ -17,6 +17,7 @@ struct fw_agenda_item {
 	uint32_t unprepared; /* accelerators */
 	uint32_t unfinished; /* senders */
 	fw_time finished_at;
+	uint32_t lost;	   /* the first sender that was given up before its end, or FW_NONE */
 	bool cut_short;	   /* by a stop, before it had finished */
 	uint8_t *progress; /* enum fw_progress, by accelerator. It never goes back */
 };
@@ -29,6 +30,7 @@ struct fw_agenda {
 	struct fw_station **station_of; /* by accelerator; NULL if it is not here */
 	struct fw_agenda_item *items;
 	fw_time *left_at;	  /* by accelerator; FW_NEVER unless it was heard of and has gone */
+	bool *given_up;		  /* by accelerator */
 	uint32_t unfinished;	  /* workloads */
 	uint32_t local_senders;	  /* that have started and not finished */
 	uint32_t local_preparing; /* tasks */
@@ -50,6 +52,12 @@ bool fw_agenda_is_prepared(const struct fw_agenda *agenda);
 fw_time fw_agenda_advance(struct fw_agenda *agenda, fw_time epoch, fw_time now);
 
 void fw_agenda_stop(struct fw_agenda *agenda, fw_time now);
+
+/* The accelerator is dead. It gets no more orders, and the workloads go on without it. */
+void fw_agenda_give_up(struct fw_agenda *agenda, uint32_t accelerator, fw_time now);
+
+/* Whether only collectives need the accelerator. Their members notice its loss by themselves. */
+bool fw_agenda_can_give_up(const struct fw_agenda *agenda, uint32_t accelerator);
 
 /* Whether an unfinished workload cannot do without the accelerator. */
 bool fw_agenda_needs(const struct fw_agenda *agenda, uint32_t accelerator);

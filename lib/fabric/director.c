@@ -275,18 +275,74 @@ watch_progress(struct fw_director *director, fw_time now)
 static fw_time
 watch_peers(struct fw_director *director, fw_time now)
 {
-	const struct fw_agenda *agenda = &director->agenda;
+	struct fw_agenda *agenda = &director->agenda;
 	fw_time due = FW_NEVER;
 
 	for (uint32_t accelerator = 0; accelerator < agenda->pod->accelerator_count;
 	     accelerator++) {
-		if (agenda->left_at[accelerator] != FW_NEVER &&
-		    fw_agenda_needs(agenda, accelerator))
-			due = FW_MIN(due, agenda->left_at[accelerator] + director->link_timeout);
+		fw_time gone_at;
+
+		if (agenda->left_at[accelerator] == FW_NEVER ||
+		    !fw_agenda_needs(agenda, accelerator))
+			continue;
+		gone_at = agenda->left_at[accelerator] + director->link_timeout;
+		due = FW_MIN(due, gone_at);
+		if (gone_at > now)
+			continue;
+		if (!fw_agenda_can_give_up(agenda, accelerator)) {
+			settle(director, FW_TROUBLE_PEER_LEFT, now);
+			break;
+		}
+		fw_agenda_give_up(agenda, accelerator, now);
 	}
-	if (due <= now)
-		settle(director, FW_TROUBLE_PEER_LEFT, now);
 	return due;
+}
+
+/* Every process knows the faults, so none has to be told by a node that cannot speak. */
+static void
+crash(struct fw_director *director, uint32_t node, fw_time now)
+{
+	const struct fw_fabric *fabric = director->fabric;
+
+	log_event(director,
+		  &(struct fw_event){
+			  .at = now, .kind = FW_EVENT_CRASH, .node = node, .link = FW_NONE});
+	if (node < fabric->pod->accelerator_count)
+		fw_agenda_give_up(&director->agenda, node, now);
+	for (uint32_t index = 0; index < fabric->station_count; index++) {
+		struct fw_station *station = fabric->stations[index];
+
+		if (station->config != &fabric->pod->nodes[node])
+			continue;
+		fw_station_order(station, FW_ORDER_CRASH, 0, 0);
+		for (uint32_t number = 0; number < station->end_count; number++) {
+			const struct fw_end *end = station->ends[number];
+
+			fw_peers_link_changed(director->agenda.peers, end, false, now);
+			/* An end in this process has yet to notice, and to report it. */
+			if (end->peer == NULL)
+				director->up[end->link - fabric->pod->links][end->side] = false;
+		}
+	}
+}
+
+static fw_time
+inject_faults(struct fw_director *director, fw_time now)
+{
+	const struct fw_pod *pod = director->fabric->pod;
+	const fw_time elapsed = now - director->epoch;
+	fw_time next = FW_NEVER;
+
+	for (uint32_t index = 0; index < pod->fault_count; index++) {
+		const struct fw_pod_fault *fault = &pod->faults[index];
+
+		if (fault->at > elapsed)
+			next = FW_MIN(next, director->epoch + fault->at);
+		else if (fault->at >= director->next_fault)
+			crash(director, fault->node, now);
+	}
+	director->next_fault = elapsed + 1;
+	return next;
 }
 
 static bool
@@ -339,11 +395,13 @@ fw_director_tend(struct fw_director *director, fw_time now)
 	if (director->agenda.local_senders == 0)
 		director->progress_at = now;
 	read_events(director, now);
-	keep_earlier(&due, fw_agenda_advance(&director->agenda, director->epoch, now));
 	if (director->phase < FW_PHASE_RUNNING) {
-		keep_earlier(&due, gather(director, now));
 		keep_earlier(&due, fw_agenda_advance(&director->agenda, director->epoch, now));
+		keep_earlier(&due, gather(director, now));
 	}
+	if (director->phase == FW_PHASE_RUNNING)
+		keep_earlier(&due, inject_faults(director, now));
+	keep_earlier(&due, fw_agenda_advance(&director->agenda, director->epoch, now));
 	if (director->phase <= FW_PHASE_RUNNING)
 		keep_earlier(&due, watch_duration(director, now));
 	if (director->phase < FW_PHASE_RUNNING && director->agenda.stopped)

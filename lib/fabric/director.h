@@ -35,6 +35,7 @@ struct fw_director {
 	fw_time epoch; /* from which workloads count their times; FW_NEVER until then */
 	fw_time ended_at;
 	fw_time deadline;     /* of draining after a stop, or of settling */
+	fw_time next_fault;   /* from the epoch: those before it have happened */
 	bool waits_for_peers; /* after a stop */
 	uint64_t progress;
 	fw_time progress_at;

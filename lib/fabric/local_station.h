@@ -16,6 +16,7 @@ enum fw_order_kind {
 	FW_ORDER_NOTICE,       /* send `value` by `port` */
 	FW_ORDER_DISREGARD,    /* `port`, when settling: its peer is leaving */
 	FW_ORDER_REPORT_QUIET, /* once, when it is */
+	FW_ORDER_CRASH,
 };
 
 struct fw_order {
@@ -46,6 +47,7 @@ struct fw_local_station {
 	struct fw_event_sink sink;
 	struct fw_waker waker;
 	bool reports_quiet;
+	bool crashed;		  /* it only takes orders, and drops what arrives */
 	struct fw_mailbox orders; /* from the director */
 	struct fw_mailbox events; /* to it */
 };

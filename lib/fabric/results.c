@@ -19,6 +19,7 @@ sum_workload(const struct fw_local_fabric *local, uint32_t index, struct fw_work
 {
 	const struct fw_agenda *agenda = &local->director.agenda;
 	const struct fw_pod_workload *workload = &agenda->pod->workloads[index];
+	const struct fw_agenda_item *item = &agenda->items[index];
 	struct fw_tally *tally = &result->tally;
 
 	tally->began_at = FW_NEVER;
@@ -40,8 +41,12 @@ sum_workload(const struct fw_local_fabric *local, uint32_t index, struct fw_work
 
 		tally->corrupt += tally->succeeded - FW_MIN(seen, tally->succeeded);
 	}
-	result->finished = agenda->items[index].unfinished == 0 && !agenda->items[index].cut_short;
+	if (result->error == NULL && item->lost != FW_NONE)
+		result->error = fw_format("%s crashed or left before it had finished",
+					  agenda->pod->nodes[item->lost].name);
+	result->finished = item->unfinished == 0 && !item->cut_short && result->error == NULL;
 	result->ok = tally->failed + tally->corrupt + tally->duplicated + tally->reordered == 0 &&
+		     result->error == NULL &&
 		     (result->finished || local->director.trouble == FW_NO_TROUBLE);
 }
 
@@ -188,6 +193,9 @@ fw_fabric_memory(const struct fw_fabric *fabric, uint32_t accelerator)
 void
 fw_results_free(struct fw_results *results)
 {
+	for (uint32_t index = 0; results->pod != NULL && index < results->pod->workload_count;
+	     index++)
+		free(results->workloads[index].error);
 	free(results->trouble);
 	free(results->workloads);
 	free(results->links);

@@ -10,6 +10,7 @@ struct fw_workload_result {
 	bool ok;
 	bool finished; /* false if a stop or trouble cut it short */
 	struct fw_tally tally;
+	char *error; /* why it failed, where the counts cannot say; or NULL */
 };
 
 /* What a sender did. Of one in another process, only what arrived is known. */

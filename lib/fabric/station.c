@@ -89,6 +89,8 @@ fw_end_signal(struct fw_end *end, bool present, fw_time now)
 	struct fw_local_end *local = fw_local_end(end);
 	struct fw_frame *frame;
 
+	if (fw_local_station(end->station)->crashed)
+		return;
 	local->link->node->now = now;
 	/* The loss of signal travels behind the peer's last frames. */
 	while (!present && (frame = fw_cable_take(&local->incoming, FW_NEVER)) != NULL) {
@@ -109,7 +111,8 @@ empty_cables(struct fw_local_station *station, fw_time now)
 		struct fw_frame *frame;
 
 		while ((frame = fw_cable_take(&local->incoming, now)) != NULL) {
-			fw_link_receive(local->link, frame->bytes, frame->length);
+			if (fw_likely(!station->crashed))
+				fw_link_receive(local->link, frame->bytes, frame->length);
 			fw_frame_release(frame);
 		}
 		while ((frame = fw_cable_take(&local->outgoing, now)) != NULL)
@@ -118,6 +121,16 @@ empty_cables(struct fw_local_station *station, fw_time now)
 		outgoing_due = fw_cable_due(&local->outgoing);
 		fw_timers_set(&station->cables, timer.owner, FW_MIN(incoming_due, outgoing_due));
 	}
+}
+
+static void
+crash(struct fw_local_station *station)
+{
+	station->crashed = true;
+	for (uint32_t index = 0; index < station->station.end_count; index++)
+		station->ends[index].cabled = true;
+	if (station->agent != NULL)
+		fw_agent_crash(station->agent);
 }
 
 static void
@@ -153,13 +166,16 @@ obey(struct fw_local_station *station, const struct fw_order *order)
 	case FW_ORDER_REPORT_QUIET:
 		station->reports_quiet = true;
 		break;
+	case FW_ORDER_CRASH:
+		crash(station);
+		break;
 	}
 }
 
 static bool
 is_quiet(const struct fw_local_station *station)
 {
-	for (uint32_t index = 0; index < station->station.end_count; index++) {
+	for (uint32_t index = 0; index < station->station.end_count && !station->crashed; index++) {
 		if (!station->ends[index].disregarded &&
 		    !fw_link_is_quiet(station->ends[index].link))
 			return false;
@@ -181,7 +197,7 @@ fw_station_poll(struct fw_station *public, fw_time now)
 			obey(station, &orders[index]);
 	}
 	empty_cables(station, now);
-	due = station->node->ops->poll(station->node);
+	due = fw_unlikely(station->crashed) ? FW_NEVER : station->node->ops->poll(station->node);
 	if (station->agent != NULL && fw_agent_poll(station->agent))
 		due = now;
 	if (fw_unlikely(station->reports_quiet) && is_quiet(station)) {

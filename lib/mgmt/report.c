@@ -28,6 +28,7 @@ fw_event_name(enum fw_event_kind kind)
 		[FW_EVENT_LINK_UP] = "link-up",	    [FW_EVENT_LINK_DOWN] = "link-down",
 		[FW_EVENT_VIOLATION] = "violation", [FW_EVENT_MISWIRED] = "miswired",
 		[FW_EVENT_ISOLATED] = "isolated",   [FW_EVENT_RESUMED] = "resumed",
+		[FW_EVENT_CRASH] = "crash",
 	};
 
 	return names[kind];

@@ -36,6 +36,8 @@ workload_json(const struct fw_pod_workload *workload, const struct fw_workload_r
 				  json_integer_value(json_object_get(statuses, name)) +
 					  tally->by_status[status]);
 	}
+	if (result->error != NULL)
+		json_object_set_new(object, "error", json_string(result->error));
 	json_object_set_new(object, "failures", statuses);
 	json_object_set_new(object, "latency_us",
 			    json_pack("{sf sf sf}", "p50",

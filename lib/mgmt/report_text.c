@@ -61,7 +61,7 @@ print_verdict(const struct fw_workload_result *result, FILE *out)
 	print_fault(out, &separator, tally->corrupt, "corrupt");
 	print_fault(out, &separator, tally->duplicated, "duplicated");
 	print_fault(out, &separator, tally->reordered, "reordered");
-	fputs(result->finished ? "\n" : " (stopped)\n", out);
+	fputs(result->finished || result->error != NULL ? "\n" : " (stopped)\n", out);
 }
 
 static void
@@ -166,8 +166,8 @@ print_events(const struct fw_results *results, FILE *out)
 	for (uint32_t index = 0; index < FW_MIN(results->event_count, MOST_EVENTS); index++) {
 		const struct fw_event *event = &results->events[index];
 
-		fprintf(out, "%12.1f us  %s %s at %s%s%s\n", fw_event_microseconds(results, event),
-			fw_event_name(event->kind),
+		fprintf(out, "%12.1f us  %s%s%s at %s%s%s\n", fw_event_microseconds(results, event),
+			fw_event_name(event->kind), event->link == FW_NONE ? "" : " ",
 			event->link == FW_NONE ? "" : results->pod->links[event->link].name,
 			results->pod->nodes[event->node].name, event->cause[0] == '\0' ? "" : ": ",
 			event->cause);

@@ -6,6 +6,12 @@
 
 #include "base/alloc.h"
 
+const char *const fw_algorithm_words[] = {
+	[FW_ALGORITHM_SWITCH] = "switch",
+	[FW_ALGORITHM_RING] = "ring",
+	NULL,
+};
+
 static void
 free_node(struct fw_pod_node *node)
 {
@@ -49,11 +55,14 @@ fw_pod_destroy(struct fw_pod *pod)
 	for (uint32_t i = 0; i < pod->workload_count; i++) {
 		free(pod->workloads[i].from.items);
 		free(pod->workloads[i].to.items);
+		free(pod->workloads[i].collective.input);
+		free(pod->workloads[i].collective.output);
 	}
 	free(pod->nodes);
 	free(pod->links);
 	free(pod->pipelines);
 	free(pod->workloads);
+	free(pod->faults);
 	free(pod->path);
 	free(pod);
 }
@@ -74,6 +83,50 @@ fw_pod_find_link(const struct fw_pod *pod, const char *name)
 		if (strcmp(pod->links[i].name, name) == 0)
 			return i;
 	return FW_NONE;
+}
+
+char *
+fw_rank_path(const char *pattern, uint32_t rank)
+{
+	char *path = fw_format("%s", pattern);
+
+	for (const char *mark; (mark = strstr(path, FW_RANK_MARK)) != NULL;) {
+		char *filled = fw_format("%.*s%u%s", (int)(mark - path), path, rank,
+					 mark + strlen(FW_RANK_MARK));
+
+		free(path);
+		path = filled;
+	}
+	return path;
+}
+
+static uint64_t
+part_bytes(const struct fw_pod_workload *workload)
+{
+	return workload->collective.count * fw_dtype_size(workload->collective.dtype);
+}
+
+uint64_t
+fw_workload_input_bytes(const struct fw_pod_workload *workload)
+{
+	return part_bytes(workload) *
+	       fw_collective_input_parts(workload->collective.type, workload->from.count);
+}
+
+uint64_t
+fw_workload_output_bytes(const struct fw_pod_workload *workload)
+{
+	return part_bytes(workload) *
+	       fw_collective_output_parts(workload->collective.type, workload->from.count);
+}
+
+uint64_t
+fw_workload_buffer_bytes(const struct fw_pod_workload *workload)
+{
+	const uint64_t input = fw_workload_input_bytes(workload);
+	const uint64_t output = fw_workload_output_bytes(workload);
+
+	return FW_MAX(input, output);
 }
 
 void

@@ -56,6 +56,7 @@ struct fw_rule {
 enum fw_stage_kind {
 	FW_STAGE_FILTER,
 	FW_STAGE_CLASSIFY,
+	FW_STAGE_COLLECTIVES,
 	FW_STAGE_SCHEDULE,
 };
 
@@ -102,7 +103,8 @@ struct fw_routes {
 struct fw_pod_node {
 	char name[FW_MAX_NAME + 1];
 	enum fw_node_kind kind;
-	uint16_t id;		   /* an accelerator's ID; a switch's position among switches */
+	bool host;   /* an accelerator that lends its memory, and joins collectives only by name */
+	uint16_t id; /* an accelerator's ID; a switch's position among switches */
 	uint32_t cores;		   /* 1 for an accelerator */
 	struct fw_index_list cpus; /* one for each core, or none if the runtime chooses */
 	uint64_t memory;	   /* accelerator */
@@ -133,6 +135,14 @@ enum fw_workload_type {
 	FW_WORKLOAD_WRITE,
 	FW_WORKLOAD_READ,
 	FW_WORKLOAD_ATOMIC,
+	/* In the order of enum fw_collective_type. */
+	FW_WORKLOAD_ALL_REDUCE,
+	FW_WORKLOAD_REDUCE,
+	FW_WORKLOAD_REDUCE_SCATTER,
+	FW_WORKLOAD_ALL_GATHER,
+	FW_WORKLOAD_BROADCAST,
+	FW_WORKLOAD_ALL_TO_ALL,
+	FW_WORKLOAD_BARRIER,
 };
 
 enum fw_pattern {
@@ -173,6 +183,25 @@ static const char *const fw_atomic_words[] = {
 	NULL,
 };
 
+/* By enum fw_algorithm, and then NULL. */
+extern const char *const fw_algorithm_words[];
+
+#define FW_COUNT_OF_INPUT UINT64_MAX
+#define FW_RANK_MARK "{rank}"
+
+struct fw_pod_collective {
+	enum fw_collective_type type;
+	enum fw_algorithm algorithm;
+	enum fw_dtype dtype; /* FW_DTYPES until the input has been looked at */
+	enum fw_reduce_op op;
+	enum fw_rounding rounding;
+	uint32_t root;	/* a rank */
+	uint64_t count; /* elements of one part; FW_COUNT_OF_INPUT likewise */
+	bool in_place;
+	bool has_address;     /* the file gives `address`, so the buffers must lie there */
+	char *input, *output; /* for fw_rank_path(), or NULL */
+};
+
 struct fw_pod_workload {
 	char name[FW_MAX_NAME + 1];
 	enum fw_workload_type type;
@@ -197,6 +226,15 @@ struct fw_pod_workload {
 	uint32_t width; /* 8, 16, 32 or 64; `address` is aligned to it */
 	uint64_t value, compare;
 	uint64_t count; /* per sender, target and run, or FW_UNLIMITED */
+
+	/* Its members are `from`, in rank order, and `to` is empty. */
+	struct fw_pod_collective collective;
+};
+
+/* The node crashes. None does so twice. */
+struct fw_pod_fault {
+	fw_time at; /* from when the links are up */
+	uint32_t node;
 };
 
 struct fw_pod {
@@ -211,6 +249,8 @@ struct fw_pod {
 	uint32_t pipeline_count;
 	struct fw_pod_workload *workloads;
 	uint32_t workload_count;
+	struct fw_pod_fault *faults;
+	uint32_t fault_count;
 	fw_time lifetime;
 	/* A classify rule names `to`, so responses must say where they come from. */
 	bool responses_keep_source;
@@ -226,6 +266,14 @@ void fw_pod_destroy(struct fw_pod *pod);
 /* An index, or FW_NONE. */
 uint32_t fw_pod_find_node(const struct fw_pod *pod, const char *name);
 uint32_t fw_pod_find_link(const struct fw_pod *pod, const char *name);
+
+/* `pattern` with the rank in place of each FW_RANK_MARK. To be freed. */
+char *fw_rank_path(const char *pattern, uint32_t rank);
+
+/* Of a collective: the bytes of one rank's input, of its output, and of the larger. */
+uint64_t fw_workload_input_bytes(const struct fw_pod_workload *workload);
+uint64_t fw_workload_output_bytes(const struct fw_pod_workload *workload);
+uint64_t fw_workload_buffer_bytes(const struct fw_pod_workload *workload);
 
 /* Makes room for one more element, zeroed, in an array that only this function has allocated. */
 void *fw_grow(void *array, uint32_t count, size_t size) __attribute__((returns_nonnull));
@@ -259,10 +307,31 @@ fw_workload_stride(const struct fw_pod_workload *workload)
 	return workload->size <= 1 ? 1 : 1U << (32 - __builtin_clz(workload->size - 1));
 }
 
+static inline bool
+fw_workload_is_collective(const struct fw_pod_workload *workload)
+{
+	return workload->type >= FW_WORKLOAD_ALL_REDUCE && workload->type <= FW_WORKLOAD_BARRIER;
+}
+
+/* These two are about a rank of a collective. */
+static inline bool
+fw_workload_has_input(const struct fw_pod_workload *workload, uint32_t rank)
+{
+	return workload->type != FW_WORKLOAD_BROADCAST || rank == workload->collective.root;
+}
+
+static inline bool
+fw_workload_has_output(const struct fw_pod_workload *workload, uint32_t rank)
+{
+	return workload->type != FW_WORKLOAD_REDUCE || rank == workload->collective.root;
+}
+
 /* Whether it goes on until the run is stopped. */
 static inline bool
 fw_workload_is_endless(const struct fw_pod_workload *workload)
 {
+	if (fw_workload_is_collective(workload))
+		return false;
 	return (workload->type == FW_WORKLOAD_ATOMIC ? workload->count : workload->bytes) ==
 	       FW_UNLIMITED;
 }

@@ -44,9 +44,13 @@ add_task(struct fw_agent *agent, const struct fw_plan *plans, uint32_t workload,
 	 struct fw_error *error)
 {
 	const struct fw_plan *plan = &plans[workload];
-	const struct fw_task_ops *ops = task_types[plan->workload->type];
-	struct fw_task *task = fw_calloc(1, ops->size);
+	const struct fw_task_ops *ops;
+	struct fw_task *task;
 
+	if (fw_workload_is_collective(plan->workload))
+		return fw_fail(error, "collective workloads are not supported by this version");
+	ops = task_types[plan->workload->type];
+	task = fw_calloc(1, ops->size);
 	agent->tasks[workload] = task;
 	task->ops = ops;
 	task->plan = plan;
@@ -129,6 +133,20 @@ fw_agent_stop(struct fw_agent *agent)
 {
 	for (uint32_t index = 0; index < agent->busy_count; index++)
 		agent->busy[index]->exhausted = true;
+}
+
+void
+fw_agent_crash(struct fw_agent *agent)
+{
+	for (uint32_t index = 0; index < agent->busy_count; index++) {
+		const struct fw_task *task = agent->busy[index];
+
+		fw_node_report(&agent->accelerator->node,
+			       task->state == FW_TASK_PREPARING ? FW_EVENT_PREPARED
+								: FW_EVENT_FINISHED,
+			       task->plan->index);
+	}
+	agent->busy_count = 0;
 }
 
 void

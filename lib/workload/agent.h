@@ -29,6 +29,9 @@ void fw_agent_start(struct fw_agent *agent, uint32_t workload);
 /* Senders finish as soon as what they have outstanding is answered. */
 void fw_agent_stop(struct fw_agent *agent);
 
+/* Its tasks end where they are, and answer their orders at once. It takes no more. */
+void fw_agent_crash(struct fw_agent *agent);
+
 /* The accelerator with this ID has left the pod. If it comes back, it starts over. */
 void fw_agent_forget(struct fw_agent *agent, uint16_t id);
 

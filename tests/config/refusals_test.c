@@ -19,15 +19,13 @@ what_is_not_built_is_never_ignored(void **state FW_UNUSED)
 {
 	static const char *const cases[] = {
 		"vpods=[]",
-		"faults=[]",
+		"faults.0={'at':0,'node':'gpu0','do':'stall'}",
+		"faults.0={'at':0,'link':'gpu0:sw0','do':'down'}",
 		"policy=spray",
 		"outage=1ms",
 		"links.0.fec=true",
-		"accelerators.0.kind=host",
 		"workloads.0={'type':'trace','file':'a'}",
-		"workloads.0.type=all-reduce",
 		"switches.0.pipeline.0.stage=mirror",
-		"switches.0.pipeline.0.stage=collectives",
 		"switches.0.pipeline.0.stage=balance",
 	};
 
