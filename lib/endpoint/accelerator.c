@@ -24,36 +24,45 @@ accelerator_of(struct fw_node *node)
 }
 
 enum fw_room
-fw_accelerator_begin(struct fw_accelerator *accelerator, uint16_t dst, uint8_t vc,
-		     struct fw_txn **request)
+fw_accelerator_begin_by(struct fw_accelerator *accelerator, uint16_t port, uint16_t dst, uint8_t vc,
+			struct fw_txn **request)
 {
-	const struct fw_originator *originator = &accelerator->originator;
-	const struct fw_txn_header header = {
-		.src = accelerator->node.config->id,
-		.dst = dst,
-		.vc = vc,
-		.traffic_class = vc,
-	};
-	uint16_t port;
+	struct fw_originator *originator = &accelerator->originator;
+	struct fw_node *node = &accelerator->node;
+	struct fw_txn_header *header;
 
 	if (originator->free_tags.count == 0)
 		return FW_NO_ROOM;
-	if (!fw_window_is_open(&originator->windows[dst], &originator->rule))
+	if (!fw_window_is_open(&originator->windows[dst], &originator->rule) ||
+	    (fw_unlikely(dst == node->config->id) && !fw_originator_find_own_tag(originator)))
 		return FW_NO_ROOM_FOR_DESTINATION;
-	port = fw_next_hop(&accelerator->next_hops, &header);
+	header = &fw_txn_peek(&node->pool)->header;
+	*header = (struct fw_txn_header){
+		.src = node->config->id, .dst = dst, .vc = vc, .traffic_class = vc};
+	if (port == FW_NO_PORT)
+		port = fw_next_hop(&accelerator->next_hops, header);
+	else if (!fw_port_is_usable(&accelerator->next_hops, port, FW_REQUEST))
+		port = FW_NO_PORT;
 	if (port == FW_NO_PORT) {
 		if (accelerator->pathless.count >= MOST_QUEUED)
 			return FW_NO_ROOM;
-	} else if (fw_fair_queue_length(&accelerator->node.link_at[port]
-						 ->egress.classes[vc]
-						 .queues[FW_REQUEST]) >= MOST_QUEUED) {
-		return accelerator->node.link_count == 1 ? FW_NO_ROOM : FW_NO_ROOM_FOR_DESTINATION;
+	} else if (fw_fair_queue_length(
+			   &node->link_at[port]->egress.classes[vc].queues[FW_REQUEST]) >=
+		   MOST_QUEUED) {
+		return node->link_count == 1 ? FW_NO_ROOM : FW_NO_ROOM_FOR_DESTINATION;
 	}
-	*request = fw_txn_get(&accelerator->node.pool);
-	(*request)->header = header;
+	*request = fw_txn_get(&node->pool);
 	(*request)->credit.port = FW_NO_PORT;
 	(*request)->output = port;
 	return FW_ROOM;
+}
+
+/* What is for or from a switch's engine means nothing on another link. */
+static uint16_t
+other_port(const struct fw_accelerator *accelerator, const struct fw_txn_header *header)
+{
+	return header->src == header->dst ? FW_NO_PORT
+					  : fw_next_hop(&accelerator->next_hops, header);
 }
 
 static void
@@ -85,17 +94,19 @@ serve(struct fw_accelerator *accelerator, struct fw_txn *txn)
 {
 	uint16_t port = txn->credit.port;
 
-	if (fw_likely(txn->header.dst == accelerator->node.config->id)) {
+	if (fw_unlikely(txn->header.dst != accelerator->node.config->id)) {
+		fw_txn_answer(txn, FW_STATUS_DECODE_ERROR);
+	} else if ((txn->header.address & FW_WINDOW_SPACE) && accelerator->service != NULL) {
+		accelerator->service->serve(accelerator->service, txn);
+	} else {
 		if (accelerator->observer != NULL)
 			accelerator->observer->see(accelerator->observer, txn);
 		fw_complete(&accelerator->memory, txn);
-	} else {
-		fw_txn_answer(txn, FW_STATUS_DECODE_ERROR);
 	}
 	accelerator->served++;
 	txn->header.traffic_class = txn->header.vc;
 	if (fw_unlikely(!fw_port_is_usable(&accelerator->next_hops, port, FW_RESPONSE)))
-		port = fw_next_hop(&accelerator->next_hops, &txn->header);
+		port = other_port(accelerator, &txn->header);
 	send_by(accelerator, txn, port);
 }
 
@@ -136,14 +147,14 @@ reject(struct fw_node *node, struct fw_txn_list *unsent, bool expired)
 
 	FW_TXN_FOREACH(txn, unsent)
 		send_by(accelerator, txn,
-			expired ? FW_NO_PORT : fw_next_hop(&accelerator->next_hops, &txn->header));
+			expired ? FW_NO_PORT : other_port(accelerator, &txn->header));
 }
 
 static void
 link_changed(struct fw_node *node, struct fw_link *link)
 {
-	atomic_store_explicit(&accelerator_of(node)->next_hops.ports[link->number], link->usable,
-			      memory_order_relaxed);
+	fw_port_publish(&accelerator_of(node)->next_hops, link);
+	accelerator_of(node)->links_changed = true;
 }
 
 /* One request from each source in turn. The turn stays with the first that found no room. */
@@ -192,16 +203,20 @@ static fw_time
 poll(struct fw_node *node)
 {
 	struct fw_accelerator *accelerator = accelerator_of(node);
-	fw_time links_due, requests_due, tags_due;
+	fw_time links_due, requests_due, tags_due, service_due = FW_NEVER;
 
 	fail_pathless(accelerator);
 	expire_requests(accelerator);
 	tags_due = fw_originator_wake_tags(&accelerator->originator);
 	do {
+		accelerator->links_changed = false;
+		if (accelerator->service != NULL)
+			service_due = accelerator->service->poll(accelerator->service);
 		links_due = fw_node_service(node);
 		feed(node);
-	} while (node->first_active != NULL);
+	} while (node->first_active != NULL || accelerator->links_changed);
 	requests_due = expire_requests(accelerator);
+	requests_due = FW_MIN(requests_due, service_due);
 	if (accelerator->pathless.head != NULL)
 		requests_due = FW_MIN(requests_due, accelerator->pathless_due);
 	if (tags_due == FW_NEVER)

@@ -11,11 +11,21 @@ struct fw_observer {
 	void (*see)(struct fw_observer *observer, const struct fw_txn *request);
 };
 
+/* Has the requests for FW_WINDOW_SPACE, which is no memory. */
+struct fw_service {
+	/* Turns a request into its response. */
+	void (*serve)(struct fw_service *service, struct fw_txn *request);
+	/* Called in each poll, outside the sources' callbacks. Returns when it next must be. */
+	fw_time (*poll)(struct fw_service *service);
+};
+
 struct fw_accelerator {
 	struct fw_node node;
 	struct fw_memory memory;
 	struct fw_observer *observer; /* or NULL */
+	struct fw_service *service;   /* or NULL */
 	struct fw_next_hops next_hops;
+	bool links_changed;
 	struct fw_source *sources; /* a ring, entered at the one whose turn it is; or NULL */
 	uint32_t source_count;
 	struct fw_txn_list pathless; /* requests that are about to fail */
@@ -43,7 +53,16 @@ void fw_accelerator_remove_source(struct fw_accelerator *accelerator, struct fw_
  * If a request can go now, sets `request` to a buffer with its source, destination and channel.
  * The caller builds it (ualink/request.h) and submits it, before any other call.
  */
-enum fw_room fw_accelerator_begin(struct fw_accelerator *accelerator, uint16_t dst, uint8_t vc,
-				  struct fw_txn **request);
+enum fw_room fw_accelerator_begin_by(struct fw_accelerator *accelerator, uint16_t port,
+				     uint16_t dst, uint8_t vc, struct fw_txn **request);
+
+/* Likewise, by the port that keeps the flow in order, as FW_NO_PORT asks for above. */
+static inline enum fw_room
+fw_accelerator_begin(struct fw_accelerator *accelerator, uint16_t dst, uint8_t vc,
+		     struct fw_txn **request)
+{
+	return fw_accelerator_begin_by(accelerator, FW_NO_PORT, dst, vc, request);
+}
+
 void fw_accelerator_submit(struct fw_accelerator *accelerator, struct fw_source *source,
 			   struct fw_txn *request, uint64_t cookie);

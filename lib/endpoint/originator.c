@@ -70,6 +70,20 @@ fw_originator_free(struct fw_originator *originator)
 	fw_fifo_free(&originator->resting);
 }
 
+bool
+fw_originator_find_own_tag(struct fw_originator *originator)
+{
+	for (uint32_t left = originator->free_tags.count; left > 0; left--) {
+		const uint16_t tag = *(uint16_t *)fw_fifo_at(&originator->free_tags, 0);
+
+		if (tag < FW_FIRST_ENGINE_TAG)
+			return true;
+		fw_fifo_drop(&originator->free_tags, 1);
+		free_tag(originator, tag);
+	}
+	return false;
+}
+
 void
 fw_originator_track(struct fw_originator *originator, struct fw_source *source,
 		    struct fw_txn *request, uint64_t cookie)

@@ -64,6 +64,10 @@ struct fw_originator {
 void fw_originator_init(struct fw_originator *originator, struct fw_node *node);
 void fw_originator_free(struct fw_originator *originator);
 
+/* Makes the next tag one that a request to this accelerator itself may have. False if none is free.
+ */
+bool fw_originator_find_own_tag(struct fw_originator *originator);
+
 /* Gives a request a tag, of which one must be free. */
 void fw_originator_track(struct fw_originator *originator, struct fw_source *source,
 			 struct fw_txn *request, uint64_t cookie);

@@ -61,8 +61,7 @@ measure_distances(const struct fw_pod *pod, uint32_t accelerator, uint32_t *dist
 		const struct fw_index_list *links = &pod->nodes[node].links;
 
 		for (uint32_t port = 0; port < links->count; port++) {
-			const struct fw_pod_link *link = &pod->links[links->items[port]];
-			const uint32_t far = link->nodes[!fw_link_side(link, node)];
+			const uint32_t far = fw_pod_neighbour(pod, node, port);
 
 			if (distance[far] != FW_NONE)
 				continue;

@@ -111,6 +111,8 @@ sum_station(const struct fw_local_station *station, struct fw_node_result *resul
 #define ADD_COUNTER(name) result->switched.name += core->counters.name;
 		FW_SWITCH_COUNTERS(ADD_COUNTER)
 #undef ADD_COUNTER
+		if (core->owner->engine != NULL)
+			result->engine = *fw_engine_counters(core->owner->engine);
 		return;
 	}
 	result->served = accelerator->served;

@@ -33,6 +33,7 @@ struct fw_link_result {
 struct fw_node_result {
 	bool local;
 	struct fw_switch_counters switched;
+	struct fw_engine_counters engine;
 	uint64_t served, timeouts, stray_responses, dropped_responses; /* of an accelerator */
 };
 

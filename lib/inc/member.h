@@ -83,6 +83,9 @@ int fw_member_start(struct fw_member *member, struct fw_group *group,
  */
 void fw_member_cancel(struct fw_member *member, struct fw_collective *collective);
 
+/* Whether nothing is under way, and every message has been answered. */
+bool fw_member_is_idle(const struct fw_member *member);
+
 /* Says why it failed, and names the culprit as "rank 2 (gpu2)". */
 void fw_collective_explain(const struct fw_group *group, const struct fw_collective *collective,
 			   struct fw_error *error);

@@ -5,9 +5,11 @@
 
 #include "base/random.h"
 #include "pod/pod.h"
-#include "ualink/txn.h"
+#include "ualink/link.h"
 
-/* For each port of a node, its link's `usable`. Written by the core that has the link; read by all.
+/*
+ * For each port of a node: its link's `usable`, and above that a count that changes with each
+ * restart. Written by the core that has the link; read by all.
  */
 typedef _Atomic uint8_t fw_port_state;
 
@@ -16,6 +18,20 @@ struct fw_next_hops {
 	fw_port_state *ports;
 	uint64_t salt; /* differs between nodes, or every tier would split flows the same way */
 };
+
+static inline void
+fw_port_publish(const struct fw_next_hops *hops, const struct fw_link *link)
+{
+	atomic_store_explicit(&hops->ports[link->number],
+			      link->counters.restarts << FW_TXN_KINDS | link->usable,
+			      memory_order_relaxed);
+}
+
+static inline uint8_t
+fw_port_session(uint8_t state)
+{
+	return state >> FW_TXN_KINDS;
+}
 
 static inline bool
 fw_port_is_usable(const struct fw_next_hops *hops, uint32_t port, enum fw_txn_kind kind)

@@ -300,6 +300,15 @@ fw_link_side(const struct fw_pod_link *link, uint32_t node)
 	return link->nodes[1] == node;
 }
 
+/* The node at the far end of one of a node's ports. */
+static inline uint32_t
+fw_pod_neighbour(const struct fw_pod *pod, uint32_t node, uint32_t port)
+{
+	const struct fw_pod_link *link = &pod->links[pod->nodes[node].links.items[port]];
+
+	return link->nodes[!fw_link_side(link, node)];
+}
+
 /* Transactions start this far apart, so none crosses a block. `address` is a multiple of it. */
 static inline uint32_t
 fw_workload_stride(const struct fw_pod_workload *workload)

@@ -1,2 +1,2 @@
-sources = files('classify.c', 'filter.c', 'pipeline.c', 'switch.c')
-uses = ['lb']
+sources = files('classify.c', 'collectives.c', 'filter.c', 'pipeline.c', 'switch.c')
+uses = ['inc']

@@ -9,7 +9,13 @@
 typedef void fw_stage_function(const struct fw_pod_stage *stage, struct fw_switch_core *core,
 			       struct fw_txn_list *burst);
 
-fw_stage_function fw_stage_filter, fw_stage_classify;
+fw_stage_function fw_stage_filter, fw_stage_classify, fw_stage_collectives;
+
+extern const struct fw_engine_host fw_switch_as_host;
+
+/* Whether a filter denies such requests anywhere in `bytes` from the address on. */
+bool fw_filter_denies_any(const struct fw_pod_stage *stage, const struct fw_txn_header *request,
+			  uint64_t bytes);
 
 void fw_pipeline_run(const struct fw_pipeline *pipeline, struct fw_switch_core *core,
 		     struct fw_txn_list *burst);

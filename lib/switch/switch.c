@@ -12,7 +12,9 @@
 /* The other core is busy with a full mailbox, and does not say when it has emptied it. */
 #define FULL_MAILBOX_RETRY FW_US
 
-/* A transaction that is to leave by one of the receiver's ports, or to be freed by it. */
+/* A transaction whose `output` is one of the receiver's ports, or one of these. */
+#define TO_BE_FREED FW_NO_PORT
+#define FOR_THE_ENGINE (FW_NO_PORT - 1)
 typedef struct fw_txn *handoff;
 
 static struct fw_switch_core *
@@ -28,10 +30,9 @@ mailbox_between(const struct fw_switch *sw, uint32_t from, uint32_t to)
 }
 
 static void
-hand_over(struct fw_switch_core *core, struct fw_txn *txn, uint16_t port)
+hand_over(struct fw_switch_core *core, struct fw_txn *txn, uint32_t other, uint16_t output)
 {
-	uint32_t other = core->owner->core_of_port[port];
-
+	txn->output = output;
 	*(handoff *)fw_mailbox_post(mailbox_between(core->owner, core->number, other)) = txn;
 	core->unflushed |= UINT64_C(1) << other;
 }
@@ -39,12 +40,16 @@ hand_over(struct fw_switch_core *core, struct fw_txn *txn, uint16_t port)
 FW_INLINE void
 release(struct fw_switch_core *core, struct fw_txn *txn)
 {
-	if (fw_likely(core->node.link_at[txn->credit.port] != NULL)) {
+	const uint16_t port = txn->credit.port;
+
+	if (fw_likely(port != FW_NO_PORT && core->node.link_at[port] != NULL))
 		fw_node_release(&core->node, txn);
-	} else {
-		txn->output = FW_NO_PORT;
-		hand_over(core, txn, txn->credit.port);
-	}
+	else if (port != FW_NO_PORT)
+		hand_over(core, txn, core->owner->core_of_port[port], TO_BE_FREED);
+	else if (core->number == FW_ENGINE_CORE)
+		fw_engine_recycle(core->owner->engine, txn);
+	else
+		hand_over(core, txn, FW_ENGINE_CORE, TO_BE_FREED);
 }
 
 FW_INLINE void
@@ -52,12 +57,40 @@ send_by(struct fw_switch_core *core, struct fw_txn *txn, uint16_t port)
 {
 	struct fw_link *link = core->node.link_at[port];
 
-	if (fw_likely(link != NULL)) {
+	if (fw_likely(link != NULL))
 		fw_link_send(link, txn);
-	} else {
-		txn->output = port;
-		hand_over(core, txn, port);
-	}
+	else
+		hand_over(core, txn, core->owner->core_of_port[port], port);
+}
+
+void
+fw_switch_release(struct fw_switch_core *core, struct fw_txn *txn)
+{
+	release(core, txn);
+}
+
+void
+fw_switch_send(struct fw_switch_core *core, struct fw_txn *txn, uint16_t port)
+{
+	if (fw_likely(fw_port_is_usable(&core->next_hops, port, txn->header.kind)))
+		send_by(core, txn, port);
+	else
+		release(core, txn);
+}
+
+void
+fw_switch_hand_to_engine(struct fw_switch_core *core, struct fw_txn *txn)
+{
+	hand_over(core, txn, FW_ENGINE_CORE, FOR_THE_ENGINE);
+}
+
+/* The engine's requests and answers are for one neighbour, and can take no other way. */
+static bool
+is_the_engines(const struct fw_txn *txn)
+{
+	const struct fw_txn_header *header = &txn->header;
+
+	return txn->credit.port == FW_NO_PORT || (header->has_source && header->src == header->dst);
 }
 
 void
@@ -99,6 +132,15 @@ route(struct fw_switch_core *core, struct fw_txn *txn)
 }
 
 static void
+reroute(struct fw_switch_core *core, struct fw_txn *txn)
+{
+	if (is_the_engines(txn))
+		release(core, txn);
+	else
+		route(core, txn);
+}
+
+static void
 deliver(struct fw_node *node, struct fw_txn_list *burst)
 {
 	struct fw_switch_core *core = core_of(node);
@@ -123,11 +165,11 @@ reject(struct fw_node *node, struct fw_txn_list *unsent, bool expired)
 	struct fw_switch_core *core = core_of(node);
 
 	FW_TXN_FOREACH(txn, unsent) {
-		if (expired) {
+		if (expired && !is_the_engines(txn)) {
 			core->counters.expired++;
 			fw_switch_refuse(core, txn, FW_STATUS_TIMEOUT);
 		} else {
-			route(core, txn);
+			reroute(core, txn);
 		}
 	}
 }
@@ -135,19 +177,40 @@ reject(struct fw_node *node, struct fw_txn_list *unsent, bool expired)
 static void
 link_changed(struct fw_node *node, struct fw_link *link)
 {
-	atomic_store_explicit(&core_of(node)->next_hops.ports[link->number], link->usable,
-			      memory_order_relaxed);
+	struct fw_switch *sw = core_of(node)->owner;
+
+	fw_port_publish(&core_of(node)->next_hops, link);
+	if (sw->engine != NULL) {
+		/* Release pairs with the engine's acquire, so that it sees the port's new state. */
+		atomic_store_explicit(&sw->links_changed, true, memory_order_release);
+		sw->cores[FW_ENGINE_CORE]->waker->wake(sw->cores[FW_ENGINE_CORE]->waker);
+	}
 }
 
 static void
 take_handoff(struct fw_switch_core *core, struct fw_txn *txn)
 {
-	if (txn->output == FW_NO_PORT)
-		fw_node_release(&core->node, txn);
+	if (txn->output == TO_BE_FREED)
+		release(core, txn);
+	else if (txn->output == FOR_THE_ENGINE)
+		fw_engine_take(core->owner->engine, txn);
 	else if (fw_likely(fw_port_is_usable(&core->next_hops, txn->output, txn->header.kind)))
 		fw_link_send(core->node.link_at[txn->output], txn);
 	else
-		route(core, txn);
+		reroute(core, txn);
+}
+
+static fw_time
+poll_engine(struct fw_switch_core *core)
+{
+	struct fw_switch *sw = core->owner;
+
+	if (core->number != FW_ENGINE_CORE || sw->engine == NULL)
+		return FW_NEVER;
+	return fw_engine_poll(
+		sw->engine,
+		atomic_load_explicit(&sw->links_changed, memory_order_relaxed) &&
+			atomic_exchange_explicit(&sw->links_changed, false, memory_order_acquire));
 }
 
 /* Takes a bounded burst from each other core, and returns whether more may wait. */
@@ -193,12 +256,14 @@ static fw_time
 poll(struct fw_node *node)
 {
 	struct fw_switch_core *core = core_of(node);
+	fw_time due, engine_due;
 	bool more;
-	fw_time due;
 
 	flush_mailboxes(core);
 	more = read_mailboxes(core);
+	engine_due = poll_engine(core);
 	due = fw_node_service(node);
+	due = FW_MIN(due, engine_due);
 	flush_mailboxes(core);
 	if (core->unflushed != 0)
 		due = FW_MIN(due, node->now + FULL_MAILBOX_RETRY);
@@ -229,6 +294,7 @@ fw_switch_add_core(struct fw_switch *sw, uint32_t number, const struct fw_node_s
 		   struct fw_waker *waker, struct fw_error *error)
 {
 	static const struct fw_node_ops ops = {deliver, retire, reject, link_changed, NULL, poll};
+	const bool has_engine = number == FW_ENGINE_CORE && sw->config->pipeline->engine.groups > 0;
 	struct fw_switch_core *core = fw_calloc(1, sizeof(*core));
 
 	sw->cores[number] = core;
@@ -240,8 +306,15 @@ fw_switch_add_core(struct fw_switch *sw, uint32_t number, const struct fw_node_s
 		.ports = sw->ports,
 		.salt = fw_subseed(setup->seed, setup->index),
 	};
-	if (fw_node_init(&core->node, &ops, setup, &sw->config->pipeline->schedule, 0, error) < 0)
+	if (fw_node_init(&core->node, &ops, setup, &sw->config->pipeline->schedule,
+			 has_engine ? fw_engine_buffers(sw->config) : 0, error) < 0)
 		return NULL;
+	if (has_engine) {
+		sw->engine_host = fw_switch_as_host;
+		sw->engine = fw_engine_create(&core->node, sw->ports, &sw->engine_host, error);
+		if (sw->engine == NULL)
+			return NULL;
+	}
 	return &core->node;
 }
 
@@ -250,6 +323,7 @@ fw_switch_destroy(struct fw_switch *sw)
 {
 	if (sw == NULL)
 		return;
+	fw_engine_destroy(sw->engine);
 	for (uint32_t number = 0; number < sw->config->cores; number++) {
 		if (sw->cores[number] != NULL)
 			fw_node_free(&sw->cores[number]->node);

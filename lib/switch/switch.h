@@ -7,8 +7,9 @@
 #pragma once
 
 #include "base/mailbox.h"
-#include "lb/next_hop.h"
-#include "ualink/node.h"
+#include "inc/engine.h"
+
+#define FW_ENGINE_CORE 0
 
 /* Every way in which a switch disposes of a transaction, by the name that the report gives it. */
 #define FW_SWITCH_COUNTERS(X)                                               \
@@ -46,6 +47,9 @@ struct fw_switch {
 	fw_port_state *ports;
 	struct fw_mailbox *mailboxes; /* by receiving core, then sending core */
 	struct fw_switch_core *cores[FW_MAX_CORES];
+	struct fw_engine *engine; /* or NULL */
+	struct fw_engine_host engine_host;
+	atomic_bool links_changed; /* since the engine last looked */
 };
 
 struct fw_switch *fw_switch_create(const struct fw_pod_node *config);
@@ -58,3 +62,8 @@ struct fw_node *fw_switch_add_core(struct fw_switch *sw, uint32_t number,
 
 /* For stages: answers a request with an error. A response cannot be answered, and is dropped. */
 void fw_switch_refuse(struct fw_switch_core *core, struct fw_txn *txn, enum fw_status status);
+
+/* For stages: these take a transaction over. One for a port that is not usable is dropped. */
+void fw_switch_send(struct fw_switch_core *core, struct fw_txn *txn, uint16_t port);
+void fw_switch_release(struct fw_switch_core *core, struct fw_txn *txn);
+void fw_switch_hand_to_engine(struct fw_switch_core *core, struct fw_txn *txn);

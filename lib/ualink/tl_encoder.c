@@ -152,8 +152,10 @@ FW_INLINE bool
 put_response(const struct fw_tl_encoder *encoder, struct group *group,
 	     const struct fw_txn_header *response, unsigned int limit)
 {
+	/* SRC equal to DST marks an answer to a switch's engine, so there it must stay. */
 	bool is_short = response->status == FW_STATUS_OK &&
-			!(encoder->keep_source && response->has_source) &&
+			!(response->has_source &&
+			  (encoder->keep_source || response->src == response->dst)) &&
 			(response->beats <= 1 || (response->offset == 0 && response->last));
 	uint8_t *place = claim(group, is_short ? 1 : 2, limit);
 

@@ -41,6 +41,11 @@ enum fw_status {
 #define FW_READ_ALL_BYTES 0xff /* a read's ATTR */
 #define FW_NO_PORT UINT16_MAX
 
+/* Extensions, for collectives (inc/protocol.h): addresses that are no memory's, and the tags that
+ * an accelerator leaves to its switch when it addresses itself. */
+#define FW_WINDOW_SPACE (UINT64_C(1) << 56)
+#define FW_FIRST_ENGINE_TAG 1024
+
 /* The credits that a transaction holds, of the link that it came by. */
 struct fw_txn_credit {
 	uint16_t port; /* of the node; FW_NO_PORT if the transaction began here */

@@ -1,0 +1,116 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* A collective under way at a member, for the rest of lib/inc. */
+#pragma once
+
+#include "inc/arguments.h"
+#include "inc/group.h"
+
+/* A member's handle. */
+#define FW_HANDLE_CALL 3, 0
+#define FW_HANDLE_PLANE 9, 4
+#define FW_HANDLE_GENERATION 19, 10
+
+struct fw_call;
+
+/* An algorithm. All but `start`, `serve` and `give_up` are optional. */
+struct fw_call_ops {
+	void (*start)(struct fw_call *call);
+	/* Carries out a read or write of one plane's window. False refuses it. */
+	bool (*serve)(struct fw_call *call, uint32_t plane, uint64_t offset,
+		      struct fw_txn *request);
+	/* A message for this call has come from `src`. */
+	void (*hear)(struct fw_call *call, const struct fw_message *message, uint16_t src);
+	/* Submits one request, if it can. */
+	bool (*issue)(struct fw_call *call);
+	/* One of its requests, or a message, has been answered. */
+	void (*complete)(struct fw_call *call, const struct fw_completion *completion);
+	/* Acts on time and on links, and returns when it next must. */
+	fw_time (*poll)(struct fw_call *call);
+	/* The call has failed here: tells whoever does not know. */
+	void (*give_up)(struct fw_call *call);
+	void (*free)(struct fw_call *call);
+};
+
+extern const struct fw_call_ops fw_switch_call, fw_ring_call;
+
+/* One plane's share of a call that engines run. */
+struct fw_stripe {
+	uint64_t first_byte, bytes;
+	uint32_t generation; /* of its handle: a new one for each attempt */
+	uint64_t link_restarts;
+	fw_time join_at; /* FW_NEVER once it has */
+	bool ended;
+};
+
+struct fw_ring;
+
+struct fw_call {
+	struct fw_member *member;
+	const struct fw_call_ops *ops; /* NULL while this place is free */
+	struct fw_group *group;
+	struct fw_collective *collective;
+	struct fw_signature signature;
+	uint64_t key;
+	uint64_t part_bytes;
+	fw_time active_at; /* when it last got somewhere */
+	bool over;	   /* the outcome is set, and `done` is due */
+
+	uint32_t stripe_count, stripes_left;
+	struct fw_stripe stripes[FW_MAX_PLANES];
+	struct fw_atomic_operands operands;
+	struct fw_ring *ring;
+};
+
+/* A message that waits to be sent, or one that came before its call. */
+struct fw_letter {
+	uint16_t peer;
+	uint16_t port; /* or FW_NO_PORT, for any that leads there */
+	uint8_t vc;
+	uint32_t handle; /* of the call that hears of its answer */
+	struct fw_message message;
+};
+
+struct fw_member {
+	struct fw_service service;
+	struct fw_source source;
+	struct fw_accelerator *accelerator;
+	bool is_source;
+	uint32_t active; /* bit n: call n is under way */
+	uint32_t turn;
+	uint32_t generations;
+	struct fw_random random;
+	struct fw_fifo outbox, early; /* of struct fw_letter */
+	struct fw_call calls[FW_MAX_COLLECTIVES];
+};
+
+/* Sets the outcome, unless one is set. `culprit` is an ID, or FW_NONE. */
+void fw_call_end(struct fw_call *call, enum fw_outcome outcome, uint32_t culprit);
+
+/* fw_call_end(), for a failure that was found here. */
+void fw_call_fail(struct fw_call *call, enum fw_outcome outcome, uint32_t culprit);
+
+/* Queues a message with the call's key, signature and outcome, for the caller to complete. */
+struct fw_letter *fw_call_post(struct fw_call *call, enum fw_message_kind kind, uint16_t peer);
+
+/* Hands the call the messages that came before it. */
+void fw_call_take_early(struct fw_call *call);
+
+static inline fw_time
+fw_call_now(const struct fw_call *call)
+{
+	return call->member->accelerator->node.now;
+}
+
+static inline uint32_t
+fw_call_handle(const struct fw_call *call, uint32_t plane, uint32_t generation)
+{
+	return fw_put_bits(call - call->member->calls, FW_HANDLE_CALL) |
+	       fw_put_bits(plane, FW_HANDLE_PLANE) | fw_put_bits(generation, FW_HANDLE_GENERATION);
+}
+
+/* A generation that this member has not used lately. */
+static inline uint32_t
+fw_member_next_generation(struct fw_member *member)
+{
+	return ++member->generations % (FW_HANDLES >> 10);
+}

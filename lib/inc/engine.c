@@ -1,0 +1,279 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* What arrives at an engine, checked and taken to its job. */
+#include <stdlib.h>
+
+#include "base/alloc.h"
+#include "inc/job.h"
+
+bool
+fw_engine_claims(const struct fw_node *node, const struct fw_txn *txn)
+{
+	const struct fw_txn_header *header = &txn->header;
+	const enum fw_node_kind far =
+		node->pod->nodes[fw_pod_neighbour(node->pod, node->index, txn->credit.port)].kind;
+
+	if (far == FW_NODE_EXTERNAL || (header->kind == FW_RESPONSE && !header->has_source))
+		return false;
+	/* What an accelerator sends to itself never crosses a trunk. */
+	if (far == FW_NODE_SWITCH)
+		return true;
+	return header->kind == FW_RESPONSE
+		       ? header->tag >= FW_FIRST_ENGINE_TAG
+		       : header->command == FW_INC_MESSAGE && header->address == FW_WINDOW_SPACE;
+}
+
+static struct fw_job *
+find_job(const struct fw_engine *engine, uint64_t key)
+{
+	for (uint32_t index = 0; index < engine->job_limit; index++) {
+		if (engine->jobs[index] != NULL && engine->jobs[index]->terms.key == key)
+			return engine->jobs[index];
+	}
+	return NULL;
+}
+
+static struct fw_child *
+find_child(const struct fw_job *job, uint16_t port)
+{
+	for (uint32_t index = 0; job != NULL && index < job->child_count; index++) {
+		if (job->children[index].port == port)
+			return &job->children[index];
+	}
+	return NULL;
+}
+
+static bool
+terms_are_sound(const struct fw_message *terms)
+{
+	const struct fw_signature *signature = &terms->signature;
+	const uint32_t ranks = fw_id_set_count(&terms->members);
+	const bool has_root = signature->type == FW_REDUCE || signature->type == FW_BROADCAST ||
+			      fw_collective_is_primitive(signature->type);
+
+	if (ranks == 0 || terms->window == 0 || signature->type == FW_ALL_TO_ALL ||
+	    fw_signature_fault(signature, ranks, terms->address) != NULL ||
+	    (has_root && (signature->root >= FW_MAX_ACCELERATORS ||
+			  !fw_id_set_has(&terms->members, signature->root))))
+		return false;
+	return terms->first_byte % FW_CHUNK == 0 &&
+	       terms->bytes % fw_dtype_size(signature->dtype) == 0 &&
+	       terms->bytes <= fw_signature_part_bytes(signature) &&
+	       terms->first_byte <= fw_signature_part_bytes(signature) - terms->bytes;
+}
+
+static enum fw_status
+open_job(struct fw_engine *engine, const struct fw_txn *request, const struct fw_message *terms,
+	 struct fw_job **job)
+{
+	if (engine->job_limit == FW_MOST_JOBS && engine->jobs[FW_MOST_JOBS - 1] != NULL) {
+		engine->counters.busy++;
+		return FW_STATUS_BUSY;
+	}
+	*job = fw_job_create(engine, terms, &request->header);
+	return *job == NULL ? FW_STATUS_TARGET_ABORT : FW_STATUS_OK;
+}
+
+static enum fw_status
+take_join(struct fw_engine *engine, const struct fw_txn *request, const struct fw_message *message)
+{
+	const uint16_t port = request->credit.port;
+	struct fw_job *job = find_job(engine, message->key);
+	struct fw_child *child = find_child(job, port);
+	enum fw_status status;
+
+	if (job != NULL && child == NULL)
+		return FW_STATUS_TARGET_ABORT;
+	/* The child has begun again, so this job is of an attempt that is past. */
+	if (child != NULL && child->joined) {
+		fw_job_end(job, FW_MISSING, child->id, true);
+		job = find_job(engine, message->key);
+		if (job != NULL)
+			fw_job_free(job);
+		job = NULL;
+	}
+	if (job == NULL) {
+		status = open_job(engine, request, message, &job);
+		if (status != FW_STATUS_OK)
+			return status;
+		child = find_child(job, port);
+		/* A primitive begins only on its caller's side, or a late JOIN would run it again.
+		 */
+		if (child == NULL ||
+		    (fw_collective_is_primitive(message->signature.type) &&
+		     job->child_of_position[job->root_position] != child - job->children)) {
+			fw_job_free(job);
+			return FW_STATUS_TARGET_ABORT;
+		}
+		if (fw_collective_is_primitive(message->signature.type))
+			fw_job_invite(job, port);
+	}
+	fw_job_join(job, child, message);
+	return FW_STATUS_OK;
+}
+
+static enum fw_status
+take_invitation(struct fw_engine *engine, const struct fw_txn *request,
+		const struct fw_message *message)
+{
+	struct fw_job *job;
+	enum fw_status status;
+
+	if (!fw_collective_is_primitive(message->signature.type) ||
+	    find_job(engine, message->key) != NULL)
+		return FW_STATUS_TARGET_ABORT;
+	status = open_job(engine, request, message, &job);
+	if (status != FW_STATUS_OK)
+		return status;
+	if (job->parent_port != request->credit.port ||
+	    job->child_of_position[job->root_position] != FW_NO_CHILD) {
+		fw_job_free(job);
+		return FW_STATUS_TARGET_ABORT;
+	}
+	fw_job_invite(job, FW_NO_PORT);
+	fw_job_gather(job);
+	return FW_STATUS_OK;
+}
+
+static enum fw_status
+take_message(struct fw_engine *engine, const struct fw_txn *request)
+{
+	struct fw_message message;
+	struct fw_child *child;
+	struct fw_job *job;
+
+	if (!fw_message_read(request, &message) || message.outcome >= FW_OUTCOMES)
+		return FW_STATUS_TARGET_ABORT;
+	if (message.kind == FW_MESSAGE_JOIN || message.kind == FW_MESSAGE_INVITE) {
+		if (!terms_are_sound(&message))
+			return FW_STATUS_TARGET_ABORT;
+		if (fw_engine_is_congested(engine)) {
+			engine->counters.busy++;
+			return FW_STATUS_BUSY;
+		}
+		return message.kind == FW_MESSAGE_JOIN ? take_join(engine, request, &message)
+						       : take_invitation(engine, request, &message);
+	}
+	job = find_job(engine, message.key);
+	child = find_child(job, request->credit.port);
+	if (message.kind == FW_MESSAGE_LEAVE && child != NULL && child->listens &&
+	    child->handle == message.handle) {
+		child->listens = false;
+		fw_job_end(job, message.outcome == FW_DONE ? FW_CANCELLED : message.outcome,
+			   message.culprit, true);
+	} else if (message.kind == FW_MESSAGE_END && job != NULL && job->handle == message.handle &&
+		   job->parent_port == request->credit.port) {
+		fw_job_end(job, message.outcome, message.culprit, false);
+	}
+	return FW_STATUS_OK;
+}
+
+static void
+take_response(struct fw_engine *engine, const struct fw_txn *response)
+{
+	const struct fw_errand errand = fw_engine_settle(engine, response);
+	struct fw_job *job =
+		errand.kind == FW_ERRAND_FREE ? NULL : fw_engine_job(engine, errand.job);
+
+	if (job == NULL)
+		return;
+	if (errand.kind != FW_ERRAND_MESSAGE)
+		fw_job_take_response(job, errand, response);
+	else if (response->header.status != FW_STATUS_OK)
+		fw_job_end(job, response->header.status == FW_STATUS_BUSY ? FW_BUSY : FW_NO_SWITCH,
+			   job->children[0].id, response->credit.port != job->parent_port);
+}
+
+void
+fw_engine_take(struct fw_engine *engine, struct fw_txn *txn)
+{
+	enum fw_status status = FW_STATUS_TARGET_ABORT;
+
+	if (txn->header.kind == FW_RESPONSE) {
+		take_response(engine, txn);
+		engine->host->release(engine->host, txn);
+		return;
+	}
+	if (fw_is_window_access(&txn->header)) {
+		struct fw_job *job =
+			fw_engine_job(engine, fw_get_bits(txn->header.address, FW_WINDOW_HANDLE));
+
+		if (job != NULL && job->parent_port == txn->credit.port &&
+		    !fw_engine_is_congested(engine) && fw_job_take_request(job, txn)) {
+			engine->host->release(engine->host, txn);
+			return;
+		}
+	} else {
+		status = take_message(engine, txn);
+	}
+	fw_txn_answer(txn, status);
+	engine->host->send(engine->host, txn, txn->credit.port);
+}
+
+fw_time
+fw_engine_poll(struct fw_engine *engine, bool links_changed)
+{
+	for (uint32_t index = 0; links_changed && index < engine->job_limit; index++) {
+		if (engine->jobs[index] != NULL)
+			fw_job_check_links(engine->jobs[index]);
+	}
+	while (engine->check_at <= engine->node->now) {
+		engine->check_at = FW_NEVER;
+		for (uint32_t index = 0; index < engine->job_limit; index++) {
+			if (engine->jobs[index] != NULL)
+				fw_job_check_time(engine->jobs[index]);
+		}
+	}
+	return engine->check_at;
+}
+
+struct fw_engine *
+fw_engine_create(struct fw_node *node, fw_port_state *ports, struct fw_engine_host *host,
+		 struct fw_error *error)
+{
+	const struct fw_engine_limits *limits = &node->config->pipeline->engine;
+	const uint32_t port_count = node->config->links.count;
+	uint8_t *memory =
+		fw_reserve(limits->memory + FW_MOST_JOBS * sizeof(struct fw_job *), error);
+	struct fw_engine *engine;
+
+	if (memory == NULL)
+		return NULL;
+	engine = fw_calloc(1, sizeof(*engine));
+	*engine = (struct fw_engine){
+		.node = node,
+		.host = host,
+		.port_states = ports,
+		.limits = *limits,
+		.child_at_port = fw_calloc(port_count, sizeof(*engine->child_at_port)),
+		.ports = fw_calloc(port_count, sizeof(*engine->ports)),
+		.jobs = (struct fw_job **)memory,
+		.check_at = FW_NEVER,
+		.memory = memory + FW_MOST_JOBS * sizeof(struct fw_job *),
+		.operands = fw_calloc(port_count, sizeof(*engine->operands)),
+	};
+	memset(engine->child_at_port, 0xff, port_count * sizeof(*engine->child_at_port));
+	fw_tree_init(&engine->tree, node->pod);
+	return engine;
+}
+
+void
+fw_engine_destroy(struct fw_engine *engine)
+{
+	if (engine == NULL)
+		return;
+	while (engine->job_limit > 0)
+		fw_job_free(engine->jobs[engine->job_limit - 1]);
+	fw_engine_free_ports(engine);
+	fw_tree_free(&engine->tree);
+	fw_unreserve(engine->jobs, engine->limits.memory + FW_MOST_JOBS * sizeof(struct fw_job *));
+	free(engine->child_at_port);
+	free(engine->ports);
+	free(engine->operands);
+	free(engine);
+}
+
+const struct fw_engine_counters *
+fw_engine_counters(const struct fw_engine *engine)
+{
+	return &engine->counters;
+}

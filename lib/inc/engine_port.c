@@ -1,0 +1,199 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* An engine's requests to its neighbours. Each link has its own tags, and a queue for want of them.
+ */
+#include <stdlib.h>
+
+#include "base/alloc.h"
+#include "inc/job.h"
+
+#define TAGS (FW_TAGS - FW_FIRST_ENGINE_TAG)
+/* Every job gives up within two lifetimes, so after four no answer can still come. */
+#define LIFETIMES_OF_SILENCE 4
+
+struct waiting_request {
+	struct fw_txn *request;
+	struct fw_errand errand;
+};
+
+struct fw_engine_port {
+	uint8_t session; /* of the link, when its tags were last all free */
+	uint32_t free_count;
+	fw_time heard_at;
+	struct fw_fifo waiting;
+	uint16_t free_tags[TAGS];
+	struct fw_errand errands[TAGS];
+};
+
+/* Its messages and answers, beyond the reads and writes that its memory bounds. */
+static size_t
+spare_buffers(const struct fw_pod_node *config)
+{
+	return (size_t)config->links.count * FW_TAGS + 4 * FW_MOST_JOBS;
+}
+
+static size_t
+data_buffers(const struct fw_pod_node *config)
+{
+	return 2 * config->pipeline->engine.memory / FW_BLOCK;
+}
+
+size_t
+fw_engine_buffers(const struct fw_pod_node *config)
+{
+	/* After it is congested, what it has taken on may still need as much again, and its ENDs.
+	 */
+	return 2 * (data_buffers(config) + spare_buffers(config)) +
+	       (size_t)config->links.count * FW_MOST_JOBS;
+}
+
+bool
+fw_engine_is_congested(const struct fw_engine *engine)
+{
+	return engine->buffers_in_use >
+	       data_buffers(engine->node->config) + spare_buffers(engine->node->config);
+}
+
+struct fw_txn *
+fw_engine_begin(struct fw_job *job, uint16_t port)
+{
+	struct fw_engine *engine = job->engine;
+	const struct fw_pod *pod = engine->node->pod;
+	const struct fw_pod_node *far =
+		&pod->nodes[fw_pod_neighbour(pod, engine->node->index, port)];
+	struct fw_txn *txn = fw_txn_get(&engine->node->pool);
+
+	engine->buffers_in_use++;
+	txn->header = (struct fw_txn_header){
+		.src = far->id, .dst = far->id, .vc = job->vc, .traffic_class = job->traffic_class};
+	txn->credit.port = FW_NO_PORT;
+	return txn;
+}
+
+void
+fw_engine_recycle(struct fw_engine *engine, struct fw_txn *txn)
+{
+	engine->buffers_in_use--;
+	fw_txn_put(&engine->node->pool, txn);
+}
+
+static void
+free_all_tags(struct fw_engine *engine, struct fw_engine_port *port, uint8_t session)
+{
+	for (; port->waiting.count > 0; fw_fifo_drop(&port->waiting, 1))
+		fw_engine_recycle(
+			engine, ((struct waiting_request *)fw_fifo_at(&port->waiting, 0))->request);
+	for (uint32_t tag = 0; tag < TAGS; tag++) {
+		port->free_tags[tag] = TAGS - 1 - tag;
+		port->errands[tag].kind = FW_ERRAND_FREE;
+	}
+	port->free_count = TAGS;
+	port->session = session;
+}
+
+static struct fw_engine_port *
+port_for_sending(struct fw_engine *engine, uint16_t number)
+{
+	const uint8_t session = fw_port_session(fw_engine_port_state(engine, number));
+	struct fw_engine_port *port = engine->ports[number];
+	const fw_time now = engine->node->now;
+
+	if (fw_unlikely(port == NULL)) {
+		port = engine->ports[number] = fw_calloc(1, sizeof(*port));
+		port->waiting = FW_FIFO_OF(struct waiting_request);
+		free_all_tags(engine, port, session);
+	}
+	if (port->free_count == TAGS)
+		port->heard_at = now;
+	if (fw_unlikely(
+		    port->session != session ||
+		    (port->free_count == 0 &&
+		     now - port->heard_at > LIFETIMES_OF_SILENCE * engine->node->pod->lifetime)))
+		free_all_tags(engine, port, session);
+	return port;
+}
+
+static void
+send_request(struct fw_engine *engine, uint16_t number, struct fw_txn *request,
+	     struct fw_errand errand)
+{
+	struct fw_engine_port *port = engine->ports[number];
+	const uint16_t tag = port->free_tags[--port->free_count];
+
+	port->errands[tag] = errand;
+	request->header.tag = FW_FIRST_ENGINE_TAG + tag;
+	engine->host->send(engine->host, request, number);
+}
+
+void
+fw_engine_submit(struct fw_engine *engine, uint16_t number, struct fw_txn *request,
+		 struct fw_errand errand)
+{
+	struct fw_engine_port *port = port_for_sending(engine, number);
+
+	/* No answer would come to free the tag. The job ends when it looks at its links. */
+	if (fw_unlikely(!(fw_engine_port_state(engine, number) >> FW_REQUEST & 1)))
+		fw_engine_recycle(engine, request);
+	else if (fw_likely(port->free_count > 0))
+		send_request(engine, number, request, errand);
+	else
+		*(struct waiting_request *)fw_fifo_push(&port->waiting) =
+			(struct waiting_request){request, errand};
+}
+
+struct fw_errand
+fw_engine_settle(struct fw_engine *engine, const struct fw_txn *response)
+{
+	const uint16_t number = response->credit.port,
+		       tag = response->header.tag - FW_FIRST_ENGINE_TAG;
+	struct fw_engine_port *port = engine->ports[number];
+	struct fw_errand errand;
+
+	if (port == NULL || tag >= TAGS || port->errands[tag].kind == FW_ERRAND_FREE)
+		return (struct fw_errand){.kind = FW_ERRAND_FREE};
+	errand = port->errands[tag];
+	port->errands[tag].kind = FW_ERRAND_FREE;
+	port->free_tags[port->free_count++] = tag;
+	port->heard_at = engine->node->now;
+	if (port->waiting.count > 0) {
+		const struct waiting_request next =
+			*(struct waiting_request *)fw_fifo_at(&port->waiting, 0);
+
+		fw_fifo_drop(&port->waiting, 1);
+		send_request(engine, number, next.request, next.errand);
+	}
+	return errand;
+}
+
+void
+fw_engine_withdraw(struct fw_engine *engine, uint16_t number, uint32_t job)
+{
+	struct fw_engine_port *port = engine->ports[number];
+
+	if (port == NULL)
+		return;
+	for (uint32_t left = port->waiting.count; left > 0; left--) {
+		const struct waiting_request first =
+			*(struct waiting_request *)fw_fifo_at(&port->waiting, 0);
+
+		fw_fifo_drop(&port->waiting, 1);
+		if (first.errand.job == job)
+			fw_engine_recycle(engine, first.request);
+		else
+			*(struct waiting_request *)fw_fifo_push(&port->waiting) = first;
+	}
+	/* Its handle will be used again, and a late answer must not be taken for the new job's. */
+	for (uint32_t tag = 0; tag < TAGS && port->free_count < TAGS; tag++) {
+		if (port->errands[tag].job == job)
+			port->errands[tag].job = FW_NONE;
+	}
+}
+
+void
+fw_engine_free_ports(struct fw_engine *engine)
+{
+	for (uint32_t number = 0; number < engine->node->config->links.count; number++) {
+		if (engine->ports[number] != NULL)
+			fw_fifo_free(&engine->ports[number]->waiting);
+		free(engine->ports[number]);
+	}
+}

@@ -1,0 +1,178 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "inc/group.h"
+
+#include <stdlib.h>
+
+#include "base/alloc.h"
+#include "inc/call.h"
+#include "inc/tree.h"
+
+static uint32_t
+node_of_rank(const struct fw_group *group, uint32_t rank)
+{
+	return group->pod->node_of_id[group->ids[rank]];
+}
+
+/* Whether each engine of the tree has room for a chunk of the widest type from every child. */
+static bool
+engines_have_room(const struct fw_group *group, const struct fw_tree *tree, uint64_t *needed)
+{
+	const struct fw_pod *pod = group->pod;
+
+	for (uint32_t index = 0; index < tree->count; index++)
+		needed[tree->nodes[index]] = 0;
+	for (uint32_t index = tree->count; index-- > 0;) {
+		const uint32_t node = tree->nodes[index];
+		const bool is_member = node < pod->accelerator_count;
+
+		if (!is_member && needed[node] == 0)
+			continue;
+		if (!is_member &&
+		    needed[node] + FW_CHUNK_STRIDE > pod->nodes[node].pipeline->engine.memory)
+			return false;
+		if (index > 0)
+			needed[fw_tree_parent(tree, node)] +=
+				is_member ? FW_CHUNK : FW_CHUNK_STRIDE;
+	}
+	return true;
+}
+
+/* Takes the members' switches for one plane, unless another has one of them. */
+static bool
+claim_switches(const struct fw_group *group, const struct fw_tree *tree, bool *taken)
+{
+	for (uint32_t rank = 0; rank < group->size; rank++) {
+		if (taken[fw_tree_parent(tree, node_of_rank(group, rank))])
+			return false;
+	}
+	for (uint32_t rank = 0; rank < group->size; rank++)
+		taken[fw_tree_parent(tree, node_of_rank(group, rank))] = true;
+	return true;
+}
+
+/* Tries the lowest switches first. Within a tier, groups begin at different ones. */
+static void
+find_planes(struct fw_group *group)
+{
+	const struct fw_pod *pod = group->pod;
+	const uint32_t switches = pod->node_count - pod->accelerator_count,
+		       own = node_of_rank(group, group->rank);
+	uint64_t *needed = fw_calloc(pod->node_count, sizeof(*needed));
+	bool *taken = fw_calloc(pod->node_count, sizeof(*taken));
+	uint32_t most = FW_MAX_PLANES, tiers = 0;
+	struct fw_tree tree;
+
+	fw_tree_init(&tree, pod);
+	for (uint32_t rank = 0; rank < group->size; rank++)
+		most = FW_MIN(most, pod->nodes[node_of_rank(group, rank)].links.count);
+	for (uint32_t node = 0; node < pod->node_count; node++)
+		tiers = FW_MAX(tiers, tree.tier[node]);
+	for (uint32_t step = 0; step < tiers * switches && group->plane_count < most; step++) {
+		const uint32_t id = (step + fw_group_salt(group)) % switches,
+			       top = pod->accelerator_count + id;
+
+		if (tree.tier[top] == step / switches + 1 && !taken[top] &&
+		    fw_tree_grow(&tree, top, &group->members, fw_group_salt(group)) &&
+		    engines_have_room(group, &tree, needed) && claim_switches(group, &tree, taken))
+			group->planes[group->plane_count++] =
+				(struct fw_plane){id, fw_tree_port(&tree, own, own)};
+	}
+	fw_tree_free(&tree);
+	free(taken);
+	free(needed);
+}
+
+static int
+add_members(struct fw_group *group, const uint16_t *ids, uint16_t own, struct fw_error *error)
+{
+	const struct fw_pod *pod = group->pod;
+	uint16_t rank_of_id[FW_MAX_ACCELERATORS] = {0};
+	uint32_t position = 0;
+
+	for (uint32_t rank = 0; rank < group->size; rank++) {
+		const uint16_t id = ids[rank];
+
+		if (id >= FW_MAX_ACCELERATORS || pod->node_of_id[id] == FW_NONE)
+			return fw_fail(error, "the pod has no accelerator with ID %u", id);
+		if (pod->nodes[pod->node_of_id[id]].kind == FW_NODE_EXTERNAL)
+			return fw_fail(error, "%s is external, and cannot be in a group",
+				       pod->nodes[pod->node_of_id[id]].name);
+		if (fw_id_set_has(&group->members, id))
+			return fw_fail(error, "%s is in the group twice",
+				       pod->nodes[pod->node_of_id[id]].name);
+		group->members.words[id / 64] |= UINT64_C(1) << id % 64;
+		group->ids[rank] = id;
+		group->order = fw_subseed(group->order, id);
+		rank_of_id[id] = rank;
+	}
+	if (!fw_id_set_has(&group->members, own))
+		return fw_fail(error, "%s is not in the group",
+			       pod->nodes[pod->node_of_id[own]].name);
+	group->rank = rank_of_id[own];
+	for (uint32_t id = 0; (id = fw_id_set_next(&group->members, id)) != FW_NONE; id++) {
+		group->rank_of_position[position++] = rank_of_id[id];
+		group->name = fw_subseed(group->name, id);
+	}
+	return 0;
+}
+
+struct fw_group *
+fw_group_create(const struct fw_member *member, const uint16_t *ids, uint32_t count, uint64_t label,
+		struct fw_error *error)
+{
+	const struct fw_node *node = &member->accelerator->node;
+	struct fw_group *group;
+
+	if (count == 0 || count > FW_MAX_ACCELERATORS) {
+		fw_fail(error, "a group has 1 to %d members, not %u", FW_MAX_ACCELERATORS, count);
+		return NULL;
+	}
+	group = fw_calloc(1, sizeof(*group));
+	group->pod = node->pod;
+	group->size = count;
+	group->name = label;
+	group->ids = fw_calloc(count, sizeof(*group->ids));
+	group->rank_of_position = fw_calloc(count, sizeof(*group->rank_of_position));
+	if (add_members(group, ids, node->config->id, error) < 0) {
+		fw_group_destroy(group);
+		return NULL;
+	}
+	find_planes(group);
+	return group;
+}
+
+void
+fw_group_destroy(struct fw_group *group)
+{
+	if (group == NULL)
+		return;
+	free(group->ids);
+	free(group->rank_of_position);
+	free(group);
+}
+
+uint32_t
+fw_group_rank(const struct fw_group *group)
+{
+	return group->rank;
+}
+
+bool
+fw_group_has_engine(const struct fw_group *group)
+{
+	return group->plane_count > 0;
+}
+
+uint32_t
+fw_group_rank_of(const struct fw_group *group, uint16_t id)
+{
+	uint32_t position = 0;
+
+	if (!fw_id_set_has(&group->members, id))
+		return FW_NONE;
+	for (uint32_t word = 0; word < id / 64U; word++)
+		position += __builtin_popcountll(group->members.words[word]);
+	position += __builtin_popcountll(group->members.words[id / 64] &
+					 ((UINT64_C(1) << id % 64) - 1));
+	return group->rank_of_position[position];
+}

@@ -1,0 +1,171 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* One collective at one engine, and the engine's inside, for the rest of lib/inc. */
+#pragma once
+
+#include "inc/arguments.h"
+#include "inc/engine.h"
+#include "inc/tree.h"
+
+/* An engine's handle. */
+#define FW_HANDLE_JOB 13, 0
+#define FW_HANDLE_JOB_GENERATION 19, 14
+#define FW_MOST_JOBS (1 << 14)
+
+#define FW_NO_CHILD UINT16_MAX
+#define FW_BLOCKS_PER_CHUNK (FW_CHUNK / FW_BLOCK)
+
+struct fw_child {
+	uint16_t port;
+	uint16_t id; /* a member's; of an engine, that of a member below it */
+	uint16_t rank;
+	bool is_engine;
+	bool joined;
+	bool listens;	    /* it has joined by a message, and has not been told of the end */
+	uint8_t port_state; /* when it joined */
+	uint32_t handle;
+	uint32_t input_at; /* in a slot's buffer */
+	uint32_t unanswered;
+};
+
+/* A chunk under way. */
+struct fw_slot {
+	uint64_t chunk; /* UINT64_MAX at first */
+	bool pulled;	/* its reads have been sent */
+	uint32_t reads_left, writes_left;
+	uint16_t writes_left_of[FW_BLOCKS_PER_CHUNK];
+	/* The parent's requests that wait for an answer: a bit for each block, and their tags. */
+	uint16_t asked;
+	uint16_t read_tags[FW_CHUNK_STRIDE / FW_BLOCK], write_tags[FW_BLOCKS_PER_CHUNK];
+};
+
+enum fw_job_state {
+	FW_JOB_GATHERING, /* its children */
+	FW_JOB_JOINED,	  /* its parent, which has asked for nothing yet */
+	FW_JOB_RUNNING,
+	FW_JOB_FAILED, /* and stays to tell the children that have yet to come */
+};
+
+struct fw_job {
+	struct fw_engine *engine;
+	uint32_t handle;
+	enum fw_job_state state;
+	struct fw_message terms; /* as the first to join gave them, with the outcome */
+	uint8_t vc, traffic_class;
+	uint32_t ranks, root_position;
+	uint32_t height, tree_height; /* in engines */
+	uint16_t parent_port;	      /* FW_NO_PORT at the top */
+	uint8_t parent_state;
+	fw_time active_at;
+
+	struct fw_child *children;
+	uint32_t child_count, joined_count;
+	uint16_t *order;	     /* of the children, by rank */
+	uint16_t *child_of_position; /* by member, in order of ID; FW_NO_CHILD if it is not below */
+
+	uint32_t parts, widening, slot_bytes, window;
+	uint64_t chunks, next_chunk, chunks_done;
+	struct fw_slot *slots; /* NULL until it has buffers */
+	uint8_t *buffers;
+	struct fw_job *next_by_buffer;
+};
+
+/* What an engine remembers of one of its requests. */
+struct fw_errand {
+	uint32_t job; /* a handle, or FW_NONE for a message whose answer does not matter */
+	uint16_t slot, child;
+	uint8_t block;
+	enum {
+		FW_ERRAND_FREE,
+		FW_ERRAND_READ,
+		FW_ERRAND_WRITE,
+		FW_ERRAND_MESSAGE
+	} kind : 8;
+};
+
+struct fw_engine_port;
+
+struct fw_engine {
+	struct fw_node *node;
+	struct fw_engine_host *host;
+	fw_port_state *port_states;
+	struct fw_engine_limits limits;
+	struct fw_engine_counters counters;
+	struct fw_tree tree;
+	uint16_t *child_at_port; /* while a job is being shaped */
+	struct fw_engine_port **ports;
+	size_t buffers_in_use;
+
+	struct fw_job **jobs; /* by handle, up to `job_limit` */
+	uint32_t job_limit, jobs_made;
+	fw_time check_at;
+
+	uint8_t *memory;
+	struct fw_job *by_buffer; /* those that have buffers, lowest first */
+	uint32_t running;
+	struct fw_operand *operands;
+};
+
+static inline uint8_t
+fw_engine_port_state(const struct fw_engine *engine, uint16_t port)
+{
+	return atomic_load_explicit(&engine->port_states[port], memory_order_relaxed);
+}
+
+static inline struct fw_job *
+fw_engine_job(const struct fw_engine *engine, uint32_t handle)
+{
+	struct fw_job *job =
+		handle < FW_HANDLES ? engine->jobs[fw_get_bits(handle, FW_HANDLE_JOB)] : NULL;
+
+	return job != NULL && job->handle == handle ? job : NULL;
+}
+
+/* engine_port.c: requests to neighbours, and their tags. */
+
+/* A buffer with the header of a request to the neighbour at `port`, for the caller to build. */
+struct fw_txn *fw_engine_begin(struct fw_job *job, uint16_t port);
+/* Sends it as soon as a tag is free. */
+void fw_engine_submit(struct fw_engine *engine, uint16_t port, struct fw_txn *request,
+		      struct fw_errand errand);
+/* Frees a response's tag, and returns its errand; of kind FW_ERRAND_FREE if it has none. */
+struct fw_errand fw_engine_settle(struct fw_engine *engine, const struct fw_txn *response);
+/* Drops a job's reads and writes that still wait for a tag. */
+void fw_engine_withdraw(struct fw_engine *engine, uint16_t port, uint32_t job);
+/* Whether so many of its buffers are in use that it must take on no more. */
+bool fw_engine_is_congested(const struct fw_engine *engine);
+void fw_engine_free_ports(struct fw_engine *engine);
+
+/* job.c: a job's life. Any of these may free it. */
+
+/* NULL if this engine is not in the tree that the message describes. */
+struct fw_job *fw_job_create(struct fw_engine *engine, const struct fw_message *terms,
+			     const struct fw_txn_header *header);
+void fw_job_join(struct fw_job *job, struct fw_child *child, const struct fw_message *message);
+/* Starts a primitive's new job: has the children come that will not do so by themselves. */
+void fw_job_invite(struct fw_job *job, uint16_t except_port);
+/* Ends it and tells the children. `tell_parent` is false if the parent has ended it. */
+void fw_job_end(struct fw_job *job, enum fw_outcome outcome, uint16_t culprit, bool tell_parent);
+/* Goes on, if every child has joined. */
+void fw_job_gather(struct fw_job *job);
+/* False if a link that it relies on has changed, and so it has ended. */
+bool fw_job_check_links(struct fw_job *job);
+/* Acts on its deadline if that has passed, and otherwise has the engine look again then. */
+void fw_job_check_time(struct fw_job *job);
+/* Also starts its time anew. */
+void fw_job_set_state(struct fw_job *job, enum fw_job_state state);
+void fw_job_free(struct fw_job *job);
+
+/* job_data.c: its chunks. */
+
+/* Sets the sizes of chunks and slots, once every child has joined. */
+void fw_job_plan(struct fw_job *job);
+/* False if the engine is full. */
+bool fw_job_reserve(struct fw_job *job);
+void fw_job_unreserve(struct fw_job *job);
+/* At the top: starts the chunks that there are slots for. It may end the job. */
+void fw_job_advance(struct fw_job *job);
+/* A read or write from the parent, which is answered later. False refuses it. */
+bool fw_job_take_request(struct fw_job *job, const struct fw_txn *request);
+/* It may end the job. */
+void fw_job_take_response(struct fw_job *job, struct fw_errand errand,
+			  const struct fw_txn *response);

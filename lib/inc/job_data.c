@@ -1,0 +1,439 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/*
+ * A job's chunks. Each has a slot: a buffer for every child's input, and one for the result. Inputs
+ * are combined only when all have come, in the order of their ranks, so timing changes no bit.
+ */
+#include <stdlib.h>
+
+#include "base/alloc.h"
+#include "inc/job.h"
+
+/* Chunks under way for each tier: enough to fill a 200 Gb/s link, there and back twice. */
+#define WINDOW_PER_TIER 192
+/* No job takes more than this share of the memory, unless a single slot needs it. */
+#define MEMORY_SHARE 4
+#define EVERY_CHILD (FW_NO_CHILD - 1)
+
+static enum fw_collective_type
+type_of(const struct fw_job *job)
+{
+	return job->terms.signature.type;
+}
+
+/* Where a chunk comes from, or goes: EVERY_CHILD, one child, or FW_NO_CHILD if that is not below.
+ */
+static uint16_t
+child_for(const struct fw_job *job, uint64_t chunk, bool is_write)
+{
+	const enum fw_collective_type type = type_of(job);
+
+	if (type == FW_ALL_REDUCE || fw_collective_reduces(type) != is_write)
+		return EVERY_CHILD;
+	return job->child_of_position[job->parts > 1 ? chunk % job->parts : job->root_position];
+}
+
+/* A chunk's place in its part. */
+static uint64_t
+place_of(const struct fw_job *job, uint64_t chunk)
+{
+	return (job->parts > 1 ? chunk / job->parts : chunk) * FW_CHUNK;
+}
+
+static uint32_t
+length_of(const struct fw_job *job, uint64_t chunk)
+{
+	return FW_MIN(job->terms.bytes - place_of(job, chunk), FW_CHUNK);
+}
+
+static uint32_t
+block_length(uint32_t length, uint32_t block)
+{
+	return FW_MIN(length - block * FW_BLOCK, FW_BLOCK);
+}
+
+static uint8_t *
+result_of(const struct fw_job *job, const struct fw_slot *slot)
+{
+	return job->buffers + (size_t)(slot - job->slots) * job->slot_bytes;
+}
+
+/* What a child sends up: its elements, or an engine's partial result. */
+static uint32_t
+input_length(const struct fw_job *job, const struct fw_child *child, uint64_t chunk)
+{
+	return length_of(job, chunk) * (child->is_engine ? job->widening : 1);
+}
+
+/* A primitive acts on plain memory, except where its caller gives or gets the data. */
+static bool
+is_plain(const struct fw_job *job, const struct fw_child *child, bool is_write)
+{
+	return fw_collective_is_primitive(type_of(job)) && !child->is_engine &&
+	       is_write != (type_of(job) == FW_READ_REDUCE);
+}
+
+static uint64_t
+address_of(const struct fw_job *job, const struct fw_child *child, uint64_t chunk, uint32_t block,
+	   bool is_write)
+{
+	if (is_plain(job, child, is_write))
+		return job->terms.address + job->terms.first_byte + place_of(job, chunk) +
+		       block * FW_BLOCK;
+	return fw_window_address(child->handle, chunk * FW_CHUNK_STRIDE + block * FW_BLOCK);
+}
+
+static int
+by_rank(const void *first, const void *second, void *children)
+{
+	const struct fw_child *all = children;
+	const uint16_t a = *(const uint16_t *)first, b = *(const uint16_t *)second;
+
+	return all[a].rank != all[b].rank ? all[a].rank - all[b].rank : a - b;
+}
+
+void
+fw_job_plan(struct fw_job *job)
+{
+	const enum fw_dtype dtype = job->terms.signature.dtype;
+	uint64_t window;
+
+	job->parts = fw_engine_parts(type_of(job), job->ranks);
+	job->chunks = (job->terms.bytes + FW_CHUNK - 1) / FW_CHUNK * job->parts;
+	job->widening = fw_partial_size(dtype) / fw_dtype_size(dtype);
+	job->slot_bytes = FW_CHUNK * job->widening;
+	for (uint32_t index = 0; index < job->child_count; index++) {
+		job->order[index] = index;
+		job->children[index].input_at = job->slot_bytes;
+		job->slot_bytes += FW_CHUNK * (job->children[index].is_engine ? job->widening : 1);
+	}
+	qsort_r(job->order, job->child_count, sizeof(*job->order), by_rank, job->children);
+	window = FW_MIN(job->engine->limits.memory / MEMORY_SHARE / job->slot_bytes,
+			WINDOW_PER_TIER * job->tree_height);
+	window = FW_MIN(window, FW_MIN(job->chunks, job->terms.window));
+	job->window = job->terms.window = FW_MAX(window, 1);
+}
+
+static size_t
+buffer_bytes(const struct fw_job *job)
+{
+	return (size_t)job->window * job->slot_bytes;
+}
+
+bool
+fw_job_reserve(struct fw_job *job)
+{
+	struct fw_engine *engine = job->engine;
+	struct fw_job **next = &engine->by_buffer;
+	uint8_t *start = engine->memory;
+
+	for (; *next != NULL && (size_t)((*next)->buffers - start) < buffer_bytes(job);
+	     next = &(*next)->next_by_buffer)
+		start = (*next)->buffers + buffer_bytes(*next);
+	if (engine->running == engine->limits.groups ||
+	    (size_t)(start - engine->memory) + buffer_bytes(job) > engine->limits.memory) {
+		engine->counters.busy++;
+		return false;
+	}
+	job->buffers = start;
+	job->next_by_buffer = *next;
+	*next = job;
+	engine->running++;
+	engine->counters.engine_bytes_in_use += buffer_bytes(job);
+	job->slots = fw_calloc(job->window, sizeof(*job->slots));
+	for (uint32_t index = 0; index < job->window; index++)
+		job->slots[index].chunk = UINT64_MAX;
+	return true;
+}
+
+static void
+answer_parent(struct fw_job *job, uint16_t tag, enum fw_status status, const uint8_t *data,
+	      uint32_t length)
+{
+	struct fw_txn *txn = fw_engine_begin(job, job->parent_port);
+
+	txn->header.tag = tag;
+	txn->header.command = length > 0 ? FW_READ : FW_WRITE_FULL;
+	txn->header.length = fw_whole_beats(length);
+	if (length > 0)
+		fw_fill_beats(txn, data, length);
+	fw_txn_answer(txn, status);
+	job->engine->host->send(job->engine->host, txn, job->parent_port);
+}
+
+static void
+answer_reads(struct fw_job *job, struct fw_slot *slot, enum fw_status status)
+{
+	for (; slot->asked != 0; slot->asked &= slot->asked - 1) {
+		const uint32_t block = __builtin_ctz(slot->asked);
+
+		answer_parent(job, slot->read_tags[block], status,
+			      result_of(job, slot) + block * FW_BLOCK,
+			      block_length(length_of(job, slot->chunk) * job->widening, block));
+	}
+}
+
+void
+fw_job_unreserve(struct fw_job *job)
+{
+	struct fw_engine *engine = job->engine;
+	struct fw_job **next = &engine->by_buffer;
+
+	if (job->slots == NULL)
+		return;
+	for (uint32_t index = 0; index < job->child_count; index++) {
+		if (job->children[index].unanswered > 0)
+			fw_engine_withdraw(engine, job->children[index].port, job->handle);
+		job->children[index].unanswered = 0;
+	}
+	/* The parent's tags come free only by an answer, and mean nothing in a new session. */
+	for (struct fw_slot *slot = job->slots; slot < job->slots + job->window; slot++) {
+		if (job->parent_port == FW_NO_PORT ||
+		    fw_engine_port_state(engine, job->parent_port) != job->parent_state)
+			break;
+		answer_reads(job, slot, FW_STATUS_TARGET_ABORT);
+		for (uint32_t block = 0; block < FW_BLOCKS_PER_CHUNK; block++) {
+			if (slot->writes_left_of[block] > 0)
+				answer_parent(job, slot->write_tags[block], FW_STATUS_TARGET_ABORT,
+					      NULL, 0);
+		}
+	}
+	while (*next != job)
+		next = &(*next)->next_by_buffer;
+	*next = job->next_by_buffer;
+	engine->running--;
+	engine->counters.engine_bytes_in_use -= buffer_bytes(job);
+	free(job->slots);
+	job->slots = NULL;
+}
+
+static void
+submit(struct fw_job *job, struct fw_slot *slot, uint16_t child, uint32_t block,
+       struct fw_txn *request)
+{
+	const struct fw_errand errand = {
+		.job = job->handle,
+		.slot = slot - job->slots,
+		.child = child,
+		.block = block,
+		.kind = request->header.command == FW_READ ? FW_ERRAND_READ : FW_ERRAND_WRITE,
+	};
+
+	job->children[child].unanswered++;
+	fw_engine_submit(job->engine, job->children[child].port, request, errand);
+}
+
+static void
+read_from(struct fw_job *job, struct fw_slot *slot, uint16_t index)
+{
+	const struct fw_child *child = &job->children[index];
+	const uint32_t length = input_length(job, child, slot->chunk);
+
+	for (uint32_t block = 0; block * FW_BLOCK < length; block++) {
+		struct fw_txn *request = fw_engine_begin(job, child->port);
+		const uint32_t exact = block_length(length, block);
+
+		fw_request_read(request, address_of(job, child, slot->chunk, block, false),
+				is_plain(job, child, false) ? exact : fw_whole_beats(exact));
+		slot->reads_left++;
+		submit(job, slot, index, block, request);
+	}
+}
+
+static void
+write_to(struct fw_job *job, struct fw_slot *slot, uint16_t index, uint32_t block)
+{
+	const struct fw_signature *signature = &job->terms.signature;
+	const struct fw_child *child = &job->children[index];
+	const uint64_t address = address_of(job, child, slot->chunk, block, true);
+	const uint32_t length = block_length(length_of(job, slot->chunk), block);
+	const uint8_t *data = result_of(job, slot) + block * FW_BLOCK;
+	struct fw_txn *request = fw_engine_begin(job, child->port);
+
+	if (!is_plain(job, child, true))
+		fw_request_window_write(request, address, data, length);
+	else if (type_of(job) == FW_MULTICAST_WRITE)
+		memcpy(fw_request_write(request, address, length), data, length);
+	else
+		fw_request_atomic(
+			request, address,
+			&(struct fw_atomic){
+				signature->atomic_op, signature->atomic_bytes, fw_load64(data),
+				fw_load64(data + offsetof(struct fw_atomic_operands, compare)),
+				false});
+	slot->writes_left++;
+	slot->writes_left_of[block]++;
+	submit(job, slot, index, block, request);
+}
+
+static void
+pull(struct fw_job *job, struct fw_slot *slot)
+{
+	const uint16_t source = child_for(job, slot->chunk, false);
+
+	slot->pulled = true;
+	for (uint16_t child = 0; source == EVERY_CHILD && child < job->child_count; child++)
+		read_from(job, slot, child);
+	if (source != EVERY_CHILD)
+		read_from(job, slot, source);
+}
+
+static void
+push(struct fw_job *job, struct fw_slot *slot, uint32_t block)
+{
+	const uint16_t sink = child_for(job, slot->chunk, true);
+
+	for (uint16_t child = 0; sink == EVERY_CHILD && child < job->child_count; child++)
+		write_to(job, slot, child, block);
+	if (sink != EVERY_CHILD)
+		write_to(job, slot, sink, block);
+}
+
+static void
+combine(struct fw_job *job, const struct fw_slot *slot)
+{
+	const struct fw_signature *signature = &job->terms.signature;
+	const struct fw_reduction reduction = fw_signature_reduction(signature, job->ranks);
+	const size_t size = fw_dtype_size(signature->dtype), length = length_of(job, slot->chunk);
+	const uint64_t first = slot->chunk % job->parts * signature->count +
+			       (job->terms.first_byte + place_of(job, slot->chunk)) / size;
+	struct fw_operand *operands = job->engine->operands;
+	uint8_t *result = result_of(job, slot);
+
+	for (uint32_t index = 0; index < job->child_count; index++) {
+		const struct fw_child *child = &job->children[job->order[index]];
+
+		operands[index] = (struct fw_operand){result + child->input_at, child->is_engine};
+	}
+	fw_reduce(&reduction, result, job->parent_port != FW_NO_PORT, operands, job->child_count,
+		  first, length / size);
+	job->engine->counters.reduced_bytes += length * job->child_count;
+}
+
+void
+fw_job_advance(struct fw_job *job)
+{
+	for (; job->next_chunk < job->chunks; job->next_chunk++) {
+		struct fw_slot *slot = &job->slots[job->next_chunk % job->window];
+
+		if (slot->reads_left + slot->writes_left > 0)
+			return;
+		slot->chunk = job->next_chunk;
+		pull(job, slot);
+	}
+	if (job->chunks_done == job->chunks)
+		fw_job_end(job, FW_DONE, 0, false);
+}
+
+bool
+fw_job_take_request(struct fw_job *job, const struct fw_txn *request)
+{
+	const struct fw_txn_header *header = &request->header;
+	const uint64_t offset = fw_get_bits(header->address, FW_WINDOW_OFFSET),
+		       chunk = offset / FW_CHUNK_STRIDE;
+	const uint32_t block = offset % FW_CHUNK_STRIDE / FW_BLOCK;
+	const bool is_write = header->command != FW_READ;
+	struct fw_slot *slot;
+	uint32_t length;
+
+	if ((job->state != FW_JOB_JOINED && job->state != FW_JOB_RUNNING) || chunk >= job->chunks ||
+	    child_for(job, chunk, is_write) == FW_NO_CHILD)
+		return false;
+	length = length_of(job, chunk) * (is_write ? 1 : job->widening);
+	if (block * FW_BLOCK >= length ||
+	    header->length != fw_whole_beats(block_length(length, block)))
+		return false;
+	/* Nothing that cannot be done again has happened yet: results follow every child's input.
+	 */
+	if (job->slots == NULL && !fw_job_reserve(job)) {
+		fw_job_end(job, FW_BUSY, job->children[0].id, true);
+		return false;
+	}
+	fw_job_set_state(job, FW_JOB_RUNNING);
+	slot = &job->slots[chunk % job->window];
+	if (slot->chunk != chunk) {
+		if (slot->reads_left + slot->writes_left > 0)
+			return false;
+		slot->chunk = chunk;
+		slot->pulled = false;
+	}
+	if (is_write ? slot->reads_left + slot->writes_left_of[block] > 0
+		     : slot->asked >> block & 1)
+		return false;
+	if (is_write) {
+		memcpy(result_of(job, slot) + block * FW_BLOCK, request->payload, header->length);
+		slot->write_tags[block] = header->tag;
+		push(job, slot, block);
+		return true;
+	}
+	slot->asked |= 1 << block;
+	slot->read_tags[block] = header->tag;
+	if (!slot->pulled)
+		pull(job, slot);
+	else if (slot->reads_left == 0)
+		answer_reads(job, slot, FW_STATUS_OK);
+	return true;
+}
+
+static void
+take_input(struct fw_job *job, struct fw_slot *slot, const struct fw_child *child, uint32_t block,
+	   const struct fw_txn *response)
+{
+	const bool reduces = fw_collective_reduces(type_of(job));
+	const uint32_t lane = is_plain(job, child, false) ? job->terms.address % FW_BEAT : 0;
+
+	memcpy(result_of(job, slot) + (reduces ? child->input_at : 0) + block * FW_BLOCK,
+	       response->payload + lane,
+	       block_length(input_length(job, child, slot->chunk), block));
+	if (--slot->reads_left > 0)
+		return;
+	if (reduces)
+		combine(job, slot);
+	if (job->parent_port != FW_NO_PORT) {
+		answer_reads(job, slot, FW_STATUS_OK);
+		return;
+	}
+	for (block = 0; block * FW_BLOCK < length_of(job, slot->chunk); block++)
+		push(job, slot, block);
+}
+
+static void
+take_acknowledgement(struct fw_job *job, struct fw_slot *slot, uint32_t block)
+{
+	slot->writes_left--;
+	if (--slot->writes_left_of[block] == 0 && job->parent_port != FW_NO_PORT)
+		answer_parent(job, slot->write_tags[block], FW_STATUS_OK, NULL, 0);
+	if (slot->writes_left == 0 && job->parent_port == FW_NO_PORT) {
+		job->chunks_done++;
+		fw_job_advance(job);
+	}
+}
+
+void
+fw_job_take_response(struct fw_job *job, struct fw_errand errand, const struct fw_txn *response)
+{
+	const struct fw_txn_header *header = &response->header;
+	struct fw_child *child = &job->children[errand.child];
+	struct fw_slot *slot = &job->slots[errand.slot];
+	const bool is_write = errand.kind == FW_ERRAND_WRITE;
+	const uint32_t beats =
+		is_write
+			? 0
+			: fw_beats_touched(address_of(job, child, slot->chunk, errand.block, false),
+					   block_length(input_length(job, child, slot->chunk),
+							errand.block));
+
+	if (fw_unlikely(header->status != FW_STATUS_OK || header->poisoned ||
+			header->beats != beats)) {
+		/* A child that has given up says why in a message; if it does not, it will be late.
+		 */
+		if (is_plain(job, child, is_write))
+			fw_job_end(job, FW_REFUSED, child->id, true);
+		return;
+	}
+	child->unanswered--;
+	job->active_at = job->engine->node->now;
+	if (is_write)
+		take_acknowledgement(job, slot, errand.block);
+	else
+		take_input(job, slot, child, errand.block, response);
+}

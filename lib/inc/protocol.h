@@ -1,0 +1,121 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/*
+ * Collectives on the wire. This is flitway's own layout, on a vendor command, and all of it is
+ * here.
+ *
+ * Engines and members tell each other of a collective in messages. Its data moves in ordinary reads
+ * and writes of a window: a range of addresses that the receiver lends to that collective alone.
+ * An engine has no ID. What it exchanges with a neighbour has SRC equal to DST, and never goes on.
+ */
+#pragma once
+
+#include "pod/pod.h"
+#include "ualink/txn.h"
+
+#define FW_INC_MESSAGE 0x2c /* a vendor write */
+#define FW_STATUS_BUSY 9    /* a reserved status, in answer to a message only */
+
+/* An address in a window. */
+#define FW_WINDOW_HANDLE 55, 36
+#define FW_WINDOW_OFFSET 35, 0
+#define FW_HANDLES (1 << 20)
+
+/* An engine works on chunks. Each has this much of a window, since a partial result may be wider.
+ */
+#define FW_CHUNK 1024
+#define FW_CHUNK_STRIDE 4096
+
+/* On the ring, an offset is that of a block, with this bit once the block is a finished result. */
+#define FW_RING_FINISHED (UINT64_C(1) << 35)
+
+enum fw_message_kind {
+	/* Toward the top of the tree. */
+	FW_MESSAGE_JOIN,  /* all below the sender have come; or, with an outcome, never will */
+	FW_MESSAGE_LEAVE, /* the sender has joined, and now gives up */
+	/* Away from it. */
+	FW_MESSAGE_INVITE, /* join this primitive */
+	FW_MESSAGE_END,
+	/* Between members. */
+	FW_MESSAGE_READY, /* here is my window */
+	FW_MESSAGE_ABORT,
+	FW_MESSAGE_PROBE, /* only its response matters */
+};
+
+/* What all members must agree on. Parts that the type does not use are zero. */
+struct fw_signature {
+	uint64_t count;
+	uint64_t order; /* a hash of the members' IDs in rank order */
+	uint64_t seed;
+	uint16_t root; /* an ID; of a primitive, the caller's */
+	uint8_t type, dtype, op, rounding;
+	uint8_t atomic_op, atomic_bytes;
+};
+
+/* Little-endian, without padding. `members` travels only in JOIN and INVITE. */
+struct fw_message {
+	uint8_t kind;
+	uint8_t outcome;
+	uint16_t culprit; /* an ID */
+	uint16_t rank; /* the lowest at or below the sender: children are combined in this order */
+	uint16_t window;	    /* chunks that the sender can have under way */
+	uint32_t handle;	    /* of the sender's window; in END, of the receiver's */
+	uint16_t top;		    /* the switch at the top of the tree, by its ID */
+	uint16_t salt;		    /* picks among parallel links */
+	uint64_t key;		    /* names the collective, and the plane */
+	uint64_t timeout;	    /* nanoseconds */
+	uint64_t first_byte, bytes; /* this plane's stripe of each part */
+	uint64_t address;	    /* of a primitive */
+	struct fw_signature signature;
+	uint8_t reserved[40];
+	struct fw_id_set members;
+};
+
+_Static_assert(sizeof(struct fw_message) == FW_BLOCK, "a message is one transaction");
+
+/* The data of a multicast atomic. */
+struct fw_atomic_operands {
+	uint64_t value, compare;
+};
+
+static inline uint64_t
+fw_window_address(uint32_t handle, uint64_t offset)
+{
+	return FW_WINDOW_SPACE | (uint64_t)fw_put_bits(handle, FW_WINDOW_HANDLE) | offset;
+}
+
+/* Windows take whole beats, so that every request can be short. The receiver ignores the padding.
+ */
+static inline uint32_t
+fw_whole_beats(uint32_t length)
+{
+	return (length + FW_BEAT - 1) / FW_BEAT * FW_BEAT;
+}
+
+/* Chunks take turns between the parts, so that all links are busy. Parts are in order of ID. */
+static inline uint32_t
+fw_engine_parts(enum fw_collective_type type, uint32_t ranks)
+{
+	return type == FW_REDUCE_SCATTER || type == FW_ALL_GATHER ? ranks : 1;
+}
+
+/* These fill in a request as ualink/request.h does. */
+void fw_request_message(struct fw_txn *txn, const struct fw_message *message);
+void fw_request_window_write(struct fw_txn *txn, uint64_t address, const uint8_t *data,
+			     uint32_t length);
+
+/* False if the request is not a whole message. */
+bool fw_message_read(const struct fw_txn *txn, struct fw_message *message);
+
+/* Whether a request is a read or write of a window, in whole beats. */
+bool fw_is_window_access(const struct fw_txn_header *request);
+
+/* Copies data into a transaction's beats, and pads the last with zeros. */
+void fw_fill_beats(struct fw_txn *txn, const uint8_t *data, uint32_t length);
+
+/* When so many eighths of a timeout have passed. Those nearest a fault give up first, and name it.
+ */
+static inline fw_time
+fw_eighths_after(fw_time since, fw_time timeout, unsigned int eighths)
+{
+	return timeout > 100 * FW_MAX_TIME ? FW_NEVER : since + timeout / 8 * eighths + 1;
+}

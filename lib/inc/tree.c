@@ -1,0 +1,115 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "inc/tree.h"
+
+#include <stdlib.h>
+
+#include "base/alloc.h"
+
+uint32_t
+fw_id_set_next(const struct fw_id_set *set, uint32_t from)
+{
+	for (; from < FW_MAX_ACCELERATORS; from += 64 - from % 64) {
+		uint64_t rest = set->words[from / 64] >> from % 64;
+
+		if (rest != 0)
+			return from + __builtin_ctzll(rest);
+	}
+	return FW_NONE;
+}
+
+uint32_t
+fw_id_set_count(const struct fw_id_set *set)
+{
+	uint32_t count = 0;
+
+	for (size_t word = 0; word < FW_COUNT(set->words); word++)
+		count += __builtin_popcountll(set->words[word]);
+	return count;
+}
+
+void
+fw_tree_init(struct fw_tree *tree, const struct fw_pod *pod)
+{
+	uint32_t reached = 0;
+
+	*tree = (struct fw_tree){
+		.pod = pod,
+		.tier = fw_calloc(pod->node_count, sizeof(*tree->tier)),
+		.uplink = fw_calloc(pod->node_count, sizeof(*tree->uplink)),
+		.depth = fw_calloc(pod->node_count, sizeof(*tree->depth)),
+		.nodes = fw_calloc(pod->node_count, sizeof(*tree->nodes)),
+	};
+	for (; reached < pod->accelerator_count; reached++)
+		tree->nodes[reached] = reached;
+	for (uint32_t next = 0; next < reached; next++) {
+		const uint32_t node = tree->nodes[next];
+
+		for (uint32_t port = 0; port < pod->nodes[node].links.count; port++) {
+			const uint32_t far = fw_pod_neighbour(pod, node, port);
+
+			if (far >= pod->accelerator_count && tree->tier[far] == 0) {
+				tree->tier[far] = tree->tier[node] + 1;
+				tree->nodes[reached++] = far;
+			}
+		}
+	}
+}
+
+void
+fw_tree_free(struct fw_tree *tree)
+{
+	free(tree->tier);
+	free(tree->uplink);
+	free(tree->depth);
+	free(tree->nodes);
+}
+
+static bool
+has_engine(const struct fw_pod_node *node)
+{
+	return node->kind == FW_NODE_SWITCH && node->pipeline->engine.groups > 0;
+}
+
+static bool
+can_be_child(const struct fw_tree *tree, uint32_t node, uint32_t parent,
+	     const struct fw_id_set *members)
+{
+	const struct fw_pod_node *config = &tree->pod->nodes[node];
+
+	if (config->kind != FW_NODE_SWITCH)
+		return fw_id_set_has(members, config->id);
+	return has_engine(config) && (tree->tier[node] < tree->tier[parent] ||
+				      (tree->tier[node] == tree->tier[parent] && node < parent));
+}
+
+bool
+fw_tree_grow(struct fw_tree *tree, uint32_t top, const struct fw_id_set *members, uint32_t salt)
+{
+	const struct fw_pod *pod = tree->pod;
+	uint32_t missing = fw_id_set_count(members);
+
+	while (tree->count > 0)
+		tree->depth[tree->nodes[--tree->count]] = 0;
+	if (top >= pod->node_count || !has_engine(&pod->nodes[top]))
+		return false;
+	tree->depth[top] = 1;
+	tree->nodes[tree->count++] = top;
+	for (uint32_t next = 0; next < tree->count && missing > 0; next++) {
+		const uint32_t node = tree->nodes[next];
+		const struct fw_index_list *links = &pod->nodes[node].links;
+
+		for (uint32_t step = 0; node >= pod->accelerator_count && step < links->count;
+		     step++) {
+			const uint32_t port = (step + salt) % links->count,
+				       far = fw_pod_neighbour(pod, node, port);
+
+			if (tree->depth[far] != 0 || !can_be_child(tree, far, node, members))
+				continue;
+			tree->depth[far] = tree->depth[node] + 1;
+			tree->uplink[far] = links->items[port];
+			tree->nodes[tree->count++] = far;
+			missing -= far < pod->accelerator_count;
+		}
+	}
+	return missing == 0;
+}

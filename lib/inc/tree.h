@@ -1,0 +1,46 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/*
+ * The engines that serve a group. Every node derives the same tree from the pod, the members and
+ * the switch at the top. Its links lead only downward, in one order of the switches, so the engines
+ * of different groups cannot wait for each other in a circle.
+ */
+#pragma once
+
+#include "pod/pod.h"
+
+struct fw_tree {
+	const struct fw_pod *pod;
+	uint32_t *tier;	  /* by node: links from the nearest accelerator */
+	uint32_t *uplink; /* by node: the link to its parent. Valid where `depth` is not zero */
+	uint32_t *depth;  /* by node: 1 at the top, and zero if it is not in the tree */
+	uint32_t *nodes;  /* in the tree, parents first. Some switches may lead to no member */
+	uint32_t count;
+};
+
+void fw_tree_init(struct fw_tree *tree, const struct fw_pod *pod);
+void fw_tree_free(struct fw_tree *tree);
+
+/* Grows the tree anew. False if some member is out of its reach. */
+bool fw_tree_grow(struct fw_tree *tree, uint32_t top, const struct fw_id_set *members,
+		  uint32_t salt);
+
+static inline uint32_t
+fw_tree_parent(const struct fw_tree *tree, uint32_t node)
+{
+	const struct fw_pod_link *link = &tree->pod->links[tree->uplink[node]];
+
+	return link->nodes[!fw_link_side(link, node)];
+}
+
+/* The port at which node `at`, either end of it, has `node`'s uplink. */
+static inline uint16_t
+fw_tree_port(const struct fw_tree *tree, uint32_t node, uint32_t at)
+{
+	const struct fw_pod_link *link = &tree->pod->links[tree->uplink[node]];
+
+	return link->ports[fw_link_side(link, at)];
+}
+
+/* The next member from ID `from` on, or FW_NONE. */
+uint32_t fw_id_set_next(const struct fw_id_set *set, uint32_t from);
+uint32_t fw_id_set_count(const struct fw_id_set *set);

@@ -1,0 +1,58 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* The `collectives` stage, and what the switch does for its engine, which the first core runs. */
+#include "switch/pipeline.h"
+
+void
+fw_stage_collectives(const struct fw_pod_stage *stage FW_UNUSED, struct fw_switch_core *core,
+		     struct fw_txn_list *burst)
+{
+	struct fw_txn_list passing = {0};
+	const struct fw_txn *first = burst->head;
+
+	while (first != NULL && first->header.src != first->header.dst)
+		first = first->next;
+	if (fw_likely(first == NULL))
+		return;
+	FW_TXN_FOREACH(txn, burst) {
+		if (txn->header.src != txn->header.dst || !fw_engine_claims(&core->node, txn))
+			fw_txn_append(&passing, txn);
+		else if (core->number == FW_ENGINE_CORE)
+			fw_engine_take(core->owner->engine, txn);
+		else
+			fw_switch_hand_to_engine(core, txn);
+	}
+	*burst = passing;
+}
+
+static struct fw_switch_core *
+core_of_host(struct fw_engine_host *host)
+{
+	return FW_CONTAINER(host, struct fw_switch, engine_host)->cores[FW_ENGINE_CORE];
+}
+
+static void
+send(struct fw_engine_host *host, struct fw_txn *txn, uint16_t port)
+{
+	fw_switch_send(core_of_host(host), txn, port);
+}
+
+static void
+release(struct fw_engine_host *host, struct fw_txn *txn)
+{
+	fw_switch_release(core_of_host(host), txn);
+}
+
+static bool
+allows(struct fw_engine_host *host, const struct fw_txn_header *request, uint64_t bytes)
+{
+	const struct fw_pipeline *pipeline = core_of_host(host)->node.config->pipeline;
+
+	for (uint32_t index = 0; index < pipeline->stage_count; index++) {
+		if (pipeline->stages[index].kind == FW_STAGE_FILTER &&
+		    fw_filter_denies_any(&pipeline->stages[index], request, bytes))
+			return false;
+	}
+	return true;
+}
+
+const struct fw_engine_host fw_switch_as_host = {send, release, allows};
