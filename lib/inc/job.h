@@ -64,6 +64,7 @@ struct fw_job {
 
 	uint32_t parts, widening, slot_bytes, window;
 	uint64_t chunks, next_chunk, chunks_done;
+	uint32_t pulling;      /* chunks, at the top */
 	struct fw_slot *slots; /* NULL until it has buffers */
 	uint8_t *buffers;
 	struct fw_job *next_by_buffer;

@@ -9,7 +9,7 @@
 #include "inc/job.h"
 
 /* Chunks under way for each tier: enough to fill a 200 Gb/s link, there and back twice. */
-#define WINDOW_PER_TIER 192
+#define WINDOW_PER_TIER 256
 /* No job takes more than this share of the memory, unless a single slot needs it. */
 #define MEMORY_SHARE 4
 #define EVERY_CHILD (FW_NO_CHILD - 1)
@@ -315,8 +315,13 @@ fw_job_advance(struct fw_job *job)
 	for (; job->next_chunk < job->chunks; job->next_chunk++) {
 		struct fw_slot *slot = &job->slots[job->next_chunk % job->window];
 
-		if (slot->reads_left + slot->writes_left > 0)
+		/*
+		 * A child answers in order. If all slots were being read at once, its answers to
+		 * the writes would come only after them all, and the links would idle in turns.
+		 */
+		if (slot->reads_left + slot->writes_left > 0 || job->pulling > job->window * 3 / 8)
 			return;
+		job->pulling++;
 		slot->chunk = job->next_chunk;
 		pull(job, slot);
 	}
@@ -394,6 +399,8 @@ take_input(struct fw_job *job, struct fw_slot *slot, const struct fw_child *chil
 	}
 	for (block = 0; block * FW_BLOCK < length_of(job, slot->chunk); block++)
 		push(job, slot, block);
+	job->pulling--;
+	fw_job_advance(job);
 }
 
 static void
