@@ -23,8 +23,8 @@
 static const char forward_pod[] =
 	"{\"version\": 1, \"switches\": [{\"name\": \"sw0\"}],"
 	" \"accelerators\": [{\"name\": \"gpu[0-3]\"}],"
-	" \"links\": [{\"from\": \"gpu[0-3]\", \"to\": \"sw0\", \"mtu\": 9000}],"
-	" \"workloads\": [{\"type\": \"write\", \"size\": 256, \"span\": \"64KiB\", \"window\": 128}]}";
+	" \"links\": [{\"from\": \"gpu[0-3]\", \"to\": \"sw0\", \"mtu\": 9000, \"credits\": 128}],"
+	" \"workloads\": [{\"type\": \"write\", \"size\": 256, \"span\": \"64KiB\"}]}";
 
 /* Through a pointer, so that it is the C library's and not the compiler's "rep movs". */
 static void *(*volatile copy)(void *, const void *, size_t) = memcpy;
@@ -67,6 +67,16 @@ measure_floor(const struct bench *bench, const void *context FW_UNUSED, double *
 	return damaged == 0 ? 0 : fw_fail(error, "the floor damaged a flit");
 }
 
+/* A function of its own, so that a profile can tell the switch's work from the accelerators'. */
+static __attribute__((noinline)) fw_time
+time_switch_turn(struct fw_dataplane *dataplane)
+{
+	const fw_time start = fw_dataplane_now(dataplane);
+
+	fw_dataplane_step(dataplane, FW_CORE_OF_SWITCHES);
+	return fw_dataplane_now(dataplane) - start;
+}
+
 /* Returns the time that the switch's core took, from when the links were up. */
 static fw_time
 take_turns(struct fw_dataplane *dataplane, struct fw_fabric *fabric)
@@ -79,12 +89,8 @@ take_turns(struct fw_dataplane *dataplane, struct fw_fabric *fabric)
 		fw_fabric_tend(fabric, fw_dataplane_now(dataplane));
 		running = fw_fabric_elapsed(fabric, fw_dataplane_now(dataplane)) != FW_NEVER;
 		for (unsigned int step = 0; step < STEPS_PER_TENDING; step++) {
-			fw_time start;
-
 			fw_dataplane_step(dataplane, FW_CORE_OF_ACCELERATORS);
-			start = fw_dataplane_now(dataplane);
-			fw_dataplane_step(dataplane, FW_CORE_OF_SWITCHES);
-			busy += running ? fw_dataplane_now(dataplane) - start : 0;
+			busy += time_switch_turn(dataplane) * running;
 		}
 	}
 	fw_fabric_conclude(fabric, fw_dataplane_now(dataplane));

@@ -16,18 +16,27 @@
 typedef unsigned __int128 fw_u128;
 typedef uint8_t fw_bytes32 __attribute__((vector_size(32), aligned(1), may_alias));
 
-/* Bits `high` down to `low`, at most 63 of them. Layouts define the pair as one macro. */
 FW_INLINE uint64_t
-fw_get_bits(fw_u128 word, unsigned int high, unsigned int low)
+fw_get_bits64(uint64_t word, unsigned int high, unsigned int low)
 {
-	return (uint64_t)(word >> low) & ((UINT64_C(2) << (high - low)) - 1);
+	return word >> low & ((UINT64_C(2) << (high - low)) - 1);
 }
+
+FW_INLINE uint64_t
+fw_get_bits128(fw_u128 word, unsigned int high, unsigned int low)
+{
+	return fw_get_bits64(word >> low, high - low, 0);
+}
+
+/* Bits `high` down to `low`, at most 64 of them. Layouts define the pair as one macro. */
+#define fw_get_bits(word, ...) \
+	_Generic((word), fw_u128 : fw_get_bits128, default : fw_get_bits64)(word, __VA_ARGS__)
 
 /* `value`, which must fit, moved to those bits. */
 FW_INLINE fw_u128
-fw_put_bits(uint64_t value, unsigned int high FW_UNUSED, unsigned int low)
+fw_put_bits(uint64_t value, unsigned int high, unsigned int low)
 {
-	return (fw_u128)value << low;
+	return high < 64 ? (fw_u128)(value << low) : (fw_u128)value << low;
 }
 
 FW_INLINE uint32_t

@@ -117,7 +117,10 @@ apply_atomic(struct fw_memory *memory, struct fw_txn *txn)
 
 	if (op >= FW_ATOMIC_OPS || !find_lanes(txn, &lanes))
 		return FW_STATUS_TARGET_ABORT;
-	if (!fw_memory_holds(memory, line, lanes == 0 ? 1 : FW_BEAT - __builtin_clzll(lanes)))
+	if (!fw_memory_holds(memory, line,
+			     lanes == 0
+				     ? WORD
+				     : (FW_BEAT - __builtin_clzll(lanes) + WORD - 1) / WORD * WORD))
 		return FW_STATUS_DECODE_ERROR;
 	for (; lanes != 0; lanes &= ~(((UINT64_C(1) << bytes) - 1) << __builtin_ctzll(lanes))) {
 		unsigned int lane = __builtin_ctzll(lanes);

@@ -24,6 +24,6 @@ fw_local_fabric(const struct fw_fabric *fabric)
 }
 
 /* Says who waits for what, after a run that ended in trouble. Release it with free(). */
-char *fw_fabric_diagnose(const struct fw_local_fabric *fabric);
+char *fw_fabric_diagnose(const struct fw_local_fabric *local);
 
 void fw_results_free(struct fw_results *results);

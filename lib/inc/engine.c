@@ -12,7 +12,7 @@ fw_engine_claims(const struct fw_node *node, const struct fw_txn *txn)
 	const enum fw_node_kind far =
 		node->pod->nodes[fw_pod_neighbour(node->pod, node->index, txn->credit.port)].kind;
 
-	if (far == FW_NODE_EXTERNAL || (header->kind == FW_RESPONSE && !header->has_source))
+	if (far == FW_NODE_EXTERNAL)
 		return false;
 	/* What an accelerator sends to itself never crosses a trunk. */
 	if (far == FW_NODE_SWITCH)

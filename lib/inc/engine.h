@@ -44,7 +44,8 @@ struct fw_engine *fw_engine_create(struct fw_node *node, fw_port_state *ports,
 				   struct fw_engine_host *host, struct fw_error *error);
 void fw_engine_destroy(struct fw_engine *engine);
 
-/* Whether a transaction with SRC equal to DST, which came to this switch, is for its engine. */
+/* Whether a transaction that names one ID as SRC and DST, and came to this switch, is for its
+ * engine. */
 bool fw_engine_claims(const struct fw_node *node, const struct fw_txn *txn);
 
 /* Takes over such a transaction. */

@@ -66,6 +66,7 @@ fw_engine_begin(struct fw_job *job, uint16_t port)
 	txn->header = (struct fw_txn_header){
 		.src = far->id, .dst = far->id, .vc = job->vc, .traffic_class = job->traffic_class};
 	txn->credit.port = FW_NO_PORT;
+	txn->short_field = 0;
 	return txn;
 }
 

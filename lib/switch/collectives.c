@@ -2,6 +2,13 @@
 /* The `collectives` stage, and what the switch does for its engine, which the first core runs. */
 #include "switch/pipeline.h"
 
+FW_INLINE bool
+may_be_the_engines(const struct fw_txn_header *header)
+{
+	return fw_unlikely(header->src == header->dst) &&
+	       (header->kind == FW_REQUEST || header->has_source);
+}
+
 void
 fw_stage_collectives(const struct fw_pod_stage *stage FW_UNUSED, struct fw_switch_core *core,
 		     struct fw_txn_list *burst)
@@ -9,12 +16,12 @@ fw_stage_collectives(const struct fw_pod_stage *stage FW_UNUSED, struct fw_switc
 	struct fw_txn_list passing = {0};
 	const struct fw_txn *first = burst->head;
 
-	while (first != NULL && first->header.src != first->header.dst)
+	while (first != NULL && !may_be_the_engines(&first->header))
 		first = first->next;
 	if (fw_likely(first == NULL))
 		return;
 	FW_TXN_FOREACH(txn, burst) {
-		if (txn->header.src != txn->header.dst || !fw_engine_claims(&core->node, txn))
+		if (!may_be_the_engines(&txn->header) || !fw_engine_claims(&core->node, txn))
 			fw_txn_append(&passing, txn);
 		else if (core->number == FW_ENGINE_CORE)
 			fw_engine_take(core->owner->engine, txn);

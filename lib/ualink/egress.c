@@ -39,6 +39,24 @@ serve_list(struct fw_txn_list *queue, struct fw_credit_wallet *wallet, struct fw
 	struct fw_txn *txn = queue->head;
 	uint32_t bytes = 0;
 
+	if (txn != NULL) {
+		/* As many as the pool can surely pay for need no look at the wallet. */
+		int32_t *commands = &wallet->counts.of[txn->header.kind][FW_POOL];
+		int32_t *data = &wallet->counts.of[fw_wallet_data_class(wallet, txn->header.kind,
+									FW_POOL)][FW_POOL];
+		const uint32_t sure =
+			FW_MIN(FW_MIN(*commands, *data / FW_MAX_BEATS), (int32_t)queue->count);
+		uint32_t beats = 0;
+
+		for (; paid.count < sure && bytes < budget; paid.count++, txn = txn->next) {
+			beats += txn->header.beats;
+			bytes += fw_txn_cost(txn);
+			txn->header.stock = FW_POOL;
+			paid.tail = txn;
+		}
+		*commands -= paid.count;
+		*data -= beats;
+	}
 	for (; txn != NULL && bytes < budget; txn = txn->next) {
 		int stock = fw_wallet_choose(wallet, &txn->header);
 

@@ -12,11 +12,12 @@
 /* All zero is empty. `front` is empty only when every lane is. */
 struct fw_fair_queue {
 	struct fw_txn_list front;
+	fw_time open_at; /* the instant in which arrivals may go straight to `front` */
 	uint64_t busy_lanes;
 	uint32_t in_lanes;
 	struct fw_txn_list
 		*lanes; /* FW_LANES of them, kept apart because they are seldom touched */
-};
+} FW_ALIGNED;
 
 FW_INLINE uint32_t
 fw_fair_queue_length(const struct fw_fair_queue *queue)
@@ -31,8 +32,9 @@ fw_fair_queue_push(struct fw_fair_queue *queue, struct fw_txn *txn, fw_time now)
 	unsigned int lane;
 
 	txn->queued_at = now;
-	if (fw_likely(queue->busy_lanes == 0 &&
-		      (queue->front.head == NULL || queue->front.head->queued_at == now))) {
+	if (queue->front.head == NULL)
+		queue->open_at = now;
+	if (fw_likely(queue->open_at == now)) {
 		fw_txn_append(&queue->front, txn);
 		return;
 	}

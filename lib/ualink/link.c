@@ -93,6 +93,7 @@ fw_link_init(struct fw_link *link, struct fw_node *node, uint16_t number, struct
 	fw_egress_init(&link->egress, schedule, pod->lifetime);
 	link->encoder.ledger = &link->ledger;
 	link->encoder.rows_by_source = link->flags & FW_CARRIER_ROWS_BY_SOURCE;
+	link->encoder.forwards = !own.is_accelerator;
 	link->encoder.keep_source = pod->responses_keep_source;
 	link->parser.pool = &node->pool;
 	link->parser.permitted = &link->ledger.permitted;

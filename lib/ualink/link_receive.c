@@ -170,7 +170,7 @@ take_messages(struct fw_link *link, const struct fw_dl_messages *messages)
 
 	for (uint32_t index = 0; index < messages->count; index++) {
 		uint32_t word = messages->words[index];
-		bool was_miswired = handshake->miswired;
+		const bool was_miswired = handshake->miswired;
 
 		if (!fw_dl_is_message(word, &handshake->raw_words))
 			continue;

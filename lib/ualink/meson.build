@@ -1,7 +1,7 @@
 sources = files(
   'carrier.c', 'credits.c', 'dl_pack.c', 'egress.c', 'fair_queue.c', 'flit_crc.c', 'handshake.c', 'link.c',
   'link_receive.c', 'link_transmit.c', 'node.c', 'replay_buffer.c', 'request.c', 'session.c', 'tl_encoder.c',
-  'tl_field.c', 'tl_parser.c', 'txn.c',
+  'tl_field.c', 'tl_fields_in.c', 'tl_parser.c', 'txn.c',
 )
 uses = ['pod']
 external = [isal]

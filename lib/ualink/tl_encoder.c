@@ -13,6 +13,12 @@ struct group {
 	unsigned int sectors;
 };
 
+/* What is left of a ready list during one call. A local variable, and so kept in registers. */
+struct cursor {
+	struct fw_txn *next, *last_sent;
+	uint32_t left, allowance;
+};
+
 void
 fw_tl_encoder_restart(struct fw_tl_encoder *encoder, struct fw_txn_list *unsent)
 {
@@ -51,22 +57,25 @@ short_command(const struct fw_txn_header *request)
 	return request->command == FW_WRITE && request->attr == 0 ? FW_SHORT_WRITE : -1;
 }
 
+/* Without POOL and CWAY. Zero if the request cannot be short. */
 FW_INLINE uint64_t
-short_request_field(const struct fw_txn_header *request, unsigned int command, unsigned int way)
+short_request_field(const struct fw_txn_header *request)
 {
+	const int command = short_command(request);
+
+	if (command < 0)
+		return 0;
 	return fw_put_bits(FW_FIELD_SHORT_REQUEST, FW_SHORT_REQUEST_TYPE) |
 	       fw_put_bits(command, FW_SHORT_REQUEST_CMD) |
 	       fw_put_bits(request->vc, FW_SHORT_REQUEST_VC) |
 	       fw_put_bits(request->asi, FW_SHORT_REQUEST_ASI) |
 	       fw_put_bits(request->tag, FW_SHORT_REQUEST_TAG) |
-	       fw_put_bits(request->stock == FW_POOL, FW_SHORT_REQUEST_POOL) |
 	       fw_put_bits(request->length / FW_BEAT - 1, FW_SHORT_REQUEST_LEN) |
 	       fw_put_bits(request->meta, FW_SHORT_REQUEST_META) |
 	       fw_put_bits(request->address % (1 << FW_REGION_SHIFT) / FW_BEAT,
 			   FW_SHORT_REQUEST_ADDR) |
 	       fw_put_bits(request->src, FW_SHORT_REQUEST_SRC) |
-	       fw_put_bits(request->dst, FW_SHORT_REQUEST_DST) |
-	       fw_put_bits(way, FW_SHORT_REQUEST_CWAY);
+	       fw_put_bits(request->dst, FW_SHORT_REQUEST_DST);
 }
 
 FW_INLINE fw_u128
@@ -87,39 +96,62 @@ request_field(const struct fw_txn_header *request)
 			   FW_REQUEST_BEATS);
 }
 
-/* The form is chosen here, while packing, because each long field may load the cache. */
-FW_INLINE bool
-put_request(struct fw_tl_encoder *encoder, struct group *group, const struct fw_txn_header *request,
-	    unsigned int limit)
+/* A long field, which loads the cache if that would have made it short. */
+static void
+write_long_request(struct fw_tl_encoder *encoder, uint8_t *place,
+		   const struct fw_txn_header *request)
 {
-	uint16_t row = encoder->rows_by_source ? request->src : request->dst;
-	int command = short_command(request);
-	int way = command < 0 ? -1 : fw_address_cache_find(&encoder->cache, row, request->address);
-	uint8_t *place = claim(group, way < 0 ? 4 : 2, limit);
-	fw_u128 field;
+	fw_u128 field = request_field(request);
 
-	if (place == NULL)
-		return false;
-	if (way >= 0) {
-		fw_store64(place, short_request_field(request, command, way));
-		return true;
-	}
-	field = request_field(request);
-	if (command >= 0) {
-		way = encoder->next_way++ % FW_CACHE_WAYS;
-		fw_address_cache_load(&encoder->cache, row, way, request->address);
+	if (short_command(request) >= 0) {
+		const unsigned int way = encoder->next_way++ % FW_CACHE_WAYS;
+
+		fw_address_cache_load(&encoder->cache,
+				      encoder->rows_by_source ? request->src : request->dst, way,
+				      request->address);
 		field |= fw_put_bits(1, FW_REQUEST_CLOAD) | fw_put_bits(way, FW_REQUEST_CWAY);
 	}
 	memcpy(place, &field, sizeof(field));
-	return true;
 }
 
+/* The form is chosen here, while packing, because each long field may load the cache. */
+FW_INLINE bool
+put_request(struct fw_tl_encoder *encoder, struct group *group, const struct fw_txn *txn,
+	    unsigned int limit, bool forwards)
+{
+	const struct fw_txn_header *request = &txn->header;
+
+	const uint64_t of_link =
+		fw_put_bits(1, FW_SHORT_REQUEST_POOL) | fw_put_bits(3, FW_SHORT_REQUEST_CWAY);
+	const uint64_t field =
+		forwards && fw_likely(txn->short_field != 0 && request->meta < SHORT_META_LIMIT)
+			? txn->short_field & ~of_link
+			: short_request_field(request);
+	const int way = field == 0 ? -1
+				   : fw_address_cache_find(&encoder->cache,
+							   encoder->rows_by_source ? request->src
+										   : request->dst,
+							   request->address);
+	uint8_t *place;
+
+	if (fw_likely(way >= 0)) {
+		if ((place = claim(group, 2, limit)) != NULL)
+			fw_store64(place, field |
+						  fw_put_bits(request->stock == FW_POOL,
+							      FW_SHORT_REQUEST_POOL) |
+						  fw_put_bits(way, FW_SHORT_REQUEST_CWAY));
+	} else if ((place = claim(group, 4, limit)) != NULL) {
+		write_long_request(encoder, place, request);
+	}
+	return place != NULL;
+}
+
+/* Without POOL. */
 FW_INLINE uint32_t
 short_response_field(const struct fw_txn_header *response)
 {
 	uint32_t field = fw_put_bits(response->vc, FW_SHORT_RESPONSE_VC) |
 			 fw_put_bits(response->tag, FW_SHORT_RESPONSE_TAG) |
-			 fw_put_bits(response->stock == FW_POOL, FW_SHORT_RESPONSE_POOL) |
 			 fw_put_bits(response->dst, FW_SHORT_RESPONSE_DST);
 
 	if (response->beats == 1)
@@ -149,23 +181,35 @@ response_field(const struct fw_txn_header *response)
 }
 
 FW_INLINE bool
-put_response(const struct fw_tl_encoder *encoder, struct group *group,
-	     const struct fw_txn_header *response, unsigned int limit)
+can_be_short(const struct fw_tl_encoder *encoder, const struct fw_txn_header *response)
 {
 	/* SRC equal to DST marks an answer to a switch's engine, so there it must stay. */
-	bool is_short = response->status == FW_STATUS_OK &&
-			!(response->has_source &&
-			  (encoder->keep_source || response->src == response->dst)) &&
-			(response->beats <= 1 || (response->offset == 0 && response->last));
-	uint8_t *place = claim(group, is_short ? 1 : 2, limit);
+	return response->status == FW_STATUS_OK &&
+	       !(response->has_source &&
+		 (encoder->keep_source || response->src == response->dst)) &&
+	       (response->beats <= 1 || (response->offset == 0 && response->last));
+}
 
-	if (place == NULL)
-		return false;
-	if (is_short)
-		fw_store32(place, short_response_field(response));
-	else
+FW_INLINE bool
+put_response(const struct fw_tl_encoder *encoder, struct group *group, const struct fw_txn *txn,
+	     unsigned int limit, bool forwards)
+{
+	const struct fw_txn_header *response = &txn->header;
+	/* POOL is this link's own, and bit 0 is reserved. */
+	uint32_t field =
+		forwards ? txn->short_field & ~(fw_put_bits(1, FW_SHORT_RESPONSE_POOL) | 1) : 0;
+	uint8_t *place;
+
+	if (field == 0 && can_be_short(encoder, response))
+		field = short_response_field(response);
+	if (fw_likely(field != 0)) {
+		if ((place = claim(group, 1, limit)) != NULL)
+			fw_store32(place, field | fw_put_bits(response->stock == FW_POOL,
+							      FW_SHORT_RESPONSE_POOL));
+	} else if ((place = claim(group, 2, limit)) != NULL) {
 		fw_store64(place, response_field(response));
-	return true;
+	}
+	return place != NULL;
 }
 
 static void
@@ -185,36 +229,48 @@ poison_beats(struct fw_tl_stream *stream, uint8_t *data, const struct fw_txn_hea
 /* Adds ready transactions of one kind, as far as pacing and sector `limit` let it. */
 FW_INLINE void
 put_fields(struct fw_tl_encoder *encoder, struct fw_tl_stream *stream, struct group *group,
-	   enum fw_txn_kind kind, unsigned int limit, struct fw_txn_list *sent)
+	   struct cursor *cursor, enum fw_txn_kind kind, unsigned int limit, bool forwards)
 {
-	struct fw_txn_list *ready = &encoder->ready[kind];
-	struct fw_txn_list taken = {.head = ready->head};
-	unsigned int most = FW_MIN(encoder->allowance[kind], ready->count), cost = 0;
-	struct fw_txn *txn = ready->head;
+	const unsigned int smallest = kind == FW_REQUEST ? 2 : 1;
 
-	for (; taken.count < most; taken.count++) {
-		const struct fw_txn_header *header = &txn->header;
-		unsigned int halves = header->halves;
+	while (cursor->left > 0 && cursor->allowance > 0 && group->sectors + smallest <= limit) {
+		struct fw_txn *txn = cursor->next;
+		const unsigned int halves = txn->header.halves;
 
-		if (!(kind == FW_REQUEST ? put_request(encoder, group, header, limit)
-					 : put_response(encoder, group, header, limit)))
+		if (!(kind == FW_REQUEST ? put_request(encoder, group, txn, limit, forwards)
+					 : put_response(encoder, group, txn, limit, forwards)))
 			break;
-		cost += fw_txn_cost(txn);
 		if (halves > 0) {
 			fw_copy_halves(group->data, txn->payload, halves);
-			if (fw_unlikely(header->poisoned))
-				poison_beats(stream, group->data, header);
+			if (fw_unlikely(txn->header.poisoned))
+				poison_beats(stream, group->data, &txn->header);
 			group->data += halves * FW_HALF;
+			encoder->ready_cost -= halves * FW_HALF;
 		}
-		taken.tail = txn;
-		txn = txn->next;
+		*cursor = (struct cursor){txn->next, txn, cursor->left - 1, cursor->allowance - 1};
 	}
-	if (taken.count == 0)
+}
+
+FW_INLINE struct cursor
+open_cursor(const struct fw_tl_encoder *encoder, enum fw_txn_kind kind)
+{
+	return (struct cursor){encoder->ready[kind].head, NULL, encoder->ready[kind].count,
+			       encoder->allowance[kind]};
+}
+
+FW_INLINE void
+close_cursor(struct fw_tl_encoder *encoder, enum fw_txn_kind kind, const struct cursor *cursor,
+	     struct fw_txn_list *sent)
+{
+	struct fw_txn_list *ready = &encoder->ready[kind];
+	struct fw_txn_list taken = {ready->head, cursor->last_sent, ready->count - cursor->left};
+
+	encoder->allowance[kind] = cursor->allowance;
+	if (taken.tail == NULL)
 		return;
-	ready->head = txn;
-	ready->count -= taken.count;
-	encoder->allowance[kind] -= taken.count;
-	encoder->ready_cost -= cost;
+	encoder->ready_cost -= taken.count * FW_FIELD_COST;
+	ready->head = cursor->next;
+	ready->count = cursor->left;
 	taken.tail->next = NULL;
 	fw_txn_splice(sent, &taken);
 }
@@ -235,8 +291,11 @@ open_group(struct fw_tl_encoder *encoder, struct fw_tl_stream *stream)
 	return group;
 }
 
-/* Control goes only in a lower half, so data that would end in one is held for the next flit. */
-FW_INLINE void
+/*
+ * Control goes only in a lower half, so data that would end in one is held for the next flit.
+ * Returns how many flits the group has made.
+ */
+FW_INLINE uint32_t
 close_group(struct fw_tl_encoder *encoder, struct fw_tl_stream *stream, const struct group *group)
 {
 	uint32_t end = group->data - stream->bytes, flits;
@@ -254,6 +313,16 @@ close_group(struct fw_tl_encoder *encoder, struct fw_tl_stream *stream, const st
 	}
 	flits = (end - stream->tail) / FW_TL_FLIT;
 	stream->tail = end;
+	return flits;
+}
+
+/* Closes a group of one flit that has no requests or responses. */
+static void
+close_empty_group(struct fw_tl_encoder *encoder, struct fw_tl_stream *stream,
+		  const struct group *group)
+{
+	const uint32_t flits = close_group(encoder, stream, group);
+
 	encoder->allowance[FW_REQUEST] =
 		FW_MIN(encoder->allowance[FW_REQUEST] + flits, FW_REQUEST_ALLOWANCE);
 	encoder->allowance[FW_RESPONSE] =
@@ -277,39 +346,54 @@ commands_owed(const struct fw_credit_ledger *ledger)
 
 /* Requests get a share of the control half in step with how many of each kind wait. */
 FW_INLINE unsigned int
-request_sectors(const struct fw_tl_encoder *encoder, bool credits_due)
+request_sectors(uint32_t requests, uint32_t responses, bool credits_due)
 {
-	uint32_t responses = encoder->ready[FW_RESPONSE].count;
-
 	if (responses == 0)
 		return FW_CONTROL_SECTORS - credits_due;
-	return responses > encoder->ready[FW_REQUEST].count ? 4 : 6;
+	return responses > requests ? 4 : 6;
 }
 
-FW_VECTORIZED void
-fw_tl_encode(struct fw_tl_encoder *encoder, struct fw_tl_stream *stream, uint32_t goal,
-	     struct fw_txn_list *sent)
+FW_INLINE void
+encode(struct fw_tl_encoder *encoder, struct fw_tl_stream *stream, uint32_t goal,
+       struct fw_txn_list *sent, bool forwards)
 {
 	const struct fw_credit_ledger *ledger = encoder->ledger;
 	/* Credits wait for a full field, unless the peer has so few that it would stall. */
 	const uint32_t due_at = FW_MIN(ledger->capacity / 4 + 1, COMMANDS_PER_CREDIT_FIELD);
-	const uint32_t pressing_at = ledger->capacity / 4 + 2 * COMMANDS_PER_CREDIT_FIELD;
+	const uint32_t pressing_at = ledger->capacity / 2 + 2 * COMMANDS_PER_CREDIT_FIELD;
+	struct cursor requests = open_cursor(encoder, FW_REQUEST),
+		      responses = open_cursor(encoder, FW_RESPONSE);
 
-	while (stream->tail < goal && encoder->ready_cost > 0) {
+	while (stream->tail < goal && requests.left + responses.left > 0) {
 		struct group group = open_group(encoder, stream);
-		uint32_t owed = commands_owed(ledger);
-		bool due = owed >= due_at;
+		const uint32_t owed = commands_owed(ledger);
+		const bool due = owed >= due_at;
+		uint32_t flits;
 
 		if (fw_likely(owed < pressing_at)) {
-			put_fields(encoder, stream, &group, FW_REQUEST,
-				   request_sectors(encoder, due), sent);
-			put_fields(encoder, stream, &group, FW_RESPONSE, FW_CONTROL_SECTORS - due,
-				   sent);
+			put_fields(encoder, stream, &group, &requests, FW_REQUEST,
+				   request_sectors(requests.left, responses.left, due), forwards);
+			put_fields(encoder, stream, &group, &responses, FW_RESPONSE,
+				   FW_CONTROL_SECTORS - due, forwards);
 		}
-		if (due || (encoder->ready_cost == 0 && fw_ledger_owes(ledger)))
+		if (due || (requests.left + responses.left == 0 && fw_ledger_owes(ledger)))
 			put_credits(encoder, &group);
-		close_group(encoder, stream, &group);
+		flits = close_group(encoder, stream, &group);
+		requests.allowance = FW_MIN(requests.allowance + flits, FW_REQUEST_ALLOWANCE);
+		responses.allowance = FW_MIN(responses.allowance + flits, FW_RESPONSE_ALLOWANCE);
 	}
+	close_cursor(encoder, FW_REQUEST, &requests, sent);
+	close_cursor(encoder, FW_RESPONSE, &responses, sent);
+}
+
+FW_VECTORIZED void
+fw_tl_encode(struct fw_tl_encoder *restrict encoder, struct fw_tl_stream *restrict stream,
+	     uint32_t goal, struct fw_txn_list *sent)
+{
+	if (encoder->forwards)
+		encode(encoder, stream, goal, sent, true);
+	else
+		encode(encoder, stream, goal, sent, false);
 }
 
 void
@@ -319,14 +403,14 @@ fw_tl_encode_credits(struct fw_tl_encoder *encoder, struct fw_tl_stream *stream,
 		struct group group = open_group(encoder, stream);
 
 		put_credits(encoder, &group);
-		close_group(encoder, stream, &group);
+		close_empty_group(encoder, stream, &group);
 	}
 	if (fw_unlikely(!encoder->announced && stream->tail < goal)) {
 		struct group group = open_group(encoder, stream);
 
 		group.control[0] = FW_TL_CREDITS_COMPLETE;
 		fw_tl_stream_mark(stream, stream->tail);
-		close_group(encoder, stream, &group);
+		close_empty_group(encoder, stream, &group);
 		encoder->announced = true;
 	}
 }
@@ -337,6 +421,6 @@ fw_tl_finish(struct fw_tl_encoder *encoder, struct fw_tl_stream *stream)
 	if (encoder->holding) {
 		struct group group = open_group(encoder, stream);
 
-		close_group(encoder, stream, &group);
+		close_empty_group(encoder, stream, &group);
 	}
 }

@@ -1,11 +1,33 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "ualink/tl_parser.h"
 
-#include <emmintrin.h>
+#include "ualink/tl_fields_in.h"
 
-#include "ualink/tl_field.h"
+/* A control half's fields are tallied in one word: a byte for each class of pool credit, and these.
+ */
+#define TALLY_FIELDS 4	  /* of each kind */
+#define TALLY_OVERDRAWN 6 /* fields of each kind that their channel's credits did not cover */
 
-#define AUTH_TAGS_PER_HALF 4
+/*
+ * The buffers of one call, in one list: whole transactions, those that wait for halves, and free
+ * ones. It is a local variable, so that stores to the buffers do not force it out of registers.
+ */
+struct chain {
+	struct fw_txn *first, *last_whole, *filling, *fresh;
+	uint32_t whole_count, owed, filled;
+};
+
+FW_INLINE uint64_t
+tally_of(uint64_t count, unsigned int place)
+{
+	return count << 8 * place;
+}
+
+FW_INLINE uint8_t
+tally_at(uint64_t tally, unsigned int place)
+{
+	return tally >> 8 * place;
+}
 
 void
 fw_tl_parser_restart(struct fw_tl_parser *parser, struct fw_txn_list *partial)
@@ -17,277 +39,178 @@ fw_tl_parser_restart(struct fw_tl_parser *parser, struct fw_txn_list *partial)
 	fw_address_cache_forget(&parser->cache);
 }
 
-/*
- * The next field is decoded straight into the pool's first free buffer, which is taken only if the
- * field is good. A header built elsewhere and copied would stall on its own narrow stores.
- */
-FW_INLINE struct fw_txn_header *
-next_header(struct fw_tl_parser *parser)
+/* Starts a call. The free buffers are a list already, so they are hung behind those that wait. */
+FW_INLINE struct chain
+open_chain(const struct fw_tl_parser *parser)
 {
-	return &fw_txn_peek(parser->pool)->header;
+	struct chain chain = {
+		.fresh = fw_txn_peek(parser->pool), .owed = parser->owed, .filled = parser->filled};
+
+	chain.first = chain.filling =
+		parser->waiting.head != NULL ? parser->waiting.head : chain.fresh;
+	if (parser->waiting.head != NULL)
+		parser->waiting.tail->next = chain.fresh;
+	return chain;
 }
 
-/* Charges that field to the sender's credits and pacing, and lets it wait for its data. */
-FW_INLINE const char *
-admit(struct fw_tl_parser *parser, enum fw_txn_kind kind, unsigned int stock, unsigned int beats,
-      unsigned int halves)
+FW_INLINE void
+close_chain(struct fw_tl_parser *parser, const struct chain *chain, struct fw_txn_list *done)
 {
-	int32_t *commands = &parser->permitted->of[kind][stock];
-	int32_t *data = &parser->permitted->of[FW_REQUEST_DATA + kind][stock];
-	struct fw_txn *txn;
+	struct fw_txn_list whole = {chain->first, chain->last_whole, chain->whole_count};
 
-	if (fw_unlikely(*commands <= 0 || *data < (int32_t)beats))
+	parser->pool->free = chain->fresh;
+	parser->owed = chain->owed;
+	parser->filled = chain->filled;
+	parser->waiting = (struct fw_txn_list){0};
+	for (struct fw_txn *txn = chain->filling, *next; txn != chain->fresh; txn = next) {
+		next = txn->next;
+		fw_txn_append(&parser->waiting, txn);
+	}
+	if (whole.count > 0) {
+		whole.tail->next = NULL;
+		fw_txn_splice(done, &whole);
+	}
+}
+
+/* Lets the fresh buffer, whose header is filled in, wait for its data. Returns its tally. */
+FW_INLINE uint64_t
+admit(struct fw_tl_parser *parser, struct chain *chain, enum fw_txn_kind kind)
+{
+	struct fw_txn *txn = chain->fresh;
+	const uint64_t beats = txn->header.beats, stock = txn->header.stock;
+
+	txn->credit.port = parser->port;
+	txn->credit.kind = kind;
+	txn->credit.stock = stock;
+	txn->credit.beats = beats;
+	chain->owed += txn->header.halves;
+	if (fw_unlikely(txn->next == NULL))
+		txn->next = fw_txn_pool_extend(parser->pool);
+	chain->fresh = txn->next;
+	if (fw_likely(stock == FW_POOL))
+		return tally_of(1, kind) + tally_of(beats, FW_REQUEST_DATA + kind) +
+		       tally_of(1, TALLY_FIELDS + kind);
+	parser->permitted->of[kind][stock]--;
+	parser->permitted->of[FW_REQUEST_DATA + kind][stock] -= beats;
+	return tally_of(1, TALLY_FIELDS + kind) +
+	       tally_of((parser->permitted->of[kind][stock] |
+			 parser->permitted->of[FW_REQUEST_DATA + kind][stock]) < 0,
+			TALLY_OVERDRAWN + kind);
+}
+
+/* Charges a control half's fields of one kind. Returns the rule that they break, or NULL. */
+FW_INLINE const char *
+charge(struct fw_tl_parser *parser, uint64_t tally, enum fw_txn_kind kind)
+{
+	const int32_t commands = parser->permitted->of[kind][FW_POOL] -= tally_at(tally, kind);
+	const int32_t data = parser->permitted->of[FW_REQUEST_DATA + kind][FW_POOL] -=
+		tally_at(tally, FW_REQUEST_DATA + kind);
+
+	if (fw_unlikely((commands | data) < 0 || tally_at(tally, TALLY_OVERDRAWN + kind) > 0))
 		return kind == FW_REQUEST ? "a request was sent without a credit"
 					  : "a response was sent without a credit";
-	if (fw_unlikely(parser->allowance[kind] == 0))
+	if (fw_unlikely(tally_at(tally, TALLY_FIELDS + kind) > parser->allowance[kind]))
 		return kind == FW_REQUEST ? "requests come faster than pacing allows"
 					  : "responses come faster than pacing allows";
-	*commands -= 1;
-	*data -= beats;
-	parser->allowance[kind]--;
-	parser->owed += halves;
-
-	txn = fw_txn_get(parser->pool);
-	txn->header.beats = beats;
-	txn->header.halves = halves;
-	txn->header.stock = stock;
-	txn->credit = (struct fw_txn_credit){parser->port, kind, stock, beats};
-	fw_txn_append(&parser->waiting, txn);
+	parser->allowance[kind] -= tally_at(tally, TALLY_FIELDS + kind);
 	return NULL;
 }
 
-FW_INLINE unsigned int
-stock_of(bool pool, unsigned int vc)
-{
-	return pool ? FW_POOL : vc;
-}
-
-static const char *
-parse_request(struct fw_tl_parser *parser, fw_u128 field)
-{
-	const unsigned int command = fw_get_bits(field, FW_REQUEST_CMD);
-	const unsigned int beats_field = fw_get_bits(field, FW_REQUEST_BEATS);
-	const unsigned int beats = command >= FW_FIRST_WITH_DATA ? beats_field + 1 : 0;
-	struct fw_txn_header *request = next_header(parser);
-	const char *fault;
-
-	*request = (struct fw_txn_header){
-		.address = fw_get_bits(field, FW_REQUEST_ADDR) * 4,
-		.src = fw_get_bits(field, FW_REQUEST_SRC),
-		.dst = fw_get_bits(field, FW_REQUEST_DST),
-		.tag = fw_get_bits(field, FW_REQUEST_TAG),
-		.length = (fw_get_bits(field, FW_REQUEST_LEN) + 1) * 4,
-		.vc = fw_get_bits(field, FW_REQUEST_VC),
-		.beats = beats,
-		.command = command,
-		.asi = fw_get_bits(field, FW_REQUEST_ASI),
-		.attr = fw_get_bits(field, FW_REQUEST_ATTR),
-		.meta = fw_get_bits(field, FW_REQUEST_META),
-		.read_beats = beats == 0 ? beats_field : 0,
-	};
-	fault = fw_request_fault(request, parser->secure);
-	if (fw_unlikely(fault != NULL))
-		return fault;
-	if (fw_get_bits(field, FW_REQUEST_CLOAD))
-		fw_address_cache_load(&parser->cache,
-				      parser->rows_by_source ? request->src : request->dst,
-				      fw_get_bits(field, FW_REQUEST_CWAY), request->address);
-	return admit(parser, FW_REQUEST, stock_of(fw_get_bits(field, FW_REQUEST_POOL), request->vc),
-		     beats, 2 * beats + fw_command_has_enables(command));
-}
-
+/* After a fault too, every admitted field is charged: a restart gives its credits back. */
 FW_INLINE const char *
-parse_short_request(struct fw_tl_parser *parser, uint64_t field)
-{
-	static const uint8_t commands[8] = {
-		[FW_SHORT_READ] = FW_READ,
-		[FW_SHORT_WRITE] = FW_WRITE,
-		[FW_SHORT_WRITE_FULL] = FW_WRITE_FULL,
-	};
-	const unsigned int command = commands[fw_get_bits(field, FW_SHORT_REQUEST_CMD)];
-	const unsigned int lines = fw_get_bits(field, FW_SHORT_REQUEST_LEN) + 1;
-	const unsigned int beats = command == FW_READ ? 0 : lines;
-	const unsigned int first_line = fw_get_bits(field, FW_SHORT_REQUEST_ADDR);
-	const unsigned int src = fw_get_bits(field, FW_SHORT_REQUEST_SRC);
-	const unsigned int dst = fw_get_bits(field, FW_SHORT_REQUEST_DST);
-	const unsigned int vc = fw_get_bits(field, FW_SHORT_REQUEST_VC);
-	uint64_t base;
-
-	if (fw_unlikely(command == 0))
-		return "reserved short command";
-	if (fw_unlikely(!fw_address_cache_read(&parser->cache, parser->rows_by_source ? src : dst,
-					       fw_get_bits(field, FW_SHORT_REQUEST_CWAY), &base)))
-		return "a short request misses the address cache";
-	if (fw_unlikely(first_line % FW_MAX_BEATS + lines > FW_MAX_BEATS))
-		return "a request crosses a 256-byte block";
-	*next_header(parser) = (struct fw_txn_header){
-		.address = base | first_line * FW_BEAT,
-		.src = src,
-		.dst = dst,
-		.tag = fw_get_bits(field, FW_SHORT_REQUEST_TAG),
-		.length = lines * FW_BEAT,
-		.vc = vc,
-		.command = command,
-		.asi = fw_get_bits(field, FW_SHORT_REQUEST_ASI),
-		.attr = command == FW_READ ? FW_READ_ALL_BYTES : 0,
-		.meta = fw_get_bits(field, FW_SHORT_REQUEST_META),
-	};
-	return admit(parser, FW_REQUEST, stock_of(fw_get_bits(field, FW_SHORT_REQUEST_POOL), vc),
-		     beats, 2 * beats + (command == FW_WRITE));
-}
-
-static const char *
-parse_response(struct fw_tl_parser *parser, uint64_t field)
-{
-	const unsigned int vc = fw_get_bits(field, FW_RESPONSE_VC);
-	const unsigned int beats =
-		fw_get_bits(field, FW_RESPONSE_READ) * (fw_get_bits(field, FW_RESPONSE_LEN) + 1);
-
-	*next_header(parser) = (struct fw_txn_header){
-		.kind = FW_RESPONSE,
-		.src = fw_get_bits(field, FW_RESPONSE_SRC),
-		.dst = fw_get_bits(field, FW_RESPONSE_DST),
-		.tag = fw_get_bits(field, FW_RESPONSE_TAG),
-		.vc = vc,
-		.status = fw_get_bits(field, FW_RESPONSE_STATUS),
-		.offset = fw_get_bits(field, FW_RESPONSE_OFFSET),
-		.last = fw_get_bits(field, FW_RESPONSE_LAST),
-		.has_source = true,
-	};
-	return admit(parser, FW_RESPONSE, stock_of(fw_get_bits(field, FW_RESPONSE_POOL), vc), beats,
-		     2 * beats);
-}
-
-FW_INLINE const char *
-parse_short_response(struct fw_tl_parser *parser, uint32_t field, enum fw_field_type type)
-{
-	const unsigned int vc = fw_get_bits(field, FW_SHORT_RESPONSE_VC);
-	struct fw_txn_header *response = next_header(parser);
-	unsigned int beats = 0;
-
-	*response = (struct fw_txn_header){
-		.kind = FW_RESPONSE,
-		.dst = fw_get_bits(field, FW_SHORT_RESPONSE_DST),
-		.tag = fw_get_bits(field, FW_SHORT_RESPONSE_TAG),
-		.vc = vc,
-	};
-	if (type == FW_FIELD_SHORT_BEAT) {
-		beats = 1;
-		response->offset = fw_get_bits(field, FW_SHORT_BEAT_OFFSET);
-		response->last = fw_get_bits(field, FW_SHORT_BEAT_LAST);
-	} else if (fw_get_bits(field, FW_SHORT_RESPONSE_READ)) {
-		beats = fw_get_bits(field, FW_SHORT_RESPONSE_LEN) + 1;
-		response->last = true;
-	}
-	return admit(parser, FW_RESPONSE, stock_of(fw_get_bits(field, FW_SHORT_RESPONSE_POOL), vc),
-		     beats, 2 * beats);
-}
-
-/* Bit n of the result is set if 16-bit lane n is. */
-FW_INLINE unsigned int
-lanes_set(__m128i lanes)
-{
-	return _mm_movemask_epi8(_mm_packs_epi16(lanes, _mm_setzero_si128()));
-}
-
-/*
- * Sets a bit for the top sector of each field that is not a no-op. Returns a fault, or NULL.
- * Fields are aligned to their size, so all are found at once, not one by one from sector 7 down.
- */
-FW_INLINE const char *
-find_fields(const uint8_t *control, unsigned int *tops)
-{
-	const unsigned int quad_tops = 0x88, pair_tops = 0xaa;
-	const __m128i low = _mm_loadu_si128((const __m128i *)control);
-	const __m128i high = _mm_loadu_si128((const __m128i *)control + 1);
-	const __m128i types = _mm_packs_epi32(_mm_srli_epi32(low, 28), _mm_srli_epi32(high, 28));
-	const unsigned int zeros =
-		lanes_set(_mm_cmpeq_epi16(_mm_packs_epi32(low, high), _mm_setzero_si128()));
-	const unsigned int reserved =
-		lanes_set(_mm_cmpgt_epi16(types, _mm_set1_epi16(FW_FIELD_TYPES - 1)));
-	const unsigned int quads =
-		lanes_set(_mm_cmpeq_epi16(types, _mm_set1_epi16(FW_FIELD_REQUEST)));
-	const unsigned int pairs =
-		lanes_set(_mm_cmpeq_epi16(types, _mm_set1_epi16(FW_FIELD_RESPONSE)) |
-			  _mm_cmpeq_epi16(types, _mm_set1_epi16(FW_FIELD_SHORT_REQUEST)));
-	unsigned int inside = ((quads & quad_tops) >> 3) * 7;
-
-	inside |= (pairs & pair_tops & ~inside) >> 1;
-	*tops = ~(inside | zeros) & 0xff;
-	if (fw_unlikely(*tops & reserved))
-		return "reserved field type";
-	if (fw_unlikely(*tops & ((quads & ~quad_tops) | (pairs & ~pair_tops))))
-		return "a field is not aligned to its size";
-	return NULL;
-}
-
-FW_INLINE const char *
-parse_control(struct fw_tl_parser *parser, const uint8_t *control)
+parse_control(struct fw_tl_parser *parser, struct chain *chain, const uint8_t *control)
 {
 	uint32_t credits_seen = 0;
+	uint64_t tally = 0;
 	unsigned int tops;
-	const char *fault = find_fields(control, &tops);
+	const char *fault = fw_find_fields(control, &tops), *of_requests, *of_responses;
 
-	for (; tops != 0 && fault == NULL; tops &= tops - 1) {
-		const uint8_t *end = control + (__builtin_ctz(tops) + 1) * FW_SECTOR;
-		uint32_t top = fw_load32(end - FW_SECTOR);
-		enum fw_field_type type = top >> 28;
+	if (fw_unlikely(fault != NULL))
+		return fault;
+	for (; tops != 0; tops &= tops - 1) {
+		const uint8_t *top = control + (size_t)__builtin_ctz(tops) * FW_SECTOR;
+		const uint32_t word = fw_load32(top);
+		const enum fw_field_type type = word >> 28;
 
-		if (type == FW_FIELD_SHORT_REQUEST)
-			fault = parse_short_request(parser, fw_load64(end - 8));
-		else if (type >= FW_FIELD_SHORT_BEAT)
-			fault = parse_short_response(parser, top, type);
-		else if (type == FW_FIELD_CREDITS)
-			fault = fw_wallet_add(parser->wallet, top, &credits_seen);
-		else if (type == FW_FIELD_RESPONSE)
-			fault = parse_response(parser, fw_load64(end - 8));
-		else
-			fault = parse_request(parser, (fw_u128)fw_load64(end - 8) << 64 |
-							      fw_load64(end - 16));
+		if (type == FW_FIELD_SHORT_REQUEST) {
+			fault = fw_read_short_request(chain->fresh, fw_load64(top - 4),
+						      &parser->cache, parser->rows_by_source);
+			if (fw_unlikely(fault != NULL))
+				break;
+			tally += admit(parser, chain, FW_REQUEST);
+		} else if (type >= FW_FIELD_SHORT_BEAT) {
+			fw_read_short_response(chain->fresh, word);
+			tally += admit(parser, chain, FW_RESPONSE);
+		} else if (type == FW_FIELD_RESPONSE) {
+			fw_read_response(chain->fresh, fw_load64(top - 4));
+			tally += admit(parser, chain, FW_RESPONSE);
+		} else {
+			fault = type == FW_FIELD_CREDITS
+					? fw_wallet_add(parser->wallet, word, &credits_seen)
+					: fw_read_request(chain->fresh,
+							  (fw_u128)fw_load64(top - 4) << 64 |
+								  fw_load64(top - 12),
+							  &parser->cache, parser->rows_by_source,
+							  parser->secure);
+			if (fw_unlikely(fault != NULL))
+				break;
+			if (type == FW_FIELD_REQUEST)
+				tally += admit(parser, chain, FW_REQUEST);
+		}
 	}
-	return fault;
+	of_requests = charge(parser, tally, FW_REQUEST);
+	of_responses = charge(parser, tally, FW_RESPONSE);
+	return fault != NULL ? fault : of_requests != NULL ? of_requests : of_responses;
 }
 
-/* Deals out halves of data, which must be owed, and passes on every transaction that is whole. */
+/* Deals out halves of data, which must be owed, and passes every transaction that is whole. */
 FW_INLINE void
-take_data(struct fw_tl_parser *parser, const uint8_t *data, unsigned int halves,
-	  struct fw_txn_list *done)
+take_data(struct chain *chain, const uint8_t *data, unsigned int halves)
 {
-	struct fw_txn_list whole = {.head = parser->waiting.head};
-	struct fw_txn *txn = whole.head;
-	unsigned int filled = parser->filled;
+	struct fw_txn *txn = chain->filling;
 
-	parser->owed -= halves;
-	for (; txn != NULL; txn = txn->next) {
-		unsigned int missing = txn->header.halves - filled;
+	chain->owed -= halves;
+	for (; txn != chain->fresh; txn = txn->next) {
+		const unsigned int missing = txn->header.halves - chain->filled;
 
-		if (missing > halves) {
-			fw_copy_halves(txn->payload + filled * FW_HALF, data, halves);
-			filled += halves;
-			break;
+		if (missing > 0) {
+			const unsigned int taken = FW_MIN(missing, halves);
+
+			fw_copy_halves(txn->payload + chain->filled * FW_HALF, data, taken);
+			chain->filled += taken;
+			if (taken < missing)
+				break;
+			data += taken * FW_HALF;
+			halves -= taken;
+			chain->filled = 0;
 		}
-		fw_copy_halves(txn->payload + filled * FW_HALF, data, missing);
-		data += missing * FW_HALF;
-		halves -= missing;
-		filled = 0;
-		whole.tail = txn;
-		whole.count++;
+		chain->last_whole = txn;
+		chain->whole_count++;
 	}
-	parser->filled = filled;
-	if (whole.tail == NULL)
-		return;
-	parser->waiting.head = txn;
-	parser->waiting.count -= whole.count;
-	whole.tail->next = NULL;
-	fw_txn_splice(done, &whole);
+	chain->filling = txn;
+}
+
+FW_INLINE const char *
+take_plain_half(struct chain *chain, const uint8_t *half)
+{
+	const bool is_data = chain->owed > 0;
+
+	take_data(chain, half, is_data);
+	if (is_data || (fw_load64(half) | fw_load64(half + 8) | fw_load64(half + 16) |
+			fw_load64(half + 24)) == 0)
+		return NULL;
+	return "an upper half holds something though nothing is owed";
 }
 
 static const char *
-take_message(struct fw_tl_parser *parser, const uint8_t *half, struct fw_txn_list *done)
+take_half(struct fw_tl_parser *parser, struct chain *chain, const uint8_t *half, bool is_message)
 {
 	static const uint8_t nothing[FW_HALF];
-	struct fw_txn *txn;
 
+	if (!is_message)
+		return take_plain_half(chain, half);
+	/* What has no data is whole already, so the first that is left is the one that is owed. */
+	take_data(chain, half, 0);
 	switch (half[0]) {
 	case FW_TL_NO_OP:
 		return NULL;
@@ -295,109 +218,92 @@ take_message(struct fw_tl_parser *parser, const uint8_t *half, struct fw_txn_lis
 		fw_wallet_complete(parser->wallet, half[1] & 1);
 		return NULL;
 	case FW_TL_POISON:
-		txn = parser->waiting.head;
-		if (txn == NULL || parser->filled >= 2U * txn->header.beats)
+		if (chain->owed == 0 || chain->filled >= 2U * chain->filling->header.beats)
 			return "poison where no data is owed";
-		txn->header.poisoned |= 1 << parser->filled / 2;
-		take_data(parser, nothing, 1, done);
-		return NULL;
+		chain->filling->header.poisoned |= 1 << chain->filled / 2;
+		return take_plain_half(chain, nothing);
 	default:
 		return "reserved message type";
 	}
 }
 
-static bool
-is_zero(const uint8_t *half)
-{
-	return (fw_load64(half) | fw_load64(half + 8) | fw_load64(half + 16) |
-		fw_load64(half + 24)) == 0;
-}
-
-static const char *
-take_half(struct fw_tl_parser *parser, const uint8_t *half, bool is_message,
-	  struct fw_txn_list *done)
-{
-	/* What has no data is whole already; the first that is left is the one that is owed. */
-	take_data(parser, half, 0, done);
-	if (is_message)
-		return take_message(parser, half, done);
-	if (parser->owed == 0)
-		return is_zero(half) ? NULL
-				     : "an upper half holds something though nothing is owed";
-	take_data(parser, half, 1, done);
-	return NULL;
-}
-
 /* One flit by the full rules: with messages, or with authentication tags. */
 static const char *
-parse_flit(struct fw_tl_parser *parser, const uint8_t *flit, unsigned int message_bits,
-	   struct fw_txn_list *done)
+parse_flit(struct fw_tl_parser *parser, struct chain *chain, const uint8_t *flit,
+	   unsigned int message_bits)
 {
 	const uint8_t *upper = flit + FW_HALF;
-	uint32_t waited = parser->waiting.count;
-	bool is_control = !(message_bits & 1) && parser->owed < 2;
-	const char *fault = is_control ? parse_control(parser, flit)
-				       : take_half(parser, flit, message_bits & 1, done);
+	const struct fw_txn *first_new = chain->fresh;
+	const bool is_control = !(message_bits & 1) && chain->owed < 2;
+	const char *fault = is_control ? parse_control(parser, chain, flit)
+				       : take_half(parser, chain, flit, message_bits & 1);
 
 	if (fault != NULL)
 		return fault;
-	if (!(parser->secure && is_control && parser->waiting.count > waited))
-		return take_half(parser, upper, message_bits >> 1, done);
-	if (waited > 0 || parser->waiting.count > AUTH_TAGS_PER_HALF || message_bits != 0)
-		return "no room for authentication tags";
-	FW_TXN_FOREACH(txn, &parser->waiting) {
+	if (!parser->secure || chain->fresh == first_new)
+		return take_half(parser, chain, upper, message_bits >> 1);
+	for (struct fw_txn *txn = chain->filling; txn != chain->fresh;
+	     txn = txn->next, upper += sizeof(txn->auth_tag)) {
+		if (chain->filling != first_new || upper == flit + FW_TL_FLIT || message_bits != 0)
+			return "no room for authentication tags";
 		memcpy(txn->auth_tag, upper, sizeof(txn->auth_tag));
-		upper += sizeof(txn->auth_tag);
 	}
-	take_data(parser, upper, 0, done);
+	take_data(chain, upper, 0);
 	return NULL;
 }
 
 /* Without messages: a control half if one is due, and then all the data that follows it at once. */
 FW_INLINE const char *
-parse_run(struct fw_tl_parser *parser, const uint8_t *flit, uint32_t *flits,
-	  struct fw_txn_list *done)
+parse_run(struct fw_tl_parser *parser, struct chain *chain, const uint8_t *flit, uint32_t *flits)
 {
-	unsigned int is_control = parser->owed < 2;
+	const unsigned int is_control = chain->owed < 2;
 
 	if (is_control) {
-		const char *fault = parse_control(parser, flit);
+		const char *fault = parse_control(parser, chain, flit);
 
 		if (fw_unlikely(fault != NULL))
 			return fault;
-		if (parser->owed == 0) {
+		if (chain->owed == 0) {
 			*flits = 1;
-			return take_half(parser, flit + FW_HALF, false, done);
+			return take_plain_half(chain, flit + FW_HALF);
 		}
 	}
-	*flits = FW_MIN(*flits, (parser->owed + is_control) / 2);
-	take_data(parser, flit + is_control * FW_HALF, 2 * *flits - is_control, done);
+	*flits = FW_MIN(*flits, (chain->owed + is_control) / 2);
+	take_data(chain, flit + is_control * FW_HALF, 2 * *flits - is_control);
 	return NULL;
 }
 
-FW_VECTORIZED const char *
-fw_tl_parse(struct fw_tl_parser *parser, struct fw_tl_stream *stream, struct fw_txn_list *done)
+FW_INLINE const char *
+parse_stream(struct fw_tl_parser *parser, struct fw_tl_stream *stream, struct fw_txn_list *done,
+	     bool plain)
 {
-	const bool plain = !stream->has_messages && !parser->secure;
+	struct chain chain = open_chain(parser);
+	const char *fault = NULL;
+	uint32_t head = stream->head;
 
-	for (uint32_t flits; (flits = (stream->tail - stream->head) / FW_TL_FLIT) > 0;) {
-		const uint8_t *flit = stream->bytes + stream->head;
-		const char *fault;
-
-		if (fw_likely(plain)) {
-			fault = parse_run(parser, flit, &flits, done);
-		} else {
-			flits = 1;
-			fault = parse_flit(parser, flit,
-					   stream->message_bits[stream->head / FW_TL_FLIT], done);
-		}
+	for (uint32_t flits, left = (stream->tail - head) / FW_TL_FLIT; left > 0; left -= flits) {
+		flits = plain ? left : 1;
+		fault = plain ? parse_run(parser, &chain, stream->bytes + head, &flits)
+			      : parse_flit(parser, &chain, stream->bytes + head,
+					   stream->message_bits[head / FW_TL_FLIT]);
 		if (fw_unlikely(fault != NULL))
-			return fault;
-		stream->head += flits * FW_TL_FLIT;
+			break;
+		head += flits * FW_TL_FLIT;
 		parser->allowance[FW_REQUEST] =
 			FW_MIN(parser->allowance[FW_REQUEST] + flits, FW_REQUEST_ALLOWANCE);
 		parser->allowance[FW_RESPONSE] =
 			FW_MIN(parser->allowance[FW_RESPONSE] + flits, FW_RESPONSE_ALLOWANCE);
 	}
-	return NULL;
+	stream->head = head;
+	close_chain(parser, &chain, done);
+	return fault;
+}
+
+FW_VECTORIZED const char *
+fw_tl_parse(struct fw_tl_parser *restrict parser, struct fw_tl_stream *stream,
+	    struct fw_txn_list *done)
+{
+	if (fw_unlikely(stream->has_messages || parser->secure))
+		return parse_stream(parser, stream, done, false);
+	return parse_stream(parser, stream, done, true);
 }

@@ -5,13 +5,14 @@
 
 #include "base/alloc.h"
 
+/* For a peek, and for a control half whose fields turn out to have no credits. */
+#define SPARE_BUFFERS 9
 #define KEY_ROLL_QUERY 2 /* the one WriteMsg that is answered with data */
 
 int
 fw_txn_pool_init(struct fw_txn_pool *pool, size_t capacity, struct fw_error *error)
 {
-	/* One more, for a peek when all are in use. */
-	*pool = (struct fw_txn_pool){.capacity = capacity + 1};
+	*pool = (struct fw_txn_pool){.capacity = capacity + SPARE_BUFFERS};
 	pool->buffers = fw_reserve(pool->capacity * sizeof(struct fw_txn), error);
 	return pool->buffers == NULL ? -1 : 0;
 }
@@ -26,8 +27,7 @@ struct fw_txn *
 fw_txn_pool_extend(struct fw_txn_pool *pool)
 {
 	assert(pool->touched < pool->capacity);
-	pool->free = &pool->buffers[pool->touched++];
-	return pool->free;
+	return &pool->buffers[pool->touched++];
 }
 
 const char *
@@ -111,6 +111,7 @@ fw_txn_answer(struct fw_txn *txn, enum fw_status status)
 	const struct fw_txn_header request = txn->header;
 	unsigned int beats = fw_response_beats(&request);
 
+	txn->short_field = 0;
 	txn->header = (struct fw_txn_header){
 		.kind = FW_RESPONSE,
 		.src = request.dst,

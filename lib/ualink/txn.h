@@ -79,12 +79,14 @@ struct fw_txn {
 	struct fw_txn *next;
 	fw_time queued_at;
 	struct fw_txn_credit credit;
-	uint16_t output; /* the port that it leaves by */
-	uint8_t auth_tag[8];
+	uint16_t output;      /* the port that it leaves by */
+	uint64_t short_field; /* that it came in, or zero: see fw_tl_encoder.forwards */
 	/* Its beats, and directly after them the byte enables: the order of the wire. */
 	uint8_t payload[FW_BLOCK + FW_HALF] FW_ALIGNED;
+	uint8_t auth_tag[8];
 };
 
+_Static_assert(sizeof(struct fw_txn_header) == 32, "a header is copied in one move");
 _Static_assert(offsetof(struct fw_txn, payload) == FW_CACHE_LINE, "the descriptor is one line");
 
 /* All zero is an empty list. */
@@ -152,7 +154,9 @@ struct fw_txn *fw_txn_pool_extend(struct fw_txn_pool *pool) __attribute__((retur
 FW_INLINE struct fw_txn *
 fw_txn_peek(struct fw_txn_pool *pool)
 {
-	return fw_likely(pool->free != NULL) ? pool->free : fw_txn_pool_extend(pool);
+	if (fw_unlikely(pool->free == NULL))
+		pool->free = fw_txn_pool_extend(pool);
+	return pool->free;
 }
 
 FW_INLINE struct fw_txn *
@@ -171,11 +175,13 @@ fw_txn_put(struct fw_txn_pool *pool, struct fw_txn *txn)
 	pool->free = txn;
 }
 
+#define FW_FIELD_COST 8
+
 /* About the bytes that a transaction takes on the wire. */
 FW_INLINE uint32_t
 fw_txn_cost(const struct fw_txn *txn)
 {
-	return txn->header.halves * FW_HALF + 8;
+	return txn->header.halves * FW_HALF + FW_FIELD_COST;
 }
 
 /* The 64-byte lines that these bytes touch. */
