@@ -232,6 +232,20 @@ past_the_end_of_memory_is_a_decode_error(void **state FW_UNUSED)
 	}
 }
 
+static void
+an_atomic_past_the_end_of_memory_is_a_decode_error(void **state FW_UNUSED)
+{
+	for (unsigned int variant = 0; variant < 8; variant++) {
+		const struct fw_atomic atomic = {variant % 2 ? FW_ATOMIC_CAS : FW_ATOMIC_ADD,
+						 1 << variant / 2, .value = 1, .fetch = true};
+
+		for (unsigned int past = 0; past < 16; past += atomic.bytes) {
+			fw_request_atomic(fresh(), SIZE + past, &atomic);
+			assert_answer(FW_STATUS_DECODE_ERROR, 1);
+		}
+	}
+}
+
 int
 main(void)
 {
@@ -245,6 +259,8 @@ main(void)
 		cmocka_unit_test_setup(what_cannot_be_carried_out_is_aborted_and_changes_nothing,
 				       open_memory),
 		cmocka_unit_test_setup(past_the_end_of_memory_is_a_decode_error, open_memory),
+		cmocka_unit_test_setup(an_atomic_past_the_end_of_memory_is_a_decode_error,
+				       open_memory),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

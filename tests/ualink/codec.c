@@ -69,12 +69,18 @@ codec_parse(struct codec *codec)
 void
 codec_assert_delivered(struct codec *codec)
 {
+	struct fw_txn_list of_kind[FW_TXN_KINDS] = {0};
+
 	assert_string_equal(codec_parse(codec), "");
 	assert_int_equal(codec->received.count, codec->sent.count);
-	while (codec->sent.head != NULL && codec->received.head != NULL) {
-		struct fw_txn *sent = fw_txn_pop(&codec->sent);
-		struct fw_txn *received = fw_txn_pop(&codec->received);
+	FW_TXN_FOREACH(txn, &codec->sent)
+		fw_txn_append(&of_kind[txn->header.kind], txn);
+	codec->sent = (struct fw_txn_list){0};
+	while (codec->received.head != NULL) {
+		struct fw_txn *received = fw_txn_pop(&codec->received), *sent;
 
+		assert_non_null(of_kind[received->header.kind].head);
+		sent = fw_txn_pop(&of_kind[received->header.kind]);
 		assert_same_txn(sent, received);
 		assert_int_equal(received->credit.stock, sent->header.stock);
 		assert_int_equal(received->credit.kind, sent->header.kind);

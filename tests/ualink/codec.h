@@ -35,7 +35,7 @@ uint8_t *codec_flit(struct codec *codec, unsigned int message_bits);
 /* Returns the rule that the stream breaks, or "". */
 const char *codec_parse(struct codec *codec);
 
-/* Parses, and checks that all that was sent has come. */
+/* Parses, and checks that all that was sent has come, each kind in its order. */
 void codec_assert_delivered(struct codec *codec);
 
 /* Fields by the layout table. The parts of a new one are given as "name=number name=number". */

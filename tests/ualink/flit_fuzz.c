@@ -11,6 +11,7 @@ enum option {
 	SECURE = 1 << 1,
 	ROWS_BY_SOURCE = 1 << 2,
 	FEW_CREDITS = 1 << 3,
+	FORWARDS = 1 << 4, /* the second encoding is a switch's */
 };
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
@@ -61,6 +62,7 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	codec->permitted = ledger.owed;
 	codec->parser.secure = options & SECURE;
 	codec->parser.rows_by_source = options & ROWS_BY_SOURCE;
+	second->encoder.forwards = options & FORWARDS;
 	for (size_t at = 1; at < size && lawful; at += step)
 		lawful = take(codec, data + at, FW_MIN(step, size - at), options & PACKED);
 	while (codec->received.head != NULL && !codec->parser.secure) {

@@ -307,6 +307,7 @@ puppet_txn(struct puppet *puppet, uint16_t dst)
 
 	txn->header = (struct fw_txn_header){.src = puppet->node.config->id, .dst = dst};
 	txn->credit.port = FW_NO_PORT;
+	txn->short_field = 0;
 	return txn;
 }
 

@@ -70,6 +70,23 @@ reserved_commands_and_field_types_are_refused(void **state FW_UNUSED)
 }
 
 static void
+a_field_must_be_aligned_to_its_size(void **state FW_UNUSED)
+{
+	for (unsigned int sector = 0; sector <= 6; sector++) {
+		const char *const misaligned = "a field is not aligned to its size";
+		struct codec *codec = codec_create();
+
+		field_put(codec_flit(codec, 0), sector, FW_FIELD_RESPONSE, "");
+		assert_fault(codec, sector % 2 ? misaligned : "");
+		if (sector > 4)
+			continue;
+		codec = codec_create();
+		field_put(codec_flit(codec, 0), sector, FW_FIELD_REQUEST, READ_ONE_BEAT);
+		assert_fault(codec, sector % 4 ? misaligned : "");
+	}
+}
+
+static void
 a_load_serves_the_very_next_field_in_its_own_row_and_way(void **state FW_UNUSED)
 {
 	static const char *const cases[][2] = {
@@ -257,6 +274,7 @@ main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_request_of_a_wrong_shape_is_refused),
 		cmocka_unit_test(reserved_commands_and_field_types_are_refused),
+		cmocka_unit_test(a_field_must_be_aligned_to_its_size),
 		cmocka_unit_test(a_load_serves_the_very_next_field_in_its_own_row_and_way),
 		cmocka_unit_test(a_field_needs_each_credit_from_the_stock_that_it_names),
 		cmocka_unit_test(credit_fields_are_checked),

@@ -55,6 +55,7 @@ meddle(struct meddler *meddler, struct fw_txn *txn)
 		return;
 	case MISPLACE:
 		txn->header.address ^= FW_BLOCK;
+		txn->short_field = 0;
 		break;
 	case LOSE:
 		fw_node_release(&meddler->puppet->node, txn);
