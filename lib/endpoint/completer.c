@@ -17,17 +17,17 @@ keep_enabled(uint8_t *word, unsigned int enables)
 }
 
 static void
-read_memory(const struct fw_memory *memory, struct fw_txn *txn)
+read_memory(struct fw_region source, struct fw_txn *txn)
 {
 	const struct fw_txn_header *request = &txn->header;
-	const uint8_t *source = memory->bytes + request->address;
+	const unsigned int length = FW_MIN(request->length, source.length);
 	uint8_t *data = txn->payload + request->address % FW_BEAT;
 
-	if ((request->address | request->length) % FW_BEAT == 0) {
-		fw_copy_halves(data, source, request->length / FW_HALF);
+	if ((request->address | length) % FW_BEAT == 0) {
+		fw_copy_halves(data, source.bytes, length / FW_HALF);
 	} else {
 		memset(txn->payload, 0, FW_BLOCK);
-		memcpy(data, source, request->length);
+		memcpy(data, source.bytes, length);
 	}
 	if (request->attr != FW_READ_ALL_BYTES) {
 		keep_enabled(data, request->attr);
@@ -37,11 +37,10 @@ read_memory(const struct fw_memory *memory, struct fw_txn *txn)
 }
 
 static void
-write_masked(struct fw_memory *memory, const struct fw_txn *txn)
+write_masked(uint8_t *target, const struct fw_txn *txn)
 {
 	const struct fw_txn_header *request = &txn->header;
 	const uint8_t *data = txn->payload + request->address % FW_BEAT;
-	uint8_t *target = fw_memory_for_writing(memory, request->address);
 
 	for (unsigned int byte = 0; byte < request->length; byte++) {
 		if (fw_txn_is_enabled(txn, request->address + byte))
@@ -113,18 +112,17 @@ apply_atomic(struct fw_memory *memory, struct fw_txn *txn)
 	const unsigned int bytes = fw_atomic_element_bytes(request->attr);
 	const uint64_t line = request->address - request->address % FW_BEAT;
 	uint8_t old_values[FW_BEAT] = {0};
+	struct fw_region target;
 	uint64_t lanes;
 
 	if (op >= FW_ATOMIC_OPS || !find_lanes(txn, &lanes))
 		return FW_STATUS_TARGET_ABORT;
-	if (!fw_memory_holds(memory, line,
-			     lanes == 0
-				     ? WORD
-				     : (FW_BEAT - __builtin_clzll(lanes) + WORD - 1) / WORD * WORD))
+	target = fw_memory_from(memory, line, true);
+	if (target.length < (lanes == 0 ? 1U : FW_BEAT - (unsigned int)__builtin_clzll(lanes)))
 		return FW_STATUS_DECODE_ERROR;
 	for (; lanes != 0; lanes &= ~(((UINT64_C(1) << bytes) - 1) << __builtin_ctzll(lanes))) {
 		unsigned int lane = __builtin_ctzll(lanes);
-		uint8_t *element = fw_memory_for_writing(memory, line + lane);
+		uint8_t *element = target.bytes + lane;
 		uint64_t old = 0, first = 0, second = 0, result;
 
 		memcpy(&old, element, bytes);
@@ -138,11 +136,30 @@ apply_atomic(struct fw_memory *memory, struct fw_txn *txn)
 	return FW_STATUS_OK;
 }
 
+/* A region may end within a request's last word, if the bytes past its end are not enabled. */
+static bool
+stops_short(const struct fw_txn *txn, uint64_t mapped)
+{
+	const struct fw_txn_header *request = &txn->header;
+	const unsigned int last_enables =
+		request->length > WORD ? request->attr >> WORD : request->attr & 0xf;
+
+	if (request->command == FW_WRITE_FULL || mapped == 0 || mapped + WORD <= request->length)
+		return false;
+	for (uint64_t byte = mapped; byte < request->length; byte++) {
+		if (request->command == FW_READ ? last_enables >> byte % WORD & 1
+						: fw_txn_is_enabled(txn, request->address + byte))
+			return false;
+	}
+	return true;
+}
+
 static enum fw_status
 carry_out(struct fw_memory *memory, struct fw_txn *txn)
 {
 	const struct fw_txn_header *request = &txn->header;
 	const uint8_t command = request->command;
+	struct fw_region place;
 
 	if (fw_unlikely(request->poisoned))
 		return FW_STATUS_TARGET_ABORT;
@@ -152,15 +169,15 @@ carry_out(struct fw_memory *memory, struct fw_txn *txn)
 		return command == FW_WRITE_MSG && request->meta == MESSAGE_NO_OP
 			       ? FW_STATUS_OK
 			       : FW_STATUS_TARGET_ABORT;
-	if (fw_unlikely(!fw_memory_holds(memory, request->address, request->length)))
+	place = fw_memory_from(memory, request->address, command != FW_READ);
+	if (fw_unlikely(place.length < request->length) && !stops_short(txn, place.length))
 		return FW_STATUS_DECODE_ERROR;
 	if (command == FW_WRITE_FULL)
-		fw_copy_halves(fw_memory_for_writing(memory, request->address), txn->payload,
-			       request->halves);
+		fw_copy_halves(place.bytes, txn->payload, request->halves);
 	else if (command == FW_READ)
-		read_memory(memory, txn);
+		read_memory(place, txn);
 	else
-		write_masked(memory, txn);
+		write_masked(place.bytes, txn);
 	return FW_STATUS_OK;
 }
 

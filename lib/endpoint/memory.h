@@ -1,26 +1,39 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* An accelerator's memory: zeroed, from address 0, and costing only the pages that are touched. */
+/*
+ * An accelerator's memory: zeroed, from address 0, and costing only the pages that are touched.
+ * Above it, a program may map regions of its own.
+ */
 #pragma once
 
 #include "base/error.h"
 
 #define FW_MEMORY_EXTENT (UINT64_C(1) << 18) /* writes are tracked in pieces of this size */
 
+/* Addresses from here up belong to collectives. */
+#define FW_REGIONS_END (UINT64_C(1) << 56)
+
+struct fw_region {
+	uint64_t address, length;
+	uint8_t *bytes;
+};
+
 struct fw_memory {
 	uint8_t *bytes; /* rounded up to a whole extent */
 	uint64_t size;
-	uint8_t *written; /* a byte for each extent */
+	uint8_t *written;	   /* a byte for each extent */
+	struct fw_region *regions; /* by address */
+	uint32_t region_count;
 };
 
 int fw_memory_init(struct fw_memory *memory, uint64_t size, struct fw_error *error);
 void fw_memory_free(struct fw_memory *memory);
 
-/* Requests name whole words, so the word that holds the last byte counts. */
-static inline bool
-fw_memory_holds(const struct fw_memory *memory, uint64_t address, uint32_t length)
-{
-	return address + length < memory->size + sizeof(uint32_t);
-}
+/* `address` starts a block, so no request spans two regions. The bytes stay the caller's. */
+int fw_memory_map(struct fw_memory *memory, struct fw_region region, struct fw_error *error);
+int fw_memory_unmap(struct fw_memory *memory, uint64_t address, struct fw_error *error);
+
+/* The slow part of fw_memory_from(). */
+struct fw_region fw_memory_from_region(const struct fw_memory *memory, uint64_t address);
 
 /* The place to write bytes that lie within one extent. */
 static inline uint8_t *
@@ -28,4 +41,18 @@ fw_memory_for_writing(struct fw_memory *memory, uint64_t address)
 {
 	memory->written[address / FW_MEMORY_EXTENT] = true;
 	return memory->bytes + address;
+}
+
+/* What is mapped from `address` on; its length is zero if nothing is. */
+static inline struct fw_region
+fw_memory_from(struct fw_memory *memory, uint64_t address, bool for_writing)
+{
+	/* Requests name whole words, so the word that holds the last byte counts. */
+	const uint64_t end = (memory->size + 3) & ~UINT64_C(3);
+
+	if (fw_unlikely(address >= end))
+		return fw_memory_from_region(memory, address);
+	return (struct fw_region){address, end - address,
+				  for_writing ? fw_memory_for_writing(memory, address)
+					      : memory->bytes + address};
 }
