@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* Nanoseconds from the CPU's cycle counter, for one multiplication. */
+/* Nanoseconds from the CPU's cycle counter, for one multiplication; or else from the kernel. */
 #pragma once
+
+#include <time.h>
 
 #include <rte_cycles.h>
 
@@ -9,21 +11,36 @@
 struct fw_clock {
 	uint64_t origin; /* in cycles */
 	uint64_t scale;	 /* nanoseconds a cycle, with 32 bits of fraction */
+	bool monotonic;	 /* it reads CLOCK_MONOTONIC instead */
 };
+
+static inline fw_time
+fw_kernel_time(clockid_t which)
+{
+	struct timespec now;
+
+	clock_gettime(which, &now);
+	return now.tv_sec * FW_SECOND + now.tv_nsec;
+}
 
 /* A clock that reads zero now. DPDK must have started. */
 static inline struct fw_clock
 fw_clock_start(void)
 {
-	return (struct fw_clock){rte_get_tsc_cycles(), (FW_SECOND << 32) / rte_get_tsc_hz()};
+	return (struct fw_clock){.origin = rte_get_tsc_cycles(),
+				 .scale = (FW_SECOND << 32) / rte_get_tsc_hz()};
 }
 
 /* The time, or `floor` if that is later: a thread may move to a CPU whose counter is behind. */
 static inline fw_time
 fw_clock_read(const struct fw_clock *clock, fw_time floor)
 {
-	int64_t cycles = (int64_t)(rte_get_tsc_cycles() - clock->origin);
-	fw_time now = (unsigned __int128)FW_MAX(cycles, 0) * clock->scale >> 32;
+	int64_t cycles;
+	fw_time now;
 
+	if (fw_unlikely(clock->monotonic))
+		return fw_kernel_time(CLOCK_MONOTONIC);
+	cycles = (int64_t)(rte_get_tsc_cycles() - clock->origin);
+	now = (unsigned __int128)FW_MAX(cycles, 0) * clock->scale >> 32;
 	return FW_MAX(now, floor);
 }

@@ -11,29 +11,15 @@
 #include <rte_pause.h>
 
 #include "base/alloc.h"
+#include "dataplane/idleness.h"
 
 /* A core that has descriptors glances at them this often, and parks inputs that were quiet so long.
  */
 #define GLANCE_INTERVAL (50 * FW_US)
 #define PARKING_INTERVAL (10 * FW_MS)
 
-/* An idle core spins, then yields, and then sleeps. */
-#define SPIN_TIME (2 * FW_US)
-#define YIELD_TIME (100 * FW_US)
-/* Waking takes about this long, so a shorter sleep would overrun its deadline. */
-#define SHORTEST_SLEEP (5 * FW_US)
 /* While an input cannot wake the core, sleeps are a part of the idle time so far, up to this. */
 #define LONGEST_NAP (4 * FW_MS)
-/* A yield this long gave a whole slice to a thread that does not yield. So stop for a while. */
-#define SLOW_YIELD (500 * FW_US)
-#define YIELD_BAN (100 * FW_MS)
-
-struct idleness {
-	fw_time since;	  /* the last work */
-	fw_time patience; /* how long to stay awake */
-	fw_time banned_until;
-	bool resting;
-};
 
 static struct fw_input *
 input_of(const struct fw_core *core, uint32_t bell)
@@ -252,60 +238,50 @@ fw_core_step(struct fw_core *core)
 	return poll_stations(core) || worked;
 }
 
-static void
-yield(struct fw_core *core, struct idleness *idle)
-{
-	fw_time before = core->now;
-
-	sched_yield();
-	if (tick(core) - before > SLOW_YIELD)
-		idle->banned_until = core->now + YIELD_BAN;
-}
-
-static void
-doze(struct fw_core *core, fw_time timeout, fw_time idle_for)
+fw_time
+fw_core_park(struct fw_core *core, fw_time timeout, fw_time idle_for)
 {
 	park_inputs(core, true);
+	core->next_glance = 0;
+	if (fw_doorbell_has_rung(&core->doorbell))
+		return 0;
 	if (core->polled_count > 0)
-		timeout = FW_MIN(timeout, FW_MIN(idle_for / 2 + SHORTEST_SLEEP, LONGEST_NAP));
-	fw_doorbell_wait(&core->doorbell, core->has_descriptors ? core->epoll : -1, timeout);
+		timeout = FW_MIN(timeout, FW_MIN(idle_for / 2 + FW_SHORTEST_SLEEP, LONGEST_NAP));
+	return timeout;
 }
 
 static void
-rest(struct fw_core *core, struct idleness *idle)
+rest(struct fw_core *core, struct fw_idleness *idle)
 {
-	fw_time idle_for = core->now - idle->since;
-	fw_time timeout = fw_timers_first(&core->timers).due - core->now;
+	const fw_time began = core->now, timeout = fw_timers_first(&core->timers).due - began;
 
-	if (idle_for < SPIN_TIME || timeout < SHORTEST_SLEEP) {
+	switch (fw_idleness_choose(idle, began, timeout)) {
+	case FW_SPIN:
 		rte_pause();
-		return;
+		break;
+	case FW_YIELD:
+		sched_yield();
+		fw_idleness_note_yield(idle, began, tick(core));
+		core->next_glance = 0;
+		break;
+	case FW_SLEEP:
+		fw_doorbell_wait(&core->doorbell, core->has_descriptors ? core->epoll : -1,
+				 fw_core_park(core, timeout, began - idle->since));
+		break;
 	}
-	if (idle_for < idle->patience && core->now >= idle->banned_until)
-		yield(core, idle);
-	else
-		doze(core, timeout, idle_for);
-	core->next_glance = 0;
 }
 
 void
 fw_core_run(struct fw_core *core)
 {
-	struct idleness idle = {0};
+	struct fw_idleness idle = {0};
 
-	prctl(PR_SET_TIMERSLACK, SHORTEST_SLEEP);
+	prctl(PR_SET_TIMERSLACK, FW_SHORTEST_SLEEP);
 	while (!atomic_load_explicit(&core->stopping, memory_order_acquire)) {
-		if (!fw_core_step(core)) {
-			idle.resting = true;
+		if (fw_core_step(core))
+			fw_idleness_note_work(&idle, tick(core));
+		else
 			rest(core, &idle);
-			continue;
-		}
-		/* After a long silence this is likely a keep-alive, and not worth staying up for.
-		 */
-		if (idle.resting)
-			idle.patience = core->now - idle.since < 4 * YIELD_TIME ? YIELD_TIME : 0;
-		idle.resting = false;
-		idle.since = tick(core);
 	}
 }
 

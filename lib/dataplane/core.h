@@ -98,6 +98,12 @@ int fw_core_start(struct fw_core *core, struct fw_error *error);
 /* One turn, which never sleeps. Returns whether there was work. */
 bool fw_core_step(struct fw_core *core);
 
+/*
+ * For a thread that is about to sleep on `epoll`, after a turn without work. Returns how much of
+ * `timeout` it may sleep for.
+ */
+fw_time fw_core_park(struct fw_core *core, fw_time timeout, fw_time idle_for);
+
 /* Turns, and rests when there is no work, until fw_core_stop(). */
 void fw_core_run(struct fw_core *core);
 void fw_core_stop(struct fw_core *core);

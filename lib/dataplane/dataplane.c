@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* Sets a dataplane up, and takes it down. */
+#include <errno.h>
 #include <stdlib.h>
 #include <sys/resource.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
@@ -110,6 +110,7 @@ start_dpdk(struct fw_dataplane *dataplane, const cpu_set_t *allowed, cpu_set_t *
 		/* An eighth more, since objects do not cross pages. */
 		.memory = BASE_MEMORY + memory + memory / 8,
 		.pci_devices = fw_calloc(wiring->device_count, sizeof(char *)),
+		.guest = dataplane->options.guest,
 		.user_arguments = dataplane->options.eal_arguments,
 		.user_argument_count = dataplane->options.eal_argument_count,
 	};
@@ -146,7 +147,37 @@ open_devices(struct fw_dataplane *dataplane, bool memif, struct fw_error *error)
 }
 
 static int
-set_up(struct fw_dataplane *dataplane, struct fw_error *error)
+start_guest_ports(struct fw_dataplane *dataplane, const cpu_set_t *allowed, struct fw_error *error)
+{
+	static atomic_flag started = ATOMIC_FLAG_INIT;
+	cpu_set_t chosen;
+	int result;
+
+	if (atomic_flag_test_and_set(&started))
+		return fw_fail(error, "a process can open links that have \"ports\" only once");
+	result = start_dpdk(dataplane, allowed, &chosen, error);
+	/* DPDK moves the thread that starts it. */
+	sched_setaffinity(0, sizeof(*allowed), allowed);
+	return result;
+}
+
+static int
+set_up_guest(struct fw_dataplane *dataplane, struct fw_error *error)
+{
+	cpu_set_t allowed;
+
+	if (survey(&dataplane->wiring, &allowed, dataplane->pod, dataplane->options.local, true,
+		   error) < 0 ||
+	    claim_nodes(dataplane, error) < 0)
+		return -1;
+	if (dataplane->wiring.device_count > 0)
+		return start_guest_ports(dataplane, &allowed, error);
+	dataplane->frames = dataplane->heap_frames = fw_heap_frames_create();
+	return 0;
+}
+
+static int
+set_up_workers(struct fw_dataplane *dataplane, struct fw_error *error)
 {
 	const struct fw_pod *pod = dataplane->pod;
 	const bool *local = dataplane->options.local;
@@ -163,6 +194,15 @@ set_up(struct fw_dataplane *dataplane, struct fw_error *error)
 		return -1;
 	dataplane->placement =
 		fw_placement_plan(pod, local, user_chose ? &chosen : &allowed, user_chose);
+	return 0;
+}
+
+static int
+set_up(struct fw_dataplane *dataplane, struct fw_error *error)
+{
+	errno = 0;
+	if ((dataplane->options.guest ? set_up_guest : set_up_workers)(dataplane, error) < 0)
+		return -1;
 	/* Other drivers may need the interrupt thread to start, and the memif gate takes it. */
 	if (open_devices(dataplane, false, error) < 0 || open_devices(dataplane, true, error) < 0)
 		return -1;
@@ -174,7 +214,6 @@ fw_dataplane_open(struct fw_pod *pod, const struct fw_dataplane_options *options
 		  struct fw_error *error)
 {
 	struct fw_dataplane *dataplane = fw_calloc(1, sizeof(*dataplane));
-	struct timespec today;
 
 	*dataplane = (struct fw_dataplane){
 		.pod = pod,
@@ -184,12 +223,14 @@ fw_dataplane_open(struct fw_pod *pod, const struct fw_dataplane_options *options
 		.shared_ends = FW_FIFO_OF(struct fw_shared_end *),
 	};
 	if (set_up(dataplane, error) < 0) {
+		const int cause = errno;
+
 		fw_dataplane_close(dataplane);
+		errno = cause;
 		return NULL;
 	}
-	clock_gettime(CLOCK_REALTIME, &today);
-	dataplane->origin = today.tv_sec * FW_SECOND + today.tv_nsec;
-	dataplane->clock = fw_clock_start();
+	dataplane->origin = fw_kernel_time(CLOCK_REALTIME);
+	dataplane->clock = options->guest ? (struct fw_clock){.monotonic = true} : fw_clock_start();
 	return dataplane;
 }
 
@@ -197,8 +238,8 @@ static int
 seat_stations(struct fw_dataplane *dataplane, struct fw_error *error)
 {
 	const struct fw_fabric *fabric = dataplane->fabric;
-	bool stepped = dataplane->options.stepped;
-	uint32_t count = stepped ? 2 : dataplane->placement.worker_count;
+	const bool stepped = dataplane->options.stepped, guest = dataplane->options.guest;
+	uint32_t count = guest ? 1 : stepped ? 2 : dataplane->placement.worker_count;
 
 	dataplane->cores = fw_calloc(count, sizeof(*dataplane->cores));
 	while (dataplane->core_count < count) {
@@ -208,7 +249,7 @@ seat_stations(struct fw_dataplane *dataplane, struct fw_error *error)
 	}
 	for (uint32_t i = 0; i < fabric->station_count; i++) {
 		struct fw_station *station = fabric->stations[i];
-		uint32_t core = dataplane->placement.worker_of[i];
+		uint32_t core = guest ? 0 : dataplane->placement.worker_of[i];
 
 		if (stepped)
 			core = station->config->kind == FW_NODE_SWITCH ? FW_CORE_OF_SWITCHES
@@ -318,7 +359,10 @@ fw_dataplane_close(struct fw_dataplane *dataplane)
 		fw_claim_release(fw_fifo_at(&dataplane->claims, i));
 	for (uint32_t i = 0; i < dataplane->core_count; i++)
 		fw_core_free(&dataplane->cores[i]);
-	fw_mbuf_frames_destroy(dataplane->frames);
+	if (dataplane->heap_frames != NULL)
+		fw_heap_frames_destroy(dataplane->heap_frames);
+	else
+		fw_mbuf_frames_destroy(dataplane->frames);
 	fw_fifo_free(&dataplane->shared_ends);
 	fw_fifo_free(&dataplane->pipes);
 	fw_fifo_free(&dataplane->claims);

@@ -22,6 +22,8 @@ struct fw_dataplane_options {
 	uint32_t eal_argument_count;
 	/* Two cores, whatever the CPUs, for fw_dataplane_step(). No link may have `ports`. */
 	bool stepped;
+	/* One core, in somebody else's program: see guest.h. */
+	bool guest;
 };
 
 /* The cores of a `stepped` dataplane. */
@@ -35,7 +37,8 @@ int fw_dataplane_check(const struct fw_pod *pod, const bool *local, struct fw_er
 
 /*
  * Starts DPDK and opens every port. A link that was given no `mtu` gets its interface's. `pod` and
- * what `options` points to must outlive the dataplane.
+ * what `options` points to must outlive the dataplane. After a failure, errno is EADDRINUSE if
+ * another process has a node or a socket.
  */
 struct fw_dataplane *fw_dataplane_open(struct fw_pod *pod,
 				       const struct fw_dataplane_options *options,

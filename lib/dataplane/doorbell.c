@@ -53,8 +53,8 @@ fw_doorbell_answer(struct fw_doorbell *doorbell, uint32_t *rung)
 	return count;
 }
 
-static bool
-has_rung(const struct fw_doorbell *doorbell)
+bool
+fw_doorbell_has_rung(const struct fw_doorbell *doorbell)
 {
 	for (uint32_t i = 0; i < doorbell->summary_count; i++) {
 		if (atomic_load(&doorbell->summary[i]) != 0)
@@ -73,7 +73,7 @@ fw_doorbell_wait(struct fw_doorbell *doorbell, int other, fw_time timeout)
 	eventfd_t raised;
 
 	atomic_store(&doorbell->sleeping, true);
-	if (!has_rung(doorbell))
+	if (!fw_doorbell_has_rung(doorbell))
 		interrupted = ppoll(wanted, FW_COUNT(wanted), &span, NULL) < 0 && errno == EINTR;
 	atomic_store(&doorbell->sleeping, false);
 	if (wanted[0].revents != 0)

@@ -42,6 +42,8 @@ fw_doorbell_ring(struct fw_doorbell *doorbell, uint32_t bell)
 /* Silences the bells that have rung, lists them in `rung`, and returns their number. */
 uint32_t fw_doorbell_answer(struct fw_doorbell *doorbell, uint32_t *rung);
 
+bool fw_doorbell_has_rung(const struct fw_doorbell *doorbell);
+
 /*
  * Sleeps until a bell has rung, `other` (a descriptor, or -1) can be read, or `timeout` has passed.
  * False if a signal came first.

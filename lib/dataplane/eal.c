@@ -140,7 +140,9 @@ fw_eal_start(const struct fw_eal_request *request, cpu_set_t *chosen, struct fw_
 			return fw_eal_log_explain(error);
 		}
 		started = true;
-		atexit(clean_up);
+		/* A program may exit while its guest's thread still uses DPDK. */
+		if (!request->guest)
+			atexit(clean_up);
 	}
 	CPU_ZERO(chosen);
 	if (arguments.user_chose_cpus)

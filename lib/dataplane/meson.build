@@ -1,6 +1,6 @@
 sources = files(
   'core.c', 'dataplane.c', 'device.c', 'device_dpdk.c', 'device_interface.c', 'device_memif.c',
-  'device_traffic.c', 'doorbell.c', 'eal.c', 'eal_arguments.c', 'eal_log.c', 'frames.c',
+  'device_traffic.c', 'doorbell.c', 'eal.c', 'eal_arguments.c', 'eal_log.c', 'frames.c', 'guest.c',
   'memif_gate.c', 'pipe.c', 'placement.c', 'rendezvous.c', 'shared_end.c', 'shared_link.c',
   'shared_queue.c', 'system.c', 'threads.c', 'wiring.c',
 )

@@ -1,11 +1,14 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* The inside of a dataplane, shared by its set-up (dataplane.c) and its threads (threads.c). */
+/* The inside of a dataplane, shared by its set-up and by what drives it. */
 #pragma once
 
 #include "dataplane/core.h"
 #include "dataplane/dataplane.h"
 #include "dataplane/placement.h"
 #include "dataplane/wiring.h"
+
+/* How often ports are asked for their signal, and the supervisor for its wishes. */
+#define FW_CHECK_IN_INTERVAL (100 * FW_MS)
 
 struct fw_dataplane {
 	const struct fw_pod *pod;
@@ -20,6 +23,7 @@ struct fw_dataplane {
 	struct fw_doorbell control; /* one bell, for the control thread */
 
 	struct fw_frame_pool *frames;
+	struct fw_frame_pool *heap_frames; /* the same, if DPDK was not started; or NULL */
 	struct fw_wiring wiring;
 	struct fw_memif_gate *memif_gate;
 	struct fw_rendezvous rendezvous;

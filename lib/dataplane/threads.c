@@ -10,8 +10,6 @@
 #include "dataplane/device_traffic.h"
 #include "dataplane/state.h"
 
-#define CHECK_IN_INTERVAL (100 * FW_MS)
-
 static void *
 work(void *core)
 {
@@ -58,7 +56,7 @@ control(struct fw_dataplane *dataplane, struct fw_supervisor *supervisor)
 
 		now = fw_clock_read(&dataplane->clock, now);
 		if (now >= next_check_in) {
-			next_check_in = now + CHECK_IN_INTERVAL;
+			next_check_in = now + FW_CHECK_IN_INTERVAL;
 			for (uint32_t i = 0; i < dataplane->wiring.device_count; i++)
 				fw_device_watch(dataplane->wiring.devices[i]);
 			if (supervisor != NULL && supervisor->check_in(supervisor, fabric, now))

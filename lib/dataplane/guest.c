@@ -1,0 +1,73 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "dataplane/guest.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/random.h>
+
+#include "base/alloc.h"
+#include "dataplane/state.h"
+
+int
+fw_guest_open(struct fw_guest *guest, struct fw_pod *pod, uint32_t node, struct fw_error *error)
+{
+	bool *local = fw_calloc(pod->node_count, sizeof(*local));
+	const struct fw_dataplane_options wanted = {.local = local, .guest = true};
+	struct fw_fabric_options options = {.local = local, .duration = FW_NEVER, .serve = true};
+
+	guest->local = local;
+	local[node] = true;
+	pod->nodes[node].cpus.count = 0;
+	if (getentropy(&options.entropy, sizeof(options.entropy)) < 0)
+		return fw_fail(error, "cannot get random numbers: %s", strerror(errno));
+	if ((guest->dataplane = fw_dataplane_open(pod, &wanted, error)) == NULL ||
+	    (guest->fabric = fw_fabric_create(pod, &options, error)) == NULL ||
+	    fw_dataplane_attach(guest->dataplane, guest->fabric, error) < 0)
+		return -1;
+	guest->station = guest->fabric->stations[0];
+	guest->descriptor = guest->dataplane->cores->epoll;
+	guest->check_in_at = guest->dataplane->wiring.device_count > 0 ? 0 : FW_NEVER;
+	return 0;
+}
+
+void
+fw_guest_close(struct fw_guest *guest)
+{
+	fw_fabric_destroy(guest->fabric);
+	fw_dataplane_close(guest->dataplane);
+	free(guest->local);
+}
+
+bool
+fw_guest_turn(struct fw_guest *guest)
+{
+	struct fw_dataplane *dataplane = guest->dataplane;
+	const bool worked = fw_core_step(dataplane->cores);
+	const fw_time now = dataplane->cores->now;
+	uint32_t bell;
+
+	if (fw_unlikely(now >= guest->check_in_at)) {
+		guest->check_in_at = now + FW_CHECK_IN_INTERVAL;
+		for (uint32_t i = 0; i < dataplane->wiring.device_count; i++)
+			fw_device_watch(dataplane->wiring.devices[i]);
+	}
+	if (fw_likely(fw_doorbell_answer(&dataplane->control, &bell) == 0 && now < guest->tend_at))
+		return worked;
+	guest->tend_at = fw_fabric_tend(guest->fabric, now);
+	return true;
+}
+
+fw_time
+fw_guest_due(const struct fw_guest *guest)
+{
+	const fw_time station_due = fw_timers_first(&guest->dataplane->cores->timers).due;
+
+	return FW_MIN(station_due, FW_MIN(guest->tend_at, guest->check_in_at));
+}
+
+fw_time
+fw_guest_park(struct fw_guest *guest, fw_time timeout, fw_time idle_for)
+{
+	return fw_core_park(guest->dataplane->cores, timeout, idle_for);
+}

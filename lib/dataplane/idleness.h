@@ -1,0 +1,65 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* What a poll loop does when it has no work: it spins, then yields, and then sleeps. */
+#pragma once
+
+#include "base/common.h"
+
+#define FW_SPIN_TIME (2 * FW_US)
+#define FW_YIELD_TIME (100 * FW_US)
+/* Waking takes about this long, so a shorter sleep would overrun its deadline. */
+#define FW_SHORTEST_SLEEP (5 * FW_US)
+/* A yield this long gave a whole slice to a thread that does not yield. So stop for a while. */
+#define FW_SLOW_YIELD (500 * FW_US)
+#define FW_YIELD_BAN (100 * FW_MS)
+
+enum fw_rest {
+	FW_SPIN,
+	FW_YIELD,
+	FW_SLEEP,
+};
+
+/* All zero at first. */
+struct fw_idleness {
+	fw_time since;	  /* the last work */
+	fw_time patience; /* how long to stay awake */
+	fw_time banned_until;
+	bool resting;
+};
+
+static inline void
+fw_idleness_note_work(struct fw_idleness *idle, fw_time now)
+{
+	/* After a long silence this is likely a keep-alive, and not worth staying up for. */
+	if (idle->resting)
+		idle->patience = now - idle->since < 4 * FW_YIELD_TIME ? FW_YIELD_TIME : 0;
+	idle->resting = false;
+	idle->since = now;
+}
+
+/* Something has been asked, and its answer is worth staying up for. */
+static inline void
+fw_idleness_expect(struct fw_idleness *idle, fw_time now)
+{
+	idle->patience = FW_YIELD_TIME;
+	idle->resting = false;
+	idle->since = now;
+}
+
+/* After a turn without work. `timeout` is the time left until the next deadline. */
+static inline enum fw_rest
+fw_idleness_choose(struct fw_idleness *idle, fw_time now, fw_time timeout)
+{
+	const fw_time idle_for = now - idle->since;
+
+	idle->resting = true;
+	if (idle_for < FW_SPIN_TIME || timeout < FW_SHORTEST_SLEEP)
+		return FW_SPIN;
+	return idle_for < idle->patience && now >= idle->banned_until ? FW_YIELD : FW_SLEEP;
+}
+
+static inline void
+fw_idleness_note_yield(struct fw_idleness *idle, fw_time began, fw_time ended)
+{
+	if (ended - began > FW_SLOW_YIELD)
+		idle->banned_until = ended + FW_YIELD_BAN;
+}
