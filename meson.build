@@ -28,10 +28,12 @@ dpdk = dependency('libdpdk', version: '>= 22.11', include_type: 'system')
 isal = dependency('libisal')
 jansson = dependency('jansson')
 libm = cc.find_library('m')
+mpi = dependency('ompi-c', required: get_option('mpi'), include_type: 'system')
 pcap = dependency('libpcap')
 threads = dependency('threads')
 zlib = dependency('zlib')
 
+public_header = include_directories('include')
 subdir('lib')
 subdir('app')
 all_libs = []
@@ -40,6 +42,41 @@ foreach name, library : libs
 endforeach
 # Declared here, so that it is built as build/flitway.
 flitway = executable('flitway', app_sources, dependencies: all_libs, install: true)
+
+exports = 'lib/client/flitway.map'
+install_headers('include/flitway.h')
+# nodelete: DPDK's threads, once started, outlive any dlclose().
+libflitway = shared_library(
+  'flitway', link_whole: archives['client'], dependencies: libs['client'],
+  link_args: ['-Wl,--version-script=' + meson.project_source_root() / exports, '-Wl,-z,nodelete'],
+  link_depends: exports, version: meson.project_version(), soversion: '0', install: true,
+)
+# The second serves PKG_CONFIG_PATH=build, with nothing installed.
+foreach file, places : {
+  'flitway.pc': [get_option('prefix') / get_option('includedir'), get_option('prefix') / get_option('libdir')],
+  'flitway-uninstalled.pc': [meson.project_source_root() / 'include', meson.project_build_root()],
+}
+  installed = file == 'flitway.pc'
+  configure_file(
+    input: 'lib/client/flitway.pc.in', output: file,
+    configuration: {
+      'version': meson.project_version(),
+      'includedir': places[0].replace(' ', '\\ '),
+      'libdir': places[1].replace(' ', '\\ '),
+      'rpath': installed ? '' : ' -Wl,-rpath,${libdir}',
+    },
+    install: installed, install_dir: get_option('libdir') / 'pkgconfig',
+  )
+endforeach
+if mpi.found()
+  libflitway_mpi = shared_library(
+    'flitway-mpi', mpi_sources, include_directories: [lib_root, public_header],
+    link_with: libflitway, dependencies: [mpi, threads], gnu_symbol_visibility: 'hidden',
+    install: true, install_rpath: '$ORIGIN',
+  )
+endif
+subdir('examples')
+
 if get_option('tests')
   subdir('tests')
 endif

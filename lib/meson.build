@@ -20,6 +20,7 @@ libraries = [
 
 lib_root = include_directories('.')
 libs = {}
+archives = {}
 foreach name : libraries
   if not fs.exists(name / 'meson.build')
     continue
@@ -33,7 +34,9 @@ foreach name : libraries
   endforeach
   archive = static_library(
     'fw_' + name, sources, include_directories: lib_root, dependencies: below + external,
+    pic: true, gnu_symbol_visibility: 'hidden',
   )
+  archives += {name: archive}
   libs += {
     name: declare_dependency(
       link_with: archive, include_directories: lib_root, dependencies: below + external,

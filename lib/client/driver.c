@@ -1,0 +1,266 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "client/driver.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <string.h>
+#include <sys/eventfd.h>
+#include <sys/prctl.h>
+#include <xmmintrin.h>
+
+#include "dataplane/system.h"
+
+/* After a caller has led, the keeper expects the next one for this long. */
+#define LEASE FW_MS
+
+static struct timespec
+timespec_of(fw_time time)
+{
+	return (struct timespec){time / FW_SECOND, time % FW_SECOND};
+}
+
+static void
+take_lock(struct fw_driver *driver)
+{
+	if (pthread_mutex_trylock(&driver->lock) == 0)
+		return;
+	atomic_fetch_add_explicit(&driver->arriving, 1, memory_order_relaxed);
+	pthread_mutex_lock(&driver->lock);
+	atomic_fetch_sub_explicit(&driver->arriving, 1, memory_order_relaxed);
+}
+
+struct fw_visit
+fw_driver_enter(struct fw_driver *driver)
+{
+	struct fw_visit visit = {.float_mode = _mm_getcsr()};
+
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &visit.cancel_state);
+	/* Our arithmetic must neither spring the program's traps nor raise its flags. */
+	_mm_setcsr(_MM_MASK_MASK);
+	take_lock(driver);
+	return visit;
+}
+
+void
+fw_driver_leave(struct fw_driver *driver, struct fw_visit visit)
+{
+	pthread_mutex_unlock(&driver->lock);
+	_mm_setcsr(visit.float_mode);
+	pthread_setcancelstate(visit.cancel_state, NULL);
+}
+
+static void
+rouse(struct fw_sleeper *sleeper)
+{
+	if (sleeper->watching)
+		fw_event_raise(sleeper->event);
+	sleeper->watching = false;
+}
+
+static bool
+turn(struct fw_driver *driver)
+{
+	const bool worked = fw_guest_turn(&driver->guest);
+	const bool advanced = driver->advance(driver);
+
+	rouse(&driver->leader);
+	rouse(&driver->keeper);
+	return worked || advanced;
+}
+
+static void
+sleep_for(struct fw_driver *driver, struct fw_sleeper *sleeper, fw_time timeout, bool watching)
+{
+	const struct timespec span = timespec_of(timeout);
+	struct pollfd wanted[] = {{.fd = sleeper->event, .events = POLLIN},
+				  {.fd = driver->guest.descriptor, .events = POLLIN}};
+	eventfd_t raised;
+
+	sleeper->watching = watching;
+	pthread_mutex_unlock(&driver->lock);
+	ppoll(wanted, 1 + watching, &span, NULL);
+	if (wanted[0].revents != 0)
+		eventfd_read(sleeper->event, &raised);
+	take_lock(driver);
+	sleeper->watching = false;
+}
+
+static void
+give_way(struct fw_driver *driver)
+{
+	pthread_mutex_unlock(&driver->lock);
+	sched_yield();
+	take_lock(driver);
+}
+
+/* The lock is not fair, so a thread that keeps it busy must make room for the others. */
+static void
+share_lock(struct fw_driver *driver)
+{
+	if (driver->followers > 0 ||
+	    atomic_load_explicit(&driver->arriving, memory_order_relaxed) > 0)
+		give_way(driver);
+}
+
+static void
+rest(struct fw_driver *driver, struct fw_sleeper *sleeper, fw_time now, fw_time deadline)
+{
+	const fw_time guest_due = fw_guest_due(&driver->guest), due = FW_MIN(guest_due, deadline);
+	fw_time timeout = due > now ? due - now : 0;
+
+	switch (fw_idleness_choose(&sleeper->idle, now, timeout)) {
+	case FW_SPIN:
+		_mm_pause();
+		share_lock(driver);
+		break;
+	case FW_YIELD:
+		give_way(driver);
+		fw_idleness_note_yield(&sleeper->idle, now, fw_driver_now());
+		break;
+	case FW_SLEEP:
+		timeout = fw_guest_park(&driver->guest, timeout, now - sleeper->idle.since);
+		if (timeout > 0)
+			sleep_for(driver, sleeper, timeout, true);
+		break;
+	}
+}
+
+static void
+pause_between_turns(struct fw_driver *driver, struct fw_sleeper *sleeper, bool worked, fw_time now,
+		    fw_time deadline)
+{
+	if (worked) {
+		fw_idleness_note_work(&sleeper->idle, now);
+		share_lock(driver);
+	} else {
+		rest(driver, sleeper, now, deadline);
+	}
+}
+
+static void *
+keep(void *argument)
+{
+	struct fw_driver *driver = argument;
+
+	prctl(PR_SET_NAME, "flitway");
+	prctl(PR_SET_TIMERSLACK, FW_SHORTEST_SLEEP);
+	take_lock(driver);
+	while (!driver->stopping) {
+		const fw_time now = fw_driver_now();
+
+		if (now < driver->lease) {
+			sleep_for(driver, &driver->keeper, driver->lease - now, false);
+		} else if (driver->led) {
+			driver->keeper_dismissed = true;
+			sleep_for(driver, &driver->keeper, FW_NEVER, false);
+		} else {
+			const bool worked = turn(driver);
+
+			pause_between_turns(driver, &driver->keeper, worked, fw_driver_now(),
+					    FW_NEVER);
+		}
+	}
+	pthread_mutex_unlock(&driver->lock);
+	return NULL;
+}
+
+void
+fw_driver_push(struct fw_driver *driver)
+{
+	turn(driver);
+	fw_idleness_expect(&driver->leader.idle, fw_driver_now());
+}
+
+void
+fw_driver_glance(struct fw_driver *driver)
+{
+	if (!driver->led && !driver->keeper.watching)
+		turn(driver);
+}
+
+static void
+lead(struct fw_driver *driver, bool (*is_ready)(const void *), const void *subject,
+     fw_time deadline)
+{
+	fw_time now;
+
+	driver->led = true;
+	driver->lease = fw_driver_now() + LEASE;
+	for (;;) {
+		const bool worked = turn(driver);
+
+		now = fw_driver_now();
+		if (is_ready(subject) || now >= deadline)
+			break;
+		pause_between_turns(driver, &driver->leader, worked, now, deadline);
+	}
+	driver->led = false;
+	driver->lease = now + LEASE;
+	if (driver->keeper_dismissed)
+		fw_event_raise(driver->keeper.event);
+	driver->keeper_dismissed = false;
+	fw_driver_announce(driver);
+}
+
+bool
+fw_driver_wait(struct fw_driver *driver, bool (*is_ready)(const void *subject), const void *subject,
+	       fw_time deadline)
+{
+	const struct timespec until = timespec_of(deadline);
+	int late = 0;
+
+	while (driver->led && !late && !is_ready(subject)) {
+		driver->followers++;
+		late = pthread_cond_timedwait(&driver->changed, &driver->lock, &until);
+		driver->followers--;
+	}
+	if (!driver->led && !is_ready(subject))
+		lead(driver, is_ready, subject, deadline);
+	return is_ready(subject);
+}
+
+int
+fw_driver_init(struct fw_driver *driver, struct fw_error *error)
+{
+	pthread_condattr_t attributes;
+
+	pthread_mutex_init(&driver->lock, NULL);
+	pthread_condattr_init(&attributes);
+	pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
+	pthread_cond_init(&driver->changed, &attributes);
+	pthread_condattr_destroy(&attributes);
+	driver->leader.event = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
+	driver->keeper.event = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
+	if (driver->leader.event < 0 || driver->keeper.event < 0)
+		return fw_fail(error, "cannot make an eventfd: %s", strerror(errno));
+	return 0;
+}
+
+int
+fw_driver_start_keeper(struct fw_driver *driver, struct fw_error *error)
+{
+	const sigset_t signals = fw_signals_block();
+	const int cause = pthread_create(&driver->thread, NULL, keep, driver);
+
+	fw_signals_restore(&signals);
+	if (cause != 0)
+		return fw_fail(error, "cannot start a thread: %s", strerror(cause));
+	driver->has_thread = true;
+	return 0;
+}
+
+void
+fw_driver_free(struct fw_driver *driver)
+{
+	if (driver->has_thread) {
+		take_lock(driver);
+		driver->stopping = true;
+		fw_event_raise(driver->keeper.event);
+		pthread_mutex_unlock(&driver->lock);
+		pthread_join(driver->thread, NULL);
+	}
+	fw_close(&driver->leader.event);
+	fw_close(&driver->keeper.event);
+	pthread_cond_destroy(&driver->changed);
+	pthread_mutex_destroy(&driver->lock);
+}

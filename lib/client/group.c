@@ -1,0 +1,206 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* Groups, and the queue in which their operations wait for the accelerator's member. */
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "client/client.h"
+
+static int
+list_ids(const struct flitway_node *node, const int *ranks, int count, uint16_t *ids)
+{
+	if (count < 1 || (uint32_t)count > node->pod->accelerator_count)
+		return fw_report(FLITWAY_INVALID, "a group of %s has 1 to %u members, not %d",
+				 node->pod->path, node->pod->accelerator_count, count);
+	for (int index = 0; index < count; index++) {
+		const int rank = ranks != NULL ? ranks[index] : index;
+
+		if (fw_check_rank(node, rank) < 0)
+			return FLITWAY_INVALID;
+		ids[index] = fw_config_of_rank(node, rank)->id;
+	}
+	return FLITWAY_OK;
+}
+
+int
+flitway_group_create(struct flitway_node *node, const int *ranks, int count, uint64_t label,
+		     struct flitway_group **group)
+{
+	uint16_t ids[FW_MAX_ACCELERATORS];
+	struct flitway_group *made;
+	struct fw_error error;
+	struct fw_visit visit;
+
+	if (group == NULL)
+		return fw_report_null("group");
+	*group = NULL;
+	if (node == NULL)
+		return fw_report_null("node");
+	if (list_ids(node, ranks, count, ids) < 0)
+		return FLITWAY_INVALID;
+	made = malloc(sizeof(*made));
+	if (made == NULL)
+		return fw_report(FLITWAY_SYSTEM, "out of memory");
+	*made = (struct flitway_group){.node = node, .count = count};
+	visit = fw_driver_enter(&node->driver);
+	made->members = fw_group_create(node->member, ids, count, label, &error);
+	if (made->members != NULL) {
+		made->rank = fw_group_rank(made->members);
+		made->has_engine = fw_group_has_engine(made->members);
+		LIST_INSERT_HEAD(&node->groups, made, owned);
+		*group = made;
+	}
+	fw_driver_leave(&node->driver, visit);
+	if (*group != NULL)
+		return FLITWAY_OK;
+	free(made);
+	return fw_report(FLITWAY_INVALID, "%s", error.text);
+}
+
+void
+fw_group_release(struct flitway_group *group)
+{
+	LIST_REMOVE(group, owned);
+	fw_group_destroy(group->members);
+	free(group);
+}
+
+static bool
+is_unused(const void *group)
+{
+	return ((const struct flitway_group *)group)->unended == 0;
+}
+
+int
+flitway_group_destroy(struct flitway_group *group)
+{
+	struct fw_driver *driver;
+	struct fw_visit visit;
+
+	if (group == NULL)
+		return FLITWAY_OK;
+	driver = &group->node->driver;
+	visit = fw_driver_enter(driver);
+	fw_driver_wait(driver, is_unused, group, FW_NEVER);
+	fw_group_release(group);
+	fw_driver_leave(driver, visit);
+	return FLITWAY_OK;
+}
+
+int
+flitway_group_rank(const struct flitway_group *group)
+{
+	return group == NULL ? fw_report_null("group") : group->rank;
+}
+
+int
+flitway_group_has_engine(const struct flitway_group *group)
+{
+	return group == NULL ? fw_report_null("group") : group->has_engine;
+}
+
+int
+flitway_group_set(struct flitway_group *group, enum flitway_group_option option, uint64_t value)
+{
+	struct fw_visit visit;
+
+	if (group == NULL)
+		return fw_report_null("group");
+	if ((unsigned int)option > FLITWAY_ROUNDING_SEED)
+		return fw_report(FLITWAY_INVALID, "a group has no option %d", (int)option);
+	if (option != FLITWAY_ROUNDING_SEED && value > 1)
+		return fw_report(FLITWAY_INVALID, "the option is 0 or 1, not %" PRIu64, value);
+	visit = fw_driver_enter(&group->node->driver);
+	if (option == FLITWAY_USE_RING)
+		group->algorithm = value ? FW_ALGORITHM_RING : FW_ALGORITHM_SWITCH;
+	else if (option == FLITWAY_STOCHASTIC_ROUNDING)
+		group->rounding = value ? FW_ROUND_STOCHASTIC : FW_ROUND_NEAREST;
+	else
+		group->seed = value;
+	fw_driver_leave(&group->node->driver, visit);
+	return FLITWAY_OK;
+}
+
+static void
+finish(struct fw_collective *collective)
+{
+	static const enum flitway_status statuses[FW_OUTCOMES] = {
+		[FW_MISSING] = FLITWAY_MISSING, [FW_MISMATCH] = FLITWAY_MISMATCH,
+		[FW_REFUSED] = FLITWAY_REFUSED, [FW_NO_SWITCH] = FLITWAY_NO_SWITCH,
+		[FW_BUSY] = FLITWAY_BUSY,	[FW_CANCELLED] = FLITWAY_CANCELLED,
+	};
+	struct flitway_request *request =
+		FW_CONTAINER(collective, struct flitway_request, collective);
+	struct fw_error error;
+
+	if (collective->outcome != FW_DONE) {
+		fw_collective_explain(request->group->members, collective, &error);
+		fw_request_fail(request, statuses[collective->outcome], "%s", error.text);
+	}
+	request->node->collectives--;
+	fw_request_end(request);
+}
+
+void
+fw_group_adopt(struct flitway_request *request)
+{
+	struct fw_collective *collective = &request->collective;
+	struct flitway_group *group = request->group;
+
+	group->unended++;
+	if (!fw_collective_is_primitive(collective->type))
+		collective->algorithm = group->algorithm;
+	if (fw_collective_reduces(collective->type)) {
+		collective->reduction.rounding = group->rounding;
+		collective->reduction.seed = group->seed;
+	}
+	collective->timeout = request->timeout;
+	collective->done = finish;
+}
+
+bool
+fw_collectives_advance(struct flitway_node *node)
+{
+	struct flitway_request *first;
+	struct fw_error error;
+	bool started = false;
+
+	while (node->collectives < FW_MAX_COLLECTIVES &&
+	       (first = TAILQ_FIRST(&node->waiting)) != NULL) {
+		TAILQ_REMOVE(&node->waiting, first, queued);
+		fw_touch_accelerator(node);
+		started = true;
+		if (fw_member_start(node->member, first->group->members, &first->collective,
+				    &error) == 0) {
+			node->collectives++;
+			first->started = true;
+			/* Skipping it would put this member's calls out of step with the others'.
+			 */
+			if (first->cancelled)
+				fw_member_cancel(node->member, &first->collective);
+		} else {
+			fw_request_fail(first, FLITWAY_INVALID, "%s", error.text);
+			fw_request_end(first);
+		}
+	}
+	return started;
+}
+
+int
+flitway_cancel(struct flitway_request *request)
+{
+	struct flitway_node *node;
+	struct fw_visit visit;
+
+	if (request == NULL)
+		return fw_report_null("request");
+	node = request->node;
+	visit = fw_driver_enter(&node->driver);
+	request->cancelled = true;
+	if (request->started && !request->ended) {
+		fw_touch_accelerator(node);
+		fw_member_cancel(node->member, &request->collective);
+		fw_driver_push(&node->driver);
+	}
+	fw_driver_leave(&node->driver, visit);
+	return FLITWAY_OK;
+}

@@ -1,0 +1,317 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* Joining and leaving a pod, its names, and this accelerator's memory. */
+#include <errno.h>
+#include <fenv.h>
+#include <stdlib.h>
+
+#include "base/units.h"
+#include "client/client.h"
+#include "config/config.h"
+#include "fabric/local_station.h"
+
+#define DEFAULT_TIMEOUT (60 * FW_SECOND)
+
+static bool
+computes(const struct fw_pod_node *config)
+{
+	return config->kind == FW_NODE_ACCELERATOR && !config->host;
+}
+
+static int
+load_pod(struct flitway_node *node, const char *path)
+{
+	const struct fw_config_options options = {.runtime = FW_RUNTIME_RUN};
+	struct fw_error error;
+	struct fw_pod *pod = fw_config_load(path, &options, &error);
+	int ranks = 0;
+
+	if (pod == NULL)
+		return fw_report(FLITWAY_BAD_POD, "%s", error.text);
+	node->pod = pod;
+	/* The program is this accelerator's only workload. */
+	node->hidden_workloads = pod->workload_count;
+	pod->workload_count = 0;
+	for (uint32_t index = 0; index < pod->accelerator_count; index++) {
+		if (computes(&pod->nodes[index]))
+			node->node_of_rank[ranks++] = index;
+	}
+	node->size = ranks;
+	for (uint32_t index = 0; index < pod->accelerator_count; index++) {
+		if (!computes(&pod->nodes[index]))
+			node->node_of_rank[ranks++] = index;
+	}
+	return FLITWAY_OK;
+}
+
+static int
+choose_rank(struct flitway_node *node, const char *name, int rank)
+{
+	if (name == NULL && (rank < 0 || rank >= node->size))
+		return fw_report(FLITWAY_INVALID, "%s has no rank %d: it has %d accelerators",
+				 node->pod->path, rank, node->size);
+	node->rank = name == NULL ? rank : flitway_find(node, name);
+	if (node->rank < 0)
+		return node->rank;
+	if (fw_config_of_rank(node, node->rank)->kind == FW_NODE_EXTERNAL)
+		return fw_report(FLITWAY_INVALID, "%s: %s is external", node->pod->path, name);
+	return FLITWAY_OK;
+}
+
+static bool
+is_linked(const void *fabric)
+{
+	return fw_fabric_elapsed(fabric, fw_driver_now()) != FW_NEVER;
+}
+
+static int
+report_links(const struct flitway_node *node, fw_time timeout)
+{
+	const struct fw_station *station = node->driver.guest.station;
+	struct fw_error error = {""};
+	char cause[256];
+
+	for (uint32_t index = 0; index < station->end_count; index++) {
+		struct fw_end *end = station->ends[index];
+
+		if (fw_link_explain(fw_local_end(end)->link, cause, sizeof(cause)))
+			fw_error_append(&error, "; is %s running? Link %s: %s",
+					node->pod->nodes[end->link->nodes[!end->side]].name,
+					end->link->name, cause);
+	}
+	return fw_report(FLITWAY_NO_SWITCH, "%s could not join %s in %s%s", station->config->name,
+			 node->pod->path, fw_time_text(timeout).text,
+			 error.text[0] != '\0'
+				 ? error.text
+				 : "; its switch waits for other links, or lacks --serve");
+}
+
+static int
+join(struct flitway_node *node, fw_time timeout)
+{
+	struct fw_driver *driver = &node->driver;
+	struct fw_error error;
+	struct fw_visit visit;
+	int status = FLITWAY_OK;
+
+	if (fw_guest_open(&driver->guest, node->pod, node->node_of_rank[node->rank], &error) < 0)
+		return fw_report(errno == EADDRINUSE ? FLITWAY_TAKEN : FLITWAY_SYSTEM, "%s",
+				 error.text);
+	node->accelerator = fw_local_station(driver->guest.station)->accelerator;
+	node->member = fw_member_create(node->accelerator);
+	visit = fw_driver_enter(driver);
+	if (!fw_driver_wait(driver, is_linked, driver->guest.fabric, fw_deadline_after(timeout)))
+		status = report_links(node, timeout);
+	else if (fw_driver_start_keeper(driver, &error) < 0)
+		status = fw_report(FLITWAY_SYSTEM, "%s", error.text);
+	fw_driver_leave(driver, visit);
+	return status;
+}
+
+static void
+release(struct flitway_node *node)
+{
+	fw_driver_free(&node->driver);
+	for (struct flitway_group *group = LIST_FIRST(&node->groups), *next; group != NULL;
+	     group = next) {
+		next = LIST_NEXT(group, owned);
+		fw_group_release(group);
+	}
+	if (node->member != NULL)
+		fw_member_destroy(node->member);
+	fw_guest_close(&node->driver.guest);
+	if (node->pod != NULL)
+		node->pod->workload_count = node->hidden_workloads;
+	fw_pod_destroy(node->pod);
+	free(node);
+}
+
+static int
+set_up(struct flitway_node *node, const char *pod_file, const char *name, int rank, fw_time timeout)
+{
+	struct fw_error error;
+	int status;
+
+	node->timeout = DEFAULT_TIMEOUT;
+	node->driver.advance = fw_requests_advance;
+	TAILQ_INIT(&node->owned);
+	TAILQ_INIT(&node->fenced);
+	TAILQ_INIT(&node->waiting);
+	if (fw_driver_init(&node->driver, &error) < 0)
+		return fw_report(FLITWAY_SYSTEM, "%s", error.text);
+	if ((status = load_pod(node, pod_file)) < 0 || (status = choose_rank(node, name, rank)) < 0)
+		return status;
+	return join(node, timeout);
+}
+
+/* By `name`; or if that is NULL, by `rank`. */
+static int
+open_node(const char *pod_file, const char *name, int rank, int64_t microseconds,
+	  struct flitway_node **result)
+{
+	struct flitway_node *node;
+	fenv_t programs_mode;
+	fw_time timeout;
+	int status;
+
+	if (result == NULL)
+		return fw_report_null("node");
+	*result = NULL;
+	if (pod_file == NULL)
+		return fw_report_null("pod_file");
+	if (fw_read_timeout(microseconds, &timeout) < 0)
+		return FLITWAY_INVALID;
+	node = calloc(1, sizeof(*node));
+	if (node == NULL)
+		return fw_report(FLITWAY_SYSTEM, "out of memory");
+	fegetenv(&programs_mode);
+	fesetenv(FE_DFL_ENV);
+	status = set_up(node, pod_file, name, rank, timeout);
+	if (status < 0)
+		release(node);
+	else
+		*result = node;
+	fesetenv(&programs_mode);
+	return status;
+}
+
+int
+flitway_open(const char *pod_file, const char *name, int64_t timeout, struct flitway_node **node)
+{
+	return open_node(pod_file, name != NULL ? name : "", 0, timeout, node);
+}
+
+int
+flitway_open_rank(const char *pod_file, int rank, int64_t timeout, struct flitway_node **node)
+{
+	return open_node(pod_file, NULL, rank, timeout, node);
+}
+
+static bool
+has_nothing_under_way(const void *subject)
+{
+	const struct flitway_node *node = subject;
+
+	return node->unended == 0 && fw_member_is_idle(node->member);
+}
+
+static bool
+has_left(const void *fabric)
+{
+	return fw_fabric_is_over(fabric);
+}
+
+int
+flitway_close(struct flitway_node *node)
+{
+	struct fw_visit visit;
+	int status = FLITWAY_OK;
+
+	if (node == NULL)
+		return FLITWAY_OK;
+	visit = fw_driver_enter(&node->driver);
+	fw_driver_wait(&node->driver, has_nothing_under_way, node, FW_NEVER);
+	/* Newest first, so that the oldest failure's text is the one that stays. */
+	for (struct flitway_request *request = TAILQ_LAST(&node->owned, fw_requests), *older;
+	     request != NULL; request = older) {
+		int outcome;
+
+		older = TAILQ_PREV(request, fw_requests, owned);
+		outcome = fw_request_collect(request);
+		status = outcome < 0 ? outcome : status;
+	}
+	fw_fabric_stop(node->driver.guest.fabric, fw_driver_now());
+	fw_driver_wait(&node->driver, has_left, node->driver.guest.fabric, FW_NEVER);
+	fw_driver_leave(&node->driver, visit);
+	release(node);
+	return status;
+}
+
+int
+flitway_rank(const struct flitway_node *node)
+{
+	return node == NULL ? fw_report_null("node") : node->rank;
+}
+
+int
+flitway_size(const struct flitway_node *node)
+{
+	return node == NULL ? fw_report_null("node") : node->size;
+}
+
+int
+flitway_find(const struct flitway_node *node, const char *name)
+{
+	if (node == NULL || name == NULL)
+		return fw_report_null(node == NULL ? "node" : "name");
+	for (uint32_t rank = 0; rank < node->pod->accelerator_count; rank++) {
+		if (strcmp(fw_config_of_rank(node, rank)->name, name) == 0)
+			return rank;
+	}
+	return fw_report(FLITWAY_INVALID, "%s has no accelerator \"%s\"", node->pod->path, name);
+}
+
+const char *
+flitway_name(const struct flitway_node *node, int rank)
+{
+	if (node == NULL) {
+		fw_report_null("node");
+		return NULL;
+	}
+	return fw_check_rank(node, rank) < 0 ? NULL : fw_config_of_rank(node, rank)->name;
+}
+
+int
+flitway_set_timeout(struct flitway_node *node, int64_t timeout)
+{
+	struct fw_visit visit;
+	int status;
+
+	if (node == NULL)
+		return fw_report_null("node");
+	if (timeout == 0)
+		return fw_report(FLITWAY_INVALID, "no operation could end within a timeout of 0");
+	visit = fw_driver_enter(&node->driver);
+	status = fw_read_timeout(timeout, &node->timeout);
+	fw_driver_leave(&node->driver, visit);
+	return status;
+}
+
+void *
+flitway_memory(struct flitway_node *node, uint64_t *size)
+{
+	if (size != NULL)
+		*size = node == NULL ? 0 : node->accelerator->memory.size;
+	if (node != NULL)
+		return node->accelerator->memory.bytes;
+	fw_report_null("node");
+	return NULL;
+}
+
+/* Maps the region; or if that is NULL, unmaps the one at `address`. */
+static int
+change_regions(struct flitway_node *node, uint64_t address, const struct fw_region *region)
+{
+	struct fw_error error;
+	struct fw_visit visit;
+	int result;
+
+	if (node == NULL)
+		return fw_report_null("node");
+	visit = fw_driver_enter(&node->driver);
+	result = region != NULL ? fw_memory_map(&node->accelerator->memory, *region, &error)
+				: fw_memory_unmap(&node->accelerator->memory, address, &error);
+	fw_driver_leave(&node->driver, visit);
+	return result < 0 ? fw_report(FLITWAY_INVALID, "%s", error.text) : FLITWAY_OK;
+}
+
+int
+flitway_register(struct flitway_node *node, uint64_t address, void *memory, size_t length)
+{
+	return change_regions(node, address, &(struct fw_region){address, length, memory});
+}
+
+int
+flitway_unregister(struct flitway_node *node, uint64_t address)
+{
+	return change_regions(node, address, NULL);
+}

@@ -1,0 +1,13 @@
+unit_tests = ['regions']
+
+# The programs that tests/e2e/client_test.sh and mpi_test.sh run against a switch.
+client_programs = [
+  executable(
+    'library_cases', 'library_cases.c', 'library_faults.c', 'library_pod.c',
+    include_directories: public_header, link_with: libflitway,
+    dependencies: [cmocka, libm, threads],
+  ),
+]
+if mpi.found()
+  client_programs += [executable('mpi_cases', 'mpi_cases.c', dependencies: [mpi, threads]), libflitway_mpi]
+endif

@@ -1,0 +1,29 @@
+#!/bin/bash
+# SPDX-License-Identifier: Apache-2.0
+# libflitway against a running switch.
+# shellcheck source=tests/dataplane/processes.sh
+source "$(dirname "$0")/../dataplane/processes.sh"
+
+cases=$(dirname "$FLITWAY")/tests/client/library_cases
+
+# pod FILE SWITCHES [LINK_KEYS]: the host comes first, and the workload is not the programs' affair.
+pod() {
+	cat >"$1" <<-END
+		{"version": 1, "switches": [{"name": "$2"}],
+		 "accelerators": [{"name": "cpu", "kind": "host"}, {"name": "gpu[0-3]"}],
+		 "links": [{"from": ["cpu", "gpu[0-3]"], "to": "$2", ${3:-}}],
+		 "workloads": [{"type": "write", "from": "gpu0", "to": "gpu1", "bytes": "1MiB"}]}
+	END
+}
+
+pod star.pod sw0
+launch switch star.pod --node sw0,cpu --serve
+"$cases" star.pod
+"$cases" star.pod "${pid_of[switch]}"
+finish switch 137
+
+pod planes.pod 'sw[0-1]' '"impair": {"loss": 0.01}'
+launch switch planes.pod --node 'sw[0-1],cpu' --serve
+"$cases" planes.pod
+stop switch INT
+holds switch.json '(.switches | length == 2 and all(.collectives > 0)) and any(.links[]; .replays > 0)'
