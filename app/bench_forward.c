@@ -23,7 +23,7 @@
 static const char forward_pod[] =
 	"{\"version\": 1, \"switches\": [{\"name\": \"sw0\"}],"
 	" \"accelerators\": [{\"name\": \"gpu[0-3]\"}],"
-	" \"links\": [{\"from\": \"gpu[0-3]\", \"to\": \"sw0\", \"mtu\": 9000, \"credits\": 128}],"
+	" \"links\": [{\"from\": \"gpu[0-3]\", \"to\": \"sw0\", \"mtu\": 9000, \"credits\": 96}],"
 	" \"workloads\": [{\"type\": \"write\", \"size\": 256, \"span\": \"64KiB\"}]}";
 
 /* Through a pointer, so that it is the C library's and not the compiler's "rep movs". */

@@ -1,7 +1,52 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "inc/arguments.h"
 
+#include <inttypes.h>
+
 #include "inc/group.h"
+
+#define ARGUMENT(member, name, words, count)                               \
+	{                                                                  \
+		name, words, count, offsetof(struct fw_signature, member), \
+			sizeof(((struct fw_signature *)NULL)->member)      \
+	}
+
+static const char *const type_words[] = {"all-reduce", "reduce",     "reduce-scatter", "all-gather",
+					 "broadcast",  "all-to-all", "barrier"};
+
+/* In the order in which they are compared: a different type makes the others differ too. */
+static const struct argument {
+	const char *name;
+	const char *const *words; /* for its values, or NULL */
+	uint8_t word_count, offset, size;
+} arguments[] = {
+	ARGUMENT(type, "the collective", type_words, FW_COUNT(type_words)),
+	ARGUMENT(order, "the hash of the members' order", NULL, 0),
+	ARGUMENT(dtype, "dtype", fw_dtype_names, FW_DTYPES),
+	ARGUMENT(count, "count (in bytes, if data is only moved)", NULL, 0),
+	ARGUMENT(op, "op", fw_reduce_op_names, FW_REDUCE_OPS),
+	ARGUMENT(root, "the root's ID", NULL, 0),
+	ARGUMENT(rounding, "rounding", fw_rounding_names, FW_ROUNDINGS),
+	ARGUMENT(seed, "the seed", NULL, 0),
+};
+
+bool
+fw_signatures_differ(const struct fw_signature *odd, const struct fw_signature *usual,
+		     uint16_t other, struct fw_mismatch *mismatch)
+{
+	if (memcmp(odd, usual, sizeof(*odd)) == 0)
+		return false;
+	for (uint32_t index = 0; index < FW_COUNT(arguments); index++) {
+		*mismatch = (struct fw_mismatch){.other = other, .argument = index};
+		memcpy(&mismatch->values[0], (const char *)odd + arguments[index].offset,
+		       arguments[index].size);
+		memcpy(&mismatch->values[1], (const char *)usual + arguments[index].offset,
+		       arguments[index].size);
+		if (mismatch->values[0] != mismatch->values[1])
+			break;
+	}
+	return true;
+}
 
 static const char *
 primitive_fault(const struct fw_signature *signature, uint64_t address)
@@ -110,6 +155,35 @@ fw_collective_sign(const struct fw_group *group, const struct fw_collective *col
 	return fault == NULL ? 0 : fw_fail(error, "%s", fault);
 }
 
+static void
+append_rank(const struct fw_group *group, uint32_t rank, struct fw_error *error)
+{
+	if (rank == FW_NONE)
+		fw_error_append(error, "a rank");
+	else
+		fw_error_append(error, "rank %u (%s)", rank,
+				group->pod->nodes[group->pod->node_of_id[group->ids[rank]]].name);
+}
+
+static void
+append_mismatch(const struct fw_group *group, const struct fw_mismatch *mismatch,
+		struct fw_error *error)
+{
+	const struct argument *argument = &arguments[mismatch->argument % FW_COUNT(arguments)];
+
+	append_rank(group, fw_group_rank_of(group, mismatch->other % FW_MAX_ACCELERATORS), error);
+	if (mismatch->values[0] == mismatch->values[1])
+		return;
+	fw_error_append(error, ": %s is ", argument->name);
+	for (unsigned int side = 0; side < 2; side++) {
+		if (mismatch->values[side] < argument->word_count)
+			fw_error_append(error, "%s", argument->words[mismatch->values[side]]);
+		else
+			fw_error_append(error, "%" PRIu64, mismatch->values[side]);
+		fw_error_append(error, "%s", side == 0 ? " at the first, and " : " at the second");
+	}
+}
+
 void
 fw_collective_explain(const struct fw_group *group, const struct fw_collective *collective,
 		      struct fw_error *error)
@@ -117,8 +191,7 @@ fw_collective_explain(const struct fw_group *group, const struct fw_collective *
 	static const char *const texts[FW_OUTCOMES] = {
 		[FW_DONE] = "it succeeded",
 		[FW_MISSING] = "is missing: it did not come or answer in time, or its link is down",
-		[FW_MISMATCH] =
-			"has a mismatch with another rank: the collective, count, dtype, op, root, rounding, seed and order of members must all agree",
+		[FW_MISMATCH] = "has a mismatch with ",
 		[FW_REFUSED] =
 			"was refused: a filter denies it, or the address is not in its memory",
 		[FW_NO_SWITCH] =
@@ -126,15 +199,14 @@ fw_collective_explain(const struct fw_group *group, const struct fw_collective *
 		[FW_BUSY] = "the switch's engine was busy for the whole timeout",
 		[FW_CANCELLED] = "cancelled it",
 	};
-	const struct fw_pod *pod = group->pod;
 	const enum fw_outcome outcome = collective->outcome;
 
-	if (outcome == FW_DONE || outcome == FW_NO_SWITCH || outcome == FW_BUSY)
-		fw_fail(error, "%s", texts[outcome]);
-	else if (collective->culprit == FW_NONE)
-		fw_fail(error, "a rank %s", texts[outcome]);
-	else
-		fw_fail(error, "rank %u (%s) %s", collective->culprit,
-			pod->nodes[pod->node_of_id[group->ids[collective->culprit]]].name,
-			texts[outcome]);
+	error->text[0] = '\0';
+	if (outcome != FW_DONE && outcome != FW_NO_SWITCH && outcome != FW_BUSY) {
+		append_rank(group, collective->culprit, error);
+		fw_error_append(error, " ");
+	}
+	fw_error_append(error, "%s", texts[outcome]);
+	if (outcome == FW_MISMATCH)
+		append_mismatch(group, &collective->mismatch, error);
 }

@@ -13,6 +13,11 @@ int fw_collective_sign(const struct fw_group *group, const struct fw_collective 
 const char *fw_signature_fault(const struct fw_signature *signature, uint32_t ranks,
 			       uint64_t address);
 
+/* Whether they differ. If so, fills in `mismatch`, in which `other` is the ID of `usual`'s owner.
+ */
+bool fw_signatures_differ(const struct fw_signature *odd, const struct fw_signature *usual,
+			  uint16_t other, struct fw_mismatch *mismatch);
+
 static inline uint64_t
 fw_signature_part_bytes(const struct fw_signature *signature)
 {

@@ -35,6 +35,7 @@ struct fw_ring {
 	uint32_t lane_count, turn, next_port;
 	struct fw_fifo passing;
 	bool probed;
+	bool awaits_roll_call;
 	uint8_t token; /* what goes round when there is no data, so that all still meet */
 	uint8_t *copy; /* of the input of an all-to-all in place */
 };
@@ -52,6 +53,12 @@ parts_of(const struct fw_ring *ring)
 }
 
 static bool
+has_root(const struct fw_ring *ring)
+{
+	return ring->type == FW_REDUCE || ring->type == FW_BROADCAST;
+}
+
+static bool
 spreads(const struct fw_ring *ring)
 {
 	return ring->type != FW_REDUCE && ring->type != FW_REDUCE_SCATTER;
@@ -61,14 +68,13 @@ spreads(const struct fw_ring *ring)
 static uint32_t
 holder_of(const struct fw_ring *ring, uint64_t block)
 {
-	return ring->type == FW_REDUCE || ring->type == FW_BROADCAST ? ring->root
-								     : block % ring->size;
+	return has_root(ring) ? ring->root : block % ring->size;
 }
 
 static uint64_t
 blocks_held_by(const struct fw_ring *ring, uint32_t rank)
 {
-	if (ring->type == FW_REDUCE || ring->type == FW_BROADCAST)
+	if (has_root(ring))
 		return rank == ring->root ? ring->blocks : 0;
 	return (ring->blocks * parts_of(ring) + ring->size - 1 - rank) / ring->size;
 }
@@ -192,9 +198,7 @@ send_own(struct fw_call *call, uint32_t lane)
 	const bool reduces = fw_collective_reduces(ring->type);
 	const uint32_t holder = reduces ? rank_after(ring, ring->rank, ring->size - 1) : ring->rank;
 	const uint64_t index = ring->lanes[lane].sent;
-	const uint64_t block = ring->type == FW_REDUCE || ring->type == FW_BROADCAST
-				       ? index
-				       : index * ring->size + holder;
+	const uint64_t block = has_root(ring) ? index : index * ring->size + holder;
 	const uint8_t *data =
 		input_of(ring, ring->type == FW_ALL_TO_ALL
 				       ? index * ring->size + rank_after(ring, ring->rank, lane + 1)
@@ -258,6 +262,22 @@ complete(struct fw_call *call, const struct fw_completion *completion)
 	}
 }
 
+/*
+ * Data that has a root does not go all the way round, and would let the first members finish though
+ * a later one is missing. After one lap of the roll call all are known to be there.
+ */
+static void
+call_the_roll(struct fw_call *call, uint32_t hops)
+{
+	struct fw_ring *ring = call->ring;
+
+	ring->awaits_roll_call = hops < ring->size - 1;
+	if (hops < 2 * ring->size - 2)
+		fw_call_post(call, FW_MESSAGE_ROLL_CALL,
+			     call->group->ids[rank_after(ring, ring->rank, 1)])
+			->message.rank = hops + 1;
+}
+
 static void
 hear(struct fw_call *call, const struct fw_message *message, uint16_t src)
 {
@@ -267,10 +287,15 @@ hear(struct fw_call *call, const struct fw_message *message, uint16_t src)
 	if (rank == FW_NONE)
 		return;
 	if (message->kind == FW_MESSAGE_ABORT) {
+		call->collective->mismatch = message->mismatch;
 		fw_call_end(call, message->outcome == FW_DONE ? FW_CANCELLED : message->outcome,
 			    message->culprit);
-	} else if (memcmp(&message->signature, &call->signature, sizeof(call->signature)) != 0) {
+	} else if (fw_signatures_differ(&message->signature, &call->signature,
+					call->group->ids[ring->rank],
+					&call->collective->mismatch)) {
 		fw_call_fail(call, FW_MISMATCH, src);
+	} else if (message->kind == FW_MESSAGE_ROLL_CALL) {
+		call_the_roll(call, message->rank);
 	} else {
 		const uint32_t lane = rank_after(ring, rank, 2 * ring->size - 1 - ring->rank);
 
@@ -304,7 +329,7 @@ poll(struct fw_call *call)
 	const fw_time give_up_at = fw_eighths_after(call->active_at, timeout, 8);
 
 	if (ring->to_come + ring->unsent + ring->unanswered + ring->passing.count == 0 &&
-	    first_unready(call) == FW_NONE)
+	    !ring->awaits_roll_call && first_unready(call) == FW_NONE)
 		fw_call_end(call, FW_DONE, FW_NONE);
 	else if (now >= blame_at && first_unready(call) != FW_NONE)
 		fw_call_fail(call, FW_MISSING, first_unready(call));
@@ -395,6 +420,9 @@ start(struct fw_call *call)
 			     group->ids[rank_after(ring, ring->rank, ring->size - 1 - lane)]);
 	}
 	count_work(ring);
+	ring->awaits_roll_call = has_root(ring);
+	if (has_root(ring) && ring->rank == ring->root)
+		call_the_roll(call, 0);
 	fw_call_take_early(call);
 }
 

@@ -140,6 +140,7 @@ hear(struct fw_call *call, const struct fw_message *message, uint16_t src)
 		return;
 	}
 	call->stripes[plane].ended = true;
+	call->collective->mismatch = message->mismatch;
 	if (message->outcome != FW_DONE)
 		fw_call_fail(call, message->outcome, message->culprit);
 	else if (--call->stripes_left == 0)

@@ -158,11 +158,11 @@ take_message(struct fw_engine *engine, const struct fw_txn *request)
 	if (message.kind == FW_MESSAGE_LEAVE && child != NULL && child->listens &&
 	    child->handle == message.handle) {
 		child->listens = false;
-		fw_job_end(job, message.outcome == FW_DONE ? FW_CANCELLED : message.outcome,
-			   message.culprit, true);
+		message.outcome = message.outcome == FW_DONE ? FW_CANCELLED : message.outcome;
+		fw_job_end_as_told(job, &message, true);
 	} else if (message.kind == FW_MESSAGE_END && job != NULL && job->handle == message.handle &&
 		   job->parent_port == request->credit.port) {
-		fw_job_end(job, message.outcome, message.culprit, false);
+		fw_job_end_as_told(job, &message, false);
 	}
 	return FW_STATUS_OK;
 }

@@ -6,8 +6,6 @@
 
 #include "base/alloc.h"
 
-#define BOTH_KINDS ((1 << FW_TXN_KINDS) - 1)
-
 static bool
 is_primitive(const struct fw_job *job)
 {
@@ -187,6 +185,14 @@ fw_job_end(struct fw_job *job, enum fw_outcome outcome, uint16_t culprit, bool t
 		fw_job_free(job);
 }
 
+void
+fw_job_end_as_told(struct fw_job *job, const struct fw_message *message, bool tell_parent)
+{
+	if (job->state != FW_JOB_FAILED)
+		job->terms.mismatch = message->mismatch;
+	fw_job_end(job, message->outcome, message->culprit, tell_parent);
+}
+
 /* A primitive reads or writes the members' memory in its caller's name, so the filters have a say.
  */
 static uint32_t
@@ -262,9 +268,12 @@ fw_job_join(struct fw_job *job, struct fw_child *child, const struct fw_message 
 	child->rank = message->rank;
 	terms->rank = FW_MIN(terms->rank, message->rank);
 	terms->window = FW_MIN(terms->window, message->window);
+	if (job->joined_count == 1)
+		job->first_id = child->id;
 	if (message->outcome != FW_DONE || job->state == FW_JOB_FAILED)
-		fw_job_end(job, message->outcome, message->culprit, true);
-	else if (memcmp(&terms->signature, &message->signature, sizeof(terms->signature)) != 0 ||
+		fw_job_end_as_told(job, message, true);
+	else if (fw_signatures_differ(&message->signature, &terms->signature, job->first_id,
+				      &terms->mismatch) ||
 		 memcmp(&terms->members, &message->members, sizeof(terms->members)) != 0 ||
 		 terms->first_byte != message->first_byte || terms->bytes != message->bytes)
 		fw_job_end(job, FW_MISMATCH, child->id, true);
@@ -292,7 +301,7 @@ static bool
 link_holds(const struct fw_job *job, uint16_t port, uint8_t state)
 {
 	return fw_engine_port_state(job->engine, port) == state &&
-	       (state & BOTH_KINDS) == BOTH_KINDS;
+	       (state & FW_ALL_KINDS) == FW_ALL_KINDS;
 }
 
 /* Ends a job without waiting for the children that have yet to come. */
@@ -333,7 +342,7 @@ find_late(const struct fw_job *job)
 	     child++) {
 		if ((!child->joined || child->unanswered > 0) &&
 		    (late == NULL ||
-		     (fw_engine_port_state(job->engine, child->port) & BOTH_KINDS) == 0))
+		     (fw_engine_port_state(job->engine, child->port) & FW_ALL_KINDS) == 0))
 			late = child;
 	}
 	return late;

@@ -50,6 +50,7 @@ struct fw_job {
 	uint32_t handle;
 	enum fw_job_state state;
 	struct fw_message terms; /* as the first to join gave them, with the outcome */
+	uint16_t first_id;	 /* of that one, or of a member below it */
 	uint8_t vc, traffic_class;
 	uint32_t ranks, root_position;
 	uint32_t height, tree_height; /* in engines */
@@ -146,6 +147,7 @@ void fw_job_join(struct fw_job *job, struct fw_child *child, const struct fw_mes
 void fw_job_invite(struct fw_job *job, uint16_t except_port);
 /* Ends it and tells the children. `tell_parent` is false if the parent has ended it. */
 void fw_job_end(struct fw_job *job, enum fw_outcome outcome, uint16_t culprit, bool tell_parent);
+void fw_job_end_as_told(struct fw_job *job, const struct fw_message *message, bool tell_parent);
 /* Goes on, if every child has joined. */
 void fw_job_gather(struct fw_job *job);
 /* False if a link that it relies on has changed, and so it has ended. */

@@ -58,6 +58,7 @@ fw_call_post(struct fw_call *call, enum fw_message_kind kind, uint16_t peer)
 		.handle = handle,
 		.key = call->key,
 		.signature = call->signature,
+		.mismatch = collective->mismatch,
 	};
 	return letter;
 }
@@ -104,7 +105,8 @@ take_message(struct fw_member *member, const struct fw_txn *request)
 
 	if (!fw_message_read(request, &message) || message.outcome >= FW_OUTCOMES)
 		return false;
-	if (message.kind == FW_MESSAGE_READY || message.kind == FW_MESSAGE_ABORT)
+	if (message.kind == FW_MESSAGE_READY || message.kind == FW_MESSAGE_ABORT ||
+	    message.kind == FW_MESSAGE_ROLL_CALL)
 		hear_from_member(member, &message, request->header.src);
 	else if (message.kind != FW_MESSAGE_END)
 		return message.kind == FW_MESSAGE_PROBE;
@@ -270,6 +272,7 @@ fw_member_start(struct fw_member *member, struct fw_group *group, struct fw_coll
 		return fw_fail(error, "%d collectives are under way already", FW_MAX_COLLECTIVES);
 	collective->outcome = FW_DONE;
 	collective->culprit = FW_NONE;
+	collective->mismatch = (struct fw_mismatch){0};
 	collective->busy_retries = 0;
 	/* All-to-all has nothing to combine or to copy, so its data goes straight to each member.
 	 */

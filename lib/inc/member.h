@@ -24,6 +24,13 @@ enum fw_outcome {
 	FW_OUTCOMES,
 };
 
+/* How the culprit's arguments differ from another member's. As on the wire. */
+struct fw_mismatch {
+	uint64_t values[2]; /* the culprit's, and the other's */
+	uint32_t other;	    /* an ID */
+	uint32_t argument;  /* which one: see fw_collective_explain() */
+};
+
 struct fw_member;
 struct fw_group;
 
@@ -51,7 +58,8 @@ struct fw_collective {
 	void (*done)(struct fw_collective *collective);
 
 	enum fw_outcome outcome;
-	uint32_t culprit;      /* a rank, or FW_NONE */
+	uint32_t culprit; /* a rank, or FW_NONE */
+	struct fw_mismatch mismatch;
 	uint32_t busy_retries; /* times that a full engine sent it back */
 	bool used_switch;
 };

@@ -9,8 +9,7 @@
  */
 #pragma once
 
-#include "pod/pod.h"
-#include "ualink/txn.h"
+#include "inc/member.h"
 
 #define FW_INC_MESSAGE 0x2c /* a vendor write */
 #define FW_STATUS_BUSY 9    /* a reserved status, in answer to a message only */
@@ -38,7 +37,8 @@ enum fw_message_kind {
 	/* Between members. */
 	FW_MESSAGE_READY, /* here is my window */
 	FW_MESSAGE_ABORT,
-	FW_MESSAGE_PROBE, /* only its response matters */
+	FW_MESSAGE_PROBE,     /* only its response matters */
+	FW_MESSAGE_ROLL_CALL, /* goes round the ring twice; `rank` counts its hops */
 };
 
 /* What all members must agree on. Parts that the type does not use are zero. */
@@ -66,7 +66,8 @@ struct fw_message {
 	uint64_t first_byte, bytes; /* this plane's stripe of each part */
 	uint64_t address;	    /* of a primitive */
 	struct fw_signature signature;
-	uint8_t reserved[40];
+	struct fw_mismatch mismatch;
+	uint8_t reserved[16];
 	struct fw_id_set members;
 };
 

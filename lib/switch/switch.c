@@ -112,7 +112,7 @@ fw_switch_refuse(struct fw_switch_core *core, struct fw_txn *txn, enum fw_status
 	}
 }
 
-FW_INLINE bool
+static bool
 route(struct fw_switch_core *core, struct fw_txn *txn)
 {
 	uint16_t port = fw_next_hop(&core->next_hops, &txn->header);
@@ -144,19 +144,48 @@ static void
 deliver(struct fw_node *node, struct fw_txn_list *burst)
 {
 	struct fw_switch_core *core = core_of(node);
-	uint64_t forwarded = 0;
+	const fw_time now = node->now;
 
 	fw_pipeline_run(node->config->pipeline, core, burst);
-	FW_TXN_FOREACH(txn, burst)
-		forwarded += route(core, txn);
-	core->counters.forwarded += forwarded;
+	core->counters.forwarded += burst->count;
+	FW_TXN_FOREACH(txn, burst) {
+		struct fw_link *link = core->direct[txn->header.dst];
+
+		if (fw_likely(link != NULL && link->usable == FW_ALL_KINDS)) {
+			fw_egress_push(&link->egress, txn, now);
+			fw_link_activate(link);
+		} else if (!route(core, txn)) {
+			core->counters.forwarded--;
+		}
+	}
 }
 
+/* Transactions leave in runs that came together, and a run is freed at once. */
 static void
 retire(struct fw_node *node, struct fw_txn_list *gone)
 {
-	FW_TXN_FOREACH(txn, gone)
-		release(core_of(node), txn);
+	for (struct fw_txn *first = gone->head, *next; first != NULL; first = next) {
+		struct fw_link *link =
+			first->credit.port == FW_NO_PORT ? NULL : node->link_at[first->credit.port];
+		uint32_t count = 1, beats = first->credit.beats;
+		struct fw_txn *last = first;
+
+		next = first->next;
+		if (link == NULL) {
+			release(core_of(node), first);
+			continue;
+		}
+		for (; next != NULL && fw_credits_are_alike(&next->credit, &first->credit);
+		     next = next->next) {
+			count++;
+			beats += next->credit.beats;
+			last = next;
+		}
+		fw_ledger_free_many(&link->ledger, &first->credit, count, beats);
+		fw_link_activate(link);
+		last->next = node->pool.free;
+		node->pool.free = first;
+	}
 }
 
 static void
@@ -309,6 +338,11 @@ fw_switch_add_core(struct fw_switch *sw, uint32_t number, const struct fw_node_s
 	if (fw_node_init(&core->node, &ops, setup, &sw->config->pipeline->schedule,
 			 has_engine ? fw_engine_buffers(sw->config) : 0, error) < 0)
 		return NULL;
+	for (uint16_t id = 0; id < FW_MAX_ACCELERATORS; id++) {
+		const struct fw_index_list *ports = fw_routes_to(&sw->config->routes, id);
+
+		core->direct[id] = ports->count == 1 ? core->node.link_at[ports->items[0]] : NULL;
+	}
 	if (has_engine) {
 		sw->engine_host = fw_switch_as_host;
 		sw->engine = fw_engine_create(&core->node, sw->ports, &sw->engine_host, error);

@@ -39,6 +39,8 @@ struct fw_switch_core {
 	struct fw_waker *waker;
 	uint64_t unflushed; /* bit n: the mailbox to core n has a backlog */
 	struct fw_switch_counters counters;
+	/* By destination: its only next hop, if this core has that link. */
+	struct fw_link *direct[FW_MAX_ACCELERATORS];
 };
 
 struct fw_switch {

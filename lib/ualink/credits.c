@@ -62,7 +62,7 @@ fw_ledger_grant(struct fw_credit_ledger *ledger)
 		int32_t *owed = ledger->owed.of[which], count;
 		unsigned int stock = FW_POOL, bits = count_bits(which);
 
-		if (owed[FW_POOL] != ledger->owed_total[which]) {
+		if (owed[FW_POOL] < (1 << bits) - 1 && owed[FW_POOL] != ledger->owed_total[which]) {
 			for (unsigned int vc = 0; vc < FW_CHANNELS; vc++)
 				stock = owed[vc] > owed[stock] ? vc : stock;
 			if (stock != FW_POOL)

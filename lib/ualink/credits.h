@@ -55,13 +55,31 @@ fw_ledger_owes(const struct fw_credit_ledger *ledger)
 	return (total[0] | total[1] | total[2] | total[3]) != 0;
 }
 
+/* Whether two transactions hold credits of one link, kind and stock. */
+FW_INLINE bool
+fw_credits_are_alike(const struct fw_txn_credit *a, const struct fw_txn_credit *b)
+{
+	return memcmp(a, b, offsetof(struct fw_txn_credit, beats)) == 0;
+}
+
+/* Frees the buffers of `count` transactions whose credits are alike, and which have `beats` in all.
+ */
+FW_INLINE void
+fw_ledger_free_many(struct fw_credit_ledger *ledger, const struct fw_txn_credit *credit,
+		    uint32_t count, uint32_t beats)
+{
+	const unsigned int kind = credit->kind, stock = credit->stock;
+
+	ledger->owed.of[kind][stock] += count;
+	ledger->owed.of[FW_REQUEST_DATA + kind][stock] += beats;
+	ledger->owed_total[kind] += count;
+	ledger->owed_total[FW_REQUEST_DATA + kind] += beats;
+}
+
 FW_INLINE void
 fw_ledger_free(struct fw_credit_ledger *ledger, const struct fw_txn_credit *credit)
 {
-	ledger->owed.of[credit->kind][credit->stock]++;
-	ledger->owed.of[FW_REQUEST_DATA + credit->kind][credit->stock] += credit->beats;
-	ledger->owed_total[credit->kind]++;
-	ledger->owed_total[FW_REQUEST_DATA + credit->kind] += credit->beats;
+	fw_ledger_free_many(ledger, credit, 1, credit->beats);
 }
 
 /*

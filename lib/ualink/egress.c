@@ -49,6 +49,8 @@ serve_list(struct fw_txn_list *queue, struct fw_credit_wallet *wallet, struct fw
 		uint32_t beats = 0;
 
 		for (; paid.count < sure && bytes < budget; paid.count++, txn = txn->next) {
+			if (txn->header.beats > 0)
+				fw_txn_prefetch_payload(txn);
 			beats += txn->header.beats;
 			bytes += fw_txn_cost(txn);
 			txn->header.stock = FW_POOL;

@@ -7,8 +7,6 @@
 
 #include "ualink/node.h"
 
-#define ALL_KINDS ((1 << FW_TXN_KINDS) - 1)
-
 static const char *const kind_names[FW_TXN_KINDS] = {"request", "response"};
 
 static struct fw_identity
@@ -160,7 +158,7 @@ fw_link_update(struct fw_link *link)
 
 	if (up != link->up) {
 		link->up = up;
-		usable = up ? ALL_KINDS : 0;
+		usable = up ? FW_ALL_KINDS : 0;
 		fw_link_report(link, up ? FW_EVENT_LINK_UP : FW_EVENT_LINK_DOWN, 0, "%s",
 			       up ? "" : "the TL channel went offline");
 	}

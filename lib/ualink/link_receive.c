@@ -238,7 +238,7 @@ take_batch(struct fw_link *link, const uint8_t *flits, unsigned int count)
 	tl_fault = fw_tl_parse(&link->parser, &stream, &burst);
 	if (fw_likely(tl_fault == NULL))
 		fw_tl_stream_suspend(&stream, &link->received_rest);
-	if (fw_unlikely(link->usable != (1 << FW_TXN_KINDS) - 1))
+	if (fw_unlikely(link->usable != FW_ALL_KINDS))
 		fw_link_update(link);
 	if (burst.head != NULL)
 		link->node->ops->deliver(link->node, &burst);
@@ -251,6 +251,7 @@ fw_link_receive(struct fw_link *link, const uint8_t *frame, size_t length)
 	const uint8_t *body = fw_carrier_find(frame, length);
 	struct fw_carrier carrier;
 	const char *fault = NULL;
+	bool was_offline;
 
 	if (fw_unlikely(body == NULL || link->state == FW_LINK_FAULT)) {
 		link->counters.foreign_frames++;
@@ -269,6 +270,7 @@ fw_link_receive(struct fw_link *link, const uint8_t *frame, size_t length)
 		return;
 	if (fw_unlikely((carrier.flags ^ link->session.peer_flags) & FW_CARRIER_ROWS_BY_SOURCE))
 		fault = "the carrier's flags changed within a session";
+	was_offline = link->encoder.announced && !link->handshake.takes_tl;
 	for (unsigned int first = 0; first < carrier.count && fault == NULL;
 	     first += FW_MAX_FRAME_FLITS)
 		fault = take_batch(link, carrier.flits + first * FW_FLIT,
@@ -277,5 +279,9 @@ fw_link_receive(struct fw_link *link, const uint8_t *frame, size_t length)
 		link->counters.violations++;
 		fw_link_report(link, FW_EVENT_VIOLATION, 0, "%s", fault);
 		fw_link_restart(link, 0, "the far end broke the protocol");
+	} else if (fw_unlikely(was_offline && link->handshake.takes_tl)) {
+		/* TL flits were discarded meanwhile, so the ends no longer agree on credits or on
+		 * owed halves. */
+		fw_link_restart(link, 0, "the TL channel came back online");
 	}
 }

@@ -87,6 +87,10 @@ admit(struct fw_tl_parser *parser, struct chain *chain, enum fw_txn_kind kind)
 	if (fw_unlikely(txn->next == NULL))
 		txn->next = fw_txn_pool_extend(parser->pool);
 	chain->fresh = txn->next;
+	/* The buffers have left the first-level cache since they were last used. */
+	__builtin_prefetch(chain->fresh->next, 1);
+	if (beats > 0)
+		fw_txn_prefetch_payload(txn);
 	if (fw_likely(stock == FW_POOL))
 		return tally_of(1, kind) + tally_of(beats, FW_REQUEST_DATA + kind) +
 		       tally_of(1, TALLY_FIELDS + kind);

@@ -19,6 +19,8 @@ enum fw_txn_kind {
 	FW_TXN_KINDS,
 };
 
+#define FW_ALL_KINDS ((1 << FW_TXN_KINDS) - 1) /* as a set */
+
 enum fw_command {
 	FW_READ = 0x03,
 	FW_FIRST_WITH_DATA = 0x20,
@@ -173,6 +175,14 @@ fw_txn_put(struct fw_txn_pool *pool, struct fw_txn *txn)
 {
 	txn->next = pool->free;
 	pool->free = txn;
+}
+
+FW_INLINE void
+fw_txn_prefetch_payload(const struct fw_txn *txn)
+{
+#pragma GCC unroll 4
+	for (unsigned int beat = 0; beat < FW_MAX_BEATS; beat++)
+		__builtin_prefetch(txn->payload + beat * FW_BEAT);
 }
 
 #define FW_FIELD_COST 8
