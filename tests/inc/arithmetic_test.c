@@ -1,0 +1,196 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* Results on one switch equal the reference, bit for bit. */
+#include <math.h>
+
+#include "inc/trial.h"
+#include "reduce/reference.h"
+
+#define MANY_RANKS "accelerators.0.name=gpu[0-63]", "links.0.from=gpu[0-63]"
+
+static const uint64_t counts[] = {0, 1, 7, 1003};
+static const uint32_t team_sizes[] = {1, 3, 8};
+
+static void
+try_every_size(const struct team *team, struct recipe recipe)
+{
+	for (size_t index = 0; index < 2 * FW_COUNT(counts); index++) {
+		recipe.count = counts[index / 2];
+		recipe.in_place = index % 2;
+		recipe.root = ++recipe.seed % team->ranks;
+		try_recipe(team, &recipe);
+	}
+}
+
+static void
+try_every_reduction(enum fw_collective_type type, enum fw_algorithm algorithm)
+{
+	struct rig *rig = rig_open(rig_star, NULL, 1);
+	struct recipe recipe = {.type = type, .algorithm = algorithm};
+
+	for (size_t size = 0; size < FW_COUNT(team_sizes); size++) {
+		const struct team *team = rig_team(rig, NULL, team_sizes[size]);
+
+		for (recipe.dtype = 0; recipe.dtype < FW_DTYPES; recipe.dtype++) {
+			for (recipe.op = 0; fw_op_applies(recipe.dtype, recipe.op); recipe.op++) {
+				recipe.seed += 101;
+				try_every_size(team, recipe);
+			}
+		}
+	}
+	assert_int_equal(rig_close(rig).reduced_bytes > 0, algorithm == FW_ALGORITHM_SWITCH);
+}
+
+static void
+the_switch_does_every_reduction(void **state FW_UNUSED)
+{
+	for (enum fw_collective_type type = 0; fw_collective_reduces(type); type++)
+		try_every_reduction(type, FW_ALGORITHM_SWITCH);
+}
+
+static void
+the_ring_does_every_reduction(void **state FW_UNUSED)
+{
+	for (enum fw_collective_type type = 0; fw_collective_reduces(type); type++)
+		try_every_reduction(type, FW_ALGORITHM_RING);
+}
+
+static void
+data_moves_unchanged(void **state FW_UNUSED)
+{
+	struct rig *rig = rig_open(rig_star, NULL, 1);
+
+	for (size_t size = 0; size < FW_COUNT(team_sizes); size++) {
+		const struct team *team = rig_team(rig, NULL, team_sizes[size]);
+
+		for (enum fw_collective_type type = FW_ALL_GATHER; type <= FW_BARRIER; type++) {
+			for (enum fw_dtype dtype = 0; dtype < FW_DTYPES; dtype++) {
+				try_every_size(team, (struct recipe){type, FW_ALGORITHM_SWITCH,
+								     .dtype = dtype});
+				try_every_size(team, (struct recipe){type, FW_ALGORITHM_RING,
+								     .dtype = dtype});
+			}
+		}
+	}
+	rig_close(rig);
+}
+
+static void
+try_large_sums(struct rig *rig)
+{
+	const struct team *eight = rig_team(rig, NULL, 8), *many = rig_team(rig, NULL, 64);
+
+	try_recipe(eight, &(struct recipe){.dtype = FW_FP32, .count = 1000003});
+	try_recipe(eight, &(struct recipe){.dtype = FW_BF16, .count = 1000003, .in_place = true});
+	try_recipe(many, &(struct recipe){.dtype = FW_FP32, .count = 1003, .in_place = true});
+	try_recipe(many, &(struct recipe){.dtype = FW_BF16, .count = 1003});
+}
+
+static void
+long_sums_and_wide_ones(void **state FW_UNUSED)
+{
+	struct rig *rig = rig_open(rig_star, SETTINGS(MANY_RANKS), 1);
+
+	try_large_sums(rig);
+	rig_close(rig);
+}
+
+static void
+results_stay_exact_under_loss(void **state FW_UNUSED)
+{
+	struct rig *rig = rig_open(rig_star, SETTINGS(MANY_RANKS, "links.0.impair.loss=1%"), 7);
+	struct fw_random random = {20};
+
+	for (int pick = 0; pick < 20; pick++) {
+		struct recipe recipe = {.seed = pick, .in_place = pick % 2};
+
+		recipe.dtype = fw_random_below(&random, FW_DTYPES);
+		recipe.count =
+			counts[pick % 4 < 2 ? 3 : fw_random_below(&random, FW_COUNT(counts))];
+		do
+			recipe.op = fw_random_below(&random, FW_REDUCE_OPS);
+		while (!fw_op_applies(recipe.dtype, recipe.op));
+		try_recipe(rig_team(rig, NULL, team_sizes[(pick + 1) % 3]), &recipe);
+	}
+	try_large_sums(rig);
+	rig_close(rig);
+}
+
+/* Every element of rank r is `values[r]`. Returns the mean of the result, which all must share. */
+static double
+reduce_values(const struct team *team, const struct recipe *recipe, const double *values)
+{
+	struct trial *trial = trial_create(team, recipe);
+	const size_t size = fw_dtype_size(recipe->dtype);
+	const uint8_t *first = trial->calls[0].collective.output;
+	double mean = 0;
+
+	for (uint32_t rank = 0; rank < team->ranks; rank++) {
+		for (size_t at = 0; at < trial->input_bytes; at += size)
+			reference_encode(recipe->dtype, values[rank],
+					 (uint8_t *)trial->calls[rank].collective.output + at);
+	}
+	trial_start(trial);
+	rig_wait(team->rig);
+	for (uint32_t rank = 0; rank < team->ranks; rank++) {
+		assert_outcome(team, rank, &trial->calls[rank], FW_DONE);
+		assert_memory_equal(trial->calls[rank].collective.output, first,
+				    trial->output_bytes);
+	}
+	for (size_t at = 0; at < trial->output_bytes; at += size) {
+		if (recipe->rounding == FW_ROUND_NEAREST)
+			assert_memory_equal(first + at, first, size);
+		mean += reference_decode(recipe->dtype, first + at);
+	}
+	trial_destroy(trial);
+	return mean / (double)recipe->count;
+}
+
+static void
+nan_wins_min_and_max_from_any_rank(void **state FW_UNUSED)
+{
+	struct rig *rig = rig_open(rig_star, NULL, 1);
+	const struct team *team = rig_team(rig, NULL, 4);
+	struct recipe recipe = {.count = 67, .in_place = true};
+
+	for (unsigned int variant = 0; variant < 16; variant++) {
+		double values[] = {1, 2, 3, 4};
+
+		values[variant % 4] = NAN;
+		recipe.op = variant / 4 % 2 ? FW_OP_MIN : FW_OP_MAX;
+		recipe.algorithm = variant / 8;
+		for (recipe.dtype = FW_FP8E4M3; recipe.dtype < FW_DTYPES; recipe.dtype++)
+			assert_true(isnan(reduce_values(team, &recipe, values)));
+	}
+	rig_close(rig);
+}
+
+static void
+bf16_is_rounded_once(void **state FW_UNUSED)
+{
+	static const double values[] = {256, 1, 1, 1};
+	struct rig *rig = rig_open(rig_star, NULL, 1);
+	const struct team *team = rig_team(rig, NULL, 4);
+	struct recipe recipe = {.dtype = FW_BF16, .count = 20000, .in_place = true};
+
+	assert_true(reduce_values(team, &recipe, values) == 260);
+	/* Half go down to 258, and half up. The mean's deviation is 0.007. */
+	recipe.rounding = FW_ROUND_STOCHASTIC;
+	assert_true(fabs(reduce_values(team, &recipe, values) - 259) < 0.05);
+	rig_close(rig);
+}
+
+int
+main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(the_switch_does_every_reduction),
+		cmocka_unit_test(the_ring_does_every_reduction),
+		cmocka_unit_test(data_moves_unchanged),
+		cmocka_unit_test(long_sums_and_wide_ones),
+		cmocka_unit_test(results_stay_exact_under_loss),
+		cmocka_unit_test(nan_wins_min_and_max_from_any_rank),
+		cmocka_unit_test(bf16_is_rounded_once),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}

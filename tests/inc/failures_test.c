@@ -1,0 +1,225 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* Members that disagree, never come, die or give up. */
+#include "inc/trial.h"
+
+#define RANKS 8
+#define ODD 2
+#define TIMEOUT (300 * FW_US)
+/* For the news to travel once the timeout has passed. */
+#define GRACE (50 * FW_US)
+
+static const char *const pods[] = {rig_star, rig_planes, rig_two_tiers};
+
+typedef void scenario(const struct team *team, struct recipe recipe);
+
+static void
+in_every_pod(scenario *play, const char *const *settings)
+{
+	for (unsigned int variant = 0; variant < 2 * FW_COUNT(pods); variant++) {
+		struct rig *rig = rig_open(pods[variant % FW_COUNT(pods)], settings, 1);
+
+		play(rig_team(rig, NULL, RANKS),
+		     (struct recipe){.algorithm = variant / FW_COUNT(pods),
+				     .dtype = FW_FP32,
+				     .count = 1000});
+		rig_close(rig);
+	}
+}
+
+static struct trial *
+impatient_trial(const struct team *team, const struct recipe *recipe)
+{
+	struct trial *trial = trial_create(team, recipe);
+
+	for (uint32_t rank = 0; rank < team->ranks; rank++)
+		trial->calls[rank].collective.timeout = TIMEOUT;
+	return trial;
+}
+
+static void
+assert_others_blame_odd_rank(const struct trial *trial, enum fw_outcome outcome, fw_time within)
+{
+	const struct team *team = trial->team;
+	/* Neighbours on a ring cannot tell which of them is odd, so both are named. */
+	const bool names_a_pair =
+		outcome == FW_MISMATCH && trial->recipe.algorithm == FW_ALGORITHM_RING;
+	struct fw_error error;
+
+	for (uint32_t rank = 0; rank < team->ranks; rank++) {
+		const struct call *call = &trial->calls[rank];
+
+		if (rank == ODD)
+			continue;
+		assert_outcome(team, rank, call, outcome);
+		fw_collective_explain(team->groups[rank], &call->collective, &error);
+		if ((call->collective.culprit != ODD && !names_a_pair) ||
+		    strstr(error.text, "rank 2 (gpu2)") == NULL)
+			fail_msg("%u switches, algorithm %d: rank %u says: %s",
+				 team->rig->pod->node_count - RANKS, trial->recipe.algorithm, rank,
+				 error.text);
+		assert_in_range(call->ended_at - call->started_at, 0, within);
+	}
+}
+
+static void
+disagree(const struct team *team, struct recipe recipe)
+{
+	enum {
+		COUNT,
+		DTYPE,
+		OP,
+		ROOT,
+		TYPE,
+		DIFFERENCES
+	};
+
+	for (int difference = 0; difference < DIFFERENCES; difference++) {
+		struct trial *trial;
+		struct fw_collective *odd;
+
+		recipe.type = difference == ROOT ? FW_REDUCE : FW_ALL_REDUCE;
+		trial = impatient_trial(team, &recipe);
+		odd = &trial->calls[ODD].collective;
+		odd->count -= difference == COUNT ? 2 : 0;
+		odd->reduction.dtype = difference == DTYPE ? FW_INT32 : recipe.dtype;
+		odd->reduction.op = difference == OP ? FW_OP_MAX : recipe.op;
+		odd->root = difference == ROOT;
+		odd->type = difference == TYPE ? FW_BROADCAST : recipe.type;
+		trial_start(trial);
+		rig_wait(team->rig);
+		assert_others_blame_odd_rank(trial, FW_MISMATCH, TIMEOUT);
+		assert_outcome(team, ODD, &trial->calls[ODD], FW_MISMATCH);
+		trial_destroy(trial);
+		try_recipe(team, &recipe);
+	}
+}
+
+static void
+a_member_that_disagrees_is_named_and_the_group_lives_on(void **state FW_UNUSED)
+{
+	in_every_pod(disagree, NULL);
+}
+
+static void
+stay_away(const struct team *team, struct recipe recipe)
+{
+	for (recipe.type = 0; recipe.type <= FW_BARRIER; recipe.type++) {
+		struct trial *trial = impatient_trial(rig_team(team->rig, NULL, RANKS), &recipe);
+
+		for (uint32_t rank = 0; rank < RANKS; rank++) {
+			if (rank != ODD)
+				trial_start_rank(trial, rank);
+		}
+		rig_wait(team->rig);
+		assert_others_blame_odd_rank(trial, FW_MISSING, TIMEOUT + GRACE);
+		trial_destroy(trial);
+	}
+}
+
+static void
+a_member_that_never_comes_is_named(void **state FW_UNUSED)
+{
+	in_every_pod(stay_away, NULL);
+}
+
+static void
+die(const struct team *team, struct recipe recipe)
+{
+	static const uint16_t bystanders[] = {0, 4, 7};
+	struct trial *doomed, *other;
+
+	recipe.count = 200000;
+	doomed = impatient_trial(team, &recipe);
+	other = trial_create(rig_team(team->rig, bystanders, FW_COUNT(bystanders)), &recipe);
+	trial_start(doomed);
+	trial_start(other);
+	team->rig->under_way--; /* the dead one's never ends */
+	rig_wait(team->rig);
+	assert_others_blame_odd_rank(doomed, FW_MISSING, TIMEOUT + 2 * GRACE);
+	trial_check(other);
+	/* Its member may refer to its call until it is destroyed. */
+	fw_member_destroy(team->rig->members[ODD]);
+	team->rig->members[ODD] = NULL;
+	trial_destroy(doomed);
+	trial_destroy(other);
+}
+
+static void
+a_member_that_dies_is_named_and_other_groups_finish(void **state FW_UNUSED)
+{
+	in_every_pod(die,
+		     SETTINGS("faults.0={\"at\": \"8us\", \"node\": \"gpu2\", \"do\": \"crash\"}"));
+}
+
+static void
+give_up(const struct team *team, struct recipe recipe)
+{
+	/* Before the others have come, as they come, and midway. */
+	static const fw_time heads[] = {20 * FW_US, 0, 0}, delays[] = {0, 0, 8 * FW_US};
+
+	recipe.count = 200000;
+	for (size_t moment = 0; moment < FW_COUNT(delays); moment++) {
+		struct trial *trial = impatient_trial(team, &recipe);
+
+		trial_start_rank(trial, ODD);
+		if (delays[moment] == 0)
+			rig_cancel(team, ODD, &trial->calls[ODD]);
+		rig_pass(team->rig, heads[moment]);
+		for (uint32_t rank = 0; rank < RANKS; rank++) {
+			if (rank != ODD)
+				trial_start_rank(trial, rank);
+		}
+		rig_pass(team->rig, delays[moment]);
+		if (delays[moment] > 0)
+			rig_cancel(team, ODD, &trial->calls[ODD]);
+		rig_wait(team->rig);
+		for (uint32_t rank = 0; rank < RANKS; rank++)
+			assert_outcome(team, rank, &trial->calls[rank], FW_CANCELLED);
+		trial_destroy(trial);
+	}
+	recipe.count = 1000;
+	try_recipe(team, &recipe);
+}
+
+static void
+a_cancellation_reaches_every_member(void **state FW_UNUSED)
+{
+	in_every_pod(give_up, NULL);
+}
+
+static void
+come_late(const struct team *team, struct recipe recipe)
+{
+	struct trial *trial;
+
+	recipe.type = FW_BARRIER;
+	trial = trial_create(team, &recipe);
+	for (uint32_t rank = 0; rank < RANKS; rank++) {
+		assert_int_equal(team->rig->under_way, rank);
+		trial_start_rank(trial, rank);
+		rig_pass(team->rig, GRACE);
+	}
+	rig_wait(team->rig);
+	trial_check(trial);
+	trial_destroy(trial);
+}
+
+static void
+nobody_passes_a_barrier_before_the_last_has_come(void **state FW_UNUSED)
+{
+	in_every_pod(come_late, NULL);
+}
+
+int
+main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(a_member_that_disagrees_is_named_and_the_group_lives_on),
+		cmocka_unit_test(a_member_that_never_comes_is_named),
+		cmocka_unit_test(a_member_that_dies_is_named_and_other_groups_finish),
+		cmocka_unit_test(a_cancellation_reaches_every_member),
+		cmocka_unit_test(nobody_passes_a_barrier_before_the_last_has_come),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,195 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "inc/rig.h"
+
+#include <stdlib.h>
+
+#include "base/alloc.h"
+#include "config/config.h"
+#include "fabric/local_station.h"
+#include "sim/sim.h"
+
+#define POD(switches, links)                                                                   \
+	"{\"accelerators\": [{\"name\": \"gpu[0-7]\"}], \"switches\": [{\"name\": \"" switches \
+	"\"}], \"links\": [" links "]}"
+#define LINK(from, to) "{\"from\": \"" from "\", \"to\": \"" to "\"},"
+
+const char rig_star[] = POD("sw0", LINK("gpu[0-7]", "sw0"));
+const char rig_planes[] = POD("sw[0-2]", LINK("gpu[0-7]", "sw[0-2]"));
+const char rig_two_tiers[] =
+	POD("leaf[0-2],spine[0-1]", LINK("gpu[0-2]", "leaf0") LINK("gpu[3-6]", "leaf1")
+					    LINK("gpu7", "leaf2") LINK("leaf[0-2]", "spine[0-1]"));
+
+static struct fw_local_station *
+station_of(const struct rig *rig, uint16_t id)
+{
+	return fw_local_station(rig->fabric->stations[rig->pod->node_of_id[id]]);
+}
+
+/* Before a call on a member. */
+static void
+enter(const struct rig *rig, uint16_t id)
+{
+	struct fw_local_station *station = station_of(rig, id);
+
+	station->node->now = fw_sim_now(rig->sim);
+	station->station.wake(&station->station);
+}
+
+void
+rig_pass(struct rig *rig, fw_time time)
+{
+	rig->horizon += time;
+	assert_false(fw_sim_advance(rig->sim, rig->horizon));
+}
+
+struct rig *
+rig_open(const char *pod, const char *const *settings, uint64_t seed)
+{
+	const struct fw_fabric_options options = {.seed = seed,
+						  .entropy = seed,
+						  .duration = FW_NEVER,
+						  .serve = true,
+						  .isolated = true};
+	struct fw_config_options config = {.runtime = FW_RUNTIME_SIM, .settings = settings};
+	struct rig *rig = fw_calloc(1, sizeof(*rig));
+	struct fw_error error;
+
+	while (settings != NULL && settings[config.setting_count] != NULL)
+		config.setting_count++;
+	rig->pod = fw_config_parse("rig", pod, strlen(pod), &config, &error);
+	rig->fabric = rig->pod == NULL ? NULL : fw_fabric_create(rig->pod, &options, &error);
+	if (rig->fabric == NULL) {
+		print_error("%s\n", error.text);
+		abort();
+	}
+	rig->sim = fw_sim_create(rig->fabric);
+	for (uint32_t id = 0; id < rig->pod->accelerator_count; id++)
+		rig->members[id] = fw_member_create(station_of(rig, id)->accelerator);
+	while (fw_fabric_elapsed(rig->fabric, fw_sim_now(rig->sim)) == FW_NEVER)
+		rig_pass(rig, FW_US);
+	return rig;
+}
+
+struct fw_engine_counters
+rig_close(struct rig *rig)
+{
+	struct fw_engine_counters total = {0};
+
+	rig_pass(rig, FW_MS);
+	fw_fabric_stop(rig->fabric, fw_sim_now(rig->sim));
+	fw_sim_run(rig->sim, NULL);
+	for (uint32_t node = rig->pod->accelerator_count; node < rig->pod->node_count; node++) {
+#define ADD_COUNTER(name) total.name += fw_fabric_results(rig->fabric)->nodes[node].engine.name;
+		FW_ENGINE_COUNTERS(ADD_COUNTER)
+#undef ADD_COUNTER
+	}
+	for (struct team *team; (team = rig->teams) != NULL; free(team)) {
+		for (uint32_t rank = 0; rank < team->ranks; rank++)
+			fw_group_destroy(team->groups[rank]);
+		rig->teams = team->next;
+	}
+	for (uint32_t id = 0; id < rig->pod->accelerator_count; id++)
+		fw_member_destroy(rig->members[id]);
+	fw_fabric_destroy(rig->fabric);
+	fw_sim_destroy(rig->sim);
+	fw_pod_destroy(rig->pod);
+	free(rig);
+	assert_int_equal(total.engine_bytes_in_use, 0);
+	return total;
+}
+
+struct team *
+rig_team(struct rig *rig, const uint16_t *ids, uint32_t ranks)
+{
+	struct team *team = fw_calloc(1, sizeof(*team));
+	struct fw_error error;
+
+	*team = (struct team){.rig = rig, .ranks = ranks, .next = rig->teams};
+	rig->teams = team;
+	for (uint32_t rank = 0; rank < ranks; rank++)
+		team->ids[rank] = ids != NULL ? ids[rank] : rank;
+	for (uint32_t rank = 0; rank < ranks; rank++) {
+		team->groups[rank] = fw_group_create(rig->members[team->ids[rank]], team->ids,
+						     ranks, rig->team_count, &error);
+		if (team->groups[rank] == NULL)
+			fail_msg("%s", error.text);
+		assert_int_equal(fw_group_rank(team->groups[rank]), rank);
+	}
+	rig->team_count++;
+	return team;
+}
+
+struct fw_memory *
+rig_memory(const struct rig *rig, uint16_t id)
+{
+	return &station_of(rig, id)->accelerator->memory;
+}
+
+uint32_t
+rig_leaf_of(const struct rig *rig, uint16_t id)
+{
+	return station_of(rig, id)->station.ends[0]->link->nodes[1];
+}
+
+static void
+done(struct fw_collective *collective)
+{
+	struct call *call = FW_CONTAINER(collective, struct call, collective);
+
+	assert_true(call->ended_at == FW_NEVER);
+	call->ended_at = fw_sim_now(call->rig->sim);
+	call->rig->under_way--;
+}
+
+int
+rig_start(const struct team *team, uint32_t rank, struct call *call, struct fw_error *error)
+{
+	struct rig *rig = team->rig;
+
+	call->rig = rig;
+	call->started_at = fw_sim_now(rig->sim);
+	call->ended_at = FW_NEVER;
+	call->collective.done = done;
+	if (call->collective.timeout == 0)
+		call->collective.timeout = RIG_TIMEOUT;
+	enter(rig, team->ids[rank]);
+	if (fw_member_start(rig->members[team->ids[rank]], team->groups[rank], &call->collective,
+			    error) < 0)
+		return -1;
+	rig->under_way++;
+	return 0;
+}
+
+void
+rig_cancel(const struct team *team, uint32_t rank, struct call *call)
+{
+	enter(team->rig, team->ids[rank]);
+	fw_member_cancel(team->rig->members[team->ids[rank]], &call->collective);
+}
+
+void
+rig_wait(struct rig *rig)
+{
+	const fw_time give_up_at = rig->horizon + 5 * RIG_TIMEOUT;
+
+	while (rig->under_way > 0) {
+		if (rig->horizon > give_up_at)
+			fail_msg("%u calls hang", rig->under_way);
+		rig_pass(rig, FW_US);
+	}
+}
+
+void
+assert_outcome(const struct team *team, uint32_t rank, const struct call *call,
+	       enum fw_outcome outcome)
+{
+	const struct fw_collective *collective = &call->collective;
+	struct fw_error error = {"it succeeded"};
+
+	if (collective->outcome == outcome)
+		return;
+	if (collective->outcome != FW_DONE)
+		fw_collective_explain(team->groups[rank], collective, &error);
+	fail_msg("rank %u of %u, type %d, algorithm %d: outcome %d, not %d: %s", rank, team->ranks,
+		 collective->type, collective->algorithm, collective->outcome, outcome, error.text);
+}

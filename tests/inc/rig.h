@@ -1,0 +1,72 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* A simulated pod whose accelerators a test drives through their members. */
+#pragma once
+
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+
+#include "fabric/results.h"
+#include "inc/member.h"
+
+#define RIG_MOST_RANKS 64
+#define RIG_TIMEOUT (20 * FW_MS)
+#define SETTINGS(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+/* Each has gpu0 to gpu7. Two tiers have gpu[0-2], gpu[3-6] and gpu7 on three leaves. */
+extern const char rig_star[], rig_planes[], rig_two_tiers[];
+
+struct rig {
+	struct fw_pod *pod;
+	struct fw_fabric *fabric;
+	struct fw_sim *sim;
+	fw_time horizon;
+	struct fw_member *members[RIG_MOST_RANKS];
+	struct team *teams;
+	uint32_t team_count;
+	uint32_t under_way;
+};
+
+/* A group, as each of its members holds it. */
+struct team {
+	struct rig *rig;
+	uint32_t ranks;
+	uint16_t ids[RIG_MOST_RANKS];
+	struct fw_group *groups[RIG_MOST_RANKS];
+	struct team *next;
+};
+
+struct call {
+	struct fw_collective collective;
+	struct rig *rig;
+	fw_time started_at, ended_at;
+};
+
+/* Returns when the links are up. `settings` are as for --set and end with NULL, or are NULL. */
+struct rig *rig_open(const char *pod, const char *const *settings, uint64_t seed);
+
+/* Checks that no engine still holds a buffer, and returns the counters of all engines. */
+struct fw_engine_counters rig_close(struct rig *rig);
+
+/* With `ids` NULL, of the first accelerators. The rig owns it. */
+struct team *rig_team(struct rig *rig, const uint16_t *ids, uint32_t ranks);
+
+struct fw_memory *rig_memory(const struct rig *rig, uint16_t id);
+
+/* The first switch that an accelerator is linked to. */
+uint32_t rig_leaf_of(const struct rig *rig, uint16_t id);
+
+/* As fw_member_start(). It sets `done`, and a timeout if there is none. */
+int rig_start(const struct team *team, uint32_t rank, struct call *call, struct fw_error *error);
+void rig_cancel(const struct team *team, uint32_t rank, struct call *call);
+
+void rig_pass(struct rig *rig, fw_time time);
+
+/* Until every call has ended. */
+void rig_wait(struct rig *rig);
+
+void assert_outcome(const struct team *team, uint32_t rank, const struct call *call,
+		    enum fw_outcome outcome);

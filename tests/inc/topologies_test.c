@@ -1,0 +1,215 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* Collectives on planes, on two tiers, without an engine, and crowded on a small one. */
+#include "base/random.h"
+#include "inc/trial.h"
+
+#define TINY_ENGINE \
+	"switches.0.pipeline=[{\"stage\": \"collectives\", \"groups\": 2, \"memory\": \"64KiB\"}]"
+
+static const uint16_t shuffled[] = {5, 1, 7, 3, 0, 6, 2, 4};
+
+static void
+try_every_type(const struct team *team)
+{
+	static const struct recipe recipes[] = {
+		{.dtype = FW_FP32, .count = 20011},
+		{.dtype = FW_BF16, .count = 5003, .in_place = true},
+		{.dtype = FW_FP8E4M3, .op = FW_OP_AVG, .count = 1003},
+		{.dtype = FW_FP64, .op = FW_OP_PROD, .count = 7},
+		{.dtype = FW_INT8, .op = FW_OP_AVG, .count = 1},
+		{.dtype = FW_FP16},
+		{.dtype = FW_FP32, .count = 5003, .algorithm = FW_ALGORITHM_RING},
+	};
+
+	for (enum fw_collective_type type = 0; type <= FW_BARRIER; type++) {
+		for (size_t index = 0; index < FW_COUNT(recipes); index++) {
+			struct recipe recipe = recipes[index];
+
+			recipe.type = type;
+			recipe.seed = type + index;
+			recipe.root = recipe.seed % team->ranks;
+			try_recipe(team, &recipe);
+		}
+	}
+}
+
+/* In ID order, in another, and with only some of the pod. */
+static struct fw_engine_counters
+try_teams(const char *pod, const char *const *settings)
+{
+	struct rig *rig = rig_open(pod, settings, 1);
+
+	try_every_type(rig_team(rig, NULL, 8));
+	try_every_type(rig_team(rig, shuffled, 8));
+	try_every_type(rig_team(rig, shuffled, 3));
+	try_every_type(rig_team(rig, NULL, 2));
+	return rig_close(rig);
+}
+
+static void
+one_switch(void **state FW_UNUSED)
+{
+	assert_true(try_teams(rig_star, NULL).collectives > 0);
+}
+
+static void
+planes(void **state FW_UNUSED)
+{
+	assert_true(try_teams(rig_planes, NULL).collectives > 0);
+}
+
+static void
+two_tiers(void **state FW_UNUSED)
+{
+	assert_true(try_teams(rig_two_tiers, NULL).collectives > 0);
+}
+
+static void
+without_an_engine_the_ring_serves(void **state FW_UNUSED)
+{
+	assert_int_equal(try_teams(rig_star, SETTINGS("switches.0.pipeline=[]")).collectives, 0);
+	assert_int_equal(try_teams(rig_two_tiers, SETTINGS("switches.0.pipeline=[]")).collectives,
+			 0);
+}
+
+/* Each accelerator starts its groups in an order of its own, and some time apart. */
+static void
+crowd(const char *pod)
+{
+	enum {
+		GROUPS = 12,
+		RANKS = FW_COUNT(shuffled)
+	};
+	struct rig *rig = rig_open(pod, SETTINGS(TINY_ENGINE), 1);
+	struct trial *trials[GROUPS];
+	uint64_t retries = 0;
+
+	for (uint32_t group = 0; group < GROUPS; group++) {
+		const struct recipe recipe = {.type = group % (FW_BARRIER + 1),
+					      .dtype = FW_BF16,
+					      .count = 20011,
+					      .seed = group};
+
+		trials[group] =
+			trial_create(rig_team(rig, group % 2 ? shuffled : NULL, RANKS), &recipe);
+	}
+	for (uint32_t turn = 0; turn < GROUPS; turn++) {
+		for (uint32_t rank = 0; rank < RANKS; rank++)
+			trial_start_rank(trials[(turn + 5 * rank) % GROUPS], rank);
+		rig_pass(rig, FW_US);
+	}
+	rig_wait(rig);
+	for (uint32_t group = 0; group < GROUPS; group++) {
+		trial_check(trials[group]);
+		for (uint32_t rank = 0; rank < RANKS; rank++)
+			retries += trials[group]->calls[rank].collective.busy_retries;
+		trial_destroy(trials[group]);
+	}
+	assert_true(retries > 0);
+	assert_true(rig_close(rig).busy > 0);
+}
+
+static void
+a_full_engine_answers_busy_and_all_finish(void **state FW_UNUSED)
+{
+	crowd(rig_star);
+	crowd(rig_planes);
+	crowd(rig_two_tiers);
+}
+
+static void
+one_group_may_have_many_under_way(void **state FW_UNUSED)
+{
+	struct rig *rig = rig_open(rig_star, NULL, 1);
+	const struct team *team = rig_team(rig, NULL, 4);
+	struct trial *trials[FW_MAX_COLLECTIVES];
+	struct call extra = {.collective.type = FW_BARRIER};
+	struct fw_error error;
+
+	for (uint32_t index = 0; index < FW_COUNT(trials); index++) {
+		trials[index] =
+			trial_create(team, &(struct recipe){index % (FW_BARRIER + 1), index % 2,
+							    FW_FP32, .count = 3001, .seed = index});
+		trial_start(trials[index]);
+	}
+	assert_int_equal(rig_start(team, 0, &extra, &error), -1);
+	rig_wait(rig);
+	for (uint32_t index = 0; index < FW_COUNT(trials); index++) {
+		trial_check(trials[index]);
+		trial_destroy(trials[index]);
+	}
+	rig_close(rig);
+}
+
+/* Of sums whose every bit depends on the order of the terms, or on the noise that rounds them. */
+static uint64_t
+digest_of_sums(const char *pod, const char *const *settings, uint64_t seed)
+{
+	struct rig *rig = rig_open(pod, settings, seed);
+	const struct team *team = rig_team(rig, shuffled, FW_COUNT(shuffled));
+	struct fw_random lateness = {seed};
+	uint64_t digest = 0;
+
+	for (unsigned int variant = 0; variant < 4; variant++) {
+		struct trial *trial = trial_create(
+			team, &(struct recipe){FW_ALL_REDUCE, variant / 2,
+					       variant % 2 ? FW_BF16 : FW_FP32, FW_OP_SUM,
+					       FW_ROUND_STOCHASTIC, 30011, .any_inputs = true});
+
+		for (uint32_t turn = 0; turn < team->ranks; turn++) {
+			trial_start_rank(trial, (turn + seed) % team->ranks);
+			rig_pass(rig, fw_random_below(&lateness, 5 * FW_US));
+		}
+		rig_wait(rig);
+		for (uint32_t rank = 0; rank < team->ranks; rank++) {
+			assert_outcome(team, rank, &trial->calls[rank], FW_DONE);
+			assert_memory_equal(trial->spaces[rank] + trial->space_bytes / 2,
+					    trial->spaces[0] + trial->space_bytes / 2,
+					    trial->space_bytes / 2);
+		}
+		for (size_t at = 0; at < trial->space_bytes; at++)
+			digest = fw_mix(digest + trial->spaces[0][at]);
+		trial_destroy(trial);
+	}
+	rig_close(rig);
+	return digest;
+}
+
+static void
+results_depend_on_no_timing(void **state FW_UNUSED)
+{
+	const char *const pods[] = {rig_star, rig_planes, rig_two_tiers};
+	const char *const *const changes[] = {
+		NULL,
+		SETTINGS("links.0.impair={\"loss\": 0.02, \"duplicate\": 0.02, \"reorder\": 0.02}"),
+		SETTINGS("links.0.delay=3us", "links.0.mtu=1500"),
+		SETTINGS("switches.0.cores=3"),
+		SETTINGS("links.0.credits=2"),
+		SETTINGS(TINY_ENGINE),
+	};
+
+	for (size_t pod = 0; pod < FW_COUNT(pods); pod++) {
+		const uint64_t expected = digest_of_sums(pods[pod], NULL, 1);
+
+		for (size_t change = 0; change < FW_COUNT(changes); change++) {
+			if (digest_of_sums(pods[pod], changes[change], 2 + change) != expected)
+				fail_msg("change %zu alters the results of pod %zu", change, pod);
+		}
+	}
+}
+
+int
+main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(one_switch),
+		cmocka_unit_test(planes),
+		cmocka_unit_test(two_tiers),
+		cmocka_unit_test(without_an_engine_the_ring_serves),
+		cmocka_unit_test(a_full_engine_answers_busy_and_all_finish),
+		cmocka_unit_test(one_group_may_have_many_under_way),
+		cmocka_unit_test(results_depend_on_no_timing),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,39 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* One collective on every rank of a team, with seeded inputs and the reference's results. */
+#pragma once
+
+#include "inc/rig.h"
+
+struct recipe {
+	enum fw_collective_type type;
+	enum fw_algorithm algorithm;
+	enum fw_dtype dtype;
+	enum fw_reduce_op op;
+	enum fw_rounding rounding;
+	uint64_t count;
+	uint32_t root;
+	bool in_place;
+	bool any_inputs; /* also for the ring, whose result then cannot be checked */
+	uint64_t seed;
+};
+
+struct trial {
+	const struct team *team;
+	struct recipe recipe;
+	size_t part_bytes, input_bytes, output_bytes, space_bytes;
+	uint8_t *originals[RIG_MOST_RANKS];
+	uint8_t *spaces[RIG_MOST_RANKS]; /* the buffers, at odd addresses and between guards */
+	struct call calls[RIG_MOST_RANKS];
+};
+
+struct trial *trial_create(const struct team *team, const struct recipe *recipe);
+void trial_destroy(struct trial *trial);
+
+void trial_start_rank(struct trial *trial, uint32_t rank);
+void trial_start(struct trial *trial);
+
+/* Every rank succeeded, has the reference's result bit for bit, and had nothing else written. */
+void trial_check(const struct trial *trial);
+
+/* All of the above, in order. */
+void try_recipe(const struct team *team, const struct recipe *recipe);
