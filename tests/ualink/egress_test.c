@@ -8,8 +8,8 @@
 
 /* One output, with plenty of pool credits. */
 struct output {
-	struct fw_schedule schedule;
 	struct fw_egress egress;
+	struct fw_schedule schedule;
 	struct codec *codec;
 	fw_time now;
 	uint32_t sent[FW_MAX_CLASSES][FW_TXN_KINDS];
