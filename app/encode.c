@@ -29,7 +29,7 @@ write_capture(struct fw_input *input, const char *path, uint32_t mtu, struct fw_
 
 	if (writer == NULL)
 		return -1;
-	encoder = fw_encoder_create(writer, mtu, 0);
+	encoder = fw_encoder_create(writer, mtu);
 	while ((result = fw_entry_read(&lines, &entry)) > 0)
 		fw_encoder_add(encoder, &entry.txn, entry.time);
 	fw_encoder_finish(encoder);

@@ -159,7 +159,7 @@ bring_up(struct fw_encoder *encoder)
 }
 
 static void
-init_end(struct fw_encoder *encoder, enum fw_txn_kind kind, uint16_t channel)
+init_end(struct fw_encoder *encoder, enum fw_txn_kind kind)
 {
 	struct end *end = &encoder->ends[kind];
 	struct fw_txn_list nothing = {0};
@@ -169,7 +169,6 @@ init_end(struct fw_encoder *encoder, enum fw_txn_kind kind, uint16_t channel)
 	end->address[FW_MAC_BYTES - 1] = 1 + kind;
 	end->carrier = (struct fw_carrier){
 		.flags = kind == FW_RESPONSE ? FW_CARRIER_ROWS_BY_SOURCE : 0,
-		.channel = channel,
 		.session = FIRST_SESSION + 1 + kind,
 		.peer_session = FIRST_SESSION + 1 + !kind,
 	};
@@ -186,14 +185,14 @@ init_end(struct fw_encoder *encoder, enum fw_txn_kind kind, uint16_t channel)
 }
 
 struct fw_encoder *
-fw_encoder_create(struct fw_capture_writer *writer, uint32_t mtu, uint16_t channel)
+fw_encoder_create(struct fw_capture_writer *writer, uint32_t mtu)
 {
 	struct fw_encoder *encoder = fw_calloc(1, sizeof(*encoder));
 
 	encoder->writer = writer;
 	encoder->flits_per_frame = fw_flits_per_frame(mtu);
-	init_end(encoder, FW_REQUEST, channel);
-	init_end(encoder, FW_RESPONSE, channel);
+	init_end(encoder, FW_REQUEST);
+	init_end(encoder, FW_RESPONSE);
 	return encoder;
 }
 

@@ -12,8 +12,7 @@
 struct fw_encoder;
 
 /* `writer` must outlive it. The link comes up at the time of the first transaction. */
-struct fw_encoder *fw_encoder_create(struct fw_capture_writer *writer, uint32_t mtu,
-				     uint16_t channel);
+struct fw_encoder *fw_encoder_create(struct fw_capture_writer *writer, uint32_t mtu);
 
 /* Copies a transaction that breaks no rule. Those of one kind and time share frames. */
 void fw_encoder_add(struct fw_encoder *encoder, const struct fw_txn *txn, fw_time since_1970);

@@ -13,6 +13,7 @@ struct fw_entry {
 	uint64_t address;
 	uint16_t length;
 	bool has_vc;
+	uint8_t hop; /* in a capture: 0 if it was seen leaving its source, or else more */
 };
 
 /*

@@ -29,12 +29,19 @@ read_some(struct fw_input *input, uint8_t *to, size_t room)
 	if (input->flush != NULL)
 		fw_output_flush(input->flush);
 	do {
-		count = read(input->descriptor, to, room);
+		count = input->read_at < 0 ? read(input->descriptor, to, room)
+					   : pread(input->descriptor, to, room, input->read_at);
 	} while (count < 0 && errno == EINTR);
 	if (count < 0)
 		input->failure = strerror(errno);
 	input->ended = count <= 0;
-	return FW_MAX(count, 0);
+	if (input->ended)
+		return 0;
+	if (input->read_at >= 0)
+		input->read_at += count;
+	if (input->copy != NULL)
+		fw_output_write(input->copy, to, count);
+	return count;
 }
 
 static size_t
@@ -140,8 +147,9 @@ detect_compression(struct fw_input *input, struct fw_error *error)
 	return memcmp(input->buffer, "\x1f\x8b", 2) == 0 ? start_inflating(input, error) : 0;
 }
 
-struct fw_input *
-fw_input_adopt(int descriptor, const char *name, struct fw_error *error)
+static struct fw_input *
+adopt(int descriptor, const char *name, int64_t read_at, struct fw_output *copy,
+      struct fw_error *error)
 {
 	struct fw_input *input;
 
@@ -152,6 +160,8 @@ fw_input_adopt(int descriptor, const char *name, struct fw_error *error)
 	input = fw_calloc(1, sizeof(*input));
 	input->name = fw_format("%s", name);
 	input->descriptor = descriptor;
+	input->read_at = read_at;
+	input->copy = copy;
 	input->buffer = fw_realloc(NULL, FW_INPUT_BUFFER + READ_SIZE, 1);
 	if (detect_compression(input, error) == 0)
 		return input;
@@ -161,12 +171,24 @@ fw_input_adopt(int descriptor, const char *name, struct fw_error *error)
 }
 
 struct fw_input *
-fw_input_open(const char *path, struct fw_error *error)
+fw_input_open_copying(const char *path, struct fw_output *copy, struct fw_error *error)
 {
 	if (strcmp(path, "-") == 0)
-		return fw_input_adopt(fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0), "standard input",
-				      error);
-	return fw_input_adopt(open(path, O_RDONLY | O_CLOEXEC), path, error);
+		return adopt(fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0), "standard input", -1, copy,
+			     error);
+	return adopt(open(path, O_RDONLY | O_CLOEXEC), path, -1, copy, error);
+}
+
+struct fw_input *
+fw_input_open(const char *path, struct fw_error *error)
+{
+	return fw_input_open_copying(path, NULL, error);
+}
+
+struct fw_input *
+fw_input_open_stored(int descriptor, const char *name, struct fw_error *error)
+{
+	return adopt(fcntl(descriptor, F_DUPFD_CLOEXEC, 0), name, 0, NULL, error);
 }
 
 void

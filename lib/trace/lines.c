@@ -110,7 +110,7 @@ step(struct scan *scan)
 static int
 refuse_end(struct fw_lines *lines, const char *cause)
 {
-	lines->cut_off = true;
+	lines->cut_off = lines->input->failure != NULL || lines->lines_passed < lines->line;
 	return fw_lines_refuse(lines, "%s",
 			       lines->input->failure != NULL ? lines->input->failure : cause);
 }

@@ -33,7 +33,7 @@ struct fw_lines {
 	uint64_t line; /* where the current object starts */
 	uint64_t lines_passed;
 	uint64_t objects;
-	bool cut_off; /* the last failure was that the input ends early */
+	bool cut_off; /* the last failure was that the input ends within a line */
 	json_t *object;
 	json_t *values[FW_KEYS]; /* NULL if absent or null */
 };

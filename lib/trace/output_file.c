@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "trace/paths.h"
 
 static int
 create_anew(const char *path)
@@ -34,15 +35,24 @@ struct fw_output *
 fw_output_open(const char *path, struct fw_error *error)
 {
 	bool standard = strcmp(path, "-") == 0;
-	int descriptor = standard ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0) : create_anew(path);
-	struct fw_output *output;
+	int descriptor;
 
+	if (fw_make_folders_for(path, error) < 0)
+		return NULL;
+	descriptor = standard ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0) : create_anew(path);
 	if (descriptor < 0) {
 		fw_fail(error, "%s: cannot be written: %s", path, strerror(errno));
 		return NULL;
 	}
-	output = fw_calloc(1, sizeof(*output));
-	output->path = fw_format("%s", standard ? "standard output" : path);
+	return fw_output_adopt(descriptor, standard ? "standard output" : path);
+}
+
+struct fw_output *
+fw_output_adopt(int descriptor, const char *name)
+{
+	struct fw_output *output = fw_calloc(1, sizeof(*output));
+
+	output->path = fw_format("%s", name);
 	output->descriptor = descriptor;
 	return output;
 }

@@ -17,9 +17,12 @@ struct fw_output {
 
 /*
  * An old file is unlinked and a new one made, so two processes that name one path never interleave.
- * Links, devices and FIFOs are just opened. "-" is standard output.
+ * Links, devices and FIFOs are just opened. Folders are made. "-" is standard output.
  */
 struct fw_output *fw_output_open(const char *path, struct fw_error *error);
+
+/* Takes an open descriptor over. */
+struct fw_output *fw_output_adopt(int descriptor, const char *name);
 
 void fw_output_write(struct fw_output *output, const void *bytes, size_t length);
 void fw_output_flush(struct fw_output *output);

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "trace/paths.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -34,4 +36,20 @@ fw_make_folders_for(const char *path, struct fw_error *error)
 		result = fw_make_folders(folder, error);
 	free(folder);
 	return result;
+}
+
+int
+fw_temporary_file(struct fw_error *error)
+{
+	const char *chosen = getenv("TMPDIR"),
+		   *folder = chosen != NULL && *chosen != '\0' ? chosen : "/tmp";
+	char *path = fw_format("%s/flitway-XXXXXX", folder);
+	int descriptor = mkostemp(path, O_CLOEXEC);
+
+	if (descriptor >= 0)
+		unlink(path);
+	else
+		fw_fail(error, "cannot make a temporary file in %s: %s", folder, strerror(errno));
+	free(path);
+	return descriptor;
 }

@@ -9,3 +9,6 @@ bool fw_would_overwrite(const char *output, const char *input);
 
 /* Makes the folders above a file that is to be written. */
 int fw_make_folders_for(const char *path, struct fw_error *error);
+
+/* A descriptor of a new file in TMPDIR that has no name, or -1. */
+int fw_temporary_file(struct fw_error *error);
