@@ -18,6 +18,9 @@ const struct command_option job_options[] = {
 	{"capture", "DIR", "write a pcap for each link, before impairment"},
 	{"capture-links", "NAMES", "capture only these links"},
 	{"dump", "DIR", "write each accelerator's final memory as NAME.bin"},
+	{"trace", "FILE", "replace the workloads with this capture or JSON lines"},
+	{"trace-out", "FILE", "write what came of the trace's requests, or its packets"},
+	{"expect", "FILE", "compare that with a golden file"},
 	{0},
 };
 
@@ -26,7 +29,13 @@ job_load(struct job *job, const struct arguments *arguments, enum fw_runtime run
 	 struct fw_error *error)
 {
 	const char **settings = fw_calloc(arguments->option_count, sizeof(*settings));
-	struct fw_config_options options = {.runtime = runtime, .settings = settings};
+	struct fw_config_options options = {
+		.runtime = runtime,
+		.settings = settings,
+		.trace = option_value(arguments, "trace"),
+		.trace_output = option_value(arguments, "trace-out"),
+		.trace_expect = option_value(arguments, "expect"),
+	};
 	const char *nodes = option_value(arguments, "node");
 
 	for (size_t index = 0; index < arguments->option_count; index++) {
@@ -48,7 +57,9 @@ job_load(struct job *job, const struct arguments *arguments, enum fw_runtime run
 					   error) < 0)
 			return fw_fail_within(error, "--node");
 	}
-	if (fw_config_check_files(job->pod, job->local, error) < 0)
+	if (fw_config_check_files(job->pod, job->local, error) < 0 ||
+	    fw_config_check_outputs(job->pod, job->local, &(struct fw_output_folders){0}, error) <
+		    0)
 		return -1;
 	return fw_config_settle_arrays(job->pod, job->local, error);
 }
@@ -99,7 +110,11 @@ job_prepare(struct job *job, const struct arguments *arguments, enum fw_runtime 
 	job->dump_directory = option_value(arguments, "dump");
 	if (job->dump_directory != NULL && fw_make_folders(job->dump_directory, error) < 0)
 		return fw_fail_within(error, "--dump");
-	return 0;
+	return fw_config_check_outputs(job->pod, job->local,
+				       &(struct fw_output_folders){job->dump_directory,
+								   options->capture_directory,
+								   job->captured},
+				       error);
 }
 
 enum exit_status
@@ -119,6 +134,8 @@ job_finish(const struct job *job, struct fw_fabric *fabric)
 			fprintf(stderr, "flitway: %s: %s\n", job->pod->workloads[index].name,
 				results->workloads[index].error);
 	}
+	if (results->notes != NULL)
+		fprintf(stderr, "flitway: %s\n", results->notes);
 	if (results->trouble != NULL)
 		fprintf(stderr, "flitway: %s\n", results->trouble);
 	if (written < 0)

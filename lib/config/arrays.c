@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* The files of collectives: inputs give the type and the count, and outputs may replace none. */
+/* The input files of collectives, which give the type and the count. */
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -144,121 +144,15 @@ probe_inputs(struct fw_pod_workload *workload, const bool *local, struct fw_erro
 	return status;
 }
 
-/* Where a path will lead once its missing folders are made. To be freed. */
-static char *
-resolve(const char *path)
-{
-	char *copy = fw_format("%s", path), *rest = copy;
-	char *resolved = fw_format("%s", *path == '/' ? "/" : ".");
-
-	for (const char *step; (step = strsep(&rest, "/")) != NULL;) {
-		char *longer = fw_format("%s/%s", resolved, step);
-		char *real = realpath(longer, NULL), *slash = strrchr(resolved, '/');
-
-		if (real == NULL && strcmp(step, "..") == 0 && slash != NULL) {
-			slash[slash == resolved] = '\0';
-		} else if (real != NULL || (*step != '\0' && strcmp(step, ".") != 0)) {
-			free(resolved);
-			resolved = fw_format("%s", real != NULL ? real : longer);
-		}
-		free(real);
-		free(longer);
-	}
-	free(copy);
-	return resolved;
-}
-
-/* A text that two paths share exactly if they name one file. To be freed. */
-static char *
-identity_of(const char *path, bool *is_folder)
-{
-	char *spelled = fw_format("%s%s", *path == '/' ? "" : "./", path);
-	char *resolved = resolve(spelled);
-	struct stat status;
-
-	free(spelled);
-	*is_folder = path[strlen(path) - 1] == '/';
-	if (stat(resolved, &status) < 0)
-		return resolved;
-	free(resolved);
-	*is_folder = S_ISDIR(status.st_mode);
-	return fw_format("%jx:%jx", (uintmax_t)status.st_dev, (uintmax_t)status.st_ino);
-}
-
-/* `taken` says, by identity, what each file is for. */
-static void
-take(json_t *taken, const char *path, const char *role)
-{
-	bool is_folder;
-	char *identity = identity_of(path, &is_folder), *text = fw_format("%s %s", role, path);
-
-	json_object_set_new_nocheck(taken, identity, json_string_nocheck(text));
-	free(identity);
-	free(text);
-}
-
-static json_t *
-all_inputs(const struct fw_pod *pod)
-{
-	json_t *taken = json_object();
-
-	take(taken, pod->path, "the pod file");
-	for (uint32_t node = 0; node < pod->accelerator_count; node++)
-		if (pod->nodes[node].load != NULL)
-			take(taken, pod->nodes[node].load, "the input");
-	for (uint32_t i = 0; i < pod->workload_count; i++) {
-		const struct fw_pod_workload *workload = &pod->workloads[i];
-		const char *input = workload->collective.input;
-
-		for (uint32_t rank = 0; input != NULL && rank < workload->from.count; rank++) {
-			char *path = fw_rank_path(input, rank);
-
-			take(taken, path, "the input");
-			free(path);
-		}
-	}
-	return taken;
-}
-
-static int
-take_output(json_t *taken, const char *pattern, uint32_t rank, struct fw_error *error)
-{
-	bool is_folder;
-	char *path = fw_rank_path(pattern, rank), *identity = identity_of(path, &is_folder);
-	const char *owner = json_string_value(json_object_get(taken, identity));
-	int status = 0;
-
-	if (owner != NULL)
-		status = fw_fail(error, "the output %s would replace %s", path, owner);
-	else if (is_folder)
-		status = fw_fail(error, "the output %s is a folder", path);
-	else
-		take(taken, path, "another output,");
-	free(identity);
-	free(path);
-	return status;
-}
-
-/* `taken` is made when it is first needed. */
 static int
 settle(const struct fw_pod *pod, struct fw_pod_workload *workload, const bool *local,
-       json_t **taken, struct fw_error *error)
+       struct fw_error *error)
 {
-	const struct fw_pod_collective *collective = &workload->collective;
 	bool has_local_member = false;
 
-	for (uint32_t rank = 0; rank < workload->from.count; rank++) {
-		if (!is_local(workload, local, rank))
-			continue;
-		has_local_member = true;
-		if (collective->output == NULL || !fw_workload_has_output(workload, rank))
-			continue;
-		if (*taken == NULL)
-			*taken = all_inputs(pod);
-		if (take_output(*taken, collective->output, rank, error) < 0)
-			return -1;
-	}
-	if (!has_local_member || collective->input == NULL)
+	for (uint32_t rank = 0; rank < workload->from.count; rank++)
+		has_local_member |= is_local(workload, local, rank);
+	if (!has_local_member || workload->collective.input == NULL)
 		return 0;
 	if (probe_inputs(workload, local, error) < 0)
 		return -1;
@@ -268,12 +162,8 @@ settle(const struct fw_pod *pod, struct fw_pod_workload *workload, const bool *l
 int
 fw_config_settle_arrays(struct fw_pod *pod, const bool *local, struct fw_error *error)
 {
-	json_t *taken = NULL;
-	int status = 0;
-
-	for (uint32_t i = 0; i < pod->workload_count && status == 0; i++)
-		if (settle(pod, &pod->workloads[i], local, &taken, error) < 0)
-			status = fw_fail_within(error, "%s: workloads.%u", pod->path, i);
-	json_decref(taken);
-	return status;
+	for (uint32_t i = 0; i < pod->workload_count; i++)
+		if (settle(pod, &pod->workloads[i], local, error) < 0)
+			return fw_fail_within(error, "%s: workloads.%u", pod->path, i);
+	return 0;
 }

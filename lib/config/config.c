@@ -97,7 +97,9 @@ load_pod(struct fw_loader *loader, struct fw_field root)
 		return fw_blame(fw_member(root, "links"));
 	if (load_times(loader, root) || fw_load_faults(loader, fw_member(root, "faults")))
 		return -1;
-	return fw_load_workloads(loader, fw_member(root, "workloads"));
+	if (fw_load_workloads(loader, fw_member(root, "workloads")) < 0)
+		return -1;
+	return fw_apply_trace_options(loader->pod, root.document->options, root.document->error);
 }
 
 struct fw_pod *

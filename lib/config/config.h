@@ -17,6 +17,9 @@ struct fw_config_options {
 	enum fw_runtime runtime;
 	const char *const *settings; /* PATH=VALUE, as given to --set; applied in order */
 	size_t setting_count;
+	/* --trace, which replaces the workloads before the settings apply; --trace-out; --expect.
+	 */
+	const char *trace, *trace_output, *trace_expect;
 };
 
 /* Opens no file but `path`; "-" is standard input. Release the pod with fw_pod_destroy(). */
@@ -42,10 +45,19 @@ int fw_config_check_files(const struct fw_pod *pod, const bool *local, struct fw
 
 /*
  * Takes each collective's `dtype` and `count` from the input files of its members in `local`
- * (NULL: all), which must agree, and checks that no output replaces an input. A pod with such
- * files needs this before it can run.
+ * (NULL: all), which must agree. A pod with such files needs this before it can run.
  */
 int fw_config_settle_arrays(struct fw_pod *pod, const bool *local, struct fw_error *error);
+
+/* Of --dump, --capture and --capture-links. Each may be NULL. */
+struct fw_output_folders {
+	const char *dumps, *captures;
+	const bool *captured;
+};
+
+/* Checks that no file which the nodes in `local` write is an input, or is written twice. */
+int fw_config_check_outputs(const struct fw_pod *pod, const bool *local,
+			    const struct fw_output_folders *folders, struct fw_error *error);
 
 /* A pod file with every default filled in and absolute paths. The caller owns the reference. */
 json_t *fw_config_to_json(const struct fw_pod *pod);

@@ -71,6 +71,10 @@ fw_document_open(struct fw_document *document, const char *text, size_t length)
 		fw_fail(document->error, "a pod file is one JSON object, in { and }");
 		return fail_at(document, 0, "");
 	}
+	/* The path is filled in later: it need not be UTF-8, and is not relative to the pod. */
+	if (options->trace != NULL)
+		json_object_set_new(document->root, "workloads",
+				    json_pack("[{ssss}]", "type", "trace", "file", "-"));
 	for (size_t i = 0; i < options->setting_count; i++)
 		if (fw_setting_apply(document->root, options->settings[i], document->error) < 0)
 			return fail_in_setting(document, options->settings[i]);

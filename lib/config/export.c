@@ -67,6 +67,14 @@ path_json(const char *prefix, const char *path)
 	return json;
 }
 
+static json_t *
+file_json(const char *path)
+{
+	if (path == NULL)
+		return NULL;
+	return strcmp(path, "-") == 0 ? json_string(path) : path_json("", path);
+}
+
 /* Takes over `names`. */
 static json_t *
 names_json(struct fw_names *names)
@@ -197,6 +205,10 @@ pipeline_json(const struct fw_pod *pod, const struct fw_pipeline *pipeline)
 		} else if (stage->kind == FW_STAGE_COLLECTIVES) {
 			set(json, "groups", count_json(pipeline->engine.groups));
 			set(json, "memory", text_json(fw_size_text(pipeline->engine.memory)));
+		} else if (stage->kind == FW_STAGE_MIRROR) {
+			set(json, "match", match_json(pod, &stage->rules->match));
+			set(json, "file", file_json(stage->file));
+			set(json, "sample", count_json(stage->sample));
 		} else {
 			set(json, "rules", rules_json(pod, stage, &pipeline->schedule));
 		}
@@ -351,13 +363,29 @@ set_traffic(json_t *json, const struct fw_pod *pod, const struct fw_pod_workload
 	set(json, "window", limit_json(workload->window, NULL));
 }
 
+static void
+set_trace(json_t *json, const struct fw_pod *pod, const struct fw_pod_trace *trace)
+{
+	set(json, "file", file_json(trace->file));
+	set(json, "timing", json_string(fw_timing_words[trace->recorded]));
+	set(json, "output", file_json(trace->output));
+	set(json, "expect", file_json(trace->expect));
+	if (trace->raw_link != FW_NONE)
+		set(json, "raw", json_string(pod->links[trace->raw_link].name));
+	set(json, "from", json_string(pod->nodes[trace->from].name));
+	if (trace->to != FW_NONE)
+		set(json, "to", json_string(pod->nodes[trace->to].name));
+}
+
 static json_t *
 workload_json(const struct fw_pod *pod, const struct fw_pod_workload *workload)
 {
 	json_t *json = json_pack("{ssss}", "name", workload->name, "type",
 				 fw_workload_words[workload->type]);
 
-	if (fw_workload_is_collective(workload))
+	if (workload->type == FW_WORKLOAD_TRACE)
+		set_trace(json, pod, &workload->trace);
+	else if (fw_workload_is_collective(workload))
 		set_collective(json, pod, workload);
 	else
 		set_traffic(json, pod, workload);

@@ -31,6 +31,7 @@ extern const char *const fw_stage_words[];
 extern const char *const fw_action_words[];
 extern const char *const fw_workload_words[];
 extern const char *const fw_pattern_words[];
+extern const char *const fw_timing_words[];
 
 /* Words for sets of commands, wider sets first, and the mask of each. */
 extern const char *const fw_command_words[];
@@ -49,6 +50,14 @@ int fw_read_collective(struct fw_loader *loader, struct fw_field field,
 /* What can be checked only once the type and the count are known. */
 int fw_check_collective(const struct fw_pod *pod, const struct fw_pod_workload *workload,
 			struct fw_error *error);
+
+int fw_read_trace(struct fw_loader *loader, struct fw_field field,
+		  struct fw_pod_workload *workload);
+int fw_apply_trace_options(struct fw_pod *pod, const struct fw_config_options *options,
+			   struct fw_error *error);
+
+/* A path beside the pod file, or "-". To be freed. */
+int fw_read_path(struct fw_loader *loader, struct fw_field field, char **path);
 
 /* Adds one to the pod's `pipelines`. */
 int fw_load_pipeline(struct fw_loader *loader, struct fw_field list);

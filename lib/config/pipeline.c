@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* A switch's stages, with their rules and classes. */
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -7,7 +8,7 @@
 #include "base/units.h"
 #include "config/loader.h"
 
-#define MAX_STAGES 16
+#define MAX_SAMPLE 1000000000
 #define MAX_RULES 1024
 #define MAX_MATCH_ITEMS 64
 #define MAX_WEIGHT 1000
@@ -38,8 +39,8 @@ const char *const fw_stage_words[] = {
 	[FW_STAGE_CLASSIFY] = "classify",
 	[FW_STAGE_COLLECTIVES] = "collectives",
 	[FW_STAGE_SCHEDULE] = "schedule",
+	[FW_STAGE_MIRROR] = "mirror",
 	FW_LATER,
-	"mirror",
 	"balance",
 	NULL,
 };
@@ -48,6 +49,7 @@ const char *const fw_action_words[] = {[false] = "allow", [true] = "deny", NULL}
 static const char *const rules_keys[] = {"stage", "rules", NULL};
 static const char *const schedule_keys[] = {"stage", "classes", NULL};
 static const char *const engine_keys[] = {"stage", "groups", "memory", NULL};
+static const char *const mirror_keys[] = {"stage", "match", "file", "sample", NULL};
 static const char *const class_keys[] = {"name", "weight", "priority", "rate", NULL};
 static const char *const filter_rule_keys[] = {"match", "action", NULL};
 static const char *const classify_rule_keys[] = {"match", "class", NULL};
@@ -71,6 +73,7 @@ static const struct stage_type {
 	[FW_STAGE_FILTER] = {rules_keys, read_filter_rule, true},
 	[FW_STAGE_CLASSIFY] = {rules_keys, read_classify_rule, false},
 	[FW_STAGE_COLLECTIVES] = {engine_keys, NULL, false},
+	[FW_STAGE_MIRROR] = {mirror_keys, NULL, true},
 	[FW_STAGE_SCHEDULE] = {schedule_keys, NULL, false},
 };
 
@@ -306,10 +309,45 @@ add_stage(struct fw_pipeline *pipeline, struct fw_field field)
 	return read_classes(fw_member(field, "classes"), &pipeline->schedule);
 }
 
+/* One in so many, or a share such as 0.1 or 10%. */
 static int
-read_rules(struct fw_loader *loader, struct fw_field list, const struct fw_schedule *schedule,
+read_sample(struct fw_field field, uint64_t *sample)
+{
+	const char *text = json_string_value(field.json);
+	double share;
+
+	*sample = 1;
+	if (text == NULL || fw_parse_chance(text, &share, field.document->error) < 0 ||
+	    share * MAX_SAMPLE < 1)
+		return fw_read_number(field, fw_between(1, MAX_SAMPLE), sample);
+	*sample = llround(1 / share);
+	if (fabs(share * (double)*sample - 1) > 0.05)
+		return fw_refuse(field, "a share is one in a whole number, such as 0.5 or 0.01");
+	return 0;
+}
+
+static int
+read_mirror(struct fw_loader *loader, struct fw_field field, struct fw_pod_stage *stage)
+{
+	stage->rule_count = 1;
+	stage->rules = fw_calloc(1, sizeof(*stage->rules));
+	if (fw_require(field, "file") ||
+	    fw_read_path(loader, fw_member(field, "file"), &stage->file) ||
+	    read_sample(fw_member(field, "sample"), &stage->sample) ||
+	    read_match(loader, fw_member(field, "match"), filter_match_keys, &stage->rules->match))
+		return -1;
+	loader->pod->responses_keep_source |= !fw_id_set_is_full(&stage->rules->match.to);
+	return 0;
+}
+
+static int
+read_rules(struct fw_loader *loader, struct fw_field field, const struct fw_schedule *schedule,
 	   struct fw_pod_stage *stage)
 {
+	struct fw_field list = fw_member(field, "rules");
+
+	if (stage->kind == FW_STAGE_MIRROR)
+		return read_mirror(loader, field, stage);
 	if (fw_expect_list(list, MAX_RULES) < 0)
 		return -1;
 	stage->rule_count = fw_item_count(list);
@@ -344,14 +382,14 @@ fw_load_pipeline(struct fw_loader *loader, struct fw_field list)
 	pod->pipelines = fw_grow(pod->pipelines, pod->pipeline_count, sizeof(*pod->pipelines));
 	pod->pipelines[pod->pipeline_count++] = pipeline;
 	pipeline->schedule = (struct fw_schedule){{{DEFAULT_CLASS, .weight = 1}}, .class_count = 1};
-	if (fw_expect_list(list, MAX_STAGES) < 0)
+	if (fw_expect_list(list, FW_MAX_STAGES) < 0)
 		return -1;
 	pipeline->stages = fw_calloc(fw_item_count(list) + 2, sizeof(*pipeline->stages));
 	for (size_t i = 0; i < fw_item_count(list); i++)
 		if (add_stage(pipeline, fw_item(list, i)) < 0)
 			return -1;
 	for (uint32_t i = 0; i < pipeline->stage_count; i++)
-		if (read_rules(loader, fw_member(fw_item(list, i), "rules"), &pipeline->schedule,
+		if (read_rules(loader, fw_item(list, i), &pipeline->schedule,
 			       &pipeline->stages[i]) < 0)
 			return -1;
 	if (list.json == NULL) {
@@ -359,10 +397,10 @@ fw_load_pipeline(struct fw_loader *loader, struct fw_field list)
 		pipeline->engine = default_engine;
 	}
 	if (find_stage(pipeline, FW_STAGE_SCHEDULE) == NULL) {
-		if (pipeline->stage_count == MAX_STAGES)
+		if (pipeline->stage_count == FW_MAX_STAGES)
 			return fw_refuse(list,
 					 "with its schedule, more stages than the limit of %d",
-					 MAX_STAGES);
+					 FW_MAX_STAGES);
 		pipeline->stages[pipeline->stage_count++].kind = FW_STAGE_SCHEDULE;
 	}
 	pipeline->schedule.default_class = default_class(pipeline);

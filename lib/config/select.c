@@ -108,9 +108,28 @@ check_load(const struct fw_pod_node *node, struct fw_error *error)
 	return 0;
 }
 
+static int
+check_readable(const char *path, struct fw_error *error)
+{
+	if (path == NULL || strcmp(path, "-") == 0 || eaccess(path, R_OK) == 0)
+		return 0;
+	return fw_fail(error, "cannot read %s: %s", path, strerror(errno));
+}
+
 int
 fw_config_check_files(const struct fw_pod *pod, const bool *local, struct fw_error *error)
 {
+	bool has_accelerators = false;
+
+	for (uint32_t i = 0; i < pod->accelerator_count; i++)
+		has_accelerators |= local == NULL || local[i];
+	for (uint32_t i = 0; i < pod->workload_count && has_accelerators; i++) {
+		const struct fw_pod_workload *workload = &pod->workloads[i];
+
+		if (check_readable(workload->trace.file, error) ||
+		    check_readable(workload->trace.expect, error))
+			return fw_fail_within(error, "%s: workload %s", pod->path, workload->name);
+	}
 	for (uint32_t i = 0; i < pod->node_count; i++) {
 		const struct fw_pod_node *node = &pod->nodes[i];
 

@@ -16,6 +16,7 @@ const char *const fw_workload_words[] = {
 	[FW_WORKLOAD_WRITE] = "write",
 	[FW_WORKLOAD_READ] = "read",
 	[FW_WORKLOAD_ATOMIC] = "atomic",
+	[FW_WORKLOAD_TRACE] = "trace",
 	[FW_WORKLOAD_ALL_REDUCE] = "all-reduce",
 	[FW_WORKLOAD_REDUCE] = "reduce",
 	[FW_WORKLOAD_REDUCE_SCATTER] = "reduce-scatter",
@@ -23,8 +24,6 @@ const char *const fw_workload_words[] = {
 	[FW_WORKLOAD_BROADCAST] = "broadcast",
 	[FW_WORKLOAD_ALL_TO_ALL] = "all-to-all",
 	[FW_WORKLOAD_BARRIER] = "barrier",
-	FW_LATER,
-	"trace",
 	NULL,
 };
 
@@ -47,6 +46,8 @@ static const char *const collective_keys[] = {
 	COMMON_KEYS, "members", "root",	  "dtype",    "op",	 "count", "rounding",
 	"algorithm", "input",	"output", "in_place", "address", NULL,
 };
+static const char *const trace_keys[] = {COMMON_KEYS, "file", "timing", "output", "expect",
+					 "raw",	      "from", "to",	NULL};
 
 typedef int workload_reader(struct fw_loader *loader, struct fw_field field,
 			    struct fw_pod_workload *workload);
@@ -60,6 +61,7 @@ static const struct workload_type {
 	[FW_WORKLOAD_WRITE] = {transfer_keys, read_transfer},
 	[FW_WORKLOAD_READ] = {transfer_keys, read_transfer},
 	[FW_WORKLOAD_ATOMIC] = {atomic_keys, read_atomic},
+	[FW_WORKLOAD_TRACE] = {trace_keys, fw_read_trace},
 	[FW_WORKLOAD_ALL_REDUCE] = {collective_keys, fw_read_collective},
 	[FW_WORKLOAD_REDUCE] = {collective_keys, fw_read_collective},
 	[FW_WORKLOAD_REDUCE_SCATTER] = {collective_keys, fw_read_collective},

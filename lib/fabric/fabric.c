@@ -5,6 +5,7 @@
 #include "base/files.h"
 #include "fabric/local_fabric.h"
 #include "fabric/memory_file.h"
+#include "fabric/traces.h"
 
 static bool
 lives_here(const struct fw_local_fabric *local, uint32_t node)
@@ -122,7 +123,7 @@ build(struct fw_local_fabric *local, struct fw_error *error)
 {
 	const struct fw_pod *pod = local->fabric.pod;
 
-	if (add_stations(local, error) < 0)
+	if (add_stations(local, error) < 0 || fw_traces_open(local, error) < 0)
 		return -1;
 	if (local->options.capture_directory != NULL) {
 		fw_allow_many_files();
@@ -184,6 +185,7 @@ fw_fabric_destroy(struct fw_fabric *fabric)
 	if (local->directed)
 		fw_director_free(&local->director);
 	close_captures(local, &ignored);
+	fw_traces_free(local);
 	for (uint32_t index = 0; index < fabric->station_count; index++)
 		fw_station_destroy(fw_local_station(fabric->stations[index]));
 	for (uint32_t node = 0; node < fabric->pod->node_count; node++)
@@ -203,6 +205,7 @@ fw_fabric_write_files(struct fw_fabric *fabric, const char *dump_directory, stru
 {
 	int result = close_captures(fw_local_fabric(fabric), error);
 
+	result |= fw_traces_write(fw_local_fabric(fabric), error);
 	for (uint32_t index = 0; index < fabric->station_count && dump_directory != NULL; index++) {
 		const struct fw_local_station *station = fw_local_station(fabric->stations[index]);
 		char *path;

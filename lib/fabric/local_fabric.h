@@ -12,7 +12,8 @@ struct fw_local_fabric {
 	struct fw_plan *plans;		   /* by workload */
 	struct fw_switch **switches;	   /* by node */
 	struct fw_link_capture **captures; /* by link */
-	bool directed;			   /* `director` is set up */
+	struct fw_traces *traces;
+	bool directed; /* `director` is set up */
 	struct fw_director director;
 	struct fw_results results;
 };

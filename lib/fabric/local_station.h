@@ -43,7 +43,8 @@ struct fw_local_station {
 	struct fw_accelerator *accelerator; /* NULL in a switch, as is `agent` */
 	struct fw_agent *agent;
 	struct fw_local_end *ends;
-	struct fw_timers cables; /* by end */
+	struct fw_injector *injectors; /* of raw traces; or NULL */
+	struct fw_timers cables;       /* by end */
 	struct fw_event_sink sink;
 	struct fw_waker waker;
 	bool reports_quiet;

@@ -1,6 +1,6 @@
 sources = files(
-  'agenda.c', 'diagnosis.c', 'director.c', 'fabric.c', 'link_capture.c', 'memory_file.c', 'peers.c',
-  'results.c', 'station.c',
+  'agenda.c', 'diagnosis.c', 'director.c', 'fabric.c', 'injector.c', 'link_capture.c',
+  'memory_file.c', 'mirrors.c', 'peers.c', 'results.c', 'station.c', 'traces.c',
 )
 uses = ['switch', 'trace', 'workload']
 external = [threads]

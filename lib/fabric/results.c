@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
-#include "fabric/local_fabric.h"
+#include "fabric/traces.h"
 
 static bool
 all_are_here(const struct fw_agenda *agenda, const struct fw_index_list *accelerators)
@@ -175,6 +175,7 @@ fw_fabric_conclude(struct fw_fabric *fabric, fw_time now)
 		sum_station(fw_local_station(fabric->stations[index]),
 			    &results->nodes[fabric->stations[index]->config - pod->nodes]);
 	copy_events(director, results);
+	fw_traces_conclude(local);
 }
 
 const struct fw_results *
@@ -199,6 +200,7 @@ fw_results_free(struct fw_results *results)
 	     index++)
 		free(results->workloads[index].error);
 	free(results->trouble);
+	free(results->notes);
 	free(results->workloads);
 	free(results->links);
 	free(results->nodes);

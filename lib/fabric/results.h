@@ -41,6 +41,7 @@ struct fw_results {
 	const struct fw_pod *pod;
 	bool ok;
 	char *trouble; /* why the run ended early and who waited for what, in lines; or NULL */
+	char *notes;   /* what its traces held that went unused; or NULL */
 	fw_time epoch; /* event times count from here */
 	fw_time duration;
 	struct fw_workload_result *workloads;

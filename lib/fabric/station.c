@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
+#include "fabric/injector.h"
 #include "fabric/local_station.h"
 #include "ualink/dl_message.h"
 
@@ -188,18 +189,24 @@ fw_station_poll(struct fw_station *public, fw_time now)
 {
 	struct fw_local_station *station = fw_local_station(public);
 	struct fw_order orders[ORDER_BURST];
+	fw_time due, injectors_due = FW_NEVER;
 	uint32_t count;
-	fw_time due;
 
 	station->node->now = now;
 	while ((count = fw_mailbox_take(&station->orders, orders, ORDER_BURST)) > 0) {
 		for (uint32_t index = 0; index < count; index++)
 			obey(station, &orders[index]);
 	}
+	if (fw_unlikely(station->injectors != NULL))
+		injectors_due = fw_injectors_poll(station->injectors, now);
 	empty_cables(station, now);
 	due = fw_unlikely(station->crashed) ? FW_NEVER : station->node->ops->poll(station->node);
-	if (station->agent != NULL && fw_agent_poll(station->agent))
-		due = now;
+	due = FW_MIN(due, injectors_due);
+	if (station->agent != NULL) {
+		fw_time agent_due = fw_agent_poll(station->agent);
+
+		due = FW_MIN(due, agent_due);
+	}
 	if (fw_unlikely(station->reports_quiet) && is_quiet(station)) {
 		station->reports_quiet = false;
 		fw_node_report(station->node, FW_EVENT_QUIET, 0);

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "pod/pod.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -35,8 +36,10 @@ free_link(struct fw_pod_link *link)
 static void
 destroy_pipeline(struct fw_pipeline *pipeline)
 {
-	for (uint32_t i = 0; i < pipeline->stage_count; i++)
+	for (uint32_t i = 0; i < pipeline->stage_count; i++) {
 		free(pipeline->stages[i].rules);
+		free(pipeline->stages[i].file);
+	}
 	free(pipeline->stages);
 	free(pipeline);
 }
@@ -55,6 +58,9 @@ fw_pod_destroy(struct fw_pod *pod)
 	for (uint32_t i = 0; i < pod->workload_count; i++) {
 		free(pod->workloads[i].from.items);
 		free(pod->workloads[i].to.items);
+		free(pod->workloads[i].trace.file);
+		free(pod->workloads[i].trace.output);
+		free(pod->workloads[i].trace.expect);
 		free(pod->workloads[i].collective.input);
 		free(pod->workloads[i].collective.output);
 	}
@@ -85,19 +91,34 @@ fw_pod_find_link(const struct fw_pod *pod, const char *name)
 	return FW_NONE;
 }
 
-char *
-fw_rank_path(const char *pattern, uint32_t rank)
+static char *
+fill_in(const char *pattern, const char *placeholder, const char *text)
 {
 	char *path = fw_format("%s", pattern);
 
-	for (const char *mark; (mark = strstr(path, FW_RANK_MARK)) != NULL;) {
-		char *filled = fw_format("%.*s%u%s", (int)(mark - path), path, rank,
-					 mark + strlen(FW_RANK_MARK));
+	for (const char *mark; (mark = strstr(path, placeholder)) != NULL;) {
+		char *filled = fw_format("%.*s%s%s", (int)(mark - path), path, text,
+					 mark + strlen(placeholder));
 
 		free(path);
 		path = filled;
 	}
 	return path;
+}
+
+char *
+fw_rank_path(const char *pattern, uint32_t rank)
+{
+	char digits[16];
+
+	snprintf(digits, sizeof(digits), "%u", rank);
+	return fill_in(pattern, FW_RANK_MARK, digits);
+}
+
+char *
+fw_mirror_path(const struct fw_pod_node *node, const struct fw_pod_stage *stage)
+{
+	return fill_in(stage->file, "{switch}", node->name);
 }
 
 static uint64_t

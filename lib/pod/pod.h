@@ -16,6 +16,7 @@
 #define FW_MAX_WORKLOADS 1024
 #define FW_MAX_CORES 64 /* of one switch */
 #define FW_MAX_CLASSES 4
+#define FW_MAX_STAGES 16
 #define FW_MAX_CREDITS 16384
 #define FW_MAX_NAME 63
 #define FW_MAX_MEMORY (UINT64_C(1) << 40)
@@ -58,12 +59,16 @@ enum fw_stage_kind {
 	FW_STAGE_CLASSIFY,
 	FW_STAGE_COLLECTIVES,
 	FW_STAGE_SCHEDULE,
+	FW_STAGE_MIRROR,
 };
 
 struct fw_pod_stage {
 	enum fw_stage_kind kind;
 	struct fw_rule *rules; /* the first that matches decides */
 	uint32_t rule_count;
+	/* mirror: its one rule has the match */
+	char *file;
+	uint64_t sample; /* one in this many */
 };
 
 struct fw_class {
@@ -135,6 +140,7 @@ enum fw_workload_type {
 	FW_WORKLOAD_WRITE,
 	FW_WORKLOAD_READ,
 	FW_WORKLOAD_ATOMIC,
+	FW_WORKLOAD_TRACE,
 	/* In the order of enum fw_collective_type. */
 	FW_WORKLOAD_ALL_REDUCE,
 	FW_WORKLOAD_REDUCE,
@@ -202,6 +208,15 @@ struct fw_pod_collective {
 	char *input, *output; /* for fw_rank_path(), or NULL */
 };
 
+/* Paths can be opened as they are; "-" is standard input or output. */
+struct fw_pod_trace {
+	char *file;
+	char *output, *expect; /* or NULL */
+	bool recorded;	       /* timing */
+	uint32_t raw_link;     /* or FW_NONE */
+	uint32_t from, to;     /* the nodes that carry ordinary packets; `to` may be FW_NONE */
+};
+
 struct fw_pod_workload {
 	char name[FW_MAX_NAME + 1];
 	enum fw_workload_type type;
@@ -226,6 +241,9 @@ struct fw_pod_workload {
 	uint32_t width; /* 8, 16, 32 or 64; `address` is aligned to it */
 	uint64_t value, compare;
 	uint64_t count; /* per sender, target and run, or FW_UNLIMITED */
+
+	/* Only its file tells who takes part, so `from` and `to` hold all who can. */
+	struct fw_pod_trace trace;
 
 	/* Its members are `from`, in rank order, and `to` is empty. */
 	struct fw_pod_collective collective;
@@ -269,6 +287,9 @@ uint32_t fw_pod_find_link(const struct fw_pod *pod, const char *name);
 
 /* `pattern` with the rank in place of each FW_RANK_MARK. To be freed. */
 char *fw_rank_path(const char *pattern, uint32_t rank);
+
+/* A mirror's file, with the switch's name in place of {switch}. To be freed. */
+char *fw_mirror_path(const struct fw_pod_node *node, const struct fw_pod_stage *stage);
 
 /* Of a collective: the bytes of one rank's input, of its output, and of the larger. */
 uint64_t fw_workload_input_bytes(const struct fw_pod_workload *workload);
@@ -339,7 +360,7 @@ fw_workload_has_output(const struct fw_pod_workload *workload, uint32_t rank)
 static inline bool
 fw_workload_is_endless(const struct fw_pod_workload *workload)
 {
-	if (fw_workload_is_collective(workload))
+	if (fw_workload_is_collective(workload) || workload->type == FW_WORKLOAD_TRACE)
 		return false;
 	return (workload->type == FW_WORKLOAD_ATOMIC ? workload->count : workload->bytes) ==
 	       FW_UNLIMITED;

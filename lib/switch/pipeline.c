@@ -8,6 +8,7 @@ static fw_stage_function *const stages[] = {
 	[FW_STAGE_CLASSIFY] = fw_stage_classify,
 	[FW_STAGE_COLLECTIVES] = fw_stage_collectives,
 	[FW_STAGE_SCHEDULE] = NULL, /* it acts at each output: see ualink/egress.h */
+	[FW_STAGE_MIRROR] = fw_stage_mirror,
 };
 
 void

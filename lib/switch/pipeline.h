@@ -9,7 +9,7 @@
 typedef void fw_stage_function(const struct fw_pod_stage *stage, struct fw_switch_core *core,
 			       struct fw_txn_list *burst);
 
-fw_stage_function fw_stage_filter, fw_stage_classify, fw_stage_collectives;
+fw_stage_function fw_stage_filter, fw_stage_classify, fw_stage_collectives, fw_stage_mirror;
 
 extern const struct fw_engine_host fw_switch_as_host;
 

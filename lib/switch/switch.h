@@ -31,6 +31,11 @@ struct fw_waker {
 	void (*wake)(struct fw_waker *waker);
 };
 
+/* Where a `mirror` stage's transactions go. Called from each of the switch's cores. */
+struct fw_mirror {
+	void (*see)(struct fw_mirror *mirror, const struct fw_txn *txn, fw_time now);
+};
+
 struct fw_switch_core {
 	struct fw_node node;
 	struct fw_switch *owner;
@@ -51,7 +56,8 @@ struct fw_switch {
 	struct fw_switch_core *cores[FW_MAX_CORES];
 	struct fw_engine *engine; /* or NULL */
 	struct fw_engine_host engine_host;
-	atomic_bool links_changed; /* since the engine last looked */
+	atomic_bool links_changed;		  /* since the engine last looked */
+	struct fw_mirror *mirrors[FW_MAX_STAGES]; /* by stage; set by whoever makes the switch */
 };
 
 struct fw_switch *fw_switch_create(const struct fw_pod_node *config);

@@ -9,6 +9,7 @@ static const struct fw_task_ops *const task_types[] = {
 	[FW_WORKLOAD_WRITE] = &fw_write_task,
 	[FW_WORKLOAD_READ] = &fw_read_task,
 	[FW_WORKLOAD_ATOMIC] = &fw_atomic_task,
+	[FW_WORKLOAD_TRACE] = &fw_trace_task,
 };
 
 /* Ranges may overlap, so a request is at fault only if no task finds it right. */
@@ -60,7 +61,7 @@ add_task(struct fw_agent *agent, const struct fw_plan *plans, uint32_t workload,
 	task->sender = plan->sender_of_id[task->id];
 	task->target = plan->target_of_id[task->id];
 	task->source.timeout = plan->workload->timeout;
-	task->tally.began_at = FW_NEVER;
+	task->due = task->tally.began_at = FW_NEVER;
 	if (ops->create != NULL && ops->create(task, error) < 0)
 		return fw_fail_within(error, "workload %s", plan->workload->name);
 	return 0;
@@ -182,10 +183,10 @@ advance(struct fw_task *task)
 	return true;
 }
 
-bool
+fw_time
 fw_agent_poll(struct fw_agent *agent)
 {
-	bool more = false;
+	fw_time due = FW_NEVER;
 	uint32_t kept = 0;
 
 	for (uint32_t index = 0; index < agent->busy_count; index++) {
@@ -193,11 +194,14 @@ fw_agent_poll(struct fw_agent *agent)
 
 		if (!advance(task)) {
 			agent->busy[kept++] = task;
-			more |= task->state == FW_TASK_PREPARING;
+			if (task->state == FW_TASK_PREPARING)
+				due = task->accelerator->node.now;
+			else if (!task->exhausted)
+				due = FW_MIN(due, task->due);
 		}
 	}
 	agent->busy_count = kept;
-	return more;
+	return due;
 }
 
 void

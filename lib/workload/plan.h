@@ -16,7 +16,8 @@ struct fw_plan {
 	uint16_t sender_of_id[FW_MAX_ACCELERATORS], target_of_id[FW_MAX_ACCELERATORS];
 	uint16_t *only_target; /* by sender, in patterns that have one; else NULL */
 	uint32_t stride;
-	uint64_t slots; /* in each sender's slice */
+	uint64_t slots;		  /* in each sender's slice */
+	struct fw_player *player; /* of a trace: set by the fabric, which owns it */
 };
 
 void fw_plan_init(struct fw_plan *plan, const struct fw_pod *pod, uint32_t index, uint64_t seed);

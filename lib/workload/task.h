@@ -14,6 +14,7 @@
 	X(corrupt)    /* with other data than was sent, or that never arrived */ \
 	X(duplicated) /* carried out twice */                                    \
 	X(reordered)  /* overtaken by a later one to the same block */           \
+	X(skipped)    /* of a trace: responses, and packets without flits */     \
 	X(verified)   /* checked and found right, warm-up included */
 
 struct fw_tally {
@@ -70,11 +71,12 @@ struct fw_task {
 	/* It has no more to send, or was told to stop. It finishes when the last answer has come.
 	 */
 	bool exhausted;
+	fw_time due; /* when it next wants to be asked for a request, or FW_NEVER */
 	struct fw_source source;
 	struct fw_tally tally;
 };
 
-extern const struct fw_task_ops fw_write_task, fw_read_task, fw_atomic_task;
+extern const struct fw_task_ops fw_write_task, fw_read_task, fw_atomic_task, fw_trace_task;
 
 /* Counts a completion that carried `bytes` of payload. Returns whether it succeeded. */
 static inline bool

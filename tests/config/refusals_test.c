@@ -24,8 +24,6 @@ what_is_not_built_is_never_ignored(void **state FW_UNUSED)
 		"policy=spray",
 		"outage=1ms",
 		"links.0.fec=true",
-		"workloads.0={'type':'trace','file':'a'}",
-		"switches.0.pipeline.0.stage=mirror",
 		"switches.0.pipeline.0.stage=balance",
 	};
 

@@ -1,0 +1,205 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* No file that a run writes may be one that it reads, or that it writes for something else. */
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/alloc.h"
+#include "config/loader.h"
+
+#define MIRROR_ROLE "a mirror's capture,"
+
+struct claims {
+	const struct fw_pod *pod;
+	const bool *local;
+	json_t *roles; /* by identity: what each file is for. Made when it is first needed */
+	struct fw_error *error;
+};
+
+/* Where a path will lead once its missing folders are made. To be freed. */
+static char *
+resolve(const char *path)
+{
+	char *copy = fw_format("%s", path), *rest = copy;
+	char *resolved = fw_format("%s", *path == '/' ? "/" : ".");
+
+	for (const char *step; (step = strsep(&rest, "/")) != NULL;) {
+		char *longer = fw_format("%s/%s", resolved, step);
+		char *real = realpath(longer, NULL), *slash = strrchr(resolved, '/');
+
+		if (real == NULL && strcmp(step, "..") == 0 && slash != NULL) {
+			slash[slash == resolved] = '\0';
+		} else if (real != NULL || (*step != '\0' && strcmp(step, ".") != 0)) {
+			free(resolved);
+			resolved = fw_format("%s", real != NULL ? real : longer);
+		}
+		free(real);
+		free(longer);
+	}
+	free(copy);
+	return resolved;
+}
+
+/* A text that two paths share exactly if they name one file; NULL for a device or pipe. To be
+ * freed. */
+static char *
+identity_of(const char *path, bool *is_folder)
+{
+	char *spelled = fw_format("%s%s", *path == '/' ? "" : "./", path);
+	char *resolved = resolve(spelled);
+	struct stat status;
+
+	free(spelled);
+	*is_folder = path[strlen(path) - 1] == '/';
+	if (stat(path, &status) < 0 && stat(resolved, &status) < 0)
+		return resolved;
+	free(resolved);
+	*is_folder = S_ISDIR(status.st_mode);
+	if (!S_ISREG(status.st_mode))
+		return NULL;
+	return fw_format("%jx:%jx", (uintmax_t)status.st_dev, (uintmax_t)status.st_ino);
+}
+
+static void
+claim(struct claims *claims, const char *path, const char *role)
+{
+	bool is_folder;
+	char *identity, *text;
+
+	if (path == NULL)
+		return;
+	path = strcmp(path, "-") == 0 ? "/dev/stdin" : path;
+	identity = identity_of(path, &is_folder);
+	text = fw_format("%s %s", role, path);
+	if (identity != NULL)
+		json_object_set_new_nocheck(claims->roles, identity, json_string_nocheck(text));
+	free(identity);
+	free(text);
+}
+
+static void
+claim_inputs(struct claims *claims)
+{
+	const struct fw_pod *pod = claims->pod;
+
+	claims->roles = json_object();
+	claim(claims, pod->path, "the pod file");
+	for (uint32_t node = 0; node < pod->accelerator_count; node++)
+		claim(claims, pod->nodes[node].load, "the input");
+	for (uint32_t i = 0; i < pod->workload_count; i++) {
+		const struct fw_pod_workload *workload = &pod->workloads[i];
+		const char *input = workload->collective.input;
+
+		claim(claims, workload->trace.file, "the input");
+		claim(claims, workload->trace.expect, "the input");
+		for (uint32_t rank = 0; input != NULL && rank < workload->from.count; rank++) {
+			char *path = fw_rank_path(input, rank);
+
+			claim(claims, path, "the input");
+			free(path);
+		}
+	}
+}
+
+/* Takes `path` over. Mirrors may share a file. */
+static int
+claim_output(struct claims *claims, char *path, bool is_mirror)
+{
+	bool is_folder;
+	char *identity = identity_of(path, &is_folder);
+	const char *owner;
+	int status = 0;
+
+	if (claims->roles == NULL)
+		claim_inputs(claims);
+	owner = json_string_value(json_object_get(claims->roles, identity));
+	if (owner != NULL && !(is_mirror && strncmp(owner, MIRROR_ROLE, strlen(MIRROR_ROLE)) == 0))
+		status = fw_fail(claims->error, "the output %s would replace %s", path, owner);
+	else if (is_folder)
+		status = fw_fail(claims->error, "the output %s is a folder", path);
+	else if (strcmp(path, "-") == 0)
+		status = fw_fail(claims->error, "the output cannot be -: the report goes there");
+	else
+		claim(claims, path, is_mirror ? MIRROR_ROLE : "another output,");
+	free(identity);
+	free(path);
+	return status;
+}
+
+static bool
+is_local(const struct claims *claims, uint32_t node)
+{
+	return claims->pod->nodes[node].kind != FW_NODE_EXTERNAL &&
+	       (claims->local == NULL || claims->local[node]);
+}
+
+static int
+claim_for_workload(struct claims *claims, const struct fw_pod_workload *workload)
+{
+	const char *array = workload->collective.output;
+
+	for (uint32_t rank = 0; rank < workload->from.count; rank++) {
+		if (!is_local(claims, workload->from.items[rank]))
+			continue;
+		if (workload->trace.output != NULL)
+			return claim_output(claims, fw_format("%s", workload->trace.output), false);
+		if (array != NULL && fw_workload_has_output(workload, rank) &&
+		    claim_output(claims, fw_rank_path(array, rank), false) < 0)
+			return -1;
+	}
+	return 0;
+}
+
+static int
+claim_for_node(struct claims *claims, const struct fw_pod_node *node, const char *dumps)
+{
+	if (node->kind != FW_NODE_SWITCH && dumps != NULL &&
+	    claim_output(claims, fw_format("%s/%s.bin", dumps, node->name), false) < 0)
+		return fw_fail_within(claims->error, "--dump");
+	for (uint32_t i = 0; node->kind == FW_NODE_SWITCH && i < node->pipeline->stage_count; i++) {
+		const struct fw_pod_stage *stage = &node->pipeline->stages[i];
+
+		if (stage->kind == FW_STAGE_MIRROR &&
+		    claim_output(claims, fw_mirror_path(node, stage), true) < 0)
+			return fw_fail_within(claims->error, "%s: the mirror of %s",
+					      claims->pod->path, node->name);
+	}
+	return 0;
+}
+
+static int
+claim_outputs(struct claims *claims, const struct fw_output_folders *folders)
+{
+	const struct fw_pod *pod = claims->pod;
+
+	for (uint32_t i = 0; i < pod->workload_count; i++)
+		if (claim_for_workload(claims, &pod->workloads[i]) < 0)
+			return fw_fail_within(claims->error, "%s: workloads.%u", pod->path, i);
+	for (uint32_t node = 0; node < pod->node_count; node++)
+		if (is_local(claims, node) &&
+		    claim_for_node(claims, &pod->nodes[node], folders->dumps) < 0)
+			return -1;
+	for (uint32_t i = 0; i < pod->link_count && folders->captures != NULL; i++) {
+		const struct fw_pod_link *link = &pod->links[i];
+
+		if ((folders->captured == NULL || folders->captured[i]) &&
+		    (is_local(claims, link->nodes[0]) || is_local(claims, link->nodes[1])) &&
+		    claim_output(claims,
+				 fw_format("%s/%s.pcap", folders->captures, link->file_stem),
+				 false) < 0)
+			return fw_fail_within(claims->error, "--capture");
+	}
+	return 0;
+}
+
+int
+fw_config_check_outputs(const struct fw_pod *pod, const bool *local,
+			const struct fw_output_folders *folders, struct fw_error *error)
+{
+	struct claims claims = {.pod = pod, .local = local, .error = error};
+	int status = claim_outputs(&claims, folders);
+
+	json_decref(claims.roles);
+	return status;
+}
