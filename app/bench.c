@@ -17,6 +17,7 @@ static const struct benchmark {
 	int (*run)(struct bench *bench, struct fw_error *error);
 } benchmarks[] = {
 	{"forward", bench_forward},
+	{"decode", bench_decode},
 };
 
 static const struct command_option options[] = {
@@ -185,7 +186,8 @@ const struct command bench_command = {
 	.most_operands = SIZE_MAX,
 	.summary = "Measure this machine, each figure beside its baseline",
 	.details = "Benchmarks (all of them, if none is named):\n"
-		   "  forward     payload through one switch core, beside CRC and copying alone\n",
+		   "  forward     payload through one switch core, beside CRC and copying alone\n"
+		   "  decode      a capture to text, beside tshark with the dissector\n",
 	.examples = "  flitway bench\n"
 		    "  flitway bench forward --cores 1 --runs 9 --json\n",
 	.options = {options},

@@ -30,4 +30,5 @@ int bench_compare(struct bench *bench, const struct bench_case *item, struct fw_
 /* A steady clock. */
 fw_time bench_now(void);
 
+int bench_decode(struct bench *bench, struct fw_error *error);
 int bench_forward(struct bench *bench, struct fw_error *error);

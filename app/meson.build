@@ -1,5 +1,6 @@
 app_sources = files(
   'bench.c',
+  'bench_decode.c',
   'bench_forward.c',
   'check.c',
   'command.c',
@@ -10,4 +11,10 @@ app_sources = files(
   'main.c',
   'run.c',
   'sim.c',
+)
+
+# `bench decode` looks for the dissector in these two places.
+configure_file(
+  input: '../pcap/flitway.lua', output: 'flitway.lua', copy: true,
+  install_dir: get_option('datadir') / 'flitway',
 )
