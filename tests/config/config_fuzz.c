@@ -36,8 +36,8 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	char *input = memcpy(fw_calloc(size + 1, 1), data, size);
 	const char *settings[MOST_SETTINGS], *last = input;
-	struct fw_config_options options = {size % 2 ? FW_RUNTIME_RUN : FW_RUNTIME_SIM, settings,
-					    0};
+	struct fw_config_options options = {.runtime = size % 2 ? FW_RUNTIME_RUN : FW_RUNTIME_SIM,
+					    .settings = settings};
 	struct fw_error error;
 	struct fw_pod *pod;
 
