@@ -47,6 +47,9 @@ fw_lines_refuse(const struct fw_lines *lines, const char *format, ...)
 	va_start(arguments, format);
 	vsnprintf(lines->error->text, sizeof(lines->error->text), format, arguments);
 	va_end(arguments);
+	/* The message may quote the file, which must not be able to drive a terminal. */
+	for (char *letter = lines->error->text; *letter != '\0'; letter++)
+		*letter = (unsigned char)*letter < ' ' ? '?' : *letter;
 	return fw_fail_within(lines->error, "%s: line %" PRIu64, lines->input->name, lines->line);
 }
 

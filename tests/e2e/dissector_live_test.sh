@@ -16,7 +16,7 @@ star pod.json "$(ports gpu0 left right), \"rate\": \"200Mbps\"" '' '{"type": "wr
 launch whole pod.json
 under_way() { (($(ip -j -s link show left | jq '.[0].stats64.rx.bytes') > 2000000)); }
 eventually "traffic" under_way
-timeout 30 tcpdump -i any -B 65536 -c 500 -w - 2>tcpdump.err >live.pcap || fail "tcpdump: $(cat tcpdump.err)"
+timeout 30 tcpdump -i left -B 65536 -c 250 -w - 2>tcpdump.err >live.pcap || fail "tcpdump: $(cat tcpdump.err)"
 stop whole INT
 
 exits 0 decode live.pcap

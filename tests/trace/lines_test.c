@@ -113,6 +113,7 @@ a_bad_line_is_named_with_its_cause(void **state FW_UNUSED)
 		{PLAIN "\n" WRITE, "line 2: the file ends before the object's }"},
 		{"\n" WRITE "\n'address' 0}", "line 3: ':' expected"},
 		{WRITE "'adress': 0}", "unknown key \"adress\"; the nearest is \"address\""},
+		{WRITE "'a\\u001b': 0}", "unknown key \"a?\""},
 		{WRITE "'SRC': 0}", "\"src\" is given twice"},
 		{"{'command': 'Wirte', 'dst': 0}", "the nearest is \"Write\""},
 		{"{'command': 'Vendor01', " ROUTE "'address': 0, 'length': 4}", "reserved command"},
