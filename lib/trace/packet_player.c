@@ -46,7 +46,7 @@ struct packet_player {
 	uint64_t base;
 	uint32_t slots;
 	struct sending sending;
-	struct receiving receiving FW_ALIGNED;
+	struct receiving receiving;
 };
 
 static struct packet_player *

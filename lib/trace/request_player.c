@@ -6,6 +6,7 @@
  */
 #include <inttypes.h>
 #include <pthread.h>
+#include <stdlib.h>
 
 #include "base/alloc.h"
 #include "base/random.h"
@@ -42,7 +43,7 @@ struct request_player {
 	struct fw_player player;
 	pthread_mutex_t lock;
 	struct fw_playhead head;
-	struct fw_entry entry;
+	struct fw_entry *entry; /* the one that was read last */
 	bool ended;
 	fw_time started_at;
 	uint64_t oldest, next; /* the window */
@@ -115,7 +116,7 @@ admit(struct request_player *self)
 {
 	struct slot *slot = slot_of(self, self->next);
 
-	slot->entry = self->entry;
+	slot->entry = *self->entry;
 	slot->due = self->head.elapsed;
 	slot->measured = fw_playhead_is_measured(&self->head, &self->player);
 	slot->complete = false;
@@ -133,7 +134,7 @@ static void
 fill_window(struct request_player *self)
 {
 	while (!self->ended && self->next - self->oldest < WINDOW) {
-		self->ended = !fw_playhead_request(&self->head, &self->player, &self->entry);
+		self->ended = !fw_playhead_request(&self->head, &self->player, self->entry);
 		if (!self->ended)
 			admit(self);
 		for (uint16_t id = 0; self->ended && id < FW_MAX_ACCELERATORS; id++) {
@@ -295,6 +296,7 @@ destroy(struct fw_player *player)
 	fw_trace_file_close(&self->golden_file);
 	fw_unreserve(self->slots, WINDOW * sizeof(*self->slots));
 	fw_unreserve(self->buckets, BUCKETS * sizeof(*self->buckets));
+	free(self->entry);
 	pthread_mutex_destroy(&self->lock);
 }
 
@@ -389,6 +391,7 @@ fw_request_player_open(const struct fw_player_host *host, const struct fw_pod_wo
 	struct request_player *self = fw_player_create(sizeof(*self), &ops, host, workload, survey);
 
 	pthread_mutex_init(&self->lock, NULL);
+	self->entry = fw_calloc(1, sizeof(*self->entry));
 	self->started_at = FW_NEVER;
 	self->oldest = self->next = 1;
 	if (set_up(self, error) == 0)

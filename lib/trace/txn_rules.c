@@ -31,7 +31,7 @@ enables_lie_within(const struct fw_txn *txn, int first, int length)
 bool
 fw_enables_are_whole(const struct fw_txn *txn, unsigned int element_bytes)
 {
-	const uint64_t element = bits_below((int)element_bytes);
+	const uint64_t element = UINT64_MAX >> (64 - element_bytes);
 	const uint64_t enables = enables_of_beat(txn, txn->header.address % FW_BLOCK / FW_BEAT);
 
 	return (enables & UINT64_MAX / element) * element == enables;
