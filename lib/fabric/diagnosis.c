@@ -83,6 +83,10 @@ explain_sender(struct diagnosis *diagnosis, const struct fw_task *task)
 		   *workload = task->plan->workload->name;
 	uint32_t target;
 
+	if (fw_workload_is_collective(task->plan->workload)) {
+		add_line(diagnosis, "%s waits for the other members of %s", name, workload);
+		return;
+	}
 	if (task->source.outstanding == 0) {
 		add_line(diagnosis, "%s waits to send for %s: %u tags rest after time-outs", name,
 			 workload, originator->resting.count);

@@ -200,11 +200,35 @@ fw_fabric_destroy(struct fw_fabric *fabric)
 	free(local);
 }
 
+static int
+save_outputs(const struct fw_local_fabric *local, struct fw_error *error)
+{
+	const struct fw_pod *pod = local->fabric.pod;
+	int result = 0;
+
+	for (uint32_t index = 0; index < pod->workload_count; index++) {
+		const struct fw_pod_workload *workload = &pod->workloads[index];
+
+		if (workload->collective.output == NULL || !local->results.workloads[index].ok)
+			continue;
+		for (uint32_t rank = 0; rank < workload->from.count; rank++) {
+			struct fw_station *station =
+				local->director.agenda.station_of[workload->from.items[rank]];
+
+			if (station != NULL)
+				result |= fw_collective_save(
+					fw_local_station(station)->agent->tasks[index], error);
+		}
+	}
+	return result;
+}
+
 int
 fw_fabric_write_files(struct fw_fabric *fabric, const char *dump_directory, struct fw_error *error)
 {
 	int result = close_captures(fw_local_fabric(fabric), error);
 
+	result |= save_outputs(fw_local_fabric(fabric), error);
 	result |= fw_traces_write(fw_local_fabric(fabric), error);
 	for (uint32_t index = 0; index < fabric->station_count && dump_directory != NULL; index++) {
 		const struct fw_local_station *station = fw_local_station(fabric->stations[index]);

@@ -57,8 +57,8 @@ void fw_fabric_conclude(struct fw_fabric *fabric, fw_time now);
 fw_time fw_fabric_elapsed(const struct fw_fabric *fabric, fw_time now);
 uint64_t fw_fabric_progress(const struct fw_fabric *fabric);
 
-/* After the end: completes the captures, and writes each accelerator's memory if `dump_directory`
- * is set. */
+/* After the end: completes the captures, writes the outputs of collectives that succeeded, and
+ * each accelerator's memory if `dump_directory` is set. */
 int fw_fabric_write_files(struct fw_fabric *fabric, const char *dump_directory,
 			  struct fw_error *error);
 

@@ -14,6 +14,22 @@ all_are_here(const struct fw_agenda *agenda, const struct fw_index_list *acceler
 	return true;
 }
 
+/* Its ranks do one thing together, so it counts once. */
+static void
+sum_collective(const struct fw_pod_workload *workload, struct fw_workload_result *result)
+{
+	struct fw_collective_summary *summary = &result->collective;
+
+	if (summary->ranks == 0) {
+		summary->algorithm = workload->collective.algorithm;
+		return;
+	}
+	result->tally.completed = summary->runs;
+	result->tally.bytes = summary->runs * fw_workload_buffer_bytes(workload);
+	if (summary->error != NULL)
+		result->error = fw_format("%s", summary->error);
+}
+
 static void
 sum_workload(const struct fw_local_fabric *local, uint32_t index, struct fw_workload_result *result)
 {
@@ -34,7 +50,11 @@ sum_workload(const struct fw_local_fabric *local, uint32_t index, struct fw_work
 		fw_tally_merge(tally, &task->tally);
 		tally->failed += task->source.outstanding;
 		tally->by_status[FW_STATUS_TIMEOUT] += task->source.outstanding;
+		if (fw_workload_is_collective(workload))
+			fw_collective_summarize(task, &result->collective);
 	}
+	if (fw_workload_is_collective(workload))
+		sum_collective(workload, result);
 	/* A write that was acknowledged but that no target saw went to the wrong place. */
 	if (workload->type == FW_WORKLOAD_WRITE && all_are_here(agenda, &workload->to)) {
 		uint64_t seen = tally->verified + tally->corrupt + tally->reordered;
@@ -44,7 +64,8 @@ sum_workload(const struct fw_local_fabric *local, uint32_t index, struct fw_work
 	if (result->error == NULL && item->lost != FW_NONE)
 		result->error = fw_format("%s crashed or left before it had finished",
 					  agenda->pod->nodes[item->lost].name);
-	result->finished = item->unfinished == 0 && !item->cut_short && result->error == NULL;
+	result->finished = item->unfinished == 0 && !item->cut_short &&
+			   !result->collective.cut_short && result->error == NULL;
 	result->ok = tally->failed + tally->corrupt + tally->duplicated + tally->reordered == 0 &&
 		     result->error == NULL &&
 		     (result->finished || local->director.trouble == FW_NO_TROUBLE);

@@ -4,12 +4,13 @@
 
 #include "fabric/fabric.h"
 #include "switch/switch.h"
-#include "workload/task.h"
+#include "workload/collective.h"
 
 struct fw_workload_result {
 	bool ok;
 	bool finished; /* false if a stop or trouble cut it short */
 	struct fw_tally tally;
+	struct fw_collective_summary collective;
 	char *error; /* why it failed, where the counts cannot say; or NULL */
 };
 

@@ -36,6 +36,14 @@ workload_json(const struct fw_pod_workload *workload, const struct fw_workload_r
 				  json_integer_value(json_object_get(statuses, name)) +
 					  tally->by_status[status]);
 	}
+	if (fw_workload_is_collective(workload)) {
+		json_object_set_new(
+			object, "algorithm",
+			json_string(workload->type == FW_WORKLOAD_ALL_TO_ALL
+					    ? "direct"
+					    : fw_algorithm_words[result->collective.algorithm]));
+		set_count(object, "busy_retries", result->collective.busy_retries);
+	}
 	if (result->error != NULL)
 		json_object_set_new(object, "error", json_string(result->error));
 	json_object_set_new(object, "failures", statuses);

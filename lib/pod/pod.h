@@ -343,6 +343,14 @@ fw_workload_is_collective(const struct fw_pod_workload *workload)
 	return workload->type >= FW_WORKLOAD_ALL_REDUCE && workload->type <= FW_WORKLOAD_BARRIER;
 }
 
+/* Whether a collective's type and count are known, which its input files may have to tell. */
+static inline bool
+fw_workload_is_settled(const struct fw_pod_workload *workload)
+{
+	return workload->collective.dtype != FW_DTYPES &&
+	       workload->collective.count != FW_COUNT_OF_INPUT;
+}
+
 /* These two are about a rank of a collective. */
 static inline bool
 fw_workload_has_input(const struct fw_pod_workload *workload, uint32_t rank)

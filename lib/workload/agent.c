@@ -4,6 +4,8 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
+#include "inc/member.h"
+#include "workload/collective.h"
 
 static const struct fw_task_ops *const task_types[] = {
 	[FW_WORKLOAD_WRITE] = &fw_write_task,
@@ -45,18 +47,17 @@ add_task(struct fw_agent *agent, const struct fw_plan *plans, uint32_t workload,
 	 struct fw_error *error)
 {
 	const struct fw_plan *plan = &plans[workload];
-	const struct fw_task_ops *ops;
-	struct fw_task *task;
+	const struct fw_task_ops *ops = fw_workload_is_collective(plan->workload)
+						? &fw_collective_task
+						: task_types[plan->workload->type];
+	struct fw_task *task = fw_calloc(1, ops->size);
 
-	if (fw_workload_is_collective(plan->workload))
-		return fw_fail(error, "collective workloads are not supported by this version");
-	ops = task_types[plan->workload->type];
-	task = fw_calloc(1, ops->size);
 	agent->tasks[workload] = task;
 	task->ops = ops;
 	task->plan = plan;
 	task->plans = plans;
 	task->accelerator = agent->accelerator;
+	task->membership = &agent->membership;
 	task->id = agent->accelerator->node.config->id;
 	task->sender = plan->sender_of_id[task->id];
 	task->target = plan->target_of_id[task->id];
@@ -95,6 +96,9 @@ fw_agent_destroy(struct fw_agent *agent)
 {
 	if (agent == NULL)
 		return;
+	/* First, since it may have the tasks' collectives under way. */
+	if (agent->membership.member != NULL)
+		fw_member_destroy(agent->membership.member);
 	for (uint32_t workload = 0; workload < agent->workload_count; workload++) {
 		struct fw_task *task = agent->tasks[workload];
 
@@ -124,8 +128,10 @@ fw_agent_start(struct fw_agent *agent, uint32_t workload)
 	struct fw_task *task = agent->tasks[workload];
 
 	task->state = FW_TASK_SENDING;
-	task->ops->start(task);
 	agent->busy[agent->busy_count++] = task;
+	if (task->ops->work != NULL)
+		return;
+	task->ops->start(task);
 	fw_accelerator_add_source(agent->accelerator, &task->source);
 }
 
@@ -161,26 +167,35 @@ fw_agent_forget(struct fw_agent *agent, uint16_t id)
 	}
 }
 
-/* Returns whether the task has ceased to be busy. */
-static bool
+static enum fw_work
+retire_source(struct fw_task *task)
+{
+	if (!task->exhausted || task->source.outstanding > 0)
+		return FW_WORK_WAITS;
+	fw_accelerator_remove_source(task->accelerator, &task->source);
+	return FW_WORK_ENDED;
+}
+
+static enum fw_work
 advance(struct fw_task *task)
 {
 	struct fw_node *node = &task->accelerator->node;
+	enum fw_work work;
 
 	if (task->state == FW_TASK_PREPARING) {
 		fw_node_note_progress(node, 1);
 		if (!task->exhausted && task->ops->prepare != NULL && !task->ops->prepare(task))
-			return false;
+			return FW_WORK_GOES_ON;
 		task->state = FW_TASK_PREPARED;
 		fw_node_report(node, FW_EVENT_PREPARED, task->plan->index);
-		return true;
+		return FW_WORK_ENDED;
 	}
-	if (!task->exhausted || task->source.outstanding > 0)
-		return false;
-	task->state = FW_TASK_FINISHED;
-	fw_accelerator_remove_source(task->accelerator, &task->source);
-	fw_node_report(node, FW_EVENT_FINISHED, task->plan->index);
-	return true;
+	work = task->ops->work != NULL ? task->ops->work(task) : retire_source(task);
+	if (work == FW_WORK_ENDED) {
+		task->state = FW_TASK_FINISHED;
+		fw_node_report(node, FW_EVENT_FINISHED, task->plan->index);
+	}
+	return work;
 }
 
 fw_time
@@ -191,14 +206,15 @@ fw_agent_poll(struct fw_agent *agent)
 
 	for (uint32_t index = 0; index < agent->busy_count; index++) {
 		struct fw_task *task = agent->busy[index];
+		const enum fw_work work = advance(task);
 
-		if (!advance(task)) {
-			agent->busy[kept++] = task;
-			if (task->state == FW_TASK_PREPARING)
-				due = task->accelerator->node.now;
-			else if (!task->exhausted)
-				due = FW_MIN(due, task->due);
-		}
+		if (work == FW_WORK_ENDED)
+			continue;
+		agent->busy[kept++] = task;
+		if (work == FW_WORK_GOES_ON)
+			due = task->accelerator->node.now;
+		else if (!task->exhausted)
+			due = FW_MIN(due, task->due);
 	}
 	agent->busy_count = kept;
 	return due;

@@ -7,6 +7,7 @@
 struct fw_agent {
 	struct fw_observer observer;
 	struct fw_accelerator *accelerator;
+	struct fw_membership membership;
 	uint32_t workload_count;
 	struct fw_task **tasks; /* by workload; NULL where it has no part */
 	struct fw_task **busy;	/* preparing or sending */

@@ -67,6 +67,11 @@ fw_plan_init(struct fw_plan *plan, const struct fw_pod *pod, uint32_t index, uin
 		plan->sender_of_id[fw_plan_sender_id(plan, sender)] = sender;
 	for (uint32_t target = 0; target < workload->to.count; target++)
 		plan->target_of_id[fw_plan_target_id(plan, target)] = target;
+	if (fw_workload_is_collective(workload) && fw_workload_is_settled(workload)) {
+		plan->layout = fw_layout_choose(pod, index);
+		if (workload->collective.input == NULL)
+			plan->sample = fw_sample_create(workload, index);
+	}
 	if (workload->type != FW_WORKLOAD_WRITE && workload->type != FW_WORKLOAD_READ)
 		return;
 	plan->stride = fw_workload_stride(workload);
@@ -79,6 +84,7 @@ void
 fw_plan_free(struct fw_plan *plan)
 {
 	free(plan->only_target);
+	free(plan->sample);
 }
 
 bool

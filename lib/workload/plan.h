@@ -2,7 +2,8 @@
 /* Who sends what to whom in one workload. Every process derives the same plan from pod and seed. */
 #pragma once
 
-#include "pod/pod.h"
+#include "workload/buffers.h"
+#include "workload/sample.h"
 
 #define FW_NOT_LISTED UINT16_MAX
 
@@ -17,6 +18,8 @@ struct fw_plan {
 	uint16_t *only_target; /* by sender, in patterns that have one; else NULL */
 	uint32_t stride;
 	uint64_t slots;		  /* in each sender's slice */
+	struct fw_layout layout;  /* of a collective */
+	struct fw_sample *sample; /* of a collective that has no input files; else NULL */
 	struct fw_player *player; /* of a trace: set by the fabric, which owns it */
 };
 

@@ -42,6 +42,18 @@ enum fw_claim {
 	FW_MINE,
 };
 
+enum fw_work {
+	FW_WORK_WAITS,
+	FW_WORK_GOES_ON, /* at once, after a poll of the accelerator */
+	FW_WORK_ENDED,
+};
+
+/* What the collective tasks of one accelerator share. */
+struct fw_membership {
+	struct fw_member *member; /* made by the first of them */
+	uint32_t running;
+};
+
 struct fw_task;
 
 /* All but `size` are optional. */
@@ -54,6 +66,8 @@ struct fw_task_ops {
 	bool (*prepare)(struct fw_task *task);
 	/* At a sender: sets the callbacks of `source`. */
 	void (*start)(struct fw_task *task);
+	/* Instead of `start` and a source: does a little of the sending, after each poll. */
+	enum fw_work (*work)(struct fw_task *task);
 	/* At a target: checks a request, and counts it if it is FW_MINE. */
 	enum fw_claim (*check)(struct fw_task *task, const struct fw_txn *request);
 	/* At a target: a sender has gone, and may come back to start over. */
@@ -65,6 +79,7 @@ struct fw_task {
 	const struct fw_plan *plan;
 	const struct fw_plan *plans; /* of all the pod's workloads */
 	struct fw_accelerator *accelerator;
+	struct fw_membership *membership;
 	uint16_t id;		 /* the accelerator's */
 	uint16_t sender, target; /* its positions, or FW_NOT_LISTED */
 	enum fw_task_state state;
