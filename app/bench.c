@@ -17,6 +17,8 @@ static const struct benchmark {
 	int (*run)(struct bench *bench, struct fw_error *error);
 } benchmarks[] = {
 	{"forward", bench_forward},
+	{"reduce", bench_reduce},
+	{"all-reduce", bench_all_reduce},
 	{"decode", bench_decode},
 };
 
@@ -150,6 +152,8 @@ read_options(struct bench *bench, struct fw_error *error)
 		if (find_benchmark(arguments->operands[index], error) == NULL)
 			return -1;
 	}
+	if (bench_all_reduce_check(arguments, error) < 0)
+		return -1;
 	return cores == NULL ? 0 : keep_to_cpus(cores, error);
 }
 
@@ -185,11 +189,15 @@ const struct command bench_command = {
 	.operands = "[NAME...]",
 	.most_operands = SIZE_MAX,
 	.summary = "Measure this machine, each figure beside its baseline",
-	.details = "Benchmarks (all of them, if none is named):\n"
-		   "  forward     payload through one switch core, beside CRC and copying alone\n"
-		   "  decode      a capture to text, beside tshark with the dissector\n",
+	.details =
+		"Benchmarks (all of them, if none is named):\n"
+		"  forward     payload through one switch core, beside CRC and copying alone\n"
+		"  reduce      fp32 and bf16 sums of 8 large inputs, beside only reading them\n"
+		"  all-reduce  the switch beside a ring; by name, a sweep of sizes as in nccl-tests\n"
+		"  decode      a capture to text, beside tshark with the dissector\n",
 	.examples = "  flitway bench\n"
-		    "  flitway bench forward --cores 1 --runs 9 --json\n",
-	.options = {options},
+		    "  flitway bench forward --cores 1 --runs 9 --json\n"
+		    "  flitway bench all-reduce -b 8 -e 16M -f 2 -d bfloat16 --sim\n",
+	.options = {options, bench_all_reduce_options},
 	.run = run_benchmarks,
 };

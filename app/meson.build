@@ -1,7 +1,9 @@
 app_sources = files(
   'bench.c',
+  'bench_all_reduce.c',
   'bench_decode.c',
   'bench_forward.c',
+  'bench_reduce.c',
   'check.c',
   'command.c',
   'console.c',
