@@ -1,0 +1,13 @@
+#!/bin/bash
+# SPDX-License-Identifier: Apache-2.0
+# The large examples. Every rank checks every element.
+# shellcheck source=tests/e2e/common.sh
+source "$(dirname "$0")/common.sh"
+
+exits 0 sim "$CONFIGS/rack-72.json" --json --set workloads.0.count=131072 --set workloads.1.count=1024
+flawless out
+holds out '[.workloads[].verified] == [72 * 131072, 72 * 72 * 1024] and (.switches | all(.reduced_bytes > 0))'
+
+exits 0 sim "$CONFIGS/two-tier-1024.json" --json
+flawless out
+holds out '.workloads[0] | .algorithm == "switch" and .verified == 1024 * 65536'
