@@ -3,7 +3,7 @@ project(
   version: '0.1.0',
   license: 'Apache-2.0',
   meson_version: '>= 1.0',
-  default_options: ['c_std=gnu11', 'buildtype=debugoptimized', 'warning_level=2'],
+  default_options: ['c_std=gnu11', 'debug=true', 'optimization=3', 'warning_level=2'],
 )
 
 cc = meson.get_compiler('c')

@@ -13,6 +13,8 @@ enum fw_event_kind {
 	FW_EVENT_RESUMED,
 	FW_EVENT_CRASH,
 	/* These steer the run, and are not reported. */
+	FW_EVENT_STEERED,  /* a switch core now avoids the link, if `value` is set, or uses it again
+			    */
 	FW_EVENT_NOTICE,   /* `value` came from the process at the far end */
 	FW_EVENT_PREPARED, /* the node is ready for workload `value` */
 	FW_EVENT_FINISHED, /* the node has sent all of workload `value`, and has every answer */

@@ -80,12 +80,51 @@ send_by(struct fw_accelerator *accelerator, struct fw_txn *txn, uint16_t port)
 	}
 }
 
+static bool
+has_many_paths(struct fw_accelerator *accelerator, uint16_t dst)
+{
+	const struct fw_pod *pod = accelerator->node.pod;
+
+	for (uint32_t node = accelerator->node.index; fw_unlikely(accelerator->paths[dst] == 0);) {
+		const struct fw_index_list *ports = fw_routes_to(&pod->nodes[node].routes, dst);
+
+		if (ports->count == 1)
+			node = fw_pod_neighbour(pod, node, ports->items[0]);
+		if (ports->count != 1 || node < pod->accelerator_count)
+			accelerator->paths[dst] = ports->count > 1 ? 2 : 1;
+	}
+	return accelerator->paths[dst] > 1;
+}
+
+/* One that timed out while it waited is not sent after all. */
+static void
+send_unblocked(struct fw_accelerator *accelerator)
+{
+	struct fw_originator *originator = &accelerator->originator;
+
+	while (originator->unblocked.head != NULL) {
+		struct fw_txn *request = fw_txn_pop(&originator->unblocked);
+
+		if (originator->tags[request->header.tag].state == FW_TAG_QUEUED) {
+			send_by(accelerator, request,
+				fw_next_hop(&accelerator->next_hops, &request->header));
+		} else {
+			fw_originator_give_up(originator, request->header.tag);
+			fw_node_release(&accelerator->node, request);
+		}
+	}
+}
+
 void
 fw_accelerator_submit(struct fw_accelerator *accelerator, struct fw_source *source,
 		      struct fw_txn *request, uint64_t cookie)
 {
 	fw_originator_track(&accelerator->originator, source, request, cookie);
-	send_by(accelerator, request, request->output);
+	/* Each block of a collective's window is written once, so it needs no order. */
+	if (!has_many_paths(accelerator, request->header.dst) ||
+	    (request->header.address & FW_WINDOW_SPACE) ||
+	    fw_block_order_admit(&accelerator->originator.order, request))
+		send_by(accelerator, request, request->output);
 }
 
 /* The answer takes the request's buffer, so the credit returns only when it has left. */
@@ -157,6 +196,13 @@ link_changed(struct fw_node *node, struct fw_link *link)
 	accelerator_of(node)->links_changed = true;
 }
 
+static void
+hear(struct fw_node *node, const struct fw_link *link, uint32_t word)
+{
+	if (accelerator_of(node)->next_hops.balancer != NULL)
+		fw_balancer_hear(accelerator_of(node)->next_hops.balancer, link, word);
+}
+
 /* One request from each source in turn. The turn stays with the first that found no room. */
 static void
 feed(struct fw_node *node)
@@ -203,20 +249,23 @@ static fw_time
 poll(struct fw_node *node)
 {
 	struct fw_accelerator *accelerator = accelerator_of(node);
-	fw_time links_due, requests_due, tags_due, service_due = FW_NEVER;
+	fw_time links_due, requests_due, tags_due, service_due = FW_NEVER, balancer_due = FW_NEVER;
 
 	fail_pathless(accelerator);
 	expire_requests(accelerator);
 	tags_due = fw_originator_wake_tags(&accelerator->originator);
 	do {
 		accelerator->links_changed = false;
+		if (accelerator->next_hops.balancer != NULL)
+			balancer_due = fw_balancer_poll(accelerator->next_hops.balancer);
+		send_unblocked(accelerator);
 		if (accelerator->service != NULL)
 			service_due = accelerator->service->poll(accelerator->service);
 		links_due = fw_node_service(node);
 		feed(node);
 	} while (node->first_active != NULL || accelerator->links_changed);
 	requests_due = expire_requests(accelerator);
-	requests_due = FW_MIN(requests_due, service_due);
+	requests_due = FW_MIN(requests_due, FW_MIN(service_due, balancer_due));
 	if (accelerator->pathless.head != NULL)
 		requests_due = FW_MIN(requests_due, accelerator->pathless_due);
 	if (tags_due == FW_NEVER)
@@ -249,7 +298,8 @@ fw_accelerator_remove_source(struct fw_accelerator *accelerator, struct fw_sourc
 struct fw_accelerator *
 fw_accelerator_create(const struct fw_node_setup *setup, struct fw_error *error)
 {
-	static const struct fw_node_ops ops = {deliver, retire, reject, link_changed, feed, poll};
+	static const struct fw_node_ops ops = {deliver, retire, reject, link_changed,
+					       feed,	poll,	hear};
 	const struct fw_pod_node *config = &setup->pod->nodes[setup->index];
 	struct fw_accelerator *accelerator = fw_reserve(sizeof(*accelerator), error);
 
@@ -266,6 +316,11 @@ fw_accelerator_create(const struct fw_node_setup *setup, struct fw_error *error)
 		return NULL;
 	}
 	fw_originator_init(&accelerator->originator, &accelerator->node);
+	if (config->links.count > 1) {
+		accelerator->link_map = fw_link_map_create(setup->pod);
+		accelerator->next_hops.balancer = fw_balancer_create(
+			&accelerator->node, accelerator->link_map, setup->pod->policy);
+	}
 	return accelerator;
 }
 
@@ -274,6 +329,8 @@ fw_accelerator_destroy(struct fw_accelerator *accelerator)
 {
 	if (accelerator == NULL)
 		return;
+	fw_balancer_destroy(accelerator->next_hops.balancer);
+	fw_link_map_destroy(accelerator->link_map);
 	fw_originator_free(&accelerator->originator);
 	fw_node_free(&accelerator->node);
 	fw_memory_free(&accelerator->memory);

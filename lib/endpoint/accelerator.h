@@ -25,7 +25,10 @@ struct fw_accelerator {
 	struct fw_observer *observer; /* or NULL */
 	struct fw_service *service;   /* or NULL */
 	struct fw_next_hops next_hops;
+	struct fw_link_map *link_map; /* NULL if it has one link */
 	bool links_changed;
+	uint8_t paths[FW_MAX_ACCELERATORS]; /* by destination: 1, 2 for more, or 0 until it is known
+					     */
 	struct fw_source *sources; /* a ring, entered at the one whose turn it is; or NULL */
 	uint32_t source_count;
 	struct fw_txn_list pathless; /* requests that are about to fail */

@@ -1,2 +1,2 @@
-sources = files('accelerator.c', 'completer.c', 'memory.c', 'originator.c')
+sources = files('accelerator.c', 'block_order.c', 'completer.c', 'memory.c', 'originator.c')
 uses = ['lb']

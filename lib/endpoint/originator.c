@@ -122,6 +122,8 @@ finish(struct fw_originator *originator, struct fw_tag *record, uint8_t status, 
 	*(record->newer == FW_NO_TAG ? &source->newest : &originator->tags[record->newer].older) =
 		record->older;
 	source->outstanding--;
+	fw_block_order_finish(&originator->order, record - originator->tags,
+			      &originator->unblocked);
 	originator->windows[record->completion.dst].outstanding--;
 	record->completion.status = status;
 	record->completion.data = data;
@@ -149,6 +151,8 @@ fw_originator_give_up(struct fw_originator *originator, uint16_t tag)
 {
 	if (originator->tags[tag].state == FW_TAG_QUEUED)
 		finish(originator, &originator->tags[tag], FW_STATUS_TIMEOUT, NULL);
+	else
+		fw_block_order_finish(&originator->order, tag, &originator->unblocked);
 	free_tag(originator, tag);
 }
 

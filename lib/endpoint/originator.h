@@ -2,6 +2,7 @@
 /* An accelerator's own requests: their tags, their caps, their answers and their time-outs. */
 #pragma once
 
+#include "endpoint/block_order.h"
 #include "endpoint/window.h"
 #include "ualink/node.h"
 
@@ -58,6 +59,9 @@ struct fw_originator {
 	uint64_t timeouts, stray_responses;
 	struct fw_window windows[FW_MAX_ACCELERATORS];
 	struct fw_tag tags[FW_TAGS];
+	struct fw_txn_list
+		unblocked; /* requests whose turn has come, for the accelerator to send */
+	struct fw_block_order order;
 };
 
 /* `originator` is zeroed. It takes at most FW_TAGS buffers from the node. */

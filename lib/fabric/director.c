@@ -111,6 +111,8 @@ handle_event(struct fw_director *director, const struct fw_event *event, fw_time
 	const struct fw_fabric *fabric = director->fabric;
 	const struct fw_end *end;
 
+	if (event->kind == FW_EVENT_STEERED)
+		return;
 	if (event->kind == FW_EVENT_QUIET) {
 		director->unsettled--;
 		return;

@@ -132,6 +132,11 @@ sum_station(const struct fw_local_station *station, struct fw_node_result *resul
 #define ADD_COUNTER(name) result->switched.name += core->counters.name;
 		FW_SWITCH_COUNTERS(ADD_COUNTER)
 #undef ADD_COUNTER
+		if (core->next_hops.balancer != NULL) {
+#define ADD_COUNTER(name) result->balanced.name += core->next_hops.balancer->counters.name;
+			FW_BALANCER_COUNTERS(ADD_COUNTER)
+#undef ADD_COUNTER
+		}
 		if (core->owner->engine != NULL)
 			result->engine = *fw_engine_counters(core->owner->engine);
 		return;

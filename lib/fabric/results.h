@@ -35,6 +35,7 @@ struct fw_node_result {
 	bool local;
 	struct fw_switch_counters switched;
 	struct fw_engine_counters engine;
+	struct fw_balancer_counters balanced;
 	uint64_t served, timeouts, stray_responses, dropped_responses; /* of an accelerator */
 };
 

@@ -154,12 +154,7 @@ obey(struct fw_local_station *station, const struct fw_order *order)
 		break;
 	case FW_ORDER_NOTICE:
 		/* If the link is down, the director will say it all again when it is up. */
-		if (link->up) {
-			fw_handshake_post(&link->handshake,
-					  FW_DL_NOTICE |
-						  fw_put_bits(order->value, FW_DL_NOTICE_VALUE));
-			fw_link_activate(link);
-		}
+		fw_link_post(link, FW_DL_NOTICE | fw_put_bits(order->value, FW_DL_NOTICE_VALUE));
 		break;
 	case FW_ORDER_DISREGARD:
 		FW_CONTAINER(link->port, struct fw_local_end, end.port)->disregarded = order->value;

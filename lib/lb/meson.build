@@ -1,2 +1,2 @@
-sources = files('next_hop.c')
+sources = files('balancer.c', 'congestion.c', 'link_map.c', 'next_hop.c', 'weights.c')
 uses = ['ualink']

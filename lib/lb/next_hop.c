@@ -1,32 +1,144 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* The policies. Each picks a place in a table of shares; a new one is a function and a row here. */
 #include "lb/next_hop.h"
 
-uint16_t
-fw_next_hop_among(const struct fw_next_hops *hops, const struct fw_index_list *ports,
-		  const struct fw_txn_header *header)
+#include "base/alloc.h"
+
+/* A wait shorter than this is not worth a look at other ports. */
+#define ACCEPTABLE_DELAY 500
+#define PORTS_COMPARED 4
+#define GOLDEN_STEP ((uint32_t)(FW_GOLDEN_RATIO >> 32))
+
+struct choice {
+	const struct fw_next_hops *hops;
+	struct fw_shares *table;
+	const struct fw_txn_header *header;
+};
+
+static uint64_t
+flow_hash(const struct choice *choice)
 {
+	const struct fw_txn_header *header = choice->header;
 	/* A response may lack its source, and only the beats of one read need keep their order. */
-	uint64_t flow =
+	const uint64_t flow =
 		header->kind == FW_REQUEST ? header->src : FW_MAX_ACCELERATORS + header->tag;
-	uint64_t hash = fw_mix(hops->salt ^ (flow << 16 | header->dst << 2 | header->vc));
+
+	return fw_mix(choice->hops->salt ^ (flow << 16 | header->dst << 2 | header->vc));
+}
+
+static bool
+is_usable(const struct choice *choice, uint32_t place)
+{
+	return fw_port_is_usable(choice->hops, choice->table->ports->items[place],
+				 choice->header->kind);
+}
+
+/*
+ * By highest score, so that a further failure moves only the flows that it hits. If no usable port
+ * has a share, any will do: the news may be old, and else the next switch answers with the status.
+ */
+static uint32_t
+best_by_hash(const struct choice *choice)
+{
+	const uint64_t hash = flow_hash(choice);
+	uint32_t best = FW_NONE;
 	uint64_t best_score = 0;
-	uint32_t port;
 
-	if (ports->count == 0)
-		return FW_NO_PORT;
-	port = ports->items[(hash >> 32) * ports->count >> 32];
-	if (fw_likely(fw_port_is_usable(hops, port, header->kind)))
-		return port;
-	/* By highest score, so that a further failure moves only the flows that it hits. */
-	port = FW_NO_PORT;
-	for (uint32_t index = 0; index < ports->count; index++) {
-		uint64_t score = fw_mix(hash + index);
+	for (uint32_t place = 0; place < choice->table->ports->count; place++) {
+		const uint64_t score = fw_mix(hash + place) >> 1 |
+				       (uint64_t)fw_shares_use(choice->table, place) << 63;
 
-		if (score >= best_score &&
-		    fw_port_is_usable(hops, ports->items[index], header->kind)) {
+		if (score >= best_score && is_usable(choice, place)) {
 			best_score = score;
-			port = ports->items[index];
+			best = place;
 		}
 	}
-	return port;
+	return best;
+}
+
+static uint32_t
+by_flow(const struct choice *choice)
+{
+	return (flow_hash(choice) >> 32) * choice->table->ports->count >> 32;
+}
+
+/* Steps of the golden ratio fall on each share as evenly as steps can, over any stretch. */
+static uint32_t
+by_share(const struct choice *choice)
+{
+	return fw_shares_pick(choice->table,
+			      (choice->table->turns[choice->header->kind] += GOLDEN_STEP) +
+				      (uint32_t)choice->hops->salt);
+}
+
+static uint32_t
+by_congestion(const struct choice *choice)
+{
+	fw_time least = FW_NEVER;
+	uint32_t best = 0;
+
+	for (unsigned int tries = 0; tries < PORTS_COMPARED && least > ACCEPTABLE_DELAY; tries++) {
+		const uint32_t place = by_share(choice);
+		const fw_time delay = fw_congestion_ahead(
+			choice->hops->balancer, choice->table->ports->items[place], choice->header);
+
+		if (delay < least) {
+			least = delay;
+			best = place;
+		}
+	}
+	return best;
+}
+
+static uint32_t (*const policies[FW_POLICIES])(const struct choice *choice) = {
+	[FW_POLICY_FLOW_HASH] = by_flow,
+	[FW_POLICY_SPRAY] = by_share,
+	[FW_POLICY_SYMMETRIC] = by_share,
+	[FW_POLICY_GLOBAL] = by_congestion,
+};
+
+static uint32_t
+checked(const struct choice *choice, uint32_t place)
+{
+	return fw_likely(fw_shares_use(choice->table, place) && is_usable(choice, place))
+		       ? place
+		       : best_by_hash(choice);
+}
+
+/* Somebody else's accelerator relies on the fabric for order, so its flow moves only if it must. */
+static uint32_t
+pinned_place(const struct choice *choice)
+{
+	const struct fw_txn_header *header = choice->header;
+	uint16_t **flows = &choice->hops->balancer->pinned[header->src], *pin;
+
+	if (*flows == NULL)
+		*flows = fw_calloc(FW_MAX_ACCELERATORS * FW_CHANNELS, sizeof(**flows));
+	pin = &(*flows)[header->dst * FW_CHANNELS + header->vc];
+	if (*pin == 0 || !is_usable(choice, *pin - 1) || !choice->table->leads_on[*pin - 1])
+		*pin = checked(choice, fw_shares_pick(choice->table, flow_hash(choice))) + 1;
+	return *pin == 0 ? FW_NONE : *pin - 1U;
+}
+
+static bool
+orders_its_own(const struct fw_pod *pod, uint16_t id)
+{
+	return pod->node_of_id[id] != FW_NONE &&
+	       pod->nodes[pod->node_of_id[id]].kind != FW_NODE_EXTERNAL;
+}
+
+uint16_t
+fw_next_hop_among(const struct fw_next_hops *hops, const struct fw_txn_header *header)
+{
+	struct fw_weights *weights = &hops->balancer->weights;
+	const struct choice choice = {hops, fw_weights_for(weights, header->dst), header};
+	uint32_t place;
+
+	if (fw_unlikely(header->kind == FW_REQUEST && !orders_its_own(weights->pod, header->src)))
+		place = pinned_place(&choice);
+	else if (header->kind == FW_RESPONSE && header->beats == 1)
+		place = checked(&choice, fw_shares_pick(choice.table, flow_hash(&choice)));
+	else
+		place = checked(&choice, policies[weights->policy](&choice));
+	return place == FW_NONE ? FW_NO_PORT : choice.table->ports->items[place];
 }

@@ -100,6 +100,9 @@ node_json(const struct fw_pod_node *node, const struct fw_node_result *result)
 #define SET_COUNTER(name) set_count(object, #name, result->engine.name);
 		FW_ENGINE_COUNTERS(SET_COUNTER)
 #undef SET_COUNTER
+#define SET_COUNTER(name) set_count(object, #name, result->balanced.name);
+		FW_BALANCER_COUNTERS(SET_COUNTER)
+#undef SET_COUNTER
 		return object;
 	}
 	set_count(object, "served", result->served);

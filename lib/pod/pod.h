@@ -9,6 +9,7 @@
 #include "base/cable.h"
 #include "base/error.h"
 #include "pod/collective.h"
+#include "pod/policy.h"
 
 #define FW_MAX_ACCELERATORS 1024 /* IDs have ten bits */
 #define FW_MAX_SWITCHES 1024
@@ -90,6 +91,7 @@ struct fw_pipeline {
 	uint32_t stage_count;
 	struct fw_schedule schedule;
 	struct fw_engine_limits engine;
+	enum fw_policy policy;
 };
 
 enum fw_node_kind {
@@ -270,6 +272,7 @@ struct fw_pod {
 	struct fw_pod_fault *faults;
 	uint32_t fault_count;
 	fw_time lifetime;
+	enum fw_policy policy; /* of accelerators that have several links */
 	/* A classify rule names `to`, so responses must say where they come from. */
 	bool responses_keep_source;
 
@@ -328,6 +331,18 @@ fw_pod_neighbour(const struct fw_pod *pod, uint32_t node, uint32_t port)
 	const struct fw_pod_link *link = &pod->links[pod->nodes[node].links.items[port]];
 
 	return link->nodes[!fw_link_side(link, node)];
+}
+
+/* Whether nodes tell each other of a link: only where some route has a choice can that matter. */
+static inline bool
+fw_link_is_announced(const struct fw_pod *pod, const struct fw_pod_link *link)
+{
+	for (unsigned int side = 0; side < 2; side++) {
+		if (link->nodes[side] < pod->accelerator_count &&
+		    pod->nodes[link->nodes[side]].links.count > 1)
+			return true;
+	}
+	return FW_MIN(link->nodes[0], link->nodes[1]) >= pod->accelerator_count;
 }
 
 /* Transactions start this far apart, so none crosses a block. `address` is a multiple of it. */

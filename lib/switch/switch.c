@@ -229,6 +229,31 @@ take_handoff(struct fw_switch_core *core, struct fw_txn *txn)
 		reroute(core, txn);
 }
 
+static void
+hear(struct fw_node *node, const struct fw_link *link, uint32_t word)
+{
+	if (core_of(node)->next_hops.balancer != NULL)
+		fw_balancer_hear(core_of(node)->next_hops.balancer, link, word);
+}
+
+static fw_time
+poll_balancer(struct fw_switch_core *core)
+{
+	struct fw_balancer *balancer = core->next_hops.balancer;
+	fw_time due;
+
+	if (balancer == NULL)
+		return FW_NEVER;
+	due = fw_balancer_poll(balancer);
+	for (uint32_t other = 0; balancer->has_news && other < core->owner->config->cores;
+	     other++) {
+		if (other != core->number)
+			core->owner->cores[other]->waker->wake(core->owner->cores[other]->waker);
+	}
+	balancer->has_news = false;
+	return due;
+}
+
 static fw_time
 poll_engine(struct fw_switch_core *core)
 {
@@ -285,14 +310,19 @@ static fw_time
 poll(struct fw_node *node)
 {
 	struct fw_switch_core *core = core_of(node);
-	fw_time due, engine_due;
+	fw_time due, engine_due, balancer_due;
 	bool more;
 
 	flush_mailboxes(core);
 	more = read_mailboxes(core);
 	engine_due = poll_engine(core);
-	due = fw_node_service(node);
-	due = FW_MIN(due, engine_due);
+	/* Serving a link may find it dead, and the neighbours hear of that in the same poll. */
+	do {
+		balancer_due = poll_balancer(core);
+		due = fw_node_service(node);
+	} while (core->next_hops.balancer != NULL &&
+		 core->next_hops.balancer->review_at <= node->now);
+	due = FW_MIN(due, FW_MIN(engine_due, balancer_due));
 	flush_mailboxes(core);
 	if (core->unflushed != 0)
 		due = FW_MIN(due, node->now + FULL_MAILBOX_RETRY);
@@ -322,7 +352,8 @@ struct fw_node *
 fw_switch_add_core(struct fw_switch *sw, uint32_t number, const struct fw_node_setup *setup,
 		   struct fw_waker *waker, struct fw_error *error)
 {
-	static const struct fw_node_ops ops = {deliver, retire, reject, link_changed, NULL, poll};
+	static const struct fw_node_ops ops = {deliver, retire, reject, link_changed,
+					       NULL,	poll,	hear};
 	const bool has_engine = number == FW_ENGINE_CORE && sw->config->pipeline->engine.groups > 0;
 	struct fw_switch_core *core = fw_calloc(1, sizeof(*core));
 
@@ -338,6 +369,10 @@ fw_switch_add_core(struct fw_switch *sw, uint32_t number, const struct fw_node_s
 	if (fw_node_init(&core->node, &ops, setup, &sw->config->pipeline->schedule,
 			 has_engine ? fw_engine_buffers(sw->config) : 0, error) < 0)
 		return NULL;
+	if (sw->link_map == NULL)
+		sw->link_map = fw_link_map_create(setup->pod);
+	core->next_hops.balancer =
+		fw_balancer_create(&core->node, sw->link_map, sw->config->pipeline->policy);
 	for (uint16_t id = 0; id < FW_MAX_ACCELERATORS; id++) {
 		const struct fw_index_list *ports = fw_routes_to(&sw->config->routes, id);
 
@@ -359,12 +394,15 @@ fw_switch_destroy(struct fw_switch *sw)
 		return;
 	fw_engine_destroy(sw->engine);
 	for (uint32_t number = 0; number < sw->config->cores; number++) {
-		if (sw->cores[number] != NULL)
-			fw_node_free(&sw->cores[number]->node);
+		if (sw->cores[number] == NULL)
+			continue;
+		fw_balancer_destroy(sw->cores[number]->next_hops.balancer);
+		fw_node_free(&sw->cores[number]->node);
 		free(sw->cores[number]);
 	}
 	for (uint32_t index = 0; index < sw->config->cores * sw->config->cores; index++)
 		fw_mailbox_free(&sw->mailboxes[index]);
+	fw_link_map_destroy(sw->link_map);
 	free(sw->mailboxes);
 	free(sw->core_of_port);
 	free((void *)sw->ports);

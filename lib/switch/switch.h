@@ -52,6 +52,7 @@ struct fw_switch {
 	const struct fw_pod_node *config;
 	uint8_t *core_of_port;
 	fw_port_state *ports;
+	struct fw_link_map *link_map;
 	struct fw_mailbox *mailboxes; /* by receiving core, then sending core */
 	struct fw_switch_core *cores[FW_MAX_CORES];
 	struct fw_engine *engine; /* or NULL */

@@ -34,6 +34,14 @@ enum fw_dl_kind {
 #define FW_DL_UART_WORDS 31, 27 /* that follow, less one */
 #define FW_DL_NOTICE_VALUE 31, 9
 
+/* Extensions, in reserved classes: news of one side of one link, for load balancing (lib/lb). */
+#define FW_DL_CONGESTION_CLASS 13
+#define FW_DL_LINK_STATE_CLASS 14
+#define FW_DL_LINK 31, 18 /* its position in the pod */
+#define FW_DL_SIDE 17, 17
+#define FW_DL_LEVEL 16, 9
+#define FW_DL_BULLETIN 16, 6
+
 #define FW_DL_TARGET 19, 16
 #define FW_DL_COMMAND 23, 20
 #define FW_DL_RESPONSE 27, 24

@@ -248,3 +248,22 @@ fw_egress_blocked(const struct fw_egress *egress, const struct fw_credit_wallet 
 	}
 	return oldest;
 }
+
+fw_time
+fw_egress_delay(const struct fw_egress *egress, fw_time now)
+{
+	fw_time earliest = now;
+
+	for (unsigned int left = egress->active; left != 0; left &= left - 1) {
+		const unsigned int index = __builtin_ctz(left);
+
+		for (unsigned int kind = 0;
+		     kind < FW_TXN_KINDS && egress->schedule->classes[index].rate == FW_UNLIMITED;
+		     kind++) {
+			const struct fw_txn *next = egress->classes[index].queues[kind].front.head;
+
+			earliest = next == NULL ? earliest : FW_MIN(earliest, next->queued_at);
+		}
+	}
+	return now - earliest;
+}

@@ -53,3 +53,6 @@ void fw_egress_drain(struct fw_egress *egress, enum fw_txn_kind kind, struct fw_
 const struct fw_txn *fw_egress_blocked(const struct fw_egress *egress,
 				       const struct fw_credit_wallet *wallet,
 				       enum fw_txn_kind kind);
+
+/* How long the transactions that are next have waited, in the classes that no rate holds back. */
+fw_time fw_egress_delay(const struct fw_egress *egress, fw_time now);

@@ -150,6 +150,23 @@ fw_link_signal(struct fw_link *link, bool present)
 }
 
 void
+fw_link_drain(struct fw_link *link, bool drained)
+{
+	link->drained = drained;
+	if (link->node->ops->link_changed != NULL)
+		link->node->ops->link_changed(link->node, link);
+}
+
+void
+fw_link_post(struct fw_link *link, uint32_t word)
+{
+	if (!link->up)
+		return;
+	fw_handshake_post(&link->handshake, word);
+	fw_link_activate(link);
+}
+
+void
 fw_link_update(struct fw_link *link)
 {
 	bool up = link->state == FW_LINK_UP && link->handshake.may_send_tl &&

@@ -103,6 +103,7 @@ struct fw_link {
 
 	enum fw_link_state state;
 	bool up;	/* it carries transactions */
+	bool drained;	/* traffic is to avoid it, where there is another way */
 	uint8_t usable; /* bit n: it is up, and not isolated, for transactions of kind n */
 	uint8_t isolated_vc[FW_TXN_KINDS]; /* whose credits did not come */
 	uint8_t nops_sent, good_in_a_row;
@@ -137,6 +138,11 @@ void fw_link_free(struct fw_link *link);
 void fw_link_restart(struct fw_link *link, uint32_t echo, const char *cause);
 
 void fw_link_signal(struct fw_link *link, bool present);
+
+void fw_link_drain(struct fw_link *link, bool drained);
+
+/* Sends a DL message, if the link is up. */
+void fw_link_post(struct fw_link *link, uint32_t word);
 
 /* Any bytes are safe. */
 void fw_link_receive(struct fw_link *link, const uint8_t *frame, size_t length);

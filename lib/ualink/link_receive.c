@@ -170,6 +170,7 @@ take_messages(struct fw_link *link, const struct fw_dl_messages *messages)
 
 	for (uint32_t index = 0; index < messages->count; index++) {
 		uint32_t word = messages->words[index];
+		const unsigned int message_class = fw_get_bits(word, FW_DL_CLASS);
 		const bool was_miswired = handshake->miswired;
 
 		if (!fw_dl_is_message(word, &handshake->raw_words))
@@ -177,6 +178,10 @@ take_messages(struct fw_link *link, const struct fw_dl_messages *messages)
 		if ((word & FW_DL_KIND_MASK) == FW_DL_NOTICE && handshake->takes_tl)
 			fw_link_report(link, FW_EVENT_NOTICE, fw_get_bits(word, FW_DL_NOTICE_VALUE),
 				       "%s", "");
+		if ((message_class == FW_DL_LINK_STATE_CLASS ||
+		     message_class == FW_DL_CONGESTION_CLASS) &&
+		    link->node->ops->hear != NULL)
+			link->node->ops->hear(link->node, link, word);
 		if (handshake->outbox.count == 0)
 			link->answers_queued = 0;
 		link->answers_queued += fw_handshake_receive(handshake, word);

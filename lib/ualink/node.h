@@ -17,12 +17,14 @@ struct fw_node_ops {
 	void (*retire)(struct fw_node *node, struct fw_txn_list *gone);
 	/* Queued transactions that did not leave: too old, or their link is no longer usable. */
 	void (*reject)(struct fw_node *node, struct fw_txn_list *unsent, bool expired);
-	/* Optional: a link's `usable` has changed. It is called before `reject`. */
+	/* Optional: a link's `usable` or `drained` has changed. It is called before `reject`. */
 	void (*link_changed)(struct fw_node *node, struct fw_link *link);
 	/* Optional: a link is about to fill a frame, so this is the time to queue more. */
 	void (*feed)(struct fw_node *node);
 	/* Does the node's own work around fw_node_service(), and returns its next deadline. */
 	fw_time (*poll)(struct fw_node *node);
+	/* Optional: a DL message about some link of the pod has come. */
+	void (*hear)(struct fw_node *node, const struct fw_link *link, uint32_t word);
 };
 
 struct fw_node_setup {

@@ -1,0 +1,67 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "endpoint/block_order.h"
+
+#include "base/random.h"
+
+/* The link that leads to the key's block, or the zero at the end of its bucket. */
+static uint16_t *
+find(struct fw_block_order *order, uint64_t key)
+{
+	uint16_t *link = &order->buckets[(key * FW_GOLDEN_RATIO >> 40) % FW_BLOCK_BUCKETS];
+
+	while (*link != 0 && order->blocks[*link].key != key)
+		link = &order->blocks[*link].next;
+	return link;
+}
+
+static bool
+try_to_start(struct fw_block_order *order, uint16_t index, const struct fw_txn_header *request)
+{
+	struct fw_busy_block *block = &order->blocks[index];
+	const bool writes = request->command >= FW_FIRST_WITH_DATA;
+
+	if (block->under_way > 0 && (writes || block->written))
+		return false;
+	block->under_way++;
+	block->written = writes;
+	order->block_of_tag[request->tag] = index;
+	return true;
+}
+
+bool
+fw_block_order_admit(struct fw_block_order *order, struct fw_txn *request)
+{
+	const struct fw_txn_header *header = &request->header;
+	const uint64_t key = header->address / FW_BLOCK << 12 | header->dst << 2 | header->vc;
+	uint16_t *link = find(order, key);
+
+	if (*link == 0) {
+		*link = order->free != 0 ? order->free : ++order->used;
+		order->free = order->blocks[*link].next;
+		order->blocks[*link] = (struct fw_busy_block){.key = key};
+	}
+	if (order->blocks[*link].waiting.head == NULL && try_to_start(order, *link, header))
+		return true;
+	fw_txn_append(&order->blocks[*link].waiting, request);
+	return false;
+}
+
+void
+fw_block_order_finish(struct fw_block_order *order, uint16_t tag, struct fw_txn_list *freed)
+{
+	const uint16_t index = order->block_of_tag[tag];
+	struct fw_busy_block *block = &order->blocks[index];
+
+	if (index == 0)
+		return;
+	order->block_of_tag[tag] = 0;
+	block->under_way--;
+	while (block->waiting.head != NULL &&
+	       try_to_start(order, index, &block->waiting.head->header))
+		fw_txn_append(freed, fw_txn_pop(&block->waiting));
+	if (block->under_way == 0) {
+		*find(order, block->key) = block->next;
+		block->next = order->free;
+		order->free = index;
+	}
+}

@@ -1,0 +1,33 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/*
+ * Order where there are several paths. A request waits here while an earlier one to the same block
+ * is outstanding, if either writes. So switches may send each transaction its own way, and change
+ * their minds at any time.
+ */
+#pragma once
+
+#include "ualink/txn.h"
+
+#define FW_BLOCK_BUCKETS (2 * FW_TAGS)
+
+/* Indexes count from one, so that all zero is empty. */
+struct fw_busy_block {
+	uint64_t key; /* block, destination and channel */
+	uint16_t next;
+	uint16_t under_way;
+	bool written;		    /* by the one that is under way */
+	struct fw_txn_list waiting; /* in order */
+};
+
+struct fw_block_order {
+	uint16_t free, used;
+	uint16_t block_of_tag[FW_TAGS]; /* while that request is under way */
+	uint16_t buckets[FW_BLOCK_BUCKETS];
+	struct fw_busy_block blocks[FW_TAGS + 1];
+};
+
+/* Whether a request, which has its tag, may go now. If not, it is kept. */
+bool fw_block_order_admit(struct fw_block_order *order, struct fw_txn *request);
+
+/* The request with this tag is no longer under way. Those that may go now are added to `freed`. */
+void fw_block_order_finish(struct fw_block_order *order, uint16_t tag, struct fw_txn_list *freed);

@@ -1,0 +1,249 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "lb/balancer.h"
+
+#include <stdlib.h>
+
+#include "base/alloc.h"
+#include "ualink/dl_message.h"
+
+/* A link that fails again is avoided for its timeout, up to this, and twice as long each time. */
+#define LONGEST_FIRST_HOLD (10 * FW_MS)
+#define MOST_DOUBLINGS 4
+#define HOLDS_TO_FORGIVE 64
+
+static bool
+is_switch(const struct fw_balancer *balancer)
+{
+	return balancer->node->config->kind == FW_NODE_SWITCH;
+}
+
+struct fw_balancer *
+fw_balancer_create(struct fw_node *node, struct fw_link_map *map, enum fw_policy policy)
+{
+	const struct fw_index_list *links = &node->config->links;
+	const struct fw_pod *pod = node->pod;
+	struct fw_balancer *balancer = fw_calloc(1, sizeof(*balancer));
+
+	balancer->node = node;
+	balancer->map = map;
+	balancer->trunks = fw_calloc(links->count, sizeof(*balancer->trunks));
+	balancer->seen = fw_calloc(map->announced.count, sizeof(*balancer->seen));
+	for (uint32_t port = 0; port < links->count; port++) {
+		const struct fw_pod_link *link = &pod->links[links->items[port]];
+		const enum fw_node_kind far =
+			pod->nodes[fw_pod_neighbour(pod, node->index, port)].kind;
+
+		if (fw_link_is_announced(pod, link))
+			balancer->trunks[balancer->trunk_count++] = (struct fw_trunk){
+				.index = links->items[port],
+				.side = fw_link_side(link, node->index),
+				.link = node->link_at[port],
+				.listens = far != FW_NODE_EXTERNAL && is_switch(balancer),
+			};
+	}
+	fw_weights_init(&balancer->weights, pod, node->index, policy);
+	if (balancer->trunk_count > 0)
+		return balancer;
+	fw_balancer_destroy(balancer);
+	return NULL;
+}
+
+void
+fw_balancer_destroy(struct fw_balancer *balancer)
+{
+	if (balancer == NULL)
+		return;
+	for (uint32_t id = 0; id < FW_MAX_ACCELERATORS; id++)
+		free(balancer->pinned[id]);
+	fw_weights_free(&balancer->weights);
+	free(balancer->trunks);
+	free(balancer->seen);
+	free(balancer);
+}
+
+static void
+note_failure(struct fw_trunk *trunk, fw_time now)
+{
+	const fw_time first_hold = FW_MIN(trunk->link->config->timeout, LONGEST_FIRST_HOLD);
+	const bool is_forgiven = now - trunk->failed_at > HOLDS_TO_FORGIVE * first_hold;
+
+	trunk->flaps = is_forgiven ? 1 : FW_MIN(trunk->flaps + 1, MOST_DOUBLINGS + 2);
+	trunk->failed_at = now;
+}
+
+void
+fw_balancer_link_changed(struct fw_balancer *balancer, const struct fw_link *link)
+{
+	const bool usable = link->usable == FW_ALL_KINDS;
+	const fw_time now = balancer->node->now;
+
+	for (struct fw_trunk *trunk = balancer->trunks;
+	     trunk < balancer->trunks + balancer->trunk_count; trunk++) {
+		if (trunk->link != link)
+			continue;
+		if (trunk->was_usable && !usable)
+			note_failure(trunk, now);
+		if (usable && !trunk->was_usable && trunk->flaps > 1)
+			trunk->held_until = now + (FW_MIN(link->config->timeout, LONGEST_FIRST_HOLD)
+						   << (trunk->flaps - 2));
+		trunk->needs_briefing |= usable && !trunk->was_usable;
+		trunk->was_usable = usable;
+		trunk->excused_until = 0;
+		balancer->review_at = 0;
+	}
+}
+
+void
+fw_balancer_hear(struct fw_balancer *balancer, const struct fw_link *link, uint32_t word)
+{
+	const struct fw_pod *pod = balancer->node->pod;
+	const uint32_t index = fw_get_bits(word, FW_DL_LINK), side = fw_get_bits(word, FW_DL_SIDE);
+	const uint16_t bulletin = fw_get_bits(word, FW_DL_BULLETIN);
+
+	/* Only switches speak, and only of their own sides: an accelerator cannot steer the pod. */
+	if (fw_pod_neighbour(pod, balancer->node->index, link->number) < pod->accelerator_count ||
+	    index >= pod->link_count || !fw_link_is_announced(pod, &pod->links[index]) ||
+	    pod->links[index].nodes[side] < pod->accelerator_count)
+		return;
+	if (fw_get_bits(word, FW_DL_CLASS) == FW_DL_CONGESTION_CLASS)
+		fw_congestion_hear(balancer, index, side, fw_get_bits(word, FW_DL_LEVEL));
+	else if (fw_get_bits(bulletin, FW_BULLETIN_CONDITION) <= FW_OUT_OF_SERVICE)
+		balancer->has_news |= fw_link_map_offer(balancer->map, index, side, bulletin);
+}
+
+static void
+tell(struct fw_balancer *balancer, const struct fw_trunk *trunk, uint32_t link, unsigned int side,
+     uint16_t bulletin)
+{
+	if (!trunk->listens || trunk->link == NULL || !trunk->link->up)
+		return;
+	fw_link_post(trunk->link, fw_put_bits(FW_DL_LINK_STATE_CLASS, FW_DL_CLASS) |
+					  fw_put_bits(link, FW_DL_LINK) |
+					  fw_put_bits(side, FW_DL_SIDE) |
+					  fw_put_bits(bulletin, FW_DL_BULLETIN));
+	balancer->counters.link_messages++;
+}
+
+/* A neighbour whose link has just come up may have missed anything. */
+static void
+brief(struct fw_balancer *balancer, struct fw_trunk *trunk)
+{
+	const struct fw_index_list *announced = &balancer->map->announced;
+
+	trunk->needs_briefing = false;
+	for (uint32_t entry = 0; entry < 2 * announced->count && balancer->seen_changes != 0;
+	     entry++) {
+		if (balancer->seen[entry / 2][entry % 2] != 0)
+			tell(balancer, trunk, announced->items[entry / 2], entry % 2,
+			     balancer->seen[entry / 2][entry % 2]);
+	}
+}
+
+/* Makes the map say what is true of this core's links, also against what others remember of them.
+ */
+static void
+review_own_links(struct fw_balancer *balancer)
+{
+	const fw_time now = balancer->node->now;
+
+	balancer->review_at = FW_NEVER;
+	for (struct fw_trunk *trunk = balancer->trunks;
+	     trunk < balancer->trunks + balancer->trunk_count; trunk++) {
+		enum fw_condition condition = FW_IN_SERVICE;
+		const fw_time changes_at = FW_MAX(trunk->excused_until, trunk->held_until);
+
+		if (trunk->link == NULL)
+			continue;
+		if (!trunk->was_usable && now >= trunk->excused_until)
+			condition = FW_OUT_OF_SERVICE;
+		else if (trunk->link->drained || now < trunk->held_until)
+			condition = FW_LAST_RESORT;
+		if (changes_at > now)
+			balancer->review_at = FW_MIN(balancer->review_at, changes_at);
+		if (trunk->needs_briefing)
+			brief(balancer, trunk);
+		balancer->has_news |=
+			fw_link_map_declare(balancer->map, trunk->index, trunk->side, condition);
+	}
+}
+
+/* Passes on a link's new bulletins, and returns its condition. */
+static enum fw_condition
+spread(struct fw_balancer *balancer, uint32_t place)
+{
+	const uint32_t link = balancer->map->announced.items[place];
+	unsigned int worst = FW_IN_SERVICE;
+
+	for (unsigned int side = 0; side < 2; side++) {
+		const uint16_t bulletin = fw_link_map_bulletin(balancer->map, link, side);
+
+		for (uint32_t index = 0;
+		     bulletin != balancer->seen[place][side] && index < balancer->trunk_count;
+		     index++)
+			tell(balancer, &balancer->trunks[index], link, side, bulletin);
+		balancer->seen[place][side] = bulletin;
+		worst = FW_MAX(worst, fw_get_bits(bulletin, FW_BULLETIN_CONDITION));
+	}
+	return worst;
+}
+
+static void
+act_on_news(struct fw_balancer *balancer)
+{
+	const struct fw_index_list *announced = &balancer->map->announced;
+	struct fw_weights *weights = &balancer->weights;
+	struct fw_node *node = balancer->node;
+	const uint32_t epoch = weights->epoch;
+
+	fw_weights_refresh_all(weights);
+	for (uint32_t place = 0; place < announced->count; place++) {
+		const uint32_t link = announced->items[place];
+		const enum fw_condition before = weights->conditions[link],
+					now = spread(balancer, place);
+		const struct fw_event steered = {node->now, FW_EVENT_STEERED,	  node->index,
+						 link,	    now != FW_IN_SERVICE, ""};
+
+		if (now == before)
+			continue;
+		weights->conditions[link] = now;
+		weights->epoch = epoch + 1;
+		/* No transaction is routed between here and the rewriting of the tables below. */
+		if (is_switch(balancer) && (now == FW_IN_SERVICE || before == FW_IN_SERVICE))
+			node->events->emit(node->events, &steered);
+	}
+	fw_weights_refresh_all(weights);
+}
+
+static bool
+map_has_changed(const struct fw_balancer *balancer)
+{
+	return atomic_load_explicit(&balancer->map->changes, memory_order_relaxed) !=
+	       balancer->seen_changes;
+}
+
+fw_time
+fw_balancer_poll(struct fw_balancer *balancer)
+{
+	const fw_time now = balancer->node->now;
+	fw_time report_at = FW_NEVER;
+
+	for (uint32_t index = 0; !balancer->started && index < balancer->trunk_count; index++) {
+		struct fw_trunk *trunk = &balancer->trunks[index];
+
+		if (trunk->link != NULL && !trunk->was_usable)
+			trunk->excused_until = now + trunk->link->config->timeout;
+	}
+	balancer->started = true;
+	while (fw_unlikely(now >= balancer->review_at || map_has_changed(balancer))) {
+		review_own_links(balancer);
+		if (!map_has_changed(balancer))
+			break;
+		balancer->seen_changes =
+			atomic_load_explicit(&balancer->map->changes, memory_order_acquire);
+		act_on_news(balancer);
+	}
+	balancer->counters.table_writes = balancer->weights.writes;
+	if (balancer->weights.policy == FW_POLICY_GLOBAL && is_switch(balancer))
+		report_at = fw_congestion_report(balancer);
+	return FW_MIN(balancer->review_at, report_at);
+}

@@ -1,0 +1,76 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/*
+ * One core's share of load balancing: it tells the neighbours of its links, passes on what it
+ * hears, and keeps its own weights. A message is about one link, and travels as a DL message, so it
+ * needs no controller, waits in no queue, and is replayed if it is lost.
+ */
+#pragma once
+
+#include "lb/weights.h"
+#include "ualink/node.h"
+
+/* By the names that the report gives them. */
+#define FW_BALANCER_COUNTERS(X)           \
+	X(link_messages)       /* sent */ \
+	X(congestion_messages) /* sent */ \
+	X(table_writes)	       /* times that a table of shares changed */
+
+struct fw_balancer_counters {
+#define FW_DECLARE_COUNTER(name) uint64_t name;
+	FW_BALANCER_COUNTERS(FW_DECLARE_COUNTER)
+#undef FW_DECLARE_COUNTER
+};
+
+/* An announced link of this node. */
+struct fw_trunk {
+	uint32_t index; /* in the pod */
+	unsigned int side;
+	struct fw_link *link; /* NULL if another core has it */
+	bool listens;	      /* the far end is told */
+
+	bool was_usable, needs_briefing;
+	uint8_t flaps;
+	fw_time excused_until; /* it may still be coming up for the first time */
+	fw_time failed_at, held_until;
+
+	uint8_t told_level;
+	fw_time told_at;
+};
+
+struct fw_balancer {
+	struct fw_node *node;
+	struct fw_link_map *map;
+	struct fw_weights weights;
+	struct fw_trunk *trunks;
+	uint32_t trunk_count;
+	uint16_t (*seen)[2]; /* bulletins that this core has acted on, as `map->announced` */
+	uint32_t seen_changes;
+	bool started;
+	bool has_news; /* this core has changed the map, so the others must be woken */
+	fw_time review_at;
+	fw_time report_at;
+	bool reported_congestion;
+	uint16_t *pinned[FW_MAX_ACCELERATORS]; /* next hops of flows that we do not order, by source
+						*/
+	struct fw_balancer_counters counters;
+};
+
+/* NULL if the node has no announced link, and so nothing to choose or to tell. */
+struct fw_balancer *fw_balancer_create(struct fw_node *node, struct fw_link_map *map,
+				       enum fw_policy policy);
+void fw_balancer_destroy(struct fw_balancer *balancer);
+
+/* For fw_node_ops.link_changed and .hear. */
+void fw_balancer_link_changed(struct fw_balancer *balancer, const struct fw_link *link);
+void fw_balancer_hear(struct fw_balancer *balancer, const struct fw_link *link, uint32_t word);
+
+/* Call it before the links are served. Returns when it next must be called. */
+fw_time fw_balancer_poll(struct fw_balancer *balancer);
+
+/* congestion.c, for the `global` policy. */
+fw_time fw_congestion_report(struct fw_balancer *balancer);
+void fw_congestion_hear(struct fw_balancer *balancer, uint32_t link, unsigned int side,
+			uint8_t level);
+/* How long a transaction would wait at one of this node's ports, and at the next switch. */
+fw_time fw_congestion_ahead(const struct fw_balancer *balancer, uint16_t port,
+			    const struct fw_txn_header *header);
