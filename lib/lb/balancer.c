@@ -26,6 +26,7 @@ fw_balancer_create(struct fw_node *node, struct fw_link_map *map, enum fw_policy
 
 	balancer->node = node;
 	balancer->map = map;
+	balancer->started_at = FW_NEVER;
 	balancer->trunks = fw_calloc(links->count, sizeof(*balancer->trunks));
 	balancer->seen = fw_calloc(map->announced.count, sizeof(*balancer->seen));
 	for (uint32_t port = 0; port < links->count; port++) {
@@ -88,7 +89,7 @@ fw_balancer_link_changed(struct fw_balancer *balancer, const struct fw_link *lin
 						   << (trunk->flaps - 2));
 		trunk->needs_briefing |= usable && !trunk->was_usable;
 		trunk->was_usable = usable;
-		trunk->excused_until = 0;
+		trunk->has_changed |= usable;
 		balancer->review_at = 0;
 	}
 }
@@ -139,6 +140,17 @@ brief(struct fw_balancer *balancer, struct fw_trunk *trunk)
 	}
 }
 
+/* Every link starts down, and that is no news. One that has not even found its peer in time is. */
+static fw_time
+excused_until(const struct fw_balancer *balancer, const struct fw_trunk *trunk)
+{
+	const struct fw_link *link = trunk->link;
+
+	if (trunk->has_changed || link->state == FW_LINK_FAULT)
+		return 0;
+	return balancer->started_at + (link->session.bound ? link->config->timeout : 2 * link->config->delay + link->config->timeout / 32);
+}
+
 /* Makes the map say what is true of this core's links, also against what others remember of them.
  */
 static void
@@ -150,11 +162,12 @@ review_own_links(struct fw_balancer *balancer)
 	for (struct fw_trunk *trunk = balancer->trunks;
 	     trunk < balancer->trunks + balancer->trunk_count; trunk++) {
 		enum fw_condition condition = FW_IN_SERVICE;
-		const fw_time changes_at = FW_MAX(trunk->excused_until, trunk->held_until);
+		fw_time changes_at;
 
 		if (trunk->link == NULL)
 			continue;
-		if (!trunk->was_usable && now >= trunk->excused_until)
+		changes_at = trunk->was_usable ? trunk->held_until : excused_until(balancer, trunk);
+		if (!trunk->was_usable && now >= changes_at)
 			condition = FW_OUT_OF_SERVICE;
 		else if (trunk->link->drained || now < trunk->held_until)
 			condition = FW_LAST_RESORT;
@@ -227,13 +240,7 @@ fw_balancer_poll(struct fw_balancer *balancer)
 	const fw_time now = balancer->node->now;
 	fw_time report_at = FW_NEVER;
 
-	for (uint32_t index = 0; !balancer->started && index < balancer->trunk_count; index++) {
-		struct fw_trunk *trunk = &balancer->trunks[index];
-
-		if (trunk->link != NULL && !trunk->was_usable)
-			trunk->excused_until = now + trunk->link->config->timeout;
-	}
-	balancer->started = true;
+	balancer->started_at = FW_MIN(balancer->started_at, now);
 	while (fw_unlikely(now >= balancer->review_at || map_has_changed(balancer))) {
 		review_own_links(balancer);
 		if (!map_has_changed(balancer))

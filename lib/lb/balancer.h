@@ -30,7 +30,7 @@ struct fw_trunk {
 
 	bool was_usable, needs_briefing;
 	uint8_t flaps;
-	fw_time excused_until; /* it may still be coming up for the first time */
+	bool has_changed; /* until then it may be coming up for the first time */
 	fw_time failed_at, held_until;
 
 	uint8_t told_level;
@@ -45,7 +45,7 @@ struct fw_balancer {
 	uint32_t trunk_count;
 	uint16_t (*seen)[2]; /* bulletins that this core has acted on, as `map->announced` */
 	uint32_t seen_changes;
-	bool started;
+	fw_time started_at;
 	bool has_news; /* this core has changed the map, so the others must be woken */
 	fw_time review_at;
 	fw_time report_at;
