@@ -16,8 +16,10 @@ all_are_here(const struct fw_agenda *agenda, const struct fw_index_list *acceler
 
 /* Its ranks do one thing together, so it counts once. */
 static void
-sum_collective(const struct fw_pod_workload *workload, struct fw_workload_result *result)
+sum_collective(const struct fw_agenda *agenda, uint32_t index, struct fw_workload_result *result)
 {
+	const struct fw_pod_workload *workload = &agenda->pod->workloads[index];
+	const uint32_t lost = agenda->items[index].lost;
 	struct fw_collective_summary *summary = &result->collective;
 
 	if (summary->ranks == 0) {
@@ -26,7 +28,16 @@ sum_collective(const struct fw_pod_workload *workload, struct fw_workload_result
 	}
 	result->tally.completed = summary->runs;
 	result->tally.bytes = summary->runs * fw_workload_buffer_bytes(workload);
-	if (summary->error != NULL)
+	if (summary->error == NULL)
+		return;
+	/* A rank that is a run ahead misses those that still wait for the dead one. */
+	if (lost != FW_NONE && summary->missing != FW_NONE &&
+	    !agenda->given_up[workload->from.items[summary->missing]])
+		result->error =
+			fw_format("rank %u (%s) is missing: it crashed or left",
+				  agenda->plans[index].sender_of_id[agenda->pod->nodes[lost].id],
+				  agenda->pod->nodes[lost].name);
+	else
 		result->error = fw_format("%s", summary->error);
 }
 
@@ -54,7 +65,7 @@ sum_workload(const struct fw_local_fabric *local, uint32_t index, struct fw_work
 			fw_collective_summarize(task, &result->collective);
 	}
 	if (fw_workload_is_collective(workload))
-		sum_collective(workload, result);
+		sum_collective(agenda, index, result);
 	/* A write that was acknowledged but that no target saw went to the wrong place. */
 	if (workload->type == FW_WORKLOAD_WRITE && all_are_here(agenda, &workload->to)) {
 		uint64_t seen = tally->verified + tally->corrupt + tally->reordered;

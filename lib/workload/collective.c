@@ -298,6 +298,8 @@ fw_collective_summarize(const struct fw_task *task, struct fw_collective_summary
 	if (own->error != NULL && (summary->error == NULL || own->failed_at < summary->failed_at)) {
 		summary->error = own->error;
 		summary->failed_at = own->failed_at;
+		summary->missing =
+			own->collective.outcome == FW_MISSING ? own->collective.culprit : FW_NONE;
 	}
 }
 

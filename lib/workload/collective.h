@@ -13,6 +13,7 @@ struct fw_collective_summary {
 	bool cut_short;		     /* by a stop, here or at another member */
 	const char *error;	     /* of the first to fail, and its task's; or NULL */
 	fw_time failed_at;
+	uint32_t missing; /* the rank that `error` says is missing, or FW_NONE */
 };
 
 extern const struct fw_task_ops fw_collective_task;

@@ -65,6 +65,14 @@ for algorithm in switch ring; do
 	exits 1 sim pod.json --set faults.0.node=sw0
 	absent o0
 
+	# Also when it dies between two runs, and its link is slow to show that.
+	pod "{\"type\": \"all-reduce\", \"algorithm\": \"$algorithm\", \"count\": 1000, \"repeat\": 1000,
+		\"timeout\": \"500us\"}" '"faults": [{"node": "gpu2", "do": "crash"}]'
+	for at in $(seq 5000 300 8600); do
+		exits 1 sim pod.json --set links.0.timeout=300us --set "faults.0.at=${at}ns"
+		says err "rank 2 (gpu2)"
+	done
+
 	# Whenever the stop comes, some ranks are a run ahead of others.
 	pod "{\"type\": \"all-reduce\", \"algorithm\": \"$algorithm\", \"count\": 100, \"repeat\": 1000000}"
 	for duration in $(seq 20000 700 27000); do
