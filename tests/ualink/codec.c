@@ -79,7 +79,10 @@ codec_assert_delivered(struct codec *codec)
 	while (codec->received.head != NULL) {
 		struct fw_txn *received = fw_txn_pop(&codec->received), *sent;
 
-		assert_non_null(of_kind[received->header.kind].head);
+		if (of_kind[received->header.kind].head == NULL) {
+			fail_msg("more of one kind came than was sent");
+			return;
+		}
 		sent = fw_txn_pop(&of_kind[received->header.kind]);
 		assert_same_txn(sent, received);
 		assert_int_equal(received->credit.stock, sent->header.stock);
