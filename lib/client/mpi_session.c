@@ -14,7 +14,7 @@
 #define DEFAULT_WAIT_US 10000000
 /* A rank that waits for the switch lets MPI work this often. */
 #define PROGRESS_INTERVAL_US 1000
-/* And after this many of those, each time, it checks that its neighbour is alive. */
+/* It also checks that its neighbour is alive. */
 #define INTERVALS_BETWEEN_CHECKS 250
 #define LONGEST_SECONDS 1e6
 

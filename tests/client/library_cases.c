@@ -1,10 +1,12 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* library_cases POD [SWITCH_PID]: libflitway through its header; with a PID, its failures. */
 #include <fenv.h>
+#include <glob.h>
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "library_pod.h"
 
@@ -35,6 +37,23 @@ fill(void)
 	memset(outputs, 0, sizeof(outputs));
 	for (int i = 0; i < RANKS * RANKS * COUNT; i++)
 		inputs[i % RANKS][i / RANKS] = input_at(i % RANKS, i / RANKS);
+}
+
+/* DPDK would have added threads of its own. */
+CASE(a_node_has_one_thread_which_takes_no_signal)
+{
+	sigset_t wanted;
+	glob_t threads;
+
+	assert_int_equal(glob("/proc/self/task/*", 0, NULL, &threads), 0);
+	assert_int_equal(threads.gl_pathc, 1 + RANKS);
+	globfree(&threads);
+	sigemptyset(&wanted);
+	sigaddset(&wanted, SIGUSR1);
+	pthread_sigmask(SIG_BLOCK, &wanted, NULL);
+	/* Any thread that took it would end the process. */
+	kill(getpid(), SIGUSR1);
+	assert_int_equal(sigwaitinfo(&wanted, NULL), SIGUSR1);
 }
 
 CASE(hosts_come_after_the_ranks)
@@ -290,6 +309,7 @@ int
 main(int argc, char **argv)
 {
 	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(a_node_has_one_thread_which_takes_no_signal),
 		cmocka_unit_test(hosts_come_after_the_ranks),
 		cmocka_unit_test(bytes_move_at_any_alignment),
 		cmocka_unit_test(atomics_give_the_old_value),

@@ -84,12 +84,13 @@ CASE(a_wait_with_no_timeout_can_be_cancelled)
 {
 	assert_ok(flitway_close(nodes[3]));
 	nodes[3] = NULL;
+	assert_ok(flitway_set_timeout(nodes[0], BRIEF_US));
+	assert_fails(flitway_read(nodes[0], 3, 0, values, 8, NULL), FLITWAY_MISSING, "gpu3");
 	for (int rank = 0; rank < 3; rank++) {
 		assert_ok(flitway_set_timeout(nodes[rank], FLITWAY_FOREVER));
 		assert_ok(flitway_group_create(nodes[rank], NULL, RANKS, 1, &groups[rank]));
 		start_sum(rank, 8);
 	}
-	assert_fails(flitway_read(nodes[0], 3, 0, values, 8, NULL), FLITWAY_MISSING, "gpu3");
 	assert_ok(flitway_cancel(requests[1]));
 	expect_of_ranks_below(3, FLITWAY_CANCELLED, "rank 1 (gpu1)");
 }
