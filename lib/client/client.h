@@ -137,6 +137,9 @@ int fw_request_collect(struct flitway_request *request);
 /* fw_driver.advance. */
 bool fw_requests_advance(struct fw_driver *driver);
 
+/* Whether any of the accelerator's links is up. */
+bool fw_has_link(const struct flitway_node *node);
+
 void fw_transfer_launch(struct flitway_request *request);
 bool fw_transfers_advance(struct flitway_node *node);
 

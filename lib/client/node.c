@@ -191,7 +191,8 @@ has_nothing_under_way(const void *subject)
 {
 	const struct flitway_node *node = subject;
 
-	return node->unended == 0 && fw_member_is_idle(node->member);
+	/* The member's last messages are worth waiting for only if they can arrive. */
+	return node->unended == 0 && (fw_member_is_idle(node->member) || !fw_has_link(node));
 }
 
 static bool

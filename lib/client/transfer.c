@@ -13,8 +13,8 @@ static const char *const operation_names[] = {
 	[FW_OPERATION_ATOMIC] = "atomic on",
 };
 
-static bool
-has_link(const struct flitway_node *node)
+bool
+fw_has_link(const struct flitway_node *node)
 {
 	const struct fw_node *own = &node->accelerator->node;
 
@@ -59,7 +59,7 @@ fail(struct flitway_request *request, uint64_t address, uint8_t status)
 
 	if (status == FW_STATUS_DECODE_ERROR) {
 		cause = "there is no memory there";
-	} else if (status == FW_STATUS_TIMEOUT && has_link(request->node)) {
+	} else if (status == FW_STATUS_TIMEOUT && fw_has_link(request->node)) {
 		outcome = FLITWAY_MISSING;
 		cause = "it is not running, or did not answer in time";
 	} else if (status == FW_STATUS_TIMEOUT) {
@@ -199,7 +199,7 @@ give_up(struct fw_lane *lane)
 bool
 fw_transfers_advance(struct flitway_node *node)
 {
-	const bool cut_off = !LIST_EMPTY(&node->busy_lanes) && !has_link(node);
+	const bool cut_off = !LIST_EMPTY(&node->busy_lanes) && !fw_has_link(node);
 
 	for (struct fw_lane *lane = LIST_FIRST(&node->busy_lanes), *next; lane != NULL;
 	     lane = next) {
