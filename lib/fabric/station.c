@@ -197,11 +197,8 @@ fw_station_poll(struct fw_station *public, fw_time now)
 	empty_cables(station, now);
 	due = fw_unlikely(station->crashed) ? FW_NEVER : station->node->ops->poll(station->node);
 	due = FW_MIN(due, injectors_due);
-	if (station->agent != NULL) {
-		fw_time agent_due = fw_agent_poll(station->agent);
-
-		due = FW_MIN(due, agent_due);
-	}
+	if (station->agent != NULL)
+		due = fw_agent_poll(station->agent) ? now : FW_MIN(due, station->agent->due);
 	if (fw_unlikely(station->reports_quiet) && is_quiet(station)) {
 		station->reports_quiet = false;
 		fw_node_report(station->node, FW_EVENT_QUIET, 0);

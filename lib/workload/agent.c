@@ -198,12 +198,13 @@ advance(struct fw_task *task)
 	return work;
 }
 
-fw_time
+bool
 fw_agent_poll(struct fw_agent *agent)
 {
-	fw_time due = FW_NEVER;
+	bool more = false;
 	uint32_t kept = 0;
 
+	agent->due = FW_NEVER;
 	for (uint32_t index = 0; index < agent->busy_count; index++) {
 		struct fw_task *task = agent->busy[index];
 		const enum fw_work work = advance(task);
@@ -211,13 +212,12 @@ fw_agent_poll(struct fw_agent *agent)
 		if (work == FW_WORK_ENDED)
 			continue;
 		agent->busy[kept++] = task;
-		if (work == FW_WORK_GOES_ON)
-			due = task->accelerator->node.now;
-		else if (!task->exhausted)
-			due = FW_MIN(due, task->due);
+		more |= work == FW_WORK_GOES_ON;
+		if (!task->exhausted)
+			agent->due = FW_MIN(agent->due, task->due);
 	}
 	agent->busy_count = kept;
-	return due;
+	return more;
 }
 
 void

@@ -14,6 +14,7 @@ struct fw_agent {
 	uint32_t busy_count;
 	struct fw_task **checking; /* the one that last claimed a request is first */
 	uint32_t checking_count;
+	fw_time due; /* after a poll: when a task that waits for a time needs the next */
 };
 
 /* `plans` has one for each workload of the pod, and outlives the agent. */
@@ -36,5 +37,5 @@ void fw_agent_crash(struct fw_agent *agent);
 /* The accelerator with this ID has left the pod. If it comes back, it starts over. */
 void fw_agent_forget(struct fw_agent *agent, uint16_t id);
 
-/* Call it after each poll of the accelerator. Returns when both must next be polled. */
-fw_time fw_agent_poll(struct fw_agent *agent);
+/* Call it after each poll of the accelerator. Returns whether it has more to do at once. */
+bool fw_agent_poll(struct fw_agent *agent);
