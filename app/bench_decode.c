@@ -17,8 +17,8 @@
 #include "trace/paths.h"
 #include "ualink/request.h"
 
-/* At the default duration, tshark spends far longer on the file than on starting. */
-#define ROUND_TIME (FW_MS / 2)
+/* At the default duration, tshark spends longer on the file than on starting. */
+#define ROUND_TIME (2 * FW_MS)
 #define MOST_ROUNDS 10000
 #define ROUND_REQUESTS 56
 
