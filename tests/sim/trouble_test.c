@@ -99,7 +99,7 @@ after_an_outage_each_transaction_has_completed_once_or_failed(void **state FW_UN
 		struct fw_cable *cable = &end_of(run, seed % 2, seed / 2 % 2)->incoming;
 		const struct fw_tally *tally;
 
-		fw_sim_advance(run->sim, 20 * FW_US + seed * 333);
+		fw_sim_advance(run->sim, 20 * FW_US + seed * 333 % (10 * FW_US));
 		cable->impairment.loss = 1;
 		fw_sim_advance(run->sim, 60 * FW_US);
 		cable->impairment.loss = 0;
