@@ -15,11 +15,11 @@
 static const struct benchmark {
 	const char *name;
 	int (*run)(struct bench *bench, struct fw_error *error);
+	bool only_by_name;
 } benchmarks[] = {
-	{"forward", bench_forward},
-	{"reduce", bench_reduce},
-	{"all-reduce", bench_all_reduce},
-	{"decode", bench_decode},
+	{"forward", bench_forward, false},	 {"reduce", bench_reduce, false},
+	{"all-reduce", bench_all_reduce, false}, {"decode", bench_decode, false},
+	{"balance", bench_balance, true},
 };
 
 static const struct command_option options[] = {
@@ -174,7 +174,7 @@ run_benchmarks(const struct arguments *arguments)
 			named > 0 ? find_benchmark(arguments->operands[index], &error)
 				  : &benchmarks[index];
 
-		if (benchmark->run(&bench, &error) < 0) {
+		if ((named > 0 || !benchmark->only_by_name) && benchmark->run(&bench, &error) < 0) {
 			refuse(&error);
 			status = EXIT_FAILED;
 		}
@@ -190,11 +190,13 @@ const struct command bench_command = {
 	.most_operands = SIZE_MAX,
 	.summary = "Measure this machine, each figure beside its baseline",
 	.details =
-		"Benchmarks (all of them, if none is named):\n"
+		"Benchmarks (all but balance, if none is named):\n"
 		"  forward     payload through one switch core, beside CRC and copying alone\n"
 		"  reduce      fp32 and bf16 sums of 8 large inputs, beside only reading them\n"
 		"  all-reduce  the switch beside a ring; by name, a sweep of sizes as in nccl-tests\n"
-		"  decode      a capture to text, beside tshark with the dissector\n",
+		"  decode      a capture to text, beside tshark with the dissector\n"
+		"  balance     the four balancing policies in the simulator, as means of --runs seeds;\n"
+		"              it takes a minute or two\n",
 	.examples = "  flitway bench\n"
 		    "  flitway bench forward --cores 1 --runs 9 --json\n"
 		    "  flitway bench all-reduce -b 8 -e 16M -f 2 -d bfloat16 --sim\n",

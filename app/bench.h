@@ -38,3 +38,4 @@ int bench_all_reduce(struct bench *bench, struct fw_error *error);
 /* Its own options, and their check before anything is measured. */
 extern const struct command_option bench_all_reduce_options[];
 int bench_all_reduce_check(const struct arguments *arguments, struct fw_error *error);
+int bench_balance(struct bench *bench, struct fw_error *error);

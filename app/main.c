@@ -12,6 +12,7 @@
 	X(check)    \
 	X(decode)   \
 	X(encode)   \
+	X(topo)     \
 	X(bench)
 
 #define DECLARE(name) extern const struct command name##_command;

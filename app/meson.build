@@ -1,5 +1,6 @@
 app_sources = files(
   'bench.c',
+  'bench_balance.c',
   'bench_all_reduce.c',
   'bench_decode.c',
   'bench_forward.c',
@@ -12,7 +13,9 @@ app_sources = files(
   'job.c',
   'main.c',
   'run.c',
+  'scenario.c',
   'sim.c',
+  'topo.c',
 )
 
 # `bench decode` looks for the dissector in these two places.
@@ -20,3 +23,16 @@ configure_file(
   input: '../pcap/flitway.lua', output: 'flitway.lua', copy: true,
   install_dir: get_option('datadir') / 'flitway',
 )
+
+# `bench balance` runs these files of configs/, wherever the program is installed.
+scenario_files = []
+foreach name : [
+  'converge-1024', 'converge-16', 'hot-spine', 'incast', 'lost-link', 'one-switch', 'permutation',
+  'priority', 'slow-spines', 'weights',
+]
+  text = fs.read('..' / 'configs' / 'balance-@0@.json'.format(name))
+  text = text.replace('\\', '\\\\').replace('"', '\\"').replace('\r', '').replace('\n', '\\n')
+  scenario_files += '{"@0@", "@1@"}'.format(name, text)
+endforeach
+scenario_header = configuration_data({'SCENARIO_FILES': ', '.join(scenario_files)})
+configure_file(output: 'scenario_files.h', configuration: scenario_header)

@@ -11,7 +11,14 @@ enum fw_event_kind {
 	FW_EVENT_MISWIRED,
 	FW_EVENT_ISOLATED,
 	FW_EVENT_RESUMED,
+	FW_EVENT_CONVERGED, /* every switch avoids the link, if `value` is set, or uses it again */
+	/* Faults from the pod file. Those of a link have no node. */
 	FW_EVENT_CRASH,
+	FW_EVENT_UNPLUGGED,
+	FW_EVENT_SILENCED,
+	FW_EVENT_REPAIRED,
+	FW_EVENT_DRAINED,
+	FW_EVENT_RESTORED,
 	/* These steer the run, and are not reported. */
 	FW_EVENT_STEERED,  /* a switch core now avoids the link, if `value` is set, or uses it again
 			    */

@@ -9,18 +9,23 @@
 #include "config/loader.h"
 
 static int
-read_members(struct fw_loader *loader, struct fw_field field, struct fw_index_list *members)
+read_members(struct fw_loader *loader, struct fw_field entry, struct fw_pod_workload *workload)
 {
+	struct fw_field field = fw_member(entry, "members");
+	struct fw_index_list *members = &workload->from;
 	const struct fw_pod *pod = loader->pod;
+	struct fw_id_set allowed;
 
-	if (fw_read_nodes(loader, field, FW_ONLY_ACCELERATORS, members) < 0)
+	if (fw_read_nodes(loader, field, FW_ONLY_ACCELERATORS, members) ||
+	    fw_confine_workload(pod, entry, workload, &allowed))
 		return -1;
 	for (uint32_t rank = 0; rank < members->count; rank++)
 		if (pod->nodes[members->items[rank]].kind == FW_NODE_EXTERNAL)
 			return fw_refuse(field, "%s is external, so no workload can make it join",
 					 pod->nodes[members->items[rank]].name);
 	for (uint32_t node = 0; field.json == NULL && node < pod->accelerator_count; node++)
-		if (pod->nodes[node].kind == FW_NODE_ACCELERATOR && !pod->nodes[node].host)
+		if (pod->nodes[node].kind == FW_NODE_ACCELERATOR && !pod->nodes[node].host &&
+		    fw_id_set_has(&allowed, pod->nodes[node].id))
 			fw_index_list_add(members, node);
 	if (members->count == 0)
 		return fw_refuse(field,
@@ -136,7 +141,7 @@ fw_read_collective(struct fw_loader *loader, struct fw_field field,
 	collective->type = (enum fw_collective_type)(workload->type - FW_WORKLOAD_ALL_REDUCE);
 	collective->count = FW_COUNT_OF_INPUT;
 	collective->has_address = address.json != NULL;
-	if (read_members(loader, fw_member(field, "members"), &workload->from) ||
+	if (read_members(loader, field, workload) ||
 	    read_root(pod, fw_member(field, "root"), workload) || read_choices(field, collective) ||
 	    fw_read_number(fw_member(field, "count"), fw_between(0, FW_MAX_COLLECTIVE_BYTES),
 			   &collective->count) ||

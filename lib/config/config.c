@@ -18,8 +18,8 @@
 #define BACKLOG_BYTES ((uint64_t)FW_TAGS * 300)
 
 static const char *const pod_keys[] = {
-	"version", "switches", "accelerators", "links", "workloads", "lifetime",
-	"outage",  "faults",   FW_LATER,       "vpods", "policy",    NULL,
+	"version", "switches", "accelerators", "links",	 "workloads", "lifetime",
+	"outage",  "faults",   "vpods",	       "policy", NULL,
 };
 
 fw_time
@@ -90,8 +90,11 @@ load_pod(struct fw_loader *loader, struct fw_field root)
 	if (check_version(fw_member(root, "version")) || fw_expect_object(root, pod_keys) ||
 	    fw_require(root, "accelerators") ||
 	    fw_load_accelerators(loader, fw_member(root, "accelerators")) ||
+	    fw_load_vpods(loader, fw_member(root, "vpods")) ||
+	    fw_read_policy(fw_member(root, "policy"), &loader->pod->policy) ||
 	    fw_load_switches(loader, fw_member(root, "switches")) || fw_require(root, "links") ||
-	    fw_load_links(loader, fw_member(root, "links")))
+	    fw_load_links(loader, fw_member(root, "links")) ||
+	    fw_check_direct_links(loader->pod, fw_member(root, "links")))
 		return -1;
 	if (fw_pod_route(loader->pod, root.document->error) < 0)
 		return fw_blame(fw_member(root, "links"));
@@ -116,6 +119,7 @@ fw_config_parse(const char *name, const char *text, size_t length,
 	}
 	loader.node_indexes = json_object();
 	loader.pod = fw_calloc(1, sizeof(*loader.pod));
+	loader.pod->policy = FW_POLICY_SYMMETRIC;
 	loader.pod->path = fw_format("%s", name);
 	for (uint32_t id = 0; id < FW_MAX_ACCELERATORS; id++)
 		loader.pod->node_of_id[id] = FW_NONE;

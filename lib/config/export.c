@@ -97,18 +97,22 @@ nodes_json(const struct fw_pod *pod, const struct fw_index_list *nodes)
 	return names_json(&names);
 }
 
-/* NULL if the set holds every ID. */
 static json_t *
-ids_json(const struct fw_pod *pod, const struct fw_id_set *ids)
+members_json(const struct fw_pod *pod, const struct fw_id_set *ids)
 {
 	struct fw_names names = {0};
 
-	if (fw_id_set_is_full(ids))
-		return NULL;
 	for (uint32_t node = 0; node < pod->accelerator_count; node++)
 		if (fw_id_set_has(ids, pod->nodes[node].id))
 			fw_names_add(&names, pod->nodes[node].name);
 	return names_json(&names);
+}
+
+/* NULL if the set holds every ID. */
+static json_t *
+ids_json(const struct fw_pod *pod, const struct fw_id_set *ids)
+{
+	return fw_id_set_is_full(ids) ? NULL : members_json(pod, ids);
 }
 
 static json_t *
@@ -141,7 +145,11 @@ match_json(const struct fw_pod *pod, const struct fw_match *match)
 {
 	json_t *json = json_object();
 
-	set(json, "from", ids_json(pod, &match->from));
+	if (match->vpod != NULL)
+		set(json, "vpod", json_string(match->vpod->name));
+	if (match->vpod == NULL ||
+	    memcmp(&match->from, &match->vpod->members, sizeof(match->from)) != 0)
+		set(json, "from", ids_json(pod, &match->from));
 	set(json, "to", ids_json(pod, &match->to));
 	if (match->channels != UINT8_MAX)
 		set(json, "vc", channels_json(match->channels));
@@ -202,6 +210,8 @@ pipeline_json(const struct fw_pod *pod, const struct fw_pipeline *pipeline)
 
 		if (stage->kind == FW_STAGE_SCHEDULE) {
 			set(json, "classes", classes_json(&pipeline->schedule));
+		} else if (stage->kind == FW_STAGE_BALANCE) {
+			set(json, "policy", json_string(fw_policy_words[pipeline->policy]));
 		} else if (stage->kind == FW_STAGE_COLLECTIVES) {
 			set(json, "groups", count_json(pipeline->engine.groups));
 			set(json, "memory", text_json(fw_size_text(pipeline->engine.memory)));
@@ -404,11 +414,29 @@ faults_json(const struct fw_pod *pod)
 {
 	json_t *list = json_array();
 
-	for (uint32_t i = 0; i < pod->fault_count; i++)
-		json_array_append_new(list, json_pack("{ssssss}", "at",
-						      fw_time_text(pod->faults[i].at).text, "node",
-						      pod->nodes[pod->faults[i].node].name, "do",
-						      "crash"));
+	for (uint32_t i = 0; i < pod->fault_count; i++) {
+		const struct fw_pod_fault *fault = &pod->faults[i];
+		json_t *json = json_pack("{so}", "at", text_json(fw_time_text(fault->at)));
+
+		if (fault->link != FW_NONE)
+			set(json, "link", json_string(pod->links[fault->link].name));
+		else
+			set(json, "node", json_string(pod->nodes[fault->node].name));
+		set(json, "do", json_string(fw_deed_words[fault->deed]));
+		json_array_append_new(list, json);
+	}
+	return list;
+}
+
+static json_t *
+vpods_json(const struct fw_pod *pod)
+{
+	json_t *list = json_array();
+
+	for (uint32_t i = 0; i < pod->vpod_count; i++)
+		json_array_append_new(list,
+				      json_pack("{ssso}", "name", pod->vpods[i].name, "members",
+						members_json(pod, &pod->vpods[i].members)));
 	return list;
 }
 
@@ -424,9 +452,11 @@ fw_config_to_json(const struct fw_pod *pod)
 	set(json, "version", count_json(FW_FILE_VERSION));
 	set(json, "lifetime", text_json(fw_time_text(pod->lifetime)));
 	set(json, "outage", text_json(fw_time_text(0)));
+	set(json, "policy", json_string(fw_policy_words[pod->policy]));
 	set(json, "switches", switches_json(pod));
 	set(json, "accelerators", accelerators);
 	set(json, "links", links_json(pod));
+	set(json, "vpods", vpods_json(pod));
 	set(json, "workloads", workloads);
 	set(json, "faults", faults_json(pod));
 	return json;

@@ -31,6 +31,7 @@ extern const char *const fw_stage_words[];
 extern const char *const fw_action_words[];
 extern const char *const fw_workload_words[];
 extern const char *const fw_pattern_words[];
+extern const char *const fw_deed_words[];
 extern const char *const fw_timing_words[];
 
 /* Words for sets of commands, wider sets first, and the mask of each. */
@@ -38,6 +39,7 @@ extern const char *const fw_command_words[];
 extern const uint64_t fw_command_masks[];
 
 int fw_load_accelerators(struct fw_loader *loader, struct fw_field list);
+int fw_load_vpods(struct fw_loader *loader, struct fw_field list);
 int fw_load_switches(struct fw_loader *loader, struct fw_field list);
 int fw_load_links(struct fw_loader *loader, struct fw_field list);
 int fw_load_workloads(struct fw_loader *loader, struct fw_field list);
@@ -58,6 +60,19 @@ int fw_apply_trace_options(struct fw_pod *pod, const struct fw_config_options *o
 
 /* A path beside the pod file, or "-". To be freed. */
 int fw_read_path(struct fw_loader *loader, struct fw_field field, char **path);
+
+/* Refuses a link between accelerators of different vpods. */
+int fw_check_direct_links(const struct fw_pod *pod, struct fw_field links);
+
+/* Reads the `vpod` of a match, and keeps only its members in `from`. */
+int fw_narrow_match(const struct fw_pod *pod, struct fw_field field, struct fw_match *match);
+
+/* Checks that the parties named so far are in one vpod. `allowed` is who its defaults include. */
+int fw_confine_workload(const struct fw_pod *pod, struct fw_field field,
+			const struct fw_pod_workload *workload, struct fw_id_set *allowed);
+
+/* Leaves `policy` alone if the field is absent. */
+int fw_read_policy(struct fw_field field, enum fw_policy *policy);
 
 /* Adds one to the pod's `pipelines`. */
 int fw_load_pipeline(struct fw_loader *loader, struct fw_field list);

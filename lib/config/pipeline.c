@@ -38,10 +38,9 @@ const char *const fw_stage_words[] = {
 	[FW_STAGE_FILTER] = "filter",
 	[FW_STAGE_CLASSIFY] = "classify",
 	[FW_STAGE_COLLECTIVES] = "collectives",
+	[FW_STAGE_BALANCE] = "balance",
 	[FW_STAGE_SCHEDULE] = "schedule",
 	[FW_STAGE_MIRROR] = "mirror",
-	FW_LATER,
-	"balance",
 	NULL,
 };
 const char *const fw_action_words[] = {[false] = "allow", [true] = "deny", NULL};
@@ -50,12 +49,13 @@ static const char *const rules_keys[] = {"stage", "rules", NULL};
 static const char *const schedule_keys[] = {"stage", "classes", NULL};
 static const char *const engine_keys[] = {"stage", "groups", "memory", NULL};
 static const char *const mirror_keys[] = {"stage", "match", "file", "sample", NULL};
+static const char *const balance_keys[] = {"stage", "policy", NULL};
 static const char *const class_keys[] = {"name", "weight", "priority", "rate", NULL};
 static const char *const filter_rule_keys[] = {"match", "action", NULL};
 static const char *const classify_rule_keys[] = {"match", "class", NULL};
-static const char *const filter_match_keys[] = {"from",	   "to",     "vc",   "command",
-						"address", FW_LATER, "vpod", NULL};
-static const char *const classify_match_keys[] = {"from", "to", "vc", FW_LATER, "vpod", NULL};
+static const char *const filter_match_keys[] = {"from",	   "to",   "vc", "command",
+						"address", "vpod", NULL};
+static const char *const classify_match_keys[] = {"from", "to", "vc", "vpod", NULL};
 
 static const struct fw_engine_limits default_engine = {FW_DEFAULT_ENGINE_GROUPS,
 						       FW_DEFAULT_ENGINE_MEMORY};
@@ -74,6 +74,7 @@ static const struct stage_type {
 	[FW_STAGE_CLASSIFY] = {rules_keys, read_classify_rule, false},
 	[FW_STAGE_COLLECTIVES] = {engine_keys, NULL, false},
 	[FW_STAGE_MIRROR] = {mirror_keys, NULL, true},
+	[FW_STAGE_BALANCE] = {balance_keys, NULL, false},
 	[FW_STAGE_SCHEDULE] = {schedule_keys, NULL, false},
 };
 
@@ -171,6 +172,7 @@ read_match(struct fw_loader *loader, struct fw_field field, const char *const *k
 {
 	if (fw_expect_object(field, keys) ||
 	    read_ids(loader, fw_member(field, "from"), &match->from) ||
+	    fw_narrow_match(loader->pod, fw_member(field, "vpod"), match) ||
 	    read_ids(loader, fw_member(field, "to"), &match->to) ||
 	    read_channels(fw_member(field, "vc"), &match->channels) ||
 	    read_commands(fw_member(field, "command"), &match->commands))
@@ -290,6 +292,16 @@ read_engine(struct fw_field field, struct fw_engine_limits *engine)
 			      &engine->memory);
 }
 
+int
+fw_read_policy(struct fw_field field, enum fw_policy *policy)
+{
+	uint32_t index = *policy;
+	int status = fw_read_choice(field, "policy", fw_policy_words, &index);
+
+	*policy = index;
+	return status;
+}
+
 /* All but its rules, which can name classes that come later. */
 static int
 add_stage(struct fw_pipeline *pipeline, struct fw_field field)
@@ -306,6 +318,8 @@ add_stage(struct fw_pipeline *pipeline, struct fw_field field)
 	pipeline->stages[pipeline->stage_count++].kind = kind;
 	if (kind == FW_STAGE_COLLECTIVES)
 		return read_engine(field, &pipeline->engine);
+	if (kind == FW_STAGE_BALANCE)
+		return fw_read_policy(fw_member(field, "policy"), &pipeline->policy);
 	return read_classes(fw_member(field, "classes"), &pipeline->schedule);
 }
 
@@ -381,10 +395,11 @@ fw_load_pipeline(struct fw_loader *loader, struct fw_field list)
 
 	pod->pipelines = fw_grow(pod->pipelines, pod->pipeline_count, sizeof(*pod->pipelines));
 	pod->pipelines[pod->pipeline_count++] = pipeline;
+	pipeline->policy = pod->policy;
 	pipeline->schedule = (struct fw_schedule){{{DEFAULT_CLASS, .weight = 1}}, .class_count = 1};
 	if (fw_expect_list(list, FW_MAX_STAGES) < 0)
 		return -1;
-	pipeline->stages = fw_calloc(fw_item_count(list) + 2, sizeof(*pipeline->stages));
+	pipeline->stages = fw_calloc(fw_item_count(list) + 3, sizeof(*pipeline->stages));
 	for (size_t i = 0; i < fw_item_count(list); i++)
 		if (add_stage(pipeline, fw_item(list, i)) < 0)
 			return -1;
@@ -394,6 +409,7 @@ fw_load_pipeline(struct fw_loader *loader, struct fw_field list)
 			return -1;
 	if (list.json == NULL) {
 		pipeline->stages[pipeline->stage_count++].kind = FW_STAGE_COLLECTIVES;
+		pipeline->stages[pipeline->stage_count++].kind = FW_STAGE_BALANCE;
 		pipeline->engine = default_engine;
 	}
 	if (find_stage(pipeline, FW_STAGE_SCHEDULE) == NULL) {

@@ -199,12 +199,15 @@ fw_config_print(const struct fw_pod *pod, FILE *stream)
 	print_section(stream, json, "switches", pod->node_count - pod->accelerator_count, by_name);
 	print_section(stream, json, "accelerators", pod->accelerator_count, by_name);
 	print_section(stream, json, "links", pod->link_count, by_ends);
+	if (pod->vpod_count > 0)
+		print_section(stream, json, "vpods", pod->vpod_count, by_name);
 	print_section(stream, json, "workloads", pod->workload_count, by_name);
 	if (pod->fault_count > 0)
 		print_section(stream, json, "faults", pod->fault_count,
-			      (const char *const[]){"node", NULL});
+			      (const char *const[]){"do", NULL});
 	fprintf(stream, "routes: at most %u links and %s of delay\n", pod->most_hops,
 		fw_time_text(pod->longest_delay).text);
+	fprintf(stream, "policy: %s\n", fw_policy_words[pod->policy]);
 	fprintf(stream, "lifetime: %s\n", fw_time_text(pod->lifetime).text);
 	json_decref(json);
 }

@@ -37,14 +37,14 @@ const char *const fw_pattern_words[] = {
 };
 
 #define COMMON_KEYS "type", "name", "start", "after", "vc", "repeat", "warmup", "timeout"
-#define TRAFFIC_KEYS COMMON_KEYS, "from", "to", "window", "address"
+#define TRAFFIC_KEYS COMMON_KEYS, "vpod", "from", "to", "window", "address"
 
 static const char *const transfer_keys[] = {TRAFFIC_KEYS, "pattern", "bytes", "size", "span", NULL};
 static const char *const atomic_keys[] = {TRAFFIC_KEYS, "op",	 "value", "compare",
 					  "width",	"count", NULL};
 static const char *const collective_keys[] = {
-	COMMON_KEYS, "members", "root",	  "dtype",    "op",	 "count", "rounding",
-	"algorithm", "input",	"output", "in_place", "address", NULL,
+	COMMON_KEYS, "vpod",	  "members", "root",   "dtype",	   "op",      "count",
+	"rounding",  "algorithm", "input",   "output", "in_place", "address", NULL,
 };
 static const char *const trace_keys[] = {COMMON_KEYS, "file", "timing", "output", "expect",
 					 "raw",	      "from", "to",	NULL};
@@ -95,15 +95,19 @@ read_parties(struct fw_loader *loader, struct fw_field field, struct fw_pod_work
 {
 	struct fw_field from = fw_member(field, "from"), to = fw_member(field, "to");
 	const struct fw_pod *pod = loader->pod;
+	struct fw_id_set allowed;
 
 	if (fw_read_nodes(loader, from, FW_ONLY_ACCELERATORS, &workload->from) ||
-	    fw_read_nodes(loader, to, FW_ONLY_ACCELERATORS, &workload->to))
+	    fw_read_nodes(loader, to, FW_ONLY_ACCELERATORS, &workload->to) ||
+	    fw_confine_workload(pod, field, workload, &allowed))
 		return -1;
 	for (uint32_t i = 0; i < workload->from.count; i++)
 		if (is_external(pod, workload->from.items[i]))
 			return fw_refuse(from, "%s is external, so no workload can make it send",
 					 pod->nodes[workload->from.items[i]].name);
 	for (uint32_t node = 0; node < pod->accelerator_count; node++) {
+		if (!fw_id_set_has(&allowed, pod->nodes[node].id))
+			continue;
 		if (from.json == NULL && !is_external(pod, node))
 			fw_index_list_add(&workload->from, node);
 		if (to.json == NULL)

@@ -29,6 +29,7 @@ fw_director_init(struct fw_director *director, struct fw_fabric *fabric,
 		.log = FW_FIFO_OF(struct fw_event),
 	};
 	fw_agenda_init(&director->agenda, fabric, plans);
+	fw_faults_init(director);
 	for (uint32_t link = 0; link < pod->link_count; link++)
 		director->link_timeout = FW_MAX(director->link_timeout, pod->links[link].timeout);
 	/* Long enough for every time-out to have had its turn. */
@@ -42,6 +43,7 @@ fw_director_init(struct fw_director *director, struct fw_fabric *fabric,
 void
 fw_director_free(struct fw_director *director)
 {
+	fw_faults_free(&director->faults);
 	fw_agenda_free(&director->agenda);
 	fw_fifo_free(&director->log);
 	free(director->up);
@@ -52,7 +54,8 @@ fw_director_requires(const struct fw_director *director, const struct fw_end *en
 {
 	enum fw_node_kind far = director->fabric->pod->nodes[end->link->nodes[!end->side]].kind;
 
-	if (far == FW_NODE_EXTERNAL && director->options->isolated)
+	if ((far == FW_NODE_EXTERNAL && director->options->isolated) ||
+	    director->faults.dead[end->link - director->fabric->pod->links])
 		return false;
 	/* A serving switch starts without its accelerators. */
 	return !director->options->serve || end->peer != NULL || far == FW_NODE_SWITCH ||
@@ -71,8 +74,8 @@ fw_director_progress(const struct fw_director *director)
 	return total;
 }
 
-static void
-log_event(struct fw_director *director, const struct fw_event *event)
+void
+fw_director_log(struct fw_director *director, const struct fw_event *event)
 {
 	if (director->log.count < MOST_EVENTS_LOGGED)
 		*(struct fw_event *)fw_fifo_push(&director->log) = *event;
@@ -102,7 +105,18 @@ note_link(struct fw_director *director, const struct fw_end *end, const struct f
 		return;
 	ends[end->side] = up;
 	if (is_news && (!up || director->phase == FW_PHASE_RUNNING))
-		log_event(director, event);
+		fw_director_log(director, event);
+}
+
+static void
+note_steering(struct fw_director *director, const struct fw_station *station,
+	      const struct fw_event *event)
+{
+	struct fw_event converged;
+
+	if (fw_convergence_note(&director->faults.convergence, station, event, &converged) &&
+	    director->phase == FW_PHASE_RUNNING && !is_winding_up(director))
+		fw_director_log(director, &converged);
 }
 
 static void
@@ -111,8 +125,6 @@ handle_event(struct fw_director *director, const struct fw_event *event, fw_time
 	const struct fw_fabric *fabric = director->fabric;
 	const struct fw_end *end;
 
-	if (event->kind == FW_EVENT_STEERED)
-		return;
 	if (event->kind == FW_EVENT_QUIET) {
 		director->unsettled--;
 		return;
@@ -129,7 +141,7 @@ handle_event(struct fw_director *director, const struct fw_event *event, fw_time
 	else if (event->kind == FW_EVENT_LINK_UP || event->kind == FW_EVENT_LINK_DOWN)
 		note_link(director, end, event);
 	else
-		log_event(director, event);
+		fw_director_log(director, event);
 }
 
 static void
@@ -142,8 +154,13 @@ read_events(struct fw_director *director, fw_time now)
 			&fw_local_station(director->fabric->stations[index])->events;
 
 		for (uint32_t count; (count = fw_mailbox_take(mailbox, events, EVENT_BURST)) > 0;) {
-			for (uint32_t event = 0; event < count; event++)
-				handle_event(director, &events[event], now);
+			for (uint32_t event = 0; event < count; event++) {
+				if (events[event].kind == FW_EVENT_STEERED)
+					note_steering(director, director->fabric->stations[index],
+						      &events[event]);
+				else
+					handle_event(director, &events[event], now);
+			}
 		}
 	}
 }
@@ -300,53 +317,6 @@ watch_peers(struct fw_director *director, fw_time now)
 	return due;
 }
 
-/* Every process knows the faults, so none has to be told by a node that cannot speak. */
-static void
-crash(struct fw_director *director, uint32_t node, fw_time now)
-{
-	const struct fw_fabric *fabric = director->fabric;
-
-	log_event(director,
-		  &(struct fw_event){
-			  .at = now, .kind = FW_EVENT_CRASH, .node = node, .link = FW_NONE});
-	if (node < fabric->pod->accelerator_count)
-		fw_agenda_give_up(&director->agenda, node, now);
-	for (uint32_t index = 0; index < fabric->station_count; index++) {
-		struct fw_station *station = fabric->stations[index];
-
-		if (station->config != &fabric->pod->nodes[node])
-			continue;
-		fw_station_order(station, FW_ORDER_CRASH, 0, 0);
-		for (uint32_t number = 0; number < station->end_count; number++) {
-			const struct fw_end *end = station->ends[number];
-
-			fw_peers_link_changed(director->agenda.peers, end, false, now);
-			/* An end in this process has yet to notice, and to report it. */
-			if (end->peer == NULL)
-				director->up[end->link - fabric->pod->links][end->side] = false;
-		}
-	}
-}
-
-static fw_time
-inject_faults(struct fw_director *director, fw_time now)
-{
-	const struct fw_pod *pod = director->fabric->pod;
-	const fw_time elapsed = now - director->epoch;
-	fw_time next = FW_NEVER;
-
-	for (uint32_t index = 0; index < pod->fault_count; index++) {
-		const struct fw_pod_fault *fault = &pod->faults[index];
-
-		if (fault->at > elapsed)
-			next = FW_MIN(next, director->epoch + fault->at);
-		else if (fault->at >= director->next_fault)
-			crash(director, fault->node, now);
-	}
-	director->next_fault = elapsed + 1;
-	return next;
-}
-
 static bool
 work_is_done(const struct fw_director *director, fw_time now)
 {
@@ -402,7 +372,7 @@ fw_director_tend(struct fw_director *director, fw_time now)
 		keep_earlier(&due, gather(director, now));
 	}
 	if (director->phase == FW_PHASE_RUNNING)
-		keep_earlier(&due, inject_faults(director, now));
+		keep_earlier(&due, fw_faults_inject(director, now));
 	keep_earlier(&due, fw_agenda_advance(&director->agenda, director->epoch, now));
 	if (director->phase <= FW_PHASE_RUNNING)
 		keep_earlier(&due, watch_duration(director, now));

@@ -4,6 +4,7 @@
 
 #include "base/event.h"
 #include "fabric/agenda.h"
+#include "fabric/faults.h"
 
 enum fw_phase {
 	FW_PHASE_LINKING,   /* until the links of this process are up */
@@ -25,6 +26,7 @@ struct fw_director {
 	struct fw_fabric *fabric;
 	const struct fw_fabric_options *options;
 	struct fw_agenda agenda;
+	struct fw_faults faults;
 	enum fw_phase phase;
 	enum fw_trouble trouble;
 	bool (*up)[2];	    /* by link and side, as at the end of the workloads */
@@ -35,7 +37,6 @@ struct fw_director {
 	fw_time epoch; /* from which workloads count their times; FW_NEVER until then */
 	fw_time ended_at;
 	fw_time deadline;     /* of draining after a stop, or of settling */
-	fw_time next_fault;   /* from the epoch: those before it have happened */
 	bool waits_for_peers; /* after a stop */
 	uint64_t progress;
 	fw_time progress_at;
@@ -50,6 +51,9 @@ void fw_director_free(struct fw_director *director);
 
 fw_time fw_director_tend(struct fw_director *director, fw_time now);
 void fw_director_stop(struct fw_director *director, fw_time now);
+
+/* Adds an event to the report. */
+void fw_director_log(struct fw_director *director, const struct fw_event *event);
 
 /* Whether the run waits for this end's link to come up. */
 bool fw_director_requires(const struct fw_director *director, const struct fw_end *end);

@@ -51,6 +51,7 @@ void fw_fabric_stop(struct fw_fabric *fabric, fw_time now);
 
 bool fw_fabric_is_over(const struct fw_fabric *fabric);
 
+/* The simulator may also call it between steps, for the results so far. */
 void fw_fabric_conclude(struct fw_fabric *fabric, fw_time now);
 
 /* For a display of progress: the time since the links came up or FW_NEVER, and work done so far. */

@@ -17,6 +17,7 @@ enum fw_order_kind {
 	FW_ORDER_DISREGARD,    /* `port`, when settling: its peer is leaving */
 	FW_ORDER_REPORT_QUIET, /* once, when it is */
 	FW_ORDER_CRASH,
+	FW_ORDER_LINK_FAULT, /* the enum fw_deed `value`, at `port` */
 };
 
 struct fw_order {
@@ -32,6 +33,8 @@ struct fw_local_end {
 	bool cabled;	       /* frames pass `incoming`; otherwise they go straight to the link */
 	bool impairs_outgoing; /* an external peer has no cable of ours at its end */
 	bool disregarded;
+	bool dead;			 /* by a fault: no frame passes, either way */
+	bool unplugged, lacks_signal;	 /* by a fault, and as the runtime says */
 	struct fw_link_capture *capture; /* or NULL */
 	struct fw_cable incoming, outgoing;
 };

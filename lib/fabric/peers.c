@@ -30,7 +30,9 @@ struct neighbour {
 
 struct fw_peers {
 	const struct fw_pod *pod;
+	const struct fw_fabric *fabric;
 	struct fw_peer_listener *listener;
+	bool cut_off[FW_MAX_ACCELERATORS]; /* by position: no live link leads there */
 	struct neighbour *neighbours;
 	uint32_t count;
 	uint32_t *neighbour_of_link;
@@ -46,10 +48,10 @@ fw_end_faces_peer(const struct fw_end *end, const struct fw_pod *pod)
 	       pod->nodes[end->link->nodes[!end->side]].kind != FW_NODE_EXTERNAL;
 }
 
-/* Links from each node to `accelerator`, through switches only. */
+/* Links from each node to `accelerator`, through switches and live links only. */
 static void
-measure_distances(const struct fw_pod *pod, uint32_t accelerator, uint32_t *distance,
-		  uint32_t *queue)
+measure_distances(const struct fw_pod *pod, const bool *dead, uint32_t accelerator,
+		  uint32_t *distance, uint32_t *queue)
 {
 	uint32_t reached = 1;
 
@@ -63,7 +65,7 @@ measure_distances(const struct fw_pod *pod, uint32_t accelerator, uint32_t *dist
 		for (uint32_t port = 0; port < links->count; port++) {
 			const uint32_t far = fw_pod_neighbour(pod, node, port);
 
-			if (distance[far] != FW_NONE)
+			if (distance[far] != FW_NONE || dead[links->items[port]])
 				continue;
 			distance[far] = distance[node] + 1;
 			if (pod->nodes[far].kind == FW_NODE_SWITCH)
@@ -73,24 +75,29 @@ measure_distances(const struct fw_pod *pod, uint32_t accelerator, uint32_t *dist
 }
 
 static void
-find_directions(struct fw_peers *peers, const struct fw_fabric *fabric)
+find_directions(struct fw_peers *peers, const bool *dead)
 {
+	const struct fw_fabric *fabric = peers->fabric;
 	const struct fw_pod *pod = peers->pod;
 	uint32_t *distance = fw_calloc(pod->node_count, sizeof(*distance));
 	uint32_t *queue = fw_calloc(pod->node_count, sizeof(*queue));
 
+	for (uint32_t index = 0; index < peers->count; index++)
+		peers->neighbours[index].leads_to = (struct fw_id_set){0};
 	for (uint32_t accelerator = 0; accelerator < pod->accelerator_count; accelerator++) {
 		uint32_t nearest = FW_NONE;
 
-		measure_distances(pod, accelerator, distance, queue);
+		measure_distances(pod, dead, accelerator, distance, queue);
 		for (uint32_t index = 0; index < fabric->station_count; index++)
 			nearest = FW_MIN(nearest,
 					 distance[fabric->stations[index]->config - pod->nodes]);
+		peers->cut_off[accelerator] = nearest == FW_NONE;
 		for (uint32_t index = 0; index < peers->count; index++) {
 			struct neighbour *neighbour = &peers->neighbours[index];
 			const struct fw_end *end = neighbour->end;
 
-			if (distance[end->link->nodes[!end->side]] < nearest)
+			if (distance[end->link->nodes[!end->side]] < nearest &&
+			    !dead[end->link - pod->links])
 				neighbour->leads_to.words[accelerator / 64] |= UINT64_C(1)
 									       << accelerator % 64;
 		}
@@ -106,6 +113,7 @@ fw_peers_create(struct fw_fabric *fabric, struct fw_peer_listener *listener)
 	struct fw_peers *peers = fw_calloc(1, sizeof(*peers));
 
 	peers->pod = pod;
+	peers->fabric = fabric;
 	peers->listener = listener;
 	peers->workloads = FW_MAX(pod->workload_count, FEWEST_RELAYED);
 	peers->neighbours = fw_calloc(pod->link_count, sizeof(*peers->neighbours));
@@ -120,8 +128,6 @@ fw_peers_create(struct fw_fabric *fabric, struct fw_peer_listener *listener)
 			peers->neighbours[peers->count++].end = end;
 		}
 	}
-	if (peers->count > 0)
-		find_directions(peers, fabric);
 	return peers;
 }
 
@@ -182,31 +188,50 @@ fw_peers_publish(struct fw_peers *peers, uint32_t accelerator, uint32_t workload
 		tell_all(peers, progress, accelerator, workload);
 }
 
+/* Whether a link that leads toward the accelerator has brought news of it. */
+static bool
+is_vouched_for(const struct fw_peers *peers, uint32_t accelerator)
+{
+	const uint32_t first = accelerator * peers->workloads;
+
+	for (uint32_t index = 0; index < peers->count; index++) {
+		const struct neighbour *neighbour = &peers->neighbours[index];
+
+		if (neighbour->heard == NULL || !fw_id_set_has(&neighbour->leads_to, accelerator))
+			continue;
+		for (uint32_t entry = first; entry < first + peers->workloads; entry++) {
+			if (neighbour->heard[entry] != FW_UNPREPARED)
+				return true;
+		}
+	}
+	return false;
+}
+
+static void
+forget_unless_vouched_for(struct fw_peers *peers, uint32_t accelerator, fw_time now)
+{
+	uint8_t *known = peers->known + accelerator * peers->workloads;
+	bool was_known = false;
+
+	for (uint32_t workload = 0; workload < peers->workloads; workload++)
+		was_known |= known[workload] != FW_UNPREPARED;
+	if (!was_known || is_vouched_for(peers, accelerator))
+		return;
+	memset(known, FW_UNPREPARED, peers->workloads);
+	if (peers->open)
+		tell_all(peers, NOTICE_WITHDRAWN, accelerator, 0);
+	peers->listener->left(peers->listener, accelerator, now);
+}
+
 /* One link no longer vouches for an accelerator. Unless another does, it has left. */
 static void
 withdraw(struct fw_peers *peers, struct neighbour *neighbour, uint32_t accelerator, fw_time now)
 {
-	const uint32_t workloads = peers->workloads, first = accelerator * workloads;
-	bool was_known = false;
-
-	if (neighbour->heard == NULL || !fw_id_set_has(&neighbour->leads_to, accelerator))
+	if (neighbour->heard == NULL || accelerator >= peers->pod->accelerator_count)
 		return;
-	memset(neighbour->heard + first, FW_UNPREPARED, workloads);
-	for (uint32_t entry = first; entry < first + workloads; entry++) {
-		was_known |= peers->known[entry] != FW_UNPREPARED;
-		for (uint32_t index = 0; index < peers->count; index++) {
-			const uint8_t *heard = peers->neighbours[index].heard;
-
-			if (heard != NULL && heard[entry] != FW_UNPREPARED)
-				return;
-		}
-	}
-	if (!was_known)
-		return;
-	memset(peers->known + first, FW_UNPREPARED, workloads);
-	if (peers->open)
-		tell_all(peers, NOTICE_WITHDRAWN, accelerator, 0);
-	peers->listener->left(peers->listener, accelerator, now);
+	memset(neighbour->heard + accelerator * peers->workloads, FW_UNPREPARED, peers->workloads);
+	if (fw_id_set_has(&neighbour->leads_to, accelerator))
+		forget_unless_vouched_for(peers, accelerator, now);
 }
 
 static void
@@ -243,12 +268,13 @@ learn(struct fw_peers *peers, struct neighbour *neighbour, uint32_t accelerator,
 	const struct fw_pod *pod = peers->pod;
 	const uint32_t entry = accelerator * peers->workloads + workload;
 
-	if (workload >= peers->workloads || !fw_id_set_has(&neighbour->leads_to, accelerator))
+	if (workload >= peers->workloads || accelerator >= pod->accelerator_count)
 		return;
 	if (neighbour->heard == NULL)
 		neighbour->heard = fw_calloc(pod->accelerator_count, peers->workloads);
+	/* It is kept in any case: the neighbour may have seen a fault a moment before us. */
 	neighbour->heard[entry] = progress;
-	if (progress > peers->known[entry]) {
+	if (progress > peers->known[entry] && fw_id_set_has(&neighbour->leads_to, accelerator)) {
 		fw_peers_publish(peers, accelerator, workload, progress);
 		if (workload < pod->workload_count)
 			peers->listener->progressed(peers->listener, accelerator, workload,
@@ -276,6 +302,39 @@ fw_peers_hear(struct fw_peers *peers, const struct fw_end *end, uint32_t notice,
 		fw_end_order(end, FW_ORDER_DISREGARD, true);
 		withdraw_all(peers, neighbour, now);
 	}
+}
+
+void
+fw_peers_avoid(struct fw_peers *peers, const bool *dead, fw_time now)
+{
+	const uint32_t accelerators = peers->pod->accelerator_count, workloads = peers->workloads;
+	bool was_cut_off[FW_MAX_ACCELERATORS];
+
+	if (peers->count == 0)
+		return;
+	memcpy(was_cut_off, peers->cut_off, sizeof(was_cut_off));
+	find_directions(peers, dead);
+	for (uint32_t index = 0; index < peers->count; index++) {
+		struct neighbour *neighbour = &peers->neighbours[index];
+
+		for (uint32_t entry = 0;
+		     neighbour->heard != NULL && entry < accelerators * workloads; entry++)
+			learn(peers, neighbour, entry / workloads, entry % workloads,
+			      neighbour->heard[entry], now);
+	}
+	/* One that was out of reach has to show that it is still there. */
+	for (uint32_t accelerator = 0; accelerator < accelerators; accelerator++) {
+		if (was_cut_off[accelerator] && !peers->cut_off[accelerator])
+			forget_unless_vouched_for(peers, accelerator, now);
+	}
+	if (peers->open)
+		fw_peers_open(peers);
+}
+
+bool
+fw_peers_is_cut_off(const struct fw_peers *peers, uint32_t accelerator)
+{
+	return peers->cut_off[accelerator];
 }
 
 void

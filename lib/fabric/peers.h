@@ -31,6 +31,10 @@ bool fw_end_faces_peer(const struct fw_end *end, const struct fw_pod *pod);
 void fw_peers_link_changed(struct fw_peers *peers, const struct fw_end *end, bool up, fw_time now);
 void fw_peers_hear(struct fw_peers *peers, const struct fw_end *end, uint32_t notice, fw_time now);
 
+/* Finds the ways that news takes, without the links in `dead`. Call it first, and after faults. */
+void fw_peers_avoid(struct fw_peers *peers, const bool *dead, fw_time now);
+bool fw_peers_is_cut_off(const struct fw_peers *peers, uint32_t accelerator);
+
 /* Tells the neighbours that this process's links are up. */
 void fw_peers_say_linked(struct fw_peers *peers);
 bool fw_peers_heard_linked(const struct fw_peers *peers, const struct fw_end *end);

@@ -184,6 +184,7 @@ fw_fabric_conclude(struct fw_fabric *fabric, fw_time now)
 	struct fw_results *results = &local->results;
 	const fw_time ended_at = director->phase >= FW_PHASE_SETTLING ? director->ended_at : now;
 
+	fw_results_free(results);
 	*results = (struct fw_results){
 		.pod = pod,
 		.ok = director->trouble == FW_NO_TROUBLE,

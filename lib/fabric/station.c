@@ -33,7 +33,9 @@ transmit(struct fw_port *port, struct fw_frame *frame, fw_time departs)
 	if (fw_unlikely(local->capture != NULL))
 		fw_link_capture_add(local->capture, local->link->node->now, frame->bytes,
 				    frame->length);
-	if (fw_unlikely(local->impairs_outgoing))
+	if (fw_unlikely(local->dead))
+		fw_frame_release(frame);
+	else if (fw_unlikely(local->impairs_outgoing))
 		enter_cable(local, &local->outgoing, frame, departs);
 	else
 		local->end.send(&local->end, frame, departs);
@@ -72,6 +74,8 @@ fw_end_receive_bytes(struct fw_end *end, const uint8_t *bytes, size_t length, fw
 	struct fw_frame *copy;
 
 	capture_arrival(local, bytes, length, now);
+	if (fw_unlikely(local->dead))
+		return;
 	if (!local->cabled) {
 		local->link->node->now = now;
 		fw_link_receive(local->link, bytes, length);
@@ -95,10 +99,12 @@ fw_end_signal(struct fw_end *end, bool present, fw_time now)
 	local->link->node->now = now;
 	/* The loss of signal travels behind the peer's last frames. */
 	while (!present && (frame = fw_cable_take(&local->incoming, FW_NEVER)) != NULL) {
-		fw_link_receive(local->link, frame->bytes, frame->length);
+		if (!local->dead)
+			fw_link_receive(local->link, frame->bytes, frame->length);
 		fw_frame_release(frame);
 	}
-	fw_link_signal(local->link, present);
+	local->lacks_signal = !present;
+	fw_link_signal(local->link, present && !local->unplugged);
 }
 
 static void
@@ -112,7 +118,7 @@ empty_cables(struct fw_local_station *station, fw_time now)
 		struct fw_frame *frame;
 
 		while ((frame = fw_cable_take(&local->incoming, now)) != NULL) {
-			if (fw_likely(!station->crashed))
+			if (fw_likely(!station->crashed && !local->dead))
 				fw_link_receive(local->link, frame->bytes, frame->length);
 			fw_frame_release(frame);
 		}
@@ -132,6 +138,18 @@ crash(struct fw_local_station *station)
 		station->ends[index].cabled = true;
 	if (station->agent != NULL)
 		fw_agent_crash(station->agent);
+}
+
+static void
+suffer(struct fw_local_end *local, enum fw_deed deed)
+{
+	if (deed == FW_DEED_DRAIN || deed == FW_DEED_RESTORE) {
+		fw_link_drain(local->link, deed == FW_DEED_DRAIN);
+		return;
+	}
+	local->dead = deed != FW_DEED_UP;
+	local->unplugged = deed == FW_DEED_DOWN;
+	fw_link_signal(local->link, !local->unplugged && !local->lacks_signal);
 }
 
 static void
@@ -164,6 +182,11 @@ obey(struct fw_local_station *station, const struct fw_order *order)
 		break;
 	case FW_ORDER_CRASH:
 		crash(station);
+		break;
+	case FW_ORDER_LINK_FAULT:
+		if (!station->crashed)
+			suffer(FW_CONTAINER(link->port, struct fw_local_end, end.port),
+			       order->value);
 		break;
 	}
 }

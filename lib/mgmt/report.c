@@ -28,7 +28,10 @@ fw_event_name(enum fw_event_kind kind)
 		[FW_EVENT_LINK_UP] = "link-up",	    [FW_EVENT_LINK_DOWN] = "link-down",
 		[FW_EVENT_VIOLATION] = "violation", [FW_EVENT_MISWIRED] = "miswired",
 		[FW_EVENT_ISOLATED] = "isolated",   [FW_EVENT_RESUMED] = "resumed",
-		[FW_EVENT_CRASH] = "crash",
+		[FW_EVENT_CRASH] = "crash",	    [FW_EVENT_UNPLUGGED] = "down",
+		[FW_EVENT_SILENCED] = "silence",    [FW_EVENT_REPAIRED] = "up",
+		[FW_EVENT_DRAINED] = "drain",	    [FW_EVENT_RESTORED] = "restore",
+		[FW_EVENT_CONVERGED] = "converged",
 	};
 
 	return names[kind];

@@ -117,10 +117,10 @@ event_json(const struct fw_results *results, const struct fw_event *event)
 {
 	const struct fw_pod *pod = results->pod;
 
-	return json_pack("{sf ss ss* ss ss*}", "at_us", fw_event_microseconds(results, event),
+	return json_pack("{sf ss ss* ss* ss*}", "at_us", fw_event_microseconds(results, event),
 			 "event", fw_event_name(event->kind), "link",
 			 event->link == FW_NONE ? NULL : pod->links[event->link].name, "node",
-			 pod->nodes[event->node].name, "cause",
+			 event->node == FW_NONE ? NULL : pod->nodes[event->node].name, "cause",
 			 event->cause[0] == '\0' ? NULL : event->cause);
 }
 

@@ -166,11 +166,12 @@ print_events(const struct fw_results *results, FILE *out)
 	for (uint32_t index = 0; index < FW_MIN(results->event_count, MOST_EVENTS); index++) {
 		const struct fw_event *event = &results->events[index];
 
-		fprintf(out, "%12.1f us  %s%s%s at %s%s%s\n", fw_event_microseconds(results, event),
+		fprintf(out, "%12.1f us  %s%s%s%s%s%s%s\n", fw_event_microseconds(results, event),
 			fw_event_name(event->kind), event->link == FW_NONE ? "" : " ",
 			event->link == FW_NONE ? "" : results->pod->links[event->link].name,
-			results->pod->nodes[event->node].name, event->cause[0] == '\0' ? "" : ": ",
-			event->cause);
+			event->node == FW_NONE ? "" : " at ",
+			event->node == FW_NONE ? "" : results->pod->nodes[event->node].name,
+			event->cause[0] == '\0' ? "" : ": ", event->cause);
 	}
 	if (total > MOST_EVENTS)
 		fprintf(out, "(the first %u of %" PRIu64 " events)\n", MOST_EVENTS, total);

@@ -69,6 +69,7 @@ fw_pod_destroy(struct fw_pod *pod)
 	free(pod->pipelines);
 	free(pod->workloads);
 	free(pod->faults);
+	free(pod->vpods);
 	free(pod->path);
 	free(pod);
 }

@@ -41,12 +41,18 @@ struct fw_index_list {
 	uint32_t count;
 };
 
+struct fw_vpod {
+	char name[FW_MAX_NAME + 1];
+	struct fw_id_set members;
+};
+
 /* A part that the file leaves out has every bit set, or covers every address. */
 struct fw_match {
 	struct fw_id_set from, to; /* of the request, also when its response is matched */
 	uint8_t channels;	   /* bit n: virtual channel n */
 	uint64_t commands;	   /* bit n: command n */
 	uint64_t first_address, last_address;
+	const struct fw_vpod *vpod; /* or NULL; `from` holds only its members */
 };
 
 struct fw_rule {
@@ -59,6 +65,7 @@ enum fw_stage_kind {
 	FW_STAGE_FILTER,
 	FW_STAGE_CLASSIFY,
 	FW_STAGE_COLLECTIVES,
+	FW_STAGE_BALANCE,
 	FW_STAGE_SCHEDULE,
 	FW_STAGE_MIRROR,
 };
@@ -251,10 +258,19 @@ struct fw_pod_workload {
 	struct fw_pod_collective collective;
 };
 
-/* The node crashes. None does so twice. */
+enum fw_deed {
+	FW_DEED_CRASH, /* of a node, at most once. The others are of a link */
+	FW_DEED_DOWN,
+	FW_DEED_SILENCE,
+	FW_DEED_UP,
+	FW_DEED_DRAIN,
+	FW_DEED_RESTORE,
+};
+
 struct fw_pod_fault {
 	fw_time at; /* from when the links are up */
-	uint32_t node;
+	enum fw_deed deed;
+	uint32_t node, link; /* one of them is FW_NONE */
 };
 
 struct fw_pod {
@@ -269,7 +285,10 @@ struct fw_pod {
 	uint32_t pipeline_count;
 	struct fw_pod_workload *workloads;
 	uint32_t workload_count;
-	struct fw_pod_fault *faults;
+	struct fw_vpod *vpods; /* none: all accelerators may talk */
+	uint32_t vpod_count;
+	uint32_t vpod_of_id[FW_MAX_ACCELERATORS]; /* or FW_NONE */
+	struct fw_pod_fault *faults;		  /* in order of time */
 	uint32_t fault_count;
 	fw_time lifetime;
 	enum fw_policy policy; /* of accelerators that have several links */
@@ -309,6 +328,14 @@ static inline bool
 fw_id_set_has(const struct fw_id_set *set, uint16_t id)
 {
 	return set->words[id / 64] >> id % 64 & 1;
+}
+
+/* Whether the vpods let requests pass between two IDs. */
+static inline bool
+fw_pod_may_talk(const struct fw_pod *pod, uint16_t id, uint16_t other)
+{
+	return pod->vpod_count == 0 ||
+	       (pod->vpod_of_id[id] != FW_NONE && pod->vpod_of_id[id] == pod->vpod_of_id[other]);
 }
 
 static inline const struct fw_index_list *

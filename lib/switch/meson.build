@@ -1,2 +1,2 @@
-sources = files('classify.c', 'collectives.c', 'filter.c', 'mirror.c', 'pipeline.c', 'switch.c')
+sources = files('classify.c', 'collectives.c', 'filter.c', 'mirror.c', 'pipeline.c', 'switch.c', 'vpods.c')
 uses = ['inc']

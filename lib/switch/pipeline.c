@@ -7,6 +7,7 @@ static fw_stage_function *const stages[] = {
 	[FW_STAGE_FILTER] = fw_stage_filter,
 	[FW_STAGE_CLASSIFY] = fw_stage_classify,
 	[FW_STAGE_COLLECTIVES] = fw_stage_collectives,
+	[FW_STAGE_BALANCE] = NULL,  /* it acts as the burst is routed: see lb/next_hop.h */
 	[FW_STAGE_SCHEDULE] = NULL, /* it acts at each output: see ualink/egress.h */
 	[FW_STAGE_MIRROR] = fw_stage_mirror,
 };
@@ -19,6 +20,8 @@ fw_pipeline_run(const struct fw_pipeline *pipeline, struct fw_switch_core *core,
 		FW_TXN_FOREACH(txn, burst)
 			txn->header.traffic_class = pipeline->schedule.default_class;
 	}
+	if (core->node.pod->vpod_count > 0)
+		fw_keep_within_vpods(core, burst);
 	for (uint32_t index = 0; index < pipeline->stage_count; index++) {
 		const struct fw_pod_stage *stage = &pipeline->stages[index];
 

@@ -11,6 +11,9 @@ typedef void fw_stage_function(const struct fw_pod_stage *stage, struct fw_switc
 
 fw_stage_function fw_stage_filter, fw_stage_classify, fw_stage_collectives, fw_stage_mirror;
 
+/* Comes before the stages, in a pod with vpods: refuses the requests that would leave theirs. */
+void fw_keep_within_vpods(struct fw_switch_core *core, struct fw_txn_list *burst);
+
 extern const struct fw_engine_host fw_switch_as_host;
 
 /* Whether a filter denies such requests anywhere in `bytes` from the address on. */

@@ -18,18 +18,16 @@ static void
 what_is_not_built_is_never_ignored(void **state FW_UNUSED)
 {
 	static const char *const cases[] = {
-		"vpods=[]",
+		"vpods.0={'name':'a','members':'gpu0','key_file':'k'}",
 		"faults.0={'at':0,'node':'gpu0','do':'stall'}",
-		"faults.0={'at':0,'link':'gpu0:sw0','do':'down'}",
-		"policy=spray",
+		"faults.0={'at':0,'link':'gpu0:sw0','do':'fold'}",
+		"faults.0={'at':0,'node':'gpu0','do':'drain'}",
 		"outage=1ms",
 		"links.0.fec=true",
-		"switches.0.pipeline.0.stage=balance",
 	};
 
 	for (size_t i = 0; i < FW_COUNT(cases); i++)
 		assert_refused(example, cases[i], "is not supported by this version");
-	assert_refused(example, MATCH "vpod=a", "is not supported by this version");
 }
 
 static void
