@@ -22,7 +22,7 @@ struct sending {
 	fw_time started_at;
 	uint64_t oldest, next; /* writes */
 	bool answered[MOST_SLOTS];
-	struct fw_txn request;
+	struct fw_txn *request;
 };
 
 struct receiving {
@@ -78,15 +78,15 @@ next(struct fw_player *player, uint16_t id, fw_time now, struct fw_cue *cue)
 		return FW_TURN_LATER;
 	slot = sending->next % self->slots;
 	length = FW_MIN(sending->packet.length - sending->sent, FW_BLOCK);
-	sending->request.header = (struct fw_txn_header){
+	sending->request->header = (struct fw_txn_header){
 		.src = self->from,
 		.dst = self->to,
 		.vc = player->workload->vc,
 		.asi = 1 + sending->next / self->slots % LAPS,
 	};
-	memcpy(fw_request_write(&sending->request, self->base + (uint64_t)slot * FW_BLOCK, length),
+	memcpy(fw_request_write(sending->request, self->base + (uint64_t)slot * FW_BLOCK, length),
 	       sending->packet.bytes + sending->sent, length);
-	*cue = (struct fw_cue){&sending->request, slot, length,
+	*cue = (struct fw_cue){sending->request, slot, length,
 			       fw_playhead_is_measured(&sending->head, player), FW_NEVER};
 	return FW_TURN_NOW;
 }
@@ -240,6 +240,7 @@ destroy(struct fw_player *player)
 	finish(player, true, &ignored);
 	fw_trace_reader_close(&receiving->golden);
 	fw_survey_destroy(receiving->golden_file);
+	free(self_of(player)->sending.request);
 	free(receiving->ring);
 	free(receiving->bytes);
 }
@@ -313,6 +314,7 @@ set_up(struct packet_player *self, struct fw_error *error)
 	self->from = nodes[trace->from].id;
 	self->to = nodes[trace->to].id;
 	self->sending.started_at = FW_NEVER;
+	self->sending.request = fw_calloc(1, sizeof(*self->sending.request));
 	if (place_ring(self, &nodes[trace->to], error) < 0)
 		return -1;
 	return fw_player_hosts(&self->player, trace->to) ? open_receiving(self, error) : 0;
