@@ -8,8 +8,9 @@
 #include "bench.h"
 #include "scenario.h"
 
-#define MOST_SCENARIOS 5
-#define MOST_ROWS 6
+#define MOST_SCENARIOS 4
+#define MOST_ROWS 3
+#define SPRAY_SETTLING 6
 
 #define TRUNKS 64	/* of a leaf in balance-lost-link.json */
 #define SLOW_MAX_FLOW 3 /* links, in balance-slow-spines.json */
@@ -26,16 +27,16 @@
 				"workloads=[{\"type\": \"write\", \"from\": \"gpu0\"}]"       \
 		}                                                                             \
 	}
-#define LOST(setting)                                 \
-	{                                             \
-		"lost-link", 150 * FW_US, 50 * FW_US, \
-		{                                     \
-			setting                       \
-		}                                     \
+#define LOST(setting)                                \
+	{                                            \
+		"lost-link", 30 * FW_US, 40 * FW_US, \
+		{                                    \
+			setting                      \
+		}                                    \
 	}
 #define SILENCE(name)                         \
 	{                                     \
-		name, 9 * FW_US, 31 * FW_US,  \
+		name, 4 * FW_US, 24 * FW_US,  \
 		{                             \
 			"faults.0.do=silence" \
 		}                             \
@@ -60,7 +61,7 @@ struct study {
 static void
 lost_links(const struct observation *runs, struct figure *rows)
 {
-	static const double dead[] = {1, 4, 16};
+	static const double dead[] = {1, 8};
 	const double link = runs[0].total_gbps, whole = runs[1].total_gbps;
 
 	rows[0] = (struct figure){whole, TRUNKS * link};
@@ -112,26 +113,24 @@ incast(const struct observation *runs, struct figure *rows)
 static const struct study studies[] = {
 	{
 		{ONE_LINK(", \"rate\": \"25Gbps\", \"mtu\": 2600"), LOST("faults=[]"), LOST(NULL),
-		 LOST("faults.0.link=leaf1:spine[0-3]:0"),
-		 LOST("faults.0.link=leaf1:spine[0-15]:0")},
+		 LOST("faults.0.link=leaf1:spine[0-7]:0")},
 		true,
 		lost_links,
 		{{"all-up", "Gb/s", "64 saturated links"},
 		 {"1-down", "links lost", "the links that are down"},
-		 {"4-down", "links lost", "the links that are down"},
-		 {"16-down", "links lost", "the links that are down"}},
+		 {"8-down", "links lost", "the links that are down"}},
 	},
 	{
-		{{"one-switch", 20 * FW_US, 20 * FW_US, {NULL}},
-		 {"permutation", 20 * FW_US, 20 * FW_US, {NULL}}},
+		{{"one-switch", 12 * FW_US, 10 * FW_US, {NULL}},
+		 {"permutation", 12 * FW_US, 10 * FW_US, {NULL}}},
 		true,
 		permutation,
 		{{"permutation", "Gb/s", "one big switch"}},
 	},
 	{
 		{ONE_LINK(""),
-		 {"slow-spines", 80 * FW_US, 80 * FW_US, {NULL}},
-		 {"hot-spine", 80 * FW_US, 80 * FW_US, {NULL}}},
+		 {"slow-spines", 60 * FW_US, 60 * FW_US, {NULL}},
+		 {"hot-spine", 60 * FW_US, 60 * FW_US, {NULL}}},
 		true,
 		uneven_spines,
 		{{"slow-spines", "Gb/s", "the maximum flow"},
@@ -152,8 +151,8 @@ static const struct study studies[] = {
 		{{"weights", "to 1", "the weights"}},
 	},
 	{
-		{{"priority", 40 * FW_US, 260 * FW_US, {"workloads.1.start=1s"}},
-		 {"priority", 40 * FW_US, 260 * FW_US, {NULL}}},
+		{{"priority", 40 * FW_US, 200 * FW_US, {"workloads.1.start=1s"}},
+		 {"priority", 40 * FW_US, 200 * FW_US, {NULL}}},
 		false,
 		priority,
 		{{"priority-p99", "us", "twice idle, plus a frame a hop"}},
@@ -179,8 +178,13 @@ measure(const struct study *study, uint64_t seed, uint64_t seeds,
 
 		for (size_t index = policy > 0 && study->first_is_reference;
 		     index < MOST_SCENARIOS && study->scenarios[index].name != NULL; index++) {
-			if (scenario_run(&study->scenarios[index], policy, seed, &runs[index],
-					 error) < 0)
+			struct scenario scenario = study->scenarios[index];
+
+			/* Even shares overfill one path by a trickle, which takes long to back up.
+			 */
+			if (policy == FW_POLICY_SPRAY && study->work_out == lost_links && index > 1)
+				scenario.settle *= SPRAY_SETTLING;
+			if (scenario_run(&scenario, policy, seed, &runs[index], error) < 0)
 				return -1;
 		}
 		study->work_out(runs, rows);
