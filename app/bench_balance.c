@@ -34,6 +34,10 @@
 			setting                      \
 		}                                    \
 	}
+/* Those who hash flows tune it by making more of them. */
+#define STRIPE(vc)       \
+	"workloads." #vc \
+	"={\"type\": \"write\", \"pattern\": \"permutation\", \"window\": 192, \"vc\": " #vc "}"
 #define SILENCE(name)                         \
 	{                                     \
 		name, 4 * FW_US, 24 * FW_US,  \
@@ -74,6 +78,7 @@ static void
 permutation(const struct observation *runs, struct figure *rows)
 {
 	rows[0] = (struct figure){runs[1].total_gbps, runs[0].total_gbps};
+	rows[1] = (struct figure){runs[2].total_gbps, runs[0].total_gbps};
 }
 
 static void
@@ -122,10 +127,15 @@ static const struct study studies[] = {
 	},
 	{
 		{{"one-switch", 12 * FW_US, 10 * FW_US, {NULL}},
-		 {"permutation", 12 * FW_US, 10 * FW_US, {NULL}}},
+		 {"permutation", 12 * FW_US, 10 * FW_US, {NULL}},
+		 {"permutation",
+		  12 * FW_US,
+		  10 * FW_US,
+		  {STRIPE(0), STRIPE(1), STRIPE(2), STRIPE(3)}}},
 		true,
 		permutation,
-		{{"permutation", "Gb/s", "one big switch"}},
+		{{"permutation", "Gb/s", "one big switch"},
+		 {"permutation-x4", "Gb/s", "one big switch"}},
 	},
 	{
 		{ONE_LINK(""),

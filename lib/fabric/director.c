@@ -247,7 +247,10 @@ gather(struct fw_director *director, fw_time now)
 	if (director->phase == FW_PHASE_GREETING && links_are_ready(director, true)) {
 		fw_peers_open(director->agenda.peers);
 		director->phase = FW_PHASE_GATHERING;
+		director->briefed_at = now + fw_faults_briefing_time(director);
 	}
+	if (director->phase == FW_PHASE_GATHERING && now < director->briefed_at)
+		return director->briefed_at;
 	if (director->phase == FW_PHASE_GATHERING &&
 	    (options->serve || fw_agenda_is_prepared(&director->agenda))) {
 		director->phase = FW_PHASE_RUNNING;

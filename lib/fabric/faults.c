@@ -7,6 +7,8 @@
 #include "fabric/director.h"
 #include "fabric/local_station.h"
 
+#define LONGEST_BRIEFING (100 * FW_MS)
+
 static const enum fw_event_kind event_of_deed[] = {
 	[FW_DEED_CRASH] = FW_EVENT_CRASH,      [FW_DEED_DOWN] = FW_EVENT_UNPLUGGED,
 	[FW_DEED_SILENCE] = FW_EVENT_SILENCED, [FW_DEED_UP] = FW_EVENT_REPAIRED,
@@ -98,6 +100,17 @@ fw_faults_free(struct fw_faults *faults)
 	fw_convergence_free(&faults->convergence);
 	free(faults->dead);
 	free(faults->crashed);
+}
+
+fw_time
+fw_faults_briefing_time(const struct fw_director *director)
+{
+	for (uint32_t link = 0; link < director->fabric->pod->link_count; link++) {
+		if (director->faults.dead[link])
+			return FW_MIN(director->link_timeout, LONGEST_BRIEFING) +
+			       director->fabric->pod->longest_delay;
+	}
+	return 0;
 }
 
 static void

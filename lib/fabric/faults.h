@@ -21,5 +21,8 @@ struct fw_faults {
 void fw_faults_init(struct fw_director *director);
 void fw_faults_free(struct fw_faults *faults);
 
+/* How long the run waits, once the other links are up, for the news of those to get round. */
+fw_time fw_faults_briefing_time(const struct fw_director *director);
+
 /* Once the run has begun: carries out those that are due, and returns when the next one is. */
 fw_time fw_faults_inject(struct fw_director *director, fw_time now);

@@ -25,11 +25,10 @@ link_called(const struct run *run, const char *name)
 	return &run->results->links[link];
 }
 
-/* Sent by the link's `from` end. */
 static uint64_t
-flits_on(const struct run *run, const char *name)
+transactions_on(const struct run *run, const char *name)
 {
-	return link_called(run, name)->ends[0].flits;
+	return link_called(run, name)->counters.transactions;
 }
 
 /* The time of the last such event, or FW_NEVER. */
@@ -104,7 +103,7 @@ a_link_that_is_dead_from_the_start_is_never_used(void **state FW_UNUSED)
 
 			assert_true(run->results->ok);
 			assert_false(link_called(run, "leaf1:spine0")->up);
-			assert_in_range(flits_on(run, "leaf0:spine0"), 0, 20);
+			assert_int_equal(transactions_on(run, "leaf0:spine0"), 0);
 			assert_int_equal(time_of(run, FW_EVENT_LINK_DOWN, 0), 0);
 			run_destroy(run);
 		}
@@ -144,8 +143,8 @@ a_path_at_a_quarter_of_the_rate_gets_a_quarter_as_much(void **state FW_UNUSED)
 			1, FW_NEVER, CLOS "policy=%s links.3.rate=50Gbps workloads.0.bytes=4MiB",
 			fw_policy_words[policy]));
 
-		assert_near((double)flits_on(run, "leaf0:spine1") /
-				    (double)flits_on(run, "leaf0:spine0"),
+		assert_near((double)transactions_on(run, "leaf0:spine1") /
+				    (double)transactions_on(run, "leaf0:spine0"),
 			    4, 0.2);
 		run_destroy(run);
 	}
