@@ -175,7 +175,7 @@ link_events_break_no_promise(void **state FW_UNUSED)
 		const char *flaw = find_flaw(run->results);
 
 		if (flaw != NULL) {
-			print_error("seed %lu has %s: %s\n", seed, flaw, settings);
+			fprintf(stderr, "seed %lu has %s: %s\n", seed, flaw, settings);
 			fw_report_print(run->results, stderr);
 			flawed++;
 		}
