@@ -50,7 +50,7 @@ struct fw_call {
 	struct fw_group *group;
 	struct fw_collective *collective;
 	struct fw_signature signature;
-	uint64_t key;
+	uint64_t key, previous_key; /* of this call, and of its group's last */
 	uint64_t part_bytes;
 	fw_time active_at; /* when it last got somewhere */
 	bool over;	   /* the outcome is set, and `done` is due */

@@ -325,12 +325,17 @@ poll(struct fw_call *call)
 	struct fw_ring *ring = call->ring;
 	const fw_time now = fw_call_now(call), timeout = call->collective->timeout;
 	const fw_time probe_at = fw_eighths_after(call->active_at, timeout, 4);
-	const fw_time blame_at = fw_eighths_after(call->active_at, timeout, 6);
+	/* One that does not answer is gone. One that is not ready may only be waiting for another.
+	 */
+	const bool is_unanswered = ring->unanswered > 0 && ring->lane_count == 1;
+	const fw_time blame_at = fw_eighths_after(call->active_at, timeout, is_unanswered ? 5 : 6);
 	const fw_time give_up_at = fw_eighths_after(call->active_at, timeout, 8);
 
 	if (ring->to_come + ring->unsent + ring->unanswered + ring->passing.count == 0 &&
 	    !ring->awaits_roll_call && first_unready(call) == FW_NONE)
 		fw_call_end(call, FW_DONE, FW_NONE);
+	else if (now >= blame_at && is_unanswered)
+		fw_call_fail(call, FW_MISSING, call->group->ids[rank_after(ring, ring->rank, 1)]);
 	else if (now >= blame_at && first_unready(call) != FW_NONE)
 		fw_call_fail(call, FW_MISSING, first_unready(call));
 	else if (now >= give_up_at)

@@ -85,6 +85,11 @@ hear_from_member(struct fw_member *member, const struct fw_message *message, uin
 	for (uint32_t left = member->active; left != 0; left &= left - 1) {
 		struct fw_call *call = &member->calls[__builtin_ctz(left)];
 
+		/* A member that is missing from the call before this one will not come to this one
+		 * either. */
+		if (message->kind == FW_MESSAGE_ABORT && message->outcome == FW_MISSING &&
+		    call->ops == &fw_ring_call && call->previous_key == message->key)
+			fw_call_end(call, FW_MISSING, message->culprit);
 		if (call->key == message->key && call->ops == &fw_ring_call) {
 			if (!call->over)
 				call->ops->hear(call, message, src);
@@ -285,6 +290,7 @@ fw_member_start(struct fw_member *member, struct fw_group *group, struct fw_coll
 	call->group = group;
 	call->collective = collective;
 	call->signature = signature;
+	call->previous_key = fw_subseed(group->name, group->calls - 1);
 	call->key = is_primitive ? 0 : fw_subseed(group->name, group->calls++);
 	call->part_bytes = fw_signature_part_bytes(&signature);
 	call->active_at = fw_call_now(call);
