@@ -1,5 +1,5 @@
 sources = files(
   'alloc.c', 'cable.c', 'error.c', 'fifo.c', 'files.c', 'frame.c', 'histogram.c', 'mailbox.c',
-  'timers.c', 'units.c',
+  'nearest.c', 'syntax.c', 'timers.c', 'units.c',
 )
 external = [dpdk, libm]

@@ -2,8 +2,8 @@
 /* A parsed pod file with its settings applied, which can say where each value came from. */
 #pragma once
 
+#include "base/syntax.h"
 #include "config/config.h"
-#include "trace/syntax.h"
 
 struct fw_document {
 	const char *name;

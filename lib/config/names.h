@@ -2,8 +2,8 @@
 /* Names: host lists such as "gpu[0-3,8],cpu0". */
 #pragma once
 
+#include "base/nearest.h"
 #include "pod/pod.h"
-#include "trace/nearest.h"
 
 #define FW_MAX_LINK_NAME (2 * FW_MAX_NAME + 8) /* FROM:TO:N */
 

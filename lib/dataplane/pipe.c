@@ -9,7 +9,6 @@
 
 #include "base/alloc.h"
 
-/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): the sender has its own cache lines. */
 struct fw_pipe {
 	struct fw_pipe_config config;
 	struct rte_ring *ring;

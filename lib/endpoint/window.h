@@ -9,6 +9,8 @@
 #include "base/common.h"
 
 #define FW_SMALLEST_WINDOW 4
+/* Before anything is known. Many senders that begin together would fill the trunks with more. */
+#define FW_FIRST_WINDOW 128
 
 struct fw_window_rule {
 	uint32_t largest;
@@ -20,13 +22,16 @@ struct fw_window_rule {
 struct fw_window {
 	uint16_t outstanding;
 	uint16_t reduction; /* below the largest */
+	uint16_t growth;    /* above the first, by one for each prompt answer */
 	float round_trip;   /* smoothed */
 };
 
 static inline bool
 fw_window_is_open(const struct fw_window *window, const struct fw_window_rule *rule)
 {
-	return window->outstanding + window->reduction < rule->largest;
+	return window->outstanding + window->reduction < rule->largest &&
+	       (window->outstanding < FW_FIRST_WINDOW + window->growth ||
+		rule->full_round_trip == 0);
 }
 
 static inline void
@@ -36,6 +41,8 @@ fw_window_measure(struct fw_window *window, const struct fw_window_rule *rule, f
 
 	if (rule->full_round_trip == 0)
 		return;
+	window->growth +=
+		(float)round_trip < rule->full_round_trip && window->growth < rule->largest;
 	/* Smoothed over two windows: the cap acts a round trip late, and would swing otherwise. */
 	window->round_trip += ((float)round_trip - window->round_trip) / (2 * cap);
 	if (window->round_trip <= rule->full_round_trip) {

@@ -203,9 +203,9 @@ is_quiet(const struct fw_local_station *station)
 }
 
 fw_time
-fw_station_poll(struct fw_station *public, fw_time now)
+fw_station_poll(struct fw_station *handle, fw_time now)
 {
-	struct fw_local_station *station = fw_local_station(public);
+	struct fw_local_station *station = fw_local_station(handle);
 	struct fw_order orders[ORDER_BURST];
 	fw_time due, injectors_due = FW_NEVER;
 	uint32_t count;

@@ -122,17 +122,17 @@ fw_engine_job(const struct fw_engine *engine, uint32_t handle)
 	return job != NULL && job->handle == handle ? job : NULL;
 }
 
-/* engine_port.c: requests to neighbours, and their tags. */
+/* engine_port.c: requests to neighbours, and their tags. A `number` is a port's. */
 
 /* A buffer with the header of a request to the neighbour at `port`, for the caller to build. */
 struct fw_txn *fw_engine_begin(struct fw_job *job, uint16_t port);
 /* Sends it as soon as a tag is free. */
-void fw_engine_submit(struct fw_engine *engine, uint16_t port, struct fw_txn *request,
+void fw_engine_submit(struct fw_engine *engine, uint16_t number, struct fw_txn *request,
 		      struct fw_errand errand);
 /* Frees a response's tag, and returns its errand; of kind FW_ERRAND_FREE if it has none. */
 struct fw_errand fw_engine_settle(struct fw_engine *engine, const struct fw_txn *response);
 /* Drops a job's reads and writes that still wait for a tag. */
-void fw_engine_withdraw(struct fw_engine *engine, uint16_t port, uint32_t job);
+void fw_engine_withdraw(struct fw_engine *engine, uint16_t number, uint32_t job);
 /* Whether so many of its buffers are in use that it must take on no more. */
 bool fw_engine_is_congested(const struct fw_engine *engine);
 void fw_engine_free_ports(struct fw_engine *engine);

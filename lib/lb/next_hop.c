@@ -7,6 +7,9 @@
 /* A wait shorter than this is not worth a look at other ports. */
 #define ACCEPTABLE_DELAY 500
 #define PORTS_COMPARED 4
+#define MUCH_BETTER 3
+/* Transactions that go one way together, so that a lightly loaded trunk still fills its flits. */
+#define RUN 4
 #define GOLDEN_STEP ((uint32_t)(FW_GOLDEN_RATIO >> 32))
 
 struct choice {
@@ -64,26 +67,45 @@ by_flow(const struct choice *choice)
 
 /* Steps of the golden ratio fall on each share as evenly as steps can, over any stretch. */
 static uint32_t
-by_share(const struct choice *choice)
+place_of_step(const struct choice *choice, uint32_t step)
 {
-	return fw_shares_pick(choice->table,
-			      (choice->table->turns[choice->header->kind] += GOLDEN_STEP) +
-				      (uint32_t)choice->hops->salt);
+	return fw_shares_pick(choice->table, step * GOLDEN_STEP + (uint32_t)choice->hops->salt);
 }
 
 static uint32_t
+next_step(const struct choice *choice)
+{
+	return choice->table->turns[choice->header->kind]++ / RUN;
+}
+
+static uint32_t
+by_share(const struct choice *choice)
+{
+	return place_of_step(choice, next_step(choice));
+}
+
+static fw_time
+delay_at(const struct choice *choice, uint32_t place)
+{
+	return fw_congestion_ahead(choice->hops->balancer, choice->table->ports->items[place],
+				   choice->header);
+}
+
+/* Reports are a little old, so a transaction leaves its share's port only for a much better one. */
+static uint32_t
 by_congestion(const struct choice *choice)
 {
-	fw_time least = FW_NEVER;
-	uint32_t best = 0;
+	const uint32_t step = next_step(choice);
+	uint32_t best = place_of_step(choice, step);
+	fw_time to_beat = delay_at(choice, best) / MUCH_BETTER;
 
-	for (unsigned int tries = 0; tries < PORTS_COMPARED && least > ACCEPTABLE_DELAY; tries++) {
-		const uint32_t place = by_share(choice);
-		const fw_time delay = fw_congestion_ahead(
-			choice->hops->balancer, choice->table->ports->items[place], choice->header);
+	for (uint32_t other = 1; other < PORTS_COMPARED && to_beat > ACCEPTABLE_DELAY / MUCH_BETTER;
+	     other++) {
+		const uint32_t place = place_of_step(choice, step + other);
+		const fw_time delay = delay_at(choice, place);
 
-		if (delay < least) {
-			least = delay;
+		if (delay < to_beat) {
+			to_beat = delay;
 			best = place;
 		}
 	}

@@ -49,6 +49,8 @@ send(struct fw_end *end, struct fw_frame *frame, fw_time departs)
 		return;
 	}
 	receiver = end->peer->station->runner;
+	/* With no rate and no delay, endless traffic would keep the clock from ever moving. */
+	departs = FW_MAX(departs, receiver->sim->now + 1);
 	fw_timers_advance(&receiver->sim->timers, receiver->index,
 			  fw_end_expect(end->peer, frame, departs));
 }

@@ -6,9 +6,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/nearest.h"
+#include "base/syntax.h"
 #include "base/units.h"
-#include "trace/nearest.h"
-#include "trace/syntax.h"
 
 #define LOOKAHEAD 3 /* the longest thing that is skipped: a byte-order mark */
 

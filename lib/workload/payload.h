@@ -9,8 +9,12 @@
 #include "ualink/txn.h"
 #include "workload/plan.h"
 
-/* Passes over a slice are counted modulo this. The first byte of a write shows its pass. */
+/*
+ * The first byte of a write shows which pass over the slice it belongs to, of these. The last
+ * claims no order, and the others go round.
+ */
 #define FW_PASSES 32
+#define FW_UNORDERED (FW_PASSES - 1)
 
 /* What sets one slot of one flow apart from all others. */
 static inline uint64_t

@@ -9,6 +9,14 @@
 #define COOKIE_LENGTH 15, 0
 #define COOKIE_MISALIGNMENT 17, 16 /* a request's address is that of a word */
 #define COOKIE_MEASURED 18, 18
+#define COOKIE_FLOW 28, 19
+
+/*
+ * A target can tell passes apart only while fewer than half of them are lost in a row. So a flow of
+ * writes has only so many under way, and claims no more order once so many have failed.
+ */
+#define PASSES_UNDER_WAY 11
+#define PASSES_FAILED 3
 
 static bool
 picks_at_random(const struct fw_sender *sender)
@@ -60,11 +68,14 @@ send_step(struct fw_sender *sender, struct fw_flow *flow, struct fw_txn *request
 		task->accelerator, &task->source, request,
 		fw_put_bits(step.length, COOKIE_LENGTH) |
 			fw_put_bits(address % 4, COOKIE_MISALIGNMENT) |
+			fw_put_bits(flow - sender->flows, COOKIE_FLOW) |
 			fw_put_bits(task->tally.began_at != FW_NEVER, COOKIE_MEASURED));
 	flow->left--;
+	flow->outstanding++;
 	if (++flow->slot >= task->plan->slots) {
 		flow->slot = 0;
-		flow->pass = (flow->pass + 1) % FW_PASSES;
+		if (flow->pass != FW_UNORDERED)
+			flow->pass = (flow->pass + 1) % FW_UNORDERED;
 	}
 	if (--sender->left == 0)
 		begin_run(sender);
@@ -93,7 +104,9 @@ issue(struct fw_source *source)
 		enum fw_room room = FW_NO_ROOM_FOR_DESTINATION;
 		struct fw_txn *request;
 
-		if (flow->left > 0)
+		if (flow->left > 0 &&
+		    (workload->type != FW_WORKLOAD_WRITE ||
+		     flow->outstanding < PASSES_UNDER_WAY * sender->task.plan->slots))
 			room = fw_accelerator_begin(sender->task.accelerator, flow->dst,
 						    workload->vc, &request);
 		if (room == FW_ROOM)
@@ -113,6 +126,12 @@ complete(struct fw_source *source, const struct fw_completion *completion)
 	struct fw_sender *sender = FW_CONTAINER(source, struct fw_sender, task.source);
 	const uint64_t cookie = completion->cookie;
 	const uint32_t length = fw_get_bits(cookie, COOKIE_LENGTH);
+	struct fw_flow *flow = &sender->flows[fw_get_bits(cookie, COOKIE_FLOW)];
+
+	flow->outstanding--;
+	flow->failed_in_a_row = completion->status == FW_STATUS_OK ? 0 : flow->failed_in_a_row + 1;
+	if (fw_unlikely(flow->failed_in_a_row > PASSES_FAILED * sender->task.plan->slots))
+		flow->pass = FW_UNORDERED;
 
 	if (fw_task_count(&sender->task, completion, length,
 			  fw_get_bits(cookie, COOKIE_MEASURED)) &&

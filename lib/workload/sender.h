@@ -19,6 +19,8 @@ struct fw_flow {
 	uint16_t dst;
 	uint16_t last_length; /* of the last transaction in each run */
 	uint8_t pass;
+	uint16_t outstanding;
+	uint64_t failed_in_a_row;
 };
 
 struct fw_sender {

@@ -78,13 +78,13 @@ enabled_run(const struct fw_txn *request, uint64_t *address)
 static void
 check_order(struct fw_tally *tally, uint8_t *next_pass, unsigned int pass)
 {
-	unsigned int ahead = (pass - *next_pass) % FW_PASSES;
+	unsigned int ahead = (pass + FW_UNORDERED - *next_pass) % FW_UNORDERED;
 
 	/* A pass is skipped when its write fails, which the sender reports. */
-	if (fw_likely(ahead < FW_PASSES / 2)) {
-		*next_pass = pass + 1;
+	if (fw_likely(ahead < FW_PASSES / 2) || pass == FW_UNORDERED) {
+		*next_pass = (pass + 1) % FW_UNORDERED;
 		tally->verified++;
-	} else if (ahead == FW_PASSES - 1) {
+	} else if (ahead == FW_UNORDERED - 1) {
 		tally->duplicated++;
 	} else {
 		tally->reordered++;

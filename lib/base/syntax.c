@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#include "trace/syntax.h"
+#include "base/syntax.h"
 
 #include <stdio.h>
 #include <stdlib.h>
