@@ -4,9 +4,6 @@
 
 #include "sim/run.h"
 
-#define FOR_EACH_POLICY(policy) \
-	for (const char *const *policy = fw_policy_words; *policy != NULL; policy++)
-
 /* gpu0 and gpu1 on leaf0 write to gpu2 and gpu3 on leaf1. Entries 2 to 5 of `links` are the trunks.
  */
 #define CLOS                                                                        \
@@ -69,8 +66,7 @@ run_soundly(struct run *run)
 static void
 draining_a_near_or_far_spine_keeps_order(void **state FW_UNUSED)
 {
-	FOR_EACH_POLICY(policy)
-	{
+	for (const char *const *policy = fw_policy_words; *policy != NULL; policy++) {
 		for (unsigned int spine = 0; spine < 2; spine++) {
 			struct run *run = run_soundly(run_start(
 				1, FW_NEVER,
@@ -92,8 +88,7 @@ draining_a_near_or_far_spine_keeps_order(void **state FW_UNUSED)
 static void
 a_link_that_is_dead_from_the_start_is_never_used(void **state FW_UNUSED)
 {
-	FOR_EACH_POLICY(policy)
-	{
+	for (const char *const *policy = fw_policy_words; *policy != NULL; policy++) {
 		for (unsigned int silent = 0; silent < 2; silent++) {
 			struct run *run = run_soundly(run_start(
 				1, FW_NEVER,
@@ -113,8 +108,7 @@ a_link_that_is_dead_from_the_start_is_never_used(void **state FW_UNUSED)
 static void
 every_policy_leaves_a_path_that_dies(void **state FW_UNUSED)
 {
-	FOR_EACH_POLICY(policy)
-	{
+	for (const char *const *policy = fw_policy_words; *policy != NULL; policy++) {
 		for (unsigned int silent = 0; silent < 2; silent++) {
 			const fw_time noticed = silent ? 12 * FW_US : FW_US;
 			struct run *run = run_soundly(run_start(
@@ -162,8 +156,7 @@ a_flapping_link_is_damped_and_then_used_again(void **state FW_UNUSED)
 			faults + used, sizeof(faults) - used,
 			"{'at':'%uus','link':'a:b:0','do':'down'},{'at':'%uns','link':'a:b:0','do':'up'},",
 			5 + 5 * flap, 5050 + 5000 * flap + flap % 3 * 700);
-	FOR_EACH_POLICY(policy)
-	{
+	for (const char *const *policy = fw_policy_words; *policy != NULL; policy++) {
 		struct run *run = run_start(
 			1, FW_NEVER,
 			"policy=%s switches=[{'name':'a,b'}] accelerators.0.name=gpu[0-7] "
