@@ -105,7 +105,7 @@ make_workloads(struct maker *maker)
 	fprintf(maker->out,
 		" workloads=[{'type':'write','bytes':'192KiB','timeout':'300us','pattern':'%s',",
 		ONE_OF(maker, "all-to-all", "permutation", "random"));
-	fprintf(maker->out, "'span':'%s'},", ONE_OF(maker, "96KiB", "1MiB"));
+	fprintf(maker->out, "'span':'%s'},", ONE_OF(maker, "32KiB", "96KiB", "1MiB"));
 	fprintf(maker->out,
 		"{'type':'read','bytes':'32KiB','timeout':'300us','address':'1MiB','span':'64KiB','vc':%u},",
 		below(maker, FW_CHANNELS));

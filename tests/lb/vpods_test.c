@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* Vpods in the pod file. tests/e2e/faults_test.sh sends requests between them. */
-#include "sim/run.h"
+/* Vpods, in the pod file and at a switch. */
+#include "switch/rig_switch.h"
+#include "ualink/request.h"
 
 #define VPODS "vpods=[{'name':'a','members':'gpu[0-1]'},{'name':'b','members':'gpu[2-3]'}] "
 #define RULE \
@@ -57,6 +58,36 @@ what_would_cross_is_refused(void **state FW_UNUSED)
 		assert_refused(example, cases[index][0], cases[index][1]);
 }
 
+static void
+a_switch_goes_by_the_port_that_a_request_came_from(void **state FW_UNUSED)
+{
+	static const struct {
+		uint16_t port, src, dst;
+		bool passes;
+	} cases[] = {{0, 0, 1, true}, {0, 0, 2, false}, {0, 3, 2, false}, {3, 3, 2, true}};
+	struct rig *rig = rig_create(1, VPODS "workloads=[]");
+	struct rig_switch *sw = rig_add_switch(rig);
+	struct puppet *gpus[4];
+
+	for (uint32_t gpu = 0; gpu < FW_COUNT(gpus); gpu++)
+		gpus[gpu] = rig_add_puppet(rig, gpu);
+	rig_settle(rig);
+	for (size_t index = 0; index < FW_COUNT(cases); index++) {
+		struct puppet *sender = gpus[cases[index].port];
+		struct fw_txn *request = puppet_txn(sender, cases[index].dst);
+
+		request->header.src = cases[index].src;
+		fw_request_read(request, 0, 4);
+		puppet_send(sender, request);
+		rig_run(rig, 3 * FW_US);
+		assert_int_equal(puppet_discard(gpus[cases[index].dst]), cases[index].passes);
+		assert_int_equal(puppet_discard(sender), !cases[index].passes);
+	}
+	assert_int_equal(rig_switch_counters(sw).crossed_vpods, 2);
+	rig_remove_switch(sw);
+	rig_destroy(rig);
+}
+
 int
 main(void)
 {
@@ -64,6 +95,7 @@ main(void)
 		cmocka_unit_test(a_workload_stays_in_its_vpod),
 		cmocka_unit_test(a_match_takes_the_requesters_vpod),
 		cmocka_unit_test(what_would_cross_is_refused),
+		cmocka_unit_test(a_switch_goes_by_the_port_that_a_request_came_from),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
