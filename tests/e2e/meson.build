@@ -6,7 +6,8 @@ foreach script : scripts
   if script != ''
     test(
       'e2e' / fs.stem(script).replace('_test', ''), bash, args: script,
-      suite: 'e2e', env: {'FLITWAY': flitway.full_path()}, depends: flitway, timeout: 300,
+      suite: 'e2e', env: {'FLITWAY': flitway.full_path()}, timeout: 300,
+      depends: [flitway, libflitway, client_programs],
     )
   endif
 endforeach
