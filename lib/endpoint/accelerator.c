@@ -96,22 +96,21 @@ has_many_paths(struct fw_accelerator *accelerator, uint16_t dst)
 	return accelerator->paths[dst] > 1;
 }
 
-/* One that timed out while it waited is not sent after all. */
+static void
+launch(struct fw_accelerator *accelerator, struct fw_txn *request, uint16_t port)
+{
+	fw_originator_start_clock(&accelerator->originator, request->header.tag);
+	send_by(accelerator, request, port);
+}
+
 static void
 send_unblocked(struct fw_accelerator *accelerator)
 {
-	struct fw_originator *originator = &accelerator->originator;
+	while (accelerator->originator.unblocked.head != NULL) {
+		struct fw_txn *request = fw_txn_pop(&accelerator->originator.unblocked);
 
-	while (originator->unblocked.head != NULL) {
-		struct fw_txn *request = fw_txn_pop(&originator->unblocked);
-
-		if (originator->tags[request->header.tag].state == FW_TAG_QUEUED) {
-			send_by(accelerator, request,
-				fw_next_hop(&accelerator->next_hops, &request->header));
-		} else {
-			fw_originator_give_up(originator, request->header.tag);
-			fw_node_release(&accelerator->node, request);
-		}
+		launch(accelerator, request,
+		       fw_next_hop(&accelerator->next_hops, &request->header));
 	}
 }
 
@@ -124,7 +123,7 @@ fw_accelerator_submit(struct fw_accelerator *accelerator, struct fw_source *sour
 	if (!has_many_paths(accelerator, request->header.dst) ||
 	    (request->header.address & FW_WINDOW_SPACE) ||
 	    fw_block_order_admit(&accelerator->originator.order, request))
-		send_by(accelerator, request, request->output);
+		launch(accelerator, request, request->output);
 }
 
 /* The answer takes the request's buffer, so the credit returns only when it has left. */

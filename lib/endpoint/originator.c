@@ -99,16 +99,26 @@ fw_originator_track(struct fw_originator *originator, struct fw_source *source,
 		.completion.dst = request->header.dst,
 		.completion.beats = fw_response_beats(&request->header),
 		.source = source,
-		.older = source->outstanding == 0 ? FW_NO_TAG : source->newest,
-		.newer = FW_NO_TAG,
 		.state = FW_TAG_QUEUED,
 	};
-	if (source->outstanding++ == 0)
+	source->outstanding++;
+	originator->windows[request->header.dst].outstanding++;
+}
+
+void
+fw_originator_start_clock(struct fw_originator *originator, uint16_t tag)
+{
+	struct fw_tag *record = &originator->tags[tag];
+	struct fw_source *source = record->source;
+
+	record->expires_at = originator->node->now + source->timeout;
+	record->older = source->timed == 0 ? FW_NO_TAG : source->newest;
+	record->newer = FW_NO_TAG;
+	if (source->timed++ == 0)
 		source->oldest = tag;
 	else
 		originator->tags[source->newest].newer = tag;
 	source->newest = tag;
-	originator->windows[request->header.dst].outstanding++;
 }
 
 /* Tells the source. The caller decides what becomes of the tag. */
@@ -122,6 +132,7 @@ finish(struct fw_originator *originator, struct fw_tag *record, uint8_t status, 
 	*(record->newer == FW_NO_TAG ? &source->newest : &originator->tags[record->newer].older) =
 		record->older;
 	source->outstanding--;
+	source->timed--;
 	fw_block_order_finish(&originator->order, record - originator->tags,
 			      &originator->unblocked);
 	originator->windows[record->completion.dst].outstanding--;
@@ -151,8 +162,6 @@ fw_originator_give_up(struct fw_originator *originator, uint16_t tag)
 {
 	if (originator->tags[tag].state == FW_TAG_QUEUED)
 		finish(originator, &originator->tags[tag], FW_STATUS_TIMEOUT, NULL);
-	else
-		fw_block_order_finish(&originator->order, tag, &originator->unblocked);
 	free_tag(originator, tag);
 }
 
@@ -211,13 +220,12 @@ fw_originator_take_response(struct fw_originator *originator, const struct fw_tx
 fw_time
 fw_originator_expire(struct fw_originator *originator, struct fw_source *source)
 {
-	while (source->outstanding > 0) {
+	while (source->timed > 0) {
 		const uint16_t tag = source->oldest;
 		struct fw_tag *record = &originator->tags[tag];
-		const fw_time due = record->completion.issued_at + source->timeout;
 
-		if (due > originator->node->now)
-			return due;
+		if (record->expires_at > originator->node->now)
+			return record->expires_at;
 		originator->timeouts++;
 		finish(originator, record, FW_STATUS_TIMEOUT, NULL);
 		if (record->state == FW_TAG_QUEUED)

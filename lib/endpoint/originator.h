@@ -28,7 +28,8 @@ struct fw_source {
 	fw_time timeout;
 
 	uint32_t outstanding;
-	uint16_t oldest, newest; /* tags */
+	uint32_t timed;		 /* of those, all but the ones that wait for their block */
+	uint16_t oldest, newest; /* tags, of the timed ones */
 	struct fw_source *next;
 };
 
@@ -42,7 +43,7 @@ enum fw_tag_state {
 
 struct fw_tag {
 	struct fw_completion completion;
-	fw_time sent_at;
+	fw_time sent_at, expires_at;
 	struct fw_source *source;
 	struct fw_txn *assembly; /* of a read that is answered beat by beat */
 	uint16_t older, newer;	 /* among its source's */
@@ -75,6 +76,9 @@ bool fw_originator_find_own_tag(struct fw_originator *originator);
 /* Gives a request a tag, of which one must be free. */
 void fw_originator_track(struct fw_originator *originator, struct fw_source *source,
 			 struct fw_txn *request, uint64_t cookie);
+
+/* A request may go. Its time counts from here, or it could run out with the request just sent. */
+void fw_originator_start_clock(struct fw_originator *originator, uint16_t tag);
 
 /* A request has left. */
 void fw_originator_sent(struct fw_originator *originator, uint16_t tag);

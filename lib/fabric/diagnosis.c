@@ -92,6 +92,12 @@ explain_sender(struct diagnosis *diagnosis, const struct fw_task *task)
 			 workload, originator->resting.count);
 		return;
 	}
+	if (task->source.timed == 0) {
+		add_line(diagnosis,
+			 "%s waits in %s for another workload's request to the same block", name,
+			 workload);
+		return;
+	}
 	target = pod->node_of_id[originator->tags[task->source.oldest].completion.dst];
 	add_line(diagnosis, "%s waits for %u answers in %s, longest for one from %s", name,
 		 task->source.outstanding, workload,

@@ -115,7 +115,9 @@ note_steering(struct fw_director *director, const struct fw_station *station,
 	struct fw_event converged;
 
 	if (fw_convergence_note(&director->faults.convergence, station, event, &converged) &&
-	    director->phase == FW_PHASE_RUNNING && !is_winding_up(director))
+	    director->phase == FW_PHASE_RUNNING && !is_winding_up(director) &&
+	    /* A link that comes into use before anything has happened was only slow to start. */
+	    (converged.value || director->log.count > 0))
 		fw_director_log(director, &converged);
 }
 

@@ -59,7 +59,7 @@ exits 0 sim pod.json --set accelerators.0.load=start.bin --dump memory
 
 exits 0 sim pod.json --json --set workloads.0.bytes=null --duration 20us
 flawless out
-holds out '.seconds >= 20e-6 and .seconds < 200e-6'
+holds out '.seconds >= 20e-6 and .workloads[0].seconds < 200e-6 and (.workloads[0].finished | not)'
 
 # A failure is status 1, with the report.
 exits 1 sim pod.json --json --set 'switches.0.pipeline=[{"stage": "filter", "rules":
