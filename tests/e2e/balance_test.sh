@@ -21,6 +21,7 @@ for policy in symmetric global; do
 	row beside-incast $policy '.ratio >= 0.9'
 done
 row all-up symmetric '.ratio >= 0.95'
+row all-up global '.ratio >= 0.93'
 row 1-down spray '.value > 16'
 row permutation global '.ratio >= 0.95'
 holds out '.balance.ratio >= 1.4'
