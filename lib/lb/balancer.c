@@ -148,7 +148,9 @@ excused_until(const struct fw_balancer *balancer, const struct fw_trunk *trunk)
 
 	if (trunk->has_changed || link->state == FW_LINK_FAULT)
 		return 0;
-	return balancer->started_at + (link->session.bound ? link->config->timeout : 2 * link->config->delay + link->config->timeout / 32);
+	return balancer->started_at +
+	       (link->session.bound ? link->config->timeout
+				    : 2 * link->config->delay + link->config->timeout / 32);
 }
 
 /* Makes the map say what is true of this core's links, also against what others remember of them.
