@@ -19,9 +19,8 @@ app_sources = files(
 )
 
 # `bench decode` looks for the dissector in these two places.
-configure_file(
-  input: '../pcap/flitway.lua', output: 'flitway.lua', copy: true,
-  install_dir: get_option('datadir') / 'flitway',
+dissector = fs.copyfile(
+  '../pcap/flitway.lua', install: true, install_dir: get_option('datadir') / 'flitway',
 )
 
 # `bench balance` runs these files of configs/, wherever the program is installed.

@@ -203,36 +203,36 @@ is_quiet(const struct fw_local_station *station)
 }
 
 fw_time
-fw_station_poll(struct fw_station *handle, fw_time now)
+fw_station_poll(struct fw_station *station, fw_time now)
 {
-	struct fw_local_station *station = fw_local_station(handle);
+	struct fw_local_station *local = fw_local_station(station);
 	struct fw_order orders[ORDER_BURST];
 	fw_time due, injectors_due = FW_NEVER;
 	uint32_t count;
 
-	station->node->now = now;
-	while ((count = fw_mailbox_take(&station->orders, orders, ORDER_BURST)) > 0) {
+	local->node->now = now;
+	while ((count = fw_mailbox_take(&local->orders, orders, ORDER_BURST)) > 0) {
 		for (uint32_t index = 0; index < count; index++)
-			obey(station, &orders[index]);
+			obey(local, &orders[index]);
 	}
-	if (fw_unlikely(station->injectors != NULL))
-		injectors_due = fw_injectors_poll(station->injectors, now);
-	empty_cables(station, now);
-	due = fw_unlikely(station->crashed) ? FW_NEVER : station->node->ops->poll(station->node);
+	if (fw_unlikely(local->injectors != NULL))
+		injectors_due = fw_injectors_poll(local->injectors, now);
+	empty_cables(local, now);
+	due = fw_unlikely(local->crashed) ? FW_NEVER : local->node->ops->poll(local->node);
 	due = FW_MIN(due, injectors_due);
-	if (station->agent != NULL)
-		due = fw_agent_poll(station->agent) ? now : FW_MIN(due, station->agent->due);
-	if (fw_unlikely(station->reports_quiet) && is_quiet(station)) {
-		station->reports_quiet = false;
-		fw_node_report(station->node, FW_EVENT_QUIET, 0);
+	if (local->agent != NULL)
+		due = fw_agent_poll(local->agent) ? now : FW_MIN(due, local->agent->due);
+	if (fw_unlikely(local->reports_quiet) && is_quiet(local)) {
+		local->reports_quiet = false;
+		fw_node_report(local->node, FW_EVENT_QUIET, 0);
 	}
-	if (fw_unlikely(fw_mailbox_has_backlog(&station->events))) {
-		if (fw_mailbox_flush(&station->events) > 0)
-			station->fabric->wake(station->fabric);
-		if (fw_mailbox_has_backlog(&station->events))
+	if (fw_unlikely(fw_mailbox_has_backlog(&local->events))) {
+		if (fw_mailbox_flush(&local->events) > 0)
+			local->fabric->wake(local->fabric);
+		if (fw_mailbox_has_backlog(&local->events))
 			due = FW_MIN(due, now + FULL_MAILBOX_RETRY);
 	}
-	return FW_MIN(due, fw_timers_first(&station->cables).due);
+	return FW_MIN(due, fw_timers_first(&local->cables).due);
 }
 
 static void

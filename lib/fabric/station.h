@@ -56,4 +56,4 @@ void fw_end_signal(struct fw_end *end, bool present, fw_time now);
  * has more at once. Poll it at first, after frames or a change of signal, after `wake`, and when
  * that time comes; more often does no harm.
  */
-fw_time fw_station_poll(struct fw_station *handle, fw_time now);
+fw_time fw_station_poll(struct fw_station *station, fw_time now);

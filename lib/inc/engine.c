@@ -61,6 +61,20 @@ terms_are_sound(const struct fw_message *terms)
 	       terms->first_byte <= fw_signature_part_bytes(signature) - terms->bytes;
 }
 
+/* A member's own check of its group is not the switch's. */
+static bool
+stays_within_a_vpod(const struct fw_pod *pod, const struct fw_id_set *members)
+{
+	const uint32_t first = fw_id_set_next(members, 0);
+
+	for (uint32_t id = first + 1;
+	     pod->vpod_count > 0 && (id = fw_id_set_next(members, id)) != FW_NONE; id++) {
+		if (!fw_pod_may_talk(pod, first, id))
+			return false;
+	}
+	return true;
+}
+
 static enum fw_status
 open_job(struct fw_engine *engine, const struct fw_txn *request, const struct fw_message *terms,
 	 struct fw_job **job)
@@ -146,6 +160,8 @@ take_message(struct fw_engine *engine, const struct fw_txn *request)
 	if (message.kind == FW_MESSAGE_JOIN || message.kind == FW_MESSAGE_INVITE) {
 		if (!terms_are_sound(&message))
 			return FW_STATUS_TARGET_ABORT;
+		if (!stays_within_a_vpod(engine->node->pod, &message.members))
+			return FW_STATUS_PROTECTION_VIOLATION;
 		if (fw_engine_is_congested(engine)) {
 			engine->counters.busy++;
 			return FW_STATUS_BUSY;

@@ -97,6 +97,10 @@ add_members(struct fw_group *group, const uint16_t *ids, uint16_t own, struct fw
 		if (pod->nodes[pod->node_of_id[id]].kind == FW_NODE_EXTERNAL)
 			return fw_fail(error, "%s is external, and cannot be in a group",
 				       pod->nodes[pod->node_of_id[id]].name);
+		if (id != own && !fw_pod_may_talk(pod, own, id))
+			return fw_fail(error, "%s is not in the vpod of %s",
+				       pod->nodes[pod->node_of_id[id]].name,
+				       pod->nodes[pod->node_of_id[own]].name);
 		if (fw_id_set_has(&group->members, id))
 			return fw_fail(error, "%s is in the group twice",
 				       pod->nodes[pod->node_of_id[id]].name);

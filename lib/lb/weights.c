@@ -116,9 +116,8 @@ bundle_at(const struct fw_weights *weights, uint32_t node, const struct fw_index
 
 /* The bandwidth from a node to the destination: through each neighbour, the narrower of two parts.
  */
-static double
-reach_of(struct fw_weights *weights, uint32_t node,
-	 uint16_t id) /* NOLINT(misc-no-recursion): routes have no loop */
+static double /* NOLINTNEXTLINE(misc-no-recursion): routes have no loop */
+reach_of(struct fw_weights *weights, uint32_t node, uint16_t id)
 {
 	const struct fw_pod *pod = weights->pod;
 	const struct fw_index_list *ports = fw_routes_to(&pod->nodes[node].routes, id);

@@ -178,6 +178,35 @@ a_member_without_that_memory_is_named(void **state FW_UNUSED)
 }
 
 static void
+a_group_cannot_cross_vpods(void **state FW_UNUSED)
+{
+	struct rig *rig = rig_open(
+		rig_star,
+		SETTINGS(
+			"vpods=[{\"name\": \"a\", \"members\": \"gpu[0-3]\"}, {\"name\": \"b\", \"members\": \"gpu[4-7]\"}]"),
+		1);
+	const uint16_t ids[] = {0, 4};
+	const uint64_t word = 7;
+	struct call call = {
+		.collective = {.type = FW_MULTICAST_WRITE, .count = sizeof(word), .input = &word}};
+	struct fw_error error;
+	struct team *team;
+
+	assert_null(fw_group_create(rig->members[0], ids, 2, 0, &error));
+	assert_string_equal(error.text, "gpu4 is not in the vpod of gpu0");
+
+	/* Members whose own file says otherwise are stopped by the switch. */
+	rig->pod->vpod_of_id[4] = 0;
+	team = rig_team(rig, ids, 2);
+	rig->pod->vpod_of_id[4] = 1;
+	assert_int_equal(rig_start(team, 0, &call, &error), 0);
+	rig_wait(rig);
+	assert_outcome(team, 0, &call, FW_REFUSED);
+	assert_int_equal(rig_memory(rig, 4)->bytes[0], 0);
+	rig_close(rig);
+}
+
+static void
 a_filter_holds_for_primitives_too(void **state FW_UNUSED)
 {
 	static const char pipeline[] =
@@ -224,6 +253,7 @@ main(void)
 		cmocka_unit_test(a_multicast_write_reaches_its_bytes_and_no_others),
 		cmocka_unit_test(multicast_atomics_from_all_apply_once_each),
 		cmocka_unit_test(a_member_without_that_memory_is_named),
+		cmocka_unit_test(a_group_cannot_cross_vpods),
 		cmocka_unit_test(a_filter_holds_for_primitives_too),
 		cmocka_unit_test(what_cannot_be_done_is_refused_at_once),
 	};
