@@ -18,6 +18,8 @@ add_project_arguments(
   '-march=corei7',
   # That CPU's tuning would split every unaligned 32-byte move in the AVX2 code.
   '-mtune=generic',
+  # The libraries are position-independent for libflitway, which exports none of their names.
+  '-fno-semantic-interposition',
   language: 'c',
 )
 if get_option('fuzz')

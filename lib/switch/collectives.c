@@ -14,11 +14,10 @@ fw_stage_collectives(const struct fw_pod_stage *stage FW_UNUSED, struct fw_switc
 		     struct fw_txn_list *burst)
 {
 	struct fw_txn_list passing = {0};
-	const struct fw_txn *first = burst->head;
 
-	while (first != NULL && !may_be_the_engines(&first->header))
-		first = first->next;
-	if (fw_likely(first == NULL))
+	/* A burst has come by one link. */
+	if (burst->head == NULL ||
+	    !core->node.link_at[burst->head->credit.port]->parser.saw_self_addressed)
 		return;
 	FW_TXN_FOREACH(txn, burst) {
 		if (!may_be_the_engines(&txn->header) || !fw_engine_claims(&core->node, txn))

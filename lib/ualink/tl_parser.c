@@ -74,7 +74,7 @@ close_chain(struct fw_tl_parser *parser, const struct chain *chain, struct fw_tx
 
 /* Lets the fresh buffer, whose header is filled in, wait for its data. Returns its tally. */
 FW_INLINE uint64_t
-admit(struct fw_tl_parser *parser, struct chain *chain, enum fw_txn_kind kind)
+admit(struct fw_tl_parser *parser, struct chain *chain, enum fw_txn_kind kind, bool has_source)
 {
 	struct fw_txn *txn = chain->fresh;
 	const uint64_t beats = txn->header.beats, stock = txn->header.stock;
@@ -84,6 +84,8 @@ admit(struct fw_tl_parser *parser, struct chain *chain, enum fw_txn_kind kind)
 	txn->credit.stock = stock;
 	txn->credit.beats = beats;
 	chain->owed += txn->header.halves;
+	if (has_source && fw_unlikely(txn->header.src == txn->header.dst))
+		parser->saw_self_addressed = true;
 	if (fw_unlikely(txn->next == NULL))
 		txn->next = fw_txn_pool_extend(parser->pool);
 	chain->fresh = txn->next;
@@ -141,13 +143,13 @@ parse_control(struct fw_tl_parser *parser, struct chain *chain, const uint8_t *c
 						      &parser->cache, parser->rows_by_source);
 			if (fw_unlikely(fault != NULL))
 				break;
-			tally += admit(parser, chain, FW_REQUEST);
+			tally += admit(parser, chain, FW_REQUEST, true);
 		} else if (type >= FW_FIELD_SHORT_BEAT) {
 			fw_read_short_response(chain->fresh, word);
-			tally += admit(parser, chain, FW_RESPONSE);
+			tally += admit(parser, chain, FW_RESPONSE, false);
 		} else if (type == FW_FIELD_RESPONSE) {
 			fw_read_response(chain->fresh, fw_load64(top - 4));
-			tally += admit(parser, chain, FW_RESPONSE);
+			tally += admit(parser, chain, FW_RESPONSE, true);
 		} else {
 			fault = type == FW_FIELD_CREDITS
 					? fw_wallet_add(parser->wallet, word, &credits_seen)
@@ -159,7 +161,7 @@ parse_control(struct fw_tl_parser *parser, struct chain *chain, const uint8_t *c
 			if (fw_unlikely(fault != NULL))
 				break;
 			if (type == FW_FIELD_REQUEST)
-				tally += admit(parser, chain, FW_REQUEST);
+				tally += admit(parser, chain, FW_REQUEST, true);
 		}
 	}
 	of_requests = charge(parser, tally, FW_REQUEST);

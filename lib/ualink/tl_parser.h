@@ -15,6 +15,7 @@ struct fw_tl_parser {
 	bool rows_by_source;
 	bool secure;
 
+	bool saw_self_addressed; /* SRC equal to DST, ever: until then no engine need look */
 	uint8_t allowance[FW_TXN_KINDS];
 	uint32_t owed;		    /* halves, for all that wait */
 	uint32_t filled;	    /* halves that the first of them has */

@@ -76,6 +76,10 @@ fw_tl_stream_mark(struct fw_tl_stream *stream, uint32_t at)
 FW_INLINE void
 fw_copy_halves(uint8_t *to, const uint8_t *from, unsigned int halves)
 {
+	if (fw_likely(halves == FW_BLOCK / FW_HALF)) {
+		fw_copy_fixed(to, from, FW_BLOCK);
+		return;
+	}
 	if (halves >= FW_BLOCK / FW_HALF - 1) {
 		fw_copy_fixed(to, from, FW_BLOCK - FW_HALF);
 		fw_copy_fixed(to + (halves - 2) * FW_HALF, from + (halves - 2) * FW_HALF,
