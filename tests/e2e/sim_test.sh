@@ -69,3 +69,17 @@ holds out '(.ok | not) and .workloads[0].ok and
 exits 1 sim pod.json --json --set links.0.impair.loss=1
 holds out '(.ok | not) and [.links[].state] == ["down", "down", "up", "up"]'
 says err "gpu0 waits for sw0 on link gpu0:sw0"
+
+# Links that take no time still let the clock move.
+"$FLITWAY" topo star --accelerators 2 >pair.json
+exits 0 sim pair.json --json --set links.0.rate=unlimited --set links.0.delay=0 \
+	--set workloads.0.bytes=null --duration 100ns
+flawless out
+
+# Many passes over a small span fail during an outage. That is no reordering.
+for up in 7 8 9 12; do
+	exits 1 sim pair.json --json --set workloads.0.span=4KiB --set workloads.0.bytes=2MiB \
+		--set workloads.0.timeout=200us --set 'faults.0={"at": "5us", "link": "gpu1:sw0", "do": "down"}' \
+		--set "faults.1={\"at\": \"${up}us\", \"link\": \"gpu1:sw0\", \"do\": \"up\"}"
+	holds out '.workloads[0] | .failed > 0 and .completed > 2000 and .corrupt + .duplicated + .reordered == 0'
+done

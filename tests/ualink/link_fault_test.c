@@ -212,6 +212,7 @@ uart_data_is_skipped_and_an_offline_channel_discards(void **state FW_UNUSED)
 {
 	const uint32_t offline = fw_dl_negotiation(FW_DL_REQUEST, 0, 0);
 	const uint32_t notice = FW_DL_NOTICE | 0x7fffffU << 9;
+	uint32_t session;
 
 	rig_settle(rig);
 	forge_payload((struct fw_dl_messages){2, {FW_DL_UART_DATA | 2 << 27, offline}}, NULL);
@@ -224,6 +225,13 @@ uart_data_is_skipped_and_an_offline_channel_discards(void **state FW_UNUSED)
 	assert_contains(rig_event(rig, 0, FW_EVENT_LINK_DOWN)->cause, "offline");
 	forge_payload((struct fw_dl_messages){0}, (uint8_t[FW_TL_FLIT]){[31] = 0xf0});
 	assert_int_equal(near->counters.violations, 0);
+
+	/* What was discarded leaves the ends out of step, so coming back takes a new session. */
+	session = near->session.own;
+	forge_payload(
+		(struct fw_dl_messages){1, {fw_dl_negotiation(FW_DL_REQUEST, FW_DL_ONLINE, 0)}},
+		NULL);
+	assert_int_not_equal(near->session.own, session);
 }
 
 /* Each frame comes with two VLAN tags and a trailer, among frames that are to be dropped. */
