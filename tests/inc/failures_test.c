@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* Members that disagree, never come, die or give up. */
+#include <stdio.h>
+
 #include "inc/trial.h"
 
 #define RANKS 8
@@ -181,6 +183,55 @@ give_up(const struct team *team, struct recipe recipe)
 	try_recipe(team, &recipe);
 }
 
+/* Starts a rank's next collective if its last went well. Returns whether it has yet to fail. */
+static bool
+keep_going(const struct team *team, uint32_t rank, struct call *call)
+{
+	static uint8_t buffers[RANKS][4000];
+	struct fw_error error;
+
+	if (call->ended_at == FW_NEVER || call->collective.outcome != FW_DONE)
+		return call->ended_at == FW_NEVER;
+	call->collective = (struct fw_collective){
+		.algorithm = FW_ALGORITHM_RING,
+		.count = sizeof(buffers[rank]),
+		.input = buffers[rank],
+		.output = buffers[rank],
+		.timeout = TIMEOUT,
+	};
+	assert_int_equal(rig_start(team, rank, call, &error), 0);
+	return true;
+}
+
+/* The link's timeout is long, so only the members' own timers can tell who is gone. */
+static void
+a_ring_names_a_member_that_dies_between_two_collectives(void **state FW_UNUSED)
+{
+	for (unsigned int at = 8000; at < 10400; at += 100) {
+		struct call calls[4] = {0};
+		const struct team *team;
+		struct rig *rig;
+		char fault[96];
+
+		snprintf(fault, sizeof(fault),
+			 "faults.0={\"at\": \"%uns\", \"node\": \"gpu2\", \"do\": \"crash\"}", at);
+		rig = rig_open(rig_star, SETTINGS(fault, "links.0.timeout=200us"), 1);
+		team = rig_team(rig, NULL, FW_COUNT(calls));
+		for (bool waits = true; waits; rig_pass(rig, 100)) {
+			waits = false;
+			for (uint32_t rank = 0; rank < FW_COUNT(calls); rank++)
+				waits |= keep_going(team, rank, &calls[rank]) && rank != ODD;
+		}
+		for (uint32_t rank = 0; rank < FW_COUNT(calls); rank++) {
+			if (rank != ODD) {
+				assert_outcome(team, rank, &calls[rank], FW_MISSING);
+				assert_int_equal(calls[rank].collective.culprit, ODD);
+			}
+		}
+		rig_close(rig);
+	}
+}
+
 static void
 a_cancellation_reaches_every_member(void **state FW_UNUSED)
 {
@@ -217,6 +268,7 @@ main(void)
 		cmocka_unit_test(a_member_that_disagrees_is_named_and_the_group_lives_on),
 		cmocka_unit_test(a_member_that_never_comes_is_named),
 		cmocka_unit_test(a_member_that_dies_is_named_and_other_groups_finish),
+		cmocka_unit_test(a_ring_names_a_member_that_dies_between_two_collectives),
 		cmocka_unit_test(a_cancellation_reaches_every_member),
 		cmocka_unit_test(nobody_passes_a_barrier_before_the_last_has_come),
 	};
