@@ -6,7 +6,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
 #include "base/alloc.h"
 
@@ -29,15 +28,6 @@ static const struct command_option options[] = {
 	{"cores", "LIST", "run on these CPUs only, as in 2,4-7"},
 	{0},
 };
-
-fw_time
-bench_now(void)
-{
-	struct timespec time;
-
-	clock_gettime(CLOCK_MONOTONIC, &time);
-	return time.tv_sec * FW_SECOND + time.tv_nsec;
-}
 
 static int
 ascending(const void *first, const void *second)

@@ -2,6 +2,7 @@
 /* What the benchmarks share. A benchmark is one file, and a row in bench.c. */
 #pragma once
 
+#include "base/kernel_time.h"
 #include "command.h"
 
 struct bench {
@@ -26,9 +27,6 @@ struct bench_case {
 
 /* Measures the two in turns, so that they meet the same machine, and reports their medians. */
 int bench_compare(struct bench *bench, const struct bench_case *item, struct fw_error *error);
-
-/* A steady clock. */
-fw_time bench_now(void);
 
 int bench_decode(struct bench *bench, struct fw_error *error);
 int bench_forward(struct bench *bench, struct fw_error *error);

@@ -96,10 +96,10 @@ static int
 time_program(const struct workbench *work, const char *const *words, double *speed,
 	     struct fw_error *error)
 {
-	const fw_time start = bench_now();
+	const fw_time start = fw_kernel_time(CLOCK_MONOTONIC);
 	const int cause = run_quietly(words);
 
-	*speed = work->megabytes * FW_SECOND / (double)(bench_now() - start);
+	*speed = work->megabytes * FW_SECOND / (double)(fw_kernel_time(CLOCK_MONOTONIC) - start);
 	if (cause == 0)
 		return 0;
 	return fw_fail(error, "%s: %s", words[0], cause > 0 ? strerror(cause) : "it failed");

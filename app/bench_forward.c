@@ -51,7 +51,7 @@ measure_floor(const struct bench *bench, const void *context FW_UNUSED, double *
 			fw_store64(in[flit] + at, fw_random_next(&random));
 		seal(in[flit]);
 	}
-	start = bench_now();
+	start = fw_kernel_time(CLOCK_MONOTONIC);
 	do {
 		for (size_t flit = 0; flit < FLOOR_FLITS; flit++) {
 			damaged += crc32_gzip_refl(0, in[flit], FLOOR_BODY) !=
@@ -60,7 +60,7 @@ measure_floor(const struct bench *bench, const void *context FW_UNUSED, double *
 			seal(out[flit]);
 		}
 		flits += FLOOR_FLITS;
-	} while ((elapsed = bench_now() - start) < bench->duration / 2);
+	} while ((elapsed = fw_kernel_time(CLOCK_MONOTONIC) - start) < bench->duration / 2);
 	damaged += memcmp(in, out, FLOOR_FLITS * FW_FLIT) != 0;
 	free(in);
 	*gbps = (double)flits * FW_FLIT * 8 / (double)elapsed;

@@ -74,14 +74,14 @@ static double
 speed_of(void (*pass)(const struct arrays *arrays, unsigned int at_once),
 	 const struct arrays *arrays, unsigned int at_once, fw_time duration)
 {
-	const fw_time start = bench_now();
+	const fw_time start = fw_kernel_time(CLOCK_MONOTONIC);
 	uint64_t bytes = 0;
 	fw_time elapsed;
 
 	do {
 		pass(arrays, at_once);
 		bytes += INPUTS * arrays->bytes;
-	} while ((elapsed = bench_now() - start) < duration);
+	} while ((elapsed = fw_kernel_time(CLOCK_MONOTONIC) - start) < duration);
 	return (double)bytes / (double)elapsed;
 }
 

@@ -4,8 +4,9 @@
 #include <inttypes.h>
 #include <signal.h>
 #include <stdio.h>
-#include <time.h>
 #include <unistd.h>
+
+#include "base/kernel_time.h"
 
 #define LINE_INTERVAL (250 * FW_MS)
 #define ERASE_LINE "\r\033[K"
@@ -13,23 +14,14 @@
 static volatile sig_atomic_t stop_requested;
 static fw_time stop_requested_at;
 
-static fw_time
-real_time(void)
-{
-	struct timespec time;
-
-	clock_gettime(CLOCK_MONOTONIC, &time);
-	return time.tv_sec * FW_SECOND + time.tv_nsec;
-}
-
 static void
 on_signal(int number)
 {
 	/* A wrapper such as timeout(1) may send one signal twice, which is not impatience. */
 	if (!stop_requested) {
-		stop_requested_at = real_time();
+		stop_requested_at = fw_kernel_time(CLOCK_MONOTONIC);
 		stop_requested = true;
-	} else if (real_time() - stop_requested_at > LINE_INTERVAL) {
+	} else if (fw_kernel_time(CLOCK_MONOTONIC) - stop_requested_at > LINE_INTERVAL) {
 		signal(number, SIG_DFL);
 		raise(number);
 	}
@@ -54,8 +46,8 @@ check_in(struct fw_supervisor *supervisor, struct fw_fabric *fabric, fw_time now
 {
 	struct console *console = FW_CONTAINER(supervisor, struct console, supervisor);
 
-	if (console->is_terminal && real_time() >= console->next_line_at) {
-		console->next_line_at = real_time() + LINE_INTERVAL;
+	if (console->is_terminal && fw_kernel_time(CLOCK_MONOTONIC) >= console->next_line_at) {
+		console->next_line_at = fw_kernel_time(CLOCK_MONOTONIC) + LINE_INTERVAL;
 		console->line_shown = true;
 		show_progress(fabric, now);
 	}
@@ -70,7 +62,7 @@ console_open(struct console *console)
 	*console = (struct console){
 		.supervisor.check_in = check_in,
 		.is_terminal = isatty(STDERR_FILENO),
-		.next_line_at = real_time() + 2 * LINE_INTERVAL,
+		.next_line_at = fw_kernel_time(CLOCK_MONOTONIC) + 2 * LINE_INTERVAL,
 	};
 	sigfillset(&action.sa_mask);
 	sigaction(SIGINT, &action, NULL);

@@ -22,9 +22,6 @@ lib_root = include_directories('.')
 libs = {}
 archives = {}
 foreach name : libraries
-  if not fs.exists(name / 'meson.build')
-    continue
-  endif
   uses = []
   external = []
   subdir(name)

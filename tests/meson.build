@@ -48,6 +48,4 @@ foreach name : libraries
   endforeach
 endforeach
 
-if fs.exists('e2e/meson.build')
-  subdir('e2e')
-endif
+subdir('e2e')

@@ -2,26 +2,15 @@
 /* Nanoseconds from the CPU's cycle counter, for one multiplication; or else from the kernel. */
 #pragma once
 
-#include <time.h>
-
 #include <rte_cycles.h>
 
-#include "base/common.h"
+#include "base/kernel_time.h"
 
 struct fw_clock {
 	uint64_t origin; /* in cycles */
 	uint64_t scale;	 /* nanoseconds a cycle, with 32 bits of fraction */
 	bool monotonic;	 /* it reads CLOCK_MONOTONIC instead */
 };
-
-static inline fw_time
-fw_kernel_time(clockid_t which)
-{
-	struct timespec now;
-
-	clock_gettime(which, &now);
-	return now.tv_sec * FW_SECOND + now.tv_nsec;
-}
 
 /* A clock that reads zero now. DPDK must have started. */
 static inline struct fw_clock

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/files.h"
 #include "dataplane/device_traffic.h"
 #include "dataplane/eal.h"
 #include "dataplane/frames.h"

@@ -16,6 +16,7 @@
 #include <rte_ether.h>
 
 #include "base/alloc.h"
+#include "base/files.h"
 #include "dataplane/device.h"
 #include "dataplane/eal_log.h"
 #include "dataplane/system.h"

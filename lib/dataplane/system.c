@@ -2,7 +2,6 @@
 #include "dataplane/system.h"
 
 #include <sys/eventfd.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 void
@@ -18,17 +17,6 @@ fw_event_raise(int descriptor)
 {
 	/* It fails only if the counter is full, and then it is readable already. */
 	eventfd_write(descriptor, 1);
-}
-
-void
-fw_limit_raise(int resource)
-{
-	struct rlimit limit;
-
-	if (getrlimit(resource, &limit) == 0) {
-		limit.rlim_cur = limit.rlim_max;
-		setrlimit(resource, &limit);
-	}
 }
 
 sigset_t

@@ -12,9 +12,6 @@ void fw_close(int *descriptor);
 /* Makes an eventfd readable. */
 void fw_event_raise(int descriptor);
 
-/* Lifts a soft limit (RLIMIT_*) to the hard one. */
-void fw_limit_raise(int resource);
-
 /* Threads made until fw_signals_restore() take no signals but their own faults. */
 sigset_t fw_signals_block(void);
 void fw_signals_restore(const sigset_t *before);

@@ -126,7 +126,7 @@ build(struct fw_local_fabric *local, struct fw_error *error)
 	if (add_stations(local, error) < 0 || fw_traces_open(local, error) < 0)
 		return -1;
 	if (local->options.capture_directory != NULL) {
-		fw_allow_many_files();
+		fw_limit_raise(RLIMIT_NOFILE);
 		if (fw_make_folders(local->options.capture_directory, error) < 0)
 			return -1;
 	}

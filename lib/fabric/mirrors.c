@@ -82,7 +82,7 @@ tap_switch(struct fw_mirrors *mirrors, struct fw_switch *sw, fw_time origin, str
 
 		if (stage->kind != FW_STAGE_MIRROR)
 			continue;
-		fw_allow_many_files();
+		fw_limit_raise(RLIMIT_NOFILE);
 		file = file_at(mirrors, fw_mirror_path(sw->config, stage), origin, error);
 		if (file == NULL)
 			return fw_fail_within(error, "the mirror of %s", sw->config->name);

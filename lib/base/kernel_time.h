@@ -1,0 +1,16 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* The kernel's clocks, for runtimes and commands. Protocol code is handed the time instead. */
+#pragma once
+
+#include <time.h>
+
+#include "base/common.h"
+
+static inline fw_time
+fw_kernel_time(clockid_t which)
+{
+	struct timespec now;
+
+	clock_gettime(which, &now);
+	return now.tv_sec * FW_SECOND + now.tv_nsec;
+}
