@@ -10,7 +10,15 @@
 struct group {
 	uint8_t *control;
 	uint8_t *data;
+	uint8_t *tags; /* on a secure link: the place of the next */
 	unsigned int sectors;
+};
+
+/* The encoder is compiled once for each. */
+enum mode {
+	ORIGINATES,
+	FORWARDS,
+	SECURE,
 };
 
 /* What is left of a ready list during one call. A local variable, and so kept in registers. */
@@ -167,6 +175,9 @@ short_response_field(const struct fw_txn_header *response)
 FW_INLINE uint64_t
 response_field(const struct fw_txn_header *response)
 {
+	/* One that came short has lost its SRC, and must not pass for an answer to an engine. */
+	const unsigned int src = response->has_source ? response->src : !response->dst;
+
 	return fw_put_bits(FW_FIELD_RESPONSE, FW_RESPONSE_TYPE) |
 	       fw_put_bits(response->vc, FW_RESPONSE_VC) |
 	       fw_put_bits(response->tag, FW_RESPONSE_TAG) |
@@ -175,8 +186,7 @@ response_field(const struct fw_txn_header *response)
 	       fw_put_bits(response->offset, FW_RESPONSE_OFFSET) |
 	       fw_put_bits(response->status, FW_RESPONSE_STATUS) |
 	       fw_put_bits(response->beats > 0, FW_RESPONSE_READ) |
-	       fw_put_bits(response->last, FW_RESPONSE_LAST) |
-	       fw_put_bits(response->src, FW_RESPONSE_SRC) |
+	       fw_put_bits(response->last, FW_RESPONSE_LAST) | fw_put_bits(src, FW_RESPONSE_SRC) |
 	       fw_put_bits(response->dst, FW_RESPONSE_DST);
 }
 
@@ -212,6 +222,26 @@ put_response(const struct fw_tl_encoder *encoder, struct group *group, const str
 	return place != NULL;
 }
 
+/* Nothing is short on a secure link, and each field has a tag in the upper half. */
+FW_INLINE bool
+put_secure(struct group *group, const struct fw_txn *txn, enum fw_txn_kind kind, unsigned int limit)
+{
+	uint8_t *place = claim(group, kind == FW_REQUEST ? 4 : 2, limit);
+
+	if (place == NULL)
+		return false;
+	if (kind == FW_REQUEST) {
+		const fw_u128 field = request_field(&txn->header);
+
+		memcpy(place, &field, sizeof(field));
+	} else {
+		fw_store64(place, response_field(&txn->header));
+	}
+	memcpy(group->tags, txn->auth_tag, sizeof(txn->auth_tag));
+	group->tags += sizeof(txn->auth_tag);
+	return true;
+}
+
 static void
 poison_beats(struct fw_tl_stream *stream, uint8_t *data, const struct fw_txn_header *header)
 {
@@ -229,7 +259,7 @@ poison_beats(struct fw_tl_stream *stream, uint8_t *data, const struct fw_txn_hea
 /* Adds ready transactions of one kind, as far as pacing and sector `limit` let it. */
 FW_INLINE void
 put_fields(struct fw_tl_encoder *encoder, struct fw_tl_stream *stream, struct group *group,
-	   struct cursor *cursor, enum fw_txn_kind kind, unsigned int limit, bool forwards)
+	   struct cursor *cursor, enum fw_txn_kind kind, unsigned int limit, enum mode mode)
 {
 	const unsigned int smallest = kind == FW_REQUEST ? 2 : 1;
 
@@ -237,8 +267,10 @@ put_fields(struct fw_tl_encoder *encoder, struct fw_tl_stream *stream, struct gr
 		struct fw_txn *txn = cursor->next;
 		const unsigned int halves = txn->header.halves;
 
-		if (!(kind == FW_REQUEST ? put_request(encoder, group, txn, limit, forwards)
-					 : put_response(encoder, group, txn, limit, forwards)))
+		if (!(mode == SECURE ? put_secure(group, txn, kind, limit)
+		      : kind == FW_REQUEST
+			      ? put_request(encoder, group, txn, limit, mode == FORWARDS)
+			      : put_response(encoder, group, txn, limit, mode == FORWARDS)))
 			break;
 		if (halves > 0) {
 			fw_copy_halves(group->data, txn->payload, halves);
@@ -353,9 +385,21 @@ request_sectors(uint32_t requests, uint32_t responses, bool credits_due)
 	return responses > requests ? 4 : 6;
 }
 
+/* Whether a group may have fields. Beside an owed half there is no room for their tags. */
+FW_INLINE bool
+open_tags(const struct fw_tl_encoder *encoder, struct group *group)
+{
+	if (encoder->holding)
+		return false;
+	group->tags = group->data;
+	*(fw_bytes32 *)group->tags = (fw_bytes32){0};
+	group->data += FW_HALF;
+	return true;
+}
+
 FW_INLINE void
 encode(struct fw_tl_encoder *encoder, struct fw_tl_stream *stream, uint32_t goal,
-       struct fw_txn_list *sent, bool forwards)
+       struct fw_txn_list *sent, enum mode mode)
 {
 	const struct fw_credit_ledger *ledger = encoder->ledger;
 	/* Credits wait for a full field, unless the peer has so few that it would stall. */
@@ -370,11 +414,12 @@ encode(struct fw_tl_encoder *encoder, struct fw_tl_stream *stream, uint32_t goal
 		const bool due = owed >= due_at;
 		uint32_t flits;
 
-		if (fw_likely(owed < pressing_at)) {
+		if (fw_likely(owed < pressing_at) &&
+		    (mode != SECURE || open_tags(encoder, &group))) {
 			put_fields(encoder, stream, &group, &requests, FW_REQUEST,
-				   request_sectors(requests.left, responses.left, due), forwards);
+				   request_sectors(requests.left, responses.left, due), mode);
 			put_fields(encoder, stream, &group, &responses, FW_RESPONSE,
-				   FW_CONTROL_SECTORS - due, forwards);
+				   FW_CONTROL_SECTORS - due, mode);
 		}
 		if (due || (requests.left + responses.left == 0 && fw_ledger_owes(ledger)))
 			put_credits(encoder, &group);
@@ -390,10 +435,12 @@ FW_VECTORIZED void
 fw_tl_encode(struct fw_tl_encoder *restrict encoder, struct fw_tl_stream *restrict stream,
 	     uint32_t goal, struct fw_txn_list *sent)
 {
-	if (encoder->forwards)
-		encode(encoder, stream, goal, sent, true);
+	if (encoder->secure)
+		encode(encoder, stream, goal, sent, SECURE);
+	else if (encoder->forwards)
+		encode(encoder, stream, goal, sent, FORWARDS);
 	else
-		encode(encoder, stream, goal, sent, false);
+		encode(encoder, stream, goal, sent, ORIGINATES);
 }
 
 void

@@ -6,13 +6,14 @@
 #include "ualink/credits.h"
 #include "ualink/tl_stream.h"
 
-/* Zero it, set the first four members, and call fw_tl_encoder_restart(). */
+/* Zero it, set the first five members, and call fw_tl_encoder_restart(). */
 struct fw_tl_encoder {
 	struct fw_credit_ledger *ledger; /* the credits that it returns */
 	bool rows_by_source;
 	bool keep_source; /* never drop a response's SRC to make it short */
 	/* Every transaction's `short_field` is zero or matches its header, so it can be sent on. */
 	bool forwards;
+	bool secure; /* nothing is short, and each transaction's `auth_tag` goes with it */
 
 	bool announced; /* the initial credits and their closing message have gone */
 	bool holding;	/* the last half is owed, and waits for the next control half */

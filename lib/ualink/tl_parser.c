@@ -83,6 +83,8 @@ admit(struct fw_tl_parser *parser, struct chain *chain, enum fw_txn_kind kind, b
 	txn->credit.kind = kind;
 	txn->credit.stock = stock;
 	txn->credit.beats = beats;
+	/* It may leave by a secure link. If it came by one, its own tag follows. */
+	memset(txn->auth_tag, 0, sizeof(txn->auth_tag));
 	chain->owed += txn->header.halves;
 	if (has_source && fw_unlikely(txn->header.src == txn->header.dst))
 		parser->saw_self_addressed = true;

@@ -88,8 +88,11 @@ codec_assert_delivered(struct codec *codec)
 		assert_int_equal(received->credit.stock, sent->header.stock);
 		assert_int_equal(received->credit.kind, sent->header.kind);
 		assert_int_equal(received->credit.beats, sent->header.beats);
-		if (codec->encoder.keep_source && sent->header.has_source)
-			assert_true(received->header.has_source);
+		if (codec->encoder.secure ||
+		    (codec->encoder.keep_source && sent->header.has_source))
+			assert_true(received->header.has_source || sent->header.kind == FW_REQUEST);
+		assert_int_equal(fw_load64(received->auth_tag),
+				 codec->encoder.secure ? fw_load64(sent->auth_tag) : 0);
 		fw_txn_put(&codec->pool, sent);
 		fw_txn_put(&codec->pool, received);
 	}

@@ -168,6 +168,31 @@ a_cache_forgets_also_when_its_generation_wraps(void **state FW_UNUSED)
 	codec_destroy(codec);
 }
 
+static void
+a_secure_link_shortens_nothing_and_puts_tags_beside_the_fields(void **state FW_UNUSED)
+{
+	struct codec *codec = warm_codec();
+	const uint8_t *flit = codec->stream.bytes;
+	struct fw_txn *response = codec_txn(codec);
+
+	codec->encoder.secure = codec->parser.secure = true;
+	memset(push_write(codec, 0, 60)->auth_tag, 0xa1, 8);
+	assert_int_equal(codec_encode(codec), 3);
+	assert_int_equal(flit[15] >> 4, FW_FIELD_REQUEST);
+	assert_true(is_filled_with(flit + FW_HALF, 8, 0xa1));
+	assert_true(is_filled_with(flit + FW_HALF + 8, FW_HALF - 8, 0));
+	assert_true(is_filled_with(flit + 2 * FW_TL_FLIT, FW_HALF, 0));
+	codec_assert_delivered(codec);
+
+	/* It came short, by an open link. */
+	response->header.kind = FW_RESPONSE;
+	fw_tl_encoder_push(&codec->encoder, response);
+	assert_int_equal(codec_encode(codec), 1);
+	assert_string_equal(codec_parse(codec), "");
+	assert_int_not_equal(codec->received.head->header.src, codec->received.head->header.dst);
+	codec_destroy(codec);
+}
+
 /* One frame's worth, as a link sends and receives it. Returns whether anything is left. */
 static bool
 carry_frame(struct codec *codec, struct fw_tl_rest rests[2], unsigned int flits)
@@ -206,6 +231,10 @@ push_at_random(struct codec *codec, struct fw_random *random, double request_sha
 			txn);
 	if (fw_random_chance(random, 0.3))
 		txn->header.stock = txn->header.vc;
+	fill_at_random(random, txn->auth_tag, sizeof(txn->auth_tag));
+	/* Ciphertext, which may seem to cross a block. */
+	if (codec->encoder.secure && txn->header.kind == FW_REQUEST)
+		txn->header.address ^= 4 * fw_random_below(random, 1 << 16);
 	fw_tl_encoder_push(&codec->encoder, txn);
 	/* As if its like had come the other way, and left. */
 	fw_ledger_free(
@@ -226,6 +255,7 @@ any_transactions_and_credits_survive_encoding_and_packing(void **state FW_UNUSED
 		fw_ledger_init(&codec->ledger, 1 << seed % 11);
 		codec->encoder.rows_by_source = codec->parser.rows_by_source = seed % 2;
 		codec->encoder.keep_source = seed % 3 == 0;
+		codec->encoder.secure = codec->parser.secure = seed % 7 < 2;
 		while (pushed < 600) {
 			for (uint32_t burst = fw_random_below(&random, 60); burst > 0;
 			     burst--, pushed++)
@@ -318,6 +348,7 @@ main(void)
 		cmocka_unit_test(table_5_24_paces_requests),
 		cmocka_unit_test(the_cache_has_four_ways_in_a_row_chosen_by_one_end),
 		cmocka_unit_test(a_cache_forgets_also_when_its_generation_wraps),
+		cmocka_unit_test(a_secure_link_shortens_nothing_and_puts_tags_beside_the_fields),
 		cmocka_unit_test(any_transactions_and_credits_survive_encoding_and_packing),
 		cmocka_unit_test(each_channel_has_a_sixteenth_of_the_credits_and_the_pool_the_rest),
 		cmocka_unit_test(the_pool_is_spent_first_and_its_data_credits_may_be_shared),
