@@ -110,11 +110,12 @@ job_prepare(struct job *job, const struct arguments *arguments, enum fw_runtime 
 	job->dump_directory = option_value(arguments, "dump");
 	if (job->dump_directory != NULL && fw_make_folders(job->dump_directory, error) < 0)
 		return fw_fail_within(error, "--dump");
-	return fw_config_check_outputs(job->pod, job->local,
-				       &(struct fw_output_folders){job->dump_directory,
-								   options->capture_directory,
-								   job->captured},
-				       error);
+	return fw_config_check_outputs(
+		job->pod, job->local,
+		&(struct fw_output_folders){.dumps = job->dump_directory,
+					    .captures = options->capture_directory,
+					    .captured = job->captured},
+		error);
 }
 
 enum exit_status
