@@ -26,10 +26,13 @@ if get_option('fuzz')
   add_project_arguments('-fsanitize=fuzzer-no-link', language: 'c')
 endif
 
+crypto = dependency('libcrypto', version: '>= 3.0')
 dpdk = dependency('libdpdk', version: '>= 22.11', include_type: 'system')
+ipsec_mb = cc.find_library('IPSec_MB', has_headers: 'intel-ipsec-mb.h')
 isal = dependency('libisal')
 jansson = dependency('jansson')
 libm = cc.find_library('m')
+microhttpd = dependency('libmicrohttpd', include_type: 'system')
 mpi = dependency('ompi-c', required: get_option('mpi'), include_type: 'system')
 pcap = dependency('libpcap')
 threads = dependency('threads')

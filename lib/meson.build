@@ -3,7 +3,9 @@ libraries = [
   'base',
   'reduce',
   'pod',
+  'fec',
   'ualink',
+  'security',
   'lb',
   'endpoint',
   'inc',
@@ -15,6 +17,7 @@ libraries = [
   'sim',
   'dataplane',
   'mgmt',
+  'telemetry',
   'client',
 ]
 
@@ -22,6 +25,9 @@ lib_root = include_directories('.')
 libs = {}
 archives = {}
 foreach name : libraries
+  if not fs.exists(name / 'meson.build')
+    continue
+  endif
   uses = []
   external = []
   subdir(name)

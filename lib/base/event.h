@@ -12,6 +12,13 @@ enum fw_event_kind {
 	FW_EVENT_ISOLATED,
 	FW_EVENT_RESUMED,
 	FW_EVENT_CONVERGED, /* every switch avoids the link, if `value` is set, or uses it again */
+	FW_EVENT_DEGRADING,
+	FW_EVENT_QUARANTINED,  /* a link has drained itself, for its errors */
+	FW_EVENT_HEALED,       /* and has passed its probes */
+	FW_EVENT_STREAM_SHUT,  /* a transaction from the ID `value` did not open */
+	FW_EVENT_KEY_MISMATCH, /* with the ID `value` */
+	FW_EVENT_RELOADED,
+	FW_EVENT_CAPTURE_STOPPED,
 	/* Faults from the pod file. Those of a link have no node. */
 	FW_EVENT_CRASH,
 	FW_EVENT_UNPLUGGED,
@@ -19,6 +26,11 @@ enum fw_event_kind {
 	FW_EVENT_REPAIRED,
 	FW_EVENT_DRAINED,
 	FW_EVENT_RESTORED,
+	FW_EVENT_FOLDED,
+	FW_EVENT_IMPAIRED,
+	FW_EVENT_RESTARTED,
+	FW_EVENT_STALLED,
+	FW_EVENT_REKEYED,
 	/* These steer the run, and are not reported. */
 	FW_EVENT_STEERED,  /* a switch core now avoids the link, if `value` is set, or uses it again
 			    */

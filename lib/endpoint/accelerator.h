@@ -19,11 +19,24 @@ struct fw_service {
 	fw_time (*poll)(struct fw_service *service);
 };
 
+/* In a secure vpod, all traffic with a switch's engine (SRC equal to DST) passes this. */
+struct fw_guard {
+	/* Seals in place what is about to be queued at `port`. False if there is no key for that:
+	 * a request then fails, and a response is dropped. */
+	bool (*seal)(struct fw_guard *guard, struct fw_txn *txn, uint16_t port);
+	/* Opens in place what has come by `txn->credit.port`. False drops it. An opened request is
+	 * served only if it is for FW_WINDOW_SPACE. */
+	bool (*open)(struct fw_guard *guard, struct fw_txn *txn);
+	/* The node has new keys. */
+	void (*rekey)(struct fw_guard *guard);
+};
+
 struct fw_accelerator {
 	struct fw_node node;
 	struct fw_memory memory;
 	struct fw_observer *observer; /* or NULL */
 	struct fw_service *service;   /* or NULL */
+	struct fw_guard *guard;	      /* or NULL */
 	struct fw_next_hops next_hops;
 	struct fw_link_map *link_map; /* NULL if it has one link */
 	bool links_changed;

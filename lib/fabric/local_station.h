@@ -18,12 +18,27 @@ enum fw_order_kind {
 	FW_ORDER_REPORT_QUIET, /* once, when it is */
 	FW_ORDER_CRASH,
 	FW_ORDER_LINK_FAULT, /* the enum fw_deed `value`, at `port` */
+	FW_ORDER_CALL,
+};
+
+struct fw_local_station;
+
+/* Work for a station's thread. Whoever posts it keeps it alive until `run` has been called. */
+struct fw_station_task {
+	void (*run)(struct fw_station_task *task, struct fw_local_station *station);
+};
+
+/* Looks at a station at the end of each poll, and returns when it next wants to. */
+struct fw_station_probe {
+	fw_time (*look)(struct fw_station_probe *probe, struct fw_local_station *station,
+			fw_time now);
 };
 
 struct fw_order {
 	uint16_t kind;
 	uint16_t port;
 	uint32_t value;
+	struct fw_station_task *task;
 };
 
 struct fw_local_end {
@@ -46,8 +61,9 @@ struct fw_local_station {
 	struct fw_accelerator *accelerator; /* NULL in a switch, as is `agent` */
 	struct fw_agent *agent;
 	struct fw_local_end *ends;
-	struct fw_injector *injectors; /* of raw traces; or NULL */
-	struct fw_timers cables;       /* by end */
+	struct fw_injector *injectors;	/* of raw traces; or NULL */
+	struct fw_station_probe *probe; /* or NULL */
+	struct fw_timers cables;	/* by end */
 	struct fw_event_sink sink;
 	struct fw_waker waker;
 	bool reports_quiet;
@@ -83,7 +99,15 @@ static inline void
 fw_station_order(struct fw_station *station, enum fw_order_kind kind, uint16_t port, uint32_t value)
 {
 	*(struct fw_order *)fw_mailbox_post(&fw_local_station(station)->orders) =
-		(struct fw_order){kind, port, value};
+		(struct fw_order){kind, port, value, NULL};
+}
+
+/* Likewise. It is run after the orders before it, also by a station that has crashed. */
+static inline void
+fw_station_call(struct fw_station *station, struct fw_station_task *task)
+{
+	*(struct fw_order *)fw_mailbox_post(&fw_local_station(station)->orders) =
+		(struct fw_order){.kind = FW_ORDER_CALL, .task = task};
 }
 
 static inline void

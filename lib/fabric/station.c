@@ -180,6 +180,9 @@ obey(struct fw_local_station *station, const struct fw_order *order)
 	case FW_ORDER_REPORT_QUIET:
 		station->reports_quiet = true;
 		break;
+	case FW_ORDER_CALL:
+		order->task->run(order->task, station);
+		break;
 	case FW_ORDER_CRASH:
 		crash(station);
 		break;
@@ -231,6 +234,11 @@ fw_station_poll(struct fw_station *station, fw_time now)
 			local->fabric->wake(local->fabric);
 		if (fw_mailbox_has_backlog(&local->events))
 			due = FW_MIN(due, now + FULL_MAILBOX_RETRY);
+	}
+	if (fw_unlikely(local->probe != NULL)) {
+		const fw_time probe_due = local->probe->look(local->probe, local, now);
+
+		due = FW_MIN(due, probe_due);
 	}
 	return FW_MIN(due, fw_timers_first(&local->cables).due);
 }

@@ -25,13 +25,31 @@ const char *
 fw_event_name(enum fw_event_kind kind)
 {
 	static const char *const names[] = {
-		[FW_EVENT_LINK_UP] = "link-up",	    [FW_EVENT_LINK_DOWN] = "link-down",
-		[FW_EVENT_VIOLATION] = "violation", [FW_EVENT_MISWIRED] = "miswired",
-		[FW_EVENT_ISOLATED] = "isolated",   [FW_EVENT_RESUMED] = "resumed",
-		[FW_EVENT_CRASH] = "crash",	    [FW_EVENT_UNPLUGGED] = "down",
-		[FW_EVENT_SILENCED] = "silence",    [FW_EVENT_REPAIRED] = "up",
-		[FW_EVENT_DRAINED] = "drain",	    [FW_EVENT_RESTORED] = "restore",
+		[FW_EVENT_LINK_UP] = "link-up",
+		[FW_EVENT_LINK_DOWN] = "link-down",
+		[FW_EVENT_VIOLATION] = "violation",
+		[FW_EVENT_MISWIRED] = "miswired",
+		[FW_EVENT_ISOLATED] = "isolated",
+		[FW_EVENT_RESUMED] = "resumed",
+		[FW_EVENT_CRASH] = "crash",
+		[FW_EVENT_UNPLUGGED] = "down",
+		[FW_EVENT_SILENCED] = "silence",
+		[FW_EVENT_REPAIRED] = "up",
+		[FW_EVENT_DRAINED] = "drain",
+		[FW_EVENT_RESTORED] = "restore",
 		[FW_EVENT_CONVERGED] = "converged",
+		[FW_EVENT_DEGRADING] = "degrading",
+		[FW_EVENT_QUARANTINED] = "quarantined",
+		[FW_EVENT_HEALED] = "healed",
+		[FW_EVENT_STREAM_SHUT] = "stream-shut",
+		[FW_EVENT_KEY_MISMATCH] = "key-mismatch",
+		[FW_EVENT_RELOADED] = "reloaded",
+		[FW_EVENT_CAPTURE_STOPPED] = "capture-stopped",
+		[FW_EVENT_FOLDED] = "fold",
+		[FW_EVENT_IMPAIRED] = "impair",
+		[FW_EVENT_RESTARTED] = "restart",
+		[FW_EVENT_STALLED] = "stall",
+		[FW_EVENT_REKEYED] = "rekey",
 	};
 
 	return names[kind];

@@ -44,6 +44,9 @@ struct fw_index_list {
 struct fw_vpod {
 	char name[FW_MAX_NAME + 1];
 	struct fw_id_set members;
+	/* Paths that can be opened as they are, or NULL. With `key_file`, traffic is sealed. */
+	char *key_file, *switch_key_file;
+	uint64_t rekey_after; /* transactions; zero: only before a stream's count wraps */
 };
 
 /* A part that the file leaves out has every bit set, or covers every address. */
@@ -124,7 +127,8 @@ struct fw_pod_node {
 	uint64_t memory;	   /* accelerator */
 	char *load;		   /* accelerator: a path that can be opened as it is, or NULL */
 	const struct fw_pipeline *pipeline; /* switch */
-	struct fw_index_list links;	    /* its ports, in the file's order */
+	uint16_t plane;		    /* switch: which connected set of switches it is in, from 0 */
+	struct fw_index_list links; /* its ports, in the file's order */
 	struct fw_routes routes;
 };
 
@@ -142,6 +146,8 @@ struct fw_pod_link {
 	fw_time timeout;
 	uint32_t credits;
 	uint16_t channel;
+	bool fec;
+	bool secure; /* a vpod with a key may cross it */
 	struct fw_impairment impairment;
 };
 
@@ -291,6 +297,7 @@ struct fw_pod {
 	struct fw_pod_fault *faults;		  /* in order of time */
 	uint32_t fault_count;
 	fw_time lifetime;
+	fw_time outage;	       /* how long a request waits for a path */
 	enum fw_policy policy; /* of accelerators that have several links */
 	/* A classify rule names `to`, so responses must say where they come from. */
 	bool responses_keep_source;
@@ -328,6 +335,16 @@ static inline bool
 fw_id_set_has(const struct fw_id_set *set, uint16_t id)
 {
 	return set->words[id / 64] >> id % 64 & 1;
+}
+
+/* The vpod of an ID, if its traffic is sealed; otherwise NULL. */
+static inline const struct fw_vpod *
+fw_pod_secure_vpod(const struct fw_pod *pod, uint16_t id)
+{
+	if (pod->vpod_count == 0 || pod->vpod_of_id[id] == FW_NONE)
+		return NULL;
+	return pod->vpods[pod->vpod_of_id[id]].key_file != NULL ? &pod->vpods[pod->vpod_of_id[id]]
+								: NULL;
 }
 
 /* Whether the vpods let requests pass between two IDs. */

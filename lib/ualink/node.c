@@ -14,6 +14,7 @@ fw_node_init(struct fw_node *node, const struct fw_node_ops *ops, const struct f
 	struct fw_link *link;
 
 	node->ops = ops;
+	node->keys = setup->keys;
 	node->pod = setup->pod;
 	node->config = config;
 	node->index = setup->index;

@@ -27,6 +27,8 @@ struct fw_node_ops {
 	void (*hear)(struct fw_node *node, const struct fw_link *link, uint32_t word);
 };
 
+struct fw_node_keys;
+
 struct fw_node_setup {
 	const struct fw_pod *pod;
 	uint32_t index; /* in the pod */
@@ -35,6 +37,8 @@ struct fw_node_setup {
 	struct fw_event_sink *events;
 	uint64_t seed;	  /* of choices that a run repeats */
 	uint64_t entropy; /* of sessions */
+	/* NULL if it has none. They stay the caller's, and outlive the node or its next rekey. */
+	struct fw_node_keys *keys;
 };
 
 struct fw_node {
@@ -45,6 +49,7 @@ struct fw_node {
 	fw_time now;
 	struct fw_event_sink *events;
 	struct fw_random random;
+	struct fw_node_keys *keys; /* or NULL. Only one core of a switch has them */
 	struct fw_txn_pool pool;
 	struct fw_link **link_at; /* by port; NULL where another core has it */
 	struct fw_link *links;

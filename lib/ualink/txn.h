@@ -48,6 +48,10 @@ enum fw_status {
 #define FW_WINDOW_SPACE (UINT64_C(1) << 56)
 #define FW_FIRST_ENGINE_TAG 1024
 
+/* Extensions, for recovery (endpoint/hello.h): a message, and the last mebibyte of addresses. */
+#define FW_HELLO_META 0xf0
+#define FW_LEDGER_SPACE ((UINT64_C(1) << FW_ADDRESS_BITS) - (1 << 20))
+
 /* The credits that a transaction holds, of the link that it came by. */
 struct fw_txn_credit {
 	uint16_t port; /* of the node; FW_NO_PORT if the transaction began here */
@@ -85,7 +89,8 @@ struct fw_txn {
 	uint64_t short_field; /* that it came in, or zero: see fw_tl_encoder.forwards */
 	/* Its beats, and directly after them the byte enables: the order of the wire. */
 	uint8_t payload[FW_BLOCK + FW_HALF] FW_ALIGNED;
-	uint8_t auth_tag[8];
+	uint8_t auth_tag[8]; /* on a secure link; zeros if it travels in clear */
+	uint16_t own_tag;    /* of an accelerator's request, whose header may hide it */
 };
 
 _Static_assert(sizeof(struct fw_txn_header) == 32, "a header is copied in one move");
@@ -211,6 +216,29 @@ static inline bool
 fw_command_is_atomic(uint8_t command)
 {
 	return command == FW_ATOMIC_R || command == FW_ATOMIC_NR;
+}
+
+static inline bool
+fw_txn_is_hello(const struct fw_txn_header *header)
+{
+	return header->kind == FW_REQUEST && header->command == FW_WRITE_MSG &&
+	       header->meta == FW_HELLO_META;
+}
+
+/* A hello or a read of a ledger: the two ends' own business, which touches no memory. */
+static inline bool
+fw_txn_is_recovery(const struct fw_txn_header *header)
+{
+	return fw_txn_is_hello(header) ||
+	       (header->kind == FW_REQUEST && header->command == FW_READ &&
+		header->address >= FW_LEDGER_SPACE);
+}
+
+/* Of a transaction that came by a secure link. */
+static inline bool
+fw_txn_is_sealed(const struct fw_txn *txn)
+{
+	return fw_load64(txn->auth_tag) != 0;
 }
 
 /* Bit n stands for byte n of the block. */
