@@ -112,6 +112,7 @@ fw_txn_answer(struct fw_txn *txn, enum fw_status status)
 	unsigned int beats = fw_response_beats(&request);
 
 	txn->short_field = 0;
+	memset(txn->auth_tag, 0, sizeof(txn->auth_tag));
 	txn->header = (struct fw_txn_header){
 		.kind = FW_RESPONSE,
 		.src = request.dst,
