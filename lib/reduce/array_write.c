@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/files.h"
 #include "reduce/npy.h"
 
 struct contents {
@@ -17,19 +18,17 @@ struct contents {
 };
 
 static int
-make_folders(const char *path, struct fw_error *error)
+make_folder_of(const char *path, struct fw_error *error)
 {
-	int status = 0;
+	const char *slash = strrchr(path, '/');
+	char *folder;
+	int status;
 
-	for (const char *slash = path; status == 0 && (slash = strchr(slash, '/')) != NULL;
-	     slash++) {
-		char *folder = fw_format("%.*s", (int)(slash - path) + 1, path);
-
-		if (mkdir(folder, 0777) < 0 && errno != EEXIST)
-			status = fw_fail(error, "cannot make the folder %s: %s", folder,
-					 strerror(errno));
-		free(folder);
-	}
+	if (slash == NULL || slash == path)
+		return 0;
+	folder = fw_format("%.*s", (int)(slash - path), path);
+	status = fw_make_folders(folder, error);
+	free(folder);
 	return status;
 }
 
@@ -93,7 +92,7 @@ store(const char *path, const struct contents *contents, struct fw_error *error)
 	struct stat old;
 
 	if (stat(path, &old) < 0)
-		return make_folders(path, error) < 0 ? -1 : replace(path, NULL, contents, error);
+		return make_folder_of(path, error) < 0 ? -1 : replace(path, NULL, contents, error);
 	/* A device or a pipe is written to, never replaced. */
 	if (!S_ISREG(old.st_mode))
 		return write_and_close(fopen(path, "we"), contents, error);
