@@ -2,13 +2,18 @@
 /* What the benchmarks share. A benchmark is one file, and a row in bench.c. */
 #pragma once
 
+#include <sched.h>
+
 #include "base/kernel_time.h"
 #include "command.h"
+
+#define BENCH_MOST_RUNS 1000
 
 struct bench {
 	const struct arguments *arguments;
 	uint64_t runs;
 	fw_time duration; /* of each */
+	cpu_set_t cpus;	  /* --cores, or all that are allowed. A benchmark starts with these */
 	json_t *results;  /* NULL unless they are to be JSON */
 	bool has_heading;
 };
@@ -28,6 +33,19 @@ struct bench_case {
 /* Measures the two in turns, so that they meet the same machine, and reports their medians. */
 int bench_compare(struct bench *bench, const struct bench_case *item, struct fw_error *error);
 
+/* For figures that come several to a measurement. Each array has one for each run, and is sorted.
+ */
+void bench_report(struct bench *bench, const struct bench_case *item, double *values,
+		  double *baselines);
+
+/* Whether the user named benchmarks. If not, each keeps to a few cases and skips what is absent. */
+static inline bool
+bench_is_named(const struct bench *bench)
+{
+	return bench->arguments->operand_count > 0;
+}
+
+int bench_balance(struct bench *bench, struct fw_error *error);
 int bench_decode(struct bench *bench, struct fw_error *error);
 int bench_forward(struct bench *bench, struct fw_error *error);
 int bench_reduce(struct bench *bench, struct fw_error *error);
@@ -36,4 +54,3 @@ int bench_all_reduce(struct bench *bench, struct fw_error *error);
 /* Its own options, and their check before anything is measured. */
 extern const struct command_option bench_all_reduce_options[];
 int bench_all_reduce_check(const struct arguments *arguments, struct fw_error *error);
-int bench_balance(struct bench *bench, struct fw_error *error);

@@ -159,7 +159,7 @@ bench_decode(struct bench *bench, struct fw_error *error)
 	};
 	int descriptor, result;
 
-	if (bench->arguments->operand_count == 0 &&
+	if (!bench_is_named(bench) &&
 	    run_quietly((const char *[]){"tshark", "--version", NULL}) == ENOENT) {
 		fputs("flitway: decode is left out: its baseline, tshark, is not installed\n",
 		      stderr);
