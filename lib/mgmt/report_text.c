@@ -8,15 +8,11 @@
 #define MOST_LINKS 8
 #define MOST_EVENTS 10
 
-struct figure {
-	char text[24];
-};
-
 /* Three digits, and the unit that suits them. */
-static struct figure
+static struct fw_figure
 scaled(double value, double step, const char *const *units)
 {
-	struct figure figure;
+	struct fw_figure figure;
 	int decimals = 0;
 
 	for (; value >= 999.5 && units[1] != NULL; units++) {
@@ -27,14 +23,14 @@ scaled(double value, double step, const char *const *units)
 	return figure;
 }
 
-static struct figure
-time_figure(fw_time time)
+struct fw_figure
+fw_time_figure(fw_time time)
 {
 	return scaled((double)time, 1000, (const char *const[]){"ns", "us", "ms", "s", NULL});
 }
 
-static struct figure
-size_figure(uint64_t bytes)
+struct fw_figure
+fw_size_figure(uint64_t bytes)
 {
 	return scaled((double)bytes, 1024,
 		      (const char *const[]){"B", "KiB", "MiB", "GiB", "TiB", NULL});
@@ -49,8 +45,8 @@ print_fault(FILE *out, const char **separator, uint64_t count, const char *what)
 	*separator = ", ";
 }
 
-static void
-print_verdict(const struct fw_workload_result *result, FILE *out)
+void
+fw_print_verdict(const struct fw_workload_result *result, FILE *out)
 {
 	const struct fw_tally *tally = &result->tally;
 	const char *separator = ": ";
@@ -79,12 +75,12 @@ print_workloads(const struct fw_results *results, FILE *out)
 		const fw_time duration = fw_workload_duration(tally);
 
 		fprintf(out, "%-*s %9s %8s %8.2f %10" PRIu64 " %10" PRIu64 " %8s %8s  ", width,
-			pod->workloads[index].name, size_figure(tally->bytes).text,
-			time_figure(duration).text, fw_gbps(tally->bytes, duration),
+			pod->workloads[index].name, fw_size_figure(tally->bytes).text,
+			fw_time_figure(duration).text, fw_gbps(tally->bytes, duration),
 			tally->completed, tally->verified,
-			time_figure(fw_histogram_quantile(&tally->latency, 0.5)).text,
-			time_figure(fw_histogram_quantile(&tally->latency, 0.99)).text);
-		print_verdict(&results->workloads[index], out);
+			fw_time_figure(fw_histogram_quantile(&tally->latency, 0.5)).text,
+			fw_time_figure(fw_histogram_quantile(&tally->latency, 0.99)).text);
+		fw_print_verdict(&results->workloads[index], out);
 	}
 	fputc('\n', out);
 }
@@ -187,5 +183,5 @@ fw_report_print(const struct fw_results *results, FILE *out)
 	if (results->event_count > 0)
 		print_events(results, out);
 	fprintf(out, "%s after %s\n", results->ok ? "ok" : "FAILED",
-		time_figure(results->duration).text);
+		fw_time_figure(results->duration).text);
 }
