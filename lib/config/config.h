@@ -53,6 +53,7 @@ int fw_config_settle_arrays(struct fw_pod *pod, const bool *local, struct fw_err
 struct fw_output_folders {
 	const char *dumps, *captures;
 	const bool *captured;
+	const char *telemetry, *page; /* files, or NULL */
 };
 
 /* Checks that no file which the nodes in `local` write is an input, or is written twice. */

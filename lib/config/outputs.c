@@ -169,10 +169,25 @@ claim_for_node(struct claims *claims, const struct fw_pod_node *node, const char
 }
 
 static int
+claim_option(struct claims *claims, const char *option, const char *path)
+{
+	if (path == NULL)
+		return 0;
+	if (*path == '\0')
+		return fw_fail(claims->error, "%s: the file's name is empty", option);
+	if (claim_output(claims, fw_format("%s", path), false) < 0)
+		return fw_fail_within(claims->error, "%s", option);
+	return 0;
+}
+
+static int
 claim_outputs(struct claims *claims, const struct fw_output_folders *folders)
 {
 	const struct fw_pod *pod = claims->pod;
 
+	if (claim_option(claims, "--telemetry", folders->telemetry) < 0 ||
+	    claim_option(claims, "--report", folders->page) < 0)
+		return -1;
 	for (uint32_t i = 0; i < pod->workload_count; i++)
 		if (claim_for_workload(claims, &pod->workloads[i]) < 0)
 			return fw_fail_within(claims->error, "%s: workloads.%u", pod->path, i);
