@@ -71,17 +71,13 @@ static int
 load_times(struct fw_loader *loader, struct fw_field root)
 {
 	struct fw_pod *pod = loader->pod;
-	fw_time outage = 0;
 
 	pod->lifetime = default_lifetime(loader);
 	if (fw_read_number(fw_member(root, "lifetime"), fw_time_between(1, FW_MAX_TIME),
-			   &pod->lifetime) ||
-	    fw_read_number(fw_member(root, "outage"), fw_time_between(0, FW_MAX_TIME), &outage))
+			   &pod->lifetime) < 0)
 		return -1;
-	if (outage != 0)
-		return fw_refuse(fw_member(root, "outage"),
-				 "an outage other than 0s is not supported by this version");
-	return 0;
+	return fw_read_number(fw_member(root, "outage"), fw_time_between(0, FW_MAX_TIME),
+			      &pod->outage);
 }
 
 static int

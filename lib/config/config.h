@@ -62,6 +62,7 @@ int fw_config_check_outputs(const struct fw_pod *pod, const bool *local,
 
 /* A pod file with every default filled in and absolute paths. The caller owns the reference. */
 json_t *fw_config_to_json(const struct fw_pod *pod);
+json_t *fw_config_fault_to_json(const struct fw_pod *pod, const struct fw_pod_fault *fault);
 
 /* The same for people, with like nodes and links on one line. */
 void fw_config_print(const struct fw_pod *pod, FILE *stream);

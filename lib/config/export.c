@@ -283,11 +283,17 @@ ports_json(const struct fw_pod *pod, const struct fw_pod_link *link)
 	return json;
 }
 
+static json_t *
+impairment_json(const struct fw_impairment *impairment)
+{
+	return json_pack("{sfsfsfsf}", "loss", impairment->loss, "duplicate", impairment->duplicate,
+			 "reorder", impairment->reorder, "ber", impairment->ber);
+}
+
 /* For `count` parallel links. */
 static json_t *
 link_json(const struct fw_pod *pod, const struct fw_pod_link *link, uint32_t count)
 {
-	const struct fw_impairment *impair = &link->impairment;
 	bool mtu_open = !link->mtu_given && (link->devices[0] != NULL || link->devices[1] != NULL);
 	json_t *channel = count > 1 ? json_array() : count_json(link->channel);
 	json_t *json = json_pack("{ssss}", "from", pod->nodes[link->nodes[0]].name, "to",
@@ -301,10 +307,8 @@ link_json(const struct fw_pod *pod, const struct fw_pod_link *link, uint32_t cou
 	set(json, "delay", text_json(fw_time_text(link->delay)));
 	set(json, "credits", count_json(link->credits));
 	set(json, "timeout", text_json(fw_time_text(link->timeout)));
-	set(json, "fec", json_false());
-	set(json, "impair",
-	    json_pack("{sfsfsfsf}", "loss", impair->loss, "duplicate", impair->duplicate, "reorder",
-		      impair->reorder, "ber", impair->ber));
+	set(json, "fec", json_boolean(link->fec));
+	set(json, "impair", impairment_json(&link->impairment));
 	set(json, "ports", ports_json(pod, link));
 	set(json, "channel", channel);
 	return json;
@@ -409,22 +413,34 @@ workload_json(const struct fw_pod *pod, const struct fw_pod_workload *workload)
 	return json;
 }
 
+json_t *
+fw_config_fault_to_json(const struct fw_pod *pod, const struct fw_pod_fault *fault)
+{
+	json_t *json = json_pack("{so}", "at", text_json(fw_time_text(fault->at)));
+
+	if (fault->link != FW_NONE)
+		set(json, "link", json_string(pod->links[fault->link].name));
+	else if (fault->node != FW_NONE)
+		set(json, "node", json_string(pod->nodes[fault->node].name));
+	else
+		set(json, "vpod", json_string(pod->vpods[fault->vpod].name));
+	set(json, "do", json_string(fw_deed_words[fault->deed]));
+	if (fault->deed == FW_DEED_FOLD)
+		set(json, "factor", count_json(fault->factor));
+	if (fault->deed == FW_DEED_IMPAIR)
+		set(json, "impair", impairment_json(&fault->impairment));
+	set(json, "key_file", file_json(fault->key_file));
+	set(json, "switch_key_file", file_json(fault->switch_key_file));
+	return json;
+}
+
 static json_t *
 faults_json(const struct fw_pod *pod)
 {
 	json_t *list = json_array();
 
-	for (uint32_t i = 0; i < pod->fault_count; i++) {
-		const struct fw_pod_fault *fault = &pod->faults[i];
-		json_t *json = json_pack("{so}", "at", text_json(fw_time_text(fault->at)));
-
-		if (fault->link != FW_NONE)
-			set(json, "link", json_string(pod->links[fault->link].name));
-		else
-			set(json, "node", json_string(pod->nodes[fault->node].name));
-		set(json, "do", json_string(fw_deed_words[fault->deed]));
-		json_array_append_new(list, json);
-	}
+	for (uint32_t i = 0; i < pod->fault_count; i++)
+		json_array_append_new(list, fw_config_fault_to_json(pod, &pod->faults[i]));
 	return list;
 }
 
@@ -433,10 +449,17 @@ vpods_json(const struct fw_pod *pod)
 {
 	json_t *list = json_array();
 
-	for (uint32_t i = 0; i < pod->vpod_count; i++)
-		json_array_append_new(list,
-				      json_pack("{ssso}", "name", pod->vpods[i].name, "members",
-						members_json(pod, &pod->vpods[i].members)));
+	for (uint32_t i = 0; i < pod->vpod_count; i++) {
+		const struct fw_vpod *vpod = &pod->vpods[i];
+		json_t *json = json_pack("{ssso}", "name", vpod->name, "members",
+					 members_json(pod, &vpod->members));
+
+		set(json, "key_file", file_json(vpod->key_file));
+		set(json, "switch_key_file", file_json(vpod->switch_key_file));
+		if (vpod->rekey_after != 0)
+			set(json, "rekey_after", count_json(vpod->rekey_after));
+		json_array_append_new(list, json);
+	}
 	return list;
 }
 
@@ -451,7 +474,7 @@ fw_config_to_json(const struct fw_pod *pod)
 		json_array_append_new(workloads, workload_json(pod, &pod->workloads[i]));
 	set(json, "version", count_json(FW_FILE_VERSION));
 	set(json, "lifetime", text_json(fw_time_text(pod->lifetime)));
-	set(json, "outage", text_json(fw_time_text(0)));
+	set(json, "outage", text_json(fw_time_text(pod->outage)));
 	set(json, "policy", json_string(fw_policy_words[pod->policy]));
 	set(json, "switches", switches_json(pod));
 	set(json, "accelerators", accelerators);

@@ -4,75 +4,83 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/units.h"
 #include "config/loader.h"
 
 #define MAX_FAULTS 16384
+#define MAX_FOLD 4
 
-static const char *const fault_keys[] = {"at",	   "node",   "link",   "do",
-					 FW_LATER, "factor", "impair", NULL};
-
-const char *const fw_deed_words[] = {
-	[FW_DEED_CRASH] = "crash",
-	[FW_DEED_DOWN] = "down",
-	[FW_DEED_SILENCE] = "silence",
-	[FW_DEED_UP] = "up",
-	[FW_DEED_DRAIN] = "drain",
-	[FW_DEED_RESTORE] = "restore",
-	FW_LATER,
-	"restart",
-	"stall",
-	"fold",
-	"impair",
-	NULL,
+enum subject {
+	NODE,
+	LINK,
+	VPOD,
 };
 
-/* Keeps them in order of time, and those of one time in the file's order. */
+static const char *const subject_keys[] = {[NODE] = "node", [LINK] = "link", [VPOD] = "vpod"};
+
+static const char *const fault_keys[] = {
+	"at", "node", "link", "vpod", "do", "factor", "impair", "key_file", "switch_key_file", NULL,
+};
+
+const char *const fw_deed_words[] = {
+	[FW_DEED_CRASH] = "crash", [FW_DEED_DOWN] = "down",	[FW_DEED_SILENCE] = "silence",
+	[FW_DEED_UP] = "up",	   [FW_DEED_DRAIN] = "drain",	[FW_DEED_RESTORE] = "restore",
+	[FW_DEED_FOLD] = "fold",   [FW_DEED_IMPAIR] = "impair", [FW_DEED_RESTART] = "restart",
+	[FW_DEED_STALL] = "stall", [FW_DEED_REKEY] = "rekey",	NULL,
+};
+
+/* By deed. Bit n: it can be done to subject n. */
+static const uint8_t subjects_of_deed[] = {
+	[FW_DEED_CRASH] = 1 << NODE,
+	[FW_DEED_DOWN] = 1 << LINK,
+	[FW_DEED_SILENCE] = 1 << LINK,
+	[FW_DEED_UP] = 1 << LINK,
+	[FW_DEED_DRAIN] = 1 << NODE | 1 << LINK,
+	[FW_DEED_RESTORE] = 1 << NODE | 1 << LINK,
+	[FW_DEED_FOLD] = 1 << LINK,
+	[FW_DEED_IMPAIR] = 1 << LINK,
+	[FW_DEED_RESTART] = 1 << NODE,
+	[FW_DEED_STALL] = 1 << NODE,
+	[FW_DEED_REKEY] = 1 << VPOD,
+};
+
+/* Keys that only one deed takes. */
+static const struct {
+	const char *key;
+	enum fw_deed deed;
+	bool required;
+} details[] = {
+	{"factor", FW_DEED_FOLD, true},
+	{"impair", FW_DEED_IMPAIR, true},
+	{"key_file", FW_DEED_REKEY, false},
+	{"switch_key_file", FW_DEED_REKEY, false},
+};
+
 static int
 add_fault(struct fw_pod *pod, struct fw_field field, struct fw_pod_fault fault)
 {
-	uint32_t place = pod->fault_count;
-
 	if (pod->fault_count == MAX_FAULTS)
 		return fw_refuse(field, "with ranges expanded, more faults than the limit of %d",
 				 MAX_FAULTS);
-	pod->faults = fw_grow(pod->faults, pod->fault_count++, sizeof(*pod->faults));
-	for (; place > 0 && pod->faults[place - 1].at > fault.at; place--)
-		pod->faults[place] = pod->faults[place - 1];
-	pod->faults[place] = fault;
+	fw_pod_add_fault(pod, fault);
 	return 0;
 }
 
 static int
-add_crash(struct fw_pod *pod, struct fw_field field, struct fw_pod_fault fault)
+load_node_fault(struct fw_loader *loader, struct fw_field names, struct fw_pod_fault fault)
 {
-	const struct fw_pod_node *node = &pod->nodes[fault.node];
-
-	if (node->kind == FW_NODE_EXTERNAL)
-		return fw_refuse(field, "%s is external: another program runs it", node->name);
-	for (uint32_t i = 0; i < pod->fault_count; i++)
-		if (pod->faults[i].node == fault.node)
-			return fw_refuse(field, "%s cannot crash twice", node->name);
-	return add_fault(pod, field, fault);
-}
-
-static int
-load_node_fault(struct fw_loader *loader, struct fw_field field, struct fw_pod_fault fault)
-{
-	struct fw_field names = fw_member(field, "node");
 	struct fw_index_list nodes = {0};
-	int status;
+	int status = fw_read_nodes(loader, names, FW_ANY_NODES, &nodes);
 
-	if (fault.deed == FW_DEED_DRAIN || fault.deed == FW_DEED_RESTORE)
-		return fw_refuse(fw_member(field, "do"),
-				 "the fault \"%s\" is not supported by this version for a node",
-				 fw_deed_words[fault.deed]);
-	if (fault.deed != FW_DEED_CRASH)
-		return fw_refuse(fw_member(field, "do"), "\"%s\" is for a link, not a node",
-				 fw_deed_words[fault.deed]);
-	status = fw_read_nodes(loader, names, FW_ANY_NODES, &nodes);
 	for (uint32_t i = 0; i < nodes.count && status == 0; i++) {
+		const struct fw_pod_node *node = &loader->pod->nodes[nodes.items[i]];
+
 		fault.node = nodes.items[i];
-		status = add_crash(loader->pod, names, fault);
+		if (node->kind == FW_NODE_EXTERNAL)
+			status = fw_refuse(names, "%s is external: another program runs it",
+					   node->name);
+		else
+			status = add_fault(loader->pod, names, fault);
 	}
 	free(nodes.items);
 	return status;
@@ -94,14 +102,11 @@ choose_links(const struct fw_pod *pod, struct fw_field field, bool *chosen)
 }
 
 static int
-load_link_fault(struct fw_pod *pod, struct fw_field field, struct fw_pod_fault fault)
+load_link_fault(struct fw_pod *pod, struct fw_field names, struct fw_pod_fault fault)
 {
-	struct fw_field names = fw_member(field, "link");
 	bool *chosen;
 	int status;
 
-	if (fault.deed == FW_DEED_CRASH)
-		return fw_refuse(fw_member(field, "do"), "\"crash\" is for a node, not a link");
 	if (fw_expect_items(names, FW_MAX_LINKS) < 0)
 		return -1;
 	chosen = fw_calloc(pod->link_count, sizeof(*chosen));
@@ -114,11 +119,90 @@ load_link_fault(struct fw_pod *pod, struct fw_field field, struct fw_pod_fault f
 }
 
 static int
+load_vpod_fault(struct fw_pod *pod, struct fw_field field, struct fw_pod_fault fault)
+{
+	struct fw_field name = fw_member(field, "vpod");
+	const struct fw_vpod *vpod;
+
+	if (fw_read_vpod(pod, name, &vpod) < 0)
+		return -1;
+	if (vpod->key_file == NULL)
+		return fw_refuse(name, "%s has no \"key_file\", so no key to replace", vpod->name);
+	fault.vpod = vpod - pod->vpods;
+	if (fw_read_key_files(pod, field, &fault.key_file, &fault.switch_key_file) == 0 &&
+	    add_fault(pod, name, fault) == 0)
+		return 0;
+	free(fault.key_file);
+	free(fault.switch_key_file);
+	return -1;
+}
+
+/* People say both "by 4" and "to 0.25", and neither can be taken for the other. */
+static int
+read_factor(struct fw_field field, uint32_t *factor)
+{
+	double share = 0;
+
+	if (field.json == NULL)
+		return 0;
+	if (fw_read_small(field, fw_between(1, MAX_FOLD), factor) == 0)
+		share = 1.0 / *factor;
+	else if (fw_read_chance(field, &share) < 0)
+		share = 0;
+	for (*factor = 1; *factor <= MAX_FOLD; *factor *= 2)
+		if (share * *factor == 1)
+			return 0;
+	return fw_refuse(field, "give 2 or 0.5 for half the rate, 4 or 0.25 for a quarter, or 1");
+}
+
+static int
+read_details(struct fw_field field, struct fw_pod_fault *fault)
+{
+	for (size_t i = 0; i < FW_COUNT(details); i++) {
+		struct fw_field detail = fw_member(field, details[i].key);
+
+		if (details[i].deed != fault->deed && detail.json != NULL)
+			return fw_refuse(detail, "this key is for \"%s\", not \"%s\"",
+					 fw_deed_words[details[i].deed],
+					 fw_deed_words[fault->deed]);
+		if (details[i].deed == fault->deed && details[i].required &&
+		    fw_require(field, details[i].key) < 0)
+			return -1;
+	}
+	if (read_factor(fw_member(field, "factor"), &fault->factor) < 0)
+		return -1;
+	return fw_read_impairment(fw_member(field, "impair"), &fault->impairment);
+}
+
+static int
+read_subject(struct fw_field field, enum fw_deed deed, enum subject *subject)
+{
+	const unsigned int suitable = subjects_of_deed[deed];
+	const char *usual = subject_keys[suitable & 1 << LINK ? LINK : __builtin_ctz(suitable)];
+	const char *given = NULL;
+
+	for (enum subject each = NODE; each <= VPOD; each++) {
+		if (fw_member(field, subject_keys[each]).json == NULL)
+			continue;
+		if (given != NULL)
+			return fw_refuse(field, "give \"%s\" or \"%s\", not both", given,
+					 subject_keys[each]);
+		given = subject_keys[each];
+		*subject = each;
+	}
+	if (given == NULL)
+		return fw_require(field, usual);
+	if (!(suitable >> *subject & 1))
+		return fw_refuse(fw_member(field, "do"), "\"%s\" is for a %s, not a %s",
+				 fw_deed_words[deed], usual, given);
+	return 0;
+}
+
+static int
 load_fault(struct fw_loader *loader, struct fw_field field)
 {
-	struct fw_pod_fault fault = {.node = FW_NONE, .link = FW_NONE};
-	const bool has_node = fw_member(field, "node").json != NULL;
-	const bool has_link = fw_member(field, "link").json != NULL;
+	struct fw_pod_fault fault = FW_NO_FAULT;
+	enum subject subject = NODE;
 	uint32_t deed = 0;
 
 	if (fw_expect_object(field, fault_keys) || fw_require(field, "do") ||
@@ -127,13 +211,31 @@ load_fault(struct fw_loader *loader, struct fw_field field)
 	    fw_read_number(fw_member(field, "at"), fw_time_between(0, FW_MAX_TIME), &fault.at))
 		return -1;
 	fault.deed = deed;
-	if (has_node && has_link)
-		return fw_refuse(field, "give \"node\" or \"link\", not both");
-	if (has_node)
-		return load_node_fault(loader, field, fault);
-	if (has_link)
-		return load_link_fault(loader->pod, field, fault);
-	return fw_require(field, deed == FW_DEED_CRASH ? "node" : "link");
+	if (read_subject(field, deed, &subject) || read_details(field, &fault))
+		return -1;
+	if (subject == NODE)
+		return load_node_fault(loader, fw_member(field, "node"), fault);
+	if (subject == LINK)
+		return load_link_fault(loader->pod, fw_member(field, "link"), fault);
+	return load_vpod_fault(loader->pod, field, fault);
+}
+
+static int
+check_crashes(const struct fw_pod *pod, struct fw_field list)
+{
+	bool crashed[FW_MAX_NODES] = {0};
+
+	for (uint32_t i = 0; i < pod->fault_count; i++) {
+		const struct fw_pod_fault *fault = &pod->faults[i];
+
+		if (fault->deed == FW_DEED_CRASH && crashed[fault->node])
+			return fw_refuse(
+				list, "%s cannot crash twice: no \"restart\" comes before %s",
+				pod->nodes[fault->node].name, fw_time_text(fault->at).text);
+		if (fault->deed == FW_DEED_CRASH || fault->deed == FW_DEED_RESTART)
+			crashed[fault->node] = fault->deed == FW_DEED_CRASH;
+	}
+	return 0;
 }
 
 int
@@ -144,5 +246,5 @@ fw_load_faults(struct fw_loader *loader, struct fw_field list)
 	for (size_t i = 0; i < fw_item_count(list); i++)
 		if (load_fault(loader, fw_item(list, i)) < 0)
 			return -1;
-	return 0;
+	return check_crashes(loader->pod, list);
 }

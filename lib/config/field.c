@@ -87,16 +87,10 @@ fw_require(struct fw_field object, const char *key)
 	return 0;
 }
 
-static bool
-is_supported(const char *word)
-{
-	return word != NULL && *word != '\0';
-}
-
 uint32_t
 fw_word_index(const char *const *words, const char *word)
 {
-	for (uint32_t i = 0; is_supported(words[i]); i++)
+	for (uint32_t i = 0; words[i] != NULL; i++)
 		if (strcmp(words[i], word) == 0)
 			return i;
 	return FW_NONE;
@@ -107,16 +101,11 @@ refuse_word(struct fw_field field, const char *noun, const char *const *words, c
 {
 	struct fw_error *error = field.document->error;
 	struct fw_nearest nearest = {.wanted = word};
-	size_t supported = 0;
 
-	for (; is_supported(words[supported]); supported++)
-		fw_nearest_offer(&nearest, words[supported]);
-	for (size_t i = supported; words[i] != NULL; i++)
-		if (i > supported && strcasecmp(words[i], word) == 0)
-			return fw_refuse(field, "the %s \"%s\" is not supported by this version",
-					 noun, word);
+	for (size_t i = 0; words[i] != NULL; i++)
+		fw_nearest_offer(&nearest, words[i]);
 	fw_nearest_fail(&nearest, noun, error);
-	for (size_t i = 0; i < supported; i++)
+	for (size_t i = 0; words[i] != NULL; i++)
 		fw_error_append(error, "%s%s", i == 0 ? " (valid: " : ", ", words[i]);
 	fw_error_append(error, ")");
 	return fw_blame(field);
@@ -262,7 +251,7 @@ fw_read_choice(struct fw_field field, const char *noun, const char *const *words
 		return -1;
 	if (word == NULL)
 		return 0;
-	for (uint32_t i = 0; is_supported(words[i]); i++) {
+	for (uint32_t i = 0; words[i] != NULL; i++) {
 		if (strcasecmp(words[i], word) == 0) {
 			*index = i;
 			return 0;

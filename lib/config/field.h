@@ -8,8 +8,6 @@
 #include "config/document.h"
 #include "config/names.h"
 
-/* Lists of words end with NULL. Those after FW_LATER are known, but refused by this version. */
-#define FW_LATER ""
 #define FW_UNLIMITED_WORD "unlimited"
 
 struct fw_field {
@@ -46,7 +44,7 @@ int fw_expect_object(struct fw_field field, const char *const *keys /* NULL: any
 int fw_expect_list(struct fw_field field, size_t limit);
 int fw_expect_items(struct fw_field field, size_t limit); /* one value, or a list of some */
 
-/* The position of `word` before FW_LATER, or FW_NONE. */
+/* The position of `word`, or FW_NONE. Lists of words end with NULL. */
 uint32_t fw_word_index(const char *const *words, const char *word);
 
 int fw_read_number(struct fw_field field, struct fw_bounds bounds, uint64_t *number);

@@ -41,8 +41,8 @@ struct entry {
 	const char *devices[FW_MAX_NODES]; /* by node */
 };
 
-static int
-read_impairment(struct fw_field field, struct fw_impairment *impairment)
+int
+fw_read_impairment(struct fw_field field, struct fw_impairment *impairment)
 {
 	if (fw_expect_object(field, impair_keys) ||
 	    fw_read_chance(fw_member(field, "loss"), &impairment->loss) ||
@@ -87,8 +87,6 @@ read_timeout(struct fw_field field, bool simulated, struct fw_pod_link *link)
 static int
 read_settings(struct fw_field field, bool simulated, struct fw_pod_link *link)
 {
-	bool fec = false;
-
 	link->rate = simulated ? SIM_RATE : FW_UNLIMITED;
 	link->delay = simulated ? SIM_DELAY : 0;
 	link->credits = FW_DEFAULT_CREDITS;
@@ -99,12 +97,9 @@ read_settings(struct fw_field field, bool simulated, struct fw_pod_link *link)
 	    fw_read_small(fw_member(field, "credits"), fw_between(1, FW_MAX_CREDITS),
 			  &link->credits) ||
 	    read_timeout(fw_member(field, "timeout"), simulated, link) ||
-	    read_impairment(fw_member(field, "impair"), &link->impairment) ||
-	    fw_read_flag(fw_member(field, "fec"), &fec))
+	    fw_read_impairment(fw_member(field, "impair"), &link->impairment))
 		return -1;
-	if (fec)
-		return fw_refuse(fw_member(field, "fec"), "FEC is not supported by this version");
-	return 0;
+	return fw_read_flag(fw_member(field, "fec"), &link->fec);
 }
 
 static bool

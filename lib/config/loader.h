@@ -61,6 +61,14 @@ int fw_apply_trace_options(struct fw_pod *pod, const struct fw_config_options *o
 /* A path beside the pod file, or "-". To be freed. */
 int fw_read_path(struct fw_loader *loader, struct fw_field field, char **path);
 
+int fw_read_impairment(struct fw_field field, struct fw_impairment *impairment);
+
+int fw_read_vpod(const struct fw_pod *pod, struct fw_field field, const struct fw_vpod **vpod);
+
+/* An object's `key_file` and `switch_key_file`. The caller frees both, also after a failure. */
+int fw_read_key_files(const struct fw_pod *pod, struct fw_field object, char **key_file,
+		      char **switch_key_file);
+
 /* Refuses a link between accelerators of different vpods. */
 int fw_check_direct_links(const struct fw_pod *pod, struct fw_field links);
 

@@ -87,6 +87,14 @@ claim_inputs(struct claims *claims)
 	claim(claims, pod->path, "the pod file");
 	for (uint32_t node = 0; node < pod->accelerator_count; node++)
 		claim(claims, pod->nodes[node].load, "the input");
+	for (uint32_t i = 0; i < pod->vpod_count; i++) {
+		claim(claims, pod->vpods[i].key_file, "the key");
+		claim(claims, pod->vpods[i].switch_key_file, "the key");
+	}
+	for (uint32_t i = 0; i < pod->fault_count; i++) {
+		claim(claims, pod->faults[i].key_file, "the key");
+		claim(claims, pod->faults[i].switch_key_file, "the key");
+	}
 	for (uint32_t i = 0; i < pod->workload_count; i++) {
 		const struct fw_pod_workload *workload = &pod->workloads[i];
 		const char *input = workload->collective.input;

@@ -209,5 +209,6 @@ fw_config_print(const struct fw_pod *pod, FILE *stream)
 		fw_time_text(pod->longest_delay).text);
 	fprintf(stream, "policy: %s\n", fw_policy_words[pod->policy]);
 	fprintf(stream, "lifetime: %s\n", fw_time_text(pod->lifetime).text);
+	fprintf(stream, "outage: %s\n", fw_time_text(pod->outage).text);
 	json_decref(json);
 }

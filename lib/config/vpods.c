@@ -1,13 +1,16 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* Virtual pods: sets of accelerators between which nothing crosses. */
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/alloc.h"
 #include "config/loader.h"
 
+#define MAX_REKEY_AFTER UINT32_MAX
+
 static const char *const vpod_keys[] = {
-	"name", "members", FW_LATER, "key_file", "switch_key_file", "rekey_after", NULL,
+	"name", "members", "key_file", "switch_key_file", "rekey_after", NULL,
 };
 
 static uint32_t
@@ -39,6 +42,44 @@ add_member(struct fw_pod *pod, struct fw_field field, uint32_t vpod, uint32_t no
 }
 
 static int
+read_key_file(const struct fw_pod *pod, struct fw_field field, char **path)
+{
+	const char *text = NULL;
+
+	if (fw_read_text(field, &text) < 0)
+		return -1;
+	if (text == NULL)
+		return 0;
+	if (strlen(text) >= PATH_MAX)
+		return fw_refuse(field, "the path is too long");
+	*path = fw_path_beside(pod->path, text);
+	return 0;
+}
+
+int
+fw_read_key_files(const struct fw_pod *pod, struct fw_field object, char **key_file,
+		  char **switch_key_file)
+{
+	if (read_key_file(pod, fw_member(object, "key_file"), key_file) < 0)
+		return -1;
+	return read_key_file(pod, fw_member(object, "switch_key_file"), switch_key_file);
+}
+
+static int
+read_security(const struct fw_pod *pod, struct fw_field field, struct fw_vpod *vpod)
+{
+	if (fw_read_key_files(pod, field, &vpod->key_file, &vpod->switch_key_file) ||
+	    fw_read_number(fw_member(field, "rekey_after"), fw_between(1, MAX_REKEY_AFTER),
+			   &vpod->rekey_after))
+		return -1;
+	if (vpod->key_file == NULL && (vpod->switch_key_file != NULL || vpod->rekey_after != 0))
+		return fw_refuse(fw_member(field, vpod->rekey_after != 0 ? "rekey_after"
+									 : "switch_key_file"),
+				 "without \"key_file\", nothing in %s is encrypted", vpod->name);
+	return 0;
+}
+
+static int
 load_vpod(struct fw_loader *loader, struct fw_field field, uint32_t position)
 {
 	struct fw_field members = fw_member(field, "members");
@@ -52,6 +93,8 @@ load_vpod(struct fw_loader *loader, struct fw_field field, uint32_t position)
 		return -1;
 	if (find_vpod(pod, vpod->name) != position)
 		return fw_refuse(fw_member(field, "name"), "two vpods are called %s", vpod->name);
+	if (read_security(pod, field, vpod) < 0)
+		return -1;
 	status = fw_read_nodes(loader, members, FW_ONLY_ACCELERATORS, &nodes);
 	for (uint32_t i = 0; i < nodes.count && status == 0; i++)
 		status = add_member(pod, members, position, nodes.items[i]);
@@ -90,8 +133,8 @@ fw_check_direct_links(const struct fw_pod *pod, struct fw_field links)
 	return 0;
 }
 
-static int
-read_vpod(const struct fw_pod *pod, struct fw_field field, const struct fw_vpod **vpod)
+int
+fw_read_vpod(const struct fw_pod *pod, struct fw_field field, const struct fw_vpod **vpod)
 {
 	char name[FW_MAX_NAME + 1];
 	struct fw_nearest nearest = {.wanted = name};
@@ -119,7 +162,7 @@ fw_narrow_match(const struct fw_pod *pod, struct fw_field field, struct fw_match
 {
 	uint64_t left = 0;
 
-	if (read_vpod(pod, field, &match->vpod) < 0)
+	if (fw_read_vpod(pod, field, &match->vpod) < 0)
 		return -1;
 	if (match->vpod == NULL)
 		return 0;
@@ -157,7 +200,7 @@ fw_confine_workload(const struct fw_pod *pod, struct fw_field field,
 	const struct fw_vpod *vpod = NULL;
 
 	memset(allowed, 0xff, sizeof(*allowed));
-	if (read_vpod(pod, fw_member(field, "vpod"), &vpod) < 0)
+	if (fw_read_vpod(pod, fw_member(field, "vpod"), &vpod) < 0)
 		return -1;
 	if (pod->vpod_count == 0)
 		return 0;

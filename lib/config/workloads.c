@@ -305,7 +305,7 @@ load_workload(struct fw_loader *loader, struct fw_field field, uint32_t position
 	workload->type = type;
 	workload->after = FW_NONE;
 	workload->repeat = 1;
-	workload->timeout = FW_MIN(2 * loader->pod->lifetime, FW_MAX_TIME);
+	workload->timeout = FW_MIN(2 * loader->pod->lifetime + loader->pod->outage, FW_MAX_TIME);
 	if (fw_read_name(fw_member(field, "name"), workload->name) ||
 	    fw_read_number(fw_member(field, "start"), fw_time_between(0, FW_MAX_TIME),
 			   &workload->start) ||

@@ -35,7 +35,7 @@ fw_director_init(struct fw_director *director, struct fw_fabric *fabric,
 	/* Long enough for every time-out to have had its turn. */
 	for (uint32_t workload = 0; workload < pod->workload_count; workload++)
 		director->patience = FW_MAX(director->patience, pod->workloads[workload].timeout);
-	director->patience += pod->lifetime + pod->lifetime / 4;
+	director->patience += pod->lifetime + pod->lifetime / 4 + pod->outage;
 	director->wait =
 		options->isolated ? TIMEOUTS_TO_COME_UP * director->link_timeout : options->wait;
 }

@@ -64,6 +64,14 @@ fw_pod_destroy(struct fw_pod *pod)
 		free(pod->workloads[i].collective.input);
 		free(pod->workloads[i].collective.output);
 	}
+	for (uint32_t i = 0; i < pod->vpod_count; i++) {
+		free(pod->vpods[i].key_file);
+		free(pod->vpods[i].switch_key_file);
+	}
+	for (uint32_t i = 0; i < pod->fault_count; i++) {
+		free(pod->faults[i].key_file);
+		free(pod->faults[i].switch_key_file);
+	}
 	free(pod->nodes);
 	free(pod->links);
 	free(pod->pipelines);
@@ -90,6 +98,17 @@ fw_pod_find_link(const struct fw_pod *pod, const char *name)
 		if (strcmp(pod->links[i].name, name) == 0)
 			return i;
 	return FW_NONE;
+}
+
+void
+fw_pod_add_fault(struct fw_pod *pod, struct fw_pod_fault fault)
+{
+	uint32_t place = pod->fault_count;
+
+	pod->faults = fw_grow(pod->faults, pod->fault_count++, sizeof(*pod->faults));
+	for (; place > 0 && pod->faults[place - 1].at > fault.at; place--)
+		pod->faults[place] = pod->faults[place - 1];
+	pod->faults[place] = fault;
 }
 
 static char *

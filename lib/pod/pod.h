@@ -265,19 +265,29 @@ struct fw_pod_workload {
 };
 
 enum fw_deed {
-	FW_DEED_CRASH, /* of a node, at most once. The others are of a link */
-	FW_DEED_DOWN,
+	FW_DEED_CRASH, /* of a node */
+	FW_DEED_DOWN,  /* of a link, as are the next two */
 	FW_DEED_SILENCE,
 	FW_DEED_UP,
-	FW_DEED_DRAIN,
-	FW_DEED_RESTORE,
+	FW_DEED_DRAIN,	 /* of a link or a node */
+	FW_DEED_RESTORE, /* likewise; it also ends a stall */
+	FW_DEED_FOLD,	 /* of a link, as is the next */
+	FW_DEED_IMPAIR,
+	FW_DEED_RESTART, /* of a node, as is the next */
+	FW_DEED_STALL,
+	FW_DEED_REKEY, /* of a vpod */
 };
 
 struct fw_pod_fault {
 	fw_time at; /* from when the links are up */
 	enum fw_deed deed;
-	uint32_t node, link; /* one of them is FW_NONE */
+	uint32_t node, link, vpod;	  /* all but one are FW_NONE */
+	uint32_t factor;		  /* fold: the link's rate is divided by 1, 2 or 4 */
+	struct fw_impairment impairment;  /* impair: replaces the link's */
+	char *key_file, *switch_key_file; /* rekey: in place of the vpod's, or NULL */
 };
+
+#define FW_NO_FAULT ((struct fw_pod_fault){.node = FW_NONE, .link = FW_NONE, .vpod = FW_NONE})
 
 struct fw_pod {
 	char *path;
@@ -305,6 +315,7 @@ struct fw_pod {
 	/* Of all routes between accelerators: the most links, and the longest sum of delays. */
 	uint32_t most_hops;
 	fw_time longest_delay;
+	uint16_t plane_count;
 };
 
 /* Frees the pod and all that it points to. NULL is allowed. */
@@ -313,6 +324,9 @@ void fw_pod_destroy(struct fw_pod *pod);
 /* An index, or FW_NONE. */
 uint32_t fw_pod_find_node(const struct fw_pod *pod, const char *name);
 uint32_t fw_pod_find_link(const struct fw_pod *pod, const char *name);
+
+/* Puts it after those of its time or earlier, and takes its paths over. */
+void fw_pod_add_fault(struct fw_pod *pod, struct fw_pod_fault fault);
 
 /* `pattern` with the rank in place of each FW_RANK_MARK. To be freed. */
 char *fw_rank_path(const char *pattern, uint32_t rank);

@@ -134,6 +134,22 @@ find_components(struct router *router)
 	}
 }
 
+/* In the file's order of their first switches. */
+static void
+number_planes(struct router *router)
+{
+	struct fw_pod *pod = router->pod;
+
+	forget_hops(router);
+	for (uint32_t first = pod->accelerator_count; first < pod->node_count; first++) {
+		if (router->vertices[first].hops != FW_NONE)
+			continue;
+		for (uint32_t member = spread_from(router, first); member-- > 0;)
+			pod->nodes[router->queue[member]].plane = pod->plane_count;
+		pod->plane_count++;
+	}
+}
+
 /* Whether a transaction at `node` may go on to its neighbour `peer`. */
 static bool
 may_step(const struct router *router, uint32_t node, uint32_t peer)
@@ -300,6 +316,40 @@ route_all_to(struct router *router, uint32_t destination, struct fw_error *error
 	return 0;
 }
 
+/* Marks a member's own links, and those by which the others of its vpod reach it. */
+static void
+secure_links_to(struct router *router, uint32_t destination)
+{
+	struct fw_pod *pod = router->pod;
+	const struct fw_pod_node *target = &pod->nodes[destination];
+	const struct fw_vpod *vpod = fw_pod_secure_vpod(pod, target->id);
+	uint32_t count = 0;
+
+	if (vpod == NULL)
+		return;
+	forget_hops(router);
+	for (uint32_t port = 0; port < target->links.count; port++)
+		pod->links[target->links.items[port]].secure = true;
+	for (uint32_t node = 0; node < pod->accelerator_count; node++)
+		if (fw_id_set_has(&vpod->members, pod->nodes[node].id))
+			router->queue[count++] = node;
+	for (uint32_t next = 0; next < count; next++) {
+		const struct fw_pod_node *node = &pod->nodes[router->queue[next]];
+		const struct fw_index_list *ports = fw_routes_to(&node->routes, target->id);
+
+		for (uint32_t i = 0; i < ports->count; i++) {
+			uint32_t peer =
+				router->vertices[router->queue[next]].peers[ports->items[i]];
+
+			pod->links[node->links.items[ports->items[i]]].secure = true;
+			if (is_switch(router, peer) && router->vertices[peer].hops == FW_NONE) {
+				router->vertices[peer].hops = 0;
+				router->queue[count++] = peer;
+			}
+		}
+	}
+}
+
 static void
 router_init(struct router *router, struct fw_pod *pod)
 {
@@ -350,11 +400,14 @@ fw_pod_route(struct fw_pod *pod, struct fw_error *error)
 	router_init(&router, pod);
 	order_by_level(&router);
 	find_components(&router);
+	number_planes(&router);
 	for (uint32_t node = 0; node < pod->accelerator_count; node++)
 		find_gaps(&router, node);
 	order_from_roots(&router);
 	for (uint32_t node = 0; node < pod->accelerator_count && status == 0; node++)
 		status = route_all_to(&router, node, error);
+	for (uint32_t node = 0; node < pod->accelerator_count && status == 0; node++)
+		secure_links_to(&router, node);
 	router_free(&router);
 	return status;
 }

@@ -8,7 +8,7 @@
 #include "pod/pod.h"
 
 /*
- * Fills each node's `routes`, `most_hops` and `longest_delay` from the nodes and links; call it
- * once. Fails, naming them, if a node has no link or two accelerators have no path.
+ * Fills `routes`, `plane`, `secure`, `most_hops` and `longest_delay` from the nodes, links and
+ * vpods; call it once. Fails, naming them, if a node has no link or two accelerators have no path.
  */
 int fw_pod_route(struct fw_pod *pod, struct fw_error *error);

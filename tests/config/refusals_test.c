@@ -15,19 +15,28 @@ assert_all_refused(const char *const (*cases)[2], size_t count)
 }
 
 static void
-what_is_not_built_is_never_ignored(void **state FW_UNUSED)
+bad_faults_and_keys(void **state FW_UNUSED)
 {
-	static const char *const cases[] = {
-		"vpods.0={'name':'a','members':'gpu0','key_file':'k'}",
-		"faults.0={'at':0,'node':'gpu0','do':'stall'}",
-		"faults.0={'at':0,'link':'gpu0:sw0','do':'fold'}",
-		"faults.0={'at':0,'node':'gpu0','do':'drain'}",
-		"outage=1ms",
-		"links.0.fec=true",
+	static const char *const cases[][2] = {
+		{"vpods.0={'name':'a','members':'gpu0','rekey_after':9}",
+		 "nothing in a is encrypted"},
+		{"vpods.0={'name':'a','members':'gpu0','switch_key_file':'k'}",
+		 "without \"key_file\""},
+		{"vpods.0={'name':'a','members':'gpu0','key_file':'k','rekey_after':0}",
+		 "out of range"},
+		{"faults.0={'at':0,'link':'gpu0:sw0','do':'stall'}", "is for a node, not a link"},
+		{"faults.0={'at':0,'node':'gpu0','do':'rekey'}", "is for a vpod, not a node"},
+		{"faults.0={'at':0,'vpod':'a','do':'rekey'}", "the pod has no \"vpods\""},
+		{"faults.0={'at':0,'link':'gpu0:sw0','do':'fold'}", "\"factor\" is missing"},
+		{"faults.0={'at':0,'link':'gpu0:sw0','do':'fold','factor':3}", "half the rate"},
+		{"faults.0={'at':0,'link':'gpu0:sw0','do':'fold','factor':0}", "half the rate"},
+		{"faults.0={'at':0,'link':'gpu0:sw0','do':'up','factor':2}", "is for \"fold\""},
+		{"faults.0={'at':0,'link':'gpu0:sw0','do':'impair'}", "\"impair\" is missing"},
+		{"faults.0={'at':0,'link':'gpu0:sw0','do':'impair','impair':{'los':1}}", "loss"},
+		{"outage=1MiB", "outage"},
 	};
 
-	for (size_t i = 0; i < FW_COUNT(cases); i++)
-		assert_refused(example, cases[i], "is not supported by this version");
+	assert_all_refused(cases, FW_COUNT(cases));
 }
 
 static void
@@ -174,12 +183,9 @@ int
 main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(what_is_not_built_is_never_ignored),
-		cmocka_unit_test(bad_settings),
-		cmocka_unit_test(bad_nodes),
-		cmocka_unit_test(bad_links),
-		cmocka_unit_test(bad_pipelines),
-		cmocka_unit_test(bad_workloads),
+		cmocka_unit_test(bad_faults_and_keys), cmocka_unit_test(bad_settings),
+		cmocka_unit_test(bad_nodes),	       cmocka_unit_test(bad_links),
+		cmocka_unit_test(bad_pipelines),       cmocka_unit_test(bad_workloads),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
