@@ -77,6 +77,8 @@ fw_director_progress(const struct fw_director *director)
 void
 fw_director_log(struct fw_director *director, const struct fw_event *event)
 {
+	if (director->fabric->attendant != NULL)
+		director->fabric->attendant->hear(director->fabric->attendant, event);
 	if (director->log.count < MOST_EVENTS_LOGGED)
 		*(struct fw_event *)fw_fifo_push(&director->log) = *event;
 	else

@@ -246,6 +246,8 @@ fw_fabric_write_files(struct fw_fabric *fabric, const char *dump_directory, stru
 fw_time
 fw_fabric_tend(struct fw_fabric *fabric, fw_time now)
 {
+	if (fabric->attendant != NULL)
+		fabric->attendant->attend(fabric->attendant, now);
 	return fw_director_tend(&fw_local_fabric(fabric)->director, now);
 }
 

@@ -9,6 +9,7 @@
  */
 #pragma once
 
+#include "base/event.h"
 #include "fabric/station.h"
 
 struct fw_fabric_options {
@@ -24,11 +25,21 @@ struct fw_fabric_options {
 	fw_time capture_origin;	       /* the time of day at time zero, since 1970 */
 };
 
+/* Whoever manages a running fabric. Both are called on the control thread. */
+struct fw_attendant {
+	/* First in each fw_fabric_tend(), so the orders that it gives go out at once. */
+	void (*attend)(struct fw_attendant *attendant, fw_time now);
+	/* Each event for the report, also once the report has no room for more. */
+	void (*hear)(struct fw_attendant *attendant, const struct fw_event *event);
+};
+
 struct fw_fabric {
 	const struct fw_pod *pod;
 	struct fw_station **stations; /* in node order; a switch's in core order */
 	uint32_t station_count;
 	struct fw_end *(*ends)[2]; /* by link and side; NULL where the node is not here */
+
+	struct fw_attendant *attendant; /* or NULL */
 
 	/* Set by the runtime: has fw_fabric_tend() called soon. Called from any thread. */
 	void (*wake)(struct fw_fabric *fabric);

@@ -13,6 +13,7 @@ struct fw_local_fabric {
 	struct fw_switch **switches;	   /* by node */
 	struct fw_link_capture **captures; /* by link */
 	struct fw_traces *traces;
+	struct fw_mirrors *mirrors;
 	bool directed; /* `director` is set up */
 	struct fw_director director;
 	struct fw_results results;

@@ -51,6 +51,7 @@ struct fw_local_end {
 	bool dead;			 /* by a fault: no frame passes, either way */
 	bool unplugged, lacks_signal;	 /* by a fault, and as the runtime says */
 	struct fw_link_capture *capture; /* or NULL */
+	uint64_t dead_frames;		 /* dropped while `dead`, or by a crashed station */
 	struct fw_cable incoming, outgoing;
 };
 
@@ -70,6 +71,7 @@ struct fw_local_station {
 	bool crashed;		  /* it only takes orders, and drops what arrives */
 	struct fw_mailbox orders; /* from the director */
 	struct fw_mailbox events; /* to it */
+	uint64_t events_dropped;  /* while it took none */
 };
 
 static inline struct fw_local_station *

@@ -33,12 +33,14 @@ transmit(struct fw_port *port, struct fw_frame *frame, fw_time departs)
 	if (fw_unlikely(local->capture != NULL))
 		fw_link_capture_add(local->capture, local->link->node->now, frame->bytes,
 				    frame->length);
-	if (fw_unlikely(local->dead))
+	if (fw_unlikely(local->dead)) {
+		local->dead_frames++;
 		fw_frame_release(frame);
-	else if (fw_unlikely(local->impairs_outgoing))
+	} else if (fw_unlikely(local->impairs_outgoing)) {
 		enter_cable(local, &local->outgoing, frame, departs);
-	else
+	} else {
 		local->end.send(&local->end, frame, departs);
+	}
 }
 
 fw_time
@@ -74,8 +76,10 @@ fw_end_receive_bytes(struct fw_end *end, const uint8_t *bytes, size_t length, fw
 	struct fw_frame *copy;
 
 	capture_arrival(local, bytes, length, now);
-	if (fw_unlikely(local->dead))
+	if (fw_unlikely(local->dead)) {
+		local->dead_frames++;
 		return;
+	}
 	if (!local->cabled) {
 		local->link->node->now = now;
 		fw_link_receive(local->link, bytes, length);
@@ -101,6 +105,8 @@ fw_end_signal(struct fw_end *end, bool present, fw_time now)
 	while (!present && (frame = fw_cable_take(&local->incoming, FW_NEVER)) != NULL) {
 		if (!local->dead)
 			fw_link_receive(local->link, frame->bytes, frame->length);
+		else
+			local->dead_frames++;
 		fw_frame_release(frame);
 	}
 	local->lacks_signal = !present;
@@ -120,6 +126,8 @@ empty_cables(struct fw_local_station *station, fw_time now)
 		while ((frame = fw_cable_take(&local->incoming, now)) != NULL) {
 			if (fw_likely(!station->crashed && !local->dead))
 				fw_link_receive(local->link, frame->bytes, frame->length);
+			else
+				local->dead_frames++;
 			fw_frame_release(frame);
 		}
 		while ((frame = fw_cable_take(&local->outgoing, now)) != NULL)
@@ -246,10 +254,12 @@ fw_station_poll(struct fw_station *station, fw_time now)
 static void
 emit(struct fw_event_sink *sink, const struct fw_event *event)
 {
-	struct fw_mailbox *events = &FW_CONTAINER(sink, struct fw_local_station, sink)->events;
+	struct fw_local_station *station = FW_CONTAINER(sink, struct fw_local_station, sink);
 
-	if (events->backlog.count < MOST_EVENTS_WAITING)
-		*(struct fw_event *)fw_mailbox_post(events) = *event;
+	if (station->events.backlog.count < MOST_EVENTS_WAITING)
+		*(struct fw_event *)fw_mailbox_post(&station->events) = *event;
+	else
+		station->events_dropped++;
 }
 
 static void

@@ -10,7 +10,6 @@
 struct fw_traces {
 	struct fw_player_host host;
 	struct fw_station *station_of_id[FW_MAX_ACCELERATORS];
-	struct fw_mirrors *mirrors;
 	bool unwritten;
 	struct fw_error why_unwritten;
 };
@@ -64,9 +63,9 @@ fw_traces_open(struct fw_local_fabric *local, struct fw_error *error)
 		    (local->plans[index].player = open_player(local, workload, error)) == NULL)
 			return -1;
 	}
-	traces->mirrors =
+	local->mirrors =
 		fw_mirrors_open(pod, local->switches, local->options.capture_origin, error);
-	return traces->mirrors == NULL ? -1 : 0;
+	return local->mirrors == NULL ? -1 : 0;
 }
 
 static void
@@ -109,9 +108,9 @@ int
 fw_traces_write(struct fw_local_fabric *local, struct fw_error *error)
 {
 	struct fw_traces *traces = local->traces;
-	int result = fw_mirrors_close(traces->mirrors, error);
+	int result = fw_mirrors_close(local->mirrors, error);
 
-	traces->mirrors = NULL;
+	local->mirrors = NULL;
 	return traces->unwritten ? fw_fail(error, "%s", traces->why_unwritten.text) : result;
 }
 
@@ -122,7 +121,7 @@ fw_traces_free(struct fw_local_fabric *local)
 
 	if (local->traces == NULL)
 		return;
-	fw_mirrors_close(local->traces->mirrors, &ignored);
+	fw_mirrors_close(local->mirrors, &ignored);
 	for (uint32_t index = 0; index < local->fabric.pod->workload_count; index++)
 		fw_player_destroy(local->plans[index].player);
 	free(local->traces);
