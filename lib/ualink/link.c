@@ -83,6 +83,7 @@ fw_link_init(struct fw_link *link, struct fw_node *node, uint16_t number, struct
 	link->port = port;
 	link->number = number;
 	link->flags = !own.is_accelerator && peer.is_accelerator ? FW_CARRIER_ROWS_BY_SOURCE : 0;
+	link->flags |= config->secure ? FW_CARRIER_SECURE : 0;
 	link->flits_per_frame = fw_flits_per_frame(config->mtu);
 	link->state = FW_LINK_IDLE;
 	link->other_channel = FW_NONE;
@@ -93,6 +94,7 @@ fw_link_init(struct fw_link *link, struct fw_node *node, uint16_t number, struct
 	link->encoder.rows_by_source = link->flags & FW_CARRIER_ROWS_BY_SOURCE;
 	link->encoder.forwards = !own.is_accelerator;
 	link->encoder.keep_source = pod->responses_keep_source;
+	link->encoder.secure = link->parser.secure = config->secure;
 	link->parser.pool = &node->pool;
 	link->parser.permitted = &link->ledger.permitted;
 	link->parser.wallet = &link->wallet;
