@@ -232,7 +232,7 @@ fw_core_step(struct fw_core *core)
 {
 	bool worked;
 
-	tick(core);
+	core->turn_began = tick(core);
 	worked = read_inputs(core);
 	flush_outputs(core);
 	return poll_stations(core) || worked;
@@ -278,10 +278,12 @@ fw_core_run(struct fw_core *core)
 
 	prctl(PR_SET_TIMERSLACK, FW_SHORTEST_SLEEP);
 	while (!atomic_load_explicit(&core->stopping, memory_order_acquire)) {
-		if (fw_core_step(core))
+		if (fw_core_step(core)) {
 			fw_idleness_note_work(&idle, tick(core));
-		else
+			core->busy += core->now - core->turn_began;
+		} else {
 			rest(core, &idle);
+		}
 	}
 }
 

@@ -60,7 +60,8 @@ struct fw_core {
 	atomic_bool stopping;
 
 	struct fw_clock clock FW_ALIGNED;
-	fw_time now;
+	fw_time now, turn_began;
+	fw_time busy;	       /* in all the turns of fw_core_run() that had work */
 	struct fw_fifo inputs; /* pointers, by bell */
 	uint32_t *rung;
 	struct fw_input **polled;

@@ -30,6 +30,7 @@ struct fw_device_traffic {
 	struct fw_input input;
 	struct lane *lanes; /* by channel */
 	struct lane *first;
+	uint64_t missed, ignored;
 
 	struct fw_output output;
 	uint16_t gathered_count;
@@ -66,8 +67,10 @@ deliver(struct fw_device_traffic *traffic, const struct rte_mbuf *mbuf, fw_time 
 	struct fw_frame *copy;
 	struct lane *lane;
 
-	if (body == NULL)
+	if (body == NULL) {
+		traffic->ignored++;
 		return;
+	}
 	/* The link counts a malformed frame. Here only the channel matters, if it has one. */
 	fw_carrier_parse(body, bytes + length - body, &carrier);
 	lane = lane_of(traffic, carrier.channel);
@@ -245,13 +248,40 @@ fw_device_traffic_start(struct fw_device *device, struct fw_fabric *fabric, stru
 	return 0;
 }
 
+struct fw_end *
+fw_device_traffic_owner(const struct fw_device *device)
+{
+	return device->traffic->first->end;
+}
+
+struct fw_port_counters
+fw_device_traffic_counters(const struct fw_device *device)
+{
+	struct fw_port_counters counters = {.ignored_frames = device->traffic->ignored};
+
+	for (uint32_t i = 0; i < device->user_count; i++)
+		counters.dropped_frames += device->traffic->lanes[i].drops;
+	return counters;
+}
+
+uint64_t
+fw_device_traffic_missed(const struct fw_device *device)
+{
+	const uint64_t missed = fw_device_missed(device);
+
+	/* The kernel's count starts anew each time that it is read. */
+	device->traffic->missed =
+		missed + (device->kind == &fw_interface_kind ? device->traffic->missed : 0);
+	return device->traffic->missed;
+}
+
 void
 fw_device_traffic_settle(struct fw_device *device)
 {
 	struct lane *lanes = device->traffic->lanes;
 
 	/* Nobody knows which link a missed frame was for. */
-	device->traffic->first->drops += fw_device_missed(device);
+	device->traffic->first->drops += fw_device_traffic_missed(device);
 	for (uint32_t i = 0; i < device->user_count; i++)
 		lanes[i].end->nic_drops += lanes[i].drops;
 }

@@ -12,6 +12,18 @@
 int fw_device_traffic_start(struct fw_device *device, struct fw_fabric *fabric,
 			    struct fw_error *error);
 
+struct fw_port_counters {
+	uint64_t dropped_frames; /* that it would not take, or that found no way to another core */
+	uint64_t ignored_frames; /* of other protocols */
+};
+
+/* The end whose core works the device. Only that core may ask for the counters. */
+struct fw_end *fw_device_traffic_owner(const struct fw_device *device);
+struct fw_port_counters fw_device_traffic_counters(const struct fw_device *device);
+
+/* On the control thread: the frames so far that came when the device had no room for them. */
+uint64_t fw_device_traffic_missed(const struct fw_device *device);
+
 /* When the cores have stopped: adds what the device dropped to the ends' `nic_drops`. */
 void fw_device_traffic_settle(struct fw_device *device);
 
