@@ -25,11 +25,17 @@ fw_cable_init(struct fw_cable *cable, const struct fw_impairment *impairment, fw
 	      uint64_t seed)
 {
 	*cable = (struct fw_cable){
-		.impairment = *impairment,
 		.delay = delay,
 		.random = {seed},
 		.in_flight = FW_FIFO_OF(struct flight),
 	};
+	fw_cable_impair(cable, impairment);
+}
+
+void
+fw_cable_impair(struct fw_cable *cable, const struct fw_impairment *impairment)
+{
+	cable->impairment = *impairment;
 	if (impairment->ber > 0)
 		cable->clean_bits = draw_clean_bits(cable);
 }
@@ -48,11 +54,12 @@ fw_cable_free(struct fw_cable *cable)
 static struct fw_frame *
 damage(struct fw_cable *cable, struct fw_frame *frame, struct fw_frame_pool *copies)
 {
-	uint64_t bits = (uint64_t)frame->length * 8, hit = cable->clean_bits;
+	const uint32_t spared = cable->spares_headers ? FW_MIN(FW_FRAME_HEADERS, frame->length) : 0;
+	uint64_t bits = (uint64_t)frame->length * 8, hit = cable->clean_bits + spared * 8;
 	struct fw_frame *copy = NULL;
 
 	if (hit >= bits) {
-		cable->clean_bits -= bits;
+		cable->clean_bits = hit - bits;
 		return frame;
 	}
 	if (hit >= FW_FRAME_HEADERS * 8)

@@ -13,6 +13,7 @@ struct fw_impairment {
 
 struct fw_cable {
 	struct fw_impairment impairment;
+	bool spares_headers; /* it stands for a serial lane, where errors hit only codewords */
 	fw_time delay;
 	struct fw_random random;
 	uint64_t clean_bits;	    /* before the next damaged one */
@@ -31,6 +32,9 @@ fw_impairment_any(const struct fw_impairment *impairment)
 void fw_cable_init(struct fw_cable *cable, const struct fw_impairment *impairment, fw_time delay,
 		   uint64_t seed);
 void fw_cable_free(struct fw_cable *cable);
+
+/* Replaces the impairment, for the frames that are sent from now on. */
+void fw_cable_impair(struct fw_cable *cable, const struct fw_impairment *impairment);
 
 /* Takes over one reference. A damaged frame is a copy from `copies`: the original is shared. */
 void fw_cable_send(struct fw_cable *cable, struct fw_frame *frame, fw_time departs,

@@ -11,10 +11,41 @@
 #define MOST_DOUBLINGS 4
 #define HOLDS_TO_FORGIVE 64
 
+static const uint8_t class_of_topic[FW_TOPICS] = {
+	[FW_TOPIC_CONDITION] = FW_DL_LINK_STATE_CLASS,
+	[FW_TOPIC_FOLD] = FW_DL_FOLD_CLASS,
+};
+
 static bool
 is_switch(const struct fw_balancer *balancer)
 {
 	return balancer->node->config->kind == FW_NODE_SWITCH;
+}
+
+/* An accelerator with one link has no choice to make, unless it has sealed streams to move. */
+static void
+add_trunks(struct fw_balancer *balancer, bool announced)
+{
+	const struct fw_node *node = balancer->node;
+	const struct fw_index_list *links = &node->config->links;
+	const struct fw_pod *pod = node->pod;
+
+	for (uint32_t port = 0; port < links->count; port++) {
+		const struct fw_pod_link *link = &pod->links[links->items[port]];
+		const struct fw_pod_node *far =
+			&pod->nodes[fw_pod_neighbour(pod, node->index, port)];
+
+		if (fw_link_is_announced(pod, link) != announced ||
+		    (!announced && (far->kind != FW_NODE_ACCELERATOR ||
+				    fw_pod_secure_vpod(pod, far->id) == NULL)))
+			continue;
+		balancer->trunks[balancer->audience_count++] = (struct fw_trunk){
+			.index = links->items[port],
+			.side = fw_link_side(link, node->index),
+			.link = node->link_at[port],
+			.listens = far->kind != FW_NODE_EXTERNAL && is_switch(balancer),
+		};
+	}
 }
 
 struct fw_balancer *
@@ -29,19 +60,9 @@ fw_balancer_create(struct fw_node *node, struct fw_link_map *map, enum fw_policy
 	balancer->started_at = FW_NEVER;
 	balancer->trunks = fw_calloc(links->count, sizeof(*balancer->trunks));
 	balancer->seen = fw_calloc(map->announced.count, sizeof(*balancer->seen));
-	for (uint32_t port = 0; port < links->count; port++) {
-		const struct fw_pod_link *link = &pod->links[links->items[port]];
-		const enum fw_node_kind far =
-			pod->nodes[fw_pod_neighbour(pod, node->index, port)].kind;
-
-		if (fw_link_is_announced(pod, link))
-			balancer->trunks[balancer->trunk_count++] = (struct fw_trunk){
-				.index = links->items[port],
-				.side = fw_link_side(link, node->index),
-				.link = node->link_at[port],
-				.listens = far != FW_NODE_EXTERNAL && is_switch(balancer),
-			};
-	}
+	add_trunks(balancer, true);
+	balancer->trunk_count = balancer->audience_count;
+	add_trunks(balancer, false);
 	fw_weights_init(&balancer->weights, pod, node->index, policy);
 	if (balancer->trunk_count > 0)
 		return balancer;
@@ -79,7 +100,7 @@ fw_balancer_link_changed(struct fw_balancer *balancer, const struct fw_link *lin
 	const fw_time now = balancer->node->now;
 
 	for (struct fw_trunk *trunk = balancer->trunks;
-	     trunk < balancer->trunks + balancer->trunk_count; trunk++) {
+	     trunk < balancer->trunks + balancer->audience_count; trunk++) {
 		if (trunk->link != link)
 			continue;
 		if (trunk->was_usable && !usable)
@@ -100,27 +121,31 @@ fw_balancer_hear(struct fw_balancer *balancer, const struct fw_link *link, uint3
 	const struct fw_pod *pod = balancer->node->pod;
 	const uint32_t index = fw_get_bits(word, FW_DL_LINK), side = fw_get_bits(word, FW_DL_SIDE);
 	const uint16_t bulletin = fw_get_bits(word, FW_DL_BULLETIN);
+	const unsigned int message_class = fw_get_bits(word, FW_DL_CLASS);
+	const struct fw_subject subject = {index, side,
+					   message_class == FW_DL_FOLD_CLASS ? FW_TOPIC_FOLD
+									     : FW_TOPIC_CONDITION};
 
 	/* Only switches speak, and only of their own sides: an accelerator cannot steer the pod. */
 	if (fw_pod_neighbour(pod, balancer->node->index, link->number) < pod->accelerator_count ||
 	    index >= pod->link_count || !fw_link_is_announced(pod, &pod->links[index]) ||
 	    pod->links[index].nodes[side] < pod->accelerator_count)
 		return;
-	if (fw_get_bits(word, FW_DL_CLASS) == FW_DL_CONGESTION_CLASS)
+	if (message_class == FW_DL_CONGESTION_CLASS)
 		fw_congestion_hear(balancer, index, side, fw_get_bits(word, FW_DL_LEVEL));
-	else if (fw_get_bits(bulletin, FW_BULLETIN_CONDITION) <= FW_OUT_OF_SERVICE)
-		balancer->has_news |= fw_link_map_offer(balancer->map, index, side, bulletin);
+	else if (fw_get_bits(bulletin, FW_BULLETIN_VALUE) <= FW_BULLETIN_WORST)
+		balancer->has_news |= fw_link_map_offer(balancer->map, subject, bulletin);
 }
 
 static void
-tell(struct fw_balancer *balancer, const struct fw_trunk *trunk, uint32_t link, unsigned int side,
+tell(struct fw_balancer *balancer, const struct fw_trunk *trunk, struct fw_subject subject,
      uint16_t bulletin)
 {
 	if (!trunk->listens || trunk->link == NULL || !trunk->link->up)
 		return;
-	fw_link_post(trunk->link, fw_put_bits(FW_DL_LINK_STATE_CLASS, FW_DL_CLASS) |
-					  fw_put_bits(link, FW_DL_LINK) |
-					  fw_put_bits(side, FW_DL_SIDE) |
+	fw_link_post(trunk->link, fw_put_bits(class_of_topic[subject.topic], FW_DL_CLASS) |
+					  fw_put_bits(subject.link, FW_DL_LINK) |
+					  fw_put_bits(subject.side, FW_DL_SIDE) |
 					  fw_put_bits(bulletin, FW_DL_BULLETIN));
 	balancer->counters.link_messages++;
 }
@@ -132,11 +157,16 @@ brief(struct fw_balancer *balancer, struct fw_trunk *trunk)
 	const struct fw_index_list *announced = &balancer->map->announced;
 
 	trunk->needs_briefing = false;
-	for (uint32_t entry = 0; entry < 2 * announced->count && balancer->seen_changes != 0;
-	     entry++) {
-		if (balancer->seen[entry / 2][entry % 2] != 0)
-			tell(balancer, trunk, announced->items[entry / 2], entry % 2,
-			     balancer->seen[entry / 2][entry % 2]);
+	for (uint32_t place = 0; place < announced->count && balancer->seen_changes != 0; place++) {
+		for (unsigned int entry = 0; entry < 2 * FW_TOPICS; entry++) {
+			const struct fw_subject subject = {announced->items[place], entry % 2,
+							   entry / 2};
+			const uint16_t bulletin =
+				balancer->seen[place][subject.side][subject.topic];
+
+			if (bulletin != 0)
+				tell(balancer, trunk, subject, bulletin);
+		}
 	}
 }
 
@@ -153,6 +183,15 @@ excused_until(const struct fw_balancer *balancer, const struct fw_trunk *trunk)
 				    : 2 * link->config->delay + link->config->timeout / 32);
 }
 
+static void
+declare(struct fw_balancer *balancer, const struct fw_trunk *trunk, enum fw_topic topic,
+	unsigned int value)
+{
+	const struct fw_subject subject = {trunk->index, trunk->side, topic};
+
+	balancer->has_news |= fw_link_map_declare(balancer->map, subject, value);
+}
+
 /* Makes the map say what is true of this core's links, also against what others remember of them.
  */
 static void
@@ -161,6 +200,10 @@ review_own_links(struct fw_balancer *balancer)
 	const fw_time now = balancer->node->now;
 
 	balancer->review_at = FW_NEVER;
+	for (uint32_t index = 0; index < balancer->audience_count; index++) {
+		if (balancer->trunks[index].needs_briefing)
+			brief(balancer, &balancer->trunks[index]);
+	}
 	for (struct fw_trunk *trunk = balancer->trunks;
 	     trunk < balancer->trunks + balancer->trunk_count; trunk++) {
 		enum fw_condition condition = FW_IN_SERVICE;
@@ -175,29 +218,28 @@ review_own_links(struct fw_balancer *balancer)
 			condition = FW_LAST_RESORT;
 		if (changes_at > now)
 			balancer->review_at = FW_MIN(balancer->review_at, changes_at);
-		if (trunk->needs_briefing)
-			brief(balancer, trunk);
-		balancer->has_news |=
-			fw_link_map_declare(balancer->map, trunk->index, trunk->side, condition);
+		declare(balancer, trunk, FW_TOPIC_CONDITION, condition);
+		declare(balancer, trunk, FW_TOPIC_FOLD, trunk->link->halvings);
 	}
 }
 
-/* Passes on a link's new bulletins, and returns its condition. */
-static enum fw_condition
-spread(struct fw_balancer *balancer, uint32_t place)
+/* Passes on a link's new bulletins on one topic, and returns the value of its worse side. */
+static unsigned int
+spread(struct fw_balancer *balancer, uint32_t place, enum fw_topic topic)
 {
-	const uint32_t link = balancer->map->announced.items[place];
-	unsigned int worst = FW_IN_SERVICE;
+	unsigned int worst = 0;
 
 	for (unsigned int side = 0; side < 2; side++) {
-		const uint16_t bulletin = fw_link_map_bulletin(balancer->map, link, side);
+		const struct fw_subject subject = {balancer->map->announced.items[place], side,
+						   topic};
+		const uint16_t bulletin = fw_link_map_bulletin(balancer->map, subject);
+		uint16_t *seen = &balancer->seen[place][side][topic];
 
-		for (uint32_t index = 0;
-		     bulletin != balancer->seen[place][side] && index < balancer->trunk_count;
+		for (uint32_t index = 0; bulletin != *seen && index < balancer->audience_count;
 		     index++)
-			tell(balancer, &balancer->trunks[index], link, side, bulletin);
-		balancer->seen[place][side] = bulletin;
-		worst = FW_MAX(worst, fw_get_bits(bulletin, FW_BULLETIN_CONDITION));
+			tell(balancer, &balancer->trunks[index], subject, bulletin);
+		*seen = bulletin;
+		worst = FW_MAX(worst, fw_get_bits(bulletin, FW_BULLETIN_VALUE));
 	}
 	return worst;
 }
@@ -214,16 +256,18 @@ act_on_news(struct fw_balancer *balancer)
 	for (uint32_t place = 0; place < announced->count; place++) {
 		const uint32_t link = announced->items[place];
 		const enum fw_condition before = weights->conditions[link],
-					now = spread(balancer, place);
+					now = spread(balancer, place, FW_TOPIC_CONDITION);
+		const uint8_t halvings = spread(balancer, place, FW_TOPIC_FOLD);
 		const struct fw_event steered = {node->now, FW_EVENT_STEERED,	  node->index,
 						 link,	    now != FW_IN_SERVICE, ""};
 
-		if (now == before)
+		if (now == before && halvings == weights->halvings[link])
 			continue;
+		weights->halvings[link] = halvings;
 		weights->conditions[link] = now;
 		weights->epoch = epoch + 1;
 		/* No transaction is routed between here and the rewriting of the tables below. */
-		if (is_switch(balancer) && (now == FW_IN_SERVICE || before == FW_IN_SERVICE))
+		if (is_switch(balancer) && (now == FW_IN_SERVICE) != (before == FW_IN_SERVICE))
 			node->events->emit(node->events, &steered);
 	}
 	fw_weights_refresh_all(weights);

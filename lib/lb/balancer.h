@@ -21,7 +21,7 @@ struct fw_balancer_counters {
 #undef FW_DECLARE_COUNTER
 };
 
-/* An announced link of this node. */
+/* A link of this node that is announced, or whose far end only listens. */
 struct fw_trunk {
 	uint32_t index; /* in the pod */
 	unsigned int side;
@@ -41,9 +41,10 @@ struct fw_balancer {
 	struct fw_node *node;
 	struct fw_link_map *map;
 	struct fw_weights weights;
-	struct fw_trunk *trunks;
-	uint32_t trunk_count;
-	uint16_t (*seen)[2]; /* bulletins that this core has acted on, as `map->announced` */
+	struct fw_trunk *trunks;	      /* the announced ones first */
+	uint32_t trunk_count, audience_count; /* of those, and of all */
+	/* The bulletins that this core has acted on: as `map->announced`, by side and topic. */
+	uint16_t (*seen)[2][FW_TOPICS];
 	uint32_t seen_changes;
 	fw_time started_at;
 	bool has_news; /* this core has changed the map, so the others must be woken */

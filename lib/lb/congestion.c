@@ -119,8 +119,7 @@ own_delay(const struct fw_balancer *balancer, uint16_t port, const struct fw_txn
 	bits = 8.0 * (header->halves * FW_HALF + FW_FIELD_COST) *
 	       fw_fair_queue_length(
 		       &link->egress.classes[header->traffic_class].queues[header->kind]);
-	bits *= FW_SECOND /
-		(link->config->rate == FW_UNLIMITED ? FW_NOMINAL_RATE : (double)link->config->rate);
+	bits *= FW_SECOND / (double)fw_folded_rate(link->config, link->halvings);
 	return FW_MAX(measured, (fw_time)bits);
 }
 

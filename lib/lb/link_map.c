@@ -44,28 +44,27 @@ is_newer(uint16_t bulletin, uint16_t known)
 }
 
 bool
-fw_link_map_offer(struct fw_link_map *map, uint32_t link, unsigned int side, uint16_t bulletin)
+fw_link_map_offer(struct fw_link_map *map, struct fw_subject subject, uint16_t bulletin)
 {
-	uint16_t known = fw_link_map_bulletin(map, link, side);
+	_Atomic uint16_t *place = &map->news[subject.link][subject.side].bulletins[subject.topic];
+	uint16_t known = fw_link_map_bulletin(map, subject);
 
 	do {
 		if (!is_newer(bulletin, known))
 			return false;
-	} while (!atomic_compare_exchange_weak(&map->news[link][side].bulletin, &known, bulletin));
+	} while (!atomic_compare_exchange_weak(place, &known, bulletin));
 	/* Release pairs with the acquire of each core that then looks for what has changed. */
 	atomic_fetch_add_explicit(&map->changes, 1, memory_order_release);
 	return true;
 }
 
 bool
-fw_link_map_declare(struct fw_link_map *map, uint32_t link, unsigned int side,
-		    enum fw_condition condition)
+fw_link_map_declare(struct fw_link_map *map, struct fw_subject subject, unsigned int value)
 {
-	const uint16_t known = fw_link_map_bulletin(map, link, side);
+	const uint16_t known = fw_link_map_bulletin(map, subject);
 	const unsigned int version =
 		fw_get_bits(known, FW_BULLETIN_VERSION) % (FW_BULLETIN_VERSIONS - 1) + 1;
 
-	return fw_get_bits(known, FW_BULLETIN_CONDITION) != condition &&
-	       fw_link_map_offer(map, link, side,
-				 fw_put_bits(version, FW_BULLETIN_VERSION) | condition);
+	return fw_get_bits(known, FW_BULLETIN_VALUE) != value &&
+	       fw_link_map_offer(map, subject, fw_put_bits(version, FW_BULLETIN_VERSION) | value);
 }

@@ -16,13 +16,27 @@ enum fw_condition {
 	FW_OUT_OF_SERVICE,
 };
 
-/* A bulletin is a version above a condition. Zero says that nothing has happened yet. */
-#define FW_BULLETIN_CONDITION 1, 0
+/* Each side has one series of bulletins on each topic. In both, a higher value is worse. */
+enum fw_topic {
+	FW_TOPIC_CONDITION, /* an enum fw_condition */
+	FW_TOPIC_FOLD,	    /* how often the rate is halved */
+	FW_TOPICS,
+};
+
+/* A bulletin is a version above a value. Zero says that nothing has happened yet. */
+#define FW_BULLETIN_VALUE 1, 0
+#define FW_BULLETIN_WORST 2
 #define FW_BULLETIN_VERSION 10, 2
 #define FW_BULLETIN_VERSIONS 512
 
+/* What a series of bulletins is about. */
+struct fw_subject {
+	uint32_t link;
+	uint8_t side, topic;
+};
+
 struct fw_link_news {
-	_Atomic uint16_t bulletin;
+	_Atomic uint16_t bulletins[FW_TOPICS];
 	_Atomic uint64_t congestion; /* when the report lapses, above its level */
 };
 
@@ -36,17 +50,16 @@ struct fw_link_map *fw_link_map_create(const struct fw_pod *pod);
 void fw_link_map_destroy(struct fw_link_map *map);
 
 /* Keeps a bulletin if it is newer than the one there. Returns whether it was. */
-bool fw_link_map_offer(struct fw_link_map *map, uint32_t link, unsigned int side,
-		       uint16_t bulletin);
+bool fw_link_map_offer(struct fw_link_map *map, struct fw_subject subject, uint16_t bulletin);
 
-/* Issues the next bulletin of one's own side, unless the last has that condition already. */
-bool fw_link_map_declare(struct fw_link_map *map, uint32_t link, unsigned int side,
-			 enum fw_condition condition);
+/* Issues the next bulletin of one's own side, unless the last has that value already. */
+bool fw_link_map_declare(struct fw_link_map *map, struct fw_subject subject, unsigned int value);
 
 static inline uint16_t
-fw_link_map_bulletin(const struct fw_link_map *map, uint32_t link, unsigned int side)
+fw_link_map_bulletin(const struct fw_link_map *map, struct fw_subject subject)
 {
-	return atomic_load_explicit(&map->news[link][side].bulletin, memory_order_relaxed);
+	return atomic_load_explicit(&map->news[subject.link][subject.side].bulletins[subject.topic],
+				    memory_order_relaxed);
 }
 
 /* A level is a queueing delay in eight bits: a power of two, and eighths of it. */

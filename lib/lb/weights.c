@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
+#include "ualink/link.h"
 
 /* A last resort counts for so little that it gets no share while there is any other way. */
 #define LAST_RESORT_FACTOR 1e-21
@@ -55,6 +56,7 @@ fw_weights_init(struct fw_weights *weights, const struct fw_pod *pod, uint32_t n
 		.node = node,
 		.policy = policy,
 		.conditions = fw_calloc(pod->link_count, sizeof(*weights->conditions)),
+		.halvings = fw_calloc(pod->link_count, sizeof(*weights->halvings)),
 		.epoch = 1,
 		.tables = fw_calloc(pod->accelerator_count, sizeof(*weights->tables)),
 		.reach = fw_calloc(pod->node_count, sizeof(*weights->reach)),
@@ -76,6 +78,7 @@ fw_weights_free(struct fw_weights *weights)
 	}
 	free(weights->tables);
 	free(weights->conditions);
+	free(weights->halvings);
 	free(weights->reach);
 	free(weights->reach_stamp);
 	free(weights->scratch);
@@ -88,9 +91,8 @@ bandwidth_of(const struct fw_weights *weights, uint32_t node, uint32_t port)
 					 [FW_LAST_RESORT] = LAST_RESORT_FACTOR,
 					 [FW_OUT_OF_SERVICE] = 0};
 	const uint32_t link = weights->pod->nodes[node].links.items[port];
-	const uint64_t rate = weights->pod->links[link].rate;
 
-	return (rate == FW_UNLIMITED ? FW_NOMINAL_RATE : (double)rate) *
+	return (double)fw_folded_rate(&weights->pod->links[link], weights->halvings[link]) *
 	       factors[weights->conditions[link]];
 }
 

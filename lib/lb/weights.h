@@ -9,8 +9,6 @@
 
 /* What the shares of a table add up to, unless they are all zero. */
 #define FW_WHOLE_SHARE (1 << 24)
-/* Of a link that has no rate. */
-#define FW_NOMINAL_RATE 200e9
 
 struct fw_shares {
 	const struct fw_index_list *ports;
@@ -26,6 +24,7 @@ struct fw_weights {
 	uint32_t node;
 	enum fw_policy policy;
 	uint8_t *conditions; /* enum fw_condition, by link; the owner's to change */
+	uint8_t *halvings;   /* of the rate; likewise */
 	uint32_t epoch;
 	uint16_t table_of_id[FW_MAX_ACCELERATORS];
 	struct fw_shares *tables; /* those of switches first */

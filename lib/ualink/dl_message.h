@@ -22,6 +22,7 @@ enum fw_dl_kind {
 	/* Extension, in a reserved class: between the processes of a pod, never to an external
 	 * node. */
 	FW_DL_NOTICE = FW_DL_KIND(15, 0),
+	FW_DL_LINK_STATUS = FW_DL_KIND(15, 1),
 };
 
 #define FW_DL_IS_ANSWER 12, 12
@@ -33,8 +34,12 @@ enum fw_dl_kind {
 #define FW_DL_PORT 27, 16
 #define FW_DL_UART_WORDS 31, 27 /* that follow, less one */
 #define FW_DL_NOTICE_VALUE 31, 9
+#define FW_DL_STATUS_DRAINED 16, 16
+#define FW_DL_STATUS_QUARANTINED 17, 17
+#define FW_DL_STATUS_HALVINGS 19, 18
 
 /* Extensions, in reserved classes: news of one side of one link, for load balancing (lib/lb). */
+#define FW_DL_FOLD_CLASS 12
 #define FW_DL_CONGESTION_CLASS 13
 #define FW_DL_LINK_STATE_CLASS 14
 #define FW_DL_LINK 31, 18 /* its position in the pod */

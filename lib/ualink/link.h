@@ -14,25 +14,33 @@
 #include "ualink/session.h"
 #include "ualink/tl_parser.h"
 
+/* What a link without a rate counts as: beside other links, and when it folds. */
+#define FW_NOMINAL_RATE UINT64_C(200000000000)
+#define FW_MOST_HALVINGS 2
+
 /* Every counter of a link end, by the name that the report gives it. */
-#define FW_LINK_COUNTERS(X)                                                            \
-	X(payload_flits)    /* sent for the first time */                              \
-	X(nop_flits)	    /* sent */                                                 \
-	X(replayed_flits)   /* sent again */                                           \
-	X(replays)	    /* times that the sender went back */                      \
-	X(transactions)	    /* sent */                                                 \
-	X(credit_stalls)    /* times that a transaction had to wait for a credit */    \
-	X(buffer_stalls)    /* times that there was no frame to send in */             \
-	X(accepted_flits)   /* payload flits received */                               \
-	X(crc_errors)	    /* flits */                                                \
-	X(fec_corrected)    /* symbols; links that are not coded have none */          \
-	X(duplicate_flits)  /* received again, and dropped */                          \
-	X(gaps)		    /* times that frames were missing */                       \
-	X(stale_frames)	    /* repeated or overtaken, and dropped */                   \
-	X(malformed_frames) /* dropped */                                              \
-	X(foreign_frames)   /* of another protocol, channel or session, and dropped */ \
-	X(violations)	    /* of the protocol, by the peer */                         \
-	X(restarts)	    /* of a link that had been up */                           \
+#define FW_LINK_COUNTERS(X)                                                                       \
+	X(payload_flits)     /* sent for the first time */                                        \
+	X(nop_flits)	     /* sent */                                                           \
+	X(replayed_flits)    /* sent again */                                                     \
+	X(replays)	     /* times that the sender went back */                                \
+	X(transactions)	     /* sent */                                                           \
+	X(credit_stalls)     /* times that a transaction had to wait for a credit */              \
+	X(buffer_stalls)     /* times that there was no frame to send in */                       \
+	X(accepted_flits)    /* payload flits received */                                         \
+	X(crc_errors)	     /* flits */                                                          \
+	X(fec_corrected)     /* symbols; links that are not coded have none */                    \
+	X(fec_uncorrectable) /* codewords; each is a CRC error too */                             \
+	X(duplicate_flits)   /* received again, and dropped */                                    \
+	X(unsequenced_flits) /* payload flits dropped while a replay was awaited */               \
+	X(offline_flits) /* payload flits whose TL flits were dropped: the channel was offline */ \
+	X(abandoned_flits)  /* not yet acknowledged when the link restarted */                    \
+	X(gaps)		    /* times that frames were missing */                                  \
+	X(stale_frames)	    /* repeated or overtaken, and dropped */                              \
+	X(malformed_frames) /* dropped */                                                         \
+	X(foreign_frames)   /* of another protocol, channel or session, and dropped */            \
+	X(violations)	    /* of the protocol, by the peer */                                    \
+	X(restarts)	    /* of a link that had been up */                                      \
 	X(expired)	    /* transactions that were queued for their lifetime */
 
 struct fw_link_counters {
@@ -89,6 +97,19 @@ struct fw_link_pacer {
 	fw_time limited_for[FW_LIMITS];
 };
 
+/* What one end wants of a link. Each tells the other, and the link is as bad as either says. */
+struct fw_link_status {
+	bool drained;	  /* by an operator */
+	bool quarantined; /* for the errors that this end receives */
+	uint8_t halvings; /* of the rate */
+};
+
+/* When a drained link last had to do with a transaction. */
+struct fw_link_activity {
+	fw_time at;
+	uint64_t flits; /* the payload flits sent by then */
+};
+
 struct fw_node;
 
 struct fw_link {
@@ -102,9 +123,10 @@ struct fw_link {
 	bool active;
 
 	enum fw_link_state state;
-	bool up;	/* it carries transactions */
-	bool drained;	/* traffic is to avoid it, where there is another way */
-	uint8_t usable; /* bit n: it is up, and not isolated, for transactions of kind n */
+	bool up;	  /* it carries transactions */
+	bool drained;	  /* traffic is to avoid it, where there is another way */
+	uint8_t halvings; /* of its rate */
+	uint8_t usable;	  /* bit n: it is up, and not isolated, for transactions of kind n */
 	uint8_t isolated_vc[FW_TXN_KINDS]; /* whose credits did not come */
 	uint8_t nops_sent, good_in_a_row;
 	uint8_t refused_flags;	/* the peer's, if they differ from ours where they must not */
@@ -112,6 +134,9 @@ struct fw_link {
 	fw_time other_channel_since;
 	uint32_t answers_queued;
 	uint64_t clean_start_at; /* the payload flit that had the last one; 0 before any */
+	fw_time patience;	 /* its timeout, and the time that a fold adds to an answer */
+	struct fw_link_status status, peer_status;
+	struct fw_link_activity activity;
 
 	struct fw_session session;
 	struct fw_sequence sequence;
@@ -139,7 +164,33 @@ void fw_link_restart(struct fw_link *link, uint32_t echo, const char *cause);
 
 void fw_link_signal(struct fw_link *link, bool present);
 
+/*
+ * An operator's orders. One end is enough: it tells the other, and the switches tell the pod. An
+ * order lasts, also across restarts, until it is withdrawn at the end that was given it.
+ */
 void fw_link_drain(struct fw_link *link, bool drained);
+/* `factor` is 1, 2 or 4: the link falls to that share of its rate, both ways, and stays up. */
+void fw_link_fold(struct fw_link *link, unsigned int factor);
+
+/* Call it when the `rate` or `timeout` of its config has changed. */
+void fw_link_retune(struct fw_link *link);
+
+/*
+ * Whether cutting the link would lose nothing: it is down, or it is drained and no transaction has
+ * touched it for as long as the news takes to spread (its timeout, or 20 ms if that is less, and
+ * some delays). Ask again until it is so. An only path is never emptied while it has traffic.
+ */
+bool fw_link_is_emptied(const struct fw_link *link, fw_time now);
+
+/* Bits of flits a second. Never FW_UNLIMITED. */
+static inline uint64_t
+fw_folded_rate(const struct fw_pod_link *link, unsigned int halvings)
+{
+	return FW_MAX((link->rate == FW_UNLIMITED ? FW_NOMINAL_RATE : link->rate) >> halvings, 1);
+}
+
+/* Acts on a DL message that is flitway's own, and ignores any other. */
+void fw_link_hear(struct fw_link *link, uint32_t word);
 
 /* Sends a DL message, if the link is up. */
 void fw_link_post(struct fw_link *link, uint32_t word);
