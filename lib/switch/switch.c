@@ -69,13 +69,20 @@ fw_switch_release(struct fw_switch_core *core, struct fw_txn *txn)
 	release(core, txn);
 }
 
+static void
+drop_for_engine(struct fw_switch_core *core, struct fw_txn *txn)
+{
+	core->counters.dropped_for_engine++;
+	release(core, txn);
+}
+
 void
 fw_switch_send(struct fw_switch_core *core, struct fw_txn *txn, uint16_t port)
 {
 	if (fw_likely(fw_port_is_usable(&core->next_hops, port, txn->header.kind)))
 		send_by(core, txn, port);
 	else
-		release(core, txn);
+		drop_for_engine(core, txn);
 }
 
 void
@@ -135,7 +142,7 @@ static void
 reroute(struct fw_switch_core *core, struct fw_txn *txn)
 {
 	if (is_the_engines(txn))
-		release(core, txn);
+		drop_for_engine(core, txn);
 	else
 		route(core, txn);
 }
