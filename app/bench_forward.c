@@ -10,7 +10,7 @@
 #include <isa-l/crc.h>
 
 #include "base/alloc.h"
-#include "bench.h"
+#include "bench_forward.h"
 #include "config/config.h"
 #include "dataplane/dataplane.h"
 #include "fabric/results.h"
@@ -18,13 +18,9 @@
 /* The floor's input, a queue that it does not use, and its output make 1 MiB. */
 #define FLOOR_FLITS ((1 << 20) / 3 / FW_FLIT)
 #define FLOOR_BODY (FW_FLIT - sizeof(uint32_t))
-#define STEPS_PER_TENDING 64
+#define STEPS_PER_TENDING 16
 
-static const char forward_pod[] =
-	"{\"version\": 1, \"switches\": [{\"name\": \"sw0\"}],"
-	" \"accelerators\": [{\"name\": \"gpu[0-3]\"}],"
-	" \"links\": [{\"from\": \"gpu[0-3]\", \"to\": \"sw0\", \"mtu\": 9000, \"credits\": 96}],"
-	" \"workloads\": [{\"type\": \"write\", \"size\": 256, \"span\": \"64KiB\"}]}";
+#define WRITES(size) "\"type\": \"write\", \"span\": \"64KiB\", \"size\": " #size
 
 /* Through a pointer, so that it is the C library's and not the compiler's "rep movs". */
 static void *(*volatile copy)(void *, const void *, size_t) = memcpy;
@@ -51,7 +47,7 @@ measure_floor(const struct bench *bench, const void *context FW_UNUSED, double *
 			fw_store64(in[flit] + at, fw_random_next(&random));
 		seal(in[flit]);
 	}
-	start = fw_kernel_time(CLOCK_MONOTONIC);
+	start = fw_kernel_time(CLOCK_THREAD_CPUTIME_ID);
 	do {
 		for (size_t flit = 0; flit < FLOOR_FLITS; flit++) {
 			damaged += crc32_gzip_refl(0, in[flit], FLOOR_BODY) !=
@@ -60,7 +56,7 @@ measure_floor(const struct bench *bench, const void *context FW_UNUSED, double *
 			seal(out[flit]);
 		}
 		flits += FLOOR_FLITS;
-	} while ((elapsed = fw_kernel_time(CLOCK_MONOTONIC) - start) < bench->duration / 2);
+	} while ((elapsed = fw_kernel_time(CLOCK_THREAD_CPUTIME_ID) - start) < bench->duration / 2);
 	damaged += memcmp(in, out, FLOOR_FLITS * FW_FLIT) != 0;
 	free(in);
 	*gbps = (double)flits * FW_FLIT * 8 / (double)elapsed;
@@ -71,10 +67,10 @@ measure_floor(const struct bench *bench, const void *context FW_UNUSED, double *
 static __attribute__((noinline)) fw_time
 time_switch_turn(struct fw_dataplane *dataplane)
 {
-	const fw_time start = fw_dataplane_now(dataplane);
+	const fw_time start = fw_kernel_time(CLOCK_THREAD_CPUTIME_ID);
 
 	fw_dataplane_step(dataplane, FW_CORE_OF_SWITCHES);
-	return fw_dataplane_now(dataplane) - start;
+	return fw_kernel_time(CLOCK_THREAD_CPUTIME_ID) - start;
 }
 
 /* Returns the time that the switch's core took, from when the links were up. */
@@ -97,19 +93,41 @@ take_turns(struct fw_dataplane *dataplane, struct fw_fabric *fabric)
 	return busy;
 }
 
-static int
-measure_switch(const struct bench *bench, const void *text, double *gbps, struct fw_error *error)
+static struct fw_pod *
+make_pod(const struct forward_case *item, struct fw_error *error)
 {
 	const struct fw_config_options defaults = {.runtime = FW_RUNTIME_RUN};
-	const struct fw_dataplane_options cores = {.stepped = true};
-	const struct fw_fabric_options options = {
-		.seed = 1, .duration = bench->duration, .wait = FW_SECOND * 10};
+	const uint32_t ports = item->ports ?: 4;
+	char *text = fw_format(
+		"{\"version\": 1, %s \"switches\": [{\"name\": \"sw0\"}],"
+		" \"accelerators\": [{\"name\": \"gpu[0-%u]\"}],"
+		" \"links\": [{\"from\": \"gpu[0-%u]\", \"to\": \"sw0\", \"mtu\": %u, \"credits\": %u}],"
+		" \"workloads\": [{%s}]}",
+		item->more ?: "", ports - 1, ports - 1, item->mtu ?: 9000, item->credits ?: 96,
+		item->workload ?: WRITES(256));
 	struct fw_pod *pod = fw_config_parse("bench", text, strlen(text), &defaults, error);
-	struct fw_dataplane *dataplane = pod == NULL ? NULL : fw_dataplane_open(pod, &cores, error);
-	struct fw_fabric *fabric =
-		dataplane == NULL ? NULL : fw_fabric_create(pod, &options, error);
-	int result = fabric == NULL ? -1 : fw_dataplane_attach(dataplane, fabric, error);
 
+	free(text);
+	return pod;
+}
+
+int
+forward_measure(const struct bench *bench, const void *context, double *gbps,
+		struct fw_error *error)
+{
+	const struct forward_case *item = context;
+	const struct fw_dataplane_options cores = {.stepped = true};
+	struct fw_fabric_options options = {
+		.seed = 1, .duration = bench->duration, .wait = FW_SECOND * 10};
+	struct fw_pod *pod = make_pod(item, error);
+	struct fw_dataplane *dataplane = pod == NULL ? NULL : fw_dataplane_open(pod, &cores, error);
+	struct fw_fabric *fabric;
+	int result;
+
+	if (item->adjust != NULL)
+		item->adjust(item, &options);
+	fabric = dataplane == NULL ? NULL : fw_fabric_create(pod, &options, error);
+	result = fabric == NULL ? -1 : fw_dataplane_attach(dataplane, fabric, error);
 	if (result == 0) {
 		const fw_time busy = take_turns(dataplane, fabric);
 		const struct fw_results *results = fw_fabric_results(fabric);
@@ -125,15 +143,21 @@ measure_switch(const struct bench *bench, const void *text, double *gbps, struct
 }
 
 int
+forward_measure_default(const struct bench *bench, const void *context FW_UNUSED, double *gbps,
+			struct fw_error *error)
+{
+	return forward_measure(bench, &(struct forward_case){0}, gbps, error);
+}
+
+int
 bench_forward(struct bench *bench, struct fw_error *error)
 {
 	const struct bench_case writes = {
 		.name = "forward",
 		.unit = "Gb/s",
 		.baseline = "check CRC, copy, make CRC",
-		.measure = measure_switch,
+		.measure = forward_measure_default,
 		.measure_baseline = measure_floor,
-		.context = forward_pod,
 	};
 
 	return bench_compare(bench, &writes, error);
