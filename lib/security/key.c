@@ -1,0 +1,131 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "security/key.h"
+
+#include <openssl/core_names.h>
+#include <openssl/crypto.h>
+#include <openssl/evp.h>
+#include <openssl/kdf.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "security/secret.h"
+
+#define PAIR_LABEL "flitway pair"
+#define COLLECTIVE_LABEL "flitway collective"
+#define MAC_CUSTOMISATION "flitway hello"
+
+static pthread_once_t fetched = PTHREAD_ONCE_INIT;
+static EVP_MAC *kmac;
+static EVP_KDF *sskdf;
+
+static void
+fetch(void)
+{
+	kmac = EVP_MAC_fetch(NULL, OSSL_MAC_NAME_KMAC256, NULL);
+	sskdf = EVP_KDF_fetch(NULL, OSSL_KDF_NAME_SSKDF, NULL);
+}
+
+int
+fw_kmac_check(struct fw_error *error)
+{
+	pthread_once(&fetched, fetch);
+	if (kmac == NULL || sskdf == NULL)
+		return fw_fail(error, "OpenSSL, as it is configured here, lacks KMAC-256 or SSKDF");
+	return 0;
+}
+
+/* Going on would mean sealing with a key that was never derived. */
+static void
+require(bool done)
+{
+	if (!done) {
+		fputs("flitway: OpenSSL failed to compute a KMAC\n", stderr);
+		_Exit(1);
+	}
+}
+
+void
+fw_kmac(const struct fw_key *key, const char *customisation, const void *data, size_t length,
+	uint8_t *out, size_t out_length)
+{
+	const OSSL_PARAM parameters[] = {
+		OSSL_PARAM_octet_string(OSSL_MAC_PARAM_CUSTOM, (char *)customisation,
+					strlen(customisation)),
+		OSSL_PARAM_size_t(OSSL_MAC_PARAM_SIZE, &out_length),
+		OSSL_PARAM_END,
+	};
+	struct fw_error error;
+	EVP_MAC_CTX *context;
+	size_t written;
+
+	require(fw_kmac_check(&error) == 0);
+	context = EVP_MAC_CTX_new(kmac);
+	require(context != NULL && EVP_MAC_init(context, key->bytes, FW_KEY_SIZE, parameters) &&
+		EVP_MAC_update(context, data, length) &&
+		EVP_MAC_final(context, out, &written, out_length));
+	EVP_MAC_CTX_free(context);
+}
+
+void
+fw_kdf(struct fw_key *out, const struct fw_key *key, const void *info, size_t length)
+{
+	char mac[] = OSSL_MAC_NAME_KMAC256;
+	const OSSL_PARAM parameters[] = {
+		OSSL_PARAM_utf8_string(OSSL_KDF_PARAM_MAC, mac, sizeof(mac) - 1),
+		OSSL_PARAM_octet_string(OSSL_KDF_PARAM_KEY, (void *)key->bytes, FW_KEY_SIZE),
+		OSSL_PARAM_octet_string(OSSL_KDF_PARAM_INFO, (void *)info, length),
+		OSSL_PARAM_END,
+	};
+	struct fw_error error;
+	EVP_KDF_CTX *context;
+
+	require(fw_kmac_check(&error) == 0);
+	context = EVP_KDF_CTX_new(sskdf);
+	/* The context copies the key before anything is written to `out`. */
+	require(context != NULL &&
+		EVP_KDF_derive(context, out->bytes, FW_KEY_SIZE, parameters) > 0);
+	EVP_KDF_CTX_free(context);
+}
+
+void
+fw_pair_master(struct fw_key *out, const struct fw_key *key, uint16_t sender_id,
+	       uint16_t receiver_id, const uint8_t sender_random[FW_RANDOM_SIZE],
+	       const uint8_t receiver_random[FW_RANDOM_SIZE])
+{
+	struct {
+		char label[sizeof(PAIR_LABEL) - 1];
+		uint8_t ids[4];
+		uint8_t randoms[2][FW_RANDOM_SIZE];
+	} info = {PAIR_LABEL, {sender_id >> 8, sender_id, receiver_id >> 8, receiver_id}, {{0}}};
+
+	memcpy(info.randoms[0], sender_random, FW_RANDOM_SIZE);
+	memcpy(info.randoms[1], receiver_random, FW_RANDOM_SIZE);
+	fw_kdf(out, key, &info, sizeof(info));
+}
+
+void
+fw_collective_key(struct fw_key *out, const struct fw_key *vpod_key)
+{
+	fw_kdf(out, vpod_key, COLLECTIVE_LABEL, strlen(COLLECTIVE_LABEL));
+}
+
+void
+fw_mac(const struct fw_key *key, const void *data, size_t length, uint8_t tag[FW_MAC_SIZE])
+{
+	fw_kmac(key, MAC_CUSTOMISATION, data, length, tag, FW_MAC_SIZE);
+}
+
+bool
+fw_mac_holds(const struct fw_key *key, const void *data, size_t length,
+	     const uint8_t tag[FW_MAC_SIZE])
+{
+	uint8_t expected[FW_MAC_SIZE];
+	bool holds;
+
+	fw_mac(key, data, length, expected);
+	holds = CRYPTO_memcmp(expected, tag, FW_MAC_SIZE) == 0;
+	fw_wipe(expected, sizeof(expected));
+	return holds;
+}

@@ -1,0 +1,3 @@
+sources = files('gcm.c', 'key.c', 'key_file.c', 'node_keys.c', 'secret.c', 'stream.c')
+uses = ['ualink']
+external = [crypto, ipsec_mb, threads]

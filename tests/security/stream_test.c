@@ -1,0 +1,241 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "security/stream.h"
+
+#include "security/by_the_book.h"
+#include "ualink/traffic.h"
+
+static const struct fw_key master = {{1, 2, 3}};
+
+static void
+assert_hex(const uint8_t *bytes, const char *digits)
+{
+	uint8_t wanted[256];
+
+	assert_memory_equal(bytes, wanted, from_hex(wanted, digits));
+}
+
+static void
+gcm_gives_the_published_answers(FW_UNUSED void **state)
+{
+	static const struct {
+		const char *key, *iv, *additional, *plain, *cipher, *tag;
+	} vectors[] = {
+		/* McGrew and Viega, test case 16 */
+		{"feffe9928665731c6d6a8f9467308308feffe9928665731c6d6a8f9467308308",
+		 "cafebabefacedbaddecaf888", "feedfacedeadbeeffeedfacedeadbeefabaddad2",
+		 "d9313225f88406e5a55909c5aff5269a86a7a9531534f7da2e4c303d8a318a72"
+		 "1c3c0c95956809532fcf0e2449a6b525b16aedf5aa0de657ba637b39",
+		 "522dc1f099567d07f47f37a32a84427d643a8cdcbfe5c0c97598a2bd2555d1aa"
+		 "8cb08e48590dbb3da7b08b1056828838c5f61e6393ba7a0abcc9f662",
+		 "76fc6ece0f4e1768cddf8853bb2d551b"},
+		/* NIST CAVP, gcmEncryptExtIV256 */
+		{"92e11dcdaa866f5ce790fd24501f92509aacf4cb8b1339d50c9c1240935dd08b",
+		 "ac93a1a6145299bde902f21a", "1e0889016f67601c8ebea4943bc23ad6",
+		 "2d71bcfa914e4ac045b2aa60955fad24", "8995ae2e6df3dbf96fac7b7137bae67f",
+		 "eca5aa77d51d4a0a14d9c51e1da474ab"},
+		/* IEEE 802.1 MACsec */
+		{"e3c08a8f06c6e3ad95a70557b23f75483ce33021a9c72b7025666204c69c0b72",
+		 "12153524c0895e81b2c28465",
+		 "d609b1f056637a0d46df998d88e5222ab2c2846512153524c0895e8108000f101112131415161718"
+		 "191a1b1c1d1e1f202122232425262728292a2b2c2d2e2f30313233340001",
+		 "", "", "2f0bc5af409e06d609ea8b7d0fa5ea50"},
+	};
+
+	for (size_t i = 0; i < FW_COUNT(vectors); i++) {
+		uint8_t iv[16], additional[128], text[128], tag[16];
+		const size_t described = from_hex(additional, vectors[i].additional);
+		const size_t length = from_hex(text, vectors[i].plain);
+		struct gcm_context_data context;
+		struct gcm_key_data expanded FW_ALIGNED;
+		struct fw_key key;
+
+		from_hex(key.bytes, vectors[i].key);
+		from_hex(iv, vectors[i].iv);
+		fw_gcm_expand(&expanded, &key);
+		fw_gcm_encrypt(&expanded, &context, text, text, length, iv, additional, described,
+			       tag, 16);
+		assert_hex(text, vectors[i].cipher);
+		assert_hex(tag, vectors[i].tag);
+		memset(tag, 0, sizeof(tag));
+		fw_gcm_decrypt(&expanded, &context, text, text, length, iv, additional, described,
+			       tag, 16);
+		assert_hex(text, vectors[i].plain);
+		assert_hex(tag, vectors[i].tag);
+	}
+}
+
+/* NIST's samples 4 to 6 for SP 800-185 */
+static void
+kmac_gives_the_published_answers(FW_UNUSED void **state)
+{
+	uint8_t data[200], out[64];
+	struct fw_key key;
+
+	for (size_t i = 0; i < sizeof(data); i++)
+		data[i] = i;
+	memcpy(key.bytes, data + 0x40, FW_KEY_SIZE);
+	fw_kmac(&key, "My Tagged Application", data, 4, out, 64);
+	assert_hex(out, "20c570c31346f703c9ac36c61c03cb64c3970d0cfc787e9b79599d273a68d2f7"
+			"f69d4cc3de9d104a351689f27cf6f5951f0103f33f4f24871024d9c27773a8dd");
+	fw_kmac(&key, "", data, 200, out, 64);
+	assert_hex(out, "75358cf39e41494e949707927cee0af20a3ff553904c86b08f21cc414bcfd691"
+			"589d27cf5e15369cbbff8b9a4c2eb17800855d0235ff635da82533ec6b759b69");
+	fw_kmac(&key, "My Tagged Application", data, 200, out, 64);
+	assert_hex(out, "b58618f71f92e1d56c1b8c55ddd7cd188b97b4ca4d99831eb2699a837da2e4d9"
+			"70fbacfde50033aea585f1a2708510c32d07880801bd182898fe476876fc8965");
+	fw_kmac(&key, "My Tagged Application", data, 4, out, 32);
+	assert_hex(out, "f2d95c33c9a201eb10c524b9084b4bacae0092f869122df7d7870b92c842e05b");
+}
+
+static void
+keys_are_derived_as_documented(FW_UNUSED void **state)
+{
+	static const char info[] = "flitway pair\x01\x02\x03\x04sender's random.receivers random";
+	struct fw_key key = master;
+	uint8_t wanted[32], tag[FW_MAC_SIZE];
+
+	fw_pair_master(&key, &key, 0x102, 0x304, (const uint8_t *)info + 16,
+		       (const uint8_t *)info + 32);
+	book_kdf(wanted, master.bytes, info, 48);
+	assert_memory_equal(key.bytes, wanted, 32);
+	fw_collective_key(&key, &master);
+	book_kdf(wanted, master.bytes, "flitway collective", 18);
+	assert_memory_equal(key.bytes, wanted, 32);
+
+	fw_mac(&master, info, 48, tag);
+	assert_true(fw_mac_holds(&master, info, 48, tag));
+	assert_false(fw_mac_holds(&master, info, 47, tag));
+	assert_false(fw_mac_holds(&key, info, 48, tag));
+	tag[FW_MAC_SIZE - 1] ^= 0x80;
+	assert_false(fw_mac_holds(&master, info, 48, tag));
+}
+
+static void
+make_txn(struct fw_random *random, struct fw_txn *txn)
+{
+	const struct fw_txn_header *header = &txn->header;
+
+	*txn = (struct fw_txn){0};
+	make_random_txn(random, fw_random_below(random, FW_TXN_KINDS), txn);
+	for (size_t line = header->beats; header->halves % 2 == 1 && line < FW_MAX_BEATS; line++)
+		fw_store64(fw_txn_enables(txn) + (header->address / FW_BEAT + line) % 4 * 8, 0);
+}
+
+static void
+start_streams(struct fw_stream *streams, uint64_t rekey_after)
+{
+	for (unsigned int number = 0; number < FW_STREAMS; number++)
+		fw_stream_init(&streams[number], &master, number, rekey_after);
+}
+
+static void
+what_is_sealed_opens_here_and_by_the_book(FW_UNUSED void **state)
+{
+	for (uint64_t seed = 0; seed < seeds(12); seed++) {
+		struct fw_stream senders[FW_STREAMS], receivers[FW_STREAMS];
+		const uint64_t rekey_after = 1 + seed * 3;
+		uint64_t counts[FW_STREAMS] = {0};
+		struct fw_random random = {seed};
+
+		start_streams(senders, rekey_after);
+		start_streams(receivers, rekey_after);
+		for (int i = 0; i < 300; i++) {
+			struct fw_txn plain, sealed, copy;
+			unsigned int number;
+			uint8_t key[32];
+
+			make_txn(&random, &plain);
+			number = fw_stream_of(&plain.header);
+			sealed = plain;
+			fw_stream_seal(&senders[number], &sealed, i % 2 == 0 ? &sealed : &plain);
+			copy = sealed;
+			book_stream_key(key, master.bytes, counts[number] / rekey_after, number);
+			assert_true(book_open(key, counts[number]++ % rekey_after, &copy));
+			assert_true(fw_stream_open(&receivers[number], &sealed));
+			memset(copy.auth_tag, 0, sizeof(copy.auth_tag));
+			memset(sealed.auth_tag, 0, sizeof(sealed.auth_tag));
+			memset(plain.auth_tag, 0, sizeof(plain.auth_tag));
+			assert_same_txn(&plain, &copy);
+			assert_same_txn(&plain, &sealed);
+		}
+	}
+}
+
+static void
+keys_roll_before_the_count_wraps(FW_UNUSED void **state)
+{
+	static const uint64_t limits[] = {0, UINT32_MAX, UINT64_C(1) << 32, UINT64_MAX};
+
+	for (size_t i = 0; i < FW_COUNT(limits); i++) {
+		struct fw_stream ends[2];
+
+		fw_stream_init(&ends[0], &master, 0, limits[i]);
+		ends[1] = ends[0];
+		for (uint32_t step = 0; step < 6; step++) {
+			const uint32_t count = step < 1	  ? 0
+					       : step < 4 ? UINT32_MAX - 4 + step
+							  : step - 4;
+			struct fw_txn txn = {0}, copy;
+			uint8_t key[32];
+
+			if (step == 1)
+				ends[0].count = ends[1].count = ends[1].lookahead_end = count;
+			fw_request_read(&txn, 0, 4);
+			fw_stream_seal(&ends[0], &txn, &txn);
+			copy = txn;
+			book_stream_key(key, master.bytes, step >= 4, 0);
+			assert_true(book_open(key, count, &copy));
+			assert_true(fw_stream_open(&ends[1], &txn));
+		}
+	}
+}
+
+static void
+a_failure_changes_nothing(FW_UNUSED void **state)
+{
+	struct fw_stream sender, receiver;
+	struct fw_txn first = {0}, second, copy;
+
+	fw_stream_init(&sender, &master, 0, 1);
+	receiver = sender;
+	memset(fw_request_write(&first, 60, 100), 7, 100);
+	fw_stream_seal(&sender, &second, &first);
+	fw_stream_seal(&sender, &first, &first);
+	copy = first;
+	assert_false(fw_stream_open(&receiver, &copy));
+	assert_memory_equal(copy.payload, first.payload, sizeof(copy.payload));
+	copy = second;
+	assert_true(fw_stream_open(&receiver, &copy));
+	assert_false(fw_stream_open(&receiver, &second));
+	assert_true(fw_stream_open(&receiver, &first));
+}
+
+static void
+a_holder_of_the_key_must_keep_the_rules(FW_UNUSED void **state)
+{
+	struct fw_stream sender, receiver;
+	struct fw_txn txn = {0};
+
+	fw_stream_init(&sender, &master, 0, 0);
+	receiver = sender;
+	fw_request_read(&txn, 0, FW_BLOCK);
+	txn.header.address = FW_BLOCK - 4;
+	fw_stream_seal(&sender, &txn, &txn);
+	assert_false(fw_stream_open(&receiver, &txn));
+}
+
+int
+main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(gcm_gives_the_published_answers),
+		cmocka_unit_test(kmac_gives_the_published_answers),
+		cmocka_unit_test(keys_are_derived_as_documented),
+		cmocka_unit_test(what_is_sealed_opens_here_and_by_the_book),
+		cmocka_unit_test(keys_roll_before_the_count_wraps),
+		cmocka_unit_test(a_failure_changes_nothing),
+		cmocka_unit_test(a_holder_of_the_key_must_keep_the_rules),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
