@@ -5,6 +5,7 @@ app_sources = files(
   'bench_decode.c',
   'bench_forward.c',
   'bench_reduce.c',
+  'bench_report.c',
   'check.c',
   'command.c',
   'console.c',
