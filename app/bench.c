@@ -1,24 +1,24 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "bench.h"
 
-#include <errno.h>
-#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/alloc.h"
-
-#define MOST_RUNS 1000
+#include "dataplane/placement.h"
 
 static const struct benchmark {
 	const char *name;
 	int (*run)(struct bench *bench, struct fw_error *error);
 	bool only_by_name;
+	bool indivisible; /* no case of it can be named */
 } benchmarks[] = {
-	{"forward", bench_forward, false},	 {"reduce", bench_reduce, false},
-	{"all-reduce", bench_all_reduce, false}, {"decode", bench_decode, false},
-	{"balance", bench_balance, true},
+	{.name = "forward", .run = bench_forward},
+	{.name = "reduce", .run = bench_reduce},
+	{.name = "all-reduce", .run = bench_all_reduce, .indivisible = true},
+	{.name = "decode", .run = bench_decode},
+	{.name = "balance", .run = bench_balance, .only_by_name = true, .indivisible = true},
 };
 
 static const struct command_option options[] = {
@@ -29,68 +29,44 @@ static const struct command_option options[] = {
 	{0},
 };
 
-static int
-ascending(const void *first, const void *second)
+bool
+bench_wants(struct bench *bench, const char *name)
 {
-	double a = *(const double *)first, b = *(const double *)second;
+	const char *slash = strchr(name, '/');
 
-	return (a > b) - (a < b);
-}
-
-/* Sorts the values. */
-static double
-median(double *values, size_t count)
-{
-	qsort(values, count, sizeof(*values), ascending);
-	return (values[(count - 1) / 2] + values[count / 2]) / 2;
-}
-
-static void
-report(struct bench *bench, const struct bench_case *item, double *values, double *baselines)
-{
-	const double value = median(values, bench->runs), baseline = median(baselines, bench->runs);
-	const double lowest = values[0], highest = values[bench->runs - 1];
-
-	if (bench->results != NULL) {
-		json_object_set_new(bench->results, item->name,
-				    json_pack("{sf ss ss sf sf sf sf}", "value", value, "unit",
-					      item->unit, "baseline", item->baseline,
-					      "baseline_value", baseline, "ratio", value / baseline,
-					      "min", lowest, "max", highest));
-		return;
+	if (bench->only_case == NULL ||
+	    strcmp(slash != NULL ? slash + 1 : "", bench->only_case) == 0) {
+		bench->cases = NULL;
+		return true;
 	}
-	if (!bench->has_heading)
-		printf("%-18s %10s %21s %-6s %10s %7s  %s\n", "benchmark", "median", "range",
-		       "unit", "baseline", "ratio", "the baseline is");
-	bench->has_heading = true;
-	printf("%-18s %10.2f %10.2f %10.2f %-6s %10.2f %7.2f  %s\n", item->name, value, lowest,
-	       highest, item->unit, baseline, value / baseline, item->baseline);
-	fflush(stdout);
+	if (bench->cases != NULL)
+		fw_error_append(bench->cases, " %s%s", name, slash != NULL ? "" : "/");
+	return false;
 }
 
 int
 bench_compare(struct bench *bench, const struct bench_case *item, struct fw_error *error)
 {
-	double values[MOST_RUNS] = {0}, baselines[MOST_RUNS] = {0};
+	double values[BENCH_MOST_RUNS] = {0}, baselines[BENCH_MOST_RUNS] = {0};
 
+	if (!bench_wants(bench, item->name))
+		return 0;
 	for (uint64_t run = 0; run < bench->runs; run++) {
 		if (item->measure_baseline(bench, item->context, &baselines[run], error) < 0 ||
 		    item->measure(bench, item->context, &values[run], error) < 0)
 			return fw_fail_within(error, "%s", item->name);
 	}
-	report(bench, item, values, baselines);
+	bench_report(bench, item, values, baselines);
 	return 0;
 }
 
 static int
-keep_to_cpus(const char *list, struct fw_error *error)
+choose_cpus(cpu_set_t *chosen, const char *list, struct fw_error *error)
 {
-	cpu_set_t allowed, chosen;
+	const cpu_set_t allowed = *chosen;
 	char *end;
 
-	if (sched_getaffinity(0, sizeof(allowed), &allowed) < 0)
-		return fw_fail(error, "--cores: %s", strerror(errno));
-	CPU_ZERO(&chosen);
+	CPU_ZERO(chosen);
 	for (const char *part = list;; part = end + 1) {
 		unsigned long first = strtoul(part, &end, 10), last = first;
 
@@ -103,24 +79,29 @@ keep_to_cpus(const char *list, struct fw_error *error)
 			if (cpu >= CPU_SETSIZE || !CPU_ISSET(cpu, &allowed))
 				return fw_fail(error, "--cores: this process may not use CPU %lu",
 					       cpu);
-			CPU_SET(cpu, &chosen);
+			CPU_SET(cpu, chosen);
 		}
 		if (*end == '\0')
-			break;
+			return 0;
 	}
-	if (sched_setaffinity(0, sizeof(chosen), &chosen) < 0)
-		return fw_fail(error, "--cores: %s", strerror(errno));
-	return 0;
 }
 
 static const struct benchmark *
-find_benchmark(const char *name, struct fw_error *error)
+find_benchmark(const char *operand, struct fw_error *error)
 {
-	fw_fail(error, "unknown benchmark %s; there are:", name);
-	for (size_t index = 0; index < FW_COUNT(benchmarks); index++) {
-		if (strcmp(benchmarks[index].name, name) == 0)
-			return &benchmarks[index];
-		fw_error_append(error, " %s", benchmarks[index].name);
+	const size_t length = strcspn(operand, "/");
+
+	fw_fail(error, "unknown benchmark %s; there are:", operand);
+	for (const struct benchmark *each = benchmarks; each < benchmarks + FW_COUNT(benchmarks);
+	     each++) {
+		if (strlen(each->name) != length || strncmp(each->name, operand, length) != 0) {
+			fw_error_append(error, " %s", each->name);
+		} else if (each->indivisible && operand[length] != '\0') {
+			fw_fail(error, "%s: %s runs only as a whole", operand, each->name);
+			break;
+		} else {
+			return each;
+		}
 	}
 	return NULL;
 }
@@ -134,8 +115,8 @@ read_options(struct bench *bench, struct fw_error *error)
 	if (option_count(arguments, "runs", &bench->runs, error) < 0 ||
 	    option_time(arguments, "duration", &bench->duration, error) < 0)
 		return -1;
-	if (bench->runs < 1 || bench->runs > MOST_RUNS)
-		return fw_fail(error, "--runs: it must be from 1 to %d", MOST_RUNS);
+	if (bench->runs < 1 || bench->runs > BENCH_MOST_RUNS)
+		return fw_fail(error, "--runs: it must be from 1 to %d", BENCH_MOST_RUNS);
 	if (bench->duration < FW_MS)
 		return fw_fail(error, "--duration: it must be at least 1ms");
 	for (size_t index = 0; index < arguments->operand_count; index++) {
@@ -144,7 +125,32 @@ read_options(struct bench *bench, struct fw_error *error)
 	}
 	if (bench_all_reduce_check(arguments, error) < 0)
 		return -1;
-	return cores == NULL ? 0 : keep_to_cpus(cores, error);
+	if (fw_cpus_allowed(&bench->cpus, error) < 0)
+		return -1;
+	return cores == NULL ? 0 : choose_cpus(&bench->cpus, cores, error);
+}
+
+/* `operand` has been checked. */
+static enum exit_status
+run_one(struct bench *bench, const char *operand)
+{
+	const char *slash = strchr(operand, '/');
+	struct fw_error error, cases;
+	enum exit_status status = EXIT_OK;
+
+	fw_fail(&cases, "unknown case %s; there are:", operand);
+	bench->only_case = slash != NULL ? slash + 1 : NULL;
+	bench->cases = &cases;
+	/* Each time, since the one before may have moved this thread. */
+	sched_setaffinity(0, sizeof(bench->cpus), &bench->cpus);
+	if (find_benchmark(operand, &error)->run(bench, &error) < 0) {
+		refuse(&error);
+		status = EXIT_FAILED;
+	} else if (slash != NULL && bench->cases != NULL) {
+		status = refuse(&cases);
+	}
+	bench->cases = NULL;
+	return status;
 }
 
 static enum exit_status
@@ -160,14 +166,13 @@ run_benchmarks(const struct arguments *arguments)
 	if (option_value(arguments, "json") != NULL)
 		bench.results = json_object();
 	for (size_t index = 0; index < (named > 0 ? named : FW_COUNT(benchmarks)); index++) {
-		const struct benchmark *benchmark =
-			named > 0 ? find_benchmark(arguments->operands[index], &error)
-				  : &benchmarks[index];
+		enum exit_status outcome = EXIT_OK;
 
-		if ((named > 0 || !benchmark->only_by_name) && benchmark->run(&bench, &error) < 0) {
-			refuse(&error);
-			status = EXIT_FAILED;
-		}
+		if (named > 0)
+			outcome = run_one(&bench, arguments->operands[index]);
+		else if (!benchmarks[index].only_by_name)
+			outcome = run_one(&bench, benchmarks[index].name);
+		status = FW_MAX(status, outcome);
 	}
 	if (bench.results != NULL)
 		print_json(bench.results);
@@ -176,16 +181,17 @@ run_benchmarks(const struct arguments *arguments)
 
 const struct command bench_command = {
 	.name = "bench",
-	.operands = "[NAME...]",
+	.operands = "[NAME[/CASE]...]",
 	.most_operands = SIZE_MAX,
 	.summary = "Measure this machine, each figure beside its baseline",
 	.details =
-		"Benchmarks (all but balance, if none is named):\n"
+		"NAME/CASE runs one case, and NAME/ the headline alone. If none is named, all run but\n"
+		"those with a star.\n"
 		"  forward     payload through one switch core, beside CRC and copying alone\n"
 		"  reduce      fp32 and bf16 sums of 8 large inputs, beside only reading them\n"
 		"  all-reduce  the switch beside a ring; by name, a sweep of sizes as in nccl-tests\n"
 		"  decode      a capture to text, beside tshark with the dissector\n"
-		"  balance     the four balancing policies in the simulator, as means of --runs seeds;\n"
+		"  balance *   the four balancing policies in the simulator, as means of --runs seeds;\n"
 		"              it takes a minute or two\n",
 	.examples = "  flitway bench\n"
 		    "  flitway bench forward --cores 1 --runs 9 --json\n"

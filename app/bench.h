@@ -16,6 +16,8 @@ struct bench {
 	cpu_set_t cpus;	  /* --cores, or all that are allowed. A benchmark starts with these */
 	json_t *results;  /* NULL unless they are to be JSON */
 	bool has_heading;
+	const char *only_case;	/* what follows the slash in NAME/CASE; NULL for all */
+	struct fw_error *cases; /* lists those that were left out; NULL once one was not */
 };
 
 /* A figure and its baseline. Each function makes one measurement, in `unit`, or returns -1. */
@@ -29,6 +31,9 @@ struct bench_case {
 				struct fw_error *error);
 	const void *context;
 };
+
+/* False if the user named another case. bench_compare() asks by itself. */
+bool bench_wants(struct bench *bench, const char *name);
 
 /* Measures the two in turns, so that they meet the same machine, and reports their medians. */
 int bench_compare(struct bench *bench, const struct bench_case *item, struct fw_error *error);
