@@ -84,7 +84,7 @@ forbid(const struct fw_lines *lines, uint64_t keys, const char *owner)
 }
 
 static int
-read_byte(const struct fw_lines *lines, enum fw_key key, uint8_t most, uint8_t *byte)
+read_byte(const struct fw_lines *lines, enum fw_line_key key, uint8_t most, uint8_t *byte)
 {
 	uint64_t number = *byte;
 	int result = fw_lines_number(lines, key, most, &number);

@@ -34,7 +34,7 @@ struct scan {
 };
 
 const char *
-fw_key_name(enum fw_key key)
+fw_key_name(enum fw_line_key key)
 {
 	return key_names[key];
 }
@@ -55,7 +55,7 @@ fw_lines_refuse(const struct fw_lines *lines, const char *format, ...)
 
 /* Puts the place and the key before the error's text. */
 static int
-blame(const struct fw_lines *lines, enum fw_key key)
+blame(const struct fw_lines *lines, enum fw_line_key key)
 {
 	const struct fw_error cause = *lines->error;
 
@@ -267,7 +267,8 @@ fw_lines_free(struct fw_lines *lines)
 }
 
 static int
-read_magnitude(const struct fw_lines *lines, enum fw_key key, bool *negative, uint64_t *magnitude)
+read_magnitude(const struct fw_lines *lines, enum fw_line_key key, bool *negative,
+	       uint64_t *magnitude)
 {
 	const json_t *value = lines->values[key];
 	const char *text = json_string_value(value);
@@ -286,7 +287,7 @@ read_magnitude(const struct fw_lines *lines, enum fw_key key, bool *negative, ui
 }
 
 int
-fw_lines_number(const struct fw_lines *lines, enum fw_key key, uint64_t most, uint64_t *number)
+fw_lines_number(const struct fw_lines *lines, enum fw_line_key key, uint64_t most, uint64_t *number)
 {
 	bool negative = false;
 
@@ -301,7 +302,7 @@ fw_lines_number(const struct fw_lines *lines, enum fw_key key, uint64_t most, ui
 }
 
 int
-fw_lines_operand(const struct fw_lines *lines, enum fw_key key, unsigned int bits,
+fw_lines_operand(const struct fw_lines *lines, enum fw_line_key key, unsigned int bits,
 		 uint64_t *operand)
 {
 	const uint64_t most = UINT64_MAX >> (64 - bits);
@@ -319,7 +320,7 @@ fw_lines_operand(const struct fw_lines *lines, enum fw_key key, unsigned int bit
 }
 
 int
-fw_lines_flag(const struct fw_lines *lines, enum fw_key key, bool *flag)
+fw_lines_flag(const struct fw_lines *lines, enum fw_line_key key, bool *flag)
 {
 	uint64_t number = *flag;
 
@@ -332,7 +333,7 @@ fw_lines_flag(const struct fw_lines *lines, enum fw_key key, bool *flag)
 }
 
 int
-fw_lines_time(const struct fw_lines *lines, enum fw_key key, fw_time *time)
+fw_lines_time(const struct fw_lines *lines, enum fw_line_key key, fw_time *time)
 {
 	uint64_t seconds = 0;
 
@@ -347,7 +348,7 @@ fw_lines_time(const struct fw_lines *lines, enum fw_key key, fw_time *time)
 }
 
 int
-fw_lines_choice(const struct fw_lines *lines, enum fw_key key, const char *const *words,
+fw_lines_choice(const struct fw_lines *lines, enum fw_line_key key, const char *const *words,
 		uint64_t *index)
 {
 	const char *text = json_string_value(lines->values[key]);
@@ -376,7 +377,7 @@ digit_value(char letter)
 }
 
 int
-fw_lines_bytes(const struct fw_lines *lines, enum fw_key key, uint8_t *bytes, size_t most,
+fw_lines_bytes(const struct fw_lines *lines, enum fw_line_key key, uint8_t *bytes, size_t most,
 	       size_t *length)
 {
 	const char *text = json_string_value(lines->values[key]);

@@ -19,7 +19,7 @@
 	X(cause) X(comment)
 /* clang-format on */
 
-enum fw_key {
+enum fw_line_key {
 #define FW_DECLARE_KEY(name) FW_KEY_##name,
 	FW_LINE_KEYS(FW_DECLARE_KEY)
 #undef FW_DECLARE_KEY
@@ -46,26 +46,27 @@ void fw_lines_free(struct fw_lines *lines);
 int fw_lines_refuse(const struct fw_lines *lines, const char *format, ...) FW_PRINTF(2, 3);
 
 static inline bool
-fw_lines_has(const struct fw_lines *lines, enum fw_key key)
+fw_lines_has(const struct fw_lines *lines, enum fw_line_key key)
 {
 	return lines->values[key] != NULL;
 }
 
-const char *fw_key_name(enum fw_key key);
+const char *fw_key_name(enum fw_line_key key);
 
 /* These return 0 or -1, and leave their result alone if the key is absent. */
-int fw_lines_number(const struct fw_lines *lines, enum fw_key key, uint64_t most, uint64_t *number);
-int fw_lines_flag(const struct fw_lines *lines, enum fw_key key, bool *flag);
-int fw_lines_time(const struct fw_lines *lines, enum fw_key key, fw_time *time);
+int fw_lines_number(const struct fw_lines *lines, enum fw_line_key key, uint64_t most,
+		    uint64_t *number);
+int fw_lines_flag(const struct fw_lines *lines, enum fw_line_key key, bool *flag);
+int fw_lines_time(const struct fw_lines *lines, enum fw_line_key key, fw_time *time);
 
 /* Unsigned, or negative in two's complement. */
-int fw_lines_operand(const struct fw_lines *lines, enum fw_key key, unsigned int bits,
+int fw_lines_operand(const struct fw_lines *lines, enum fw_line_key key, unsigned int bits,
 		     uint64_t *operand);
 
 /* One of `words`, which end with NULL, in any case and with any spaces, dashes and underscores. */
-int fw_lines_choice(const struct fw_lines *lines, enum fw_key key, const char *const *words,
+int fw_lines_choice(const struct fw_lines *lines, enum fw_line_key key, const char *const *words,
 		    uint64_t *index);
 
 /* Pairs of hexadecimal digits, perhaps after 0x or with separators. */
-int fw_lines_bytes(const struct fw_lines *lines, enum fw_key key, uint8_t *bytes, size_t most,
+int fw_lines_bytes(const struct fw_lines *lines, enum fw_line_key key, uint8_t *bytes, size_t most,
 		   size_t *length);

@@ -104,8 +104,8 @@ fw_expectation_read(struct fw_lines *lines, struct fw_expectation *expectation)
 }
 
 static bool
-differs(const struct fw_expectation *expectation, enum fw_key key, uint64_t got, uint64_t wanted,
-	struct fw_error *difference)
+differs(const struct fw_expectation *expectation, enum fw_line_key key, uint64_t got,
+	uint64_t wanted, struct fw_error *difference)
 {
 	if (!(expectation->keys >> key & 1) || got == wanted)
 		return false;
