@@ -39,8 +39,9 @@
 
 /* A transaction as GCM sees it. */
 struct message {
-	uint8_t text[FW_MAX_BEATS * (FW_AES_BLOCK + FW_BEAT)] FW_ALIGNED;
-	uint32_t additional[REQUEST_WORDS + FW_MAX_BEATS + 1];
+	uint32_t additional[12] FW_ALIGNED; /* of this length, so that the first beat starts a line
+					     */
+	uint8_t text[FW_MAX_BEATS * (FW_AES_BLOCK + FW_BEAT)];
 };
 
 void
@@ -189,10 +190,10 @@ store_block(void *to, uint64_t low, uint64_t high)
 
 /* Lays out the text behind a first block that the caller has stored, and returns its size. */
 FW_INLINE size_t
-gather(struct message *message, const struct fw_txn *txn, bool sealed)
+gather(struct message *message, const struct fw_txn_header *header, const uint8_t *payload,
+       bool sealed)
 {
-	const struct fw_txn_header *header = &txn->header;
-	const uint8_t *enables = txn->payload + header->beats * FW_BEAT;
+	const uint8_t *enables = payload + header->beats * FW_BEAT;
 	uint8_t *at = message->text + FW_AES_BLOCK;
 
 	for (unsigned int beat = 0; beat < header->beats; beat++) {
@@ -207,19 +208,19 @@ gather(struct message *message, const struct fw_txn *txn, bool sealed)
 			       BEAT_ENABLES);
 		}
 		if (fw_likely(!is_poisoned(header, beat))) {
-			memcpy(at, txn->payload + beat * FW_BEAT, FW_BEAT);
+			fw_copy_fixed(at, payload + beat * FW_BEAT, FW_BEAT);
 			at += FW_BEAT;
 		}
 	}
 	return at - message->text;
 }
 
-/* The reverse, for a transaction whose header is in place. */
+/* The reverse. */
 FW_INLINE void
-scatter(struct fw_txn *txn, const struct message *message, bool sealed)
+scatter(uint8_t *payload, const struct fw_txn_header *header, const struct message *message,
+	bool sealed)
 {
-	const struct fw_txn_header *header = &txn->header;
-	uint8_t *enables = fw_txn_enables(txn);
+	uint8_t *enables = payload + header->beats * FW_BEAT;
 	const uint8_t *at = message->text + FW_AES_BLOCK;
 
 	if (has_enables(header))
@@ -232,10 +233,10 @@ scatter(struct fw_txn *txn, const struct message *message, bool sealed)
 			       at - FW_AES_BLOCK + ENABLES_AT, BEAT_ENABLES);
 		}
 		if (fw_likely(!is_poisoned(header, beat))) {
-			memcpy(txn->payload + beat * FW_BEAT, at, FW_BEAT);
+			fw_copy_fixed(payload + beat * FW_BEAT, at, FW_BEAT);
 			at += FW_BEAT;
 		} else {
-			memset(txn->payload + beat * FW_BEAT, 0, FW_BEAT);
+			memset(payload + beat * FW_BEAT, 0, FW_BEAT);
 		}
 	}
 }
@@ -255,22 +256,51 @@ apply(aes_gcm_enc_dec_t cipher, const struct fw_stream *stream, struct message *
 	return tag + (tag == 0);
 }
 
-void
-fw_stream_seal(struct fw_stream *stream, struct fw_txn *sealed, const struct fw_txn *plain)
+/* Bulk data comes in WriteFulls of a whole block, which get code of their own. */
+FW_INLINE bool
+is_whole_write(const struct fw_txn_header *header)
+{
+	return header->kind == FW_REQUEST && header->command == FW_WRITE_FULL &&
+	       header->beats == FW_MAX_BEATS && header->poisoned == 0;
+}
+
+/* The same header, with what is_whole_write() found as constants. */
+FW_INLINE struct fw_txn_header
+as_whole_write(struct fw_txn_header header)
+{
+	header.kind = FW_REQUEST;
+	header.command = FW_WRITE_FULL;
+	header.beats = FW_MAX_BEATS;
+	header.poisoned = 0;
+	return header;
+}
+
+FW_INLINE void
+seal(struct fw_stream *stream, struct fw_txn *sealed, const struct fw_txn *plain,
+     const struct fw_txn_header header)
 {
 	struct message message;
-	const size_t additional = describe(&message, &plain->header);
+	const size_t additional = describe(&message, &header);
 	size_t length;
 
-	store_block(message.text, get_hidden(&plain->header), 0);
-	length = gather(&message, plain, false);
+	store_block(message.text, get_hidden(&header), 0);
+	length = gather(&message, &header, plain->payload, false);
 	if (fw_unlikely(stream->count == stream->rekey_after))
 		roll_key(stream);
 	fw_store64(sealed->auth_tag, apply(fw_gcm_encrypt, stream, &message, length, additional));
 	stream->count++;
 	sealed->header = plain->header;
 	set_hidden(&sealed->header, fw_load64(message.text));
-	scatter(sealed, &message, true);
+	scatter(sealed->payload, &header, &message, true);
+}
+
+FW_VECTORIZED void
+fw_stream_seal(struct fw_stream *stream, struct fw_txn *sealed, const struct fw_txn *plain)
+{
+	if (is_whole_write(&plain->header))
+		seal(stream, sealed, plain, as_whole_write(plain->header));
+	else
+		seal(stream, sealed, plain, plain->header);
 }
 
 static __attribute__((noinline)) void
@@ -307,10 +337,18 @@ pad_later_blocks(const struct fw_stream *stream, struct message *message,
 	}
 }
 
-bool
-fw_stream_open(struct fw_stream *stream, struct fw_txn *txn)
+/* What the hidden bits of a request's address could have made wrong. */
+FW_INLINE bool
+breaks_a_rule(struct fw_txn_header request)
 {
-	struct fw_txn_header header = txn->header;
+	if (is_whole_write(&request))
+		return request.address % FW_BLOCK != 0 || request.length != FW_BLOCK;
+	return fw_request_fault(&request, false) != NULL;
+}
+
+FW_INLINE bool
+open_txn(struct fw_stream *stream, struct fw_txn *txn, struct fw_txn_header header)
+{
 	struct message message;
 	const size_t additional = describe(&message, &header);
 	const uint64_t *key_stream;
@@ -324,21 +362,29 @@ fw_stream_open(struct fw_stream *stream, struct fw_txn *txn)
 	key_stream = stream->lookahead[stream->count % FW_STREAM_LOOKAHEAD];
 	store_block(message.text, (key_stream[0] & ~hidden_mask(&header)) | get_hidden(&header),
 		    key_stream[1]);
-	length = gather(&message, txn, true);
+	length = gather(&message, &header, txn->payload, true);
 	if (has_enables(&header) && header.beats > 1)
-		pad_later_blocks(stream, &message, &header);
+		pad_later_blocks(stream, &message, &txn->header);
 	if (apply(fw_gcm_decrypt, stream, &message, length, additional) != fw_load64(txn->auth_tag))
 		return false;
 	set_hidden(&header, fw_load64(message.text));
-	if (header.kind == FW_REQUEST && fw_request_fault(&header, false) != NULL)
+	if (header.kind == FW_REQUEST && breaks_a_rule(header))
 		return false;
 	if (header.kind != FW_REQUEST && header.beats == 0) {
 		/* A write response has room for these, but its tag does not cover them. */
-		header.offset = 0;
-		header.last = false;
+		txn->header.offset = 0;
+		txn->header.last = false;
 	}
 	stream->count++;
-	txn->header = header;
-	scatter(txn, &message, false);
+	set_hidden(&txn->header, fw_load64(message.text));
+	scatter(txn->payload, &header, &message, false);
 	return true;
+}
+
+FW_VECTORIZED bool
+fw_stream_open(struct fw_stream *stream, struct fw_txn *txn)
+{
+	if (is_whole_write(&txn->header))
+		return open_txn(stream, txn, as_whole_write(txn->header));
+	return open_txn(stream, txn, txn->header);
 }
