@@ -1,0 +1,165 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* `bench encrypt`: what one core seals and opens, beside the cipher library's bare calls. */
+#include <stdlib.h>
+
+#include "base/alloc.h"
+#include "base/random.h"
+#include "bench.h"
+#include "security/stream.h"
+#include "ualink/request.h"
+
+#define BATCH 64
+#define ADDITIONAL_BYTES 12 /* a request's header, without its beats */
+
+/* The key is no secret. */
+struct rig {
+	struct fw_stream sender, receiver;
+	struct fw_txn plain[BATCH], sealed[BATCH];
+	struct gcm_key_data expanded FW_ALIGNED;
+	uint64_t messages;
+	bool failed;
+};
+
+typedef void batch_step(struct rig *rig);
+
+struct encrypt_case {
+	struct rig *rig;
+	bool opens;
+};
+
+static void
+seal_batch(struct rig *rig)
+{
+	for (unsigned int i = 0; i < BATCH; i++)
+		fw_stream_seal(&rig->sender, &rig->sealed[i], &rig->plain[i]);
+}
+
+static void
+open_batch(struct rig *rig)
+{
+	for (unsigned int i = 0; i < BATCH; i++)
+		rig->failed |= !fw_stream_open(&rig->receiver, &rig->sealed[i]);
+}
+
+static void
+call_library(struct rig *rig, aes_gcm_enc_dec_t cipher)
+{
+	struct gcm_context_data context;
+	uint8_t iv[FW_AES_BLOCK] = {0};
+
+	for (unsigned int i = 0; i < BATCH; i++) {
+		const struct fw_txn *from = &rig->plain[i];
+		struct fw_txn *to = &rig->sealed[i];
+
+		fw_store64(iv, rig->messages++);
+		cipher(&rig->expanded, &context, to->payload, from->payload, FW_BLOCK, iv,
+		       (const uint8_t *)&from->header, ADDITIONAL_BYTES, to->auth_tag,
+		       sizeof(to->auth_tag));
+	}
+}
+
+static fw_time
+time_of(batch_step *step, struct rig *rig)
+{
+	const fw_time start = fw_kernel_time(CLOCK_MONOTONIC);
+
+	step(rig);
+	return fw_kernel_time(CLOCK_MONOTONIC) - start;
+}
+
+static void
+encrypt_batch(struct rig *rig)
+{
+	call_library(rig, fw_gcm_encrypt);
+}
+
+static void
+decrypt_batch(struct rig *rig)
+{
+	call_library(rig, fw_gcm_decrypt);
+}
+
+static double
+gbps_of(uint64_t batches, fw_time spent)
+{
+	return (double)(batches * BATCH * FW_BLOCK * 8) / (double)spent;
+}
+
+static int
+measure_library(const struct bench *bench, const void *context, double *gbps,
+		struct fw_error *error FW_UNUSED)
+{
+	const struct encrypt_case *item = context;
+	uint64_t batches = 0;
+	fw_time spent = 0;
+
+	for (; batches == 0 || spent < bench->duration; batches++)
+		spent += time_of(item->opens ? decrypt_batch : encrypt_batch, item->rig);
+	*gbps = gbps_of(batches, spent);
+	return 0;
+}
+
+/* Everything is both sealed and opened, and the clock runs for one of the two. */
+static int
+measure_streams(const struct bench *bench, const void *context, double *gbps,
+		struct fw_error *error)
+{
+	const struct encrypt_case *item = context;
+	struct rig *rig = item->rig;
+	fw_time sealing = 0, opening = 0;
+	uint64_t batches = 0;
+
+	for (; batches == 0 || sealing + opening < bench->duration; batches++) {
+		sealing += time_of(seal_batch, rig);
+		opening += time_of(open_batch, rig);
+	}
+	for (unsigned int i = 0; i < BATCH; i++)
+		rig->failed |= memcmp(rig->sealed[i].payload, rig->plain[i].payload, FW_BLOCK) != 0;
+	*gbps = gbps_of(batches, item->opens ? opening : sealing);
+	return rig->failed ? fw_fail(error, "what was opened is not what was sealed") : 0;
+}
+
+static void
+fill_rig(struct rig *rig)
+{
+	static const struct fw_key key = {{1}};
+	struct fw_random random = {1};
+
+	fw_gcm_expand(&rig->expanded, &key);
+	fw_stream_init(&rig->sender, &key, FW_STREAM_REQUESTS, 0);
+	fw_stream_init(&rig->receiver, &key, FW_STREAM_REQUESTS, 0);
+	for (unsigned int i = 0; i < BATCH; i++) {
+		uint8_t *data = fw_request_write(&rig->plain[i], (uint64_t)i * FW_BLOCK, FW_BLOCK);
+
+		rig->plain[i].header.tag = i;
+		for (size_t at = 0; at < FW_BLOCK; at += sizeof(uint64_t))
+			fw_store64(data + at, fw_random_next(&random));
+	}
+}
+
+int
+bench_encrypt(struct bench *bench, struct fw_error *error)
+{
+	struct rig *rig;
+	int status = 0;
+
+	if (fw_gcm_check(error) < 0 || fw_kmac_check(error) < 0)
+		return bench_is_named(bench) ? -1 : 0;
+	rig = fw_calloc(1, sizeof(*rig));
+	fill_rig(rig);
+	for (int opens = 0; opens <= 1 && status == 0; opens++) {
+		const struct bench_case item = {
+			.name = opens ? "encrypt/open" : "encrypt",
+			.unit = "Gb/s",
+			.baseline = opens ? "intel-ipsec-mb decrypts 256 bytes"
+					  : "intel-ipsec-mb encrypts 256 bytes",
+			.measure = measure_streams,
+			.measure_baseline = measure_library,
+			.context = &(struct encrypt_case){rig, opens},
+		};
+
+		status = bench_compare(bench, &item, error);
+	}
+	free(rig);
+	return status;
+}
