@@ -1,0 +1,2 @@
+sources = files('correct.c', 'field.c', 'libfec.c', 'parity.c')
+uses = ['base']
