@@ -87,3 +87,10 @@ fw_flits_per_frame(uint32_t mtu)
 {
 	return FW_MIN((mtu - FW_CARRIER_BYTES) / FW_FLIT, FW_MAX_FRAME_FLITS);
 }
+
+unsigned int
+fw_coded_flits_per_frame(uint32_t mtu)
+{
+	return FW_MIN((mtu - FW_CARRIER_BYTES) / FW_CODED_FLIT,
+		      (FW_FRAME_LARGE - FW_FRAME_HEADERS) / FW_CODED_FLIT);
+}

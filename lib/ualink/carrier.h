@@ -38,3 +38,4 @@ void fw_carrier_write(uint8_t *frame, const uint8_t *destination, const uint8_t 
 		      const struct fw_carrier *carrier);
 
 unsigned int fw_flits_per_frame(uint32_t mtu);
+unsigned int fw_coded_flits_per_frame(uint32_t mtu);

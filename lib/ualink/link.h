@@ -150,6 +150,7 @@ struct fw_link {
 	struct fw_egress egress;
 	struct fw_tl_rest received_rest, unsent_rest;
 	struct fw_replay_buffer replay;
+	uint8_t decoded[FW_MAX_FRAME_FLITS * FW_FLIT] FW_ALIGNED; /* only a coded link touches it */
 	struct fw_tl_encoder encoder;
 	struct fw_tl_parser parser;
 };
