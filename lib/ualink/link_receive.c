@@ -2,6 +2,7 @@
 /* From a frame to transactions. Nothing that arrives is trusted. */
 #include "ualink/dl_message.h"
 #include "ualink/dl_pack.h"
+#include "ualink/link_coding.h"
 #include "ualink/node.h"
 
 #define REQUEST_REPEATS 3
@@ -151,6 +152,7 @@ take_header(struct fw_link *link, struct fw_flit_header header)
 		link->counters.duplicate_flits++;
 		break;
 	case FW_SEQUENCE_MISSING:
+		link->counters.unsequenced_flits += header.payload;
 		if (!feedback->awaiting_replay) {
 			feedback->awaiting_replay = true;
 			feedback->requests_due = REQUEST_REPEATS;
@@ -158,6 +160,7 @@ take_header(struct fw_link *link, struct fw_flit_header header)
 		}
 		break;
 	case FW_SEQUENCE_UNKNOWN:
+		link->counters.unsequenced_flits += header.payload;
 		break;
 	}
 	return false;
@@ -170,18 +173,11 @@ take_messages(struct fw_link *link, const struct fw_dl_messages *messages)
 
 	for (uint32_t index = 0; index < messages->count; index++) {
 		uint32_t word = messages->words[index];
-		const unsigned int message_class = fw_get_bits(word, FW_DL_CLASS);
 		const bool was_miswired = handshake->miswired;
 
 		if (!fw_dl_is_message(word, &handshake->raw_words))
 			continue;
-		if ((word & FW_DL_KIND_MASK) == FW_DL_NOTICE && handshake->takes_tl)
-			fw_link_report(link, FW_EVENT_NOTICE, fw_get_bits(word, FW_DL_NOTICE_VALUE),
-				       "%s", "");
-		if ((message_class == FW_DL_LINK_STATE_CLASS ||
-		     message_class == FW_DL_CONGESTION_CLASS) &&
-		    link->node->ops->hear != NULL)
-			link->node->ops->hear(link->node, link, word);
+		fw_link_hear(link, word);
 		if (handshake->outbox.count == 0)
 			link->answers_queued = 0;
 		link->answers_queued += fw_handshake_receive(handshake, word);
@@ -225,8 +221,10 @@ take_flits(struct fw_link *link, const uint8_t *flits, unsigned int count,
 			fault = take_messages(link, &messages);
 		if (fw_unlikely(fault != NULL))
 			return fault;
-		if (fw_unlikely(!link->handshake.takes_tl))
+		if (fw_unlikely(!link->handshake.takes_tl)) {
+			link->counters.offline_flits += stream->tail - stream->head >= FW_TL_FLIT;
 			stream->head = stream->tail - stream->tail % FW_TL_FLIT;
+		}
 	}
 	return NULL;
 }
@@ -277,9 +275,11 @@ fw_link_receive(struct fw_link *link, const uint8_t *frame, size_t length)
 		fault = "the carrier's flags changed within a session";
 	was_offline = link->encoder.announced && !link->handshake.takes_tl;
 	for (unsigned int first = 0; first < carrier.count && fault == NULL;
-	     first += FW_MAX_FRAME_FLITS)
-		fault = take_batch(link, carrier.flits + first * FW_FLIT,
-				   FW_MIN(carrier.count - first, FW_MAX_FRAME_FLITS));
+	     first += FW_MAX_FRAME_FLITS) {
+		const unsigned int count = FW_MIN(carrier.count - first, FW_MAX_FRAME_FLITS);
+
+		fault = take_batch(link, fw_link_flits(link, &carrier, first, count), count);
+	}
 	if (fw_unlikely(fault != NULL)) {
 		link->counters.violations++;
 		fw_link_report(link, FW_EVENT_VIOLATION, 0, "%s", fault);

@@ -2,6 +2,7 @@
 /* From queued transactions to frames: new payload, replays, and the NOPs that keep a link honest.
  */
 #include "ualink/dl_pack.h"
+#include "ualink/link_coding.h"
 #include "ualink/node.h"
 
 #define NOPS_BEFORE_UP 10
@@ -147,7 +148,7 @@ send_frame(struct fw_link *link, struct fw_frame *frame, unsigned int count, uin
 		pacer->free_at = now - CATCH_UP;
 	pacer->free_at += duration >> 16;
 	pacer->fraction = duration & 0xffff;
-	link->port->transmit(link->port, frame, FW_MAX(pacer->free_at, now));
+	fw_link_emit(link, frame, FW_MAX(pacer->free_at, now));
 }
 
 static bool
