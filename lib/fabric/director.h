@@ -35,7 +35,8 @@ struct fw_director {
 	fw_time wait, patience, link_timeout;
 	fw_time created_at;
 	fw_time briefed_at; /* every node knows which links are dead from the start */
-	fw_time epoch;	    /* from which workloads count their times; FW_NEVER until then */
+	/* From which workloads count their times; FW_NEVER until then. Any thread may read it. */
+	_Atomic fw_time epoch;
 	fw_time ended_at;
 	fw_time deadline;     /* of draining after a stop, or of settling */
 	bool waits_for_peers; /* after a stop */

@@ -28,10 +28,11 @@ struct fw_station_task {
 	void (*run)(struct fw_station_task *task, struct fw_local_station *station);
 };
 
-/* Looks at a station at the end of each poll, and returns when it next wants to. */
+/* Looks at a station before its first poll or frame from `at` on. It never has one woken. */
 struct fw_station_probe {
-	fw_time (*look)(struct fw_station_probe *probe, struct fw_local_station *station,
-			fw_time now);
+	void (*look)(struct fw_station_probe *probe, struct fw_local_station *station, fw_time now);
+	fw_time at;
+	fw_time station_due; /* what the last poll returned */
 };
 
 struct fw_order {

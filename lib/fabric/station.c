@@ -49,6 +49,13 @@ fw_end_expect(struct fw_end *end, struct fw_frame *frame, fw_time departs)
 	return enter_cable(fw_local_end(end), &fw_local_end(end)->incoming, frame, departs);
 }
 
+FW_INLINE void
+show_to_probe(struct fw_local_station *station, fw_time now)
+{
+	if (fw_unlikely(station->probe != NULL && now >= station->probe->at))
+		station->probe->look(station->probe, station, now);
+}
+
 /* A sender in this process has captured the frame already. */
 static void
 capture_arrival(const struct fw_local_end *local, const uint8_t *bytes, size_t length, fw_time now)
@@ -75,6 +82,7 @@ fw_end_receive_bytes(struct fw_end *end, const uint8_t *bytes, size_t length, fw
 	struct fw_local_end *local = fw_local_end(end);
 	struct fw_frame *copy;
 
+	show_to_probe(fw_local_station(end->station), now);
 	capture_arrival(local, bytes, length, now);
 	if (fw_unlikely(local->dead)) {
 		local->dead_frames++;
@@ -221,6 +229,7 @@ fw_station_poll(struct fw_station *station, fw_time now)
 	fw_time due, injectors_due = FW_NEVER;
 	uint32_t count;
 
+	show_to_probe(local, now);
 	local->node->now = now;
 	while ((count = fw_mailbox_take(&local->orders, orders, ORDER_BURST)) > 0) {
 		for (uint32_t index = 0; index < count; index++)
@@ -243,12 +252,10 @@ fw_station_poll(struct fw_station *station, fw_time now)
 		if (fw_mailbox_has_backlog(&local->events))
 			due = FW_MIN(due, now + FULL_MAILBOX_RETRY);
 	}
-	if (fw_unlikely(local->probe != NULL)) {
-		const fw_time probe_due = local->probe->look(local->probe, local, now);
-
-		due = FW_MIN(due, probe_due);
-	}
-	return FW_MIN(due, fw_timers_first(&local->cables).due);
+	due = FW_MIN(due, fw_timers_first(&local->cables).due);
+	if (fw_unlikely(local->probe != NULL))
+		local->probe->station_due = due;
+	return due;
 }
 
 static void
