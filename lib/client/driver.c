@@ -12,6 +12,8 @@
 
 /* After a caller has led, the keeper expects the next one for this long. */
 #define LEASE FW_MS
+/* While calls keep coming it looks less often, since each look takes the CPU from a caller. */
+#define LONGEST_STANDBY (4 * FW_MS)
 
 static struct timespec
 timespec_of(fw_time time)
@@ -141,6 +143,7 @@ static void *
 keep(void *argument)
 {
 	struct fw_driver *driver = argument;
+	fw_time standby = 0;
 
 	prctl(PR_SET_NAME, "flitway");
 	prctl(PR_SET_TIMERSLACK, FW_SHORTEST_SLEEP);
@@ -149,13 +152,16 @@ keep(void *argument)
 		const fw_time now = fw_driver_now();
 
 		if (now < driver->lease) {
-			sleep_for(driver, &driver->keeper, driver->lease - now, false);
+			sleep_for(driver, &driver->keeper, FW_MAX(driver->lease - now, standby),
+				  false);
+			standby = FW_MIN(standby + LEASE / 4, LONGEST_STANDBY);
 		} else if (driver->led) {
 			driver->keeper_dismissed = true;
 			sleep_for(driver, &driver->keeper, FW_NEVER, false);
 		} else {
 			const bool worked = turn(driver);
 
+			standby = 0;
 			pause_between_turns(driver, &driver->keeper, worked, fw_driver_now(),
 					    FW_NEVER);
 		}

@@ -8,9 +8,15 @@
 #define FW_YIELD_TIME (100 * FW_US)
 /* Waking takes about this long, so a shorter sleep would overrun its deadline. */
 #define FW_SHORTEST_SLEEP (5 * FW_US)
-/* A yield this long gave a whole slice to a thread that does not yield. So stop for a while. */
+/* A yield this long let another thread run. Spinning would only keep that one waiting. */
+#define FW_SHARED_YIELD (2 * FW_US)
+/*
+ * A yield this long gave a whole slice to a thread that does not yield. So stop for a while: not
+ * long if it may have been an accident, and longer each time that it soon happens again.
+ */
 #define FW_SLOW_YIELD (500 * FW_US)
-#define FW_YIELD_BAN (100 * FW_MS)
+#define FW_SHORTEST_BAN FW_MS
+#define FW_LONGEST_BAN (128 * FW_MS)
 
 enum fw_rest {
 	FW_SPIN,
@@ -22,8 +28,9 @@ enum fw_rest {
 struct fw_idleness {
 	fw_time since;	  /* the last work */
 	fw_time patience; /* how long to stay awake */
-	fw_time banned_until;
+	fw_time ban, banned_until;
 	bool resting;
+	bool shares_cpu;
 };
 
 static inline void
@@ -50,16 +57,24 @@ static inline enum fw_rest
 fw_idleness_choose(struct fw_idleness *idle, fw_time now, fw_time timeout)
 {
 	const fw_time idle_for = now - idle->since;
+	const bool may_yield = idle_for < idle->patience && now >= idle->banned_until;
 
 	idle->resting = true;
+	if (may_yield && idle->shares_cpu)
+		return FW_YIELD;
 	if (idle_for < FW_SPIN_TIME || timeout < FW_SHORTEST_SLEEP)
 		return FW_SPIN;
-	return idle_for < idle->patience && now >= idle->banned_until ? FW_YIELD : FW_SLEEP;
+	return may_yield ? FW_YIELD : FW_SLEEP;
 }
 
 static inline void
 fw_idleness_note_yield(struct fw_idleness *idle, fw_time began, fw_time ended)
 {
-	if (ended - began > FW_SLOW_YIELD)
-		idle->banned_until = ended + FW_YIELD_BAN;
+	idle->shares_cpu = ended - began > FW_SHARED_YIELD;
+	if (ended - began <= FW_SLOW_YIELD)
+		return;
+	/* Soon: before yielding has gained what this one has lost. */
+	idle->ban = began < idle->banned_until + (ended - began) ? 4 * idle->ban : 0;
+	idle->ban = FW_MIN(FW_MAX(idle->ban, FW_SHORTEST_BAN), FW_LONGEST_BAN);
+	idle->banned_until = ended + idle->ban;
 }
