@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "dataplane/dataplane.h"
+#include "fabric/keyring.h"
 #include "job.h"
 
 static const struct command_option options[] = {
@@ -19,6 +20,7 @@ check(const struct arguments *arguments)
 	struct job job;
 
 	if (job_load(&job, arguments, for_sim ? FW_RUNTIME_SIM : FW_RUNTIME_RUN, &error) < 0 ||
+	    fw_keyring_check(job.pod, job.local, &error) < 0 ||
 	    (!for_sim && fw_dataplane_check(job.pod, job.local, &error) < 0))
 		status = refuse(&error);
 	else if (job.json)

@@ -20,6 +20,13 @@ check_that_it_ends(const struct job *job, struct fw_error *error)
 	return 0;
 }
 
+static struct fw_fabric *
+create_fabric(struct job *job, struct fw_error *error)
+{
+	job->options.repeatable_keys = true;
+	return fw_fabric_create(job->pod, &job->options, error);
+}
+
 static enum exit_status
 simulate(const struct arguments *arguments)
 {
@@ -32,7 +39,7 @@ simulate(const struct arguments *arguments)
 
 	if (job_prepare(&job, arguments, FW_RUNTIME_SIM, &error) < 0 ||
 	    check_that_it_ends(&job, &error) < 0 ||
-	    (fabric = fw_fabric_create(job.pod, &job.options, &error)) == NULL) {
+	    (fabric = create_fabric(&job, &error)) == NULL) {
 		job_free(&job);
 		return refuse(&error);
 	}

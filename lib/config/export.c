@@ -309,6 +309,7 @@ link_json(const struct fw_pod *pod, const struct fw_pod_link *link, uint32_t cou
 	set(json, "timeout", text_json(fw_time_text(link->timeout)));
 	set(json, "fec", json_boolean(link->fec));
 	set(json, "impair", impairment_json(&link->impairment));
+	set(json, "drain_above", json_real(link->drain_above));
 	set(json, "ports", ports_json(pod, link));
 	set(json, "channel", channel);
 	return json;

@@ -16,10 +16,12 @@
 #define MAX_DELAY (3600 * FW_SECOND)
 #define SIM_TIMEOUT (10 * FW_US)
 #define RUN_TIMEOUT (2 * FW_SECOND) /* a busy machine can keep a process waiting for long */
+#define DRAIN_ABOVE 0.01
+#define DRAIN_IMPAIRED_ABOVE 0.25 /* a link that is known to be bad is meant to be used */
 
 static const char *const link_keys[] = {
-	"from",	   "to",  "count",  "mtu",   "rate",	"delay", "credits",
-	"timeout", "fec", "impair", "ports", "channel", NULL,
+	"from",	   "to",  "count",  "mtu",   "rate",	"delay",       "credits",
+	"timeout", "fec", "impair", "ports", "channel", "drain_above", NULL,
 };
 static const char *const impair_keys[] = {"loss", "duplicate", "reorder", "ber", NULL};
 
@@ -85,6 +87,20 @@ read_timeout(struct fw_field field, bool simulated, struct fw_pod_link *link)
 }
 
 static int
+read_errors(struct fw_field field, struct fw_pod_link *link)
+{
+	if (fw_read_impairment(fw_member(field, "impair"), &link->impairment) ||
+	    fw_read_flag(fw_member(field, "fec"), &link->fec))
+		return -1;
+	if (link->fec && link->mtu < FW_MIN_CODED_MTU)
+		return fw_refuse(fw_member(field, "mtu"),
+				 "with \"fec\", a frame needs at least %d bytes", FW_MIN_CODED_MTU);
+	link->drain_above =
+		fw_impairment_any(&link->impairment) ? DRAIN_IMPAIRED_ABOVE : DRAIN_ABOVE;
+	return fw_read_chance(fw_member(field, "drain_above"), &link->drain_above);
+}
+
+static int
 read_settings(struct fw_field field, bool simulated, struct fw_pod_link *link)
 {
 	link->rate = simulated ? SIM_RATE : FW_UNLIMITED;
@@ -96,10 +112,9 @@ read_settings(struct fw_field field, bool simulated, struct fw_pod_link *link)
 			   &link->delay) ||
 	    fw_read_small(fw_member(field, "credits"), fw_between(1, FW_MAX_CREDITS),
 			  &link->credits) ||
-	    read_timeout(fw_member(field, "timeout"), simulated, link) ||
-	    fw_read_impairment(fw_member(field, "impair"), &link->impairment))
+	    read_timeout(fw_member(field, "timeout"), simulated, link))
 		return -1;
-	return fw_read_flag(fw_member(field, "fec"), &link->fec);
+	return read_errors(field, link);
 }
 
 static bool

@@ -138,8 +138,7 @@ claim_output(struct claims *claims, char *path, bool is_mirror)
 static bool
 is_local(const struct claims *claims, uint32_t node)
 {
-	return claims->pod->nodes[node].kind != FW_NODE_EXTERNAL &&
-	       (claims->local == NULL || claims->local[node]);
+	return fw_pod_is_local(claims->pod, claims->local, node);
 }
 
 static int

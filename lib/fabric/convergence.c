@@ -67,6 +67,19 @@ fw_convergence_survey(struct fw_convergence *convergence, const bool *dead, cons
 	}
 }
 
+void
+fw_convergence_forget(struct fw_convergence *convergence, uint32_t node)
+{
+	for (uint32_t core = 0; core < convergence->core_count; core++) {
+		if (convergence->cores[core]->config != &convergence->pod->nodes[node])
+			continue;
+		for (uint32_t link = 0; link < convergence->pod->link_count; link++) {
+			if (convergence->links[link].avoided != NULL)
+				convergence->links[link].avoided[core] = false;
+		}
+	}
+}
+
 static bool
 can_hear(const struct fw_convergence *convergence, uint32_t core, uint32_t link)
 {

@@ -26,6 +26,9 @@ void fw_convergence_free(struct fw_convergence *convergence);
 void fw_convergence_survey(struct fw_convergence *convergence, const bool *dead,
 			   const bool *crashed);
 
+/* A node has restarted, and so uses every link until it hears otherwise. */
+void fw_convergence_forget(struct fw_convergence *convergence, uint32_t node);
+
 /* If every core that can hear of the link has this view of it: true, and fills in `converged`. */
 bool fw_convergence_is_reached(const struct fw_convergence *convergence, uint32_t link,
 			       bool avoided, struct fw_event *converged);

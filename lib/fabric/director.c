@@ -62,18 +62,6 @@ fw_director_requires(const struct fw_director *director, const struct fw_end *en
 	       end->station->config->kind != FW_NODE_SWITCH;
 }
 
-uint64_t
-fw_director_progress(const struct fw_director *director)
-{
-	uint64_t total = 0;
-
-	for (uint32_t index = 0; index < director->fabric->station_count; index++)
-		total += atomic_load_explicit(
-			&fw_local_station(director->fabric->stations[index])->node->progress,
-			memory_order_relaxed);
-	return total;
-}
-
 void
 fw_director_log(struct fw_director *director, const struct fw_event *event)
 {
@@ -136,6 +124,10 @@ handle_event(struct fw_director *director, const struct fw_event *event, fw_time
 	if (event->kind == FW_EVENT_PREPARED || event->kind == FW_EVENT_FINISHED) {
 		fw_agenda_note(&director->agenda, event->node, event->value,
 			       event->kind == FW_EVENT_PREPARED ? FW_PREPARED : FW_FINISHED, now);
+		return;
+	}
+	if (event->link == FW_NONE) {
+		fw_director_log(director, event);
 		return;
 	}
 	end = fabric->ends[event->link]
@@ -225,6 +217,7 @@ static void
 stop_senders(struct fw_director *director, bool wait_for_peers, fw_time now)
 {
 	fw_agenda_stop(&director->agenda, now);
+	fw_faults_await_none(director, now);
 	director->waits_for_peers = wait_for_peers;
 	director->deadline = FW_MIN(director->deadline,
 				    now + (wait_for_peers ? director->patience : LONGEST_DRAIN));
@@ -286,9 +279,9 @@ watch_duration(struct fw_director *director, fw_time now)
 static fw_time
 watch_progress(struct fw_director *director, fw_time now)
 {
-	uint64_t progress = fw_director_progress(director);
+	uint64_t progress = fw_fabric_progress(director->fabric);
 
-	if (progress != director->progress) {
+	if (progress != director->progress || director->faults.awaited_count > 0) {
 		director->progress = progress;
 		director->progress_at = now;
 	} else if (now - director->progress_at >= director->patience) {
@@ -297,7 +290,8 @@ watch_progress(struct fw_director *director, fw_time now)
 	return director->agenda.local_senders > 0 ? now + director->patience / 16 + 1 : FW_NEVER;
 }
 
-/* A peer whose link restarts is back within its timeout. One that is not has gone. */
+/* A peer whose link restarts is back within its timeout. One that also outstays the
+ * pod's `outage` has gone. */
 static fw_time
 watch_peers(struct fw_director *director, fw_time now)
 {
@@ -309,9 +303,12 @@ watch_peers(struct fw_director *director, fw_time now)
 		fw_time gone_at;
 
 		if (agenda->left_at[accelerator] == FW_NEVER ||
+		    director->faults.awaited[accelerator] ||
+		    fw_peers_is_cut_off(agenda->peers, accelerator) ||
 		    !fw_agenda_needs(agenda, accelerator))
 			continue;
-		gone_at = agenda->left_at[accelerator] + director->link_timeout;
+		gone_at =
+			agenda->left_at[accelerator] + director->link_timeout + agenda->pod->outage;
 		due = FW_MIN(due, gone_at);
 		if (gone_at > now)
 			continue;

@@ -59,6 +59,3 @@ void fw_director_log(struct fw_director *director, const struct fw_event *event)
 
 /* Whether the run waits for this end's link to come up. */
 bool fw_director_requires(const struct fw_director *director, const struct fw_end *end);
-
-/* Transactions that have got somewhere, so far. */
-uint64_t fw_director_progress(const struct fw_director *director);

@@ -7,66 +7,21 @@
 #include "fabric/memory_file.h"
 #include "fabric/traces.h"
 
-static bool
-lives_here(const struct fw_local_fabric *local, uint32_t node)
-{
-	return local->fabric.pod->nodes[node].kind != FW_NODE_EXTERNAL &&
-	       (local->options.local == NULL || local->options.local[node]);
-}
-
-static int
-add_accelerator(struct fw_local_fabric *local, struct fw_local_station *station,
-		const struct fw_node_setup *setup, struct fw_error *error)
-{
-	const char *load = station->station.config->load;
-
-	station->accelerator = fw_accelerator_create(setup, error);
-	if (station->accelerator == NULL)
-		return -1;
-	fw_station_set_node(station, &station->accelerator->node);
-	station->agent = fw_agent_create(station->accelerator, local->plans, error);
-	if (station->agent == NULL)
-		return -1;
-	return load == NULL ? 0 : fw_memory_load(&station->accelerator->memory, load, error);
-}
-
-static int
-add_station(struct fw_local_fabric *local, uint32_t node, uint32_t core, struct fw_error *error)
+static void
+add_station(struct fw_local_fabric *local, uint32_t node, uint32_t core)
 {
 	struct fw_fabric *fabric = &local->fabric;
-	const struct fw_index_list *links = &fabric->pod->nodes[node].links;
+	const struct fw_pod_node *config = &fabric->pod->nodes[node];
 	struct fw_local_station *station = fw_station_create(fabric, node, core);
-	struct fw_port **ports = fw_calloc(links->count, sizeof(*ports));
-	struct fw_switch *sw = local->switches[node];
-	const struct fw_node_setup setup = {
-		.pod = fabric->pod,
-		.index = node,
-		.ports = ports,
-		.events = &station->sink,
-		.seed = local->options.seed,
-		.entropy = fw_subseed(local->options.entropy, node * FW_MAX_CORES + core),
-	};
-	struct fw_node *made;
-	int result = -1;
 
 	fabric->stations[fabric->station_count++] = &station->station;
-	for (uint32_t port = 0; port < links->count; port++) {
-		if (sw == NULL || sw->core_of_port[port] == core) {
-			struct fw_end *end =
-				fw_station_add_end(station, links->items[port], &local->options);
+	/* As a switch deals its ports out. */
+	for (uint32_t port = core; port < config->links.count; port += config->cores) {
+		const uint32_t link = config->links.items[port];
+		struct fw_end *end = fw_station_add_end(station, link, &local->options);
 
-			fabric->ends[links->items[port]][end->side] = end;
-			ports[port] = &end->port;
-		}
+		fabric->ends[link][end->side] = end;
 	}
-	if (sw == NULL) {
-		result = add_accelerator(local, station, &setup, error);
-	} else if ((made = fw_switch_add_core(sw, core, &setup, &station->waker, error)) != NULL) {
-		fw_station_set_node(station, made);
-		result = 0;
-	}
-	free(ports);
-	return result;
 }
 
 static int
@@ -81,14 +36,13 @@ add_stations(struct fw_local_fabric *local, struct fw_error *error)
 	for (uint32_t node = 0; node < pod->node_count; node++) {
 		const struct fw_pod_node *config = &pod->nodes[node];
 
-		if (!lives_here(local, node))
+		if (!fw_pod_is_local(pod, local->options.local, node))
 			continue;
-		if (config->kind == FW_NODE_SWITCH)
-			local->switches[node] = fw_switch_create(config);
-		for (uint32_t core = 0; core < config->cores; core++) {
-			if (add_station(local, node, core, error) < 0)
-				return fw_fail_within(error, "%s: %s", pod->path, config->name);
-		}
+		local->lives.stations[node] = local->fabric.stations + local->fabric.station_count;
+		for (uint32_t core = 0; core < config->cores; core++)
+			add_station(local, node, core);
+		if (fw_lives_begin(local, node, error) < 0)
+			return fw_fail_within(error, "%s: %s", pod->path, config->name);
 	}
 	return 0;
 }
@@ -123,7 +77,9 @@ build(struct fw_local_fabric *local, struct fw_error *error)
 {
 	const struct fw_pod *pod = local->fabric.pod;
 
-	if (add_stations(local, error) < 0 || fw_traces_open(local, error) < 0)
+	if (add_stations(local, error) < 0 ||
+	    fw_keyring_check_rekeys(pod, local->options.local, error) < 0 ||
+	    fw_traces_open(local, error) < 0)
 		return -1;
 	if (local->options.capture_directory != NULL) {
 		fw_limit_raise(RLIMIT_NOFILE);
@@ -153,6 +109,7 @@ fw_fabric_create(const struct fw_pod *pod, const struct fw_fabric_options *optio
 	local->plans = fw_calloc(pod->workload_count, sizeof(*local->plans));
 	for (uint32_t workload = 0; workload < pod->workload_count; workload++)
 		fw_plan_init(&local->plans[workload], pod, workload, options->seed);
+	fw_lives_init(local);
 	if (build(local, error) == 0)
 		return &local->fabric;
 	fw_fabric_destroy(&local->fabric);
@@ -188,8 +145,7 @@ fw_fabric_destroy(struct fw_fabric *fabric)
 	fw_traces_free(local);
 	for (uint32_t index = 0; index < fabric->station_count; index++)
 		fw_station_destroy(fw_local_station(fabric->stations[index]));
-	for (uint32_t node = 0; node < fabric->pod->node_count; node++)
-		fw_switch_destroy(local->switches[node]);
+	fw_lives_free(local);
 	for (uint32_t workload = 0; workload < fabric->pod->workload_count; workload++)
 		fw_plan_free(&local->plans[workload]);
 	free(local->plans);
@@ -246,6 +202,7 @@ fw_fabric_write_files(struct fw_fabric *fabric, const char *dump_directory, stru
 fw_time
 fw_fabric_tend(struct fw_fabric *fabric, fw_time now)
 {
+	fw_lives_reap(fw_local_fabric(fabric));
 	if (fabric->attendant != NULL)
 		fabric->attendant->attend(fabric->attendant, now);
 	return fw_director_tend(&fw_local_fabric(fabric)->director, now);
@@ -274,5 +231,5 @@ fw_fabric_elapsed(const struct fw_fabric *fabric, fw_time now)
 uint64_t
 fw_fabric_progress(const struct fw_fabric *fabric)
 {
-	return fw_director_progress(&fw_local_fabric(fabric)->director);
+	return fw_lives_progress(fw_local_fabric(fabric));
 }

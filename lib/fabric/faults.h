@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
  * Carries out the pod's faults, for the director. Every process knows them all and acts on its own
- * ends, so none has to be told over a link that has died.
+ * nodes and ends, so none has to be told over a link that has died.
  */
 #pragma once
 
@@ -11,9 +11,21 @@ struct fw_director;
 
 struct fw_faults {
 	uint32_t done;	  /* of the pod's faults */
-	uint32_t repairs; /* `up` faults that are still to come */
-	bool *dead;	  /* by link: down or silent */
-	bool *crashed;	  /* by node */
+	uint32_t repairs; /* `up` and `restart` faults that are still to come */
+	bool by_hand;	  /* an operator has cut something, and may mend it at any time */
+
+	/* By link. */
+	bool *dead;    /* down or silent */
+	bool *severed; /* dead, or at a crashed node */
+	bool *link_drained;
+
+	/* By node. */
+	bool *crashed, *stalled, *node_drained;
+	bool *awaited; /* crashed or stalled, and a later fault brings it back */
+	uint32_t awaited_count;
+
+	struct fw_error
+		failure; /* the first of the pod's that could not be carried out; or empty */
 	struct fw_convergence convergence;
 };
 
@@ -26,3 +38,10 @@ fw_time fw_faults_briefing_time(const struct fw_director *director);
 
 /* Once the run has begun: carries out those that are due, and returns when the next one is. */
 fw_time fw_faults_inject(struct fw_director *director, fw_time now);
+
+/* Carries out an operator's deed now, in any phase. After a failure, nothing has changed. */
+int fw_faults_apply(struct fw_director *director, const struct fw_pod_fault *fault, fw_time now,
+		    struct fw_error *error);
+
+/* The run is being stopped, so it waits for no node to come back. */
+void fw_faults_await_none(struct fw_director *director, fw_time now);

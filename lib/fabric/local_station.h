@@ -17,7 +17,13 @@ enum fw_order_kind {
 	FW_ORDER_DISREGARD,    /* `port`, when settling: its peer is leaving */
 	FW_ORDER_REPORT_QUIET, /* once, when it is */
 	FW_ORDER_CRASH,
+	FW_ORDER_REVIVE, /* a restart that keeps the node */
+	FW_ORDER_STALL,
+	FW_ORDER_END_STALL,
+	FW_ORDER_GIVE_UP,    /* every workload, where it is */
 	FW_ORDER_LINK_FAULT, /* the enum fw_deed `value`, at `port` */
+	FW_ORDER_FOLD,	     /* `port`, by the factor `value` */
+	FW_ORDER_IMPAIR,     /* `port` */
 	FW_ORDER_CALL,
 };
 
@@ -39,7 +45,10 @@ struct fw_order {
 	uint16_t kind;
 	uint16_t port;
 	uint32_t value;
-	struct fw_station_task *task;
+	union {
+		struct fw_station_task *task;
+		struct fw_impairment impairment;
+	};
 };
 
 struct fw_local_end {
@@ -49,13 +58,22 @@ struct fw_local_end {
 	bool cabled;	       /* frames pass `incoming`; otherwise they go straight to the link */
 	bool impairs_outgoing; /* an external peer has no cable of ours at its end */
 	bool disregarded;
-	bool dead;			 /* by a fault: no frame passes, either way */
-	bool unplugged, lacks_signal;	 /* by a fault, and as the runtime says */
+	bool dead;		      /* by a fault: no frame passes, either way */
+	bool unplugged, lacks_signal; /* by a fault, and as the runtime says */
+	bool drained;
+	uint8_t halvings;
 	struct fw_link_capture *capture; /* or NULL */
 	uint64_t dead_frames;		 /* dropped while `dead`, or by a crashed station */
 	struct fw_cable incoming, outgoing;
 };
 
+struct fw_stall {
+	const struct fw_node_ops *healthy_ops; /* NULL unless the node is stalled */
+	struct fw_node_ops ops;
+	struct fw_txn_list held;
+};
+
+/* A restart replaces `node`, `accelerator` and each end's `link`, on the station's thread. */
 struct fw_local_station {
 	struct fw_station station;
 	struct fw_fabric *fabric;
@@ -69,7 +87,8 @@ struct fw_local_station {
 	struct fw_event_sink sink;
 	struct fw_waker waker;
 	bool reports_quiet;
-	bool crashed;		  /* it only takes orders, and drops what arrives */
+	bool crashed; /* it only takes orders, and drops what arrives */
+	struct fw_stall stall;
 	struct fw_mailbox orders; /* from the director */
 	struct fw_mailbox events; /* to it */
 	uint64_t events_dropped;  /* while it took none */
@@ -94,23 +113,46 @@ struct fw_end *fw_station_add_end(struct fw_local_station *station, uint32_t lin
 				  const struct fw_fabric_options *options);
 void fw_station_set_node(struct fw_local_station *station, struct fw_node *node);
 
-/* Frees all but the node of a switch core, which its switch owns. */
+/* Frees all but its node. */
 void fw_station_destroy(struct fw_local_station *station);
+
+/* station_faults.c, on the station's thread. */
+void fw_station_crash(struct fw_local_station *station);
+void fw_station_revive(struct fw_local_station *station);
+void fw_station_restart(struct fw_local_station *station, struct fw_node *node);
+void fw_station_stall(struct fw_local_station *station);
+void fw_station_end_stall(struct fw_local_station *station);
+void fw_end_suffer(struct fw_local_end *local, enum fw_deed deed);
+void fw_end_impair(struct fw_local_end *local, const struct fw_impairment *impairment);
+/* Tells the link of its end's signal, drain and fold. */
+void fw_end_show_condition(struct fw_local_end *local);
+/* Sets `cabled` and `impairs_outgoing`, after a change to the cables. */
+void fw_end_choose_way(struct fw_local_end *local);
+
+static inline bool
+fw_station_is_halted(const struct fw_local_station *station)
+{
+	return station->crashed || station->stall.healthy_ops != NULL;
+}
 
 /* On the control thread. The station sees it when the director has flushed its orders. */
 static inline void
-fw_station_order(struct fw_station *station, enum fw_order_kind kind, uint16_t port, uint32_t value)
+fw_station_post(struct fw_station *station, struct fw_order order)
 {
-	*(struct fw_order *)fw_mailbox_post(&fw_local_station(station)->orders) =
-		(struct fw_order){kind, port, value, NULL};
+	*(struct fw_order *)fw_mailbox_post(&fw_local_station(station)->orders) = order;
 }
 
-/* Likewise. It is run after the orders before it, also by a station that has crashed. */
+static inline void
+fw_station_order(struct fw_station *station, enum fw_order_kind kind, uint16_t port, uint32_t value)
+{
+	fw_station_post(station, (struct fw_order){.kind = kind, .port = port, .value = value});
+}
+
+/* It is run after the orders before it, also by a station that has crashed. */
 static inline void
 fw_station_call(struct fw_station *station, struct fw_station_task *task)
 {
-	*(struct fw_order *)fw_mailbox_post(&fw_local_station(station)->orders) =
-		(struct fw_order){.kind = FW_ORDER_CALL, .task = task};
+	fw_station_post(station, (struct fw_order){.kind = FW_ORDER_CALL, .task = task});
 }
 
 static inline void

@@ -1,7 +1,8 @@
 sources = files(
   'agenda.c', 'convergence.c', 'diagnosis.c', 'director.c', 'fabric.c', 'faults.c',
-  'injector.c', 'link_capture.c',
-  'memory_file.c', 'mirrors.c', 'peers.c', 'results.c', 'station.c', 'traces.c',
+  'injector.c', 'keyring.c', 'link_capture.c', 'lives.c',
+  'memory_file.c', 'mirrors.c', 'peers.c', 'results.c', 'station.c', 'station_faults.c',
+  'traces.c',
 )
-uses = ['switch', 'trace', 'workload']
+uses = ['security', 'switch', 'trace', 'workload']
 external = [threads]

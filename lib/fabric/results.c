@@ -73,8 +73,9 @@ sum_workload(const struct fw_local_fabric *local, uint32_t index, struct fw_work
 		tally->corrupt += tally->succeeded - FW_MIN(seen, tally->succeeded);
 	}
 	if (result->error == NULL && item->lost != FW_NONE)
-		result->error = fw_format("%s crashed or left before it had finished",
-					  agenda->pod->nodes[item->lost].name);
+		result->error = fw_format(
+			"%s %s before it had finished", agenda->pod->nodes[item->lost].name,
+			local->director.faults.stalled[item->lost] ? "stalled" : "crashed or left");
 	result->finished = item->unfinished == 0 && !item->cut_short &&
 			   !result->collective.cut_short && result->error == NULL;
 	result->ok = tally->failed + tally->corrupt + tally->duplicated + tally->reordered == 0 &&
@@ -104,18 +105,26 @@ credits_are_home(const struct fw_link *sender, const struct fw_link *receiver)
 		      sizeof(sender->wallet.counts)) == 0;
 }
 
+void
+fw_link_counters_add(struct fw_link_counters *sum, const struct fw_link_counters *counters)
+{
+#define ADD_COUNTER(name) sum->name += counters->name;
+	FW_LINK_COUNTERS(ADD_COUNTER)
+#undef ADD_COUNTER
+}
+
 static void
-sum_end(struct fw_end *end, struct fw_link_result *result, fw_time now)
+sum_end(struct fw_end *end, const struct fw_link_counters *past, struct fw_link_result *result,
+	fw_time now)
 {
 	const struct fw_local_end *local = fw_local_end(end);
 	const struct fw_link *link = local->link;
 	struct fw_end_result *own = &result->ends[end->side], *far = &result->ends[!end->side];
 
-#define ADD_COUNTER(name) result->counters.name += link->counters.name;
-	FW_LINK_COUNTERS(ADD_COUNTER)
-#undef ADD_COUNTER
+	fw_link_counters_add(&result->counters, &link->counters);
+	fw_link_counters_add(&result->counters, past);
 	result->local = own->local = true;
-	own->flits = link->counters.payload_flits;
+	own->flits = link->counters.payload_flits + past->payload_flits;
 	own->nic_drops = end->nic_drops;
 	own->frames_lost += local->outgoing.frames_lost;
 	own->round_trip = link->clock.round_trip;
@@ -125,37 +134,50 @@ sum_end(struct fw_end *end, struct fw_link_result *result, fw_time now)
 	if (end->peer != NULL) {
 		own->credits_home = credits_are_home(link, fw_local_end(end->peer)->link);
 	} else {
-		far->flits = link->counters.accepted_flits;
+		far->flits = link->counters.accepted_flits + past->accepted_flits;
 		far->round_trip = own->round_trip;
 	}
 }
 
 static void
-sum_station(const struct fw_local_station *station, struct fw_node_result *result)
+add_switch_core(struct fw_node_result *result, const struct fw_switch_core *core)
 {
-	const struct fw_accelerator *accelerator = station->accelerator;
-
-	result->local = true;
-	if (accelerator == NULL) {
-		const struct fw_switch_core *core =
-			FW_CONTAINER(station->node, struct fw_switch_core, node);
+	const struct fw_balancer *balancer = core->next_hops.balancer;
 
 #define ADD_COUNTER(name) result->switched.name += core->counters.name;
-		FW_SWITCH_COUNTERS(ADD_COUNTER)
+	FW_SWITCH_COUNTERS(ADD_COUNTER)
 #undef ADD_COUNTER
-		if (core->next_hops.balancer != NULL) {
-#define ADD_COUNTER(name) result->balanced.name += core->next_hops.balancer->counters.name;
-			FW_BALANCER_COUNTERS(ADD_COUNTER)
+	if (balancer != NULL) {
+#define ADD_COUNTER(name) result->balanced.name += balancer->counters.name;
+		FW_BALANCER_COUNTERS(ADD_COUNTER)
 #undef ADD_COUNTER
-		}
-		if (core->owner->engine != NULL)
-			result->engine = *fw_engine_counters(core->owner->engine);
-		return;
 	}
-	result->served = accelerator->served;
-	result->dropped_responses = accelerator->dropped_responses;
-	result->timeouts = accelerator->originator.timeouts;
-	result->stray_responses = accelerator->originator.stray_responses;
+	if (core->owner->engine != NULL && core->number == FW_ENGINE_CORE) {
+		const struct fw_engine_counters *engine = fw_engine_counters(core->owner->engine);
+
+#define ADD_COUNTER(name) result->engine.name += engine->name;
+		FW_ENGINE_COUNTERS(ADD_COUNTER)
+#undef ADD_COUNTER
+	}
+}
+
+static void
+add_accelerator(struct fw_node_result *result, const struct fw_accelerator *accelerator)
+{
+	result->served += accelerator->served;
+	result->dropped_responses += accelerator->dropped_responses;
+	result->timeouts += accelerator->originator.timeouts;
+	result->stray_responses += accelerator->originator.stray_responses;
+}
+
+void
+fw_node_result_add(struct fw_node_result *result, const struct fw_node *node)
+{
+	result->local = true;
+	if (node->config->kind == FW_NODE_SWITCH)
+		add_switch_core(result, FW_CONTAINER(node, struct fw_switch_core, node));
+	else
+		add_accelerator(result, FW_CONTAINER(node, struct fw_accelerator, node));
 }
 
 /* The log is in order for each station, and nearly so between them. Equal times keep their order.
@@ -184,17 +206,21 @@ fw_fabric_conclude(struct fw_fabric *fabric, fw_time now)
 	struct fw_results *results = &local->results;
 	const fw_time ended_at = director->phase >= FW_PHASE_SETTLING ? director->ended_at : now;
 
+	fw_lives_reap(local);
 	fw_results_free(results);
 	*results = (struct fw_results){
 		.pod = pod,
-		.ok = director->trouble == FW_NO_TROUBLE,
+		.ok = director->trouble == FW_NO_TROUBLE &&
+		      director->faults.failure.text[0] == '\0',
 		.epoch = FW_MIN(director->epoch, ended_at),
 		.workloads = fw_calloc(pod->workload_count, sizeof(*results->workloads)),
 		.links = fw_calloc(pod->link_count, sizeof(*results->links)),
 		.nodes = fw_calloc(pod->node_count, sizeof(*results->nodes)),
 	};
 	results->duration = ended_at - results->epoch;
-	if (!results->ok)
+	if (director->faults.failure.text[0] != '\0')
+		results->trouble = fw_format("%s", director->faults.failure.text);
+	else if (!results->ok)
 		results->trouble = fw_fabric_diagnose(local);
 	for (uint32_t workload = 0; workload < pod->workload_count; workload++) {
 		sum_workload(local, workload, &results->workloads[workload]);
@@ -204,14 +230,19 @@ fw_fabric_conclude(struct fw_fabric *fabric, fw_time now)
 		results->links[link].up = true;
 		for (unsigned int side = 0; side < 2; side++) {
 			if (fabric->ends[link][side] != NULL) {
-				sum_end(fabric->ends[link][side], &results->links[link], ended_at);
+				sum_end(fabric->ends[link][side],
+					&local->lives.past_ends[link][side], &results->links[link],
+					ended_at);
 				results->links[link].up &= director->up[link][side];
 			}
 		}
 	}
-	for (uint32_t index = 0; index < fabric->station_count; index++)
-		sum_station(fw_local_station(fabric->stations[index]),
-			    &results->nodes[fabric->stations[index]->config - pod->nodes]);
+	memcpy(results->nodes, local->lives.past_nodes, pod->node_count * sizeof(*results->nodes));
+	for (uint32_t index = 0; index < fabric->station_count; index++) {
+		const struct fw_node *node = fw_local_station(fabric->stations[index])->node;
+
+		fw_node_result_add(&results->nodes[node->index], node);
+	}
 	copy_events(director, results);
 	fw_traces_conclude(local);
 }

@@ -106,19 +106,17 @@ fw_end_signal(struct fw_end *end, bool present, fw_time now)
 	struct fw_local_end *local = fw_local_end(end);
 	struct fw_frame *frame;
 
-	if (fw_local_station(end->station)->crashed)
-		return;
 	local->link->node->now = now;
 	/* The loss of signal travels behind the peer's last frames. */
 	while (!present && (frame = fw_cable_take(&local->incoming, FW_NEVER)) != NULL) {
-		if (!local->dead)
+		if (!local->dead && !fw_local_station(end->station)->crashed)
 			fw_link_receive(local->link, frame->bytes, frame->length);
 		else
 			local->dead_frames++;
 		fw_frame_release(frame);
 	}
 	local->lacks_signal = !present;
-	fw_link_signal(local->link, present && !local->unplugged);
+	fw_end_show_condition(local);
 }
 
 static void
@@ -146,33 +144,22 @@ empty_cables(struct fw_local_station *station, fw_time now)
 	}
 }
 
-static void
-crash(struct fw_local_station *station)
+static struct fw_local_end *
+end_at(const struct fw_local_station *station, uint16_t port)
 {
-	station->crashed = true;
-	for (uint32_t index = 0; index < station->station.end_count; index++)
-		station->ends[index].cabled = true;
-	if (station->agent != NULL)
-		fw_agent_crash(station->agent);
+	return FW_CONTAINER(station->node->link_at[port]->port, struct fw_local_end, end.port);
 }
 
 static void
-suffer(struct fw_local_end *local, enum fw_deed deed)
+fold(struct fw_local_end *local, uint32_t factor)
 {
-	if (deed == FW_DEED_DRAIN || deed == FW_DEED_RESTORE) {
-		fw_link_drain(local->link, deed == FW_DEED_DRAIN);
-		return;
-	}
-	local->dead = deed != FW_DEED_UP;
-	local->unplugged = deed == FW_DEED_DOWN;
-	fw_link_signal(local->link, !local->unplugged && !local->lacks_signal);
+	local->halvings = __builtin_ctz(factor);
+	fw_end_show_condition(local);
 }
 
 static void
 obey(struct fw_local_station *station, const struct fw_order *order)
 {
-	struct fw_link *link = station->node->link_at[order->port];
-
 	switch ((enum fw_order_kind)order->kind) {
 	case FW_ORDER_PREPARE:
 		fw_agent_prepare(station->agent, order->value);
@@ -188,10 +175,11 @@ obey(struct fw_local_station *station, const struct fw_order *order)
 		break;
 	case FW_ORDER_NOTICE:
 		/* If the link is down, the director will say it all again when it is up. */
-		fw_link_post(link, FW_DL_NOTICE | fw_put_bits(order->value, FW_DL_NOTICE_VALUE));
+		fw_link_post(station->node->link_at[order->port],
+			     FW_DL_NOTICE | fw_put_bits(order->value, FW_DL_NOTICE_VALUE));
 		break;
 	case FW_ORDER_DISREGARD:
-		FW_CONTAINER(link->port, struct fw_local_end, end.port)->disregarded = order->value;
+		end_at(station, order->port)->disregarded = order->value;
 		break;
 	case FW_ORDER_REPORT_QUIET:
 		station->reports_quiet = true;
@@ -200,12 +188,28 @@ obey(struct fw_local_station *station, const struct fw_order *order)
 		order->task->run(order->task, station);
 		break;
 	case FW_ORDER_CRASH:
-		crash(station);
+		fw_station_crash(station);
+		break;
+	case FW_ORDER_REVIVE:
+		fw_station_revive(station);
+		break;
+	case FW_ORDER_STALL:
+		fw_station_stall(station);
+		break;
+	case FW_ORDER_END_STALL:
+		fw_station_end_stall(station);
+		break;
+	case FW_ORDER_GIVE_UP:
+		fw_agent_give_up(station->agent);
 		break;
 	case FW_ORDER_LINK_FAULT:
-		if (!station->crashed)
-			suffer(FW_CONTAINER(link->port, struct fw_local_end, end.port),
-			       order->value);
+		fw_end_suffer(end_at(station, order->port), order->value);
+		break;
+	case FW_ORDER_FOLD:
+		fold(end_at(station, order->port), order->value);
+		break;
+	case FW_ORDER_IMPAIR:
+		fw_end_impair(end_at(station, order->port), &order->impairment);
 		break;
 	}
 }
@@ -213,7 +217,9 @@ obey(struct fw_local_station *station, const struct fw_order *order)
 static bool
 is_quiet(const struct fw_local_station *station)
 {
-	for (uint32_t index = 0; index < station->station.end_count && !station->crashed; index++) {
+	if (fw_station_is_halted(station))
+		return true;
+	for (uint32_t index = 0; index < station->station.end_count; index++) {
 		if (!station->ends[index].disregarded &&
 		    !fw_link_is_quiet(station->ends[index].link))
 			return false;
@@ -240,7 +246,7 @@ fw_station_poll(struct fw_station *station, fw_time now)
 	empty_cables(local, now);
 	due = fw_unlikely(local->crashed) ? FW_NEVER : local->node->ops->poll(local->node);
 	due = FW_MIN(due, injectors_due);
-	if (local->agent != NULL)
+	if (local->agent != NULL && !fw_station_is_halted(local))
 		due = fw_agent_poll(local->agent) ? now : FW_MIN(due, local->agent->due);
 	if (fw_unlikely(local->reports_quiet) && is_quiet(local)) {
 		local->reports_quiet = false;
@@ -316,11 +322,10 @@ fw_station_add_end(struct fw_local_station *station, uint32_t link,
 		.port = {transmit, NULL, {0x02, 0xf1, node >> 8, node, link >> 8, link}},
 	};
 	local->number = station->station.end_count++;
-	local->cabled = config->delay > 0 || fw_impairment_any(&config->impairment);
-	local->impairs_outgoing =
-		local->cabled && pod->nodes[config->nodes[!side]].kind == FW_NODE_EXTERNAL;
 	fw_cable_init(&local->incoming, &config->impairment, config->delay, seed);
 	fw_cable_init(&local->outgoing, &config->impairment, config->delay, fw_mix(seed));
+	local->incoming.spares_headers = local->outgoing.spares_headers = config->fec;
+	fw_end_choose_way(local);
 	station->station.ends[local->number] = &local->end;
 	return &local->end;
 }
@@ -329,6 +334,8 @@ void
 fw_station_set_node(struct fw_local_station *station, struct fw_node *node)
 {
 	station->node = node;
+	if (node->config->kind != FW_NODE_SWITCH)
+		station->accelerator = FW_CONTAINER(node, struct fw_accelerator, node);
 	for (uint32_t index = 0; index < station->station.end_count; index++) {
 		struct fw_local_end *local = &station->ends[index];
 
@@ -340,7 +347,6 @@ void
 fw_station_destroy(struct fw_local_station *station)
 {
 	fw_agent_destroy(station->agent);
-	fw_accelerator_destroy(station->accelerator);
 	for (uint32_t index = 0; index < station->station.end_count; index++) {
 		fw_cable_free(&station->ends[index].incoming);
 		fw_cable_free(&station->ends[index].outgoing);

@@ -24,6 +24,7 @@
 #define FW_MAX_TIME (FW_SECOND * 3600 * 24 * 30)
 
 #define FW_MIN_MTU 658 /* the carrier header and one flit */
+#define FW_MIN_CODED_MTU 698
 #define FW_DEFAULT_MTU 9000
 #define FW_DEFAULT_CREDITS 1024
 #define FW_UNLIMITED 0 /* a rate, or an amount of work */
@@ -149,6 +150,8 @@ struct fw_pod_link {
 	bool fec;
 	bool secure; /* a vpod with a key may cross it */
 	struct fw_impairment impairment;
+	double drain_above; /* errors for each flit received past which it drains itself; 1: never
+			     */
 };
 
 enum fw_workload_type {
@@ -349,6 +352,13 @@ static inline bool
 fw_id_set_has(const struct fw_id_set *set, uint16_t id)
 {
 	return set->words[id / 64] >> id % 64 & 1;
+}
+
+/* Whether a process runs the node. `local` is by node; NULL stands for all but external ones. */
+static inline bool
+fw_pod_is_local(const struct fw_pod *pod, const bool *local, uint32_t node)
+{
+	return pod->nodes[node].kind != FW_NODE_EXTERNAL && (local == NULL || local[node]);
 }
 
 /* The vpod of an ID, if its traffic is sealed; otherwise NULL. */

@@ -132,7 +132,8 @@ fw_agent_start(struct fw_agent *agent, uint32_t workload)
 	if (task->ops->work != NULL)
 		return;
 	task->ops->start(task);
-	fw_accelerator_add_source(agent->accelerator, &task->source);
+	if (!agent->paused)
+		fw_accelerator_add_source(agent->accelerator, &task->source);
 }
 
 void
@@ -143,17 +144,89 @@ fw_agent_stop(struct fw_agent *agent)
 }
 
 void
-fw_agent_crash(struct fw_agent *agent)
+fw_agent_give_up(struct fw_agent *agent)
 {
 	for (uint32_t index = 0; index < agent->busy_count; index++) {
-		const struct fw_task *task = agent->busy[index];
+		struct fw_task *task = agent->busy[index];
 
+		task->exhausted = true;
 		fw_node_report(&agent->accelerator->node,
 			       task->state == FW_TASK_PREPARING ? FW_EVENT_PREPARED
 								: FW_EVENT_FINISHED,
 			       task->plan->index);
 	}
 	agent->busy_count = 0;
+}
+
+static void
+move_task(struct fw_task *task, struct fw_accelerator *accelerator)
+{
+	struct fw_source *source = &task->source;
+
+	task->accelerator = accelerator;
+	if (task->ops->rejoin != NULL)
+		task->ops->rejoin(task);
+	else
+		task->exhausted |= source->outstanding > 0;
+	task->tally.failed += source->outstanding;
+	task->tally.by_status[FW_STATUS_TIMEOUT] += source->outstanding;
+	*source = (struct fw_source){
+		.issue = source->issue, .complete = source->complete, .timeout = source->timeout};
+}
+
+void
+fw_agent_move(struct fw_agent *agent, struct fw_accelerator *accelerator, fw_time quiet_time,
+	      fw_time link_wait)
+{
+	if (agent->membership.member != NULL)
+		fw_member_destroy(agent->membership.member);
+	agent->membership = (struct fw_membership){0};
+	agent->accelerator = accelerator;
+	accelerator->observer = &agent->observer;
+	for (uint32_t workload = 0; workload < agent->workload_count; workload++) {
+		if (agent->tasks[workload] != NULL)
+			move_task(agent->tasks[workload], accelerator);
+	}
+	agent->paused = true;
+	agent->quiet_time = quiet_time;
+	agent->resume_at = FW_NEVER;
+	agent->resume_by = accelerator->node.now + link_wait;
+	agent->strays_seen = 0;
+}
+
+static bool
+has_link(const struct fw_node *node)
+{
+	for (uint32_t index = 0; index < node->link_count; index++) {
+		if (node->links[index].up)
+			return true;
+	}
+	return false;
+}
+
+/* Returns whether the pause is over. */
+static bool
+try_to_resume(struct fw_agent *agent)
+{
+	struct fw_accelerator *accelerator = agent->accelerator;
+	const uint64_t strays = accelerator->originator.stray_responses;
+	const fw_time now = accelerator->node.now;
+
+	if (agent->resume_at == FW_NEVER ? has_link(&accelerator->node)
+					 : strays != agent->strays_seen)
+		agent->resume_at = now + agent->quiet_time;
+	agent->strays_seen = strays;
+	agent->due = agent->resume_at == FW_NEVER ? agent->resume_by : agent->resume_at;
+	if (now < agent->due)
+		return false;
+	agent->paused = false;
+	for (uint32_t index = 0; index < agent->busy_count; index++) {
+		struct fw_task *task = agent->busy[index];
+
+		if (task->state == FW_TASK_SENDING && task->ops->work == NULL)
+			fw_accelerator_add_source(accelerator, &task->source);
+	}
+	return true;
 }
 
 void
@@ -204,6 +277,8 @@ fw_agent_poll(struct fw_agent *agent)
 	bool more = false;
 	uint32_t kept = 0;
 
+	if (fw_unlikely(agent->paused))
+		return try_to_resume(agent);
 	agent->due = FW_NEVER;
 	for (uint32_t index = 0; index < agent->busy_count; index++) {
 		struct fw_task *task = agent->busy[index];

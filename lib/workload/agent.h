@@ -15,6 +15,10 @@ struct fw_agent {
 	struct fw_task **checking; /* the one that last claimed a request is first */
 	uint32_t checking_count;
 	fw_time due; /* after a poll: when a task that waits for a time needs the next */
+	/* After a restart: tasks wait until `resume_at`, and for a link until `resume_by`. */
+	bool paused;
+	fw_time quiet_time, resume_at, resume_by;
+	uint64_t strays_seen;
 };
 
 /* `plans` has one for each workload of the pod, and outlives the agent. */
@@ -32,7 +36,15 @@ void fw_agent_start(struct fw_agent *agent, uint32_t workload);
 void fw_agent_stop(struct fw_agent *agent);
 
 /* Its tasks end where they are, and answer their orders at once. It takes no more. */
-void fw_agent_crash(struct fw_agent *agent);
+void fw_agent_give_up(struct fw_agent *agent);
+
+/*
+ * Goes on with a restarted accelerator, before the old one is destroyed. Senders continue where
+ * they were once it has had a link, and no stray answer, for `quiet_time`; or after `link_wait`
+ * with none.
+ */
+void fw_agent_move(struct fw_agent *agent, struct fw_accelerator *accelerator, fw_time quiet_time,
+		   fw_time link_wait);
 
 /* The accelerator with this ID has left the pod. If it comes back, it starts over. */
 void fw_agent_forget(struct fw_agent *agent, uint16_t id);

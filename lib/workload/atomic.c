@@ -96,4 +96,5 @@ const struct fw_task_ops fw_atomic_task = {
 	.start = start,
 	.check = check,
 	.forget = forget,
+	.rejoin = fw_sender_rejoin,
 };

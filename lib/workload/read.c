@@ -50,6 +50,18 @@ prepare(struct fw_task *task)
 	return true;
 }
 
+/* Others are reading already, so the new memory is filled before any link comes up. */
+static void
+rejoin(struct fw_task *task)
+{
+	struct read_task *read = FW_CONTAINER(task, struct read_task, sender.task);
+
+	fw_sender_rejoin(task);
+	read->filling = read->filled = 0;
+	for (bool done = task->state == FW_TASK_PREPARING; !done;)
+		done = prepare(task);
+}
+
 static void
 build(struct fw_sender *sender, struct fw_txn *request, const struct fw_step *step)
 {
@@ -172,4 +184,5 @@ const struct fw_task_ops fw_read_task = {
 	.destroy = fw_sender_destroy,
 	.prepare = prepare,
 	.start = start,
+	.rejoin = rejoin,
 };

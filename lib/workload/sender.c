@@ -121,6 +121,14 @@ issue(struct fw_source *source)
 }
 
 static void
+note_failures(const struct fw_sender *sender, struct fw_flow *flow, uint32_t count)
+{
+	flow->failed_in_a_row += count;
+	if (flow->failed_in_a_row > PASSES_FAILED * sender->task.plan->slots)
+		flow->pass = FW_UNORDERED;
+}
+
+static void
 complete(struct fw_source *source, const struct fw_completion *completion)
 {
 	struct fw_sender *sender = FW_CONTAINER(source, struct fw_sender, task.source);
@@ -129,9 +137,10 @@ complete(struct fw_source *source, const struct fw_completion *completion)
 	struct fw_flow *flow = &sender->flows[fw_get_bits(cookie, COOKIE_FLOW)];
 
 	flow->outstanding--;
-	flow->failed_in_a_row = completion->status == FW_STATUS_OK ? 0 : flow->failed_in_a_row + 1;
-	if (fw_unlikely(flow->failed_in_a_row > PASSES_FAILED * sender->task.plan->slots))
-		flow->pass = FW_UNORDERED;
+	if (fw_likely(completion->status == FW_STATUS_OK))
+		flow->failed_in_a_row = 0;
+	else
+		note_failures(sender, flow, 1);
 
 	if (fw_task_count(&sender->task, completion, length,
 			  fw_get_bits(cookie, COOKIE_MEASURED)) &&
@@ -168,6 +177,18 @@ fw_sender_start(struct fw_sender *sender, uint32_t length)
 	if (picks_at_random(sender))
 		pass_turn(sender);
 	begin_run(sender);
+}
+
+void
+fw_sender_rejoin(struct fw_task *task)
+{
+	struct fw_sender *sender = FW_CONTAINER(task, struct fw_sender, task);
+
+	for (struct fw_flow *flow = sender->flows; flow < sender->flows + sender->flow_count;
+	     flow++) {
+		note_failures(sender, flow, flow->outstanding);
+		flow->outstanding = 0;
+	}
 }
 
 void

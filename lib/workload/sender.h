@@ -38,6 +38,7 @@ struct fw_sender {
 	struct fw_random random;
 };
 
-/* For fw_task_ops.start and .destroy, once `build` and `inspect` are set. */
+/* For fw_task_ops.start, .rejoin and .destroy, once `build` and `inspect` are set. */
 void fw_sender_start(struct fw_sender *sender, uint32_t length);
+void fw_sender_rejoin(struct fw_task *task);
 void fw_sender_destroy(struct fw_task *task);

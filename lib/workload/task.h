@@ -72,6 +72,12 @@ struct fw_task_ops {
 	enum fw_claim (*check)(struct fw_task *task, const struct fw_txn *request);
 	/* At a target: a sender has gone, and may come back to start over. */
 	void (*forget)(struct fw_task *task, uint32_t sender);
+	/*
+	 * Its accelerator has restarted. `accelerator` is the new one, with fresh memory, and the
+	 * membership has no member. What `source` has outstanding is counted as failed afterwards.
+	 * Without this, a task that had any outstanding sends no more.
+	 */
+	void (*rejoin)(struct fw_task *task);
 };
 
 struct fw_task {

@@ -7,7 +7,11 @@
 
 struct write_task {
 	struct fw_sender sender;
-	uint8_t *next_pass; /* at a target: for each slot of each sender */
+	/*
+	 * At a target: for each slot of each sender, its last pass plus one. Zero before the first
+	 * write, which may be of any pass, since this process may have joined late.
+	 */
+	uint8_t *next_pass;
 	size_t slot_count;
 };
 
@@ -81,8 +85,8 @@ check_order(struct fw_tally *tally, uint8_t *next_pass, unsigned int pass)
 	unsigned int ahead = (pass + FW_UNORDERED - *next_pass) % FW_UNORDERED;
 
 	/* A pass is skipped when its write fails, which the sender reports. */
-	if (fw_likely(ahead < FW_PASSES / 2) || pass == FW_UNORDERED) {
-		*next_pass = (pass + 1) % FW_UNORDERED;
+	if (fw_likely(ahead < FW_PASSES / 2) || *next_pass == 0 || pass == FW_UNORDERED) {
+		*next_pass = pass == FW_UNORDERED ? 0 : pass + 1;
 		tally->verified++;
 	} else if (ahead == FW_UNORDERED - 1) {
 		tally->duplicated++;
@@ -137,4 +141,5 @@ const struct fw_task_ops fw_write_task = {
 	.start = start,
 	.check = check,
 	.forget = forget,
+	.rejoin = fw_sender_rejoin,
 };

@@ -33,6 +33,7 @@ bad_faults_and_keys(void **state FW_UNUSED)
 		{"faults.0={'at':0,'link':'gpu0:sw0','do':'up','factor':2}", "is for \"fold\""},
 		{"faults.0={'at':0,'link':'gpu0:sw0','do':'impair'}", "\"impair\" is missing"},
 		{"faults.0={'at':0,'link':'gpu0:sw0','do':'impair','impair':{'los':1}}", "loss"},
+		{"links.0.fec=true links.0.mtu=697", "at least 698"},
 		{"outage=1MiB", "outage"},
 	};
 

@@ -1,0 +1,35 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* Where the nodes of this process get their keys: each vpod's files, or those of its last rekey. */
+#pragma once
+
+#include "security/node_keys.h"
+
+struct fw_keyring {
+	const struct fw_pod *pod;
+	bool repeatable; /* randoms follow from `seed`, and from how many loads there have been */
+	uint64_t seed, loads;
+	struct fw_vpod *replaced; /* only names and paths */
+	uint32_t replaced_count;
+};
+
+void fw_keyring_free(struct fw_keyring *keyring);
+
+/* As fw_node_keys_load(), with the files that `rekey` names if it is not NULL. */
+int fw_keyring_load(struct fw_keyring *keyring, uint32_t node, const struct fw_pod_fault *rekey,
+		    struct fw_node_keys **keys, struct fw_error *error);
+
+/* The files that a rekey names are its vpod's from now on. */
+void fw_keyring_adopt(struct fw_keyring *keyring, const struct fw_pod_fault *rekey);
+
+/* Reads every key file that the nodes in `local` (NULL: all) will need, and keeps nothing. */
+int fw_keyring_check(const struct fw_pod *pod, const bool *local, struct fw_error *error);
+
+/* The same for only the files that faults name. */
+int fw_keyring_check_rekeys(const struct fw_pod *pod, const bool *local, struct fw_error *error);
+
+static inline bool
+fw_rekey_concerns(const struct fw_pod *pod, const struct fw_pod_fault *rekey, uint32_t node)
+{
+	return node >= pod->accelerator_count ||
+	       pod->vpod_of_id[pod->nodes[node].id] == rekey->vpod;
+}
