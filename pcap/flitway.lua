@@ -8,11 +8,12 @@
 
 local flitway = Proto("flitway", "flitway UALink carrier")
 
-local FLIT, CODED_FLIT, CARRIER, TL_FLIT, HALF = 640, 680, 18, 64, 32
+local FLIT, CODED_FLIT, CARRIER, TL_FLIT, HALF, AUTH_TAG = 640, 680, 18, 64, 32, 8
 local LAST_NUMBER, WINDOW = 511, 255
 local FIRST, ACK, RESERVED_OPERATION = 0, 2, 4
 local CREDITS, REQUEST, RESPONSE, SHORT_REQUEST, SHORT_BEAT, SHORT_RESPONSE = 0, 1, 2, 3, 4, 5
 local READ, FIRST_WITH_DATA, WRITE, WRITE_FULL, POISON = 0x03, 0x20, 0x28, 0x29, 0x20
+local HELLO = 0xf0
 
 local COMMANDS = {
   [READ] = "Read", [WRITE] = "Write", [WRITE_FULL] = "WriteFull", [0x2a] = "WriteMsg",
@@ -90,6 +91,7 @@ declare("dl.fate", ProtoField.string, "fate")
 declare("dl.segment_header", ProtoField.uint8, "segment header", base.HEX)
 declare("dl.message", ProtoField.uint32, "DL message", base.HEX)
 declare("dl.crc", ProtoField.uint32, "CRC", base.HEX)
+declare("dl.parity", ProtoField.bytes, "FEC parity")
 declare("tl.message", ProtoField.uint8, "TL message", base.HEX, TL_MESSAGES)
 local field_names = {}
 for type, layout in pairs(LAYOUTS) do
@@ -105,15 +107,19 @@ declare("tl.type", ProtoField.uint8, "Control field", base.DEC, field_names)
 declare("txn", ProtoField.none, "Transaction")
 declare_numbers("txn.", ProtoField.string, "kind command")
 declare_numbers("txn.", ProtoField.uint32, "src dst tag vc length attr meta asi offset")
-declare_numbers("txn.", ProtoField.bool, "last poisoned")
+declare_numbers("txn.", ProtoField.bool, "last poisoned sealed")
 declare_numbers("txn.", ProtoField.bytes, "data byte_enables")
+declare("txn.auth_tag", ProtoField.string, "authentication tag")
 declare("txn.status", ProtoField.uint8, "status", base.DEC, STATUSES)
 declare("txn.address", ProtoField.uint64, "address", base.HEX)
 flitway.fields = fields
 
 local violation = ProtoExpert.new("flitway.violation", "Protocol violation",
   expert.group.PROTOCOL, expert.severity.ERROR)
-flitway.experts = {violation}
+local uncorrected = ProtoExpert.new("flitway.uncorrected",
+  "Bad CRC before FEC; flitway decode corrects it if it can", expert.group.CHECKSUM,
+  expert.severity.WARN)
+flitway.experts = {violation, uncorrected}
 
 -- Bits
 
@@ -243,6 +249,16 @@ local function take_half(state, half, is_message, found)
   state.owed = state.owed - 1
 end
 
+-- The tags of those that have joined the `waited` transactions. Zeros mark one that is in clear.
+local function take_tags(state, waited, half)
+  if #state.waiting - waited > HALF / AUTH_TAG then return "no room for authentication tags" end
+  for index = 1, #state.waiting - waited do
+    local txn, tag = state.waiting[waited + index], half:sub((index - 1) * AUTH_TAG + 1, index * AUTH_TAG)
+    txn.auth_tag = string.format(string.rep("%02x", AUTH_TAG), tag:byte(1, AUTH_TAG))
+    txn.sealed = tag ~= string.rep("\0", AUTH_TAG)
+  end
+end
+
 local function take_tl_flit(state, flit, message_bits, found)
   local waited, lower, fault = #state.waiting, flit:sub(1, HALF), nil
   local has_tags = false
@@ -252,7 +268,9 @@ local function take_tl_flit(state, flit, message_bits, found)
     fault = take_control(state, lower, found)
     has_tags = state.secure and #state.waiting > waited
   end
-  if not fault and not has_tags then
+  if not fault and has_tags then
+    fault = take_tags(state, waited, flit:sub(HALF + 1))
+  elseif not fault then
     fault = take_half(state, flit:sub(HALF + 1), message_bits >= 2, found)
   end
   give_out(state, found)
@@ -396,11 +414,16 @@ end
 
 local function show_transaction(tree, range, txn, payloads)
   local item = tree:add(fields.txn, range)
-  for name in ("kind command src dst tag vc length status attr meta asi offset last poisoned")
-      :gmatch("%S+") do
+  for name in ("kind command src dst tag vc length status attr meta asi offset last poisoned " ..
+      "sealed auth_tag"):gmatch("%S+") do
     if txn[name] ~= nil then item:add(fields["txn." .. name], range, txn[name]) end
   end
   local summary = string.format("%s %s>%d", txn.command, txn.src or "", txn.dst)
+  if txn.sealed then
+    summary = summary .. " (sealed)"
+  elseif txn.command == "WriteMsg" and txn.meta == HELLO then
+    summary = summary .. " (hello)"
+  end
   if txn.region then
     item:add(fields["txn.address"], range, wide(txn.region):lshift(20) + txn.within)
   end
@@ -432,7 +455,7 @@ local function show_finding(tree, range, found, payloads)
   end
 end
 
-local function show_flit(tree, range, found, payloads, summaries)
+local function show_flit(tree, range, parity, found, payloads, summaries)
   local item, place = tree:add(fields.dl, range), range(624, 3)
   local header = read_header(range:bytes():raw())
   item:append_text(string.format(": %s, %s", header.payload and "payload" or "NOP", found.fate))
@@ -449,7 +472,11 @@ local function show_flit(tree, range, found, payloads, summaries)
   for _, each in ipairs(found) do
     summaries[#summaries + 1] = show_finding(item, range, each, payloads)
   end
-  if found.fault then
+  if parity then item:add(fields["dl.parity"], parity) end
+  if found.bad_crc and parity then
+    item:add_proto_expert_info(uncorrected)
+    summaries[#summaries + 1] = "[not corrected]"
+  elseif found.fault then
     item:add_proto_expert_info(violation, found.fault)
     summaries[#summaries + 1] = "[" .. found.fault .. "]"
   end
@@ -487,7 +514,8 @@ function flitway.dissector(buffer, pinfo, root)
     local range = buffer(CARRIER + (index - 1) * size, FLIT)
     local found = frame[index] or
       {fate = "from the past", bad_crc = not is_intact(range:bytes():raw())}
-    show_flit(tree, range, found, payloads, summaries)
+    local parity = size > FLIT and buffer(range:offset() + FLIT, size - FLIT)
+    show_flit(tree, range, parity, found, payloads, summaries)
   end
   pinfo.cols.info = string.format("%d flit%s  %s", count, count == 1 and "" or "s",
     table.concat(summaries, ", "))

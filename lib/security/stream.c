@@ -31,7 +31,6 @@
 #define HIDDEN_REQUEST_TAG 26, 16
 #define HIDDEN_RESPONSE_TAG 10, 0
 
-#define HIDDEN_ADDRESS_BITS 18
 #define REQUEST_WORDS 3 /* of additional data, before those of its beats */
 #define ENABLES_AT 4	/* in their block */
 #define BEAT_ENABLES 8
@@ -70,6 +69,18 @@ roll_key(struct fw_stream *stream)
 	stream->lookahead_end = 0;
 }
 
+void
+fw_stream_seek(struct fw_stream *stream, uint64_t position)
+{
+	const uint64_t epoch = position / stream->rekey_after;
+
+	if (stream->keys_used != epoch + 1) {
+		stream->keys_used = epoch;
+		roll_key(stream);
+	}
+	stream->count = stream->lookahead_end = position % stream->rekey_after;
+}
+
 /* The upper half of a counter block. The lower is zero, and the first twelve bytes are the IV. */
 FW_INLINE uint64_t
 counter_half(uint32_t count, uint32_t block)
@@ -105,7 +116,7 @@ describe_request(uint32_t *words, const struct fw_txn_header *request)
 		fw_put_bits(request->attr, REQUEST_ATTR) |
 		fw_put_bits((request->length / 4 - 1) & 63, REQUEST_LEN) |
 		fw_put_bits(request->command, REQUEST_CMD) |
-		fw_put_bits(request->address >> HIDDEN_ADDRESS_BITS, REQUEST_HIGH_ADDR) |
+		fw_put_bits(request->address >> FW_HIDDEN_ADDRESS_BITS, REQUEST_HIGH_ADDR) |
 		fw_put_bits(beats > 0 ? beats - 1 : request->read_beats, REQUEST_BEATS) |
 		fw_put_bits(request->dst, REQUEST_DST) | fw_put_bits(request->src, REQUEST_SRC) |
 		fw_put_bits(request->asi, REQUEST_ASI);
@@ -175,8 +186,8 @@ set_hidden(struct fw_txn_header *header, uint64_t word)
 		return;
 	}
 	header->tag = fw_get_bits(word, HIDDEN_REQUEST_TAG);
-	header->address = header->address >> HIDDEN_ADDRESS_BITS << HIDDEN_ADDRESS_BITS |
-			  fw_get_bits(word, HIDDEN_ADDR) * 4;
+	header->address =
+		(header->address & ~FW_HIDDEN_ADDRESS) | fw_get_bits(word, HIDDEN_ADDR) * 4;
 }
 
 /* In one store, which the cipher's load can be served from. */

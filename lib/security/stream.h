@@ -16,6 +16,8 @@ enum fw_stream_number {
 	FW_STREAMS,
 };
 
+#define FW_HIDDEN_ADDRESS_BITS 18
+#define FW_HIDDEN_ADDRESS ((UINT64_C(1) << FW_HIDDEN_ADDRESS_BITS) - 1)
 #define FW_STREAM_LOOKAHEAD 8
 
 struct fw_stream {
@@ -49,6 +51,16 @@ void fw_stream_seal(struct fw_stream *stream, struct fw_txn *sealed, const struc
  * the stream expects the same transaction as before, and `txn` is unchanged.
  */
 bool fw_stream_open(struct fw_stream *stream, struct fw_txn *txn);
+
+/* How many transactions it has sealed or opened. */
+static inline uint64_t
+fw_stream_position(const struct fw_stream *stream)
+{
+	return (stream->keys_used - 1) * stream->rekey_after + stream->count;
+}
+
+/* For readers of captures. An end that did this would accept replays, or use an IV twice. */
+void fw_stream_seek(struct fw_stream *stream, uint64_t position);
 
 static inline enum fw_stream_number
 fw_stream_of(const struct fw_txn_header *header)

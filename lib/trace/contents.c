@@ -280,6 +280,30 @@ take_tl_flits(struct pass *pass)
 }
 
 static void
+report_transaction(struct pass *pass, struct fw_txn *txn)
+{
+	struct fw_decoder *decoder = pass->direction->decoder;
+	struct fw_origin origin = *pass->origin;
+	const char *fault = NULL;
+
+	if (pass->contents->parser.secure) {
+		origin.secrecy = fw_txn_is_sealed(txn) ? FW_SEALED : FW_IN_CLEAR;
+		decoder->totals.sealed += origin.secrecy == FW_SEALED;
+		decoder->totals.opened += origin.secrecy == FW_OPENED;
+		/* The parser could not know that the address is in clear. */
+		if (origin.secrecy == FW_IN_CLEAR && txn->header.kind == FW_REQUEST)
+			fault = fw_request_fault(&txn->header, false);
+	}
+	if (origin.secrecy != FW_SEALED && fault == NULL)
+		fault = fw_txn_fault(txn);
+	decoder->totals.transactions[txn->header.kind]++;
+	if (decoder->sink->transaction != NULL)
+		decoder->sink->transaction(decoder->sink, &origin, txn);
+	if (fault != NULL)
+		fw_decoder_object(decoder, &origin, fault);
+}
+
+static void
 report(struct pass *pass)
 {
 	struct fw_decoder *decoder = pass->direction->decoder;
@@ -287,15 +311,8 @@ report(struct pass *pass)
 
 	if (sink->flit != NULL)
 		sink->flit(sink, pass->origin, &pass->view);
-	for (const struct fw_txn *txn = pass->done.head; txn != NULL; txn = txn->next) {
-		const char *fault = pass->contents->parser.secure ? NULL : fw_txn_fault(txn);
-
-		decoder->totals.transactions[txn->header.kind]++;
-		if (sink->transaction != NULL)
-			sink->transaction(sink, pass->origin, txn);
-		if (fault != NULL)
-			fw_decoder_object(decoder, pass->origin, fault);
-	}
+	for (struct fw_txn *txn = pass->done.head; txn != NULL; txn = txn->next)
+		report_transaction(pass, txn);
 	release(decoder, &pass->done);
 	for (unsigned int index = 0; index < pass->cause_count; index++)
 		fw_decoder_object(decoder, pass->origin, pass->causes[index]);

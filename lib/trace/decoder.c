@@ -4,6 +4,7 @@
 
 #include "base/alloc.h"
 #include "base/random.h"
+#include "fec/fec.h"
 #include "trace/direction.h"
 #include "ualink/carrier.h"
 #include "ualink/tl_field.h"
@@ -129,6 +130,22 @@ take_new_flit(struct fw_direction *direction, struct fw_direction *peer,
 		fw_decoder_object(direction->decoder, &flit->origin, fault);
 }
 
+/* Checks the CRC. If a coded flit can be corrected, it is then seen in `spare`. */
+static bool
+is_usable(struct fw_decoder *decoder, struct fw_sighting *flit, uint8_t spare[FW_CODED_FLIT])
+{
+	if (fw_likely(fw_flit_is_intact(flit->bytes)))
+		return true;
+	if (!(flit->origin.flags & FW_CARRIER_CODED))
+		return false;
+	memcpy(spare, flit->bytes, FW_CODED_FLIT);
+	if (fw_fec_correct(spare) <= 0 || !fw_flit_is_intact(spare))
+		return false;
+	flit->bytes = spare;
+	decoder->totals.corrected_flits++;
+	return true;
+}
+
 /* `count` of the frame's flits were captured. */
 static void
 take_frame(struct fw_decoder *decoder, const struct fw_carrier *carrier, unsigned int count,
@@ -136,6 +153,7 @@ take_frame(struct fw_decoder *decoder, const struct fw_carrier *carrier, unsigne
 {
 	struct fw_direction *direction = direction_of(decoder, carrier), *peer = NULL;
 	const int32_t gap = (int32_t)(carrier->position - direction->position);
+	const size_t size = carrier->flags & FW_CARRIER_CODED ? FW_CODED_FLIT : FW_FLIT;
 
 	flit->origin.from_switch = direction->is_switch;
 	if (gap >= 0) {
@@ -151,8 +169,9 @@ take_frame(struct fw_decoder *decoder, const struct fw_carrier *carrier, unsigne
 		direction->flags = carrier->flags;
 		direction->position = carrier->position + count;
 	}
-	for (flit->bytes = carrier->flits; count > 0; count--) {
-		if (!fw_flit_is_intact(flit->bytes)) {
+	for (unsigned int index = 0; index < count; index++) {
+		flit->bytes = carrier->flits + index * size;
+		if (!is_usable(decoder, flit, decoder->corrected)) {
 			direction->numbering = (struct fw_numbering){0};
 			fw_decoder_show(decoder, flit, FW_FATE_BAD_CRC);
 			fw_decoder_object(decoder, &flit->origin, "bad CRC");
@@ -161,7 +180,6 @@ take_frame(struct fw_decoder *decoder, const struct fw_carrier *carrier, unsigne
 		} else {
 			take_new_flit(direction, peer, flit);
 		}
-		flit->bytes += carrier->flags & FW_CARRIER_CODED ? FW_CODED_FLIT : FW_FLIT;
 		flit->origin.position++;
 		flit->origin.flags &= ~FW_CARRIER_CLEAN_START;
 	}
@@ -275,6 +293,14 @@ fw_decoder_totals(const struct fw_decoder *decoder)
 	return &decoder->totals;
 }
 
+static void
+add_count(struct fw_error *note, uint64_t count, const char *what)
+{
+	if (count > 0)
+		fw_error_append(note, "%s%" PRIu64 " %s", note->text[0] == '\0' ? "" : "; ", count,
+				what);
+}
+
 bool
 fw_decoder_explain(const struct fw_decoder_totals *totals, struct fw_error *note)
 {
@@ -298,9 +324,8 @@ fw_decoder_explain(const struct fw_decoder_totals *totals, struct fw_error *note
 				totals->holes, totals->holes == 1 ? "" : "s",
 				totals->first_hole_frame);
 	}
-	if (totals->skipped_flits > 0)
-		fw_error_append(
-			note, "%s%" PRIu64 " payload flits were skipped for want of a clean start",
-			note->text[0] == '\0' ? "" : "; ", totals->skipped_flits);
+	add_count(note, totals->skipped_flits,
+		  "payload flits were skipped for want of a clean start");
+	add_count(note, totals->corrected_flits, "flits were corrected by FEC");
 	return note->text[0] != '\0';
 }

@@ -12,6 +12,12 @@
 #define FW_MAX_DIRECTIONS 4096
 #define FW_TL_FLITS_PER_FLIT 10
 
+enum fw_secrecy {
+	FW_IN_CLEAR,
+	FW_SEALED, /* its tag, address bits 17 to 2, byte enables and data are ciphertext */
+	FW_OPENED,
+};
+
 /* Where in a capture something was seen. */
 struct fw_origin {
 	uint64_t frame;
@@ -21,6 +27,7 @@ struct fw_origin {
 	uint16_t channel;
 	uint8_t flags;	  /* of the carrier; a clean start only with the frame's first flit */
 	bool from_switch; /* it said so, which a capture that starts in mid-run does not show */
+	uint8_t secrecy;  /* of a transaction: an enum fw_secrecy */
 };
 
 enum fw_flit_fate {
@@ -69,6 +76,8 @@ struct fw_decoder_totals {
 	uint64_t valid_frames;
 	uint64_t transactions[FW_TXN_KINDS];
 	uint64_t violations;
+	uint64_t sealed, opened; /* transactions: those that stayed so, and the others */
+	uint64_t corrected_flits;
 	uint64_t snapped_frames; /* cut short by the snap length */
 	uint32_t snap_length;
 	uint64_t skipped_flits; /* of payload */

@@ -9,6 +9,7 @@
 #include <sys/queue.h>
 
 #include "trace/decoder.h"
+#include "ualink/carrier.h"
 #include "ualink/sequence.h"
 #include "ualink/tl_parser.h"
 
@@ -74,6 +75,7 @@ struct fw_decoder {
 	struct fw_decoder_totals totals;
 	fw_time first_time, time;
 	struct fw_txn_pool pool;
+	uint8_t corrected[FW_CODED_FLIT];
 	uint32_t direction_count, held_count;
 	TAILQ_HEAD(, fw_direction) directions;
 	LIST_HEAD(fw_bucket, fw_direction) buckets[FW_DIRECTION_BUCKETS];

@@ -197,6 +197,15 @@ fw_encoder_create(struct fw_capture_writer *writer, uint32_t mtu)
 }
 
 void
+fw_encoder_make_secure(struct fw_encoder *encoder)
+{
+	for (struct end *end = encoder->ends; end < encoder->ends + FW_TXN_KINDS; end++) {
+		end->carrier.flags |= FW_CARRIER_SECURE;
+		end->tl.secure = true;
+	}
+}
+
+void
 fw_encoder_add(struct fw_encoder *encoder, const struct fw_txn *txn, fw_time since_1970)
 {
 	const unsigned int kind = txn->header.kind, beats = txn->header.beats;

@@ -14,6 +14,10 @@ struct fw_encoder;
 /* `writer` must outlive it. The link comes up at the time of the first transaction. */
 struct fw_encoder *fw_encoder_create(struct fw_capture_writer *writer, uint32_t mtu);
 
+/* Makes the link a secure one, on which each transaction has its `auth_tag`. Before any is added.
+ */
+void fw_encoder_make_secure(struct fw_encoder *encoder);
+
 /* Copies a transaction that breaks no rule. Those of one kind and time share frames. */
 void fw_encoder_add(struct fw_encoder *encoder, const struct fw_txn *txn, fw_time since_1970);
 

@@ -324,6 +324,22 @@ read_poison(const struct fw_lines *lines, struct fw_txn_header *header)
 }
 
 static int
+require_plaintext(const struct fw_lines *lines)
+{
+	uint8_t auth_tag[8] = {0};
+	bool opened = false;
+	size_t length;
+
+	if (fw_lines_flag(lines, FW_KEY_opened, &opened) ||
+	    fw_lines_bytes(lines, FW_KEY_auth_tag, auth_tag, sizeof(auth_tag), &length))
+		return -1;
+	if (fw_load64(auth_tag) != 0 && !opened)
+		return fw_lines_refuse(
+			lines, "a sealed transaction is ciphertext; decode it with --key-file");
+	return 0;
+}
+
+static int
 read_transaction(const struct fw_lines *lines, struct fw_entry *entry)
 {
 	uint64_t command = 0, src = 0, dst = 0, tag = (lines->objects - 1) % FW_TAGS;
@@ -336,9 +352,8 @@ read_transaction(const struct fw_lines *lines, struct fw_entry *entry)
 		.time = entry->time,
 		.has_vc = fw_lines_has(lines, FW_KEY_vc),
 	};
-	if (fw_lines_has(lines, FW_KEY_auth_tag))
-		return fw_lines_refuse(lines, "a transaction of a secure link is ciphertext");
-	if (require(lines, KEY(command) | KEY(dst)) || fw_lines_command(lines, &command) ||
+	if (require_plaintext(lines) || require(lines, KEY(command) | KEY(dst)) ||
+	    fw_lines_command(lines, &command) ||
 	    fw_lines_number(lines, FW_KEY_src, FW_MAX_ACCELERATORS - 1, &src) ||
 	    fw_lines_number(lines, FW_KEY_dst, FW_MAX_ACCELERATORS - 1, &dst) ||
 	    fw_lines_number(lines, FW_KEY_tag, FW_TAGS - 1, &tag) ||

@@ -7,11 +7,23 @@
 
 #define PARTS(...) ((const struct fw_field_part[]){__VA_ARGS__, {0}})
 
-static const struct {
+#define OF_A_LINK(...) PARTS({"link", FW_DL_LINK}, {"side", FW_DL_SIDE}, __VA_ARGS__)
+
+/* The extensions for load balancing use the bits of the type for their own ends. */
+#define CLASS_MASK FW_DL_KIND(15, 0)
+
+static const struct dl_message {
 	uint32_t kind;
 	const char *name;
 	const struct fw_field_part *parts; /* or NULL */
-} dl_messages[] = {
+} dl_classes[] = {
+	{FW_DL_KIND(FW_DL_FOLD_CLASS, 0), "fold", OF_A_LINK({"bulletin", FW_DL_BULLETIN})},
+	{FW_DL_KIND(FW_DL_CONGESTION_CLASS, 0), "congestion", OF_A_LINK({"level", FW_DL_LEVEL})},
+	{FW_DL_KIND(FW_DL_LINK_STATE_CLASS, 0), "link_state",
+	 OF_A_LINK({"bulletin", FW_DL_BULLETIN})},
+};
+
+static const struct dl_message dl_messages[] = {
 	{FW_DL_NO_OP, "no_op", NULL},
 	{FW_DL_TL_RATE, "tl_rate", PARTS({"answer", FW_DL_IS_ANSWER}, {"rate", FW_DL_RATE})},
 	{FW_DL_DEVICE_ID, "device_id",
@@ -26,6 +38,9 @@ static const struct {
 	{FW_DL_NEGOTIATION, "negotiation",
 	 PARTS({"command", FW_DL_COMMAND}, {"target", FW_DL_TARGET}, {"response", FW_DL_RESPONSE})},
 	{FW_DL_NOTICE, "notice", PARTS({"value", FW_DL_NOTICE_VALUE})},
+	{FW_DL_LINK_STATUS, "link_status",
+	 PARTS({"drained", FW_DL_STATUS_DRAINED}, {"quarantined", FW_DL_STATUS_QUARANTINED},
+	       {"halvings", FW_DL_STATUS_HALVINGS})},
 };
 
 static void
@@ -51,19 +66,29 @@ put_type(struct fw_record *record, const char *type)
 		fw_record_put(record, type);
 }
 
+static const struct dl_message *
+find_dl_message(uint32_t word)
+{
+	for (size_t index = 0; index < FW_COUNT(dl_classes); index++)
+		if (dl_classes[index].kind == (word & CLASS_MASK))
+			return &dl_classes[index];
+	for (size_t index = 0; index < FW_COUNT(dl_messages); index++)
+		if (dl_messages[index].kind == (word & FW_DL_KIND_MASK))
+			return &dl_messages[index];
+	return NULL;
+}
+
 static void
 put_dl_message(struct fw_record *record, uint32_t word, bool is_raw)
 {
-	size_t index = 0;
+	const struct dl_message *message = find_dl_message(word);
 
-	while (index < FW_COUNT(dl_messages) && dl_messages[index].kind != (word & FW_DL_KIND_MASK))
-		index++;
 	fw_record_open_item(record, "        DL message ");
-	if (is_raw || index == FW_COUNT(dl_messages)) {
+	if (is_raw || message == NULL) {
 		put_type(record, is_raw ? "raw" : "reserved");
 	} else {
-		put_type(record, dl_messages[index].name);
-		put_parts(record, dl_messages[index].parts, word);
+		put_type(record, message->name);
+		put_parts(record, message->parts, word);
 	}
 	fw_record_hex(record, "word", word);
 	fw_record_close_item(record);

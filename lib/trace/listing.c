@@ -3,6 +3,7 @@
 
 #include <stdio.h>
 
+#include "security/stream.h"
 #include "ualink/carrier.h"
 #include "ualink/request.h"
 
@@ -119,6 +120,8 @@ put_json(struct fw_record *record, const struct fw_origin *origin, const struct 
 		fw_record_bytes(record, "byte_enables", txn->payload + data_bytes, FW_HALF);
 	if (origin->flags & FW_CARRIER_SECURE)
 		fw_record_bytes(record, "auth_tag", txn->auth_tag, sizeof(txn->auth_tag));
+	if (origin->secrecy != FW_IN_CLEAR)
+		fw_record_flag(record, "opened", origin->secrecy == FW_OPENED);
 }
 
 /* The first bytes at a request's address, with dots for those that are not enabled. */
@@ -143,7 +146,7 @@ put_some_data(struct fw_record *record, const struct fw_txn *txn)
 }
 
 static void
-put_text(struct fw_record *record, const struct fw_txn *txn)
+put_text(struct fw_record *record, const struct fw_txn *txn, bool sealed)
 {
 	const struct fw_txn_header *header = &txn->header;
 	const char *start = record->at;
@@ -155,12 +158,18 @@ put_text(struct fw_record *record, const struct fw_txn *txn)
 	else
 		fw_record_put(record, "    -");
 	fw_record_put_decimal(record, header->dst, 5);
-	fw_record_put_decimal(record, header->tag, 5);
+	if (sealed)
+		fw_record_put(record, "    ?");
+	else
+		fw_record_put_decimal(record, header->tag, 5);
 	fw_record_put_decimal(record, header->vc, 3);
 	start = record->at;
 	if (header->kind == FW_REQUEST) {
 		fw_record_put(record, " 0x");
-		fw_record_put_hex(record, header->address, 1);
+		fw_record_put_hex(
+			record, sealed ? header->address & ~FW_HIDDEN_ADDRESS : header->address, 1);
+		if (sealed)
+			fw_record_put(record, "+?");
 		fw_record_pad(record, start, 13);
 		fw_record_put_decimal(record, header->length, 7);
 	} else {
@@ -172,7 +181,11 @@ put_text(struct fw_record *record, const struct fw_txn *txn)
 		}
 	}
 	put_details(record, header);
-	if (header->beats > 0)
+	if (sealed)
+		fw_record_put(record, " sealed");
+	else if (fw_txn_is_hello(header))
+		fw_record_put(record, " hello");
+	else if (header->beats > 0)
 		put_some_data(record, txn);
 }
 
@@ -187,7 +200,7 @@ list_transaction(struct fw_decoder_sink *sink, const struct fw_origin *origin,
 	if (record.json)
 		put_json(&record, origin, txn);
 	else
-		put_text(&record, txn);
+		put_text(&record, txn, origin->secrecy == FW_SEALED);
 	fw_record_end(&record);
 }
 

@@ -310,10 +310,11 @@ check_sources(const struct request_player *self, const char **here, const char *
 	uint32_t stranger = FW_NONE;
 
 	if (survey->secure_frame != 0)
-		return fw_fail(error,
-			       "%s: frame %" PRIu64
-			       ": the requests of a secure link are ciphertext",
-			       survey->file.name, survey->secure_frame);
+		return fw_fail(
+			error,
+			"%s: frame %" PRIu64
+			": sealed requests are ciphertext; play what 'flitway decode --key-file KEY --json' prints",
+			survey->file.name, survey->secure_frame);
 	for (uint16_t id = 0; id < FW_MAX_ACCELERATORS; id++) {
 		const uint32_t node = pod->node_of_id[id];
 

@@ -64,7 +64,7 @@ read_all(struct fw_survey *survey, struct fw_trace_reader *reader, struct fw_err
 		return fw_fail(error, "%s", reader->error.text);
 	if (result < 0)
 		survey->failure = reader->error;
-	survey->skipped = reader->responses;
+	survey->skipped = reader->passed_over;
 	if (reader->capture != NULL)
 		sum_up_capture(survey, reader);
 	return fw_trace_file_keep(&survey->file, error);

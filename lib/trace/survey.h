@@ -9,7 +9,7 @@
 struct fw_survey {
 	struct fw_trace_file file;
 	bool is_capture, has_flits;
-	uint64_t skipped;	 /* responses, and packets without flits */
+	uint64_t skipped;	 /* what a reader passes over, and packets without flits */
 	struct fw_error failure; /* how the file falls short, as by being cut off; or empty */
 	struct fw_error note;	 /* what else of it goes unused; or empty */
 

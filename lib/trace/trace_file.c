@@ -10,17 +10,24 @@
 #include "trace/paths.h"
 #include "ualink/carrier.h"
 
+/* Hellos and reads of a ledger belong to the run that was captured. The new run makes its own. */
+static bool
+is_passed_over(const struct fw_txn_header *header)
+{
+	return header->kind == FW_RESPONSE || (fw_txn_is_recovery(header) && header->meta != 0);
+}
+
 static void
 collect(struct fw_decoder_sink *sink, const struct fw_origin *origin, const struct fw_txn *txn)
 {
 	struct fw_trace_reader *reader = FW_CONTAINER(sink, struct fw_trace_reader, sink);
 	struct fw_entry entry;
 
-	if (txn->header.kind == FW_RESPONSE) {
-		reader->responses++;
+	if (is_passed_over(&txn->header)) {
+		reader->passed_over++;
 		return;
 	}
-	if ((origin->flags & FW_CARRIER_SECURE) && reader->secure_frame == 0)
+	if (origin->secrecy == FW_SEALED && reader->secure_frame == 0)
 		reader->secure_frame = origin->frame;
 	entry = (struct fw_entry){
 		.txn = *txn,
@@ -159,7 +166,7 @@ fw_trace_read_request(struct fw_trace_reader *reader, struct fw_entry *entry)
 	if (reader->capture != NULL)
 		return read_from_capture(reader, entry);
 	while ((result = fw_entry_read(&reader->lines, entry)) > 0 &&
-	       entry->txn.header.kind == FW_RESPONSE)
-		reader->responses++;
+	       is_passed_over(&entry->txn.header))
+		reader->passed_over++;
 	return result;
 }

@@ -25,8 +25,8 @@ struct fw_trace_reader {
 	struct fw_decoder_sink sink;
 	struct fw_fifo decoded; /* of struct fw_entry */
 	int ending;		/* as fw_capture_read() returned, once that is not 1 */
-	uint64_t responses;
-	uint64_t secure_frame; /* the first with a request of a secure link, or 0 */
+	uint64_t passed_over;	/* responses, hellos and reads of a ledger */
+	uint64_t secure_frame;	/* the first with a sealed request, or 0 */
 	/* Optional: sees each packet on the way to the requests. */
 	void (*see_packet)(struct fw_trace_reader *reader, const struct fw_packet *packet);
 };
