@@ -1,14 +1,17 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "job.h"
 
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/alloc.h"
 #include "base/files.h"
+#include "base/units.h"
 #include "mgmt/report.h"
 
 #define DEFAULT_WAIT (60 * FW_SECOND)
+#define DEFAULT_RUN_SAMPLING (100 * FW_US)
 
 const struct command_option job_options[] = {
 	{"json", NULL, "print the report as JSON, and nothing else on stdout"},
@@ -21,6 +24,9 @@ const struct command_option job_options[] = {
 	{"trace", "FILE", "replace the workloads with this capture or JSON lines"},
 	{"trace-out", "FILE", "write what came of the trace's requests, or its packets"},
 	{"expect", "FILE", "compare that with a golden file"},
+	{"telemetry", "FILE", "write each port's bytes, queue and stalls over time, as CSV"},
+	{"telemetry-interval", "TIME", "between samples (1us in sim, 100us in run)"},
+	{"report", "FILE", "write the run as one HTML page"},
 	{0},
 };
 
@@ -83,6 +89,38 @@ choose_captures(struct job *job, const struct arguments *arguments, struct fw_er
 	return 0;
 }
 
+static void
+tell_user(const char *text)
+{
+	fprintf(stderr, "flitway: %s\n", text);
+}
+
+static int
+choose_sampling(struct fw_telemetry_options *sampling, const struct arguments *arguments,
+		enum fw_runtime runtime, struct fw_error *error)
+{
+	*sampling = (struct fw_telemetry_options){
+		.interval = runtime == FW_RUNTIME_SIM ? FW_SHORTEST_SAMPLING : DEFAULT_RUN_SAMPLING,
+		.csv = option_value(arguments, "telemetry"),
+		.page = option_value(arguments, "report"),
+		.simulated = runtime == FW_RUNTIME_SIM,
+		.warn = tell_user,
+	};
+	if (option_value(arguments, "telemetry-interval") == NULL)
+		return 0;
+	if (sampling->csv == NULL && sampling->page == NULL)
+		return fw_fail(error,
+			       "--telemetry-interval needs --telemetry FILE or --report FILE");
+	if (option_time(arguments, "telemetry-interval", &sampling->interval, error) < 0)
+		return -1;
+	if (sampling->interval < FW_SHORTEST_SAMPLING || sampling->interval > FW_LONGEST_SAMPLING)
+		return fw_fail(error, "--telemetry-interval: %s is not from %s to %s",
+			       fw_time_text(sampling->interval).text,
+			       fw_time_text(FW_SHORTEST_SAMPLING).text,
+			       fw_time_text(FW_LONGEST_SAMPLING).text);
+	return 0;
+}
+
 int
 job_prepare(struct job *job, const struct arguments *arguments, enum fw_runtime runtime,
 	    struct fw_error *error)
@@ -103,7 +141,8 @@ job_prepare(struct job *job, const struct arguments *arguments, enum fw_runtime 
 	if (option_count(arguments, "seed", &options->seed, error) < 0 ||
 	    option_time(arguments, "duration", &options->duration, error) < 0 ||
 	    option_time(arguments, "wait", &options->wait, error) < 0 ||
-	    choose_captures(job, arguments, error) < 0)
+	    choose_captures(job, arguments, error) < 0 ||
+	    choose_sampling(&job->sampling, arguments, runtime, error) < 0)
 		return -1;
 	options->entropy = options->seed;
 	/* Now, so that a long run does not end with nowhere to put its memory. */
@@ -114,8 +153,42 @@ job_prepare(struct job *job, const struct arguments *arguments, enum fw_runtime 
 		job->pod, job->local,
 		&(struct fw_output_folders){.dumps = job->dump_directory,
 					    .captures = options->capture_directory,
-					    .captured = job->captured},
+					    .captured = job->captured,
+					    .telemetry = job->sampling.csv,
+					    .page = job->sampling.page},
 		error);
+}
+
+struct fw_fabric *
+job_create_fabric(struct job *job, struct fw_error *error)
+{
+	struct fw_fabric *fabric = fw_fabric_create(job->pod, &job->options, error);
+
+	if (fabric == NULL || (job->sampling.csv == NULL && job->sampling.page == NULL))
+		return fabric;
+	/* A reader that leaves, or a limit on a file's size, ends that file and not the run. */
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN);
+	job->telemetry = fw_telemetry_start(fabric, &job->sampling, error);
+	if (job->telemetry != NULL)
+		return fabric;
+	fw_fabric_destroy(fabric);
+	return NULL;
+}
+
+/* Tells the user of all that went wrong. Lost samples are no failure. */
+static int
+finish_telemetry(struct fw_telemetry *telemetry)
+{
+	struct fw_sample_losses losses;
+	struct fw_error error;
+	const int result = fw_telemetry_finish(telemetry, &losses, &error);
+
+	if (result < 0)
+		tell_user(error.text);
+	if (fw_sample_losses_check(&losses, &error) < 0)
+		tell_user(error.text);
+	return result;
 }
 
 enum exit_status
@@ -124,6 +197,7 @@ job_finish(const struct job *job, struct fw_fabric *fabric)
 	const struct fw_results *results = fw_fabric_results(fabric);
 	struct fw_error error;
 	int written = fw_fabric_write_files(fabric, job->dump_directory, &error);
+	enum exit_status status = results->ok ? EXIT_OK : EXIT_FAILED;
 
 	if (job->json)
 		print_json(fw_report_json(results));
@@ -136,17 +210,18 @@ job_finish(const struct job *job, struct fw_fabric *fabric)
 				results->workloads[index].error);
 	}
 	if (results->notes != NULL)
-		fprintf(stderr, "flitway: %s\n", results->notes);
+		tell_user(results->notes);
 	if (results->trouble != NULL)
-		fprintf(stderr, "flitway: %s\n", results->trouble);
-	if (written < 0)
-		return refuse(&error);
-	return results->ok ? EXIT_OK : EXIT_FAILED;
+		tell_user(results->trouble);
+	if (job->telemetry != NULL && finish_telemetry(job->telemetry) < 0)
+		status = EXIT_BAD_INPUT;
+	return written < 0 ? refuse(&error) : status;
 }
 
 void
 job_free(struct job *job)
 {
+	fw_telemetry_destroy(job->telemetry);
 	fw_pod_destroy(job->pod);
 	free(job->local);
 	free(job->captured);

@@ -4,7 +4,7 @@
 
 #include "command.h"
 #include "config/config.h"
-#include "fabric/fabric.h"
+#include "telemetry/telemetry.h"
 
 struct job {
 	struct fw_pod *pod;
@@ -13,6 +13,8 @@ struct job {
 	/* Complete for `sim`. `run` adds `entropy` and `capture_origin`. */
 	struct fw_fabric_options options;
 	const char *dump_directory;
+	struct fw_telemetry_options sampling;
+	struct fw_telemetry *telemetry; /* or NULL */
 	bool json;
 };
 
@@ -26,6 +28,9 @@ int job_load(struct job *job, const struct arguments *arguments, enum fw_runtime
 /* job_load(), and then the options of a run, including --serve and --wait if they are given. */
 int job_prepare(struct job *job, const struct arguments *arguments, enum fw_runtime runtime,
 		struct fw_error *error);
+
+/* The fabric, with telemetry if that is asked for. The caller destroys it. */
+struct fw_fabric *job_create_fabric(struct job *job, struct fw_error *error);
 
 /* Writes the files and prints the report of a concluded fabric. */
 enum exit_status job_finish(const struct job *job, struct fw_fabric *fabric);

@@ -1,0 +1,2 @@
+unit_tests = ['sampling']
+uses = ['config', 'sim']
