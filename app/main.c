@@ -13,6 +13,7 @@
 	X(decode)   \
 	X(encode)   \
 	X(topo)     \
+	X(keygen)   \
 	X(bench)
 
 #define DECLARE(name) extern const struct command name##_command;
