@@ -52,6 +52,7 @@ bench_is_named(const struct bench *bench)
 
 int bench_balance(struct bench *bench, struct fw_error *error);
 int bench_decode(struct bench *bench, struct fw_error *error);
+int bench_encrypt(struct bench *bench, struct fw_error *error);
 int bench_fec(struct bench *bench, struct fw_error *error);
 int bench_forward(struct bench *bench, struct fw_error *error);
 int bench_reduce(struct bench *bench, struct fw_error *error);
