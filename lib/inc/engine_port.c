@@ -67,6 +67,7 @@ fw_engine_begin(struct fw_job *job, uint16_t port)
 		.src = far->id, .dst = far->id, .vc = job->vc, .traffic_class = job->traffic_class};
 	txn->credit.port = FW_NO_PORT;
 	txn->short_field = 0;
+	memset(txn->auth_tag, 0, sizeof(txn->auth_tag));
 	return txn;
 }
 
