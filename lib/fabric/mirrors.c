@@ -21,6 +21,7 @@ struct tap {
 	struct fw_mirror mirror;
 	struct tap *next;
 	struct file *file;
+	const struct fw_pod *pod;
 	uint64_t sample;
 	atomic_uint_fast64_t seen;
 };
@@ -35,8 +36,12 @@ see(struct fw_mirror *mirror, const struct fw_txn *txn, fw_time now)
 {
 	struct tap *tap = FW_CONTAINER(mirror, struct tap, mirror);
 	struct file *file = tap->file;
+	/* Without the hellos, not even the key would open the rest. */
+	const bool is_handshake =
+		fw_pod_secure_vpod(tap->pod, txn->header.dst) != NULL && !fw_txn_is_sealed(txn);
 
-	if (atomic_fetch_add_explicit(&tap->seen, 1, memory_order_relaxed) % tap->sample != 0)
+	if (!is_handshake &&
+	    atomic_fetch_add_explicit(&tap->seen, 1, memory_order_relaxed) % tap->sample != 0)
 		return;
 	pthread_mutex_lock(&file->lock);
 	file->latest = FW_MAX(file->latest, now);
@@ -46,7 +51,8 @@ see(struct fw_mirror *mirror, const struct fw_txn *txn, fw_time now)
 
 /* Takes `path` over. */
 static struct file *
-file_at(struct fw_mirrors *mirrors, char *path, fw_time origin, struct fw_error *error)
+file_at(struct fw_mirrors *mirrors, const struct fw_pod *pod, char *path, fw_time origin,
+	struct fw_error *error)
 {
 	struct fw_capture_writer *writer = NULL;
 	struct file *file = mirrors->files;
@@ -65,13 +71,17 @@ file_at(struct fw_mirrors *mirrors, char *path, fw_time origin, struct fw_error 
 		.encoder = fw_encoder_create(writer, FW_DEFAULT_MTU),
 		.origin = origin,
 	};
+	for (uint32_t link = 0; link < pod->link_count; link++)
+		if (pod->links[link].secure)
+			fw_encoder_make_secure(file->encoder);
 	pthread_mutex_init(&file->lock, NULL);
 	mirrors->files = file;
 	return file;
 }
 
 static int
-tap_switch(struct fw_mirrors *mirrors, struct fw_switch *sw, fw_time origin, struct fw_error *error)
+tap_switch(struct fw_mirrors *mirrors, const struct fw_pod *pod, struct fw_switch *sw,
+	   fw_time origin, struct fw_error *error)
 {
 	const struct fw_pipeline *pipeline = sw->config->pipeline;
 
@@ -83,11 +93,11 @@ tap_switch(struct fw_mirrors *mirrors, struct fw_switch *sw, fw_time origin, str
 		if (stage->kind != FW_STAGE_MIRROR)
 			continue;
 		fw_limit_raise(RLIMIT_NOFILE);
-		file = file_at(mirrors, fw_mirror_path(sw->config, stage), origin, error);
+		file = file_at(mirrors, pod, fw_mirror_path(sw->config, stage), origin, error);
 		if (file == NULL)
 			return fw_fail_within(error, "the mirror of %s", sw->config->name);
 		tap = fw_calloc(1, sizeof(*tap));
-		*tap = (struct tap){{see}, mirrors->taps, file, stage->sample, 0};
+		*tap = (struct tap){{see}, mirrors->taps, file, pod, stage->sample, 0};
 		mirrors->taps = tap;
 		sw->mirrors[index] = &tap->mirror;
 	}
@@ -103,7 +113,7 @@ fw_mirrors_open(const struct fw_pod *pod, struct fw_switch *const *switches, fw_
 
 	for (uint32_t node = 0; node < pod->node_count; node++) {
 		if (switches[node] != NULL &&
-		    tap_switch(mirrors, switches[node], origin, error) < 0) {
+		    tap_switch(mirrors, pod, switches[node], origin, error) < 0) {
 			fw_mirrors_close(mirrors, &ignored);
 			return NULL;
 		}
