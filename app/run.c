@@ -22,7 +22,7 @@ create_fabric(struct job *job, const struct fw_dataplane *dataplane, struct fw_e
 		return NULL;
 	}
 	job->options.capture_origin = fw_dataplane_origin(dataplane);
-	return fw_fabric_create(job->pod, &job->options, error);
+	return job_create_fabric(job, error);
 }
 
 static enum exit_status
