@@ -22,6 +22,8 @@ add_project_arguments(
   '-fno-semantic-interposition',
   language: 'c',
 )
+# Otherwise gcc makes a slow `rep movs` of every copy that it knows to be short.
+add_project_arguments(cc.get_supported_arguments('-mstringop-strategy=libcall'), language: 'c')
 if get_option('fuzz')
   add_project_arguments('-fsanitize=fuzzer-no-link', language: 'c')
 endif
