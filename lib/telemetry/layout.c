@@ -58,7 +58,7 @@ fill_row(struct fw_page_layout *layout, const struct fw_pod *pod, const uint32_t
 	 uint32_t row)
 {
 	uint64_t *hashes = fw_calloc(pod->node_count, sizeof(*hashes));
-	uint32_t members = 0, kinds = 0, kinds_in_block;
+	uint32_t members = 0, kinds = 0, kinds_in_block = 1;
 
 	for (uint32_t node = 0; node < pod->node_count; node++)
 		members += rows[node] == row;
@@ -74,7 +74,9 @@ fill_row(struct fw_page_layout *layout, const struct fw_pod *pod, const uint32_t
 		layout->block_of[node] = kind;
 	}
 	free(hashes);
-	kinds_in_block = kinds <= MOST_IN_A_ROW ? 1 : 2 * kinds / MOST_IN_A_ROW + 1;
+	/* A grid needs twice the room of a name. */
+	while (kinds > MOST_IN_A_ROW && kinds > kinds_in_block * MOST_IN_A_ROW / 2)
+		kinds_in_block *= 2;
 	for (uint32_t node = 0; node < pod->node_count; node++) {
 		struct fw_block *block;
 
@@ -135,7 +137,7 @@ size_block(struct fw_block *block, double room, double longest_label)
 	block->height = block->cell * ceil(count / block->columns);
 	block->columns = (uint32_t)ceil(count / ceil(count / block->columns));
 	block->width = block->cell * block->columns;
-	return block->height + SPACING + (block->upright ? longest_label : SPACING);
+	return block->height + SPACING + (block->upright ? label_length(block) : SPACING);
 }
 
 /* Returns the row's height. */
@@ -152,7 +154,8 @@ place_row(const struct fw_pod *pod, struct fw_block *blocks, uint32_t count, dou
 	for (uint32_t index = 0; index < count; index++) {
 		struct fw_block *block = &blocks[index];
 
-		height = fmax(height, size_block(block, pitch - SPACING, longest_label));
+		block->bottom = top + size_block(block, pitch - SPACING, longest_label);
+		height = fmax(height, block->bottom - top);
 		block->x = pitch * (index + 0.5) - block->width / 2;
 		block->y = top;
 	}

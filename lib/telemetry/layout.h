@@ -13,6 +13,7 @@ struct fw_block {
 	uint32_t first, last, count; /* of its nodes, which need not be consecutive */
 	double x, y;		     /* of its top left corner */
 	double width, height;	     /* without a grid's label */
+	double bottom;		     /* below that label, where links from the row beneath end */
 	uint32_t columns;
 	double cell;
 	struct fw_label label;

@@ -247,12 +247,44 @@ is_repair(const struct fw_event *event)
 	       event->kind == FW_EVENT_HEALED;
 }
 
-/* What was done to the pod, and what it found broken by itself. */
+/* Something that was done to the pod. */
+static bool
+is_fault(const struct fw_event *event)
+{
+	return event->kind >= FW_EVENT_CRASH;
+}
+
+/* Those, and what it found broken by itself. */
 static bool
 is_marked(const struct fw_event *event)
 {
-	return event->kind >= FW_EVENT_CRASH || event->kind == FW_EVENT_LINK_DOWN ||
+	return is_fault(event) || event->kind == FW_EVENT_LINK_DOWN ||
 	       event->kind == FW_EVENT_QUARANTINED || is_repair(event);
+}
+
+static double
+x_of_event(const struct timeline *timeline, const struct fw_event *event)
+{
+	return x_of_time(timeline, FW_US * fw_event_microseconds(timeline->results, event));
+}
+
+/* As "down leaf0:spine1", or "down leaf0:spine1 +3" if more faults share its mark. To be freed. */
+static char *
+label_of(const struct timeline *timeline, const struct fw_event *event)
+{
+	const struct fw_results *results = timeline->results;
+	const char *subject = event->link != FW_NONE   ? results->pod->links[event->link].name
+			      : event->node != FW_NONE ? results->pod->nodes[event->node].name
+						       : "";
+	const double end = x_of_event(timeline, event) + MARK_SPACING;
+	uint32_t more = 0;
+
+	for (const struct fw_event *next = event + 1;
+	     next < results->events + results->event_count && x_of_event(timeline, next) < end;
+	     next++)
+		more += is_fault(next) && is_repair(next) == is_repair(event);
+	return fw_format("%s %s%s%.0u", fw_event_name(event->kind),
+			 fw_label_within(subject, 24).text, more > 0 ? " +" : "", more);
 }
 
 /* A label goes in the first row that has room for it, or is left to the mark's title. */
@@ -260,12 +292,7 @@ static void
 draw_mark(const struct timeline *timeline, const struct fw_event *event, double x,
 	  double free_from[MARK_ROWS])
 {
-	const struct fw_pod *pod = timeline->results->pod;
-	const char *subject = event->link != FW_NONE   ? pod->links[event->link].name
-			      : event->node != FW_NONE ? pod->nodes[event->node].name
-						       : "";
-	char *label =
-		fw_format("%s %s", fw_event_name(event->kind), fw_label_within(subject, 24).text);
+	char *label = label_of(timeline, event);
 	const double length = FW_LETTER_WIDTH * (double)strlen(label) + MARK_SPACING;
 	const bool leftward = x + length > FW_DRAWING_WIDTH;
 	unsigned int row = 0;
@@ -295,7 +322,7 @@ draw_marks(const struct timeline *timeline)
 
 	for (uint32_t index = 0; index < results->event_count; index++) {
 		const struct fw_event *event = &results->events[index];
-		const double x = x_of_time(timeline, FW_US * fw_event_microseconds(results, event));
+		const double x = x_of_event(timeline, event);
 
 		if (is_marked(event) && x >= last_x[is_repair(event)] + MARK_SPACING) {
 			draw_mark(timeline, event, x, free_from);

@@ -154,7 +154,7 @@ draw_bundle(const struct picture *picture, const struct bundle *bundle)
 		fprintf(out, "Q%.1f %.1f %.1f %.1f'", (from + to) / 2, lower->y - ARC_HEIGHT, to,
 			upper->y);
 	else
-		fprintf(out, "L%.1f %.1f'", to, upper->y + upper->height);
+		fprintf(out, "L%.1f %.1f'", to, upper->bottom);
 	describe(picture, "", load);
 	fputs("</path>\n", out);
 }
