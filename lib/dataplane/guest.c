@@ -14,7 +14,8 @@ fw_guest_open(struct fw_guest *guest, struct fw_pod *pod, uint32_t node, struct 
 {
 	bool *local = fw_calloc(pod->node_count, sizeof(*local));
 	const struct fw_dataplane_options wanted = {.local = local, .guest = true};
-	struct fw_fabric_options options = {.local = local, .duration = FW_NEVER, .serve = true};
+	struct fw_fabric_options options = {
+		.local = local, .duration = FW_NEVER, .serve = true, .hosted = true};
 
 	guest->local = local;
 	local[node] = true;
