@@ -14,6 +14,7 @@
 #include "config/config.h"
 #include "dataplane/dataplane.h"
 #include "fabric/results.h"
+#include "telemetry/telemetry.h"
 
 /* The floor's input, a queue that it does not use, and its output make 1 MiB. */
 #define FLOOR_FLITS ((1 << 20) / 3 / FW_FLIT)
@@ -121,6 +122,8 @@ forward_measure(const struct bench *bench, const void *context, double *gbps,
 		.seed = 1, .duration = bench->duration, .wait = FW_SECOND * 10};
 	struct fw_pod *pod = make_pod(item, error);
 	struct fw_dataplane *dataplane = pod == NULL ? NULL : fw_dataplane_open(pod, &cores, error);
+	const struct fw_telemetry_options sampling = {item->sampling, .csv = "/dev/null"};
+	struct fw_telemetry *telemetry = NULL;
 	struct fw_fabric *fabric;
 	int result;
 
@@ -128,6 +131,9 @@ forward_measure(const struct bench *bench, const void *context, double *gbps,
 		item->adjust(item, &options);
 	fabric = dataplane == NULL ? NULL : fw_fabric_create(pod, &options, error);
 	result = fabric == NULL ? -1 : fw_dataplane_attach(dataplane, fabric, error);
+	if (result == 0 && item->sampling > 0 &&
+	    (telemetry = fw_telemetry_start(fabric, &sampling, error)) == NULL)
+		result = -1;
 	if (result == 0) {
 		const fw_time busy = take_turns(dataplane, fabric);
 		const struct fw_results *results = fw_fabric_results(fabric);
@@ -136,6 +142,7 @@ forward_measure(const struct bench *bench, const void *context, double *gbps,
 		if (!results->ok)
 			result = fw_fail(error, "the traffic did not all arrive intact");
 	}
+	fw_telemetry_destroy(telemetry);
 	fw_fabric_destroy(fabric);
 	fw_dataplane_close(dataplane);
 	fw_pod_destroy(pod);
@@ -159,6 +166,16 @@ bench_forward(struct bench *bench, struct fw_error *error)
 		.measure = forward_measure_default,
 		.measure_baseline = measure_floor,
 	};
+	const struct bench_case sampled = {
+		.name = "forward/sampled",
+		.unit = "Gb/s",
+		.baseline = "without telemetry every 10us",
+		.measure = forward_measure,
+		.measure_baseline = forward_measure_default,
+		.context = &(const struct forward_case){.sampling = 10 * FW_US},
+	};
 
-	return bench_compare(bench, &writes, error);
+	if (bench_compare(bench, &writes, error) < 0)
+		return -1;
+	return bench_is_named(bench) ? bench_compare(bench, &sampled, error) : 0;
 }

@@ -15,6 +15,7 @@ struct forward_case {
 	uint32_t mtu;	      /* 9000 */
 	uint32_t credits;     /* 96, which saturate a link */
 	const char *more;     /* further keys of the pod, as JSON that ends in a comma */
+	fw_time sampling;     /* telemetry's interval, or zero for none */
 	/* Optional: changes the options before the fabric is made. */
 	void (*adjust)(const struct forward_case *item, struct fw_fabric_options *options);
 };
