@@ -18,6 +18,7 @@ static const struct benchmark {
 	{.name = "reduce", .run = bench_reduce},
 	{.name = "all-reduce", .run = bench_all_reduce, .indivisible = true},
 	{.name = "decode", .run = bench_decode},
+	{.name = "encrypt", .run = bench_encrypt},
 	{.name = "balance", .run = bench_balance, .only_by_name = true, .indivisible = true},
 };
 
@@ -191,6 +192,7 @@ const struct command bench_command = {
 		"  reduce      fp32 and bf16 sums of 8 large inputs, beside only reading them\n"
 		"  all-reduce  the switch beside a ring; by name, a sweep of sizes as in nccl-tests\n"
 		"  decode      a capture to text, beside tshark with the dissector\n"
+		"  encrypt     sealing and opening 256-byte writes, beside the cipher library alone\n"
 		"  balance *   the four balancing policies in the simulator, as means of --runs seeds;\n"
 		"              it takes a minute or two\n",
 	.examples = "  flitway bench\n"
