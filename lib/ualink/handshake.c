@@ -45,6 +45,12 @@ port_number(const struct fw_handshake *handshake)
 	       fw_put_bits(handshake->port % PORT_NUMBERS, FW_DL_PORT);
 }
 
+void
+fw_handshake_ask_port(struct fw_handshake *handshake)
+{
+	fw_handshake_post(handshake, port_number(handshake));
+}
+
 static void
 ask_for_channel(struct fw_handshake *handshake)
 {

@@ -32,5 +32,8 @@ void fw_handshake_restart(struct fw_handshake *handshake);
 /* Queues a message of the caller's own. */
 void fw_handshake_post(struct fw_handshake *handshake, uint32_t word);
 
+/* Queues a question that changes nothing, and that any peer answers. */
+void fw_handshake_ask_port(struct fw_handshake *handshake);
+
 /* Acts on a message; unknown ones are ignored. Returns whether it queued an answer. */
 bool fw_handshake_receive(struct fw_handshake *handshake, uint32_t word);

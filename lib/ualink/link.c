@@ -5,12 +5,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-#include "ualink/dl_message.h"
 #include "ualink/node.h"
-
-#define LONGEST_SETTLING (20 * FW_MS)
-/* News goes out, and the last transactions come in, each across three tiers up and down. */
-#define HOPS_TO_SETTLE 12
 
 static const char *const kind_names[FW_TXN_KINDS] = {"request", "response"};
 
@@ -46,89 +41,6 @@ set_usable(struct fw_link *link, uint8_t usable, struct fw_txn_list unsent)
 		node->ops->reject(node, &unsent, false);
 }
 
-static bool
-peer_is_external(const struct fw_link *link)
-{
-	const struct fw_node *node = link->node;
-
-	return node->pod->nodes[fw_pod_neighbour(node->pod, node->index, link->number)].kind ==
-	       FW_NODE_EXTERNAL;
-}
-
-static void
-set_pace(struct fw_link *link)
-{
-	uint64_t flit_time = 0, frame_time;
-
-	if (link->config->rate != FW_UNLIMITED || link->halvings > 0)
-		flit_time = FW_MAX((FW_FLIT * 8 * FW_SECOND << 16) /
-					   fw_folded_rate(link->config, link->halvings),
-				   1);
-	link->pacer.flit_time = flit_time;
-	/* A timeout allows for four frames. It stays long after a fold: slow ones are under way. */
-	frame_time = link->flits_per_frame * (flit_time >> 16);
-	link->patience =
-		FW_MAX(link->patience,
-		       link->config->timeout + 4 * (frame_time - (frame_time >> link->halvings)));
-}
-
-static void
-note_activity(struct fw_link *link)
-{
-	link->activity = (struct fw_link_activity){link->node->now, link->replay.sent};
-}
-
-/* Makes the link what its two ends want, and returns whether that changes it. */
-static bool
-combine_statuses(struct fw_link *link)
-{
-	const struct fw_link_status *own = &link->status, *peer = &link->peer_status;
-	const bool drained = own->drained || own->quarantined || peer->drained || peer->quarantined;
-	const uint8_t halvings = FW_MAX(own->halvings, peer->halvings);
-
-	if (drained == link->drained && halvings == link->halvings)
-		return false;
-	link->drained = drained;
-	link->halvings = halvings;
-	set_pace(link);
-	note_activity(link);
-	return true;
-}
-
-static void
-apply_statuses(struct fw_link *link)
-{
-	if (combine_statuses(link) && link->node->ops->link_changed != NULL)
-		link->node->ops->link_changed(link->node, link);
-}
-
-static uint32_t
-status_bits(struct fw_link_status status)
-{
-	return fw_put_bits(status.drained, FW_DL_STATUS_DRAINED) |
-	       fw_put_bits(status.quarantined, FW_DL_STATUS_QUARANTINED) |
-	       fw_put_bits(status.halvings, FW_DL_STATUS_HALVINGS);
-}
-
-/* If the link is not up, this goes ahead of the credits that bring it up. */
-static void
-tell_status(struct fw_link *link)
-{
-	if (!peer_is_external(link))
-		fw_handshake_post(&link->handshake, FW_DL_LINK_STATUS | status_bits(link->status));
-	fw_link_activate(link);
-}
-
-static void
-set_status(struct fw_link *link, struct fw_link_status status)
-{
-	if (status_bits(status) == status_bits(link->status))
-		return;
-	link->status = status;
-	tell_status(link);
-	apply_statuses(link);
-}
-
 static void
 start_session(struct fw_link *link, uint32_t echo)
 {
@@ -153,12 +65,8 @@ start_session(struct fw_link *link, uint32_t echo)
 	fw_tl_parser_restart(&link->parser, &partial);
 	fw_ledger_restart(&link->ledger);
 	fw_node_release_all(node, &partial);
-	link->peer_status = (struct fw_link_status){0};
-	link->activity.flits = 0;
-	if (status_bits(link->status) != 0)
-		tell_status(link);
 	set_usable(link, 0, unsent);
-	apply_statuses(link);
+	fw_link_restart_status(link);
 	fw_link_activate(link);
 }
 
@@ -178,10 +86,11 @@ fw_link_init(struct fw_link *link, struct fw_node *node, uint16_t number, struct
 	link->number = number;
 	link->flags = !own.is_accelerator && peer.is_accelerator ? FW_CARRIER_ROWS_BY_SOURCE : 0;
 	link->flags |= config->secure ? FW_CARRIER_SECURE : 0;
-	link->flits_per_frame = fw_flits_per_frame(config->mtu);
+	link->flags |= config->fec ? FW_CARRIER_CODED : 0;
+	link->flits_per_frame = config->fec ? fw_coded_flits_per_frame(config->mtu) : fw_flits_per_frame(config->mtu);
 	link->state = FW_LINK_IDLE;
 	link->other_channel = FW_NONE;
-	set_pace(link);
+	fw_link_retune(link);
 	fw_egress_init(&link->egress, schedule, pod->lifetime);
 	link->encoder.ledger = &link->ledger;
 	link->encoder.rows_by_source = link->flags & FW_CARRIER_ROWS_BY_SOURCE;
@@ -242,58 +151,6 @@ fw_link_signal(struct fw_link *link, bool present)
 		return;
 	link->state = present ? FW_LINK_IDLE : FW_LINK_FAULT;
 	fw_link_restart(link, 0, "the port lost its signal");
-}
-
-void
-fw_link_drain(struct fw_link *link, bool drained)
-{
-	struct fw_link_status status = link->status;
-
-	status.drained = drained;
-	set_status(link, status);
-}
-
-void
-fw_link_fold(struct fw_link *link, unsigned int factor)
-{
-	struct fw_link_status status = link->status;
-
-	status.halvings = FW_MIN(factor / 2, FW_MOST_HALVINGS);
-	set_status(link, status);
-}
-
-void
-fw_link_retune(struct fw_link *link)
-{
-	const fw_time now = link->node->now;
-
-	link->patience = 0;
-	set_pace(link);
-	/* The peer has kept its silences by the old timeout. */
-	link->clock.heard_at = link->clock.freed_at = now;
-	fw_link_activate(link);
-}
-
-void
-fw_link_hear(struct fw_link *link, uint32_t word)
-{
-	const unsigned int message_class = fw_get_bits(word, FW_DL_CLASS);
-
-	if ((word & FW_DL_KIND_MASK) == FW_DL_NOTICE && link->handshake.takes_tl) {
-		fw_link_report(link, FW_EVENT_NOTICE, fw_get_bits(word, FW_DL_NOTICE_VALUE), "%s",
-			       "");
-	} else if ((word & FW_DL_KIND_MASK) == FW_DL_LINK_STATUS && !peer_is_external(link)) {
-		link->peer_status = (struct fw_link_status){
-			.drained = fw_get_bits(word, FW_DL_STATUS_DRAINED),
-			.quarantined = fw_get_bits(word, FW_DL_STATUS_QUARANTINED),
-			.halvings =
-				FW_MIN(fw_get_bits(word, FW_DL_STATUS_HALVINGS), FW_MOST_HALVINGS),
-		};
-		apply_statuses(link);
-	} else if (message_class >= FW_DL_FOLD_CLASS && message_class <= FW_DL_LINK_STATE_CLASS &&
-		   link->node->ops->hear != NULL) {
-		link->node->ops->hear(link->node, link, word);
-	}
 }
 
 void
@@ -378,32 +235,12 @@ give_up_at(const struct fw_link *link)
 	return clock->heard_at + link->patience;
 }
 
-static bool
-holds_transactions(const struct fw_link *link)
-{
-	return link->egress.active != 0 || link->encoder.ready_cost > 0 || link->encoder.holding ||
-	       link->unsent_rest.tail > 0 || fw_ledger_owes(&link->ledger) ||
-	       fw_ledger_in_use(&link->ledger) > 0;
-}
-
-/* What arrives holds a buffer, or is owed its credits, until this is next called. */
-static fw_time
-transmit_while_drained(struct fw_link *link)
-{
-	const uint64_t transactions = link->counters.transactions;
-	const bool was_busy = holds_transactions(link);
-	const fw_time due = fw_link_transmit(link);
-
-	if (was_busy || link->counters.transactions != transactions)
-		note_activity(link);
-	return due;
-}
-
 fw_time
 fw_link_service(struct fw_link *link)
 {
+	const struct fw_link_counters *counters = &link->counters;
 	const fw_time now = link->node->now;
-	fw_time due;
+	fw_time due, probe_due = FW_NEVER;
 
 	if (fw_unlikely(link->state == FW_LINK_FAULT))
 		return FW_NEVER;
@@ -414,28 +251,13 @@ fw_link_service(struct fw_link *link)
 					: "nothing was acknowledged for the link's timeout");
 	if (fw_unlikely(now >= link->clock.sweep_at))
 		sweep_queues(link);
-	due = fw_unlikely(link->drained) ? transmit_while_drained(link) : fw_link_transmit(link);
+	if (fw_unlikely((counters->crc_errors | counters->gaps | counters->fec_corrected) != 0))
+		probe_due = fw_link_review_health(link);
+	due = fw_unlikely(link->drained) ? fw_link_transmit_drained(link) : fw_link_transmit(link);
 	if (link->egress.active != 0)
 		due = FW_MIN(due, link->clock.sweep_at);
+	due = FW_MIN(due, probe_due);
 	return FW_MIN(due, give_up_at(link));
-}
-
-bool
-fw_link_is_quiet(const struct fw_link *link)
-{
-	return !link->up || (!holds_transactions(link) && link->handshake.outbox.count == 0 &&
-			     fw_replay_outstanding(&link->replay) == 0 && !link->feedback.ack_due);
-}
-
-bool
-fw_link_is_emptied(const struct fw_link *link, fw_time now)
-{
-	const fw_time settling = FW_MIN(link->patience, LONGEST_SETTLING) +
-				 HOPS_TO_SETTLE * link->node->pod->longest_delay;
-
-	return !link->up || (link->drained && !holds_transactions(link) &&
-			     link->replay.acknowledged >= link->activity.flits &&
-			     now >= link->activity.at + settling);
 }
 
 static void
@@ -466,6 +288,16 @@ explain_other_channel(const struct fw_link *link, char *text, size_t size)
 }
 
 static void
+explain_flags(const struct fw_link *link, char *text, size_t size)
+{
+	const uint8_t flag = link->refused_flags & FW_CARRIER_SECURE ? FW_CARRIER_SECURE : FW_CARRIER_CODED;
+	const bool is_ours = link->flags & flag;
+
+	snprintf(text, size, "%s end uses %s, and %s end does not", is_ours ? "this" : "the far",
+		 flag == FW_CARRIER_SECURE ? "encryption" : "FEC", is_ours ? "the far" : "this");
+}
+
+static void
 explain_down(const struct fw_link *link, char *text, size_t size)
 {
 	if (link->state == FW_LINK_FAULT)
@@ -473,8 +305,7 @@ explain_down(const struct fw_link *link, char *text, size_t size)
 	else if (link->handshake.miswired)
 		explain_miswiring(link, text, size);
 	else if (link->refused_flags != 0)
-		snprintf(text, size, "the far end uses %s, and this end does not",
-			 link->refused_flags & FW_CARRIER_SECURE ? "encryption" : "FEC");
+		explain_flags(link, text, size);
 	else if (link->state == FW_LINK_IDLE && link->other_channel != FW_NONE)
 		explain_other_channel(link, text, size);
 	else if (link->state == FW_LINK_IDLE)

@@ -9,6 +9,7 @@
 #include "base/port.h"
 #include "ualink/egress.h"
 #include "ualink/handshake.h"
+#include "ualink/link_health.h"
 #include "ualink/replay_buffer.h"
 #include "ualink/sequence.h"
 #include "ualink/session.h"
@@ -129,7 +130,7 @@ struct fw_link {
 	uint8_t usable;	  /* bit n: it is up, and not isolated, for transactions of kind n */
 	uint8_t isolated_vc[FW_TXN_KINDS]; /* whose credits did not come */
 	uint8_t nops_sent, good_in_a_row;
-	uint8_t refused_flags;	/* the peer's, if they differ from ours where they must not */
+	uint8_t refused_flags;	/* in which the peer differs from us, and must not */
 	uint32_t other_channel; /* one that was heard in place of ours, or FW_NONE */
 	fw_time other_channel_since;
 	uint32_t answers_queued;
@@ -137,6 +138,7 @@ struct fw_link {
 	fw_time patience;	 /* its timeout, and the time that a fold adds to an answer */
 	struct fw_link_status status, peer_status;
 	struct fw_link_activity activity;
+	struct fw_link_health health;
 
 	struct fw_session session;
 	struct fw_sequence sequence;
@@ -204,6 +206,20 @@ fw_time fw_link_service(struct fw_link *link);
 
 /* The part of fw_link_service() that sends. */
 fw_time fw_link_transmit(struct fw_link *link);
+
+/* The same for a drained link, which notes when it last had transactions. */
+fw_time fw_link_transmit_drained(struct fw_link *link);
+
+/* The part that judges errors, and sends probes. Returns when it next must be called. */
+fw_time fw_link_review_health(struct fw_link *link);
+
+/* The drain that an end orders by itself. It and an operator's do not undo each other. */
+void fw_link_quarantine(struct fw_link *link, bool quarantined);
+
+/* For a new session: forgets what the peer wanted, and tells it what this end wants. */
+void fw_link_restart_status(struct fw_link *link);
+
+bool fw_link_peer_is_external(const struct fw_link *link);
 
 /* Brings `up` and `usable` into line with the handshake and the credits, and tells the node. */
 void fw_link_update(struct fw_link *link);

@@ -10,8 +10,21 @@ fw_session_restart(struct fw_session *session, uint32_t random, uint32_t echo)
 
 	while (random == 0 || random == previous)
 		random++;
-	*session = (struct fw_session){.own = random, .previous = previous, .peer = echo};
+	*session = (struct fw_session){
+		.own = random,
+		.previous = previous,
+		.peer = echo,
+		.heard = session->heard,
+	};
 	memset(session->peer_address, 0xff, FW_MAC_BYTES);
+}
+
+static void
+take_frame(struct fw_session *session, const struct fw_carrier *carrier)
+{
+	session->expected_position = carrier->position + carrier->count;
+	session->heard.frames++;
+	session->heard.flits += carrier->count;
 }
 
 static enum fw_session_verdict
@@ -24,7 +37,7 @@ receive_unbound(struct fw_session *session, const struct fw_carrier *carrier, co
 		return is_news ? FW_SESSION_HEARD : FW_SESSION_FOREIGN;
 	session->bound = true;
 	session->peer_flags = carrier->flags & ~FW_CARRIER_CLEAN_START;
-	session->expected_position = carrier->position + carrier->count;
+	take_frame(session, carrier);
 	memcpy(session->peer_address, source, FW_MAC_BYTES);
 	return FW_SESSION_BINDS;
 }
@@ -47,6 +60,6 @@ fw_session_receive(struct fw_session *session, const struct fw_carrier *carrier,
 		return FW_SESSION_FOREIGN;
 	if (fw_unlikely(gap < 0))
 		return FW_SESSION_STALE;
-	session->expected_position = carrier->position + carrier->count;
+	take_frame(session, carrier);
 	return gap == 0 ? FW_SESSION_IN_ORDER : FW_SESSION_AFTER_GAP;
 }

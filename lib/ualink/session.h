@@ -5,10 +5,16 @@
 
 #include "ualink/carrier.h"
 
+/* Of the frames that were taken, in this session and all before it. */
+struct fw_session_totals {
+	uint64_t frames, flits;
+};
+
 struct fw_session {
 	uint32_t own, previous;
 	uint32_t peer; /* while unbound, the last one heard */
 	uint32_t sent_position, expected_position;
+	struct fw_session_totals heard;
 	bool bound;
 	uint8_t peer_flags;
 	uint8_t peer_address[FW_MAC_BYTES]; /* broadcast while unbound */

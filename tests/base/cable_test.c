@@ -87,6 +87,29 @@ impairments_come_at_their_rates(void **state FW_UNUSED)
 }
 
 static void
+a_running_lane_takes_new_errors_and_spares_headers(void **state FW_UNUSED)
+{
+	struct fw_frame_pool *pool = fw_heap_frames_create();
+	const uint8_t zeros[FW_FRAME_HEADERS + BODY] = {0};
+	struct fw_cable cable;
+
+	fw_cable_init(&cable, &(struct fw_impairment){.ber = 1e-15}, 0, 1);
+	cable.spares_headers = true;
+	for (unsigned int ber = 2; ber-- > 0;) {
+		struct fw_frame *frame;
+
+		fw_cable_impair(&cable, &(struct fw_impairment){.ber = ber});
+		fw_cable_send(&cable, fw_frame_copy(pool, zeros, sizeof(zeros)), 0, pool);
+		frame = fw_cable_take(&cable, 0);
+		assert_true(is_filled_with(frame->bytes, FW_FRAME_HEADERS, 0));
+		assert_true(is_filled_with(frame->bytes + FW_FRAME_HEADERS, BODY, ber * UINT8_MAX));
+		fw_frame_release(frame);
+	}
+	fw_cable_free(&cable);
+	fw_heap_frames_destroy(pool);
+}
+
+static void
 the_seed_decides_what_happens(void **state FW_UNUSED)
 {
 	const struct fw_impairment all = {0.1, 0.1, 0.1, 1e-5};
@@ -103,6 +126,7 @@ main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_perfect_cable_only_delays),
 		cmocka_unit_test(impairments_come_at_their_rates),
+		cmocka_unit_test(a_running_lane_takes_new_errors_and_spares_headers),
 		cmocka_unit_test(the_seed_decides_what_happens),
 	};
 

@@ -68,6 +68,7 @@ rig_create(uint64_t seed, const char *format, ...)
 		end->rig = rig;
 		end->peer = end_at(rig, index ^ 1);
 		fw_cable_init(&end->cable, &link->impairment, link->delay, fw_subseed(seed, index));
+		end->cable.spares_headers = link->fec;
 	}
 	return rig;
 }
