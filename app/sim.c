@@ -24,7 +24,7 @@ static struct fw_fabric *
 create_fabric(struct job *job, struct fw_error *error)
 {
 	job->options.repeatable_keys = true;
-	return fw_fabric_create(job->pod, &job->options, error);
+	return job_create_fabric(job, error);
 }
 
 static enum exit_status
