@@ -4,6 +4,7 @@ app_sources = files(
   'bench_all_reduce.c',
   'bench_decode.c',
   'bench_encrypt.c',
+  'bench_fec.c',
   'bench_forward.c',
   'bench_reduce.c',
   'bench_report.c',
