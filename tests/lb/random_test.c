@@ -33,6 +33,7 @@ join(struct maker *maker, const char *kind, uint32_t from, uint32_t to)
 	fprintf(maker->out, "%s{'from':'%s%u','to':'s%u','count':%u",
 		maker->link_count > 0 ? "," : "", kind, from, to, count);
 	fprintf(maker->out, ",'rate':'%sGbps'", ONE_OF(maker, "200", "200", "100"));
+	fprintf(maker->out, ",'fec':%s", ONE_OF(maker, "false", "false", "false", "true"));
 	fprintf(maker->out, ",'credits':%s}", ONE_OF(maker, "4", "32", "256"));
 	snprintf(maker->links[maker->link_count++], sizeof(*maker->links), "%s%u:s%u%s", kind, from,
 		 to, count > 1 && below(maker, 2) ? ":1" : "");
@@ -84,16 +85,23 @@ make_mesh(struct maker *maker)
 static void
 make_faults(struct maker *maker)
 {
+	static const char *const deeds[][2] = {
+		{"'down'", "'up'"},
+		{"'silence'", "'up'"},
+		{"'drain'", "'restore'"},
+		{"'fold','factor':4", "'fold','factor':1"},
+		{"'impair','impair':{'ber':3e-5}", "'impair','impair':{}"},
+	};
+
 	fputs(" faults=[", maker->out);
-	for (uint32_t left = 1 + below(maker, 5); left > 0; left--) {
+	for (uint32_t left = 1 + below(maker, 6); left > 0; left--) {
 		const char *link = maker->links[below(maker, maker->link_count)];
-		const char *deed = ONE_OF(maker, "down", "silence", "drain");
+		const char *const *deed = deeds[below(maker, FW_COUNT(deeds))];
 		const uint32_t at = below(maker, 8) == 0 ? 0 : below(maker, FAULTS_UNTIL_NS / 2);
 
-		fprintf(maker->out, "{'at':'%uns','link':'%s','do':'%s'},", at, link, deed);
-		fprintf(maker->out, "{'at':'%uns','link':'%s','do':'%s'},",
-			at + 1 + below(maker, FAULTS_UNTIL_NS / 2), link,
-			strcmp(deed, "drain") == 0 ? "restore" : "up");
+		fprintf(maker->out, "{'at':'%uns','link':'%s','do':%s},", at, link, deed[0]);
+		fprintf(maker->out, "{'at':'%uns','link':'%s','do':%s},",
+			at + 1 + below(maker, FAULTS_UNTIL_NS / 2), link, deed[1]);
 	}
 	fputc(']', maker->out);
 }
