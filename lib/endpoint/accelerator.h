@@ -2,9 +2,9 @@
 /* An accelerator: a node that answers requests from its memory, and sends those of its sources. */
 #pragma once
 
+#include "endpoint/admission.h"
+#include "endpoint/connection.h"
 #include "endpoint/memory.h"
-#include "endpoint/originator.h"
-#include "lb/next_hop.h"
 
 /* Sees each request for this accelerator before it is carried out. */
 struct fw_observer {
@@ -40,14 +40,20 @@ struct fw_accelerator {
 	struct fw_next_hops next_hops;
 	struct fw_link_map *link_map; /* NULL if it has one link */
 	bool links_changed;
-	uint8_t paths[FW_MAX_ACCELERATORS]; /* by destination: 1, 2 for more, or 0 until it is known
-					     */
+	uint8_t ways[FW_MAX_ACCELERATORS]; /* how requests go, by destination; 0 until it is known
+					    */
 	struct fw_source *sources; /* a ring, entered at the one whose turn it is; or NULL */
 	uint32_t source_count;
 	struct fw_txn_list pathless; /* requests that are about to fail */
 	fw_time pathless_due;
-	uint64_t served, dropped_responses;
+	struct fw_txn_list
+		looped; /* requests to its own memory, which a secure vpod keeps at home */
+	bool has_connections;
+	struct fw_accelerator_counters counters;
+	struct fw_party party;
 	struct fw_originator originator;
+	struct fw_connections connections;
+	struct fw_admission admission;
 };
 
 enum fw_room {
@@ -82,3 +88,12 @@ fw_accelerator_begin(struct fw_accelerator *accelerator, uint16_t dst, uint8_t v
 
 void fw_accelerator_submit(struct fw_accelerator *accelerator, struct fw_source *source,
 			   struct fw_txn *request, uint64_t cookie);
+
+/* Fails the requests that await the engine at a port, whose answers can no longer come. */
+void fw_accelerator_abandon(struct fw_accelerator *accelerator, uint16_t port);
+
+/*
+ * Gives an accelerator of a secure vpod new keys; the old may then be freed. Each connection pauses
+ * until it is idle, and takes new masters. The vpod key before is accepted until the next call.
+ */
+void fw_accelerator_rekey(struct fw_accelerator *accelerator, struct fw_node_keys *keys);

@@ -31,3 +31,10 @@ bool fw_block_order_admit(struct fw_block_order *order, struct fw_txn *request);
 
 /* The request with this tag is no longer under way. Those that may go now are added to `freed`. */
 void fw_block_order_finish(struct fw_block_order *order, uint16_t tag, struct fw_txn_list *freed);
+
+static inline void
+fw_block_order_retag(struct fw_block_order *order, uint16_t old, uint16_t tag)
+{
+	order->block_of_tag[tag] = order->block_of_tag[old];
+	order->block_of_tag[old] = 0;
+}

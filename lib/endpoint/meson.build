@@ -1,2 +1,16 @@
-sources = files('accelerator.c', 'block_order.c', 'completer.c', 'memory.c', 'originator.c')
-uses = ['lb']
+sources = files(
+  'accelerator.c',
+  'admission.c',
+  'block_order.c',
+  'completer.c',
+  'connection.c',
+  'greeting.c',
+  'hello.c',
+  'ledger.c',
+  'memory.c',
+  'originator.c',
+  'party.c',
+  'recovery.c',
+  'vpod_keys.c',
+)
+uses = ['lb', 'security']

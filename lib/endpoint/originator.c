@@ -31,6 +31,7 @@ static void
 free_tag(struct fw_originator *originator, uint16_t tag)
 {
 	originator->tags[tag].state = FW_TAG_FREE;
+	originator->tags[tag].connection = NULL;
 	*(uint16_t *)fw_fifo_push(&originator->free_tags) = tag;
 }
 
@@ -41,10 +42,41 @@ rest_tag(struct fw_originator *originator, uint16_t tag)
 
 	originator->tags[tag].state = FW_TAG_RESTING;
 	*resting = (struct resting_tag){originator->node->now + originator->rest, tag};
+	originator->tags[tag].expires_at = resting->until;
+	originator->tags_resting++;
 }
 
 void
-fw_originator_init(struct fw_originator *originator, struct fw_node *node)
+fw_originator_end_rest(struct fw_originator *originator, uint16_t tag)
+{
+	originator->tags_resting--;
+	free_tag(originator, tag);
+}
+
+/* Its request has no more use for it. */
+static void
+retire_tag(struct fw_originator *originator, uint16_t tag)
+{
+	if (originator->tags[tag].state == FW_TAG_HELD)
+		free_tag(originator, tag);
+	else if (originator->tags[tag].state == FW_TAG_QUEUED)
+		originator->tags[tag].state = FW_TAG_ABANDONED;
+	else
+		rest_tag(originator, tag);
+}
+
+static uint16_t
+take_tag(struct fw_originator *originator)
+{
+	const uint16_t tag = *(uint16_t *)fw_fifo_at(&originator->free_tags, 0);
+
+	fw_fifo_drop(&originator->free_tags, 1);
+	return tag;
+}
+
+void
+fw_originator_init(struct fw_originator *originator, struct fw_node *node,
+		   struct fw_accelerator_counters *counters)
 {
 	const struct fw_pod *pod = node->pod;
 	fw_time longest_timeout = 0;
@@ -56,6 +88,8 @@ fw_originator_init(struct fw_originator *originator, struct fw_node *node)
 	rest = 2.0 * pod->most_hops * (double)(pod->lifetime + longest_timeout);
 	originator->rest = FW_MIN(rest, 100 * FW_MAX_TIME);
 	originator->node = node;
+	originator->counters = counters;
+	originator->longest_timeout = longest_timeout;
 	originator->rule = window_rule(node);
 	originator->free_tags = FW_FIFO_OF(uint16_t);
 	originator->resting = FW_FIFO_OF(struct resting_tag);
@@ -88,10 +122,9 @@ void
 fw_originator_track(struct fw_originator *originator, struct fw_source *source,
 		    struct fw_txn *request, uint64_t cookie)
 {
-	const uint16_t tag = *(uint16_t *)fw_fifo_at(&originator->free_tags, 0);
+	const uint16_t tag = take_tag(originator);
 
-	fw_fifo_drop(&originator->free_tags, 1);
-	request->header.tag = tag;
+	request->header.tag = request->own_tag = tag;
 	originator->tags[tag] = (struct fw_tag){
 		.completion.cookie = cookie,
 		.completion.address = request->header.address,
@@ -102,7 +135,7 @@ fw_originator_track(struct fw_originator *originator, struct fw_source *source,
 		.state = FW_TAG_QUEUED,
 	};
 	source->outstanding++;
-	originator->windows[request->header.dst].outstanding++;
+	originator->windows[request->header.dst].outstanding += !source->is_overhead;
 }
 
 void
@@ -121,21 +154,34 @@ fw_originator_start_clock(struct fw_originator *originator, uint16_t tag)
 	source->newest = tag;
 }
 
+/* These give the places that name a tag's neighbours among its source's, or the two ends. */
+static uint16_t *
+newer_of(struct fw_originator *originator, struct fw_source *source, uint16_t tag)
+{
+	return tag == FW_NO_TAG ? &source->oldest : &originator->tags[tag].newer;
+}
+
+static uint16_t *
+older_of(struct fw_originator *originator, struct fw_source *source, uint16_t tag)
+{
+	return tag == FW_NO_TAG ? &source->newest : &originator->tags[tag].older;
+}
+
 /* Tells the source. The caller decides what becomes of the tag. */
 static void
 finish(struct fw_originator *originator, struct fw_tag *record, uint8_t status, const uint8_t *data)
 {
 	struct fw_source *source = record->source;
 
-	*(record->older == FW_NO_TAG ? &source->oldest : &originator->tags[record->older].newer) =
-		record->newer;
-	*(record->newer == FW_NO_TAG ? &source->newest : &originator->tags[record->newer].older) =
-		record->older;
+	*newer_of(originator, source, record->older) = record->newer;
+	*older_of(originator, source, record->newer) = record->older;
 	source->outstanding--;
 	source->timed--;
 	fw_block_order_finish(&originator->order, record - originator->tags,
 			      &originator->unblocked);
-	originator->windows[record->completion.dst].outstanding--;
+	originator->windows[record->completion.dst].outstanding -= !source->is_overhead;
+	if (record->kept != NULL)
+		originator->release(originator, record);
 	record->completion.status = status;
 	record->completion.data = data;
 	if (data == NULL)
@@ -165,6 +211,75 @@ fw_originator_give_up(struct fw_originator *originator, uint16_t tag)
 	free_tag(originator, tag);
 }
 
+void
+fw_originator_conclude(struct fw_originator *originator, struct fw_tag *record, uint8_t status)
+{
+	finish(originator, record, status, NULL);
+	retire_tag(originator, record - originator->tags);
+}
+
+/* Likewise, in a list. */
+static uint16_t *
+behind_of(struct fw_originator *originator, struct fw_tag_list *list, uint16_t tag)
+{
+	return tag == FW_NO_TAG ? &list->first : &originator->tags[tag].behind;
+}
+
+static uint16_t *
+ahead_of(struct fw_originator *originator, struct fw_tag_list *list, uint16_t tag)
+{
+	return tag == FW_NO_TAG ? &list->last : &originator->tags[tag].ahead;
+}
+
+static void
+link_into_list(struct fw_originator *originator, const struct fw_tag *record)
+{
+	*behind_of(originator, record->list, record->ahead) =
+		*ahead_of(originator, record->list, record->behind) = record - originator->tags;
+}
+
+void
+fw_tag_list_move(struct fw_originator *originator, struct fw_tag *record, struct fw_tag_list *list,
+		 bool in_front)
+{
+	if (record->list != NULL) {
+		*behind_of(originator, record->list, record->ahead) = record->behind;
+		*ahead_of(originator, record->list, record->behind) = record->ahead;
+		record->list->count--;
+	}
+	record->list = list;
+	if (list == NULL)
+		return;
+	record->ahead = in_front || list->count == 0 ? FW_NO_TAG : list->last;
+	record->behind = !in_front || list->count == 0 ? FW_NO_TAG : list->first;
+	list->count++;
+	link_into_list(originator, record);
+}
+
+struct fw_tag *
+fw_originator_retag(struct fw_originator *originator, struct fw_tag *record)
+{
+	const uint16_t old = record - originator->tags;
+	struct fw_tag *moved;
+	uint16_t tag;
+
+	if (originator->free_tags.count == 0)
+		return NULL;
+	tag = take_tag(originator);
+	moved = &originator->tags[tag];
+	*moved = *record;
+	moved->state = FW_TAG_HELD;
+	moved->kept->header.tag = tag;
+	*newer_of(originator, moved->source, moved->older) =
+		*older_of(originator, moved->source, moved->newer) = tag;
+	link_into_list(originator, moved);
+	fw_block_order_retag(&originator->order, old, tag);
+	record->kept = NULL;
+	record->list = NULL;
+	retire_tag(originator, old);
+	return moved;
+}
+
 /* Adds one beat of a read that comes in pieces. Returns the whole when it is complete. */
 static const struct fw_txn *
 assemble(struct fw_originator *originator, struct fw_tag *record, const struct fw_txn *beat)
@@ -174,7 +289,7 @@ assemble(struct fw_originator *originator, struct fw_tag *record, const struct f
 	struct fw_txn *whole = record->assembly;
 
 	if (header->beats != 1 || !(all & ~record->beats_seen & mark)) {
-		originator->stray_responses++;
+		originator->counters->stray_responses++;
 		return NULL;
 	}
 	if (whole == NULL) {
@@ -197,7 +312,7 @@ fw_originator_take_response(struct fw_originator *originator, const struct fw_tx
 	uint8_t status;
 
 	if (fw_unlikely(record->state != FW_TAG_SENT)) {
-		originator->stray_responses += record->state != FW_TAG_RESTING;
+		originator->counters->stray_responses += record->state != FW_TAG_RESTING;
 		return;
 	}
 	if (fw_unlikely(response->header.beats != record->completion.beats)) {
@@ -209,10 +324,11 @@ fw_originator_take_response(struct fw_originator *originator, const struct fw_tx
 	if (fw_unlikely(response->header.poisoned && status == FW_STATUS_OK))
 		status = FW_STATUS_TARGET_ABORT;
 	/* A fabric that only says "timed out" is getting nowhere. */
-	if (fw_likely(status != FW_STATUS_TIMEOUT))
-		fw_node_note_progress(originator->node, 1);
-	fw_window_measure(&originator->windows[record->completion.dst], &originator->rule,
-			  originator->node->now - record->sent_at);
+	if (fw_likely(!record->source->is_overhead)) {
+		fw_node_note_progress(originator->node, status != FW_STATUS_TIMEOUT);
+		fw_window_measure(&originator->windows[record->completion.dst], &originator->rule,
+				  originator->node->now - record->sent_at);
+	}
 	finish(originator, record, status, response->payload);
 	free_tag(originator, tag);
 }
@@ -221,17 +337,12 @@ fw_time
 fw_originator_expire(struct fw_originator *originator, struct fw_source *source)
 {
 	while (source->timed > 0) {
-		const uint16_t tag = source->oldest;
-		struct fw_tag *record = &originator->tags[tag];
+		struct fw_tag *record = &originator->tags[source->oldest];
 
 		if (record->expires_at > originator->node->now)
 			return record->expires_at;
-		originator->timeouts++;
-		finish(originator, record, FW_STATUS_TIMEOUT, NULL);
-		if (record->state == FW_TAG_QUEUED)
-			record->state = FW_TAG_ABANDONED;
-		else
-			rest_tag(originator, tag);
+		originator->counters->timeouts += !source->is_overhead;
+		fw_originator_conclude(originator, record, FW_STATUS_TIMEOUT);
 	}
 	return FW_NEVER;
 }
@@ -241,10 +352,13 @@ fw_originator_wake_tags(struct fw_originator *originator)
 {
 	for (; originator->resting.count > 0; fw_fifo_drop(&originator->resting, 1)) {
 		const struct resting_tag *first = fw_fifo_at(&originator->resting, 0);
+		const struct fw_tag *record = &originator->tags[first->tag];
 
+		if (record->state != FW_TAG_RESTING || record->expires_at != first->until)
+			continue;
 		if (first->until > originator->node->now)
 			return first->until;
-		free_tag(originator, first->tag);
+		fw_originator_end_rest(originator, first->tag);
 	}
 	return FW_NEVER;
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "endpoint/block_order.h"
+#include "endpoint/counters.h"
 #include "endpoint/window.h"
 #include "ualink/node.h"
 
@@ -27,6 +28,7 @@ struct fw_source {
 	void (*complete)(struct fw_source *source, const struct fw_completion *completion);
 	fw_time timeout;
 
+	bool is_overhead; /* its requests count in no window, and are no progress */
 	uint32_t outstanding;
 	uint32_t timed;		 /* of those, all but the ones that wait for their block */
 	uint16_t oldest, newest; /* tags, of the timed ones */
@@ -35,11 +37,21 @@ struct fw_source {
 
 enum fw_tag_state {
 	FW_TAG_FREE,
+	FW_TAG_HELD, /* by its connection, and no copy is under way */
 	FW_TAG_QUEUED,
 	FW_TAG_SENT,
 	FW_TAG_ABANDONED, /* timed out while it was still queued */
 	FW_TAG_RESTING,	  /* timed out, and a copy may yet be under way */
 };
+
+/* All zero is empty. */
+struct fw_tag_list {
+	uint16_t first, last;
+	uint32_t count;
+};
+
+struct fw_connection;
+struct fw_connections;
 
 struct fw_tag {
 	struct fw_completion completion;
@@ -49,15 +61,30 @@ struct fw_tag {
 	uint16_t older, newer;	 /* among its source's */
 	uint8_t state;
 	uint8_t beats_seen;
+	uint16_t port;
+
+	/* The rest is for connection.h. */
+	struct fw_connection *connection; /* or NULL; it stays while the tag rests */
+	struct fw_txn *kept; /* the request in clear, unless it is the connection's own */
+	struct fw_tag_list *list;
+	uint16_t ahead, behind;
+	uint16_t result_tag; /* under which an AtomicR was done, or FW_NO_TAG */
+	uint8_t epoch, losses;
+	bool was_sent;
 };
 
 struct fw_originator {
 	struct fw_node *node;
 	struct fw_window_rule rule;
+	struct fw_accelerator_counters *counters;
+	struct fw_connections *connections;
+	/* Called before a request that is `kept` is completed. */
+	void (*release)(struct fw_originator *originator, struct fw_tag *record);
+	fw_time longest_timeout; /* of the pod's links */
 	fw_time rest;
 	struct fw_fifo free_tags; /* used in turn, so that a tag comes back as late as it can */
-	struct fw_fifo resting;
-	uint64_t timeouts, stray_responses;
+	struct fw_fifo resting;	  /* also some that have been freed early */
+	uint32_t tags_resting;
 	struct fw_window windows[FW_MAX_ACCELERATORS];
 	struct fw_tag tags[FW_TAGS];
 	struct fw_txn_list
@@ -65,8 +92,9 @@ struct fw_originator {
 	struct fw_block_order order;
 };
 
-/* `originator` is zeroed. It takes at most FW_TAGS buffers from the node. */
-void fw_originator_init(struct fw_originator *originator, struct fw_node *node);
+/* `originator` is zeroed. It takes at most two buffers for each tag from the node. */
+void fw_originator_init(struct fw_originator *originator, struct fw_node *node,
+			struct fw_accelerator_counters *counters);
 void fw_originator_free(struct fw_originator *originator);
 
 /* Makes the next tag one that a request to this accelerator itself may have. False if none is free.
@@ -85,6 +113,20 @@ void fw_originator_sent(struct fw_originator *originator, uint16_t tag);
 
 /* A request will never leave: it fails, and its tag is free at once. */
 void fw_originator_give_up(struct fw_originator *originator, uint16_t tag);
+
+/* Completes a request that has had no answer. Its tag rests if one may yet come. */
+void fw_originator_conclude(struct fw_originator *originator, struct fw_tag *record,
+			    uint8_t status);
+
+/* Moves a request to a new tag, and rests the old one. NULL if no tag is free. */
+struct fw_tag *fw_originator_retag(struct fw_originator *originator, struct fw_tag *record);
+
+/* The one answer that a resting tag could get has come. */
+void fw_originator_end_rest(struct fw_originator *originator, uint16_t tag);
+
+/* Takes a tag from its list, if it is in one, and adds it to `list` unless that is NULL. */
+void fw_tag_list_move(struct fw_originator *originator, struct fw_tag *record,
+		      struct fw_tag_list *list, bool in_front);
 
 void fw_originator_take_response(struct fw_originator *originator, const struct fw_txn *response);
 

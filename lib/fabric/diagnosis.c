@@ -89,7 +89,7 @@ explain_sender(struct diagnosis *diagnosis, const struct fw_task *task)
 	}
 	if (task->source.outstanding == 0) {
 		add_line(diagnosis, "%s waits to send for %s: %u tags rest after time-outs", name,
-			 workload, originator->resting.count);
+			 workload, originator->tags_resting);
 		return;
 	}
 	if (task->source.timed == 0) {

@@ -175,7 +175,9 @@ take_up_keys(struct fw_station_task *task, struct fw_local_station *station)
 {
 	struct fw_node_keys *keys = handover_of(task)->new.keys;
 
-	if (station->station.core == FW_ENGINE_CORE)
+	if (station->accelerator != NULL)
+		fw_accelerator_rekey(station->accelerator, keys);
+	else if (station->station.core == FW_ENGINE_CORE)
 		station->node->keys = keys;
 	sign_off(handover_of(task), station);
 }

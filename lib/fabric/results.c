@@ -164,10 +164,9 @@ add_switch_core(struct fw_node_result *result, const struct fw_switch_core *core
 static void
 add_accelerator(struct fw_node_result *result, const struct fw_accelerator *accelerator)
 {
-	result->served += accelerator->served;
-	result->dropped_responses += accelerator->dropped_responses;
-	result->timeouts += accelerator->originator.timeouts;
-	result->stray_responses += accelerator->originator.stray_responses;
+#define ADD_COUNTER(name) result->accelerated.name += accelerator->counters.name;
+	FW_ACCELERATOR_COUNTERS(ADD_COUNTER)
+#undef ADD_COUNTER
 }
 
 void

@@ -36,7 +36,7 @@ struct fw_node_result {
 	struct fw_switch_counters switched;
 	struct fw_engine_counters engine;
 	struct fw_balancer_counters balanced;
-	uint64_t served, timeouts, stray_responses, dropped_responses; /* of an accelerator */
+	struct fw_accelerator_counters accelerated;
 };
 
 struct fw_results {

@@ -127,19 +127,35 @@ checked(const struct choice *choice, uint32_t place)
 		       : best_by_hash(choice);
 }
 
-/* Somebody else's accelerator relies on the fabric for order, so its flow moves only if it must. */
+/* For a flow that relies on the fabric for order. It moves only if it must, or `may_move`. */
 static uint32_t
-pinned_place(const struct choice *choice)
+pinned_place(const struct choice *choice, bool may_move)
 {
 	const struct fw_txn_header *header = choice->header;
 	uint16_t **flows = &choice->hops->balancer->pinned[header->src], *pin;
 
 	if (*flows == NULL)
-		*flows = fw_calloc(FW_MAX_ACCELERATORS * FW_CHANNELS, sizeof(**flows));
-	pin = &(*flows)[header->dst * FW_CHANNELS + header->vc];
-	if (*pin == 0 || !is_usable(choice, *pin - 1) || !choice->table->leads_on[*pin - 1])
+		*flows = fw_calloc(FW_MAX_ACCELERATORS * FW_CHANNELS * FW_TXN_KINDS,
+				   sizeof(**flows));
+	pin = &(*flows)[(header->dst * FW_CHANNELS + header->vc) * FW_TXN_KINDS + header->kind];
+	if (may_move || *pin == 0 || !is_usable(choice, *pin - 1) ||
+	    !choice->table->leads_on[*pin - 1])
 		*pin = checked(choice, fw_shares_pick(choice->table, flow_hash(choice))) + 1;
 	return *pin == 0 ? FW_NONE : *pin - 1U;
+}
+
+/* A hello or its answer is in clear, and comes when the stream before it has ended. */
+uint16_t
+fw_next_hop_of_stream(const struct fw_next_hops *hops, const struct fw_txn *txn)
+{
+	struct fw_txn_header flow = txn->header;
+	const struct choice choice = {hops, fw_weights_for(&hops->balancer->weights, flow.dst),
+				      &flow};
+	uint32_t place;
+
+	flow.tag = flow.src; /* which then names a flow of responses */
+	place = pinned_place(&choice, !fw_txn_is_sealed(txn));
+	return place == FW_NONE ? FW_NO_PORT : choice.table->ports->items[place];
 }
 
 static bool
@@ -157,7 +173,7 @@ fw_next_hop_among(const struct fw_next_hops *hops, const struct fw_txn_header *h
 	uint32_t place;
 
 	if (fw_unlikely(header->kind == FW_REQUEST && !orders_its_own(weights->pod, header->src)))
-		place = pinned_place(&choice);
+		place = pinned_place(&choice, false);
 	else if (header->kind == FW_RESPONSE && header->beats == 1)
 		place = checked(&choice, fw_shares_pick(choice.table, flow_hash(&choice)));
 	else

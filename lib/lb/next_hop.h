@@ -54,3 +54,16 @@ fw_next_hop(const struct fw_next_hops *hops, const struct fw_txn_header *header)
 	return fw_port_is_usable(hops, ports->items[0], header->kind) ? ports->items[0]
 								      : FW_NO_PORT;
 }
+
+/* The slow part of fw_switch_next_hop(). */
+uint16_t fw_next_hop_of_stream(const struct fw_next_hops *hops, const struct fw_txn *txn);
+
+/* Likewise, in a switch, where a sealed stream keeps to one path. */
+FW_INLINE uint16_t
+fw_switch_next_hop(const struct fw_next_hops *hops, const struct fw_txn *txn)
+{
+	if (fw_routes_to(hops->routes, txn->header.dst)->count > 1 &&
+	    fw_pod_secure_vpod(hops->balancer->node->pod, txn->header.dst) != NULL)
+		return fw_next_hop_of_stream(hops, txn);
+	return fw_next_hop(hops, &txn->header);
+}

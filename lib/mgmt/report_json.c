@@ -105,10 +105,9 @@ node_json(const struct fw_pod_node *node, const struct fw_node_result *result)
 #undef SET_COUNTER
 		return object;
 	}
-	set_count(object, "served", result->served);
-	set_count(object, "timeouts", result->timeouts);
-	set_count(object, "stray_responses", result->stray_responses);
-	set_count(object, "dropped_responses", result->dropped_responses);
+#define SET_COUNTER(name) set_count(object, #name, result->accelerated.name);
+	FW_ACCELERATOR_COUNTERS(SET_COUNTER)
+#undef SET_COUNTER
 	return object;
 }
 

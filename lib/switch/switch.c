@@ -105,11 +105,17 @@ fw_switch_refuse(struct fw_switch_core *core, struct fw_txn *txn, enum fw_status
 {
 	uint16_t port = FW_NO_PORT;
 
+	/* Its tag is ciphertext, and no answer of ours would be believed. */
+	if (txn->header.kind == FW_REQUEST && fw_txn_is_sealed(txn)) {
+		core->counters.dropped_sealed++;
+		release(core, txn);
+		return;
+	}
 	if (txn->header.kind == FW_REQUEST) {
 		fw_txn_answer(txn, status);
 		port = txn->credit.port;
 		if (!fw_port_is_usable(&core->next_hops, port, FW_RESPONSE))
-			port = fw_next_hop(&core->next_hops, &txn->header);
+			port = fw_switch_next_hop(&core->next_hops, txn);
 	}
 	if (port != FW_NO_PORT) {
 		send_by(core, txn, port);
@@ -122,7 +128,7 @@ fw_switch_refuse(struct fw_switch_core *core, struct fw_txn *txn, enum fw_status
 static bool
 route(struct fw_switch_core *core, struct fw_txn *txn)
 {
-	uint16_t port = fw_next_hop(&core->next_hops, &txn->header);
+	uint16_t port = fw_switch_next_hop(&core->next_hops, txn);
 
 	if (fw_likely(port != FW_NO_PORT)) {
 		send_by(core, txn, port);

@@ -12,14 +12,15 @@
 #define FW_ENGINE_CORE 0
 
 /* Every way in which a switch disposes of a transaction, by the name that the report gives it. */
-#define FW_SWITCH_COUNTERS(X)                                                        \
-	X(forwarded)                                                                 \
-	X(denied)	      /* by a filter, and answered */                        \
-	X(crossed_vpods)      /* would have left its vpod, and was answered */       \
-	X(unroutable)	      /* the pod has no such destination */                  \
-	X(unreachable)	      /* every link toward it is down or isolated */         \
-	X(expired)	      /* queued for the pod's lifetime */                    \
-	X(dropped_responses)  /* of the last three; requests are answered instead */ \
+#define FW_SWITCH_COUNTERS(X)                                                                  \
+	X(forwarded)                                                                           \
+	X(denied)	      /* by a filter, and answered */                                  \
+	X(crossed_vpods)      /* would have left its vpod, and was answered */                 \
+	X(unroutable)	      /* the pod has no such destination */                            \
+	X(unreachable)	      /* every link toward it is down or isolated */                   \
+	X(expired)	      /* queued for the pod's lifetime */                              \
+	X(dropped_responses)  /* of the last three; requests are answered instead */           \
+	X(dropped_sealed)     /* requests that would have been answered, were they in clear */ \
 	X(dropped_for_engine) /* the engine's requests and answers, whose link was not usable */
 
 struct fw_switch_counters {

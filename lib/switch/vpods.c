@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* Keeps requests inside their vpod. The switch by which a request enters the pod decides. */
+/* Keeps traffic inside its vpod. The switch by which a transaction enters the pod decides. */
 #include "switch/pipeline.h"
 
 static bool
@@ -7,18 +7,19 @@ crosses(const struct fw_node *node, const struct fw_txn *txn)
 {
 	const struct fw_pod *pod = node->pod;
 	const struct fw_txn_header *header = &txn->header;
-	uint32_t sender;
+	const uint32_t sender = fw_pod_neighbour(pod, node->index, txn->credit.port);
+	const uint16_t id = pod->nodes[sender].id;
 
-	if (header->kind != FW_REQUEST)
-		return false;
-	sender = fw_pod_neighbour(pod, node->index, txn->credit.port);
 	if (sender >= pod->accelerator_count)
 		return false;
-	/* The port says who sent it: under another's ID, the answer would go to that one. */
-	if (header->src != pod->nodes[sender].id)
+	/* The port says who sent it. Under another's ID a request's answer would go to that one,
+	 * and a response would shut that one's stream. In clear, nothing relies on a response's
+	 * source. */
+	if (header->src != id &&
+	    (header->kind == FW_REQUEST || fw_pod_secure_vpod(pod, id) != NULL))
 		return true;
-	return header->src != header->dst && pod->node_of_id[header->dst] != FW_NONE &&
-	       !fw_pod_may_talk(pod, header->src, header->dst);
+	return id != header->dst && pod->node_of_id[header->dst] != FW_NONE &&
+	       !fw_pod_may_talk(pod, id, header->dst);
 }
 
 void

@@ -209,7 +209,7 @@ static bool
 try_to_resume(struct fw_agent *agent)
 {
 	struct fw_accelerator *accelerator = agent->accelerator;
-	const uint64_t strays = accelerator->originator.stray_responses;
+	const uint64_t strays = accelerator->counters.stray_responses;
 	const fw_time now = accelerator->node.now;
 
 	if (agent->resume_at == FW_NEVER ? has_link(&accelerator->node)

@@ -139,7 +139,7 @@ a_read_is_answered_whole_or_beat_by_beat_in_any_order(void **state FW_UNUSED)
 		assert_read_ended(FW_STATUS_OK);
 	}
 	assert_int_equal(reader.completed, 1 + 24);
-	assert_int_equal(accelerator->originator.stray_responses, 0);
+	assert_int_equal(accelerator->counters.stray_responses, 0);
 }
 
 static void
@@ -178,11 +178,11 @@ a_stray_response_completes_nothing(void **state FW_UNUSED)
 	respond((struct fw_txn_header){.tag = tag, .beats = 1});
 	respond((struct fw_txn_header){.tag = tag, .beats = 1, .last = true});
 	assert_int_equal(reader.completed, 0);
-	assert_int_equal(accelerator->originator.stray_responses, 6);
+	assert_int_equal(accelerator->counters.stray_responses, 6);
 	respond((struct fw_txn_header){.tag = tag, .beats = 1, .offset = 1, .last = true});
 	respond((struct fw_txn_header){.tag = tag, .beats = 2, .last = true});
 	assert_int_equal(reader.completed, 1);
-	assert_int_equal(accelerator->originator.stray_responses, 7);
+	assert_int_equal(accelerator->counters.stray_responses, 7);
 	rig_settle(rig);
 }
 
@@ -198,8 +198,8 @@ a_request_times_out_once_and_its_late_answer_is_dropped(void **state FW_UNUSED)
 	assert_read_ended(FW_STATUS_TIMEOUT);
 	answer_whole(tag);
 	assert_int_equal(reader.completed, 1);
-	assert_int_equal(accelerator->originator.timeouts, 1);
-	assert_int_equal(accelerator->originator.stray_responses, 0);
+	assert_int_equal(accelerator->counters.timeouts, 1);
+	assert_int_equal(accelerator->counters.stray_responses, 0);
 }
 
 static void

@@ -73,7 +73,7 @@ find_flaw(const struct fw_results *results)
 			return "credits that are not home";
 	}
 	for (uint32_t index = 0; index < results->pod->node_count; index++) {
-		if (results->nodes[index].stray_responses > 0)
+		if (results->nodes[index].accelerated.stray_responses > 0)
 			return "a stray response";
 	}
 	return NULL;

@@ -1,0 +1,413 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "endpoint/connection.h"
+
+#include <stdlib.h>
+
+#include "base/alloc.h"
+#include "ualink/request.h"
+#include "ualink/tl_stream.h"
+
+/* Real links are given seconds before they count as dead. A pause must be shorter than that. */
+#define LONGEST_FIRST_PATIENCE (25 * FW_MS)
+#define ROUND_TRIP_MEMORY 256
+
+static struct fw_connection *
+find_or_make(struct fw_connections *all, const struct fw_txn_header *request)
+{
+	const uint32_t index = fw_connection_index(request->dst, request->vc);
+	struct fw_connection *connection = all->by_index[index];
+
+	if (fw_likely(connection != NULL))
+		return connection;
+	if (all->end == 0)
+		fw_timers_init(&all->timers, FW_CONNECTIONS);
+	all->end = FW_MAX(all->end, index + 1);
+	connection = fw_calloc(1, sizeof(*connection) +
+					  all->party->plane_count * sizeof(connection->planes[0]));
+	connection->ends = (struct fw_ends){request->src, request->dst, request->vc};
+	return all->by_index[index] = connection;
+}
+
+static void
+copy_request(struct fw_txn *to, const struct fw_txn *from)
+{
+	to->header = from->header;
+	fw_copy_halves(to->payload, from->payload, from->header.halves);
+	fw_store64(to->auth_tag, 0);
+}
+
+void
+fw_connection_transmit(struct fw_connections *all, struct fw_txn *wire, const struct fw_txn *plain,
+		       struct fw_streams *streams, uint16_t port)
+{
+	struct fw_tag *record = &all->originator->tags[plain->header.tag];
+
+	record->state = FW_TAG_QUEUED;
+	record->sent_at = fw_connections_now(all);
+	record->epoch = fw_command_has_epoch(plain->header.command) ? plain->header.meta : 0;
+	record->port = port;
+	wire->own_tag = plain->header.tag;
+	wire->credit.port = FW_NO_PORT;
+	if (streams != NULL)
+		fw_stream_seal(fw_stream_for(streams, plain), wire, plain);
+	else if (wire != plain)
+		copy_request(wire, plain);
+	fw_link_send(all->party->node->link_at[port], wire);
+}
+
+static bool
+can_carry(const struct fw_connections *all, const struct fw_outbound_plane *plane)
+{
+	return plane->streams != NULL && fw_port_is_usable(all->next_hops, plane->port, FW_REQUEST);
+}
+
+/* The plane of the port that the policy chose, or any other until that has its streams. */
+static const struct fw_outbound_plane *
+choose_plane(struct fw_connections *all, struct fw_connection *connection, uint16_t port)
+{
+	const struct fw_outbound_plane *plane =
+		&connection->planes[all->party->plane_of_port[port]];
+
+	if (fw_likely(can_carry(all, plane)))
+		return plane;
+	if (plane->streams != NULL)
+		return NULL;
+	fw_greeting_extend(all, connection, port);
+	for (plane = connection->planes; plane < connection->planes + all->party->plane_count;
+	     plane++) {
+		if (can_carry(all, plane))
+			return plane;
+	}
+	return NULL;
+}
+
+/* False if there is no way for it. */
+static bool
+send_copy(struct fw_connections *all, struct fw_tag *record, uint16_t port)
+{
+	struct fw_connection *connection = record->connection;
+	struct fw_txn *plain = record->kept, *wire;
+	struct fw_streams *streams = NULL;
+
+	if (port == FW_NO_PORT &&
+	    (port = fw_next_hop(all->next_hops, &plain->header)) == FW_NO_PORT)
+		return false;
+	if (all->party->keys != NULL) {
+		const struct fw_outbound_plane *plane = choose_plane(all, connection, port);
+
+		if (plane == NULL)
+			return false;
+		streams = plane->streams;
+		port = plane->port;
+	}
+	wire = fw_txn_get(&all->party->node->pool);
+	if (fw_unlikely(record->result_tag != FW_NO_TAG)) {
+		wire->header = (struct fw_txn_header){.src = plain->header.src,
+						      .dst = plain->header.dst,
+						      .tag = plain->header.tag,
+						      .vc = plain->header.vc,
+						      .traffic_class = plain->header.traffic_class};
+		fw_request_read(wire, FW_LEDGER_RESULTS + record->result_tag * FW_BEAT, FW_BEAT);
+		fw_store64(wire->auth_tag, 0);
+		plain = wire;
+	}
+	if (connection->state != FW_CONNECTION_PLAIN && fw_command_has_epoch(plain->header.command))
+		plain->header.meta = connection->epoch;
+	all->party->counters->retries += record->was_sent;
+	record->was_sent = true;
+	fw_tag_list_move(all->originator, record, &connection->flying, false);
+	fw_connection_transmit(all, wire, plain, streams, port);
+	return true;
+}
+
+static void
+lose_way(struct fw_connections *all, struct fw_connection *connection)
+{
+	if (connection->state == FW_CONNECTION_PLAIN)
+		fw_recovery_give_up(all, connection, FW_STATUS_TIMEOUT);
+	else
+		fw_greeting_begin(all, connection);
+}
+
+/* A new AtomicR could overwrite a result in the ledger, so all wait until those are fetched. */
+static void
+send_waiting(struct fw_connections *all, struct fw_connection *connection)
+{
+	const struct fw_tag_list *list =
+		connection->fetches > 0 ? &connection->fetching : &connection->waiting;
+
+	while (list->count > 0) {
+		struct fw_tag *record = &all->originator->tags[list->first];
+
+		if (record->state != FW_TAG_HELD &&
+		    (record = fw_originator_retag(all->originator, record)) == NULL)
+			return;
+		if (!send_copy(all, record, FW_NO_PORT)) {
+			lose_way(all, connection);
+			return;
+		}
+	}
+}
+
+/* A completer that restarted while the streams were idle could only drop what they bring. */
+static bool
+needs_new_streams(const struct fw_connections *all, const struct fw_connection *connection)
+{
+	return all->party->keys != NULL &&
+	       (connection->generation != all->generation ||
+		(connection->flying.count == 0 && fw_connections_now(all) - connection->used_at >
+							  fw_connection_patience(all, connection)));
+}
+
+void
+fw_connections_send(struct fw_connections *all, struct fw_txn *request)
+{
+	struct fw_connection *connection = find_or_make(all, &request->header);
+	struct fw_tag *record = &all->originator->tags[request->header.tag];
+	const fw_time now = fw_connections_now(all);
+
+	record->connection = connection;
+	record->kept = request;
+	record->state = FW_TAG_HELD;
+	record->result_tag = FW_NO_TAG;
+	fw_tag_list_move(all->originator, record, &connection->waiting, false);
+	if (fw_likely(connection->state == FW_CONNECTION_OPEN && connection->waiting.count == 1 &&
+		      connection->fetches == 0 && !needs_new_streams(all, connection) &&
+		      send_copy(all, record, request->output)))
+		fw_connection_wake(all, connection, now + fw_connection_patience(all, connection));
+	else
+		fw_connection_wake(all, connection, now);
+}
+
+/* Returns when the oldest request will be overdue. One that is still in our own queue is not. */
+static fw_time
+watch(struct fw_connections *all, struct fw_connection *connection)
+{
+	const fw_time now = fw_connections_now(all),
+		      patience = fw_connection_patience(all, connection);
+	const struct fw_tag *oldest = &all->originator->tags[connection->flying.first];
+
+	if (connection->flying.count == 0 || connection->state == FW_CONNECTION_PLAIN)
+		return FW_NEVER;
+	if (oldest->state == FW_TAG_QUEUED)
+		return now + patience;
+	if (oldest->sent_at + patience > now)
+		return oldest->sent_at + patience;
+	fw_greeting_begin(all, connection);
+	return now;
+}
+
+static fw_time
+advance(struct fw_connections *all, struct fw_connection *connection)
+{
+	const fw_time now = fw_connections_now(all);
+
+	if (fw_connection_load(connection) == 0)
+		return FW_NEVER;
+	if (connection->state == FW_CONNECTION_OPEN && needs_new_streams(all, connection))
+		connection->state = FW_CONNECTION_CLOSING;
+	switch (connection->state) {
+	case FW_CONNECTION_GREETING:
+	case FW_CONNECTION_READING:
+		return fw_greeting_advance(all, connection);
+	case FW_CONNECTION_CLOSED:
+	case FW_CONNECTION_CLOSING:
+		if (connection->flying.count > 0)
+			return watch(all, connection);
+		fw_greeting_begin(all, connection);
+		return now;
+	default:
+		send_waiting(all, connection);
+		/* With nothing under way, only the end of a tag's rest can help those that are
+		 * left. */
+		return connection->flying.count == 0 && fw_connection_load(connection) > 0
+			       ? now + all->least_patience
+			       : watch(all, connection);
+	}
+}
+
+fw_time
+fw_connections_poll(struct fw_connections *all)
+{
+	while (fw_connections_due(all) <= fw_connections_now(all)) {
+		const uint32_t index = fw_timers_first(&all->timers).owner;
+
+		fw_timers_set(&all->timers, index, FW_NEVER);
+		fw_connection_wake(all, all->by_index[index], advance(all, all->by_index[index]));
+	}
+	return fw_connections_due(all);
+}
+
+static bool
+is_sending(const struct fw_connection *connection)
+{
+	return connection->state == FW_CONNECTION_OPEN ||
+	       connection->state == FW_CONNECTION_CLOSING;
+}
+
+/* A request is about to be completed, for whatever reason. */
+static void
+release(struct fw_originator *originator, struct fw_tag *record)
+{
+	struct fw_connections *all = originator->connections;
+	struct fw_connection *connection = record->connection;
+
+	/* It has timed out. It must not be done later, behind those that now may follow it. */
+	if (fw_unlikely(record->list == &connection->flying) &&
+	    connection->state != FW_CONNECTION_PLAIN) {
+		connection->in_doubt = true;
+		if (is_sending(connection))
+			fw_greeting_begin(all, connection);
+	}
+	fw_tag_list_move(originator, record, NULL, false);
+	connection->fetches -= record->result_tag != FW_NO_TAG;
+	connection->used_at = fw_connections_now(all);
+	fw_txn_put(&originator->node->pool, record->kept);
+	record->kept = NULL;
+	if (fw_unlikely(connection->waiting.count + connection->fetching.count > 0))
+		fw_connection_wake(all, connection, connection->used_at);
+}
+
+/* The request is known not to have been done, and no copy of it is left. */
+static void
+take_back(struct fw_connections *all, struct fw_tag *record)
+{
+	struct fw_connection *connection = record->connection;
+
+	record->state = FW_TAG_HELD;
+	if (record->list == &connection->flying) {
+		fw_recovery_hold(all, record);
+		if (is_sending(connection))
+			fw_greeting_begin(all, connection);
+	}
+	fw_connection_wake(all, connection, fw_connections_now(all));
+}
+
+void
+fw_connections_unsent(struct fw_connections *all, uint16_t tag)
+{
+	struct fw_tag *record = &all->originator->tags[tag];
+
+	if (record->kept != NULL && record->connection->state != FW_CONNECTION_PLAIN)
+		take_back(all, record);
+	else
+		fw_originator_give_up(all->originator, tag);
+}
+
+static bool
+open_response(struct fw_connections *all, struct fw_txn *response)
+{
+	const struct fw_txn_header *header = &response->header;
+	struct fw_connection *connection =
+		all->by_index[fw_connection_index(header->src, header->vc)];
+	struct fw_streams *streams =
+		connection == NULL
+			? NULL
+			: connection->planes[all->party->plane_of_port[response->credit.port]]
+				  .streams;
+
+	if (!fw_txn_is_sealed(response) &&
+	    fw_greeting_awaits(all, &all->originator->tags[header->tag]))
+		return true;
+	if (streams == NULL) {
+		all->party->counters->keyless++;
+		return false;
+	}
+	if (fw_likely(fw_stream_open(fw_stream_for(streams, response), response))) {
+		if (fw_likely(all->originator->tags[header->tag].connection == connection))
+			return true;
+		all->party->counters->stray_responses++;
+		return false;
+	}
+	fw_party_report_shut(all->party, header->src, response);
+	fw_greeting_begin(all, connection);
+	return false;
+}
+
+void
+fw_connections_take(struct fw_connections *all, struct fw_txn *response)
+{
+	const struct fw_txn_header *header = &response->header;
+	struct fw_connection *connection;
+	struct fw_tag *record;
+
+	if (all->party->keys != NULL && !open_response(all, response))
+		return;
+	record = &all->originator->tags[header->tag];
+	connection = record->connection;
+	if (record->state == FW_TAG_RESTING && connection->state != FW_CONNECTION_PLAIN) {
+		fw_originator_end_rest(all->originator, header->tag);
+		return;
+	}
+	if (fw_likely(record->state == FW_TAG_SENT) && connection->state != FW_CONNECTION_PLAIN) {
+		const fw_time round_trip = fw_connections_now(all) - record->sent_at;
+
+		if (fw_unlikely(record->kept == NULL)) {
+			record->completion.beats = header->beats;
+		} else if (fw_unlikely(header->status == FW_STATUS_TIMEOUT)) {
+			take_back(all, record);
+			return;
+		} else if (fw_unlikely(header->beats != record->completion.beats)) {
+			all->party->counters->stray_responses++;
+			return;
+		} else if (record->list == &connection->flying) {
+			if (header->status == FW_STATUS_OK && record->result_tag == FW_NO_TAG &&
+			    fw_command_is_ledgered(record->kept->header.command))
+				fw_tag_bits_flip(&connection->bits, header->tag);
+			fw_tag_list_move(all->originator, record, NULL, false);
+		}
+		if (header->status != FW_STATUS_TIMEOUT)
+			connection->round_trip = FW_MAX(
+				round_trip, connection->round_trip -
+						    connection->round_trip / ROUND_TRIP_MEMORY);
+	}
+	fw_originator_take_response(all->originator, response);
+}
+
+void
+fw_connections_lose_port(struct fw_connections *all, uint16_t port)
+{
+	for (uint32_t tag = 0; all->end > 0 && tag < FW_TAGS; tag++) {
+		const struct fw_tag *record = &all->originator->tags[tag];
+		struct fw_connection *connection = record->connection;
+
+		if (record->state != FW_TAG_SENT || connection == NULL || record->port != port)
+			continue;
+		if (record->list == &connection->flying && is_sending(connection)) {
+			fw_greeting_begin(all, connection);
+		} else if (record->kept == NULL) {
+			connection->retry_at = 0;
+			fw_connection_wake(all, connection, fw_connections_now(all));
+		}
+	}
+}
+
+void
+fw_connections_init(struct fw_connections *all, struct fw_party *party,
+		    struct fw_originator *originator, const struct fw_next_hops *next_hops)
+{
+	const struct fw_pod *pod = party->node->pod;
+
+	all->party = party;
+	all->originator = originator;
+	all->next_hops = next_hops;
+	all->source = (struct fw_source){.complete = fw_greeting_complete,
+					 .timeout = 2 * pod->lifetime,
+					 .is_overhead = true};
+	all->least_patience = FW_MIN(2 * originator->longest_timeout, LONGEST_FIRST_PATIENCE) +
+			      4 * pod->longest_delay;
+	originator->connections = all;
+	originator->release = release;
+}
+
+void
+fw_connections_free(struct fw_connections *all)
+{
+	for (uint32_t index = 0; index < all->end; index++) {
+		for (uint32_t plane = 0;
+		     all->by_index[index] != NULL && plane < all->party->plane_count; plane++)
+			fw_streams_drop(&all->by_index[index]->planes[plane].streams);
+		free(all->by_index[index]);
+	}
+	fw_timers_free(&all->timers);
+}

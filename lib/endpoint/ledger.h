@@ -1,0 +1,43 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/*
+ * What a completer has done for one connection. A tag's bit flips with each write or atomic that
+ * succeeds under it. The originator flips its own copy with each answer, so after a loss the two
+ * differ in exactly the requests that were done and not answered.
+ */
+#pragma once
+
+#include "endpoint/hello.h"
+
+#define FW_RESULTS_PER_PAGE 16
+
+struct fw_tag_bits {
+	uint8_t bytes[FW_TAGS / 8];
+};
+
+/* All zero is blank. */
+struct fw_tag_ledger {
+	struct fw_tag_bits bits;
+	bool written;
+	uint8_t **results; /* pages of what each tag's last AtomicR returned, made when first needed
+			    */
+};
+
+static inline void
+fw_tag_bits_flip(struct fw_tag_bits *bits, uint16_t tag)
+{
+	bits->bytes[tag / 8] ^= 1 << tag % 8;
+}
+
+static inline bool
+fw_tag_bits_differ(const struct fw_tag_bits *bits, const struct fw_tag_bits *other, uint16_t tag)
+{
+	return (bits->bytes[tag / 8] ^ other->bytes[tag / 8]) >> tag % 8 & 1;
+}
+
+/* `response` is that of a write or an atomic that has succeeded. */
+void fw_tag_ledger_enter(struct fw_tag_ledger *ledger, const struct fw_txn *response);
+
+/* Turns a read of FW_LEDGER_SPACE into its response. */
+void fw_tag_ledger_serve(const struct fw_tag_ledger *ledger, struct fw_txn *read);
+
+void fw_tag_ledger_free(struct fw_tag_ledger *ledger);

@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* What the two halves of an accelerator, which open and which admit connections, have in common. */
+#pragma once
+
+#include "endpoint/counters.h"
+#include "endpoint/vpod_keys.h"
+#include "ualink/node.h"
+
+#define FW_CONNECTIONS (FW_MAX_ACCELERATORS * FW_CHANNELS) /* of one end, in one role */
+
+struct fw_party {
+	struct fw_node *node;
+	struct fw_accelerator_counters *counters;
+	uint64_t incarnation;
+	struct fw_vpod_keys *keys; /* NULL in an open vpod */
+	/* A stream keeps to a plane. They are numbered here from 0; an open vpod has one. */
+	uint16_t *plane_of_port;
+	uint16_t plane_count;
+};
+
+void fw_party_init(struct fw_party *party, struct fw_node *node,
+		   struct fw_accelerator_counters *counters, uint64_t entropy);
+void fw_party_free(struct fw_party *party);
+
+/* Count and tell of what came from the ID `peer`, or claims to. */
+void fw_party_report_shut(const struct fw_party *party, uint16_t peer, const struct fw_txn *txn);
+void fw_party_report_mismatch(const struct fw_party *party, uint16_t peer);
+
+/* Whether requests from a node to an ID have a choice of ways. */
+bool fw_pod_has_many_paths(const struct fw_pod *pod, uint32_t node, uint16_t dst);
+
+/* Whether, in an open vpod, requests between two IDs are worth a connection: there could be a
+ * second try, and both ends know how to make one. */
+bool fw_pod_can_recover(const struct fw_pod *pod, uint16_t src, uint16_t dst);
+
+static inline uint32_t
+fw_connection_index(uint16_t peer, uint8_t vc)
+{
+	return peer * FW_CHANNELS + vc;
+}

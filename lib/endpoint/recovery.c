@@ -1,0 +1,113 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* What becomes of the requests that were under way when an epoch ended. */
+#include "endpoint/connection.h"
+
+/* A switch cannot answer a sealed request that it denies, and only drops it. */
+#define MOST_LOSSES 3
+
+static struct fw_tag *
+first_of(const struct fw_connections *all, const struct fw_tag_list *list)
+{
+	return &all->originator->tags[list->first];
+}
+
+/* Once its streams are gone, no answer can be opened, so a tag need not rest. */
+static void
+write_off_answer(const struct fw_connections *all, struct fw_tag *record)
+{
+	if (all->party->keys != NULL && record->state == FW_TAG_SENT)
+		record->state = FW_TAG_HELD;
+}
+
+static void
+conclude(struct fw_connections *all, struct fw_tag *record, uint8_t status)
+{
+	write_off_answer(all, record);
+	fw_tag_list_move(all->originator, record, NULL, false);
+	fw_originator_conclude(all->originator, record, status);
+}
+
+static uint32_t
+fail_list(struct fw_connections *all, struct fw_tag_list *list, uint8_t status)
+{
+	const uint32_t count = list->count;
+
+	while (list->count > 0)
+		conclude(all, first_of(all, list), status);
+	return count;
+}
+
+void
+fw_recovery_hold(struct fw_connections *all, struct fw_tag *record)
+{
+	struct fw_connection *connection = record->connection;
+
+	write_off_answer(all, record);
+	fw_tag_list_move(all->originator, record,
+			 record->result_tag == FW_NO_TAG ? &connection->waiting
+							 : &connection->fetching,
+			 true);
+}
+
+void
+fw_recovery_give_up(struct fw_connections *all, struct fw_connection *connection, uint8_t status)
+{
+	connection->in_doubt |= connection->flying.count > 0;
+	if (status == FW_STATUS_TIMEOUT)
+		all->party->counters->pathless += fw_connection_load(connection);
+	fail_list(all, &connection->flying, status);
+	fail_list(all, &connection->fetching, status);
+	fail_list(all, &connection->waiting, status);
+}
+
+/* Takes a request that was done from those under way. */
+static void
+judge(struct fw_connections *all, struct fw_tag *record, const struct fw_tag_bits *done)
+{
+	struct fw_connection *connection = record->connection;
+	const uint16_t tag = record - all->originator->tags;
+	const uint8_t command = record->kept->header.command;
+
+	if (record->result_tag != FW_NO_TAG || !fw_command_is_ledgered(command) ||
+	    !fw_tag_bits_differ(&connection->bits, done, tag))
+		return;
+	if (command == FW_ATOMIC_R) {
+		record->result_tag = tag;
+		connection->fetches++;
+		fw_recovery_hold(all, record);
+	} else {
+		conclude(all, record, FW_STATUS_OK);
+	}
+}
+
+void
+fw_recovery_judge(struct fw_connections *all, struct fw_connection *connection,
+		  const struct fw_tag_bits *done)
+{
+	struct fw_tag_list *flying = &connection->flying;
+	struct fw_tag *tags = all->originator->tags;
+
+	/* Nobody knows any more what the last incarnation did, or what it answered. */
+	if (connection->answered_incarnation != connection->peer_incarnation) {
+		all->party->counters->lost_with_peer += fail_list(all, flying, FW_STATUS_TIMEOUT);
+		all->party->counters->lost_with_peer +=
+			fail_list(all, &connection->fetching, FW_STATUS_TIMEOUT);
+	}
+	for (uint16_t tag = flying->count > 0 ? flying->first : FW_NO_TAG, next; tag != FW_NO_TAG;
+	     tag = next) {
+		next = tags[tag].behind;
+		judge(all, &tags[tag], done);
+	}
+	/* A stream ends with its first loss, so the others are not to blame. */
+	if (all->party->keys != NULL && flying->count > 0 &&
+	    ++tags[flying->first].losses > MOST_LOSSES)
+		conclude(all, &tags[flying->first], FW_STATUS_TIMEOUT);
+	while (flying->count > 0)
+		fw_recovery_hold(all, &tags[flying->last]);
+	connection->bits = *done;
+	connection->peer_incarnation = connection->answered_incarnation;
+	connection->in_doubt = false;
+	connection->state = FW_CONNECTION_OPEN;
+	connection->used_at = fw_connections_now(all);
+	fw_connection_wake(all, connection, connection->used_at);
+}
