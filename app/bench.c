@@ -30,6 +30,16 @@ static const struct command_option options[] = {
 	{0},
 };
 
+int
+bench_leave_out(const struct bench *bench, const char *name, const char *reason,
+		struct fw_error *error)
+{
+	if (bench_is_named(bench))
+		return fw_fail(error, "%s: %s", name, reason);
+	fprintf(stderr, "flitway: %s is left out: %s\n", name, reason);
+	return 0;
+}
+
 bool
 bench_wants(struct bench *bench, const char *name)
 {

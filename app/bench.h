@@ -50,11 +50,20 @@ bench_is_named(const struct bench *bench)
 	return bench->arguments->operand_count > 0;
 }
 
+/* For a benchmark that this machine cannot run: fails if it was named, and otherwise says why. */
+int bench_leave_out(const struct bench *bench, const char *name, const char *reason,
+		    struct fw_error *error);
+
 int bench_balance(struct bench *bench, struct fw_error *error);
 int bench_decode(struct bench *bench, struct fw_error *error);
 int bench_encrypt(struct bench *bench, struct fw_error *error);
 int bench_fec(struct bench *bench, struct fw_error *error);
 int bench_forward(struct bench *bench, struct fw_error *error);
+int bench_growth(struct bench *bench, struct fw_error *error);
+int bench_idle(struct bench *bench, struct fw_error *error);
+int bench_latency(struct bench *bench, struct fw_error *error);
+int bench_memif(struct bench *bench, struct fw_error *error);
+int bench_sim(struct bench *bench, struct fw_error *error);
 int bench_reduce(struct bench *bench, struct fw_error *error);
 int bench_all_reduce(struct bench *bench, struct fw_error *error);
 

@@ -95,7 +95,7 @@ frame_demand(const struct fw_wiring *wiring)
 					 .devices = wiring->device_count};
 
 	for (uint32_t i = 0; i < wiring->device_count; i++)
-		demand.dma |= wiring->devices[i]->kind->dma;
+		demand.dma |= fw_device_uses_dma(wiring->devices[i]);
 	return demand;
 }
 

@@ -123,6 +123,13 @@ fw_device_check(struct fw_device *device, struct fw_error *error)
 	return check_mtus(device, error);
 }
 
+bool
+fw_device_uses_dma(const struct fw_device *device)
+{
+	return device->kind->dma &&
+	       (!device->memif.is_used || strstr(device->name, "zero-copy") != NULL);
+}
+
 size_t
 fw_device_memory(void)
 {

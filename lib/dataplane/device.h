@@ -11,6 +11,9 @@
 /* In each of a device's two queues. */
 #define FW_DEVICE_DESCRIPTORS 1024
 
+/* A memif ring of 2 to this power holds a link's window. */
+#define FW_MEMIF_RING_ORDER 9
+
 struct fw_device;
 
 /* What differs between interfaces, PCI addresses, memif sockets and device strings. */
@@ -77,6 +80,9 @@ void fw_device_destroy(struct fw_device *device);
 
 /* Whether the machine has the device, and it carries each link's `mtu`. Errors name both. */
 int fw_device_check(struct fw_device *device, struct fw_error *error);
+
+/* Whether it reads frames by itself, so that they must lie in DPDK's memory. */
+bool fw_device_uses_dma(const struct fw_device *device);
 
 /* How much of DPDK's memory a device takes, at most. */
 size_t fw_device_memory(void);

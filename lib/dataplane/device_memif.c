@@ -88,10 +88,11 @@ probe_at(struct fw_device *device, const char *path, struct fw_error *error)
 					 "stop that one, or choose another path"
 				       : strerror(errno));
 	name = fw_device_unique_name("net_memif");
-	/* A slot holds any frame whole, and a ring of 2^9 a link's window. */
+	/* A slot holds any frame whole. */
 	arguments = fw_format("%s,role=%s,id=%u,bsize=%u,rsize=%u,socket-abstract=no,socket=%s",
 			      name, device->memif.serves ? "server" : "client", device->memif.id,
-			      FW_FRAME_LARGE, device->user_count > 1 ? 11 : 9, path);
+			      FW_FRAME_LARGE,
+			      FW_MEMIF_RING_ORDER + (device->user_count > 1 ? 2 : 0), path);
 	result = fw_device_probe(device, arguments);
 	free(arguments);
 	free(name);
