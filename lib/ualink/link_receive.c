@@ -178,8 +178,7 @@ take_messages(struct fw_link *link, const struct fw_dl_messages *messages)
 		if (!fw_dl_is_message(word, &handshake->raw_words))
 			continue;
 		fw_link_hear(link, word);
-		if (handshake->outbox.count == 0)
-			link->answers_queued = 0;
+		link->answers_queued = FW_MIN(link->answers_queued, handshake->outbox.count);
 		link->answers_queued += fw_handshake_receive(handshake, word);
 		if (link->answers_queued > MOST_ANSWERS_QUEUED)
 			return "DL messages come faster than they can be answered";
