@@ -87,10 +87,11 @@ check_mtus(const struct fw_device *device, struct fw_error *error)
 {
 	for (uint32_t i = 0; i < device->user_count; i++) {
 		const struct fw_pod_link *link = device->users[i].link;
+		const unsigned int least = link->fec ? FW_MIN_CODED_MTU : FW_MIN_MTU;
 
-		if (device->mtu < FW_MIN_MTU)
+		if (device->mtu < least)
 			fw_fail(error, "its MTU is %u, but one flit needs %u; raise it",
-				device->mtu, FW_MIN_MTU);
+				device->mtu, least);
 		else if (link->mtu_given && link->mtu > device->mtu)
 			fw_fail(error,
 				"its MTU is %u, but the link's mtu is %u; raise the port's, or leave "
