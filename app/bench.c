@@ -19,6 +19,7 @@ static const struct benchmark {
 	{.name = "all-reduce", .run = bench_all_reduce, .indivisible = true},
 	{.name = "decode", .run = bench_decode},
 	{.name = "encrypt", .run = bench_encrypt},
+	{.name = "fec", .run = bench_fec},
 	{.name = "balance", .run = bench_balance, .only_by_name = true, .indivisible = true},
 };
 
@@ -203,6 +204,7 @@ const struct command bench_command = {
 		"  all-reduce  the switch beside a ring; by name, a sweep of sizes as in nccl-tests\n"
 		"  decode      a capture to text, beside tshark with the dissector\n"
 		"  encrypt     sealing and opening 256-byte writes, beside the cipher library alone\n"
+		"  fec         Reed-Solomon encoding, checking and correcting, beside libfec\n"
 		"  balance *   the four balancing policies in the simulator, as means of --runs seeds;\n"
 		"              it takes a minute or two\n",
 	.examples = "  flitway bench\n"
