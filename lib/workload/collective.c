@@ -277,12 +277,36 @@ work(struct fw_task *task)
 	return FW_WORK_GOES_ON;
 }
 
+/* The run that was under way begins again, with a new member and new buffers. */
+static void
+rejoin(struct fw_task *task)
+{
+	struct collective_task *own = collective_task_of(task);
+	struct fw_error error;
+
+	if (own->step == ENDED) {
+		task->membership->running += task->state != FW_TASK_FINISHED;
+		return;
+	}
+	destroy(task);
+	*own = (struct collective_task){
+		.task = *task, .runs = own->runs, .busy_retries = own->busy_retries};
+	if (create(task, &error) < 0) {
+		task->membership->running++;
+		fail(own, &error);
+		return;
+	}
+	for (bool filled = task->state == FW_TASK_PREPARING; !filled;)
+		filled = prepare(task);
+}
+
 const struct fw_task_ops fw_collective_task = {
 	.size = sizeof(struct collective_task),
 	.create = create,
 	.destroy = destroy,
 	.prepare = prepare,
 	.work = work,
+	.rejoin = rejoin,
 };
 
 void
