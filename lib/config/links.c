@@ -117,15 +117,6 @@ read_settings(struct fw_field field, bool simulated, struct fw_pod_link *link)
 	return read_errors(field, link);
 }
 
-static bool
-holds(const struct fw_index_list *list, uint32_t item)
-{
-	for (uint32_t i = 0; i < list->count; i++)
-		if (list->items[i] == item)
-			return true;
-	return false;
-}
-
 static int
 read_device(struct fw_field field, const char **device)
 {
@@ -152,7 +143,7 @@ read_port(struct fw_loader *loader, struct entry *entry, struct fw_field field, 
 		uint32_t node = nodes.items[i];
 		const char *name = loader->pod->nodes[node].name;
 
-		if (!holds(&entry->from, node) && !holds(&entry->to, node))
+		if (!fw_index_list_has(&entry->from, node) && !fw_index_list_has(&entry->to, node))
 			status = fw_refuse(field, "%s is not an end of this link", name);
 		else if (entry->devices[node] != NULL)
 			status = fw_refuse(field, "%s is given two ports", name);

@@ -37,7 +37,7 @@ add_member(struct fw_pod *pod, struct fw_field field, uint32_t vpod, uint32_t no
 		return fw_refuse(field, "%s is already in the vpod %s", pod->nodes[node].name,
 				 pod->vpods[vpod_of(pod, node)].name);
 	pod->vpod_of_id[id] = vpod;
-	pod->vpods[vpod].members.words[id / 64] |= UINT64_C(1) << id % 64;
+	fw_id_set_add(&pod->vpods[vpod].members, id);
 	return 0;
 }
 

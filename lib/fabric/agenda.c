@@ -141,9 +141,10 @@ fw_agenda_note(struct fw_agenda *agenda, uint32_t accelerator, uint32_t workload
 bool
 fw_agenda_is_prepared(const struct fw_agenda *agenda)
 {
-	for (uint32_t workload = 0; workload < agenda->pod->workload_count; workload++) {
-		if (agenda->pod->workloads[workload].after == FW_NONE &&
-		    agenda->items[workload].unprepared > 0)
+	for (uint32_t accelerator = 0; accelerator < agenda->pod->accelerator_count;
+	     accelerator++) {
+		if (fw_agenda_awaits(agenda, accelerator) &&
+		    !fw_peers_is_cut_off(agenda->peers, accelerator))
 			return false;
 	}
 	return true;
@@ -281,15 +282,31 @@ fw_agenda_needs(const struct fw_agenda *agenda, uint32_t accelerator)
 	return false;
 }
 
+static bool
+holds_up(const struct fw_agenda *agenda, uint32_t workload, uint32_t accelerator)
+{
+	const struct fw_agenda_item *item = &agenda->items[workload];
+
+	return item->state == FW_ITEM_PREPARING && item->progress[accelerator] == FW_UNPREPARED &&
+	       takes_part(agenda, workload, accelerator);
+}
+
+bool
+fw_agenda_is_unheard_of(const struct fw_agenda *agenda, uint32_t accelerator)
+{
+	for (uint32_t workload = 0; workload < agenda->pod->workload_count; workload++) {
+		if (agenda->pod->workloads[workload].after == FW_NONE &&
+		    holds_up(agenda, workload, accelerator))
+			return agenda->station_of[accelerator] == NULL;
+	}
+	return false;
+}
+
 bool
 fw_agenda_awaits(const struct fw_agenda *agenda, uint32_t accelerator)
 {
 	for (uint32_t workload = 0; workload < agenda->pod->workload_count; workload++) {
-		const struct fw_agenda_item *item = &agenda->items[workload];
-
-		if (item->state == FW_ITEM_PREPARING &&
-		    item->progress[accelerator] == FW_UNPREPARED &&
-		    takes_part(agenda, workload, accelerator))
+		if (holds_up(agenda, workload, accelerator))
 			return true;
 	}
 	return false;

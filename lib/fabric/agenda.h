@@ -45,7 +45,7 @@ void fw_agenda_free(struct fw_agenda *agenda);
 void fw_agenda_note(struct fw_agenda *agenda, uint32_t accelerator, uint32_t workload,
 		    enum fw_progress progress, fw_time now);
 
-/* Whether every workload that comes after no other could start. */
+/* Whether every workload that comes after no other could start, but for cut-off accelerators. */
 bool fw_agenda_is_prepared(const struct fw_agenda *agenda);
 
 /* Gives the orders that are due, and returns when more are. Until `epoch` is set, none starts. */
@@ -61,6 +61,9 @@ bool fw_agenda_can_give_up(const struct fw_agenda *agenda, uint32_t accelerator)
 
 /* Whether an unfinished workload cannot do without the accelerator. */
 bool fw_agenda_needs(const struct fw_agenda *agenda, uint32_t accelerator);
+
+/* Whether it is in another process, and a workload that comes after no other still waits for it. */
+bool fw_agenda_is_unheard_of(const struct fw_agenda *agenda, uint32_t accelerator);
 
 /* Whether a workload that is being prepared still waits for the accelerator. */
 bool fw_agenda_awaits(const struct fw_agenda *agenda, uint32_t accelerator);

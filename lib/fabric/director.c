@@ -183,6 +183,8 @@ links_are_ready(const struct fw_director *director, bool with_neighbours)
 {
 	const struct fw_fabric *fabric = director->fabric;
 
+	if (fw_peers_are_under_way(director->agenda.peers))
+		return true;
 	for (uint32_t link = 0; link < fabric->pod->link_count; link++) {
 		for (unsigned int side = 0; side < 2; side++) {
 			const struct fw_end *end = fabric->ends[link][side];
@@ -252,6 +254,8 @@ gather(struct fw_director *director, fw_time now)
 	    (options->serve || fw_agenda_is_prepared(&director->agenda))) {
 		director->phase = FW_PHASE_RUNNING;
 		director->epoch = director->progress_at = now;
+		if (!options->serve)
+			fw_peers_set_under_way(director->agenda.peers);
 		return FW_NEVER;
 	}
 	if (options->serve || director->agenda.local_preparing > 0)
@@ -321,6 +325,28 @@ watch_peers(struct fw_director *director, fw_time now)
 	return due;
 }
 
+/* One that was cut off from the start is waited for as long as the others were, once it is not. */
+static fw_time
+watch_latecomers(struct fw_director *director, fw_time now)
+{
+	const struct fw_agenda *agenda = &director->agenda;
+	const fw_time give_up_at = director->faults.mended_at + director->wait;
+
+	if (director->faults.mended_at == 0)
+		return FW_NEVER;
+	if (now < give_up_at)
+		return give_up_at;
+	for (uint32_t accelerator = 0; accelerator < agenda->pod->accelerator_count;
+	     accelerator++) {
+		if (fw_agenda_is_unheard_of(agenda, accelerator) &&
+		    !fw_peers_is_cut_off(agenda->peers, accelerator)) {
+			settle(director, FW_TROUBLE_MISSING, now);
+			break;
+		}
+	}
+	return FW_NEVER;
+}
+
 static bool
 work_is_done(const struct fw_director *director, fw_time now)
 {
@@ -384,6 +410,8 @@ fw_director_tend(struct fw_director *director, fw_time now)
 		settle(director, FW_NO_TROUBLE, now);
 	if (director->phase == FW_PHASE_RUNNING)
 		keep_earlier(&due, supervise(director, now));
+	if (director->phase == FW_PHASE_RUNNING && !director->options->serve)
+		keep_earlier(&due, watch_latecomers(director, now));
 	if (director->phase == FW_PHASE_SETTLING &&
 	    (director->unsettled == 0 || now >= director->deadline))
 		director->phase = FW_PHASE_OVER;

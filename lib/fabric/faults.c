@@ -316,7 +316,10 @@ inject(struct fw_director *director, const struct fw_pod_fault *fault, fw_time n
 	struct fw_faults *faults = &director->faults;
 	struct fw_error error;
 
-	faults->repairs -= is_repair(fault);
+	if (is_repair(fault)) {
+		faults->repairs--;
+		faults->mended_at = now;
+	}
 	if (strike(director, fault, now, &error) < 0 && faults->failure.text[0] == '\0')
 		fw_fail(&faults->failure, "the fault at %s could not be carried out: %s",
 			fw_time_text(fault->at).text, error.text);

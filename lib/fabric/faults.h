@@ -10,9 +10,10 @@
 struct fw_director;
 
 struct fw_faults {
-	uint32_t done;	  /* of the pod's faults */
-	uint32_t repairs; /* `up` and `restart` faults that are still to come */
-	bool by_hand;	  /* an operator has cut something, and may mend it at any time */
+	uint32_t done;	   /* of the pod's faults */
+	uint32_t repairs;  /* `up` and `restart` faults that are still to come */
+	fw_time mended_at; /* by the last of those so far; or zero */
+	bool by_hand;	   /* an operator has cut something, and may mend it at any time */
 
 	/* By link. */
 	bool *dead;    /* down or silent */

@@ -19,6 +19,7 @@ enum notice_kind {
 	NOTICE_FINISHED = FW_FINISHED,
 	NOTICE_LINKED,
 	NOTICE_LEAVING,
+	NOTICE_UNDER_WAY,
 };
 
 struct neighbour {
@@ -38,7 +39,8 @@ struct fw_peers {
 	uint32_t *neighbour_of_link;
 	uint8_t *known; /* enum fw_progress, by accelerator and workload */
 	uint32_t workloads;
-	bool linked, open;
+	bool linked, open, under_way;
+	bool came_late; /* a neighbour has said that its run is under way */
 };
 
 bool
@@ -98,8 +100,7 @@ find_directions(struct fw_peers *peers, const bool *dead)
 
 			if (distance[end->link->nodes[!end->side]] < nearest &&
 			    !dead[end->link - pod->links])
-				neighbour->leads_to.words[accelerator / 64] |= UINT64_C(1)
-									       << accelerator % 64;
+				fw_id_set_add(&neighbour->leads_to, accelerator);
 		}
 	}
 	free(distance);
@@ -259,6 +260,8 @@ fw_peers_link_changed(struct fw_peers *peers, const struct fw_end *end, bool up,
 		tell(neighbour, NOTICE_LINKED, 0, 0);
 	if (peers->open)
 		tell_what_is_known(peers, neighbour);
+	if (peers->under_way)
+		tell(neighbour, NOTICE_UNDER_WAY, 0, 0);
 }
 
 static void
@@ -298,6 +301,8 @@ fw_peers_hear(struct fw_peers *peers, const struct fw_end *end, uint32_t notice,
 		withdraw(peers, neighbour, accelerator, now);
 	} else if (kind == NOTICE_LINKED) {
 		neighbour->linked = true;
+	} else if (kind == NOTICE_UNDER_WAY) {
+		peers->came_late = true;
 	} else if (kind == NOTICE_LEAVING) {
 		fw_end_order(end, FW_ORDER_DISREGARD, true);
 		withdraw_all(peers, neighbour, now);
@@ -361,8 +366,20 @@ fw_peers_open(struct fw_peers *peers)
 }
 
 void
+fw_peers_set_under_way(struct fw_peers *peers)
+{
+	peers->under_way = true;
+}
+
+bool
+fw_peers_are_under_way(const struct fw_peers *peers)
+{
+	return peers->came_late;
+}
+
+void
 fw_peers_leave(struct fw_peers *peers)
 {
 	tell_all(peers, NOTICE_LEAVING, 0, 0);
-	peers->linked = peers->open = false;
+	peers->linked = peers->open = peers->under_way = false;
 }

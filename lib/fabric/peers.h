@@ -42,6 +42,10 @@ bool fw_peers_heard_linked(const struct fw_peers *peers, const struct fw_end *en
 /* Starts passing news on. Until then it is held back, so that no traffic meets a missing link. */
 void fw_peers_open(struct fw_peers *peers);
 
+/* From now on, a process whose link comes up is told that it need not wait for its other links. */
+void fw_peers_set_under_way(struct fw_peers *peers);
+bool fw_peers_are_under_way(const struct fw_peers *peers);
+
 /* News of an accelerator of this process. */
 void fw_peers_publish(struct fw_peers *peers, uint32_t accelerator, uint32_t workload,
 		      enum fw_progress progress);

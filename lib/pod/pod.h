@@ -354,6 +354,21 @@ fw_id_set_has(const struct fw_id_set *set, uint16_t id)
 	return set->words[id / 64] >> id % 64 & 1;
 }
 
+static inline void
+fw_id_set_add(struct fw_id_set *set, uint16_t id)
+{
+	set->words[id / 64] |= UINT64_C(1) << id % 64;
+}
+
+static inline bool
+fw_index_list_has(const struct fw_index_list *list, uint32_t item)
+{
+	for (uint32_t i = 0; i < list->count; i++)
+		if (list->items[i] == item)
+			return true;
+	return false;
+}
+
 /* Whether a process runs the node. `local` is by node; NULL stands for all but external ones. */
 static inline bool
 fw_pod_is_local(const struct fw_pod *pod, const bool *local, uint32_t node)
