@@ -252,6 +252,26 @@ fw_fabric_results(const struct fw_fabric *fabric)
 	return &fw_local_fabric(fabric)->results;
 }
 
+struct fw_unrest
+fw_fabric_find_unrest(const struct fw_fabric *fabric)
+{
+	const struct fw_faults *faults = &fw_local_fabric(fabric)->director.faults;
+	const bool any_stalled = memchr(faults->stalled, true, fabric->pod->node_count) != NULL;
+
+	for (uint32_t index = 0; index < 2 * fabric->pod->link_count; index++) {
+		struct fw_end *end = fabric->ends[index / 2][index % 2];
+		const struct fw_link *link;
+
+		if (end == NULL || end->peer == NULL || faults->severed[index / 2])
+			continue;
+		link = fw_local_end(end)->link;
+		if (!link->up ||
+		    (!any_stalled && !credits_are_home(link, fw_local_end(end->peer)->link)))
+			return (struct fw_unrest){index / 2, !link->up};
+	}
+	return (struct fw_unrest){.link = FW_NONE};
+}
+
 const struct fw_memory *
 fw_fabric_memory(const struct fw_fabric *fabric, uint32_t accelerator)
 {

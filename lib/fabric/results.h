@@ -57,5 +57,16 @@ struct fw_results {
 /* After fw_fabric_conclude(). They belong to the fabric. */
 const struct fw_results *fw_fabric_results(const struct fw_fabric *fabric);
 
+struct fw_unrest {
+	uint32_t link; /* or FW_NONE */
+	bool is_down;  /* otherwise its credits are not all home */
+};
+
+/*
+ * With the stations stopped: a link between two nodes of this process that is not at rest, though
+ * no fault keeps it down. Credits count only while no node is stalled.
+ */
+struct fw_unrest fw_fabric_find_unrest(const struct fw_fabric *fabric);
+
 /* After fw_fabric_conclude(): the memory of an accelerator that lives here. */
 const struct fw_memory *fw_fabric_memory(const struct fw_fabric *fabric, uint32_t accelerator);

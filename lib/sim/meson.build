@@ -1,2 +1,2 @@
-sources = files('sim.c')
+sources = files('chaos.c', 'excuses.c', 'invariants.c', 'mischief.c', 'sim.c')
 uses = ['fabric']

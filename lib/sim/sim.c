@@ -125,13 +125,27 @@ fw_sim_advance(struct fw_sim *sim, fw_time until)
 void
 fw_sim_run(struct fw_sim *sim, struct fw_supervisor *supervisor)
 {
-	for (uint64_t steps = 1; can_step(sim, FW_NEVER); steps++) {
+	for (uint64_t steps = 0; can_step(sim, FW_NEVER); steps++) {
 		step(sim);
 		if (supervisor != NULL && steps % STEPS_PER_CHECK_IN == 0 &&
 		    supervisor->check_in(supervisor, sim->fabric, sim->now))
 			fw_fabric_stop(sim->fabric, sim->now);
 	}
 	fw_fabric_conclude(sim->fabric, sim->now);
+}
+
+void
+fw_sim_linger(struct fw_sim *sim, fw_time time)
+{
+	const fw_time until = sim->now + time;
+
+	for (struct fw_timer timer; (timer = fw_timers_first(&sim->timers)).due < until;) {
+		if (timer.owner == sim->fabric->station_count)
+			fw_timers_set(&sim->timers, timer.owner, FW_NEVER);
+		else
+			step(sim);
+	}
+	sim->now = until;
 }
 
 fw_time

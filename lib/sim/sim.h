@@ -18,4 +18,7 @@ bool fw_sim_advance(struct fw_sim *sim, fw_time until);
 /* Runs to the end, and concludes the fabric. `supervisor` may be NULL. */
 void fw_sim_run(struct fw_sim *sim, struct fw_supervisor *supervisor);
 
+/* After the end: lets the stations go on for a while, with no director. */
+void fw_sim_linger(struct fw_sim *sim, fw_time time);
+
 fw_time fw_sim_now(const struct fw_sim *sim);

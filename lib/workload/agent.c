@@ -302,6 +302,7 @@ fw_tally_merge(struct fw_tally *into, const struct fw_tally *from)
 	FW_TALLY_COUNTERS(ADD_COUNTER)
 #undef ADD_COUNTER
 	into->succeeded += from->succeeded;
+	into->digest += from->digest;
 	for (unsigned int status = 0; status < FW_STATUSES; status++)
 		into->by_status[status] += from->by_status[status];
 	into->began_at = FW_MIN(into->began_at, from->began_at);

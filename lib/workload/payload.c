@@ -49,3 +49,14 @@ fw_payload_matches(const uint8_t *data, uint64_t key, unsigned int offset, unsig
 			      ((const four_words *)masks)[index] ^ key;
 	return (difference[0] | difference[1] | difference[2] | difference[3]) == 0;
 }
+
+uint64_t
+fw_payload_digest(const uint8_t *data, uint64_t offset, uint64_t length)
+{
+	uint64_t digest = 0, rest = 0, at = 0;
+
+	for (; at + sizeof(rest) <= length; at += sizeof(rest))
+		digest += fw_mix(fw_load64(data + at) + (offset + at) * FW_GOLDEN_RATIO);
+	memcpy(&rest, data + at, length - at);
+	return digest + fw_mix(rest + (offset + at) * FW_GOLDEN_RATIO);
+}

@@ -47,6 +47,9 @@ fw_fill_key(const struct fw_plan *plan, uint16_t owner, uint64_t address)
 	return fw_mix(~fw_slot_hash(plan, owner, owner, address - address % FW_BLOCK));
 }
 
+/* Of bytes at an offset. Those of the parts of a buffer may be added in any order. */
+uint64_t fw_payload_digest(const uint8_t *data, uint64_t offset, uint64_t length);
+
 /* A key stands for FW_BLOCK bytes, of which these make or check `length`, from `offset` on. */
 void fw_payload_make(uint8_t *data, uint64_t key, unsigned int offset, unsigned int length);
 bool fw_payload_matches(const uint8_t *data, uint64_t key, unsigned int offset,

@@ -1,0 +1,262 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "chaos.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/units.h"
+#include "console.h"
+#include "job.h"
+#include "sim/chaos.h"
+
+#define MOST_SEEDS 1000000000
+#define MOST_FAILURES_SHOWN 10
+#define ENDLESS_DURATION (200 * FW_US)
+#define SHELL_SAFE "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_./:=,+-"
+
+const struct command_option chaos_options[] = {
+	{"chaos", "N", "run N seeds, from --seed on, with random faults; check the invariants"},
+	{"harsh", NULL, "with --chaos: also faults that no pod of this shape can survive"},
+	{0},
+};
+
+/* The options that make the pod what it is. Any other would write one run's files. */
+static const char *const shaping_options[] = {"set", "trace", "expect", NULL};
+static const char *const own_options[] = {"chaos", "harsh", "seed", "duration", "json", NULL};
+
+struct campaign {
+	const struct arguments *arguments;
+	struct job job;
+	struct console console;
+	uint64_t seeds, done, failed, faults, completed, excused;
+	fw_time longest;
+	json_t *failures;
+};
+
+static bool
+is_among(const char *const *names, const char *name)
+{
+	while (*names != NULL && strcmp(*names, name) != 0)
+		names++;
+	return *names != NULL;
+}
+
+static int
+read_options(struct campaign *campaign, struct fw_error *error)
+{
+	const struct arguments *arguments = campaign->arguments;
+
+	for (size_t index = 0; index < arguments->option_count; index++) {
+		const char *name = arguments->options[index].name;
+
+		if (!is_among(shaping_options, name) && !is_among(own_options, name))
+			return fw_fail(
+				error,
+				"--%s is for one run, not for --chaos; add it to the command "
+				"that is printed for a seed",
+				name);
+	}
+	if (option_count(arguments, "chaos", &campaign->seeds, error) < 0)
+		return -1;
+	if (campaign->seeds == 0 || campaign->seeds > MOST_SEEDS)
+		return fw_fail(error, "--chaos: give 1 to %d seeds", MOST_SEEDS);
+	return 0;
+}
+
+static int
+prepare(struct campaign *campaign, struct fw_error *error)
+{
+	struct job *job = &campaign->job;
+
+	if (read_options(campaign, error) < 0 ||
+	    job_prepare(job, campaign->arguments, FW_RUNTIME_SIM, error) < 0)
+		return -1;
+	if (job->pod->workload_count == 0)
+		return fw_fail(error, "%s: --chaos needs \"workloads\" to check", job->pod->path);
+	for (uint32_t index = 0; index < job->pod->workload_count; index++) {
+		if (job->options.duration == FW_NEVER &&
+		    fw_workload_is_endless(&job->pod->workloads[index]))
+			job->options.duration = ENDLESS_DURATION;
+	}
+	return 0;
+}
+
+/* Adds a word to a command for a POSIX shell. */
+static void
+add_word(FILE *command, const char *word)
+{
+	if (*word != '\0' && word[strspn(word, SHELL_SAFE)] == '\0') {
+		fprintf(command, " %s", word);
+		return;
+	}
+	fputs(" '", command);
+	for (; *word != '\0'; word++) {
+		if (*word == '\'')
+			fputs("'\\''", command);
+		else
+			fputc(*word, command);
+	}
+	fputc('\'', command);
+}
+
+/* The command for one seed: with chaos, or if `faults` is set, as an ordinary run. To be freed. */
+static char *
+command_for(const struct campaign *campaign, uint64_t seed, const json_t *faults)
+{
+	const struct arguments *arguments = campaign->arguments;
+	const fw_time duration = campaign->job.options.duration;
+	char *text = NULL;
+	size_t length;
+	FILE *command = open_memstream(&text, &length);
+
+	if (command == NULL)
+		return fw_format("?");
+	fputs("flitway sim", command);
+	add_word(command, arguments->operands[0]);
+	for (size_t index = 0; index < arguments->option_count; index++) {
+		if (is_among(shaping_options, arguments->options[index].name)) {
+			fprintf(command, " --%s", arguments->options[index].name);
+			add_word(command, arguments->options[index].value);
+		}
+	}
+	if (duration != FW_NEVER)
+		fprintf(command, " --duration %s", fw_time_text(duration).text);
+	fprintf(command, " --seed %" PRIu64, seed);
+	if (faults == NULL) {
+		fputs(option_value(arguments, "harsh") != NULL ? " --chaos 1 --harsh"
+							       : " --chaos 1",
+		      command);
+	} else {
+		char *list = json_dumps(faults, JSON_COMPACT | JSON_REAL_PRECISION(15));
+		char *setting = fw_format("faults=%s", list);
+
+		fputs(" --set", command);
+		add_word(command, setting);
+		free(setting);
+		free(list);
+	}
+	fclose(command);
+	return text;
+}
+
+static json_t *
+faults_json(const struct fw_pod *pod, const struct fw_trial *trial)
+{
+	json_t *list = json_array();
+
+	for (uint32_t index = 0; index < trial->fault_count; index++)
+		json_array_append_new(list, fw_config_fault_to_json(pod, &trial->faults[index]));
+	return list;
+}
+
+static void
+report_failure(struct campaign *campaign, const struct fw_trial *trial)
+{
+	json_t *faults = faults_json(campaign->job.pod, trial);
+	char *reproduce = command_for(campaign, trial->seed, NULL);
+	char *inspect = command_for(campaign, trial->seed, faults);
+	const char *invariant = fw_invariant_names[trial->broken];
+
+	if (campaign->job.json) {
+		json_array_append_new(campaign->failures,
+				      json_pack("{sIssso*sOso*so*}", "seed",
+						(json_int_t)trial->seed, "invariant", invariant,
+						"cause", json_string(trial->cause.text), "faults",
+						faults, "reproduce", json_string(reproduce),
+						"inspect", json_string(inspect)));
+	} else {
+		console_close(&campaign->console);
+		printf("seed %" PRIu64 " breaks \"%s\": %s\n  reproduce: %s\n  inspect:   %s\n",
+		       trial->seed, invariant, trial->cause.text, reproduce, inspect);
+		fflush(stdout);
+	}
+	json_decref(faults);
+	free(reproduce);
+	free(inspect);
+}
+
+static void
+count(struct campaign *campaign, const struct fw_trial *trial)
+{
+	campaign->done++;
+	campaign->faults += trial->fault_count;
+	campaign->completed += trial->completed;
+	campaign->excused += trial->excused;
+	campaign->longest = FW_MAX(campaign->longest, trial->duration);
+	if (trial->broken != FW_ALL_HOLD && campaign->failed++ < MOST_FAILURES_SHOWN)
+		report_failure(campaign, trial);
+}
+
+static int
+try_seeds(struct campaign *campaign, struct fw_error *error)
+{
+	const struct job *job = &campaign->job;
+	struct fw_chaos *chaos = fw_chaos_create(job->pod, job->options.duration,
+						 option_value(campaign->arguments, "harsh") != NULL,
+						 &campaign->console.supervisor, error);
+	int result = 0;
+
+	if (chaos == NULL)
+		return -1;
+	while (campaign->done < campaign->seeds) {
+		char *label = fw_format("seed %" PRIu64 " of %" PRIu64 ": ", campaign->done + 1,
+					campaign->seeds);
+		struct fw_trial trial;
+
+		campaign->console.label = label;
+		result = fw_chaos_try(chaos, job->options.seed + campaign->done, &trial, error);
+		campaign->console.label = NULL;
+		free(label);
+		if (result < 0 || fw_chaos_is_interrupted(chaos))
+			break;
+		count(campaign, &trial);
+	}
+	fw_chaos_destroy(chaos);
+	return result;
+}
+
+static void
+summarize(const struct campaign *campaign)
+{
+	if (campaign->job.json) {
+		print_json(json_pack(
+			"{sbsIsIsIsIsIsfsO}", "ok", campaign->failed == 0, "seeds",
+			(json_int_t)campaign->done, "failed", (json_int_t)campaign->failed,
+			"faults", (json_int_t)campaign->faults, "completed",
+			(json_int_t)campaign->completed, "excused", (json_int_t)campaign->excused,
+			"longest_seconds", (double)campaign->longest / FW_SECOND, "failures",
+			campaign->failures));
+		return;
+	}
+	printf("%" PRIu64 " seeds, %" PRIu64 " faults, %" PRIu64 " operations completed, %" PRIu64
+	       " failed for want of a path or a peer; the longest run took %.1f us\n",
+	       campaign->done, campaign->faults, campaign->completed, campaign->excused,
+	       (double)campaign->longest / FW_US);
+	if (campaign->failed == 0)
+		puts("ok: every invariant held");
+	else
+		printf("FAILED: %" PRIu64 " of the seeds broke an invariant\n", campaign->failed);
+}
+
+enum exit_status
+run_chaos(const struct arguments *arguments)
+{
+	struct campaign campaign = {.arguments = arguments, .failures = json_array()};
+	struct fw_error error;
+	int result = prepare(&campaign, &error);
+
+	if (result == 0) {
+		console_open(&campaign.console);
+		result = try_seeds(&campaign, &error);
+		console_close(&campaign.console);
+	}
+	if (result == 0)
+		summarize(&campaign);
+	json_decref(campaign.failures);
+	job_free(&campaign.job);
+	if (result < 0)
+		return refuse(&error);
+	return campaign.failed == 0 ? EXIT_OK : EXIT_FAILED;
+}
