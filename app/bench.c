@@ -15,11 +15,16 @@ static const struct benchmark {
 	bool indivisible; /* no case of it can be named */
 } benchmarks[] = {
 	{.name = "forward", .run = bench_forward},
+	{.name = "latency", .run = bench_latency, .indivisible = true},
+	{.name = "memif", .run = bench_memif},
+	{.name = "sim", .run = bench_sim},
 	{.name = "reduce", .run = bench_reduce},
 	{.name = "all-reduce", .run = bench_all_reduce, .indivisible = true},
 	{.name = "decode", .run = bench_decode},
 	{.name = "encrypt", .run = bench_encrypt},
 	{.name = "fec", .run = bench_fec},
+	{.name = "growth", .run = bench_growth, .only_by_name = true},
+	{.name = "idle", .run = bench_idle, .only_by_name = true},
 	{.name = "balance", .run = bench_balance, .only_by_name = true, .indivisible = true},
 };
 
@@ -200,11 +205,16 @@ const struct command bench_command = {
 		"NAME/CASE runs one case, and NAME/ the headline alone. If none is named, all run but\n"
 		"those with a star.\n"
 		"  forward     payload through one switch core, beside CRC and copying alone\n"
+		"  latency     of a write through one switch, idle and at half load: p50, p99, p99.9\n"
+		"  memif       the switch as a process between two others, beside dpdk-testpmd\n"
+		"  sim         transactions a second in the simulator, beside `run`\n"
 		"  reduce      fp32 and bf16 sums of 8 large inputs, beside only reading them\n"
 		"  all-reduce  the switch beside a ring; by name, a sweep of sizes as in nccl-tests\n"
 		"  decode      a capture to text, beside tshark with the dissector\n"
 		"  encrypt     sealing and opening 256-byte writes, beside the cipher library alone\n"
 		"  fec         Reed-Solomon encoding, checking and correcting, beside libfec\n"
+		"  growth *    time and memory for ten times the bytes, accelerators and trace\n"
+		"  idle *      the CPU that a switch takes with 4 and 1,024 silent links\n"
 		"  balance *   the four balancing policies in the simulator, as means of --runs seeds;\n"
 		"              it takes a minute or two\n",
 	.examples = "  flitway bench\n"
