@@ -1,16 +1,60 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+#include <inttypes.h>
+
 #include "command.h"
 #include "trace/capture_reader.h"
 #include "trace/listing.h"
+#include "trace/opener.h"
 
 static const struct command_option options[] = {
 	{"flits", NULL, "print flits with every field, in place of transactions"},
 	{"json", NULL, "print one JSON object a line, with all data"},
+	{"key-file", "FILE", "open sealed transactions with this key; may be repeated"},
 	{0},
 };
 
+/* Sets `opener` only if a key is given. */
+static int
+read_keys(const struct arguments *arguments, struct fw_opener **opener, struct fw_error *error)
+{
+	for (size_t index = 0; index < arguments->option_count; index++) {
+		const struct given_option *option = &arguments->options[index];
+
+		if (strcmp(option->name, "key-file") != 0)
+			continue;
+		if (*opener == NULL)
+			*opener = fw_opener_create();
+		if (fw_opener_add_key_file(*opener, option->value, error) < 0)
+			return -1;
+	}
+	return 0;
+}
+
+/* Returns whether the keys are the wrong ones. */
+static bool
+explain_sealed(const char *name, const struct fw_decoder_totals *totals,
+	       const struct fw_opener *opener)
+{
+	const bool mismatched = opener != NULL && fw_opener_is_mismatched(opener);
+	const char *cause =
+		"their keys were not given, or the capture lacks their hellos, or they were altered";
+
+	if (opener == NULL)
+		cause = "--key-file opens them";
+	if (mismatched)
+		fprintf(stderr,
+			"flitway: %s: key mismatch: no hello in it was made with a key that was given\n",
+			name);
+	else if (totals->sealed > 0)
+		fprintf(stderr,
+			"flitway: %s: %" PRIu64 " of %" PRIu64
+			" sealed transactions were not opened: %s\n",
+			name, totals->sealed, totals->sealed + totals->opened, cause);
+	return mismatched;
+}
+
 static enum exit_status
-list(struct fw_capture_reader *reader, struct fw_listing *listing)
+list(struct fw_capture_reader *reader, struct fw_listing *listing, struct fw_opener *opener)
 {
 	struct fw_error error, note;
 	struct fw_decoder *decoder = fw_decoder_create(&listing->sink, &error);
@@ -21,6 +65,7 @@ list(struct fw_capture_reader *reader, struct fw_listing *listing)
 
 	if (decoder == NULL)
 		return refuse(&error);
+	fw_decoder_use_keys(decoder, opener);
 	while ((result = fw_capture_read(reader, &packet, &error)) > 0 &&
 	       listing->output->failure == 0)
 		fw_decoder_feed(decoder, &packet);
@@ -31,6 +76,8 @@ list(struct fw_capture_reader *reader, struct fw_listing *listing)
 		fprintf(stderr, "flitway: %s: %s\n", reader->input->name, note.text);
 	if (result < 0)
 		refuse(&error);
+	if (explain_sealed(reader->input->name, totals, opener))
+		result = -1;
 	status = result < 0 || totals->violations + totals->snapped_frames > 0 ? EXIT_FAILED
 									       : EXIT_OK;
 	fw_decoder_destroy(decoder);
@@ -42,12 +89,14 @@ decode(const struct arguments *arguments)
 {
 	struct fw_capture_reader *reader = NULL;
 	struct fw_output *output = NULL;
+	struct fw_opener *opener = NULL;
 	struct fw_listing listing;
 	enum exit_status status;
-	struct fw_input *input;
+	struct fw_input *input = NULL;
 	struct fw_error error;
 
-	if ((input = fw_input_open(arguments->operands[0], &error)) == NULL ||
+	if (read_keys(arguments, &opener, &error) < 0 ||
+	    (input = fw_input_open(arguments->operands[0], &error)) == NULL ||
 	    (reader = fw_capture_reader_open(input, &error)) == NULL ||
 	    (output = fw_output_open("-", &error)) == NULL) {
 		status = refuse(&error);
@@ -55,12 +104,13 @@ decode(const struct arguments *arguments)
 		input->flush = output;
 		fw_listing_init(&listing, output, option_value(arguments, "json") != NULL,
 				option_value(arguments, "flits") != NULL);
-		status = list(reader, &listing);
+		status = list(reader, &listing, opener);
 		if (fw_output_close(output, &error) < 0)
 			status = refuse(&error);
 	}
 	fw_capture_reader_close(reader);
 	fw_input_close(input);
+	fw_opener_destroy(opener);
 	return status;
 }
 
@@ -72,9 +122,10 @@ const struct command decode_command = {
 	.summary = "Print a capture's transactions, and every protocol violation in it",
 	.details =
 		"FILE is pcap or pcapng, perhaps gzipped; - is standard input. The exit status is 1\n"
-		"if there is a violation, or if the file or its frames are cut off.\n",
+		"if there is a violation or a key mismatch, or if the file or its frames are cut off.\n",
 	.examples = "  flitway decode pcap/basics.pcap\n"
 		    "  flitway decode pcap/basics.pcap --flits\n"
+		    "  flitway decode out/gpu0_sw0.pcap --key-file red.key\n"
 		    "  tcpdump -i eth1 -U -w - | flitway decode - --json\n",
 	.options = {options},
 	.run = decode,

@@ -7,6 +7,7 @@
 
 #include "trace/control_half.h"
 #include "trace/direction.h"
+#include "trace/opener.h"
 #include "trace/txn_rules.h"
 #include "ualink/carrier.h"
 #include "ualink/dl_message.h"
@@ -279,6 +280,25 @@ take_tl_flits(struct pass *pass)
 	return fault;
 }
 
+static enum fw_secrecy
+try_to_open(struct fw_decoder *decoder, const struct fw_origin *origin, struct fw_txn *txn)
+{
+	enum fw_following following = FW_NOT_OPENED;
+	struct fw_origin forgery;
+
+	if (!fw_txn_is_sealed(txn)) {
+		if (decoder->opener != NULL)
+			fw_opener_listen(decoder->opener, txn);
+		return FW_IN_CLEAR;
+	}
+	if (decoder->opener != NULL)
+		following = fw_opener_open(decoder->opener, origin, txn, &forgery);
+	if (following == FW_OPENED_AFTER_FORGERY)
+		fw_decoder_object(decoder, &forgery,
+				  "a sealed transaction was altered, repeated or out of turn");
+	return following == FW_NOT_OPENED ? FW_SEALED : FW_OPENED;
+}
+
 static void
 report_transaction(struct pass *pass, struct fw_txn *txn)
 {
@@ -287,7 +307,7 @@ report_transaction(struct pass *pass, struct fw_txn *txn)
 	const char *fault = NULL;
 
 	if (pass->contents->parser.secure) {
-		origin.secrecy = fw_txn_is_sealed(txn) ? FW_SEALED : FW_IN_CLEAR;
+		origin.secrecy = try_to_open(decoder, &origin, txn);
 		decoder->totals.sealed += origin.secrecy == FW_SEALED;
 		decoder->totals.opened += origin.secrecy == FW_OPENED;
 		/* The parser could not know that the address is in clear. */

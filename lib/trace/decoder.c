@@ -287,6 +287,12 @@ fw_decoder_destroy(struct fw_decoder *decoder)
 	free(decoder);
 }
 
+void
+fw_decoder_use_keys(struct fw_decoder *decoder, struct fw_opener *opener)
+{
+	decoder->opener = opener;
+}
+
 const struct fw_decoder_totals *
 fw_decoder_totals(const struct fw_decoder *decoder)
 {

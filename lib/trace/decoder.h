@@ -88,11 +88,15 @@ struct fw_decoder_totals {
 };
 
 struct fw_decoder;
+struct fw_opener;
 
 struct fw_decoder *fw_decoder_create(struct fw_decoder_sink *sink, struct fw_error *error);
 
 /* NULL is allowed. */
 void fw_decoder_destroy(struct fw_decoder *decoder);
+
+/* Has it open what it can. `opener` must outlive it. */
+void fw_decoder_use_keys(struct fw_decoder *decoder, struct fw_opener *opener);
 
 void fw_decoder_feed(struct fw_decoder *decoder, const struct fw_packet *packet);
 

@@ -72,6 +72,7 @@ struct fw_direction {
 
 struct fw_decoder {
 	struct fw_decoder_sink *sink;
+	struct fw_opener *opener; /* or NULL */
 	struct fw_decoder_totals totals;
 	fw_time first_time, time;
 	struct fw_txn_pool pool;

@@ -1,11 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "trace/follower.h"
 
-#include <search.h>
-#include <stdlib.h>
-
-#include "base/alloc.h"
 #include "security/secret.h"
+#include "trace/named.h"
 
 #define MOST_EXCHANGES 64 /* of one connection: each plane has its own */
 #define SEARCHED_EXCHANGES 2
@@ -45,22 +42,6 @@ enum attempt {
 	ATTEMPTS,
 };
 
-static int
-compare_names(const void *first, const void *second)
-{
-	const uint64_t one = *(const uint64_t *)first, other = *(const uint64_t *)second;
-
-	return (one > other) - (one < other);
-}
-
-static struct connection *
-find_connection(const struct fw_follower *follower, uint64_t name)
-{
-	struct connection **found = tfind(&name, &follower->connections, compare_names);
-
-	return found == NULL ? NULL : *found;
-}
-
 static void
 free_exchanges(struct exchange *exchange)
 {
@@ -79,15 +60,10 @@ void
 fw_follower_add(struct fw_follower *follower, uint64_t name,
 		const struct fw_key masters[FW_TXN_KINDS], uint64_t rekey_after)
 {
-	struct connection *connection = find_connection(follower, name);
+	struct connection *connection =
+		fw_named_make(&follower->connections, name, sizeof(*connection));
 	struct exchange *exchange, **place;
 
-	if (connection == NULL) {
-		connection = fw_calloc(1, sizeof(*connection));
-		connection->name = name;
-		if (tsearch(connection, &follower->connections, compare_names) == NULL)
-			abort();
-	}
 	place = &connection->exchanges;
 	for (int kept = 1; *place != NULL && kept < MOST_EXCHANGES; kept++, place = &(*place)->next)
 		if (memcmp((*place)->masters, masters, sizeof((*place)->masters)) == 0)
@@ -212,7 +188,7 @@ enum fw_following
 fw_follower_open(struct fw_follower *follower, uint64_t name, const struct fw_origin *origin,
 		 struct fw_txn *txn, struct fw_origin *forgery)
 {
-	struct connection *connection = find_connection(follower, name);
+	struct connection *connection = fw_named_find(&follower->connections, name);
 
 	if (connection == NULL)
 		return FW_NOT_OPENED;

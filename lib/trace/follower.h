@@ -10,7 +10,7 @@
 
 /* All zero knows no keys. */
 struct fw_follower {
-	void *connections; /* a tree of tsearch() */
+	void *connections; /* see named.h */
 	uint64_t debt;	   /* of tries that found nothing */
 };
 
