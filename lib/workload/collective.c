@@ -5,6 +5,7 @@
 
 #include "base/alloc.h"
 #include "inc/member.h"
+#include "workload/payload.h"
 
 /* What is filled or checked between two polls of the links. */
 #define SLICE_BYTES (UINT64_C(64) << 10)
@@ -191,8 +192,11 @@ check(struct collective_task *own, uint64_t offset, uint64_t bytes)
 
 	if (own->buffers.result != NULL)
 		memcpy(own->buffers.result + offset, own->buffers.output + offset, bytes);
-	if (sample == NULL)
+	if (sample == NULL) {
+		own->task.tally.digest +=
+			fw_payload_digest(own->buffers.output + offset, offset, bytes);
 		return;
+	}
 	wrong = fw_sample_check(sample, own->task.sender, own->buffers.output, offset / size,
 				bytes / size);
 	own->task.tally.corrupt += wrong;
