@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
  * One end of a link: session, replay, handshake, credits and the codecs, put together. It belongs
- * to a node (node.h), which calls it; link_receive.c and link_transmit.c hold the two directions.
+ * to a node (node.h), which calls it; link_receive.c and link_transmit.c hold the two directions,
+ * link_coding.c FEC, link_status.c drains and folds, and link_health.c the watch on errors.
  */
 #pragma once
 
@@ -20,29 +21,29 @@
 #define FW_MOST_HALVINGS 2
 
 /* Every counter of a link end, by the name that the report gives it. */
-#define FW_LINK_COUNTERS(X)                                                                       \
-	X(payload_flits)     /* sent for the first time */                                        \
-	X(nop_flits)	     /* sent */                                                           \
-	X(replayed_flits)    /* sent again */                                                     \
-	X(replays)	     /* times that the sender went back */                                \
-	X(transactions)	     /* sent */                                                           \
-	X(credit_stalls)     /* times that a transaction had to wait for a credit */              \
-	X(buffer_stalls)     /* times that there was no frame to send in */                       \
-	X(accepted_flits)    /* payload flits received */                                         \
-	X(crc_errors)	     /* flits */                                                          \
-	X(fec_corrected)     /* symbols; links that are not coded have none */                    \
-	X(fec_uncorrectable) /* codewords; each is a CRC error too */                             \
-	X(duplicate_flits)   /* received again, and dropped */                                    \
-	X(unsequenced_flits) /* payload flits dropped while a replay was awaited */               \
-	X(offline_flits) /* payload flits whose TL flits were dropped: the channel was offline */ \
-	X(abandoned_flits)  /* not yet acknowledged when the link restarted */                    \
-	X(gaps)		    /* times that frames were missing */                                  \
-	X(stale_frames)	    /* repeated or overtaken, and dropped */                              \
-	X(malformed_frames) /* dropped */                                                         \
-	X(foreign_frames)   /* of another protocol, channel or session, and dropped */            \
-	X(violations)	    /* of the protocol, by the peer */                                    \
-	X(restarts)	    /* of a link that had been up */                                      \
-	X(expired)	    /* transactions that were queued for their lifetime */
+#define FW_LINK_COUNTERS(X)                                                             \
+	X(payload_flits)     /* sent for the first time */                              \
+	X(nop_flits)	     /* sent */                                                 \
+	X(replayed_flits)    /* sent again */                                           \
+	X(replays)	     /* times that the sender went back */                      \
+	X(transactions)	     /* sent */                                                 \
+	X(credit_stalls)     /* times that a transaction had to wait for a credit */    \
+	X(buffer_stalls)     /* times that there was no frame to send in */             \
+	X(accepted_flits)    /* payload flits received */                               \
+	X(crc_errors)	     /* flits */                                                \
+	X(fec_corrected)     /* symbols; links that are not coded have none */          \
+	X(fec_uncorrectable) /* codewords; each is a CRC error too */                   \
+	X(duplicate_flits)   /* received again, and dropped */                          \
+	X(unsequenced_flits) /* dropped while a replay was awaited */                   \
+	X(offline_flits)     /* whose TL flits came while the channel was offline */    \
+	X(abandoned_flits)   /* not yet acknowledged when the link restarted */         \
+	X(gaps)		     /* times that frames were missing */                       \
+	X(stale_frames)	     /* repeated or overtaken, and dropped */                   \
+	X(malformed_frames)  /* dropped */                                              \
+	X(foreign_frames)    /* of another protocol, channel or session, and dropped */ \
+	X(violations)	     /* of the protocol, by the peer */                         \
+	X(restarts)	     /* of a link that had been up */                           \
+	X(expired)	     /* transactions that were queued for their lifetime */
 
 struct fw_link_counters {
 #define FW_DECLARE_COUNTER(name) uint64_t name;

@@ -1,5 +1,10 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
+ * Watches the errors that an end receives: it warns, drains the link, and probes it. It sums the
+ * errors beyond an allowed rate, with no window of time, so a sudden fault is seen after a few of
+ * them at any speed, and a single burst is forgiven.
+ */
+/*
  * Watches the errors that an end receives: it warns, drains the link, and probes it. Rates are
  * judged by cumulative sums, not by time, so a sudden fault is seen after a few errors,
  * at any speed, and a single burst is forgiven.
@@ -163,17 +168,16 @@ heal(struct fw_link *link, struct fw_errors probe)
 		calm_down(link, measure);
 	health->warned_ber = 0;
 	health->warned = health->probing = false;
-	/* Not to zero: a link that keeps failing probes, and passes one by luck, still rests long.
-	 */
+	/* One that has passed by luck still rests long when it next fails. */
 	health->rests--;
 	fw_link_quarantine(link, false);
 }
 
 /*
  * Fills frames with a question that every UALink peer answers, so payload flits go both ways and
- * need no credits. Traffic serves as well, and goes first. A round waits for the last one's
- * answers. The first are short, since a bad link must replay them, and all are for another maker's
- * peer.
+ * need no credits. Traffic serves as well, and goes first. A round waits for the answers to the
+ * last. Rounds start short, since a bad link must replay them. Another maker's peer may expect only
+ * one question at a time.
  */
 static void
 send_probes(struct fw_link *link)

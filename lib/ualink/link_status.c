@@ -147,7 +147,8 @@ fw_link_hear(struct fw_link *link, uint32_t word)
 	if ((word & FW_DL_KIND_MASK) == FW_DL_NOTICE && link->handshake.takes_tl) {
 		fw_link_report(link, FW_EVENT_NOTICE, fw_get_bits(word, FW_DL_NOTICE_VALUE), "%s",
 			       "");
-	} else if ((word & FW_DL_KIND_MASK) == FW_DL_LINK_STATUS && !fw_link_peer_is_external(link)) {
+	} else if ((word & FW_DL_KIND_MASK) == FW_DL_LINK_STATUS &&
+		   !fw_link_peer_is_external(link)) {
 		link->peer_status = (struct fw_link_status){
 			.drained = fw_get_bits(word, FW_DL_STATUS_DRAINED),
 			.quarantined = fw_get_bits(word, FW_DL_STATUS_QUARANTINED),
@@ -199,4 +200,3 @@ fw_link_is_emptied(const struct fw_link *link, fw_time now)
 			     link->replay.acknowledged >= link->activity.flits &&
 			     now >= link->activity.at + settling);
 }
-

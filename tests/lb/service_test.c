@@ -3,6 +3,7 @@
 #include "lb/fixtures.h"
 #include "switch/rig_switch.h"
 #include "ualink/dl_message.h"
+#include "ualink/dl_pack.h"
 
 #define PLANES                                                                                              \
 	"switches.0.name=sw[0-1] links.0.to=sw[0-1] workloads=[{'type':'write','from':'gpu0','to':'gpu1'}," \
@@ -204,6 +205,51 @@ a_link_warns_then_drains_itself_and_returns_after_a_probe(void **state FW_UNUSED
 }
 
 static void
+count_questions(struct rig_end *end, const struct fw_carrier *carrier)
+{
+	for (unsigned int index = 0; index < carrier->count; index++) {
+		struct fw_dl_messages messages;
+		struct fw_tl_stream stream;
+
+		fw_tl_stream_resume(&stream, &(struct fw_tl_rest){0});
+		assert_null(fw_dl_unpack(carrier->flits + index * FW_FLIT, &stream, &messages));
+		assert_in_range(messages.count, 0, 1);
+		assert_true(messages.count == 0 ||
+			    (messages.words[0] & FW_DL_KIND_MASK) == FW_DL_PORT_NUMBER);
+		*(uint32_t *)end->context += messages.count;
+	}
+}
+
+static void
+another_makers_peer_gets_only_standard_probes_one_by_one(void **state FW_UNUSED)
+{
+	struct puppet *puppets[2];
+	struct rig *rig = rig_pair(1, "", puppets);
+	struct rig_end *end = &rig->ends[0][0];
+	uint32_t questions = 0;
+
+	rig->pod->nodes[1].kind = FW_NODE_EXTERNAL;
+	rig_settle(rig);
+	fw_cable_impair(&end->peer->cable, &(struct fw_impairment){.ber = 2e-5});
+	while (!end->link->drained)
+		load(rig, puppets, 1);
+	fw_cable_impair(&end->peer->cable, &(struct fw_impairment){0});
+	/* What is queued would serve as the probe. */
+	fw_link_restart(end->link, 0, "a test");
+	rig_run(rig, 2 * FW_US);
+	puppet_discard(puppets[0]);
+	puppet_discard(puppets[1]);
+	rig_settle(rig);
+	assert_false(end->peer->link->drained);
+	end->tap = count_questions;
+	end->context = &questions;
+	rig_run(rig, FW_MS);
+	assert_int_equal(rig_count_events(rig, FW_EVENT_HEALED), 1);
+	assert_true(questions > 300);
+	rig_destroy(rig);
+}
+
+static void
 errors_that_the_pod_file_allows_are_no_news(void **state FW_UNUSED)
 {
 	static const char *const settings[] = {
@@ -294,6 +340,7 @@ main(void)
 		cmocka_unit_test(shares_follow_a_fold_that_is_hops_away),
 		cmocka_unit_test(a_folded_link_keeps_a_share_of_its_rate_and_stays_up),
 		cmocka_unit_test(a_link_warns_then_drains_itself_and_returns_after_a_probe),
+		cmocka_unit_test(another_makers_peer_gets_only_standard_probes_one_by_one),
 		cmocka_unit_test(errors_that_the_pod_file_allows_are_no_news),
 		cmocka_unit_test(the_pod_avoids_an_ill_link_and_neither_drain_undoes_the_other),
 		cmocka_unit_test(of_accelerators_with_one_link_only_secure_ones_hear_bulletins),
