@@ -28,17 +28,17 @@ on_signal(int number)
 }
 
 static void
-show_progress(const struct fw_fabric *fabric, fw_time now)
+show_progress(const char *label, const struct fw_fabric *fabric, fw_time now)
 {
 	const fw_time elapsed = fw_fabric_elapsed(fabric, now);
 
 	if (stop_requested)
 		fputs(ERASE_LINE "draining; Ctrl-C again ends at once", stderr);
 	else if (elapsed == FW_NEVER)
-		fputs(ERASE_LINE "waiting for links and peers", stderr);
+		fprintf(stderr, ERASE_LINE "%swaiting for links and peers", label);
 	else
-		fprintf(stderr, ERASE_LINE "%.6f s, %" PRIu64 " requests and answers handled",
-			(double)elapsed / FW_SECOND, fw_fabric_progress(fabric));
+		fprintf(stderr, ERASE_LINE "%s%.6f s, %" PRIu64 " requests and answers handled",
+			label, (double)elapsed / FW_SECOND, fw_fabric_progress(fabric));
 }
 
 static bool
@@ -49,7 +49,7 @@ check_in(struct fw_supervisor *supervisor, struct fw_fabric *fabric, fw_time now
 	if (console->is_terminal && fw_kernel_time(CLOCK_MONOTONIC) >= console->next_line_at) {
 		console->next_line_at = fw_kernel_time(CLOCK_MONOTONIC) + LINE_INTERVAL;
 		console->line_shown = true;
-		show_progress(fabric, now);
+		show_progress(console->label != NULL ? console->label : "", fabric, now);
 	}
 	return stop_requested;
 }

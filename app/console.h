@@ -6,6 +6,7 @@
 
 struct console {
 	struct fw_supervisor supervisor;
+	const char *label; /* goes before the progress; or NULL */
 	bool is_terminal, line_shown;
 	fw_time next_line_at; /* in real time */
 };
