@@ -306,9 +306,13 @@ open_response(struct fw_connections *all, struct fw_txn *response)
 			: connection->planes[all->party->plane_of_port[response->credit.port]]
 				  .streams;
 
-	if (!fw_txn_is_sealed(response) &&
-	    fw_greeting_awaits(all, &all->originator->tags[header->tag]))
-		return true;
+	if (!fw_txn_is_sealed(response)) {
+		if (fw_greeting_awaits(all, &all->originator->tags[header->tag]))
+			return true;
+		/* Such as the answer to a hello that somebody replayed: it must shut nothing. */
+		all->party->counters->stray_responses++;
+		return false;
+	}
 	if (streams == NULL) {
 		all->party->counters->keyless++;
 		return false;
