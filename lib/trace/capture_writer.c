@@ -157,6 +157,12 @@ fw_capture_writer_add(struct fw_capture_writer *writer, fw_time since_1970, cons
 }
 
 int
+fw_capture_writer_check(const struct fw_capture_writer *writer, struct fw_error *error)
+{
+	return fw_output_check(writer->output, error);
+}
+
+int
 fw_capture_writer_close(struct fw_capture_writer *writer, struct fw_error *error)
 {
 	int result = fw_output_close(writer->output, error);

@@ -30,5 +30,8 @@ void fw_capture_writer_add(struct fw_capture_writer *writer, fw_time since_1970,
 			   const uint8_t *bytes, size_t length);
 void fw_capture_writer_add_packet(struct fw_capture_writer *writer, const struct fw_packet *packet);
 
+/* Reports the first write that has failed so far. */
+int fw_capture_writer_check(const struct fw_capture_writer *writer, struct fw_error *error);
+
 /* Frees the writer, and reports the first write error. */
 int fw_capture_writer_close(struct fw_capture_writer *writer, struct fw_error *error);

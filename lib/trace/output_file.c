@@ -92,16 +92,22 @@ fw_output_write(struct fw_output *output, const void *bytes, size_t length)
 }
 
 int
+fw_output_check(const struct fw_output *output, struct fw_error *error)
+{
+	if (output->failure == 0)
+		return 0;
+	return fw_fail(error, "%s: cannot be written: %s", output->path, strerror(output->failure));
+}
+
+int
 fw_output_close(struct fw_output *output, struct fw_error *error)
 {
-	int result = 0;
+	int result;
 
 	fw_output_flush(output);
 	if (close(output->descriptor) < 0 && output->failure == 0)
 		output->failure = errno;
-	if (output->failure != 0)
-		result = fw_fail(error, "%s: cannot be written: %s", output->path,
-				 strerror(output->failure));
+	result = fw_output_check(output, error);
 	free(output->path);
 	free(output);
 	return result;

@@ -27,5 +27,8 @@ struct fw_output *fw_output_adopt(int descriptor, const char *name);
 void fw_output_write(struct fw_output *output, const void *bytes, size_t length);
 void fw_output_flush(struct fw_output *output);
 
+/* Reports the first write that has failed so far. */
+int fw_output_check(const struct fw_output *output, struct fw_error *error);
+
 /* Frees the output, also when it fails. */
 int fw_output_close(struct fw_output *output, struct fw_error *error);
