@@ -249,6 +249,17 @@ fw_lives_rekey(struct fw_local_fabric *local, const struct fw_pod_fault *rekey,
 	return result;
 }
 
+void
+fw_lives_replace_keys(struct fw_lives *lives, uint32_t node, struct fw_node_keys *keys)
+{
+	struct fw_handover handover = {.new.keys = keys};
+	struct errand errand = {.handover = &handover};
+
+	take_up_keys(&errand.task, fw_local_station(lives->stations[node][FW_ENGINE_CORE]));
+	fw_node_keys_free(lives->newest[node].keys);
+	lives->newest[node].keys = keys;
+}
+
 static uint64_t
 progress_of(const struct fw_life *life)
 {

@@ -43,6 +43,9 @@ int fw_lives_restart(struct fw_local_fabric *local, uint32_t node, struct fw_err
 int fw_lives_rekey(struct fw_local_fabric *local, const struct fw_pod_fault *rekey,
 		   struct fw_error *error);
 
+/* For a reload: at once, while no station runs and no handover waits. Takes `keys` over. */
+void fw_lives_replace_keys(struct fw_lives *lives, uint32_t node, struct fw_node_keys *keys);
+
 /* Frees what no station uses any more. */
 void fw_lives_reap(struct fw_local_fabric *local);
 
