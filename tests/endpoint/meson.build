@@ -1,3 +1,5 @@
-unit_tests = ['completer', 'originator']
-helpers = files('../ualink/rig.c', '../config/pods.c', '../config/round_trip.c')
-uses = ['config']
+unit_tests = ['completer', 'originator', 'recovery']
+helpers = files(
+  'witness.c', '../config/pods.c', '../config/round_trip.c', '../sim/run.c', '../ualink/rig.c',
+)
+uses = ['config', 'mgmt', 'sim']
