@@ -17,6 +17,7 @@ app_sources = files(
   'bench_reduce.c',
   'bench_report.c',
   'bench_sim.c',
+  'chaos.c',
   'check.c',
   'command.c',
   'console.c',

@@ -76,7 +76,7 @@ fw_accelerator_begin_by(struct fw_accelerator *accelerator, uint16_t port, uint1
 	if (way_to(accelerator, dst) == CONNECTED &&
 	    fw_connections_backlog(&accelerator->connections, dst, vc) >= MOST_QUEUED)
 		return FW_NO_ROOM_FOR_DESTINATION;
-	if (!fw_window_is_open(&originator->windows[dst], &originator->rule) ||
+	if (!fw_originator_has_room_for(originator, dst) ||
 	    (fw_unlikely(dst == node->config->id) && !fw_originator_find_own_tag(originator)))
 		return FW_NO_ROOM_FOR_DESTINATION;
 	header = &fw_txn_peek(&node->pool)->header;
@@ -256,6 +256,19 @@ take_response(struct fw_accelerator *accelerator, struct fw_txn *txn)
 }
 
 static void
+prefetch_for(const struct fw_accelerator *accelerator, const struct fw_txn_header *header)
+{
+	if (header->kind == FW_RESPONSE) {
+		fw_originator_prefetch(&accelerator->originator, header->tag);
+		return;
+	}
+	for (uint64_t at = header->address;
+	     at < FW_MIN(header->address + header->length, accelerator->memory.size);
+	     at += FW_CACHE_LINE)
+		__builtin_prefetch(accelerator->memory.bytes + at, 1);
+}
+
+static void
 deliver(struct fw_node *node, struct fw_txn_list *burst)
 {
 	struct fw_accelerator *accelerator = accelerator_of(node);
@@ -265,6 +278,9 @@ deliver(struct fw_node *node, struct fw_txn_list *burst)
 
 	FW_TXN_FOREACH(txn, burst) {
 		const struct fw_txn_header *header = &txn->header;
+
+		if (txn->next != NULL && !is_secure)
+			prefetch_for(accelerator, &txn->next->header);
 
 		if (is_secure && header->src == id && header->dst == id) {
 			take_from_engine(accelerator, txn);

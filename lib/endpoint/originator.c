@@ -6,6 +6,8 @@
 /* What a 256-byte write takes of a link, with its share of headers. */
 #define WIRE_BITS (276 * 8)
 
+#define PREFETCH_AHEAD 2
+
 struct resting_tag {
 	fw_time until;
 	uint16_t tag;
@@ -124,6 +126,9 @@ fw_originator_track(struct fw_originator *originator, struct fw_source *source,
 {
 	const uint16_t tag = take_tag(originator);
 
+	if (originator->free_tags.count > PREFETCH_AHEAD)
+		fw_originator_prefetch(originator, *(uint16_t *)fw_fifo_at(&originator->free_tags,
+									   PREFETCH_AHEAD));
 	request->header.tag = request->own_tag = tag;
 	originator->tags[tag] = (struct fw_tag){
 		.completion.cookie = cookie,

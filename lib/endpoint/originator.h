@@ -71,7 +71,9 @@ struct fw_tag {
 	uint16_t result_tag; /* under which an AtomicR was done, or FW_NO_TAG */
 	uint8_t epoch, losses;
 	bool was_sent;
-};
+} FW_ALIGNED;
+
+_Static_assert(sizeof(struct fw_tag) == 2 * FW_CACHE_LINE, "a record is two lines");
 
 struct fw_originator {
 	struct fw_node *node;
@@ -96,6 +98,22 @@ struct fw_originator {
 void fw_originator_init(struct fw_originator *originator, struct fw_node *node,
 			struct fw_accelerator_counters *counters);
 void fw_originator_free(struct fw_originator *originator);
+
+/* Tags are used in turn, so their records have left the cache by then. */
+static inline void
+fw_originator_prefetch(const struct fw_originator *originator, uint16_t tag)
+{
+	__builtin_prefetch(&originator->tags[tag], 1);
+	__builtin_prefetch((const char *)&originator->tags[tag] + FW_CACHE_LINE, 1);
+}
+
+/* Whether a request to this destination may be added to those outstanding. */
+static inline bool
+fw_originator_has_room_for(const struct fw_originator *originator, uint16_t dst)
+{
+	return fw_window_is_open(&originator->windows[dst], &originator->rule,
+				 FW_TAGS - originator->free_tags.count - originator->tags_resting);
+}
 
 /* Makes the next tag one that a request to this accelerator itself may have. False if none is free.
  */

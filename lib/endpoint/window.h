@@ -12,6 +12,8 @@
 /* Before anything is known. Many senders that begin together would fill the trunks with more. */
 #define FW_FIRST_WINDOW 128
 
+#define FW_SURE_SHARE 4
+
 struct fw_window_rule {
 	uint32_t largest;
 	/* The round trip in which `largest` requests fill the links; zero if they have no rate. */
@@ -26,12 +28,19 @@ struct fw_window {
 	float round_trip;   /* smoothed */
 };
 
+/*
+ * Without a rate, more outstanding in all than one window only pushes buffers out of the cache. A
+ * part of a window is open to each destination whatever the others hold.
+ */
 static inline bool
-fw_window_is_open(const struct fw_window *window, const struct fw_window_rule *rule)
+fw_window_is_open(const struct fw_window *window, const struct fw_window_rule *rule,
+		  uint32_t outstanding_in_all)
 {
+	if (rule->full_round_trip == 0)
+		return window->outstanding < rule->largest / FW_SURE_SHARE ||
+		       outstanding_in_all < rule->largest;
 	return window->outstanding + window->reduction < rule->largest &&
-	       (window->outstanding < FW_FIRST_WINDOW + window->growth ||
-		rule->full_round_trip == 0);
+	       window->outstanding < FW_FIRST_WINDOW + window->growth;
 }
 
 static inline void

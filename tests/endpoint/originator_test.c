@@ -54,13 +54,13 @@ close_pair(void **state FW_UNUSED)
 }
 
 static int
-open_pair(void **state)
+open_pair_with(void **state, const char *settings)
 {
 	struct fw_node_setup setup;
 	struct fw_error error;
 
 	close_pair(state);
-	rig = rig_create(1, RIG_PAIR "lifetime=1ms");
+	rig = rig_create(1, RIG_PAIR "lifetime=1ms %s", settings);
 	setup = rig_setup(rig, 0, 0);
 	accelerator = fw_accelerator_create(&setup, &error);
 	assert_non_null(accelerator);
@@ -70,6 +70,12 @@ open_pair(void **state)
 	fw_accelerator_add_source(accelerator, &reader.source);
 	rig_settle(rig);
 	return 0;
+}
+
+static int
+open_pair(void **state)
+{
+	return open_pair_with(state, "");
 }
 
 /* Has one read issued, and returns its tag. */
@@ -254,10 +260,36 @@ a_request_for_another_accelerator_is_a_decode_error(void **state FW_UNUSED)
 	assert_memory_equal(accelerator->memory.bytes, "\x5a\0", 2);
 }
 
+static void
+a_peer_that_knows_no_hello_gets_plain_requests(void **state)
+{
+	struct fw_txn *txn;
+
+	open_pair_with(state, "outage=1ms");
+	reader.wanted = 1;
+	rig_run(rig, ROUND_TRIP);
+	assert_int_equal(target->inbox.count, 1);
+	txn = puppet_take(target);
+	assert_true(fw_txn_is_hello(&txn->header));
+	fw_txn_answer(txn, FW_STATUS_TARGET_ABORT);
+	puppet_send(target, txn);
+	rig_run(rig, ROUND_TRIP);
+	txn = puppet_take(target);
+	assert_int_equal(txn->header.command, FW_READ);
+	assert_int_equal(txn->header.meta, 0);
+	answer_whole(txn->header.tag);
+	assert_read_ended(FW_STATUS_OK);
+	respond((struct fw_txn_header){
+		.tag = next_read(), .beats = 4, .last = true, .status = FW_STATUS_TIMEOUT});
+	assert_read_ended(FW_STATUS_TIMEOUT);
+	assert_int_equal(accelerator->counters.hellos, 1);
+}
+
 int
 main(void)
 {
 	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(a_peer_that_knows_no_hello_gets_plain_requests),
 		cmocka_unit_test_setup(a_read_is_answered_whole_or_beat_by_beat_in_any_order,
 				       open_pair),
 		cmocka_unit_test_setup(one_bad_beat_fails_the_read, open_pair),

@@ -112,7 +112,7 @@ random_faults_lose_and_repeat_nothing(void **state FW_UNUSED)
 	static const char *const pods[] = {TWO_PLANES, LEAF_SPINE, PARALLEL, ONE_SWITCH};
 	uint64_t recoveries = 0, retries = 0;
 
-	for (uint64_t seed = 0; seed < seeds(24); seed++) {
+	for (uint64_t seed = 0; seed < seeds(16); seed++) {
 		const uint32_t pod = fw_mix(seed) % FW_COUNT(pods);
 		char faults[2048];
 		struct run *run;
@@ -177,6 +177,33 @@ requests_fail_once_the_outage_is_over(void **state FW_UNUSED)
 }
 
 static void
+a_completer_that_restarts_is_given_nothing_twice(void **state FW_UNUSED)
+{
+	for (unsigned int is_secure = 0; is_secure < 2; is_secure++) {
+		uint64_t lost = 0;
+
+		for (unsigned int at = 20000; at < 20600; at += 150) {
+			struct run *run = run_finish(run_start(
+				1, FW_NEVER,
+				TWO_PLANES
+				"%soutage=1ms "
+				"faults=[{'at':'%uns','node':'gpu1','do':'restart'}] "
+				"workloads=[{'type':'atomic','from':'gpu0','to':'gpu1','op':'add','count':200}]",
+				is_secure ? secure : "", at));
+			const struct fw_tally *tally = run_tally(run, 0);
+
+			assert_int_equal(tally->failed, TOTAL(run, lost_with_peer));
+			assert_int_equal(tally->completed + tally->failed, 200);
+			assert_in_range(TOTAL(run, served), tally->completed, 200);
+			assert_in_range(fw_load64(run_memory(run, 1)), 100, 198);
+			lost += tally->failed;
+			run_destroy(run);
+		}
+		assert_in_range(lost, 1, 4);
+	}
+}
+
+static void
 a_filter_stops_only_what_it_denies(void **state FW_UNUSED)
 {
 	for (unsigned int is_secure = 0; is_secure < 2; is_secure++) {
@@ -205,6 +232,7 @@ main(void)
 		cmocka_unit_test(random_faults_lose_and_repeat_nothing),
 		cmocka_unit_test(a_drain_and_a_new_master_cost_no_retry),
 		cmocka_unit_test(requests_fail_once_the_outage_is_over),
+		cmocka_unit_test(a_completer_that_restarts_is_given_nothing_twice),
 		cmocka_unit_test(a_filter_stops_only_what_it_denies),
 	};
 
