@@ -19,12 +19,12 @@ static void
 see(struct fw_observer *observer, const struct fw_txn *request)
 {
 	struct fw_agent *agent = FW_CONTAINER(observer, struct fw_agent, observer);
-	enum fw_claim strongest = FW_NOT_MINE;
+	enum fw_ownership strongest = FW_NOT_MINE;
 	struct fw_task *suspect = NULL;
 
 	for (uint32_t index = 0; index < agent->checking_count; index++) {
 		struct fw_task *task = agent->checking[index];
-		enum fw_claim claim = task->ops->check(task, request);
+		enum fw_ownership claim = task->ops->check(task, request);
 
 		if (fw_likely(claim == FW_MINE)) {
 			agent->checking[index] = agent->checking[0];

@@ -81,7 +81,7 @@ start(struct fw_task *task)
 	fw_sender_start(&own->sender, own->atomic.bytes);
 }
 
-static enum fw_claim
+static enum fw_ownership
 check(struct fw_task *task, const struct fw_txn *request)
 {
 	struct atomic_task *own = atomic_task_of(task);

@@ -38,7 +38,7 @@ enum fw_task_state {
 };
 
 /* How a request that arrives relates to a task. */
-enum fw_claim {
+enum fw_ownership {
 	FW_NOT_MINE,
 	FW_LOOKS_MINE,	   /* from its sender and in its range, but with other data */
 	FW_MINE_TOO_OFTEN, /* right in all else, but it has had them all */
@@ -72,7 +72,7 @@ struct fw_task_ops {
 	/* Instead of `start` and a source: does a little of the sending, after each poll. */
 	enum fw_work (*work)(struct fw_task *task);
 	/* At a target: checks a request, and counts it if it is FW_MINE. */
-	enum fw_claim (*check)(struct fw_task *task, const struct fw_txn *request);
+	enum fw_ownership (*check)(struct fw_task *task, const struct fw_txn *request);
 	/* At a target: a sender has gone, and may come back to start over. */
 	void (*forget)(struct fw_task *task, uint32_t sender);
 	/*

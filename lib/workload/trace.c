@@ -86,7 +86,7 @@ start(struct fw_task *task)
 	task->source.complete = complete;
 }
 
-static enum fw_claim
+static enum fw_ownership
 check(struct fw_task *task, const struct fw_txn *request)
 {
 	struct fw_player *player = task->plan->player;

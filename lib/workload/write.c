@@ -95,7 +95,7 @@ check_order(struct fw_tally *tally, uint8_t *next_pass, unsigned int pass)
 	}
 }
 
-static enum fw_claim
+static enum fw_ownership
 check(struct fw_task *task, const struct fw_txn *request)
 {
 	const struct fw_txn_header *header = &request->header;
