@@ -332,6 +332,6 @@ fw_decoder_explain(const struct fw_decoder_totals *totals, struct fw_error *note
 	}
 	add_count(note, totals->skipped_flits,
 		  "payload flits were skipped for want of a clean start");
-	add_count(note, totals->corrected_flits, "flits were corrected by FEC");
+	add_count(note, totals->corrected_flits, "of the flits had errors that FEC corrected");
 	return note->text[0] != '\0';
 }

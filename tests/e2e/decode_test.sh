@@ -35,6 +35,19 @@ exits 0 decode lossy/gpu0_sw0.pcap --json
 (($(wc -l <out) == sent)) || fail "$(wc -l <out) transactions were decoded, and $sent sent"
 [[ ! -s err ]] || fail "it said: $(cat err)"
 
+# A coded link: FEC repairs the last flit's header, but not sixteen symbols.
+exits 0 sim "$POD" --trace "$SAMPLES/basics.jsonl" --set links.0.fec=true --capture . --capture-links gpu0:sw0
+transactions gpu0_sw0.pcap >clean
+says clean 48656c6c6f
+last_flit=$(($(stat -c %s gpu0_sw0.pcap) - 680))
+flip gpu0_sw0.pcap $((last_flit + 625))
+transactions gpu0_sw0.pcap >got
+same clean got
+says err "1 of the flits had errors that FEC corrected"
+for symbol in {0..14}; do flip gpu0_sw0.pcap $((last_flit + 5 * symbol)); done
+exits 1 decode gpu0_sw0.pcap
+says out "bad CRC"
+
 # rewrite LINK_TYPE HEADER TRAILER [SNAP]: the same frames behind another header.
 rewrite() {
 	local offset=24 length whole

@@ -1,3 +1,6 @@
-unit_tests = ['keys', 'stream']
-helpers = files('by_the_book.c', '../ualink/traffic.c', '../config/pods.c', '../config/round_trip.c')
-uses = ['config']
+unit_tests = ['hostile_switch', 'keys', 'stream', 'wire']
+helpers = files(
+  'by_the_book.c', 'secure_run.c', '../config/pods.c', '../config/round_trip.c', '../sim/run.c',
+  '../ualink/traffic.c',
+)
+uses = ['config', 'mgmt', 'sim']

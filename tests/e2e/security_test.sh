@@ -1,0 +1,112 @@
+#!/bin/bash
+# SPDX-License-Identifier: Apache-2.0
+# Encryption in the simulator: key files, what a capture shows, and what must go on working.
+# shellcheck source=tests/security/keys.sh
+source "$(dirname "$0")/../security/keys.sh"
+
+four=$(red 'gpu[0-3]')
+
+# Key files.
+[[ $(stat -c %a red.key red-switch.key) == $'600\n600' ]] || fail "a key's mode is not 0600"
+cp red.key before
+exits 2 keygen red.key
+says err "never overwritten"
+same red.key before
+cut -d' ' -f2 red.key | sed 's/$/\r/' | install -m 600 /dev/stdin digits.key
+exits 0 keygen again.key --for-switch digits.key
+same again.key red-switch.key
+exits 2 keygen twice.key --for-switch red-switch.key
+[[ ! -e twice.key ]] || fail "a refused keygen left a file"
+install -m 644 red.key open.key
+head -c 60 red.key | install -m 600 /dev/stdin short.key
+for refusal in "open.key readable by others" "short.key too short" "none.key No such file"; do
+	for command in check sim run; do
+		exits 2 $command "$POD" --set "$four" --set "vpods.0.key_file=$PWD/${refusal%% *}"
+		says err "${refusal%% *}" "${refusal#* }"
+		no_key_in err
+	done
+done
+
+# Two accelerators send each other the same secret, and read it back.
+secret=$(printf 'Nobody sees this%.0s' {1..16} | hex_of)
+for pair in '"src": 0, "dst": 1' '"src": 1, "dst": 0'; do
+	for address in 4096 8192 12288; do
+		echo "{\"command\": \"WriteFull\", $pair, \"address\": $address, \"data\": \"$secret\"}"
+		echo "{\"command\": \"Write\", $pair, \"address\": $((address + 300)), \"data\": \"${secret:0:96}\"}"
+		echo "{\"command\": \"Read\", $pair, \"address\": $address, \"length\": 256}"
+	done
+done >secret.jsonl
+exits 0 sim "$POD" --trace secret.jsonl --trace-out golden.jsonl --capture plain
+hex_of plain/gpu0_sw0.pcap >hex
+says hex "${secret:0:16}"
+for seed in 1 2; do
+	exits 0 sim "$POD" --set "$(red 'gpu[0-3]' '"rekey_after": 2')" --trace secret.jsonl \
+		--expect golden.jsonl --capture seed$seed --seed $seed --json
+	no_key_in out err seed$seed/*
+	! hex_of seed$seed/* | grep -q "${secret:0:16}" || fail "a capture holds plaintext"
+	exits 0 decode seed$seed/gpu0_sw0.pcap --json
+	says err "36 of 36 sealed transactions were not opened"
+	cat out >>sealed.jsonl
+done
+jq -s '[.[] | select(.opened == false) | (.auth_tag, (.data // "" | scan(".{16}")))]' sealed.jsonl >pieces
+holds pieces 'length > 800 and length == (unique | length)'
+
+# With the key, decode shows what the plain run sent, and that can be played again.
+capture=seed1/gpu0_sw0.pcap
+contents() { jq -c 'select(.meta != 240 and (.kind == "request" or .opened != null or .auth_tag == null)) |
+	[.command, .dst, .address, .length, .data, .byte_enables]' out | sort; }
+exits 0 decode plain/gpu0_sw0.pcap --json
+contents >wanted
+exits 0 decode $capture --json --key-file blue.key --key-file red.key
+[[ ! -s err ]] || fail "it said: $(cat err)"
+contents >got
+same wanted got
+cp out opened.jsonl
+exits 0 sim "$POD" --trace opened.jsonl --json
+holds out '.workloads[0] | .completed == 18 and .skipped == 22'
+exits 2 sim "$POD" --trace $capture
+says err "sealed requests are ciphertext"
+exits 0 decode $capture
+says out "WriteFull        0    1    ?  0 0x0+?           256 meta=1 sealed" " hello"
+exits 0 decode $capture --key-file red.key
+says out "0x1000          256 meta=1 data=${secret:0:32}+"
+for wrong in blue.key red-switch.key; do
+	exits 1 decode $capture --key-file $wrong
+	says err "key mismatch"
+done
+if command -v tshark >/dev/null; then
+	tshark_agrees $capture
+	(($(dissected $capture txn.sealed | grep -c '1\|True') == 36)) || fail "tshark does not see what is sealed"
+fi
+
+# Loss, key rolls and a new master, under load. The mirror has one transaction in ten.
+exits 0 sim "$POD" --set "$(red 'gpu[0-3]' '"rekey_after": 1000')" --set links.0.impair.loss=0.01 \
+	--set 'workloads=[{"type": "write", "bytes": "1MiB", "span": "1MiB", "pattern": "ring"},
+		{"type": "read", "bytes": "256KiB", "address": "1MiB"},
+		{"type": "atomic", "count": 100, "address": "8MiB"}]' \
+	--set 'faults=[{"at": "20us", "vpod": "red", "do": "rekey", "key_file": "'"$PWD"'/blue.key"}]' \
+	--set 'switches.0.pipeline=[{"stage": "mirror", "file": "'"$PWD"'/mirror.pcap", "sample": 10}]' \
+	--capture swap --capture-links gpu0:sw0 --json
+flawless out
+holds out '.links[0].replays > 0 and ([.events[].event] == ["rekey"])'
+for capture in swap/gpu0_sw0.pcap mirror.pcap; do
+	for key in red.key blue.key; do
+		exits 0 decode $capture --key-file $key
+		says err "were not opened"
+		says out data=
+	done
+	exits 0 decode $capture --key-file red.key --key-file blue.key
+	[[ ! -s err ]] || fail "it said: $(cat err)"
+done
+
+# Every policy, over spines and over two planes.
+traffic='workloads=[{"type": "write", "bytes": "64KiB", "span": "1MiB"}, {"type": "read", "bytes": "16KiB", "address": "1MiB"}]'
+for policy in flow-hash spray symmetric global; do
+	exits 0 sim "$CONFIGS/leaf-spine.json" --set "$(red 'gpu[0-7]')" --set policy=$policy --set "$traffic" --json
+	flawless out
+	holds out '.events == [] and ([.links[] | select(.name | test("spine")) | .transactions > 0] | map(select(.)) | length > 2)'
+	exits 0 sim "$POD" --set "$four" --set 'switches.0.name=sw[0-1]' --set 'links.0.to=sw[0-1]' \
+		--set policy=$policy --set "$traffic" --json
+	flawless out
+	holds out '.events == [] and all(.links[]; .transactions > 0)'
+done
