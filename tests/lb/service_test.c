@@ -28,6 +28,12 @@ finish_without_loss(struct run *run)
 	assert_true(run_finish(run)->results->ok);
 	assert_int_equal(run_tally(run, 0)->verified, run_tally(run, 0)->completed);
 	assert_int_equal(time_of(run, FW_EVENT_LINK_DOWN, 0), FW_NEVER);
+	for (uint32_t node = 0; node < run->pod->accelerator_count; node++) {
+		const struct fw_accelerator_counters *counters =
+			&run->results->nodes[node].accelerated;
+
+		assert_int_equal(counters->retries + counters->recoveries + counters->timeouts, 0);
+	}
 }
 
 static void
