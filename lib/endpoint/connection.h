@@ -153,5 +153,5 @@ void fw_recovery_judge(struct fw_connections *all, struct fw_connection *connect
 /* Fails all of its requests. */
 void fw_recovery_give_up(struct fw_connections *all, struct fw_connection *connection,
 			 uint8_t status);
-/* Puts a request that is under way back among the waiting. */
+/* Puts a request that was under way back in front of the waiting. */
 void fw_recovery_hold(struct fw_connections *all, struct fw_tag *record);

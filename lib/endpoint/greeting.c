@@ -115,8 +115,8 @@ send_hello(struct fw_connections *all, struct fw_connection *connection, uint16_
 		const struct fw_vpod *vpod =
 			fw_pod_secure_vpod(party->node->pod, connection->ends.originator);
 
-		plane->key_number = connection->uses_older_key ? party->keys->oldest
-							       : party->keys->newest;
+		plane->key_number =
+			connection->uses_older_key ? party->keys->oldest : party->keys->newest;
 		plane->hello.flags = FW_HELLO_KEYED;
 		plane->hello.rekey_after = vpod != NULL ? vpod->rekey_after : 0;
 		fw_node_keys_random(party->node->keys, plane->hello.random, FW_RANDOM_SIZE);
@@ -162,7 +162,7 @@ suffer_refusal(struct fw_connections *all, struct fw_connection *connection, uin
 	if (connection->refusals >= REFUSALS_TO_BELIEVE &&
 	    now - connection->first_refusal >= outage + patience) {
 		fw_recovery_give_up(all, connection, status);
-		connection->retry_at = now + patience / REFUSAL_RETRY_SHARE;
+		connection->retry_at = now + FW_PATHLESS_DELAY;
 	}
 	fw_connection_wake(all, connection, connection->retry_at);
 }

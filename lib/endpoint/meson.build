@@ -1,9 +1,11 @@
 sources = files(
   'accelerator.c',
   'admission.c',
+  'arrivals.c',
   'block_order.c',
   'completer.c',
   'connection.c',
+  'departures.c',
   'greeting.c',
   'hello.c',
   'ledger.c',

@@ -8,6 +8,8 @@
 #include "ualink/node.h"
 
 #define FW_NO_TAG UINT16_MAX
+/* Requests with no path fail at this pace, so that a short outage does not use up a workload. */
+#define FW_PATHLESS_DELAY FW_US
 
 struct fw_completion {
 	uint64_t cookie;

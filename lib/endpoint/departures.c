@@ -1,0 +1,226 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* How requests and responses leave an accelerator, and what becomes of those that cannot. */
+#include "endpoint/traffic.h"
+
+/* For each link and channel: a little over a frame of writes. Longer would only add latency. */
+#define MOST_QUEUED 40
+/* Kept from sources: a hello needs a tag, and so does a request that goes again. */
+#define TAGS_FOR_RECOVERY 64
+
+enum way {
+	UNKNOWN_WAY,
+	ONE_PATH,
+	MANY_PATHS,
+	CONNECTED,
+};
+
+static enum way
+way_to(struct fw_accelerator *accelerator, uint16_t dst)
+{
+	const struct fw_node *node = &accelerator->node;
+
+	if (fw_likely(accelerator->ways[dst] != UNKNOWN_WAY))
+		return accelerator->ways[dst];
+	if (accelerator->party.keys != NULL
+		    ? dst != node->config->id
+		    : fw_pod_can_recover(node->pod, node->config->id, dst)) {
+		accelerator->has_connections = true;
+		return accelerator->ways[dst] = CONNECTED;
+	}
+	return accelerator->ways[dst] =
+		       fw_pod_has_many_paths(node->pod, node->index, dst) ? MANY_PATHS : ONE_PATH;
+}
+
+/* Tags that were lost rest for long, so after a loss no more than half of the others are risked. */
+static uint32_t
+tags_to_keep(const struct fw_accelerator *accelerator)
+{
+	const uint32_t resting = accelerator->originator.tags_resting;
+
+	if (!accelerator->has_connections)
+		return 0;
+	return resting < TAGS_FOR_RECOVERY ? TAGS_FOR_RECOVERY : (FW_TAGS - resting) / 2;
+}
+
+enum fw_room
+fw_accelerator_begin_by(struct fw_accelerator *accelerator, uint16_t port, uint16_t dst, uint8_t vc,
+			struct fw_txn **request)
+{
+	struct fw_originator *originator = &accelerator->originator;
+	struct fw_node *node = &accelerator->node;
+	struct fw_txn_header *header;
+
+	if (originator->free_tags.count <= tags_to_keep(accelerator))
+		return FW_NO_ROOM;
+	if (way_to(accelerator, dst) == CONNECTED &&
+	    fw_connections_backlog(&accelerator->connections, dst, vc) >= MOST_QUEUED)
+		return FW_NO_ROOM_FOR_DESTINATION;
+	if (!fw_originator_has_room_for(originator, dst) ||
+	    (fw_unlikely(dst == node->config->id) && !fw_originator_find_own_tag(originator)))
+		return FW_NO_ROOM_FOR_DESTINATION;
+	header = &fw_txn_peek(&node->pool)->header;
+	*header = (struct fw_txn_header){
+		.src = node->config->id, .dst = dst, .vc = vc, .traffic_class = vc};
+	if (port == FW_NO_PORT)
+		port = fw_next_hop(&accelerator->next_hops, header);
+	else if (!fw_port_is_usable(&accelerator->next_hops, port, FW_REQUEST))
+		port = FW_NO_PORT;
+	if (port == FW_NO_PORT) {
+		if (accelerator->pathless.count >= MOST_QUEUED)
+			return FW_NO_ROOM;
+	} else if (fw_fair_queue_length(
+			   &node->link_at[port]->egress.classes[vc].queues[FW_REQUEST]) >=
+		   MOST_QUEUED) {
+		return node->link_count == 1 ? FW_NO_ROOM : FW_NO_ROOM_FOR_DESTINATION;
+	}
+	*request = fw_txn_get(&node->pool);
+	(*request)->credit.port = FW_NO_PORT;
+	(*request)->output = port;
+	fw_store64((*request)->auth_tag, 0);
+	return FW_ROOM;
+}
+
+/* What is sealed, or for or from a switch's engine, means nothing on another link. */
+static uint16_t
+other_port(const struct fw_accelerator *accelerator, const struct fw_txn_header *header)
+{
+	return header->src == header->dst || accelerator->party.keys != NULL
+		       ? FW_NO_PORT
+		       : fw_next_hop(&accelerator->next_hops, header);
+}
+
+static void
+send_by(struct fw_accelerator *accelerator, struct fw_txn *txn, uint16_t port)
+{
+	if (fw_likely(port != FW_NO_PORT)) {
+		fw_link_send(accelerator->node.link_at[port], txn);
+	} else if (txn->header.kind == FW_RESPONSE) {
+		accelerator->counters.dropped_responses++;
+		fw_node_release(&accelerator->node, txn);
+	} else {
+		if (accelerator->pathless.head == NULL)
+			accelerator->pathless_due = accelerator->node.now + FW_PATHLESS_DELAY;
+		fw_txn_append(&accelerator->pathless, txn);
+	}
+}
+
+/* The answer takes the request's buffer, so the credit returns only when it has left. */
+void
+fw_departures_respond(struct fw_accelerator *accelerator, struct fw_txn *txn, uint16_t port)
+{
+	txn->header.traffic_class = txn->header.vc;
+	if (fw_unlikely(!fw_port_is_usable(&accelerator->next_hops, port, FW_RESPONSE)))
+		port = other_port(accelerator, &txn->header);
+	send_by(accelerator, txn, port);
+}
+
+bool
+fw_departures_seal_for_engine(struct fw_accelerator *accelerator, struct fw_txn *txn, uint16_t port)
+{
+	return accelerator->party.keys == NULL ||
+	       (port != FW_NO_PORT && accelerator->guard != NULL &&
+		accelerator->guard->seal(accelerator->guard, txn, port));
+}
+
+static void
+launch(struct fw_accelerator *accelerator, struct fw_txn *request, uint16_t port)
+{
+	fw_originator_start_clock(&accelerator->originator, request->own_tag);
+	if (accelerator->ways[request->header.dst] == CONNECTED) {
+		request->output = port;
+		fw_connections_send(&accelerator->connections, request);
+		return;
+	}
+	accelerator->originator.tags[request->own_tag].port = port;
+	send_by(accelerator, request,
+		fw_departures_seal_for_engine(accelerator, request, port) ? port : FW_NO_PORT);
+}
+
+void
+fw_departures_send_unblocked(struct fw_accelerator *accelerator)
+{
+	while (accelerator->originator.unblocked.head != NULL) {
+		struct fw_txn *request = fw_txn_pop(&accelerator->originator.unblocked);
+
+		launch(accelerator, request,
+		       fw_next_hop(&accelerator->next_hops, &request->header));
+	}
+}
+
+void
+fw_accelerator_submit(struct fw_accelerator *accelerator, struct fw_source *source,
+		      struct fw_txn *request, uint64_t cookie)
+{
+	const struct fw_txn_header *header = &request->header;
+
+	fw_originator_track(&accelerator->originator, source, request, cookie);
+	/* Each block of a collective's window is written once, so it needs no order. */
+	if (header->address & FW_WINDOW_SPACE) {
+		launch(accelerator, request, request->output);
+	} else if (fw_unlikely(header->src == header->dst) && accelerator->party.keys != NULL) {
+		fw_originator_start_clock(&accelerator->originator, header->tag);
+		fw_txn_append(&accelerator->looped, request);
+	} else if (accelerator->ways[header->dst] == ONE_PATH ||
+		   fw_block_order_admit(&accelerator->originator.order, request)) {
+		launch(accelerator, request, request->output);
+	}
+}
+
+void
+fw_departures_retire(struct fw_node *node, struct fw_txn_list *gone)
+{
+	FW_TXN_FOREACH(txn, gone) {
+		if (txn->header.kind == FW_REQUEST)
+			fw_originator_sent(&fw_accelerator_of(node)->originator, txn->own_tag);
+		fw_node_release(node, txn);
+	}
+}
+
+void
+fw_departures_reject(struct fw_node *node, struct fw_txn_list *unsent, bool expired)
+{
+	struct fw_accelerator *accelerator = fw_accelerator_of(node);
+
+	FW_TXN_FOREACH(txn, unsent) {
+		const uint16_t port = expired ? FW_NO_PORT : other_port(accelerator, &txn->header);
+
+		if (txn->header.kind == FW_REQUEST)
+			accelerator->originator.tags[txn->own_tag].port = port;
+		send_by(accelerator, txn, port);
+	}
+}
+
+void
+fw_accelerator_abandon(struct fw_accelerator *accelerator, uint16_t port)
+{
+	for (uint32_t tag = 0; tag < FW_FIRST_ENGINE_TAG; tag++) {
+		struct fw_tag *record = &accelerator->originator.tags[tag];
+
+		if ((record->state != FW_TAG_SENT && record->state != FW_TAG_QUEUED) ||
+		    record->port != port ||
+		    record->completion.dst != accelerator->node.config->id ||
+		    !(record->completion.address & FW_WINDOW_SPACE))
+			continue;
+		if (record->state == FW_TAG_SENT)
+			record->state = FW_TAG_HELD;
+		fw_originator_conclude(&accelerator->originator, record, FW_STATUS_TIMEOUT);
+	}
+}
+
+void
+fw_departures_fail_pathless(struct fw_accelerator *accelerator)
+{
+	if (accelerator->pathless_due > accelerator->node.now)
+		return;
+	while (accelerator->pathless.head != NULL) {
+		struct fw_txn *request = fw_txn_pop(&accelerator->pathless);
+
+		if (accelerator->originator.tags[request->own_tag].connection != NULL) {
+			fw_connections_unsent(&accelerator->connections, request->own_tag);
+		} else {
+			accelerator->counters.pathless++;
+			fw_originator_give_up(&accelerator->originator, request->own_tag);
+		}
+		fw_node_release(&accelerator->node, request);
+	}
+}

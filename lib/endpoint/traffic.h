@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* The two directions of an accelerator's traffic, for the rest of lib/endpoint. */
+#pragma once
+
+#include "endpoint/accelerator.h"
+
+static inline struct fw_accelerator *
+fw_accelerator_of(struct fw_node *node)
+{
+	return FW_CONTAINER(node, struct fw_accelerator, node);
+}
+
+/* As in fw_node_ops. */
+void fw_arrivals_deliver(struct fw_node *node, struct fw_txn_list *burst);
+void fw_departures_retire(struct fw_node *node, struct fw_txn_list *gone);
+void fw_departures_reject(struct fw_node *node, struct fw_txn_list *unsent, bool expired);
+
+/* These empty the accelerator's lists of those names. */
+void fw_arrivals_serve_looped(struct fw_accelerator *accelerator);
+void fw_departures_send_unblocked(struct fw_accelerator *accelerator);
+void fw_departures_fail_pathless(struct fw_accelerator *accelerator);
+
+/* By `port` if that is usable, or else by another if the response may take one. */
+void fw_departures_respond(struct fw_accelerator *accelerator, struct fw_txn *txn, uint16_t port);
+
+/* False if the vpod has a key and the guard has none for that port. */
+bool fw_departures_seal_for_engine(struct fw_accelerator *accelerator, struct fw_txn *txn,
+				   uint16_t port);
