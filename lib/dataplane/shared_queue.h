@@ -12,10 +12,15 @@
 /* A window of one-flit frames, and as many acknowledgements. A power of two. */
 #define FW_SHARED_QUEUE_BYTES (512 * 1024)
 
-/* Starts zeroed. Positions count bytes, and wrap. */
+/*
+ * Starts zeroed. Positions count bytes, and wrap. A writer that finds the queue empty goes back to
+ * the start of `records`, so a quiet link keeps to a page and a busy one to the cache.
+ */
 struct fw_shared_queue {
 	_Atomic uint32_t written FW_ALIGNED;
+	_Atomic uint32_t origin; /* a position that lies at the start of `records` */
 	_Atomic uint32_t taken FW_ALIGNED;
+	_Atomic uint32_t reader_follows; /* it heeds `origin`, which the first release did not */
 	_Atomic uint32_t reader_waits FW_ALIGNED;
 	/* Records of whole cache lines: a length, padding, and a frame placed as pools place it. */
 	uint8_t records[FW_SHARED_QUEUE_BYTES] FW_ALIGNED;
@@ -26,6 +31,8 @@ struct fw_shared_cursor {
 	struct fw_shared_queue *queue;
 	uint32_t position;
 	uint32_t other; /* the other side's position, as last read */
+	uint32_t origin;
+	bool in_burst; /* a writer has frames to publish */
 };
 
 /* Adds a frame of 1 to FW_FRAME_LARGE bytes. False if there is no room. */

@@ -18,7 +18,8 @@ reset(FW_UNUSED void **state)
 
 	memset(&queue, 0, sizeof(queue));
 	queue.written = queue.taken = start;
-	writer = reader = (struct fw_shared_cursor){&queue, start, start};
+	writer = reader =
+		(struct fw_shared_cursor){.queue = &queue, .position = start, .other = start};
 	return 0;
 }
 
@@ -51,6 +52,40 @@ frames_arrive_whole_and_in_order(FW_UNUSED void **state)
 			assert_memory_equal(received, sent, length);
 		}
 	}
+}
+
+static void
+a_queue_that_empties_keeps_to_its_start(FW_UNUSED void **state)
+{
+	const size_t used = 2048 + 2 * (FW_FRAME_LARGE + FW_CACHE_LINE);
+	static const uint8_t zeros[FW_SHARED_QUEUE_BYTES];
+
+	for (uint64_t number = 0; number < 400; number += 2) {
+		assert_true(fw_shared_queue_write(&writer, sent, make_frame(number)));
+		assert_true(fw_shared_queue_write(&writer, sent, make_frame(number + 1)));
+		fw_shared_queue_publish(&writer);
+		for (uint64_t each = number; each < number + 2; each++) {
+			const uint32_t length = make_frame(each);
+
+			assert_int_equal(fw_shared_queue_read(&reader, received), length);
+			assert_memory_equal(received, sent, length);
+		}
+		/* The first frames went before the writer knew that the reader would follow. */
+		if (number == 0)
+			memset(queue.records, 0, sizeof(queue.records));
+	}
+	assert_memory_equal(queue.records + used, zeros, sizeof(zeros) - used);
+}
+
+static void
+a_reader_of_the_first_release_is_not_left_behind(FW_UNUSED void **state)
+{
+	for (int frames = 0; frames < 10; frames++) {
+		assert_true(fw_shared_queue_write(&writer, sent, FW_FRAME_LARGE));
+		fw_shared_queue_publish(&writer);
+		queue.taken = queue.written;
+	}
+	assert_int_equal(queue.origin, 0);
 }
 
 static void
@@ -92,6 +127,8 @@ main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test_setup(frames_arrive_whole_and_in_order, reset),
+		cmocka_unit_test_setup(a_queue_that_empties_keeps_to_its_start, reset),
+		cmocka_unit_test_setup(a_reader_of_the_first_release_is_not_left_behind, reset),
 		cmocka_unit_test_setup(only_a_waiting_reader_is_woken, reset),
 		cmocka_unit_test(bad_numbers_are_refused),
 	};
