@@ -15,6 +15,8 @@
 #include "dataplane/system.h"
 
 #define LAST_WORDS 400
+#define PEAK_LABEL "VmHWM:"
+#define WEIGHING_INTERVAL_US 1000
 
 /* Returns the child's end. `ours` becomes the other end of a pipe, if that is what it takes. */
 static int
@@ -158,6 +160,27 @@ reap(struct child *child)
 	return status;
 }
 
+/* The kernel's own peak would count what the child inherited from us, before it was replaced. */
+static int
+weigh_and_reap(struct child *child)
+{
+	char *path = fw_format("/proc/%d/status", child->id), text[4096];
+	int descriptor = open(path, O_RDONLY | O_CLOEXEC), status = 0;
+
+	while (wait4(child->id, &status, WNOHANG, &child->usage) == 0) {
+		const ssize_t length = pread(descriptor, text, sizeof(text) - 1, 0);
+		const char *line;
+
+		text[FW_MAX(length, 0)] = '\0';
+		if ((line = strstr(text, PEAK_LABEL)) != NULL)
+			child->peak_bytes = strtoull(line + strlen(PEAK_LABEL), NULL, 10) * 1024;
+		usleep(WEIGHING_INTERVAL_US);
+	}
+	fw_close(&descriptor);
+	free(path);
+	return status;
+}
+
 int
 child_read(struct child *child, void *bytes, size_t size, fw_time timeout, struct fw_error *error)
 {
@@ -187,7 +210,7 @@ child_run(struct child *child, const struct child_request *request, struct fw_er
 
 	if (child_start(child, request, error) < 0)
 		return -1;
-	status = reap(child);
+	status = request->weighed ? weigh_and_reap(child) : reap(child);
 	if (status != 0)
 		return explain_end(child, status, error);
 	close_streams(child);

@@ -17,6 +17,7 @@ struct child_request {
 	const char *setting;	  /* NAME=VALUE, added to its environment; or NULL */
 	const cpu_set_t *cpus;	  /* or NULL */
 	bool talks;		  /* child_read() gives its output, which is otherwise dropped */
+	bool weighed;		  /* child_run() finds its `peak_bytes` */
 };
 
 /* All zero is one that is not running. */
@@ -25,6 +26,7 @@ struct child {
 	int input, output, errors;
 	const char *name;
 	struct rusage usage; /* once it has ended */
+	uint64_t peak_bytes; /* resident */
 };
 
 /* After a failure, errno is ENOENT if there is no such program. */

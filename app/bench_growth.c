@@ -40,10 +40,11 @@ find_cost(const char *const *words, const char *pod, struct cost *cost, struct f
 	struct child idle, busy;
 
 	if (child_run(&idle, &(struct child_request){nothing, .input = ""}, error) < 0 ||
-	    child_run(&busy, &(struct child_request){words, .input = pod}, error) < 0)
+	    child_run(&busy, &(struct child_request){words, .input = pod, .weighed = true}, error) <
+		    0)
 		return -1;
 	cost->seconds = FW_MAX(child_seconds(&busy) - child_seconds(&idle), 0);
-	cost->megabytes = (double)busy.usage.ru_maxrss * 1024 / 1e6;
+	cost->megabytes = (double)busy.peak_bytes / 1e6;
 	return 0;
 }
 
