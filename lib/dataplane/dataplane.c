@@ -9,14 +9,11 @@
 #include "base/files.h"
 #include "dataplane/device_traffic.h"
 #include "dataplane/eal.h"
-#include "dataplane/frames.h"
 #include "dataplane/memif_gate.h"
 #include "dataplane/pipe.h"
 #include "dataplane/shared_end.h"
-#include "dataplane/state.h"
+#include "dataplane/supplies.h"
 
-/* For DPDK itself, and the mempools' caches. */
-#define BASE_MEMORY ((size_t)32 << 20)
 /* For DPDK, the cores, and outputs. */
 #define SPARE_DESCRIPTORS 128
 /* A port's last frames are lost if it closes before the NIC or the memif peer has read them. */
@@ -88,28 +85,14 @@ claim_nodes(struct fw_dataplane *dataplane, struct fw_error *error)
 	return 0;
 }
 
-static struct fw_frame_demand
-frame_demand(const struct fw_wiring *wiring)
-{
-	struct fw_frame_demand demand = {.ends = wiring->end_count,
-					 .devices = wiring->device_count};
-
-	for (uint32_t i = 0; i < wiring->device_count; i++)
-		demand.dma |= fw_device_uses_dma(wiring->devices[i]);
-	return demand;
-}
-
 static int
 start_dpdk(struct fw_dataplane *dataplane, const cpu_set_t *allowed, cpu_set_t *chosen,
 	   struct fw_error *error)
 {
 	const struct fw_wiring *wiring = &dataplane->wiring;
-	const struct fw_frame_demand demand = frame_demand(wiring);
-	size_t memory = fw_mbuf_frames_memory(&demand) + wiring->device_count * fw_device_memory();
 	struct fw_eal_request request = {
 		.cpus = *allowed,
-		/* An eighth more, since objects do not cross pages. */
-		.memory = BASE_MEMORY + memory + memory / 8,
+		.memory = fw_supplies_memory(dataplane, allowed),
 		.pci_devices = fw_calloc(wiring->device_count, sizeof(char *)),
 		.guest = dataplane->options.guest,
 		.user_arguments = dataplane->options.eal_arguments,
@@ -123,10 +106,7 @@ start_dpdk(struct fw_dataplane *dataplane, const cpu_set_t *allowed, cpu_set_t *
 	}
 	result = fw_eal_start(&request, chosen, error);
 	free(request.pci_devices);
-	if (result < 0)
-		return -1;
-	dataplane->frames = fw_mbuf_frames_create(&demand, error);
-	return dataplane->frames != NULL ? 0 : -1;
+	return result;
 }
 
 static int
@@ -159,7 +139,7 @@ start_guest_ports(struct fw_dataplane *dataplane, const cpu_set_t *allowed, stru
 	result = start_dpdk(dataplane, allowed, &chosen, error);
 	/* DPDK moves the thread that starts it. */
 	sched_setaffinity(0, sizeof(*allowed), allowed);
-	return result;
+	return result < 0 ? -1 : fw_supplies_create(dataplane, error);
 }
 
 static int
@@ -173,7 +153,8 @@ set_up_guest(struct fw_dataplane *dataplane, struct fw_error *error)
 		return -1;
 	if (dataplane->wiring.device_count > 0)
 		return start_guest_ports(dataplane, &allowed, error);
-	dataplane->frames = dataplane->heap_frames = fw_heap_frames_create();
+	dataplane->frames[0] = fw_heap_frames_create();
+	dataplane->has_heap_frames = true;
 	return 0;
 }
 
@@ -186,6 +167,7 @@ set_up_workers(struct fw_dataplane *dataplane, struct fw_error *error)
 	bool user_chose;
 
 	fw_limit_raise(RLIMIT_NOFILE);
+	fw_numa_read(&dataplane->numa, FW_NUMA_FOLDER);
 	if (survey(&dataplane->wiring, &allowed, pod, local, true, error) < 0 ||
 	    claim_nodes(dataplane, error) < 0 ||
 	    start_dpdk(dataplane, &allowed, &chosen, error) < 0)
@@ -193,9 +175,9 @@ set_up_workers(struct fw_dataplane *dataplane, struct fw_error *error)
 	user_chose = CPU_COUNT(&chosen) > 0;
 	if (user_chose && fw_placement_check(pod, local, &chosen, error) < 0)
 		return -1;
-	dataplane->placement =
-		fw_placement_plan(pod, local, user_chose ? &chosen : &allowed, user_chose);
-	return 0;
+	dataplane->placement = fw_placement_plan(pod, local, user_chose ? &chosen : &allowed,
+						 &dataplane->numa, user_chose);
+	return fw_supplies_create(dataplane, error);
 }
 
 static int
@@ -265,7 +247,7 @@ attach_end(struct fw_dataplane *dataplane, struct fw_end *end, struct fw_error *
 {
 	struct fw_shared_end *shared;
 
-	end->port.frames = dataplane->frames;
+	end->port.frames = fw_supplies_frames(dataplane, end);
 	if (end->link->devices[end->side] != NULL)
 		return 0;
 	if (end->peer != NULL) {
@@ -360,10 +342,7 @@ fw_dataplane_close(struct fw_dataplane *dataplane)
 		fw_claim_release(fw_fifo_at(&dataplane->claims, i));
 	for (uint32_t i = 0; i < dataplane->core_count; i++)
 		fw_core_free(&dataplane->cores[i]);
-	if (dataplane->heap_frames != NULL)
-		fw_heap_frames_destroy(dataplane->heap_frames);
-	else
-		fw_mbuf_frames_destroy(dataplane->frames);
+	fw_supplies_free(dataplane);
 	fw_fifo_free(&dataplane->shared_ends);
 	fw_fifo_free(&dataplane->pipes);
 	fw_fifo_free(&dataplane->claims);

@@ -49,6 +49,7 @@ fw_device_create(const char *name)
 	device->kind = kind_of(name);
 	device->name = name;
 	device->mtu = FW_DEFAULT_MTU;
+	device->queue_count = 1;
 	device->memif.is_used =
 		device->kind == &fw_memif_kind ||
 		(device->kind == &fw_string_kind && strstr(name, "net_memif") != NULL);
@@ -131,10 +132,18 @@ fw_device_uses_dma(const struct fw_device *device)
 	       (!device->memif.is_used || strstr(device->name, "zero-copy") != NULL);
 }
 
-size_t
-fw_device_memory(void)
+void
+fw_device_want_queues(struct fw_device *device, uint32_t cores)
 {
-	return (size_t)BUFFER_COUNT * (FW_FRAME_LARGE + 1024);
+	/* The two ends of a memif would have to agree, and an interface is one socket. */
+	if (!device->memif.is_used && device->kind != &fw_interface_kind)
+		device->queue_count = FW_MIN(FW_MIN(cores, device->user_count), FW_MOST_QUEUES);
+}
+
+size_t
+fw_device_memory(const struct fw_device *device)
+{
+	return (size_t)device->queue_count * BUFFER_COUNT * (FW_FRAME_LARGE + 1024);
 }
 
 char *
@@ -217,7 +226,7 @@ create_buffers(struct fw_device *device, bool large, struct fw_error *error)
 	char *name = fw_device_unique_name("receive");
 
 	device->buffers = rte_pktmbuf_pool_create(
-		name, BUFFER_COUNT, CACHED_BUFFERS, 0,
+		name, device->queue_count * BUFFER_COUNT, CACHED_BUFFERS, 0,
 		RTE_PKTMBUF_HEADROOM + (large ? FW_FRAME_LARGE : RTE_MBUF_DEFAULT_DATAROOM),
 		rte_eth_dev_socket_id(device->port));
 	free(name);
@@ -233,14 +242,16 @@ set_up_queues(struct fw_device *device, uint32_t mtu)
 	const struct rte_eth_conf config = {.rxmode.mtu = mtu};
 	uint16_t port = device->port, receive = FW_DEVICE_DESCRIPTORS, send = FW_DEVICE_DESCRIPTORS;
 	unsigned int socket = rte_eth_dev_socket_id(port);
-	int result = rte_eth_dev_configure(port, 1, 1, &config);
+	int result = rte_eth_dev_configure(port, device->queue_count, device->queue_count, &config);
 
 	if (result == 0)
 		result = rte_eth_dev_adjust_nb_rx_tx_desc(port, &receive, &send);
-	if (result == 0)
-		result = rte_eth_rx_queue_setup(port, 0, receive, socket, NULL, device->buffers);
-	if (result == 0)
-		result = rte_eth_tx_queue_setup(port, 0, send, socket, NULL);
+	for (uint16_t queue = 0; queue < device->queue_count && result == 0; queue++) {
+		result =
+			rte_eth_rx_queue_setup(port, queue, receive, socket, NULL, device->buffers);
+		if (result == 0)
+			result = rte_eth_tx_queue_setup(port, queue, send, socket, NULL);
+	}
 	/* A memif client cannot start until its server has. */
 	if (result == 0 && (!device->memif.is_used || device->memif.serves))
 		result = rte_eth_dev_start(port);
@@ -255,6 +266,8 @@ configure(struct fw_device *device, const struct rte_eth_dev_info *info, struct 
 	struct rte_ether_addr address;
 	int result;
 
+	device->queue_count = FW_MAX(
+		FW_MIN(device->queue_count, FW_MIN(info->max_rx_queues, info->max_tx_queues)), 1);
 	if (create_buffers(device, ignores_mtu(info) || mtu > RTE_ETHER_MTU, error) < 0)
 		return -1;
 	result = set_up_queues(device, mtu);

@@ -8,8 +8,10 @@
 
 #include "base/frame.h"
 
-/* In each of a device's two queues. */
+/* In each of a device's queues. */
 #define FW_DEVICE_DESCRIPTORS 1024
+/* Each way. */
+#define FW_MOST_QUEUES 16
 
 /* A memif ring of 2 to this power holds a link's window. */
 #define FW_MEMIF_RING_ORDER 9
@@ -41,7 +43,8 @@ struct fw_device {
 	const char *name;	      /* as the pod file has it */
 	struct fw_device_user *users; /* at least one, in the order of the links */
 	uint32_t user_count;
-	uint32_t mtu; /* the most that it carries */
+	uint32_t mtu;	      /* the most that it carries */
+	uint16_t queue_count; /* each way: as many as are wanted, and once it is open, as it has */
 	bool absent;
 	/* Tells it from others on this machine, if two processes could open it; or NULL. */
 	char *identity;
@@ -84,11 +87,20 @@ int fw_device_check(struct fw_device *device, struct fw_error *error);
 /* Whether it reads frames by itself, so that they must lie in DPDK's memory. */
 bool fw_device_uses_dma(const struct fw_device *device);
 
-/* How much of DPDK's memory a device takes, at most. */
-size_t fw_device_memory(void);
+/* Sets `queue_count`: one for each of the cores that its links are on, if it may have several. */
+void fw_device_want_queues(struct fw_device *device, uint32_t cores);
+
+/* How much of DPDK's memory it takes, at most. */
+size_t fw_device_memory(const struct fw_device *device);
 
 /* Opens a device that has been checked, and lowers the `mtu` of links that were given none. */
 int fw_device_open(struct fw_device *device, struct fw_error *error);
+
+/*
+ * Asks an open device to put the frames for an address into a queue, and gives the address. That is
+ * the device's own if it cannot, and frames may then come to any queue.
+ */
+void fw_device_steer(const struct fw_device *device, uint16_t queue, uint8_t address[FW_MAC_BYTES]);
 
 /* On the control thread, now and then: looks at the signal, and calls a memif server. */
 void fw_device_watch(struct fw_device *device);

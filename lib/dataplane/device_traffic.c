@@ -1,4 +1,9 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/*
+ * Each core with a link on the device has a share of it, and while they last a pair of its queues.
+ * A frame that comes to the wrong core goes on through a pipe, as does one from a core that has no
+ * queue. So nothing depends on the device steering frames as it was asked to.
+ */
 #include "dataplane/device_traffic.h"
 
 #include <errno.h>
@@ -13,30 +18,51 @@
 #include "dataplane/pipe.h"
 #include "ualink/carrier.h"
 
-/* One end's share of the device. */
+/* One link's end. */
 struct lane {
 	uint16_t channel;
 	struct fw_end *end;
-	struct fw_device_traffic *traffic;
-	struct fw_pipe *inward, *outward; /* NULL if the end is on the device's core */
-	uint64_t drops;			  /* counted on the device's core */
+	struct share *share;
+	struct share *sender;	 /* whose queue its frames leave by */
+	struct fw_pipe *outward; /* to that one, if it is another */
+	_Atomic uint64_t drops;
 
-	struct fw_input signal; /* on the end's core */
+	struct fw_input signal;
 	bool has_signal;
 };
 
-struct fw_device_traffic {
-	struct fw_device *device;
+/* One core's part. Those below the device's `queue_count` have the queues of their number. */
+struct share {
+	struct fw_device_traffic *traffic;
+	struct fw_core *core;
+	uint16_t number;
+	uint8_t address[FW_MAC_BYTES];
+
 	struct fw_input input;
-	struct lane *lanes; /* by channel */
-	struct lane *first;
-	uint64_t missed, ignored;
+	struct fw_pipe **inward; /* to the other shares */
+	uint64_t pipe_drops;
+	_Atomic uint64_t shown_pipe_drops, ignored;
 
 	struct fw_output output;
 	uint16_t gathered_count;
 	struct rte_mbuf *gathered[FW_BURST];
 	struct lane *senders[FW_BURST];
+} FW_ALIGNED;
+
+struct fw_device_traffic {
+	struct fw_device *device;
+	struct lane *lanes; /* by channel */
+	struct lane *first;
+	struct share *shares;
+	uint32_t share_count;
+	uint64_t missed;
 };
+
+static void
+count_one(_Atomic uint64_t *counter)
+{
+	atomic_fetch_add_explicit(counter, 1, memory_order_relaxed);
+}
 
 static int
 compare_channels(const void *a, const void *b)
@@ -56,31 +82,49 @@ lane_of(const struct fw_device_traffic *traffic, uint16_t channel)
 	return lane != NULL ? lane : traffic->first;
 }
 
-static void
-deliver(struct fw_device_traffic *traffic, const struct rte_mbuf *mbuf, fw_time now)
+/* NULL if the frame is of another protocol. */
+static struct lane *
+lane_for_frame(const struct fw_device_traffic *traffic, const uint8_t *bytes, uint32_t length)
 {
-	uint32_t length = FW_MIN(mbuf->pkt_len, FW_FRAME_LARGE);
-	const uint8_t *bytes =
-		rte_pktmbuf_read(mbuf, 0, length, fw_core_scratch(traffic->input.core));
 	const uint8_t *body = bytes != NULL ? fw_carrier_find(bytes, length) : NULL;
 	struct fw_carrier carrier = {.channel = traffic->first->channel};
-	struct fw_frame *copy;
-	struct lane *lane;
 
-	if (body == NULL) {
-		traffic->ignored++;
-		return;
-	}
+	if (body == NULL)
+		return NULL;
 	/* The link counts a malformed frame. Here only the channel matters, if it has one. */
 	fw_carrier_parse(body, bytes + length - body, &carrier);
-	lane = lane_of(traffic, carrier.channel);
-	if (lane->inward == NULL) {
+	return lane_of(traffic, carrier.channel);
+}
+
+static void
+deliver(struct share *share, const struct rte_mbuf *mbuf, fw_time now)
+{
+	const uint32_t length = FW_MIN(mbuf->pkt_len, FW_FRAME_LARGE);
+	const uint8_t *bytes = rte_pktmbuf_read(mbuf, 0, length, fw_core_scratch(share->core));
+	struct lane *lane = lane_for_frame(share->traffic, bytes, length);
+	struct fw_frame *copy;
+
+	if (lane == NULL) {
+		count_one(&share->ignored);
+	} else if (lane->share == share) {
 		fw_end_receive_bytes(lane->end, bytes, length, now);
 		fw_core_schedule(lane->end->station);
 	} else if ((copy = fw_frame_copy(lane->end->port.frames, bytes, length)) != NULL) {
-		fw_pipe_send(lane->inward, copy);
+		fw_pipe_send(share->inward[lane->share->number], copy);
 	} else {
-		lane->drops++;
+		count_one(&lane->drops);
+	}
+}
+
+static void
+deliver_passed_on(void *traffic, struct fw_frame **frames, uint32_t count, fw_time now)
+{
+	for (uint32_t i = 0; i < count; i++) {
+		struct fw_end *end =
+			lane_for_frame(traffic, frames[i]->bytes, frames[i]->length)->end;
+
+		fw_end_receive(end, frames[i], now);
+		fw_core_schedule(end->station);
 	}
 }
 
@@ -102,62 +146,64 @@ leave(struct fw_device *device)
 }
 
 static bool
-read_device(struct fw_input *input, fw_time now)
+read_queue(struct fw_input *input, fw_time now)
 {
-	struct fw_device_traffic *traffic = FW_CONTAINER(input, struct fw_device_traffic, input);
-	struct fw_device *device = traffic->device;
+	struct share *share = FW_CONTAINER(input, struct share, input);
+	struct fw_device *device = share->traffic->device;
 	struct rte_mbuf *mbufs[FW_BURST];
-	uint16_t count = enter(device) ? rte_eth_rx_burst(device->port, 0, mbufs, FW_BURST) : 0;
+	const uint16_t count =
+		enter(device) ? rte_eth_rx_burst(device->port, share->number, mbufs, FW_BURST) : 0;
 
 	leave(device);
+	atomic_store_explicit(&share->shown_pipe_drops, share->pipe_drops, memory_order_relaxed);
 	if (count == 0)
 		return false;
 	for (uint16_t i = 0; i < count; i++)
-		deliver(traffic, mbufs[i], now);
+		deliver(share, mbufs[i], now);
 	rte_pktmbuf_free_bulk(mbufs, count);
 	return true;
 }
 
 /* Only an interface can wake its core. But a signal that comes back rings, too. */
 static bool
-park_device(struct fw_input *input)
+park_queue(struct fw_input *input)
 {
-	const struct fw_device *device =
-		FW_CONTAINER(input, struct fw_device_traffic, input)->device;
+	const struct fw_device *device = FW_CONTAINER(input, struct share, input)->traffic->device;
 
 	return device->socket >= 0 || !atomic_load(&device->has_signal);
 }
 
 static void
-flush_device(struct fw_output *output)
+flush_queue(struct fw_output *output)
 {
-	struct fw_device_traffic *traffic = FW_CONTAINER(output, struct fw_device_traffic, output);
-	struct fw_device *device = traffic->device;
-	uint16_t count = traffic->gathered_count;
-	uint16_t sent =
-		enter(device) ? rte_eth_tx_burst(device->port, 0, traffic->gathered, count) : 0;
+	struct share *share = FW_CONTAINER(output, struct share, output);
+	struct fw_device *device = share->traffic->device;
+	const uint16_t count = share->gathered_count;
+	const uint16_t sent = enter(device) ? rte_eth_tx_burst(device->port, share->number,
+							       share->gathered, count)
+					    : 0;
 
 	leave(device);
 	for (uint16_t i = sent; i < count; i++) {
-		traffic->senders[i]->drops++;
-		rte_pktmbuf_free(traffic->gathered[i]);
+		count_one(&share->senders[i]->drops);
+		rte_pktmbuf_free(share->gathered[i]);
 	}
-	traffic->gathered_count = 0;
+	share->gathered_count = 0;
 }
 
 static void
 gather(void *receiver, struct fw_frame **frames, uint32_t count, FW_UNUSED fw_time now)
 {
 	struct lane *lane = receiver;
-	struct fw_device_traffic *traffic = lane->traffic;
+	struct share *share = lane->sender;
 
 	for (uint32_t i = 0; i < count; i++) {
-		if (traffic->gathered_count == FW_BURST)
-			flush_device(&traffic->output);
-		traffic->senders[traffic->gathered_count] = lane;
-		traffic->gathered[traffic->gathered_count++] = fw_frame_to_mbuf(frames[i]);
+		if (share->gathered_count == FW_BURST)
+			flush_queue(&share->output);
+		share->senders[share->gathered_count] = lane;
+		share->gathered[share->gathered_count++] = fw_frame_to_mbuf(frames[i]);
 	}
-	fw_core_defer(traffic->input.core, &traffic->output);
+	fw_core_defer(share->core, &share->output);
 }
 
 static void
@@ -175,7 +221,7 @@ static bool
 read_signal(struct fw_input *input, fw_time now)
 {
 	struct lane *lane = FW_CONTAINER(input, struct lane, signal);
-	bool present = atomic_load(&lane->traffic->device->has_signal);
+	bool present = atomic_load(&lane->share->traffic->device->has_signal);
 
 	if (present == lane->has_signal)
 		return false;
@@ -190,40 +236,91 @@ announce_signal(struct fw_device *device)
 {
 	for (uint32_t i = 0; i < device->user_count; i++)
 		fw_input_ring(&device->traffic->lanes[i].signal);
-	fw_input_ring(&device->traffic->input);
+	for (uint32_t queue = 0; queue < device->queue_count; queue++)
+		fw_input_ring(&device->traffic->shares[queue].input);
+}
+
+static struct share *
+add_share(struct fw_device_traffic *traffic, struct fw_core *core)
+{
+	struct share *share = &traffic->shares[traffic->share_count];
+
+	share->traffic = traffic;
+	share->core = core;
+	share->number = traffic->share_count++;
+	memcpy(share->address, traffic->device->address, FW_MAC_BYTES);
+	return share;
+}
+
+static struct share *
+share_of(struct fw_device_traffic *traffic, struct fw_core *core)
+{
+	for (uint32_t i = 0; i < traffic->share_count; i++) {
+		if (traffic->shares[i].core == core)
+			return &traffic->shares[i];
+	}
+	return add_share(traffic, core);
+}
+
+static void
+start_queue(struct share *share)
+{
+	struct fw_device_traffic *traffic = share->traffic;
+
+	share->input = (struct fw_input){.read = read_queue, .park = park_queue};
+	share->output.flush = flush_queue;
+	fw_core_add_input(share->core, &share->input);
+	fw_device_steer(traffic->device, share->number, share->address);
+	share->inward = fw_calloc(traffic->share_count, sizeof(*share->inward));
+	for (uint32_t other = 0; other < traffic->share_count; other++) {
+		if (other != share->number)
+			share->inward[other] = fw_pipe_create(&(struct fw_pipe_config){
+				share->core, traffic->shares[other].core, deliver_passed_on,
+				traffic, &share->pipe_drops});
+	}
 }
 
 static void
 start_lane(struct lane *lane)
 {
-	struct fw_core *own = fw_core_of(lane->end), *worker = lane->traffic->input.core;
+	struct share *share = lane->share;
 	struct fw_end *end = lane->end;
 
+	lane->sender = &share->traffic->shares[share->number % share->traffic->device->queue_count];
 	lane->has_signal = true;
 	lane->signal.read = read_signal;
-	fw_core_add_input(own, &lane->signal);
-	if (own != worker) {
-		lane->inward = fw_pipe_create_to_end(worker, end, &lane->drops);
-		lane->outward = fw_pipe_create(
-			&(struct fw_pipe_config){own, worker, gather, lane, &end->nic_drops});
-	}
-	memcpy(end->port.address, lane->traffic->device->address, FW_MAC_BYTES);
+	fw_core_add_input(share->core, &lane->signal);
+	if (lane->sender != share)
+		lane->outward = fw_pipe_create(&(struct fw_pipe_config){
+			share->core, lane->sender->core, gather, lane, &end->nic_drops});
+	/* The peer learns it from our frames, and so addresses its own to this core's queue. */
+	memcpy(end->port.address, share->address, FW_MAC_BYTES);
 	end->carrier = lane;
 	end->send = send_frame;
+}
+
+static int
+watch_socket(struct fw_device *device, struct fw_error *error)
+{
+	struct share *share = device->traffic->shares;
+	struct epoll_event event = {EPOLLIN | EPOLLET, {.u64 = fw_input_tag(&share->input)}};
+
+	if (epoll_ctl(share->core->epoll, EPOLL_CTL_ADD, device->socket, &event) < 0)
+		return fw_fail(error, "port \"%s\": cannot watch it: %s", device->name,
+			       strerror(errno));
+	return 0;
 }
 
 int
 fw_device_traffic_start(struct fw_device *device, struct fw_fabric *fabric, struct fw_error *error)
 {
 	struct fw_device_traffic *traffic = fw_calloc(1, sizeof(*traffic));
-	struct epoll_event event = {.events = EPOLLIN | EPOLLET};
 	struct lane *lanes = fw_calloc(device->user_count, sizeof(*lanes));
 
 	*traffic = (struct fw_device_traffic){
 		.device = device,
-		.input = {.read = read_device, .park = park_device},
 		.lanes = lanes,
-		.output = {.flush = flush_device},
+		.shares = fw_calloc(device->user_count, sizeof(*traffic->shares)),
 	};
 	device->traffic = traffic;
 	device->signal_changed = announce_signal;
@@ -232,20 +329,18 @@ fw_device_traffic_start(struct fw_device *device, struct fw_fabric *fabric, stru
 
 		lanes[i].channel = user->link->channel;
 		lanes[i].end = fabric->ends[user->link - fabric->pod->links][user->side];
-		lanes[i].traffic = traffic;
+		lanes[i].share = share_of(traffic, fw_core_of(lanes[i].end));
 	}
 	qsort(lanes, device->user_count, sizeof(*lanes), compare_channels);
 	traffic->first = lane_of(traffic, device->users[0].link->channel);
-	fw_core_add_input(fw_core_of(traffic->first->end), &traffic->input);
+	/* No queue may go unread. */
+	while (traffic->share_count < device->queue_count)
+		add_share(traffic, traffic->shares[0].core);
+	for (uint32_t queue = 0; queue < device->queue_count; queue++)
+		start_queue(&traffic->shares[queue]);
 	for (uint32_t i = 0; i < device->user_count; i++)
 		start_lane(&lanes[i]);
-	if (device->socket < 0)
-		return 0;
-	event.data.u64 = fw_input_tag(&traffic->input);
-	if (epoll_ctl(traffic->input.core->epoll, EPOLL_CTL_ADD, device->socket, &event) < 0)
-		return fw_fail(error, "port \"%s\": cannot watch it: %s", device->name,
-			       strerror(errno));
-	return 0;
+	return device->socket < 0 ? 0 : watch_socket(device, error);
 }
 
 struct fw_end *
@@ -257,10 +352,15 @@ fw_device_traffic_owner(const struct fw_device *device)
 struct fw_port_counters
 fw_device_traffic_counters(const struct fw_device *device)
 {
-	struct fw_port_counters counters = {.ignored_frames = device->traffic->ignored};
+	const struct fw_device_traffic *traffic = device->traffic;
+	struct fw_port_counters counters = {0};
 
 	for (uint32_t i = 0; i < device->user_count; i++)
-		counters.dropped_frames += device->traffic->lanes[i].drops;
+		counters.dropped_frames += atomic_load(&traffic->lanes[i].drops);
+	for (uint32_t queue = 0; queue < device->queue_count; queue++) {
+		counters.dropped_frames += atomic_load(&traffic->shares[queue].shown_pipe_drops);
+		counters.ignored_frames += atomic_load(&traffic->shares[queue].ignored);
+	}
 	return counters;
 }
 
@@ -278,12 +378,14 @@ fw_device_traffic_missed(const struct fw_device *device)
 void
 fw_device_traffic_settle(struct fw_device *device)
 {
-	struct lane *lanes = device->traffic->lanes;
+	struct fw_device_traffic *traffic = device->traffic;
 
-	/* Nobody knows which link a missed frame was for. */
-	device->traffic->first->drops += fw_device_traffic_missed(device);
+	/* Nobody knows which link these frames were for. */
+	traffic->first->end->nic_drops += fw_device_traffic_missed(device);
+	for (uint32_t queue = 0; queue < device->queue_count; queue++)
+		traffic->first->end->nic_drops += traffic->shares[queue].pipe_drops;
 	for (uint32_t i = 0; i < device->user_count; i++)
-		lanes[i].end->nic_drops += lanes[i].drops;
+		traffic->lanes[i].end->nic_drops += atomic_load(&traffic->lanes[i].drops);
 }
 
 void
@@ -293,11 +395,16 @@ fw_device_traffic_free(struct fw_device *device)
 
 	if (traffic == NULL)
 		return;
-	rte_pktmbuf_free_bulk(traffic->gathered, traffic->gathered_count);
-	for (uint32_t i = 0; i < device->user_count; i++) {
-		fw_pipe_destroy(traffic->lanes[i].inward);
-		fw_pipe_destroy(traffic->lanes[i].outward);
+	for (struct share *share = traffic->shares; share < traffic->shares + device->queue_count;
+	     share++) {
+		rte_pktmbuf_free_bulk(share->gathered, share->gathered_count);
+		for (uint32_t other = 0; other < traffic->share_count; other++)
+			fw_pipe_destroy(share->inward[other]);
+		free(share->inward);
 	}
+	for (uint32_t i = 0; i < device->user_count; i++)
+		fw_pipe_destroy(traffic->lanes[i].outward);
+	free(traffic->shares);
 	free(traffic->lanes);
 	free(traffic);
 	device->traffic = NULL;

@@ -17,7 +17,7 @@ struct fw_port_counters {
 	uint64_t ignored_frames; /* of other protocols */
 };
 
-/* The end whose core works the device. Only that core may ask for the counters. */
+/* The end under whose name the device's counters go. Any thread may ask for those. */
 struct fw_end *fw_device_traffic_owner(const struct fw_device *device);
 struct fw_port_counters fw_device_traffic_counters(const struct fw_device *device);
 

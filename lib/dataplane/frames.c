@@ -12,6 +12,7 @@
 #include "base/alloc.h"
 #include "dataplane/device.h"
 #include "dataplane/eal.h"
+#include "dataplane/numa.h"
 #include "dataplane/pipe.h"
 
 #define HEADROOM (FW_CACHE_LINE - FW_FRAME_HEADERS)
@@ -35,6 +36,7 @@ static const struct size {
 struct mbuf_pool {
 	struct fw_frame_pool pool;
 	struct rte_mempool *mempools[FW_COUNT(sizes)];
+	unsigned int domain;
 	pthread_mutex_t growing;
 };
 
@@ -52,9 +54,9 @@ static uint32_t
 capacity(const struct fw_frame_demand *demand, const struct size *size)
 {
 	uint32_t under_way = demand->dma ? FW_BURST : FW_PIPE_SLOTS;
-	uint32_t caches = FW_MIN(demand->ends + 1, RTE_MAX_LCORE);
+	uint32_t caches = FW_MIN(demand->threads + 1, RTE_MAX_LCORE);
 
-	return demand->ends * (size->window + under_way) + demand->devices * FW_DEVICE_DESCRIPTORS +
+	return demand->ends * (size->window + under_way) + demand->queues * FW_DEVICE_DESCRIPTORS +
 	       caches * HOARDED_FRAMES;
 }
 
@@ -87,7 +89,7 @@ free_plain_chunk(FW_UNUSED struct rte_mempool_memhdr *header, void *chunk)
 
 /* Adds zeroed memory: hugepages while there are any. */
 static bool
-add_chunk(struct rte_mempool *mempool)
+add_chunk(struct rte_mempool *mempool, unsigned int domain)
 {
 	rte_mempool_memchunk_free_cb_t *free_chunk = free_dpdk_chunk;
 	struct fw_error ignored;
@@ -95,13 +97,15 @@ add_chunk(struct rte_mempool *mempool)
 
 	if (mempool->populated_size == mempool->size)
 		return false;
-	chunk = rte_eal_has_hugepages() ? rte_zmalloc(NULL, CHUNK_BYTES, 0) : NULL;
+	chunk = rte_eal_has_hugepages() ? rte_zmalloc_socket(NULL, CHUNK_BYTES, 0, (int)domain)
+					: NULL;
 	if (chunk == NULL) {
 		free_chunk = free_plain_chunk;
 		chunk = fw_reserve(CHUNK_BYTES, &ignored);
 		if (chunk == NULL)
 			return false;
 		madvise(chunk, CHUNK_BYTES, MADV_HUGEPAGE);
+		fw_numa_prefer(chunk, CHUNK_BYTES, domain);
 	}
 	if (rte_mempool_populate_iova(mempool, chunk, RTE_BAD_IOVA, CHUNK_BYTES, free_chunk,
 				      chunk) > 0)
@@ -116,7 +120,7 @@ grow_and_get(struct mbuf_pool *pool, struct rte_mempool *mempool)
 	void *object = NULL;
 
 	pthread_mutex_lock(&pool->growing);
-	while (rte_mempool_get(mempool, &object) < 0 && add_chunk(mempool))
+	while (rte_mempool_get(mempool, &object) < 0 && add_chunk(mempool, pool->domain))
 		continue;
 	pthread_mutex_unlock(&pool->growing);
 	return object;
@@ -174,21 +178,24 @@ fw_frame_to_mbuf(struct fw_frame *frame)
 }
 
 static struct rte_mempool *
-create_mempool(const struct fw_frame_demand *demand, const struct size *size)
+create_mempool(const struct fw_frame_demand *demand, const struct size *size, int socket)
 {
+	char *name = fw_format("%s_%u", size->name, demand->domain);
 	struct rte_pktmbuf_pool_private layout = {
 		.mbuf_data_room_size = FW_CACHE_LINE + size->bytes,
 		.mbuf_priv_size = PRIVATE_BYTES,
 	};
 	struct rte_mempool *mempool = rte_mempool_create_empty(
-		size->name, capacity(demand, size), element_bytes(size), CACHED_FRAMES,
-		sizeof(layout), SOCKET_ID_ANY, demand->dma ? 0 : RTE_MEMPOOL_F_NO_IOVA_CONTIG);
+		name, capacity(demand, size), element_bytes(size), CACHED_FRAMES, sizeof(layout),
+		socket, demand->dma ? 0 : RTE_MEMPOOL_F_NO_IOVA_CONTIG);
 
+	free(name);
 	if (mempool == NULL)
 		return NULL;
 	rte_pktmbuf_pool_init(mempool, &layout);
 	/* Drivers map a pool once, whole. Any pool needs a first chunk, which brings its ring. */
-	if (demand->dma ? rte_mempool_populate_default(mempool) < 0 : !add_chunk(mempool)) {
+	if (demand->dma ? rte_mempool_populate_default(mempool) < 0
+			: !add_chunk(mempool, demand->domain)) {
 		rte_mempool_free(mempool);
 		return NULL;
 	}
@@ -202,9 +209,13 @@ fw_mbuf_frames_create(const struct fw_frame_demand *demand, struct fw_error *err
 	struct mbuf_pool *pool = fw_calloc(1, sizeof(*pool));
 
 	pool->pool = (struct fw_frame_pool){get_frame, put_frame};
+	pool->domain = demand->domain;
 	pthread_mutex_init(&pool->growing, NULL);
 	for (size_t i = 0; i < FW_COUNT(sizes); i++) {
-		pool->mempools[i] = create_mempool(demand, &sizes[i]);
+		pool->mempools[i] = create_mempool(demand, &sizes[i], (int)demand->domain);
+		/* The domain may have no hugepages. */
+		if (pool->mempools[i] == NULL)
+			pool->mempools[i] = create_mempool(demand, &sizes[i], SOCKET_ID_ANY);
 		if (pool->mempools[i] == NULL) {
 			fw_fail(error, "cannot make a pool of frames: %s; " FW_MEMORY_ADVICE,
 				rte_strerror(rte_errno));

@@ -13,14 +13,16 @@ struct rte_mbuf;
 /* Who may hold frames. */
 struct fw_frame_demand {
 	uint32_t ends;
-	uint32_t devices;
-	bool dma; /* a device reads frames itself, so they must be in DPDK's memory */
+	uint32_t queues; /* of devices */
+	uint32_t threads;
+	unsigned int domain; /* whose memory the frames should lie in */
+	bool dma;	     /* a device reads frames itself, so they must be in DPDK's memory */
 };
 
 /* How much of DPDK's memory the pool needs, for the links to work at their full windows. */
 size_t fw_mbuf_frames_memory(const struct fw_frame_demand *demand);
 
-/* One at a time. */
+/* One for each domain at a time. */
 struct fw_frame_pool *fw_mbuf_frames_create(const struct fw_frame_demand *demand,
 					    struct fw_error *error);
 

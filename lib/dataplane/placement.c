@@ -103,19 +103,23 @@ take_census(const struct fw_pod *pod, const bool *local)
 
 /* Adds up to `most` workers, one for each of `cpus`. */
 static void
-add_workers(struct fw_placement *placement, const cpu_set_t *cpus, uint32_t most, bool pinned)
+add_workers(struct fw_placement *placement, const cpu_set_t *cpus, const struct fw_numa *numa,
+	    uint32_t most, bool pinned)
 {
-	for (int cpu = 0; cpu < CPU_SETSIZE && most > 0; cpu++) {
-		cpu_set_t *own;
+	for (uint64_t left = fw_numa_domains(numa, cpus); left != 0; left &= left - 1) {
+		const unsigned int domain = __builtin_ctzll(left);
+		const cpu_set_t near = fw_numa_within(numa, cpus, domain);
 
-		if (!CPU_ISSET(cpu, cpus))
-			continue;
-		own = &placement->cpus_of[placement->worker_count++];
-		if (pinned)
-			CPU_SET(cpu, own);
-		else
-			*own = *cpus;
-		most--;
+		for (int cpu = 0; cpu < CPU_SETSIZE && most > 0; cpu++) {
+			if (!CPU_ISSET(cpu, &near))
+				continue;
+			if (pinned)
+				CPU_SET(cpu, &placement->cpus_of[placement->worker_count]);
+			else
+				placement->cpus_of[placement->worker_count] = near;
+			placement->domain_of[placement->worker_count++] = domain;
+			most--;
+		}
 	}
 }
 
@@ -152,22 +156,24 @@ deal(struct hand *hand)
 
 struct fw_placement
 fw_placement_plan(const struct fw_pod *pod, const bool *local, const cpu_set_t *allowed,
-		  bool pin_all)
+		  const struct fw_numa *numa, bool pin_all)
 {
 	const struct census census = take_census(pod, local);
 	struct fw_placement placement = {
 		.worker_of = fw_calloc(census.stations, sizeof(uint32_t)),
+		.first_station = fw_calloc(pod->node_count, sizeof(uint32_t)),
 		.cpus_of = fw_calloc(CPU_COUNT(allowed), sizeof(cpu_set_t)),
+		.domain_of = fw_calloc(CPU_COUNT(allowed), sizeof(uint8_t)),
 	};
 	struct hand all = {0}, switches, accelerators;
 	uint32_t station = 0;
 	cpu_set_t unnamed;
 
 	CPU_XOR(&unnamed, allowed, &census.named);
-	add_workers(&placement, &census.named, UINT32_MAX, true);
+	add_workers(&placement, &census.named, numa, UINT32_MAX, true);
 	if (CPU_COUNT(&unnamed) > 0)
 		all.first = placement.worker_count;
-	add_workers(&placement, &unnamed, census.switch_cores + census.accelerators, pin_all);
+	add_workers(&placement, &unnamed, numa, census.switch_cores + census.accelerators, pin_all);
 	all.count = placement.worker_count - all.first;
 
 	switches = (struct hand){all.first, share_of_switches(&census, all.count), 0};
@@ -178,6 +184,7 @@ fw_placement_plan(const struct fw_pod *pod, const bool *local, const cpu_set_t *
 		const struct fw_pod_node *node = &pod->nodes[index];
 		struct hand *hand = node->kind == FW_NODE_SWITCH ? &switches : &accelerators;
 
+		placement.first_station[index] = station;
 		for (uint32_t core = 0; core < node->cores && fw_node_is_local(pod, local, index);
 		     core++)
 			placement.worker_of[station++] =
@@ -188,9 +195,21 @@ fw_placement_plan(const struct fw_pod *pod, const bool *local, const cpu_set_t *
 	return placement;
 }
 
+uint32_t
+fw_placement_worker(const struct fw_placement *placement, const struct fw_pod *pod,
+		    const struct fw_pod_link *link, unsigned int side)
+{
+	const uint32_t node = link->nodes[side];
+
+	return placement->worker_of[placement->first_station[node] +
+				    link->ports[side] % pod->nodes[node].cores];
+}
+
 void
 fw_placement_free(struct fw_placement *placement)
 {
 	free(placement->worker_of);
+	free(placement->first_station);
 	free(placement->cpus_of);
+	free(placement->domain_of);
 }

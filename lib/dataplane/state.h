@@ -22,8 +22,9 @@ struct fw_dataplane {
 	uint32_t core_count;
 	struct fw_doorbell control; /* one bell, for the control thread */
 
-	struct fw_frame_pool *frames;
-	struct fw_frame_pool *heap_frames; /* the same, if DPDK was not started; or NULL */
+	struct fw_numa numa;			       /* a guest's is all zero */
+	struct fw_frame_pool *frames[FW_MOST_DOMAINS]; /* NULL for a domain that has no end */
+	bool has_heap_frames;			       /* DPDK was not started */
 	struct fw_wiring wiring;
 	struct fw_memif_gate *memif_gate;
 	struct fw_rendezvous rendezvous;

@@ -1,7 +1,10 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "dataplane/frames.h"
 
+#include <linux/mempolicy.h>
 #include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <rte_mbuf.h>
 
@@ -81,6 +84,27 @@ a_frame_is_free_when_port_and_sender_let_go(FW_UNUSED void **state)
 	fw_mbuf_frames_destroy(pool);
 }
 
+/* No machine that this runs on has the last domain. */
+static void
+each_domain_has_a_pool_whether_or_not_it_has_memory(FW_UNUSED void **state)
+{
+	struct fw_frame_demand demand = {.ends = 1};
+	struct fw_frame_pool *near = fw_mbuf_frames_create(&demand, &error), *far;
+	struct fw_frame *frames[2];
+	int policy = -1;
+
+	demand.domain = FW_MOST_DOMAINS - 1;
+	far = fw_mbuf_frames_create(&demand, &error);
+	assert_non_null(far);
+	take_frames(near, &frames[0], 1, FW_FRAME_LARGE);
+	take_frames(far, &frames[1], 1, FW_FRAME_LARGE);
+	if (!rte_eal_has_hugepages() &&
+	    syscall(SYS_get_mempolicy, &policy, NULL, 0, frames[0]->bytes, MPOL_F_ADDR) == 0)
+		assert_int_equal(policy, MPOL_PREFERRED);
+	fw_mbuf_frames_destroy(near);
+	fw_mbuf_frames_destroy(far);
+}
+
 static void
 a_pool_stops_growing(FW_UNUSED void **state)
 {
@@ -104,6 +128,7 @@ main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(full_windows_leave_room_for_acknowledgements),
 		cmocka_unit_test(a_frame_is_free_when_port_and_sender_let_go),
+		cmocka_unit_test(each_domain_has_a_pool_whether_or_not_it_has_memory),
 		cmocka_unit_test(a_pool_stops_growing),
 	};
 

@@ -1,9 +1,15 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "dataplane/placement.h"
 
+#include <ftw.h>
+#include <stdio.h>
 #include <stdlib.h>
 
+#include "base/alloc.h"
+#include "base/files.h"
 #include "dataplane/star.h"
+
+static const struct fw_numa one_domain;
 
 static cpu_set_t
 cpus_from(int first, int count)
@@ -48,7 +54,7 @@ stations_are_dealt_over_the_cpus(FW_UNUSED void **state)
 		struct star *star = star_of(cases[i].accelerators, cases[i].switch_cores);
 		cpu_set_t allowed = cpus_from(200, cases[i].cpus);
 		struct fw_placement placement =
-			fw_placement_plan(&star->pod, NULL, &allowed, false);
+			fw_placement_plan(&star->pod, NULL, &allowed, &one_domain, false);
 
 		assert_int_equal(placement.worker_count, cases[i].workers);
 		assert_dealt(&placement, cases[i].dealt);
@@ -56,6 +62,46 @@ stations_are_dealt_over_the_cpus(FW_UNUSED void **state)
 			assert_true(CPU_EQUAL(&placement.cpus_of[worker], &allowed));
 		fw_placement_free(&placement);
 	}
+}
+
+static int
+remove_entry(const char *path, FW_UNUSED const struct stat *status, FW_UNUSED int kind,
+	     FW_UNUSED struct FTW *place)
+{
+	return remove(path);
+}
+
+/* As on many servers, the even CPUs are in one domain and the odd ones in another. */
+static void
+workers_keep_to_a_domain(FW_UNUSED void **state)
+{
+	static const char *const entries[] = {"node0/cpu0",    "node0/cpu2",	"node0/cpu4",
+					      "node2/cpu1",    "node2/cpu3",	"node2/cpu5",
+					      "node2/cpulist", "node2/cpu99999"};
+	char folder[] = "/tmp/flitway-numa-XXXXXX";
+	const cpu_set_t allowed = cpus_from(0, 6);
+	struct star *star = star_of(2, 2);
+	struct fw_placement placement;
+	struct fw_error error;
+	struct fw_numa numa;
+
+	assert_non_null(mkdtemp(folder));
+	for (size_t i = 0; i < FW_COUNT(entries); i++) {
+		char *path = fw_format("%s/%s", folder, entries[i]);
+
+		assert_int_equal(fw_make_folders(path, &error), 0);
+		free(path);
+	}
+	fw_numa_read(&numa, folder);
+	assert_int_equal(nftw(folder, remove_entry, 4, FTW_DEPTH), 0);
+	assert_int_equal(fw_numa_domains(&numa, &allowed), 1 << 0 | 1 << 2);
+
+	placement = fw_placement_plan(&star->pod, NULL, &allowed, &numa, false);
+	assert_dealt(&placement, "2301");
+	assert_memory_equal(placement.domain_of, ((uint8_t[]){0, 0, 0, 2}), 4);
+	assert_cpus(&placement.cpus_of[1], "0,2,4");
+	assert_cpus(&placement.cpus_of[3], "1,3,5");
+	fw_placement_free(&placement);
 }
 
 static void
@@ -67,7 +113,7 @@ named_cpus_are_pinned_and_left_alone(FW_UNUSED void **state)
 	uint32_t named[] = {3, 1};
 
 	star->nodes[2].cpus = (struct fw_index_list){named, 2};
-	placement = fw_placement_plan(&star->pod, NULL, &allowed, false);
+	placement = fw_placement_plan(&star->pod, NULL, &allowed, &one_domain, false);
 	assert_dealt(&placement, "2310");
 	assert_cpus(&placement.cpus_of[0], "1");
 	assert_cpus(&placement.cpus_of[1], "3");
@@ -77,7 +123,7 @@ named_cpus_are_pinned_and_left_alone(FW_UNUSED void **state)
 	/* With no CPU to spare, the others share the pinned workers. */
 	named[0] = 0;
 	allowed = cpus_from(0, 2);
-	placement = fw_placement_plan(&star->pod, NULL, &allowed, false);
+	placement = fw_placement_plan(&star->pod, NULL, &allowed, &one_domain, false);
 	assert_int_equal(placement.worker_count, 2);
 	assert_dealt(&placement, "0101");
 	fw_placement_free(&placement);
@@ -104,6 +150,7 @@ main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(stations_are_dealt_over_the_cpus),
+		cmocka_unit_test(workers_keep_to_a_domain),
 		cmocka_unit_test(named_cpus_are_pinned_and_left_alone),
 		cmocka_unit_test(only_local_nodes_cpus_are_checked),
 	};

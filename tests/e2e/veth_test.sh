@@ -73,5 +73,14 @@ touch ready
 completed gpu 2097152
 finish sw
 
+# A device with two queues gives one to each of the switch's cores. This driver cannot steer, so
+# half the frames come to the wrong one.
+queues='net_af_packet0,iface=right,qpairs=2'
+star queues.pod "$(ports gpu0 left "$queues")" "$(ports gpu1 left "$queues")"
+launch gpu queues.pod --node 'gpu[0-1]' --set links.0.mtu=1500 --set links.1.mtu=1500
+start sw0 queues.pod --set switches.0.cores=2
+completed gpu 2097152
+finish sw0
+
 as_nobody refused
 refused shared.pod --node sw0 saying "no permission" "CAP_NET_RAW"
