@@ -188,7 +188,7 @@ void
 fw_collective_explain(const struct fw_group *group, const struct fw_collective *collective,
 		      struct fw_error *error)
 {
-	static const char *const texts[FW_OUTCOMES] = {
+	static const char *const texts[FW_LOST] = {
 		[FW_DONE] = "it succeeded",
 		[FW_MISSING] = "is missing: it did not come or answer in time, or its link is down",
 		[FW_MISMATCH] = "has a mismatch with ",

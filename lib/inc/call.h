@@ -3,21 +3,23 @@
 #pragma once
 
 #include "inc/arguments.h"
-#include "inc/group.h"
+#include "inc/stripe.h"
 
 /* A member's handle. */
 #define FW_HANDLE_CALL 3, 0
 #define FW_HANDLE_PLANE 9, 4
 #define FW_HANDLE_GENERATION 19, 10
 
-struct fw_call;
+/* The cookie of a request is a handle, and above that its message's kind or FW_COOKIE_DATA. */
+#define FW_COOKIE_KIND_SHIFT 32
+#define FW_COOKIE_DATA UINT64_C(0xff)
 
 /* An algorithm. All but `start`, `serve` and `give_up` are optional. */
 struct fw_call_ops {
 	void (*start)(struct fw_call *call);
-	/* Carries out a read or write of one plane's window. False refuses it. */
-	bool (*serve)(struct fw_call *call, uint32_t plane, uint64_t offset,
-		      struct fw_txn *request);
+	/* Carries out a read or write of one plane's window. */
+	enum fw_status (*serve)(struct fw_call *call, uint32_t plane, uint64_t offset,
+				struct fw_txn *request);
 	/* A message for this call has come from `src`. */
 	void (*hear)(struct fw_call *call, const struct fw_message *message, uint16_t src);
 	/* Submits one request, if it can. */
@@ -33,27 +35,19 @@ struct fw_call_ops {
 
 extern const struct fw_call_ops fw_switch_call, fw_ring_call;
 
-/* One plane's share of a call that engines run. */
-struct fw_stripe {
-	uint64_t first_byte, bytes;
-	uint32_t generation; /* of its handle: a new one for each attempt */
-	uint64_t link_restarts;
-	fw_time join_at; /* FW_NEVER once it has */
-	bool ended;
-};
-
 struct fw_ring;
 
 struct fw_call {
 	struct fw_member *member;
-	const struct fw_call_ops *ops; /* NULL while this place is free */
+	const struct fw_call_ops *ops; /* NULL until it has begun */
 	struct fw_group *group;
 	struct fw_collective *collective;
 	struct fw_signature signature;
-	uint64_t key, previous_key; /* of this call, and of its group's last */
+	uint64_t number, key;
 	uint64_t part_bytes;
-	fw_time active_at; /* when it last got somewhere */
-	bool over;	   /* the outcome is set, and `done` is due */
+	fw_time active_at;   /* when it last got somewhere */
+	fw_time rejoined_at; /* after a fault */
+	bool over;	     /* the outcome is set, and `done` is due */
 
 	uint32_t stripe_count, stripes_left;
 	struct fw_stripe stripes[FW_MAX_PLANES];
@@ -79,9 +73,50 @@ struct fw_member {
 	uint32_t turn;
 	uint32_t generations;
 	struct fw_random random;
+	struct fw_history *histories;
 	struct fw_fifo outbox, early; /* of struct fw_letter */
 	struct fw_call calls[FW_MAX_COLLECTIVES];
 };
+
+#define FW_FOREACH_CALL(call, member)                                                  \
+	for (struct fw_call * (call) = fw_member_next_call(member, 0); (call) != NULL; \
+	     (call) = fw_member_next_call(member, (call) - (member)->calls + 1))
+
+static inline struct fw_call *
+fw_member_next_call(struct fw_member *member, uint32_t from)
+{
+	return member->active >> from == 0
+		       ? NULL
+		       : &member->calls[from + __builtin_ctz(member->active >> from)];
+}
+
+/* Whether it is under way, and one of those that the group counts. */
+static inline bool
+fw_call_is_of(const struct fw_call *call, const struct fw_history *history)
+{
+	return call->group->history == history && !call->over &&
+	       !fw_collective_is_primitive(call->signature.type);
+}
+
+static inline bool
+fw_call_has_result(const struct fw_call *call)
+{
+	const struct fw_collective *collective = call->collective;
+
+	return collective->output != NULL && collective->type <= FW_READ_REDUCE &&
+	       (collective->type != FW_REDUCE || call->group->rank == collective->root);
+}
+
+/* call.c: a call's life. */
+
+/* Begins it if it may, and acts on time and on links. Returns when it next must be called. */
+fw_time fw_call_poll(struct fw_call *call);
+/* Frees its place. */
+void fw_call_release(struct fw_call *call);
+/* Drops what it has done so far. It begins anew at the next poll. */
+void fw_call_renumber(struct fw_call *call, uint64_t number);
+/* Acts on a message from another member. */
+void fw_call_hear(struct fw_call *call, const struct fw_message *message, uint16_t src);
 
 /* Sets the outcome, unless one is set. `culprit` is an ID, or FW_NONE. */
 void fw_call_end(struct fw_call *call, enum fw_outcome outcome, uint32_t culprit);
@@ -92,8 +127,24 @@ void fw_call_fail(struct fw_call *call, enum fw_outcome outcome, uint32_t culpri
 /* Queues a message with the call's key, signature and outcome, for the caller to complete. */
 struct fw_letter *fw_call_post(struct fw_call *call, enum fw_message_kind kind, uint16_t peer);
 
+/* member.c: the post. */
+
+/* Queues a message whose answer does not matter, for the caller to fill in. */
+struct fw_letter *fw_member_post(struct fw_member *member, uint16_t peer, uint8_t vc);
+/* The call with that message's group and number, or NULL. */
+struct fw_call *fw_member_find_call(struct fw_member *member, const struct fw_message *message);
 /* Hands the call the messages that came before it. */
 void fw_call_take_early(struct fw_call *call);
+
+/* rejoin.c: members that are out of step. */
+
+/* Whether a message is about a call that has ended here. One that asks to join it is answered. */
+bool fw_member_recall(struct fw_member *member, const struct fw_txn *request,
+		      const struct fw_message *question);
+void fw_member_take_summons(struct fw_member *member, const struct fw_txn *request,
+			    const struct fw_message *summons);
+/* If this end of a call shows that the member has started again, goes on where the others are. */
+bool fw_call_rejoin(struct fw_call *call, const struct fw_message *message);
 
 static inline fw_time
 fw_call_now(const struct fw_call *call)

@@ -9,7 +9,9 @@
 #include "base/alloc.h"
 #include "inc/call.h"
 
-#define IS_DATA (UINT64_C(1) << 32) /* in a cookie, above the handle */
+/* After a loss, a member that cannot be reached is asked again so many times within the timeout. */
+#define READY_TRIES 64
+#define LONGEST_READY_PAUSE (25 * FW_MS)
 
 struct passing_block {
 	uint64_t offset;
@@ -34,6 +36,7 @@ struct fw_ring {
 	struct lane *lanes; /* by distance round the ring, less one */
 	uint32_t lane_count, turn, next_port;
 	struct fw_fifo passing;
+	fw_time ready_again_at;
 	bool probed;
 	bool awaits_roll_call;
 	uint8_t token; /* what goes round when there is no data, so that all still meet */
@@ -137,7 +140,7 @@ gather(struct fw_ring *ring, uint64_t block, const uint8_t *data)
 		       length);
 }
 
-static bool
+static enum fw_status
 serve(struct fw_call *call, uint32_t plane FW_UNUSED, uint64_t offset, struct fw_txn *request)
 {
 	struct fw_ring *ring = call->ring;
@@ -149,18 +152,18 @@ serve(struct fw_call *call, uint32_t plane FW_UNUSED, uint64_t offset, struct fw
 	    request->header.length != fw_whole_beats(length_of(ring, block)) ||
 	    !(finished ? spreads(ring) && holder_of(ring, block) != ring->rank
 		       : fw_collective_reduces(ring->type)))
-		return false;
+		return FW_STATUS_TARGET_ABORT;
 	ring->to_come--;
 	ring->probed = false;
 	if (!finished) {
 		gather(ring, block, request->payload);
-		return true;
+		return FW_STATUS_OK;
 	}
 	memcpy(output_of(ring, block), request->payload, length_of(ring, block));
 	if (ring->type != FW_ALL_TO_ALL &&
 	    holder_of(ring, block) != rank_after(ring, ring->rank, 1))
 		memcpy(pass_on(ring, offset), request->payload, length_of(ring, block));
-	return true;
+	return FW_STATUS_OK;
 }
 
 /* Blocks need no order, so they go by every link that leads there. */
@@ -185,7 +188,8 @@ send_block(struct fw_call *call, uint32_t lane, uint64_t offset, const uint8_t *
 	fw_request_window_write(request, fw_window_address(ring->lanes[lane].handle, offset), data,
 				length_of(ring, (offset & ~FW_RING_FINISHED) / FW_BLOCK));
 	fw_accelerator_submit(accelerator, &call->member->source, request,
-			      IS_DATA | fw_call_handle(call, 0, call->stripes[0].generation));
+			      FW_COOKIE_DATA << FW_COOKIE_KIND_SHIFT |
+				      fw_call_handle(call, 0, call->stripes[0].generation));
 	ring->unanswered++;
 	return true;
 }
@@ -247,14 +251,20 @@ issue(struct fw_call *call)
 static void
 complete(struct fw_call *call, const struct fw_completion *completion)
 {
-	const bool is_data = completion->cookie & IS_DATA;
+	const uint64_t kind = completion->cookie >> FW_COOKIE_KIND_SHIFT;
+	const bool is_data = kind == FW_COOKIE_DATA;
+	const fw_time pause = FW_MIN(call->collective->timeout / READY_TRIES, LONGEST_READY_PAUSE);
 
 	/* After a target abort the peer has given up, and its ABORT says why. */
 	if (completion->status == FW_STATUS_PROTECTION_VIOLATION)
 		fw_call_fail(call, FW_REFUSED, completion->dst);
 	else if (completion->status == FW_STATUS_TARGET_ABORT && is_data)
 		return;
-	else if (completion->status != FW_STATUS_OK)
+	else if (completion->status != FW_STATUS_OK && kind == FW_MESSAGE_READY &&
+		 call->group->history->is_bereaved)
+		call->ring->ready_again_at =
+			FW_MIN(call->ring->ready_again_at, fw_call_now(call) + pause);
+	else if (completion->status != FW_STATUS_OK && kind != FW_MESSAGE_ABORT)
 		fw_call_fail(call, FW_MISSING, completion->dst);
 	if (is_data) {
 		call->ring->unanswered--;
@@ -284,22 +294,19 @@ hear(struct fw_call *call, const struct fw_message *message, uint16_t src)
 	struct fw_ring *ring = call->ring;
 	const uint32_t rank = fw_group_rank_of(call->group, src);
 
-	if (rank == FW_NONE)
-		return;
-	if (message->kind == FW_MESSAGE_ABORT) {
-		call->collective->mismatch = message->mismatch;
-		fw_call_end(call, message->outcome == FW_DONE ? FW_CANCELLED : message->outcome,
-			    message->culprit);
-	} else if (fw_signatures_differ(&message->signature, &call->signature,
-					call->group->ids[ring->rank],
-					&call->collective->mismatch)) {
+	if (fw_signatures_differ(&message->signature, &call->signature,
+				 call->group->ids[ring->rank], &call->collective->mismatch)) {
 		fw_call_fail(call, FW_MISMATCH, src);
 	} else if (message->kind == FW_MESSAGE_ROLL_CALL) {
 		call_the_roll(call, message->rank);
 	} else {
 		const uint32_t lane = rank_after(ring, rank, 2 * ring->size - 1 - ring->rank);
 
-		if (lane < ring->lane_count)
+		/* With a new window, it has started again. */
+		if (lane < ring->lane_count && ring->lanes[lane].handle != FW_NONE &&
+		    ring->lanes[lane].handle != message->handle)
+			fw_call_fail(call, FW_MISSING, src);
+		else if (lane < ring->lane_count)
 			ring->lanes[lane].handle = message->handle;
 		call->active_at = fw_call_now(call);
 	}
@@ -320,7 +327,7 @@ first_unready(const struct fw_call *call)
 
 /* Everyone waits for a member that is gone. Those that can tell which it is give up first. */
 static fw_time
-poll(struct fw_call *call)
+watch(struct fw_call *call)
 {
 	struct fw_ring *ring = call->ring;
 	const fw_time now = fw_call_now(call), timeout = call->collective->timeout;
@@ -348,6 +355,27 @@ poll(struct fw_call *call)
 			     call->group->ids[rank_after(ring, ring->rank, ring->size - 1 - lane)]);
 	ring->probed = true;
 	return now < blame_at ? blame_at : give_up_at;
+}
+
+static void
+say_ready(struct fw_call *call)
+{
+	struct fw_ring *ring = call->ring;
+
+	ring->ready_again_at = FW_NEVER;
+	for (uint32_t lane = 0; lane < ring->lane_count; lane++)
+		fw_call_post(call, FW_MESSAGE_READY,
+			     call->group->ids[rank_after(ring, ring->rank, ring->size - 1 - lane)]);
+}
+
+static fw_time
+poll(struct fw_call *call)
+{
+	const fw_time due = watch(call);
+
+	if (!call->over && call->ring->ready_again_at <= fw_call_now(call))
+		say_ready(call);
+	return FW_MIN(due, call->ring->ready_again_at);
 }
 
 static void
@@ -419,16 +447,13 @@ start(struct fw_call *call)
 	}
 	ring->lane_count = ring->type == FW_ALL_TO_ALL ? ring->size - 1 : 1;
 	ring->lanes = fw_calloc(ring->lane_count, sizeof(*ring->lanes));
-	for (uint32_t lane = 0; lane < ring->lane_count; lane++) {
+	for (uint32_t lane = 0; lane < ring->lane_count; lane++)
 		ring->lanes[lane].handle = FW_NONE;
-		fw_call_post(call, FW_MESSAGE_READY,
-			     group->ids[rank_after(ring, ring->rank, ring->size - 1 - lane)]);
-	}
+	say_ready(call);
 	count_work(ring);
 	ring->awaits_roll_call = has_root(ring);
 	if (has_root(ring) && ring->rank == ring->root)
 		call_the_roll(call, 0);
-	fw_call_take_early(call);
 }
 
 static void

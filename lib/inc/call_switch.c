@@ -1,56 +1,13 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* A call that engines run. The member joins on each plane, lends its buffers, and waits for the
- * end. */
-#include "inc/call.h"
-
-/* After "busy", a member waits a random time: up to this many of the link's round trips, doubling.
+/*
+ * A call that engines run. The member joins on each plane, lends its buffers, and waits for the
+ * end.
+ *
+ * Any tree can do a block again, even in place, and nothing is staged for that. An input is only
+ * ever overwritten by its own block's result. So either no member has that result, and every input
+ * is there, or one has it, and answers the engine's read with it.
  */
-#define FIRST_BACKOFF 4
-#define MOST_DOUBLINGS 6
-
-static struct fw_link *
-link_of(const struct fw_call *call, uint32_t plane)
-{
-	return call->member->accelerator->node.link_at[call->group->planes[plane].port];
-}
-
-static void
-post(struct fw_call *call, uint32_t plane, enum fw_message_kind kind)
-{
-	const struct fw_group *group = call->group;
-	const struct fw_stripe *stripe = &call->stripes[plane];
-	const uint16_t id = group->ids[group->rank];
-	struct fw_letter *letter = fw_call_post(call, kind, id);
-	struct fw_message *message = &letter->message;
-
-	letter->port = group->planes[plane].port;
-	letter->handle = message->handle = fw_call_handle(call, plane, stripe->generation);
-	/* The engine cannot know the ranks of a primitive's other members, so all go by ID. */
-	message->rank = fw_collective_is_primitive(call->signature.type) ? id : group->rank;
-	message->window = UINT16_MAX;
-	message->top = group->planes[plane].top;
-	message->salt = fw_group_salt(group);
-	message->key = call->key + plane;
-	message->timeout = call->collective->timeout;
-	message->first_byte = stripe->first_byte;
-	message->bytes = stripe->bytes;
-	message->address = call->collective->address;
-	message->members = group->members;
-}
-
-static void
-join(struct fw_call *call, uint32_t plane)
-{
-	struct fw_stripe *stripe = &call->stripes[plane];
-
-	/* Each attempt at a primitive is a new one, which no remnant of the last can disturb. */
-	if (fw_collective_is_primitive(call->signature.type))
-		call->key = fw_random_next(&call->member->random);
-	stripe->generation = fw_member_next_generation(call->member);
-	stripe->link_restarts = link_of(call, plane)->counters.restarts;
-	stripe->join_at = FW_NEVER;
-	post(call, plane, FW_MESSAGE_JOIN);
-}
+#include "inc/call.h"
 
 static void
 start(struct fw_call *call)
@@ -62,22 +19,32 @@ start(struct fw_call *call)
 	call->operands = (struct fw_atomic_operands){call->collective->atomic.value,
 						     call->collective->atomic.compare};
 	call->stripe_count = call->stripes_left = FW_MAX(FW_MIN(chunks, planes), 1);
-	for (uint32_t plane = 0; plane < call->stripe_count; plane++) {
-		const uint64_t first = chunks * plane / call->stripe_count * FW_CHUNK;
-		const uint64_t end = chunks * (plane + 1) / call->stripe_count * FW_CHUNK;
+	for (uint32_t index = 0; index < call->stripe_count; index++) {
+		const uint64_t first = chunks * index / call->stripe_count * FW_CHUNK;
+		const uint64_t end = chunks * (index + 1) / call->stripe_count * FW_CHUNK;
 
-		call->stripes[plane] = (struct fw_stripe){
-			.first_byte = first, .bytes = FW_MIN(end, call->part_bytes) - first};
-		join(call, plane);
+		call->stripes[index] =
+			(struct fw_stripe){.first_byte = first,
+					   .bytes = FW_MIN(end, call->part_bytes) - first,
+					   .route = call->group->planes[index].last};
+		fw_stripe_join(call, index);
 	}
 }
 
+/* One block of a stripe, in this member's buffers. */
+struct block {
+	uint64_t at; /* in the stripe */
+	uint32_t length;
+	const uint8_t *input; /* NULL if the member has none, as is `output` */
+	uint8_t *output;
+};
+
 static bool
-serve(struct fw_call *call, uint32_t plane, uint64_t offset, struct fw_txn *request)
+locate(const struct fw_call *call, const struct fw_stripe *stripe, uint64_t offset, uint32_t length,
+       struct block *block)
 {
 	const struct fw_collective *collective = call->collective;
 	const struct fw_group *group = call->group;
-	const struct fw_stripe *stripe = &call->stripes[plane];
 	const enum fw_collective_type type = collective->type;
 	const uint32_t parts = fw_engine_parts(type, group->size), chunk = offset / FW_CHUNK_STRIDE;
 	const uint64_t at = (uint64_t)(chunk / parts) * FW_CHUNK + offset % FW_CHUNK_STRIDE;
@@ -85,98 +52,126 @@ serve(struct fw_call *call, uint32_t plane, uint64_t offset, struct fw_txn *requ
 		parts == 1 ? 0 : group->rank_of_position[chunk % parts] * call->part_bytes;
 	const uint8_t *input =
 		type == FW_MULTICAST_ATOMIC ? (const void *)&call->operands : collective->input;
-	const bool takes_output =
-		(type != FW_REDUCE || group->rank == collective->root) && type <= FW_READ_REDUCE;
-	uint32_t length;
 
-	if (request->header.src != request->header.dst || offset % FW_CHUNK_STRIDE >= FW_CHUNK ||
-	    at >= stripe->bytes)
+	if (offset % FW_CHUNK_STRIDE >= FW_CHUNK || at >= stripe->bytes)
 		return false;
-	length = FW_MIN(stripe->bytes - at, request->header.length);
-	if (request->header.length != fw_whole_beats(length))
-		return false;
-	if (request->header.command == FW_READ) {
-		if (input == NULL || type == FW_READ_REDUCE)
-			return false;
-		fw_fill_beats(request,
-			      input + (type == FW_REDUCE_SCATTER ? part_start : 0) +
-				      stripe->first_byte + at,
-			      length);
-	} else if (takes_output && collective->output != NULL) {
-		uint8_t *output = (uint8_t *)collective->output +
-				  (type == FW_ALL_GATHER ? part_start : 0) + stripe->first_byte +
-				  at;
-
-		/* In place, this member's own part comes back unchanged; its memory may be
-		 * read-only. */
-		if (type != FW_BROADCAST || group->rank != collective->root ||
-		    collective->output != input)
-			memcpy(output, request->payload, length);
-	}
-	return true;
+	*block = (struct block){.at = at, .length = FW_MIN(stripe->bytes - at, length)};
+	if (input != NULL && type != FW_READ_REDUCE)
+		block->input = input + (type == FW_REDUCE_SCATTER ? part_start : 0) +
+			       stripe->first_byte + at;
+	if (fw_call_has_result(call))
+		block->output = (uint8_t *)collective->output +
+				(type == FW_ALL_GATHER ? part_start : 0) + stripe->first_byte + at;
+	return length == fw_whole_beats(block->length);
 }
 
-static void
-back_off(struct fw_call *call, uint32_t plane)
+static enum fw_status
+take_result(const struct fw_call *call, struct fw_stripe *stripe, const struct block *block,
+	    const uint8_t *data)
 {
-	struct fw_stripe *stripe = &call->stripes[plane];
-	const uint32_t retries = call->collective->busy_retries++ / call->stripe_count;
-	const fw_time longest = (link_of(call, plane)->clock.round_trip + 1) * FIRST_BACKOFF
-				<< FW_MIN(retries, MOST_DOUBLINGS);
+	const bool is_in_place = block->output == block->input;
+	const enum fw_collective_type type = call->collective->type;
 
-	stripe->generation = fw_member_next_generation(call->member);
-	stripe->join_at = fw_call_now(call) + 1 + fw_random_next(&call->member->random) % longest;
+	if (block->output == NULL)
+		return FW_STATUS_OK;
+	/* Reduced blocks come in order. Past a gap, `held` could not say which inputs are gone. */
+	if (is_in_place && fw_collective_reduces(type) && block->at > stripe->held)
+		return FW_STATUS_TARGET_ABORT;
+	if (block->at == stripe->held && type != FW_ALL_GATHER)
+		stripe->held += block->length;
+	/* In place, this member's own part comes back unchanged; its memory may be read-only. */
+	if (type != FW_BROADCAST || !is_in_place)
+		memcpy(block->output, data, block->length);
+	return FW_STATUS_OK;
 }
 
+static enum fw_status
+serve(struct fw_call *call, uint32_t index, uint64_t offset, struct fw_txn *request)
+{
+	struct fw_stripe *stripe = &call->stripes[index];
+	struct block block;
+
+	if (request->header.src != request->header.dst || stripe->state != FW_STRIPE_JOINED ||
+	    !locate(call, stripe, offset, request->header.length, &block))
+		return FW_STATUS_TARGET_ABORT;
+	stripe->is_touched = true;
+	if (offset >= stripe->furthest) {
+		stripe->furthest = offset + 1;
+		stripe->trouble.losses = 0;
+	}
+	if (request->header.command != FW_READ)
+		return take_result(call, stripe, &block, request->payload);
+	if (block.input == NULL)
+		return FW_STATUS_TARGET_ABORT;
+	fw_fill_beats(request, block.input, block.length);
+	return block.at < stripe->held && block.input == block.output &&
+			       fw_collective_reduces(call->collective->type)
+		       ? FW_STATUS_FINISHED
+		       : FW_STATUS_OK;
+}
+
+/* END or VERDICT, from the engine. */
 static void
 hear(struct fw_call *call, const struct fw_message *message, uint16_t src)
 {
-	const uint32_t plane = fw_get_bits(message->handle, FW_HANDLE_PLANE);
+	const uint32_t index = fw_get_bits(message->handle, FW_HANDLE_PLANE);
+	struct fw_stripe *stripe = &call->stripes[index];
 
-	if (src != call->group->ids[call->group->rank] || call->stripes[plane].ended)
+	if (stripe->state != FW_STRIPE_JOINED || fw_call_rejoin(call, message))
 		return;
-	if (message->outcome == FW_BUSY) {
-		back_off(call, plane);
-		return;
-	}
-	call->stripes[plane].ended = true;
-	call->collective->mismatch = message->mismatch;
-	if (message->outcome != FW_DONE)
+	if (message->outcome == FW_LOST) {
+		fw_stripe_lose(call, index, message);
+	} else if (message->outcome == FW_BUSY) {
+		fw_stripe_back_off(call, index);
+	} else if (message->outcome != FW_DONE) {
+		stripe->state = FW_STRIPE_ENDED;
+		call->collective->mismatch = message->mismatch;
 		fw_call_fail(call, message->outcome, message->culprit);
-	else if (--call->stripes_left == 0)
-		fw_call_end(call, FW_DONE, FW_NONE);
+	} else if (stripe->bytes > 0 && stripe->furthest == 0) {
+		/* It was done with this member's last life. */
+		fw_call_fail(call, FW_MISSING, src);
+	} else {
+		fw_stripe_finish(call, index);
+	}
 }
 
 static void
 complete(struct fw_call *call, const struct fw_completion *completion)
 {
+	const uint32_t index = fw_get_bits(completion->cookie, FW_HANDLE_PLANE);
+
+	if (completion->status == FW_STATUS_OK || call->stripes[index].state != FW_STRIPE_JOINED)
+		return;
 	if (completion->status == FW_STATUS_BUSY)
-		back_off(call, fw_get_bits(completion->cookie, FW_HANDLE_PLANE));
+		fw_stripe_back_off(call, index);
+	else if (completion->status == FW_STATUS_TIMEOUT)
+		fw_stripe_lose(call, index, NULL);
 	else if (completion->status == FW_STATUS_PROTECTION_VIOLATION)
 		fw_call_fail(call, FW_REFUSED, completion->dst);
-	else if (completion->status != FW_STATUS_OK)
+	else
 		fw_call_fail(call, FW_NO_SWITCH, FW_NONE);
 }
 
 static fw_time
 poll(struct fw_call *call)
 {
-	fw_time due = fw_eighths_after(call->active_at, call->collective->timeout, 8);
+	fw_time due = FW_NEVER, give_up_at;
+	bool is_cut_off = false;
 
-	if (due <= fw_call_now(call))
+	for (uint32_t index = 0; index < call->stripe_count && !call->over; index++) {
+		const fw_time next = fw_stripe_poll(call, index);
+
+		due = FW_MIN(due, next);
+		is_cut_off |= call->stripes[index].state == FW_STRIPE_CUT_OFF;
+	}
+	if (is_cut_off)
+		return due;
+	give_up_at = fw_eighths_after(FW_MAX(call->active_at, call->rejoined_at),
+				      call->collective->timeout, 8);
+	if (give_up_at <= fw_call_now(call))
 		fw_call_fail(call, call->collective->busy_retries > 0 ? FW_BUSY : FW_NO_SWITCH,
 			     FW_NONE);
-	for (uint32_t plane = 0; plane < call->stripe_count && !call->over; plane++) {
-		const struct fw_stripe *stripe = &call->stripes[plane];
-
-		if (!stripe->ended &&
-		    link_of(call, plane)->counters.restarts != stripe->link_restarts)
-			fw_call_fail(call, FW_NO_SWITCH, FW_NONE);
-		else if (stripe->join_at <= fw_call_now(call))
-			join(call, plane);
-		due = FW_MIN(due, stripe->join_at);
-	}
-	return due;
+	return FW_MIN(due, give_up_at);
 }
 
 static void
@@ -184,17 +179,18 @@ give_up(struct fw_call *call)
 {
 	const enum fw_outcome outcome = call->collective->outcome;
 
-	for (uint32_t plane = 0; plane < call->stripe_count; plane++) {
-		struct fw_fifo *outbox = &call->member->outbox;
+	for (uint32_t index = 0; index < call->stripe_count; index++) {
+		const enum fw_stripe_state state = call->stripes[index].state;
+		struct fw_message *message;
 
-		if (call->stripes[plane].ended)
+		if (state != FW_STRIPE_JOINED && state != FW_STRIPE_WAITING)
 			continue;
-		post(call, plane,
-		     call->stripes[plane].join_at == FW_NEVER ? FW_MESSAGE_LEAVE : FW_MESSAGE_JOIN);
+		message = fw_stripe_post(call, index,
+					 state == FW_STRIPE_JOINED ? FW_MESSAGE_LEAVE
+								   : FW_MESSAGE_JOIN);
 		/* To the others, a member that has stopped waiting is missing. */
 		if (outcome == FW_BUSY || outcome == FW_NO_SWITCH)
-			((struct fw_letter *)fw_fifo_at(outbox, outbox->count - 1))
-				->message.outcome = FW_MISSING;
+			message->outcome = FW_MISSING;
 	}
 }
 

@@ -32,14 +32,26 @@ find_job(const struct fw_engine *engine, uint64_t key)
 	return NULL;
 }
 
-static struct fw_child *
-find_child(const struct fw_job *job, uint16_t port)
+static uint32_t
+sender_of(const struct fw_engine *engine, const struct fw_txn *txn)
+{
+	return fw_pod_neighbour(engine->node->pod, engine->node->index, txn->credit.port);
+}
+
+static struct fw_neighbour *
+find_child(const struct fw_job *job, uint32_t node)
 {
 	for (uint32_t index = 0; job != NULL && index < job->child_count; index++) {
-		if (job->children[index].port == port)
+		if (job->children[index].node == node)
 			return &job->children[index];
 	}
 	return NULL;
+}
+
+static struct fw_neighbour *
+find_neighbour(struct fw_job *job, uint32_t node)
+{
+	return job != NULL && job->parent.node == node ? &job->parent : find_child(job, node);
 }
 
 static bool
@@ -55,10 +67,9 @@ terms_are_sound(const struct fw_message *terms)
 	    (has_root && (signature->root >= FW_MAX_ACCELERATORS ||
 			  !fw_id_set_has(&terms->members, signature->root))))
 		return false;
-	return terms->first_byte % FW_CHUNK == 0 &&
-	       terms->bytes % fw_dtype_size(signature->dtype) == 0 &&
+	return terms->bytes % fw_dtype_size(signature->dtype) == 0 &&
 	       terms->bytes <= fw_signature_part_bytes(signature) &&
-	       terms->first_byte <= fw_signature_part_bytes(signature) - terms->bytes;
+	       fw_message_first_byte(terms) <= fw_signature_part_bytes(signature) - terms->bytes;
 }
 
 /* A member's own check of its group is not the switch's. */
@@ -90,96 +101,131 @@ open_job(struct fw_engine *engine, const struct fw_txn *request, const struct fw
 static enum fw_status
 take_join(struct fw_engine *engine, const struct fw_txn *request, const struct fw_message *message)
 {
-	const uint16_t port = request->credit.port;
+	const uint32_t sender = sender_of(engine, request);
 	struct fw_job *job = find_job(engine, message->key);
-	struct fw_child *child = find_child(job, port);
+	struct fw_neighbour *child = find_child(job, sender);
 	enum fw_status status;
 
 	if (job != NULL && child == NULL)
 		return FW_STATUS_TARGET_ABORT;
 	/* The child has begun again, so this job is of an attempt that is past. */
 	if (child != NULL && child->joined) {
-		fw_job_end(job, FW_MISSING, child->id, true);
-		job = find_job(engine, message->key);
-		if (job != NULL)
+		child->listens = child->summoned = job->parent.joined = false;
+		job->parent.summoned = true;
+		if (job->state == FW_JOB_FAILED)
 			fw_job_free(job);
+		else
+			fw_job_lose(job, &job->parent);
 		job = NULL;
 	}
 	if (job == NULL) {
 		status = open_job(engine, request, message, &job);
 		if (status != FW_STATUS_OK)
 			return status;
-		child = find_child(job, port);
+		child = find_child(job, sender);
 		/* A primitive begins only on its caller's side, or a late JOIN would run it again.
 		 */
 		if (child == NULL ||
-		    (fw_collective_is_primitive(message->signature.type) &&
+		    (fw_job_is_primitive(job) &&
 		     job->child_of_position[job->root_position] != child - job->children)) {
 			fw_job_free(job);
 			return FW_STATUS_TARGET_ABORT;
 		}
-		if (fw_collective_is_primitive(message->signature.type))
-			fw_job_invite(job, port);
 	}
+	fw_job_bind(job, child, request->credit.port);
 	fw_job_join(job, child, message);
 	return FW_STATUS_OK;
 }
 
-static enum fw_status
-take_invitation(struct fw_engine *engine, const struct fw_txn *request,
-		const struct fw_message *message)
+/* An invitation comes down from the parent, and a summons from any engine of the tree. */
+static bool
+may_call(const struct fw_job *job, const struct fw_neighbour *caller, enum fw_message_kind kind)
 {
-	struct fw_job *job;
-	enum fw_status status;
+	if (!fw_job_is_primitive(job))
+		return kind == FW_MESSAGE_SUMMONS && caller != NULL && caller->is_engine;
+	return kind == FW_MESSAGE_INVITE && caller == &job->parent && !caller->summoned &&
+	       job->child_of_position[job->root_position] == FW_NO_CHILD;
+}
 
-	if (!fw_collective_is_primitive(message->signature.type) ||
-	    find_job(engine, message->key) != NULL)
-		return FW_STATUS_TARGET_ABORT;
-	status = open_job(engine, request, message, &job);
+static enum fw_status
+take_summons(struct fw_engine *engine, const struct fw_txn *request,
+	     const struct fw_message *message)
+{
+	struct fw_job *job = find_job(engine, message->key);
+	const bool is_new = job == NULL;
+	const enum fw_status status =
+		is_new ? open_job(engine, request, message, &job) : FW_STATUS_OK;
+	struct fw_neighbour *caller = find_neighbour(job, sender_of(engine, request));
+
 	if (status != FW_STATUS_OK)
 		return status;
-	if (job->parent_port != request->credit.port ||
-	    job->child_of_position[job->root_position] != FW_NO_CHILD) {
-		fw_job_free(job);
+	if (!may_call(job, caller, message->kind)) {
+		if (is_new)
+			fw_job_free(job);
 		return FW_STATUS_TARGET_ABORT;
 	}
-	fw_job_invite(job, FW_NO_PORT);
+	if (!caller->joined && !caller->summoned)
+		fw_job_bind(job, caller, request->credit.port);
+	caller->summoned = true;
+	job->terms.flags |= FW_FLAG_SUMMON | (message->flags & FW_FLAG_LAST_RESORT);
+	job->terms.patience = FW_MAX(job->terms.patience, message->patience);
 	fw_job_gather(job);
 	return FW_STATUS_OK;
+}
+
+/* A message that may open a job. */
+static enum fw_status
+take_terms(struct fw_engine *engine, const struct fw_txn *request, const struct fw_message *terms)
+{
+	if (!terms_are_sound(terms))
+		return FW_STATUS_TARGET_ABORT;
+	if (!stays_within_a_vpod(engine->node->pod, &terms->members)) {
+		engine->counters.engine_crossed_vpods++;
+		return FW_STATUS_PROTECTION_VIOLATION;
+	}
+	if (fw_engine_is_congested(engine)) {
+		engine->counters.busy++;
+		return FW_STATUS_BUSY;
+	}
+	return terms->kind == FW_MESSAGE_JOIN ? take_join(engine, request, terms)
+					      : take_summons(engine, request, terms);
+}
+
+/* A message that ends a job. False if it is not about one that its sender has a part in. */
+static bool
+take_ending(struct fw_engine *engine, const struct fw_txn *request, struct fw_message *message)
+{
+	struct fw_job *job = find_job(engine, message->key);
+	struct fw_neighbour *sender = find_neighbour(job, sender_of(engine, request));
+
+	if (sender == NULL)
+		return false;
+	if (message->kind == FW_MESSAGE_VERDICT && job->state != FW_JOB_FAILED) {
+		fw_job_dissolve(job, message, sender == &job->parent);
+	} else if (message->kind == FW_MESSAGE_LEAVE && sender->listens &&
+		   sender->handle == message->handle) {
+		sender->listens = false;
+		message->outcome = message->outcome == FW_DONE ? FW_CANCELLED : message->outcome;
+		fw_job_end_as_told(job, message, true);
+	} else if (message->kind == FW_MESSAGE_END && sender == &job->parent &&
+		   job->handle == message->handle) {
+		fw_job_end_as_told(job, message, false);
+	} else {
+		return false;
+	}
+	return true;
 }
 
 static enum fw_status
 take_message(struct fw_engine *engine, const struct fw_txn *request)
 {
 	struct fw_message message;
-	struct fw_child *child;
-	struct fw_job *job;
 
-	if (!fw_message_read(request, &message) || message.outcome >= FW_OUTCOMES)
+	if (!fw_message_read(request, &message))
 		return FW_STATUS_TARGET_ABORT;
-	if (message.kind == FW_MESSAGE_JOIN || message.kind == FW_MESSAGE_INVITE) {
-		if (!terms_are_sound(&message))
-			return FW_STATUS_TARGET_ABORT;
-		if (!stays_within_a_vpod(engine->node->pod, &message.members))
-			return FW_STATUS_PROTECTION_VIOLATION;
-		if (fw_engine_is_congested(engine)) {
-			engine->counters.busy++;
-			return FW_STATUS_BUSY;
-		}
-		return message.kind == FW_MESSAGE_JOIN ? take_join(engine, request, &message)
-						       : take_invitation(engine, request, &message);
-	}
-	job = find_job(engine, message.key);
-	child = find_child(job, request->credit.port);
-	if (message.kind == FW_MESSAGE_LEAVE && child != NULL && child->listens &&
-	    child->handle == message.handle) {
-		child->listens = false;
-		message.outcome = message.outcome == FW_DONE ? FW_CANCELLED : message.outcome;
-		fw_job_end_as_told(job, &message, true);
-	} else if (message.kind == FW_MESSAGE_END && job != NULL && job->handle == message.handle &&
-		   job->parent_port == request->credit.port) {
-		fw_job_end_as_told(job, &message, false);
-	}
+	if (fw_message_has_members(message.kind))
+		return take_terms(engine, request, &message);
+	engine->counters.engine_stale_messages += !take_ending(engine, request, &message);
 	return FW_STATUS_OK;
 }
 
@@ -191,12 +237,15 @@ take_response(struct fw_engine *engine, const struct fw_txn *response)
 		errand.kind == FW_ERRAND_FREE ? NULL : fw_engine_job(engine, errand.job);
 
 	if (job == NULL)
-		return;
-	if (errand.kind != FW_ERRAND_MESSAGE)
+		engine->counters.engine_stray_responses += errand.kind < FW_ERRAND_MESSAGE;
+	else if (errand.kind < FW_ERRAND_MESSAGE)
 		fw_job_take_response(job, errand, response);
-	else if (response->header.status != FW_STATUS_OK)
+	else if (errand.kind == FW_ERRAND_SUMMONS && response->header.status == FW_STATUS_BUSY &&
+		 job->state == FW_JOB_GATHERING)
+		fw_job_lose(job, &job->parent);
+	else if (errand.kind == FW_ERRAND_MESSAGE && response->header.status != FW_STATUS_OK)
 		fw_job_end(job, response->header.status == FW_STATUS_BUSY ? FW_BUSY : FW_NO_SWITCH,
-			   job->children[0].id, response->credit.port != job->parent_port);
+			   job->children[0].id, response->credit.port != job->parent.port);
 }
 
 void
@@ -213,13 +262,15 @@ fw_engine_take(struct fw_engine *engine, struct fw_txn *txn)
 		struct fw_job *job =
 			fw_engine_job(engine, fw_get_bits(txn->header.address, FW_WINDOW_HANDLE));
 
-		if (job != NULL && job->parent_port == txn->credit.port &&
+		if (job != NULL && job->parent.port == txn->credit.port &&
 		    !fw_engine_is_congested(engine) && fw_job_take_request(job, txn)) {
 			engine->host->release(engine->host, txn);
 			return;
 		}
+		engine->counters.engine_refused_accesses++;
 	} else {
 		status = take_message(engine, txn);
+		engine->counters.engine_bad_messages += status == FW_STATUS_TARGET_ABORT;
 	}
 	fw_txn_answer(txn, status);
 	engine->host->send(engine->host, txn, txn->credit.port);
@@ -229,8 +280,8 @@ fw_time
 fw_engine_poll(struct fw_engine *engine, bool links_changed)
 {
 	for (uint32_t index = 0; links_changed && index < engine->job_limit; index++) {
-		if (engine->jobs[index] != NULL)
-			fw_job_check_links(engine->jobs[index]);
+		if (engine->jobs[index] != NULL && fw_job_check_links(engine->jobs[index]))
+			fw_job_gather(engine->jobs[index]);
 	}
 	while (engine->check_at <= engine->node->now) {
 		engine->check_at = FW_NEVER;
@@ -286,6 +337,33 @@ fw_engine_destroy(struct fw_engine *engine)
 	free(engine->ports);
 	free(engine->operands);
 	free(engine);
+}
+
+bool
+fw_engine_list(const struct fw_engine *engine, uint32_t *cursor, struct fw_engine_entry *entry)
+{
+	static const char *const states[] = {"gathering", "joined", "running", "leaving", "failed"};
+	const struct fw_job *job = NULL;
+
+	while (job == NULL && *cursor < engine->job_limit)
+		job = engine->jobs[(*cursor)++];
+	if (job == NULL)
+		return false;
+	*entry = (struct fw_engine_entry){
+		.group = fw_job_is_primitive(job) ? 0 : job->terms.group,
+		.number = job->terms.number,
+		.members = &job->terms.members,
+		.type = job->terms.signature.type,
+		.dtype = job->terms.signature.dtype,
+		.state = states[job->state],
+		.top = engine->node->pod->accelerator_count + job->terms.top,
+		.children = job->child_count,
+		.joined = job->joined_count,
+		.bytes = job->terms.bytes,
+		.buffer_bytes = job->slots == NULL ? 0 : fw_job_buffer_bytes(job),
+		.idle_for = engine->node->now - job->active_at,
+	};
+	return true;
 }
 
 const struct fw_engine_counters *

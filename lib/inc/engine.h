@@ -12,11 +12,20 @@
 #include "ualink/node.h"
 
 /* By the names that the report gives them. */
-#define FW_ENGINE_COUNTERS(X)                                    \
-	X(collectives)	 /* that ended well */                   \
-	X(busy)		 /* times that it had no room for one */ \
-	X(reduced_bytes) /* of inputs */                         \
-	X(engine_bytes_in_use)
+#define FW_ENGINE_COUNTERS(X)                                                                      \
+	X(collectives)	 /* that ended well */                                                     \
+	X(busy)		 /* times that it had no room for one */                                   \
+	X(reduced_bytes) /* of inputs */                                                           \
+	X(engine_bytes_in_use)                                                                     \
+	X(collectives_failed)                                                                      \
+	X(collectives_moved) /* attempts that ended here to go on by another tree, or had ended */ \
+	X(engine_bad_messages)	   /* malformed, or for a tree that it is not in; answered */      \
+	X(engine_crossed_vpods)	   /* messages of a group that would; answered */                  \
+	X(engine_denied)	   /* primitives, by a filter */                                   \
+	X(engine_stale_messages)   /* about a collective that it no longer has */                  \
+	X(engine_refused_accesses) /* reads and writes of no window of its own; answered */        \
+	X(engine_stray_responses)  /* to nothing, or to a collective that has ended */             \
+	X(engine_unsent)	   /* requests whose link or collective had ended first */
 
 struct fw_engine_counters {
 #define FW_DECLARE_COUNTER(name) uint64_t name;
@@ -33,6 +42,8 @@ struct fw_engine_host {
 	/* Whether the filters would pass such requests for all of `bytes`, from its address on. */
 	bool (*allows)(struct fw_engine_host *host, const struct fw_txn_header *request,
 		       uint64_t bytes);
+	/* What the pod has heard of the link at `port`. */
+	enum fw_condition (*condition)(struct fw_engine_host *host, uint16_t port);
 };
 
 struct fw_engine;
@@ -56,5 +67,23 @@ void fw_engine_recycle(struct fw_engine *engine, struct fw_txn *txn);
 
 /* Acts on time-outs and, if some have changed, on links. Returns its next deadline. */
 fw_time fw_engine_poll(struct fw_engine *engine, bool links_changed);
+
+/* One collective at an engine. `members` is valid until the engine is next called. */
+struct fw_engine_entry {
+	uint64_t group, number; /* zero for a primitive */
+	const struct fw_id_set *members;
+	enum fw_collective_type type;
+	enum fw_dtype dtype;
+	const char *state;	   /* "gathering", "joined", "running", "leaving" or "failed" */
+	uint32_t top;		   /* of its tree: a node */
+	uint32_t children, joined; /* members and engines just below this one */
+	uint64_t bytes;		   /* of each part, that go by this tree */
+	uint64_t buffer_bytes;
+	fw_time idle_for;
+};
+
+/* On the engine's core: fills in the next entry. `cursor` starts at 0. False if there is none. */
+bool fw_engine_list(const struct fw_engine *engine, uint32_t *cursor,
+		    struct fw_engine_entry *entry);
 
 const struct fw_engine_counters *fw_engine_counters(const struct fw_engine *engine);

@@ -79,11 +79,17 @@ fw_engine_recycle(struct fw_engine *engine, struct fw_txn *txn)
 }
 
 static void
+discard(struct fw_engine *engine, struct fw_txn *request)
+{
+	engine->counters.engine_unsent++;
+	fw_engine_recycle(engine, request);
+}
+
+static void
 free_all_tags(struct fw_engine *engine, struct fw_engine_port *port, uint8_t session)
 {
 	for (; port->waiting.count > 0; fw_fifo_drop(&port->waiting, 1))
-		fw_engine_recycle(
-			engine, ((struct waiting_request *)fw_fifo_at(&port->waiting, 0))->request);
+		discard(engine, ((struct waiting_request *)fw_fifo_at(&port->waiting, 0))->request);
 	for (uint32_t tag = 0; tag < TAGS; tag++) {
 		port->free_tags[tag] = TAGS - 1 - tag;
 		port->errands[tag].kind = FW_ERRAND_FREE;
@@ -134,7 +140,7 @@ fw_engine_submit(struct fw_engine *engine, uint16_t number, struct fw_txn *reque
 
 	/* No answer would come to free the tag. The job ends when it looks at its links. */
 	if (fw_unlikely(!(fw_engine_port_state(engine, number) >> FW_REQUEST & 1)))
-		fw_engine_recycle(engine, request);
+		discard(engine, request);
 	else if (fw_likely(port->free_count > 0))
 		send_request(engine, number, request, errand);
 	else
@@ -179,7 +185,7 @@ fw_engine_withdraw(struct fw_engine *engine, uint16_t number, uint32_t job)
 
 		fw_fifo_drop(&port->waiting, 1);
 		if (first.errand.job == job)
-			fw_engine_recycle(engine, first.request);
+			discard(engine, first.request);
 		else
 			*(struct waiting_request *)fw_fifo_push(&port->waiting) = first;
 	}

@@ -5,36 +5,11 @@
 
 #include "base/alloc.h"
 #include "inc/call.h"
-#include "inc/tree.h"
 
 static uint32_t
 node_of_rank(const struct fw_group *group, uint32_t rank)
 {
 	return group->pod->node_of_id[group->ids[rank]];
-}
-
-/* Whether each engine of the tree has room for a chunk of the widest type from every child. */
-static bool
-engines_have_room(const struct fw_group *group, const struct fw_tree *tree, uint64_t *needed)
-{
-	const struct fw_pod *pod = group->pod;
-
-	for (uint32_t index = 0; index < tree->count; index++)
-		needed[tree->nodes[index]] = 0;
-	for (uint32_t index = tree->count; index-- > 0;) {
-		const uint32_t node = tree->nodes[index];
-		const bool is_member = node < pod->accelerator_count;
-
-		if (!is_member && needed[node] == 0)
-			continue;
-		if (!is_member &&
-		    needed[node] + FW_CHUNK_STRIDE > pod->nodes[node].pipeline->engine.memory)
-			return false;
-		if (index > 0)
-			needed[fw_tree_parent(tree, node)] +=
-				is_member ? FW_CHUNK : FW_CHUNK_STRIDE;
-	}
-	return true;
 }
 
 /* Takes the members' switches for one plane, unless another has one of them. */
@@ -57,7 +32,6 @@ find_planes(struct fw_group *group)
 	const struct fw_pod *pod = group->pod;
 	const uint32_t switches = pod->node_count - pod->accelerator_count,
 		       own = node_of_rank(group, group->rank);
-	uint64_t *needed = fw_calloc(pod->node_count, sizeof(*needed));
 	bool *taken = fw_calloc(pod->node_count, sizeof(*taken));
 	uint32_t most = FW_MAX_PLANES, tiers = 0;
 	struct fw_tree tree;
@@ -70,16 +44,20 @@ find_planes(struct fw_group *group)
 	for (uint32_t step = 0; step < tiers * switches && group->plane_count < most; step++) {
 		const uint32_t id = (step + fw_group_salt(group)) % switches,
 			       top = pod->accelerator_count + id;
+		struct fw_plane *plane = &group->planes[group->plane_count];
 
-		if (tree.tier[top] == step / switches + 1 && !taken[top] &&
-		    fw_tree_grow(&tree, top, &group->members, fw_group_salt(group)) &&
-		    engines_have_room(group, &tree, needed) && claim_switches(group, &tree, taken))
-			group->planes[group->plane_count++] =
-				(struct fw_plane){id, fw_tree_port(&tree, own, own)};
+		if (tree.tier[top] != step / switches + 1 || taken[top])
+			continue;
+		plane->shape = fw_group_shape(group, &tree, id, fw_group_salt(group));
+		if (plane->shape == 0 || !claim_switches(group, &tree, taken))
+			continue;
+		plane->top = id;
+		plane->port = fw_tree_port(&tree, own, own);
+		plane->last = (struct fw_route){0, id, fw_group_salt(group), plane->port};
+		group->plane_count++;
 	}
 	fw_tree_free(&tree);
 	free(taken);
-	free(needed);
 }
 
 static int
@@ -121,7 +99,7 @@ add_members(struct fw_group *group, const uint16_t *ids, uint16_t own, struct fw
 }
 
 struct fw_group *
-fw_group_create(const struct fw_member *member, const uint16_t *ids, uint32_t count, uint64_t label,
+fw_group_create(struct fw_member *member, const uint16_t *ids, uint32_t count, uint64_t label,
 		struct fw_error *error)
 {
 	const struct fw_node *node = &member->accelerator->node;
@@ -133,6 +111,7 @@ fw_group_create(const struct fw_member *member, const uint16_t *ids, uint32_t co
 	}
 	group = fw_calloc(1, sizeof(*group));
 	group->pod = node->pod;
+	group->node = node;
 	group->size = count;
 	group->name = label;
 	group->ids = fw_calloc(count, sizeof(*group->ids));
@@ -142,6 +121,7 @@ fw_group_create(const struct fw_member *member, const uint16_t *ids, uint32_t co
 		return NULL;
 	}
 	find_planes(group);
+	fw_history_attach(&member->histories, group);
 	return group;
 }
 
@@ -150,6 +130,8 @@ fw_group_destroy(struct fw_group *group)
 {
 	if (group == NULL)
 		return;
+	if (group->history != NULL)
+		group->history->group = NULL;
 	free(group->ids);
 	free(group->rank_of_position);
 	free(group);

@@ -3,24 +3,37 @@
 #pragma once
 
 #include "inc/member.h"
+#include "inc/protocol.h"
+#include "inc/tree.h"
 
 #define FW_MAX_PLANES 64
 
+/* A tree, and this member's way into it. */
+struct fw_route {
+	uint32_t ballot;
+	uint16_t top; /* a switch's ID */
+	uint16_t salt;
+	uint16_t port;
+};
+
 /* One tree of engines. No two share a member's switch, so their links add up. */
 struct fw_plane {
-	uint16_t top;  /* a switch's ID */
-	uint16_t port; /* of this member */
+	uint16_t top, port; /* as long as nothing has failed */
+	uint64_t shape;
+	struct fw_route last; /* that was found */
+	uint32_t tree_count;  /* zero until it is asked for */
 };
 
 struct fw_group {
 	const struct fw_pod *pod;
+	const struct fw_node *node;
+	struct fw_history *history; /* the member's; NULL once that is destroyed */
 	struct fw_id_set members;
 	uint32_t size, rank;
 	uint16_t *ids;		    /* by rank */
 	uint16_t *rank_of_position; /* in order of ID */
 	uint64_t name;		    /* a hash of the members and the label */
 	uint64_t order;		    /* a hash of `ids` */
-	uint64_t calls;		    /* so far, but for primitives: the same at every member */
 	uint32_t plane_count;
 	struct fw_plane planes[FW_MAX_PLANES];
 };
@@ -33,3 +46,24 @@ fw_group_salt(const struct fw_group *group)
 {
 	return (uint16_t)group->name;
 }
+
+/* route.c. A `number` is a plane's. */
+
+/* Grows a tree, and returns a hash of who is combined with whom. Zero if it cannot serve. */
+uint64_t fw_group_shape(const struct fw_group *group, struct fw_tree *tree, uint16_t top,
+			uint16_t salt);
+
+/* The first fit tree from ballot `from` on, to which this member has a link no worse than `worst`.
+ */
+bool fw_group_route(struct fw_group *group, uint32_t number, uint32_t from, enum fw_condition worst,
+		    struct fw_route *route);
+
+/* How many switches can be the top, the plane's own among them. */
+uint32_t fw_group_trees(struct fw_group *group, uint32_t number);
+
+/* The next ballot with the plane's own top; or `from`, if this member's link to that is not well.
+ */
+uint32_t fw_group_way_home(const struct fw_group *group, uint32_t number, uint32_t from);
+
+/* It changes when one of this member's links goes down, comes up or is drained. */
+uint64_t fw_group_link_stamp(const struct fw_group *group);

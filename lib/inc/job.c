@@ -6,12 +6,6 @@
 
 #include "base/alloc.h"
 
-static bool
-is_primitive(const struct fw_job *job)
-{
-	return fw_collective_is_primitive(job->terms.signature.type);
-}
-
 /* Walks up from a member. If the way passes this engine, the node before it is a child. */
 static void
 place_member(struct fw_job *job, uint32_t position, uint16_t id)
@@ -32,7 +26,8 @@ place_member(struct fw_job *job, uint32_t position, uint16_t id)
 	child = &engine->child_at_port[fw_tree_port(tree, node, own)];
 	if (*child == FW_NO_CHILD) {
 		*child = job->child_count++;
-		job->children[*child] = (struct fw_child){
+		job->children[*child] = (struct fw_neighbour){
+			.node = node,
 			.port = fw_tree_port(tree, node, own),
 			.id = id,
 			.rank = id,
@@ -56,15 +51,29 @@ take_handle(struct fw_job *job)
 					  FW_HANDLE_JOB_GENERATION);
 }
 
+/* Only members may take as long as they like to come. All else is the fabric's own work. */
+static fw_time
+timeout_of_own_work(const struct fw_job *job)
+{
+	return FW_MIN(job->terms.timeout, 2 * job->engine->node->pod->lifetime);
+}
+
+/* When it looks for those who have not come, though nobody has asked it to. */
+static fw_time
+summons_due(const struct fw_job *job)
+{
+	return job->state == FW_JOB_GATHERING && !(job->terms.flags & FW_FLAG_SUMMON)
+		       ? fw_eighths_after(job->active_at, timeout_of_own_work(job), 2)
+		       : FW_NEVER;
+}
+
 /* The engine nearest a missing member gives up first, so that all hear the right name. */
 static fw_time
 deadline_of(const struct fw_job *job)
 {
-	/* Only members may take as long as they like to come. All else is the fabric's own work. */
-	const fw_time stalled = 2 * job->engine->node->pod->lifetime;
-	const fw_time timeout = job->state == FW_JOB_RUNNING || is_primitive(job)
-					? FW_MIN(job->terms.timeout, stalled)
-					: job->terms.timeout;
+	const bool awaits_members = job->state != FW_JOB_RUNNING && job->state != FW_JOB_LEAVING &&
+				    !fw_job_is_primitive(job) && job->joined_count > 0;
+	const fw_time timeout = awaits_members ? job->terms.timeout : timeout_of_own_work(job);
 	bool waits_for_child = job->state == FW_JOB_GATHERING;
 
 	for (uint32_t index = 0; index < job->child_count && !waits_for_child; index++)
@@ -76,12 +85,10 @@ deadline_of(const struct fw_job *job)
 void
 fw_job_set_state(struct fw_job *job, enum fw_job_state state)
 {
-	struct fw_engine *engine = job->engine;
-	const fw_time soonest = FW_MIN(job->terms.timeout, 2 * engine->node->pod->lifetime) / 2;
-
 	job->state = state;
-	job->active_at = engine->node->now;
-	engine->check_at = FW_MIN(engine->check_at, job->active_at + soonest + 1);
+	job->active_at = job->engine->node->now;
+	fw_engine_check_by(job->engine,
+			   fw_eighths_after(job->active_at, timeout_of_own_work(job), 2));
 }
 
 struct fw_job *
@@ -101,10 +108,18 @@ fw_job_create(struct fw_engine *engine, const struct fw_message *terms,
 	job->engine = engine;
 	job->terms = *terms;
 	job->terms.outcome = FW_DONE;
+	job->terms.flags &= FW_FLAG_SUMMON | FW_FLAG_LAST_RESORT;
+	job->terms.rank = UINT16_MAX;
+	job->terms.held_chunks = UINT32_MAX;
+	job->patient_until = FW_NEVER;
 	job->vc = header->vc;
 	job->traffic_class = header->traffic_class;
 	job->ranks = fw_id_set_count(&terms->members);
-	job->parent_port = tree->depth[own] == 1 ? FW_NO_PORT : fw_tree_port(tree, own, own);
+	job->parent = (struct fw_neighbour){.node = FW_NONE, .port = FW_NO_PORT, .is_engine = true};
+	if (tree->depth[own] > 1) {
+		job->parent.node = fw_tree_parent(tree, own);
+		job->parent.port = fw_tree_port(tree, own, own);
+	}
 	job->children = fw_calloc(FW_MIN(job->ranks, engine->node->config->links.count),
 				  sizeof(*job->children));
 	job->order = fw_calloc(job->ranks, sizeof(*job->order));
@@ -139,11 +154,10 @@ fw_job_free(struct fw_job *job)
 	free(job);
 }
 
-static void
-send_message(struct fw_job *job, uint16_t port, enum fw_message_kind kind, uint32_t handle)
+void
+fw_job_send(struct fw_job *job, uint16_t port, enum fw_message_kind kind, uint32_t handle)
 {
-	const bool answer_matters = job->terms.outcome == FW_DONE &&
-				    (kind == FW_MESSAGE_JOIN || kind == FW_MESSAGE_INVITE);
+	const bool answer_matters = job->terms.outcome == FW_DONE && kind != FW_MESSAGE_END;
 	struct fw_txn *request = fw_engine_begin(job, port);
 
 	job->terms.kind = kind;
@@ -151,16 +165,18 @@ send_message(struct fw_job *job, uint16_t port, enum fw_message_kind kind, uint3
 	fw_request_message(request, &job->terms);
 	fw_engine_submit(job->engine, port, request,
 			 (struct fw_errand){.job = answer_matters ? job->handle : FW_NONE,
-					    .kind = FW_ERRAND_MESSAGE});
+					    .kind = kind == FW_MESSAGE_SUMMONS
+							    ? FW_ERRAND_SUMMONS
+							    : FW_ERRAND_MESSAGE});
 }
 
 static void
 tell_children(struct fw_job *job)
 {
-	for (struct fw_child *child = job->children; child < job->children + job->child_count;
+	for (struct fw_neighbour *child = job->children; child < job->children + job->child_count;
 	     child++) {
 		if (child->listens)
-			send_message(job, child->port, FW_MESSAGE_END, child->handle);
+			fw_job_send(job, child->port, FW_MESSAGE_END, child->handle);
 		child->listens = false;
 	}
 }
@@ -172,11 +188,13 @@ fw_job_end(struct fw_job *job, enum fw_outcome outcome, uint16_t culprit, bool t
 		job->terms.outcome = outcome;
 		job->terms.culprit = culprit;
 		job->engine->counters.collectives += outcome == FW_DONE;
-		if (tell_parent && job->parent_port != FW_NO_PORT)
-			send_message(job, job->parent_port,
-				     job->state == FW_JOB_GATHERING ? FW_MESSAGE_JOIN
-								    : FW_MESSAGE_LEAVE,
-				     job->handle);
+		job->engine->counters.collectives_failed +=
+			outcome != FW_DONE && outcome != FW_BUSY;
+		if (tell_parent && job->parent.port != FW_NO_PORT)
+			fw_job_send(job, job->parent.port,
+				    job->state == FW_JOB_GATHERING ? FW_MESSAGE_JOIN
+								   : FW_MESSAGE_LEAVE,
+				    job->handle);
 		fw_job_unreserve(job);
 		fw_job_set_state(job, FW_JOB_FAILED);
 	}
@@ -205,7 +223,7 @@ first_denied(const struct fw_job *job)
 
 	for (uint32_t id = 0; (id = fw_id_set_next(&job->terms.members, id)) != FW_NONE; id++) {
 		const struct fw_txn_header access = {
-			.address = job->terms.address + job->terms.first_byte,
+			.address = job->terms.address + fw_message_first_byte(&job->terms),
 			.src = signature->root,
 			.dst = id,
 			.vc = job->vc,
@@ -225,121 +243,81 @@ fw_job_gather(struct fw_job *job)
 {
 	uint32_t denied;
 
-	if (job->joined_count < job->child_count)
+	if (job->state != FW_JOB_GATHERING || !fw_job_reach_out(job) ||
+	    job->joined_count < job->child_count)
 		return;
+	/* A result has every member's input in it, so one that never gave any has started again. */
+	if (fw_collective_reduces(job->terms.signature.type) &&
+	    (job->terms.flags & FW_FLAG_HOLDS) && (job->terms.flags & FW_FLAG_UNTOUCHED)) {
+		fw_job_end(job, FW_MISSING, job->terms.culprit, true);
+		return;
+	}
 	fw_job_plan(job);
-	if (is_primitive(job) && (denied = first_denied(job)) != FW_NONE) {
+	if (fw_job_is_primitive(job) && (denied = first_denied(job)) != FW_NONE) {
+		job->engine->counters.engine_denied++;
 		fw_job_end(job, FW_REFUSED, denied, true);
 		return;
 	}
 	/* A primitive cannot be repeated once a part has run, so every engine takes its buffers
 	 * first. */
-	if ((job->parent_port == FW_NO_PORT || is_primitive(job)) && !fw_job_reserve(job)) {
+	if ((job->parent.port == FW_NO_PORT || fw_job_is_primitive(job)) && !fw_job_reserve(job)) {
 		fw_job_end(job, FW_BUSY, job->children[0].id, true);
 		return;
 	}
-	if (job->parent_port == FW_NO_PORT) {
+	if (job->parent.port == FW_NO_PORT) {
 		fw_job_set_state(job, FW_JOB_RUNNING);
 	} else {
-		job->parent_state = fw_engine_port_state(job->engine, job->parent_port);
-		send_message(job, job->parent_port, FW_MESSAGE_JOIN, job->handle);
+		job->parent.joined = true;
+		fw_job_bind(job, &job->parent, job->parent.port);
+		fw_job_send(job, job->parent.port, FW_MESSAGE_JOIN, job->handle);
 		fw_job_set_state(job, FW_JOB_JOINED);
 	}
-	if (fw_job_check_links(job) && job->parent_port == FW_NO_PORT)
+	if (fw_job_check_links(job) && job->parent.port == FW_NO_PORT)
 		fw_job_advance(job);
 }
 
-static void
-note_joined(struct fw_job *job, struct fw_child *child)
+void
+fw_job_note_joined(struct fw_job *job, struct fw_neighbour *child)
 {
 	child->joined = true;
-	child->port_state = fw_engine_port_state(job->engine, child->port);
 	job->joined_count++;
+	job->terms.rank = FW_MIN(job->terms.rank, child->rank);
 }
 
 void
-fw_job_join(struct fw_job *job, struct fw_child *child, const struct fw_message *message)
+fw_job_join(struct fw_job *job, struct fw_neighbour *child, const struct fw_message *message)
 {
 	struct fw_message *terms = &job->terms;
 
-	note_joined(job, child);
 	child->listens = message->outcome == FW_DONE;
 	child->handle = message->handle;
 	child->rank = message->rank;
-	terms->rank = FW_MIN(terms->rank, message->rank);
+	fw_job_note_joined(job, child);
+	terms->held_chunks = FW_MIN(terms->held_chunks, message->held_chunks);
+	terms->flags |= message->flags;
+	terms->patience = FW_MAX(terms->patience, message->patience);
+	if ((message->flags & FW_FLAG_UNTOUCHED) && job->state != FW_JOB_FAILED)
+		terms->culprit = message->culprit;
 	terms->window = FW_MIN(terms->window, message->window);
-	if (job->joined_count == 1)
-		job->first_id = child->id;
 	if (message->outcome != FW_DONE || job->state == FW_JOB_FAILED)
 		fw_job_end_as_told(job, message, true);
-	else if (fw_signatures_differ(&message->signature, &terms->signature, job->first_id,
+	else if (fw_signatures_differ(&message->signature, &terms->signature, terms->mismatch.other,
 				      &terms->mismatch) ||
 		 memcmp(&terms->members, &message->members, sizeof(terms->members)) != 0 ||
-		 terms->first_byte != message->first_byte || terms->bytes != message->bytes)
+		 terms->first_chunk != message->first_chunk || terms->bytes != message->bytes)
 		fw_job_end(job, FW_MISMATCH, child->id, true);
 	else
 		fw_job_gather(job);
 }
 
-void
-fw_job_invite(struct fw_job *job, uint16_t except_port)
-{
-	job->terms.rank = job->children[0].id;
-	for (struct fw_child *child = job->children; child < job->children + job->child_count;
-	     child++) {
-		if (child->port == except_port)
-			continue;
-		child->port_state = fw_engine_port_state(job->engine, child->port);
-		if (child->is_engine)
-			send_message(job, child->port, FW_MESSAGE_INVITE, job->handle);
-		else
-			note_joined(job, child);
-	}
-}
-
-static bool
-link_holds(const struct fw_job *job, uint16_t port, uint8_t state)
-{
-	return fw_engine_port_state(job->engine, port) == state &&
-	       (state & FW_ALL_KINDS) == FW_ALL_KINDS;
-}
-
-/* Ends a job without waiting for the children that have yet to come. */
-static void
-abandon(struct fw_job *job, enum fw_outcome outcome, uint16_t culprit, bool tell_parent)
-{
-	job->joined_count = job->child_count;
-	fw_job_end(job, outcome, culprit, tell_parent);
-}
-
-bool
-fw_job_check_links(struct fw_job *job)
-{
-	for (const struct fw_child *child = job->children; child < job->children + job->child_count;
-	     child++) {
-		if ((child->joined || is_primitive(job)) &&
-		    !link_holds(job, child->port, child->port_state)) {
-			abandon(job, child->is_engine ? FW_NO_SWITCH : FW_MISSING, child->id, true);
-			return false;
-		}
-	}
-	if ((job->state == FW_JOB_JOINED || job->state == FW_JOB_RUNNING) &&
-	    job->parent_port != FW_NO_PORT &&
-	    !link_holds(job, job->parent_port, job->parent_state)) {
-		abandon(job, FW_NO_SWITCH, job->children[0].id, false);
-		return false;
-	}
-	return true;
-}
-
 /* The child that the job waits for; of several, one whose link is down. NULL if there is none. */
-static const struct fw_child *
+static const struct fw_neighbour *
 find_late(const struct fw_job *job)
 {
-	const struct fw_child *late = NULL;
+	const struct fw_neighbour *late = NULL;
 
-	for (const struct fw_child *child = job->children; child < job->children + job->child_count;
-	     child++) {
+	for (const struct fw_neighbour *child = job->children;
+	     child < job->children + job->child_count; child++) {
 		if ((!child->joined || child->unanswered > 0) &&
 		    (late == NULL ||
 		     (fw_engine_port_state(job->engine, child->port) & FW_ALL_KINDS) == 0))
@@ -351,19 +329,24 @@ find_late(const struct fw_job *job)
 void
 fw_job_check_time(struct fw_job *job)
 {
-	struct fw_engine *engine = job->engine;
+	const fw_time now = job->engine->node->now;
 	const fw_time deadline = deadline_of(job);
-	const struct fw_child *late;
+	const fw_time reach_out_at = job->state == FW_JOB_GATHERING
+					     ? FW_MIN(summons_due(job), job->patient_until)
+					     : FW_NEVER;
+	const struct fw_neighbour *late = find_late(job);
 
-	if (deadline > engine->node->now) {
-		engine->check_at = FW_MIN(engine->check_at, deadline);
-		return;
-	}
-	late = find_late(job);
-	if (job->state == FW_JOB_FAILED)
+	if (FW_MIN(deadline, reach_out_at) > now) {
+		fw_engine_check_by(job->engine, FW_MIN(deadline, reach_out_at));
+	} else if (reach_out_at <= now) {
+		fw_engine_check_by(job->engine, deadline);
+		job->terms.flags |= FW_FLAG_SUMMON;
+		fw_job_gather(job);
+	} else if (job->state == FW_JOB_FAILED || job->joined_count == 0) {
 		fw_job_free(job);
-	else if (late != NULL)
+	} else if (late != NULL) {
 		fw_job_end(job, FW_MISSING, late->id, true);
-	else
+	} else {
 		fw_job_end(job, FW_NO_SWITCH, job->children[0].id, true);
+	}
 }

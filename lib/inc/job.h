@@ -14,14 +14,17 @@
 #define FW_NO_CHILD UINT16_MAX
 #define FW_BLOCKS_PER_CHUNK (FW_CHUNK / FW_BLOCK)
 
-struct fw_child {
+/* A job's child, or its parent. */
+struct fw_neighbour {
+	uint32_t node;
 	uint16_t port;
-	uint16_t id; /* a member's; of an engine, that of a member below it */
+	uint16_t id; /* a member's; of an engine below, that of a member below it */
 	uint16_t rank;
 	bool is_engine;
-	bool joined;
-	bool listens;	    /* it has joined by a message, and has not been told of the end */
-	uint8_t port_state; /* when it joined */
+	bool joined;	     /* a parent: this engine has joined it */
+	bool summoned;	     /* a summons or an invitation has passed between the two */
+	bool listens;	     /* it has joined by a message, and has not been told of the end */
+	uint32_t port_state; /* when it joined, or was summoned */
 	uint32_t handle;
 	uint32_t input_at; /* in a slot's buffer */
 	uint32_t unanswered;
@@ -29,8 +32,9 @@ struct fw_child {
 
 /* A chunk under way. */
 struct fw_slot {
-	uint64_t chunk; /* UINT64_MAX at first */
-	bool pulled;	/* its reads have been sent */
+	uint64_t chunk;	  /* UINT64_MAX at first */
+	bool pulled;	  /* its reads have been sent */
+	uint8_t finished; /* bit n: a member had the result of block n, so it is not combined */
 	uint32_t reads_left, writes_left;
 	uint16_t writes_left_of[FW_BLOCKS_PER_CHUNK];
 	/* The parent's requests that wait for an answer: a bit for each block, and their tags. */
@@ -42,7 +46,8 @@ enum fw_job_state {
 	FW_JOB_GATHERING, /* its children */
 	FW_JOB_JOINED,	  /* its parent, which has asked for nothing yet */
 	FW_JOB_RUNNING,
-	FW_JOB_FAILED, /* and stays to tell the children that have yet to come */
+	FW_JOB_LEAVING, /* it cannot go on, but only its parent knows whether that matters */
+	FW_JOB_FAILED,	/* and stays to tell the children that have yet to come */
 };
 
 struct fw_job {
@@ -50,15 +55,14 @@ struct fw_job {
 	uint32_t handle;
 	enum fw_job_state state;
 	struct fw_message terms; /* as the first to join gave them, with the outcome */
-	uint16_t first_id;	 /* of that one, or of a member below it */
 	uint8_t vc, traffic_class;
 	uint32_t ranks, root_position;
 	uint32_t height, tree_height; /* in engines */
-	uint16_t parent_port;	      /* FW_NO_PORT at the top */
-	uint8_t parent_state;
+	struct fw_neighbour parent;   /* its port is FW_NO_PORT at the top */
+	fw_time patient_until;	      /* with a link that it needs and cannot have; or FW_NEVER */
 	fw_time active_at;
 
-	struct fw_child *children;
+	struct fw_neighbour *children;
 	uint32_t child_count, joined_count;
 	uint16_t *order;	     /* of the children, by rank */
 	uint16_t *child_of_position; /* by member, in order of ID; FW_NO_CHILD if it is not below */
@@ -80,7 +84,8 @@ struct fw_errand {
 		FW_ERRAND_FREE,
 		FW_ERRAND_READ,
 		FW_ERRAND_WRITE,
-		FW_ERRAND_MESSAGE
+		FW_ERRAND_MESSAGE,
+		FW_ERRAND_SUMMONS,
 	} kind : 8;
 };
 
@@ -107,7 +112,7 @@ struct fw_engine {
 	struct fw_operand *operands;
 };
 
-static inline uint8_t
+static inline uint32_t
 fw_engine_port_state(const struct fw_engine *engine, uint16_t port)
 {
 	return atomic_load_explicit(&engine->port_states[port], memory_order_relaxed);
@@ -120,6 +125,18 @@ fw_engine_job(const struct fw_engine *engine, uint32_t handle)
 		handle < FW_HANDLES ? engine->jobs[fw_get_bits(handle, FW_HANDLE_JOB)] : NULL;
 
 	return job != NULL && job->handle == handle ? job : NULL;
+}
+
+static inline bool
+fw_job_is_primitive(const struct fw_job *job)
+{
+	return fw_collective_is_primitive(job->terms.signature.type);
+}
+
+static inline void
+fw_engine_check_by(struct fw_engine *engine, fw_time time)
+{
+	engine->check_at = FW_MIN(engine->check_at, time);
 }
 
 /* engine_port.c: requests to neighbours, and their tags. A `number` is a port's. */
@@ -142,21 +159,33 @@ void fw_engine_free_ports(struct fw_engine *engine);
 /* NULL if this engine is not in the tree that the message describes. */
 struct fw_job *fw_job_create(struct fw_engine *engine, const struct fw_message *terms,
 			     const struct fw_txn_header *header);
-void fw_job_join(struct fw_job *job, struct fw_child *child, const struct fw_message *message);
-/* Starts a primitive's new job: has the children come that will not do so by themselves. */
-void fw_job_invite(struct fw_job *job, uint16_t except_port);
+void fw_job_join(struct fw_job *job, struct fw_neighbour *child, const struct fw_message *message);
+void fw_job_note_joined(struct fw_job *job, struct fw_neighbour *child);
+/* Sends its terms, as a message of that kind. */
+void fw_job_send(struct fw_job *job, uint16_t port, enum fw_message_kind kind, uint32_t handle);
 /* Ends it and tells the children. `tell_parent` is false if the parent has ended it. */
 void fw_job_end(struct fw_job *job, enum fw_outcome outcome, uint16_t culprit, bool tell_parent);
 void fw_job_end_as_told(struct fw_job *job, const struct fw_message *message, bool tell_parent);
-/* Goes on, if every child has joined. */
+/* Goes on, if it is gathering and every child has joined. */
 void fw_job_gather(struct fw_job *job);
-/* False if a link that it relies on has changed, and so it has ended. */
-bool fw_job_check_links(struct fw_job *job);
 /* Acts on its deadline if that has passed, and otherwise has the engine look again then. */
 void fw_job_check_time(struct fw_job *job);
 /* Also starts its time anew. */
 void fw_job_set_state(struct fw_job *job, enum fw_job_state state);
 void fw_job_free(struct fw_job *job);
+
+/* job_links.c: its links, and what becomes of it without one. Any of these may free it. */
+
+/* Takes `port` for the way to a neighbour, which lasts as long as the link's session. */
+void fw_job_bind(const struct fw_job *job, struct fw_neighbour *neighbour, uint16_t port);
+/* Summons or invites those who have not come, if it is to. False if a link is lacking for now. */
+bool fw_job_reach_out(struct fw_job *job);
+/* False if a link that it relies on has changed, and so it has given up. */
+bool fw_job_check_links(struct fw_job *job);
+/* Gives this attempt up, for want of that neighbour. */
+void fw_job_lose(struct fw_job *job, const struct fw_neighbour *lacking);
+/* Passes on a verdict that is its own, or has come from a neighbour. */
+void fw_job_dissolve(struct fw_job *job, const struct fw_message *verdict, bool from_parent);
 
 /* job_data.c: its chunks. */
 
@@ -165,6 +194,7 @@ void fw_job_plan(struct fw_job *job);
 /* False if the engine is full. */
 bool fw_job_reserve(struct fw_job *job);
 void fw_job_unreserve(struct fw_job *job);
+size_t fw_job_buffer_bytes(const struct fw_job *job);
 /* At the top: starts the chunks that there are slots for. It may end the job. */
 void fw_job_advance(struct fw_job *job);
 /* A read or write from the parent, which is answered later. False refuses it. */

@@ -59,33 +59,33 @@ result_of(const struct fw_job *job, const struct fw_slot *slot)
 
 /* What a child sends up: its elements, or an engine's partial result. */
 static uint32_t
-input_length(const struct fw_job *job, const struct fw_child *child, uint64_t chunk)
+input_length(const struct fw_job *job, const struct fw_neighbour *child, uint64_t chunk)
 {
 	return length_of(job, chunk) * (child->is_engine ? job->widening : 1);
 }
 
 /* A primitive acts on plain memory, except where its caller gives or gets the data. */
 static bool
-is_plain(const struct fw_job *job, const struct fw_child *child, bool is_write)
+is_plain(const struct fw_job *job, const struct fw_neighbour *child, bool is_write)
 {
 	return fw_collective_is_primitive(type_of(job)) && !child->is_engine &&
 	       is_write != (type_of(job) == FW_READ_REDUCE);
 }
 
 static uint64_t
-address_of(const struct fw_job *job, const struct fw_child *child, uint64_t chunk, uint32_t block,
-	   bool is_write)
+address_of(const struct fw_job *job, const struct fw_neighbour *child, uint64_t chunk,
+	   uint32_t block, bool is_write)
 {
 	if (is_plain(job, child, is_write))
-		return job->terms.address + job->terms.first_byte + place_of(job, chunk) +
-		       block * FW_BLOCK;
+		return job->terms.address + fw_message_first_byte(&job->terms) +
+		       place_of(job, chunk) + block * FW_BLOCK;
 	return fw_window_address(child->handle, chunk * FW_CHUNK_STRIDE + block * FW_BLOCK);
 }
 
 static int
 by_rank(const void *first, const void *second, void *children)
 {
-	const struct fw_child *all = children;
+	const struct fw_neighbour *all = children;
 	const uint16_t a = *(const uint16_t *)first, b = *(const uint16_t *)second;
 
 	return all[a].rank != all[b].rank ? all[a].rank - all[b].rank : a - b;
@@ -99,6 +99,8 @@ fw_job_plan(struct fw_job *job)
 
 	job->parts = fw_engine_parts(type_of(job), job->ranks);
 	job->chunks = (job->terms.bytes + FW_CHUNK - 1) / FW_CHUNK * job->parts;
+	job->next_chunk = job->chunks_done =
+		FW_MIN((uint64_t)job->terms.held_chunks * job->parts, job->chunks);
 	job->widening = fw_partial_size(dtype) / fw_dtype_size(dtype);
 	job->slot_bytes = FW_CHUNK * job->widening;
 	for (uint32_t index = 0; index < job->child_count; index++) {
@@ -113,8 +115,8 @@ fw_job_plan(struct fw_job *job)
 	job->window = job->terms.window = FW_MAX(window, 1);
 }
 
-static size_t
-buffer_bytes(const struct fw_job *job)
+size_t
+fw_job_buffer_bytes(const struct fw_job *job)
 {
 	return (size_t)job->window * job->slot_bytes;
 }
@@ -126,11 +128,11 @@ fw_job_reserve(struct fw_job *job)
 	struct fw_job **next = &engine->by_buffer;
 	uint8_t *start = engine->memory;
 
-	for (; *next != NULL && (size_t)((*next)->buffers - start) < buffer_bytes(job);
+	for (; *next != NULL && (size_t)((*next)->buffers - start) < fw_job_buffer_bytes(job);
 	     next = &(*next)->next_by_buffer)
-		start = (*next)->buffers + buffer_bytes(*next);
+		start = (*next)->buffers + fw_job_buffer_bytes(*next);
 	if (engine->running == engine->limits.groups ||
-	    (size_t)(start - engine->memory) + buffer_bytes(job) > engine->limits.memory) {
+	    (size_t)(start - engine->memory) + fw_job_buffer_bytes(job) > engine->limits.memory) {
 		engine->counters.busy++;
 		return false;
 	}
@@ -138,7 +140,7 @@ fw_job_reserve(struct fw_job *job)
 	job->next_by_buffer = *next;
 	*next = job;
 	engine->running++;
-	engine->counters.engine_bytes_in_use += buffer_bytes(job);
+	engine->counters.engine_bytes_in_use += fw_job_buffer_bytes(job);
 	job->slots = fw_calloc(job->window, sizeof(*job->slots));
 	for (uint32_t index = 0; index < job->window; index++)
 		job->slots[index].chunk = UINT64_MAX;
@@ -149,15 +151,15 @@ static void
 answer_parent(struct fw_job *job, uint16_t tag, enum fw_status status, const uint8_t *data,
 	      uint32_t length)
 {
-	struct fw_txn *txn = fw_engine_begin(job, job->parent_port);
+	struct fw_txn *txn = fw_engine_begin(job, job->parent.port);
 
 	txn->header.tag = tag;
 	txn->header.command = length > 0 ? FW_READ : FW_WRITE_FULL;
 	txn->header.length = fw_whole_beats(length);
 	if (length > 0)
 		fw_fill_beats(txn, data, length);
-	fw_txn_answer(txn, status);
-	job->engine->host->send(job->engine->host, txn, job->parent_port);
+	fw_window_answer(txn, status);
+	job->engine->host->send(job->engine->host, txn, job->parent.port);
 }
 
 static void
@@ -165,8 +167,12 @@ answer_reads(struct fw_job *job, struct fw_slot *slot, enum fw_status status)
 {
 	for (; slot->asked != 0; slot->asked &= slot->asked - 1) {
 		const uint32_t block = __builtin_ctz(slot->asked);
+		const bool is_finished = fw_unlikely(slot->finished != 0) &&
+					 status == FW_STATUS_OK && block % job->widening == 0 &&
+					 slot->finished >> block / job->widening & 1;
 
-		answer_parent(job, slot->read_tags[block], status,
+		answer_parent(job, slot->read_tags[block],
+			      is_finished ? FW_STATUS_FINISHED : status,
 			      result_of(job, slot) + block * FW_BLOCK,
 			      block_length(length_of(job, slot->chunk) * job->widening, block));
 	}
@@ -187,8 +193,8 @@ fw_job_unreserve(struct fw_job *job)
 	}
 	/* The parent's tags come free only by an answer, and mean nothing in a new session. */
 	for (struct fw_slot *slot = job->slots; slot < job->slots + job->window; slot++) {
-		if (job->parent_port == FW_NO_PORT ||
-		    fw_engine_port_state(engine, job->parent_port) != job->parent_state)
+		if (job->parent.port == FW_NO_PORT ||
+		    fw_engine_port_state(engine, job->parent.port) != job->parent.port_state)
 			break;
 		answer_reads(job, slot, FW_STATUS_TARGET_ABORT);
 		for (uint32_t block = 0; block < FW_BLOCKS_PER_CHUNK; block++) {
@@ -201,7 +207,7 @@ fw_job_unreserve(struct fw_job *job)
 		next = &(*next)->next_by_buffer;
 	*next = job->next_by_buffer;
 	engine->running--;
-	engine->counters.engine_bytes_in_use -= buffer_bytes(job);
+	engine->counters.engine_bytes_in_use -= fw_job_buffer_bytes(job);
 	free(job->slots);
 	job->slots = NULL;
 }
@@ -225,7 +231,7 @@ submit(struct fw_job *job, struct fw_slot *slot, uint16_t child, uint32_t block,
 static void
 read_from(struct fw_job *job, struct fw_slot *slot, uint16_t index)
 {
-	const struct fw_child *child = &job->children[index];
+	const struct fw_neighbour *child = &job->children[index];
 	const uint32_t length = input_length(job, child, slot->chunk);
 
 	for (uint32_t block = 0; block * FW_BLOCK < length; block++) {
@@ -243,7 +249,7 @@ static void
 write_to(struct fw_job *job, struct fw_slot *slot, uint16_t index, uint32_t block)
 {
 	const struct fw_signature *signature = &job->terms.signature;
-	const struct fw_child *child = &job->children[index];
+	const struct fw_neighbour *child = &job->children[index];
 	const uint64_t address = address_of(job, child, slot->chunk, block, true);
 	const uint32_t length = block_length(length_of(job, slot->chunk), block);
 	const uint8_t *data = result_of(job, slot) + block * FW_BLOCK;
@@ -271,6 +277,7 @@ pull(struct fw_job *job, struct fw_slot *slot)
 	const uint16_t source = child_for(job, slot->chunk, false);
 
 	slot->pulled = true;
+	slot->finished = 0;
 	for (uint16_t child = 0; source == EVERY_CHILD && child < job->child_count; child++)
 		read_from(job, slot, child);
 	if (source != EVERY_CHILD)
@@ -288,25 +295,50 @@ push(struct fw_job *job, struct fw_slot *slot, uint32_t block)
 		write_to(job, slot, sink, block);
 }
 
+/* What a result takes of its slot, for each byte of elements. */
+static uint32_t
+result_widening(const struct fw_job *job)
+{
+	return job->parent.port == FW_NO_PORT ? 1 : job->widening;
+}
+
 static void
-combine(struct fw_job *job, const struct fw_slot *slot)
+combine_bytes(struct fw_job *job, const struct fw_slot *slot, size_t from, size_t length)
 {
 	const struct fw_signature *signature = &job->terms.signature;
 	const struct fw_reduction reduction = fw_signature_reduction(signature, job->ranks);
-	const size_t size = fw_dtype_size(signature->dtype), length = length_of(job, slot->chunk);
-	const uint64_t first = slot->chunk % job->parts * signature->count +
-			       (job->terms.first_byte + place_of(job, slot->chunk)) / size;
+	const size_t size = fw_dtype_size(signature->dtype);
+	const uint64_t first =
+		slot->chunk % job->parts * signature->count +
+		(fw_message_first_byte(&job->terms) + place_of(job, slot->chunk) + from) / size;
 	struct fw_operand *operands = job->engine->operands;
 	uint8_t *result = result_of(job, slot);
 
 	for (uint32_t index = 0; index < job->child_count; index++) {
-		const struct fw_child *child = &job->children[job->order[index]];
+		const struct fw_neighbour *child = &job->children[job->order[index]];
 
-		operands[index] = (struct fw_operand){result + child->input_at, child->is_engine};
+		operands[index] = (struct fw_operand){
+			result + child->input_at + from * (child->is_engine ? job->widening : 1),
+			child->is_engine};
 	}
-	fw_reduce(&reduction, result, job->parent_port != FW_NO_PORT, operands, job->child_count,
-		  first, length / size);
+	fw_reduce(&reduction, result + from * result_widening(job), job->parent.port != FW_NO_PORT,
+		  operands, job->child_count, first, length / size);
 	job->engine->counters.reduced_bytes += length * job->child_count;
+}
+
+static void
+combine(struct fw_job *job, const struct fw_slot *slot)
+{
+	const uint32_t length = length_of(job, slot->chunk);
+
+	if (fw_likely(slot->finished == 0)) {
+		combine_bytes(job, slot, 0, length);
+		return;
+	}
+	for (uint32_t block = 0; block * FW_BLOCK < length; block++) {
+		if (!(slot->finished >> block & 1))
+			combine_bytes(job, slot, block * FW_BLOCK, block_length(length, block));
+	}
 }
 
 void
@@ -379,21 +411,38 @@ fw_job_take_request(struct fw_job *job, const struct fw_txn *request)
 	return true;
 }
 
+/* A member that works in place has lost this input, but only to the result, which serves as well.
+ */
 static void
-take_input(struct fw_job *job, struct fw_slot *slot, const struct fw_child *child, uint32_t block,
-	   const struct fw_txn *response)
+take_finished(struct fw_job *job, struct fw_slot *slot, uint32_t block, const uint8_t *data)
+{
+	const size_t room = (size_t)FW_BLOCK * result_widening(job);
+	uint8_t *place = result_of(job, slot) + block * room;
+
+	memset(place, 0, room);
+	memcpy(place, data, block_length(length_of(job, slot->chunk), block));
+	slot->finished |= 1 << block;
+}
+
+static void
+take_input(struct fw_job *job, struct fw_slot *slot, const struct fw_neighbour *child,
+	   uint32_t block, const struct fw_txn *response)
 {
 	const bool reduces = fw_collective_reduces(type_of(job));
 	const uint32_t lane = is_plain(job, child, false) ? job->terms.address % FW_BEAT : 0;
 
-	memcpy(result_of(job, slot) + (reduces ? child->input_at : 0) + block * FW_BLOCK,
-	       response->payload + lane,
-	       block_length(input_length(job, child, slot->chunk), block));
+	if (fw_unlikely(response->header.status == FW_STATUS_FINISHED))
+		take_finished(job, slot, block / (child->is_engine ? job->widening : 1),
+			      response->payload);
+	else
+		memcpy(result_of(job, slot) + (reduces ? child->input_at : 0) + block * FW_BLOCK,
+		       response->payload + lane,
+		       block_length(input_length(job, child, slot->chunk), block));
 	if (--slot->reads_left > 0)
 		return;
 	if (reduces)
 		combine(job, slot);
-	if (job->parent_port != FW_NO_PORT) {
+	if (job->parent.port != FW_NO_PORT) {
 		answer_reads(job, slot, FW_STATUS_OK);
 		return;
 	}
@@ -407,9 +456,9 @@ static void
 take_acknowledgement(struct fw_job *job, struct fw_slot *slot, uint32_t block)
 {
 	slot->writes_left--;
-	if (--slot->writes_left_of[block] == 0 && job->parent_port != FW_NO_PORT)
+	if (--slot->writes_left_of[block] == 0 && job->parent.port != FW_NO_PORT)
 		answer_parent(job, slot->write_tags[block], FW_STATUS_OK, NULL, 0);
-	if (slot->writes_left == 0 && job->parent_port == FW_NO_PORT) {
+	if (slot->writes_left == 0 && job->parent.port == FW_NO_PORT) {
 		job->chunks_done++;
 		fw_job_advance(job);
 	}
@@ -419,7 +468,7 @@ void
 fw_job_take_response(struct fw_job *job, struct fw_errand errand, const struct fw_txn *response)
 {
 	const struct fw_txn_header *header = &response->header;
-	struct fw_child *child = &job->children[errand.child];
+	struct fw_neighbour *child = &job->children[errand.child];
 	struct fw_slot *slot = &job->slots[errand.slot];
 	const bool is_write = errand.kind == FW_ERRAND_WRITE;
 	const uint32_t beats =
@@ -429,8 +478,9 @@ fw_job_take_response(struct fw_job *job, struct fw_errand errand, const struct f
 					   block_length(input_length(job, child, slot->chunk),
 							errand.block));
 
-	if (fw_unlikely(header->status != FW_STATUS_OK || header->poisoned ||
-			header->beats != beats)) {
+	if (fw_unlikely((header->status != FW_STATUS_OK &&
+			 (header->status != FW_STATUS_FINISHED || is_write)) ||
+			header->poisoned || header->beats != beats)) {
 		/* A child that has given up says why in a message; if it does not, it will be late.
 		 */
 		if (is_plain(job, child, is_write))

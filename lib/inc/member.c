@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* The calls of one member: their start and end, and the way of requests and messages to them. */
+/* A member's traffic: the way of requests and messages to its calls, and from them. */
 #include <stdlib.h>
 
 #include "base/alloc.h"
@@ -7,6 +7,7 @@
 
 /* Every other member's READY, for every call that it may have started. */
 #define MOST_EARLY (FW_MAX_COLLECTIVES * FW_MAX_ACCELERATORS)
+#define MOST_OVERTAKEN 64
 
 static struct fw_call *
 call_of(struct fw_member *member, uint32_t handle)
@@ -14,53 +15,38 @@ call_of(struct fw_member *member, uint32_t handle)
 	struct fw_call *call = &member->calls[fw_get_bits(handle, FW_HANDLE_CALL)];
 	const uint32_t plane = fw_get_bits(handle, FW_HANDLE_PLANE);
 
-	if (call->ops == NULL || call->over || plane >= call->stripe_count ||
+	if (handle >= FW_HANDLES || call->ops == NULL || call->over ||
+	    plane >= call->stripe_count ||
 	    call->stripes[plane].generation != fw_get_bits(handle, FW_HANDLE_GENERATION))
 		return NULL;
 	return call;
 }
 
-void
-fw_call_end(struct fw_call *call, enum fw_outcome outcome, uint32_t culprit)
-{
-	if (call->over)
-		return;
-	call->over = true;
-	call->collective->outcome = outcome;
-	call->collective->culprit =
-		culprit == FW_NONE ? FW_NONE : fw_group_rank_of(call->group, culprit);
-}
-
-void
-fw_call_fail(struct fw_call *call, enum fw_outcome outcome, uint32_t culprit)
-{
-	if (call->over)
-		return;
-	fw_call_end(call, outcome, culprit);
-	call->ops->give_up(call);
-}
-
 struct fw_letter *
-fw_call_post(struct fw_call *call, enum fw_message_kind kind, uint16_t peer)
+fw_member_post(struct fw_member *member, uint16_t peer, uint8_t vc)
 {
-	const struct fw_collective *collective = call->collective;
-	const struct fw_group *group = call->group;
-	struct fw_letter *letter = fw_fifo_push(&call->member->outbox);
-	const uint32_t handle = fw_call_handle(call, 0, call->stripes[0].generation);
+	struct fw_letter *letter = fw_fifo_push(&member->outbox);
 
-	*letter = (struct fw_letter){
-		.peer = peer, .port = FW_NO_PORT, .vc = collective->vc, .handle = handle};
-	letter->message = (struct fw_message){
-		.kind = kind,
-		.outcome = collective->outcome,
-		.culprit = group->ids[collective->culprit == FW_NONE ? group->rank
-								     : collective->culprit],
-		.handle = handle,
-		.key = call->key,
-		.signature = call->signature,
-		.mismatch = collective->mismatch,
-	};
+	*letter = (struct fw_letter){.peer = peer, .port = FW_NO_PORT, .vc = vc, .handle = FW_NONE};
 	return letter;
+}
+
+static bool
+is_about(const struct fw_message *message, const struct fw_call *call)
+{
+	return message->group == call->group->name && message->number == call->number &&
+	       !fw_collective_is_primitive(call->signature.type);
+}
+
+struct fw_call *
+fw_member_find_call(struct fw_member *member, const struct fw_message *message)
+{
+	FW_FOREACH_CALL(call, member)
+	{
+		if (is_about(message, call))
+			return call;
+	}
+	return NULL;
 }
 
 void
@@ -72,51 +58,72 @@ fw_call_take_early(struct fw_call *call)
 		const struct fw_letter letter = *(struct fw_letter *)fw_fifo_at(early, 0);
 
 		fw_fifo_drop(early, 1);
-		if (letter.message.key != call->key)
+		if (call->ops != NULL && is_about(&letter.message, call))
+			fw_call_hear(call, &letter.message, letter.peer);
+		else if (letter.message.group != call->group->name ||
+			 letter.message.number >= call->number ||
+			 fw_member_find_call(call->member, &letter.message) != NULL)
 			*(struct fw_letter *)fw_fifo_push(early) = letter;
-		else if (!call->over)
-			call->ops->hear(call, &letter.message, letter.peer);
 	}
 }
 
+/* On a ring, some may finish a call that fails for others. Their next one would lack the same
+ * member. */
 static void
-hear_from_member(struct fw_member *member, const struct fw_message *message, uint16_t src)
+fail_next_call(struct fw_member *member, const struct fw_message *abort)
 {
-	for (uint32_t left = member->active; left != 0; left &= left - 1) {
-		struct fw_call *call = &member->calls[__builtin_ctz(left)];
+	struct fw_message next = *abort;
+	struct fw_call *call;
 
-		/* A member that is missing from the call before this one will not come to this one
-		 * either. */
-		if (message->kind == FW_MESSAGE_ABORT && message->outcome == FW_MISSING &&
-		    call->ops == &fw_ring_call && call->previous_key == message->key)
-			fw_call_end(call, FW_MISSING, message->culprit);
-		if (call->key == message->key && call->ops == &fw_ring_call) {
-			if (!call->over)
-				call->ops->hear(call, message, src);
-			return;
-		}
+	next.number++;
+	call = fw_member_find_call(member, &next);
+	if (call != NULL && call->ops == &fw_ring_call &&
+	    call->group->history->done_before == next.number)
+		fw_call_fail(call, FW_MISSING, abort->culprit);
+}
+
+static void
+hear_from_member(struct fw_member *member, const struct fw_txn *request,
+		 const struct fw_message *message)
+{
+	struct fw_call *call = fw_member_find_call(member, message);
+
+	if (call != NULL && call->ops != NULL && !call->over) {
+		fw_call_hear(call, message, request->header.src);
+	} else if (fw_member_recall(member, request, message)) {
+		if (message->kind == FW_MESSAGE_ABORT && message->outcome == FW_MISSING)
+			fail_next_call(member, message);
+	} else if (message->kind != FW_MESSAGE_VERDICT) {
+		if (member->early.count == MOST_EARLY)
+			fw_fifo_drop(&member->early, 1);
+		*(struct fw_letter *)fw_fifo_push(&member->early) =
+			(struct fw_letter){.peer = request->header.src, .message = *message};
 	}
-	if (member->early.count == MOST_EARLY)
-		fw_fifo_drop(&member->early, 1);
-	*(struct fw_letter *)fw_fifo_push(&member->early) =
-		(struct fw_letter){.peer = src, .message = *message};
 }
 
 static bool
 take_message(struct fw_member *member, const struct fw_txn *request)
 {
+	const bool is_from_engine = request->header.src == request->header.dst;
 	struct fw_message message;
 	struct fw_call *call;
 
-	if (!fw_message_read(request, &message) || message.outcome >= FW_OUTCOMES)
+	if (!fw_message_read(request, &message))
 		return false;
-	if (message.kind == FW_MESSAGE_READY || message.kind == FW_MESSAGE_ABORT ||
-	    message.kind == FW_MESSAGE_ROLL_CALL)
-		hear_from_member(member, &message, request->header.src);
-	else if (message.kind != FW_MESSAGE_END)
+	if (is_from_engine && message.kind == FW_MESSAGE_SUMMONS) {
+		fw_member_take_summons(member, request, &message);
+	} else if (is_from_engine &&
+		   (message.kind == FW_MESSAGE_END || message.kind == FW_MESSAGE_VERDICT)) {
+		call = call_of(member, message.handle);
+		if (call != NULL && call->ops == &fw_switch_call)
+			call->ops->hear(call, &message, request->header.src);
+	} else if (!is_from_engine &&
+		   (message.kind == FW_MESSAGE_READY || message.kind == FW_MESSAGE_ABORT ||
+		    message.kind == FW_MESSAGE_ROLL_CALL || message.kind == FW_MESSAGE_VERDICT)) {
+		hear_from_member(member, request, &message);
+	} else {
 		return message.kind == FW_MESSAGE_PROBE;
-	else if ((call = call_of(member, message.handle)) != NULL && call->ops == &fw_switch_call)
-		call->ops->hear(call, &message, request->header.src);
+	}
 	return true;
 }
 
@@ -127,33 +134,47 @@ serve(struct fw_service *service, struct fw_txn *request)
 	const uint64_t address = request->header.address;
 	const uint32_t handle = fw_get_bits(address, FW_WINDOW_HANDLE);
 	struct fw_call *call = call_of(member, handle);
-	bool done;
+	enum fw_status status = FW_STATUS_TARGET_ABORT;
 
 	if (!fw_is_window_access(&request->header)) {
-		done = take_message(member, request);
-	} else {
-		done = call != NULL &&
-		       call->ops->serve(call, fw_get_bits(handle, FW_HANDLE_PLANE),
-					fw_get_bits(address, FW_WINDOW_OFFSET), request);
-		if (done)
+		if (take_message(member, request))
+			status = FW_STATUS_OK;
+	} else if (call != NULL) {
+		status = call->ops->serve(call, fw_get_bits(handle, FW_HANDLE_PLANE),
+					  fw_get_bits(address, FW_WINDOW_OFFSET), request);
+		if (status != FW_STATUS_TARGET_ABORT) {
 			call->active_at = fw_call_now(call);
+			call->group->history->is_newcomer &=
+				fw_collective_is_primitive(call->signature.type);
+		}
 	}
-	fw_txn_answer(request, done ? FW_STATUS_OK : FW_STATUS_TARGET_ABORT);
+	fw_window_answer(request, status);
 }
 
+/* A letter that finds no room holds up only those to the same place. */
 static bool
 send_letter(struct fw_member *member)
 {
-	const struct fw_letter *letter = fw_fifo_at(&member->outbox, 0);
-	struct fw_txn *request;
+	struct fw_fifo *outbox = &member->outbox;
 
-	if (fw_accelerator_begin_by(member->accelerator, letter->port, letter->peer, letter->vc,
-				    &request) != FW_ROOM)
-		return false;
-	fw_request_message(request, &letter->message);
-	fw_accelerator_submit(member->accelerator, &member->source, request, letter->handle);
-	fw_fifo_drop(&member->outbox, 1);
-	return true;
+	for (uint32_t index = 0; index < FW_MIN(outbox->count, MOST_OVERTAKEN); index++) {
+		const struct fw_letter *letter = fw_fifo_at(outbox, index);
+		struct fw_txn *request;
+
+		if (fw_accelerator_begin_by(member->accelerator, letter->port, letter->peer,
+					    letter->vc, &request) != FW_ROOM)
+			continue;
+		fw_request_message(request, &letter->message);
+		fw_accelerator_submit(member->accelerator, &member->source, request,
+				      letter->handle | (uint64_t)letter->message.kind
+							       << FW_COOKIE_KIND_SHIFT);
+		for (; index > 0; index--)
+			memcpy(fw_fifo_at(outbox, index), fw_fifo_at(outbox, index - 1),
+			       sizeof(*letter));
+		fw_fifo_drop(outbox, 1);
+		return true;
+	}
+	return false;
 }
 
 static bool
@@ -168,7 +189,8 @@ issue(struct fw_source *source)
 		const uint32_t index = __builtin_ctz(later != 0 ? later : left);
 		struct fw_call *call = &member->calls[index];
 
-		if (!call->over && call->ops->issue != NULL && call->ops->issue(call)) {
+		if (!call->over && call->ops != NULL && call->ops->issue != NULL &&
+		    call->ops->issue(call)) {
 			member->turn = index + 1;
 			return true;
 		}
@@ -187,37 +209,24 @@ complete(struct fw_source *source, const struct fw_completion *completion)
 		call->ops->complete(call, completion);
 }
 
-static void
-release_call(struct fw_call *call)
-{
-	if (call->ops->free != NULL)
-		call->ops->free(call);
-	call->ops = NULL;
-	call->member->active &= ~(1U << (call - call->member->calls));
-}
-
 static fw_time
 poll(struct fw_service *service)
 {
 	struct fw_member *member = FW_CONTAINER(service, struct fw_member, service);
 	fw_time due = FW_NEVER;
 
-	for (uint32_t left = member->active; left != 0; left &= left - 1) {
-		struct fw_call *call = &member->calls[__builtin_ctz(left)];
-		struct fw_collective *collective = call->collective;
-		const fw_time next = call->over ? FW_NEVER : call->ops->poll(call);
+	FW_FOREACH_CALL(call, member)
+	{
+		const fw_time next = fw_call_poll(call);
 
 		due = FW_MIN(due, next);
-		if (call->over) {
-			release_call(call);
-			collective->done(collective);
-			/* It may have started another, which has yet to be polled. */
-			due = member->accelerator->node.now;
-		}
 	}
-	if (member->is_source && fw_member_is_idle(member)) {
-		fw_accelerator_remove_source(member->accelerator, &member->source);
-		member->is_source = false;
+	if (member->is_source == fw_member_is_idle(member)) {
+		member->is_source = !member->is_source;
+		if (member->is_source)
+			fw_accelerator_add_source(member->accelerator, &member->source);
+		else
+			fw_accelerator_remove_source(member->accelerator, &member->source);
 	}
 	return due;
 }
@@ -253,63 +262,13 @@ fw_member_destroy(struct fw_member *member)
 {
 	if (member == NULL)
 		return;
-	while (member->active != 0)
-		release_call(&member->calls[__builtin_ctz(member->active)]);
+	FW_FOREACH_CALL(call, member)
+	fw_call_release(call);
+	fw_history_free_all(&member->histories);
 	if (member->is_source)
 		fw_accelerator_remove_source(member->accelerator, &member->source);
 	member->accelerator->service = NULL;
 	fw_fifo_free(&member->outbox);
 	fw_fifo_free(&member->early);
 	free(member);
-}
-
-int
-fw_member_start(struct fw_member *member, struct fw_group *group, struct fw_collective *collective,
-		struct fw_error *error)
-{
-	const bool is_primitive = fw_collective_is_primitive(collective->type);
-	struct fw_signature signature;
-	struct fw_call *call;
-
-	if (fw_collective_sign(group, collective, &signature, error) < 0)
-		return -1;
-	if (member->active == (1U << FW_MAX_COLLECTIVES) - 1)
-		return fw_fail(error, "%d collectives are under way already", FW_MAX_COLLECTIVES);
-	collective->outcome = FW_DONE;
-	collective->culprit = FW_NONE;
-	collective->mismatch = (struct fw_mismatch){0};
-	collective->busy_retries = 0;
-	/* All-to-all has nothing to combine or to copy, so its data goes straight to each member.
-	 */
-	collective->used_switch =
-		is_primitive || (collective->algorithm == FW_ALGORITHM_SWITCH &&
-				 fw_group_has_engine(group) && collective->type != FW_ALL_TO_ALL);
-	call = &member->calls[__builtin_ctz(~member->active)];
-	call->member = member;
-	call->ops = collective->used_switch ? &fw_switch_call : &fw_ring_call;
-	call->group = group;
-	call->collective = collective;
-	call->signature = signature;
-	call->previous_key = fw_subseed(group->name, group->calls - 1);
-	call->key = is_primitive ? 0 : fw_subseed(group->name, group->calls++);
-	call->part_bytes = fw_signature_part_bytes(&signature);
-	call->active_at = fw_call_now(call);
-	call->over = false;
-	member->active |= 1U << (call - member->calls);
-	if (!member->is_source)
-		fw_accelerator_add_source(member->accelerator, &member->source);
-	member->is_source = true;
-	call->ops->start(call);
-	return 0;
-}
-
-void
-fw_member_cancel(struct fw_member *member, struct fw_collective *collective)
-{
-	for (uint32_t left = member->active; left != 0; left &= left - 1) {
-		struct fw_call *call = &member->calls[__builtin_ctz(left)];
-
-		if (call->collective == collective)
-			fw_call_fail(call, FW_CANCELLED, call->group->ids[call->group->rank]);
-	}
 }

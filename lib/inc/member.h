@@ -21,6 +21,7 @@ enum fw_outcome {
 	FW_NO_SWITCH, /* the switch was lost, did not answer in time, or has no engine after all */
 	FW_BUSY,      /* an engine stayed full for the whole timeout */
 	FW_CANCELLED,
+	FW_LOST, /* of one attempt, and never of a collective: its tree has failed */
 	FW_OUTCOMES,
 };
 
@@ -61,6 +62,7 @@ struct fw_collective {
 	uint32_t culprit; /* a rank, or FW_NONE */
 	struct fw_mismatch mismatch;
 	uint32_t busy_retries; /* times that a full engine sent it back */
+	uint32_t retries;      /* times that a fault made it move data again */
 	bool used_switch;
 };
 
@@ -70,10 +72,11 @@ void fw_member_destroy(struct fw_member *member);
 
 /*
  * `ids` are accelerators in rank order, this one among them. `label` tells apart groups with the
- * same members. It sends nothing: each member makes its own, with the same arguments.
+ * same members. It sends nothing: each member makes its own, with the same arguments. A program
+ * that has started again makes it in the same way, and its first call meets the others' next.
  */
-struct fw_group *fw_group_create(const struct fw_member *member, const uint16_t *ids,
-				 uint32_t count, uint64_t label, struct fw_error *error);
+struct fw_group *fw_group_create(struct fw_member *member, const uint16_t *ids, uint32_t count,
+				 uint64_t label, struct fw_error *error);
 
 /* It has no collective under way. NULL is allowed. */
 void fw_group_destroy(struct fw_group *group);

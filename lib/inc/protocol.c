@@ -6,9 +6,8 @@
 static uint32_t
 length_of(enum fw_message_kind kind)
 {
-	return kind == FW_MESSAGE_JOIN || kind == FW_MESSAGE_INVITE
-		       ? sizeof(struct fw_message)
-		       : offsetof(struct fw_message, members);
+	return fw_message_has_members(kind) ? sizeof(struct fw_message)
+					    : offsetof(struct fw_message, members);
 }
 
 void
@@ -32,7 +31,9 @@ fw_message_read(const struct fw_txn *txn, struct fw_message *message)
 	memcpy(message, txn->payload, length);
 	return txn->header.command == FW_INC_MESSAGE && !txn->header.poisoned &&
 	       length == length_of(message->kind) && message->handle < FW_HANDLES &&
-	       message->culprit < FW_MAX_ACCELERATORS;
+	       message->culprit < FW_MAX_ACCELERATORS &&
+	       (message->outcome < FW_LOST ||
+		(message->outcome == FW_LOST && message->kind == FW_MESSAGE_VERDICT));
 }
 
 void

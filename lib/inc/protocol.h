@@ -13,6 +13,8 @@
 
 #define FW_INC_MESSAGE 0x2c /* a vendor write */
 #define FW_STATUS_BUSY 9    /* a reserved status, in answer to a message only */
+/* Another, in answer to a read: these beats are no input, but the result that has replaced it. */
+#define FW_STATUS_FINISHED 10
 
 /* An address in a window. */
 #define FW_WINDOW_HANDLE 55, 36
@@ -39,6 +41,28 @@ enum fw_message_kind {
 	FW_MESSAGE_ABORT,
 	FW_MESSAGE_PROBE,     /* only its response matters */
 	FW_MESSAGE_ROLL_CALL, /* goes round the ring twice; `rank` counts its hops */
+	/* Along a tree, in any direction. */
+	FW_MESSAGE_SUMMONS, /* a member is waiting here: join it, or say why not */
+	FW_MESSAGE_VERDICT, /* this attempt is lost, or the call has ended; also between members */
+};
+
+enum fw_message_flags {
+	/* Of JOIN and SUMMONS. */
+	FW_FLAG_SUMMON = 1 << 0,      /* the others may be waiting on another tree */
+	FW_FLAG_LAST_RESORT = 1 << 1, /* drained links will do */
+	FW_FLAG_UNTOUCHED = 1 << 2,   /* no data has gone to or from the culprit */
+	FW_FLAG_HOLDS = 1 << 3,	      /* a member has some of the result */
+	/* Of VERDICT. */
+	FW_FLAG_BLAMES = 1 << 4, /* it is the culprit's own link that failed */
+	FW_FLAG_ABSENT = 1 << 5, /* and it had yet to join */
+};
+
+/* Where a group's calls stand at a member, for one that has started again. */
+struct fw_standing {
+	uint64_t done_before; /* the last call that succeeded, plus one */
+	uint64_t broken_from; /* the calls from here up to `resume_at` were meant for its last life
+			       */
+	uint64_t resume_at;
 };
 
 /* What all members must agree on. Parts that the type does not use are zero. */
@@ -51,23 +75,38 @@ struct fw_signature {
 	uint8_t atomic_op, atomic_bytes;
 };
 
-/* Little-endian, without padding. `members` travels only in JOIN and INVITE. */
+/* Little-endian, without padding. `members` travels only in JOIN, INVITE and SUMMONS. */
 struct fw_message {
 	uint8_t kind;
 	uint8_t outcome;
 	uint16_t culprit; /* an ID */
 	uint16_t rank; /* the lowest at or below the sender: children are combined in this order */
-	uint16_t window;	    /* chunks that the sender can have under way */
-	uint32_t handle;	    /* of the sender's window; in END, of the receiver's */
-	uint16_t top;		    /* the switch at the top of the tree, by its ID */
-	uint16_t salt;		    /* picks among parallel links */
-	uint64_t key;		    /* names the collective, and the plane */
-	uint64_t timeout;	    /* nanoseconds */
-	uint64_t first_byte, bytes; /* this plane's stripe of each part */
-	uint64_t address;	    /* of a primitive */
+	uint16_t window; /* chunks that the sender can have under way */
+	uint32_t handle; /* of the sender's window; in END, of the receiver's */
+	uint16_t top;	 /* the switch at the top of the tree, by its ID */
+	uint16_t salt;	 /* picks among parallel links */
+	uint64_t key;	 /* names the call; to an engine, one attempt at one stripe */
+	union {
+		struct {
+			uint64_t timeout;     /* nanoseconds */
+			uint32_t first_chunk; /* of this stripe, in each part */
+			uint32_t held_chunks; /* of the stripe, that need not be done again */
+			uint64_t bytes;	      /* of the stripe */
+		};
+		struct fw_standing standing; /* VERDICT; zeros from an engine */
+	};
+	union {
+		uint64_t group;	  /* its name */
+		uint64_t address; /* of a primitive */
+	};
 	struct fw_signature signature;
-	struct fw_mismatch mismatch;
-	uint8_t reserved[16];
+	struct fw_mismatch mismatch; /* until there is one, `other` is whose signature this is */
+	uint64_t number;	     /* of the call, in its group */
+	uint32_t ballot;	     /* of the tree */
+	uint8_t stripe;
+	uint8_t flags;
+	uint8_t patience; /* with a link that is down, as a level of lb/link_map.h */
+	uint8_t reserved;
 	struct fw_id_set members;
 };
 
@@ -82,6 +121,25 @@ static inline uint64_t
 fw_window_address(uint32_t handle, uint64_t offset)
 {
 	return FW_WINDOW_SPACE | (uint64_t)fw_put_bits(handle, FW_WINDOW_HANDLE) | offset;
+}
+
+static inline bool
+fw_message_has_members(enum fw_message_kind kind)
+{
+	return kind == FW_MESSAGE_JOIN || kind == FW_MESSAGE_INVITE || kind == FW_MESSAGE_SUMMONS;
+}
+
+static inline uint64_t
+fw_message_first_byte(const struct fw_message *message)
+{
+	return (uint64_t)message->first_chunk * FW_CHUNK;
+}
+
+/* Ballots wrap. */
+static inline bool
+fw_ballot_is_later(uint32_t ballot, uint32_t other)
+{
+	return (int32_t)(ballot - other) > 0;
 }
 
 /* Windows take whole beats, so that every request can be short. The receiver ignores the padding.
@@ -109,6 +167,14 @@ bool fw_message_read(const struct fw_txn *txn, struct fw_message *message);
 
 /* Whether a request is a read or write of a window, in whole beats. */
 bool fw_is_window_access(const struct fw_txn_header *request);
+
+/* As fw_txn_answer(), but FW_STATUS_FINISHED is no failure, and keeps its beats. */
+static inline void
+fw_window_answer(struct fw_txn *txn, enum fw_status status)
+{
+	fw_txn_answer(txn, status == FW_STATUS_FINISHED ? FW_STATUS_OK : status);
+	txn->header.status = status;
+}
 
 /* Copies data into a transaction's beats, and pads the last with zeros. */
 void fw_fill_beats(struct fw_txn *txn, const uint8_t *data, uint32_t length);

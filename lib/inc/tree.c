@@ -113,3 +113,22 @@ fw_tree_grow(struct fw_tree *tree, uint32_t top, const struct fw_id_set *members
 	}
 	return missing == 0;
 }
+
+enum fw_condition
+fw_best_port(const struct fw_pod *pod, uint32_t node, uint16_t *port,
+	     enum fw_condition (*condition)(const void *owner, uint16_t port), const void *owner)
+{
+	const uint32_t count = pod->nodes[node].links.count, first = *port;
+	enum fw_condition best = condition(owner, first);
+
+	for (uint32_t step = 1; step < count && best != FW_IN_SERVICE; step++) {
+		const uint16_t other = (first + step) % count;
+
+		if (fw_pod_neighbour(pod, node, other) == fw_pod_neighbour(pod, node, first) &&
+		    condition(owner, other) < best) {
+			best = condition(owner, other);
+			*port = other;
+		}
+	}
+	return best;
+}

@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "pod/pod.h"
+#include "lb/link_map.h"
 
 struct fw_tree {
 	const struct fw_pod *pod;
@@ -40,6 +40,14 @@ fw_tree_port(const struct fw_tree *tree, uint32_t node, uint32_t at)
 
 	return link->ports[fw_link_side(link, at)];
 }
+
+/*
+ * A tree says which nodes are joined, and the lower of two picks among their parallel links. This
+ * moves `port` to the best of those, staying where it is if none is better, and returns how it is.
+ */
+enum fw_condition fw_best_port(const struct fw_pod *pod, uint32_t node, uint16_t *port,
+			       enum fw_condition (*condition)(const void *owner, uint16_t port),
+			       const void *owner);
 
 /* The next member from ID `from` on, or FW_NONE. */
 uint32_t fw_id_set_next(const struct fw_id_set *set, uint32_t from);

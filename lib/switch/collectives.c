@@ -61,4 +61,15 @@ allows(struct fw_engine_host *host, const struct fw_txn_header *request, uint64_
 	return true;
 }
 
-const struct fw_engine_host fw_switch_as_host = {send, release, allows};
+static enum fw_condition
+condition(struct fw_engine_host *host, uint16_t port)
+{
+	const struct fw_switch_core *core = core_of_host(host);
+	const struct fw_balancer *balancer = core->next_hops.balancer;
+
+	return balancer == NULL
+		       ? FW_IN_SERVICE
+		       : balancer->weights.conditions[core->node.config->links.items[port]];
+}
+
+const struct fw_engine_host fw_switch_as_host = {send, release, allows, condition};

@@ -1,0 +1,119 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "inc/history.h"
+
+#include <stdlib.h>
+
+#include "base/alloc.h"
+
+/* Of groups that have been destroyed. */
+#define MOST_RETIRED 1024
+
+static void
+summon_from_now_on(struct fw_history *history)
+{
+	for (uint32_t index = 0; index < history->course_count; index++)
+		history->courses[index].summon_before = UINT64_MAX;
+}
+
+/* Takes a retired history of that name out of the list, and drops the oldest if there are many. */
+static struct fw_history *
+take_retired(struct fw_history **list, uint64_t name)
+{
+	uint32_t retired = 0;
+
+	for (struct fw_history *history; (history = *list) != NULL;) {
+		if (history->group != NULL || (history->name != name && ++retired < MOST_RETIRED)) {
+			list = &history->next;
+			continue;
+		}
+		*list = history->next;
+		if (history->name == name)
+			return history;
+		free(history);
+	}
+	return NULL;
+}
+
+void
+fw_history_attach(struct fw_history **list, struct fw_group *group)
+{
+	struct fw_history *history = take_retired(list, group->name);
+
+	if (history == NULL || history->course_count != group->plane_count + 1) {
+		free(history);
+		history = fw_calloc(1, sizeof(*history) +
+					       (group->plane_count + 1) * sizeof(struct fw_course));
+		history->name = group->name;
+		history->is_newcomer = true;
+		history->course_count = group->plane_count + 1;
+		summon_from_now_on(history);
+	}
+	history->group = group;
+	history->next = *list;
+	*list = group->history = history;
+}
+
+void
+fw_history_free_all(struct fw_history **list)
+{
+	for (struct fw_history *history; (history = *list) != NULL; free(history)) {
+		if (history->group != NULL)
+			history->group->history = NULL;
+		*list = history->next;
+	}
+}
+
+struct fw_history *
+fw_history_find(struct fw_history *list, uint64_t name)
+{
+	while (list != NULL && list->name != name)
+		list = list->next;
+	return list;
+}
+
+void
+fw_history_record(struct fw_history *history, uint64_t number, enum fw_outcome outcome,
+		  uint16_t culprit, const struct fw_mismatch *mismatch)
+{
+	struct fw_failure *place;
+
+	if (outcome == FW_DONE) {
+		history->done_before = FW_MAX(history->done_before, number + 1);
+		history->is_newcomer = history->is_bereaved = false;
+		return;
+	}
+	place = &history->failures[history->failure_count++ % FW_REMEMBERED_FAILURES];
+	if (place->next_call > history->forgotten.next_call)
+		history->forgotten = *place;
+	*place = (struct fw_failure){number + 1, culprit, outcome};
+	history->is_bereaved |= outcome == FW_MISSING;
+	if (outcome == FW_MISMATCH)
+		history->mismatch = *mismatch;
+	/* A member that has not seen this call yet hears of it only by asking. */
+	summon_from_now_on(history);
+}
+
+void
+fw_history_recall(const struct fw_history *history, uint64_t number, struct fw_message *verdict)
+{
+	const struct fw_failure *failure =
+		number < history->forgotten.next_call ? &history->forgotten : NULL;
+
+	for (size_t index = 0; index < FW_COUNT(history->failures); index++) {
+		if (history->failures[index].next_call == number + 1)
+			failure = &history->failures[index];
+	}
+	verdict->outcome = failure == NULL ? FW_DONE : failure->outcome;
+	verdict->culprit = failure == NULL ? 0 : failure->culprit;
+	verdict->mismatch = history->mismatch;
+}
+
+void
+fw_course_adopt(struct fw_course *course, uint32_t ballot, fw_time now)
+{
+	if (!fw_ballot_is_later(ballot, course->ballot))
+		return;
+	course->ballot = ballot;
+	course->summon_before = UINT64_MAX;
+	course->chosen_at = now;
+}

@@ -1,0 +1,162 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/*
+ * The trees that can stand in for a plane's own. Ballots go through the switches in turn, from the
+ * plane's top on, and with each round the tree leans another way where it has a choice. A tree is
+ * fit only if it has the plane's shape, since the shape is the order of summation.
+ */
+#include <stdlib.h>
+
+#include "base/alloc.h"
+#include "inc/group.h"
+
+#define MOST_ROUNDS 64
+
+static uint32_t
+switch_count(const struct fw_pod *pod)
+{
+	return pod->node_count - pod->accelerator_count;
+}
+
+struct subtree {
+	uint64_t shape, memory;
+};
+
+uint64_t
+fw_group_shape(const struct fw_group *group, struct fw_tree *tree, uint16_t top, uint16_t salt)
+{
+	const struct fw_pod *pod = group->pod;
+	struct subtree *below;
+	uint64_t shape = 0;
+
+	if (!fw_tree_grow(tree, pod->accelerator_count + top, &group->members, salt))
+		return 0;
+	below = fw_calloc(pod->node_count, sizeof(*below));
+	for (uint32_t index = tree->count; index-- > 0;) {
+		const uint32_t node = tree->nodes[index];
+		const bool is_member = node < pod->accelerator_count;
+
+		if (!is_member && below[node].memory == 0)
+			continue;
+		/* It needs room for a chunk of the widest type from every child, and for the
+		 * result. */
+		if (!is_member &&
+		    below[node].memory + FW_CHUNK_STRIDE > pod->nodes[node].pipeline->engine.memory)
+			break;
+		if (index == 0) {
+			shape = below[node].shape | 1;
+			break;
+		}
+		below[fw_tree_parent(tree, node)].memory += is_member ? FW_CHUNK : FW_CHUNK_STRIDE;
+		below[fw_tree_parent(tree, node)].shape +=
+			fw_subseed(is_member ? node : below[node].shape, is_member);
+	}
+	free(below);
+	return shape;
+}
+
+static bool
+find_route(const struct fw_group *group, const struct fw_plane *plane, struct fw_tree *tree,
+	   uint32_t ballot, struct fw_route *route)
+{
+	const uint32_t switches = switch_count(group->pod), own = group->node->index;
+
+	route->ballot = ballot;
+	route->top = (plane->top + ballot % switches) % switches;
+	route->salt = fw_group_salt(group) + ballot / switches;
+	if (fw_group_shape(group, tree, route->top, route->salt) != plane->shape)
+		return false;
+	route->port = fw_tree_port(tree, own, own);
+	return true;
+}
+
+static enum fw_condition
+condition_at(const void *node, uint16_t port)
+{
+	const struct fw_link *link = ((const struct fw_node *)node)->link_at[port];
+
+	return link->usable != FW_ALL_KINDS ? FW_OUT_OF_SERVICE
+	       : link->drained		    ? FW_LAST_RESORT
+					    : FW_IN_SERVICE;
+}
+
+static bool
+is_open(const struct fw_group *group, struct fw_route *route, enum fw_condition worst)
+{
+	return fw_best_port(group->pod, group->node->index, &route->port, condition_at,
+			    group->node) <= worst;
+}
+
+/* Enough rounds for every switch to have leaned toward each of its links. */
+static uint32_t
+rounds_to_search(const struct fw_group *group, enum fw_condition worst)
+{
+	const struct fw_pod *pod = group->pod;
+	uint32_t rounds = 0;
+	bool has_link = false;
+
+	for (uint32_t port = 0; port < group->node->link_count; port++)
+		has_link |= condition_at(group->node, port) <= worst;
+	for (uint32_t node = pod->accelerator_count; has_link && node < pod->node_count; node++)
+		rounds = FW_MAX(rounds, pod->nodes[node].links.count);
+	return FW_MIN(rounds, MOST_ROUNDS);
+}
+
+bool
+fw_group_route(struct fw_group *group, uint32_t number, uint32_t from, enum fw_condition worst,
+	       struct fw_route *route)
+{
+	struct fw_plane *plane = &group->planes[number];
+	struct fw_route found = plane->last;
+	bool is_found = found.ballot == from && is_open(group, &found, worst);
+	const uint32_t ballots =
+		is_found ? 0 : rounds_to_search(group, worst) * switch_count(group->pod);
+	struct fw_tree tree;
+
+	if (ballots > 0) {
+		fw_tree_init(&tree, group->pod);
+		for (uint32_t step = 0; step < ballots && !is_found; step++)
+			is_found = find_route(group, plane, &tree, from + step, &found) &&
+				   is_open(group, &found, worst);
+		fw_tree_free(&tree);
+	}
+	if (is_found)
+		*route = plane->last = found;
+	return is_found;
+}
+
+uint32_t
+fw_group_trees(struct fw_group *group, uint32_t number)
+{
+	struct fw_plane *plane = &group->planes[number];
+	struct fw_route route;
+	struct fw_tree tree;
+
+	if (plane->tree_count == 0) {
+		fw_tree_init(&tree, group->pod);
+		for (uint32_t ballot = 0; ballot < switch_count(group->pod); ballot++)
+			plane->tree_count += find_route(group, plane, &tree, ballot, &route);
+		fw_tree_free(&tree);
+	}
+	return plane->tree_count;
+}
+
+uint32_t
+fw_group_way_home(const struct fw_group *group, uint32_t number, uint32_t from)
+{
+	const uint32_t switches = switch_count(group->pod);
+	struct fw_route home = {.port = group->planes[number].port};
+
+	if (from % switches == 0 || !is_open(group, &home, FW_IN_SERVICE))
+		return from;
+	return from + switches - from % switches;
+}
+
+uint64_t
+fw_group_link_stamp(const struct fw_group *group)
+{
+	uint64_t stamp = 0;
+
+	for (uint32_t port = 0; port < group->node->link_count; port++)
+		stamp = fw_subseed(stamp, condition_at(group->node, port));
+	return stamp;
+}

@@ -1,0 +1,301 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "inc/call.h"
+
+/* After "busy", a member waits a random time: up to this many of the link's round trips, doubling.
+ */
+#define FIRST_BACKOFF 4
+#define MOST_DOUBLINGS 6
+/* In round trips: how long an engine waits for a link once all trees have been tried, doubling. */
+#define FIRST_PATIENCE 16
+#define LONGEST_PATIENCE (25 * FW_MS)
+/* And how long a course stays away from home, or on drained links, before it tries again. */
+#define STAY 128
+#define LONGEST_STAY (100 * FW_MS)
+
+static bool
+is_primitive(const struct fw_call *call)
+{
+	return fw_collective_is_primitive(call->signature.type);
+}
+
+static struct fw_course *
+course_of(const struct fw_call *call, uint32_t index)
+{
+	return &call->group->history
+			->courses[is_primitive(call) ? call->group->plane_count : index];
+}
+
+static const struct fw_link *
+link_of(const struct fw_call *call, uint32_t index)
+{
+	return call->group->node->link_at[call->stripes[index].route.port];
+}
+
+static fw_time
+round_trips(const struct fw_call *call, uint32_t index, uint64_t count)
+{
+	return (link_of(call, index)->clock.round_trip + 1) * count;
+}
+
+static fw_time
+stay_of(const struct fw_call *call, uint32_t index)
+{
+	return FW_MIN(round_trips(call, index, STAY), LONGEST_STAY);
+}
+
+/* It changes when something that was sent by the link may have been lost. */
+static uint64_t
+link_stamp(const struct fw_call *call, uint32_t index)
+{
+	const struct fw_link *link = link_of(call, index);
+
+	return link->counters.restarts << FW_TXN_KINDS | link->usable;
+}
+
+struct fw_message *
+fw_stripe_post(struct fw_call *call, uint32_t index, enum fw_message_kind kind)
+{
+	const struct fw_group *group = call->group;
+	const struct fw_stripe *stripe = &call->stripes[index];
+	const uint16_t id = group->ids[group->rank];
+	struct fw_letter *letter = fw_call_post(call, kind, id);
+	struct fw_message *message = &letter->message;
+
+	letter->port = stripe->route.port;
+	letter->handle = message->handle = fw_call_handle(call, index, stripe->generation);
+	message->key = fw_subseed(call->key + index, stripe->route.ballot);
+	message->ballot = stripe->route.ballot;
+	message->stripe = index;
+	if (kind != FW_MESSAGE_JOIN)
+		return message;
+	/* The engine cannot know the ranks of a primitive's other members, so all go by ID. */
+	message->rank = is_primitive(call) ? id : group->rank;
+	message->window = UINT16_MAX;
+	message->top = stripe->route.top;
+	message->salt = stripe->route.salt;
+	message->timeout = call->collective->timeout;
+	message->first_chunk = stripe->first_byte / FW_CHUNK;
+	message->bytes = stripe->bytes;
+	if (is_primitive(call))
+		message->address = call->collective->address;
+	message->members = group->members;
+	return message;
+}
+
+/* None until every tree has had its chance. Once the outage is over it starts low again. */
+static fw_time
+patience_of(struct fw_call *call, uint32_t index)
+{
+	const struct fw_trouble *trouble = &call->stripes[index].trouble;
+	const uint32_t trees = trouble->losses == 0 ? 1 : fw_group_trees(call->group, index);
+	const uint32_t laps =
+		(trouble->late_losses > 0 ? trouble->late_losses : trouble->losses) / trees;
+
+	if (trouble->losses < trees)
+		return 0;
+	return FW_MIN(round_trips(call, index, FIRST_PATIENCE << FW_MIN(laps, MOST_DOUBLINGS)),
+		      FW_MIN(LONGEST_PATIENCE, call->collective->timeout / 16)) +
+	       1;
+}
+
+/* One member is enough to lead the way home: the others follow its summons. */
+static void
+reconsider(struct fw_call *call, uint32_t index)
+{
+	struct fw_course *course = course_of(call, index);
+	const fw_time now = fw_call_now(call);
+
+	if (call->stripes[index].trouble.losses > 0 ||
+	    now - course->chosen_at < stay_of(call, index))
+		return;
+	course->last_resort = false;
+	if (call->group->rank == 0 || is_primitive(call))
+		fw_course_adopt(course, fw_group_way_home(call->group, index, course->ballot), now);
+}
+
+static bool
+choose_route(struct fw_call *call, uint32_t index)
+{
+	struct fw_course *course = course_of(call, index);
+	struct fw_stripe *stripe = &call->stripes[index];
+
+	reconsider(call, index);
+	stripe->patience = patience_of(call, index);
+	course->last_resort |= stripe->patience > 0;
+	if (course->last_resort ||
+	    !fw_group_route(call->group, index, course->ballot, FW_IN_SERVICE, &stripe->route)) {
+		if (!fw_group_route(call->group, index, course->ballot, FW_LAST_RESORT,
+				    &stripe->route))
+			return false;
+		course->last_resort = true;
+	}
+	fw_course_adopt(course, stripe->route.ballot, fw_call_now(call));
+	return true;
+}
+
+static void
+note_loss(struct fw_call *call, uint32_t index)
+{
+	struct fw_stripe *stripe = &call->stripes[index];
+	struct fw_trouble *trouble = &stripe->trouble;
+	const fw_time now = fw_call_now(call);
+
+	/* An attempt that lasted was on a sound tree, so this fault is a new one. */
+	if (trouble->losses == 0 ||
+	    now - stripe->joined_at > 2 * stripe->patience + stay_of(call, index))
+		*trouble = (struct fw_trouble){.since = now, .culprit = FW_NONE};
+	trouble->losses++;
+	trouble->late_losses += stripe->joined_at >= trouble->since + call->group->pod->outage;
+}
+
+void
+fw_stripe_join(struct fw_call *call, uint32_t index)
+{
+	struct fw_stripe *stripe = &call->stripes[index];
+	const struct fw_course *course = course_of(call, index);
+	struct fw_message *message;
+
+	stripe->generation = fw_member_next_generation(call->member);
+	stripe->is_touched = false;
+	stripe->joined_at = fw_call_now(call);
+	if (!choose_route(call, index)) {
+		if (stripe->trouble.losses == 0)
+			note_loss(call, index);
+		stripe->state = FW_STRIPE_CUT_OFF;
+		stripe->stamp = fw_group_link_stamp(call->group);
+		return;
+	}
+	/* Each attempt at a primitive is a new one, which no remnant of the last can disturb. */
+	if (is_primitive(call))
+		call->key = fw_random_next(&call->member->random);
+	stripe->state = FW_STRIPE_JOINED;
+	stripe->stamp = link_stamp(call, index);
+	message = fw_stripe_post(call, index, FW_MESSAGE_JOIN);
+	message->mismatch.other = message->culprit;
+	message->held_chunks = fw_call_has_result(call) || is_primitive(call)
+				       ? stripe->held / FW_CHUNK
+				       : UINT32_MAX;
+	message->patience = fw_level_of(stripe->patience);
+	message->flags = (call->number < course->summon_before ? FW_FLAG_SUMMON : 0) |
+			 (course->last_resort ? FW_FLAG_LAST_RESORT : 0) |
+			 (stripe->furthest == 0 ? FW_FLAG_UNTOUCHED : 0) |
+			 (stripe->held > 0 ? FW_FLAG_HOLDS : 0);
+}
+
+static void
+give_up(struct fw_call *call, uint32_t index)
+{
+	const uint32_t culprit = call->stripes[index].trouble.culprit;
+
+	call->stripes[index].state = FW_STRIPE_ENDED;
+	fw_call_fail(call, culprit == FW_NONE ? FW_NO_SWITCH : FW_MISSING, culprit);
+}
+
+/* Two laps, since the first takes no drained link and waits for no answer. */
+static bool
+is_hopeless(struct fw_call *call, uint32_t index)
+{
+	const struct fw_stripe *stripe = &call->stripes[index];
+
+	if (call->signature.type == FW_MULTICAST_ATOMIC && stripe->furthest > 0)
+		return true;
+	if (stripe->trouble.late_losses < 2 * fw_group_trees(call->group, index))
+		return false;
+	return !stripe->trouble.is_absent || stripe->is_broken || stripe->furthest > 0 ||
+	       is_primitive(call) ||
+	       fw_call_now(call) >= fw_eighths_after(call->active_at, call->collective->timeout, 6);
+}
+
+static void
+join_again(struct fw_call *call, uint32_t index)
+{
+	call->collective->retries += call->stripes[index].is_touched;
+	call->rejoined_at = fw_call_now(call);
+	fw_stripe_join(call, index);
+}
+
+void
+fw_stripe_lose(struct fw_call *call, uint32_t index, const struct fw_message *verdict)
+{
+	struct fw_stripe *stripe = &call->stripes[index];
+	struct fw_course *course = course_of(call, index);
+
+	if (verdict != NULL && fw_ballot_is_later(verdict->ballot, stripe->route.ballot)) {
+		fw_course_adopt(course, verdict->ballot, fw_call_now(call));
+		join_again(call, index);
+		return;
+	}
+	note_loss(call, index);
+	if (verdict != NULL && (verdict->flags & FW_FLAG_BLAMES)) {
+		stripe->trouble.culprit = verdict->culprit;
+		stripe->trouble.is_absent = verdict->flags & FW_FLAG_ABSENT;
+		stripe->is_broken |= !stripe->trouble.is_absent;
+	}
+	fw_course_adopt(course, stripe->route.ballot + 1, fw_call_now(call));
+	if (is_hopeless(call, index))
+		give_up(call, index);
+	else
+		join_again(call, index);
+}
+
+void
+fw_stripe_move(struct fw_call *call, uint32_t index)
+{
+	if (call->stripes[index].state == FW_STRIPE_JOINED) {
+		struct fw_message *verdict = fw_stripe_post(call, index, FW_MESSAGE_VERDICT);
+
+		verdict->outcome = FW_LOST;
+		verdict->ballot = course_of(call, index)->ballot;
+	}
+	join_again(call, index);
+}
+
+void
+fw_stripe_back_off(struct fw_call *call, uint32_t index)
+{
+	struct fw_stripe *stripe = &call->stripes[index];
+	const uint32_t retries = call->collective->busy_retries++ / call->stripe_count;
+	const fw_time longest =
+		round_trips(call, index, FIRST_BACKOFF << FW_MIN(retries, MOST_DOUBLINGS));
+
+	stripe->generation = fw_member_next_generation(call->member);
+	stripe->state = FW_STRIPE_WAITING;
+	stripe->join_at = fw_call_now(call) + 1 + fw_random_next(&call->member->random) % longest;
+}
+
+void
+fw_stripe_finish(struct fw_call *call, uint32_t index)
+{
+	struct fw_stripe *stripe = &call->stripes[index];
+	struct fw_course *course = course_of(call, index);
+
+	stripe->state = FW_STRIPE_ENDED;
+	/* All know of this tree now, but may have joined a few more calls before they did. */
+	if (course->summon_before == UINT64_MAX && course->ballot == stripe->route.ballot)
+		course->summon_before =
+			course->ballot == 0 ? 0 : call->group->history->calls + FW_MAX_COLLECTIVES;
+	if (--call->stripes_left == 0)
+		fw_call_end(call, FW_DONE, FW_NONE);
+}
+
+fw_time
+fw_stripe_poll(struct fw_call *call, uint32_t index)
+{
+	const struct fw_stripe *stripe = &call->stripes[index];
+	const fw_time now = fw_call_now(call);
+
+	if (stripe->state == FW_STRIPE_JOINED && stripe->stamp != link_stamp(call, index))
+		fw_stripe_lose(call, index, NULL);
+	else if (stripe->state == FW_STRIPE_WAITING && stripe->join_at <= now)
+		fw_stripe_join(call, index);
+	else if (stripe->state == FW_STRIPE_CUT_OFF &&
+		 stripe->stamp != fw_group_link_stamp(call->group))
+		join_again(call, index);
+	if (stripe->state != FW_STRIPE_CUT_OFF)
+		return stripe->state == FW_STRIPE_WAITING ? stripe->join_at : FW_NEVER;
+	if (now >= stripe->trouble.since + call->group->pod->outage) {
+		call->stripes[index].trouble.culprit = FW_NONE;
+		give_up(call, index);
+	}
+	return stripe->trouble.since + call->group->pod->outage;
+}

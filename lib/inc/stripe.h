@@ -1,0 +1,58 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* One plane's share of a call that engines run, and its way from tree to tree until it has ended.
+ */
+#pragma once
+
+#include "inc/history.h"
+
+struct fw_call;
+
+enum fw_stripe_state {
+	FW_STRIPE_JOINED,
+	FW_STRIPE_WAITING, /* for a busy engine, until `join_at` */
+	FW_STRIPE_CUT_OFF, /* no tree can be reached from here */
+	FW_STRIPE_ENDED,
+};
+
+/* A run of lost attempts. */
+struct fw_trouble {
+	fw_time since;
+	uint32_t losses;
+	uint32_t late_losses; /* of attempts that began when the pod's `outage` had passed */
+	uint32_t culprit;     /* an ID, or FW_NONE */
+	bool is_absent;	      /* the culprit, who may not have started yet */
+};
+
+struct fw_stripe {
+	uint64_t first_byte, bytes;
+	uint64_t held;	     /* bytes of the result that have come, without a gap */
+	uint64_t furthest;   /* the end of the furthest access to its window */
+	uint32_t generation; /* of its handle: a new one for each attempt */
+	enum fw_stripe_state state;
+	bool is_touched; /* in this attempt */
+	bool is_broken;	 /* a member that had joined it has been lost */
+	struct fw_route route;
+	uint64_t stamp; /* of the link that it has joined by; or of all, while it is cut off */
+	fw_time join_at, joined_at, patience;
+	struct fw_trouble trouble;
+};
+
+/* `index` is a stripe's, in the call. Any of these may end the call. */
+
+/* Joins on the latest tree that this member can reach. */
+void fw_stripe_join(struct fw_call *call, uint32_t index);
+
+/* Queues a message about the present attempt, for the caller to complete. */
+struct fw_message *fw_stripe_post(struct fw_call *call, uint32_t index, enum fw_message_kind kind);
+
+/* The present attempt is over. Without a verdict, this member's own link has failed. */
+void fw_stripe_lose(struct fw_call *call, uint32_t index, const struct fw_message *verdict);
+
+void fw_stripe_back_off(struct fw_call *call, uint32_t index);
+void fw_stripe_finish(struct fw_call *call, uint32_t index);
+
+/* Leaves the present attempt, for the later tree that its course has been set to. */
+void fw_stripe_move(struct fw_call *call, uint32_t index);
+
+/* Acts on time and on links, and returns when it next must. */
+fw_time fw_stripe_poll(struct fw_call *call, uint32_t index);
