@@ -42,9 +42,8 @@ static void
 assert_others_blame_odd_rank(const struct trial *trial, enum fw_outcome outcome, fw_time within)
 {
 	const struct team *team = trial->team;
-	/* Neighbours on a ring cannot tell which of them is odd, so both are named. */
-	const bool names_a_pair =
-		outcome == FW_MISMATCH && trial->recipe.algorithm == FW_ALGORITHM_RING;
+	/* The first two to meet cannot tell which of them is odd, so both are named. */
+	const bool names_a_pair = outcome == FW_MISMATCH;
 	struct fw_error error;
 
 	for (uint32_t rank = 0; rank < team->ranks; rank++) {

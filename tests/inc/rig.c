@@ -5,19 +5,15 @@
 
 #include "base/alloc.h"
 #include "config/config.h"
-#include "fabric/local_station.h"
+#include "fabric/local_fabric.h"
 #include "sim/sim.h"
 
-#define POD(switches, links)                                                                   \
-	"{\"accelerators\": [{\"name\": \"gpu[0-7]\"}], \"switches\": [{\"name\": \"" switches \
-	"\"}], \"links\": [" links "]}"
-#define LINK(from, to) "{\"from\": \"" from "\", \"to\": \"" to "\"},"
-
-const char rig_star[] = POD("sw0", LINK("gpu[0-7]", "sw0"));
-const char rig_planes[] = POD("sw[0-2]", LINK("gpu[0-7]", "sw[0-2]"));
+const char rig_star[] = RIG_POD("sw0", RIG_LINK("gpu[0-7]", "sw0"));
+const char rig_planes[] = RIG_POD("sw[0-2]", RIG_LINK("gpu[0-7]", "sw[0-2]"));
 const char rig_two_tiers[] =
-	POD("leaf[0-2],spine[0-1]", LINK("gpu[0-2]", "leaf0") LINK("gpu[3-6]", "leaf1")
-					    LINK("gpu7", "leaf2") LINK("leaf[0-2]", "spine[0-1]"));
+	RIG_POD("leaf[0-2],spine[0-1]",
+		RIG_LINK("gpu[0-2]", "leaf0") RIG_LINK("gpu[3-6]", "leaf1")
+			RIG_LINK("gpu7", "leaf2") RIG_LINK("leaf[0-2]", "spine[0-1]"));
 
 static struct fw_local_station *
 station_of(const struct rig *rig, uint16_t id)
@@ -49,6 +45,7 @@ rig_open(const char *pod, const char *const *settings, uint64_t seed)
 						  .entropy = seed,
 						  .duration = FW_NEVER,
 						  .serve = true,
+						  .repeatable_keys = true,
 						  .isolated = true};
 	struct fw_config_options config = {.runtime = FW_RUNTIME_SIM, .settings = settings};
 	struct rig *rig = fw_calloc(1, sizeof(*rig));
@@ -62,6 +59,7 @@ rig_open(const char *pod, const char *const *settings, uint64_t seed)
 		print_error("%s\n", error.text);
 		abort();
 	}
+	rig->seed = seed;
 	rig->sim = fw_sim_create(rig->fabric);
 	for (uint32_t id = 0; id < rig->pod->accelerator_count; id++)
 		rig->members[id] = fw_member_create(station_of(rig, id)->accelerator);
@@ -98,25 +96,101 @@ rig_close(struct rig *rig)
 	return total;
 }
 
+static void
+join_team(struct team *team, uint32_t rank)
+{
+	struct fw_error error;
+
+	team->groups[rank] = fw_group_create(team->rig->members[team->ids[rank]], team->ids,
+					     team->ranks, team->label, &error);
+	if (team->groups[rank] == NULL)
+		fail_msg("%s", error.text);
+	assert_int_equal(fw_group_rank(team->groups[rank]), rank);
+}
+
 struct team *
 rig_team(struct rig *rig, const uint16_t *ids, uint32_t ranks)
 {
 	struct team *team = fw_calloc(1, sizeof(*team));
-	struct fw_error error;
 
-	*team = (struct team){.rig = rig, .ranks = ranks, .next = rig->teams};
+	*team = (struct team){
+		.rig = rig, .label = rig->team_count++, .ranks = ranks, .next = rig->teams};
 	rig->teams = team;
 	for (uint32_t rank = 0; rank < ranks; rank++)
 		team->ids[rank] = ids != NULL ? ids[rank] : rank;
-	for (uint32_t rank = 0; rank < ranks; rank++) {
-		team->groups[rank] = fw_group_create(rig->members[team->ids[rank]], team->ids,
-						     ranks, rig->team_count, &error);
-		if (team->groups[rank] == NULL)
-			fail_msg("%s", error.text);
-		assert_int_equal(fw_group_rank(team->groups[rank]), rank);
-	}
-	rig->team_count++;
+	for (uint32_t rank = 0; rank < ranks; rank++)
+		join_team(team, rank);
 	return team;
+}
+
+void
+rig_strike(struct rig *rig, struct fw_pod_fault fault)
+{
+	struct fw_director *director = &fw_local_fabric(rig->fabric)->director;
+	struct fw_error error;
+
+	if ((fault.deed == FW_DEED_CRASH || fault.deed == FW_DEED_RESTART) &&
+	    director->faults.crashed[fault.node] == (fault.deed == FW_DEED_CRASH))
+		return;
+	if (fw_faults_apply(director, &fault, fw_sim_now(rig->sim), &error) < 0)
+		fail_msg("%s", error.text);
+	rig->fabric->wake(rig->fabric);
+}
+
+void
+rig_strike_link(struct rig *rig, enum fw_deed deed, const char *name)
+{
+	struct fw_pod_fault fault = FW_NO_FAULT;
+
+	fault.deed = deed;
+	fault.link = fw_pod_find_link(rig->pod, name);
+	rig_strike(rig, fault);
+}
+
+static void
+strike_node(struct rig *rig, enum fw_deed deed, uint32_t node)
+{
+	struct fw_pod_fault fault = FW_NO_FAULT;
+
+	fault.deed = deed;
+	fault.node = node;
+	rig_strike(rig, fault);
+	rig_pass(rig, 1);
+}
+
+void
+rig_kill(struct rig *rig, uint16_t id)
+{
+	strike_node(rig, FW_DEED_CRASH, id);
+	fw_member_destroy(rig->members[id]);
+	rig->members[id] = NULL;
+}
+
+void
+rig_revive(struct rig *rig, uint32_t node)
+{
+	strike_node(rig, FW_DEED_RESTART, node);
+	if (node >= rig->pod->accelerator_count)
+		return;
+	rig->members[node] = fw_member_create(station_of(rig, node)->accelerator);
+	for (uint32_t port = 0; port < station_of(rig, node)->node->link_count; port++) {
+		while (!station_of(rig, node)->node->links[port].up)
+			rig_pass(rig, 100);
+	}
+	for (struct team *team = rig->teams; team != NULL; team = team->next) {
+		for (uint32_t rank = 0; rank < team->ranks; rank++) {
+			if (team->ids[rank] == node) {
+				fw_group_destroy(team->groups[rank]);
+				join_team(team, rank);
+			}
+		}
+	}
+}
+
+const struct fw_engine_counters *
+rig_engine(const struct rig *rig, uint32_t node)
+{
+	return fw_engine_counters(fw_local_fabric(rig->fabric)->switches[node]->engine);
 }
 
 struct fw_memory *
@@ -190,6 +264,7 @@ assert_outcome(const struct team *team, uint32_t rank, const struct call *call,
 		return;
 	if (collective->outcome != FW_DONE)
 		fw_collective_explain(team->groups[rank], collective, &error);
-	fail_msg("rank %u of %u, type %d, algorithm %d: outcome %d, not %d: %s", rank, team->ranks,
-		 collective->type, collective->algorithm, collective->outcome, outcome, error.text);
+	fail_msg("seed %" PRIu64 ", rank %u of %u, type %d, algorithm %d: outcome %d, not %d: %s",
+		 team->rig->seed, rank, team->ranks, collective->type, collective->algorithm,
+		 collective->outcome, outcome, error.text);
 }

@@ -2,6 +2,7 @@
 /* A simulated pod whose accelerators a test drives through their members. */
 #pragma once
 
+#include <inttypes.h>
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stddef.h>
@@ -16,6 +17,11 @@
 #define RIG_TIMEOUT (20 * FW_MS)
 #define SETTINGS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
+#define RIG_POD(switches, links)                                                               \
+	"{\"accelerators\": [{\"name\": \"gpu[0-7]\"}], \"switches\": [{\"name\": \"" switches \
+	"\"}], \"links\": [" links "]}"
+#define RIG_LINK(from, to) "{\"from\": \"" from "\", \"to\": \"" to "\"},"
+
 /* Each has gpu0 to gpu7. Two tiers have gpu[0-2], gpu[3-6] and gpu7 on three leaves. */
 extern const char rig_star[], rig_planes[], rig_two_tiers[];
 
@@ -23,6 +29,7 @@ struct rig {
 	struct fw_pod *pod;
 	struct fw_fabric *fabric;
 	struct fw_sim *sim;
+	uint64_t seed;
 	fw_time horizon;
 	struct fw_member *members[RIG_MOST_RANKS];
 	struct team *teams;
@@ -33,6 +40,7 @@ struct rig {
 /* A group, as each of its members holds it. */
 struct team {
 	struct rig *rig;
+	uint64_t label;
 	uint32_t ranks;
 	uint16_t ids[RIG_MOST_RANKS];
 	struct fw_group *groups[RIG_MOST_RANKS];
@@ -62,6 +70,17 @@ uint32_t rig_leaf_of(const struct rig *rig, uint16_t id);
 /* As fw_member_start(). It sets `done`, and a timeout if there is none. */
 int rig_start(const struct team *team, uint32_t rank, struct call *call, struct fw_error *error);
 void rig_cancel(const struct team *team, uint32_t rank, struct call *call);
+
+/* Of a link or a switch, now. A crash of what has crashed, and the like, does nothing. */
+void rig_strike(struct rig *rig, struct fw_pod_fault fault);
+void rig_strike_link(struct rig *rig, enum fw_deed deed, const char *name);
+
+/* Crashes an accelerator. Its calls never end. */
+void rig_kill(struct rig *rig, uint16_t id);
+/* Starts a node again if it has crashed. An accelerator makes its groups anew once it has links. */
+void rig_revive(struct rig *rig, uint32_t node);
+
+const struct fw_engine_counters *rig_engine(const struct rig *rig, uint32_t node);
 
 void rig_pass(struct rig *rig, fw_time time);
 

@@ -206,10 +206,12 @@ compare_space(const struct trial *trial, uint32_t rank, const uint8_t *expected)
 	while (found[at] == expected[at])
 		at++;
 	fail_msg(
-		"type %d, algorithm %d, %s %s, count %zu, in place %d: byte %zu of rank %u of %u is 0x%02x, not 0x%02x",
-		recipe->type, recipe->algorithm, fw_dtype_names[recipe->dtype],
-		fw_reduce_op_names[recipe->op], (size_t)recipe->count, recipe->in_place, at, rank,
-		trial->team->ranks, found[at], expected[at]);
+		"seed %" PRIu64
+		", type %d, algorithm %d, %s %s, count %zu, in place %d: byte %zu of rank %u of %u is 0x%02x, not 0x%02x",
+		trial->team->rig->seed, recipe->type, recipe->algorithm,
+		fw_dtype_names[recipe->dtype], fw_reduce_op_names[recipe->op],
+		(size_t)recipe->count, recipe->in_place, at, rank, trial->team->ranks, found[at],
+		expected[at]);
 }
 
 void

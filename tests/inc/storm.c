@@ -1,0 +1,171 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "inc/storm.h"
+
+#include "base/random.h"
+
+#define RANKS 8
+#define TRIALS 10
+#define BLOWS 4
+#define STEP 100
+
+struct blow {
+	struct fw_pod_fault fault;
+	uint32_t trial; /* it falls this long after the first rank has begun that trial */
+	fw_time delay, duration;
+	fw_time strikes_at, mends_at;
+};
+
+struct storm {
+	const struct climate *climate;
+	struct rig *rig;
+	struct fw_random random;
+	struct trial *trials[TRIALS];
+	uint32_t started[RANKS];
+	struct blow blows[BLOWS];
+};
+
+static struct recipe
+any_recipe(struct fw_random *random, uint32_t ranks)
+{
+	static const enum fw_collective_type types[] = {
+		FW_ALL_REDUCE, FW_ALL_REDUCE, FW_ALL_REDUCE, FW_REDUCE,	    FW_REDUCE_SCATTER,
+		FW_ALL_GATHER, FW_BROADCAST,  FW_BARRIER,    FW_ALL_TO_ALL,
+	};
+	static const enum fw_dtype dtypes[] = {FW_FP32, FW_BF16, FW_FP8E5M2, FW_INT32};
+	struct recipe recipe = {.type = types[fw_random_below(random, FW_COUNT(types))]};
+	const uint32_t parts = FW_MAX(fw_collective_input_parts(recipe.type, ranks),
+				      fw_collective_output_parts(recipe.type, ranks));
+
+	recipe.algorithm = fw_random_chance(random, 0.1) ? FW_ALGORITHM_RING : FW_ALGORITHM_SWITCH;
+	recipe.dtype = dtypes[fw_random_below(random, FW_COUNT(dtypes))];
+	recipe.count =
+		1 + fw_random_below(random, fw_random_chance(random, 0.3)
+						    ? 64
+						    : 16000 / parts / fw_dtype_size(recipe.dtype));
+	recipe.root = fw_random_below(random, ranks);
+	recipe.in_place = fw_random_chance(random, 0.7);
+	recipe.seed = fw_random_next(random);
+	return recipe;
+}
+
+static uint32_t
+any_frail_switch(struct storm *storm, uint32_t except)
+{
+	const struct fw_pod *pod = storm->rig->pod;
+	const char *frail = storm->climate->frail;
+
+	for (;;) {
+		const uint32_t node =
+			pod->accelerator_count +
+			fw_random_below(&storm->random, pod->node_count - pod->accelerator_count);
+
+		if (node != except && strncmp(pod->nodes[node].name, frail, strlen(frail)) == 0)
+			return node;
+	}
+}
+
+static struct blow
+any_blow(struct storm *storm, uint32_t spared)
+{
+	static const enum fw_deed deeds[] = {FW_DEED_DOWN, FW_DEED_DOWN, FW_DEED_SILENCE,
+					     FW_DEED_CRASH, FW_DEED_DRAIN};
+	struct fw_random *random = &storm->random;
+	const uint32_t node = any_frail_switch(storm, spared);
+	const struct fw_index_list *links = &storm->rig->pod->nodes[node].links;
+	struct blow blow = {.fault = FW_NO_FAULT, .strikes_at = FW_NEVER, .mends_at = FW_NEVER};
+
+	blow.fault.deed = deeds[fw_random_below(random, FW_COUNT(deeds))];
+	if (blow.fault.deed == FW_DEED_CRASH)
+		blow.fault.node = node;
+	else
+		blow.fault.link = links->items[fw_random_below(random, links->count)];
+	blow.trial = fw_random_below(random, TRIALS);
+	blow.delay = fw_random_below(random, 3 * FW_US);
+	blow.duration = spared != FW_NONE && fw_random_chance(random, 0.5)
+				? FW_SECOND
+				: fw_random_below(random, 40 * FW_US);
+	return blow;
+}
+
+static void
+deal_blows(struct storm *storm)
+{
+	const fw_time now = storm->rig->horizon;
+
+	for (struct blow *blow = storm->blows; blow < storm->blows + BLOWS; blow++) {
+		const enum fw_deed deed = blow->fault.deed;
+
+		if (blow->strikes_at <= now) {
+			rig_strike(storm->rig, blow->fault);
+			blow->strikes_at = FW_NEVER;
+			blow->mends_at = now + blow->duration;
+			if (storm->climate->meddle != NULL)
+				storm->climate->meddle(storm->rig, &storm->random);
+		} else if (blow->mends_at <= now) {
+			blow->fault.deed = deed == FW_DEED_CRASH   ? FW_DEED_RESTART
+					   : deed == FW_DEED_DRAIN ? FW_DEED_RESTORE
+								   : FW_DEED_UP;
+			rig_strike(storm->rig, blow->fault);
+			blow->mends_at = FW_NEVER;
+		}
+	}
+}
+
+/* A rank goes on as soon as its last call has ended, or now and then without waiting for that. */
+static bool
+keep_going(struct storm *storm, uint32_t rank)
+{
+	const uint32_t next = storm->started[rank];
+
+	if (next == TRIALS)
+		return false;
+	if (next > 0 && storm->trials[next - 1]->calls[rank].ended_at == FW_NEVER &&
+	    storm->trials[next]->recipe.seed % 5 != 0)
+		return true;
+	for (struct blow *blow = storm->blows; blow < storm->blows + BLOWS; blow++) {
+		if (blow->trial == next) {
+			blow->trial = FW_NONE;
+			blow->strikes_at = storm->rig->horizon + blow->delay;
+		}
+	}
+	trial_start_rank(storm->trials[storm->started[rank]++], rank);
+	return true;
+}
+
+uint64_t
+weather_storm(const struct climate *climate, uint64_t seed)
+{
+	struct storm storm = {climate, rig_open(climate->pod, climate->settings, seed),
+			      {seed},  {0},
+			      {0},     {{.trial = 0}}};
+	const struct team *team = rig_team(storm.rig, NULL, RANKS);
+	const uint32_t spared =
+		storm.rig->pod->outage > 0 ? FW_NONE : any_frail_switch(&storm, FW_NONE);
+	uint64_t retries = 0;
+
+	for (uint32_t index = 0; index < TRIALS; index++) {
+		const struct recipe recipe = any_recipe(&storm.random, RANKS);
+
+		storm.trials[index] = trial_create(team, &recipe);
+	}
+	for (uint32_t index = 0; index < BLOWS; index++)
+		storm.blows[index] = any_blow(&storm, spared);
+	for (bool goes_on = true; goes_on; rig_pass(storm.rig, STEP)) {
+		goes_on = storm.rig->under_way > 0;
+		for (uint32_t rank = 0; rank < RANKS; rank++)
+			goes_on |= keep_going(&storm, rank);
+		deal_blows(&storm);
+		if (storm.rig->horizon > RIG_TIMEOUT / 8)
+			fail_msg("seed %" PRIu64 ": a call has waited for a timeout", seed);
+	}
+	for (uint32_t index = 0; index < TRIALS; index++) {
+		trial_check(storm.trials[index]);
+		for (uint32_t rank = 0; rank < RANKS; rank++)
+			retries += storm.trials[index]->calls[rank].collective.retries;
+		trial_destroy(storm.trials[index]);
+	}
+	for (uint32_t node = RANKS; node < storm.rig->pod->node_count; node++)
+		rig_revive(storm.rig, node);
+	rig_close(storm.rig);
+	return retries;
+}
