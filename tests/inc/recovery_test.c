@@ -41,7 +41,8 @@ static void
 cut_from_top(const struct team *team, const char *node, uint32_t plane)
 {
 	const struct fw_pod *pod = team->rig->pod;
-	char *name = fw_format("%s:%s", node, pod->nodes[RANKS + team->groups[0]->planes[plane].top].name);
+	char *name = fw_format("%s:%s", node,
+			       pod->nodes[RANKS + team->groups[0]->planes[plane].top].name);
 
 	rig_strike_link(team->rig, FW_DEED_DOWN, name);
 	free(name);
@@ -314,7 +315,7 @@ die_and_come_back(uint64_t seed)
 	}
 	for (uint32_t rank = 0; rank < RANKS; rank++) {
 		/* On a ring, some may finish the broken one, and then their next fails for all. */
-		if (loopers[rank].failures > (rank == victim ? 0 : 1 + model.algorithm))
+		if (loopers[rank].failures > (uint64_t)(rank != victim) + model.algorithm)
 			fail_msg("seed %" PRIu64 ": rank %u failed %" PRIu64 " times", seed, rank,
 				 loopers[rank].failures);
 		rig_cancel(team, rank, &loopers[rank].call);
