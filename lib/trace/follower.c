@@ -139,8 +139,10 @@ try_exchange(struct fw_follower *follower, struct exchange *exchange, enum attem
 		return cursor == NULL ? start_cursor(exchange, origin, txn, 0, 1) : NULL;
 	if (follower->debt >= MOST_DEBT)
 		return NULL;
-	position =
-		cursor == NULL ? exchange->furthest[number] : fw_stream_position(&cursor->stream);
+	/* A link that a stream has moved to may lag behind one that is nearer to its sender. */
+	position = cursor == NULL
+			   ? FW_MAX(exchange->furthest[number], LONGEST_GAP / 2) - LONGEST_GAP / 2
+			   : fw_stream_position(&cursor->stream);
 	if (cursor == NULL)
 		cursor = start_cursor(exchange, origin, txn, position, LONGEST_GAP);
 	else if (!search(&cursor->stream, txn, position, LONGEST_GAP))
