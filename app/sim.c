@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "sim/sim.h"
 
+#include "chaos.h"
 #include "console.h"
 #include "job.h"
 
@@ -54,6 +55,19 @@ simulate(const struct arguments *arguments)
 	return status;
 }
 
+static enum exit_status
+simulate_one_or_many(const struct arguments *arguments)
+{
+	struct fw_error error;
+
+	if (option_value(arguments, "chaos") != NULL)
+		return run_chaos(arguments);
+	if (option_value(arguments, "harsh") == NULL)
+		return simulate(arguments);
+	fw_fail(&error, "--harsh needs --chaos N");
+	return refuse(&error);
+}
+
 const struct command sim_command = {
 	.name = "sim",
 	.operands = "POD",
@@ -65,7 +79,8 @@ const struct command sim_command = {
 		"captures and report. Links are 200Gbps and 100ns long unless the pod says otherwise.\n",
 	.examples = "  flitway sim configs/pod.json\n"
 		    "  flitway sim configs/pod.json --set links.0.impair.loss=0.01 --seed 7\n"
-		    "  flitway sim configs/incast.json --duration 200us --capture out --json\n",
-	.options = {job_options},
-	.run = simulate,
+		    "  flitway sim configs/incast.json --duration 200us --capture out --json\n"
+		    "  flitway sim configs/two-planes.json --chaos 100\n",
+	.options = {job_options, chaos_options},
+	.run = simulate_one_or_many,
 };

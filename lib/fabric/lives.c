@@ -171,14 +171,18 @@ take_up_node(struct fw_station_task *task, struct fw_local_station *station)
 }
 
 static void
-take_up_keys(struct fw_station_task *task, struct fw_local_station *station)
+give_keys(const struct fw_local_station *station, struct fw_node_keys *keys)
 {
-	struct fw_node_keys *keys = handover_of(task)->new.keys;
-
 	if (station->accelerator != NULL)
 		fw_accelerator_rekey(station->accelerator, keys);
 	else if (station->station.core == FW_ENGINE_CORE)
 		station->node->keys = keys;
+}
+
+static void
+take_up_keys(struct fw_station_task *task, struct fw_local_station *station)
+{
+	give_keys(station, handover_of(task)->new.keys);
 	sign_off(handover_of(task), station);
 }
 
@@ -252,10 +256,7 @@ fw_lives_rekey(struct fw_local_fabric *local, const struct fw_pod_fault *rekey,
 void
 fw_lives_replace_keys(struct fw_lives *lives, uint32_t node, struct fw_node_keys *keys)
 {
-	struct fw_handover handover = {.new.keys = keys};
-	struct errand errand = {.handover = &handover};
-
-	take_up_keys(&errand.task, fw_local_station(lives->stations[node][FW_ENGINE_CORE]));
+	give_keys(fw_local_station(lives->stations[node][FW_ENGINE_CORE]), keys);
 	fw_node_keys_free(lives->newest[node].keys);
 	lives->newest[node].keys = keys;
 }
