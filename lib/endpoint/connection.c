@@ -25,6 +25,7 @@ find_or_make(struct fw_connections *all, const struct fw_txn_header *request)
 	connection = fw_calloc(1, sizeof(*connection) +
 					  all->party->plane_count * sizeof(connection->planes[0]));
 	connection->ends = (struct fw_ends){request->src, request->dst, request->vc};
+	connection->most_flying = FW_TAGS;
 	return all->by_index[index] = connection;
 }
 
@@ -136,7 +137,7 @@ send_waiting(struct fw_connections *all, struct fw_connection *connection)
 	const struct fw_tag_list *list =
 		connection->fetches > 0 ? &connection->fetching : &connection->waiting;
 
-	while (list->count > 0) {
+	while (list->count > 0 && connection->flying.count < connection->most_flying) {
 		struct fw_tag *record = &all->originator->tags[list->first];
 
 		if (record->state != FW_TAG_HELD &&
@@ -172,7 +173,9 @@ fw_connections_send(struct fw_connections *all, struct fw_txn *request)
 	record->result_tag = FW_NO_TAG;
 	fw_tag_list_move(all->originator, record, &connection->waiting, false);
 	if (fw_likely(connection->state == FW_CONNECTION_OPEN && connection->waiting.count == 1 &&
-		      connection->fetches == 0 && !needs_new_streams(all, connection) &&
+		      connection->fetches == 0 &&
+		      connection->flying.count < connection->most_flying &&
+		      !needs_new_streams(all, connection) &&
 		      send_copy(all, record, request->output)))
 		fw_connection_wake(all, connection, now + fw_connection_patience(all, connection));
 	else
@@ -359,6 +362,7 @@ fw_connections_take(struct fw_connections *all, struct fw_txn *response)
 			    fw_command_is_ledgered(record->kept->header.command))
 				fw_tag_bits_flip(&connection->bits, header->tag);
 			fw_tag_list_move(all->originator, record, NULL, false);
+			connection->most_flying += connection->most_flying < FW_TAGS;
 		}
 		if (header->status != FW_STATUS_TIMEOUT)
 			connection->round_trip = FW_MAX(

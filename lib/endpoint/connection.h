@@ -45,8 +45,9 @@ struct fw_connection {
 	struct fw_tag_list
 		fetching;	   /* waiting too: AtomicRs that were done, to read their results */
 	struct fw_tag_list flying; /* in the order of sending */
-	uint32_t fetches;	   /* also those that are under way */
-	uint32_t hellos;	   /* of this round */
+	uint32_t most_flying; /* one, once a request is lost twice, and one more for each answer */
+	uint32_t fetches;     /* also those that are under way */
+	uint32_t hellos;      /* of this round */
 	uint32_t silences, refusals; /* hellos in a row that had no answer, or an error */
 	fw_time first_refusal, last_refusal;
 	fw_time retry_at;   /* of the hello, or of the ledger's read */

@@ -80,6 +80,16 @@ judge(struct fw_connections *all, struct fw_tag *record, const struct fw_tag_bit
 	}
 }
 
+/* A stream ends with its first loss, and takes along all that follows. */
+static void
+blame(struct fw_connections *all, struct fw_tag *first)
+{
+	if (++first->losses > 1)
+		first->connection->most_flying = 1;
+	if (first->losses > MOST_LOSSES)
+		conclude(all, first, FW_STATUS_TIMEOUT);
+}
+
 void
 fw_recovery_judge(struct fw_connections *all, struct fw_connection *connection,
 		  const struct fw_tag_bits *done)
@@ -98,10 +108,8 @@ fw_recovery_judge(struct fw_connections *all, struct fw_connection *connection,
 		next = tags[tag].behind;
 		judge(all, &tags[tag], done);
 	}
-	/* A stream ends with its first loss, so the others are not to blame. */
-	if (all->party->keys != NULL && flying->count > 0 &&
-	    ++tags[flying->first].losses > MOST_LOSSES)
-		conclude(all, &tags[flying->first], FW_STATUS_TIMEOUT);
+	if (all->party->keys != NULL && flying->count > 0)
+		blame(all, first_of(all, flying));
 	while (flying->count > 0)
 		fw_recovery_hold(all, &tags[flying->last]);
 	connection->bits = *done;

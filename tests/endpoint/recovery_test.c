@@ -221,6 +221,7 @@ a_filter_stops_only_what_it_denies(void **state FW_UNUSED)
 			4);
 		assert_int_equal(run_tally(run, 1)->completed, 256);
 		assert_true(run_tally(run, 1)->ended_at < FW_MS);
+		assert_in_range(TOTAL(run, retries), 0, 400);
 		run_destroy(run);
 	}
 }
