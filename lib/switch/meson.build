@@ -1,2 +1,5 @@
-sources = files('classify.c', 'collectives.c', 'filter.c', 'mirror.c', 'pipeline.c', 'switch.c', 'vpods.c')
+sources = files(
+  'classify.c', 'collectives.c', 'filter.c', 'mirror.c', 'pipeline.c', 'reconfigure.c', 'switch.c',
+  'vpods.c',
+)
 uses = ['inc']
