@@ -65,6 +65,7 @@ int bench_latency(struct bench *bench, struct fw_error *error);
 int bench_memif(struct bench *bench, struct fw_error *error);
 int bench_sim(struct bench *bench, struct fw_error *error);
 int bench_reduce(struct bench *bench, struct fw_error *error);
+int bench_scale(struct bench *bench, struct fw_error *error);
 int bench_all_reduce(struct bench *bench, struct fw_error *error);
 
 /* Its own options, and their check before anything is measured. */

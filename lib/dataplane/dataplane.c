@@ -222,7 +222,11 @@ seat_stations(struct fw_dataplane *dataplane, struct fw_error *error)
 {
 	const struct fw_fabric *fabric = dataplane->fabric;
 	const bool stepped = dataplane->options.stepped, guest = dataplane->options.guest;
-	uint32_t count = guest ? 1 : stepped ? 2 : dataplane->placement.worker_count;
+	/* Switches come last, and their cores in order. */
+	const uint32_t pairs = stepped ? fabric->stations[fabric->station_count - 1]->core + 1 : 0;
+	uint32_t count = guest	   ? 1
+			 : stepped ? pairs * FW_STEPPED_PAIR
+				   : dataplane->placement.worker_count;
 
 	dataplane->cores = fw_calloc(count, sizeof(*dataplane->cores));
 	while (dataplane->core_count < count) {
@@ -235,8 +239,10 @@ seat_stations(struct fw_dataplane *dataplane, struct fw_error *error)
 		uint32_t core = guest ? 0 : dataplane->placement.worker_of[i];
 
 		if (stepped)
-			core = station->config->kind == FW_NODE_SWITCH ? FW_CORE_OF_SWITCHES
-								       : FW_CORE_OF_ACCELERATORS;
+			core = station->config->kind == FW_NODE_SWITCH
+				       ? station->core % pairs * FW_STEPPED_PAIR +
+						 FW_CORE_OF_SWITCHES
+				       : i % pairs * FW_STEPPED_PAIR + FW_CORE_OF_ACCELERATORS;
 		fw_core_add_station(&dataplane->cores[core], station);
 	}
 	return 0;

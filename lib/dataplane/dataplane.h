@@ -20,16 +20,18 @@ struct fw_dataplane_options {
 	/* Added to DPDK's arguments. They replace ours where the two conflict. */
 	char *const *eal_arguments;
 	uint32_t eal_argument_count;
-	/* Two cores, whatever the CPUs, for fw_dataplane_step(). No link may have `ports`. */
+	/* Pairs of cores, whatever the CPUs, for fw_dataplane_step(). No link may have `ports`. */
 	bool stepped;
 	/* One core, in somebody else's program: see guest.h. */
 	bool guest;
 };
 
-/* The cores of a `stepped` dataplane. */
+/* A `stepped` dataplane has a pair of cores for each of its last switch's, numbered pair by pair.
+ */
 enum fw_stepped_core {
 	FW_CORE_OF_SWITCHES,
 	FW_CORE_OF_ACCELERATORS,
+	FW_STEPPED_PAIR,
 };
 
 /* Whether this machine has the CPUs and ports that the local nodes name. It starts nothing. */
@@ -59,7 +61,7 @@ int fw_dataplane_run(struct fw_dataplane *dataplane, struct fw_supervisor *super
  * Instead of fw_dataplane_run(): one whole turn of a core's poll loop, on this thread. It never
  * sleeps, and returns whether there was work. The caller tends and concludes the fabric.
  */
-bool fw_dataplane_step(struct fw_dataplane *dataplane, enum fw_stepped_core core);
+bool fw_dataplane_step(struct fw_dataplane *dataplane, uint32_t core);
 
 /* The time that the fabric is given. It is zero when fw_dataplane_open() returns. */
 fw_time fw_dataplane_now(const struct fw_dataplane *dataplane);

@@ -102,7 +102,7 @@ fw_dataplane_run(struct fw_dataplane *dataplane, struct fw_supervisor *superviso
 }
 
 bool
-fw_dataplane_step(struct fw_dataplane *dataplane, enum fw_stepped_core core)
+fw_dataplane_step(struct fw_dataplane *dataplane, uint32_t core)
 {
 	return fw_core_step(&dataplane->cores[core]);
 }
