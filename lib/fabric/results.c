@@ -125,6 +125,8 @@ sum_end(struct fw_end *end, const struct fw_link_counters *past, struct fw_link_
 	fw_link_counters_add(&result->counters, past);
 	result->local = own->local = true;
 	own->flits = link->counters.payload_flits + past->payload_flits;
+	result->dead_frames += local->dead_frames;
+	result->port_ignored_frames += end->port_ignored_frames;
 	own->nic_drops = end->nic_drops;
 	own->frames_lost += local->outgoing.frames_lost;
 	own->round_trip = link->clock.round_trip;

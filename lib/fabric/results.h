@@ -27,7 +27,8 @@ struct fw_end_result {
 struct fw_link_result {
 	bool local; /* an end of it is here */
 	bool up;
-	struct fw_link_counters counters; /* of both ends */
+	struct fw_link_counters counters; /* of both ends, as are the next two */
+	uint64_t dead_frames, port_ignored_frames;
 	struct fw_end_result ends[2];
 };
 

@@ -26,6 +26,7 @@ struct fw_end {
 	void *carrier;	    /* the runtime's own */
 	uint64_t nic_drops; /* frames that the runtime could not send, or its device could not take
 			     */
+	uint64_t port_ignored_frames; /* of other protocols; the runtime sets it when it stops */
 };
 
 struct fw_station {
