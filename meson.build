@@ -24,8 +24,27 @@ add_project_arguments(
 )
 # Otherwise gcc makes a slow `rep movs` of every copy that it knows to be short.
 add_project_arguments(cc.get_supported_arguments('-mstringop-strategy=libcall'), language: 'c')
+
+# By library. The sanitized build is at -O0, which compiles several times as fast.
+library_args = {}
+fuzz_args = ['-fsanitize=fuzzer-no-link']
 if get_option('fuzz')
-  add_project_arguments('-fsanitize=fuzzer-no-link', language: 'c')
+  # Busy ones are those that tests spend their time in. Fuzzers see into those with fuzz_args.
+  busy = ['-O1']
+  library_args = {
+    'base': busy + fuzz_args,
+    'config': fuzz_args,
+    'endpoint': busy + fuzz_args,
+    'fec': busy,
+    'inc': fuzz_args,
+    'lb': fuzz_args,
+    'pod': fuzz_args,
+    'reduce': busy + fuzz_args,
+    'security': fuzz_args,
+    'switch': busy + fuzz_args,
+    'trace': fuzz_args,
+    'ualink': busy + fuzz_args,
+  }
 endif
 
 crypto = dependency('libcrypto', version: '>= 3.0')

@@ -39,6 +39,9 @@ skip() {
 
 need_shared() { [ -d "$SHARED/wire" ] || skip "the reference material is not beside the checkout"; }
 
+# sweeping: whether this is ./dev sweep, which has time for the long version of a test.
+sweeping() { ((${FLITWAY_SEED_PERCENT:-100} > 100)); }
+
 # exits STATUS ARGUMENT...: runs flitway, with its output in ./out and ./err.
 exits() {
 	local wanted=$1 status=0
