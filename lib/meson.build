@@ -37,7 +37,7 @@ foreach name : libraries
   endforeach
   archive = static_library(
     'fw_' + name, sources, include_directories: lib_root, dependencies: below + external,
-    pic: true, gnu_symbol_visibility: 'hidden',
+    c_args: library_args.get(name, []), pic: true, gnu_symbol_visibility: 'hidden',
   )
   archives += {name: archive}
   libs += {
