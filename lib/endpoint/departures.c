@@ -42,6 +42,19 @@ tags_to_keep(const struct fw_accelerator *accelerator)
 	return resting < TAGS_FOR_RECOVERY ? TAGS_FOR_RECOVERY : (FW_TAGS - resting) / 2;
 }
 
+/* For a destination that has only been refused: sets `port` to none, unless this is the probe. */
+static enum fw_room
+shun(struct fw_accelerator *accelerator, struct fw_refusals *refusals, uint16_t *port)
+{
+	const fw_time now = accelerator->node.now;
+
+	if (now < refusals->probing_until || accelerator->pathless.count >= MOST_QUEUED)
+		return FW_NO_ROOM_FOR_DESTINATION;
+	if (!fw_refusals_try_probe(refusals, now, accelerator->originator.longest_timeout))
+		*port = FW_NO_PORT;
+	return FW_ROOM;
+}
+
 enum fw_room
 fw_accelerator_begin_by(struct fw_accelerator *accelerator, uint16_t port, uint16_t dst, uint8_t vc,
 			struct fw_txn **request)
@@ -72,6 +85,9 @@ fw_accelerator_begin_by(struct fw_accelerator *accelerator, uint16_t port, uint1
 			   &node->link_at[port]->egress.classes[vc].queues[FW_REQUEST]) >=
 		   MOST_QUEUED) {
 		return node->link_count == 1 ? FW_NO_ROOM : FW_NO_ROOM_FOR_DESTINATION;
+	} else if (fw_unlikely(fw_refusals_persist(&originator->windows[dst].refusals)) &&
+		   shun(accelerator, &originator->windows[dst].refusals, &port) != FW_ROOM) {
+		return FW_NO_ROOM_FOR_DESTINATION;
 	}
 	*request = fw_txn_get(&node->pool);
 	(*request)->credit.port = FW_NO_PORT;

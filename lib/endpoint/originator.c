@@ -309,6 +309,20 @@ assemble(struct fw_originator *originator, struct fw_tag *record, const struct f
 	return record->beats_seen == all ? whole : NULL;
 }
 
+/* A connection's requests wait for its hellos, and an engine is no destination. */
+static void
+note_refusal(struct fw_originator *originator, const struct fw_tag *record, uint8_t status)
+{
+	struct fw_refusals *refusals = &originator->windows[record->completion.dst].refusals;
+	const struct fw_node *node = originator->node;
+
+	if (fw_likely(status != FW_STATUS_TIMEOUT))
+		refusals->in_a_row = 0;
+	else if (record->connection == NULL && record->completion.dst != node->config->id)
+		fw_refusals_note(refusals, node->now, node->now - record->sent_at,
+				 originator->longest_timeout);
+}
+
 void
 fw_originator_take_response(struct fw_originator *originator, const struct fw_txn *response)
 {
@@ -333,6 +347,7 @@ fw_originator_take_response(struct fw_originator *originator, const struct fw_tx
 		fw_node_note_progress(originator->node, status != FW_STATUS_TIMEOUT);
 		fw_window_measure(&originator->windows[record->completion.dst], &originator->rule,
 				  originator->node->now - record->sent_at);
+		note_refusal(originator, record, status);
 	}
 	finish(originator, record, status, response->payload);
 	free_tag(originator, tag);

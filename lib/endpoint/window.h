@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "base/common.h"
+#include "endpoint/refusals.h"
 
 #define FW_SMALLEST_WINDOW 4
 /* Before anything is known. Many senders that begin together would fill the trunks with more. */
@@ -26,6 +26,7 @@ struct fw_window {
 	uint16_t reduction; /* below the largest */
 	uint16_t growth;    /* above the first, by one for each prompt answer */
 	float round_trip;   /* smoothed */
+	struct fw_refusals refusals;
 };
 
 /*
