@@ -9,6 +9,7 @@
 #define COMMANDS(X) \
 	X(run)      \
 	X(sim)      \
+	X(ctl)      \
 	X(check)    \
 	X(decode)   \
 	X(encode)   \

@@ -25,6 +25,8 @@ app_sources = files(
   'check.c',
   'command.c',
   'console.c',
+  'ctl.c',
+  'ctl_tables.c',
   'decode.c',
   'encode.c',
   'job.c',
