@@ -26,6 +26,14 @@ repeat_interval(const struct fw_link *link, unsigned int tries)
 	return FW_MAX(FW_MIN(interval, longest), 1);
 }
 
+/* Keep-alives wait for a common beat, so that a node with many idle links is seldom woken. */
+static fw_time
+on_the_beat(fw_time time, fw_time timeout)
+{
+	/* A power of two, up to a sixteenth of the timeout. */
+	return time | UINT64_MAX >> __builtin_clzll(timeout) >> 5;
+}
+
 /* When a NOP that shows our number, and so is answered, is next due. */
 static fw_time
 probe_due(const struct fw_link *link)
@@ -38,7 +46,7 @@ probe_due(const struct fw_link *link)
 	if (link->state != FW_LINK_UP || fw_replay_outstanding(&link->replay) > 0)
 		return clock->asked_at + repeat_interval(link, clock->probe_tries);
 	/* The keep-alive, which turns insistent when half of the timeout has passed in silence. */
-	return FW_MIN(clock->sent_at + timeout / 4,
+	return FW_MIN(on_the_beat(clock->sent_at + timeout / 4, timeout),
 		      FW_MAX(clock->heard_at + timeout / 2, clock->asked_at + timeout / 16)) +
 	       1;
 }
