@@ -6,18 +6,18 @@
 #pragma once
 
 #include "bench.h"
-#include "fabric/fabric.h"
 
-/* Accelerators gpu0 and up around switch sw0, each sending to all others. All zero will do. */
+#define FORWARD_WRITES(size) "\"type\": \"write\", \"span\": \"64KiB\", \"size\": " #size
+
+/* Accelerators gpu0 and up around switch sw0. All zero will do, and gives what is noted here. */
 struct forward_case {
-	const char *workload; /* its keys, as JSON; 256-byte writes if NULL */
+	const char *workload; /* its keys, as JSON: 256-byte writes from each to all others */
 	uint32_t ports;	      /* 4 */
 	uint32_t mtu;	      /* 9000 */
 	uint32_t credits;     /* 96, which saturate a link */
-	const char *more;     /* further keys of the pod, as JSON that ends in a comma */
-	fw_time sampling;     /* telemetry's interval, or zero for none */
-	/* Optional: changes the options before the fabric is made. */
-	void (*adjust)(const struct forward_case *item, struct fw_fabric_options *options);
+	uint32_t cores;	      /* of the switch: 1. Several get one of the benchmark's CPUs each */
+	bool encrypted;
+	fw_time sampling; /* telemetry's interval: none */
 };
 
 /*
@@ -27,6 +27,17 @@ struct forward_case {
 int forward_measure(const struct bench *bench, const void *context, double *gbps,
 		    struct fw_error *error);
 
-/* The same with plain traffic of the default case, whatever the context. */
-int forward_measure_default(const struct bench *bench, const void *context, double *gbps,
-			    struct fw_error *error);
+/* The least that any switch does to a flit: check its CRC, copy it, and make a new CRC. */
+int forward_measure_floor(const struct bench *bench, const void *context, double *gbps,
+			  struct fw_error *error);
+
+/*
+ * Calls `work` with each number below `count` at once, 0 on this thread, and waits for all. If
+ * there are several, each has one of the benchmark's CPUs. After a failure none has been called.
+ */
+int forward_on_cpus(const struct bench *bench, uint32_t count,
+		    void (*work)(void *context, uint32_t number), void *context,
+		    struct fw_error *error);
+
+/* Reports, by this name, the switch's rate for encrypted traffic beside that for plain. */
+int bench_forward_encrypted(struct bench *bench, const char *name, struct fw_error *error);

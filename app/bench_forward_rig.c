@@ -1,1 +1,217 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/*
+ * Each of the switch's cores has a thread, which also runs the accelerators on that core's ports.
+ * With the clock stopped, they check what has come and prepare all the frames that their credits
+ * allow. Then the clock runs until the switch has forwarded those.
+ */
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <rte_lcore.h>
+
+#include "base/alloc.h"
+#include "bench_forward.h"
+#include "config/config.h"
+#include "dataplane/dataplane.h"
+#include "fabric/results.h"
+#include "security/key_file.h"
+#include "telemetry/telemetry.h"
+
+/* A transaction crosses to the core of its output, its buffer comes back, and its credit leaves. */
+#define CROSSINGS 3
+/* The first part of a run is not timed, since it touches each page for the first time. */
+#define WARM_UP_SHARE 4
+
+struct rig {
+	struct fw_dataplane *dataplane;
+	struct fw_fabric *fabric;
+	uint32_t cores;
+	fw_time warm_up;
+	bool is_over; /* these are the first thread's to write */
+	fw_time busy;
+	uint64_t untimed_progress;
+	atomic_uint_fast64_t arrivals FW_ALIGNED;
+};
+
+/* One thread's part. */
+struct seat {
+	struct rig *rig;
+	uint32_t pair;
+	uint64_t meetings;
+};
+
+static bool
+step(const struct seat *seat, enum fw_stepped_core core)
+{
+	return fw_dataplane_step(seat->rig->dataplane, seat->pair * FW_STEPPED_PAIR + core);
+}
+
+/* Waits until every thread has come as far, and perhaps runs the switch's core meanwhile. */
+static void
+meet(struct seat *seat, bool forwarding)
+{
+	const uint64_t all = ++seat->meetings * seat->rig->cores;
+
+	atomic_fetch_add(&seat->rig->arrivals, 1);
+	while (atomic_load(&seat->rig->arrivals) < all) {
+		if (!forwarding || !step(seat, FW_CORE_OF_SWITCHES))
+			sched_yield();
+	}
+}
+
+/* A function of its own, so that a profile can tell the switch's work from the accelerators'. */
+static __attribute__((noinline)) fw_time
+time_switch_turn(struct seat *seat)
+{
+	const fw_time start = fw_kernel_time(CLOCK_THREAD_CPUTIME_ID);
+
+	for (unsigned int round = seat->rig->cores > 1 ? CROSSINGS : 1; round > 0; round--) {
+		while (step(seat, FW_CORE_OF_SWITCHES))
+			continue;
+		meet(seat, round > 1);
+	}
+	return fw_kernel_time(CLOCK_THREAD_CPUTIME_ID) - start;
+}
+
+static void
+note_turn(struct rig *rig, fw_time taken)
+{
+	const fw_time now = fw_dataplane_now(rig->dataplane);
+	const fw_time elapsed = fw_fabric_elapsed(rig->fabric, now);
+
+	if (elapsed == FW_NEVER || elapsed < rig->warm_up)
+		rig->untimed_progress = fw_fabric_progress(rig->fabric);
+	else
+		rig->busy += taken;
+	fw_fabric_tend(rig->fabric, now);
+	rig->is_over = fw_fabric_is_over(rig->fabric);
+}
+
+static void
+take_turns(void *context, uint32_t number)
+{
+	struct seat seat = {.rig = context, .pair = number};
+	/* As a worker does, for a cache of frames. */
+	const bool registered = rte_lcore_id() == LCORE_ID_ANY && rte_thread_register() == 0;
+
+	for (fw_time taken = 0;; taken = time_switch_turn(&seat)) {
+		step(&seat, FW_CORE_OF_ACCELERATORS);
+		meet(&seat, false);
+		if (number == 0)
+			note_turn(seat.rig, taken);
+		meet(&seat, false);
+		if (seat.rig->is_over)
+			break;
+	}
+	if (registered)
+		rte_thread_unregister();
+}
+
+static int
+run(const struct bench *bench, struct rig *rig, double *gbps, struct fw_error *error)
+{
+	const struct fw_results *results;
+	uint64_t progress;
+
+	if (forward_on_cpus(bench, rig->cores, take_turns, rig, error) < 0)
+		return -1;
+	progress = fw_fabric_progress(rig->fabric);
+	fw_fabric_conclude(rig->fabric, fw_dataplane_now(rig->dataplane));
+	results = fw_fabric_results(rig->fabric);
+	if (!results->ok)
+		return fw_fail(error, "the traffic did not all arrive intact");
+	if (progress == rig->untimed_progress)
+		return fw_fail(error, "nothing was delivered in time; give a longer --duration");
+	*gbps = (double)results->workloads[0].tally.bytes * 8 *
+		(1 - (double)rig->untimed_progress / (double)progress) / (double)rig->busy;
+	return 0;
+}
+
+/* A file in memory with a new key. Returns its descriptor, or -1. */
+static int
+make_key_file(struct fw_error *error)
+{
+	struct fw_key key;
+	int file;
+
+	if (fw_key_generate(&key, error) < 0)
+		return -1;
+	file = memfd_create("key", MFD_CLOEXEC);
+	if (file >= 0 && fchmod(file, S_IRUSR) == 0 &&
+	    write(file, &key, sizeof(key)) == sizeof(key))
+		return file;
+	fw_fail(error, "cannot make a key file: %s", strerror(errno));
+	if (file >= 0)
+		close(file);
+	return -1;
+}
+
+static struct fw_pod *
+make_pod(const struct forward_case *item, int key_file, struct fw_error *error)
+{
+	const struct fw_config_options defaults = {.runtime = FW_RUNTIME_RUN};
+	const uint32_t last = (item->ports ?: 4) - 1;
+	char *vpods = fw_format("\"vpods\": [{\"name\": \"all\", \"members\": \"gpu[0-%u]\","
+				" \"key_file\": \"/proc/self/fd/%d\"}],",
+				last, key_file);
+	char *text = fw_format(
+		"{\"version\": 1, %s \"switches\": [{\"name\": \"sw0\", \"cores\": %u}],"
+		" \"accelerators\": [{\"name\": \"gpu[0-%u]\"}],"
+		" \"links\": [{\"from\": \"gpu[0-%u]\", \"to\": \"sw0\", \"mtu\": %u, \"credits\": %u}],"
+		" \"workloads\": [{%s}]}",
+		item->encrypted ? vpods : "", item->cores ?: 1, last, last, item->mtu ?: 9000,
+		item->credits ?: 96, item->workload ?: FORWARD_WRITES(256));
+	struct fw_pod *pod = fw_config_parse("bench", text, strlen(text), &defaults, error);
+
+	free(vpods);
+	free(text);
+	return pod;
+}
+
+static int
+measure_pod(const struct bench *bench, const struct forward_case *item, struct fw_pod *pod,
+	    double *gbps, struct fw_error *error)
+{
+	const struct fw_dataplane_options cores = {.stepped = true};
+	const struct fw_telemetry_options sampling = {item->sampling, .csv = "/dev/null"};
+	struct rig rig = {
+		.dataplane = fw_dataplane_open(pod, &cores, error),
+		.cores = item->cores ?: 1,
+		.warm_up = bench->duration / WARM_UP_SHARE,
+	};
+	const struct fw_fabric_options options = {
+		.seed = 1, .duration = rig.warm_up + bench->duration, .wait = 10 * FW_SECOND};
+	struct fw_telemetry *telemetry = NULL;
+	int result = -1;
+
+	if (rig.dataplane != NULL &&
+	    (rig.fabric = fw_fabric_create(pod, &options, error)) != NULL &&
+	    fw_dataplane_attach(rig.dataplane, rig.fabric, error) == 0 &&
+	    (item->sampling == 0 ||
+	     (telemetry = fw_telemetry_start(rig.fabric, &sampling, error)) != NULL))
+		result = run(bench, &rig, gbps, error);
+	fw_telemetry_destroy(telemetry);
+	fw_fabric_destroy(rig.fabric);
+	fw_dataplane_close(rig.dataplane);
+	return result;
+}
+
+int
+forward_measure(const struct bench *bench, const void *context, double *gbps,
+		struct fw_error *error)
+{
+	const struct forward_case *item = context;
+	const int key_file = item->encrypted ? make_key_file(error) : -1;
+	struct fw_pod *pod =
+		item->encrypted && key_file < 0 ? NULL : make_pod(item, key_file, error);
+	const int result = pod == NULL ? -1 : measure_pod(bench, item, pod, gbps, error);
+
+	fw_pod_destroy(pod);
+	if (key_file >= 0)
+		close(key_file);
+	return result;
+}
