@@ -39,6 +39,14 @@ fw_frame_hold(struct fw_frame *frame)
 	return frame;
 }
 
+/* The same for a frame that nobody else holds yet, which needs no locked instruction. */
+static inline struct fw_frame *
+fw_frame_share(struct fw_frame *frame)
+{
+	atomic_store_explicit(&frame->references, 2, memory_order_relaxed);
+	return frame;
+}
+
 static inline void
 fw_frame_release(struct fw_frame *frame)
 {

@@ -153,51 +153,60 @@ reroute(struct fw_switch_core *core, struct fw_txn *txn)
 		route(core, txn);
 }
 
+/* What came by an open link may leave by a secure one, and its buffer may have held a tag. */
+static void
+clear_stale_tags(const struct fw_switch_core *core, const struct fw_txn_list *burst)
+{
+	if (core->node.link_at[burst->head->credit.port]->parser.secure)
+		return;
+	FW_TXN_FOREACH(txn, burst)
+		memset(txn->auth_tag, 0, sizeof(txn->auth_tag));
+}
+
 static void
 deliver(struct fw_node *node, struct fw_txn_list *burst)
 {
 	struct fw_switch_core *core = core_of(node);
 	const fw_time now = node->now;
 
+	if (fw_unlikely(core->has_secure_link))
+		clear_stale_tags(core, burst);
 	fw_pipeline_run(node->config->pipeline, core, burst);
 	core->counters.forwarded += burst->count;
 	FW_TXN_FOREACH(txn, burst) {
 		struct fw_link *link = core->direct[txn->header.dst];
 
-		if (fw_likely(link != NULL && link->usable == FW_ALL_KINDS)) {
-			fw_egress_push(&link->egress, txn, now);
-			fw_link_activate(link);
-		} else if (!route(core, txn)) {
-			core->counters.forwarded--;
-		}
+		if (fw_unlikely(link == NULL || !fw_egress_join(&link->egress, txn, now)))
+			core->counters.forwarded -= !route(core, txn);
 	}
 }
 
-/* Transactions leave in runs that came together, and a run is freed at once. */
+/* Transactions leave in runs that came together, and a run's credits are freed at once. */
 static void
 retire(struct fw_node *node, struct fw_txn_list *gone)
 {
-	for (struct fw_txn *first = gone->head, *next; first != NULL; first = next) {
+	for (struct fw_txn *txn = gone->head; txn != NULL;) {
+		const struct fw_txn_credit credit = txn->credit;
 		struct fw_link *link =
-			first->credit.port == FW_NO_PORT ? NULL : node->link_at[first->credit.port];
-		uint32_t count = 1, beats = first->credit.beats;
-		struct fw_txn *last = first;
+			credit.port == FW_NO_PORT ? NULL : node->link_at[credit.port];
+		struct fw_txn **free = node->pool.free;
+		uint32_t beats = 0;
 
-		next = first->next;
 		if (link == NULL) {
-			release(core_of(node), first);
+			struct fw_txn *next = txn->next;
+
+			release(core_of(node), txn);
+			txn = next;
 			continue;
 		}
-		for (; next != NULL && fw_credits_are_alike(&next->credit, &first->credit);
-		     next = next->next) {
-			count++;
-			beats += next->credit.beats;
-			last = next;
-		}
-		fw_ledger_free_many(&link->ledger, &first->credit, count, beats);
+		do {
+			beats += txn->credit.beats;
+			*--free = txn;
+			txn = txn->next;
+		} while (txn != NULL && fw_credits_are_alike(&txn->credit, &credit));
+		fw_ledger_free_many(&link->ledger, &credit, node->pool.free - free, beats);
+		node->pool.free = free;
 		fw_link_activate(link);
-		last->next = node->pool.free;
-		node->pool.free = first;
 	}
 }
 
@@ -382,6 +391,8 @@ fw_switch_add_core(struct fw_switch *sw, uint32_t number, const struct fw_node_s
 	if (fw_node_init(&core->node, &ops, setup, &sw->config->pipeline->schedule,
 			 has_engine ? fw_engine_buffers(sw->config) : 0, error) < 0)
 		return NULL;
+	for (uint32_t port = 0; port < sw->config->links.count; port++)
+		core->has_secure_link |= setup->pod->links[sw->config->links.items[port]].secure;
 	if (sw->link_map == NULL)
 		sw->link_map = fw_link_map_create(setup->pod);
 	core->next_hops.balancer =

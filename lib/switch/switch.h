@@ -45,7 +45,8 @@ struct fw_switch_core {
 	uint32_t number;
 	struct fw_next_hops next_hops;
 	struct fw_waker *waker;
-	uint64_t unflushed; /* bit n: the mailbox to core n has a backlog */
+	uint64_t unflushed;   /* bit n: the mailbox to core n has a backlog */
+	bool has_secure_link; /* on any core of the switch */
 	struct fw_switch_counters counters;
 	/* By destination: its only next hop, if this core has that link. */
 	struct fw_link *direct[FW_MAX_ACCELERATORS];

@@ -2,6 +2,8 @@
 /* The upper address bits that both ends remember, so that a request can be short (section 5.6). */
 #pragma once
 
+#include <smmintrin.h>
+
 #include "ualink/txn.h"
 
 #define FW_CACHE_ROWS 1024
@@ -12,7 +14,7 @@
 /* An entry is a region and the generation that loaded it, so forgetting touches no entry. */
 struct fw_address_cache {
 	uint64_t generation;
-	uint64_t entries[FW_CACHE_ROWS][FW_CACHE_WAYS];
+	uint64_t entries[FW_CACHE_ROWS][FW_CACHE_WAYS] __attribute__((aligned(32)));
 };
 
 /* Also readies a zeroed cache. */
@@ -33,15 +35,18 @@ fw_address_cache_load(struct fw_address_cache *cache, uint16_t row, unsigned int
 	cache->entries[row][way] = cache->generation | address >> FW_REGION_SHIFT;
 }
 
-/* The way that holds the address's region, or -1. */
+/* The way that holds the address's region, or -1. All are compared, as a branch would be a guess.
+ */
 static inline int
 fw_address_cache_find(const struct fw_address_cache *cache, uint16_t row, uint64_t address)
 {
-	for (int way = 0; way < FW_CACHE_WAYS; way++) {
-		if (cache->entries[row][way] == (cache->generation | address >> FW_REGION_SHIFT))
-			return way;
-	}
-	return -1;
+	const __m128i wanted =
+		_mm_set1_epi64x((int64_t)(cache->generation | address >> FW_REGION_SHIFT));
+	const __m128i *ways = (const __m128i *)cache->entries[row];
+	const unsigned int found = _mm_movemask_ps(_mm_castsi128_ps(_mm_packs_epi32(
+		_mm_cmpeq_epi64(ways[0], wanted), _mm_cmpeq_epi64(ways[1], wanted))));
+
+	return found == 0 ? -1 : __builtin_ctz(found);
 }
 
 /* The first address of a way's region. False if the way is not loaded. */

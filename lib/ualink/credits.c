@@ -1,28 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "ualink/credits.h"
 
-#include "ualink/tl_field.h"
-
 /* Each channel has this share of the buffers to itself, so a blocked one cannot stop the others. */
 #define RESERVED_SHARE 16
-/* Far above any real buffer, and far below overflow. */
-#define MOST_CREDITS (1 << 24)
-
-/* A count is led by its channel, and that by a bit that is clear for the pool. */
-static const struct {
-	uint8_t high, low;
-} places[FW_CREDIT_CLASSES] = {
-	{FW_CREDITS_REQUEST_COMMANDS},
-	{FW_CREDITS_RESPONSE_COMMANDS},
-	{FW_CREDITS_REQUEST_DATA},
-	{FW_CREDITS_RESPONSE_DATA},
-};
-
-static unsigned int
-count_bits(enum fw_credit_class which)
-{
-	return places[which].high - places[which].low + 1 - 3;
-}
 
 void
 fw_ledger_init(struct fw_credit_ledger *ledger, uint32_t capacity)
@@ -60,16 +40,17 @@ fw_ledger_grant(struct fw_credit_ledger *ledger)
 #pragma GCC unroll 4
 	for (unsigned int which = 0; which < FW_CREDIT_CLASSES; which++) {
 		int32_t *owed = ledger->owed.of[which], count;
-		unsigned int stock = FW_POOL, bits = count_bits(which);
+		unsigned int stock = FW_POOL, bits = fw_credit_count_bits(which);
 
 		if (owed[FW_POOL] < (1 << bits) - 1 && owed[FW_POOL] != ledger->owed_total[which]) {
 			for (unsigned int vc = 0; vc < FW_CHANNELS; vc++)
 				stock = owed[vc] > owed[stock] ? vc : stock;
 			if (stock != FW_POOL)
-				field |= (FW_CHANNELS | stock) << bits << places[which].low;
+				field |= (FW_CHANNELS | stock)
+					 << bits << fw_credit_places[which].low;
 		}
 		count = FW_MIN(owed[stock], (1 << bits) - 1);
-		field |= (uint32_t)count << places[which].low;
+		field |= (uint32_t)count << fw_credit_places[which].low;
 		owed[stock] -= count;
 		ledger->owed_total[which] -= count;
 		ledger->permitted.of[which][stock] += count;
@@ -91,26 +72,30 @@ fw_ledger_in_use(const struct fw_credit_ledger *ledger)
 }
 
 const char *
-fw_wallet_add(struct fw_credit_wallet *wallet, uint32_t field, uint32_t *seen)
+fw_wallet_add_any(struct fw_credit_wallet *wallet, uint32_t field, struct fw_credits_seen *seen)
 {
 #pragma GCC unroll 4
 	for (unsigned int which = 0; which < FW_CREDIT_CLASSES; which++) {
-		uint32_t value = fw_get_bits(field, places[which].high, places[which].low);
-		uint32_t count = value & ((1 << count_bits(which)) - 1);
-		uint32_t lead = value >> count_bits(which);
+		uint32_t value = fw_get_bits(field, fw_credit_places[which].high,
+					     fw_credit_places[which].low);
+		uint32_t count = value & ((1 << fw_credit_count_bits(which)) - 1);
+		uint32_t lead = value >> fw_credit_count_bits(which);
 		unsigned int stock = lead & FW_CHANNELS ? lead % FW_CHANNELS : FW_POOL;
-		uint32_t mark = 1U << (which * FW_STOCKS + stock);
+		uint32_t *marks = stock == FW_POOL ? &seen->of_pool : &seen->of_channels;
+		uint32_t mark = stock == FW_POOL ? ((1U << fw_credit_count_bits(which)) - 1)
+							   << fw_credit_places[which].low
+						 : 1U << (which * FW_CHANNELS + stock);
 		unsigned int kept_as = which == FW_RESPONSE_DATA
 					       ? fw_wallet_data_class(wallet, FW_RESPONSE, stock)
 					       : which;
 
 		if (count == 0)
 			continue;
-		if (fw_unlikely(*seen & mark))
+		if (fw_unlikely(*marks & mark))
 			return "two counts for one kind of credit in a control half";
-		if (fw_unlikely(wallet->counts.of[kept_as][stock] >= MOST_CREDITS))
+		if (fw_unlikely(wallet->counts.of[kept_as][stock] >= FW_MOST_CREDITS_HELD))
 			return "more credits than any buffer holds";
-		*seen |= mark;
+		*marks |= mark;
 		wallet->counts.of[kept_as][stock] += count;
 	}
 	return NULL;

@@ -2,6 +2,7 @@
 /* Flow control (section 5.8): what one end may send, and what it has let its peer send. */
 #pragma once
 
+#include "ualink/tl_field.h"
 #include "ualink/txn.h"
 
 /* A credit is of one virtual channel's stock, or of the pool. */
@@ -16,6 +17,25 @@ enum fw_credit_class {
 	FW_RESPONSE_DATA,
 	FW_CREDIT_CLASSES,
 };
+
+/* Far above any real buffer, and far below overflow. */
+#define FW_MOST_CREDITS_HELD (1 << 24)
+
+/* In a field, a count is led by its channel, and that by a bit that is clear for the pool. */
+static const struct {
+	uint8_t high, low;
+} fw_credit_places[FW_CREDIT_CLASSES] = {
+	{FW_CREDITS_REQUEST_COMMANDS},
+	{FW_CREDITS_RESPONSE_COMMANDS},
+	{FW_CREDITS_REQUEST_DATA},
+	{FW_CREDITS_RESPONSE_DATA},
+};
+
+FW_INLINE unsigned int
+fw_credit_count_bits(enum fw_credit_class which)
+{
+	return fw_credit_places[which].high - fw_credit_places[which].low + 1 - 3;
+}
 
 struct fw_credit_counts {
 	int32_t of[FW_CREDIT_CLASSES][FW_STOCKS];
@@ -82,11 +102,37 @@ fw_ledger_free(struct fw_credit_ledger *ledger, const struct fw_txn_credit *cred
 	fw_ledger_free_many(ledger, credit, 1, credit->beats);
 }
 
-/*
- * Adds one credit field. `seen` starts as zero for each control half. Returns the rule that the
- * field breaks, or NULL.
- */
-const char *fw_wallet_add(struct fw_credit_wallet *wallet, uint32_t field, uint32_t *seen);
+/* What a control half has granted so far. All zero at its start. */
+struct fw_credits_seen {
+	uint32_t of_pool;     /* not zero in the place of each class that had a count */
+	uint32_t of_channels; /* a bit for each class and channel */
+};
+
+/* The slow part of fw_wallet_add(). */
+const char *fw_wallet_add_any(struct fw_credit_wallet *wallet, uint32_t field,
+			      struct fw_credits_seen *seen);
+
+/* Adds one credit field. Returns the rule that the field breaks, or NULL. */
+FW_INLINE const char *
+fw_wallet_add(struct fw_credit_wallet *wallet, uint32_t field, struct fw_credits_seen *seen)
+{
+	uint32_t leads = 0, held = 0;
+
+#pragma GCC unroll 4
+	for (unsigned int which = 0; which < FW_CREDIT_CLASSES; which++) {
+		leads |= 7U << (fw_credit_places[which].high - 2);
+		held |= wallet->counts.of[which][FW_POOL];
+	}
+	if (fw_unlikely((field & leads) != 0 || seen->of_pool != 0 ||
+			held >= FW_MOST_CREDITS_HELD || wallet->shared_data))
+		return fw_wallet_add_any(wallet, field, seen);
+#pragma GCC unroll 4
+	for (unsigned int which = 0; which < FW_CREDIT_CLASSES; which++)
+		wallet->counts.of[which][FW_POOL] += fw_get_bits(
+			field, fw_credit_places[which].high, fw_credit_places[which].low);
+	seen->of_pool = field;
+	return NULL;
+}
 
 /* The peer's message that its initial credits are complete. */
 void fw_wallet_complete(struct fw_credit_wallet *wallet, bool shared_data);

@@ -73,6 +73,27 @@ fw_flit_get_header(const uint8_t *flit)
 	return header;
 }
 
+/* Whether it is the payload flit of this number, and of operation 0. */
+FW_INLINE bool
+fw_flit_is_first_sent(const uint8_t *flit, uint16_t number)
+{
+	const uint32_t checked = fw_put_bits(7, FW_FLIT_OPERATION) |
+				 fw_put_bits(1, FW_FLIT_IS_PAYLOAD) |
+				 fw_put_bits(FW_LAST_NUMBER, FW_FLIT_NUMBER);
+
+	return (fw_load32(flit + FW_FLIT_HEADER_AT) & checked) ==
+	       (fw_put_bits(1, FW_FLIT_IS_PAYLOAD) | fw_put_bits(number, FW_FLIT_NUMBER));
+}
+
+/* Whether it is an acknowledgement, and as far as it shows the payload flit of this number. */
+FW_INLINE bool
+fw_flit_is_acknowledging(const uint8_t *flit, uint16_t number)
+{
+	const struct fw_flit_header header = fw_flit_get_header(flit);
+
+	return header.operation == FW_FLIT_ACK && header.payload && header.number == number % 8;
+}
+
 static inline void
 fw_flit_set_header(uint8_t *flit, struct fw_flit_header header)
 {

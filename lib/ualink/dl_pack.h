@@ -27,3 +27,12 @@ void fw_dl_pack(uint8_t *flit, struct fw_tl_stream *stream, const struct fw_dl_m
  */
 const char *fw_dl_unpack(const uint8_t *flit, struct fw_tl_stream *stream,
 			 struct fw_dl_messages *messages);
+
+/*
+ * The same for runs of flits that lie back to back and hold nothing but TL flits without messages.
+ * They return how many of `most` they did: packing stops at the stream's end, and unpacking at a
+ * flit that is not so plain.
+ */
+unsigned int fw_dl_pack_plain(uint8_t *flits, unsigned int most, struct fw_tl_stream *stream);
+unsigned int fw_dl_unpack_plain(const uint8_t *flits, unsigned int most,
+				struct fw_tl_stream *stream);

@@ -30,35 +30,39 @@ update_active(struct fw_egress *egress, unsigned int index)
 	}
 }
 
-/* Sends from one queue until it is empty, lacks credits or has used `budget`. Returns the bytes. */
+/* Pays for as many as the pool surely covers, with no look at the wallet for each. */
 FW_INLINE uint32_t
+pay_from_pool(const struct fw_txn_list *queue, struct fw_credit_wallet *wallet,
+	      enum fw_txn_kind kind, uint32_t budget, struct fw_txn_list *paid)
+{
+	int32_t *commands = &wallet->counts.of[kind][FW_POOL];
+	int32_t *data = &wallet->counts.of[fw_wallet_data_class(wallet, kind, FW_POOL)][FW_POOL];
+	const uint32_t sure =
+		FW_MIN(FW_MIN(*commands, *data / FW_MAX_BEATS), (int32_t)queue->count);
+	uint32_t beats = 0, bytes = 0, count = 0;
+
+	for (struct fw_txn *txn = queue->head; count < sure && bytes < budget;
+	     count++, txn = txn->next) {
+		beats += txn->header.beats;
+		bytes += fw_txn_cost(txn);
+		txn->header.stock = FW_POOL;
+		paid->tail = txn;
+	}
+	paid->count = count;
+	*commands -= count;
+	*data -= beats;
+	return bytes;
+}
+
+/* Sends from one queue until it is empty, lacks credits or has used `budget`. Returns the bytes. */
+static uint32_t
 serve_list(struct fw_txn_list *queue, struct fw_credit_wallet *wallet, struct fw_txn_list *ready,
 	   uint32_t budget)
 {
 	struct fw_txn_list paid = {.head = queue->head};
-	struct fw_txn *txn = queue->head;
-	uint32_t bytes = 0;
+	uint32_t bytes = pay_from_pool(queue, wallet, queue->head->header.kind, budget, &paid);
+	struct fw_txn *txn = paid.tail == NULL ? queue->head : paid.tail->next;
 
-	if (txn != NULL) {
-		/* As many as the pool can surely pay for need no look at the wallet. */
-		int32_t *commands = &wallet->counts.of[txn->header.kind][FW_POOL];
-		int32_t *data = &wallet->counts.of[fw_wallet_data_class(wallet, txn->header.kind,
-									FW_POOL)][FW_POOL];
-		const uint32_t sure =
-			FW_MIN(FW_MIN(*commands, *data / FW_MAX_BEATS), (int32_t)queue->count);
-		uint32_t beats = 0;
-
-		for (; paid.count < sure && bytes < budget; paid.count++, txn = txn->next) {
-			if (txn->header.beats > 0)
-				fw_txn_prefetch_payload(txn);
-			beats += txn->header.beats;
-			bytes += fw_txn_cost(txn);
-			txn->header.stock = FW_POOL;
-			paid.tail = txn;
-		}
-		*commands -= paid.count;
-		*data -= beats;
-	}
 	for (; txn != NULL && bytes < budget; txn = txn->next) {
 		int stock = fw_wallet_choose(wallet, &txn->header);
 
@@ -83,12 +87,13 @@ FW_INLINE uint32_t
 serve_queue(struct fw_fair_queue *queue, struct fw_credit_wallet *wallet, struct fw_txn_list *ready,
 	    uint32_t budget)
 {
-	uint32_t bytes = serve_list(&queue->front, wallet, ready, budget);
+	uint32_t bytes = 0;
 
-	while (queue->front.head == NULL && queue->busy_lanes != 0) {
+	while (queue->front.head != NULL && bytes < budget) {
+		bytes += serve_list(&queue->front, wallet, ready, budget - bytes);
+		if (queue->front.head != NULL || queue->busy_lanes == 0)
+			break;
 		fw_fair_queue_refill(queue);
-		if (bytes < budget)
-			bytes += serve_list(&queue->front, wallet, ready, budget - bytes);
 	}
 	return bytes;
 }

@@ -30,12 +30,27 @@ struct fw_egress {
 /* `egress` is zeroed. */
 void fw_egress_init(struct fw_egress *egress, const struct fw_schedule *schedule, fw_time lifetime);
 
+FW_INLINE struct fw_fair_queue *
+fw_egress_queue_for(struct fw_egress *egress, const struct fw_txn *txn)
+{
+	return &egress->classes[txn->header.traffic_class].queues[txn->header.kind];
+}
+
+/*
+ * Queues a transaction behind others of this instant, or returns false. Their link is usable, or
+ * they would be gone, and it will be served for them; so neither needs a look.
+ */
+FW_INLINE bool
+fw_egress_join(struct fw_egress *egress, struct fw_txn *txn, fw_time now)
+{
+	return fw_fair_queue_join(fw_egress_queue_for(egress, txn), txn, now);
+}
+
 FW_INLINE void
 fw_egress_push(struct fw_egress *egress, struct fw_txn *txn, fw_time now)
 {
 	egress->active |= 1 << txn->header.traffic_class;
-	fw_fair_queue_push(&egress->classes[txn->header.traffic_class].queues[txn->header.kind],
-			   txn, now);
+	fw_fair_queue_push(fw_egress_queue_for(egress, txn), txn, now);
 }
 
 /* Pays for about `budget` bytes of transactions, and hands them to the encoder. Returns the bytes.

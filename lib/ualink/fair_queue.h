@@ -25,6 +25,22 @@ fw_fair_queue_length(const struct fw_fair_queue *queue)
 	return queue->front.count + queue->in_lanes;
 }
 
+/* Adds a transaction if the queue is not empty and has not fallen behind: the usual, short way. */
+FW_INLINE bool
+fw_fair_queue_join(struct fw_fair_queue *queue, struct fw_txn *txn, fw_time now)
+{
+	struct fw_txn *tail = queue->front.tail;
+
+	if (fw_unlikely(queue->front.head == NULL || queue->open_at != now))
+		return false;
+	queue->front.tail = txn;
+	queue->front.count++;
+	txn->next = NULL;
+	txn->queued_at = now;
+	tail->next = txn;
+	return true;
+}
+
 FW_INLINE void
 fw_fair_queue_push(struct fw_fair_queue *queue, struct fw_txn *txn, fw_time now)
 {

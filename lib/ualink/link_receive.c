@@ -189,43 +189,93 @@ take_messages(struct fw_link *link, const struct fw_dl_messages *messages)
 	return NULL;
 }
 
+static void
+note_good_flits(struct fw_link *link, unsigned int count)
+{
+	link->clock.heard_at = link->node->now;
+	link->good_in_a_row = FW_MIN(link->good_in_a_row + count, 2);
+}
+
+/* Takes one good flit by the full rules. Returns the rule that it breaks, or NULL. */
+static const char *
+take_flit(struct fw_link *link, const uint8_t *flit, struct fw_tl_stream *stream)
+{
+	const struct fw_flit_header header = fw_flit_get_header(flit);
+	struct fw_dl_messages messages;
+	const char *fault;
+
+	if (fw_unlikely(header.operation >= FW_FLIT_OPERATIONS))
+		return "reserved flit operation";
+	note_good_flits(link, 1);
+	if (!take_header(link, header))
+		return NULL;
+	link->counters.accepted_flits++;
+	fault = fw_dl_unpack(flit, stream, &messages);
+	if (fw_unlikely(fault == NULL && messages.count > 0))
+		fault = take_messages(link, &messages);
+	if (fw_unlikely(fault == NULL && !link->handshake.takes_tl)) {
+		link->counters.offline_flits += stream->tail - stream->head >= FW_TL_FLIT;
+		stream->head = stream->tail - stream->tail % FW_TL_FLIT;
+	}
+	return fault;
+}
+
+/*
+ * Takes the good flits at the start that are the usual thing: the next payload on a link that has
+ * lost none, with nothing but TL flits and perhaps an acknowledgement. Returns how many.
+ */
+static unsigned int
+take_usual_flits(struct fw_link *link, const uint8_t *flits, unsigned int most,
+		 struct fw_tl_stream *stream)
+{
+	uint32_t acknowledging = 0;
+	unsigned int count = 0;
+
+	if (fw_unlikely(link->sequence.trust != FW_TRUSTED || !link->handshake.takes_tl))
+		return 0;
+	for (uint16_t number = link->sequence.last; count < most; count++) {
+		number = fw_next_number(number);
+		if (fw_likely(fw_flit_is_first_sent(flits + count * FW_FLIT, number)))
+			continue;
+		if (!fw_flit_is_acknowledging(flits + count * FW_FLIT, number))
+			break;
+		acknowledging |= 1U << count;
+	}
+	count = fw_dl_unpack_plain(flits, count, stream);
+	if (count == 0)
+		return 0;
+	for (acknowledging &= (1U << count) - 1; acknowledging != 0;
+	     acknowledging &= acknowledging - 1)
+		take_acknowledgement(
+			link,
+			fw_flit_get_header(flits + __builtin_ctz(acknowledging) * FW_FLIT).named);
+	link->sequence.last = fw_number_of(link->sequence.last + count);
+	link->feedback.ack_due = true;
+	link->counters.accepted_flits += count;
+	note_good_flits(link, count);
+	return count;
+}
+
 /* Unpacks the payload of the flits that are in order. Returns the rule that one breaks, or NULL. */
 static const char *
 take_flits(struct fw_link *link, const uint8_t *flits, unsigned int count,
 	   struct fw_tl_stream *stream)
 {
-	uint32_t damaged = fw_flits_find_damaged(flits, count);
+	const uint32_t damaged = fw_flits_find_damaged(flits, count);
+	const char *fault = NULL;
 
-	for (const uint8_t *flit = flits; flit < flits + count * FW_FLIT;
-	     flit += FW_FLIT, damaged >>= 1) {
-		struct fw_flit_header header = fw_flit_get_header(flit);
-		struct fw_dl_messages messages;
-		const char *fault;
-
-		if (fw_unlikely(damaged & 1)) {
-			link->counters.crc_errors++;
-			link->good_in_a_row = 0;
-			fw_sequence_lose(&link->sequence);
+	for (unsigned int index =
+		     take_usual_flits(link, flits, __builtin_ctz(damaged | 1U << count), stream);
+	     index < count && fault == NULL; index++) {
+		if (!(damaged >> index & 1)) {
+			fault = take_flit(link, flits + index * FW_FLIT, stream);
 			continue;
 		}
-		if (fw_unlikely(header.operation >= FW_FLIT_OPERATIONS))
-			return "reserved flit operation";
-		link->clock.heard_at = link->node->now;
-		link->good_in_a_row = FW_MIN(link->good_in_a_row + 1, 2);
-		if (!take_header(link, header))
-			continue;
-		link->counters.accepted_flits++;
-		fault = fw_dl_unpack(flit, stream, &messages);
-		if (fw_unlikely(fault == NULL && messages.count > 0))
-			fault = take_messages(link, &messages);
-		if (fw_unlikely(fault != NULL))
-			return fault;
-		if (fw_unlikely(!link->handshake.takes_tl)) {
-			link->counters.offline_flits += stream->tail - stream->head >= FW_TL_FLIT;
-			stream->head = stream->tail - stream->tail % FW_TL_FLIT;
-		}
+		link->counters.crc_errors++;
+		link->good_in_a_row = 0;
+		fw_sequence_lose(&link->sequence);
 	}
-	return NULL;
+	return fault;
 }
 
 static const char *

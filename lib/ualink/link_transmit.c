@@ -84,6 +84,13 @@ give_feedback(struct fw_link *link, struct fw_flit_header *header, bool request)
 		feedback->request_tries++;
 }
 
+static void
+note_number_shown(struct fw_link_feedback *feedback)
+{
+	feedback->must_show_number = false;
+	feedback->since_number = 0;
+}
+
 /*
  * Numbers a frame's payload flits, of which `before` came earlier in the session. A frame that can
  * afford it leads with a whole number, which the peer needs after any loss. It carries one replay
@@ -96,22 +103,30 @@ number_flits(struct fw_link *link, uint8_t *flits, unsigned int count, uint64_t 
 	struct fw_link_feedback *feedback = &link->feedback;
 	bool request = request_due(link) <= link->node->now;
 	uint16_t number = fw_number_of(before);
+	unsigned int index = 0;
 
-	for (unsigned int index = 0; index < count; index++) {
+	for (; index < count && (request || feedback->ack_due); index++) {
 		struct fw_flit_header header = {.operation = operation, .payload = true};
 
 		header.number = number = fw_next_number(number);
 		if (feedback->must_show_number ||
-		    feedback->since_number + 1 >= WHOLE_NUMBER_EVERY || (index == 0 && count > 1) ||
-		    !(request || feedback->ack_due)) {
-			feedback->must_show_number = false;
-			feedback->since_number = 0;
+		    feedback->since_number + 1 >= WHOLE_NUMBER_EVERY || (index == 0 && count > 1)) {
+			note_number_shown(feedback);
 		} else {
 			give_feedback(link, &header, request);
 			request = false;
 			feedback->since_number++;
 		}
 		fw_flit_set_header(flits + index * FW_FLIT, header);
+	}
+	if (index < count)
+		note_number_shown(feedback);
+	for (; index < count; index++) {
+		number = fw_next_number(number);
+		fw_flit_set_header(flits + index * FW_FLIT,
+				   (struct fw_flit_header){.operation = operation,
+							   .payload = true,
+							   .number = number});
 	}
 	link->clock.asked_at = link->node->now;
 }
@@ -177,8 +192,7 @@ send_nop(struct fw_link *link)
 		give_feedback(link, &header, request);
 	} else {
 		feedback->ack_due &= link->session.bound;
-		feedback->must_show_number = false;
-		feedback->since_number = 0;
+		note_number_shown(feedback);
 		link->clock.asked_at = now;
 		link->clock.probe_tries += link->clock.probe_tries < UINT8_MAX;
 		link->nops_sent += link->session.bound && link->nops_sent < NOPS_BEFORE_UP;
@@ -285,6 +299,8 @@ pack_flits(struct fw_link *link, struct fw_tl_stream *stream, uint8_t *flits, un
 	struct fw_fifo *outbox = &link->handshake.outbox;
 	unsigned int count = 0;
 
+	if (fw_likely(outbox->count == 0 && !stream->has_messages))
+		return fw_dl_pack_plain(flits, most, stream);
 	for (; count < most && (stream->head < stream->tail || outbox->count > 0); count++) {
 		struct fw_dl_messages messages;
 

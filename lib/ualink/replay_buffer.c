@@ -16,7 +16,7 @@ fw_replay_keep(struct fw_replay_buffer *buffer, struct fw_frame *frame, unsigned
 	buffer->sent += count;
 	buffer->cursor = buffer->sent;
 	buffer->frames[buffer->next++] =
-		(struct fw_sent_frame){fw_frame_hold(frame), buffer->sent, now};
+		(struct fw_sent_frame){fw_frame_share(frame), buffer->sent, now};
 }
 
 /* How far past the last acknowledged flit an outstanding number is; zero for any other. */

@@ -1,18 +1,9 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "ualink/tl_encoder.h"
 
-#include "ualink/tl_field.h"
+#include "ualink/tl_fields_out.h"
 
 #define COMMANDS_PER_CREDIT_FIELD 7
-#define SHORT_META_LIMIT 4
-
-/* A control half being filled, and the data that follows it. */
-struct group {
-	uint8_t *control;
-	uint8_t *data;
-	uint8_t *tags; /* on a secure link: the place of the next */
-	unsigned int sectors;
-};
 
 /* The encoder is compiled once for each. */
 enum mode {
@@ -21,10 +12,21 @@ enum mode {
 	SECURE,
 };
 
-/* What is left of a ready list during one call. A local variable, and so kept in registers. */
-struct cursor {
-	struct fw_txn *next, *last_sent;
-	uint32_t left, allowance;
+/*
+ * One call's state, a local variable and so kept in registers. A control half and the data of its
+ * fields make a group.
+ */
+struct pass {
+	struct fw_tl_encoder *encoder;
+	struct fw_tl_stream *stream;
+	uint8_t *control;
+	size_t used;   /* bytes of the control half */
+	uint8_t *tags; /* on a secure link: the place of the next */
+	uint8_t *end;  /* of the data. If that is in a lower half, the next group moves it up */
+	uint32_t allowance[FW_TXN_KINDS];
+	struct fw_txn *next[FW_TXN_KINDS], *last_sent[FW_TXN_KINDS];
+	uint32_t left[FW_TXN_KINDS];
+	uint32_t data_bytes;
 };
 
 void
@@ -39,69 +41,106 @@ fw_tl_encoder_restart(struct fw_tl_encoder *encoder, struct fw_txn_list *unsent)
 	fw_address_cache_forget(&encoder->cache);
 }
 
-/* A place for a field, aligned to its size and below sector `limit`; NULL if there is none. */
-FW_INLINE uint8_t *
-claim(struct group *group, unsigned int sectors, unsigned int limit)
+FW_INLINE struct pass
+open_pass(struct fw_tl_encoder *encoder, struct fw_tl_stream *stream)
 {
-	unsigned int first = (group->sectors + sectors - 1) & ~(sectors - 1);
+	const struct fw_txn_list *ready = encoder->ready;
+	struct pass pass = {
+		.encoder = encoder,
+		.stream = stream,
+		.end = stream->bytes + stream->tail,
+		.allowance = {encoder->allowance[FW_REQUEST], encoder->allowance[FW_RESPONSE]},
+		.next = {ready[FW_REQUEST].head, ready[FW_RESPONSE].head},
+		.left = {ready[FW_REQUEST].count, ready[FW_RESPONSE].count},
+	};
 
-	if (first + sectors > limit)
-		return NULL;
-	group->sectors = first + sectors;
-	return group->control + first * FW_SECTOR;
+	if (encoder->holding) {
+		fw_copy32(pass.end, encoder->held);
+		if (fw_unlikely(encoder->held_is_message))
+			fw_tl_stream_mark(stream, stream->tail);
+		pass.end += FW_HALF;
+	}
+	return pass;
 }
 
-/* The short form's command, or -1 if the request has none (section 5.9.3). */
-FW_INLINE int
-short_command(const struct fw_txn_header *request)
+/* Where the next control half goes. */
+FW_INLINE uint32_t
+tail_of(const struct pass *pass)
 {
-	if ((request->address | request->length) % FW_BEAT != 0 ||
-	    request->meta >= SHORT_META_LIMIT)
-		return -1;
-	if (request->command == FW_WRITE_FULL && request->attr == 0)
-		return FW_SHORT_WRITE_FULL;
-	if (request->command == FW_READ && request->attr == FW_READ_ALL_BYTES)
-		return FW_SHORT_READ;
-	return request->command == FW_WRITE && request->attr == 0 ? FW_SHORT_WRITE : -1;
+	return (pass->end - pass->stream->bytes) & -FW_TL_FLIT;
 }
 
-/* Without POOL and CWAY. Zero if the request cannot be short. */
-FW_INLINE uint64_t
-short_request_field(const struct fw_txn_header *request)
+FW_INLINE bool
+owes_a_half(const struct pass *pass)
 {
-	const int command = short_command(request);
-
-	if (command < 0)
-		return 0;
-	return fw_put_bits(FW_FIELD_SHORT_REQUEST, FW_SHORT_REQUEST_TYPE) |
-	       fw_put_bits(command, FW_SHORT_REQUEST_CMD) |
-	       fw_put_bits(request->vc, FW_SHORT_REQUEST_VC) |
-	       fw_put_bits(request->asi, FW_SHORT_REQUEST_ASI) |
-	       fw_put_bits(request->tag, FW_SHORT_REQUEST_TAG) |
-	       fw_put_bits(request->length / FW_BEAT - 1, FW_SHORT_REQUEST_LEN) |
-	       fw_put_bits(request->meta, FW_SHORT_REQUEST_META) |
-	       fw_put_bits(request->address % (1 << FW_REGION_SHIFT) / FW_BEAT,
-			   FW_SHORT_REQUEST_ADDR) |
-	       fw_put_bits(request->src, FW_SHORT_REQUEST_SRC) |
-	       fw_put_bits(request->dst, FW_SHORT_REQUEST_DST);
+	return (uintptr_t)pass->end % FW_TL_FLIT != 0;
 }
 
-FW_INLINE fw_u128
-request_field(const struct fw_txn_header *request)
+FW_INLINE void
+close_pass(const struct pass *pass)
 {
-	return fw_put_bits(FW_FIELD_REQUEST, FW_REQUEST_TYPE) |
-	       fw_put_bits(request->command, FW_REQUEST_CMD) |
-	       fw_put_bits(request->vc, FW_REQUEST_VC) | fw_put_bits(request->asi, FW_REQUEST_ASI) |
-	       fw_put_bits(request->tag, FW_REQUEST_TAG) |
-	       fw_put_bits(request->stock == FW_POOL, FW_REQUEST_POOL) |
-	       fw_put_bits(request->attr, FW_REQUEST_ATTR) |
-	       fw_put_bits(request->length / 4 - 1, FW_REQUEST_LEN) |
-	       fw_put_bits(request->meta, FW_REQUEST_META) |
-	       fw_put_bits(request->address / 4, FW_REQUEST_ADDR) |
-	       fw_put_bits(request->src, FW_REQUEST_SRC) |
-	       fw_put_bits(request->dst, FW_REQUEST_DST) |
-	       fw_put_bits(request->beats > 0 ? request->beats - 1 : request->read_beats,
-			   FW_REQUEST_BEATS);
+	struct fw_tl_encoder *encoder = pass->encoder;
+	struct fw_tl_stream *stream = pass->stream;
+
+	stream->tail = tail_of(pass);
+	encoder->allowance[FW_REQUEST] = pass->allowance[FW_REQUEST];
+	encoder->allowance[FW_RESPONSE] = pass->allowance[FW_RESPONSE];
+	encoder->holding = owes_a_half(pass);
+	if (encoder->holding) {
+		fw_copy32(encoder->held, stream->bytes + stream->tail);
+		encoder->held_is_message = stream->message_bits[stream->tail / FW_TL_FLIT] != 0;
+		stream->message_bits[stream->tail / FW_TL_FLIT] = 0;
+	}
+}
+
+/* Control goes only in a lower half, so data that ends in one moves up, behind it. */
+FW_INLINE void
+open_group(struct pass *pass)
+{
+	pass->control = pass->end - (uintptr_t)pass->end % FW_TL_FLIT;
+	pass->used = 0;
+	*(fw_bytes32 *)pass->end = (fw_bytes32){0};
+	if (owes_a_half(pass)) {
+		fw_copy32(pass->end, pass->control);
+		*(fw_bytes32 *)pass->control = (fw_bytes32){0};
+		if (fw_unlikely(pass->stream->has_messages))
+			pass->stream->message_bits[tail_of(pass) / FW_TL_FLIT] <<= 1;
+	}
+	pass->end += FW_HALF;
+}
+
+FW_INLINE void
+fill_upper_half(struct pass *pass)
+{
+	*(fw_bytes32 *)pass->end = (fw_bytes32){0};
+	pass->end += FW_HALF;
+}
+
+FW_INLINE void
+close_group(struct pass *pass)
+{
+	uint32_t flits;
+
+	if (pass->end == pass->control + FW_HALF)
+		fill_upper_half(pass);
+	flits = (size_t)(pass->end - pass->control) / FW_TL_FLIT;
+	pass->allowance[FW_REQUEST] =
+		FW_MIN(pass->allowance[FW_REQUEST] + flits, FW_REQUEST_ALLOWANCE);
+	pass->allowance[FW_RESPONSE] =
+		FW_MIN(pass->allowance[FW_RESPONSE] + flits, FW_RESPONSE_ALLOWANCE);
+}
+
+/* Puts a field at the next place that is aligned to its size. False if it would pass `limit`. */
+FW_INLINE bool
+put_field(struct pass *pass, const void *field, size_t size, size_t limit)
+{
+	const size_t at = (pass->used + size - 1) & -size;
+
+	if (at + size > limit)
+		return false;
+	memcpy(pass->control + at, field, size);
+	pass->used = at + size;
+	return true;
 }
 
 /* A long field, which loads the cache if that would have made it short. */
@@ -109,9 +148,9 @@ static void
 write_long_request(struct fw_tl_encoder *encoder, uint8_t *place,
 		   const struct fw_txn_header *request)
 {
-	fw_u128 field = request_field(request);
+	fw_u128 field = fw_request_field(request);
 
-	if (short_command(request) >= 0) {
+	if (fw_short_command(request) >= 0) {
 		const unsigned int way = encoder->next_way++ % FW_CACHE_WAYS;
 
 		fw_address_cache_load(&encoder->cache,
@@ -122,72 +161,36 @@ write_long_request(struct fw_tl_encoder *encoder, uint8_t *place,
 	memcpy(place, &field, sizeof(field));
 }
 
-/* The form is chosen here, while packing, because each long field may load the cache. */
+/*
+ * The form is chosen here, while packing, because each long field may load the cache. There is room
+ * for a short one, and requests come first, so it is aligned.
+ */
 FW_INLINE bool
-put_request(struct fw_tl_encoder *encoder, struct group *group, const struct fw_txn *txn,
-	    unsigned int limit, bool forwards)
+put_request(struct pass *pass, const struct fw_txn *txn, size_t limit, enum mode mode)
 {
+	struct fw_tl_encoder *encoder = pass->encoder;
 	const struct fw_txn_header *request = &txn->header;
+	uint64_t field = mode == FORWARDS ? fw_reuse_short_request(txn->short_field) : 0;
+	int way;
 
-	const uint64_t of_link =
-		fw_put_bits(1, FW_SHORT_REQUEST_POOL) | fw_put_bits(3, FW_SHORT_REQUEST_CWAY);
-	const uint64_t field =
-		forwards && fw_likely(txn->short_field != 0 && request->meta < SHORT_META_LIMIT)
-			? txn->short_field & ~of_link
-			: short_request_field(request);
-	const int way = field == 0 ? -1
-				   : fw_address_cache_find(&encoder->cache,
-							   encoder->rows_by_source ? request->src
-										   : request->dst,
-							   request->address);
-	uint8_t *place;
-
-	if (fw_likely(way >= 0)) {
-		if ((place = claim(group, 2, limit)) != NULL)
-			fw_store64(place, field |
-						  fw_put_bits(request->stock == FW_POOL,
-							      FW_SHORT_REQUEST_POOL) |
-						  fw_put_bits(way, FW_SHORT_REQUEST_CWAY));
-	} else if ((place = claim(group, 4, limit)) != NULL) {
-		write_long_request(encoder, place, request);
+	if (mode != FORWARDS || fw_unlikely(field == 0))
+		field = fw_short_request_field(request);
+	way = field == 0
+		      ? -1
+		      : fw_address_cache_find(&encoder->cache,
+					      encoder->rows_by_source ? request->src : request->dst,
+					      request->address);
+	if (fw_unlikely(way < 0)) {
+		if (!put_field(pass, &(fw_u128){0}, sizeof(fw_u128), limit))
+			return false;
+		write_long_request(encoder, pass->control + pass->used - sizeof(fw_u128), request);
+		return true;
 	}
-	return place != NULL;
-}
-
-/* Without POOL. */
-FW_INLINE uint32_t
-short_response_field(const struct fw_txn_header *response)
-{
-	uint32_t field = fw_put_bits(response->vc, FW_SHORT_RESPONSE_VC) |
-			 fw_put_bits(response->tag, FW_SHORT_RESPONSE_TAG) |
-			 fw_put_bits(response->dst, FW_SHORT_RESPONSE_DST);
-
-	if (response->beats == 1)
-		return field | fw_put_bits(FW_FIELD_SHORT_BEAT, FW_SHORT_RESPONSE_TYPE) |
-		       fw_put_bits(response->offset, FW_SHORT_BEAT_OFFSET) |
-		       fw_put_bits(response->last, FW_SHORT_BEAT_LAST);
-	if (response->beats > 1)
-		field |= fw_put_bits(response->beats - 1, FW_SHORT_RESPONSE_LEN) |
-			 fw_put_bits(1, FW_SHORT_RESPONSE_READ);
-	return field | fw_put_bits(FW_FIELD_SHORT_RESPONSE, FW_SHORT_RESPONSE_TYPE);
-}
-
-FW_INLINE uint64_t
-response_field(const struct fw_txn_header *response)
-{
-	/* One that came short has lost its SRC, and must not pass for an answer to an engine. */
-	const unsigned int src = response->has_source ? response->src : !response->dst;
-
-	return fw_put_bits(FW_FIELD_RESPONSE, FW_RESPONSE_TYPE) |
-	       fw_put_bits(response->vc, FW_RESPONSE_VC) |
-	       fw_put_bits(response->tag, FW_RESPONSE_TAG) |
-	       fw_put_bits(response->stock == FW_POOL, FW_RESPONSE_POOL) |
-	       fw_put_bits(FW_MAX(response->beats, 1) - 1, FW_RESPONSE_LEN) |
-	       fw_put_bits(response->offset, FW_RESPONSE_OFFSET) |
-	       fw_put_bits(response->status, FW_RESPONSE_STATUS) |
-	       fw_put_bits(response->beats > 0, FW_RESPONSE_READ) |
-	       fw_put_bits(response->last, FW_RESPONSE_LAST) | fw_put_bits(src, FW_RESPONSE_SRC) |
-	       fw_put_bits(response->dst, FW_RESPONSE_DST);
+	fw_store64(pass->control + pass->used,
+		   field | fw_put_bits(request->stock == FW_POOL, FW_SHORT_REQUEST_POOL) |
+			   fw_put_bits(way, FW_SHORT_REQUEST_CWAY));
+	pass->used += sizeof(field);
+	return true;
 }
 
 FW_INLINE bool
@@ -200,49 +203,47 @@ can_be_short(const struct fw_tl_encoder *encoder, const struct fw_txn_header *re
 	       (response->beats <= 1 || (response->offset == 0 && response->last));
 }
 
+/* There is room for a short field. */
 FW_INLINE bool
-put_response(const struct fw_tl_encoder *encoder, struct group *group, const struct fw_txn *txn,
-	     unsigned int limit, bool forwards)
+put_response(struct pass *pass, const struct fw_txn *txn, size_t limit, enum mode mode)
 {
 	const struct fw_txn_header *response = &txn->header;
-	/* POOL is this link's own, and bit 0 is reserved. */
-	uint32_t field =
-		forwards ? txn->short_field & ~(fw_put_bits(1, FW_SHORT_RESPONSE_POOL) | 1) : 0;
-	uint8_t *place;
+	uint32_t field = mode == FORWARDS ? fw_reuse_short_response(txn->short_field) : 0;
 
-	if (field == 0 && can_be_short(encoder, response))
-		field = short_response_field(response);
-	if (fw_likely(field != 0)) {
-		if ((place = claim(group, 1, limit)) != NULL)
-			fw_store32(place, field | fw_put_bits(response->stock == FW_POOL,
-							      FW_SHORT_RESPONSE_POOL));
-	} else if ((place = claim(group, 2, limit)) != NULL) {
-		fw_store64(place, response_field(response));
+	if (mode != FORWARDS || fw_unlikely(field == 0)) {
+		if (fw_unlikely(!can_be_short(pass->encoder, response)))
+			return put_field(pass, &(uint64_t){fw_response_field(response)},
+					 sizeof(uint64_t), limit);
+		field = fw_short_response_field(response);
 	}
-	return place != NULL;
-}
-
-/* Nothing is short on a secure link, and each field has a tag in the upper half. */
-FW_INLINE bool
-put_secure(struct group *group, const struct fw_txn *txn, enum fw_txn_kind kind, unsigned int limit)
-{
-	uint8_t *place = claim(group, kind == FW_REQUEST ? 4 : 2, limit);
-
-	if (place == NULL)
-		return false;
-	if (kind == FW_REQUEST) {
-		const fw_u128 field = request_field(&txn->header);
-
-		memcpy(place, &field, sizeof(field));
-	} else {
-		fw_store64(place, response_field(&txn->header));
-	}
-	memcpy(group->tags, txn->auth_tag, sizeof(txn->auth_tag));
-	group->tags += sizeof(txn->auth_tag);
+	fw_store32(pass->control + pass->used,
+		   field | fw_put_bits(response->stock == FW_POOL, FW_SHORT_RESPONSE_POOL));
+	pass->used += sizeof(field);
 	return true;
 }
 
-static void
+/* Nothing is short on a secure link, and each field has a tag in the upper half. There is room. */
+FW_INLINE bool
+put_secure(struct pass *pass, const struct fw_txn *txn, enum fw_txn_kind kind)
+{
+	const uint64_t kept = pass->encoder->forwards ? txn->short_field : 0;
+
+	if (kind == FW_REQUEST) {
+		const fw_u128 field = fw_reuse_request(kept, &txn->header);
+
+		fw_store64(pass->control + pass->used, field);
+		fw_store64(pass->control + pass->used + sizeof(uint64_t), field >> 64);
+		pass->used += sizeof(field);
+	} else {
+		fw_store64(pass->control + pass->used, fw_reuse_response(kept, &txn->header));
+		pass->used += sizeof(uint64_t);
+	}
+	memcpy(pass->tags, txn->auth_tag, sizeof(txn->auth_tag));
+	pass->tags += sizeof(txn->auth_tag);
+	return true;
+}
+
+static __attribute__((cold)) void
 poison_beats(struct fw_tl_stream *stream, uint8_t *data, const struct fw_txn_header *header)
 {
 	for (unsigned int half = 0; half < 2U * header->beats; half++) {
@@ -256,118 +257,57 @@ poison_beats(struct fw_tl_stream *stream, uint8_t *data, const struct fw_txn_hea
 	}
 }
 
-/* Adds ready transactions of one kind, as far as pacing and sector `limit` let it. */
+/* Adds ready transactions of one kind, as far as pacing and byte `limit` of the half let it. */
 FW_INLINE void
-put_fields(struct fw_tl_encoder *encoder, struct fw_tl_stream *stream, struct group *group,
-	   struct cursor *cursor, enum fw_txn_kind kind, unsigned int limit, enum mode mode)
+put_fields(struct pass *pass, enum fw_txn_kind kind, size_t limit, enum mode mode)
 {
-	const unsigned int smallest = kind == FW_REQUEST ? 2 : 1;
+	const size_t smallest = (kind == FW_REQUEST ? 2 : 1) * (mode == SECURE ? 2 : 1) * FW_SECTOR;
+	const uint32_t most = FW_MIN(pass->left[kind], pass->allowance[kind]);
+	struct fw_txn *txn = pass->next[kind];
+	uint32_t count = 0;
 
-	while (cursor->left > 0 && cursor->allowance > 0 && group->sectors + smallest <= limit) {
-		struct fw_txn *txn = cursor->next;
+	for (; count < most && pass->used + smallest <= limit; count++, txn = txn->next) {
 		const unsigned int halves = txn->header.halves;
 
-		if (!(mode == SECURE ? put_secure(group, txn, kind, limit)
-		      : kind == FW_REQUEST
-			      ? put_request(encoder, group, txn, limit, mode == FORWARDS)
-			      : put_response(encoder, group, txn, limit, mode == FORWARDS)))
+		if (!(mode == SECURE	   ? put_secure(pass, txn, kind)
+		      : kind == FW_REQUEST ? put_request(pass, txn, limit, mode)
+					   : put_response(pass, txn, limit, mode)))
 			break;
+		pass->last_sent[kind] = txn;
 		if (halves > 0) {
-			fw_copy_halves(group->data, txn->payload, halves);
+			fw_copy_halves(pass->end, txn->payload, halves);
 			if (fw_unlikely(txn->header.poisoned))
-				poison_beats(stream, group->data, &txn->header);
-			group->data += halves * FW_HALF;
-			encoder->ready_cost -= halves * FW_HALF;
+				poison_beats(pass->stream, pass->end, &txn->header);
+			pass->end += halves * FW_HALF;
+			pass->data_bytes += halves * FW_HALF;
 		}
-		*cursor = (struct cursor){txn->next, txn, cursor->left - 1, cursor->allowance - 1};
 	}
-}
-
-FW_INLINE struct cursor
-open_cursor(const struct fw_tl_encoder *encoder, enum fw_txn_kind kind)
-{
-	return (struct cursor){encoder->ready[kind].head, NULL, encoder->ready[kind].count,
-			       encoder->allowance[kind]};
+	pass->next[kind] = txn;
+	pass->left[kind] -= count;
+	pass->allowance[kind] -= count;
 }
 
 FW_INLINE void
-close_cursor(struct fw_tl_encoder *encoder, enum fw_txn_kind kind, const struct cursor *cursor,
-	     struct fw_txn_list *sent)
+move_sent(const struct pass *pass, enum fw_txn_kind kind, struct fw_txn_list *sent)
 {
-	struct fw_txn_list *ready = &encoder->ready[kind];
-	struct fw_txn_list taken = {ready->head, cursor->last_sent, ready->count - cursor->left};
+	struct fw_txn_list *ready = &pass->encoder->ready[kind];
+	struct fw_txn_list taken = {ready->head, pass->last_sent[kind],
+				    ready->count - pass->left[kind]};
 
-	encoder->allowance[kind] = cursor->allowance;
 	if (taken.tail == NULL)
 		return;
-	encoder->ready_cost -= taken.count * FW_FIELD_COST;
-	ready->head = cursor->next;
-	ready->count = cursor->left;
+	pass->encoder->ready_cost -= taken.count * FW_FIELD_COST;
+	ready->head = pass->next[kind];
+	ready->count = pass->left[kind];
 	taken.tail->next = NULL;
 	fw_txn_splice(sent, &taken);
 }
 
-FW_INLINE struct group
-open_group(struct fw_tl_encoder *encoder, struct fw_tl_stream *stream)
-{
-	struct group group = {.control = stream->bytes + stream->tail};
-
-	*(fw_bytes32 *)group.control = (fw_bytes32){0};
-	group.data = group.control + FW_HALF;
-	if (encoder->holding) {
-		fw_copy32(group.data, encoder->held);
-		if (fw_unlikely(encoder->held_is_message))
-			fw_tl_stream_mark(stream, stream->tail + FW_HALF);
-		group.data += FW_HALF;
-	}
-	return group;
-}
-
-/*
- * Control goes only in a lower half, so data that would end in one is held for the next flit.
- * Returns how many flits the group has made.
- */
-FW_INLINE uint32_t
-close_group(struct fw_tl_encoder *encoder, struct fw_tl_stream *stream, const struct group *group)
-{
-	uint32_t end = group->data - stream->bytes, flits;
-
-	if (group->data == group->control + FW_HALF) {
-		*(fw_bytes32 *)group->data = (fw_bytes32){0};
-		end += FW_HALF;
-	}
-	encoder->holding = end % FW_TL_FLIT != 0;
-	if (encoder->holding) {
-		end -= FW_HALF;
-		fw_copy32(encoder->held, stream->bytes + end);
-		encoder->held_is_message = stream->message_bits[end / FW_TL_FLIT] != 0;
-		stream->message_bits[end / FW_TL_FLIT] = 0;
-	}
-	flits = (end - stream->tail) / FW_TL_FLIT;
-	stream->tail = end;
-	return flits;
-}
-
-/* Closes a group of one flit that has no requests or responses. */
-static void
-close_empty_group(struct fw_tl_encoder *encoder, struct fw_tl_stream *stream,
-		  const struct group *group)
-{
-	const uint32_t flits = close_group(encoder, stream, group);
-
-	encoder->allowance[FW_REQUEST] =
-		FW_MIN(encoder->allowance[FW_REQUEST] + flits, FW_REQUEST_ALLOWANCE);
-	encoder->allowance[FW_RESPONSE] =
-		FW_MIN(encoder->allowance[FW_RESPONSE] + flits, FW_RESPONSE_ALLOWANCE);
-}
-
 FW_INLINE void
-put_credits(struct fw_tl_encoder *encoder, struct group *group)
+put_credits(struct pass *pass)
 {
-	uint8_t *place = claim(group, 1, FW_CONTROL_SECTORS);
-
-	if (place != NULL)
-		fw_store32(place, fw_ledger_grant(encoder->ledger));
+	if (pass->used < FW_HALF)
+		fw_store32(pass->control + pass->used, fw_ledger_grant(pass->encoder->ledger));
 }
 
 FW_INLINE uint32_t
@@ -377,97 +317,100 @@ commands_owed(const struct fw_credit_ledger *ledger)
 }
 
 /* Requests get a share of the control half in step with how many of each kind wait. */
-FW_INLINE unsigned int
-request_sectors(uint32_t requests, uint32_t responses, bool credits_due)
+FW_INLINE size_t
+request_bytes(const struct pass *pass, size_t room)
 {
-	if (responses == 0)
-		return FW_CONTROL_SECTORS - credits_due;
-	return responses > requests ? 4 : 6;
+	if (pass->left[FW_RESPONSE] == 0)
+		return room;
+	return (pass->left[FW_RESPONSE] > pass->left[FW_REQUEST] ? 4 : 6) * FW_SECTOR;
 }
 
 /* Whether a group may have fields. Beside an owed half there is no room for their tags. */
 FW_INLINE bool
-open_tags(const struct fw_tl_encoder *encoder, struct group *group)
+open_tags(struct pass *pass)
 {
-	if (encoder->holding)
+	if (!owes_a_half(pass))
 		return false;
-	group->tags = group->data;
-	*(fw_bytes32 *)group->tags = (fw_bytes32){0};
-	group->data += FW_HALF;
+	pass->tags = pass->end;
+	fill_upper_half(pass);
 	return true;
 }
 
 FW_INLINE void
-encode(struct fw_tl_encoder *encoder, struct fw_tl_stream *stream, uint32_t goal,
-       struct fw_txn_list *sent, enum mode mode)
+encode(struct pass *pass, uint32_t goal, enum mode mode)
 {
-	const struct fw_credit_ledger *ledger = encoder->ledger;
+	const struct fw_credit_ledger *ledger = pass->encoder->ledger;
 	/* Credits wait for a full field, unless the peer has so few that it would stall. */
 	const uint32_t due_at = FW_MIN(ledger->capacity / 4 + 1, COMMANDS_PER_CREDIT_FIELD);
 	const uint32_t pressing_at = ledger->capacity / 2 + 2 * COMMANDS_PER_CREDIT_FIELD;
-	struct cursor requests = open_cursor(encoder, FW_REQUEST),
-		      responses = open_cursor(encoder, FW_RESPONSE);
+	bool has_more = pass->left[FW_REQUEST] + pass->left[FW_RESPONSE] > 0;
 
-	while (stream->tail < goal && requests.left + responses.left > 0) {
-		struct group group = open_group(encoder, stream);
+	while (has_more && tail_of(pass) < goal) {
 		const uint32_t owed = commands_owed(ledger);
 		const bool due = owed >= due_at;
-		uint32_t flits;
+		const size_t room = FW_HALF - due * FW_SECTOR;
 
-		if (fw_likely(owed < pressing_at) &&
-		    (mode != SECURE || open_tags(encoder, &group))) {
-			put_fields(encoder, stream, &group, &requests, FW_REQUEST,
-				   request_sectors(requests.left, responses.left, due), mode);
-			put_fields(encoder, stream, &group, &responses, FW_RESPONSE,
-				   FW_CONTROL_SECTORS - due, mode);
+		open_group(pass);
+		if (fw_likely(owed < pressing_at) && (mode != SECURE || open_tags(pass))) {
+			put_fields(pass, FW_REQUEST, request_bytes(pass, room), mode);
+			put_fields(pass, FW_RESPONSE, room, mode);
 		}
-		if (due || (requests.left + responses.left == 0 && fw_ledger_owes(ledger)))
-			put_credits(encoder, &group);
-		flits = close_group(encoder, stream, &group);
-		requests.allowance = FW_MIN(requests.allowance + flits, FW_REQUEST_ALLOWANCE);
-		responses.allowance = FW_MIN(responses.allowance + flits, FW_RESPONSE_ALLOWANCE);
+		has_more = pass->left[FW_REQUEST] + pass->left[FW_RESPONSE] > 0;
+		if (due || (!has_more && fw_ledger_owes(ledger)))
+			put_credits(pass);
+		close_group(pass);
 	}
-	close_cursor(encoder, FW_REQUEST, &requests, sent);
-	close_cursor(encoder, FW_RESPONSE, &responses, sent);
 }
 
 FW_VECTORIZED void
 fw_tl_encode(struct fw_tl_encoder *restrict encoder, struct fw_tl_stream *restrict stream,
 	     uint32_t goal, struct fw_txn_list *sent)
 {
+	struct pass pass = open_pass(encoder, stream);
+
 	if (encoder->secure)
-		encode(encoder, stream, goal, sent, SECURE);
+		encode(&pass, goal, SECURE);
 	else if (encoder->forwards)
-		encode(encoder, stream, goal, sent, FORWARDS);
+		encode(&pass, goal, FORWARDS);
 	else
-		encode(encoder, stream, goal, sent, ORIGINATES);
+		encode(&pass, goal, ORIGINATES);
+	encoder->ready_cost -= pass.data_bytes;
+	move_sent(&pass, FW_REQUEST, sent);
+	move_sent(&pass, FW_RESPONSE, sent);
+	close_pass(&pass);
 }
 
 void
 fw_tl_encode_credits(struct fw_tl_encoder *encoder, struct fw_tl_stream *stream, uint32_t goal)
 {
-	while (stream->tail < goal && fw_ledger_owes(encoder->ledger)) {
-		struct group group = open_group(encoder, stream);
+	struct pass pass;
 
-		put_credits(encoder, &group);
-		close_empty_group(encoder, stream, &group);
+	if (stream->tail >= goal)
+		return;
+	pass = open_pass(encoder, stream);
+	while (tail_of(&pass) < goal && fw_ledger_owes(encoder->ledger)) {
+		open_group(&pass);
+		put_credits(&pass);
+		close_group(&pass);
 	}
-	if (fw_unlikely(!encoder->announced && stream->tail < goal)) {
-		struct group group = open_group(encoder, stream);
-
-		group.control[0] = FW_TL_CREDITS_COMPLETE;
-		fw_tl_stream_mark(stream, stream->tail);
-		close_empty_group(encoder, stream, &group);
+	if (fw_unlikely(!encoder->announced && tail_of(&pass) < goal)) {
+		open_group(&pass);
+		pass.control[0] = FW_TL_CREDITS_COMPLETE;
+		fw_tl_stream_mark(stream, pass.control - stream->bytes);
+		close_group(&pass);
 		encoder->announced = true;
 	}
+	close_pass(&pass);
 }
 
 void
 fw_tl_finish(struct fw_tl_encoder *encoder, struct fw_tl_stream *stream)
 {
 	if (encoder->holding) {
-		struct group group = open_group(encoder, stream);
+		struct pass pass = open_pass(encoder, stream);
 
-		close_empty_group(encoder, stream, &group);
+		open_group(&pass);
+		close_group(&pass);
+		close_pass(&pass);
 	}
 }

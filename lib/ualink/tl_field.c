@@ -68,3 +68,18 @@ const struct fw_field_layout fw_field_layouts[FW_FIELD_TYPES] = {
 	[FW_FIELD_SHORT_BEAT] = {"short_beat", 1, short_beat},
 	[FW_FIELD_SHORT_RESPONSE] = {"short_response", 1, short_response},
 };
+
+const char *
+fw_control_fault(const uint8_t *control)
+{
+	for (unsigned int end = FW_CONTROL_SECTORS; end > 0;) {
+		const unsigned int type = control[end * FW_SECTOR - 1] >> 4;
+
+		if (type >= FW_FIELD_TYPES)
+			return "reserved field type";
+		if (end % fw_field_layouts[type].sectors != 0)
+			return "a field is not aligned to its size";
+		end -= fw_field_layouts[type].sectors;
+	}
+	return NULL;
+}

@@ -1,33 +1,37 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/*
+ * A control half and the data of its fields make a group. Without messages, each field's data is
+ * copied as the field is read, whether or not all of it has come, and only the last group of a call
+ * is then looked at again. With messages, halves are dealt out one by one.
+ */
 #include "ualink/tl_parser.h"
 
 #include "ualink/tl_fields_in.h"
 
-/* A control half's fields are tallied in one word: a byte for each class of pool credit, and these.
- */
-#define TALLY_FIELDS 4	  /* of each kind */
-#define TALLY_OVERDRAWN 6 /* fields of each kind that their channel's credits did not cover */
+/* How many buffers ahead of their use are fetched. */
+#define BUFFERS_AHEAD 6
 
-/*
- * The buffers of one call, in one list: whole transactions, those that wait for halves, and free
- * ones. It is a local variable, so that stores to the buffers do not force it out of registers.
- */
-struct chain {
-	struct fw_txn *first, *last_whole, *filling, *fresh;
-	uint32_t whole_count, owed, filled;
+_Static_assert(2 * (FW_TL_STREAM_FLITS + 3 * FW_CONTROL_SECTORS) <= FW_TXN_RUN,
+	       "the pool has a run of buffers for all the fields that pacing lets a stream hold");
+
+/* The parser is compiled once for each combination. */
+enum mode {
+	BY_GROUP = 1 << 0,
+	SECURE = 1 << 1,
 };
 
-FW_INLINE uint64_t
-tally_of(uint64_t count, unsigned int place)
-{
-	return count << 8 * place;
-}
-
-FW_INLINE uint8_t
-tally_at(uint64_t tally, unsigned int place)
-{
-	return tally >> 8 * place;
-}
+/*
+ * One call's state, a local variable so that stores to the buffers do not force it out of
+ * registers. Its buffers are a run of the pool's: whole ones, those that wait, and free ones.
+ */
+struct pass {
+	struct fw_tl_parser *parser;
+	struct fw_txn **first, **filling, **fresh;
+	uint32_t owed, filled;
+	int32_t allowance[FW_TXN_KINDS];
+	const uint8_t *data, *tags; /* of the next field */
+	uint8_t *last_half;	    /* where the group's last half of data belongs */
+};
 
 void
 fw_tl_parser_restart(struct fw_tl_parser *parser, struct fw_txn_list *partial)
@@ -39,271 +43,358 @@ fw_tl_parser_restart(struct fw_tl_parser *parser, struct fw_txn_list *partial)
 	fw_address_cache_forget(&parser->cache);
 }
 
-/* Starts a call. The free buffers are a list already, so they are hung behind those that wait. */
-FW_INLINE struct chain
-open_chain(const struct fw_tl_parser *parser)
+FW_INLINE struct pass
+open_pass(struct fw_tl_parser *parser)
 {
-	struct chain chain = {
-		.fresh = fw_txn_peek(parser->pool), .owed = parser->owed, .filled = parser->filled};
+	struct pass pass = {
+		.parser = parser,
+		.fresh = fw_txn_pool_run(parser->pool),
+		.owed = parser->owed,
+		.filled = parser->filled,
+		.allowance = {parser->allowance[FW_REQUEST], parser->allowance[FW_RESPONSE]},
+	};
+	struct fw_txn **slot = pass.fresh - parser->waiting.count;
 
-	chain.first = chain.filling =
-		parser->waiting.head != NULL ? parser->waiting.head : chain.fresh;
+	pass.first = pass.filling = slot;
+	for (struct fw_txn *txn = parser->waiting.head; txn != NULL; txn = txn->next)
+		*slot++ = txn;
 	if (parser->waiting.head != NULL)
-		parser->waiting.tail->next = chain.fresh;
-	return chain;
+		parser->waiting.tail->next = *pass.fresh;
+	return pass;
+}
+
+/* Each buffer of a pass is linked to the next already. */
+FW_INLINE struct fw_txn_list
+list_between(struct fw_txn **from, struct fw_txn **to)
+{
+	if (from == to)
+		return (struct fw_txn_list){0};
+	to[-1]->next = NULL;
+	return (struct fw_txn_list){*from, to[-1], to - from};
 }
 
 FW_INLINE void
-close_chain(struct fw_tl_parser *parser, const struct chain *chain, struct fw_txn_list *done)
+close_pass(const struct pass *pass, struct fw_txn_list *done)
 {
-	struct fw_txn_list whole = {chain->first, chain->last_whole, chain->whole_count};
+	struct fw_txn_list whole = list_between(pass->first, pass->filling);
+	struct fw_tl_parser *parser = pass->parser;
 
-	parser->pool->free = chain->fresh;
-	parser->owed = chain->owed;
-	parser->filled = chain->filled;
-	parser->waiting = (struct fw_txn_list){0};
-	for (struct fw_txn *txn = chain->filling, *next; txn != chain->fresh; txn = next) {
-		next = txn->next;
-		fw_txn_append(&parser->waiting, txn);
-	}
-	if (whole.count > 0) {
-		whole.tail->next = NULL;
-		fw_txn_splice(done, &whole);
-	}
+	parser->pool->free = pass->fresh;
+	parser->owed = pass->owed;
+	parser->filled = pass->filled;
+	parser->allowance[FW_REQUEST] = pass->allowance[FW_REQUEST];
+	parser->allowance[FW_RESPONSE] = pass->allowance[FW_RESPONSE];
+	parser->waiting = list_between(pass->filling, pass->fresh);
+	fw_txn_splice(done, &whole);
 }
 
-/* Lets the fresh buffer, whose header is filled in, wait for its data. Returns its tally. */
-FW_INLINE uint64_t
-admit(struct fw_tl_parser *parser, struct chain *chain, enum fw_txn_kind kind, bool has_source)
+FW_INLINE void
+pass_flits(struct pass *pass, int32_t flits)
 {
-	struct fw_txn *txn = chain->fresh;
-	const uint64_t beats = txn->header.beats, stock = txn->header.stock;
-
-	txn->credit.port = parser->port;
-	txn->credit.kind = kind;
-	txn->credit.stock = stock;
-	txn->credit.beats = beats;
-	/* It may leave by a secure link. If it came by one, its own tag follows. */
-	memset(txn->auth_tag, 0, sizeof(txn->auth_tag));
-	chain->owed += txn->header.halves;
-	if (has_source && fw_unlikely(txn->header.src == txn->header.dst))
-		parser->saw_self_addressed = true;
-	if (fw_unlikely(txn->next == NULL))
-		txn->next = fw_txn_pool_extend(parser->pool);
-	chain->fresh = txn->next;
-	/* The buffers have left the first-level cache since they were last used. */
-	__builtin_prefetch(chain->fresh->next, 1);
-	if (beats > 0)
-		fw_txn_prefetch_payload(txn);
-	if (fw_likely(stock == FW_POOL))
-		return tally_of(1, kind) + tally_of(beats, FW_REQUEST_DATA + kind) +
-		       tally_of(1, TALLY_FIELDS + kind);
-	parser->permitted->of[kind][stock]--;
-	parser->permitted->of[FW_REQUEST_DATA + kind][stock] -= beats;
-	return tally_of(1, TALLY_FIELDS + kind) +
-	       tally_of((parser->permitted->of[kind][stock] |
-			 parser->permitted->of[FW_REQUEST_DATA + kind][stock]) < 0,
-			TALLY_OVERDRAWN + kind);
+	pass->allowance[FW_REQUEST] =
+		FW_MIN(pass->allowance[FW_REQUEST] + flits, FW_REQUEST_ALLOWANCE);
+	pass->allowance[FW_RESPONSE] =
+		FW_MIN(pass->allowance[FW_RESPONSE] + flits, FW_RESPONSE_ALLOWANCE);
 }
 
-/* Charges a control half's fields of one kind. Returns the rule that they break, or NULL. */
+/*
+ * Takes the fresh buffer, whose header is filled in. It is charged even if it breaks a rule, since
+ * a restart gives its credits back. Returns that rule, or NULL.
+ */
 FW_INLINE const char *
-charge(struct fw_tl_parser *parser, uint64_t tally, enum fw_txn_kind kind)
+admit(struct pass *pass, enum fw_txn_kind kind, struct fw_field_size size, enum mode mode)
 {
-	const int32_t commands = parser->permitted->of[kind][FW_POOL] -= tally_at(tally, kind);
-	const int32_t data = parser->permitted->of[FW_REQUEST_DATA + kind][FW_POOL] -=
-		tally_at(tally, FW_REQUEST_DATA + kind);
+	struct fw_credit_counts *permitted = pass->parser->permitted;
+	struct fw_txn *txn = *pass->fresh++;
+	int32_t least;
 
-	if (fw_unlikely((commands | data) < 0 || tally_at(tally, TALLY_OVERDRAWN + kind) > 0))
+	txn->next = *pass->fresh;
+	txn->credit = (struct fw_txn_credit){pass->parser->port, kind, size.stock, size.beats};
+	__builtin_prefetch(pass->fresh[BUFFERS_AHEAD], 1);
+	if (mode & SECURE) {
+		memcpy(txn->auth_tag, pass->tags, sizeof(txn->auth_tag));
+		pass->tags += sizeof(txn->auth_tag);
+	}
+	least = --permitted->of[kind][size.stock];
+	if (size.halves > 0) {
+		least |= permitted->of[FW_REQUEST_DATA + kind][size.stock] -= size.beats;
+		if (mode & BY_GROUP) {
+			fw_copy_halves(txn->payload, pass->data, size.halves);
+			pass->data += size.halves * FW_HALF;
+			pass->last_half = txn->payload + (size.halves - 1) * FW_HALF;
+		} else {
+			pass->owed += size.halves;
+		}
+	}
+	if (fw_unlikely(least < 0))
 		return kind == FW_REQUEST ? "a request was sent without a credit"
 					  : "a response was sent without a credit";
-	if (fw_unlikely(tally_at(tally, TALLY_FIELDS + kind) > parser->allowance[kind]))
+	if (fw_unlikely(--pass->allowance[kind] < 0))
 		return kind == FW_REQUEST ? "requests come faster than pacing allows"
 					  : "responses come faster than pacing allows";
-	parser->allowance[kind] -= tally_at(tally, TALLY_FIELDS + kind);
 	return NULL;
 }
 
-/* After a fault too, every admitted field is charged: a restart gives its credits back. */
 FW_INLINE const char *
-parse_control(struct fw_tl_parser *parser, struct chain *chain, const uint8_t *control)
+admit_with_source(struct pass *pass, enum fw_txn_kind kind, struct fw_field_size size,
+		  enum mode mode)
 {
-	uint32_t credits_seen = 0;
-	uint64_t tally = 0;
-	unsigned int tops;
-	const char *fault = fw_find_fields(control, &tops), *of_requests, *of_responses;
+	if (fw_unlikely(size.self_addressed))
+		pass->parser->saw_self_addressed = true;
+	return admit(pass, kind, size, mode);
+}
 
-	if (fw_unlikely(fault != NULL))
-		return fault;
-	for (; tops != 0; tops &= tops - 1) {
-		const uint8_t *top = control + (size_t)__builtin_ctz(tops) * FW_SECTOR;
-		const uint32_t word = fw_load32(top);
-		const enum fw_field_type type = word >> 28;
+FW_INLINE const char *
+take_request(struct pass *pass, const uint8_t *field, enum mode mode)
+{
+	struct fw_tl_parser *parser = pass->parser;
+	struct fw_field_size size;
+	const char *fault = fw_read_request(
+		*pass->fresh, (fw_u128)fw_load64(field + 8) << 64 | fw_load64(field),
+		&parser->cache, parser->rows_by_source, mode & SECURE, &size);
 
-		if (type == FW_FIELD_SHORT_REQUEST) {
-			fault = fw_read_short_request(chain->fresh, fw_load64(top - 4),
-						      &parser->cache, parser->rows_by_source);
-			if (fw_unlikely(fault != NULL))
-				break;
-			tally += admit(parser, chain, FW_REQUEST, true);
-		} else if (type >= FW_FIELD_SHORT_BEAT) {
-			fw_read_short_response(chain->fresh, word);
-			tally += admit(parser, chain, FW_RESPONSE, false);
-		} else if (type == FW_FIELD_RESPONSE) {
-			fw_read_response(chain->fresh, fw_load64(top - 4));
-			tally += admit(parser, chain, FW_RESPONSE, true);
+	return fault != NULL ? fault : admit_with_source(pass, FW_REQUEST, size, mode);
+}
+
+FW_INLINE const char *
+take_short_request(struct pass *pass, uint64_t field, uint64_t shape, enum mode mode)
+{
+	struct fw_field_size size;
+	const char *fault = fw_read_short_request(*pass->fresh, field, shape, &pass->parser->cache,
+						  pass->parser->rows_by_source, &size);
+
+	return fault != NULL ? fault : admit_with_source(pass, FW_REQUEST, size, mode);
+}
+
+FW_INLINE const char *
+take_sector(struct pass *pass, uint32_t field, enum mode mode)
+{
+	const unsigned int type = fw_get_bits(field, FW_SHORT_RESPONSE_TYPE);
+
+	if (fw_likely((field & FW_SHORT_RESPONSE_SHAPE) == FW_SHAPE_OF_WRITE_RESPONSE))
+		return admit(
+			pass, FW_RESPONSE,
+			fw_read_short_response(*pass->fresh, field, FW_SHAPE_OF_WRITE_RESPONSE),
+			mode);
+	if (type == FW_FIELD_CREDITS)
+		return field == 0 ? NULL
+				  : fw_wallet_add(pass->parser->wallet, field,
+						  &pass->parser->credits_seen);
+	if (type != FW_FIELD_SHORT_BEAT && type != FW_FIELD_SHORT_RESPONSE)
+		return "reserved field type";
+	return admit(pass, FW_RESPONSE, fw_read_short_response(*pass->fresh, field, field), mode);
+}
+
+FW_INLINE const char *
+take_two_sectors(struct pass *pass, uint64_t field, enum mode mode)
+{
+	const unsigned int type = fw_get_bits(field, FW_SHORT_REQUEST_TYPE);
+	const char *fault;
+
+	if (!(mode & SECURE) && (field & FW_SHORT_REQUEST_SHAPE) == FW_SHAPE_OF_BLOCK_WRITE)
+		return take_short_request(pass, field, FW_SHAPE_OF_BLOCK_WRITE, mode);
+	if (type == FW_FIELD_SHORT_REQUEST)
+		return take_short_request(pass, field, field, mode);
+	if (type == FW_FIELD_RESPONSE)
+		return admit_with_source(pass, FW_RESPONSE, fw_read_response(*pass->fresh, field),
+					 mode);
+	if (field == 0)
+		return NULL;
+	fault = take_sector(pass, field, mode);
+	return fault != NULL ? fault : take_sector(pass, field >> 32, mode);
+}
+
+/* Fields are aligned to their size, so they can be found upward as well as from sector 7 down. */
+FW_INLINE const char *
+take_control(struct pass *pass, const uint8_t *control, enum mode mode)
+{
+	pass->parser->credits_seen = (struct fw_credits_seen){0};
+	for (const uint8_t *at = control; at < control + FW_HALF; at += 4 * FW_SECTOR) {
+		const char *fault;
+
+		if (at[4 * FW_SECTOR - 1] >> 4 == FW_FIELD_REQUEST) {
+			fault = take_request(pass, at, mode);
 		} else {
-			fault = type == FW_FIELD_CREDITS
-					? fw_wallet_add(parser->wallet, word, &credits_seen)
-					: fw_read_request(chain->fresh,
-							  (fw_u128)fw_load64(top - 4) << 64 |
-								  fw_load64(top - 12),
-							  &parser->cache, parser->rows_by_source,
-							  parser->secure);
-			if (fw_unlikely(fault != NULL))
-				break;
-			if (type == FW_FIELD_REQUEST)
-				tally += admit(parser, chain, FW_REQUEST, true);
+			fault = take_two_sectors(pass, fw_load64(at), mode);
+			if (fw_likely(fault == NULL))
+				fault = take_two_sectors(pass, fw_load64(at + 2 * FW_SECTOR), mode);
 		}
+		/* Below a misplaced field, sectors mean something else; so that is the true fault.
+		 */
+		if (fw_unlikely(fault != NULL))
+			return fw_control_fault(control) ?: fault;
 	}
-	of_requests = charge(parser, tally, FW_REQUEST);
-	of_responses = charge(parser, tally, FW_RESPONSE);
-	return fault != NULL ? fault : of_requests != NULL ? of_requests : of_responses;
-}
-
-/* Deals out halves of data, which must be owed, and passes every transaction that is whole. */
-FW_INLINE void
-take_data(struct chain *chain, const uint8_t *data, unsigned int halves)
-{
-	struct fw_txn *txn = chain->filling;
-
-	chain->owed -= halves;
-	for (; txn != chain->fresh; txn = txn->next) {
-		const unsigned int missing = txn->header.halves - chain->filled;
-
-		if (missing > 0) {
-			const unsigned int taken = FW_MIN(missing, halves);
-
-			fw_copy_halves(txn->payload + chain->filled * FW_HALF, data, taken);
-			chain->filled += taken;
-			if (taken < missing)
-				break;
-			data += taken * FW_HALF;
-			halves -= taken;
-			chain->filled = 0;
-		}
-		chain->last_whole = txn;
-		chain->whole_count++;
-	}
-	chain->filling = txn;
+	return NULL;
 }
 
 FW_INLINE const char *
-take_plain_half(struct chain *chain, const uint8_t *half)
+check_unused(const uint8_t *half)
 {
-	const bool is_data = chain->owed > 0;
-
-	take_data(chain, half, is_data);
-	if (is_data || (fw_load64(half) | fw_load64(half + 8) | fw_load64(half + 16) |
-			fw_load64(half + 24)) == 0)
+	if ((fw_load64(half) | fw_load64(half + 8) | fw_load64(half + 16) | fw_load64(half + 24)) ==
+	    0)
 		return NULL;
 	return "an upper half holds something though nothing is owed";
 }
 
+FW_INLINE const char *
+check_tags(const struct pass *pass, const uint8_t *control, bool upper_is_taken)
+{
+	return upper_is_taken || pass->tags > control + FW_TL_FLIT
+		       ? "no room for authentication tags"
+		       : NULL;
+}
+
+/* Deals out halves of data, which must be owed, and passes every transaction that is whole. */
+FW_INLINE void
+take_data(struct pass *pass, const uint8_t *data, unsigned int halves)
+{
+	pass->owed -= halves;
+	for (; pass->filling != pass->fresh; pass->filling++) {
+		struct fw_txn *txn = *pass->filling;
+		const unsigned int missing = txn->header.halves - pass->filled;
+		const unsigned int taken = FW_MIN(missing, halves);
+
+		fw_copy_halves(txn->payload + pass->filled * FW_HALF, data, taken);
+		pass->filled += taken;
+		if (taken < missing)
+			break;
+		data += taken * FW_HALF;
+		halves -= taken;
+		pass->filled = 0;
+	}
+}
+
+/* Of the transactions before `end`, finds the first that lacks some of the last `owed` halves. */
+FW_INLINE void
+settle(struct pass *pass, struct fw_txn **end, uint32_t owed)
+{
+	int32_t filled = -(int32_t)owed;
+
+	for (pass->filling = end; filled < 0;)
+		filled += (*--pass->filling)->header.halves;
+	pass->filled = filled;
+	pass->owed = owed;
+}
+
+/* Leaves `data` past the group, as if a last half that ends in a lower half stayed there. */
+FW_INLINE const char *
+take_group(struct pass *pass, const uint8_t *control, bool half_is_owed, enum mode mode)
+{
+	const uint8_t *upper = control + FW_HALF;
+	const char *fault;
+
+	if (half_is_owed)
+		fw_copy32(pass->last_half, upper);
+	pass->tags = upper;
+	pass->data = upper + (half_is_owed || mode & SECURE) * FW_HALF;
+	fault = take_control(pass, control, mode);
+	if (fw_unlikely(fault != NULL))
+		return fault;
+	if (mode & SECURE && pass->tags != upper)
+		return check_tags(pass, control, half_is_owed);
+	if (mode & SECURE ? half_is_owed : pass->data != upper)
+		return NULL;
+	pass->data = upper + FW_HALF;
+	return check_unused(upper);
+}
+
+FW_INLINE const char *
+take_groups(struct pass *pass, struct fw_tl_stream *stream, enum mode mode)
+{
+	const uint32_t flits = (stream->tail - stream->head) / FW_TL_FLIT;
+	const uint32_t flits_owed = FW_MIN(pass->owed / 2, flits);
+	const uint8_t *at = stream->bytes + stream->head, *end = at + flits * FW_TL_FLIT;
+	bool half_is_owed;
+
+	take_data(pass, at, 2 * flits_owed);
+	pass_flits(pass, flits_owed);
+	at += flits_owed * FW_TL_FLIT;
+	stream->head += flits * FW_TL_FLIT;
+	if (at == end)
+		return NULL;
+	half_is_owed = pass->owed > 0;
+	pass->last_half = half_is_owed ? (*pass->filling)->payload + pass->filled * FW_HALF : NULL;
+	do {
+		struct fw_txn **before = pass->fresh;
+		const char *fault = take_group(pass, at, half_is_owed, mode);
+		size_t bytes;
+
+		if (fw_unlikely(fault != NULL)) {
+			stream->head = at - stream->bytes;
+			settle(pass, before, half_is_owed);
+			return fault;
+		}
+		bytes = FW_MIN(pass->data, end) - at;
+		pass_flits(pass, bytes / FW_TL_FLIT);
+		half_is_owed = bytes % FW_TL_FLIT != 0;
+		at += bytes - bytes % FW_TL_FLIT;
+	} while (at < end);
+	settle(pass, pass->fresh, (pass->data - end) / FW_HALF);
+	return NULL;
+}
+
 static const char *
-take_half(struct fw_tl_parser *parser, struct chain *chain, const uint8_t *half, bool is_message)
+take_half(struct pass *pass, const uint8_t *half, bool is_message)
 {
 	static const uint8_t nothing[FW_HALF];
+	const bool is_data = !is_message && pass->owed > 0;
 
-	if (!is_message)
-		return take_plain_half(chain, half);
 	/* What has no data is whole already, so the first that is left is the one that is owed. */
-	take_data(chain, half, 0);
+	take_data(pass, half, is_data);
+	if (!is_message)
+		return is_data ? NULL : check_unused(half);
 	switch (half[0]) {
 	case FW_TL_NO_OP:
 		return NULL;
 	case FW_TL_CREDITS_COMPLETE:
-		fw_wallet_complete(parser->wallet, half[1] & 1);
+		fw_wallet_complete(pass->parser->wallet, half[1] & 1);
 		return NULL;
 	case FW_TL_POISON:
-		if (chain->owed == 0 || chain->filled >= 2U * chain->filling->header.beats)
+		if (pass->owed == 0 || pass->filled >= 2U * (*pass->filling)->header.beats)
 			return "poison where no data is owed";
-		chain->filling->header.poisoned |= 1 << chain->filled / 2;
-		return take_plain_half(chain, nothing);
+		(*pass->filling)->header.poisoned |= 1 << pass->filled / 2;
+		take_data(pass, nothing, 1);
+		return NULL;
 	default:
 		return "reserved message type";
 	}
 }
 
-/* One flit by the full rules: with messages, or with authentication tags. */
 static const char *
-parse_flit(struct fw_tl_parser *parser, struct chain *chain, const uint8_t *flit,
-	   unsigned int message_bits)
+take_flit(struct pass *pass, const uint8_t *flit, unsigned int message_bits)
 {
-	const uint8_t *upper = flit + FW_HALF;
-	const struct fw_txn *first_new = chain->fresh;
-	const bool is_control = !(message_bits & 1) && chain->owed < 2;
-	const char *fault = is_control ? parse_control(parser, chain, flit)
-				       : take_half(parser, chain, flit, message_bits & 1);
+	const uint8_t *upper = pass->tags = flit + FW_HALF;
+	const bool upper_is_taken = pass->owed > 0 || message_bits != 0;
+	const char *fault = message_bits & 1 || pass->owed >= 2
+				    ? take_half(pass, flit, message_bits & 1)
+			    : pass->parser->secure ? take_control(pass, flit, SECURE)
+						   : take_control(pass, flit, 0);
 
 	if (fault != NULL)
 		return fault;
-	if (!parser->secure || chain->fresh == first_new)
-		return take_half(parser, chain, upper, message_bits >> 1);
-	for (struct fw_txn *txn = chain->filling; txn != chain->fresh;
-	     txn = txn->next, upper += sizeof(txn->auth_tag)) {
-		if (chain->filling != first_new || upper == flit + FW_TL_FLIT || message_bits != 0)
-			return "no room for authentication tags";
-		memcpy(txn->auth_tag, upper, sizeof(txn->auth_tag));
-	}
-	take_data(chain, upper, 0);
-	return NULL;
+	if (pass->tags == upper)
+		return take_half(pass, upper, message_bits >> 1);
+	fault = check_tags(pass, flit, upper_is_taken);
+	if (fault == NULL)
+		take_data(pass, upper, 0);
+	return fault;
 }
 
-/* Without messages: a control half if one is due, and then all the data that follows it at once. */
-FW_INLINE const char *
-parse_run(struct fw_tl_parser *parser, struct chain *chain, const uint8_t *flit, uint32_t *flits)
+static __attribute__((noinline, cold)) const char *
+parse_with_messages(struct fw_tl_parser *parser, struct fw_tl_stream *stream,
+		    struct fw_txn_list *done)
 {
-	const unsigned int is_control = chain->owed < 2;
-
-	if (is_control) {
-		const char *fault = parse_control(parser, chain, flit);
-
-		if (fw_unlikely(fault != NULL))
-			return fault;
-		if (chain->owed == 0) {
-			*flits = 1;
-			return take_plain_half(chain, flit + FW_HALF);
-		}
-	}
-	*flits = FW_MIN(*flits, (chain->owed + is_control) / 2);
-	take_data(chain, flit + is_control * FW_HALF, 2 * *flits - is_control);
-	return NULL;
-}
-
-FW_INLINE const char *
-parse_stream(struct fw_tl_parser *parser, struct fw_tl_stream *stream, struct fw_txn_list *done,
-	     bool plain)
-{
-	struct chain chain = open_chain(parser);
+	struct pass pass = open_pass(parser);
 	const char *fault = NULL;
-	uint32_t head = stream->head;
 
-	for (uint32_t flits, left = (stream->tail - head) / FW_TL_FLIT; left > 0; left -= flits) {
-		flits = plain ? left : 1;
-		fault = plain ? parse_run(parser, &chain, stream->bytes + head, &flits)
-			      : parse_flit(parser, &chain, stream->bytes + head,
-					   stream->message_bits[head / FW_TL_FLIT]);
-		if (fw_unlikely(fault != NULL))
+	for (; stream->tail - stream->head >= FW_TL_FLIT; stream->head += FW_TL_FLIT) {
+		fault = take_flit(&pass, stream->bytes + stream->head,
+				  stream->message_bits[stream->head / FW_TL_FLIT]);
+		if (fault != NULL)
 			break;
-		head += flits * FW_TL_FLIT;
-		parser->allowance[FW_REQUEST] =
-			FW_MIN(parser->allowance[FW_REQUEST] + flits, FW_REQUEST_ALLOWANCE);
-		parser->allowance[FW_RESPONSE] =
-			FW_MIN(parser->allowance[FW_RESPONSE] + flits, FW_RESPONSE_ALLOWANCE);
+		pass_flits(&pass, 1);
 	}
-	stream->head = head;
-	close_chain(parser, &chain, done);
+	close_pass(&pass, done);
 	return fault;
 }
 
@@ -311,7 +402,14 @@ FW_VECTORIZED const char *
 fw_tl_parse(struct fw_tl_parser *restrict parser, struct fw_tl_stream *stream,
 	    struct fw_txn_list *done)
 {
-	if (fw_unlikely(stream->has_messages || parser->secure))
-		return parse_stream(parser, stream, done, false);
-	return parse_stream(parser, stream, done, true);
+	struct pass pass;
+	const char *fault;
+
+	if (fw_unlikely(stream->has_messages))
+		return parse_with_messages(parser, stream, done);
+	pass = open_pass(parser);
+	fault = parser->secure ? take_groups(&pass, stream, BY_GROUP | SECURE)
+			       : take_groups(&pass, stream, BY_GROUP);
+	close_pass(&pass, done);
+	return fault;
 }

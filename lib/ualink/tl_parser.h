@@ -17,6 +17,7 @@ struct fw_tl_parser {
 
 	bool saw_self_addressed; /* SRC equal to DST, ever: until then no engine need look */
 	uint8_t allowance[FW_TXN_KINDS];
+	struct fw_credits_seen credits_seen;
 	uint32_t owed;		    /* halves, for all that wait */
 	uint32_t filled;	    /* halves that the first of them has */
 	struct fw_txn_list waiting; /* for halves, or behind one that does */

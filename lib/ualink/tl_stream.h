@@ -16,7 +16,8 @@ struct fw_tl_stream {
 	uint32_t head, tail;			  /* bytes taken, and bytes put */
 	bool has_messages;			  /* false: every entry of `message_bits` is zero */
 	uint8_t message_bits[FW_TL_STREAM_FLITS]; /* for each flit; bit 0 is its lower half's */
-	uint8_t bytes[FW_TL_STREAM_FLITS * FW_TL_FLIT] FW_ALIGNED;
+	/* The codecs may read, and write, as much as a rest past the tail. */
+	uint8_t bytes[(FW_TL_STREAM_FLITS + FW_TL_REST_FLITS) * FW_TL_FLIT] FW_ALIGNED;
 };
 
 /* All zero is empty. */
@@ -87,6 +88,9 @@ fw_copy_halves(uint8_t *to, const uint8_t *from, unsigned int halves)
 		return;
 	}
 #pragma GCC unroll 6
-	for (unsigned int half = 0; half < FW_BLOCK / FW_HALF - 2 && half < halves; half++)
+	for (unsigned int half = 0; half < FW_BLOCK / FW_HALF - 2; half++) {
+		if (half >= halves)
+			break;
 		fw_copy32(to + half * FW_HALF, from + half * FW_HALF);
+	}
 }

@@ -9,25 +9,40 @@
 #define SPARE_BUFFERS 9
 #define KEY_ROLL_QUERY 2 /* the one WriteMsg that is answered with data */
 
+static size_t
+reserved_bytes(const struct fw_txn_pool *pool)
+{
+	return pool->capacity * sizeof(*pool->buffers) +
+	       (pool->capacity + FW_TXN_RUN) * sizeof(*pool->stack);
+}
+
 int
 fw_txn_pool_init(struct fw_txn_pool *pool, size_t capacity, struct fw_error *error)
 {
 	*pool = (struct fw_txn_pool){.capacity = capacity + SPARE_BUFFERS};
-	pool->buffers = fw_reserve(pool->capacity * sizeof(struct fw_txn), error);
-	return pool->buffers == NULL ? -1 : 0;
+	pool->buffers = fw_reserve(reserved_bytes(pool), error);
+	if (pool->buffers == NULL)
+		return -1;
+	pool->stack = (struct fw_txn **)(pool->buffers + pool->capacity);
+	pool->free = pool->extend_at = pool->stack;
+	return 0;
 }
 
 void
 fw_txn_pool_free(struct fw_txn_pool *pool)
 {
-	fw_unreserve(pool->buffers, pool->capacity * sizeof(struct fw_txn));
+	fw_unreserve(pool->buffers, reserved_bytes(pool));
 }
 
-struct fw_txn *
+void
 fw_txn_pool_extend(struct fw_txn_pool *pool)
 {
-	assert(pool->touched < pool->capacity);
-	return &pool->buffers[pool->touched++];
+	const size_t used = pool->free - pool->stack;
+
+	assert(used < pool->capacity);
+	for (; pool->listed < FW_MIN(used + FW_TXN_RUN, pool->capacity); pool->listed++)
+		pool->stack[pool->listed] = &pool->buffers[pool->listed];
+	pool->extend_at = pool->free + 1;
 }
 
 const char *

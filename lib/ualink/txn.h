@@ -86,7 +86,7 @@ struct fw_txn {
 	fw_time queued_at;
 	struct fw_txn_credit credit;
 	uint16_t output;      /* the port that it leaves by */
-	uint64_t short_field; /* that it came in, or zero: see fw_tl_encoder.forwards */
+	uint64_t short_field; /* that it came in, or a long one's top; or zero. See tl_encoder.h */
 	/* Its beats, and directly after them the byte enables: the order of the wire. */
 	uint8_t payload[FW_BLOCK + FW_HALF] FW_ALIGNED;
 	uint8_t auth_tag[8]; /* on a secure link; zeros if it travels in clear */
@@ -145,25 +145,39 @@ fw_txn_splice(struct fw_txn_list *to, struct fw_txn_list *from)
 	*from = (struct fw_txn_list){0};
 }
 
-/* Buffers for one thread. Its owner sizes it so that it cannot run out; pages cost when first used.
+/* More buffers than the parser takes at once. */
+#define FW_TXN_RUN 448
+
+/*
+ * Buffers for one thread. Its owner sizes it so that it cannot run out; pages cost when first used.
+ * The free ones are in a stack, so that they can be fetched well before their turn.
  */
 struct fw_txn_pool {
-	struct fw_txn *free;
+	struct fw_txn **free;	   /* the top. The stack grows downward */
+	struct fw_txn **extend_at; /* from here on, less than a run of it may be filled in */
+	struct fw_txn **stack;
 	struct fw_txn *buffers;
-	size_t capacity, touched;
+	size_t capacity, listed;
 };
 
 int fw_txn_pool_init(struct fw_txn_pool *pool, size_t capacity, struct fw_error *error);
 void fw_txn_pool_free(struct fw_txn_pool *pool);
-struct fw_txn *fw_txn_pool_extend(struct fw_txn_pool *pool) __attribute__((returns_nonnull));
+void fw_txn_pool_extend(struct fw_txn_pool *pool);
+
+/* The next FW_TXN_RUN buffers, or as many as are left and then NULLs. To take some, move `free`. */
+FW_INLINE struct fw_txn **
+fw_txn_pool_run(struct fw_txn_pool *pool)
+{
+	if (fw_unlikely(pool->free >= pool->extend_at))
+		fw_txn_pool_extend(pool);
+	return pool->free;
+}
 
 /* The buffer that the next fw_txn_get() will return. */
 FW_INLINE struct fw_txn *
 fw_txn_peek(struct fw_txn_pool *pool)
 {
-	if (fw_unlikely(pool->free == NULL))
-		pool->free = fw_txn_pool_extend(pool);
-	return pool->free;
+	return *fw_txn_pool_run(pool);
 }
 
 FW_INLINE struct fw_txn *
@@ -171,15 +185,14 @@ fw_txn_get(struct fw_txn_pool *pool)
 {
 	struct fw_txn *txn = fw_txn_peek(pool);
 
-	pool->free = txn->next;
+	pool->free++;
 	return txn;
 }
 
 FW_INLINE void
 fw_txn_put(struct fw_txn_pool *pool, struct fw_txn *txn)
 {
-	txn->next = pool->free;
-	pool->free = txn;
+	*--pool->free = txn;
 }
 
 FW_INLINE void

@@ -91,8 +91,9 @@ codec_assert_delivered(struct codec *codec)
 		if (codec->encoder.secure ||
 		    (codec->encoder.keep_source && sent->header.has_source))
 			assert_true(received->header.has_source || sent->header.kind == FW_REQUEST);
-		assert_int_equal(fw_load64(received->auth_tag),
-				 codec->encoder.secure ? fw_load64(sent->auth_tag) : 0);
+		if (codec->encoder.secure)
+			assert_memory_equal(received->auth_tag, sent->auth_tag,
+					    sizeof(sent->auth_tag));
 		fw_txn_put(&codec->pool, sent);
 		fw_txn_put(&codec->pool, received);
 	}

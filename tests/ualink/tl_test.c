@@ -285,8 +285,8 @@ each_channel_has_a_sixteenth_of_the_credits_and_the_pool_the_rest(void **state F
 
 		fw_ledger_init(&ledger, capacity);
 		while (fw_ledger_owes(&ledger))
-			assert_null(
-				fw_wallet_add(&wallet, fw_ledger_grant(&ledger), &(uint32_t){0}));
+			assert_null(fw_wallet_add(&wallet, fw_ledger_grant(&ledger),
+						  &(struct fw_credits_seen){0}));
 		for (unsigned int which = 0; which < FW_CREDIT_CLASSES; which++) {
 			for (unsigned int stock = 0; stock < FW_STOCKS; stock++)
 				assert_int_equal(
