@@ -13,6 +13,7 @@
 
 static volatile sig_atomic_t stop_requested;
 static fw_time stop_requested_at;
+static atomic_bool reload_requested;
 
 static void
 on_signal(int number)
@@ -25,6 +26,12 @@ on_signal(int number)
 		signal(number, SIG_DFL);
 		raise(number);
 	}
+}
+
+static void
+on_hangup(FW_UNUSED int number)
+{
+	reload_requested = true;
 }
 
 static void
@@ -51,6 +58,8 @@ check_in(struct fw_supervisor *supervisor, struct fw_fabric *fabric, fw_time now
 		console->line_shown = true;
 		show_progress(console->label != NULL ? console->label : "", fabric, now);
 	}
+	if (console->manager != NULL && atomic_exchange(&reload_requested, false))
+		fw_manager_ask_reload(console->manager);
 	return stop_requested;
 }
 
@@ -70,6 +79,13 @@ console_open(struct console *console)
 	/* nohup(1) has its way. */
 	if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN)
 		sigaction(SIGHUP, &action, NULL);
+}
+
+void
+console_reload_on_hangup(void)
+{
+	sigaction(SIGHUP, &(struct sigaction){.sa_handler = on_hangup, .sa_flags = SA_RESTART},
+		  NULL);
 }
 
 void

@@ -1,18 +1,48 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include <errno.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/random.h>
 
 #include "console.h"
 #include "dataplane/dataplane.h"
 #include "job.h"
+#include "mgmt/manager.h"
+#include "mgmt/notify.h"
 
 static const struct command_option options[] = {
 	{"node", "NAMES", "only these nodes live in this process"},
 	{"wait", "TIME", "how long to wait for links and peers (60s)"},
 	{"serve", NULL, "go on until a signal, while peers come and go"},
+	{"control", "PATH", "the socket for 'flitway ctl'; SIGHUP then reloads the pod"},
+	{"metrics", "[ADDRESS:]PORT", "serve /metrics and /healthz (on 127.0.0.1)"},
 	{0},
 };
+
+struct pod_file {
+	struct fw_pod_source source;
+	const struct arguments *arguments;
+};
+
+static struct fw_pod *
+load_again(const struct fw_pod_source *source, struct fw_error *error)
+{
+	const struct arguments *arguments =
+		FW_CONTAINER(source, struct pod_file, source)->arguments;
+	struct fw_pod *pod = NULL;
+	struct job job;
+
+	if (strcmp(arguments->operands[0], "-") == 0) {
+		fw_fail(error, "the pod came from standard input, which cannot be read again");
+		return NULL;
+	}
+	if (job_prepare(&job, arguments, FW_RUNTIME_RUN, error) == 0) {
+		pod = job.pod;
+		job.pod = NULL;
+	}
+	job_free(&job);
+	return pod;
+}
 
 static struct fw_fabric *
 create_fabric(struct job *job, const struct fw_dataplane *dataplane, struct fw_error *error)
@@ -33,7 +63,13 @@ run_job(struct job *job, const struct arguments *arguments)
 		.eal_arguments = arguments->passed_on,
 		.eal_argument_count = arguments->passed_on_count,
 	};
-	struct fw_dataplane *dataplane;
+	const struct pod_file file = {{load_again}, arguments};
+	const struct fw_manager_options management = {
+		.control = option_value(arguments, "control"),
+		.metrics = option_value(arguments, "metrics"),
+		.source = &file.source,
+	};
+	struct fw_dataplane *dataplane = NULL;
 	struct fw_fabric *fabric = NULL;
 	struct console console;
 	enum exit_status status;
@@ -42,10 +78,17 @@ run_job(struct job *job, const struct arguments *arguments)
 
 	/* First, so that a signal while ports open leaves no socket behind. */
 	console_open(&console);
-	ran = (dataplane = fw_dataplane_open(job->pod, &wanted, &error)) != NULL &&
+	/* A limit on a file's size ends that capture, and not the switch. */
+	signal(SIGXFSZ, SIG_IGN);
+	if (management.control != NULL || fw_notify_is_wanted())
+		console_reload_on_hangup();
+	ran = (console.manager = fw_manager_open(&management, &error)) != NULL &&
+	      (dataplane = fw_dataplane_open(job->pod, &wanted, &error)) != NULL &&
 	      (fabric = create_fabric(job, dataplane, &error)) != NULL &&
 	      fw_dataplane_attach(dataplane, fabric, &error) == 0 &&
+	      fw_manager_start(console.manager, job->pod, dataplane, &error) == 0 &&
 	      fw_dataplane_run(dataplane, &console.supervisor, &error) == 0;
+	fw_manager_close(console.manager);
 	console_close(&console);
 	status = ran ? job_finish(job, fabric) : refuse(&error);
 	fw_fabric_destroy(fabric);
@@ -81,6 +124,7 @@ const struct command run_command = {
 	.examples = "  flitway run configs/pod.json\n"
 		    "  flitway run configs/pod.json --node sw0 &\n"
 		    "  flitway run configs/pod.json --node 'gpu[0-3]' --json\n"
+		    "  flitway run configs/pod.json --serve --metrics 9464 &\n"
 		    "  flitway run configs/pod.json -- -l 0-1 --no-huge\n",
 	.options = {job_options, options},
 	.passes_on = "DPDK's own arguments, which replace flitway's",

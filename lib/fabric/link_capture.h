@@ -4,14 +4,25 @@
 
 #include "base/error.h"
 
-struct fw_link_capture;
+/* Where an end shows its frames. A live capture is another kind. */
+struct fw_link_capture {
+	void (*add)(struct fw_link_capture *capture, fw_time now, const uint8_t *bytes,
+		    size_t length);
+};
 
-/* `origin` is the time of day at time zero. */
+static inline void
+fw_link_capture_add(struct fw_link_capture *capture, fw_time now, const uint8_t *bytes,
+		    size_t length)
+{
+	capture->add(capture, now, bytes, length);
+}
+
+/* `origin` is the time of day at time zero. The capture stops at the first write that fails. */
 struct fw_link_capture *fw_link_capture_open(const char *path, fw_time origin,
 					     struct fw_error *error);
 
-void fw_link_capture_add(struct fw_link_capture *capture, fw_time now, const uint8_t *bytes,
-			 size_t length);
+/* Fails once, after a write has. For one thread besides the ends'. NULL is allowed. */
+int fw_link_capture_watch(struct fw_link_capture *capture, struct fw_error *error);
 
 /* Reports the first write that failed. NULL is allowed. */
 int fw_link_capture_close(struct fw_link_capture *capture, struct fw_error *error);

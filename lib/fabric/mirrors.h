@@ -11,5 +11,18 @@ struct fw_mirrors;
 struct fw_mirrors *fw_mirrors_open(const struct fw_pod *pod, struct fw_switch *const *switches,
 				   fw_time origin, struct fw_error *error);
 
-/* When the switches have stopped. Reports the last that could not be written. NULL is allowed. */
+/*
+ * For a reload: the sinks that the same switches have in `pod`. They share the files that `current`
+ * has open, which stay so until both are closed. No switch knows of them until they are installed.
+ */
+struct fw_mirrors *fw_mirrors_renew(const struct fw_mirrors *current, const struct fw_pod *pod,
+				    struct fw_error *error);
+
+/* While no core of the switches runs. */
+void fw_mirrors_install(const struct fw_mirrors *mirrors, struct fw_switch *const *switches);
+
+/* Fails once for each file that has stopped because it could not be written. */
+int fw_mirrors_watch(const struct fw_mirrors *mirrors, struct fw_error *error);
+
+/* When no switch uses them. Reports the last that could not be written. NULL is allowed. */
 int fw_mirrors_close(struct fw_mirrors *mirrors, struct fw_error *error);

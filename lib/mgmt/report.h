@@ -9,6 +9,9 @@
 
 json_t *fw_report_json(const struct fw_results *results);
 
+/* Without its time. */
+json_t *fw_event_json(const struct fw_pod *pod, const struct fw_event *event);
+
 /* A short table. Of many links it shows the worst. */
 void fw_report_print(const struct fw_results *results, FILE *out);
 

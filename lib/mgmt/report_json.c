@@ -1,11 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "mgmt/report.h"
 
-static void
-set_count(json_t *object, const char *key, uint64_t count)
-{
-	json_object_set_new(object, key, json_integer((json_int_t)count));
-}
+#include "mgmt/text.h"
 
 static double
 microseconds(fw_time time)
@@ -24,7 +20,7 @@ workload_json(const struct fw_pod_workload *workload, const struct fw_workload_r
 			  result->finished, "seconds", (double)duration / FW_SECOND, "gbps",
 			  fw_gbps(tally->bytes, duration));
 
-#define SET_COUNTER(name) set_count(object, #name, tally->name);
+#define SET_COUNTER(name) fw_json_set_count(object, #name, tally->name);
 	FW_TALLY_COUNTERS(SET_COUNTER)
 #undef SET_COUNTER
 	for (unsigned int status = 0; status < FW_STATUSES; status++) {
@@ -32,9 +28,9 @@ workload_json(const struct fw_pod_workload *workload, const struct fw_workload_r
 
 		/* The reserved ones share a name. */
 		if (tally->by_status[status] > 0)
-			set_count(statuses, name,
-				  json_integer_value(json_object_get(statuses, name)) +
-					  tally->by_status[status]);
+			fw_json_set_count(statuses, name,
+					  json_integer_value(json_object_get(statuses, name)) +
+						  tally->by_status[status]);
 	}
 	if (fw_workload_is_collective(workload)) {
 		json_object_set_new(
@@ -42,7 +38,7 @@ workload_json(const struct fw_pod_workload *workload, const struct fw_workload_r
 			json_string(workload->type == FW_WORKLOAD_ALL_TO_ALL
 					    ? "direct"
 					    : fw_algorithm_words[result->collective.algorithm]));
-		set_count(object, "busy_retries", result->collective.busy_retries);
+		fw_json_set_count(object, "busy_retries", result->collective.busy_retries);
 	}
 	if (result->error != NULL)
 		json_object_set_new(object, "error", json_string(result->error));
@@ -65,7 +61,7 @@ link_json(const struct fw_results *results, uint32_t index)
 		json_pack("{ss ss}", "name", link->name, "state", result->up ? "up" : "down");
 	json_t *ends = json_object();
 
-#define SET_COUNTER(name) set_count(object, #name, result->counters.name);
+#define SET_COUNTER(name) fw_json_set_count(object, #name, result->counters.name);
 	FW_LINK_COUNTERS(SET_COUNTER)
 #undef SET_COUNTER
 	if (result->ends[0].local && result->ends[1].local)
@@ -94,33 +90,39 @@ node_json(const struct fw_pod_node *node, const struct fw_node_result *result)
 	json_t *object = json_pack("{ss}", "name", node->name);
 
 	if (node->kind == FW_NODE_SWITCH) {
-#define SET_COUNTER(name) set_count(object, #name, result->switched.name);
+#define SET_COUNTER(name) fw_json_set_count(object, #name, result->switched.name);
 		FW_SWITCH_COUNTERS(SET_COUNTER)
 #undef SET_COUNTER
-#define SET_COUNTER(name) set_count(object, #name, result->engine.name);
+#define SET_COUNTER(name) fw_json_set_count(object, #name, result->engine.name);
 		FW_ENGINE_COUNTERS(SET_COUNTER)
 #undef SET_COUNTER
-#define SET_COUNTER(name) set_count(object, #name, result->balanced.name);
+#define SET_COUNTER(name) fw_json_set_count(object, #name, result->balanced.name);
 		FW_BALANCER_COUNTERS(SET_COUNTER)
 #undef SET_COUNTER
 		return object;
 	}
-#define SET_COUNTER(name) set_count(object, #name, result->accelerated.name);
+#define SET_COUNTER(name) fw_json_set_count(object, #name, result->accelerated.name);
 	FW_ACCELERATOR_COUNTERS(SET_COUNTER)
 #undef SET_COUNTER
 	return object;
 }
 
+json_t *
+fw_event_json(const struct fw_pod *pod, const struct fw_event *event)
+{
+	return json_pack("{ss ss* ss* so*}", "event", fw_event_name(event->kind), "link",
+			 event->link == FW_NONE ? NULL : pod->links[event->link].name, "node",
+			 event->node == FW_NONE ? NULL : pod->nodes[event->node].name, "cause",
+			 event->cause[0] == '\0' ? NULL : fw_json_text(event->cause));
+}
+
 static json_t *
 event_json(const struct fw_results *results, const struct fw_event *event)
 {
-	const struct fw_pod *pod = results->pod;
+	json_t *json = json_pack("{sf}", "at_us", fw_event_microseconds(results, event));
 
-	return json_pack("{sf ss ss* ss* ss*}", "at_us", fw_event_microseconds(results, event),
-			 "event", fw_event_name(event->kind), "link",
-			 event->link == FW_NONE ? NULL : pod->links[event->link].name, "node",
-			 event->node == FW_NONE ? NULL : pod->nodes[event->node].name, "cause",
-			 event->cause[0] == '\0' ? NULL : event->cause);
+	json_object_update_new(json, fw_event_json(results->pod, event));
+	return json;
 }
 
 json_t *

@@ -1,0 +1,454 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "ctl.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/nearest.h"
+#include "base/units.h"
+#include "mgmt/control_socket.h"
+#include "mgmt/text.h"
+#include "trace/output_file.h"
+
+#define DEFAULT_TIMEOUT (10 * FW_SECOND)
+#define TOP_INTERVAL FW_SECOND
+/* For an answer, beyond the time that the request itself allows. */
+#define ANSWER_TIME (30 * FW_SECOND)
+#define LONGEST_ANSWER ((size_t)256 << 20)
+#define CLEAR_SCREEN "\033[H\033[2J"
+
+#define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+static const struct verb {
+	const char *name;
+	const char *usage;
+	const char *const *keys; /* of the request, one for each operand */
+	size_t fewest;
+	const char *const *options; /* besides those of all verbs */
+	answer_printer *print;
+} verbs[] = {
+	{"status", "", WORDS(NULL), 0, WORDS(NULL), print_status},
+	{"links", "[NAMES]", WORDS("names"), 0, WORDS(NULL), print_links},
+	{"nodes", "[NAMES]", WORDS("names"), 0, WORDS(NULL), print_nodes},
+	{"routes", "[NODES]", WORDS("names"), 0, WORDS(NULL), print_routes},
+	{"groups", "[SWITCHES]", WORDS("names"), 0, WORDS(NULL), print_groups},
+	{"cores", "", WORDS(NULL), 0, WORDS("interval"), print_cores},
+	{"top", "", WORDS(NULL), 0, WORDS("interval", "count"), print_top},
+	{"events", "", WORDS(NULL), 0, WORDS("follow"), print_events},
+	{"link", "drain|restore|down|up NAMES", WORDS("action", "names"), 2, WORDS("timeout"),
+	 print_deed},
+	{"node", "drain|restore NAMES", WORDS("action", "names"), 2, WORDS("timeout"), print_deed},
+	{"capture", "LINK FILE, or LINK --stop", WORDS("names", "file"), 1,
+	 WORDS("count", "size", "duration", "wait", "stop"), print_capture},
+	{"rekey", "VPOD", WORDS("vpod"), 1, WORDS(NULL), print_rekey},
+	{"reload", "", WORDS(NULL), 0, WORDS(NULL), print_reload},
+};
+
+static const struct command_option options[] = {
+	{"control", "PATH", "the socket of 'flitway run --control'"},
+	{"node", "NAME", "of several running processes, the one that has this node"},
+	{"json", NULL, "print JSON; with --follow and for top, one object a line"},
+	{"follow", NULL, "events: go on as they come"},
+	{"interval", "TIME", "cores, top: measure for this long (250ms, 1s)"},
+	{"count", "N", "top: this many times; capture: this many frames"},
+	{"timeout", "TIME", "link, node: wait this long until it is done (10s)"},
+	{"size", "SIZE", "capture: end before the file is larger (1GiB)"},
+	{"duration", "TIME", "capture: end after this long"},
+	{"wait", NULL, "capture: return when it ends; Ctrl-C ends it"},
+	{"stop", NULL, "capture: end the link's capture now"},
+	{0},
+};
+
+struct session {
+	const struct arguments *arguments;
+	const struct verb *verb;
+	json_t *request;
+	char *socket;
+	const char *file; /* of a capture, or NULL */
+	fw_time patience; /* for each answer */
+	uint64_t rounds;
+	bool json, streams;
+	struct fw_error error;
+};
+
+static bool
+is_given(const struct session *session, const char *option)
+{
+	return option_value(session->arguments, option) != NULL;
+}
+
+static bool
+is_verb(const struct session *session, const char *name)
+{
+	return strcmp(session->verb->name, name) == 0;
+}
+
+static size_t
+place_in(const char *const *words, const char *word)
+{
+	size_t place = 0;
+
+	while (words[place] != NULL && (word == NULL || strcmp(words[place], word) != 0))
+		place++;
+	return place;
+}
+
+static int
+read_verb(struct session *session)
+{
+	const struct arguments *arguments = session->arguments;
+	const char *const *common = WORDS("control", "node", "json");
+	struct fw_nearest nearest = {.wanted = arguments->operands[0]};
+	const size_t given = arguments->operand_count - 1;
+	const struct verb *verb = verbs;
+
+	for (; verb < verbs + FW_COUNT(verbs) && strcmp(verb->name, nearest.wanted) != 0; verb++)
+		fw_nearest_offer(&nearest, verb->name);
+	if (verb == verbs + FW_COUNT(verbs))
+		return fw_nearest_fail(&nearest, "verb", &session->error);
+	session->verb = verb;
+	if (given < verb->fewest || given > place_in(verb->keys, NULL) ||
+	    (is_verb(session, "capture") && is_given(session, "stop") != (given == 1)))
+		return fw_fail(&session->error, "%s takes %s", verb->name,
+			       verb->usage[0] != '\0' ? verb->usage : "no more arguments");
+	for (size_t index = 0; index < arguments->option_count; index++) {
+		const char *option = arguments->options[index].name;
+
+		if (common[place_in(common, option)] == NULL &&
+		    verb->options[place_in(verb->options, option)] == NULL)
+			return fw_fail(&session->error, "%s does not take --%s", verb->name,
+				       option);
+	}
+	session->request = json_pack("{ss}", "verb", verb->name);
+	for (size_t index = 0; index < given; index++)
+		json_object_set_new(session->request, verb->keys[index],
+				    fw_json_text(arguments->operands[index + 1]));
+	return 0;
+}
+
+static int
+read_number(struct session *session, const char *option, const char *key,
+	    int (*parse)(const char *text, uint64_t *value, struct fw_error *error))
+{
+	const char *text = option_value(session->arguments, option);
+	uint64_t value;
+
+	if (text == NULL)
+		return 0;
+	if (parse(text, &value, &session->error) < 0)
+		return fw_fail_within(&session->error, "--%s", option);
+	if (value == 0 && strcmp(option, "timeout") != 0)
+		return fw_fail(&session->error, "--%s cannot be zero", option);
+	if (parse == fw_parse_time) {
+		value = FW_MIN(value, FW_MAX_TIME);
+		session->patience += value;
+	}
+	fw_json_set_count(session->request, key, FW_MIN(value, INT64_MAX));
+	return 0;
+}
+
+/* The switch has another working directory, and compares the name with those of its own files. */
+static int
+read_capture(struct session *session)
+{
+	const char *file = session->file = session->arguments->operands[2];
+	char *directory, *path;
+
+	if (strcmp(file, "-") == 0) {
+		json_object_set_new(session->request, "wait", json_true());
+		return isatty(STDOUT_FILENO)
+			       ? fw_fail(&session->error, "a capture is not for a terminal")
+			       : 0;
+	}
+	directory = file[0] != '/' ? getcwd(NULL, 0) : NULL;
+	path = directory != NULL ? fw_format("%s/%s", directory, file) : fw_format("%s", file);
+	json_object_set_new(session->request, "file", fw_json_text(path));
+	free(directory);
+	free(path);
+	return 0;
+}
+
+static int
+read_request(struct session *session)
+{
+	if (read_verb(session) < 0)
+		return -1;
+	if (is_verb(session, "top"))
+		fw_json_set_count(session->request, "interval", TOP_INTERVAL);
+	if (read_number(session, "interval", "interval", fw_parse_time) ||
+	    read_number(session, "timeout", "timeout", fw_parse_time) ||
+	    read_number(session, "duration", "duration", fw_parse_time) ||
+	    read_number(session, "size", "bytes", fw_parse_size) ||
+	    read_number(session, "count", "frames", fw_parse_count))
+		return -1;
+	for (const char *const *flag = WORDS("follow", "wait", "stop"); *flag != NULL; flag++) {
+		if (is_given(session, *flag))
+			json_object_set_new(session->request, *flag, json_true());
+	}
+	if (is_verb(session, "capture") && !is_given(session, "stop") && read_capture(session) < 0)
+		return -1;
+	if (is_given(session, "follow") || json_object_get(session->request, "wait") != NULL)
+		session->patience = FW_NEVER;
+	session->json = is_given(session, "json");
+	session->streams = is_given(session, "follow") || is_verb(session, "top");
+	if (!is_verb(session, "top"))
+		return 0;
+	session->rounds = isatty(STDOUT_FILENO) ? UINT64_MAX : 1;
+	return option_count(session->arguments, "count", &session->rounds, &session->error);
+}
+
+/* Connects and sends. A refusal may come before the request is read, so the answer decides. */
+static int
+call(const char *socket, json_t *request, struct fw_channel *channel, struct fw_error *error)
+{
+	*channel = (struct fw_channel){
+		.socket = fw_control_connect(socket, DEFAULT_TIMEOUT, error),
+		.longest = LONGEST_ANSWER,
+		.descriptor = -1,
+	};
+	if (channel->socket < 0) {
+		json_decref(request);
+		return -1;
+	}
+	fw_channel_send(channel, request, -1, DEFAULT_TIMEOUT, error);
+	return 0;
+}
+
+/* The names of a process's nodes, or NULL. */
+static json_t *
+nodes_at(const char *socket)
+{
+	struct fw_channel channel;
+	struct fw_error ignored;
+	json_t *status, *nodes;
+
+	if (call(socket, json_pack("{ss}", "verb", "status"), &channel, &ignored) < 0)
+		return NULL;
+	status = fw_channel_receive(&channel, DEFAULT_TIMEOUT, &ignored);
+	nodes = json_incref(json_object_get(status, "nodes"));
+	json_decref(status);
+	fw_channel_close(&channel);
+	return nodes;
+}
+
+static int
+choose_among(struct session *session, const json_t *sockets, const char *wanted)
+{
+	struct fw_error all = {""};
+	size_t matches = 0;
+
+	for (size_t index = 0; index < json_array_size(sockets); index++) {
+		const char *socket = json_string_value(json_array_get(sockets, index));
+		json_t *nodes = nodes_at(socket);
+
+		fw_error_append(&all, "\n  --control %s ", socket);
+		for (size_t node = 0; node < json_array_size(nodes); node++) {
+			const char *name = json_string_value(json_array_get(nodes, node));
+
+			if (node <= 4)
+				fw_error_append(&all, " %s", node < 4 ? name : "...");
+			if (wanted != NULL && strcmp(name, wanted) == 0 && matches++ == 0)
+				session->socket = fw_format("%s", socket);
+		}
+		json_decref(nodes);
+	}
+	if (matches == 1)
+		return 0;
+	if (matches == 0 && is_given(session, "node"))
+		return fw_fail(&session->error, "none of these has a node %s:%s", wanted, all.text);
+	return fw_fail(&session->error, "several flitways run; choose one, or give --node NAME:%s",
+		       all.text);
+}
+
+static int
+find_socket(struct session *session)
+{
+	const char *given = option_value(session->arguments, "control");
+	const char *node = option_value(session->arguments, "node");
+	const char *instance = getenv("FLITWAY_INSTANCE");
+	json_t *sockets;
+	int result = 0;
+
+	if (given != NULL) {
+		session->socket = fw_format("%s", given);
+		return node == NULL
+			       ? 0
+			       : fw_fail(&session->error, "give --control or --node, not both");
+	}
+	sockets = fw_control_find();
+	if (json_array_size(sockets) == 0 && (instance == NULL || instance[0] == '\0') &&
+	    access(FW_SERVICE_SOCKET, F_OK) == 0)
+		json_array_append_new(sockets, json_string(FW_SERVICE_SOCKET));
+	if (json_array_size(sockets) == 0)
+		result = fw_fail(&session->error,
+				 "no flitway runs as this user, in this network namespace and "
+				 "FLITWAY_INSTANCE; if it was given --control, give the same here");
+	else if (json_array_size(sockets) == 1 && node == NULL)
+		session->socket = fw_format("%s", json_string_value(json_array_get(sockets, 0)));
+	else
+		result = choose_among(session, sockets,
+				      node == NULL && is_verb(session, "node")
+					      ? session->arguments->operands[2]
+					      : node);
+	json_decref(sockets);
+	return result;
+}
+
+static void
+print_json_line(const json_t *json, FILE *out)
+{
+	json_dumpf(json, out, JSON_COMPACT | JSON_REAL_PRECISION(16));
+	fputc('\n', out);
+}
+
+static void
+show_json(const struct session *session, const json_t *answer, FILE *out)
+{
+	const json_t *events = json_object_get(answer, "events");
+
+	if (!session->streams) {
+		json_dumpf(answer, out, JSON_INDENT(2) | JSON_REAL_PRECISION(16));
+		fputc('\n', out);
+	} else if (is_verb(session, "top")) {
+		print_json_line(answer, out);
+	}
+	for (size_t index = 0; session->streams && index < json_array_size(events); index++)
+		print_json_line(json_array_get(events, index), out);
+}
+
+static void
+show(const struct session *session, const json_t *answer)
+{
+	FILE *out = session->file != NULL && strcmp(session->file, "-") == 0 ? stderr : stdout;
+	char *text = NULL;
+	size_t length;
+	FILE *draft;
+
+	if (session->json) {
+		show_json(session, answer, out);
+	} else if ((draft = open_memstream(&text, &length)) != NULL) {
+		session->verb->print(answer, draft);
+		fclose(draft);
+		if (session->rounds > 1)
+			fputs(isatty(STDOUT_FILENO) ? CLEAR_SCREEN : "\n", out);
+		fputs(fw_text_defuse(text), out);
+		free(text);
+	}
+	fflush(out);
+}
+
+static int
+send_file(struct session *session, struct fw_channel *channel)
+{
+	struct fw_output *output =
+		session->file != NULL ? fw_output_open(session->file, &session->error) : NULL;
+	struct fw_error ignored;
+
+	if (output == NULL)
+		return -1;
+	fw_channel_send(channel, json_object(), output->descriptor, DEFAULT_TIMEOUT, &ignored);
+	fw_output_close(output, &ignored);
+	return 0;
+}
+
+/* Figures that a stuck thread has left old come with an error, and are shown all the same. */
+static enum exit_status
+take_last(struct session *session, json_t *answer)
+{
+	const char *failure = json_string_value(json_object_get(answer, "error"));
+	const bool was_valid = json_is_true(json_object_get(answer, "valid"));
+
+	json_object_del(answer, "valid");
+	if (failure == NULL || session->json || json_object_size(answer) > 2)
+		show(session, answer);
+	if (failure == NULL)
+		return EXIT_OK;
+	fw_fail(&session->error, "%s", failure);
+	return was_valid ? EXIT_FAILED : EXIT_BAD_INPUT;
+}
+
+static enum exit_status
+converse(struct session *session, struct fw_channel *channel)
+{
+	for (bool more = true; more;) {
+		json_t *answer = fw_channel_receive(channel, session->patience, &session->error);
+		enum exit_status status = EXIT_OK;
+
+		if (answer == NULL) {
+			fw_fail_within(&session->error, "%s gave no answer", session->socket);
+			return EXIT_FAILED;
+		}
+		more = json_is_true(json_object_get(answer, "more"));
+		if (!more)
+			status = take_last(session, answer);
+		else if (json_object_get(answer, "send_descriptor") == NULL)
+			show(session, answer);
+		else if (send_file(session, channel) < 0)
+			status = EXIT_BAD_INPUT;
+		json_decref(answer);
+		if (status != EXIT_OK || ferror(stdout))
+			return status;
+	}
+	return EXIT_OK;
+}
+
+static enum exit_status
+control(const struct arguments *arguments)
+{
+	struct session session = {.arguments = arguments, .patience = ANSWER_TIME, .rounds = 1};
+	enum exit_status status = EXIT_BAD_INPUT;
+
+	if (read_request(&session) == 0 && find_socket(&session) == 0)
+		status = EXIT_OK;
+	for (uint64_t round = 0; round < session.rounds && status == EXIT_OK && !ferror(stdout);
+	     round++) {
+		struct fw_channel channel;
+
+		if (call(session.socket, json_incref(session.request), &channel, &session.error) <
+		    0)
+			status = EXIT_BAD_INPUT;
+		else
+			status = converse(&session, &channel);
+		fw_channel_close(&channel);
+	}
+	if (status != EXIT_OK)
+		fprintf(stderr, "flitway ctl: %s\n", fw_text_defuse(session.error.text));
+	json_decref(session.request);
+	free(session.socket);
+	return status;
+}
+
+const struct command ctl_command = {
+	.name = "ctl",
+	.operands = "VERB [ARGUMENT...]",
+	.fewest_operands = 1,
+	.most_operands = 3,
+	.summary = "Inspect or change a running pod",
+	.details =
+		"Verbs:\n"
+		"  status                  the process, its links and its captures\n"
+		"  links [NAMES]           each link's state and counters\n"
+		"  nodes [NAMES]           each node's counters\n"
+		"  routes [NODES]          next hops, and their shares\n"
+		"  groups [SWITCHES]       the collectives in each engine\n"
+		"  cores                   each worker's busy share and cycles per flit\n"
+		"  top                     workers and the busiest links, over and over\n"
+		"  events                  the latest events\n"
+		"  link ACTION NAMES       drain, restore, down or up; returns when done\n"
+		"  node ACTION NAMES       drain or restore all its links; returns when done\n"
+		"  capture LINK FILE       write a link's frames to a pcap; - is standard output\n"
+		"  rekey VPOD              read the vpod's key file again, and change to it\n"
+		"  reload                  apply the changed pod file, all or nothing\n"
+		"\n"
+		"Without --control, it finds the 'flitway run' of this user and FLITWAY_INSTANCE.\n"
+		"It exits 1 if that did not get it done, and 2 if the request or a file is bad.\n",
+	.examples = "  flitway ctl status\n"
+		    "  flitway ctl links --json\n"
+		    "  flitway ctl node drain spine0\n"
+		    "  flitway ctl capture gpu0:sw0 gpu0.pcap --count 1000 --wait\n"
+		    "  flitway ctl --control /run/flitway/control reload\n",
+	.options = {options},
+	.run = control,
+};

@@ -1,0 +1,238 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "mgmt/control_server.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/nearest.h"
+#include "dataplane/system.h"
+#include "mgmt/text.h"
+#include "mgmt/verbs.h"
+
+#define REQUEST_TIME (2 * FW_SECOND)
+/* For the last answers, when the run is over. */
+#define PARTING_TIME (200 * FW_MS)
+#define NO_DESCRIPTOR_RETRY (100 * FW_MS)
+
+struct client {
+	struct fw_manager *manager;
+	int socket; /* the acceptor closes it, so that it is never shut down under a new owner */
+	pthread_t thread;
+	bool is_used;
+	atomic_bool is_done;
+};
+
+struct fw_control_server {
+	struct fw_manager *manager; /* NULL until it has started */
+	char *name;
+	int listener;
+	ino_t inode; /* of its file */
+	pthread_t acceptor;
+	struct client clients[FW_MOST_CLIENTS];
+};
+
+static const struct {
+	const char *name;
+	fw_verb *answer;
+} verbs[] = {
+	{"status", fw_verb_status}, {"links", fw_verb_links},	  {"nodes", fw_verb_nodes},
+	{"routes", fw_verb_routes}, {"groups", fw_verb_groups},	  {"cores", fw_verb_cores},
+	{"top", fw_verb_top},	    {"events", fw_verb_events},	  {"link", fw_verb_link},
+	{"node", fw_verb_node},	    {"capture", fw_verb_capture}, {"rekey", fw_verb_rekey},
+	{"reload", fw_verb_reload},
+};
+
+static json_t *
+dispatch(struct fw_request *request)
+{
+	struct fw_nearest nearest = {.wanted = fw_request_text(request, "verb")};
+
+	for (size_t index = 0; index < FW_COUNT(verbs); index++) {
+		if (strcmp(verbs[index].name, nearest.wanted) == 0)
+			return verbs[index].answer(request);
+		fw_nearest_offer(&nearest, verbs[index].name);
+	}
+	request->manager->counters.bad_requests++;
+	fw_nearest_fail(&nearest, "verb", &request->error);
+	return NULL;
+}
+
+static json_t *
+failure_json(const char *text, bool was_valid)
+{
+	return json_pack("{sb so sb}", "ok", false, "error", fw_json_text(text), "valid",
+			 was_valid);
+}
+
+static void *
+serve(void *argument)
+{
+	struct client *client = argument;
+	struct fw_channel channel = {
+		.socket = client->socket, .longest = FW_LONGEST_REQUEST, .descriptor = -1};
+	struct fw_request request = {.manager = client->manager, .channel = &channel};
+	json_t *json = fw_channel_receive(&channel, REQUEST_TIME, &request.error), *answer = NULL;
+
+	request.json = json;
+	if (json != NULL)
+		answer = dispatch(&request);
+	else if (errno != EPIPE)
+		client->manager->counters.bad_requests++;
+	if (answer == NULL)
+		answer = failure_json(request.error.text, request.was_valid);
+	else if (json_object_get(answer, "ok") == NULL)
+		json_object_set_new(answer, "ok", json_true());
+	fw_request_send(&request, answer);
+	json_decref(json);
+	shutdown(client->socket, SHUT_RDWR);
+	channel.socket = -1;
+	fw_channel_close(&channel);
+	client->is_done = true;
+	return NULL;
+}
+
+static void
+dismiss(struct client *client)
+{
+	pthread_join(client->thread, NULL);
+	close(client->socket);
+	client->is_used = false;
+}
+
+static struct client *
+free_place(struct fw_control_server *server)
+{
+	struct client *place = NULL;
+
+	for (struct client *client = server->clients; client < server->clients + FW_MOST_CLIENTS;
+	     client++) {
+		if (client->is_used && client->is_done)
+			dismiss(client);
+		if (!client->is_used)
+			place = client;
+	}
+	return place;
+}
+
+static void
+admit(struct fw_control_server *server, int socket)
+{
+	struct fw_channel channel = {.socket = socket, .descriptor = -1};
+	struct client *client = free_place(server);
+	struct fw_error error;
+
+	if (!fw_control_peer_is_trusted(socket)) {
+		fw_fail(&error, "this flitway belongs to another user");
+	} else if (client == NULL) {
+		fw_fail(&error, "this flitway already has its limit of %d clients",
+			FW_MOST_CLIENTS);
+	} else {
+		client->manager = server->manager;
+		client->socket = socket;
+		client->is_done = false;
+		client->is_used =
+			fw_thread_start(&client->thread, "fw-client", serve, client, &error) == 0;
+		if (client->is_used)
+			return;
+	}
+	server->manager->counters.refused_clients++;
+	fw_channel_send(&channel, failure_json(error.text, true), -1, 0, &error);
+	fw_channel_close(&channel);
+}
+
+static void *
+accept_clients(void *argument)
+{
+	struct fw_control_server *server = argument;
+	struct pollfd wanted[] = {{.fd = server->listener, .events = POLLIN},
+				  {.fd = server->manager->closed, .events = POLLIN}};
+
+	while (!server->manager->closing) {
+		const int socket = accept4(server->listener, NULL, NULL, SOCK_CLOEXEC);
+
+		if (socket >= 0)
+			admit(server, socket);
+		else if (errno == EAGAIN)
+			poll(wanted, FW_COUNT(wanted), -1);
+		else
+			fw_manager_sleep(server->manager, NO_DESCRIPTOR_RETRY);
+	}
+	return NULL;
+}
+
+static ino_t
+inode_of(const char *name)
+{
+	struct stat status;
+
+	return name[0] != '@' && lstat(name, &status) == 0 ? status.st_ino : 0;
+}
+
+struct fw_control_server *
+fw_control_server_open(const char *name, struct fw_error *error)
+{
+	struct fw_control_server *server = fw_calloc(1, sizeof(*server));
+
+	server->name = name != NULL ? fw_format("%s", name) : fw_control_default_name();
+	server->listener = fw_control_listen(server->name, error);
+	if (server->listener < 0) {
+		fw_control_server_close(server);
+		return NULL;
+	}
+	server->inode = inode_of(server->name);
+	return server;
+}
+
+int
+fw_control_server_start(struct fw_control_server *server, struct fw_manager *manager,
+			struct fw_error *error)
+{
+	server->manager = manager;
+	if (fw_thread_start(&server->acceptor, "fw-control", accept_clients, server, error) == 0)
+		return 0;
+	server->manager = NULL;
+	return -1;
+}
+
+const char *
+fw_control_server_name(const struct fw_control_server *server)
+{
+	return server->name;
+}
+
+static void
+dismiss_all(struct fw_control_server *server)
+{
+	struct fw_patience patience = fw_patience_of(NULL, PARTING_TIME);
+
+	for (size_t index = 0; index < FW_MOST_CLIENTS; index++) {
+		struct client *client = &server->clients[index];
+
+		if (!client->is_used)
+			continue;
+		while (!client->is_done && fw_patience_lasts(&patience))
+			continue;
+		shutdown(client->socket, SHUT_RDWR);
+		dismiss(client);
+	}
+}
+
+void
+fw_control_server_close(struct fw_control_server *server)
+{
+	if (server == NULL)
+		return;
+	if (server->manager != NULL)
+		pthread_join(server->acceptor, NULL);
+	/* Somebody may have removed the file, and another process made its own there. */
+	if (server->inode != 0 && inode_of(server->name) == server->inode)
+		unlink(server->name);
+	fw_close(&server->listener);
+	dismiss_all(server);
+	free(server->name);
+	free(server);
+}

@@ -1,0 +1,8 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* The commands under /flitway in DPDK's telemetry. They give the control socket's figures. */
+#pragma once
+
+#include "mgmt/instance.h"
+
+/* NULL ends that, once the commands that are under way have been answered. */
+void fw_dpdk_telemetry_serve(struct fw_manager *manager);

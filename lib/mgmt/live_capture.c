@@ -1,0 +1,436 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "mgmt/live_capture.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "base/alloc.h"
+#include "base/files.h"
+#include "fabric/mirrors.h"
+#include "mgmt/spool.h"
+#include "mgmt/text.h"
+#include "mgmt/verbs.h"
+
+#define MOST_CAPTURES 16
+#define DEFAULT_BYTES (UINT64_C(1) << 30)
+#define WAITING_INTERVAL (2 * FW_MS)
+#define OPENING_TIME (60 * FW_SECOND) /* for the client: a pipe waits for its reader */
+#define STOPPING_TIME (5 * FW_SECOND)
+
+enum stage {
+	UNUSED,
+	RUNNING,
+	DETACHING,
+	ENDED,
+};
+
+/* Points an end at another capture. */
+struct rewiring {
+	struct fw_station_task task;
+	struct fw_end *end;
+	struct fw_link_capture *to;
+	atomic_bool is_pending;
+};
+
+struct capture {
+	struct fw_link_capture hook;
+	struct fw_link_capture *also; /* of --capture, or NULL */
+	struct fw_spool *spool;
+	fw_time origin;
+	enum stage stage;
+	uint32_t link;
+	char *file;
+	uint32_t waiters;
+	struct rewiring attach[2], detach[2]; /* by side */
+};
+
+struct fw_live_captures {
+	pthread_mutex_t lock; /* no worker takes it */
+	struct capture slots[MOST_CAPTURES];
+};
+
+static struct capture *
+end_of(struct fw_live_captures *captures)
+{
+	return captures->slots + MOST_CAPTURES;
+}
+
+static void
+add(struct fw_link_capture *hook, fw_time now, const uint8_t *bytes, size_t length)
+{
+	const struct capture *capture = FW_CONTAINER(hook, struct capture, hook);
+
+	if (capture->also != NULL)
+		fw_link_capture_add(capture->also, now, bytes, length);
+	fw_spool_add(capture->spool, capture->origin + now, bytes, length);
+}
+
+static void
+rewire(struct fw_station_task *task, FW_UNUSED struct fw_local_station *station)
+{
+	struct rewiring *rewiring = FW_CONTAINER(task, struct rewiring, task);
+	struct fw_local_end *end = fw_local_end(rewiring->end);
+
+	end->capture = rewiring->to;
+	/* So that a decoder can follow from the first frame. */
+	end->link->clean_start_at = 0;
+	rewiring->is_pending = false;
+}
+
+static int
+post_rewirings(FW_UNUSED struct fw_manager *manager, void *argument, FW_UNUSED fw_time now,
+	       FW_UNUSED struct fw_error *error)
+{
+	struct rewiring *rewirings = argument;
+
+	for (unsigned int side = 0; side < 2; side++) {
+		rewirings[side].is_pending = rewirings[side].end != NULL;
+		if (rewirings[side].end != NULL)
+			fw_station_call(rewirings[side].end->station, &rewirings[side].task);
+	}
+	return 0;
+}
+
+static json_t *
+capture_json(const struct fw_manager *manager, const struct capture *capture)
+{
+	const struct fw_spool_totals totals = fw_spool_totals(capture->spool);
+
+	return json_pack("{ss so sI sI sI}", "link", manager->pod->links[capture->link].name,
+			 "file", fw_json_text(capture->file), "frames", (json_int_t)totals.frames,
+			 "bytes", (json_int_t)totals.bytes, "left_out",
+			 (json_int_t)totals.left_out);
+}
+
+static int
+check_outcome(const struct capture *capture, struct fw_error *error)
+{
+	const int failure = fw_spool_failure(capture->spool);
+
+	if (failure == 0)
+		return 0;
+	return fw_fail(error, "%s: cannot be written: %s", capture->file, strerror(failure));
+}
+
+static void
+tell_of_failure(struct fw_manager *manager, uint32_t link, const struct fw_error *error)
+{
+	manager->counters.failed_captures++;
+	fw_manager_warn("a capture has stopped: %s", error->text);
+	fw_manager_announce(manager, FW_EVENT_CAPTURE_STOPPED, link, error->text);
+}
+
+static void
+conclude(struct fw_manager *manager, struct capture *capture)
+{
+	const struct fw_spool_totals totals = fw_spool_totals(capture->spool);
+	struct fw_error outcome;
+
+	capture->stage = ENDED;
+	manager->counters.uncaptured_frames += totals.left_out;
+	if (check_outcome(capture, &outcome) < 0) {
+		tell_of_failure(manager, capture->link, &outcome);
+		return;
+	}
+	fw_fail(&outcome, "%" PRIu64 " frames, and %" PRIu64 " left out, in %s", totals.frames,
+		totals.left_out, capture->file);
+	fw_manager_announce(manager, FW_EVENT_CAPTURE_STOPPED, capture->link, outcome.text);
+}
+
+static void
+clear(struct capture *capture)
+{
+	fw_spool_destroy(capture->spool);
+	free(capture->file);
+	capture->stage = UNUSED;
+}
+
+static void
+advance(struct fw_manager *manager, struct capture *capture)
+{
+	struct fw_error ignored;
+
+	if (capture->stage == RUNNING && fw_spool_has_ended(capture->spool) &&
+	    fw_manager_do(manager, post_rewirings, capture->detach, &ignored) == 0)
+		capture->stage = DETACHING;
+	if (capture->stage == DETACHING && !capture->detach[0].is_pending &&
+	    !capture->detach[1].is_pending)
+		conclude(manager, capture);
+	if (capture->stage == ENDED && capture->waiters == 0)
+		clear(capture);
+}
+
+static void
+watch_files(struct fw_manager *manager)
+{
+	struct fw_error error;
+
+	for (uint32_t link = 0;
+	     link < manager->pod->link_count && manager->local->options.capture_directory != NULL;
+	     link++) {
+		if (fw_link_capture_watch(manager->local->captures[link], &error) < 0)
+			tell_of_failure(manager, link, &error);
+	}
+	if (pthread_mutex_trylock(&manager->changing) != 0)
+		return;
+	while (fw_mirrors_watch(manager->local->mirrors, &error) < 0)
+		tell_of_failure(manager, FW_NONE, &error);
+	pthread_mutex_unlock(&manager->changing);
+}
+
+void
+fw_live_captures_tend(struct fw_manager *manager)
+{
+	pthread_mutex_lock(&manager->captures->lock);
+	for (struct capture *capture = manager->captures->slots;
+	     capture < end_of(manager->captures); capture++)
+		advance(manager, capture);
+	pthread_mutex_unlock(&manager->captures->lock);
+	watch_files(manager);
+}
+
+struct fw_live_captures *
+fw_live_captures_create(void)
+{
+	struct fw_live_captures *captures = fw_calloc(1, sizeof(*captures));
+
+	pthread_mutex_init(&captures->lock, NULL);
+	return captures;
+}
+
+static bool
+is_live(const struct capture *capture)
+{
+	return capture->stage == RUNNING || capture->stage == DETACHING;
+}
+
+void
+fw_live_captures_finish(struct fw_manager *manager)
+{
+	pthread_mutex_lock(&manager->captures->lock);
+	for (struct capture *capture = manager->captures->slots;
+	     capture < end_of(manager->captures); capture++) {
+		struct fw_patience patience = fw_patience_of(NULL, FW_MAX_TIME);
+
+		if (!is_live(capture))
+			continue;
+		fw_spool_stop(capture->spool);
+		while (!fw_spool_has_ended(capture->spool) && fw_patience_lasts(&patience))
+			continue;
+		for (unsigned int side = 0; side < 2; side++) {
+			if (capture->detach[side].end != NULL)
+				rewire(&capture->detach[side].task, NULL);
+		}
+		conclude(manager, capture);
+	}
+	pthread_mutex_unlock(&manager->captures->lock);
+}
+
+void
+fw_live_captures_destroy(struct fw_live_captures *captures)
+{
+	if (captures == NULL)
+		return;
+	for (struct capture *capture = captures->slots; capture < end_of(captures); capture++) {
+		if (capture->stage != UNUSED)
+			clear(capture);
+	}
+	pthread_mutex_destroy(&captures->lock);
+	free(captures);
+}
+
+json_t *
+fw_live_captures_json(struct fw_manager *manager)
+{
+	json_t *list = json_array();
+
+	pthread_mutex_lock(&manager->captures->lock);
+	for (struct capture *capture = manager->captures->slots;
+	     capture < end_of(manager->captures); capture++) {
+		if (is_live(capture))
+			json_array_append_new(list, capture_json(manager, capture));
+	}
+	pthread_mutex_unlock(&manager->captures->lock);
+	return list;
+}
+
+/* The link's, or with FW_NONE a free one. */
+static struct capture *
+find(struct fw_live_captures *captures, uint32_t link)
+{
+	for (struct capture *capture = captures->slots; capture < end_of(captures); capture++) {
+		if (link == FW_NONE ? capture->stage == UNUSED
+				    : is_live(capture) && capture->link == link)
+			return capture;
+	}
+	return NULL;
+}
+
+static int
+check_room(struct fw_request *request, uint32_t link)
+{
+	struct fw_live_captures *captures = request->manager->captures;
+
+	if (find(captures, link) != NULL)
+		return fw_fail(&request->error, "link %s is already being captured, to %s",
+			       request->manager->pod->links[link].name, find(captures, link)->file);
+	if (find(captures, FW_NONE) == NULL)
+		return fw_fail(&request->error, "%d captures already run", MOST_CAPTURES);
+	for (struct capture *capture = captures->slots; capture < end_of(captures); capture++) {
+		if (is_live(capture) &&
+		    fw_same_file(capture->file, fw_request_text(request, "file")))
+			return fw_fail(&request->error, "another capture writes %s", capture->file);
+	}
+	return 0;
+}
+
+static int
+check_file(struct fw_request *request)
+{
+	struct fw_manager *manager = request->manager;
+	const char *file = fw_request_text(request, "file");
+	bool is_input = fw_same_file(file, manager->pod->path);
+
+	pthread_mutex_lock(&manager->lock);
+	for (uint32_t index = 0; index < 2 * manager->pod->vpod_count; index++) {
+		const struct fw_vpod *vpod = &manager->pod->vpods[index / 2];
+		const char *key = index % 2 ? vpod->switch_key_file : vpod->key_file;
+
+		is_input |= key != NULL && fw_same_file(file, key);
+	}
+	pthread_mutex_unlock(&manager->lock);
+	return is_input ? fw_fail(&request->error, "%s is the pod file, or a key", file) : 0;
+}
+
+/* Only now may the client open its file, since that replaces an old one. */
+static int
+ask_for_descriptor(struct fw_request *request, uint32_t link)
+{
+	json_t *reply;
+	int result;
+
+	pthread_mutex_lock(&request->manager->captures->lock);
+	result = check_room(request, link);
+	pthread_mutex_unlock(&request->manager->captures->lock);
+	if (result < 0 || check_file(request) < 0 ||
+	    fw_request_send(request, json_pack("{sb sb}", "more", true, "send_descriptor", true)) <
+		    0)
+		return -1;
+	reply = fw_channel_receive(request->channel, OPENING_TIME, &request->error);
+	if (reply == NULL)
+		return -1;
+	json_decref(reply);
+	return request->channel->descriptor < 0 ? fw_fail(&request->error, "no descriptor came")
+						: 0;
+}
+
+static struct capture *
+start(struct fw_request *request, uint32_t link)
+{
+	const struct fw_spool_limits limits = {
+		.frames = fw_request_count(request, "frames", UINT64_MAX),
+		.bytes = fw_request_count(request, "bytes", DEFAULT_BYTES),
+		.duration = fw_request_time(request, "duration", FW_MAX_TIME),
+	};
+	struct fw_manager *manager = request->manager;
+	struct capture *capture = find(manager->captures, FW_NONE);
+	struct fw_spool *spool;
+
+	if (check_room(request, link) < 0)
+		return NULL;
+	request->was_valid = true;
+	spool = fw_spool_start(request->channel->descriptor, &limits, &request->error);
+	request->channel->descriptor = -1;
+	if (spool == NULL)
+		return NULL;
+	*capture = (struct capture){
+		.hook.add = add,
+		.also = manager->local->captures[link],
+		.spool = spool,
+		.origin = fw_dataplane_origin(manager->dataplane),
+		.stage = RUNNING,
+		.link = link,
+		.file = fw_format("%s", fw_request_text(request, "file")),
+	};
+	for (unsigned int side = 0; side < 2; side++) {
+		struct fw_end *end = manager->local->fabric.ends[link][side];
+
+		capture->attach[side] = (struct rewiring){{rewire}, end, &capture->hook, false};
+		capture->detach[side] = (struct rewiring){{rewire}, end, capture->also, false};
+	}
+	if (fw_manager_do(manager, post_rewirings, capture->attach, &request->error) == 0)
+		return capture;
+	clear(capture);
+	return NULL;
+}
+
+/* Called with the lock, which it gives up while it waits. A client that leaves stops it. */
+static json_t *
+await_end(struct fw_request *request, struct capture *capture, bool stop)
+{
+	struct fw_manager *manager = request->manager;
+	struct fw_patience patience = fw_patience_of(NULL, STOPPING_TIME);
+	json_t *answer = NULL;
+
+	capture->waiters++;
+	for (bool lasts = true; lasts && capture->stage != ENDED; advance(manager, capture)) {
+		pthread_mutex_unlock(&manager->captures->lock);
+		if (!stop && fw_request_pause(request, WAITING_INTERVAL)) {
+			patience = fw_patience_of(NULL, STOPPING_TIME);
+		} else {
+			fw_spool_stop(capture->spool);
+			lasts = fw_patience_lasts(&patience);
+		}
+		pthread_mutex_lock(&manager->captures->lock);
+	}
+	request->was_valid = true;
+	if (capture->stage != ENDED)
+		fw_fail(&request->error, "the capture has been stopped, but is slow to end");
+	else if (check_outcome(capture, &request->error) == 0)
+		answer = capture_json(manager, capture);
+	capture->waiters--;
+	return answer;
+}
+
+static uint32_t
+one_link(struct fw_request *request)
+{
+	bool *chosen = fw_request_links(request);
+	uint32_t link = FW_NONE, count = 0;
+
+	for (uint32_t index = 0; chosen != NULL && index < request->manager->pod->link_count;
+	     index++) {
+		link = chosen[index] ? index : link;
+		count += chosen[index];
+	}
+	if (chosen != NULL && count != 1)
+		fw_fail(&request->error, "a capture is of one link, and \"%s\" names %u",
+			fw_request_text(request, "names"), count);
+	free(chosen);
+	return count == 1 ? link : FW_NONE;
+}
+
+json_t *
+fw_verb_capture(struct fw_request *request)
+{
+	const bool stop = json_is_true(json_object_get(request->json, "stop"));
+	struct fw_manager *manager = request->manager;
+	const uint32_t link = one_link(request);
+	struct capture *capture;
+	json_t *answer = NULL;
+
+	if (link == FW_NONE || (!stop && ask_for_descriptor(request, link) < 0))
+		return NULL;
+	pthread_mutex_lock(&manager->captures->lock);
+	capture = stop ? find(manager->captures, link) : start(request, link);
+	if (capture == NULL && stop)
+		fw_fail(&request->error, "link %s is not being captured",
+			manager->pod->links[link].name);
+	else if (capture != NULL && (stop || json_is_true(json_object_get(request->json, "wait"))))
+		answer = await_end(request, capture, stop);
+	else if (capture != NULL)
+		answer = json_pack("{ss so sb}", "link", manager->pod->links[link].name, "file",
+				   fw_json_text(capture->file), "running", true);
+	pthread_mutex_unlock(&manager->captures->lock);
+	return answer;
+}

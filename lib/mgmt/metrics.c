@@ -1,0 +1,215 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "mgmt/metrics.h"
+
+#include <inttypes.h>
+
+#include "dataplane/state.h"
+
+#define GAUGE_SUFFIX "_in_use"
+
+struct family {
+	FILE *out;
+	char name[96];
+};
+
+void
+fw_metrics_print_label(const char *text, FILE *out)
+{
+	fputc('"', out);
+	for (; *text != '\0'; text++) {
+		if (*text == '"' || *text == '\\' || *text == '\n')
+			fputc('\\', out);
+		fputc(*text == '\n' ? 'n' : *text, out);
+	}
+	fputc('"', out);
+}
+
+/* A name that ends in _total is a counter's. */
+static struct family
+begin(FILE *out, const char *name, const char *help)
+{
+	struct family family = {.out = out};
+
+	snprintf(family.name, sizeof(family.name), "flitway_%s", name);
+	fprintf(out, "# HELP %s %s\n# TYPE %s %s\n", family.name, help, family.name,
+		strstr(name, "_total") != NULL ? "counter" : "gauge");
+	return family;
+}
+
+static struct family
+begin_counter(FILE *out, const char *scope, const char *counter)
+{
+	char name[80], help[128];
+
+	snprintf(name, sizeof(name), "%s_%s%s", scope, counter,
+		 strstr(counter, GAUGE_SUFFIX) != NULL ? "" : "_total");
+	snprintf(help, sizeof(help), "The %s figure %s, as flitway's manual describes it.", scope,
+		 counter);
+	return begin(out, name, help);
+}
+
+/* `labels` holds names and values in turn, and then NULL. */
+static void
+print_series(const struct family *family, const char *const *labels)
+{
+	fputs(family->name, family->out);
+	for (const char *const *label = labels; *label != NULL; label += 2) {
+		fprintf(family->out, "%c%s=", label == labels ? '{' : ',', label[0]);
+		fw_metrics_print_label(label[1], family->out);
+	}
+	fputs(*labels != NULL ? "} " : " ", family->out);
+}
+
+#define LABELS(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+static void
+print_count(const struct family *family, const char *const *labels, uint64_t count)
+{
+	print_series(family, labels);
+	fprintf(family->out, "%" PRIu64 "\n", count);
+}
+
+static void
+print_seconds(const struct family *family, const char *const *labels, fw_time time)
+{
+	print_series(family, labels);
+	fprintf(family->out, "%" PRIu64 ".%09" PRIu64 "\n", time / FW_SECOND, time % FW_SECOND);
+}
+
+static void
+print_process(const struct fw_view *view, FILE *out)
+{
+	struct fw_manager *manager = (struct fw_manager *)view->manager;
+	struct family family = begin(out, "build_info", "Always 1; its label has the version.");
+	uint64_t events_dropped = 0;
+
+	print_count(&family, LABELS("version", FLITWAY_VERSION), 1);
+	family = begin(out, "healthy", "1 if every thread answered; otherwise figures may be old.");
+	print_count(&family, LABELS(NULL), view->is_healthy);
+	family = begin(out, "running", "1 once the links have come up, until the run stops.");
+	print_count(&family, LABELS(NULL), view->phase == FW_PHASE_RUNNING && !view->is_stopping);
+	family = begin(out, "start_time_seconds", "When the ports were opened, since 1970.");
+	print_seconds(&family, LABELS(NULL), fw_dataplane_origin(manager->dataplane));
+	family = begin(out, "events_total", "Events that were logged.");
+	print_count(&family, LABELS(NULL), fw_event_log_count(&manager->events));
+	for (uint32_t index = 0; index < view->station_count; index++)
+		events_dropped += view->stations[index].events_dropped;
+	family = begin(out, "dropped_events_total", "Events that the control thread never took.");
+	print_count(&family, LABELS(NULL), events_dropped);
+#define PRINT_COUNTER(name)                            \
+	family = begin_counter(out, "control", #name); \
+	print_count(&family, LABELS(NULL), manager->counters.name);
+	FW_MANAGER_COUNTERS(PRINT_COUNTER)
+#undef PRINT_COUNTER
+}
+
+static void
+print_workers(const struct fw_view *view, FILE *out)
+{
+	const struct family family =
+		begin(out, "worker_busy_seconds_total", "Time in turns of the loop that had work.");
+
+	for (uint32_t worker = 0; worker < view->manager->dataplane->core_count; worker++) {
+		fw_time busy = 0;
+		char number[16];
+
+		for (uint32_t index = 0; index < view->station_count; index++) {
+			if (view->stations[index].worker == worker)
+				busy = FW_MAX(busy, view->stations[index].busy);
+		}
+		snprintf(number, sizeof(number), "%u", worker);
+		print_seconds(&family, LABELS("worker", number), busy);
+	}
+}
+
+static void
+print_link_states(const struct fw_view *view, FILE *out)
+{
+	const struct fw_pod *pod = view->manager->pod;
+	const struct family family = begin(out, "link_state", "1 for the state that a link is in.");
+
+	for (uint32_t link = 0; link < pod->link_count; link++) {
+		for (unsigned int state = 0;
+		     state < FW_SERVICE_STATES && fw_view_has_link(view, link); state++)
+			print_count(&family,
+				    LABELS("link", pod->links[link].name, "state",
+					   fw_service_state_names[state]),
+				    state == fw_view_link_state(view, link));
+	}
+}
+
+typedef void end_printer(const struct family *family, const char *const *labels,
+			 const struct fw_end_view *end, size_t counter);
+
+static void
+print_ends(const struct fw_view *view, struct family family, end_printer *print, size_t counter)
+{
+	for (const struct fw_station_view *seen = view->stations;
+	     seen < view->stations + view->station_count; seen++) {
+		for (uint32_t end = 0; end < seen->station->end_count; end++)
+			print(&family,
+			      LABELS("link", seen->station->ends[end]->link->name, "node",
+				     seen->station->config->name),
+			      &seen->ends[end], counter);
+	}
+}
+
+static void
+print_end_counter(const struct family *family, const char *const *labels,
+		  const struct fw_end_view *end, size_t counter)
+{
+	print_count(family, labels, fw_counter_at(&end->counters, counter));
+}
+
+static void
+print_queued(const struct family *family, const char *const *labels, const struct fw_end_view *end,
+	     FW_UNUSED size_t counter)
+{
+	print_count(family, labels, end->queued);
+}
+
+static void
+print_round_trip(const struct family *family, const char *const *labels,
+		 const struct fw_end_view *end, FW_UNUSED size_t counter)
+{
+	print_seconds(family, labels, end->round_trip);
+}
+
+static void
+print_nodes(const struct fw_view *view, bool switches, FILE *out)
+{
+	const struct fw_pod *pod = view->manager->pod;
+	const char *const *names =
+		switches ? fw_switch_counter_names : fw_accelerator_counter_names;
+	const uint32_t first = switches ? pod->accelerator_count : 0;
+	const uint32_t end = switches ? pod->node_count : pod->accelerator_count;
+
+	for (size_t counter = 0; names[counter] != NULL; counter++) {
+		const struct family family =
+			begin_counter(out, switches ? "switch" : "accelerator", names[counter]);
+
+		for (uint32_t node = first; node < end; node++) {
+			if (view->first_station[node] != FW_NONE)
+				print_count(&family, LABELS("node", pod->nodes[node].name),
+					    fw_view_node_counter(view, node, counter));
+		}
+	}
+}
+
+void
+fw_metrics_print(const struct fw_view *view, FILE *out)
+{
+	print_process(view, out);
+	print_workers(view, out);
+	print_link_states(view, out);
+	print_ends(view, begin(out, "link_queued_transactions", "Those that wait to leave an end."),
+		   print_queued, 0);
+	print_ends(view,
+		   begin(out, "link_round_trip_seconds", "From a flit to its acknowledgement."),
+		   print_round_trip, 0);
+	for (size_t counter = 0; fw_end_counter_names[counter] != NULL; counter++)
+		print_ends(view, begin_counter(out, "link", fw_end_counter_names[counter]),
+			   print_end_counter, counter);
+	print_nodes(view, true, out);
+	print_nodes(view, false, out);
+}

@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/*
+ * Brings all workers to rest between two polls, for a change that they must see all at once. The
+ * last to come makes the change, so no worker ever waits for a thread that is not a worker. If one
+ * is late, the others go on, and nothing has changed.
+ */
+#pragma once
+
+#include "fabric/fabric.h"
+
+struct fw_pause;
+
+/* The fabric's stations have their cores. */
+struct fw_pause *fw_pause_create(struct fw_fabric *fabric);
+
+/* When the workers have stopped. NULL is allowed. */
+void fw_pause_destroy(struct fw_pause *pause);
+
+/*
+ * On the control thread. Returns how long the first worker rested, if `change` has been called; it
+ * may touch any station, and all are polled after it. FW_NEVER if some did not come in `patience`.
+ */
+fw_time fw_pause_for(struct fw_pause *pause, void (*change)(void *argument), void *argument,
+		     fw_time patience);

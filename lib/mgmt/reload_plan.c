@@ -1,0 +1,358 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "mgmt/reload_plan.h"
+
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/units.h"
+#include "config/config.h"
+
+#define KEYS(...) ((const char *const[]){__VA_ARGS__, NULL})
+#define LONGEST_VALUE 60
+
+struct comparison {
+	struct fw_reload_plan *plan;
+	const struct fw_running_pod *running;
+	const struct fw_pod *old, *new;
+	struct fw_error *error;
+};
+
+static int FW_PRINTF(2, 3) needs_restart(struct fw_error *error, const char *format, ...)
+{
+	char what[512];
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(what, sizeof(what), format, arguments);
+	va_end(arguments);
+	return fw_fail(error, "%s, which needs a restart", what);
+}
+
+static void
+note(const struct comparison *comparison, json_t *change)
+{
+	json_array_append_new(comparison->plan->changes, change);
+}
+
+static int
+refuse_value(const char *place, const char *key, const json_t *old, const json_t *new,
+	     struct fw_error *error)
+{
+	const size_t flags = JSON_ENCODE_ANY | JSON_ENSURE_ASCII;
+	char *before = json_dumps(old, flags), *after = json_dumps(new, flags);
+
+	if (before != NULL && after != NULL &&
+	    FW_MAX(strlen(before), strlen(after)) <= LONGEST_VALUE)
+		needs_restart(error, "%s\"%s\" changes from %s to %s", place, key, before, after);
+	else
+		needs_restart(error, "%s\"%s\" changes", place, key);
+	if (strcmp(key, "lifetime") == 0)
+		fw_error_append(error, " (unless the file sets it, it follows timeouts and rates)");
+	free(before);
+	free(after);
+	return -1;
+}
+
+static bool
+is_listed(const char *key, const char *const *keys)
+{
+	while (*keys != NULL && strcmp(*keys, key) != 0)
+		keys++;
+	return *keys != NULL;
+}
+
+static int
+compare_objects(const char *place, const json_t *old, const json_t *new, const char *const *but_for,
+		struct fw_error *error)
+{
+	const json_t *both[] = {old, new};
+
+	for (size_t each = 0; each < FW_COUNT(both); each++) {
+		const char *key;
+		json_t *value;
+
+		json_object_foreach((json_t *)both[each], key, value) {
+			if (!is_listed(key, but_for) &&
+			    !json_equal(value, json_object_get(both[!each], key)))
+				return refuse_value(place, key, json_object_get(old, key),
+						    json_object_get(new, key), error);
+		}
+	}
+	return 0;
+}
+
+static int
+compare_lists(const struct comparison *comparison, const char *key, const char *const *but_for)
+{
+	const json_t *old = json_object_get(comparison->running->exported, key);
+	const json_t *new = json_object_get(comparison->plan->exported, key);
+
+	if (json_array_size(old) != json_array_size(new))
+		return needs_restart(comparison->error, "the number of %s changes from %zu to %zu",
+				     key, json_array_size(old), json_array_size(new));
+	for (size_t index = 0; index < json_array_size(old); index++) {
+		const json_t *item = json_array_get(old, index);
+		const char *name = json_string_value(json_object_get(item, "name"));
+		char place[2 * FW_MAX_NAME];
+
+		if (name != NULL)
+			snprintf(place, sizeof(place), "%s: %s: ", key, name);
+		else
+			snprintf(place, sizeof(place), "%s.%zu: ", key, index);
+		if (compare_objects(place, item, json_array_get(new, index), but_for,
+				    comparison->error) < 0)
+			return -1;
+	}
+	return 0;
+}
+
+static bool
+differs(const struct comparison *comparison, const char *key)
+{
+	return !json_equal(json_object_get(comparison->running->exported, key),
+			   json_object_get(comparison->plan->exported, key));
+}
+
+static int
+compare_pipelines(const struct comparison *comparison)
+{
+	const json_t *before = json_object_get(comparison->running->exported, "switches");
+	const json_t *after = json_object_get(comparison->plan->exported, "switches");
+
+	for (size_t index = 0; index < json_array_size(before); index++) {
+		const uint32_t node = comparison->old->accelerator_count + index;
+		const struct fw_pod_node *old = &comparison->old->nodes[node];
+		const struct fw_engine_limits *engine =
+			&comparison->new->nodes[node].pipeline->engine;
+
+		if (engine->groups != old->pipeline->engine.groups ||
+		    engine->memory != old->pipeline->engine.memory)
+			return needs_restart(comparison->error,
+					     "switches: %s: the collectives stage changes",
+					     old->name);
+		if (!json_equal(json_array_get(before, index), json_array_get(after, index)))
+			note(comparison, json_sprintf("switch %s: pipeline", old->name));
+	}
+	return 0;
+}
+
+static int
+compare_vpods(const struct comparison *comparison)
+{
+	if (!differs(comparison, "vpods"))
+		return 0;
+	for (uint32_t index = 0; index < comparison->old->accelerator_count; index++) {
+		const struct fw_pod_node *node = &comparison->old->nodes[index];
+		const bool was_secure = fw_pod_secure_vpod(comparison->old, node->id) != NULL;
+
+		if (was_secure != (fw_pod_secure_vpod(comparison->new, node->id) != NULL))
+			return needs_restart(comparison->error, "vpods: %s %s being encrypted",
+					     node->name, was_secure ? "stops" : "starts");
+		/* Engines keep their keys by it. */
+		if (was_secure &&
+		    comparison->old->vpod_of_id[node->id] != comparison->new->vpod_of_id[node->id])
+			return needs_restart(
+				comparison->error,
+				"vpods: %s moves from the encrypted vpods.%u to vpods.%u",
+				node->name, comparison->old->vpod_of_id[node->id],
+				comparison->new->vpod_of_id[node->id]);
+		comparison->plan->changes_keys |= was_secure;
+	}
+	note(comparison, json_string(comparison->plan->changes_keys ? "vpods and keys" : "vpods"));
+	return 0;
+}
+
+static bool
+joins_the_same(const struct fw_pod_link *link, const struct fw_pod_link *other)
+{
+	return link->nodes[0] == other->nodes[0] && link->nodes[1] == other->nodes[1];
+}
+
+/* Parallel links lie side by side, and go by their places: a lone one has no number in its name. */
+static uint32_t
+find_running_link(const struct comparison *comparison, const struct fw_pod_link *link)
+{
+	const struct fw_pod *old = comparison->old;
+	const struct fw_index_list *links = &old->nodes[link->nodes[0]].links;
+	uint32_t place = 0;
+
+	while (link - place > comparison->new->links && joins_the_same(link - place - 1, link))
+		place++;
+	for (uint32_t port = 0; port < links->count; port++) {
+		if (joins_the_same(&old->links[links->items[port]], link) && place-- == 0)
+			return links->items[port];
+	}
+	return FW_NONE;
+}
+
+/* By link: the entry of the export that stands for it. To be freed. */
+static const json_t **
+entries_by_link(const struct fw_pod *pod, const json_t *exported)
+{
+	const json_t **entries = fw_calloc(pod->link_count, sizeof(*entries));
+
+	for (uint32_t link = 0, entry = 0; link < pod->link_count; link++) {
+		entry += link > 0 && !joins_the_same(&pod->links[link - 1], &pod->links[link]);
+		entries[link] = json_array_get(json_object_get(exported, "links"), entry);
+	}
+	return entries;
+}
+
+static int
+compare_link(const struct comparison *comparison, uint32_t index, const json_t *before,
+	     const json_t *after)
+{
+	const char *const *live =
+		KEYS("count", "channel", "rate", "timeout", "impair", "drain_above");
+	const struct fw_pod_link *old = &comparison->old->links[index];
+	const struct fw_pod_link *new =
+		&comparison->new->links[comparison->plan->counterparts[index]];
+	const fw_time longest = comparison->running->longest_timeout;
+	char place[4 * FW_MAX_NAME];
+
+	snprintf(place, sizeof(place), "link %s: ", old->name);
+	if (compare_objects(place, before, after, live, comparison->error) < 0)
+		return -1;
+	if (old->channel != new->channel && strcmp(old->name, new->name) == 0)
+		return needs_restart(comparison->error, "%s\"channel\" changes", place);
+	if (new->secure && !old->secure)
+		return needs_restart(comparison->error, "%sit would carry encrypted traffic",
+				     place);
+	if (new->timeout > longest)
+		return needs_restart(comparison->error,
+				     "%s\"timeout\" rises above %s, the longest at the start",
+				     place, fw_time_text(longest).text);
+	if (comparison->running->removed[index])
+		note(comparison, json_sprintf("%sput back", place));
+	for (live += 2; *live != NULL; live++) {
+		if (!json_equal(json_object_get(before, *live), json_object_get(after, *live)))
+			note(comparison, json_sprintf("%s%s", place, *live));
+	}
+	return 0;
+}
+
+static int
+match_links(const struct comparison *comparison)
+{
+	uint32_t *counterparts = comparison->plan->counterparts;
+
+	for (uint32_t index = 0; index < comparison->old->link_count; index++)
+		counterparts[index] = FW_NONE;
+	for (uint32_t index = 0; index < comparison->new->link_count; index++) {
+		const struct fw_pod_link *link = &comparison->new->links[index];
+		const uint32_t running = find_running_link(comparison, link);
+
+		if (running == FW_NONE)
+			return needs_restart(comparison->error,
+					     "link %s was not in the pod at the start", link->name);
+		counterparts[running] = index;
+	}
+	return 0;
+}
+
+static int
+compare_links(const struct comparison *comparison)
+{
+	json_t *exported = fw_config_to_json(comparison->old);
+	const json_t **before = entries_by_link(comparison->old, exported);
+	const json_t **after = entries_by_link(comparison->new, comparison->plan->exported);
+	int result = 0;
+
+	for (uint32_t index = 0; index < comparison->old->link_count && result == 0; index++) {
+		const uint32_t counterpart = comparison->plan->counterparts[index];
+
+		if (counterpart != FW_NONE)
+			result = compare_link(comparison, index, before[index], after[counterpart]);
+		else if (!comparison->running->removed[index])
+			note(comparison,
+			     json_sprintf("link %s: removed", comparison->old->links[index].name));
+	}
+	free((void *)before);
+	free((void *)after);
+	json_decref(exported);
+	return result;
+}
+
+enum reach {
+	UNKNOWN,
+	REACHES,
+	CUT_OFF,
+};
+
+static bool /* NOLINTNEXTLINE(misc-no-recursion): routes have no loop */
+reaches(const struct comparison *comparison, uint8_t *known, uint32_t node, uint16_t id)
+{
+	const struct fw_pod *pod = comparison->old;
+	const struct fw_index_list *ports = fw_routes_to(&pod->nodes[node].routes, id);
+
+	for (uint32_t place = 0; place < ports->count && known[node] == UNKNOWN; place++) {
+		const uint32_t port = ports->items[place];
+
+		if (comparison->plan->counterparts[pod->nodes[node].links.items[port]] != FW_NONE &&
+		    reaches(comparison, known, fw_pod_neighbour(pod, node, port), id))
+			known[node] = REACHES;
+	}
+	if (known[node] == UNKNOWN)
+		known[node] = CUT_OFF;
+	return known[node] == REACHES;
+}
+
+/* The running routes stay, less the links that are gone. The file's own may go other ways. */
+static int
+check_routes(const struct comparison *comparison)
+{
+	const struct fw_pod *pod = comparison->old;
+	uint8_t *known = fw_calloc(pod->node_count, sizeof(*known));
+	int result = 0;
+
+	for (uint32_t to = 0; to < pod->accelerator_count && result == 0; to++) {
+		memset(known, UNKNOWN, pod->node_count);
+		known[to] = REACHES;
+		for (uint32_t from = 0; from < pod->accelerator_count && result == 0; from++) {
+			if (!reaches(comparison, known, from, pod->nodes[to].id))
+				result = needs_restart(comparison->error,
+						       "links: %s would take a new route to %s",
+						       pod->nodes[from].name, pod->nodes[to].name);
+		}
+	}
+	free(known);
+	return result;
+}
+
+int
+fw_reload_plan_make(struct fw_reload_plan *plan, const struct fw_running_pod *running,
+		    const struct fw_pod *fresh, struct fw_error *error)
+{
+	const struct comparison comparison = {plan, running, running->pod, fresh, error};
+
+	*plan = (struct fw_reload_plan){
+		.exported = fw_config_to_json(fresh),
+		.changes = json_array(),
+		.counterparts = fw_calloc(running->pod->link_count, sizeof(*plan->counterparts)),
+	};
+	/* Causes before their effects: the defaults of workloads follow from all the rest. */
+	if (compare_lists(&comparison, "accelerators", KEYS(NULL)) ||
+	    compare_lists(&comparison, "switches", KEYS("pipeline")) ||
+	    compare_pipelines(&comparison) || compare_vpods(&comparison) ||
+	    match_links(&comparison) || compare_links(&comparison) ||
+	    (fresh->link_count < running->pod->link_count && check_routes(&comparison)) ||
+	    compare_objects("", running->exported, plan->exported,
+			    KEYS("switches", "vpods", "links", "policy", "workloads", "faults"),
+			    error) ||
+	    compare_lists(&comparison, "workloads", KEYS(NULL)) ||
+	    compare_lists(&comparison, "faults", KEYS(NULL)))
+		return -1;
+	if (differs(&comparison, "policy"))
+		note(&comparison, json_string("policy"));
+	return 0;
+}
+
+void
+fw_reload_plan_free(struct fw_reload_plan *plan)
+{
+	json_decref(plan->exported);
+	json_decref(plan->changes);
+	free(plan->counterparts);
+}

@@ -1,0 +1,54 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* What the control socket answers. A verb is a function here, and a row in control_server.c. */
+#pragma once
+
+#include "mgmt/control_socket.h"
+#include "mgmt/instance.h"
+
+struct fw_request {
+	struct fw_manager *manager;
+	const json_t *json;
+	struct fw_channel *channel; /* NULL unless it came by the socket */
+	struct fw_error error;
+	/* Of a failure: the request was good, but the instance did not get it done. */
+	bool was_valid;
+};
+
+/* Returns the answer, or NULL and an error. It runs on the client's own thread, and may wait. */
+typedef json_t *fw_verb(struct fw_request *request);
+
+fw_verb fw_verb_status, fw_verb_links, fw_verb_nodes, fw_verb_routes, fw_verb_groups, fw_verb_cores,
+	fw_verb_top, fw_verb_events;
+fw_verb fw_verb_link, fw_verb_node, fw_verb_rekey, fw_verb_reload, fw_verb_capture;
+
+/* "" if the request has no such text. */
+const char *fw_request_text(const struct fw_request *request, const char *key);
+
+/* `otherwise` if the request has no such number, or a negative one. */
+uint64_t fw_request_count(const struct fw_request *request, const char *key, uint64_t otherwise);
+
+/* In nanoseconds, and at most FW_MAX_TIME. */
+fw_time fw_request_time(const struct fw_request *request, const char *key, fw_time otherwise);
+
+/*
+ * By link or by node, those that "names" lists; or all of this process, if there is no such key. To
+ * be freed. NULL if one is unknown, or is not in this process.
+ */
+bool *fw_request_links(struct fw_request *request);
+bool *fw_request_nodes(struct fw_request *request);
+
+/* Closes the view, and has the answer say so if some of its figures are old. */
+json_t *fw_verb_conclude(struct fw_request *request, const struct fw_view *view, json_t *answer);
+
+/* Waits until a deed has taken effect on these links, or fails with one on which it has not. */
+int fw_await_links(struct fw_request *request, const bool *links, enum fw_deed deed,
+		   fw_time timeout);
+
+/* Marks the failure as the instance's, and returns NULL. */
+json_t *fw_request_unfulfilled(struct fw_request *request);
+
+/* Waits that long, unless the client leaves or the manager closes; then it is false. */
+bool fw_request_pause(const struct fw_request *request, fw_time span);
+
+/* An answer that more will follow. Takes `answer` over. */
+int fw_request_send(struct fw_request *request, json_t *answer);
