@@ -21,12 +21,12 @@ enum fw_following {
 	FW_OPENED_AFTER_FORGERY,
 };
 
-/* `connection` is any number that the caller can tell from a sealed transaction. */
-void fw_follower_add(struct fw_follower *follower, uint64_t connection,
+/* `name` stands for the connection: the caller can tell it from a sealed transaction. */
+void fw_follower_add(struct fw_follower *follower, uint64_t name,
 		     const struct fw_key masters[FW_TXN_KINDS], uint64_t rekey_after);
 
 /* In place. Sets `forgery` only with FW_OPENED_AFTER_FORGERY. */
-enum fw_following fw_follower_open(struct fw_follower *follower, uint64_t connection,
+enum fw_following fw_follower_open(struct fw_follower *follower, uint64_t name,
 				   const struct fw_origin *origin, struct fw_txn *txn,
 				   struct fw_origin *forgery);
 
