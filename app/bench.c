@@ -15,6 +15,7 @@ static const struct benchmark {
 	bool indivisible; /* no case of it can be named */
 } benchmarks[] = {
 	{.name = "forward", .run = bench_forward},
+	{.name = "scale", .run = bench_scale, .only_by_name = true},
 	{.name = "latency", .run = bench_latency, .indivisible = true},
 	{.name = "memif", .run = bench_memif},
 	{.name = "sim", .run = bench_sim},
@@ -205,6 +206,7 @@ const struct command bench_command = {
 		"NAME/CASE runs one case, and NAME/ the headline alone. If none is named, all run but\n"
 		"those with a star.\n"
 		"  forward     payload through one switch core, beside CRC and copying alone\n"
+		"  scale *     what more cores multiply forwarding by, beside the same for CRC and copying\n"
 		"  latency     of a write through one switch, idle and at half load: p50, p99, p99.9\n"
 		"  memif       the switch as a process between two others, beside dpdk-testpmd\n"
 		"  sim         transactions a second in the simulator, beside `run`\n"
