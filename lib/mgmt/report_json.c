@@ -64,6 +64,8 @@ link_json(const struct fw_results *results, uint32_t index)
 #define SET_COUNTER(name) fw_json_set_count(object, #name, result->counters.name);
 	FW_LINK_COUNTERS(SET_COUNTER)
 #undef SET_COUNTER
+	fw_json_set_count(object, "dead_frames", result->dead_frames);
+	fw_json_set_count(object, "port_ignored_frames", result->port_ignored_frames);
 	if (result->ends[0].local && result->ends[1].local)
 		json_object_set_new(
 			object, "credits_home",

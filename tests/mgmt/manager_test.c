@@ -19,7 +19,7 @@
 	"{'stage':'classify','rules':[{'match':{'from':'gpu0'},'class':'" class                      \
 		"'}]},"                                                                              \
 		"{'stage':'schedule','classes':[{'name':'default'},{'name':'high','priority':true}," \
-		"{'name':'capped','rate':'30Mbps'}]}]"
+		"{'name':'capped','rate':'12Mbps'}]}]"
 
 static void
 reload_with(struct running *running, const char *settings)
@@ -79,7 +79,7 @@ a_bad_reload_changes_nothing(void **state)
 	for (size_t index = 0; index < FW_COUNT(cases); index++) {
 		running->settings = cases[index][0];
 		assert_refused(running, RELOAD, cases[index][1]);
-		assert_int_equal(count_of(running, "gpu1:leaf0", "rate"), 40000000);
+		assert_int_equal(count_of(running, "gpu1:leaf0", "rate"), 16000000);
 		assert_ptr_equal(running->pod->nodes[4].pipeline, pipeline);
 	}
 	assert_int_equal(count_of(running, NULL, "refused_reloads"), FW_COUNT(cases));
@@ -186,14 +186,14 @@ forwarding_goes_on_without_the_control_thread(void **state)
 	running->settings = "links.1.rate=1Gbps";
 	assert_refused(running, RELOAD, "nothing was reloaded");
 	do {
-		const uint64_t goal = progress_of(target) + 1000;
+		const uint64_t goal = progress_of(target) + 200;
 
 		while (progress_of(target) < goal)
 			assert_true(fw_patience_lasts(&patience));
 	} while (fw_patience_lasts(&stalling));
 	running->stall = false;
 	await_health(running);
-	assert_int_equal(count_of(running, "gpu1:leaf0", "rate"), 40000000);
+	assert_int_equal(count_of(running, "gpu1:leaf0", "rate"), 16000000);
 }
 
 struct blockage {
@@ -230,7 +230,7 @@ a_stuck_worker_is_named(void **state)
 	assert_refused(running, RELOAD, "nothing was reloaded: worker 0");
 	blockage.is_lifted = true;
 	await_health(running);
-	assert_int_equal(count_of(running, "gpu1:leaf0", "rate"), 40000000);
+	assert_int_equal(count_of(running, "gpu1:leaf0", "rate"), 16000000);
 }
 
 static void

@@ -13,11 +13,11 @@ static const char pod_text[] =
 	"{'switches': [{'name': 'leaf0', 'cores': 2}, {'name': 'leaf1'}, {'name': 'spine[0-1]'}],"
 	" 'accelerators': [{'name': 'gpu[0-3]', 'memory': '1MiB'}],"
 	" 'links': [{'from': 'gpu0', 'to': 'leaf0'},"
-	"  {'from': 'gpu1', 'to': 'leaf0', 'rate': '40Mbps'},"
-	"  {'from': 'gpu2', 'to': 'leaf0', 'rate': '40Mbps'}, {'from': 'gpu3', 'to': 'leaf1'},"
+	"  {'from': 'gpu1', 'to': 'leaf0', 'rate': '16Mbps'},"
+	"  {'from': 'gpu2', 'to': 'leaf0', 'rate': '10Mbps'}, {'from': 'gpu3', 'to': 'leaf1'},"
 	"  {'from': 'leaf[0-1]', 'to': 'spine[0-1]', 'count': 2}],"
 	" 'workloads': [{'type': 'write', 'from': 'gpu0', 'to': 'gpu1', 'span': '8KiB'},"
-	"  {'type': 'write', 'from': 'gpu3', 'to': 'gpu2', 'window': 64}]}";
+	"  {'type': 'write', 'from': 'gpu3', 'to': 'gpu2', 'window': 16}]}";
 
 static char *
 with_quotes(const char *text)
