@@ -58,7 +58,7 @@ hindrance(const struct fw_end_view *end, enum fw_deed deed)
 		return end->state != FW_STATE_DOWN ? NULL : end->cause;
 	if (end->state == FW_STATE_DOWN || !(end->drained_here || end->drained_there))
 		return NULL;
-	return "it is also drained as a link, with a node, or by the process at its far end";
+	return "it is still drained, with a node or by the process at its far end";
 }
 
 static int
@@ -96,6 +96,20 @@ fw_await_links(struct fw_request *request, const bool *links, enum fw_deed deed,
 	return result;
 }
 
+/* A node is restored even though some of its links stay drained for reasons of their own. */
+static void
+leave_out_drained(const struct fw_manager *manager, bool *links)
+{
+	const struct fw_faults *faults = &manager->local->director.faults;
+
+	for (uint32_t link = 0; link < manager->pod->link_count; link++) {
+		const uint32_t *nodes = manager->pod->links[link].nodes;
+
+		links[link] &= !faults->link_drained[link] && !faults->node_drained[nodes[0]] &&
+			       !faults->node_drained[nodes[1]];
+	}
+}
+
 static int
 give_order(struct fw_manager *manager, void *argument, fw_time now, struct fw_error *error)
 {
@@ -113,6 +127,8 @@ give_order(struct fw_manager *manager, void *argument, fw_time now, struct fw_er
 		    fw_faults_apply(&manager->local->director, &fault, now, error) < 0)
 			return -1;
 	}
+	if (order->nodes != NULL && order->deed == FW_DEED_RESTORE)
+		leave_out_drained(manager, order->links);
 	return 0;
 }
 

@@ -108,6 +108,7 @@ links_leave_and_return_without_a_retry(void **state)
 	reload_with(running, "links.4.count=1");
 	assert_refused(running, "{'verb': 'link', 'action': 'up', 'names': 'leaf0:spine0:1'}",
 		       "not in the pod file");
+	assert_done(running, "{'verb': 'node', 'action': 'restore', 'names': 'spine0'}");
 	await_growth(running, "leaf1:spine0:0", "transactions");
 	assert_int_equal(count_of(running, "leaf1:spine0:1", "restarts"), 2);
 	reload_with(running, "");
