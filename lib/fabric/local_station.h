@@ -70,7 +70,7 @@ struct fw_local_end {
 struct fw_stall {
 	const struct fw_node_ops *healthy_ops; /* NULL unless the node is stalled */
 	struct fw_node_ops ops;
-	struct fw_txn_list held;
+	struct fw_txn_list held, stale; /* to be served, and dropped, when it ends */
 };
 
 /* A restart replaces `node`, `accelerator` and each end's `link`, on the station's thread. */

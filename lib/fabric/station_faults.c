@@ -74,6 +74,22 @@ hold(struct fw_node *node, struct fw_txn_list *burst)
 		fw_txn_append(&station_of(node)->stall.held, txn);
 }
 
+/* A link's restart ends what came by it: an engine would take late answers for those of new reads.
+ */
+static void
+write_off(struct fw_node *node, struct fw_link *link)
+{
+	struct fw_stall *stall = &station_of(node)->stall;
+	struct fw_txn_list held = stall->held;
+
+	stall->held = (struct fw_txn_list){0};
+	FW_TXN_FOREACH(txn, &held)
+		fw_txn_append(!link->up && txn->credit.port == link->number ? &stall->stale
+									    : &stall->held,
+			      txn);
+	stall->healthy_ops->link_changed(node, link);
+}
+
 /* Its links go on as before, but what they deliver keeps its buffers, and so its credits. */
 void
 fw_station_stall(struct fw_local_station *station)
@@ -85,6 +101,7 @@ fw_station_stall(struct fw_local_station *station)
 	stall->healthy_ops = station->node->ops;
 	stall->ops = *stall->healthy_ops;
 	stall->ops.deliver = hold;
+	stall->ops.link_changed = write_off;
 	stall->ops.feed = NULL;
 	stall->ops.poll = fw_node_service;
 	station->node->ops = &stall->ops;
@@ -99,6 +116,7 @@ fw_station_end_stall(struct fw_local_station *station)
 		return;
 	station->stall = (struct fw_stall){0};
 	station->node->ops = stall.healthy_ops;
+	fw_node_release_all(station->node, &stall.stale);
 	if (stall.held.head != NULL)
 		station->node->ops->deliver(station->node, &stall.held);
 }
