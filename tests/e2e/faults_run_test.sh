@@ -51,3 +51,23 @@ launch_all --set workloads.0.start=500ms \
 all_end 1
 holds leaf0.json '.error == null and (.workloads[0] | .failed > 0 and .corrupt == 0)'
 says leaf0.err gpu2
+
+# gpu0 is cut off from the start. Its workload begins when it has been heard of.
+star late.json
+for node in sw0 gpu0 gpu1; do
+	start "$node" late.json --set 'faults=[
+		{"at": 0, "link": "gpu0:sw0", "do": "down"}, {"at": "100ms", "link": "gpu0:sw0", "do": "up"}]'
+done
+completed gpu0 1048576
+completed gpu1 1048576
+finish sw0
+
+# A switch of two cores restarts in its process, and another crashes for good in its own.
+launch_all --set 'workloads=[{"type": "write", "window": 8}]' --duration 400ms \
+	--set 'switches=[{"name": "leaf[0-1]"}, {"name": "spine0", "cores": 2}, {"name": "spine1"}]' \
+	--set 'faults=[{"at": "50ms", "node": "spine0", "do": "restart"},
+		{"at": "300ms", "node": "spine1", "do": "crash"}]'
+all_end 0
+flawless leaf0.json
+flawless leaf1.json
+holds spine0.json '[.events[].event] | index("restart") < index("link-up")'

@@ -5,11 +5,11 @@
 source "$(dirname "$0")/common.sh"
 
 pod=$CONFIGS/balance-converge-16.json
-exits 1 sim "$pod" --json --set faults.0.do=silence \
-	--set 'faults.1={"at": "60us", "link": "spine0:leaf1", "do": "up"}'
+exits 0 sim "$pod" --json --set faults.0.do=silence \
+	--set 'faults.1={"at": "40us", "link": "spine0:leaf1", "do": "up"}'
 holds out '[.events[].event] == ["silence", "link-down", "converged", "up", "link-up", "converged"]'
 holds out 'all(.events[]; .link == "leaf1:spine0") and .events[2].at_us - .events[0].at_us <= 20'
-holds out '.workloads[0] | .failed > 0 and .corrupt + .duplicated + .reordered == 0'
+flawless out
 exits 0 check "$pod"
 says out "drain: at 5us, link leaf1:spine0" "balance: policy symmetric"
 
@@ -23,3 +23,41 @@ holds out '.workloads[0] | .failed == 1 and (.failures | keys[0] | test("protect
 holds out '[.switches[].crossed_vpods] == [1, 0, 0] and [.accelerators[].served] == [0, 0, 1, 0]'
 exits 0 check "$CONFIGS/balance-weights.json"
 says out "training: members gpu[0,2]" "match.vpod training"
+
+# Chaos, and the commands that it prints for a seed.
+pod=$CONFIGS/two-planes.json
+exits 0 sim "$pod" --chaos 3 --json
+holds out '.ok and .seeds == 3 and .faults >= 6 and .completed > 0 and .excused == 0'
+cp "$pod" "it's a pod.json"
+# Recovery takes longer than this time-out, so some seed fails.
+exits 1 sim "it's a pod.json" --chaos 5 --set workloads.0.timeout=4us --json
+mv out chaos.json
+holds chaos.json '.failed > 0 and .failures[0].invariant == "survival"'
+flitway() { exits 1 "$@"; }
+eval "$(jq -r '.failures[0].reproduce' chaos.json)"
+says out "$(jq -r '.failures[0].cause' chaos.json)" "FAILED: 1 of the seeds"
+eval "$(jq -r '.failures[0].inspect' chaos.json) --json"
+says chaos.json "write0: $(jq '.workloads[0].failed' out) failed"
+exits 2 sim "$pod" --chaos 0
+exits 2 sim "$pod" --chaos 1 --capture out.d
+says err "--capture is for one run"
+exits 2 sim "$pod" --harsh
+
+# A vpod changes to another key under load, and a restarted member has that one.
+for key in old new; do "$FLITWAY" keygen $key.key >/dev/null; done
+jq -n '{switches: [{name: "sw0"}], accelerators: [{name: "gpu[0-1]"}], links: [{from: "gpu[0-1]", to: "sw0"}],
+	vpods: [{name: "v", members: "gpu[0-1]", key_file: "old.key"}],
+	workloads: [{type: "write", bytes: "256KiB"}, {type: "write", bytes: "4KiB", address: "8MiB", start: "200us"}],
+	faults: [{at: "5us", vpod: "v", do: "rekey", key_file: "new.key"}, {at: "50us", vpod: "v", do: "rekey"},
+		{at: "100us", node: "gpu1", do: "restart"}]}' >keyed.json
+exits 0 sim keyed.json --json
+flawless out
+holds out '[.events[] | select(.event == "rekey")] | length == 2'
+holds out 'all(.accelerators[]; .key_mismatches == 0)'
+exits 2 sim keyed.json --telemetry new.key
+says err "would replace the key"
+rm new.key
+for command in check sim; do
+	exits 2 $command keyed.json
+	says err "vpod v" new.key
+done
