@@ -124,9 +124,13 @@ static void
 finish(struct fw_collective *collective)
 {
 	static const enum flitway_status statuses[FW_OUTCOMES] = {
-		[FW_MISSING] = FLITWAY_MISSING, [FW_MISMATCH] = FLITWAY_MISMATCH,
-		[FW_REFUSED] = FLITWAY_REFUSED, [FW_NO_SWITCH] = FLITWAY_NO_SWITCH,
-		[FW_BUSY] = FLITWAY_BUSY,	[FW_CANCELLED] = FLITWAY_CANCELLED,
+		[FW_MISSING] = FLITWAY_MISSING,
+		[FW_MISMATCH] = FLITWAY_MISMATCH,
+		[FW_REFUSED] = FLITWAY_REFUSED,
+		[FW_NO_SWITCH] = FLITWAY_NO_SWITCH,
+		[FW_BUSY] = FLITWAY_BUSY,
+		[FW_CANCELLED] = FLITWAY_CANCELLED,
+		[FW_KEY_MISMATCH] = FLITWAY_REFUSED,
 	};
 	struct flitway_request *request =
 		FW_CONTAINER(collective, struct flitway_request, collective);

@@ -148,6 +148,11 @@ fw_collective_sign(const struct fw_group *group, const struct fw_collective *col
 		return fw_fail(
 			error,
 			"it needs an engine, and no switch with a collectives stage serves this group");
+	if (fw_collective_is_primitive(type) &&
+	    fw_pod_secure_vpod(group->pod, group->ids[0]) != NULL)
+		return fw_fail(
+			error,
+			"a secure vpod has no primitives: its switches may touch only the buffers of a collective");
 	*signature = signature_of(group, collective);
 	fault = fw_signature_fault(signature, group->size, collective->address);
 	if (fault == NULL)
@@ -198,15 +203,20 @@ fw_collective_explain(const struct fw_group *group, const struct fw_collective *
 			"the switch is gone, does not answer, or has no engine for this group",
 		[FW_BUSY] = "the switch's engine was busy for the whole timeout",
 		[FW_CANCELLED] = "cancelled it",
+		[FW_KEY_MISMATCH] =
+			"key mismatch: a switch has no collective key for this vpod, or not the same as ",
 	};
 	const enum fw_outcome outcome = collective->outcome;
 
 	error->text[0] = '\0';
-	if (outcome != FW_DONE && outcome != FW_NO_SWITCH && outcome != FW_BUSY) {
+	if (outcome != FW_DONE && outcome != FW_NO_SWITCH && outcome != FW_BUSY &&
+	    outcome != FW_KEY_MISMATCH) {
 		append_rank(group, collective->culprit, error);
 		fw_error_append(error, " ");
 	}
 	fw_error_append(error, "%s", texts[outcome]);
+	if (outcome == FW_KEY_MISMATCH)
+		append_rank(group, collective->culprit, error);
 	if (outcome == FW_MISMATCH)
 		append_mismatch(group, &collective->mismatch, error);
 }

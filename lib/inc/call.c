@@ -50,8 +50,7 @@ may_begin(const struct fw_call *call)
 
 	if (!history->is_newcomer || !fw_call_is_of(call, history))
 		return true;
-	FW_FOREACH_CALL(other, call->member)
-	{
+	FW_FOREACH_CALL(other, call->member) {
 		if (fw_call_is_of(other, history) && other->number < call->number)
 			return false;
 	}
@@ -139,8 +138,7 @@ fail_later_calls(struct fw_call *call)
 {
 	const struct fw_history *history = call->group->history;
 
-	FW_FOREACH_CALL(later, call->member)
-	{
+	FW_FOREACH_CALL(later, call->member) {
 		if (fw_call_is_of(later, history) && later->number > call->number)
 			fw_call_fail(later, FW_MISSING, culprit_id(call));
 	}
@@ -205,8 +203,7 @@ fw_member_start(struct fw_member *member, struct fw_group *group, struct fw_coll
 void
 fw_member_cancel(struct fw_member *member, struct fw_collective *collective)
 {
-	FW_FOREACH_CALL(call, member)
-	{
+	FW_FOREACH_CALL(call, member) {
 		if (call->collective == collective)
 			fw_call_fail(call, FW_CANCELLED, call->group->ids[call->group->rank]);
 	}

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "inc/arguments.h"
+#include "inc/guard.h"
 #include "inc/stripe.h"
 
 /* A member's handle. */
@@ -60,6 +61,7 @@ struct fw_letter {
 	uint16_t peer;
 	uint16_t port; /* or FW_NO_PORT, for any that leads there */
 	uint8_t vc;
+	uint32_t epoch;	 /* of the port's tunnel */
 	uint32_t handle; /* of the call that hears of its answer */
 	struct fw_message message;
 };
@@ -68,6 +70,7 @@ struct fw_member {
 	struct fw_service service;
 	struct fw_source source;
 	struct fw_accelerator *accelerator;
+	struct fw_member_guard *guard; /* NULL in an open vpod */
 	bool is_source;
 	uint32_t active; /* bit n: call n is under way */
 	uint32_t turn;
@@ -131,6 +134,7 @@ struct fw_letter *fw_call_post(struct fw_call *call, enum fw_message_kind kind, 
 
 /* Queues a message whose answer does not matter, for the caller to fill in. */
 struct fw_letter *fw_member_post(struct fw_member *member, uint16_t peer, uint8_t vc);
+void fw_letter_to_engine(struct fw_member *member, struct fw_letter *letter, uint16_t port);
 /* The call with that message's group and number, or NULL. */
 struct fw_call *fw_member_find_call(struct fw_member *member, const struct fw_message *message);
 /* Hands the call the messages that came before it. */

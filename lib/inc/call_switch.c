@@ -91,13 +91,13 @@ serve(struct fw_call *call, uint32_t index, uint64_t offset, struct fw_txn *requ
 	struct fw_stripe *stripe = &call->stripes[index];
 	struct block block;
 
-	if (request->header.src != request->header.dst || stripe->state != FW_STRIPE_JOINED ||
+	if (stripe->state != FW_STRIPE_JOINED ||
 	    !locate(call, stripe, offset, request->header.length, &block))
 		return FW_STATUS_TARGET_ABORT;
 	stripe->is_touched = true;
 	if (offset >= stripe->furthest) {
 		stripe->furthest = offset + 1;
-		stripe->trouble.losses = 0;
+		stripe->trouble.losses = stripe->trouble.rekeyings = 0;
 	}
 	if (request->header.command != FW_READ)
 		return take_result(call, stripe, &block, request->payload);

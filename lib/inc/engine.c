@@ -14,20 +14,31 @@ fw_engine_claims(const struct fw_node *node, const struct fw_txn *txn)
 
 	if (far == FW_NODE_EXTERNAL)
 		return false;
-	/* What an accelerator sends to itself never crosses a trunk. */
-	if (far == FW_NODE_SWITCH)
+	/* What an accelerator sends to itself never crosses a trunk, or in a secure vpod any link.
+	 */
+	if (far == FW_NODE_SWITCH || fw_pod_secure_vpod(node->pod, header->src) != NULL)
 		return true;
 	return header->kind == FW_RESPONSE
 		       ? header->tag >= FW_FIRST_ENGINE_TAG
 		       : header->command == FW_INC_MESSAGE && header->address == FW_WINDOW_SPACE;
 }
 
+/* A transaction has to do only with the jobs of its ID's vpod, whose key has opened it. */
+static bool
+is_of_vpod(const struct fw_pod *pod, const struct fw_txn *txn, uint16_t id)
+{
+	return txn->header.src == id || fw_pod_may_talk(pod, txn->header.src, id);
+}
+
 static struct fw_job *
-find_job(const struct fw_engine *engine, uint64_t key)
+find_job(const struct fw_engine *engine, const struct fw_txn *request, uint64_t key)
 {
 	for (uint32_t index = 0; index < engine->job_limit; index++) {
-		if (engine->jobs[index] != NULL && engine->jobs[index]->terms.key == key)
-			return engine->jobs[index];
+		struct fw_job *job = engine->jobs[index];
+
+		if (job != NULL && job->terms.key == key &&
+		    is_of_vpod(engine->node->pod, request, job->trunk_id))
+			return job;
 	}
 	return NULL;
 }
@@ -74,16 +85,16 @@ terms_are_sound(const struct fw_message *terms)
 
 /* A member's own check of its group is not the switch's. */
 static bool
-stays_within_a_vpod(const struct fw_pod *pod, const struct fw_id_set *members)
+stays_within_a_vpod(const struct fw_pod *pod, const struct fw_txn *request,
+		    const struct fw_message *terms)
 {
-	const uint32_t first = fw_id_set_next(members, 0);
-
-	for (uint32_t id = first + 1;
-	     pod->vpod_count > 0 && (id = fw_id_set_next(members, id)) != FW_NONE; id++) {
-		if (!fw_pod_may_talk(pod, first, id))
+	for (uint32_t id = 0;
+	     pod->vpod_count > 0 && (id = fw_id_set_next(&terms->members, id)) != FW_NONE; id++) {
+		if (!is_of_vpod(pod, request, id))
 			return false;
 	}
-	return true;
+	return !fw_collective_is_primitive(terms->signature.type) ||
+	       fw_pod_secure_vpod(pod, request->header.src) == NULL;
 }
 
 static enum fw_status
@@ -102,7 +113,7 @@ static enum fw_status
 take_join(struct fw_engine *engine, const struct fw_txn *request, const struct fw_message *message)
 {
 	const uint32_t sender = sender_of(engine, request);
-	struct fw_job *job = find_job(engine, message->key);
+	struct fw_job *job = find_job(engine, request, message->key);
 	struct fw_neighbour *child = find_child(job, sender);
 	enum fw_status status;
 
@@ -115,7 +126,7 @@ take_join(struct fw_engine *engine, const struct fw_txn *request, const struct f
 		if (job->state == FW_JOB_FAILED)
 			fw_job_free(job);
 		else
-			fw_job_lose(job, &job->parent);
+			fw_job_lose(job, NULL);
 		job = NULL;
 	}
 	if (job == NULL) {
@@ -151,7 +162,7 @@ static enum fw_status
 take_summons(struct fw_engine *engine, const struct fw_txn *request,
 	     const struct fw_message *message)
 {
-	struct fw_job *job = find_job(engine, message->key);
+	struct fw_job *job = find_job(engine, request, message->key);
 	const bool is_new = job == NULL;
 	const enum fw_status status =
 		is_new ? open_job(engine, request, message, &job) : FW_STATUS_OK;
@@ -179,7 +190,7 @@ take_terms(struct fw_engine *engine, const struct fw_txn *request, const struct 
 {
 	if (!terms_are_sound(terms))
 		return FW_STATUS_TARGET_ABORT;
-	if (!stays_within_a_vpod(engine->node->pod, &terms->members)) {
+	if (!stays_within_a_vpod(engine->node->pod, request, terms)) {
 		engine->counters.engine_crossed_vpods++;
 		return FW_STATUS_PROTECTION_VIOLATION;
 	}
@@ -195,7 +206,7 @@ take_terms(struct fw_engine *engine, const struct fw_txn *request, const struct 
 static bool
 take_ending(struct fw_engine *engine, const struct fw_txn *request, struct fw_message *message)
 {
-	struct fw_job *job = find_job(engine, message->key);
+	struct fw_job *job = find_job(engine, request, message->key);
 	struct fw_neighbour *sender = find_neighbour(job, sender_of(engine, request));
 
 	if (sender == NULL)
@@ -242,7 +253,7 @@ take_response(struct fw_engine *engine, const struct fw_txn *response)
 		fw_job_take_response(job, errand, response);
 	else if (errand.kind == FW_ERRAND_SUMMONS && response->header.status == FW_STATUS_BUSY &&
 		 job->state == FW_JOB_GATHERING)
-		fw_job_lose(job, &job->parent);
+		fw_job_lose(job, NULL);
 	else if (errand.kind == FW_ERRAND_MESSAGE && response->header.status != FW_STATUS_OK)
 		fw_job_end(job, response->header.status == FW_STATUS_BUSY ? FW_BUSY : FW_NO_SWITCH,
 			   job->children[0].id, response->credit.port != job->parent.port);
@@ -253,6 +264,9 @@ fw_engine_take(struct fw_engine *engine, struct fw_txn *txn)
 {
 	enum fw_status status = FW_STATUS_TARGET_ABORT;
 
+	if (fw_pod_secure_vpod(engine->node->pod, txn->header.src) != NULL &&
+	    !fw_engine_open(engine, txn))
+		return;
 	if (txn->header.kind == FW_RESPONSE) {
 		take_response(engine, txn);
 		engine->host->release(engine->host, txn);
@@ -263,7 +277,8 @@ fw_engine_take(struct fw_engine *engine, struct fw_txn *txn)
 			fw_engine_job(engine, fw_get_bits(txn->header.address, FW_WINDOW_HANDLE));
 
 		if (job != NULL && job->parent.port == txn->credit.port &&
-		    !fw_engine_is_congested(engine) && fw_job_take_request(job, txn)) {
+		    job->trunk_id == txn->header.src && !fw_engine_is_congested(engine) &&
+		    fw_job_take_request(job, txn)) {
 			engine->host->release(engine->host, txn);
 			return;
 		}
@@ -273,24 +288,46 @@ fw_engine_take(struct fw_engine *engine, struct fw_txn *txn)
 		engine->counters.engine_bad_messages += status == FW_STATUS_TARGET_ABORT;
 	}
 	fw_txn_answer(txn, status);
-	engine->host->send(engine->host, txn, txn->credit.port);
+	fw_engine_send(engine, txn, txn->credit.port);
+}
+
+static void
+check_links(struct fw_engine *engine)
+{
+	for (uint32_t index = 0; index < engine->job_limit; index++) {
+		if (engine->jobs[index] != NULL && fw_job_check_links(engine->jobs[index]))
+			fw_job_gather(engine->jobs[index]);
+	}
+}
+
+static void
+check_times(struct fw_engine *engine)
+{
+	engine->check_at = FW_NEVER;
+	for (uint32_t index = 0; index < engine->job_limit; index++) {
+		if (engine->jobs[index] != NULL)
+			fw_job_check_time(engine->jobs[index]);
+	}
 }
 
 fw_time
 fw_engine_poll(struct fw_engine *engine, bool links_changed)
 {
-	for (uint32_t index = 0; links_changed && index < engine->job_limit; index++) {
-		if (engine->jobs[index] != NULL && fw_job_check_links(engine->jobs[index]))
-			fw_job_gather(engine->jobs[index]);
-	}
-	while (engine->check_at <= engine->node->now) {
-		engine->check_at = FW_NEVER;
-		for (uint32_t index = 0; index < engine->job_limit; index++) {
-			if (engine->jobs[index] != NULL)
-				fw_job_check_time(engine->jobs[index]);
+	const fw_time now = engine->node->now;
+
+	engine->links_changed |= links_changed;
+	for (;;) {
+		if (engine->links_changed) {
+			engine->links_changed = false;
+			check_links(engine);
+		} else if (engine->tunnels_due <= now) {
+			fw_engine_poll_tunnels(engine);
+		} else if (engine->check_at <= now) {
+			check_times(engine);
+		} else {
+			return FW_MIN(engine->check_at, engine->tunnels_due);
 		}
 	}
-	return engine->check_at;
 }
 
 struct fw_engine *
@@ -320,6 +357,7 @@ fw_engine_create(struct fw_node *node, fw_port_state *ports, struct fw_engine_ho
 	};
 	memset(engine->child_at_port, 0xff, port_count * sizeof(*engine->child_at_port));
 	fw_tree_init(&engine->tree, node->pod);
+	fw_engine_init_keys(engine);
 	return engine;
 }
 
@@ -328,8 +366,12 @@ fw_engine_destroy(struct fw_engine *engine)
 {
 	if (engine == NULL)
 		return;
-	while (engine->job_limit > 0)
+	while (engine->job_limit > 0) {
+		/* Its links may be gone, so nobody is answered. */
+		engine->jobs[engine->job_limit - 1]->parent.port = FW_NO_PORT;
 		fw_job_free(engine->jobs[engine->job_limit - 1]);
+	}
+	fw_engine_free_keys(engine);
 	fw_engine_free_ports(engine);
 	fw_tree_free(&engine->tree);
 	fw_unreserve(engine->jobs, engine->limits.memory + FW_MOST_JOBS * sizeof(struct fw_job *));

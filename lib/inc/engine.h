@@ -19,13 +19,16 @@
 	X(engine_bytes_in_use)                                                                     \
 	X(collectives_failed)                                                                      \
 	X(collectives_moved) /* attempts that ended here to go on by another tree, or had ended */ \
-	X(engine_bad_messages)	   /* malformed, or for a tree that it is not in; answered */      \
-	X(engine_crossed_vpods)	   /* messages of a group that would; answered */                  \
-	X(engine_denied)	   /* primitives, by a filter */                                   \
-	X(engine_stale_messages)   /* about a collective that it no longer has */                  \
-	X(engine_refused_accesses) /* reads and writes of no window of its own; answered */        \
-	X(engine_stray_responses)  /* to nothing, or to a collective that has ended */             \
-	X(engine_unsent)	   /* requests whose link or collective had ended first */
+	X(engine_bad_messages)	     /* malformed, or for a tree that it is not in; answered */    \
+	X(engine_crossed_vpods)	     /* messages of a group that would; answered */                \
+	X(engine_denied)	     /* primitives, by a filter */                                 \
+	X(engine_stale_messages)     /* about a collective that it no longer has */                \
+	X(engine_refused_accesses)   /* reads and writes of no window of its own; answered */      \
+	X(engine_stray_responses)    /* to nothing, or to a collective that has ended */           \
+	X(engine_refused_hellos)     /* under another key, or replayed; answered */                \
+	X(engine_integrity_failures) /* transactions that did not open */                          \
+	X(engine_keyless) /* of a secure vpod, and in clear or of a stream that has been shut */   \
+	X(engine_unsent)  /* requests whose link or collective had ended first */
 
 struct fw_engine_counters {
 #define FW_DECLARE_COUNTER(name) uint64_t name;
@@ -61,6 +64,12 @@ bool fw_engine_claims(const struct fw_node *node, const struct fw_txn *txn);
 
 /* Takes over such a transaction. */
 void fw_engine_take(struct fw_engine *engine, struct fw_txn *txn);
+
+/*
+ * Gives the engine's node new keys, of which one vpod's is to be used; the old may then be freed.
+ * That vpod's collectives go on under new masters. Its key before is accepted until the next call.
+ */
+void fw_engine_rekey(struct fw_engine *engine, struct fw_node_keys *keys, uint32_t vpod);
 
 /* Takes back a buffer of its own, which has left or was dropped. */
 void fw_engine_recycle(struct fw_engine *engine, struct fw_txn *txn);

@@ -54,21 +54,23 @@ fw_engine_is_congested(const struct fw_engine *engine)
 }
 
 struct fw_txn *
-fw_engine_begin(struct fw_job *job, uint16_t port)
+fw_engine_buffer(struct fw_engine *engine, uint16_t id, uint8_t vc, uint8_t traffic_class)
 {
-	struct fw_engine *engine = job->engine;
-	const struct fw_pod *pod = engine->node->pod;
-	const struct fw_pod_node *far =
-		&pod->nodes[fw_pod_neighbour(pod, engine->node->index, port)];
 	struct fw_txn *txn = fw_txn_get(&engine->node->pool);
 
 	engine->buffers_in_use++;
 	txn->header = (struct fw_txn_header){
-		.src = far->id, .dst = far->id, .vc = job->vc, .traffic_class = job->traffic_class};
+		.src = id, .dst = id, .vc = vc, .traffic_class = traffic_class};
 	txn->credit.port = FW_NO_PORT;
 	txn->short_field = 0;
 	memset(txn->auth_tag, 0, sizeof(txn->auth_tag));
 	return txn;
+}
+
+struct fw_txn *
+fw_engine_begin(struct fw_job *job, uint16_t port)
+{
+	return fw_engine_buffer(job->engine, fw_job_id_at(job, port), job->vc, job->traffic_class);
 }
 
 void
@@ -127,9 +129,10 @@ send_request(struct fw_engine *engine, uint16_t number, struct fw_txn *request,
 	struct fw_engine_port *port = engine->ports[number];
 	const uint16_t tag = port->free_tags[--port->free_count];
 
+	errand.id = request->header.src;
 	port->errands[tag] = errand;
 	request->header.tag = FW_FIRST_ENGINE_TAG + tag;
-	engine->host->send(engine->host, request, number);
+	fw_engine_send(engine, request, number);
 }
 
 void
@@ -148,6 +151,27 @@ fw_engine_submit(struct fw_engine *engine, uint16_t number, struct fw_txn *reque
 			(struct waiting_request){request, errand};
 }
 
+static void
+free_tag(struct fw_engine_port *port, uint16_t tag)
+{
+	port->errands[tag].kind = FW_ERRAND_FREE;
+	port->free_tags[port->free_count++] = tag;
+}
+
+static void
+send_waiting(struct fw_engine *engine, uint16_t number)
+{
+	struct fw_engine_port *port = engine->ports[number];
+
+	while (port->waiting.count > 0 && port->free_count > 0) {
+		const struct waiting_request next =
+			*(struct waiting_request *)fw_fifo_at(&port->waiting, 0);
+
+		fw_fifo_drop(&port->waiting, 1);
+		send_request(engine, number, next.request, next.errand);
+	}
+}
+
 struct fw_errand
 fw_engine_settle(struct fw_engine *engine, const struct fw_txn *response)
 {
@@ -156,20 +180,45 @@ fw_engine_settle(struct fw_engine *engine, const struct fw_txn *response)
 	struct fw_engine_port *port = engine->ports[number];
 	struct fw_errand errand;
 
-	if (port == NULL || tag >= TAGS || port->errands[tag].kind == FW_ERRAND_FREE)
+	if (port == NULL || tag >= TAGS || port->errands[tag].kind == FW_ERRAND_FREE ||
+	    port->errands[tag].id != response->header.src)
 		return (struct fw_errand){.kind = FW_ERRAND_FREE};
 	errand = port->errands[tag];
-	port->errands[tag].kind = FW_ERRAND_FREE;
-	port->free_tags[port->free_count++] = tag;
+	free_tag(port, tag);
 	port->heard_at = engine->node->now;
-	if (port->waiting.count > 0) {
-		const struct waiting_request next =
+	send_waiting(engine, number);
+	return errand;
+}
+
+/* Discards the waiting requests of a job, and those of an ID. Either may be FW_NONE. */
+static void
+discard_waiting(struct fw_engine *engine, struct fw_engine_port *port, uint32_t job, uint32_t id)
+{
+	for (uint32_t left = port->waiting.count; left > 0; left--) {
+		const struct waiting_request first =
 			*(struct waiting_request *)fw_fifo_at(&port->waiting, 0);
 
 		fw_fifo_drop(&port->waiting, 1);
-		send_request(engine, number, next.request, next.errand);
+		if ((job != FW_NONE && first.errand.job == job) || first.request->header.src == id)
+			discard(engine, first.request);
+		else
+			*(struct waiting_request *)fw_fifo_push(&port->waiting) = first;
 	}
-	return errand;
+}
+
+void
+fw_engine_abandon(struct fw_engine *engine, uint16_t number, uint16_t id)
+{
+	struct fw_engine_port *port = engine->ports[number];
+
+	if (port == NULL)
+		return;
+	discard_waiting(engine, port, FW_NONE, id);
+	for (uint32_t tag = 0; tag < TAGS; tag++) {
+		if (port->errands[tag].kind != FW_ERRAND_FREE && port->errands[tag].id == id)
+			free_tag(port, tag);
+	}
+	send_waiting(engine, number);
 }
 
 void
@@ -179,16 +228,7 @@ fw_engine_withdraw(struct fw_engine *engine, uint16_t number, uint32_t job)
 
 	if (port == NULL)
 		return;
-	for (uint32_t left = port->waiting.count; left > 0; left--) {
-		const struct waiting_request first =
-			*(struct waiting_request *)fw_fifo_at(&port->waiting, 0);
-
-		fw_fifo_drop(&port->waiting, 1);
-		if (first.errand.job == job)
-			discard(engine, first.request);
-		else
-			*(struct waiting_request *)fw_fifo_push(&port->waiting) = first;
-	}
+	discard_waiting(engine, port, job, FW_NONE);
 	/* Its handle will be used again, and a late answer must not be taken for the new job's. */
 	for (uint32_t tag = 0; tag < TAGS && port->free_count < TAGS; tag++) {
 		if (port->errands[tag].job == job)

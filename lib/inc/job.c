@@ -112,6 +112,8 @@ fw_job_create(struct fw_engine *engine, const struct fw_message *terms,
 	job->terms.rank = UINT16_MAX;
 	job->terms.held_chunks = UINT32_MAX;
 	job->patient_until = FW_NEVER;
+	job->trunk_id = fw_engine_trunk_id(tree->pod, fw_id_set_next(&terms->members, 0));
+	job->is_secure = fw_pod_secure_vpod(tree->pod, job->trunk_id) != NULL;
 	job->vc = header->vc;
 	job->traffic_class = header->traffic_class;
 	job->ranks = fw_id_set_count(&terms->members);

@@ -5,6 +5,7 @@
 #include "inc/arguments.h"
 #include "inc/engine.h"
 #include "inc/tree.h"
+#include "inc/tunnel.h"
 
 /* An engine's handle. */
 #define FW_HANDLE_JOB 13, 0
@@ -21,10 +22,11 @@ struct fw_neighbour {
 	uint16_t id; /* a member's; of an engine below, that of a member below it */
 	uint16_t rank;
 	bool is_engine;
-	bool joined;	     /* a parent: this engine has joined it */
-	bool summoned;	     /* a summons or an invitation has passed between the two */
-	bool listens;	     /* it has joined by a message, and has not been told of the end */
-	uint32_t port_state; /* when it joined, or was summoned */
+	bool joined;	    /* a parent: this engine has joined it */
+	bool summoned;	    /* a summons or an invitation has passed between the two */
+	bool listens;	    /* it has joined by a message, and has not been told of the end */
+	uint8_t port_state; /* when it joined, or was summoned */
+	uint32_t epoch;	    /* of its tunnel, then */
 	uint32_t handle;
 	uint32_t input_at; /* in a slot's buffer */
 	uint32_t unanswered;
@@ -55,7 +57,10 @@ struct fw_job {
 	uint32_t handle;
 	enum fw_job_state state;
 	struct fw_message terms; /* as the first to join gave them, with the outcome */
+	uint16_t trunk_id;	 /* of its traffic between engines */
+	bool is_secure;
 	uint8_t vc, traffic_class;
+	uint8_t parent_vc; /* of its requests: members need not agree on a channel */
 	uint32_t ranks, root_position;
 	uint32_t height, tree_height; /* in engines */
 	struct fw_neighbour parent;   /* its port is FW_NO_PORT at the top */
@@ -78,6 +83,7 @@ struct fw_job {
 /* What an engine remembers of one of its requests. */
 struct fw_errand {
 	uint32_t job; /* a handle, or FW_NONE for a message whose answer does not matter */
+	uint16_t id;  /* the request's: no other vpod may answer it */
 	uint16_t slot, child;
 	uint8_t block;
 	enum {
@@ -90,6 +96,7 @@ struct fw_errand {
 };
 
 struct fw_engine_port;
+struct fw_engine_tunnel;
 
 struct fw_engine {
 	struct fw_node *node;
@@ -110,9 +117,14 @@ struct fw_engine {
 	struct fw_job *by_buffer; /* those that have buffers, lowest first */
 	uint32_t running;
 	struct fw_operand *operands;
+
+	struct fw_engine_tunnel **tunnels; /* a list for each port */
+	fw_time tunnels_due;
+	bool links_changed; /* or a tunnel has a new epoch, and the jobs have yet to look */
+	struct fw_vpod_keys *keys[FW_MAX_ACCELERATORS]; /* by a vpod's ID on trunks */
 };
 
-static inline uint32_t
+static inline uint8_t
 fw_engine_port_state(const struct fw_engine *engine, uint16_t port)
 {
 	return atomic_load_explicit(&engine->port_states[port], memory_order_relaxed);
@@ -141,6 +153,8 @@ fw_engine_check_by(struct fw_engine *engine, fw_time time)
 
 /* engine_port.c: requests to neighbours, and their tags. A `number` is a port's. */
 
+struct fw_txn *fw_engine_buffer(struct fw_engine *engine, uint16_t id, uint8_t vc,
+				uint8_t traffic_class);
 /* A buffer with the header of a request to the neighbour at `port`, for the caller to build. */
 struct fw_txn *fw_engine_begin(struct fw_job *job, uint16_t port);
 /* Sends it as soon as a tag is free. */
@@ -150,9 +164,43 @@ void fw_engine_submit(struct fw_engine *engine, uint16_t number, struct fw_txn *
 struct fw_errand fw_engine_settle(struct fw_engine *engine, const struct fw_txn *response);
 /* Drops a job's reads and writes that still wait for a tag. */
 void fw_engine_withdraw(struct fw_engine *engine, uint16_t number, uint32_t job);
+/* Gives up every request of that ID: no answer can come. */
+void fw_engine_abandon(struct fw_engine *engine, uint16_t number, uint16_t id);
 /* Whether so many of its buffers are in use that it must take on no more. */
 bool fw_engine_is_congested(const struct fw_engine *engine);
 void fw_engine_free_ports(struct fw_engine *engine);
+
+/* engine_keys.c: the traffic of secure vpods. */
+
+void fw_engine_init_keys(struct fw_engine *engine);
+void fw_engine_free_keys(struct fw_engine *engine);
+/* The ID that a member's collectives have on trunks. */
+uint16_t fw_engine_trunk_id(const struct fw_pod *pod, uint16_t member);
+const struct fw_tunnel *fw_engine_tunnel(struct fw_engine *engine, uint16_t port, uint16_t id);
+/* Opens it in place. If it is a hello or does not open, takes it over and returns false. */
+bool fw_engine_open(struct fw_engine *engine, struct fw_txn *txn);
+void fw_engine_send_sealed(struct fw_engine *engine, struct fw_txn *txn, uint16_t port);
+void fw_engine_poll_tunnels(struct fw_engine *engine);
+
+/* Takes over a transaction for the neighbour at `port`. */
+static inline void
+fw_engine_send(struct fw_engine *engine, struct fw_txn *txn, uint16_t port)
+{
+	if (fw_pod_secure_vpod(engine->node->pod, txn->header.src) != NULL)
+		fw_engine_send_sealed(engine, txn, port);
+	else
+		engine->host->send(engine->host, txn, port);
+}
+
+/* The SRC and DST of a job's traffic at a port. */
+static inline uint16_t
+fw_job_id_at(const struct fw_job *job, uint16_t port)
+{
+	const struct fw_node *node = job->engine->node;
+	const uint32_t far = fw_pod_neighbour(node->pod, node->index, port);
+
+	return far < node->pod->accelerator_count ? node->pod->nodes[far].id : job->trunk_id;
+}
 
 /* job.c: a job's life. Any of these may free it. */
 
@@ -178,11 +226,13 @@ void fw_job_free(struct fw_job *job);
 
 /* Takes `port` for the way to a neighbour, which lasts as long as the link's session. */
 void fw_job_bind(const struct fw_job *job, struct fw_neighbour *neighbour, uint16_t port);
+/* Whether nothing that has passed between the two since can have been lost. */
+bool fw_job_link_holds(const struct fw_job *job, const struct fw_neighbour *neighbour);
 /* Summons or invites those who have not come, if it is to. False if a link is lacking for now. */
 bool fw_job_reach_out(struct fw_job *job);
 /* False if a link that it relies on has changed, and so it has given up. */
 bool fw_job_check_links(struct fw_job *job);
-/* Gives this attempt up, for want of that neighbour. */
+/* Gives this attempt up, for want of that neighbour; or with NULL, of none. */
 void fw_job_lose(struct fw_job *job, const struct fw_neighbour *lacking);
 /* Passes on a verdict that is its own, or has come from a neighbour. */
 void fw_job_dissolve(struct fw_job *job, const struct fw_message *verdict, bool from_parent);

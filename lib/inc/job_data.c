@@ -154,12 +154,13 @@ answer_parent(struct fw_job *job, uint16_t tag, enum fw_status status, const uin
 	struct fw_txn *txn = fw_engine_begin(job, job->parent.port);
 
 	txn->header.tag = tag;
+	txn->header.vc = job->parent_vc;
 	txn->header.command = length > 0 ? FW_READ : FW_WRITE_FULL;
 	txn->header.length = fw_whole_beats(length);
 	if (length > 0)
 		fw_fill_beats(txn, data, length);
 	fw_window_answer(txn, status);
-	job->engine->host->send(job->engine->host, txn, job->parent.port);
+	fw_engine_send(job->engine, txn, job->parent.port);
 }
 
 static void
@@ -193,8 +194,7 @@ fw_job_unreserve(struct fw_job *job)
 	}
 	/* The parent's tags come free only by an answer, and mean nothing in a new session. */
 	for (struct fw_slot *slot = job->slots; slot < job->slots + job->window; slot++) {
-		if (job->parent.port == FW_NO_PORT ||
-		    fw_engine_port_state(engine, job->parent.port) != job->parent.port_state)
+		if (job->parent.port == FW_NO_PORT || !fw_job_link_holds(job, &job->parent))
 			break;
 		answer_reads(job, slot, FW_STATUS_TARGET_ABORT);
 		for (uint32_t block = 0; block < FW_BLOCKS_PER_CHUNK; block++) {
@@ -386,6 +386,7 @@ fw_job_take_request(struct fw_job *job, const struct fw_txn *request)
 		return false;
 	}
 	fw_job_set_state(job, FW_JOB_RUNNING);
+	job->parent_vc = header->vc;
 	slot = &job->slots[chunk % job->window];
 	if (slot->chunk != chunk) {
 		if (slot->reads_left + slot->writes_left > 0)

@@ -31,18 +31,33 @@ is_bound(const struct fw_neighbour *neighbour)
 	return neighbour->joined || neighbour->summoned;
 }
 
+static const struct fw_tunnel *
+tunnel_to(const struct fw_job *job, const struct fw_neighbour *neighbour)
+{
+	return fw_engine_tunnel(job->engine, neighbour->port, fw_job_id_at(job, neighbour->port));
+}
+
 void
 fw_job_bind(const struct fw_job *job, struct fw_neighbour *neighbour, uint16_t port)
 {
 	neighbour->port = port;
 	neighbour->port_state = fw_engine_port_state(job->engine, port);
+	if (job->is_secure)
+		neighbour->epoch = tunnel_to(job, neighbour)->epoch;
 }
 
 static bool
-link_holds(const struct fw_job *job, const struct fw_neighbour *neighbour)
+port_holds(const struct fw_job *job, const struct fw_neighbour *neighbour)
 {
 	return fw_engine_port_state(job->engine, neighbour->port) == neighbour->port_state &&
 	       (neighbour->port_state & FW_ALL_KINDS) == FW_ALL_KINDS;
+}
+
+bool
+fw_job_link_holds(const struct fw_job *job, const struct fw_neighbour *neighbour)
+{
+	return port_holds(job, neighbour) &&
+	       (!job->is_secure || tunnel_to(job, neighbour)->epoch == neighbour->epoch);
 }
 
 /* It may choose another of several parallel links. */
@@ -112,7 +127,7 @@ fw_job_check_links(struct fw_job *job)
 
 	for (uint32_t index = job->state == FW_JOB_LEAVING ? job->child_count : 0;
 	     (neighbour = neighbour_at(job, index)) != NULL; index++) {
-		if (!is_bound(neighbour) || link_holds(job, neighbour))
+		if (!is_bound(neighbour) || fw_job_link_holds(job, neighbour))
 			continue;
 		if (job->state == FW_JOB_FAILED)
 			fw_job_free(job);
@@ -121,6 +136,22 @@ fw_job_check_links(struct fw_job *job)
 		return false;
 	}
 	return true;
+}
+
+/* Why a neighbour is lacking, as the flags of a verdict. */
+static uint8_t
+cause_of(const struct fw_job *job, const struct fw_neighbour *lacking)
+{
+	const uint8_t blame =
+		lacking->is_engine ? 0 : FW_FLAG_BLAMES | (lacking->joined ? 0 : FW_FLAG_ABSENT);
+
+	if (!is_bound(lacking))
+		return condition_at(job->engine, lacking->port) == FW_OUT_OF_SERVICE ? blame : 0;
+	if (!port_holds(job, lacking))
+		return blame;
+	if (fw_job_link_holds(job, lacking))
+		return 0;
+	return tunnel_to(job, lacking)->is_refused ? FW_FLAG_KEYS_DIFFER | blame : FW_FLAG_REKEYED;
 }
 
 void
@@ -133,11 +164,9 @@ fw_job_lose(struct fw_job *job, const struct fw_neighbour *lacking)
 		.ballot = job->terms.ballot,
 	};
 
-	if (lacking != NULL && !lacking->is_engine &&
-	    (condition_at(job->engine, lacking->port) == FW_OUT_OF_SERVICE ||
-	     (is_bound(lacking) && !link_holds(job, lacking)))) {
+	if (lacking != NULL) {
 		verdict.culprit = lacking->id;
-		verdict.flags = FW_FLAG_BLAMES | (lacking->joined ? 0 : FW_FLAG_ABSENT);
+		verdict.flags = cause_of(job, lacking);
 	}
 	fw_job_dissolve(job, &verdict, false);
 }
@@ -158,7 +187,7 @@ void
 fw_job_dissolve(struct fw_job *job, const struct fw_message *verdict, bool from_parent)
 {
 	if (!from_parent && job->parent.port != FW_NO_PORT && is_bound(&job->parent) &&
-	    link_holds(job, &job->parent)) {
+	    fw_job_link_holds(job, &job->parent)) {
 		pass_on(job, &job->parent, verdict);
 		/* The top may have finished already, and all must hear the same of it. */
 		if (job->parent.joined) {
@@ -170,7 +199,7 @@ fw_job_dissolve(struct fw_job *job, const struct fw_message *verdict, bool from_
 	for (const struct fw_neighbour *child = job->children;
 	     child < job->children + job->child_count; child++) {
 		if ((child->listens || (child->summoned && child->is_engine)) &&
-		    link_holds(job, child))
+		    fw_job_link_holds(job, child))
 			pass_on(job, child, verdict);
 	}
 	job->engine->counters.collectives_moved++;

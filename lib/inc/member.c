@@ -31,6 +31,14 @@ fw_member_post(struct fw_member *member, uint16_t peer, uint8_t vc)
 	return letter;
 }
 
+void
+fw_letter_to_engine(struct fw_member *member, struct fw_letter *letter, uint16_t port)
+{
+	letter->port = port;
+	if (member->guard != NULL)
+		letter->epoch = fw_guard_tunnel(member->guard, port)->epoch;
+}
+
 static bool
 is_about(const struct fw_message *message, const struct fw_call *call)
 {
@@ -41,8 +49,7 @@ is_about(const struct fw_message *message, const struct fw_call *call)
 struct fw_call *
 fw_member_find_call(struct fw_member *member, const struct fw_message *message)
 {
-	FW_FOREACH_CALL(call, member)
-	{
+	FW_FOREACH_CALL(call, member) {
 		if (is_about(message, call))
 			return call;
 	}
@@ -136,10 +143,13 @@ serve(struct fw_service *service, struct fw_txn *request)
 	struct fw_call *call = call_of(member, handle);
 	enum fw_status status = FW_STATUS_TARGET_ABORT;
 
+	if (member->guard != NULL && fw_guard_answer_hello(member->guard, request))
+		return;
 	if (!fw_is_window_access(&request->header)) {
 		if (take_message(member, request))
 			status = FW_STATUS_OK;
-	} else if (call != NULL) {
+	} else if (call != NULL &&
+		   (call->ops == &fw_switch_call) == (request->header.src == request->header.dst)) {
 		status = call->ops->serve(call, fw_get_bits(handle, FW_HANDLE_PLANE),
 					  fw_get_bits(address, FW_WINDOW_OFFSET), request);
 		if (status != FW_STATUS_TARGET_ABORT) {
@@ -149,6 +159,13 @@ serve(struct fw_service *service, struct fw_txn *request)
 		}
 	}
 	fw_window_answer(request, status);
+}
+
+static bool
+is_keyed(struct fw_member *member, const struct fw_letter *letter)
+{
+	return member->guard == NULL || letter->port == FW_NO_PORT ||
+	       fw_tunnel_is_ready(fw_guard_tunnel(member->guard, letter->port), letter->vc);
 }
 
 /* A letter that finds no room holds up only those to the same place. */
@@ -161,7 +178,8 @@ send_letter(struct fw_member *member)
 		const struct fw_letter *letter = fw_fifo_at(outbox, index);
 		struct fw_txn *request;
 
-		if (fw_accelerator_begin_by(member->accelerator, letter->port, letter->peer,
+		if (!is_keyed(member, letter) ||
+		    fw_accelerator_begin_by(member->accelerator, letter->port, letter->peer,
 					    letter->vc, &request) != FW_ROOM)
 			continue;
 		fw_request_message(request, &letter->message);
@@ -182,7 +200,8 @@ issue(struct fw_source *source)
 {
 	struct fw_member *member = FW_CONTAINER(source, struct fw_member, source);
 
-	if (member->outbox.count > 0 && send_letter(member))
+	if ((member->guard != NULL && fw_guard_say_hello(member->guard, source)) ||
+	    (member->outbox.count > 0 && send_letter(member)))
 		return true;
 	for (uint32_t left = member->active; left != 0;) {
 		const uint32_t later = left >> member->turn << member->turn;
@@ -209,15 +228,43 @@ complete(struct fw_source *source, const struct fw_completion *completion)
 		call->ops->complete(call, completion);
 }
 
+/* Drops the letters that were meant for a tunnel's last epoch, and has keys made for the rest. */
+static fw_time
+prepare_tunnels(struct fw_member *member)
+{
+	struct fw_fifo *outbox = &member->outbox;
+
+	for (uint32_t left = outbox->count; left > 0; left--) {
+		const struct fw_letter letter = *(struct fw_letter *)fw_fifo_at(outbox, 0);
+		struct fw_tunnel *tunnel = letter.port == FW_NO_PORT
+						   ? NULL
+						   : fw_guard_tunnel(member->guard, letter.port);
+
+		fw_fifo_drop(outbox, 1);
+		if (tunnel != NULL && letter.epoch != tunnel->epoch)
+			continue;
+		if (tunnel != NULL)
+			fw_tunnel_is_ready(tunnel, letter.vc);
+		*(struct fw_letter *)fw_fifo_push(outbox) = letter;
+	}
+	return fw_guard_poll(member->guard);
+}
+
 static fw_time
 poll(struct fw_service *service)
 {
 	struct fw_member *member = FW_CONTAINER(service, struct fw_member, service);
 	fw_time due = FW_NEVER;
 
-	FW_FOREACH_CALL(call, member)
-	{
+	if (member->guard != NULL)
+		fw_guard_poll(member->guard);
+	FW_FOREACH_CALL(call, member) {
 		const fw_time next = fw_call_poll(call);
+
+		due = FW_MIN(due, next);
+	}
+	if (member->guard != NULL) {
+		const fw_time next = prepare_tunnels(member);
 
 		due = FW_MIN(due, next);
 	}
@@ -234,7 +281,9 @@ poll(struct fw_service *service)
 bool
 fw_member_is_idle(const struct fw_member *member)
 {
-	return member->active == 0 && member->outbox.count == 0 && member->source.outstanding == 0;
+	return member->active == 0 && member->outbox.count == 0 &&
+	       member->source.outstanding == 0 &&
+	       (member->guard == NULL || !fw_guard_has_hello(member->guard));
 }
 
 struct fw_member *
@@ -249,6 +298,7 @@ fw_member_create(struct fw_accelerator *accelerator)
 		.timeout = 2 * accelerator->node.pod->lifetime,
 	};
 	member->accelerator = accelerator;
+	member->guard = fw_guard_create(accelerator);
 	member->random.state = fw_random_next(&accelerator->node.random);
 	/* A program that starts again must not answer to its last life's handles. */
 	member->generations = fw_random_next(&member->random);
@@ -263,11 +313,12 @@ fw_member_destroy(struct fw_member *member)
 	if (member == NULL)
 		return;
 	FW_FOREACH_CALL(call, member)
-	fw_call_release(call);
+		fw_call_release(call);
 	fw_history_free_all(&member->histories);
 	if (member->is_source)
 		fw_accelerator_remove_source(member->accelerator, &member->source);
 	member->accelerator->service = NULL;
+	fw_guard_destroy(member->guard);
 	fw_fifo_free(&member->outbox);
 	fw_fifo_free(&member->early);
 	free(member);

@@ -53,8 +53,10 @@ enum fw_message_flags {
 	FW_FLAG_UNTOUCHED = 1 << 2,   /* no data has gone to or from the culprit */
 	FW_FLAG_HOLDS = 1 << 3,	      /* a member has some of the result */
 	/* Of VERDICT. */
-	FW_FLAG_BLAMES = 1 << 4, /* it is the culprit's own link that failed */
-	FW_FLAG_ABSENT = 1 << 5, /* and it had yet to join */
+	FW_FLAG_BLAMES = 1 << 4,      /* it is the culprit's own link that failed */
+	FW_FLAG_ABSENT = 1 << 5,      /* and it had yet to join */
+	FW_FLAG_REKEYED = 1 << 6,     /* no link has failed, but a tunnel has begun anew */
+	FW_FLAG_KEYS_DIFFER = 1 << 7, /* or has been refused */
 };
 
 /* Where a group's calls stand at a member, for one that has started again. */

@@ -11,8 +11,7 @@ standing_of(struct fw_member *member, const struct fw_history *history)
 {
 	struct fw_standing standing = {history->done_before, history->calls, history->calls};
 
-	FW_FOREACH_CALL(call, member)
-	{
+	FW_FOREACH_CALL(call, member) {
 		if (fw_call_is_of(call, history))
 			standing.broken_from = FW_MIN(standing.broken_from, call->number);
 	}
@@ -30,7 +29,7 @@ post_verdict(struct fw_member *member, const struct fw_history *history,
 	struct fw_letter *letter = fw_member_post(member, header->src, header->vc);
 
 	if (header->src == header->dst)
-		letter->port = request->credit.port;
+		fw_letter_to_engine(member, letter, request->credit.port);
 	letter->message = (struct fw_message){
 		.kind = FW_MESSAGE_VERDICT,
 		.key = question->key,
@@ -150,8 +149,7 @@ fw_call_rejoin(struct fw_call *call, const struct fw_message *message)
 	history->done_before = FW_MAX(history->done_before, standing.done_before);
 	history->is_bereaved = true;
 	history->calls += shift;
-	FW_FOREACH_CALL(other, call->member)
-	{
+	FW_FOREACH_CALL(other, call->member) {
 		if (fw_call_is_of(other, history))
 			fw_call_renumber(other, other->number + shift);
 	}

@@ -11,6 +11,8 @@
 /* And how long a course stays away from home, or on drained links, before it tries again. */
 #define STAY 128
 #define LONGEST_STAY (100 * FW_MS)
+/* Without progress, besides one for each member: they may change keys one by one. */
+#define MOST_REKEYINGS 64
 
 static bool
 is_primitive(const struct fw_call *call)
@@ -52,6 +54,28 @@ link_stamp(const struct fw_call *call, uint32_t index)
 	return link->counters.restarts << FW_TXN_KINDS | link->usable;
 }
 
+/* NULL in an open vpod. */
+static const struct fw_tunnel *
+tunnel_of(const struct fw_call *call, uint32_t index)
+{
+	struct fw_member_guard *guard = call->member->guard;
+
+	return guard == NULL ? NULL : fw_guard_tunnel(guard, call->stripes[index].route.port);
+}
+
+/* What has become of the tunnel of a link that holds, as the flags of a verdict. */
+static uint8_t
+tunnel_trouble(const struct fw_call *call, uint32_t index)
+{
+	const struct fw_tunnel *tunnel = tunnel_of(call, index);
+	const struct fw_stripe *stripe = &call->stripes[index];
+
+	if (tunnel == NULL || tunnel->epoch == stripe->epoch ||
+	    stripe->stamp != link_stamp(call, index))
+		return 0;
+	return tunnel->is_refused ? FW_FLAG_KEYS_DIFFER : FW_FLAG_REKEYED;
+}
+
 struct fw_message *
 fw_stripe_post(struct fw_call *call, uint32_t index, enum fw_message_kind kind)
 {
@@ -61,7 +85,7 @@ fw_stripe_post(struct fw_call *call, uint32_t index, enum fw_message_kind kind)
 	struct fw_letter *letter = fw_call_post(call, kind, id);
 	struct fw_message *message = &letter->message;
 
-	letter->port = stripe->route.port;
+	fw_letter_to_engine(call->member, letter, stripe->route.port);
 	letter->handle = message->handle = fw_call_handle(call, index, stripe->generation);
 	message->key = fw_subseed(call->key + index, stripe->route.ballot);
 	message->ballot = stripe->route.ballot;
@@ -134,7 +158,7 @@ choose_route(struct fw_call *call, uint32_t index)
 }
 
 static void
-note_loss(struct fw_call *call, uint32_t index)
+note_loss(struct fw_call *call, uint32_t index, bool keys_differ)
 {
 	struct fw_stripe *stripe = &call->stripes[index];
 	struct fw_trouble *trouble = &stripe->trouble;
@@ -142,10 +166,14 @@ note_loss(struct fw_call *call, uint32_t index)
 
 	/* An attempt that lasted was on a sound tree, so this fault is a new one. */
 	if (trouble->losses == 0 ||
-	    now - stripe->joined_at > 2 * stripe->patience + stay_of(call, index))
-		*trouble = (struct fw_trouble){.since = now, .culprit = FW_NONE};
+	    (!keys_differ && now - stripe->joined_at > 2 * stripe->patience + stay_of(call, index)))
+		*trouble = (struct fw_trouble){
+			.since = now, .rekeyings = trouble->rekeyings, .culprit = FW_NONE};
 	trouble->losses++;
-	trouble->late_losses += stripe->joined_at >= trouble->since + call->group->pod->outage;
+	trouble->keys_differ |= keys_differ;
+	/* No outage mends a key. */
+	trouble->late_losses +=
+		keys_differ || stripe->joined_at >= trouble->since + call->group->pod->outage;
 }
 
 void
@@ -160,7 +188,7 @@ fw_stripe_join(struct fw_call *call, uint32_t index)
 	stripe->joined_at = fw_call_now(call);
 	if (!choose_route(call, index)) {
 		if (stripe->trouble.losses == 0)
-			note_loss(call, index);
+			note_loss(call, index, false);
 		stripe->state = FW_STRIPE_CUT_OFF;
 		stripe->stamp = fw_group_link_stamp(call->group);
 		return;
@@ -170,6 +198,7 @@ fw_stripe_join(struct fw_call *call, uint32_t index)
 		call->key = fw_random_next(&call->member->random);
 	stripe->state = FW_STRIPE_JOINED;
 	stripe->stamp = link_stamp(call, index);
+	stripe->epoch = call->member->guard == NULL ? 0 : tunnel_of(call, index)->epoch;
 	message = fw_stripe_post(call, index, FW_MESSAGE_JOIN);
 	message->mismatch.other = message->culprit;
 	message->held_chunks = fw_call_has_result(call) || is_primitive(call)
@@ -185,10 +214,16 @@ fw_stripe_join(struct fw_call *call, uint32_t index)
 static void
 give_up(struct fw_call *call, uint32_t index)
 {
-	const uint32_t culprit = call->stripes[index].trouble.culprit;
+	const struct fw_trouble *trouble = &call->stripes[index].trouble;
+	const uint16_t own = call->group->ids[call->group->rank];
 
 	call->stripes[index].state = FW_STRIPE_ENDED;
-	fw_call_fail(call, culprit == FW_NONE ? FW_NO_SWITCH : FW_MISSING, culprit);
+	if (trouble->keys_differ)
+		fw_call_fail(call, FW_KEY_MISMATCH,
+			     trouble->culprit == FW_NONE ? own : trouble->culprit);
+	else
+		fw_call_fail(call, trouble->culprit == FW_NONE ? FW_NO_SWITCH : FW_MISSING,
+			     trouble->culprit);
 }
 
 /* Two laps, since the first takes no drained link and waits for no answer. */
@@ -201,8 +236,8 @@ is_hopeless(struct fw_call *call, uint32_t index)
 		return true;
 	if (stripe->trouble.late_losses < 2 * fw_group_trees(call->group, index))
 		return false;
-	return !stripe->trouble.is_absent || stripe->is_broken || stripe->furthest > 0 ||
-	       is_primitive(call) ||
+	return !stripe->trouble.is_absent || stripe->trouble.keys_differ || stripe->is_broken ||
+	       stripe->furthest > 0 || is_primitive(call) ||
 	       fw_call_now(call) >= fw_eighths_after(call->active_at, call->collective->timeout, 6);
 }
 
@@ -218,20 +253,30 @@ void
 fw_stripe_lose(struct fw_call *call, uint32_t index, const struct fw_message *verdict)
 {
 	struct fw_stripe *stripe = &call->stripes[index];
+	struct fw_trouble *trouble = &stripe->trouble;
 	struct fw_course *course = course_of(call, index);
+	const uint8_t flags = verdict != NULL ? verdict->flags : tunnel_trouble(call, index);
+	const bool is_summoned =
+		verdict != NULL && fw_ballot_is_later(verdict->ballot, stripe->route.ballot);
 
-	if (verdict != NULL && fw_ballot_is_later(verdict->ballot, stripe->route.ballot)) {
-		fw_course_adopt(course, verdict->ballot, fw_call_now(call));
-		join_again(call, index);
+	fw_course_adopt(course, is_summoned ? verdict->ballot : stripe->route.ballot + 1,
+			fw_call_now(call));
+	if (is_summoned || ((flags & FW_FLAG_REKEYED) &&
+			    trouble->rekeyings < MOST_REKEYINGS + call->group->size)) {
+		trouble->rekeyings += !is_summoned;
+		/* A hello that nobody answers must not keep the call from timing out. */
+		if (is_summoned || stripe->is_touched)
+			join_again(call, index);
+		else
+			fw_stripe_join(call, index);
 		return;
 	}
-	note_loss(call, index);
-	if (verdict != NULL && (verdict->flags & FW_FLAG_BLAMES)) {
-		stripe->trouble.culprit = verdict->culprit;
-		stripe->trouble.is_absent = verdict->flags & FW_FLAG_ABSENT;
-		stripe->is_broken |= !stripe->trouble.is_absent;
+	note_loss(call, index, flags & FW_FLAG_KEYS_DIFFER);
+	if (flags & FW_FLAG_BLAMES) {
+		trouble->culprit = verdict->culprit;
+		trouble->is_absent = flags & FW_FLAG_ABSENT;
+		stripe->is_broken |= !trouble->is_absent;
 	}
-	fw_course_adopt(course, stripe->route.ballot + 1, fw_call_now(call));
 	if (is_hopeless(call, index))
 		give_up(call, index);
 	else
@@ -284,7 +329,8 @@ fw_stripe_poll(struct fw_call *call, uint32_t index)
 	const struct fw_stripe *stripe = &call->stripes[index];
 	const fw_time now = fw_call_now(call);
 
-	if (stripe->state == FW_STRIPE_JOINED && stripe->stamp != link_stamp(call, index))
+	if (stripe->state == FW_STRIPE_JOINED &&
+	    (stripe->stamp != link_stamp(call, index) || tunnel_trouble(call, index) != 0))
 		fw_stripe_lose(call, index, NULL);
 	else if (stripe->state == FW_STRIPE_WAITING && stripe->join_at <= now)
 		fw_stripe_join(call, index);

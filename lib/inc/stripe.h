@@ -19,8 +19,10 @@ struct fw_trouble {
 	fw_time since;
 	uint32_t losses;
 	uint32_t late_losses; /* of attempts that began when the pod's `outage` had passed */
-	uint32_t culprit;     /* an ID, or FW_NONE */
-	bool is_absent;	      /* the culprit, who may not have started yet */
+	uint32_t rekeyings;   /* attempts that were lost only to a change of keys */
+	bool keys_differ;
+	uint32_t culprit; /* an ID, or FW_NONE */
+	bool is_absent;	  /* the culprit, who may not have started yet */
 };
 
 struct fw_stripe {
@@ -33,6 +35,7 @@ struct fw_stripe {
 	bool is_broken;	 /* a member that had joined it has been lost */
 	struct fw_route route;
 	uint64_t stamp; /* of the link that it has joined by; or of all, while it is cut off */
+	uint32_t epoch; /* of that link's tunnel */
 	fw_time join_at, joined_at, patience;
 	struct fw_trouble trouble;
 };
@@ -45,7 +48,7 @@ void fw_stripe_join(struct fw_call *call, uint32_t index);
 /* Queues a message about the present attempt, for the caller to complete. */
 struct fw_message *fw_stripe_post(struct fw_call *call, uint32_t index, enum fw_message_kind kind);
 
-/* The present attempt is over. Without a verdict, this member's own link has failed. */
+/* The present attempt is over. Without a verdict, this member's own link or tunnel has failed. */
 void fw_stripe_lose(struct fw_call *call, uint32_t index, const struct fw_message *verdict);
 
 void fw_stripe_back_off(struct fw_call *call, uint32_t index);

@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* A member of a secure vpod has a tunnel to the engine at each of its ports. */
+#pragma once
+
+#include "endpoint/accelerator.h"
+#include "inc/tunnel.h"
+
+struct fw_member_guard;
+
+/* NULL if the accelerator's vpod is open. Otherwise it becomes the accelerator's guard. */
+struct fw_member_guard *fw_guard_create(struct fw_accelerator *accelerator);
+/* NULL is allowed. */
+void fw_guard_destroy(struct fw_member_guard *guard);
+
+struct fw_tunnel *fw_guard_tunnel(struct fw_member_guard *guard, uint16_t port);
+
+/* If the request that is being served is a hello, turns it into its answer. */
+bool fw_guard_answer_hello(struct fw_member_guard *guard, struct fw_txn *request);
+
+/* For the service's poll, before anything is sent. Returns when it next must be called. */
+fw_time fw_guard_poll(struct fw_member_guard *guard);
+
+/* Whether a hello is due. */
+bool fw_guard_has_hello(const struct fw_member_guard *guard);
+/* Submits one, if it can. Its cookie is FW_HELLO_COOKIE. */
+bool fw_guard_say_hello(struct fw_member_guard *guard, struct fw_source *source);
+
+#define FW_HELLO_COOKIE UINT64_MAX
