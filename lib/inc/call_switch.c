@@ -9,6 +9,8 @@
  */
 #include "inc/call.h"
 
+#define PREFETCH_DISTANCE (8 * FW_BLOCK)
+
 static void
 start(struct fw_call *call)
 {
@@ -47,7 +49,8 @@ locate(const struct fw_call *call, const struct fw_stripe *stripe, uint64_t offs
 	const struct fw_group *group = call->group;
 	const enum fw_collective_type type = collective->type;
 	const uint32_t parts = fw_engine_parts(type, group->size), chunk = offset / FW_CHUNK_STRIDE;
-	const uint64_t at = (uint64_t)(chunk / parts) * FW_CHUNK + offset % FW_CHUNK_STRIDE;
+	const uint64_t at = (uint64_t)(parts == 1 ? chunk : chunk / parts) * FW_CHUNK +
+			    offset % FW_CHUNK_STRIDE;
 	const uint64_t part_start =
 		parts == 1 ? 0 : group->rank_of_position[chunk % parts] * call->part_bytes;
 	const uint8_t *input =
@@ -63,6 +66,14 @@ locate(const struct fw_call *call, const struct fw_stripe *stripe, uint64_t offs
 		block->output = (uint8_t *)collective->output +
 				(type == FW_ALL_GATHER ? part_start : 0) + stripe->first_byte + at;
 	return length == fw_whole_beats(block->length);
+}
+
+/* A program's buffers are seldom in the cache, and the engine goes through them in order. */
+FW_INLINE void
+prefetch_after(const uint8_t *block)
+{
+	for (unsigned int line = 0; line < FW_BLOCK; line += FW_CACHE_LINE)
+		__builtin_prefetch(block + PREFETCH_DISTANCE + line);
 }
 
 static enum fw_status
@@ -81,7 +92,8 @@ take_result(const struct fw_call *call, struct fw_stripe *stripe, const struct b
 		stripe->held += block->length;
 	/* In place, this member's own part comes back unchanged; its memory may be read-only. */
 	if (type != FW_BROADCAST || !is_in_place)
-		memcpy(block->output, data, block->length);
+		fw_copy_block(block->output, data, block->length);
+	prefetch_after(block->output);
 	return FW_STATUS_OK;
 }
 
@@ -104,6 +116,7 @@ serve(struct fw_call *call, uint32_t index, uint64_t offset, struct fw_txn *requ
 	if (block.input == NULL)
 		return FW_STATUS_TARGET_ABORT;
 	fw_fill_beats(request, block.input, block.length);
+	prefetch_after(block.input);
 	return block.at < stripe->held && block.input == block.output &&
 			       fw_collective_reduces(call->collective->type)
 		       ? FW_STATUS_FINISHED

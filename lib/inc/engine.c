@@ -6,17 +6,14 @@
 #include "inc/job.h"
 
 bool
-fw_engine_claims(const struct fw_node *node, const struct fw_txn *txn)
+fw_engine_claims(const struct fw_pod *pod, enum fw_node_kind far,
+		 const struct fw_txn_header *header)
 {
-	const struct fw_txn_header *header = &txn->header;
-	const enum fw_node_kind far =
-		node->pod->nodes[fw_pod_neighbour(node->pod, node->index, txn->credit.port)].kind;
-
 	if (far == FW_NODE_EXTERNAL)
 		return false;
 	/* What an accelerator sends to itself never crosses a trunk, or in a secure vpod any link.
 	 */
-	if (far == FW_NODE_SWITCH || fw_pod_secure_vpod(node->pod, header->src) != NULL)
+	if (far == FW_NODE_SWITCH || fw_pod_secure_vpod(pod, header->src) != NULL)
 		return true;
 	return header->kind == FW_RESPONSE
 		       ? header->tag >= FW_FIRST_ENGINE_TAG
@@ -349,6 +346,7 @@ fw_engine_create(struct fw_node *node, fw_port_state *ports, struct fw_engine_ho
 		.port_states = ports,
 		.limits = *limits,
 		.child_at_port = fw_calloc(port_count, sizeof(*engine->child_at_port)),
+		.id_at_port = fw_calloc(port_count, sizeof(*engine->id_at_port)),
 		.ports = fw_calloc(port_count, sizeof(*engine->ports)),
 		.jobs = (struct fw_job **)memory,
 		.check_at = FW_NEVER,
@@ -356,6 +354,12 @@ fw_engine_create(struct fw_node *node, fw_port_state *ports, struct fw_engine_ho
 		.operands = fw_calloc(port_count, sizeof(*engine->operands)),
 	};
 	memset(engine->child_at_port, 0xff, port_count * sizeof(*engine->child_at_port));
+	for (uint32_t port = 0; port < port_count; port++) {
+		const struct fw_pod_node *far =
+			&node->pod->nodes[fw_pod_neighbour(node->pod, node->index, port)];
+
+		engine->id_at_port[port] = far->kind == FW_NODE_SWITCH ? FW_TRUNK : far->id;
+	}
 	fw_tree_init(&engine->tree, node->pod);
 	fw_engine_init_keys(engine);
 	return engine;
@@ -376,6 +380,7 @@ fw_engine_destroy(struct fw_engine *engine)
 	fw_tree_free(&engine->tree);
 	fw_unreserve(engine->jobs, engine->limits.memory + FW_MOST_JOBS * sizeof(struct fw_job *));
 	free(engine->child_at_port);
+	free(engine->id_at_port);
 	free(engine->ports);
 	free(engine->operands);
 	free(engine);

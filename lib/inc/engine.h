@@ -58,16 +58,18 @@ struct fw_engine *fw_engine_create(struct fw_node *node, fw_port_state *ports,
 				   struct fw_engine_host *host, struct fw_error *error);
 void fw_engine_destroy(struct fw_engine *engine);
 
-/* Whether a transaction that names one ID as SRC and DST, and came to this switch, is for its
- * engine. */
-bool fw_engine_claims(const struct fw_node *node, const struct fw_txn *txn);
+/* Whether a transaction that names one ID as SRC and DST, and came from a neighbour of that kind,
+ * is for the engine. */
+bool fw_engine_claims(const struct fw_pod *pod, enum fw_node_kind far,
+		      const struct fw_txn_header *header);
 
 /* Takes over such a transaction. */
 void fw_engine_take(struct fw_engine *engine, struct fw_txn *txn);
 
 /*
- * Gives the engine's node new keys, of which one vpod's is to be used; the old may then be freed.
- * That vpod's collectives go on under new masters. Its key before is accepted until the next call.
+ * Gives the engine's node new keys, of which one vpod's is to be used, or with FW_NONE all; the old
+ * may then be freed. That vpod's collectives go on under new masters. Its key before is accepted
+ * until the next call.
  */
 void fw_engine_rekey(struct fw_engine *engine, struct fw_node_keys *keys, uint32_t vpod);
 

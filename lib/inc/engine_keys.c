@@ -149,12 +149,10 @@ fw_engine_send_sealed(struct fw_engine *engine, struct fw_txn *txn, uint16_t por
 static bool
 is_of_its_port(const struct fw_engine *engine, const struct fw_txn *txn)
 {
-	const struct fw_pod *pod = engine->node->pod;
-	const uint32_t far = fw_pod_neighbour(pod, engine->node->index, txn->credit.port);
+	const uint16_t id = engine->id_at_port[txn->credit.port];
 
-	return txn->header.src == (far < pod->accelerator_count
-					   ? pod->nodes[far].id
-					   : fw_engine_trunk_id(pod, txn->header.src));
+	return txn->header.src ==
+	       (id == FW_TRUNK ? fw_engine_trunk_id(engine->node->pod, txn->header.src) : id);
 }
 
 bool
@@ -214,11 +212,14 @@ fw_engine_rekey(struct fw_engine *engine, struct fw_node_keys *keys, uint32_t vp
 	const struct fw_pod *pod = engine->node->pod;
 
 	engine->node->keys = keys;
-	take_key(engine, vpod);
+	for (uint32_t index = 0; index < pod->vpod_count; index++) {
+		if (vpod == FW_NONE || vpod == index)
+			take_key(engine, index);
+	}
 	for (uint32_t port = 0; port < engine->node->config->links.count; port++) {
 		for (struct fw_engine_tunnel *own = engine->tunnels[port]; own != NULL;
 		     own = own->next) {
-			if (pod->vpod_of_id[own->tunnel.id] != vpod)
+			if (vpod != FW_NONE && pod->vpod_of_id[own->tunnel.id] != vpod)
 				continue;
 			follow_link(engine, own);
 			own->tunnel.keys = engine->keys[fw_engine_trunk_id(pod, own->tunnel.id)];
@@ -233,8 +234,7 @@ fw_engine_init_keys(struct fw_engine *engine)
 {
 	engine->tunnels = fw_calloc(engine->node->config->links.count, sizeof(*engine->tunnels));
 	engine->tunnels_due = FW_NEVER;
-	for (uint32_t vpod = 0; vpod < engine->node->pod->vpod_count; vpod++)
-		take_key(engine, vpod);
+	fw_engine_rekey(engine, engine->node->keys, FW_NONE);
 }
 
 void

@@ -21,6 +21,7 @@ struct fw_engine_port {
 	fw_time heard_at;
 	struct fw_fifo waiting;
 	uint16_t free_tags[TAGS];
+	uint16_t ids[TAGS]; /* of the requests: no other vpod may answer them */
 	struct fw_errand errands[TAGS];
 };
 
@@ -87,7 +88,7 @@ discard(struct fw_engine *engine, struct fw_txn *request)
 	fw_engine_recycle(engine, request);
 }
 
-static void
+static __attribute__((noinline)) void
 free_all_tags(struct fw_engine *engine, struct fw_engine_port *port, uint8_t session)
 {
 	for (; port->waiting.count > 0; fw_fifo_drop(&port->waiting, 1))
@@ -129,7 +130,7 @@ send_request(struct fw_engine *engine, uint16_t number, struct fw_txn *request,
 	struct fw_engine_port *port = engine->ports[number];
 	const uint16_t tag = port->free_tags[--port->free_count];
 
-	errand.id = request->header.src;
+	port->ids[tag] = request->header.src;
 	port->errands[tag] = errand;
 	request->header.tag = FW_FIRST_ENGINE_TAG + tag;
 	fw_engine_send(engine, request, number);
@@ -181,7 +182,7 @@ fw_engine_settle(struct fw_engine *engine, const struct fw_txn *response)
 	struct fw_errand errand;
 
 	if (port == NULL || tag >= TAGS || port->errands[tag].kind == FW_ERRAND_FREE ||
-	    port->errands[tag].id != response->header.src)
+	    port->ids[tag] != response->header.src)
 		return (struct fw_errand){.kind = FW_ERRAND_FREE};
 	errand = port->errands[tag];
 	free_tag(port, tag);
@@ -215,7 +216,7 @@ fw_engine_abandon(struct fw_engine *engine, uint16_t number, uint16_t id)
 		return;
 	discard_waiting(engine, port, FW_NONE, id);
 	for (uint32_t tag = 0; tag < TAGS; tag++) {
-		if (port->errands[tag].kind != FW_ERRAND_FREE && port->errands[tag].id == id)
+		if (port->errands[tag].kind != FW_ERRAND_FREE && port->ids[tag] == id)
 			free_tag(port, tag);
 	}
 	send_waiting(engine, number);

@@ -13,6 +13,7 @@
 #define FW_MOST_JOBS (1 << 14)
 
 #define FW_NO_CHILD UINT16_MAX
+#define FW_TRUNK UINT16_MAX
 #define FW_BLOCKS_PER_CHUNK (FW_CHUNK / FW_BLOCK)
 
 /* A job's child, or its parent. */
@@ -80,19 +81,21 @@ struct fw_job {
 	struct fw_job *next_by_buffer;
 };
 
-/* What an engine remembers of one of its requests. */
+enum fw_errand_kind {
+	FW_ERRAND_FREE,
+	FW_ERRAND_READ,
+	FW_ERRAND_WRITE,
+	FW_ERRAND_MESSAGE,
+	FW_ERRAND_SUMMONS,
+};
+
+#define FW_SLOT_BITS 14
+
+/* What an engine remembers of one of its requests. It is one word, and so stays in a register. */
 struct fw_errand {
-	uint32_t job; /* a handle, or FW_NONE for a message whose answer does not matter */
-	uint16_t id;  /* the request's: no other vpod may answer it */
-	uint16_t slot, child;
-	uint8_t block;
-	enum {
-		FW_ERRAND_FREE,
-		FW_ERRAND_READ,
-		FW_ERRAND_WRITE,
-		FW_ERRAND_MESSAGE,
-		FW_ERRAND_SUMMONS,
-	} kind : 8;
+	uint64_t job : 32; /* a handle, or FW_NONE for a message whose answer does not matter */
+	uint64_t slot : FW_SLOT_BITS, child : 11, block : 4;
+	uint64_t kind : 3;
 };
 
 struct fw_engine_port;
@@ -106,6 +109,7 @@ struct fw_engine {
 	struct fw_engine_counters counters;
 	struct fw_tree tree;
 	uint16_t *child_at_port; /* while a job is being shaped */
+	uint16_t *id_at_port;	 /* a member's, or FW_TRUNK */
 	struct fw_engine_port **ports;
 	size_t buffers_in_use;
 
@@ -196,10 +200,9 @@ fw_engine_send(struct fw_engine *engine, struct fw_txn *txn, uint16_t port)
 static inline uint16_t
 fw_job_id_at(const struct fw_job *job, uint16_t port)
 {
-	const struct fw_node *node = job->engine->node;
-	const uint32_t far = fw_pod_neighbour(node->pod, node->index, port);
+	const uint16_t id = job->engine->id_at_port[port];
 
-	return far < node->pod->accelerator_count ? node->pod->nodes[far].id : job->trunk_id;
+	return id == FW_TRUNK ? job->trunk_id : id;
 }
 
 /* job.c: a job's life. Any of these may free it. */

@@ -111,6 +111,7 @@ fw_job_plan(struct fw_job *job)
 	qsort_r(job->order, job->child_count, sizeof(*job->order), by_rank, job->children);
 	window = FW_MIN(job->engine->limits.memory / MEMORY_SHARE / job->slot_bytes,
 			WINDOW_PER_TIER * job->tree_height);
+	window = FW_MIN(window, 1 << FW_SLOT_BITS);
 	window = FW_MIN(window, FW_MIN(job->chunks, job->terms.window));
 	job->window = job->terms.window = FW_MAX(window, 1);
 }
@@ -436,9 +437,10 @@ take_input(struct fw_job *job, struct fw_slot *slot, const struct fw_neighbour *
 		take_finished(job, slot, block / (child->is_engine ? job->widening : 1),
 			      response->payload);
 	else
-		memcpy(result_of(job, slot) + (reduces ? child->input_at : 0) + block * FW_BLOCK,
-		       response->payload + lane,
-		       block_length(input_length(job, child, slot->chunk), block));
+		fw_copy_block(result_of(job, slot) + (reduces ? child->input_at : 0) +
+				      block * FW_BLOCK,
+			      response->payload + lane,
+			      block_length(input_length(job, child, slot->chunk), block));
 	if (--slot->reads_left > 0)
 		return;
 	if (reduces)

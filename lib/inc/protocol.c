@@ -39,7 +39,7 @@ fw_message_read(const struct fw_txn *txn, struct fw_message *message)
 void
 fw_fill_beats(struct fw_txn *txn, const uint8_t *data, uint32_t length)
 {
-	memcpy(txn->payload, data, length);
+	fw_copy_block(txn->payload, data, length);
 	if (length % FW_BEAT != 0)
 		memset(txn->payload + length, 0, fw_whole_beats(length) - length);
 }

@@ -178,6 +178,15 @@ fw_window_answer(struct fw_txn *txn, enum fw_status status)
 	txn->header.status = status;
 }
 
+FW_INLINE void
+fw_copy_block(uint8_t *to, const uint8_t *from, uint32_t length)
+{
+	if (fw_likely(length == FW_BLOCK))
+		fw_copy_fixed(to, from, FW_BLOCK);
+	else
+		memcpy(to, from, length);
+}
+
 /* Copies data into a transaction's beats, and pads the last with zeros. */
 void fw_fill_beats(struct fw_txn *txn, const uint8_t *data, uint32_t length);
 

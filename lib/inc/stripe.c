@@ -110,7 +110,7 @@ fw_stripe_post(struct fw_call *call, uint32_t index, enum fw_message_kind kind)
 static fw_time
 patience_of(struct fw_call *call, uint32_t index)
 {
-	const struct fw_trouble *trouble = &call->stripes[index].trouble;
+	const struct fw_streak *trouble = &call->stripes[index].trouble;
 	const uint32_t trees = trouble->losses == 0 ? 1 : fw_group_trees(call->group, index);
 	const uint32_t laps =
 		(trouble->late_losses > 0 ? trouble->late_losses : trouble->losses) / trees;
@@ -161,13 +161,13 @@ static void
 note_loss(struct fw_call *call, uint32_t index, bool keys_differ)
 {
 	struct fw_stripe *stripe = &call->stripes[index];
-	struct fw_trouble *trouble = &stripe->trouble;
+	struct fw_streak *trouble = &stripe->trouble;
 	const fw_time now = fw_call_now(call);
 
 	/* An attempt that lasted was on a sound tree, so this fault is a new one. */
 	if (trouble->losses == 0 ||
 	    (!keys_differ && now - stripe->joined_at > 2 * stripe->patience + stay_of(call, index)))
-		*trouble = (struct fw_trouble){
+		*trouble = (struct fw_streak){
 			.since = now, .rekeyings = trouble->rekeyings, .culprit = FW_NONE};
 	trouble->losses++;
 	trouble->keys_differ |= keys_differ;
@@ -214,7 +214,7 @@ fw_stripe_join(struct fw_call *call, uint32_t index)
 static void
 give_up(struct fw_call *call, uint32_t index)
 {
-	const struct fw_trouble *trouble = &call->stripes[index].trouble;
+	const struct fw_streak *trouble = &call->stripes[index].trouble;
 	const uint16_t own = call->group->ids[call->group->rank];
 
 	call->stripes[index].state = FW_STRIPE_ENDED;
@@ -253,7 +253,7 @@ void
 fw_stripe_lose(struct fw_call *call, uint32_t index, const struct fw_message *verdict)
 {
 	struct fw_stripe *stripe = &call->stripes[index];
-	struct fw_trouble *trouble = &stripe->trouble;
+	struct fw_streak *trouble = &stripe->trouble;
 	struct fw_course *course = course_of(call, index);
 	const uint8_t flags = verdict != NULL ? verdict->flags : tunnel_trouble(call, index);
 	const bool is_summoned =

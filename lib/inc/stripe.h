@@ -15,7 +15,7 @@ enum fw_stripe_state {
 };
 
 /* A run of lost attempts. */
-struct fw_trouble {
+struct fw_streak {
 	fw_time since;
 	uint32_t losses;
 	uint32_t late_losses; /* of attempts that began when the pod's `outage` had passed */
@@ -37,7 +37,7 @@ struct fw_stripe {
 	uint64_t stamp; /* of the link that it has joined by; or of all, while it is cut off */
 	uint32_t epoch; /* of that link's tunnel */
 	fw_time join_at, joined_at, patience;
-	struct fw_trouble trouble;
+	struct fw_streak trouble;
 };
 
 /* `index` is a stripe's, in the call. Any of these may end the call. */

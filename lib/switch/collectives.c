@@ -13,14 +13,17 @@ void
 fw_stage_collectives(const struct fw_pod_stage *stage FW_UNUSED, struct fw_switch_core *core,
 		     struct fw_txn_list *burst)
 {
+	const struct fw_pod *pod = core->node.pod;
 	struct fw_txn_list passing = {0};
+	enum fw_node_kind far;
 
 	/* A burst has come by one link. */
 	if (burst->head == NULL ||
 	    !core->node.link_at[burst->head->credit.port]->parser.saw_self_addressed)
 		return;
+	far = pod->nodes[fw_pod_neighbour(pod, core->node.index, burst->head->credit.port)].kind;
 	FW_TXN_FOREACH(txn, burst) {
-		if (!may_be_the_engines(&txn->header) || !fw_engine_claims(&core->node, txn))
+		if (!may_be_the_engines(&txn->header) || !fw_engine_claims(pod, far, &txn->header))
 			fw_txn_append(&passing, txn);
 		else if (core->number == FW_ENGINE_CORE)
 			fw_engine_take(core->owner->engine, txn);
