@@ -1,0 +1,421 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* Collectives in vpods that have keys. Each result is compared with that of the plain reference. */
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/testing.h"
+#include "fabric/local_fabric.h"
+#include "inc/call.h"
+#include "inc/job.h"
+#include "inc/storm.h"
+#include "security/node_keys.h"
+
+#define RANKS 8
+#define KEYS 2
+
+static char *key_files[KEYS];
+static char *one_vpod;
+
+static int
+make_keys(void **state FW_UNUSED)
+{
+	for (uint8_t index = 0; index < KEYS; index++) {
+		const uint8_t key[32] = {0x80, index};
+		const int file = memfd_create("key", 0);
+
+		if (fchmod(file, 0600) != 0 || write(file, key, sizeof(key)) != sizeof(key))
+			return -1;
+		key_files[index] = fw_format("/proc/self/fd/%d", file);
+	}
+	one_vpod = fw_format(
+		"vpods=[{\"name\": \"red\", \"members\": \"gpu[0-7]\", \"key_file\": \"%s\", \"rekey_after\": 1000}]",
+		key_files[0]);
+	return 0;
+}
+
+static int
+free_keys(void **state FW_UNUSED)
+{
+	for (size_t index = 0; index < KEYS; index++)
+		free(key_files[index]);
+	free(one_vpod);
+	return 0;
+}
+
+static struct fw_node *
+node_at(const struct rig *rig, uint32_t node)
+{
+	return fw_local_station(fw_local_fabric(rig->fabric)->lives.stations[node][0])->node;
+}
+
+static void
+rekey(struct rig *rig, struct fw_random *random)
+{
+	struct fw_pod_fault fault = FW_NO_FAULT;
+
+	fault.deed = FW_DEED_REKEY;
+	fault.vpod = 0;
+	fault.key_file = key_files[fw_random_below(random, KEYS)];
+	rig_strike(rig, fault);
+}
+
+static void
+faults_and_master_swaps_change_no_bit(void **state FW_UNUSED)
+{
+	const struct climate climates[] = {
+		{rig_planes, SETTINGS(one_vpod), "sw", NULL},
+		{rig_two_tiers, SETTINGS(one_vpod, "switches.0.cores=2"), "spine", rekey},
+		{rig_star, SETTINGS(one_vpod, "outage=300us", "links.0.impair={\"loss\": 0.01}"),
+		 "sw", rekey},
+	};
+
+	for (uint64_t seed = 0; seed < FW_COUNT(climates) * seeds(2); seed++)
+		weather_storm(&climates[seed % FW_COUNT(climates)], seed);
+}
+
+enum misdeed {
+	FLIP_DATA,
+	FLIP_TAG,
+	FLIP_ADDRESS,
+	STRIP_AUTH_TAG,
+	DROP,
+	REPLAY,
+	MISDEEDS,
+	LISTEN,
+};
+
+/* Sits before one node, and meddles with one transaction of the engines'. */
+static struct {
+	struct fw_node_ops ops;
+	const struct fw_node_ops *honest;
+	enum misdeed misdeed;
+	uint32_t seen, victim;
+	bool is_sealed, has_struck;
+	struct fw_txn last;
+	void (*see)(const struct fw_txn *txn);
+} meddler;
+
+/* False drops it. */
+static bool
+meddle(struct fw_txn *txn)
+{
+	const struct fw_txn_credit credit = txn->credit;
+
+	meddler.has_struck = true;
+	if (meddler.misdeed == FLIP_DATA && txn->header.beats > 0) {
+		txn->payload[meddler.victim % FW_BEAT] ^= 0x10;
+	} else if (meddler.misdeed == FLIP_ADDRESS && txn->header.kind == FW_REQUEST) {
+		txn->header.address ^= FW_BLOCK;
+	} else if (meddler.misdeed == STRIP_AUTH_TAG) {
+		fw_store64(txn->auth_tag, 0);
+	} else if (meddler.misdeed == REPLAY && credit.port == meddler.last.credit.port) {
+		*txn = meddler.last;
+		txn->credit = credit;
+	} else {
+		txn->header.tag ^= 1;
+	}
+	return meddler.misdeed != DROP;
+}
+
+static void
+deliver(struct fw_node *node, struct fw_txn_list *burst)
+{
+	struct fw_txn_list passed = {0};
+
+	FW_TXN_FOREACH(txn, burst) {
+		const bool counts = txn->header.src == txn->header.dst &&
+				    fw_txn_is_sealed(txn) == meddler.is_sealed;
+
+		if (meddler.see != NULL)
+			meddler.see(txn);
+		if (counts && meddler.misdeed != LISTEN && meddler.seen++ == meddler.victim &&
+		    !meddle(txn)) {
+			fw_node_release(node, txn);
+			continue;
+		}
+		if (counts)
+			meddler.last = *txn;
+		fw_txn_append(&passed, txn);
+	}
+	*burst = passed;
+	if (burst->head != NULL)
+		meddler.honest->deliver(node, burst);
+}
+
+static void
+intercept(const struct rig *rig, const char *name, enum misdeed misdeed, uint32_t victim)
+{
+	struct fw_node *node = node_at(rig, fw_pod_find_node(rig->pod, name));
+
+	memset(&meddler, 0, sizeof(meddler));
+	meddler.ops = *node->ops;
+	meddler.ops.deliver = deliver;
+	meddler.honest = node->ops;
+	meddler.misdeed = misdeed;
+	meddler.victim = victim;
+	meddler.is_sealed = true;
+	meddler.last.credit.port = FW_NO_PORT;
+	node->ops = &meddler.ops;
+}
+
+static uint32_t
+count_events(const struct rig *rig, enum fw_event_kind kind)
+{
+	const struct fw_fifo *events = &fw_local_fabric(rig->fabric)->director.log;
+	uint32_t count = 0;
+
+	for (uint32_t index = 0; index < events->count; index++)
+		count += ((const struct fw_event *)fw_fifo_at(events, index))->kind == kind;
+	return count;
+}
+
+static void
+tampering_is_reported_and_the_collective_is_done_again(void **state FW_UNUSED)
+{
+	static const char *const targets[] = {"gpu3", "leaf0", "leaf2"};
+	const struct recipe recipe = {.dtype = FW_BF16, .count = 1500, .in_place = true};
+
+	for (uint64_t seed = 0; seed < seeds(18); seed++) {
+		struct rig *rig =
+			rig_open(rig_two_tiers, SETTINGS(one_vpod, "lifetime=100us"), seed);
+		const struct team *team = rig_team(rig, NULL, RANKS);
+
+		intercept(rig, targets[seed / MISDEEDS % FW_COUNT(targets)], seed % MISDEEDS,
+			  fw_mix(seed) % 27);
+		try_recipe(team, &recipe);
+		try_recipe(team, &recipe);
+		rig_pass(rig, 100 * FW_US);
+		assert_true(meddler.has_struck);
+		if (count_events(rig, FW_EVENT_STREAM_SHUT) == 0)
+			fail_msg("seed %" PRIu64 ": nothing was reported", seed);
+		rig_close(rig);
+	}
+}
+
+static void
+a_hello_that_is_altered_or_lost_is_said_again(void **state FW_UNUSED)
+{
+	for (uint32_t variant = 0; variant < 8; variant++) {
+		struct rig *rig = rig_open(rig_star, SETTINGS(one_vpod), 1);
+
+		intercept(rig, variant % 2 ? "gpu1" : "sw0", variant / 2 % 2 ? DROP : FLIP_DATA,
+			  variant / 4);
+		meddler.is_sealed = false;
+		try_recipe(rig_team(rig, NULL, 2),
+			   &(struct recipe){.dtype = FW_FP32, .count = 100});
+		assert_true(meddler.has_struck);
+		rig_close(rig);
+	}
+}
+
+static const uint8_t *secret;
+static uint32_t sightings;
+
+static void
+look_for_secret(const struct fw_txn *txn)
+{
+	sightings += memmem(txn->payload, txn->header.beats * FW_BEAT, secret, 16) != NULL;
+}
+
+static void
+a_trunk_serves_vpods_with_different_keys_and_none(void **state FW_UNUSED)
+{
+	static const uint16_t ids[][2] = {{0, 3}, {4, 1}, {2, 7}};
+	char *vpods = fw_format(
+		"vpods=[{\"name\": \"a\", \"members\": \"gpu0,gpu3\", \"key_file\": \"%s\"},"
+		"{\"name\": \"b\", \"members\": \"gpu1,gpu4\", \"key_file\": \"%s\"},"
+		"{\"name\": \"open\", \"members\": \"gpu2,gpu[5-7]\"}]",
+		key_files[0], key_files[1]);
+	struct rig *rig = rig_open(rig_two_tiers, SETTINGS(vpods), 1);
+	struct trial *trials[FW_COUNT(ids)];
+
+	intercept(rig, "leaf0", LISTEN, 0);
+	meddler.see = look_for_secret;
+	for (size_t watched = 0; watched < FW_COUNT(ids); watched++) {
+		for (size_t index = 0; index < FW_COUNT(ids); index++) {
+			trials[index] = trial_create(rig_team(rig, ids[index], 2),
+						     &(struct recipe){.type = FW_ALL_GATHER,
+								      .dtype = FW_INT64,
+								      .count = 999,
+								      .seed = index * FW_CHANNELS});
+			trial_start(trials[index]);
+		}
+		secret = trials[watched]->originals[0];
+		sightings = 0;
+		rig_wait(rig);
+		assert_int_equal(sightings > 0, watched == 2);
+		for (size_t index = 0; index < FW_COUNT(ids); index++) {
+			trial_check(trials[index]);
+			trial_destroy(trials[index]);
+		}
+		secret = (const uint8_t *)vpods;
+	}
+	assert_int_equal(count_events(rig, FW_EVENT_STREAM_SHUT), 0);
+	rig_close(rig);
+	free(vpods);
+}
+
+/* Gives one switch the other key, twice so that it forgets the first. */
+static struct fw_node_keys *
+change_key(const struct rig *rig, const char *name, uint32_t turns)
+{
+	const uint32_t node = fw_pod_find_node(rig->pod, name);
+	char *own = rig->pod->vpods[0].key_file;
+	struct fw_node_keys *keys;
+	struct fw_error error;
+
+	rig->pod->vpods[0].key_file = key_files[1];
+	assert_int_equal(fw_node_keys_load(&keys, rig->pod, node, &rig->seed, &error), 0);
+	rig->pod->vpods[0].key_file = own;
+	while (turns-- > 0)
+		fw_engine_rekey(fw_local_fabric(rig->fabric)->switches[node]->engine, keys, 0);
+	return keys;
+}
+
+static void
+expect_key_mismatch(struct rig *rig)
+{
+	const struct team *team = rig_team(rig, NULL, RANKS);
+	struct trial *trial = trial_create(team, &(struct recipe){.dtype = FW_FP32, .count = 100});
+	struct fw_error error;
+
+	trial_start(trial);
+	rig_wait(rig);
+	for (uint32_t rank = 0; rank < RANKS; rank++) {
+		assert_outcome(team, rank, &trial->calls[rank], FW_KEY_MISMATCH);
+		assert_true(trial->calls[rank].ended_at - trial->calls[rank].started_at <
+			    100 * FW_US);
+		fw_collective_explain(team->groups[rank], &trial->calls[rank].collective, &error);
+		assert_non_null(strstr(error.text, "key mismatch"));
+	}
+	assert_true(count_events(rig, FW_EVENT_KEY_MISMATCH) > 0);
+	trial_destroy(trial);
+	rig_close(rig);
+}
+
+static void
+a_switch_with_another_key_or_none_is_a_key_mismatch(void **state FW_UNUSED)
+{
+	struct fw_pod_fault fault = FW_NO_FAULT;
+	struct rig *rig = rig_open(rig_two_tiers, SETTINGS(one_vpod, "outage=5ms"), 1);
+	struct fw_node_keys *keys = change_key(rig, "leaf1", 2);
+	char *own, nowhere[] = "/nowhere/key";
+
+	expect_key_mismatch(rig);
+	fw_node_keys_free(keys);
+
+	rig = rig_open(rig_star, SETTINGS(one_vpod), 1);
+	own = rig->pod->vpods[0].key_file;
+	rig->pod->vpods[0].key_file = nowhere;
+	fault.deed = FW_DEED_CRASH;
+	fault.node = RANKS;
+	rig_strike(rig, fault);
+	rig_revive(rig, RANKS);
+	rig->pod->vpods[0].key_file = own;
+	rig_pass(rig, 50 * FW_US);
+	expect_key_mismatch(rig);
+}
+
+static void
+switches_may_change_keys_in_turn(void **state FW_UNUSED)
+{
+	struct rig *rig = rig_open(rig_star, SETTINGS(one_vpod), 1);
+	struct trial *trial =
+		trial_create(rig_team(rig, NULL, RANKS),
+			     &(struct recipe){.dtype = FW_FP32, .count = 30000, .in_place = true});
+	struct fw_node_keys *keys;
+
+	trial_start(trial);
+	rig_pass(rig, 4 * FW_US);
+	keys = change_key(rig, "sw0", 1);
+	rig_wait(rig);
+	trial_check(trial);
+	assert_true(trial->calls[0].collective.retries > 0);
+	assert_int_equal(count_events(rig, FW_EVENT_STREAM_SHUT) +
+				 count_events(rig, FW_EVENT_KEY_MISMATCH),
+			 0);
+	trial_destroy(trial);
+	rig_close(rig);
+	fw_node_keys_free(keys);
+}
+
+static struct fw_txn first_hello;
+
+static void
+keep_first_hello(const struct fw_txn *txn)
+{
+	if (fw_txn_is_hello(&txn->header) && !fw_txn_is_hello(&first_hello.header))
+		first_hello = *txn;
+}
+
+/* From the switch of a star to gpu0, under the engine's own keys if `is_sealed`. */
+static void
+send_from_switch(struct rig *rig, const struct fw_txn *original, bool is_sealed)
+{
+	struct fw_engine *engine = fw_local_fabric(rig->fabric)->switches[RANKS]->engine;
+	struct fw_station *station = fw_local_fabric(rig->fabric)->lives.stations[RANKS][0];
+	struct fw_txn *txn = fw_engine_buffer(engine, 0, 0, 0);
+
+	*txn = *original;
+	txn->credit.port = FW_NO_PORT;
+	if (is_sealed)
+		fw_engine_send(engine, txn, 0);
+	else
+		engine->host->send(engine->host, txn, 0);
+	station->wake(station);
+	rig_pass(rig, 2 * FW_US);
+}
+
+static void
+the_collective_key_opens_no_other_memory(void **state FW_UNUSED)
+{
+	struct rig *rig = rig_open(rig_star, SETTINGS(one_vpod), 1);
+	const struct team *team = rig_team(rig, NULL, 2);
+	struct trial *ring = trial_create(
+		team, &(struct recipe){FW_BROADCAST, FW_ALGORITHM_RING, .count = 256, .root = 1});
+	struct call primitive = {
+		.collective = {.type = FW_MULTICAST_WRITE, .count = 1, .input = rig}};
+	const struct fw_call *call = &rig->members[0]->calls[0];
+	struct fw_txn write = {.header.tag = FW_TAGS - 1};
+	struct fw_error error;
+
+	assert_int_equal(rig_start(team, 0, &primitive, &error), -1);
+	intercept(rig, "gpu0", LISTEN, 0);
+	meddler.see = keep_first_hello;
+	try_recipe(team, &(struct recipe){.type = FW_BARRIER});
+	/* Neither a replayed hello nor these may end the stream that the next collective uses. */
+	send_from_switch(rig, &first_hello, false);
+	memset(fw_request_write(&write, 0, FW_BLOCK), 0xee, FW_BLOCK);
+	send_from_switch(rig, &write, true);
+	assert_true(is_filled_with(rig_memory(rig, 0)->bytes, FW_BLOCK, 0));
+	trial_start_rank(ring, 0);
+	write.header.address = fw_window_address(
+		fw_call_handle(call, 0, call->stripes[0].generation), FW_RING_FINISHED);
+	send_from_switch(rig, &write, true);
+	trial_start_rank(ring, 1);
+	rig_wait(rig);
+	trial_check(ring);
+	try_recipe(team, &(struct recipe){.dtype = FW_FP32, .count = 100});
+	assert_int_equal(fw_guard_tunnel(rig->members[0]->guard, 0)->epoch, 1);
+	trial_destroy(ring);
+	rig_close(rig);
+}
+
+int
+main(int count, char **arguments)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(faults_and_master_swaps_change_no_bit),
+		cmocka_unit_test(tampering_is_reported_and_the_collective_is_done_again),
+		cmocka_unit_test(a_hello_that_is_altered_or_lost_is_said_again),
+		cmocka_unit_test(a_trunk_serves_vpods_with_different_keys_and_none),
+		cmocka_unit_test(a_switch_with_another_key_or_none_is_a_key_mismatch),
+		cmocka_unit_test(switches_may_change_keys_in_turn),
+		cmocka_unit_test(the_collective_key_opens_no_other_memory),
+	};
+
+	if (count > 1)
+		cmocka_set_test_filter(arguments[1]);
+	return cmocka_run_group_tests(tests, make_keys, free_keys);
+}
