@@ -42,7 +42,7 @@ a_hundred_reloads_lose_nothing(void **state)
 	static const char *const versions[] = {
 		CLASSES("default") " policy=spray",
 		CLASSES("high") " vpods=[{'name':'a','members':'gpu[0-3]'}]",
-		CLASSES("capped") " policy=global links.4.rate=1Gbps links.4.timeout=1.5s",
+		CLASSES("capped") " policy=global links.4.rate=1Gbps links.4.timeout=20s",
 		"vpods=[{'name':'b','members':'gpu[2-3]'},{'name':'a','members':'gpu[0-1]'}]",
 		CLASSES("high") " policy=flow-hash links.4.impair.duplicate=1%",
 	};

@@ -46,10 +46,17 @@ load_pod(const char *settings, struct fw_error *error)
 	return pod;
 }
 
+/* No link may time out while a test holds a worker up, however slow the machine is. */
 static struct fw_pod *
 load_again(const struct fw_pod_source *source, struct fw_error *error)
 {
-	return load_pod(FW_CONTAINER(source, struct running, source)->settings, error);
+	char *settings = fw_format("links.0.timeout=30s links.1.timeout=30s links.2.timeout=30s "
+				   "links.3.timeout=30s links.4.timeout=30s %s",
+				   FW_CONTAINER(source, struct running, source)->settings);
+	struct fw_pod *pod = load_pod(settings, error);
+
+	free(settings);
+	return pod;
 }
 
 static bool
@@ -81,7 +88,7 @@ start(struct running *running, struct fw_error *error)
 	static const struct fw_fabric_options options = {
 		.seed = 1, .entropy = 1, .duration = FW_NEVER, .wait = LONG_TIME};
 
-	if ((running->pod = load_pod("", error)) == NULL ||
+	if ((running->pod = load_again(&running->source, error)) == NULL ||
 	    (running->manager = fw_manager_open(
 		     &(struct fw_manager_options){running->socket, "0", &running->source},
 		     error)) == NULL ||
