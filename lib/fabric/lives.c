@@ -171,18 +171,24 @@ take_up_node(struct fw_station_task *task, struct fw_local_station *station)
 }
 
 static void
-give_keys(const struct fw_local_station *station, struct fw_node_keys *keys)
+give_keys(const struct fw_local_station *station, struct fw_node_keys *keys, uint32_t vpod)
 {
-	if (station->accelerator != NULL)
+	struct fw_engine *engine;
+
+	if (station->accelerator != NULL) {
 		fw_accelerator_rekey(station->accelerator, keys);
-	else if (station->station.core == FW_ENGINE_CORE)
+	} else if (station->station.core == FW_ENGINE_CORE) {
 		station->node->keys = keys;
+		engine = FW_CONTAINER(station->node, struct fw_switch_core, node)->owner->engine;
+		if (engine != NULL)
+			fw_engine_rekey(engine, keys, vpod);
+	}
 }
 
 static void
 take_up_keys(struct fw_station_task *task, struct fw_local_station *station)
 {
-	give_keys(station, handover_of(task)->new.keys);
+	give_keys(station, handover_of(task)->new.keys, handover_of(task)->new.vpod);
 	sign_off(handover_of(task), station);
 }
 
@@ -244,7 +250,7 @@ fw_lives_rekey(struct fw_local_fabric *local, const struct fw_pod_fault *rekey,
 			continue;
 		}
 		hand_over(lives, node, (struct fw_life){.keys = lives->newest[node].keys},
-			  (struct fw_life){.keys = keys[node]}, take_up_keys);
+			  (struct fw_life){.keys = keys[node], .vpod = rekey->vpod}, take_up_keys);
 		lives->newest[node].keys = keys[node];
 	}
 	if (result == 0)
@@ -256,7 +262,7 @@ fw_lives_rekey(struct fw_local_fabric *local, const struct fw_pod_fault *rekey,
 void
 fw_lives_replace_keys(struct fw_lives *lives, uint32_t node, struct fw_node_keys *keys)
 {
-	give_keys(fw_local_station(lives->stations[node][FW_ENGINE_CORE]), keys);
+	give_keys(fw_local_station(lives->stations[node][FW_ENGINE_CORE]), keys, FW_NONE);
 	fw_node_keys_free(lives->newest[node].keys);
 	lives->newest[node].keys = keys;
 }

@@ -16,6 +16,7 @@ struct fw_life {
 	struct fw_switch *sw;
 	struct fw_accelerator *accelerator;
 	struct fw_node_keys *keys; /* or NULL */
+	uint32_t vpod;		   /* of a rekey: whose key is new */
 };
 
 /* Used by the control thread alone. Arrays are by node. */
