@@ -102,6 +102,7 @@ if mpi.found()
   )
 endif
 subdir('examples')
+subdir('packaging')
 
 if get_option('tests')
   subdir('tests')
