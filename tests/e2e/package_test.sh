@@ -23,15 +23,22 @@ completes() {
 # shellcheck source=packaging/completion.bash
 source "$usr/share/bash-completion/completions/flitway"
 completes ""
-says offered " run sim check " " bench "
+says offered " run " " ctl " " bench "
 completes sim pod.json --cap
 [[ $(<offered) == " --capture --capture-links " ]] || fail "it offers$(<offered)"
 completes topo ""
 says offered " clos star "
 completes bench ""
 says offered " forward " " all-reduce " " balance "
-completes bench --runs ""
-[[ $(<offered) == "  " ]] || fail "it offers$(<offered)for a number"
+completes ctl --json r
+says offered " routes rekey reload "
+completes ctl link ""
+says offered " drain restore down up "
+for words in "bench --runs" "ctl link drain" nonsense; do
+	# shellcheck disable=SC2086
+	completes $words ""
+	((${#COMPREPLY[@]} == 0)) || fail "after $words, it offers$(<offered)"
+done
 
 zcat "$usr/share/man/man1/flitway.1.gz" | sed 's/\\-/-/g; s/\\f[BR]//g' >manual
 completes ""
@@ -63,8 +70,8 @@ isolated=(unshare --mount --net)
 ((EUID == 0)) || isolated+=(--map-root-user)
 "${isolated[@]}" ip link add near type veth 2>/dev/null || skip "the rest needs namespaces"
 mkdir drivers
-while read -r driver; do cp -L "$driver" drivers && folder=${driver%/*}; done < <(
-	grep -oP 'librte-[a-z0-9-]+' depends | xargs dpkg-query --listfiles | grep -P '/pmds-.*\.so\.\d+\.\d+$')
+while read -r driver; do cp -P "$driver" drivers && folder=${driver%/*}; done < <(
+	grep -oP 'librte-[a-z0-9-]+' depends | xargs dpkg-query --listfiles | grep '/pmds-.*/')
 cp "$SOURCE/tests/e2e/installed.sh" .
 # shellcheck disable=SC2016
 "${isolated[@]}" bash -ec '
