@@ -65,8 +65,10 @@ check_in(struct fw_supervisor *supervisor, FW_UNUSED struct fw_fabric *fabric,
 {
 	struct running *running = FW_CONTAINER(supervisor, struct running, supervisor);
 
-	while ((running->is_stalled = running->stall))
+	while (running->stall) {
+		running->is_stalled = true;
 		usleep(1000);
+	}
 	return running->stop;
 }
 
