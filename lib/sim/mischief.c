@@ -84,8 +84,9 @@ pick_subject(struct plot *plot, enum subject subject, struct fw_pod_fault *fault
 		fault->vpod = index;
 	else
 		fault->node = index + (subject == A_SWITCH ? pod->accelerator_count : 0);
-	for (const struct fw_pod_fault *other = pod->faults; other < pod->faults + pod->fault_count;
-	     other++) {
+	for (uint32_t place = 0; place < pod->fault_count; place++) {
+		const struct fw_pod_fault *other = &pod->faults[place];
+
 		if (other->link == fault->link && other->node == fault->node &&
 		    other->vpod == fault->vpod)
 			return false;

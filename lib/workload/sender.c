@@ -184,8 +184,9 @@ fw_sender_rejoin(struct fw_task *task)
 {
 	struct fw_sender *sender = FW_CONTAINER(task, struct fw_sender, task);
 
-	for (struct fw_flow *flow = sender->flows; flow < sender->flows + sender->flow_count;
-	     flow++) {
+	for (uint32_t index = 0; index < sender->flow_count; index++) {
+		struct fw_flow *flow = &sender->flows[index];
+
 		note_failures(sender, flow, flow->outstanding);
 		flow->outstanding = 0;
 	}
