@@ -138,6 +138,17 @@ compare_pipelines(const struct comparison *comparison)
 	return 0;
 }
 
+/* Between engines, an encrypted vpod goes by its lowest ID. */
+static bool
+names_its_vpod(const struct fw_pod *pod, uint16_t id)
+{
+	for (uint16_t lower = 0; lower < id; lower++) {
+		if (pod->vpod_of_id[lower] == pod->vpod_of_id[id])
+			return false;
+	}
+	return true;
+}
+
 static int
 compare_vpods(const struct comparison *comparison)
 {
@@ -150,14 +161,12 @@ compare_vpods(const struct comparison *comparison)
 		if (was_secure != (fw_pod_secure_vpod(comparison->new, node->id) != NULL))
 			return needs_restart(comparison->error, "vpods: %s %s being encrypted",
 					     node->name, was_secure ? "stops" : "starts");
-		/* Engines keep their keys by it. */
-		if (was_secure &&
-		    comparison->old->vpod_of_id[node->id] != comparison->new->vpod_of_id[node->id])
+		if (was_secure && names_its_vpod(comparison->old, node->id) !=
+					  names_its_vpod(comparison->new, node->id))
 			return needs_restart(
 				comparison->error,
-				"vpods: %s moves from the encrypted vpods.%u to vpods.%u",
-				node->name, comparison->old->vpod_of_id[node->id],
-				comparison->new->vpod_of_id[node->id]);
+				"vpods: the lowest ID of an encrypted vpod changes, from or to %s's",
+				node->name);
 		comparison->plan->changes_keys |= was_secure;
 	}
 	note(comparison, json_string(comparison->plan->changes_keys ? "vpods and keys" : "vpods"));

@@ -10,7 +10,7 @@ unset NOTIFY_SOCKET
 socket=()
 
 ctl() { exits "$1" ctl "${socket[@]}" "${@:2}"; }
-shows() { "$FLITWAY" ctl "${socket[@]}" --json "${@:2}" 2>/dev/null | jq -e "$1" >/dev/null; }
+shows() { "$FLITWAY" ctl "${socket[@]}" --json "${@:2}" >shown 2>/dev/null && jq -e "$1" shown >/dev/null; }
 until_it_shows() { eventually "$*" shows "$@"; }
 edit() { jq "$1" original.json >pod.json; }
 
@@ -90,7 +90,8 @@ ctl 0 capture gpu1:sw1 last.pcap
 edit '.links = [.links[0] | (.from = "gpu0" | .impair.loss = 0.05), .from = "gpu[1-3]"]'
 ctl 0 reload
 until_it_shows '.links[0].ends.sw0.cable_lost_frames > 0' links gpu0:sw0
-address=$("$FLITWAY" ctl status --json | jq -r .metrics)
+ctl 0 status
+address=$(grep -Po 'http://\K[^/]+' out)
 [[ $address == 127.0.0.1:* ]] || fail "metrics are at $address"
 curl -fsS --noproxy '*' "http://$address/metrics" >scraped
 grep -q '^flitway_link_cable_lost_frames_total{link="gpu0:sw0",node="sw0"} [1-9]' scraped
@@ -112,6 +113,12 @@ launch second small.json
 until_it_shows '.nodes[2] == "edge"' status --node edge
 ctl 2 status
 says err "several" "--control @"
+as_nobody stranger
+if [[ -n ${launcher_of[stranger]:-} ]]; then
+	abstract=$(grep -o -m 1 '@[^ ]*' err)
+	${launcher_of[stranger]} "$FLITWAY" ctl --control "$abstract" status 2>err && fail "a stranger was served"
+	says err "belongs to another user"
+fi
 stop second INT
 
 stop plain INT

@@ -7,6 +7,10 @@
 #include "mgmt/text.h"
 
 #define HALVES "vpods=[{'name':'a','members':'gpu[0-1]'},{'name':'b','members':'gpu[2-3]'}]"
+/* The second also has gpu4, with the lowest ID, and gpu5, with the highest. */
+#define BOTH_SECURE                                                                                                                                         \
+	"accelerators.0.id=8 accelerators.1={'name':'gpu5','id':20} accelerators.2={'name':'gpu4','id':1} links.5={'from':'gpu[4-5]','to':'leaf1'} " HALVES \
+	" vpods.0.key_file=x vpods.1.key_file=y vpods.0.members=gpu[0-1] vpods.1.members=gpu[2-5]"
 /* A trunk between the leaves, and then the spines are of no use. */
 #define SHORT_CUT "links.5={'from':'leaf0','to':'leaf1'}"
 
@@ -42,7 +46,7 @@ changes_are_listed(FW_UNUSED void **state)
 {
 	static const char *const cases[][3] = {
 		{"", "", "[]"},
-		{"", "links.0.mtu=9000 links.1.rate=0.04Gbps", "[]"},
+		{"", "links.0.mtu=9000 links.1.rate=0.016Gbps", "[]"},
 		{"", "links.0.rate=1Gbps links.0.timeout=1s",
 		 "[\"link gpu0:leaf0: rate\", \"link gpu0:leaf0: timeout\"]"},
 		{"", "switches.1.pipeline=[{'stage':'collectives'},{'stage':'filter','rules':[]}]",
@@ -53,6 +57,8 @@ changes_are_listed(FW_UNUSED void **state)
 		 "[\"vpods and keys\"]"},
 		{"", "links.4.to=spine0 links.5={'from':'leaf0','to':'spine1','count':2}",
 		 "[\"link leaf1:spine1:0: removed\", \"link leaf1:spine1:1: removed\"]"},
+		{BOTH_SECURE, BOTH_SECURE " vpods.0.members=gpu[0-1,5] vpods.1.members=gpu[2-4]",
+		 "[\"vpods and keys\"]"},
 		{"links.0.count=2", "", "[\"link gpu0:leaf0:1: removed\"]"},
 		{"", "links.0={'from':'gpu3','to':'leaf1'} links.3={'from':'gpu0','to':'leaf0'}",
 		 "[]"},
@@ -86,6 +92,8 @@ a_change_that_needs_a_restart_is_named(FW_UNUSED void **state)
 		{"", "workloads.0.vc=1", "workloads: write0: \"vc\" changes from 0 to 1"},
 		{"", "faults=[{'at':1,'node':'gpu0','do':'crash'}]", "the number of faults"},
 		{HALVES, HALVES " vpods.1.key_file=x", "gpu2 starts being encrypted"},
+		{BOTH_SECURE, BOTH_SECURE " vpods.0.members=gpu[0-1,4] vpods.1.members=gpu[2-3,5]",
+		 "lowest ID"},
 		{SHORT_CUT, "", "would take a new route to"},
 	};
 
