@@ -4,7 +4,7 @@
 
 #include "base/alloc.h"
 #include "base/random.h"
-#include "bench.h"
+#include "bench_forward.h"
 #include "security/stream.h"
 #include "ualink/request.h"
 
@@ -161,5 +161,7 @@ bench_encrypt(struct bench *bench, struct fw_error *error)
 		status = bench_compare(bench, &item, error);
 	}
 	free(rig);
+	if (status == 0 && bench_is_named(bench))
+		status = bench_forward_encrypted(bench, "encrypt/forward", error);
 	return status;
 }

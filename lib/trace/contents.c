@@ -288,7 +288,7 @@ try_to_open(struct fw_decoder *decoder, const struct fw_origin *origin, struct f
 
 	if (!fw_txn_is_sealed(txn)) {
 		if (decoder->opener != NULL)
-			fw_opener_listen(decoder->opener, txn);
+			fw_opener_listen(decoder->opener, origin, txn);
 		return FW_IN_CLEAR;
 	}
 	if (decoder->opener != NULL)

@@ -230,6 +230,7 @@ fw_decoder_feed(struct fw_decoder *decoder, const struct fw_packet *packet)
 		.frame = packet->number,
 		.time = decoder->time,
 		.session = carrier.session,
+		.peer_session = carrier.peer_session,
 		.position = carrier.position,
 		.channel = carrier.channel,
 		.flags = carrier.flags,

@@ -22,7 +22,7 @@ enum fw_secrecy {
 struct fw_origin {
 	uint64_t frame;
 	fw_time time; /* since the first packet */
-	uint32_t session;
+	uint32_t session, peer_session;
 	uint32_t position; /* of the flit */
 	uint16_t channel;
 	uint8_t flags;	  /* of the carrier; a clean start only with the frame's first flit */

@@ -5,5 +5,5 @@ sources = files(
   'pcapng_reader.c', 'player.c', 'record.c', 'request_player.c', 'survey.c',
   'trace_file.c', 'txn_rules.c',
 )
-uses = ['base', 'pod', 'fec', 'ualink', 'security', 'endpoint']
+uses = ['base', 'pod', 'fec', 'ualink', 'security', 'endpoint', 'inc']
 external = [jansson, pcap, threads, zlib]

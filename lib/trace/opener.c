@@ -2,10 +2,16 @@
 #include "trace/opener.h"
 
 #include "endpoint/hello.h"
-#include "pod/pod.h"
 #include "security/key_file.h"
 #include "security/secret.h"
 #include "trace/named.h"
+
+/* The name of a connection, and with a tag that of a question. */
+#define NAME_TAG 10, 0
+#define NAME_VC 12, 11
+#define NAME_COMPLETER 22, 13
+#define NAME_ORIGINATOR 32, 23
+#define NAME_SESSION 63, 33
 
 struct known_key {
 	struct known_key *next;
@@ -80,23 +86,22 @@ ends_of(const struct fw_txn_header *header)
 					  : (struct fw_ends){header->dst, header->src, header->vc};
 }
 
+/* A collective's connection has one ID at both ends and spans one link, so the session that asks
+ * tells it from others. */
 static uint64_t
-connection_of(const struct fw_txn_header *header)
+connection_of(const struct fw_origin *origin, const struct fw_txn_header *header)
 {
 	const struct fw_ends ends = ends_of(header);
+	const uint64_t session =
+		header->kind == FW_REQUEST ? origin->session : origin->peer_session;
 
-	return ((uint64_t)ends.originator * FW_MAX_ACCELERATORS + ends.completer) * FW_CHANNELS +
-	       ends.vc;
-}
-
-static uint64_t
-question_of(const struct fw_txn_header *header)
-{
-	return connection_of(header) * FW_TAGS + header->tag;
+	return fw_put_bits(ends.originator, NAME_ORIGINATOR) |
+	       fw_put_bits(ends.completer, NAME_COMPLETER) | fw_put_bits(ends.vc, NAME_VC) |
+	       fw_put_bits(ends.originator == ends.completer ? session / 2 : 0, NAME_SESSION);
 }
 
 static void
-hear_hello(struct fw_opener *opener, const struct fw_txn_header *header,
+hear_hello(struct fw_opener *opener, uint64_t name, const struct fw_txn_header *header,
 	   const struct fw_hello *hello)
 {
 	const struct known_key *known = opener->keys;
@@ -109,29 +114,30 @@ hear_hello(struct fw_opener *opener, const struct fw_txn_header *header,
 		return;
 	}
 	opener->own_hellos++;
-	question = fw_named_make(&opener->questions, question_of(header), sizeof(*question));
+	question = fw_named_make(&opener->questions, name | fw_put_bits(header->tag, NAME_TAG),
+				 sizeof(*question));
 	question->key = &known->key;
 	question->hello = *hello;
 }
 
 static void
-hear_answer(struct fw_opener *opener, const struct fw_txn_header *header,
+hear_answer(struct fw_opener *opener, uint64_t name, const struct fw_txn_header *header,
 	    const struct fw_hello *answer)
 {
-	const struct question *question = fw_named_find(&opener->questions, question_of(header));
+	const struct question *question =
+		fw_named_find(&opener->questions, name | fw_put_bits(header->tag, NAME_TAG));
 	struct fw_key masters[FW_TXN_KINDS];
 
 	if (question == NULL ||
 	    !fw_hello_is_signed(question->key, ends_of(header), &question->hello, answer))
 		return;
 	fw_hello_masters(masters, question->key, ends_of(header), &question->hello, answer);
-	fw_follower_add(&opener->follower, connection_of(header), masters,
-			question->hello.rekey_after);
+	fw_follower_add(&opener->follower, name, masters, question->hello.rekey_after);
 	fw_wipe(masters, sizeof(masters));
 }
 
 void
-fw_opener_listen(struct fw_opener *opener, const struct fw_txn *txn)
+fw_opener_listen(struct fw_opener *opener, const struct fw_origin *origin, const struct fw_txn *txn)
 {
 	const struct fw_txn_header *header = &txn->header;
 	struct fw_hello hello;
@@ -140,16 +146,16 @@ fw_opener_listen(struct fw_opener *opener, const struct fw_txn *txn)
 	    !(hello.flags & FW_HELLO_KEYED))
 		return;
 	if (fw_txn_is_hello(header))
-		hear_hello(opener, header, &hello);
+		hear_hello(opener, connection_of(origin, header), header, &hello);
 	else if (header->kind == FW_RESPONSE)
-		hear_answer(opener, header, &hello);
+		hear_answer(opener, connection_of(origin, header), header, &hello);
 }
 
 enum fw_following
 fw_opener_open(struct fw_opener *opener, const struct fw_origin *origin, struct fw_txn *txn,
 	       struct fw_origin *forgery)
 {
-	return fw_follower_open(&opener->follower, connection_of(&txn->header), origin, txn,
+	return fw_follower_open(&opener->follower, connection_of(origin, &txn->header), origin, txn,
 				forgery);
 }
 

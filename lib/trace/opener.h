@@ -16,7 +16,8 @@ void fw_opener_destroy(struct fw_opener *opener);
 int fw_opener_add_key_file(struct fw_opener *opener, const char *path, struct fw_error *error);
 
 /* Shows it a transaction of a secure link that is in clear. */
-void fw_opener_listen(struct fw_opener *opener, const struct fw_txn *txn);
+void fw_opener_listen(struct fw_opener *opener, const struct fw_origin *origin,
+		      const struct fw_txn *txn);
 
 /* As fw_follower_open(). */
 enum fw_following fw_opener_open(struct fw_opener *opener, const struct fw_origin *origin,

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "trace/txn_rules.h"
 
+#include "inc/protocol.h"
 #include "ualink/request.h"
 
 #define STATUS_ISOLATED 0xf
@@ -67,6 +68,12 @@ response_fault(const struct fw_txn_header *response)
 	case FW_STATUS_PROTECTION_VIOLATION:
 	case FW_STATUS_TIMEOUT:
 		break;
+	case FW_STATUS_BUSY:
+	case FW_STATUS_FINISHED:
+		/* Only collectives use these. */
+		if (response->src == response->dst)
+			break;
+		return "reserved status";
 	case STATUS_ISOLATED:
 		return "the isolated status crosses a link";
 	default:
