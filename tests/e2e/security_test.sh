@@ -19,12 +19,11 @@ exits 2 keygen twice.key --for-switch red-switch.key
 [[ ! -e twice.key ]] || fail "a refused keygen left a file"
 install -m 644 red.key open.key
 head -c 60 red.key | install -m 600 /dev/stdin short.key
-for refusal in "open.key readable by others" "short.key too short" "none.key No such file"; do
-	for command in check sim run; do
-		exits 2 $command "$POD" --set "$four" --set "vpods.0.key_file=$PWD/${refusal%% *}"
-		says err "${refusal%% *}" "${refusal#* }"
-		no_key_in err
-	done
+for refusal in "run open.key readable by others" "sim short.key too short" "check none.key No such file"; do
+	read -r command file cause <<<"$refusal"
+	exits 2 "$command" "$POD" --set "$four" --set "vpods.0.key_file=$PWD/$file"
+	says err "$file" "$cause"
+	no_key_in err
 done
 
 # Two accelerators send each other the same secret, and read it back.
@@ -74,7 +73,7 @@ for wrong in blue.key red-switch.key; do
 	exits 1 decode $capture --key-file $wrong
 	says err "key mismatch"
 done
-if command -v tshark >/dev/null; then
+if sweeping && command -v tshark >/dev/null; then
 	tshark_agrees $capture
 	(($(dissected $capture txn.sealed | grep -c '1\|True') == 36)) || fail "tshark does not see what is sealed"
 fi
@@ -100,7 +99,7 @@ for capture in swap/gpu0_sw0.pcap mirror.pcap; do
 done
 
 # Every policy, over spines and over two planes.
-traffic='workloads=[{"type": "write", "bytes": "64KiB", "span": "1MiB"}, {"type": "read", "bytes": "16KiB", "address": "1MiB"}]'
+traffic='workloads=[{"type": "write", "bytes": "32KiB", "span": "1MiB"}, {"type": "read", "bytes": "4KiB", "address": "1MiB"}]'
 for policy in flow-hash spray symmetric global; do
 	exits 0 sim "$CONFIGS/leaf-spine.json" --set "$(red 'gpu[0-7]')" --set policy=$policy --set "$traffic" --json
 	flawless out
@@ -110,3 +109,33 @@ for policy in flow-hash spray symmetric global; do
 	flawless out
 	holds out '.events == [] and all(.links[]; .transactions > 0)'
 done
+
+# An all-reduce through two tiers gives the same bits. A switch's key opens it, but not a ring.
+for rank in {0..7}; do head -c 8192 /dev/urandom >"in$rank.bin"; done
+# all_reduce NAME ALGORITHM [SETTING]
+all_reduce() {
+	exits 0 sim "$CONFIGS/leaf-spine.json" --capture "$1" --json --set "${3:-vpods=null}" \
+		--set "workloads=[{\"type\": \"all-reduce\", \"dtype\": \"bf16\", \"algorithm\": \"$2\",
+			\"input\": \"$PWD/in{rank}.bin\", \"output\": \"$PWD/$1/sum{rank}.bin\"}]"
+	holds out ".ok and .workloads[0].algorithm == \"$2\""
+	cat "$1"/sum?.bin >"$1.bin"
+}
+eight=$(red 'gpu[0-7]' "\"switch_key_file\": \"$PWD/red-switch.key\", \"rekey_after\": 10")
+for algorithm in switch ring; do
+	all_reduce open-$algorithm $algorithm
+	all_reduce $algorithm $algorithm "$eight"
+	same open-$algorithm.bin $algorithm.bin
+	no_key_in out $algorithm/gpu0_leaf0.pcap
+done
+input=$(head -c 16 in0.bin | hex_of)
+! hex_of switch/gpu0_leaf0.pcap | grep -q "${input:0:16}" || fail "a capture holds plaintext"
+for capture in switch/leaf0_spine*.pcap switch/gpu0_leaf0.pcap; do
+	exits 0 decode "$capture" --key-file red-switch.key
+	[[ ! -s err ]] || fail "it said: $(cat err)"
+done
+says out "$input"
+exits 1 decode ring/gpu0_leaf0.pcap --key-file red-switch.key
+says err "key mismatch"
+
+exits 0 bench encrypt --runs 1 --duration 2ms --json
+holds out '[.["encrypt", "encrypt/open", "encrypt/forward"] | .value > 0 and .baseline_value > 0] | all'

@@ -15,7 +15,7 @@ red() {
 	echo "vpods=[{\"name\": \"red\", \"members\": \"$1\", \"key_file\": \"$PWD/red.key\", ${2:-}}]"
 }
 
-hex_of() { od -An -v -tx1 "$@" | tr -d ' \n'; }
+hex_of() { cat "${@:--}" | basenc -w0 --base16 | tr A-F a-f; }
 
 # no_key_in FILE...: neither as digits nor as bytes.
 no_key_in() {
