@@ -1,5 +1,4 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#define ALLOW_EXPERIMENTAL_API /* for rte_devargs_reset() */
 #include "dataplane/device.h"
 
 #include <errno.h>
@@ -7,7 +6,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include <rte_devargs.h>
 #include <rte_ethdev.h>
 
 #include "base/alloc.h"
@@ -152,41 +150,6 @@ fw_device_unique_name(const char *prefix)
 	static unsigned int made;
 
 	return fw_format("%s_fw%u", prefix, made++);
-}
-
-/* Takes the first port of that DPDK device that nothing else has taken. */
-static bool
-take_port(struct fw_device *device, const char *name)
-{
-	struct rte_eth_dev_owner owner = {.name = "flitway"};
-	struct rte_eth_dev_info info;
-	uint16_t port;
-
-	RTE_ETH_FOREACH_DEV(port) {
-		if (rte_eth_dev_info_get(port, &info) == 0 &&
-		    strcmp(rte_dev_name(info.device), name) == 0 &&
-		    rte_eth_dev_owner_new(&owner.id) == 0 &&
-		    rte_eth_dev_owner_set(port, &owner) == 0) {
-			device->port = port;
-			device->has_port = true;
-			return true;
-		}
-	}
-	return false;
-}
-
-int
-fw_device_probe(struct fw_device *device, const char *arguments)
-{
-	struct rte_devargs parsed = {0};
-
-	fw_eal_log_clear();
-	if (rte_devargs_parse(&parsed, arguments) < 0)
-		return -1;
-	if (!take_port(device, parsed.name) && rte_dev_probe(arguments) == 0)
-		take_port(device, parsed.name);
-	rte_devargs_reset(&parsed);
-	return device->has_port ? 0 : -1;
 }
 
 /* Two processes that send as the same end would restart the link for ever. */

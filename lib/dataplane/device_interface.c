@@ -4,13 +4,11 @@
 #include <linux/filter.h>
 #include <linux/if_packet.h>
 #include <net/if.h>
-#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/resource.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <rte_ether.h>
@@ -18,7 +16,6 @@
 #include "base/alloc.h"
 #include "base/files.h"
 #include "dataplane/device.h"
-#include "dataplane/eal_log.h"
 #include "dataplane/system.h"
 #include "ualink/carrier.h"
 
@@ -29,9 +26,6 @@
 /* A window and its acknowledgements. At this size one link's rings fit the usual memlock limit. */
 #define SLOTS_PER_LINK 384
 #define MOST_SLOTS 4096
-
-#define FANOUT_TRIES 8
-#define PROBE_STACK_BYTES (1 << 20)
 
 static int
 ask(const char *name, unsigned long question, struct ifreq *answer)
@@ -77,10 +71,9 @@ slot_count(const struct fw_device *device)
 	return FW_MIN(device->user_count * SLOTS_PER_LINK, MOST_SLOTS);
 }
 
-static int
-probe_here(void *context)
+static void
+make_port(struct fw_device *device)
 {
-	struct fw_device *device = context;
 	char *name = fw_device_unique_name("net_af_packet");
 	char *arguments = fw_format("%s,iface=%s,framesz=%u,blocksz=%u,framecnt=%u", name,
 				    device->name, slot_bytes(device),
@@ -89,25 +82,6 @@ probe_here(void *context)
 	fw_device_probe(device, arguments);
 	free(arguments);
 	free(name);
-	return 0;
-}
-
-/*
- * The driver joins the fanout group numbered pid XOR ifindex, and fails if another process has that
- * number for another interface. A child that shares our memory and descriptors has another pid.
- */
-static void
-probe_under_new_pid(struct fw_device *device)
-{
-	char *stack = fw_calloc(1, PROBE_STACK_BYTES);
-	sigset_t signals = fw_signals_block();
-	pid_t child = clone(probe_here, stack + PROBE_STACK_BYTES,
-			    CLONE_VM | CLONE_FILES | CLONE_VFORK, device);
-
-	if (child > 0)
-		waitpid(child, NULL, __WCLONE);
-	fw_signals_restore(&signals);
-	free(stack);
 }
 
 /* The driver does not tell which socket it made, but it is our only one on that interface. */
@@ -166,10 +140,7 @@ static int
 probe(struct fw_device *device, struct fw_error *error)
 {
 	fw_limit_raise(RLIMIT_MEMLOCK);
-	probe_here(device);
-	for (int i = 0;
-	     i < FANOUT_TRIES && !device->has_port && fw_eal_log_mentions("PACKET_FANOUT"); i++)
-		probe_under_new_pid(device);
+	make_port(device);
 	if (!device->has_port && !may_use_packet_sockets())
 		return fw_fail(error, "no permission to use an interface; run as root, or give the "
 				      "program CAP_NET_RAW, as in `setcap cap_net_raw+ep flitway`");
