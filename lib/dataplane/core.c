@@ -18,6 +18,8 @@
 #define GLANCE_INTERVAL (50 * FW_US)
 #define PARKING_INTERVAL (10 * FW_MS)
 
+#define MOST_ROUNDS 8 /* in a turn */
+
 /* While an input cannot wake the core, sleeps are a part of the idle time so far, up to this. */
 #define LONGEST_NAP (4 * FW_MS)
 
@@ -192,10 +194,10 @@ read_inputs(struct fw_core *core)
 }
 
 static void
-flush_outputs(struct fw_core *core)
+flush_outputs(struct fw_output **list)
 {
-	for (struct fw_output *output; (output = core->pending) != NULL;) {
-		core->pending = output->next;
+	for (struct fw_output *output; (output = *list) != NULL;) {
+		*list = output->next;
 		output->pending = false;
 		output->flush(output);
 	}
@@ -222,7 +224,7 @@ poll_stations(struct fw_core *core)
 			fw_core_schedule(seat->station);
 		else
 			fw_timers_set(&core->timers, seat->timer, due);
-		flush_outputs(core);
+		flush_outputs(&core->pending);
 	}
 	return count > 0;
 }
@@ -230,12 +232,18 @@ poll_stations(struct fw_core *core)
 bool
 fw_core_step(struct fw_core *core)
 {
-	bool worked;
+	unsigned int rounds = 0;
+	bool worked = false;
 
 	core->turn_began = tick(core);
-	worked = read_inputs(core);
-	flush_outputs(core);
-	return poll_stations(core) || worked;
+	do {
+		core->has_backlog = false;
+		worked |= read_inputs(core);
+		flush_outputs(&core->pending);
+		worked |= poll_stations(core);
+	} while (core->has_backlog && ++rounds < MOST_ROUNDS);
+	flush_outputs(&core->postponed);
+	return worked;
 }
 
 fw_time

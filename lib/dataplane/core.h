@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
- * One poll loop, and the stations that it drives. Each turn takes in a burst from every input that
+ * One poll loop, and the stations that it drives. Each round takes in a burst from every input that
  * has one, polls the stations that got frames, were woken or are due, and flushes what they sent.
+ * A turn is one round, or a few while an input has more.
  *
  * After set-up a core belongs to one thread; only fw_input_ring() and fw_core_stop() are for
  * others.
@@ -14,8 +15,11 @@
 #include "dataplane/doorbell.h"
 #include "fabric/station.h"
 
-/* The most frames that an input gives in one turn, so that a flood cannot starve other links. */
+/* The most frames that an input gives in one round, so that a flood cannot starve other links. */
 #define FW_BURST 32
+/* A burst also ends with these bytes, so that its transactions leave while they are in the cache.
+ */
+#define FW_BURST_BYTES 8192
 
 struct fw_core;
 
@@ -66,7 +70,8 @@ struct fw_core {
 	uint32_t *rung;
 	struct fw_input **polled;
 	uint32_t polled_count;
-	struct fw_output *pending;
+	struct fw_output *pending, *postponed;
+	bool has_backlog; /* set by an input that may have more than its burst */
 
 	struct fw_fifo seats; /* pointers, by timer */
 	struct fw_fifo ready; /* pointers to seats */
@@ -140,13 +145,26 @@ fw_core_schedule(struct fw_station *station)
 	}
 }
 
-/* Has the output flushed in this turn. */
 static inline void
-fw_core_defer(struct fw_core *core, struct fw_output *output)
+fw_output_enlist(struct fw_output **list, struct fw_output *output)
 {
 	if (!output->pending) {
 		output->pending = true;
-		output->next = core->pending;
-		core->pending = output;
+		output->next = *list;
+		*list = output;
 	}
+}
+
+/* Has the output flushed in this round. */
+static inline void
+fw_core_defer(struct fw_core *core, struct fw_output *output)
+{
+	fw_output_enlist(&core->pending, output);
+}
+
+/* Has it flushed at the end of this turn: for one that takes a system call. */
+static inline void
+fw_core_postpone(struct fw_core *core, struct fw_output *output)
+{
+	fw_output_enlist(&core->postponed, output);
 }

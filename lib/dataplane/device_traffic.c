@@ -18,6 +18,9 @@
 #include "dataplane/pipe.h"
 #include "ualink/carrier.h"
 
+/* Few, since some drivers copy them all. Vector drivers give none if asked for fewer. */
+#define JUMBO_BURST 8
+
 /* One link's end. */
 struct lane {
 	uint16_t channel;
@@ -39,6 +42,8 @@ struct share {
 	uint8_t address[FW_MAC_BYTES];
 
 	struct fw_input input;
+	uint16_t received_count, next_received;
+	struct rte_mbuf *received[FW_BURST];
 	struct fw_pipe **inward; /* to the other shares */
 	uint64_t pipe_drops;
 	_Atomic uint64_t shown_pipe_drops, ignored;
@@ -145,32 +150,48 @@ leave(struct fw_device *device)
 		pthread_mutex_unlock(&device->gate);
 }
 
+static void
+receive(struct share *share)
+{
+	struct fw_device *device = share->traffic->device;
+	const uint16_t most = device->mtu > RTE_ETHER_MTU ? JUMBO_BURST : FW_BURST;
+
+	share->next_received = 0;
+	share->received_count =
+		enter(device) ? rte_eth_rx_burst(device->port, share->number, share->received, most)
+			      : 0;
+	leave(device);
+	atomic_store_explicit(&share->shown_pipe_drops, share->pipe_drops, memory_order_relaxed);
+}
+
 static bool
 read_queue(struct fw_input *input, fw_time now)
 {
 	struct share *share = FW_CONTAINER(input, struct share, input);
-	struct fw_device *device = share->traffic->device;
-	struct rte_mbuf *mbufs[FW_BURST];
-	const uint16_t count =
-		enter(device) ? rte_eth_rx_burst(device->port, share->number, mbufs, FW_BURST) : 0;
+	uint32_t total = 0;
 
-	leave(device);
-	atomic_store_explicit(&share->shown_pipe_drops, share->pipe_drops, memory_order_relaxed);
-	if (count == 0)
-		return false;
-	for (uint16_t i = 0; i < count; i++)
-		deliver(share, mbufs[i], now);
-	rte_pktmbuf_free_bulk(mbufs, count);
-	return true;
+	if (share->next_received == share->received_count)
+		receive(share);
+	while (share->next_received < share->received_count && total < FW_BURST_BYTES) {
+		struct rte_mbuf *mbuf = share->received[share->next_received++];
+
+		total += FW_MAX(mbuf->pkt_len, 1);
+		deliver(share, mbuf, now);
+		rte_pktmbuf_free(mbuf);
+	}
+	share->core->has_backlog |= total >= FW_BURST_BYTES;
+	return total > 0;
 }
 
 /* Only an interface can wake its core. But a signal that comes back rings, too. */
 static bool
 park_queue(struct fw_input *input)
 {
-	const struct fw_device *device = FW_CONTAINER(input, struct share, input)->traffic->device;
+	const struct share *share = FW_CONTAINER(input, struct share, input);
+	const struct fw_device *device = share->traffic->device;
 
-	return device->socket >= 0 || !atomic_load(&device->has_signal);
+	return share->next_received == share->received_count &&
+	       (device->socket >= 0 || !atomic_load(&device->has_signal));
 }
 
 static void
@@ -203,7 +224,8 @@ gather(void *receiver, struct fw_frame **frames, uint32_t count, FW_UNUSED fw_ti
 		share->senders[share->gathered_count] = lane;
 		share->gathered[share->gathered_count++] = fw_frame_to_mbuf(frames[i]);
 	}
-	fw_core_defer(share->core, &share->output);
+	(share->traffic->device->socket >= 0 ? fw_core_postpone : fw_core_defer)(share->core,
+										 &share->output);
 }
 
 static void
@@ -380,6 +402,8 @@ fw_device_traffic_settle(struct fw_device *device)
 {
 	struct fw_device_traffic *traffic = device->traffic;
 
+	traffic->first->end->port_ignored_frames =
+		fw_device_traffic_counters(device).ignored_frames;
 	/* Nobody knows which link these frames were for. */
 	traffic->first->end->nic_drops += fw_device_traffic_missed(device);
 	for (uint32_t queue = 0; queue < device->queue_count; queue++)
@@ -397,6 +421,8 @@ fw_device_traffic_free(struct fw_device *device)
 		return;
 	for (struct share *share = traffic->shares; share < traffic->shares + device->queue_count;
 	     share++) {
+		rte_pktmbuf_free_bulk(share->received + share->next_received,
+				      share->received_count - share->next_received);
 		rte_pktmbuf_free_bulk(share->gathered, share->gathered_count);
 		for (uint32_t other = 0; other < traffic->share_count; other++)
 			fw_pipe_destroy(share->inward[other]);

@@ -11,7 +11,7 @@ struct fw_shared_end {
 	struct fw_shared_link *link;
 	struct fw_end *end;
 	struct fw_input frames, socket;
-	struct fw_output output;
+	struct fw_output output, alarm;
 	uint32_t meeting; /* as the end was last told */
 };
 
@@ -36,15 +36,18 @@ read_frames(struct fw_input *input, fw_time now)
 	struct fw_shared_end *shared = FW_CONTAINER(input, struct fw_shared_end, frames);
 	/* A copy, or the peer could change a frame after it has been checked. */
 	uint8_t *bytes = fw_core_scratch(input->core);
-	uint32_t count = 0, length;
+	uint32_t total = 0, length;
 
-	for (; count < FW_BURST && (length = fw_shared_link_receive(shared->link, bytes)) > 0;
-	     count++)
+	while (total < FW_BURST_BYTES &&
+	       (length = fw_shared_link_receive(shared->link, bytes)) > 0) {
 		fw_end_receive_bytes(shared->end, bytes, length, now);
-	if (count > 0)
+		total += FW_MAX(length, FW_BURST_BYTES / FW_BURST);
+	}
+	if (total > 0)
 		fw_core_schedule(shared->end->station);
+	input->core->has_backlog |= total >= FW_BURST_BYTES;
 	report_signal(shared, now);
-	return count > 0;
+	return total > 0;
 }
 
 static bool
@@ -69,7 +72,17 @@ read_socket(struct fw_input *input, fw_time now)
 static void
 flush_frames(struct fw_output *output)
 {
-	fw_shared_link_flush(FW_CONTAINER(output, struct fw_shared_end, output)->link);
+	struct fw_shared_end *shared = FW_CONTAINER(output, struct fw_shared_end, output);
+
+	/* A peer that sleeps is woken once, for all the frames of a turn. */
+	if (fw_shared_link_publish(shared->link))
+		fw_core_postpone(shared->frames.core, &shared->alarm);
+}
+
+static void
+wake_peer(struct fw_output *output)
+{
+	fw_shared_link_wake(FW_CONTAINER(output, struct fw_shared_end, alarm)->link);
 }
 
 static void
@@ -97,6 +110,7 @@ fw_shared_end_create(struct fw_end *end, const struct fw_rendezvous *rendezvous,
 		.frames = {.read = read_frames, .park = park_frames},
 		.socket = {.read = read_socket},
 		.output = {.flush = flush_frames},
+		.alarm = {.flush = wake_peer},
 		.meeting = UINT32_MAX, /* an end starts with a signal */
 	};
 	fw_core_add_input(core, &shared->frames);

@@ -299,10 +299,16 @@ fw_shared_link_send(struct fw_shared_link *link, const uint8_t *bytes, uint32_t 
 	return link->queues != NULL && fw_shared_queue_write(&link->writer, bytes, length);
 }
 
-void
-fw_shared_link_flush(struct fw_shared_link *link)
+bool
+fw_shared_link_publish(struct fw_shared_link *link)
 {
-	if (link->queues != NULL && fw_shared_queue_publish(&link->writer))
+	return link->queues != NULL && fw_shared_queue_publish(&link->writer);
+}
+
+void
+fw_shared_link_wake(struct fw_shared_link *link)
+{
+	if (link->queues != NULL)
 		fw_event_raise(link->wakers[!link->side]);
 }
 

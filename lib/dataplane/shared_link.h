@@ -37,9 +37,12 @@ void fw_shared_link_tend(struct fw_shared_link *link);
 /* Zero while there is no peer, and a new number for each one. */
 uint32_t fw_shared_link_meeting(const struct fw_shared_link *link);
 
-/* Copies a frame in, for the peer to see after a flush. False if there is no room, or no peer. */
+/* Copies a frame in, for the peer to see once published. False if there is no room, or no peer. */
 bool fw_shared_link_send(struct fw_shared_link *link, const uint8_t *bytes, uint32_t length);
-void fw_shared_link_flush(struct fw_shared_link *link);
+
+/* True if the peer waits. It is then left waiting until fw_shared_link_wake(). */
+bool fw_shared_link_publish(struct fw_shared_link *link);
+void fw_shared_link_wake(struct fw_shared_link *link);
 
 /*
  * Copies the next frame to `bytes`, which has room for FW_FRAME_LARGE, and returns its length or 0.

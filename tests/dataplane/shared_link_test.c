@@ -32,6 +32,13 @@ set_up(FW_UNUSED void **state)
 }
 
 static void
+flush(struct fw_shared_link *link)
+{
+	if (fw_shared_link_publish(link))
+		fw_shared_link_wake(link);
+}
+
+static void
 open_end(unsigned int side)
 {
 	const struct fw_shared_events events = {epoll, FRAMES_TAG + side, side};
@@ -75,7 +82,7 @@ static void
 say(unsigned int side)
 {
 	assert_true(fw_shared_link_send(ends[side], (const uint8_t *)"hello", 6));
-	fw_shared_link_flush(ends[side]);
+	flush(ends[side]);
 }
 
 static void
