@@ -36,6 +36,9 @@ struct fw_call_ops {
 
 extern const struct fw_call_ops fw_switch_call, fw_ring_call;
 
+/* Another member has seen this call, which engines run, succeed. */
+void fw_switch_call_conclude(struct fw_call *call);
+
 struct fw_ring;
 
 struct fw_call {
@@ -77,6 +80,7 @@ struct fw_member {
 	uint32_t generations;
 	struct fw_random random;
 	struct fw_history *histories;
+	struct fw_id_set departed;    /* those whose last word was a farewell */
 	struct fw_fifo outbox, early; /* of struct fw_letter */
 	struct fw_call calls[FW_MAX_COLLECTIVES];
 };
@@ -147,6 +151,8 @@ bool fw_member_recall(struct fw_member *member, const struct fw_txn *request,
 		      const struct fw_message *question);
 void fw_member_take_summons(struct fw_member *member, const struct fw_txn *request,
 			    const struct fw_message *summons);
+void fw_member_take_farewell(struct fw_member *member, const struct fw_message *farewell,
+			     uint16_t src);
 /* If this end of a call shows that the member has started again, goes on where the others are. */
 bool fw_call_rejoin(struct fw_call *call, const struct fw_message *message);
 

@@ -18,6 +18,9 @@ start(struct fw_call *call)
 	const uint32_t planes =
 		fw_collective_is_primitive(call->signature.type) ? 1 : call->group->plane_count;
 
+	if (fw_unlikely(!call->group->history->may_be_asked))
+		call->group->history->may_be_asked =
+			call->group->pod->outage > 0 || fw_group_trees(call->group, 0) > 1;
 	call->operands = (struct fw_atomic_operands){call->collective->atomic.value,
 						     call->collective->atomic.compare};
 	call->stripe_count = call->stripes_left = FW_MAX(FW_MIN(chunks, planes), 1);
@@ -140,12 +143,25 @@ hear(struct fw_call *call, const struct fw_message *message, uint16_t src)
 		stripe->state = FW_STRIPE_ENDED;
 		call->collective->mismatch = message->mismatch;
 		fw_call_fail(call, message->outcome, message->culprit);
-	} else if (stripe->bytes > 0 && stripe->furthest == 0) {
-		/* It was done with this member's last life. */
+	} else if (!fw_stripe_has_taken_part(stripe)) {
 		fw_call_fail(call, FW_MISSING, src);
 	} else {
 		fw_stripe_finish(call, index);
 	}
+}
+
+void
+fw_switch_call_conclude(struct fw_call *call)
+{
+	for (uint32_t index = 0; index < call->stripe_count; index++) {
+		if (!fw_stripe_has_taken_part(&call->stripes[index]))
+			return;
+	}
+	for (uint32_t index = 0; index < call->stripe_count; index++) {
+		if (call->stripes[index].state == FW_STRIPE_JOINED)
+			fw_stripe_post(call, index, FW_MESSAGE_VERDICT)->outcome = FW_DONE;
+	}
+	fw_call_end(call, FW_DONE, FW_NONE);
 }
 
 static void

@@ -143,6 +143,12 @@ fw_group_rank(const struct fw_group *group)
 	return group->rank;
 }
 
+uint64_t
+fw_group_successes(const struct fw_group *group)
+{
+	return group->history->successes;
+}
+
 bool
 fw_group_has_engine(const struct fw_group *group)
 {

@@ -44,6 +44,7 @@ fw_history_attach(struct fw_history **list, struct fw_group *group)
 		history = fw_calloc(1, sizeof(*history) +
 					       (group->plane_count + 1) * sizeof(struct fw_course));
 		history->name = group->name;
+		history->members = group->members;
 		history->is_newcomer = true;
 		history->course_count = group->plane_count + 1;
 		summon_from_now_on(history);
@@ -79,6 +80,7 @@ fw_history_record(struct fw_history *history, uint64_t number, enum fw_outcome o
 
 	if (outcome == FW_DONE) {
 		history->done_before = FW_MAX(history->done_before, number + 1);
+		history->successes++;
 		history->is_newcomer = history->is_bereaved = false;
 		return;
 	}
@@ -86,6 +88,7 @@ fw_history_record(struct fw_history *history, uint64_t number, enum fw_outcome o
 	if (place->next_call > history->forgotten.next_call)
 		history->forgotten = *place;
 	*place = (struct fw_failure){number + 1, culprit, outcome};
+	history->done_from = FW_MAX(history->done_from, number + 1);
 	history->is_bereaved |= outcome == FW_MISSING;
 	if (outcome == FW_MISMATCH)
 		history->mismatch = *mismatch;

@@ -32,7 +32,11 @@ struct fw_history {
 	struct fw_group *group; /* NULL once that is destroyed */
 	struct fw_history *next;
 	uint64_t calls; /* so far, but for primitives: the same at every member */
-	uint64_t done_before;
+	uint64_t successes;
+	uint64_t done_from,
+		done_before; /* the last calls that succeeded, with no failure among them */
+	bool may_be_asked;   /* a call of its has used engines, and there could be a second try */
+	struct fw_id_set members;
 	bool is_newcomer; /* it has met nobody yet, so the others may be further on */
 	bool is_bereaved; /* a member has been missing since a call last succeeded */
 	struct fw_failure failures[FW_REMEMBERED_FAILURES];

@@ -124,6 +124,8 @@ take_message(struct fw_member *member, const struct fw_txn *request)
 		call = call_of(member, message.handle);
 		if (call != NULL && call->ops == &fw_switch_call)
 			call->ops->hear(call, &message, request->header.src);
+	} else if (!is_from_engine && message.kind == FW_MESSAGE_FAREWELL) {
+		fw_member_take_farewell(member, &message, request->header.src);
 	} else if (!is_from_engine &&
 		   (message.kind == FW_MESSAGE_READY || message.kind == FW_MESSAGE_ABORT ||
 		    message.kind == FW_MESSAGE_ROLL_CALL || message.kind == FW_MESSAGE_VERDICT)) {

@@ -85,6 +85,9 @@ void fw_group_destroy(struct fw_group *group);
 
 uint32_t fw_group_rank(const struct fw_group *group);
 
+/* Collectives that have succeeded; once one has here, those before a restart too. */
+uint64_t fw_group_successes(const struct fw_group *group);
+
 /* Whether engines serve it. Every member gets the same answer. */
 bool fw_group_has_engine(const struct fw_group *group);
 
@@ -95,6 +98,12 @@ int fw_member_start(struct fw_member *member, struct fw_group *group,
 /* Ends a collective that is under way, for the other members too. `done` follows at the next poll.
  */
 void fw_member_cancel(struct fw_member *member, struct fw_collective *collective);
+
+/*
+ * For a member that is about to leave the pod. Another may have missed the end of their last
+ * collective, and would find nobody left to ask, so this tells them all.
+ */
+void fw_member_take_leave(struct fw_member *member);
 
 /* Whether nothing is under way, and every message has been answered. */
 bool fw_member_is_idle(const struct fw_member *member);

@@ -44,6 +44,8 @@ enum fw_message_kind {
 	/* Along a tree, in any direction. */
 	FW_MESSAGE_SUMMONS, /* a member is waiting here: join it, or say why not */
 	FW_MESSAGE_VERDICT, /* this attempt is lost, or the call has ended; also between members */
+	/* From a member that is about to leave: calls from `number` to `done_before` succeeded. */
+	FW_MESSAGE_FAREWELL,
 };
 
 enum fw_message_flags {
@@ -95,13 +97,16 @@ struct fw_message {
 			uint32_t held_chunks; /* of the stripe, that need not be done again */
 			uint64_t bytes;	      /* of the stripe */
 		};
-		struct fw_standing standing; /* VERDICT; zeros from an engine */
+		struct fw_standing standing; /* VERDICT and FAREWELL, from a member */
 	};
 	union {
 		uint64_t group;	  /* its name */
 		uint64_t address; /* of a primitive */
 	};
-	struct fw_signature signature;
+	union {
+		struct fw_signature signature;
+		uint64_t successes; /* VERDICT: of the group's calls so far */
+	};
 	struct fw_mismatch mismatch; /* until there is one, `other` is whose signature this is */
 	uint64_t number;	     /* of the call, in its group */
 	uint32_t ballot;	     /* of the tree */

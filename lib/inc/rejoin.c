@@ -37,6 +37,7 @@ post_verdict(struct fw_member *member, const struct fw_history *history,
 		.number = question->number,
 		.ballot = question->ballot,
 		.standing = standing_of(member, history),
+		.successes = history->successes,
 	};
 	return &letter->message;
 }
@@ -71,6 +72,8 @@ fw_member_take_summons(struct fw_member *member, const struct fw_txn *request,
 
 	if (history == NULL || summons->stripe + 1U >= history->course_count)
 		return;
+	/* It may be from a member that has left, and come back. */
+	member->departed = (struct fw_id_set){0};
 	course = &history->courses[summons->stripe];
 	fw_course_adopt(course, summons->ballot, member->accelerator->node.now);
 	course->last_resort |=
@@ -147,6 +150,9 @@ fw_call_rejoin(struct fw_call *call, const struct fw_message *message)
 	history->forgotten =
 		(struct fw_failure){first, call->group->ids[call->group->rank], FW_MISSING};
 	history->done_before = FW_MAX(history->done_before, standing.done_before);
+	history->done_from = first;
+	if (message->kind == FW_MESSAGE_VERDICT)
+		history->successes = FW_MAX(history->successes, message->successes);
 	history->is_bereaved = true;
 	history->calls += shift;
 	FW_FOREACH_CALL(other, call->member) {
@@ -154,4 +160,43 @@ fw_call_rejoin(struct fw_call *call, const struct fw_message *message)
 			fw_call_renumber(other, other->number + shift);
 	}
 	return true;
+}
+
+void
+fw_member_take_leave(struct fw_member *member)
+{
+	const uint16_t own = member->accelerator->node.config->id;
+
+	for (const struct fw_history *history = member->histories; history != NULL;
+	     history = history->next) {
+		if (!history->may_be_asked || history->done_from >= history->done_before)
+			continue;
+		for (uint32_t id = 0; (id = fw_id_set_next(&history->members, id)) != FW_NONE;
+		     id++) {
+			if (id != own && !fw_id_set_has(&member->departed, id))
+				fw_member_post(member, id, 0)->message = (struct fw_message){
+					.kind = FW_MESSAGE_FAREWELL,
+					.group = history->name,
+					.number = history->done_from,
+					.standing.done_before = history->done_before,
+				};
+		}
+	}
+}
+
+void
+fw_member_take_farewell(struct fw_member *member, const struct fw_message *farewell, uint16_t src)
+{
+	const struct fw_history *history = fw_history_find(member->histories, farewell->group);
+
+	member->departed.words[src / 64] |= UINT64_C(1) << src % 64;
+	if (history == NULL || !fw_id_set_has(&history->members, src) ||
+	    farewell->standing.done_before > history->calls)
+		return;
+	FW_FOREACH_CALL(call, member) {
+		if (fw_call_is_of(call, history) && call->ops == &fw_switch_call &&
+		    call->number >= farewell->number &&
+		    call->number < farewell->standing.done_before)
+			fw_switch_call_conclude(call);
+	}
 }

@@ -90,6 +90,8 @@ fw_stripe_post(struct fw_call *call, uint32_t index, enum fw_message_kind kind)
 	message->key = fw_subseed(call->key + index, stripe->route.ballot);
 	message->ballot = stripe->route.ballot;
 	message->stripe = index;
+	if (kind == FW_MESSAGE_VERDICT)
+		message->successes = 0;
 	if (kind != FW_MESSAGE_JOIN)
 		return message;
 	/* The engine cannot know the ranks of a primitive's other members, so all go by ID. */

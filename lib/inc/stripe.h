@@ -40,6 +40,13 @@ struct fw_stripe {
 	struct fw_streak trouble;
 };
 
+/* If not, and it has been done, that was with this member's last life. */
+static inline bool
+fw_stripe_has_taken_part(const struct fw_stripe *stripe)
+{
+	return stripe->bytes == 0 || stripe->furthest > 0;
+}
+
 /* `index` is a stripe's, in the call. Any of these may end the call. */
 
 /* Joins on the latest tree that this member can reach. */

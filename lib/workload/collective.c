@@ -34,8 +34,10 @@ struct collective_task {
 	fw_time started_at;
 	bool cancelled;
 	enum fw_algorithm algorithm;
-	uint64_t busy_retries;
-	char *error;
+	uint64_t busy_retries, retries;
+	bool is_repeating; /* a run that a member was missing from */
+	char *error;	   /* the first */
+	uint32_t missing;  /* the rank that it names */
 	fw_time failed_at;
 };
 
@@ -55,10 +57,26 @@ go_to(struct collective_task *own, enum step step)
 static void
 fail(struct collective_task *own, const struct fw_error *error)
 {
-	own->error = fw_format("%s", error->text);
-	own->failed_at = own->task.accelerator->node.now;
-	own->task.tally.failed++;
+	if (own->error == NULL) {
+		own->error = fw_format("%s", error->text);
+		own->failed_at = own->task.accelerator->node.now;
+		own->missing =
+			own->collective.outcome == FW_MISSING ? own->collective.culprit : FW_NONE;
+	}
+	own->task.tally.failed += !own->is_repeating;
 	go_to(own, ENDED);
+}
+
+/* Whether the pod gives reason to wait for a member that is missing. */
+static bool
+expects_restarts(const struct fw_pod *pod)
+{
+	for (uint32_t index = 0; index < pod->fault_count; index++) {
+		if (pod->faults[index].deed == FW_DEED_RESTART &&
+		    pod->faults[index].node < pod->accelerator_count)
+			return true;
+	}
+	return pod->outage > 0;
 }
 
 static bool
@@ -76,6 +94,7 @@ done(struct fw_collective *collective)
 	struct fw_error error;
 
 	own->busy_retries += collective->busy_retries;
+	own->retries += collective->retries;
 	if (own->cancelled || collective->outcome == FW_CANCELLED) {
 		own->cancelled = true;
 		go_to(own, ENDED);
@@ -86,8 +105,14 @@ done(struct fw_collective *collective)
 	if (collective->outcome != FW_DONE) {
 		fw_collective_explain(own->group, collective, &error);
 		fail(own, &error);
+		own->is_repeating = !own->is_repeating && collective->outcome == FW_MISSING &&
+				    !own->task.exhausted &&
+				    expects_restarts(own->task.accelerator->node.pod);
+		if (own->is_repeating)
+			go_to(own, SPOILING);
 		return;
 	}
+	own->is_repeating = false;
 	if (is_measured(own))
 		fw_histogram_add(&tally->latency, now - own->started_at);
 	own->algorithm = collective->used_switch ? FW_ALGORITHM_SWITCH : FW_ALGORITHM_RING;
@@ -233,7 +258,9 @@ begin_run(struct collective_task *own)
 static void
 end_run(struct collective_task *own)
 {
-	if (++own->runs == own->workload->warmup + own->workload->repeat)
+	own->runs++;
+	/* A rank that has started again does only what the others have left to do. */
+	if (fw_group_successes(own->group) >= own->workload->warmup + own->workload->repeat)
 		go_to(own, ENDED);
 	else
 		go_to(own, own->task.exhausted ? READY : SPOILING);
@@ -293,8 +320,10 @@ rejoin(struct fw_task *task)
 		return;
 	}
 	destroy(task);
-	*own = (struct collective_task){
-		.task = *task, .runs = own->runs, .busy_retries = own->busy_retries};
+	*own = (struct collective_task){.task = *task,
+					.runs = own->runs,
+					.busy_retries = own->busy_retries,
+					.retries = own->retries};
 	if (create(task, &error) < 0) {
 		task->membership->running++;
 		fail(own, &error);
@@ -321,13 +350,13 @@ fw_collective_summarize(const struct fw_task *task, struct fw_collective_summary
 
 	summary->runs = summary->ranks++ == 0 ? runs : FW_MIN(summary->runs, runs);
 	summary->busy_retries += own->busy_retries;
+	summary->retries += own->retries;
 	summary->algorithm = own->algorithm;
 	summary->cut_short |= own->cancelled;
 	if (own->error != NULL && (summary->error == NULL || own->failed_at < summary->failed_at)) {
 		summary->error = own->error;
 		summary->failed_at = own->failed_at;
-		summary->missing =
-			own->collective.outcome == FW_MISSING ? own->collective.culprit : FW_NONE;
+		summary->missing = own->missing;
 	}
 }
 

@@ -8,7 +8,7 @@
 struct fw_collective_summary {
 	uint32_t ranks;
 	uint64_t runs; /* measured ones that all of them completed */
-	uint64_t busy_retries;
+	uint64_t busy_retries, retries;
 	enum fw_algorithm algorithm; /* as used */
 	bool cut_short;		     /* by a stop, here or at another member */
 	const char *error;	     /* of the first to fail, and its task's; or NULL */

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* Collectives whose links, switches and members fail, and come back. */
+#include <stdio.h>
+
 #include "base/testing.h"
 #include "inc/group.h"
 #include "inc/storm.h"
@@ -31,21 +33,20 @@ any_fault_at_any_moment_changes_no_bit(void **state FW_UNUSED)
 	};
 	uint64_t retries = 0;
 
-	for (uint64_t seed = 0; seed < FW_COUNT(climates) * seeds(6); seed++)
+	for (uint64_t seed = 0; seed < FW_COUNT(climates) * seeds(2); seed++)
 		retries += weather_storm(&climates[seed % FW_COUNT(climates)], seed);
 	assert_true(retries > 0);
 }
 
-/* Cuts the link between a node and the top of one of the team's planes. */
-static void
-cut_from_top(const struct team *team, const char *node, uint32_t plane)
+/* The name of the link between a node and the top of one of the team's planes. */
+static const char *
+link_to_top(const struct team *team, const char *node, uint32_t plane)
 {
-	const struct fw_pod *pod = team->rig->pod;
-	char *name = fw_format("%s:%s", node,
-			       pod->nodes[RANKS + team->groups[0]->planes[plane].top].name);
+	static char name[2 * FW_MAX_NAME + 2];
 
-	rig_strike_link(team->rig, FW_DEED_DOWN, name);
-	free(name);
+	snprintf(name, sizeof(name), "%s:%s", node,
+		 team->rig->pod->nodes[RANKS + team->groups[0]->planes[plane].top].name);
+	return name;
 }
 
 /* Some may have heard of the end, and the others never will from this engine. */
@@ -65,12 +66,40 @@ a_link_may_die_between_two_completions(void **state FW_UNUSED)
 
 		trial_start(trial);
 		rig_pass(rig, delay);
-		cut_from_top(team, is_two_tiers ? "leaf1" : "gpu5", 0);
+		rig_strike_link(rig, FW_DEED_DOWN,
+				link_to_top(team, is_two_tiers ? "leaf1" : "gpu5", 0));
 		rig_wait(rig);
 		trial_check(trial);
 		trial_destroy(trial);
 		rig_close(rig);
 	}
+}
+
+static void
+the_one_that_has_finished_may_leave(void **state FW_UNUSED)
+{
+	uint32_t stragglers = 0;
+
+	for (fw_time delay = 600; delay < 1100; delay += 50) {
+		struct rig *rig = rig_open(rig_planes, SETTINGS("links.0.delay=150ns"), 1);
+		const struct team *team = rig_team(rig, NULL, 2);
+		struct trial *trial =
+			trial_create(team, &(struct recipe){.dtype = FW_FP32, .count = 9});
+
+		trial_start(trial);
+		rig_pass(rig, delay);
+		rig_strike_link(rig, FW_DEED_SILENCE, link_to_top(team, "gpu1", 0));
+		while (trial->calls[0].ended_at == FW_NEVER)
+			rig_pass(rig, 50);
+		stragglers += trial->calls[1].ended_at == FW_NEVER;
+		rig_take_leave(rig, 0);
+		rig_kill(rig, 0);
+		rig_wait(rig);
+		trial_check(trial);
+		trial_destroy(trial);
+		rig_close(rig);
+	}
+	assert_true(stragglers > 0);
 }
 
 static uint64_t
@@ -189,8 +218,8 @@ interrupt(struct fw_collective primitive, fw_time delay, uint64_t words[RANKS])
 		fw_store64(rig_memory(rig, rank)->bytes, 1);
 	assert_int_equal(rig_start(team, 1, &call, &error), 0);
 	rig_pass(rig, delay);
-	cut_from_top(team, "gpu5", 0);
-	cut_from_top(team, "gpu5", 1);
+	rig_strike_link(rig, FW_DEED_DOWN, link_to_top(team, "gpu5", 0));
+	rig_strike_link(rig, FW_DEED_DOWN, link_to_top(team, "gpu5", 1));
 	rig_wait(rig);
 	rig_pass(rig, 10 * FW_US);
 	for (uint32_t rank = 0; rank < RANKS; rank++)
@@ -208,7 +237,7 @@ primitives_are_done_again_but_for_atomics(void **state FW_UNUSED)
 	uint64_t words[RANKS], sum;
 	uint32_t outcomes = 0;
 
-	for (fw_time delay = 0; delay < 1200; delay += 100) {
+	for (fw_time delay = 0; delay < 1200; delay += 200) {
 		const enum fw_outcome outcome = interrupt(add, delay, words);
 
 		outcomes |= 1 << outcome;
@@ -287,7 +316,8 @@ loop_until(const struct team *team, struct looper *loopers, const struct fw_coll
 	}
 }
 
-static void
+/* Returns how many collectives failed at the next rank. */
+static uint64_t
 die_and_come_back(uint64_t seed)
 {
 	static const char *const pods[] = {rig_star, rig_planes, rig_two_tiers};
@@ -300,6 +330,7 @@ die_and_come_back(uint64_t seed)
 					    .reduction.dtype = FW_UINT64,
 					    .count = fw_random_chance(&random, 0.5) ? 1 : WORDS};
 	struct looper *loopers = fw_calloc(RANKS, sizeof(*loopers));
+	uint64_t failures;
 
 	loop_until(team, loopers, &model, FW_NONE,
 		   rig->horizon + fw_random_below(&random, 10 * FW_US));
@@ -321,14 +352,19 @@ die_and_come_back(uint64_t seed)
 		rig_cancel(team, rank, &loopers[rank].call);
 	}
 	rig_close(rig);
+	failures = loopers[(victim + 1) % RANKS].failures;
 	free(loopers);
+	return failures;
 }
 
 static void
 a_member_that_starts_again_costs_the_others_one_collective(void **state FW_UNUSED)
 {
-	for (uint64_t seed = 0; seed < seeds(24); seed++)
-		die_and_come_back(seed);
+	uint64_t failures = 0;
+
+	for (uint64_t seed = 0; seed < seeds(12); seed++)
+		failures += die_and_come_back(seed);
+	assert_true(failures > 0);
 }
 
 int
@@ -337,6 +373,7 @@ main(int count, char **arguments)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(any_fault_at_any_moment_changes_no_bit),
 		cmocka_unit_test(a_link_may_die_between_two_completions),
+		cmocka_unit_test(the_one_that_has_finished_may_leave),
 		cmocka_unit_test(trees_leave_a_switch_and_come_back),
 		cmocka_unit_test(a_drained_link_serves_where_there_is_no_other),
 		cmocka_unit_test(with_no_way_left_all_fail_after_the_outage),

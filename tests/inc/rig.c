@@ -68,12 +68,24 @@ rig_open(const char *pod, const char *const *settings, uint64_t seed)
 	return rig;
 }
 
+static bool
+holds_buffers(const struct rig *rig)
+{
+	for (uint32_t node = rig->pod->accelerator_count; node < rig->pod->node_count; node++) {
+		if (fw_local_fabric(rig->fabric)->switches[node]->engine != NULL &&
+		    rig_engine(rig, node)->engine_bytes_in_use > 0)
+			return true;
+	}
+	return false;
+}
+
 struct fw_engine_counters
 rig_close(struct rig *rig)
 {
 	struct fw_engine_counters total = {0};
 
-	rig_pass(rig, FW_MS);
+	for (fw_time passed = 0; passed < FW_MS && holds_buffers(rig); passed += 10 * FW_US)
+		rig_pass(rig, 10 * FW_US);
 	fw_fabric_stop(rig->fabric, fw_sim_now(rig->sim));
 	fw_sim_run(rig->sim, NULL);
 	for (uint32_t node = rig->pod->accelerator_count; node < rig->pod->node_count; node++) {
@@ -156,6 +168,15 @@ strike_node(struct rig *rig, enum fw_deed deed, uint32_t node)
 	fault.node = node;
 	rig_strike(rig, fault);
 	rig_pass(rig, 1);
+}
+
+void
+rig_take_leave(struct rig *rig, uint16_t id)
+{
+	enter(rig, id);
+	fw_member_take_leave(rig->members[id]);
+	while (!fw_member_is_idle(rig->members[id]))
+		rig_pass(rig, FW_US);
 }
 
 void

@@ -75,6 +75,9 @@ void rig_cancel(const struct team *team, uint32_t rank, struct call *call);
 void rig_strike(struct rig *rig, struct fw_pod_fault fault);
 void rig_strike_link(struct rig *rig, enum fw_deed deed, const char *name);
 
+/* Returns when the member is idle. */
+void rig_take_leave(struct rig *rig, uint16_t id);
+
 /* Crashes an accelerator. Its calls never end. */
 void rig_kill(struct rig *rig, uint16_t id);
 /* Starts a node again if it has crashed. An accelerator makes its groups anew once it has links. */
