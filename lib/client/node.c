@@ -186,6 +186,9 @@ flitway_open_rank(const char *pod_file, int rank, int64_t timeout, struct flitwa
 	return open_node(pod_file, NULL, rank, timeout, node);
 }
 
+/* A member that is gone does not answer a farewell. */
+#define LONGEST_FAREWELL (100 * FW_MS)
+
 static bool
 has_nothing_under_way(const void *subject)
 {
@@ -220,6 +223,10 @@ flitway_close(struct flitway_node *node)
 		outcome = fw_request_collect(request);
 		status = outcome < 0 ? outcome : status;
 	}
+	fw_touch_accelerator(node);
+	fw_member_take_leave(node->member);
+	fw_driver_wait(&node->driver, has_nothing_under_way, node,
+		       fw_deadline_after(LONGEST_FAREWELL));
 	fw_fabric_stop(node->driver.guest.fabric, fw_driver_now());
 	fw_driver_wait(&node->driver, has_left, node->driver.guest.fabric, FW_NEVER);
 	fw_driver_leave(&node->driver, visit);

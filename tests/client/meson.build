@@ -7,6 +7,9 @@ client_programs = [
     include_directories: public_header, link_with: libflitway,
     dependencies: [cmocka, libm, threads],
   ),
+  executable(
+    'loop_rank', '../inc/loop_rank.c', include_directories: public_header, link_with: libflitway,
+  ),
 ]
 if mpi.found()
   client_programs += [executable('mpi_cases', 'mpi_cases.c', dependencies: [mpi, threads]), libflitway_mpi]
