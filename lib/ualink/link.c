@@ -56,6 +56,7 @@ start_session(struct fw_link *link, uint32_t echo)
 	link->feedback = (struct fw_link_feedback){.ack_due = true};
 	link->clock = (struct fw_link_clock){.round_trip = first_round_trip(link)};
 	link->wallet = (struct fw_credit_wallet){0};
+	link->hoarding = (struct fw_link_hoarding){.since = FW_NEVER};
 	fw_handshake_restart(&link->handshake);
 	link->counters.abandoned_flits += fw_replay_outstanding(&link->replay);
 	fw_replay_clear(&link->replay);
@@ -87,7 +88,8 @@ fw_link_init(struct fw_link *link, struct fw_node *node, uint16_t number, struct
 	link->flags = !own.is_accelerator && peer.is_accelerator ? FW_CARRIER_ROWS_BY_SOURCE : 0;
 	link->flags |= config->secure ? FW_CARRIER_SECURE : 0;
 	link->flags |= config->fec ? FW_CARRIER_CODED : 0;
-	link->flits_per_frame = config->fec ? fw_coded_flits_per_frame(config->mtu) : fw_flits_per_frame(config->mtu);
+	link->flits_per_frame = config->fec ? fw_coded_flits_per_frame(config->mtu)
+					    : fw_flits_per_frame(config->mtu);
 	link->state = FW_LINK_IDLE;
 	link->other_channel = FW_NONE;
 	fw_link_retune(link);
@@ -162,6 +164,26 @@ fw_link_post(struct fw_link *link, uint32_t word)
 	fw_link_activate(link);
 }
 
+static void
+count_credits(struct fw_link *link)
+{
+	struct fw_link_hoarding *hoarding = &link->hoarding;
+	uint64_t held = 0;
+
+	for (unsigned int stock = 0; stock < FW_STOCKS; stock++)
+		held += link->wallet.counts.of[FW_REQUEST_COMMANDS][stock] +
+			link->wallet.counts.of[FW_RESPONSE_COMMANDS][stock];
+	if (held >= hoarding->most_held ||
+	    held + link->counters.transactions > hoarding->most_granted) {
+		hoarding->since = FW_NEVER;
+		hoarding->isolated = false;
+	}
+	hoarding->most_held = FW_MAX(hoarding->most_held, held);
+	hoarding->most_granted = FW_MAX(hoarding->most_granted, held + link->counters.transactions);
+	if (held < hoarding->most_held)
+		hoarding->since = FW_MIN(hoarding->since, link->node->now);
+}
+
 void
 fw_link_update(struct fw_link *link)
 {
@@ -175,7 +197,9 @@ fw_link_update(struct fw_link *link)
 		fw_link_report(link, up ? FW_EVENT_LINK_UP : FW_EVENT_LINK_DOWN, 0, "%s",
 			       up ? "" : "the TL channel went offline");
 	}
-	for (unsigned int kind = 0; up && kind < FW_TXN_KINDS; kind++) {
+	if (up)
+		count_credits(link);
+	for (unsigned int kind = 0; up && !link->hoarding.isolated && kind < FW_TXN_KINDS; kind++) {
 		const struct fw_txn_header largest = {
 			.kind = kind,
 			.vc = link->isolated_vc[kind],
@@ -193,19 +217,49 @@ fw_link_update(struct fw_link *link)
 
 /* An output that frees nothing for a lifetime is isolated, so that it blocks no one behind it. */
 static void
-isolate_if_stuck(struct fw_link *link, enum fw_txn_kind kind)
+isolate_if_stuck(struct fw_link *link, enum fw_txn_kind kind, fw_time longest_wait)
 {
 	const struct fw_egress *egress = &link->egress;
 	const struct fw_txn *blocked = fw_egress_blocked(egress, &link->wallet, kind);
 
 	if (blocked == NULL ||
-	    link->node->now - FW_MAX(blocked->queued_at, egress->served_at[kind]) <
-		    egress->lifetime)
+	    link->node->now - FW_MAX(blocked->queued_at, egress->served_at[kind]) < longest_wait)
 		return;
 	link->isolated_vc[kind] = blocked->header.vc;
 	fw_link_report(link, FW_EVENT_ISOLATED, 0, "timed out waiting for %s credits on channel %u",
 		       kind_names[kind], blocked->header.vc);
 	set_usable(link, link->usable & ~(1 << kind), (struct fw_txn_list){0});
+}
+
+/*
+ * Senders' caps may keep a stuck accelerator from ever being given all of its credits' worth. An
+ * external one is spared, since it may return credits in batches.
+ */
+static bool
+is_hoarding(struct fw_link *link)
+{
+	const struct fw_node *node = link->node;
+	const uint32_t far = fw_pod_neighbour(node->pod, node->index, link->number);
+
+	if (link->usable != FW_ALL_KINDS || node->pod->nodes[far].kind != FW_NODE_ACCELERATOR)
+		return false;
+	count_credits(link);
+	return link->hoarding.since != FW_NEVER &&
+	       node->now - link->hoarding.since >= FW_MAX(link->egress.lifetime, link->patience);
+}
+
+static void
+isolate(struct fw_link *link)
+{
+	const bool hoarding = is_hoarding(link);
+
+	for (unsigned int kind = 0; kind < FW_TXN_KINDS; kind++)
+		isolate_if_stuck(link, kind, hoarding ? 0 : link->egress.lifetime);
+	if (!hoarding || link->usable != FW_ALL_KINDS)
+		return;
+	link->hoarding.isolated = true;
+	fw_link_report(link, FW_EVENT_ISOLATED, 0, "no credit has come back for a lifetime");
+	set_usable(link, 0, (struct fw_txn_list){0});
 }
 
 static void
@@ -214,8 +268,7 @@ sweep_queues(struct fw_link *link)
 	struct fw_node *node = link->node;
 	struct fw_txn_list expired = {0};
 
-	isolate_if_stuck(link, FW_REQUEST);
-	isolate_if_stuck(link, FW_RESPONSE);
+	isolate(link);
 	fw_egress_expire(&link->egress, node->now, &expired);
 	link->counters.expired += expired.count;
 	node->ops->reject(node, &expired, true);
@@ -290,7 +343,8 @@ explain_other_channel(const struct fw_link *link, char *text, size_t size)
 static void
 explain_flags(const struct fw_link *link, char *text, size_t size)
 {
-	const uint8_t flag = link->refused_flags & FW_CARRIER_SECURE ? FW_CARRIER_SECURE : FW_CARRIER_CODED;
+	const uint8_t flag =
+		link->refused_flags & FW_CARRIER_SECURE ? FW_CARRIER_SECURE : FW_CARRIER_CODED;
 	const bool is_ours = link->flags & flag;
 
 	snprintf(text, size, "%s end uses %s, and %s end does not", is_ours ? "this" : "the far",

@@ -112,6 +112,13 @@ struct fw_link_activity {
 	uint64_t flits; /* the payload flits sent by then */
 };
 
+/* Whether the accelerator at the far end frees its buffers. It counts credits for commands. */
+struct fw_link_hoarding {
+	uint64_t most_held, most_granted; /* at once, and in all */
+	fw_time since; /* some have been out and none has come back; or FW_NEVER */
+	bool isolated;
+};
+
 struct fw_node;
 
 struct fw_link {
@@ -139,6 +146,7 @@ struct fw_link {
 	fw_time patience;	 /* its timeout, and the time that a fold adds to an answer */
 	struct fw_link_status status, peer_status;
 	struct fw_link_activity activity;
+	struct fw_link_hoarding hoarding;
 	struct fw_link_health health;
 
 	struct fw_session session;
