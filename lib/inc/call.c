@@ -77,9 +77,9 @@ void
 fw_call_fail(struct fw_call *call, enum fw_outcome outcome, uint32_t culprit)
 {
 	/* Skipping it would leave the others waiting. */
-	if (!call->over && call->ops == NULL)
+	while (!call->over && call->ops == NULL)
 		begin(call);
-	if (call->over || call->ops == NULL)
+	if (call->over)
 		return;
 	fw_call_end(call, outcome, culprit);
 	call->ops->give_up(call);

@@ -112,7 +112,7 @@ serve(struct fw_call *call, uint32_t index, uint64_t offset, struct fw_txn *requ
 	stripe->is_touched = true;
 	if (offset >= stripe->furthest) {
 		stripe->furthest = offset + 1;
-		stripe->trouble.losses = stripe->trouble.rekeyings = 0;
+		stripe->streak.losses = stripe->streak.rekeyings = 0;
 	}
 	if (request->header.command != FW_READ)
 		return take_result(call, stripe, &block, request->payload);

@@ -174,6 +174,9 @@ void fw_engine_abandon(struct fw_engine *engine, uint16_t number, uint16_t id);
 bool fw_engine_is_congested(const struct fw_engine *engine);
 void fw_engine_free_ports(struct fw_engine *engine);
 
+/* engine_messages.c: checks a message and acts on it. Returns the status of its response. */
+enum fw_status fw_engine_take_message(struct fw_engine *engine, const struct fw_txn *request);
+
 /* engine_keys.c: the traffic of secure vpods. */
 
 void fw_engine_init_keys(struct fw_engine *engine);
@@ -240,7 +243,7 @@ void fw_job_lose(struct fw_job *job, const struct fw_neighbour *lacking);
 /* Passes on a verdict that is its own, or has come from a neighbour. */
 void fw_job_dissolve(struct fw_job *job, const struct fw_message *verdict, bool from_parent);
 
-/* job_data.c: its chunks. */
+/* job_buffers.c: its memory. */
 
 /* Sets the sizes of chunks and slots, once every child has joined. */
 void fw_job_plan(struct fw_job *job);
@@ -248,6 +251,11 @@ void fw_job_plan(struct fw_job *job);
 bool fw_job_reserve(struct fw_job *job);
 void fw_job_unreserve(struct fw_job *job);
 size_t fw_job_buffer_bytes(const struct fw_job *job);
+
+/* job_data.c: its chunks. */
+
+/* Answers all that the parent has asked, with a failure. */
+void fw_job_refuse_parent(struct fw_job *job);
 /* At the top: starts the chunks that there are slots for. It may end the job. */
 void fw_job_advance(struct fw_job *job);
 /* A read or write from the parent, which is answered later. False refuses it. */

@@ -112,12 +112,12 @@ fw_stripe_post(struct fw_call *call, uint32_t index, enum fw_message_kind kind)
 static fw_time
 patience_of(struct fw_call *call, uint32_t index)
 {
-	const struct fw_streak *trouble = &call->stripes[index].trouble;
-	const uint32_t trees = trouble->losses == 0 ? 1 : fw_group_trees(call->group, index);
+	const struct fw_streak *streak = &call->stripes[index].streak;
+	const uint32_t trees = streak->losses == 0 ? 1 : fw_group_trees(call->group, index);
 	const uint32_t laps =
-		(trouble->late_losses > 0 ? trouble->late_losses : trouble->losses) / trees;
+		(streak->late_losses > 0 ? streak->late_losses : streak->losses) / trees;
 
-	if (trouble->losses < trees)
+	if (streak->losses < trees)
 		return 0;
 	return FW_MIN(round_trips(call, index, FIRST_PATIENCE << FW_MIN(laps, MOST_DOUBLINGS)),
 		      FW_MIN(LONGEST_PATIENCE, call->collective->timeout / 16)) +
@@ -131,7 +131,7 @@ reconsider(struct fw_call *call, uint32_t index)
 	struct fw_course *course = course_of(call, index);
 	const fw_time now = fw_call_now(call);
 
-	if (call->stripes[index].trouble.losses > 0 ||
+	if (call->stripes[index].streak.losses > 0 ||
 	    now - course->chosen_at < stay_of(call, index))
 		return;
 	course->last_resort = false;
@@ -160,22 +160,32 @@ choose_route(struct fw_call *call, uint32_t index)
 }
 
 static void
-note_loss(struct fw_call *call, uint32_t index, bool keys_differ)
+begin_streak(struct fw_streak *streak, fw_time now)
+{
+	*streak = (struct fw_streak){
+		.since = now, .rekeyings = streak->rekeyings, .culprit = FW_NONE};
+}
+
+static void
+note_loss(struct fw_call *call, uint32_t index, uint8_t flags)
 {
 	struct fw_stripe *stripe = &call->stripes[index];
-	struct fw_streak *trouble = &stripe->trouble;
+	struct fw_streak *streak = &stripe->streak;
 	const fw_time now = fw_call_now(call);
+	const bool keys_differ = flags & FW_FLAG_KEYS_DIFFER;
+	const bool has_lasted =
+		now - stripe->joined_at > 2 * stripe->patience + stay_of(call, index);
+	const bool is_break = (flags & (FW_FLAG_BLAMES | FW_FLAG_ABSENT)) == FW_FLAG_BLAMES;
 
-	/* An attempt that lasted was on a sound tree, so this fault is a new one. */
-	if (trouble->losses == 0 ||
-	    (!keys_differ && now - stripe->joined_at > 2 * stripe->patience + stay_of(call, index)))
-		*trouble = (struct fw_streak){
-			.since = now, .rekeyings = trouble->rekeyings, .culprit = FW_NONE};
-	trouble->losses++;
-	trouble->keys_differ |= keys_differ;
+	/* Each of the last two shows a new fault, which has a whole outage to be mended in. */
+	if (streak->losses == 0 || (!keys_differ && (has_lasted || is_break)))
+		begin_streak(streak, now);
+	stripe->is_broken |= is_break;
+	streak->losses++;
+	streak->keys_differ |= keys_differ;
 	/* No outage mends a key. */
-	trouble->late_losses +=
-		keys_differ || stripe->joined_at >= trouble->since + call->group->pod->outage;
+	streak->late_losses +=
+		keys_differ || stripe->joined_at >= streak->since + call->group->pod->outage;
 }
 
 void
@@ -189,8 +199,8 @@ fw_stripe_join(struct fw_call *call, uint32_t index)
 	stripe->is_touched = false;
 	stripe->joined_at = fw_call_now(call);
 	if (!choose_route(call, index)) {
-		if (stripe->trouble.losses == 0)
-			note_loss(call, index, false);
+		if (stripe->state != FW_STRIPE_CUT_OFF)
+			begin_streak(&stripe->streak, stripe->joined_at);
 		stripe->state = FW_STRIPE_CUT_OFF;
 		stripe->stamp = fw_group_link_stamp(call->group);
 		return;
@@ -216,16 +226,16 @@ fw_stripe_join(struct fw_call *call, uint32_t index)
 static void
 give_up(struct fw_call *call, uint32_t index)
 {
-	const struct fw_streak *trouble = &call->stripes[index].trouble;
+	const struct fw_streak *streak = &call->stripes[index].streak;
 	const uint16_t own = call->group->ids[call->group->rank];
 
 	call->stripes[index].state = FW_STRIPE_ENDED;
-	if (trouble->keys_differ)
+	if (streak->keys_differ)
 		fw_call_fail(call, FW_KEY_MISMATCH,
-			     trouble->culprit == FW_NONE ? own : trouble->culprit);
+			     streak->culprit == FW_NONE ? own : streak->culprit);
 	else
-		fw_call_fail(call, trouble->culprit == FW_NONE ? FW_NO_SWITCH : FW_MISSING,
-			     trouble->culprit);
+		fw_call_fail(call, streak->culprit == FW_NONE ? FW_NO_SWITCH : FW_MISSING,
+			     streak->culprit);
 }
 
 /* Two laps, since the first takes no drained link and waits for no answer. */
@@ -236,11 +246,21 @@ is_hopeless(struct fw_call *call, uint32_t index)
 
 	if (call->signature.type == FW_MULTICAST_ATOMIC && stripe->furthest > 0)
 		return true;
-	if (stripe->trouble.late_losses < 2 * fw_group_trees(call->group, index))
+	if (stripe->streak.late_losses < 2 * fw_group_trees(call->group, index))
 		return false;
-	return !stripe->trouble.is_absent || stripe->trouble.keys_differ || stripe->is_broken ||
+	return !stripe->streak.is_absent || stripe->streak.keys_differ || stripe->is_broken ||
 	       stripe->furthest > 0 || is_primitive(call) ||
 	       fw_call_now(call) >= fw_eighths_after(call->active_at, call->collective->timeout, 6);
+}
+
+static void
+wait_for(struct fw_call *call, uint32_t index, fw_time time)
+{
+	struct fw_stripe *stripe = &call->stripes[index];
+
+	stripe->generation = fw_member_next_generation(call->member);
+	stripe->state = FW_STRIPE_WAITING;
+	stripe->join_at = fw_call_now(call) + 1 + time;
 }
 
 static void
@@ -248,14 +268,18 @@ join_again(struct fw_call *call, uint32_t index)
 {
 	call->collective->retries += call->stripes[index].is_touched;
 	call->rejoined_at = fw_call_now(call);
-	fw_stripe_join(call, index);
+	/* The old tree's last writes must not land on top of what follows this one. */
+	if (call->signature.type == FW_MULTICAST_WRITE && call->stripes[index].is_touched)
+		wait_for(call, index, FW_MIN(stay_of(call, index), call->collective->timeout / 2));
+	else
+		fw_stripe_join(call, index);
 }
 
 void
 fw_stripe_lose(struct fw_call *call, uint32_t index, const struct fw_message *verdict)
 {
 	struct fw_stripe *stripe = &call->stripes[index];
-	struct fw_streak *trouble = &stripe->trouble;
+	struct fw_streak *streak = &stripe->streak;
 	struct fw_course *course = course_of(call, index);
 	const uint8_t flags = verdict != NULL ? verdict->flags : tunnel_trouble(call, index);
 	const bool is_summoned =
@@ -263,9 +287,9 @@ fw_stripe_lose(struct fw_call *call, uint32_t index, const struct fw_message *ve
 
 	fw_course_adopt(course, is_summoned ? verdict->ballot : stripe->route.ballot + 1,
 			fw_call_now(call));
-	if (is_summoned || ((flags & FW_FLAG_REKEYED) &&
-			    trouble->rekeyings < MOST_REKEYINGS + call->group->size)) {
-		trouble->rekeyings += !is_summoned;
+	if (is_summoned ||
+	    ((flags & FW_FLAG_REKEYED) && streak->rekeyings < MOST_REKEYINGS + call->group->size)) {
+		streak->rekeyings += !is_summoned;
 		/* A hello that nobody answers must not keep the call from timing out. */
 		if (is_summoned || stripe->is_touched)
 			join_again(call, index);
@@ -273,11 +297,10 @@ fw_stripe_lose(struct fw_call *call, uint32_t index, const struct fw_message *ve
 			fw_stripe_join(call, index);
 		return;
 	}
-	note_loss(call, index, flags & FW_FLAG_KEYS_DIFFER);
+	note_loss(call, index, flags);
 	if (flags & FW_FLAG_BLAMES) {
-		trouble->culprit = verdict->culprit;
-		trouble->is_absent = flags & FW_FLAG_ABSENT;
-		stripe->is_broken |= !trouble->is_absent;
+		streak->culprit = verdict->culprit;
+		streak->is_absent = flags & FW_FLAG_ABSENT;
 	}
 	if (is_hopeless(call, index))
 		give_up(call, index);
@@ -300,14 +323,11 @@ fw_stripe_move(struct fw_call *call, uint32_t index)
 void
 fw_stripe_back_off(struct fw_call *call, uint32_t index)
 {
-	struct fw_stripe *stripe = &call->stripes[index];
 	const uint32_t retries = call->collective->busy_retries++ / call->stripe_count;
 	const fw_time longest =
 		round_trips(call, index, FIRST_BACKOFF << FW_MIN(retries, MOST_DOUBLINGS));
 
-	stripe->generation = fw_member_next_generation(call->member);
-	stripe->state = FW_STRIPE_WAITING;
-	stripe->join_at = fw_call_now(call) + 1 + fw_random_next(&call->member->random) % longest;
+	wait_for(call, index, fw_random_next(&call->member->random) % longest);
 }
 
 void
@@ -341,9 +361,9 @@ fw_stripe_poll(struct fw_call *call, uint32_t index)
 		join_again(call, index);
 	if (stripe->state != FW_STRIPE_CUT_OFF)
 		return stripe->state == FW_STRIPE_WAITING ? stripe->join_at : FW_NEVER;
-	if (now >= stripe->trouble.since + call->group->pod->outage) {
-		call->stripes[index].trouble.culprit = FW_NONE;
+	if (now >= stripe->streak.since + call->group->pod->outage) {
+		call->stripes[index].streak.culprit = FW_NONE;
 		give_up(call, index);
 	}
-	return stripe->trouble.since + call->group->pod->outage;
+	return stripe->streak.since + call->group->pod->outage;
 }

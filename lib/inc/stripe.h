@@ -9,7 +9,7 @@ struct fw_call;
 
 enum fw_stripe_state {
 	FW_STRIPE_JOINED,
-	FW_STRIPE_WAITING, /* for a busy engine, until `join_at` */
+	FW_STRIPE_WAITING, /* as for a busy engine, until `join_at` */
 	FW_STRIPE_CUT_OFF, /* no tree can be reached from here */
 	FW_STRIPE_ENDED,
 };
@@ -37,7 +37,7 @@ struct fw_stripe {
 	uint64_t stamp; /* of the link that it has joined by; or of all, while it is cut off */
 	uint32_t epoch; /* of that link's tunnel */
 	fw_time join_at, joined_at, patience;
-	struct fw_streak trouble;
+	struct fw_streak streak;
 };
 
 /* If not, and it has been done, that was with this member's last life. */

@@ -246,6 +246,9 @@ accept_hello(struct fw_tunnel *tunnel, uint8_t vc, const struct fw_hello *hello,
 	const struct fw_key *key = fw_vpod_key(tunnel->keys, key_number);
 	struct fw_incoming *incoming = &tunnel->incoming[vc];
 
+	/* The peer may not have been listening when our own was said. */
+	tunnel->outgoing[vc].hello_at = tunnel->node->now;
+	tunnel->due = 0;
 	incoming->hello = *hello;
 	incoming->answer = (struct fw_hello){
 		.version = FW_HELLO_VERSION,

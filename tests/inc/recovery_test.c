@@ -169,6 +169,34 @@ trees_leave_a_switch_and_come_back(void **state FW_UNUSED)
 }
 
 static void
+members_on_two_leaves_outlive_either(void **state FW_UNUSED)
+{
+	static const char pod[] =
+		RIG_POD("leaf[0-3],spine[0-1]",
+			RIG_LINK("gpu[0-3]", "leaf[0-1]") RIG_LINK("gpu[4-7]", "leaf[2-3]")
+				RIG_LINK("leaf[0-3]", "spine[0-1]"));
+
+	for (uint32_t leaf = 0; leaf < 4; leaf++) {
+		struct rig *rig = rig_open(pod, NULL, 1);
+		struct trial *trial = trial_create(
+			rig_team(rig, NULL, RANKS),
+			&(struct recipe){.dtype = FW_BF16, .count = 9000, .in_place = true});
+		struct fw_pod_fault crash = FW_NO_FAULT;
+
+		crash.deed = FW_DEED_CRASH;
+		crash.node = RANKS + leaf;
+		trial_start(trial);
+		rig_pass(rig, 2 * FW_US);
+		rig_strike(rig, crash);
+		rig_wait(rig);
+		trial_check(trial);
+		trial_destroy(trial);
+		rig_revive(rig, crash.node);
+		rig_close(rig);
+	}
+}
+
+static void
 a_drained_link_serves_where_there_is_no_other(void **state FW_UNUSED)
 {
 	struct rig *rig = rig_open(rig_two_tiers, NULL, 1);
@@ -375,6 +403,7 @@ main(int count, char **arguments)
 		cmocka_unit_test(a_link_may_die_between_two_completions),
 		cmocka_unit_test(the_one_that_has_finished_may_leave),
 		cmocka_unit_test(trees_leave_a_switch_and_come_back),
+		cmocka_unit_test(members_on_two_leaves_outlive_either),
 		cmocka_unit_test(a_drained_link_serves_where_there_is_no_other),
 		cmocka_unit_test(with_no_way_left_all_fail_after_the_outage),
 		cmocka_unit_test(primitives_are_done_again_but_for_atomics),

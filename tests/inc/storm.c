@@ -8,6 +8,8 @@
 #define BLOWS 4
 #define STEP 100
 
+static const uint16_t shuffled[RANKS] = {6, 3, 0, 7, 1, 4, 5, 2};
+
 struct blow {
 	struct fw_pod_fault fault;
 	uint32_t trial; /* it falls this long after the first rank has begun that trial */
@@ -135,10 +137,10 @@ keep_going(struct storm *storm, uint32_t rank)
 uint64_t
 weather_storm(const struct climate *climate, uint64_t seed)
 {
-	struct storm storm = {climate, rig_open(climate->pod, climate->settings, seed),
-			      {seed},  {0},
-			      {0},     {{.trial = 0}}};
-	const struct team *team = rig_team(storm.rig, NULL, RANKS);
+	struct storm storm = {.climate = climate,
+			      .rig = rig_open(climate->pod, climate->settings, seed),
+			      .random = {seed}};
+	const struct team *team = rig_team(storm.rig, seed % 2 ? shuffled : NULL, RANKS);
 	const uint32_t spared =
 		storm.rig->pod->outage > 0 ? FW_NONE : any_frail_switch(&storm, FW_NONE);
 	uint64_t retries = 0;
