@@ -39,6 +39,7 @@ workload_json(const struct fw_pod_workload *workload, const struct fw_workload_r
 					    ? "direct"
 					    : fw_algorithm_words[result->collective.algorithm]));
 		fw_json_set_count(object, "busy_retries", result->collective.busy_retries);
+		fw_json_set_count(object, "retries", result->collective.retries);
 	}
 	if (result->error != NULL)
 		json_object_set_new(object, "error", json_string(result->error));
