@@ -219,10 +219,10 @@ static void
 stop_senders(struct fw_director *director, bool wait_for_peers, fw_time now)
 {
 	fw_agenda_stop(&director->agenda, now);
-	fw_faults_await_none(director, now);
 	director->waits_for_peers = wait_for_peers;
 	director->deadline = FW_MIN(director->deadline,
 				    now + (wait_for_peers ? director->patience : LONGEST_DRAIN));
+	fw_faults_heed_deadline(director, now);
 }
 
 void

@@ -19,18 +19,6 @@ static const enum fw_event_kind event_of_deed[] = {
 	[FW_DEED_REKEY] = FW_EVENT_REKEYED,
 };
 
-static bool
-kills_link(const struct fw_pod_fault *fault)
-{
-	return fault->deed == FW_DEED_DOWN || fault->deed == FW_DEED_SILENCE;
-}
-
-static bool
-is_repair(const struct fw_pod_fault *fault)
-{
-	return fault->deed == FW_DEED_UP || fault->deed == FW_DEED_RESTART;
-}
-
 static void
 order_ends(const struct fw_director *director, uint32_t link, struct fw_order order)
 {
@@ -83,7 +71,7 @@ strike_link(struct fw_director *director, const struct fw_pod_fault *fault)
 	else if (fault->deed == FW_DEED_IMPAIR)
 		order = (struct fw_order){.kind = FW_ORDER_IMPAIR, .impairment = fault->impairment};
 	else
-		director->faults.dead[fault->link] = kills_link(fault);
+		director->faults.dead[fault->link] = fw_fault_kills_link(fault);
 	order_ends(director, fault->link, order);
 }
 
@@ -98,7 +86,7 @@ will_return(const struct fw_director *director, uint32_t node)
 		if (fault->node == node &&
 		    (fault->deed == FW_DEED_RESTART ||
 		     (fault->deed == FW_DEED_RESTORE && !director->faults.crashed[node])))
-			return !director->agenda.stopped;
+			return director->epoch + fault->at < director->deadline;
 	}
 	return false;
 }
@@ -237,8 +225,8 @@ fw_faults_init(struct fw_director *director)
 	for (uint32_t index = 0; index < pod->fault_count; index++) {
 		const struct fw_pod_fault *fault = &pod->faults[index];
 
-		faults->repairs += is_repair(fault);
-		if (fault->at == 0 && (kills_link(fault) || fault->deed == FW_DEED_UP))
+		faults->repairs += fw_fault_mends(fault);
+		if (fault->at == 0 && (fw_fault_kills_link(fault) || fault->deed == FW_DEED_UP))
 			strike_link(director, fault);
 	}
 	survey(director, 0);
@@ -316,14 +304,14 @@ inject(struct fw_director *director, const struct fw_pod_fault *fault, fw_time n
 	struct fw_faults *faults = &director->faults;
 	struct fw_error error;
 
-	if (is_repair(fault)) {
+	if (fw_fault_mends(fault)) {
 		faults->repairs--;
 		faults->mended_at = now;
 	}
 	if (strike(director, fault, now, &error) < 0 && faults->failure.text[0] == '\0')
 		fw_fail(&faults->failure, "the fault at %s could not be carried out: %s",
 			fw_time_text(fault->at).text, error.text);
-	if (fault->at == 0 && kills_link(fault))
+	if (fault->at == 0 && fw_fault_kills_link(fault))
 		report_stillborn(director, fault->link, now);
 }
 
@@ -349,13 +337,13 @@ fw_faults_apply(struct fw_director *director, const struct fw_pod_fault *fault, 
 {
 	if (strike(director, fault, now, error) < 0)
 		return -1;
-	director->faults.by_hand |= kills_link(fault);
+	director->faults.by_hand |= fw_fault_kills_link(fault);
 	survey(director, now);
 	return 0;
 }
 
 void
-fw_faults_await_none(struct fw_director *director, fw_time now)
+fw_faults_heed_deadline(struct fw_director *director, fw_time now)
 {
 	for (uint32_t node = 0; node < director->fabric->pod->node_count; node++) {
 		if (director->faults.awaited[node])

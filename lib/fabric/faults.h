@@ -44,5 +44,5 @@ fw_time fw_faults_inject(struct fw_director *director, fw_time now);
 int fw_faults_apply(struct fw_director *director, const struct fw_pod_fault *fault, fw_time now,
 		    struct fw_error *error);
 
-/* The run is being stopped, so it waits for no node to come back. */
-void fw_faults_await_none(struct fw_director *director, fw_time now);
+/* The run is being stopped, so it waits for no node that would come back after its deadline. */
+void fw_faults_heed_deadline(struct fw_director *director, fw_time now);

@@ -369,6 +369,18 @@ fw_index_list_has(const struct fw_index_list *list, uint32_t item)
 	return false;
 }
 
+static inline bool
+fw_fault_kills_link(const struct fw_pod_fault *fault)
+{
+	return fault->deed == FW_DEED_DOWN || fault->deed == FW_DEED_SILENCE;
+}
+
+static inline bool
+fw_fault_mends(const struct fw_pod_fault *fault)
+{
+	return fault->deed == FW_DEED_UP || fault->deed == FW_DEED_RESTART;
+}
+
 /* Whether a process runs the node. `local` is by node; NULL stands for all but external ones. */
 static inline bool
 fw_pod_is_local(const struct fw_pod *pod, const bool *local, uint32_t node)

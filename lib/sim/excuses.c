@@ -142,7 +142,7 @@ suffer(const struct history *history, const struct fw_pod_fault *fault)
 {
 	const fw_time mended_at = fault->at + history->mending_time;
 
-	if (fault->deed == FW_DEED_DOWN || fault->deed == FW_DEED_SILENCE) {
+	if (fw_fault_kills_link(fault)) {
 		history->link_back_at[fault->link] = FW_NEVER;
 	} else if (fault->deed == FW_DEED_UP) {
 		history->link_back_at[fault->link] =
@@ -160,6 +160,13 @@ suffer(const struct history *history, const struct fw_pod_fault *fault)
 	}
 }
 
+static bool
+cuts(const struct fw_pod_fault *fault)
+{
+	return fw_fault_kills_link(fault) || fault->deed == FW_DEED_CRASH ||
+	       fault->deed == FW_DEED_RESTART;
+}
+
 /* Paths change only at a fault, or one mending time after it. */
 static void
 replay(struct history *history)
@@ -171,10 +178,11 @@ replay(struct history *history)
 
 		if (struck < pod->fault_count && pod->faults[struck].at <= mended_at) {
 			suffer(history, &pod->faults[struck]);
-			review_paths(history, pod->faults[struck++].at);
-		} else {
+			if (cuts(&pod->faults[struck]))
+				review_paths(history, pod->faults[struck].at);
+			struck++;
+		} else if (fw_fault_mends(&pod->faults[mended++])) {
 			review_paths(history, mended_at);
-			mended++;
 		}
 	}
 	for (uint32_t node = 0; node < pod->node_count; node++)
