@@ -1,3 +1,17 @@
-unit_tests = ['lossless', 'schedule', 'sharing', 'trouble']
+unit_tests = ['lossless', 'nodes', 'schedule', 'sharing', 'trouble']
 helpers = files('run.c', '../config/pods.c', '../config/round_trip.c')
 uses = ['config', 'mgmt']
+
+# This one breaks parts of the library, which the shipped program has no means to do.
+wraps = []
+foreach symbol : [
+  'fw_block_order_admit', 'fw_ledger_restart', 'fw_replay_go_back', 'fw_tag_ledger_enter',
+  'fw_tag_ledger_serve',
+]
+  wraps += '-Wl,--wrap=' + symbol
+endforeach
+chaos_test = executable(
+  'sim_chaos_test', 'chaos_test.c', '../config/pods.c', '../config/round_trip.c', link_args: wraps,
+  dependencies: [cmocka, libs['sim'], libs['config']], include_directories: tests_root,
+)
+test('sim/chaos', chaos_test, suite: 'unit', env: test_env, timeout: 120)
