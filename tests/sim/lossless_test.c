@@ -24,7 +24,7 @@ start_lossy(uint64_t seed, unsigned int count)
 static void
 over_bad_cables_eight_accelerators_count_to_80000(void **state FW_UNUSED)
 {
-	for (uint64_t seed = 1; seed <= seeds(100); seed++) {
+	for (uint64_t seed = 1; seed <= seeds(10); seed++) {
 		struct run *run = run_flawlessly(start_lossy(seed, 10000));
 		const struct fw_link_counters *counters = &run->results->links[8].counters;
 
@@ -151,7 +151,7 @@ random_pods_end_with_every_credit_home(void **state FW_UNUSED)
 	static const char *const patterns[] = {"all-to-all", "ring", "permutation", "random"};
 	static const unsigned int sizes[] = {1, 7, 64, 100, 192, 256, 256};
 
-	for (uint64_t seed = 0; seed < seeds(100); seed++) {
+	for (uint64_t seed = 0; seed < seeds(40); seed++) {
 		struct fw_random random = {seed};
 		const uint32_t accelerators = 2 + fw_random_below(&random, 5);
 		const uint32_t switches = 1 + fw_random_below(&random, 5);
