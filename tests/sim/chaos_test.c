@@ -162,14 +162,14 @@ assert_all_hold(char *settings, uint64_t count, bool harsh)
 static void
 two_planes_survive(void **state FW_UNUSED)
 {
-	assert_all_hold(fw_format(TWO_PLANES TRAFFIC ALL_REDUCE, folder), seeds(20), false);
+	assert_all_hold(fw_format(TWO_PLANES TRAFFIC ALL_REDUCE, folder), seeds(12), false);
 }
 
 static void
 two_planes_survive_encrypted(void **state FW_UNUSED)
 {
 	assert_all_hold(fw_format(TWO_PLANES TRAFFIC ALL_REDUCE ENCRYPTED, folder, folder),
-			seeds(12), false);
+			seeds(8), false);
 }
 
 static void

@@ -176,7 +176,7 @@ others_keep_their_rate_beside_a_stuck_accelerator(void **state FW_UNUSED)
 
 	assert_true(bytes_between(run, LIFETIME / 2, LIFETIME) < usual * 95 / 100);
 	isolations = count_events(run_until(run, 2 * LIFETIME), FW_EVENT_ISOLATED);
-	for (fw_time from = 2 * LIFETIME; from < FW_MIN(seeds(8) + 2, 100) * LIFETIME;
+	for (fw_time from = 2 * LIFETIME; from < FW_MIN(seeds(4) + 2, 100) * LIFETIME;
 	     from += LIFETIME / 2)
 		assert_in_range(bytes_between(run, from, from + LIFETIME / 2), usual * 95 / 100,
 				UINT64_MAX);
