@@ -46,6 +46,7 @@ inject(struct fw_node *node, const struct fw_txn *original, const struct fw_txn_
 	*txn = *original;
 	txn->header.src = route->src;
 	txn->header.dst = route->dst;
+	txn->short_field = 0;
 	txn->credit.port = FW_NO_PORT;
 	fw_switch_send(FW_CONTAINER(node, struct fw_switch_core, node), txn, route->dst);
 }
