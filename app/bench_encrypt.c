@@ -8,7 +8,7 @@
 #include "security/stream.h"
 #include "ualink/request.h"
 
-#define BATCH 64
+#define BATCH 256	    /* between readings of the clock, which are system calls */
 #define ADDITIONAL_BYTES 12 /* a request's header, without its beats */
 
 /* The key is no secret. */
@@ -61,10 +61,10 @@ call_library(struct rig *rig, aes_gcm_enc_dec_t cipher)
 static fw_time
 time_of(batch_step *step, struct rig *rig)
 {
-	const fw_time start = fw_kernel_time(CLOCK_MONOTONIC);
+	const fw_time start = fw_kernel_time(CLOCK_THREAD_CPUTIME_ID);
 
 	step(rig);
-	return fw_kernel_time(CLOCK_MONOTONIC) - start;
+	return fw_kernel_time(CLOCK_THREAD_CPUTIME_ID) - start;
 }
 
 static void
