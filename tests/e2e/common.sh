@@ -10,6 +10,8 @@ CONFIGS=$SOURCE/configs
 SHARED=$SOURCE/../shared
 SCRATCH=$(mktemp -d)
 export FLITWAY_INSTANCE=test-$$
+# DPDK's telemetry sockets go here, and not among the machine's own.
+export RUNTIME_DIRECTORY=$SCRATCH
 cd "$SCRATCH"
 
 cleanups=()
