@@ -35,12 +35,9 @@ lintian --fail-on error,warning flitway.deb
 # shellcheck source=/dev/null
 debootstrap --variant=minbase --include=iproute2 "$(source /etc/os-release && echo "$VERSION_CODENAME")" \
 	root >debootstrap.log || fail "$(tail debootstrap.log)"
-# So that it has the updates that the package was built against.
-rm root/etc/apt/sources.list
-(cd / && cp -rL --parents etc/apt/sources.list* "$SCRATCH/root")
 printf '#!/bin/sh\nexit 101\n' | install /dev/stdin root/usr/sbin/policy-rc.d
 cp flitway.deb "$SOURCE/tests/e2e/installed.sh" root/tmp
-inside apt-get -qq update || true
+inside apt-get -qq update
 inside apt-get -qq install --no-install-recommends ./flitway.deb >apt.log 2>&1 || fail "$(tail apt.log)"
 uses /usr
 inside flitway check /etc/flitway/pod.json >/dev/null
