@@ -93,6 +93,36 @@ note_failure(struct fw_trunk *trunk, fw_time now)
 	trunk->failed_at = now;
 }
 
+static bool
+is_in_plane(const struct fw_pod *pod, uint32_t node, uint32_t member)
+{
+	return FW_MIN(node, member) >= pod->accelerator_count &&
+	       pod->nodes[node].plane == pod->nodes[member].plane;
+}
+
+/* A plane may restart and number its news from one again, and no accelerator can remind it of the
+ * old. So one that is cut off from a plane forgets, and is briefed when it is back. */
+static void
+forget_lost_plane(struct fw_balancer *balancer, const struct fw_link *lost)
+{
+	const struct fw_node *node = balancer->node;
+	const struct fw_pod *pod = node->pod;
+	const struct fw_index_list *announced = &balancer->map->announced;
+	const uint32_t far = fw_pod_neighbour(pod, node->index, lost->number);
+
+	for (uint32_t port = 0; port < node->link_count; port++) {
+		if (node->link_at[port]->up &&
+		    is_in_plane(pod, fw_pod_neighbour(pod, node->index, port), far))
+			return;
+	}
+	for (uint32_t entry = 0; entry < 2 * announced->count; entry++) {
+		const uint32_t link = announced->items[entry / 2];
+
+		if (is_in_plane(pod, pod->links[link].nodes[entry % 2], far))
+			fw_link_map_forget(balancer->map, link, entry % 2);
+	}
+}
+
 void
 fw_balancer_link_changed(struct fw_balancer *balancer, const struct fw_link *link)
 {
@@ -108,6 +138,9 @@ fw_balancer_link_changed(struct fw_balancer *balancer, const struct fw_link *lin
 		if (usable && !trunk->was_usable && trunk->flaps > 1)
 			trunk->held_until = now + (FW_MIN(link->config->timeout, LONGEST_FIRST_HOLD)
 						   << (trunk->flaps - 2));
+		if (trunk->was_up && !link->up && !is_switch(balancer))
+			forget_lost_plane(balancer, link);
+		trunk->was_up = link->up;
 		trunk->needs_briefing |= usable && !trunk->was_usable;
 		trunk->was_usable = usable;
 		trunk->has_changed |= usable;

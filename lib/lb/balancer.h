@@ -28,7 +28,7 @@ struct fw_trunk {
 	struct fw_link *link; /* NULL if another core has it */
 	bool listens;	      /* the far end is told */
 
-	bool was_usable, needs_briefing;
+	bool was_up, was_usable, needs_briefing;
 	uint8_t flaps;
 	bool has_changed; /* until then it may be coming up for the first time */
 	fw_time failed_at, held_until;

@@ -68,3 +68,12 @@ fw_link_map_declare(struct fw_link_map *map, struct fw_subject subject, unsigned
 	return fw_get_bits(known, FW_BULLETIN_VALUE) != value &&
 	       fw_link_map_offer(map, subject, fw_put_bits(version, FW_BULLETIN_VERSION) | value);
 }
+
+void
+fw_link_map_forget(struct fw_link_map *map, uint32_t link, unsigned int side)
+{
+	for (unsigned int topic = 0; topic < FW_TOPICS; topic++) {
+		if (atomic_exchange(&map->news[link][side].bulletins[topic], 0) != 0)
+			atomic_fetch_add_explicit(&map->changes, 1, memory_order_release);
+	}
+}

@@ -55,6 +55,9 @@ bool fw_link_map_offer(struct fw_link_map *map, struct fw_subject subject, uint1
 /* Issues the next bulletin of one's own side, unless the last has that value already. */
 bool fw_link_map_declare(struct fw_link_map *map, struct fw_subject subject, unsigned int value);
 
+/* Makes it as if nothing had been heard of this side of a link. */
+void fw_link_map_forget(struct fw_link_map *map, uint32_t link, unsigned int side);
+
 static inline uint16_t
 fw_link_map_bulletin(const struct fw_link_map *map, struct fw_subject subject)
 {

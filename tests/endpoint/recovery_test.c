@@ -160,6 +160,23 @@ a_drain_and_a_new_master_cost_no_retry(void **state FW_UNUSED)
 }
 
 static void
+a_plane_that_restarts_is_not_held_to_its_old_news(void **state FW_UNUSED)
+{
+	/* The last that gpu0 hears from s0 before the crash is that gpu3's link is out. */
+	struct run *run = run_finish(run_start(
+		1, FW_NEVER,
+		TWO_PLANES
+		"faults=[{'at':'5us','link':'gpu3:s0','do':'down'},{'at':'10us','node':'s0','do':'crash'},"
+		"{'at':'15us','link':'gpu3:s0','do':'up'},{'at':'50us','node':'s0','do':'restart'}] "
+		"workloads=[{'type':'write','from':'gpu0','to':'gpu3','bytes':'256KiB','start':'300us'}]"));
+
+	assert_true(run->results->ok);
+	assert_near(run->results->nodes[WITNESSES].switched.forwarded,
+		    run->results->nodes[WITNESSES + 1].switched.forwarded, 0.1);
+	run_destroy(run);
+}
+
+static void
 requests_fail_once_the_outage_is_over(void **state FW_UNUSED)
 {
 	for (unsigned int is_secure = 0; is_secure < 2; is_secure++) {
@@ -232,6 +249,7 @@ main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(random_faults_lose_and_repeat_nothing),
 		cmocka_unit_test(a_drain_and_a_new_master_cost_no_retry),
+		cmocka_unit_test(a_plane_that_restarts_is_not_held_to_its_old_news),
 		cmocka_unit_test(requests_fail_once_the_outage_is_over),
 		cmocka_unit_test(a_completer_that_restarts_is_given_nothing_twice),
 		cmocka_unit_test(a_filter_stops_only_what_it_denies),
