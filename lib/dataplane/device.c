@@ -236,6 +236,8 @@ configure(struct fw_device *device, const struct rte_eth_dev_info *info, struct 
 	result = set_up_queues(device, mtu);
 	if (result == 0)
 		result = rte_eth_macaddr_get(device->port, &address);
+	if (result == -EPERM)
+		return fw_fail(error, "no permission to start it; " FW_INTERFACE_ADVICE);
 	if (result != 0)
 		return fw_fail(
 			error,

@@ -16,6 +16,9 @@
 /* A memif ring of 2 to this power holds a link's window. */
 #define FW_MEMIF_RING_ORDER 9
 
+#define FW_INTERFACE_ADVICE \
+	"run as root, or give the program CAP_NET_RAW and CAP_NET_ADMIN, as in `setcap cap_net_raw,cap_net_admin+ep flitway`"
+
 struct fw_device;
 
 /* What differs between interfaces, PCI addresses, memif sockets and device strings. */

@@ -142,8 +142,7 @@ probe(struct fw_device *device, struct fw_error *error)
 	fw_limit_raise(RLIMIT_MEMLOCK);
 	make_port(device);
 	if (!device->has_port && !may_use_packet_sockets())
-		return fw_fail(error, "no permission to use an interface; run as root, or give the "
-				      "program CAP_NET_RAW, as in `setcap cap_net_raw+ep flitway`");
+		return fw_fail(error, "no permission to use an interface; " FW_INTERFACE_ADVICE);
 	if (!device->has_port)
 		return fw_fail(error,
 			       "DPDK's af_packet driver cannot open it; check that the driver "
