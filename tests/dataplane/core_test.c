@@ -2,6 +2,7 @@
 /* The poll loop and its pipes, driving stations that only count. */
 #include "dataplane/core.h"
 
+#include "dataplane/idleness.h"
 #include "dataplane/pipe.h"
 #include "dataplane/star.h"
 
@@ -132,6 +133,78 @@ a_burst_and_one_more_arrive_in_order(FW_UNUSED void **state)
 	assert_int_equal(counters[0].drops, 0);
 }
 
+static struct {
+	struct fw_input input;
+	struct fw_output prompt, postponed;
+	uint32_t bursts_left, prompt_flushes, postponed_flushes;
+} backlog;
+
+static bool
+read_backlog(struct fw_input *input, FW_UNUSED fw_time now)
+{
+	fw_core_defer(input->core, &backlog.prompt);
+	fw_core_postpone(input->core, &backlog.postponed);
+	if (--backlog.bursts_left > 0) {
+		input->core->has_backlog = true;
+		fw_input_ring(input);
+	}
+	return true;
+}
+
+static void
+count_flush(struct fw_output *output)
+{
+	++*(output == &backlog.prompt ? &backlog.prompt_flushes : &backlog.postponed_flushes);
+}
+
+static void
+a_turn_takes_a_few_bursts_and_then_wakes_once(FW_UNUSED void **state)
+{
+	struct fw_error error;
+
+	backlog.input.read = read_backlog;
+	backlog.prompt.flush = backlog.postponed.flush = count_flush;
+	backlog.bursts_left = 11;
+	assert_int_equal(fw_core_init(&core, (struct fw_clock){.monotonic = true}, &error), 0);
+	fw_core_add_input(&core, &backlog.input);
+	assert_int_equal(fw_core_start(&core, &error), 0);
+	assert_true(fw_core_step(&core));
+	assert_int_equal(backlog.prompt_flushes, 8);
+	assert_int_equal(backlog.postponed_flushes, 1);
+	assert_true(fw_core_step(&core));
+	assert_int_equal(backlog.prompt_flushes, 11);
+	assert_int_equal(backlog.postponed_flushes, 2);
+	assert_false(fw_core_step(&core));
+	fw_core_free(&core);
+}
+
+static enum fw_rest
+rest_after_work(struct fw_idleness *idle, fw_time now)
+{
+	fw_idleness_expect(idle, now);
+	return fw_idleness_choose(idle, now, FW_SECOND);
+}
+
+static void
+a_shared_cpu_is_not_spun_on_and_a_hog_is_not_yielded_to(FW_UNUSED void **state)
+{
+	const fw_time slice = 3 * FW_MS;
+	struct fw_idleness idle = {0};
+	fw_time now = FW_SECOND;
+
+	assert_int_equal(rest_after_work(&idle, now), FW_SPIN);
+	fw_idleness_note_yield(&idle, now, now + 10 * FW_US);
+	assert_int_equal(rest_after_work(&idle, now), FW_YIELD);
+	for (int accidents = 0; accidents < 3; accidents++, now += FW_SECOND) {
+		fw_idleness_note_yield(&idle, now - slice, now);
+		assert_int_not_equal(rest_after_work(&idle, now), FW_YIELD);
+		assert_int_equal(rest_after_work(&idle, now + FW_SHORTEST_BAN), FW_YIELD);
+	}
+	for (int in_a_row = 0; in_a_row < 6; in_a_row++, now = idle.banned_until)
+		fw_idleness_note_yield(&idle, now, now + slice);
+	assert_int_equal(idle.ban, FW_LONGEST_BAN);
+}
+
 int
 main(void)
 {
@@ -142,6 +215,8 @@ main(void)
 						tear_down),
 		cmocka_unit_test_setup_teardown(a_burst_and_one_more_arrive_in_order, set_up,
 						tear_down),
+		cmocka_unit_test(a_turn_takes_a_few_bursts_and_then_wakes_once),
+		cmocka_unit_test(a_shared_cpu_is_not_spun_on_and_a_hog_is_not_yielded_to),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
