@@ -76,6 +76,12 @@ const char *flitway_name(const struct flitway_node *node, int rank); /* or NULL 
 /* How long the operations that start from now on may go without progress. At first, a minute. */
 int flitway_set_timeout(struct flitway_node *node, int64_t timeout);
 
+/*
+ * Reads the key files of the accelerator's vpod again, while traffic goes on. The key before is
+ * still accepted until the next call, so programs may change in turn. A failure changes nothing.
+ */
+int flitway_reload_keys(struct flitway_node *node);
+
 /* Memory that others can reach. */
 
 /* The `memory` that the pod file gives this accelerator, from address 0. `size` may be NULL. */

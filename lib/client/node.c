@@ -7,7 +7,7 @@
 #include "base/units.h"
 #include "client/client.h"
 #include "config/config.h"
-#include "fabric/local_station.h"
+#include "fabric/local_fabric.h"
 
 #define DEFAULT_TIMEOUT (60 * FW_SECOND)
 
@@ -282,6 +282,34 @@ flitway_set_timeout(struct flitway_node *node, int64_t timeout)
 	status = fw_read_timeout(timeout, &node->timeout);
 	fw_driver_leave(&node->driver, visit);
 	return status;
+}
+
+int
+flitway_reload_keys(struct flitway_node *node)
+{
+	struct fw_pod_fault rekey = FW_NO_FAULT;
+	struct fw_fabric *fabric;
+	struct fw_error error;
+	struct fw_visit visit;
+	int result;
+
+	if (node == NULL)
+		return fw_report_null("node");
+	fabric = node->driver.guest.fabric;
+	rekey.deed = FW_DEED_REKEY;
+	rekey.vpod = node->pod->vpod_of_id[fw_config_of_rank(node, node->rank)->id];
+	if (rekey.vpod == FW_NONE || node->pod->vpods[rekey.vpod].key_file == NULL)
+		return fw_report(FLITWAY_INVALID, "%s: %s is in no vpod that has a key",
+				 node->pod->path, flitway_name(node, node->rank));
+	visit = fw_driver_enter(&node->driver);
+	result = fw_faults_apply(&fw_local_fabric(fabric)->director, &rekey, fw_driver_now(),
+				 &error);
+	fabric->wake(fabric);
+	/* In the first turn the director gives its order, and in the second the station obeys. */
+	fw_driver_push(&node->driver);
+	fw_driver_push(&node->driver);
+	fw_driver_leave(&node->driver, visit);
+	return result < 0 ? fw_report(FLITWAY_SYSTEM, "%s", error.text) : FLITWAY_OK;
 }
 
 void *

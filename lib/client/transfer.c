@@ -112,6 +112,7 @@ issue(struct fw_source *source)
 	struct fw_lane *lane = FW_CONTAINER(source, struct fw_lane, source);
 	struct flitway_request *request = TAILQ_FIRST(&lane->unissued);
 	struct fw_accelerator *accelerator = lane->node->accelerator;
+	const struct fw_pod *pod = lane->node->pod;
 	struct fw_txn *txn;
 
 	if (request == NULL ||
@@ -121,8 +122,8 @@ issue(struct fw_source *source)
 	request->transfer.outstanding++;
 	if (request->transfer.issued == request->transfer.length)
 		TAILQ_REMOVE(&lane->unissued, request, queued);
-	/* By twice the pod's lifetime a transaction has been answered, or never will be. */
-	source->timeout = FW_MIN(request->timeout, 2 * lane->node->pod->lifetime);
+	/* By then a transaction has been answered, or never will be. */
+	source->timeout = FW_MIN(request->timeout, 2 * pod->lifetime + pod->outage);
 	fw_accelerator_submit(accelerator, source, txn, (uintptr_t)request);
 	return true;
 }
@@ -183,7 +184,7 @@ fw_transfer_launch(struct flitway_request *request)
 	TAILQ_INSERT_TAIL(&lane->unissued, request, queued);
 }
 
-/* With every link down, nothing is worth waiting for. */
+/* With every link down, nothing is worth waiting for, unless the pod allows for an outage. */
 static void
 give_up(struct fw_lane *lane)
 {
@@ -199,7 +200,8 @@ give_up(struct fw_lane *lane)
 bool
 fw_transfers_advance(struct flitway_node *node)
 {
-	const bool cut_off = !LIST_EMPTY(&node->busy_lanes) && !fw_has_link(node);
+	const bool cut_off =
+		!LIST_EMPTY(&node->busy_lanes) && node->pod->outage == 0 && !fw_has_link(node);
 
 	for (struct fw_lane *lane = LIST_FIRST(&node->busy_lanes), *next; lane != NULL;
 	     lane = next) {

@@ -15,6 +15,11 @@
 #define MANY 50 /* collectives: more than an accelerator runs at once */
 #define THREADS 3
 #define ADDS 200
+#ifdef __SANITIZE_THREAD__
+#define OTHER_THREADS 2
+#else
+#define OTHER_THREADS 1
+#endif
 
 static uint8_t region[LARGE], sent[LARGE], received[LARGE];
 static int32_t inputs[RANKS][RANKS * COUNT], outputs[RANKS][RANKS * COUNT];
@@ -46,7 +51,7 @@ CASE(a_node_has_one_thread_which_takes_no_signal)
 	glob_t threads;
 
 	assert_int_equal(glob("/proc/self/task/*", 0, NULL, &threads), 0);
-	assert_int_equal(threads.gl_pathc, 1 + RANKS);
+	assert_int_equal(threads.gl_pathc, OTHER_THREADS + RANKS);
 	globfree(&threads);
 	sigemptyset(&wanted);
 	sigaddset(&wanted, SIGUSR1);
@@ -322,6 +327,8 @@ main(int argc, char **argv)
 	};
 
 	pod_file = argv[1];
+	if (argc > 3)
+		return run_returns(argv[2], strcmp(argv[3], "0s") != 0);
 	if (argc > 2)
 		return run_faults((int)strtol(argv[2], NULL, 10));
 	return cmocka_run_group_tests(tests, join_all, leave_all);

@@ -34,3 +34,6 @@ void finish_all(void);
 
 /* The cases in which something goes wrong. The last kills the switch. */
 int run_faults(int switch_pid);
+
+/* The cases in which a process is killed and comes back. They start the switch themselves. */
+int run_returns(const char *flitway, bool has_outage);

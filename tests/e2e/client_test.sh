@@ -27,3 +27,12 @@ launch switch planes.pod --node 'sw[0-1],cpu' --serve
 "$cases" planes.pod
 stop switch INT
 holds switch.json '(.switches | length == 2 and all(.collectives > 0)) and any(.links[]; .replays > 0)'
+
+# With a key, and processes that are killed and come back.
+"$FLITWAY" keygen red.key >/dev/null
+"$FLITWAY" keygen new.key >/dev/null
+for outage in 0s 30s; do
+	pod secure.json sw0 '"timeout": "3600s"'
+	sed -i 's/"version": 1,/"outage": "'$outage'", "vpods": [{"name": "red", "members": ["cpu", "gpu[0-3]"], "key_file": "red.key"}],/' secure.json
+	FLITWAY_INSTANCE+=$outage "$cases" secure.json "$FLITWAY" $outage
+done
