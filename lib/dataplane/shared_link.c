@@ -15,6 +15,15 @@
 #include "dataplane/shared_queue.h"
 #include "dataplane/system.h"
 
+/* Two ends in one process are also ordered through others, where ThreadSanitizer cannot see. */
+#ifdef __SANITIZE_THREAD__
+#include <sanitizer/tsan_interface.h>
+static char other_processes;
+#define TELL_SANITIZER(what) __tsan_##what(&other_processes)
+#else
+#define TELL_SANITIZER(what) (void)0
+#endif
+
 /* The one message, from side 0. It changes whenever the layout of the memory does. */
 static const char greeting[] = "flitway link 1";
 
@@ -302,6 +311,7 @@ fw_shared_link_send(struct fw_shared_link *link, const uint8_t *bytes, uint32_t 
 bool
 fw_shared_link_publish(struct fw_shared_link *link)
 {
+	TELL_SANITIZER(release);
 	return link->queues != NULL && fw_shared_queue_publish(&link->writer);
 }
 
@@ -317,6 +327,8 @@ fw_shared_link_receive(struct fw_shared_link *link, uint8_t *bytes)
 {
 	int length = link->queues != NULL ? fw_shared_queue_read(&link->reader, bytes) : 0;
 
+	if (length > 0)
+		TELL_SANITIZER(acquire);
 	if (fw_likely(length >= 0))
 		return length;
 	part(link);
