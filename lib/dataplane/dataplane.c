@@ -95,6 +95,7 @@ start_dpdk(struct fw_dataplane *dataplane, const cpu_set_t *allowed, cpu_set_t *
 		.memory = fw_supplies_memory(dataplane, allowed),
 		.pci_devices = fw_calloc(wiring->device_count, sizeof(char *)),
 		.guest = dataplane->options.guest,
+		.telemetry = dataplane->options.telemetry,
 		.user_arguments = dataplane->options.eal_arguments,
 		.user_argument_count = dataplane->options.eal_argument_count,
 	};

@@ -24,6 +24,8 @@ struct fw_dataplane_options {
 	bool stepped;
 	/* One core, in somebody else's program: see guest.h. */
 	bool guest;
+	/* DPDK makes its telemetry socket, where it can. */
+	bool telemetry;
 };
 
 /* A `stepped` dataplane has a pair of cores for each of its last switch's, numbered pair by pair.

@@ -13,6 +13,7 @@
 
 #include "base/alloc.h"
 #include "dataplane/eal_log.h"
+#include "dataplane/runtime_directory.h"
 #include "dataplane/system.h"
 
 /* While it starts, DPDK prints past its log: its usage to stdout, and getopt's words to stderr. */
@@ -93,7 +94,7 @@ start(const struct fw_eal_arguments *arguments)
 	char *saved = value != NULL ? fw_format("%s", value) : NULL;
 	int result;
 
-	if (!arguments->needs_runtime_directory)
+	if (!arguments->needs_runtime_directory && !arguments->adds_telemetry)
 		setenv(variable, FW_NO_RUNTIME_DIRECTORY, 1);
 	fw_eal_log_capture(arguments->user_wants_output);
 	result = arguments->user_wants_output ? init(arguments) : init_quietly(arguments);
@@ -102,6 +103,22 @@ start(const struct fw_eal_arguments *arguments)
 	else
 		unsetenv(variable);
 	free(saved);
+	return result;
+}
+
+/* Telemetry that nobody asked for is left out where it would keep DPDK from starting. */
+static int
+start_as_requested(struct fw_eal_request request, struct fw_eal_arguments *arguments)
+{
+	int hold = -1, result;
+
+	do {
+		fw_eal_arguments_free(arguments);
+		*arguments = fw_eal_arguments_build(&request, fw_can_have_hugepages);
+		request.telemetry = false;
+	} while (arguments->adds_telemetry && (hold = fw_runtime_directory_hold()) < 0);
+	result = start(arguments);
+	fw_close(&hold);
 	return result;
 }
 
@@ -131,9 +148,7 @@ fw_eal_start(const struct fw_eal_request *request, cpu_set_t *chosen, struct fw_
 	static bool started;
 
 	if (!started) {
-		fw_eal_arguments_free(&arguments);
-		arguments = fw_eal_arguments_build(request, fw_can_have_hugepages);
-		if (start(&arguments) < 0) {
+		if (start_as_requested(*request, &arguments) < 0) {
 			fw_fail(error, "DPDK cannot start with the arguments");
 			for (int i = 1; i < arguments.count; i++)
 				fw_error_append(error, " %s", arguments.items[i]);

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* Starts DPDK's environment, once in a process, quietly and with no files. It ends at exit. */
+/* Starts DPDK's environment, once in a process, quietly and with no other file than a
+ * telemetry socket. It ends at exit. */
 #pragma once
 
 #include "base/error.h"

@@ -112,8 +112,11 @@ fw_eal_arguments_build(const struct fw_eal_request *request, bool (*can_have_hug
 	add_memory(&arguments, request, can_have_hugepages);
 	add_devices(&arguments, request);
 	if (!arguments.needs_runtime_directory) {
+		arguments.adds_telemetry =
+			request->telemetry && !user_gave(request, OPTIONS("--no-telemetry"));
 		add_flag(&arguments, "--no-shconf");
-		add_flag(&arguments, "--no-telemetry");
+		if (!arguments.adds_telemetry)
+			add_flag(&arguments, "--no-telemetry");
 	}
 	for (uint32_t i = 0; i < request->user_argument_count; i++)
 		add_flag(&arguments, request->user_arguments[i]);

@@ -13,7 +13,8 @@ struct fw_eal_request {
 	uint32_t pci_device_count;
 	char *const *user_arguments;
 	uint32_t user_argument_count;
-	bool guest; /* the process is somebody else's */
+	bool guest;	/* the process is somebody else's */
+	bool telemetry; /* unless the user's arguments decide */
 };
 
 struct fw_eal_arguments {
@@ -22,6 +23,7 @@ struct fw_eal_arguments {
 	bool user_chose_cpus;
 	bool user_wants_output;
 	bool needs_runtime_directory;
+	bool adds_telemetry; /* whose socket is then the only file */
 };
 
 /* `can_have_hugepages` is asked only if the user's arguments leave that open. */
