@@ -190,6 +190,8 @@ print_status(const json_t *answer, FILE *out)
 	fprintf(out, "\ncontrol  %s\n", text_of(answer, "control"));
 	if (text_of(answer, "metrics")[0] != '\0')
 		fprintf(out, "metrics  http://%s/metrics\n", text_of(answer, "metrics"));
+	if (text_of(answer, "dpdk_telemetry")[0] != '\0')
+		fprintf(out, "DPDK     %s\n", text_of(answer, "dpdk_telemetry"));
 	fprintf(out, "so far   %.0f events, %.0f reloads, %.0f refused reloads\n",
 		number_of(answer, "events"), number_of(answer, "reloads"),
 		number_of(answer, "refused_reloads"));

@@ -62,6 +62,7 @@ run_job(struct job *job, const struct arguments *arguments)
 		.local = job->local,
 		.eal_arguments = arguments->passed_on,
 		.eal_argument_count = arguments->passed_on_count,
+		.telemetry = true,
 	};
 	const struct pod_file file = {{load_again}, arguments};
 	const struct fw_manager_options management = {

@@ -1,12 +1,14 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "mgmt/dpdk_telemetry.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <stdlib.h>
 
 #include <rte_telemetry.h>
 #include <rte_version.h>
 
+#include "base/alloc.h"
 #include "base/units.h"
 #include "mgmt/text.h"
 #include "mgmt/verbs.h"
@@ -174,6 +176,29 @@ register_commands(void)
 	for (size_t index = 0; index < FW_COUNT(commands); index++)
 		rte_telemetry_register_cmd(commands[index].name, commands[index].answer,
 					   commands[index].help);
+}
+
+/* DPDK numbers it if other processes have theirs there, and does not tell how. */
+char *
+fw_dpdk_telemetry_socket(void)
+{
+	DIR *descriptors = opendir("/proc/self/fd");
+	char *path = NULL;
+
+	if (descriptors == NULL)
+		return NULL;
+	for (const struct dirent *entry; path == NULL && (entry = readdir(descriptors)) != NULL;) {
+		struct sockaddr_un name = {0};
+		socklen_t length = sizeof(name) - 1;
+
+		if (getsockname((int)strtol(entry->d_name, NULL, 10), (struct sockaddr *)&name,
+				&length) == 0 &&
+		    name.sun_family == AF_UNIX &&
+		    strstr(name.sun_path, "/dpdk_telemetry.v2") != NULL)
+			path = fw_format("%s", name.sun_path);
+	}
+	closedir(descriptors);
+	return path;
 }
 
 void

@@ -4,5 +4,8 @@
 
 #include "mgmt/instance.h"
 
+/* The path of the socket that DPDK has made, or NULL. To be freed. */
+char *fw_dpdk_telemetry_socket(void);
+
 /* NULL ends that, once the commands that are under way have been answered. */
 void fw_dpdk_telemetry_serve(struct fw_manager *manager);

@@ -56,6 +56,7 @@ struct fw_manager {
 
 	struct fw_control_server *server;
 	struct fw_http *http;
+	char *telemetry_socket; /* DPDK's, or NULL */
 	pthread_t housekeeper;
 	bool has_housekeeper;
 };

@@ -267,6 +267,7 @@ fw_manager_start(struct fw_manager *manager, struct fw_pod *pod, struct fw_datap
 	manager->pause = fw_pause_create(dataplane->fabric);
 	manager->captures = fw_live_captures_create();
 	dataplane->fabric->attendant = &manager->attendant;
+	manager->telemetry_socket = fw_dpdk_telemetry_socket();
 	fw_dpdk_telemetry_serve(manager);
 	if ((manager->server != NULL &&
 	     fw_control_server_start(manager->server, manager, error) < 0) ||
@@ -308,6 +309,7 @@ fw_manager_close(struct fw_manager *manager)
 	pthread_mutex_destroy(&manager->lock);
 	pthread_mutex_destroy(&manager->changing);
 	fw_close(&manager->closed);
+	free(manager->telemetry_socket);
 	free(manager->removed);
 	free(manager);
 }

@@ -9,7 +9,7 @@
 #include "mgmt/view.h"
 
 #define DEFAULT_TIMEOUT (10 * FW_SECOND)
-#define LOOKING_INTERVAL FW_MS
+#define LOOKING_INTERVAL (5 * FW_MS)
 
 struct order {
 	enum fw_deed deed;

@@ -71,6 +71,9 @@ fw_verb_status(struct fw_request *request)
 					: NULL,
 		"metrics", manager->http != NULL ? fw_http_address(manager->http) : NULL);
 
+	if (manager->telemetry_socket != NULL)
+		json_object_set_new(answer, "dpdk_telemetry",
+				    fw_json_text(manager->telemetry_socket));
 	fw_json_set_count(answer, "events", fw_event_log_count(&manager->events));
 #define SET_COUNTER(name) fw_json_set_count(answer, #name, manager->counters.name);
 	FW_MANAGER_COUNTERS(SET_COUNTER)

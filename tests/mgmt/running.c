@@ -8,6 +8,7 @@
 
 #define LONG_TIME (60 * FW_SECOND)
 #define MOST_SETTINGS 16
+#define LOOKING_INTERVAL_US 3000
 
 static const char pod_text[] =
 	"{'switches': [{'name': 'leaf0', 'cores': 2}, {'name': 'leaf1'}, {'name': 'spine[0-1]'}],"
@@ -227,8 +228,9 @@ await_growth(const struct running *running, const char *name, const char *key)
 	struct fw_patience patience = fw_patience_of(NULL, LONG_TIME);
 	const int64_t before = count_of(running, name, key);
 
-	while (count_of(running, name, key) == before) {
+	do {
+		usleep(LOOKING_INTERVAL_US);
 		if (!fw_patience_lasts(&patience))
 			fail_msg("%s of %s stays at %jd", key, name, (intmax_t)before);
-	}
+	} while (count_of(running, name, key) == before);
 }
