@@ -17,7 +17,8 @@ try_every_size(const struct team *team, struct recipe recipe)
 		recipe.count = counts[index / 2];
 		recipe.in_place = index % 2;
 		recipe.root = ++recipe.seed % team->ranks;
-		try_recipe(team, &recipe);
+		if (is_tried(recipe.seed + recipe.dtype * 16 + team->ranks * 256, 25))
+			try_recipe(team, &recipe);
 	}
 }
 
@@ -78,9 +79,10 @@ static void
 try_large_sums(struct rig *rig)
 {
 	const struct team *eight = rig_team(rig, NULL, 8), *many = rig_team(rig, NULL, 64);
+	const uint64_t count = FW_MIN(seeds(200003), UINT64_C(1000003));
 
-	try_recipe(eight, &(struct recipe){.dtype = FW_FP32, .count = 1000003});
-	try_recipe(eight, &(struct recipe){.dtype = FW_BF16, .count = 1000003, .in_place = true});
+	try_recipe(eight, &(struct recipe){.dtype = FW_FP32, .count = count});
+	try_recipe(eight, &(struct recipe){.dtype = FW_BF16, .count = count, .in_place = true});
 	try_recipe(many, &(struct recipe){.dtype = FW_FP32, .count = 1003, .in_place = true});
 	try_recipe(many, &(struct recipe){.dtype = FW_BF16, .count = 1003});
 }

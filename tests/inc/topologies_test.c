@@ -20,6 +20,7 @@ try_every_type(const struct team *team)
 		{.dtype = FW_FP16},
 		{.dtype = FW_FP32, .count = 5003, .algorithm = FW_ALGORITHM_RING},
 	};
+	static uint64_t turn;
 
 	for (enum fw_collective_type type = 0; type <= FW_BARRIER; type++) {
 		for (size_t index = 0; index < FW_COUNT(recipes); index++) {
@@ -28,7 +29,8 @@ try_every_type(const struct team *team)
 			recipe.type = type;
 			recipe.seed = type + index;
 			recipe.root = recipe.seed % team->ranks;
-			try_recipe(team, &recipe);
+			if (is_tried(turn++, 50))
+				try_recipe(team, &recipe);
 		}
 	}
 }
@@ -151,10 +153,11 @@ digest_of_sums(const char *pod, const char *const *settings, uint64_t seed)
 	uint64_t digest = 0;
 
 	for (unsigned int variant = 0; variant < 4; variant++) {
-		struct trial *trial = trial_create(
-			team, &(struct recipe){FW_ALL_REDUCE, variant / 2,
-					       variant % 2 ? FW_BF16 : FW_FP32, FW_OP_SUM,
-					       FW_ROUND_STOCHASTIC, 30011, .any_inputs = true});
+		struct trial *trial =
+			trial_create(team, &(struct recipe){FW_ALL_REDUCE, variant / 2,
+							    variant % 2 ? FW_BF16 : FW_FP32,
+							    FW_OP_SUM, FW_ROUND_STOCHASTIC,
+							    seeds(10011), .any_inputs = true});
 
 		for (uint32_t turn = 0; turn < team->ranks; turn++) {
 			trial_start_rank(trial, (turn + seed) % team->ranks);
@@ -188,7 +191,7 @@ results_depend_on_no_timing(void **state FW_UNUSED)
 		SETTINGS(TINY_ENGINE),
 	};
 
-	for (size_t pod = 0; pod < FW_COUNT(pods); pod++) {
+	for (size_t pod = 0; pod < FW_MIN(seeds(3), FW_COUNT(pods)); pod++) {
 		const uint64_t expected = digest_of_sums(pods[pod], NULL, 1);
 
 		for (size_t change = 0; change < FW_COUNT(changes); change++) {

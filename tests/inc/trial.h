@@ -2,6 +2,7 @@
 /* One collective on every rank of a team, with seeded inputs and the reference's results. */
 #pragma once
 
+#include "base/testing.h"
 #include "inc/rig.h"
 
 struct recipe {
@@ -25,6 +26,14 @@ struct trial {
 	uint8_t *spaces[RIG_MOST_RANKS]; /* the buffers, at odd addresses and between guards */
 	struct call calls[RIG_MOST_RANKS];
 };
+
+/* Whether the `number`th of many like cases is among the `percent` that are tried. A sweep has all.
+ */
+static inline bool
+is_tried(uint64_t number, uint64_t percent)
+{
+	return fw_mix(number) % 100 < seeds(percent);
+}
 
 struct trial *trial_create(const struct team *team, const struct recipe *recipe);
 void trial_destroy(struct trial *trial);
