@@ -99,7 +99,7 @@ take_join(struct fw_engine *engine, const struct fw_txn *request, const struct f
 	if (job != NULL && child == NULL)
 		return FW_STATUS_TARGET_ABORT;
 	/* The child has begun again, so this job is of an attempt that is past. */
-	if (child != NULL && child->joined) {
+	if (job != NULL && child->joined) {
 		child->listens = child->summoned = job->parent.joined = false;
 		job->parent.summoned = true;
 		if (job->state == FW_JOB_FAILED)

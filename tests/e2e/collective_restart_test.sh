@@ -28,8 +28,8 @@ ask() {
 }
 
 has_worked() {
-	"$FLITWAY" ctl --node "$1" nodes --json >nodes 2>/dev/null &&
-		[[ $(jq 'any(.. | .collectives? // 0; . > 0)' nodes) == true ]]
+	"$FLITWAY" ctl --node "$1" nodes --json >counters 2>/dev/null &&
+		[[ $(jq 'any(.. | .collectives? // 0; . > 0)' counters) == true ]]
 }
 
 # survive NAME POD_KEYS

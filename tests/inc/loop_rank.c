@@ -77,7 +77,7 @@ main(int count, char **arguments)
 	const double started_at = now_ms();
 	double stepped_at = 0, first_step = 0, longest_pause = 0;
 	struct flitway_group *group;
-	struct flitway_node *node;
+	struct flitway_node *node = NULL;
 	uint64_t step = 0;
 	int failures = 0;
 
