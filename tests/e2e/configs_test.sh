@@ -4,6 +4,17 @@
 # shellcheck source=tests/e2e/common.sh
 source "$(dirname "$0")/common.sh"
 
+# The long ones move less, except in a sweep.
+declare -A shorter=(
+	[all-reduce]="--set workloads.0.count=65536 --set workloads.1.count=65536"
+	[large]="--set workloads.0.bytes=1KiB"
+	[pod]="--set workloads.0.bytes=1MiB --set workloads.1.bytes=1MiB"
+	[rack-72]="--set workloads.0.count=16384 --set workloads.1.count=128"
+	[two-tier-1024]="--set workloads.0.count=256"
+	[balance-converge-1024]="--set workloads.0.bytes=4KiB"
+)
+! sweeping || shorter=()
+
 for config in "$CONFIGS"/*.json; do
 	echo "$config"
 	exits 0 check "$config"
@@ -12,7 +23,8 @@ for config in "$CONFIGS"/*.json; do
 	exits 0 check understood.json --json
 	cmp understood.json out
 
-	if ! "$FLITWAY" sim "$config" --json >out 2>err; then
+	read -ra settings <<<"${shorter[$(basename "$config" .json)]:-}"
+	if ! "$FLITWAY" sim "$config" "${settings[@]}" --json >out 2>err; then
 		says err "use --duration"
 		exits 0 sim "$config" --json --duration 200us
 	fi
