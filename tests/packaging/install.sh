@@ -40,10 +40,10 @@ cp flitway.deb "$SOURCE/tests/e2e/installed.sh" root/tmp
 inside apt-get -qq update
 inside apt-get -qq install --no-install-recommends ./flitway.deb >apt.log 2>&1 || fail "$(tail apt.log)"
 uses /usr
+inside id flitway
 inside flitway check /etc/flitway/pod.json >/dev/null
 
 inside apt-get -qq install --no-install-recommends systemd >apt.log 2>&1 || fail "$(tail apt.log)"
-inside id flitway
 inside systemd-analyze verify --man=no flitway.service
 [[ $(inside systemctl is-enabled flitway || true) == disabled ]] || fail "the service is enabled"
 
