@@ -64,17 +64,29 @@ meet(struct seat *seat, bool forwarding)
 }
 
 /* A function of its own, so that a profile can tell the switch's work from the accelerators'. */
-static __attribute__((noinline)) fw_time
-time_switch_turn(struct seat *seat)
+static __attribute__((noinline)) void
+take_switch_turn(struct seat *seat)
 {
-	const fw_time start = fw_kernel_time(CLOCK_THREAD_CPUTIME_ID);
-
 	for (unsigned int round = seat->rig->cores > 1 ? CROSSINGS : 1; round > 0; round--) {
 		while (step(seat, FW_CORE_OF_SWITCHES))
 			continue;
 		meet(seat, round > 1);
 	}
-	return fw_kernel_time(CLOCK_THREAD_CPUTIME_ID) - start;
+}
+
+/* The thread's CPU time takes a microsecond to read, so it counts only if the CPU was taken away.
+ */
+static fw_time
+time_switch_turn(struct seat *seat)
+{
+	const fw_time cpu_start = fw_kernel_time(CLOCK_THREAD_CPUTIME_ID);
+	const fw_time start = fw_dataplane_now(seat->rig->dataplane);
+	fw_time taken, cpu_taken;
+
+	take_switch_turn(seat);
+	taken = fw_dataplane_now(seat->rig->dataplane) - start;
+	cpu_taken = fw_kernel_time(CLOCK_THREAD_CPUTIME_ID) - cpu_start;
+	return FW_MIN(taken, cpu_taken);
 }
 
 static void
