@@ -25,6 +25,8 @@ fw_get_bits64(uint64_t word, unsigned int high, unsigned int low)
 FW_INLINE uint64_t
 fw_get_bits128(fw_u128 word, unsigned int high, unsigned int low)
 {
+	if (high < 64)
+		return fw_get_bits64(word, high, low);
 	return fw_get_bits64(word >> low, high - low, 0);
 }
 
@@ -83,4 +85,11 @@ fw_copy_fixed(uint8_t *to, const uint8_t *from, size_t length)
 	for (size_t at = 0; at + 32 < length; at += 32)
 		fw_copy32(to + at, from + at);
 	fw_copy32(to + length - 32, from + length - 32);
+}
+
+/* Fetches a line, and the right to change it. CPUs that lack the instruction take it as a no-op. */
+FW_INLINE void
+fw_prefetch_to_write(const void *base, size_t offset)
+{
+	__asm__("prefetchw %a0" : : "p"((uintptr_t)base + offset));
 }

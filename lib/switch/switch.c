@@ -8,14 +8,19 @@
 
 #define MAILBOX_SLOTS 2048
 #define MAILBOX_BURST 256
-#define PREFETCH_AHEAD 8
+#define PREFETCH_AHEAD 16
 /* The other core is busy with a full mailbox, and does not say when it has emptied it. */
 #define FULL_MAILBOX_RETRY FW_US
 
-/* A transaction whose `output` is one of the receiver's ports, or one of these. */
-#define TO_BE_FREED FW_NO_PORT
+/* A transaction whose `output` is one of the receiver's ports, or this. */
 #define FOR_THE_ENGINE (FW_NO_PORT - 1)
 typedef struct fw_txn *handoff;
+
+/* A buffer to be freed. Its credit comes along, since the buffer is in another core's cache. */
+struct homecoming {
+	struct fw_txn *txn;
+	struct fw_txn_credit credit;
+};
 
 static struct fw_switch_core *
 core_of(struct fw_node *node)
@@ -23,33 +28,53 @@ core_of(struct fw_node *node)
 	return FW_CONTAINER(node, struct fw_switch_core, node);
 }
 
-static struct fw_mailbox *
-mailbox_between(const struct fw_switch *sw, uint32_t from, uint32_t to)
+FW_INLINE size_t
+between(const struct fw_switch *sw, uint32_t from, uint32_t to)
 {
-	return &sw->mailboxes[to * sw->config->cores + from];
+	return to * sw->config->cores + from;
 }
 
-static void
+FW_INLINE void *
+post(struct fw_switch_core *core, struct fw_mailbox *mailboxes, uint32_t other)
+{
+	core->unflushed |= UINT64_C(1) << other;
+	return fw_mailbox_post(&mailboxes[between(core->owner, core->number, other)]);
+}
+
+FW_INLINE void
 hand_over(struct fw_switch_core *core, struct fw_txn *txn, uint32_t other, uint16_t output)
 {
 	txn->output = output;
-	*(handoff *)fw_mailbox_post(mailbox_between(core->owner, core->number, other)) = txn;
-	core->unflushed |= UINT64_C(1) << other;
+	*(handoff *)post(core, core->owner->mailboxes, other) = txn;
+}
+
+FW_INLINE void
+free_own(struct fw_switch_core *core, struct homecoming buffer)
+{
+	struct fw_link *link;
+
+	if (fw_unlikely(buffer.credit.port == FW_NO_PORT)) {
+		fw_engine_recycle(core->owner->engine, buffer.txn);
+		return;
+	}
+	link = core->node.link_at[buffer.credit.port];
+	fw_ledger_free(&link->ledger, &buffer.credit);
+	fw_link_activate(link);
+	fw_txn_put(&core->node.pool, buffer.txn);
 }
 
 FW_INLINE void
 release(struct fw_switch_core *core, struct fw_txn *txn)
 {
-	const uint16_t port = txn->credit.port;
+	const struct homecoming buffer = {txn, txn->credit};
+	const uint32_t home = txn->credit.port == FW_NO_PORT
+				      ? FW_ENGINE_CORE
+				      : core->owner->core_of_port[txn->credit.port];
 
-	if (fw_likely(port != FW_NO_PORT && core->node.link_at[port] != NULL))
-		fw_node_release(&core->node, txn);
-	else if (port != FW_NO_PORT)
-		hand_over(core, txn, core->owner->core_of_port[port], TO_BE_FREED);
-	else if (core->number == FW_ENGINE_CORE)
-		fw_engine_recycle(core->owner->engine, txn);
+	if (home == core->number)
+		free_own(core, buffer);
 	else
-		hand_over(core, txn, FW_ENGINE_CORE, TO_BE_FREED);
+		*(struct homecoming *)post(core, core->owner->returns, home) = buffer;
 }
 
 FW_INLINE void
@@ -163,6 +188,18 @@ clear_stale_tags(const struct fw_switch_core *core, const struct fw_txn_list *bu
 		memset(txn->auth_tag, 0, sizeof(txn->auth_tag));
 }
 
+/* Hands a transaction over, if its only next hop is another core's and usable. */
+FW_INLINE bool
+cross(struct fw_switch_core *core, struct fw_txn *txn)
+{
+	const uint16_t port = core->remote[txn->header.dst];
+
+	if (port == FW_NO_PORT || !fw_port_is_usable(&core->next_hops, port, txn->header.kind))
+		return false;
+	hand_over(core, txn, core->owner->core_of_port[port], port);
+	return true;
+}
+
 static void
 deliver(struct fw_node *node, struct fw_txn_list *burst)
 {
@@ -176,7 +213,8 @@ deliver(struct fw_node *node, struct fw_txn_list *burst)
 	FW_TXN_FOREACH(txn, burst) {
 		struct fw_link *link = core->direct[txn->header.dst];
 
-		if (fw_unlikely(link == NULL || !fw_egress_join(&link->egress, txn, now)))
+		if (fw_likely(link != NULL) ? !fw_egress_join(&link->egress, txn, now)
+					    : !cross(core, txn))
 			core->counters.forwarded -= !route(core, txn);
 	}
 }
@@ -241,12 +279,17 @@ link_changed(struct fw_node *node, struct fw_link *link)
 static void
 take_handoff(struct fw_switch_core *core, struct fw_txn *txn)
 {
-	if (txn->output == TO_BE_FREED)
-		release(core, txn);
-	else if (txn->output == FOR_THE_ENGINE)
+	struct fw_link *link;
+
+	if (fw_unlikely(txn->output == FOR_THE_ENGINE)) {
 		fw_engine_take(core->owner->engine, txn);
-	else if (fw_likely(fw_port_is_usable(&core->next_hops, txn->output, txn->header.kind)))
-		fw_link_send(core->node.link_at[txn->output], txn);
+		return;
+	}
+	link = core->node.link_at[txn->output];
+	if (fw_likely(fw_egress_join(&link->egress, txn, core->node.now)))
+		return;
+	if (link->usable >> txn->header.kind & 1)
+		fw_link_send(link, txn);
 	else
 		reroute(core, txn);
 }
@@ -289,26 +332,45 @@ poll_engine(struct fw_switch_core *core)
 			atomic_exchange_explicit(&sw->links_changed, false, memory_order_acquire));
 }
 
-/* Takes a bounded burst from each other core, and returns whether more may wait. */
+/* These two take a bounded burst, and return whether more may wait. */
+static bool
+take_handoffs(struct fw_switch_core *core, struct fw_mailbox *mailbox)
+{
+	handoff burst[MAILBOX_BURST];
+	const uint32_t count = fw_mailbox_take(mailbox, burst, MAILBOX_BURST);
+
+	for (uint32_t index = 0; index < FW_MIN(count, PREFETCH_AHEAD); index++)
+		fw_prefetch_to_write(burst[index], 0);
+	for (uint32_t index = 0; index < count; index++) {
+		if (index + PREFETCH_AHEAD < count)
+			fw_prefetch_to_write(burst[index + PREFETCH_AHEAD], 0);
+		take_handoff(core, burst[index]);
+	}
+	return count == MAILBOX_BURST;
+}
+
+static bool
+take_returns(struct fw_switch_core *core, struct fw_mailbox *mailbox)
+{
+	struct homecoming burst[MAILBOX_BURST];
+	const uint32_t count = fw_mailbox_take(mailbox, burst, MAILBOX_BURST);
+
+	for (uint32_t index = 0; index < count; index++)
+		free_own(core, burst[index]);
+	return count == MAILBOX_BURST;
+}
+
 static bool
 read_mailboxes(struct fw_switch_core *core)
 {
-	handoff burst[MAILBOX_BURST];
+	const struct fw_switch *sw = core->owner;
 	bool more = false;
 
-	for (uint32_t other = 0; other < core->owner->config->cores; other++) {
-		uint32_t count;
-
+	for (uint32_t other = 0; other < sw->config->cores; other++) {
 		if (other == core->number)
 			continue;
-		count = fw_mailbox_take(mailbox_between(core->owner, other, core->number), burst,
-					MAILBOX_BURST);
-		for (uint32_t index = 0; index < count; index++) {
-			if (index + PREFETCH_AHEAD < count)
-				__builtin_prefetch(burst[index + PREFETCH_AHEAD], 1);
-			take_handoff(core, burst[index]);
-		}
-		more |= count == MAILBOX_BURST;
+		more |= take_returns(core, &sw->returns[between(sw, other, core->number)]);
+		more |= take_handoffs(core, &sw->mailboxes[between(sw, other, core->number)]);
 	}
 	return more;
 }
@@ -316,16 +378,26 @@ read_mailboxes(struct fw_switch_core *core)
 static void
 flush_mailboxes(struct fw_switch_core *core)
 {
-	for (uint64_t left = core->unflushed; left != 0; left &= left - 1) {
-		uint32_t other = __builtin_ctzll(left);
-		struct fw_mailbox *mailbox = mailbox_between(core->owner, core->number, other);
-		struct fw_waker *waker = core->owner->cores[other]->waker;
+	const struct fw_switch *sw = core->owner;
 
-		if (fw_mailbox_flush(mailbox) > 0)
-			waker->wake(waker);
-		if (!fw_mailbox_has_backlog(mailbox))
+	for (uint64_t left = core->unflushed; left != 0; left &= left - 1) {
+		const uint32_t other = __builtin_ctzll(left);
+		struct fw_mailbox *mailbox = &sw->mailboxes[between(sw, core->number, other)];
+		struct fw_mailbox *returns = &sw->returns[between(sw, core->number, other)];
+
+		if (fw_mailbox_flush(mailbox) + fw_mailbox_flush(returns) > 0)
+			sw->cores[other]->waker->wake(sw->cores[other]->waker);
+		if (!fw_mailbox_has_backlog(mailbox) && !fw_mailbox_has_backlog(returns))
 			core->unflushed &= ~(UINT64_C(1) << other);
 	}
+}
+
+static void
+relieve(struct fw_node *node)
+{
+	flush_mailboxes(core_of(node));
+	read_mailboxes(core_of(node));
+	fw_node_send_full_frames(node);
 }
 
 static fw_time
@@ -362,10 +434,13 @@ fw_switch_create(const struct fw_pod_node *config)
 	sw->core_of_port = fw_calloc(config->links.count, sizeof(*sw->core_of_port));
 	for (uint32_t port = 0; port < config->links.count; port++)
 		sw->core_of_port[port] = port % cores;
+	sw->returns = fw_calloc(cores * cores, sizeof(*sw->returns));
 	sw->mailboxes = fw_calloc(cores * cores, sizeof(*sw->mailboxes));
 	for (uint32_t index = 0; index < cores * cores; index++) {
-		if (index / cores != index % cores)
-			fw_mailbox_init(&sw->mailboxes[index], sizeof(handoff), MAILBOX_SLOTS);
+		if (index / cores == index % cores)
+			continue;
+		fw_mailbox_init(&sw->mailboxes[index], sizeof(handoff), MAILBOX_SLOTS);
+		fw_mailbox_init(&sw->returns[index], sizeof(struct homecoming), MAILBOX_SLOTS);
 	}
 	return sw;
 }
@@ -393,6 +468,10 @@ fw_switch_add_core(struct fw_switch *sw, uint32_t number, const struct fw_node_s
 		return NULL;
 	for (uint32_t port = 0; port < sw->config->links.count; port++)
 		core->has_secure_link |= setup->pod->links[sw->config->links.items[port]].secure;
+	core->node.relieve = relieve;
+	/* A link without a rate is as fast as this core, whose buffers then outrun the TLB. */
+	if (core->node.link_count > 0 && core->node.links->config->rate == FW_UNLIMITED)
+		fw_txn_pool_use_huge_pages(&core->node.pool);
 	if (sw->link_map == NULL)
 		sw->link_map = fw_link_map_create(setup->pod);
 	core->next_hops.balancer =
@@ -401,6 +480,8 @@ fw_switch_add_core(struct fw_switch *sw, uint32_t number, const struct fw_node_s
 		const struct fw_index_list *ports = fw_routes_to(&sw->config->routes, id);
 
 		core->direct[id] = ports->count == 1 ? core->node.link_at[ports->items[0]] : NULL;
+		core->remote[id] = ports->count == 1 && core->direct[id] == NULL ? ports->items[0]
+										 : FW_NO_PORT;
 	}
 	if (has_engine) {
 		sw->engine_host = fw_switch_as_host;
@@ -424,10 +505,13 @@ fw_switch_destroy(struct fw_switch *sw)
 		fw_node_free(&sw->cores[number]->node);
 		free(sw->cores[number]);
 	}
-	for (uint32_t index = 0; index < sw->config->cores * sw->config->cores; index++)
+	for (uint32_t index = 0; index < sw->config->cores * sw->config->cores; index++) {
 		fw_mailbox_free(&sw->mailboxes[index]);
+		fw_mailbox_free(&sw->returns[index]);
+	}
 	fw_link_map_destroy(sw->link_map);
 	free(sw->mailboxes);
+	free(sw->returns);
 	free(sw->core_of_port);
 	free((void *)sw->ports);
 	free(sw);

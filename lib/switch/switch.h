@@ -50,6 +50,8 @@ struct fw_switch_core {
 	struct fw_switch_counters counters;
 	/* By destination: its only next hop, if this core has that link. */
 	struct fw_link *direct[FW_MAX_ACCELERATORS];
+	/* By destination: its only next hop, if another core has that link; else FW_NO_PORT. */
+	uint16_t remote[FW_MAX_ACCELERATORS];
 };
 
 struct fw_switch {
@@ -58,6 +60,7 @@ struct fw_switch {
 	fw_port_state *ports;
 	struct fw_link_map *link_map;
 	struct fw_mailbox *mailboxes; /* by receiving core, then sending core */
+	struct fw_mailbox *returns;   /* likewise: buffers on their way home */
 	struct fw_switch_core *cores[FW_MAX_CORES];
 	struct fw_engine *engine; /* or NULL */
 	struct fw_engine_host engine_host;

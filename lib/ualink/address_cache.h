@@ -29,7 +29,7 @@ fw_address_cache_forget(struct fw_address_cache *cache)
 }
 
 static inline void
-fw_address_cache_load(struct fw_address_cache *cache, uint16_t row, unsigned int way,
+fw_address_cache_load(struct fw_address_cache *cache, size_t row, unsigned int way,
 		      uint64_t address)
 {
 	cache->entries[row][way] = cache->generation | address >> FW_REGION_SHIFT;
@@ -37,8 +37,8 @@ fw_address_cache_load(struct fw_address_cache *cache, uint16_t row, unsigned int
 
 /* The way that holds the address's region, or -1. All are compared, as a branch would be a guess.
  */
-static inline int
-fw_address_cache_find(const struct fw_address_cache *cache, uint16_t row, uint64_t address)
+FW_INLINE int
+fw_address_cache_find(const struct fw_address_cache *cache, size_t row, uint64_t address)
 {
 	const __m128i wanted =
 		_mm_set1_epi64x((int64_t)(cache->generation | address >> FW_REGION_SHIFT));
@@ -50,9 +50,8 @@ fw_address_cache_find(const struct fw_address_cache *cache, uint16_t row, uint64
 }
 
 /* The first address of a way's region. False if the way is not loaded. */
-static inline bool
-fw_address_cache_read(const struct fw_address_cache *cache, uint16_t row, unsigned int way,
-		      uint64_t *base)
+FW_INLINE bool
+fw_address_cache_read(const struct fw_address_cache *cache, size_t row, size_t way, uint64_t *base)
 {
 	uint64_t region = cache->entries[row][way] ^ cache->generation;
 

@@ -108,60 +108,64 @@ fw_flit_set_header(uint8_t *flit, struct fw_flit_header header)
 	memcpy(flit + FW_FLIT_HEADER_AT, &word, 3);
 }
 
-/* Segment n's header is byte n of `segment_headers`. */
+/* Segment n's header lies here in a flit, and is byte n of `segment_headers`. */
+#define FW_SEGMENT_HEADER_AT(n) (128 * (n) + 67)
+
 FW_INLINE uint64_t
 fw_flit_segment_headers(const uint8_t *flit)
 {
-	return flit[67] | flit[195] << 8 | flit[323] << 16 | (uint64_t)flit[451] << 24 |
-	       (uint64_t)flit[579] << 32;
+	uint64_t segment_headers = 0;
+
+#pragma GCC unroll 5
+	for (unsigned int n = 0; n < FW_SEGMENTS; n++)
+		segment_headers |= (uint64_t)flit[FW_SEGMENT_HEADER_AT(n)] << 8 * n;
+	return segment_headers;
 }
 
 /*
- * Sectors 16 to 142 lie four bytes on from their place in a row, but for the last sector of each of
- * six 64-byte lines, whose bytes make way for the segment headers. So one long copy and a few words
- * convert between a flit and its sectors.
+ * Where the sectors' bytes lie in a flit. Sectors 16 to 142 are four bytes on from their place in a
+ * row, but for some bytes of the last sector of six 64-byte lines, which make way for the segment
+ * headers. So one long piece comes first, and small ones put it right.
  */
+static const struct fw_flit_piece {
+	uint16_t in_flit, in_sectors, length;
+} fw_flit_pieces[] = {
+	{64, 15 * 4, 512},     {0, 0, 64},	     {580, 143 * 4, 44},    {628, 154 * 4, 8},
+	{64, 31 * 4, 3},       {128, 47 * 4, 3},     {194, 47 * 4 + 3, 1},  {192, 63 * 4, 2},
+	{256, 79 * 4, 2},      {321, 79 * 4 + 2, 2}, {320, 95 * 4, 1},	    {384, 111 * 4, 1},
+	{448, 111 * 4 + 1, 3}, {576, 156 * 4, 3},    {627, 156 * 4 + 3, 1},
+};
+
+FW_INLINE void
+fw_flit_copy_piece(uint8_t *to, const uint8_t *from, size_t length)
+{
+	if (length >= sizeof(fw_bytes32))
+		fw_copy_fixed(to, from, length);
+	else
+		memcpy(to, from, length);
+}
+
 FW_INLINE void
 fw_flit_scatter(uint8_t *flit, const uint8_t *sectors, uint64_t segment_headers)
 {
-	const uint32_t s31 = fw_load32(sectors + 31 * 4), s47 = fw_load32(sectors + 47 * 4);
-	const uint32_t s63 = fw_load32(sectors + 63 * 4), s79 = fw_load32(sectors + 79 * 4);
-	const uint32_t s95 = fw_load32(sectors + 95 * 4), s111 = fw_load32(sectors + 111 * 4);
-	const uint32_t s156 = fw_load32(sectors + 156 * 4), low = 0xffffff, top = ~low;
+#pragma GCC unroll 16
+	for (size_t index = 0; index < FW_COUNT(fw_flit_pieces); index++) {
+		const struct fw_flit_piece piece = fw_flit_pieces[index];
 
-	fw_copy_fixed(flit, sectors, 64);
-	fw_copy_fixed(flit + 64, sectors + 60, 512);
-	fw_copy_fixed(flit + 580, sectors + 143 * 4, 44);
-	fw_store64(flit + 628, fw_load64(sectors + 154 * 4));
-	fw_store32(flit + 64, (s31 & low) | (uint32_t)(segment_headers << 24));
-	fw_store32(flit + 128, (s47 & low) | (s31 & top));
-	fw_store32(flit + 192, (s63 & 0xffff) | s47 >> 24 << 16 | (segment_headers << 16 & top));
-	fw_store32(flit + 256, (s79 & 0xffff) | s63 >> 16 << 16);
-	fw_store32(flit + 320, (s95 & 0xff) | s79 >> 16 << 8 | (segment_headers << 8 & top));
-	fw_store32(flit + 384, (s111 & 0xff) | s95 >> 8 << 8);
-	fw_store32(flit + 448, s111 >> 8 | (segment_headers & top));
-	fw_store32(flit + 576, (s156 & low) | (segment_headers >> 8 & top));
-	fw_store32(flit + FW_FLIT_HEADER_AT, s156 & top);
+		fw_flit_copy_piece(flit + piece.in_flit, sectors + piece.in_sectors, piece.length);
+	}
+#pragma GCC unroll 5
+	for (unsigned int n = 0; n < FW_SEGMENTS; n++)
+		flit[FW_SEGMENT_HEADER_AT(n)] = segment_headers >> 8 * n;
 }
 
 FW_INLINE void
 fw_flit_gather(uint8_t *sectors, const uint8_t *flit)
 {
-	const uint32_t at64 = fw_load32(flit + 64), at128 = fw_load32(flit + 128);
-	const uint32_t at192 = fw_load32(flit + 192), at256 = fw_load32(flit + 256);
-	const uint32_t at320 = fw_load32(flit + 320), at384 = fw_load32(flit + 384);
-	const uint32_t at448 = fw_load32(flit + 448), low = 0xffffff, top = ~low;
+#pragma GCC unroll 16
+	for (size_t index = 0; index < FW_COUNT(fw_flit_pieces); index++) {
+		const struct fw_flit_piece piece = fw_flit_pieces[index];
 
-	fw_copy_fixed(sectors + 60, flit + 64, 512);
-	fw_copy_fixed(sectors, flit, 64);
-	fw_copy_fixed(sectors + 143 * 4, flit + 580, 44);
-	fw_store64(sectors + 154 * 4, fw_load64(flit + 628));
-	fw_store32(sectors + 31 * 4, (at64 & low) | (at128 & top));
-	fw_store32(sectors + 47 * 4, (at128 & low) | at192 >> 16 << 24);
-	fw_store32(sectors + 63 * 4, (at192 & 0xffff) | at256 >> 16 << 16);
-	fw_store32(sectors + 79 * 4, (at256 & 0xffff) | at320 >> 8 << 16);
-	fw_store32(sectors + 95 * 4, (at320 & 0xff) | at384 >> 8 << 8);
-	fw_store32(sectors + 111 * 4, (at384 & 0xff) | at448 << 8);
-	fw_store32(sectors + 156 * 4,
-		   (fw_load32(flit + 576) & low) | (fw_load32(flit + FW_FLIT_HEADER_AT) & top));
+		fw_flit_copy_piece(sectors + piece.in_sectors, flit + piece.in_flit, piece.length);
+	}
 }

@@ -30,67 +30,82 @@ update_active(struct fw_egress *egress, unsigned int index)
 	}
 }
 
-/* Pays for as many as the pool surely covers, with no look at the wallet for each. */
-FW_INLINE uint32_t
-pay_from_pool(const struct fw_txn_list *queue, struct fw_credit_wallet *wallet,
-	      enum fw_txn_kind kind, uint32_t budget, struct fw_txn_list *paid)
-{
-	int32_t *commands = &wallet->counts.of[kind][FW_POOL];
-	int32_t *data = &wallet->counts.of[fw_wallet_data_class(wallet, kind, FW_POOL)][FW_POOL];
-	const uint32_t sure =
-		FW_MIN(FW_MIN(*commands, *data / FW_MAX_BEATS), (int32_t)queue->count);
-	uint32_t beats = 0, bytes = 0, count = 0;
+/* Where a wallet keeps the pool's credits for one kind. They go first, to spare the reserves. */
+struct pool_credits {
+	int32_t *commands, *data;
+};
 
-	for (struct fw_txn *txn = queue->head; count < sure && bytes < budget;
-	     count++, txn = txn->next) {
-		beats += txn->header.beats;
-		bytes += fw_txn_cost(txn);
-		txn->header.stock = FW_POOL;
-		paid->tail = txn;
-	}
-	paid->count = count;
-	*commands -= count;
-	*data -= beats;
+/* Sends all of `front`, if the budget and the pool cover it. Returns the bytes. */
+FW_INLINE uint32_t
+serve_whole(struct fw_fair_queue *queue, struct pool_credits pool, struct fw_txn_list *ready,
+	    uint32_t budget)
+{
+	const int32_t count = queue->front.count, beats = fw_load_beats(queue->load);
+	const uint32_t bytes = fw_load_cost(queue->load, count);
+
+	if (bytes > budget || count > *pool.commands || beats > *pool.data)
+		return 0;
+	*pool.commands -= count;
+	*pool.data -= beats;
+	queue->load = 0;
+	fw_txn_splice(ready, &queue->front);
 	return bytes;
 }
 
-/* Sends from one queue until it is empty, lacks credits or has used `budget`. Returns the bytes. */
+/* Sends from `front` until it is empty, lacks credits or has used `budget`. Returns the bytes. */
 static uint32_t
-serve_list(struct fw_txn_list *queue, struct fw_credit_wallet *wallet, struct fw_txn_list *ready,
-	   uint32_t budget)
+serve_part(struct fw_fair_queue *queue, struct pool_credits pool, struct fw_credit_wallet *wallet,
+	   struct fw_txn_list *ready, uint32_t budget)
 {
-	struct fw_txn_list paid = {.head = queue->head};
-	uint32_t bytes = pay_from_pool(queue, wallet, queue->head->header.kind, budget, &paid);
-	struct fw_txn *txn = paid.tail == NULL ? queue->head : paid.tail->next;
+	struct fw_txn_list paid = {.head = queue->front.head};
+	int32_t commands = *pool.commands, data = *pool.data;
+	struct fw_txn *txn = paid.head;
+	uint32_t bytes = 0;
+	fw_load load = 0;
 
 	for (; txn != NULL && bytes < budget; txn = txn->next) {
-		int stock = fw_wallet_choose(wallet, &txn->header);
+		struct fw_txn_header *header = &txn->header;
 
-		if (stock < 0)
+		if (fw_likely(commands > 0 && data >= header->beats)) {
+			commands--;
+			data -= header->beats;
+		} else if (fw_wallet_covers(wallet, header->kind, header->vc, header->beats)) {
+			header->stock = header->vc;
+			fw_wallet_spend(wallet, header);
+		} else {
 			break;
-		txn->header.stock = stock;
-		fw_wallet_spend(wallet, &txn->header);
+		}
+		if (header->beats > 0)
+			fw_txn_prefetch_payload(txn);
 		bytes += fw_txn_cost(txn);
+		load += fw_load_of(txn);
 		paid.tail = txn;
 		paid.count++;
 	}
 	if (paid.tail == NULL)
 		return 0;
-	queue->head = txn;
-	queue->count -= paid.count;
+	*pool.commands = commands;
+	*pool.data = data;
+	queue->load -= load;
+	queue->front.head = txn;
+	queue->front.count -= paid.count;
 	paid.tail->next = NULL;
 	fw_txn_splice(ready, &paid);
 	return bytes;
 }
 
 FW_INLINE uint32_t
-serve_queue(struct fw_fair_queue *queue, struct fw_credit_wallet *wallet, struct fw_txn_list *ready,
-	    uint32_t budget)
+serve_queue(struct fw_fair_queue *queue, enum fw_txn_kind kind, struct fw_credit_wallet *wallet,
+	    struct fw_txn_list *ready, uint32_t budget)
 {
+	const struct pool_credits pool = {
+		&wallet->counts.of[kind][FW_POOL],
+		&wallet->counts.of[fw_wallet_data_class(wallet, kind, FW_POOL)][FW_POOL]};
 	uint32_t bytes = 0;
 
 	while (queue->front.head != NULL && bytes < budget) {
-		bytes += serve_list(&queue->front, wallet, ready, budget - bytes);
+		bytes += serve_whole(queue, pool, ready, budget - bytes)
+				 ?: serve_part(queue, pool, wallet, ready, budget - bytes);
 		if (queue->front.head != NULL || queue->busy_lanes == 0)
 			break;
 		fw_fair_queue_refill(queue);
@@ -109,8 +124,9 @@ serve_class(struct fw_egress *egress, unsigned int index, struct fw_credit_walle
 
 	for (unsigned int turn = 0; turn < 3 && total < budget; turn++) {
 		enum fw_txn_kind kind = turn == 1 ? FW_REQUEST : FW_RESPONSE;
-		uint32_t served = serve_queue(&class->queues[kind], wallet, &encoder->ready[kind],
-					      turn == 0 ? (uint32_t)share : budget - total);
+		uint32_t served =
+			serve_queue(&class->queues[kind], kind, wallet, &encoder->ready[kind],
+				    turn == 0 ? (uint32_t)share : budget - total);
 
 		if (served > 0)
 			egress->served_at[kind] = now;

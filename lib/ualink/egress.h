@@ -33,7 +33,7 @@ void fw_egress_init(struct fw_egress *egress, const struct fw_schedule *schedule
 FW_INLINE struct fw_fair_queue *
 fw_egress_queue_for(struct fw_egress *egress, const struct fw_txn *txn)
 {
-	return &egress->classes[txn->header.traffic_class].queues[txn->header.kind];
+	return egress->classes[txn->header.traffic_class].queues + txn->header.kind;
 }
 
 /*

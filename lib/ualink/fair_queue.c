@@ -25,7 +25,7 @@ fw_fair_queue_refill(struct fw_fair_queue *queue)
 			struct fw_txn *txn = pop_lane(queue, lane);
 
 			bytes += fw_txn_cost(txn);
-			fw_txn_append(&queue->front, txn);
+			fw_fair_queue_append(queue, txn);
 		}
 	}
 }
@@ -33,11 +33,16 @@ fw_fair_queue_refill(struct fw_fair_queue *queue)
 void
 fw_fair_queue_take_older(struct fw_fair_queue *queue, fw_time time, struct fw_txn_list *taken)
 {
-	struct fw_txn_list kept = {0};
+	const struct fw_txn_list all = queue->front;
 
-	FW_TXN_FOREACH(txn, &queue->front)
-		fw_txn_append(txn->queued_at < time ? taken : &kept, txn);
-	queue->front = kept;
+	queue->front = (struct fw_txn_list){0};
+	queue->load = 0;
+	FW_TXN_FOREACH(txn, &all) {
+		if (txn->queued_at < time)
+			fw_txn_append(taken, txn);
+		else
+			fw_fair_queue_append(queue, txn);
+	}
 	for (uint64_t left = queue->busy_lanes; left != 0; left &= left - 1) {
 		unsigned int lane = __builtin_ctzll(left);
 

@@ -5,18 +5,40 @@
  */
 #pragma once
 
-#include "ualink/txn.h"
+#include "ualink/credits.h"
 
 #define FW_LANES 64
 
+/* What some transactions carry, in one word so that one addition keeps it. */
+typedef uint64_t fw_load;
+
+FW_INLINE fw_load
+fw_load_of(const struct fw_txn *txn)
+{
+	return (fw_load)txn->header.beats << 32 | txn->header.halves;
+}
+
+FW_INLINE uint32_t
+fw_load_beats(fw_load load)
+{
+	return load >> 32;
+}
+
+/* The sum of fw_txn_cost() of the `count` transactions. */
+FW_INLINE uint32_t
+fw_load_cost(fw_load load, uint32_t count)
+{
+	return (uint32_t)load * FW_HALF + count * FW_FIELD_COST;
+}
+
 /* All zero is empty. `front` is empty only when every lane is. */
 struct fw_fair_queue {
-	struct fw_txn_list front;
-	fw_time open_at; /* the instant in which arrivals may go straight to `front` */
+	struct fw_txn_list front; /* each with FW_POOL as its stock */
+	fw_load load;		  /* of `front`, so that it can be paid for without a walk */
+	fw_time open_at;	  /* the instant in which arrivals may go straight to `front` */
 	uint64_t busy_lanes;
 	uint32_t in_lanes;
-	struct fw_txn_list
-		*lanes; /* FW_LANES of them, kept apart because they are seldom touched */
+	struct fw_txn_list *lanes; /* FW_LANES of them, kept apart as they are seldom used */
 } FW_ALIGNED;
 
 FW_INLINE uint32_t
@@ -25,19 +47,22 @@ fw_fair_queue_length(const struct fw_fair_queue *queue)
 	return queue->front.count + queue->in_lanes;
 }
 
+FW_INLINE void
+fw_fair_queue_append(struct fw_fair_queue *queue, struct fw_txn *txn)
+{
+	queue->load += fw_load_of(txn);
+	txn->header.stock = FW_POOL;
+	fw_txn_append(&queue->front, txn);
+}
+
 /* Adds a transaction if the queue is not empty and has not fallen behind: the usual, short way. */
 FW_INLINE bool
 fw_fair_queue_join(struct fw_fair_queue *queue, struct fw_txn *txn, fw_time now)
 {
-	struct fw_txn *tail = queue->front.tail;
-
-	if (fw_unlikely(queue->front.head == NULL || queue->open_at != now))
+	if (fw_unlikely(queue->open_at != now || queue->front.head == NULL))
 		return false;
-	queue->front.tail = txn;
-	queue->front.count++;
-	txn->next = NULL;
+	fw_fair_queue_append(queue, txn);
 	txn->queued_at = now;
-	tail->next = txn;
 	return true;
 }
 
@@ -51,7 +76,7 @@ fw_fair_queue_push(struct fw_fair_queue *queue, struct fw_txn *txn, fw_time now)
 	if (queue->front.head == NULL)
 		queue->open_at = now;
 	if (fw_likely(queue->open_at == now)) {
-		fw_txn_append(&queue->front, txn);
+		fw_fair_queue_append(queue, txn);
 		return;
 	}
 	/* A response may not name its source, but the port that it came by is as good. */

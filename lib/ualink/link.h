@@ -216,6 +216,10 @@ fw_time fw_link_service(struct fw_link *link);
 /* The part of fw_link_service() that sends. */
 fw_time fw_link_transmit(struct fw_link *link);
 
+/* Sends the frames that queued transactions can fill, if any. fw_link_service() must still follow.
+ */
+void fw_link_send_full_frames(struct fw_link *link);
+
 /* The same for a drained link, which notes when it last had transactions. */
 fw_time fw_link_transmit_drained(struct fw_link *link);
 

@@ -338,4 +338,5 @@ fw_link_receive(struct fw_link *link, const uint8_t *frame, size_t length)
 		 * owed halves. */
 		fw_link_restart(link, 0, "the TL channel came back online");
 	}
+	fw_node_note_flits(link->node, carrier.count);
 }

@@ -239,6 +239,24 @@ note_limit(struct fw_link *link, enum fw_limit limit)
 	pacer->limit_since = now;
 }
 
+/*
+ * Pays for queued transactions until `wanted` bytes are ready. A link without a rate is about to
+ * send all that its window allows, so it pays for that at once.
+ */
+static void
+schedule(struct fw_link *link, uint32_t wanted)
+{
+	const uint32_t ready = link->encoder.ready_cost;
+
+	if (ready >= wanted)
+		return;
+	if (link->pacer.flit_time == 0)
+		wanted = FW_MAX(wanted, (FW_REPLAY_WINDOW - fw_replay_outstanding(&link->replay)) *
+						FW_FLIT_PAYLOAD);
+	fw_egress_schedule(&link->egress, &link->wallet, &link->encoder, wanted - ready,
+			   link->node->now);
+}
+
 /* Encodes transactions and credits until the stream reaches `goal`, or there are no more. */
 static void
 fill_stream(struct fw_link *link, struct fw_tl_stream *stream, uint32_t goal)
@@ -249,13 +267,9 @@ fill_stream(struct fw_link *link, struct fw_tl_stream *stream, uint32_t goal)
 	struct fw_txn_list sent = {0};
 
 	while (link->up && stream->tail < goal) {
-		uint32_t room = goal - stream->tail;
-
 		if (node->ops->feed != NULL)
 			node->ops->feed(node);
-		if (encoder->ready_cost < room)
-			fw_egress_schedule(&link->egress, &link->wallet, encoder,
-					   room - encoder->ready_cost, node->now);
+		schedule(link, goal - stream->tail);
 		if (encoder->ready_cost == 0)
 			break;
 		fw_tl_encode(encoder, stream, goal, &sent);
@@ -387,6 +401,31 @@ send_one(struct fw_link *link)
 	if (fw_unlikely(fw_replay_in_progress(&link->replay)))
 		return send_replay(link);
 	return send_payload(link) || send_nop(link);
+}
+
+/* Pays for a frame's worth of transactions, and returns whether there were so many. */
+static bool
+fills_a_frame(struct fw_link *link)
+{
+	const uint32_t frame = link->flits_per_frame * FW_FLIT_PAYLOAD;
+	const uint32_t wanted =
+		frame - FW_MIN(link->unsent_rest.tail - link->unsent_rest.head, frame);
+
+	schedule(link, wanted);
+	return link->encoder.ready_cost >= wanted;
+}
+
+void
+fw_link_send_full_frames(struct fw_link *link)
+{
+	/* A link with a rate keeps its scheduler's choice open until it may send. */
+	if (!link->up || link->drained || link->pacer.flit_time != 0 ||
+	    fw_replay_in_progress(&link->replay))
+		return;
+	while (link->pacer.free_at <= link->node->now &&
+	       fw_replay_outstanding(&link->replay) < FW_REPLAY_WINDOW && fills_a_frame(link) &&
+	       send_payload(link))
+		continue;
 }
 
 fw_time

@@ -5,6 +5,12 @@
 
 #include "base/alloc.h"
 
+/* Half a large frame. */
+#define FLITS_PER_ACTIVE_LINK 7
+/* About a megabyte. With so many outputs it is better to send short frames than to leave the cache.
+ */
+#define MOST_UNRELIEVED_FLITS 1536
+
 int
 fw_node_init(struct fw_node *node, const struct fw_node_ops *ops, const struct fw_node_setup *setup,
 	     const struct fw_schedule *schedule, size_t own_buffers, struct fw_error *error)
@@ -61,6 +67,7 @@ fw_node_service(struct fw_node *node)
 {
 	struct fw_timer timer;
 
+	node->unrelieved_flits = 0;
 	while ((timer = fw_timers_first(&node->timers)).due <= node->now) {
 		fw_timers_set(&node->timers, timer.owner, FW_NEVER);
 		fw_link_activate(&node->links[timer.owner]);
@@ -70,9 +77,31 @@ fw_node_service(struct fw_node *node)
 
 		node->first_active = link->next_active;
 		link->active = false;
+		node->active_count--;
 		fw_timers_set(&node->timers, link - node->links, fw_link_service(link));
 	}
 	return fw_timers_first(&node->timers).due;
+}
+
+void
+fw_node_send_full_frames(struct fw_node *node)
+{
+	for (struct fw_link *link = node->first_active; link != NULL; link = link->next_active)
+		fw_link_send_full_frames(link);
+}
+
+void
+fw_node_note_flits(struct fw_node *node, uint32_t count)
+{
+	if (node->relieve == NULL)
+		return;
+	node->unrelieved_flits += count;
+	if (node->unrelieved_flits >= MOST_UNRELIEVED_FLITS) {
+		node->ops->poll(node);
+	} else if (node->unrelieved_flits >= node->active_count * FLITS_PER_ACTIVE_LINK) {
+		node->unrelieved_flits = 0;
+		node->relieve(node);
+	}
 }
 
 void

@@ -55,6 +55,10 @@ struct fw_node {
 	struct fw_link *links;
 	uint32_t link_count;
 	struct fw_link *first_active, *last_active;
+	uint32_t active_count;
+	uint32_t unrelieved_flits; /* that have come since the last service or relief */
+	/* Optional: sends what is worth sending before the next poll. See fw_node_note_flits(). */
+	void (*relieve)(struct fw_node *node);
 	struct fw_timers timers;
 	/* Grows with each transaction that gets somewhere. Any thread may read it. */
 	atomic_uint_fast64_t progress;
@@ -68,6 +72,15 @@ void fw_node_free(struct fw_node *node);
 
 /* Serves the links that are active or due, and returns when the next one is due. */
 fw_time fw_node_service(struct fw_node *node);
+
+/* Has each active link send the frames that it can fill. The rest waits for fw_node_service(). */
+void fw_node_send_full_frames(struct fw_node *node);
+
+/*
+ * A frame has been taken. Calls `relieve` once enough have come to fill frames on the active links,
+ * so that transactions leave while they are in the cache, however many more frames are waiting.
+ */
+void fw_node_note_flits(struct fw_node *node, uint32_t count);
 
 void fw_node_report(struct fw_node *node, enum fw_event_kind kind, uint32_t value);
 
@@ -89,6 +102,7 @@ fw_link_activate(struct fw_link *link)
 	if (link->active)
 		return;
 	link->active = true;
+	node->active_count++;
 	link->next_active = NULL;
 	if (node->first_active == NULL)
 		node->first_active = link;

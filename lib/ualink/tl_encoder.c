@@ -148,7 +148,7 @@ static void
 write_long_request(struct fw_tl_encoder *encoder, uint8_t *place,
 		   const struct fw_txn_header *request)
 {
-	fw_u128 field = fw_request_field(request);
+	uint64_t bottom = fw_request_field_bottom(request);
 
 	if (fw_short_command(request) >= 0) {
 		const unsigned int way = encoder->next_way++ % FW_CACHE_WAYS;
@@ -156,9 +156,10 @@ write_long_request(struct fw_tl_encoder *encoder, uint8_t *place,
 		fw_address_cache_load(&encoder->cache,
 				      encoder->rows_by_source ? request->src : request->dst, way,
 				      request->address);
-		field |= fw_put_bits(1, FW_REQUEST_CLOAD) | fw_put_bits(way, FW_REQUEST_CWAY);
+		bottom |= fw_put_bits(1, FW_REQUEST_CLOAD) | fw_put_bits(way, FW_REQUEST_CWAY);
 	}
-	memcpy(place, &field, sizeof(field));
+	fw_store64(place, bottom);
+	fw_store64(place + sizeof(bottom), fw_request_field_top(request));
 }
 
 /*
@@ -229,11 +230,10 @@ put_secure(struct pass *pass, const struct fw_txn *txn, enum fw_txn_kind kind)
 	const uint64_t kept = pass->encoder->forwards ? txn->short_field : 0;
 
 	if (kind == FW_REQUEST) {
-		const fw_u128 field = fw_reuse_request(kept, &txn->header);
-
-		fw_store64(pass->control + pass->used, field);
-		fw_store64(pass->control + pass->used + sizeof(uint64_t), field >> 64);
-		pass->used += sizeof(field);
+		fw_store64(pass->control + pass->used, fw_request_field_bottom(&txn->header));
+		fw_store64(pass->control + pass->used + sizeof(uint64_t),
+			   fw_reuse_request_top(kept, &txn->header));
+		pass->used += sizeof(fw_u128);
 	} else {
 		fw_store64(pass->control + pass->used, fw_reuse_response(kept, &txn->header));
 		pass->used += sizeof(uint64_t);

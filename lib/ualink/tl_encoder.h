@@ -11,7 +11,7 @@ struct fw_tl_encoder {
 	struct fw_credit_ledger *ledger; /* the credits that it returns */
 	bool rows_by_source;
 	bool keep_source; /* never drop a response's SRC to make it short */
-	/* Every transaction's `short_field` is zero or matches its header, so it can be sent on. */
+	/* Each transaction's `short_field` is zero or matches its header, so it can be reused. */
 	bool forwards;
 	bool secure; /* nothing is short, and each transaction's `auth_tag` goes with it */
 

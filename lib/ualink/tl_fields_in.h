@@ -17,10 +17,25 @@ struct fw_field_size {
 };
 
 /*
- * A short field's shape is the bits that decide its size, its stock and whether it is lawful. The
+ * A field's shape is the bits that decide its size, its stock and whether it is lawful. The
  * parser passes the commonest shapes as constants, and the compiler works out what follows from
  * them.
  */
+#define FW_REQUEST_SHAPE                                                       \
+	(fw_put_bits(63, FW_REQUEST_CMD) | fw_put_bits(1, FW_REQUEST_POOL) |   \
+	 fw_put_bits(255, FW_REQUEST_ATTR) | fw_put_bits(63, FW_REQUEST_LEN) | \
+	 fw_put_bits(1, FW_REQUEST_CLOAD) | fw_put_bits(3, FW_REQUEST_BEATS))
+#define FW_SHAPE_OF_LONG_BLOCK_WRITE                                                    \
+	(fw_put_bits(FW_WRITE_FULL, FW_REQUEST_CMD) | fw_put_bits(1, FW_REQUEST_POOL) | \
+	 fw_put_bits(63, FW_REQUEST_LEN) | fw_put_bits(3, FW_REQUEST_BEATS))
+#define FW_RESPONSE_SHAPE                                                                    \
+	((uint64_t)(fw_put_bits(15, FW_RESPONSE_TYPE) | fw_put_bits(1, FW_RESPONSE_POOL) |   \
+		    fw_put_bits(3, FW_RESPONSE_LEN) | fw_put_bits(3, FW_RESPONSE_OFFSET) |   \
+		    fw_put_bits(15, FW_RESPONSE_STATUS) | fw_put_bits(1, FW_RESPONSE_READ) | \
+		    fw_put_bits(1, FW_RESPONSE_LAST)))
+#define FW_SHAPE_OF_LONG_WRITE_RESPONSE                                \
+	((uint64_t)(fw_put_bits(FW_FIELD_RESPONSE, FW_RESPONSE_TYPE) | \
+		    fw_put_bits(1, FW_RESPONSE_POOL)))
 #define FW_SHORT_REQUEST_SHAPE                                                                     \
 	((uint64_t)(fw_put_bits(15, FW_SHORT_REQUEST_TYPE) |                                       \
 		    fw_put_bits(7, FW_SHORT_REQUEST_CMD) | fw_put_bits(1, FW_SHORT_REQUEST_POOL) | \
@@ -86,11 +101,11 @@ fw_size_of(const struct fw_txn_header *header)
 }
 
 FW_INLINE const char *
-fw_read_request(struct fw_txn *txn, fw_u128 field, struct fw_address_cache *cache,
+fw_read_request(struct fw_txn *txn, fw_u128 field, fw_u128 shape, struct fw_address_cache *cache,
 		bool rows_by_source, bool secure, struct fw_field_size *size)
 {
-	const unsigned int command = fw_get_bits(field, FW_REQUEST_CMD);
-	const unsigned int beats_field = fw_get_bits(field, FW_REQUEST_BEATS);
+	const unsigned int command = fw_get_bits(shape, FW_REQUEST_CMD);
+	const unsigned int beats_field = fw_get_bits(shape, FW_REQUEST_BEATS);
 	const unsigned int beats = command >= FW_FIRST_WITH_DATA ? beats_field + 1 : 0;
 	struct fw_txn_header *request = &txn->header;
 	const char *fault;
@@ -101,31 +116,32 @@ fw_read_request(struct fw_txn *txn, fw_u128 field, struct fw_address_cache *cach
 		.src = fw_get_bits(field, FW_REQUEST_SRC),
 		.dst = fw_get_bits(field, FW_REQUEST_DST),
 		.tag = fw_get_bits(field, FW_REQUEST_TAG),
-		.length = (fw_get_bits(field, FW_REQUEST_LEN) + 1) * 4,
+		.length = (fw_get_bits(shape, FW_REQUEST_LEN) + 1) * 4,
 		.vc = fw_get_bits(field, FW_REQUEST_VC),
 		.beats = beats,
 		.halves = 2 * beats + fw_command_has_enables(command),
 		.command = command,
 		.asi = fw_get_bits(field, FW_REQUEST_ASI),
-		.attr = fw_get_bits(field, FW_REQUEST_ATTR),
+		.attr = fw_get_bits(shape, FW_REQUEST_ATTR),
 		.meta = fw_get_bits(field, FW_REQUEST_META),
 		.read_beats = beats == 0 ? beats_field : 0,
-		.stock = fw_stock_of(fw_get_bits(field, FW_REQUEST_POOL),
+		.stock = fw_stock_of(fw_get_bits(shape, FW_REQUEST_POOL),
 				     fw_get_bits(field, FW_REQUEST_VC)),
 	};
 	*size = fw_size_of(request);
-	fault = fw_request_fault(request, secure);
-	if (fault == NULL && fw_get_bits(field, FW_REQUEST_CLOAD))
+	/* All the rules for a WriteFull are about address bits that a secure link hides. */
+	fault = secure && command == FW_WRITE_FULL ? NULL : fw_request_fault(request, secure);
+	if (fault == NULL && fw_get_bits(shape, FW_REQUEST_CLOAD))
 		fw_address_cache_load(cache, rows_by_source ? request->src : request->dst,
 				      fw_get_bits(field, FW_REQUEST_CWAY), request->address);
 	return fault;
 }
 
 FW_INLINE struct fw_field_size
-fw_read_response(struct fw_txn *txn, uint64_t field)
+fw_read_response(struct fw_txn *txn, uint64_t field, uint64_t shape)
 {
 	const unsigned int beats =
-		fw_get_bits(field, FW_RESPONSE_READ) * (fw_get_bits(field, FW_RESPONSE_LEN) + 1);
+		fw_get_bits(shape, FW_RESPONSE_READ) * (fw_get_bits(shape, FW_RESPONSE_LEN) + 1);
 
 	txn->short_field = field;
 	txn->header = (struct fw_txn_header){
@@ -136,11 +152,11 @@ fw_read_response(struct fw_txn *txn, uint64_t field)
 		.vc = fw_get_bits(field, FW_RESPONSE_VC),
 		.beats = beats,
 		.halves = 2 * beats,
-		.status = fw_get_bits(field, FW_RESPONSE_STATUS),
-		.offset = fw_get_bits(field, FW_RESPONSE_OFFSET),
-		.last = fw_get_bits(field, FW_RESPONSE_LAST),
+		.status = fw_get_bits(shape, FW_RESPONSE_STATUS),
+		.offset = fw_get_bits(shape, FW_RESPONSE_OFFSET),
+		.last = fw_get_bits(shape, FW_RESPONSE_LAST),
 		.has_source = true,
-		.stock = fw_stock_of(fw_get_bits(field, FW_RESPONSE_POOL),
+		.stock = fw_stock_of(fw_get_bits(shape, FW_RESPONSE_POOL),
 				     fw_get_bits(field, FW_RESPONSE_VC)),
 	};
 	return fw_size_of(&txn->header);

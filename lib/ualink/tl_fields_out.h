@@ -42,22 +42,32 @@ fw_short_request_field(const struct fw_txn_header *request)
 	       fw_put_bits(request->dst, FW_SHORT_REQUEST_DST);
 }
 
-FW_INLINE fw_u128
-fw_request_field(const struct fw_txn_header *request)
+/* The lower 64 bits of a long request, without CLOAD. */
+FW_INLINE uint64_t
+fw_request_field_bottom(const struct fw_txn_header *request)
 {
-	return fw_put_bits(FW_FIELD_REQUEST, FW_REQUEST_TYPE) |
-	       fw_put_bits(request->command, FW_REQUEST_CMD) |
-	       fw_put_bits(request->vc, FW_REQUEST_VC) | fw_put_bits(request->asi, FW_REQUEST_ASI) |
-	       fw_put_bits(request->tag, FW_REQUEST_TAG) |
-	       fw_put_bits(request->stock == FW_POOL, FW_REQUEST_POOL) |
-	       fw_put_bits(request->attr, FW_REQUEST_ATTR) |
-	       fw_put_bits(request->length / 4 - 1, FW_REQUEST_LEN) |
-	       fw_put_bits(request->meta, FW_REQUEST_META) |
-	       fw_put_bits(request->address / 4, FW_REQUEST_ADDR) |
-	       fw_put_bits(request->src, FW_REQUEST_SRC) |
-	       fw_put_bits(request->dst, FW_REQUEST_DST) |
-	       fw_put_bits(request->beats > 0 ? request->beats - 1 : request->read_beats,
-			   FW_REQUEST_BEATS);
+	return (uint64_t)fw_put_bits(request->address / 4, FW_REQUEST_ADDR) |
+	       (uint64_t)fw_put_bits(request->src, FW_REQUEST_SRC) |
+	       (uint64_t)fw_put_bits(request->dst, FW_REQUEST_DST) |
+	       (uint64_t)fw_put_bits(request->beats > 0 ? request->beats - 1 : request->read_beats,
+				     FW_REQUEST_BEATS);
+}
+
+/* The upper 64. Out of line, or its work would be done ahead in the loops that seldom need it. */
+static __attribute__((noinline)) uint64_t
+fw_request_field_top(const struct fw_txn_header *request)
+{
+	return (fw_put_bits(FW_FIELD_REQUEST, FW_REQUEST_TYPE) |
+		fw_put_bits(request->command, FW_REQUEST_CMD) |
+		fw_put_bits(request->vc, FW_REQUEST_VC) |
+		fw_put_bits(request->asi, FW_REQUEST_ASI) |
+		fw_put_bits(request->tag, FW_REQUEST_TAG) |
+		fw_put_bits(request->stock == FW_POOL, FW_REQUEST_POOL) |
+		fw_put_bits(request->attr, FW_REQUEST_ATTR) |
+		fw_put_bits(request->length / 4 - 1, FW_REQUEST_LEN) |
+		fw_put_bits(request->meta, FW_REQUEST_META) |
+		fw_put_bits(request->address / 4, FW_REQUEST_ADDR)) >>
+	       64;
 }
 
 /* Without POOL. */
@@ -119,16 +129,15 @@ fw_reuse_short_response(uint64_t kept)
 	return kept >> 32 != 0 ? 0 : kept & ~(fw_put_bits(1, FW_SHORT_RESPONSE_POOL) | 1);
 }
 
-/* These two give the whole field for this link, and build it if they must. */
-FW_INLINE fw_u128
-fw_reuse_request(uint64_t kept, const struct fw_txn_header *request)
+/* These two include this link's POOL, and build the field if they must. */
+FW_INLINE uint64_t
+fw_reuse_request_top(uint64_t kept, const struct fw_txn_header *request)
 {
-	const fw_u128 top = (fw_u128)kept << 64 & ~fw_put_bits(1, FW_REQUEST_POOL);
+	const uint64_t pool = fw_put_bits(1, FW_REQUEST_POOL) >> 64;
 
-	if (fw_get_bits(top, FW_REQUEST_TYPE) != FW_FIELD_REQUEST)
-		return fw_request_field(request);
-	return top | fw_put_bits(request->stock == FW_POOL, FW_REQUEST_POOL) |
-	       (uint64_t)fw_request_field(request);
+	if (fw_get_bits((fw_u128)kept << 64, FW_REQUEST_TYPE) != FW_FIELD_REQUEST)
+		return fw_request_field_top(request);
+	return request->stock == FW_POOL ? kept | pool : kept & ~pool;
 }
 
 FW_INLINE uint64_t

@@ -27,6 +27,7 @@ enum mode {
 struct pass {
 	struct fw_tl_parser *parser;
 	struct fw_txn **first, **filling, **fresh;
+	struct fw_txn *next; /* the first fresh one */
 	uint32_t owed, filled;
 	int32_t allowance[FW_TXN_KINDS];
 	const uint8_t *data, *tags; /* of the next field */
@@ -55,6 +56,7 @@ open_pass(struct fw_tl_parser *parser)
 	};
 	struct fw_txn **slot = pass.fresh - parser->waiting.count;
 
+	pass.next = *pass.fresh;
 	pass.first = pass.filling = slot;
 	for (struct fw_txn *txn = parser->waiting.head; txn != NULL; txn = txn->next)
 		*slot++ = txn;
@@ -105,12 +107,12 @@ FW_INLINE const char *
 admit(struct pass *pass, enum fw_txn_kind kind, struct fw_field_size size, enum mode mode)
 {
 	struct fw_credit_counts *permitted = pass->parser->permitted;
-	struct fw_txn *txn = *pass->fresh++;
+	struct fw_txn *txn = pass->next;
 	int32_t least;
 
-	txn->next = *pass->fresh;
+	txn->next = pass->next = *++pass->fresh;
 	txn->credit = (struct fw_txn_credit){pass->parser->port, kind, size.stock, size.beats};
-	__builtin_prefetch(pass->fresh[BUFFERS_AHEAD], 1);
+	fw_txn_prefetch_to_write(pass->fresh[BUFFERS_AHEAD]);
 	if (mode & SECURE) {
 		memcpy(txn->auth_tag, pass->tags, sizeof(txn->auth_tag));
 		pass->tags += sizeof(txn->auth_tag);
@@ -145,22 +147,27 @@ admit_with_source(struct pass *pass, enum fw_txn_kind kind, struct fw_field_size
 }
 
 FW_INLINE const char *
-take_request(struct pass *pass, const uint8_t *field, enum mode mode)
+take_request(struct pass *pass, fw_u128 field, fw_u128 shape, enum mode mode)
 {
-	struct fw_tl_parser *parser = pass->parser;
 	struct fw_field_size size;
-	const char *fault = fw_read_request(
-		*pass->fresh, (fw_u128)fw_load64(field + 8) << 64 | fw_load64(field),
-		&parser->cache, parser->rows_by_source, mode & SECURE, &size);
+	const char *fault = fw_read_request(pass->next, field, shape, &pass->parser->cache,
+					    pass->parser->rows_by_source, mode & SECURE, &size);
 
 	return fault != NULL ? fault : admit_with_source(pass, FW_REQUEST, size, mode);
+}
+
+FW_INLINE const char *
+take_response(struct pass *pass, uint64_t field, uint64_t shape, enum mode mode)
+{
+	return admit_with_source(pass, FW_RESPONSE, fw_read_response(pass->next, field, shape),
+				 mode);
 }
 
 FW_INLINE const char *
 take_short_request(struct pass *pass, uint64_t field, uint64_t shape, enum mode mode)
 {
 	struct fw_field_size size;
-	const char *fault = fw_read_short_request(*pass->fresh, field, shape, &pass->parser->cache,
+	const char *fault = fw_read_short_request(pass->next, field, shape, &pass->parser->cache,
 						  pass->parser->rows_by_source, &size);
 
 	return fault != NULL ? fault : admit_with_source(pass, FW_REQUEST, size, mode);
@@ -172,36 +179,46 @@ take_sector(struct pass *pass, uint32_t field, enum mode mode)
 	const unsigned int type = fw_get_bits(field, FW_SHORT_RESPONSE_TYPE);
 
 	if (fw_likely((field & FW_SHORT_RESPONSE_SHAPE) == FW_SHAPE_OF_WRITE_RESPONSE))
-		return admit(
-			pass, FW_RESPONSE,
-			fw_read_short_response(*pass->fresh, field, FW_SHAPE_OF_WRITE_RESPONSE),
-			mode);
+		return admit(pass, FW_RESPONSE,
+			     fw_read_short_response(pass->next, field, FW_SHAPE_OF_WRITE_RESPONSE),
+			     mode);
 	if (type == FW_FIELD_CREDITS)
 		return field == 0 ? NULL
 				  : fw_wallet_add(pass->parser->wallet, field,
 						  &pass->parser->credits_seen);
 	if (type != FW_FIELD_SHORT_BEAT && type != FW_FIELD_SHORT_RESPONSE)
 		return "reserved field type";
-	return admit(pass, FW_RESPONSE, fw_read_short_response(*pass->fresh, field, field), mode);
+	return admit(pass, FW_RESPONSE, fw_read_short_response(pass->next, field, field), mode);
 }
 
 FW_INLINE const char *
 take_two_sectors(struct pass *pass, uint64_t field, enum mode mode)
 {
 	const unsigned int type = fw_get_bits(field, FW_SHORT_REQUEST_TYPE);
-	const char *fault;
 
 	if (!(mode & SECURE) && (field & FW_SHORT_REQUEST_SHAPE) == FW_SHAPE_OF_BLOCK_WRITE)
 		return take_short_request(pass, field, FW_SHAPE_OF_BLOCK_WRITE, mode);
+	if (mode & SECURE && (field & FW_RESPONSE_SHAPE) == FW_SHAPE_OF_LONG_WRITE_RESPONSE)
+		return take_response(pass, field, FW_SHAPE_OF_LONG_WRITE_RESPONSE, mode);
 	if (type == FW_FIELD_SHORT_REQUEST)
 		return take_short_request(pass, field, field, mode);
 	if (type == FW_FIELD_RESPONSE)
-		return admit_with_source(pass, FW_RESPONSE, fw_read_response(*pass->fresh, field),
-					 mode);
+		return take_response(pass, field, field, mode);
 	if (field == 0)
 		return NULL;
-	fault = take_sector(pass, field, mode);
-	return fault != NULL ? fault : take_sector(pass, field >> 32, mode);
+	return take_sector(pass, field, mode) ?: take_sector(pass, field >> 32, mode);
+}
+
+FW_INLINE const char *
+take_four_sectors(struct pass *pass, uint64_t low, uint64_t high, enum mode mode)
+{
+	const fw_u128 field = (fw_u128)high << 64 | low;
+
+	if (fw_get_bits(field, FW_REQUEST_TYPE) != FW_FIELD_REQUEST)
+		return take_two_sectors(pass, low, mode) ?: take_two_sectors(pass, high, mode);
+	if (mode & SECURE && (field & FW_REQUEST_SHAPE) == FW_SHAPE_OF_LONG_BLOCK_WRITE)
+		return take_request(pass, field, FW_SHAPE_OF_LONG_BLOCK_WRITE, mode);
+	return take_request(pass, field, field, mode);
 }
 
 /* Fields are aligned to their size, so they can be found upward as well as from sector 7 down. */
@@ -210,15 +227,9 @@ take_control(struct pass *pass, const uint8_t *control, enum mode mode)
 {
 	pass->parser->credits_seen = (struct fw_credits_seen){0};
 	for (const uint8_t *at = control; at < control + FW_HALF; at += 4 * FW_SECTOR) {
-		const char *fault;
+		const char *fault =
+			take_four_sectors(pass, fw_load64(at), fw_load64(at + 2 * FW_SECTOR), mode);
 
-		if (at[4 * FW_SECTOR - 1] >> 4 == FW_FIELD_REQUEST) {
-			fault = take_request(pass, at, mode);
-		} else {
-			fault = take_two_sectors(pass, fw_load64(at), mode);
-			if (fw_likely(fault == NULL))
-				fault = take_two_sectors(pass, fw_load64(at + 2 * FW_SECTOR), mode);
-		}
 		/* Below a misplaced field, sectors mean something else; so that is the true fault.
 		 */
 		if (fw_unlikely(fault != NULL))

@@ -2,36 +2,58 @@
 #include "ualink/txn.h"
 
 #include <assert.h>
+#include <sys/mman.h>
 
 #include "base/alloc.h"
 
 /* For a peek, and for a control half whose fields turn out to have no credits. */
 #define SPARE_BUFFERS 9
+#define HUGE_PAGE ((size_t)2 << 20)
 #define KEY_ROLL_QUERY 2 /* the one WriteMsg that is answered with data */
+
+/* The stack, and then the buffers in whole huge pages. */
+static size_t
+stack_bytes(const struct fw_txn_pool *pool)
+{
+	return (pool->capacity + FW_TXN_RUN) * sizeof(*pool->stack);
+}
+
+static size_t
+buffer_bytes(const struct fw_txn_pool *pool)
+{
+	return (pool->capacity * sizeof(*pool->buffers) + HUGE_PAGE - 1) & -HUGE_PAGE;
+}
 
 static size_t
 reserved_bytes(const struct fw_txn_pool *pool)
 {
-	return pool->capacity * sizeof(*pool->buffers) +
-	       (pool->capacity + FW_TXN_RUN) * sizeof(*pool->stack);
+	return stack_bytes(pool) + HUGE_PAGE + buffer_bytes(pool);
 }
 
 int
 fw_txn_pool_init(struct fw_txn_pool *pool, size_t capacity, struct fw_error *error)
 {
+	uint8_t *past_stack;
+
 	*pool = (struct fw_txn_pool){.capacity = capacity + SPARE_BUFFERS};
-	pool->buffers = fw_reserve(reserved_bytes(pool), error);
-	if (pool->buffers == NULL)
+	pool->free = pool->extend_at = pool->stack = fw_reserve(reserved_bytes(pool), error);
+	if (pool->stack == NULL)
 		return -1;
-	pool->stack = (struct fw_txn **)(pool->buffers + pool->capacity);
-	pool->free = pool->extend_at = pool->stack;
+	past_stack = (uint8_t *)pool->stack + stack_bytes(pool);
+	pool->buffers = (struct fw_txn *)(past_stack + -(uintptr_t)past_stack % HUGE_PAGE);
 	return 0;
 }
 
 void
 fw_txn_pool_free(struct fw_txn_pool *pool)
 {
-	fw_unreserve(pool->buffers, reserved_bytes(pool));
+	fw_unreserve((void *)pool->stack, reserved_bytes(pool));
+}
+
+void
+fw_txn_pool_use_huge_pages(const struct fw_txn_pool *pool)
+{
+	madvise(pool->buffers, buffer_bytes(pool), MADV_HUGEPAGE);
 }
 
 void

@@ -164,6 +164,9 @@ int fw_txn_pool_init(struct fw_txn_pool *pool, size_t capacity, struct fw_error 
 void fw_txn_pool_free(struct fw_txn_pool *pool);
 void fw_txn_pool_extend(struct fw_txn_pool *pool);
 
+/* For a pool that is worth at least 2 MiB of memory. Call it before any buffer is used. */
+void fw_txn_pool_use_huge_pages(const struct fw_txn_pool *pool);
+
 /* The next FW_TXN_RUN buffers, or as many as are left and then NULLs. To take some, move `free`. */
 FW_INLINE struct fw_txn **
 fw_txn_pool_run(struct fw_txn_pool *pool)
@@ -201,6 +204,15 @@ fw_txn_prefetch_payload(const struct fw_txn *txn)
 #pragma GCC unroll 4
 	for (unsigned int beat = 0; beat < FW_MAX_BEATS; beat++)
 		__builtin_prefetch(txn->payload + beat * FW_BEAT);
+}
+
+/* The descriptor and a block of data. It may be given NULL. */
+FW_INLINE void
+fw_txn_prefetch_to_write(const struct fw_txn *txn)
+{
+#pragma GCC unroll 5
+	for (size_t at = 0; at < offsetof(struct fw_txn, payload) + FW_BLOCK; at += FW_CACHE_LINE)
+		fw_prefetch_to_write(txn, at);
 }
 
 #define FW_FIELD_COST 8

@@ -12,13 +12,19 @@ static struct rig_switch *sw;
 static struct puppet *gpus[PORTS];
 
 static void
-open_star(uint64_t seed, unsigned int cores, const char *settings)
+add_nodes(void)
 {
-	rig = rig_create(seed, "lifetime=1ms switches.0.cores=%u %s", cores, settings);
 	sw = rig_add_switch(rig);
 	for (uint32_t gpu = 0; gpu < PORTS; gpu++)
 		gpus[gpu] = rig_add_puppet(rig, gpu);
 	rig_settle(rig);
+}
+
+static void
+open_star(uint64_t seed, unsigned int cores, const char *settings)
+{
+	rig = rig_create(seed, "lifetime=1ms switches.0.cores=%u %s", cores, settings);
+	add_nodes();
 }
 
 static void
@@ -110,9 +116,13 @@ static void
 any_transaction_reaches_any_port_unchanged_on_any_cores(void **state FW_UNUSED)
 {
 	static const char *const settings[] = {
-		"links.0.credits=1", "links.0.credits=20 links.0.mtu=1500", "",
+		"links.0.credits=1",
+		"links.0.credits=20 links.0.mtu=1500",
+		"",
 		"links.0.timeout=100us links.0.impair={'loss':0.02,'reorder':0.02}",
-		"links.0.mtu=658"};
+		"links.0.mtu=658",
+		"links.0.rate=unlimited",
+		"links.0.rate=unlimited links.0.credits=96"};
 
 	for (uint64_t seed = 0; seed < seeds(40); seed++) {
 		uint16_t newest[PORTS][PORTS] = {0};
@@ -136,6 +146,56 @@ any_transaction_reaches_any_port_unchanged_on_any_cores(void **state FW_UNUSED)
 		assert_int_equal(rig_switch_counters(sw).forwarded, FW_TAGS - 1);
 		close_star();
 	}
+}
+
+static void
+tags_and_ciphertext_pass_and_an_open_link_gives_tags_of_zeros(void **state FW_UNUSED)
+{
+	struct fw_random random = {1};
+
+	rig = rig_create(1, "lifetime=1ms");
+	rig->pod->links[0].secure = rig->pod->links[1].secure = true;
+	add_nodes();
+	for (unsigned int round = 0; round < 200; round++) {
+		/* In turns, so that each open transaction gets the buffer of a sealed one. */
+		const uint16_t src = round % 2 * 2;
+		struct fw_txn *txn = puppet_txn(gpus[src], 1), sent;
+
+		make_numbered(src, 1, round / 2, txn);
+		if (round % 8 == 0) {
+			txn->header = (struct fw_txn_header){.dst = 1};
+			fw_request_write(txn, 0, FW_BLOCK);
+		}
+		if (src == 0)
+			txn->header.address ^= 4 * fw_random_below(&random, 1 << 16);
+		fill_at_random(&random, txn->auth_tag, sizeof(txn->auth_tag));
+		sent = *txn;
+		puppet_send(gpus[src], txn);
+		rig_run(rig, ROUND_TRIP);
+		txn = puppet_take(gpus[1]);
+		if (src != 0 && txn->header.kind == FW_RESPONSE)
+			sent.header.src = txn->header.src;
+		assert_same_txn(&sent, txn);
+		assert_int_equal(fw_load64(txn->auth_tag), src == 0 ? fw_load64(sent.auth_tag) : 0);
+		fw_node_release(&gpus[1]->node, txn);
+	}
+	close_star();
+}
+
+static void
+full_frames_leave_while_more_are_still_coming(void **state FW_UNUSED)
+{
+	const unsigned int writes = 400;
+	const struct fw_txn_pool *pool;
+
+	open_star(1, 1, "links.0.rate=unlimited");
+	pool = &sw->sw->cores[0]->node.pool;
+	send_writes(0, 1, 0, writes);
+	rig_run(rig, ROUND_TRIP);
+	assert_int_equal(puppet_discard(gpus[1]), writes);
+	/* The most buffers that were in use as a frame came. */
+	assert_in_range(pool->listed - FW_TXN_RUN, 0, writes / 4);
+	close_star();
 }
 
 /* Only what belongs to a collective is for the engine, though its source is its destination too. */
@@ -293,6 +353,8 @@ main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(any_transaction_reaches_any_port_unchanged_on_any_cores),
+		cmocka_unit_test(tags_and_ciphertext_pass_and_an_open_link_gives_tags_of_zeros),
+		cmocka_unit_test(full_frames_leave_while_more_are_still_coming),
 		cmocka_unit_test(a_port_may_send_to_itself),
 		cmocka_unit_test(the_first_rule_that_matches_any_byte_decides),
 		cmocka_unit_test(a_class_with_priority_overtakes_a_queue),

@@ -23,6 +23,12 @@ encode_again(struct codec *codec, struct fw_txn *txn)
 	/* In a write response these mean nothing, and its short form drops them. */
 	if (txn->header.beats == 0)
 		txn->header.offset = txn->header.last = false;
+	/* A secure link would carry both on, and give a response without SRC one. */
+	if (codec->encoder.secure && txn->header.kind == FW_RESPONSE &&
+	    (txn->header.beats == 0 || !txn->header.has_source)) {
+		txn->short_field = 0;
+		txn->header.has_source = true;
+	}
 	fw_tl_stream_resume(&codec->stream, &(struct fw_tl_rest){0});
 	fw_tl_encoder_push(&codec->encoder, txn);
 	codec_encode(codec);
@@ -62,10 +68,11 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	codec->permitted = ledger.owed;
 	codec->parser.secure = options & SECURE;
 	codec->parser.rows_by_source = options & ROWS_BY_SOURCE;
+	second->encoder.secure = second->parser.secure = options & SECURE;
 	second->encoder.forwards = options & FORWARDS;
 	for (size_t at = 1; at < size && lawful; at += step)
 		lawful = take(codec, data + at, FW_MIN(step, size - at), options & PACKED);
-	while (codec->received.head != NULL && !codec->parser.secure) {
+	while (codec->received.head != NULL) {
 		struct fw_txn *copy = codec_txn(second);
 
 		*copy = *fw_txn_pop(&codec->received);
