@@ -26,7 +26,7 @@ static const struct benchmark {
 	{.name = "fec", .run = bench_fec},
 	{.name = "growth", .run = bench_growth, .only_by_name = true},
 	{.name = "idle", .run = bench_idle, .only_by_name = true},
-	{.name = "balance", .run = bench_balance, .only_by_name = true, .indivisible = true},
+	{.name = "balance", .run = bench_balance, .only_by_name = true},
 };
 
 static const struct command_option options[] = {

@@ -275,6 +275,21 @@ report_study(struct bench *bench, const struct study *study, struct fw_error *er
 	return 0;
 }
 
+/* A case is a row, and brings the others that come of the same runs. */
+static bool
+is_wanted(struct bench *bench, const struct study *study)
+{
+	bool wanted = false;
+
+	for (size_t row = 0; row < MOST_ROWS && study->rows[row].name != NULL; row++) {
+		char *name = fw_format("balance/%s", study->rows[row].name);
+
+		wanted |= bench_wants(bench, name);
+		free(name);
+	}
+	return wanted;
+}
+
 int
 bench_balance(struct bench *bench, struct fw_error *error)
 {
@@ -282,7 +297,8 @@ bench_balance(struct bench *bench, struct fw_error *error)
 		print_heading();
 	bench->has_heading = false;
 	for (size_t index = 0; index < FW_COUNT(studies); index++) {
-		if (report_study(bench, &studies[index], error) < 0)
+		if (is_wanted(bench, &studies[index]) &&
+		    report_study(bench, &studies[index], error) < 0)
 			return -1;
 	}
 	return 0;
