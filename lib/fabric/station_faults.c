@@ -117,8 +117,15 @@ fw_station_end_stall(struct fw_local_station *station)
 	station->stall = (struct fw_stall){0};
 	station->node->ops = stall.healthy_ops;
 	fw_node_release_all(station->node, &stall.stale);
-	if (stall.held.head != NULL)
-		station->node->ops->deliver(station->node, &stall.held);
+	/* A switch relies on all of a burst having come by one link. */
+	while (stall.held.head != NULL) {
+		const uint16_t port = stall.held.head->credit.port;
+		struct fw_txn_list burst = {0};
+
+		while (stall.held.head != NULL && stall.held.head->credit.port == port)
+			fw_txn_append(&burst, fw_txn_pop(&stall.held));
+		station->node->ops->deliver(station->node, &burst);
+	}
 }
 
 static void
