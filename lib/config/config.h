@@ -66,3 +66,6 @@ json_t *fw_config_fault_to_json(const struct fw_pod *pod, const struct fw_pod_fa
 
 /* The same for people, with like nodes and links on one line. */
 void fw_config_print(const struct fw_pod *pod, FILE *stream);
+
+/* The accelerators of a set, as a host list. */
+json_t *fw_config_members_to_json(const struct fw_pod *pod, const struct fw_id_set *ids);

@@ -97,8 +97,8 @@ nodes_json(const struct fw_pod *pod, const struct fw_index_list *nodes)
 	return names_json(&names);
 }
 
-static json_t *
-members_json(const struct fw_pod *pod, const struct fw_id_set *ids)
+json_t *
+fw_config_members_to_json(const struct fw_pod *pod, const struct fw_id_set *ids)
 {
 	struct fw_names names = {0};
 
@@ -112,7 +112,7 @@ members_json(const struct fw_pod *pod, const struct fw_id_set *ids)
 static json_t *
 ids_json(const struct fw_pod *pod, const struct fw_id_set *ids)
 {
-	return fw_id_set_is_full(ids) ? NULL : members_json(pod, ids);
+	return fw_id_set_is_full(ids) ? NULL : fw_config_members_to_json(pod, ids);
 }
 
 static json_t *
@@ -453,7 +453,7 @@ vpods_json(const struct fw_pod *pod)
 	for (uint32_t i = 0; i < pod->vpod_count; i++) {
 		const struct fw_vpod *vpod = &pod->vpods[i];
 		json_t *json = json_pack("{ssso}", "name", vpod->name, "members",
-					 members_json(pod, &vpod->members));
+					 fw_config_members_to_json(pod, &vpod->members));
 
 		set(json, "key_file", file_json(vpod->key_file));
 		set(json, "switch_key_file", file_json(vpod->switch_key_file));
