@@ -245,7 +245,7 @@ fw_lives_rekey(struct fw_local_fabric *local, const struct fw_pod_fault *rekey,
 			result = fw_keyring_load(&lives->keyring, node, rekey, &keys[node], error);
 	}
 	for (uint32_t node = 0; node < pod->node_count; node++) {
-		if (result < 0 || keys[node] == NULL) {
+		if (result < 0 || lives->stations[node] == NULL || keys[node] == NULL) {
 			fw_node_keys_free(keys[node]);
 			continue;
 		}
