@@ -3,8 +3,8 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
+#include "config/config.h"
 #include "config/loader.h"
-#include "config/names.h"
 #include "mgmt/text.h"
 #include "mgmt/verbs.h"
 #include "mgmt/view.h"
@@ -53,18 +53,6 @@ describe_shares(struct fw_local_station *station)
 	return all;
 }
 
-/* Takes `names` over. */
-static json_t *
-host_list_json(struct fw_names *names)
-{
-	char *list = fw_names_fold(names);
-	json_t *json = json_string(list);
-
-	free(list);
-	free(names->items);
-	return json;
-}
-
 static json_t *
 hops_json(const struct fw_view *view, uint32_t node, const struct fw_index_list *ports,
 	  const json_t *shares)
@@ -98,7 +86,7 @@ add_routes(json_t *list, const struct fw_view *view, uint32_t node)
 	for (uint32_t first = 0; first < pod->accelerator_count; first++) {
 		const struct fw_index_list *ports = fw_routes_to(routes, pod->nodes[first].id);
 		const json_t *own = json_array_get(shares, first);
-		struct fw_names names = {0};
+		struct fw_id_set to = {0};
 
 		if (is_listed[first] || first == node || ports->count == 0)
 			continue;
@@ -106,12 +94,13 @@ add_routes(json_t *list, const struct fw_view *view, uint32_t node)
 			if (other != node && fw_routes_to(routes, pod->nodes[other].id) == ports &&
 			    (own == NULL || json_equal(own, json_array_get(shares, other)))) {
 				is_listed[other] = true;
-				fw_names_add(&names, pod->nodes[other].name);
+				fw_id_set_add(&to, pod->nodes[other].id);
 			}
 		}
-		json_array_append_new(list, json_pack("{ss so so}", "node", pod->nodes[node].name,
-						      "to", host_list_json(&names), "next_hops",
-						      hops_json(view, node, ports, own)));
+		json_array_append_new(list,
+				      json_pack("{ss so so}", "node", pod->nodes[node].name, "to",
+						fw_config_members_to_json(pod, &to), "next_hops",
+						hops_json(view, node, ports, own)));
 	}
 }
 
@@ -157,15 +146,10 @@ describe_jobs(struct fw_local_station *station)
 static void
 name_members(const struct fw_pod *pod, json_t *job)
 {
-	struct fw_names names = {0};
 	struct fw_id_set members;
 
 	memcpy(&members, json_string_value(json_object_get(job, "members")), sizeof(members));
-	for (uint32_t node = 0; node < pod->accelerator_count; node++) {
-		if (fw_id_set_has(&members, pod->nodes[node].id))
-			fw_names_add(&names, pod->nodes[node].name);
-	}
-	json_object_set_new(job, "members", host_list_json(&names));
+	json_object_set_new(job, "members", fw_config_members_to_json(pod, &members));
 }
 
 json_t *
