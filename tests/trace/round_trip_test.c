@@ -4,6 +4,7 @@
 
 #include "base/alloc.h"
 #include "base/random.h"
+#include "base/testing.h"
 #include "trace/encoder.h"
 #include "trace/entry.h"
 #include "trace/traces.h"
@@ -13,7 +14,7 @@
 
 #define TRANSACTIONS 12000 /* enough for the numbers to come round several times */
 #define MOST_FRAMES 4096
-#define SEEDS 6
+#define SEEDS seeds(6)
 
 struct recording {
 	struct findings sent;
