@@ -65,6 +65,8 @@ mv out expected
 switched 800000 /usr/bin/python3 reduce.py
 diff expected out
 
+sweeping || exit 0
+
 # What hpcc computes, without how long it took.
 answers() {
 	grep -E '^(Success|HPL_(Anorm|Xnorm|Rnorm|BnormI)\w*|PTRANS_residual|\w+_(Errors|maxErr))=' hpccoutf.txt
