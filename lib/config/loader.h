@@ -58,7 +58,8 @@ int fw_read_trace(struct fw_loader *loader, struct fw_field field,
 int fw_apply_trace_options(struct fw_pod *pod, const struct fw_config_options *options,
 			   struct fw_error *error);
 
-/* A path beside the pod file, or "-". To be freed. */
+/* A path beside the pod file; for the second, also "-". To be freed. */
+int fw_read_file_path(const struct fw_pod *pod, struct fw_field field, char **path);
 int fw_read_path(struct fw_loader *loader, struct fw_field field, char **path);
 
 int fw_read_impairment(struct fw_field field, struct fw_impairment *impairment);

@@ -10,7 +10,7 @@
 const char *const fw_timing_words[] = {[false] = "fast", [true] = "recorded", NULL};
 
 int
-fw_read_path(struct fw_loader *loader, struct fw_field field, char **path)
+fw_read_file_path(const struct fw_pod *pod, struct fw_field field, char **path)
 {
 	const char *text = NULL;
 
@@ -20,7 +20,18 @@ fw_read_path(struct fw_loader *loader, struct fw_field field, char **path)
 		return 0;
 	if (strlen(text) >= PATH_MAX)
 		return fw_refuse(field, "the path is too long");
-	*path = strcmp(text, "-") == 0 ? fw_format("-") : fw_path_beside(loader->pod->path, text);
+	*path = fw_path_beside(pod->path, text);
+	return 0;
+}
+
+int
+fw_read_path(struct fw_loader *loader, struct fw_field field, char **path)
+{
+	const char *text = json_string_value(field.json);
+
+	if (text == NULL || strcmp(text, "-") != 0)
+		return fw_read_file_path(loader->pod, field, path);
+	*path = fw_format("-");
 	return 0;
 }
 

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* Virtual pods: sets of accelerators between which nothing crosses. */
-#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -41,28 +40,13 @@ add_member(struct fw_pod *pod, struct fw_field field, uint32_t vpod, uint32_t no
 	return 0;
 }
 
-static int
-read_key_file(const struct fw_pod *pod, struct fw_field field, char **path)
-{
-	const char *text = NULL;
-
-	if (fw_read_text(field, &text) < 0)
-		return -1;
-	if (text == NULL)
-		return 0;
-	if (strlen(text) >= PATH_MAX)
-		return fw_refuse(field, "the path is too long");
-	*path = fw_path_beside(pod->path, text);
-	return 0;
-}
-
 int
 fw_read_key_files(const struct fw_pod *pod, struct fw_field object, char **key_file,
 		  char **switch_key_file)
 {
-	if (read_key_file(pod, fw_member(object, "key_file"), key_file) < 0)
+	if (fw_read_file_path(pod, fw_member(object, "key_file"), key_file) < 0)
 		return -1;
-	return read_key_file(pod, fw_member(object, "switch_key_file"), switch_key_file);
+	return fw_read_file_path(pod, fw_member(object, "switch_key_file"), switch_key_file);
 }
 
 static int
