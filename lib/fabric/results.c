@@ -254,6 +254,20 @@ fw_fabric_results(const struct fw_fabric *fabric)
 	return &fw_local_fabric(fabric)->results;
 }
 
+/* Whether its own node still steers around a link that nobody has drained. */
+static bool
+is_avoided(const struct fw_link *link)
+{
+	const struct fw_node *node = link->node;
+	const struct fw_balancer *balancer =
+		node->config->kind == FW_NODE_SWITCH
+			? FW_CONTAINER(node, struct fw_switch_core, node)->next_hops.balancer
+			: FW_CONTAINER(node, struct fw_accelerator, node)->next_hops.balancer;
+
+	return balancer != NULL && !link->drained &&
+	       balancer->weights.conditions[link->config - node->pod->links] != FW_IN_SERVICE;
+}
+
 struct fw_unrest
 fw_fabric_find_unrest(const struct fw_fabric *fabric)
 {
@@ -267,9 +281,10 @@ fw_fabric_find_unrest(const struct fw_fabric *fabric)
 		if (end == NULL || end->peer == NULL || faults->severed[index / 2])
 			continue;
 		link = fw_local_end(end)->link;
-		if (!link->up ||
-		    (!any_stalled && !credits_are_home(link, fw_local_end(end->peer)->link)))
-			return (struct fw_unrest){index / 2, !link->up};
+		if (!link->up || (!any_stalled && is_avoided(link)))
+			return (struct fw_unrest){index / 2, .is_unused = true};
+		if (!any_stalled && !credits_are_home(link, fw_local_end(end->peer)->link))
+			return (struct fw_unrest){index / 2, .is_unused = false};
 	}
 	return (struct fw_unrest){.link = FW_NONE};
 }

@@ -59,13 +59,13 @@ struct fw_results {
 const struct fw_results *fw_fabric_results(const struct fw_fabric *fabric);
 
 struct fw_unrest {
-	uint32_t link; /* or FW_NONE */
-	bool is_down;  /* otherwise its credits are not all home */
+	uint32_t link;	/* or FW_NONE */
+	bool is_unused; /* down or avoided. Otherwise its credits are not all home */
 };
 
 /*
  * With the stations stopped: a link between two nodes of this process that is not at rest, though
- * no fault keeps it down. Credits count only while no node is stalled.
+ * no fault keeps it down. While a node is stalled, it need only be up.
  */
 struct fw_unrest fw_fabric_find_unrest(const struct fw_fabric *fabric);
 

@@ -127,11 +127,11 @@ check_rest(const struct run *run, struct fw_trial *trial)
 		unrest = fw_fabric_find_unrest(run->fabric);
 	}
 	if (unrest.link != FW_NONE)
-		fw_trial_breach(trial,
-				unrest.is_down ? FW_INVARIANT_PROGRESS : FW_INVARIANT_CREDITS,
-				"%s %s", pod->links[unrest.link].name,
-				unrest.is_down ? "stays down, though nothing is wrong with it"
-					       : "does not get all of its credits back");
+		fw_trial_breach(
+			trial, unrest.is_unused ? FW_INVARIANT_PROGRESS : FW_INVARIANT_CREDITS,
+			"%s %s", pod->links[unrest.link].name,
+			unrest.is_unused ? "stays out of use, though nothing is wrong with it"
+					 : "does not get all of its credits back");
 }
 
 int
