@@ -100,15 +100,37 @@ compute_with_vpclmul(const uint8_t *flits, unsigned int count, uint32_t *crcs)
 	}
 }
 
+__attribute__((target("pclmul,vpclmulqdq,avx512f"))) static void
+compute_with_avx512(const uint8_t *flits, unsigned int count, uint32_t *crcs)
+{
+	for (unsigned int index = 0; index < count; index++, flits += FW_FLIT) {
+		__m512i sum = _mm512_setzero_si512();
+
+#pragma GCC unroll 10
+		for (unsigned int word = 0; word < WORDS; word += 8) {
+			const __m512i data = _mm512_maskz_loadu_epi32(
+				word == WORDS - 8 ? 0x7fff : 0xffff, flits + 8 * word);
+			const __m512i power = _mm512_load_si512(&powers[word]);
+
+			sum ^= _mm512_clmulepi64_epi128(data, power, 0x00) ^
+			       _mm512_clmulepi64_epi128(data, power, 0x11);
+		}
+		crcs[index] = reduce(
+			_mm512_extracti32x4_epi32(sum, 0) ^ _mm512_extracti32x4_epi32(sum, 1) ^
+			_mm512_extracti32x4_epi32(sum, 2) ^ _mm512_extracti32x4_epi32(sum, 3));
+	}
+}
+
 bool
 fw_flit_crc_use(enum fw_crc_method method)
 {
 	static crc_function *const functions[] = {compute_with_library, compute_with_pclmul,
-						  compute_with_vpclmul};
+						  compute_with_vpclmul, compute_with_avx512};
 	const bool available[] = {
 		true,
 		__builtin_cpu_supports("pclmul") && __builtin_cpu_supports("avx"),
 		__builtin_cpu_supports("vpclmulqdq") && __builtin_cpu_supports("avx2"),
+		__builtin_cpu_supports("vpclmulqdq") && __builtin_cpu_supports("avx512f"),
 	};
 
 	if (available[method])

@@ -10,6 +10,7 @@ enum fw_crc_method {
 	FW_CRC_LIBRARY,
 	FW_CRC_PCLMUL,
 	FW_CRC_VPCLMUL,
+	FW_CRC_AVX512,
 	FW_CRC_METHODS,
 };
 
