@@ -24,6 +24,10 @@ static const struct row {
 	{"forward/16-ports", {.ports = 16}, "4 ports"},
 	{"forward/64-ports", {.ports = 64}, "4 ports"},
 	{"forward/256-ports", {.ports = 256}, "4 ports"},
+	{"forward/idle-ports",
+	 {.ports = 256,
+	  .workload = FORWARD_WRITES(256) ", \"from\": \"gpu[0-3]\", \"to\": \"gpu[0-3]\""},
+	 "the same 4 ports without 252 idle ones"},
 	{"forward/sampled", {.sampling = 10 * FW_US}, "without telemetry every 10us"},
 };
 
