@@ -4,77 +4,16 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
+#include "switch/crossing.h"
 #include "switch/pipeline.h"
 
-#define MAILBOX_SLOTS 2048
-#define MAILBOX_BURST 256
-#define PREFETCH_AHEAD 16
 /* The other core is busy with a full mailbox, and does not say when it has emptied it. */
 #define FULL_MAILBOX_RETRY FW_US
-
-/* A transaction whose `output` is one of the receiver's ports, or this. */
-#define FOR_THE_ENGINE (FW_NO_PORT - 1)
-typedef struct fw_txn *handoff;
-
-/* A buffer to be freed. Its credit comes along, since the buffer is in another core's cache. */
-struct homecoming {
-	struct fw_txn *txn;
-	struct fw_txn_credit credit;
-};
 
 static struct fw_switch_core *
 core_of(struct fw_node *node)
 {
 	return FW_CONTAINER(node, struct fw_switch_core, node);
-}
-
-FW_INLINE size_t
-between(const struct fw_switch *sw, uint32_t from, uint32_t to)
-{
-	return to * sw->config->cores + from;
-}
-
-FW_INLINE void *
-post(struct fw_switch_core *core, struct fw_mailbox *mailboxes, uint32_t other)
-{
-	core->unflushed |= UINT64_C(1) << other;
-	return fw_mailbox_post(&mailboxes[between(core->owner, core->number, other)]);
-}
-
-FW_INLINE void
-hand_over(struct fw_switch_core *core, struct fw_txn *txn, uint32_t other, uint16_t output)
-{
-	txn->output = output;
-	*(handoff *)post(core, core->owner->mailboxes, other) = txn;
-}
-
-FW_INLINE void
-free_own(struct fw_switch_core *core, struct homecoming buffer)
-{
-	struct fw_link *link;
-
-	if (fw_unlikely(buffer.credit.port == FW_NO_PORT)) {
-		fw_engine_recycle(core->owner->engine, buffer.txn);
-		return;
-	}
-	link = core->node.link_at[buffer.credit.port];
-	fw_ledger_free(&link->ledger, &buffer.credit);
-	fw_link_activate(link);
-	fw_txn_put(&core->node.pool, buffer.txn);
-}
-
-FW_INLINE void
-release(struct fw_switch_core *core, struct fw_txn *txn)
-{
-	const struct homecoming buffer = {txn, txn->credit};
-	const uint32_t home = txn->credit.port == FW_NO_PORT
-				      ? FW_ENGINE_CORE
-				      : core->owner->core_of_port[txn->credit.port];
-
-	if (home == core->number)
-		free_own(core, buffer);
-	else
-		*(struct homecoming *)post(core, core->owner->returns, home) = buffer;
 }
 
 FW_INLINE void
@@ -85,20 +24,20 @@ send_by(struct fw_switch_core *core, struct fw_txn *txn, uint16_t port)
 	if (fw_likely(link != NULL))
 		fw_link_send(link, txn);
 	else
-		hand_over(core, txn, core->owner->core_of_port[port], port);
+		fw_hand_over(core, txn, core->owner->core_of_port[port], port);
 }
 
 void
 fw_switch_release(struct fw_switch_core *core, struct fw_txn *txn)
 {
-	release(core, txn);
+	fw_send_home(core, txn);
 }
 
 static void
 drop_for_engine(struct fw_switch_core *core, struct fw_txn *txn)
 {
 	core->counters.dropped_for_engine++;
-	release(core, txn);
+	fw_send_home(core, txn);
 }
 
 void
@@ -113,7 +52,7 @@ fw_switch_send(struct fw_switch_core *core, struct fw_txn *txn, uint16_t port)
 void
 fw_switch_hand_to_engine(struct fw_switch_core *core, struct fw_txn *txn)
 {
-	hand_over(core, txn, FW_ENGINE_CORE, FOR_THE_ENGINE);
+	fw_hand_over(core, txn, FW_ENGINE_CORE, FW_FOR_THE_ENGINE);
 }
 
 /* The engine's requests and answers are for one neighbour, and can take no other way. */
@@ -133,7 +72,7 @@ fw_switch_refuse(struct fw_switch_core *core, struct fw_txn *txn, enum fw_status
 	/* Its tag is ciphertext, and no answer of ours would be believed. */
 	if (txn->header.kind == FW_REQUEST && fw_txn_is_sealed(txn)) {
 		core->counters.dropped_sealed++;
-		release(core, txn);
+		fw_send_home(core, txn);
 		return;
 	}
 	if (txn->header.kind == FW_REQUEST) {
@@ -146,7 +85,7 @@ fw_switch_refuse(struct fw_switch_core *core, struct fw_txn *txn, enum fw_status
 		send_by(core, txn, port);
 	} else {
 		core->counters.dropped_responses++;
-		release(core, txn);
+		fw_send_home(core, txn);
 	}
 }
 
@@ -169,8 +108,8 @@ route(struct fw_switch_core *core, struct fw_txn *txn)
 	return false;
 }
 
-static void
-reroute(struct fw_switch_core *core, struct fw_txn *txn)
+void
+fw_switch_reroute(struct fw_switch_core *core, struct fw_txn *txn)
 {
 	if (is_the_engines(txn))
 		drop_for_engine(core, txn);
@@ -196,7 +135,7 @@ cross(struct fw_switch_core *core, struct fw_txn *txn)
 
 	if (port == FW_NO_PORT || !fw_port_is_usable(&core->next_hops, port, txn->header.kind))
 		return false;
-	hand_over(core, txn, core->owner->core_of_port[port], port);
+	fw_hand_over(core, txn, core->owner->core_of_port[port], port);
 	return true;
 }
 
@@ -233,7 +172,7 @@ retire(struct fw_node *node, struct fw_txn_list *gone)
 		if (link == NULL) {
 			struct fw_txn *next = txn->next;
 
-			release(core_of(node), txn);
+			fw_send_home(core_of(node), txn);
 			txn = next;
 			continue;
 		}
@@ -258,7 +197,7 @@ reject(struct fw_node *node, struct fw_txn_list *unsent, bool expired)
 			core->counters.expired++;
 			fw_switch_refuse(core, txn, FW_STATUS_TIMEOUT);
 		} else {
-			reroute(core, txn);
+			fw_switch_reroute(core, txn);
 		}
 	}
 }
@@ -274,24 +213,6 @@ link_changed(struct fw_node *node, struct fw_link *link)
 		atomic_store_explicit(&sw->links_changed, true, memory_order_release);
 		sw->cores[FW_ENGINE_CORE]->waker->wake(sw->cores[FW_ENGINE_CORE]->waker);
 	}
-}
-
-static void
-take_handoff(struct fw_switch_core *core, struct fw_txn *txn)
-{
-	struct fw_link *link;
-
-	if (fw_unlikely(txn->output == FOR_THE_ENGINE)) {
-		fw_engine_take(core->owner->engine, txn);
-		return;
-	}
-	link = core->node.link_at[txn->output];
-	if (fw_likely(fw_egress_join(&link->egress, txn, core->node.now)))
-		return;
-	if (link->usable >> txn->header.kind & 1)
-		fw_link_send(link, txn);
-	else
-		reroute(core, txn);
 }
 
 static void
@@ -332,71 +253,11 @@ poll_engine(struct fw_switch_core *core)
 			atomic_exchange_explicit(&sw->links_changed, false, memory_order_acquire));
 }
 
-/* These two take a bounded burst, and return whether more may wait. */
-static bool
-take_handoffs(struct fw_switch_core *core, struct fw_mailbox *mailbox)
-{
-	handoff burst[MAILBOX_BURST];
-	const uint32_t count = fw_mailbox_take(mailbox, burst, MAILBOX_BURST);
-
-	for (uint32_t index = 0; index < FW_MIN(count, PREFETCH_AHEAD); index++)
-		fw_prefetch_to_write(burst[index], 0);
-	for (uint32_t index = 0; index < count; index++) {
-		if (index + PREFETCH_AHEAD < count)
-			fw_prefetch_to_write(burst[index + PREFETCH_AHEAD], 0);
-		take_handoff(core, burst[index]);
-	}
-	return count == MAILBOX_BURST;
-}
-
-static bool
-take_returns(struct fw_switch_core *core, struct fw_mailbox *mailbox)
-{
-	struct homecoming burst[MAILBOX_BURST];
-	const uint32_t count = fw_mailbox_take(mailbox, burst, MAILBOX_BURST);
-
-	for (uint32_t index = 0; index < count; index++)
-		free_own(core, burst[index]);
-	return count == MAILBOX_BURST;
-}
-
-static bool
-read_mailboxes(struct fw_switch_core *core)
-{
-	const struct fw_switch *sw = core->owner;
-	bool more = false;
-
-	for (uint32_t other = 0; other < sw->config->cores; other++) {
-		if (other == core->number)
-			continue;
-		more |= take_returns(core, &sw->returns[between(sw, other, core->number)]);
-		more |= take_handoffs(core, &sw->mailboxes[between(sw, other, core->number)]);
-	}
-	return more;
-}
-
-static void
-flush_mailboxes(struct fw_switch_core *core)
-{
-	const struct fw_switch *sw = core->owner;
-
-	for (uint64_t left = core->unflushed; left != 0; left &= left - 1) {
-		const uint32_t other = __builtin_ctzll(left);
-		struct fw_mailbox *mailbox = &sw->mailboxes[between(sw, core->number, other)];
-		struct fw_mailbox *returns = &sw->returns[between(sw, core->number, other)];
-
-		if (fw_mailbox_flush(mailbox) + fw_mailbox_flush(returns) > 0)
-			sw->cores[other]->waker->wake(sw->cores[other]->waker);
-		if (!fw_mailbox_has_backlog(mailbox) && !fw_mailbox_has_backlog(returns))
-			core->unflushed &= ~(UINT64_C(1) << other);
-	}
-}
-
 static void
 relieve(struct fw_node *node)
 {
-	flush_mailboxes(core_of(node));
-	read_mailboxes(core_of(node));
+	fw_crossings_flush(core_of(node));
+	fw_crossings_read(core_of(node));
 	fw_node_send_full_frames(node);
 }
 
@@ -407,8 +268,8 @@ poll(struct fw_node *node)
 	fw_time due, engine_due, balancer_due;
 	bool more;
 
-	flush_mailboxes(core);
-	more = read_mailboxes(core);
+	fw_crossings_flush(core);
+	more = fw_crossings_read(core);
 	engine_due = poll_engine(core);
 	/* Serving a link may find it dead, and the neighbours hear of that in the same poll. */
 	do {
@@ -417,7 +278,7 @@ poll(struct fw_node *node)
 	} while (core->next_hops.balancer != NULL &&
 		 core->next_hops.balancer->review_at <= node->now);
 	due = FW_MIN(due, FW_MIN(engine_due, balancer_due));
-	flush_mailboxes(core);
+	fw_crossings_flush(core);
 	if (core->unflushed != 0)
 		due = FW_MIN(due, node->now + FULL_MAILBOX_RETRY);
 	return more ? node->now : due;
@@ -434,14 +295,7 @@ fw_switch_create(const struct fw_pod_node *config)
 	sw->core_of_port = fw_calloc(config->links.count, sizeof(*sw->core_of_port));
 	for (uint32_t port = 0; port < config->links.count; port++)
 		sw->core_of_port[port] = port % cores;
-	sw->returns = fw_calloc(cores * cores, sizeof(*sw->returns));
-	sw->mailboxes = fw_calloc(cores * cores, sizeof(*sw->mailboxes));
-	for (uint32_t index = 0; index < cores * cores; index++) {
-		if (index / cores == index % cores)
-			continue;
-		fw_mailbox_init(&sw->mailboxes[index], sizeof(handoff), MAILBOX_SLOTS);
-		fw_mailbox_init(&sw->returns[index], sizeof(struct homecoming), MAILBOX_SLOTS);
-	}
+	fw_crossings_create(sw);
 	return sw;
 }
 
@@ -505,13 +359,8 @@ fw_switch_destroy(struct fw_switch *sw)
 		fw_node_free(&sw->cores[number]->node);
 		free(sw->cores[number]);
 	}
-	for (uint32_t index = 0; index < sw->config->cores * sw->config->cores; index++) {
-		fw_mailbox_free(&sw->mailboxes[index]);
-		fw_mailbox_free(&sw->returns[index]);
-	}
 	fw_link_map_destroy(sw->link_map);
-	free(sw->mailboxes);
-	free(sw->returns);
+	fw_crossings_destroy(sw);
 	free(sw->core_of_port);
 	free((void *)sw->ports);
 	free(sw);

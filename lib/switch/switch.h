@@ -83,3 +83,6 @@ void fw_switch_refuse(struct fw_switch_core *core, struct fw_txn *txn, enum fw_s
 void fw_switch_send(struct fw_switch_core *core, struct fw_txn *txn, uint16_t port);
 void fw_switch_release(struct fw_switch_core *core, struct fw_txn *txn);
 void fw_switch_hand_to_engine(struct fw_switch_core *core, struct fw_txn *txn);
+
+/* Finds another way for a transaction whose link is no longer usable. */
+void fw_switch_reroute(struct fw_switch_core *core, struct fw_txn *txn);

@@ -11,7 +11,7 @@
 
 /* What makes a node an accelerator or a switch. Each takes over the transactions in its list. */
 struct fw_node_ops {
-	/* Transactions have arrived. Each holds credits until it is given to fw_node_release(). */
+	/* Some have come, all by one link. Each holds credits until fw_node_release() gets it. */
 	void (*deliver)(struct fw_node *node, struct fw_txn_list *burst);
 	/* Transactions have left, or were lost with a link. */
 	void (*retire)(struct fw_node *node, struct fw_txn_list *gone);

@@ -114,6 +114,7 @@ admit(struct pass *pass, enum fw_txn_kind kind, struct fw_field_size size, enum 
 	txn->credit = (struct fw_txn_credit){pass->parser->port, kind, size.stock, size.beats};
 	fw_txn_prefetch_to_write(pass->fresh[BUFFERS_AHEAD]);
 	if (mode & SECURE) {
+		fw_prefetch_to_write(pass->fresh[BUFFERS_AHEAD], offsetof(struct fw_txn, auth_tag));
 		memcpy(txn->auth_tag, pass->tags, sizeof(txn->auth_tag));
 		pass->tags += sizeof(txn->auth_tag);
 	}

@@ -1,0 +1,118 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "switch/crossing.h"
+
+#include <stdlib.h>
+
+#include "base/alloc.h"
+
+#define MAILBOX_SLOTS 2048
+#define MAILBOX_BURST 256
+#define PREFETCH_AHEAD 16
+
+void
+fw_crossings_create(struct fw_switch *sw)
+{
+	const uint32_t cores = sw->config->cores;
+
+	sw->returns = fw_calloc(cores * cores, sizeof(*sw->returns));
+	sw->mailboxes = fw_calloc(cores * cores, sizeof(*sw->mailboxes));
+	for (uint32_t index = 0; index < cores * cores; index++) {
+		if (index / cores == index % cores)
+			continue;
+		fw_mailbox_init(&sw->mailboxes[index], sizeof(fw_handoff), MAILBOX_SLOTS);
+		fw_mailbox_init(&sw->returns[index], sizeof(struct fw_homecoming), MAILBOX_SLOTS);
+	}
+}
+
+void
+fw_crossings_destroy(struct fw_switch *sw)
+{
+	for (uint32_t index = 0; index < sw->config->cores * sw->config->cores; index++) {
+		fw_mailbox_free(&sw->mailboxes[index]);
+		fw_mailbox_free(&sw->returns[index]);
+	}
+	free(sw->mailboxes);
+	free(sw->returns);
+}
+
+static void
+take_handoff(struct fw_switch_core *core, struct fw_txn *txn)
+{
+	struct fw_link *link;
+
+	if (fw_unlikely(txn->output == FW_FOR_THE_ENGINE)) {
+		fw_engine_take(core->owner->engine, txn);
+		return;
+	}
+	link = core->node.link_at[txn->output];
+	if (fw_likely(fw_egress_join(&link->egress, txn, core->node.now)))
+		return;
+	if (link->usable >> txn->header.kind & 1)
+		fw_link_send(link, txn);
+	else
+		fw_switch_reroute(core, txn);
+}
+
+/* These two take a bounded burst, and return whether more may wait. */
+static bool
+take_handoffs(struct fw_switch_core *core, struct fw_mailbox *mailbox)
+{
+	fw_handoff burst[MAILBOX_BURST];
+	const uint32_t count = fw_mailbox_take(mailbox, burst, MAILBOX_BURST);
+
+	for (uint32_t index = 0; index < FW_MIN(count, PREFETCH_AHEAD); index++)
+		fw_prefetch_to_write(burst[index], 0);
+	for (uint32_t index = 0; index < count; index++) {
+		if (index + PREFETCH_AHEAD < count)
+			fw_prefetch_to_write(burst[index + PREFETCH_AHEAD], 0);
+		take_handoff(core, burst[index]);
+	}
+	return count == MAILBOX_BURST;
+}
+
+static bool
+take_returns(struct fw_switch_core *core, struct fw_mailbox *mailbox)
+{
+	struct fw_homecoming burst[MAILBOX_BURST];
+	const uint32_t count = fw_mailbox_take(mailbox, burst, MAILBOX_BURST);
+
+	for (uint32_t index = 0; index < count; index++)
+		fw_free_at_home(core, burst[index]);
+	return count == MAILBOX_BURST;
+}
+
+bool
+fw_crossings_read(struct fw_switch_core *core)
+{
+	const struct fw_switch *sw = core->owner;
+	bool more = false;
+
+	for (uint32_t other = 0; other < sw->config->cores; other++) {
+		if (other == core->number)
+			continue;
+		more |= take_returns(core,
+				     &sw->returns[fw_crossing_index(sw, other, core->number)]);
+		more |= take_handoffs(core,
+				      &sw->mailboxes[fw_crossing_index(sw, other, core->number)]);
+	}
+	return more;
+}
+
+void
+fw_crossings_flush(struct fw_switch_core *core)
+{
+	const struct fw_switch *sw = core->owner;
+
+	for (uint64_t left = core->unflushed; left != 0; left &= left - 1) {
+		const uint32_t other = __builtin_ctzll(left);
+		struct fw_mailbox *mailbox =
+			&sw->mailboxes[fw_crossing_index(sw, core->number, other)];
+		struct fw_mailbox *returns =
+			&sw->returns[fw_crossing_index(sw, core->number, other)];
+
+		if (fw_mailbox_flush(mailbox) + fw_mailbox_flush(returns) > 0)
+			sw->cores[other]->waker->wake(sw->cores[other]->waker);
+		if (!fw_mailbox_has_backlog(mailbox) && !fw_mailbox_has_backlog(returns))
+			core->unflushed &= ~(UINT64_C(1) << other);
+	}
+}
