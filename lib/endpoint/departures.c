@@ -31,15 +31,17 @@ way_to(struct fw_accelerator *accelerator, uint16_t dst)
 		       fw_pod_has_many_paths(node->pod, node->index, dst) ? MANY_PATHS : ONE_PATH;
 }
 
-/* Tags that were lost rest for long, so after a loss no more than half of the others are risked. */
+/* Tags that were lost rest for long, so the more of them do, the fewer of the others are risked. */
 static uint32_t
 tags_to_keep(const struct fw_accelerator *accelerator)
 {
-	const uint32_t resting = accelerator->originator.tags_resting;
+	const uint32_t resting = accelerator->originator.tags_resting, awake = FW_TAGS - resting;
 
 	if (!accelerator->has_connections)
 		return 0;
-	return resting < TAGS_FOR_RECOVERY ? TAGS_FOR_RECOVERY : (FW_TAGS - resting) / 2;
+	if (resting < TAGS_FOR_RECOVERY)
+		return TAGS_FOR_RECOVERY;
+	return awake > resting ? awake / 2 : awake * 7 / 8;
 }
 
 /* For a destination that has only been refused: sets `port` to none, unless this is the probe. */
