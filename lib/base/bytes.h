@@ -91,5 +91,12 @@ fw_copy_fixed(uint8_t *to, const uint8_t *from, size_t length)
 FW_INLINE void
 fw_prefetch_to_write(const void *base, size_t offset)
 {
-	__asm__("prefetchw %a0" : : "p"((uintptr_t)base + offset));
+	const uintptr_t address = (uintptr_t)base + offset;
+
+	/* The built-in would be a prefetch for reading, as -march does not promise this one. */
+#ifdef __clang__
+	__asm__("prefetchw (%0)" : : "r"(address));
+#else
+	__asm__("prefetchw %a0" : : "p"(address));
+#endif
 }
