@@ -44,6 +44,8 @@ take_handoff(struct fw_switch_core *core, struct fw_txn *txn)
 		fw_engine_take(core->owner->engine, txn);
 		return;
 	}
+	if (txn->header.beats > 0)
+		fw_txn_prefetch_payload(txn);
 	link = core->node.link_at[txn->output];
 	if (fw_likely(fw_egress_join(&link->egress, txn, core->node.now)))
 		return;
