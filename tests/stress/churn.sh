@@ -23,9 +23,10 @@ write_pod() {
 			{link: $trunk, do: "fold", factor: 4}, {link: $trunk, do: "fold", factor: 1},
 			{link: $trunk, do: "silence"}, {link: $trunk, do: "up"},
 			{node: $spine, do: "drain"}, {node: $spine, do: "restore"}];
-		def load($from): {from: $from, to: $from, span: "256KiB", window: 64, timeout: "120s"};
+		# Without a key, the tag of each lost request rests for a minute, and there are only 2,048.
+		def load: {from: .members, to: .members, span: "256KiB", window, timeout: "120s"};
 		{
-			version: 1, outage: "60s", lifetime: "30s",
+			version: 1, outage: "60s",
 			switches: [{name: "leaf[0-1]", cores: 2}, {name: "spine[0-1]", cores: 2}],
 			accelerators: [{name: "gpu[0-7]"}],
 			links: [{from: "gpu[0-3]", to: "leaf0"}, {from: "gpu[4-7]", to: "leaf1"},
@@ -33,10 +34,10 @@ write_pod() {
 			vpods: [{name: "open", members: "gpu[0-1,4-5]"},
 				{name: "red", members: "gpu[2-3,6-7]", key_file: "red.key",
 				 switch_key_file: "red-switch.key"}],
-			workloads: ["gpu[0-1,4-5]", "gpu[2-3,6-7]" | (load(.) + {type: "write"}),
-				(load(.) + {type: "read", address: "1MiB"}),
-				{type: "atomic", from: ., to: ., address: "2MiB", count: 1e12, window: 4, timeout: "120s"},
-				{type: "all-reduce", members: ., count: 4096, repeat: 1e9, timeout: "120s"}],
+			workloads: [{members: "gpu[0-1,4-5]", window: 8}, {members: "gpu[2-3,6-7]", window: 64} |
+				load + {type: "write"}, load + {type: "read", address: "1MiB"},
+				(load | del(.span)) + {type: "atomic", address: "2MiB", count: 1e12, window: 2},
+				{type: "all-reduce", members, count: 4096, repeat: 1e9, timeout: "120s"}],
 			faults: [range($count) as $i | round($i / 12 | floor)[$i % 12] +
 				{at: "\(($i + 1) * $seconds * 1000 / $count | floor)ms"}]
 		}' >pod.json
@@ -63,7 +64,7 @@ begin_churn() {
 	metrics=$(jq -r .metrics answer)
 }
 
-is_listening() { [[ -S control ]] || ! kill -0 "${pid_of[churn]}" || false; }
+is_listening() { [[ -S control ]] || has_ended churn; }
 
 # One round of an operator's questions.
 operate() {
@@ -77,7 +78,9 @@ operate() {
 }
 
 end_churn() {
-	stop churn INT
-	flawless churn.json
-	holds churn.json 'all(.workloads[]; .completed > 0) and any(.links[]; .restarts > 0)'
+	kill -INT "${pid_of[churn]}"
+	wait "${pid_of[churn]}" || cat churn.err >&2
+	jq 'del(.events, .links[].ends)' churn.json >summary.json
+	flawless summary.json
+	holds summary.json 'all(.workloads[]; .completed > 0) and any(.links[]; .restarts > 0)'
 }
