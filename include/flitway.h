@@ -57,7 +57,10 @@ const char *flitway_version(void);
  * external accelerators have the numbers that follow.
  */
 
-/* Waits up to `timeout` for all of the accelerator's links. On failure, *node is NULL. */
+/*
+ * Waits up to `timeout` for one of the accelerator's links, and then half a second for the others,
+ * which may also come later. On failure, *node is NULL.
+ */
 int flitway_open(const char *pod_file, const char *name, int64_t timeout,
 		 struct flitway_node **node);
 int flitway_open_rank(const char *pod_file, int rank, int64_t timeout, struct flitway_node **node);

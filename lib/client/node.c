@@ -10,6 +10,7 @@
 #include "fabric/local_fabric.h"
 
 #define DEFAULT_TIMEOUT (60 * FW_SECOND)
+#define GRACE_FOR_LINKS (500 * FW_MS)
 
 static bool
 computes(const struct fw_pod_node *config)
@@ -63,6 +64,34 @@ is_linked(const void *fabric)
 	return fw_fabric_elapsed(fabric, fw_driver_now()) != FW_NEVER;
 }
 
+static bool
+has_a_switch(const void *subject)
+{
+	const struct fw_guest *guest = subject;
+	const struct fw_peers *peers = fw_local_fabric(guest->fabric)->director.agenda.peers;
+
+	for (uint32_t index = 0; index < guest->station->end_count; index++) {
+		struct fw_end *end = guest->station->ends[index];
+
+		if (fw_local_end(end)->link->up && fw_peers_heard_linked(peers, end))
+			return true;
+	}
+	return is_linked(guest->fabric);
+}
+
+/* One switch may be dead for good, and the pod works without it. */
+static bool
+wait_for_links(struct fw_driver *driver, fw_time deadline)
+{
+	fw_time grace_ends;
+
+	if (!fw_driver_wait(driver, has_a_switch, &driver->guest, deadline))
+		return false;
+	grace_ends = fw_deadline_after(GRACE_FOR_LINKS);
+	fw_driver_wait(driver, is_linked, driver->guest.fabric, FW_MIN(deadline, grace_ends));
+	return true;
+}
+
 static int
 report_links(const struct flitway_node *node, fw_time timeout)
 {
@@ -99,7 +128,7 @@ join(struct flitway_node *node, fw_time timeout)
 	node->accelerator = fw_local_station(driver->guest.station)->accelerator;
 	node->member = fw_member_create(node->accelerator);
 	visit = fw_driver_enter(driver);
-	if (!fw_driver_wait(driver, is_linked, driver->guest.fabric, fw_deadline_after(timeout)))
+	if (!wait_for_links(driver, fw_deadline_after(timeout)))
 		status = report_links(node, timeout);
 	else if (fw_driver_start_keeper(driver, &error) < 0)
 		status = fw_report(FLITWAY_SYSTEM, "%s", error.text);

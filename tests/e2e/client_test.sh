@@ -28,6 +28,13 @@ launch switch planes.pod --node 'sw[0-1],cpu' --serve
 stop switch INT
 holds switch.json '(.switches | length == 2 and all(.collectives > 0)) and any(.links[]; .replays > 0)'
 
+# Programs can join while one of their switches is dead.
+launch switch planes.pod --node sw1 --serve
+launch host planes.pod --node cpu --serve
+"$cases" planes.pod
+stop host KILL 137
+stop switch INT
+
 # With a key, and processes that are killed and come back.
 "$FLITWAY" keygen red.key >/dev/null
 "$FLITWAY" keygen new.key >/dev/null
