@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* Sets a dataplane up, and takes it down. */
 #include <errno.h>
+#include <malloc.h>
 #include <stdlib.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -14,6 +15,7 @@
 #include "dataplane/shared_end.h"
 #include "dataplane/supplies.h"
 
+#define LEAST_MAPPED_BYTES (128 << 10)
 /* For DPDK, the cores, and outputs. */
 #define SPARE_DESCRIPTORS 128
 /* A port's last frames are lost if it closes before the NIC or the memif peer has read them. */
@@ -168,6 +170,8 @@ set_up_workers(struct fw_dataplane *dataplane, struct fw_error *error)
 	bool user_chose;
 
 	fw_limit_raise(RLIMIT_NOFILE);
+	/* Left to itself it rises, and what a restart or a reload frees then stays resident. */
+	mallopt(M_MMAP_THRESHOLD, LEAST_MAPPED_BYTES);
 	fw_numa_read(&dataplane->numa, FW_NUMA_FOLDER);
 	if (survey(&dataplane->wiring, &allowed, pod, local, true, error) < 0 ||
 	    claim_nodes(dataplane, error) < 0 ||
