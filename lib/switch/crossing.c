@@ -38,20 +38,13 @@ fw_crossings_destroy(struct fw_switch *sw)
 static void
 take_handoff(struct fw_switch_core *core, struct fw_txn *txn)
 {
-	struct fw_link *link;
-
 	if (fw_unlikely(txn->output == FW_FOR_THE_ENGINE)) {
 		fw_engine_take(core->owner->engine, txn);
 		return;
 	}
 	if (txn->header.beats > 0)
 		fw_txn_prefetch_payload(txn);
-	link = core->node.link_at[txn->output];
-	if (fw_likely(fw_egress_join(&link->egress, txn, core->node.now)))
-		return;
-	if (link->usable >> txn->header.kind & 1)
-		fw_link_send(link, txn);
-	else
+	if (!fw_link_try_send(core->node.link_at[txn->output], txn, core->node.now))
 		fw_switch_reroute(core, txn);
 }
 

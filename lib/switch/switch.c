@@ -127,12 +127,16 @@ clear_stale_tags(const struct fw_switch_core *core, const struct fw_txn_list *bu
 		memset(txn->auth_tag, 0, sizeof(txn->auth_tag));
 }
 
-/* Hands a transaction over, if its only next hop is another core's and usable. */
+/* Sends a transaction on if it has only one next hop, and that is usable. */
 FW_INLINE bool
-cross(struct fw_switch_core *core, struct fw_txn *txn)
+send_directly(struct fw_switch_core *core, struct fw_txn *txn, fw_time now)
 {
-	const uint16_t port = core->remote[txn->header.dst];
+	struct fw_link *link = core->direct[txn->header.dst];
+	uint16_t port;
 
+	if (fw_likely(link != NULL))
+		return fw_link_try_send(link, txn, now);
+	port = core->remote[txn->header.dst];
 	if (port == FW_NO_PORT || !fw_port_is_usable(&core->next_hops, port, txn->header.kind))
 		return false;
 	fw_hand_over(core, txn, core->owner->core_of_port[port], port);
@@ -150,10 +154,7 @@ deliver(struct fw_node *node, struct fw_txn_list *burst)
 	fw_pipeline_run(node->config->pipeline, core, burst);
 	core->counters.forwarded += burst->count;
 	FW_TXN_FOREACH(txn, burst) {
-		struct fw_link *link = core->direct[txn->header.dst];
-
-		if (fw_likely(link != NULL) ? !fw_egress_join(&link->egress, txn, now)
-					    : !cross(core, txn))
+		if (fw_unlikely(!send_directly(core, txn, now)))
 			core->counters.forwarded -= !route(core, txn);
 	}
 }

@@ -119,6 +119,18 @@ fw_link_send(struct fw_link *link, struct fw_txn *txn)
 	fw_link_activate(link);
 }
 
+/* Queues a transaction unless the link is not usable for its kind. `now` is its node's. */
+FW_INLINE bool
+fw_link_try_send(struct fw_link *link, struct fw_txn *txn, fw_time now)
+{
+	if (fw_likely(fw_egress_join(&link->egress, txn, now)))
+		return true;
+	if (!(link->usable >> txn->header.kind & 1))
+		return false;
+	fw_link_send(link, txn);
+	return true;
+}
+
 /* Frees a buffer of this node, and returns its credits to the link that it came by. */
 FW_INLINE void
 fw_node_release(struct fw_node *node, struct fw_txn *txn)
