@@ -5,7 +5,6 @@
 
 #include "base/alloc.h"
 #include "endpoint/traffic.h"
-#include "security/node_keys.h"
 #include "ualink/dl_message.h"
 
 /* A class for each channel, so that one without credits does not hold up the others. */
@@ -44,7 +43,7 @@ void
 fw_accelerator_rekey(struct fw_accelerator *accelerator, struct fw_node_keys *keys)
 {
 	accelerator->node.keys = keys;
-	fw_vpod_keys_turn(accelerator->party.keys, &keys->vpod);
+	fw_party_rekey(&accelerator->party);
 	accelerator->connections.generation++;
 	if (accelerator->guard != NULL)
 		accelerator->guard->rekey(accelerator->guard);
@@ -167,6 +166,7 @@ fw_accelerator_create(const struct fw_node_setup *setup, struct fw_error *error)
 	fw_originator_init(&accelerator->originator, &accelerator->node, &accelerator->counters);
 	fw_connections_init(&accelerator->connections, &accelerator->party,
 			    &accelerator->originator, &accelerator->next_hops);
+	accelerator->party.rest = accelerator->originator.rest;
 	accelerator->admission.party = &accelerator->party;
 	if (config->links.count > 1) {
 		accelerator->link_map = fw_link_map_create(setup->pod);

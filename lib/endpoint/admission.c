@@ -6,6 +6,9 @@
 #include "base/alloc.h"
 #include "security/node_keys.h"
 
+/* Past this, the epochs of earlier incarnations would leave too few. */
+#define HIGHEST_FLOOR 192
+
 static struct fw_inbound *
 find(const struct fw_admission *admission, const struct fw_txn_header *request)
 {
@@ -39,11 +42,44 @@ drop_streams(const struct fw_admission *admission, struct fw_inbound *inbound)
 }
 
 static bool
+precedes(const struct fw_term *term, const struct fw_term *other)
+{
+	return term->incarnation == other->incarnation && (int32_t)(term->round - other->round) < 0;
+}
+
+/* Incarnations have no order. If a late hello puts out the living one, its next round brings it
+ * back. */
+static bool
 is_past(const struct fw_inbound *inbound, const struct fw_term *term)
 {
-	return term->incarnation == inbound->last_incarnation ||
-	       (term->incarnation == inbound->term.incarnation &&
-		(int32_t)(term->round - inbound->term.round) < 0);
+	return precedes(term, &inbound->term) || precedes(term, &inbound->earlier);
+}
+
+static uint8_t
+lowest_epoch_for(const struct fw_admission *admission, const struct fw_inbound *inbound,
+		 const struct fw_term *term)
+{
+	if (term->incarnation == inbound->term.incarnation)
+		return admission->party->node->now < inbound->lowest_until ? inbound->lowest_epoch
+									   : 1;
+	return inbound->highest_epoch < HIGHEST_FLOOR ? inbound->highest_epoch + 1 : 1;
+}
+
+static void
+begin_incarnation(const struct fw_admission *admission, struct fw_inbound *inbound,
+		  const struct fw_term *term)
+{
+	const struct fw_party *party = admission->party;
+
+	inbound->lowest_epoch = lowest_epoch_for(admission, inbound, term);
+	inbound->lowest_until = party->node->now + party->rest;
+	inbound->highest_epoch = 0;
+	inbound->earlier = inbound->term;
+	for (struct fw_inbound_plane *plane = inbound->planes;
+	     plane < inbound->planes + party->plane_count; plane++) {
+		if (plane->offered_term.incarnation != term->incarnation)
+			fw_streams_drop(&plane->offered);
+	}
 }
 
 /* From here on, nothing of the term before is carried out. */
@@ -52,11 +88,24 @@ begin_term(const struct fw_admission *admission, struct fw_inbound *inbound,
 	   const struct fw_term *term)
 {
 	if (term->incarnation != inbound->term.incarnation)
-		inbound->last_incarnation = inbound->term.incarnation;
+		begin_incarnation(admission, inbound, term);
 	else if (term->round == inbound->term.round)
 		return;
 	inbound->term = *term;
+	inbound->highest_epoch = FW_MAX(inbound->highest_epoch, term->epoch);
 	drop_streams(admission, inbound);
+}
+
+/* Under a key, a hello ends nothing: streams and offers may write until its first request comes. */
+static bool
+stays_blank(const struct fw_admission *admission, const struct fw_inbound *inbound)
+{
+	for (uint32_t plane = 0; plane < admission->party->plane_count; plane++) {
+		if (inbound->planes[plane].streams != NULL ||
+		    inbound->planes[plane].offered != NULL)
+			return false;
+	}
+	return !inbound->ledger.written;
 }
 
 static enum fw_ruling
@@ -102,10 +151,11 @@ greet(struct fw_admission *admission, struct fw_txn *txn, struct fw_hello *hello
 	}
 	if (is_past(inbound, &term))
 		return refuse_as_stale(admission, txn);
-	/* Under a key, the term before lasts until a request ends it, and may yet write. */
-	if (!inbound->ledger.written && (key_number == FW_NONE || inbound->term.incarnation == 0))
+	if (stays_blank(admission, inbound))
 		answer.flags |= FW_HELLO_BLANK_LEDGER;
-	if (term.incarnation != inbound->term.incarnation && term.epoch == inbound->term.epoch)
+	answer.lowest_epoch = lowest_epoch_for(admission, inbound, &term);
+	if (term.epoch < answer.lowest_epoch ||
+	    (term.incarnation != inbound->term.incarnation && term.epoch == inbound->term.epoch))
 		answer.flags |= FW_HELLO_EPOCH_TAKEN;
 	else if (key_number == FW_NONE)
 		begin_term(admission, inbound, &term);

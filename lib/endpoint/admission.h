@@ -24,7 +24,10 @@ struct fw_inbound_plane {
 
 struct fw_inbound {
 	struct fw_term term;
-	uint64_t last_incarnation;
+	struct fw_term earlier; /* the last of the incarnation before */
+	uint8_t highest_epoch;	/* of this incarnation */
+	uint8_t lowest_epoch; /* that it may use, until the one before can have nothing under way */
+	fw_time lowest_until;
 	bool told_of_mismatch;
 	struct fw_tag_ledger ledger;
 	struct fw_inbound_plane planes[];

@@ -140,9 +140,12 @@ send_waiting(struct fw_connections *all, struct fw_connection *connection)
 	while (list->count > 0 && connection->flying.count < connection->most_flying) {
 		struct fw_tag *record = &all->originator->tags[list->first];
 
-		if (record->state != FW_TAG_HELD &&
-		    (record = fw_originator_retag(all->originator, record)) == NULL)
-			return;
+		if (record->state != FW_TAG_HELD) {
+			/* These may be lost too, and the next hello needs a tag. */
+			if (all->originator->free_tags.count <= 2 * connection->flying.count)
+				return;
+			record = fw_originator_retag(all->originator, record);
+		}
 		if (!send_copy(all, record, FW_NO_PORT)) {
 			lose_way(all, connection);
 			return;
@@ -342,6 +345,13 @@ fw_connections_take(struct fw_connections *all, struct fw_txn *response)
 		return;
 	record = &all->originator->tags[header->tag];
 	connection = record->connection;
+	/* It may be meant for this accelerator's last incarnation. */
+	if (fw_unlikely(header->vc != connection->ends.vc ||
+			(header->has_source && header->src != connection->ends.completer)) &&
+	    connection->state != FW_CONNECTION_PLAIN) {
+		all->party->counters->stray_responses++;
+		return;
+	}
 	if (record->state == FW_TAG_RESTING && connection->state != FW_CONNECTION_PLAIN) {
 		fw_originator_end_rest(all->originator, header->tag);
 		return;

@@ -35,7 +35,7 @@ struct fw_outbound_plane {
 struct fw_connection {
 	struct fw_ends ends;
 	enum fw_connection_state state;
-	uint8_t epoch;
+	uint8_t epoch, lowest_epoch;
 	uint32_t round;
 	uint32_t generation; /* of its owner, when the round began */
 	uint64_t peer_incarnation, answered_incarnation;

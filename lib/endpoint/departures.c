@@ -4,9 +4,6 @@
 
 /* For each link and channel: a little over a frame of writes. Longer would only add latency. */
 #define MOST_QUEUED 40
-/* Kept from sources: a hello needs a tag, and so does a request that goes again. */
-#define TAGS_FOR_RECOVERY 64
-
 enum way {
 	UNKNOWN_WAY,
 	ONE_PATH,
@@ -31,19 +28,6 @@ way_to(struct fw_accelerator *accelerator, uint16_t dst)
 		       fw_pod_has_many_paths(node->pod, node->index, dst) ? MANY_PATHS : ONE_PATH;
 }
 
-/* Tags that were lost rest for long, so the more of them do, the fewer of the others are risked. */
-static uint32_t
-tags_to_keep(const struct fw_accelerator *accelerator)
-{
-	const uint32_t resting = accelerator->originator.tags_resting, awake = FW_TAGS - resting;
-
-	if (!accelerator->has_connections)
-		return 0;
-	if (resting < TAGS_FOR_RECOVERY)
-		return TAGS_FOR_RECOVERY;
-	return awake > resting ? awake / 2 : awake * 7 / 8;
-}
-
 /* For a destination that has only been refused: sets `port` to none, unless this is the probe. */
 static enum fw_room
 shun(struct fw_accelerator *accelerator, struct fw_refusals *refusals, uint16_t *port)
@@ -65,7 +49,8 @@ fw_accelerator_begin_by(struct fw_accelerator *accelerator, uint16_t port, uint1
 	struct fw_node *node = &accelerator->node;
 	struct fw_txn_header *header;
 
-	if (originator->free_tags.count <= tags_to_keep(accelerator))
+	if (accelerator->has_connections ? !fw_originator_has_spare_tag(originator)
+					 : originator->free_tags.count == 0)
 		return FW_NO_ROOM;
 	if (way_to(accelerator, dst) == CONNECTED &&
 	    fw_connections_backlog(&accelerator->connections, dst, vc) >= MOST_QUEUED)

@@ -29,7 +29,7 @@ choose_epoch(const struct fw_connections *all, const struct fw_connection *conne
 		if (record->connection == connection && record->state != FW_TAG_HELD)
 			taken[record->epoch] = true;
 	}
-	for (unsigned int epoch = 1; epoch < FW_EPOCHS; epoch++) {
+	for (unsigned int epoch = connection->lowest_epoch; epoch < FW_EPOCHS; epoch++) {
 		if (!taken[epoch])
 			return epoch;
 	}
@@ -299,6 +299,7 @@ take_answer(struct fw_connections *all, struct fw_connection *connection,
 	}
 	connection->refusals = 0;
 	connection->told_of_mismatch = false;
+	connection->lowest_epoch = answer.lowest_epoch;
 	if ((answer.flags & FW_HELLO_EPOCH_TAKEN) ||
 	    (!is_greeting && answer.incarnation != connection->answered_incarnation)) {
 		fw_greeting_begin(all, connection);

@@ -27,7 +27,8 @@ struct fw_hello {
 	uint8_t version;
 	uint8_t flags;
 	uint8_t epoch;
-	uint8_t reserved;
+	uint8_t lowest_epoch; /* of an answer: those below may be in use by an earlier incarnation
+			       */
 	uint32_t round;	      /* grows with each epoch of one incarnation */
 	uint64_t incarnation; /* of its sender: not zero, and new at each start */
 	uint8_t random[FW_RANDOM_SIZE];

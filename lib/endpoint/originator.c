@@ -268,8 +268,6 @@ fw_originator_retag(struct fw_originator *originator, struct fw_tag *record)
 	struct fw_tag *moved;
 	uint16_t tag;
 
-	if (originator->free_tags.count == 0)
-		return NULL;
 	tag = take_tag(originator);
 	moved = &originator->tags[tag];
 	*moved = *record;

@@ -8,6 +8,7 @@
 #include "ualink/node.h"
 
 #define FW_NO_TAG UINT16_MAX
+#define FW_TAGS_FOR_RECOVERY 64
 /* Requests with no path fail at this pace, so that a short outage does not use up a workload. */
 #define FW_PATHLESS_DELAY FW_US
 
@@ -109,6 +110,20 @@ fw_originator_prefetch(const struct fw_originator *originator, uint16_t tag)
 	__builtin_prefetch((const char *)&originator->tags[tag] + FW_CACHE_LINE, 1);
 }
 
+/*
+ * Where there are connections, some tags are kept for hellos. Lost ones rest for long, so the more
+ * of them do, the fewer of the others are risked.
+ */
+static inline bool
+fw_originator_has_spare_tag(const struct fw_originator *originator)
+{
+	const uint32_t resting = originator->tags_resting, awake = FW_TAGS - resting;
+
+	if (resting < FW_TAGS_FOR_RECOVERY)
+		return originator->free_tags.count > FW_TAGS_FOR_RECOVERY;
+	return originator->free_tags.count > (awake > resting ? awake / 2 : awake * 7 / 8);
+}
+
 /* Whether a request to this destination may be added to those outstanding. */
 static inline bool
 fw_originator_has_room_for(const struct fw_originator *originator, uint16_t dst)
@@ -138,7 +153,7 @@ void fw_originator_give_up(struct fw_originator *originator, uint16_t tag);
 void fw_originator_conclude(struct fw_originator *originator, struct fw_tag *record,
 			    uint8_t status);
 
-/* Moves a request to a new tag, and rests the old one. NULL if no tag is free. */
+/* Moves a request to a new tag, of which one must be free, and rests the old one. */
 struct fw_tag *fw_originator_retag(struct fw_originator *originator, struct fw_tag *record);
 
 /* The one answer that a resting tag could get has come. */

@@ -18,6 +18,26 @@ share_a_plane(const struct fw_node *node, uint32_t port, uint32_t other)
 				    pod->nodes[far].plane == pod->nodes[other_far].plane);
 }
 
+/* Returns whether that is another than before. */
+static bool
+note_vpod(struct fw_party *party)
+{
+	const struct fw_vpod *vpod = fw_pod_secure_vpod(party->node->pod, party->node->config->id);
+
+	if (vpod == NULL || strcmp(party->vpod, vpod->name) == 0)
+		return false;
+	memcpy(party->vpod, vpod->name, sizeof(party->vpod));
+	return true;
+}
+
+void
+fw_party_rekey(struct fw_party *party)
+{
+	fw_vpod_keys_turn(party->keys, &party->node->keys->vpod);
+	if (note_vpod(party))
+		fw_vpod_keys_turn(party->keys, &party->node->keys->vpod);
+}
+
 void
 fw_party_init(struct fw_party *party, struct fw_node *node,
 	      struct fw_accelerator_counters *counters, uint64_t entropy)
@@ -34,6 +54,7 @@ fw_party_init(struct fw_party *party, struct fw_node *node,
 	if (node->keys == NULL)
 		return;
 	party->keys = fw_vpod_keys_create(&node->keys->vpod);
+	note_vpod(party);
 	for (uint32_t port = 1; port < ports; port++) {
 		uint32_t first = 0;
 

@@ -12,7 +12,9 @@ struct fw_party {
 	struct fw_node *node;
 	struct fw_accelerator_counters *counters;
 	uint64_t incarnation;
-	struct fw_vpod_keys *keys; /* NULL in an open vpod */
+	fw_time rest;		    /* after which no copy of a transaction can be under way */
+	char vpod[FW_MAX_NAME + 1]; /* whose keys these are */
+	struct fw_vpod_keys *keys;  /* NULL in an open vpod */
 	/* A stream keeps to a plane. They are numbered here from 0; an open vpod has one. */
 	uint16_t *plane_of_port;
 	uint16_t plane_count;
@@ -21,6 +23,9 @@ struct fw_party {
 void fw_party_init(struct fw_party *party, struct fw_node *node,
 		   struct fw_accelerator_counters *counters, uint64_t entropy);
 void fw_party_free(struct fw_party *party);
+
+/* Takes up the vpod key of its node's keys. It keeps the one before, unless the vpod is another. */
+void fw_party_rekey(struct fw_party *party);
 
 /* Count and tell of what came from the ID `peer`, or claims to. */
 void fw_party_report_shut(const struct fw_party *party, uint16_t peer, const struct fw_txn *txn);

@@ -7,22 +7,35 @@
 #include "base/alloc.h"
 #include "base/random.h"
 
+static void
+free_entry(const struct fw_replaced_keys *entry)
+{
+	free(entry->files.key_file);
+	free(entry->files.switch_key_file);
+	free(entry->in_place_of);
+}
+
+static char *
+paths_of(const struct fw_vpod *vpod)
+{
+	return fw_format("%s\n%s", vpod->key_file,
+			 vpod->switch_key_file != NULL ? vpod->switch_key_file : "");
+}
+
 void
 fw_keyring_free(struct fw_keyring *keyring)
 {
-	for (uint32_t index = 0; index < keyring->replaced_count; index++) {
-		free(keyring->replaced[index].key_file);
-		free(keyring->replaced[index].switch_key_file);
-	}
+	for (uint32_t index = 0; index < keyring->replaced_count; index++)
+		free_entry(&keyring->replaced[index]);
 	free(keyring->replaced);
 }
 
 /* By name, since a reload may put the vpods in another order. */
-static struct fw_vpod *
+static struct fw_replaced_keys *
 find_replaced(const struct fw_keyring *keyring, const struct fw_vpod *vpod)
 {
 	for (uint32_t index = 0; index < keyring->replaced_count; index++) {
-		if (strcmp(keyring->replaced[index].name, vpod->name) == 0)
+		if (strcmp(keyring->replaced[index].files.name, vpod->name) == 0)
 			return &keyring->replaced[index];
 	}
 	return NULL;
@@ -48,10 +61,16 @@ static struct fw_vpod
 current_vpod(const struct fw_keyring *keyring, uint32_t index, const struct fw_pod_fault *rekey)
 {
 	struct fw_vpod vpod = keyring->pod->vpods[index];
-	const struct fw_vpod *replaced = find_replaced(keyring, &vpod);
+	const struct fw_replaced_keys *replaced = find_replaced(keyring, &vpod);
 
-	if (replaced != NULL && vpod.key_file != NULL)
-		borrow_files(&vpod, replaced->key_file, replaced->switch_key_file);
+	if (replaced != NULL && vpod.key_file != NULL) {
+		char *paths = paths_of(&vpod);
+
+		if (strcmp(paths, replaced->in_place_of) == 0)
+			borrow_files(&vpod, replaced->files.key_file,
+				     replaced->files.switch_key_file);
+		free(paths);
+	}
 	if (rekey != NULL && rekey->vpod == index && names_files(rekey))
 		borrow_files(&vpod, rekey->key_file, rekey->switch_key_file);
 	return vpod;
@@ -76,7 +95,8 @@ fw_keyring_load(struct fw_keyring *keyring, uint32_t node, const struct fw_pod_f
 void
 fw_keyring_adopt(struct fw_keyring *keyring, const struct fw_pod_fault *rekey)
 {
-	struct fw_vpod vpod, *replaced;
+	struct fw_replaced_keys *replaced;
+	struct fw_vpod vpod;
 
 	if (!names_files(rekey))
 		return;
@@ -87,12 +107,11 @@ fw_keyring_adopt(struct fw_keyring *keyring, const struct fw_pod_fault *rekey)
 	replaced = find_replaced(keyring, &vpod);
 	if (replaced == NULL) {
 		keyring->replaced =
-			fw_grow(keyring->replaced, keyring->replaced_count, sizeof(vpod));
+			fw_grow(keyring->replaced, keyring->replaced_count, sizeof(*replaced));
 		replaced = &keyring->replaced[keyring->replaced_count++];
 	}
-	free(replaced->key_file);
-	free(replaced->switch_key_file);
-	*replaced = vpod;
+	free_entry(replaced);
+	*replaced = (struct fw_replaced_keys){vpod, paths_of(&keyring->pod->vpods[rekey->vpod])};
 }
 
 static int

@@ -4,11 +4,17 @@
 
 #include "security/node_keys.h"
 
+/* The files that a rekey has named. They stand until a reload gives the vpod other paths. */
+struct fw_replaced_keys {
+	struct fw_vpod files; /* only the name and the paths */
+	char *in_place_of;
+};
+
 struct fw_keyring {
 	const struct fw_pod *pod;
 	bool repeatable; /* randoms follow from `seed`, and from how many loads there have been */
 	uint64_t seed, loads;
-	struct fw_vpod *replaced; /* only names and paths */
+	struct fw_replaced_keys *replaced;
 	uint32_t replaced_count;
 };
 

@@ -99,6 +99,7 @@ fw_engine_poll(struct fw_engine *engine, bool links_changed)
 	for (;;) {
 		if (engine->links_changed) {
 			engine->links_changed = false;
+			engine->tunnels_due = 0;
 			check_links(engine);
 		} else if (engine->tunnels_due <= now) {
 			fw_engine_poll_tunnels(engine);
