@@ -325,7 +325,7 @@ take_groups(struct pass *pass, struct fw_tl_stream *stream, enum mode mode)
 	if (at == end)
 		return NULL;
 	half_is_owed = pass->owed > 0;
-	pass->last_half = half_is_owed ? (*pass->filling)->payload + pass->filled * FW_HALF : NULL;
+	pass->last_half = (*pass->filling)->payload + pass->filled * FW_HALF;
 	do {
 		struct fw_txn **before = pass->fresh;
 		const char *fault = take_group(pass, at, half_is_owed, mode);
