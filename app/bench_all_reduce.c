@@ -8,10 +8,8 @@
 #include "base/alloc.h"
 #include "base/units.h"
 #include "bench.h"
-#include "config/config.h"
-#include "dataplane/dataplane.h"
+#include "bench_pod.h"
 #include "mgmt/report.h"
-#include "sim/sim.h"
 
 #define HEADLINE "all-reduce"
 #define DEFAULT_LARGEST (UINT64_C(1) << 20)
@@ -162,12 +160,10 @@ bytes_of(const struct sweep *sweep)
 	return count_of(sweep) * fw_dtype_size(sweep->dtype);
 }
 
-static struct fw_pod *
-make_pod(const struct sweep *sweep, enum fw_algorithm algorithm, struct fw_error *error)
+static char *
+pod_text(const struct sweep *sweep, enum fw_algorithm algorithm)
 {
-	const struct fw_config_options options = {.runtime = sweep->simulated ? FW_RUNTIME_SIM
-									      : FW_RUNTIME_RUN};
-	char *text = fw_format(
+	return fw_format(
 		"{\"switches\": [{\"name\": \"sw0\"}],"
 		" \"accelerators\": [{\"name\": \"gpu[0-%" PRIu64 "]\", \"memory\": \"16GiB\"}],"
 		" \"links\": [{\"from\": \"gpu[0-%" PRIu64 "]\", \"to\": \"sw0\"}],"
@@ -177,87 +173,29 @@ make_pod(const struct sweep *sweep, enum fw_algorithm algorithm, struct fw_error
 		sweep->ranks - 1, sweep->ranks - 1, fw_algorithm_words[algorithm],
 		fw_dtype_names[sweep->dtype], fw_reduce_op_names[sweep->op], count_of(sweep),
 		sweep->warmup, sweep->iterations);
-	struct fw_pod *pod = fw_config_parse("bench", text, strlen(text), &options, error);
-
-	free(text);
-	return pod;
 }
 
-static int
-read_row(const struct fw_fabric *fabric, struct row *row, struct fw_error *error)
-{
-	const struct fw_results *results = fw_fabric_results(fabric);
-	const struct fw_workload_result *result = &results->workloads[0];
-
-	if (result->error != NULL || results->trouble != NULL)
-		return fw_fail(error, "%s",
-			       result->error != NULL ? result->error : results->trouble);
-	row->time = (double)fw_workload_duration(&result->tally) / (double)result->tally.completed;
-	/* One rank alone takes no virtual time. */
-	row->time = FW_MAX(row->time, 1);
-	row->wrong = result->tally.corrupt;
-	return 0;
-}
-
-static int
-simulate(const struct fw_pod *pod, const struct fw_fabric_options *options, struct row *row,
-	 struct fw_error *error)
-{
-	struct fw_fabric *fabric = fw_fabric_create(pod, options, error);
-	struct fw_sim *sim;
-	int status;
-
-	if (fabric == NULL)
-		return -1;
-	sim = fw_sim_create(fabric);
-	fw_sim_run(sim, NULL);
-	status = read_row(fabric, row, error);
-	fw_fabric_destroy(fabric);
-	fw_sim_destroy(sim);
-	return status;
-}
-
-static bool
-never_stop(struct fw_supervisor *supervisor FW_UNUSED, struct fw_fabric *fabric FW_UNUSED,
-	   fw_time now FW_UNUSED)
-{
-	return false;
-}
-
-static int
-run(struct fw_pod *pod, const struct fw_fabric_options *options, struct row *row,
-    struct fw_error *error)
-{
-	const struct fw_dataplane_options defaults = {0};
-	struct fw_supervisor supervisor = {never_stop};
-	struct fw_dataplane *dataplane = fw_dataplane_open(pod, &defaults, error);
-	struct fw_fabric *fabric = NULL;
-	const bool failed =
-		dataplane == NULL || (fabric = fw_fabric_create(pod, options, error)) == NULL ||
-		fw_dataplane_attach(dataplane, fabric, error) ||
-		fw_dataplane_run(dataplane, &supervisor, error) || read_row(fabric, row, error);
-
-	fw_fabric_destroy(fabric);
-	fw_dataplane_close(dataplane);
-	return failed ? -1 : 0;
-}
-
+/* Wrong elements are a column of the table, and so no failure here. */
 static int
 measure_row(const struct sweep *sweep, enum fw_algorithm algorithm, struct row *row,
 	    struct fw_error *error)
 {
-	const struct fw_fabric_options options = {.seed = 1,
-						  .duration = FW_NEVER,
-						  .wait = 60 * FW_SECOND,
-						  .isolated = sweep->simulated};
-	struct fw_pod *pod = make_pod(sweep, algorithm, error);
-	int status;
+	struct bench_pod run = {.simulated = sweep->simulated};
+	char *text = pod_text(sweep, algorithm);
+	int status = bench_pod_run(&run, text, error);
 
-	if (pod == NULL)
-		return -1;
-	status = (sweep->simulated ? simulate(pod, &options, row, error)
-				   : run(pod, &options, row, error));
-	fw_pod_destroy(pod);
+	if (run.results != NULL && run.results->workloads[0].error == NULL &&
+	    run.results->trouble == NULL) {
+		const struct fw_tally *tally = &run.results->workloads[0].tally;
+
+		row->time = (double)fw_workload_duration(tally) / (double)tally->completed;
+		/* One rank alone takes no virtual time. */
+		row->time = FW_MAX(row->time, 1);
+		row->wrong = tally->corrupt;
+		status = 0;
+	}
+	bench_pod_free(&run);
+	free(text);
 	return status;
 }
 
