@@ -21,10 +21,8 @@ link_changed(struct fw_node *node, struct fw_link *link)
 	fw_port_publish(&accelerator->next_hops, link);
 	accelerator->links_changed = true;
 	accelerator->connections.generation++;
-	if (!link->up && accelerator->originator.free_tags.count < FW_TAGS) {
-		fw_connections_lose_port(&accelerator->connections, link->number);
-		fw_accelerator_abandon(accelerator, link->number);
-	}
+	if (!link->up && accelerator->originator.free_tags.count < FW_TAGS)
+fw_departures_lose_port(accelerator, link->number);
 }
 
 static void

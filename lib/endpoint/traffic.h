@@ -20,6 +20,9 @@ void fw_arrivals_serve_looped(struct fw_accelerator *accelerator);
 void fw_departures_send_unblocked(struct fw_accelerator *accelerator);
 void fw_departures_fail_pathless(struct fw_accelerator *accelerator);
 
+/* A link has gone down, with what was on it. */
+void fw_departures_lose_port(struct fw_accelerator *accelerator, uint16_t port);
+
 /* By `port` if that is usable, or else by another if the response may take one. */
 void fw_departures_respond(struct fw_accelerator *accelerator, struct fw_txn *txn, uint16_t port);
 

@@ -198,7 +198,7 @@ fw_collective_explain(const struct fw_group *group, const struct fw_collective *
 		[FW_MISSING] = "is missing: it did not come or answer in time, or its link is down",
 		[FW_MISMATCH] = "has a mismatch with ",
 		[FW_REFUSED] =
-			"was refused: a filter or a vpod forbids it, or the address is not in its memory",
+			"was refused: a filter or a vpod forbids it, the keys differ, or the address is not in its memory",
 		[FW_NO_SWITCH] =
 			"the switch is gone, does not answer, or has no engine for this group",
 		[FW_BUSY] = "the switch's engine was busy for the whole timeout",

@@ -35,6 +35,7 @@ struct fw_manager {
 	const struct fw_pod_source *source;
 	struct fw_manager_counters counters;
 	struct fw_event_log events;
+	uint32_t warnings; /* events that went to stderr */
 
 	_Atomic(struct fw_errand_slip *) errand;
 	atomic_bool control_is_stuck, control_has_begun, is_stopping, reload_is_wanted, closing;

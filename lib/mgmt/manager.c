@@ -18,6 +18,7 @@
 #include "mgmt/verbs.h"
 #include "mgmt/view.h"
 
+#define MOST_WARNINGS 16
 #define SHORTEST_NAP (20 * FW_US)
 #define LONGEST_NAP FW_MS
 #define HOUSEKEEPING_INTERVAL (50 * FW_MS)
@@ -129,10 +130,26 @@ fw_manager_do(struct fw_manager *manager, fw_errand_function *run, void *argumen
 					: "the control thread does not answer");
 }
 
+/* These need a person, who should not have to wait for the report to learn of them. */
+static void
+warn_of(struct fw_manager *manager, const struct fw_event *event)
+{
+	const struct fw_pod *pod = manager->local->fabric.pod;
+
+	if ((event->kind != FW_EVENT_KEY_MISMATCH && event->kind != FW_EVENT_MISWIRED) ||
+	    manager->warnings == MOST_WARNINGS)
+		return;
+	manager->warnings++;
+	fw_manager_warn("%s: %s", event->link != FW_NONE ? pod->links[event->link].name : pod->nodes[event->node].name, event->cause);
+}
+
 static void
 hear(struct fw_attendant *attendant, const struct fw_event *event)
 {
-	fw_event_log_add(&FW_CONTAINER(attendant, struct fw_manager, attendant)->events, event);
+	struct fw_manager *manager = FW_CONTAINER(attendant, struct fw_manager, attendant);
+
+	fw_event_log_add(&manager->events, event);
+	warn_of(manager, event);
 }
 
 static int

@@ -67,16 +67,16 @@ fail(struct collective_task *own, const struct fw_error *error)
 	go_to(own, ENDED);
 }
 
-/* Whether the pod gives reason to wait for a member that is missing. */
+/* Whether there is reason to wait for a member that is missing. A loop always has one. */
 static bool
-expects_restarts(const struct fw_pod *pod)
+expects_restarts(const struct fw_pod *pod, const struct fw_pod_workload *workload)
 {
 	for (uint32_t index = 0; index < pod->fault_count; index++) {
 		if (pod->faults[index].deed == FW_DEED_RESTART &&
 		    pod->faults[index].node < pod->accelerator_count)
 			return true;
 	}
-	return pod->outage > 0;
+	return pod->outage > 0 || workload->repeat > 1;
 }
 
 static bool
@@ -105,9 +105,10 @@ done(struct fw_collective *collective)
 	if (collective->outcome != FW_DONE) {
 		fw_collective_explain(own->group, collective, &error);
 		fail(own, &error);
-		own->is_repeating = !own->is_repeating && collective->outcome == FW_MISSING &&
-				    !own->task.exhausted &&
-				    expects_restarts(own->task.accelerator->node.pod);
+		own->is_repeating =
+			!own->is_repeating && collective->outcome == FW_MISSING &&
+			!own->task.exhausted &&
+			expects_restarts(own->task.accelerator->node.pod, own->workload);
 		if (own->is_repeating)
 			go_to(own, SPOILING);
 		return;

@@ -246,6 +246,15 @@ no_tag_is_lost_when_the_link_dies_under_load(void **state FW_UNUSED)
 }
 
 static void
+a_request_fails_as_soon_as_its_only_link_dies(void **state FW_UNUSED)
+{
+	next_read();
+	fw_link_signal(accelerator->node.links, false);
+	assert_read_ended(FW_STATUS_TIMEOUT);
+	assert_int_equal(accelerator->originator.tags_resting, 1);
+}
+
+static void
 a_request_for_another_accelerator_is_a_decode_error(void **state FW_UNUSED)
 {
 	for (uint16_t dst = 0; dst < 2; dst++) {
@@ -299,6 +308,7 @@ main(void)
 		cmocka_unit_test_setup(a_tag_that_timed_out_rests_for_as_long_as_a_copy_may_live,
 				       open_pair),
 		cmocka_unit_test_setup(no_tag_is_lost_when_the_link_dies_under_load, open_pair),
+		cmocka_unit_test_setup(a_request_fails_as_soon_as_its_only_link_dies, open_pair),
 		cmocka_unit_test_setup(a_request_for_another_accelerator_is_a_decode_error,
 				       open_pair),
 	};
