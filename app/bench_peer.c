@@ -28,10 +28,10 @@
 #define TAPE_WRITES (VERSES * VERSE_WRITES)
 
 /* Without a link, each frame that comes lets one go, so the forwarder is busy and drops nothing. */
-#define FRAMES_AHEAD 192
-/* Frames sent before the other peer came were lost. */
+#define FRAMES_AHEAD 160
+/* Frames sent while a port came up were lost. So each peer starts over, once both are there. */
 #define SILENCE (20 * FW_MS)
-#define WARM_UP (20 * FW_MS)
+#define WARM_UP (100 * FW_MS)
 #define NAP_US 500
 
 _Static_assert(TAPE_FLITS % FW_LAST_NUMBER == 0, "the numbers come round with the tape");
@@ -47,6 +47,7 @@ struct peer {
 	uint32_t verse;	      /* the next to go */
 	uint16_t next_number; /* that its first flit has */
 	uint64_t frames_sent;
+	fw_time sent_at, start_over_at;
 
 	uint64_t writes, responses, wrong; /* that have come */
 };
@@ -244,14 +245,17 @@ bytes_received(const struct peer *peer)
 static void
 send_untouched(struct peer *peer, fw_time now)
 {
-	static fw_time sent_at;
 	const uint64_t received = peer->link->counters.foreign_frames;
 
 	/* A link that has no signal says nothing, and counts all that comes. */
 	fw_link_signal(peer->link, false);
-	if (now - sent_at > SILENCE)
+	if (received > 0 && peer->start_over_at == 0)
+		peer->start_over_at = now + WARM_UP / 2;
+	if (received == 0 ? now - peer->sent_at > SILENCE : now >= peer->start_over_at) {
 		peer->frames_sent = received;
-	for (; peer->frames_sent < received + FRAMES_AHEAD; sent_at = now)
+		peer->start_over_at = received == 0 ? 0 : FW_NEVER;
+	}
+	for (; peer->frames_sent < received + FRAMES_AHEAD; peer->sent_at = now)
 		send_verse(peer, now);
 }
 
