@@ -13,6 +13,7 @@
 #include "trace/output_file.h"
 
 #define DEFAULT_TIMEOUT (10 * FW_SECOND)
+#define DISCOVERY_TIME (2500 * FW_MS) /* a stopped process must not hide the others for long */
 #define TOP_INTERVAL FW_SECOND
 /* For an answer, beyond the time that the request itself allows. */
 #define ANSWER_TIME (30 * FW_SECOND)
@@ -226,7 +227,7 @@ nodes_at(const char *socket)
 
 	if (call(socket, json_pack("{ss}", "verb", "status"), &channel, &ignored) < 0)
 		return NULL;
-	status = fw_channel_receive(&channel, DEFAULT_TIMEOUT, &ignored);
+	status = fw_channel_receive(&channel, DISCOVERY_TIME, &ignored);
 	nodes = json_incref(json_object_get(status, "nodes"));
 	json_decref(status);
 	fw_channel_close(&channel);
