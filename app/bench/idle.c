@@ -7,8 +7,8 @@
 
 #include "base/alloc.h"
 #include "bench.h"
-#include "bench_child.h"
-#include "bench_pod.h"
+#include "child.h"
+#include "pod.h"
 
 #define SETTLING (300 * FW_MS)
 /* Keep-alives come twice a second, so a measurement is this many times --duration. */

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "app/scenario_files.h"
+#include "app/bench/scenario_files.h"
 #include "base/alloc.h"
 #include "config/config.h"
 #include "mgmt/report.h"

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* `bench forward`: the payload that one switch core delivers in a second of its own time. */
-#include "bench_forward.h"
+#include "forward.h"
 
 #include "pod/pod.h"
 

@@ -4,7 +4,7 @@
 
 #include "base/alloc.h"
 #include "base/random.h"
-#include "bench_forward.h"
+#include "forward.h"
 #include "security/stream.h"
 #include "ualink/request.h"
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#include "bench_child.h"
+#include "child.h"
 
 #include <errno.h>
 #include <fcntl.h>

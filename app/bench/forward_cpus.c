@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
-#include "bench_forward.h"
+#include "forward.h"
 
 struct crew {
 	void (*work)(void *context, uint32_t number);

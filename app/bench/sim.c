@@ -4,7 +4,7 @@
 
 #include "base/alloc.h"
 #include "bench.h"
-#include "bench_pod.h"
+#include "pod.h"
 
 struct topology {
 	const char *name;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#include "bench_capture.h"
+#include "capture.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -7,8 +7,8 @@
 
 #include "base/alloc.h"
 #include "bench.h"
-#include "bench_capture.h"
-#include "bench_child.h"
+#include "capture.h"
+#include "child.h"
 
 /* At the default duration, tshark spends longer on the file than on starting. */
 #define ROUND_TIME (2 * FW_MS)

@@ -7,7 +7,7 @@
 
 #include "base/alloc.h"
 #include "base/random.h"
-#include "bench_forward.h"
+#include "forward.h"
 #include "ualink/dl_flit.h"
 
 /* The floor's input, a queue that it does not use, and its output make 1 MiB. */

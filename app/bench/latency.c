@@ -9,7 +9,7 @@
 
 #include "base/alloc.h"
 #include "bench.h"
-#include "bench_pod.h"
+#include "pod.h"
 
 #define LOADERS 4
 /* Of a link's flit bytes, in 256-byte writes and their responses. */

@@ -9,8 +9,8 @@
 
 #include "base/alloc.h"
 #include "bench.h"
-#include "bench_capture.h"
-#include "bench_child.h"
+#include "capture.h"
+#include "child.h"
 
 #define FACTOR 10
 #define SMALL_POD 100

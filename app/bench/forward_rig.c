@@ -14,10 +14,10 @@
 #include <rte_lcore.h>
 
 #include "base/alloc.h"
-#include "bench_forward.h"
 #include "config/config.h"
 #include "dataplane/dataplane.h"
 #include "fabric/results.h"
+#include "forward.h"
 #include "security/key_file.h"
 #include "telemetry/telemetry.h"
 

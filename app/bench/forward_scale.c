@@ -3,7 +3,7 @@
  * by. */
 #include <stdio.h>
 
-#include "bench_forward.h"
+#include "forward.h"
 #include "pod/pod.h"
 
 #define PORTS_PER_CORE 4

@@ -11,10 +11,10 @@
 
 #include "base/alloc.h"
 #include "bench.h"
-#include "bench_child.h"
-#include "bench_peer.h"
+#include "child.h"
 #include "dataplane/device.h"
 #include "dataplane/eal.h"
+#include "peer.h"
 
 #define TESTPMD "dpdk-testpmd"
 /* Makes `bench memif` a peer: its ID, and then + if it has a link. */

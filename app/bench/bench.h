@@ -4,8 +4,8 @@
 
 #include <sched.h>
 
+#include "app/command.h"
 #include "base/kernel_time.h"
-#include "command.h"
 
 #define BENCH_MOST_RUNS 1000
 

@@ -3,7 +3,7 @@
  * A real link comes up, acknowledges, replays and parses. Only new payload goes past it: a tape
  * whose flits are twice the sequence numbers, so that their headers and CRCs fit on every round.
  */
-#include "bench_peer.h"
+#include "peer.h"
 
 #include <sched.h>
 #include <signal.h>

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#include "bench_pod.h"
+#include "pod.h"
 
 #include <stdlib.h>
 #include <string.h>
