@@ -22,7 +22,7 @@ link_changed(struct fw_node *node, struct fw_link *link)
 	accelerator->links_changed = true;
 	accelerator->connections.generation++;
 	if (!link->up && accelerator->originator.free_tags.count < FW_TAGS)
-fw_departures_lose_port(accelerator, link->number);
+		fw_departures_lose_port(accelerator, link->number);
 }
 
 static void

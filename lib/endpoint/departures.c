@@ -234,8 +234,10 @@ fw_departures_lose_port(struct fw_accelerator *accelerator, uint16_t port)
 	fw_connections_lose_port(&accelerator->connections, port);
 	fw_accelerator_abandon(accelerator, port);
 	/* These had one way there and back. Left to time out, they would keep the window shut. */
-	for (struct fw_tag *record = accelerator->originator.tags; record < accelerator->originator.tags + FW_TAGS; record++) {
-		if (record->state == FW_TAG_SENT && record->port == port && accelerator->ways[record->completion.dst] == ONE_PATH) {
+	for (struct fw_tag *record = accelerator->originator.tags;
+	     record < accelerator->originator.tags + FW_TAGS; record++) {
+		if (record->state == FW_TAG_SENT && record->port == port &&
+		    accelerator->ways[record->completion.dst] == ONE_PATH) {
 			accelerator->counters.pathless++;
 			fw_originator_conclude(&accelerator->originator, record, FW_STATUS_TIMEOUT);
 		}

@@ -140,7 +140,10 @@ warn_of(struct fw_manager *manager, const struct fw_event *event)
 	    manager->warnings == MOST_WARNINGS)
 		return;
 	manager->warnings++;
-	fw_manager_warn("%s: %s", event->link != FW_NONE ? pod->links[event->link].name : pod->nodes[event->node].name, event->cause);
+	fw_manager_warn("%s: %s",
+			event->link != FW_NONE ? pod->links[event->link].name
+					       : pod->nodes[event->node].name,
+			event->cause);
 }
 
 static void

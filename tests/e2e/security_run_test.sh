@@ -37,7 +37,7 @@ start gpu0 tenant/pod.json
 start gpu1 stranger/pod.json
 for node in gpu0 gpu1; do
 	finish $node 1
-	says $node.json "key mismatch"
+	says $node.err "key mismatch"
 	holds $node.json '.workloads[0].completed == 0 and any(.events[]; .event == "key-mismatch")'
 	no_key_in $node.{json,err}
 done
