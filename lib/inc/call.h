@@ -39,6 +39,9 @@ extern const struct fw_call_ops fw_switch_call, fw_ring_call;
 /* Another member has seen this call, which engines run, succeed. */
 void fw_switch_call_conclude(struct fw_call *call);
 
+/* Whether data of this call, which members run, begins here, and all of it has left. */
+bool fw_ring_call_has_sent_all(const struct fw_call *call);
+
 struct fw_ring;
 
 struct fw_call {

@@ -39,8 +39,9 @@ struct fw_ring {
 	fw_time ready_again_at;
 	bool probed;
 	bool awaits_roll_call;
-	uint8_t token; /* what goes round when there is no data, so that all still meet */
-	uint8_t *copy; /* of the input of an all-to-all in place */
+	uint32_t roll_call_hops; /* the most that have been heard */
+	uint8_t token;		 /* what goes round when there is no data, so that all still meet */
+	uint8_t *copy;		 /* of the input of an all-to-all in place */
 };
 
 static uint32_t
@@ -248,6 +249,12 @@ issue(struct fw_call *call)
 	return false;
 }
 
+bool
+fw_ring_call_has_sent_all(const struct fw_call *call)
+{
+	return call->ring->to_send > 0 && call->ring->unsent == 0;
+}
+
 static void
 complete(struct fw_call *call, const struct fw_completion *completion)
 {
@@ -281,6 +288,7 @@ call_the_roll(struct fw_call *call, uint32_t hops)
 {
 	struct fw_ring *ring = call->ring;
 
+	ring->roll_call_hops = hops;
 	ring->awaits_roll_call = hops < ring->size - 1;
 	if (hops < 2 * ring->size - 2)
 		fw_call_post(call, FW_MESSAGE_ROLL_CALL,
@@ -298,15 +306,19 @@ hear(struct fw_call *call, const struct fw_message *message, uint16_t src)
 				 call->group->ids[ring->rank], &call->collective->mismatch)) {
 		fw_call_fail(call, FW_MISMATCH, src);
 	} else if (message->kind == FW_MESSAGE_ROLL_CALL) {
-		call_the_roll(call, message->rank);
+		/* A message whose response was lost comes again, even after the next lap. */
+		if (message->rank > ring->roll_call_hops)
+			call_the_roll(call, message->rank);
 	} else {
 		const uint32_t lane = rank_after(ring, rank, 2 * ring->size - 1 - ring->rank);
 
+		/* A repeat is no progress, or those who wait would keep each other waiting. */
+		if (lane >= ring->lane_count || ring->lanes[lane].handle == message->handle)
+			return;
 		/* With a new window, it has started again. */
-		if (lane < ring->lane_count && ring->lanes[lane].handle != FW_NONE &&
-		    ring->lanes[lane].handle != message->handle)
+		if (ring->lanes[lane].handle != FW_NONE)
 			fw_call_fail(call, FW_MISSING, src);
-		else if (lane < ring->lane_count)
+		else
 			ring->lanes[lane].handle = message->handle;
 		call->active_at = fw_call_now(call);
 	}

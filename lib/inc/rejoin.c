@@ -105,8 +105,10 @@ has_been_left_behind(const struct fw_call *call, const struct fw_message *messag
 	if (message->kind == FW_MESSAGE_VERDICT &&
 	    message->standing.done_before > group->history->calls)
 		return true;
+	/* A member that only sends is still a newcomer when a copy of its READY is answered. */
 	if (message->outcome == FW_DONE)
-		return call->part_bytes > 0;
+		return call->part_bytes > 0 &&
+		       !(call->ops == &fw_ring_call && fw_ring_call_has_sent_all(call));
 	return message->outcome == FW_MISSING && message->culprit == group->ids[group->rank];
 }
 
