@@ -48,7 +48,8 @@ find_planes(struct fw_group *group)
 
 		if (tree.tier[top] != step / switches + 1 || taken[top])
 			continue;
-		plane->shape = fw_group_shape(group, &tree, id, fw_group_salt(group));
+		plane->shape = fw_group_shape(group, &tree, id,
+					      (struct fw_leaning){.salt = fw_group_salt(group)});
 		if (plane->shape == 0 || !claim_switches(group, &tree, taken))
 			continue;
 		plane->top = id;

@@ -51,14 +51,14 @@ fw_group_salt(const struct fw_group *group)
 
 /* Grows a tree, and returns a hash of who is combined with whom. Zero if it cannot serve. */
 uint64_t fw_group_shape(const struct fw_group *group, struct fw_tree *tree, uint16_t top,
-			uint16_t salt);
+			struct fw_leaning leaning);
 
 /* The first fit tree from ballot `from` on, to which this member has a link no worse than `worst`.
  */
 bool fw_group_route(struct fw_group *group, uint32_t number, uint32_t from, enum fw_condition worst,
 		    struct fw_route *route);
 
-/* How many switches can be the top, the plane's own among them. */
+/* How many fit ballots it takes to try every top, leaning in every way that makes a difference. */
 uint32_t fw_group_trees(struct fw_group *group, uint32_t number);
 
 /* The next ballot with the plane's own top; or `from`, if this member's link to that is not well.

@@ -101,7 +101,7 @@ fw_job_create(struct fw_engine *engine, const struct fw_message *terms,
 	uint32_t position = 0;
 
 	if (!fw_tree_grow(tree, tree->pod->accelerator_count + terms->top, &terms->members,
-			  terms->salt) ||
+			  fw_leaning_of(tree->pod, terms->salt, terms->ballot)) ||
 	    tree->depth[own] == 0)
 		return NULL;
 	job = fw_calloc(1, sizeof(*job));

@@ -9,7 +9,9 @@
 #include "base/alloc.h"
 #include "inc/group.h"
 
-#define MOST_ROUNDS 64
+/* A tree leans from each first port in two rounds: forwards, and then backwards. */
+#define ROUNDS_PER_PORT 2
+#define MOST_PORTS 64
 
 static uint32_t
 switch_count(const struct fw_pod *pod)
@@ -22,13 +24,14 @@ struct subtree {
 };
 
 uint64_t
-fw_group_shape(const struct fw_group *group, struct fw_tree *tree, uint16_t top, uint16_t salt)
+fw_group_shape(const struct fw_group *group, struct fw_tree *tree, uint16_t top,
+	       struct fw_leaning leaning)
 {
 	const struct fw_pod *pod = group->pod;
 	struct subtree *below;
 	uint64_t shape = 0;
 
-	if (!fw_tree_grow(tree, pod->accelerator_count + top, &group->members, salt))
+	if (!fw_tree_grow(tree, pod->accelerator_count + top, &group->members, leaning))
 		return 0;
 	below = fw_calloc(pod->node_count, sizeof(*below));
 	for (uint32_t index = tree->count; index-- > 0;) {
@@ -62,8 +65,9 @@ find_route(const struct fw_group *group, const struct fw_plane *plane, struct fw
 
 	route->ballot = ballot;
 	route->top = (plane->top + ballot % switches) % switches;
-	route->salt = fw_group_salt(group) + ballot / switches;
-	if (fw_group_shape(group, tree, route->top, route->salt) != plane->shape)
+	route->salt = fw_group_salt(group) + fw_ballot_round(group->pod, ballot) / ROUNDS_PER_PORT;
+	if (fw_group_shape(group, tree, route->top,
+			   fw_leaning_of(group->pod, route->salt, ballot)) != plane->shape)
 		return false;
 	route->port = fw_tree_port(tree, own, own);
 	return true;
@@ -86,19 +90,25 @@ is_open(const struct fw_group *group, struct fw_route *route, enum fw_condition 
 			    group->node) <= worst;
 }
 
+static uint32_t
+rounds_for(uint32_t ports)
+{
+	return ROUNDS_PER_PORT * FW_MIN(ports, MOST_PORTS);
+}
+
 /* Enough rounds for every switch to have leaned toward each of its links. */
 static uint32_t
 rounds_to_search(const struct fw_group *group, enum fw_condition worst)
 {
 	const struct fw_pod *pod = group->pod;
-	uint32_t rounds = 0;
+	uint32_t ports = 0;
 	bool has_link = false;
 
 	for (uint32_t port = 0; port < group->node->link_count; port++)
 		has_link |= condition_at(group->node, port) <= worst;
 	for (uint32_t node = pod->accelerator_count; has_link && node < pod->node_count; node++)
-		rounds = FW_MAX(rounds, pod->nodes[node].links.count);
-	return FW_MIN(rounds, MOST_ROUNDS);
+		ports = FW_MAX(ports, pod->nodes[node].links.count);
+	return rounds_for(ports);
 }
 
 bool
@@ -132,9 +142,16 @@ fw_group_trees(struct fw_group *group, uint32_t number)
 	struct fw_tree tree;
 
 	if (plane->tree_count == 0) {
+		uint32_t tops = 0, ports = 0;
+
 		fw_tree_init(&tree, group->pod);
-		for (uint32_t ballot = 0; ballot < switch_count(group->pod); ballot++)
-			plane->tree_count += find_route(group, plane, &tree, ballot, &route);
+		for (uint32_t ballot = 0; ballot < switch_count(group->pod); ballot++) {
+			if (!find_route(group, plane, &tree, ballot, &route))
+				continue;
+			tops++;
+			ports = FW_MAX(ports, fw_tree_widest_choice(&tree, &group->members));
+		}
+		plane->tree_count = tops * FW_MAX(rounds_for(ports), 1);
 		fw_tree_free(&tree);
 	}
 	return plane->tree_count;

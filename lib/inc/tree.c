@@ -83,7 +83,8 @@ can_be_child(const struct fw_tree *tree, uint32_t node, uint32_t parent,
 }
 
 bool
-fw_tree_grow(struct fw_tree *tree, uint32_t top, const struct fw_id_set *members, uint32_t salt)
+fw_tree_grow(struct fw_tree *tree, uint32_t top, const struct fw_id_set *members,
+	     struct fw_leaning leaning)
 {
 	const struct fw_pod *pod = tree->pod;
 	uint32_t missing = fw_id_set_count(members);
@@ -100,7 +101,8 @@ fw_tree_grow(struct fw_tree *tree, uint32_t top, const struct fw_id_set *members
 
 		for (uint32_t step = 0; node >= pod->accelerator_count && step < links->count;
 		     step++) {
-			const uint32_t port = (step + salt) % links->count,
+			const uint32_t turn = leaning.backwards ? links->count - 1 - step : step;
+			const uint32_t port = (turn + leaning.salt) % links->count,
 				       far = fw_pod_neighbour(pod, node, port);
 
 			if (tree->depth[far] != 0 || !can_be_child(tree, far, node, members))
@@ -112,6 +114,37 @@ fw_tree_grow(struct fw_tree *tree, uint32_t top, const struct fw_id_set *members
 		}
 	}
 	return missing == 0;
+}
+
+static bool
+has_other_parent(const struct fw_tree *tree, uint32_t node, const struct fw_id_set *members)
+{
+	for (uint32_t port = 0; port < tree->pod->nodes[node].links.count; port++) {
+		const uint32_t far = fw_pod_neighbour(tree->pod, node, port);
+
+		if (far != fw_tree_parent(tree, node) &&
+		    tree->depth[far] + 1 == tree->depth[node] &&
+		    far >= tree->pod->accelerator_count && can_be_child(tree, node, far, members))
+			return true;
+	}
+	return false;
+}
+
+/* A node goes to the first parent that the tree reaches, which the tiers above those decide. */
+uint32_t
+fw_tree_widest_choice(const struct fw_tree *tree, const struct fw_id_set *members)
+{
+	uint32_t deepest = 0, widest = 0;
+
+	for (uint32_t index = 1; index < tree->count; index++) {
+		if (has_other_parent(tree, tree->nodes[index], members))
+			deepest = tree->depth[tree->nodes[index]];
+	}
+	for (uint32_t index = 0; index < tree->count; index++) {
+		if (tree->depth[tree->nodes[index]] + 2 <= deepest)
+			widest = FW_MAX(widest, tree->pod->nodes[tree->nodes[index]].links.count);
+	}
+	return widest;
 }
 
 enum fw_condition

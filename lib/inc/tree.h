@@ -20,9 +20,31 @@ struct fw_tree {
 void fw_tree_init(struct fw_tree *tree, const struct fw_pod *pod);
 void fw_tree_free(struct fw_tree *tree);
 
+/* In which order each switch takes its ports, where a node could have several parents. */
+struct fw_leaning {
+	uint16_t salt; /* the first port */
+	bool backwards;
+};
+
+/* Ballots go through all switches in a round. */
+static inline uint32_t
+fw_ballot_round(const struct fw_pod *pod, uint32_t ballot)
+{
+	return ballot / (pod->node_count - pod->accelerator_count);
+}
+
+static inline struct fw_leaning
+fw_leaning_of(const struct fw_pod *pod, uint16_t salt, uint32_t ballot)
+{
+	return (struct fw_leaning){salt, fw_ballot_round(pod, ballot) % 2};
+}
+
 /* Grows the tree anew. False if some member is out of its reach. */
 bool fw_tree_grow(struct fw_tree *tree, uint32_t top, const struct fw_id_set *members,
-		  uint32_t salt);
+		  struct fw_leaning leaning);
+
+/* The most ports of a switch whose leaning decides some node's parent; zero if there is none. */
+uint32_t fw_tree_widest_choice(const struct fw_tree *tree, const struct fw_id_set *members);
 
 static inline uint32_t
 fw_tree_parent(const struct fw_tree *tree, uint32_t node)

@@ -1,4 +1,4 @@
-unit_tests = ['lossless', 'nodes', 'schedule', 'sharing', 'trouble']
+unit_tests = ['collective_faults', 'lossless', 'nodes', 'schedule', 'sharing', 'trouble']
 helpers = files('run.c', '../config/pods.c', '../config/round_trip.c')
 uses = ['config', 'mgmt']
 
