@@ -155,18 +155,19 @@ fw_accelerator_submit(struct fw_accelerator *accelerator, struct fw_source *sour
 		      struct fw_txn *request, uint64_t cookie)
 {
 	const struct fw_txn_header *header = &request->header;
+	const bool is_for_window = header->address & FW_WINDOW_SPACE;
 
 	fw_originator_track(&accelerator->originator, source, request, cookie);
-	/* Each block of a collective's window is written once, so it needs no order. */
-	if (header->address & FW_WINDOW_SPACE) {
-		launch(accelerator, request, request->output);
-	} else if (fw_unlikely(header->src == header->dst) && accelerator->party.keys != NULL) {
+	if (fw_unlikely(header->src == header->dst) && !is_for_window &&
+	    accelerator->party.keys != NULL) {
 		fw_originator_start_clock(&accelerator->originator, header->tag);
 		fw_txn_append(&accelerator->looped, request);
-	} else if (accelerator->ways[header->dst] == ONE_PATH ||
-		   fw_block_order_admit(&accelerator->originator.order, request)) {
-		launch(accelerator, request, request->output);
+		return;
 	}
+	/* Each block of a collective's window is written once, so it needs no order. */
+	if (is_for_window || accelerator->ways[header->dst] == ONE_PATH ||
+	    fw_block_order_admit(&accelerator->originator.order, request))
+		launch(accelerator, request, request->output);
 }
 
 void
