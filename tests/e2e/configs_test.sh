@@ -10,8 +10,6 @@ declare -A shorter=(
 	[large]="--set workloads.0.bytes=1KiB"
 	[pod]="--set workloads.0.bytes=1MiB --set workloads.1.bytes=1MiB"
 	[rack-72]="--set workloads.0.count=16384 --set workloads.1.count=128"
-	[two-tier-1024]="--set workloads.0.count=256"
-	[balance-converge-1024]="--set workloads.0.bytes=4KiB"
 )
 ! sweeping || shorter=()
 
@@ -23,6 +21,8 @@ for config in "$CONFIGS"/*.json; do
 	exits 0 check understood.json --json
 	cmp understood.json out
 
+	# These take seconds however little they move.
+	[[ $config != *-1024.json ]] || sweeping || continue
 	read -ra settings <<<"${shorter[$(basename "$config" .json)]:-}"
 	if ! "$FLITWAY" sim "$config" "${settings[@]}" --json >out 2>err; then
 		says err "use --duration"

@@ -21,4 +21,4 @@ stop whole INT
 
 exits 0 decode live.pcap
 says err "skipped for want of a clean start"
-tshark_agrees live.pcap
+! sweeping || tshark_agrees live.pcap

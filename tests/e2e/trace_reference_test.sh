@@ -11,7 +11,9 @@ model() { python3 "$SHARED/wire/model.py" decode "$1" | jq -cS .; }
 
 mkdir other
 python3 "$SHARED/wire/generate.py" other 7
-for capture in "$SHARED"/wire/*.pcap other/*.pcap; do
+captures=("$SHARED"/wire/*.pcap)
+! sweeping || captures+=(other/*.pcap)
+for capture in "${captures[@]}"; do
 	jq -cS . "${capture%.pcap}.jsonl" >wanted
 	transactions "$capture" >full
 	jq -c 'del(.attr, .meta, .asi, .offset, .last)' full >got
