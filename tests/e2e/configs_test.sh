@@ -24,6 +24,7 @@ for config in "$CONFIGS"/*.json; do
 	# These take seconds however little they move.
 	[[ $config != *-1024.json ]] || sweeping || continue
 	read -ra settings <<<"${shorter[$(basename "$config" .json)]:-}"
+	[[ $config != */balance-* ]] || sweeping || settings=(--duration 50us)
 	if ! "$FLITWAY" sim "$config" "${settings[@]}" --json >out 2>err; then
 		says err "use --duration"
 		exits 0 sim "$config" --json --duration 200us
