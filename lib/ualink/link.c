@@ -7,8 +7,6 @@
 
 #include "ualink/node.h"
 
-static const char *const kind_names[FW_TXN_KINDS] = {"request", "response"};
-
 static struct fw_identity
 identity_of(const struct fw_pod_node *node)
 {
@@ -209,7 +207,7 @@ fw_link_update(struct fw_link *link)
 		if (!(usable >> kind & 1) && fw_wallet_choose(&link->wallet, &largest) >= 0) {
 			usable |= 1 << kind;
 			fw_link_report(link, FW_EVENT_RESUMED, 0, "%s credits came",
-				       kind_names[kind]);
+				       fw_txn_kind_name(kind));
 		}
 	}
 	set_usable(link, usable, (struct fw_txn_list){0});
@@ -227,7 +225,7 @@ isolate_if_stuck(struct fw_link *link, enum fw_txn_kind kind, fw_time longest_wa
 		return;
 	link->isolated_vc[kind] = blocked->header.vc;
 	fw_link_report(link, FW_EVENT_ISOLATED, 0, "timed out waiting for %s credits on channel %u",
-		       kind_names[kind], blocked->header.vc);
+		       fw_txn_kind_name(kind), blocked->header.vc);
 	set_usable(link, link->usable & ~(1 << kind), (struct fw_txn_list){0});
 }
 
@@ -311,83 +309,4 @@ fw_link_service(struct fw_link *link)
 		due = FW_MIN(due, link->clock.sweep_at);
 	due = FW_MIN(due, probe_due);
 	return FW_MIN(due, give_up_at(link));
-}
-
-static void
-explain_miswiring(const struct fw_link *link, char *text, size_t size)
-{
-	const struct fw_pod *pod = link->node->pod;
-	const struct fw_identity *heard = &link->handshake.heard;
-	uint32_t node = heard->is_accelerator ? pod->node_of_id[heard->id]
-					      : pod->accelerator_count + heard->id;
-
-	snprintf(text, size, "the far end is %s %u (%s)",
-		 heard->is_accelerator ? "accelerator" : "switch", heard->id,
-		 node < pod->node_count ? pod->nodes[node].name : "not of this pod");
-}
-
-static void
-explain_other_channel(const struct fw_link *link, char *text, size_t size)
-{
-	const struct fw_pod *pod = link->node->pod;
-	const char *owner = "no link of this pod";
-
-	for (uint32_t index = 0; index < pod->link_count; index++) {
-		if (pod->links[index].channel == link->other_channel)
-			owner = pod->links[index].name;
-	}
-	snprintf(text, size, "the port hears channel %u (%s), not %u", link->other_channel, owner,
-		 link->config->channel);
-}
-
-static void
-explain_flags(const struct fw_link *link, char *text, size_t size)
-{
-	const uint8_t flag =
-		link->refused_flags & FW_CARRIER_SECURE ? FW_CARRIER_SECURE : FW_CARRIER_CODED;
-	const bool is_ours = link->flags & flag;
-
-	snprintf(text, size, "%s end uses %s, and %s end does not", is_ours ? "this" : "the far",
-		 flag == FW_CARRIER_SECURE ? "encryption" : "FEC", is_ours ? "the far" : "this");
-}
-
-static void
-explain_down(const struct fw_link *link, char *text, size_t size)
-{
-	if (link->state == FW_LINK_FAULT)
-		snprintf(text, size, "the port has no signal");
-	else if (link->handshake.miswired)
-		explain_miswiring(link, text, size);
-	else if (link->refused_flags != 0)
-		explain_flags(link, text, size);
-	else if (link->state == FW_LINK_IDLE && link->other_channel != FW_NONE)
-		explain_other_channel(link, text, size);
-	else if (link->state == FW_LINK_IDLE)
-		snprintf(text, size, "%s",
-			 link->session.peer == 0 ? "nothing is heard from the far end"
-						 : "the far end is heard, but does not answer");
-	else if (!link->handshake.may_send_tl)
-		snprintf(text, size, "the far end has not put the TL channel online");
-	else
-		snprintf(text, size, "the initial credits have not been exchanged");
-}
-
-bool
-fw_link_explain(const struct fw_link *link, char *text, size_t size)
-{
-	if (!link->up) {
-		explain_down(link, text, size);
-		return true;
-	}
-	for (unsigned int kind = 0; kind < FW_TXN_KINDS; kind++) {
-		const struct fw_txn *blocked =
-			fw_egress_blocked(&link->egress, &link->wallet, kind);
-
-		if (blocked != NULL || !(link->usable >> kind & 1)) {
-			snprintf(text, size, "no %s credits come for channel %u", kind_names[kind],
-				 blocked != NULL ? blocked->header.vc : link->isolated_vc[kind]);
-			return true;
-		}
-	}
-	return false;
 }

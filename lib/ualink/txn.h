@@ -273,6 +273,12 @@ fw_txn_enables(struct fw_txn *txn)
 	return txn->payload + txn->header.beats * FW_BEAT;
 }
 
+static inline const char *
+fw_txn_kind_name(enum fw_txn_kind kind)
+{
+	return kind == FW_REQUEST ? "request" : "response";
+}
+
 /* "Read", "WriteFull" and so on; NULL for a vendor or reserved command. */
 const char *fw_command_name(uint8_t command);
 const char *fw_status_name(uint8_t status);

@@ -1,0 +1,85 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* Puts into words why a link is down, or what its traffic waits for. */
+#include <stdio.h>
+
+#include "ualink/node.h"
+
+static void
+explain_miswiring(const struct fw_link *link, char *text, size_t size)
+{
+	const struct fw_pod *pod = link->node->pod;
+	const struct fw_identity *heard = &link->handshake.heard;
+	uint32_t node = heard->is_accelerator ? pod->node_of_id[heard->id]
+					      : pod->accelerator_count + heard->id;
+
+	snprintf(text, size, "the far end is %s %u (%s)",
+		 heard->is_accelerator ? "accelerator" : "switch", heard->id,
+		 node < pod->node_count ? pod->nodes[node].name : "not of this pod");
+}
+
+static void
+explain_other_channel(const struct fw_link *link, char *text, size_t size)
+{
+	const struct fw_pod *pod = link->node->pod;
+	const char *owner = "no link of this pod";
+
+	for (uint32_t index = 0; index < pod->link_count; index++) {
+		if (pod->links[index].channel == link->other_channel)
+			owner = pod->links[index].name;
+	}
+	snprintf(text, size, "the port hears channel %u (%s), not %u", link->other_channel, owner,
+		 link->config->channel);
+}
+
+static void
+explain_flags(const struct fw_link *link, char *text, size_t size)
+{
+	const uint8_t flag =
+		link->refused_flags & FW_CARRIER_SECURE ? FW_CARRIER_SECURE : FW_CARRIER_CODED;
+	const bool is_ours = link->flags & flag;
+
+	snprintf(text, size, "%s end uses %s, and %s end does not", is_ours ? "this" : "the far",
+		 flag == FW_CARRIER_SECURE ? "encryption" : "FEC", is_ours ? "the far" : "this");
+}
+
+static void
+explain_down(const struct fw_link *link, char *text, size_t size)
+{
+	if (link->state == FW_LINK_FAULT)
+		snprintf(text, size, "the port has no signal");
+	else if (link->handshake.miswired)
+		explain_miswiring(link, text, size);
+	else if (link->refused_flags != 0)
+		explain_flags(link, text, size);
+	else if (link->state == FW_LINK_IDLE && link->other_channel != FW_NONE)
+		explain_other_channel(link, text, size);
+	else if (link->state == FW_LINK_IDLE)
+		snprintf(text, size, "%s",
+			 link->session.peer == 0 ? "nothing is heard from the far end"
+						 : "the far end is heard, but does not answer");
+	else if (!link->handshake.may_send_tl)
+		snprintf(text, size, "the far end has not put the TL channel online");
+	else
+		snprintf(text, size, "the initial credits have not been exchanged");
+}
+
+bool
+fw_link_explain(const struct fw_link *link, char *text, size_t size)
+{
+	if (!link->up) {
+		explain_down(link, text, size);
+		return true;
+	}
+	for (unsigned int kind = 0; kind < FW_TXN_KINDS; kind++) {
+		const struct fw_txn *blocked =
+			fw_egress_blocked(&link->egress, &link->wallet, kind);
+
+		if (blocked != NULL || !(link->usable >> kind & 1)) {
+			snprintf(text, size, "no %s credits come for channel %u",
+				 fw_txn_kind_name(kind),
+				 blocked != NULL ? blocked->header.vc : link->isolated_vc[kind]);
+			return true;
+		}
+	}
+	return false;
+}
