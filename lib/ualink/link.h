@@ -132,7 +132,10 @@ struct fw_link {
 	bool active;
 
 	enum fw_link_state state;
-	bool up;	  /* it carries transactions */
+	bool up; /* it carries transactions */
+	/* Its peer has fallen silent, and may only be paused. That holds, whether the link stays up
+	 * or times out, until the peer is heard again or the port loses its signal. */
+	bool suspect;
 	bool drained;	  /* traffic is to avoid it, where there is another way */
 	uint8_t halvings; /* of its rate */
 	uint8_t usable;	  /* bit n: it is up, and not isolated, for transactions of kind n */
@@ -193,6 +196,14 @@ void fw_link_retune(struct fw_link *link);
  * some delays). Ask again until it is so. An only path is never emptied while it has traffic.
  */
 bool fw_link_is_emptied(const struct fw_link *link, fw_time now);
+
+/* Whether the link is known to carry nothing. Only that, and never silence, may fail an operation.
+ */
+static inline bool
+fw_link_is_dead(const struct fw_link *link)
+{
+	return !link->up && !link->suspect;
+}
 
 /* Bits of flits a second. Never FW_UNLIMITED. */
 static inline uint64_t
