@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 
 #include "base/alloc.h"
 #include "ualink/txn.h"
@@ -13,11 +14,18 @@ extents_of(const struct fw_memory *memory)
 	return memory->size / FW_MEMORY_EXTENT + 1;
 }
 
+/* The extents, and then their marks. */
+static size_t
+reserved_bytes(const struct fw_memory *memory)
+{
+	return extents_of(memory) * (FW_MEMORY_EXTENT + 1);
+}
+
 int
 fw_memory_init(struct fw_memory *memory, uint64_t size, struct fw_error *error)
 {
 	*memory = (struct fw_memory){.size = size};
-	memory->bytes = fw_reserve(extents_of(memory) * (FW_MEMORY_EXTENT + 1), error);
+	memory->bytes = fw_reserve(reserved_bytes(memory), error);
 	if (memory->bytes == NULL)
 		return -1;
 	memory->written = memory->bytes + extents_of(memory) * FW_MEMORY_EXTENT;
@@ -28,7 +36,15 @@ void
 fw_memory_free(struct fw_memory *memory)
 {
 	free(memory->regions);
-	fw_unreserve(memory->bytes, extents_of(memory) * (FW_MEMORY_EXTENT + 1));
+	fw_unreserve(memory->bytes, reserved_bytes(memory));
+}
+
+void
+fw_memory_clear(struct fw_memory *memory)
+{
+	/* The kernel does not take back pages that are locked. */
+	if (madvise(memory->bytes, reserved_bytes(memory), MADV_DONTNEED) < 0)
+		memset(memory->bytes, 0, reserved_bytes(memory));
 }
 
 /* The index of the first region that ends after `address`, or their count. */

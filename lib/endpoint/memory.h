@@ -28,6 +28,9 @@ struct fw_memory {
 int fw_memory_init(struct fw_memory *memory, uint64_t size, struct fw_error *error);
 void fw_memory_free(struct fw_memory *memory);
 
+/* Zeroes all of the accelerator's own memory, and gives its pages back. Regions are left alone. */
+void fw_memory_clear(struct fw_memory *memory);
+
 /* `address` starts a block, so no request spans two regions. The bytes stay the caller's. */
 int fw_memory_map(struct fw_memory *memory, struct fw_region region, struct fw_error *error);
 int fw_memory_unmap(struct fw_memory *memory, uint64_t address, struct fw_error *error);

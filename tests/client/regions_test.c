@@ -2,6 +2,8 @@
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stdlib.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "endpoint/completer.h"
 #include "ualink/request.h"
@@ -112,12 +114,31 @@ regions_keep_apart(FW_UNUSED void **state)
 	assert_int_equal(fw_memory_from(&memory, BASE + 768, false).length, 1);
 }
 
+static void
+clearing_leaves_regions_alone(FW_UNUSED void **state)
+{
+	static const uint8_t zeros[FLAT];
+	uint8_t byte = 7;
+
+	assert_int_equal(fw_memory_map(&memory, (struct fw_region){BASE, 1, &byte}, &error), 0);
+	for (int locked = 0; locked < 2; locked++) {
+		/* A program writes through flitway_memory(), which marks nothing. */
+		memset(memory.bytes, 0xff, FLAT);
+		if (locked)
+			assert_int_equal(syscall(SYS_mlock, memory.bytes, FLAT), 0);
+		fw_memory_clear(&memory);
+		assert_memory_equal(memory.bytes, zeros, FLAT);
+		assert_int_equal(*fw_memory_from(&memory, BASE, false).bytes, 7);
+	}
+}
+
 int
 main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test_setup_teardown(a_region_ends_at_its_last_byte, set_up, tear_down),
 		cmocka_unit_test_setup_teardown(regions_keep_apart, set_up, tear_down),
+		cmocka_unit_test_setup_teardown(clearing_leaves_regions_alone, set_up, tear_down),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
