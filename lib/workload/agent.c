@@ -15,10 +15,9 @@ static const struct fw_task_ops *const task_types[] = {
 };
 
 /* Ranges may overlap, so a request is at fault only if no task finds it right. */
-static void
-see(struct fw_observer *observer, const struct fw_txn *request)
+static const struct fw_task *
+find_owner(struct fw_agent *agent, const struct fw_txn *request)
 {
-	struct fw_agent *agent = FW_CONTAINER(observer, struct fw_agent, observer);
 	enum fw_ownership strongest = FW_NOT_MINE;
 	struct fw_task *suspect = NULL;
 
@@ -29,7 +28,7 @@ see(struct fw_observer *observer, const struct fw_txn *request)
 		if (fw_likely(claim == FW_MINE)) {
 			agent->checking[index] = agent->checking[0];
 			agent->checking[0] = task;
-			return;
+			return task;
 		}
 		if (claim > strongest) {
 			strongest = claim;
@@ -40,6 +39,17 @@ see(struct fw_observer *observer, const struct fw_txn *request)
 		suspect->tally.corrupt++;
 	else if (strongest == FW_MINE_TOO_OFTEN)
 		suspect->tally.duplicated++;
+	return NULL;
+}
+
+static void
+see(struct fw_observer *observer, const struct fw_txn *request)
+{
+	struct fw_agent *agent = FW_CONTAINER(observer, struct fw_agent, observer);
+	const struct fw_task *owner = find_owner(agent, request);
+
+	if (fw_unlikely(agent->auditor != NULL))
+		agent->auditor->arrived(agent->auditor, agent->accelerator, owner, request);
 }
 
 static int
@@ -113,6 +123,16 @@ fw_agent_destroy(struct fw_agent *agent)
 }
 
 void
+fw_agent_audit(struct fw_agent *agent, struct fw_auditor *auditor)
+{
+	agent->auditor = auditor;
+	for (uint32_t workload = 0; workload < agent->workload_count; workload++) {
+		if (agent->tasks[workload] != NULL)
+			agent->tasks[workload]->auditor = auditor;
+	}
+}
+
+void
 fw_agent_prepare(struct fw_agent *agent, uint32_t workload)
 {
 	struct fw_task *task = agent->tasks[workload];
@@ -128,6 +148,7 @@ fw_agent_start(struct fw_agent *agent, uint32_t workload)
 	struct fw_task *task = agent->tasks[workload];
 
 	task->state = FW_TASK_SENDING;
+	fw_task_reach(task, FW_SENDING_BEGAN);
 	agent->busy[agent->busy_count++] = task;
 	if (task->ops->work != NULL)
 		return;
@@ -266,6 +287,7 @@ advance(struct fw_task *task)
 	work = task->ops->work != NULL ? task->ops->work(task) : retire_source(task);
 	if (work == FW_WORK_ENDED) {
 		task->state = FW_TASK_FINISHED;
+		fw_task_reach(task, FW_SENDING_ENDED);
 		fw_node_report(node, FW_EVENT_FINISHED, task->plan->index);
 	}
 	return work;

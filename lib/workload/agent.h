@@ -8,6 +8,7 @@ struct fw_agent {
 	struct fw_observer observer;
 	struct fw_accelerator *accelerator;
 	struct fw_membership membership;
+	struct fw_auditor *auditor; /* or NULL */
 	uint32_t workload_count;
 	struct fw_task **tasks; /* by workload; NULL where it has no part */
 	struct fw_task **busy;	/* preparing or sending */
@@ -25,6 +26,9 @@ struct fw_agent {
 struct fw_agent *fw_agent_create(struct fw_accelerator *accelerator, const struct fw_plan *plans,
 				 struct fw_error *error);
 void fw_agent_destroy(struct fw_agent *agent);
+
+/* Before the run. The auditor outlives it. */
+void fw_agent_audit(struct fw_agent *agent, struct fw_auditor *auditor);
 
 /* Answered by FW_EVENT_PREPARED. */
 void fw_agent_prepare(struct fw_agent *agent, uint32_t workload);

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/histogram.h"
-#include "endpoint/accelerator.h"
+#include "workload/auditor.h"
 #include "workload/plan.h"
 
 /* What a task counts, by the name that the report gives it. */
@@ -89,8 +89,9 @@ struct fw_task {
 	const struct fw_plan *plans; /* of all the pod's workloads */
 	struct fw_accelerator *accelerator;
 	struct fw_membership *membership;
-	uint16_t id;		 /* the accelerator's */
-	uint16_t sender, target; /* its positions, or FW_NOT_LISTED */
+	struct fw_auditor *auditor; /* or NULL */
+	uint16_t id;		    /* the accelerator's */
+	uint16_t sender, target;    /* its positions, or FW_NOT_LISTED */
 	enum fw_task_state state;
 	/* It has no more to send, or was told to stop. It finishes when the last answer has come.
 	 */
@@ -102,6 +103,13 @@ struct fw_task {
 
 extern const struct fw_task_ops fw_write_task, fw_read_task, fw_atomic_task, fw_trace_task;
 
+static inline void
+fw_task_reach(const struct fw_task *task, enum fw_milestone milestone)
+{
+	if (task->auditor != NULL)
+		task->auditor->reached(task->auditor, task, milestone);
+}
+
 /* Counts a completion that carried `bytes` of payload. Returns whether it succeeded. */
 static inline bool
 fw_task_count(struct fw_task *task, const struct fw_completion *completion, uint32_t bytes,
@@ -110,6 +118,8 @@ fw_task_count(struct fw_task *task, const struct fw_completion *completion, uint
 	const fw_time now = task->accelerator->node.now;
 	struct fw_tally *tally = &task->tally;
 
+	if (fw_unlikely(task->auditor != NULL))
+		task->auditor->completed(task->auditor, task, completion);
 	if (measured)
 		tally->ended_at = now;
 	if (fw_unlikely(completion->status != FW_STATUS_OK)) {
