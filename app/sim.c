@@ -21,13 +21,6 @@ check_that_it_ends(const struct job *job, struct fw_error *error)
 	return 0;
 }
 
-static struct fw_fabric *
-create_fabric(struct job *job, struct fw_error *error)
-{
-	job->options.repeatable_keys = true;
-	return job_create_fabric(job, error);
-}
-
 static enum exit_status
 simulate(const struct arguments *arguments)
 {
@@ -40,7 +33,7 @@ simulate(const struct arguments *arguments)
 
 	if (job_prepare(&job, arguments, FW_RUNTIME_SIM, &error) < 0 ||
 	    check_that_it_ends(&job, &error) < 0 ||
-	    (fabric = create_fabric(&job, &error)) == NULL) {
+	    (fabric = job_create_fabric(&job, &error)) == NULL) {
 		job_free(&job);
 		return refuse(&error);
 	}
@@ -76,7 +69,8 @@ const struct command sim_command = {
 	.summary = "Run a pod in virtual time",
 	.details =
 		"It runs the same code as 'flitway run'. The same seed gives the same bytes,\n"
-		"captures and report. Links are 200Gbps and 100ns long unless the pod says otherwise.\n",
+		"captures and report, except that ciphertext is new each time. Links are 200Gbps and\n"
+		"100ns long unless the pod says otherwise.\n",
 	.examples = "  flitway sim configs/pod.json\n"
 		    "  flitway sim configs/pod.json --set links.0.impair.loss=0.01 --seed 7\n"
 		    "  flitway sim configs/incast.json --duration 200us --capture out --json\n"

@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "base/alloc.h"
-#include "base/random.h"
 
 static void
 free_entry(const struct fw_replaced_keys *entry)
@@ -77,17 +76,16 @@ current_vpod(const struct fw_keyring *keyring, uint32_t index, const struct fw_p
 }
 
 int
-fw_keyring_load(struct fw_keyring *keyring, uint32_t node, const struct fw_pod_fault *rekey,
+fw_keyring_load(const struct fw_keyring *keyring, uint32_t node, const struct fw_pod_fault *rekey,
 		struct fw_node_keys **keys, struct fw_error *error)
 {
-	const uint64_t seed = fw_subseed(keyring->seed, keyring->loads++);
 	struct fw_pod pod = *keyring->pod;
 	int status;
 
 	pod.vpods = fw_calloc(pod.vpod_count, sizeof(*pod.vpods));
 	for (uint32_t index = 0; index < pod.vpod_count; index++)
 		pod.vpods[index] = current_vpod(keyring, index, rekey);
-	status = fw_node_keys_load(keys, &pod, node, keyring->repeatable ? &seed : NULL, error);
+	status = fw_node_keys_load(keys, &pod, node, NULL, error);
 	free(pod.vpods);
 	return status;
 }

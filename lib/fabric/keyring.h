@@ -12,8 +12,6 @@ struct fw_replaced_keys {
 
 struct fw_keyring {
 	const struct fw_pod *pod;
-	bool repeatable; /* randoms follow from `seed`, and from how many loads there have been */
-	uint64_t seed, loads;
 	struct fw_replaced_keys *replaced;
 	uint32_t replaced_count;
 };
@@ -21,7 +19,7 @@ struct fw_keyring {
 void fw_keyring_free(struct fw_keyring *keyring);
 
 /* As fw_node_keys_load(), with the files that `rekey` names if it is not NULL. */
-int fw_keyring_load(struct fw_keyring *keyring, uint32_t node, const struct fw_pod_fault *rekey,
+int fw_keyring_load(const struct fw_keyring *keyring, uint32_t node, const struct fw_pod_fault *rekey,
 		    struct fw_node_keys **keys, struct fw_error *error);
 
 /* The files that a rekey names are its vpod's from now on. */

@@ -27,11 +27,7 @@ fw_lives_init(struct fw_local_fabric *local)
 	lives->stations = fw_calloc(pod->node_count, sizeof(*lives->stations));
 	lives->past_nodes = fw_calloc(pod->node_count, sizeof(*lives->past_nodes));
 	lives->past_ends = fw_calloc(pod->link_count, sizeof(*lives->past_ends));
-	lives->keyring = (struct fw_keyring){
-		.pod = pod,
-		.repeatable = local->options.repeatable_keys,
-		.seed = local->options.entropy,
-	};
+	lives->keyring = (struct fw_keyring){.pod = pod};
 }
 
 static void
