@@ -480,7 +480,8 @@ fw_config_to_json(const struct fw_pod *pod)
 	set(json, "switches", switches_json(pod));
 	set(json, "accelerators", accelerators);
 	set(json, "links", links_json(pod));
-	set(json, "vpods", vpods_json(pod));
+	if (pod->has_vpods)
+		set(json, "vpods", vpods_json(pod));
 	set(json, "workloads", workloads);
 	set(json, "faults", faults_json(pod));
 	return json;

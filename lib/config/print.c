@@ -199,7 +199,7 @@ fw_config_print(const struct fw_pod *pod, FILE *stream)
 	print_section(stream, json, "switches", pod->node_count - pod->accelerator_count, by_name);
 	print_section(stream, json, "accelerators", pod->accelerator_count, by_name);
 	print_section(stream, json, "links", pod->link_count, by_ends);
-	if (pod->vpod_count > 0)
+	if (pod->has_vpods)
 		print_section(stream, json, "vpods", pod->vpod_count, by_name);
 	print_section(stream, json, "workloads", pod->workload_count, by_name);
 	if (pod->fault_count > 0)

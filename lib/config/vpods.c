@@ -7,6 +7,8 @@
 #include "config/loader.h"
 
 #define MAX_REKEY_AFTER UINT32_MAX
+#define NOBODY_TALKS \
+	"\"vpods\" is empty, so no accelerator can reach another; leave it out for an open pod"
 
 static const char *const vpod_keys[] = {
 	"name", "members", "key_file", "switch_key_file", "rekey_after", NULL,
@@ -94,6 +96,7 @@ fw_load_vpods(struct fw_loader *loader, struct fw_field list)
 	if (fw_expect_list(list, FW_MAX_ACCELERATORS) < 0)
 		return -1;
 	memset(pod->vpod_of_id, 0xff, sizeof(pod->vpod_of_id));
+	pod->has_vpods = list.json != NULL;
 	pod->vpod_count = fw_item_count(list);
 	pod->vpods = fw_calloc(pod->vpod_count, sizeof(*pod->vpods));
 	for (uint32_t i = 0; i < pod->vpod_count; i++)
@@ -111,8 +114,8 @@ fw_check_direct_links(const struct fw_pod *pod, struct fw_field links)
 		    !fw_pod_may_talk(pod, pod->nodes[link->nodes[0]].id,
 				     pod->nodes[link->nodes[1]].id))
 			return fw_refuse(links,
-					 "%s leaves a vpod, with no switch on it to stop requests",
-					 link->name);
+					 "%s leaves a vpod, with no switch on it to stop requests%s",
+					 link->name, pod->vpod_count == 0 ? "; " NOBODY_TALKS : "");
 	}
 	return 0;
 }
@@ -186,8 +189,10 @@ fw_confine_workload(const struct fw_pod *pod, struct fw_field field,
 	memset(allowed, 0xff, sizeof(*allowed));
 	if (fw_read_vpod(pod, fw_member(field, "vpod"), &vpod) < 0)
 		return -1;
-	if (pod->vpod_count == 0)
+	if (!pod->has_vpods)
 		return 0;
+	if (pod->vpod_count == 0)
+		return fw_refuse(field, "%s", NOBODY_TALKS);
 	if (check_parties(pod, field, &workload->from, &vpod) ||
 	    check_parties(pod, field, &workload->to, &vpod))
 		return -1;

@@ -111,8 +111,10 @@ compare_lists(const struct comparison *comparison, const char *key, const char *
 static bool
 differs(const struct comparison *comparison, const char *key)
 {
-	return !json_equal(json_object_get(comparison->running->exported, key),
-			   json_object_get(comparison->plan->exported, key));
+	const json_t *old = json_object_get(comparison->running->exported, key);
+	const json_t *new = json_object_get(comparison->plan->exported, key);
+
+	return old != new && !json_equal(old, new);
 }
 
 static int

@@ -62,6 +62,7 @@ trade_tables(struct fw_pod *pod, struct fw_pod *fresh)
 {
 	TRADE(pod->pipelines, fresh->pipelines);
 	TRADE(pod->pipeline_count, fresh->pipeline_count);
+	pod->has_vpods = fresh->has_vpods;
 	TRADE(pod->vpods, fresh->vpods);
 	TRADE(pod->vpod_count, fresh->vpod_count);
 	memcpy(pod->vpod_of_id, fresh->vpod_of_id, sizeof(pod->vpod_of_id));

@@ -304,7 +304,9 @@ struct fw_pod {
 	uint32_t pipeline_count;
 	struct fw_pod_workload *workloads;
 	uint32_t workload_count;
-	struct fw_vpod *vpods; /* none: all accelerators may talk */
+	bool has_vpods; /* the file has the list, perhaps empty. Otherwise all may talk */
+	bool has_moves; /* a reload has put an accelerator into another vpod */
+	struct fw_vpod *vpods;
 	uint32_t vpod_count;
 	uint32_t vpod_of_id[FW_MAX_ACCELERATORS]; /* or FW_NONE */
 	struct fw_pod_fault *faults;		  /* in order of time */
@@ -402,8 +404,15 @@ fw_pod_secure_vpod(const struct fw_pod *pod, uint16_t id)
 static inline bool
 fw_pod_may_talk(const struct fw_pod *pod, uint16_t id, uint16_t other)
 {
-	return pod->vpod_count == 0 ||
+	return !pod->has_vpods ||
 	       (pod->vpod_of_id[id] != FW_NONE && pod->vpod_of_id[id] == pod->vpod_of_id[other]);
+}
+
+/* Whether switches have to check which vpod a transaction belongs to. */
+static inline bool
+fw_pod_checks_vpods(const struct fw_pod *pod)
+{
+	return pod->has_vpods || pod->has_moves;
 }
 
 static inline const struct fw_index_list *

@@ -62,6 +62,7 @@ void
 fw_handshake_restart(struct fw_handshake *handshake)
 {
 	handshake->miswired = handshake->takes_tl = handshake->may_send_tl = false;
+	handshake->peer_is_recording = false;
 	handshake->raw_words = 0;
 	fw_fifo_drop(&handshake->outbox, handshake->outbox.count);
 	/* The ID goes first, so that the peer knows it when it decides on the channel. */

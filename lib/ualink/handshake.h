@@ -18,6 +18,7 @@ struct fw_handshake {
 	bool asked;	  /* our request has no answer yet */
 	bool takes_tl;	  /* we have sent an accept */
 	bool may_send_tl; /* we have received one */
+	bool peer_is_recording; /* in this session. It cannot answer, and may be of any pod */
 	uint8_t raw_words;
 	struct fw_fifo outbox; /* of uint32_t */
 };
