@@ -8,13 +8,21 @@
 #include <string.h>
 #include <sys/mman.h>
 
-static void *
-or_exit(void *memory)
+#include "base/fatal.h"
+#include "base/owner.h"
+
+static void
+release(void *memory, FW_UNUSED size_t size)
 {
-	if (memory == NULL) {
-		fputs("flitway: out of memory\n", stderr);
-		_Exit(1);
-	}
+	free(memory);
+}
+
+static void *
+owned(void *memory)
+{
+	if (memory == NULL)
+		fw_fatal("out of memory");
+	fw_owner_add(memory, 0, release);
 	return memory;
 }
 
@@ -27,13 +35,19 @@ fw_calloc(size_t count, size_t size)
 	if (__builtin_mul_overflow(count, size, &total) ||
 	    posix_memalign(&memory, FW_CACHE_LINE, FW_MAX(total, 1)) != 0)
 		memory = NULL;
-	return memset(or_exit(memory), 0, total);
+	return memset(owned(memory), 0, total);
 }
 
 void *
 fw_realloc(void *old, size_t count, size_t size)
 {
-	return or_exit(reallocarray(old, FW_MAX(count, 1), size));
+	void *memory;
+
+	fw_owner_forget(old);
+	memory = reallocarray(old, FW_MAX(count, 1), size);
+	if (memory == NULL && old != NULL)
+		owned(old);
+	return owned(memory);
 }
 
 char *
@@ -46,7 +60,7 @@ fw_format(const char *format, ...)
 	if (vasprintf(&text, format, arguments) < 0)
 		text = NULL;
 	va_end(arguments);
-	return or_exit(text);
+	return owned(text);
 }
 
 void *
@@ -55,15 +69,20 @@ fw_reserve(size_t size, struct fw_error *error)
 	void *start = mmap(NULL, size, PROT_READ | PROT_WRITE,
 			   MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
 
-	if (start != MAP_FAILED)
-		return start;
-	fw_fail(error, "cannot reserve %zu bytes of address space: %s", size, strerror(errno));
-	return NULL;
+	if (start == MAP_FAILED) {
+		fw_fail(error, "cannot reserve %zu bytes of address space: %s", size,
+			strerror(errno));
+		return NULL;
+	}
+	fw_owner_add(start, size, fw_unreserve);
+	return start;
 }
 
 void
 fw_unreserve(void *start, size_t size)
 {
-	if (start != NULL)
-		munmap(start, size);
+	if (start == NULL)
+		return;
+	fw_owner_forget(start);
+	munmap(start, size);
 }

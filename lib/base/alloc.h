@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* Memory for set-up. The small allocators end the program when the heap is exhausted. */
+/* Memory for set-up. The small allocators call fw_fatal() when the heap is exhausted. */
 #pragma once
 
 #include "base/error.h"

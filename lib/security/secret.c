@@ -3,15 +3,14 @@
 
 #include <fcntl.h>
 #include <pthread.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "base/alloc.h"
+#include "base/fatal.h"
+#include "base/owner.h"
 
 #define SLAB (1U << 20)
 #define MOST_SHARED_LINES 256 /* larger objects have mappings of their own */
@@ -34,16 +33,14 @@ lines_of(size_t size)
 	return size == 0 ? 1 : (size - 1) / FW_CACHE_LINE + 1;
 }
 
+/* Not by fw_reserve(), since a slab belongs to no one owner. NULL if there is no room. */
 static void *
 map_secret(size_t size)
 {
-	struct fw_error error;
-	void *start = fw_reserve(size, &error);
+	void *start = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
-	if (start == NULL) {
-		fprintf(stderr, "flitway: %s\n", error.text);
-		_Exit(1);
-	}
+	if (start == MAP_FAILED)
+		return NULL;
 	madvise(start, size, MADV_DONTDUMP);
 	return start;
 }
@@ -52,21 +49,22 @@ static void *
 carve(size_t size)
 {
 	if (arena.unused_size < size) {
-		arena.unused = map_secret(SLAB);
+		uint8_t *slab = map_secret(SLAB);
+
+		if (slab == NULL)
+			return NULL;
+		arena.unused = slab;
 		arena.unused_size = SLAB;
 	}
 	arena.unused_size -= size;
 	return arena.unused + arena.unused_size;
 }
 
-void *
-fw_secret_alloc(size_t size)
+static void *
+take_lines(size_t lines)
 {
-	const size_t lines = lines_of(size);
 	struct spare *secret;
 
-	if (lines > MOST_SHARED_LINES)
-		return map_secret(size);
 	pthread_mutex_lock(&arena.lock);
 	secret = arena.spares[lines];
 	if (secret != NULL) {
@@ -79,6 +77,18 @@ fw_secret_alloc(size_t size)
 	return secret;
 }
 
+void *
+fw_secret_alloc(size_t size)
+{
+	const size_t lines = lines_of(size);
+	void *secret = lines > MOST_SHARED_LINES ? map_secret(size) : take_lines(lines);
+
+	if (secret == NULL)
+		fw_fatal("out of memory");
+	fw_owner_add(secret, size, fw_secret_free);
+	return secret;
+}
+
 void
 fw_secret_free(void *secret, size_t size)
 {
@@ -87,9 +97,10 @@ fw_secret_free(void *secret, size_t size)
 
 	if (secret == NULL)
 		return;
+	fw_owner_forget(secret);
 	fw_wipe(secret, lines * FW_CACHE_LINE);
 	if (lines > MOST_SHARED_LINES) {
-		fw_unreserve(secret, size);
+		munmap(secret, size);
 		return;
 	}
 	pthread_mutex_lock(&arena.lock);

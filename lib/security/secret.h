@@ -6,7 +6,7 @@
 
 /*
  * Zeroed, aligned to a cache line, and left out of core dumps, even of those that a debugger
- * takes. Small objects share pages. Ends the program when memory is exhausted.
+ * takes. Small objects share pages. Calls fw_fatal() when memory is exhausted.
  */
 void *fw_secret_alloc(size_t size) __attribute__((returns_nonnull));
 

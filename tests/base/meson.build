@@ -1,1 +1,1 @@
-unit_tests = ['cable', 'containers']
+unit_tests = ['cable', 'containers', 'owner']
