@@ -2,6 +2,7 @@
 /* Joining the pod at MPI_Init, a group for each communicator, and waiting without stalling MPI. */
 #include "client/mpi_session.h"
 
+#include <locale.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -48,12 +49,18 @@ static bool
 read_seconds(const char *variable, int64_t *microseconds)
 {
 	const char *text = getenv(variable);
+	locale_t plain;
 	double seconds;
 	char *end;
 
 	if (text == NULL || text[0] == '\0')
 		return true;
-	seconds = strtod(text, &end);
+	/* The program's locale may write fractions with a comma. */
+	plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
+	if (plain == (locale_t)0)
+		return note_trouble("out of memory");
+	seconds = strtod_l(text, &end, plain);
+	freelocale(plain);
 	if (*end == '\0' && seconds >= 1 / MICROSECONDS && seconds <= LONGEST_SECONDS) {
 		*microseconds = (int64_t)(seconds * MICROSECONDS);
 		return true;

@@ -68,7 +68,7 @@ stays_within_a_vpod(const struct fw_pod *pod, const struct fw_txn *request,
 		    const struct fw_message *terms)
 {
 	for (uint32_t id = 0;
-	     pod->vpod_count > 0 && (id = fw_id_set_next(&terms->members, id)) != FW_NONE; id++) {
+	     pod->has_vpods && (id = fw_id_set_next(&terms->members, id)) != FW_NONE; id++) {
 		if (!is_of_vpod(pod, request, id))
 			return false;
 	}

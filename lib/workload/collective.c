@@ -57,6 +57,7 @@ go_to(struct collective_task *own, enum step step)
 static void
 fail(struct collective_task *own, const struct fw_error *error)
 {
+	fw_task_reach(&own->task, FW_CALL_FAILED);
 	if (own->error == NULL) {
 		own->error = fw_format("%s", error->text);
 		own->failed_at = own->task.accelerator->node.now;
@@ -117,6 +118,7 @@ done(struct fw_collective *collective)
 	if (is_measured(own))
 		fw_histogram_add(&tally->latency, now - own->started_at);
 	own->algorithm = collective->used_switch ? FW_ALGORITHM_SWITCH : FW_ALGORITHM_RING;
+	fw_task_reach(&own->task, FW_CALL_SUCCEEDED);
 	go_to(own, CHECKING);
 }
 
@@ -248,6 +250,7 @@ begin_run(struct collective_task *own)
 	if (own->runs == own->workload->warmup)
 		task->tally.began_at = own->started_at;
 	go_to(own, UNDER_WAY);
+	fw_task_reach(task, FW_CALL_BEGAN);
 	if (fw_member_start(task->membership->member, own->group, &own->collective, &error) < 0) {
 		fail(own, &error);
 	} else if (task->exhausted) {

@@ -45,7 +45,6 @@ rig_open(const char *pod, const char *const *settings, uint64_t seed)
 						  .entropy = seed,
 						  .duration = FW_NEVER,
 						  .serve = true,
-						  .repeatable_keys = true,
 						  .isolated = true};
 	struct fw_config_options config = {.runtime = FW_RUNTIME_SIM, .settings = settings};
 	struct rig *rig = fw_calloc(1, sizeof(*rig));

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/testing.h"
+#include "fabric/keyring.h"
 #include "fabric/local_fabric.h"
 #include "inc/call.h"
 #include "inc/job.h"
@@ -266,7 +267,9 @@ change_key(const struct rig *rig, const char *name, uint32_t turns)
 	struct fw_error error;
 
 	rig->pod->vpods[0].key_file = key_files[1];
-	assert_int_equal(fw_node_keys_load(&keys, rig->pod, node, &rig->seed, &error), 0);
+	assert_int_equal(
+		fw_keyring_load(&(struct fw_keyring){.pod = rig->pod}, node, NULL, &keys, &error),
+		0);
 	rig->pod->vpods[0].key_file = own;
 	while (turns-- > 0)
 		fw_engine_rekey(fw_local_fabric(rig->fabric)->switches[node]->engine, keys, 0);
