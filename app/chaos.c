@@ -19,20 +19,23 @@
 const struct command_option chaos_options[] = {
 	{"chaos", "N", "run N seeds, from --seed on, with random faults; check the invariants"},
 	{"harsh", NULL, "with --chaos: also faults that no pod of this shape can survive"},
+	{"shrink", NULL, "with --chaos: cut a failing seed's faults down to those that matter"},
 	{0},
 };
 
 /* The options that make the pod what it is. Any other would write one run's files. */
 static const char *const shaping_options[] = {"set", "trace", "expect", NULL};
-static const char *const own_options[] = {"chaos", "harsh", "seed", "duration", "json", NULL};
+static const char *const own_options[] = {"chaos",    "harsh", "shrink", "seed",
+					  "duration", "json",  NULL};
 
 struct campaign {
 	const struct arguments *arguments;
 	struct job job;
 	struct console console;
-	uint64_t seeds, done, failed, faults, completed, excused;
+	uint64_t seeds, done, failed, faults, completed, expected_failures;
 	fw_time longest;
 	json_t *failures;
+	bool baseline_failed, interrupted;
 };
 
 static bool
@@ -103,10 +106,11 @@ add_word(FILE *command, const char *word)
 
 /* The command for one seed: with chaos, or if `faults` is set, as an ordinary run. To be freed. */
 static char *
-command_for(const struct campaign *campaign, uint64_t seed, const json_t *faults)
+command_for(const struct campaign *campaign, const struct fw_trial *trial, const json_t *faults)
 {
 	const struct arguments *arguments = campaign->arguments;
-	const fw_time duration = campaign->job.options.duration;
+	const fw_time duration =
+		faults == NULL ? campaign->job.options.duration : trial->stop_after;
 	char *text = NULL;
 	size_t length;
 	FILE *command = open_memstream(&text, &length);
@@ -123,7 +127,7 @@ command_for(const struct campaign *campaign, uint64_t seed, const json_t *faults
 	}
 	if (duration != FW_NEVER)
 		fprintf(command, " --duration %s", fw_time_text(duration).text);
-	fprintf(command, " --seed %" PRIu64, seed);
+	fprintf(command, " --seed %" PRIu64, trial->seed);
 	if (faults == NULL) {
 		fputs(option_value(arguments, "harsh") != NULL ? " --chaos 1 --harsh"
 							       : " --chaos 1",
@@ -155,8 +159,8 @@ static void
 report_failure(struct campaign *campaign, const struct fw_trial *trial)
 {
 	json_t *faults = faults_json(campaign->job.pod, trial);
-	char *reproduce = command_for(campaign, trial->seed, NULL);
-	char *inspect = command_for(campaign, trial->seed, faults);
+	char *reproduce = command_for(campaign, trial, NULL);
+	char *inspect = command_for(campaign, trial, faults);
 	const char *invariant = fw_invariant_names[trial->broken];
 
 	if (campaign->job.json) {
@@ -168,8 +172,12 @@ report_failure(struct campaign *campaign, const struct fw_trial *trial)
 						"inspect", json_string(inspect)));
 	} else {
 		console_close(&campaign->console);
-		printf("seed %" PRIu64 " breaks \"%s\": %s\n  reproduce: %s\n  inspect:   %s\n",
-		       trial->seed, invariant, trial->cause.text, reproduce, inspect);
+		if (campaign->baseline_failed)
+			printf("the run without faults");
+		else
+			printf("seed %" PRIu64, trial->seed);
+		printf(" breaks \"%s\": %s\n  reproduce: %s\n  inspect:   %s\n", invariant,
+		       trial->cause.text, reproduce, inspect);
 		fflush(stdout);
 	}
 	json_decref(faults);
@@ -177,73 +185,110 @@ report_failure(struct campaign *campaign, const struct fw_trial *trial)
 	free(inspect);
 }
 
-static void
-count(struct campaign *campaign, const struct fw_trial *trial)
+static int
+try_seed(struct campaign *campaign, struct fw_chaos *chaos, struct fw_error *error)
 {
+	struct fw_trial trial;
+
+	if (fw_chaos_try(chaos, campaign->job.options.seed + campaign->done, &trial, error) < 0)
+		return -1;
+	if (fw_chaos_is_interrupted(chaos))
+		return 0;
 	campaign->done++;
-	campaign->faults += trial->fault_count;
-	campaign->completed += trial->completed;
-	campaign->excused += trial->excused;
-	campaign->longest = FW_MAX(campaign->longest, trial->duration);
-	if (trial->broken != FW_ALL_HOLD && campaign->failed++ < MOST_FAILURES_SHOWN)
-		report_failure(campaign, trial);
+	campaign->faults += trial.fault_count;
+	campaign->completed += trial.completed;
+	campaign->expected_failures += trial.expected_failures;
+	campaign->longest = FW_MAX(campaign->longest, trial.duration);
+	if (trial.broken == FW_ALL_HOLD || campaign->failed++ >= MOST_FAILURES_SHOWN)
+		return 0;
+	if (option_value(campaign->arguments, "shrink") != NULL &&
+	    fw_chaos_shrink(chaos, &trial, error) < 0)
+		return -1;
+	report_failure(campaign, &trial);
+	return 0;
 }
 
 static int
 try_seeds(struct campaign *campaign, struct fw_error *error)
 {
-	const struct job *job = &campaign->job;
-	struct fw_chaos *chaos = fw_chaos_create(job->pod, job->options.duration,
-						 option_value(campaign->arguments, "harsh") != NULL,
-						 &campaign->console.supervisor, error);
+	const struct fw_chaos_options options = {
+		.duration = campaign->job.options.duration,
+		.harsh = option_value(campaign->arguments, "harsh") != NULL,
+		.supervisor = &campaign->console.supervisor,
+	};
+	struct fw_trial baseline;
+	struct fw_chaos *chaos = fw_chaos_create(campaign->job.pod, &options, &baseline, error);
 	int result = 0;
 
 	if (chaos == NULL)
 		return -1;
-	while (campaign->done < campaign->seeds) {
+	campaign->baseline_failed =
+		baseline.broken != FW_ALL_HOLD && !fw_chaos_is_interrupted(chaos);
+	if (campaign->baseline_failed)
+		report_failure(campaign, &baseline);
+	while (result == 0 && campaign->done < campaign->seeds && !campaign->baseline_failed &&
+	       !fw_chaos_is_interrupted(chaos)) {
 		char *label = fw_format("seed %" PRIu64 " of %" PRIu64 ": ", campaign->done + 1,
 					campaign->seeds);
-		struct fw_trial trial;
 
 		campaign->console.label = label;
-		result = fw_chaos_try(chaos, job->options.seed + campaign->done, &trial, error);
+		result = try_seed(campaign, chaos, error);
 		campaign->console.label = NULL;
 		free(label);
-		if (result < 0 || fw_chaos_is_interrupted(chaos))
-			break;
-		count(campaign, &trial);
 	}
+	campaign->interrupted = fw_chaos_is_interrupted(chaos);
 	fw_chaos_destroy(chaos);
 	return result;
 }
 
-static void
+/* Fails, with the reason, unless all that was asked for has been shown to hold. */
+static int
+give_verdict(const struct campaign *campaign, struct fw_error *reason)
+{
+	if (campaign->baseline_failed)
+		return fw_fail(reason, "the pod fails without any fault, so no seed was tried");
+	if (campaign->failed > 0)
+		return fw_fail(reason, "%" PRIu64 " of the seeds broke an invariant",
+			       campaign->failed);
+	if (campaign->interrupted)
+		return fw_fail(reason, "stopped after %" PRIu64 " of %" PRIu64 " seeds",
+			       campaign->done, campaign->seeds);
+	if (campaign->completed == 0)
+		return fw_fail(reason, "no operation completed, so nothing was checked");
+	return 0;
+}
+
+static enum exit_status
 summarize(const struct campaign *campaign)
 {
+	struct fw_error reason;
+	const bool ok = give_verdict(campaign, &reason) == 0;
+
 	if (campaign->job.json) {
 		print_json(json_pack(
-			"{sbsIsIsIsIsIsfsO}", "ok", campaign->failed == 0, "seeds",
-			(json_int_t)campaign->done, "failed", (json_int_t)campaign->failed,
+			"{sbsbss*sIsIsIsIsIsfsO}", "ok", ok, "finished",
+			campaign->done == campaign->seeds, "error", ok ? NULL : reason.text,
+			"seeds", (json_int_t)campaign->done, "failed", (json_int_t)campaign->failed,
 			"faults", (json_int_t)campaign->faults, "completed",
-			(json_int_t)campaign->completed, "excused", (json_int_t)campaign->excused,
-			"longest_seconds", (double)campaign->longest / FW_SECOND, "failures",
-			campaign->failures));
-		return;
+			(json_int_t)campaign->completed, "excused",
+			(json_int_t)campaign->expected_failures, "longest_seconds",
+			(double)campaign->longest / FW_SECOND, "failures", campaign->failures));
+	} else {
+		printf("%" PRIu64 " seeds, %" PRIu64 " faults, %" PRIu64
+		       " operations completed, %" PRIu64
+		       " failed for want of a path or a peer; the longest run took %.1f us\n",
+		       campaign->done, campaign->faults, campaign->completed,
+		       campaign->expected_failures, (double)campaign->longest / FW_US);
+		printf("%s: %s\n", ok ? "ok" : "FAILED", ok ? "every invariant held" : reason.text);
 	}
-	printf("%" PRIu64 " seeds, %" PRIu64 " faults, %" PRIu64 " operations completed, %" PRIu64
-	       " failed for want of a path or a peer; the longest run took %.1f us\n",
-	       campaign->done, campaign->faults, campaign->completed, campaign->excused,
-	       (double)campaign->longest / FW_US);
-	if (campaign->failed == 0)
-		puts("ok: every invariant held");
-	else
-		printf("FAILED: %" PRIu64 " of the seeds broke an invariant\n", campaign->failed);
+	return ok ? EXIT_OK : EXIT_FAILED;
 }
 
 enum exit_status
 run_chaos(const struct arguments *arguments)
 {
 	struct campaign campaign = {.arguments = arguments, .failures = json_array()};
+	enum exit_status status;
 	struct fw_error error;
 	int result = prepare(&campaign, &error);
 
@@ -252,11 +297,8 @@ run_chaos(const struct arguments *arguments)
 		result = try_seeds(&campaign, &error);
 		console_close(&campaign.console);
 	}
-	if (result == 0)
-		summarize(&campaign);
+	status = result < 0 ? refuse(&error) : summarize(&campaign);
 	json_decref(campaign.failures);
 	job_free(&campaign.job);
-	if (result < 0)
-		return refuse(&error);
-	return campaign.failed == 0 ? EXIT_OK : EXIT_FAILED;
+	return status;
 }

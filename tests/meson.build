@@ -59,4 +59,5 @@ foreach name : libraries
   endforeach
 endforeach
 
+subdir('chaos')
 subdir('e2e')

@@ -1,24 +1,18 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* Judges a run with faults against one without. */
+/* Judges the totals of a run that has ended. */
 #pragma once
 
 #include "fabric/results.h"
-#include "sim/chaos.h"
+#include "sim/timeline.h"
+#include "sim/trial.h"
 
-/* What a workload came to with no faults but the pod's own. */
-struct fw_yardstick {
-	bool ok;
-	bool has_digest; /* of results that no timing can change */
-	uint64_t digest;
-};
+/*
+ * Of a concluded fabric: a digest of the counters of an atomic workload. It is zero where timing or
+ * faults may rightly have changed them, and for other workloads.
+ */
+uint64_t fw_digest_counters(const struct fw_fabric *fabric, const struct fw_timeline *timeline,
+			    uint32_t workload);
 
-/* Of a concluded fabric. `yardsticks` has one for each workload. */
-void fw_take_yardsticks(const struct fw_fabric *fabric, struct fw_yardstick *yardsticks);
-
-/* Fills in the trial's outcome. */
-void fw_judge(const struct fw_fabric *fabric, const struct fw_yardstick *yardsticks,
-	      struct fw_trial *trial);
-
-/* The first breach stands. */
-void fw_trial_breach(struct fw_trial *trial, enum fw_invariant invariant, const char *format, ...)
-	FW_PRINTF(3, 4);
+/* `counters` has, by workload, those digests of the run without faults. */
+void fw_check_totals(const struct fw_fabric *fabric, const struct fw_timeline *timeline,
+		     const uint64_t *counters, struct fw_trial *trial);

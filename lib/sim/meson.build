@@ -1,2 +1,5 @@
-sources = files('chaos.c', 'excuses.c', 'invariants.c', 'mischief.c', 'sim.c')
+sources = files(
+  'arrivals.c', 'chaos.c', 'expected_failures.c', 'fault_generator.c', 'invariants.c', 'monitor.c',
+  'paths.c', 'sim.c', 'spans.c', 'timeline.c', 'trial.c',
+)
 uses = ['fabric']

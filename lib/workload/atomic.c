@@ -52,32 +52,12 @@ build(struct fw_sender *sender, struct fw_txn *request, const struct fw_step *st
 			  &atomic_task_of(&sender->task)->atomic);
 }
 
-static uint64_t
-digest_of(const uint8_t *value, uint32_t length, uint16_t src, uint16_t dst)
-{
-	uint64_t word = 0;
-
-	memcpy(&word, value, length);
-	return fw_mix(word + (src * FW_MAX_ACCELERATORS + dst + 1) * FW_GOLDEN_RATIO);
-}
-
-static void
-inspect(struct fw_sender *sender, const struct fw_completion *completion,
-	uint64_t address FW_UNUSED, uint32_t length)
-{
-	struct fw_task *task = &sender->task;
-
-	task->tally.digest += digest_of(completion->data + task->plan->workload->address % FW_BEAT,
-					length, task->id, completion->dst);
-}
-
 static void
 start(struct fw_task *task)
 {
 	struct atomic_task *own = atomic_task_of(task);
 
 	own->sender.build = build;
-	own->sender.inspect = inspect;
 	fw_sender_start(&own->sender, own->atomic.bytes);
 }
 
@@ -100,9 +80,6 @@ check(struct fw_task *task, const struct fw_txn *request)
 		return FW_MINE_TOO_OFTEN;
 	own->arrived[sender]++;
 	task->tally.verified++;
-	task->tally.digest -=
-		digest_of(task->accelerator->memory.bytes + task->plan->workload->address,
-			  own->atomic.bytes, header->src, task->id);
 	return FW_MINE;
 }
 

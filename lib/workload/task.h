@@ -22,9 +22,7 @@ struct fw_tally {
 	FW_TALLY_COUNTERS(FW_DECLARE_COUNTER)
 #undef FW_DECLARE_COUNTER
 	uint64_t succeeded; /* as `completed`, with the warm-up */
-	/* Of a collective: a sum over its outputs. Of atomics: what was fetched, less what was
-	 * held. */
-	uint64_t digest;
+	uint64_t digest;    /* of a collective: a sum over its outputs */
 	uint64_t by_status[FW_STATUSES];
 	fw_time began_at, ended_at; /* of the measured runs; FW_NEVER and 0 until then */
 	struct fw_histogram latency;

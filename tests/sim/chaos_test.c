@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "endpoint/ledger.h"
-#include "sim/excuses.h"
+#include "inc/member.h"
 #include "sim/run.h"
 
 #define RANKS 4
@@ -23,6 +23,14 @@
 	"{'type':'atomic','count':25,'address':'8KiB','vc':1}] "
 #define ALL_REDUCE \
 	"workloads.3={'type':'all-reduce','input':'%s/{rank}.bin','dtype':'fp32','repeat':6,'vc':2} "
+#define BARRIERS "lifetime=1ms workloads=[{'type':'barrier','repeat':20}] "
+#define ORDERED_SUM \
+	"lifetime=1ms workloads=[{'type':'all-reduce','input':'%s/{rank}.bin','dtype':'fp32','repeat':3}] "
+#define TWO_PAIRS                                                                            \
+	"lifetime=1ms workloads=[{'type':'write','from':'gpu0','to':'gpu1','bytes':'1MiB'}," \
+	"{'type':'read','from':'gpu2','to':'gpu3','bytes':'1MiB'}] "
+#define STALL \
+	"faults=[{'at':'2us','node':'gpu1','do':'stall'},{'at':'900us','node':'gpu1','do':'restore'}]"
 #define ENCRYPTED "vpods=[{'name':'all','members':'gpu[0-3]','key_file':'%s/key'}] "
 
 static enum sabotage {
@@ -32,7 +40,15 @@ static enum sabotage {
 	BLOCK_ORDER,
 	FETCHED_VALUES,
 	CREDITS,
+	ANSWER_MATCHING,
+	STEP_MATCHING,
+	SUMS,
+	BYSTANDER_FAILS,
+	BYSTANDER_WAITS,
 } broken;
+
+static unsigned int sabotaged_calls;
+static void (*real_complete)(struct fw_source *source, const struct fw_completion *completion);
 
 static char folder[] = "/tmp/flitway-chaos-XXXXXX";
 
@@ -43,6 +59,9 @@ WRAPPED(fw_tag_ledger_enter);
 WRAPPED(fw_tag_ledger_serve);
 WRAPPED(fw_block_order_admit);
 WRAPPED(fw_ledger_restart);
+WRAPPED(fw_accelerator_begin_by);
+WRAPPED(fw_accelerator_submit);
+WRAPPED(fw_member_start);
 
 bool
 __wrap_fw_replay_go_back(struct fw_replay_buffer *buffer, uint16_t number)
@@ -78,6 +97,64 @@ __wrap_fw_ledger_restart(struct fw_credit_ledger *ledger)
 	ledger->permitted.of[0][FW_POOL] -=
 		broken == CREDITS && ledger->permitted.of[0][FW_POOL] > 0;
 	__real_fw_ledger_restart(ledger);
+}
+
+/* In TWO_PAIRS with STALL: gpu2, while gpu1 is stuck. */
+static bool
+is_bystander(const struct fw_accelerator *accelerator)
+{
+	return accelerator->node.index == 2 && accelerator->node.now > 10 * FW_US &&
+	       accelerator->node.now < 800 * FW_US;
+}
+
+enum fw_room
+__wrap_fw_accelerator_begin_by(struct fw_accelerator *accelerator, uint16_t port, uint16_t dst,
+			       uint8_t vc, struct fw_txn **request)
+{
+	if (broken == BYSTANDER_WAITS && is_bystander(accelerator))
+		return FW_NO_ROOM;
+	return __real_fw_accelerator_begin_by(accelerator, port, dst, vc, request);
+}
+
+static void
+complete_wrongly(struct fw_source *source, const struct fw_completion *completion)
+{
+	struct fw_completion wrong = *completion;
+
+	/* As if it belonged to a request that was issued after the target had served this one. */
+	if (broken == ANSWER_MATCHING)
+		wrong.issued_at =
+			FW_CONTAINER(source, struct fw_task, source)->accelerator->node.now;
+	else
+		wrong.status = FW_STATUS_TIMEOUT;
+	real_complete(source, &wrong);
+}
+
+void
+__wrap_fw_accelerator_submit(struct fw_accelerator *accelerator, struct fw_source *source,
+			     struct fw_txn *request, uint64_t cookie)
+{
+	if ((broken == ANSWER_MATCHING || broken == BYSTANDER_FAILS) && is_bystander(accelerator) &&
+	    !source->is_overhead && source->complete != complete_wrongly) {
+		real_complete = source->complete;
+		source->complete = complete_wrongly;
+	}
+	__real_fw_accelerator_submit(accelerator, source, request, cookie);
+}
+
+/* One rank skips a call, so each of its later ones meets the one before at the others. */
+int
+__wrap_fw_member_start(struct fw_member *member, struct fw_group *group,
+		       struct fw_collective *collective, struct fw_error *error)
+{
+	if (broken == STEP_MATCHING && ++sabotaged_calls == 2 * RANKS) {
+		collective->outcome = FW_DONE;
+		collective->done(collective);
+		return 0;
+	}
+	if (broken == SUMS && ++sabotaged_calls == 2 * RANKS)
+		((float *)collective->input)[0] += 1e6F;
+	return __real_fw_member_start(member, group, collective, error);
 }
 /* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 
@@ -126,36 +203,84 @@ remove_files(void **state FW_UNUSED)
 	return rmdir(folder);
 }
 
-/* The first trial that breaks an invariant, or the last. It has no faults to look at. */
-static struct fw_trial
-try_seeds(const char *settings, enum sabotage sabotage, uint64_t count, bool harsh)
-{
-	struct fw_pod *pod = example_with(settings);
-	struct fw_trial trial = {0};
+struct campaign {
+	struct fw_pod *pod;
 	struct fw_chaos *chaos;
+	struct fw_trial trial;
 	struct fw_error error;
+};
 
-	assert_int_equal(fw_config_settle_arrays(pod, NULL, &error), 0);
+static struct campaign
+begin_campaign(const char *settings, bool harsh)
+{
+	struct campaign campaign = {.pod = example_with(settings)};
+
+	assert_int_equal(fw_config_settle_arrays(campaign.pod, NULL, &campaign.error), 0);
 	broken = NOTHING;
-	chaos = fw_chaos_create(pod, FW_NEVER, harsh, NULL, &error);
-	assert_non_null(chaos);
-	broken = sabotage;
-	for (uint64_t seed = 1; seed <= count && trial.broken == FW_ALL_HOLD; seed++) {
-		assert_int_equal(fw_chaos_try(chaos, seed, &trial, &error), 0);
-		assert_true(trial.fault_count > 0 && (harsh || trial.excused == 0));
+	campaign.chaos =
+		fw_chaos_create(campaign.pod, &(struct fw_chaos_options){FW_NEVER, harsh, NULL},
+				&campaign.trial, &campaign.error);
+	assert_non_null(campaign.chaos);
+	return campaign;
+}
+
+/* The trial has no faults to look at any more. */
+static struct fw_trial
+end_campaign(const struct campaign *campaign)
+{
+	fw_chaos_destroy(campaign->chaos);
+	fw_pod_destroy(campaign->pod);
+	return campaign->trial;
+}
+
+static bool
+restarts_an_accelerator(const struct fw_trial *trial)
+{
+	for (uint32_t index = 0; index < trial->fault_count; index++) {
+		if (trial->faults[index].deed == FW_DEED_RESTART &&
+		    trial->faults[index].node < RANKS)
+			return true;
 	}
-	fw_chaos_destroy(chaos);
-	fw_pod_destroy(pod);
-	return trial;
+	return false;
+}
+
+static enum fw_invariant
+try_seed(struct campaign *campaign, uint64_t seed, enum sabotage sabotage)
+{
+	broken = sabotage;
+	assert_int_equal(fw_chaos_try(campaign->chaos, seed, &campaign->trial, &campaign->error),
+			 0);
+	return campaign->trial.broken;
+}
+
+static struct fw_trial
+try_own_faults(const char *settings, enum sabotage sabotage)
+{
+	struct campaign campaign = begin_campaign(settings, false);
+
+	broken = sabotage;
+	sabotaged_calls = 0;
+	assert_int_equal(campaign.trial.broken, FW_ALL_HOLD);
+	assert_int_equal(
+		fw_chaos_try_own_faults(campaign.chaos, 1, &campaign.trial, &campaign.error), 0);
+	return end_campaign(&campaign);
 }
 
 static void
 assert_all_hold(char *settings, uint64_t count, bool harsh)
 {
-	const struct fw_trial trial = try_seeds(settings, NOTHING, count, harsh);
+	struct campaign campaign = begin_campaign(settings, harsh);
+	struct fw_trial *trial = &campaign.trial;
 
-	if (trial.broken != FW_ALL_HOLD)
-		fail_msg("seed %lu: %s\n%s", trial.seed, trial.cause.text, settings);
+	for (uint64_t seed = 1; seed <= count && trial->broken == FW_ALL_HOLD; seed++) {
+		try_seed(&campaign, seed, NOTHING);
+		assert_true(trial->fault_count > 0);
+		assert_true(harsh || trial->expected_failures == 0 ||
+			    restarts_an_accelerator(trial));
+	}
+	if (trial->broken != FW_ALL_HOLD)
+		fail_msg("seed %lu: %s\n%s", trial->seed, trial->cause.text, settings);
+	end_campaign(&campaign);
 	free(settings);
 }
 
@@ -175,78 +300,97 @@ two_planes_survive_encrypted(void **state FW_UNUSED)
 static void
 what_cannot_be_survived_does_no_other_harm(void **state FW_UNUSED)
 {
-	assert_all_hold(fw_format(TWO_PLANES TRAFFIC "lifetime=100us"), seeds(8), true);
-	assert_all_hold(fw_format(TRAFFIC "lifetime=100us"), seeds(8), true);
+	assert_all_hold(fw_format(TWO_PLANES TRAFFIC "lifetime=300us"), seeds(8), true);
+	assert_all_hold(fw_format(TRAFFIC "lifetime=300us"), seeds(8), true);
 }
 
+/* Some seed must show each for what it is, though others may trip over another invariant first. */
 static void
-the_checker_notices_each_sabotage(void **state FW_UNUSED)
+random_faults_expose_each_broken_repair(void **state FW_UNUSED)
 {
 	static const struct {
 		enum sabotage sabotage;
 		const char *settings;
 		enum fw_invariant invariant;
 	} cases[] = {
-		{REPLAY, TRAFFIC, FW_INVARIANT_SURVIVAL},
+		{REPLAY, TRAFFIC, FW_INVARIANT_PROGRESS},
 		{DUPLICATE_SUPPRESSION, TWO_PLANES TRAFFIC, FW_INVARIANT_ONCE},
 		{BLOCK_ORDER, TWO_PLANES TRAFFIC, FW_INVARIANT_ORDER},
-		{FETCHED_VALUES, TWO_PLANES TRAFFIC, FW_INVARIANT_BYTES},
+		{FETCHED_VALUES, TWO_PLANES TRAFFIC, FW_INVARIANT_ANSWERS},
 		{CREDITS, TWO_PLANES TRAFFIC, FW_INVARIANT_CREDITS},
 	};
 
 	for (size_t index = 0; index < FW_COUNT(cases); index++) {
-		const struct fw_trial trial = try_seeds(
-			cases[index].settings, cases[index].sabotage, MOST_SEEDS_TO_NOTICE, false);
+		struct campaign campaign = begin_campaign(cases[index].settings, false);
+		uint64_t seed = 1;
 
-		if (trial.broken != cases[index].invariant)
-			fail_msg("case %zu, seed %lu: <%s>", index, trial.seed, trial.cause.text);
+		while (try_seed(&campaign, seed, cases[index].sabotage) != cases[index].invariant ||
+		       try_seed(&campaign, seed, NOTHING) != FW_ALL_HOLD) {
+			if (seed++ == MOST_SEEDS_TO_NOTICE)
+				fail_msg("case %zu goes unnoticed", index);
+		}
+		end_campaign(&campaign);
 	}
 }
 
-#define TWO_PAIRS \
-	"workloads=[{'type':'write','from':'gpu0','to':'gpu1'},{'type':'barrier','members':'gpu[2-3]'}] "
-#define FAULT(at, kind, name, deed) "{'at':'" at "','" kind "':'" name "','do':'" deed "'},"
-
 static void
-only_a_lost_path_or_party_is_an_excuse(void **state FW_UNUSED)
+the_checker_notices_each_wrong_outcome(void **state FW_UNUSED)
 {
-	static const struct {
-		const char *pod, *faults;
-		bool excused[2];
+	char *ordered_sum = fw_format(ORDERED_SUM, folder);
+	const struct {
+		enum sabotage sabotage;
+		const char *settings;
+		enum fw_invariant invariant;
+		const char *cause;
 	} cases[] = {
-		{TWO_PLANES, FAULT("1us", "node", "sw0", "crash"), {false, false}},
-		{TWO_PLANES, FAULT("1us", "link", "gpu0:sw0,gpu1:sw1", "silence"), {true, false}},
-		{TWO_PLANES, FAULT("1us", "node", "gpu3", "restart"), {false, true}},
-		{TWO_PLANES,
-		 FAULT("1us", "node", "sw0", "restart") FAULT("2us", "node", "sw1", "restart"),
-		 {true, true}},
-		{TWO_PLANES,
-		 FAULT("1us", "node", "sw0", "restart") FAULT("1ms", "node", "sw1", "restart"),
-		 {false, false}},
-		{"", FAULT("1us", "node", "gpu0", "stall"), {true, true}},
-		{"",
-		 FAULT("1us", "node", "gpu0", "stall") FAULT("1ms", "node", "gpu0", "restore"),
-		 {false, false}},
-		{"outage=2ms",
-		 FAULT("1us", "link", "gpu0:sw0", "down") FAULT("1ms", "link", "gpu0:sw0", "up"),
-		 {false, false}},
-		{"outage=2ms",
-		 FAULT("1us", "link", "gpu0:sw0", "down") FAULT("3ms", "link", "gpu0:sw0", "up"),
-		 {true, false}},
+		{ANSWER_MATCHING, TWO_PAIRS, FW_INVARIANT_ANSWERS,
+		 "read1: a request of gpu2 to gpu3"},
+		{STEP_MATCHING, BARRIERS, FW_INVARIANT_STEPS, "before every member had begun it"},
+		{SUMS, ordered_sum, FW_INVARIANT_BYTES, "call 2 of"},
+		{BYSTANDER_FAILS, TWO_PAIRS STALL, FW_INVARIANT_SURVIVAL, "gpu2 to gpu3"},
+		{BYSTANDER_WAITS, TWO_PAIRS STALL, FW_INVARIANT_PROGRESS, "gpu2 to gpu3"},
 	};
 
 	for (size_t index = 0; index < FW_COUNT(cases); index++) {
-		char *settings = fw_format(TWO_PAIRS "%s faults=[%s]", cases[index].pod,
-					   cases[index].faults);
-		struct fw_pod *pod = example_with(settings);
-		bool excused[2];
+		struct fw_trial trial = try_own_faults(cases[index].settings, NOTHING);
 
-		fw_find_excuses(pod, excused);
-		if (memcmp(excused, cases[index].excused, sizeof(excused)) != 0)
-			fail_msg("%s excuses %d and %d", settings, excused[0], excused[1]);
-		fw_pod_destroy(pod);
-		free(settings);
+		if (trial.broken != FW_ALL_HOLD)
+			fail_msg("case %zu fails anyway: %s", index, trial.cause.text);
+		trial = try_own_faults(cases[index].settings, cases[index].sabotage);
+		if (trial.broken != cases[index].invariant)
+			fail_msg("case %zu: <%s>", index, trial.cause.text);
+		assert_contains(trial.cause.text, cases[index].cause);
 	}
+	free(ordered_sum);
+}
+
+static void
+a_pod_must_pass_without_faults(void **state FW_UNUSED)
+{
+	const struct campaign campaign = begin_campaign(
+		TWO_PAIRS
+		"switches.0.pipeline=[{'stage':'filter','rules':[{'match':{'from':'gpu2'},'action':'deny'}]}]",
+		false);
+
+	assert_int_equal(end_campaign(&campaign).broken, FW_INVARIANT_SURVIVAL);
+}
+
+/* Without the ledger, a few faults are enough to make a write arrive twice. */
+static void
+shrinking_leaves_the_faults_that_matter(void **state FW_UNUSED)
+{
+	struct campaign campaign = begin_campaign(TWO_PLANES TRAFFIC, false);
+	struct fw_trial *trial = &campaign.trial;
+
+	for (uint64_t seed = 1; trial->broken != FW_INVARIANT_ONCE || trial->fault_count < 24;
+	     seed++) {
+		assert_true(seed <= MOST_SEEDS_TO_NOTICE);
+		try_seed(&campaign, seed, DUPLICATE_SUPPRESSION);
+	}
+	assert_int_equal(fw_chaos_shrink(campaign.chaos, trial, &campaign.error), 0);
+	assert_int_equal(trial->broken, FW_INVARIANT_ONCE);
+	assert_in_range(trial->fault_count, 1, 6);
+	end_campaign(&campaign);
 }
 
 int
@@ -256,8 +400,10 @@ main(void)
 		cmocka_unit_test(two_planes_survive),
 		cmocka_unit_test(two_planes_survive_encrypted),
 		cmocka_unit_test(what_cannot_be_survived_does_no_other_harm),
-		cmocka_unit_test(the_checker_notices_each_sabotage),
-		cmocka_unit_test(only_a_lost_path_or_party_is_an_excuse),
+		cmocka_unit_test(random_faults_expose_each_broken_repair),
+		cmocka_unit_test(the_checker_notices_each_wrong_outcome),
+		cmocka_unit_test(a_pod_must_pass_without_faults),
+		cmocka_unit_test(shrinking_leaves_the_faults_that_matter),
 	};
 
 	return cmocka_run_group_tests(tests, make_files, remove_files);

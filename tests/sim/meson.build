@@ -1,12 +1,14 @@
-unit_tests = ['collective_faults', 'lossless', 'nodes', 'schedule', 'sharing', 'trouble']
-helpers = files('run.c', '../config/pods.c', '../config/round_trip.c')
+unit_tests = [
+  'collective_faults', 'expected_failures', 'lossless', 'nodes', 'schedule', 'sharing', 'trouble',
+]
+helpers = files('run.c', '../chaos/random_pod.c', '../config/pods.c', '../config/round_trip.c')
 uses = ['config', 'mgmt']
 
 # This one breaks parts of the library, which the shipped program has no means to do.
 wraps = []
 foreach symbol : [
-  'fw_block_order_admit', 'fw_ledger_restart', 'fw_replay_go_back', 'fw_tag_ledger_enter',
-  'fw_tag_ledger_serve',
+  'fw_accelerator_begin_by', 'fw_accelerator_submit', 'fw_block_order_admit', 'fw_ledger_restart',
+  'fw_member_start', 'fw_replay_go_back', 'fw_tag_ledger_enter', 'fw_tag_ledger_serve',
 ]
   wraps += '-Wl,--wrap=' + symbol
 endforeach

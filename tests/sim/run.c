@@ -11,11 +11,8 @@
 struct run *
 run_start(uint64_t seed, fw_time duration, const char *format, ...)
 {
-	const struct fw_fabric_options options = {.seed = seed,
-						  .entropy = seed,
-						  .duration = duration,
-						  .isolated = true,
-						  .repeatable_keys = true};
+	const struct fw_fabric_options options = {
+		.seed = seed, .entropy = seed, .duration = duration, .isolated = true};
 	struct run *run = fw_calloc(1, sizeof(*run));
 	struct fw_error error;
 	va_list arguments;
