@@ -196,6 +196,7 @@ fw_chaos_destroy(struct fw_chaos *chaos)
 	fw_paths_destroy(chaos->paths);
 	free(chaos->faulty.faults);
 	free(chaos->baseline.digests);
+	free(chaos->baseline.activity);
 	free(chaos->counters);
 	free(chaos);
 }
@@ -204,7 +205,7 @@ int
 fw_chaos_try(struct fw_chaos *chaos, uint64_t seed, struct fw_trial *trial, struct fw_error *error)
 {
 	const struct fw_fault_scales scales = {
-		.horizon = FW_MAX(chaos->baseline.duration, 1),
+		.activity = chaos->baseline.activity,
 		.allowed_wait = fw_longest_allowed_wait(chaos->pod, &chaos->baseline),
 		.harsh = chaos->options.harsh,
 	};

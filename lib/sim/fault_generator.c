@@ -11,6 +11,8 @@
 #define FEWEST_EPISODES 2
 #define MOST_EPISODES 6
 #define MOST_DEATHS 2
+#define MOST_LIVES 3
+#define DEATH_CHANCE 0.3
 #define TRIES_PER_EPISODE 8
 #define FEW_ROUNDS 3
 #define MANY_ROUNDS 48
@@ -22,7 +24,8 @@ enum subject {
 	ANY_LINK,
 	A_SWITCH,
 	AN_ACCELERATOR,
-	BOTH_ENDS, /* a sender and a target of one workload, or two members */
+	A_PARTY, /* of the workload */
+	BOTH_ENDS, /* a sender and a target, or two members */
 	A_SECURE_VPOD,
 };
 
@@ -47,7 +50,8 @@ static const struct episode disturbances[] = {
 	{1, A_SWITCH, FW_DEED_RESTART, FW_DEED_RESTART, 1},
 	{1, A_SWITCH, FW_DEED_DRAIN, FW_DEED_RESTORE, 1},
 	{4, A_SWITCH, FW_DEED_STALL, FW_DEED_RESTORE, FEW_ROUNDS},
-	{3, AN_ACCELERATOR, FW_DEED_STALL, FW_DEED_RESTORE, 1},
+	{1, AN_ACCELERATOR, FW_DEED_STALL, FW_DEED_RESTORE, 1},
+	{3, A_PARTY, FW_DEED_STALL, FW_DEED_RESTORE, 1},
 	{1, A_SECURE_VPOD, FW_DEED_REKEY, FW_DEED_REKEY, 1},
 	{0},
 };
@@ -65,7 +69,8 @@ struct generator {
 	struct fw_paths *paths;
 	struct fw_fault_scales scales;
 	struct fw_random random;
-	fw_time link_timeout, longest_timeout;
+	fw_time link_timeout;
+	uint32_t workload; /* that the episode in hand is aimed at */
 	/* The first spell of the draft's last episode, and the one that later ones gather at. */
 	struct fw_span latest, focus;
 	bool focus_is_stall;
@@ -106,13 +111,25 @@ pick_spell(struct generator *generator, bool may_be_long)
 	const fw_time limits[] = {
 		2 * generator->link_timeout,	6 * generator->link_timeout,
 		generator->scales.allowed_wait, generator->original->lifetime,
-		generator->original->outage,	generator->longest_timeout,
+		generator->original->outage,	generator->original->workloads[generator->workload].timeout,
 	};
+	const struct fw_span activity = generator->scales.activity[generator->workload];
 	const fw_time limit = limits[fw_random_below(&generator->random, FW_COUNT(limits))];
 
 	if (may_be_long && limit > 0 && fw_random_chance(&generator->random, LONG_SPELL_CHANCE))
 		return pick_between(generator, limit - limit / 4, limit + limit / 2);
-	return pick_up_to(generator, generator->scales.horizon / 2 + 4 * generator->link_timeout);
+	return pick_up_to(generator, (activity.end - activity.begin) / 2 + 4 * generator->link_timeout);
+}
+
+/* While the chosen workload runs, or just before, which makes a party late for it. */
+static fw_time
+pick_active_time(struct generator *generator)
+{
+	const struct fw_span activity = generator->scales.activity[generator->workload];
+
+	if (fw_random_chance(&generator->random, 0.1))
+		return activity.begin - FW_MIN(activity.begin, pick_up_to(generator, generator->link_timeout));
+	return pick_between(generator, activity.begin, activity.end);
 }
 
 /* Faults matter most where they meet, so many come inside an earlier one, or beside its ends. */
@@ -123,9 +140,7 @@ pick_beginning(struct generator *generator, double near_chance)
 	fw_time offset, edge;
 
 	if (focus.end == 0 || !fw_random_chance(&generator->random, near_chance))
-		return pick_up_to(generator, generator->scales.horizon) *
-			       fw_random_below(&generator->random, 2) +
-		       pick_between(generator, 1, generator->scales.horizon / 2 + 1);
+		return pick_active_time(generator);
 	if (fw_random_chance(&generator->random, 0.5))
 		return pick_between(generator, focus.begin, focus.end);
 	offset = pick_up_to(generator, 2 * generator->link_timeout);
@@ -213,6 +228,15 @@ pick_from(struct generator *generator, const struct fw_index_list *list)
 	return list->items[fw_random_below(&generator->random, list->count)];
 }
 
+/* A target, or for a collective a member. */
+static uint32_t
+pick_party(struct generator *generator, bool sender)
+{
+	const struct fw_pod_workload *workload = &generator->original->workloads[generator->workload];
+
+	return pick_from(generator, sender || workload->to.count == 0 ? &workload->from : &workload->to);
+}
+
 /* Sets the subjects of one or two faults, and returns how many. */
 static uint32_t
 pick_subjects(struct generator *generator, enum subject subject, struct fw_pod_fault *faults)
@@ -222,28 +246,26 @@ pick_subjects(struct generator *generator, enum subject subject, struct fw_pod_f
 		[ANY_LINK] = pod->link_count,
 		[A_SWITCH] = pod->node_count - pod->accelerator_count,
 		[AN_ACCELERATOR] = pod->accelerator_count,
-		[BOTH_ENDS] = pod->workload_count,
+		[A_PARTY] = 2,
+		[BOTH_ENDS] = 2,
 		[A_SECURE_VPOD] = pod->vpod_count,
 	};
 	const uint32_t index = fw_random_below(&generator->random, counts[subject]);
 
 	if (counts[subject] == 0)
 		return 0;
-	if (subject == BOTH_ENDS) {
-		const struct fw_pod_workload *workload = &pod->workloads[index];
-
-		faults[0].node = pick_from(generator, &workload->from);
-		faults[1].node = pick_from(generator, workload->to.count > 0 ? &workload->to
-									     : &workload->from);
-		return 2;
-	}
 	if (subject == ANY_LINK)
 		faults->link = index;
 	else if (subject == A_SECURE_VPOD)
 		faults->vpod = index;
+	else if (subject == A_PARTY || subject == BOTH_ENDS)
+		faults->node = pick_party(generator, index == 0);
 	else
 		faults->node = index + (subject == A_SWITCH ? pod->accelerator_count : 0);
-	return 1;
+	if (subject != BOTH_ENDS)
+		return 1;
+	faults[1].node = pick_party(generator, index != 0);
+	return 2;
 }
 
 static bool
@@ -260,6 +282,61 @@ add_episode(struct generator *generator, const struct episode *episode, double n
 		add_rounds(generator, episode, faults[index]);
 	}
 	return count > 0 && fw_faults_are_valid(&generator->draft);
+}
+
+/*
+ * A stalled node on the way keeps what one life of a sender has asked, and then what the next asks
+ * under the same tags. Each life lasts long enough to send. The far end may restart too.
+ */
+static bool
+add_restarts_within_stall(struct generator *generator)
+{
+	const struct fw_pod *pod = generator->original;
+	const uint32_t ends[2] = {pick_party(generator, true), pick_party(generator, false)};
+	const uint32_t near = ends[fw_random_below(&generator->random, 2)];
+	struct fw_pod_fault stall = FW_NO_FAULT, restart = FW_NO_FAULT;
+
+	stall.node = fw_random_chance(&generator->random, 0.3)
+			     ? ends[1]
+			     : fw_pod_neighbour(pod, near,
+						fw_random_below(&generator->random, pod->nodes[near].links.count));
+	stall.deed = FW_DEED_STALL;
+	stall.at = restart.at = pick_active_time(generator);
+	if (!may_strike(pod, &stall))
+		return false;
+	fw_pod_add_fault(&generator->draft, stall);
+	restart.deed = FW_DEED_RESTART;
+	for (uint32_t lives = pick_between(generator, 1, MOST_LIVES); lives > 0; lives--) {
+		restart.at += pick_up_to(generator, generator->link_timeout);
+		for (uint32_t end = pick_between(generator, 1, 3) / 3 + 1; end-- > 0;) {
+			restart.node = ends[end];
+			if (!may_strike(pod, &restart))
+				return false;
+			fw_pod_add_fault(&generator->draft, restart);
+		}
+		restart.at += pick_between(generator, generator->link_timeout / 2, 2 * generator->link_timeout);
+	}
+	stall.deed = FW_DEED_RESTORE;
+	stall.at = restart.at;
+	fw_pod_add_fault(&generator->draft, stall);
+	return true;
+}
+
+/* Begins a draft of `faulty` with one more episode. */
+static void
+open_draft(struct generator *generator, const struct fw_pod *faulty)
+{
+	fw_pod_with_faults(&generator->draft, faulty, faulty->faults, faulty->fault_count);
+	generator->workload = fw_random_below(&generator->random, faulty->workload_count);
+}
+
+static bool
+close_draft(const struct generator *generator, struct fw_pod *faulty, bool is_kept)
+{
+	free(is_kept ? faulty->faults : generator->draft.faults);
+	if (is_kept)
+		*faulty = generator->draft;
+	return is_kept;
 }
 
 static uint32_t
@@ -283,14 +360,12 @@ add_episodes(struct generator *generator, struct fw_pod *faulty, const struct ep
 		const struct episode *episode = pick_episode(&generator->random, table);
 		const bool stalls = episode->begin == FW_DEED_STALL;
 
-		fw_pod_with_faults(&generator->draft, faulty, faulty->faults, faulty->fault_count);
-		if (!add_episode(generator, episode, table == deaths ? 0.8 : 0.4) ||
-		    (survivors > 0 && count_survivors(generator, &generator->draft) < survivors)) {
-			free(generator->draft.faults);
+		open_draft(generator, faulty);
+		if (!close_draft(generator, faulty,
+				 add_episode(generator, episode, table == deaths ? 0.8 : 0.4) &&
+					 (survivors == 0 ||
+					  count_survivors(generator, &generator->draft) >= survivors)))
 			continue;
-		}
-		free(faulty->faults);
-		*faulty = generator->draft;
 		wanted--;
 		/* A stall keeps old requests and answers for whoever comes after. */
 		if (stalls || !generator->focus_is_stall)
@@ -312,15 +387,15 @@ fw_generate_faults(struct fw_pod *faulty, const struct fw_pod *pod, struct fw_pa
 	};
 	const uint32_t wanted = pick_between(&generator, FEWEST_EPISODES, MOST_EPISODES);
 
-	for (uint32_t index = 0; index < pod->workload_count; index++)
-		generator.longest_timeout =
-			FW_MAX(generator.longest_timeout, pod->workloads[index].timeout);
 	fw_pod_with_faults(faulty, pod, pod->faults, pod->fault_count);
 	add_episodes(&generator, faulty, disturbances, wanted,
 		     scales->harsh ? 0 : count_survivors(&generator, pod));
-	if (fw_random_chance(&generator.random, 0.5))
-		add_episodes(&generator, faulty, deaths, pick_between(&generator, 1, MOST_DEATHS),
-			     0);
+	if (fw_random_chance(&generator.random, DEATH_CHANCE))
+		add_episodes(&generator, faulty, deaths, pick_between(&generator, 1, MOST_DEATHS), 0);
+	if (fw_random_chance(&generator.random, DEATH_CHANCE)) {
+		open_draft(&generator, faulty);
+		close_draft(&generator, faulty, add_restarts_within_stall(&generator));
+	}
 }
 
 void

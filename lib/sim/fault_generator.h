@@ -5,7 +5,7 @@
 #include "sim/paths.h"
 
 struct fw_fault_scales {
-	fw_time horizon;      /* how long the workloads take without faults */
+	const struct fw_span *activity; /* by workload: when it runs without faults */
 	fw_time allowed_wait; /* a stall must outlast this to show that others wait for it */
 	bool harsh; /* otherwise only an accelerator's restart may make a further workload fail */
 };

@@ -319,12 +319,18 @@ reached(struct fw_auditor *auditor, const struct fw_task *task, enum fw_mileston
 {
 	const struct fw_monitor *monitor = FW_CONTAINER(auditor, struct fw_monitor, auditor);
 	struct party *party = party_of(monitor, task);
+	struct fw_span *activity = &monitor->baseline->activity[task->plan->index];
 	fw_time *first_left_at = &monitor->first_left_at[task->plan->index];
 	const struct fw_span life = {party->waiting_since, now_at(monitor, task)};
 
 	check_output(monitor, task, life.end);
 	party->waiting_since = life.end;
 	party->calls += milestone == FW_CALL_BEGAN;
+	if (!monitor->baseline->is_known) {
+		activity->end = life.end;
+		if (milestone == FW_SENDING_BEGAN)
+			activity->begin = life.end;
+	}
 	if (milestone == FW_SENDING_ENDED)
 		*first_left_at = FW_MIN(*first_left_at, life.end);
 	if (milestone == FW_CALL_SUCCEEDED) {
@@ -364,8 +370,10 @@ fw_monitor_create(struct fw_fabric *fabric, struct fw_timeline *timeline,
 		.first_left_at = fw_calloc(pod->workload_count, sizeof(*monitor->first_left_at)),
 		.answered_at = fw_calloc(pod->accelerator_count, sizeof(*monitor->answered_at)),
 	};
-	if (baseline->digests == NULL)
+	if (!baseline->is_known) {
 		baseline->digests = fw_calloc(party_count, sizeof(*baseline->digests));
+		baseline->activity = fw_calloc(pod->workload_count, sizeof(*baseline->activity));
+	}
 	for (uint32_t workload = 0; workload < pod->workload_count; workload++)
 		monitor->first_left_at[workload] = FW_NEVER;
 	for (uint32_t index = 0; index < fabric->station_count; index++) {

@@ -242,7 +242,7 @@ static void
 describe_transfer(struct maker *maker, json_t *workload, const struct members *members)
 {
 	const unsigned int size = one_in(maker, 3) ? between(maker, 1, 256) : 256;
-	const unsigned int requests = between(maker, 20, 800 / members->count);
+	const unsigned int requests = between(maker, 20, 2000 / members->count);
 
 	set_text(workload, "type", PICK(maker, "write", "read"));
 	choose_ends(maker, workload, members);
@@ -259,7 +259,7 @@ describe_atomics(struct maker *maker, json_t *workload, const struct members *me
 	choose_ends(maker, workload, members);
 	set_text(workload, "op", PICK(maker, "add", "add", "add", "xor"));
 	set_text(workload, "width", PICK(maker, "16", "32", "64"));
-	set_number(workload, "count", between(maker, 4, 120 / members->count));
+	set_number(workload, "count", between(maker, 4, 200 / members->count));
 }
 
 /* Floats of all sizes, whose sum depends on the order of adding. */

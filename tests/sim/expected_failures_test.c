@@ -229,7 +229,8 @@ static void
 the_generator_makes_the_hard_cases(void **state FW_UNUSED)
 {
 	const struct setting setting = set_up(PLANES(1) "lifetime=300us", "");
-	const struct fw_fault_scales scales = {.horizon = 50 * FW_US, .allowed_wait = 400 * FW_US};
+	const struct fw_span activity[2] = {{0, 50 * FW_US}, {0, 5 * FW_US}};
+	const struct fw_fault_scales scales = {.activity = activity, .allowed_wait = 400 * FW_US};
 	struct findings found = {0};
 
 	for (uint64_t seed = 1; seed <= 300; seed++) {
