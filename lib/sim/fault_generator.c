@@ -24,7 +24,7 @@ enum subject {
 	ANY_LINK,
 	A_SWITCH,
 	AN_ACCELERATOR,
-	A_PARTY, /* of the workload */
+	A_PARTY,   /* of the workload */
 	BOTH_ENDS, /* a sender and a target, or two members */
 	A_SECURE_VPOD,
 };
@@ -109,16 +109,20 @@ static fw_time
 pick_spell(struct generator *generator, bool may_be_long)
 {
 	const fw_time limits[] = {
-		2 * generator->link_timeout,	6 * generator->link_timeout,
-		generator->scales.allowed_wait, generator->original->lifetime,
-		generator->original->outage,	generator->original->workloads[generator->workload].timeout,
+		2 * generator->link_timeout,
+		6 * generator->link_timeout,
+		generator->scales.allowed_wait,
+		generator->original->lifetime,
+		generator->original->outage,
+		generator->original->workloads[generator->workload].timeout,
 	};
 	const struct fw_span activity = generator->scales.activity[generator->workload];
 	const fw_time limit = limits[fw_random_below(&generator->random, FW_COUNT(limits))];
 
 	if (may_be_long && limit > 0 && fw_random_chance(&generator->random, LONG_SPELL_CHANCE))
 		return pick_between(generator, limit - limit / 4, limit + limit / 2);
-	return pick_up_to(generator, (activity.end - activity.begin) / 2 + 4 * generator->link_timeout);
+	return pick_up_to(generator,
+			  (activity.end - activity.begin) / 2 + 4 * generator->link_timeout);
 }
 
 /* While the chosen workload runs, or just before, which makes a party late for it. */
@@ -128,7 +132,8 @@ pick_active_time(struct generator *generator)
 	const struct fw_span activity = generator->scales.activity[generator->workload];
 
 	if (fw_random_chance(&generator->random, 0.1))
-		return activity.begin - FW_MIN(activity.begin, pick_up_to(generator, generator->link_timeout));
+		return activity.begin -
+		       FW_MIN(activity.begin, pick_up_to(generator, generator->link_timeout));
 	return pick_between(generator, activity.begin, activity.end);
 }
 
@@ -232,9 +237,11 @@ pick_from(struct generator *generator, const struct fw_index_list *list)
 static uint32_t
 pick_party(struct generator *generator, bool sender)
 {
-	const struct fw_pod_workload *workload = &generator->original->workloads[generator->workload];
+	const struct fw_pod_workload *workload =
+		&generator->original->workloads[generator->workload];
 
-	return pick_from(generator, sender || workload->to.count == 0 ? &workload->from : &workload->to);
+	return pick_from(generator,
+			 sender || workload->to.count == 0 ? &workload->from : &workload->to);
 }
 
 /* Sets the subjects of one or two faults, and returns how many. */
@@ -299,7 +306,8 @@ add_restarts_within_stall(struct generator *generator)
 	stall.node = fw_random_chance(&generator->random, 0.3)
 			     ? ends[1]
 			     : fw_pod_neighbour(pod, near,
-						fw_random_below(&generator->random, pod->nodes[near].links.count));
+						fw_random_below(&generator->random,
+								pod->nodes[near].links.count));
 	stall.deed = FW_DEED_STALL;
 	stall.at = restart.at = pick_active_time(generator);
 	if (!may_strike(pod, &stall))
@@ -314,7 +322,8 @@ add_restarts_within_stall(struct generator *generator)
 				return false;
 			fw_pod_add_fault(&generator->draft, restart);
 		}
-		restart.at += pick_between(generator, generator->link_timeout / 2, 2 * generator->link_timeout);
+		restart.at += pick_between(generator, generator->link_timeout / 2,
+					   2 * generator->link_timeout);
 	}
 	stall.deed = FW_DEED_RESTORE;
 	stall.at = restart.at;
@@ -361,10 +370,11 @@ add_episodes(struct generator *generator, struct fw_pod *faulty, const struct ep
 		const bool stalls = episode->begin == FW_DEED_STALL;
 
 		open_draft(generator, faulty);
-		if (!close_draft(generator, faulty,
-				 add_episode(generator, episode, table == deaths ? 0.8 : 0.4) &&
-					 (survivors == 0 ||
-					  count_survivors(generator, &generator->draft) >= survivors)))
+		if (!close_draft(
+			    generator, faulty,
+			    add_episode(generator, episode, table == deaths ? 0.8 : 0.4) &&
+				    (survivors == 0 ||
+				     count_survivors(generator, &generator->draft) >= survivors)))
 			continue;
 		wanted--;
 		/* A stall keeps old requests and answers for whoever comes after. */
@@ -391,7 +401,8 @@ fw_generate_faults(struct fw_pod *faulty, const struct fw_pod *pod, struct fw_pa
 	add_episodes(&generator, faulty, disturbances, wanted,
 		     scales->harsh ? 0 : count_survivors(&generator, pod));
 	if (fw_random_chance(&generator.random, DEATH_CHANCE))
-		add_episodes(&generator, faulty, deaths, pick_between(&generator, 1, MOST_DEATHS), 0);
+		add_episodes(&generator, faulty, deaths, pick_between(&generator, 1, MOST_DEATHS),
+			     0);
 	if (fw_random_chance(&generator.random, DEATH_CHANCE)) {
 		open_draft(&generator, faulty);
 		close_draft(&generator, faulty, add_restarts_within_stall(&generator));

@@ -10,9 +10,9 @@
 struct fw_baseline {
 	bool is_known;
 	fw_time duration;
-	fw_time longest_wait; /* of any operation */
+	fw_time longest_wait;	  /* of any operation */
 	struct fw_span *activity; /* by workload: from its start to its last answer */
-	uint64_t *digests;    /* by workload and accelerator: of a collective's output; or zero */
+	uint64_t *digests; /* by workload and accelerator: of a collective's output; or zero */
 };
 
 struct fw_monitor;

@@ -3,3 +3,10 @@ pod_sweep = executable(
   include_directories: tests_root, override_options: test_options,
 )
 test('chaos/pod_sweep', pod_sweep, suite: 'unit', env: test_env, timeout: 600)
+
+# tests/e2e/process_chaos_test.sh runs it.
+process_chaos = executable(
+  'process_chaos', 'process_chaos.c', 'flow.c', 'group.c', 'processes.c', 'random_pod.c', 'rank.c',
+  link_with: libflitway, dependencies: [libs['base'], jansson, threads],
+  include_directories: [tests_root, public_header], override_options: test_options,
+)

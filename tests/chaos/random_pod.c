@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "chaos/random_pod.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <ftw.h>
 #include <jansson.h>
 #include <stdarg.h>
 #include <stdlib.h>
@@ -426,15 +426,15 @@ write_random_pod(const char *folder, uint64_t seed, enum keying keying, struct f
 	return maker.result;
 }
 
+static int
+remove_entry(const char *path, const struct stat *status FW_UNUSED, int type FW_UNUSED,
+	     struct FTW *place FW_UNUSED)
+{
+	return remove(path);
+}
+
 void
 remove_folder(const char *folder)
 {
-	DIR *directory = opendir(folder);
-
-	if (directory == NULL)
-		return;
-	for (const struct dirent *entry; (entry = readdir(directory)) != NULL;)
-		unlinkat(dirfd(directory), entry->d_name, 0);
-	closedir(directory);
-	rmdir(folder);
+	nftw(folder, remove_entry, 4, FTW_DEPTH | FTW_PHYS);
 }

@@ -14,5 +14,5 @@ enum keying {
 /* Writes pod.json into a folder that exists, with the key and the inputs that it names. */
 int write_random_pod(const char *folder, uint64_t seed, enum keying keying, struct fw_error *error);
 
-/* Removes a folder that holds only files. */
+/* Removes a folder with all that it holds. */
 void remove_folder(const char *folder);
