@@ -301,7 +301,7 @@ main(int count, char **words)
 		{"verbose", no_argument, NULL, 'v'},
 		{0},
 	};
-	char folder[] = "/tmp/flitway-chaos-XXXXXX";
+	char folder[] = "/tmp/flitway-processes-XXXXXX";
 	uint64_t seed = 0, sessions = 0, failed = 0;
 	struct fw_error error = {"see the usage"};
 	fw_time duration = 12 * FW_SECOND;
