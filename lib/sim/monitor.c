@@ -238,7 +238,9 @@ completed(struct fw_auditor *auditor, const struct fw_task *task,
 	    !paths_explain(monitor, task, fw_timeline_pair(monitor->timeline, sender, target),
 			   life))
 		breach(monitor, FW_INVARIANT_SURVIVAL, task, target, life.begin,
-		       "failed, though no fault called for that");
+		       completion->status == FW_STATUS_TIMEOUT
+			       ? "failed, though no fault called for that"
+			       : "was refused");
 	/* A sender that could not issue has waited too. Only a trace has pauses of its own. */
 	if (party->waiting_since < life.begin && task->plan->workload->type != FW_WORKLOAD_TRACE) {
 		wait.begin = party->waiting_since;
@@ -445,6 +447,8 @@ conclude_workload(const struct fw_monitor *monitor, uint32_t index, bool *explai
 		has_cause |= died || party->failures > 0;
 		*explains_trouble |= abandoned;
 	}
+	/* A trace that differs from its golden file is reported as the run's trouble. */
+	*explains_trouble |= has_cause && workload->type == FW_WORKLOAD_TRACE;
 	if (results->workloads[index].error != NULL && !has_cause)
 		fw_trial_breach(monitor->trial, FW_INVARIANT_SURVIVAL, "%s: %s", workload->name,
 				results->workloads[index].error);

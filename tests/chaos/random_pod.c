@@ -181,15 +181,17 @@ make_direct_links(struct maker *maker)
 static void
 make_chain_or_ring(struct maker *maker)
 {
-	const unsigned int count = between(maker, 2, 4), first = between(maker, 0, count - 1);
+	const unsigned int count = between(maker, 2, 4), gap = between(maker, 0, count - 1);
 	const bool is_ring = count > 2 && one_in(maker, 2);
 
 	maker->accelerators = between(maker, count, 5);
 	add_switches(maker, json_sprintf("sw[0-%u]", count - 1));
 	attach_accelerators(maker, "sw", count);
-	for (unsigned int index = first; index < first + count - !is_ring; index++)
-		add_links(maker, json_sprintf("sw%u", index % count),
-			  json_sprintf("sw%u", (index + 1) % count));
+	for (unsigned int index = 0; index < count; index++) {
+		if (is_ring || index != gap)
+			add_links(maker, json_sprintf("sw%u", index),
+				  json_sprintf("sw%u", index + 1 < count ? index + 1 : 0));
+	}
 }
 
 static void (*const shapes[])(struct maker *) = {
