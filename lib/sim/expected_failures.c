@@ -27,13 +27,25 @@ outage_ran_out(const struct fw_availability *availability, struct fw_span life, 
 	return false;
 }
 
+/* A workload has one deadline for each destination, which may have begun before this request. */
+static bool
+timeout_ran_out(const struct fw_spans *working, struct fw_span life, fw_time timeout,
+		fw_time longest_wait)
+{
+	const struct fw_span window = {FW_MIN(life.begin, life.end - FW_MIN(life.end, timeout)),
+				       life.end};
+
+	return fw_spans_until(working, life.begin) <= life.end &&
+	       fw_spans_longest_gap(working, window, FW_MIN(longest_wait, timeout / 4)) >=
+		       most_of(timeout);
+}
+
 bool
 fw_failure_is_expected(const struct fw_availability *availability, struct fw_span life,
 		       fw_time outage, fw_time timeout, fw_time longest_wait)
 {
 	return outage_ran_out(availability, life, outage) ||
-	       fw_spans_longest_gap(&availability->working, life,
-				    FW_MIN(longest_wait, timeout / 4)) >= most_of(timeout);
+	       timeout_ran_out(&availability->working, life, timeout, longest_wait);
 }
 
 bool

@@ -6,7 +6,8 @@
 
 /*
  * Whether, during `life`, its parties were known to have no path for longer than `outage`, or had
- * no working one for about `timeout`. A path must work for `longest_wait` to make up for that.
+ * been without a working one for about `timeout`. Spells of work that are shorter than both
+ * `longest_wait` and a quarter of `timeout` count for nothing.
  */
 bool fw_failure_is_expected(const struct fw_availability *availability, struct fw_span life,
 			    fw_time outage, fw_time timeout, fw_time longest_wait);

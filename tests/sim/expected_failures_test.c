@@ -116,9 +116,11 @@ a_fault_explains_only_failures_of_its_own_time(void **state FW_UNUSED)
 		{{0, 90}, false},  /* before the link goes down */
 		{{0, 150}, false}, /* before the outage is over */
 		{{0, 210}, true},      {{390, 400}, true},
-		{{600, 610}, false},   /* after the link is back */
-		{{2000, 2300}, false}, /* silent, but not for long */
-		{{2000, 3000}, true},  {{3900, 4900}, false},
+		{{600, 610}, false},			     /* after the link is back */
+		{{2000, 2300}, false},			     /* silent, but not for long */
+		{{2000, 3000}, true},  {{3500, 3501}, true}, /* the deadline has passed already */
+		{{4050, 4051}, false},			     /* but the switch is back */
+		{{3900, 4900}, false},
 	};
 	const struct setting setting =
 		set_up("", LINK("100us", "gpu0:sw0", "down") LINK("400us", "gpu0:sw0", "up")
