@@ -129,37 +129,34 @@ fw_config_parse(const char *name, const char *text, size_t length,
 	return loader.pod;
 }
 
-static struct fw_pod *
-load_stream(const char *name, FILE *stream, const struct fw_config_options *options,
-	    struct fw_error *error)
+/* Reads all into `text`. It allocates nothing, so no failure can leave the file open. */
+static int
+read_file(const char *path, const char *name, char *text, size_t *length, struct fw_error *error)
 {
-	/* One byte more tells a file at the limit from one past it. Unused pages cost nothing. */
-	char *text = fw_realloc(NULL, MAX_FILE + 1, 1);
-	size_t length = fread(text, 1, MAX_FILE + 1, stream);
-	struct fw_pod *pod = NULL;
+	FILE *stream = strcmp(path, "-") == 0 ? stdin : fopen(path, "re");
+	int result = 0;
 
+	if (stream == NULL)
+		return fw_fail(error, "%s: cannot open the pod file: %s", name, strerror(errno));
+	*length = fread(text, 1, MAX_FILE + 1, stream);
 	if (ferror(stream))
-		fw_fail(error, "%s: cannot read the pod file: %s", name, strerror(errno));
-	else
-		pod = fw_config_parse(name, text, length, options, error);
-	free(text);
-	return pod;
+		result = fw_fail(error, "%s: cannot read the pod file: %s", name, strerror(errno));
+	if (stream != stdin)
+		fclose(stream);
+	return result;
 }
 
 struct fw_pod *
 fw_config_load(const char *path, const struct fw_config_options *options, struct fw_error *error)
 {
-	struct fw_pod *pod;
-	FILE *stream;
+	const char *name = strcmp(path, "-") == 0 ? "standard input" : path;
+	/* One byte more tells a file at the limit from one past it. Unused pages cost nothing. */
+	char *text = fw_realloc(NULL, MAX_FILE + 1, 1);
+	struct fw_pod *pod = NULL;
+	size_t length = 0;
 
-	if (strcmp(path, "-") == 0)
-		return load_stream("standard input", stdin, options, error);
-	stream = fopen(path, "re");
-	if (stream == NULL) {
-		fw_fail(error, "%s: cannot open the pod file: %s", path, strerror(errno));
-		return NULL;
-	}
-	pod = load_stream(path, stream, options, error);
-	fclose(stream);
+	if (read_file(path, name, text, &length, error) == 0)
+		pod = fw_config_parse(name, text, length, options, error);
+	free(text);
 	return pod;
 }

@@ -2,12 +2,13 @@
 #include "security/gcm.h"
 
 #include <pthread.h>
-#include <stdio.h>
-#include <stdlib.h>
+
+#include "base/fatal.h"
 
 aes_gcm_enc_dec_t fw_gcm_encrypt, fw_gcm_decrypt;
 
 static pthread_once_t chosen = PTHREAD_ONCE_INIT;
+static bool is_supported;
 static aes_gcm_pre_t expand;
 static pthread_key_t own_manager; /* the direct API has no AES-256 for single blocks */
 static pthread_mutex_t making = PTHREAD_MUTEX_INITIALIZER;
@@ -15,10 +16,8 @@ static pthread_mutex_t making = PTHREAD_MUTEX_INITIALIZER;
 static void
 require(bool done)
 {
-	if (!done) {
-		fputs("flitway: intel-ipsec-mb failed\n", stderr);
-		_Exit(1);
-	}
+	if (!done)
+		fw_fatal("intel-ipsec-mb failed");
 }
 
 static void
@@ -27,6 +26,7 @@ free_manager(void *manager)
 	free_mb_mgr(manager);
 }
 
+/* NULL if there is no memory for one. */
 static IMB_MGR *
 this_threads_manager(void)
 {
@@ -37,22 +37,25 @@ this_threads_manager(void)
 	/* The library keeps what it learns of the CPU in unguarded variables. */
 	pthread_mutex_lock(&making);
 	manager = alloc_mb_mgr(0);
-	require(manager != NULL);
-	init_mb_mgr_auto(manager, NULL);
+	if (manager != NULL)
+		init_mb_mgr_auto(manager, NULL);
 	pthread_mutex_unlock(&making);
-	require(pthread_setspecific(own_manager, manager) == 0);
-	return manager;
+	if (manager == NULL || pthread_setspecific(own_manager, manager) == 0)
+		return manager;
+	free_mb_mgr(manager);
+	return NULL;
 }
 
+/* Nothing may unwind out of pthread_once(), so a failure only leaves `expand` unset. */
 static void
 choose(void)
 {
 	const IMB_MGR *manager;
 
-	if ((imb_get_feature_flags() & IMB_CPUFLAGS_SSE) != IMB_CPUFLAGS_SSE)
+	is_supported = (imb_get_feature_flags() & IMB_CPUFLAGS_SSE) == IMB_CPUFLAGS_SSE;
+	if (!is_supported || pthread_key_create(&own_manager, free_manager) != 0 ||
+	    (manager = this_threads_manager()) == NULL)
 		return;
-	require(pthread_key_create(&own_manager, free_manager) == 0);
-	manager = this_threads_manager();
 	expand = manager->gcm256_pre;
 	fw_gcm_encrypt = manager->gcm256_enc;
 	fw_gcm_decrypt = manager->gcm256_dec;
@@ -62,8 +65,9 @@ int
 fw_gcm_check(struct fw_error *error)
 {
 	pthread_once(&chosen, choose);
-	return expand == NULL ? fw_fail(error, "encryption needs a CPU with AES-NI and PCLMULQDQ")
-			      : 0;
+	if (!is_supported)
+		return fw_fail(error, "encryption needs a CPU with AES-NI and PCLMULQDQ");
+	return expand == NULL ? fw_fail(error, "there was no memory to set up intel-ipsec-mb") : 0;
 }
 
 void
@@ -79,8 +83,10 @@ void
 fw_aes_blocks(const struct gcm_key_data *expanded, void *blocks, size_t count)
 {
 	IMB_MGR *manager = this_threads_manager();
-	IMB_JOB *job = IMB_GET_NEXT_JOB(manager);
+	IMB_JOB *job;
 
+	require(manager != NULL);
+	job = IMB_GET_NEXT_JOB(manager);
 	job->cipher_mode = IMB_CIPHER_ECB;
 	job->cipher_direction = IMB_DIR_ENCRYPT;
 	job->chain_order = IMB_ORDER_CIPHER_HASH;

@@ -6,10 +6,9 @@
 #include <openssl/evp.h>
 #include <openssl/kdf.h>
 #include <pthread.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
+#include "base/fatal.h"
 #include "security/secret.h"
 
 #define PAIR_LABEL "flitway pair"
@@ -40,10 +39,8 @@ fw_kmac_check(struct fw_error *error)
 static void
 require(bool done)
 {
-	if (!done) {
-		fputs("flitway: OpenSSL failed to compute a KMAC\n", stderr);
-		_Exit(1);
-	}
+	if (!done)
+		fw_fatal("OpenSSL failed to compute a KMAC");
 }
 
 void
@@ -59,13 +56,15 @@ fw_kmac(const struct fw_key *key, const char *customisation, const void *data, s
 	struct fw_error error;
 	EVP_MAC_CTX *context;
 	size_t written;
+	bool done;
 
 	require(fw_kmac_check(&error) == 0);
 	context = EVP_MAC_CTX_new(kmac);
-	require(context != NULL && EVP_MAC_init(context, key->bytes, FW_KEY_SIZE, parameters) &&
-		EVP_MAC_update(context, data, length) &&
-		EVP_MAC_final(context, out, &written, out_length));
+	done = context != NULL && EVP_MAC_init(context, key->bytes, FW_KEY_SIZE, parameters) &&
+	       EVP_MAC_update(context, data, length) &&
+	       EVP_MAC_final(context, out, &written, out_length);
 	EVP_MAC_CTX_free(context);
+	require(done);
 }
 
 void
@@ -80,13 +79,14 @@ fw_kdf(struct fw_key *out, const struct fw_key *key, const void *info, size_t le
 	};
 	struct fw_error error;
 	EVP_KDF_CTX *context;
+	bool done;
 
 	require(fw_kmac_check(&error) == 0);
 	context = EVP_KDF_CTX_new(sskdf);
 	/* The context copies the key before anything is written to `out`. */
-	require(context != NULL &&
-		EVP_KDF_derive(context, out->bytes, FW_KEY_SIZE, parameters) > 0);
+	done = context != NULL && EVP_KDF_derive(context, out->bytes, FW_KEY_SIZE, parameters) > 0;
 	EVP_KDF_CTX_free(context);
+	require(done);
 }
 
 void

@@ -124,16 +124,14 @@ parse_text(struct fw_key *key, const char *text, struct fw_error *error)
 static int
 read_key(struct fw_key *key, const char *path, struct fw_error *error)
 {
+	struct content *content = fw_secret_alloc(sizeof(*content));
 	/* Without O_NONBLOCK, a pipe in its place would make this wait for ever. */
 	const int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
-	struct content *content;
-	int kind;
+	int kind = file < 0 ? fw_fail(error, "%s", strerror(errno))
+			    : read_open_file(file, content, error);
 
-	if (file < 0)
-		return fw_fail(error, "%s", strerror(errno));
-	content = fw_secret_alloc(sizeof(*content));
-	kind = read_open_file(file, content, error);
-	close(file);
+	if (file >= 0)
+		close(file);
 	if (kind == 0)
 		kind = read_as_text(content) ? parse_text(key, content->text, error)
 					     : parse_raw(key, content, error);
