@@ -85,7 +85,7 @@ fw_keyring_load(const struct fw_keyring *keyring, uint32_t node, const struct fw
 	pod.vpods = fw_calloc(pod.vpod_count, sizeof(*pod.vpods));
 	for (uint32_t index = 0; index < pod.vpod_count; index++)
 		pod.vpods[index] = current_vpod(keyring, index, rekey);
-	status = fw_node_keys_load(keys, &pod, node, NULL, error);
+	status = fw_node_keys_load(keys, &pod, node, error);
 	free(pod.vpods);
 	return status;
 }

@@ -48,18 +48,13 @@ file_for(const struct fw_pod *pod, const struct fw_pod_node *node, uint32_t inde
 }
 
 static int
-start_keys(struct fw_node_keys **keys, const struct fw_pod *pod, uint32_t node,
-	   const uint64_t *sim_seed, struct fw_error *error)
+start_keys(struct fw_node_keys **keys, const struct fw_pod *pod, struct fw_error *error)
 {
 	if (fw_gcm_check(error) < 0 || fw_kmac_check(error) < 0)
 		return -1;
 	*keys = fw_secret_alloc(size_of_keys(pod->vpod_count));
 	(*keys)->vpod_count = pod->vpod_count;
-	if (sim_seed == NULL)
-		return fw_key_generate(&(*keys)->seed, error);
-	memcpy((*keys)->seed.bytes, sim_seed, sizeof(*sim_seed));
-	memcpy((*keys)->seed.bytes + sizeof(*sim_seed), &node, sizeof(node));
-	return 0;
+	return fw_key_generate(&(*keys)->seed, error);
 }
 
 static int
@@ -84,7 +79,7 @@ read_key(struct fw_node_keys *keys, const struct fw_pod_node *node, const struct
 
 int
 fw_node_keys_load(struct fw_node_keys **keys, const struct fw_pod *pod, uint32_t node,
-		  const uint64_t *sim_seed, struct fw_error *error)
+		  struct fw_error *error)
 {
 	*keys = NULL;
 	for (uint32_t i = 0; i < pod->vpod_count; i++) {
@@ -92,7 +87,7 @@ fw_node_keys_load(struct fw_node_keys **keys, const struct fw_pod *pod, uint32_t
 
 		if (path == NULL)
 			continue;
-		if ((*keys == NULL && start_keys(keys, pod, node, sim_seed, error) < 0) ||
+		if ((*keys == NULL && start_keys(keys, pod, error) < 0) ||
 		    read_key(*keys, &pod->nodes[node], &pod->vpods[i], path,
 			     &(*keys)->collectives[i], error) < 0) {
 			fw_node_keys_free(*keys);

@@ -27,11 +27,10 @@ struct fw_node_keys {
  * `switch_key_file`. Where a vpod has only `key_file`, the switch derives its key from that if the
  * file is there for it to read, and otherwise has none for that vpod.
  *
- * With `sim_seed`, randoms follow from it and the node, so a second load repeats the first one's:
- * keep the keys across a simulated restart, or give another seed.
+ * Randoms come from the system, also in the simulator: any that repeated would repeat a key stream.
  */
 int fw_node_keys_load(struct fw_node_keys **keys, const struct fw_pod *pod, uint32_t node,
-		      const uint64_t *sim_seed, struct fw_error *error);
+		      struct fw_error *error);
 
 /* Wipes them. NULL is allowed. */
 void fw_node_keys_free(struct fw_node_keys *keys);

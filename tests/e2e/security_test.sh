@@ -38,12 +38,15 @@ done >secret.jsonl
 exits 0 sim "$POD" --trace secret.jsonl --trace-out golden.jsonl --capture plain
 hex_of plain/gpu0_sw0.pcap >hex
 says hex "${secret:0:16}"
-for seed in 1 2; do
+# Two runs with one seed give one report, and share no ciphertext.
+for turn in 1 2; do
 	exits 0 sim "$POD" --set "$(red 'gpu[0-3]' '"rekey_after": 2')" --trace secret.jsonl \
-		--expect golden.jsonl --capture seed$seed --seed $seed --json
-	no_key_in out err seed$seed/*
-	! hex_of seed$seed/* | grep -q "${secret:0:16}" || fail "a capture holds plaintext"
-	exits 0 decode seed$seed/gpu0_sw0.pcap --json
+		--expect golden.jsonl --capture turn$turn --json
+	cp out report$turn.json
+	cmp report1.json out
+	no_key_in out err turn$turn/*
+	! hex_of turn$turn/* | grep -q "${secret:0:16}" || fail "a capture holds plaintext"
+	exits 0 decode turn$turn/gpu0_sw0.pcap --json
 	says err "36 of 36 sealed transactions were not opened"
 	cat out >>sealed.jsonl
 done
@@ -51,7 +54,7 @@ jq -s '[.[] | select(.opened == false) | (.auth_tag, (.data // "" | scan(".{16}"
 holds pieces 'length > 800 and length == (unique | length)'
 
 # With the key, decode shows what the plain run sent, and that can be played again.
-capture=seed1/gpu0_sw0.pcap
+capture=turn1/gpu0_sw0.pcap
 contents() { jq -c 'select(.meta != 240 and (.kind == "request" or .opened != null or .auth_tag == null)) |
 	[.command, .dst, .address, .length, .data, .byte_enables]' out | sort; }
 exits 0 decode plain/gpu0_sw0.pcap --json

@@ -115,7 +115,7 @@ bad_files_are_refused_with_the_cause(FW_UNUSED void **state)
 
 /* gpu0 and gpu1 have the vpod with these files, and gpu2 and gpu3 an open one. */
 static int
-load(struct fw_node_keys **keys, const char *files, uint32_t node, const uint64_t *seed)
+load(struct fw_node_keys **keys, const char *files, uint32_t node)
 {
 	struct fw_pod *pod = example_with(
 		"workloads=[] vpods=[{'name':'open','members':'gpu[2-3]'},{'name':'red','members':'gpu[0-1]'}]");
@@ -126,7 +126,7 @@ load(struct fw_node_keys **keys, const char *files, uint32_t node, const uint64_
 	if (strpbrk(files, "sS") != NULL)
 		pod->vpods[1].switch_key_file =
 			fw_format("%s", strchr(files, 's') ? "switch" : "missing");
-	result = fw_node_keys_load(keys, pod, node, seed, &error);
+	result = fw_node_keys_load(keys, pod, node, &error);
 	if (result < 0)
 		assert_contains(error.text, "vpod red: key file missing");
 	fw_pod_destroy(pod);
@@ -156,7 +156,7 @@ each_node_holds_only_its_own(FW_UNUSED void **state)
 	for (size_t i = 0; i < FW_COUNT(cases); i++) {
 		struct fw_node_keys *keys;
 
-		assert_int_equal(load(&keys, cases[i].files, cases[i].node, NULL), cases[i].result);
+		assert_int_equal(load(&keys, cases[i].files, cases[i].node), cases[i].result);
 		assert_int_equal(keys != NULL, cases[i].has_keys);
 		assert_null(fw_node_keys_collective(keys, 0));
 		assert_null(fw_node_keys_collective(keys, FW_NONE));
@@ -175,26 +175,21 @@ each_node_holds_only_its_own(FW_UNUSED void **state)
 }
 
 static void
-randoms_repeat_only_with_a_seed(FW_UNUSED void **state)
+randoms_never_repeat(FW_UNUSED void **state)
 {
-	static const uint64_t one = 1, two = 2;
-	static const struct {
-		uint32_t node;
-		const uint64_t *seed;
-	} loads[] = {{0, &one}, {0, &one}, {1, &one}, {0, &two}, {0, NULL}, {0, NULL}};
+	static const uint32_t loads[] = {0, 0, 1, SWITCH, SWITCH};
 	uint8_t drawn[2 * FW_COUNT(loads)][40];
 
 	write_file("key", DIGITS, strlen(DIGITS));
 	for (size_t i = 0; i < FW_COUNT(loads); i++) {
 		struct fw_node_keys *keys;
 
-		assert_int_equal(load(&keys, "k", loads[i].node, loads[i].seed), 0);
+		assert_int_equal(load(&keys, "k", loads[i]), 0);
 		fw_node_keys_random(keys, drawn[2 * i], sizeof(drawn[0]));
 		fw_node_keys_random(keys, drawn[2 * i + 1], sizeof(drawn[0]));
 		fw_node_keys_free(keys);
 	}
-	assert_memory_equal(drawn, drawn + 2, 2 * sizeof(drawn[0]));
-	for (size_t i = 2; i < FW_COUNT(drawn); i++)
+	for (size_t i = 0; i < FW_COUNT(drawn); i++)
 		for (size_t j = i + 1; j < FW_COUNT(drawn); j++)
 			assert_true(fw_load64(drawn[i]) != fw_load64(drawn[j]) &&
 				    fw_load64(drawn[i] + 32) != fw_load64(drawn[j] + 32));
@@ -264,7 +259,7 @@ main(void)
 		cmocka_unit_test(files_are_read_however_they_were_saved),
 		cmocka_unit_test(bad_files_are_refused_with_the_cause),
 		cmocka_unit_test(each_node_holds_only_its_own),
-		cmocka_unit_test(randoms_repeat_only_with_a_seed),
+		cmocka_unit_test(randoms_never_repeat),
 		cmocka_unit_test(secrets_are_wiped_and_never_dumped),
 	};
 
