@@ -1,10 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include <errno.h>
-#include <stdlib.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/alloc.h"
+#include "base/files.h"
 #include "command.h"
 #include "pod/pod.h"
 #include "trace/capture_reader.h"
@@ -43,27 +41,21 @@ static int
 write_whole_or_not_at_all(struct fw_input *input, const char *path, uint32_t mtu,
 			  struct fw_error *error)
 {
-	const char *slash = strrchr(path, '/'), *name = slash == NULL ? path : slash + 1;
-	char *draft = fw_format("%.*s.%d.%s", (int)(name - path), path, getpid(), name);
-	struct fw_output *trial = NULL;
-	struct stat status;
-	int result;
+	struct fw_draft draft;
+	const int descriptor = strcmp(path, "-") != 0 && fw_is_replaceable(path)
+				       ? fw_draft_open(&draft, path)
+				       : -1;
 
-	if (strcmp(path, "-") != 0 &&
-	    (lstat(path, &status) < 0 || (S_ISREG(status.st_mode) && access(path, W_OK) == 0)))
-		trial = fw_output_open(draft, error);
-	if (trial == NULL) {
-		result = write_capture(input, path, mtu, error);
-	} else {
-		result = fw_output_close(trial, error) || write_capture(input, draft, mtu, error)
-				 ? -1
-				 : 0;
-		if (result == 0 && rename(draft, path) < 0)
-			result = fw_fail(error, "%s: cannot be written: %s", path, strerror(errno));
-		unlink(draft);
+	if (descriptor < 0)
+		return write_capture(input, path, mtu, error);
+	close(descriptor);
+	if (write_capture(input, draft.path, mtu, error) < 0) {
+		fw_draft_discard(&draft);
+		return -1;
 	}
-	free(draft);
-	return result;
+	if (fw_draft_publish(&draft) < 0)
+		return fw_fail(error, "%s: cannot be written: %s", path, strerror(errno));
+	return 0;
 }
 
 static int

@@ -2,14 +2,12 @@
 #include "fabric/memory_file.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "base/alloc.h"
+#include "base/files.h"
 
 #define PAGE 4096
 
@@ -22,7 +20,7 @@ is_zero(const uint8_t *bytes, size_t length)
 int
 fw_memory_load(struct fw_memory *memory, const char *path, struct fw_error *error)
 {
-	FILE *file = fopen(path, "rb");
+	FILE *file = fopen(path, "rbe");
 	uint8_t page[PAGE];
 	uint64_t address = 0;
 	int result = 0;
@@ -77,19 +75,21 @@ int
 fw_memory_dump(const struct fw_memory *memory, const char *path, struct fw_error *error)
 {
 	/* The old dump stays until the new one is whole. */
-	char *partial = fw_format("%s.%d.partial", path, (int)getpid());
-	int file = open(partial, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-	int result = file < 0 ? -1 : ftruncate(file, (off_t)memory->size);
+	struct fw_draft draft;
+	const int file = fw_draft_open(&draft, path);
+	int result;
 
+	if (file < 0)
+		return fw_fail(error, "%s: %s", path, strerror(errno));
+	result = ftruncate(file, (off_t)memory->size);
 	for (uint64_t start = 0; result == 0 && start < memory->size; start += FW_MEMORY_EXTENT) {
 		if (memory->written[start / FW_MEMORY_EXTENT])
 			result = write_extent(file, memory, start);
 	}
-	if ((file >= 0 && close(file) < 0) || result < 0 || rename(partial, path) < 0) {
-		result = fw_fail(error, "%s: %s", path, strerror(errno));
-		if (file >= 0)
-			unlink(partial);
-	}
-	free(partial);
-	return result;
+	result |= close(file);
+	if (result < 0)
+		fw_draft_discard(&draft);
+	else
+		result = fw_draft_publish(&draft);
+	return result < 0 ? fw_fail(error, "%s: %s", path, strerror(errno)) : 0;
 }

@@ -52,38 +52,23 @@ write_and_close(FILE *stream, const struct contents *contents, struct fw_error *
 	return status;
 }
 
-/* Writes beside `path`, and renames. `old` describes the file that is there, if any. */
 static int
-replace(const char *path, const struct stat *old, const struct contents *contents,
-	struct fw_error *error)
+replace(const char *path, const struct contents *contents, struct fw_error *error)
 {
-	const char *slash = strrchr(path, '/');
-	int folder_length = slash != NULL ? (int)(slash - path) + 1 : 0;
-	char *temporary = NULL;
-	unsigned int attempt = 0;
+	struct fw_draft draft;
+	const int descriptor = fw_draft_open(&draft, path);
 	FILE *stream;
 
-	do {
-		free(temporary);
-		temporary = fw_format("%.*s.flitway-%d-%u.tmp", folder_length, path, getpid(),
-				      attempt++);
-		stream = fopen(temporary, "wxe");
-	} while (stream == NULL && errno == EEXIST);
-
-	bool made = stream != NULL;
-
-	/* Some file systems have no modes, so a failure is no error. */
-	if (made && old != NULL)
-		fchmod(fileno(stream), old->st_mode & ACCESSPERMS);
-
-	int status = write_and_close(stream, contents, error);
-
-	if (status == 0 && rename(temporary, path) < 0)
-		status = fw_fail(error, "%s", strerror(errno));
-	if (status < 0 && made)
-		unlink(temporary);
-	free(temporary);
-	return status;
+	if (descriptor < 0)
+		return fw_fail(error, "%s", strerror(errno));
+	stream = fdopen(descriptor, "w");
+	if (stream == NULL)
+		close(descriptor);
+	if (write_and_close(stream, contents, error) < 0) {
+		fw_draft_discard(&draft);
+		return -1;
+	}
+	return fw_draft_publish(&draft) < 0 ? fw_fail(error, "%s", strerror(errno)) : 0;
 }
 
 static int
@@ -92,17 +77,11 @@ store(const char *path, const struct contents *contents, struct fw_error *error)
 	struct stat old;
 
 	if (stat(path, &old) < 0)
-		return make_folder_of(path, error) < 0 ? -1 : replace(path, NULL, contents, error);
+		return make_folder_of(path, error) < 0 ? -1 : replace(path, contents, error);
 	/* A device or a pipe is written to, never replaced. */
 	if (!S_ISREG(old.st_mode))
 		return write_and_close(fopen(path, "we"), contents, error);
-
-	/* A symbolic link stays one. */
-	char *target = realpath(path, NULL);
-	int status = replace(target != NULL ? target : path, &old, contents, error);
-
-	free(target);
-	return status;
+	return replace(path, contents, error);
 }
 
 int

@@ -9,26 +9,20 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/files.h"
 #include "trace/paths.h"
 
 static int
 create_anew(const char *path)
 {
-	const int flags = O_WRONLY | O_CREAT | O_CLOEXEC;
-	struct stat status;
+	struct fw_draft draft;
+	const int descriptor = fw_is_replaceable(path) ? fw_draft_open(&draft, path) : -1;
 
-	for (;;) {
-		int descriptor = open(path, flags | O_EXCL, 0666);
-
-		if (descriptor >= 0 || errno != EEXIST)
-			return descriptor;
-		if (lstat(path, &status) < 0)
-			continue;
-		/* A file that may not be written may not be replaced either. */
-		if (!S_ISREG(status.st_mode) || access(path, W_OK) < 0 ||
-		    (unlink(path) < 0 && errno != ENOENT))
-			return open(path, flags | O_TRUNC, 0666);
-	}
+	if (descriptor >= 0 && fw_draft_publish(&draft) == 0)
+		return descriptor;
+	if (descriptor >= 0)
+		close(descriptor);
+	return open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, DEFFILEMODE);
 }
 
 struct fw_output *

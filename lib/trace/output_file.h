@@ -16,8 +16,8 @@ struct fw_output {
 };
 
 /*
- * An old file is unlinked and a new one made, so two processes that name one path never interleave.
- * Links, devices and FIFOs are just opened. Folders are made. "-" is standard output.
+ * An old file is replaced by a new one of its mode, so two processes that name one path never
+ * interleave. Links, devices and FIFOs are just opened. Folders are made. "-" is standard output.
  */
 struct fw_output *fw_output_open(const char *path, struct fw_error *error);
 

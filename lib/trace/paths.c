@@ -21,6 +21,14 @@ fw_would_overwrite(const char *output, const char *input)
 	return stat(input, &status) == 0 && S_ISREG(status.st_mode) && fw_same_file(output, input);
 }
 
+bool
+fw_is_replaceable(const char *path)
+{
+	struct stat status;
+
+	return lstat(path, &status) < 0 || (S_ISREG(status.st_mode) && access(path, W_OK) == 0);
+}
+
 int
 fw_make_folders_for(const char *path, struct fw_error *error)
 {

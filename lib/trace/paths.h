@@ -12,3 +12,6 @@ int fw_make_folders_for(const char *path, struct fw_error *error);
 
 /* A descriptor of a new file in TMPDIR that has no name, or -1. */
 int fw_temporary_file(struct fw_error *error);
+
+/* Whether an output is new, or an ordinary file that may be written. Any other is just opened. */
+bool fw_is_replaceable(const char *path);
