@@ -81,12 +81,6 @@ probe_at(struct fw_device *device, const char *path, struct fw_error *error)
 	char *name, *arguments;
 	int result;
 
-	if (device->memif.serves && device->memif.sibling == NULL && fw_socket_path_clear(path) < 0)
-		return fw_fail(error, "%s",
-			       errno == EADDRINUSE
-				       ? "another process is already serving this socket; "
-					 "stop that one, or choose another path"
-				       : strerror(errno));
 	name = fw_device_unique_name("net_memif");
 	/* A slot holds any frame whole. */
 	arguments = fw_format("%s,role=%s,id=%u,bsize=%u,rsize=%u,socket-abstract=no,socket=%s",
@@ -104,13 +98,70 @@ probe_at(struct fw_device *device, const char *path, struct fw_error *error)
 }
 
 static int
+refuse_socket(struct fw_error *error)
+{
+	return fw_fail(error, "%s",
+		       errno == EADDRINUSE || errno == EEXIST
+			       ? "another process is already serving this socket; "
+				 "stop that one, or choose another path"
+			       : strerror(errno));
+}
+
+/* The driver binds to `path`, whose descriptor stands for `hiding` meanwhile. */
+static int
+probe_hidden(struct fw_device *device, const char *path, int directory, int hiding,
+	     struct fw_error *error)
+{
+	const char *name = socket_name(device);
+	int result;
+
+	if (dup3(hiding, device->memif.directory, O_CLOEXEC) < 0)
+		return refuse_socket(error);
+	result = probe_at(device, path, error);
+	if (result == 0 && (fchmodat(hiding, name, S_IRUSR | S_IWUSR, 0) < 0 ||
+			    linkat(hiding, name, directory, name, 0) < 0))
+		return refuse_socket(error);
+	if (dup3(directory, device->memif.directory, O_CLOEXEC) < 0)
+		return refuse_socket(error);
+	return result;
+}
+
+/*
+ * Whoever connects is taken for the node at the far end. The driver's socket has the umask's mode,
+ * and the umask is the whole program's. So it is made in a private folder, and shown once it is
+ * private too.
+ */
+static int
+serve_privately(struct fw_device *device, const char *path, struct fw_error *error)
+{
+	int directory = fcntl(device->memif.directory, F_DUPFD_CLOEXEC, 0), hiding = -1, result;
+	char *folder = fw_format("/proc/self/fd/%d/.flitway-XXXXXX", directory);
+	const bool is_made = fw_socket_path_clear(path) == 0 && mkdtemp(folder) != NULL;
+
+	if (is_made && chmod(folder, S_IRWXU) == 0)
+		hiding = open(folder, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+	result = hiding < 0 ? refuse_socket(error)
+			    : probe_hidden(device, path, directory, hiding, error);
+	if (hiding >= 0)
+		unlinkat(hiding, socket_name(device), 0);
+	if (is_made)
+		rmdir(folder);
+	fw_close(&hiding);
+	fw_close(&directory);
+	free(folder);
+	return result;
+}
+
+static int
 probe(struct fw_device *device, struct fw_error *error)
 {
 	/* The driver knows a socket that it has already by its path. */
 	const struct fw_device *owner =
 		device->memif.sibling != NULL ? device->memif.sibling : device;
 	char *path = fw_format("/proc/self/fd/%d/%s", owner->memif.directory, socket_name(device));
-	int result = probe_at(device, path, error);
+	const int result = device->memif.serves && owner == device
+				   ? serve_privately(device, path, error)
+				   : probe_at(device, path, error);
 
 	free(path);
 	return result;

@@ -11,8 +11,12 @@ star pod.json "$(ports gpu0 "memif:$sockets/0" "memif:$sockets/0")" \
 	"$(ports gpu1 "memif:$sockets/1" "memif:$sockets/1")"
 three_processes pod.json gpu0 gpu1 sw0
 
-# A live socket is refused, and a dead one replaced.
+# A socket is private whatever the umask. A live one is refused, and a dead one replaced.
+usual=$(umask)
+umask 000
 start sw0 pod.json
+umask "$usual"
+[[ $(stat -c %a "$sockets"/{0,1} | sort -u) == 600 ]] || fail "others may use the sockets"
 start gpu0 pod.json
 refused pod.json --node sw0 saying "link gpu0:sw0" "another process"
 refused pod.json --node gpu0 saying "link gpu0:sw0" "another process"
@@ -20,7 +24,7 @@ stop sw0 KILL 137
 stop gpu0 KILL 137
 [[ -S $sockets/0 ]] || fail "the killed switch left no socket to replace"
 three_processes pod.json sw0 gpu0 gpu1
-[[ -z $(ls "$sockets") ]] || fail "sockets were left behind"
+[[ -z $(ls -A "$sockets") ]] || fail "sockets were left behind"
 
 # A peer that dies in the middle of traffic takes nobody with it, and may come back.
 endless=(--set 'workloads=[{"type": "write", "timeout": "300ms"}]')
