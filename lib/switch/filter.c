@@ -1,10 +1,22 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* The `filter` stage: a denied request is answered with a protection violation. */
+/*
+ * The `filter` stage: a denied request is answered with a protection violation. A `deny` rule takes
+ * any request that touches its addresses, and an `allow` rule only one that lies wholly inside
+ * them.
+ */
+#include "inc/protocol.h"
 #include "switch/pipeline.h"
+#include "ualink/request.h"
 
 /* A sealed request shows only which range of this size it is in, so it is denied if any of that is.
  */
 #define HIDDEN_ADDRESSES (UINT64_C(1) << 18)
+
+#define WORD 4U
+
+struct span {
+	uint64_t first, end;
+};
 
 /* Between engines, IDs name no accelerator. The member's own switch has filtered what it asked. */
 static bool
@@ -39,26 +51,102 @@ fw_filter_denies_any(const struct fw_pod_stage *stage, const struct fw_txn_heade
 	return false;
 }
 
-/* Recovery's requests touch no memory of ours, and what a rule allows could not go without them. */
+static bool
+is_ours(const struct fw_pod *pod, uint16_t id)
+{
+	return pod->node_of_id[id] != FW_NONE &&
+	       pod->nodes[pod->node_of_id[id]].kind != FW_NODE_EXTERNAL;
+}
+
+/*
+ * Recovery's requests and the messages between a group's members touch no memory of ours, and what
+ * a rule allows could not go without them.
+ */
 static bool
 is_exempt(const struct fw_pod *pod, const struct fw_txn_header *request)
 {
-	return fw_txn_is_recovery(request) && pod->node_of_id[request->dst] != FW_NONE &&
-	       pod->nodes[pod->node_of_id[request->dst]].kind != FW_NODE_EXTERNAL;
+	const bool is_message = request->command == FW_INC_MESSAGE &&
+				request->src != request->dst && request->address >= FW_WINDOW_SPACE;
+
+	return (fw_txn_is_recovery(request) || is_message) && is_ours(pod, request->dst);
 }
 
 static bool
-denies(const struct fw_pod_stage *stage, const struct fw_txn *txn)
+has_byte_enables(uint8_t command)
 {
-	struct fw_txn_header anywhere = txn->header;
-	const struct fw_rule *rule;
+	return command == FW_WRITE || fw_command_is_atomic(command);
+}
+
+static bool
+is_enabled(const struct fw_txn *txn, uint64_t address)
+{
+	const struct fw_txn_header *request = &txn->header;
+	const uint64_t offset = address - request->address;
+
+	if (request->command != FW_READ)
+		return !has_byte_enables(request->command) || fw_txn_is_enabled(txn, address);
+	if (offset < WORD)
+		return request->attr >> offset & 1;
+	return offset < request->length - WORD || (request->attr >> (WORD + offset % WORD) & 1);
+}
+
+static struct span
+named_by(const struct fw_txn_header *request)
+{
+	const bool has_two_operands = fw_command_is_atomic(request->command) &&
+				      fw_atomic_operation(request->attr) == FW_ATOMIC_CAS;
+
+	return (struct span){request->address,
+			     request->address + (has_two_operands ? FW_HALF : request->length)};
+}
+
+/* A request names whole words, but our accelerators touch only the bytes that it enables. */
+static struct span
+narrow(const struct fw_txn *txn, struct span span)
+{
+	while (span.end - span.first > 1 && !is_enabled(txn, span.end - 1))
+		span.end--;
+	while (span.end - span.first > 1 && !is_enabled(txn, span.first))
+		span.first++;
+	return span;
+}
+
+/* Another maker's may read whole words, and obey enables that lie outside them. */
+static struct span
+widen(const struct fw_txn *txn, struct span span)
+{
+	const uint64_t block = span.first - span.first % FW_BLOCK;
+
+	for (uint64_t at = block; txn->header.command == FW_WRITE && at < block + FW_BLOCK; at++) {
+		if (fw_txn_is_enabled(txn, at))
+			span = (struct span){FW_MIN(span.first, at), FW_MAX(span.end, at + 1)};
+	}
+	return span;
+}
+
+/* The bytes that a request may read or change. */
+static struct span
+span_of(const struct fw_pod *pod, const struct fw_txn *txn)
+{
+	const struct fw_txn_header *request = &txn->header;
 
 	if (fw_txn_is_sealed(txn)) {
-		anywhere.address -= anywhere.address % HIDDEN_ADDRESSES;
-		return fw_filter_denies_any(stage, &anywhere, HIDDEN_ADDRESSES);
+		const uint64_t first = request->address - request->address % HIDDEN_ADDRESSES;
+
+		return (struct span){first, first + HIDDEN_ADDRESSES};
 	}
-	rule = fw_stage_find_rule(stage, &txn->header);
-	return rule != NULL && rule->deny;
+	return is_ours(pod, request->dst) ? narrow(txn, named_by(request))
+					  : widen(txn, named_by(request));
+}
+
+static bool
+denies(const struct fw_pod_stage *stage, const struct fw_pod *pod, const struct fw_txn *txn)
+{
+	const struct span span = span_of(pod, txn);
+	struct fw_txn_header request = txn->header;
+
+	request.address = span.first;
+	return fw_filter_denies_any(stage, &request, span.end - span.first);
 }
 
 void
@@ -68,7 +156,7 @@ fw_stage_filter(const struct fw_pod_stage *stage, struct fw_switch_core *core,
 	struct fw_txn_list allowed = {0};
 
 	FW_TXN_FOREACH(txn, burst) {
-		if (is_filtered(&core->node, txn) && denies(stage, txn) &&
+		if (is_filtered(&core->node, txn) && denies(stage, core->node.pod, txn) &&
 		    !is_exempt(core->node.pod, &txn->header)) {
 			core->counters.denied++;
 			fw_switch_refuse(core, txn, FW_STATUS_PROTECTION_VIOLATION);
