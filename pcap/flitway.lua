@@ -22,6 +22,8 @@ local COMMANDS = {
 local SHORT_COMMANDS = {[0] = READ, [4] = WRITE, [6] = WRITE_FULL}
 local OPERATIONS = {[0] = "first transmission", "replay", "acknowledge", "replay request"}
 local TL_MESSAGES = {[0] = "no-op", "initial credits are complete", [POISON] = "poison"}
+-- DL messages of flitway's own, by their type in class 15.
+local OWN_CLASS, REVISION, DIGEST_HIGH, DIGEST_LOW, ROSTER = 15, 2, 3, 4, 5
 local STATUSES = {
   [0] = "ok", [2] = "target abort", [3] = "decode error", [6] = "protection violation",
   [8] = "completion timeout",
@@ -90,6 +92,8 @@ declare_numbers("dl.", ProtoField.uint32, "number short_number named message_cla
 declare("dl.fate", ProtoField.string, "fate")
 declare("dl.segment_header", ProtoField.uint8, "segment header", base.HEX)
 declare("dl.message", ProtoField.uint32, "DL message", base.HEX)
+declare_numbers("dl.", ProtoField.uint32, "revision rejoining digest_high digest_low")
+declare("dl.roster", ProtoField.string, "roster text")
 declare("dl.crc", ProtoField.uint32, "CRC", base.HEX)
 declare("dl.parity", ProtoField.bytes, "FEC parity")
 declare("tl.message", ProtoField.uint8, "TL message", base.HEX, TL_MESSAGES)
@@ -437,6 +441,19 @@ local function show_transaction(tree, range, txn, payloads)
   return summary
 end
 
+local function show_own_message(item, range, word)
+  local type = bits(word, 8, 6)
+  if type == REVISION then
+    item:add(fields["dl.revision"], range, bits(word, 31, 24))
+    item:add(fields["dl.rejoining"], range, bits(word, 16, 16))
+  elseif type == DIGEST_HIGH or type == DIGEST_LOW then
+    item:add(fields[type == DIGEST_HIGH and "dl.digest_high" or "dl.digest_low"], range, bits(word, 31, 9))
+  elseif type == ROSTER then
+    local text = string.char(bits(word, 17, 11), bits(word, 24, 18), bits(word, 31, 25))
+    item:add(fields["dl.roster"], range, (text:gsub("%z.*", ""):gsub("%c", ";")))
+  end
+end
+
 local function show_finding(tree, range, found, payloads)
   if found.control then
     local item = tree:add(fields["tl.type"], range, found.control.type)
@@ -448,6 +465,7 @@ local function show_finding(tree, range, found, payloads)
     local item = tree:add(fields["dl.message"], range, found.dl_message)
     item:add(fields["dl.message_class"], range, bits(found.dl_message, 5, 2))
     item:add(fields["dl.message_type"], range, bits(found.dl_message, 8, 6))
+    if bits(found.dl_message, 5, 2) == OWN_CLASS then show_own_message(item, range, found.dl_message) end
   elseif found.tl_message then
     tree:add(fields["tl.message"], range, found.tl_message)
   else

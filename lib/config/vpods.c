@@ -5,6 +5,7 @@
 
 #include "base/alloc.h"
 #include "config/loader.h"
+#include "pod/roster.h"
 
 #define MAX_REKEY_AFTER UINT32_MAX
 #define NOBODY_TALKS \
@@ -102,6 +103,7 @@ fw_load_vpods(struct fw_loader *loader, struct fw_field list)
 	for (uint32_t i = 0; i < pod->vpod_count; i++)
 		if (load_vpod(loader, fw_item(list, i), i) < 0)
 			return -1;
+	fw_roster_prepare(pod);
 	return 0;
 }
 
@@ -113,9 +115,9 @@ fw_check_direct_links(const struct fw_pod *pod, struct fw_field links)
 		if (FW_MAX(link->nodes[0], link->nodes[1]) < pod->accelerator_count &&
 		    !fw_pod_may_talk(pod, pod->nodes[link->nodes[0]].id,
 				     pod->nodes[link->nodes[1]].id))
-			return fw_refuse(links,
-					 "%s leaves a vpod, with no switch on it to stop requests%s",
-					 link->name, pod->vpod_count == 0 ? "; " NOBODY_TALKS : "");
+			return fw_refuse(
+				links, "%s leaves a vpod, with no switch on it to stop requests%s",
+				link->name, pod->vpod_count == 0 ? "; " NOBODY_TALKS : "");
 	}
 	return 0;
 }

@@ -8,6 +8,7 @@
 #include "base/alloc.h"
 #include "base/units.h"
 #include "config/config.h"
+#include "pod/roster.h"
 
 #define KEYS(...) ((const char *const[]){__VA_ARGS__, NULL})
 #define LONGEST_VALUE 60
@@ -170,6 +171,8 @@ compare_vpods(const struct comparison *comparison)
 				"vpods: the lowest ID of an encrypted vpod changes, from or to %s's",
 				node->name);
 		comparison->plan->changes_keys |= was_secure;
+		if (fw_roster_moves(comparison->old, comparison->new, node->id))
+			fw_id_set_add(&comparison->plan->moved, node->id);
 	}
 	note(comparison, json_string(comparison->plan->changes_keys ? "vpods and keys" : "vpods"));
 	return 0;

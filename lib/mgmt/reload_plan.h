@@ -19,6 +19,7 @@ struct fw_reload_plan {
 	json_t *exported;
 	json_t *changes;	/* in words */
 	uint32_t *counterparts; /* by running link: the file's, or FW_NONE if it has none */
+	struct fw_id_set moved; /* accelerators that change vpod */
 	bool changes_keys;
 };
 

@@ -63,6 +63,7 @@ trade_tables(struct fw_pod *pod, struct fw_pod *fresh)
 	TRADE(pod->pipelines, fresh->pipelines);
 	TRADE(pod->pipeline_count, fresh->pipeline_count);
 	pod->has_vpods = fresh->has_vpods;
+	pod->digest = fresh->digest;
 	TRADE(pod->vpods, fresh->vpods);
 	TRADE(pod->vpod_count, fresh->vpod_count);
 	memcpy(pod->vpod_of_id, fresh->vpod_of_id, sizeof(pod->vpod_of_id));
@@ -124,6 +125,30 @@ change_station(const struct fw_local_station *station)
 		fw_switch_reconfigure(core->owner);
 }
 
+/*
+ * An accelerator that moves loses its links before its memory, and they come up again only where
+ * the far end has moved it too. So neither tenant can reach it while it is the other's.
+ */
+static void
+change_tenants(const struct reload *reload)
+{
+	const struct fw_fabric *fabric = &reload->manager->local->fabric;
+	const struct fw_id_set *moved = &reload->plan.moved;
+	struct fw_pod *pod = reload->manager->pod;
+
+	fw_id_set_join(&pod->moved, moved);
+	pod->has_moves = memcmp(&pod->moved, &(struct fw_id_set){0}, sizeof(pod->moved)) != 0;
+	for (uint32_t index = 0; index < fabric->station_count; index++) {
+		const struct fw_local_station *station = fw_local_station(fabric->stations[index]);
+		struct fw_node *node = station->node;
+
+		for (uint32_t link = 0; link < node->link_count; link++)
+			fw_agreement_review(&node->links[link], moved);
+		if (station->accelerator != NULL && fw_id_set_has(moved, node->config->id))
+			fw_memory_clear(&station->accelerator->memory);
+	}
+}
+
 /* On one worker, while the others rest and the control thread waits. */
 static void
 change(void *argument)
@@ -146,6 +171,7 @@ change(void *argument)
 			fw_lives_replace_keys(&local->lives, node, reload->keys[node]);
 		reload->keys[node] = NULL;
 	}
+	change_tenants(reload);
 }
 
 static void
@@ -219,6 +245,26 @@ load_keys(struct fw_manager *manager, void *argument, FW_UNUSED fw_time now, str
 	return 0;
 }
 
+static void
+note_moves(const struct reload *reload)
+{
+	const struct fw_pod *pod = reload->manager->pod;
+
+	for (uint32_t index = 0; index < pod->accelerator_count; index++) {
+		const struct fw_pod_node *node = &pod->nodes[index];
+		const char *effect = "it is cut off until its own process agrees";
+
+		if (!fw_id_set_has(&reload->plan.moved, node->id))
+			continue;
+		if (node->kind == FW_NODE_EXTERNAL)
+			effect = "it is external, so its memory is NOT cleared";
+		else if (reload->manager->local->lives.stations[index] != NULL)
+			effect = "its memory is cleared";
+		json_array_append_new(reload->plan.changes,
+				      json_sprintf("%s: changes vpod; %s", node->name, effect));
+	}
+}
+
 static int
 prepare(struct reload *reload, struct fw_error *error)
 {
@@ -240,6 +286,7 @@ prepare(struct reload *reload, struct fw_error *error)
 	    (reload->plan.changes_keys && fw_manager_do(manager, load_keys, reload, error) < 0))
 		return fw_fail_within(error, "%s", pod->path);
 	keep_classes(pod, reload->fresh);
+	note_moves(reload);
 	return 0;
 }
 

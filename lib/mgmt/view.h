@@ -71,7 +71,7 @@ struct fw_end_view {
 	uint32_t queued; /* transactions */
 	fw_time round_trip;
 	enum fw_limit limit;
-	char cause[128]; /* why it is not up, or "" */
+	char cause[256]; /* why it is not up, or "" */
 };
 
 struct fw_station_view {

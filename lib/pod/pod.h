@@ -48,6 +48,7 @@ struct fw_vpod {
 	/* Paths that can be opened as they are, or NULL. With `key_file`, traffic is sealed. */
 	char *key_file, *switch_key_file;
 	uint64_t rekey_after; /* transactions; zero: only before a stream's count wraps */
+	uint64_t digest;      /* of its members' lines in the roster */
 };
 
 /* A part that the file leaves out has every bit set, or covers every address. */
@@ -304,8 +305,10 @@ struct fw_pod {
 	uint32_t pipeline_count;
 	struct fw_pod_workload *workloads;
 	uint32_t workload_count;
-	bool has_vpods; /* the file has the list, perhaps empty. Otherwise all may talk */
-	bool has_moves; /* a reload has put an accelerator into another vpod */
+	bool has_vpods;		/* the file has the list, perhaps empty. Otherwise all may talk */
+	bool has_moves;		/* `moved` is not empty */
+	struct fw_id_set moved; /* whom any reload so far has put into another vpod */
+	uint64_t digest;	/* of the roster (roster.h) */
 	struct fw_vpod *vpods;
 	uint32_t vpod_count;
 	uint32_t vpod_of_id[FW_MAX_ACCELERATORS]; /* or FW_NONE */
@@ -360,6 +363,13 @@ static inline void
 fw_id_set_add(struct fw_id_set *set, uint16_t id)
 {
 	set->words[id / 64] |= UINT64_C(1) << id % 64;
+}
+
+static inline void
+fw_id_set_join(struct fw_id_set *set, const struct fw_id_set *other)
+{
+	for (size_t i = 0; i < FW_COUNT(set->words); i++)
+		set->words[i] |= other->words[i];
 }
 
 static inline bool

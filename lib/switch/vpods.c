@@ -1,6 +1,15 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* Keeps traffic inside its vpod. The switch by which a transaction enters the pod decides. */
+/*
+ * Keeps traffic inside its vpod. The switch by which a transaction enters the pod decides. Only the
+ * requests of an accelerator that a reload has moved are judged again at each switch.
+ */
 #include "switch/pipeline.h"
+
+FW_INLINE bool
+leaves_vpod(const struct fw_pod *pod, uint16_t src, uint16_t dst)
+{
+	return !fw_pod_may_talk(pod, src, dst) && src != dst && pod->node_of_id[dst] != FW_NONE;
+}
 
 FW_INLINE bool
 crosses(const struct fw_pod *pod, uint16_t id, bool is_secure, const struct fw_txn_header *header)
@@ -10,8 +19,70 @@ crosses(const struct fw_pod *pod, uint16_t id, bool is_secure, const struct fw_t
 	 * source. */
 	if (header->src != id && (is_secure || header->kind == FW_REQUEST))
 		return true;
-	return !fw_pod_may_talk(pod, id, header->dst) && id != header->dst &&
-	       pod->node_of_id[header->dst] != FW_NONE;
+	return leaves_vpod(pod, id, header->dst);
+}
+
+static bool
+is_disputed(const struct fw_switch *sw, uint16_t port, const struct fw_txn_header *request)
+{
+	const struct fw_agreement *agreement =
+		&sw->cores[sw->core_of_port[port]]->node.link_at[port]->handshake.agreement;
+
+	return fw_agreement_disputes(agreement, request->src) ||
+	       fw_agreement_disputes(agreement, request->dst);
+}
+
+/*
+ * Switches are reloaded in turn. Until the next one has been, it would take a new tenant's request
+ * for the old tenant's, and an old one for the new. So neither crosses that trunk.
+ */
+static bool
+crosses_after_move(const struct fw_switch_core *core, const struct fw_txn *txn)
+{
+	const struct fw_txn_header *request = &txn->header;
+	const struct fw_pod *pod = core->node.pod;
+	const struct fw_index_list *ports;
+
+	if (request->kind != FW_REQUEST ||
+	    !(fw_id_set_has(&pod->moved, request->src) || fw_id_set_has(&pod->moved, request->dst)))
+		return false;
+	if (leaves_vpod(pod, request->src, request->dst) ||
+	    is_disputed(core->owner, txn->credit.port, request))
+		return true;
+	ports = fw_routes_to(&core->node.config->routes, request->dst);
+	for (uint32_t index = 0; index < ports->count; index++) {
+		if (is_disputed(core->owner, ports->items[index], request))
+			return true;
+	}
+	return false;
+}
+
+static void
+refuse(struct fw_switch_core *core, struct fw_txn *txn)
+{
+	core->counters.crossed_vpods++;
+	fw_switch_refuse(core, txn, FW_STATUS_PROTECTION_VIOLATION);
+}
+
+static void
+check_entering(struct fw_switch_core *core, uint16_t id, struct fw_txn_list *burst)
+{
+	const struct fw_pod *pod = core->node.pod;
+	const bool is_secure = fw_pod_secure_vpod(pod, id) != NULL;
+	const struct fw_txn *first = burst->head;
+	struct fw_txn_list inside = {0};
+
+	while (first != NULL && !crosses(pod, id, is_secure, &first->header))
+		first = first->next;
+	if (fw_likely(first == NULL))
+		return;
+	FW_TXN_FOREACH(txn, burst) {
+		if (crosses(pod, id, is_secure, &txn->header))
+			refuse(core, txn);
+		else
+			fw_txn_append(&inside, txn);
+	}
+	*burst = inside;
 }
 
 void
@@ -20,25 +91,17 @@ fw_keep_within_vpods(struct fw_switch_core *core, struct fw_txn_list *burst)
 	/* A burst has come by one link. */
 	const struct fw_pod *pod = core->node.pod;
 	const uint32_t sender = fw_pod_neighbour(pod, core->node.index, burst->head->credit.port);
-	const uint16_t id = pod->nodes[sender].id;
-	const struct fw_txn *first = burst->head;
 	struct fw_txn_list inside = {0};
-	bool is_secure;
 
-	if (sender >= pod->accelerator_count)
-		return;
-	is_secure = fw_pod_secure_vpod(pod, id) != NULL;
-	while (first != NULL && !crosses(pod, id, is_secure, &first->header))
-		first = first->next;
-	if (fw_likely(first == NULL))
+	if (pod->has_vpods && sender < pod->accelerator_count)
+		check_entering(core, pod->nodes[sender].id, burst);
+	if (fw_likely(!pod->has_moves))
 		return;
 	FW_TXN_FOREACH(txn, burst) {
-		if (crosses(pod, id, is_secure, &txn->header)) {
-			core->counters.crossed_vpods++;
-			fw_switch_refuse(core, txn, FW_STATUS_PROTECTION_VIOLATION);
-		} else {
+		if (crosses_after_move(core, txn))
+			refuse(core, txn);
+		else
 			fw_txn_append(&inside, txn);
-		}
 	}
 	*burst = inside;
 }

@@ -41,6 +41,11 @@ static const struct dl_message dl_messages[] = {
 	{FW_DL_LINK_STATUS, "link_status",
 	 PARTS({"drained", FW_DL_STATUS_DRAINED}, {"quarantined", FW_DL_STATUS_QUARANTINED},
 	       {"halvings", FW_DL_STATUS_HALVINGS})},
+	{FW_DL_REVISION, "revision",
+	 PARTS({"revision", FW_DL_REVISION_NUMBER}, {"rejoining", FW_DL_REJOINING})},
+	{FW_DL_DIGEST_HIGH, "digest_high", PARTS({"value", FW_DL_DIGEST_HALF})},
+	{FW_DL_DIGEST_LOW, "digest_low", PARTS({"value", FW_DL_DIGEST_HALF})},
+	{FW_DL_ROSTER, "roster", NULL},
 };
 
 static void
@@ -78,6 +83,21 @@ find_dl_message(uint32_t word)
 	return NULL;
 }
 
+/* Line ends, and all else that would need escaping, are shown as semicolons. */
+static void
+put_roster_text(struct fw_record *record, uint32_t word)
+{
+	char text[FW_DL_ROSTER_CHARACTERS + 1] = "";
+
+	for (unsigned int index = 0; index < FW_DL_ROSTER_CHARACTERS; index++) {
+		text[index] = fw_dl_roster_character(word, index);
+		if (text[index] != '\0' &&
+		    (text[index] < ' ' || strchr("\"\\\x7f", text[index]) != NULL))
+			text[index] = ';';
+	}
+	fw_record_string(record, "text", text);
+}
+
 static void
 put_dl_message(struct fw_record *record, uint32_t word, bool is_raw)
 {
@@ -89,6 +109,8 @@ put_dl_message(struct fw_record *record, uint32_t word, bool is_raw)
 	} else {
 		put_type(record, message->name);
 		put_parts(record, message->parts, word);
+		if (message->kind == FW_DL_ROSTER)
+			put_roster_text(record, word);
 	}
 	fw_record_hex(record, "word", word);
 	fw_record_close_item(record);

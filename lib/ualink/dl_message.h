@@ -4,6 +4,9 @@
 
 #include "base/bytes.h"
 
+/* Raise it with any change after which two releases cannot share a link. Revision 1 sent none. */
+#define FW_PROTOCOL_REVISION 2
+
 #define FW_DL_CLASS 5, 2
 #define FW_DL_TYPE 8, 6
 #define FW_DL_KIND(message_class, type) ((message_class) << 2 | (type) << 6)
@@ -23,6 +26,10 @@ enum fw_dl_kind {
 	 * node. */
 	FW_DL_NOTICE = FW_DL_KIND(15, 0),
 	FW_DL_LINK_STATUS = FW_DL_KIND(15, 1),
+	FW_DL_REVISION = FW_DL_KIND(15, 2),
+	FW_DL_DIGEST_HIGH = FW_DL_KIND(15, 3),
+	FW_DL_DIGEST_LOW = FW_DL_KIND(15, 4),
+	FW_DL_ROSTER = FW_DL_KIND(15, 5),
 };
 
 #define FW_DL_IS_ANSWER 12, 12
@@ -37,6 +44,12 @@ enum fw_dl_kind {
 #define FW_DL_STATUS_DRAINED 16, 16
 #define FW_DL_STATUS_QUARANTINED 17, 17
 #define FW_DL_STATUS_HALVINGS 19, 18
+#define FW_DL_REVISION_NUMBER 31, 24
+#define FW_DL_REJOINING 16, 16
+#define FW_DL_DIGEST_HALF 31, 9
+#define FW_DL_DIGEST_HALF_BITS 23
+#define FW_DL_ROSTER_CHARACTERS 3 /* in ASCII, the first lowest */
+#define FW_DL_ROSTER_CHARACTER(index) 17 + 7 * (index), 11 + 7 * (index)
 
 /* Extensions, in reserved classes: news of one side of one link, for load balancing (lib/lb). */
 #define FW_DL_FOLD_CLASS 12
@@ -65,6 +78,23 @@ fw_dl_negotiation(enum fw_dl_command command, unsigned int target, unsigned int 
 {
 	return FW_DL_NEGOTIATION | fw_put_bits(command, FW_DL_COMMAND) |
 	       fw_put_bits(target, FW_DL_TARGET) | fw_put_bits(response, FW_DL_RESPONSE);
+}
+
+/* Takes the first characters of `text`, of which there are `left`. */
+static inline uint32_t
+fw_dl_roster(const char *text, size_t left)
+{
+	uint32_t word = FW_DL_ROSTER;
+
+	for (unsigned int index = 0; index < FW_MIN(left, FW_DL_ROSTER_CHARACTERS); index++)
+		word |= fw_put_bits((uint8_t)text[index], FW_DL_ROSTER_CHARACTER(index));
+	return word;
+}
+
+static inline char
+fw_dl_roster_character(uint32_t word, unsigned int index)
+{
+	return (char)fw_get_bits(word, FW_DL_ROSTER_CHARACTER(index));
 }
 
 /* Tells messages from the raw words that follow a long one. `raw_words` starts as zero. */

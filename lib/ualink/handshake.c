@@ -15,6 +15,7 @@ fw_handshake_init(struct fw_handshake *handshake, struct fw_identity own,
 		.expected = expected,
 		.port = port,
 		.outbox = FW_FIFO_OF(uint32_t),
+		.agreement.far_roster = FW_FIFO_OF(char),
 	};
 }
 
@@ -22,6 +23,7 @@ void
 fw_handshake_free(struct fw_handshake *handshake)
 {
 	fw_fifo_free(&handshake->outbox);
+	fw_fifo_free(&handshake->agreement.far_roster);
 }
 
 void
@@ -51,8 +53,8 @@ fw_handshake_ask_port(struct fw_handshake *handshake)
 	fw_handshake_post(handshake, port_number(handshake));
 }
 
-static void
-ask_for_channel(struct fw_handshake *handshake)
+void
+fw_handshake_ask_for_channel(struct fw_handshake *handshake)
 {
 	handshake->asked = true;
 	fw_handshake_post(handshake, fw_dl_negotiation(FW_DL_REQUEST, TL_ONLINE, 0));
@@ -62,12 +64,12 @@ void
 fw_handshake_restart(struct fw_handshake *handshake)
 {
 	handshake->miswired = handshake->takes_tl = handshake->may_send_tl = false;
-	handshake->peer_is_recording = false;
+	handshake->asked = handshake->request_waits = false;
+	handshake->decision = FW_PEER_UNDECIDED;
 	handshake->raw_words = 0;
 	fw_fifo_drop(&handshake->outbox, handshake->outbox.count);
-	/* The ID goes first, so that the peer knows it when it decides on the channel. */
+	fw_agreement_restart(&handshake->agreement);
 	fw_handshake_post(handshake, device_id(handshake));
-	ask_for_channel(handshake);
 }
 
 static void
@@ -84,13 +86,23 @@ compare_ids(struct fw_handshake *handshake, uint32_t word)
 	}
 }
 
+static bool
+accepts_peer(const struct fw_handshake *handshake)
+{
+	return handshake->decision == FW_PEER_ACCEPTED && !handshake->miswired;
+}
+
 static void
 answer_request(struct fw_handshake *handshake, unsigned int target)
 {
 	bool online = target & FW_DL_ONLINE, is_tl = (target & ~FW_DL_ONLINE) == FW_DL_TL_CHANNEL;
 
+	if (online && is_tl && handshake->decision == FW_PEER_UNDECIDED) {
+		handshake->request_waits = true;
+		return;
+	}
 	/* There is no firmware here to use the UART. Going offline cannot be refused. */
-	if (online && (!is_tl || handshake->miswired)) {
+	if (online && (!is_tl || !accepts_peer(handshake))) {
 		fw_handshake_post(handshake,
 				  fw_dl_negotiation(FW_DL_REFUSE, target & ~FW_DL_ONLINE, target));
 		return;
@@ -102,7 +114,15 @@ answer_request(struct fw_handshake *handshake, unsigned int target)
 	if (!online)
 		handshake->may_send_tl = handshake->asked = false;
 	else if (!handshake->may_send_tl && !handshake->asked)
-		ask_for_channel(handshake);
+		fw_handshake_ask_for_channel(handshake);
+}
+
+void
+fw_handshake_decide(struct fw_handshake *handshake, enum fw_peer_decision decision)
+{
+	handshake->decision = decision;
+	if (handshake->request_waits)
+		answer_request(handshake, TL_ONLINE);
 }
 
 static void
@@ -118,8 +138,8 @@ negotiate(struct fw_handshake *handshake, uint32_t word)
 		return;
 	/* After any other answer the peer asks when it is ready, and then we ask again. */
 	handshake->asked = false;
-	if (command == FW_DL_ACCEPT && !handshake->miswired) {
-		handshake->may_send_tl = handshake->takes_tl = true;
+	if (command == FW_DL_ACCEPT && accepts_peer(handshake)) {
+		handshake->may_send_tl = handshake->takes_tl = handshake->was_online = true;
 		fw_handshake_post(handshake, fw_dl_negotiation(FW_DL_ACCEPT, TL_ONLINE, TL_ONLINE));
 	}
 }

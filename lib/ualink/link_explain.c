@@ -31,21 +31,57 @@ explain_other_channel(const struct fw_link *link, char *text, size_t size)
 		 link->config->channel);
 }
 
+/* Such ends never trade rosters, so each says what it knows of the key. */
+static void
+explain_key(const struct fw_link *link, struct fw_error *text)
+{
+	const struct fw_pod *pod = link->node->pod;
+	const uint32_t subject = fw_agreement_subject(link);
+	const char *lead = "; here, these vpods have a key: ";
+
+	if (subject == FW_NONE && !link->config->secure) {
+		fw_error_append(text, "; here, no vpod with a key crosses the link");
+	} else if (subject == FW_NONE) {
+		for (uint32_t index = 0; index < pod->vpod_count; index++) {
+			if (pod->vpods[index].key_file != NULL) {
+				fw_error_append(text, "%s%s", lead, pod->vpods[index].name);
+				lead = ", ";
+			}
+		}
+	} else if (pod->vpod_of_id[subject] == FW_NONE) {
+		fw_error_append(text, "; here, %s is in no vpod",
+				pod->nodes[pod->node_of_id[subject]].name);
+	} else {
+		fw_error_append(text, "; here, vpod %s has %s key",
+				pod->vpods[pod->vpod_of_id[subject]].name,
+				fw_pod_secure_vpod(pod, subject) != NULL ? "a" : "no");
+	}
+}
+
 static void
 explain_flags(const struct fw_link *link, char *text, size_t size)
 {
-	const uint8_t flag =
-		link->refused_flags & FW_CARRIER_SECURE ? FW_CARRIER_SECURE : FW_CARRIER_CODED;
-	const bool is_ours = link->flags & flag;
+	const bool is_key = link->refused_flags & FW_CARRIER_SECURE;
+	const bool is_ours = link->flags & (is_key ? FW_CARRIER_SECURE : FW_CARRIER_CODED);
+	struct fw_error cause;
 
-	snprintf(text, size, "%s end uses %s, and %s end does not", is_ours ? "this" : "the far",
-		 flag == FW_CARRIER_SECURE ? "encryption" : "FEC", is_ours ? "the far" : "this");
+	fw_fail(&cause, "%s end uses %s, and %s end does not", is_ours ? "this" : "the far",
+		is_key ? "encryption" : "FEC", is_ours ? "the far" : "this");
+	if (is_key)
+		explain_key(link, &cause);
+	snprintf(text, size, "%s", cause.text);
 }
 
 static void
 explain_down(const struct fw_link *link, char *text, size_t size)
 {
-	if (link->state == FW_LINK_FAULT)
+	const char *refusal = link->handshake.agreement.refusal;
+
+	if (link->handshake.decision == FW_PEER_REFUSED)
+		snprintf(text, size, "%s", refusal);
+	else if (!link->session.bound && refusal[0] != '\0' && link->refused_flags == 0)
+		snprintf(text, size, "no peer now; the last was refused: %s", refusal);
+	else if (link->state == FW_LINK_FAULT)
 		snprintf(text, size, "the port has no signal");
 	else if (link->handshake.miswired)
 		explain_miswiring(link, text, size);

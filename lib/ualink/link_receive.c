@@ -65,6 +65,7 @@ bind_to_peer(struct fw_link *link)
 	link->parser.rows_by_source = link->session.peer_flags & FW_CARRIER_ROWS_BY_SOURCE;
 	/* Flits may have gone before this frame, so the first number must be whole. */
 	fw_sequence_lose(&link->sequence);
+	fw_agreement_begin(link);
 }
 
 /* Whether the frame's flits are for this session, and not from the past. */
@@ -178,6 +179,7 @@ take_messages(struct fw_link *link, const struct fw_dl_messages *messages)
 		if (!fw_dl_is_message(word, &handshake->raw_words))
 			continue;
 		fw_link_hear(link, word);
+		fw_agreement_hear(link, word);
 		link->answers_queued = FW_MIN(link->answers_queued, handshake->outbox.count);
 		link->answers_queued += fw_handshake_receive(handshake, word);
 		if (link->answers_queued > MOST_ANSWERS_QUEUED)

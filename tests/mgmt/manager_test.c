@@ -41,9 +41,9 @@ a_hundred_reloads_lose_nothing(void **state)
 {
 	static const char *const versions[] = {
 		CLASSES("default") " policy=spray",
-		CLASSES("high") " vpods=[{'name':'a','members':'gpu[0-3]'}]",
+		CLASSES("high") " switches.0.pipeline.1.rules.0.match.vpod=red",
 		CLASSES("capped") " policy=global links.4.rate=1Gbps links.4.timeout=20s",
-		"vpods=[{'name':'b','members':'gpu[2-3]'},{'name':'a','members':'gpu[0-1]'}]",
+		"vpods=[{'name':'blue','members':'gpu[2-3]'},{'name':'red','members':'gpu[0-1]'}]",
 		CLASSES("high") " policy=flow-hash links.4.impair.duplicate=1%",
 	};
 	struct running *running = *state;

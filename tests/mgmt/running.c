@@ -52,7 +52,9 @@ static struct fw_pod *
 load_again(const struct fw_pod_source *source, struct fw_error *error)
 {
 	char *settings = fw_format("links.0.timeout=30s links.1.timeout=30s links.2.timeout=30s "
-				   "links.3.timeout=30s links.4.timeout=30s %s",
+				   "links.3.timeout=30s links.4.timeout=30s "
+				   "vpods=[{'name':'red','members':'gpu[0-1]'},"
+				   "{'name':'blue','members':'gpu[2-3]'}] %s",
 				   FW_CONTAINER(source, struct running, source)->settings);
 	struct fw_pod *pod = load_pod(settings, error);
 

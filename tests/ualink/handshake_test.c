@@ -46,6 +46,8 @@ open_handshake(void **state)
 	fw_handshake_init(&handshake, (struct fw_identity){true, 1000},
 			  (struct fw_identity){false, 3}, 9);
 	fw_handshake_restart(&handshake);
+	fw_handshake_decide(&handshake, FW_PEER_ACCEPTED);
+	fw_handshake_ask_for_channel(&handshake);
 	assert_int_equal(next_word(&handshake), ACCELERATOR_ID(1000));
 	assert_int_equal(next_word(&handshake), ASK);
 	*state = &handshake;
@@ -111,6 +113,23 @@ after_a_refusal_or_pending_an_end_asks_again_when_the_peer_does(void **state FW_
 }
 
 static void
+a_request_waits_for_the_decision(void **state FW_UNUSED)
+{
+	for (unsigned int accepted = 0; accepted < 2; accepted++) {
+		struct fw_handshake *handshake = *state;
+
+		open_handshake(state);
+		handshake->decision = FW_PEER_UNDECIDED;
+		assert_int_equal(answer_to(handshake, ASK), NOTHING);
+		assert_false(handshake->takes_tl);
+		fw_handshake_decide(handshake, accepted ? FW_PEER_ACCEPTED : FW_PEER_REFUSED);
+		assert_int_equal(next_word(handshake), accepted ? ACCEPT : REFUSE);
+		assert_int_equal(answer_to(handshake, ACCEPT), accepted ? ACCEPT : NOTHING);
+		assert_int_equal(handshake->may_send_tl, accepted);
+	}
+}
+
+static void
 questions_are_answered_and_the_uart_is_refused(void **state)
 {
 	struct fw_handshake *handshake = *state;
@@ -151,6 +170,7 @@ main(void)
 		cmocka_unit_test_setup(
 			after_a_refusal_or_pending_an_end_asks_again_when_the_peer_does,
 			open_handshake),
+		cmocka_unit_test_setup(a_request_waits_for_the_decision, open_handshake),
 		cmocka_unit_test_setup(questions_are_answered_and_the_uart_is_refused,
 				       open_handshake),
 		cmocka_unit_test_setup(the_raw_words_of_uart_data_are_no_messages, open_handshake),
