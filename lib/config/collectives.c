@@ -7,6 +7,7 @@
 
 #include "base/units.h"
 #include "config/loader.h"
+#include "workload/overlap.h"
 
 static int
 read_members(struct fw_loader *loader, struct fw_field entry, struct fw_pod_workload *workload)
@@ -112,9 +113,9 @@ check_memory(const struct fw_pod *pod, const struct fw_pod_workload *workload,
 	return 0;
 }
 
-int
-fw_check_collective(const struct fw_pod *pod, const struct fw_pod_workload *workload,
-		    struct fw_error *error)
+static int
+check_alone(const struct fw_pod *pod, const struct fw_pod_workload *workload,
+	    struct fw_error *error)
 {
 	const struct fw_pod_collective *collective = &workload->collective;
 
@@ -128,6 +129,13 @@ fw_check_collective(const struct fw_pod *pod, const struct fw_pod_workload *work
 		return fw_fail(error, "a count of %" PRIu64 " is past the limit of %s for a buffer",
 			       collective->count, fw_size_text(FW_MAX_COLLECTIVE_BYTES).text);
 	return collective->has_address ? check_memory(pod, workload, error) : 0;
+}
+
+int
+fw_check_collective(const struct fw_pod *pod, const struct fw_pod_workload *workload,
+		    struct fw_error *error)
+{
+	return check_alone(pod, workload, error) < 0 ? -1 : fw_check_overlaps(pod, workload, error);
 }
 
 int
@@ -161,5 +169,5 @@ fw_read_collective(struct fw_loader *loader, struct fw_field field,
 		return fw_refuse(field, "give \"count\" or \"input\"");
 	if (collective->dtype == FW_DTYPES)
 		collective->dtype = FW_FP32;
-	return fw_check_collective(pod, workload, field.document->error) < 0 ? fw_blame(field) : 0;
+	return check_alone(pod, workload, field.document->error) < 0 ? fw_blame(field) : 0;
 }

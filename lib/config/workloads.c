@@ -7,6 +7,7 @@
 #include "base/alloc.h"
 #include "base/units.h"
 #include "config/loader.h"
+#include "workload/overlap.h"
 
 #define MAX_BYTES (UINT64_C(1) << 50)
 #define MAX_OPERATIONS UINT64_C(1000000000000)
@@ -373,5 +374,8 @@ fw_load_workloads(struct fw_loader *loader, struct fw_field list)
 	for (uint32_t i = 0; i < pod->workload_count; i++)
 		if (load_after(pod, fw_member(fw_item(list, i), "after"), i) < 0)
 			return -1;
+	for (uint32_t i = 0; i < pod->workload_count; i++)
+		if (fw_check_overlaps(pod, &pod->workloads[i], list.document->error) < 0)
+			return fw_blame(fw_member(fw_item(list, i), "address"));
 	return 0;
 }

@@ -7,8 +7,8 @@
 #include "base/alloc.h"
 #include "base/files.h"
 
-static uint64_t
-footprint(const struct fw_pod_workload *workload, bool in_place)
+uint64_t
+fw_buffers_footprint(const struct fw_pod_workload *workload, bool in_place)
 {
 	return in_place ? fw_workload_buffer_bytes(workload)
 			: fw_workload_input_bytes(workload) + fw_workload_output_bytes(workload);
@@ -66,10 +66,10 @@ fw_layout_choose(const struct fw_pod *pod, uint32_t index)
 	for (uint32_t rank = 0; rank < workload->from.count; rank++)
 		room = FW_MIN(room,
 			      pod->nodes[workload->from.items[rank]].memory - workload->address);
-	in_place = collective->in_place || footprint(workload, false) > room;
+	in_place = collective->in_place || fw_buffers_footprint(workload, false) > room;
 	if (collective->has_address ||
-	    (footprint(workload, in_place) <= room &&
-	     memory_is_free(pod, workload, footprint(workload, in_place))))
+	    (fw_buffers_footprint(workload, in_place) <= room &&
+	     memory_is_free(pod, workload, fw_buffers_footprint(workload, in_place))))
 		return (struct fw_layout){.in_memory = true, .in_place = in_place};
 	return (struct fw_layout){.in_place = collective->in_place};
 }
@@ -139,7 +139,7 @@ fw_buffers_init(struct fw_buffers *buffers, const struct fw_pod_workload *worklo
 		struct fw_error *error)
 {
 	const struct fw_pod_collective *collective = &workload->collective;
-	const uint64_t bytes = footprint(workload, layout.in_place);
+	const uint64_t bytes = fw_buffers_footprint(workload, layout.in_place);
 	const uint64_t own_bytes = layout.in_memory ? 0 : bytes;
 	uint64_t original_bytes;
 

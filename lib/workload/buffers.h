@@ -21,6 +21,9 @@ struct fw_buffers {
 	uint64_t space_bytes;
 };
 
+/* The bytes that a rank's input and output take together. */
+uint64_t fw_buffers_footprint(const struct fw_pod_workload *workload, bool in_place);
+
 struct fw_layout fw_layout_choose(const struct fw_pod *pod, uint32_t index);
 
 /* Reads the input file, and makes the output file's folder. Free it also after a failure. */
