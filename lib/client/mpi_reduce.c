@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* MPI's reductions. All ranks of one give the same count, datatype and operation. */
+#include <stdlib.h>
 #include <string.h>
 
 #include "client/mpi_session.h"
@@ -142,18 +143,31 @@ can_scatter(const struct reduction *wanted, const void *recvbuf)
 }
 
 static int
+scatter_apart(const struct reduction *wanted, const void *input, void *output, int count)
+{
+	struct flitway_request *request;
+	const int status = flitway_reduce_scatter(wanted->route->group, input, output, count,
+						  wanted->type, wanted->op, &request);
+
+	return fw_mpi_finish(wanted->route, status, &request);
+}
+
+/* In place, MPI changes only the first block, which is still an input until all have ended. */
+static int
 scatter(const struct reduction *wanted, const void *sendbuf, void *recvbuf, int count)
 {
-	/* In place, the switch leaves the result in this rank's part, and MPI at the start. */
-	const size_t offset = sendbuf == MPI_IN_PLACE ? wanted->route->rank * wanted->bytes : 0;
-	struct flitway_request *request;
-	const int status = flitway_reduce_scatter(wanted->route->group, input_of(sendbuf, recvbuf),
-						  (char *)recvbuf + offset, count, wanted->type,
-						  wanted->op, &request);
-	const int result = fw_mpi_finish(wanted->route, status, &request);
+	void *block;
+	int result;
 
-	if (result == MPI_SUCCESS && offset > 0)
-		memcpy(recvbuf, (char *)recvbuf + offset, wanted->bytes);
+	if (sendbuf != MPI_IN_PLACE)
+		return scatter_apart(wanted, sendbuf, recvbuf, count);
+	block = malloc(wanted->bytes);
+	if (block == NULL)
+		return fw_mpi_raise(wanted->route, MPI_ERR_NO_MEM);
+	result = scatter_apart(wanted, recvbuf, block, count);
+	if (result == MPI_SUCCESS)
+		memcpy(recvbuf, block, wanted->bytes);
+	free(block);
 	return result;
 }
 

@@ -50,6 +50,13 @@ require_sums(const int *values, int first)
 }
 
 static void
+require_inputs_from(int first)
+{
+	for (int i = first; i < RANKS * COUNT; i++)
+		REQUIRE(in[i] == i * (rank + 1));
+}
+
+static void
 reduce_plainly_and_in_place(void)
 {
 	const int counts[RANKS] = {COUNT, COUNT, COUNT, COUNT};
@@ -61,6 +68,11 @@ reduce_plainly_and_in_place(void)
 	require_sums(out, rank * COUNT);
 	MPI_Reduce_scatter_block(MPI_IN_PLACE, in, COUNT, MPI_INT, MPI_SUM, WORLD);
 	require_sums(in, rank * COUNT);
+	require_inputs_from(COUNT);
+	fill();
+	MPI_Reduce_scatter(MPI_IN_PLACE, in, counts, MPI_INT, MPI_SUM, WORLD);
+	require_sums(in, rank * COUNT);
+	require_inputs_from(COUNT);
 	fill();
 	MPI_Reduce(rank == 0 ? MPI_IN_PLACE : in, rank == 0 ? in : NULL, COUNT, MPI_INT, MPI_SUM, 0,
 		   WORLD);
