@@ -74,7 +74,10 @@ install_headers('include/flitway.h')
 # nodelete: DPDK's threads, once started, outlive any dlclose().
 libflitway = shared_library(
   'flitway', link_whole: archives['client'], dependencies: libs['client'],
-  link_args: ['-Wl,--version-script=' + meson.project_source_root() / exports, '-Wl,-z,nodelete'],
+  link_args: [
+    '-Wl,--version-script=' + meson.project_source_root() / exports, '-Wl,-z,nodelete',
+    client_link_args,
+  ],
   link_depends: exports, version: meson.project_version(), soversion: '0', install: true,
 )
 # The second serves PKG_CONFIG_PATH=build, with nothing installed.

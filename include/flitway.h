@@ -9,6 +9,10 @@
  * An operation's last argument is `request`. If that is NULL, the call blocks and returns the
  * outcome. Otherwise it only starts the operation, whose buffers are the library's until
  * flitway_test() or flitway_wait() has given the outcome. If it cannot start, *request is NULL.
+ *
+ * The library never ends the process. If it cannot go on, as when memory has run out, the node
+ * leaves the pod, and its operations give FLITWAY_SYSTEM. In a child of fork(), those on the
+ * parent's handles give FLITWAY_INVALID. Either way flitway_close() still releases the node.
  */
 #ifndef FLITWAY_H
 #define FLITWAY_H
@@ -34,11 +38,11 @@ enum flitway_status {
 	FLITWAY_INVALID = -1,	 /* a bad argument; nothing was sent */
 	FLITWAY_BAD_POD = -2,	 /* the pod file cannot be read, or is wrong */
 	FLITWAY_TAKEN = -3,	 /* the accelerator is running already */
-	FLITWAY_SYSTEM = -4,	 /* this machine lacks a port, a file or a resource */
+	FLITWAY_SYSTEM = -4,	 /* this machine lacks a port, a file, memory or the like */
 	FLITWAY_NO_SWITCH = -5,	 /* the switch did not come, or was lost */
 	FLITWAY_MISSING = -6,	 /* another accelerator did not come or answer in time */
 	FLITWAY_MISMATCH = -7,	 /* the members of a collective gave different arguments */
-	FLITWAY_REFUSED = -8,	 /* there is no memory at the address, or a filter denies it */
+	FLITWAY_REFUSED = -8,	 /* no memory is there, it is read-only, or a filter denies it */
 	FLITWAY_BUSY = -9,	 /* the switch had no room for the whole timeout */
 	FLITWAY_CANCELLED = -10, /* it was behind a fence that failed, or was cancelled */
 	FLITWAY_LOWEST_STATUS = -0x7fff
@@ -76,7 +80,10 @@ int flitway_size(const struct flitway_node *node);
 int flitway_find(const struct flitway_node *node, const char *name); /* gives a rank */
 const char *flitway_name(const struct flitway_node *node, int rank); /* or NULL */
 
-/* How long the operations that start from now on may go without progress. At first, a minute. */
+/*
+ * How long the operations that start from now on may go without progress. At first, a minute. Time
+ * for which this process is stopped does not count.
+ */
 int flitway_set_timeout(struct flitway_node *node, int64_t timeout);
 
 /*
@@ -90,13 +97,21 @@ int flitway_reload_keys(struct flitway_node *node);
 /* The `memory` that the pod file gives this accelerator, from address 0. `size` may be NULL. */
 void *flitway_memory(struct flitway_node *node, uint64_t *size);
 
-/* `address` is a multiple of 256, above flitway_memory() and below 2^56. Regions cannot overlap. */
+/*
+ * `address` is a multiple of 256, above flitway_memory() and below 2^56. Regions cannot overlap.
+ * The memory must be readable, and its read-only pages refuse writes and atomics. It must stay
+ * mapped, with no fewer rights, until it is unregistered.
+ */
 int flitway_register(struct flitway_node *node, uint64_t address, void *memory, size_t length);
 
 /* Once it has returned, no other accelerator touches the region. */
 int flitway_unregister(struct flitway_node *node, uint64_t address);
 
-/* Another accelerator's memory, or this one's. A write has ended when the data is there. */
+/*
+ * Another accelerator's memory, or this one's. A write has ended when the data is there. In this
+ * one's, `data` may overlap what is accessed, as in memmove(), if that is contiguous in the
+ * process.
+ */
 
 enum flitway_atomic_op {
 	FLITWAY_ATOMIC_ADD = 0,
@@ -136,8 +151,9 @@ int flitway_test(struct flitway_request **request);
 int flitway_wait(struct flitway_request **request, int64_t timeout);
 
 /*
- * Gives up a group's operation, which then fails at the members that have not finished it. The
- * request must still be collected. Other operations are left to end, which takes a bounded time.
+ * Gives up a group's operation, which then fails at the members that have not finished it. A read,
+ * write or atomic is left to end, and is given up only if it goes a second without progress. The
+ * request must still be collected.
  */
 int flitway_cancel(struct flitway_request *request);
 
@@ -151,7 +167,8 @@ enum flitway_group_option {
 
 /*
  * Each member makes its own, with the same arguments; nothing is sent. If `ranks` is NULL, they are
- * 0 to count - 1. Groups that have the same members need different labels.
+ * 0 to count - 1. A group is refused while another has the same members, in any order, and the
+ * same label.
  */
 int flitway_group_create(struct flitway_node *node, const int *ranks, int count, uint64_t label,
 			 struct flitway_group **group);
@@ -171,7 +188,8 @@ int flitway_group_set(struct flitway_group *group, enum flitway_group_option opt
 /*
  * Collectives. Every member starts the same ones in the same order. A buffer that has a part for
  * each member holds them in rank order, and `count` or `length` is that of one part. To work in
- * place, pass the same buffer twice; or, where sizes differ, this member's part of the larger.
+ * place, pass the same buffer twice; or, where sizes differ, this member's part of the larger. Any
+ * other overlap is refused.
  */
 
 enum flitway_type {
@@ -222,7 +240,8 @@ int flitway_barrier(struct flitway_group *group, struct flitway_request **reques
 
 /*
  * Group primitives. One member acts on the same address of all members, itself included. The
- * address is a multiple of 256, unless the bytes lie within one block of 256.
+ * address is a multiple of 256, unless the bytes lie within one block of 256. The buffer may not
+ * overlap this member's own memory there, except that `data` may be exactly those bytes.
  */
 
 int flitway_read_reduce(struct flitway_group *group, uint64_t address, void *output, size_t count,

@@ -23,7 +23,9 @@ struct fw_transfer {
 	void *data; /* of an atomic: where its old value goes, or NULL */
 	struct fw_atomic atomic;
 	uint64_t issued;      /* bytes */
-	uint32_t outstanding; /* transactions */
+	uint32_t outstanding; /* transactions; one that was given up may end before they do */
+	bool backward;	      /* on this accelerator's own memory: the last block goes first */
+	fw_time launched_at;
 };
 
 struct flitway_request {
@@ -36,10 +38,10 @@ struct flitway_request {
 	};
 	fw_time timeout;
 	bool started; /* FW_OPERATION_GROUP: the member has it */
-	bool cancelled, ended;
+	bool cancelled, ended, collected;
 	enum flitway_status status;
 	char *text;			    /* of a failure; NULL if there was no room for it */
-	TAILQ_ENTRY(flitway_request) owned; /* by the node, until it is collected */
+	TAILQ_ENTRY(flitway_request) owned; /* by the node, until it is freed */
 	TAILQ_ENTRY(flitway_request) queued;
 };
 
@@ -50,7 +52,10 @@ struct fw_lane {
 	struct fw_source source;
 	struct flitway_node *node;
 	uint16_t id;
-	struct fw_requests unissued;
+	struct fw_requests unended;
+	struct flitway_request *unissued; /* the first of those that has more to issue, or NULL */
+	fw_time heard_at;		  /* of the last answer */
+	fw_time due;			  /* none of them times out earlier */
 	bool busy; /* it is among the accelerator's sources */
 	LIST_ENTRY(fw_lane) among_busy;
 };
@@ -58,6 +63,8 @@ struct fw_lane {
 struct flitway_group {
 	struct flitway_node *node;
 	struct fw_group *members;
+	struct fw_id_set ids;
+	uint64_t label;
 	int count, rank;
 	bool has_engine;
 	enum fw_algorithm algorithm;
@@ -78,6 +85,8 @@ struct flitway_node {
 	fw_time timeout;
 
 	struct fw_requests owned;   /* oldest first */
+	struct fw_requests given_up; /* collected, with transactions that are still outstanding */
+	struct fw_requests local;    /* transfers on this accelerator's own memory */
 	struct fw_requests fenced;  /* an unended fence, and the accesses that came after it */
 	struct fw_requests waiting; /* for a place among FW_MAX_COLLECTIVES */
 	uint64_t unended;
@@ -116,7 +125,7 @@ fw_config_of_rank(const struct flitway_node *node, int rank)
 static inline void
 fw_touch_accelerator(struct flitway_node *node)
 {
-	node->accelerator->node.now = fw_driver_now();
+	node->accelerator->node.now = fw_guest_now(&node->driver.guest);
 	node->driver.guest.station->wake(node->driver.guest.station);
 }
 
@@ -134,13 +143,23 @@ void fw_request_end(struct flitway_request *request);
 /* Releases a request that has ended, and reports its outcome. */
 int fw_request_collect(struct flitway_request *request);
 
+/* Frees a request that is in this list of its node's. */
+void fw_request_free(struct fw_requests *list, struct flitway_request *request);
+
 /* fw_driver.advance. */
 bool fw_requests_advance(struct fw_driver *driver);
 
-/* Whether any of the accelerator's links is up. */
-bool fw_has_link(const struct flitway_node *node);
+/* Whether all of the accelerator's links are known to be dead. Silence does not count. */
+bool fw_is_cut_off(const struct flitway_node *node);
+
+/*
+ * Refuses a request whose buffers overlap in a way that cannot give the right result, and sets the
+ * direction of a transfer that overlaps itself.
+ */
+int fw_check_overlap(struct flitway_request *request);
 
 void fw_transfer_launch(struct flitway_request *request);
+void fw_transfer_cancel(struct flitway_request *request);
 bool fw_transfers_advance(struct flitway_node *node);
 
 /* Counts a new request as its group's, and gives it the group's options. */

@@ -8,6 +8,9 @@
 #include <sys/prctl.h>
 #include <xmmintrin.h>
 
+#include "base/fatal.h"
+#include "client/client.h"
+#include "client/fork.h"
 #include "dataplane/system.h"
 
 /* After a caller has led, the keeper expects the next one for this long. */
@@ -21,8 +24,8 @@ timespec_of(fw_time time)
 	return (struct timespec){time / FW_SECOND, time % FW_SECOND};
 }
 
-static void
-take_lock(struct fw_driver *driver)
+void
+fw_driver_lock(struct fw_driver *driver)
 {
 	if (pthread_mutex_trylock(&driver->lock) == 0)
 		return;
@@ -31,24 +34,83 @@ take_lock(struct fw_driver *driver)
 	atomic_fetch_sub_explicit(&driver->arriving, 1, memory_order_relaxed);
 }
 
-struct fw_visit
-fw_driver_enter(struct fw_driver *driver)
+/* Whenever the lock has been let go. */
+static void
+unwind_if_failed(const struct fw_driver *driver)
 {
-	struct fw_visit visit = {.float_mode = _mm_getcsr()};
-
-	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &visit.cancel_state);
-	/* Our arithmetic must neither spring the program's traps nor raise its flags. */
-	_mm_setcsr(_MM_MASK_MASK);
-	take_lock(driver);
-	return visit;
+	if (fw_unlikely(driver->failed))
+		fw_fatal("%s", driver->failure.text);
 }
 
-void
-fw_driver_leave(struct fw_driver *driver, struct fw_visit visit)
+static void
+take_lock(struct fw_driver *driver)
 {
+	fw_driver_lock(driver);
+	unwind_if_failed(driver);
+}
+
+static void
+disconnect(void *guest)
+{
+	fw_guest_disconnect(guest);
+}
+
+static void
+fail(struct fw_driver *driver, const struct fw_error *cause)
+{
+	struct fw_error ignored;
+
+	driver->failed = true;
+	driver->failure = *cause;
+	fw_try(disconnect, &driver->guest, &ignored);
+	fw_event_raise(driver->leader.event);
+	fw_event_raise(driver->keeper.event);
+	fw_driver_announce(driver);
+}
+
+struct call {
+	int (*body)(void *argument);
+	void *argument;
+	int status;
+};
+
+static void
+run(void *argument)
+{
+	struct call *call = argument;
+
+	call->status = call->body(call->argument);
+}
+
+int
+fw_driver_call(struct fw_driver *driver, int (*body)(void *argument), void *argument)
+{
+	const unsigned int float_mode = _mm_getcsr();
+	struct call call = {body, argument, FLITWAY_SYSTEM};
+	struct fw_error error;
+	locale_t locale;
+	int cancel_state;
+
+	if (fw_unlikely(driver->inherited))
+		return fw_report(FLITWAY_INVALID,
+				 "the handle belongs to the process that this one was forked from");
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+	/* Our arithmetic must neither spring the program's traps nor raise its flags. */
+	_mm_setcsr(_MM_MASK_MASK);
+	locale = uselocale(driver->c_locale);
+	fw_driver_lock(driver);
+	fw_owner_set(&driver->memory);
+	if (!driver->failed && fw_try(run, &call, &error) < 0 && !driver->failed)
+		fail(driver, &error);
+	if (fw_unlikely(driver->failed))
+		fw_report(FLITWAY_SYSTEM, "the accelerator has failed and left the pod: %s",
+			  driver->failure.text);
+	fw_owner_set(NULL);
 	pthread_mutex_unlock(&driver->lock);
-	_mm_setcsr(visit.float_mode);
-	pthread_setcancelstate(visit.cancel_state, NULL);
+	uselocale(locale);
+	_mm_setcsr(float_mode);
+	pthread_setcancelstate(cancel_state, NULL);
+	return call.status;
 }
 
 static void
@@ -107,7 +169,8 @@ share_lock(struct fw_driver *driver)
 static void
 rest(struct fw_driver *driver, struct fw_sleeper *sleeper, fw_time now, fw_time deadline)
 {
-	const fw_time guest_due = fw_guest_due(&driver->guest), due = FW_MIN(guest_due, deadline);
+	const fw_time guest_due = fw_guest_due(&driver->guest, driver->advance_at);
+	const fw_time due = FW_MIN(guest_due, deadline);
 	fw_time timeout = due > now ? due - now : 0;
 
 	switch (fw_idleness_choose(&sleeper->idle, now, timeout)) {
@@ -139,15 +202,12 @@ pause_between_turns(struct fw_driver *driver, struct fw_sleeper *sleeper, bool w
 	}
 }
 
-static void *
+static int
 keep(void *argument)
 {
 	struct fw_driver *driver = argument;
 	fw_time standby = 0;
 
-	prctl(PR_SET_NAME, "flitway");
-	prctl(PR_SET_TIMERSLACK, FW_SHORTEST_SLEEP);
-	take_lock(driver);
 	while (!driver->stopping) {
 		const fw_time now = fw_driver_now();
 
@@ -166,7 +226,15 @@ keep(void *argument)
 					    FW_NEVER);
 		}
 	}
-	pthread_mutex_unlock(&driver->lock);
+	return FLITWAY_OK;
+}
+
+static void *
+run_keeper(void *driver)
+{
+	prctl(PR_SET_NAME, "flitway");
+	prctl(PR_SET_TIMERSLACK, FW_SHORTEST_SLEEP);
+	fw_driver_call(driver, keep, driver);
 	return NULL;
 }
 
@@ -219,14 +287,15 @@ fw_driver_wait(struct fw_driver *driver, bool (*is_ready)(const void *subject), 
 		driver->followers++;
 		late = pthread_cond_timedwait(&driver->changed, &driver->lock, &until);
 		driver->followers--;
+		unwind_if_failed(driver);
 	}
 	if (!driver->led && !is_ready(subject))
 		lead(driver, is_ready, subject, deadline);
 	return is_ready(subject);
 }
 
-int
-fw_driver_init(struct fw_driver *driver, struct fw_error *error)
+void
+fw_driver_init(struct fw_driver *driver)
 {
 	pthread_condattr_t attributes;
 
@@ -235,6 +304,18 @@ fw_driver_init(struct fw_driver *driver, struct fw_error *error)
 	pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
 	pthread_cond_init(&driver->changed, &attributes);
 	pthread_condattr_destroy(&attributes);
+	/* glibc has this one built in, so it takes no memory and cannot fail. */
+	driver->c_locale = newlocale(LC_ALL_MASK, "C", (locale_t)0);
+	driver->advance_at = FW_NEVER;
+	driver->leader.event = driver->keeper.event = -1;
+	fw_fork_enrol(driver);
+}
+
+int
+fw_driver_open(struct fw_driver *driver, struct fw_error *error)
+{
+	if (fw_fork_check(error) < 0)
+		return -1;
 	driver->leader.event = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
 	driver->keeper.event = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
 	if (driver->leader.event < 0 || driver->keeper.event < 0)
@@ -246,7 +327,7 @@ int
 fw_driver_start_keeper(struct fw_driver *driver, struct fw_error *error)
 {
 	const sigset_t signals = fw_signals_block();
-	const int cause = pthread_create(&driver->thread, NULL, keep, driver);
+	const int cause = pthread_create(&driver->thread, NULL, run_keeper, driver);
 
 	fw_signals_restore(&signals);
 	if (cause != 0)
@@ -255,18 +336,58 @@ fw_driver_start_keeper(struct fw_driver *driver, struct fw_error *error)
 	return 0;
 }
 
-void
-fw_driver_free(struct fw_driver *driver)
+static void
+close_events(struct fw_driver *driver)
 {
+	fw_close(&driver->leader.event);
+	fw_close(&driver->keeper.event);
+}
+
+void
+fw_driver_disown(struct fw_driver *driver)
+{
+	fw_owner_set(&driver->memory);
+	fw_guest_disown(&driver->guest);
+	fw_owner_set(NULL);
+	close_events(driver);
+	driver->inherited = true;
+}
+
+static void
+shut_down(struct fw_driver *driver, int (*release)(void *argument), void *argument)
+{
+	int cancel_state;
+
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
 	if (driver->has_thread) {
-		take_lock(driver);
+		fw_driver_lock(driver);
 		driver->stopping = true;
 		fw_event_raise(driver->keeper.event);
 		pthread_mutex_unlock(&driver->lock);
 		pthread_join(driver->thread, NULL);
 	}
-	fw_close(&driver->leader.event);
-	fw_close(&driver->keeper.event);
+	/* A call would only replace the text of the caller's last failure. */
+	if (!driver->failed)
+		fw_driver_call(driver, release, argument);
+	fw_driver_lock(driver);
+	close_events(driver);
+	/* With the lock, since this takes others that a fork() must not find held. */
+	if (driver->failed)
+		fw_owner_release_all(&driver->memory);
+	pthread_mutex_unlock(&driver->lock);
+	fw_fork_withdraw(driver);
 	pthread_cond_destroy(&driver->changed);
 	pthread_mutex_destroy(&driver->lock);
+	pthread_setcancelstate(cancel_state, NULL);
+}
+
+void
+fw_driver_free(struct fw_driver *driver, int (*release)(void *argument), void *argument)
+{
+	if (driver->inherited)
+		fw_owner_release_all(&driver->memory);
+	else
+		shut_down(driver, release, argument);
+	fw_owner_free(&driver->memory);
+	freelocale(driver->c_locale);
 }

@@ -4,14 +4,20 @@
  * condition. When no caller has led for a moment, the keeper takes over, a thread that mostly
  * sleeps. So calls that come back to back cost no change of thread.
  *
- * One lock covers the guest and all that its owner has. Calls here are made with it held, between
- * fw_driver_enter() and fw_driver_leave(), unless they say otherwise.
+ * One lock covers the guest and all that its owner has. Calls here are made with it held, within
+ * fw_driver_call(), unless they say otherwise.
+ *
+ * fw_fatal() in any thread makes the driver fail: the links close, and every thread that is within
+ * a call is unwound as soon as it has the lock again. Nothing looks at the guest after that.
  */
 #pragma once
 
+#include <locale.h>
 #include <pthread.h>
 #include <stdatomic.h>
+#include <sys/queue.h>
 
+#include "base/owner.h"
 #include "dataplane/clock.h"
 #include "dataplane/guest.h"
 #include "dataplane/idleness.h"
@@ -27,6 +33,14 @@ struct fw_driver {
 	struct fw_guest guest;
 	/* The owner's work after each turn. Returns whether it calls for another. */
 	bool (*advance)(struct fw_driver *driver);
+	fw_time advance_at; /* when the owner next needs a turn, by the guest's clock */
+
+	locale_t c_locale;
+	struct fw_owner memory;
+	bool failed;
+	struct fw_error failure;
+	bool inherited; /* this is a child of the process that made it */
+	LIST_ENTRY(fw_driver) in_process;
 
 	pthread_mutex_t lock;
 	atomic_uint arriving; /* threads that wait for the lock */
@@ -40,27 +54,34 @@ struct fw_driver {
 	bool keeper_dismissed; /* until the leader is done */
 };
 
-/* What a caller had before it entered. */
-struct fw_visit {
-	unsigned int float_mode;
-	int cancel_state;
-};
-
 static inline fw_time
 fw_driver_now(void)
 {
 	return fw_kernel_time(CLOCK_MONOTONIC);
 }
 
-/* Without the lock. `advance` is set, and the rest is zero. Free it even if this fails. */
-int fw_driver_init(struct fw_driver *driver, struct fw_error *error);
-/* Without the lock. The owner closes the guest afterwards. */
-void fw_driver_free(struct fw_driver *driver);
+/* Without the lock. `advance` is set, and the rest is zero. */
+void fw_driver_init(struct fw_driver *driver);
 
+/*
+ * Without the lock. Stops the keeper, and calls `release` to free what the owner has and close the
+ * guest. If the driver has failed or is inherited, all is freed without it.
+ */
+void fw_driver_free(struct fw_driver *driver, int (*release)(void *argument), void *argument);
+
+/*
+ * Without the lock: the one way in. Calls `body` with the lock, in the C locale and the default
+ * floating-point mode, and returns its status; or reports that the driver is of no more use.
+ */
+int fw_driver_call(struct fw_driver *driver, int (*body)(void *argument), void *argument);
+
+/* Before the first wait. */
+int fw_driver_open(struct fw_driver *driver, struct fw_error *error);
 int fw_driver_start_keeper(struct fw_driver *driver, struct fw_error *error);
 
-struct fw_visit fw_driver_enter(struct fw_driver *driver);
-void fw_driver_leave(struct fw_driver *driver, struct fw_visit visit);
+/* For fork.c, which holds the lock across a fork() and then calls the second in the child. */
+void fw_driver_lock(struct fw_driver *driver);
+void fw_driver_disown(struct fw_driver *driver);
 
 /* The owner has new work: takes a turn at once. */
 void fw_driver_push(struct fw_driver *driver);

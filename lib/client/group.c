@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "base/alloc.h"
 #include "client/client.h"
 
 static int
@@ -21,39 +22,72 @@ list_ids(const struct flitway_node *node, const int *ranks, int count, uint16_t 
 	return FLITWAY_OK;
 }
 
+struct creation {
+	struct flitway_node *node;
+	uint16_t ids[FW_MAX_ACCELERATORS];
+	int count;
+	uint64_t label;
+	struct flitway_group **result;
+};
+
+/* Nothing on the wire would tell their collectives apart, in whatever order the members are. */
+static bool
+has_twin(const struct flitway_group *group)
+{
+	const struct flitway_group *other;
+
+	LIST_FOREACH(other, &group->node->groups, owned)
+	{
+		if (other->label == group->label && other->count == group->count &&
+		    memcmp(&other->ids, &group->ids, sizeof(group->ids)) == 0)
+			return true;
+	}
+	return false;
+}
+
+static int
+create(void *argument)
+{
+	const struct creation *wanted = argument;
+	struct flitway_node *node = wanted->node;
+	struct flitway_group group = {.node = node, .count = wanted->count, .label = wanted->label};
+	struct flitway_group *made;
+	struct fw_error error;
+
+	for (const uint16_t *id = wanted->ids; id < wanted->ids + wanted->count; id++)
+		group.ids.words[*id / 64] |= UINT64_C(1) << *id % 64;
+	if (has_twin(&group))
+		return fw_report(FLITWAY_INVALID,
+				 "a group with these members and label %" PRIu64
+				 " exists already; destroy it, or choose another label",
+				 group.label);
+	group.members =
+		fw_group_create(node->member, wanted->ids, group.count, group.label, &error);
+	if (group.members == NULL)
+		return fw_report(FLITWAY_INVALID, "%s", error.text);
+	group.rank = fw_group_rank(group.members);
+	group.has_engine = fw_group_has_engine(group.members);
+	made = fw_calloc(1, sizeof(*made));
+	*made = group;
+	LIST_INSERT_HEAD(&node->groups, made, owned);
+	*wanted->result = made;
+	return FLITWAY_OK;
+}
+
 int
 flitway_group_create(struct flitway_node *node, const int *ranks, int count, uint64_t label,
 		     struct flitway_group **group)
 {
-	uint16_t ids[FW_MAX_ACCELERATORS];
-	struct flitway_group *made;
-	struct fw_error error;
-	struct fw_visit visit;
+	struct creation wanted = {.node = node, .count = count, .label = label, .result = group};
 
 	if (group == NULL)
 		return fw_report_null("group");
 	*group = NULL;
 	if (node == NULL)
 		return fw_report_null("node");
-	if (list_ids(node, ranks, count, ids) < 0)
+	if (list_ids(node, ranks, count, wanted.ids) < 0)
 		return FLITWAY_INVALID;
-	made = malloc(sizeof(*made));
-	if (made == NULL)
-		return fw_report(FLITWAY_SYSTEM, "out of memory");
-	*made = (struct flitway_group){.node = node, .count = count};
-	visit = fw_driver_enter(&node->driver);
-	made->members = fw_group_create(node->member, ids, count, label, &error);
-	if (made->members != NULL) {
-		made->rank = fw_group_rank(made->members);
-		made->has_engine = fw_group_has_engine(made->members);
-		LIST_INSERT_HEAD(&node->groups, made, owned);
-		*group = made;
-	}
-	fw_driver_leave(&node->driver, visit);
-	if (*group != NULL)
-		return FLITWAY_OK;
-	free(made);
-	return fw_report(FLITWAY_INVALID, "%s", error.text);
+	return fw_driver_call(&node->driver, create, &wanted);
 }
 
 void
@@ -70,20 +104,20 @@ is_unused(const void *group)
 	return ((const struct flitway_group *)group)->unended == 0;
 }
 
+static int
+destroy(void *argument)
+{
+	struct flitway_group *group = argument;
+
+	fw_driver_wait(&group->node->driver, is_unused, group, FW_NEVER);
+	fw_group_release(group);
+	return FLITWAY_OK;
+}
+
 int
 flitway_group_destroy(struct flitway_group *group)
 {
-	struct fw_driver *driver;
-	struct fw_visit visit;
-
-	if (group == NULL)
-		return FLITWAY_OK;
-	driver = &group->node->driver;
-	visit = fw_driver_enter(driver);
-	fw_driver_wait(driver, is_unused, group, FW_NEVER);
-	fw_group_release(group);
-	fw_driver_leave(driver, visit);
-	return FLITWAY_OK;
+	return group == NULL ? FLITWAY_OK : fw_driver_call(&group->node->driver, destroy, group);
 }
 
 int
@@ -98,26 +132,38 @@ flitway_group_has_engine(const struct flitway_group *group)
 	return group == NULL ? fw_report_null("group") : group->has_engine;
 }
 
+struct setting {
+	struct flitway_group *group;
+	enum flitway_group_option option;
+	uint64_t value;
+};
+
+static int
+set_option(void *argument)
+{
+	const struct setting *setting = argument;
+	struct flitway_group *group = setting->group;
+
+	if (setting->option == FLITWAY_USE_RING)
+		group->algorithm = setting->value ? FW_ALGORITHM_RING : FW_ALGORITHM_SWITCH;
+	else if (setting->option == FLITWAY_STOCHASTIC_ROUNDING)
+		group->rounding = setting->value ? FW_ROUND_STOCHASTIC : FW_ROUND_NEAREST;
+	else
+		group->seed = setting->value;
+	return FLITWAY_OK;
+}
+
 int
 flitway_group_set(struct flitway_group *group, enum flitway_group_option option, uint64_t value)
 {
-	struct fw_visit visit;
-
 	if (group == NULL)
 		return fw_report_null("group");
 	if ((unsigned int)option > FLITWAY_ROUNDING_SEED)
 		return fw_report(FLITWAY_INVALID, "a group has no option %d", (int)option);
 	if (option != FLITWAY_ROUNDING_SEED && value > 1)
 		return fw_report(FLITWAY_INVALID, "the option is 0 or 1, not %" PRIu64, value);
-	visit = fw_driver_enter(&group->node->driver);
-	if (option == FLITWAY_USE_RING)
-		group->algorithm = value ? FW_ALGORITHM_RING : FW_ALGORITHM_SWITCH;
-	else if (option == FLITWAY_STOCHASTIC_ROUNDING)
-		group->rounding = value ? FW_ROUND_STOCHASTIC : FW_ROUND_NEAREST;
-	else
-		group->seed = value;
-	fw_driver_leave(&group->node->driver, visit);
-	return FLITWAY_OK;
+	return fw_driver_call(&group->node->driver, set_option,
+			      &(struct setting){group, option, value});
 }
 
 static void
@@ -187,24 +233,4 @@ fw_collectives_advance(struct flitway_node *node)
 		}
 	}
 	return started;
-}
-
-int
-flitway_cancel(struct flitway_request *request)
-{
-	struct flitway_node *node;
-	struct fw_visit visit;
-
-	if (request == NULL)
-		return fw_report_null("request");
-	node = request->node;
-	visit = fw_driver_enter(&node->driver);
-	request->cancelled = true;
-	if (request->started && !request->ended) {
-		fw_touch_accelerator(node);
-		fw_member_cancel(node->member, &request->collective);
-		fw_driver_push(&node->driver);
-	}
-	fw_driver_leave(&node->driver, visit);
-	return FLITWAY_OK;
 }

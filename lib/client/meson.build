@@ -1,6 +1,11 @@
-sources = files('collective.c', 'driver.c', 'group.c', 'node.c', 'request.c', 'status.c', 'transfer.c')
+sources = files(
+  'collective.c', 'driver.c', 'fork.c', 'group.c', 'hooks.c', 'node.c', 'overlap.c', 'regions.c',
+  'request.c', 'status.c', 'transfer.c',
+)
 uses = ['config', 'dataplane', 'inc']
 external = [declare_dependency(include_directories: public_header), libm]
+# For whatever links this library: see hooks.c.
+client_link_args = ['-Wl,--wrap=free,--wrap=abort,--wrap=__assert_fail,--wrap=__rte_panic']
 
 # libflitway-mpi.so, which uses only flitway.h.
 mpi_sources = files('mpi_move.c', 'mpi_reduce.c', 'mpi_session.c')

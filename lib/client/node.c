@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* Joining and leaving a pod, its names, and this accelerator's memory. */
+/* Joining and leaving a pod, its names, and the node's settings. */
 #include <errno.h>
 #include <fenv.h>
 #include <stdlib.h>
@@ -59,9 +59,11 @@ choose_rank(struct flitway_node *node, const char *name, int rank)
 }
 
 static bool
-is_linked(const void *fabric)
+is_linked(const void *subject)
 {
-	return fw_fabric_elapsed(fabric, fw_driver_now()) != FW_NEVER;
+	const struct fw_guest *guest = subject;
+
+	return fw_fabric_elapsed(guest->fabric, guest->now) != FW_NEVER;
 }
 
 static bool
@@ -76,7 +78,7 @@ has_a_switch(const void *subject)
 		if (fw_local_end(end)->link->up && fw_peers_heard_linked(peers, end))
 			return true;
 	}
-	return is_linked(guest->fabric);
+	return is_linked(guest);
 }
 
 /* One switch may be dead for good, and the pod works without it. */
@@ -88,7 +90,7 @@ wait_for_links(struct fw_driver *driver, fw_time deadline)
 	if (!fw_driver_wait(driver, has_a_switch, &driver->guest, deadline))
 		return false;
 	grace_ends = fw_deadline_after(GRACE_FOR_LINKS);
-	fw_driver_wait(driver, is_linked, driver->guest.fabric, FW_MIN(deadline, grace_ends));
+	fw_driver_wait(driver, is_linked, &driver->guest, FW_MIN(deadline, grace_ends));
 	return true;
 }
 
@@ -119,27 +121,24 @@ join(struct flitway_node *node, fw_time timeout)
 {
 	struct fw_driver *driver = &node->driver;
 	struct fw_error error;
-	struct fw_visit visit;
-	int status = FLITWAY_OK;
 
 	if (fw_guest_open(&driver->guest, node->pod, node->node_of_rank[node->rank], &error) < 0)
 		return fw_report(errno == EADDRINUSE ? FLITWAY_TAKEN : FLITWAY_SYSTEM, "%s",
 				 error.text);
 	node->accelerator = fw_local_station(driver->guest.station)->accelerator;
 	node->member = fw_member_create(node->accelerator);
-	visit = fw_driver_enter(driver);
 	if (!wait_for_links(driver, fw_deadline_after(timeout)))
-		status = report_links(node, timeout);
-	else if (fw_driver_start_keeper(driver, &error) < 0)
-		status = fw_report(FLITWAY_SYSTEM, "%s", error.text);
-	fw_driver_leave(driver, visit);
-	return status;
+		return report_links(node, timeout);
+	if (fw_driver_start_keeper(driver, &error) < 0)
+		return fw_report(FLITWAY_SYSTEM, "%s", error.text);
+	return FLITWAY_OK;
 }
 
-static void
-release(struct flitway_node *node)
+static int
+take_down(void *argument)
 {
-	fw_driver_free(&node->driver);
+	struct flitway_node *node = argument;
+
 	for (struct flitway_group *group = LIST_FIRST(&node->groups), *next; group != NULL;
 	     group = next) {
 		next = LIST_NEXT(group, owned);
@@ -151,25 +150,62 @@ release(struct flitway_node *node)
 	if (node->pod != NULL)
 		node->pod->workload_count = node->hidden_workloads;
 	fw_pod_destroy(node->pod);
+	return FLITWAY_OK;
+}
+
+static void
+release(struct flitway_node *node)
+{
+	fw_driver_free(&node->driver, take_down, node);
+	TAILQ_CONCAT(&node->owned, &node->given_up, owned);
+	for (struct flitway_request *request = TAILQ_FIRST(&node->owned), *next; request != NULL;
+	     request = next) {
+		next = TAILQ_NEXT(request, owned);
+		fw_request_free(&node->owned, request);
+	}
 	free(node);
 }
 
+struct opening {
+	struct flitway_node *node;
+	const char *pod_file;
+	const char *name; /* or NULL, for `rank` */
+	int rank;
+	fw_time timeout;
+};
+
 static int
-set_up(struct flitway_node *node, const char *pod_file, const char *name, int rank, fw_time timeout)
+set_up(void *argument)
 {
+	const struct opening *opening = argument;
+	struct flitway_node *node = opening->node;
 	struct fw_error error;
 	int status;
 
+	if (fw_driver_open(&node->driver, &error) < 0)
+		return fw_report(FLITWAY_SYSTEM, "%s", error.text);
+	if ((status = load_pod(node, opening->pod_file)) < 0 ||
+	    (status = choose_rank(node, opening->name, opening->rank)) < 0)
+		return status;
+	return join(node, opening->timeout);
+}
+
+static struct flitway_node *
+make_node(void)
+{
+	struct flitway_node *node = calloc(1, sizeof(*node));
+
+	if (node == NULL)
+		return NULL;
 	node->timeout = DEFAULT_TIMEOUT;
 	node->driver.advance = fw_requests_advance;
 	TAILQ_INIT(&node->owned);
+	TAILQ_INIT(&node->given_up);
+	TAILQ_INIT(&node->local);
 	TAILQ_INIT(&node->fenced);
 	TAILQ_INIT(&node->waiting);
-	if (fw_driver_init(&node->driver, &error) < 0)
-		return fw_report(FLITWAY_SYSTEM, "%s", error.text);
-	if ((status = load_pod(node, pod_file)) < 0 || (status = choose_rank(node, name, rank)) < 0)
-		return status;
-	return join(node, timeout);
+	fw_driver_init(&node->driver);
+	return node;
 }
 
 /* By `name`; or if that is NULL, by `rank`. */
@@ -189,12 +225,13 @@ open_node(const char *pod_file, const char *name, int rank, int64_t microseconds
 		return fw_report_null("pod_file");
 	if (fw_read_timeout(microseconds, &timeout) < 0)
 		return FLITWAY_INVALID;
-	node = calloc(1, sizeof(*node));
+	node = make_node();
 	if (node == NULL)
 		return fw_report(FLITWAY_SYSTEM, "out of memory");
 	fegetenv(&programs_mode);
 	fesetenv(FE_DFL_ENV);
-	status = set_up(node, pod_file, name, rank, timeout);
+	status = fw_driver_call(&node->driver, set_up,
+				&(struct opening){node, pod_file, name, rank, timeout});
 	if (status < 0)
 		release(node);
 	else
@@ -219,12 +256,18 @@ flitway_open_rank(const char *pod_file, int rank, int64_t timeout, struct flitwa
 #define LONGEST_FAREWELL (100 * FW_MS)
 
 static bool
-has_nothing_under_way(const void *subject)
+has_nothing_under_way(const void *node)
+{
+	return ((const struct flitway_node *)node)->unended == 0;
+}
+
+static bool
+has_nothing_to_say(const void *subject)
 {
 	const struct flitway_node *node = subject;
 
 	/* The member's last messages are worth waiting for only if they can arrive. */
-	return node->unended == 0 && (fw_member_is_idle(node->member) || !fw_has_link(node));
+	return fw_member_is_idle(node->member) || fw_is_cut_off(node);
 }
 
 static bool
@@ -233,16 +276,15 @@ has_left(const void *fabric)
 	return fw_fabric_is_over(fabric);
 }
 
-int
-flitway_close(struct flitway_node *node)
+static int
+leave(void *argument)
 {
-	struct fw_visit visit;
+	struct flitway_node *node = argument;
+	struct fw_guest *guest = &node->driver.guest;
 	int status = FLITWAY_OK;
 
-	if (node == NULL)
-		return FLITWAY_OK;
-	visit = fw_driver_enter(&node->driver);
 	fw_driver_wait(&node->driver, has_nothing_under_way, node, FW_NEVER);
+	fw_driver_wait(&node->driver, has_nothing_to_say, node, fw_deadline_after(node->timeout));
 	/* Newest first, so that the oldest failure's text is the one that stays. */
 	for (struct flitway_request *request = TAILQ_LAST(&node->owned, fw_requests), *older;
 	     request != NULL; request = older) {
@@ -254,11 +296,21 @@ flitway_close(struct flitway_node *node)
 	}
 	fw_touch_accelerator(node);
 	fw_member_take_leave(node->member);
-	fw_driver_wait(&node->driver, has_nothing_under_way, node,
+	fw_driver_wait(&node->driver, has_nothing_to_say, node,
 		       fw_deadline_after(LONGEST_FAREWELL));
-	fw_fabric_stop(node->driver.guest.fabric, fw_driver_now());
-	fw_driver_wait(&node->driver, has_left, node->driver.guest.fabric, FW_NEVER);
-	fw_driver_leave(&node->driver, visit);
+	fw_fabric_stop(guest->fabric, fw_guest_now(guest));
+	fw_driver_wait(&node->driver, has_left, guest->fabric, FW_NEVER);
+	return status;
+}
+
+int
+flitway_close(struct flitway_node *node)
+{
+	int status;
+
+	if (node == NULL)
+		return FLITWAY_OK;
+	status = fw_driver_call(&node->driver, leave, node);
 	release(node);
 	return status;
 }
@@ -297,86 +349,55 @@ flitway_name(const struct flitway_node *node, int rank)
 	return fw_check_rank(node, rank) < 0 ? NULL : fw_config_of_rank(node, rank)->name;
 }
 
+struct setting {
+	struct flitway_node *node;
+	int64_t timeout;
+};
+
+static int
+set_timeout(void *argument)
+{
+	const struct setting *setting = argument;
+
+	return fw_read_timeout(setting->timeout, &setting->node->timeout);
+}
+
 int
 flitway_set_timeout(struct flitway_node *node, int64_t timeout)
 {
-	struct fw_visit visit;
-	int status;
-
 	if (node == NULL)
 		return fw_report_null("node");
 	if (timeout == 0)
 		return fw_report(FLITWAY_INVALID, "no operation could end within a timeout of 0");
-	visit = fw_driver_enter(&node->driver);
-	status = fw_read_timeout(timeout, &node->timeout);
-	fw_driver_leave(&node->driver, visit);
-	return status;
+	return fw_driver_call(&node->driver, set_timeout, &(struct setting){node, timeout});
 }
 
-int
-flitway_reload_keys(struct flitway_node *node)
+static int
+reload_keys(void *argument)
 {
+	struct flitway_node *node = argument;
+	struct fw_fabric *fabric = node->driver.guest.fabric;
 	struct fw_pod_fault rekey = FW_NO_FAULT;
-	struct fw_fabric *fabric;
 	struct fw_error error;
-	struct fw_visit visit;
 	int result;
 
-	if (node == NULL)
-		return fw_report_null("node");
-	fabric = node->driver.guest.fabric;
 	rekey.deed = FW_DEED_REKEY;
 	rekey.vpod = node->pod->vpod_of_id[fw_config_of_rank(node, node->rank)->id];
 	if (rekey.vpod == FW_NONE || node->pod->vpods[rekey.vpod].key_file == NULL)
 		return fw_report(FLITWAY_INVALID, "%s: %s is in no vpod that has a key",
 				 node->pod->path, flitway_name(node, node->rank));
-	visit = fw_driver_enter(&node->driver);
-	result = fw_faults_apply(&fw_local_fabric(fabric)->director, &rekey, fw_driver_now(),
-				 &error);
+	result = fw_faults_apply(&fw_local_fabric(fabric)->director, &rekey,
+				 fw_guest_now(&node->driver.guest), &error);
 	fabric->wake(fabric);
 	/* In the first turn the director gives its order, and in the second the station obeys. */
 	fw_driver_push(&node->driver);
 	fw_driver_push(&node->driver);
-	fw_driver_leave(&node->driver, visit);
 	return result < 0 ? fw_report(FLITWAY_SYSTEM, "%s", error.text) : FLITWAY_OK;
 }
 
-void *
-flitway_memory(struct flitway_node *node, uint64_t *size)
-{
-	if (size != NULL)
-		*size = node == NULL ? 0 : node->accelerator->memory.size;
-	if (node != NULL)
-		return node->accelerator->memory.bytes;
-	fw_report_null("node");
-	return NULL;
-}
-
-/* Maps the region; or if that is NULL, unmaps the one at `address`. */
-static int
-change_regions(struct flitway_node *node, uint64_t address, const struct fw_region *region)
-{
-	struct fw_error error;
-	struct fw_visit visit;
-	int result;
-
-	if (node == NULL)
-		return fw_report_null("node");
-	visit = fw_driver_enter(&node->driver);
-	result = region != NULL ? fw_memory_map(&node->accelerator->memory, *region, &error)
-				: fw_memory_unmap(&node->accelerator->memory, address, &error);
-	fw_driver_leave(&node->driver, visit);
-	return result < 0 ? fw_report(FLITWAY_INVALID, "%s", error.text) : FLITWAY_OK;
-}
-
 int
-flitway_register(struct flitway_node *node, uint64_t address, void *memory, size_t length)
+flitway_reload_keys(struct flitway_node *node)
 {
-	return change_regions(node, address, &(struct fw_region){address, length, memory});
-}
-
-int
-flitway_unregister(struct flitway_node *node, uint64_t address)
-{
-	return change_regions(node, address, NULL);
+	return node == NULL ? fw_report_null("node")
+			    : fw_driver_call(&node->driver, reload_keys, node);
 }

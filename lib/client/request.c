@@ -51,18 +51,31 @@ fw_request_end(struct flitway_request *request)
 	fw_driver_announce(&node->driver);
 }
 
+void
+fw_request_free(struct fw_requests *list, struct flitway_request *request)
+{
+	TAILQ_REMOVE(list, request, owned);
+	free(request->text);
+	free(request);
+}
+
 int
 fw_request_collect(struct flitway_request *request)
 {
+	struct flitway_node *node = request->node;
 	const int status = request->status;
 
 	if (status != FLITWAY_OK) {
 		fw_report(status, "%s", text_of(request));
-		request->node->failed_accesses -= is_access(request);
+		node->failed_accesses -= is_access(request);
 	}
-	TAILQ_REMOVE(&request->node->owned, request, owned);
-	free(request->text);
-	free(request);
+	if (request->operation != FW_OPERATION_GROUP && request->transfer.outstanding > 0) {
+		request->collected = true;
+		TAILQ_REMOVE(&node->owned, request, owned);
+		TAILQ_INSERT_TAIL(&node->given_up, request, owned);
+	} else {
+		fw_request_free(&node->owned, request);
+	}
 	return status;
 }
 
@@ -144,18 +157,25 @@ fw_request_refuse(struct flitway_request **handle, int status)
 	return status;
 }
 
-int
-fw_request_submit(const struct flitway_request *wanted, struct flitway_request **handle)
+struct submission {
+	const struct flitway_request *wanted;
+	struct flitway_request **handle;
+};
+
+static int
+submit(void *argument)
 {
+	const struct submission *submission = argument;
+	struct flitway_node *node = submission->wanted->node;
 	struct flitway_request *request = malloc(sizeof(*request));
-	struct flitway_node *node = wanted->node;
-	struct fw_visit visit;
-	int status = FLITWAY_OK;
 
 	if (request == NULL)
-		return fw_request_refuse(handle, fw_report(FLITWAY_SYSTEM, "out of memory"));
-	*request = *wanted;
-	visit = fw_driver_enter(&node->driver);
+		return fw_report(FLITWAY_SYSTEM, "out of memory");
+	*request = *submission->wanted;
+	if (fw_check_overlap(request) < 0) {
+		free(request);
+		return FLITWAY_INVALID;
+	}
 	request->timeout = node->timeout;
 	node->unended++;
 	if (request->group != NULL)
@@ -167,14 +187,21 @@ fw_request_submit(const struct flitway_request *wanted, struct flitway_request *
 		launch(request);
 	fw_requests_advance(&node->driver);
 	fw_driver_push(&node->driver);
-	if (handle != NULL && request->status != FLITWAY_INVALID) {
-		*handle = request;
-	} else {
-		fw_driver_wait(&node->driver, has_ended, request, FW_NEVER);
-		status = fw_request_refuse(handle, fw_request_collect(request));
+	if (submission->handle != NULL && request->status != FLITWAY_INVALID) {
+		*submission->handle = request;
+		return FLITWAY_OK;
 	}
-	fw_driver_leave(&node->driver, visit);
-	return status;
+	fw_driver_wait(&node->driver, has_ended, request, FW_NEVER);
+	return fw_request_collect(request);
+}
+
+int
+fw_request_submit(const struct flitway_request *wanted, struct flitway_request **handle)
+{
+	const int status =
+		fw_driver_call(&wanted->node->driver, submit, &(struct submission){wanted, handle});
+
+	return status < 0 ? fw_request_refuse(handle, status) : status;
 }
 
 int
@@ -187,31 +214,42 @@ flitway_fence(struct flitway_node *node, struct flitway_request **request)
 	return fw_request_submit(&fence, request);
 }
 
+struct wait {
+	struct flitway_request *request;
+	fw_time patience;
+};
+
+static int
+await(void *argument)
+{
+	const struct wait *wait = argument;
+	struct flitway_request *request = wait->request;
+	struct fw_driver *driver = &request->node->driver;
+
+	if (wait->patience > 0)
+		fw_driver_wait(driver, has_ended, request, fw_deadline_after(wait->patience));
+	else if (!request->ended)
+		fw_driver_glance(driver);
+	return request->ended ? fw_request_collect(request) : FLITWAY_PENDING;
+}
+
 int
 flitway_wait(struct flitway_request **request, int64_t timeout)
 {
-	int status = FLITWAY_PENDING;
-	struct fw_driver *driver;
-	struct fw_visit visit;
-	fw_time patience;
+	struct wait wait;
+	int status;
 
 	if (request == NULL)
 		return fw_report_null("request");
-	if (fw_read_timeout(timeout, &patience) < 0)
+	if (fw_read_timeout(timeout, &wait.patience) < 0)
 		return FLITWAY_INVALID;
 	if (*request == NULL)
 		return FLITWAY_OK;
-	driver = &(*request)->node->driver;
-	visit = fw_driver_enter(driver);
-	if (patience > 0)
-		fw_driver_wait(driver, has_ended, *request, fw_deadline_after(patience));
-	else if (!(*request)->ended)
-		fw_driver_glance(driver);
-	if ((*request)->ended) {
-		status = fw_request_collect(*request);
+	wait.request = *request;
+	status = fw_driver_call(&wait.request->node->driver, await, &wait);
+	/* A node that has failed keeps its requests until it is closed. */
+	if (status != FLITWAY_PENDING)
 		*request = NULL;
-	}
-	fw_driver_leave(driver, visit);
 	return status;
 }
 
@@ -219,4 +257,30 @@ int
 flitway_test(struct flitway_request **request)
 {
 	return flitway_wait(request, 0);
+}
+
+static int
+cancel(void *argument)
+{
+	struct flitway_request *request = argument;
+	struct flitway_node *node = request->node;
+
+	request->cancelled = true;
+	if (request->ended || request->operation == FW_OPERATION_FENCE)
+		return FLITWAY_OK;
+	fw_touch_accelerator(node);
+	if (request->operation != FW_OPERATION_GROUP)
+		fw_transfer_cancel(request);
+	else if (request->started)
+		fw_member_cancel(node->member, &request->collective);
+	fw_driver_push(&node->driver);
+	return FLITWAY_OK;
+}
+
+int
+flitway_cancel(struct flitway_request *request)
+{
+	if (request == NULL)
+		return fw_report_null("request");
+	return fw_driver_call(&request->node->driver, cancel, request);
 }

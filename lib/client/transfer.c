@@ -6,6 +6,12 @@
 #include "endpoint/completer.h"
 
 #define CHANNEL 0
+/* Transactions on the accelerator's own memory in one turn, so that its links are not kept waiting.
+ */
+#define LOCAL_BURST 1024
+/* A long queue is searched for requests that have timed out no more often than this. */
+#define TIMEOUT_RESOLUTION FW_MS
+#define TIMEOUT_WHEN_CANCELLED FW_SECOND
 
 static const char *const operation_names[] = {
 	[FW_OPERATION_READ] = "read from",
@@ -14,15 +20,15 @@ static const char *const operation_names[] = {
 };
 
 bool
-fw_has_link(const struct flitway_node *node)
+fw_is_cut_off(const struct flitway_node *node)
 {
 	const struct fw_node *own = &node->accelerator->node;
 
 	for (uint32_t index = 0; index < own->link_count; index++) {
-		if (own->links[index].up)
-			return true;
+		if (!fw_link_is_dead(&own->links[index]))
+			return false;
 	}
-	return false;
+	return true;
 }
 
 /* The bytes of the transfer from `address` to the end of its block. */
@@ -33,18 +39,27 @@ piece_length(const struct fw_transfer *transfer, uint64_t address)
 		      transfer->address + transfer->length - address);
 }
 
+static uint64_t
+next_address(const struct fw_transfer *transfer)
+{
+	const uint64_t last = transfer->address + transfer->length - transfer->issued - 1;
+
+	return transfer->backward ? FW_MAX(transfer->address, last - last % FW_BLOCK)
+				  : transfer->address + transfer->issued;
+}
+
 static void
 build_next(struct flitway_request *request, struct fw_txn *txn)
 {
 	struct fw_transfer *transfer = &request->transfer;
-	const uint64_t address = transfer->address + transfer->issued;
+	const uint64_t address = next_address(transfer);
 	const unsigned int length = piece_length(transfer, address);
 
 	if (request->operation == FW_OPERATION_READ)
 		fw_request_read(txn, address, length);
 	else if (request->operation == FW_OPERATION_WRITE)
 		memcpy(fw_request_write(txn, address, length),
-		       (const uint8_t *)transfer->data + transfer->issued, length);
+		       (const uint8_t *)transfer->data + (address - transfer->address), length);
 	else
 		fw_request_atomic(txn, address, &transfer->atomic);
 	transfer->issued += length;
@@ -59,12 +74,18 @@ fail(struct flitway_request *request, uint64_t address, uint8_t status)
 
 	if (status == FW_STATUS_DECODE_ERROR) {
 		cause = "there is no memory there";
-	} else if (status == FW_STATUS_TIMEOUT && fw_has_link(request->node)) {
-		outcome = FLITWAY_MISSING;
-		cause = "it is not running, or did not answer in time";
-	} else if (status == FW_STATUS_TIMEOUT) {
+	} else if (status == FW_STATUS_PROTECTION_VIOLATION) {
+		cause = "protection violation: a filter or a vpod forbids it, the keys differ, "
+			"or the memory is read-only";
+	} else if (status == FW_STATUS_TIMEOUT && fw_is_cut_off(request->node)) {
 		outcome = FLITWAY_NO_SWITCH;
 		cause = "the switch was lost";
+	} else if (status == FW_STATUS_TIMEOUT && request->cancelled) {
+		outcome = FLITWAY_CANCELLED;
+		cause = "it was cancelled, and had no answer";
+	} else if (status == FW_STATUS_TIMEOUT) {
+		outcome = FLITWAY_MISSING;
+		cause = "it is not running, or did not answer in time";
 	}
 	fw_request_fail(request, outcome, "%s rank %d (%s) at 0x%" PRIx64 ": %s",
 			operation_names[request->operation], rank,
@@ -89,41 +110,41 @@ take_answer(struct flitway_request *request, uint64_t named, uint8_t status, con
 	}
 }
 
+/* Nothing more of the request is issued. */
 static void
-end_if_answered(struct flitway_request *request)
+stop_issuing(struct fw_lane *lane, struct flitway_request *request)
 {
-	if (request->transfer.issued == request->transfer.length &&
-	    request->transfer.outstanding == 0)
-		fw_request_end(request);
+	if (lane->unissued == request)
+		lane->unissued = TAILQ_NEXT(request, queued);
 }
 
-/* What has not been issued of a request that failed never will be. */
 static void
-abandon(struct fw_lane *lane, struct flitway_request *request)
+end(struct fw_lane *lane, struct flitway_request *request)
 {
-	if (request->transfer.issued < request->transfer.length)
-		TAILQ_REMOVE(&lane->unissued, request, queued);
-	request->transfer.issued = request->transfer.length;
+	stop_issuing(lane, request);
+	TAILQ_REMOVE(&lane->unended, request, queued);
+	fw_request_end(request);
 }
 
 static bool
 issue(struct fw_source *source)
 {
 	struct fw_lane *lane = FW_CONTAINER(source, struct fw_lane, source);
-	struct flitway_request *request = TAILQ_FIRST(&lane->unissued);
+	struct flitway_request *request = lane->unissued;
 	struct fw_accelerator *accelerator = lane->node->accelerator;
-	const struct fw_pod *pod = lane->node->pod;
 	struct fw_txn *txn;
 
+	/* A source has one timeout for all that it has outstanding. */
 	if (request == NULL ||
+	    (FW_MIN(request->timeout, FW_NEVER / 2) != source->timeout &&
+	     source->outstanding > 0) ||
 	    fw_accelerator_begin(accelerator, lane->id, CHANNEL, &txn) != FW_ROOM)
 		return false;
 	build_next(request, txn);
 	request->transfer.outstanding++;
 	if (request->transfer.issued == request->transfer.length)
-		TAILQ_REMOVE(&lane->unissued, request, queued);
-	/* By then a transaction has been answered, or never will be. */
-	source->timeout = FW_MIN(request->timeout, 2 * pod->lifetime + pod->outage);
+		stop_issuing(lane, request);
+	source->timeout = FW_MIN(request->timeout, FW_NEVER / 2);
 	fw_accelerator_submit(accelerator, source, txn, (uintptr_t)request);
 	return true;
 }
@@ -131,90 +152,150 @@ issue(struct fw_source *source)
 static void
 complete(struct fw_source *source, const struct fw_completion *completion)
 {
+	struct fw_lane *lane = FW_CONTAINER(source, struct fw_lane, source);
 	/* NOLINTNEXTLINE(performance-no-int-to-ptr): the cookie was this pointer. */
 	struct flitway_request *request = (void *)(uintptr_t)completion->cookie;
 
+	if (fw_likely(completion->status != FW_STATUS_TIMEOUT))
+		lane->heard_at = lane->node->accelerator->node.now;
+	request->transfer.outstanding--;
+	/* It has timed out, and its buffer is the program's again. */
+	if (fw_unlikely(request->ended)) {
+		if (request->collected && request->transfer.outstanding == 0)
+			fw_request_free(&lane->node->given_up, request);
+		return;
+	}
 	take_answer(request, completion->address, completion->status, completion->data);
 	if (fw_unlikely(request->status != FLITWAY_OK))
-		abandon(FW_CONTAINER(source, struct fw_lane, source), request);
-	request->transfer.outstanding--;
-	end_if_answered(request);
+		stop_issuing(lane, request);
+	if (request->transfer.outstanding == 0 && lane->unissued != request)
+		end(lane, request);
 }
 
 /* No route leads back to this accelerator, so its completer is asked directly. */
-static void
-serve_here(struct flitway_request *request)
+static bool
+serve_local(struct flitway_node *node)
 {
-	while (request->transfer.issued < request->transfer.length &&
-	       request->status == FLITWAY_OK) {
+	struct flitway_request *request;
+	unsigned int served = 0;
+
+	for (; served < LOCAL_BURST && (request = TAILQ_FIRST(&node->local)) != NULL; served++) {
 		struct fw_txn txn = {0};
 		uint64_t named;
 
 		build_next(request, &txn);
 		named = txn.header.address;
-		fw_complete(&request->node->accelerator->memory, &txn);
+		fw_complete(&node->accelerator->memory, &txn);
 		take_answer(request, named, txn.header.status, txn.payload);
+		if (request->transfer.issued == request->transfer.length ||
+		    request->status != FLITWAY_OK) {
+			TAILQ_REMOVE(&node->local, request, queued);
+			fw_request_end(request);
+		}
 	}
-	fw_request_end(request);
+	return served > 0;
+}
+
+/* Any answer from its target is progress, since the requests before it must go first. */
+static fw_time
+deadline_of(const struct fw_lane *lane, const struct flitway_request *request)
+{
+	return request->timeout == FW_NEVER
+		       ? FW_NEVER
+		       : FW_MAX(request->transfer.launched_at, lane->heard_at) + request->timeout;
+}
+
+static void
+enqueue(struct fw_lane *lane, struct flitway_request *request)
+{
+	struct flitway_node *node = request->node;
+
+	fw_touch_accelerator(node);
+	if (!lane->busy) {
+		*lane = (struct fw_lane){
+			.source = {.issue = issue, .complete = complete},
+			.node = node,
+			.id = fw_config_of_rank(node, request->transfer.rank)->id,
+			.due = FW_NEVER,
+			.busy = true,
+		};
+		TAILQ_INIT(&lane->unended);
+		LIST_INSERT_HEAD(&node->busy_lanes, lane, among_busy);
+		fw_accelerator_add_source(node->accelerator, &lane->source);
+	}
+	request->transfer.launched_at = node->accelerator->node.now;
+	lane->due = FW_MIN(lane->due, deadline_of(lane, request));
+	TAILQ_INSERT_TAIL(&lane->unended, request, queued);
+	if (lane->unissued == NULL)
+		lane->unissued = request;
 }
 
 void
 fw_transfer_launch(struct flitway_request *request)
 {
 	struct flitway_node *node = request->node;
-	const int rank = request->transfer.rank;
-	struct fw_lane *lane = &node->lanes[rank];
 
-	if (rank == node->rank || request->transfer.length == 0) {
-		serve_here(request);
-		return;
-	}
-	fw_touch_accelerator(node);
-	if (!lane->busy) {
-		*lane = (struct fw_lane){
-			.source = {.issue = issue, .complete = complete},
-			.node = node,
-			.id = fw_config_of_rank(node, rank)->id,
-			.busy = true,
-		};
-		TAILQ_INIT(&lane->unissued);
-		LIST_INSERT_HEAD(&node->busy_lanes, lane, among_busy);
-		fw_accelerator_add_source(node->accelerator, &lane->source);
-	}
-	TAILQ_INSERT_TAIL(&lane->unissued, request, queued);
+	if (request->transfer.length == 0)
+		fw_request_end(request);
+	else if (request->transfer.rank == node->rank)
+		TAILQ_INSERT_TAIL(&node->local, request, queued);
+	else
+		enqueue(&node->lanes[request->transfer.rank], request);
 }
 
-/* With every link down, nothing is worth waiting for, unless the pod allows for an outage. */
-static void
-give_up(struct fw_lane *lane)
+void
+fw_transfer_cancel(struct flitway_request *request)
 {
-	for (struct flitway_request *request; (request = TAILQ_FIRST(&lane->unissued)) != NULL;) {
-		fail(request, request->transfer.address, FW_STATUS_TIMEOUT);
-		abandon(lane, request);
-		end_if_answered(request);
+	request->timeout = FW_MIN(request->timeout, TIMEOUT_WHEN_CANCELLED);
+	request->node->lanes[request->transfer.rank].due = 0;
+}
+
+/*
+ * The source's own timeout counts only from when a transaction is sent, and a request may wait long
+ * for that: for room, or behind others to the same block.
+ */
+static void
+expire(struct fw_lane *lane, fw_time now)
+{
+	lane->due = FW_NEVER;
+	for (struct flitway_request *request = TAILQ_FIRST(&lane->unended), *next; request != NULL;
+	     request = next) {
+		const fw_time deadline = deadline_of(lane, request);
+
+		next = TAILQ_NEXT(request, queued);
+		if (deadline > now) {
+			lane->due = FW_MIN(lane->due, FW_MAX(deadline, now + TIMEOUT_RESOLUTION));
+		} else {
+			fail(request, request->transfer.address, FW_STATUS_TIMEOUT);
+			end(lane, request);
+		}
 	}
-	lane->source.timeout = 0;
 	fw_touch_accelerator(lane->node);
 }
 
 bool
 fw_transfers_advance(struct flitway_node *node)
 {
-	const bool cut_off =
-		!LIST_EMPTY(&node->busy_lanes) && node->pod->outage == 0 && !fw_has_link(node);
+	struct fw_driver *driver = &node->driver;
+	bool advanced = serve_local(node);
 
+	driver->advance_at = FW_NEVER;
 	for (struct fw_lane *lane = LIST_FIRST(&node->busy_lanes), *next; lane != NULL;
 	     lane = next) {
 		next = LIST_NEXT(lane, among_busy);
-		if (cut_off)
-			give_up(lane);
-		if (lane->source.outstanding == 0 && TAILQ_EMPTY(&lane->unissued)) {
+		if (fw_unlikely(driver->guest.now >= lane->due)) {
+			expire(lane, driver->guest.now);
+			advanced = true;
+		}
+		if (lane->source.outstanding == 0 && TAILQ_EMPTY(&lane->unended)) {
 			fw_accelerator_remove_source(node->accelerator, &lane->source);
 			LIST_REMOVE(lane, among_busy);
 			lane->busy = false;
+		} else {
+			driver->advance_at = FW_MIN(driver->advance_at, lane->due);
 		}
 	}
-	return cut_off;
+	return advanced;
 }
 
 static int

@@ -7,7 +7,7 @@
 #include "base/kernel_time.h"
 
 struct fw_clock {
-	uint64_t origin; /* in cycles */
+	uint64_t origin; /* in cycles; or if `monotonic`, in nanoseconds */
 	uint64_t scale;	 /* nanoseconds a cycle, with 32 bits of fraction */
 	bool monotonic;	 /* it reads CLOCK_MONOTONIC instead */
 };
@@ -28,7 +28,7 @@ fw_clock_read(const struct fw_clock *clock, fw_time floor)
 	fw_time now;
 
 	if (fw_unlikely(clock->monotonic))
-		return fw_kernel_time(CLOCK_MONOTONIC);
+		return fw_kernel_time(CLOCK_MONOTONIC) - clock->origin;
 	cycles = (int64_t)(rte_get_tsc_cycles() - clock->origin);
 	now = (unsigned __int128)FW_MAX(cycles, 0) * clock->scale >> 32;
 	return FW_MAX(now, floor);

@@ -40,6 +40,7 @@ fw_core_init(struct fw_core *core, struct fw_clock clock, struct fw_error *error
 {
 	*core = (struct fw_core){
 		.clock = clock,
+		.longest_gap = FW_NEVER,
 		.inputs = FW_FIFO_OF(struct fw_input *),
 		.seats = FW_FIFO_OF(struct fw_seat *),
 		.ready = FW_FIFO_OF(struct fw_seat *),
@@ -122,10 +123,15 @@ fw_core_start(struct fw_core *core, struct fw_error *error)
 	return 0;
 }
 
-static fw_time
-tick(struct fw_core *core)
+fw_time
+fw_core_tick(struct fw_core *core)
 {
-	core->now = fw_clock_read(&core->clock, core->now);
+	const fw_time now = fw_clock_read(&core->clock, core->now);
+
+	if (fw_unlikely(now - core->now > core->longest_gap))
+		core->clock.origin += now - core->now;
+	else
+		core->now = now;
 	return core->now;
 }
 
@@ -219,7 +225,7 @@ poll_stations(struct fw_core *core)
 
 		fw_fifo_drop(&core->ready, 1);
 		seat->ready = false;
-		due = fw_station_poll(seat->station, tick(core));
+		due = fw_station_poll(seat->station, fw_core_tick(core));
 		if (due <= core->now)
 			fw_core_schedule(seat->station);
 		else
@@ -235,7 +241,7 @@ fw_core_step(struct fw_core *core)
 	unsigned int rounds = 0;
 	bool worked = false;
 
-	core->turn_began = tick(core);
+	core->turn_began = fw_core_tick(core);
 	do {
 		core->has_backlog = false;
 		worked |= read_inputs(core);
@@ -269,7 +275,7 @@ rest(struct fw_core *core, struct fw_idleness *idle)
 		break;
 	case FW_YIELD:
 		sched_yield();
-		fw_idleness_note_yield(idle, began, tick(core));
+		fw_idleness_note_yield(idle, began, fw_core_tick(core));
 		core->next_glance = 0;
 		break;
 	case FW_SLEEP:
@@ -287,7 +293,7 @@ fw_core_run(struct fw_core *core)
 	prctl(PR_SET_TIMERSLACK, FW_SHORTEST_SLEEP);
 	while (!atomic_load_explicit(&core->stopping, memory_order_acquire)) {
 		if (fw_core_step(core)) {
-			fw_idleness_note_work(&idle, tick(core));
+			fw_idleness_note_work(&idle, fw_core_tick(core));
 			core->busy += core->now - core->turn_began;
 		} else {
 			rest(core, &idle);

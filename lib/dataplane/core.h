@@ -65,6 +65,8 @@ struct fw_core {
 
 	struct fw_clock clock FW_ALIGNED;
 	fw_time now, turn_began;
+	/* A monotonic clock leaves out any longer time between two readings. At first, FW_NEVER. */
+	fw_time longest_gap;
 	fw_time busy;	       /* in all the turns of fw_core_run() that had work */
 	struct fw_fifo inputs; /* pointers, by bell */
 	uint32_t *rung;
@@ -100,6 +102,9 @@ uint64_t fw_input_tag(struct fw_input *input);
 
 /* Ends set-up. */
 int fw_core_start(struct fw_core *core, struct fw_error *error);
+
+/* Reads the clock into `now`, and returns that. */
+fw_time fw_core_tick(struct fw_core *core);
 
 /* One turn, which never sleeps. Returns whether there was work. */
 bool fw_core_step(struct fw_core *core);

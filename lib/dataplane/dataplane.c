@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/fatal.h"
 #include "base/files.h"
 #include "dataplane/device_traffic.h"
 #include "dataplane/eal.h"
@@ -197,11 +198,26 @@ set_up(struct fw_dataplane *dataplane, struct fw_error *error)
 	return fw_doorbell_init(&dataplane->control, 1, error);
 }
 
+struct opening {
+	struct fw_dataplane *dataplane;
+	struct fw_error *error;
+	int result;
+};
+
+static void
+try_to_set_up(void *argument)
+{
+	struct opening *opening = argument;
+
+	opening->result = set_up(opening->dataplane, opening->error);
+}
+
 struct fw_dataplane *
 fw_dataplane_open(struct fw_pod *pod, const struct fw_dataplane_options *options,
 		  struct fw_error *error)
 {
 	struct fw_dataplane *dataplane = fw_calloc(1, sizeof(*dataplane));
+	struct opening opening = {dataplane, error, -1};
 
 	*dataplane = (struct fw_dataplane){
 		.pod = pod,
@@ -210,7 +226,12 @@ fw_dataplane_open(struct fw_pod *pod, const struct fw_dataplane_options *options
 		.pipes = FW_FIFO_OF(struct fw_pipe *),
 		.shared_ends = FW_FIFO_OF(struct fw_shared_end *),
 	};
-	if (set_up(dataplane, error) < 0) {
+	/* Nobody else could close what is open by then. */
+	if (fw_try(try_to_set_up, &opening, error) < 0) {
+		fw_dataplane_close(dataplane);
+		fw_fatal("%s", error->text);
+	}
+	if (opening.result < 0) {
 		const int cause = errno;
 
 		fw_dataplane_close(dataplane);
@@ -256,7 +277,7 @@ seat_stations(struct fw_dataplane *dataplane, struct fw_error *error)
 static int
 attach_end(struct fw_dataplane *dataplane, struct fw_end *end, struct fw_error *error)
 {
-	struct fw_shared_end *shared;
+	struct fw_shared_end **shared;
 
 	end->port.frames = fw_supplies_frames(dataplane, end);
 	if (end->link->devices[end->side] != NULL)
@@ -265,11 +286,11 @@ attach_end(struct fw_dataplane *dataplane, struct fw_end *end, struct fw_error *
 		*(struct fw_pipe **)fw_fifo_push(&dataplane->pipes) = fw_pipe_join(end);
 		return 0;
 	}
-	shared = fw_shared_end_create(end, &dataplane->rendezvous, error);
-	if (shared == NULL)
-		return -1;
-	*(struct fw_shared_end **)fw_fifo_push(&dataplane->shared_ends) = shared;
-	return 0;
+	/* Its place comes first, so that no failure finds it open and unlisted. */
+	shared = fw_fifo_push(&dataplane->shared_ends);
+	*shared = NULL;
+	*shared = fw_shared_end_create(end, &dataplane->rendezvous, error);
+	return *shared == NULL ? -1 : 0;
 }
 
 static int
@@ -336,6 +357,21 @@ close_devices(struct fw_dataplane *dataplane)
 	for (uint32_t i = 0; i < dataplane->wiring.device_count; i++)
 		fw_device_traffic_free(dataplane->wiring.devices[i]);
 	fw_wiring_free(&dataplane->wiring);
+}
+
+void
+fw_dataplane_disown(struct fw_dataplane *dataplane)
+{
+	for (uint32_t i = 0; i < dataplane->wiring.device_count; i++)
+		fw_device_disown(dataplane->wiring.devices[i]);
+	for (uint32_t i = 0; i < dataplane->shared_ends.count; i++)
+		fw_shared_end_disown(
+			*(struct fw_shared_end **)fw_fifo_at(&dataplane->shared_ends, i));
+	for (uint32_t i = 0; i < dataplane->claims.count; i++)
+		fw_close(&((struct fw_claim *)fw_fifo_at(&dataplane->claims, i))->socket);
+	for (uint32_t i = 0; i < dataplane->core_count; i++)
+		fw_core_free(&dataplane->cores[i]);
+	fw_doorbell_free(&dataplane->control);
 }
 
 void

@@ -71,5 +71,11 @@ fw_time fw_dataplane_now(const struct fw_dataplane *dataplane);
 /* The time of day at time zero, since 1970: for fw_fabric_options.capture_origin. */
 fw_time fw_dataplane_origin(const struct fw_dataplane *dataplane);
 
-/* NULL is allowed. */
+/*
+ * In a child of fork(), in place of fw_dataplane_close(): closes the child's descriptors, and does
+ * nothing that the parent or a peer would notice.
+ */
+void fw_dataplane_disown(struct fw_dataplane *dataplane);
+
+/* NULL is allowed. So is a dataplane that fw_fatal() has interrupted. */
 void fw_dataplane_close(struct fw_dataplane *dataplane);

@@ -290,8 +290,10 @@ fw_device_open(struct fw_device *device, struct fw_error *error)
 void
 fw_device_set_signal(struct fw_device *device, bool present)
 {
-	if (atomic_exchange(&device->has_signal, present) != present)
-		device->signal_changed(device);
+	if (atomic_exchange(&device->has_signal, present) == present)
+		return;
+	atomic_store(&device->signal_is_new, true);
+	device->signal_changed(device);
 }
 
 void

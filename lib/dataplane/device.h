@@ -68,6 +68,7 @@ struct fw_device {
 	int socket; /* an interface's, which the driver owns; or -1 */
 
 	atomic_bool has_signal;
+	atomic_bool signal_is_new; /* set with each change, for a guest to clear */
 	/* Called by the thread that has changed `has_signal`. */
 	void (*signal_changed)(struct fw_device *device);
 	struct fw_device_traffic *traffic;
@@ -83,6 +84,12 @@ struct fw_device *fw_device_create(const char *name);
 
 /* Closes it too. */
 void fw_device_destroy(struct fw_device *device);
+
+/* Marks the sockets that its driver has open now. A memif port makes one for each connection. */
+void fw_device_close_on_exec(const struct fw_device *device);
+
+/* As fw_dataplane_disown(). */
+void fw_device_disown(struct fw_device *device);
 
 /* Whether the machine has the device, and it carries each link's `mtu`. Errors name both. */
 int fw_device_check(struct fw_device *device, struct fw_error *error);

@@ -44,6 +44,7 @@ check(struct fw_device *device, struct fw_error *error)
 {
 	unsigned int index = if_nametoindex(device->name);
 	struct ifreq mtu, flags;
+	char *identity;
 
 	device->absent = index == 0 || ask(device->name, SIOCGIFMTU, &mtu) < 0 ||
 			 ask(device->name, SIOCGIFFLAGS, &flags) < 0;
@@ -54,8 +55,9 @@ check(struct fw_device *device, struct fw_error *error)
 		return fw_fail(error, "the interface is down; run `ip link set %s up`",
 			       device->name);
 	device->mtu = FW_MIN(device->mtu, (uint32_t)mtu.ifr_mtu);
+	identity = fw_format("interface %u", index);
 	free(device->identity);
-	device->identity = fw_format("interface %u", index);
+	device->identity = identity;
 	return 0;
 }
 
@@ -78,8 +80,13 @@ make_port(struct fw_device *device)
 	char *arguments = fw_format("%s,iface=%s,framesz=%u,blocksz=%u,framecnt=%u", name,
 				    device->name, slot_bytes(device),
 				    slot_bytes(device) * SLOTS_PER_BLOCK, slot_count(device));
+	struct rlimit limit;
 
+	/* Only for the driver's rings: the limit may be a host program's. */
+	getrlimit(RLIMIT_MEMLOCK, &limit);
+	fw_limit_raise(RLIMIT_MEMLOCK);
 	fw_device_probe(device, arguments);
+	setrlimit(RLIMIT_MEMLOCK, &limit);
 	free(arguments);
 	free(name);
 }
@@ -139,7 +146,6 @@ may_use_packet_sockets(void)
 static int
 probe(struct fw_device *device, struct fw_error *error)
 {
-	fw_limit_raise(RLIMIT_MEMLOCK);
 	make_port(device);
 	if (!device->has_port && !may_use_packet_sockets())
 		return fw_fail(error, "no permission to use an interface; " FW_INTERFACE_ADVICE);

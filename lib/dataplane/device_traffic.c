@@ -424,7 +424,8 @@ fw_device_traffic_free(struct fw_device *device)
 		rte_pktmbuf_free_bulk(share->received + share->next_received,
 				      share->received_count - share->next_received);
 		rte_pktmbuf_free_bulk(share->gathered, share->gathered_count);
-		for (uint32_t other = 0; other < traffic->share_count; other++)
+		for (uint32_t other = 0; share->inward != NULL && other < traffic->share_count;
+		     other++)
 			fw_pipe_destroy(share->inward[other]);
 		free(share->inward);
 	}

@@ -12,6 +12,7 @@
 #include <rte_lcore.h>
 
 #include "base/alloc.h"
+#include "base/owner.h"
 #include "dataplane/eal_log.h"
 #include "dataplane/runtime_directory.h"
 #include "dataplane/system.h"
@@ -49,10 +50,8 @@ end_diversion(struct diversion *diversion, char *text, size_t size)
 }
 
 static int
-init(const struct fw_eal_arguments *arguments)
+init(const struct fw_eal_arguments *arguments, char **items)
 {
-	/* DPDK rearranges the array that it is given. */
-	char **items = fw_calloc(arguments->count + 1, sizeof(*items));
 	sigset_t signals = fw_signals_block();
 	int used;
 
@@ -67,15 +66,14 @@ init(const struct fw_eal_arguments *arguments)
 		free(line);
 		used = -1;
 	}
-	free(items);
 	return used;
 }
 
 static int
-init_quietly(const struct fw_eal_arguments *arguments)
+init_quietly(const struct fw_eal_arguments *arguments, char **items)
 {
 	struct diversion output = divert(STDOUT_FILENO), errors = divert(STDERR_FILENO);
-	int result = init(arguments);
+	int result = init(arguments, items);
 	char text[256];
 
 	end_diversion(&output, text, sizeof(text));
@@ -88,20 +86,25 @@ init_quietly(const struct fw_eal_arguments *arguments)
 }
 
 static int
-start(const struct fw_eal_arguments *arguments)
+start(const struct fw_eal_arguments *arguments, bool guest)
 {
 	const char *variable = "RUNTIME_DIRECTORY", *value = getenv(variable);
 	char *saved = value != NULL ? fw_format("%s", value) : NULL;
+	/* DPDK rearranges the array that it is given. */
+	char **items = fw_calloc(arguments->count + 1, sizeof(*items));
 	int result;
 
 	if (!arguments->needs_runtime_directory && !arguments->adds_telemetry)
 		setenv(variable, FW_NO_RUNTIME_DIRECTORY, 1);
 	fw_eal_log_capture(arguments->user_wants_output);
-	result = arguments->user_wants_output ? init(arguments) : init_quietly(arguments);
+	/* A guest has no arguments to be wrong, and its host's other threads may be printing. */
+	result = arguments->user_wants_output || guest ? init(arguments, items)
+						       : init_quietly(arguments, items);
 	if (saved != NULL)
 		setenv(variable, saved, 1);
 	else
 		unsetenv(variable);
+	free(items);
 	free(saved);
 	return result;
 }
@@ -117,7 +120,10 @@ start_as_requested(struct fw_eal_request request, struct fw_eal_arguments *argum
 		*arguments = fw_eal_arguments_build(&request, fw_can_have_hugepages);
 		request.telemetry = false;
 	} while (arguments->adds_telemetry && (hold = fw_runtime_directory_hold()) < 0);
-	result = start(arguments);
+	for (int i = 0; i < arguments->count; i++)
+		fw_owner_forget(arguments->items[i]);
+	fw_owner_forget(arguments->items);
+	result = start(arguments, request.guest);
 	fw_close(&hold);
 	return result;
 }

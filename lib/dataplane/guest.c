@@ -9,6 +9,9 @@
 #include "base/alloc.h"
 #include "dataplane/state.h"
 
+/* A turn is due at each check-in, so only a process that did not run sees a longer gap. */
+#define LONGEST_GAP (5 * FW_CHECK_IN_INTERVAL / 2)
+
 int
 fw_guest_open(struct fw_guest *guest, struct fw_pod *pod, uint32_t node, struct fw_error *error)
 {
@@ -28,7 +31,8 @@ fw_guest_open(struct fw_guest *guest, struct fw_pod *pod, uint32_t node, struct 
 		return -1;
 	guest->station = guest->fabric->stations[0];
 	guest->descriptor = guest->dataplane->cores->epoll;
-	guest->check_in_at = guest->dataplane->wiring.device_count > 0 ? 0 : FW_NEVER;
+	guest->now = fw_guest_now(guest);
+	guest->dataplane->cores->longest_gap = LONGEST_GAP;
 	return 0;
 }
 
@@ -36,8 +40,47 @@ void
 fw_guest_close(struct fw_guest *guest)
 {
 	fw_fabric_destroy(guest->fabric);
-	fw_dataplane_close(guest->dataplane);
+	fw_guest_disconnect(guest);
 	free(guest->local);
+}
+
+void
+fw_guest_disconnect(struct fw_guest *guest)
+{
+	struct fw_dataplane *dataplane = guest->dataplane;
+
+	guest->dataplane = NULL;
+	fw_dataplane_close(dataplane);
+}
+
+void
+fw_guest_disown(struct fw_guest *guest)
+{
+	if (guest->dataplane != NULL)
+		fw_dataplane_disown(guest->dataplane);
+	guest->dataplane = NULL;
+}
+
+fw_time
+fw_guest_now(struct fw_guest *guest)
+{
+	return fw_core_tick(guest->dataplane->cores);
+}
+
+static void
+watch_devices(struct fw_guest *guest)
+{
+	const struct fw_wiring *wiring = &guest->dataplane->wiring;
+
+	for (uint32_t i = 0; i < wiring->device_count; i++) {
+		struct fw_device *device = wiring->devices[i];
+
+		fw_device_watch(device);
+		/* A new socket comes before the signal does. */
+		if (atomic_exchange(&device->signal_is_new, false) ||
+		    !atomic_load(&device->has_signal))
+			fw_device_close_on_exec(device);
+	}
 }
 
 bool
@@ -48,10 +91,10 @@ fw_guest_turn(struct fw_guest *guest)
 	const fw_time now = dataplane->cores->now;
 	uint32_t bell;
 
+	guest->now = now;
 	if (fw_unlikely(now >= guest->check_in_at)) {
 		guest->check_in_at = now + FW_CHECK_IN_INTERVAL;
-		for (uint32_t i = 0; i < dataplane->wiring.device_count; i++)
-			fw_device_watch(dataplane->wiring.devices[i]);
+		watch_devices(guest);
 	}
 	if (fw_likely(fw_doorbell_answer(&dataplane->control, &bell) == 0 && now < guest->tend_at))
 		return worked;
@@ -60,11 +103,13 @@ fw_guest_turn(struct fw_guest *guest)
 }
 
 fw_time
-fw_guest_due(const struct fw_guest *guest)
+fw_guest_due(const struct fw_guest *guest, fw_time latest)
 {
-	const fw_time station_due = fw_timers_first(&guest->dataplane->cores->timers).due;
+	const struct fw_core *core = guest->dataplane->cores;
+	const fw_time station_due = fw_timers_first(&core->timers).due;
+	const fw_time own_due = FW_MIN(guest->tend_at, guest->check_in_at);
 
-	return FW_MIN(station_due, FW_MIN(guest->tend_at, guest->check_in_at));
+	return FW_MIN(FW_MIN(station_due, own_due), latest) + core->clock.origin;
 }
 
 fw_time

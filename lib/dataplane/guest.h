@@ -2,7 +2,9 @@
 /*
  * One accelerator in somebody else's program. It has no thread of its own, starts DPDK only if its
  * links have `ports`, and leaves the process's limits, signals and affinity alone. Any thread may
- * drive it, one at a time. Its times are those of CLOCK_MONOTONIC.
+ * drive it, one at a time.
+ *
+ * Its clock stands still while the process is stopped, so nothing times out for its own silence.
  */
 #pragma once
 
@@ -14,6 +16,7 @@ struct fw_guest {
 	struct fw_station *station;
 	bool *local;
 	int descriptor; /* can be read when something has come, after fw_guest_park() */
+	fw_time now;	/* of the last turn */
 	fw_time tend_at, check_in_at;
 };
 
@@ -25,11 +28,22 @@ int fw_guest_open(struct fw_guest *guest, struct fw_pod *pod, uint32_t node,
 		  struct fw_error *error);
 void fw_guest_close(struct fw_guest *guest);
 
+/*
+ * Closes its links and ports and gives up its name, even after fw_fatal(). Its memory stays, and no
+ * call but fw_guest_close() may follow.
+ */
+void fw_guest_disconnect(struct fw_guest *guest);
+
+/* In a child of fork(): closes the child's descriptors, and leaves the parent's links alone. */
+void fw_guest_disown(struct fw_guest *guest);
+
+fw_time fw_guest_now(struct fw_guest *guest);
+
 /* Polls the station and tends the fabric. It never sleeps, and returns whether there was work. */
 bool fw_guest_turn(struct fw_guest *guest);
 
-/* When the next turn is due, if nothing comes. */
-fw_time fw_guest_due(const struct fw_guest *guest);
+/* When the next turn is due, by CLOCK_MONOTONIC, if the owner wants one by the guest's `latest`. */
+fw_time fw_guest_due(const struct fw_guest *guest, fw_time latest);
 
 /* As fw_core_park(). Another turn undoes it. */
 fw_time fw_guest_park(struct fw_guest *guest, fw_time timeout, fw_time idle_for);

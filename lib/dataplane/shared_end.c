@@ -130,6 +130,14 @@ fw_shared_end_create(struct fw_end *end, const struct fw_rendezvous *rendezvous,
 void
 fw_shared_end_destroy(struct fw_shared_end *shared)
 {
-	fw_shared_link_close(shared->link);
+	if (shared != NULL)
+		fw_shared_link_close(shared->link);
 	free(shared);
+}
+
+void
+fw_shared_end_disown(struct fw_shared_end *shared)
+{
+	if (shared != NULL)
+		fw_shared_link_disown(shared->link);
 }

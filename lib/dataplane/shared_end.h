@@ -15,4 +15,6 @@ struct fw_shared_end *fw_shared_end_create(struct fw_end *end,
 					   const struct fw_rendezvous *rendezvous,
 					   struct fw_error *error);
 
+/* NULL is allowed in both. The second is as fw_shared_link_disown(). */
 void fw_shared_end_destroy(struct fw_shared_end *shared);
+void fw_shared_end_disown(struct fw_shared_end *shared);

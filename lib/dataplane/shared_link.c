@@ -296,6 +296,15 @@ fw_shared_link_close(struct fw_shared_link *link)
 	free(link);
 }
 
+void
+fw_shared_link_disown(struct fw_shared_link *link)
+{
+	/* The epoll set and the socket's path are the parent's too. */
+	link->events.epoll = -1;
+	fw_close(&link->listener.socket);
+	part(link);
+}
+
 uint32_t
 fw_shared_link_meeting(const struct fw_shared_link *link)
 {

@@ -28,6 +28,9 @@ struct fw_shared_link *fw_shared_link_open(const struct fw_rendezvous *rendezvou
 /* NULL is allowed. */
 void fw_shared_link_close(struct fw_shared_link *link);
 
+/* In a child of fork(): lets go of the descriptors and the memory, and the link goes on. */
+void fw_shared_link_disown(struct fw_shared_link *link);
+
 /*
  * Meets a peer that has come, and parts from one that has gone. It does not part while frames are
  * unread, and the event then stays raised.

@@ -154,6 +154,29 @@ stops_short(const struct fw_txn *txn, uint64_t mapped)
 	return true;
 }
 
+/* A request names whole words, and an atomic more, so only the bytes that it changes count. */
+static bool
+touches_read_only(const struct fw_memory *memory, const struct fw_txn *txn)
+{
+	const struct fw_txn_header *request = &txn->header;
+	const uint64_t line = request->address - request->address % FW_BEAT;
+	uint64_t lanes;
+
+	if (fw_command_is_atomic(request->command))
+		return find_lanes(txn, &lanes) && lanes != 0 &&
+		       fw_memory_is_protected(memory, line + __builtin_ctzll(lanes),
+					      FW_BEAT - __builtin_clzll(lanes) -
+						      __builtin_ctzll(lanes));
+	if (!fw_memory_is_protected(memory, request->address, request->length))
+		return false;
+	for (uint64_t byte = request->address; byte < request->address + request->length; byte++) {
+		if ((request->command == FW_WRITE_FULL || fw_txn_is_enabled(txn, byte)) &&
+		    fw_memory_is_protected(memory, byte, 1))
+			return true;
+	}
+	return false;
+}
+
 static enum fw_status
 carry_out(struct fw_memory *memory, struct fw_txn *txn)
 {
@@ -163,6 +186,9 @@ carry_out(struct fw_memory *memory, struct fw_txn *txn)
 
 	if (fw_unlikely(request->poisoned))
 		return FW_STATUS_TARGET_ABORT;
+	if (fw_unlikely(memory->read_only.count > 0) && command != FW_READ &&
+	    command != FW_WRITE_MSG && touches_read_only(memory, txn))
+		return FW_STATUS_PROTECTION_VIOLATION;
 	if (fw_command_is_atomic(command))
 		return apply_atomic(memory, txn);
 	if (command != FW_WRITE_FULL && command != FW_READ && command != FW_WRITE)

@@ -17,12 +17,18 @@ struct fw_region {
 	uint8_t *bytes;
 };
 
+/* By address, and none overlaps another. */
+struct fw_regions {
+	struct fw_region *items;
+	uint32_t count;
+};
+
 struct fw_memory {
 	uint8_t *bytes; /* rounded up to a whole extent */
 	uint64_t size;
-	uint8_t *written;	   /* a byte for each extent */
-	struct fw_region *regions; /* by address */
-	uint32_t region_count;
+	uint8_t *written; /* a byte for each extent */
+	struct fw_regions regions;
+	struct fw_regions read_only; /* parts of those */
 };
 
 int fw_memory_init(struct fw_memory *memory, uint64_t size, struct fw_error *error);
@@ -34,6 +40,12 @@ void fw_memory_clear(struct fw_memory *memory);
 /* `address` starts a block, so no request spans two regions. The bytes stay the caller's. */
 int fw_memory_map(struct fw_memory *memory, struct fw_region region, struct fw_error *error);
 int fw_memory_unmap(struct fw_memory *memory, uint64_t address, struct fw_error *error);
+
+/* Has writes and atomics refused in a part of a region, until that is unmapped. */
+void fw_memory_protect(struct fw_memory *memory, uint64_t address, uint64_t length);
+
+/* Whether any of these bytes is protected. */
+bool fw_memory_is_protected(const struct fw_memory *memory, uint64_t address, uint64_t length);
 
 /* The slow part of fw_memory_from(). */
 struct fw_region fw_memory_from_region(const struct fw_memory *memory, uint64_t address);
