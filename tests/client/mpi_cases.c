@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
- * mpi_cases [SWITCH_PID]: an MPI program for four ranks, right with or without the preload. Rank 0
- * prints the statistics that the preload should have. With a PID, it stops a rank and then kills
- * that switch.
+ * mpi_cases [pause | SWITCH_PID]: an MPI program for four ranks, right with or without the preload.
+ * Rank 0 prints the statistics that the preload should have. With an argument, it stops a rank for
+ * a while; or for longer than the timeout, and then kills that switch.
  */
 #include <mpi.h>
 #include <pthread.h>
@@ -12,6 +12,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
 
 #define RANKS 4
@@ -245,7 +246,25 @@ require_barrier_to_blame(const char *culprit)
 	require(class == MPI_ERR_OTHER && strstr(text, culprit) != NULL, text, __LINE__);
 }
 
-/* To the others, a rank that is stopped is dead; and mpirun does not end the job for it. */
+/* For longer than its link's timeout. */
+static void
+pause_a_rank(void)
+{
+	struct sigevent wake = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGCONT};
+	timer_t timer;
+
+	fill();
+	if (rank == 3) {
+		REQUIRE(timer_create(CLOCK_MONOTONIC, &wake, &timer) == 0);
+		REQUIRE(timer_settime(timer, 0, &(struct itimerspec){.it_value.tv_sec = 3}, NULL) ==
+			0);
+		raise(SIGSTOP);
+	}
+	MPI_Allreduce(MPI_IN_PLACE, in, COUNT, MPI_INT, MPI_SUM, WORLD);
+	require_sums(in, 0);
+}
+
+/* It stays stopped for all of FLITWAY_MPI_TIMEOUT, and mpirun does not end the job for that. */
 static void
 lose_a_rank(void)
 {
@@ -280,6 +299,10 @@ main(int argc, char **argv)
 	MPI_Init_thread(&argc, &argv, MPI_THREAD_MULTIPLE, &provided);
 	MPI_Comm_rank(WORLD, &rank);
 	REQUIRE(provided == MPI_THREAD_MULTIPLE);
+	if (argc > 1 && strcmp(argv[1], "pause") == 0) {
+		pause_a_rank();
+		return MPI_Finalize();
+	}
 	if (argc > 1) {
 		MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
 		lose_a_rank();

@@ -32,6 +32,8 @@ switched() {
 switched 1200 "$cases"
 says err "$(cat out)"
 
+switched 1 "$cases" pause
+
 # If one rank cannot join, none does, and the reason is given once.
 launch switch "$FLITWAY_POD" --node sw0,gpu2 --serve
 eventually "the switch to start" has_started switch
@@ -41,7 +43,7 @@ says err "rank 2: node gpu2 is already running" "sent 0 calls"
 stop switch INT
 
 launch switch "$FLITWAY_POD" --node sw0 --serve
-preloaded "$cases" "${pid_of[switch]}"
+preloaded -x FLITWAY_MPI_TIMEOUT=2 "$cases" "${pid_of[switch]}"
 finish switch 137
 
 if ! command -v hpcc >/dev/null || ! /usr/bin/python3 -c 'import mpi4py' 2>/dev/null; then
