@@ -55,10 +55,13 @@ simulate_one_or_many(const struct arguments *arguments)
 
 	if (option_value(arguments, "chaos") != NULL)
 		return run_chaos(arguments);
-	if (option_value(arguments, "harsh") == NULL)
-		return simulate(arguments);
-	fw_fail(&error, "--harsh needs --chaos N");
-	return refuse(&error);
+	for (const struct command_option *option = chaos_options; option->name != NULL; option++) {
+		if (option_value(arguments, option->name) != NULL) {
+			fw_fail(&error, "--%s needs --chaos N", option->name);
+			return refuse(&error);
+		}
+	}
+	return simulate(arguments);
 }
 
 const struct command sim_command = {

@@ -21,7 +21,6 @@ struct fw_fabric_options {
 	bool serve;	   /* go on until stopped, while peers come and go */
 	bool isolated; /* nothing can attach: wait for no external node, and not long for links */
 	bool hosted;   /* a program holds the accelerator, so a `restart` only restarts its links */
-	bool repeatable_keys; /* their randoms follow from `entropy`: for the simulator alone */
 	const char *capture_directory; /* or NULL */
 	const bool *captured;	       /* by link. NULL: all */
 	fw_time capture_origin;	       /* the time of day at time zero, since 1970 */

@@ -20,7 +20,7 @@ fw_pipeline_run(const struct fw_pipeline *pipeline, struct fw_switch_core *core,
 		FW_TXN_FOREACH(txn, burst)
 			txn->header.traffic_class = pipeline->schedule.default_class;
 	}
-	if (core->node.pod->vpod_count > 0)
+	if (fw_pod_checks_vpods(core->node.pod))
 		fw_keep_within_vpods(core, burst);
 	for (uint32_t index = 0; index < pipeline->stage_count; index++) {
 		const struct fw_pod_stage *stage = &pipeline->stages[index];
