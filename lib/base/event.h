@@ -6,7 +6,7 @@
 
 enum fw_event_kind {
 	FW_EVENT_LINK_UP,
-	FW_EVENT_LINK_DOWN,
+	FW_EVENT_LINK_DOWN, /* `value` is set if the link is only suspect */
 	FW_EVENT_VIOLATION,
 	FW_EVENT_MISWIRED,
 	FW_EVENT_ISOLATED,
@@ -32,12 +32,13 @@ enum fw_event_kind {
 	FW_EVENT_STALLED,
 	FW_EVENT_REKEYED,
 	/* These steer the run, and are not reported. */
-	FW_EVENT_STEERED,  /* a switch core now avoids the link, if `value` is set, or uses it again
-			    */
-	FW_EVENT_NOTICE,   /* `value` came from the process at the far end */
-	FW_EVENT_PREPARED, /* the node is ready for workload `value` */
-	FW_EVENT_FINISHED, /* the node has sent all of workload `value`, and has every answer */
-	FW_EVENT_QUIET,	   /* nothing is left to send or to be acknowledged */
+	FW_EVENT_STEERED, /* a switch core now avoids the link, if `value` is set, or uses it again
+			   */
+	FW_EVENT_LINK_DEAD, /* a link that was down and suspect is now known to be dead */
+	FW_EVENT_NOTICE,    /* `value` came from the process at the far end */
+	FW_EVENT_PREPARED,  /* the node is ready for workload `value` */
+	FW_EVENT_FINISHED,  /* the node has sent all of workload `value`, and has every answer */
+	FW_EVENT_QUIET,	    /* nothing is left to send or to be acknowledged */
 };
 
 struct fw_event {

@@ -21,8 +21,12 @@ link_changed(struct fw_node *node, struct fw_link *link)
 	fw_port_publish(&accelerator->next_hops, link);
 	accelerator->links_changed = true;
 	accelerator->connections.generation++;
-	if (!link->up && accelerator->originator.free_tags.count < FW_TAGS)
+	if (accelerator->originator.free_tags.count == FW_TAGS)
+		return;
+	if (!link->up)
 		fw_departures_lose_port(accelerator, link->number);
+	else if (link->suspect && node->link_count > 1)
+		fw_connections_lose_port(&accelerator->connections, link->number);
 }
 
 static void
@@ -45,6 +49,14 @@ fw_accelerator_rekey(struct fw_accelerator *accelerator, struct fw_node_keys *ke
 	accelerator->connections.generation++;
 	if (accelerator->guard != NULL)
 		accelerator->guard->rekey(accelerator->guard);
+}
+
+void
+fw_accelerator_forget_tenant(struct fw_accelerator *accelerator)
+{
+	fw_memory_clear(&accelerator->memory);
+	fw_admission_free(&accelerator->admission);
+	accelerator->party.incarnation = fw_random_next(&accelerator->node.random) | 1;
 }
 
 /* One request from each source in turn. The turn stays with the first that found no room. */
@@ -81,12 +93,11 @@ static fw_time
 poll(struct fw_node *node)
 {
 	struct fw_accelerator *accelerator = fw_accelerator_of(node);
-	fw_time links_due, requests_due, tags_due, service_due = FW_NEVER, balancer_due = FW_NEVER;
+	fw_time links_due, requests_due, service_due = FW_NEVER, balancer_due = FW_NEVER;
 
 	fw_departures_fail_pathless(accelerator);
 	fw_arrivals_serve_looped(accelerator);
 	expire_requests(accelerator);
-	tags_due = fw_originator_wake_tags(&accelerator->originator);
 	do {
 		accelerator->links_changed = false;
 		if (accelerator->next_hops.balancer != NULL)
@@ -107,9 +118,7 @@ poll(struct fw_node *node)
 		requests_due = FW_MIN(requests_due, node->now + FW_PATHLESS_DELAY);
 	if (accelerator->pathless.head != NULL)
 		requests_due = FW_MIN(requests_due, accelerator->pathless_due);
-	if (tags_due == FW_NEVER)
-		tags_due = fw_originator_wake_tags(&accelerator->originator);
-	return FW_MIN(links_due, FW_MIN(requests_due, tags_due));
+	return FW_MIN(links_due, requests_due);
 }
 
 void
@@ -164,7 +173,6 @@ fw_accelerator_create(const struct fw_node_setup *setup, struct fw_error *error)
 	fw_originator_init(&accelerator->originator, &accelerator->node, &accelerator->counters);
 	fw_connections_init(&accelerator->connections, &accelerator->party,
 			    &accelerator->originator, &accelerator->next_hops);
-	accelerator->party.rest = accelerator->originator.rest;
 	accelerator->admission.party = &accelerator->party;
 	if (config->links.count > 1) {
 		accelerator->link_map = fw_link_map_create(setup->pod);

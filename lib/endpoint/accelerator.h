@@ -46,9 +46,7 @@ struct fw_accelerator {
 	uint32_t source_count;
 	struct fw_txn_list pathless; /* requests that are about to fail */
 	fw_time pathless_due;
-	struct fw_txn_list
-		looped; /* requests to its own memory, which a secure vpod keeps at home */
-	bool has_connections;
+	struct fw_txn_list looped; /* requests to its own memory, which need no link */
 	struct fw_accelerator_counters counters;
 	struct fw_party party;
 	struct fw_originator originator;
@@ -91,6 +89,9 @@ void fw_accelerator_submit(struct fw_accelerator *accelerator, struct fw_source 
 
 /* Fails the requests that await the engine at a port, whose answers can no longer come. */
 void fw_accelerator_abandon(struct fw_accelerator *accelerator, uint16_t port);
+
+/* For a move to another vpod: clears its memory, and becomes a new incarnation to its peers. */
+void fw_accelerator_forget_tenant(struct fw_accelerator *accelerator);
 
 /*
  * Gives an accelerator of a secure vpod new keys; the old may then be freed. Each connection pauses

@@ -6,8 +6,8 @@
 #include "base/alloc.h"
 #include "security/node_keys.h"
 
-/* Past this, the epochs of earlier incarnations would leave too few. */
-#define HIGHEST_FLOOR 192
+/* The hello that tells a restarted completer of the last token may itself be some terms old. */
+#define TERMS_SKIPPED 16
 
 static struct fw_inbound *
 find(const struct fw_admission *admission, const struct fw_txn_header *request)
@@ -55,25 +55,12 @@ is_past(const struct fw_inbound *inbound, const struct fw_term *term)
 	return precedes(term, &inbound->term) || precedes(term, &inbound->earlier);
 }
 
-static uint8_t
-lowest_epoch_for(const struct fw_admission *admission, const struct fw_inbound *inbound,
-		 const struct fw_term *term)
-{
-	if (term->incarnation == inbound->term.incarnation)
-		return admission->party->node->now < inbound->lowest_until ? inbound->lowest_epoch
-									   : 1;
-	return inbound->highest_epoch < HIGHEST_FLOOR ? inbound->highest_epoch + 1 : 1;
-}
-
 static void
 begin_incarnation(const struct fw_admission *admission, struct fw_inbound *inbound,
 		  const struct fw_term *term)
 {
 	const struct fw_party *party = admission->party;
 
-	inbound->lowest_epoch = lowest_epoch_for(admission, inbound, term);
-	inbound->lowest_until = party->node->now + party->rest;
-	inbound->highest_epoch = 0;
 	inbound->earlier = inbound->term;
 	for (struct fw_inbound_plane *plane = inbound->planes;
 	     plane < inbound->planes + party->plane_count; plane++) {
@@ -92,7 +79,6 @@ begin_term(const struct fw_admission *admission, struct fw_inbound *inbound,
 	else if (term->round == inbound->term.round)
 		return;
 	inbound->term = *term;
-	inbound->highest_epoch = FW_MAX(inbound->highest_epoch, term->epoch);
 	drop_streams(admission, inbound);
 }
 
@@ -109,9 +95,11 @@ stays_blank(const struct fw_admission *admission, const struct fw_inbound *inbou
 }
 
 static enum fw_ruling
-refuse_as_stale(const struct fw_admission *admission, struct fw_txn *request)
+refuse_as_stale(const struct fw_admission *admission, struct fw_txn *request,
+		struct fw_admitted *admitted)
 {
 	admission->party->counters->stale_requests++;
+	admitted->token = fw_notice_token(request, FW_NOTICE_STALE);
 	fw_txn_answer(request, FW_STATUS_TIMEOUT);
 	return FW_ANSWERED;
 }
@@ -127,8 +115,64 @@ find_key(const struct fw_vpod_keys *keys, struct fw_ends ends, const struct fw_h
 	return FW_NONE;
 }
 
+/* The completer numbers the terms, so a hello that comes late never brings an old one back. */
+static uint16_t
+next_token(const struct fw_admission *admission, const struct fw_inbound *inbound,
+	   const struct fw_hello *hello)
+{
+	if (inbound->stamp.token != 0)
+		return fw_token_after(inbound->stamp.token, 1);
+	return fw_token_after(hello->token,
+			      hello->token != 0 ? TERMS_SKIPPED
+						: fw_random_next(&admission->party->node->random));
+}
+
+static void
+greet_in_clear(const struct fw_admission *admission, struct fw_inbound *inbound,
+	       const struct fw_hello *hello, struct fw_hello *answer)
+{
+	const bool is_current = hello->incarnation == inbound->term.incarnation &&
+				hello->round == inbound->term.round;
+
+	if (hello->flags & FW_HELLO_PROBE) {
+		if (is_current && hello->token == inbound->stamp.token && hello->epoch != 0)
+			inbound->stamp.short_epoch = hello->epoch;
+	} else if (!is_current) {
+		inbound->stamp = (struct fw_stamp){next_token(admission, inbound, hello),
+						   hello->epoch, .on_one_path = hello->epoch != 0};
+		begin_term(admission, inbound,
+			   &(struct fw_term){hello->incarnation, hello->round, hello->epoch});
+	}
+	answer->epoch = inbound->stamp.short_epoch;
+	answer->token = inbound->stamp.token;
+	memcpy(answer->random, hello->random, sizeof(answer->random));
+}
+
+static void
+offer_streams(const struct fw_admission *admission, struct fw_inbound *inbound,
+	      const struct fw_txn *txn, uint32_t key_number, struct fw_hello *hello,
+	      struct fw_hello *answer)
+{
+	const struct fw_party *party = admission->party;
+	const struct fw_ends ends = {txn->header.src, txn->header.dst, txn->header.vc};
+	const struct fw_key *key = fw_vpod_key(party->keys, key_number);
+	struct fw_inbound_plane *plane = plane_of(admission, inbound, txn);
+
+	/* The epoch tells the streams of the last incarnation from those that are offered. */
+	if (hello->incarnation != inbound->term.incarnation && hello->epoch == inbound->term.epoch)
+		answer->flags |= FW_HELLO_EPOCH_TAKEN;
+	answer->flags |= FW_HELLO_KEYED;
+	answer->lowest_epoch = 1;
+	fw_node_keys_random(party->node->keys, answer->random, sizeof(answer->random));
+	fw_hello_sign(key, ends, hello, answer);
+	fw_streams_drop(&plane->offered);
+	plane->offered = fw_streams_create(key, key_number, ends, hello, answer);
+	plane->offered_term = (struct fw_term){hello->incarnation, hello->round, hello->epoch};
+}
+
 static enum fw_ruling
-greet(struct fw_admission *admission, struct fw_txn *txn, struct fw_hello *hello)
+greet(struct fw_admission *admission, struct fw_txn *txn, struct fw_hello *hello,
+      struct fw_admitted *admitted)
 {
 	const struct fw_party *party = admission->party;
 	const struct fw_ends ends = {txn->header.src, txn->header.dst, txn->header.vc};
@@ -136,7 +180,6 @@ greet(struct fw_admission *admission, struct fw_txn *txn, struct fw_hello *hello
 	const uint32_t key_number =
 		party->keys == NULL ? FW_NONE : find_key(party->keys, ends, hello);
 	struct fw_inbound *inbound = find_or_make(admission, &txn->header);
-	struct fw_inbound_plane *plane = plane_of(admission, inbound, txn);
 	struct fw_hello answer = {FW_HELLO_VERSION, 0, term.epoch, .round = term.round,
 				  .incarnation = party->incarnation};
 
@@ -146,29 +189,18 @@ greet(struct fw_admission *admission, struct fw_txn *txn, struct fw_hello *hello
 			fw_party_report_mismatch(party, ends.originator);
 		inbound->told_of_mismatch = true;
 		answer.flags = FW_HELLO_KEY_MISMATCH;
-		fw_hello_answer(txn, &answer);
-		return FW_ANSWERED;
+	} else if (is_past(inbound, &term)) {
+		return refuse_as_stale(admission, txn, admitted);
+	} else {
+		admitted->incarnation = hello->incarnation;
+		if (stays_blank(admission, inbound))
+			answer.flags |= FW_HELLO_BLANK_LEDGER;
+		if (key_number == FW_NONE)
+			greet_in_clear(admission, inbound, hello, &answer);
+		else
+			offer_streams(admission, inbound, txn, key_number, hello, &answer);
 	}
-	if (is_past(inbound, &term))
-		return refuse_as_stale(admission, txn);
-	if (stays_blank(admission, inbound))
-		answer.flags |= FW_HELLO_BLANK_LEDGER;
-	answer.lowest_epoch = lowest_epoch_for(admission, inbound, &term);
-	if (term.epoch < answer.lowest_epoch ||
-	    (term.incarnation != inbound->term.incarnation && term.epoch == inbound->term.epoch))
-		answer.flags |= FW_HELLO_EPOCH_TAKEN;
-	else if (key_number == FW_NONE)
-		begin_term(admission, inbound, &term);
-	if (key_number != FW_NONE) {
-		const struct fw_key *key = fw_vpod_key(party->keys, key_number);
-
-		answer.flags |= FW_HELLO_KEYED;
-		fw_node_keys_random(party->node->keys, answer.random, sizeof(answer.random));
-		fw_hello_sign(key, ends, hello, &answer);
-		fw_streams_drop(&plane->offered);
-		plane->offered = fw_streams_create(key, key_number, ends, hello, &answer);
-		plane->offered_term = term;
-	}
+	admitted->token = fw_notice_token(txn, FW_NOTICE_ANSWER);
 	fw_hello_answer(txn, &answer);
 	return FW_ANSWERED;
 }
@@ -217,9 +249,8 @@ open_request(const struct fw_admission *admission, struct fw_inbound *inbound,
 	return false;
 }
 
-enum fw_ruling
-fw_admission_take(struct fw_admission *admission, struct fw_txn *request,
-		  struct fw_admitted *admitted)
+static enum fw_ruling
+admit(struct fw_admission *admission, struct fw_txn *request, struct fw_admitted *admitted)
 {
 	const struct fw_party *party = admission->party;
 	const struct fw_txn_header *header = &request->header;
@@ -229,7 +260,7 @@ fw_admission_take(struct fw_admission *admission, struct fw_txn *request,
 
 	if (fw_unlikely(fw_txn_is_hello(header)) && !is_sealed && !header->poisoned &&
 	    fw_hello_read(request->payload, &hello))
-		return greet(admission, request, &hello);
+		return greet(admission, request, &hello, admitted);
 	if (party->keys != NULL) {
 		if (inbound == NULL || header->dst != party->node->config->id) {
 			party->counters->keyless++;
@@ -238,15 +269,17 @@ fw_admission_take(struct fw_admission *admission, struct fw_txn *request,
 		admitted->plane = plane_of(admission, inbound, request);
 		if (!open_request(admission, inbound, admitted->plane, request))
 			return FW_DROPPED;
-	} else if (inbound == NULL || inbound->term.incarnation == 0) {
+	} else if (inbound == NULL || inbound->stamp.token == 0) {
 		/* A peer that should have said hello said it to our last incarnation. */
-		return fw_command_has_epoch(header->command) &&
-				       fw_pod_can_recover(party->node->pod, header->src,
-							  header->dst)
-			       ? refuse_as_stale(admission, request)
+		return fw_pod_is_native(party->node->pod, header->src)
+			       ? refuse_as_stale(admission, request, admitted)
 			       : FW_ADMITTED;
-	} else if (!belongs_to(header, &inbound->term)) {
-		return refuse_as_stale(admission, request);
+	} else if (*fw_request_epoch(&request->header) == 0) {
+		return FW_ADMITTED;
+	} else {
+		admitted->token = fw_request_check_stamp(request, &inbound->stamp);
+		if (fw_unlikely(admitted->token == 0))
+			return refuse_as_stale(admission, request, admitted);
 	}
 	if (fw_command_is_ledgered(header->command)) {
 		admitted->ledgered = inbound;
@@ -255,6 +288,19 @@ fw_admission_take(struct fw_admission *admission, struct fw_txn *request,
 		return FW_ANSWERED;
 	}
 	return FW_ADMITTED;
+}
+
+enum fw_ruling
+fw_admission_take(struct fw_admission *admission, struct fw_txn *request,
+		  struct fw_admitted *admitted)
+{
+	const uint16_t src = request->header.src;
+	const enum fw_ruling ruling = admit(admission, request, admitted);
+
+	/* For an external node those bits are unassigned. */
+	if (fw_unlikely(!fw_pod_is_native(admission->party->node->pod, src)))
+		admitted->token = 0;
+	return ruling;
 }
 
 void
@@ -270,5 +316,7 @@ fw_admission_free(struct fw_admission *admission)
 			fw_streams_drop(&inbound->planes[plane].offered);
 		fw_tag_ledger_free(&inbound->ledger);
 		free(inbound);
+		admission->connections[index] = NULL;
 	}
+	admission->end = 0;
 }

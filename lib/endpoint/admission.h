@@ -1,12 +1,13 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
  * The completer's end of connections: it answers hellos, opens requests, and refuses those of a
- * past epoch, so that its ledger stands still while the originator reads it.
+ * past term, so that its ledger stands still while the originator reads it.
  */
 #pragma once
 
 #include "endpoint/ledger.h"
 #include "endpoint/party.h"
+#include "endpoint/stamp.h"
 
 struct fw_term {
 	uint64_t incarnation; /* of the originator; zero before any hello */
@@ -25,9 +26,7 @@ struct fw_inbound_plane {
 struct fw_inbound {
 	struct fw_term term;
 	struct fw_term earlier; /* the last of the incarnation before */
-	uint8_t highest_epoch;	/* of this incarnation */
-	uint8_t lowest_epoch; /* that it may use, until the one before can have nothing under way */
-	fw_time lowest_until;
+	struct fw_stamp stamp;	/* without a key */
 	bool told_of_mismatch;
 	struct fw_tag_ledger ledger;
 	struct fw_inbound_plane planes[];
@@ -50,19 +49,24 @@ enum fw_ruling {
 struct fw_admitted {
 	struct fw_inbound *ledgered;	/* or NULL */
 	struct fw_inbound_plane *plane; /* whose streams seal the response, or NULL */
+	uint16_t token;
+	uint64_t incarnation; /* of the originator, if it was a hello */
 };
 
 enum fw_ruling fw_admission_take(struct fw_admission *admission, struct fw_txn *request,
 				 struct fw_admitted *admitted);
 
+/* Forgets every connection. It can be used again afterwards. */
 void fw_admission_free(struct fw_admission *admission);
 
-/* Enters a response in the ledger, and seals it. Returns the port that it is to take. */
+/* Enters a response in the ledger, and gives it its token or seals it. Returns the port that it is
+ * to take. */
 static inline uint16_t
 fw_admission_respond(const struct fw_admitted *admitted, struct fw_txn *response)
 {
 	if (admitted->ledgered != NULL && response->header.status == FW_STATUS_OK)
 		fw_tag_ledger_enter(&admitted->ledgered->ledger, response);
+	response->header.token = admitted->token;
 	if (admitted->plane == NULL)
 		return response->credit.port;
 	fw_stream_seal(fw_stream_for(admitted->plane->streams, response), response, response);

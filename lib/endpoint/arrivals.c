@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* What an accelerator does with the transactions that reach it. */
 #include "endpoint/completer.h"
+#include "endpoint/stamp.h"
 #include "endpoint/traffic.h"
 
 static void
@@ -30,6 +31,9 @@ serve_connected(struct fw_accelerator *accelerator, struct fw_txn *txn)
 	}
 	if (ruling == FW_ADMITTED)
 		carry_out(accelerator, txn);
+	else if (admitted.incarnation != 0)
+		fw_connections_meet(&accelerator->connections, txn->header.dst,
+				    admitted.incarnation);
 	fw_departures_respond(accelerator, txn, fw_admission_respond(&admitted, txn));
 }
 
@@ -40,10 +44,7 @@ take_from_engine(struct fw_accelerator *accelerator, struct fw_txn *txn)
 	if (accelerator->guard == NULL || !accelerator->guard->open(accelerator->guard, txn)) {
 		accelerator->counters.keyless++;
 	} else if (txn->header.kind == FW_RESPONSE) {
-		if (accelerator->originator.tags[txn->header.tag].completion.dst == txn->header.dst)
-			fw_originator_take_response(&accelerator->originator, txn);
-		else
-			accelerator->counters.stray_responses++;
+		fw_originator_take_plain_response(&accelerator->originator, txn);
 	} else {
 		if (txn->header.address & FW_WINDOW_SPACE)
 			carry_out(accelerator, txn);
@@ -64,10 +65,10 @@ take_response(struct fw_accelerator *accelerator, struct fw_txn *txn)
 	if (fw_unlikely(txn->header.dst != accelerator->node.config->id))
 		accelerator->counters.stray_responses++;
 	else if (accelerator->party.keys != NULL ||
-		 accelerator->originator.tags[txn->header.tag].connection != NULL)
+		 fw_txn_is_recoverable(accelerator->node.pod, txn))
 		fw_connections_take(&accelerator->connections, txn);
 	else
-		fw_originator_take_response(&accelerator->originator, txn);
+		fw_originator_take_plain_response(&accelerator->originator, txn);
 	fw_node_release(&accelerator->node, txn);
 }
 
@@ -102,7 +103,8 @@ fw_arrivals_deliver(struct fw_node *node, struct fw_txn_list *burst)
 		} else if (header->kind == FW_RESPONSE) {
 			take_response(accelerator, txn);
 		} else if (is_secure ||
-			   (header->meta != 0 && header->src != id && header->dst == id)) {
+			   ((header->meta != 0 || *fw_request_epoch(&txn->header) != 0) &&
+			    header->src != id && header->dst == id)) {
 			serve_connected(accelerator, txn);
 		} else {
 			carry_out(accelerator, txn);

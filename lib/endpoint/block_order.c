@@ -2,6 +2,7 @@
 #include "endpoint/block_order.h"
 
 #include "base/random.h"
+#include "endpoint/hello.h"
 
 /* The link that leads to the key's block, or the zero at the end of its bucket. */
 static uint16_t *
@@ -20,8 +21,12 @@ try_to_start(struct fw_block_order *order, uint16_t index, const struct fw_txn_h
 	struct fw_busy_block *block = &order->blocks[index];
 	const bool writes = request->command >= FW_FIRST_WITH_DATA;
 
-	if (block->under_way > 0 && (writes || block->written))
-		return false;
+	if (block->under_way > 0 && (writes || block->written)) {
+		if (!block->written || !fw_command_is_ledgered(request->command) ||
+		    !fw_id_set_has(&order->on_one_path, request->dst))
+			return false;
+		order->follows[request->tag] = true;
+	}
 	block->under_way++;
 	block->written = writes;
 	order->block_of_tag[request->tag] = index;
@@ -55,6 +60,7 @@ fw_block_order_finish(struct fw_block_order *order, uint16_t tag, struct fw_txn_
 	if (index == 0)
 		return;
 	order->block_of_tag[tag] = 0;
+	order->follows[tag] = false;
 	block->under_way--;
 	while (block->waiting.head != NULL &&
 	       try_to_start(order, index, &block->waiting.head->header))

@@ -1,11 +1,13 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
- * Order where there are several paths. A request waits here while an earlier one to the same block
- * is outstanding, if either writes. So switches may send each transaction its own way, and change
- * their minds at any time.
+ * Order among requests to one block. A request waits here while an earlier one to its block is
+ * outstanding, if either writes. So switches may send each transaction its own way, and any that
+ * are lost can go again. On an only path, a write need not wait for writes: it is marked as
+ * following them, and its completer refuses it if any request before it has not come.
  */
 #pragma once
 
+#include "pod/pod.h"
 #include "ualink/txn.h"
 
 #define FW_BLOCK_BUCKETS (2 * FW_TAGS)
@@ -15,13 +17,15 @@ struct fw_busy_block {
 	uint64_t key; /* block, destination and channel */
 	uint16_t next;
 	uint16_t under_way;
-	bool written;		    /* by the one that is under way */
+	bool written;		    /* by those that are under way */
 	struct fw_txn_list waiting; /* in order */
 };
 
 struct fw_block_order {
+	struct fw_id_set on_one_path; /* destinations; the owner's to fill in */
 	uint16_t free, used;
 	uint16_t block_of_tag[FW_TAGS]; /* while that request is under way */
+	bool follows[FW_TAGS];
 	uint16_t buckets[FW_BLOCK_BUCKETS];
 	struct fw_busy_block blocks[FW_TAGS + 1];
 };
@@ -37,4 +41,6 @@ fw_block_order_retag(struct fw_block_order *order, uint16_t old, uint16_t tag)
 {
 	order->block_of_tag[tag] = order->block_of_tag[old];
 	order->block_of_tag[old] = 0;
+	order->follows[tag] = order->follows[old];
+	order->follows[old] = false;
 }

@@ -37,6 +37,17 @@ copy_request(struct fw_txn *to, const struct fw_txn *from)
 	fw_store64(to->auth_tag, 0);
 }
 
+uint16_t
+fw_connection_stamp(const struct fw_connections *all, struct fw_connection *connection,
+		    struct fw_txn *request, bool follows)
+{
+	if (all->party->keys == NULL)
+		return fw_request_stamp(request, &connection->stamp, follows);
+	if (fw_command_has_epoch(request->header.command))
+		request->header.meta = connection->epoch;
+	return 0;
+}
+
 void
 fw_connection_transmit(struct fw_connections *all, struct fw_txn *wire, const struct fw_txn *plain,
 		       struct fw_streams *streams, uint16_t port)
@@ -45,7 +56,7 @@ fw_connection_transmit(struct fw_connections *all, struct fw_txn *wire, const st
 
 	record->state = FW_TAG_QUEUED;
 	record->sent_at = fw_connections_now(all);
-	record->epoch = fw_command_has_epoch(plain->header.command) ? plain->header.meta : 0;
+	record->refusal = FW_STATUS_OK;
 	record->port = port;
 	wire->own_tag = plain->header.tag;
 	wire->credit.port = FW_NO_PORT;
@@ -57,9 +68,10 @@ fw_connection_transmit(struct fw_connections *all, struct fw_txn *wire, const st
 }
 
 static bool
-can_carry(const struct fw_connections *all, const struct fw_outbound_plane *plane)
+can_carry(const struct fw_connections *all, const struct fw_connection *connection,
+	  const struct fw_outbound_plane *plane)
 {
-	return plane->streams != NULL && fw_port_is_usable(all->next_hops, plane->port, FW_REQUEST);
+	return plane->streams != NULL && fw_connection_may_use(all, connection, plane->port);
 }
 
 /* The plane of the port that the policy chose, or any other until that has its streams. */
@@ -69,14 +81,14 @@ choose_plane(struct fw_connections *all, struct fw_connection *connection, uint1
 	const struct fw_outbound_plane *plane =
 		&connection->planes[all->party->plane_of_port[port]];
 
-	if (fw_likely(can_carry(all, plane)))
+	if (fw_likely(can_carry(all, connection, plane)))
 		return plane;
 	if (plane->streams != NULL)
 		return NULL;
 	fw_greeting_extend(all, connection, port);
 	for (plane = connection->planes; plane < connection->planes + all->party->plane_count;
 	     plane++) {
-		if (can_carry(all, plane))
+		if (can_carry(all, connection, plane))
 			return plane;
 	}
 	return NULL;
@@ -90,8 +102,9 @@ send_copy(struct fw_connections *all, struct fw_tag *record, uint16_t port)
 	struct fw_txn *plain = record->kept, *wire;
 	struct fw_streams *streams = NULL;
 
-	if (port == FW_NO_PORT &&
-	    (port = fw_next_hop(all->next_hops, &plain->header)) == FW_NO_PORT)
+	if (port == FW_NO_PORT)
+		port = fw_next_hop(all->next_hops, &plain->header);
+	if (!fw_connection_may_use(all, connection, port))
 		return false;
 	if (all->party->keys != NULL) {
 		const struct fw_outbound_plane *plane = choose_plane(all, connection, port);
@@ -112,22 +125,17 @@ send_copy(struct fw_connections *all, struct fw_tag *record, uint16_t port)
 		fw_store64(wire->auth_tag, 0);
 		plain = wire;
 	}
-	if (connection->state != FW_CONNECTION_PLAIN && fw_command_has_epoch(plain->header.command))
-		plain->header.meta = connection->epoch;
+	record->token = fw_connection_stamp(
+		all, connection, plain,
+		plain == record->kept && all->originator->order.follows[plain->header.tag]);
 	all->party->counters->retries += record->was_sent;
 	record->was_sent = true;
 	fw_tag_list_move(all->originator, record, &connection->flying, false);
 	fw_connection_transmit(all, wire, plain, streams, port);
+	if (fw_unlikely(connection->stamp.short_epoch == 0) && streams == NULL &&
+	    --connection->flush.countdown == 0)
+		fw_flush_advance(all, connection);
 	return true;
-}
-
-static void
-lose_way(struct fw_connections *all, struct fw_connection *connection)
-{
-	if (connection->state == FW_CONNECTION_PLAIN)
-		fw_recovery_give_up(all, connection, FW_STATUS_TIMEOUT);
-	else
-		fw_greeting_begin(all, connection);
 }
 
 /* A new AtomicR could overwrite a result in the ledger, so all wait until those are fetched. */
@@ -141,13 +149,13 @@ send_waiting(struct fw_connections *all, struct fw_connection *connection)
 		struct fw_tag *record = &all->originator->tags[list->first];
 
 		if (record->state != FW_TAG_HELD) {
-			/* These may be lost too, and the next hello needs a tag. */
-			if (all->originator->free_tags.count <= 2 * connection->flying.count)
+			/* The next hello needs a tag too. */
+			if (all->originator->free_tags.count <= 1)
 				return;
 			record = fw_originator_retag(all->originator, record);
 		}
 		if (!send_copy(all, record, FW_NO_PORT)) {
-			lose_way(all, connection);
+			fw_greeting_begin(all, connection);
 			return;
 		}
 	}
@@ -163,6 +171,21 @@ needs_new_streams(const struct fw_connections *all, const struct fw_connection *
 							  fw_connection_patience(all, connection)));
 }
 
+/* What was learned of a peer before the connection fell idle says nothing of it now. */
+static void
+forget_old_trouble(const struct fw_connections *all, struct fw_connection *connection)
+{
+	const fw_time now = fw_connections_now(all);
+
+	if (fw_connection_load(connection) > 0 ||
+	    now - connection->used_at <= 2 * all->least_patience)
+		return;
+	connection->refusals = connection->silences = connection->idle_rounds = 0;
+	connection->tries_each_path = false;
+	connection->missed_timeout = connection->retry_at = 0;
+	connection->began_at = now;
+}
+
 void
 fw_connections_send(struct fw_connections *all, struct fw_txn *request)
 {
@@ -170,6 +193,8 @@ fw_connections_send(struct fw_connections *all, struct fw_txn *request)
 	struct fw_tag *record = &all->originator->tags[request->header.tag];
 	const fw_time now = fw_connections_now(all);
 
+	if (fw_unlikely(connection->state != FW_CONNECTION_OPEN))
+		forget_old_trouble(all, connection);
 	record->connection = connection;
 	record->kept = request;
 	record->state = FW_TAG_HELD;
@@ -193,7 +218,7 @@ watch(struct fw_connections *all, struct fw_connection *connection)
 		      patience = fw_connection_patience(all, connection);
 	const struct fw_tag *oldest = &all->originator->tags[connection->flying.first];
 
-	if (connection->flying.count == 0 || connection->state == FW_CONNECTION_PLAIN)
+	if (connection->flying.count == 0)
 		return FW_NEVER;
 	if (oldest->state == FW_TAG_QUEUED)
 		return now + patience;
@@ -207,6 +232,7 @@ static fw_time
 advance(struct fw_connections *all, struct fw_connection *connection)
 {
 	const fw_time now = fw_connections_now(all);
+	fw_time due;
 
 	if (fw_connection_load(connection) == 0)
 		return FW_NEVER;
@@ -215,17 +241,23 @@ advance(struct fw_connections *all, struct fw_connection *connection)
 	switch (connection->state) {
 	case FW_CONNECTION_GREETING:
 	case FW_CONNECTION_READING:
-		return fw_greeting_advance(all, connection);
+		if (connection->missed_timeout == 0)
+			return fw_greeting_advance(all, connection);
+		due = fw_greeting_advance(all, connection);
+		if (now < connection->fails_again_at)
+			return FW_MIN(due, connection->fails_again_at);
+		connection->fails_again_at = now + FW_PATHLESS_DELAY;
+		fw_recovery_fail_overdue(all, connection);
+		return due;
 	case FW_CONNECTION_CLOSED:
 	case FW_CONNECTION_CLOSING:
-		if (connection->flying.count > 0)
+		if (connection->flying.count > connection->refused)
 			return watch(all, connection);
 		fw_greeting_begin(all, connection);
 		return now;
 	default:
 		send_waiting(all, connection);
-		/* With nothing under way, only the end of a tag's rest can help those that are
-		 * left. */
+		/* With nothing under way, those that are left wait for a free tag. */
 		return connection->flying.count == 0 && fw_connection_load(connection) > 0
 			       ? now + all->least_patience
 			       : watch(all, connection);
@@ -258,128 +290,210 @@ release(struct fw_originator *originator, struct fw_tag *record)
 	struct fw_connections *all = originator->connections;
 	struct fw_connection *connection = record->connection;
 
+	if (fw_unlikely(record->kept == NULL)) {
+		fw_tag_list_move(originator, record, NULL, false);
+		return;
+	}
 	/* It has timed out. It must not be done later, behind those that now may follow it. */
-	if (fw_unlikely(record->list == &connection->flying) &&
-	    connection->state != FW_CONNECTION_PLAIN) {
+	if (fw_unlikely(record->list == &connection->flying)) {
 		connection->in_doubt = true;
 		if (is_sending(connection))
 			fw_greeting_begin(all, connection);
 	}
+	if (fw_unlikely(record->expires_at <= fw_connections_now(all)) && !is_sending(connection))
+		connection->missed_timeout =
+			FW_MAX(connection->missed_timeout, record->source->timeout);
+	connection->idle_rounds = 0;
 	fw_tag_list_move(originator, record, NULL, false);
 	connection->fetches -= record->result_tag != FW_NO_TAG;
 	connection->used_at = fw_connections_now(all);
 	fw_txn_put(&originator->node->pool, record->kept);
 	record->kept = NULL;
-	if (fw_unlikely(connection->waiting.count + connection->fetching.count > 0))
+	if (fw_unlikely(connection->waiting.count + connection->fetching.count > 0 ||
+			connection->refused > 0))
 		fw_connection_wake(all, connection, connection->used_at);
 }
 
-/* The request is known not to have been done, and no copy of it is left. */
-static void
-take_back(struct fw_connections *all, struct fw_tag *record)
-{
-	struct fw_connection *connection = record->connection;
-
-	record->state = FW_TAG_HELD;
-	if (record->list == &connection->flying) {
-		fw_recovery_hold(all, record);
-		if (is_sending(connection))
-			fw_greeting_begin(all, connection);
-	}
-	fw_connection_wake(all, connection, fw_connections_now(all));
-}
-
+/* It keeps its place among those under way, which go again in their order. */
 void
 fw_connections_unsent(struct fw_connections *all, uint16_t tag)
 {
 	struct fw_tag *record = &all->originator->tags[tag];
+	struct fw_connection *connection = record->connection;
 
-	if (record->kept != NULL && record->connection->state != FW_CONNECTION_PLAIN)
-		take_back(all, record);
-	else
+	if (record->kept == NULL) {
 		fw_originator_give_up(all->originator, tag);
+		return;
+	}
+	record->state = FW_TAG_HELD;
+	record->refusal = FW_STATUS_TIMEOUT;
+	if (record->list == &connection->flying && is_sending(connection))
+		fw_greeting_begin(all, connection);
+	fw_connection_wake(all, connection, fw_connections_now(all));
 }
 
 static bool
-open_response(struct fw_connections *all, struct fw_txn *response)
+is_notice(const struct fw_txn_header *response)
 {
-	const struct fw_txn_header *header = &response->header;
-	struct fw_connection *connection =
-		all->by_index[fw_connection_index(header->src, header->vc)];
+	return fw_get_bits(response->token, FW_TOKEN_IS_NOTICE);
+}
+
+/* An external node's answer has no digest. It is in a secure vpod, where the MAC decides. */
+static bool
+answers_hello(const struct fw_connections *all, const struct fw_tag *record,
+	      const struct fw_txn_header *response)
+{
+	if (record->kept != NULL || record->completion.cookie == FW_OWN_LEDGER_READ)
+		return false;
+	if (is_notice(response))
+		return fw_get_bits(response->token, FW_TOKEN_DIGEST) == record->token;
+	return !fw_pod_is_native(all->party->node->pod, response->src);
+}
+
+/* A switch has dropped a sealed request, and with it the rest of its stream. */
+static void
+take_sealed_notice(struct fw_connections *all, struct fw_connection *connection,
+		   const struct fw_txn_header *notice)
+{
+	const unsigned int epoch = fw_get_bits(notice->token, FW_TOKEN_DIGEST);
+
+	if (!is_notice(notice)) {
+		all->party->counters->stray_responses++;
+	} else if (notice->status == FW_STATUS_OK || (epoch != connection->epoch && epoch != 0)) {
+		/* Such as the answer to a hello that somebody replayed: it must shut nothing. */
+		all->party->counters->stale_responses++;
+	} else if (is_sending(connection) || connection->state == FW_CONNECTION_READING) {
+		connection->was_denied |= notice->status != FW_STATUS_TIMEOUT;
+		fw_greeting_begin(all, connection);
+	}
+}
+
+/* Whether it is sealed, and opens. */
+static bool
+open_response(struct fw_connections *all, struct fw_connection *connection, struct fw_txn *response)
+{
 	struct fw_streams *streams =
-		connection == NULL
-			? NULL
-			: connection->planes[all->party->plane_of_port[response->credit.port]]
-				  .streams;
+		connection->planes[all->party->plane_of_port[response->credit.port]].streams;
 
 	if (!fw_txn_is_sealed(response)) {
-		if (fw_greeting_awaits(all, &all->originator->tags[header->tag]))
-			return true;
-		/* Such as the answer to a hello that somebody replayed: it must shut nothing. */
-		all->party->counters->stray_responses++;
+		take_sealed_notice(all, connection, &response->header);
 		return false;
 	}
 	if (streams == NULL) {
 		all->party->counters->keyless++;
 		return false;
 	}
-	if (fw_likely(fw_stream_open(fw_stream_for(streams, response), response))) {
-		if (fw_likely(all->originator->tags[header->tag].connection == connection))
-			return true;
-		all->party->counters->stray_responses++;
-		return false;
-	}
-	fw_party_report_shut(all->party, header->src, response);
+	if (fw_likely(fw_stream_open(fw_stream_for(streams, response), response)))
+		return true;
+	fw_party_report_shut(all->party, response->header.src, response);
 	fw_greeting_begin(all, connection);
 	return false;
+}
+
+/*
+ * A notice might be about an earlier request like this one, so the ledger has the last word. After
+ * a denial or a restart, the notices of the others are on their way and worth waiting for.
+ */
+static void
+take_notice(struct fw_connections *all, struct fw_tag *record, const struct fw_txn_header *notice)
+{
+	struct fw_connection *connection = record->connection;
+	const unsigned int kind = fw_get_bits(notice->token, FW_TOKEN_NOTICE);
+	const bool is_for_ledger = record->kept == NULL || record->result_tag != FW_NO_TAG;
+
+	if (notice->status == FW_STATUS_OK ||
+	    (!is_for_ledger &&
+	     fw_get_bits(notice->token, FW_TOKEN_DIGEST) != fw_request_digest(record->kept))) {
+		all->party->counters->stale_responses++;
+		return;
+	}
+	if (!is_for_ledger)
+		record->refusal = notice->status;
+	if (record->kept != NULL && !is_sending(connection))
+		return;
+	if (is_for_ledger || kind == FW_NOTICE_TRY_AGAIN || kind == FW_NOTICE_NO_PATH) {
+		fw_greeting_begin(all, connection);
+		return;
+	}
+	connection->refused++;
+	connection->state = FW_CONNECTION_CLOSING;
+	fw_connection_wake(all, connection, fw_connections_now(all));
+}
+
+static void
+take_answer(struct fw_connections *all, struct fw_tag *record, const struct fw_txn *response)
+{
+	const struct fw_txn_header *header = &response->header;
+	struct fw_connection *connection = record->connection;
+	/* A pause of either end says nothing of the next round trip. */
+	const fw_time round_trip = FW_MIN(fw_connections_now(all) - record->sent_at,
+					  fw_connection_patience(all, connection));
+
+	if (fw_unlikely(header->beats != record->completion.beats)) {
+		all->party->counters->stray_responses++;
+		return;
+	}
+	if (header->status == FW_STATUS_OK && record->result_tag == FW_NO_TAG &&
+	    fw_command_is_ledgered(record->kept->header.command))
+		fw_tag_bits_flip(&connection->bits, header->tag);
+	fw_tag_list_move(all->originator, record, NULL, false);
+	connection->most_flying += connection->most_flying < FW_TAGS;
+	connection->round_trip = FW_MAX(
+		round_trip, connection->round_trip - connection->round_trip / ROUND_TRIP_MEMORY);
+	fw_originator_take_response(all->originator, response);
+}
+
+static bool
+awaits(const struct fw_connection *connection, const struct fw_tag *record)
+{
+	return record->connection == connection && record->state == FW_TAG_SENT;
 }
 
 void
 fw_connections_take(struct fw_connections *all, struct fw_txn *response)
 {
 	const struct fw_txn_header *header = &response->header;
-	struct fw_connection *connection;
-	struct fw_tag *record;
+	const bool is_secure = all->party->keys != NULL;
+	struct fw_connection *connection =
+		header->has_source ? all->by_index[fw_connection_index(header->src, header->vc)]
+				   : NULL;
+	struct fw_tag *record = &all->originator->tags[header->tag];
 
-	if (all->party->keys != NULL && !open_response(all, response))
+	if (fw_unlikely(connection == NULL)) {
+		all->party->counters->stale_responses++;
+		return;
+	}
+	if (!(is_secure && fw_txn_is_sealed(response)) && awaits(connection, record) &&
+	    fw_unlikely(answers_hello(all, record, header))) {
+		fw_greeting_take(all, record, response);
+		return;
+	}
+	if (is_secure && !open_response(all, connection, response))
 		return;
 	record = &all->originator->tags[header->tag];
-	connection = record->connection;
-	/* It may be meant for this accelerator's last incarnation. */
-	if (fw_unlikely(header->vc != connection->ends.vc ||
-			(header->has_source && header->src != connection->ends.completer)) &&
-	    connection->state != FW_CONNECTION_PLAIN) {
-		all->party->counters->stray_responses++;
-		return;
-	}
-	if (record->state == FW_TAG_RESTING && connection->state != FW_CONNECTION_PLAIN) {
-		fw_originator_end_rest(all->originator, header->tag);
-		return;
-	}
-	if (fw_likely(record->state == FW_TAG_SENT) && connection->state != FW_CONNECTION_PLAIN) {
-		const fw_time round_trip = fw_connections_now(all) - record->sent_at;
+	if (fw_unlikely(!awaits(connection, record) ||
+			(record->kept == NULL && record->completion.cookie != FW_OWN_LEDGER_READ)))
+		all->party->counters->stale_responses++;
+	else if (!is_secure && fw_unlikely(is_notice(header)))
+		take_notice(all, record, header);
+	else if (!is_secure && fw_unlikely(header->token != record->token))
+		all->party->counters->stale_responses++;
+	else if (fw_unlikely(record->kept == NULL))
+		fw_greeting_take(all, record, response);
+	else
+		take_answer(all, record, response);
+}
 
-		if (fw_unlikely(record->kept == NULL)) {
-			record->completion.beats = header->beats;
-		} else if (fw_unlikely(header->status == FW_STATUS_TIMEOUT)) {
-			take_back(all, record);
-			return;
-		} else if (fw_unlikely(header->beats != record->completion.beats)) {
-			all->party->counters->stray_responses++;
-			return;
-		} else if (record->list == &connection->flying) {
-			if (header->status == FW_STATUS_OK && record->result_tag == FW_NO_TAG &&
-			    fw_command_is_ledgered(record->kept->header.command))
-				fw_tag_bits_flip(&connection->bits, header->tag);
-			fw_tag_list_move(all->originator, record, NULL, false);
-			connection->most_flying += connection->most_flying < FW_TAGS;
-		}
-		if (header->status != FW_STATUS_TIMEOUT)
-			connection->round_trip = FW_MAX(
-				round_trip, connection->round_trip -
-						    connection->round_trip / ROUND_TRIP_MEMORY);
+void
+fw_connections_meet(struct fw_connections *all, uint16_t peer, uint64_t incarnation)
+{
+	for (uint8_t vc = 0; vc < FW_CHANNELS; vc++) {
+		struct fw_connection *connection = all->by_index[fw_connection_index(peer, vc)];
+
+		if (connection != NULL && is_sending(connection) &&
+		    connection->peer_incarnation != incarnation)
+			fw_greeting_begin(all, connection);
 	}
-	fw_originator_take_response(all->originator, response);
 }
 
 void
@@ -389,15 +503,23 @@ fw_connections_lose_port(struct fw_connections *all, uint16_t port)
 		const struct fw_tag *record = &all->originator->tags[tag];
 		struct fw_connection *connection = record->connection;
 
-		if (record->state != FW_TAG_SENT || connection == NULL || record->port != port)
+		if ((record->state != FW_TAG_SENT && record->state != FW_TAG_QUEUED) ||
+		    connection == NULL || record->port != port)
 			continue;
 		if (record->list == &connection->flying && is_sending(connection)) {
 			fw_greeting_begin(all, connection);
-		} else if (record->kept == NULL) {
+		} else if (record->kept == NULL && !is_sending(connection)) {
 			connection->retry_at = 0;
 			fw_connection_wake(all, connection, fw_connections_now(all));
 		}
 	}
+}
+
+/* Their answers go to fw_greeting_take(), and a lack of one shows in `retry_at`. */
+static void
+ignore_completion(struct fw_source *source FW_UNUSED,
+		  const struct fw_completion *completion FW_UNUSED)
+{
 }
 
 void
@@ -409,9 +531,8 @@ fw_connections_init(struct fw_connections *all, struct fw_party *party,
 	all->party = party;
 	all->originator = originator;
 	all->next_hops = next_hops;
-	all->source = (struct fw_source){.complete = fw_greeting_complete,
-					 .timeout = 2 * pod->lifetime,
-					 .is_overhead = true};
+	all->source = (struct fw_source){
+		.complete = ignore_completion, .timeout = 2 * pod->lifetime, .is_overhead = true};
 	all->least_patience = FW_MIN(2 * originator->longest_timeout, LONGEST_FIRST_PATIENCE) +
 			      4 * pod->longest_delay;
 	originator->connections = all;

@@ -1,17 +1,21 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
  * The originator's end of connections. It keeps each request until its answer comes. When one may
- * have been lost, a hello ends the epoch, the completer's ledger says what was done, and the rest
- * goes again. Requests of one connection that are under way together never conflict
- * (block_order.h), so none of this can reorder them.
+ * have been lost, a hello ends the term, the completer's ledger says what was done, and the rest
+ * goes again. None of this can reorder the requests to a block (block_order.h).
  *
- * connection.c has the traffic, greeting.c the hellos, and recovery.c the verdicts.
+ * An answer counts only if it has the term's token, or opens with the term's keys.
+ *
+ * connection.c has the traffic, greeting.c the hellos, recovery.c the fate of what was under way,
+ * own_request.c the requests that these send for themselves, and flush.c the probes that let
+ * requests be short. tests/model/connection.pml is their model.
  */
 #pragma once
 
 #include "endpoint/ledger.h"
 #include "endpoint/originator.h"
 #include "endpoint/party.h"
+#include "endpoint/stamp.h"
 #include "lb/next_hop.h"
 
 enum fw_connection_state {
@@ -19,40 +23,60 @@ enum fw_connection_state {
 	FW_CONNECTION_GREETING,
 	FW_CONNECTION_READING, /* the ledger */
 	FW_CONNECTION_OPEN,
-	FW_CONNECTION_CLOSING, /* once all is answered, for new keys or a new path */
-	FW_CONNECTION_PLAIN,   /* the peer knows no hello, so nothing can be sent twice */
+	FW_CONNECTION_CLOSING, /* once all is answered, or refused */
 };
 
 struct fw_outbound_plane {
 	struct fw_streams *streams; /* in a secure vpod, once this round's hello is answered */
 	uint16_t port;		    /* that the last hello took, and the streams keep to */
 	uint8_t tries;
-	uint32_t serial, key_number; /* of that hello */
+	uint32_t key_number; /* of that hello */
 	fw_time next_hello;
 	struct fw_hello hello;
+};
+
+/* Without a key: the way to a short epoch. */
+struct fw_flush {
+	uint8_t clean;	    /* bit n: no request that is under way has the short epoch n */
+	uint8_t probes;	    /* that are not answered yet */
+	uint8_t asked;	    /* the short epoch that the probe names, or zero if they only flush */
+	uint32_t countdown; /* requests until the next try */
+	uint64_t path, next_path; /* of the first of those probes, and after the last */
+	uint64_t nonce;
 };
 
 struct fw_connection {
 	struct fw_ends ends;
 	enum fw_connection_state state;
-	uint8_t epoch, lowest_epoch;
+	uint8_t epoch, lowest_epoch; /* under a key */
+	struct fw_stamp stamp;	     /* without one */
 	uint32_t round;
 	uint32_t generation; /* of its owner, when the round began */
 	uint64_t peer_incarnation, answered_incarnation;
-	bool in_doubt; /* `bits` may be wrong, though nothing is under way */
+	bool in_doubt;	 /* `bits` may be wrong, though nothing is under way */
+	bool was_denied; /* a filter has dropped a sealed request of this term */
 	bool uses_older_key, told_of_mismatch;
 	struct fw_tag_list waiting;
 	struct fw_tag_list
 		fetching;	   /* waiting too: AtomicRs that were done, to read their results */
 	struct fw_tag_list flying; /* in the order of sending */
+	struct fw_tag_list own;	   /* hellos, and the read of the ledger */
+	uint32_t refused;	   /* of those flying */
 	uint32_t most_flying; /* one, once a request is lost twice, and one more for each answer */
 	uint32_t fetches;     /* also those that are under way */
 	uint32_t hellos;      /* of this round */
-	uint32_t silences, refusals; /* hellos in a row that had no answer, or an error */
-	fw_time first_refusal, last_refusal;
+	uint32_t silences, refusals; /* hellos in a row that had no answer, or found no path */
+	fw_time first_refusal;
+	uint32_t idle_rounds; /* in a row, that completed no request */
+	fw_time began_at;     /* the first of those */
+	bool tries_each_path;
+	uint64_t path;		/* of the hello, while it does */
+	fw_time missed_timeout; /* the longest that has passed since the last term; or zero */
+	fw_time fails_again_at;
 	fw_time retry_at;   /* of the hello, or of the ledger's read */
 	fw_time round_trip; /* the longest of late */
 	fw_time used_at;
+	struct fw_flush flush;
 	struct fw_tag_bits bits;
 	struct fw_outbound_plane planes[];
 };
@@ -83,7 +107,10 @@ void fw_connections_take(struct fw_connections *all, struct fw_txn *response);
 /* A request whose tag has a connection was queued, and will never leave. */
 void fw_connections_unsent(struct fw_connections *all, uint16_t tag);
 
-/* What left by this port may be lost. */
+/* A peer's own hello has named its incarnation. Nothing more is sent to an earlier one. */
+void fw_connections_meet(struct fw_connections *all, uint16_t peer, uint64_t incarnation);
+
+/* What left by this port may be lost, or held up. */
 void fw_connections_lose_port(struct fw_connections *all, uint16_t port);
 
 /* Returns when it next must be called. */
@@ -103,7 +130,7 @@ fw_connections_backlog(const struct fw_connections *all, uint16_t dst, uint8_t v
 	return connection == NULL ? 0 : connection->waiting.count;
 }
 
-/* The rest is between the three files. */
+/* The rest is between those files. */
 
 static inline fw_time
 fw_connections_now(const struct fw_connections *all)
@@ -132,21 +159,58 @@ fw_connection_wake(struct fw_connections *all, const struct fw_connection *conne
 			  when);
 }
 
+static inline bool
+fw_connection_may_use(const struct fw_connections *all, const struct fw_connection *connection,
+		      uint16_t port)
+{
+	return port != FW_NO_PORT &&
+	       fw_port_accepts(all->next_hops, port, FW_REQUEST, connection->ends.vc);
+}
+
+/* Marks a request as one of this term. Returns the token that its answer will have. */
+uint16_t fw_connection_stamp(const struct fw_connections *all, struct fw_connection *connection,
+			     struct fw_txn *request, bool follows);
+
 /* Seals a request if there are `streams`, and queues it on a usable port. */
 void fw_connection_transmit(struct fw_connections *all, struct fw_txn *wire,
 			    const struct fw_txn *plain, struct fw_streams *streams, uint16_t port);
 
-/* Ends the epoch. Nothing is sent until a hello has been answered. */
+/* Ends the term. Nothing is sent until a hello has been answered. */
 void fw_greeting_begin(struct fw_connections *all, struct fw_connection *connection);
 /* While a connection is greeting or reading. Returns when it next must be called. */
 fw_time fw_greeting_advance(struct fw_connections *all, struct fw_connection *connection);
 /* Asks for streams on the plane of a port, unless it has lately. */
 void fw_greeting_extend(struct fw_connections *all, struct fw_connection *connection,
 			uint16_t port);
-/* As fw_source.complete. */
-void fw_greeting_complete(struct fw_source *source, const struct fw_completion *completion);
-/* Whether a tag is that of a hello. */
-bool fw_greeting_awaits(const struct fw_connections *all, const struct fw_tag *record);
+/* Takes a response whose tag is that of a hello, or of the read of a ledger. */
+void fw_greeting_take(struct fw_connections *all, struct fw_tag *record,
+		      const struct fw_txn *response);
+
+/* What a request of the connection's own is for. It is the request's cookie. */
+enum fw_own_request {
+	FW_OWN_HELLO,
+	FW_OWN_PROBE,
+	FW_OWN_LEDGER_READ,
+};
+
+/* A buffer with the connection's ends. NULL if there is no tag for it. */
+struct fw_txn *fw_own_request_begin(const struct fw_connections *all,
+				    const struct fw_connection *connection);
+/* `token` is the one that its answer will have, or a hello's digest. */
+void fw_own_request_submit(struct fw_connections *all, struct fw_connection *connection,
+			   struct fw_txn *request, enum fw_own_request purpose, uint16_t token,
+			   struct fw_streams *streams, uint16_t port);
+/* Gives up those of a plane, or with FW_NONE all. */
+void fw_own_requests_drop(struct fw_connections *all, struct fw_connection *connection,
+			  uint32_t plane);
+
+/* For a new term. */
+void fw_flush_reset(struct fw_connection *connection);
+/* Sends the next probes. Call it when `flush.countdown` has run out. */
+void fw_flush_advance(struct fw_connections *all, struct fw_connection *connection);
+/* `answer` is NULL if the probe was refused. */
+void fw_flush_take(struct fw_connections *all, struct fw_connection *connection,
+		   const struct fw_hello *answer);
 
 /* Decides each request that is under way by the completer's bits, and opens the connection. */
 void fw_recovery_judge(struct fw_connections *all, struct fw_connection *connection,
@@ -154,5 +218,5 @@ void fw_recovery_judge(struct fw_connections *all, struct fw_connection *connect
 /* Fails all of its requests. */
 void fw_recovery_give_up(struct fw_connections *all, struct fw_connection *connection,
 			 uint8_t status);
-/* Puts a request that was under way back in front of the waiting. */
-void fw_recovery_hold(struct fw_connections *all, struct fw_tag *record);
+/* Fails the waiting requests that share a deadline which has passed. */
+void fw_recovery_fail_overdue(struct fw_connections *all, struct fw_connection *connection);

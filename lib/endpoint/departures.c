@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* How requests and responses leave an accelerator, and what becomes of those that cannot. */
 #include "endpoint/traffic.h"
+#include "lb/paths.h"
 
 /* For each link and channel: a little over a frame of writes. Longer would only add latency. */
 #define MOST_QUEUED 40
@@ -12,20 +13,25 @@ enum way {
 };
 
 static enum way
-way_to(struct fw_accelerator *accelerator, uint16_t dst)
+find_way(struct fw_accelerator *accelerator, uint16_t dst)
 {
 	const struct fw_node *node = &accelerator->node;
+	const bool has_many_paths = fw_pod_has_many_paths(node->pod, node->index, dst);
 
-	if (fw_likely(accelerator->ways[dst] != UNKNOWN_WAY))
-		return accelerator->ways[dst];
-	if (accelerator->party.keys != NULL
-		    ? dst != node->config->id
-		    : fw_pod_can_recover(node->pod, node->config->id, dst)) {
-		accelerator->has_connections = true;
-		return accelerator->ways[dst] = CONNECTED;
-	}
-	return accelerator->ways[dst] =
-		       fw_pod_has_many_paths(node->pod, node->index, dst) ? MANY_PATHS : ONE_PATH;
+	if (dst == node->config->id ||
+	    (accelerator->party.keys == NULL && !fw_pod_is_native(node->pod, dst)))
+		return has_many_paths ? MANY_PATHS : ONE_PATH;
+	if (!has_many_paths)
+		fw_id_set_add(&accelerator->originator.order.on_one_path, dst);
+	return CONNECTED;
+}
+
+static enum way
+way_to(struct fw_accelerator *accelerator, uint16_t dst)
+{
+	if (fw_unlikely(accelerator->ways[dst] == UNKNOWN_WAY))
+		accelerator->ways[dst] = find_way(accelerator, dst);
+	return accelerator->ways[dst];
 }
 
 /* For a destination that has only been refused: sets `port` to none, unless this is the probe. */
@@ -49,8 +55,7 @@ fw_accelerator_begin_by(struct fw_accelerator *accelerator, uint16_t port, uint1
 	struct fw_node *node = &accelerator->node;
 	struct fw_txn_header *header;
 
-	if (accelerator->has_connections ? !fw_originator_has_spare_tag(originator)
-					 : originator->free_tags.count == 0)
+	if (!fw_originator_has_spare_tag(originator))
 		return FW_NO_ROOM;
 	if (way_to(accelerator, dst) == CONNECTED &&
 	    fw_connections_backlog(&accelerator->connections, dst, vc) >= MOST_QUEUED)
@@ -66,8 +71,9 @@ fw_accelerator_begin_by(struct fw_accelerator *accelerator, uint16_t port, uint1
 	else if (!fw_port_is_usable(&accelerator->next_hops, port, FW_REQUEST))
 		port = FW_NO_PORT;
 	if (port == FW_NO_PORT) {
-		if (accelerator->pathless.count >= MOST_QUEUED)
-			return FW_NO_ROOM;
+		if (accelerator->pathless.count >= MOST_QUEUED &&
+		    accelerator->ways[dst] != CONNECTED)
+			return FW_NO_ROOM_FOR_DESTINATION;
 	} else if (fw_fair_queue_length(
 			   &node->link_at[port]->egress.classes[vc].queues[FW_REQUEST]) >=
 		   MOST_QUEUED) {
@@ -83,13 +89,24 @@ fw_accelerator_begin_by(struct fw_accelerator *accelerator, uint16_t port, uint1
 	return FW_ROOM;
 }
 
-/* What is sealed, or for or from a switch's engine, means nothing on another link. */
+/*
+ * What is sealed, or for or from a switch's engine, means nothing on another link. A connection's
+ * request never changes queues: a probe that flushes one relies on that.
+ */
 static uint16_t
 other_port(const struct fw_accelerator *accelerator, const struct fw_txn_header *header)
 {
-	return header->src == header->dst || accelerator->party.keys != NULL
-		       ? FW_NO_PORT
-		       : fw_next_hop(&accelerator->next_hops, header);
+	const struct fw_next_hops *hops = &accelerator->next_hops;
+	uint16_t port;
+
+	if (header->src == header->dst || accelerator->party.keys != NULL ||
+	    (header->kind == FW_REQUEST && accelerator->ways[header->dst] == CONNECTED))
+		return FW_NO_PORT;
+	port = fw_next_hop(hops, header);
+	return port != FW_NO_PORT && (header->token == 0 ||
+				      fw_port_accepts(hops, port, header->kind, header->vc))
+		       ? port
+		       : FW_NO_PORT;
 }
 
 static void
@@ -112,7 +129,7 @@ void
 fw_departures_respond(struct fw_accelerator *accelerator, struct fw_txn *txn, uint16_t port)
 {
 	txn->header.traffic_class = txn->header.vc;
-	if (fw_unlikely(!fw_port_is_usable(&accelerator->next_hops, port, FW_RESPONSE)))
+	if (fw_unlikely(!fw_link_may_queue(accelerator->node.link_at[port], txn)))
 		port = other_port(accelerator, &txn->header);
 	send_by(accelerator, txn, port);
 }
@@ -158,12 +175,13 @@ fw_accelerator_submit(struct fw_accelerator *accelerator, struct fw_source *sour
 	const bool is_for_window = header->address & FW_WINDOW_SPACE;
 
 	fw_originator_track(&accelerator->originator, source, request, cookie);
-	if (fw_unlikely(header->src == header->dst) && !is_for_window &&
-	    accelerator->party.keys != NULL) {
+	if (fw_unlikely(header->src == header->dst) && !is_for_window) {
 		fw_originator_start_clock(&accelerator->originator, header->tag);
 		fw_txn_append(&accelerator->looped, request);
 		return;
 	}
+	/* A write must not pass those to its block whose turn has just come. */
+	fw_departures_send_unblocked(accelerator);
 	/* Each block of a collective's window is written once, so it needs no order. */
 	if (is_for_window || accelerator->ways[header->dst] == ONE_PATH ||
 	    fw_block_order_admit(&accelerator->originator.order, request))
@@ -200,14 +218,16 @@ fw_accelerator_abandon(struct fw_accelerator *accelerator, uint16_t port)
 	for (uint32_t tag = 0; tag < FW_FIRST_ENGINE_TAG; tag++) {
 		struct fw_tag *record = &accelerator->originator.tags[tag];
 
-		if ((record->state != FW_TAG_SENT && record->state != FW_TAG_QUEUED) ||
-		    record->port != port ||
+		if (record->state == FW_TAG_FREE || record->port != port ||
 		    record->completion.dst != accelerator->node.config->id ||
 		    !(record->completion.address & FW_WINDOW_SPACE))
 			continue;
 		if (record->state == FW_TAG_SENT)
 			record->state = FW_TAG_HELD;
-		fw_originator_conclude(&accelerator->originator, record, FW_STATUS_TIMEOUT);
+		if (record->state == FW_TAG_UNANSWERED)
+			fw_originator_reclaim(&accelerator->originator, record);
+		else if (record->state != FW_TAG_ABANDONED)
+			fw_originator_conclude(&accelerator->originator, record, FW_STATUS_TIMEOUT);
 	}
 }
 
@@ -234,7 +254,8 @@ fw_departures_lose_port(struct fw_accelerator *accelerator, uint16_t port)
 {
 	fw_connections_lose_port(&accelerator->connections, port);
 	fw_accelerator_abandon(accelerator, port);
-	/* These had one way there and back. Left to time out, they would keep the window shut. */
+	/* These had one way to an external node and back. Left to time out, they would keep the
+	 * window shut. */
 	for (struct fw_tag *record = accelerator->originator.tags;
 	     record < accelerator->originator.tags + FW_TAGS; record++) {
 		if (record->state == FW_TAG_SENT && record->port == port &&

@@ -2,38 +2,26 @@
 /* A round of a connection: hellos until one is answered, and then the read of the ledger. */
 #include "endpoint/connection.h"
 
+#include "lb/paths.h"
 #include "security/node_keys.h"
 #include "ualink/request.h"
 
-/* Switches need a moment to hear of a dead link, and may refuse a hello though a way is left. */
+/* Links die and come up one after another, so one look at all paths proves nothing. */
 #define REFUSALS_TO_BELIEVE 3
-#define REFUSAL_RETRY_SHARE 16 /* of the patience */
+#define RETRY_SHARE 16 /* of the patience */
 #define MOST_DOUBLINGS 10
 
-/* A cookie. */
-#define COOKIE_INDEX 11, 0
-#define COOKIE_IS_HELLO 12, 12
-#define COOKIE_PLANE 31, 16
-#define COOKIE_SERIAL 63, 32 /* of a hello on its plane, or the round of a read */
-
-/* Short fields have room for the first three. One that a request may yet carry is left out. */
-static uint8_t
-choose_epoch(const struct fw_connections *all, const struct fw_connection *connection)
+/* Soon at first, and more slowly the longer the trouble has lasted. */
+static void
+retry_later(struct fw_connections *all, struct fw_connection *connection)
 {
-	bool taken[FW_EPOCHS] = {true};
+	const fw_time now = fw_connections_now(all), patience = all->least_patience;
 
-	taken[connection->epoch] = true;
-	for (uint32_t tag = 0; connection->round > 0 && tag < FW_TAGS; tag++) {
-		const struct fw_tag *record = &all->originator->tags[tag];
-
-		if (record->connection == connection && record->state != FW_TAG_HELD)
-			taken[record->epoch] = true;
-	}
-	for (unsigned int epoch = connection->lowest_epoch; epoch < FW_EPOCHS; epoch++) {
-		if (!taken[epoch])
-			return epoch;
-	}
-	return 0;
+	connection->silences = 0;
+	connection->tries_each_path = false;
+	connection->retry_at = now + FW_MAX(patience / RETRY_SHARE,
+					    FW_MIN((now - connection->began_at) / 4, patience / 2));
+	fw_connection_wake(all, connection, connection->retry_at);
 }
 
 void
@@ -41,7 +29,8 @@ fw_greeting_begin(struct fw_connections *all, struct fw_connection *connection)
 {
 	connection->state = FW_CONNECTION_GREETING;
 	connection->uses_older_key &= connection->generation == all->generation;
-	connection->hellos = connection->silences = 0;
+	connection->hellos = connection->silences = connection->refused = 0;
+	connection->tries_each_path = false;
 	connection->retry_at = 0;
 	for (uint32_t index = 0; index < all->party->plane_count; index++) {
 		struct fw_outbound_plane *plane = &connection->planes[index];
@@ -49,38 +38,14 @@ fw_greeting_begin(struct fw_connections *all, struct fw_connection *connection)
 		fw_streams_drop(&plane->streams);
 		plane->tries = 0;
 		plane->next_hello = 0;
-		plane->hello.epoch = 0;
 	}
-	fw_connection_wake(all, connection, fw_connections_now(all));
-}
-
-/* NULL if there is no tag for it. */
-static struct fw_txn *
-begin_request(const struct fw_connections *all, const struct fw_connection *connection)
-{
-	const struct fw_ends *ends = &connection->ends;
-	struct fw_txn *request;
-
-	if (all->originator->free_tags.count == 0)
-		return NULL;
-	request = fw_txn_get(&all->party->node->pool);
-	request->header = (struct fw_txn_header){.src = ends->originator,
-						 .dst = ends->completer,
-						 .vc = ends->vc,
-						 .traffic_class = ends->vc};
-	fw_store64(request->auth_tag, 0);
-	return request;
-}
-
-static void
-submit(struct fw_connections *all, struct fw_connection *connection, struct fw_txn *request,
-       uint64_t cookie, struct fw_streams *streams, uint16_t port)
-{
-	fw_originator_track(all->originator, &all->source, request,
-			    cookie | fw_connection_index(request->header.dst, request->header.vc));
-	fw_originator_start_clock(all->originator, request->header.tag);
-	all->originator->tags[request->header.tag].connection = connection;
-	fw_connection_transmit(all, request, request, streams, port);
+	fw_own_requests_drop(all, connection, FW_NONE);
+	if (connection->idle_rounds++ == 0)
+		connection->began_at = fw_connections_now(all);
+	if (connection->idle_rounds > 2)
+		retry_later(all, connection);
+	else
+		fw_connection_wake(all, connection, fw_connections_now(all));
 }
 
 static fw_time
@@ -94,41 +59,62 @@ after_tries(const struct fw_connections *all, const struct fw_connection *connec
 	       FW_MAX(patience, FW_MIN(wait, all->party->node->pod->lifetime / 4));
 }
 
+static bool
+has_many_paths(const struct fw_connections *all, const struct fw_connection *connection)
+{
+	const struct fw_node *node = all->party->node;
+
+	return fw_pod_has_many_paths(node->pod, node->index, connection->ends.completer);
+}
+
 static void
-send_hello(struct fw_connections *all, struct fw_connection *connection, uint16_t port)
+sign_hello(struct fw_connections *all, struct fw_connection *connection,
+	   struct fw_outbound_plane *plane)
 {
 	const struct fw_party *party = all->party;
-	const uint16_t index = party->plane_of_port[port];
-	struct fw_outbound_plane *plane = &connection->planes[index];
-	struct fw_txn *request = begin_request(all, connection);
+	const struct fw_vpod *vpod =
+		fw_pod_secure_vpod(party->node->pod, connection->ends.originator);
 
+	plane->key_number = connection->uses_older_key ? party->keys->oldest : party->keys->newest;
+	plane->hello.flags = FW_HELLO_KEYED;
+	plane->hello.epoch = connection->epoch;
+	plane->hello.rekey_after = vpod != NULL ? vpod->rekey_after : 0;
+	fw_node_keys_random(party->node->keys, plane->hello.random, FW_RANDOM_SIZE);
+	fw_hello_sign(fw_vpod_key(party->keys, plane->key_number), connection->ends, &plane->hello,
+		      NULL);
+}
+
+/* Only the last hello of a plane counts, so no request is ever behind one that is under way. */
+static void
+send_hello(struct fw_connections *all, struct fw_connection *connection, uint16_t port,
+	   uint64_t address)
+{
+	const struct fw_party *party = all->party;
+	struct fw_outbound_plane *plane = &connection->planes[party->plane_of_port[port]];
+	struct fw_txn *request;
+
+	fw_own_requests_drop(all, connection, party->plane_of_port[port]);
+	request = fw_own_request_begin(all, connection);
 	if (request == NULL)
 		return;
 	plane->port = port;
-	plane->serial++;
 	plane->next_hello = after_tries(all, connection, plane->tries);
 	plane->tries += plane->tries < MOST_DOUBLINGS;
-	plane->hello =
-		(struct fw_hello){FW_HELLO_VERSION, 0, connection->epoch,
-				  .round = connection->round, .incarnation = party->incarnation};
+	plane->hello = (struct fw_hello){FW_HELLO_VERSION, .round = connection->round,
+					 .incarnation = party->incarnation};
 	if (party->keys != NULL) {
-		const struct fw_vpod *vpod =
-			fw_pod_secure_vpod(party->node->pod, connection->ends.originator);
-
-		plane->key_number =
-			connection->uses_older_key ? party->keys->oldest : party->keys->newest;
-		plane->hello.flags = FW_HELLO_KEYED;
-		plane->hello.rekey_after = vpod != NULL ? vpod->rekey_after : 0;
-		fw_node_keys_random(party->node->keys, plane->hello.random, FW_RANDOM_SIZE);
-		fw_hello_sign(fw_vpod_key(party->keys, plane->key_number), connection->ends,
-			      &plane->hello, NULL);
+		sign_hello(all, connection, plane);
+	} else {
+		/* On an only path, the hello itself comes behind all older requests. */
+		plane->hello.epoch = !has_many_paths(all, connection);
+		plane->hello.token = connection->stamp.token;
+		fw_store64(plane->hello.random, fw_random_next(&party->node->random));
 	}
 	fw_request_hello(request, &plane->hello);
+	request->header.address = address;
 	party->counters->hellos++;
-	submit(all, connection, request,
-	       fw_put_bits(1, COOKIE_IS_HELLO) | fw_put_bits(index, COOKIE_PLANE) |
-		       fw_put_bits(plane->serial, COOKIE_SERIAL),
-	       NULL, port);
+	fw_own_request_submit(all, connection, request, FW_OWN_HELLO, fw_request_digest(request),
+			      NULL, port);
 }
 
 void
@@ -138,46 +124,73 @@ fw_greeting_extend(struct fw_connections *all, struct fw_connection *connection,
 	if (connection->planes[all->party->plane_of_port[port]].next_hello <=
 		    fw_connections_now(all) &&
 	    all->originator->free_tags.count > 1)
-		send_hello(all, connection, port);
+		send_hello(all, connection, port, 0);
 }
 
-/* A hello has come back with an error, or has no port. */
+/* No path is left, or the keys differ. The requests fail once that has lasted. */
 static void
-suffer_refusal(struct fw_connections *all, struct fw_connection *connection, uint8_t status)
+note_refusal(struct fw_connections *all, struct fw_connection *connection, uint8_t status)
 {
-	const fw_time now = fw_connections_now(all), patience = all->least_patience;
+	const fw_time now = fw_connections_now(all);
 	const fw_time outage = status == FW_STATUS_TIMEOUT ? all->party->node->pod->outage : 0;
 
-	if (connection->refusals == 0 ||
-	    now - connection->last_refusal > 2 * fw_connection_patience(all, connection)) {
-		connection->refusals = 0;
+	if (connection->refusals++ == 0)
 		connection->first_refusal = now;
-	}
-	connection->last_refusal = now;
-	connection->refusals++;
-	connection->silences = 0;
-	connection->retry_at =
-		now + FW_MAX(patience / REFUSAL_RETRY_SHARE,
-			     FW_MIN((now - connection->first_refusal) / 4, patience / 2));
+	retry_later(all, connection);
 	if (connection->refusals >= REFUSALS_TO_BELIEVE &&
-	    now - connection->first_refusal >= outage + patience) {
+	    now - connection->first_refusal >= outage + all->least_patience) {
 		fw_recovery_give_up(all, connection, status);
 		connection->retry_at = now + FW_PATHLESS_DELAY;
 	}
-	fw_connection_wake(all, connection, connection->retry_at);
+}
+
+/* A way that is only suspect fails nothing. */
+static void
+note_suspect_path(struct fw_connections *all, struct fw_connection *connection)
+{
+	connection->refusals = 0;
+	retry_later(all, connection);
+}
+
+/* A switch knows only its own links for certain, so each path is asked in turn. */
+static void
+note_dead_path(struct fw_connections *all, struct fw_connection *connection)
+{
+	const struct fw_node *node = all->party->node;
+	const uint16_t completer = connection->ends.completer;
+
+	if (connection->tries_each_path) {
+		connection->path =
+			fw_next_path(node->pod, node->index, completer, connection->path);
+		connection->tries_each_path = connection->path != FW_FIRST_PATH;
+	} else {
+		connection->path = FW_FIRST_PATH;
+		connection->tries_each_path =
+			has_many_paths(all, connection) && fw_pod_is_native(node->pod, completer);
+	}
+	if (!connection->tries_each_path) {
+		note_refusal(all, connection, FW_STATUS_TIMEOUT);
+		return;
+	}
+	connection->silences = 0;
+	connection->retry_at = 0;
+	fw_connection_wake(all, connection, fw_connections_now(all));
 }
 
 /* The policy's choice might be a link that has fallen silent, so later hellos try each in turn. */
 static uint16_t
-port_for_hello(const struct fw_connections *all, const struct fw_connection *connection)
+port_for_hello(const struct fw_connections *all, const struct fw_connection *connection,
+	       const struct fw_index_list *ports)
 {
 	const struct fw_ends *ends = &connection->ends;
-	const struct fw_index_list *ports = fw_routes_to(all->next_hops->routes, ends->completer);
 
-	for (uint32_t step = 0; connection->hellos % 2 == 1 && step < ports->count; step++) {
-		const uint16_t port = ports->items[(connection->hellos / 2 + step) % ports->count];
+	if (connection->tries_each_path)
+		return ports->items[connection->path % ports->count];
+	for (uint32_t step = 0; connection->silences % 2 == 1 && step < ports->count; step++) {
+		const uint16_t port =
+			ports->items[(connection->silences / 2 + step) % ports->count];
 
-		if (fw_port_is_usable(all->next_hops, port, FW_REQUEST))
+		if (fw_connection_may_use(all, connection, port))
 			return port;
 	}
 	return fw_next_hop(all->next_hops, &(struct fw_txn_header){.src = ends->originator,
@@ -185,33 +198,62 @@ port_for_hello(const struct fw_connections *all, const struct fw_connection *con
 								   .vc = ends->vc});
 }
 
+static bool
+are_all_dead(const struct fw_connections *all, const struct fw_index_list *ports)
+{
+	for (uint32_t place = 0; place < ports->count; place++) {
+		if (!fw_port_is_dead(all->next_hops, ports->items[place]))
+			return false;
+	}
+	return true;
+}
+
+static void
+begin_round(const struct fw_connections *all, struct fw_connection *connection)
+{
+	connection->round++;
+	if (all->party->keys != NULL)
+		connection->epoch =
+			FW_MAX(connection->epoch % (FW_EPOCHS - 1) + 1, connection->lowest_epoch);
+}
+
 fw_time
 fw_greeting_advance(struct fw_connections *all, struct fw_connection *connection)
 {
+	const struct fw_index_list *ports =
+		fw_routes_to(all->next_hops->routes, connection->ends.completer);
 	uint16_t port;
 
 	if (connection->retry_at > fw_connections_now(all))
 		return connection->retry_at;
-	if (connection->state == FW_CONNECTION_READING)
-		fw_greeting_begin(all, connection);
-	connection->retry_at = after_tries(all, connection, connection->silences++ / 2);
-	if (connection->hellos == 0) {
-		const uint8_t epoch = choose_epoch(all, connection);
-
-		if (epoch == 0)
-			return connection->retry_at;
-		connection->epoch = epoch;
-		connection->round++;
-	}
-	connection->generation = all->generation;
-	port = port_for_hello(all, connection);
-	connection->hellos++;
-	if (fw_routes_to(all->next_hops->routes, connection->ends.completer)->count == 0)
+	if (ports->count == 0) {
 		fw_recovery_give_up(all, connection, FW_STATUS_TIMEOUT);
-	else if (port == FW_NO_PORT)
-		suffer_refusal(all, connection, FW_STATUS_TIMEOUT);
+		return connection->retry_at = fw_connections_now(all) + FW_PATHLESS_DELAY;
+	}
+	if (connection->state == FW_CONNECTION_READING) {
+		fw_greeting_begin(all, connection);
+		return connection->retry_at;
+	}
+	/* The last hello had no answer, so its path is not known to be dead. */
+	if (connection->silences > 0) {
+		connection->refusals = 0;
+		connection->tries_each_path = false;
+	}
+	if (connection->hellos++ == 0)
+		begin_round(all, connection);
+	connection->generation = all->generation;
+	port = port_for_hello(all, connection, ports);
+	connection->retry_at = after_tries(all, connection, connection->silences++ / 2);
+	if (fw_connection_may_use(all, connection, port))
+		send_hello(all, connection, port,
+			   connection->tries_each_path
+				   ? fw_path_address(connection->path / ports->count)
+				   : 0);
+	else if (port == FW_NO_PORT ? are_all_dead(all, ports)
+				    : fw_port_is_dead(all->next_hops, port))
+		note_dead_path(all, connection);
 	else
-		send_hello(all, connection, port);
+		note_suspect_path(all, connection);
 	return connection->retry_at;
 }
 
@@ -219,33 +261,39 @@ static void
 read_ledger(struct fw_connections *all, struct fw_connection *connection,
 	    const struct fw_outbound_plane *plane)
 {
-	struct fw_txn *request = fw_port_is_usable(all->next_hops, plane->port, FW_REQUEST)
-					 ? begin_request(all, connection)
+	struct fw_txn *request = fw_connection_may_use(all, connection, plane->port)
+					 ? fw_own_request_begin(all, connection)
 					 : NULL;
 
 	connection->state = FW_CONNECTION_READING;
-	connection->retry_at = after_tries(all, connection, 0);
-	fw_connection_wake(all, connection, connection->retry_at);
-	if (request == NULL)
+	if (request == NULL) {
+		retry_later(all, connection);
 		return;
+	}
+	connection->retry_at = after_tries(all, connection, connection->silences / 2);
+	fw_connection_wake(all, connection, connection->retry_at);
 	fw_request_read(request, FW_LEDGER_BITS, sizeof(struct fw_tag_bits));
-	request->header.meta = connection->epoch;
-	submit(all, connection, request, fw_put_bits(connection->round, COOKIE_SERIAL),
-	       plane->streams, plane->port);
+	fw_own_request_submit(all, connection, request, FW_OWN_LEDGER_READ,
+			      fw_connection_stamp(all, connection, request, false), plane->streams,
+			      plane->port);
 }
 
 static void
-take_error(struct fw_connections *all, struct fw_connection *connection, uint8_t status)
+take_refusal(struct fw_connections *all, struct fw_connection *connection,
+	     const struct fw_txn_header *response)
 {
-	if (status == FW_STATUS_TIMEOUT) {
-		suffer_refusal(all, connection, status);
-	} else if (status == FW_STATUS_TARGET_ABORT && all->party->keys == NULL &&
-		   connection->flying.count == 0 && connection->fetches == 0) {
-		connection->state = FW_CONNECTION_PLAIN;
-		fw_connection_wake(all, connection, fw_connections_now(all));
-	} else {
-		fw_recovery_give_up(all, connection, status);
+	const unsigned int notice = fw_get_bits(response->token, FW_TOKEN_NOTICE);
+
+	if (response->status != FW_STATUS_TIMEOUT) {
+		fw_recovery_give_up(all, connection, response->status);
+		connection->silences = 0;
 		connection->retry_at = 0;
+	} else if (notice == FW_NOTICE_NO_PATH) {
+		note_dead_path(all, connection);
+	} else if (notice == FW_NOTICE_STALE) {
+		fw_greeting_begin(all, connection);
+	} else {
+		note_suspect_path(all, connection);
 	}
 }
 
@@ -259,7 +307,7 @@ take_mismatch(struct fw_connections *all, struct fw_connection *connection)
 		fw_party_report_mismatch(all->party, connection->ends.completer);
 		connection->told_of_mismatch = true;
 	}
-	suffer_refusal(all, connection, FW_STATUS_PROTECTION_VIOLATION);
+	note_refusal(all, connection, FW_STATUS_PROTECTION_VIOLATION);
 }
 
 /* Gives the plane its streams, if the answer proves the key. */
@@ -279,74 +327,87 @@ accept_keys(struct fw_connections *all, struct fw_connection *connection,
 }
 
 static void
-take_answer(struct fw_connections *all, struct fw_connection *connection,
-	    struct fw_outbound_plane *plane, const struct fw_completion *completion)
+begin_term(struct fw_connections *all, struct fw_connection *connection,
+	   const struct fw_outbound_plane *plane, const struct fw_hello *answer)
 {
-	const bool is_greeting = connection->state == FW_CONNECTION_GREETING;
-	struct fw_hello answer;
-
-	if (completion->status != FW_STATUS_OK) {
-		if (is_greeting)
-			take_error(all, connection, completion->status);
-		return;
+	connection->answered_incarnation = answer->incarnation;
+	if (all->party->keys == NULL) {
+		connection->stamp = (struct fw_stamp){answer->token, plane->hello.epoch,
+						      .on_one_path = plane->hello.epoch != 0};
+		fw_flush_reset(connection);
 	}
-	if (completion->beats != 1 || !fw_hello_read(completion->data, &answer) ||
-	    (answer.flags & FW_HELLO_KEY_MISMATCH) ||
-	    (all->party->keys != NULL && !accept_keys(all, connection, plane, &answer))) {
-		if (is_greeting)
-			take_mismatch(all, connection);
-		return;
-	}
-	connection->refusals = 0;
-	connection->told_of_mismatch = false;
-	connection->lowest_epoch = answer.lowest_epoch;
-	if ((answer.flags & FW_HELLO_EPOCH_TAKEN) ||
-	    (!is_greeting && answer.incarnation != connection->answered_incarnation)) {
-		fw_greeting_begin(all, connection);
-		return;
-	}
-	if (!is_greeting)
-		return;
-	connection->answered_incarnation = answer.incarnation;
-	if (answer.flags & FW_HELLO_BLANK_LEDGER)
+	if (answer->flags & FW_HELLO_BLANK_LEDGER)
 		fw_recovery_judge(all, connection, &(struct fw_tag_bits){0});
-	else if (answer.incarnation == connection->peer_incarnation &&
+	else if (answer->incarnation == connection->peer_incarnation &&
 		 connection->flying.count == 0 && !connection->in_doubt)
 		fw_recovery_judge(all, connection, &connection->bits);
 	else
 		read_ledger(all, connection, plane);
 }
 
-void
-fw_greeting_complete(struct fw_source *source, const struct fw_completion *completion)
+static void
+take_answer(struct fw_connections *all, struct fw_connection *connection,
+	    struct fw_outbound_plane *plane, const struct fw_hello *answer)
 {
-	struct fw_connections *all = FW_CONTAINER(source, struct fw_connections, source);
-	struct fw_connection *connection =
-		all->by_index[fw_get_bits(completion->cookie, COOKIE_INDEX)];
-	struct fw_outbound_plane *plane =
-		&connection->planes[fw_get_bits(completion->cookie, COOKIE_PLANE)];
-	const uint32_t serial = fw_get_bits(completion->cookie, COOKIE_SERIAL);
-	struct fw_tag_bits done;
+	const bool is_greeting = connection->state == FW_CONNECTION_GREETING;
 
-	if (fw_get_bits(completion->cookie, COOKIE_IS_HELLO)) {
-		if (serial == plane->serial && plane->hello.epoch != 0)
-			take_answer(all, connection, plane, completion);
-	} else if (connection->state == FW_CONNECTION_READING && serial == connection->round) {
-		if (completion->status != FW_STATUS_OK || completion->beats != FW_MAX_BEATS) {
-			fw_greeting_begin(all, connection);
-			connection->retry_at =
-				fw_connections_now(all) + all->least_patience / REFUSAL_RETRY_SHARE;
-			return;
-		}
-		memcpy(&done, completion->data, sizeof(done));
-		all->party->counters->recoveries += connection->flying.count > 0;
-		fw_recovery_judge(all, connection, &done);
+	if ((answer->flags & FW_HELLO_KEY_MISMATCH) ||
+	    (all->party->keys != NULL && !accept_keys(all, connection, plane, answer))) {
+		if (is_greeting)
+			take_mismatch(all, connection);
+		return;
 	}
+	if (all->party->keys == NULL &&
+	    memcmp(answer->random, plane->hello.random, sizeof(answer->random)) != 0)
+		return;
+	connection->refusals = 0;
+	connection->told_of_mismatch = false;
+	connection->lowest_epoch = answer->lowest_epoch;
+	if ((answer->flags & FW_HELLO_EPOCH_TAKEN) ||
+	    (!is_greeting && answer->incarnation != connection->answered_incarnation))
+		fw_greeting_begin(all, connection);
+	else if (is_greeting)
+		begin_term(all, connection, plane, answer);
 }
 
-bool
-fw_greeting_awaits(const struct fw_connections *all, const struct fw_tag *record)
+static void
+take_ledger(struct fw_connections *all, struct fw_connection *connection,
+	    const struct fw_txn *response)
 {
-	return record->connection != NULL && record->source == &all->source &&
-	       fw_get_bits(record->completion.cookie, COOKIE_IS_HELLO);
+	struct fw_tag_bits done;
+
+	if (response->header.status != FW_STATUS_OK || response->header.beats != FW_MAX_BEATS) {
+		fw_greeting_begin(all, connection);
+		return;
+	}
+	memcpy(&done, response->payload, sizeof(done));
+	all->party->counters->recoveries += connection->flying.count > 0;
+	fw_recovery_judge(all, connection, &done);
+}
+
+void
+fw_greeting_take(struct fw_connections *all, struct fw_tag *record, const struct fw_txn *response)
+{
+	const struct fw_txn_header *header = &response->header;
+	const enum fw_own_request purpose = record->completion.cookie;
+	struct fw_connection *connection = record->connection;
+	struct fw_outbound_plane *plane =
+		&connection->planes[all->party->plane_of_port[record->port]];
+	struct fw_hello answer;
+	const bool is_answer = header->status == FW_STATUS_OK && header->beats == 1 &&
+			       fw_hello_read(response->payload, &answer);
+
+	fw_originator_conclude(all->originator, record, header->status);
+	if (purpose == FW_OWN_LEDGER_READ)
+		take_ledger(all, connection, response);
+	else if (purpose == FW_OWN_PROBE)
+		fw_flush_take(all, connection, is_answer ? &answer : NULL);
+	else if (is_answer)
+		take_answer(all, connection, plane, &answer);
+	else if (connection->state != FW_CONNECTION_GREETING)
+		return;
+	else if (header->status == FW_STATUS_OK)
+		take_mismatch(all, connection);
+	else
+		take_refusal(all, connection, header);
 }

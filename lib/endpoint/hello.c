@@ -36,7 +36,8 @@ bool
 fw_hello_read(const uint8_t *beat, struct fw_hello *hello)
 {
 	memcpy(hello, beat, sizeof(*hello));
-	return hello->version == FW_HELLO_VERSION && hello->epoch != 0 && hello->incarnation != 0;
+	return hello->version == FW_HELLO_VERSION && hello->incarnation != 0 &&
+	       (hello->epoch != 0 || !(hello->flags & FW_HELLO_KEYED));
 }
 
 /* Returns its length, which also keeps a hello's MAC from serving as an answer's. */

@@ -9,7 +9,8 @@
 #include "ualink/txn.h"
 
 #define FW_HELLO_VERSION 1
-#define FW_EPOCHS 256 /* META carries it. Zero is none: plain UALink */
+#define FW_EPOCHS 256	      /* META carries it. Zero is none: plain UALink */
+#define FW_FIRST_LONG_EPOCH 4 /* a short request has room for those below */
 
 /* What a connection may read of its completer: a bit for each tag, and a beat for each tag. */
 #define FW_LEDGER_BITS FW_LEDGER_SPACE
@@ -21,23 +22,28 @@ enum fw_hello_flags {
 	FW_HELLO_BLANK_LEDGER = 1 << 1,
 	FW_HELLO_EPOCH_TAKEN = 1 << 2,	/* by the originator's last incarnation: choose another */
 	FW_HELLO_KEY_MISMATCH = 1 << 3, /* such an answer has no MAC */
+	/* Without a key. */
+	FW_HELLO_PROBE = 1 << 4, /* it begins no term */
 };
 
 struct fw_hello {
 	uint8_t version;
 	uint8_t flags;
-	uint8_t epoch;
-	uint8_t lowest_epoch; /* of an answer: those below may be in use by an earlier incarnation
-			       */
-	uint32_t round;	      /* grows with each epoch of one incarnation */
-	uint64_t incarnation; /* of its sender: not zero, and new at each start */
-	uint8_t random[FW_RANDOM_SIZE];
-	uint64_t rekey_after; /* the originator's holds for both ends */
-	uint8_t padding[8];
+	uint8_t epoch; /* without a key: a short one that no request under way has, or zero */
+	uint8_t lowest_epoch;		/* that an external completer's answer allows */
+	uint32_t round;			/* grows with each term of one incarnation */
+	uint64_t incarnation;		/* of its sender: not zero, and new at each start */
+	uint8_t random[FW_RANDOM_SIZE]; /* without a key: a nonce, which the answer echoes */
+	uint64_t rekey_after;		/* the originator's holds for both ends */
+	union {
+		uint8_t padding[8];
+		uint16_t token; /* without a key: the originator's last, or the answer's new one */
+	};
 	uint8_t mac[FW_MAC_SIZE];
 };
 
 _Static_assert(sizeof(struct fw_hello) == FW_BEAT, "a hello is one beat");
+_Static_assert(offsetof(struct fw_hello, random) == FW_HELLO_NONCE_OFFSET, "switches read it");
 
 /* A connection, as a MAC and a key name it. */
 struct fw_ends {
@@ -62,7 +68,7 @@ void fw_hello_masters(struct fw_key masters[FW_TXN_KINDS], const struct fw_key *
 		      struct fw_ends ends, const struct fw_hello *hello,
 		      const struct fw_hello *answer);
 
-/* Whether a request's META is its connection's epoch. Other commands give META a meaning. */
+/* Whether a sealed request's META is its connection's epoch. */
 static inline bool
 fw_command_has_epoch(uint8_t command)
 {

@@ -8,10 +8,8 @@
 
 #define PREFETCH_AHEAD 2
 
-struct resting_tag {
-	fw_time until;
-	uint16_t tag;
-};
+/* Of an external node's. Beyond this the oldest is used again, so that its losses stop nothing. */
+#define MOST_UNANSWERED (FW_TAGS / 2)
 
 static struct fw_window_rule
 window_rule(const struct fw_node *node)
@@ -37,34 +35,38 @@ free_tag(struct fw_originator *originator, uint16_t tag)
 	*(uint16_t *)fw_fifo_push(&originator->free_tags) = tag;
 }
 
-static void
-rest_tag(struct fw_originator *originator, uint16_t tag)
-{
-	struct resting_tag *resting = fw_fifo_push(&originator->resting);
-
-	originator->tags[tag].state = FW_TAG_RESTING;
-	*resting = (struct resting_tag){originator->node->now + originator->rest, tag};
-	originator->tags[tag].expires_at = resting->until;
-	originator->tags_resting++;
-}
-
 void
-fw_originator_end_rest(struct fw_originator *originator, uint16_t tag)
+fw_originator_reclaim(struct fw_originator *originator, struct fw_tag *record)
 {
-	originator->tags_resting--;
-	free_tag(originator, tag);
+	fw_tag_list_move(originator, record, NULL, false);
+	free_tag(originator, record - originator->tags);
 }
 
-/* Its request has no more use for it. */
+static bool
+is_for_engine(const struct fw_originator *originator, const struct fw_tag *record)
+{
+	return record->completion.dst == originator->node->config->id;
+}
+
+/* Its request has no more use for it. A connection knows a late answer by its token. */
 static void
 retire_tag(struct fw_originator *originator, uint16_t tag)
 {
-	if (originator->tags[tag].state == FW_TAG_HELD)
+	struct fw_tag *record = &originator->tags[tag];
+	struct fw_tag_list *unanswered = &originator->unanswered;
+
+	if (record->state == FW_TAG_QUEUED) {
+		record->state = FW_TAG_ABANDONED;
+	} else if (record->state == FW_TAG_HELD || record->connection != NULL) {
 		free_tag(originator, tag);
-	else if (originator->tags[tag].state == FW_TAG_QUEUED)
-		originator->tags[tag].state = FW_TAG_ABANDONED;
-	else
-		rest_tag(originator, tag);
+	} else {
+		record->state = FW_TAG_UNANSWERED;
+		/* An engine answers everything, for as long as the link's session lasts. */
+		if (!is_for_engine(originator, record))
+			fw_tag_list_move(originator, record, unanswered, false);
+		if (unanswered->count > MOST_UNANSWERED)
+			fw_originator_reclaim(originator, &originator->tags[unanswered->first]);
+	}
 }
 
 static uint16_t
@@ -81,29 +83,29 @@ fw_originator_init(struct fw_originator *originator, struct fw_node *node,
 		   struct fw_accelerator_counters *counters)
 {
 	const struct fw_pod *pod = node->pod;
-	fw_time longest_timeout = 0;
-	double rest;
+	uint16_t first = 0;
 
 	for (uint32_t link = 0; link < pod->link_count; link++)
-		longest_timeout = FW_MAX(longest_timeout, pod->links[link].timeout);
-	/* A copy waits at each hop, there and back, for at most a lifetime and a link's timeout. */
-	rest = 2.0 * pod->most_hops * (double)(pod->lifetime + longest_timeout);
-	originator->rest = FW_MIN(rest, 100 * FW_MAX_TIME);
+		originator->longest_timeout =
+			FW_MAX(originator->longest_timeout, pod->links[link].timeout);
 	originator->node = node;
 	originator->counters = counters;
-	originator->longest_timeout = longest_timeout;
 	originator->rule = window_rule(node);
 	originator->free_tags = FW_FIFO_OF(uint16_t);
-	originator->resting = FW_FIFO_OF(struct resting_tag);
-	for (uint16_t tag = 0; tag < FW_TAGS; tag++)
-		*(uint16_t *)fw_fifo_push(&originator->free_tags) = tag;
+	/* An external node's answer to our last incarnation differs from a new one only by its tag.
+	 */
+	for (uint32_t index = 0; index < pod->accelerator_count && first == 0; index++) {
+		if (pod->nodes[index].kind == FW_NODE_EXTERNAL)
+			first = fw_random_below(&node->random, FW_TAGS);
+	}
+	for (uint16_t step = 0; step < FW_TAGS; step++)
+		*(uint16_t *)fw_fifo_push(&originator->free_tags) = (first + step) % FW_TAGS;
 }
 
 void
 fw_originator_free(struct fw_originator *originator)
 {
 	fw_fifo_free(&originator->free_tags);
-	fw_fifo_free(&originator->resting);
 }
 
 bool
@@ -149,7 +151,8 @@ fw_originator_start_clock(struct fw_originator *originator, uint16_t tag)
 	struct fw_tag *record = &originator->tags[tag];
 	struct fw_source *source = record->source;
 
-	record->expires_at = originator->node->now + source->timeout;
+	record->expires_at =
+		originator->node->now + FW_MIN(source->timeout, FW_NEVER - originator->node->now);
 	record->older = source->timed == 0 ? FW_NO_TAG : source->newest;
 	record->newer = FW_NO_TAG;
 	if (source->timed++ == 0)
@@ -185,7 +188,7 @@ finish(struct fw_originator *originator, struct fw_tag *record, uint8_t status, 
 	fw_block_order_finish(&originator->order, record - originator->tags,
 			      &originator->unblocked);
 	originator->windows[record->completion.dst].outstanding -= !source->is_overhead;
-	if (record->kept != NULL)
+	if (record->connection != NULL)
 		originator->release(originator, record);
 	record->completion.status = status;
 	record->completion.data = data;
@@ -199,13 +202,15 @@ finish(struct fw_originator *originator, struct fw_tag *record, uint8_t status, 
 void
 fw_originator_sent(struct fw_originator *originator, uint16_t tag)
 {
+	struct fw_tag *record = &originator->tags[tag];
+	const bool is_abandoned = record->state == FW_TAG_ABANDONED;
+
 	/* The cap follows the fabric's queues. Counting our own would cost a busy sender its share.
 	 */
-	originator->tags[tag].sent_at = originator->node->now;
-	if (fw_unlikely(originator->tags[tag].state == FW_TAG_ABANDONED))
-		rest_tag(originator, tag);
-	else
-		originator->tags[tag].state = FW_TAG_SENT;
+	record->sent_at = originator->node->now;
+	record->state = FW_TAG_SENT;
+	if (fw_unlikely(is_abandoned))
+		retire_tag(originator, tag);
 }
 
 void
@@ -316,7 +321,7 @@ note_refusal(struct fw_originator *originator, const struct fw_tag *record, uint
 
 	if (fw_likely(status != FW_STATUS_TIMEOUT))
 		refusals->in_a_row = 0;
-	else if (record->connection == NULL && record->completion.dst != node->config->id)
+	else if (record->connection == NULL && !is_for_engine(originator, record))
 		fw_refusals_note(refusals, node->now, node->now - record->sent_at,
 				 originator->longest_timeout);
 }
@@ -329,7 +334,7 @@ fw_originator_take_response(struct fw_originator *originator, const struct fw_tx
 	uint8_t status;
 
 	if (fw_unlikely(record->state != FW_TAG_SENT)) {
-		originator->counters->stray_responses += record->state != FW_TAG_RESTING;
+		originator->counters->stray_responses++;
 		return;
 	}
 	if (fw_unlikely(response->header.beats != record->completion.beats)) {
@@ -351,6 +356,35 @@ fw_originator_take_response(struct fw_originator *originator, const struct fw_tx
 	free_tag(originator, tag);
 }
 
+/* An external node may leave out SRC, or fill it in as it likes, but never sends a token. */
+static bool
+may_answer(const struct fw_originator *originator, const struct fw_tag *record,
+	   const struct fw_txn *response)
+{
+	const struct fw_txn_header *header = &response->header;
+
+	if (record->connection != NULL)
+		return false;
+	if (is_for_engine(originator, record))
+		return fw_txn_is_self_addressed(header) && response->credit.port == record->port;
+	return !fw_txn_is_self_addressed(header) &&
+	       (header->token == 0 || header->src == record->completion.dst);
+}
+
+void
+fw_originator_take_plain_response(struct fw_originator *originator, const struct fw_txn *response)
+{
+	const struct fw_txn_header *header = &response->header;
+	struct fw_tag *record = &originator->tags[header->tag];
+
+	if (!may_answer(originator, record, response))
+		originator->counters->stray_responses++;
+	else if (record->state != FW_TAG_UNANSWERED)
+		fw_originator_take_response(originator, response);
+	else if (header->beats == 0 || header->last)
+		fw_originator_reclaim(originator, record);
+}
+
 fw_time
 fw_originator_expire(struct fw_originator *originator, struct fw_source *source)
 {
@@ -361,22 +395,6 @@ fw_originator_expire(struct fw_originator *originator, struct fw_source *source)
 			return record->expires_at;
 		originator->counters->timeouts += !source->is_overhead;
 		fw_originator_conclude(originator, record, FW_STATUS_TIMEOUT);
-	}
-	return FW_NEVER;
-}
-
-fw_time
-fw_originator_wake_tags(struct fw_originator *originator)
-{
-	for (; originator->resting.count > 0; fw_fifo_drop(&originator->resting, 1)) {
-		const struct resting_tag *first = fw_fifo_at(&originator->resting, 0);
-		const struct fw_tag *record = &originator->tags[first->tag];
-
-		if (record->state != FW_TAG_RESTING || record->expires_at != first->until)
-			continue;
-		if (first->until > originator->node->now)
-			return first->until;
-		fw_originator_end_rest(originator, first->tag);
 	}
 	return FW_NEVER;
 }

@@ -9,6 +9,7 @@
 
 #define FW_NO_TAG UINT16_MAX
 #define FW_TAGS_FOR_RECOVERY 64
+#define FW_HELD_PER_SPARE_TAG 8
 /* Requests with no path fail at this pace, so that a short outage does not use up a workload. */
 #define FW_PATHLESS_DELAY FW_US
 
@@ -22,14 +23,17 @@ struct fw_completion {
 	const uint8_t *data; /* those beats; valid during the call */
 };
 
-/* Whoever issues requests. Zero it, and set the first three members. */
+/* Whoever issues requests. Zero it, and set `issue`, `complete` and `timeout`. */
 struct fw_source {
 	/* Submits one request, or returns false if it cannot now. It is asked again at each poll.
 	 */
 	bool (*issue)(struct fw_source *source);
 	/* Called once for each request. It submits none. */
 	void (*complete)(struct fw_source *source, const struct fw_completion *completion);
-	fw_time timeout;
+	fw_time timeout; /* or FW_NEVER. It is read as each request may go */
+	/* Its requests are one job. Once one has timed out, the others to that destination do not
+	 * wait again, until it answers. */
+	bool shares_deadline;
 
 	bool is_overhead; /* its requests count in no window, and are no progress */
 	uint32_t outstanding;
@@ -43,8 +47,8 @@ enum fw_tag_state {
 	FW_TAG_HELD, /* by its connection, and no copy is under way */
 	FW_TAG_QUEUED,
 	FW_TAG_SENT,
-	FW_TAG_ABANDONED, /* timed out while it was still queued */
-	FW_TAG_RESTING,	  /* timed out, and a copy may yet be under way */
+	FW_TAG_ABANDONED,  /* its request has ended or moved, and a copy is still queued */
+	FW_TAG_UNANSWERED, /* its request has ended, and only the tag would tell a late answer */
 };
 
 /* All zero is empty. */
@@ -67,12 +71,14 @@ struct fw_tag {
 	uint16_t port;
 
 	/* The rest is for connection.h. */
-	struct fw_connection *connection; /* or NULL; it stays while the tag rests */
+	struct fw_connection *connection; /* or NULL */
 	struct fw_txn *kept; /* the request in clear, unless it is the connection's own */
 	struct fw_tag_list *list;
 	uint16_t ahead, behind;
 	uint16_t result_tag; /* under which an AtomicR was done, or FW_NO_TAG */
-	uint8_t epoch, losses;
+	uint16_t token;	     /* that its answer will have; of a hello, its digest */
+	uint8_t refusal;     /* the status of a notice about the last copy, or zero */
+	uint8_t losses;
 	bool was_sent;
 } FW_ALIGNED;
 
@@ -83,13 +89,11 @@ struct fw_originator {
 	struct fw_window_rule rule;
 	struct fw_accelerator_counters *counters;
 	struct fw_connections *connections;
-	/* Called before a request that is `kept` is completed. */
+	/* Called before a request of a connection is completed. */
 	void (*release)(struct fw_originator *originator, struct fw_tag *record);
-	fw_time longest_timeout; /* of the pod's links */
-	fw_time rest;
+	fw_time longest_timeout;  /* of the pod's links */
 	struct fw_fifo free_tags; /* used in turn, so that a tag comes back as late as it can */
-	struct fw_fifo resting;	  /* also some that have been freed early */
-	uint32_t tags_resting;
+	struct fw_tag_list unanswered; /* oldest first */
 	struct fw_window windows[FW_MAX_ACCELERATORS];
 	struct fw_tag tags[FW_TAGS];
 	struct fw_txn_list
@@ -110,26 +114,26 @@ fw_originator_prefetch(const struct fw_originator *originator, uint16_t tag)
 	__builtin_prefetch((const char *)&originator->tags[tag] + FW_CACHE_LINE, 1);
 }
 
-/*
- * Where there are connections, some tags are kept for hellos. Lost ones rest for long, so the more
- * of them do, the fewer of the others are risked.
- */
+/* Some tags are kept for hellos. */
 static inline bool
 fw_originator_has_spare_tag(const struct fw_originator *originator)
 {
-	const uint32_t resting = originator->tags_resting, awake = FW_TAGS - resting;
-
-	if (resting < FW_TAGS_FOR_RECOVERY)
-		return originator->free_tags.count > FW_TAGS_FOR_RECOVERY;
-	return originator->free_tags.count > (awake > resting ? awake / 2 : awake * 7 / 8);
+	return originator->free_tags.count > FW_TAGS_FOR_RECOVERY;
 }
 
-/* Whether a request to this destination may be added to those outstanding. */
+/*
+ * Whether a request to this destination may be added to those outstanding. The fewer tags are left,
+ * the fewer one destination may hold, so that those which do not answer leave some to the others.
+ */
 static inline bool
 fw_originator_has_room_for(const struct fw_originator *originator, uint16_t dst)
 {
-	return fw_window_is_open(&originator->windows[dst], &originator->rule,
-				 FW_TAGS - originator->free_tags.count - originator->tags_resting);
+	const struct fw_window *window = &originator->windows[dst];
+	const uint32_t free = originator->free_tags.count;
+
+	return window->outstanding < FW_HELD_PER_SPARE_TAG * (free - FW_TAGS_FOR_RECOVERY) &&
+	       fw_window_is_open(window, &originator->rule,
+				 FW_TAGS - free - originator->unanswered.count);
 }
 
 /* Makes the next tag one that a request to this accelerator itself may have. False if none is free.
@@ -149,24 +153,26 @@ void fw_originator_sent(struct fw_originator *originator, uint16_t tag);
 /* A request will never leave: it fails, and its tag is free at once. */
 void fw_originator_give_up(struct fw_originator *originator, uint16_t tag);
 
-/* Completes a request that has had no answer. Its tag rests if one may yet come. */
+/* Completes a request that has had no answer. */
 void fw_originator_conclude(struct fw_originator *originator, struct fw_tag *record,
 			    uint8_t status);
 
-/* Moves a request to a new tag, of which one must be free, and rests the old one. */
+/* Moves a request to a new tag, of which one must be free, while a copy is queued under the old. */
 struct fw_tag *fw_originator_retag(struct fw_originator *originator, struct fw_tag *record);
 
-/* The one answer that a resting tag could get has come. */
-void fw_originator_end_rest(struct fw_originator *originator, uint16_t tag);
+/* No answer can come any more for a tag that is FW_TAG_UNANSWERED. */
+void fw_originator_reclaim(struct fw_originator *originator, struct fw_tag *record);
 
 /* Takes a tag from its list, if it is in one, and adds it to `list` unless that is NULL. */
 void fw_tag_list_move(struct fw_originator *originator, struct fw_tag *record,
 		      struct fw_tag_list *list, bool in_front);
 
+/* The caller has made sure that the response is that of its tag's request. */
 void fw_originator_take_response(struct fw_originator *originator, const struct fw_txn *response);
+
+/* For a response that no connection vouches for: of an engine, or of an external node. */
+void fw_originator_take_plain_response(struct fw_originator *originator,
+				       const struct fw_txn *response);
 
 /* Fails a source's requests that have timed out, and returns when the next one will. */
 fw_time fw_originator_expire(struct fw_originator *originator, struct fw_source *source);
-
-/* Frees the tags that have rested, and returns when the next one has. */
-fw_time fw_originator_wake_tags(struct fw_originator *originator);

@@ -108,31 +108,3 @@ fw_party_report_mismatch(const struct fw_party *party, uint16_t peer)
 		 name_of(party->node->pod, peer));
 	party->node->events->emit(party->node->events, &event);
 }
-
-bool
-fw_pod_has_many_paths(const struct fw_pod *pod, uint32_t node, uint16_t dst)
-{
-	do {
-		const struct fw_index_list *ports = fw_routes_to(&pod->nodes[node].routes, dst);
-
-		if (ports->count != 1)
-			return ports->count > 1;
-		node = fw_pod_neighbour(pod, node, ports->items[0]);
-	} while (node >= pod->accelerator_count);
-	return false;
-}
-
-static bool
-is_ours(const struct fw_pod *pod, uint16_t id)
-{
-	return pod->node_of_id[id] != FW_NONE &&
-	       pod->nodes[pod->node_of_id[id]].kind != FW_NODE_EXTERNAL;
-}
-
-bool
-fw_pod_can_recover(const struct fw_pod *pod, uint16_t src, uint16_t dst)
-{
-	return src != dst && is_ours(pod, src) && is_ours(pod, dst) &&
-	       (pod->outage > 0 || fw_pod_has_many_paths(pod, pod->node_of_id[src], dst) ||
-		fw_pod_has_many_paths(pod, pod->node_of_id[dst], src));
-}

@@ -12,7 +12,6 @@ struct fw_party {
 	struct fw_node *node;
 	struct fw_accelerator_counters *counters;
 	uint64_t incarnation;
-	fw_time rest;		    /* after which no copy of a transaction can be under way */
 	char vpod[FW_MAX_NAME + 1]; /* whose keys these are */
 	struct fw_vpod_keys *keys;  /* NULL in an open vpod */
 	/* A stream keeps to a plane. They are numbered here from 0; an open vpod has one. */
@@ -30,13 +29,6 @@ void fw_party_rekey(struct fw_party *party);
 /* Count and tell of what came from the ID `peer`, or claims to. */
 void fw_party_report_shut(const struct fw_party *party, uint16_t peer, const struct fw_txn *txn);
 void fw_party_report_mismatch(const struct fw_party *party, uint16_t peer);
-
-/* Whether requests from a node to an ID have a choice of ways. */
-bool fw_pod_has_many_paths(const struct fw_pod *pod, uint32_t node, uint16_t dst);
-
-/* Whether, in an open vpod, requests between two IDs are worth a connection: there could be a
- * second try, and both ends know how to make one. */
-bool fw_pod_can_recover(const struct fw_pod *pod, uint16_t src, uint16_t dst);
 
 static inline uint32_t
 fw_connection_index(uint16_t peer, uint8_t vc)

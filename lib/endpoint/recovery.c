@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* What becomes of the requests that were under way when an epoch ended. */
+/* What becomes of the requests that were under way when a term ended. */
 #include "endpoint/connection.h"
 
-/* A switch cannot answer a sealed request that it denies, and only drops it. */
+/* A switch that denies a sealed request cannot say which it was. */
 #define MOST_LOSSES 3
 
 static struct fw_tag *
@@ -11,18 +11,9 @@ first_of(const struct fw_connections *all, const struct fw_tag_list *list)
 	return &all->originator->tags[list->first];
 }
 
-/* Once its streams are gone, no answer can be opened, so a tag need not rest. */
-static void
-write_off_answer(const struct fw_connections *all, struct fw_tag *record)
-{
-	if (all->party->keys != NULL && record->state == FW_TAG_SENT)
-		record->state = FW_TAG_HELD;
-}
-
 static void
 conclude(struct fw_connections *all, struct fw_tag *record, uint8_t status)
 {
-	write_off_answer(all, record);
 	fw_tag_list_move(all->originator, record, NULL, false);
 	fw_originator_conclude(all->originator, record, status);
 }
@@ -37,12 +28,14 @@ fail_list(struct fw_connections *all, struct fw_tag_list *list, uint8_t status)
 	return count;
 }
 
-void
-fw_recovery_hold(struct fw_connections *all, struct fw_tag *record)
+/* Puts a request that was under way back in front of the waiting. */
+static void
+hold(struct fw_connections *all, struct fw_tag *record)
 {
 	struct fw_connection *connection = record->connection;
 
-	write_off_answer(all, record);
+	if (record->state == FW_TAG_SENT)
+		record->state = FW_TAG_HELD;
 	fw_tag_list_move(all->originator, record,
 			 record->result_tag == FW_NO_TAG ? &connection->waiting
 							 : &connection->fetching,
@@ -60,7 +53,35 @@ fw_recovery_give_up(struct fw_connections *all, struct fw_connection *connection
 	fail_list(all, &connection->waiting, status);
 }
 
-/* Takes a request that was done from those under way. */
+void
+fw_recovery_fail_overdue(struct fw_connections *all, struct fw_connection *connection)
+{
+	for (uint16_t tag = connection->waiting.count > 0 ? connection->waiting.first : FW_NO_TAG;
+	     tag != FW_NO_TAG;) {
+		struct fw_tag *record = &all->originator->tags[tag];
+
+		tag = record->behind;
+		if (record->source->shares_deadline &&
+		    record->source->timeout <= connection->missed_timeout) {
+			all->party->counters->timeouts++;
+			conclude(all, record, FW_STATUS_TIMEOUT);
+		}
+	}
+}
+
+/* Nobody knows any more what the last incarnation did with a request, unless it was refused. */
+static void
+judge_after_restart(struct fw_connections *all, struct fw_tag *record)
+{
+	if (record->refusal == FW_STATUS_OK || record->result_tag != FW_NO_TAG) {
+		all->party->counters->lost_with_peer++;
+		conclude(all, record, FW_STATUS_TIMEOUT);
+	} else if (record->refusal != FW_STATUS_TIMEOUT) {
+		conclude(all, record, record->refusal);
+	}
+}
+
+/* Takes a request that was done or denied from those under way. */
 static void
 judge(struct fw_connections *all, struct fw_tag *record, const struct fw_tag_bits *done)
 {
@@ -69,12 +90,13 @@ judge(struct fw_connections *all, struct fw_tag *record, const struct fw_tag_bit
 	const uint8_t command = record->kept->header.command;
 
 	if (record->result_tag != FW_NO_TAG || !fw_command_is_ledgered(command) ||
-	    !fw_tag_bits_differ(&connection->bits, done, tag))
-		return;
-	if (command == FW_ATOMIC_R) {
+	    !fw_tag_bits_differ(&connection->bits, done, tag)) {
+		if (record->refusal != FW_STATUS_OK && record->refusal != FW_STATUS_TIMEOUT)
+			conclude(all, record, record->refusal);
+	} else if (command == FW_ATOMIC_R) {
 		record->result_tag = tag;
 		connection->fetches++;
-		fw_recovery_hold(all, record);
+		hold(all, record);
 	} else {
 		conclude(all, record, FW_STATUS_OK);
 	}
@@ -87,7 +109,7 @@ blame(struct fw_connections *all, struct fw_tag *first)
 	if (++first->losses > 1)
 		first->connection->most_flying = 1;
 	if (first->losses > MOST_LOSSES)
-		conclude(all, first, FW_STATUS_TIMEOUT);
+		conclude(all, first, FW_STATUS_PROTECTION_VIOLATION);
 }
 
 void
@@ -96,25 +118,27 @@ fw_recovery_judge(struct fw_connections *all, struct fw_connection *connection,
 {
 	struct fw_tag_list *flying = &connection->flying;
 	struct fw_tag *tags = all->originator->tags;
+	const bool has_restarted = connection->answered_incarnation != connection->peer_incarnation;
 
-	/* Nobody knows any more what the last incarnation did, or what it answered. */
-	if (connection->answered_incarnation != connection->peer_incarnation) {
-		all->party->counters->lost_with_peer += fail_list(all, flying, FW_STATUS_TIMEOUT);
+	if (has_restarted)
 		all->party->counters->lost_with_peer +=
 			fail_list(all, &connection->fetching, FW_STATUS_TIMEOUT);
-	}
 	for (uint16_t tag = flying->count > 0 ? flying->first : FW_NO_TAG, next; tag != FW_NO_TAG;
 	     tag = next) {
 		next = tags[tag].behind;
-		judge(all, &tags[tag], done);
+		if (has_restarted)
+			judge_after_restart(all, &tags[tag]);
+		else
+			judge(all, &tags[tag], done);
 	}
-	if (all->party->keys != NULL && flying->count > 0)
+	if (connection->was_denied && flying->count > 0)
 		blame(all, first_of(all, flying));
 	while (flying->count > 0)
-		fw_recovery_hold(all, &tags[flying->last]);
+		hold(all, &tags[flying->last]);
 	connection->bits = *done;
 	connection->peer_incarnation = connection->answered_incarnation;
-	connection->in_doubt = false;
+	connection->in_doubt = connection->was_denied = false;
+	connection->missed_timeout = 0;
 	connection->state = FW_CONNECTION_OPEN;
 	connection->used_at = fw_connections_now(all);
 	fw_connection_wake(all, connection, connection->used_at);

@@ -88,8 +88,7 @@ explain_sender(struct diagnosis *diagnosis, const struct fw_task *task)
 		return;
 	}
 	if (task->source.outstanding == 0) {
-		add_line(diagnosis, "%s waits to send for %s: %u tags rest after time-outs", name,
-			 workload, originator->tags_resting);
+		add_line(diagnosis, "%s waits to send for %s", name, workload);
 		return;
 	}
 	if (task->source.timed == 0) {

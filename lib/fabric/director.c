@@ -90,7 +90,10 @@ note_link(struct fw_director *director, const struct fw_end *end, const struct f
 	/* A link is up when both ends are, and is reported once. */
 	bool is_news = end->peer == NULL || ends[!end->side];
 
-	fw_peers_link_changed(director->agenda.peers, end, up, event->at);
+	if (!up && event->value)
+		fw_peers_link_fell_silent(director->agenda.peers, end, event->at);
+	else
+		fw_peers_link_changed(director->agenda.peers, end, up, event->at);
 	if (is_winding_up(director))
 		return;
 	ends[end->side] = up;
@@ -134,6 +137,8 @@ handle_event(struct fw_director *director, const struct fw_event *event, fw_time
 			  [fw_link_side(&fabric->pod->links[event->link], event->node)];
 	if (event->kind == FW_EVENT_NOTICE)
 		fw_peers_hear(director->agenda.peers, end, event->value, now);
+	else if (event->kind == FW_EVENT_LINK_DEAD)
+		fw_peers_link_changed(director->agenda.peers, end, false, now);
 	else if (event->kind == FW_EVENT_LINK_UP || event->kind == FW_EVENT_LINK_DOWN)
 		note_link(director, end, event);
 	else
@@ -294,13 +299,13 @@ watch_progress(struct fw_director *director, fw_time now)
 	return director->agenda.local_senders > 0 ? now + director->patience / 16 + 1 : FW_NEVER;
 }
 
-/* A peer whose link restarts is back within its timeout. One that also outstays the
- * pod's `outage` has gone. */
+/* A silent peer is waited for until every workload's timeout has passed. One that has died has gone
+ * if it is not back within a link's timeout and the pod's `outage`. */
 static fw_time
 watch_peers(struct fw_director *director, fw_time now)
 {
 	struct fw_agenda *agenda = &director->agenda;
-	fw_time due = FW_NEVER;
+	fw_time due = fw_peers_forget_silent(agenda->peers, director->patience, now);
 
 	for (uint32_t accelerator = 0; accelerator < agenda->pod->accelerator_count;
 	     accelerator++) {

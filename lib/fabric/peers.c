@@ -25,6 +25,7 @@ enum notice_kind {
 struct neighbour {
 	const struct fw_end *end;
 	bool up, linked;
+	fw_time silent_since;	   /* its link is down, and it may only be paused; or FW_NEVER */
 	struct fw_id_set leads_to; /* positions of accelerators that are nearer by this link */
 	uint8_t *heard;		   /* as `known`; NULL until there is news */
 };
@@ -126,7 +127,8 @@ fw_peers_create(struct fw_fabric *fabric, struct fw_peer_listener *listener)
 		peers->neighbour_of_link[link] = FW_NONE;
 		if (end != NULL && fw_end_faces_peer(end, pod)) {
 			peers->neighbour_of_link[link] = peers->count;
-			peers->neighbours[peers->count++].end = end;
+			peers->neighbours[peers->count++] =
+				(struct neighbour){.end = end, .silent_since = FW_NEVER};
 		}
 	}
 	return peers;
@@ -239,8 +241,38 @@ static void
 withdraw_all(struct fw_peers *peers, struct neighbour *neighbour, fw_time now)
 {
 	neighbour->linked = false;
+	neighbour->silent_since = FW_NEVER;
 	for (uint32_t accelerator = 0; accelerator < peers->pod->accelerator_count; accelerator++)
 		withdraw(peers, neighbour, accelerator, now);
+}
+
+void
+fw_peers_link_fell_silent(struct fw_peers *peers, const struct fw_end *end, fw_time now)
+{
+	struct neighbour *neighbour = neighbour_at(peers, end);
+
+	if (neighbour == NULL)
+		return;
+	neighbour->up = neighbour->linked = false;
+	neighbour->silent_since = now;
+}
+
+fw_time
+fw_peers_forget_silent(struct fw_peers *peers, fw_time timeout, fw_time now)
+{
+	fw_time due = FW_NEVER;
+
+	for (uint32_t index = 0; index < peers->count; index++) {
+		struct neighbour *neighbour = &peers->neighbours[index];
+
+		if (neighbour->silent_since == FW_NEVER)
+			continue;
+		if (now >= neighbour->silent_since + timeout)
+			withdraw_all(peers, neighbour, now);
+		else
+			due = FW_MIN(due, neighbour->silent_since + timeout);
+	}
+	return due;
 }
 
 void
@@ -251,10 +283,11 @@ fw_peers_link_changed(struct fw_peers *peers, const struct fw_end *end, bool up,
 	if (neighbour == NULL)
 		return;
 	neighbour->up = up;
-	if (!up) {
+	/* One that is back may be a new process. It says again all that still holds. */
+	if (!up || neighbour->silent_since != FW_NEVER)
 		withdraw_all(peers, neighbour, now);
+	if (!up)
 		return;
-	}
 	fw_end_order(end, FW_ORDER_DISREGARD, false);
 	if (peers->linked)
 		tell(neighbour, NOTICE_LINKED, 0, 0);

@@ -28,6 +28,10 @@ void fw_peers_destroy(struct fw_peers *peers);
 /* Whether the far end of a link is a flitway process other than this one. */
 bool fw_end_faces_peer(const struct fw_end *end, const struct fw_pod *pod);
 
+/* A link is down, but only suspect. What its far end said still holds. */
+void fw_peers_link_fell_silent(struct fw_peers *peers, const struct fw_end *end, fw_time now);
+/* Gives up the neighbours that have been silent for `timeout`. Returns when the next has. */
+fw_time fw_peers_forget_silent(struct fw_peers *peers, fw_time timeout, fw_time now);
 void fw_peers_link_changed(struct fw_peers *peers, const struct fw_end *end, bool up, fw_time now);
 void fw_peers_hear(struct fw_peers *peers, const struct fw_end *end, uint32_t notice, fw_time now);
 

@@ -16,6 +16,14 @@ static const uint8_t class_of_topic[FW_TOPICS] = {
 	[FW_TOPIC_FOLD] = FW_DL_FOLD_CLASS,
 };
 
+/* The wire numbers the last two conditions the other way round. This converts either way. */
+static uint16_t
+recode(struct fw_subject subject, uint16_t bulletin)
+{
+	return bulletin ^ (subject.topic == FW_TOPIC_CONDITION &&
+			   fw_get_bits(bulletin, FW_BULLETIN_VALUE) >= FW_SUSPECT);
+}
+
 static bool
 is_switch(const struct fw_balancer *balancer)
 {
@@ -166,8 +174,10 @@ fw_balancer_hear(struct fw_balancer *balancer, const struct fw_link *link, uint3
 		return;
 	if (message_class == FW_DL_CONGESTION_CLASS)
 		fw_congestion_hear(balancer, index, side, fw_get_bits(word, FW_DL_LEVEL));
-	else if (fw_get_bits(bulletin, FW_BULLETIN_VALUE) <= FW_BULLETIN_WORST)
-		balancer->has_news |= fw_link_map_offer(balancer->map, subject, bulletin);
+	else if (subject.topic == FW_TOPIC_CONDITION ||
+		 fw_get_bits(bulletin, FW_BULLETIN_VALUE) <= FW_MOST_HALVINGS)
+		balancer->has_news |=
+			fw_link_map_offer(balancer->map, subject, recode(subject, bulletin));
 }
 
 static void
@@ -179,7 +189,7 @@ tell(struct fw_balancer *balancer, const struct fw_trunk *trunk, struct fw_subje
 	fw_link_post(trunk->link, fw_put_bits(class_of_topic[subject.topic], FW_DL_CLASS) |
 					  fw_put_bits(subject.link, FW_DL_LINK) |
 					  fw_put_bits(subject.side, FW_DL_SIDE) |
-					  fw_put_bits(bulletin, FW_DL_BULLETIN));
+					  fw_put_bits(recode(subject, bulletin), FW_DL_BULLETIN));
 	balancer->counters.link_messages++;
 }
 
@@ -247,6 +257,8 @@ review_own_links(struct fw_balancer *balancer)
 		changes_at = trunk->was_usable ? trunk->held_until : excused_until(balancer, trunk);
 		if (!trunk->was_usable && now >= changes_at)
 			condition = FW_OUT_OF_SERVICE;
+		else if (trunk->link->suspect)
+			condition = FW_SUSPECT;
 		else if (trunk->link->drained || now < trunk->held_until)
 			condition = FW_LAST_RESORT;
 		if (changes_at > now)

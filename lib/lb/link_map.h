@@ -13,6 +13,7 @@
 enum fw_condition {
 	FW_IN_SERVICE,
 	FW_LAST_RESORT, /* drained, or lately flapping */
+	FW_SUSPECT,	/* up, but silent or stalled */
 	FW_OUT_OF_SERVICE,
 };
 
@@ -25,7 +26,6 @@ enum fw_topic {
 
 /* A bulletin is a version above a value. Zero says that nothing has happened yet. */
 #define FW_BULLETIN_VALUE 1, 0
-#define FW_BULLETIN_WORST 2
 #define FW_BULLETIN_VERSION 10, 2
 #define FW_BULLETIN_VERSIONS 512
 

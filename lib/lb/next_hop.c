@@ -127,17 +127,31 @@ checked(const struct choice *choice, uint32_t place)
 		       : best_by_hash(choice);
 }
 
-/* For a flow that relies on the fabric for order. It moves only if it must, or `may_move`. */
-static uint32_t
-pinned_place(const struct choice *choice, bool may_move)
+/* A flow's place, counted from one; zero if it has none yet. */
+static uint16_t *
+pin_of(struct fw_balancer *balancer, const struct fw_txn_header *header)
 {
-	const struct fw_txn_header *header = choice->header;
-	uint16_t **flows = &choice->hops->balancer->pinned[header->src], *pin;
+	uint16_t **flows = &balancer->pinned[header->src];
 
 	if (*flows == NULL)
 		*flows = fw_calloc(FW_MAX_ACCELERATORS * FW_CHANNELS * FW_TXN_KINDS,
 				   sizeof(**flows));
-	pin = &(*flows)[(header->dst * FW_CHANNELS + header->vc) * FW_TXN_KINDS + header->kind];
+	return &(*flows)[(header->dst * FW_CHANNELS + header->vc) * FW_TXN_KINDS + header->kind];
+}
+
+void
+fw_next_hop_pin(const struct fw_next_hops *hops, const struct fw_txn_header *request,
+		uint32_t place)
+{
+	*pin_of(hops->balancer, request) = place + 1;
+}
+
+/* For a flow that relies on the fabric for order. It moves only if it must, or `may_move`. */
+static uint32_t
+pinned_place(const struct choice *choice, bool may_move)
+{
+	uint16_t *pin = pin_of(choice->hops->balancer, choice->header);
+
 	if (may_move || *pin == 0 || !is_usable(choice, *pin - 1) ||
 	    !choice->table->leads_on[*pin - 1])
 		*pin = checked(choice, fw_shares_pick(choice->table, flow_hash(choice))) + 1;
@@ -158,13 +172,6 @@ fw_next_hop_of_stream(const struct fw_next_hops *hops, const struct fw_txn *txn)
 	return place == FW_NONE ? FW_NO_PORT : choice.table->ports->items[place];
 }
 
-static bool
-orders_its_own(const struct fw_pod *pod, uint16_t id)
-{
-	return pod->node_of_id[id] != FW_NONE &&
-	       pod->nodes[pod->node_of_id[id]].kind != FW_NODE_EXTERNAL;
-}
-
 uint16_t
 fw_next_hop_among(const struct fw_next_hops *hops, const struct fw_txn_header *header)
 {
@@ -172,7 +179,7 @@ fw_next_hop_among(const struct fw_next_hops *hops, const struct fw_txn_header *h
 	const struct choice choice = {hops, fw_weights_for(weights, header->dst), header};
 	uint32_t place;
 
-	if (fw_unlikely(header->kind == FW_REQUEST && !orders_its_own(weights->pod, header->src)))
+	if (fw_unlikely(header->kind == FW_REQUEST && !fw_pod_is_native(weights->pod, header->src)))
 		place = pinned_place(&choice, false);
 	else if (header->kind == FW_RESPONSE && header->beats == 1)
 		place = checked(&choice, fw_shares_pick(choice.table, flow_hash(&choice)));

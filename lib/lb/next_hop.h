@@ -5,11 +5,15 @@
 #include "base/random.h"
 #include "lb/balancer.h"
 
-/*
- * For each port of a node: its link's `usable`, and above that a count that changes with each
- * restart. Written by the core that has the link; read by all.
- */
-typedef _Atomic uint8_t fw_port_state;
+/* What all cores of a node may know of one port. The core that has the link writes it. */
+typedef _Atomic uint32_t fw_port_state;
+
+#define FW_PORT_USABLE 1, 0
+#define FW_PORT_SESSION 7, 2 /* changes with each restart */
+#define FW_PORT_SESSIONS 64
+#define FW_PORT_ACCEPTING 15, 8
+#define FW_PORT_SUSPECT 16, 16
+#define FW_PORT_UP 17, 17
 
 struct fw_next_hops {
 	const struct fw_routes *routes;
@@ -21,23 +25,61 @@ struct fw_next_hops {
 static inline void
 fw_port_publish(const struct fw_next_hops *hops, const struct fw_link *link)
 {
-	atomic_store_explicit(&hops->ports[link->number],
-			      link->counters.restarts << FW_TXN_KINDS | link->usable,
-			      memory_order_relaxed);
+	atomic_store_explicit(
+		&hops->ports[link->number],
+		fw_put_bits(link->usable, FW_PORT_USABLE) |
+			fw_put_bits(link->counters.restarts % FW_PORT_SESSIONS, FW_PORT_SESSION) |
+			fw_put_bits(link->accepting, FW_PORT_ACCEPTING) |
+			fw_put_bits(link->suspect, FW_PORT_SUSPECT) |
+			fw_put_bits(link->up, FW_PORT_UP),
+		memory_order_relaxed);
 	if (hops->balancer != NULL)
 		fw_balancer_link_changed(hops->balancer, link);
 }
 
 static inline uint8_t
-fw_port_session(uint8_t state)
+fw_port_session(uint32_t state)
 {
-	return state >> FW_TXN_KINDS;
+	return fw_get_bits(state, FW_PORT_SESSION);
+}
+
+static inline bool
+fw_port_state_is_suspect(uint32_t state)
+{
+	return fw_get_bits(state, FW_PORT_SUSPECT);
+}
+
+static inline uint32_t
+fw_port_read(const struct fw_next_hops *hops, uint32_t port)
+{
+	return atomic_load_explicit(&hops->ports[port], memory_order_relaxed);
 }
 
 static inline bool
 fw_port_is_usable(const struct fw_next_hops *hops, uint32_t port, enum fw_txn_kind kind)
 {
-	return atomic_load_explicit(&hops->ports[port], memory_order_relaxed) >> kind & 1;
+	return fw_get_bits(fw_port_read(hops, port), FW_PORT_USABLE) >> kind & 1;
+}
+
+static inline bool
+fw_port_accepts(const struct fw_next_hops *hops, uint32_t port, enum fw_txn_kind kind, uint8_t vc)
+{
+	return fw_get_bits(fw_port_read(hops, port), FW_PORT_ACCEPTING) & fw_queue_bit(kind, vc);
+}
+
+static inline bool
+fw_port_is_up(const struct fw_next_hops *hops, uint32_t port)
+{
+	return fw_get_bits(fw_port_read(hops, port), FW_PORT_UP);
+}
+
+/* As fw_link_is_dead(). */
+static inline bool
+fw_port_is_dead(const struct fw_next_hops *hops, uint32_t port)
+{
+	const uint32_t state = fw_port_read(hops, port);
+
+	return !fw_get_bits(state, FW_PORT_UP) && !fw_port_state_is_suspect(state);
 }
 
 /* The slow part of fw_next_hop(). */
@@ -54,6 +96,10 @@ fw_next_hop(const struct fw_next_hops *hops, const struct fw_txn_header *header)
 	return fw_port_is_usable(hops, ports->items[0], header->kind) ? ports->items[0]
 								      : FW_NO_PORT;
 }
+
+/* Makes the sealed stream of a request's connection take this place among its next hops. */
+void fw_next_hop_pin(const struct fw_next_hops *hops, const struct fw_txn_header *request,
+		     uint32_t place);
 
 /* The slow part of fw_switch_next_hop(). */
 uint16_t fw_next_hop_of_stream(const struct fw_next_hops *hops, const struct fw_txn *txn);

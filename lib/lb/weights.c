@@ -89,6 +89,7 @@ bandwidth_of(const struct fw_weights *weights, uint32_t node, uint32_t port)
 {
 	static const double factors[] = {[FW_IN_SERVICE] = 1,
 					 [FW_LAST_RESORT] = LAST_RESORT_FACTOR,
+					 [FW_SUSPECT] = LAST_RESORT_FACTOR * LAST_RESORT_FACTOR,
 					 [FW_OUT_OF_SERVICE] = 0};
 	const uint32_t link = weights->pod->nodes[node].links.items[port];
 

@@ -38,13 +38,20 @@ fw_crossings_destroy(struct fw_switch *sw)
 static void
 take_handoff(struct fw_switch_core *core, struct fw_txn *txn)
 {
+	struct fw_link *link;
+
 	if (fw_unlikely(txn->output == FW_FOR_THE_ENGINE)) {
 		fw_engine_take(core->owner->engine, txn);
 		return;
 	}
 	if (txn->header.beats > 0)
 		fw_txn_prefetch_payload(txn);
-	if (!fw_link_try_send(core->node.link_at[txn->output], txn, core->node.now))
+	link = core->node.link_at[txn->output];
+	if (fw_link_try_send(link, txn, core->node.now))
+		return;
+	if (fw_link_may_queue(link, txn))
+		fw_link_send(link, txn);
+	else
 		fw_switch_reroute(core, txn);
 }
 

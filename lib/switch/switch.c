@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
+#include "lb/paths.h"
 #include "switch/crossing.h"
 #include "switch/pipeline.h"
 
@@ -43,7 +44,7 @@ drop_for_engine(struct fw_switch_core *core, struct fw_txn *txn)
 void
 fw_switch_send(struct fw_switch_core *core, struct fw_txn *txn, uint16_t port)
 {
-	if (fw_likely(fw_port_is_usable(&core->next_hops, port, txn->header.kind)))
+	if (fw_likely(fw_port_is_up(&core->next_hops, port)))
 		send_by(core, txn, port);
 	else
 		drop_for_engine(core, txn);
@@ -64,24 +65,42 @@ is_the_engines(const struct fw_txn *txn)
 	return txn->credit.port == FW_NO_PORT || (header->has_source && header->src == header->dst);
 }
 
-void
-fw_switch_refuse(struct fw_switch_core *core, struct fw_txn *txn, enum fw_status status)
+/* What its originator can send again does not wait for a suspect link, holding others' credits. */
+static bool
+may_queue(const struct fw_switch_core *core, const struct fw_txn *txn, uint16_t port)
 {
+	const struct fw_txn_header *header = &txn->header;
+
+	return fw_port_accepts(&core->next_hops, port, header->kind, header->vc) ||
+	       (fw_port_is_usable(&core->next_hops, port, header->kind) &&
+		!fw_txn_is_recoverable(core->node.pod, txn));
+}
+
+/* A sealed request's tag is ciphertext, so its notice names only its connection and its epoch. */
+static void
+refuse(struct fw_switch_core *core, struct fw_txn *txn, enum fw_status status,
+       enum fw_notice notice)
+{
+	const struct fw_txn_header *header = &txn->header;
 	uint16_t port = FW_NO_PORT;
 
-	/* Its tag is ciphertext, and no answer of ours would be believed. */
-	if (txn->header.kind == FW_REQUEST && fw_txn_is_sealed(txn)) {
-		core->counters.dropped_sealed++;
-		fw_send_home(core, txn);
-		return;
-	}
-	if (txn->header.kind == FW_REQUEST) {
+	if (header->kind == FW_REQUEST) {
+		const bool wants_notice =
+			header->src != header->dst && fw_pod_is_native(core->node.pod, header->src);
+		const uint16_t token = wants_notice ? fw_notice_token(txn, notice) : 0;
+
+		core->counters.dropped_sealed += fw_txn_is_sealed(txn);
+		if (fw_txn_is_sealed(txn) && !wants_notice) {
+			fw_send_home(core, txn);
+			return;
+		}
 		fw_txn_answer(txn, status);
+		txn->header.token = token;
 		port = txn->credit.port;
-		if (!fw_port_is_usable(&core->next_hops, port, FW_RESPONSE))
-			port = fw_switch_next_hop(&core->next_hops, txn);
+		if (!may_queue(core, txn, port))
+			port = fw_next_hop(&core->next_hops, header);
 	}
-	if (port != FW_NO_PORT) {
+	if (port != FW_NO_PORT && may_queue(core, txn, port)) {
 		send_by(core, txn, port);
 	} else {
 		core->counters.dropped_responses++;
@@ -89,30 +108,75 @@ fw_switch_refuse(struct fw_switch_core *core, struct fw_txn *txn, enum fw_status
 	}
 }
 
+void
+fw_switch_refuse(struct fw_switch_core *core, struct fw_txn *txn, enum fw_status status)
+{
+	refuse(core, txn, status, FW_NOTICE_ANSWER);
+}
+
+static void
+hand_back(struct fw_switch_core *core, struct fw_txn *txn)
+{
+	core->counters.handed_back++;
+	refuse(core, txn, FW_STATUS_TIMEOUT, FW_NOTICE_TRY_AGAIN);
+}
+
+static void
+refuse_unreachable(struct fw_switch_core *core, struct fw_txn *txn, const uint32_t *ports,
+		   uint32_t count)
+{
+	enum fw_notice notice = FW_NOTICE_NO_PATH;
+
+	for (uint32_t place = 0; place < count; place++) {
+		if (!fw_port_is_dead(&core->next_hops, ports[place]))
+			notice = FW_NOTICE_TRY_AGAIN;
+	}
+	core->counters.unreachable++;
+	refuse(core, txn, FW_STATUS_TIMEOUT, notice);
+}
+
 static bool
 route(struct fw_switch_core *core, struct fw_txn *txn)
 {
-	uint16_t port = fw_switch_next_hop(&core->next_hops, txn);
+	const struct fw_next_hops *hops = &core->next_hops;
+	struct fw_index_list ports = *fw_routes_to(hops->routes, txn->header.dst);
+	uint16_t port;
 
-	if (fw_likely(port != FW_NO_PORT)) {
+	if (fw_unlikely(ports.count == 0)) {
+		core->counters.unroutable++;
+		fw_switch_refuse(core, txn, FW_STATUS_DECODE_ERROR);
+		return false;
+	}
+	if (fw_unlikely(fw_txn_is_source_routed(&txn->header)) && ports.count > 1) {
+		const uint32_t place = fw_path_take_place(txn, ports.count);
+
+		if (fw_pod_secure_vpod(core->node.pod, txn->header.dst) != NULL)
+			fw_next_hop_pin(hops, &txn->header, place);
+		ports = (struct fw_index_list){&ports.items[place], 1};
+		port = fw_port_is_usable(hops, ports.items[0], FW_REQUEST) ? ports.items[0]
+									   : FW_NO_PORT;
+	} else {
+		port = fw_switch_next_hop(hops, txn);
+	}
+	if (fw_likely(port != FW_NO_PORT && may_queue(core, txn, port))) {
 		send_by(core, txn, port);
 		return true;
 	}
-	if (fw_routes_to(core->next_hops.routes, txn->header.dst)->count == 0) {
-		core->counters.unroutable++;
-		fw_switch_refuse(core, txn, FW_STATUS_DECODE_ERROR);
-	} else {
-		core->counters.unreachable++;
-		fw_switch_refuse(core, txn, FW_STATUS_TIMEOUT);
-	}
+	if (port != FW_NO_PORT)
+		hand_back(core, txn);
+	else
+		refuse_unreachable(core, txn, ports.items, ports.count);
 	return false;
 }
 
+/* A connection's request never changes queues: a probe that flushes one relies on that. */
 void
 fw_switch_reroute(struct fw_switch_core *core, struct fw_txn *txn)
 {
 	if (is_the_engines(txn))
 		drop_for_engine(core, txn);
+	else if (txn->header.kind == FW_REQUEST && fw_txn_is_recoverable(core->node.pod, txn))
+		hand_back(core, txn);
 	else
 		route(core, txn);
 }
@@ -127,7 +191,7 @@ clear_stale_tags(const struct fw_switch_core *core, const struct fw_txn_list *bu
 		memset(txn->auth_tag, 0, sizeof(txn->auth_tag));
 }
 
-/* Sends a transaction on if it has only one next hop, and that is usable. */
+/* Sends a transaction on if it has only one next hop, and that accepts it. */
 FW_INLINE bool
 send_directly(struct fw_switch_core *core, struct fw_txn *txn, fw_time now)
 {
@@ -137,7 +201,8 @@ send_directly(struct fw_switch_core *core, struct fw_txn *txn, fw_time now)
 	if (fw_likely(link != NULL))
 		return fw_link_try_send(link, txn, now);
 	port = core->remote[txn->header.dst];
-	if (port == FW_NO_PORT || !fw_port_is_usable(&core->next_hops, port, txn->header.kind))
+	if (port == FW_NO_PORT ||
+	    !fw_port_accepts(&core->next_hops, port, txn->header.kind, txn->header.vc))
 		return false;
 	fw_hand_over(core, txn, core->owner->core_of_port[port], port);
 	return true;
@@ -196,7 +261,7 @@ reject(struct fw_node *node, struct fw_txn_list *unsent, bool expired)
 	FW_TXN_FOREACH(txn, unsent) {
 		if (expired && !is_the_engines(txn)) {
 			core->counters.expired++;
-			fw_switch_refuse(core, txn, FW_STATUS_TIMEOUT);
+			refuse(core, txn, FW_STATUS_TIMEOUT, FW_NOTICE_TRY_AGAIN);
 		} else {
 			fw_switch_reroute(core, txn);
 		}

@@ -12,15 +12,16 @@
 #define FW_ENGINE_CORE 0
 
 /* Every way in which a switch disposes of a transaction, by the name that the report gives it. */
-#define FW_SWITCH_COUNTERS(X)                                                                  \
-	X(forwarded)                                                                           \
-	X(denied)	      /* by a filter, and answered */                                  \
-	X(crossed_vpods)      /* would have left its vpod, and was answered */                 \
-	X(unroutable)	      /* the pod has no such destination */                            \
-	X(unreachable)	      /* every link toward it is down or isolated */                   \
-	X(expired)	      /* queued for the pod's lifetime */                              \
-	X(dropped_responses)  /* of the last three; requests are answered instead */           \
-	X(dropped_sealed)     /* requests that would have been answered, were they in clear */ \
+#define FW_SWITCH_COUNTERS(X)                                                                    \
+	X(forwarded)                                                                             \
+	X(denied)	      /* by a filter, and answered */                                    \
+	X(crossed_vpods)      /* would have left its vpod, and was answered */                   \
+	X(unroutable)	      /* the pod has no such destination */                              \
+	X(unreachable)	      /* every link toward it is down or isolated */                     \
+	X(handed_back)	      /* to its originator, since its way is suspect or has just died */ \
+	X(expired)	      /* queued for the pod's lifetime */                                \
+	X(dropped_responses)  /* of the last four; requests are answered instead */              \
+	X(dropped_sealed)     /* requests that would have been answered, were they in clear */   \
 	X(dropped_for_engine) /* the engine's requests and answers, whose link was not usable */
 
 struct fw_switch_counters {
@@ -79,10 +80,10 @@ struct fw_node *fw_switch_add_core(struct fw_switch *sw, uint32_t number,
 /* For stages: answers a request with an error. A response cannot be answered, and is dropped. */
 void fw_switch_refuse(struct fw_switch_core *core, struct fw_txn *txn, enum fw_status status);
 
-/* For stages: these take a transaction over. One for a port that is not usable is dropped. */
+/* For stages: these take a transaction over. One for a port that is not up is dropped. */
 void fw_switch_send(struct fw_switch_core *core, struct fw_txn *txn, uint16_t port);
 void fw_switch_release(struct fw_switch_core *core, struct fw_txn *txn);
 void fw_switch_hand_to_engine(struct fw_switch_core *core, struct fw_txn *txn);
 
-/* Finds another way for a transaction whose link is no longer usable. */
+/* Disposes of a transaction that was meant for a link which no longer accepts it. */
 void fw_switch_reroute(struct fw_switch_core *core, struct fw_txn *txn);

@@ -170,3 +170,12 @@ fw_wallet_spend(struct fw_credit_wallet *wallet, const struct fw_txn_header *hea
 	wallet->counts.of[kind][stock]--;
 	wallet->counts.of[fw_wallet_data_class(wallet, kind, stock)][stock] -= beats;
 }
+
+FW_INLINE void
+fw_wallet_refund(struct fw_credit_wallet *wallet, const struct fw_txn_header *header)
+{
+	unsigned int kind = header->kind, stock = header->stock;
+
+	wallet->counts.of[kind][stock]++;
+	wallet->counts.of[fw_wallet_data_class(wallet, kind, stock)][stock] += header->beats;
+}

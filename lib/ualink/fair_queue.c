@@ -30,6 +30,13 @@ fw_fair_queue_refill(struct fw_fair_queue *queue)
 	}
 }
 
+static bool
+is_older(const struct fw_txn *txn, fw_time time)
+{
+	return time == FW_NEVER ||
+	       (txn->queued_at < time && !fw_txn_is_self_addressed(&txn->header));
+}
+
 void
 fw_fair_queue_take_older(struct fw_fair_queue *queue, fw_time time, struct fw_txn_list *taken)
 {
@@ -38,7 +45,7 @@ fw_fair_queue_take_older(struct fw_fair_queue *queue, fw_time time, struct fw_tx
 	queue->front = (struct fw_txn_list){0};
 	queue->load = 0;
 	FW_TXN_FOREACH(txn, &all) {
-		if (txn->queued_at < time)
+		if (is_older(txn, time))
 			fw_txn_append(taken, txn);
 		else
 			fw_fair_queue_append(queue, txn);
@@ -46,7 +53,7 @@ fw_fair_queue_take_older(struct fw_fair_queue *queue, fw_time time, struct fw_tx
 	for (uint64_t left = queue->busy_lanes; left != 0; left &= left - 1) {
 		unsigned int lane = __builtin_ctzll(left);
 
-		while (queue->lanes[lane].head != NULL && queue->lanes[lane].head->queued_at < time)
+		while (queue->lanes[lane].head != NULL && is_older(queue->lanes[lane].head, time))
 			fw_txn_append(taken, pop_lane(queue, lane));
 	}
 	if (queue->front.head == NULL)

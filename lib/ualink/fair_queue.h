@@ -90,5 +90,6 @@ fw_fair_queue_push(struct fw_fair_queue *queue, struct fw_txn *txn, fw_time now)
 /* Gives each lane a turn. Call it when taking from `front` has left that empty. */
 void fw_fair_queue_refill(struct fw_fair_queue *queue);
 
-/* Moves what was queued before `time` to `taken`, keeping each source's order. */
+/* Moves what was queued before `time` to `taken`, keeping each source's order. Traffic with an
+ * engine moves only if `time` is FW_NEVER. */
 void fw_fair_queue_take_older(struct fw_fair_queue *queue, fw_time time, struct fw_txn_list *taken);

@@ -21,24 +21,6 @@ first_round_trip(const struct fw_link *link)
 	       link->config->timeout / 65536;
 }
 
-/* `unsent` holds what had already left the queues; it is older, so it is handed back first. */
-static void
-set_usable(struct fw_link *link, uint8_t usable, struct fw_txn_list unsent)
-{
-	struct fw_node *node = link->node;
-	bool changed = usable != link->usable;
-
-	link->usable = usable;
-	if (changed && node->ops->link_changed != NULL)
-		node->ops->link_changed(node, link);
-	for (unsigned int kind = 0; kind < FW_TXN_KINDS; kind++) {
-		if (!(usable >> kind & 1))
-			fw_egress_drain(&link->egress, kind, &unsent);
-	}
-	if (unsent.head != NULL)
-		node->ops->reject(node, &unsent, false);
-}
-
 static void
 start_session(struct fw_link *link, uint32_t echo)
 {
@@ -55,6 +37,7 @@ start_session(struct fw_link *link, uint32_t echo)
 	link->clock = (struct fw_link_clock){.round_trip = first_round_trip(link)};
 	link->wallet = (struct fw_credit_wallet){0};
 	link->hoarding = (struct fw_link_hoarding){.since = FW_NEVER};
+	link->liveness.tick_at = FW_NEVER;
 	fw_handshake_restart(&link->handshake);
 	link->counters.abandoned_flits += fw_replay_outstanding(&link->replay);
 	fw_replay_clear(&link->replay);
@@ -64,7 +47,7 @@ start_session(struct fw_link *link, uint32_t echo)
 	fw_tl_parser_restart(&link->parser, &partial);
 	fw_ledger_restart(&link->ledger);
 	fw_node_release_all(node, &partial);
-	set_usable(link, 0, unsent);
+	fw_link_set_service(link, 0, unsent);
 	fw_link_restart_status(link);
 	fw_link_activate(link);
 }
@@ -136,10 +119,19 @@ fw_link_report(struct fw_link *link, enum fw_event_kind kind, uint32_t value, co
 void
 fw_link_restart(struct fw_link *link, uint32_t echo, const char *cause)
 {
-	if (link->up) {
-		link->up = false;
+	const bool was_up = link->up, was_suspect = link->suspect;
+	/* Nothing could recover what is lost on the way to an external node. */
+	const bool is_silent = (was_up || was_suspect) && link->state != FW_LINK_FAULT &&
+			       !fw_link_peer_is_external(link);
+
+	link->up = false;
+	link->liveness.silent = is_silent;
+	link->liveness.stalled = false;
+	if (was_up) {
 		link->counters.restarts++;
-		fw_link_report(link, FW_EVENT_LINK_DOWN, 0, "%s", cause);
+		fw_link_report(link, FW_EVENT_LINK_DOWN, is_silent, "%s", cause);
+	} else if (was_suspect && !is_silent) {
+		fw_link_report(link, FW_EVENT_LINK_DEAD, 0, "%s", cause);
 	}
 	start_session(link, echo);
 }
@@ -162,8 +154,8 @@ fw_link_post(struct fw_link *link, uint32_t word)
 	fw_link_activate(link);
 }
 
-static void
-count_credits(struct fw_link *link)
+void
+fw_link_count_credits(struct fw_link *link)
 {
 	struct fw_link_hoarding *hoarding = &link->hoarding;
 	uint64_t held = 0;
@@ -191,12 +183,13 @@ fw_link_update(struct fw_link *link)
 
 	if (up != link->up) {
 		link->up = up;
+		link->liveness.silent = link->liveness.stalled = false;
 		usable = up ? FW_ALL_KINDS : 0;
 		fw_link_report(link, up ? FW_EVENT_LINK_UP : FW_EVENT_LINK_DOWN, 0, "%s",
 			       up ? "" : "the TL channel went offline");
 	}
 	if (up)
-		count_credits(link);
+		fw_link_count_credits(link);
 	for (unsigned int kind = 0; up && !link->hoarding.isolated && kind < FW_TXN_KINDS; kind++) {
 		const struct fw_txn_header largest = {
 			.kind = kind,
@@ -210,7 +203,7 @@ fw_link_update(struct fw_link *link)
 				       fw_txn_kind_name(kind));
 		}
 	}
-	set_usable(link, usable, (struct fw_txn_list){0});
+	fw_link_set_service(link, usable, (struct fw_txn_list){0});
 }
 
 /* An output that frees nothing for a lifetime is isolated, so that it blocks no one behind it. */
@@ -220,13 +213,13 @@ isolate_if_stuck(struct fw_link *link, enum fw_txn_kind kind, fw_time longest_wa
 	const struct fw_egress *egress = &link->egress;
 	const struct fw_txn *blocked = fw_egress_blocked(egress, &link->wallet, kind);
 
-	if (blocked == NULL ||
+	if (blocked == NULL || !(link->usable >> kind & 1) ||
 	    link->node->now - FW_MAX(blocked->queued_at, egress->served_at[kind]) < longest_wait)
 		return;
 	link->isolated_vc[kind] = blocked->header.vc;
 	fw_link_report(link, FW_EVENT_ISOLATED, 0, "timed out waiting for %s credits on channel %u",
 		       fw_txn_kind_name(kind), blocked->header.vc);
-	set_usable(link, link->usable & ~(1 << kind), (struct fw_txn_list){0});
+	fw_link_set_service(link, link->usable & ~(1 << kind), (struct fw_txn_list){0});
 }
 
 /*
@@ -241,7 +234,7 @@ is_hoarding(struct fw_link *link)
 
 	if (link->usable != FW_ALL_KINDS || node->pod->nodes[far].kind != FW_NODE_ACCELERATOR)
 		return false;
-	count_credits(link);
+	fw_link_count_credits(link);
 	return link->hoarding.since != FW_NEVER &&
 	       node->now - link->hoarding.since >= FW_MAX(link->egress.lifetime, link->patience);
 }
@@ -257,7 +250,7 @@ isolate(struct fw_link *link)
 		return;
 	link->hoarding.isolated = true;
 	fw_link_report(link, FW_EVENT_ISOLATED, 0, "no credit has come back for a lifetime");
-	set_usable(link, 0, (struct fw_txn_list){0});
+	fw_link_set_service(link, 0, (struct fw_txn_list){0});
 }
 
 static void
@@ -304,7 +297,12 @@ fw_link_service(struct fw_link *link)
 		sweep_queues(link);
 	if (fw_unlikely((counters->crc_errors | counters->gaps | counters->fec_corrected) != 0))
 		probe_due = fw_link_review_health(link);
+	if (fw_unlikely(now >= link->liveness.tick_at || link->suspect))
+		fw_link_review_liveness(link);
 	due = fw_unlikely(link->drained) ? fw_link_transmit_drained(link) : fw_link_transmit(link);
+	if (fw_unlikely(link->liveness.tick_at == FW_NEVER))
+		fw_link_review_liveness(link);
+	due = FW_MIN(due, link->liveness.tick_at);
 	if (link->egress.active != 0)
 		due = FW_MIN(due, link->clock.sweep_at);
 	due = FW_MIN(due, probe_due);

@@ -2,7 +2,8 @@
 /*
  * One end of a link: session, replay, handshake, credits and the codecs, put together. It belongs
  * to a node (node.h), which calls it; link_receive.c and link_transmit.c hold the two directions,
- * link_coding.c FEC, link_status.c drains and folds, and link_health.c the watch on errors.
+ * link_coding.c FEC, link_status.c drains and folds, link_health.c the watch on errors, and
+ * link_liveness.c the watch on a peer that falls silent.
  */
 #pragma once
 
@@ -119,6 +120,27 @@ struct fw_link_hoarding {
 	bool isolated;
 };
 
+/* The watch on a peer that has work to do. It ticks, so that a pause of our own counts as one. */
+struct fw_link_liveness {
+	fw_time detection_time; /* the silence after which the peer is suspect */
+	fw_time ticked_at, tick_at;
+	fw_time watched_until;
+	uint64_t transactions; /* sent, at the last tick */
+	uint8_t misses;	       /* ticks in a row without a sign of life */
+	bool wants_probe;
+	bool silent;
+	bool stalled; /* the peer answers, but returns no credit */
+};
+
+/* A set of kinds and channels. */
+#define FW_ALL_QUEUES UINT8_MAX
+
+FW_INLINE unsigned int
+fw_queue_bit(unsigned int kind, unsigned int vc)
+{
+	return 1U << (kind * FW_CHANNELS + vc);
+}
+
 struct fw_node;
 
 struct fw_link {
@@ -133,12 +155,14 @@ struct fw_link {
 
 	enum fw_link_state state;
 	bool up; /* it carries transactions */
-	/* Its peer has fallen silent, and may only be paused. That holds, whether the link stays up
-	 * or times out, until the peer is heard again or the port loses its signal. */
+	/* Its peer is silent or returns no credits, and may only be paused. A link that goes down
+	 * stays suspect for as long as its port has a signal. */
 	bool suspect;
-	bool drained;	  /* traffic is to avoid it, where there is another way */
-	uint8_t halvings; /* of its rate */
-	uint8_t usable;	  /* bit n: it is up, and not isolated, for transactions of kind n */
+	bool told_up;	   /* `up`, as the node last heard it */
+	uint8_t accepting; /* the queues in which a transaction is likely to get somewhere */
+	bool drained;	   /* traffic is to avoid it, where there is another way */
+	uint8_t halvings;  /* of its rate */
+	uint8_t usable;	   /* bit n: it is up, and not isolated, for transactions of kind n */
 	uint8_t isolated_vc[FW_TXN_KINDS]; /* whose credits did not come */
 	uint8_t nops_sent, good_in_a_row;
 	uint8_t refused_flags;	/* in which the peer differs from us, and must not */
@@ -150,6 +174,7 @@ struct fw_link {
 	struct fw_link_status status, peer_status;
 	struct fw_link_activity activity;
 	struct fw_link_hoarding hoarding;
+	struct fw_link_liveness liveness;
 	struct fw_link_health health;
 
 	struct fw_session session;
@@ -236,6 +261,16 @@ fw_time fw_link_transmit_drained(struct fw_link *link);
 
 /* The part that judges errors, and sends probes. Returns when it next must be called. */
 fw_time fw_link_review_health(struct fw_link *link);
+
+/* The part that judges whether the peer is suspect. It is next due at `liveness.tick_at`. */
+void fw_link_review_liveness(struct fw_link *link);
+
+/* Sets `usable`, `suspect` and `accepting`, tells the node, and hands it what can no longer wait
+ * here, after `unsent`. */
+void fw_link_set_service(struct fw_link *link, uint8_t usable, struct fw_txn_list unsent);
+
+/* Brings `hoarding` up to date. */
+void fw_link_count_credits(struct fw_link *link);
 
 /* The drain that an end orders by itself. It and an operator's do not undo each other. */
 void fw_link_quarantine(struct fw_link *link, bool quarantined);

@@ -3,6 +3,10 @@
 #include "ualink/dl_message.h"
 #include "ualink/node.h"
 
+/* Several time slices of a busy CPU. A slow or long link gets its frames and delays besides. */
+#define DETECTION_TIME (32 * FW_MS)
+#define DETECTION_FRAMES 24
+#define DETECTION_DELAYS 20
 #define LONGEST_SETTLING (20 * FW_MS)
 /* News goes out, and the last transactions come in, each across three tiers up and down. */
 #define HOPS_TO_SETTLE 12
@@ -31,6 +35,9 @@ set_pace(struct fw_link *link)
 	link->patience =
 		FW_MAX(link->patience,
 		       link->config->timeout + 4 * (frame_time - (frame_time >> link->halvings)));
+	link->liveness.detection_time =
+		FW_MIN(link->patience, DETECTION_TIME + DETECTION_FRAMES * frame_time +
+					       DETECTION_DELAYS * link->config->delay);
 }
 
 static void

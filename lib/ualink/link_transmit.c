@@ -41,7 +41,8 @@ probe_due(const struct fw_link *link)
 	const struct fw_link_clock *clock = &link->clock;
 	const fw_time timeout = link->config->timeout;
 
-	if (link->state == FW_LINK_NOP && link->nops_sent < NOPS_BEFORE_UP)
+	if (link->liveness.wants_probe ||
+	    (link->state == FW_LINK_NOP && link->nops_sent < NOPS_BEFORE_UP))
 		return 0;
 	if (link->state != FW_LINK_UP || fw_replay_outstanding(&link->replay) > 0)
 		return clock->asked_at + repeat_interval(link, clock->probe_tries);
@@ -129,6 +130,7 @@ number_flits(struct fw_link *link, uint8_t *flits, unsigned int count, uint64_t 
 							   .number = number});
 	}
 	link->clock.asked_at = link->node->now;
+	link->liveness.wants_probe = false;
 }
 
 static struct fw_frame *
@@ -194,6 +196,7 @@ send_nop(struct fw_link *link)
 		feedback->ack_due &= link->session.bound;
 		note_number_shown(feedback);
 		link->clock.asked_at = now;
+		link->liveness.wants_probe = false;
 		link->clock.probe_tries += link->clock.probe_tries < UINT8_MAX;
 		link->nops_sent += link->session.bound && link->nops_sent < NOPS_BEFORE_UP;
 	}

@@ -8,6 +8,7 @@
 
 #include "base/timers.h"
 #include "ualink/link.h"
+#include "ualink/token.h"
 
 /* What makes a node an accelerator or a switch. Each takes over the transactions in its list. */
 struct fw_node_ops {
@@ -15,9 +16,10 @@ struct fw_node_ops {
 	void (*deliver)(struct fw_node *node, struct fw_txn_list *burst);
 	/* Transactions have left, or were lost with a link. */
 	void (*retire)(struct fw_node *node, struct fw_txn_list *gone);
-	/* Queued transactions that did not leave: too old, or their link is no longer usable. */
+	/* Queued transactions that did not leave: too old, or their link no longer accepts them. */
 	void (*reject)(struct fw_node *node, struct fw_txn_list *unsent, bool expired);
-	/* Optional: a link's `usable` or `drained` has changed. It is called before `reject`. */
+	/* Optional: a link's `usable`, `accepting`, `suspect` or `drained` has changed. It is
+	 * called before `reject`. */
 	void (*link_changed)(struct fw_node *node, struct fw_link *link);
 	/* Optional: a link is about to fill a frame, so this is the time to queue more. */
 	void (*feed)(struct fw_node *node);
@@ -119,13 +121,31 @@ fw_link_send(struct fw_link *link, struct fw_txn *txn)
 	fw_link_activate(link);
 }
 
-/* Queues a transaction unless the link is not usable for its kind. `now` is its node's. */
+FW_INLINE bool
+fw_link_accepts(const struct fw_link *link, const struct fw_txn_header *header)
+{
+	return link->accepting & fw_queue_bit(header->kind, header->vc);
+}
+
+/* What nobody would send again may also wait where the link does not accept it. */
+FW_INLINE bool
+fw_link_may_queue(const struct fw_link *link, const struct fw_txn *txn)
+{
+	if (fw_likely(fw_link_accepts(link, &txn->header)))
+		return true;
+	if (fw_txn_is_self_addressed(&txn->header))
+		return link->up;
+	return (link->usable >> txn->header.kind & 1) &&
+	       !fw_txn_is_recoverable(link->node->pod, txn);
+}
+
+/* Queues a transaction unless the link does not accept it. `now` is its node's. */
 FW_INLINE bool
 fw_link_try_send(struct fw_link *link, struct fw_txn *txn, fw_time now)
 {
 	if (fw_likely(fw_egress_join(&link->egress, txn, now)))
 		return true;
-	if (!(link->usable >> txn->header.kind & 1))
+	if (!fw_link_accepts(link, &txn->header))
 		return false;
 	fw_link_send(link, txn);
 	return true;

@@ -41,6 +41,18 @@ fw_tl_encoder_restart(struct fw_tl_encoder *encoder, struct fw_txn_list *unsent)
 	fw_address_cache_forget(&encoder->cache);
 }
 
+void
+fw_tl_encoder_take_back(struct fw_tl_encoder *encoder, struct fw_credit_wallet *wallet,
+			struct fw_txn_list *unsent)
+{
+	for (unsigned int kind = 0; kind < FW_TXN_KINDS; kind++) {
+		FW_TXN_FOREACH(txn, &encoder->ready[kind])
+			fw_wallet_refund(wallet, &txn->header);
+		fw_txn_splice(unsent, &encoder->ready[kind]);
+	}
+	encoder->ready_cost = 0;
+}
+
 FW_INLINE struct pass
 open_pass(struct fw_tl_encoder *encoder, struct fw_tl_stream *stream)
 {
@@ -198,7 +210,7 @@ FW_INLINE bool
 can_be_short(const struct fw_tl_encoder *encoder, const struct fw_txn_header *response)
 {
 	/* SRC equal to DST marks an answer to a switch's engine, so there it must stay. */
-	return response->status == FW_STATUS_OK &&
+	return response->token == 0 && response->status == FW_STATUS_OK &&
 	       !(response->has_source &&
 		 (encoder->keep_source || response->src == response->dst)) &&
 	       (response->beats <= 1 || (response->offset == 0 && response->last));
@@ -212,9 +224,12 @@ put_response(struct pass *pass, const struct fw_txn *txn, size_t limit, enum mod
 	uint32_t field = mode == FORWARDS ? fw_reuse_short_response(txn->short_field) : 0;
 
 	if (mode != FORWARDS || fw_unlikely(field == 0)) {
-		if (fw_unlikely(!can_be_short(pass->encoder, response)))
-			return put_field(pass, &(uint64_t){fw_response_field(response)},
-					 sizeof(uint64_t), limit);
+		if (!can_be_short(pass->encoder, response))
+			return put_field(
+				pass,
+				&(uint64_t){fw_reuse_response(
+					mode == FORWARDS ? txn->short_field : 0, response)},
+				sizeof(uint64_t), limit);
 		field = fw_short_response_field(response);
 	}
 	fw_store32(pass->control + pass->used,

@@ -37,6 +37,10 @@ fw_tl_encoder_push(struct fw_tl_encoder *encoder, struct fw_txn *txn)
 /* Starts a session. What was ready is moved to `unsent`. */
 void fw_tl_encoder_restart(struct fw_tl_encoder *encoder, struct fw_txn_list *unsent);
 
+/* Moves what is ready to `unsent`, and returns its credits to the wallet. */
+void fw_tl_encoder_take_back(struct fw_tl_encoder *encoder, struct fw_credit_wallet *wallet,
+			     struct fw_txn_list *unsent);
+
 /*
  * Encodes ready transactions until none is left or the stream's tail reaches `goal`, and moves them
  * to `sent`. The tail may pass `goal` by less than FW_TL_REST_FLITS - 2 flits.

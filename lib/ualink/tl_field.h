@@ -62,6 +62,7 @@ enum fw_tl_message {
 #define FW_RESPONSE_LAST 36, 36
 #define FW_RESPONSE_SRC 35, 26
 #define FW_RESPONSE_DST 25, 16
+#define FW_RESPONSE_TOKEN 15, 0 /* extension, in unassigned bits: see token.h */
 
 #define FW_SHORT_REQUEST_TYPE 63, 60
 #define FW_SHORT_REQUEST_CMD 59, 57

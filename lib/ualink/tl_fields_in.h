@@ -149,6 +149,7 @@ fw_read_response(struct fw_txn *txn, uint64_t field, uint64_t shape)
 		.src = fw_get_bits(field, FW_RESPONSE_SRC),
 		.dst = fw_get_bits(field, FW_RESPONSE_DST),
 		.tag = fw_get_bits(field, FW_RESPONSE_TAG),
+		.token = fw_get_bits(field, FW_RESPONSE_TOKEN),
 		.vc = fw_get_bits(field, FW_RESPONSE_VC),
 		.beats = beats,
 		.halves = 2 * beats,

@@ -103,7 +103,8 @@ fw_response_field(const struct fw_txn_header *response)
 	       fw_put_bits(response->status, FW_RESPONSE_STATUS) |
 	       fw_put_bits(response->beats > 0, FW_RESPONSE_READ) |
 	       fw_put_bits(response->last, FW_RESPONSE_LAST) | fw_put_bits(src, FW_RESPONSE_SRC) |
-	       fw_put_bits(response->dst, FW_RESPONSE_DST);
+	       fw_put_bits(response->dst, FW_RESPONSE_DST) |
+	       fw_put_bits(response->token, FW_RESPONSE_TOKEN);
 }
 
 /*
@@ -143,10 +144,8 @@ fw_reuse_request_top(uint64_t kept, const struct fw_txn_header *request)
 FW_INLINE uint64_t
 fw_reuse_response(uint64_t kept, const struct fw_txn_header *response)
 {
-	const uint64_t reserved = fw_put_bits(1, FW_RESPONSE_DST) - 1;
-
 	if (fw_get_bits(kept, FW_RESPONSE_TYPE) != FW_FIELD_RESPONSE)
 		return fw_response_field(response);
-	return (kept & ~(fw_put_bits(1, FW_RESPONSE_POOL) | reserved)) |
+	return (kept & ~fw_put_bits(1, FW_RESPONSE_POOL)) |
 	       fw_put_bits(response->stock == FW_POOL, FW_RESPONSE_POOL);
 }

@@ -199,7 +199,7 @@ take_two_sectors(struct pass *pass, uint64_t field, enum mode mode)
 
 	if (!(mode & SECURE) && (field & FW_SHORT_REQUEST_SHAPE) == FW_SHAPE_OF_BLOCK_WRITE)
 		return take_short_request(pass, field, FW_SHAPE_OF_BLOCK_WRITE, mode);
-	if (mode & SECURE && (field & FW_RESPONSE_SHAPE) == FW_SHAPE_OF_LONG_WRITE_RESPONSE)
+	if ((field & FW_RESPONSE_SHAPE) == FW_SHAPE_OF_LONG_WRITE_RESPONSE)
 		return take_response(pass, field, FW_SHAPE_OF_LONG_WRITE_RESPONSE, mode);
 	if (type == FW_FIELD_SHORT_REQUEST)
 		return take_short_request(pass, field, field, mode);

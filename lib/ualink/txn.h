@@ -50,6 +50,7 @@ enum fw_status {
 
 /* Extensions, for recovery (endpoint/hello.h): a message, and the last mebibyte of addresses. */
 #define FW_HELLO_META 0xf0
+#define FW_HELLO_NONCE_OFFSET 16
 #define FW_LEDGER_SPACE ((UINT64_C(1) << FW_ADDRESS_BITS) - (1 << 20))
 
 /* The credits that a transaction holds, of the link that it came by. */
@@ -64,7 +65,10 @@ struct fw_txn_credit {
 struct fw_txn_header {
 	uint64_t address; /* request: a multiple of four */
 	uint16_t src, dst, tag;
-	uint16_t length; /* request: bytes, a multiple of four */
+	union {
+		uint16_t length; /* request: bytes, a multiple of four */
+		uint16_t token;	 /* response: see token.h; zero in plain UALink */
+	};
 	uint8_t kind;
 	uint8_t vc;
 	uint8_t beats;	  /* of data that it carries */
@@ -248,6 +252,13 @@ fw_txn_is_hello(const struct fw_txn_header *header)
 {
 	return header->kind == FW_REQUEST && header->command == FW_WRITE_MSG &&
 	       header->meta == FW_HELLO_META;
+}
+
+/* Traffic with a switch's engine is so. It crosses one link, and is lost only with its session. */
+static inline bool
+fw_txn_is_self_addressed(const struct fw_txn_header *header)
+{
+	return header->src == header->dst && (header->kind == FW_REQUEST || header->has_source);
 }
 
 /* A hello or a read of a ledger: the two ends' own business, which touches no memory. */

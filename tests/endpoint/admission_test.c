@@ -20,6 +20,7 @@ static struct fw_pod *pod;
 /* What an originator has after a hello. */
 struct greeted {
 	struct fw_hello hello, answer;
+	struct fw_stamp stamp;
 	uint8_t status;
 	uint16_t port;
 };
@@ -52,7 +53,6 @@ open_completer(bool is_secure)
 				.events = &sink,
 				.keys = is_secure ? &keys : NULL};
 	fw_party_init(&party, &node, &counters, 1);
-	party.rest = FW_MS;
 	admission = (struct fw_admission){.party = &party};
 }
 
@@ -72,12 +72,13 @@ greet(uint16_t port, uint64_t life, uint32_t round, uint8_t epoch)
 			 FW_ANSWERED);
 	greeted.status = txn.header.status;
 	memcpy(&greeted.answer, txn.payload, sizeof(greeted.answer));
+	greeted.stamp = (struct fw_stamp){greeted.answer.token, epoch, .on_one_path = epoch != 0};
 	return greeted;
 }
 
-/* Whether the first write after that hello would be carried out. */
+/* Whether the next write after that hello would be carried out. Under a key it is the first. */
 static bool
-admits(const struct greeted *greeted)
+admits_write(struct greeted *greeted, bool follows)
 {
 	struct fw_txn txn = {.header = {.src = ends.originator, .meta = greeted->hello.epoch},
 			     .credit.port = greeted->port};
@@ -89,8 +90,16 @@ admits(const struct greeted *greeted)
 
 		fw_stream_seal(fw_stream_for(streams, &txn), &txn, &txn);
 		fw_streams_drop(&streams);
+	} else {
+		fw_request_stamp(&txn, &greeted->stamp, follows);
 	}
 	return fw_admission_take(&admission, &txn, &(struct fw_admitted){0}) == FW_ADMITTED;
+}
+
+static bool
+admits(struct greeted *greeted)
+{
+	return admits_write(greeted, false);
 }
 
 static void
@@ -118,21 +127,52 @@ a_new_life_ends_the_offers_of_the_last(void **state FW_UNUSED)
 }
 
 static void
-a_new_life_is_kept_from_the_epochs_of_the_last(void **state FW_UNUSED)
+a_request_of_any_earlier_term_is_refused(void **state FW_UNUSED)
 {
-	struct greeted first, refused, second;
+	struct greeted first, later;
 
 	open_completer(false);
-	first = greet(0, FIRST_LIFE, 1, 1);
-	greet(0, FIRST_LIFE, 2, 2);
-	refused = greet(0, SECOND_LIFE, 1, 1);
-	assert_true(refused.answer.flags & FW_HELLO_EPOCH_TAKEN);
-	second = greet(0, SECOND_LIFE, 2, refused.answer.lowest_epoch);
-	assert_true(admits(&second));
+	first = greet(0, FIRST_LIFE, 1, 0);
+	assert_true(admits(&first));
+	/* Many times round the epochs, and with no time passing. */
+	for (uint32_t round = 1; round < 20 * FW_EPOCHS; round++) {
+		later = greet(0, SECOND_LIFE, round, 0);
+		assert_true(admits(&later));
+		assert_false(admits(&first));
+	}
+}
+
+static void
+a_hello_that_comes_again_does_not_bring_its_term_back(void **state FW_UNUSED)
+{
+	struct greeted first;
+
+	open_completer(false);
+	first = greet(0, FIRST_LIFE, 1, 0);
+	assert_int_equal(greet(0, FIRST_LIFE, 1, 0).answer.token, first.answer.token);
+	greet(0, SECOND_LIFE, 1, 0);
+	greet(0, FIRST_LIFE, 1, 0);
 	assert_false(admits(&first));
-	assert_true(greet(0, SECOND_LIFE, 3, 1).answer.flags & FW_HELLO_EPOCH_TAKEN);
-	node.now += party.rest;
-	assert_false(greet(0, SECOND_LIFE, 4, 1).answer.flags & FW_HELLO_EPOCH_TAKEN);
+	fw_admission_free(&admission);
+	assert_false(admits(&first));
+	greet(0, FIRST_LIFE, 1, 0);
+	assert_false(admits(&first));
+}
+
+static void
+a_write_that_follows_is_refused_after_any_gap(void **state FW_UNUSED)
+{
+	open_completer(false);
+	for (uint32_t lost = 0; lost <= FW_TAGS; lost++) {
+		struct greeted greeted;
+
+		greeted = greet(0, FIRST_LIFE, 1 + lost, 1);
+		assert_true(admits(&greeted));
+		assert_true(admits_write(&greeted, true));
+		greeted.stamp.requests += lost;
+		assert_true(admits(&greeted));
+		assert_int_equal(admits_write(&greeted, true), lost == 0);
+	}
 }
 
 static void
@@ -171,7 +211,11 @@ main(void)
 			a_ledger_is_not_called_blank_while_an_offer_may_write_to_it,
 			close_completer),
 		cmocka_unit_test_teardown(a_new_life_ends_the_offers_of_the_last, close_completer),
-		cmocka_unit_test_teardown(a_new_life_is_kept_from_the_epochs_of_the_last,
+		cmocka_unit_test_teardown(a_request_of_any_earlier_term_is_refused,
+					  close_completer),
+		cmocka_unit_test_teardown(a_hello_that_comes_again_does_not_bring_its_term_back,
+					  close_completer),
+		cmocka_unit_test_teardown(a_write_that_follows_is_refused_after_any_gap,
 					  close_completer),
 		cmocka_unit_test_teardown(a_late_hello_locks_nobody_out, close_completer),
 		cmocka_unit_test(the_key_before_is_good_only_within_one_vpod),

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* A real accelerator, gpu0, whose requests the test answers as gpu1. */
+/* A real accelerator, gpu0, whose requests the test answers as gpu1, an external node. */
 #include "endpoint/accelerator.h"
 #include "ualink/rig.h"
 
@@ -54,13 +54,15 @@ close_pair(void **state FW_UNUSED)
 }
 
 static int
-open_pair_with(void **state, const char *settings)
+open_pair(void **state)
 {
 	struct fw_node_setup setup;
 	struct fw_error error;
 
 	close_pair(state);
-	rig = rig_create(1, RIG_PAIR "lifetime=1ms %s", settings);
+	rig = rig_create(1, RIG_PAIR
+			 "lifetime=1ms accelerators=[{'name':'gpu0'},"
+			 "{'name':'gpu1','kind':'external'}] links.0.ports={'gpu0':'eth0'}");
 	setup = rig_setup(rig, 0, 0);
 	accelerator = fw_accelerator_create(&setup, &error);
 	assert_non_null(accelerator);
@@ -70,12 +72,6 @@ open_pair_with(void **state, const char *settings)
 	fw_accelerator_add_source(accelerator, &reader.source);
 	rig_settle(rig);
 	return 0;
-}
-
-static int
-open_pair(void **state)
-{
-	return open_pair_with(state, "");
 }
 
 /* Has one read issued, and returns its tag. */
@@ -176,7 +172,7 @@ a_stray_response_completes_nothing(void **state FW_UNUSED)
 
 	reader.length = 2 * FW_BEAT;
 	tag = next_read();
-	respond((struct fw_txn_header){.tag = tag + 1, .beats = 2, .last = true});
+	respond((struct fw_txn_header){.tag = tag ^ 1, .beats = 2, .last = true});
 	respond((struct fw_txn_header){.tag = tag, .dst = 1, .beats = 2, .last = true});
 	respond((struct fw_txn_header){.tag = tag});
 	respond((struct fw_txn_header){.tag = tag, .beats = 3, .last = true});
@@ -209,28 +205,30 @@ a_request_times_out_once_and_its_late_answer_is_dropped(void **state FW_UNUSED)
 }
 
 static void
-a_tag_that_timed_out_rests_for_as_long_as_a_copy_may_live(void **state FW_UNUSED)
+a_tag_that_timed_out_waits_for_its_answer_or_for_many_other_losses(void **state FW_UNUSED)
 {
-	const fw_time copy_lives = 2 * (rig->pod->lifetime + rig->pod->links[0].timeout);
-	static fw_time used_at[FW_TAGS];
-	uint32_t reused = 0;
+	static uint32_t used_by[FW_TAGS];
+	const uint16_t first = next_read();
+	uint32_t count = 0;
 
+	rig_run(rig, 100 * rig->pod->lifetime);
+	assert_int_equal(accelerator->originator.free_tags.count, FW_TAGS - 1);
+	answer_whole(first);
+	assert_int_equal(accelerator->originator.free_tags.count, FW_TAGS);
 	reader.wanted = MOST_REQUESTS;
-	while (reader.completed < reader.wanted) {
+	for (const fw_time end = rig->now + FW_MS; reader.completed < reader.wanted;) {
 		rig_run(rig, ROUND_TRIP);
 		FW_TXN_FOREACH(txn, &target->inbox) {
-			fw_time *used = &used_at[txn->header.tag];
+			uint32_t *last = &used_by[txn->header.tag];
 
-			assert_true(*used == 0 || rig->now - *used >= copy_lives);
-			reused += *used != 0;
-			*used = rig->now;
+			count++;
+			assert_true(*last == 0 || count - *last > FW_TAGS / 2);
+			*last = count;
 		}
 		puppet_discard(target);
-		assert_true(rig->now < 2 * copy_lives);
+		assert_true(rig->now < end);
 	}
-	assert_int_equal(reused, MOST_REQUESTS - FW_TAGS);
-	rig_run(rig, 2 * copy_lives);
-	assert_int_equal(accelerator->originator.free_tags.count, FW_TAGS);
+	assert_int_equal(count, MOST_REQUESTS - 1);
 }
 
 static void
@@ -241,7 +239,9 @@ no_tag_is_lost_when_the_link_dies_under_load(void **state FW_UNUSED)
 	fw_link_signal(accelerator->node.links, false);
 	rig_run(rig, 10 * FW_MS);
 	assert_read_ended(FW_STATUS_TIMEOUT);
-	assert_int_equal(accelerator->originator.free_tags.count, FW_TAGS);
+	assert_int_equal(accelerator->originator.free_tags.count +
+				 accelerator->originator.unanswered.count,
+			 FW_TAGS);
 	assert_int_equal(accelerator->originator.windows[1].outstanding, 0);
 }
 
@@ -251,7 +251,7 @@ a_request_fails_as_soon_as_its_only_link_dies(void **state FW_UNUSED)
 	next_read();
 	fw_link_signal(accelerator->node.links, false);
 	assert_read_ended(FW_STATUS_TIMEOUT);
-	assert_int_equal(accelerator->originator.tags_resting, 1);
+	assert_int_equal(accelerator->originator.unanswered.count, 1);
 }
 
 static void
@@ -270,18 +270,11 @@ a_request_for_another_accelerator_is_a_decode_error(void **state FW_UNUSED)
 }
 
 static void
-a_peer_that_knows_no_hello_gets_plain_requests(void **state)
+an_external_node_gets_plain_requests(void **state FW_UNUSED)
 {
-	struct fw_txn *txn;
+	const struct fw_txn *txn;
 
-	open_pair_with(state, "outage=1ms");
 	reader.wanted = 1;
-	rig_run(rig, ROUND_TRIP);
-	assert_int_equal(target->inbox.count, 1);
-	txn = puppet_take(target);
-	assert_true(fw_txn_is_hello(&txn->header));
-	fw_txn_answer(txn, FW_STATUS_TARGET_ABORT);
-	puppet_send(target, txn);
 	rig_run(rig, ROUND_TRIP);
 	txn = puppet_take(target);
 	assert_int_equal(txn->header.command, FW_READ);
@@ -291,22 +284,23 @@ a_peer_that_knows_no_hello_gets_plain_requests(void **state)
 	respond((struct fw_txn_header){
 		.tag = next_read(), .beats = 4, .last = true, .status = FW_STATUS_TIMEOUT});
 	assert_read_ended(FW_STATUS_TIMEOUT);
-	assert_int_equal(accelerator->counters.hellos, 1);
+	assert_int_equal(accelerator->counters.hellos, 0);
 }
 
 int
 main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(a_peer_that_knows_no_hello_gets_plain_requests),
+		cmocka_unit_test_setup(an_external_node_gets_plain_requests, open_pair),
 		cmocka_unit_test_setup(a_read_is_answered_whole_or_beat_by_beat_in_any_order,
 				       open_pair),
 		cmocka_unit_test_setup(one_bad_beat_fails_the_read, open_pair),
 		cmocka_unit_test_setup(a_stray_response_completes_nothing, open_pair),
 		cmocka_unit_test_setup(a_request_times_out_once_and_its_late_answer_is_dropped,
 				       open_pair),
-		cmocka_unit_test_setup(a_tag_that_timed_out_rests_for_as_long_as_a_copy_may_live,
-				       open_pair),
+		cmocka_unit_test_setup(
+			a_tag_that_timed_out_waits_for_its_answer_or_for_many_other_losses,
+			open_pair),
 		cmocka_unit_test_setup(no_tag_is_lost_when_the_link_dies_under_load, open_pair),
 		cmocka_unit_test_setup(a_request_fails_as_soon_as_its_only_link_dies, open_pair),
 		cmocka_unit_test_setup(a_request_for_another_accelerator_is_a_decode_error,

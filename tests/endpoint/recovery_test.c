@@ -232,10 +232,7 @@ a_filter_stops_only_what_it_denies(void **state FW_UNUSED)
 			"workloads=[{'type':'write','from':'gpu0','to':'gpu1','bytes':1024},{'type':'read','from':'gpu0','to':'gpu1','bytes':'64KiB','address':'1MiB'}]",
 			is_secure ? secure : ""));
 
-		assert_int_equal(
-			run_tally(run, 0)->by_status[is_secure ? FW_STATUS_TIMEOUT
-							       : FW_STATUS_PROTECTION_VIOLATION],
-			4);
+		assert_int_equal(run_tally(run, 0)->by_status[FW_STATUS_PROTECTION_VIOLATION], 4);
 		assert_int_equal(run_tally(run, 1)->completed, 256);
 		assert_true(run_tally(run, 1)->ended_at < FW_MS);
 		assert_in_range(TOTAL(run, retries), 0, 400);

@@ -1,0 +1,104 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/*
+ * A short request has room for only three epochs, so one of them may be used only when no older
+ * request with it is left in the fabric. Each path keeps a connection's requests in order, so that
+ * is known once a probe has come through every path. Until then requests are long, and just as
+ * safe.
+ */
+#include "endpoint/connection.h"
+
+#include "lb/paths.h"
+
+#define ALL_SHORT_EPOCHS ((1 << FW_FIRST_LONG_EPOCH) - 2)
+/* A connection that carries less is not worth the probes. */
+#define REQUESTS_TO_BEGIN 32
+#define REQUESTS_TO_RETRY 8192
+#define MOST_PROBES 16
+
+void
+fw_flush_reset(struct fw_connection *connection)
+{
+	connection->flush = (struct fw_flush){
+		.clean = connection->flush.clean,
+		.countdown = connection->flush.clean != 0 ? 1 : REQUESTS_TO_BEGIN};
+}
+
+static bool
+send_probe(struct fw_connections *all, struct fw_connection *connection, uint64_t path,
+	   bool is_routed)
+{
+	const struct fw_index_list *ports =
+		fw_routes_to(all->next_hops->routes, connection->ends.completer);
+	struct fw_flush *flush = &connection->flush;
+	struct fw_hello probe = {FW_HELLO_VERSION,
+				 FW_HELLO_PROBE,
+				 flush->asked,
+				 .round = connection->round,
+				 .incarnation = all->party->incarnation,
+				 .token = connection->stamp.token};
+	struct fw_txn *request;
+	uint16_t port;
+
+	if (all->originator->free_tags.count <= FW_TAGS_FOR_RECOVERY / 2)
+		return false;
+	request = fw_own_request_begin(all, connection);
+	memcpy(probe.random, &flush->nonce, sizeof(flush->nonce));
+	fw_request_hello(request, &probe);
+	if (is_routed) {
+		request->header.address = fw_path_address(path);
+		port = ports->items[fw_path_take_place(request, ports->count)];
+	} else {
+		port = fw_next_hop(all->next_hops, &request->header);
+	}
+	if (!fw_connection_may_use(all, connection, port)) {
+		fw_txn_put(&all->party->node->pool, request);
+		return false;
+	}
+	flush->probes++;
+	fw_own_request_submit(all, connection, request, FW_OWN_PROBE, fw_request_digest(request),
+			      NULL, port);
+	return true;
+}
+
+void
+fw_flush_advance(struct fw_connections *all, struct fw_connection *connection)
+{
+	struct fw_node *node = all->party->node;
+	struct fw_flush *flush = &connection->flush;
+
+	fw_own_requests_drop(all, connection, FW_NONE);
+	flush->countdown = REQUESTS_TO_RETRY;
+	flush->probes = 0;
+	flush->nonce = fw_random_next(&node->random);
+	flush->asked = flush->clean != 0 ? __builtin_ctz(flush->clean) : 0;
+	if (flush->asked != 0) {
+		send_probe(all, connection, FW_FIRST_PATH, false);
+		return;
+	}
+	for (flush->next_path = flush->path;
+	     flush->probes < MOST_PROBES && send_probe(all, connection, flush->next_path, true);) {
+		flush->next_path = fw_next_path(node->pod, node->index, connection->ends.completer,
+						flush->next_path);
+		if (flush->next_path == FW_FIRST_PATH)
+			break;
+	}
+}
+
+void
+fw_flush_take(struct fw_connections *all, struct fw_connection *connection,
+	      const struct fw_hello *answer)
+{
+	struct fw_flush *flush = &connection->flush;
+
+	if (answer == NULL || fw_load64(answer->random) != flush->nonce ||
+	    answer->token != connection->stamp.token || --flush->probes > 0)
+		return;
+	if (flush->asked == 0) {
+		flush->path = flush->next_path;
+		flush->clean = flush->path == FW_FIRST_PATH ? ALL_SHORT_EPOCHS : 0;
+		fw_flush_advance(all, connection);
+	} else if (answer->epoch == flush->asked) {
+		connection->stamp.short_epoch = flush->asked;
+		flush->clean &= ~(1 << flush->asked);
+	}
+}

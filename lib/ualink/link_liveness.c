@@ -1,0 +1,136 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/*
+ * Notices a peer that has stopped, long before the link's timeout, as BFD does (RFC 5880). Such a
+ * link is suspect: routes avoid it, and what its originators can send again is handed back to them,
+ * so that it holds no credits that others need. Nothing fails, and the session goes on.
+ */
+#include "ualink/node.h"
+
+#define MISSES_TO_SUSPECT 4
+/* A link that has carried nothing for this long is left to its slow keep-alive. */
+#define WATCHED_DETECTION_TIMES 32
+
+static uint8_t
+accepting_queues(const struct fw_link *link)
+{
+	uint8_t accepting = 0;
+
+	for (unsigned int kind = 0; kind < FW_TXN_KINDS && !link->liveness.silent; kind++) {
+		for (unsigned int vc = 0; vc < FW_CHANNELS && (link->usable >> kind & 1); vc++) {
+			if (!link->liveness.stalled ||
+			    fw_wallet_covers(&link->wallet, kind, FW_POOL, FW_MAX_BEATS) ||
+			    fw_wallet_covers(&link->wallet, kind, vc, FW_MAX_BEATS))
+				accepting |= fw_queue_bit(kind, vc);
+		}
+	}
+	return accepting;
+}
+
+/* What stays keeps its order and its age. */
+static void
+take_unwanted(struct fw_link *link, struct fw_txn_list *taken)
+{
+	struct fw_txn_list queued = {0};
+
+	if (link->liveness.silent)
+		fw_tl_encoder_take_back(&link->encoder, &link->wallet, &queued);
+	for (unsigned int kind = 0; kind < FW_TXN_KINDS; kind++)
+		fw_egress_drain(&link->egress, kind, &queued);
+	FW_TXN_FOREACH(txn, &queued) {
+		if (fw_link_may_queue(link, txn))
+			fw_egress_push(&link->egress, txn, txn->queued_at);
+		else
+			fw_txn_append(taken, txn);
+	}
+}
+
+void
+fw_link_set_service(struct fw_link *link, uint8_t usable, struct fw_txn_list unsent)
+{
+	const uint8_t was_usable = link->usable, was_accepting = link->accepting;
+	const bool was_suspect = link->suspect;
+	struct fw_node *node = link->node;
+
+	link->usable = usable;
+	link->suspect = link->liveness.silent || link->liveness.stalled;
+	link->accepting = accepting_queues(link);
+	if ((usable != was_usable || link->accepting != was_accepting ||
+	     link->suspect != was_suspect || link->up != link->told_up) &&
+	    node->ops->link_changed != NULL)
+		node->ops->link_changed(node, link);
+	link->told_up = link->up;
+	if (!link->up || (was_usable & ~usable) != 0 || (was_accepting & ~link->accepting) != 0)
+		take_unwanted(link, &unsent);
+	if (unsent.head != NULL)
+		node->ops->reject(node, &unsent, false);
+}
+
+/* A peer that is heard but acknowledges nothing cannot hear us. */
+static bool
+lived_since(const struct fw_link *link, fw_time time)
+{
+	return link->clock.heard_at > time &&
+	       (fw_replay_outstanding(&link->replay) == 0 || link->clock.freed_at > time);
+}
+
+static void
+tick(struct fw_link *link)
+{
+	struct fw_link_liveness *liveness = &link->liveness;
+	const fw_time now = link->node->now;
+	/* A short timeout, as simulated links have, notices silence soon enough by itself. */
+	const bool needs_probes = liveness->detection_time < link->patience;
+
+	if (link->counters.transactions != liveness->transactions)
+		liveness->watched_until =
+			now + WATCHED_DETECTION_TIMES * needs_probes * liveness->detection_time;
+	liveness->transactions = link->counters.transactions;
+	liveness->wants_probe = needs_probes && !lived_since(link, liveness->ticked_at);
+	liveness->misses = liveness->wants_probe ? liveness->misses + 1 : 0;
+	liveness->silent = liveness->misses >= MISSES_TO_SUSPECT;
+	liveness->ticked_at = now;
+	fw_link_count_credits(link);
+	liveness->stalled = link->hoarding.since != FW_NEVER &&
+			    now - link->hoarding.since >= liveness->detection_time;
+	if (!liveness->silent && (now < liveness->watched_until || liveness->misses > 0 ||
+				  (link->hoarding.since != FW_NEVER && !liveness->stalled)))
+		liveness->tick_at = now + liveness->detection_time / MISSES_TO_SUSPECT + 1;
+	else
+		liveness->tick_at = FW_NEVER;
+}
+
+void
+fw_link_review_liveness(struct fw_link *link)
+{
+	struct fw_link_liveness *liveness = &link->liveness;
+	const fw_time now = link->node->now;
+
+	if (!link->up) {
+		if (link->suspect &&
+		    (link->handshake.miswired || link->handshake.decision == FW_PEER_REFUSED)) {
+			liveness->silent = false;
+			fw_link_report(link, FW_EVENT_LINK_DEAD, 0, "the far end is refused");
+			fw_link_set_service(link, 0, (struct fw_txn_list){0});
+		}
+		return;
+	}
+	if (liveness->silent && lived_since(link, liveness->ticked_at))
+		liveness->silent = false;
+	if (liveness->stalled) {
+		fw_link_count_credits(link);
+		liveness->stalled = link->hoarding.since != FW_NEVER &&
+				    now - link->hoarding.since >= liveness->detection_time;
+	}
+	if (now >= liveness->tick_at) {
+		tick(link);
+	} else if (liveness->tick_at == FW_NEVER && !liveness->silent &&
+		   (link->counters.transactions != liveness->transactions ||
+		    (link->hoarding.since != FW_NEVER && !liveness->stalled)) &&
+		   !fw_link_peer_is_external(link)) {
+		liveness->misses = 0;
+		liveness->ticked_at = now;
+		liveness->tick_at = now + liveness->detection_time / MISSES_TO_SUSPECT + 1;
+	}
+	if (link->suspect || liveness->silent || liveness->stalled)
+		fw_link_set_service(link, link->usable, (struct fw_txn_list){0});
+}
