@@ -404,15 +404,14 @@ fw_monitor_destroy(struct fw_monitor *monitor)
 	free(monitor);
 }
 
-/* The director ends a run in which nothing has moved for longer than any timeout. */
+/* The director ends a run that has not moved, or not drained, for longer than any timeout. */
 static bool
 was_rightly_abandoned(const struct fw_monitor *monitor, const struct fw_task *task)
 {
 	const struct fw_results *results = fw_fabric_results(monitor->fabric);
 	const fw_time timeout = FW_MIN(task->plan->workload->timeout, results->duration);
 
-	return results->trouble != NULL &&
-	       paths_explain(monitor, task,
+	return paths_explain(monitor, task,
 			     fw_timeline_workload(monitor->timeline, task->plan->index),
 			     (struct fw_span){results->duration - timeout, results->duration});
 }

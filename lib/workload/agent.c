@@ -72,6 +72,7 @@ add_task(struct fw_agent *agent, const struct fw_plan *plans, uint32_t workload,
 	task->sender = plan->sender_of_id[task->id];
 	task->target = plan->target_of_id[task->id];
 	task->source.timeout = plan->workload->timeout;
+	task->source.shares_deadline = true;
 	task->due = task->tally.began_at = FW_NEVER;
 	if (ops->create != NULL && ops->create(task, error) < 0)
 		return fw_fail_within(error, "workload %s", plan->workload->name);
@@ -191,8 +192,10 @@ move_task(struct fw_task *task, struct fw_accelerator *accelerator)
 		task->exhausted |= source->outstanding > 0;
 	task->tally.failed += source->outstanding;
 	task->tally.by_status[FW_STATUS_TIMEOUT] += source->outstanding;
-	*source = (struct fw_source){
-		.issue = source->issue, .complete = source->complete, .timeout = source->timeout};
+	*source = (struct fw_source){.issue = source->issue,
+				     .complete = source->complete,
+				     .timeout = source->timeout,
+				     .shares_deadline = source->shares_deadline};
 }
 
 void
