@@ -78,6 +78,26 @@ combine(enum fw_atomic_op op, uint64_t old, uint64_t first, uint64_t second, uns
 	}
 }
 
+/* As the CPU's own atomics do it, for a program that shares the word. False if it has changed. */
+static bool
+replace(void *element, uint64_t old, uint64_t result, unsigned int bytes)
+{
+	/* A lock across two cache lines may raise SIGBUS. */
+	switch ((uintptr_t)element % bytes == 0 ? bytes : 0) {
+	case 1:
+		return __sync_bool_compare_and_swap((uint8_t *)element, old, result);
+	case 2:
+		return __sync_bool_compare_and_swap((uint16_t *)element, old, result);
+	case 4:
+		return __sync_bool_compare_and_swap((uint32_t *)element, old, result);
+	case 8:
+		return __sync_bool_compare_and_swap((uint64_t *)element, old, result);
+	default:
+		memcpy(element, &result, bytes);
+		return true;
+	}
+}
+
 /* Sets a bit for each lane that the atomic changes. False if its shape or its enables are wrong. */
 static bool
 find_lanes(const struct fw_txn *txn, uint64_t *lanes)
@@ -123,13 +143,13 @@ apply_atomic(struct fw_memory *memory, struct fw_txn *txn)
 	for (; lanes != 0; lanes &= ~(((UINT64_C(1) << bytes) - 1) << __builtin_ctzll(lanes))) {
 		unsigned int lane = __builtin_ctzll(lanes);
 		uint8_t *element = target.bytes + lane;
-		uint64_t old = 0, first = 0, second = 0, result;
+		uint64_t old = 0, first = 0, second = 0;
 
-		memcpy(&old, element, bytes);
 		memcpy(&first, txn->payload + (op == FW_ATOMIC_CAS ? lane % FW_HALF : lane), bytes);
 		memcpy(&second, txn->payload + FW_HALF + lane % FW_HALF, bytes);
-		result = combine(op, old, first, second, bytes);
-		memcpy(element, &result, bytes);
+		do
+			memcpy(&old, element, bytes);
+		while (!replace(element, old, combine(op, old, first, second, bytes), bytes));
 		memcpy(old_values + lane, &old, bytes);
 	}
 	memcpy(txn->payload, old_values, sizeof(old_values));

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* Memory that may not be written, and buffers and labels that collide. */
+#include <pthread.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -8,6 +9,7 @@
 
 #define PAGE ((size_t)4096)
 #define PART ((size_t)1000)
+#define ADDS 100000
 #define LONG_MOVE ((size_t)600000) /* takes several turns */
 
 static uint8_t data[RANKS][2 * RANKS * PART];
@@ -111,6 +113,34 @@ CASE(an_access_that_overlaps_itself_works_as_memmove)
 	assert_ok(flitway_unregister(nodes[0], REGION + 256));
 }
 
+static void *
+add_until_stopped(void *shared)
+{
+	_Atomic uint64_t *words = shared;
+
+	while (words[1] == 0) {
+		words[0]++;
+		words[2]++;
+	}
+	return NULL;
+}
+
+CASE(atomics_and_the_cpus_own_share_a_word)
+{
+	static _Atomic uint64_t words[3]; /* the sum, a flag to stop, and the thread's part */
+	pthread_t thread;
+
+	assert_ok(flitway_register(nodes[0], REGION, words, sizeof(words)));
+	assert_int_equal(pthread_create(&thread, NULL, add_until_stopped, words), 0);
+	for (int i = 0; i < ADDS; i++)
+		assert_ok(flitway_atomic(nodes[0], 0, REGION, 8, FLITWAY_ATOMIC_ADD, 1, 0, NULL,
+					 NULL));
+	words[1] = 1;
+	pthread_join(thread, NULL);
+	assert_int_equal(words[0], words[2] + ADDS);
+	assert_ok(flitway_unregister(nodes[0], REGION));
+}
+
 static int
 reduce_scatter(int rank, size_t output)
 {
@@ -181,6 +211,7 @@ main(__attribute__((unused)) int argc, char **argv)
 		cmocka_unit_test(read_only_pages_refuse_writes_and_atomics),
 		cmocka_unit_test(memory_that_cannot_be_read_is_not_registered),
 		cmocka_unit_test(an_access_that_overlaps_itself_works_as_memmove),
+		cmocka_unit_test(atomics_and_the_cpus_own_share_a_word),
 		cmocka_unit_test(collectives_overlap_only_in_place),
 		cmocka_unit_test(live_groups_with_the_same_members_need_different_labels),
 	};
