@@ -256,17 +256,22 @@ static void
 lead(struct fw_driver *driver, bool (*is_ready)(const void *), const void *subject,
      fw_time deadline)
 {
+	const fw_time stopped_before = fw_guest_time_stopped(&driver->guest);
 	fw_time now;
 
 	driver->led = true;
 	driver->lease = fw_driver_now() + LEASE;
 	for (;;) {
 		const bool worked = turn(driver);
+		const fw_time own_now = fw_guest_now(&driver->guest);
+		const fw_time stopped = fw_guest_time_stopped(&driver->guest);
+		const fw_time until =
+			deadline == FW_NEVER ? FW_NEVER : deadline + (stopped - stopped_before);
 
-		now = fw_driver_now();
-		if (is_ready(subject) || now >= deadline)
+		now = own_now + stopped;
+		if (is_ready(subject) || now >= until)
 			break;
-		pause_between_turns(driver, &driver->leader, worked, now, deadline);
+		pause_between_turns(driver, &driver->leader, worked, now, until);
 	}
 	driver->led = false;
 	driver->lease = now + LEASE;

@@ -67,6 +67,12 @@ fw_guest_now(struct fw_guest *guest)
 	return fw_core_tick(guest->dataplane->cores);
 }
 
+fw_time
+fw_guest_time_stopped(const struct fw_guest *guest)
+{
+	return guest->dataplane->cores->clock.origin;
+}
+
 static void
 watch_devices(struct fw_guest *guest)
 {
@@ -105,11 +111,10 @@ fw_guest_turn(struct fw_guest *guest)
 fw_time
 fw_guest_due(const struct fw_guest *guest, fw_time latest)
 {
-	const struct fw_core *core = guest->dataplane->cores;
-	const fw_time station_due = fw_timers_first(&core->timers).due;
+	const fw_time station_due = fw_timers_first(&guest->dataplane->cores->timers).due;
 	const fw_time own_due = FW_MIN(guest->tend_at, guest->check_in_at);
 
-	return FW_MIN(FW_MIN(station_due, own_due), latest) + core->clock.origin;
+	return FW_MIN(FW_MIN(station_due, own_due), latest) + fw_guest_time_stopped(guest);
 }
 
 fw_time

@@ -39,6 +39,9 @@ void fw_guest_disown(struct fw_guest *guest);
 
 fw_time fw_guest_now(struct fw_guest *guest);
 
+/* How far its clock is behind CLOCK_MONOTONIC. */
+fw_time fw_guest_time_stopped(const struct fw_guest *guest);
+
 /* Polls the station and tends the fabric. It never sleeps, and returns whether there was work. */
 bool fw_guest_turn(struct fw_guest *guest);
 
