@@ -138,6 +138,9 @@ start_guest_ports(struct fw_dataplane *dataplane, const cpu_set_t *allowed, stru
 	cpu_set_t chosen;
 	int result;
 
+	/* DPDK takes whole MiB, and a memif's rings are smaller. */
+	if (fw_check_file_size(fw_supplies_memory(dataplane, allowed) + (1 << 20), error) < 0)
+		return -1;
 	if (atomic_flag_test_and_set(&started))
 		return fw_fail(error, "a process can open links that have \"ports\" only once");
 	result = start_dpdk(dataplane, allowed, &chosen, error);

@@ -153,9 +153,11 @@ static int
 create_memory(void)
 {
 	int memory = memfd_create("flitway-link", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+	struct fw_error ignored;
 
 	if (memory >= 0 &&
-	    (ftruncate(memory, MEMORY_BYTES) < 0 ||
+	    (fw_check_file_size(MEMORY_BYTES, &ignored) < 0 ||
+	     ftruncate(memory, MEMORY_BYTES) < 0 ||
 	     fcntl(memory, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) < 0))
 		fw_close(&memory);
 	return memory;
@@ -261,9 +263,14 @@ fw_shared_link_open(const struct fw_rendezvous *rendezvous, const char *name, un
 		    const struct fw_shared_events *events, struct fw_error *error)
 {
 	struct fw_address own = fw_rendezvous_address(rendezvous, "link %s %u", name, side);
-	struct fw_shared_link *link = fw_calloc(1, sizeof(*link));
+	struct fw_shared_link *link;
 	int knock;
 
+	if (side == 0 && fw_check_file_size(MEMORY_BYTES, error) < 0) {
+		fw_fail_within(error, "link %s", name);
+		return NULL;
+	}
+	link = fw_calloc(1, sizeof(*link));
 	*link = (struct fw_shared_link){
 		.wakers = {-1, -1},
 		.connection = -1,

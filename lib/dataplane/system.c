@@ -2,6 +2,7 @@
 #include "dataplane/system.h"
 
 #include <sys/eventfd.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 void
@@ -17,6 +18,17 @@ fw_event_raise(int descriptor)
 {
 	/* It fails only if the counter is full, and then it is readable already. */
 	eventfd_write(descriptor, 1);
+}
+
+int
+fw_check_file_size(size_t bytes, struct fw_error *error)
+{
+	struct rlimit limit;
+
+	if (getrlimit(RLIMIT_FSIZE, &limit) < 0 || limit.rlim_cur >= bytes)
+		return 0;
+	return fw_fail(error, "shared memory needs a file of %zu KiB; raise `ulimit -f`",
+		       (bytes + 1023) / 1024);
 }
 
 sigset_t

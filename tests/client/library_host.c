@@ -11,6 +11,7 @@
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -215,6 +216,19 @@ CASE(helpers_do_not_hide_a_death)
 	close(lifeline[1]);
 }
 
+static void
+open_under_a_file_limit(void)
+{
+	REQUIRE(setrlimit(RLIMIT_FSIZE, &(struct rlimit){100000, 100000}) == 0);
+	REQUIRE(flitway_open(pod_file, "gpu0", PATIENCE_US, &node) == FLITWAY_SYSTEM);
+	REQUIRE(strstr(flitway_last_error(), "ulimit -f") != NULL);
+}
+
+CASE(limits_raise_no_signal)
+{
+	assert_int_equal(status_in_child(open_under_a_file_limit), 0);
+}
+
 /* Turkish has a decimal comma, and its capital I is not that of i. */
 CASE(locale_changes_nothing_and_is_left_alone)
 {
@@ -237,6 +251,7 @@ main(__attribute__((unused)) int argc, char **argv)
 		cmocka_unit_test(fork_gives_a_child_nothing_and_leaves_the_parent_running),
 		cmocka_unit_test(fork_does_not_keep_a_closed_name),
 		cmocka_unit_test(helpers_do_not_hide_a_death),
+		cmocka_unit_test(limits_raise_no_signal),
 		cmocka_unit_test(locale_changes_nothing_and_is_left_alone),
 	};
 

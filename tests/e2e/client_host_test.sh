@@ -21,8 +21,9 @@ launch switch shared.json --node sw0 --serve
 stop switch INT
 
 launch switch shared.json --node sw0,gpu1 --serve
-"$programs/library_host" shared.json 'fork*'
-"$programs/library_host" shared.json 'helpers*'
+for cases in 'fork*' 'helpers*' 'limits*'; do
+	"$programs/library_host" shared.json "$cases"
+done
 pod fraction.json '"impair": {"loss": 1.5}'
 localedef -i tr_TR -f ISO-8859-9 ./tr_TR || fail "the test needs the package locales"
 LOCPATH=$PWD "$programs/library_host" shared.json 'locale*'
@@ -30,5 +31,7 @@ stop switch INT
 
 pod memif.json "$(ports gpu0 "memif:$PWD/memif" "memif:$PWD/memif")"
 launch switch memif.json --node sw0,gpu1 --serve
-"$programs/library_host" memif.json 'helpers*'
+for cases in 'helpers*' 'limits*'; do
+	"$programs/library_host" memif.json "$cases"
+done
 stop switch INT
