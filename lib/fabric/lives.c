@@ -162,6 +162,10 @@ sign_off(struct fw_handover *handover, const struct fw_local_station *station)
 static void
 take_up_node(struct fw_station_task *task, struct fw_local_station *station)
 {
+	const struct fw_lives *lives = &fw_local_fabric(station->fabric)->lives;
+
+	if (lives->before_restart != NULL)
+		lives->before_restart(station);
 	fw_station_restart(station, core_of(&handover_of(task)->new, station->station.core));
 	sign_off(handover_of(task), station);
 }

@@ -9,6 +9,7 @@
 #include "fabric/results.h"
 
 struct fw_local_fabric;
+struct fw_local_station;
 struct fw_handover;
 
 /* A node, from one start to the next. It has a switch or an accelerator. */
@@ -26,6 +27,8 @@ struct fw_lives {
 	struct fw_keyring keyring;
 	struct fw_handover *handovers;
 	uint64_t restarts;
+	/* Optional, and set before the run: called on a station's thread as its node is replaced. */
+	void (*before_restart)(struct fw_local_station *station);
 
 	/* What the lives that have ended had counted. */
 	struct fw_node_result *past_nodes;

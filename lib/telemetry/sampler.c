@@ -23,8 +23,7 @@ struct fw_sampled_port {
 static uint32_t
 growth(uint64_t *last, uint64_t count)
 {
-	/* A node that has restarted counts from zero. */
-	const uint64_t grown = count >= *last ? count - *last : count;
+	const uint64_t grown = count - *last;
 
 	*last = count;
 	return FW_MIN(grown, UINT32_MAX);
@@ -151,6 +150,22 @@ look(struct fw_station_probe *probe, struct fw_local_station *station, fw_time n
 		sampler->filled(sampler, now);
 }
 
+/* The next node counts from zero, so the last samples go below that by what is yet to be shown. */
+static void
+carry_counts_over(struct fw_local_station *station)
+{
+	const struct fw_sampler *sampler = FW_CONTAINER(station->probe, struct fw_sampler, probe);
+
+	for (uint32_t index = 0; index < station->station.end_count; index++) {
+		const struct fw_link_counters *counters = &station->ends[index].link->counters;
+		struct fw_sampled_port *port = &sampler->ports[index];
+
+		port->sent -= counters->payload_flits;
+		port->received -= counters->accepted_flits;
+		port->credit_stalls -= counters->credit_stalls;
+	}
+}
+
 void
 fw_sampler_attach(struct fw_sampler *sampler, struct fw_local_station *station, fw_time interval,
 		  uint32_t rounds)
@@ -170,6 +185,7 @@ fw_sampler_attach(struct fw_sampler *sampler, struct fw_local_station *station, 
 	fw_mailbox_init(&sampler->ring, sizeof(struct fw_sample),
 			rte_align32pow2(rounds * port_count + 1));
 	station->probe = &sampler->probe;
+	fw_local_fabric(station->fabric)->lives.before_restart = carry_counts_over;
 }
 
 void

@@ -13,6 +13,7 @@
 #include "base/files.h"
 #include "base/kernel_time.h"
 #include "dataplane/system.h"
+#include "fabric/local_fabric.h"
 #include "telemetry/csv.h"
 #include "telemetry/page.h"
 
@@ -260,6 +261,7 @@ fw_telemetry_start(struct fw_fabric *fabric, const struct fw_telemetry_options *
 			return telemetry;
 		for (uint32_t index = 0; index < fabric->station_count; index++)
 			fw_local_station(fabric->stations[index])->probe = NULL;
+		fw_local_fabric(fabric)->lives.before_restart = NULL;
 	}
 	fw_telemetry_destroy(telemetry);
 	return NULL;

@@ -52,6 +52,13 @@ awk -F, 'NR > 1 { stalls += $7; starved += $8 } END { exit !(stalls && starved) 
 exits 0 sim "${quick[@]}" --telemetry odd.csv --telemetry-interval 1025ns
 says odd.csv "300.325,gpu4:leaf1,"
 
+echo "a restart in mid-interval loses no bytes"
+exits 0 sim "$CONFIGS/two-planes.json" --set 'faults=[{"at": "30us", "node": "sw0", "do": "restart"}]' \
+	--set 'workloads=[{"type": "write", "bytes": "2MiB"}]' --telemetry restart.csv --telemetry-interval 20us --json
+rows restart.csv
+holds rows "$(jq '.links[] | select(.name == "gpu0:sw0") | .ends.sw0.payload_flits' out) -
+	(map(select(.link == \"gpu0:sw0\" and .node == \"sw0\").tx_bytes) | add) / 640 | . >= 0 and . < 20"
+
 echo "an idle pod has no rows"
 exits 0 sim pod.json --set 'workloads=[]' --set 'faults=[]' --duration 10ms --telemetry idle.csv
 [[ $(wc -l <idle.csv) == 1 ]] || fail "idle ports were written: $(head idle.csv)"
