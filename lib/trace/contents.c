@@ -106,6 +106,13 @@ check_start(struct pass *pass, const struct fw_sighting *flit)
 }
 
 static void
+note_sender(struct fw_direction *direction, bool is_accelerator)
+{
+	direction->gave_id = true;
+	direction->sender = is_accelerator ? FW_SENDER_ACCELERATOR : FW_SENDER_SWITCH;
+}
+
+static void
 take_dl_messages(struct pass *pass)
 {
 	for (uint32_t index = 0; index < pass->view.messages.count; index++) {
@@ -115,7 +122,7 @@ take_dl_messages(struct pass *pass)
 			pass->view.raw_messages |= 1 << index;
 		else if ((word & FW_DL_KIND_MASK) == FW_DL_DEVICE_ID &&
 			 fw_get_bits(word, FW_DL_VALID))
-			pass->direction->is_switch = !fw_get_bits(word, FW_DL_IS_ACCELERATOR);
+			note_sender(pass->direction, fw_get_bits(word, FW_DL_IS_ACCELERATOR));
 	}
 }
 

@@ -155,10 +155,11 @@ take_frame(struct fw_decoder *decoder, const struct fw_carrier *carrier, unsigne
 	const int32_t gap = (int32_t)(carrier->position - direction->position);
 	const size_t size = carrier->flags & FW_CARRIER_CODED ? FW_CODED_FLIT : FW_FLIT;
 
-	flit->origin.from_switch = direction->is_switch;
 	if (gap >= 0) {
 		direction->peer_session = carrier->peer_session;
 		peer = fw_direction_peer(direction);
+		if (peer != NULL && !direction->gave_id && !(peer->flags & FW_CARRIER_ROWS_BY_SOURCE))
+			direction->sender = FW_SENDER_UNKNOWN;
 		if (peer != NULL && peer->suspicion != NULL)
 			judge_suspicion(peer, gap > 0);
 		if (gap > 0)
@@ -169,6 +170,7 @@ take_frame(struct fw_decoder *decoder, const struct fw_carrier *carrier, unsigne
 		direction->flags = carrier->flags;
 		direction->position = carrier->position + count;
 	}
+	flit->origin.sender = direction->sender;
 	for (unsigned int index = 0; index < count; index++) {
 		flit->bytes = carrier->flits + index * size;
 		if (!is_usable(decoder, flit, decoder->corrected)) {

@@ -18,6 +18,12 @@ enum fw_secrecy {
 	FW_OPENED,
 };
 
+enum fw_sender {
+	FW_SENDER_ACCELERATOR,
+	FW_SENDER_SWITCH,
+	FW_SENDER_UNKNOWN, /* like its peer, but the capture lacks the IDs that say which they are */
+};
+
 /* Where in a capture something was seen. */
 struct fw_origin {
 	uint64_t frame;
@@ -26,7 +32,7 @@ struct fw_origin {
 	uint32_t position; /* of the flit */
 	uint16_t channel;
 	uint8_t flags;	  /* of the carrier; a clean start only with the frame's first flit */
-	bool from_switch; /* it said so, which a capture that starts in mid-run does not show */
+	uint8_t sender; /* an enum fw_sender, unless the flags show a switch already */
 	uint8_t secrecy;  /* of a transaction: an enum fw_secrecy */
 };
 

@@ -5,6 +5,14 @@
 #include "trace/lines.h"
 #include "ualink/txn.h"
 
+/* Where a capture saw a request. Of several, the first in this order counts. */
+enum fw_hop {
+	FW_HOP_FROM_SOURCE,
+	FW_HOP_TO_TARGET,
+	FW_HOP_TRUNK,
+	FW_HOP_UNKNOWN, /* a trunk, or a link between two accelerators */
+};
+
 struct fw_entry {
 	struct fw_txn txn;
 	uint64_t place; /* its line or frame */
@@ -13,7 +21,7 @@ struct fw_entry {
 	uint64_t address;
 	uint16_t length;
 	bool has_vc;
-	uint8_t hop; /* in a capture: 0 if it was seen leaving its source, or else more */
+	uint8_t hop; /* an enum fw_hop */
 };
 
 /*

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "trace/player.h"
 
+#include <inttypes.h>
 #include <stdarg.h>
 #include <stdlib.h>
 
@@ -57,6 +58,7 @@ ensure_reading(struct fw_playhead *head, const struct fw_player *player)
 	head->run_start = head->elapsed;
 	head->reading = fw_trace_reader_open(&head->reader, &player->survey->file) == 0 &&
 			(head->reader.capture != NULL) == player->survey->is_capture;
+	head->reader.nearest_hop = player->survey->nearest_hop;
 	if (!head->reading)
 		fw_fail(&head->failure, "%s cannot be read again. %s", player->survey->file.name,
 			head->reader.error.text);
@@ -89,8 +91,13 @@ fw_playhead_request(struct fw_playhead *head, const struct fw_player *player,
 
 		entry->time = head->found_any ? entry->time : 0;
 		result = fw_trace_read_request(&head->reader, entry);
-		if (result > 0 && entry->hop != player->survey->nearest_hop[entry->txn.header.src])
-			continue;
+		if (head->reader.doubtful_place != 0 && head->failure.text[0] == '\0')
+			fw_fail(&head->failure,
+				"%s: the request at %s %" PRIu64 " may be one that was sent again "
+				"after a loss, and so is played twice; to tell, the capture must have "
+				"all of its source's links from their start",
+				player->survey->file.name, player->survey->is_capture ? "frame" : "line",
+				head->reader.doubtful_place);
 		if (advance(head, player, result, entry->time))
 			return true;
 	}

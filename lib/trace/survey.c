@@ -47,6 +47,7 @@ sum_up_capture(struct fw_survey *survey, struct fw_trace_reader *reader)
 static int
 read_all(struct fw_survey *survey, struct fw_trace_reader *reader, struct fw_error *error)
 {
+	struct fw_id_set unplaced = {0};
 	struct fw_entry entry = {0};
 	int result;
 
@@ -55,6 +56,8 @@ read_all(struct fw_survey *survey, struct fw_trace_reader *reader, struct fw_err
 	while ((result = fw_trace_read_request(reader, &entry)) > 0) {
 		const uint16_t src = entry.txn.header.src;
 
+		if (entry.hop == FW_HOP_UNKNOWN)
+			fw_id_set_add(&unplaced, src);
 		survey->nearest_hop[src] = FW_MIN(survey->nearest_hop[src], entry.hop);
 		if (survey->first_place[src] == 0)
 			survey->first_place[src] = entry.place;
@@ -64,6 +67,14 @@ read_all(struct fw_survey *survey, struct fw_trace_reader *reader, struct fw_err
 		return fw_fail(error, "%s", reader->error.text);
 	if (result < 0)
 		survey->failure = reader->error;
+	for (uint16_t src = 0; src < FW_MAX_ACCELERATORS; src++) {
+		if (fw_id_set_has(&unplaced, src) && survey->nearest_hop[src] != FW_HOP_UNKNOWN)
+			return fw_fail(error,
+				       "%s: requests of ID %u are on several links, and one of those "
+				       "was captured from mid-run, so it may be a trunk that shows them "
+				       "again; leave the trunks out of the merge",
+				       survey->file.name, src);
+	}
 	survey->skipped = reader->passed_over;
 	if (reader->capture != NULL)
 		sum_up_capture(survey, reader);

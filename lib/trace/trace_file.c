@@ -17,27 +17,54 @@ is_passed_over(const struct fw_txn_header *header)
 	return header->kind == FW_RESPONSE || (fw_txn_is_recovery(header) && header->meta != 0);
 }
 
+/* Sees each transaction of the file, and returns whether it is a request to be played. */
+static bool
+counts(struct fw_trace_reader *reader, const struct fw_entry *entry)
+{
+	const struct fw_txn_header *header = &entry->txn.header;
+	enum fw_sending sending = FW_SENDING_FIRST;
+
+	if (header->kind == FW_RESPONSE) {
+		fw_resends_see_response(&reader->resends, &entry->txn);
+	} else if (reader->nearest_hop != NULL) {
+		if (entry->hop != reader->nearest_hop[header->src])
+			return false;
+		sending = fw_resends_see_request(&reader->resends, &entry->txn);
+	}
+	if (sending == FW_SENDING_UNKNOWN && reader->doubtful_place == 0)
+		reader->doubtful_place = entry->place;
+	reader->passed_over += is_passed_over(header);
+	return sending != FW_SENDING_AGAIN && !is_passed_over(header);
+}
+
+static enum fw_hop
+hop_of(const struct fw_origin *origin)
+{
+	if (origin->flags & FW_CARRIER_ROWS_BY_SOURCE)
+		return FW_HOP_TO_TARGET;
+	if (origin->sender == FW_SENDER_UNKNOWN)
+		return FW_HOP_UNKNOWN;
+	return origin->sender == FW_SENDER_SWITCH ? FW_HOP_TRUNK : FW_HOP_FROM_SOURCE;
+}
+
 static void
 collect(struct fw_decoder_sink *sink, const struct fw_origin *origin, const struct fw_txn *txn)
 {
 	struct fw_trace_reader *reader = FW_CONTAINER(sink, struct fw_trace_reader, sink);
-	struct fw_entry entry;
-
-	if (is_passed_over(&txn->header)) {
-		reader->passed_over++;
-		return;
-	}
-	if (origin->secrecy == FW_SEALED && reader->secure_frame == 0)
-		reader->secure_frame = origin->frame;
-	entry = (struct fw_entry){
+	const struct fw_entry entry = {
 		.txn = *txn,
 		.place = origin->frame,
 		.time = origin->time,
 		.address = txn->header.address,
 		.length = txn->header.length,
 		.has_vc = true,
-		.hop = origin->flags & FW_CARRIER_ROWS_BY_SOURCE ? 1 : 2 * origin->from_switch,
+		.hop = hop_of(origin),
 	};
+
+	if (!counts(reader, &entry))
+		return;
+	if (origin->secrecy == FW_SEALED && reader->secure_frame == 0)
+		reader->secure_frame = origin->frame;
 	/* The queue's items are not aligned as an entry is. */
 	memcpy(fw_fifo_push(&reader->decoded), &entry, sizeof(entry));
 }
@@ -130,6 +157,7 @@ fw_trace_reader_close(struct fw_trace_reader *reader)
 	fw_lines_free(&reader->lines);
 	fw_input_close(reader->input);
 	fw_fifo_free(&reader->decoded);
+	fw_resends_free(&reader->resends);
 	*reader = (struct fw_trace_reader){0};
 }
 
@@ -165,8 +193,7 @@ fw_trace_read_request(struct fw_trace_reader *reader, struct fw_entry *entry)
 
 	if (reader->capture != NULL)
 		return read_from_capture(reader, entry);
-	while ((result = fw_entry_read(&reader->lines, entry)) > 0 &&
-	       is_passed_over(&entry->txn.header))
-		reader->passed_over++;
+	while ((result = fw_entry_read(&reader->lines, entry)) > 0 && !counts(reader, entry))
+		continue;
 	return result;
 }

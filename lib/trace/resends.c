@@ -1,0 +1,190 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "trace/resends.h"
+
+#include <stdlib.h>
+
+#include "base/alloc.h"
+#include "base/random.h"
+#include "endpoint/ledger.h"
+#include "ualink/request.h"
+
+enum state {
+	FREE,
+	HELLO,
+	LEDGER_READ,
+	UNANSWERED,
+	NOT_DONE, /* so the next like it is the same request */
+	IN_DOUBT,
+};
+
+struct tag {
+	uint64_t contents; /* a hash */
+	uint16_t connection;
+	uint8_t state;
+	bool is_ledgered;
+};
+
+struct connection {
+	struct fw_tag_bits bits;
+	bool is_known; /* `bits` go back to a ledger that the trace has shown */
+};
+
+struct fw_originator_books {
+	struct tag tags[FW_TAGS];
+	uint32_t awaited; /* tags from NOT_DONE up */
+	struct connection *connections[FW_MAX_ACCELERATORS * FW_CHANNELS];
+};
+
+void
+fw_resends_free(struct fw_resends *resends)
+{
+	for (size_t id = 0; id < FW_COUNT(resends->by_id); id++) {
+		struct fw_originator_books *books = resends->by_id[id];
+
+		for (size_t index = 0; books != NULL && index < FW_COUNT(books->connections); index++)
+			free(books->connections[index]);
+		free(books);
+	}
+}
+
+static void
+set_state(struct fw_originator_books *books, struct tag *tag, enum state state)
+{
+	books->awaited += (state >= NOT_DONE) - (tag->state >= NOT_DONE);
+	tag->state = state;
+}
+
+/* Of all that stays the same from one sending to the next. */
+static uint64_t
+hash_contents(const struct fw_txn *request)
+{
+	const struct fw_txn_header *header = &request->header;
+	const bool attr_counts = header->command == FW_READ || fw_command_is_atomic(header->command);
+	uint64_t hash = fw_mix(header->address) + ((uint64_t)header->length << 16 |
+						   header->command << 8 | (attr_counts ? header->attr : 0));
+
+	for (unsigned int at = 0; at < header->beats * FW_BEAT; at += sizeof(hash))
+		hash = fw_mix(hash) + fw_load64(request->payload + at);
+	return hash;
+}
+
+static enum fw_sending
+take_awaited(struct fw_originator_books *books, const struct tag *fresh)
+{
+	for (struct tag *tag = books->tags; books->awaited > 0 && tag < books->tags + FW_TAGS; tag++) {
+		if (tag->state >= NOT_DONE && tag->connection == fresh->connection &&
+		    tag->contents == fresh->contents) {
+			const bool is_certain = tag->state == NOT_DONE;
+
+			set_state(books, tag, FREE);
+			return is_certain ? FW_SENDING_AGAIN : FW_SENDING_UNKNOWN;
+		}
+	}
+	return FW_SENDING_FIRST;
+}
+
+enum fw_sending
+fw_resends_see_request(struct fw_resends *resends, const struct fw_txn *request)
+{
+	const struct fw_txn_header *header = &request->header;
+	struct fw_originator_books *books = resends->by_id[header->src];
+	struct tag fresh = {
+		.connection = header->dst * FW_CHANNELS + header->vc,
+		.state = UNANSWERED,
+		.is_ledgered = fw_command_is_ledgered(header->command),
+	};
+	enum fw_sending sending = FW_SENDING_FIRST;
+
+	/* Only what has an epoch or follows a hello is ever sent again. */
+	if (header->src == header->dst || (books == NULL && header->meta == 0))
+		return sending;
+	if (books == NULL)
+		books = resends->by_id[header->src] = fw_calloc(1, sizeof(*books));
+	if (books->connections[fresh.connection] == NULL)
+		books->connections[fresh.connection] = fw_calloc(1, sizeof(struct connection));
+	if (fw_txn_is_hello(header)) {
+		fresh.state = HELLO;
+	} else if (fw_txn_is_recovery(header)) {
+		fresh.state = header->address == FW_LEDGER_BITS ? LEDGER_READ : FREE;
+	} else {
+		fresh.contents = hash_contents(request);
+		sending = take_awaited(books, &fresh);
+	}
+	set_state(books, &books->tags[header->tag], FREE);
+	books->tags[header->tag] = fresh;
+	return sending;
+}
+
+static bool
+is_open(const struct tag *tag, uint16_t connection)
+{
+	return tag->state >= UNANSWERED && tag->connection == connection;
+}
+
+/* A ledger may differ from the originator's copy only where an answer is missing. */
+static bool
+is_explained(const struct fw_originator_books *books, uint16_t index,
+	     const struct fw_tag_bits *ledger)
+{
+	const struct connection *connection = books->connections[index];
+
+	for (uint16_t tag = 0; connection->is_known && tag < FW_TAGS; tag++) {
+		if (fw_tag_bits_differ(&connection->bits, ledger, tag) &&
+		    !is_open(&books->tags[tag], index))
+			return false;
+	}
+	return connection->is_known;
+}
+
+/* `ledger` is NULL if it is blank. */
+static void
+judge(struct fw_originator_books *books, uint16_t index, const struct fw_tag_bits *ledger)
+{
+	struct connection *connection = books->connections[index];
+	const bool is_certain = ledger == NULL || is_explained(books, index, ledger);
+
+	for (uint16_t number = 0; number < FW_TAGS; number++) {
+		struct tag *tag = &books->tags[number];
+
+		if (!is_open(tag, index) || tag->state == IN_DOUBT)
+			continue;
+		if (!is_certain)
+			set_state(books, tag, tag->is_ledgered ? IN_DOUBT : FREE);
+		else if (ledger != NULL && fw_tag_bits_differ(&connection->bits, ledger, number))
+			set_state(books, tag, FREE);
+		else
+			set_state(books, tag, NOT_DONE);
+	}
+	*connection = (struct connection){.is_known = true};
+	if (ledger != NULL)
+		connection->bits = *ledger;
+}
+
+void
+fw_resends_see_response(struct fw_resends *resends, const struct fw_txn *response)
+{
+	const struct fw_txn_header *header = &response->header;
+	struct fw_originator_books *books = resends->by_id[header->dst];
+	struct tag *tag = books != NULL ? &books->tags[header->tag] : NULL;
+	struct fw_tag_bits ledger;
+	struct fw_hello answer;
+	enum state state;
+
+	/* A timeout only has the originator ask, and an engine's tags are its own. */
+	if (tag == NULL || header->status == FW_STATUS_TIMEOUT ||
+	    (header->has_source && header->src == header->dst))
+		return;
+	state = tag->state;
+	set_state(books, tag, FREE);
+	if (header->status != FW_STATUS_OK)
+		return;
+	if (state == HELLO && header->beats == 1 && fw_hello_read(response->payload, &answer) &&
+	    (answer.flags & FW_HELLO_BLANK_LEDGER)) {
+		judge(books, tag->connection, NULL);
+	} else if (state == LEDGER_READ && header->beats == FW_MAX_BEATS) {
+		memcpy(&ledger, response->payload, sizeof(ledger));
+		judge(books, tag->connection, &ledger);
+	} else if (state >= UNANSWERED && tag->is_ledgered) {
+		fw_tag_bits_flip(&books->connections[tag->connection]->bits, header->tag);
+	}
+}
