@@ -145,7 +145,7 @@ change_tenants(const struct reload *reload)
 		for (uint32_t link = 0; link < node->link_count; link++)
 			fw_agreement_review(&node->links[link], moved);
 		if (station->accelerator != NULL && fw_id_set_has(moved, node->config->id))
-			fw_memory_clear(&station->accelerator->memory);
+			fw_accelerator_forget_tenant(station->accelerator);
 	}
 }
 
