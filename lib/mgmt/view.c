@@ -15,7 +15,7 @@ const char *const fw_accelerator_counter_names[] = {FW_ACCELERATOR_COUNTERS(NAME
 #undef NAME
 
 const char *const fw_service_state_names[FW_SERVICE_STATES] = {
-	"up", "draining", "drained", "quarantined", "isolated", "down", "removed",
+	"up", "draining", "drained", "quarantined", "suspect", "isolated", "down", "removed",
 };
 
 /* While `is_pending`, all of it belongs to the station's worker. */
@@ -35,6 +35,8 @@ state_of(const struct fw_link *link, bool is_emptied)
 		return FW_STATE_DOWN;
 	if (link->usable != FW_ALL_KINDS)
 		return FW_STATE_ISOLATED;
+	if (link->suspect)
+		return FW_STATE_SUSPECT;
 	if (link->status.quarantined || link->peer_status.quarantined)
 		return FW_STATE_QUARANTINED;
 	if (link->drained)
@@ -77,7 +79,7 @@ copy_end(const struct fw_local_end *end, bool crashed, struct fw_end_view *copy)
 	for (unsigned int index = 0; index < FW_MAX_CLASSES * FW_TXN_KINDS; index++)
 		copy->queued += fw_fair_queue_length(
 			&link->egress.classes[index / FW_TXN_KINDS].queues[index % FW_TXN_KINDS]);
-	if (copy->state < FW_STATE_ISOLATED ||
+	if (copy->state < FW_STATE_SUSPECT ||
 	    !fw_link_explain(link, copy->cause, sizeof(copy->cause)))
 		copy->cause[0] = '\0';
 }

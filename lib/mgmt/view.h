@@ -54,6 +54,7 @@ enum fw_service_state {
 	FW_STATE_DRAINING,
 	FW_STATE_DRAINED, /* and empty */
 	FW_STATE_QUARANTINED,
+	FW_STATE_SUSPECT, /* up, but its peer is silent or returns no credits */
 	FW_STATE_ISOLATED,
 	FW_STATE_DOWN,
 	FW_STATE_REMOVED,
