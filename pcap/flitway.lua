@@ -42,7 +42,8 @@ local LAYOUTS = {
     {"src", 24, 15}, {"dst", 14, 5}, {"cload", 4, 4}, {"cway", 3, 2}, {"beats", 1, 0}},
   [RESPONSE] = {name = "response", sectors = 2,
     {"vc", 59, 58}, {"tag", 57, 47}, {"pool", 46, 46}, {"len", 45, 44}, {"offset", 43, 42},
-    {"status", 41, 38}, {"read", 37, 37}, {"last", 36, 36}, {"src", 35, 26}, {"dst", 25, 16}},
+    {"status", 41, 38}, {"read", 37, 37}, {"last", 36, 36}, {"src", 35, 26}, {"dst", 25, 16},
+    {"token", 15, 0}},
   [SHORT_REQUEST] = {name = "short request", sectors = 2,
     {"cmd", 59, 57}, {"vc", 56, 55}, {"asi", 54, 53}, {"tag", 52, 42}, {"pool", 41, 41},
     {"len", 40, 39}, {"meta", 38, 36}, {"addr", 35, 22}, {"src", 21, 12}, {"dst", 11, 2},
@@ -110,7 +111,7 @@ declare("tl.region", ProtoField.uint64, "address bits 56 to 20", base.HEX)
 declare("tl.type", ProtoField.uint8, "Control field", base.DEC, field_names)
 declare("txn", ProtoField.none, "Transaction")
 declare_numbers("txn.", ProtoField.string, "kind command")
-declare_numbers("txn.", ProtoField.uint32, "src dst tag vc length attr meta asi offset")
+declare_numbers("txn.", ProtoField.uint32, "src dst tag vc length attr meta asi offset token")
 declare_numbers("txn.", ProtoField.bool, "last poisoned sealed")
 declare_numbers("txn.", ProtoField.bytes, "data byte_enables")
 declare("txn.auth_tag", ProtoField.string, "authentication tag")
@@ -194,6 +195,7 @@ end
 
 local function read_response(_, type, part)
   local txn = {kind = "response", command = "WriteResponse", status = part.status or 0, owed = 0}
+  if part.token ~= 0 then txn.token = part.token end
   if type == SHORT_BEAT or part.read == 1 then
     txn.command, txn.owed = "ReadResponse", 2 * ((part.len or 0) + 1)
     txn.offset, txn.last = part.offset or 0, part.last ~= 0
@@ -418,7 +420,7 @@ end
 
 local function show_transaction(tree, range, txn, payloads)
   local item = tree:add(fields.txn, range)
-  for name in ("kind command src dst tag vc length status attr meta asi offset last poisoned " ..
+  for name in ("kind command src dst tag vc length status attr meta asi offset token last poisoned " ..
       "sealed auth_tag"):gmatch("%S+") do
     if txn[name] ~= nil then item:add(fields["txn." .. name], range, txn[name]) end
   end

@@ -19,8 +19,9 @@ struct fw_keyring {
 void fw_keyring_free(struct fw_keyring *keyring);
 
 /* As fw_node_keys_load(), with the files that `rekey` names if it is not NULL. */
-int fw_keyring_load(const struct fw_keyring *keyring, uint32_t node, const struct fw_pod_fault *rekey,
-		    struct fw_node_keys **keys, struct fw_error *error);
+int fw_keyring_load(const struct fw_keyring *keyring, uint32_t node,
+		    const struct fw_pod_fault *rekey, struct fw_node_keys **keys,
+		    struct fw_error *error);
 
 /* The files that a rekey names are its vpod's from now on. */
 void fw_keyring_adopt(struct fw_keyring *keyring, const struct fw_pod_fault *rekey);

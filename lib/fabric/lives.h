@@ -27,7 +27,8 @@ struct fw_lives {
 	struct fw_keyring keyring;
 	struct fw_handover *handovers;
 	uint64_t restarts;
-	/* Optional, and set before the run: called on a station's thread as its node is replaced. */
+	/* Optional, and set before the run: called on a station's thread as its node is replaced.
+	 */
 	void (*before_restart)(struct fw_local_station *station);
 
 	/* What the lives that have ended had counted. */

@@ -7,6 +7,7 @@
 #include "inc/protocol.h"
 #include "switch/pipeline.h"
 #include "ualink/request.h"
+#include "ualink/token.h"
 
 /* A sealed request shows only which range of this size it is in, so it is denied if any of that is.
  */
@@ -51,13 +52,6 @@ fw_filter_denies_any(const struct fw_pod_stage *stage, const struct fw_txn_heade
 	return false;
 }
 
-static bool
-is_ours(const struct fw_pod *pod, uint16_t id)
-{
-	return pod->node_of_id[id] != FW_NONE &&
-	       pod->nodes[pod->node_of_id[id]].kind != FW_NODE_EXTERNAL;
-}
-
 /*
  * Recovery's requests and the messages between a group's members touch no memory of ours, and what
  * a rule allows could not go without them.
@@ -68,7 +62,7 @@ is_exempt(const struct fw_pod *pod, const struct fw_txn_header *request)
 	const bool is_message = request->command == FW_INC_MESSAGE &&
 				request->src != request->dst && request->address >= FW_WINDOW_SPACE;
 
-	return (fw_txn_is_recovery(request) || is_message) && is_ours(pod, request->dst);
+	return (fw_txn_is_recovery(request) || is_message) && fw_pod_is_native(pod, request->dst);
 }
 
 static bool
@@ -135,8 +129,8 @@ span_of(const struct fw_pod *pod, const struct fw_txn *txn)
 
 		return (struct span){first, first + HIDDEN_ADDRESSES};
 	}
-	return is_ours(pod, request->dst) ? narrow(txn, named_by(request))
-					  : widen(txn, named_by(request));
+	return fw_pod_is_native(pod, request->dst) ? narrow(txn, named_by(request))
+						   : widen(txn, named_by(request));
 }
 
 static bool

@@ -158,7 +158,8 @@ take_frame(struct fw_decoder *decoder, const struct fw_carrier *carrier, unsigne
 	if (gap >= 0) {
 		direction->peer_session = carrier->peer_session;
 		peer = fw_direction_peer(direction);
-		if (peer != NULL && !direction->gave_id && !(peer->flags & FW_CARRIER_ROWS_BY_SOURCE))
+		if (peer != NULL && !direction->gave_id &&
+		    !(peer->flags & FW_CARRIER_ROWS_BY_SOURCE))
 			direction->sender = FW_SENDER_UNKNOWN;
 		if (peer != NULL && peer->suspicion != NULL)
 			judge_suspicion(peer, gap > 0);

@@ -21,7 +21,8 @@ enum fw_secrecy {
 enum fw_sender {
 	FW_SENDER_ACCELERATOR,
 	FW_SENDER_SWITCH,
-	FW_SENDER_UNKNOWN, /* like its peer, but the capture lacks the IDs that say which they are */
+	FW_SENDER_UNKNOWN, /* like its peer, but the capture lacks the IDs that say which they are
+			    */
 };
 
 /* Where in a capture something was seen. */
@@ -31,9 +32,9 @@ struct fw_origin {
 	uint32_t session, peer_session;
 	uint32_t position; /* of the flit */
 	uint16_t channel;
-	uint8_t flags;	  /* of the carrier; a clean start only with the frame's first flit */
-	uint8_t sender; /* an enum fw_sender, unless the flags show a switch already */
-	uint8_t secrecy;  /* of a transaction: an enum fw_secrecy */
+	uint8_t flags;	 /* of the carrier; a clean start only with the frame's first flit */
+	uint8_t sender;	 /* an enum fw_sender, unless the flags show a switch already */
+	uint8_t secrecy; /* of a transaction: an enum fw_secrecy */
 };
 
 enum fw_flit_fate {

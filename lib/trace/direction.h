@@ -59,7 +59,7 @@ struct fw_direction {
 	uint16_t channel;
 	uint8_t flags;
 	bool gave_id;
-	uint8_t sender; /* an enum fw_sender */
+	uint8_t sender;	       /* an enum fw_sender */
 	bool whole;	       /* nothing has been missed since the session began */
 	uint32_t position;     /* of the next new frame */
 	uint16_t acknowledged; /* by this end, or zero */

@@ -106,14 +106,16 @@ read_response(const struct fw_lines *lines, struct fw_txn *txn, const struct giv
 {
 	struct fw_txn_header *header = &txn->header;
 	const size_t length = FW_MAX(given->data_length, given->length);
-	uint64_t status = FW_STATUS_OK;
+	uint64_t status = FW_STATUS_OK, token = 0;
 
 	header->kind = FW_RESPONSE;
 	header->has_source = fw_lines_has(lines, FW_KEY_src);
 	header->last = is_read;
 	if (forbid(lines, REQUEST_KEYS | ATOMIC_KEYS | KEY(beats), "a response") ||
-	    fw_lines_status(lines, &status))
+	    fw_lines_status(lines, &status) ||
+	    fw_lines_number(lines, FW_KEY_token, UINT16_MAX, &token))
 		return -1;
+	header->token = token;
 	header->status = status;
 	if (!is_read)
 		return forbid(lines, KEY(data) | POISON_KEYS, "a WriteResponse");
@@ -284,7 +286,7 @@ read_request(const struct fw_lines *lines, struct fw_entry *entry, const struct 
 	const char *fault;
 
 	if (require(lines, KEY(src) | KEY(address)) ||
-	    forbid(lines, KEY(offset) | KEY(last), "a request") ||
+	    forbid(lines, KEY(offset) | KEY(last) | KEY(token), "a request") ||
 	    fw_lines_number(lines, FW_KEY_address, (UINT64_C(1) << FW_ADDRESS_BITS) - 1,
 			    &entry->address) ||
 	    read_body(lines, entry, given) ||

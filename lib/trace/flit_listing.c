@@ -153,6 +153,10 @@ put_control(struct fw_record *record, const uint8_t *half)
 			put_parts(record, fw_field_layouts[field->type].parts, field->bits);
 		else
 			fw_record_hex(record, "word", field->bits);
+		if (field->type == FW_FIELD_RESPONSE &&
+		    fw_get_bits(field->bits, FW_RESPONSE_TOKEN) != 0)
+			fw_record_number(record, "token",
+					 fw_get_bits(field->bits, FW_RESPONSE_TOKEN));
 		fw_record_close_item(record);
 	}
 	fw_record_close_list(record);

@@ -16,7 +16,7 @@
 	X(kind) X(command) X(src) X(dst) X(tag) X(vc) X(address) X(length) X(data) X(byte_enables) \
 	X(attr) X(meta) X(asi) X(beats) X(poisoned) X(poisoned_beats) X(op) X(value) X(compare)    \
 	X(width) X(status) X(offset) X(last) X(time) X(auth_tag) X(frame) X(channel) X(session)    \
-	X(opened) X(cause) X(comment)
+	X(opened) X(cause) X(comment) X(token)
 /* clang-format on */
 
 enum fw_line_key {

@@ -91,6 +91,8 @@ put_details(struct fw_record *record, const struct fw_txn_header *header)
 		fw_record_number(record, "offset", header->offset);
 		fw_record_flag(record, "last", header->last);
 	}
+	if (header->kind == FW_RESPONSE && header->token != 0)
+		fw_record_number(record, "token", header->token);
 	if (header->poisoned != 0)
 		put_poison(record, header->poisoned);
 }

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
+#include "trace/txn_rules.h"
 
 void *
 fw_player_create(size_t size, const struct fw_player_ops *ops, const struct fw_player_host *host,
@@ -96,10 +97,13 @@ fw_playhead_request(struct fw_playhead *head, const struct fw_player *player,
 				"%s: the request at %s %" PRIu64 " may be one that was sent again "
 				"after a loss, and so is played twice; to tell, the capture must have "
 				"all of its source's links from their start",
-				player->survey->file.name, player->survey->is_capture ? "frame" : "line",
+				player->survey->file.name,
+				player->survey->is_capture ? "frame" : "line",
 				head->reader.doubtful_place);
-		if (advance(head, player, result, entry->time))
+		if (advance(head, player, result, entry->time)) {
+			fw_txn_drop_series(&entry->txn);
 			return true;
+		}
 	}
 	return false;
 }

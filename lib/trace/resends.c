@@ -41,7 +41,8 @@ fw_resends_free(struct fw_resends *resends)
 	for (size_t id = 0; id < FW_COUNT(resends->by_id); id++) {
 		struct fw_originator_books *books = resends->by_id[id];
 
-		for (size_t index = 0; books != NULL && index < FW_COUNT(books->connections); index++)
+		for (size_t index = 0; books != NULL && index < FW_COUNT(books->connections);
+		     index++)
 			free(books->connections[index]);
 		free(books);
 	}
@@ -59,11 +60,15 @@ static uint64_t
 hash_contents(const struct fw_txn *request)
 {
 	const struct fw_txn_header *header = &request->header;
-	const bool attr_counts = header->command == FW_READ || fw_command_is_atomic(header->command);
-	uint64_t hash = fw_mix(header->address) + ((uint64_t)header->length << 16 |
-						   header->command << 8 | (attr_counts ? header->attr : 0));
+	const bool attr_counts =
+		header->command == FW_READ || fw_command_is_atomic(header->command);
+	const unsigned int bytes =
+		header->beats * FW_BEAT + (header->command == FW_WRITE) * FW_HALF;
+	uint64_t hash =
+		fw_mix(header->address) + ((uint64_t)header->length << 16 | header->command << 8 |
+					   (attr_counts ? header->attr : 0));
 
-	for (unsigned int at = 0; at < header->beats * FW_BEAT; at += sizeof(hash))
+	for (unsigned int at = 0; at < bytes; at += sizeof(hash))
 		hash = fw_mix(hash) + fw_load64(request->payload + at);
 	return hash;
 }
@@ -71,7 +76,8 @@ hash_contents(const struct fw_txn *request)
 static enum fw_sending
 take_awaited(struct fw_originator_books *books, const struct tag *fresh)
 {
-	for (struct tag *tag = books->tags; books->awaited > 0 && tag < books->tags + FW_TAGS; tag++) {
+	for (struct tag *tag = books->tags; books->awaited > 0 && tag < books->tags + FW_TAGS;
+	     tag++) {
 		if (tag->state >= NOT_DONE && tag->connection == fresh->connection &&
 		    tag->contents == fresh->contents) {
 			const bool is_certain = tag->state == NOT_DONE;
@@ -81,6 +87,14 @@ take_awaited(struct fw_originator_books *books, const struct tag *fresh)
 		}
 	}
 	return FW_SENDING_FIRST;
+}
+
+static bool
+begins_a_term(const struct fw_txn *request)
+{
+	struct fw_hello hello;
+
+	return fw_hello_read(request->payload, &hello) && !(hello.flags & FW_HELLO_PROBE);
 }
 
 enum fw_sending
@@ -103,7 +117,7 @@ fw_resends_see_request(struct fw_resends *resends, const struct fw_txn *request)
 	if (books->connections[fresh.connection] == NULL)
 		books->connections[fresh.connection] = fw_calloc(1, sizeof(struct connection));
 	if (fw_txn_is_hello(header)) {
-		fresh.state = HELLO;
+		fresh.state = begins_a_term(request) ? HELLO : FREE;
 	} else if (fw_txn_is_recovery(header)) {
 		fresh.state = header->address == FW_LEDGER_BITS ? LEDGER_READ : FREE;
 	} else {
@@ -146,6 +160,9 @@ judge(struct fw_originator_books *books, uint16_t index, const struct fw_tag_bit
 	for (uint16_t number = 0; number < FW_TAGS; number++) {
 		struct tag *tag = &books->tags[number];
 
+		/* The answers to this round's other hellos come too late. */
+		if (tag->state == HELLO && tag->connection == index)
+			tag->state = FREE;
 		if (!is_open(tag, index) || tag->state == IN_DOUBT)
 			continue;
 		if (!is_certain)

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
- * Finds the requests of a trace that its run sent again after a loss. It keeps an originator's books
- * as the originator did (docs/wire.md, "Recovery"), since a request that is sent again looks no
- * different from a new one with the same contents.
+ * Finds the requests of a trace that its run sent again after a loss. It keeps an originator's
+ * books as the originator did (docs/wire.md, "Recovery"), since a request that is sent again looks
+ * no different from a new one with the same contents.
  */
 #pragma once
 

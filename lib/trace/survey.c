@@ -69,11 +69,12 @@ read_all(struct fw_survey *survey, struct fw_trace_reader *reader, struct fw_err
 		survey->failure = reader->error;
 	for (uint16_t src = 0; src < FW_MAX_ACCELERATORS; src++) {
 		if (fw_id_set_has(&unplaced, src) && survey->nearest_hop[src] != FW_HOP_UNKNOWN)
-			return fw_fail(error,
-				       "%s: requests of ID %u are on several links, and one of those "
-				       "was captured from mid-run, so it may be a trunk that shows them "
-				       "again; leave the trunks out of the merge",
-				       survey->file.name, src);
+			return fw_fail(
+				error,
+				"%s: requests of ID %u are on several links, and one of those "
+				"was captured from mid-run, so it may be a trunk that shows them "
+				"again; leave the trunks out of the merge",
+				survey->file.name, src);
 	}
 	survey->skipped = reader->passed_over;
 	if (reader->capture != NULL)

@@ -28,7 +28,8 @@ struct fw_trace_reader {
 	int ending;		/* as fw_capture_read() returned, once that is not 1 */
 	uint64_t passed_over;	/* responses, hellos and reads of a ledger */
 	uint64_t secure_frame;	/* the first with a sealed request, or 0 */
-	/* Optional, by source: requests count only at this hop, and only when they are first sent. */
+	/* Optional, by source: requests count only at this hop, and only when they are first sent.
+	 */
 	const uint8_t *nearest_hop;
 	struct fw_resends resends;
 	uint64_t doubtful_place; /* the first request that may have been sent before, or 0 */

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "trace/txn_rules.h"
 
+#include "endpoint/stamp.h"
 #include "inc/protocol.h"
 #include "ualink/request.h"
 
@@ -38,12 +39,21 @@ fw_enables_are_whole(const struct fw_txn *txn, unsigned int element_bytes)
 	return (enables & UINT64_MAX / element) * element == enables;
 }
 
-static const char *
-atomic_fault(const struct fw_txn *txn)
+void
+fw_txn_drop_series(struct fw_txn *txn)
 {
+	if (fw_command_is_atomic(txn->header.command) && txn->header.meta >= FW_FIRST_LONG_EPOCH)
+		*fw_request_series(txn) = 0;
+}
+
+static const char *
+atomic_fault(const struct fw_txn *stamped)
+{
+	struct fw_txn bare = *stamped, *txn = &bare;
 	const struct fw_txn_header *request = &txn->header;
 	int first = (int)(request->address % FW_BLOCK);
 
+	fw_txn_drop_series(txn);
 	if (fw_atomic_operation(request->attr) == FW_ATOMIC_CAS) {
 		if (first % FW_HALF != 0 || request->length != FW_TWO_OPERAND_LENGTH)
 			return "an atomic with two operands is not 64 bytes at a multiple of 32";

@@ -55,7 +55,8 @@ holds pieces 'length > 800 and length == (unique | length)'
 
 # With the key, decode shows what the plain run sent, and that can be played again.
 capture=turn1/gpu0_sw0.pcap
-contents() { jq -c 'select(.meta != 240 and (.kind == "request" or .opened != null or .auth_tag == null)) |
+contents() { jq -c 'select(.meta != 240 and (.token // 0) < 32768 and
+	(.kind == "request" or .opened != null or .auth_tag == null)) |
 	[.command, .dst, .address, .length, .data, .byte_enables]' out | sort; }
 exits 0 decode plain/gpu0_sw0.pcap --json
 contents >wanted

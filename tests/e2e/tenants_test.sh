@@ -1,8 +1,8 @@
 #!/bin/bash
 # SPDX-License-Identifier: Apache-2.0
 # Processes whose pod files differ, and a host that goes from one tenant to the next.
-# shellcheck source=tests/dataplane/processes.sh
-source "$(dirname "$0")/../dataplane/processes.sh"
+# shellcheck source=tests/trace/traces.sh
+source "$(dirname "$0")/../trace/traces.sh"
 
 unset NOTIFY_SOCKET
 SECRET=5ec2e75ec2e75ec2
@@ -88,9 +88,18 @@ visit gpu0 - refused
 
 # A run that cannot join says why, and so does the far end.
 tenants gpu0 '' >other.pod
-launch other other.pod --node gpu0 --wait 300ms --set 'workloads=[{"type": "barrier"}]'
+launch other other.pod --node gpu0 --wait 300ms --capture . --set 'workloads=[{"type": "barrier"}]'
 finish other 1
 says other.err "gpu0 waits for sw0 on link gpu0:sw0: the pod files differ: gpu0 is in vpod red here, and in no vpod"
 until_link_says sw0 gpu0:sw0 "gpu0 is in no vpod here, and in vpod red at the far end"
+exits 0 decode gpu0_sw0.pcap --flits --json
+jq -s '[.[] | {session, text: (.. | objects | select(.type == "roster").text)}] | group_by(.session) |
+	map(map(.text) | add) | sort' out >rosters
+holds rosters '. == ["0 gpu0 .;1 gpu1 ?;2 cpu ?;", "0 gpu0 red;1 gpu1 ?;2 cpu ?;"]'
+if command -v tshark >/dev/null; then
+	[[ $(dissected gpu0_sw0.pcap dl.revision | sort -u) == 2 ]] || fail "tshark shows no revision"
+	dissected gpu0_sw0.pcap dl.roster | tr -d '\n' >dissected
+	says dissected "0 gpu0 red;"
+fi
 for node in sw0 sw1 cpu; do stop $node TERM; done
 holds sw0.json 'any(.events[]; .event == "miswired" and (.cause | contains("gpu0 is in no vpod here")))'

@@ -31,7 +31,8 @@ exits 0 sim "$POD" --trace other/mixed.pcap --capture pod --dump memory --json \
 	--set 'switches.0.pipeline=[{"stage":"mirror","file":"'"$PWD"'/mirror.pcap"}]'
 holds out '.workloads[0] | .completed == 112 and .skipped == 112'
 for capture in pod/gpu0_sw0.pcap mirror.pcap; do
-	[[ $(model $capture | wc -l) == 224 ]] || fail "the model does not read $capture"
+	hellos=$(transactions $capture | grep -c '"meta":240')
+	(($(model $capture | wc -l) == 224 + 2 * hellos)) || fail "the model does not read $capture"
 done
 
 # Memory holds what the writes and additions imply, however the trace gets there.

@@ -52,7 +52,8 @@ for mode in sim run; do
 	exits 0 $mode "$POD" --trace "$SAMPLES/basics.jsonl" --set switches.0.cores=2 \
 		--set 'switches.0.pipeline=[{"stage":"mirror","file":"'"$PWD"'/m/{switch}.pcap"},
 			{"stage":"mirror","file":"'"$PWD"'/m/reads.pcap","match":{"command":"read"},"sample":2}]'
-	transactions m/sw0.pcap | jq -s 'group_by(.kind) | map(length)' >counts
+	transactions m/sw0.pcap | jq -s '(map(select(.meta == 240)) | length) as $hellos |
+		group_by(.kind) | map(length - $hellos)' >counts
 	holds counts '. == [10, 10]'
 	transactions m/reads.pcap | jq -s 'map(.command)' >commands
 	holds commands '. == ["Read", "Read"]'

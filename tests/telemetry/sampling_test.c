@@ -157,11 +157,12 @@ counters_may_start_again(void **state)
 	struct rig *rig = *state;
 
 	work(rig, 0, 1000);
-	work(rig, 1, 0);
+	work(rig, 1, 20);
+	fw_local_fabric(rig->fabric)->lives.before_restart(rig->station);
 	rig->link->counters.payload_flits = 3;
 	work(rig, 2, 0);
 	expect_sample(rig, 0, 1000, 0);
-	expect_sample(rig, 1, 3, 0);
+	expect_sample(rig, 1, 23, 0);
 }
 
 static void

@@ -49,7 +49,7 @@ dissected() {
 
 # tshark_agrees CAPTURE: the dissector and decode find the same transactions, and no violation.
 tshark_agrees() {
-	local keys=(command src dst tag vc address length status data byte_enables) key options=()
+	local keys=(command src dst tag vc address length status token data byte_enables) key options=()
 
 	for key in "${keys[@]}"; do options+=(-e "flitway.txn.$key"); done
 	tshark -n -X "lua_script:$SAMPLES/flitway.lua" -r "$1" -T json "${options[@]}" \
