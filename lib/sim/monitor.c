@@ -213,6 +213,16 @@ awaits_new_target(const struct fw_monitor *monitor, uint32_t sender, uint32_t ta
 	return (*row)[sender] <= restart || life.begin < (*row)[sender];
 }
 
+/*
+ * Whether a sender has waited too while it had nothing outstanding. A trace has pauses of its own,
+ * and a random pattern waits for the target that it has drawn, which may be stuck.
+ */
+static bool
+is_always_ready(const struct fw_pod_workload *workload)
+{
+	return workload->type != FW_WORKLOAD_TRACE && workload->pattern != FW_PATTERN_RANDOM;
+}
+
 static void
 completed(struct fw_auditor *auditor, const struct fw_task *task,
 	  const struct fw_completion *completion)
@@ -241,8 +251,7 @@ completed(struct fw_auditor *auditor, const struct fw_task *task,
 		       completion->status == FW_STATUS_TIMEOUT
 			       ? "failed, though no fault called for that"
 			       : "was refused");
-	/* A sender that could not issue has waited too. Only a trace has pauses of its own. */
-	if (party->waiting_since < life.begin && task->plan->workload->type != FW_WORKLOAD_TRACE) {
+	if (party->waiting_since < life.begin && is_always_ready(task->plan->workload)) {
 		wait.begin = party->waiting_since;
 		if (restarted_within(monitor, sender, wait))
 			wait.begin = fw_timeline_last_restart(monitor->timeline, sender, wait.end);

@@ -73,7 +73,9 @@ trace_link(const struct fw_timeline *timeline, uint32_t link)
 			fw_spans_add(&timeline->working[link], working_from, fault->at);
 			working_from = FW_NEVER;
 		}
-		if (fault->deed == FW_DEED_DOWN || fault->deed == FW_DEED_RESTART) {
+		/* One that is silent from the start has never come up. */
+		if (fault->deed == FW_DEED_DOWN || fault->deed == FW_DEED_RESTART ||
+		    (fault->deed == FW_DEED_SILENCE && fault->at == 0)) {
 			fw_spans_add(&timeline->present[link], present_from, fault->at);
 			present_from = FW_NEVER;
 		}
