@@ -460,7 +460,10 @@ fw_connections_take(struct fw_connections *all, struct fw_txn *response)
 	struct fw_tag *record = &all->originator->tags[header->tag];
 
 	if (fw_unlikely(connection == NULL)) {
-		all->party->counters->stale_responses++;
+		if (is_secure && fw_txn_is_sealed(response))
+			all->party->counters->keyless++;
+		else
+			all->party->counters->stale_responses++;
 		return;
 	}
 	if (!(is_secure && fw_txn_is_sealed(response)) && awaits(connection, record) &&

@@ -96,7 +96,10 @@ fw_flush_take(struct fw_connections *all, struct fw_connection *connection,
 	if (flush->asked == 0) {
 		flush->path = flush->next_path;
 		flush->clean = flush->path == FW_FIRST_PATH ? ALL_SHORT_EPOCHS : 0;
-		fw_flush_advance(all, connection);
+		/* A connection that has fallen idle goes on with its next request. */
+		flush->countdown = 1;
+		if (fw_connection_load(connection) > 0)
+			fw_flush_advance(all, connection);
 	} else if (answer->epoch == flush->asked) {
 		connection->stamp.short_epoch = flush->asked;
 		flush->clean &= ~(1 << flush->asked);

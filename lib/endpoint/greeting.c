@@ -133,6 +133,7 @@ note_refusal(struct fw_connections *all, struct fw_connection *connection, uint8
 {
 	const fw_time now = fw_connections_now(all);
 	const fw_time outage = status == FW_STATUS_TIMEOUT ? all->party->node->pod->outage : 0;
+	const bool was_trying_each_path = connection->tries_each_path;
 
 	if (connection->refusals++ == 0)
 		connection->first_refusal = now;
@@ -141,6 +142,7 @@ note_refusal(struct fw_connections *all, struct fw_connection *connection, uint8
 	    now - connection->first_refusal >= outage + all->least_patience) {
 		fw_recovery_give_up(all, connection, status);
 		connection->retry_at = now + FW_PATHLESS_DELAY;
+		connection->tries_each_path = was_trying_each_path;
 	}
 }
 
@@ -158,17 +160,18 @@ note_dead_path(struct fw_connections *all, struct fw_connection *connection)
 {
 	const struct fw_node *node = all->party->node;
 	const uint16_t completer = connection->ends.completer;
+	bool has_more;
 
 	if (connection->tries_each_path) {
 		connection->path =
 			fw_next_path(node->pod, node->index, completer, connection->path);
-		connection->tries_each_path = connection->path != FW_FIRST_PATH;
+		has_more = connection->path != FW_FIRST_PATH;
 	} else {
 		connection->path = FW_FIRST_PATH;
-		connection->tries_each_path =
+		has_more = connection->tries_each_path =
 			has_many_paths(all, connection) && fw_pod_is_native(node->pod, completer);
 	}
-	if (!connection->tries_each_path) {
+	if (!has_more) {
 		note_refusal(all, connection, FW_STATUS_TIMEOUT);
 		return;
 	}

@@ -214,6 +214,22 @@ obey(struct fw_local_station *station, const struct fw_order *order)
 	}
 }
 
+/* Where the pod has other processes, those may leave before they answer. */
+static bool
+awaits_probes(const struct fw_local_station *station)
+{
+	const struct fw_fabric *fabric = station->fabric;
+
+	if (station->accelerator == NULL ||
+	    station->accelerator->connections.source.outstanding == 0)
+		return false;
+	for (uint32_t link = 0; link < fabric->pod->link_count; link++) {
+		if (fabric->ends[link][0] == NULL || fabric->ends[link][1] == NULL)
+			return false;
+	}
+	return true;
+}
+
 static bool
 is_quiet(const struct fw_local_station *station)
 {
@@ -224,7 +240,7 @@ is_quiet(const struct fw_local_station *station)
 		    !fw_link_is_quiet(station->ends[index].link))
 			return false;
 	}
-	return true;
+	return !awaits_probes(station);
 }
 
 fw_time

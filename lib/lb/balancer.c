@@ -68,6 +68,7 @@ fw_balancer_create(struct fw_node *node, struct fw_link_map *map, enum fw_policy
 	balancer->started_at = FW_NEVER;
 	balancer->trunks = fw_calloc(links->count, sizeof(*balancer->trunks));
 	balancer->seen = fw_calloc(map->announced.count, sizeof(*balancer->seen));
+	balancer->reported_avoided = fw_calloc(map->announced.count, sizeof(bool));
 	add_trunks(balancer, true);
 	balancer->trunk_count = balancer->audience_count;
 	add_trunks(balancer, false);
@@ -88,6 +89,7 @@ fw_balancer_destroy(struct fw_balancer *balancer)
 	fw_weights_free(&balancer->weights);
 	free(balancer->trunks);
 	free(balancer->seen);
+	free(balancer->reported_avoided);
 	free(balancer);
 }
 
@@ -311,9 +313,13 @@ act_on_news(struct fw_balancer *balancer)
 		weights->halvings[link] = halvings;
 		weights->conditions[link] = now;
 		weights->epoch = epoch + 1;
+		/* Suspicions come and go on a busy machine, and are only counted. */
+		if (!is_switch(balancer) || now == FW_SUSPECT ||
+		    balancer->reported_avoided[place] == (now != FW_IN_SERVICE))
+			continue;
 		/* No transaction is routed between here and the rewriting of the tables below. */
-		if (is_switch(balancer) && (now == FW_IN_SERVICE) != (before == FW_IN_SERVICE))
-			node->events->emit(node->events, &steered);
+		balancer->reported_avoided[place] = now != FW_IN_SERVICE;
+		node->events->emit(node->events, &steered);
 	}
 	fw_weights_refresh_all(weights);
 }

@@ -45,6 +45,7 @@ struct fw_balancer {
 	uint32_t trunk_count, audience_count; /* of those, and of all */
 	/* The bulletins that this core has acted on: as `map->announced`, by side and topic. */
 	uint16_t (*seen)[2][FW_TOPICS];
+	bool *reported_avoided; /* likewise, by place */
 	uint32_t seen_changes;
 	fw_time started_at;
 	bool has_news; /* this core has changed the map, so the others must be woken */

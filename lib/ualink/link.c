@@ -213,12 +213,18 @@ isolate_if_stuck(struct fw_link *link, enum fw_txn_kind kind, fw_time longest_wa
 	const struct fw_egress *egress = &link->egress;
 	const struct fw_txn *blocked = fw_egress_blocked(egress, &link->wallet, kind);
 
-	if (blocked == NULL || !(link->usable >> kind & 1) ||
-	    link->node->now - FW_MAX(blocked->queued_at, egress->served_at[kind]) < longest_wait)
+	if (!(link->usable >> kind & 1))
 		return;
-	link->isolated_vc[kind] = blocked->header.vc;
+	if (blocked != NULL) {
+		if (link->node->now - FW_MAX(blocked->queued_at, egress->served_at[kind]) <
+		    longest_wait)
+			return;
+		link->isolated_vc[kind] = blocked->header.vc;
+	} else if (longest_wait > 0 || !(link->liveness.starved >> kind & 1)) {
+		return;
+	}
 	fw_link_report(link, FW_EVENT_ISOLATED, 0, "timed out waiting for %s credits on channel %u",
-		       fw_txn_kind_name(kind), blocked->header.vc);
+		       fw_txn_kind_name(kind), link->isolated_vc[kind]);
 	fw_link_set_service(link, link->usable & ~(1 << kind), (struct fw_txn_list){0});
 }
 
@@ -303,7 +309,7 @@ fw_link_service(struct fw_link *link)
 	if (fw_unlikely(link->liveness.tick_at == FW_NEVER))
 		fw_link_review_liveness(link);
 	due = FW_MIN(due, link->liveness.tick_at);
-	if (link->egress.active != 0)
+	if (link->egress.active != 0 || (link->liveness.stalled && link->usable == FW_ALL_KINDS))
 		due = FW_MIN(due, link->clock.sweep_at);
 	due = FW_MIN(due, probe_due);
 	return FW_MIN(due, give_up_at(link));

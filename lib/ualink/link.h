@@ -43,6 +43,7 @@
 	X(malformed_frames)  /* dropped */                                              \
 	X(foreign_frames)    /* of another protocol, channel or session, and dropped */ \
 	X(violations)	     /* of the protocol, by the peer */                         \
+	X(suspicions)	     /* times that it was up, and the peer silent or stalled */ \
 	X(restarts)	     /* of a link that had been up */                           \
 	X(expired)	     /* transactions that were queued for their lifetime */
 
@@ -129,7 +130,8 @@ struct fw_link_liveness {
 	uint8_t misses;	       /* ticks in a row without a sign of life */
 	bool wants_probe;
 	bool silent;
-	bool stalled; /* the peer answers, but returns no credit */
+	bool stalled;	 /* the peer answers, but returns no credit */
+	uint8_t starved; /* bit n: meanwhile some of kind n were handed back, on `isolated_vc` */
 };
 
 /* A set of kinds and channels. */

@@ -37,10 +37,18 @@ take_unwanted(struct fw_link *link, struct fw_txn_list *taken)
 	for (unsigned int kind = 0; kind < FW_TXN_KINDS; kind++)
 		fw_egress_drain(&link->egress, kind, &queued);
 	FW_TXN_FOREACH(txn, &queued) {
-		if (fw_link_may_queue(link, txn))
+		const uint8_t kind = txn->header.kind;
+
+		if (fw_link_may_queue(link, txn)) {
 			fw_egress_push(&link->egress, txn, txn->queued_at);
-		else
-			fw_txn_append(taken, txn);
+			continue;
+		}
+		if (link->liveness.stalled && !link->liveness.silent &&
+		    (link->usable >> kind & 1)) {
+			link->liveness.starved |= 1 << kind;
+			link->isolated_vc[kind] = txn->header.vc;
+		}
+		fw_txn_append(taken, txn);
 	}
 }
 
@@ -54,6 +62,9 @@ fw_link_set_service(struct fw_link *link, uint8_t usable, struct fw_txn_list uns
 	link->usable = usable;
 	link->suspect = link->liveness.silent || link->liveness.stalled;
 	link->accepting = accepting_queues(link);
+	link->counters.suspicions += link->up && link->suspect && !was_suspect;
+	if (!link->liveness.stalled)
+		link->liveness.starved = 0;
 	if ((usable != was_usable || link->accepting != was_accepting ||
 	     link->suspect != was_suspect || link->up != link->told_up) &&
 	    node->ops->link_changed != NULL)
@@ -74,6 +85,15 @@ lived_since(const struct fw_link *link, fw_time time)
 }
 
 static void
+review_credits(struct fw_link *link)
+{
+	fw_link_count_credits(link);
+	link->liveness.stalled =
+		link->hoarding.since != FW_NEVER &&
+		link->node->now - link->hoarding.since >= link->liveness.detection_time;
+}
+
+static void
 tick(struct fw_link *link)
 {
 	struct fw_link_liveness *liveness = &link->liveness;
@@ -89,9 +109,7 @@ tick(struct fw_link *link)
 	liveness->misses = liveness->wants_probe ? liveness->misses + 1 : 0;
 	liveness->silent = liveness->misses >= MISSES_TO_SUSPECT;
 	liveness->ticked_at = now;
-	fw_link_count_credits(link);
-	liveness->stalled = link->hoarding.since != FW_NEVER &&
-			    now - link->hoarding.since >= liveness->detection_time;
+	review_credits(link);
 	if (!liveness->silent && (now < liveness->watched_until || liveness->misses > 0 ||
 				  (link->hoarding.since != FW_NEVER && !liveness->stalled)))
 		liveness->tick_at = now + liveness->detection_time / MISSES_TO_SUSPECT + 1;
@@ -116,11 +134,8 @@ fw_link_review_liveness(struct fw_link *link)
 	}
 	if (liveness->silent && lived_since(link, liveness->ticked_at))
 		liveness->silent = false;
-	if (liveness->stalled) {
-		fw_link_count_credits(link);
-		liveness->stalled = link->hoarding.since != FW_NEVER &&
-				    now - link->hoarding.since >= liveness->detection_time;
-	}
+	if (liveness->stalled)
+		review_credits(link);
 	if (now >= liveness->tick_at) {
 		tick(link);
 	} else if (liveness->tick_at == FW_NEVER && !liveness->silent &&

@@ -174,7 +174,7 @@ others_keep_their_rate_beside_a_stuck_accelerator(void **state FW_UNUSED)
 		"faults=[{'at':'10us','node':'gpu5','do':'stall'}]");
 	uint64_t isolations;
 
-	assert_true(bytes_between(run, LIFETIME / 2, LIFETIME) < usual * 95 / 100);
+	assert_in_range(bytes_between(run, LIFETIME / 2, LIFETIME), usual * 95 / 100, UINT64_MAX);
 	isolations = count_events(run_until(run, 2 * LIFETIME), FW_EVENT_ISOLATED);
 	for (fw_time from = 2 * LIFETIME; from < FW_MIN(seeds(4) + 2, 100) * LIFETIME;
 	     from += LIFETIME / 2)

@@ -73,7 +73,7 @@ the_report_names_what_limits_a_sender(void **state FW_UNUSED)
 
 	for (unsigned int limit = 0; limit < FW_LIMITS; limit++) {
 		struct run *run = run_flawlessly(
-			run_start(1, DURATION, "workloads=[" WRITES(0, 1) "] %s", pods[limit]));
+			run_start(1, 2 * DURATION, "workloads=[" WRITES(0, 1) "] %s", pods[limit]));
 
 		assert_int_equal(run->results->links[0].ends[0].limited_by, limit);
 		run_destroy(run);

@@ -91,7 +91,7 @@ a_stall_ends_in_a_timeout_that_names_link_and_channel(void **state FW_UNUSED)
 }
 
 static void
-after_an_outage_each_transaction_has_completed_once_or_failed(void **state FW_UNUSED)
+after_a_silence_each_transaction_has_completed_once(void **state FW_UNUSED)
 {
 	for (uint64_t seed = 0; seed < seeds(20); seed++) {
 		struct run *run =
@@ -103,11 +103,11 @@ after_an_outage_each_transaction_has_completed_once_or_failed(void **state FW_UN
 		cable->impairment.loss = 1;
 		fw_sim_advance(run->sim, 60 * FW_US);
 		cable->impairment.loss = 0;
-		assert_only_failures(run_finish(run));
-		tally = run_tally(run, 0);
-		assert_null(run->results->trouble);
-		assert_int_equal(tally->completed + tally->failed, 32768);
-		assert_true(tally->completed > tally->failed);
+		tally = run_tally(run_finish(run), 0);
+		assert_true(run->results->ok);
+		assert_int_equal(tally->completed, 32768);
+		assert_int_equal(tally->verified, 32768);
+		assert_true(run->results->nodes[0].accelerated.recoveries > 0);
 		assert_event(run, FW_EVENT_LINK_UP, run->pod->links[seed % 2].name, "");
 		for (uint32_t link = 0; link < 2; link++)
 			assert_true(run->results->links[link].ends[0].credits_home &&
@@ -140,7 +140,7 @@ main(void)
 		cmocka_unit_test(a_link_that_is_dead_from_the_start_is_named),
 		cmocka_unit_test(a_link_that_dies_ends_a_long_workload_early),
 		cmocka_unit_test(a_stall_ends_in_a_timeout_that_names_link_and_channel),
-		cmocka_unit_test(after_an_outage_each_transaction_has_completed_once_or_failed),
+		cmocka_unit_test(after_a_silence_each_transaction_has_completed_once),
 		cmocka_unit_test(a_denied_workload_fails_with_its_status_and_the_others_go_on),
 	};
 

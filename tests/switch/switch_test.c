@@ -307,7 +307,9 @@ static void
 a_stuck_output_is_isolated_and_what_waited_for_it_is_answered(void **state FW_UNUSED)
 {
 	for (unsigned int cores = 1; cores <= 2; cores++) {
+		/* Nobody would send an external node's requests again, so they wait. */
 		open_star(1, cores, "links.0.credits=8");
+		rig->pod->nodes[1].kind = FW_NODE_EXTERNAL;
 		send_writes(1, 0, 2, 8 + 5);
 		rig_run(rig, LIFETIME / 2);
 		assert_int_equal(fate_of(request_of(2, 3, true, 0, 256)), FORWARDED);
@@ -321,6 +323,43 @@ a_stuck_output_is_isolated_and_what_waited_for_it_is_answered(void **state FW_UN
 		assert_int_equal(puppet_discard(gpus[0]), 8);
 		rig_settle(rig);
 		assert_int_equal(fate_of(request_of(1, 0, true, 0, 256)), FORWARDED);
+		close_star();
+	}
+}
+
+static void
+assert_noticed(uint16_t src, enum fw_notice notice, uint32_t count)
+{
+	FW_TXN_FOREACH(txn, &gpus[src]->inbox) {
+		assert_int_equal(txn->header.status, FW_STATUS_TIMEOUT);
+		assert_true(fw_get_bits(txn->header.token, FW_TOKEN_IS_NOTICE));
+		assert_int_equal(fw_get_bits(txn->header.token, FW_TOKEN_NOTICE), notice);
+	}
+	assert_int_equal(puppet_discard(gpus[src]), count);
+}
+
+static void
+only_a_link_without_a_signal_is_called_dead(void **state FW_UNUSED)
+{
+	for (unsigned int cores = 1; cores <= 2; cores++) {
+		open_star(1, cores, "links.0.credits=8");
+		send_writes(1, 0, 2, 8 + 5);
+		rig_run(rig, 2 * rig->pod->links[0].timeout);
+		assert_noticed(1, FW_NOTICE_TRY_AGAIN, 5);
+		assert_int_equal(puppet_discard(gpus[0]), 8);
+
+		rig->ends[0][0].cable.impairment.loss = 1;
+		rig_run(rig, 10 * LIFETIME);
+		send_writes(1, 0, 2, 1);
+		rig_run(rig, ROUND_TRIP);
+		assert_noticed(1, FW_NOTICE_TRY_AGAIN, 1);
+
+		fw_link_signal(rig->ends[0][1].link, false);
+		send_writes(1, 0, 2, 1);
+		rig_run(rig, ROUND_TRIP);
+		assert_noticed(1, FW_NOTICE_NO_PATH, 1);
+		rig->ends[0][0].cable.impairment.loss = 0;
+		fw_link_signal(rig->ends[0][1].link, true);
 		close_star();
 	}
 }
@@ -360,6 +399,7 @@ main(void)
 		cmocka_unit_test(a_class_with_priority_overtakes_a_queue),
 		cmocka_unit_test(what_has_no_route_is_answered_or_dropped_and_its_credits_return),
 		cmocka_unit_test(a_stuck_output_is_isolated_and_what_waited_for_it_is_answered),
+		cmocka_unit_test(only_a_link_without_a_signal_is_called_dead),
 		cmocka_unit_test(links_that_restart_under_load_leak_no_buffer),
 	};
 

@@ -33,6 +33,7 @@ queue(struct output *output, unsigned int class, enum fw_txn_kind kind, unsigned
 		struct fw_txn *txn = codec_txn(output->codec);
 
 		txn->header = (struct fw_txn_header){.kind = kind,
+						     .dst = 1,
 						     .vc = class,
 						     .beats = beats,
 						     .halves = 2 * beats,

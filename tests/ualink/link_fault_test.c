@@ -156,6 +156,54 @@ a_peer_that_keeps_its_credits_is_isolated_by_link_and_channel(void **state FW_UN
 	assert_int_equal(rig_count_events(rig, FW_EVENT_LINK_DOWN), 0);
 }
 
+/* With the timeout of `run`, which is far longer than the time to suspect. */
+static void
+a_silent_peer_is_suspect_long_before_its_link_times_out(void **state)
+{
+	close_pair(state);
+	rig = rig_pair(1, "links.0.timeout=2s lifetime=5s links.0.credits=8", puppets);
+	near = puppets[0]->node.links;
+	rig_run(rig, FW_SECOND);
+	rig->ends[0][1].cable.impairment.loss = 1;
+	send_writes(CREDITS + 2, 0);
+	rig_run(rig, 25 * FW_MS);
+	assert_false(near->suspect);
+	rig_run(rig, 20 * FW_MS);
+	assert_true(near->suspect && near->up);
+	assert_int_equal(puppets[0]->rejected, 2);
+	assert_int_equal(puppet_discard(puppets[1]), CREDITS);
+
+	rig->ends[0][1].cable.impairment.loss = 0;
+	rig_run(rig, 100 * FW_MS);
+	assert_false(near->suspect);
+	assert_int_equal(near->counters.suspicions, 1);
+	assert_int_equal(near->counters.restarts, 0);
+
+	rig->ends[0][1].cable.impairment.loss = 1;
+	rig_run(rig, 30 * FW_SECOND);
+	assert_false(near->up || fw_link_is_dead(near));
+	fw_link_signal(near, false);
+	assert_true(fw_link_is_dead(near));
+}
+
+static void
+an_idle_link_goes_back_to_its_slow_keep_alive(void **state)
+{
+	uint64_t nops;
+
+	close_pair(state);
+	rig = rig_pair(1, "links.0.timeout=2s lifetime=5s links.0.credits=8", puppets);
+	near = puppets[0]->node.links;
+	rig_run(rig, FW_SECOND);
+	send_writes(1, 0);
+	rig_run(rig, FW_MS);
+	puppet_discard(puppets[1]);
+	rig_run(rig, 2 * FW_SECOND);
+	nops = near->counters.nop_flits;
+	rig_run(rig, 10 * FW_SECOND);
+	assert_in_range(near->counters.nop_flits - nops, 10, 45);
+}
+
 /* The far end's next payload flit, with DL messages and one TL flit, which may be NULL. */
 static void
 forge_payload(struct fw_dl_messages messages, const uint8_t *tl_flit)
@@ -322,6 +370,8 @@ int
 main(void)
 {
 	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(a_silent_peer_is_suspect_long_before_its_link_times_out),
+		cmocka_unit_test(an_idle_link_goes_back_to_its_slow_keep_alive),
 		cmocka_unit_test_setup(silence_ends_in_a_timeout_and_the_link_comes_back,
 				       open_pair),
 		cmocka_unit_test_setup(a_link_that_hears_but_frees_nothing_times_out_too,
