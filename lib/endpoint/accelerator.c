@@ -95,6 +95,8 @@ poll(struct fw_node *node)
 	struct fw_accelerator *accelerator = fw_accelerator_of(node);
 	fw_time links_due, requests_due, service_due = FW_NEVER, balancer_due = FW_NEVER;
 
+	if (fw_unlikely(node->owes_echoes))
+		fw_node_send_echoes(node);
 	fw_departures_fail_pathless(accelerator);
 	fw_arrivals_serve_looped(accelerator);
 	expire_requests(accelerator);

@@ -334,6 +334,8 @@ poll(struct fw_node *node)
 	fw_time due, engine_due, balancer_due;
 	bool more;
 
+	if (fw_unlikely(node->owes_echoes))
+		fw_node_send_echoes(node);
 	fw_crossings_flush(core);
 	more = fw_crossings_read(core);
 	engine_due = poll_engine(core);

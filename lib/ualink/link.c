@@ -38,6 +38,7 @@ start_session(struct fw_link *link, uint32_t echo)
 	link->wallet = (struct fw_credit_wallet){0};
 	link->hoarding = (struct fw_link_hoarding){.since = FW_NEVER};
 	link->liveness.tick_at = FW_NEVER;
+	link->liveness.awaits_echo = link->liveness.owes_echo = false;
 	fw_handshake_restart(&link->handshake);
 	link->counters.abandoned_flits += fw_replay_outstanding(&link->replay);
 	fw_replay_clear(&link->replay);

@@ -130,13 +130,18 @@ struct fw_link_liveness {
 	uint8_t misses;	       /* ticks in a row without a sign of life */
 	bool wants_probe;
 	bool silent;
-	bool stalled;	 /* the peer answers, but returns no credit */
+	bool stalled; /* the peer's link answers, but its node returns no credit and no echo */
+	bool awaits_echo, owes_echo;
+	fw_time asked_at, echoed_at;
 	uint8_t starved; /* bit n: meanwhile some of kind n were handed back, on `isolated_vc` */
 };
 
-/* A set of kinds and channels. */
-#define FW_ALL_QUEUES UINT8_MAX
+/* Bits of a link status message. A node's own loop answers, and not its link, so an echo shows that
+ * a peer which returns no credit is only waiting for others. */
+#define FW_LINK_ECHO_REQUEST (1U << 20)
+#define FW_LINK_ECHO (1U << 21)
 
+/* In a set of kinds and channels. */
 FW_INLINE unsigned int
 fw_queue_bit(unsigned int kind, unsigned int vc)
 {
@@ -270,6 +275,9 @@ void fw_link_review_liveness(struct fw_link *link);
 /* Sets `usable`, `suspect` and `accepting`, tells the node, and hands it what can no longer wait
  * here, after `unsent`. */
 void fw_link_set_service(struct fw_link *link, uint8_t usable, struct fw_txn_list unsent);
+
+/* Sends this end's status, with FW_LINK_ECHO_REQUEST or FW_LINK_ECHO. */
+void fw_link_send_echo(struct fw_link *link, uint32_t bit);
 
 /* Brings `hoarding` up to date. */
 void fw_link_count_credits(struct fw_link *link);

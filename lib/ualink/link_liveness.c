@@ -87,10 +87,30 @@ lived_since(const struct fw_link *link, fw_time time)
 static void
 review_credits(struct fw_link *link)
 {
+	struct fw_link_liveness *liveness = &link->liveness;
+	const fw_time now = link->node->now;
+	fw_time since;
+
 	fw_link_count_credits(link);
-	link->liveness.stalled =
-		link->hoarding.since != FW_NEVER &&
-		link->node->now - link->hoarding.since >= link->liveness.detection_time;
+	since = FW_MIN(FW_MAX(link->hoarding.since, liveness->echoed_at), now);
+	if (now - since >= liveness->detection_time / 2 && !liveness->awaits_echo) {
+		liveness->awaits_echo = true;
+		liveness->asked_at = now;
+		fw_link_send_echo(link, FW_LINK_ECHO_REQUEST);
+	}
+	liveness->stalled = now - since >= liveness->detection_time &&
+			    now - liveness->asked_at >= liveness->detection_time / 2;
+}
+
+void
+fw_node_send_echoes(struct fw_node *node)
+{
+	node->owes_echoes = false;
+	for (struct fw_link *link = node->links; link < node->links + node->link_count; link++) {
+		if (link->liveness.owes_echo)
+			fw_link_send_echo(link, FW_LINK_ECHO);
+		link->liveness.owes_echo = false;
+	}
 }
 
 static void

@@ -87,6 +87,23 @@ tell_status(struct fw_link *link)
 	fw_link_activate(link);
 }
 
+void
+fw_link_send_echo(struct fw_link *link, uint32_t bit)
+{
+	fw_link_post(link, FW_DL_LINK_STATUS | status_bits(link->status) | bit);
+}
+
+static void
+hear_echo(struct fw_link *link, uint32_t word)
+{
+	if (word & FW_LINK_ECHO_REQUEST)
+		link->liveness.owes_echo = link->node->owes_echoes = true;
+	if (word & FW_LINK_ECHO) {
+		link->liveness.awaits_echo = false;
+		link->liveness.echoed_at = link->node->now;
+	}
+}
+
 static void
 set_status(struct fw_link *link, struct fw_link_status status)
 {
@@ -162,6 +179,7 @@ fw_link_hear(struct fw_link *link, uint32_t word)
 			.halvings =
 				FW_MIN(fw_get_bits(word, FW_DL_STATUS_HALVINGS), FW_MOST_HALVINGS),
 		};
+		hear_echo(link, word);
 		apply_statuses(link);
 	} else if (message_class >= FW_DL_FOLD_CLASS && message_class <= FW_DL_LINK_STATE_CLASS &&
 		   link->node->ops->hear != NULL) {

@@ -58,6 +58,7 @@ struct fw_node {
 	uint32_t link_count;
 	struct fw_link *first_active, *last_active;
 	uint32_t active_count;
+	bool owes_echoes;
 	uint32_t unrelieved_flits; /* that have come since the last service or relief */
 	/* Optional: sends what is worth sending before the next poll. See fw_node_note_flits(). */
 	void (*relieve)(struct fw_node *node);
@@ -74,6 +75,9 @@ void fw_node_free(struct fw_node *node);
 
 /* Serves the links that are active or due, and returns when the next one is due. */
 fw_time fw_node_service(struct fw_node *node);
+
+/* The node's own poll calls this if it `owes_echoes`, to show its peers that it is not stuck. */
+void fw_node_send_echoes(struct fw_node *node);
 
 /* Has each active link send the frames that it can fill. The rest waits for fw_node_service(). */
 void fw_node_send_full_frames(struct fw_node *node);

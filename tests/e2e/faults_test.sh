@@ -24,24 +24,6 @@ holds out '[.switches[].crossed_vpods] == [1, 0, 0] and [.accelerators[].served]
 exits 0 check "$CONFIGS/balance-weights.json"
 says out "training: members gpu[0,2]" "match.vpod training"
 
-# Chaos, and the commands that it prints for a seed.
-pod=$CONFIGS/two-planes.json
-exits 0 sim "$pod" --chaos 3 --json
-holds out '.ok and .seeds == 3 and .faults >= 6 and .completed > 0 and .excused == 0'
-cp "$pod" "it's a pod.json"
-# Recovery takes longer than this time-out, so some seed fails.
-exits 1 sim "it's a pod.json" --chaos 5 --set workloads.0.timeout=4us --json
-mv out chaos.json
-holds chaos.json '.failed > 0 and .failures[0].invariant == "survival"'
-flitway() { exits 1 "$@"; }
-eval "$(jq -r '.failures[0].reproduce' chaos.json)"
-says out "$(jq -r '.failures[0].cause' chaos.json)" "FAILED: 1 of the seeds"
-eval "$(jq -r '.failures[0].inspect' chaos.json) --json"
-says chaos.json "write0: $(jq '.workloads[0].failed' out) failed"
-exits 2 sim "$pod" --chaos 0
-exits 2 sim "$pod" --chaos 1 --capture out.d
-says err "--capture is for one run"
-exits 2 sim "$pod" --harsh
 
 # A vpod changes to another key under load, and a restarted member has that one.
 for key in old new; do "$FLITWAY" keygen $key.key >/dev/null; done

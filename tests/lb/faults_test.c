@@ -90,7 +90,7 @@ every_policy_leaves_a_path_that_dies(void **state FW_UNUSED)
 				"workloads.1={'type':'write','bytes':'64KiB','start':'35us','address':'15MiB'} "
 				"faults=[{'at':'10us','link':'leaf1:spine0','do':'%s'}]",
 				*policy, silent ? "silence" : "down"));
-			const fw_time down_at = time_of(run, FW_EVENT_LINK_DOWN, 0);
+			const fw_time down_at = time_of(run, FW_EVENT_LINK_DOWN, silent);
 
 			assert_in_range(down_at, 9 * FW_US + noticed / 2, 11 * FW_US + noticed);
 			assert_in_range(time_of(run, FW_EVENT_CONVERGED, 1), down_at + 1,
