@@ -56,7 +56,7 @@ struct fw_lane {
 	struct flitway_request *unissued; /* the first of those that has more to issue, or NULL */
 	fw_time heard_at;		  /* of the last answer */
 	fw_time due;			  /* none of them times out earlier */
-	bool busy; /* it is among the accelerator's sources */
+	bool busy;			  /* it is among the accelerator's sources */
 	LIST_ENTRY(fw_lane) among_busy;
 };
 
@@ -84,11 +84,11 @@ struct flitway_node {
 	struct fw_member *member;
 	fw_time timeout;
 
-	struct fw_requests owned;   /* oldest first */
+	struct fw_requests owned;    /* oldest first */
 	struct fw_requests given_up; /* collected, with transactions that are still outstanding */
 	struct fw_requests local;    /* transfers on this accelerator's own memory */
-	struct fw_requests fenced;  /* an unended fence, and the accesses that came after it */
-	struct fw_requests waiting; /* for a place among FW_MAX_COLLECTIVES */
+	struct fw_requests fenced;   /* an unended fence, and the accesses that came after it */
+	struct fw_requests waiting;  /* for a place among FW_MAX_COLLECTIVES */
 	uint64_t unended;
 	uint64_t accesses;	  /* under way: what a fence waits for */
 	uint64_t failed_accesses; /* and fences, that have not been collected */

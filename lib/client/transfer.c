@@ -135,16 +135,14 @@ issue(struct fw_source *source)
 	struct fw_txn *txn;
 
 	/* A source has one timeout for all that it has outstanding. */
-	if (request == NULL ||
-	    (FW_MIN(request->timeout, FW_NEVER / 2) != source->timeout &&
-	     source->outstanding > 0) ||
+	if (request == NULL || (request->timeout != source->timeout && source->outstanding > 0) ||
 	    fw_accelerator_begin(accelerator, lane->id, CHANNEL, &txn) != FW_ROOM)
 		return false;
 	build_next(request, txn);
 	request->transfer.outstanding++;
 	if (request->transfer.issued == request->transfer.length)
 		stop_issuing(lane, request);
-	source->timeout = FW_MIN(request->timeout, FW_NEVER / 2);
+	source->timeout = request->timeout;
 	fw_accelerator_submit(accelerator, source, txn, (uintptr_t)request);
 	return true;
 }

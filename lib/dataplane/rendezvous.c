@@ -112,7 +112,9 @@ fw_claim_take(struct fw_claim *claim, const struct fw_address *address)
 	claim->socket = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
 	if (claim->socket < 0)
 		return -1;
-	if (bind(claim->socket, (const struct sockaddr *)&address->name, address->length) == 0)
+	/* In a directory, it would take its mode from the umask. */
+	if (fchmod(claim->socket, S_IRUSR | S_IWUSR) == 0 &&
+	    bind(claim->socket, (const struct sockaddr *)&address->name, address->length) == 0)
 		return 0;
 	cause = errno;
 	fw_close(&claim->socket);

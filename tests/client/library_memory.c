@@ -6,6 +6,7 @@
 #include <assert.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <glob.h>
 #include <malloc.h>
 #include <pthread.h>
 #include <stdatomic.h>
@@ -24,12 +25,13 @@
 static atomic_long until_failure; /* none if it is not above zero */
 static atomic_long mapped_bytes;
 static atomic_bool breaks_invariant;
+static _Atomic pid_t failing_thread;
 
 static bool
 fails(void)
 {
 	assert(!atomic_exchange(&breaks_invariant, false));
-	if (atomic_fetch_sub(&until_failure, 1) != 1)
+	if (atomic_fetch_sub(&until_failure, 1) != 1 && gettid() != failing_thread)
 		return false;
 	errno = ENOMEM;
 	return true;
@@ -193,6 +195,38 @@ CASE(a_failed_node_leaves_the_pod_and_wakes_its_callers)
 	assert_ok(flitway_close(nodes[1]));
 }
 
+static pid_t
+find_librarys_thread(void)
+{
+	pid_t found = 0;
+	glob_t threads;
+
+	assert_int_equal(glob("/proc/self/task/*", 0, NULL, &threads), 0);
+	for (size_t i = 0; i < threads.gl_pathc; i++) {
+		const pid_t thread = (pid_t)strtol(basename(threads.gl_pathv[i]), NULL, 10);
+
+		if (thread != getpid())
+			found = thread;
+	}
+	globfree(&threads);
+	return found;
+}
+
+/* gpu0 must make room for a peer that it has not heard from before. */
+CASE(a_failure_in_the_background_is_a_death_to_the_peers)
+{
+	uint64_t old;
+
+	assert_ok(flitway_open(pod_file, "gpu0", PATIENCE_US, &nodes[0]));
+	failing_thread = find_librarys_thread();
+	assert_ok(flitway_open(pod_file, "gpu2", PATIENCE_US, &nodes[2]));
+	assert_ok(flitway_set_timeout(nodes[2], FLITWAY_FOREVER));
+	assert_fails(flitway_atomic(nodes[2], 0, 0, 8, FLITWAY_ATOMIC_ADD, 1, 0, &old, NULL),
+		     FLITWAY_MISSING, "gpu0");
+	assert_fails(flitway_close(nodes[0]), FLITWAY_SYSTEM, "out of memory");
+	assert_ok(flitway_close(nodes[2]));
+}
+
 /* A process opens ports only once. DPDK starts slowly, so only every `step`-th fails. */
 static int
 fail_with_ports(long step)
@@ -218,6 +252,7 @@ main(int argc, char **argv)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(any_allocation_may_fail_and_nothing_leaks),
 		cmocka_unit_test(a_failed_node_leaves_the_pod_and_wakes_its_callers),
+		cmocka_unit_test(a_failure_in_the_background_is_a_death_to_the_peers),
 	};
 
 	pod_file = argv[1];

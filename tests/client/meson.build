@@ -25,6 +25,7 @@ client_programs += executable(
     '-Wl,--wrap=vasprintf,--wrap=mmap64,--wrap=munmap',
   ],
 )
+client_programs += visitor
 if mpi.found()
   client_programs += [executable('mpi_cases', 'mpi_cases.c', dependencies: [mpi, threads]), libflitway_mpi]
 endif

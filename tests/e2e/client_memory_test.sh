@@ -17,15 +17,22 @@ exhaust() {
 	stop switch INT
 }
 
-star plain.json '' '' ''
+# pod FILE KEYS LINK_KEYS: the second are for gpu0's link.
+pod() {
+	cat >"$1" <<-END
+		{"switches": [{"name": "sw0"}], "accelerators": [{"name": "gpu[0-2]"}],
+		 "links": [{"from": "gpu0", "to": "sw0", $3}, {"from": "gpu[1-2]", "to": "sw0"}], $2}
+	END
+}
+
+pod plain.json '' ''
 exhaust plain.json
 
-star memif.json "$(ports gpu0 "memif:$PWD/memif" "memif:$PWD/memif")" '' ''
+pod memif.json '' "$(ports gpu0 "memif:$PWD/memif" "memif:$PWD/memif")"
 exhaust memif.json "$(sweeping && echo 1 || echo 23)"
 
 "$FLITWAY" keygen red.key >/dev/null
-sed 's/"version": 1,/"vpods": [{"name": "red", "members": "gpu[0-1]", "key_file": "red.key"}],/' \
-	plain.json >secure.json
+pod secure.json '"vpods": [{"name": "red", "members": "gpu[0-2]", "key_file": "red.key"}]' ''
 exhaust secure.json
 
 # The one place that may end a process is the one that the library never lets it come to.
