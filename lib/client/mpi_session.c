@@ -15,8 +15,6 @@
 #define DEFAULT_WAIT_US 10000000
 /* A rank that waits for the switch lets MPI work this often. */
 #define PROGRESS_INTERVAL_US 1000
-/* It also checks that its neighbour is alive. */
-#define INTERVALS_BETWEEN_CHECKS 250
 #define LONGEST_SECONDS 1e6
 
 static struct {
@@ -221,7 +219,7 @@ make_route(MPI_Comm comm)
 	    !find_world_ranks(comm, size, world_ranks))
 		return &no_route;
 	label = agree_on_label(comm);
-	route = calloc(1, sizeof(*route) + size * sizeof(int));
+	route = calloc(1, sizeof(*route));
 	made = route != NULL &&
 	       flitway_group_create(session.node, world_ranks, size, label, &route->group) == 0;
 	PMPI_Allreduce(MPI_IN_PLACE, &made, 1, MPI_INT, MPI_LAND, comm);
@@ -233,7 +231,6 @@ make_route(MPI_Comm comm)
 	}
 	route->comm = comm;
 	route->size = size;
-	memcpy(route->world_ranks, world_ranks, size * sizeof(int));
 	PMPI_Comm_rank(comm, &route->rank);
 	return route;
 }
@@ -285,35 +282,15 @@ code_of_last_error(void)
 	return code;
 }
 
-/* Any answer is a sign of life. Without one, the last error names the member. */
-static bool
-has_died(const struct fw_mpi_route *route, int member)
-{
-	char byte;
-
-	return flitway_read(session.node, route->world_ranks[member], 0, &byte, 1, NULL) ==
-	       FLITWAY_MISSING;
-}
-
-/* The switch cannot tell a dead rank from one that is yet to start. All have started here. */
+/* A rank that has died is mpirun's to notice. One that is only stopped is waited for. */
 static int
-await(const struct fw_mpi_route *route, struct flitway_request **request)
+await(struct flitway_request **request)
 {
 	int status, arrived;
 
-	for (uint64_t intervals = 1;
-	     (status = flitway_wait(request, PROGRESS_INTERVAL_US)) == FLITWAY_PENDING;
-	     intervals++) {
-		/* Another rank may need a message of ours before it can come. */
+	/* Another rank may need a message of ours before it can come. */
+	while ((status = flitway_wait(request, PROGRESS_INTERVAL_US)) == FLITWAY_PENDING)
 		PMPI_Iprobe(0, 0, session.silent, &arrived, MPI_STATUS_IGNORE);
-		if (intervals % INTERVALS_BETWEEN_CHECKS == 0 &&
-		    has_died(route, (route->rank + 1) % route->size))
-			flitway_cancel(*request);
-	}
-	for (int member = 0; status == FLITWAY_CANCELLED && member < route->size; member++) {
-		if (has_died(route, member))
-			status = FLITWAY_MISSING;
-	}
 	return status;
 }
 
@@ -321,7 +298,7 @@ int
 fw_mpi_finish(const struct fw_mpi_route *route, int status, struct flitway_request **request)
 {
 	atomic_fetch_add_explicit(&session.switched, 1, memory_order_relaxed);
-	if (status == FLITWAY_OK && await(route, request) == FLITWAY_OK)
+	if (status == FLITWAY_OK && await(request) == FLITWAY_OK)
 		return MPI_SUCCESS;
 	return fw_mpi_raise(route, code_of_last_error());
 }

@@ -18,7 +18,6 @@ struct fw_mpi_route {
 	MPI_Comm comm;
 	struct flitway_group *group;
 	int rank, size;
-	int world_ranks[];
 };
 
 /* NULL if the communicator is MPI's alone. The first call for one is collective. */
