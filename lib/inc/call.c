@@ -15,9 +15,13 @@ fw_call_post(struct fw_call *call, enum fw_message_kind kind, uint16_t peer)
 {
 	const struct fw_collective *collective = call->collective;
 	struct fw_letter *letter = fw_member_post(call->member, peer, collective->vc);
-	const uint32_t handle = fw_call_handle(call, 0, call->stripes[0].generation);
+	const uint32_t handle = call->stripes[0].handle;
 
-	letter->handle = handle;
+	/* Nobody waits for the answer to the last word of a call. */
+	if (!call->over) {
+		letter->handle = handle;
+		letter->timeout = collective->timeout;
+	}
 	letter->message = (struct fw_message){
 		.kind = kind,
 		.outcome = collective->outcome,
@@ -32,29 +36,44 @@ fw_call_post(struct fw_call *call, enum fw_message_kind kind, uint16_t peer)
 	return letter;
 }
 
-static void
-begin(struct fw_call *call)
-{
-	call->ops = call->collective->used_switch ? &fw_switch_call : &fw_ring_call;
-	call->active_at = call->rejoined_at = fw_call_now(call);
-	call->ops->start(call);
-	if (call->member->early.count > 0 && !fw_collective_is_primitive(call->signature.type))
-		fw_call_take_early(call);
-}
-
-/* Until a newcomer has met the others, a second call of its might meet one that is not meant. */
+/* Primitives are of no generation. */
 static bool
 may_begin(const struct fw_call *call)
 {
 	const struct fw_history *history = call->group->history;
 
-	if (!history->is_newcomer || !fw_call_is_of(call, history))
-		return true;
+	if (!fw_call_is_of(call, history))
+		return !call->over;
 	FW_FOREACH_CALL(other, call->member) {
-		if (fw_call_is_of(other, history) && other->number < call->number)
+		if (fw_call_is_of(other, history) && other->number + FW_DONE_CALLS <= call->number)
 			return false;
 	}
-	return true;
+	return history->generation.is_running;
+}
+
+static void
+begin(struct fw_call *call)
+{
+	const struct fw_generation *generation = &call->group->history->generation;
+
+	if (fw_call_is_of(call, call->group->history) && call->number < generation->resume_at) {
+		fw_call_end(call, FW_MISSING, generation->newcomer);
+		return;
+	}
+	call->key = fw_call_key(generation->name, call->number);
+	call->ops = call->collective->used_switch ? &fw_switch_call : &fw_ring_call;
+	call->active_at = fw_call_now(call);
+	call->ops->start(call);
+}
+
+/* Begins it if it may, and hands it what came before it. */
+static void
+advance(struct fw_call *call)
+{
+	if (may_begin(call))
+		begin(call);
+	if (call->member->early.count > 0)
+		fw_member_take_early(call->member, call->group->history);
 }
 
 void
@@ -74,43 +93,53 @@ fw_call_end(struct fw_call *call, enum fw_outcome outcome, uint32_t culprit)
 }
 
 void
+fw_call_abort(struct fw_call *call)
+{
+	for (uint32_t rank = 0; rank < call->group->size; rank++) {
+		if (rank != call->group->rank)
+			fw_call_post(call, FW_MESSAGE_ABORT, call->group->ids[rank]);
+	}
+}
+
+void
 fw_call_fail(struct fw_call *call, enum fw_outcome outcome, uint32_t culprit)
 {
 	/* Skipping it would leave the others waiting. */
-	while (!call->over && call->ops == NULL)
+	if (call->ops == NULL && may_begin(call))
 		begin(call);
 	if (call->over)
 		return;
 	fw_call_end(call, outcome, culprit);
-	call->ops->give_up(call);
+	if (call->ops != NULL) {
+		call->ops->give_up(call);
+	} else if (outcome == FW_CANCELLED) {
+		call->key = fw_call_key(call->group->history->generation.name, call->number);
+		fw_call_abort(call);
+	}
 }
 
 void
-fw_call_hear(struct fw_call *call, const struct fw_message *message, uint16_t src)
+fw_call_hear(struct fw_call *call, const struct fw_letter *letter)
 {
-	const bool is_ending =
-		message->kind == FW_MESSAGE_ABORT || message->kind == FW_MESSAGE_VERDICT;
+	const struct fw_message *message = &letter->message;
 
-	if (call->over || fw_group_rank_of(call->group, src) == FW_NONE ||
-	    (is_ending && fw_call_rejoin(call, message)))
-		return;
-	if (!is_ending) {
+	if (message->kind != FW_MESSAGE_ABORT && message->kind != FW_MESSAGE_VERDICT) {
 		if (call->ops == &fw_ring_call)
-			call->ops->hear(call, message, src);
+			call->ops->hear(call, 0, letter);
 		return;
 	}
 	if (message->outcome == FW_DONE || message->outcome == FW_LOST)
 		return;
 	call->collective->mismatch = message->mismatch;
 	/* Every member is sent the ABORT, but no engine. */
-	if (call->ops == &fw_ring_call && message->kind == FW_MESSAGE_ABORT)
+	if (call->ops != &fw_switch_call && message->kind == FW_MESSAGE_ABORT)
 		fw_call_end(call, message->outcome, message->culprit);
 	else
 		fw_call_fail(call, message->outcome, message->culprit);
 }
 
-static void
-stop(struct fw_call *call)
+void
+fw_call_reset(struct fw_call *call)
 {
 	if (call->ops != NULL && call->ops->free != NULL)
 		call->ops->free(call);
@@ -118,17 +147,9 @@ stop(struct fw_call *call)
 }
 
 void
-fw_call_renumber(struct fw_call *call, uint64_t number)
-{
-	stop(call);
-	call->number = number;
-	call->key = fw_subseed(call->group->name, number);
-}
-
-void
 fw_call_release(struct fw_call *call)
 {
-	stop(call);
+	fw_call_reset(call);
 	call->member->active &= ~(1U << (call - call->member->calls));
 }
 
@@ -144,6 +165,19 @@ fail_later_calls(struct fw_call *call)
 	}
 }
 
+static fw_time
+await_generation(struct fw_call *call)
+{
+	struct fw_history *history = call->group->history;
+	const fw_time timeout = call->collective->timeout;
+	const fw_time deadline = fw_deadline(call->active_at, timeout, 0);
+	const fw_time due = fw_generation_seek(call->member, history, timeout);
+
+	if (!history->generation.is_running && deadline <= fw_call_now(call))
+		fw_call_fail(call, FW_MISSING, history->generation.awaited);
+	return FW_MIN(due, deadline);
+}
+
 fw_time
 fw_call_poll(struct fw_call *call)
 {
@@ -152,11 +186,13 @@ fw_call_poll(struct fw_call *call)
 	fw_time due = FW_NEVER;
 
 	if (call->ops == NULL && may_begin(call))
-		begin(call);
+		advance(call);
 	if (call->ops != NULL && !call->over)
 		due = call->ops->poll(call);
+	else if (!call->over && !call->group->history->generation.is_running)
+		due = await_generation(call);
 	if (!call->over)
-		return call->ops == NULL && may_begin(call) ? now : due;
+		return due;
 	if (collective->outcome == FW_MISSING && !fw_collective_is_primitive(collective->type))
 		fail_later_calls(call);
 	fw_call_release(call);
@@ -192,11 +228,12 @@ fw_member_start(struct fw_member *member, struct fw_group *group, struct fw_coll
 	call->collective = collective;
 	call->signature = signature;
 	call->part_bytes = fw_signature_part_bytes(&signature);
-	call->over = false;
-	fw_call_renumber(call, is_primitive ? 0 : group->history->calls++);
+	call->over = call->is_touched = call->may_be_done = false;
+	call->active_at = fw_call_now(call);
+	call->number = is_primitive ? 0 : group->history->calls++;
+	group->history->vc = collective->vc;
 	member->active |= 1U << (call - member->calls);
-	if (may_begin(call))
-		begin(call);
+	advance(call);
 	return 0;
 }
 

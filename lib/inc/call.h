@@ -5,32 +5,37 @@
 #include "inc/arguments.h"
 #include "inc/guard.h"
 #include "inc/stripe.h"
+#include "inc/target.h"
 
-/* A member's handle. */
-#define FW_HANDLE_CALL 3, 0
-#define FW_HANDLE_PLANE 9, 4
-#define FW_HANDLE_GENERATION 19, 10
+/* Handles are given out in turn. This many of their low bits find the stripe that has one. */
+#define FW_HANDLE_PLACES (2 * FW_MAX_COLLECTIVES * FW_MAX_PLANES)
 
-/* The cookie of a request is a handle, and above that its message's kind or FW_COOKIE_DATA. */
+/* The cookie of a request is a handle, or for generation.h a history's serial; and above that its
+ * message's kind or FW_COOKIE_DATA. */
 #define FW_COOKIE_KIND_SHIFT 32
 #define FW_COOKIE_DATA UINT64_C(0xff)
 
-/* An algorithm. All but `start`, `serve` and `give_up` are optional. */
+struct fw_letter;
+
+/* An algorithm. `issue` and `free` are optional. An `index` is a stripe's. */
 struct fw_call_ops {
 	void (*start)(struct fw_call *call);
-	/* Carries out a read or write of one plane's window. */
-	enum fw_status (*serve)(struct fw_call *call, uint32_t plane, uint64_t offset,
+	/* Carries out a read or write of one stripe's window. */
+	enum fw_status (*serve)(struct fw_call *call, uint32_t index, uint64_t offset,
 				struct fw_txn *request);
-	/* A message for this call has come from `src`. */
-	void (*hear)(struct fw_call *call, const struct fw_message *message, uint16_t src);
+	/* A message for this call has come. */
+	void (*hear)(struct fw_call *call, uint32_t index, const struct fw_letter *letter);
 	/* Submits one request, if it can. */
 	bool (*issue)(struct fw_call *call);
 	/* One of its requests, or a message, has been answered. */
-	void (*complete)(struct fw_call *call, const struct fw_completion *completion);
+	void (*complete)(struct fw_call *call, uint32_t index,
+			 const struct fw_completion *completion);
 	/* Acts on time and on links, and returns when it next must. */
 	fw_time (*poll)(struct fw_call *call);
 	/* The call has failed here: tells whoever does not know. */
 	void (*give_up)(struct fw_call *call);
+	/* Its generation is ending. Returns whether it has its result, if another member has. */
+	bool (*stop)(struct fw_call *call);
 	void (*free)(struct fw_call *call);
 };
 
@@ -39,26 +44,25 @@ extern const struct fw_call_ops fw_switch_call, fw_ring_call;
 /* Another member has seen this call, which engines run, succeed. */
 void fw_switch_call_conclude(struct fw_call *call);
 
-/* Whether data of this call, which members run, begins here, and all of it has left. */
-bool fw_ring_call_has_sent_all(const struct fw_call *call);
-
 struct fw_ring;
 
 struct fw_call {
 	struct fw_member *member;
-	const struct fw_call_ops *ops; /* NULL until it has begun */
+	const struct fw_call_ops *ops; /* NULL until it has begun in this generation */
 	struct fw_group *group;
 	struct fw_collective *collective;
 	struct fw_signature signature;
 	uint64_t number, key;
 	uint64_t part_bytes;
-	fw_time active_at;   /* when it last got somewhere */
-	fw_time rejoined_at; /* after a fault */
-	bool over;	     /* the outcome is set, and `done` is due */
+	fw_time active_at; /* when it last got somewhere */
+	bool is_touched;   /* all have come, and its input may have been overwritten */
+	bool may_be_done;  /* it was stopped, and has succeeded if it has at another member */
+	bool over;	   /* the outcome is set, and `done` is due */
 
 	uint32_t stripe_count, stripes_left;
 	struct fw_stripe stripes[FW_MAX_PLANES];
 	struct fw_atomic_operands operands;
+	struct fw_multicast multicast;
 	struct fw_ring *ring;
 };
 
@@ -69,6 +73,7 @@ struct fw_letter {
 	uint8_t vc;
 	uint32_t epoch;	 /* of the port's tunnel */
 	uint32_t handle; /* of the call that hears of its answer */
+	fw_time timeout;
 	struct fw_message message;
 };
 
@@ -77,15 +82,18 @@ struct fw_member {
 	struct fw_source source;
 	struct fw_accelerator *accelerator;
 	struct fw_member_guard *guard; /* NULL in an open vpod */
+	struct fw_target *target;
+	uint64_t incarnation, multicast_attempts;
 	bool is_source;
 	uint32_t active; /* bit n: call n is under way */
 	uint32_t turn;
-	uint32_t generations;
+	uint32_t last_handle, histories_made;
 	struct fw_random random;
 	struct fw_history *histories;
-	struct fw_id_set departed;    /* those whose last word was a farewell */
 	struct fw_fifo outbox, early; /* of struct fw_letter */
 	struct fw_call calls[FW_MAX_COLLECTIVES];
+	uint16_t
+		stripe_at[FW_HANDLE_PLACES]; /* a call's place times FW_MAX_PLANES, plus an index */
 };
 
 #define FW_FOREACH_CALL(call, member)                                                  \
@@ -123,16 +131,19 @@ fw_call_has_result(const struct fw_call *call)
 fw_time fw_call_poll(struct fw_call *call);
 /* Frees its place. */
 void fw_call_release(struct fw_call *call);
-/* Drops what it has done so far. It begins anew at the next poll. */
-void fw_call_renumber(struct fw_call *call, uint64_t number);
+/* Drops what it has done so far. It begins anew when it may. */
+void fw_call_reset(struct fw_call *call);
 /* Acts on a message from another member. */
-void fw_call_hear(struct fw_call *call, const struct fw_message *message, uint16_t src);
+void fw_call_hear(struct fw_call *call, const struct fw_letter *letter);
 
 /* Sets the outcome, unless one is set. `culprit` is an ID, or FW_NONE. */
 void fw_call_end(struct fw_call *call, enum fw_outcome outcome, uint32_t culprit);
 
 /* fw_call_end(), for a failure that was found here. */
 void fw_call_fail(struct fw_call *call, enum fw_outcome outcome, uint32_t culprit);
+
+/* Tells every other member of its outcome. */
+void fw_call_abort(struct fw_call *call);
 
 /* Queues a message with the call's key, signature and outcome, for the caller to complete. */
 struct fw_letter *fw_call_post(struct fw_call *call, enum fw_message_kind kind, uint16_t peer);
@@ -142,39 +153,30 @@ struct fw_letter *fw_call_post(struct fw_call *call, enum fw_message_kind kind, 
 /* Queues a message whose answer does not matter, for the caller to fill in. */
 struct fw_letter *fw_member_post(struct fw_member *member, uint16_t peer, uint8_t vc);
 void fw_letter_to_engine(struct fw_member *member, struct fw_letter *letter, uint16_t port);
-/* The call with that message's group and number, or NULL. */
-struct fw_call *fw_member_find_call(struct fw_member *member, const struct fw_message *message);
-/* Hands the call the messages that came before it. */
-void fw_call_take_early(struct fw_call *call);
+/* Takes up the messages of a group that came before their call or their generation. */
+void fw_member_take_early(struct fw_member *member, const struct fw_history *history);
+/* Gives a stripe a new handle. Whatever still has the last one is refused. */
+void fw_call_renew_handle(struct fw_call *call, uint32_t index);
+/* Submits a request that may wait for its answer for so long. */
+void fw_member_submit(struct fw_member *member, struct fw_txn *request, uint64_t cookie,
+		      fw_time timeout);
 
-/* rejoin.c: members that are out of step. */
+/* recall.c: messages that name a call by its number, which may have ended or be yet to start. */
 
-/* Whether a message is about a call that has ended here. One that asks to join it is answered. */
-bool fw_member_recall(struct fw_member *member, const struct fw_txn *request,
-		      const struct fw_message *question);
-void fw_member_take_summons(struct fw_member *member, const struct fw_txn *request,
-			    const struct fw_message *summons);
-void fw_member_take_farewell(struct fw_member *member, const struct fw_message *farewell,
-			     uint16_t src);
-/* If this end of a call shows that the member has started again, goes on where the others are. */
-bool fw_call_rejoin(struct fw_call *call, const struct fw_message *message);
+/* False if it is too early for this one. */
+bool fw_member_take_numbered(struct fw_member *member, const struct fw_letter *letter);
+
+/* standing.c: what becomes of a group's calls when its generation changes. */
+
+void fw_member_stop_calls(struct fw_member *member, const struct fw_history *history);
+struct fw_standing fw_member_standing(struct fw_member *member, const struct fw_history *history);
+/* For a member's first generation: its first call becomes that with this number. */
+void fw_member_shift_calls(struct fw_member *member, struct fw_history *history, uint64_t first);
+void fw_member_resume_calls(struct fw_member *member, struct fw_history *history,
+			    const struct fw_standing *view);
 
 static inline fw_time
 fw_call_now(const struct fw_call *call)
 {
 	return call->member->accelerator->node.now;
-}
-
-static inline uint32_t
-fw_call_handle(const struct fw_call *call, uint32_t plane, uint32_t generation)
-{
-	return fw_put_bits(call - call->member->calls, FW_HANDLE_CALL) |
-	       fw_put_bits(plane, FW_HANDLE_PLANE) | fw_put_bits(generation, FW_HANDLE_GENERATION);
-}
-
-/* A generation that this member has not used lately. */
-static inline uint32_t
-fw_member_next_generation(struct fw_member *member)
-{
-	return ++member->generations % (FW_HANDLES >> 10);
 }

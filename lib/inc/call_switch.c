@@ -18,9 +18,7 @@ start(struct fw_call *call)
 	const uint32_t planes =
 		fw_collective_is_primitive(call->signature.type) ? 1 : call->group->plane_count;
 
-	if (fw_unlikely(!call->group->history->may_be_asked))
-		call->group->history->may_be_asked =
-			call->group->pod->outage > 0 || fw_group_trees(call->group, 0) > 1;
+	call->group->history->may_be_asked = true;
 	call->operands = (struct fw_atomic_operands){call->collective->atomic.value,
 						     call->collective->atomic.compare};
 	call->stripe_count = call->stripes_left = FW_MAX(FW_MIN(chunks, planes), 1);
@@ -106,10 +104,10 @@ serve(struct fw_call *call, uint32_t index, uint64_t offset, struct fw_txn *requ
 	struct fw_stripe *stripe = &call->stripes[index];
 	struct block block;
 
-	if (stripe->state != FW_STRIPE_JOINED ||
+	if (stripe->state != FW_STRIPE_JOINED || request->credit.port != stripe->route.port ||
 	    !locate(call, stripe, offset, request->header.length, &block))
 		return FW_STATUS_TARGET_ABORT;
-	stripe->is_touched = true;
+	call->is_touched = stripe->is_touched = true;
 	if (offset >= stripe->furthest) {
 		stripe->furthest = offset + 1;
 		stripe->streak.losses = stripe->streak.rekeyings = 0;
@@ -128,12 +126,13 @@ serve(struct fw_call *call, uint32_t index, uint64_t offset, struct fw_txn *requ
 
 /* END or VERDICT, from the engine. */
 static void
-hear(struct fw_call *call, const struct fw_message *message, uint16_t src)
+hear(struct fw_call *call, uint32_t index, const struct fw_letter *letter)
 {
-	const uint32_t index = fw_get_bits(message->handle, FW_HANDLE_PLANE);
+	const struct fw_message *message = &letter->message;
 	struct fw_stripe *stripe = &call->stripes[index];
 
-	if (stripe->state != FW_STRIPE_JOINED || fw_call_rejoin(call, message))
+	if (stripe->state != FW_STRIPE_JOINED ||
+	    message->key != fw_attempt_key(call->key, index, stripe->route.ballot))
 		return;
 	if (message->outcome == FW_LOST) {
 		fw_stripe_lose(call, index, message);
@@ -143,8 +142,6 @@ hear(struct fw_call *call, const struct fw_message *message, uint16_t src)
 		stripe->state = FW_STRIPE_ENDED;
 		call->collective->mismatch = message->mismatch;
 		fw_call_fail(call, message->outcome, message->culprit);
-	} else if (!fw_stripe_has_taken_part(stripe)) {
-		fw_call_fail(call, FW_MISSING, src);
 	} else {
 		fw_stripe_finish(call, index);
 	}
@@ -154,10 +151,6 @@ void
 fw_switch_call_conclude(struct fw_call *call)
 {
 	for (uint32_t index = 0; index < call->stripe_count; index++) {
-		if (!fw_stripe_has_taken_part(&call->stripes[index]))
-			return;
-	}
-	for (uint32_t index = 0; index < call->stripe_count; index++) {
 		if (call->stripes[index].state == FW_STRIPE_JOINED)
 			fw_stripe_post(call, index, FW_MESSAGE_VERDICT)->outcome = FW_DONE;
 	}
@@ -165,10 +158,8 @@ fw_switch_call_conclude(struct fw_call *call)
 }
 
 static void
-complete(struct fw_call *call, const struct fw_completion *completion)
+complete(struct fw_call *call, uint32_t index, const struct fw_completion *completion)
 {
-	const uint32_t index = fw_get_bits(completion->cookie, FW_HANDLE_PLANE);
-
 	if (completion->status == FW_STATUS_OK || call->stripes[index].state != FW_STRIPE_JOINED)
 		return;
 	if (completion->status == FW_STATUS_BUSY)
@@ -185,22 +176,40 @@ static fw_time
 poll(struct fw_call *call)
 {
 	fw_time due = FW_NEVER, give_up_at;
-	bool is_cut_off = false;
+	uint32_t culprit = FW_NONE;
 
 	for (uint32_t index = 0; index < call->stripe_count && !call->over; index++) {
 		const fw_time next = fw_stripe_poll(call, index);
+		const struct fw_stripe *stripe = &call->stripes[index];
 
 		due = FW_MIN(due, next);
-		is_cut_off |= call->stripes[index].state == FW_STRIPE_CUT_OFF;
+		if (stripe->streak.losses > 0 && stripe->state != FW_STRIPE_ENDED)
+			culprit = FW_MIN(culprit, stripe->streak.culprit);
 	}
-	if (is_cut_off)
-		return due;
-	give_up_at = fw_eighths_after(FW_MAX(call->active_at, call->rejoined_at),
-				      call->collective->timeout, 8);
-	if (give_up_at <= fw_call_now(call))
+	/* An engine knows better who is missing, and says so in time if it can. */
+	give_up_at = fw_deadline(call->active_at, call->collective->timeout, FW_MOST_GRACE);
+	if (give_up_at > fw_call_now(call))
+		return FW_MIN(due, give_up_at);
+	if (culprit != FW_NONE)
+		fw_call_fail(call, FW_MISSING, culprit);
+	else
 		fw_call_fail(call, call->collective->busy_retries > 0 ? FW_BUSY : FW_NO_SWITCH,
 			     FW_NONE);
-	return FW_MIN(due, give_up_at);
+	return FW_NEVER;
+}
+
+/* The top ends a stripe only when every member has all of its result. */
+static bool
+stop(struct fw_call *call)
+{
+	const struct fw_pod *pod = call->group->pod;
+
+	/* A later ballot with the same top, so that those who have yet to stop count no loss. */
+	for (uint32_t index = 0; index < call->stripe_count; index++)
+		fw_stripe_withdraw(call, index,
+				   call->stripes[index].route.ballot + pod->node_count -
+					   pod->accelerator_count);
+	return true;
 }
 
 static void
@@ -230,4 +239,5 @@ const struct fw_call_ops fw_switch_call = {
 	.complete = complete,
 	.poll = poll,
 	.give_up = give_up,
+	.stop = stop,
 };

@@ -5,6 +5,9 @@
 #include "base/alloc.h"
 #include "inc/job.h"
 
+/* `jobs` and `by_handle`. */
+#define TABLE_BYTES (sizeof(struct fw_job *) * 2 * FW_MOST_JOBS)
+
 bool
 fw_engine_claims(const struct fw_pod *pod, enum fw_node_kind far,
 		 const struct fw_txn_header *header)
@@ -31,6 +34,9 @@ take_response(struct fw_engine *engine, const struct fw_txn *response)
 		engine->counters.engine_stray_responses += errand.kind < FW_ERRAND_MESSAGE;
 	else if (errand.kind < FW_ERRAND_MESSAGE)
 		fw_job_take_response(job, errand, response);
+	else if (errand.kind == FW_ERRAND_INVITATION)
+		fw_job_take_target(job, &job->children[errand.child],
+				   response->header.status == FW_STATUS_OK);
 	else if (errand.kind == FW_ERRAND_SUMMONS && response->header.status == FW_STATUS_BUSY &&
 		 job->state == FW_JOB_GATHERING)
 		fw_job_lose(job, NULL);
@@ -44,6 +50,12 @@ fw_engine_take(struct fw_engine *engine, struct fw_txn *txn)
 {
 	enum fw_status status = FW_STATUS_TARGET_ABORT;
 
+	/* Its link has started anew while it waited for this core, so its tag means nothing now. */
+	if (txn->own_tag != fw_port_session(fw_engine_port_state(engine, txn->credit.port))) {
+		engine->counters.engine_stale_messages++;
+		engine->host->release(engine->host, txn);
+		return;
+	}
 	if (fw_pod_secure_vpod(engine->node->pod, txn->header.src) != NULL &&
 	    !fw_engine_open(engine, txn))
 		return;
@@ -74,6 +86,7 @@ fw_engine_take(struct fw_engine *engine, struct fw_txn *txn)
 static void
 check_links(struct fw_engine *engine)
 {
+	fw_engine_follow_sessions(engine);
 	for (uint32_t index = 0; index < engine->job_limit; index++) {
 		if (engine->jobs[index] != NULL && fw_job_check_links(engine->jobs[index]))
 			fw_job_gather(engine->jobs[index]);
@@ -117,8 +130,7 @@ fw_engine_create(struct fw_node *node, fw_port_state *ports, struct fw_engine_ho
 {
 	const struct fw_engine_limits *limits = &node->config->pipeline->engine;
 	const uint32_t port_count = node->config->links.count;
-	uint8_t *memory =
-		fw_reserve(limits->memory + FW_MOST_JOBS * sizeof(struct fw_job *), error);
+	uint8_t *memory = fw_reserve(limits->memory + TABLE_BYTES, error);
 	struct fw_engine *engine;
 
 	if (memory == NULL)
@@ -133,8 +145,9 @@ fw_engine_create(struct fw_node *node, fw_port_state *ports, struct fw_engine_ho
 		.id_at_port = fw_calloc(port_count, sizeof(*engine->id_at_port)),
 		.ports = fw_calloc(port_count, sizeof(*engine->ports)),
 		.jobs = (struct fw_job **)memory,
+		.by_handle = (struct fw_job **)memory + FW_MOST_JOBS,
 		.check_at = FW_NEVER,
-		.memory = memory + FW_MOST_JOBS * sizeof(struct fw_job *),
+		.memory = memory + TABLE_BYTES,
 		.operands = fw_calloc(port_count, sizeof(*engine->operands)),
 	};
 	memset(engine->child_at_port, 0xff, port_count * sizeof(*engine->child_at_port));
@@ -162,7 +175,7 @@ fw_engine_destroy(struct fw_engine *engine)
 	fw_engine_free_keys(engine);
 	fw_engine_free_ports(engine);
 	fw_tree_free(&engine->tree);
-	fw_unreserve(engine->jobs, engine->limits.memory + FW_MOST_JOBS * sizeof(struct fw_job *));
+	fw_unreserve(engine->jobs, engine->limits.memory + TABLE_BYTES);
 	free(engine->child_at_port);
 	free(engine->id_at_port);
 	free(engine->ports);
@@ -182,7 +195,7 @@ fw_engine_list(const struct fw_engine *engine, uint32_t *cursor, struct fw_engin
 		return false;
 	*entry = (struct fw_engine_entry){
 		.group = fw_job_is_primitive(job) ? 0 : job->terms.group,
-		.number = job->terms.number,
+		.number = fw_job_is_primitive(job) ? 0 : job->terms.number,
 		.members = &job->terms.members,
 		.type = job->terms.signature.type,
 		.dtype = job->terms.signature.dtype,

@@ -63,7 +63,7 @@ void fw_engine_destroy(struct fw_engine *engine);
 bool fw_engine_claims(const struct fw_pod *pod, enum fw_node_kind far,
 		      const struct fw_txn_header *header);
 
-/* Takes over such a transaction. */
+/* Takes over such a transaction. Its `own_tag` is the fw_port_session() in which it came. */
 void fw_engine_take(struct fw_engine *engine, struct fw_txn *txn);
 
 /*

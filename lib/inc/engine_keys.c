@@ -44,7 +44,8 @@ static void
 follow_link(struct fw_engine *engine, struct fw_engine_tunnel *own)
 {
 	if (fw_tunnel_follow_link(&own->tunnel,
-				  fw_port_session(fw_engine_port_state(engine, own->tunnel.port))))
+				  fw_port_session(fw_engine_port_state(engine, own->tunnel.port)),
+				  fw_engine_port_is_suspect(engine, own->tunnel.port)))
 		drop_unsealed(engine, own);
 }
 

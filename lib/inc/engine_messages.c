@@ -157,7 +157,8 @@ take_summons(struct fw_engine *engine, const struct fw_txn *request,
 	if (!caller->joined && !caller->summoned)
 		fw_job_bind(job, caller, request->credit.port);
 	caller->summoned = true;
-	job->terms.flags |= FW_FLAG_SUMMON | (message->flags & FW_FLAG_LAST_RESORT);
+	job->terms.flags |=
+		FW_FLAG_SUMMON | (message->flags & (FW_FLAG_LAST_RESORT | FW_FLAG_MOVABLE));
 	job->terms.patience = FW_MAX(job->terms.patience, message->patience);
 	fw_job_gather(job);
 	return FW_STATUS_OK;

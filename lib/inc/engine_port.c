@@ -7,8 +7,6 @@
 #include "inc/job.h"
 
 #define TAGS (FW_TAGS - FW_FIRST_ENGINE_TAG)
-/* Every job gives up within two lifetimes, so after four no answer can still come. */
-#define LIFETIMES_OF_SILENCE 4
 
 struct waiting_request {
 	struct fw_txn *request;
@@ -18,7 +16,6 @@ struct waiting_request {
 struct fw_engine_port {
 	uint8_t session; /* of the link, when its tags were last all free */
 	uint32_t free_count;
-	fw_time heard_at;
 	struct fw_fifo waiting;
 	uint16_t free_tags[TAGS];
 	uint16_t ids[TAGS]; /* of the requests: no other vpod may answer them */
@@ -106,21 +103,24 @@ port_for_sending(struct fw_engine *engine, uint16_t number)
 {
 	const uint8_t session = fw_port_session(fw_engine_port_state(engine, number));
 	struct fw_engine_port *port = engine->ports[number];
-	const fw_time now = engine->node->now;
 
 	if (fw_unlikely(port == NULL)) {
 		port = engine->ports[number] = fw_calloc(1, sizeof(*port));
 		port->waiting = FW_FIFO_OF(struct waiting_request);
 		free_all_tags(engine, port, session);
 	}
-	if (port->free_count == TAGS)
-		port->heard_at = now;
-	if (fw_unlikely(
-		    port->session != session ||
-		    (port->free_count == 0 &&
-		     now - port->heard_at > LIFETIMES_OF_SILENCE * engine->node->pod->lifetime)))
+	if (fw_unlikely(port->session != session))
 		free_all_tags(engine, port, session);
 	return port;
+}
+
+void
+fw_engine_follow_sessions(struct fw_engine *engine)
+{
+	for (uint32_t number = 0; number < engine->node->config->links.count; number++) {
+		if (engine->ports[number] != NULL)
+			port_for_sending(engine, number);
+	}
 }
 
 static void
@@ -181,12 +181,11 @@ fw_engine_settle(struct fw_engine *engine, const struct fw_txn *response)
 	struct fw_engine_port *port = engine->ports[number];
 	struct fw_errand errand;
 
-	if (port == NULL || tag >= TAGS || port->errands[tag].kind == FW_ERRAND_FREE ||
-	    port->ids[tag] != response->header.src)
+	if (port == NULL || port->session != response->own_tag || tag >= TAGS ||
+	    port->errands[tag].kind == FW_ERRAND_FREE || port->ids[tag] != response->header.src)
 		return (struct fw_errand){.kind = FW_ERRAND_FREE};
 	errand = port->errands[tag];
 	free_tag(port, tag);
-	port->heard_at = engine->node->now;
 	send_waiting(engine, number);
 	return errand;
 }

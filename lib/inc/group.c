@@ -83,7 +83,7 @@ add_members(struct fw_group *group, const uint16_t *ids, uint16_t own, struct fw
 		if (fw_id_set_has(&group->members, id))
 			return fw_fail(error, "%s is in the group twice",
 				       pod->nodes[pod->node_of_id[id]].name);
-		group->members.words[id / 64] |= UINT64_C(1) << id % 64;
+		fw_id_set_add(&group->members, id);
 		group->ids[rank] = id;
 		group->order = fw_subseed(group->order, id);
 		rank_of_id[id] = rank;
@@ -122,7 +122,7 @@ fw_group_create(struct fw_member *member, const uint16_t *ids, uint32_t count, u
 		return NULL;
 	}
 	find_planes(group);
-	fw_history_attach(&member->histories, group);
+	fw_history_attach(member, group);
 	return group;
 }
 
@@ -159,13 +159,7 @@ fw_group_has_engine(const struct fw_group *group)
 uint32_t
 fw_group_rank_of(const struct fw_group *group, uint16_t id)
 {
-	uint32_t position = 0;
-
-	if (!fw_id_set_has(&group->members, id))
-		return FW_NONE;
-	for (uint32_t word = 0; word < id / 64U; word++)
-		position += __builtin_popcountll(group->members.words[word]);
-	position += __builtin_popcountll(group->members.words[id / 64] &
-					 ((UINT64_C(1) << id % 64) - 1));
-	return group->rank_of_position[position];
+	return fw_id_set_has(&group->members, id)
+		       ? group->rank_of_position[fw_id_set_position(&group->members, id)]
+		       : FW_NONE;
 }

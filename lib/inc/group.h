@@ -54,7 +54,7 @@ uint64_t fw_group_shape(const struct fw_group *group, struct fw_tree *tree, uint
 			struct fw_leaning leaning);
 
 /* The first fit tree from ballot `from` on, to which this member has a link no worse than `worst`.
- */
+ * A suspect link is out of service. */
 bool fw_group_route(struct fw_group *group, uint32_t number, uint32_t from, enum fw_condition worst,
 		    struct fw_route *route);
 
@@ -65,5 +65,8 @@ uint32_t fw_group_trees(struct fw_group *group, uint32_t number);
  */
 uint32_t fw_group_way_home(const struct fw_group *group, uint32_t number, uint32_t from);
 
-/* It changes when one of this member's links goes down, comes up or is drained. */
+/* Whether one of this member's links is out of service, but not known to be dead. */
+bool fw_group_awaits_link(const struct fw_group *group);
+
+/* It changes when one of this member's links goes down, comes up, is drained or is suspected. */
 uint64_t fw_group_link_stamp(const struct fw_group *group);

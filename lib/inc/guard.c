@@ -29,9 +29,10 @@ owner_of(struct fw_guard *guard)
 struct fw_tunnel *
 fw_guard_tunnel(struct fw_member_guard *guard, uint16_t port)
 {
+	const struct fw_link *link = guard->accelerator->node.link_at[port];
 	struct fw_tunnel *tunnel = &guard->ports[port].tunnel;
 
-	fw_tunnel_follow_link(tunnel, guard->accelerator->node.link_at[port]->counters.restarts);
+	fw_tunnel_follow_link(tunnel, link->counters.restarts, link->suspect);
 	return tunnel;
 }
 
@@ -135,6 +136,7 @@ fw_guard_say_hello(struct fw_member_guard *guard, struct fw_source *source)
 			continue;
 		port->hellos &= port->hellos - 1;
 		fw_tunnel_say_hello(&port->tunnel, request);
+		source->timeout = 2 * accelerator->node.pod->lifetime;
 		fw_accelerator_submit(accelerator, source, request, FW_HELLO_COOKIE);
 		return true;
 	}

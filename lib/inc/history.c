@@ -4,15 +4,23 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
+#include "inc/call.h"
 
 /* Of groups that have been destroyed. */
 #define MOST_RETIRED 1024
 
-static void
-summon_from_now_on(struct fw_history *history)
+void
+fw_history_summon(struct fw_history *history)
 {
 	for (uint32_t index = 0; index < history->course_count; index++)
 		history->courses[index].summon_before = UINT64_MAX;
+}
+
+static void
+destroy(struct fw_history *history)
+{
+	fw_generation_free(&history->generation);
+	free(history);
 }
 
 /* Takes a retired history of that name out of the list, and drops the oldest if there are many. */
@@ -29,25 +37,28 @@ take_retired(struct fw_history **list, uint64_t name)
 		*list = history->next;
 		if (history->name == name)
 			return history;
-		free(history);
+		destroy(history);
 	}
 	return NULL;
 }
 
 void
-fw_history_attach(struct fw_history **list, struct fw_group *group)
+fw_history_attach(struct fw_member *member, struct fw_group *group)
 {
+	struct fw_history **list = &member->histories;
 	struct fw_history *history = take_retired(list, group->name);
 
 	if (history == NULL || history->course_count != group->plane_count + 1) {
-		free(history);
+		if (history != NULL)
+			destroy(history);
 		history = fw_calloc(1, sizeof(*history) +
 					       (group->plane_count + 1) * sizeof(struct fw_course));
 		history->name = group->name;
 		history->members = group->members;
-		history->is_newcomer = true;
+		history->serial = member->histories_made++;
+		history->is_repeating = true;
 		history->course_count = group->plane_count + 1;
-		summon_from_now_on(history);
+		fw_generation_init(history, fw_random_next(&member->random) | 1);
 	}
 	history->group = group;
 	history->next = *list;
@@ -57,7 +68,7 @@ fw_history_attach(struct fw_history **list, struct fw_group *group)
 void
 fw_history_free_all(struct fw_history **list)
 {
-	for (struct fw_history *history; (history = *list) != NULL; free(history)) {
+	for (struct fw_history *history; (history = *list) != NULL; destroy(history)) {
 		if (history->group != NULL)
 			history->group->history = NULL;
 		*list = history->next;
@@ -79,28 +90,43 @@ fw_history_record(struct fw_history *history, uint64_t number, enum fw_outcome o
 	struct fw_failure *place;
 
 	if (outcome == FW_DONE) {
-		history->done_before = FW_MAX(history->done_before, number + 1);
+		fw_done_calls_add(&history->done, (struct fw_done_calls){number + 1, 1});
 		history->successes++;
-		history->is_newcomer = history->is_bereaved = false;
+		history->has_succeeded = true;
+		history->is_repeating &= number < history->failed_before;
 		return;
 	}
 	place = &history->failures[history->failure_count++ % FW_REMEMBERED_FAILURES];
 	if (place->next_call > history->forgotten.next_call)
 		history->forgotten = *place;
 	*place = (struct fw_failure){number + 1, culprit, outcome};
-	history->done_from = FW_MAX(history->done_from, number + 1);
-	history->is_bereaved |= outcome == FW_MISSING;
+	history->failed_before = FW_MAX(history->failed_before, number + 1);
+	history->is_repeating = true;
 	if (outcome == FW_MISMATCH)
 		history->mismatch = *mismatch;
 	/* A member that has not seen this call yet hears of it only by asking. */
-	summon_from_now_on(history);
+	fw_history_summon(history);
+}
+
+void
+fw_history_shift(struct fw_history *history, uint64_t count)
+{
+	history->first_call += count;
+	history->calls += count;
+	history->failed_before += count;
+	history->forgotten.next_call += history->forgotten.next_call > 0 ? count : 0;
+	for (size_t index = 0; index < FW_MIN(history->failure_count, FW_REMEMBERED_FAILURES);
+	     index++)
+		history->failures[index].next_call += count;
 }
 
 void
 fw_history_recall(const struct fw_history *history, uint64_t number, struct fw_message *verdict)
 {
 	const struct fw_failure *failure =
-		number < history->forgotten.next_call ? &history->forgotten : NULL;
+		number < history->forgotten.next_call && !fw_done_calls_have(history->done, number)
+			? &history->forgotten
+			: NULL;
 
 	for (size_t index = 0; index < FW_COUNT(history->failures); index++) {
 		if (history->failures[index].next_call == number + 1)

@@ -1,12 +1,13 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
  * What a member remembers of a group, so that it can tell another how a call ended. It outlasts the
- * group: the question may come late, and a group that is made again goes on counting its calls.
+ * group: the question may come late, and a group that is made again goes on counting its calls, so
+ * that none of them is taken for an earlier one.
  */
 #pragma once
 
+#include "inc/generation.h"
 #include "inc/group.h"
-#include "inc/protocol.h"
 
 #define FW_REMEMBERED_FAILURES 16
 
@@ -31,14 +32,20 @@ struct fw_history {
 	uint64_t name;
 	struct fw_group *group; /* NULL once that is destroyed */
 	struct fw_history *next;
-	uint64_t calls; /* so far, but for primitives: the same at every member */
-	uint64_t successes;
-	uint64_t done_from,
-		done_before; /* the last calls that succeeded, with no failure among them */
-	bool may_be_asked;   /* a call of its has used engines, and there could be a second try */
+	uint32_t serial; /* among the member's */
+	uint8_t vc;	 /* of its latest call */
 	struct fw_id_set members;
-	bool is_newcomer; /* it has met nobody yet, so the others may be further on */
-	bool is_bereaved; /* a member has been missing since a call last succeeded */
+	struct fw_id_set departed; /* those who have said farewell in this generation */
+	struct fw_generation generation;
+	uint64_t first_call; /* of this incarnation */
+	uint64_t calls; /* the next one's number, which is the same at every member. No primitive
+			   counts */
+	uint64_t successes;
+	struct fw_done_calls done; /* here, or as a view has told */
+	uint64_t failed_before;	   /* the last call that failed, plus one */
+	bool may_be_asked;	   /* a call of its has used engines */
+	bool has_succeeded;	   /* ever */
+	bool is_repeating;	   /* no call has succeeded since the last that failed, or at all */
 	struct fw_failure failures[FW_REMEMBERED_FAILURES];
 	struct fw_failure forgotten; /* stands for every call up to its own */
 	uint32_t failure_count;
@@ -47,8 +54,8 @@ struct fw_history {
 	struct fw_course courses[];
 };
 
-/* Sets `group->history`, to one that is in `*list` already or is put there. */
-void fw_history_attach(struct fw_history **list, struct fw_group *group);
+/* Sets `group->history`, to one that the member has already or is given. */
+void fw_history_attach(struct fw_member *member, struct fw_group *group);
 void fw_history_free_all(struct fw_history **list);
 
 /* Or NULL. */
@@ -56,6 +63,12 @@ struct fw_history *fw_history_find(struct fw_history *list, uint64_t name);
 
 void fw_history_record(struct fw_history *history, uint64_t number, enum fw_outcome outcome,
 		       uint16_t culprit, const struct fw_mismatch *mismatch);
+
+/* Adds `count` to the numbers of its calls, which have all failed or are open. */
+void fw_history_shift(struct fw_history *history, uint64_t count);
+
+/* Has engines look for the members that do not join, since those may know something. */
+void fw_history_summon(struct fw_history *history);
 
 /* Fills in the outcome of a call that has ended. */
 void fw_history_recall(const struct fw_history *history, uint64_t number,

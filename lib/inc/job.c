@@ -41,19 +41,20 @@ static void
 take_handle(struct fw_job *job)
 {
 	struct fw_engine *engine = job->engine;
-	uint32_t index = 0;
 
-	while (engine->jobs[index] != NULL)
-		index++;
-	engine->jobs[index] = job;
-	engine->job_limit = FW_MAX(engine->job_limit, index + 1);
-	job->handle = index | fw_put_bits(engine->jobs_made++ % (FW_HANDLES / FW_MOST_JOBS),
-					  FW_HANDLE_JOB_GENERATION);
+	while (engine->jobs[job->place] != NULL)
+		job->place++;
+	engine->job_limit = FW_MAX(engine->job_limit, job->place + 1);
+	do
+		engine->last_handle = (engine->last_handle + 1) % FW_HANDLES;
+	while (engine->by_handle[engine->last_handle % FW_MOST_JOBS] != NULL);
+	job->handle = engine->last_handle;
+	engine->jobs[job->place] = engine->by_handle[job->handle % FW_MOST_JOBS] = job;
 }
 
-/* Only members may take as long as they like to come. All else is the fabric's own work. */
+/* For how long a job is kept that no caller waits for. */
 static fw_time
-timeout_of_own_work(const struct fw_job *job)
+lingering_of(const struct fw_job *job)
 {
 	return FW_MIN(job->terms.timeout, 2 * job->engine->node->pod->lifetime);
 }
@@ -63,23 +64,29 @@ static fw_time
 summons_due(const struct fw_job *job)
 {
 	return job->state == FW_JOB_GATHERING && !(job->terms.flags & FW_FLAG_SUMMON)
-		       ? fw_eighths_after(job->active_at, timeout_of_own_work(job), 2)
+		       ? job->active_at + lingering_of(job) / 4
 		       : FW_NEVER;
 }
 
-/* The engine nearest a missing member gives up first, so that all hear the right name. */
+/*
+ * Only a caller's timeout ends a job. The engine nearest a missing member gives up first, so that
+ * all hear the right name.
+ */
 static fw_time
 deadline_of(const struct fw_job *job)
 {
-	const bool awaits_members = job->state != FW_JOB_RUNNING && job->state != FW_JOB_LEAVING &&
-				    !fw_job_is_primitive(job) && job->joined_count > 0;
-	const fw_time timeout = awaits_members ? job->terms.timeout : timeout_of_own_work(job);
+	const fw_time timeout = job->terms.timeout;
 	bool waits_for_child = job->state == FW_JOB_GATHERING;
+	unsigned int grace;
 
+	if (job->state == FW_JOB_FAILED || job->joined_count == 0)
+		return job->active_at + lingering_of(job);
 	for (uint32_t index = 0; index < job->child_count && !waits_for_child; index++)
 		waits_for_child = job->children[index].unanswered > 0;
-	return fw_eighths_after(job->active_at, timeout,
-				waits_for_child ? FW_MIN(4 + job->height, 7) : 8);
+	grace = waits_for_child ? FW_MIN(job->height - 1, FW_MOST_GRACE - 1) : FW_MOST_GRACE;
+	if (job->state != FW_JOB_GATHERING || job->gather_until == FW_NEVER)
+		return fw_deadline(job->active_at, timeout, grace);
+	return job->gather_until + fw_deadline(0, timeout, grace) - timeout;
 }
 
 void
@@ -87,8 +94,7 @@ fw_job_set_state(struct fw_job *job, enum fw_job_state state)
 {
 	job->state = state;
 	job->active_at = job->engine->node->now;
-	fw_engine_check_by(job->engine,
-			   fw_eighths_after(job->active_at, timeout_of_own_work(job), 2));
+	fw_engine_check_by(job->engine, job->active_at + lingering_of(job) / 4);
 }
 
 struct fw_job *
@@ -108,10 +114,10 @@ fw_job_create(struct fw_engine *engine, const struct fw_message *terms,
 	job->engine = engine;
 	job->terms = *terms;
 	job->terms.outcome = FW_DONE;
-	job->terms.flags &= FW_FLAG_SUMMON | FW_FLAG_LAST_RESORT;
+	job->terms.flags &= FW_FLAG_SUMMON | FW_FLAG_LAST_RESORT | FW_FLAG_MOVABLE;
 	job->terms.rank = UINT16_MAX;
 	job->terms.held_chunks = UINT32_MAX;
-	job->patient_until = FW_NEVER;
+	job->patient_until = job->gather_until = FW_NEVER;
 	job->trunk_id = fw_engine_trunk_id(tree->pod, fw_id_set_next(&terms->members, 0));
 	job->is_secure = fw_pod_secure_vpod(tree->pod, job->trunk_id) != NULL;
 	job->vc = header->vc;
@@ -147,7 +153,7 @@ fw_job_free(struct fw_job *job)
 	struct fw_engine *engine = job->engine;
 
 	fw_job_unreserve(job);
-	engine->jobs[fw_get_bits(job->handle, FW_HANDLE_JOB)] = NULL;
+	engine->jobs[job->place] = engine->by_handle[job->handle % FW_MOST_JOBS] = NULL;
 	while (engine->job_limit > 0 && engine->jobs[engine->job_limit - 1] == NULL)
 		engine->job_limit--;
 	free(job->children);
@@ -156,20 +162,68 @@ fw_job_free(struct fw_job *job)
 	free(job);
 }
 
-void
-fw_job_send(struct fw_job *job, uint16_t port, enum fw_message_kind kind, uint32_t handle)
+static void
+send_terms(struct fw_job *job, uint16_t port, enum fw_message_kind kind, uint32_t handle,
+	   struct fw_errand errand)
 {
-	const bool answer_matters = job->terms.outcome == FW_DONE && kind != FW_MESSAGE_END;
 	struct fw_txn *request = fw_engine_begin(job, port);
 
 	job->terms.kind = kind;
 	job->terms.handle = handle;
+	job->terms.waited =
+		fw_waited(job->gather_until, job->terms.timeout, job->engine->node->now);
 	fw_request_message(request, &job->terms);
-	fw_engine_submit(job->engine, port, request,
-			 (struct fw_errand){.job = answer_matters ? job->handle : FW_NONE,
-					    .kind = kind == FW_MESSAGE_SUMMONS
-							    ? FW_ERRAND_SUMMONS
-							    : FW_ERRAND_MESSAGE});
+	fw_engine_submit(job->engine, port, request, errand);
+}
+
+void
+fw_job_send(struct fw_job *job, uint16_t port, enum fw_message_kind kind, uint32_t handle)
+{
+	const bool answer_matters = job->terms.outcome == FW_DONE && kind != FW_MESSAGE_END;
+
+	send_terms(job, port, kind, handle,
+		   (struct fw_errand){.job = answer_matters ? job->handle : FW_NONE,
+				      .kind = kind == FW_MESSAGE_SUMMONS ? FW_ERRAND_SUMMONS
+									 : FW_ERRAND_MESSAGE});
+}
+
+/* Returns whether all of a multicast's targets here have answered. */
+static bool
+invite_targets(struct fw_job *job)
+{
+	bool have_answered = true;
+
+	for (uint32_t index = 0; index < job->child_count; index++) {
+		struct fw_neighbour *child = &job->children[index];
+
+		if (!child->is_engine && !child->is_invited) {
+			child->is_invited = true;
+			child->unanswered++;
+			send_terms(job, child->port, FW_MESSAGE_INVITE, job->handle,
+				   (struct fw_errand){.job = job->handle,
+						      .child = index,
+						      .kind = FW_ERRAND_INVITATION});
+		}
+		have_answered &= child->unanswered == 0;
+	}
+	return have_answered;
+}
+
+void
+fw_job_take_target(struct fw_job *job, struct fw_neighbour *child, bool has_window)
+{
+	const struct fw_multicast *multicast = &job->terms.multicast;
+
+	if (job->state != FW_JOB_GATHERING)
+		return;
+	child->unanswered--;
+	child->has_window = has_window;
+	/* Without a window, it cannot tell whether it has applied this atomic before. */
+	if (!has_window && job->terms.signature.type == FW_MULTICAST_ATOMIC &&
+	    multicast->attempt != multicast->first_attempt)
+		fw_job_end(job, FW_MISSING, child->id, true);
+	else
+		fw_job_gather(job);
 }
 
 static void
@@ -248,20 +302,18 @@ fw_job_gather(struct fw_job *job)
 	if (job->state != FW_JOB_GATHERING || !fw_job_reach_out(job) ||
 	    job->joined_count < job->child_count)
 		return;
-	/* A result has every member's input in it, so one that never gave any has started again. */
-	if (fw_collective_reduces(job->terms.signature.type) &&
-	    (job->terms.flags & FW_FLAG_HOLDS) && (job->terms.flags & FW_FLAG_UNTOUCHED)) {
-		fw_job_end(job, FW_MISSING, job->terms.culprit, true);
-		return;
-	}
 	fw_job_plan(job);
 	if (fw_job_is_primitive(job) && (denied = first_denied(job)) != FW_NONE) {
 		job->engine->counters.engine_denied++;
 		fw_job_end(job, FW_REFUSED, denied, true);
 		return;
 	}
-	/* A primitive cannot be repeated once a part has run, so every engine takes its buffers
-	 * first. */
+	if (fw_is_multicast(job->terms.signature.type) && !invite_targets(job)) {
+		fw_job_check_links(job);
+		return;
+	}
+	/* "Busy" must not come when a part of a primitive has run, so every engine takes its
+	 * buffers first. */
 	if ((job->parent.port == FW_NO_PORT || fw_job_is_primitive(job)) && !fw_job_reserve(job)) {
 		fw_job_end(job, FW_BUSY, job->children[0].id, true);
 		return;
@@ -289,6 +341,7 @@ fw_job_note_joined(struct fw_job *job, struct fw_neighbour *child)
 void
 fw_job_join(struct fw_job *job, struct fw_neighbour *child, const struct fw_message *message)
 {
+	const fw_time deadline = fw_deadline(job->engine->node->now, message->timeout, 0);
 	struct fw_message *terms = &job->terms;
 
 	child->listens = message->outcome == FW_DONE;
@@ -298,8 +351,11 @@ fw_job_join(struct fw_job *job, struct fw_neighbour *child, const struct fw_mess
 	terms->held_chunks = FW_MIN(terms->held_chunks, message->held_chunks);
 	terms->flags |= message->flags;
 	terms->patience = FW_MAX(terms->patience, message->patience);
-	if ((message->flags & FW_FLAG_UNTOUCHED) && job->state != FW_JOB_FAILED)
-		terms->culprit = message->culprit;
+	terms->timeout = FW_MIN(terms->timeout, message->timeout);
+	if (deadline != FW_NEVER)
+		job->gather_until = FW_MIN(job->gather_until,
+					   deadline - message->timeout / 256 * message->waited);
+	fw_engine_check_by(job->engine, job->gather_until);
 	terms->window = FW_MIN(terms->window, message->window);
 	if (message->outcome != FW_DONE || job->state == FW_JOB_FAILED)
 		fw_job_end_as_told(job, message, true);
@@ -312,7 +368,8 @@ fw_job_join(struct fw_job *job, struct fw_neighbour *child, const struct fw_mess
 		fw_job_gather(job);
 }
 
-/* The child that the job waits for; of several, one whose link is down. NULL if there is none. */
+/* The child that the job waits for; of several, one whose link is silent or down. NULL if there is
+ * none. */
 static const struct fw_neighbour *
 find_late(const struct fw_job *job)
 {
@@ -321,8 +378,7 @@ find_late(const struct fw_job *job)
 	for (const struct fw_neighbour *child = job->children;
 	     child < job->children + job->child_count; child++) {
 		if ((!child->joined || child->unanswered > 0) &&
-		    (late == NULL ||
-		     (fw_engine_port_state(job->engine, child->port) & FW_ALL_KINDS) == 0))
+		    (late == NULL || !fw_engine_port_is_well(job->engine, child->port)))
 			late = child;
 	}
 	return late;

@@ -7,9 +7,7 @@
 #include "inc/tree.h"
 #include "inc/tunnel.h"
 
-/* An engine's handle. */
-#define FW_HANDLE_JOB 13, 0
-#define FW_HANDLE_JOB_GENERATION 19, 14
+/* Handles are given out in turn, and their low bits find the job. */
 #define FW_MOST_JOBS (1 << 14)
 
 #define FW_NO_CHILD UINT16_MAX
@@ -23,11 +21,13 @@ struct fw_neighbour {
 	uint16_t id; /* a member's; of an engine below, that of a member below it */
 	uint16_t rank;
 	bool is_engine;
-	bool joined;	    /* a parent: this engine has joined it */
-	bool summoned;	    /* a summons or an invitation has passed between the two */
-	bool listens;	    /* it has joined by a message, and has not been told of the end */
-	uint8_t port_state; /* when it joined, or was summoned */
-	uint32_t epoch;	    /* of its tunnel, then */
+	bool joined;	     /* a parent: this engine has joined it */
+	bool summoned;	     /* a summons or an invitation has passed between the two */
+	bool listens;	     /* it has joined by a message, and has not been told of the end */
+	bool is_invited;     /* a member: as a multicast's target */
+	bool has_window;     /* and it has accepted */
+	uint32_t port_state; /* when it joined, or was summoned */
+	uint32_t epoch;	     /* of its tunnel, then */
 	uint32_t handle;
 	uint32_t input_at; /* in a slot's buffer */
 	uint32_t unanswered;
@@ -56,6 +56,7 @@ enum fw_job_state {
 struct fw_job {
 	struct fw_engine *engine;
 	uint32_t handle;
+	uint32_t place; /* among the engine's jobs */
 	enum fw_job_state state;
 	struct fw_message terms; /* as the first to join gave them, with the outcome */
 	uint16_t trunk_id;	 /* of its traffic between engines */
@@ -67,6 +68,7 @@ struct fw_job {
 	struct fw_neighbour parent;   /* its port is FW_NO_PORT at the top */
 	fw_time patient_until;	      /* with a link that it needs and cannot have; or FW_NEVER */
 	fw_time active_at;
+	fw_time gather_until; /* the first deadline of those who have joined */
 
 	struct fw_neighbour *children;
 	uint32_t child_count, joined_count;
@@ -87,6 +89,7 @@ enum fw_errand_kind {
 	FW_ERRAND_WRITE,
 	FW_ERRAND_MESSAGE,
 	FW_ERRAND_SUMMONS,
+	FW_ERRAND_INVITATION, /* of a target */
 };
 
 #define FW_SLOT_BITS 14
@@ -113,8 +116,9 @@ struct fw_engine {
 	struct fw_engine_port **ports;
 	size_t buffers_in_use;
 
-	struct fw_job **jobs; /* by handle, up to `job_limit` */
-	uint32_t job_limit, jobs_made;
+	struct fw_job **jobs; /* up to `job_limit`, with gaps */
+	struct fw_job **by_handle;
+	uint32_t job_limit, last_handle;
 	fw_time check_at;
 
 	uint8_t *memory;
@@ -128,17 +132,29 @@ struct fw_engine {
 	struct fw_vpod_keys *keys[FW_MAX_ACCELERATORS]; /* by a vpod's ID on trunks */
 };
 
-static inline uint8_t
+static inline uint32_t
 fw_engine_port_state(const struct fw_engine *engine, uint16_t port)
 {
 	return atomic_load_explicit(&engine->port_states[port], memory_order_relaxed);
 }
 
+static inline bool
+fw_engine_port_is_suspect(const struct fw_engine *engine, uint16_t port)
+{
+	return fw_port_state_is_suspect(fw_engine_port_state(engine, port));
+}
+
+static inline bool
+fw_engine_port_is_well(const struct fw_engine *engine, uint16_t port)
+{
+	return fw_get_bits(fw_engine_port_state(engine, port), FW_PORT_USABLE) == FW_ALL_KINDS &&
+	       !fw_engine_port_is_suspect(engine, port);
+}
+
 static inline struct fw_job *
 fw_engine_job(const struct fw_engine *engine, uint32_t handle)
 {
-	struct fw_job *job =
-		handle < FW_HANDLES ? engine->jobs[fw_get_bits(handle, FW_HANDLE_JOB)] : NULL;
+	struct fw_job *job = engine->by_handle[handle % FW_MOST_JOBS];
 
 	return job != NULL && job->handle == handle ? job : NULL;
 }
@@ -170,6 +186,8 @@ struct fw_errand fw_engine_settle(struct fw_engine *engine, const struct fw_txn 
 void fw_engine_withdraw(struct fw_engine *engine, uint16_t number, uint32_t job);
 /* Gives up every request of that ID: no answer can come. */
 void fw_engine_abandon(struct fw_engine *engine, uint16_t number, uint16_t id);
+/* Frees the tags of links whose session has ended. */
+void fw_engine_follow_sessions(struct fw_engine *engine);
 /* Whether so many of its buffers are in use that it must take on no more. */
 bool fw_engine_is_congested(const struct fw_engine *engine);
 void fw_engine_free_ports(struct fw_engine *engine);
@@ -215,6 +233,8 @@ struct fw_job *fw_job_create(struct fw_engine *engine, const struct fw_message *
 			     const struct fw_txn_header *header);
 void fw_job_join(struct fw_job *job, struct fw_neighbour *child, const struct fw_message *message);
 void fw_job_note_joined(struct fw_job *job, struct fw_neighbour *child);
+/* A target has answered its invitation. */
+void fw_job_take_target(struct fw_job *job, struct fw_neighbour *child, bool has_window);
 /* Sends its terms, as a message of that kind. */
 void fw_job_send(struct fw_job *job, uint16_t port, enum fw_message_kind kind, uint32_t handle);
 /* Ends it and tells the children. `tell_parent` is false if the parent has ended it. */

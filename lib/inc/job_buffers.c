@@ -29,7 +29,7 @@ fw_job_plan(struct fw_job *job)
 	job->chunks = (job->terms.bytes + FW_CHUNK - 1) / FW_CHUNK * job->parts;
 	job->next_chunk = job->chunks_done =
 		FW_MIN((uint64_t)job->terms.held_chunks * job->parts, job->chunks);
-	job->widening = fw_partial_size(dtype) / fw_dtype_size(dtype);
+	job->widening = fw_partial_size(dtype, job->terms.signature.op) / fw_dtype_size(dtype);
 	job->slot_bytes = FW_CHUNK * job->widening;
 	for (uint32_t index = 0; index < job->child_count; index++) {
 		job->order[index] = index;

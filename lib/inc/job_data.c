@@ -165,15 +165,15 @@ write_to(struct fw_job *job, struct fw_slot *slot, uint16_t index, uint32_t bloc
 
 	if (!is_plain(job, child, true))
 		fw_request_window_write(request, address, data, length);
-	else if (type_of(job) == FW_MULTICAST_WRITE)
-		memcpy(fw_request_write(request, address, length), data, length);
+	else if (child->has_window)
+		fw_request_window_write(
+			request,
+			fw_window_address(job->handle, slot->chunk * FW_CHUNK_STRIDE +
+							       block * FW_BLOCK +
+							       FW_MULTICAST_WINDOW),
+			data, length);
 	else
-		fw_request_atomic(
-			request, address,
-			&(struct fw_atomic){
-				signature->atomic_op, signature->atomic_bytes, fw_load64(data),
-				fw_load64(data + offsetof(struct fw_atomic_operands, compare)),
-				false});
+		fw_request_multicast(request, signature, address, data, length);
 	slot->writes_left++;
 	slot->writes_left_of[block]++;
 	submit(job, slot, index, block, request);

@@ -10,7 +10,7 @@ condition_at(const void *owner, uint16_t port)
 {
 	const struct fw_engine *engine = owner;
 
-	if ((fw_engine_port_state(engine, port) & FW_ALL_KINDS) != FW_ALL_KINDS)
+	if (!fw_engine_port_is_well(engine, port))
 		return FW_OUT_OF_SERVICE;
 	/* News of a link may be older than the link. */
 	return FW_MIN(engine->host->condition(engine->host, port), FW_LAST_RESORT);
@@ -49,8 +49,10 @@ fw_job_bind(const struct fw_job *job, struct fw_neighbour *neighbour, uint16_t p
 static bool
 port_holds(const struct fw_job *job, const struct fw_neighbour *neighbour)
 {
-	return fw_engine_port_state(job->engine, neighbour->port) == neighbour->port_state &&
-	       (neighbour->port_state & FW_ALL_KINDS) == FW_ALL_KINDS;
+	const uint32_t state = fw_engine_port_state(job->engine, neighbour->port);
+
+	return fw_port_session(state) == fw_port_session(neighbour->port_state) &&
+	       fw_get_bits(state & neighbour->port_state, FW_PORT_USABLE) == FW_ALL_KINDS;
 }
 
 bool
@@ -58,6 +60,24 @@ fw_job_link_holds(const struct fw_job *job, const struct fw_neighbour *neighbour
 {
 	return port_holds(job, neighbour) &&
 	       (!job->is_secure || tunnel_to(job, neighbour)->epoch == neighbour->epoch);
+}
+
+/*
+ * Whether a link that is suspect is worth leaving. A member judges its own: it knows whether it has
+ * a better one, and if it is only paused, no tree has.
+ */
+static bool
+is_to_be_left(const struct fw_job *job, const struct fw_neighbour *neighbour)
+{
+	const struct fw_engine *engine = job->engine;
+	uint16_t other = neighbour->port;
+
+	if (!fw_engine_port_is_suspect(engine, neighbour->port) ||
+	    (!neighbour->is_engine && !fw_job_is_primitive(job)))
+		return false;
+	return (job->terms.flags & FW_FLAG_MOVABLE) ||
+	       fw_best_port(engine->node->pod, engine->node->index, &other, condition_at, engine) !=
+		       FW_OUT_OF_SERVICE;
 }
 
 /* It may choose another of several parallel links. */
@@ -70,6 +90,8 @@ can_reach(const struct fw_job *job, struct fw_neighbour *neighbour)
 				    : fw_best_port(engine->node->pod, engine->node->index,
 						   &neighbour->port, condition_at, engine);
 
+	if (is_bound(neighbour) && fw_engine_port_is_suspect(engine, neighbour->port))
+		return !is_to_be_left(job, neighbour);
 	return condition <=
 	       (job->terms.flags & FW_FLAG_LAST_RESORT ? FW_LAST_RESORT : FW_IN_SERVICE);
 }
@@ -127,7 +149,8 @@ fw_job_check_links(struct fw_job *job)
 
 	for (uint32_t index = job->state == FW_JOB_LEAVING ? job->child_count : 0;
 	     (neighbour = neighbour_at(job, index)) != NULL; index++) {
-		if (!is_bound(neighbour) || fw_job_link_holds(job, neighbour))
+		if (!is_bound(neighbour) ||
+		    (fw_job_link_holds(job, neighbour) && !is_to_be_left(job, neighbour)))
 			continue;
 		if (job->state == FW_JOB_FAILED)
 			fw_job_free(job);
@@ -144,12 +167,14 @@ cause_of(const struct fw_job *job, const struct fw_neighbour *lacking)
 {
 	const uint8_t blame =
 		lacking->is_engine ? 0 : FW_FLAG_BLAMES | (lacking->joined ? 0 : FW_FLAG_ABSENT);
+	const bool is_alive =
+		fw_get_bits(fw_engine_port_state(job->engine, lacking->port), FW_PORT_UP) ||
+		fw_engine_port_is_suspect(job->engine, lacking->port);
 
-	if (!is_bound(lacking))
-		return condition_at(job->engine, lacking->port) == FW_OUT_OF_SERVICE ? blame : 0;
-	if (!port_holds(job, lacking))
-		return blame;
-	if (fw_job_link_holds(job, lacking))
+	if (!fw_engine_port_is_well(job->engine, lacking->port) ||
+	    (is_bound(lacking) && !port_holds(job, lacking)))
+		return blame | (is_alive ? FW_FLAG_SUSPECT : 0);
+	if (!is_bound(lacking) || fw_job_link_holds(job, lacking))
 		return 0;
 	return tunnel_to(job, lacking)->is_refused ? FW_FLAG_KEYS_DIFFER | blame : FW_FLAG_REKEYED;
 }
@@ -190,7 +215,8 @@ fw_job_dissolve(struct fw_job *job, const struct fw_message *verdict, bool from_
 	    fw_job_link_holds(job, &job->parent)) {
 		pass_on(job, &job->parent, verdict);
 		/* The top may have finished already, and all must hear the same of it. */
-		if (job->parent.joined) {
+		if (job->parent.joined &&
+		    !fw_engine_port_is_suspect(job->engine, job->parent.port)) {
 			fw_job_unreserve(job);
 			fw_job_set_state(job, FW_JOB_LEAVING);
 			return;

@@ -10,16 +10,44 @@
 #define MOST_OVERTAKEN 64
 
 static struct fw_call *
-call_of(struct fw_member *member, uint32_t handle)
+call_at(struct fw_member *member, uint32_t handle, uint32_t *index)
 {
-	struct fw_call *call = &member->calls[fw_get_bits(handle, FW_HANDLE_CALL)];
-	const uint32_t plane = fw_get_bits(handle, FW_HANDLE_PLANE);
+	const uint16_t place = member->stripe_at[handle % FW_HANDLE_PLACES];
+	struct fw_call *call = &member->calls[place / FW_MAX_PLANES];
 
-	if (handle >= FW_HANDLES || call->ops == NULL || call->over ||
-	    plane >= call->stripe_count ||
-	    call->stripes[plane].generation != fw_get_bits(handle, FW_HANDLE_GENERATION))
-		return NULL;
-	return call;
+	*index = place % FW_MAX_PLANES;
+	return call->ops != NULL && *index < call->stripe_count ? call : NULL;
+}
+
+/* NULL unless a stripe of an open call has that handle now. */
+static struct fw_call *
+call_of(struct fw_member *member, uint32_t handle, uint32_t *index)
+{
+	struct fw_call *call = call_at(member, handle, index);
+
+	return call != NULL && !call->over && call->stripes[*index].handle == handle ? call : NULL;
+}
+
+static bool
+is_place_taken(struct fw_member *member, uint32_t handle)
+{
+	uint32_t index;
+	const struct fw_call *call = call_at(member, handle, &index);
+
+	return call != NULL && (call->stripes[index].handle - handle) % FW_HANDLE_PLACES == 0;
+}
+
+void
+fw_call_renew_handle(struct fw_call *call, uint32_t index)
+{
+	struct fw_member *member = call->member;
+
+	do
+		member->last_handle = (member->last_handle + 1) % FW_HANDLES;
+	while (is_place_taken(member, member->last_handle));
+	call->stripes[index].handle = member->last_handle;
+	member->stripe_at[member->last_handle % FW_HANDLE_PLACES] =
+		(call - member->calls) * FW_MAX_PLANES + index;
 }
 
 struct fw_letter *
@@ -27,8 +55,20 @@ fw_member_post(struct fw_member *member, uint16_t peer, uint8_t vc)
 {
 	struct fw_letter *letter = fw_fifo_push(&member->outbox);
 
-	*letter = (struct fw_letter){.peer = peer, .port = FW_NO_PORT, .vc = vc, .handle = FW_NONE};
+	/* Whoever needs such a message asks for it again, so it need not wait for ever. */
+	*letter = (struct fw_letter){.peer = peer,
+				     .port = FW_NO_PORT,
+				     .vc = vc,
+				     .handle = FW_NONE,
+				     .timeout = 2 * member->accelerator->node.pod->lifetime};
 	return letter;
+}
+
+void
+fw_member_submit(struct fw_member *member, struct fw_txn *request, uint64_t cookie, fw_time timeout)
+{
+	member->source.timeout = timeout;
+	fw_accelerator_submit(member->accelerator, &member->source, request, cookie);
 }
 
 void
@@ -39,100 +79,66 @@ fw_letter_to_engine(struct fw_member *member, struct fw_letter *letter, uint16_t
 		letter->epoch = fw_guard_tunnel(member->guard, port)->epoch;
 }
 
-static bool
-is_about(const struct fw_message *message, const struct fw_call *call)
+static void
+take_numbered(struct fw_member *member, const struct fw_letter *letter)
 {
-	return message->group == call->group->name && message->number == call->number &&
-	       !fw_collective_is_primitive(call->signature.type);
-}
-
-struct fw_call *
-fw_member_find_call(struct fw_member *member, const struct fw_message *message)
-{
-	FW_FOREACH_CALL(call, member) {
-		if (is_about(message, call))
-			return call;
-	}
-	return NULL;
+	if (fw_member_take_numbered(member, letter))
+		return;
+	if (member->early.count == MOST_EARLY)
+		fw_fifo_drop(&member->early, 1);
+	*(struct fw_letter *)fw_fifo_push(&member->early) = *letter;
 }
 
 void
-fw_call_take_early(struct fw_call *call)
+fw_member_take_early(struct fw_member *member, const struct fw_history *history)
 {
-	struct fw_fifo *early = &call->member->early;
+	struct fw_fifo *early = &member->early;
 
 	for (uint32_t left = early->count; left > 0; left--) {
 		const struct fw_letter letter = *(struct fw_letter *)fw_fifo_at(early, 0);
 
 		fw_fifo_drop(early, 1);
-		if (call->ops != NULL && is_about(&letter.message, call))
-			fw_call_hear(call, &letter.message, letter.peer);
-		else if (letter.message.group != call->group->name ||
-			 letter.message.number >= call->number ||
-			 fw_member_find_call(call->member, &letter.message) != NULL)
+		if (letter.message.group == history->name)
+			take_numbered(member, &letter);
+		else
 			*(struct fw_letter *)fw_fifo_push(early) = letter;
 	}
 }
 
-/* On a ring, some may finish a call that fails for others. Their next one would lack the same
- * member. */
-static void
-fail_next_call(struct fw_member *member, const struct fw_message *abort)
+static bool
+take_from_engine(struct fw_member *member, const struct fw_letter *letter)
 {
-	struct fw_message next = *abort;
-	struct fw_call *call;
+	const struct fw_message *message = &letter->message;
+	uint32_t index;
+	struct fw_call *call = call_of(member, message->handle, &index);
 
-	next.number++;
-	call = fw_member_find_call(member, &next);
-	if (call != NULL && call->ops == &fw_ring_call &&
-	    call->group->history->done_before == next.number)
-		fw_call_fail(call, FW_MISSING, abort->culprit);
-}
-
-static void
-hear_from_member(struct fw_member *member, const struct fw_txn *request,
-		 const struct fw_message *message)
-{
-	struct fw_call *call = fw_member_find_call(member, message);
-
-	if (call != NULL && call->ops != NULL && !call->over) {
-		fw_call_hear(call, message, request->header.src);
-	} else if (fw_member_recall(member, request, message)) {
-		if (message->kind == FW_MESSAGE_ABORT && message->outcome == FW_MISSING)
-			fail_next_call(member, message);
-	} else if (message->kind != FW_MESSAGE_VERDICT) {
-		if (member->early.count == MOST_EARLY)
-			fw_fifo_drop(&member->early, 1);
-		*(struct fw_letter *)fw_fifo_push(&member->early) =
-			(struct fw_letter){.peer = request->header.src, .message = *message};
-	}
+	if (message->kind == FW_MESSAGE_SUMMONS)
+		take_numbered(member, letter);
+	else if (message->kind != FW_MESSAGE_END && message->kind != FW_MESSAGE_VERDICT)
+		return false;
+	else if (call != NULL && call->ops == &fw_switch_call)
+		call->ops->hear(call, index, letter);
+	return true;
 }
 
 static bool
 take_message(struct fw_member *member, const struct fw_txn *request)
 {
-	const bool is_from_engine = request->header.src == request->header.dst;
-	struct fw_message message;
-	struct fw_call *call;
+	const struct fw_txn_header *header = &request->header;
+	struct fw_letter letter = {.peer = header->src, .port = FW_NO_PORT, .vc = header->vc};
 
-	if (!fw_message_read(request, &message))
+	if (!fw_message_read(request, &letter.message))
 		return false;
-	if (is_from_engine && message.kind == FW_MESSAGE_SUMMONS) {
-		fw_member_take_summons(member, request, &message);
-	} else if (is_from_engine &&
-		   (message.kind == FW_MESSAGE_END || message.kind == FW_MESSAGE_VERDICT)) {
-		call = call_of(member, message.handle);
-		if (call != NULL && call->ops == &fw_switch_call)
-			call->ops->hear(call, &message, request->header.src);
-	} else if (!is_from_engine && message.kind == FW_MESSAGE_FAREWELL) {
-		fw_member_take_farewell(member, &message, request->header.src);
-	} else if (!is_from_engine &&
-		   (message.kind == FW_MESSAGE_READY || message.kind == FW_MESSAGE_ABORT ||
-		    message.kind == FW_MESSAGE_ROLL_CALL || message.kind == FW_MESSAGE_VERDICT)) {
-		hear_from_member(member, request, &message);
-	} else {
-		return message.kind == FW_MESSAGE_PROBE;
+	if (header->src == header->dst) {
+		letter.port = request->credit.port;
+		return take_from_engine(member, &letter);
 	}
+	if (letter.message.kind < FW_MESSAGE_READY || letter.message.kind == FW_MESSAGE_SUMMONS)
+		return false;
+	if (letter.message.kind >= FW_MESSAGE_QUERY)
+		fw_generation_hear(member, &letter);
+	else
+		take_numbered(member, &letter);
 	return true;
 }
 
@@ -141,24 +147,22 @@ serve(struct fw_service *service, struct fw_txn *request)
 {
 	struct fw_member *member = FW_CONTAINER(service, struct fw_member, service);
 	const uint64_t address = request->header.address;
-	const uint32_t handle = fw_get_bits(address, FW_WINDOW_HANDLE);
-	struct fw_call *call = call_of(member, handle);
+	uint32_t index;
+	struct fw_call *call = call_of(member, fw_get_bits(address, FW_WINDOW_HANDLE), &index);
 	enum fw_status status = FW_STATUS_TARGET_ABORT;
 
-	if (member->guard != NULL && fw_guard_answer_hello(member->guard, request))
+	if (member->guard != NULL ? fw_guard_answer_hello(member->guard, request)
+				  : fw_target_serve(member->target, request))
 		return;
 	if (!fw_is_window_access(&request->header)) {
 		if (take_message(member, request))
 			status = FW_STATUS_OK;
 	} else if (call != NULL &&
 		   (call->ops == &fw_switch_call) == (request->header.src == request->header.dst)) {
-		status = call->ops->serve(call, fw_get_bits(handle, FW_HANDLE_PLANE),
-					  fw_get_bits(address, FW_WINDOW_OFFSET), request);
-		if (status != FW_STATUS_TARGET_ABORT) {
+		status = call->ops->serve(call, index, fw_get_bits(address, FW_WINDOW_OFFSET),
+					  request);
+		if (status != FW_STATUS_TARGET_ABORT)
 			call->active_at = fw_call_now(call);
-			call->group->history->is_newcomer &=
-				fw_collective_is_primitive(call->signature.type);
-		}
 	}
 	fw_window_answer(request, status);
 }
@@ -185,9 +189,10 @@ send_letter(struct fw_member *member)
 					    letter->vc, &request) != FW_ROOM)
 			continue;
 		fw_request_message(request, &letter->message);
-		fw_accelerator_submit(member->accelerator, &member->source, request,
-				      letter->handle | (uint64_t)letter->message.kind
-							       << FW_COOKIE_KIND_SHIFT);
+		fw_member_submit(member, request,
+				 letter->handle | (uint64_t)letter->message.kind
+							  << FW_COOKIE_KIND_SHIFT,
+				 letter->timeout);
 		for (; index > 0; index--)
 			memcpy(fw_fifo_at(outbox, index), fw_fifo_at(outbox, index - 1),
 			       sizeof(*letter));
@@ -223,11 +228,15 @@ issue(struct fw_source *source)
 static void
 complete(struct fw_source *source, const struct fw_completion *completion)
 {
-	struct fw_call *call =
-		call_of(FW_CONTAINER(source, struct fw_member, source), completion->cookie);
+	struct fw_member *member = FW_CONTAINER(source, struct fw_member, source);
+	const uint64_t kind = completion->cookie >> FW_COOKIE_KIND_SHIFT;
+	uint32_t index;
+	struct fw_call *call = call_of(member, completion->cookie, &index);
 
-	if (call != NULL)
-		call->ops->complete(call, completion);
+	if (kind >= FW_MESSAGE_QUERY && kind < FW_MESSAGE_KINDS)
+		fw_generation_complete(member, completion);
+	else if (call != NULL)
+		call->ops->complete(call, index, completion);
 }
 
 /* Drops the letters that were meant for a tunnel's last epoch, and has keys made for the rest. */
@@ -294,16 +303,14 @@ fw_member_create(struct fw_accelerator *accelerator)
 	struct fw_member *member = fw_calloc(1, sizeof(*member));
 
 	member->service = (struct fw_service){serve, poll};
-	member->source = (struct fw_source){
-		.issue = issue,
-		.complete = complete,
-		.timeout = 2 * accelerator->node.pod->lifetime,
-	};
+	member->source = (struct fw_source){.issue = issue, .complete = complete};
 	member->accelerator = accelerator;
 	member->guard = fw_guard_create(accelerator);
-	member->random.state = fw_random_next(&accelerator->node.random);
-	/* A program that starts again must not answer to its last life's handles. */
-	member->generations = fw_random_next(&member->random);
+	member->random.state = fw_subseed(accelerator->party.incarnation,
+					  fw_random_next(&accelerator->node.random));
+	member->target = fw_target_create(accelerator);
+	member->incarnation = fw_random_next(&member->random);
+	member->last_handle = fw_random_below(&member->random, FW_HANDLES);
 	member->outbox = member->early = FW_FIFO_OF(struct fw_letter);
 	accelerator->service = &member->service;
 	return member;
@@ -320,6 +327,7 @@ fw_member_destroy(struct fw_member *member)
 	if (member->is_source)
 		fw_accelerator_remove_source(member->accelerator, &member->source);
 	member->accelerator->service = NULL;
+	fw_target_destroy(member->target);
 	fw_guard_destroy(member->guard);
 	fw_fifo_free(&member->outbox);
 	fw_fifo_free(&member->early);

@@ -76,6 +76,7 @@ void fw_member_destroy(struct fw_member *member);
  * `ids` are accelerators in rank order, this one among them. `label` tells apart groups with the
  * same members. It sends nothing: each member makes its own, with the same arguments. A program
  * that has started again makes it in the same way, and its first call meets the others' next.
+ * A group that is destroyed and made again goes on counting its calls.
  */
 struct fw_group *fw_group_create(struct fw_member *member, const uint16_t *ids, uint32_t count,
 				 uint64_t label, struct fw_error *error);
@@ -85,7 +86,7 @@ void fw_group_destroy(struct fw_group *group);
 
 uint32_t fw_group_rank(const struct fw_group *group);
 
-/* Collectives that have succeeded; once one has here, those before a restart too. */
+/* Collectives that have succeeded; once it has met the others, those before a restart too. */
 uint64_t fw_group_successes(const struct fw_group *group);
 
 /* Whether engines serve it. Every member gets the same answer. */

@@ -30,10 +30,25 @@ fw_message_read(const struct fw_txn *txn, struct fw_message *message)
 	*message = (struct fw_message){0};
 	memcpy(message, txn->payload, length);
 	return txn->header.command == FW_INC_MESSAGE && !txn->header.poisoned &&
-	       length == length_of(message->kind) && message->handle < FW_HANDLES &&
-	       message->culprit < FW_MAX_ACCELERATORS &&
+	       length == length_of(message->kind) && message->kind < FW_MESSAGE_KINDS &&
+	       message->handle < FW_HANDLES && message->culprit < FW_MAX_ACCELERATORS &&
 	       (message->outcome < FW_LOST ||
 		(message->outcome == FW_LOST && message->kind == FW_MESSAGE_VERDICT));
+}
+
+static uint64_t
+mask_before(struct fw_done_calls calls, uint64_t before)
+{
+	return before - calls.before < FW_DONE_CALLS ? calls.mask << (before - calls.before) : 0;
+}
+
+void
+fw_done_calls_add(struct fw_done_calls *calls, struct fw_done_calls more)
+{
+	const uint64_t before = FW_MAX(calls->before, more.before);
+
+	*calls = (struct fw_done_calls){before,
+					mask_before(*calls, before) | mask_before(more, before)};
 }
 
 void
@@ -49,6 +64,21 @@ fw_request_window_write(struct fw_txn *txn, uint64_t address, const uint8_t *dat
 {
 	fw_request_write(txn, address, fw_whole_beats(length));
 	fw_fill_beats(txn, data, length);
+}
+
+void
+fw_request_multicast(struct fw_txn *txn, const struct fw_signature *signature, uint64_t address,
+		     const uint8_t *data, uint32_t length)
+{
+	if (signature->type == FW_MULTICAST_WRITE)
+		memcpy(fw_request_write(txn, address, length), data, length);
+	else
+		fw_request_atomic(
+			txn, address,
+			&(struct fw_atomic){
+				signature->atomic_op, signature->atomic_bytes, fw_load64(data),
+				fw_load64(data + offsetof(struct fw_atomic_operands, compare)),
+				false});
 }
 
 bool

@@ -26,6 +26,9 @@
 #define FW_CHUNK 1024
 #define FW_CHUNK_STRIDE 4096
 
+/* In an offset, where no chunk has data: the handle is the engine's own. See target.h. */
+#define FW_MULTICAST_WINDOW (FW_CHUNK_STRIDE / 2)
+
 /* On the ring, an offset is that of a block, with this bit once the block is a finished result. */
 #define FW_RING_FINISHED (UINT64_C(1) << 35)
 
@@ -39,34 +42,60 @@ enum fw_message_kind {
 	/* Between members. */
 	FW_MESSAGE_READY, /* here is my window */
 	FW_MESSAGE_ABORT,
-	FW_MESSAGE_PROBE,     /* only its response matters */
+	FW_MESSAGE_PROBE,     /* are you there, and has this call ended? */
 	FW_MESSAGE_ROLL_CALL, /* goes round the ring twice; `rank` counts its hops */
 	/* Along a tree, in any direction. */
 	FW_MESSAGE_SUMMONS, /* a member is waiting here: join it, or say why not */
 	FW_MESSAGE_VERDICT, /* this attempt is lost, or the call has ended; also between members */
-	/* From a member that is about to leave: calls from `number` to `done_before` succeeded. */
-	FW_MESSAGE_FAREWELL,
+	/* Between members again. */
+	FW_MESSAGE_FAREWELL, /* I am leaving, and these calls succeeded */
+	FW_MESSAGE_CREDIT,   /* so many of your blocks have left the ring */
+	/* Between a group's leader and each other member: see generation.h. */
+	FW_MESSAGE_QUERY,
+	FW_MESSAGE_STATUS,
+	FW_MESSAGE_PENDING, /* the leader waits for the culprit */
+	FW_MESSAGE_VIEW,
+	FW_MESSAGE_KINDS,
 };
 
 enum fw_message_flags {
 	/* Of JOIN and SUMMONS. */
 	FW_FLAG_SUMMON = 1 << 0,      /* the others may be waiting on another tree */
 	FW_FLAG_LAST_RESORT = 1 << 1, /* drained links will do */
-	FW_FLAG_UNTOUCHED = 1 << 2,   /* no data has gone to or from the culprit */
-	FW_FLAG_HOLDS = 1 << 3,	      /* a member has some of the result */
+	FW_FLAG_MOVABLE = 1 << 2, /* there are other trees, so a suspect link ends the attempt */
 	/* Of VERDICT. */
+	FW_FLAG_SUSPECT = 1 << 3,     /* the link that it lacks is not known to be dead */
 	FW_FLAG_BLAMES = 1 << 4,      /* it is the culprit's own link that failed */
 	FW_FLAG_ABSENT = 1 << 5,      /* and it had yet to join */
 	FW_FLAG_REKEYED = 1 << 6,     /* no link has failed, but a tunnel has begun anew */
 	FW_FLAG_KEYS_DIFFER = 1 << 7, /* or has been refused */
+	/* Of QUERY and STATUS. */
+	FW_FLAG_STOP = 1 << 0,	/* stop your calls; or I have */
+	FW_FLAG_WAITS = 1 << 1, /* I have a call, so tell me whom you wait for */
 };
 
-/* Where a group's calls stand at a member, for one that has started again. */
+/* It names one state of one incarnation of a member. */
+struct fw_nonce {
+	uint64_t incarnation, serial;
+};
+
+/* No call begins while one is open that is so many before it, so the mask tells of all in doubt. */
+#define FW_DONE_CALLS 64
+
+/* A group's latest calls that have succeeded. */
+struct fw_done_calls {
+	uint64_t before; /* the last, plus one */
+	uint64_t mask;	 /* bit n: the call that is n before the last */
+};
+
+/* Where a group's calls stand at one member; or in a view, at all. */
 struct fw_standing {
-	uint64_t done_before; /* the last call that succeeded, plus one */
-	uint64_t broken_from; /* the calls from here up to `resume_at` were meant for its last life
-			       */
-	uint64_t resume_at;
+	struct fw_done_calls done;
+	/* Later ones cannot succeed here. It is UINT64_MAX at a member that has had no generation.
+	 */
+	uint64_t may_be_done_before;
+	uint64_t resume_at; /* the first call that can go on in a new generation */
+	uint64_t successes;
 };
 
 /* What all members must agree on. Parts that the type does not use are zero. */
@@ -79,17 +108,23 @@ struct fw_signature {
 	uint8_t atomic_op, atomic_bytes;
 };
 
+/* Which attempt at a multicast this is. A caller counts them all from one. */
+struct fw_multicast {
+	uint64_t incarnation, attempt;
+	uint64_t first_attempt; /* of its call, that may have reached a target */
+};
+
 /* Little-endian, without padding. `members` travels only in JOIN, INVITE and SUMMONS. */
 struct fw_message {
 	uint8_t kind;
 	uint8_t outcome;
 	uint16_t culprit; /* an ID */
 	uint16_t rank; /* the lowest at or below the sender: children are combined in this order */
-	uint16_t window; /* chunks that the sender can have under way */
+	uint16_t window; /* chunks that the sender can have under way; in READY, see ring.h */
 	uint32_t handle; /* of the sender's window; in END, of the receiver's */
 	uint16_t top;	 /* the switch at the top of the tree, by its ID */
 	uint16_t salt;	 /* picks among parallel links */
-	uint64_t key;	 /* names the call; to an engine, one attempt at one stripe */
+	uint64_t key;	 /* names a generation's call, or to an engine one attempt at one stripe */
 	union {
 		struct {
 			uint64_t timeout;     /* nanoseconds */
@@ -97,23 +132,30 @@ struct fw_message {
 			uint32_t held_chunks; /* of the stripe, that need not be done again */
 			uint64_t bytes;	      /* of the stripe */
 		};
-		struct fw_standing standing; /* VERDICT and FAREWELL, from a member */
+		struct fw_nonce nonce; /* the member's, in QUERY, STATUS, PENDING and VIEW */
+		uint64_t blocks;       /* CREDIT */
 	};
 	union {
 		uint64_t group;	  /* its name */
 		uint64_t address; /* of a primitive */
 	};
 	union {
-		struct fw_signature signature;
-		uint64_t successes; /* VERDICT: of the group's calls so far */
+		struct {
+			struct fw_signature signature;
+			union {
+				/* Until there is one, `other` is whose signature this is. */
+				struct fw_mismatch mismatch;
+				struct fw_multicast multicast;
+			};
+		};
+		struct fw_standing standing; /* STATUS, VIEW and FAREWELL */
 	};
-	struct fw_mismatch mismatch; /* until there is one, `other` is whose signature this is */
-	uint64_t number;	     /* of the call, in its group */
-	uint32_t ballot;	     /* of the tree */
+	uint64_t number; /* of the call, in its group; of a multicast, its place at the caller */
+	uint32_t ballot; /* of the tree */
 	uint8_t stripe;
 	uint8_t flags;
 	uint8_t patience; /* with a link that is down, as a level of lb/link_map.h */
-	uint8_t reserved;
+	uint8_t waited;	  /* of the timeout already, in 256ths */
 	struct fw_id_set members;
 };
 
@@ -128,6 +170,12 @@ static inline uint64_t
 fw_window_address(uint32_t handle, uint64_t offset)
 {
 	return FW_WINDOW_SPACE | (uint64_t)fw_put_bits(handle, FW_WINDOW_HANDLE) | offset;
+}
+
+static inline bool
+fw_is_multicast(enum fw_collective_type type)
+{
+	return type == FW_MULTICAST_WRITE || type == FW_MULTICAST_ATOMIC;
 }
 
 static inline bool
@@ -169,6 +217,10 @@ void fw_request_message(struct fw_txn *txn, const struct fw_message *message);
 void fw_request_window_write(struct fw_txn *txn, uint64_t address, const uint8_t *data,
 			     uint32_t length);
 
+/* A block of a multicast's data, as a request for memory. */
+void fw_request_multicast(struct fw_txn *txn, const struct fw_signature *signature,
+			  uint64_t address, const uint8_t *data, uint32_t length);
+
 /* False if the request is not a whole message. */
 bool fw_message_read(const struct fw_txn *txn, struct fw_message *message);
 
@@ -195,10 +247,45 @@ fw_copy_block(uint8_t *to, const uint8_t *from, uint32_t length)
 /* Copies data into a transaction's beats, and pads the last with zeros. */
 void fw_fill_beats(struct fw_txn *txn, const uint8_t *data, uint32_t length);
 
-/* When so many eighths of a timeout have passed. Those nearest a fault give up first, and name it.
+/* The most that a caller's deadline is put off by, so that the news of who is missing can come. */
+#define FW_MOST_GRACE 4
+
+/*
+ * When a timeout has passed, and `grace` 32nds of it more. Those nearest a fault take the least, so
+ * they give up first, and name it.
  */
 static inline fw_time
-fw_eighths_after(fw_time since, fw_time timeout, unsigned int eighths)
+fw_deadline(fw_time since, fw_time timeout, unsigned int grace)
 {
-	return timeout > 100 * FW_MAX_TIME ? FW_NEVER : since + timeout / 8 * eighths + 1;
+	return timeout > 100 * FW_MAX_TIME ? FW_NEVER : since + timeout + timeout / 32 * grace;
+}
+
+/* How much of a timeout has passed, for a message. It is rounded down. */
+static inline uint8_t
+fw_waited(fw_time deadline, fw_time timeout, fw_time now)
+{
+	if (deadline == FW_NEVER || deadline >= now + timeout)
+		return 0;
+	return FW_MIN((now + timeout - deadline) / (timeout / 256 + 1), UINT8_MAX);
+}
+
+static inline uint64_t
+fw_call_key(uint64_t generation, uint64_t number)
+{
+	return fw_subseed(generation, number);
+}
+
+static inline uint64_t
+fw_attempt_key(uint64_t call_key, uint32_t stripe, uint32_t ballot)
+{
+	return fw_subseed(call_key + stripe, ballot);
+}
+
+void fw_done_calls_add(struct fw_done_calls *calls, struct fw_done_calls more);
+
+static inline bool
+fw_done_calls_have(struct fw_done_calls calls, uint64_t number)
+{
+	return number < calls.before && calls.before - number <= FW_DONE_CALLS &&
+	       calls.mask >> (calls.before - 1 - number) & 1;
 }

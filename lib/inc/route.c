@@ -78,9 +78,9 @@ condition_at(const void *node, uint16_t port)
 {
 	const struct fw_link *link = ((const struct fw_node *)node)->link_at[port];
 
-	return link->usable != FW_ALL_KINDS ? FW_OUT_OF_SERVICE
-	       : link->drained		    ? FW_LAST_RESORT
-					    : FW_IN_SERVICE;
+	return link->usable != FW_ALL_KINDS || link->suspect ? FW_OUT_OF_SERVICE
+	       : link->drained				     ? FW_LAST_RESORT
+							     : FW_IN_SERVICE;
 }
 
 static bool
@@ -168,10 +168,21 @@ fw_group_way_home(const struct fw_group *group, uint32_t number, uint32_t from)
 	return from + switches - from % switches;
 }
 
+bool
+fw_group_awaits_link(const struct fw_group *group)
+{
+	for (uint32_t port = 0; port < group->node->link_count; port++) {
+		if (condition_at(group->node, port) == FW_OUT_OF_SERVICE &&
+		    !fw_link_is_dead(group->node->link_at[port]))
+			return true;
+	}
+	return false;
+}
+
 uint64_t
 fw_group_link_stamp(const struct fw_group *group)
 {
-	uint64_t stamp = 0;
+	uint64_t stamp = fw_group_awaits_link(group);
 
 	for (uint32_t port = 0; port < group->node->link_count; port++)
 		stamp = fw_subseed(stamp, condition_at(group->node, port));

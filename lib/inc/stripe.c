@@ -86,12 +86,10 @@ fw_stripe_post(struct fw_call *call, uint32_t index, enum fw_message_kind kind)
 	struct fw_message *message = &letter->message;
 
 	fw_letter_to_engine(call->member, letter, stripe->route.port);
-	letter->handle = message->handle = fw_call_handle(call, index, stripe->generation);
-	message->key = fw_subseed(call->key + index, stripe->route.ballot);
+	letter->handle = message->handle = stripe->handle;
+	message->key = fw_attempt_key(call->key, index, stripe->route.ballot);
 	message->ballot = stripe->route.ballot;
 	message->stripe = index;
-	if (kind == FW_MESSAGE_VERDICT)
-		message->successes = 0;
 	if (kind != FW_MESSAGE_JOIN)
 		return message;
 	/* The engine cannot know the ranks of a primitive's other members, so all go by ID. */
@@ -100,6 +98,8 @@ fw_stripe_post(struct fw_call *call, uint32_t index, enum fw_message_kind kind)
 	message->top = stripe->route.top;
 	message->salt = stripe->route.salt;
 	message->timeout = call->collective->timeout;
+	message->waited = fw_waited(fw_deadline(call->active_at, message->timeout, 0),
+				    message->timeout, fw_call_now(call));
 	message->first_chunk = stripe->first_byte / FW_CHUNK;
 	message->bytes = stripe->bytes;
 	if (is_primitive(call))
@@ -183,9 +183,26 @@ note_loss(struct fw_call *call, uint32_t index, uint8_t flags)
 	stripe->is_broken |= is_break;
 	streak->losses++;
 	streak->keys_differ |= keys_differ;
+	/* While some tree may only be paused, no lack of one is known, and no outage has begun. */
+	if (!keys_differ && ((flags & FW_FLAG_SUSPECT) || fw_group_awaits_link(call->group))) {
+		streak->since = now;
+		streak->late_losses = 0;
+		return;
+	}
 	/* No outage mends a key. */
 	streak->late_losses +=
 		keys_differ || stripe->joined_at >= streak->since + call->group->pod->outage;
+}
+
+static void
+name_multicast(struct fw_call *call, struct fw_message *join)
+{
+	call->multicast.incarnation = call->member->incarnation;
+	call->multicast.attempt = ++call->member->multicast_attempts;
+	if (!call->is_touched)
+		call->multicast.first_attempt = call->multicast.attempt;
+	join->multicast = call->multicast;
+	join->number = call - call->member->calls;
 }
 
 void
@@ -195,14 +212,15 @@ fw_stripe_join(struct fw_call *call, uint32_t index)
 	const struct fw_course *course = course_of(call, index);
 	struct fw_message *message;
 
-	stripe->generation = fw_member_next_generation(call->member);
+	fw_call_renew_handle(call, index);
 	stripe->is_touched = false;
 	stripe->joined_at = fw_call_now(call);
 	if (!choose_route(call, index)) {
-		if (stripe->state != FW_STRIPE_CUT_OFF)
+		if (stripe->state != FW_STRIPE_CUT_OFF || stripe->streak.is_silent)
 			begin_streak(&stripe->streak, stripe->joined_at);
+		stripe->streak.is_silent = fw_group_awaits_link(call->group);
 		stripe->state = FW_STRIPE_CUT_OFF;
-		stripe->stamp = fw_group_link_stamp(call->group);
+		stripe->all_stamp = fw_group_link_stamp(call->group);
 		return;
 	}
 	/* Each attempt at a primitive is a new one, which no remnant of the last can disturb. */
@@ -210,17 +228,19 @@ fw_stripe_join(struct fw_call *call, uint32_t index)
 		call->key = fw_random_next(&call->member->random);
 	stripe->state = FW_STRIPE_JOINED;
 	stripe->stamp = link_stamp(call, index);
+	stripe->all_stamp = 0;
 	stripe->epoch = call->member->guard == NULL ? 0 : tunnel_of(call, index)->epoch;
 	message = fw_stripe_post(call, index, FW_MESSAGE_JOIN);
 	message->mismatch.other = message->culprit;
+	if (fw_is_multicast(call->signature.type))
+		name_multicast(call, message);
 	message->held_chunks = fw_call_has_result(call) || is_primitive(call)
 				       ? stripe->held / FW_CHUNK
 				       : UINT32_MAX;
 	message->patience = fw_level_of(stripe->patience);
 	message->flags = (call->number < course->summon_before ? FW_FLAG_SUMMON : 0) |
 			 (course->last_resort ? FW_FLAG_LAST_RESORT : 0) |
-			 (stripe->furthest == 0 ? FW_FLAG_UNTOUCHED : 0) |
-			 (stripe->held > 0 ? FW_FLAG_HOLDS : 0);
+			 (fw_group_trees(call->group, index) > 1 ? FW_FLAG_MOVABLE : 0);
 }
 
 static void
@@ -244,35 +264,26 @@ is_hopeless(struct fw_call *call, uint32_t index)
 {
 	const struct fw_stripe *stripe = &call->stripes[index];
 
-	if (call->signature.type == FW_MULTICAST_ATOMIC && stripe->furthest > 0)
-		return true;
 	if (stripe->streak.late_losses < 2 * fw_group_trees(call->group, index))
 		return false;
 	return !stripe->streak.is_absent || stripe->streak.keys_differ || stripe->is_broken ||
-	       stripe->furthest > 0 || is_primitive(call) ||
-	       fw_call_now(call) >= fw_eighths_after(call->active_at, call->collective->timeout, 6);
-}
-
-static void
-wait_for(struct fw_call *call, uint32_t index, fw_time time)
-{
-	struct fw_stripe *stripe = &call->stripes[index];
-
-	stripe->generation = fw_member_next_generation(call->member);
-	stripe->state = FW_STRIPE_WAITING;
-	stripe->join_at = fw_call_now(call) + 1 + time;
+	       stripe->furthest > 0 || is_primitive(call);
 }
 
 static void
 join_again(struct fw_call *call, uint32_t index)
 {
 	call->collective->retries += call->stripes[index].is_touched;
-	call->rejoined_at = fw_call_now(call);
-	/* The old tree's last writes must not land on top of what follows this one. */
-	if (call->signature.type == FW_MULTICAST_WRITE && call->stripes[index].is_touched)
-		wait_for(call, index, FW_MIN(stay_of(call, index), call->collective->timeout / 2));
-	else
-		fw_stripe_join(call, index);
+	fw_stripe_join(call, index);
+}
+
+/* Why this member's own link has lost the attempt, as the flags of a verdict. */
+static uint8_t
+own_trouble(const struct fw_call *call, uint32_t index)
+{
+	const uint8_t flags = tunnel_trouble(call, index);
+
+	return flags != 0 || fw_link_is_dead(link_of(call, index)) ? flags : FW_FLAG_SUSPECT;
 }
 
 void
@@ -281,7 +292,7 @@ fw_stripe_lose(struct fw_call *call, uint32_t index, const struct fw_message *ve
 	struct fw_stripe *stripe = &call->stripes[index];
 	struct fw_streak *streak = &stripe->streak;
 	struct fw_course *course = course_of(call, index);
-	const uint8_t flags = verdict != NULL ? verdict->flags : tunnel_trouble(call, index);
+	const uint8_t flags = verdict != NULL ? verdict->flags : own_trouble(call, index);
 	const bool is_summoned =
 		verdict != NULL && fw_ballot_is_later(verdict->ballot, stripe->route.ballot);
 
@@ -290,11 +301,7 @@ fw_stripe_lose(struct fw_call *call, uint32_t index, const struct fw_message *ve
 	if (is_summoned ||
 	    ((flags & FW_FLAG_REKEYED) && streak->rekeyings < MOST_REKEYINGS + call->group->size)) {
 		streak->rekeyings += !is_summoned;
-		/* A hello that nobody answers must not keep the call from timing out. */
-		if (is_summoned || stripe->is_touched)
-			join_again(call, index);
-		else
-			fw_stripe_join(call, index);
+		join_again(call, index);
 		return;
 	}
 	note_loss(call, index, flags);
@@ -309,25 +316,35 @@ fw_stripe_lose(struct fw_call *call, uint32_t index, const struct fw_message *ve
 }
 
 void
+fw_stripe_withdraw(struct fw_call *call, uint32_t index, uint32_t ballot)
+{
+	struct fw_message *verdict;
+
+	if (call->stripes[index].state != FW_STRIPE_JOINED)
+		return;
+	verdict = fw_stripe_post(call, index, FW_MESSAGE_VERDICT);
+	verdict->outcome = FW_LOST;
+	verdict->ballot = ballot;
+}
+
+void
 fw_stripe_move(struct fw_call *call, uint32_t index)
 {
-	if (call->stripes[index].state == FW_STRIPE_JOINED) {
-		struct fw_message *verdict = fw_stripe_post(call, index, FW_MESSAGE_VERDICT);
-
-		verdict->outcome = FW_LOST;
-		verdict->ballot = course_of(call, index)->ballot;
-	}
+	fw_stripe_withdraw(call, index, course_of(call, index)->ballot);
 	join_again(call, index);
 }
 
 void
 fw_stripe_back_off(struct fw_call *call, uint32_t index)
 {
+	struct fw_stripe *stripe = &call->stripes[index];
 	const uint32_t retries = call->collective->busy_retries++ / call->stripe_count;
 	const fw_time longest =
 		round_trips(call, index, FIRST_BACKOFF << FW_MIN(retries, MOST_DOUBLINGS));
 
-	wait_for(call, index, fw_random_next(&call->member->random) % longest);
+	fw_call_renew_handle(call, index);
+	stripe->state = FW_STRIPE_WAITING;
+	stripe->join_at = fw_call_now(call) + 1 + fw_random_next(&call->member->random) % longest;
 }
 
 void
@@ -345,6 +362,23 @@ fw_stripe_finish(struct fw_call *call, uint32_t index)
 		fw_call_end(call, FW_DONE, FW_NONE);
 }
 
+/* Its link is suspect. It goes to another tree if it has a link to one, and else waits here. */
+static void
+avoid_link(struct fw_call *call, uint32_t index)
+{
+	struct fw_stripe *stripe = &call->stripes[index];
+	const uint64_t all_stamp = fw_group_link_stamp(call->group);
+	struct fw_route route;
+
+	if (all_stamp == stripe->all_stamp)
+		return;
+	stripe->all_stamp = all_stamp;
+	if (!fw_group_route(call->group, index, stripe->route.ballot + 1, FW_LAST_RESORT, &route))
+		return;
+	fw_course_adopt(course_of(call, index), route.ballot, fw_call_now(call));
+	fw_stripe_move(call, index);
+}
+
 fw_time
 fw_stripe_poll(struct fw_call *call, uint32_t index)
 {
@@ -354,12 +388,14 @@ fw_stripe_poll(struct fw_call *call, uint32_t index)
 	if (stripe->state == FW_STRIPE_JOINED &&
 	    (stripe->stamp != link_stamp(call, index) || tunnel_trouble(call, index) != 0))
 		fw_stripe_lose(call, index, NULL);
+	else if (stripe->state == FW_STRIPE_JOINED && link_of(call, index)->suspect)
+		avoid_link(call, index);
 	else if (stripe->state == FW_STRIPE_WAITING && stripe->join_at <= now)
 		fw_stripe_join(call, index);
 	else if (stripe->state == FW_STRIPE_CUT_OFF &&
-		 stripe->stamp != fw_group_link_stamp(call->group))
+		 stripe->all_stamp != fw_group_link_stamp(call->group))
 		join_again(call, index);
-	if (stripe->state != FW_STRIPE_CUT_OFF)
+	if (stripe->state != FW_STRIPE_CUT_OFF || stripe->streak.is_silent)
 		return stripe->state == FW_STRIPE_WAITING ? stripe->join_at : FW_NEVER;
 	if (now >= stripe->streak.since + call->group->pod->outage) {
 		call->stripes[index].streak.culprit = FW_NONE;

@@ -21,31 +21,26 @@ struct fw_streak {
 	uint32_t late_losses; /* of attempts that began when the pod's `outage` had passed */
 	uint32_t rekeyings;   /* attempts that were lost only to a change of keys */
 	bool keys_differ;
+	bool is_silent;	  /* it is cut off, but by a link that may only be paused */
 	uint32_t culprit; /* an ID, or FW_NONE */
 	bool is_absent;	  /* the culprit, who may not have started yet */
 };
 
 struct fw_stripe {
 	uint64_t first_byte, bytes;
-	uint64_t held;	     /* bytes of the result that have come, without a gap */
-	uint64_t furthest;   /* the end of the furthest access to its window */
-	uint32_t generation; /* of its handle: a new one for each attempt */
+	uint64_t held;	   /* bytes of the result that have come, without a gap */
+	uint64_t furthest; /* the end of the furthest access to its window */
+	uint32_t handle;   /* a new one for each attempt */
 	enum fw_stripe_state state;
 	bool is_touched; /* in this attempt */
 	bool is_broken;	 /* a member that had joined it has been lost */
 	struct fw_route route;
-	uint64_t stamp; /* of the link that it has joined by; or of all, while it is cut off */
-	uint32_t epoch; /* of that link's tunnel */
+	uint64_t stamp;	    /* of the link that it has joined by */
+	uint64_t all_stamp; /* of all links, when it last found no tree to go to */
+	uint32_t epoch;	    /* of that link's tunnel */
 	fw_time join_at, joined_at, patience;
 	struct fw_streak streak;
 };
-
-/* If not, and it has been done, that was with this member's last life. */
-static inline bool
-fw_stripe_has_taken_part(const struct fw_stripe *stripe)
-{
-	return stripe->bytes == 0 || stripe->furthest > 0;
-}
 
 /* `index` is a stripe's, in the call. Any of these may end the call. */
 
@@ -60,6 +55,9 @@ void fw_stripe_lose(struct fw_call *call, uint32_t index, const struct fw_messag
 
 void fw_stripe_back_off(struct fw_call *call, uint32_t index);
 void fw_stripe_finish(struct fw_call *call, uint32_t index);
+
+/* Tells the engine, if it has joined one, that the attempt is given up for that ballot. */
+void fw_stripe_withdraw(struct fw_call *call, uint32_t index, uint32_t ballot);
 
 /* Leaves the present attempt, for the later tree that its course has been set to. */
 void fw_stripe_move(struct fw_call *call, uint32_t index);

@@ -165,3 +165,14 @@ fw_best_port(const struct fw_pod *pod, uint32_t node, uint16_t *port,
 	}
 	return best;
 }
+
+uint32_t
+fw_id_set_position(const struct fw_id_set *set, uint16_t id)
+{
+	uint32_t position =
+		__builtin_popcountll(set->words[id / 64] & ((UINT64_C(1) << id % 64) - 1));
+
+	for (uint32_t word = 0; word < id / 64U; word++)
+		position += __builtin_popcountll(set->words[word]);
+	return position;
+}

@@ -71,6 +71,14 @@ enum fw_condition fw_best_port(const struct fw_pod *pod, uint32_t node, uint16_t
 			       enum fw_condition (*condition)(const void *owner, uint16_t port),
 			       const void *owner);
 
+static inline void
+fw_id_set_remove(struct fw_id_set *set, uint16_t id)
+{
+	set->words[id / 64] &= ~(UINT64_C(1) << id % 64);
+}
+
 /* The next member from ID `from` on, or FW_NONE. */
 uint32_t fw_id_set_next(const struct fw_id_set *set, uint32_t from);
 uint32_t fw_id_set_count(const struct fw_id_set *set);
+/* How many members have a lower ID. */
+uint32_t fw_id_set_position(const struct fw_id_set *set, uint16_t id);

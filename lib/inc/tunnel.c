@@ -31,7 +31,7 @@ ends_of(const struct fw_tunnel *tunnel, uint8_t vc)
 	return (struct fw_ends){tunnel->id, tunnel->id, vc};
 }
 
-/* Less than an engine waits for a member, so that a lost transaction costs no collective. */
+/* Less than a workload's timeout, so that a lost transaction costs no collective. */
 static fw_time
 longest_silence(const struct fw_tunnel *tunnel)
 {
@@ -115,8 +115,14 @@ fw_tunnel_free(struct fw_tunnel *tunnel)
 }
 
 bool
-fw_tunnel_follow_link(struct fw_tunnel *tunnel, uint64_t session)
+fw_tunnel_follow_link(struct fw_tunnel *tunnel, uint64_t session, bool is_suspect)
 {
+	if (fw_unlikely(is_suspect != tunnel->is_suspect)) {
+		for (unsigned int vc = 0; vc < FW_CHANNELS; vc++)
+			tunnel->outgoing[vc].heard_at = tunnel->node->now;
+		tunnel->is_suspect = is_suspect;
+		tunnel->due = 0;
+	}
 	if (fw_likely(session == tunnel->session))
 		return false;
 	end_round(tunnel);
@@ -367,7 +373,8 @@ fw_tunnel_open(struct fw_tunnel *tunnel, struct fw_txn *txn)
 static fw_time
 gives_up_at(const struct fw_tunnel *tunnel, const struct fw_outgoing *outgoing)
 {
-	return outgoing->is_wanted && (outgoing->streams == NULL || outgoing->outstanding > 0)
+	return outgoing->is_wanted && !tunnel->is_suspect &&
+			       (outgoing->streams == NULL || outgoing->outstanding > 0)
 		       ? outgoing->heard_at + longest_silence(tunnel)
 		       : FW_NEVER;
 }

@@ -40,6 +40,7 @@ struct fw_tunnel {
 	uint32_t epoch;
 	bool is_refused;     /* the last epoch ended since the ends' keys differ */
 	bool has_complained; /* of that */
+	bool is_suspect;     /* its link, so a lack of answers says nothing of the streams */
 	uint64_t session;    /* of the link */
 	uint64_t incarnation, peer_incarnation; /* the peer's is zero until it has been proved */
 	uint32_t round, peer_round;
@@ -62,7 +63,7 @@ void fw_tunnel_init(struct fw_tunnel *tunnel, struct fw_node *node, uint16_t por
 void fw_tunnel_free(struct fw_tunnel *tunnel);
 
 /* Starts afresh if the link has restarted, and returns whether it had. Call it before any other. */
-bool fw_tunnel_follow_link(struct fw_tunnel *tunnel, uint64_t session);
+bool fw_tunnel_follow_link(struct fw_tunnel *tunnel, uint64_t session, bool is_suspect);
 
 /* Its keys have been turned. */
 void fw_tunnel_rekey(struct fw_tunnel *tunnel);

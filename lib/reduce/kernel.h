@@ -43,6 +43,10 @@ void fw_reduce_scalar(const struct fw_reduction *reduction, void *out, bool out_
 		      const struct fw_operand *inputs, unsigned int input_count,
 		      uint64_t first_element, size_t count);
 
+/* fw_reduce() of an integer average, which the kernels above do not take. */
+void fw_average_integers(const struct fw_reduction *reduction, void *out, bool out_partial,
+			 const struct fw_operand *inputs, unsigned int input_count, size_t count);
+
 /* The type of an operand's elements, or of an output's. */
 static inline enum fw_dtype
 fw_stored_dtype(enum fw_dtype dtype, bool partial)

@@ -39,8 +39,8 @@ combine_integers(enum fw_reduce_op op, bool is_signed, uint64_t a, uint64_t b)
 }
 
 static void
-reduce_integer(const struct fw_reduction *reduction, void *out, bool out_partial,
-	       const struct fw_operand *inputs, unsigned int input_count, size_t at)
+reduce_integer(const struct fw_reduction *reduction, void *out, const struct fw_operand *inputs,
+	       unsigned int input_count, size_t at)
 {
 	enum fw_dtype dtype = reduction->dtype;
 	bool is_signed = fw_dtype_is_signed_integer(dtype);
@@ -50,12 +50,6 @@ reduce_integer(const struct fw_reduction *reduction, void *out, bool out_partial
 		result =
 			combine_integers(reduction->op, is_signed, result,
 					 fw_integer_load(dtype, element_of(&inputs[i], dtype, at)));
-	if (reduction->op == FW_OP_AVG && !out_partial) {
-		uint64_t wrapped = fw_integer_load(dtype, &result);
-
-		result = is_signed ? (uint64_t)((int64_t)wrapped / reduction->ranks)
-				   : wrapped / reduction->ranks;
-	}
 	memcpy(out, &result, fw_dtype_size(dtype));
 }
 
@@ -119,6 +113,6 @@ fw_reduce_scalar(const struct fw_reduction *reduction, void *out, bool out_parti
 			reduce_float(reduction, to, out_partial, inputs, input_count,
 				     first_element + at, at);
 		else
-			reduce_integer(reduction, to, out_partial, inputs, input_count, at);
+			reduce_integer(reduction, to, inputs, input_count, at);
 	}
 }

@@ -125,7 +125,7 @@ load(enum fw_dtype dtype, const void *from)
 VECTOR_INLINE size_t
 stride(enum fw_dtype dtype)
 {
-	return VECTOR_BYTES / fw_partial_size(dtype) * fw_dtype_size(dtype);
+	return VECTOR_BYTES / fw_dtype_size(fw_partial_dtype(dtype)) * fw_dtype_size(dtype);
 }
 
 VECTOR_INLINE bool
@@ -338,32 +338,13 @@ finish_floats(enum fw_dtype dtype, struct fw_reduction reduction, void *out,
 			finish_floats(dtype, *reduction, out, block, element);                   \
 	}
 
-/* Up to 32 bits, a quotient in double truncates to the exact one, and can be vectorized. */
-#define DEFINE_INTEGER_FINISH(name, divisor_type)                                           \
-	static TARGETED void finish_##name(const struct fw_reduction *reduction, void *out, \
-					   const struct fw_block *block,                    \
-					   uint64_t element FW_UNUSED)                      \
-	{                                                                                   \
-		name##_t values[FW_BLOCK_BYTES / sizeof(name##_t)];                         \
-                                                                                            \
-		if (reduction->op != FW_OP_AVG) {                                           \
-			memcpy(out, block, FW_BLOCK_BYTES);                                 \
-			return;                                                             \
-		}                                                                           \
-		memcpy(values, block, sizeof(values));                                      \
-		for (size_t i = 0; i < FW_COUNT(values); i++)                               \
-			values[i] /= (divisor_type)reduction->ranks;                        \
-		memcpy(out, values, sizeof(values));                                        \
-	}
+static TARGETED void
+finish_integers(const struct fw_reduction *reduction FW_UNUSED, void *out,
+		const struct fw_block *block, uint64_t element FW_UNUSED)
+{
+	memcpy(out, block, FW_BLOCK_BYTES);
+}
 
-DEFINE_INTEGER_FINISH(int8, double)
-DEFINE_INTEGER_FINISH(int16, double)
-DEFINE_INTEGER_FINISH(int32, double)
-DEFINE_INTEGER_FINISH(int64, int64_t)
-DEFINE_INTEGER_FINISH(uint8, double)
-DEFINE_INTEGER_FINISH(uint16, double)
-DEFINE_INTEGER_FINISH(uint32, double)
-DEFINE_INTEGER_FINISH(uint64, uint64_t)
 DEFINE_FLOAT_FINISH(fp8e4m3, FW_FP8E4M3)
 DEFINE_FLOAT_FINISH(fp8e5m2, FW_FP8E5M2)
 DEFINE_FLOAT_FINISH(bf16, FW_BF16)
@@ -403,18 +384,18 @@ sum_bf16(void *out, const struct fw_operand *inputs, unsigned int input_count, s
 
 /* ---- The table ---- */
 
-#define ARITHMETIC(added_as, compared_as)                                          \
-	[FW_OP_SUM] = fold_sum_##added_as, [FW_OP_AVG] = fold_sum_##added_as,      \
-	[FW_OP_PROD] = fold_prod_##added_as, [FW_OP_MIN] = fold_min_##compared_as, \
-	[FW_OP_MAX] = fold_max_##compared_as
+#define ARITHMETIC(added_as, compared_as)                                       \
+	[FW_OP_SUM] = fold_sum_##added_as, [FW_OP_PROD] = fold_prod_##added_as, \
+	[FW_OP_MIN] = fold_min_##compared_as, [FW_OP_MAX] = fold_max_##compared_as
 
-#define FLOAT_ROW(dtype, name) \
-	.fold[dtype] = {ARITHMETIC(name, name)}, .finish[dtype] = finish_##name
+#define FLOAT_ROW(dtype, name)                                                  \
+	.fold[dtype] = {ARITHMETIC(name, name), [FW_OP_AVG] = fold_sum_##name}, \
+	.finish[dtype] = finish_##name
 
 #define INTEGER_ROW(dtype, name, as_unsigned)                                                      \
 	.fold[dtype] = {ARITHMETIC(as_unsigned, name), [FW_OP_AND] = fold_and_##as_unsigned,       \
 			[FW_OP_OR] = fold_or_##as_unsigned, [FW_OP_XOR] = fold_xor_##as_unsigned}, \
-	.finish[dtype] = finish_##name
+	.finish[dtype] = finish_integers
 
 /* NOLINTNEXTLINE(misc-definitions-in-headers): each includer gives another name. */
 const struct fw_kernel KERNEL_NAME = {

@@ -93,7 +93,8 @@ fw_reduce_blocks(const struct fw_kernel *kernel, const struct fw_reduction *redu
 	enum fw_dtype out_dtype = fw_stored_dtype(reduction->dtype, out_partial);
 	fw_fold_fn *fold = kernel->fold[reduction->dtype][reduction->op];
 	fw_finish_fn *finish = kernel->finish[out_dtype];
-	size_t step = FW_BLOCK_BYTES >> __builtin_ctzl(fw_partial_size(reduction->dtype));
+	size_t step =
+		FW_BLOCK_BYTES >> __builtin_ctzl(fw_partial_size(reduction->dtype, reduction->op));
 	size_t size = fw_dtype_size(out_dtype);
 	bool fused = !out_partial && is_raw_bf16_sum(reduction, inputs, input_count);
 	struct fw_block block, last;
@@ -131,7 +132,9 @@ fw_reduce_using(enum fw_isa isa, const struct fw_reduction *reduction, void *out
 	assert(reduction->op != FW_OP_AVG || out_partial || reduction->ranks > 0);
 	if (fw_unlikely(foreign_mode))
 		_mm_setcsr(MXCSR_DEFAULT);
-	if (isa == FW_ISA_SCALAR)
+	if (fw_is_integer_average(reduction->dtype, reduction->op))
+		fw_average_integers(reduction, out, out_partial, inputs, input_count, count);
+	else if (isa == FW_ISA_SCALAR)
 		fw_reduce_scalar(reduction, out, out_partial, inputs, input_count, first_element,
 				 count);
 	else

@@ -18,17 +18,17 @@ struct fw_reduction {
 
 struct fw_operand {
 	const void *elements; /* at any alignment */
-	bool partial;	      /* of fw_partial_dtype(), as an earlier call left them */
+	bool partial;	      /* of fw_partial_size(), as an earlier call left them */
 };
 
 /*
- * Combines `count` elements of one or more inputs, in their order and in fw_partial_dtype().
+ * Combines `count` elements of one or more inputs, in their order and in fw_partial_size().
  * A final output is then divided for avg (integers toward zero) and rounded once; a partial one
  * is neither. `out` may be exactly one of the inputs if their elements have the same size.
  * `first_element` is the place in the whole buffer, which keys stochastic rounding.
  *
- * Integers wrap. NaN propagates, through min and max too, and comes out as the type's one
- * positive quiet NaN. -0 is less than +0. Overflow gives infinity, or NaN in fp8e4m3.
+ * Integers wrap, except in avg. NaN propagates, through min and max too, and comes out as the
+ * type's one positive quiet NaN. -0 is less than +0. Overflow gives infinity, or NaN in fp8e4m3.
  */
 void fw_reduce(const struct fw_reduction *reduction, void *out, bool out_partial,
 	       const struct fw_operand *inputs, unsigned int input_count, uint64_t first_element,

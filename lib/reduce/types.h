@@ -79,15 +79,23 @@ fw_op_applies(enum fw_dtype dtype, enum fw_reduce_op op)
 	return op < FW_OP_AND || !fw_dtype_is_float(dtype);
 }
 
-/* The type in which elements are combined, and in which an unrounded partial result is kept. */
+/* The type in which elements are combined, unless they are integers to be averaged. */
 FW_INLINE enum fw_dtype
 fw_partial_dtype(enum fw_dtype dtype)
 {
 	return fw_dtype_is_float(dtype) && dtype != FW_FP64 ? FW_FP32 : dtype;
 }
 
-FW_INLINE size_t
-fw_partial_size(enum fw_dtype dtype)
+FW_INLINE bool
+fw_is_integer_average(enum fw_dtype dtype, enum fw_reduce_op op)
 {
-	return fw_dtype_size(fw_partial_dtype(dtype));
+	return op == FW_OP_AVG && !fw_dtype_is_float(dtype);
+}
+
+/* Of an element of a partial result. The sum for an average has room for 65,536 integers. */
+FW_INLINE size_t
+fw_partial_size(enum fw_dtype dtype, enum fw_reduce_op op)
+{
+	return fw_is_integer_average(dtype, op) ? FW_MAX(2 * fw_dtype_size(dtype), sizeof(int32_t))
+						: fw_dtype_size(fw_partial_dtype(dtype));
 }

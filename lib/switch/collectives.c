@@ -23,9 +23,13 @@ fw_stage_collectives(const struct fw_pod_stage *stage FW_UNUSED, struct fw_switc
 		return;
 	far = pod->nodes[fw_pod_neighbour(pod, core->node.index, burst->head->credit.port)].kind;
 	FW_TXN_FOREACH(txn, burst) {
-		if (!may_be_the_engines(&txn->header) || !fw_engine_claims(pod, far, &txn->header))
+		if (!may_be_the_engines(&txn->header) ||
+		    !fw_engine_claims(pod, far, &txn->header)) {
 			fw_txn_append(&passing, txn);
-		else if (core->number == FW_ENGINE_CORE)
+			continue;
+		}
+		txn->own_tag = fw_port_session(fw_port_read(&core->next_hops, txn->credit.port));
+		if (core->number == FW_ENGINE_CORE)
 			fw_engine_take(core->owner->engine, txn);
 		else
 			fw_switch_hand_to_engine(core, txn);

@@ -94,7 +94,7 @@ reduce_operands(struct fw_sample *sample, size_t count)
 		.op = sample->collective->op,
 		.ranks = sample->ranks,
 	};
-	uint8_t partial[sizeof(sample->table)], next[sizeof(sample->table)];
+	uint8_t partial[2 * sizeof(sample->table)], next[sizeof(sample->table)];
 	const struct fw_operand pair[] = {{partial, true}, {next, false}};
 
 	for (uint32_t rank = 0; rank < sample->ranks; rank++) {

@@ -62,7 +62,8 @@ read_reduce(const struct team *team, struct range range)
 		if (range.address % size != 0)
 			continue;
 		recipe.count = range.bytes / size;
-		recipe.op = recipe.seed++ % (FW_OP_AVG + 1);
+		recipe.op = range.address == ranges[0].address ? FW_OP_AVG
+							       : recipe.seed++ % (FW_OP_AVG + 1);
 		trial = trial_create(team, &recipe);
 		for (uint32_t rank = 0; rank < RANKS; rank++) {
 			memcpy(memory_at(team, rank, range.address), trial->originals[rank],

@@ -56,7 +56,7 @@ a_link_may_die_between_two_completions(void **state FW_UNUSED)
 	for (fw_time delay = 0; delay < 2 * FW_US; delay += 50) {
 		const bool is_two_tiers = delay % 100 == 0;
 		struct rig *rig = rig_open(is_two_tiers ? rig_two_tiers : rig_planes, NULL, 1);
-		const struct team *team = rig_team(rig, NULL, RANKS);
+		const struct team *team = rig_meet(rig_team(rig, NULL, RANKS));
 		struct trial *trial = trial_create(
 			team,
 			&(struct recipe){.type = delay % 150 == 0 ? FW_BARRIER : FW_ALL_REDUCE,
@@ -82,7 +82,7 @@ the_one_that_has_finished_may_leave(void **state FW_UNUSED)
 
 	for (fw_time delay = 600; delay < 1100; delay += 50) {
 		struct rig *rig = rig_open(rig_planes, SETTINGS("links.0.delay=150ns"), 1);
-		const struct team *team = rig_team(rig, NULL, 2);
+		const struct team *team = rig_meet(rig_team(rig, NULL, 2));
 		struct trial *trial =
 			trial_create(team, &(struct recipe){.dtype = FW_FP32, .count = 9});
 
@@ -179,7 +179,7 @@ members_on_two_leaves_outlive_either(void **state FW_UNUSED)
 	for (uint32_t leaf = 0; leaf < 4; leaf++) {
 		struct rig *rig = rig_open(pod, NULL, 1);
 		struct trial *trial = trial_create(
-			rig_team(rig, NULL, RANKS),
+			rig_meet(rig_team(rig, NULL, RANKS)),
 			&(struct recipe){.dtype = FW_BF16, .count = 9000, .in_place = true});
 		struct fw_pod_fault crash = FW_NO_FAULT;
 
@@ -212,7 +212,7 @@ static void
 with_no_way_left_all_fail_after_the_outage(void **state FW_UNUSED)
 {
 	struct rig *rig = rig_open(rig_two_tiers, SETTINGS(OUTAGE), 1);
-	const struct team *team = rig_team(rig, NULL, RANKS);
+	const struct team *team = rig_meet(rig_team(rig, NULL, RANKS));
 	struct trial *trial =
 		trial_create(team, &(struct recipe){.dtype = FW_INT64, .count = 20000});
 
@@ -257,20 +257,17 @@ interrupt(struct fw_collective primitive, fw_time delay, uint64_t words[RANKS])
 }
 
 static void
-primitives_are_done_again_but_for_atomics(void **state FW_UNUSED)
+primitives_are_done_again_and_atomics_once(void **state FW_UNUSED)
 {
 	const struct fw_collective add = {.type = FW_MULTICAST_ATOMIC,
 					  .atomic = {FW_ATOMIC_ADD, 8, .value = 1}};
 	const uint64_t seven = 7;
 	uint64_t words[RANKS], sum;
-	uint32_t outcomes = 0;
 
-	for (fw_time delay = 0; delay < 1200; delay += 200) {
-		const enum fw_outcome outcome = interrupt(add, delay, words);
-
-		outcomes |= 1 << outcome;
+	for (fw_time delay = 0; delay < 1800; delay += 200) {
+		assert_int_equal(interrupt(add, delay, words), FW_DONE);
 		for (uint32_t rank = 0; rank < RANKS; rank++)
-			assert_in_range(words[rank], outcome == FW_DONE ? 2 : 1, 2);
+			assert_int_equal(words[rank], 2);
 		assert_int_equal(interrupt((struct fw_collective){.type = FW_MULTICAST_WRITE,
 								  .count = sizeof(seven),
 								  .input = &seven},
@@ -287,7 +284,6 @@ primitives_are_done_again_but_for_atomics(void **state FW_UNUSED)
 				 FW_DONE);
 		assert_int_equal(sum, RANKS);
 	}
-	assert_int_equal(outcomes, 1 << FW_DONE | 1 << FW_MISSING);
 }
 
 #define WORDS 1000
@@ -352,7 +348,7 @@ die_and_come_back(uint64_t seed)
 	struct fw_random random = {seed};
 	struct rig *rig = rig_open(pods[seed % FW_COUNT(pods)],
 				   fw_random_chance(&random, 0.5) ? SETTINGS(OUTAGE) : NULL, seed);
-	struct team *team = rig_team(rig, NULL, RANKS);
+	struct team *team = rig_meet(rig_team(rig, NULL, RANKS));
 	const uint32_t victim = fw_random_below(&random, RANKS);
 	const struct fw_collective model = {.algorithm = seed % 4 == 3,
 					    .reduction.dtype = FW_UINT64,
@@ -406,7 +402,7 @@ main(int count, char **arguments)
 		cmocka_unit_test(members_on_two_leaves_outlive_either),
 		cmocka_unit_test(a_drained_link_serves_where_there_is_no_other),
 		cmocka_unit_test(with_no_way_left_all_fail_after_the_outage),
-		cmocka_unit_test(primitives_are_done_again_but_for_atomics),
+		cmocka_unit_test(primitives_are_done_again_and_atomics_once),
 		cmocka_unit_test(a_member_that_starts_again_costs_the_others_one_collective),
 	};
 

@@ -1,7 +1,11 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "inc/rig.h"
 
+#include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include "base/alloc.h"
 #include "config/config.h"
@@ -134,6 +138,57 @@ rig_team(struct rig *rig, const uint16_t *ids, uint32_t ranks)
 	return team;
 }
 
+struct team *
+rig_meet(struct team *team)
+{
+	struct call calls[RIG_MOST_RANKS] = {0};
+	struct fw_error error;
+
+	for (uint32_t rank = 0; rank < team->ranks; rank++) {
+		calls[rank].collective.type = FW_BARRIER;
+		assert_int_equal(rig_start(team, rank, &calls[rank], &error), 0);
+	}
+	rig_wait(team->rig);
+	for (uint32_t rank = 0; rank < team->ranks; rank++)
+		assert_outcome(team, rank, &calls[rank], FW_DONE);
+	return team;
+}
+
+void
+rig_remake(struct team *team, uint32_t rank)
+{
+	fw_group_destroy(team->groups[rank]);
+	join_team(team, rank);
+}
+
+char *
+rig_key_file(unsigned int index)
+{
+	static char paths[RIG_KEYS][32];
+	const uint8_t key[32] = {0x80, index};
+
+	if (paths[index][0] == '\0') {
+		const int file = memfd_create("key", 0);
+
+		assert_int_equal(fchmod(file, 0600), 0);
+		assert_int_equal(write(file, key, sizeof(key)), sizeof(key));
+		snprintf(paths[index], sizeof(paths[index]), "/proc/self/fd/%d", file);
+	}
+	return paths[index];
+}
+
+const char *
+rig_keyed(void)
+{
+	static char setting[160];
+
+	snprintf(
+		setting, sizeof(setting),
+		"vpods=[{\"name\": \"red\", \"members\": \"gpu[0-7]\", \"key_file\": \"%s\", \"rekey_after\": 1000}]",
+		rig_key_file(0));
+	return setting;
+}
+
 void
 rig_strike(struct rig *rig, struct fw_pod_fault fault)
 {
@@ -156,6 +211,16 @@ rig_strike_link(struct rig *rig, enum fw_deed deed, const char *name)
 	fault.deed = deed;
 	fault.link = fw_pod_find_link(rig->pod, name);
 	rig_strike(rig, fault);
+}
+
+void
+rig_pause(struct rig *rig, uint32_t node, bool paused)
+{
+	const struct fw_index_list *links = &rig->pod->nodes[node].links;
+
+	for (uint32_t port = 0; port < links->count; port++)
+		rig_strike_link(rig, paused ? FW_DEED_SILENCE : FW_DEED_UP,
+				rig->pod->links[links->items[port]].name);
 }
 
 static void
@@ -199,10 +264,8 @@ rig_revive(struct rig *rig, uint32_t node)
 	}
 	for (struct team *team = rig->teams; team != NULL; team = team->next) {
 		for (uint32_t rank = 0; rank < team->ranks; rank++) {
-			if (team->ids[rank] == node) {
-				fw_group_destroy(team->groups[rank]);
-				join_team(team, rank);
-			}
+			if (team->ids[rank] == node)
+				rig_remake(team, rank);
 		}
 	}
 }

@@ -62,6 +62,17 @@ struct fw_engine_counters rig_close(struct rig *rig);
 /* With `ids` NULL, of the first accelerators. The rig owns it. */
 struct team *rig_team(struct rig *rig, const uint16_t *ids, uint32_t ranks);
 
+/* Runs a barrier, so that the team's next call need not wait for a generation. Returns the team. */
+struct team *rig_meet(struct team *team);
+
+/* One rank destroys its group, and makes it again. */
+void rig_remake(struct team *team, uint32_t rank);
+
+/* A file that holds one of RIG_KEYS keys, and a setting that puts gpu[0-7] under the first. */
+#define RIG_KEYS 2
+char *rig_key_file(unsigned int index);
+const char *rig_keyed(void);
+
 struct fw_memory *rig_memory(const struct rig *rig, uint16_t id);
 
 /* The first switch that an accelerator is linked to. */
@@ -74,6 +85,9 @@ void rig_cancel(const struct team *team, uint32_t rank, struct call *call);
 /* Of a link or a switch, now. A crash of what has crashed, and the like, does nothing. */
 void rig_strike(struct rig *rig, struct fw_pod_fault fault);
 void rig_strike_link(struct rig *rig, enum fw_deed deed, const char *name);
+
+/* All of a node's links fall silent, as when its process is stopped; or carry frames again. */
+void rig_pause(struct rig *rig, uint32_t node, bool paused);
 
 /* Returns when the member is idle. */
 void rig_take_leave(struct rig *rig, uint16_t id);

@@ -1,9 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* Collectives in vpods that have keys. Each result is compared with that of the plain reference. */
-#include <sys/mman.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
 #include "base/testing.h"
 #include "fabric/keyring.h"
 #include "fabric/local_fabric.h"
@@ -13,36 +9,6 @@
 #include "security/node_keys.h"
 
 #define RANKS 8
-#define KEYS 2
-
-static char *key_files[KEYS];
-static char *one_vpod;
-
-static int
-make_keys(void **state FW_UNUSED)
-{
-	for (uint8_t index = 0; index < KEYS; index++) {
-		const uint8_t key[32] = {0x80, index};
-		const int file = memfd_create("key", 0);
-
-		if (fchmod(file, 0600) != 0 || write(file, key, sizeof(key)) != sizeof(key))
-			return -1;
-		key_files[index] = fw_format("/proc/self/fd/%d", file);
-	}
-	one_vpod = fw_format(
-		"vpods=[{\"name\": \"red\", \"members\": \"gpu[0-7]\", \"key_file\": \"%s\", \"rekey_after\": 1000}]",
-		key_files[0]);
-	return 0;
-}
-
-static int
-free_keys(void **state FW_UNUSED)
-{
-	for (size_t index = 0; index < KEYS; index++)
-		free(key_files[index]);
-	free(one_vpod);
-	return 0;
-}
 
 static struct fw_node *
 node_at(const struct rig *rig, uint32_t node)
@@ -57,7 +23,7 @@ rekey(struct rig *rig, struct fw_random *random)
 
 	fault.deed = FW_DEED_REKEY;
 	fault.vpod = 0;
-	fault.key_file = key_files[fw_random_below(random, KEYS)];
+	fault.key_file = rig_key_file(fw_random_below(random, RIG_KEYS));
 	rig_strike(rig, fault);
 }
 
@@ -65,9 +31,9 @@ static void
 faults_and_master_swaps_change_no_bit(void **state FW_UNUSED)
 {
 	const struct climate climates[] = {
-		{rig_planes, SETTINGS(one_vpod), "sw", NULL},
-		{rig_two_tiers, SETTINGS(one_vpod, "switches.0.cores=2"), "spine", rekey},
-		{rig_star, SETTINGS(one_vpod, "outage=300us", "links.0.impair={\"loss\": 0.01}"),
+		{rig_planes, SETTINGS(rig_keyed()), "sw", NULL},
+		{rig_two_tiers, SETTINGS(rig_keyed(), "switches.0.cores=2"), "spine", rekey},
+		{rig_star, SETTINGS(rig_keyed(), "outage=300us", "links.0.impair={\"loss\": 0.01}"),
 		 "sw", rekey},
 	};
 
@@ -179,7 +145,7 @@ tampering_is_reported_and_the_collective_is_done_again(void **state FW_UNUSED)
 
 	for (uint64_t seed = 0; seed < seeds(18); seed++) {
 		struct rig *rig =
-			rig_open(rig_two_tiers, SETTINGS(one_vpod, "lifetime=100us"), seed);
+			rig_open(rig_two_tiers, SETTINGS(rig_keyed(), "lifetime=100us"), seed);
 		const struct team *team = rig_team(rig, NULL, RANKS);
 
 		intercept(rig, targets[seed / MISDEEDS % FW_COUNT(targets)], seed % MISDEEDS,
@@ -198,7 +164,7 @@ static void
 a_hello_that_is_altered_or_lost_is_said_again(void **state FW_UNUSED)
 {
 	for (uint32_t variant = 0; variant < 8; variant++) {
-		struct rig *rig = rig_open(rig_star, SETTINGS(one_vpod), 1);
+		struct rig *rig = rig_open(rig_star, SETTINGS(rig_keyed()), 1);
 
 		intercept(rig, variant % 2 ? "gpu1" : "sw0", variant / 2 % 2 ? DROP : FLIP_DATA,
 			  variant / 4);
@@ -227,7 +193,7 @@ a_trunk_serves_vpods_with_different_keys_and_none(void **state FW_UNUSED)
 		"vpods=[{\"name\": \"a\", \"members\": \"gpu0,gpu3\", \"key_file\": \"%s\"},"
 		"{\"name\": \"b\", \"members\": \"gpu1,gpu4\", \"key_file\": \"%s\"},"
 		"{\"name\": \"open\", \"members\": \"gpu2,gpu[5-7]\"}]",
-		key_files[0], key_files[1]);
+		rig_key_file(0), rig_key_file(1));
 	struct rig *rig = rig_open(rig_two_tiers, SETTINGS(vpods), 1);
 	struct trial *trials[FW_COUNT(ids)];
 
@@ -266,7 +232,7 @@ change_key(const struct rig *rig, const char *name, uint32_t turns)
 	struct fw_node_keys *keys;
 	struct fw_error error;
 
-	rig->pod->vpods[0].key_file = key_files[1];
+	rig->pod->vpods[0].key_file = rig_key_file(1);
 	assert_int_equal(
 		fw_keyring_load(&(struct fw_keyring){.pod = rig->pod}, node, NULL, &keys, &error),
 		0);
@@ -301,14 +267,14 @@ static void
 a_switch_with_another_key_or_none_is_a_key_mismatch(void **state FW_UNUSED)
 {
 	struct fw_pod_fault fault = FW_NO_FAULT;
-	struct rig *rig = rig_open(rig_two_tiers, SETTINGS(one_vpod, "outage=5ms"), 1);
+	struct rig *rig = rig_open(rig_two_tiers, SETTINGS(rig_keyed(), "outage=5ms"), 1);
 	struct fw_node_keys *keys = change_key(rig, "leaf1", 2);
 	char *own, nowhere[] = "/nowhere/key";
 
 	expect_key_mismatch(rig);
 	fw_node_keys_free(keys);
 
-	rig = rig_open(rig_star, SETTINGS(one_vpod), 1);
+	rig = rig_open(rig_star, SETTINGS(rig_keyed()), 1);
 	own = rig->pod->vpods[0].key_file;
 	rig->pod->vpods[0].key_file = nowhere;
 	fault.deed = FW_DEED_CRASH;
@@ -323,9 +289,9 @@ a_switch_with_another_key_or_none_is_a_key_mismatch(void **state FW_UNUSED)
 static void
 switches_may_change_keys_in_turn(void **state FW_UNUSED)
 {
-	struct rig *rig = rig_open(rig_star, SETTINGS(one_vpod), 1);
+	struct rig *rig = rig_open(rig_star, SETTINGS(rig_keyed()), 1);
 	struct trial *trial =
-		trial_create(rig_team(rig, NULL, RANKS),
+		trial_create(rig_meet(rig_team(rig, NULL, RANKS)),
 			     &(struct recipe){.dtype = FW_FP32, .count = 30000, .in_place = true});
 	struct fw_node_keys *keys;
 
@@ -373,7 +339,7 @@ send_from_switch(struct rig *rig, const struct fw_txn *original, bool is_sealed)
 static void
 the_collective_key_opens_no_other_memory(void **state FW_UNUSED)
 {
-	struct rig *rig = rig_open(rig_star, SETTINGS(one_vpod), 1);
+	struct rig *rig = rig_open(rig_star, SETTINGS(rig_keyed()), 1);
 	const struct team *team = rig_team(rig, NULL, 2);
 	struct trial *ring = trial_create(
 		team, &(struct recipe){FW_BROADCAST, FW_ALGORITHM_RING, .count = 256, .root = 1});
@@ -393,8 +359,7 @@ the_collective_key_opens_no_other_memory(void **state FW_UNUSED)
 	send_from_switch(rig, &write, true);
 	assert_true(is_filled_with(rig_memory(rig, 0)->bytes, FW_BLOCK, 0));
 	trial_start_rank(ring, 0);
-	write.header.address = fw_window_address(
-		fw_call_handle(call, 0, call->stripes[0].generation), FW_RING_FINISHED);
+	write.header.address = fw_window_address(call->stripes[0].handle, FW_RING_FINISHED);
 	send_from_switch(rig, &write, true);
 	trial_start_rank(ring, 1);
 	rig_wait(rig);
@@ -420,5 +385,5 @@ main(int count, char **arguments)
 
 	if (count > 1)
 		cmocka_set_test_filter(arguments[1]);
-	return cmocka_run_group_tests(tests, make_keys, free_keys);
+	return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -44,6 +44,8 @@ any_recipe(struct fw_random *random, uint32_t ranks)
 		1 + fw_random_below(random, fw_random_chance(random, 0.3)
 						    ? 64
 						    : 16000 / parts / fw_dtype_size(recipe.dtype));
+	recipe.op =
+		recipe.dtype == FW_INT32 && fw_random_chance(random, 0.5) ? FW_OP_AVG : FW_OP_SUM;
 	recipe.root = fw_random_below(random, ranks);
 	recipe.in_place = fw_random_chance(random, 0.7);
 	recipe.seed = fw_random_next(random);

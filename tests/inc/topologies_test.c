@@ -17,6 +17,8 @@ try_every_type(const struct team *team)
 		{.dtype = FW_FP8E4M3, .op = FW_OP_AVG, .count = 1003},
 		{.dtype = FW_FP64, .op = FW_OP_PROD, .count = 7},
 		{.dtype = FW_INT8, .op = FW_OP_AVG, .count = 1},
+		{.dtype = FW_UINT8, .op = FW_OP_AVG, .count = 1503, .in_place = true},
+		{.dtype = FW_INT64, .op = FW_OP_AVG, .count = 203},
 		{.dtype = FW_FP16},
 		{.dtype = FW_FP32, .count = 5003, .algorithm = FW_ALGORITHM_RING},
 	};

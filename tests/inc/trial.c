@@ -165,7 +165,8 @@ reduce_originals(const struct trial *trial)
 				taken[rank] = true;
 			}
 		}
-		partials[leaf_count] = fw_calloc(count + 1, fw_partial_size(reduction.dtype));
+		partials[leaf_count] =
+			fw_calloc(count + 1, fw_partial_size(reduction.dtype, reduction.op));
 		reference_reduce(&reduction, partials[leaf_count], true, members, member_count,
 				 count);
 		leaves[leaf_count] = (struct fw_operand){partials[leaf_count], true};

@@ -29,7 +29,10 @@ static struct fw_random generator = {1};
 static size_t
 bytes_of(const struct call *call, bool partial)
 {
-	return call->count * fw_dtype_size(fw_stored_dtype(call->reduction.dtype, partial));
+	const struct fw_reduction *reduction = &call->reduction;
+
+	return call->count * (partial ? fw_partial_size(reduction->dtype, reduction->op)
+				      : fw_dtype_size(reduction->dtype));
 }
 
 /* At an odd address, and ending where its allocation does, for the sanitizers to watch. */
@@ -52,6 +55,14 @@ add_input(struct call *call, bool partial, bool extremes)
 
 	reference_fill(fw_stored_dtype(call->reduction.dtype, partial), elements, call->count,
 		       extremes, &generator);
+	if (partial && fw_is_integer_average(call->reduction.dtype, call->reduction.op)) {
+		uint8_t *narrow = elements;
+
+		elements = new_buffer(bytes_of(call, true));
+		reference_reduce(&call->reduction, elements, true,
+				 &(struct fw_operand){narrow, false}, 1, call->count);
+		free_buffer(narrow);
+	}
 	call->inputs[call->input_count++] = (struct fw_operand){elements, partial};
 	return elements;
 }
@@ -66,6 +77,8 @@ free_inputs(struct call *call)
 static void
 run(int kernel, const struct call *call, void *out)
 {
+	if (kernel == WIDE && fw_is_integer_average(call->reduction.dtype, call->reduction.op))
+		kernel = FW_ISA_AVX2;
 	if (kernel == WIDE)
 		fw_reduce_blocks(&kernel_wide, &call->reduction, out, call->out_partial,
 				 call->inputs, call->input_count, call->first_element, call->count);
@@ -178,7 +191,11 @@ known_answers(void **state FW_UNUSED)
 		{FW_FP8E4M3, FW_OP_SUM, {-448, -448, 0, 0}, NAN},
 		{FW_FP32, FW_OP_MIN, {0.0, -0.0, 0.0, 1}, -0.0},
 		{FW_FP64, FW_OP_MAX, {-0.0, 0.0, -0.0, -1}, 0.0},
-		{FW_INT8, FW_OP_AVG, {100, 100, 1, 0}, -13},
+		{FW_INT8, FW_OP_AVG, {100, 100, 1, 0}, 50},
+		{FW_UINT8, FW_OP_AVG, {255, 255, 255, 254}, 254},
+		{FW_INT32, FW_OP_AVG, {2e9, 2e9, 2e9, 2e9}, 2e9},
+		{FW_INT64, FW_OP_AVG, {-0x1p63, -0x1p63, -0x1p63, -0x1p63}, -0x1p63},
+		{FW_UINT64, FW_OP_AVG, {0x1p63, 0x1p63, 0x1p63, 0x1p63}, 0x1p63},
 		{FW_INT64, FW_OP_AVG, {-7, 0, 0, 0}, -1},
 		{FW_UINT8, FW_OP_MAX, {-1, 3.9, 256, NAN}, 255},
 	};

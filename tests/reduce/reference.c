@@ -141,9 +141,31 @@ wrapped(enum fw_dtype dtype, unsigned __int128 value)
 	return dtype < FW_UINT8 && rest >= range / 2 ? rest - range : rest;
 }
 
+/* Nothing wraps. A partial sum is the low bytes of the whole one. */
 static void
-integer_element(const struct fw_reduction *reduction, uint8_t *out, bool out_partial,
+average_element(const struct fw_reduction *reduction, uint8_t *out, bool out_partial,
 		const struct fw_operand *inputs, unsigned int input_count, size_t at)
+{
+	const size_t sizes[] = {fw_dtype_size(reduction->dtype),
+				fw_partial_size(reduction->dtype, FW_OP_AVG)};
+	__int128 sum = 0;
+
+	for (unsigned int i = 0; i < input_count; i++) {
+		const size_t size = sizes[inputs[i].partial];
+		const uint8_t *bytes = (const uint8_t *)inputs[i].elements + at * size;
+		__int128 term = reduction->dtype < FW_UINT8 && bytes[size - 1] >= 0x80 ? -1 : 0;
+
+		memcpy(&term, bytes, size);
+		sum += term;
+	}
+	if (!out_partial)
+		sum /= reduction->ranks;
+	memcpy(out + at * sizes[out_partial], &sum, sizes[out_partial]);
+}
+
+static void
+integer_element(const struct fw_reduction *reduction, uint8_t *out, const struct fw_operand *inputs,
+		unsigned int input_count, size_t at)
 {
 	size_t size = fw_dtype_size(reduction->dtype);
 	__int128 a = 0;
@@ -157,14 +179,12 @@ integer_element(const struct fw_reduction *reduction, uint8_t *out, bool out_par
 		const __int128 outcomes[FW_REDUCE_OPS] = {
 			[FW_OP_SUM] = a + b,	    [FW_OP_PROD] = (unsigned __int128)a * b,
 			[FW_OP_MIN] = FW_MIN(a, b), [FW_OP_MAX] = FW_MAX(a, b),
-			[FW_OP_AVG] = a + b,	    [FW_OP_AND] = a & b,
-			[FW_OP_OR] = a | b,	    [FW_OP_XOR] = a ^ b,
+			[FW_OP_AND] = a & b,	    [FW_OP_OR] = a | b,
+			[FW_OP_XOR] = a ^ b,
 		};
 
 		a = i == 0 ? b : wrapped(reduction->dtype, outcomes[reduction->op]);
 	}
-	if (reduction->op == FW_OP_AVG && !out_partial)
-		a /= reduction->ranks;
 	memcpy(out + at * size, &a, size);
 }
 
@@ -175,8 +195,10 @@ reference_reduce(const struct fw_reduction *reduction, void *out, bool out_parti
 	for (size_t at = 0; at < count; at++) {
 		if (fw_dtype_is_float(reduction->dtype))
 			float_element(reduction, out, out_partial, inputs, input_count, at);
+		else if (reduction->op == FW_OP_AVG)
+			average_element(reduction, out, out_partial, inputs, input_count, at);
 		else
-			integer_element(reduction, out, out_partial, inputs, input_count, at);
+			integer_element(reduction, out, inputs, input_count, at);
 	}
 }
 

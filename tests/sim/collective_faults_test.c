@@ -37,7 +37,7 @@ crash_a_spine_under_a_ring(unsigned int step, unsigned int at, const char *keys)
 static void
 a_ring_with_a_root_ignores_copies_of_messages(void **state FW_UNUSED)
 {
-	for (unsigned int step = 0; step < 96; step++)
+	for (unsigned int step = 0; step < 160; step++)
 		crash_a_spine_under_a_ring(step, 100 + step * 50, "'count':2048");
 	/* The first run ends about now, and a member that has finished answers a copy of READY. */
 	for (unsigned int step = 1200; step < 1264; step++)
