@@ -36,7 +36,8 @@ exits 0 sim "${quick[@]}" --json --telemetry ports.csv
 mv out report.json
 grep -E '^time_us|,gpu4:leaf1,leaf1,' ports.csv >victim.csv
 rows victim.csv
-holds rows 'map(select(.tx_bytes * 8 / 1000 > 100) | .time_us) | length >= 9 and min == 300 and max <= 310'
+# Its first microsecond goes partly to the hellos.
+holds rows 'map(select(.tx_bytes * 8 / 1000 > 100) | .time_us) | length >= 9 and min == 301 and max <= 310'
 holds rows 'all(.time_us >= 300 and .lost == 0) and (map(.queue) | max > 200 and last == 0)'
 # The report also counts the few flits that brought the link up.
 holds rows "$(jq '.links[] | select(.name == "gpu4:leaf1") | .ends.leaf1.payload_flits' report.json) -

@@ -98,8 +98,8 @@ jq -s '[.[] | {session, text: (.. | objects | select(.type == "roster").text)}] 
 holds rosters '. == ["0 gpu0 .;1 gpu1 ?;2 cpu ?;", "0 gpu0 red;1 gpu1 ?;2 cpu ?;"]'
 if command -v tshark >/dev/null; then
 	[[ $(dissected gpu0_sw0.pcap dl.revision | sort -u) == 2 ]] || fail "tshark shows no revision"
-	dissected gpu0_sw0.pcap dl.roster | tr -d '\n' >dissected
-	says dissected "0 gpu0 red;"
+	dissected gpu0_sw0.pcap dl.roster | tr -d '\n' >text
+	says text "0 gpu0 red;"
 fi
 for node in sw0 sw1 cpu; do stop $node TERM; done
 holds sw0.json 'any(.events[]; .event == "miswired" and (.cause | contains("gpu0 is in no vpod here")))'
