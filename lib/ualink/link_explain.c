@@ -99,13 +99,6 @@ explain_down(const struct fw_link *link, char *text, size_t size)
 		snprintf(text, size, "the initial credits have not been exchanged");
 }
 
-static bool
-explain_credits(enum fw_txn_kind kind, unsigned int vc, char *text, size_t size)
-{
-	snprintf(text, size, "no %s credits come for channel %u", fw_txn_kind_name(kind), vc);
-	return true;
-}
-
 bool
 fw_link_explain(const struct fw_link *link, char *text, size_t size)
 {
@@ -121,16 +114,13 @@ fw_link_explain(const struct fw_link *link, char *text, size_t size)
 		const struct fw_txn *blocked =
 			fw_egress_blocked(&link->egress, &link->wallet, kind);
 
-		if (blocked != NULL || !(link->usable >> kind & 1))
-			return explain_credits(kind,
-					       blocked != NULL ? blocked->header.vc
-							       : link->isolated_vc[kind],
-					       text, size);
-	}
-	for (unsigned int queue = 0; link->suspect && queue < FW_TXN_KINDS * FW_CHANNELS; queue++) {
-		if (!(link->accepting & fw_queue_bit(queue / FW_CHANNELS, queue % FW_CHANNELS)))
-			return explain_credits(queue / FW_CHANNELS, queue % FW_CHANNELS, text,
-					       size);
+		if (blocked != NULL || !(link->usable >> kind & 1) ||
+		    (link->liveness.starved >> kind & 1)) {
+			snprintf(text, size, "no %s credits come for channel %u",
+				 fw_txn_kind_name(kind),
+				 blocked != NULL ? blocked->header.vc : link->isolated_vc[kind]);
+			return true;
+		}
 	}
 	if (link->suspect)
 		snprintf(text, size, "the far end returns no credits");
