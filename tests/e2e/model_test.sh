@@ -2,7 +2,7 @@
 # SPDX-License-Identifier: Apache-2.0
 # The models of the protocols hold, and each fails without what makes it safe.
 # shellcheck source=tests/e2e/common.sh
-. "$(dirname "$0")/common.sh"
+source "$(dirname "$0")/common.sh"
 command -v spin >/dev/null || skip "spin is not installed"
 
 # verify MODEL [SWITCH]: searches all of its states, and leaves what spin says in ./out.
