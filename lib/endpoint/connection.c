@@ -125,6 +125,8 @@ send_copy(struct fw_connections *all, struct fw_tag *record, uint16_t port)
 		fw_store64(wire->auth_tag, 0);
 		plain = wire;
 	}
+	if (fw_unlikely(record->was_sent) && streams == NULL && fw_request_series(plain) != NULL)
+		*fw_request_series(plain) = 0;
 	record->token = fw_connection_stamp(
 		all, connection, plain,
 		plain == record->kept && all->originator->order.follows[plain->header.tag]);
@@ -420,14 +422,28 @@ take_notice(struct fw_connections *all, struct fw_tag *record, const struct fw_t
 	fw_connection_wake(all, connection, fw_connections_now(all));
 }
 
+/*
+ * A pause of either end says nothing of the next round trip, and ends with a burst of late answers.
+ * So the estimate grows by no more than a bound, which is raised once in a round trip.
+ */
+static void
+measure(const struct fw_connections *all, struct fw_connection *connection, fw_time sent_at)
+{
+	const fw_time now = fw_connections_now(all), known = connection->round_trip;
+
+	if (sent_at >= connection->bounded_at) {
+		connection->bounded_at = now;
+		connection->round_trip_bound = all->least_patience / 2 + 2 * known;
+	}
+	connection->round_trip = FW_MAX(FW_MIN(now - sent_at, connection->round_trip_bound),
+					known - known / ROUND_TRIP_MEMORY);
+}
+
 static void
 take_answer(struct fw_connections *all, struct fw_tag *record, const struct fw_txn *response)
 {
 	const struct fw_txn_header *header = &response->header;
 	struct fw_connection *connection = record->connection;
-	/* A pause of either end says nothing of the next round trip. */
-	const fw_time round_trip = FW_MIN(fw_connections_now(all) - record->sent_at,
-					  fw_connection_patience(all, connection));
 
 	if (fw_unlikely(header->beats != record->completion.beats)) {
 		all->party->counters->stray_responses++;
@@ -438,8 +454,7 @@ take_answer(struct fw_connections *all, struct fw_tag *record, const struct fw_t
 		fw_tag_bits_flip(&connection->bits, header->tag);
 	fw_tag_list_move(all->originator, record, NULL, false);
 	connection->most_flying += connection->most_flying < FW_TAGS;
-	connection->round_trip = FW_MAX(
-		round_trip, connection->round_trip - connection->round_trip / ROUND_TRIP_MEMORY);
+	measure(all, connection, record->sent_at);
 	fw_originator_take_response(all->originator, response);
 }
 

@@ -75,6 +75,7 @@ struct fw_connection {
 	fw_time fails_again_at;
 	fw_time retry_at;   /* of the hello, or of the ledger's read */
 	fw_time round_trip; /* the longest of late */
+	fw_time round_trip_bound, bounded_at;
 	fw_time used_at;
 	struct fw_flush flush;
 	struct fw_tag_bits bits;

@@ -206,7 +206,7 @@ fw_departures_reject(struct fw_node *node, struct fw_txn_list *unsent, bool expi
 	FW_TXN_FOREACH(txn, unsent) {
 		const uint16_t port = expired ? FW_NO_PORT : other_port(accelerator, &txn->header);
 
-		if (txn->header.kind == FW_REQUEST)
+		if (txn->header.kind == FW_REQUEST && port != FW_NO_PORT)
 			accelerator->originator.tags[txn->own_tag].port = port;
 		send_by(accelerator, txn, port);
 	}

@@ -89,10 +89,14 @@ refuse(struct fw_switch_core *core, struct fw_txn *txn, enum fw_status status,
 			header->src != header->dst && fw_pod_is_native(core->node.pod, header->src);
 		const uint16_t token = wants_notice ? fw_notice_token(txn, notice) : 0;
 
-		core->counters.dropped_sealed += fw_txn_is_sealed(txn);
-		if (fw_txn_is_sealed(txn) && !wants_notice) {
-			fw_send_home(core, txn);
-			return;
+		if (fw_txn_is_sealed(txn)) {
+			core->counters.dropped_sealed++;
+			if (!wants_notice) {
+				fw_send_home(core, txn);
+				return;
+			}
+			/* Its address is hidden too, so a read's beats cannot be counted. */
+			txn->header.command = FW_WRITE;
 		}
 		fw_txn_answer(txn, status);
 		txn->header.token = token;

@@ -77,7 +77,7 @@ exits 0 sim pair.json --json --set links.0.rate=unlimited --set links.0.delay=0 
 flawless out
 
 # Many passes over a small span fail during an outage. That is no reordering.
-for up in 7 8 9 12; do
+for up in 47 48 49 52; do
 	exits 1 sim pair.json --json --set workloads.0.span=4KiB --set workloads.0.bytes=2MiB \
 		--set workloads.0.timeout=200us --set 'faults.0={"at": "5us", "link": "gpu1:sw0", "do": "down"}' \
 		--set "faults.1={\"at\": \"${up}us\", \"link\": \"gpu1:sw0\", \"do\": \"up\"}"

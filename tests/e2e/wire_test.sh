@@ -32,15 +32,17 @@ read_by_model() {
 	python3 -B "$SHARED/wire/model.py" decode "captures/$3.pcap" >lines ||
 		fail "$*: $(grep -m3 violation lines)"
 	jq -s 'map(del(.data))' lines >seen.json
+	# Each of the six connections on those channels begins with a hello, which is answered as a read is.
 	holds seen.json 'map(select(.vc < 3).command) | group_by(.) | map({(.[0]): length}) | add ==
-		{WriteFull: 3000, Write: 200, WriteResponse: 3200, Read: 200, AtomicR: 100, ReadResponse: 300}'
+		{WriteFull: 3000, Write: 200, WriteResponse: 3200, Read: 200, AtomicR: 100,
+		 WriteMsg: 6, ReadResponse: 306}'
 	holds seen.json '[.[] | select(.command == "WriteFull") | [.src, .dst, .address]] |
 		unique | length == 512 and .[-1] == [700, 701, "0xfff00"]'
 
-	# Only the long form of a response has a source, and only an error needs that form.
+	# Only the long form of a response has a source, and room for a token.
 	[[ $3 != gpu0_sw0 ]] || refusals=10
 	holds seen.json "(map(select(.status == 6)) | length) == $refusals and
-		all(.[] | select(.kind == \"response\"); has(\"src\") == (.status == 6))"
+		all(.[] | select(.kind == \"response\"); has(\"src\"))"
 	exits 0 decode "captures/$3.pcap" --flits --json
 	(($(grep -o short_request out | wc -l) > 3000)) || fail "$*: few requests are short"
 }
