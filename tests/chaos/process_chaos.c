@@ -55,6 +55,23 @@ sleep_until(struct supervisor *supervisor, fw_time until)
 	return 0;
 }
 
+static void
+describe_activity(const struct model *model, unsigned int rank, unsigned int activity,
+		  struct fw_error *text)
+{
+	const unsigned int group = activity - RANKS;
+
+	if (activity < RANKS) {
+		fw_fail(text, "the requests of gpu%u to gpu%u", rank, activity);
+		return;
+	}
+	fw_fail(text, "%s of gpu%u in group %u (the members have begun calls",
+		group_name(&model->session, group), rank, group);
+	for (unsigned int member = 0; group_members(group) >> member != 0; member++)
+		fw_error_append(text, " %" PRIu64, model->members[group][member].calls);
+	fw_error_append(text, ")");
+}
+
 /* One that has all of its parties running, and has done nothing in this epoch; or false. */
 static bool
 find_laggard(const struct processes *processes, struct fw_error *which)
@@ -71,12 +88,7 @@ find_laggard(const struct processes *processes, struct fw_error *which)
 		if (parties == 0 || (parties & ~running) != 0 ||
 		    model->worked_in[rank][activity] == model->epoch)
 			continue;
-		if (activity < RANKS)
-			fw_fail(which, "the requests of gpu%u to gpu%u", rank, activity);
-		else
-			fw_fail(which, "%s of gpu%u in group %u",
-				group_name(&model->session, activity - RANKS), rank,
-				activity - RANKS);
+		describe_activity(model, rank, activity, which);
 		return true;
 	}
 	return false;
