@@ -2,30 +2,8 @@
 # SPDX-License-Identifier: Apache-2.0
 # An all-reduce loop of libflitway processes outlives each of its two switches, and one of its ranks.
 # It prints how long each took, and asserts nothing of that.
-# shellcheck source=tests/dataplane/processes.sh
-source "$(dirname "$0")/../dataplane/processes.sh"
-
-loop_rank=$(dirname "$FLITWAY")/tests/client/loop_rank
-
-run_rank() {
-	"$loop_rank" pod.json "$1" >"$1.json" 2>"$1.err" &
-	pid_of[$1]=$!
-}
-
-has_lines() {
-	! has_ended "$1" || fail "$1 has ended: $(cat "$1.err")"
-	(($(wc -l <"$1.json") >= $2))
-}
-
-# ask RANK: once it has taken another step, its figures are in ./last.
-ask() {
-	local lines
-
-	lines=$(wc -l <"$1.json")
-	kill -USR1 "${pid_of[$1]}"
-	eventually "a step of $1" has_lines "$1" $((lines + 1))
-	tail -n 1 "$1.json" >last
-}
+# shellcheck source=tests/e2e/loop_ranks.sh
+source "$(dirname "$0")/loop_ranks.sh"
 
 has_worked() {
 	"$FLITWAY" ctl --node "$1" nodes --json >counters 2>/dev/null &&

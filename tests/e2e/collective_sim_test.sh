@@ -27,8 +27,8 @@ flawless out
 holds out '.workloads | all(.verified == 7 * 2100)'
 
 # A wrong result shows: here a write lands in the output while the collective runs.
-pod '{"type": "all-reduce", "count": 262144, "address": 0},
-	{"type": "write", "from": "gpu0", "to": "gpu1", "address": "1MiB", "bytes": 256, "start": "30us"}'
+echo '{"command": "Write", "src": 0, "dst": 1, "address": "0x100000", "length": 256}' >stray.jsonl
+pod '{"type": "all-reduce", "count": 262144, "address": 0}, {"type": "trace", "file": "stray.jsonl", "start": "30us"}'
 exits 1 sim pod.json --json
 holds out '.workloads[0] | .corrupt == 64 and (.ok | not)'
 

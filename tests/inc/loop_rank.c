@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
- * One rank of an all-reduce loop, in place, for tests/e2e/collective_restart_test.sh. It repeats a
+ * One rank of an all-reduce loop, in place, for tests/e2e/loop_ranks.sh. It repeats a
  * step that fails, and learns the step from the others if it has started again. SIGUSR1 has it
- * print a line of JSON, and SIGTERM, at any rank, ends the loop for all.
+ * print a line of JSON, and SIGTERM, at any rank, ends the loop for all. A third argument has it
+ * use the ring.
  */
 #include <signal.h>
 #include <stdio.h>
@@ -13,7 +14,7 @@
 
 #define WORDS 4096
 #define COMPUTING_NS 1000000
-#define PATIENCE_US 30000000
+#define PATIENCE_US 60000000
 
 enum {
 	STEP,
@@ -83,12 +84,13 @@ main(int count, char **arguments)
 
 	signal(SIGUSR1, note_signal);
 	signal(SIGTERM, note_signal);
-	require(count == 3 &&
+	require(count >= 3 &&
 			flitway_open(arguments[1], arguments[2], PATIENCE_US, &node) == FLITWAY_OK,
 		"open");
 	require(flitway_set_timeout(node, PATIENCE_US) == FLITWAY_OK, "timeout");
 	require(flitway_group_create(node, NULL, flitway_size(node), 0, &group) == FLITWAY_OK,
 		"group");
+	require(flitway_group_set(group, FLITWAY_USE_RING, count > 3) == FLITWAY_OK, "algorithm");
 	for (int stops = 0; !stops;) {
 		const int status = take_step(group, flitway_size(node), &step, &stops);
 		const double now = now_ms();
