@@ -189,7 +189,7 @@ int flitway_group_set(struct flitway_group *group, enum flitway_group_option opt
  * Collectives. Every member starts the same ones in the same order. A buffer that has a part for
  * each member holds them in rank order, and `count` or `length` is that of one part. To work in
  * place, pass the same buffer twice; or, where sizes differ, this member's part of the larger. Any
- * other overlap is refused.
+ * other overlap is refused, as is one with an uncollected collective, unless both are inputs.
  */
 
 enum flitway_type {

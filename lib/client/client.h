@@ -30,7 +30,8 @@ struct fw_transfer {
 
 struct flitway_request {
 	struct flitway_node *node;
-	struct flitway_group *group; /* FW_OPERATION_GROUP */
+	struct flitway_group *group; /* FW_OPERATION_GROUP; it may be destroyed once this ends */
+	uint32_t ranks;		     /* of that group */
 	enum fw_operation operation;
 	union {
 		struct fw_transfer transfer;

@@ -58,6 +58,7 @@ submit(struct flitway_group *group, struct fw_collective collective,
 	if (check(group, &collective) < 0)
 		return fw_request_refuse(handle, FLITWAY_INVALID);
 	request.node = group->node;
+	request.ranks = group->count;
 	return fw_request_submit(&request, handle);
 }
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* Which buffers of one operation may overlap. */
+/* Which buffers may overlap: within one operation, and between collectives. */
 #include "client/client.h"
 
 /* How a buffer lies to a range of this accelerator's own memory. */
@@ -11,11 +11,19 @@ enum overlap {
 	IRREGULAR, /* the range is in several regions that do not lie side by side */
 };
 
+/* Of length zero if this member has none. */
+struct buffer {
+	const void *start;
+	uint64_t length;
+};
+
 static bool
-intersect(const void *one, uint64_t one_length, const void *other, uint64_t other_length)
+intersect(struct buffer one, struct buffer other)
 {
-	return (uintptr_t)one - (uintptr_t)other < other_length ||
-	       (uintptr_t)other - (uintptr_t)one < one_length;
+	const uintptr_t distance = (uintptr_t)one.start - (uintptr_t)other.start;
+
+	return one.length > 0 && other.length > 0 &&
+	       (distance < other.length || -distance < one.length);
 }
 
 static enum overlap
@@ -34,7 +42,8 @@ compare(struct flitway_node *node, uint64_t address, const void *buffer, uint64_
 		if (offset == 0)
 			start = (uintptr_t)part.bytes;
 		regular &= (uintptr_t)part.bytes == start + offset;
-		overlaps |= intersect(part.bytes, part.length, buffer, length);
+		overlaps |= intersect((struct buffer){part.bytes, part.length},
+				      (struct buffer){buffer, length});
 		offset += part.length;
 	}
 	if (!overlaps || !regular)
@@ -78,44 +87,93 @@ check_primitive(struct flitway_request *request, uint64_t length)
 				 "and does not start there");
 }
 
-static int
-check_collective(const struct flitway_request *request, uint64_t part)
+static uint64_t
+part_bytes(const struct fw_collective *collective)
+{
+	/* lib/inc refuses what is too large. */
+	return collective->count > FW_MAX_COLLECTIVE_BYTES
+		       ? 0
+		       : collective->count * fw_dtype_size(collective->reduction.dtype);
+}
+
+static struct buffer
+input_of(const struct flitway_request *request)
 {
 	const struct fw_collective *collective = &request->collective;
-	const uint32_t ranks = request->group->count;
-	const uint64_t input_length = part * fw_collective_input_parts(collective->type, ranks);
-	const uint64_t output_length = part * fw_collective_output_parts(collective->type, ranks);
-	const uintptr_t input = (uintptr_t)collective->input,
-			output = (uintptr_t)collective->output;
-	const uint64_t own = input_length == output_length ? 0 : request->group->rank * part;
+	const uint32_t parts = fw_collective_input_parts(collective->type, request->ranks);
 
-	if (input == 0 || output == 0 ||
-	    !intersect(collective->input, input_length, collective->output, output_length) ||
-	    (input_length < output_length ? input - output : output - input) == own)
+	return (struct buffer){collective->input,
+			       collective->input != NULL ? parts * part_bytes(collective) : 0};
+}
+
+/* A broadcast leaves its root's data as it is. */
+static struct buffer
+output_of(const struct flitway_request *request)
+{
+	const struct fw_collective *collective = &request->collective;
+	const uint32_t parts = fw_collective_output_parts(collective->type, request->ranks);
+	const bool has_output = collective->output != NULL &&
+				(collective->type != FW_BROADCAST || collective->input == NULL);
+
+	return (struct buffer){collective->output, has_output ? parts * part_bytes(collective) : 0};
+}
+
+static int
+check_layout(const struct flitway_request *request)
+{
+	const struct buffer input = input_of(request), output = output_of(request);
+	const bool gathers = input.length < output.length;
+	const uintptr_t smaller = (uintptr_t)(gathers ? input : output).start;
+	const uintptr_t larger = (uintptr_t)(gathers ? output : input).start;
+	const int rank = request->group->rank;
+
+	if (!intersect(input, output))
 		return FLITWAY_OK;
-	if (input_length == output_length)
+	if (input.length == output.length && smaller != larger)
 		return fw_report(FLITWAY_INVALID,
 				 "`input` and `output` overlap; in place, they must be equal");
-	return fw_report(FLITWAY_INVALID,
-			 "`input` and `output` overlap; in place, `%s` must be part %d of `%s`",
-			 input_length < output_length ? "input" : "output", request->group->rank,
-			 input_length < output_length ? "output" : "input");
+	if (input.length != output.length &&
+	    smaller - larger != rank * part_bytes(&request->collective))
+		return fw_report(
+			FLITWAY_INVALID,
+			"`input` and `output` overlap; in place, `%s` must be part %d of `%s`",
+			gathers ? "input" : "output", rank, gathers ? "output" : "input");
+	return FLITWAY_OK;
+}
+
+/*
+ * Collectives run side by side. One that has ended counts until it is collected, so that all
+ * members come to the same answer.
+ */
+static int
+check_others(const struct flitway_request *request)
+{
+	const struct buffer input = input_of(request), output = output_of(request);
+	const struct flitway_request *other;
+
+	TAILQ_FOREACH(other, &request->node->owned, owned)
+	{
+		if (other->operation == FW_OPERATION_GROUP &&
+		    !fw_collective_is_primitive(other->collective.type) &&
+		    (intersect(output, input_of(other)) || intersect(output, output_of(other)) ||
+		     intersect(input, output_of(other))))
+			return fw_report(
+				FLITWAY_INVALID,
+				"a buffer overlaps one of an earlier collective, and one of "
+				"the two is an output; wait for that collective first");
+	}
+	return FLITWAY_OK;
 }
 
 int
 fw_check_overlap(struct flitway_request *request)
 {
-	const struct fw_collective *collective = &request->collective;
-	uint64_t part;
-
 	if (request->operation == FW_OPERATION_READ || request->operation == FW_OPERATION_WRITE)
 		return request->transfer.rank == request->node->rank ? check_transfer(request)
 								     : FLITWAY_OK;
-	/* lib/inc refuses what is too large. */
-	if (request->operation != FW_OPERATION_GROUP || collective->count == 0 ||
-	    collective->count > FW_MAX_COLLECTIVE_BYTES)
+	if (request->operation != FW_OPERATION_GROUP)
 		return FLITWAY_OK;
-	part = collective->count * fw_dtype_size(collective->reduction.dtype);
-	return fw_collective_is_primitive(collective->type) ? check_primitive(request, part)
-							    : check_collective(request, part);
+	if (fw_collective_is_primitive(request->collective.type))
+		return check_primitive(request, part_bytes(&request->collective));
+	return check_layout(request) < 0 ? FLITWAY_INVALID : check_others(request);
 }

@@ -190,6 +190,34 @@ CASE(collectives_overlap_only_in_place)
 		assert_int_equal(data[i % RANKS][i / RANKS], RANKS);
 }
 
+static int
+start_sum(int rank, size_t input, size_t output, struct flitway_request **request)
+{
+	return flitway_all_reduce(groups[rank], data[rank] + input, data[rank] + output, PART,
+				  FLITWAY_UINT8, FLITWAY_SUM, request);
+}
+
+CASE(collectives_under_way_share_only_inputs)
+{
+	struct flitway_request *first[RANKS];
+
+	memset(data, 1, sizeof(data));
+	for (int rank = 0; rank < RANKS; rank++) {
+		assert_ok(start_sum(rank, 0, PART, &first[rank]));
+		assert_fails(start_sum(rank, PART, 2 * PART, NULL), FLITWAY_INVALID, "earlier");
+		assert_fails(start_sum(rank, 0, 2 * PART - 1, NULL), FLITWAY_INVALID, "earlier");
+		assert_fails(start_sum(rank, 0, 0, NULL), FLITWAY_INVALID, "earlier");
+		assert_ok(start_sum(rank, 0, 2 * PART, &requests[rank]));
+	}
+	finish_all();
+	for (int rank = 0; rank < RANKS; rank++) {
+		assert_ok(flitway_wait(&first[rank], PATIENCE_US));
+		assert_ok(start_sum(rank, PART, 2 * PART, &requests[rank]));
+	}
+	finish_all();
+	assert_int_equal(data[0][3 * PART - 1], RANKS * RANKS);
+}
+
 CASE(live_groups_with_the_same_members_need_different_labels)
 {
 	struct flitway_group *first, *second;
@@ -213,6 +241,7 @@ main(__attribute__((unused)) int argc, char **argv)
 		cmocka_unit_test(an_access_that_overlaps_itself_works_as_memmove),
 		cmocka_unit_test(atomics_and_the_cpus_own_share_a_word),
 		cmocka_unit_test(collectives_overlap_only_in_place),
+		cmocka_unit_test(collectives_under_way_share_only_inputs),
 		cmocka_unit_test(live_groups_with_the_same_members_need_different_labels),
 	};
 
