@@ -278,7 +278,8 @@ admit(struct fw_admission *admission, struct fw_txn *request, struct fw_admitted
 		return FW_ADMITTED;
 	} else {
 		admitted->token = fw_request_check_stamp(request, &inbound->stamp);
-		if (fw_unlikely(admitted->token == 0))
+		if (fw_unlikely(admitted->token == 0) &&
+		    (admission->raw_traces == NULL || *admission->raw_traces == 0))
 			return refuse_as_stale(admission, request, admitted);
 	}
 	if (fw_command_is_ledgered(header->command)) {

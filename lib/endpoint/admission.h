@@ -35,6 +35,8 @@ struct fw_inbound {
 /* Zero it, and set `party`. */
 struct fw_admission {
 	struct fw_party *party;
+	/* Optional: the raw traces that are playing. Their tokens are those of another run. */
+	const atomic_uint *raw_traces;
 	uint32_t end; /* of the connections that there are */
 	struct fw_inbound *connections[FW_CONNECTIONS];
 };

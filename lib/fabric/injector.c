@@ -6,7 +6,7 @@
 #include "fabric/injector.h"
 
 #include "base/bytes.h"
-#include "fabric/local_station.h"
+#include "fabric/local_fabric.h"
 #include "ualink/carrier.h"
 
 #define FRAME_GAP 100 /* nanoseconds */
@@ -175,12 +175,15 @@ play(struct fw_injector *self, fw_time pause, fw_time now)
 static fw_time
 poll_one(struct fw_injector *self, fw_time now)
 {
+	struct fw_lives *lives =
+		&fw_local_fabric(fw_local_station(self->end->end.station)->fabric)->lives;
 	struct fw_link *link = self->end->link;
 	const fw_time timeout = link->config->timeout,
 		      pause = FW_MIN(timeout / 2, LONGEST_PAUSE) + 1;
 
 	if (self->phase == WAITING && atomic_load(&self->started)) {
 		self->phase = PLAYING;
+		lives->raw_traces++;
 		self->started_at = self->sent_at = now;
 	}
 	if (self->phase == PLAYING || self->phase == LINGERING)
@@ -192,6 +195,7 @@ poll_one(struct fw_injector *self, fw_time now)
 			return self->sent_at + pause;
 		fw_link_restart(link, 0, "the raw trace has ended");
 		self->phase = HANDING_BACK;
+		lives->raw_traces--;
 	}
 	if (self->phase != HANDING_BACK)
 		return FW_NEVER;

@@ -76,8 +76,8 @@ make_accelerator(struct fw_life *life, const struct fw_node_setup *setup, struct
 }
 
 static int
-make_core(const struct fw_local_fabric *local, struct fw_life *life,
-	  struct fw_local_station *station, struct fw_error *error)
+make_core(struct fw_local_fabric *local, struct fw_life *life, struct fw_local_station *station,
+	  struct fw_error *error)
 {
 	const struct fw_pod_node *config = station->station.config;
 	const uint32_t node = config - local->fabric.pod->nodes, core = station->station.core;
@@ -104,6 +104,8 @@ make_core(const struct fw_local_fabric *local, struct fw_life *life,
 	else
 		result = -(fw_switch_add_core(life->sw, core, &setup, &station->waker, error) ==
 			   NULL);
+	if (life->accelerator != NULL)
+		life->accelerator->admission.raw_traces = &local->lives.raw_traces;
 	free(ports);
 	return result;
 }

@@ -27,6 +27,7 @@ struct fw_lives {
 	struct fw_keyring keyring;
 	struct fw_handover *handovers;
 	uint64_t restarts;
+	atomic_uint raw_traces; /* that are playing. Stations use it too */
 	/* Optional, and set before the run: called on a station's thread as its node is replaced.
 	 */
 	void (*before_restart)(struct fw_local_station *station);

@@ -40,6 +40,15 @@ for name in plain encoded; do
 	same $name.raw.txt memory.txt
 done
 
+# A capture of today's has the tokens of its own run, and plays all the same.
+jq '.links = [{from: "gpu0", to: "sw0"}, {from: "gpu1", to: "sw0", count: 2}]' plain.json >forked.json
+for pod in plain forked; do
+	exits 0 sim $pod.json --trace trace.jsonl --capture today --seed 2
+	exits 0 sim $pod.json --trace today/gpu0_sw0.pcap --set workloads.0.raw=gpu0:sw0 --dump dump
+	od -Ax -tx1 dump/gpu1.bin >memory.txt
+	same plain.raw.txt memory.txt
+done
+
 exits 0 sim keyed-collective.json --json
 flawless out
 exits 0 check vpod.export.json --json
