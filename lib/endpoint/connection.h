@@ -206,7 +206,7 @@ void fw_own_requests_drop(struct fw_connections *all, struct fw_connection *conn
 			  uint32_t plane);
 
 /* For a new term. */
-void fw_flush_reset(struct fw_connection *connection);
+void fw_flush_reset(const struct fw_connections *all, struct fw_connection *connection);
 /* Sends the next probes. Call it when `flush.countdown` has run out. */
 void fw_flush_advance(struct fw_connections *all, struct fw_connection *connection);
 /* `answer` is NULL if the probe was refused. */

@@ -10,17 +10,32 @@
 #include "lb/paths.h"
 
 #define ALL_SHORT_EPOCHS ((1 << FW_FIRST_LONG_EPOCH) - 2)
-/* A connection that carries less is not worth the probes. */
-#define REQUESTS_TO_BEGIN 32
+/* So probes take a fiftieth of a connection's bytes. Long requests cost it twice that. */
+#define REQUESTS_PER_PROBE 32
 #define REQUESTS_TO_RETRY 8192
 #define MOST_PROBES 16
 
-void
-fw_flush_reset(struct fw_connection *connection)
+/* How many requests pay for the next probes. */
+static uint32_t
+requests_to_wait(const struct fw_connections *all, const struct fw_connection *connection)
 {
-	connection->flush = (struct fw_flush){
-		.clean = connection->flush.clean,
-		.countdown = connection->flush.clean != 0 ? 1 : REQUESTS_TO_BEGIN};
+	const struct fw_node *node = all->party->node;
+	uint64_t path = connection->flush.path;
+	uint32_t probes = 0;
+
+	if (connection->flush.clean != 0)
+		return 1;
+	do {
+		path = fw_next_path(node->pod, node->index, connection->ends.completer, path);
+	} while (++probes < MOST_PROBES && path != FW_FIRST_PATH);
+	return probes * REQUESTS_PER_PROBE;
+}
+
+void
+fw_flush_reset(const struct fw_connections *all, struct fw_connection *connection)
+{
+	connection->flush = (struct fw_flush){.clean = connection->flush.clean};
+	connection->flush.countdown = requests_to_wait(all, connection);
 }
 
 static bool
@@ -96,10 +111,7 @@ fw_flush_take(struct fw_connections *all, struct fw_connection *connection,
 	if (flush->asked == 0) {
 		flush->path = flush->next_path;
 		flush->clean = flush->path == FW_FIRST_PATH ? ALL_SHORT_EPOCHS : 0;
-		/* A connection that has fallen idle goes on with its next request. */
-		flush->countdown = 1;
-		if (fw_connection_load(connection) > 0)
-			fw_flush_advance(all, connection);
+		flush->countdown = requests_to_wait(all, connection);
 	} else if (answer->epoch == flush->asked) {
 		connection->stamp.short_epoch = flush->asked;
 		flush->clean &= ~(1 << flush->asked);

@@ -337,7 +337,7 @@ begin_term(struct fw_connections *all, struct fw_connection *connection,
 	if (all->party->keys == NULL) {
 		connection->stamp = (struct fw_stamp){answer->token, plane->hello.epoch,
 						      .on_one_path = plane->hello.epoch != 0};
-		fw_flush_reset(connection);
+		fw_flush_reset(all, connection);
 	}
 	if (answer->flags & FW_HELLO_BLANK_LEDGER)
 		fw_recovery_judge(all, connection, &(struct fw_tag_bits){0});
