@@ -215,6 +215,17 @@ finish(const struct flow *flow, struct operation *operation)
 	return false;
 }
 
+/* An atomic that has failed may still be carried out, so its word waits for a later success. */
+static enum kind
+choose_kind(const struct flow *flow)
+{
+	const enum kind kind = fw_random_below(&flow->activity->random, KINDS);
+
+	return kind == ATOMIC && flow->records->atomics - flow->records->overtaken >= ATOMIC_WORDS
+		       ? READ
+		       : kind;
+}
+
 void
 run_flow(struct activity *activity)
 {
@@ -230,13 +241,13 @@ run_flow(struct activity *activity)
 
 	for (;;) {
 		const uint32_t count = 1 + fw_random_below(&activity->random, MOST_AT_ONCE);
-		const uint64_t epoch = model->epoch;
+		const uint64_t epoch = model->epoch, earlier_atomics = flow.records->atomics;
 		bool has_worked = true;
 
 		check_for_strays(&flow);
 		begin_with_timeout(activity, TIMEOUT);
 		for (struct operation *next = batch; next < batch + count; next++) {
-			next->kind = fw_random_below(&activity->random, KINDS);
+			next->kind = choose_kind(&flow);
 			next->status = next->kind == READ    ? start_read(&flow, next)
 				       : next->kind == WRITE ? start_write(&flow, next)
 							     : start_atomic(&flow, next);
@@ -244,6 +255,8 @@ run_flow(struct activity *activity)
 		end_with_timeout();
 		for (uint32_t index = 0; index < count; index++)
 			has_worked &= finish(&flow, &batch[index]);
+		if (has_worked)
+			flow.records->overtaken = earlier_atomics;
 		end_turn(activity, epoch, has_worked);
 	}
 }

@@ -40,7 +40,8 @@ struct flow_memory {
 };
 
 struct flow_records {
-	_Atomic uint64_t atomics; /* begun by all of the sender's incarnations */
+	_Atomic uint64_t atomics;   /* begun by all of the sender's incarnations */
+	_Atomic uint64_t overtaken; /* so many of those came before a request that has succeeded */
 	_Atomic uint64_t bases[ATOMIC_WORDS];
 	_Atomic uint8_t word_states[ATOMIC_WORDS], slot_states[WRITE_SLOTS];
 };
