@@ -1,10 +1,12 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* The checkers can fail: gpu0 works on gpu1 through a switch that meddles with one transaction. */
+#include "endpoint/stamp.h"
 #include "ualink/rig.h"
 #include "workload/agent.h"
 
 #define VICTIM 5
 #define SLOTS 4
+#define SHORT_EPOCH 1
 
 enum meddling {
 	NONE,
@@ -22,6 +24,7 @@ struct meddler {
 	unsigned int byte; /* to alter */
 	uint32_t seen[FW_TXN_KINDS];
 	struct fw_txn *held;
+	bool is_recovery[FW_TAGS]; /* the last request with that tag */
 };
 
 static void
@@ -68,6 +71,30 @@ meddle(struct meddler *meddler, struct fw_txn *txn)
 		forward(meddler, meddler->held);
 }
 
+/*
+ * The connection would itself refuse a request that comes twice or out of turn, and the checkers
+ * would never see it. So each gets the short epoch, under which the completer does not count them.
+ */
+static void
+pass_on(struct meddler *meddler, struct fw_txn *txn)
+{
+	struct fw_txn_header *header = &txn->header;
+
+	if (header->kind == FW_REQUEST)
+		meddler->is_recovery[header->tag] = fw_txn_is_recovery(header);
+	if (meddler->is_recovery[header->tag]) {
+		forward(meddler, txn);
+		return;
+	}
+	if (header->kind == FW_REQUEST && header->meta != SHORT_EPOCH) {
+		header->meta = SHORT_EPOCH;
+		if (fw_request_series(txn) != NULL)
+			*fw_request_series(txn) = 0;
+		txn->short_field = 0;
+	}
+	meddle(meddler, txn);
+}
+
 static void
 run_workload(struct rig *rig, struct fw_agent *agents[2], struct meddler *meddler)
 {
@@ -81,7 +108,7 @@ run_workload(struct rig *rig, struct fw_agent *agents[2], struct meddler *meddle
 	while (rig_count_events(rig, FW_EVENT_FINISHED) == 0) {
 		rig_run(rig, FW_US);
 		while (meddler->puppet->inbox.head != NULL)
-			meddle(meddler, puppet_take(meddler->puppet));
+			pass_on(meddler, puppet_take(meddler->puppet));
 		fw_agent_poll(agents[0]);
 		assert_true(rig->now < FW_MS);
 	}
