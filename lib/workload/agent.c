@@ -5,6 +5,7 @@
 
 #include "base/alloc.h"
 #include "inc/member.h"
+#include "inc/target.h"
 #include "workload/collective.h"
 
 static const struct fw_task_ops *const task_types[] = {
@@ -92,6 +93,7 @@ fw_agent_create(struct fw_accelerator *accelerator, const struct fw_plan *plans,
 	agent->busy = fw_calloc(agent->workload_count, sizeof(*agent->busy));
 	agent->checking = fw_calloc(agent->workload_count, sizeof(*agent->checking));
 	accelerator->observer = &agent->observer;
+	agent->target = fw_target_create(accelerator);
 	for (uint32_t workload = 0; workload < agent->workload_count; workload++) {
 		if (fw_plan_involves(&plans[workload], accelerator->node.config->id) &&
 		    add_task(agent, plans, workload, error) < 0) {
@@ -110,6 +112,7 @@ fw_agent_destroy(struct fw_agent *agent)
 	/* First, since it may have the tasks' collectives under way. */
 	if (agent->membership.member != NULL)
 		fw_member_destroy(agent->membership.member);
+	fw_target_destroy(agent->target);
 	for (uint32_t workload = 0; workload < agent->workload_count; workload++) {
 		struct fw_task *task = agent->tasks[workload];
 
@@ -204,6 +207,8 @@ fw_agent_move(struct fw_agent *agent, struct fw_accelerator *accelerator, fw_tim
 {
 	if (agent->membership.member != NULL)
 		fw_member_destroy(agent->membership.member);
+	fw_target_destroy(agent->target);
+	agent->target = fw_target_create(accelerator);
 	agent->membership = (struct fw_membership){0};
 	agent->accelerator = accelerator;
 	accelerator->observer = &agent->observer;

@@ -4,10 +4,13 @@
 
 #include "workload/task.h"
 
+struct fw_target;
+
 struct fw_agent {
 	struct fw_observer observer;
 	struct fw_accelerator *accelerator;
 	struct fw_membership membership;
+	struct fw_target *target;   /* takes multicasts, even if no task here is a member */
 	struct fw_auditor *auditor; /* or NULL */
 	uint32_t workload_count;
 	struct fw_task **tasks; /* by workload; NULL where it has no part */
