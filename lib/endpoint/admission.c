@@ -82,16 +82,35 @@ begin_term(const struct fw_admission *admission, struct fw_inbound *inbound,
 	drop_streams(admission, inbound);
 }
 
+static bool
+has_streams(const struct fw_admission *admission, const struct fw_inbound *inbound)
+{
+	for (uint32_t plane = 0; inbound != NULL && plane < admission->party->plane_count;
+	     plane++) {
+		if (inbound->planes[plane].streams != NULL ||
+		    inbound->planes[plane].offered != NULL)
+			return true;
+	}
+	return false;
+}
+
 /* Under a key, a hello ends nothing: streams and offers may write until its first request comes. */
 static bool
 stays_blank(const struct fw_admission *admission, const struct fw_inbound *inbound)
 {
-	for (uint32_t plane = 0; plane < admission->party->plane_count; plane++) {
-		if (inbound->planes[plane].streams != NULL ||
-		    inbound->planes[plane].offered != NULL)
-			return false;
-	}
-	return !inbound->ledger.written;
+	return !has_streams(admission, inbound) && !inbound->ledger.written;
+}
+
+/* So its originator learns that a request came too late for our last incarnation. */
+static enum fw_ruling
+refuse_unopened(const struct fw_admission *admission, struct fw_txn *request,
+		struct fw_admitted *admitted)
+{
+	if (!fw_txn_is_recoverable(admission->party->node->pod, request))
+		return FW_DROPPED;
+	admitted->token = fw_notice_token(request, FW_NOTICE_STALE);
+	fw_txn_refuse(request, FW_STATUS_TIMEOUT);
+	return FW_ANSWERED;
 }
 
 static enum fw_ruling
@@ -262,9 +281,10 @@ admit(struct fw_admission *admission, struct fw_txn *request, struct fw_admitted
 	    fw_hello_read(request->payload, &hello))
 		return greet(admission, request, &hello, admitted);
 	if (party->keys != NULL) {
-		if (inbound == NULL || header->dst != party->node->config->id) {
+		if (header->dst != party->node->config->id || !has_streams(admission, inbound)) {
 			party->counters->keyless++;
-			return FW_DROPPED;
+			return is_sealed ? refuse_unopened(admission, request, admitted)
+					 : FW_DROPPED;
 		}
 		admitted->plane = plane_of(admission, inbound, request);
 		if (!open_request(admission, inbound, admitted->plane, request))

@@ -352,7 +352,7 @@ answers_hello(const struct fw_connections *all, const struct fw_tag *record,
 	return !fw_pod_is_native(all->party->node->pod, response->src);
 }
 
-/* A switch has dropped a sealed request, and with it the rest of its stream. */
+/* A sealed request has been dropped, and with it the rest of its stream. */
 static void
 take_sealed_notice(struct fw_connections *all, struct fw_connection *connection,
 		   const struct fw_txn_header *notice)
@@ -361,7 +361,10 @@ take_sealed_notice(struct fw_connections *all, struct fw_connection *connection,
 
 	if (!is_notice(notice)) {
 		all->party->counters->stray_responses++;
-	} else if (notice->status == FW_STATUS_OK || (epoch != connection->epoch && epoch != 0)) {
+		return;
+	}
+	connection->unopened += notice->status != FW_STATUS_OK && epoch == connection->open_epoch;
+	if (notice->status == FW_STATUS_OK || (epoch != connection->epoch && epoch != 0)) {
 		/* Such as the answer to a hello that somebody replayed: it must shut nothing. */
 		all->party->counters->stale_responses++;
 	} else if (is_sending(connection) || connection->state == FW_CONNECTION_READING) {

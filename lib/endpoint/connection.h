@@ -50,6 +50,8 @@ struct fw_connection {
 	enum fw_connection_state state;
 	uint8_t epoch, lowest_epoch; /* under a key */
 	struct fw_stamp stamp;	     /* without one */
+	uint8_t open_epoch;	     /* that those under way were sealed in */
+	uint32_t unopened;	     /* of them, as notices have told */
 	uint32_t round;
 	uint32_t generation; /* of its owner, when the round began */
 	uint64_t peer_incarnation, answered_incarnation;

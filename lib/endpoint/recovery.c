@@ -119,6 +119,8 @@ fw_recovery_judge(struct fw_connections *all, struct fw_connection *connection,
 	struct fw_tag_list *flying = &connection->flying;
 	struct fw_tag *tags = all->originator->tags;
 	const bool has_restarted = connection->answered_incarnation != connection->peer_incarnation;
+	/* Notices do not say which sealed requests were refused, unless all were. */
+	const bool were_all_refused = connection->unopened >= flying->count;
 
 	if (has_restarted)
 		all->party->counters->lost_with_peer +=
@@ -126,6 +128,8 @@ fw_recovery_judge(struct fw_connections *all, struct fw_connection *connection,
 	for (uint16_t tag = flying->count > 0 ? flying->first : FW_NO_TAG, next; tag != FW_NO_TAG;
 	     tag = next) {
 		next = tags[tag].behind;
+		if (has_restarted && were_all_refused)
+			tags[tag].refusal = FW_STATUS_TIMEOUT;
 		if (has_restarted)
 			judge_after_restart(all, &tags[tag]);
 		else
@@ -139,6 +143,8 @@ fw_recovery_judge(struct fw_connections *all, struct fw_connection *connection,
 	connection->peer_incarnation = connection->answered_incarnation;
 	connection->in_doubt = connection->was_denied = false;
 	connection->missed_timeout = 0;
+	connection->open_epoch = connection->epoch;
+	connection->unopened = 0;
 	connection->state = FW_CONNECTION_OPEN;
 	connection->used_at = fw_connections_now(all);
 	fw_connection_wake(all, connection, connection->used_at);

@@ -89,16 +89,12 @@ refuse(struct fw_switch_core *core, struct fw_txn *txn, enum fw_status status,
 			header->src != header->dst && fw_pod_is_native(core->node.pod, header->src);
 		const uint16_t token = wants_notice ? fw_notice_token(txn, notice) : 0;
 
-		if (fw_txn_is_sealed(txn)) {
-			core->counters.dropped_sealed++;
-			if (!wants_notice) {
-				fw_send_home(core, txn);
-				return;
-			}
-			/* Its address is hidden too, so a read's beats cannot be counted. */
-			txn->header.command = FW_WRITE;
+		core->counters.dropped_sealed += fw_txn_is_sealed(txn);
+		if (fw_txn_is_sealed(txn) && !wants_notice) {
+			fw_send_home(core, txn);
+			return;
 		}
-		fw_txn_answer(txn, status);
+		fw_txn_refuse(txn, status);
 		txn->header.token = token;
 		port = txn->credit.port;
 		if (!may_queue(core, txn, port))

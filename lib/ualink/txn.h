@@ -302,3 +302,12 @@ unsigned int fw_response_beats(const struct fw_txn_header *request);
 
 /* Turns a request into its response, which keeps its credits. A failed read's beats are filled. */
 void fw_txn_answer(struct fw_txn *txn, enum fw_status status);
+
+/* Likewise, for a request that may be sealed. Its address is then hidden, so it gets no beats. */
+static inline void
+fw_txn_refuse(struct fw_txn *txn, enum fw_status status)
+{
+	if (fw_txn_is_sealed(txn))
+		txn->header.command = FW_WRITE;
+	fw_txn_answer(txn, status);
+}
