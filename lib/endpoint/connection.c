@@ -530,7 +530,8 @@ fw_connections_lose_port(struct fw_connections *all, uint16_t port)
 		if (record->list == &connection->flying && is_sending(connection)) {
 			fw_greeting_begin(all, connection);
 		} else if (record->kept == NULL && !is_sending(connection)) {
-			connection->retry_at = 0;
+			connection->retry_at = connection->silences = 0;
+			connection->tries_each_path = false;
 			fw_connection_wake(all, connection, fw_connections_now(all));
 		}
 	}

@@ -110,7 +110,7 @@ void fw_connections_take(struct fw_connections *all, struct fw_txn *response);
 /* A request whose tag has a connection was queued, and will never leave. */
 void fw_connections_unsent(struct fw_connections *all, uint16_t tag);
 
-/* A peer's own hello has named its incarnation. Nothing more is sent to an earlier one. */
+/* A hello or an answer has named a peer's incarnation. Nothing more is sent to an earlier one. */
 void fw_connections_meet(struct fw_connections *all, uint16_t peer, uint64_t incarnation);
 
 /* What left by this port may be lost, or held up. */

@@ -42,8 +42,6 @@ static bool
 send_probe(struct fw_connections *all, struct fw_connection *connection, uint64_t path,
 	   bool is_routed)
 {
-	const struct fw_index_list *ports =
-		fw_routes_to(all->next_hops->routes, connection->ends.completer);
 	struct fw_flush *flush = &connection->flush;
 	struct fw_hello probe = {FW_HELLO_VERSION,
 				 FW_HELLO_PROBE,
@@ -60,8 +58,8 @@ send_probe(struct fw_connections *all, struct fw_connection *connection, uint64_
 	memcpy(probe.random, &flush->nonce, sizeof(flush->nonce));
 	fw_request_hello(request, &probe);
 	if (is_routed) {
-		request->header.address = fw_path_address(path);
-		port = ports->items[fw_path_take_place(request, ports->count)];
+		request->header.address = fw_path_address(path, true);
+		port = fw_path_follow(all->next_hops, request);
 	} else {
 		port = fw_next_hop(all->next_hops, &request->header);
 	}

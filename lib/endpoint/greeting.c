@@ -193,22 +193,13 @@ port_for_hello(const struct fw_connections *all, const struct fw_connection *con
 		const uint16_t port =
 			ports->items[(connection->silences / 2 + step) % ports->count];
 
-		if (fw_connection_may_use(all, connection, port))
+		if (fw_connection_may_use(all, connection, port) &&
+		    !fw_port_state_is_suspect(fw_port_read(all->next_hops, port)))
 			return port;
 	}
 	return fw_next_hop(all->next_hops, &(struct fw_txn_header){.src = ends->originator,
 								   .dst = ends->completer,
 								   .vc = ends->vc});
-}
-
-static bool
-are_all_dead(const struct fw_connections *all, const struct fw_index_list *ports)
-{
-	for (uint32_t place = 0; place < ports->count; place++) {
-		if (!fw_port_is_dead(all->next_hops, ports->items[place]))
-			return false;
-	}
-	return true;
 }
 
 static void
@@ -250,10 +241,11 @@ fw_greeting_advance(struct fw_connections *all, struct fw_connection *connection
 	if (fw_connection_may_use(all, connection, port))
 		send_hello(all, connection, port,
 			   connection->tries_each_path
-				   ? fw_path_address(connection->path / ports->count)
+				   ? fw_path_address(connection->path / ports->count, false)
 				   : 0);
-	else if (port == FW_NO_PORT ? are_all_dead(all, ports)
-				    : fw_port_is_dead(all->next_hops, port))
+	else if (port == FW_NO_PORT
+			 ? fw_next_hops_are_dead(all->next_hops, connection->ends.completer)
+			 : fw_port_is_dead(all->next_hops, port))
 		note_dead_path(all, connection);
 	else
 		note_suspect_path(all, connection);
@@ -334,6 +326,7 @@ begin_term(struct fw_connections *all, struct fw_connection *connection,
 	   const struct fw_outbound_plane *plane, const struct fw_hello *answer)
 {
 	connection->answered_incarnation = answer->incarnation;
+	fw_connections_meet(all, connection->ends.completer, answer->incarnation);
 	if (all->party->keys == NULL) {
 		connection->stamp = (struct fw_stamp){answer->token, plane->hello.epoch,
 						      .on_one_path = plane->hello.epoch != 0};

@@ -82,6 +82,18 @@ fw_port_is_dead(const struct fw_next_hops *hops, uint32_t port)
 	return !fw_get_bits(state, FW_PORT_UP) && !fw_port_state_is_suspect(state);
 }
 
+static inline bool
+fw_next_hops_are_dead(const struct fw_next_hops *hops, uint16_t dst)
+{
+	const struct fw_index_list *ports = fw_routes_to(hops->routes, dst);
+
+	for (uint32_t place = 0; place < ports->count; place++) {
+		if (!fw_port_is_dead(hops, ports->items[place]))
+			return false;
+	}
+	return true;
+}
+
 /* The slow part of fw_next_hop(). */
 uint16_t fw_next_hop_among(const struct fw_next_hops *hops, const struct fw_txn_header *header);
 

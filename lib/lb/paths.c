@@ -21,3 +21,26 @@ fw_next_path(const struct fw_pod *pod, uint32_t node, uint16_t dst, uint64_t pat
 	} while (node >= pod->accelerator_count);
 	return next;
 }
+
+uint16_t
+fw_path_follow(const struct fw_next_hops *hops, struct fw_txn *hello)
+{
+	struct fw_txn_header *header = &hello->header;
+	const struct fw_index_list *ports = fw_routes_to(hops->routes, header->dst);
+	const uint64_t path = fw_get_bits(header->address, FW_HELLO_PATH);
+	const bool is_optional = fw_get_bits(header->address, FW_HELLO_IS_OPTIONAL);
+	const uint32_t place = path % ports->count;
+
+	if (ports->count == 1)
+		return ports->items[0];
+	if (is_optional &&
+	    !fw_shares_use(fw_weights_for(&hops->balancer->weights, header->dst), place))
+		return FW_NO_PORT;
+	/* A sealed stream follows its hello. */
+	if (fw_pod_secure_vpod(hops->balancer->node->pod, header->dst) != NULL &&
+	    hops->balancer->node->config->kind == FW_NODE_SWITCH)
+		fw_next_hop_pin(hops, header, place);
+	header->address = fw_path_address(path / ports->count, is_optional);
+	hello->short_field = 0;
+	return ports->items[place];
+}

@@ -6,13 +6,13 @@
  */
 #pragma once
 
-#include "pod/pod.h"
-#include "ualink/txn.h"
+#include "lb/next_hop.h"
 
 #define FW_FIRST_PATH 0
 
 #define FW_HELLO_IS_ROUTED 8, 8
-#define FW_HELLO_PATH 55, 9
+#define FW_HELLO_IS_OPTIONAL 9, 9 /* it takes no path that traffic avoids */
+#define FW_HELLO_PATH 55, 10
 
 /* The path from `node` that follows `path`; FW_FIRST_PATH after the last. */
 uint64_t fw_next_path(const struct fw_pod *pod, uint32_t node, uint16_t dst, uint64_t path);
@@ -24,9 +24,10 @@ fw_pod_has_many_paths(const struct fw_pod *pod, uint32_t node, uint16_t dst)
 }
 
 static inline uint64_t
-fw_path_address(uint64_t path)
+fw_path_address(uint64_t path, bool is_optional)
 {
-	return fw_put_bits(1, FW_HELLO_IS_ROUTED) | fw_put_bits(path, FW_HELLO_PATH);
+	return fw_put_bits(1, FW_HELLO_IS_ROUTED) | fw_put_bits(is_optional, FW_HELLO_IS_OPTIONAL) |
+	       fw_put_bits(path, FW_HELLO_PATH);
 }
 
 static inline bool
@@ -35,13 +36,6 @@ fw_txn_is_source_routed(const struct fw_txn_header *header)
 	return fw_txn_is_hello(header) && fw_get_bits(header->address, FW_HELLO_IS_ROUTED);
 }
 
-/* Takes one node's digit from a source-routed hello. The node has `choices` next hops. */
-static inline uint32_t
-fw_path_take_place(struct fw_txn *hello, uint32_t choices)
-{
-	const uint64_t path = fw_get_bits(hello->header.address, FW_HELLO_PATH);
-
-	hello->header.address = fw_path_address(path / choices);
-	hello->short_field = 0;
-	return path % choices;
-}
+/* Takes this node's digit from a source-routed hello, and returns the port. That may be down. It is
+ * FW_NO_PORT only for an optional hello. */
+uint16_t fw_path_follow(const struct fw_next_hops *hops, struct fw_txn *hello);

@@ -350,6 +350,37 @@ secure_links_to(struct router *router, uint32_t destination)
 	}
 }
 
+static bool
+joins_one_level(const struct router *router, const struct fw_pod_link *link)
+{
+	return is_switch(router, link->nodes[0]) && is_switch(router, link->nodes[1]) &&
+	       router->vertices[link->nodes[0]].level == router->vertices[link->nodes[1]].level;
+}
+
+/* In a plane that is not made of tiers, a collective's tree may take trunks that no route does. */
+static void
+secure_irregular_planes(struct router *router)
+{
+	struct fw_pod *pod = router->pod;
+	bool irregular[FW_MAX_SWITCHES] = {false}, secure[FW_MAX_SWITCHES] = {false};
+
+	for (const struct fw_pod_link *link = pod->links; link < pod->links + pod->link_count;
+	     link++) {
+		const uint32_t upper = FW_MAX(link->nodes[0], link->nodes[1]);
+
+		if (is_switch(router, upper)) {
+			irregular[pod->nodes[upper].plane] |= joins_one_level(router, link);
+			secure[pod->nodes[upper].plane] |= link->secure;
+		}
+	}
+	for (struct fw_pod_link *link = pod->links; link < pod->links + pod->link_count; link++) {
+		const uint16_t plane = pod->nodes[link->nodes[0]].plane;
+
+		if (is_switch(router, FW_MIN(link->nodes[0], link->nodes[1])))
+			link->secure |= irregular[plane] && secure[plane];
+	}
+}
+
 static void
 router_init(struct router *router, struct fw_pod *pod)
 {
@@ -408,6 +439,7 @@ fw_pod_route(struct fw_pod *pod, struct fw_error *error)
 		status = route_all_to(&router, node, error);
 	for (uint32_t node = 0; node < pod->accelerator_count && status == 0; node++)
 		secure_links_to(&router, node);
+	secure_irregular_planes(&router);
 	router_free(&router);
 	return status;
 }

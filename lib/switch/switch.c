@@ -121,51 +121,33 @@ hand_back(struct fw_switch_core *core, struct fw_txn *txn)
 	refuse(core, txn, FW_STATUS_TIMEOUT, FW_NOTICE_TRY_AGAIN);
 }
 
-static void
-refuse_unreachable(struct fw_switch_core *core, struct fw_txn *txn, const uint32_t *ports,
-		   uint32_t count)
-{
-	enum fw_notice notice = FW_NOTICE_NO_PATH;
-
-	for (uint32_t place = 0; place < count; place++) {
-		if (!fw_port_is_dead(&core->next_hops, ports[place]))
-			notice = FW_NOTICE_TRY_AGAIN;
-	}
-	core->counters.unreachable++;
-	refuse(core, txn, FW_STATUS_TIMEOUT, notice);
-}
-
 static bool
 route(struct fw_switch_core *core, struct fw_txn *txn)
 {
 	const struct fw_next_hops *hops = &core->next_hops;
-	struct fw_index_list ports = *fw_routes_to(hops->routes, txn->header.dst);
+	const bool is_routed = fw_txn_is_source_routed(&txn->header);
 	uint16_t port;
 
-	if (fw_unlikely(ports.count == 0)) {
+	if (fw_unlikely(fw_routes_to(hops->routes, txn->header.dst)->count == 0)) {
 		core->counters.unroutable++;
 		fw_switch_refuse(core, txn, FW_STATUS_DECODE_ERROR);
 		return false;
 	}
-	if (fw_unlikely(fw_txn_is_source_routed(&txn->header)) && ports.count > 1) {
-		const uint32_t place = fw_path_take_place(txn, ports.count);
-
-		if (fw_pod_secure_vpod(core->node.pod, txn->header.dst) != NULL)
-			fw_next_hop_pin(hops, &txn->header, place);
-		ports = (struct fw_index_list){&ports.items[place], 1};
-		port = fw_port_is_usable(hops, ports.items[0], FW_REQUEST) ? ports.items[0]
-									   : FW_NO_PORT;
-	} else {
-		port = fw_switch_next_hop(hops, txn);
-	}
+	port = fw_unlikely(is_routed) ? fw_path_follow(hops, txn) : fw_switch_next_hop(hops, txn);
 	if (fw_likely(port != FW_NO_PORT && may_queue(core, txn, port))) {
 		send_by(core, txn, port);
 		return true;
 	}
-	if (port != FW_NO_PORT)
+	if (port == FW_NO_PORT ? !is_routed : !fw_port_is_usable(hops, port, txn->header.kind)) {
+		const bool is_dead = is_routed ? fw_port_is_dead(hops, port)
+					       : fw_next_hops_are_dead(hops, txn->header.dst);
+
+		core->counters.unreachable++;
+		refuse(core, txn, FW_STATUS_TIMEOUT,
+		       is_dead ? FW_NOTICE_NO_PATH : FW_NOTICE_TRY_AGAIN);
+	} else {
 		hand_back(core, txn);
-	else
-		refuse_unreachable(core, txn, ports.items, ports.count);
+	}
 	return false;
 }
 

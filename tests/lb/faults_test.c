@@ -65,12 +65,7 @@ a_link_that_is_dead_from_the_start_is_never_used(void **state FW_UNUSED)
 
 			assert_true(run->results->ok);
 			assert_false(link_called(run, "leaf1:spine0")->up);
-			/* Only probes went that way, since no request had to go again. */
-			assert_int_equal(run->results->nodes[fw_pod_find_node(run->pod, "spine0")]
-						 .switched.forwarded,
-					 0);
-			for (uint32_t node = 0; node < run->pod->accelerator_count; node++)
-				assert_int_equal(run->results->nodes[node].accelerated.retries, 0);
+			assert_int_equal(transactions_on(run, "leaf0:spine0"), 0);
 			assert_int_equal(time_of(run, FW_EVENT_LINK_DOWN, 0), 0);
 			run_destroy(run);
 		}
