@@ -393,7 +393,9 @@ fw_job_take_response(struct fw_job *job, struct fw_errand errand, const struct f
 			header->poisoned || header->beats != beats)) {
 		/* A child that has given up says why in a message; if it does not, it will be late.
 		 */
-		if (is_plain(job, child, is_write))
+		if (is_write && child->has_window && header->status == FW_STATUS_TARGET_ABORT)
+			fw_job_lose(job, NULL);
+		else if (is_plain(job, child, is_write))
 			fw_job_end(job, FW_REFUSED, child->id, true);
 		return;
 	}

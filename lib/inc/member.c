@@ -7,7 +7,6 @@
 
 /* Every other member's READY, for every call that it may have started. */
 #define MOST_EARLY (FW_MAX_COLLECTIVES * FW_MAX_ACCELERATORS)
-#define MOST_OVERTAKEN 64
 
 static struct fw_call *
 call_at(struct fw_member *member, uint32_t handle, uint32_t *index)
@@ -180,7 +179,7 @@ send_letter(struct fw_member *member)
 {
 	struct fw_fifo *outbox = &member->outbox;
 
-	for (uint32_t index = 0; index < FW_MIN(outbox->count, MOST_OVERTAKEN); index++) {
+	for (uint32_t index = 0; index < outbox->count; index++) {
 		const struct fw_letter *letter = fw_fifo_at(outbox, index);
 		struct fw_txn *request;
 

@@ -98,8 +98,6 @@ fw_stripe_post(struct fw_call *call, uint32_t index, enum fw_message_kind kind)
 	message->top = stripe->route.top;
 	message->salt = stripe->route.salt;
 	message->timeout = call->collective->timeout;
-	message->waited = fw_waited(fw_deadline(call->active_at, message->timeout, 0),
-				    message->timeout, fw_call_now(call));
 	message->first_chunk = stripe->first_byte / FW_CHUNK;
 	message->bytes = stripe->bytes;
 	if (is_primitive(call))
@@ -210,6 +208,7 @@ fw_stripe_join(struct fw_call *call, uint32_t index)
 {
 	struct fw_stripe *stripe = &call->stripes[index];
 	const struct fw_course *course = course_of(call, index);
+	const bool was_sent_back = stripe->state == FW_STRIPE_WAITING;
 	struct fw_message *message;
 
 	fw_call_renew_handle(call, index);
@@ -237,6 +236,10 @@ fw_stripe_join(struct fw_call *call, uint32_t index)
 	message->held_chunks = fw_call_has_result(call) || is_primitive(call)
 				       ? stripe->held / FW_CHUNK
 				       : UINT32_MAX;
+	/* After "busy" all come back at random times, so one that the engine lacks is not to blame. */
+	if (!was_sent_back)
+		message->waited = fw_waited(fw_deadline(call->active_at, message->timeout, 0),
+					    message->timeout, fw_call_now(call));
 	message->patience = fw_level_of(stripe->patience);
 	message->flags = (call->number < course->summon_before ? FW_FLAG_SUMMON : 0) |
 			 (course->last_resort ? FW_FLAG_LAST_RESORT : 0) |

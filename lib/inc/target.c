@@ -26,6 +26,7 @@ struct fw_target {
 	uint32_t last_used;
 };
 
+/* A stale one may close a window that is in use. That costs the caller only another attempt. */
 static void
 take_invitation(struct fw_target *target, const struct fw_message *invitation, uint16_t port)
 {
@@ -35,7 +36,9 @@ take_invitation(struct fw_target *target, const struct fw_message *invitation, u
 	for (uint32_t index = 0; index < target->records.count; index++) {
 		struct record *record = fw_fifo_at(&target->records, index);
 
-		if (record->port == port && record->handle == invitation->handle)
+		if ((record->port == port && record->handle == invitation->handle) ||
+		    (record->signature.root == invitation->signature.root &&
+		     record->multicast.incarnation != multicast->incarnation))
 			record->port = FW_NO_PORT;
 		if (record->multicast.incarnation == multicast->incarnation &&
 		    record->place == invitation->number)

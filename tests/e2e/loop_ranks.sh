@@ -9,6 +9,7 @@ loop_rank=$(dirname "$FLITWAY")/tests/client/loop_rank
 
 # run_rank RANK [ring]
 run_rank() {
+	: >"$1.json"
 	"$loop_rank" pod.json "$@" >"$1.json" 2>"$1.err" &
 	pid_of[$1]=$!
 }

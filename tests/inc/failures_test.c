@@ -260,6 +260,29 @@ nobody_passes_a_barrier_before_the_last_has_come(void **state FW_UNUSED)
 	in_every_pod(come_late, NULL);
 }
 
+static void
+an_engine_that_stays_full_is_not_taken_for_a_missing_member(void **state FW_UNUSED)
+{
+	struct rig *rig = rig_open(
+		rig_star, SETTINGS("switches.0.pipeline=[{\"stage\": \"collectives\", \"groups\": 1}]"), 1);
+	struct trial *hog = trial_create(rig_meet(rig_team(rig, NULL, 2)),
+					 &(struct recipe){.dtype = FW_INT64, .count = 1200000});
+	struct trial *trial = impatient_trial(rig_meet(rig_team(rig, (uint16_t[]){4, 5, 6}, 3)),
+					      &(struct recipe){.dtype = FW_INT64, .count = 1});
+	const struct call *first = &trial->calls[0];
+
+	trial_start(hog);
+	rig_pass(rig, 5 * FW_US);
+	trial_start(trial);
+	rig_wait(rig);
+	assert_outcome(trial->team, 0, first, FW_BUSY);
+	assert_true(first->ended_at - first->started_at >= TIMEOUT);
+	trial_check(hog);
+	trial_destroy(hog);
+	trial_destroy(trial);
+	rig_close(rig);
+}
+
 int
 main(void)
 {
@@ -269,6 +292,7 @@ main(void)
 		cmocka_unit_test(a_member_that_dies_is_named_and_other_groups_finish),
 		cmocka_unit_test(a_ring_names_a_member_that_dies_between_two_collectives),
 		cmocka_unit_test(a_cancellation_reaches_every_member),
+		cmocka_unit_test(an_engine_that_stays_full_is_not_taken_for_a_missing_member),
 		cmocka_unit_test(nobody_passes_a_barrier_before_the_last_has_come),
 	};
 

@@ -108,13 +108,14 @@ silence_fails_a_call_at_its_timeout_and_no_sooner(void **state FW_UNUSED)
 	}
 }
 
-/* One rank's link is a hundred times slower, and the buffers are far larger than may be held. */
+/* One rank's link is ten times slower, and the buffers are far larger than may be held. */
 static void
 a_slow_member_costs_the_others_bounded_memory(void **state FW_UNUSED)
 {
 	static const struct recipe recipes[] = {
 		{FW_ALL_TO_ALL, .dtype = FW_INT64, .count = 300000, .in_place = true},
 		{FW_BROADCAST, FW_ALGORITHM_RING, FW_INT64, .count = 1000000},
+		{FW_REDUCE_SCATTER, FW_ALGORITHM_RING, FW_INT16, FW_OP_AVG, .count = 400000},
 		{FW_ALL_REDUCE, FW_ALGORITHM_RING, FW_INT64, .count = 1000000, .in_place = true},
 	};
 
@@ -145,6 +146,28 @@ a_slow_member_costs_the_others_bounded_memory(void **state FW_UNUSED)
 	}
 }
 
+/* Messages for the one that is paused pile up, far beyond what its connection takes. */
+static void
+a_paused_member_holds_up_no_other_group(void **state FW_UNUSED)
+{
+	static const uint16_t others[] = {0, 2};
+	struct rig *rig = rig_open(rig_star, NULL, 1);
+	const struct team *team = rig_meet(rig_team(rig, NULL, 2));
+	struct fw_error error;
+
+	rig_pause(rig, 1, true);
+	for (unsigned int turn = 0; turn < 600; turn++) {
+		struct call call = {.collective = {FW_BARRIER, FW_ALGORITHM_RING, .timeout = FW_NEVER}};
+
+		assert_int_equal(rig_start(team, 0, &call, &error), 0);
+		rig_cancel(team, 0, &call);
+		rig_wait(rig);
+	}
+	assert_true(rig->members[0]->outbox.count > 100);
+	try_recipe(rig_team(rig, others, 2), &(struct recipe){.dtype = FW_FP32, .count = 100});
+	rig_close(rig);
+}
+
 static void
 multicast(const struct team *team, struct call *call, const uint64_t *word)
 {
@@ -155,7 +178,7 @@ multicast(const struct team *team, struct call *call, const uint64_t *word)
 	assert_int_equal(rig_start(team, 1, call, &error), 0);
 }
 
-/* The spine's first attempt is cut off at the caller, while a leaf holds its writes. */
+/* The first attempt's switch stalls, and is cut off from the caller. It goes on much later. */
 static void
 a_write_that_a_switch_has_held_does_not_undo_a_later_one(void **state FW_UNUSED)
 {
@@ -198,6 +221,7 @@ main(int count, char **arguments)
 		cmocka_unit_test(a_silent_switch_is_left_before_its_links_time_out),
 		cmocka_unit_test(silence_fails_a_call_at_its_timeout_and_no_sooner),
 		cmocka_unit_test(a_slow_member_costs_the_others_bounded_memory),
+		cmocka_unit_test(a_paused_member_holds_up_no_other_group),
 		cmocka_unit_test(a_write_that_a_switch_has_held_does_not_undo_a_later_one),
 	};
 
