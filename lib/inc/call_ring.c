@@ -45,6 +45,7 @@ complete(struct fw_call *call, uint32_t index FW_UNUSED, const struct fw_complet
 	struct fw_ring *ring = call->ring;
 	const uint64_t kind = completion->cookie >> FW_COOKIE_KIND_SHIFT;
 
+	ring->messages_owed -= kind == FW_MESSAGE_READY || kind == FW_MESSAGE_ROLL_CALL;
 	if (kind == FW_MESSAGE_PROBE)
 		ring->lanes[ring->size - 2 -
 			    fw_ring_lane_to(ring, fw_group_rank_of(call->group, completion->dst))]
@@ -63,6 +64,14 @@ complete(struct fw_call *call, uint32_t index FW_UNUSED, const struct fw_complet
 	}
 }
 
+/* The call does not end here before this has arrived, since nobody would be left to repeat it. */
+static struct fw_message *
+post_owed(struct fw_call *call, enum fw_message_kind kind, uint16_t peer)
+{
+	call->ring->messages_owed++;
+	return &fw_call_post(call, kind, peer)->message;
+}
+
 /*
  * Data that has a root does not go all the way round, and would let the first members finish though
  * a later one is missing. After one lap of the roll call all are known to be there.
@@ -75,8 +84,7 @@ call_the_roll(struct fw_call *call, uint32_t hops)
 	ring->roll_call_hops = hops;
 	ring->awaits_roll_call = hops < ring->size - 1;
 	if (hops < 2 * ring->size - 2)
-		fw_call_post(call, FW_MESSAGE_ROLL_CALL, fw_ring_id_after(call, 1))->message.rank =
-			hops + 1;
+		post_owed(call, FW_MESSAGE_ROLL_CALL, fw_ring_id_after(call, 1))->rank = hops + 1;
 }
 
 /* A message whose response was lost comes again. It is no progress, or those who wait would keep
@@ -177,7 +185,7 @@ say_ready(struct fw_call *call)
 
 	ring->ready_again_at = FW_NEVER;
 	for (uint32_t lane = 0; lane < ring->lane_count; lane++)
-		fw_call_post(call, FW_MESSAGE_READY, sender_of(call, lane))->message.window =
+		post_owed(call, FW_MESSAGE_READY, sender_of(call, lane))->window =
 			ring->staged_blocks;
 	if (fw_ring_has_root(ring) && (ring->rank == ring->root || ring->roll_call_hops > 0))
 		call_the_roll(call, ring->roll_call_hops);
@@ -198,7 +206,8 @@ poll(struct fw_call *call)
 	fw_time due;
 
 	if (has_result(call) && ring->unanswered + ring->passing.count == 0 &&
-	    !ring->awaits_roll_call && ring->unready == 0) {
+	    !ring->awaits_roll_call && ring->unready + ring->messages_owed == 0 &&
+	    ring->ready_again_at == FW_NEVER) {
 		fw_call_end(call, FW_DONE, FW_NONE);
 		return FW_NEVER;
 	}

@@ -33,6 +33,7 @@ struct fw_ring {
 	uint64_t part_bytes, blocks; /* of one part */
 	uint64_t to_send;	     /* on each lane */
 	uint64_t to_come, unsent, unanswered;
+	uint32_t messages_owed;
 	uint64_t ended;	       /* blocks whose way has ended here */
 	struct fw_lane *lanes; /* by distance round the ring, less one */
 	uint32_t lane_count, unready, turn, next_port;

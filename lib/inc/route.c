@@ -21,6 +21,7 @@ switch_count(const struct fw_pod *pod)
 
 struct subtree {
 	uint64_t shape, memory;
+	uint32_t members;
 };
 
 uint64_t
@@ -49,6 +50,10 @@ fw_group_shape(const struct fw_group *group, struct fw_tree *tree, uint16_t top,
 			shape = below[node].shape | 1;
 			break;
 		}
+		/* A switch that has all members below it is a better top than any above it. */
+		if (below[node].members == group->size)
+			break;
+		below[fw_tree_parent(tree, node)].members += is_member + below[node].members;
 		below[fw_tree_parent(tree, node)].memory += is_member ? FW_CHUNK : FW_CHUNK_STRIDE;
 		below[fw_tree_parent(tree, node)].shape +=
 			fw_subseed(is_member ? node : below[node].shape, is_member);

@@ -236,7 +236,8 @@ fw_stripe_join(struct fw_call *call, uint32_t index)
 	message->held_chunks = fw_call_has_result(call) || is_primitive(call)
 				       ? stripe->held / FW_CHUNK
 				       : UINT32_MAX;
-	/* After "busy" all come back at random times, so one that the engine lacks is not to blame. */
+	/* After "busy" all come back at random times, so one that the engine lacks is not to blame.
+	 */
 	if (!was_sent_back)
 		message->waited = fw_waited(fw_deadline(call->active_at, message->timeout, 0),
 					    message->timeout, fw_call_now(call));

@@ -264,7 +264,8 @@ static void
 an_engine_that_stays_full_is_not_taken_for_a_missing_member(void **state FW_UNUSED)
 {
 	struct rig *rig = rig_open(
-		rig_star, SETTINGS("switches.0.pipeline=[{\"stage\": \"collectives\", \"groups\": 1}]"), 1);
+		rig_star,
+		SETTINGS("switches.0.pipeline=[{\"stage\": \"collectives\", \"groups\": 1}]"), 1);
 	struct trial *hog = trial_create(rig_meet(rig_team(rig, NULL, 2)),
 					 &(struct recipe){.dtype = FW_INT64, .count = 1200000});
 	struct trial *trial = impatient_trial(rig_meet(rig_team(rig, (uint16_t[]){4, 5, 6}, 3)),

@@ -157,7 +157,8 @@ a_paused_member_holds_up_no_other_group(void **state FW_UNUSED)
 
 	rig_pause(rig, 1, true);
 	for (unsigned int turn = 0; turn < 600; turn++) {
-		struct call call = {.collective = {FW_BARRIER, FW_ALGORITHM_RING, .timeout = FW_NEVER}};
+		struct call call = {
+			.collective = {FW_BARRIER, FW_ALGORITHM_RING, .timeout = FW_NEVER}};
 
 		assert_int_equal(rig_start(team, 0, &call, &error), 0);
 		rig_cancel(team, 0, &call);

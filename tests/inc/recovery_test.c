@@ -102,6 +102,36 @@ the_one_that_has_finished_may_leave(void **state FW_UNUSED)
 	assert_true(stragglers > 0);
 }
 
+/* Whatever is lost with the link, no rank waits for a message from one that has finished. */
+static void
+a_ring_with_a_root_never_waits_for_a_lost_message(void **state FW_UNUSED)
+{
+	uint32_t outcomes = 0;
+
+	for (fw_time delay = 0; delay < 3 * FW_US; delay += 50) {
+		struct rig *rig = rig_open(rig_star, NULL, 1);
+		struct trial *trial =
+			trial_create(rig_meet(rig_team(rig, NULL, 3)),
+				     &(struct recipe){delay % 100 ? FW_REDUCE : FW_BROADCAST,
+						      FW_ALGORITHM_RING, .count = 8});
+
+		for (uint32_t rank = 0; rank < 3; rank++)
+			trial->calls[rank].collective.timeout = FW_NEVER;
+		trial_start(trial);
+		rig_pass(rig, delay);
+		rig_strike_link(rig, FW_DEED_DOWN, "gpu0:sw0");
+		rig_pass(rig, 200 * FW_US);
+		rig_strike_link(rig, FW_DEED_UP, "gpu0:sw0");
+		while (rig->under_way > 0 && rig->horizon < 150 * FW_MS)
+			rig_pass(rig, FW_MS / 10);
+		assert_int_equal(rig->under_way, 0);
+		outcomes |= 1 << trial->calls[1].collective.outcome;
+		trial_destroy(trial);
+		rig_close(rig);
+	}
+	assert_int_equal(outcomes, 1 << FW_DONE | 1 << FW_MISSING);
+}
+
 static uint64_t
 loop_for(const struct team *team, fw_time duration)
 {
@@ -398,6 +428,7 @@ main(int count, char **arguments)
 		cmocka_unit_test(any_fault_at_any_moment_changes_no_bit),
 		cmocka_unit_test(a_link_may_die_between_two_completions),
 		cmocka_unit_test(the_one_that_has_finished_may_leave),
+		cmocka_unit_test(a_ring_with_a_root_never_waits_for_a_lost_message),
 		cmocka_unit_test(trees_leave_a_switch_and_come_back),
 		cmocka_unit_test(members_on_two_leaves_outlive_either),
 		cmocka_unit_test(a_drained_link_serves_where_there_is_no_other),

@@ -203,6 +203,24 @@ results_depend_on_no_timing(void **state FW_UNUSED)
 	}
 }
 
+/* Groups begin their search for a top at different switches. */
+static void
+no_tree_goes_above_a_switch_that_has_all_members(void **state FW_UNUSED)
+{
+	static const char chain[] =
+		RIG_POD("sw[0-1]", RIG_LINK("gpu[0-3]", "sw0") RIG_LINK("gpu[4-7]", "sw1")
+					   RIG_LINK("sw0", "sw1"));
+	struct rig *rig = rig_open(chain, NULL, 1);
+
+	for (uint16_t first = 0; first < 16; first++)
+		rig_meet(rig_team(rig, (uint16_t[]){4 + first % 2, 7}, 2));
+	assert_int_equal(rig_engine(rig, 8)->collectives, 0);
+	for (uint16_t first = 0; first < 16; first++)
+		rig_meet(rig_team(rig, (uint16_t[]){first % 2, 3}, 2));
+	assert_int_equal(rig_engine(rig, 9)->collectives, 16);
+	rig_close(rig);
+}
+
 int
 main(void)
 {
@@ -213,6 +231,7 @@ main(void)
 		cmocka_unit_test(without_an_engine_the_ring_serves),
 		cmocka_unit_test(a_full_engine_answers_busy_and_all_finish),
 		cmocka_unit_test(one_group_may_have_many_under_way),
+		cmocka_unit_test(no_tree_goes_above_a_switch_that_has_all_members),
 		cmocka_unit_test(results_depend_on_no_timing),
 	};
 
