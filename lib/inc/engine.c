@@ -195,7 +195,7 @@ fw_engine_list(const struct fw_engine *engine, uint32_t *cursor, struct fw_engin
 		return false;
 	*entry = (struct fw_engine_entry){
 		.group = fw_job_is_primitive(job) ? 0 : job->terms.group,
-		.number = fw_job_is_primitive(job) ? 0 : job->terms.number,
+		.number = fw_job_is_primitive(job) ? 0 : job->terms.number % FW_CALL_SERIES,
 		.members = &job->terms.members,
 		.type = job->terms.signature.type,
 		.dtype = job->terms.signature.dtype,

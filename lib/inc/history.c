@@ -42,6 +42,16 @@ take_retired(struct fw_history **list, uint64_t name)
 	return NULL;
 }
 
+/* The calls that its last group did not make have failed, for a member that makes them yet. */
+static void
+start_series(struct fw_history *history, uint16_t own)
+{
+	history->calls += FW_CALL_SERIES - history->calls % FW_CALL_SERIES;
+	history->failed_before = history->calls;
+	history->forgotten = (struct fw_failure){history->calls, own, FW_MISSING};
+	fw_history_summon(history);
+}
+
 void
 fw_history_attach(struct fw_member *member, struct fw_group *group)
 {
@@ -59,6 +69,8 @@ fw_history_attach(struct fw_member *member, struct fw_group *group)
 		history->is_repeating = true;
 		history->course_count = group->plane_count + 1;
 		fw_generation_init(history, fw_random_next(&member->random) | 1);
+	} else {
+		start_series(history, group->ids[group->rank]);
 	}
 	history->group = group;
 	history->next = *list;
@@ -109,15 +121,18 @@ fw_history_record(struct fw_history *history, uint64_t number, enum fw_outcome o
 }
 
 void
-fw_history_shift(struct fw_history *history, uint64_t count)
+fw_history_shift(struct fw_history *history, uint64_t first)
 {
-	history->first_call += count;
-	history->calls += count;
-	history->failed_before += count;
-	history->forgotten.next_call += history->forgotten.next_call > 0 ? count : 0;
+	history->first_call = first;
+	history->calls = fw_shifted_number(history->calls, first);
+	history->failed_before = fw_shifted_number(history->failed_before, first);
+	if (history->forgotten.next_call > 0)
+		history->forgotten.next_call =
+			fw_shifted_number(history->forgotten.next_call, first);
 	for (size_t index = 0; index < FW_MIN(history->failure_count, FW_REMEMBERED_FAILURES);
 	     index++)
-		history->failures[index].next_call += count;
+		history->failures[index].next_call =
+			fw_shifted_number(history->failures[index].next_call, first);
 }
 
 void

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
  * What a member remembers of a group, so that it can tell another how a call ended. It outlasts the
- * group: the question may come late, and a group that is made again goes on counting its calls, so
- * that none of them is taken for an earlier one.
+ * group, since the question may come late. A group that is made again numbers its calls in the next
+ * series, so they meet only those of the group that each other member has made again too.
  */
 #pragma once
 
@@ -64,8 +64,15 @@ struct fw_history *fw_history_find(struct fw_history *list, uint64_t name);
 void fw_history_record(struct fw_history *history, uint64_t number, enum fw_outcome outcome,
 		       uint16_t culprit, const struct fw_mismatch *mismatch);
 
-/* Adds `count` to the numbers of its calls, which have all failed or are open. */
-void fw_history_shift(struct fw_history *history, uint64_t count);
+/* What a call's number becomes when that of the member's first call becomes `first`. */
+static inline uint64_t
+fw_shifted_number(uint64_t number, uint64_t first)
+{
+	return number + first - (number < FW_CALL_SERIES ? 0 : first % FW_CALL_SERIES);
+}
+
+/* Does that to all of its calls, which have failed or are open. */
+void fw_history_shift(struct fw_history *history, uint64_t first);
 
 /* Has engines look for the members that do not join, since those may know something. */
 void fw_history_summon(struct fw_history *history);

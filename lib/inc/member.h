@@ -76,7 +76,7 @@ void fw_member_destroy(struct fw_member *member);
  * `ids` are accelerators in rank order, this one among them. `label` tells apart groups with the
  * same members. It sends nothing: each member makes its own, with the same arguments. A program
  * that has started again makes it in the same way, and its first call meets the others' next.
- * A group that is destroyed and made again goes on counting its calls.
+ * A group that is destroyed and made again is a new one, which every member must make again.
  */
 struct fw_group *fw_group_create(struct fw_member *member, const uint16_t *ids, uint32_t count,
 				 uint64_t label, struct fw_error *error);

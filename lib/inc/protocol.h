@@ -79,6 +79,9 @@ struct fw_nonce {
 	uint64_t incarnation, serial;
 };
 
+/* The numbers of a group's calls go on at the next multiple of this when it is made again. */
+#define FW_CALL_SERIES (UINT64_C(1) << 32)
+
 /* No call begins while one is open that is so many before it, so the mask tells of all in doubt. */
 #define FW_DONE_CALLS 64
 

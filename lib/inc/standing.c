@@ -63,7 +63,7 @@ fw_member_shift_calls(struct fw_member *member, struct fw_history *history, uint
 	fw_history_shift(history, first);
 	FW_FOREACH_CALL(call, member) {
 		if (fw_call_is_of(call, history))
-			call->number += first;
+			call->number = fw_shifted_number(call->number, first);
 	}
 }
 

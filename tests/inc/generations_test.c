@@ -154,9 +154,26 @@ call_without(struct job *job, uint32_t absent)
 	}
 }
 
+/* The calls of each group that a rank makes are told apart by their thousands. */
+static void
+remake(struct job *job, uint32_t rank)
+{
+	rig_remake(job->team, rank);
+	job->programs[rank].calls += 1000 - job->programs[rank].calls % 1000;
+}
+
+static void
+call_in_vain(struct job *job, uint32_t rank)
+{
+	call(job, rank);
+	while (!collect(job, rank))
+		rig_pass(job->rig, FW_US);
+	assert_outcome(job->team, rank, &job->programs[rank].call, FW_MISSING);
+}
+
 /* The others time out, and go on to their next call. The late one's call must not meet that. */
 static void
-be_late(struct job *job, uint32_t late, bool remake)
+be_late(struct job *job, uint32_t late, bool remakes)
 {
 	call_without(job, late);
 	rig_wait(job->rig);
@@ -168,16 +185,13 @@ be_late(struct job *job, uint32_t late, bool remake)
 		assert_outcome(job->team, rank, ended, FW_MISSING);
 		assert_int_equal(ended->collective.culprit, late);
 		collect(job, rank);
-		if (remake)
-			rig_remake(job->team, rank);
+		if (remakes)
+			remake(job, rank);
 	}
 	call_without(job, late);
-	call(job, late);
-	while (!collect(job, late))
-		rig_pass(job->rig, FW_US);
-	assert_outcome(job->team, late, &job->programs[late].call, FW_MISSING);
-	if (remake)
-		rig_remake(job->team, late);
+	call_in_vain(job, late);
+	if (remakes)
+		remake(job, late);
 	step_together(job);
 }
 
@@ -188,20 +202,6 @@ a_late_first_call_does_not_meet_the_second(void **state FW_UNUSED)
 		struct job *job = open_job(variant, NULL);
 
 		be_late(job, variant % 3, false);
-		close_job(job);
-	}
-}
-
-static void
-a_group_that_is_made_again_stays_in_step(void **state FW_UNUSED)
-{
-	for (uint64_t variant = 0; variant < VARIANTS; variant++) {
-		struct job *job = open_job(variant, NULL);
-
-		be_late(job, variant % 3, true);
-		be_late(job, variant % 3 + 1, true);
-		rig_remake(job->team, 2);
-		step_together(job);
 		close_job(job);
 	}
 }
@@ -262,6 +262,43 @@ those_that_start_again_meet_the_next_call_at_once(void **state FW_UNUSED)
 			}
 			come_back(job, *set);
 		}
+		close_job(job);
+	}
+}
+
+/* One rank makes a call that the others never do. They have made the group again before, or do
+ * after. */
+static void
+skip_a_call(struct job *job, uint32_t eager)
+{
+	for (uint32_t rank = 0; rank < RANKS; rank++) {
+		if (rank != eager && eager % 2 == 0) {
+			remake(job, rank);
+			call(job, rank);
+		}
+	}
+	call_in_vain(job, eager);
+	for (uint32_t rank = 0; rank < RANKS; rank++) {
+		if (rank == eager || eager % 2 == 1)
+			remake(job, rank);
+	}
+	step_together(job);
+}
+
+static void
+a_group_that_is_made_again_stays_in_step(void **state FW_UNUSED)
+{
+	for (uint64_t variant = 0; variant < VARIANTS; variant++) {
+		struct job *job = open_job(variant, NULL);
+
+		for (uint32_t turn = 0; turn < 2; turn++) {
+			skip_a_call(job, (variant + turn) % RANKS);
+			be_late(job, (variant + turn) % 3, true);
+		}
+		/* A new incarnation joins the group that the others have now. */
+		kill_rank(job, 2);
+		revive_rank(job, 2);
+		come_back(job, 1 << 2);
 		close_job(job);
 	}
 }
