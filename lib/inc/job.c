@@ -210,20 +210,15 @@ invite_targets(struct fw_job *job)
 }
 
 void
-fw_job_take_target(struct fw_job *job, struct fw_neighbour *child, bool has_window)
+fw_job_take_target(struct fw_job *job, struct fw_neighbour *child, bool has_accepted)
 {
-	const struct fw_multicast *multicast = &job->terms.multicast;
-
 	if (job->state != FW_JOB_GATHERING)
 		return;
 	child->unanswered--;
-	child->has_window = has_window;
-	/* Without a window, it cannot tell whether it has applied this atomic before. */
-	if (!has_window && job->terms.signature.type == FW_MULTICAST_ATOMIC &&
-	    multicast->attempt != multicast->first_attempt)
-		fw_job_end(job, FW_MISSING, child->id, true);
-	else
+	if (has_accepted)
 		fw_job_gather(job);
+	else
+		fw_job_end(job, FW_REFUSED, child->id, true);
 }
 
 static void

@@ -25,7 +25,6 @@ struct fw_neighbour {
 	bool summoned;	     /* a summons or an invitation has passed between the two */
 	bool listens;	     /* it has joined by a message, and has not been told of the end */
 	bool is_invited;     /* a member: as a multicast's target */
-	bool has_window;     /* and it has accepted */
 	uint32_t port_state; /* when it joined, or was summoned */
 	uint32_t epoch;	     /* of its tunnel, then */
 	uint32_t handle;
@@ -234,7 +233,7 @@ struct fw_job *fw_job_create(struct fw_engine *engine, const struct fw_message *
 void fw_job_join(struct fw_job *job, struct fw_neighbour *child, const struct fw_message *message);
 void fw_job_note_joined(struct fw_job *job, struct fw_neighbour *child);
 /* A target has answered its invitation. */
-void fw_job_take_target(struct fw_job *job, struct fw_neighbour *child, bool has_window);
+void fw_job_take_target(struct fw_job *job, struct fw_neighbour *child, bool has_accepted);
 /* Sends its terms, as a message of that kind. */
 void fw_job_send(struct fw_job *job, uint16_t port, enum fw_message_kind kind, uint32_t handle);
 /* Ends it and tells the children. `tell_parent` is false if the parent has ended it. */

@@ -69,10 +69,14 @@ static uint64_t
 address_of(const struct fw_job *job, const struct fw_neighbour *child, uint64_t chunk,
 	   uint32_t block, bool is_write)
 {
-	if (is_plain(job, child, is_write))
-		return job->terms.address + fw_message_first_byte(&job->terms) +
-		       place_of(job, chunk) + block * FW_BLOCK;
-	return fw_window_address(child->handle, chunk * FW_CHUNK_STRIDE + block * FW_BLOCK);
+	const uint64_t offset = chunk * FW_CHUNK_STRIDE + block * FW_BLOCK;
+
+	if (!is_plain(job, child, is_write))
+		return fw_window_address(child->handle, offset);
+	if (is_write)
+		return fw_window_address(job->handle, offset + FW_MULTICAST_WINDOW);
+	return job->terms.address + fw_message_first_byte(&job->terms) + place_of(job, chunk) +
+	       block * FW_BLOCK;
 }
 
 static void
@@ -156,24 +160,12 @@ read_from(struct fw_job *job, struct fw_slot *slot, uint16_t index)
 static void
 write_to(struct fw_job *job, struct fw_slot *slot, uint16_t index, uint32_t block)
 {
-	const struct fw_signature *signature = &job->terms.signature;
 	const struct fw_neighbour *child = &job->children[index];
-	const uint64_t address = address_of(job, child, slot->chunk, block, true);
-	const uint32_t length = block_length(length_of(job, slot->chunk), block);
-	const uint8_t *data = result_of(job, slot) + block * FW_BLOCK;
 	struct fw_txn *request = fw_engine_begin(job, child->port);
 
-	if (!is_plain(job, child, true))
-		fw_request_window_write(request, address, data, length);
-	else if (child->has_window)
-		fw_request_window_write(
-			request,
-			fw_window_address(job->handle, slot->chunk * FW_CHUNK_STRIDE +
-							       block * FW_BLOCK +
-							       FW_MULTICAST_WINDOW),
-			data, length);
-	else
-		fw_request_multicast(request, signature, address, data, length);
+	fw_request_window_write(request, address_of(job, child, slot->chunk, block, true),
+				result_of(job, slot) + block * FW_BLOCK,
+				block_length(length_of(job, slot->chunk), block));
 	slot->writes_left++;
 	slot->writes_left_of[block]++;
 	submit(job, slot, index, block, request);
@@ -393,7 +385,7 @@ fw_job_take_response(struct fw_job *job, struct fw_errand errand, const struct f
 			header->poisoned || header->beats != beats)) {
 		/* A child that has given up says why in a message; if it does not, it will be late.
 		 */
-		if (is_write && child->has_window && header->status == FW_STATUS_TARGET_ABORT)
+		if (is_write && child->is_invited && header->status == FW_STATUS_TARGET_ABORT)
 			fw_job_lose(job, NULL);
 		else if (is_plain(job, child, is_write))
 			fw_job_end(job, FW_REFUSED, child->id, true);

@@ -66,21 +66,6 @@ fw_request_window_write(struct fw_txn *txn, uint64_t address, const uint8_t *dat
 	fw_fill_beats(txn, data, length);
 }
 
-void
-fw_request_multicast(struct fw_txn *txn, const struct fw_signature *signature, uint64_t address,
-		     const uint8_t *data, uint32_t length)
-{
-	if (signature->type == FW_MULTICAST_WRITE)
-		memcpy(fw_request_write(txn, address, length), data, length);
-	else
-		fw_request_atomic(
-			txn, address,
-			&(struct fw_atomic){
-				signature->atomic_op, signature->atomic_bytes, fw_load64(data),
-				fw_load64(data + offsetof(struct fw_atomic_operands, compare)),
-				false});
-}
-
 bool
 fw_is_window_access(const struct fw_txn_header *request)
 {

@@ -220,10 +220,6 @@ void fw_request_message(struct fw_txn *txn, const struct fw_message *message);
 void fw_request_window_write(struct fw_txn *txn, uint64_t address, const uint8_t *data,
 			     uint32_t length);
 
-/* A block of a multicast's data, as a request for memory. */
-void fw_request_multicast(struct fw_txn *txn, const struct fw_signature *signature,
-			  uint64_t address, const uint8_t *data, uint32_t length);
-
 /* False if the request is not a whole message. */
 bool fw_message_read(const struct fw_txn *txn, struct fw_message *message);
 

@@ -73,6 +73,21 @@ find_window(struct fw_target *target, uint16_t port, uint32_t handle)
 	return NULL;
 }
 
+static void
+request_for_memory(struct fw_txn *txn, const struct fw_signature *signature, uint64_t address,
+		   const uint8_t *data, uint32_t length)
+{
+	if (signature->type == FW_MULTICAST_WRITE)
+		memcpy(fw_request_write(txn, address, length), data, length);
+	else
+		fw_request_atomic(
+			txn, address,
+			&(struct fw_atomic){
+				signature->atomic_op, signature->atomic_bytes, fw_load64(data),
+				fw_load64(data + offsetof(struct fw_atomic_operands, compare)),
+				false});
+}
+
 static enum fw_status
 take_write(struct fw_target *target, const struct fw_txn *request)
 {
@@ -93,8 +108,8 @@ take_write(struct fw_target *target, const struct fw_txn *request)
 		return FW_STATUS_TARGET_ABORT;
 	if (record->applied == record->multicast.first_attempt)
 		return FW_STATUS_OK;
-	fw_request_multicast(&access, &record->signature, record->address + at, request->payload,
-			     length);
+	request_for_memory(&access, &record->signature, record->address + at, request->payload,
+			   length);
 	if (accelerator->observer != NULL)
 		accelerator->observer->see(accelerator->observer, &access);
 	fw_complete(&accelerator->memory, &access);

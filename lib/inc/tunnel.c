@@ -270,6 +270,13 @@ accept_hello(struct fw_tunnel *tunnel, uint8_t vc, const struct fw_hello *hello,
 		fw_streams_create(key, key_number, ends_of(tunnel, vc), hello, &incoming->answer);
 }
 
+/* As the beats that they are. */
+static bool
+are_equal(const void *hello, const void *other)
+{
+	return memcmp(hello, other, sizeof(struct fw_hello)) == 0;
+}
+
 bool
 fw_tunnel_answer(struct fw_tunnel *tunnel, struct fw_txn *txn)
 {
@@ -285,11 +292,10 @@ fw_tunnel_answer(struct fw_tunnel *tunnel, struct fw_txn *txn)
 		if (tunnel->peer_incarnation == 0)
 			complain(tunnel);
 	} else if (note_round(tunnel, &hello) && !incoming->is_confirmed &&
-		   memcmp(&hello, &incoming->hello, sizeof(hello)) != 0) {
+		   !are_equal(&hello, &incoming->hello)) {
 		accept_hello(tunnel, vc, &hello, key_number);
 	}
-	is_accepted =
-		incoming->streams != NULL && memcmp(&hello, &incoming->hello, sizeof(hello)) == 0;
+	is_accepted = incoming->streams != NULL && are_equal(&hello, &incoming->hello);
 	fw_hello_answer(txn, is_accepted ? &incoming->answer
 					 : &(struct fw_hello){.version = FW_HELLO_VERSION,
 							      .flags = FW_HELLO_KEY_MISMATCH,
