@@ -55,7 +55,7 @@ fw_accelerator_begin_by(struct fw_accelerator *accelerator, uint16_t port, uint1
 	struct fw_node *node = &accelerator->node;
 	struct fw_txn_header *header;
 
-	if (!fw_originator_has_spare_tag(originator))
+	if (fw_originator_spare_tags(originator) == 0)
 		return FW_NO_ROOM;
 	if (way_to(accelerator, dst) == CONNECTED &&
 	    fw_connections_backlog(&accelerator->connections, dst, vc) >= MOST_QUEUED)

@@ -142,6 +142,7 @@ fw_originator_track(struct fw_originator *originator, struct fw_source *source,
 		.state = FW_TAG_QUEUED,
 	};
 	source->outstanding++;
+	originator->overhead += source->is_overhead;
 	originator->windows[request->header.dst].outstanding += !source->is_overhead;
 }
 
@@ -184,6 +185,7 @@ finish(struct fw_originator *originator, struct fw_tag *record, uint8_t status, 
 	*newer_of(originator, source, record->older) = record->newer;
 	*older_of(originator, source, record->newer) = record->older;
 	source->outstanding--;
+	originator->overhead -= source->is_overhead;
 	source->timed--;
 	fw_block_order_finish(&originator->order, record - originator->tags,
 			      &originator->unblocked);

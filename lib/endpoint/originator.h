@@ -9,7 +9,7 @@
 
 #define FW_NO_TAG UINT16_MAX
 #define FW_TAGS_FOR_RECOVERY 64
-#define FW_HELD_PER_SPARE_TAG 8
+#define FW_HELD_PER_SPARE_TAG 4
 /* Requests with no path fail at this pace, so that a short outage does not use up a workload. */
 #define FW_PATHLESS_DELAY FW_US
 
@@ -94,6 +94,7 @@ struct fw_originator {
 	fw_time longest_timeout;  /* of the pod's links */
 	struct fw_fifo free_tags; /* used in turn, so that a tag comes back as late as it can */
 	struct fw_tag_list unanswered; /* oldest first */
+	uint32_t overhead;	       /* outstanding requests of sources that are so */
 	struct fw_window windows[FW_MAX_ACCELERATORS];
 	struct fw_tag tags[FW_TAGS];
 	struct fw_txn_list
@@ -114,11 +115,14 @@ fw_originator_prefetch(const struct fw_originator *originator, uint16_t tag)
 	__builtin_prefetch((const char *)&originator->tags[tag] + FW_CACHE_LINE, 1);
 }
 
-/* Some tags are kept for hellos. */
-static inline bool
-fw_originator_has_spare_tag(const struct fw_originator *originator)
+/* The free tags that are not kept for hellos. Those that hellos have count as kept. */
+static inline uint32_t
+fw_originator_spare_tags(const struct fw_originator *originator)
 {
-	return originator->free_tags.count > FW_TAGS_FOR_RECOVERY;
+	const uint32_t kept =
+		FW_TAGS_FOR_RECOVERY - FW_MIN(originator->overhead, FW_TAGS_FOR_RECOVERY * 3 / 4);
+
+	return originator->free_tags.count - FW_MIN(originator->free_tags.count, kept);
 }
 
 /*
@@ -131,7 +135,7 @@ fw_originator_has_room_for(const struct fw_originator *originator, uint16_t dst)
 	const struct fw_window *window = &originator->windows[dst];
 	const uint32_t free = originator->free_tags.count;
 
-	return window->outstanding < FW_HELD_PER_SPARE_TAG * (free - FW_TAGS_FOR_RECOVERY) &&
+	return window->outstanding < FW_HELD_PER_SPARE_TAG * fw_originator_spare_tags(originator) &&
 	       fw_window_is_open(window, &originator->rule,
 				 FW_TAGS - free - originator->unanswered.count);
 }

@@ -48,6 +48,13 @@ fail_over() {
 	kill "-$2" "${pid_of[$victim]}"
 	grows $other collectives
 	grows $other forwarded
+	if [[ $2 == STOP ]]; then
+		kill -CONT "${pid_of[$victim]}"
+	else
+		wait "${pid_of[$victim]}" 2>/dev/null || true
+		start $victim pod.json --control $victim.sock
+	fi
+	grows $victim forwarded
 	kill -INT "${pid_of[gpus]}"
 	finish gpus
 	flawless gpus.json
