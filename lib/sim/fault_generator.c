@@ -130,11 +130,12 @@ static fw_time
 pick_active_time(struct generator *generator)
 {
 	const struct fw_span activity = generator->scales.activity[generator->workload];
+	fw_time lead;
 
-	if (fw_random_chance(&generator->random, 0.1))
-		return activity.begin -
-		       FW_MIN(activity.begin, pick_up_to(generator, generator->link_timeout));
-	return pick_between(generator, activity.begin, activity.end);
+	if (!fw_random_chance(&generator->random, 0.1))
+		return pick_between(generator, activity.begin, activity.end);
+	lead = pick_up_to(generator, generator->link_timeout);
+	return activity.begin - FW_MIN(activity.begin, lead);
 }
 
 /* Faults matter most where they meet, so many come inside an earlier one, or beside its ends. */
