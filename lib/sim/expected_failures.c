@@ -30,28 +30,27 @@ outage_ran_out(const struct fw_availability *availability, struct fw_span life, 
 /* A workload has one deadline for each destination, which may have begun before this request. */
 static bool
 timeout_ran_out(const struct fw_spans *working, struct fw_span life, fw_time timeout,
-		fw_time longest_wait)
+		fw_time shortest_spell)
 {
 	const struct fw_span window = {FW_MIN(life.begin, life.end - FW_MIN(life.end, timeout)),
 				       life.end};
 
 	return fw_spans_until(working, life.begin) <= life.end &&
-	       fw_spans_longest_gap(working, window, FW_MIN(longest_wait, timeout / 4)) >=
-		       most_of(timeout);
+	       fw_spans_longest_gap(working, window, shortest_spell) >= most_of(timeout);
 }
 
 bool
 fw_failure_is_expected(const struct fw_availability *availability, struct fw_span life,
-		       fw_time outage, fw_time timeout, fw_time longest_wait)
+		       fw_time outage, fw_time timeout, fw_time shortest_spell)
 {
 	return outage_ran_out(availability, life, outage) ||
-	       timeout_ran_out(&availability->working, life, timeout, longest_wait);
+	       timeout_ran_out(&availability->working, life, timeout, shortest_spell);
 }
 
 bool
 fw_workload_should_survive(const struct fw_pod *pod, struct fw_timeline *timeline, uint32_t index)
 {
-	return !fw_failure_is_expected(fw_timeline_workload(timeline, index),
-				       (struct fw_span){0, FW_NEVER}, pod->outage,
-				       pod->workloads[index].timeout, FW_NEVER);
+	return !fw_failure_is_expected(
+		fw_timeline_workload(timeline, index), (struct fw_span){0, FW_NEVER}, pod->outage,
+		pod->workloads[index].timeout, pod->workloads[index].timeout / 4);
 }

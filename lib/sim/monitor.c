@@ -132,12 +132,16 @@ check_wait(const struct fw_monitor *monitor, const struct fw_task *task, uint32_
 		       "stood still, though one path worked");
 }
 
+/* A path is of no use if it works for less time than a congested pod needs without faults. */
 static bool
 paths_explain(const struct fw_monitor *monitor, const struct fw_task *task,
 	      const struct fw_availability *availability, struct fw_span life)
 {
-	return fw_failure_is_expected(availability, life, monitor->pod->outage,
-				      task->plan->workload->timeout, monitor->allowed_wait);
+	const fw_time timeout = task->plan->workload->timeout;
+	const fw_time spell = FW_MAX(timeout / 4, 2 * monitor->baseline->longest_wait);
+
+	return fw_failure_is_expected(availability, life, monitor->pod->outage, timeout,
+				      FW_MIN(spell, monitor->allowed_wait));
 }
 
 /* An atomic's answer also shows what the word held. Data that is read has a check of its own. */

@@ -169,6 +169,28 @@ pair_until(const struct fw_timeline *timeline, const struct fw_spans *links, fw_
 	return FW_MIN(there, back);
 }
 
+/* The members agree on a generation through the one of the lowest ID, by ordinary routes. */
+static fw_time
+agreement_until(const struct fw_timeline *timeline, const struct fw_spans *links, fw_time time,
+		const struct fw_index_list *members)
+{
+	const struct fw_pod_node *nodes = timeline->pod->nodes;
+	uint32_t leader = members->items[0];
+	fw_time until = FW_NEVER;
+
+	for (uint32_t rank = 1; rank < members->count; rank++) {
+		if (nodes[members->items[rank]].id < nodes[leader].id)
+			leader = members->items[rank];
+	}
+	for (uint32_t rank = 0; rank < members->count; rank++) {
+		const fw_time pair =
+			pair_until(timeline, links, time, leader, members->items[rank]);
+
+		until = FW_MIN(until, pair);
+	}
+	return until;
+}
+
 static fw_time
 workload_until(const struct fw_timeline *timeline, const struct fw_spans *links, fw_time time,
 	       const struct fw_pod_workload *workload)
@@ -179,8 +201,11 @@ workload_until(const struct fw_timeline *timeline, const struct fw_spans *links,
 
 	if (fw_workload_is_collective(workload) && workload->type != FW_WORKLOAD_ALL_TO_ALL &&
 	    workload->collective.algorithm == FW_ALGORITHM_SWITCH &&
-	    fw_paths_tree_until(timeline->paths, links, time, from, &until))
-		return until;
+	    fw_paths_tree_until(timeline->paths, links, time, from, &until)) {
+		const fw_time agreement = agreement_until(timeline, links, time, from);
+
+		return FW_MIN(until, agreement);
+	}
 	until = FW_NEVER;
 	for (uint32_t sender = 0; sender < from->count; sender++) {
 		for (uint32_t target = 0; target < to->count && until > time; target++) {

@@ -22,7 +22,8 @@ void fw_timeline_destroy(struct fw_timeline *timeline);
 const struct fw_availability *fw_timeline_pair(struct fw_timeline *timeline, uint32_t one,
 					       uint32_t other);
 
-/* Of all that a workload needs: a tree if engines run it, or else a path between every pair. */
+/* Of all that a workload needs: a path between every pair, or if engines run it, a tree and each
+ * member's path to the one of the lowest ID. */
 const struct fw_availability *fw_timeline_workload(struct fw_timeline *timeline, uint32_t index);
 
 /* The last restart of an accelerator up to `time`, or FW_NEVER. */

@@ -92,6 +92,9 @@ only_a_long_lack_of_paths_may_fail_a_workload(void **state FW_UNUSED)
 		{"links.1={'from':'gpu0','to':'gpu1'}",
 		 LINK("1us", "gpu0:gpu1", "down"),
 		 {false, true}},
+		{"links.1={'from':'gpu1','to':'gpu2'}",
+		 LINK("1us", "gpu1:gpu2", "down"),
+		 {true, false}},
 	};
 
 	for (size_t index = 0; index < FW_COUNT(cases); index++) {
@@ -132,7 +135,7 @@ a_fault_explains_only_failures_of_its_own_time(void **state FW_UNUSED)
 
 		if (fw_failure_is_expected(fw_timeline_pair(setting.timeline, 0, 1), life,
 					   100 * FW_US, FW_MS,
-					   FW_NEVER) != cases[index].is_expected)
+					   FW_MS / 4) != cases[index].is_expected)
 			fail_msg("case %zu", index);
 	}
 	tear_down(&setting);
@@ -240,6 +243,7 @@ the_generator_makes_the_hard_cases(void **state FW_UNUSED)
 
 		fw_generate_faults(&faulty, setting.pod, setting.paths, &scales, seed);
 		assert_true(fw_faults_are_valid(&faulty));
+		assert_true(faulty.faults[faulty.fault_count - 1].at < FW_SECOND);
 		examine(&faulty, &found);
 		free(faulty.faults);
 	}
