@@ -5,13 +5,22 @@
  */
 #include "inc/job.h"
 
+/* As fw_link_is_dead(). */
+static bool
+is_dead(const struct fw_engine *engine, uint16_t port)
+{
+	const uint32_t state = fw_engine_port_state(engine, port);
+
+	return !fw_get_bits(state, FW_PORT_UP) && !fw_port_state_is_suspect(state);
+}
+
 static enum fw_condition
 condition_at(const void *owner, uint16_t port)
 {
 	const struct fw_engine *engine = owner;
 
 	if (!fw_engine_port_is_well(engine, port))
-		return FW_OUT_OF_SERVICE;
+		return is_dead(engine, port) ? FW_OUT_OF_SERVICE : FW_SUSPECT;
 	/* News of a link may be older than the link. */
 	return FW_MIN(engine->host->condition(engine->host, port), FW_LAST_RESORT);
 }
@@ -76,8 +85,8 @@ is_to_be_left(const struct fw_job *job, const struct fw_neighbour *neighbour)
 	    (!neighbour->is_engine && !fw_job_is_primitive(job)))
 		return false;
 	return (job->terms.flags & FW_FLAG_MOVABLE) ||
-	       fw_best_port(engine->node->pod, engine->node->index, &other, condition_at, engine) !=
-		       FW_OUT_OF_SERVICE;
+	       fw_best_port(engine->node->pod, engine->node->index, &other, condition_at, engine) <=
+		       FW_LAST_RESORT;
 }
 
 /* It may choose another of several parallel links. */
@@ -167,13 +176,10 @@ cause_of(const struct fw_job *job, const struct fw_neighbour *lacking)
 {
 	const uint8_t blame =
 		lacking->is_engine ? 0 : FW_FLAG_BLAMES | (lacking->joined ? 0 : FW_FLAG_ABSENT);
-	const bool is_alive =
-		fw_get_bits(fw_engine_port_state(job->engine, lacking->port), FW_PORT_UP) ||
-		fw_engine_port_is_suspect(job->engine, lacking->port);
 
 	if (!fw_engine_port_is_well(job->engine, lacking->port) ||
 	    (is_bound(lacking) && !port_holds(job, lacking)))
-		return blame | (is_alive ? FW_FLAG_SUSPECT : 0);
+		return blame | (is_dead(job->engine, lacking->port) ? 0 : FW_FLAG_SUSPECT);
 	if (!is_bound(lacking) || fw_job_link_holds(job, lacking))
 		return 0;
 	return tunnel_to(job, lacking)->is_refused ? FW_FLAG_KEYS_DIFFER | blame : FW_FLAG_REKEYED;

@@ -77,6 +77,56 @@ a_silent_switch_is_left_before_its_links_time_out(void **state FW_UNUSED)
 }
 
 static void
+a_silent_trunk_beside_a_dead_one_is_waited_for(void **state FW_UNUSED)
+{
+	static const char pod[] = RIG_POD(
+		"leaf[0-1],spine0",
+		RIG_LINK("gpu[0-3]", "leaf0") RIG_LINK(
+			"gpu[4-7]",
+			"leaf1") "{\"from\": \"leaf[0-1]\", \"to\": \"spine0\", \"count\": 2}");
+	static const char *const trunks[] = {"leaf0:spine0:0", "leaf0:spine0:1"};
+
+	for (unsigned int dead = 0; dead < FW_COUNT(trunks); dead++) {
+		struct rig *rig = rig_open(pod, NULL, 1);
+		struct trial *trial =
+			trial_create(rig_meet(rig_team(rig, NULL, RANKS)),
+				     &(struct recipe){.dtype = FW_INT32, .count = 3000});
+
+		rig_strike_link(rig, FW_DEED_DOWN, trunks[dead]);
+		rig_strike_link(rig, FW_DEED_SILENCE, trunks[!dead]);
+		trial_start(trial);
+		rig_pass(rig, LONG_PAUSE);
+		rig_strike_link(rig, FW_DEED_UP, trunks[!dead]);
+		rig_wait(rig);
+		trial_check(trial);
+		trial_destroy(trial);
+		rig_close(rig);
+	}
+}
+
+/* Once the stall is noticed, a call takes no longer than a few round trips for each step. */
+static void
+a_ring_keeps_out_of_a_stalled_plane(void **state FW_UNUSED)
+{
+	struct rig *rig = rig_open(rig_planes, NULL, 1);
+	const struct team *team = rig_meet(rig_team(rig, NULL, RANKS));
+	const struct recipe recipe = {FW_ALL_REDUCE, FW_ALGORITHM_RING, FW_INT32, .count = 3000};
+	struct fw_pod_fault fault = FW_NO_FAULT;
+	fw_time began_at;
+
+	fault.deed = FW_DEED_STALL;
+	fault.node = RANKS + 1;
+	rig_strike(rig, fault);
+	try_recipe(team, &recipe);
+	began_at = rig->horizon;
+	try_recipe(team, &recipe);
+	assert_in_range(rig->horizon - began_at, 0, 20 * FW_US);
+	fault.deed = FW_DEED_RESTORE;
+	rig_strike(rig, fault);
+	rig_close(rig);
+}
+
+static void
 silence_fails_a_call_at_its_timeout_and_no_sooner(void **state FW_UNUSED)
 {
 	for (uint32_t variant = 0; variant < 4 * FW_COUNT(pods); variant++) {
@@ -220,6 +270,8 @@ main(int count, char **arguments)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_pause_of_any_node_fails_nothing),
 		cmocka_unit_test(a_silent_switch_is_left_before_its_links_time_out),
+		cmocka_unit_test(a_silent_trunk_beside_a_dead_one_is_waited_for),
+		cmocka_unit_test(a_ring_keeps_out_of_a_stalled_plane),
 		cmocka_unit_test(silence_fails_a_call_at_its_timeout_and_no_sooner),
 		cmocka_unit_test(a_slow_member_costs_the_others_bounded_memory),
 		cmocka_unit_test(a_paused_member_holds_up_no_other_group),
