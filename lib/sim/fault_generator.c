@@ -426,8 +426,9 @@ fw_faults_are_valid(const struct fw_pod *pod)
 {
 	bool crashed[FW_MAX_ACCELERATORS + FW_MAX_SWITCHES] = {0};
 
-	for (const struct fw_pod_fault *fault = pod->faults;
-	     fault != pod->faults + pod->fault_count; fault++) {
+	for (uint32_t index = 0; index < pod->fault_count; index++) {
+		const struct fw_pod_fault *fault = &pod->faults[index];
+
 		if (fault->deed == FW_DEED_CRASH && crashed[fault->node])
 			return false;
 		if (fault->deed == FW_DEED_CRASH || fault->deed == FW_DEED_RESTART)

@@ -10,3 +10,7 @@ process_chaos = executable(
   link_with: libflitway, dependencies: [libs['base'], jansson, threads],
   include_directories: [tests_root, public_header], override_options: test_options,
 )
+broken_library = shared_module(
+  'broken_library', 'broken_library.c', name_prefix: '', link_with: libflitway,
+  include_directories: public_header, override_options: test_options,
+)

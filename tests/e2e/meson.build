@@ -7,7 +7,7 @@ foreach script : scripts
     test(
       'e2e' / fs.stem(script).replace('_test', ''), bash, args: script,
       suite: 'e2e', env: {'FLITWAY': flitway.full_path()}, timeout: 300,
-      depends: [flitway, libflitway, client_programs, process_chaos],
+      depends: [flitway, libflitway, client_programs, process_chaos, broken_library],
     )
   endif
 endforeach

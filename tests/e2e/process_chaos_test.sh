@@ -4,6 +4,24 @@
 # shellcheck source=tests/e2e/common.sh
 source "$(dirname "$0")/common.sh"
 
-options=(--duration 12s)
+programs=$(dirname "$FLITWAY")/tests/chaos
+
+# notices BREAKAGE PATTERN: it fails with a library that is broken so, and says why.
+notices() {
+	if BROKEN=$1 LD_PRELOAD=$programs/broken_library.so \
+		"$programs/process_chaos" "$FLITWAY" --sessions 1 --duration 20s >out; then
+		fail "$1 went unnoticed"
+	fi
+	grep -qE "$2" out || fail "$1 was taken for something else: $(cat out)"
+}
+
+notices wrong-read "got the data of another request"
+notices failed-read "failed, and no kill explains it"
+notices lost-write "its data is not there"
+notices repeated-write "came twice"
+notices repeated-atomic "carried out twice"
+notices mixed-steps "all-reduce, call [0-9]+"
+
+options=(--duration 10s)
 if sweeping; then options=(--duration 120s --sessions 8); fi
-"$(dirname "$FLITWAY")/tests/chaos/process_chaos" "$FLITWAY" "${options[@]}"
+"$programs/process_chaos" "$FLITWAY" "${options[@]}"
