@@ -159,19 +159,21 @@ void
 fw_link_count_credits(struct fw_link *link)
 {
 	struct fw_link_hoarding *hoarding = &link->hoarding;
+	/* A stuck peer may keep its buffers from before this session, and so never grant them. */
+	const bool lacks_some = fw_link_covered_queues(link) != UINT8_MAX;
 	uint64_t held = 0;
 
 	for (unsigned int stock = 0; stock < FW_STOCKS; stock++)
 		held += link->wallet.counts.of[FW_REQUEST_COMMANDS][stock] +
 			link->wallet.counts.of[FW_RESPONSE_COMMANDS][stock];
-	if (held >= hoarding->most_held ||
+	if ((held >= hoarding->most_held && !lacks_some) ||
 	    held + link->counters.transactions > hoarding->most_granted) {
 		hoarding->since = FW_NEVER;
 		hoarding->isolated = false;
 	}
 	hoarding->most_held = FW_MAX(hoarding->most_held, held);
 	hoarding->most_granted = FW_MAX(hoarding->most_granted, held + link->counters.transactions);
-	if (held < hoarding->most_held)
+	if (held < hoarding->most_held || lacks_some)
 		hoarding->since = FW_MIN(hoarding->since, link->node->now);
 }
 

@@ -279,6 +279,9 @@ void fw_link_set_service(struct fw_link *link, uint8_t usable, struct fw_txn_lis
 /* Sends this end's status, with FW_LINK_ECHO_REQUEST or FW_LINK_ECHO. */
 void fw_link_send_echo(struct fw_link *link, uint32_t bit);
 
+/* The queues whose largest transaction it has credits for. */
+uint8_t fw_link_covered_queues(const struct fw_link *link);
+
 /* Brings `hoarding` up to date. */
 void fw_link_count_credits(struct fw_link *link);
 

@@ -10,20 +10,31 @@
 /* A link that has carried nothing for this long is left to its slow keep-alive. */
 #define WATCHED_DETECTION_TIMES 32
 
+uint8_t
+fw_link_covered_queues(const struct fw_link *link)
+{
+	uint8_t covered = 0;
+
+	for (unsigned int kind = 0; kind < FW_TXN_KINDS; kind++) {
+		for (unsigned int vc = 0; vc < FW_CHANNELS; vc++) {
+			if (fw_wallet_covers(&link->wallet, kind, FW_POOL, FW_MAX_BEATS) ||
+			    fw_wallet_covers(&link->wallet, kind, vc, FW_MAX_BEATS))
+				covered |= fw_queue_bit(kind, vc);
+		}
+	}
+	return covered;
+}
+
 static uint8_t
 accepting_queues(const struct fw_link *link)
 {
 	uint8_t accepting = 0;
 
 	for (unsigned int kind = 0; kind < FW_TXN_KINDS && !link->liveness.silent; kind++) {
-		for (unsigned int vc = 0; vc < FW_CHANNELS && (link->usable >> kind & 1); vc++) {
-			if (!link->liveness.stalled ||
-			    fw_wallet_covers(&link->wallet, kind, FW_POOL, FW_MAX_BEATS) ||
-			    fw_wallet_covers(&link->wallet, kind, vc, FW_MAX_BEATS))
-				accepting |= fw_queue_bit(kind, vc);
-		}
+		for (unsigned int vc = 0; vc < FW_CHANNELS && (link->usable >> kind & 1); vc++)
+			accepting |= fw_queue_bit(kind, vc);
 	}
-	return accepting;
+	return link->liveness.stalled ? accepting & fw_link_covered_queues(link) : accepting;
 }
 
 /* What stays keeps its order and its age. */
