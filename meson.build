@@ -1,6 +1,6 @@
 project(
   'flitway', 'c',
-  version: '0.1.0',
+  version: '0.2.0',
   license: 'Apache-2.0',
   meson_version: '>= 1.0',
   default_options: ['c_std=gnu11', 'debug=true', 'optimization=3', 'warning_level=2'],

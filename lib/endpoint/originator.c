@@ -94,10 +94,8 @@ fw_originator_init(struct fw_originator *originator, struct fw_node *node,
 	originator->free_tags = FW_FIFO_OF(uint16_t);
 	/* An external node's answer to our last incarnation differs from a new one only by its tag.
 	 */
-	for (uint32_t index = 0; index < pod->accelerator_count && first == 0; index++) {
-		if (pod->nodes[index].kind == FW_NODE_EXTERNAL)
-			first = fw_random_below(&node->random, FW_TAGS);
-	}
+	if (fw_pod_has_external(pod))
+		first = fw_random_below(&node->random, FW_TAGS);
 	for (uint16_t step = 0; step < FW_TAGS; step++)
 		*(uint16_t *)fw_fifo_push(&originator->free_tags) = (first + step) % FW_TAGS;
 }

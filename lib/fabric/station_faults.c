@@ -2,7 +2,7 @@
 /* What faults do to a station, on its own thread. */
 #include "fabric/local_station.h"
 
-/* After a restart, answers to the last life's requests must pass before its tags are used again. */
+/* An external node's answers have no token, so after a restart those to the last life must pass. */
 #define LONGEST_QUIET_TIME (10 * FW_MS)
 
 static struct fw_local_station *
@@ -166,5 +166,7 @@ fw_station_restart(struct fw_local_station *station, struct fw_node *node)
 	reconnect(station);
 	if (station->agent != NULL)
 		fw_agent_move(station->agent, station->accelerator,
-			      FW_MIN(timeout, LONGEST_QUIET_TIME), timeout);
+			      fw_pod_has_external(node->pod) ? FW_MIN(timeout, LONGEST_QUIET_TIME)
+							     : 0,
+			      timeout);
 }

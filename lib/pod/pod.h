@@ -400,6 +400,24 @@ fw_pod_is_local(const struct fw_pod *pod, const bool *local, uint32_t node)
 	return pod->nodes[node].kind != FW_NODE_EXTERNAL && (local == NULL || local[node]);
 }
 
+/* Whether an ID is that of an accelerator that flitway runs, and so knows its extensions. */
+static inline bool
+fw_pod_is_native(const struct fw_pod *pod, uint16_t id)
+{
+	return pod->node_of_id[id] != FW_NONE &&
+	       pod->nodes[pod->node_of_id[id]].kind != FW_NODE_EXTERNAL;
+}
+
+static inline bool
+fw_pod_has_external(const struct fw_pod *pod)
+{
+	for (uint32_t node = 0; node < pod->accelerator_count; node++) {
+		if (pod->nodes[node].kind == FW_NODE_EXTERNAL)
+			return true;
+	}
+	return false;
+}
+
 /* The vpod of an ID, if its traffic is sealed; otherwise NULL. */
 static inline const struct fw_vpod *
 fw_pod_secure_vpod(const struct fw_pod *pod, uint16_t id)

@@ -47,14 +47,6 @@ fw_notice_token(const struct fw_txn *request, enum fw_notice notice)
 	       fw_request_digest(request);
 }
 
-/* Whether an ID is that of an accelerator that flitway runs, and so knows its extensions. */
-static inline bool
-fw_pod_is_native(const struct fw_pod *pod, uint16_t id)
-{
-	return pod->node_of_id[id] != FW_NONE &&
-	       pod->nodes[pod->node_of_id[id]].kind != FW_NODE_EXTERNAL;
-}
-
 /* Whether it belongs to a connection, whose originator makes up for its loss. */
 static inline bool
 fw_txn_is_recoverable(const struct fw_pod *pod, const struct fw_txn *txn)
