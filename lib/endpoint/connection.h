@@ -6,9 +6,9 @@
  *
  * An answer counts only if it has the term's token, or opens with the term's keys.
  *
- * connection.c has the traffic, greeting.c the hellos, recovery.c the fate of what was under way,
- * own_request.c the requests that these send for themselves, and flush.c the probes that let
- * requests be short. tests/model/connection.pml is their model.
+ * connection.c sends, and answers.c receives. greeting.c has the hellos, recovery.c the fate of
+ * what was under way, and flush.c the probes that let requests be short. tests/model/connection.pml
+ * is their model.
  */
 #pragma once
 
@@ -145,6 +145,13 @@ static inline uint32_t
 fw_connection_load(const struct fw_connection *connection)
 {
 	return connection->waiting.count + connection->fetching.count + connection->flying.count;
+}
+
+static inline bool
+fw_connection_is_sending(const struct fw_connection *connection)
+{
+	return connection->state == FW_CONNECTION_OPEN ||
+	       connection->state == FW_CONNECTION_CLOSING;
 }
 
 /* How long an answer may take before the request counts as lost. Too short costs only a pause. */

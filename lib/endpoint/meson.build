@@ -1,6 +1,7 @@
 sources = files(
   'accelerator.c',
   'admission.c',
+  'answers.c',
   'arrivals.c',
   'block_order.c',
   'completer.c',
