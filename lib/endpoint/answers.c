@@ -147,6 +147,7 @@ fw_connections_take(struct fw_connections *all, struct fw_txn *response)
 		header->has_source ? all->by_index[fw_connection_index(header->src, header->vc)]
 				   : NULL;
 	struct fw_tag *record = &all->originator->tags[header->tag];
+	bool is_notice_in_clear;
 
 	if (fw_unlikely(connection == NULL)) {
 		if (is_secure && fw_txn_is_sealed(response))
@@ -163,13 +164,14 @@ fw_connections_take(struct fw_connections *all, struct fw_txn *response)
 	if (is_secure && !open_response(all, connection, response))
 		return;
 	record = &all->originator->tags[header->tag];
+	/* Under a key, that it has opened shows its term. */
+	is_notice_in_clear = !is_secure && is_notice(header);
 	if (fw_unlikely(!awaits(connection, record) ||
-			(record->kept == NULL && record->completion.cookie != FW_OWN_LEDGER_READ)))
+			(record->kept == NULL && record->completion.cookie != FW_OWN_LEDGER_READ) ||
+			(!is_secure && !is_notice_in_clear && header->token != record->token)))
 		all->party->counters->stale_responses++;
-	else if (!is_secure && fw_unlikely(is_notice(header)))
+	else if (fw_unlikely(is_notice_in_clear))
 		take_notice(all, record, header);
-	else if (!is_secure && fw_unlikely(header->token != record->token))
-		all->party->counters->stale_responses++;
 	else if (fw_unlikely(record->kept == NULL))
 		fw_greeting_take(all, record, response);
 	else

@@ -297,7 +297,9 @@ release(struct fw_originator *originator, struct fw_tag *record)
 	if (fw_unlikely(record->expires_at <= fw_connections_now(all)) &&
 	    !fw_connection_is_sending(connection))
 		connection->missed_timeout =
-			FW_MAX(connection->missed_timeout, record->source->timeout);
+			FW_MAX(connection->missed_timeout,
+			       FW_MIN(record->source->timeout,
+				      fw_connections_now(all) - record->completion.issued_at));
 	connection->idle_rounds = 0;
 	fw_tag_list_move(originator, record, NULL, false);
 	connection->fetches -= record->result_tag != FW_NO_TAG;

@@ -68,7 +68,9 @@ fw_accelerator_begin_by(struct fw_accelerator *accelerator, uint16_t port, uint1
 		.src = node->config->id, .dst = dst, .vc = vc, .traffic_class = vc};
 	if (port == FW_NO_PORT)
 		port = fw_next_hop(&accelerator->next_hops, header);
-	else if (!fw_port_is_usable(&accelerator->next_hops, port, FW_REQUEST))
+	else if (dst == node->config->id
+			 ? !node->link_at[port]->up
+			 : !fw_port_is_usable(&accelerator->next_hops, port, FW_REQUEST))
 		port = FW_NO_PORT;
 	if (port == FW_NO_PORT) {
 		if (accelerator->pathless.count >= MOST_QUEUED &&

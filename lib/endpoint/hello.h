@@ -36,8 +36,8 @@ struct fw_hello {
 	uint8_t random[FW_RANDOM_SIZE]; /* without a key: a nonce, which the answer echoes */
 	uint64_t rekey_after;		/* the originator's holds for both ends */
 	union {
-		uint8_t padding[8];
-		uint16_t token; /* without a key: the originator's last, or the answer's new one */
+		uint64_t token;	 /* without a key: the originator's last, or the answer's new one */
+		uint64_t origin; /* of a tunnel's hello: its link and side */
 	};
 	uint8_t mac[FW_MAC_SIZE];
 };

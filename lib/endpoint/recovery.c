@@ -135,6 +135,9 @@ fw_recovery_judge(struct fw_connections *all, struct fw_connection *connection,
 		else
 			judge(all, &tags[tag], done);
 	}
+	/* They may have been lost to congestion, which all of them at once would cause again. */
+	if (flying->count > 2 * FW_SMALLEST_WINDOW)
+		connection->most_flying = flying->count / 2;
 	if (connection->was_denied && flying->count > 0)
 		blame(all, first_of(all, flying));
 	while (flying->count > 0)

@@ -143,7 +143,7 @@ fw_engine_submit(struct fw_engine *engine, uint16_t number, struct fw_txn *reque
 	struct fw_engine_port *port = port_for_sending(engine, number);
 
 	/* No answer would come to free the tag. The job ends when it looks at its links. */
-	if (fw_unlikely(!(fw_engine_port_state(engine, number) >> FW_REQUEST & 1)))
+	if (fw_unlikely(!fw_get_bits(fw_engine_port_state(engine, number), FW_PORT_UP)))
 		discard(engine, request);
 	else if (fw_likely(port->free_count > 0))
 		send_request(engine, number, request, errand);

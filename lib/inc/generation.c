@@ -60,9 +60,9 @@ post(struct fw_member *member, struct fw_history *history, enum fw_message_kind 
 	letter->message = (struct fw_message){
 		.kind = kind,
 		.key = history->generation.token,
-		.nonce = nonce,
 		.group = history->name,
 	};
+	letter->message.nonce = nonce;
 	return &letter->message;
 }
 

@@ -146,7 +146,7 @@ fw_engine_port_is_suspect(const struct fw_engine *engine, uint16_t port)
 static inline bool
 fw_engine_port_is_well(const struct fw_engine *engine, uint16_t port)
 {
-	return fw_get_bits(fw_engine_port_state(engine, port), FW_PORT_USABLE) == FW_ALL_KINDS &&
+	return fw_get_bits(fw_engine_port_state(engine, port), FW_PORT_UP) &&
 	       !fw_engine_port_is_suspect(engine, port);
 }
 

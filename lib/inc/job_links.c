@@ -61,7 +61,7 @@ port_holds(const struct fw_job *job, const struct fw_neighbour *neighbour)
 	const uint32_t state = fw_engine_port_state(job->engine, neighbour->port);
 
 	return fw_port_session(state) == fw_port_session(neighbour->port_state) &&
-	       fw_get_bits(state & neighbour->port_state, FW_PORT_USABLE) == FW_ALL_KINDS;
+	       fw_get_bits(state & neighbour->port_state, FW_PORT_UP);
 }
 
 bool

@@ -117,7 +117,9 @@ struct fw_multicast {
 	uint64_t first_attempt; /* of its call, that may have reached a target */
 };
 
-/* Little-endian, without padding. `members` travels only in JOIN, INVITE and SUMMONS. */
+/* Little-endian, without padding. `members` travels only in JOIN, INVITE and SUMMONS. An
+ * initialiser names no smaller member of a union, since the rest of it would travel as the stack
+ * had it. */
 struct fw_message {
 	uint8_t kind;
 	uint8_t outcome;

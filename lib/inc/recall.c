@@ -158,13 +158,15 @@ fw_member_take_leave(struct fw_member *member)
 			continue;
 		for (uint32_t id = 0; (id = fw_id_set_next(&history->members, id)) != FW_NONE;
 		     id++) {
-			if (id != own && !fw_id_set_has(&history->departed, id))
-				fw_member_post(member, id, 0)->message = (struct fw_message){
-					.kind = FW_MESSAGE_FAREWELL,
-					.key = fw_call_key(history->generation.name, 0),
-					.group = history->name,
-					.standing.done = history->done,
-				};
+			struct fw_message *farewell;
+
+			if (id == own || fw_id_set_has(&history->departed, id))
+				continue;
+			farewell = &fw_member_post(member, id, 0)->message;
+			farewell->kind = FW_MESSAGE_FAREWELL;
+			farewell->key = fw_call_key(history->generation.name, 0);
+			farewell->group = history->name;
+			farewell->standing.done = history->done;
 		}
 	}
 }

@@ -238,7 +238,7 @@ fw_ring_serve(struct fw_call *call, uint32_t index FW_UNUSED, uint64_t offset,
 	return FW_STATUS_OK;
 }
 
-/* Blocks need no order, so they go by every sound link that leads there. */
+/* Blocks need no order, so they go by every link that the balancer uses to get there. */
 static bool
 send_block(struct fw_call *call, uint32_t lane, uint64_t offset, const uint8_t *data)
 {
@@ -249,12 +249,11 @@ send_block(struct fw_call *call, uint32_t lane, uint64_t offset, const uint8_t *
 	struct fw_txn *request = NULL;
 
 	for (uint32_t tries = 0; tries < ports->count && request == NULL; tries++) {
-		uint16_t port = ports->items[ring->next_port++ % ports->count];
+		const uint32_t place = ring->next_port++ % ports->count;
+		const uint16_t port = fw_next_hop_has_share(&accelerator->next_hops, dst, place)
+					      ? ports->items[place]
+					      : FW_NO_PORT;
 
-		if (!fw_port_is_usable(&accelerator->next_hops, port, FW_REQUEST) ||
-		    accelerator->node.link_at[port]->suspect ||
-		    accelerator->node.link_at[port]->drained)
-			port = FW_NO_PORT;
 		fw_accelerator_begin_by(accelerator, port, dst, call->collective->vc, &request);
 	}
 	if (request == NULL)

@@ -83,9 +83,9 @@ condition_at(const void *node, uint16_t port)
 {
 	const struct fw_link *link = ((const struct fw_node *)node)->link_at[port];
 
-	return link->usable != FW_ALL_KINDS || link->suspect ? FW_OUT_OF_SERVICE
-	       : link->drained				     ? FW_LAST_RESORT
-							     : FW_IN_SERVICE;
+	return !link->up || link->suspect ? FW_OUT_OF_SERVICE
+	       : link->drained		  ? FW_LAST_RESORT
+					  : FW_IN_SERVICE;
 }
 
 static bool

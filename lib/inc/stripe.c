@@ -51,7 +51,7 @@ link_stamp(const struct fw_call *call, uint32_t index)
 {
 	const struct fw_link *link = link_of(call, index);
 
-	return link->counters.restarts << FW_TXN_KINDS | link->usable;
+	return link->counters.restarts << 1 | link->up;
 }
 
 /* NULL in an open vpod. */

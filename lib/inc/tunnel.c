@@ -160,7 +160,7 @@ prepare_hello(struct fw_tunnel *tunnel, uint8_t vc)
 		.incarnation = tunnel->incarnation,
 		.rekey_after = fw_pod_secure_vpod(tunnel->node->pod, tunnel->id)->rekey_after,
 	};
-	fw_store64(outgoing->hello.padding, origin(tunnel, false));
+	outgoing->hello.origin = origin(tunnel, false);
 	fw_node_keys_random(tunnel->node->keys, outgoing->hello.random, FW_RANDOM_SIZE);
 	fw_hello_sign(fw_vpod_key(tunnel->keys, outgoing->key_number), ends_of(tunnel, vc),
 		      &outgoing->hello, NULL);
@@ -235,7 +235,7 @@ believe(struct fw_tunnel *tunnel, const struct fw_hello *hello)
 static bool
 find_key(const struct fw_tunnel *tunnel, uint8_t vc, const struct fw_hello *hello, uint32_t *number)
 {
-	if (tunnel->keys == NULL || fw_load64(hello->padding) != origin(tunnel, true))
+	if (tunnel->keys == NULL || hello->origin != origin(tunnel, true))
 		return false;
 	for (*number = tunnel->keys->oldest; *number <= tunnel->keys->newest; ++*number) {
 		if (fw_hello_is_signed(fw_vpod_key(tunnel->keys, *number), ends_of(tunnel, vc),

@@ -82,6 +82,14 @@ fw_port_is_dead(const struct fw_next_hops *hops, uint32_t port)
 	return !fw_get_bits(state, FW_PORT_UP) && !fw_port_state_is_suspect(state);
 }
 
+/* Whether traffic to `dst` takes that one of its next hops, as far as this node has heard. */
+static inline bool
+fw_next_hop_has_share(const struct fw_next_hops *hops, uint16_t dst, uint32_t place)
+{
+	return fw_routes_to(hops->routes, dst)->count == 1 ||
+	       fw_shares_use(fw_weights_for(&hops->balancer->weights, dst), place);
+}
+
 static inline bool
 fw_next_hops_are_dead(const struct fw_next_hops *hops, uint16_t dst)
 {

@@ -33,8 +33,7 @@ fw_path_follow(const struct fw_next_hops *hops, struct fw_txn *hello)
 
 	if (ports->count == 1)
 		return ports->items[0];
-	if (is_optional &&
-	    !fw_shares_use(fw_weights_for(&hops->balancer->weights, header->dst), place))
+	if (is_optional && !fw_next_hop_has_share(hops, header->dst, place))
 		return FW_NO_PORT;
 	/* A sealed stream follows its hello. */
 	if (fw_pod_secure_vpod(hops->balancer->node->pod, header->dst) != NULL &&

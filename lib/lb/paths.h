@@ -26,7 +26,8 @@ fw_pod_has_many_paths(const struct fw_pod *pod, uint32_t node, uint16_t dst)
 static inline uint64_t
 fw_path_address(uint64_t path, bool is_optional)
 {
-	return fw_put_bits(1, FW_HELLO_IS_ROUTED) | fw_put_bits(is_optional, FW_HELLO_IS_OPTIONAL) |
+	return fw_put_bits(1, FW_HELLO_IS_ROUTED) |
+	       (is_optional ? fw_put_bits(1, FW_HELLO_IS_OPTIONAL) : 0) |
 	       fw_put_bits(path, FW_HELLO_PATH);
 }
 

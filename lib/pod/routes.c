@@ -351,10 +351,9 @@ secure_links_to(struct router *router, uint32_t destination)
 }
 
 static bool
-joins_one_level(const struct router *router, const struct fw_pod_link *link)
+is_trunk(const struct router *router, const struct fw_pod_link *link)
 {
-	return is_switch(router, link->nodes[0]) && is_switch(router, link->nodes[1]) &&
-	       router->vertices[link->nodes[0]].level == router->vertices[link->nodes[1]].level;
+	return is_switch(router, link->nodes[0]) && is_switch(router, link->nodes[1]);
 }
 
 /* In a plane that is not made of tiers, a collective's tree may take trunks that no route does. */
@@ -366,17 +365,18 @@ secure_irregular_planes(struct router *router)
 
 	for (const struct fw_pod_link *link = pod->links; link < pod->links + pod->link_count;
 	     link++) {
-		const uint32_t upper = FW_MAX(link->nodes[0], link->nodes[1]);
+		const uint16_t plane = pod->nodes[link->nodes[0]].plane;
 
-		if (is_switch(router, upper)) {
-			irregular[pod->nodes[upper].plane] |= joins_one_level(router, link);
-			secure[pod->nodes[upper].plane] |= link->secure;
+		if (is_trunk(router, link)) {
+			irregular[plane] |= router->vertices[link->nodes[0]].level ==
+					    router->vertices[link->nodes[1]].level;
+			secure[plane] |= link->secure;
 		}
 	}
 	for (struct fw_pod_link *link = pod->links; link < pod->links + pod->link_count; link++) {
 		const uint16_t plane = pod->nodes[link->nodes[0]].plane;
 
-		if (is_switch(router, FW_MIN(link->nodes[0], link->nodes[1])))
+		if (is_trunk(router, link))
 			link->secure |= irregular[plane] && secure[plane];
 	}
 }

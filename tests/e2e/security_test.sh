@@ -133,10 +133,20 @@ for algorithm in switch ring; do
 done
 input=$(head -c 16 in0.bin | hex_of)
 ! hex_of switch/gpu0_leaf0.pcap | grep -q "${input:0:16}" || fail "a capture holds plaintext"
-for capture in switch/leaf0_spine*.pcap switch/gpu0_leaf0.pcap; do
-	exits 0 decode "$capture" --key-file red-switch.key
-	[[ ! -s err ]] || fail "it said: $(cat err)"
+# The members' own messages cross the trunks too, and the switch's key does not open those.
+tree=0
+for capture in switch/leaf0_spine*.pcap; do
+	exits 0 decode "$capture" --json
+	[[ $(jq -s 'any(.src == .dst)' out) == true ]] || continue
+	tree=$((tree + 1))
+	exits 0 decode "$capture" --json --key-file red-switch.key
+	jq -s . out >opened.json
+	holds opened.json 'map(select(has("opened"))) | length > 100 and all(.opened == (.src == .dst))'
 done
+((tree > 0)) || fail "no trunk has the engines' traffic"
+exits 0 decode switch/gpu0_leaf0.pcap --key-file red-switch.key --key-file red.key
+[[ ! -s err ]] || fail "it said: $(cat err)"
+exits 0 decode switch/gpu0_leaf0.pcap --key-file red-switch.key
 says out "$input"
 exits 1 decode ring/gpu0_leaf0.pcap --key-file red-switch.key
 says err "key mismatch"
