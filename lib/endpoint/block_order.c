@@ -4,11 +4,24 @@
 #include "base/random.h"
 #include "endpoint/hello.h"
 
+#define KEY_FLOW_BITS 12 /* destination and channel, below the block */
+
+/* Blocks that follow each other get buckets that do, so a stream seldom collides or misses the
+ * cache. */
+static uint32_t
+bucket_of(uint64_t key)
+{
+	const uint64_t place = (uint64_t)(FW_BLOCK_BUCKETS - 1) << KEY_FLOW_BITS;
+
+	return (((key & ~place) * FW_GOLDEN_RATIO >> 40) + (key >> KEY_FLOW_BITS)) %
+	       FW_BLOCK_BUCKETS;
+}
+
 /* The link that leads to the key's block, or the zero at the end of its bucket. */
 static uint16_t *
 find(struct fw_block_order *order, uint64_t key)
 {
-	uint16_t *link = &order->buckets[(key * FW_GOLDEN_RATIO >> 40) % FW_BLOCK_BUCKETS];
+	uint16_t *link = &order->buckets[bucket_of(key)];
 
 	while (*link != 0 && order->blocks[*link].key != key)
 		link = &order->blocks[*link].next;
@@ -37,7 +50,8 @@ bool
 fw_block_order_admit(struct fw_block_order *order, struct fw_txn *request)
 {
 	const struct fw_txn_header *header = &request->header;
-	const uint64_t key = header->address / FW_BLOCK << 12 | header->dst << 2 | header->vc;
+	const uint64_t key =
+		header->address / FW_BLOCK << KEY_FLOW_BITS | header->dst << 2 | header->vc;
 	uint16_t *link = find(order, key);
 
 	if (*link == 0) {
