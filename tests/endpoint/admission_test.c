@@ -190,6 +190,23 @@ a_late_hello_locks_nobody_out(void **state FW_UNUSED)
 }
 
 static void
+an_external_node_needs_no_hello_and_gets_no_token(void **state FW_UNUSED)
+{
+	open_completer(false);
+	for (unsigned int is_external = 0; is_external < 2; is_external++) {
+		struct fw_txn txn = {.header = {.src = ends.originator, .meta = 3}};
+		struct fw_admitted admitted = {0};
+
+		pod->nodes[ends.originator].kind =
+			is_external ? FW_NODE_EXTERNAL : FW_NODE_ACCELERATOR;
+		fw_request_write(&txn, 0, FW_BEAT);
+		assert_int_equal(fw_admission_take(&admission, &txn, &admitted),
+				 is_external ? FW_ADMITTED : FW_ANSWERED);
+		assert_int_equal(admitted.token == 0, is_external);
+	}
+}
+
+static void
 the_key_before_is_good_only_within_one_vpod(void **state)
 {
 	for (uint32_t vpod = 0; vpod < 2; vpod++) {
@@ -218,6 +235,8 @@ main(void)
 		cmocka_unit_test_teardown(a_write_that_follows_is_refused_after_any_gap,
 					  close_completer),
 		cmocka_unit_test_teardown(a_late_hello_locks_nobody_out, close_completer),
+		cmocka_unit_test_teardown(an_external_node_needs_no_hello_and_gets_no_token,
+					  close_completer),
 		cmocka_unit_test(the_key_before_is_good_only_within_one_vpod),
 	};
 

@@ -23,8 +23,7 @@ write_pod() {
 			{link: $trunk, do: "fold", factor: 4}, {link: $trunk, do: "fold", factor: 1},
 			{link: $trunk, do: "silence"}, {link: $trunk, do: "up"},
 			{node: $spine, do: "drain"}, {node: $spine, do: "restore"}];
-		# Without a key, the tag of each lost request rests for a minute, and there are only 2,048.
-		def load: {from: .members, to: .members, span: "256KiB", window, timeout: "120s"};
+		def load: {from: .members, to: .members, span: "256KiB", window: 64, timeout: "120s"};
 		{
 			version: 1, outage: "60s",
 			switches: [{name: "leaf[0-1]", cores: 2}, {name: "spine[0-1]", cores: 2}],
@@ -34,7 +33,7 @@ write_pod() {
 			vpods: [{name: "open", members: "gpu[0-1,4-5]"},
 				{name: "red", members: "gpu[2-3,6-7]", key_file: "red.key",
 				 switch_key_file: "red-switch.key"}],
-			workloads: [{members: "gpu[0-1,4-5]", window: 8}, {members: "gpu[2-3,6-7]", window: 64} |
+			workloads: [{members: "gpu[0-1,4-5]"}, {members: "gpu[2-3,6-7]"} |
 				load + {type: "write"}, load + {type: "read", address: "1MiB"},
 				(load | del(.span)) + {type: "atomic", address: "2MiB", count: 1e12, window: 2},
 				{type: "all-reduce", members, count: 4096, repeat: 1e9, timeout: "120s"}],
