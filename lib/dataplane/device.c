@@ -13,6 +13,7 @@
 #include "dataplane/eal.h"
 #include "dataplane/eal_log.h"
 #include "dataplane/memif_gate.h"
+#include "dataplane/memif_relay.h"
 
 /* For the receive queue, a core's cache, and a burst. */
 #define BUFFER_COUNT (FW_DEVICE_DESCRIPTORS + 8 * FW_BURST)
@@ -64,6 +65,7 @@ fw_device_destroy(struct fw_device *device)
 		rte_eth_dev_stop(device->port);
 		rte_eth_dev_close(device->port);
 	}
+	fw_memif_relay_destroy(device->memif.relay);
 	rte_mempool_free(device->buffers);
 	for (uint32_t i = 0; i < device->user_count; i++)
 		fw_claim_release(&device->users[i].claim);

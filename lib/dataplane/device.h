@@ -58,6 +58,7 @@ struct fw_device {
 		uint32_t id;
 		int directory;
 		const struct fw_device *sibling; /* an earlier server on the same socket */
+		struct fw_memif_relay *relay;	 /* of the server that made the socket */
 	} memif;
 
 	/* Once it is open. */

@@ -10,6 +10,7 @@
 
 #include "base/alloc.h"
 #include "dataplane/device.h"
+#include "dataplane/memif_relay.h"
 #include "dataplane/system.h"
 
 /*
@@ -118,8 +119,11 @@ probe_hidden(struct fw_device *device, const char *path, int directory, int hidi
 	if (dup3(hiding, device->memif.directory, O_CLOEXEC) < 0)
 		return refuse_socket(error);
 	result = probe_at(device, path, error);
-	if (result == 0 && (fchmodat(hiding, name, S_IRUSR | S_IWUSR, 0) < 0 ||
-			    linkat(hiding, name, directory, name, 0) < 0))
+	if (result == 0)
+		device->memif.relay = fw_memif_relay_create(path);
+	if (result == 0 &&
+	    (device->memif.relay == NULL || fchmodat(hiding, name, S_IRUSR | S_IWUSR, 0) < 0 ||
+	     linkat(hiding, name, directory, name, 0) < 0))
 		return refuse_socket(error);
 	if (dup3(directory, device->memif.directory, O_CLOEXEC) < 0)
 		return refuse_socket(error);

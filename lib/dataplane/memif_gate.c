@@ -13,6 +13,7 @@
 #include <rte_interrupts.h>
 
 #include "base/alloc.h"
+#include "dataplane/memif_relay.h"
 
 /* A handshake takes about six rounds at each end, so they are quicker while a port is down. */
 #define QUICK_ROUND_US 8000
@@ -101,6 +102,13 @@ release_ports(struct fw_memif_gate *gate)
 }
 
 static void
+poll_relays(const struct fw_memif_gate *gate)
+{
+	for (uint32_t i = 0; i < gate->count; i++)
+		fw_memif_relay_poll(gate->ports[i]->memif.relay);
+}
+
+static void
 wait_for(sem_t *semaphore)
 {
 	while (sem_wait(semaphore) < 0 && errno == EINTR)
@@ -114,7 +122,11 @@ keep_interrupt_thread(void *context)
 	struct fw_memif_gate *gate = context;
 
 	if (gate->holds_ports) {
-		usleep(release_ports(gate) ? SLOW_ROUND_US : QUICK_ROUND_US);
+		const bool all_up = release_ports(gate);
+
+		poll_relays(gate);
+		usleep(all_up ? SLOW_ROUND_US : QUICK_ROUND_US);
+		poll_relays(gate);
 	} else {
 		sem_post(&gate->caught);
 		wait_for(&gate->opened);
