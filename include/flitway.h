@@ -82,7 +82,7 @@ const char *flitway_name(const struct flitway_node *node, int rank); /* or NULL 
 
 /*
  * How long the operations that start from now on may go without progress. At first, a minute. Time
- * for which this process is stopped does not count.
+ * for which this process is stopped does not count, except in a collective that a switch has begun.
  */
 int flitway_set_timeout(struct flitway_node *node, int64_t timeout);
 
@@ -166,9 +166,9 @@ enum flitway_group_option {
 };
 
 /*
- * Each member makes its own, with the same arguments; nothing is sent. If `ranks` is NULL, they are
- * 0 to count - 1. A group is refused while another has the same members, in any order, and the
- * same label.
+ * Each member makes its own, with the same arguments, and waits for no other. If `ranks` is NULL,
+ * they are 0 to count - 1. A group is refused while another has the same members, in any order, and
+ * the same label.
  */
 int flitway_group_create(struct flitway_node *node, const int *ranks, int count, uint64_t label,
 			 struct flitway_group **group);

@@ -65,6 +65,8 @@ create(void *argument)
 		fw_group_create(node->member, wanted->ids, group.count, group.label, &error);
 	if (group.members == NULL)
 		return fw_report(FLITWAY_INVALID, "%s", error.text);
+	fw_touch_accelerator(node);
+	fw_group_announce(node->member, group.members);
 	group.rank = fw_group_rank(group.members);
 	group.has_engine = fw_group_has_engine(group.members);
 	made = fw_calloc(1, sizeof(*made));

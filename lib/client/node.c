@@ -252,6 +252,8 @@ flitway_open_rank(const char *pod_file, int rank, int64_t timeout, struct flitwa
 	return open_node(pod_file, NULL, rank, timeout, node);
 }
 
+/* Closing does not wait for a silent switch for ever, whatever the timeout. */
+#define LONGEST_LAST_WORDS (2 * FW_SECOND)
 /* A member that is gone does not answer a farewell. */
 #define LONGEST_FAREWELL (100 * FW_MS)
 
@@ -284,7 +286,8 @@ leave(void *argument)
 	int status = FLITWAY_OK;
 
 	fw_driver_wait(&node->driver, has_nothing_under_way, node, FW_NEVER);
-	fw_driver_wait(&node->driver, has_nothing_to_say, node, fw_deadline_after(node->timeout));
+	fw_driver_wait(&node->driver, has_nothing_to_say, node,
+		       fw_deadline_after(FW_MIN(node->timeout, LONGEST_LAST_WORDS)));
 	/* Newest first, so that the oldest failure's text is the one that stays. */
 	for (struct flitway_request *request = TAILQ_LAST(&node->owned, fw_requests), *older;
 	     request != NULL; request = older) {

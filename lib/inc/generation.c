@@ -254,6 +254,19 @@ ask(struct fw_member *member, struct fw_history *history, fw_time timeout)
 		say_status(member, history, FW_FLAG_WAITS);
 }
 
+void
+fw_group_announce(struct fw_member *member, const struct fw_group *group)
+{
+	struct fw_history *history = group->history;
+
+	if (history->generation.name != 0)
+		return;
+	if (leader_of(history) == member->accelerator->node.config->id)
+		begin_round(member, history);
+	else
+		say_status(member, history, 0);
+}
+
 /* A member that waits is told for whom, and keeps the leader asking. */
 static void
 answer_wait(struct fw_member *member, struct fw_history *history, const struct fw_message *status,

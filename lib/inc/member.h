@@ -81,6 +81,12 @@ void fw_member_destroy(struct fw_member *member);
 struct fw_group *fw_group_create(struct fw_member *member, const uint16_t *ids, uint32_t count,
 				 uint64_t label, struct fw_error *error);
 
+/*
+ * Starts the agreement on a generation now, and not with the first call. So if this member has
+ * started again, the others know of that before their next call, which then need not fail.
+ */
+void fw_group_announce(struct fw_member *member, const struct fw_group *group);
+
 /* It has no collective under way. NULL is allowed. */
 void fw_group_destroy(struct fw_group *group);
 
