@@ -22,17 +22,6 @@ static const char *const pod_keys[] = {
 	"outage",  "faults",   "vpods",	       "policy", NULL,
 };
 
-fw_time
-fw_time_to_send(uint64_t bytes, uint64_t rate)
-{
-	unsigned __int128 time;
-
-	if (rate == FW_UNLIMITED)
-		return 0;
-	time = ((unsigned __int128)bytes * 8 * FW_SECOND + rate - 1) / rate;
-	return FW_MIN(time, FW_MAX_TIME);
-}
-
 /* Only a fault may outlast it: neither a link's silence nor the worst incast does. */
 static fw_time
 default_lifetime(const struct fw_loader *loader)

@@ -102,6 +102,3 @@ int fw_fail_unknown_node(const struct fw_pod *pod, uint32_t count, const char *n
 
 /* Whether a match leaves these IDs open. */
 bool fw_id_set_is_full(const struct fw_id_set *ids);
-
-/* How long `bytes` take at `rate`, which may be FW_UNLIMITED. At most FW_MAX_TIME. */
-fw_time fw_time_to_send(uint64_t bytes, uint64_t rate);

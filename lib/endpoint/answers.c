@@ -128,6 +128,7 @@ take_answer(struct fw_connections *all, struct fw_tag *record, const struct fw_t
 		fw_tag_bits_flip(&connection->bits, header->tag);
 	fw_tag_list_move(all->originator, record, NULL, false);
 	connection->most_flying += connection->most_flying < FW_TAGS;
+	connection->overdue_terms = 0;
 	measure(all, connection, record->sent_at);
 	fw_originator_take_response(all->originator, response);
 }

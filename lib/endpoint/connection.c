@@ -9,6 +9,7 @@
 
 /* Real links time out only after seconds. A loss must be noticed much sooner. */
 #define LONGEST_FIRST_PATIENCE (25 * FW_MS)
+#define FIRST_PATIENCE_FRAMES 48 /* more, since a slow link takes long over each */
 
 static struct fw_connection *
 find_or_make(struct fw_connections *all, const struct fw_txn_header *request)
@@ -225,6 +226,10 @@ watch(struct fw_connections *all, struct fw_connection *connection)
 		return now + patience;
 	if (oldest->sent_at + patience > now)
 		return oldest->sent_at + patience;
+	/* If no term gets an answer in time, the way may just be slow, as that of a capped class
+	 * is. */
+	if (connection->overdue_terms++ > 0)
+		connection->round_trip = FW_MIN(patience / 2, all->party->node->pod->lifetime / 4);
 	fw_greeting_begin(all, connection);
 	return now;
 }
@@ -368,6 +373,17 @@ ignore_completion(struct fw_source *source FW_UNUSED,
 {
 }
 
+static fw_time
+slowest_frame(const struct fw_pod *pod)
+{
+	fw_time slowest = 0;
+
+	for (const struct fw_pod_link *link = pod->links; link < pod->links + pod->link_count;
+	     link++)
+		slowest = FW_MAX(slowest, fw_time_to_send(link->mtu, link->rate));
+	return slowest;
+}
+
 void
 fw_connections_init(struct fw_connections *all, struct fw_party *party,
 		    struct fw_originator *originator, const struct fw_next_hops *next_hops)
@@ -379,8 +395,10 @@ fw_connections_init(struct fw_connections *all, struct fw_party *party,
 	all->next_hops = next_hops;
 	all->source = (struct fw_source){
 		.complete = ignore_completion, .timeout = 2 * pod->lifetime, .is_overhead = true};
-	all->least_patience = FW_MIN(2 * originator->longest_timeout, LONGEST_FIRST_PATIENCE) +
-			      4 * pod->longest_delay;
+	all->least_patience =
+		FW_MIN(2 * originator->longest_timeout,
+		       LONGEST_FIRST_PATIENCE + FIRST_PATIENCE_FRAMES * slowest_frame(pod)) +
+		4 * pod->longest_delay;
 	originator->connections = all;
 	originator->release = release;
 }

@@ -69,8 +69,9 @@ struct fw_connection {
 	uint32_t hellos;      /* of this round */
 	uint32_t silences, refusals; /* hellos in a row that had no answer, or found no path */
 	fw_time first_refusal;
-	uint32_t idle_rounds; /* in a row, that completed no request */
-	fw_time began_at;     /* the first of those */
+	uint32_t idle_rounds;	/* in a row, that completed no request */
+	uint32_t overdue_terms; /* that ended with a late request, since the last answer */
+	fw_time began_at;	/* the first of those */
 	bool tries_each_path;
 	uint64_t path;		/* of the hello, while it does */
 	fw_time missed_timeout; /* the longest that has passed since the last term; or zero */

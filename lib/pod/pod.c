@@ -185,3 +185,14 @@ fw_grow(void *array, uint32_t count, size_t size)
 	memset((char *)array + count * size, 0, size);
 	return array;
 }
+
+fw_time
+fw_time_to_send(uint64_t bytes, uint64_t rate)
+{
+	unsigned __int128 time;
+
+	if (rate == FW_UNLIMITED)
+		return 0;
+	time = ((unsigned __int128)bytes * 8 * FW_SECOND + rate - 1) / rate;
+	return FW_MIN(time, FW_MAX_TIME);
+}

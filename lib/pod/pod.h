@@ -520,3 +520,6 @@ fw_workload_is_endless(const struct fw_pod_workload *workload)
 	return (workload->type == FW_WORKLOAD_ATOMIC ? workload->count : workload->bytes) ==
 	       FW_UNLIMITED;
 }
+
+/* How long `bytes` take at `rate`, which may be FW_UNLIMITED. At most FW_MAX_TIME. */
+fw_time fw_time_to_send(uint64_t bytes, uint64_t rate);
