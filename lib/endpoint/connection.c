@@ -282,6 +282,23 @@ fw_connections_poll(struct fw_connections *all)
 	return fw_connections_due(all);
 }
 
+/* The way may be back since the last hello, so one more is tried before the others fail too. */
+static void
+note_missed_timeout(struct fw_connections *all, struct fw_connection *connection,
+		    const struct fw_tag *record)
+{
+	const fw_time now = fw_connections_now(all);
+
+	if (connection->missed_timeout == 0) {
+		connection->retry_at = connection->silences = 0;
+		connection->fails_again_at = now + 2 * fw_connection_patience(all, connection);
+		fw_connection_wake(all, connection, now);
+	}
+	connection->missed_timeout =
+		FW_MAX(connection->missed_timeout,
+		       FW_MIN(record->source->timeout, now - record->completion.issued_at));
+}
+
 /* A request is about to be completed, for whatever reason. */
 static void
 release(struct fw_originator *originator, struct fw_tag *record)
@@ -301,10 +318,7 @@ release(struct fw_originator *originator, struct fw_tag *record)
 	}
 	if (fw_unlikely(record->expires_at <= fw_connections_now(all)) &&
 	    !fw_connection_is_sending(connection))
-		connection->missed_timeout =
-			FW_MAX(connection->missed_timeout,
-			       FW_MIN(record->source->timeout,
-				      fw_connections_now(all) - record->completion.issued_at));
+		note_missed_timeout(all, connection, record);
 	connection->idle_rounds = 0;
 	fw_tag_list_move(originator, record, NULL, false);
 	connection->fetches -= record->result_tag != FW_NO_TAG;

@@ -73,7 +73,8 @@ struct fw_connection {
 	uint32_t overdue_terms; /* that ended with a late request, since the last answer */
 	fw_time began_at;	/* the first of those */
 	bool tries_each_path;
-	uint64_t path;		/* of the hello, while it does */
+	uint64_t path, first_path; /* of the hello while it does, and of that lap */
+	uint16_t hello_port;
 	fw_time missed_timeout; /* the longest that has passed since the last term; or zero */
 	fw_time fails_again_at;
 	fw_time retry_at;   /* of the hello, or of the ledger's read */

@@ -67,6 +67,14 @@ has_many_paths(const struct fw_connections *all, const struct fw_connection *con
 	return fw_pod_has_many_paths(node->pod, node->index, connection->ends.completer);
 }
 
+/* Where there are several paths, silence is more often a bad path than a slow one. */
+static fw_time
+after_silences(const struct fw_connections *all, const struct fw_connection *connection)
+{
+	return after_tries(all, connection,
+			   connection->silences / (has_many_paths(all, connection) ? 4 : 2));
+}
+
 static void
 sign_hello(struct fw_connections *all, struct fw_connection *connection,
 	   struct fw_outbound_plane *plane)
@@ -154,7 +162,10 @@ note_suspect_path(struct fw_connections *all, struct fw_connection *connection)
 	retry_later(all, connection);
 }
 
-/* A switch knows only its own links for certain, so each path is asked in turn. */
+/*
+ * A switch knows only its own links for certain, so each path is asked in turn. A lap that a silent
+ * path has ended goes on behind it the next time, or the paths after it would never be tried.
+ */
 static void
 note_dead_path(struct fw_connections *all, struct fw_connection *connection)
 {
@@ -165,11 +176,13 @@ note_dead_path(struct fw_connections *all, struct fw_connection *connection)
 	if (connection->tries_each_path) {
 		connection->path =
 			fw_next_path(node->pod, node->index, completer, connection->path);
-		has_more = connection->path != FW_FIRST_PATH;
+		has_more = connection->path != connection->first_path;
 	} else {
-		connection->path = FW_FIRST_PATH;
 		has_more = connection->tries_each_path =
 			has_many_paths(all, connection) && fw_pod_is_native(node->pod, completer);
+		if (has_more)
+			connection->path = connection->first_path =
+				fw_next_path(node->pod, node->index, completer, connection->path);
 	}
 	if (!has_more) {
 		note_refusal(all, connection, FW_STATUS_TIMEOUT);
@@ -193,7 +206,8 @@ port_for_hello(const struct fw_connections *all, const struct fw_connection *con
 		const uint16_t port =
 			ports->items[(connection->silences / 2 + step) % ports->count];
 
-		if (fw_connection_may_use(all, connection, port) &&
+		if (port != connection->hello_port &&
+		    fw_connection_may_use(all, connection, port) &&
 		    !fw_port_state_is_suspect(fw_port_read(all->next_hops, port)))
 			return port;
 	}
@@ -236,8 +250,9 @@ fw_greeting_advance(struct fw_connections *all, struct fw_connection *connection
 	if (connection->hellos++ == 0)
 		begin_round(all, connection);
 	connection->generation = all->generation;
-	port = port_for_hello(all, connection, ports);
-	connection->retry_at = after_tries(all, connection, connection->silences++ / 2);
+	port = connection->hello_port = port_for_hello(all, connection, ports);
+	connection->retry_at = after_silences(all, connection);
+	connection->silences++;
 	if (fw_connection_may_use(all, connection, port))
 		send_hello(all, connection, port,
 			   connection->tries_each_path
@@ -265,7 +280,7 @@ read_ledger(struct fw_connections *all, struct fw_connection *connection,
 		retry_later(all, connection);
 		return;
 	}
-	connection->retry_at = after_tries(all, connection, connection->silences / 2);
+	connection->retry_at = after_silences(all, connection);
 	fw_connection_wake(all, connection, connection->retry_at);
 	fw_request_read(request, FW_LEDGER_BITS, sizeof(struct fw_tag_bits));
 	fw_own_request_submit(all, connection, request, FW_OWN_LEDGER_READ,
@@ -393,6 +408,10 @@ fw_greeting_take(struct fw_connections *all, struct fw_tag *record, const struct
 	const bool is_answer = header->status == FW_STATUS_OK && header->beats == 1 &&
 			       fw_hello_read(response->payload, &answer);
 
+	/* It has stood in the same queues as the requests that keep being late. */
+	if (connection->overdue_terms > 1 && header->status == FW_STATUS_OK)
+		connection->round_trip =
+			FW_MAX(connection->round_trip, fw_connections_now(all) - record->sent_at);
 	fw_originator_conclude(all->originator, record, header->status);
 	if (purpose == FW_OWN_LEDGER_READ)
 		take_ledger(all, connection, response);

@@ -170,6 +170,18 @@ fw_job_check_links(struct fw_job *job)
 	return true;
 }
 
+/* The next attempt may take any link of a trunk. */
+static bool
+is_cut_off(const struct fw_engine *engine, const struct fw_neighbour *neighbour)
+{
+	uint16_t port = neighbour->port;
+
+	if (!neighbour->is_engine)
+		return is_dead(engine, port);
+	return fw_best_port(engine->node->pod, engine->node->index, &port, condition_at, engine) ==
+	       FW_OUT_OF_SERVICE;
+}
+
 /* Why a neighbour is lacking, as the flags of a verdict. */
 static uint8_t
 cause_of(const struct fw_job *job, const struct fw_neighbour *lacking)
@@ -179,7 +191,7 @@ cause_of(const struct fw_job *job, const struct fw_neighbour *lacking)
 
 	if (!fw_engine_port_is_well(job->engine, lacking->port) ||
 	    (is_bound(lacking) && !port_holds(job, lacking)))
-		return blame | (is_dead(job->engine, lacking->port) ? 0 : FW_FLAG_SUSPECT);
+		return blame | (is_cut_off(job->engine, lacking) ? 0 : FW_FLAG_SUSPECT);
 	if (!is_bound(lacking) || fw_job_link_holds(job, lacking))
 		return 0;
 	return tunnel_to(job, lacking)->is_refused ? FW_FLAG_KEYS_DIFFER | blame : FW_FLAG_REKEYED;

@@ -40,6 +40,19 @@ completed gpu0 1048576
 completed gpu1 1048576
 stop sw0 TERM
 
+# So does one that dies before the switch has accepted its call.
+start sw0 pod.json --serve
+kill -STOP "${pid_of[sw0]}"
+start gpu0 pod.json
+sleep 0.3
+stop gpu0 KILL 137
+kill -CONT "${pid_of[sw0]}"
+start gpu0 pod.json
+start gpu1 pod.json
+completed gpu0 1048576
+completed gpu1 1048576
+stop sw0 TERM
+
 # Both ends in one process, and all links on one socket, two of them on one interface.
 star shared.pod "$(ports gpu0 memif:one memif:one), \"count\": 2" "$(ports gpu1 memif:one memif:one)"
 launch whole shared.pod --set switches.0.cores=2
