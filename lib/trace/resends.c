@@ -7,6 +7,7 @@
 #include "base/random.h"
 #include "endpoint/ledger.h"
 #include "ualink/request.h"
+#include "ualink/token.h"
 
 enum state {
 	FREE,
@@ -26,7 +27,8 @@ struct tag {
 
 struct connection {
 	struct fw_tag_bits bits;
-	bool is_known; /* `bits` go back to a ledger that the trace has shown */
+	bool is_known;	     /* `bits` go back to a ledger that the trace has shown */
+	uint8_t keyed_epoch; /* of its last hello, or zero without a key */
 };
 
 struct fw_originator_books {
@@ -90,11 +92,35 @@ take_awaited(struct fw_originator_books *books, const struct tag *fresh)
 }
 
 static bool
-begins_a_term(const struct fw_txn *request)
+is_open(const struct tag *tag, uint16_t connection)
 {
+	return tag->state >= UNANSWERED && tag->connection == connection;
+}
+
+/* Its keys go with the term, so a read is sent again even if its answer is still to come. */
+static void
+end_keyed_term(struct fw_originator_books *books, uint16_t index)
+{
+	for (struct tag *tag = books->tags; tag < books->tags + FW_TAGS; tag++) {
+		if (is_open(tag, index) && !tag->is_ledgered)
+			set_state(books, tag, NOT_DONE);
+	}
+}
+
+/* Returns whether it asks for a term. */
+static bool
+see_hello(struct fw_originator_books *books, uint16_t index, const struct fw_txn *request)
+{
+	struct connection *connection = books->connections[index];
 	struct fw_hello hello;
 
-	return fw_hello_read(request->payload, &hello) && !(hello.flags & FW_HELLO_PROBE);
+	if (!fw_hello_read(request->payload, &hello) || (hello.flags & FW_HELLO_PROBE))
+		return false;
+	if ((hello.flags & FW_HELLO_KEYED) && hello.epoch != connection->keyed_epoch) {
+		end_keyed_term(books, index);
+		connection->keyed_epoch = hello.epoch;
+	}
+	return true;
 }
 
 enum fw_sending
@@ -117,7 +143,7 @@ fw_resends_see_request(struct fw_resends *resends, const struct fw_txn *request)
 	if (books->connections[fresh.connection] == NULL)
 		books->connections[fresh.connection] = fw_calloc(1, sizeof(struct connection));
 	if (fw_txn_is_hello(header)) {
-		fresh.state = begins_a_term(request) ? HELLO : FREE;
+		fresh.state = see_hello(books, fresh.connection, request) ? HELLO : FREE;
 	} else if (fw_txn_is_recovery(header)) {
 		fresh.state = header->address == FW_LEDGER_BITS ? LEDGER_READ : FREE;
 	} else {
@@ -127,12 +153,6 @@ fw_resends_see_request(struct fw_resends *resends, const struct fw_txn *request)
 	set_state(books, &books->tags[header->tag], FREE);
 	books->tags[header->tag] = fresh;
 	return sending;
-}
-
-static bool
-is_open(const struct tag *tag, uint16_t connection)
-{
-	return tag->state >= UNANSWERED && tag->connection == connection;
 }
 
 /* A ledger may differ from the originator's copy only where an answer is missing. */
@@ -172,9 +192,24 @@ judge(struct fw_originator_books *books, uint16_t index, const struct fw_tag_bit
 		else
 			set_state(books, tag, NOT_DONE);
 	}
-	*connection = (struct connection){.is_known = true};
+	*connection = (struct connection){.is_known = true, .keyed_epoch = connection->keyed_epoch};
 	if (ledger != NULL)
 		connection->bits = *ledger;
+}
+
+/* A notice about a sealed request names its epoch, and its tag means nothing. */
+static bool
+see_sealed_notice(struct fw_originator_books *books, const struct fw_txn_header *header)
+{
+	const uint16_t index = header->src * FW_CHANNELS + header->vc;
+	const struct connection *connection = header->has_source ? books->connections[index] : NULL;
+
+	if (connection == NULL || connection->keyed_epoch == 0 || header->status == FW_STATUS_OK ||
+	    !fw_get_bits(header->token, FW_TOKEN_IS_NOTICE))
+		return false;
+	if (fw_get_bits(header->token, FW_TOKEN_DIGEST) == connection->keyed_epoch)
+		end_keyed_term(books, index);
+	return true;
 }
 
 void
@@ -187,11 +222,16 @@ fw_resends_see_response(struct fw_resends *resends, const struct fw_txn *respons
 	struct fw_hello answer;
 	enum state state;
 
+	if (tag == NULL || see_sealed_notice(books, header))
+		return;
 	/* A timeout only has the originator ask, and an engine's tags are its own. */
-	if (tag == NULL || header->status == FW_STATUS_TIMEOUT ||
+	if (header->status == FW_STATUS_TIMEOUT ||
 	    (header->has_source && header->src == header->dst))
 		return;
 	state = tag->state;
+	if (state == NOT_DONE && !tag->is_ledgered &&
+	    books->connections[tag->connection]->keyed_epoch != 0)
+		return;
 	set_state(books, tag, FREE);
 	if (header->status != FW_STATUS_OK)
 		return;

@@ -51,3 +51,22 @@ exits 0 sim pod.json --trace trunk.pcap
 mergecap -w merged.pcapng whole/gpu0_leaf0.pcap trunk.pcap
 exits 2 sim pod.json --trace merged.pcapng
 says err "requests of ID 0 are on several links"
+
+# A denial ends a keyed term, so the reads around it are sent again. They are played once.
+cat >denying.json <<-END
+	{"switches": [{"name": "sw0", "pipeline": [{"stage": "filter",
+	   "rules": [{"match": {"command": "write"}, "action": "deny"}]}]}],
+	 "accelerators": [{"name": "gpu[0-1]"}], "links": [{"from": "gpu[0-1]", "to": "sw0"}],
+	 "vpods": [{"name": "v", "members": "gpu[0-1]", "key_file": "denying.key"}]}
+END
+cat >denied.jsonl <<-END
+	{"command": "Read", "src": 0, "dst": 1, "address": 0, "length": 8}
+	{"command": "Write", "src": 0, "dst": 1, "address": 256, "length": 8}
+	{"command": "Read", "src": 0, "dst": 1, "address": 512, "length": 8}
+END
+exits 0 keygen denying.key
+exits 1 sim denying.json --trace denied.jsonl --capture denied
+exits 0 decode denied/gpu0_sw0.pcap --key-file denying.key --json
+mv out denied.decoded.jsonl
+exits 0 sim denying.json --set 'switches.0.pipeline=[]' --trace denied.decoded.jsonl --trace-out again.jsonl
+same <(jq -r .address again.jsonl) <(printf '%s\n' 0x0 0x100 0x200)
