@@ -38,7 +38,9 @@ struct flitway_request {
 		struct fw_collective collective;
 	};
 	fw_time timeout;
-	bool started; /* FW_OPERATION_GROUP: the member has it */
+	bool started;	  /* FW_OPERATION_GROUP: the member has it */
+	bool is_broken;	  /* it was queued when an earlier call of its group lost a member: */
+	uint32_t missing; /* that one's rank */
 	bool cancelled, ended, collected;
 	enum flitway_status status;
 	char *text;			    /* of a failure; NULL if there was no room for it */

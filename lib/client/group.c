@@ -168,6 +168,22 @@ flitway_group_set(struct flitway_group *group, enum flitway_group_option option,
 			      &(struct setting){group, option, value});
 }
 
+/* The member fails the later calls that it has. Those still queued must not meet a successor. */
+static void
+break_queued(const struct flitway_request *failed)
+{
+	struct flitway_request *later;
+
+	TAILQ_FOREACH(later, &failed->node->waiting, queued)
+	{
+		if (later->group == failed->group &&
+		    !fw_collective_is_primitive(later->collective.type)) {
+			later->is_broken = true;
+			later->missing = failed->collective.culprit;
+		}
+	}
+}
+
 static void
 finish(struct fw_collective *collective)
 {
@@ -188,6 +204,9 @@ finish(struct fw_collective *collective)
 		fw_collective_explain(request->group->members, collective, &error);
 		fw_request_fail(request, statuses[collective->outcome], "%s", error.text);
 	}
+	if (collective->outcome == FW_MISSING && !request->is_broken &&
+	    !fw_collective_is_primitive(collective->type))
+		break_queued(request);
 	request->node->collectives--;
 	fw_request_end(request);
 }
@@ -199,8 +218,10 @@ fw_group_adopt(struct flitway_request *request)
 	struct flitway_group *group = request->group;
 
 	group->unended++;
-	if (!fw_collective_is_primitive(collective->type))
+	if (!fw_collective_is_primitive(collective->type)) {
 		collective->algorithm = group->algorithm;
+		fw_group_count_queued(group->members, 1);
+	}
 	if (fw_collective_reduces(collective->type)) {
 		collective->reduction.rounding = group->rounding;
 		collective->reduction.seed = group->seed;
@@ -221,6 +242,8 @@ fw_collectives_advance(struct flitway_node *node)
 		TAILQ_REMOVE(&node->waiting, first, queued);
 		fw_touch_accelerator(node);
 		started = true;
+		if (!fw_collective_is_primitive(first->collective.type))
+			fw_group_count_queued(first->group->members, -1);
 		if (fw_member_start(node->member, first->group->members, &first->collective,
 				    &error) == 0) {
 			node->collectives++;
@@ -229,6 +252,8 @@ fw_collectives_advance(struct flitway_node *node)
 			 */
 			if (first->cancelled)
 				fw_member_cancel(node->member, &first->collective);
+			else if (first->is_broken)
+				fw_member_give_up(node->member, &first->collective, first->missing);
 		} else {
 			fw_request_fail(first, FLITWAY_INVALID, "%s", error.text);
 			fw_request_end(first);

@@ -237,11 +237,25 @@ fw_member_start(struct fw_member *member, struct fw_group *group, struct fw_coll
 	return 0;
 }
 
-void
-fw_member_cancel(struct fw_member *member, struct fw_collective *collective)
+static void
+fail_collective(struct fw_member *member, const struct fw_collective *collective,
+		enum fw_outcome outcome, uint32_t rank)
 {
 	FW_FOREACH_CALL(call, member) {
 		if (call->collective == collective)
-			fw_call_fail(call, FW_CANCELLED, call->group->ids[call->group->rank]);
+			fw_call_fail(call, outcome,
+				     call->group->ids[rank == FW_NONE ? call->group->rank : rank]);
 	}
+}
+
+void
+fw_member_cancel(struct fw_member *member, struct fw_collective *collective)
+{
+	fail_collective(member, collective, FW_CANCELLED, FW_NONE);
+}
+
+void
+fw_member_give_up(struct fw_member *member, struct fw_collective *collective, uint32_t missing)
+{
+	fail_collective(member, collective, FW_MISSING, missing);
 }

@@ -150,6 +150,12 @@ fw_group_successes(const struct fw_group *group)
 	return group->history->successes;
 }
 
+void
+fw_group_count_queued(struct fw_group *group, int change)
+{
+	group->history->queued += change;
+}
+
 bool
 fw_group_has_engine(const struct fw_group *group)
 {

@@ -33,6 +33,7 @@ struct fw_history {
 	struct fw_group *group; /* NULL once that is destroyed */
 	struct fw_history *next;
 	uint32_t serial; /* among the member's */
+	uint32_t queued; /* calls that its program has made, and that have no number yet */
 	uint8_t vc;	 /* of its latest call */
 	struct fw_id_set members;
 	struct fw_id_set departed; /* those who have said farewell in this generation */

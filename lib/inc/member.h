@@ -95,6 +95,9 @@ uint32_t fw_group_rank(const struct fw_group *group);
 /* Collectives that have succeeded; once it has met the others, those before a restart too. */
 uint64_t fw_group_successes(const struct fw_group *group);
 
+/* Counts calls that wait for a place, which a member's restart fails like those under way. */
+void fw_group_count_queued(struct fw_group *group, int change);
+
 /* Whether engines serve it. Every member gets the same answer. */
 bool fw_group_has_engine(const struct fw_group *group);
 
@@ -105,6 +108,10 @@ int fw_member_start(struct fw_member *member, struct fw_group *group,
 /* Ends a collective that is under way, for the other members too. `done` follows at the next poll.
  */
 void fw_member_cancel(struct fw_member *member, struct fw_collective *collective);
+
+/* As fw_member_cancel(), but it fails for want of the member with that rank. */
+void fw_member_give_up(struct fw_member *member, struct fw_collective *collective,
+		       uint32_t missing);
 
 /*
  * For a member that is about to leave the pod. Another may have missed the end of their last

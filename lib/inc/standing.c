@@ -30,7 +30,7 @@ resume_at(struct fw_member *member, const struct fw_history *history)
 	if (!history->has_succeeded)
 		return history->first_call;
 	if (!history->is_repeating)
-		return FW_MAX(first, history->calls);
+		return FW_MAX(first, history->calls + history->queued);
 	FW_FOREACH_CALL(call, member) {
 		if (fw_call_is_of(call, history) && call->is_touched)
 			first = FW_MAX(first, call->number + 1);

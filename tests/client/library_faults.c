@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include <signal.h>
+#include <unistd.h>
 
 #include "library_pod.h"
 
@@ -71,6 +72,69 @@ CASE(a_member_that_disagrees_is_named)
 	assert_fails(flitway_wait(&requests[3], PATIENCE_US), FLITWAY_MISMATCH, "rank");
 }
 
+static void
+restart_last_rank(uint64_t label)
+{
+	assert_ok(flitway_close(nodes[3]));
+	assert_ok(flitway_open_rank(pod_file, 3, PATIENCE_US, &nodes[3]));
+	assert_ok(flitway_group_create(nodes[3], NULL, RANKS, label, &groups[3]));
+}
+
+static void
+check_sum(int32_t value)
+{
+	int32_t sums[RANKS];
+
+	for (int rank = 0; rank < RANKS; rank++)
+		assert_ok(flitway_all_reduce(groups[rank], &value, &sums[rank], 1, FLITWAY_INT32,
+					     FLITWAY_SUM, &requests[rank]));
+	finish_all();
+	for (int rank = 0; rank < RANKS; rank++)
+		assert_int_equal(sums[rank], RANKS * value);
+}
+
+static void
+make_groups(uint64_t label)
+{
+	for (int rank = 0; rank < RANKS; rank++)
+		assert_ok(flitway_group_create(nodes[rank], NULL, RANKS, label, &groups[rank]));
+	check_sum(1);
+}
+
+CASE(a_restart_between_calls_fails_nothing)
+{
+	make_groups(7);
+	restart_last_rank(7);
+	/* No call shows when the others have heard of it. */
+	sleep(1);
+	check_sum(10);
+}
+
+CASE(queued_calls_fail_with_those_under_way)
+{
+	enum {
+		CALLS = 20
+	};
+	static const int32_t old = 1000;
+	struct flitway_request *calls[3][CALLS];
+	int32_t sums[3][CALLS];
+
+	make_groups(8);
+	for (int rank = 0; rank < 3; rank++) {
+		for (int call = 0; call < CALLS; call++)
+			assert_ok(flitway_all_reduce(groups[rank], &old, &sums[rank][call], 1,
+						     FLITWAY_INT32, FLITWAY_SUM,
+						     &calls[rank][call]));
+	}
+	restart_last_rank(8);
+	for (int rank = 0; rank < 3; rank++) {
+		for (int call = 0; call < CALLS; call++)
+			assert_fails(flitway_wait(&calls[rank][call], PATIENCE_US), FLITWAY_MISSING,
+				     "gpu3");
+	}
+	check_sum(5);
+}
+
 CASE(a_member_that_stays_away_is_named)
 {
 	for (int rank = 0; rank < 3; rank++) {
@@ -120,6 +184,8 @@ run_faults(int switch_pid)
 		cmocka_unit_test(opening_says_what_is_wrong),
 		cmocka_unit_test(bad_arguments_start_nothing),
 		cmocka_unit_test(a_member_that_disagrees_is_named),
+		cmocka_unit_test(a_restart_between_calls_fails_nothing),
+		cmocka_unit_test(queued_calls_fail_with_those_under_way),
 		cmocka_unit_test(a_member_that_stays_away_is_named),
 		cmocka_unit_test(a_wait_with_no_timeout_can_be_cancelled),
 		cmocka_unit_test(a_switch_that_dies_fails_everything),
