@@ -22,6 +22,14 @@ static const char *const pod_keys[] = {
 	"outage",  "faults",   "vpods",	       "policy", NULL,
 };
 
+/* Each credit carries one transaction in a round trip. */
+static fw_time
+time_for_credits(const struct fw_pod_link *link, uint64_t transactions)
+{
+	return FW_MIN((unsigned __int128)transactions * 2 * link->delay / link->credits,
+		      FW_MAX_TIME);
+}
+
 /* Only a fault may outlast it: neither a link's silence nor the worst incast does. */
 static fw_time
 default_lifetime(const struct fw_loader *loader)
@@ -33,6 +41,8 @@ default_lifetime(const struct fw_loader *loader)
 	for (uint32_t i = 0; i < pod->link_count; i++) {
 		lifetime = FW_MAX(lifetime, 2 * pod->links[i].timeout);
 		lifetime = FW_MAX(lifetime, fw_time_to_send(backlog, pod->links[i].rate));
+		lifetime = FW_MAX(lifetime, time_for_credits(&pod->links[i],
+							     backlog / BACKLOG_BYTES * FW_TAGS));
 	}
 	for (uint32_t i = 0; i < pod->pipeline_count; i++) {
 		const struct fw_schedule *schedule = &pod->pipelines[i]->schedule;

@@ -62,7 +62,7 @@ reserve_descriptors(const struct fw_dataplane *dataplane, struct fw_error *error
 		return fw_fail(
 			error,
 			"%u links to other processes need %ju open files, but the limit is %ju; "
-			"raise `ulimit -Hn`",
+			"raise `ulimit -n`",
 			dataplane->wiring.shared_end_count, (uintmax_t)needed,
 			(uintmax_t)limit.rlim_cur);
 	return 0;

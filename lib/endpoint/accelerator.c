@@ -20,7 +20,7 @@ link_changed(struct fw_node *node, struct fw_link *link)
 
 	fw_port_publish(&accelerator->next_hops, link);
 	accelerator->links_changed = true;
-	accelerator->connections.generation++;
+	fw_connections_hear_news(&accelerator->connections);
 	if (accelerator->originator.free_tags.count == FW_TAGS)
 		return;
 	if (!link->up)
@@ -36,9 +36,8 @@ hear(struct fw_node *node, const struct fw_link *link, uint32_t word)
 
 	if (accelerator->next_hops.balancer != NULL)
 		fw_balancer_hear(accelerator->next_hops.balancer, link, word);
-	/* Streams keep their paths until a hello lets the switches choose again. */
 	if (fw_get_bits(word, FW_DL_CLASS) != FW_DL_CONGESTION_CLASS)
-		accelerator->connections.generation++;
+		fw_connections_hear_news(&accelerator->connections);
 }
 
 void

@@ -290,9 +290,8 @@ note_missed_timeout(struct fw_connections *all, struct fw_connection *connection
 	const fw_time now = fw_connections_now(all);
 
 	if (connection->missed_timeout == 0) {
-		connection->retry_at = connection->silences = 0;
+		fw_greeting_hurry(all, connection);
 		connection->fails_again_at = now + 2 * fw_connection_patience(all, connection);
-		fw_connection_wake(all, connection, now);
 	}
 	connection->missed_timeout =
 		FW_MAX(connection->missed_timeout,
@@ -373,11 +372,24 @@ fw_connections_lose_port(struct fw_connections *all, uint16_t port)
 		if (record->list == &connection->flying && fw_connection_is_sending(connection)) {
 			fw_greeting_begin(all, connection);
 		} else if (record->kept == NULL && !fw_connection_is_sending(connection)) {
-			connection->retry_at = connection->silences = 0;
-			connection->tries_each_path = false;
-			fw_connection_wake(all, connection, fw_connections_now(all));
+			fw_greeting_hurry(all, connection);
 		}
 	}
+}
+
+void
+fw_connections_hear_news(struct fw_connections *all)
+{
+	/* Streams keep their paths until a hello lets the switches choose again. */
+	all->generation++;
+	for (uint32_t index = 0; all->has_backed_off && index < all->end; index++) {
+		struct fw_connection *connection = all->by_index[index];
+
+		if (connection != NULL && connection->state == FW_CONNECTION_GREETING &&
+		    connection->silences > FW_PROMPT_HELLOS)
+			fw_greeting_hurry(all, connection);
+	}
+	all->has_backed_off = false;
 }
 
 /* Their answers go to fw_greeting_take(), and a lack of one shows in `retry_at`. */

@@ -18,6 +18,8 @@
 #include "endpoint/stamp.h"
 #include "lb/next_hop.h"
 
+#define FW_PROMPT_HELLOS 4 /* the wait doubles after so many, where there are several paths */
+
 enum fw_connection_state {
 	FW_CONNECTION_CLOSED, /* the next request begins a round */
 	FW_CONNECTION_GREETING,
@@ -93,6 +95,7 @@ struct fw_connections {
 	struct fw_source source; /* of hellos and reads of ledgers */
 	fw_time least_patience;
 	uint32_t generation;	 /* grows when streams are to take new keys or new paths */
+	bool has_backed_off;	 /* some connection may be waiting long for its next hello */
 	struct fw_timers timers; /* by index; set up with the first connection */
 	uint32_t end;		 /* of the indexes in use */
 	struct fw_connection *by_index[FW_CONNECTIONS];
@@ -117,6 +120,9 @@ void fw_connections_meet(struct fw_connections *all, uint16_t peer, uint64_t inc
 
 /* What left by this port may be lost, or held up. */
 void fw_connections_lose_port(struct fw_connections *all, uint16_t port);
+
+/* A link has changed, here or elsewhere, so there may be a better path now. */
+void fw_connections_hear_news(struct fw_connections *all);
 
 /* Returns when it next must be called. */
 fw_time fw_connections_poll(struct fw_connections *all);
@@ -189,6 +195,8 @@ void fw_connection_transmit(struct fw_connections *all, struct fw_txn *wire,
 
 /* Ends the term. Nothing is sent until a hello has been answered. */
 void fw_greeting_begin(struct fw_connections *all, struct fw_connection *connection);
+/* Has the next hello go at once, and the wait for its answer start short again. */
+void fw_greeting_hurry(struct fw_connections *all, struct fw_connection *connection);
 /* While a connection is greeting or reading. Returns when it next must be called. */
 fw_time fw_greeting_advance(struct fw_connections *all, struct fw_connection *connection);
 /* Asks for streams on the plane of a port, unless it has lately. */

@@ -9,7 +9,7 @@
 /* Links die and come up one after another, so one look at all paths proves nothing. */
 #define REFUSALS_TO_BELIEVE 3
 #define RETRY_SHARE 16 /* of the patience */
-#define MOST_DOUBLINGS 10
+#define MOST_DOUBLINGS 40
 
 /* Soon at first, and more slowly the longer the trouble has lasted. */
 static void
@@ -48,15 +48,23 @@ fw_greeting_begin(struct fw_connections *all, struct fw_connection *connection)
 		fw_connection_wake(all, connection, fw_connections_now(all));
 }
 
+void
+fw_greeting_hurry(struct fw_connections *all, struct fw_connection *connection)
+{
+	connection->retry_at = connection->silences = 0;
+	connection->tries_each_path = false;
+	fw_connection_wake(all, connection, fw_connections_now(all));
+}
+
 static fw_time
 after_tries(const struct fw_connections *all, const struct fw_connection *connection,
 	    uint32_t tries)
 {
-	const fw_time patience = fw_connection_patience(all, connection),
-		      wait = patience << FW_MIN(tries, MOST_DOUBLINGS);
+	const fw_time patience = fw_connection_patience(all, connection);
+	const unsigned __int128 wait = (unsigned __int128)patience << FW_MIN(tries, MOST_DOUBLINGS);
 
 	return fw_connections_now(all) +
-	       FW_MAX(patience, FW_MIN(wait, all->party->node->pod->lifetime / 4));
+	       FW_MAX(patience, (fw_time)FW_MIN(wait, all->party->node->pod->lifetime / 4));
 }
 
 static bool
@@ -72,7 +80,8 @@ static fw_time
 after_silences(const struct fw_connections *all, const struct fw_connection *connection)
 {
 	return after_tries(all, connection,
-			   connection->silences / (has_many_paths(all, connection) ? 4 : 2));
+			   connection->silences /
+				   (has_many_paths(all, connection) ? FW_PROMPT_HELLOS : 2));
 }
 
 static void
@@ -252,7 +261,7 @@ fw_greeting_advance(struct fw_connections *all, struct fw_connection *connection
 	connection->generation = all->generation;
 	port = connection->hello_port = port_for_hello(all, connection, ports);
 	connection->retry_at = after_silences(all, connection);
-	connection->silences++;
+	all->has_backed_off |= ++connection->silences > FW_PROMPT_HELLOS;
 	if (fw_connection_may_use(all, connection, port))
 		send_hello(all, connection, port,
 			   connection->tries_each_path
