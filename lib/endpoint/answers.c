@@ -56,6 +56,7 @@ open_response(struct fw_connections *all, struct fw_connection *connection, stru
 		return false;
 	}
 	if (streams == NULL) {
+		connection->saw_late_answer = true;
 		all->party->counters->keyless++;
 		return false;
 	}

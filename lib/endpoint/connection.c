@@ -226,10 +226,10 @@ watch(struct fw_connections *all, struct fw_connection *connection)
 		return now + patience;
 	if (oldest->sent_at + patience > now)
 		return oldest->sent_at + patience;
-	/* If no term gets an answer in time, the way may just be slow, as that of a capped class
-	 * is. */
-	if (connection->overdue_terms++ > 0)
+	/* If each term's answers come after it, the way is just slow, as a capped class is. */
+	if (connection->overdue_terms++ > 0 && connection->saw_late_answer)
 		connection->round_trip = FW_MIN(patience / 2, all->party->node->pod->lifetime / 4);
+	connection->saw_late_answer = false;
 	fw_greeting_begin(all, connection);
 	return now;
 }

@@ -74,6 +74,7 @@ struct fw_connection {
 	uint32_t idle_rounds;	/* in a row, that completed no request */
 	uint32_t overdue_terms; /* that ended with a late request, since the last answer */
 	fw_time began_at;	/* the first of those */
+	bool saw_late_answer;	/* a sealed one, after the last overdue term */
 	bool tries_each_path;
 	uint64_t path, first_path; /* of the hello while it does, and of that lap */
 	uint16_t hello_port;
