@@ -291,7 +291,9 @@ note_missed_timeout(struct fw_connections *all, struct fw_connection *connection
 
 	if (connection->missed_timeout == 0) {
 		fw_greeting_hurry(all, connection);
-		connection->fails_again_at = now + 2 * fw_connection_patience(all, connection);
+		connection->fails_again_at =
+			now + FW_MIN(2 * fw_connection_patience(all, connection),
+				     all->party->node->pod->lifetime / 4);
 	}
 	connection->missed_timeout =
 		FW_MAX(connection->missed_timeout,
