@@ -152,9 +152,6 @@ void fw_request_free(struct fw_requests *list, struct flitway_request *request);
 /* fw_driver.advance. */
 bool fw_requests_advance(struct fw_driver *driver);
 
-/* Whether all of the accelerator's links are known to be dead. Silence does not count. */
-bool fw_is_cut_off(const struct flitway_node *node);
-
 /*
  * Refuses a request whose buffers overlap in a way that cannot give the right result, and sets the
  * direction of a transfer that overlaps itself.

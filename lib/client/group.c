@@ -55,7 +55,7 @@ create(void *argument)
 	struct fw_error error;
 
 	for (const uint16_t *id = wanted->ids; id < wanted->ids + wanted->count; id++)
-		group.ids.words[*id / 64] |= UINT64_C(1) << *id % 64;
+		fw_id_set_add(&group.ids, *id);
 	if (has_twin(&group))
 		return fw_report(FLITWAY_INVALID,
 				 "a group with these members and label %" PRIu64

@@ -269,7 +269,7 @@ has_nothing_to_say(const void *subject)
 	const struct flitway_node *node = subject;
 
 	/* The member's last messages are worth waiting for only if they can arrive. */
-	return fw_member_is_idle(node->member) || fw_is_cut_off(node);
+	return fw_member_is_idle(node->member) || fw_node_is_cut_off(&node->accelerator->node);
 }
 
 static bool

@@ -19,18 +19,6 @@ static const char *const operation_names[] = {
 	[FW_OPERATION_ATOMIC] = "atomic on",
 };
 
-bool
-fw_is_cut_off(const struct flitway_node *node)
-{
-	const struct fw_node *own = &node->accelerator->node;
-
-	for (uint32_t index = 0; index < own->link_count; index++) {
-		if (!fw_link_is_dead(&own->links[index]))
-			return false;
-	}
-	return true;
-}
-
 /* The bytes of the transfer from `address` to the end of its block. */
 static unsigned int
 piece_length(const struct fw_transfer *transfer, uint64_t address)
@@ -77,7 +65,8 @@ fail(struct flitway_request *request, uint64_t address, uint8_t status)
 	} else if (status == FW_STATUS_PROTECTION_VIOLATION) {
 		cause = "protection violation: a filter or a vpod forbids it, the keys differ, "
 			"or the memory is read-only";
-	} else if (status == FW_STATUS_TIMEOUT && fw_is_cut_off(request->node)) {
+	} else if (status == FW_STATUS_TIMEOUT &&
+		   fw_node_is_cut_off(&request->node->accelerator->node)) {
 		outcome = FLITWAY_NO_SWITCH;
 		cause = "the switch was lost";
 	} else if (status == FW_STATUS_TIMEOUT && request->cancelled) {

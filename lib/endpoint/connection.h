@@ -72,8 +72,8 @@ struct fw_connection {
 	uint32_t silences, refusals; /* hellos in a row that had no answer, or found no path */
 	fw_time first_refusal;
 	uint32_t idle_rounds;	/* in a row, that completed no request */
-	uint32_t overdue_terms; /* that ended with a late request, since the last answer */
 	fw_time began_at;	/* the first of those */
+	uint32_t overdue_terms; /* that ended with a late request, since the last answer */
 	bool saw_late_answer;	/* a sealed one, after the last overdue term */
 	bool tries_each_path;
 	uint64_t path, first_path; /* of the hello while it does, and of that lap */

@@ -85,9 +85,7 @@ fw_originator_init(struct fw_originator *originator, struct fw_node *node,
 	const struct fw_pod *pod = node->pod;
 	uint16_t first = 0;
 
-	for (uint32_t link = 0; link < pod->link_count; link++)
-		originator->longest_timeout =
-			FW_MAX(originator->longest_timeout, pod->links[link].timeout);
+	originator->longest_timeout = fw_longest_link_timeout(pod);
 	originator->node = node;
 	originator->counters = counters;
 	originator->rule = window_rule(node);

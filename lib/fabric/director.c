@@ -30,8 +30,7 @@ fw_director_init(struct fw_director *director, struct fw_fabric *fabric,
 	};
 	fw_agenda_init(&director->agenda, fabric, plans);
 	fw_faults_init(director);
-	for (uint32_t link = 0; link < pod->link_count; link++)
-		director->link_timeout = FW_MAX(director->link_timeout, pod->links[link].timeout);
+	director->link_timeout = fw_longest_link_timeout(pod);
 	/* Long enough for every time-out to have had its turn. */
 	for (uint32_t workload = 0; workload < pod->workload_count; workload++)
 		director->patience = FW_MAX(director->patience, pod->workloads[workload].timeout);

@@ -384,10 +384,8 @@ watch_links(struct fw_member *member, struct fw_history *history)
 	const struct fw_node *node = &member->accelerator->node;
 	fw_time *since = &history->generation.cut_off_since;
 
-	for (uint32_t port = 0; port < node->link_count; port++) {
-		if (!fw_link_is_dead(node->link_at[port]))
-			return *since = FW_NEVER;
-	}
+	if (!fw_node_is_cut_off(node))
+		return *since = FW_NEVER;
 	*since = FW_MIN(*since, node->now);
 	if (node->now >= *since + node->pod->outage)
 		fail_calls(member, history, FW_NO_SWITCH, FW_NONE);

@@ -5,13 +5,10 @@
  */
 #include "inc/job.h"
 
-/* As fw_link_is_dead(). */
 static bool
 is_dead(const struct fw_engine *engine, uint16_t port)
 {
-	const uint32_t state = fw_engine_port_state(engine, port);
-
-	return !fw_get_bits(state, FW_PORT_UP) && !fw_port_state_is_suspect(state);
+	return fw_port_state_is_dead(fw_engine_port_state(engine, port));
 }
 
 static enum fw_condition

@@ -49,6 +49,13 @@ fw_port_state_is_suspect(uint32_t state)
 	return fw_get_bits(state, FW_PORT_SUSPECT);
 }
 
+/* As fw_link_is_dead(). */
+static inline bool
+fw_port_state_is_dead(uint32_t state)
+{
+	return !fw_get_bits(state, FW_PORT_UP) && !fw_port_state_is_suspect(state);
+}
+
 static inline uint32_t
 fw_port_read(const struct fw_next_hops *hops, uint32_t port)
 {
@@ -73,13 +80,10 @@ fw_port_is_up(const struct fw_next_hops *hops, uint32_t port)
 	return fw_get_bits(fw_port_read(hops, port), FW_PORT_UP);
 }
 
-/* As fw_link_is_dead(). */
 static inline bool
 fw_port_is_dead(const struct fw_next_hops *hops, uint32_t port)
 {
-	const uint32_t state = fw_port_read(hops, port);
-
-	return !fw_get_bits(state, FW_PORT_UP) && !fw_port_state_is_suspect(state);
+	return fw_port_state_is_dead(fw_port_read(hops, port));
 }
 
 /* Whether traffic to `dst` takes that one of its next hops, as far as this node has heard. */

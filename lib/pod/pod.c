@@ -196,3 +196,13 @@ fw_time_to_send(uint64_t bytes, uint64_t rate)
 	time = ((unsigned __int128)bytes * 8 * FW_SECOND + rate - 1) / rate;
 	return FW_MIN(time, FW_MAX_TIME);
 }
+
+fw_time
+fw_longest_link_timeout(const struct fw_pod *pod)
+{
+	fw_time timeout = 0;
+
+	for (uint32_t link = 0; link < pod->link_count; link++)
+		timeout = FW_MAX(timeout, pod->links[link].timeout);
+	return timeout;
+}

@@ -523,3 +523,5 @@ fw_workload_is_endless(const struct fw_pod_workload *workload)
 
 /* How long `bytes` take at `rate`, which may be FW_UNLIMITED. At most FW_MAX_TIME. */
 fw_time fw_time_to_send(uint64_t bytes, uint64_t rate);
+
+fw_time fw_longest_link_timeout(const struct fw_pod *pod);

@@ -297,8 +297,7 @@ join_subtrees(const struct fw_paths *paths, const struct fw_spans *links, fw_tim
 		if (child->shape == 0)
 			continue;
 		offer(&children, child->shape, FW_MIN(child->until, link_until));
-		for (size_t word = 0; word < FW_COUNT(joined.members.words); word++)
-			joined.members.words[word] |= child->members.words[word];
+		fw_id_set_join(&joined.members, &child->members);
 	}
 	for (uint32_t index = 0; index < children.count; index++)
 		joined.shape += fw_subseed(children.shapes[index], 0);

@@ -22,16 +22,6 @@ struct node_state {
 	bool crashed, stalled;
 };
 
-fw_time
-fw_longest_link_timeout(const struct fw_pod *pod)
-{
-	fw_time timeout = 0;
-
-	for (uint32_t link = 0; link < pod->link_count; link++)
-		timeout = FW_MAX(timeout, pod->links[link].timeout);
-	return timeout;
-}
-
 static void
 apply_to_node(struct node_state *node, enum fw_deed deed)
 {

@@ -32,8 +32,6 @@ fw_time fw_timeline_last_restart(const struct fw_timeline *timeline, uint32_t no
 /* Whether the node is crashed or stalled then. */
 bool fw_timeline_is_halted(const struct fw_timeline *timeline, uint32_t node, fw_time time);
 
-fw_time fw_longest_link_timeout(const struct fw_pod *pod);
-
 /* How long after the end of a fault a link may still be out of use. */
 static inline fw_time
 fw_recovery_time(const struct fw_pod *pod)

@@ -6,6 +6,7 @@
 #include "base/alloc.h"
 #include "base/random.h"
 #include "endpoint/ledger.h"
+#include "endpoint/party.h"
 #include "ualink/request.h"
 #include "ualink/token.h"
 
@@ -34,7 +35,7 @@ struct connection {
 struct fw_originator_books {
 	struct tag tags[FW_TAGS];
 	uint32_t awaited; /* tags from NOT_DONE up */
-	struct connection *connections[FW_MAX_ACCELERATORS * FW_CHANNELS];
+	struct connection *connections[FW_CONNECTIONS];
 };
 
 void
@@ -129,7 +130,7 @@ fw_resends_see_request(struct fw_resends *resends, const struct fw_txn *request)
 	const struct fw_txn_header *header = &request->header;
 	struct fw_originator_books *books = resends->by_id[header->src];
 	struct tag fresh = {
-		.connection = header->dst * FW_CHANNELS + header->vc,
+		.connection = fw_connection_index(header->dst, header->vc),
 		.state = UNANSWERED,
 		.is_ledgered = fw_command_is_ledgered(header->command),
 	};
@@ -201,7 +202,7 @@ judge(struct fw_originator_books *books, uint16_t index, const struct fw_tag_bit
 static bool
 see_sealed_notice(struct fw_originator_books *books, const struct fw_txn_header *header)
 {
-	const uint16_t index = header->src * FW_CHANNELS + header->vc;
+	const uint16_t index = fw_connection_index(header->src, header->vc);
 	const struct connection *connection = header->has_source ? books->connections[index] : NULL;
 
 	if (connection == NULL || connection->keyed_epoch == 0 || header->status == FW_STATUS_OK ||

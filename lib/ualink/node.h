@@ -125,6 +125,17 @@ fw_link_send(struct fw_link *link, struct fw_txn *txn)
 	fw_link_activate(link);
 }
 
+/* Whether all of its links are known to be dead. Silence does not count. */
+static inline bool
+fw_node_is_cut_off(const struct fw_node *node)
+{
+	for (uint32_t index = 0; index < node->link_count; index++) {
+		if (!fw_link_is_dead(&node->links[index]))
+			return false;
+	}
+	return true;
+}
+
 FW_INLINE bool
 fw_link_accepts(const struct fw_link *link, const struct fw_txn_header *header)
 {
