@@ -34,15 +34,16 @@ if get_option('fuzz')
   library_args = {
     'base': busy + fuzz_args,
     'config': fuzz_args,
+    'decode': fuzz_args,
     'endpoint': busy + fuzz_args,
     'fec': busy,
+    'files': fuzz_args,
     'inc': fuzz_args,
     'lb': fuzz_args,
     'pod': fuzz_args,
     'reduce': busy + fuzz_args,
     'security': fuzz_args,
     'switch': busy + fuzz_args,
-    'trace': fuzz_args,
     'ualink': busy + fuzz_args,
   }
 endif

@@ -9,7 +9,7 @@
 #include "base/units.h"
 #include "console.h"
 #include "job.h"
-#include "sim/chaos.h"
+#include "sim/chaos/chaos.h"
 
 #define MOST_SEEDS 1000000000
 #define MOST_FAILURES_SHOWN 10

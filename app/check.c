@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "dataplane/dataplane.h"
-#include "fabric/keyring.h"
 #include "job.h"
+#include "runtime/keyring.h"
 
 static const struct command_option options[] = {
 	{"json", NULL, "print the pod as JSON, with every default filled in"},

@@ -8,9 +8,9 @@
 #include "base/alloc.h"
 #include "base/nearest.h"
 #include "base/units.h"
+#include "files/output_file.h"
 #include "mgmt/control_socket.h"
-#include "mgmt/text.h"
-#include "trace/output_file.h"
+#include "report/text.h"
 
 #define DEFAULT_TIMEOUT (10 * FW_SECOND)
 #define DISCOVERY_TIME (2500 * FW_MS) /* a stopped process must not hide the others for long */

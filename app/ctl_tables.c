@@ -7,8 +7,8 @@
 
 #include "base/alloc.h"
 #include "ctl.h"
-#include "mgmt/report.h"
-#include "mgmt/text.h"
+#include "report/report.h"
+#include "report/text.h"
 
 #define MOST_COLUMNS 12
 #define LINKS_IN_TOP 16

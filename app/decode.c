@@ -2,9 +2,9 @@
 #include <inttypes.h>
 
 #include "command.h"
-#include "trace/capture_reader.h"
-#include "trace/listing.h"
-#include "trace/opener.h"
+#include "decode/listing.h"
+#include "decode/opener.h"
+#include "files/capture_reader.h"
 
 static const struct command_option options[] = {
 	{"flits", NULL, "print flits with every field, in place of transactions"},

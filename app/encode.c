@@ -2,13 +2,13 @@
 #include <errno.h>
 #include <unistd.h>
 
-#include "base/files.h"
 #include "command.h"
+#include "decode/encoder.h"
+#include "decode/entry.h"
+#include "files/capture_reader.h"
+#include "files/folders.h"
+#include "files/paths.h"
 #include "pod/pod.h"
-#include "trace/capture_reader.h"
-#include "trace/encoder.h"
-#include "trace/entry.h"
-#include "trace/paths.h"
 
 static const struct command_option options[] = {
 	{"mtu", "N", "of the link, which sets how many flits a frame holds (9000)"},

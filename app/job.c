@@ -6,9 +6,9 @@
 #include <string.h>
 
 #include "base/alloc.h"
-#include "base/files.h"
 #include "base/units.h"
-#include "mgmt/report.h"
+#include "files/folders.h"
+#include "report/report.h"
 
 #define DEFAULT_WAIT (60 * FW_SECOND)
 #define DEFAULT_RUN_SAMPLING (100 * FW_US)

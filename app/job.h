@@ -4,7 +4,7 @@
 
 #include "command.h"
 #include "config/config.h"
-#include "telemetry/telemetry.h"
+#include "report/telemetry.h"
 
 struct job {
 	struct fw_pod *pod;

@@ -5,20 +5,23 @@ libraries = [
   'pod',
   'fec',
   'ualink',
+  'files',
   'security',
   'lb',
   'endpoint',
   'inc',
   'switch',
-  'trace',
+  'decode',
   'workload',
-  'fabric',
   'config',
+  'runtime',
+  'scenario',
   'sim',
   'dataplane',
+  'report',
   'mgmt',
-  'telemetry',
   'client',
+  'mpi',
 ]
 
 lib_root = include_directories('.')
@@ -46,3 +49,6 @@ foreach name : libraries
     ),
   }
 endforeach
+
+# libflitway-mpi.so uses only flitway.h, so it is no archive.
+mpi_sources = files('mpi/move.c', 'mpi/reduce.c', 'mpi/session.c')

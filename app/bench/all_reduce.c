@@ -8,8 +8,8 @@
 #include "base/alloc.h"
 #include "base/units.h"
 #include "bench.h"
-#include "mgmt/report.h"
 #include "pod.h"
+#include "report/report.h"
 
 #define HEADLINE "all-reduce"
 #define DEFAULT_LARGEST (UINT64_C(1) << 20)

@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
-#include "dataplane/placement.h"
+#include "dataplane/workers/placement.h"
 
 static const struct benchmark {
 	const char *name;

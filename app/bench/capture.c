@@ -8,10 +8,10 @@
 
 #include "base/alloc.h"
 #include "base/random.h"
+#include "decode/encoder.h"
+#include "files/paths.h"
 #include "pod/pod.h"
-#include "trace/encoder.h"
-#include "trace/paths.h"
-#include "ualink/request.h"
+#include "ualink/tl/request.h"
 
 #define ROUND_REQUESTS 56
 

@@ -12,7 +12,7 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
-#include "dataplane/system.h"
+#include "base/system.h"
 
 #define LAST_WORDS 400
 #define PEAK_LABEL "VmHWM:"

@@ -6,7 +6,7 @@
 #include "base/random.h"
 #include "forward.h"
 #include "security/stream.h"
-#include "ualink/request.h"
+#include "ualink/tl/request.h"
 
 #define BATCH 256	    /* between readings of the clock, which are system calls */
 #define ADDITIONAL_BYTES 12 /* a request's header, without its beats */

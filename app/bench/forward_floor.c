@@ -8,7 +8,7 @@
 #include "base/alloc.h"
 #include "base/random.h"
 #include "forward.h"
-#include "ualink/dl_flit.h"
+#include "ualink/dl/flit.h"
 
 /* The floor's input, a queue that it does not use, and its output make 1 MiB. */
 #define FLOOR_FLITS ((1 << 20) / 3 / FW_FLIT)

@@ -16,10 +16,10 @@
 #include "base/alloc.h"
 #include "config/config.h"
 #include "dataplane/dataplane.h"
-#include "fabric/results.h"
 #include "forward.h"
+#include "report/telemetry.h"
+#include "scenario/results.h"
 #include "security/key_file.h"
-#include "telemetry/telemetry.h"
 
 /* A transaction crosses to the core of its output, its buffer comes back, and its credit leaves. */
 #define CROSSINGS 3

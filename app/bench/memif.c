@@ -12,8 +12,8 @@
 #include "base/alloc.h"
 #include "bench.h"
 #include "child.h"
-#include "dataplane/device.h"
-#include "dataplane/eal.h"
+#include "dataplane/eal/eal.h"
+#include "dataplane/ports/device.h"
 #include "peer.h"
 
 #define TESTPMD "dpdk-testpmd"

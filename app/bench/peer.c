@@ -13,12 +13,12 @@
 #include "base/alloc.h"
 #include "base/kernel_time.h"
 #include "config/config.h"
-#include "dataplane/guest.h"
-#include "fabric/local_station.h"
-#include "ualink/carrier.h"
-#include "ualink/dl_pack.h"
-#include "ualink/request.h"
-#include "workload/payload.h"
+#include "dataplane/embedded.h"
+#include "runtime/local_context.h"
+#include "scenario/workloads/payload.h"
+#include "ualink/carrier/carrier.h"
+#include "ualink/dl/pack.h"
+#include "ualink/tl/request.h"
 
 /* A verse leaves nothing unfinished, so the link may send flits of its own between two. */
 #define VERSE_FLITS FW_MAX_FRAME_FLITS

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "dataplane/dataplane.h"
-#include "fabric/results.h"
+#include "scenario/results.h"
 #include "sim/sim.h"
 
 struct bench_pod {

@@ -8,9 +8,9 @@
 #include "app/bench/scenario_files.h"
 #include "base/alloc.h"
 #include "config/config.h"
-#include "mgmt/report.h"
+#include "report/report.h"
 #include "sim/sim.h"
-#include "ualink/carrier.h"
+#include "ualink/carrier/carrier.h"
 
 static const struct {
 	const char *name, *text;

@@ -1,5 +1,5 @@
 sources = files(
-  'alloc.c', 'cable.c', 'error.c', 'fatal.c', 'fifo.c', 'files.c', 'frame.c', 'histogram.c',
-  'mailbox.c', 'nearest.c', 'owner.c', 'syntax.c', 'timers.c', 'units.c',
+  'alloc.c', 'cable.c', 'error.c', 'fatal.c', 'fifo.c', 'frame.c', 'histogram.c', 'mailbox.c',
+  'nearest.c', 'owner.c', 'syntax.c', 'system.c', 'timers.c', 'units.c',
 )
 external = [dpdk, libm]

@@ -6,7 +6,7 @@
 
 #include "client/driver.h"
 #include "flitway.h"
-#include "inc/member.h"
+#include "inc/member/member.h"
 
 enum fw_operation {
 	FW_OPERATION_READ,

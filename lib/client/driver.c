@@ -9,9 +9,9 @@
 #include <xmmintrin.h>
 
 #include "base/fatal.h"
+#include "base/system.h"
 #include "client/client.h"
 #include "client/fork.h"
-#include "dataplane/system.h"
 
 /* After a caller has led, the keeper expects the next one for this long. */
 #define LEASE FW_MS

@@ -18,9 +18,9 @@
 #include <sys/queue.h>
 
 #include "base/owner.h"
-#include "dataplane/clock.h"
-#include "dataplane/guest.h"
-#include "dataplane/idleness.h"
+#include "dataplane/embedded.h"
+#include "dataplane/workers/clock.h"
+#include "dataplane/workers/idleness.h"
 
 /* The leader's place, or the keeper's. */
 struct fw_sleeper {

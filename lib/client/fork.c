@@ -7,7 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "dataplane/system.h"
+#include "base/system.h"
 
 /* A debugger may keep a new child from running. */
 #define LONGEST_WAIT_MS 1000

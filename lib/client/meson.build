@@ -7,5 +7,3 @@ external = [declare_dependency(include_directories: public_header), libm]
 # For whatever links this library: see hooks.c.
 client_link_args = ['-Wl,--wrap=free,--wrap=abort,--wrap=__assert_fail,--wrap=__rte_panic']
 
-# libflitway-mpi.so, which uses only flitway.h.
-mpi_sources = files('mpi_move.c', 'mpi_reduce.c', 'mpi_session.c')

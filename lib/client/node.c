@@ -7,7 +7,7 @@
 #include "base/units.h"
 #include "client/client.h"
 #include "config/config.h"
-#include "fabric/local_fabric.h"
+#include "runtime/local_runtime.h"
 
 #define DEFAULT_TIMEOUT (60 * FW_SECOND)
 #define GRACE_FOR_LINKS (500 * FW_MS)

@@ -8,7 +8,7 @@
 
 #include "base/alloc.h"
 #include "config/loader.h"
-#include "reduce/array_file.h"
+#include "files/array_file.h"
 
 struct input {
 	char *path;

@@ -8,8 +8,8 @@
 #include "base/random.h"
 #include "base/units.h"
 #include "config/loader.h"
-#include "ualink/carrier.h"
-#include "ualink/dl_flit.h"
+#include "ualink/carrier/carrier.h"
+#include "ualink/dl/flit.h"
 
 #define SIM_RATE UINT64_C(200000000000)
 #define SIM_DELAY 100

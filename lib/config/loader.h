@@ -3,7 +3,7 @@
 #pragma once
 
 #include "config/field.h"
-#include "ualink/txn.h"
+#include "ualink/tl/txn.h"
 
 #define FW_FILE_VERSION 1
 #define FW_MAX_NODES (FW_MAX_ACCELERATORS + FW_MAX_SWITCHES)

@@ -3,5 +3,5 @@ sources = files(
   'links.c', 'names.c', 'nodes.c', 'outputs.c', 'pipeline.c', 'print.c', 'select.c', 'settings.c',
   'trace.c', 'vpods.c', 'workloads.c',
 )
-uses = ['base', 'pod', 'trace', 'ualink', 'workload']
+uses = ['workload']
 external = [jansson]

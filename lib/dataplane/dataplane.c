@@ -8,13 +8,13 @@
 
 #include "base/alloc.h"
 #include "base/fatal.h"
-#include "base/files.h"
-#include "dataplane/device_traffic.h"
-#include "dataplane/eal.h"
-#include "dataplane/memif_gate.h"
-#include "dataplane/pipe.h"
-#include "dataplane/shared_end.h"
-#include "dataplane/supplies.h"
+#include "dataplane/eal/eal.h"
+#include "dataplane/eal/pools.h"
+#include "dataplane/ports/memif_gate.h"
+#include "dataplane/ports/traffic.h"
+#include "dataplane/shm/end.h"
+#include "dataplane/workers/pipe.h"
+#include "files/folders.h"
 
 #define LEAST_MAPPED_BYTES (128 << 10)
 /* For DPDK, the cores, and outputs. */

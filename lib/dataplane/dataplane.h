@@ -11,7 +11,7 @@
  */
 #pragma once
 
-#include "fabric/fabric.h"
+#include "runtime/runtime.h"
 
 struct fw_dataplane;
 

@@ -1,11 +1,10 @@
 sources = files(
-  'core.c', 'dataplane.c', 'device.c', 'device_dpdk.c', 'device_interface.c', 'device_memif.c',
-  'device_probe.c', 'device_sockets.c',
-  'device_steering.c', 'device_traffic.c', 'doorbell.c', 'eal.c',
-  'eal_arguments.c', 'eal_log.c', 'frames.c', 'guest.c', 'memif_gate.c', 'memif_relay.c',
-  'numa.c', 'pipe.c',
-  'placement.c', 'rendezvous.c', 'runtime_directory.c', 'shared_end.c', 'shared_link.c', 'shared_queue.c', 'supplies.c',
-  'system.c', 'threads.c', 'wiring.c',
+  'dataplane.c', 'eal/arguments.c', 'eal/eal.c', 'eal/frames.c', 'eal/log.c', 'eal/pools.c',
+  'eal/runtime_directory.c', 'embedded.c', 'ports/device.c', 'ports/dpdk.c', 'ports/interface.c',
+  'ports/memif.c', 'ports/memif_gate.c', 'ports/memif_relay.c', 'ports/probe.c', 'ports/sockets.c',
+  'ports/steering.c', 'ports/traffic.c', 'shm/end.c', 'shm/link.c', 'shm/queue.c',
+  'shm/rendezvous.c', 'threads.c', 'wiring.c', 'workers/core.c', 'workers/doorbell.c',
+  'workers/numa.c', 'workers/pipe.c', 'workers/placement.c',
 )
-uses = ['fabric']
+uses = ['scenario']
 external = [dpdk, threads]

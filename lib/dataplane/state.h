@@ -2,10 +2,10 @@
 /* The inside of a dataplane, shared by its set-up and by what drives it. */
 #pragma once
 
-#include "dataplane/core.h"
 #include "dataplane/dataplane.h"
-#include "dataplane/placement.h"
 #include "dataplane/wiring.h"
+#include "dataplane/workers/core.h"
+#include "dataplane/workers/placement.h"
 
 /* How often ports are asked for their signal, and the supervisor for its wishes. */
 #define FW_CHECK_IN_INTERVAL (100 * FW_MS)

@@ -7,7 +7,7 @@
 #include <rte_lcore.h>
 
 #include "base/alloc.h"
-#include "dataplane/device_traffic.h"
+#include "dataplane/ports/traffic.h"
 #include "dataplane/state.h"
 
 static void *

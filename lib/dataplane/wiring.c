@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
-#include "dataplane/placement.h"
+#include "dataplane/workers/placement.h"
 
 /* Far more than DPDK has room for. It bounds the searches here. */
 #define MOST_DEVICES 1024

@@ -2,7 +2,7 @@
 /* What carries each link end of this process: a pipe, shared memory, or one of its devices. */
 #pragma once
 
-#include "dataplane/device.h"
+#include "dataplane/ports/device.h"
 
 struct fw_wiring {
 	struct fw_device **devices; /* not yet checked or opened */

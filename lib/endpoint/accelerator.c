@@ -5,7 +5,7 @@
 
 #include "base/alloc.h"
 #include "endpoint/traffic.h"
-#include "ualink/dl_message.h"
+#include "ualink/dl/message.h"
 
 /* A class for each channel, so that one without credits does not hold up the others. */
 static const struct fw_schedule by_channel = {

@@ -8,7 +8,7 @@
 #pragma once
 
 #include "pod/pod.h"
-#include "ualink/txn.h"
+#include "ualink/tl/txn.h"
 
 #define FW_BLOCK_BUCKETS (2 * FW_TAGS)
 

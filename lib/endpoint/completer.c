@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "endpoint/completer.h"
 
-#include "ualink/request.h"
-#include "ualink/tl_stream.h"
+#include "ualink/tl/request.h"
+#include "ualink/tl/stream.h"
 
 #define WORD 4
 #define MESSAGE_NO_OP 0

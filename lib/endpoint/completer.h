@@ -3,7 +3,7 @@
 #pragma once
 
 #include "endpoint/memory.h"
-#include "ualink/txn.h"
+#include "ualink/tl/txn.h"
 
 /* Acts on a request that the parser has passed, and turns it into its response. */
 void fw_complete(struct fw_memory *memory, struct fw_txn *txn);

@@ -4,8 +4,8 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
-#include "ualink/request.h"
-#include "ualink/tl_stream.h"
+#include "ualink/tl/request.h"
+#include "ualink/tl/stream.h"
 
 /* Real links time out only after seconds. A loss must be noticed much sooner. */
 #define LONGEST_FIRST_PATIENCE (25 * FW_MS)

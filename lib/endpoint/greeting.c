@@ -4,7 +4,7 @@
 
 #include "lb/paths.h"
 #include "security/node_keys.h"
-#include "ualink/request.h"
+#include "ualink/tl/request.h"
 
 /* Links die and come up one after another, so one look at all paths proves nothing. */
 #define REFUSALS_TO_BELIEVE 3

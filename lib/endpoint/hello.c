@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "endpoint/hello.h"
 
-#include "ualink/request.h"
+#include "ualink/tl/request.h"
 
 #define SIGNED_BYTES offsetof(struct fw_hello, mac)
 

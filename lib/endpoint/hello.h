@@ -6,7 +6,7 @@
 #pragma once
 
 #include "security/key.h"
-#include "ualink/txn.h"
+#include "ualink/tl/txn.h"
 
 #define FW_HELLO_VERSION 1
 #define FW_EPOCHS 256	      /* META carries it. Zero is none: plain UALink */

@@ -6,7 +6,7 @@
 #include <sys/mman.h>
 
 #include "base/alloc.h"
-#include "ualink/txn.h"
+#include "ualink/tl/txn.h"
 
 static uint64_t
 extents_of(const struct fw_memory *memory)

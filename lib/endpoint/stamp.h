@@ -8,7 +8,7 @@
 #pragma once
 
 #include "endpoint/hello.h"
-#include "ualink/token.h"
+#include "ualink/tl/token.h"
 
 /* The token that comes `steps` terms after this one. */
 static inline uint16_t

@@ -3,7 +3,7 @@
 
 #include <inttypes.h>
 
-#include "inc/group.h"
+#include "inc/member/group.h"
 
 #define ARGUMENT(member, name, words, count)                               \
 	{                                                                  \

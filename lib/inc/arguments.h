@@ -2,7 +2,7 @@
 /* A collective's arguments: what is allowed, and what of them the members compare. */
 #pragma once
 
-#include "inc/member.h"
+#include "inc/member/member.h"
 #include "inc/protocol.h"
 
 /* Checks a caller's arguments, and makes their signature. */

@@ -1,7 +1,9 @@
 sources = files(
-  'arguments.c', 'call.c', 'call_ring.c', 'call_switch.c', 'engine.c', 'engine_keys.c',
-  'engine_messages.c', 'engine_port.c', 'generation.c', 'group.c', 'guard.c', 'history.c', 'job.c',
-  'job_buffers.c', 'job_data.c', 'job_links.c', 'member.c', 'protocol.c', 'recall.c', 'ring_data.c',
-  'route.c', 'standing.c', 'stripe.c', 'target.c', 'tree.c', 'tunnel.c',
+  'arguments.c', 'engine/engine.c', 'engine/job.c', 'engine/job_buffers.c', 'engine/job_data.c',
+  'engine/job_links.c', 'engine/keys.c', 'engine/messages.c', 'engine/port.c', 'member/call.c',
+  'member/call_ring.c', 'member/call_switch.c', 'member/generation.c', 'member/group.c',
+  'member/guard.c', 'member/history.c', 'member/member.c', 'member/recall.c', 'member/ring_data.c',
+  'member/standing.c', 'member/stripe.c', 'member/target.c', 'protocol.c', 'route.c', 'tree.c',
+  'tunnel.c',
 )
 uses = ['endpoint', 'security']

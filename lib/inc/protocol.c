@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "inc/protocol.h"
 
-#include "ualink/request.h"
+#include "ualink/tl/request.h"
 
 static uint32_t
 length_of(enum fw_message_kind kind)

@@ -9,7 +9,7 @@
  */
 #pragma once
 
-#include "inc/member.h"
+#include "inc/member/member.h"
 
 #define FW_INC_MESSAGE 0x2c /* a vendor write */
 #define FW_STATUS_BUSY 9    /* a reserved status, in answer to a message only */

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
-#include "inc/group.h"
+#include "inc/member/group.h"
 
 /* A tree leans from each first port in two rounds: forwards, and then backwards. */
 #define ROUNDS_PER_PORT 2

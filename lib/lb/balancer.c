@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
-#include "ualink/dl_message.h"
+#include "ualink/dl/message.h"
 
 /* A link that fails again is avoided for its timeout, up to this, and twice as long each time. */
 #define LONGEST_FIRST_HOLD (10 * FW_MS)

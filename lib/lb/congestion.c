@@ -2,7 +2,7 @@
 /* What the `global` policy steers by: how long queues are, here and one switch further on. */
 #include "lb/balancer.h"
 
-#include "ualink/dl_message.h"
+#include "ualink/dl/message.h"
 
 /* A queue of a few frames is what a busy link has anyway. */
 #define LEAST_REPORTED FW_US

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
-#include "ualink/link.h"
+#include "ualink/link/link.h"
 
 /* A last resort counts for so little that it gets no share while there is any other way. */
 #define LAST_RESORT_FACTOR 1e-21

@@ -9,9 +9,9 @@
 
 #include "base/alloc.h"
 #include "base/nearest.h"
-#include "dataplane/system.h"
-#include "mgmt/text.h"
-#include "mgmt/verbs.h"
+#include "base/system.h"
+#include "mgmt/commands.h"
+#include "report/text.h"
 
 #define REQUEST_TIME (2 * FW_SECOND)
 /* For the last answers, when the run is over. */

@@ -13,9 +13,9 @@
 
 #include "base/alloc.h"
 #include "base/kernel_time.h"
+#include "base/system.h"
 #include "base/units.h"
-#include "dataplane/system.h"
-#include "trace/paths.h"
+#include "files/paths.h"
 
 #define READ_BYTES 16384
 

@@ -8,7 +8,7 @@
 #include <jansson.h>
 #include <string.h>
 
-#include "dataplane/rendezvous.h"
+#include "dataplane/shm/rendezvous.h"
 
 /* Where `flitway ctl` looks last: the systemd unit's socket. */
 #define FW_SERVICE_SOCKET "/run/flitway/control"

@@ -10,8 +10,8 @@
 
 #include "base/alloc.h"
 #include "base/units.h"
-#include "mgmt/text.h"
-#include "mgmt/verbs.h"
+#include "mgmt/commands.h"
+#include "report/text.h"
 
 #if RTE_VERSION < RTE_VERSION_NUM(23, 3, 0, 0)
 #define rte_tel_data_add_dict_uint rte_tel_data_add_dict_u64

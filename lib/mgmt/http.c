@@ -10,7 +10,7 @@
 
 #include "base/alloc.h"
 #include "base/kernel_time.h"
-#include "dataplane/system.h"
+#include "base/system.h"
 #include "mgmt/metrics.h"
 
 #define LOOPBACK "127.0.0.1"

@@ -5,9 +5,9 @@
 #include <jansson.h>
 #include <pthread.h>
 
-#include "fabric/local_fabric.h"
 #include "mgmt/event_log.h"
 #include "mgmt/manager.h"
+#include "runtime/local_runtime.h"
 
 /* A thread that has not answered for this long counts as stuck. */
 #define FW_ANSWER_TIME FW_SECOND

@@ -5,11 +5,11 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
-#include "base/files.h"
-#include "fabric/mirrors.h"
+#include "files/folders.h"
+#include "mgmt/commands.h"
 #include "mgmt/spool.h"
-#include "mgmt/text.h"
-#include "mgmt/verbs.h"
+#include "report/text.h"
+#include "runtime/mirrors.h"
 
 #define MOST_CAPTURES 16
 #define DEFAULT_BYTES (UINT64_C(1) << 30)

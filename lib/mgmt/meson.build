@@ -1,8 +1,8 @@
 sources = files(
+  'command_actions.c', 'command_load.c', 'command_paths.c', 'command_reload.c', 'command_state.c',
   'control_server.c', 'control_socket.c', 'dpdk_telemetry.c', 'event_log.c', 'http.c',
-  'live_capture.c', 'manager.c', 'metrics.c', 'notify.c', 'pause.c', 'reload_plan.c', 'report.c',
-  'report_json.c', 'report_text.c', 'request.c', 'spool.c', 'text.c', 'verb_deeds.c', 'verb_load.c',
-  'verb_paths.c', 'verb_reload.c', 'verb_state.c', 'view.c',
+  'live_capture.c', 'manager.c', 'metrics.c', 'notify.c', 'pause.c', 'reload_plan.c', 'request.c',
+  'spool.c', 'view.c',
 )
-uses = ['config', 'dataplane']
+uses = ['config', 'dataplane', 'report']
 external = [jansson, microhttpd, threads, zlib]

@@ -5,8 +5,8 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
-#include "dataplane/core.h"
-#include "fabric/local_station.h"
+#include "dataplane/workers/core.h"
+#include "runtime/local_context.h"
 
 #define CONTROL_NAP (50 * FW_US)
 

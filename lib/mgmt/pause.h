@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "fabric/fabric.h"
+#include "runtime/runtime.h"
 
 struct fw_pause;
 

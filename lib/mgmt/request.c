@@ -4,8 +4,8 @@
 
 #include "base/alloc.h"
 #include "config/config.h"
-#include "dataplane/placement.h"
-#include "mgmt/verbs.h"
+#include "dataplane/workers/placement.h"
+#include "mgmt/commands.h"
 
 /* For a client to read one answer. */
 #define READING_TIME (10 * FW_SECOND)

@@ -10,9 +10,9 @@
 
 #include "base/alloc.h"
 #include "base/kernel_time.h"
+#include "files/capture_format.h"
+#include "files/packet.h"
 #include "mgmt/instance.h"
-#include "trace/capture_format.h"
-#include "trace/packet.h"
 
 #define BUFFER_BYTES ((size_t)16 << 20)
 #define WRITING_INTERVAL FW_MS

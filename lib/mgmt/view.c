@@ -5,7 +5,7 @@
 
 #include "base/alloc.h"
 #include "base/kernel_time.h"
-#include "dataplane/device_traffic.h"
+#include "dataplane/ports/traffic.h"
 #include "dataplane/state.h"
 
 #define NAME(name) #name,

@@ -7,7 +7,7 @@
 #pragma once
 
 #include "security/gcm.h"
-#include "ualink/txn.h"
+#include "ualink/tl/txn.h"
 
 enum fw_stream_number {
 	FW_STREAM_REQUESTS,

@@ -1,5 +1,6 @@
 sources = files(
-  'arrivals.c', 'chaos.c', 'expected_failures.c', 'fault_generator.c', 'invariants.c', 'monitor.c',
-  'paths.c', 'sim.c', 'spans.c', 'timeline.c', 'trial.c',
+  'chaos/arrivals.c', 'chaos/chaos.c', 'chaos/expected_failures.c', 'chaos/fault_generator.c',
+  'chaos/invariants.c', 'chaos/monitor.c', 'chaos/paths.c', 'chaos/spans.c', 'chaos/timeline.c',
+  'chaos/trial.c', 'sim.c',
 )
-uses = ['fabric']
+uses = ['scenario']

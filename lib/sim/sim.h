@@ -2,7 +2,7 @@
 /* The runtime of `flitway sim`: it drives a fabric in virtual time, from one queue of deadlines. */
 #pragma once
 
-#include "fabric/fabric.h"
+#include "runtime/runtime.h"
 
 struct fw_sim;
 

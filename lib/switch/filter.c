@@ -6,8 +6,8 @@
  */
 #include "inc/protocol.h"
 #include "switch/pipeline.h"
-#include "ualink/request.h"
-#include "ualink/token.h"
+#include "ualink/tl/request.h"
+#include "ualink/tl/token.h"
 
 /* A sealed request shows only which range of this size it is in, so it is denied if any of that is.
  */

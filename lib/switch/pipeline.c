@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "switch/pipeline.h"
 
-#include "ualink/request.h"
+#include "ualink/tl/request.h"
 
 static fw_stage_function *const stages[] = {
 	[FW_STAGE_FILTER] = fw_stage_filter,

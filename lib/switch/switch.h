@@ -7,7 +7,7 @@
 #pragma once
 
 #include "base/mailbox.h"
-#include "inc/engine.h"
+#include "inc/engine/engine.h"
 
 #define FW_ENGINE_CORE 0
 

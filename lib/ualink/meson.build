@@ -1,9 +1,9 @@
 sources = files(
-  'agreement.c', 'carrier.c', 'credits.c', 'dl_pack.c', 'egress.c', 'fair_queue.c', 'flit_crc.c',
-  'handshake.c', 'link.c',
-  'link_coding.c', 'link_explain.c', 'link_health.c', 'link_liveness.c', 'link_receive.c', 'link_status.c',
-  'link_transmit.c', 'node.c', 'replay_buffer.c', 'request.c', 'session.c', 'tl_encoder.c',
-  'tl_field.c', 'tl_parser.c', 'txn.c',
+  'carrier/carrier.c', 'carrier/session.c', 'dl/crc.c', 'dl/handshake.c', 'dl/pack.c',
+  'dl/replay_buffer.c', 'link/agreement.c', 'link/coding.c', 'link/egress.c', 'link/explain.c',
+  'link/fair_queue.c', 'link/health.c', 'link/link.c', 'link/liveness.c', 'link/receive.c',
+  'link/status.c', 'link/transmit.c', 'node.c', 'tl/credits.c', 'tl/encoder.c', 'tl/field.c',
+  'tl/parser.c', 'tl/request.c', 'tl/txn.c',
 )
 uses = ['pod', 'fec']
 external = [isal]

@@ -7,8 +7,8 @@
 #pragma once
 
 #include "base/timers.h"
-#include "ualink/link.h"
-#include "ualink/token.h"
+#include "ualink/link/link.h"
+#include "ualink/tl/token.h"
 
 /* What makes a node an accelerator or a switch. Each takes over the transactions in its list. */
 struct fw_node_ops {

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
-#include "base/files.h"
+#include "files/folders.h"
 
 uint64_t
 fw_buffers_footprint(const struct fw_pod_workload *workload, bool in_place)

@@ -3,8 +3,8 @@
 #pragma once
 
 #include "endpoint/memory.h"
+#include "files/array_file.h"
 #include "pod/pod.h"
-#include "reduce/array_file.h"
 
 struct fw_layout {
 	bool in_memory; /* of each member, from the workload's `address`; else in buffers apart */

@@ -14,11 +14,11 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
-#include "base/files.h"
 #include "base/units.h"
 #include "chaos/random_pod.h"
 #include "config/config.h"
-#include "sim/chaos.h"
+#include "files/folders.h"
+#include "sim/chaos/chaos.h"
 
 #define MOST_JOBS 256
 #define MOST_CPU_SECONDS 120 /* of one seed, shrinking and sanitizers included */

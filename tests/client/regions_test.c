@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "endpoint/completer.h"
-#include "ualink/request.h"
+#include "ualink/tl/request.h"
 
 #include <cmocka.h>
 

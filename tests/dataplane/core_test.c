@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* The poll loop and its pipes, driving stations that only count. */
-#include "dataplane/core.h"
+#include "dataplane/workers/core.h"
 
-#include "dataplane/idleness.h"
-#include "dataplane/pipe.h"
 #include "dataplane/star.h"
+#include "dataplane/workers/idleness.h"
+#include "dataplane/workers/pipe.h"
 
 #define STATIONS 3
 

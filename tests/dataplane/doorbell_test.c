@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#include "dataplane/doorbell.h"
+#include "dataplane/workers/doorbell.h"
 
 #include <pthread.h>
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#include "dataplane/eal_arguments.h"
+#include "dataplane/eal/arguments.h"
 
 #include <stdio.h>
 #include <string.h>

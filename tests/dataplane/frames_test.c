@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#include "dataplane/frames.h"
+#include "dataplane/eal/frames.h"
 
 #include <linux/mempolicy.h>
 #include <string.h>
@@ -8,9 +8,9 @@
 
 #include <rte_mbuf.h>
 
-#include "dataplane/eal.h"
-#include "dataplane/placement.h"
+#include "dataplane/eal/eal.h"
 #include "dataplane/star.h"
+#include "dataplane/workers/placement.h"
 
 #define ENDS 8
 

@@ -1,13 +1,13 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#include "dataplane/placement.h"
+#include "dataplane/workers/placement.h"
 
 #include <ftw.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "base/alloc.h"
-#include "base/files.h"
 #include "dataplane/star.h"
+#include "files/folders.h"
 
 static const struct fw_numa one_domain;
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#include "dataplane/shared_link.h"
+#include "dataplane/shm/link.h"
 
 #include <stdio.h>
 #include <stdlib.h>

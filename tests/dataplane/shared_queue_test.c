@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#include "dataplane/shared_queue.h"
+#include "dataplane/shm/queue.h"
 
 #include <string.h>
 

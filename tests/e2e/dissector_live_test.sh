@@ -5,8 +5,8 @@ if [[ ${1:-} != inside ]]; then
 	unshare --net ip link add type veth 2>/dev/null || exit 77
 	exec unshare --net bash "$0" inside
 fi
-# shellcheck source=tests/trace/traces.sh
-source "$(dirname "$0")/../trace/traces.sh"
+# shellcheck source=tests/decode/traces.sh
+source "$(dirname "$0")/../decode/traces.sh"
 
 need tcpdump tshark
 

@@ -1,8 +1,8 @@
 #!/bin/bash
 # SPDX-License-Identifier: Apache-2.0
 # What release 0.1.0 wrote still opens, decodes and plays as it did there.
-# shellcheck source=tests/trace/traces.sh
-source "$(dirname "$0")/../trace/traces.sh"
+# shellcheck source=tests/decode/traces.sh
+source "$(dirname "$0")/../decode/traces.sh"
 
 cp "$SOURCE"/tests/fixtures/0.1.0/* .
 chmod 600 ./*.key

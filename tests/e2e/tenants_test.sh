@@ -1,8 +1,8 @@
 #!/bin/bash
 # SPDX-License-Identifier: Apache-2.0
 # Processes whose pod files differ, and a host that goes from one tenant to the next.
-# shellcheck source=tests/trace/traces.sh
-source "$(dirname "$0")/../trace/traces.sh"
+# shellcheck source=tests/decode/traces.sh
+source "$(dirname "$0")/../decode/traces.sh"
 
 unset NOTIFY_SOCKET
 SECRET=5ec2e75ec2e75ec2

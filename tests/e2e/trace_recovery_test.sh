@@ -1,8 +1,8 @@
 #!/bin/bash
 # SPDX-License-Identifier: Apache-2.0
 # A capture is played as its run's programs meant it: each request once, however often it was seen.
-# shellcheck source=tests/trace/traces.sh
-source "$(dirname "$0")/../trace/traces.sh"
+# shellcheck source=tests/decode/traces.sh
+source "$(dirname "$0")/../decode/traces.sh"
 
 need mergecap editcap
 ADDS=1000

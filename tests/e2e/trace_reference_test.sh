@@ -1,8 +1,8 @@
 #!/bin/bash
 # SPDX-License-Identifier: Apache-2.0
 # Against a second implementation of the wire, and captures from real tools.
-# shellcheck source=tests/trace/traces.sh
-source "$(dirname "$0")/../trace/traces.sh"
+# shellcheck source=tests/decode/traces.sh
+source "$(dirname "$0")/../decode/traces.sh"
 
 need_shared
 need python3 tshark mergecap

@@ -1,8 +1,8 @@
 #!/bin/bash
 # SPDX-License-Identifier: Apache-2.0
 # The trace workload and the mirror stage, in both runtimes.
-# shellcheck source=tests/trace/traces.sh
-source "$(dirname "$0")/../trace/traces.sh"
+# shellcheck source=tests/decode/traces.sh
+source "$(dirname "$0")/../decode/traces.sh"
 
 {
 	pcap_header 1

@@ -4,7 +4,7 @@
 #include "config/pods.h"
 #include "endpoint/admission.h"
 #include "security/node_keys.h"
-#include "ualink/request.h"
+#include "ualink/tl/request.h"
 
 #define FIRST_LIFE 11
 #define SECOND_LIFE 22

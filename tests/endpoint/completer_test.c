@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "base/testing.h"
 #include "endpoint/completer.h"
-#include "ualink/request.h"
+#include "ualink/tl/request.h"
 
 #define SIZE 1024
 

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* Whatever is held up in the fabric, across restarts too, is never taken for something newer. */
-#include "fabric/local_station.h"
+#include "runtime/local_context.h"
 #include "sim/run.h"
 
 #define ONE_SWITCH "switches=[{'name':'s0'}] links=[{'from':'gpu[0-3]','to':'s0'}] "

@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "endpoint/witness.h"
-#include "mgmt/report.h"
+#include "report/report.h"
 
 #define LINKS_UP (5 * FW_US)
 #define TRAFFIC (120 * FW_US)

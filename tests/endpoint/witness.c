@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "endpoint/witness.h"
 
-#include "fabric/local_station.h"
-#include "ualink/request.h"
+#include "runtime/local_context.h"
+#include "ualink/tl/request.h"
 
 #define MOST_OUTSTANDING 96
 #define EXPECTS_NOTHING UINT64_MAX

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* Members and switches that fall silent, or are slow, and then go on. */
-#include "inc/ring.h"
+#include "inc/member/ring.h"
 #include "inc/trial.h"
 
 #define RANKS 8

@@ -3,7 +3,7 @@
 #include <stdio.h>
 
 #include "base/testing.h"
-#include "inc/group.h"
+#include "inc/member/group.h"
 #include "inc/storm.h"
 
 #define RANKS 8

@@ -9,7 +9,7 @@
 
 #include "base/alloc.h"
 #include "config/config.h"
-#include "fabric/local_fabric.h"
+#include "runtime/local_runtime.h"
 #include "sim/sim.h"
 
 const char rig_star[] = RIG_POD("sw0", RIG_LINK("gpu[0-7]", "sw0"));

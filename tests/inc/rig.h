@@ -10,8 +10,8 @@
 
 #include <cmocka.h>
 
-#include "fabric/results.h"
-#include "inc/member.h"
+#include "inc/member/member.h"
+#include "scenario/results.h"
 
 #define RIG_MOST_RANKS 64
 #define RIG_TIMEOUT (20 * FW_MS)

@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* Collectives in vpods that have keys. Each result is compared with that of the plain reference. */
 #include "base/testing.h"
-#include "fabric/keyring.h"
-#include "fabric/local_fabric.h"
-#include "inc/call.h"
-#include "inc/job.h"
+#include "inc/engine/job.h"
+#include "inc/member/call.h"
 #include "inc/storm.h"
+#include "runtime/keyring.h"
+#include "runtime/local_runtime.h"
 #include "security/node_keys.h"
 
 #define RANKS 8

@@ -2,7 +2,7 @@
 /* Pods with two ways through them, and looks at their runs. */
 #pragma once
 
-#include "fabric/local_station.h"
+#include "runtime/local_context.h"
 #include "sim/run.h"
 
 /* gpu0 and gpu1 on leaf0 write to gpu2 and gpu3 on leaf1. Entries 2 to 5 of `links` are the trunks.

@@ -2,7 +2,7 @@
 /* Random topologies, traffic and link events: no reordering, no deadlock, every credit home. */
 #include <stdio.h>
 
-#include "mgmt/report.h"
+#include "report/report.h"
 #include "sim/run.h"
 
 #define FAULTS_UNTIL_NS 40000

@@ -2,8 +2,8 @@
 /* Links that stay up under load while they are drained, folded or ill. */
 #include "lb/fixtures.h"
 #include "switch/rig_switch.h"
-#include "ualink/dl_message.h"
-#include "ualink/dl_pack.h"
+#include "ualink/dl/message.h"
+#include "ualink/dl/pack.h"
 
 #define PLANES                                                                                              \
 	"switches.0.name=sw[0-1] links.0.to=sw[0-1] workloads=[{'type':'write','from':'gpu0','to':'gpu1'}," \

@@ -2,7 +2,7 @@
 /* What keeps tenants apart, in the pod file and at a switch: vpods, and `allow` rules. */
 #include "switch/pipeline.h"
 #include "switch/rig_switch.h"
-#include "ualink/request.h"
+#include "ualink/tl/request.h"
 
 #define VPODS "vpods=[{'name':'a','members':'gpu[0-1]'},{'name':'b','members':'gpu[2-3]'}] "
 #define RULE \

@@ -4,7 +4,7 @@
 #include "mgmt/metrics.h"
 #include "mgmt/reload_plan.h"
 #include "mgmt/running.h"
-#include "mgmt/text.h"
+#include "report/text.h"
 
 #define HALVES "vpods=[{'name':'a','members':'gpu[0-1]'},{'name':'b','members':'gpu[2-3]'}]"
 /* The second also has gpu4, with the lowest ID, and gpu5, with the highest. */

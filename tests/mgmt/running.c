@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "config/config.h"
-#include "mgmt/report.h"
+#include "report/report.h"
 
 #define LONG_TIME (60 * FW_SECOND)
 #define MOST_SETTINGS 16

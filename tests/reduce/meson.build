@@ -1,3 +1,2 @@
-unit_tests = ['array_file', 'reduce']
-fuzzers = ['npy']
+unit_tests = ['reduce']
 helpers = files('kernel_wide.c', 'reference.c')

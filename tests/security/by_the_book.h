@@ -4,7 +4,7 @@
 #pragma once
 
 #include "base/testing.h"
-#include "ualink/txn.h"
+#include "ualink/tl/txn.h"
 
 /* Returns the number of bytes. */
 size_t from_hex(uint8_t *bytes, const char *digits);

@@ -3,9 +3,9 @@
  * A switch that replays, drops, swaps and splices what gpu0 and gpu1 send each other. Its links
  * give each flit a good CRC. gpu2 writes to gpu1 as well, and must notice nothing.
  */
-#include "fabric/local_station.h"
+#include "decode/opener.h"
+#include "runtime/local_context.h"
 #include "security/secure_run.h"
-#include "trace/opener.h"
 
 #define TRAFFIC                                                                                   \
 	"workloads=[{%s,'from':'gpu0','to':'gpu1','window':8},"                                   \

@@ -2,8 +2,8 @@
 # shellcheck shell=bash
 # For the end-to-end tests of encryption: keys, and pods that use them.
 
-# shellcheck source=tests/trace/traces.sh
-source "$(dirname "${BASH_SOURCE[0]}")/../trace/traces.sh"
+# shellcheck source=tests/decode/traces.sh
+source "$(dirname "${BASH_SOURCE[0]}")/../decode/traces.sh"
 
 exits 0 keygen red.key
 exits 0 keygen blue.key

@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "fabric/local_station.h"
+#include "runtime/local_context.h"
 
 const uint8_t test_key[32] = {0x80, 1, 2, 3};
 

@@ -2,9 +2,9 @@
 /* A simulated pod whose four accelerators share a key. */
 #pragma once
 
+#include "decode/decoder.h"
 #include "endpoint/accelerator.h"
 #include "sim/run.h"
-#include "trace/decoder.h"
 
 #define SWITCH_NODE 4
 

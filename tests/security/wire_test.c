@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* Someone on the wire between the switch and an accelerator, who listens or flips bits. */
+#include "decode/control_half.h"
 #include "security/by_the_book.h"
 #include "security/secure_run.h"
-#include "trace/control_half.h"
 
 #define HALF_BITS (8 * FW_HALF)
 #define MOST_BITS (2 * 64 + 64 + 8 * (FW_BLOCK + FW_HALF))

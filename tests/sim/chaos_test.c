@@ -3,13 +3,13 @@
  * A pod of two planes survives random faults, and the checker notices when it does not. The linker
  * sends a few of the library's calls through this file, which can then break them.
  */
-#include "sim/chaos.h"
+#include "sim/chaos/chaos.h"
 
 #include <fcntl.h>
 #include <unistd.h>
 
 #include "endpoint/ledger.h"
-#include "inc/member.h"
+#include "inc/member/member.h"
 #include "sim/run.h"
 
 #define RANKS 4

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* The chaos checker's own view of paths, what it lets fail, and the faults that it makes up. */
-#include "sim/expected_failures.h"
+#include "sim/chaos/expected_failures.h"
 
 #include "chaos/random_pod.h"
-#include "sim/fault_generator.h"
+#include "sim/chaos/fault_generator.h"
 #include "sim/run.h"
 
 #define PLANES(last) "switches.0.name=sw[0-" #last "] links.0.to=sw[0-" #last "] "

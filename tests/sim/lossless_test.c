@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* Whatever the cables, credits and topology, every transaction happens exactly once. */
-#include "mgmt/report.h"
+#include "report/report.h"
 #include "sim/run.h"
 
 #define BAD_CABLES "{'loss':0.01,'duplicate':0.01,'reorder':0.01,'ber':1e-6}"

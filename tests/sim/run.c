@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "mgmt/report.h"
+#include "report/report.h"
 
 /* Far beyond any test's end, so that a run that would never end fails instead. */
 #define LONGEST_RUN (2 * FW_SECOND)

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* A run that cannot go on ends by itself, and says who waits for what. */
-#include "fabric/local_station.h"
+#include "runtime/local_context.h"
 #include "sim/run.h"
 
 #define WRITES \

@@ -7,7 +7,7 @@
  */
 #include "endpoint/accelerator.h"
 #include "switch/rig_switch.h"
-#include "ualink/dl_pack.h"
+#include "ualink/dl/pack.h"
 
 #define MOST_STEPS 64
 #define LIFETIME (30 * FW_US)

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* Real links whose ends have read different pod files. */
 #include "pod/roster.h"
-#include "ualink/dl_message.h"
-#include "ualink/dl_pack.h"
+#include "ualink/dl/message.h"
+#include "ualink/dl/pack.h"
 #include "ualink/rig.h"
 
 #define WHILE (200 * FW_US)

@@ -2,9 +2,9 @@
 /* A TL encoder and a parser on one stream, without a link. */
 #pragma once
 
-#include "ualink/tl_encoder.h"
-#include "ualink/tl_field.h"
-#include "ualink/tl_parser.h"
+#include "ualink/tl/encoder.h"
+#include "ualink/tl/field.h"
+#include "ualink/tl/parser.h"
 #include "ualink/traffic.h"
 
 #define CODEC_BUFFERS 4096

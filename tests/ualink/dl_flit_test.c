@@ -2,8 +2,8 @@
 #include <zlib.h>
 
 #include "base/testing.h"
-#include "ualink/carrier.h"
-#include "ualink/dl_pack.h"
+#include "ualink/carrier/carrier.h"
+#include "ualink/dl/pack.h"
 
 #define SECTOR(number, byte) (4 * (number) + (byte))
 

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "ualink/codec.h"
-#include "ualink/egress.h"
+#include "ualink/link/egress.h"
 
 #define LIFETIME FW_MS
 #define COST (FW_BLOCK + 8)

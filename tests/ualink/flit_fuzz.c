@@ -4,7 +4,7 @@
  * each follow a byte of message bits. Whatever the parser accepts must survive another encoding.
  */
 #include "ualink/codec.h"
-#include "ualink/dl_pack.h"
+#include "ualink/dl/pack.h"
 
 enum option {
 	PACKED = 1 << 0,

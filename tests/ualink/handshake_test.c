@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* The words are put together here from docs/wire.md, not from the library's layouts. */
 #include "base/testing.h"
-#include "ualink/dl_message.h"
-#include "ualink/handshake.h"
+#include "ualink/dl/handshake.h"
+#include "ualink/dl/message.h"
 
 #define KIND(class, type) ((class) << 2 | (type) << 6)
 #define NEGOTIATE(command, target, response) \

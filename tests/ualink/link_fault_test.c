@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* A real link, and a peer that falls silent, keeps its credits or breaks the protocol. */
-#include "ualink/dl_message.h"
-#include "ualink/dl_pack.h"
+#include "ualink/dl/message.h"
+#include "ualink/dl/pack.h"
 #include "ualink/rig.h"
 
 #define TIMEOUT (100 * FW_US)

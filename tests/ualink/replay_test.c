@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* Sequence numbers on both sides of replay, and the sessions that they count in. */
 #include "base/testing.h"
-#include "ualink/replay_buffer.h"
-#include "ualink/sequence.h"
-#include "ualink/session.h"
+#include "ualink/carrier/session.h"
+#include "ualink/dl/replay_buffer.h"
+#include "ualink/dl/sequence.h"
 
 static uint16_t
 number_after(uint16_t number, int steps)

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "ualink/carrier.h"
+#include "ualink/carrier/carrier.h"
 #include "ualink/node.h"
 #include "ualink/traffic.h"
 

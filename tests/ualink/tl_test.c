@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* What the encoder makes, and that the parser gets it all back. */
-#include "ualink/carrier.h"
+#include "ualink/carrier/carrier.h"
 #include "ualink/codec.h"
-#include "ualink/dl_pack.h"
+#include "ualink/dl/pack.h"
 
 static struct fw_txn *
 push_write(struct codec *codec, uint64_t address, unsigned int length)

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "ualink/traffic.h"
 
-#include "ualink/credits.h"
+#include "ualink/tl/credits.h"
 
 /* Mostly from six regions, so that the four ways of a cache row are both hit and replaced. */
 static uint64_t

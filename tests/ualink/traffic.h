@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/testing.h"
-#include "ualink/request.h"
+#include "ualink/tl/request.h"
 
 /* Any valid transaction of that kind, of every command and shape. It is paid from the pool. */
 void make_random_txn(struct fw_random *random, enum fw_txn_kind kind, struct fw_txn *txn);

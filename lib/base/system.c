@@ -1,0 +1,51 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "base/system.h"
+
+#include <sys/eventfd.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+void
+fw_close(int *descriptor)
+{
+	if (*descriptor >= 0)
+		close(*descriptor);
+	*descriptor = -1;
+}
+
+void
+fw_event_raise(int descriptor)
+{
+	/* It fails only if the counter is full, and then it is readable already. */
+	eventfd_write(descriptor, 1);
+}
+
+int
+fw_check_file_size(size_t bytes, struct fw_error *error)
+{
+	struct rlimit limit;
+
+	if (getrlimit(RLIMIT_FSIZE, &limit) < 0 || limit.rlim_cur >= bytes)
+		return 0;
+	return fw_fail(error, "shared memory needs a file of %zu KiB; raise `ulimit -f`",
+		       (bytes + 1023) / 1024);
+}
+
+sigset_t
+fw_signals_block(void)
+{
+	static const int faults[] = {SIGBUS, SIGFPE, SIGILL, SIGSEGV};
+	sigset_t blocked, before;
+
+	sigfillset(&blocked);
+	for (size_t i = 0; i < FW_COUNT(faults); i++)
+		sigdelset(&blocked, faults[i]);
+	pthread_sigmask(SIG_BLOCK, &blocked, &before);
+	return before;
+}
+
+void
+fw_signals_restore(const sigset_t *before)
+{
+	pthread_sigmask(SIG_SETMASK, before, NULL);
+}

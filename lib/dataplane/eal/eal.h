@@ -1,0 +1,18 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* Starts DPDK's environment, once in a process, quietly and with no other file than a
+ * telemetry socket. It ends at exit. */
+#pragma once
+
+#include "base/error.h"
+#include "dataplane/eal/arguments.h"
+
+/* DPDK makes a directory even when it has nothing to put there, unless it cannot. */
+#define FW_NO_RUNTIME_DIRECTORY "/dev/null"
+
+#define FW_MEMORY_ADVICE "give DPDK more memory, as in `-- -m 1024`"
+
+/*
+ * Does nothing if it has started already. If the user's arguments name CPUs, `*chosen` becomes
+ * those; otherwise it is emptied.
+ */
+int fw_eal_start(const struct fw_eal_request *request, cpu_set_t *chosen, struct fw_error *error);

@@ -1,0 +1,325 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "dataplane/ports/device.h"
+
+#include <errno.h>
+#include <net/if.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <rte_ethdev.h>
+
+#include "base/alloc.h"
+#include "dataplane/eal/eal.h"
+#include "dataplane/eal/log.h"
+#include "dataplane/ports/memif_gate.h"
+#include "dataplane/ports/memif_relay.h"
+#include "dataplane/workers/core.h"
+
+/* For the receive queue, a core's cache, and a burst. */
+#define BUFFER_COUNT (FW_DEVICE_DESCRIPTORS + 8 * FW_BURST)
+#define CACHED_BUFFERS (2 * FW_BURST)
+
+static bool
+starts_with(const char *text, const char *prefix)
+{
+	return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+static const struct fw_device_kind *
+kind_of(const char *name)
+{
+	char address[FW_PCI_ADDRESS_BYTES];
+
+	if (starts_with(name, FW_MEMIF_PREFIX))
+		return &fw_memif_kind;
+	if (fw_pci_address_parse(name, address))
+		return &fw_pci_kind;
+	if (strpbrk(name, ",=:") != NULL ||
+	    (starts_with(name, "net_") && if_nametoindex(name) == 0))
+		return &fw_string_kind;
+	return &fw_interface_kind;
+}
+
+struct fw_device *
+fw_device_create(const char *name)
+{
+	struct fw_device *device = fw_calloc(1, sizeof(*device));
+
+	device->kind = kind_of(name);
+	device->name = name;
+	device->mtu = FW_DEFAULT_MTU;
+	device->queue_count = 1;
+	device->memif.is_used =
+		device->kind == &fw_memif_kind ||
+		(device->kind == &fw_string_kind && strstr(name, "net_memif") != NULL);
+	device->memif.directory = -1;
+	device->socket = -1;
+	pthread_mutex_init(&device->gate, NULL);
+	return device;
+}
+
+void
+fw_device_destroy(struct fw_device *device)
+{
+	if (device->has_port) {
+		rte_eth_dev_stop(device->port);
+		rte_eth_dev_close(device->port);
+	}
+	fw_memif_relay_destroy(device->memif.relay);
+	rte_mempool_free(device->buffers);
+	for (uint32_t i = 0; i < device->user_count; i++)
+		fw_claim_release(&device->users[i].claim);
+	fw_close(&device->memif.directory);
+	pthread_mutex_destroy(&device->gate);
+	free(device->identity);
+	free(device->users);
+	free(device);
+}
+
+static int
+blame(const struct fw_device *device, uint32_t user, struct fw_error *error)
+{
+	return fw_fail_within(error, "link %s: port \"%s\"", device->users[user].link->name,
+			      device->name);
+}
+
+static int
+check_mtus(const struct fw_device *device, struct fw_error *error)
+{
+	for (uint32_t i = 0; i < device->user_count; i++) {
+		const struct fw_pod_link *link = device->users[i].link;
+		const unsigned int least = link->fec ? FW_MIN_CODED_MTU : FW_MIN_MTU;
+
+		if (device->mtu < least)
+			fw_fail(error, "its MTU is %u, but one flit needs %u; raise it",
+				device->mtu, least);
+		else if (link->mtu_given && link->mtu > device->mtu)
+			fw_fail(error,
+				"its MTU is %u, but the link's mtu is %u; raise the port's, or leave "
+				"out the link's",
+				device->mtu, link->mtu);
+		else
+			continue;
+		return blame(device, i, error);
+	}
+	return 0;
+}
+
+/* The longest frames that its links would send, less the Ethernet header. */
+static uint32_t
+wanted_mtu(const struct fw_device *device)
+{
+	uint32_t mtu = 0;
+
+	for (uint32_t i = 0; i < device->user_count; i++)
+		mtu = FW_MAX(mtu, device->users[i].link->mtu);
+	return mtu;
+}
+
+int
+fw_device_check(struct fw_device *device, struct fw_error *error)
+{
+	device->mtu = FW_MAX(device->mtu, wanted_mtu(device));
+	if (device->kind->check != NULL && device->kind->check(device, error) < 0)
+		return blame(device, 0, error);
+	return check_mtus(device, error);
+}
+
+bool
+fw_device_uses_dma(const struct fw_device *device)
+{
+	return device->kind->dma &&
+	       (!device->memif.is_used || strstr(device->name, "zero-copy") != NULL);
+}
+
+void
+fw_device_want_queues(struct fw_device *device, uint32_t cores)
+{
+	/* The two ends of a memif would have to agree, and an interface is one socket. */
+	if (!device->memif.is_used && device->kind != &fw_interface_kind)
+		device->queue_count = FW_MIN(FW_MIN(cores, device->user_count), FW_MOST_QUEUES);
+}
+
+size_t
+fw_device_memory(const struct fw_device *device)
+{
+	return (size_t)device->queue_count * BUFFER_COUNT * (FW_FRAME_LARGE + 1024);
+}
+
+char *
+fw_device_unique_name(const char *prefix)
+{
+	static unsigned int made;
+
+	return fw_format("%s_fw%u", prefix, made++);
+}
+
+/* Two processes that send as the same end would restart the link for ever. */
+static int
+claim_ends(struct fw_device *device, struct fw_error *error)
+{
+	const struct fw_rendezvous machine = {0};
+
+	for (uint32_t i = 0; i < device->user_count && device->identity != NULL; i++) {
+		struct fw_device_user *user = &device->users[i];
+		struct fw_address address =
+			fw_rendezvous_address(&machine, "port %s %u %u", device->identity,
+					      user->link->channel, user->side);
+
+		if (fw_claim_take(&user->claim, &address) == 0)
+			continue;
+		fw_fail(error, "%s",
+			errno == EADDRINUSE ? "another process is already using it for this link; "
+					      "stop that one first"
+					    : strerror(errno));
+		return blame(device, i, error);
+	}
+	return 0;
+}
+
+/* These drivers claim a limit of 1518 bytes, refuse a higher MTU, and carry what fits an mbuf. */
+static bool
+ignores_mtu(const struct rte_eth_dev_info *info)
+{
+	return strcmp(info->driver_name, "net_memif") == 0 ||
+	       strcmp(info->driver_name, "net_af_packet") == 0;
+}
+
+static int
+create_buffers(struct fw_device *device, bool large, struct fw_error *error)
+{
+	char *name = fw_device_unique_name("receive");
+
+	device->buffers = rte_pktmbuf_pool_create(
+		name, device->queue_count * BUFFER_COUNT, CACHED_BUFFERS, 0,
+		RTE_PKTMBUF_HEADROOM + (large ? FW_FRAME_LARGE : RTE_MBUF_DEFAULT_DATAROOM),
+		rte_eth_dev_socket_id(device->port));
+	free(name);
+	if (device->buffers == NULL)
+		return fw_fail(error, "cannot make its buffers: %s; " FW_MEMORY_ADVICE,
+			       rte_strerror(rte_errno));
+	return 0;
+}
+
+static int
+set_up_queues(struct fw_device *device, uint32_t mtu)
+{
+	const struct rte_eth_conf config = {.rxmode.mtu = mtu};
+	uint16_t port = device->port, receive = FW_DEVICE_DESCRIPTORS, send = FW_DEVICE_DESCRIPTORS;
+	unsigned int socket = rte_eth_dev_socket_id(port);
+	int result = rte_eth_dev_configure(port, device->queue_count, device->queue_count, &config);
+
+	if (result == 0)
+		result = rte_eth_dev_adjust_nb_rx_tx_desc(port, &receive, &send);
+	for (uint16_t queue = 0; queue < device->queue_count && result == 0; queue++) {
+		result =
+			rte_eth_rx_queue_setup(port, queue, receive, socket, NULL, device->buffers);
+		if (result == 0)
+			result = rte_eth_tx_queue_setup(port, queue, send, socket, NULL);
+	}
+	/* A memif client cannot start until its server has. */
+	if (result == 0 && (!device->memif.is_used || device->memif.serves))
+		result = rte_eth_dev_start(port);
+	return result;
+}
+
+static int
+configure(struct fw_device *device, const struct rte_eth_dev_info *info, struct fw_error *error)
+{
+	uint32_t mtu =
+		ignores_mtu(info) ? RTE_ETHER_MTU : FW_MAX(wanted_mtu(device), RTE_ETHER_MTU);
+	struct rte_ether_addr address;
+	int result;
+
+	device->queue_count = FW_MAX(
+		FW_MIN(device->queue_count, FW_MIN(info->max_rx_queues, info->max_tx_queues)), 1);
+	if (create_buffers(device, ignores_mtu(info) || mtu > RTE_ETHER_MTU, error) < 0)
+		return -1;
+	result = set_up_queues(device, mtu);
+	if (result == 0)
+		result = rte_eth_macaddr_get(device->port, &address);
+	if (result == -EPERM)
+		return fw_fail(error, "no permission to start it; " FW_INTERFACE_ADVICE);
+	if (result != 0)
+		return fw_fail(
+			error,
+			"driver %s cannot start it at MTU %u: %s; try a lower mtu for the link",
+			info->driver_name, wanted_mtu(device), rte_strerror(abs(result)));
+	memcpy(device->address, address.addr_bytes, FW_MAC_BYTES);
+	return 0;
+}
+
+static int
+fit_mtus(struct fw_device *device, const struct rte_eth_dev_info *info, struct fw_error *error)
+{
+	if (!ignores_mtu(info))
+		device->mtu = FW_MIN(FW_MIN(device->mtu, info->max_mtu),
+				     info->max_rx_pktlen - RTE_ETHER_HDR_LEN - RTE_ETHER_CRC_LEN);
+	if (check_mtus(device, error) < 0)
+		return -1;
+	for (uint32_t i = 0; i < device->user_count; i++) {
+		struct fw_pod_link *link = device->users[i].link;
+
+		link->mtu = FW_MIN(link->mtu, device->mtu);
+	}
+	return 0;
+}
+
+int
+fw_device_open(struct fw_device *device, struct fw_error *error)
+{
+	struct rte_eth_dev_info info;
+
+	if (claim_ends(device, error) < 0)
+		return -1;
+	fw_eal_log_clear();
+	if (rte_eth_dev_count_total() == RTE_MAX_ETHPORTS) {
+		fw_fail(error, "DPDK has room for only %d ports; let links share one",
+			RTE_MAX_ETHPORTS);
+	} else if (device->kind->probe(device, error) == 0) {
+		rte_eth_dev_info_get(device->port, &info);
+		if (fit_mtus(device, &info, error) < 0)
+			return -1;
+		if (configure(device, &info, error) == 0)
+			return 0;
+	}
+	if (device->absent)
+		device->kind->check(device, error);
+	blame(device, 0, error);
+	return fw_eal_log_explain(error);
+}
+
+void
+fw_device_set_signal(struct fw_device *device, bool present)
+{
+	if (atomic_exchange(&device->has_signal, present) == present)
+		return;
+	atomic_store(&device->signal_is_new, true);
+	device->signal_changed(device);
+}
+
+void
+fw_device_watch(struct fw_device *device)
+{
+	struct rte_eth_link link;
+
+	if (device->memif.is_used)
+		fw_memif_call(device);
+	else if (device->kind == &fw_interface_kind)
+		fw_device_set_signal(device, fw_interface_has_signal(device));
+	else
+		fw_device_set_signal(device, rte_eth_link_get_nowait(device->port, &link) < 0 ||
+						     link.link_status == RTE_ETH_LINK_UP);
+}
+
+uint64_t
+fw_device_missed(const struct fw_device *device)
+{
+	struct rte_eth_stats stats;
+
+	if (device->kind == &fw_interface_kind)
+		return fw_interface_missed(device);
+	if (device->memif.is_used || rte_eth_stats_get(device->port, &stats) < 0)
+		return 0;
+	return stats.imissed;
+}

@@ -1,0 +1,135 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* A DPDK port, as the `ports` of one or more links name it. */
+#pragma once
+
+#include <pthread.h>
+
+#include "dataplane/shm/rendezvous.h"
+
+#include "base/frame.h"
+
+/* In each of a device's queues. */
+#define FW_DEVICE_DESCRIPTORS 1024
+/* Each way. */
+#define FW_MOST_QUEUES 16
+
+/* A memif ring of 2 to this power holds a link's window. */
+#define FW_MEMIF_RING_ORDER 9
+
+#define FW_INTERFACE_ADVICE \
+	"run as root, or give the program CAP_NET_RAW and CAP_NET_ADMIN, as in `setcap cap_net_raw,cap_net_admin+ep flitway`"
+
+struct fw_device;
+
+/* What differs between interfaces, PCI addresses, memif sockets and device strings. */
+struct fw_device_kind {
+	/*
+	 * Whether the machine has the device, without DPDK. It may lower `mtu`, and sets `absent`
+	 * if it fails because there is no such thing. May be NULL.
+	 */
+	int (*check)(struct fw_device *device, struct fw_error *error);
+	/* Has DPDK make the port, and sets `port`. */
+	int (*probe)(struct fw_device *device, struct fw_error *error);
+	bool dma;
+};
+
+extern const struct fw_device_kind fw_interface_kind, fw_memif_kind, fw_pci_kind, fw_string_kind;
+
+struct fw_device_user {
+	struct fw_pod_link *link;
+	unsigned int side;
+	struct fw_claim claim;
+};
+
+struct fw_device {
+	const struct fw_device_kind *kind;
+	const char *name;	      /* as the pod file has it */
+	struct fw_device_user *users; /* at least one, in the order of the links */
+	uint32_t user_count;
+	uint32_t mtu;	      /* the most that it carries */
+	uint16_t queue_count; /* each way: as many as are wanted, and once it is open, as it has */
+	bool absent;
+	/* Tells it from others on this machine, if two processes could open it; or NULL. */
+	char *identity;
+
+	struct {
+		bool is_used; /* also by a device string */
+		bool serves;
+		uint32_t id;
+		int directory;
+		const struct fw_device *sibling; /* an earlier server on the same socket */
+		struct fw_memif_relay *relay;	 /* of the server that made the socket */
+	} memif;
+
+	/* Once it is open. */
+	uint16_t port;
+	bool has_port;
+	struct rte_mempool *buffers; /* its own, so that a flood takes nothing from other links */
+	uint8_t address[FW_MAC_BYTES];
+	int socket; /* an interface's, which the driver owns; or -1 */
+
+	atomic_bool has_signal;
+	atomic_bool signal_is_new; /* set with each change, for a guest to clear */
+	/* Called by the thread that has changed `has_signal`. */
+	void (*signal_changed)(struct fw_device *device);
+	struct fw_device_traffic *traffic;
+
+	/* A memif port's: see memif_gate.h. */
+	pthread_mutex_t gate;
+	atomic_int call;
+	uint32_t rounds; /* that a client has called for, or a server has been up */
+};
+
+/* Zeroed but for what must not be. `name` must outlive it. */
+struct fw_device *fw_device_create(const char *name);
+
+/* Closes it too. */
+void fw_device_destroy(struct fw_device *device);
+
+/* Marks the sockets that its driver has open now. A memif port makes one for each connection. */
+void fw_device_close_on_exec(const struct fw_device *device);
+
+/* As fw_dataplane_disown(). */
+void fw_device_disown(struct fw_device *device);
+
+/* Whether the machine has the device, and it carries each link's `mtu`. Errors name both. */
+int fw_device_check(struct fw_device *device, struct fw_error *error);
+
+/* Whether it reads frames by itself, so that they must lie in DPDK's memory. */
+bool fw_device_uses_dma(const struct fw_device *device);
+
+/* Sets `queue_count`: one for each of the cores that its links are on, if it may have several. */
+void fw_device_want_queues(struct fw_device *device, uint32_t cores);
+
+/* How much of DPDK's memory it takes, at most. */
+size_t fw_device_memory(const struct fw_device *device);
+
+/* Opens a device that has been checked, and lowers the `mtu` of links that were given none. */
+int fw_device_open(struct fw_device *device, struct fw_error *error);
+
+/*
+ * Asks an open device to put the frames for an address into a queue, and gives the address. That is
+ * the device's own if it cannot, and frames may then come to any queue.
+ */
+void fw_device_steer(const struct fw_device *device, uint16_t queue, uint8_t address[FW_MAC_BYTES]);
+
+/* On the control thread, now and then: looks at the signal, and calls a memif server. */
+void fw_device_watch(struct fw_device *device);
+
+void fw_device_set_signal(struct fw_device *device, bool present);
+
+/* Frames that came when the device had no room for them. Ask once. */
+uint64_t fw_device_missed(const struct fw_device *device);
+
+/* For kinds: finds or makes the port that DPDK's `arguments` describe. */
+int fw_device_probe(struct fw_device *device, const char *arguments);
+
+/* A name for one of DPDK's objects that no other in this process has. Release with free(). */
+char *fw_device_unique_name(const char *prefix);
+
+/* The address in the form that DPDK and sysfs use. False if `name` does not start with one. */
+#define FW_PCI_ADDRESS_BYTES 20
+bool fw_pci_address_parse(const char *name, char address[FW_PCI_ADDRESS_BYTES]);
+
+bool fw_interface_has_signal(const struct fw_device *device);
+uint64_t fw_interface_missed(const struct fw_device *device);

@@ -1,0 +1,118 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* Ports named as DPDK names them: by PCI address, or by device string. */
+#include <limits.h>
+#include <regex.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include <rte_ethdev.h>
+
+#include "base/alloc.h"
+#include "dataplane/ports/device.h"
+
+/* Kernel drivers that hand a device over to DPDK, or share it. */
+static const char *const usable_drivers[] = {
+	"vfio-pci", "uio_pci_generic", "igb_uio", "mlx4_core", "mlx5_core", "mana",
+};
+
+bool
+fw_pci_address_parse(const char *name, char address[FW_PCI_ADDRESS_BYTES])
+{
+	enum {
+		DOMAIN = 1,
+		BUS,
+		SLOT,
+		FUNCTION,
+		PARTS
+	};
+	unsigned long values[PARTS] = {0};
+	regmatch_t parts[PARTS];
+	regex_t pattern;
+	bool matches;
+
+	if (regcomp(&pattern, "^([0-9a-f]{4,8}:)?([0-9a-f]{2}):([0-9a-f]{2})\\.([0-7])(,|$)",
+		    REG_EXTENDED | REG_ICASE) != 0)
+		return false;
+	matches = regexec(&pattern, name, PARTS, parts, 0) == 0;
+	regfree(&pattern);
+	if (!matches)
+		return false;
+	for (int i = DOMAIN; i < PARTS; i++) {
+		if (parts[i].rm_so >= 0)
+			values[i] = strtoul(name + parts[i].rm_so, NULL, 16);
+	}
+	snprintf(address, FW_PCI_ADDRESS_BYTES, "%04x:%02x:%02x.%x", (uint32_t)values[DOMAIN],
+		 (uint8_t)values[BUS], (uint8_t)values[SLOT], (uint8_t)values[FUNCTION]);
+	return true;
+}
+
+static int
+check_pci(struct fw_device *device, struct fw_error *error)
+{
+	/* DPDK looks in the same place. */
+	const char *devices = getenv("SYSFS_PCI_DEVICES"), *driver = "no driver";
+	char address[FW_PCI_ADDRESS_BYTES], path[PATH_MAX], target[PATH_MAX] = "";
+
+	if (devices == NULL)
+		devices = "/sys/bus/pci/devices";
+	fw_pci_address_parse(device->name, address);
+	snprintf(path, sizeof(path), "%s/%s", devices, address);
+	device->absent = access(path, F_OK) < 0;
+	if (device->absent)
+		return fw_fail(error,
+			       "there is no PCI device at this address; `lspci -D` lists them");
+	snprintf(path, sizeof(path), "%s/%s/driver", devices, address);
+	if (readlink(path, target, sizeof(target) - 1) > 0)
+		driver = basename(target);
+	for (size_t i = 0; i < FW_COUNT(usable_drivers); i++) {
+		if (strcmp(driver, usable_drivers[i]) == 0)
+			return 0;
+	}
+	return fw_fail(
+		error,
+		"the device is bound to %s; run `dpdk-devbind.py --bind=vfio-pci %s`, or name "
+		"its kernel interface instead",
+		driver, address);
+}
+
+static int
+probe_pci(struct fw_device *device, struct fw_error *error)
+{
+	char address[FW_PCI_ADDRESS_BYTES], *arguments;
+	int result;
+
+	fw_pci_address_parse(device->name, address);
+	arguments = fw_format("%s%s", address, strchrnul(device->name, ','));
+	result = fw_device_probe(device, arguments);
+	free(arguments);
+	if (result < 0)
+		return fw_fail(
+			error,
+			"DPDK cannot open the device; check that its driver is installed, "
+			"that no other process has it, and that this user may use /dev/vfio");
+	return 0;
+}
+
+static int
+probe_string(struct fw_device *device, struct fw_error *error)
+{
+	struct rte_eth_dev_info info;
+
+	if (fw_device_probe(device, device->name) < 0 ||
+	    rte_eth_dev_info_get(device->port, &info) < 0)
+		return fw_fail(
+			error,
+			"DPDK cannot make a port of this device string; check its arguments, "
+			"that its driver is installed, and that no other port has its name");
+	device->memif.serves = strstr(device->name, "role=server") != NULL;
+	/* Unless it is told otherwise, this driver drops longer frames without a word. */
+	if (strcmp(info.driver_name, "net_af_packet") == 0 &&
+	    strstr(device->name, "framesz=") == NULL)
+		device->mtu = RTE_ETHER_MTU;
+	return 0;
+}
+
+const struct fw_device_kind fw_pci_kind = {.check = check_pci, .probe = probe_pci, .dma = true};
+const struct fw_device_kind fw_string_kind = {.probe = probe_string, .dma = true};

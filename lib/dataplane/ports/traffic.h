@@ -1,0 +1,31 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/*
+ * Moves frames between an open device and the ends that use it. The core of the first end works the
+ * device; ends on other cores reach it through pipes.
+ */
+#pragma once
+
+#include "dataplane/ports/device.h"
+#include "runtime/runtime.h"
+
+/* Sets the hooks of the device's ends, whose stations have cores and whose ports have pools. */
+int fw_device_traffic_start(struct fw_device *device, struct fw_fabric *fabric,
+			    struct fw_error *error);
+
+struct fw_port_counters {
+	uint64_t dropped_frames; /* that it would not take, or that found no way to another core */
+	uint64_t ignored_frames; /* of other protocols */
+};
+
+/* The end under whose name the device's counters go. Any thread may ask for those. */
+struct fw_end *fw_device_traffic_owner(const struct fw_device *device);
+struct fw_port_counters fw_device_traffic_counters(const struct fw_device *device);
+
+/* On the control thread: the frames so far that came when the device had no room for them. */
+uint64_t fw_device_traffic_missed(const struct fw_device *device);
+
+/* When the cores have stopped: adds what the device dropped to the ends' `nic_drops`. */
+void fw_device_traffic_settle(struct fw_device *device);
+
+/* Releases the frames that are under way. It does not touch the ends. */
+void fw_device_traffic_free(struct fw_device *device);

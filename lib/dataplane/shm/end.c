@@ -1,0 +1,143 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "dataplane/shm/end.h"
+
+#include <stdlib.h>
+
+#include "base/alloc.h"
+#include "dataplane/shm/link.h"
+#include "dataplane/workers/core.h"
+
+struct fw_shared_end {
+	struct fw_shared_link *link;
+	struct fw_end *end;
+	struct fw_input frames, socket;
+	struct fw_output output, alarm;
+	uint32_t meeting; /* as the end was last told */
+};
+
+static void
+report_signal(struct fw_shared_end *shared, fw_time now)
+{
+	uint32_t meeting = fw_shared_link_meeting(shared->link);
+
+	if (fw_likely(meeting == shared->meeting))
+		return;
+	if (shared->meeting != 0)
+		fw_end_signal(shared->end, false, now);
+	if (meeting != 0)
+		fw_end_signal(shared->end, true, now);
+	shared->meeting = meeting;
+	fw_core_schedule(shared->end->station);
+}
+
+static bool
+read_frames(struct fw_input *input, fw_time now)
+{
+	struct fw_shared_end *shared = FW_CONTAINER(input, struct fw_shared_end, frames);
+	/* A copy, or the peer could change a frame after it has been checked. */
+	uint8_t *bytes = fw_core_scratch(input->core);
+	uint32_t total = 0, length;
+
+	while (total < FW_BURST_BYTES &&
+	       (length = fw_shared_link_receive(shared->link, bytes)) > 0) {
+		fw_end_receive_bytes(shared->end, bytes, length, now);
+		total += FW_MAX(length, FW_BURST_BYTES / FW_BURST);
+	}
+	if (total > 0)
+		fw_core_schedule(shared->end->station);
+	input->core->has_backlog |= total >= FW_BURST_BYTES;
+	report_signal(shared, now);
+	return total > 0;
+}
+
+static bool
+park_frames(struct fw_input *input)
+{
+	if (!fw_shared_link_wait(FW_CONTAINER(input, struct fw_shared_end, frames)->link))
+		fw_input_ring(input);
+	return true;
+}
+
+static bool
+read_socket(struct fw_input *input, fw_time now)
+{
+	struct fw_shared_end *shared = FW_CONTAINER(input, struct fw_shared_end, socket);
+
+	fw_shared_link_tend(shared->link);
+	report_signal(shared, now);
+	fw_input_ring(&shared->frames);
+	return true;
+}
+
+static void
+flush_frames(struct fw_output *output)
+{
+	struct fw_shared_end *shared = FW_CONTAINER(output, struct fw_shared_end, output);
+
+	/* A peer that sleeps is woken once, for all the frames of a turn. */
+	if (fw_shared_link_publish(shared->link))
+		fw_core_postpone(shared->frames.core, &shared->alarm);
+}
+
+static void
+wake_peer(struct fw_output *output)
+{
+	fw_shared_link_wake(FW_CONTAINER(output, struct fw_shared_end, alarm)->link);
+}
+
+static void
+send_frame(struct fw_end *end, struct fw_frame *frame, FW_UNUSED fw_time departs)
+{
+	struct fw_shared_end *shared = end->carrier;
+
+	if (fw_shared_link_send(shared->link, frame->bytes, frame->length))
+		fw_core_defer(shared->frames.core, &shared->output);
+	else
+		end->nic_drops++;
+	fw_frame_release(frame);
+}
+
+struct fw_shared_end *
+fw_shared_end_create(struct fw_end *end, const struct fw_rendezvous *rendezvous,
+		     struct fw_error *error)
+{
+	struct fw_shared_end *shared = fw_calloc(1, sizeof(*shared));
+	struct fw_core *core = fw_core_of(end);
+	struct fw_shared_events events = {.epoll = core->epoll};
+
+	*shared = (struct fw_shared_end){
+		.end = end,
+		.frames = {.read = read_frames, .park = park_frames},
+		.socket = {.read = read_socket},
+		.output = {.flush = flush_frames},
+		.alarm = {.flush = wake_peer},
+		.meeting = UINT32_MAX, /* an end starts with a signal */
+	};
+	fw_core_add_input(core, &shared->frames);
+	fw_core_add_input(core, &shared->socket);
+	events.frames_tag = fw_input_tag(&shared->frames);
+	events.socket_tag = fw_input_tag(&shared->socket);
+	shared->link = fw_shared_link_open(rendezvous, end->link->name, end->side, &events, error);
+	if (shared->link == NULL) {
+		free(shared);
+		return NULL;
+	}
+	end->carrier = shared;
+	end->send = send_frame;
+	return shared;
+}
+
+void
+fw_shared_end_destroy(struct fw_shared_end *shared)
+{
+	if (shared != NULL)
+		fw_shared_link_close(shared->link);
+	free(shared);
+}
+
+void
+fw_shared_end_disown(struct fw_shared_end *shared)
+{
+	if (shared != NULL)
+		fw_shared_link_disown(shared->link);
+}

@@ -1,0 +1,358 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "dataplane/shm/link.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/system.h"
+#include "dataplane/shm/queue.h"
+
+/* Two ends in one process are also ordered through others, where ThreadSanitizer cannot see. */
+#ifdef __SANITIZE_THREAD__
+#include <sanitizer/tsan_interface.h>
+static char other_processes;
+#define TELL_SANITIZER(what) __tsan_##what(&other_processes)
+#else
+#define TELL_SANITIZER(what) (void)0
+#endif
+
+/* The one message, from side 0. It changes whenever the layout of the memory does. */
+static const char greeting[] = "flitway link 1";
+
+/* The descriptors that come with it: the eventfd that wakes each side, and a memfd. */
+enum {
+	OFFER_MEMORY = 2,
+	OFFER_DESCRIPTORS
+};
+
+#define MEMORY_BYTES (2 * sizeof(struct fw_shared_queue))
+/* More than a queue can hold of the shortest frames. */
+#define MOST_UNREAD (FW_SHARED_QUEUE_BYTES / FW_CACHE_LINE)
+
+struct fw_shared_link {
+	struct fw_shared_cursor writer, reader;
+	struct fw_shared_queue *queues; /* by the side that reads; NULL while there is no peer */
+	int wakers[2];			/* by the side that they wake */
+	int connection;
+	uint32_t meetings;
+	uint32_t grace;	  /* how many more times unread frames may put off a parting */
+	bool should_call; /* side 0: the peer may be listening */
+	unsigned int side;
+	struct fw_claim listener;
+	struct fw_address peer;
+	struct fw_shared_events events;
+};
+
+struct offer {
+	char text[sizeof(greeting)];
+	struct iovec vector;
+	_Alignas(struct cmsghdr) char control[CMSG_SPACE(OFFER_DESCRIPTORS * sizeof(int))];
+	struct msghdr message;
+};
+
+static void
+offer_init(struct offer *offer)
+{
+	*offer = (struct offer){.vector = {offer->text, sizeof(offer->text)}};
+	offer->message = (struct msghdr){
+		.msg_iov = &offer->vector,
+		.msg_iovlen = 1,
+		.msg_control = offer->control,
+		.msg_controllen = sizeof(offer->control),
+	};
+}
+
+static bool
+watch(const struct fw_shared_link *link, int descriptor, uint32_t events, uint64_t tag)
+{
+	struct epoll_event event = {events, {.u64 = tag}};
+
+	return epoll_ctl(link->events.epoll, EPOLL_CTL_ADD, descriptor, &event) == 0;
+}
+
+static void
+part(struct fw_shared_link *link)
+{
+	/* The peer shares the eventfd, so closing it would not take it out of the set. */
+	if (link->wakers[link->side] >= 0)
+		epoll_ctl(link->events.epoll, EPOLL_CTL_DEL, link->wakers[link->side], NULL);
+	fw_close(&link->wakers[0]);
+	fw_close(&link->wakers[1]);
+	fw_close(&link->connection);
+	if (link->queues != NULL)
+		munmap(link->queues, MEMORY_BYTES);
+	link->queues = NULL;
+}
+
+/* Memory that could shrink would end this process with SIGBUS. */
+static bool
+is_safe_to_map(int memory)
+{
+	int seals = fcntl(memory, F_GET_SEALS);
+	struct stat status;
+
+	return seals >= 0 && (seals & F_SEAL_SHRINK) && fstat(memory, &status) == 0 &&
+	       status.st_size == MEMORY_BYTES;
+}
+
+/* Takes the descriptors over, whether or not it succeeds. */
+static bool
+meet(struct fw_shared_link *link, int descriptors[OFFER_DESCRIPTORS])
+{
+	int memory = descriptors[OFFER_MEMORY];
+	void *queues = MAP_FAILED;
+
+	if (is_safe_to_map(memory))
+		queues = mmap(NULL, MEMORY_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, memory, 0);
+	fw_close(&memory);
+	memcpy(link->wakers, descriptors, sizeof(link->wakers));
+	if (queues == MAP_FAILED)
+		return false;
+	link->queues = queues;
+	link->reader = (struct fw_shared_cursor){.queue = &link->queues[link->side]};
+	link->writer = (struct fw_shared_cursor){.queue = &link->queues[!link->side]};
+	link->meetings++;
+	link->grace = MOST_UNREAD;
+	/* Edge-triggered, so the eventfd need never be read. */
+	return fcntl(link->wakers[!link->side], F_SETFL, O_NONBLOCK) == 0 &&
+	       watch(link, link->wakers[link->side], EPOLLIN | EPOLLET, link->events.frames_tag);
+}
+
+static bool
+is_our_user(int connection)
+{
+	struct ucred peer;
+	socklen_t length = sizeof(peer);
+
+	return getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &length) == 0 &&
+	       peer.uid == geteuid();
+}
+
+/* A connection to the peer, or -1. */
+static int
+dial(const struct fw_shared_link *link)
+{
+	int connection = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+
+	if (connection >= 0 && (connect(connection, (const struct sockaddr *)&link->peer.name,
+					link->peer.length) < 0 ||
+				!is_our_user(connection)))
+		fw_close(&connection);
+	return connection;
+}
+
+static int
+create_memory(void)
+{
+	int memory = memfd_create("flitway-link", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+	struct fw_error ignored;
+
+	if (memory >= 0 &&
+	    (fw_check_file_size(MEMORY_BYTES, &ignored) < 0 ||
+	     ftruncate(memory, MEMORY_BYTES) < 0 ||
+	     fcntl(memory, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) < 0))
+		fw_close(&memory);
+	return memory;
+}
+
+static bool
+send_offer(struct fw_shared_link *link)
+{
+	int descriptors[] = {eventfd(0, EFD_CLOEXEC), eventfd(0, EFD_CLOEXEC), create_memory()};
+	struct cmsghdr *rights;
+	struct offer offer;
+	bool sent;
+
+	offer_init(&offer);
+	memcpy(offer.text, greeting, sizeof(greeting));
+	rights = (struct cmsghdr *)offer.control;
+	rights->cmsg_len = CMSG_LEN(sizeof(descriptors));
+	rights->cmsg_level = SOL_SOCKET;
+	rights->cmsg_type = SCM_RIGHTS;
+	memcpy(CMSG_DATA(rights), descriptors, sizeof(descriptors));
+	sent = sendmsg(link->connection, &offer.message, MSG_NOSIGNAL) > 0;
+	return meet(link, descriptors) && sent;
+}
+
+/* False if the connection is of no more use. */
+static bool
+take_offer(struct fw_shared_link *link)
+{
+	int descriptors[OFFER_DESCRIPTORS + 1] = {-1, -1, -1,
+						  -1}; /* padding leaves room for one more */
+	struct cmsghdr *rights;
+	struct offer offer;
+	ssize_t length;
+
+	offer_init(&offer);
+	length = recvmsg(link->connection, &offer.message, MSG_CMSG_CLOEXEC);
+	if (length < 0)
+		return errno == EAGAIN;
+	rights = CMSG_FIRSTHDR(&offer.message);
+	if (rights != NULL && rights->cmsg_level == SOL_SOCKET && rights->cmsg_type == SCM_RIGHTS)
+		memcpy(descriptors, CMSG_DATA(rights), rights->cmsg_len - CMSG_LEN(0));
+	fw_close(&descriptors[OFFER_DESCRIPTORS]);
+	return meet(link, descriptors) && memcmp(offer.text, greeting, sizeof(greeting)) == 0;
+}
+
+static void
+call(struct fw_shared_link *link)
+{
+	link->should_call = false;
+	link->connection = dial(link);
+	if (link->connection >= 0 &&
+	    !(watch(link, link->connection, EPOLLIN, link->events.socket_tag) && send_offer(link)))
+		part(link);
+}
+
+static void
+answer(struct fw_shared_link *link)
+{
+	int caller = accept4(link->listener.socket, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+
+	if (caller < 0)
+		return;
+	if (!is_our_user(caller)) {
+		close(caller);
+	} else if (link->side == 0) {
+		link->should_call = true;
+		close(caller);
+	} else {
+		/* Only one process at a time is side 0, so an earlier caller has gone. */
+		part(link);
+		link->connection = caller;
+		if (!watch(link, caller, EPOLLIN, link->events.socket_tag))
+			part(link);
+	}
+}
+
+/* Nothing is said after the offer, so anything to read is the end. */
+static bool
+has_hung_up(const struct fw_shared_link *link)
+{
+	char byte;
+
+	return recv(link->connection, &byte, 1, MSG_PEEK) >= 0 || errno != EAGAIN;
+}
+
+void
+fw_shared_link_tend(struct fw_shared_link *link)
+{
+	if (link->queues != NULL && has_hung_up(link)) {
+		if (!fw_shared_queue_wait(&link->reader) && link->grace-- > 0)
+			return;
+		part(link);
+	}
+	answer(link);
+	if (link->connection < 0 && link->should_call)
+		call(link);
+	else if (link->connection >= 0 && link->queues == NULL && !take_offer(link))
+		part(link);
+}
+
+struct fw_shared_link *
+fw_shared_link_open(const struct fw_rendezvous *rendezvous, const char *name, unsigned int side,
+		    const struct fw_shared_events *events, struct fw_error *error)
+{
+	struct fw_address own = fw_rendezvous_address(rendezvous, "link %s %u", name, side);
+	struct fw_shared_link *link;
+	int knock;
+
+	if (side == 0 && fw_check_file_size(MEMORY_BYTES, error) < 0) {
+		fw_fail_within(error, "link %s", name);
+		return NULL;
+	}
+	link = fw_calloc(1, sizeof(*link));
+	*link = (struct fw_shared_link){
+		.wakers = {-1, -1},
+		.connection = -1,
+		.side = side,
+		.peer = fw_rendezvous_address(rendezvous, "link %s %u", name, !side),
+		.events = *events,
+	};
+	if (fw_claim_take(&link->listener, &own) < 0 || listen(link->listener.socket, 8) < 0 ||
+	    !watch(link, link->listener.socket, EPOLLIN, events->socket_tag)) {
+		fw_fail(error, "link %s: cannot listen for its peer: %s", name, strerror(errno));
+		fw_shared_link_close(link);
+		return NULL;
+	}
+	if (side == 0) {
+		call(link);
+	} else {
+		knock = dial(link);
+		fw_close(&knock);
+	}
+	return link;
+}
+
+void
+fw_shared_link_close(struct fw_shared_link *link)
+{
+	if (link == NULL)
+		return;
+	fw_claim_release(&link->listener);
+	part(link);
+	free(link);
+}
+
+void
+fw_shared_link_disown(struct fw_shared_link *link)
+{
+	/* The epoll set and the socket's path are the parent's too. */
+	link->events.epoll = -1;
+	fw_close(&link->listener.socket);
+	part(link);
+}
+
+uint32_t
+fw_shared_link_meeting(const struct fw_shared_link *link)
+{
+	return link->queues != NULL ? link->meetings : 0;
+}
+
+bool
+fw_shared_link_send(struct fw_shared_link *link, const uint8_t *bytes, uint32_t length)
+{
+	return link->queues != NULL && fw_shared_queue_write(&link->writer, bytes, length);
+}
+
+bool
+fw_shared_link_publish(struct fw_shared_link *link)
+{
+	TELL_SANITIZER(release);
+	return link->queues != NULL && fw_shared_queue_publish(&link->writer);
+}
+
+void
+fw_shared_link_wake(struct fw_shared_link *link)
+{
+	if (link->queues != NULL)
+		fw_event_raise(link->wakers[!link->side]);
+}
+
+uint32_t
+fw_shared_link_receive(struct fw_shared_link *link, uint8_t *bytes)
+{
+	int length = link->queues != NULL ? fw_shared_queue_read(&link->reader, bytes) : 0;
+
+	if (length > 0)
+		TELL_SANITIZER(acquire);
+	if (fw_likely(length >= 0))
+		return length;
+	part(link);
+	return 0;
+}
+
+bool
+fw_shared_link_wait(struct fw_shared_link *link)
+{
+	return link->queues == NULL || fw_shared_queue_wait(&link->reader);
+}

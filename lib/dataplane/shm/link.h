@@ -1,0 +1,57 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/*
+ * One end of a link between two processes of one user: a shared queue and an eventfd each way, and
+ * a socket whose closing says that the peer has gone. It needs neither DPDK nor a core. One thread
+ * at a time may use it, and no call blocks.
+ *
+ * Both ends listen. Side 0 calls side 1 and hands it the memory; side 1, when it starts, knocks to
+ * have side 0 call. So they may start in any order, and come back, with no timer.
+ */
+#pragma once
+
+#include "dataplane/shm/rendezvous.h"
+
+struct fw_shared_link;
+
+/* The link keeps its descriptors in the owner's epoll set, with these tags as their data. */
+struct fw_shared_events {
+	int epoll;
+	uint64_t frames_tag; /* frames have come after fw_shared_link_wait() */
+	uint64_t socket_tag; /* fw_shared_link_tend() has work */
+};
+
+/* Starts to listen, and tells the peer. The caller has claimed the end's node. */
+struct fw_shared_link *fw_shared_link_open(const struct fw_rendezvous *rendezvous, const char *name,
+					   unsigned int side, const struct fw_shared_events *events,
+					   struct fw_error *error);
+
+/* NULL is allowed. */
+void fw_shared_link_close(struct fw_shared_link *link);
+
+/* In a child of fork(): lets go of the descriptors and the memory, and the link goes on. */
+void fw_shared_link_disown(struct fw_shared_link *link);
+
+/*
+ * Meets a peer that has come, and parts from one that has gone. It does not part while frames are
+ * unread, and the event then stays raised.
+ */
+void fw_shared_link_tend(struct fw_shared_link *link);
+
+/* Zero while there is no peer, and a new number for each one. */
+uint32_t fw_shared_link_meeting(const struct fw_shared_link *link);
+
+/* Copies a frame in, for the peer to see once published. False if there is no room, or no peer. */
+bool fw_shared_link_send(struct fw_shared_link *link, const uint8_t *bytes, uint32_t length);
+
+/* True if the peer waits. It is then left waiting until fw_shared_link_wake(). */
+bool fw_shared_link_publish(struct fw_shared_link *link);
+void fw_shared_link_wake(struct fw_shared_link *link);
+
+/*
+ * Copies the next frame to `bytes`, which has room for FW_FRAME_LARGE, and returns its length or 0.
+ * A peer that has broken the queue is dropped.
+ */
+uint32_t fw_shared_link_receive(struct fw_shared_link *link, uint8_t *bytes);
+
+/* Asks for an event when frames next come. False if there are some already. */
+bool fw_shared_link_wait(struct fw_shared_link *link);

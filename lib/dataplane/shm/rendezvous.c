@@ -1,0 +1,146 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "dataplane/shm/rendezvous.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/system.h"
+
+#define LONGEST_DIRECTORY                                 \
+	(sizeof(((struct sockaddr_un *)NULL)->sun_path) - \
+	 sizeof("/flitway-4294967295-0123456789abcdef"))
+
+/* FNV-1a, with the terminator, so that lists of names cannot run together. */
+static uint64_t
+hash_text(uint64_t hash, const char *text)
+{
+	do
+		hash = (hash ^ (uint8_t)*text) * UINT64_C(0x100000001b3);
+	while (*text++ != '\0');
+	return hash;
+}
+
+int
+fw_rendezvous_init(struct fw_rendezvous *rendezvous, const struct fw_pod *pod,
+		   struct fw_error *error)
+{
+	const char *instance = getenv("FLITWAY_INSTANCE"), *directory = getenv("FLITWAY_SOCKETS");
+	uint64_t key = hash_text(UINT64_C(0xcbf29ce484222325), instance != NULL ? instance : "");
+
+	for (uint32_t node = 0; node < pod->node_count; node++)
+		key = hash_text(key, pod->nodes[node].name);
+	for (uint32_t link = 0; link < pod->link_count; link++)
+		key = hash_text(key, pod->links[link].name);
+	*rendezvous = (struct fw_rendezvous){.pod_key = key};
+	if (directory == NULL || directory[0] == '\0')
+		return 0;
+	if (strlen(directory) > LONGEST_DIRECTORY)
+		return fw_fail(error, "FLITWAY_SOCKETS is longer than %zu bytes",
+			       LONGEST_DIRECTORY);
+	if (access(directory, W_OK | X_OK) < 0)
+		return fw_fail(error, "FLITWAY_SOCKETS: %s: %s", directory, strerror(errno));
+	rendezvous->directory = directory;
+	return 0;
+}
+
+struct fw_address
+fw_rendezvous_address(const struct fw_rendezvous *rendezvous, const char *format, ...)
+{
+	struct fw_address address = {.name.sun_family = AF_UNIX};
+	bool abstract = rendezvous->directory == NULL;
+	char what[512];
+	va_list arguments;
+	int length;
+
+	va_start(arguments, format);
+	vsnprintf(what, sizeof(what), format, arguments);
+	va_end(arguments);
+	length = snprintf(address.name.sun_path, sizeof(address.name.sun_path),
+			  "%s/flitway-%u-%016" PRIx64, abstract ? "" : rendezvous->directory,
+			  geteuid(), hash_text(rendezvous->pod_key, what));
+	if (abstract)
+		address.name.sun_path[0] = '\0';
+	address.length = offsetof(struct sockaddr_un, sun_path) + length;
+	return address;
+}
+
+static int
+fail_with(int cause)
+{
+	errno = cause;
+	return -1;
+}
+
+int
+fw_socket_path_clear(const char *path)
+{
+	struct sockaddr_un name = {.sun_family = AF_UNIX};
+	struct stat status;
+	int probe, cause;
+
+	if (lstat(path, &status) < 0)
+		return errno == ENOENT ? 0 : -1;
+	if (!S_ISSOCK(status.st_mode))
+		return fail_with(ENOTSOCK);
+	/* A live socket refuses the wrong type in its own way, and its owner is not disturbed. */
+	probe = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+	if (probe < 0)
+		return -1;
+	snprintf(name.sun_path, sizeof(name.sun_path), "%s", path);
+	cause = connect(probe, (struct sockaddr *)&name, sizeof(name)) == 0 ? EPROTOTYPE : errno;
+	close(probe);
+	if (cause == ECONNREFUSED)
+		return unlink(path);
+	return fail_with(cause == EPROTOTYPE ? EADDRINUSE : cause);
+}
+
+int
+fw_claim_take(struct fw_claim *claim, const struct fw_address *address)
+{
+	const char *path = address->name.sun_path;
+	int cause;
+
+	*claim = (struct fw_claim){*address, -1};
+	if (path[0] != '\0' && fw_socket_path_clear(path) < 0)
+		return -1;
+	claim->socket = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+	if (claim->socket < 0)
+		return -1;
+	/* In a directory, it would take its mode from the umask. */
+	if (fchmod(claim->socket, S_IRUSR | S_IWUSR) == 0 &&
+	    bind(claim->socket, (const struct sockaddr *)&address->name, address->length) == 0)
+		return 0;
+	cause = errno;
+	fw_close(&claim->socket);
+	return fail_with(cause);
+}
+
+void
+fw_claim_release(struct fw_claim *claim)
+{
+	if (claim->socket >= 0 && claim->address.name.sun_path[0] != '\0')
+		unlink(claim->address.name.sun_path);
+	fw_close(&claim->socket);
+}
+
+int
+fw_claim_node(struct fw_claim *claim, const struct fw_rendezvous *rendezvous, const char *node,
+	      struct fw_error *error)
+{
+	struct fw_address address = fw_rendezvous_address(rendezvous, "node %s", node);
+
+	if (fw_claim_take(claim, &address) == 0)
+		return 0;
+	if (errno != EADDRINUSE)
+		return fw_fail(error, "node %s: cannot make its socket: %s", node, strerror(errno));
+	return fw_fail(error,
+		       "node %s is already running in another process; stop that one, or give each "
+		       "copy of the pod its own FLITWAY_INSTANCE",
+		       node);
+}

@@ -1,0 +1,311 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "dataplane/workers/core.h"
+
+#include <errno.h>
+#include <sched.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <sys/prctl.h>
+
+#include <rte_pause.h>
+
+#include "base/alloc.h"
+#include "dataplane/workers/idleness.h"
+
+/* A core that has descriptors glances at them this often, and parks inputs that were quiet so long.
+ */
+#define GLANCE_INTERVAL (50 * FW_US)
+#define PARKING_INTERVAL (10 * FW_MS)
+
+#define MOST_ROUNDS 8 /* in a turn */
+
+/* While an input cannot wake the core, sleeps are a part of the idle time so far, up to this. */
+#define LONGEST_NAP (4 * FW_MS)
+
+static struct fw_input *
+input_of(const struct fw_core *core, uint32_t bell)
+{
+	return *(struct fw_input **)fw_fifo_at(&core->inputs, bell);
+}
+
+static struct fw_seat *
+seat_at(const struct fw_fifo *seats, uint32_t index)
+{
+	return *(struct fw_seat **)fw_fifo_at(seats, index);
+}
+
+int
+fw_core_init(struct fw_core *core, struct fw_clock clock, struct fw_error *error)
+{
+	*core = (struct fw_core){
+		.clock = clock,
+		.longest_gap = FW_NEVER,
+		.inputs = FW_FIFO_OF(struct fw_input *),
+		.seats = FW_FIFO_OF(struct fw_seat *),
+		.ready = FW_FIFO_OF(struct fw_seat *),
+		.epoll = epoll_create1(EPOLL_CLOEXEC),
+	};
+	if (core->epoll < 0)
+		return fw_fail(error, "cannot make an epoll set: %s", strerror(errno));
+	return 0;
+}
+
+void
+fw_core_free(struct fw_core *core)
+{
+	for (uint32_t i = 0; i < core->seats.count; i++)
+		free(seat_at(&core->seats, i));
+	fw_fifo_free(&core->seats);
+	fw_fifo_free(&core->ready);
+	fw_fifo_free(&core->inputs);
+	fw_timers_free(&core->timers);
+	fw_doorbell_free(&core->doorbell);
+	fw_close(&core->epoll);
+	free(core->rung);
+	free(core->polled);
+}
+
+static void
+wake_station(struct fw_station *station)
+{
+	fw_input_ring(&((struct fw_seat *)station->runner)->wake);
+}
+
+static bool
+read_wake(struct fw_input *input, FW_UNUSED fw_time now)
+{
+	fw_core_schedule(FW_CONTAINER(input, struct fw_seat, wake)->station);
+	return true;
+}
+
+void
+fw_core_add_station(struct fw_core *core, struct fw_station *station)
+{
+	struct fw_seat *seat = fw_calloc(1, sizeof(*seat));
+
+	seat->wake.read = read_wake;
+	seat->station = station;
+	seat->timer = core->seats.count;
+	*(struct fw_seat **)fw_fifo_push(&core->seats) = seat;
+	fw_core_add_input(core, &seat->wake);
+	station->runner = seat;
+	station->wake = wake_station;
+}
+
+void
+fw_core_add_input(struct fw_core *core, struct fw_input *input)
+{
+	input->core = core;
+	input->bell = core->inputs.count;
+	*(struct fw_input **)fw_fifo_push(&core->inputs) = input;
+}
+
+uint64_t
+fw_input_tag(struct fw_input *input)
+{
+	input->core->has_descriptors = true;
+	return input->bell;
+}
+
+int
+fw_core_start(struct fw_core *core, struct fw_error *error)
+{
+	uint32_t count = core->inputs.count;
+
+	core->rung = fw_calloc(count, sizeof(*core->rung));
+	core->polled = fw_calloc(count, sizeof(*core->polled));
+	fw_timers_init(&core->timers, core->seats.count);
+	if (fw_doorbell_init(&core->doorbell, count, error) < 0)
+		return -1;
+	for (uint32_t bell = 0; bell < count; bell++)
+		fw_doorbell_ring(&core->doorbell, bell);
+	return 0;
+}
+
+fw_time
+fw_core_tick(struct fw_core *core)
+{
+	const fw_time now = fw_clock_read(&core->clock, core->now);
+
+	if (fw_unlikely(now - core->now > core->longest_gap))
+		core->clock.origin += now - core->now;
+	else
+		core->now = now;
+	return core->now;
+}
+
+static bool
+answer(struct fw_core *core, struct fw_input *input)
+{
+	if (input->park == NULL)
+		return input->read(input, core->now);
+	if (!input->polled) {
+		input->polled = true;
+		core->polled[core->polled_count++] = input;
+	}
+	return false;
+}
+
+static bool
+glance_at_descriptors(struct fw_core *core)
+{
+	struct epoll_event events[64];
+	int count = epoll_wait(core->epoll, events, FW_COUNT(events), 0);
+	bool worked = false;
+
+	for (int i = 0; i < count; i++)
+		worked |= answer(core, input_of(core, events[i].data.u64));
+	core->next_glance = count == FW_COUNT(events) ? 0 : core->now + GLANCE_INTERVAL;
+	return worked;
+}
+
+/* Parks the inputs that will park: all of them, or those not heard since the last call. */
+static void
+park_inputs(struct fw_core *core, bool all)
+{
+	uint32_t kept = 0;
+
+	for (uint32_t i = 0; i < core->polled_count; i++) {
+		struct fw_input *input = core->polled[i];
+
+		input->polled = (input->heard && !all) || !input->park(input);
+		input->heard = false;
+		if (input->polled)
+			core->polled[kept++] = input;
+	}
+	core->polled_count = kept;
+	core->next_parking = core->now + PARKING_INTERVAL;
+}
+
+static bool
+read_inputs(struct fw_core *core)
+{
+	uint32_t rung = fw_doorbell_answer(&core->doorbell, core->rung);
+	bool worked = false;
+
+	for (uint32_t i = 0; i < rung; i++)
+		worked |= answer(core, input_of(core, core->rung[i]));
+	if (core->has_descriptors && core->now >= core->next_glance)
+		worked |= glance_at_descriptors(core);
+	for (uint32_t i = 0; i < core->polled_count; i++) {
+		struct fw_input *input = core->polled[i];
+
+		if (input->read(input, core->now))
+			worked = input->heard = true;
+	}
+	if (core->now >= core->next_parking)
+		park_inputs(core, false);
+	return worked;
+}
+
+static void
+flush_outputs(struct fw_output **list)
+{
+	for (struct fw_output *output; (output = *list) != NULL;) {
+		*list = output->next;
+		output->pending = false;
+		output->flush(output);
+	}
+}
+
+static bool
+poll_stations(struct fw_core *core)
+{
+	uint32_t count;
+
+	for (struct fw_timer first; (first = fw_timers_first(&core->timers)).due <= core->now;) {
+		fw_timers_set(&core->timers, first.owner, FW_NEVER);
+		fw_core_schedule(seat_at(&core->seats, first.owner)->station);
+	}
+	count = core->ready.count;
+	for (uint32_t i = 0; i < count; i++) {
+		struct fw_seat *seat = seat_at(&core->ready, 0);
+		fw_time due;
+
+		fw_fifo_drop(&core->ready, 1);
+		seat->ready = false;
+		due = fw_station_poll(seat->station, fw_core_tick(core));
+		if (due <= core->now)
+			fw_core_schedule(seat->station);
+		else
+			fw_timers_set(&core->timers, seat->timer, due);
+		flush_outputs(&core->pending);
+	}
+	return count > 0;
+}
+
+bool
+fw_core_step(struct fw_core *core)
+{
+	unsigned int rounds = 0;
+	bool worked = false;
+
+	core->turn_began = fw_core_tick(core);
+	do {
+		core->has_backlog = false;
+		worked |= read_inputs(core);
+		flush_outputs(&core->pending);
+		worked |= poll_stations(core);
+	} while (core->has_backlog && ++rounds < MOST_ROUNDS);
+	flush_outputs(&core->postponed);
+	return worked;
+}
+
+fw_time
+fw_core_park(struct fw_core *core, fw_time timeout, fw_time idle_for)
+{
+	park_inputs(core, true);
+	core->next_glance = 0;
+	if (fw_doorbell_has_rung(&core->doorbell))
+		return 0;
+	if (core->polled_count > 0)
+		timeout = FW_MIN(timeout, FW_MIN(idle_for / 2 + FW_SHORTEST_SLEEP, LONGEST_NAP));
+	return timeout;
+}
+
+static void
+rest(struct fw_core *core, struct fw_idleness *idle)
+{
+	const fw_time began = core->now, timeout = fw_timers_first(&core->timers).due - began;
+
+	switch (fw_idleness_choose(idle, began, timeout)) {
+	case FW_SPIN:
+		rte_pause();
+		break;
+	case FW_YIELD:
+		sched_yield();
+		fw_idleness_note_yield(idle, began, fw_core_tick(core));
+		core->next_glance = 0;
+		break;
+	case FW_SLEEP:
+		fw_doorbell_wait(&core->doorbell, core->has_descriptors ? core->epoll : -1,
+				 fw_core_park(core, timeout, began - idle->since));
+		break;
+	}
+}
+
+void
+fw_core_run(struct fw_core *core)
+{
+	struct fw_idleness idle = {0};
+
+	prctl(PR_SET_TIMERSLACK, FW_SHORTEST_SLEEP);
+	while (!atomic_load_explicit(&core->stopping, memory_order_acquire)) {
+		if (fw_core_step(core)) {
+			fw_idleness_note_work(&idle, fw_core_tick(core));
+			core->busy += core->now - core->turn_began;
+		} else {
+			rest(core, &idle);
+		}
+	}
+}
+
+void
+fw_core_stop(struct fw_core *core)
+{
+	/* Release pairs with the loop's acquire. A raised event outlasts a sleep that is yet to
+	 * begin. */
+	atomic_store_explicit(&core->stopping, true, memory_order_release);
+	fw_event_raise(core->doorbell.event);
+}

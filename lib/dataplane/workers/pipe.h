@@ -1,0 +1,32 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* Frames by reference from one core to another, or to itself: an rte_ring and a bell. */
+#pragma once
+
+#include "dataplane/workers/core.h"
+
+/* A window of one-flit frames, and as many acknowledgements. */
+#define FW_PIPE_SLOTS 512
+
+struct fw_pipe;
+
+struct fw_pipe_config {
+	struct fw_core *from, *to;
+	/* Called on `to`. Takes the references over. */
+	void (*deliver)(void *receiver, struct fw_frame **frames, uint32_t count, fw_time now);
+	void *receiver;
+	uint64_t *drops; /* counts, on `from`, the frames that found the pipe full */
+};
+
+struct fw_pipe *fw_pipe_create(const struct fw_pipe_config *config);
+
+/* A pipe that ends in fw_end_receive(). */
+struct fw_pipe *fw_pipe_create_to_end(struct fw_core *from, struct fw_end *end, uint64_t *drops);
+
+/* Releases the frames that are under way. NULL is allowed. */
+void fw_pipe_destroy(struct fw_pipe *pipe);
+
+/* Called on `from`. Takes the reference over. */
+void fw_pipe_send(struct fw_pipe *pipe, struct fw_frame *frame);
+
+/* Makes a pipe carry what `end` sends to its peer, which lives in this process. */
+struct fw_pipe *fw_pipe_join(struct fw_end *end);

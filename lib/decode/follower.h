@@ -1,0 +1,33 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/*
+ * Opens sealed transactions as a bystander must. It does not know which key exchange a transaction
+ * belongs to, sees the same stream on several links, and may have missed some of it.
+ */
+#pragma once
+
+#include "decode/decoder.h"
+#include "security/stream.h"
+
+/* All zero knows no keys. */
+struct fw_follower {
+	void *connections; /* see named.h */
+	uint64_t debt;	   /* of tries that found nothing */
+};
+
+enum fw_following {
+	FW_NOT_OPENED,
+	FW_OPENED_IN_TURN,
+	/* The one before it did not open, though its keys and its place are now proven. */
+	FW_OPENED_AFTER_FORGERY,
+};
+
+/* `name` stands for the connection: the caller can tell it from a sealed transaction. */
+void fw_follower_add(struct fw_follower *follower, uint64_t name,
+		     const struct fw_key masters[FW_TXN_KINDS], uint64_t rekey_after);
+
+/* In place. Sets `forgery` only with FW_OPENED_AFTER_FORGERY. */
+enum fw_following fw_follower_open(struct fw_follower *follower, uint64_t name,
+				   const struct fw_origin *origin, struct fw_txn *txn,
+				   struct fw_origin *forgery);
+
+void fw_follower_free(struct fw_follower *follower);

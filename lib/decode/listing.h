@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* A decoder's sink that prints transactions or flits, and violations, as text or as JSON lines. */
+#pragma once
+
+#include "decode/decoder.h"
+#include "files/record.h"
+
+struct fw_listing {
+	struct fw_decoder_sink sink;
+	struct fw_output *output;
+	bool json, flits;
+	bool has_heading;
+};
+
+void fw_listing_init(struct fw_listing *listing, struct fw_output *output, bool json, bool flits);
+
+struct fw_command_text {
+	char text[16];
+};
+
+/* "Read", "Vendor2C", "WriteResponse" and so on. */
+struct fw_command_text fw_command_text(const struct fw_txn_header *header);
+
+/* For listing.c and flit_listing.c. */
+struct fw_record fw_listing_begin(struct fw_listing *listing, const struct fw_origin *origin,
+				  const char *kind);
+void fw_listing_flit(struct fw_decoder_sink *sink, const struct fw_origin *origin,
+		     const struct fw_flit_view *flit);

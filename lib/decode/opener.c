@@ -1,0 +1,166 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "decode/opener.h"
+
+#include "decode/named.h"
+#include "endpoint/hello.h"
+#include "security/key_file.h"
+#include "security/secret.h"
+
+/* The name of a connection, and with a tag that of a question. */
+#define NAME_TAG 10, 0
+#define NAME_VC 12, 11
+#define NAME_COMPLETER 22, 13
+#define NAME_ORIGINATOR 32, 23
+#define NAME_SESSION 63, 33
+
+struct known_key {
+	struct known_key *next;
+	struct fw_key key;
+};
+
+/* The last hello that an originator sent under one tag. */
+struct question {
+	uint64_t name;
+	const struct fw_key *key;
+	struct fw_hello hello;
+};
+
+struct fw_opener {
+	struct known_key *keys;
+	void *questions; /* see named.h */
+	uint64_t own_hellos, foreign_hellos;
+	struct fw_follower follower;
+};
+
+struct fw_opener *
+fw_opener_create(void)
+{
+	return fw_calloc(1, sizeof(struct fw_opener));
+}
+
+void
+fw_opener_destroy(struct fw_opener *opener)
+{
+	if (opener == NULL)
+		return;
+	for (struct known_key *known = opener->keys, *next; known != NULL; known = next) {
+		next = known->next;
+		fw_secret_free(known, sizeof(*known));
+	}
+	tdestroy(opener->questions, free);
+	fw_follower_free(&opener->follower);
+	free(opener);
+}
+
+static struct fw_key *
+add_key(struct fw_opener *opener)
+{
+	struct known_key *known = fw_secret_alloc(sizeof(*known));
+
+	known->next = opener->keys;
+	opener->keys = known;
+	return &known->key;
+}
+
+int
+fw_opener_add_key_file(struct fw_opener *opener, const char *path, struct fw_error *error)
+{
+	struct fw_key *key;
+	int kind;
+
+	if (fw_gcm_check(error) < 0 || fw_kmac_check(error) < 0)
+		return -1;
+	key = add_key(opener);
+	kind = fw_key_file_read(key, path, FW_KEY_UNLABELLED, error);
+	if (kind < 0)
+		return -1;
+	if (kind != FW_KEY_SWITCH)
+		fw_collective_key(add_key(opener), key);
+	return 0;
+}
+
+static struct fw_ends
+ends_of(const struct fw_txn_header *header)
+{
+	return header->kind == FW_REQUEST ? (struct fw_ends){header->src, header->dst, header->vc}
+					  : (struct fw_ends){header->dst, header->src, header->vc};
+}
+
+/* A collective's connection has one ID at both ends and spans one link, so the session that asks
+ * tells it from others. */
+static uint64_t
+connection_of(const struct fw_origin *origin, const struct fw_txn_header *header)
+{
+	const struct fw_ends ends = ends_of(header);
+	const uint64_t session =
+		header->kind == FW_REQUEST ? origin->session : origin->peer_session;
+
+	return fw_put_bits(ends.originator, NAME_ORIGINATOR) |
+	       fw_put_bits(ends.completer, NAME_COMPLETER) | fw_put_bits(ends.vc, NAME_VC) |
+	       fw_put_bits(ends.originator == ends.completer ? session / 2 : 0, NAME_SESSION);
+}
+
+static void
+hear_hello(struct fw_opener *opener, uint64_t name, const struct fw_txn_header *header,
+	   const struct fw_hello *hello)
+{
+	const struct known_key *known = opener->keys;
+	struct question *question;
+
+	while (known != NULL && !fw_hello_is_signed(&known->key, ends_of(header), hello, NULL))
+		known = known->next;
+	if (known == NULL) {
+		opener->foreign_hellos++;
+		return;
+	}
+	opener->own_hellos++;
+	question = fw_named_make(&opener->questions, name | fw_put_bits(header->tag, NAME_TAG),
+				 sizeof(*question));
+	question->key = &known->key;
+	question->hello = *hello;
+}
+
+static void
+hear_answer(struct fw_opener *opener, uint64_t name, const struct fw_txn_header *header,
+	    const struct fw_hello *answer)
+{
+	const struct question *question =
+		fw_named_find(&opener->questions, name | fw_put_bits(header->tag, NAME_TAG));
+	struct fw_key masters[FW_TXN_KINDS];
+
+	if (question == NULL ||
+	    !fw_hello_is_signed(question->key, ends_of(header), &question->hello, answer))
+		return;
+	fw_hello_masters(masters, question->key, ends_of(header), &question->hello, answer);
+	fw_follower_add(&opener->follower, name, masters, question->hello.rekey_after);
+	fw_wipe(masters, sizeof(masters));
+}
+
+void
+fw_opener_listen(struct fw_opener *opener, const struct fw_origin *origin, const struct fw_txn *txn)
+{
+	const struct fw_txn_header *header = &txn->header;
+	struct fw_hello hello;
+
+	if (header->beats != 1 || !fw_hello_read(txn->payload, &hello) ||
+	    !(hello.flags & FW_HELLO_KEYED))
+		return;
+	if (fw_txn_is_hello(header))
+		hear_hello(opener, connection_of(origin, header), header, &hello);
+	else if (header->kind == FW_RESPONSE)
+		hear_answer(opener, connection_of(origin, header), header, &hello);
+}
+
+enum fw_following
+fw_opener_open(struct fw_opener *opener, const struct fw_origin *origin, struct fw_txn *txn,
+	       struct fw_origin *forgery)
+{
+	return fw_follower_open(&opener->follower, connection_of(origin, &txn->header), origin, txn,
+				forgery);
+}
+
+bool
+fw_opener_is_mismatched(const struct fw_opener *opener)
+{
+	return opener->own_hellos == 0 && opener->foreign_hellos > 0;
+}

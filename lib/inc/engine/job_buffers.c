@@ -1,0 +1,102 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* A job's share of its engine's memory: so many slots, each for one chunk under way. */
+#include <stdlib.h>
+
+#include "base/alloc.h"
+#include "inc/engine/job.h"
+
+/* Chunks under way for each tier: enough to fill a 200 Gb/s link, there and back twice. */
+#define WINDOW_PER_TIER 256
+/* No job takes more than this share of the memory, unless a single slot needs it. */
+#define MEMORY_SHARE 4
+
+static int
+by_rank(const void *first, const void *second, void *children)
+{
+	const struct fw_neighbour *all = children;
+	const uint16_t a = *(const uint16_t *)first, b = *(const uint16_t *)second;
+
+	return all[a].rank != all[b].rank ? all[a].rank - all[b].rank : a - b;
+}
+
+void
+fw_job_plan(struct fw_job *job)
+{
+	const enum fw_dtype dtype = job->terms.signature.dtype;
+	uint64_t window;
+
+	job->parts = fw_engine_parts(job->terms.signature.type, job->ranks);
+	job->chunks = (job->terms.bytes + FW_CHUNK - 1) / FW_CHUNK * job->parts;
+	job->next_chunk = job->chunks_done =
+		FW_MIN((uint64_t)job->terms.held_chunks * job->parts, job->chunks);
+	job->widening = fw_partial_size(dtype, job->terms.signature.op) / fw_dtype_size(dtype);
+	job->slot_bytes = FW_CHUNK * job->widening;
+	for (uint32_t index = 0; index < job->child_count; index++) {
+		job->order[index] = index;
+		job->children[index].input_at = job->slot_bytes;
+		job->slot_bytes += FW_CHUNK * (job->children[index].is_engine ? job->widening : 1);
+	}
+	qsort_r(job->order, job->child_count, sizeof(*job->order), by_rank, job->children);
+	window = FW_MIN(job->engine->limits.memory / MEMORY_SHARE / job->slot_bytes,
+			WINDOW_PER_TIER * job->tree_height);
+	window = FW_MIN(window, 1 << FW_SLOT_BITS);
+	window = FW_MIN(window, FW_MIN(job->chunks, job->terms.window));
+	job->window = job->terms.window = FW_MAX(window, 1);
+}
+
+size_t
+fw_job_buffer_bytes(const struct fw_job *job)
+{
+	return (size_t)job->window * job->slot_bytes;
+}
+
+bool
+fw_job_reserve(struct fw_job *job)
+{
+	struct fw_engine *engine = job->engine;
+	struct fw_job **next = &engine->by_buffer;
+	uint8_t *start = engine->memory;
+
+	for (; *next != NULL && (size_t)((*next)->buffers - start) < fw_job_buffer_bytes(job);
+	     next = &(*next)->next_by_buffer)
+		start = (*next)->buffers + fw_job_buffer_bytes(*next);
+	if (engine->running == engine->limits.groups ||
+	    (size_t)(start - engine->memory) + fw_job_buffer_bytes(job) > engine->limits.memory) {
+		engine->counters.busy++;
+		return false;
+	}
+	job->buffers = start;
+	job->next_by_buffer = *next;
+	*next = job;
+	engine->running++;
+	engine->counters.engine_bytes_in_use += fw_job_buffer_bytes(job);
+	job->slots = fw_calloc(job->window, sizeof(*job->slots));
+	for (uint32_t index = 0; index < job->window; index++)
+		job->slots[index].chunk = UINT64_MAX;
+	return true;
+}
+
+void
+fw_job_unreserve(struct fw_job *job)
+{
+	struct fw_engine *engine = job->engine;
+	struct fw_job **next = &engine->by_buffer;
+
+	if (job->slots == NULL)
+		return;
+	for (uint32_t index = 0; index < job->child_count; index++) {
+		if (job->children[index].unanswered > 0)
+			fw_engine_withdraw(engine, job->children[index].port, job->handle);
+		job->children[index].unanswered = 0;
+	}
+	/* The parent's tags come free only by an answer, and mean nothing in a new session. */
+	if (job->parent.port != FW_NO_PORT && fw_job_link_holds(job, &job->parent))
+		fw_job_refuse_parent(job);
+	while (*next != job)
+		next = &(*next)->next_by_buffer;
+	*next = job->next_by_buffer;
+	engine->running--;
+	engine->counters.engine_bytes_in_use -= fw_job_buffer_bytes(job);
+	free(job->slots);
+	job->slots = NULL;
+}

@@ -1,0 +1,221 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* The messages that open, join and end an engine's jobs. None of what they say is trusted. */
+#include "inc/engine/job.h"
+
+/* A transaction has to do only with the jobs of its ID's vpod, whose key has opened it. */
+static bool
+is_of_vpod(const struct fw_pod *pod, const struct fw_txn *txn, uint16_t id)
+{
+	return txn->header.src == id || fw_pod_may_talk(pod, txn->header.src, id);
+}
+
+static struct fw_job *
+find_job(const struct fw_engine *engine, const struct fw_txn *request, uint64_t key)
+{
+	for (uint32_t index = 0; index < engine->job_limit; index++) {
+		struct fw_job *job = engine->jobs[index];
+
+		if (job != NULL && job->terms.key == key &&
+		    is_of_vpod(engine->node->pod, request, job->trunk_id))
+			return job;
+	}
+	return NULL;
+}
+
+static uint32_t
+sender_of(const struct fw_engine *engine, const struct fw_txn *txn)
+{
+	return fw_pod_neighbour(engine->node->pod, engine->node->index, txn->credit.port);
+}
+
+static struct fw_neighbour *
+find_child(const struct fw_job *job, uint32_t node)
+{
+	for (uint32_t index = 0; job != NULL && index < job->child_count; index++) {
+		if (job->children[index].node == node)
+			return &job->children[index];
+	}
+	return NULL;
+}
+
+static struct fw_neighbour *
+find_neighbour(struct fw_job *job, uint32_t node)
+{
+	return job != NULL && job->parent.node == node ? &job->parent : find_child(job, node);
+}
+
+static bool
+terms_are_sound(const struct fw_message *terms)
+{
+	const struct fw_signature *signature = &terms->signature;
+	const uint32_t ranks = fw_id_set_count(&terms->members);
+	const bool has_root = signature->type == FW_REDUCE || signature->type == FW_BROADCAST ||
+			      fw_collective_is_primitive(signature->type);
+
+	if (ranks == 0 || terms->window == 0 || signature->type == FW_ALL_TO_ALL ||
+	    fw_signature_fault(signature, ranks, terms->address) != NULL ||
+	    (has_root && (signature->root >= FW_MAX_ACCELERATORS ||
+			  !fw_id_set_has(&terms->members, signature->root))))
+		return false;
+	return terms->bytes % fw_dtype_size(signature->dtype) == 0 &&
+	       terms->bytes <= fw_signature_part_bytes(signature) &&
+	       fw_message_first_byte(terms) <= fw_signature_part_bytes(signature) - terms->bytes;
+}
+
+/* A member's own check of its group is not the switch's. */
+static bool
+stays_within_a_vpod(const struct fw_pod *pod, const struct fw_txn *request,
+		    const struct fw_message *terms)
+{
+	for (uint32_t id = 0;
+	     pod->has_vpods && (id = fw_id_set_next(&terms->members, id)) != FW_NONE; id++) {
+		if (!is_of_vpod(pod, request, id))
+			return false;
+	}
+	return !fw_collective_is_primitive(terms->signature.type) ||
+	       fw_pod_secure_vpod(pod, request->header.src) == NULL;
+}
+
+static enum fw_status
+open_job(struct fw_engine *engine, const struct fw_txn *request, const struct fw_message *terms,
+	 struct fw_job **job)
+{
+	if (engine->job_limit == FW_MOST_JOBS && engine->jobs[FW_MOST_JOBS - 1] != NULL) {
+		engine->counters.busy++;
+		return FW_STATUS_BUSY;
+	}
+	*job = fw_job_create(engine, terms, &request->header);
+	return *job == NULL ? FW_STATUS_TARGET_ABORT : FW_STATUS_OK;
+}
+
+static enum fw_status
+take_join(struct fw_engine *engine, const struct fw_txn *request, const struct fw_message *message)
+{
+	const uint32_t sender = sender_of(engine, request);
+	struct fw_job *job = find_job(engine, request, message->key);
+	struct fw_neighbour *child = find_child(job, sender);
+	enum fw_status status;
+
+	if (job != NULL && child == NULL)
+		return FW_STATUS_TARGET_ABORT;
+	/* The child has begun again, so this job is of an attempt that is past. */
+	if (job != NULL && child->joined) {
+		child->listens = child->summoned = job->parent.joined = false;
+		job->parent.summoned = true;
+		if (job->state == FW_JOB_FAILED)
+			fw_job_free(job);
+		else
+			fw_job_lose(job, NULL);
+		job = NULL;
+	}
+	if (job == NULL) {
+		status = open_job(engine, request, message, &job);
+		if (status != FW_STATUS_OK)
+			return status;
+		child = find_child(job, sender);
+		/* A primitive begins only on its caller's side, or a late JOIN would run it again.
+		 */
+		if (child == NULL ||
+		    (fw_job_is_primitive(job) &&
+		     job->child_of_position[job->root_position] != child - job->children)) {
+			fw_job_free(job);
+			return FW_STATUS_TARGET_ABORT;
+		}
+	}
+	fw_job_bind(job, child, request->credit.port);
+	fw_job_join(job, child, message);
+	return FW_STATUS_OK;
+}
+
+/* An invitation comes down from the parent, and a summons from any engine of the tree. */
+static bool
+may_call(const struct fw_job *job, const struct fw_neighbour *caller, enum fw_message_kind kind)
+{
+	if (!fw_job_is_primitive(job))
+		return kind == FW_MESSAGE_SUMMONS && caller != NULL && caller->is_engine;
+	return kind == FW_MESSAGE_INVITE && caller == &job->parent && !caller->summoned &&
+	       job->child_of_position[job->root_position] == FW_NO_CHILD;
+}
+
+static enum fw_status
+take_summons(struct fw_engine *engine, const struct fw_txn *request,
+	     const struct fw_message *message)
+{
+	struct fw_job *job = find_job(engine, request, message->key);
+	const bool is_new = job == NULL;
+	const enum fw_status status =
+		is_new ? open_job(engine, request, message, &job) : FW_STATUS_OK;
+	struct fw_neighbour *caller = find_neighbour(job, sender_of(engine, request));
+
+	if (status != FW_STATUS_OK)
+		return status;
+	if (!may_call(job, caller, message->kind)) {
+		if (is_new)
+			fw_job_free(job);
+		return FW_STATUS_TARGET_ABORT;
+	}
+	if (!caller->joined && !caller->summoned)
+		fw_job_bind(job, caller, request->credit.port);
+	caller->summoned = true;
+	job->terms.flags |=
+		FW_FLAG_SUMMON | (message->flags & (FW_FLAG_LAST_RESORT | FW_FLAG_MOVABLE));
+	job->terms.patience = FW_MAX(job->terms.patience, message->patience);
+	fw_job_gather(job);
+	return FW_STATUS_OK;
+}
+
+/* A message that may open a job. */
+static enum fw_status
+take_terms(struct fw_engine *engine, const struct fw_txn *request, const struct fw_message *terms)
+{
+	if (!terms_are_sound(terms))
+		return FW_STATUS_TARGET_ABORT;
+	if (!stays_within_a_vpod(engine->node->pod, request, terms)) {
+		engine->counters.engine_crossed_vpods++;
+		return FW_STATUS_PROTECTION_VIOLATION;
+	}
+	if (fw_engine_is_congested(engine)) {
+		engine->counters.busy++;
+		return FW_STATUS_BUSY;
+	}
+	return terms->kind == FW_MESSAGE_JOIN ? take_join(engine, request, terms)
+					      : take_summons(engine, request, terms);
+}
+
+/* A message that ends a job. False if it is not about one that its sender has a part in. */
+static bool
+take_ending(struct fw_engine *engine, const struct fw_txn *request, struct fw_message *message)
+{
+	struct fw_job *job = find_job(engine, request, message->key);
+	struct fw_neighbour *sender = find_neighbour(job, sender_of(engine, request));
+
+	if (sender == NULL)
+		return false;
+	if (message->kind == FW_MESSAGE_VERDICT && job->state != FW_JOB_FAILED) {
+		fw_job_dissolve(job, message, sender == &job->parent);
+	} else if (message->kind == FW_MESSAGE_LEAVE && sender->listens &&
+		   sender->handle == message->handle) {
+		sender->listens = false;
+		message->outcome = message->outcome == FW_DONE ? FW_CANCELLED : message->outcome;
+		fw_job_end_as_told(job, message, true);
+	} else if (message->kind == FW_MESSAGE_END && sender == &job->parent &&
+		   job->handle == message->handle) {
+		fw_job_end_as_told(job, message, false);
+	} else {
+		return false;
+	}
+	return true;
+}
+
+enum fw_status
+fw_engine_take_message(struct fw_engine *engine, const struct fw_txn *request)
+{
+	struct fw_message message;
+
+	if (!fw_message_read(request, &message))
+		return FW_STATUS_TARGET_ABORT;
+	if (fw_message_has_members(message.kind))
+		return take_terms(engine, request, &message);
+	engine->counters.engine_stale_messages += !take_ending(engine, request, &message);
+	return FW_STATUS_OK;
+}

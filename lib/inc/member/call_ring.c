@@ -1,0 +1,244 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* A call that members run (ring.h): how they find each other ready, and find one missing. */
+#include "inc/member/ring.h"
+
+/* After a loss, a member that cannot be reached is asked again so many times within the timeout. */
+#define READY_TRIES 64
+#define LONGEST_READY_PAUSE (25 * FW_MS)
+/* A member that gets nowhere asks those that it waits for whether they are there. */
+#define PROBES 4
+#define LONGEST_PROBE_PAUSE (100 * FW_MS)
+
+/* The member that has that lane to this one. */
+static uint16_t
+sender_of(const struct fw_call *call, uint32_t lane)
+{
+	return fw_ring_id_after(call, call->ring->size - 1 - lane);
+}
+
+/*
+ * A message is sent again once, since it may have gone to its receiver's last incarnation. A call
+ * that repeats a broken one keeps trying: it waits for the member to start again.
+ */
+static void
+miss_message(struct fw_call *call, const struct fw_completion *completion)
+{
+	const uint16_t peer = completion->dst;
+	struct fw_ring *ring = call->ring;
+	const fw_time pause = FW_MIN(call->collective->timeout / READY_TRIES, LONGEST_READY_PAUSE);
+	const fw_time now = fw_call_now(call);
+
+	if (!fw_id_set_has(&ring->missed, peer))
+		ring->ready_again_at = ring->missed_at = now;
+	else if (completion->issued_at < ring->missed_at)
+		ring->ready_again_at = now;
+	else if (call->group->history->is_repeating && !call->is_touched)
+		ring->ready_again_at = FW_MIN(ring->ready_again_at, now + pause + 1);
+	else
+		fw_call_fail(call, FW_MISSING, peer);
+	fw_id_set_add(&ring->missed, peer);
+}
+
+static void
+complete(struct fw_call *call, uint32_t index FW_UNUSED, const struct fw_completion *completion)
+{
+	struct fw_ring *ring = call->ring;
+	const uint64_t kind = completion->cookie >> FW_COOKIE_KIND_SHIFT;
+
+	ring->messages_owed -= kind == FW_MESSAGE_READY || kind == FW_MESSAGE_ROLL_CALL;
+	if (kind == FW_MESSAGE_PROBE)
+		ring->lanes[ring->size - 2 -
+			    fw_ring_lane_to(ring, fw_group_rank_of(call->group, completion->dst))]
+			.is_probed = false;
+	if (completion->status == FW_STATUS_PROTECTION_VIOLATION) {
+		fw_call_fail(call, FW_REFUSED, completion->dst);
+	} else if (kind != FW_COOKIE_DATA) {
+		if (completion->status != FW_STATUS_OK)
+			miss_message(call, completion);
+	} else if (completion->status == FW_STATUS_OK) {
+		ring->unanswered--;
+		call->active_at = fw_call_now(call);
+	} else if (completion->status != FW_STATUS_TARGET_ABORT) {
+		/* After a target abort the peer has given up, and its ABORT says why. */
+		fw_call_fail(call, FW_MISSING, completion->dst);
+	}
+}
+
+/* The call does not end here before this has arrived, since nobody would be left to repeat it. */
+static struct fw_message *
+post_owed(struct fw_call *call, enum fw_message_kind kind, uint16_t peer)
+{
+	call->ring->messages_owed++;
+	return &fw_call_post(call, kind, peer)->message;
+}
+
+/*
+ * Data that has a root does not go all the way round, and would let the first members finish though
+ * a later one is missing. After one lap of the roll call all are known to be there.
+ */
+static void
+call_the_roll(struct fw_call *call, uint32_t hops)
+{
+	struct fw_ring *ring = call->ring;
+
+	ring->roll_call_hops = hops;
+	ring->awaits_roll_call = hops < ring->size - 1;
+	if (hops < 2 * ring->size - 2)
+		post_owed(call, FW_MESSAGE_ROLL_CALL, fw_ring_id_after(call, 1))->rank = hops + 1;
+}
+
+/* A message whose response was lost comes again. It is no progress, or those who wait would keep
+ * each other waiting. */
+static void
+hear(struct fw_call *call, uint32_t index FW_UNUSED, const struct fw_letter *letter)
+{
+	const struct fw_message *message = &letter->message;
+	struct fw_ring *ring = call->ring;
+	const uint32_t lane = fw_ring_lane_to(ring, fw_group_rank_of(call->group, letter->peer));
+
+	if (fw_signatures_differ(&message->signature, &call->signature,
+				 call->group->ids[ring->rank], &call->collective->mismatch)) {
+		fw_call_fail(call, FW_MISMATCH, letter->peer);
+	} else if (message->kind == FW_MESSAGE_ROLL_CALL && message->rank > ring->roll_call_hops) {
+		call_the_roll(call, message->rank);
+	} else if (message->kind == FW_MESSAGE_CREDIT) {
+		ring->lanes[0].credited = FW_MAX(ring->lanes[0].credited, message->blocks);
+	} else if (message->kind == FW_MESSAGE_READY && lane < ring->lane_count &&
+		   ring->lanes[lane].handle == FW_NONE) {
+		ring->lanes[lane].handle = message->handle;
+		ring->unready--;
+		if (ring->type == FW_ALL_TO_ALL)
+			ring->lanes[lane].window =
+				message->window > 0 ? message->window : ring->blocks;
+		call->active_at = fw_call_now(call);
+	}
+}
+
+/* A member that has not said that it is ready, or FW_NONE. */
+static uint32_t
+first_unready(const struct fw_call *call)
+{
+	for (uint32_t lane = 0; lane < call->ring->lane_count; lane++) {
+		if (call->ring->lanes[lane].handle == FW_NONE)
+			return fw_ring_id_after(call, lane + 1);
+	}
+	return FW_NONE;
+}
+
+/* Likewise, one that does not answer. */
+static uint32_t
+first_silent(const struct fw_call *call)
+{
+	if (call->ring->unanswered > 0 && call->ring->lane_count == 1)
+		return fw_ring_id_after(call, 1);
+	for (uint32_t lane = 0; lane < call->ring->lane_count; lane++) {
+		if (call->ring->lanes[lane].is_probed)
+			return sender_of(call, lane);
+	}
+	return FW_NONE;
+}
+
+/* Everyone waits for a member that is gone. Those that can tell best which it is give up first. */
+static fw_time
+give_up_in_turn(struct fw_call *call)
+{
+	const uint32_t culprits[] = {first_silent(call), first_unready(call), sender_of(call, 0)};
+
+	for (unsigned int turn = 0; turn < FW_COUNT(culprits); turn++) {
+		const fw_time deadline = fw_deadline(call->active_at, call->collective->timeout,
+						     turn * FW_MOST_GRACE / 2);
+
+		if (deadline > fw_call_now(call))
+			return deadline;
+		if (culprits[turn] != FW_NONE)
+			fw_call_fail(call, FW_MISSING, culprits[turn]);
+	}
+	return FW_NEVER;
+}
+
+/* The last probe goes early enough for an answer to have come by the deadline. */
+static fw_time
+watch(struct fw_call *call)
+{
+	struct fw_ring *ring = call->ring;
+	const fw_time now = fw_call_now(call), timeout = call->collective->timeout;
+	const fw_time pause = FW_MIN(timeout / PROBES + 1, LONGEST_PROBE_PAUSE);
+	const fw_time probe_at = FW_MAX(call->active_at, ring->probed_at) + pause;
+
+	if (probe_at + pause / 2 >= fw_deadline(call->active_at, timeout, 0))
+		return give_up_in_turn(call);
+	if (now < probe_at)
+		return probe_at;
+	for (uint32_t lane = 0; lane < ring->lane_count; lane++) {
+		if (!ring->lanes[lane].is_probed)
+			fw_call_post(call, FW_MESSAGE_PROBE, sender_of(call, lane));
+		ring->lanes[lane].is_probed = true;
+	}
+	ring->probed_at = now;
+	return now + pause / 2 + 1;
+}
+
+static void
+say_ready(struct fw_call *call)
+{
+	struct fw_ring *ring = call->ring;
+
+	ring->ready_again_at = FW_NEVER;
+	for (uint32_t lane = 0; lane < ring->lane_count; lane++)
+		post_owed(call, FW_MESSAGE_READY, sender_of(call, lane))->window =
+			ring->staged_blocks;
+	if (fw_ring_has_root(ring) && (ring->rank == ring->root || ring->roll_call_hops > 0))
+		call_the_roll(call, ring->roll_call_hops);
+	if (ring->origin != FW_NONE)
+		fw_ring_give_credit(call);
+}
+
+static bool
+has_result(struct fw_call *call)
+{
+	return call->ring->to_come + call->ring->unsent == 0;
+}
+
+static fw_time
+poll(struct fw_call *call)
+{
+	const struct fw_ring *ring = call->ring;
+	fw_time due;
+
+	if (has_result(call) && ring->unanswered + ring->passing.count == 0 &&
+	    !ring->awaits_roll_call && ring->unready + ring->messages_owed == 0 &&
+	    ring->ready_again_at == FW_NEVER) {
+		fw_call_end(call, FW_DONE, FW_NONE);
+		return FW_NEVER;
+	}
+	due = watch(call);
+	if (!call->over && ring->ready_again_at <= fw_call_now(call))
+		say_ready(call);
+	return FW_MIN(due, ring->ready_again_at);
+}
+
+static void
+start(struct fw_call *call)
+{
+	call->stripe_count = 1;
+	fw_call_renew_handle(call, 0);
+	fw_ring_create(call);
+	if (call->ring->size == 1) {
+		fw_call_end(call, FW_DONE, FW_NONE);
+		return;
+	}
+	call->ring->awaits_roll_call = fw_ring_has_root(call->ring);
+	say_ready(call);
+}
+
+const struct fw_call_ops fw_ring_call = {
+	.start = start,
+	.serve = fw_ring_serve,
+	.hear = hear,
+	.issue = fw_ring_issue,
+	.complete = complete,
+	.poll = poll,
+	.give_up = fw_call_abort,
+	.stop = has_result,
+	.free = fw_ring_free,
+};

@@ -1,0 +1,175 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "inc/member/guard.h"
+
+#include <stdlib.h>
+
+#include "base/alloc.h"
+#include "security/node_keys.h"
+
+struct guarded_port {
+	struct fw_tunnel tunnel;
+	uint32_t epoch;	     /* that the accelerator's outstanding requests are of */
+	unsigned int hellos; /* the channels that have one due */
+};
+
+struct fw_member_guard {
+	struct fw_guard guard;
+	struct fw_accelerator *accelerator;
+	struct fw_vpod_keys *keys;
+	bool is_greeted; /* by the request that is being served */
+	struct guarded_port ports[];
+};
+
+static struct fw_member_guard *
+owner_of(struct fw_guard *guard)
+{
+	return FW_CONTAINER(guard, struct fw_member_guard, guard);
+}
+
+struct fw_tunnel *
+fw_guard_tunnel(struct fw_member_guard *guard, uint16_t port)
+{
+	const struct fw_link *link = guard->accelerator->node.link_at[port];
+	struct fw_tunnel *tunnel = &guard->ports[port].tunnel;
+
+	fw_tunnel_follow_link(tunnel, link->counters.restarts, link->suspect);
+	return tunnel;
+}
+
+static bool
+seal(struct fw_guard *hooks, struct fw_txn *txn, uint16_t port)
+{
+	struct fw_member_guard *guard = owner_of(hooks);
+	const bool is_clear = guard->is_greeted || fw_txn_is_hello(&txn->header);
+
+	guard->is_greeted = false;
+	return is_clear || fw_tunnel_seal(fw_guard_tunnel(guard, port), txn);
+}
+
+/* The originator expects a write's response to a hello, and needs it only to free the tag. */
+static bool
+settle_hello(const struct fw_member_guard *guard, struct fw_txn *answer)
+{
+	const struct fw_tag *record = &guard->accelerator->originator.tags[answer->header.tag];
+
+	answer->header.beats = answer->header.halves = 0;
+	return record->state == FW_TAG_SENT && record->completion.cookie == FW_HELLO_COOKIE;
+}
+
+static bool
+open_txn(struct fw_guard *hooks, struct fw_txn *txn)
+{
+	struct fw_member_guard *guard = owner_of(hooks);
+	const enum fw_opening opening =
+		fw_tunnel_open(fw_guard_tunnel(guard, txn->credit.port), txn);
+
+	guard->is_greeted = opening == FW_GREETED;
+	guard->accelerator->counters.integrity_failures += opening == FW_FORGED;
+	return opening == FW_HELLO_SETTLED ? settle_hello(guard, txn)
+					   : opening == FW_OPENED || opening == FW_GREETED;
+}
+
+static void
+rekey(struct fw_guard *hooks)
+{
+	struct fw_member_guard *guard = owner_of(hooks);
+	const struct fw_node *node = &guard->accelerator->node;
+
+	fw_vpod_keys_turn(guard->keys, &node->keys->collective);
+	for (uint32_t port = 0; port < node->link_count; port++)
+		fw_tunnel_rekey(fw_guard_tunnel(guard, port));
+}
+
+bool
+fw_guard_answer_hello(struct fw_member_guard *guard, struct fw_txn *request)
+{
+	if (guard->is_greeted)
+		fw_tunnel_answer(fw_guard_tunnel(guard, request->credit.port), request);
+	return guard->is_greeted;
+}
+
+fw_time
+fw_guard_poll(struct fw_member_guard *guard)
+{
+	const struct fw_node *node = &guard->accelerator->node;
+	fw_time due = FW_NEVER;
+
+	for (uint32_t number = 0; number < node->link_count; number++) {
+		struct guarded_port *port = &guard->ports[number];
+		struct fw_tunnel *tunnel = fw_guard_tunnel(guard, number);
+
+		if (tunnel->due <= node->now)
+			port->hellos = fw_tunnel_poll(tunnel);
+		if (port->epoch != tunnel->epoch)
+			fw_accelerator_abandon(guard->accelerator, number);
+		port->epoch = tunnel->epoch;
+		/* A hello that waits for room goes when there is some, and not by the clock. */
+		due = FW_MIN(due, port->hellos != 0
+					  ? node->now + node->links[number].clock.round_trip + 1
+					  : tunnel->due);
+	}
+	return due;
+}
+
+bool
+fw_guard_has_hello(const struct fw_member_guard *guard)
+{
+	for (uint32_t port = 0; port < guard->accelerator->node.link_count; port++) {
+		if (guard->ports[port].hellos != 0)
+			return true;
+	}
+	return false;
+}
+
+bool
+fw_guard_say_hello(struct fw_member_guard *guard, struct fw_source *source)
+{
+	struct fw_accelerator *accelerator = guard->accelerator;
+
+	for (uint32_t number = 0; number < accelerator->node.link_count; number++) {
+		struct guarded_port *port = &guard->ports[number];
+		struct fw_txn *request;
+
+		if (port->hellos == 0 ||
+		    fw_accelerator_begin_by(accelerator, number, port->tunnel.id,
+					    __builtin_ctz(port->hellos), &request) != FW_ROOM)
+			continue;
+		port->hellos &= port->hellos - 1;
+		fw_tunnel_say_hello(&port->tunnel, request);
+		source->timeout = 2 * accelerator->node.pod->lifetime;
+		fw_accelerator_submit(accelerator, source, request, FW_HELLO_COOKIE);
+		return true;
+	}
+	return false;
+}
+
+struct fw_member_guard *
+fw_guard_create(struct fw_accelerator *accelerator)
+{
+	struct fw_node *node = &accelerator->node;
+	struct fw_member_guard *guard;
+
+	if (node->keys == NULL)
+		return NULL;
+	guard = fw_calloc(1, sizeof(*guard) + node->link_count * sizeof(*guard->ports));
+	guard->guard = (struct fw_guard){seal, open_txn, rekey};
+	guard->accelerator = accelerator;
+	guard->keys = fw_vpod_keys_create(&node->keys->collective);
+	for (uint32_t port = 0; port < node->link_count; port++)
+		fw_tunnel_init(&guard->ports[port].tunnel, node, port, node->config->id,
+			       guard->keys);
+	accelerator->guard = &guard->guard;
+	return guard;
+}
+
+void
+fw_guard_destroy(struct fw_member_guard *guard)
+{
+	if (guard == NULL)
+		return;
+	for (uint32_t port = 0; port < guard->accelerator->node.link_count; port++)
+		fw_tunnel_free(&guard->ports[port].tunnel);
+	fw_vpod_keys_destroy(guard->keys);
+	guard->accelerator->guard = NULL;
+	free(guard);
+}

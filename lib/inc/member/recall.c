@@ -1,0 +1,172 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/*
+ * Messages that name a call by its number. One of another generation is dropped. A member that is
+ * late for a call, or has missed its end, hears the outcome from any that remembers.
+ */
+#include "inc/member/call.h"
+
+static struct fw_call *
+find_call(struct fw_member *member, const struct fw_history *history, uint64_t number)
+{
+	FW_FOREACH_CALL(call, member) {
+		if (fw_call_is_of(call, history) && call->number == number)
+			return call;
+	}
+	return NULL;
+}
+
+static struct fw_message *
+post_verdict(struct fw_member *member, const struct fw_letter *question)
+{
+	struct fw_letter *letter = fw_member_post(member, question->peer, question->vc);
+
+	if (question->port != FW_NO_PORT)
+		fw_letter_to_engine(member, letter, question->port);
+	letter->message = (struct fw_message){
+		.kind = FW_MESSAGE_VERDICT,
+		.key = question->message.key,
+		.group = question->message.group,
+		.number = question->message.number,
+		.ballot = question->message.ballot,
+	};
+	return &letter->message;
+}
+
+static void
+recall(struct fw_member *member, const struct fw_history *history, const struct fw_letter *question)
+{
+	fw_history_recall(history, question->message.number, post_verdict(member, question));
+}
+
+static void
+take_summons(struct fw_member *member, struct fw_history *history, const struct fw_letter *letter)
+{
+	const struct fw_message *summons = &letter->message;
+	struct fw_call *call = find_call(member, history, summons->number);
+	const struct fw_stripe *stripe = NULL;
+	struct fw_course *course;
+	uint32_t ballot;
+
+	if (summons->stripe + 1U >= history->course_count)
+		return;
+	course = &history->courses[summons->stripe];
+	fw_course_adopt(course, summons->ballot, member->accelerator->node.now);
+	course->last_resort |=
+		course->ballot == summons->ballot && (summons->flags & FW_FLAG_LAST_RESORT);
+	if (call == NULL && summons->number < history->calls) {
+		recall(member, history, letter);
+		return;
+	}
+	if (call != NULL && call->ops == &fw_switch_call && summons->stripe < call->stripe_count)
+		stripe = &call->stripes[summons->stripe];
+	ballot = stripe != NULL && stripe->state == FW_STRIPE_JOINED ? stripe->route.ballot
+								     : course->ballot;
+	if (stripe != NULL && stripe->state == FW_STRIPE_ENDED) {
+		post_verdict(member, letter)->outcome = FW_DONE;
+	} else if (fw_ballot_is_later(summons->ballot, ballot)) {
+		fw_stripe_move(call, summons->stripe);
+	} else if (ballot != summons->ballot) {
+		struct fw_message *verdict = post_verdict(member, letter);
+
+		verdict->outcome = FW_LOST;
+		verdict->ballot = ballot;
+	}
+}
+
+static void
+take_farewell(struct fw_member *member, struct fw_history *history, const struct fw_letter *letter)
+{
+	fw_id_set_add(&history->departed, letter->peer);
+	FW_FOREACH_CALL(call, member) {
+		if (fw_call_is_of(call, history) && call->ops == &fw_switch_call &&
+		    fw_done_calls_have(letter->message.standing.done, call->number))
+			fw_switch_call_conclude(call);
+	}
+}
+
+/* On a ring, some may finish a call that fails for others. Their next one would lack the same
+ * member. */
+static void
+fail_next_call(struct fw_member *member, const struct fw_history *history,
+	       const struct fw_message *abort)
+{
+	struct fw_call *call = find_call(member, history, abort->number + 1);
+
+	if (call != NULL && call->ops == &fw_ring_call && history->done.before == call->number)
+		fw_call_fail(call, FW_MISSING, abort->culprit);
+}
+
+/* False if its call has yet to begin. */
+static bool
+take_from_member(struct fw_member *member, const struct fw_history *history,
+		 const struct fw_letter *letter)
+{
+	const struct fw_message *message = &letter->message;
+	struct fw_call *call = find_call(member, history, message->number);
+
+	if (call != NULL && (call->ops != NULL || message->kind == FW_MESSAGE_ABORT))
+		fw_call_hear(call, letter);
+	else if (call != NULL || message->number >= history->calls)
+		return message->kind == FW_MESSAGE_VERDICT || message->kind == FW_MESSAGE_PROBE;
+	else if (message->kind == FW_MESSAGE_READY || message->kind == FW_MESSAGE_PROBE)
+		recall(member, history, letter);
+	else if (message->kind == FW_MESSAGE_ABORT && message->outcome == FW_MISSING)
+		fail_next_call(member, history, message);
+	return true;
+}
+
+static bool
+is_of_generation(const struct fw_history *history, const struct fw_message *message)
+{
+	const uint64_t key = fw_call_key(history->generation.name, message->number);
+
+	return message->key == (message->kind == FW_MESSAGE_SUMMONS
+					? fw_attempt_key(key, message->stripe, message->ballot)
+					: key);
+}
+
+bool
+fw_member_take_numbered(struct fw_member *member, const struct fw_letter *letter)
+{
+	const struct fw_message *message = &letter->message;
+	struct fw_history *history = fw_history_find(member->histories, message->group);
+
+	/* It may be of the generation whose view is on its way here. */
+	if (history == NULL ||
+	    (!history->generation.is_running &&
+	     (message->kind != FW_MESSAGE_ABORT || !is_of_generation(history, message))))
+		return message->kind == FW_MESSAGE_PROBE;
+	if (!is_of_generation(history, message) || !fw_id_set_has(&history->members, letter->peer))
+		return true;
+	if (message->kind == FW_MESSAGE_SUMMONS)
+		take_summons(member, history, letter);
+	else if (message->kind == FW_MESSAGE_FAREWELL)
+		take_farewell(member, history, letter);
+	else
+		return take_from_member(member, history, letter);
+	return true;
+}
+
+void
+fw_member_take_leave(struct fw_member *member)
+{
+	const uint16_t own = member->accelerator->node.config->id;
+
+	for (const struct fw_history *history = member->histories; history != NULL;
+	     history = history->next) {
+		if (!history->may_be_asked || !history->has_succeeded)
+			continue;
+		for (uint32_t id = 0; (id = fw_id_set_next(&history->members, id)) != FW_NONE;
+		     id++) {
+			struct fw_message *farewell;
+
+			if (id == own || fw_id_set_has(&history->departed, id))
+				continue;
+			farewell = &fw_member_post(member, id, 0)->message;
+			farewell->kind = FW_MESSAGE_FAREWELL;
+			farewell->key = fw_call_key(history->generation.name, 0);
+			farewell->group = history->name;
+			farewell->standing.done = history->done;
+		}
+	}
+}

@@ -1,0 +1,185 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "inc/member/target.h"
+
+#include <stdlib.h>
+
+#include "base/alloc.h"
+#include "endpoint/completer.h"
+#include "inc/arguments.h"
+
+#define MOST_RECORDS (FW_MAX_COLLECTIVES * FW_MAX_ACCELERATORS)
+
+/* The latest attempt in one of a caller's places for a call. */
+struct record {
+	uint16_t port; /* FW_NO_PORT if it has no window */
+	uint32_t handle;
+	uint64_t place, address, bytes;
+	struct fw_multicast multicast;
+	uint64_t applied; /* the `first_attempt` of the last atomic */
+	struct fw_signature signature;
+};
+
+struct fw_target {
+	struct fw_service service;
+	struct fw_accelerator *accelerator;
+	struct fw_fifo records;
+	uint32_t last_used;
+};
+
+/* A stale one may close a window that is in use. That costs the caller only another attempt. */
+static void
+take_invitation(struct fw_target *target, const struct fw_message *invitation, uint16_t port)
+{
+	const struct fw_multicast *multicast = &invitation->multicast;
+	struct record *own = NULL;
+
+	for (uint32_t index = 0; index < target->records.count; index++) {
+		struct record *record = fw_fifo_at(&target->records, index);
+
+		if ((record->port == port && record->handle == invitation->handle) ||
+		    (record->signature.root == invitation->signature.root &&
+		     record->multicast.incarnation != multicast->incarnation))
+			record->port = FW_NO_PORT;
+		if (record->multicast.incarnation == multicast->incarnation &&
+		    record->place == invitation->number)
+			own = record;
+	}
+	if (own == NULL) {
+		fw_fifo_drop(&target->records, target->records.count == MOST_RECORDS);
+		own = memset(fw_fifo_push(&target->records), 0, sizeof(*own));
+	}
+	if (multicast->attempt >= own->multicast.attempt)
+		*own = (struct record){port,
+				       invitation->handle,
+				       invitation->number,
+				       invitation->address,
+				       invitation->bytes,
+				       *multicast,
+				       own->applied,
+				       invitation->signature};
+}
+
+static struct record *
+find_window(struct fw_target *target, uint16_t port, uint32_t handle)
+{
+	for (uint32_t left = target->records.count; left > 0; left--, target->last_used++) {
+		struct record *record;
+
+		target->last_used %= target->records.count;
+		record = fw_fifo_at(&target->records, target->last_used);
+		if (record->port == port && record->handle == handle)
+			return record;
+	}
+	return NULL;
+}
+
+static void
+request_for_memory(struct fw_txn *txn, const struct fw_signature *signature, uint64_t address,
+		   const uint8_t *data, uint32_t length)
+{
+	if (signature->type == FW_MULTICAST_WRITE)
+		memcpy(fw_request_write(txn, address, length), data, length);
+	else
+		fw_request_atomic(
+			txn, address,
+			&(struct fw_atomic){
+				signature->atomic_op, signature->atomic_bytes, fw_load64(data),
+				fw_load64(data + offsetof(struct fw_atomic_operands, compare)),
+				false});
+}
+
+static enum fw_status
+take_write(struct fw_target *target, const struct fw_txn *request)
+{
+	struct fw_accelerator *accelerator = target->accelerator;
+	const struct fw_txn_header *header = &request->header;
+	struct record *record = find_window(target, request->credit.port,
+					    fw_get_bits(header->address, FW_WINDOW_HANDLE));
+	const uint64_t offset = fw_get_bits(header->address, FW_WINDOW_OFFSET);
+	const uint64_t at = offset / FW_CHUNK_STRIDE * FW_CHUNK + offset % FW_CHUNK;
+	struct fw_txn access = {
+		.header = {.src = header->src, .dst = header->dst, .vc = header->vc}};
+	uint32_t length;
+
+	if (record == NULL || at >= record->bytes)
+		return FW_STATUS_TARGET_ABORT;
+	length = FW_MIN(record->bytes - at, FW_BLOCK);
+	if (header->length != fw_whole_beats(length))
+		return FW_STATUS_TARGET_ABORT;
+	if (record->applied == record->multicast.first_attempt)
+		return FW_STATUS_OK;
+	request_for_memory(&access, &record->signature, record->address + at, request->payload,
+			   length);
+	if (accelerator->observer != NULL)
+		accelerator->observer->see(accelerator->observer, &access);
+	fw_complete(&accelerator->memory, &access);
+	if (record->signature.type == FW_MULTICAST_ATOMIC && access.header.status == FW_STATUS_OK)
+		record->applied = record->multicast.first_attempt;
+	return access.header.status;
+}
+
+static bool
+is_invitation(const struct fw_txn *request, struct fw_message *message)
+{
+	return request->header.command == FW_INC_MESSAGE && fw_message_read(request, message) &&
+	       message->kind == FW_MESSAGE_INVITE && fw_is_multicast(message->signature.type) &&
+	       fw_signature_fault(&message->signature, 1, message->address) == NULL &&
+	       message->bytes == fw_signature_part_bytes(&message->signature);
+}
+
+bool
+fw_target_serve(struct fw_target *target, struct fw_txn *request)
+{
+	const struct fw_txn_header *header = &request->header;
+	struct fw_message message;
+
+	/* A collective key opens no memory but the buffers that a member lends. */
+	if (header->src != header->dst || target->accelerator->party.keys != NULL)
+		return false;
+	if (header->command == FW_WRITE_FULL && (header->address & FW_MULTICAST_WINDOW) &&
+	    fw_is_window_access(header)) {
+		fw_txn_answer(request, take_write(target, request));
+	} else if (is_invitation(request, &message)) {
+		take_invitation(target, &message, request->credit.port);
+		fw_txn_answer(request, FW_STATUS_OK);
+	} else {
+		return false;
+	}
+	return true;
+}
+
+static void
+serve(struct fw_service *service, struct fw_txn *request)
+{
+	if (!fw_target_serve(FW_CONTAINER(service, struct fw_target, service), request))
+		fw_txn_answer(request, FW_STATUS_TARGET_ABORT);
+}
+
+static fw_time
+poll(struct fw_service *service FW_UNUSED)
+{
+	return FW_NEVER;
+}
+
+struct fw_target *
+fw_target_create(struct fw_accelerator *accelerator)
+{
+	struct fw_target *target = fw_calloc(1, sizeof(*target));
+
+	*target = (struct fw_target){.service = {serve, poll},
+				     .accelerator = accelerator,
+				     .records = FW_FIFO_OF(struct record)};
+	accelerator->service = &target->service;
+	return target;
+}
+
+void
+fw_target_destroy(struct fw_target *target)
+{
+	if (target == NULL)
+		return;
+	if (target->accelerator->service == &target->service)
+		target->accelerator->service = NULL;
+	fw_fifo_free(&target->records);
+	free(target);
+}

@@ -1,0 +1,170 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/*
+ * MPI's collectives that only move data. Ranks may describe the same bytes by different datatypes,
+ * so only the number of bytes decides; a rank whose datatype is not a plain run packs them. Open
+ * MPI's packed form is just those bytes.
+ */
+#include <limits.h>
+#include <stdlib.h>
+
+#include "mpi/session.h"
+
+/* The arguments that describe one rank's part. */
+struct layout {
+	char *buffer;
+	int count;
+	MPI_Datatype datatype;
+	int bytes;
+	MPI_Aint stride; /* to the next rank's part */
+	bool plain;
+};
+
+/* False if there are no bytes, more than MPI_Pack() takes, or errors for MPI to report. */
+static bool
+describe(struct layout *layout, const void *buffer, int count, MPI_Datatype datatype)
+{
+	int integers, addresses, datatypes, combiner;
+	MPI_Aint lower_bound, extent;
+	MPI_Count size;
+
+	if (count <= 0 || datatype == MPI_DATATYPE_NULL || buffer == MPI_IN_PLACE ||
+	    PMPI_Type_size_x(datatype, &size) != MPI_SUCCESS || size <= 0 || size > INT_MAX / count)
+		return false;
+	PMPI_Type_get_extent(datatype, &lower_bound, &extent);
+	PMPI_Type_get_envelope(datatype, &integers, &addresses, &datatypes, &combiner);
+	*layout = (struct layout){
+		.buffer = (char *)buffer,
+		.count = count,
+		.datatype = datatype,
+		.bytes = (int)size * count,
+		.stride = extent * count,
+		/* A derived type with no holes may still list its members in another order. */
+		.plain = combiner == MPI_COMBINER_NAMED && extent == size,
+	};
+	return true;
+}
+
+static int
+pack(const struct layout *from, char *to, MPI_Comm comm)
+{
+	int position = 0;
+
+	return PMPI_Pack(from->buffer, from->count, from->datatype, to, from->bytes, &position,
+			 comm);
+}
+
+static int
+unpack(const char *from, const struct layout *to, int parts, MPI_Comm comm)
+{
+	int result = MPI_SUCCESS;
+
+	for (int part = 0; part < parts && result == MPI_SUCCESS; part++) {
+		int position = 0;
+
+		result = PMPI_Unpack(from + (size_t)part * to->bytes, to->bytes, &position,
+				     to->buffer + part * to->stride, to->count, to->datatype, comm);
+	}
+	return result;
+}
+
+static int
+broadcast(const struct fw_mpi_route *route, void *bytes, int length, int root)
+{
+	struct flitway_request *request;
+
+	return fw_mpi_finish(route, flitway_broadcast(route->group, bytes, length, root, &request),
+			     &request);
+}
+
+static int
+broadcast_packed(const struct fw_mpi_route *route, const struct layout *data, int root)
+{
+	char *packed = malloc(data->bytes);
+	int result = MPI_SUCCESS;
+
+	if (packed == NULL)
+		return fw_mpi_raise(route, MPI_ERR_NO_MEM);
+	if (route->rank == root)
+		result = pack(data, packed, route->comm);
+	if (result == MPI_SUCCESS)
+		result = broadcast(route, packed, data->bytes, root);
+	if (result == MPI_SUCCESS && route->rank != root)
+		result = unpack(packed, data, 1, route->comm);
+	free(packed);
+	return result;
+}
+
+int
+MPI_Bcast(void *buffer, int count, MPI_Datatype datatype, int root, MPI_Comm comm)
+{
+	const struct fw_mpi_route *route = fw_mpi_route_of(comm);
+	struct layout data;
+
+	if (route == NULL || root < 0 || root >= route->size ||
+	    !describe(&data, buffer, count, datatype))
+		return fw_mpi_left(PMPI_Bcast(buffer, count, datatype, root, comm));
+	return data.plain ? broadcast(route, buffer, data.bytes, root)
+			  : broadcast_packed(route, &data, root);
+}
+
+/* `all` has room for every rank's bytes. */
+static int
+gather(const struct fw_mpi_route *route, const struct layout *own, char *all)
+{
+	char *place = all + (size_t)route->rank * own->bytes;
+	const int packed = own->plain ? MPI_SUCCESS : pack(own, place, route->comm);
+	struct flitway_request *request;
+	int status;
+
+	if (packed != MPI_SUCCESS)
+		return packed;
+	status = flitway_all_gather(route->group, own->plain ? own->buffer : place, all, own->bytes,
+				    &request);
+	return fw_mpi_finish(route, status, &request);
+}
+
+static int
+gather_packed(const struct fw_mpi_route *route, const struct layout *own, const struct layout *all)
+{
+	char *packed = malloc((size_t)route->size * all->bytes);
+	int result;
+
+	if (packed == NULL)
+		return fw_mpi_raise(route, MPI_ERR_NO_MEM);
+	result = gather(route, own, packed);
+	if (result == MPI_SUCCESS)
+		result = unpack(packed, all, route->size, route->comm);
+	free(packed);
+	return result;
+}
+
+int
+MPI_Allgather(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf,
+	      int recvcount, MPI_Datatype recvtype, MPI_Comm comm)
+{
+	const struct fw_mpi_route *route = fw_mpi_route_of(comm);
+	struct layout own, all;
+	bool fits = route != NULL && describe(&all, recvbuf, recvcount, recvtype) &&
+		    (uint64_t)all.bytes * route->size <= FW_MPI_MOST_BYTES;
+
+	if (fits && sendbuf == MPI_IN_PLACE) {
+		own = all;
+		own.buffer += route->rank * all.stride;
+	} else if (!fits || !describe(&own, sendbuf, sendcount, sendtype) ||
+		   own.bytes != all.bytes) {
+		return fw_mpi_left(PMPI_Allgather(sendbuf, sendcount, sendtype, recvbuf, recvcount,
+						  recvtype, comm));
+	}
+	return all.plain ? gather(route, &own, recvbuf) : gather_packed(route, &own, &all);
+}
+
+int
+MPI_Barrier(MPI_Comm comm)
+{
+	const struct fw_mpi_route *route = fw_mpi_route_of(comm);
+	struct flitway_request *request;
+
+	if (route == NULL)
+		return fw_mpi_left(PMPI_Barrier(comm));
+	return fw_mpi_finish(route, flitway_barrier(route->group, &request), &request);
+}

@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* Samples every port of a fabric, and makes of the samples a CSV file, a page, or both. */
+#pragma once
+
+#include "report/sampler.h"
+
+#define FW_SHORTEST_SAMPLING FW_US
+#define FW_LONGEST_SAMPLING (10 * FW_SECOND)
+
+struct fw_telemetry_options {
+	fw_time interval;
+	const char *csv, *page; /* paths, or NULL; they must outlive the telemetry */
+	/* One thread runs every station, and may be kept waiting. Then no sample is lost. */
+	bool simulated;
+	/* Optional: told at once, from any thread, why the CSV file ends early. */
+	void (*warn)(const char *text);
+};
+
+struct fw_telemetry;
+
+/*
+ * Call it before any station runs. It makes the files and their folders, and unless `simulated`
+ * starts a thread that empties the rings and does the writing.
+ */
+struct fw_telemetry *fw_telemetry_start(struct fw_fabric *fabric,
+					const struct fw_telemetry_options *options,
+					struct fw_error *error);
+
+/* Once, after fw_fabric_conclude(): completes the files. It fails if either is not whole. */
+int fw_telemetry_finish(struct fw_telemetry *telemetry, struct fw_sample_losses *losses,
+			struct fw_error *error);
+
+/* When no station runs any more; the fabric may be gone. NULL is allowed. */
+void fw_telemetry_destroy(struct fw_telemetry *telemetry);

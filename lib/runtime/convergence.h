@@ -1,0 +1,38 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* Watches the switch cores of this process steer around links, and notices when they all agree. */
+#pragma once
+
+#include "base/event.h"
+#include "runtime/runtime.h"
+
+struct fw_link_views {
+	bool *avoided; /* for each of `cores`; NULL until one has steered */
+	fw_time last_at;
+	uint32_t last_node;
+};
+
+struct fw_convergence {
+	const struct fw_pod *pod;
+	struct fw_station *const *cores; /* the stations that are switch cores */
+	uint32_t core_count;
+	uint32_t *island;	     /* by node: equal for switches that can hear each other */
+	struct fw_link_views *links; /* by link */
+};
+
+void fw_convergence_init(struct fw_convergence *convergence, const struct fw_fabric *fabric);
+void fw_convergence_free(struct fw_convergence *convergence);
+
+/* Works out who can hear whom. `dead` is by link, and `crashed` by node. */
+void fw_convergence_survey(struct fw_convergence *convergence, const bool *dead,
+			   const bool *crashed);
+
+/* A node has restarted, and so uses every link until it hears otherwise. */
+void fw_convergence_forget(struct fw_convergence *convergence, uint32_t node);
+
+/* If every core that can hear of the link has this view of it: true, and fills in `converged`. */
+bool fw_convergence_is_reached(const struct fw_convergence *convergence, uint32_t link,
+			       bool avoided, struct fw_event *converged);
+
+/* Takes the FW_EVENT_STEERED of one core, and then does the same for its new view. */
+bool fw_convergence_note(struct fw_convergence *convergence, const struct fw_station *station,
+			 const struct fw_event *steered, struct fw_event *converged);

@@ -1,0 +1,219 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "runtime/mirrors.h"
+
+#include <stdlib.h>
+#include <sys/stat.h>
+
+#include "base/alloc.h"
+#include "decode/encoder.h"
+#include "files/folders.h"
+#include "runtime/link_capture_file.h"
+
+struct file {
+	struct fw_capture_file capture;
+	char *path;
+	struct fw_encoder *encoder;
+	uint32_t taps;
+};
+
+struct tap {
+	struct fw_mirror mirror;
+	struct tap *next;
+	struct file *file;
+	uint32_t node, stage;
+	const struct fw_pod *pod; /* that its switch runs in */
+	uint64_t sample;
+	atomic_uint_fast64_t seen;
+};
+
+struct fw_mirrors {
+	struct tap *taps;
+	bool *has_switch; /* by node */
+	fw_time origin;
+};
+
+static void
+see(struct fw_mirror *mirror, const struct fw_txn *txn, fw_time now)
+{
+	struct tap *tap = FW_CONTAINER(mirror, struct tap, mirror);
+	struct file *file = tap->file;
+	/* Without the hellos, not even the key would open the rest. */
+	const bool is_handshake =
+		fw_pod_secure_vpod(tap->pod, txn->header.dst) != NULL && !fw_txn_is_sealed(txn);
+	fw_time since_1970;
+
+	if (!is_handshake &&
+	    atomic_fetch_add_explicit(&tap->seen, 1, memory_order_relaxed) % tap->sample != 0)
+		return;
+	if (!fw_capture_file_enter(&file->capture, now, &since_1970))
+		return;
+	fw_encoder_add(file->encoder, txn, since_1970);
+	fw_capture_file_leave(&file->capture);
+}
+
+static struct file *
+find_file(const struct fw_mirrors *mirrors, const char *path)
+{
+	for (const struct tap *tap = mirrors->taps; tap != NULL; tap = tap->next) {
+		if (fw_same_file(tap->file->path, path))
+			return tap->file;
+	}
+	return NULL;
+}
+
+static struct file *
+open_file(const struct fw_pod *pod, const char *path, fw_time origin, struct fw_error *error)
+{
+	struct file *file = fw_calloc(1, sizeof(*file));
+
+	fw_limit_raise(RLIMIT_NOFILE);
+	if (fw_capture_file_open(&file->capture, path, origin, error) < 0) {
+		free(file);
+		return NULL;
+	}
+	file->path = fw_format("%s", path);
+	file->encoder = fw_encoder_create(file->capture.writer, FW_DEFAULT_MTU);
+	for (uint32_t link = 0; link < pod->link_count; link++)
+		if (pod->links[link].secure)
+			fw_encoder_make_secure(file->encoder);
+	return file;
+}
+
+static struct file *
+file_at(const struct fw_mirrors *mirrors, const struct fw_mirrors *current,
+	const struct fw_pod *pod, const char *path, struct fw_error *error)
+{
+	struct file *file = find_file(mirrors, path);
+	struct stat status;
+
+	if (file != NULL || (current != NULL && (file = find_file(current, path)) != NULL))
+		return file;
+	/* Its reader could hold up the reload, and then the switch. */
+	if (current != NULL && stat(path, &status) == 0 && S_ISFIFO(status.st_mode)) {
+		fw_fail(error, "%s is a pipe, which only a restart can add", path);
+		return NULL;
+	}
+	return open_file(pod, path, mirrors->origin, error);
+}
+
+static int
+tap_switch(struct fw_mirrors *mirrors, const struct fw_mirrors *current, const struct fw_pod *pod,
+	   uint32_t node, struct fw_error *error)
+{
+	const struct fw_pod_node *config = &pod->nodes[node];
+
+	for (uint32_t index = 0; index < config->pipeline->stage_count; index++) {
+		const struct fw_pod_stage *stage = &config->pipeline->stages[index];
+		struct file *file;
+		struct tap *tap;
+		char *path;
+
+		if (stage->kind != FW_STAGE_MIRROR)
+			continue;
+		path = fw_mirror_path(config, stage);
+		file = file_at(mirrors, current, pod, path, error);
+		free(path);
+		if (file == NULL)
+			return fw_fail_within(error, "the mirror of %s", config->name);
+		file->taps++;
+		tap = fw_calloc(1, sizeof(*tap));
+		*tap = (struct tap){{see}, mirrors->taps, file,		 node,
+				    index, NULL,	  stage->sample, 0};
+		mirrors->taps = tap;
+	}
+	return 0;
+}
+
+/* Takes `has_switch` over. */
+static struct fw_mirrors *
+make(const struct fw_mirrors *current, const struct fw_pod *pod, bool *has_switch, fw_time origin,
+     struct fw_error *error)
+{
+	struct fw_mirrors *mirrors = fw_calloc(1, sizeof(*mirrors));
+	struct fw_error ignored;
+
+	mirrors->has_switch = has_switch;
+	mirrors->origin = origin;
+	for (uint32_t node = 0; node < pod->node_count; node++) {
+		if (has_switch[node] && tap_switch(mirrors, current, pod, node, error) < 0) {
+			fw_mirrors_close(mirrors, &ignored);
+			return NULL;
+		}
+	}
+	return mirrors;
+}
+
+struct fw_mirrors *
+fw_mirrors_open(const struct fw_pod *pod, struct fw_switch *const *switches, fw_time origin,
+		struct fw_error *error)
+{
+	bool *has_switch = fw_calloc(pod->node_count, sizeof(*has_switch));
+	struct fw_mirrors *mirrors;
+
+	for (uint32_t node = 0; node < pod->node_count; node++)
+		has_switch[node] = switches[node] != NULL;
+	mirrors = make(NULL, pod, has_switch, origin, error);
+	if (mirrors != NULL)
+		fw_mirrors_install(mirrors, switches);
+	return mirrors;
+}
+
+struct fw_mirrors *
+fw_mirrors_renew(const struct fw_mirrors *current, const struct fw_pod *pod, struct fw_error *error)
+{
+	bool *has_switch = fw_calloc(pod->node_count, sizeof(*has_switch));
+
+	memcpy(has_switch, current->has_switch, pod->node_count * sizeof(*has_switch));
+	return make(current, pod, has_switch, current->origin, error);
+}
+
+/* The sinks of stages that are no longer mirrors stay, unused. */
+void
+fw_mirrors_install(const struct fw_mirrors *mirrors, struct fw_switch *const *switches)
+{
+	for (struct tap *tap = mirrors->taps; tap != NULL; tap = tap->next) {
+		tap->pod = switches[tap->node]->cores[0]->node.pod;
+		switches[tap->node]->mirrors[tap->stage] = &tap->mirror;
+	}
+}
+
+int
+fw_mirrors_watch(const struct fw_mirrors *mirrors, struct fw_error *error)
+{
+	for (const struct tap *tap = mirrors->taps; tap != NULL; tap = tap->next) {
+		if (fw_capture_file_watch(&tap->file->capture, error) < 0)
+			return -1;
+	}
+	return 0;
+}
+
+static int
+release_file(struct file *file, struct fw_error *error)
+{
+	int result;
+
+	if (--file->taps > 0)
+		return 0;
+	fw_encoder_finish(file->encoder);
+	result = fw_capture_file_close(&file->capture, error);
+	free(file->path);
+	free(file);
+	return result;
+}
+
+int
+fw_mirrors_close(struct fw_mirrors *mirrors, struct fw_error *error)
+{
+	int result = 0;
+
+	if (mirrors == NULL)
+		return 0;
+	for (struct tap *tap = mirrors->taps, *next; tap != NULL; tap = next) {
+		next = tap->next;
+		result |= release_file(tap->file, error);
+		free(tap);
+	}
+	free(mirrors->has_switch);
+	free(mirrors);
+	return result;
+}

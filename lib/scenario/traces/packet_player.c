@@ -1,0 +1,334 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/*
+ * Carries ordinary packets as writes of up to a block each, into a ring in the target's memory. The
+ * output is made of the bytes that arrive there. The receiving side reads the trace too: for each
+ * packet's lengths and time, and to check every byte. The two sides share nothing.
+ */
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "base/alloc.h"
+#include "scenario/traces/player.h"
+#include "ualink/tl/request.h"
+
+#define MOST_SLOTS 4096
+/* ASI is the lap of the ring, from 1 to this. Other workloads send 0. */
+#define LAPS 3
+
+struct sending {
+	struct fw_playhead head;
+	struct fw_packet packet;
+	uint32_t sent; /* of the packet's bytes */
+	fw_time started_at;
+	uint64_t oldest, next; /* writes */
+	bool answered[MOST_SLOTS];
+	struct fw_txn *request;
+};
+
+struct receiving {
+	struct fw_playhead head;
+	struct fw_packet packet;
+	bool has_packet, incomplete;
+	uint32_t filled;
+	uint64_t next; /* the first write that is not yet in `bytes` */
+	uint64_t delivered, lost;
+	bool present[MOST_SLOTS];
+	uint8_t (*ring)[FW_BLOCK];
+	uint8_t *bytes;
+	struct fw_capture_writer *output;
+	struct fw_survey *golden_file;
+	struct fw_trace_reader golden;
+};
+
+struct packet_player {
+	struct fw_player player;
+	uint16_t from, to; /* IDs */
+	uint64_t base;
+	uint32_t slots;
+	struct sending sending;
+	struct receiving receiving;
+};
+
+static struct packet_player *
+self_of(struct fw_player *player)
+{
+	return FW_CONTAINER(player, struct packet_player, player);
+}
+
+static enum fw_turn
+next(struct fw_player *player, uint16_t id, fw_time now, struct fw_cue *cue)
+{
+	struct packet_player *self = self_of(player);
+	struct sending *sending = &self->sending;
+	uint32_t slot, length;
+
+	if (id != self->from)
+		return FW_TURN_NEVER;
+	sending->started_at = FW_MIN(sending->started_at, now);
+	while (sending->sent == sending->packet.length) {
+		sending->sent = sending->packet.length = 0;
+		if (!fw_playhead_packet(&sending->head, player, &sending->packet))
+			return FW_TURN_NEVER;
+	}
+	if (sending->started_at + sending->head.elapsed > now) {
+		cue->due = sending->started_at + sending->head.elapsed;
+		return FW_TURN_LATER;
+	}
+	if (sending->next - sending->oldest == self->slots)
+		return FW_TURN_LATER;
+	slot = sending->next % self->slots;
+	length = FW_MIN(sending->packet.length - sending->sent, FW_BLOCK);
+	sending->request->header = (struct fw_txn_header){
+		.src = self->from,
+		.dst = self->to,
+		.vc = player->workload->vc,
+		.asi = 1 + sending->next / self->slots % LAPS,
+	};
+	memcpy(fw_request_write(sending->request, self->base + (uint64_t)slot * FW_BLOCK, length),
+	       sending->packet.bytes + sending->sent, length);
+	*cue = (struct fw_cue){sending->request, slot, length,
+			       fw_playhead_is_measured(&sending->head, player), FW_NEVER};
+	return FW_TURN_NOW;
+}
+
+static void
+issued(struct fw_player *player, uint16_t id FW_UNUSED)
+{
+	struct sending *sending = &self_of(player)->sending;
+
+	sending->sent += FW_MIN(sending->packet.length - sending->sent, FW_BLOCK);
+	sending->next++;
+}
+
+static bool
+complete(struct fw_player *player, uint32_t cookie, uint8_t status FW_UNUSED,
+	 const uint8_t *data FW_UNUSED, unsigned int beats FW_UNUSED)
+{
+	struct packet_player *self = self_of(player);
+	struct sending *sending = &self->sending;
+
+	sending->answered[cookie] = true;
+	while (sending->answered[sending->oldest % self->slots])
+		sending->answered[sending->oldest++ % self->slots] = false;
+	return false;
+}
+
+static void
+compare_with_golden(struct packet_player *self, const struct fw_packet *packet)
+{
+	struct fw_trace_reader *golden = &self->receiving.golden;
+	struct fw_packet wanted;
+
+	if (fw_capture_read(golden->capture, &wanted, &golden->error) <= 0)
+		fw_player_fail(&self->player, "%s ends before packet %" PRIu64, golden->input->name,
+			       self->receiving.delivered);
+	else if (wanted.length != packet->length || wanted.wire_length != packet->wire_length ||
+		 memcmp(wanted.bytes, packet->bytes, packet->length) != 0)
+		fw_player_fail(&self->player, "%s: packet %" PRIu64 " is not the one that arrived",
+			       golden->input->name, wanted.number);
+}
+
+static void
+deliver(struct packet_player *self)
+{
+	struct receiving *receiving = &self->receiving;
+	struct fw_packet arrived = receiving->packet;
+
+	arrived.bytes = receiving->bytes;
+	if (receiving->incomplete) {
+		receiving->lost++;
+		return;
+	}
+	self->player.verdict.corrupt +=
+		memcmp(arrived.bytes, receiving->packet.bytes, arrived.length) != 0;
+	if (!fw_playhead_is_measured(&receiving->head, &self->player))
+		return;
+	receiving->delivered++;
+	if (receiving->output != NULL)
+		fw_capture_writer_add_packet(receiving->output, &arrived);
+	if (receiving->golden.capture != NULL)
+		compare_with_golden(self, &arrived);
+}
+
+/* Passes on the packet if it is whole, and any empty ones after it. */
+static void
+advance_packet(struct packet_player *self)
+{
+	struct receiving *receiving = &self->receiving;
+
+	while (!receiving->has_packet || receiving->filled == receiving->packet.length) {
+		if (receiving->has_packet)
+			deliver(self);
+		receiving->filled = 0;
+		receiving->incomplete = false;
+		receiving->has_packet =
+			fw_playhead_packet(&receiving->head, &self->player, &receiving->packet);
+		if (!receiving->has_packet)
+			return;
+	}
+}
+
+/* Takes the next write out of the ring, or gives up on it. */
+static void
+consume(struct packet_player *self)
+{
+	struct receiving *receiving = &self->receiving;
+	const uint32_t slot = receiving->next++ % self->slots;
+	const uint32_t length = FW_MIN(receiving->packet.length - receiving->filled, FW_BLOCK);
+
+	memcpy(receiving->bytes + receiving->filled, receiving->ring[slot], length);
+	receiving->filled += length;
+	receiving->incomplete |= !receiving->present[slot];
+	receiving->present[slot] = false;
+	advance_packet(self);
+}
+
+static enum fw_arrival
+arrive(struct fw_player *player, const struct fw_txn *request)
+{
+	const struct fw_txn_header *header = &request->header;
+	struct packet_player *self = self_of(player);
+	struct receiving *receiving = &self->receiving;
+	const uint64_t slot = (header->address - self->base) / FW_BLOCK, cycle = LAPS * self->slots;
+	uint64_t ahead;
+
+	if (header->dst != self->to || header->src != self->from || header->asi == 0 ||
+	    slot >= self->slots || header->beats == 0 || !receiving->has_packet)
+		return FW_ARRIVAL_FOREIGN;
+	ahead = ((header->asi - 1) * self->slots + slot + cycle - receiving->next % cycle) % cycle;
+	if (ahead >= cycle - self->slots || (ahead < self->slots && receiving->present[slot]))
+		return FW_ARRIVAL_REPEATED;
+	/* The sender is a whole ring ahead only of writes that have failed. */
+	for (; ahead >= self->slots && receiving->has_packet; ahead--)
+		consume(self);
+	memcpy(receiving->ring[slot], request->payload, header->beats * FW_BEAT);
+	receiving->present[slot] = true;
+	while (receiving->has_packet && receiving->present[receiving->next % self->slots])
+		consume(self);
+	return FW_ARRIVAL_INTACT;
+}
+
+static int
+finish(struct fw_player *player, bool stopped, struct fw_error *error)
+{
+	struct packet_player *self = self_of(player);
+	struct receiving *receiving = &self->receiving;
+	struct fw_capture_writer *output = receiving->output;
+	struct fw_packet spare;
+
+	while (receiving->has_packet && !stopped)
+		consume(self);
+	if (receiving->lost > 0)
+		fw_player_fail(player, "%" PRIu64 " packets of %s did not arrive whole",
+			       receiving->lost, player->survey->file.name);
+	if (receiving->golden.capture != NULL &&
+	    fw_capture_read(receiving->golden.capture, &spare, &receiving->golden.error) != 0)
+		fw_player_fail(player, "%s goes on after the %" PRIu64 " packets that arrived",
+			       receiving->golden.input->name, receiving->delivered);
+	fw_playhead_close(&self->sending.head, player);
+	fw_playhead_close(&receiving->head, player);
+	receiving->output = NULL;
+	return output == NULL ? 0 : fw_capture_writer_close(output, error);
+}
+
+static void
+destroy(struct fw_player *player)
+{
+	struct receiving *receiving = &self_of(player)->receiving;
+	struct fw_error ignored;
+
+	finish(player, true, &ignored);
+	fw_trace_reader_close(&receiving->golden);
+	fw_survey_destroy(receiving->golden_file);
+	free(self_of(player)->sending.request);
+	free(receiving->ring);
+	free(receiving->bytes);
+}
+
+/* The traces of a pod share the start of the target's memory, so that they can run side by side. */
+static int
+place_ring(struct packet_player *self, const struct fw_pod_node *target, struct fw_error *error)
+{
+	const struct fw_pod *pod = self->player.host->pod;
+	uint32_t traces = 1, before = 0;
+
+	for (const struct fw_pod_workload *other = pod->workloads;
+	     other < pod->workloads + pod->workload_count; other++) {
+		traces += other->type == FW_WORKLOAD_TRACE && other != self->player.workload;
+		before += other->type == FW_WORKLOAD_TRACE && other < self->player.workload;
+	}
+	self->slots = target->kind == FW_NODE_EXTERNAL
+			      ? MOST_SLOTS
+			      : FW_MIN(target->memory / FW_BLOCK / traces, MOST_SLOTS);
+	self->base = (uint64_t)before * self->slots * FW_BLOCK;
+	if (self->slots == 0)
+		return fw_fail(error, "%s needs %u bytes of memory or more to take packets",
+			       target->name, traces * FW_BLOCK);
+	return 0;
+}
+
+static int
+open_receiving(struct packet_player *self, struct fw_error *error)
+{
+	const struct fw_pod_trace *trace = &self->player.workload->trace;
+	const struct fw_survey *survey = self->player.survey;
+	struct receiving *receiving = &self->receiving;
+
+	if (trace->expect != NULL) {
+		receiving->golden_file = fw_survey_create(trace->expect, error);
+		if (receiving->golden_file == NULL)
+			return -1;
+		if (fw_trace_reader_open(&receiving->golden, &receiving->golden_file->file) < 0 ||
+		    receiving->golden.capture == NULL)
+			return fw_fail(error,
+				       "%s: packets are compared with a capture, and this is none",
+				       trace->expect);
+	}
+	if (trace->output != NULL && (receiving->output = fw_capture_writer_open(
+					      trace->output, &survey->needs, survey->interfaces,
+					      survey->interface_count, error)) == NULL)
+		return -1;
+	receiving->ring = fw_calloc(self->slots, FW_BLOCK);
+	receiving->bytes = fw_realloc(NULL, FW_MAX_PACKET, 1);
+	advance_packet(self);
+	return 0;
+}
+
+static int
+set_up(struct packet_player *self, struct fw_error *error)
+{
+	const struct fw_pod_trace *trace = &self->player.workload->trace;
+	const struct fw_pod_node *nodes = self->player.host->pod->nodes;
+
+	if (trace->to == FW_NONE)
+		return fw_fail(
+			error,
+			"%s has no flits, and it takes two accelerators to carry its packets",
+			self->player.survey->file.name);
+	if (nodes[trace->to].kind == FW_NODE_EXTERNAL &&
+	    (trace->output != NULL || trace->expect != NULL))
+		return fw_fail(
+			error,
+			"%s is external, so what arrives there cannot be written or compared",
+			nodes[trace->to].name);
+	self->from = nodes[trace->from].id;
+	self->to = nodes[trace->to].id;
+	self->sending.started_at = FW_NEVER;
+	self->sending.request = fw_calloc(1, sizeof(*self->sending.request));
+	if (place_ring(self, &nodes[trace->to], error) < 0)
+		return -1;
+	return fw_player_hosts(&self->player, trace->to) ? open_receiving(self, error) : 0;
+}
+
+struct fw_player *
+fw_packet_player_open(const struct fw_player_host *host, const struct fw_pod_workload *workload,
+		      struct fw_survey *survey, struct fw_error *error)
+{
+	static const struct fw_player_ops ops = {next, issued, complete, arrive, finish, destroy};
+	struct packet_player *self = fw_player_create(sizeof(*self), &ops, host, workload, survey);
+
+	if (set_up(self, error) == 0)
+		return &self->player;
+	fw_player_destroy(&self->player);
+	return NULL;
+}

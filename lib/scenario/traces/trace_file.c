@@ -1,0 +1,199 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "scenario/traces/trace_file.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "files/paths.h"
+#include "ualink/carrier/carrier.h"
+
+/* Hellos and reads of a ledger belong to the run that was captured. The new run makes its own. */
+static bool
+is_passed_over(const struct fw_txn_header *header)
+{
+	return header->kind == FW_RESPONSE || (fw_txn_is_recovery(header) && header->meta != 0);
+}
+
+/* Sees each transaction of the file, and returns whether it is a request to be played. */
+static bool
+counts(struct fw_trace_reader *reader, const struct fw_entry *entry)
+{
+	const struct fw_txn_header *header = &entry->txn.header;
+	enum fw_sending sending = FW_SENDING_FIRST;
+
+	if (header->kind == FW_RESPONSE) {
+		fw_resends_see_response(&reader->resends, &entry->txn);
+	} else if (reader->nearest_hop != NULL) {
+		if (entry->hop != reader->nearest_hop[header->src])
+			return false;
+		sending = fw_resends_see_request(&reader->resends, &entry->txn);
+	}
+	if (sending == FW_SENDING_UNKNOWN && reader->doubtful_place == 0)
+		reader->doubtful_place = entry->place;
+	reader->passed_over += is_passed_over(header);
+	return sending != FW_SENDING_AGAIN && !is_passed_over(header);
+}
+
+static enum fw_hop
+hop_of(const struct fw_origin *origin)
+{
+	if (origin->flags & FW_CARRIER_ROWS_BY_SOURCE)
+		return FW_HOP_TO_TARGET;
+	if (origin->sender == FW_SENDER_UNKNOWN)
+		return FW_HOP_UNKNOWN;
+	return origin->sender == FW_SENDER_SWITCH ? FW_HOP_TRUNK : FW_HOP_FROM_SOURCE;
+}
+
+static void
+collect(struct fw_decoder_sink *sink, const struct fw_origin *origin, const struct fw_txn *txn)
+{
+	struct fw_trace_reader *reader = FW_CONTAINER(sink, struct fw_trace_reader, sink);
+	const struct fw_entry entry = {
+		.txn = *txn,
+		.place = origin->frame,
+		.time = origin->time,
+		.address = txn->header.address,
+		.length = txn->header.length,
+		.has_vc = true,
+		.hop = hop_of(origin),
+	};
+
+	if (!counts(reader, &entry))
+		return;
+	if (origin->secrecy == FW_SEALED && reader->secure_frame == 0)
+		reader->secure_frame = origin->frame;
+	/* The queue's items are not aligned as an entry is. */
+	memcpy(fw_fifo_push(&reader->decoded), &entry, sizeof(entry));
+}
+
+static int
+attach(struct fw_trace_reader *reader, struct fw_input *input)
+{
+	reader->input = input;
+	reader->lines = (struct fw_lines){.input = input, .error = &reader->error};
+	reader->sink.transaction = collect;
+	reader->decoded = FW_FIFO_OF(struct fw_entry);
+	reader->ending = 1;
+	if (input == NULL)
+		return -1;
+	if (!fw_is_capture(input))
+		return 0;
+	reader->capture = fw_capture_reader_open(input, &reader->error);
+	return reader->capture == NULL ? -1 : 0;
+}
+
+static int
+create_copy(struct fw_trace_file *file, struct fw_error *error)
+{
+	file->descriptor = fw_temporary_file(error);
+	if (file->descriptor < 0)
+		return fw_fail_within(error, "%s", file->name);
+	file->copy =
+		fw_output_adopt(fcntl(file->descriptor, F_DUPFD_CLOEXEC, 0), "its temporary copy");
+	return 0;
+}
+
+int
+fw_trace_file_open(struct fw_trace_file *file, const char *path, struct fw_trace_reader *first,
+		   struct fw_error *error)
+{
+	const bool standard = strcmp(path, "-") == 0;
+	struct stat status;
+	bool stored =
+		(standard ? fstat(STDIN_FILENO, &status) : stat(path, &status)) < 0 ||
+		(S_ISREG(status.st_mode) && (!standard || lseek(STDIN_FILENO, 0, SEEK_CUR) == 0));
+
+	file->name = fw_format("%s", standard ? "standard input" : path);
+	file->descriptor = -1;
+	if (!stored && create_copy(file, error) < 0)
+		return -1;
+	if (attach(first, fw_input_open_copying(path, file->copy, &first->error)) < 0)
+		return fw_fail(error, "%s", first->error.text);
+	if (stored)
+		file->descriptor = fcntl(first->input->descriptor, F_DUPFD_CLOEXEC, 0);
+	return 0;
+}
+
+int
+fw_trace_file_keep(struct fw_trace_file *file, struct fw_error *error)
+{
+	struct fw_output *copy = file->copy;
+
+	file->copy = NULL;
+	if (copy != NULL && fw_output_close(copy, error) < 0)
+		return fw_fail_within(error, "%s", file->name);
+	return 0;
+}
+
+void
+fw_trace_file_close(struct fw_trace_file *file)
+{
+	struct fw_error ignored;
+
+	if (file->name == NULL)
+		return;
+	fw_trace_file_keep(file, &ignored);
+	if (file->descriptor >= 0)
+		close(file->descriptor);
+	free(file->name);
+	*file = (struct fw_trace_file){0};
+}
+
+int
+fw_trace_reader_open(struct fw_trace_reader *reader, const struct fw_trace_file *file)
+{
+	fw_trace_reader_close(reader);
+	return attach(reader, fw_input_open_stored(file->descriptor, file->name, &reader->error));
+}
+
+void
+fw_trace_reader_close(struct fw_trace_reader *reader)
+{
+	fw_decoder_destroy(reader->decoder);
+	fw_capture_reader_close(reader->capture);
+	fw_lines_free(&reader->lines);
+	fw_input_close(reader->input);
+	fw_fifo_free(&reader->decoded);
+	fw_resends_free(&reader->resends);
+	*reader = (struct fw_trace_reader){0};
+}
+
+static int
+read_from_capture(struct fw_trace_reader *reader, struct fw_entry *entry)
+{
+	if (reader->decoder == NULL &&
+	    (reader->decoder = fw_decoder_create(&reader->sink, &reader->error)) == NULL)
+		return -1;
+	while (reader->decoded.count == 0 && reader->ending > 0) {
+		struct fw_packet packet;
+
+		reader->ending = fw_capture_read(reader->capture, &packet, &reader->error);
+		if (reader->ending <= 0) {
+			fw_decoder_finish(reader->decoder);
+			break;
+		}
+		if (reader->see_packet != NULL)
+			reader->see_packet(reader, &packet);
+		fw_decoder_feed(reader->decoder, &packet);
+	}
+	if (reader->decoded.count == 0)
+		return reader->ending;
+	memcpy(entry, fw_fifo_at(&reader->decoded, 0), sizeof(*entry));
+	fw_fifo_drop(&reader->decoded, 1);
+	return 1;
+}
+
+int
+fw_trace_read_request(struct fw_trace_reader *reader, struct fw_entry *entry)
+{
+	int result;
+
+	if (reader->capture != NULL)
+		return read_from_capture(reader, entry);
+	while ((result = fw_entry_read(&reader->lines, entry)) > 0 && !counts(reader, entry))
+		continue;
+	return result;
+}

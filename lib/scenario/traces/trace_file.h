@@ -1,0 +1,53 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* A file that a run reads more than once, and a reader of its packets or requests. */
+#pragma once
+
+#include "base/fifo.h"
+#include "decode/decoder.h"
+#include "decode/entry.h"
+#include "files/capture_reader.h"
+#include "scenario/traces/resends.h"
+
+/* All zero is closed. What comes through a pipe is kept in a temporary file. */
+struct fw_trace_file {
+	char *name;
+	int descriptor;
+	struct fw_output *copy;
+};
+
+/* All zero is closed. It must not be moved. For one thread at a time. */
+struct fw_trace_reader {
+	struct fw_input *input;
+	struct fw_capture_reader *capture; /* NULL for JSON lines */
+	struct fw_lines lines;
+	struct fw_error error; /* of the last failure */
+
+	struct fw_decoder *decoder;
+	struct fw_decoder_sink sink;
+	struct fw_fifo decoded; /* of struct fw_entry */
+	int ending;		/* as fw_capture_read() returned, once that is not 1 */
+	uint64_t passed_over;	/* responses, hellos and reads of a ledger */
+	uint64_t secure_frame;	/* the first with a sealed request, or 0 */
+	/* Optional, by source: requests count only at this hop, and only when they are first sent.
+	 */
+	const uint8_t *nearest_hop;
+	struct fw_resends resends;
+	uint64_t doubtful_place; /* the first request that may have been sent before, or 0 */
+	/* Optional: sees each packet on the way to the requests. */
+	void (*see_packet)(struct fw_trace_reader *reader, const struct fw_packet *packet);
+};
+
+/* Opens the file with its first reader. Close both whether this fails or not. */
+int fw_trace_file_open(struct fw_trace_file *file, const char *path, struct fw_trace_reader *first,
+		       struct fw_error *error);
+
+/* When the first reader has read it all. From then on, any number of readers can be opened. */
+int fw_trace_file_keep(struct fw_trace_file *file, struct fw_error *error);
+void fw_trace_file_close(struct fw_trace_file *file);
+
+/* Also starts an open reader over. On failure, see its `error`. */
+int fw_trace_reader_open(struct fw_trace_reader *reader, const struct fw_trace_file *file);
+void fw_trace_reader_close(struct fw_trace_reader *reader);
+
+/* Each request once. Returns 1, or 0 at the end, or -1 with the reader's `error`. */
+int fw_trace_read_request(struct fw_trace_reader *reader, struct fw_entry *entry);

@@ -1,0 +1,199 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "scenario/workloads/sender.h"
+
+#include <stdlib.h>
+
+#include "base/alloc.h"
+#include "scenario/workloads/payload.h"
+
+#define COOKIE_LENGTH 15, 0
+#define COOKIE_MISALIGNMENT 17, 16 /* a request's address is that of a word */
+#define COOKIE_MEASURED 18, 18
+#define COOKIE_FLOW 28, 19
+
+/*
+ * A target can tell passes apart only while fewer than half of them are lost in a row. So a flow of
+ * writes has only so many under way, and claims no more order once so many have failed.
+ */
+#define PASSES_UNDER_WAY 11
+#define PASSES_FAILED 3
+
+static bool
+picks_at_random(const struct fw_sender *sender)
+{
+	return sender->task.plan->workload->pattern == FW_PATTERN_RANDOM;
+}
+
+/* Each target gets a fixed share, so what memory ends up holding does not depend on timing. */
+static void
+begin_run(struct fw_sender *sender)
+{
+	struct fw_task *task = &sender->task;
+	const struct fw_pod_workload *workload = task->plan->workload;
+
+	sender->left = fw_plan_transactions(task->plan, task->sender);
+	task->exhausted =
+		sender->left == 0 || sender->runs_begun >= workload->warmup + workload->repeat;
+	if (task->exhausted)
+		return;
+	if (sender->runs_begun++ == workload->warmup)
+		task->tally.began_at = task->accelerator->node.now;
+	for (uint32_t index = 0; index < sender->flow_count; index++)
+		sender->flows[index].left =
+			picks_at_random(sender)
+				? UINT64_MAX
+				: sender->left / sender->flow_count +
+					  (index < sender->left % sender->flow_count);
+}
+
+/* The bytes that do not fill a transaction go last, and to the first target unless it is random. */
+static uint32_t
+length_of_next(const struct fw_sender *sender, const struct fw_flow *flow)
+{
+	bool is_last = picks_at_random(sender) ? sender->left == 1 : flow->left == 1;
+
+	return is_last ? flow->last_length : sender->length;
+}
+
+static void
+send_step(struct fw_sender *sender, struct fw_flow *flow, struct fw_txn *request)
+{
+	struct fw_task *task = &sender->task;
+	const struct fw_step step = {flow->dst, length_of_next(sender, flow), flow->slot,
+				     flow->pass};
+	uint64_t address = fw_plan_address(task->plan, task->sender, step.slot);
+
+	sender->build(sender, request, &step);
+	fw_accelerator_submit(
+		task->accelerator, &task->source, request,
+		fw_put_bits(step.length, COOKIE_LENGTH) |
+			fw_put_bits(address % 4, COOKIE_MISALIGNMENT) |
+			fw_put_bits(flow - sender->flows, COOKIE_FLOW) |
+			fw_put_bits(task->tally.began_at != FW_NEVER, COOKIE_MEASURED));
+	flow->left--;
+	flow->outstanding++;
+	if (++flow->slot >= task->plan->slots) {
+		flow->slot = 0;
+		if (flow->pass != FW_UNORDERED)
+			flow->pass = (flow->pass + 1) % FW_UNORDERED;
+	}
+	if (--sender->left == 0)
+		begin_run(sender);
+}
+
+static void
+pass_turn(struct fw_sender *sender)
+{
+	if (picks_at_random(sender))
+		sender->turn = fw_random_below(&sender->random, sender->flow_count);
+	else if (++sender->turn == sender->flow_count)
+		sender->turn = 0;
+}
+
+static bool
+issue(struct fw_source *source)
+{
+	struct fw_sender *sender = FW_CONTAINER(source, struct fw_sender, task.source);
+	const struct fw_pod_workload *workload = sender->task.plan->workload;
+
+	if (sender->task.exhausted ||
+	    (workload->window != FW_UNLIMITED && source->outstanding >= workload->window))
+		return false;
+	for (uint32_t tries = 0; tries < sender->flow_count; tries++) {
+		struct fw_flow *flow = &sender->flows[sender->turn];
+		enum fw_room room = FW_NO_ROOM_FOR_DESTINATION;
+		struct fw_txn *request;
+
+		if (flow->left > 0 &&
+		    (workload->type != FW_WORKLOAD_WRITE ||
+		     flow->outstanding < PASSES_UNDER_WAY * sender->task.plan->slots))
+			room = fw_accelerator_begin(sender->task.accelerator, flow->dst,
+						    workload->vc, &request);
+		if (room == FW_ROOM)
+			send_step(sender, flow, request);
+		else if (room == FW_NO_ROOM || picks_at_random(sender))
+			return false;
+		pass_turn(sender);
+		if (room == FW_ROOM)
+			return true;
+	}
+	return false;
+}
+
+static void
+note_failures(const struct fw_sender *sender, struct fw_flow *flow, uint32_t count)
+{
+	flow->failed_in_a_row += count;
+	if (flow->failed_in_a_row > PASSES_FAILED * sender->task.plan->slots)
+		flow->pass = FW_UNORDERED;
+}
+
+static void
+complete(struct fw_source *source, const struct fw_completion *completion)
+{
+	struct fw_sender *sender = FW_CONTAINER(source, struct fw_sender, task.source);
+	const uint64_t cookie = completion->cookie;
+	const uint32_t length = fw_get_bits(cookie, COOKIE_LENGTH);
+	struct fw_flow *flow = &sender->flows[fw_get_bits(cookie, COOKIE_FLOW)];
+
+	flow->outstanding--;
+	if (fw_likely(completion->status == FW_STATUS_OK))
+		flow->failed_in_a_row = 0;
+	else
+		note_failures(sender, flow, 1);
+
+	if (fw_task_count(&sender->task, completion, length,
+			  fw_get_bits(cookie, COOKIE_MEASURED)) &&
+	    sender->inspect != NULL)
+		sender->inspect(sender, completion,
+				completion->address + fw_get_bits(cookie, COOKIE_MISALIGNMENT),
+				length);
+}
+
+void
+fw_sender_start(struct fw_sender *sender, uint32_t length)
+{
+	struct fw_task *task = &sender->task;
+	const struct fw_plan *plan = task->plan;
+	const uint32_t targets = plan->workload->to.count;
+	const uint32_t rest = plan->workload->bytes % length;
+
+	task->source.issue = issue;
+	task->source.complete = complete;
+	sender->length = length;
+	sender->random.state = fw_subseed(fw_subseed(plan->seed, plan->index), task->id);
+	sender->flows = fw_calloc(fw_plan_target_count(plan, task->sender), sizeof(*sender->flows));
+	/* Senders begin with different targets, so that they do not all fall on one. */
+	for (uint32_t step = 1; step <= targets; step++) {
+		uint32_t target = (task->sender + step) % targets;
+		bool takes_rest = rest != 0 && (sender->flow_count == 0 || picks_at_random(sender));
+
+		if (fw_plan_sends_to(plan, task->sender, target))
+			sender->flows[sender->flow_count++] = (struct fw_flow){
+				.dst = fw_plan_target_id(plan, target),
+				.last_length = takes_rest ? rest : length,
+			};
+	}
+	if (picks_at_random(sender))
+		pass_turn(sender);
+	begin_run(sender);
+}
+
+void
+fw_sender_rejoin(struct fw_task *task)
+{
+	struct fw_sender *sender = FW_CONTAINER(task, struct fw_sender, task);
+
+	for (uint32_t index = 0; index < sender->flow_count; index++) {
+		struct fw_flow *flow = &sender->flows[index];
+
+		note_failures(sender, flow, flow->outstanding);
+		flow->outstanding = 0;
+	}
+}
+
+void
+fw_sender_destroy(struct fw_task *task)
+{
+	free(FW_CONTAINER(task, struct fw_sender, task)->flows);
+}

@@ -1,0 +1,137 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* One accelerator's part in one workload. A type of workload is one file, and a row in agent.c. */
+#pragma once
+
+#include "base/histogram.h"
+#include "scenario/workloads/auditor.h"
+#include "workload/plan.h"
+
+/* What a task counts, by the name that the report gives it. */
+#define FW_TALLY_COUNTERS(X)                                                     \
+	X(bytes)      /* of payload that completed */                            \
+	X(completed)  /* transactions */                                         \
+	X(failed)     /* with an error status, or never answered */              \
+	X(corrupt)    /* with other data than was sent, or that never arrived */ \
+	X(duplicated) /* carried out twice */                                    \
+	X(reordered)  /* overtaken by a later one to the same block */           \
+	X(skipped)    /* of a trace: responses, and packets without flits */     \
+	X(verified)   /* checked and found right, warm-up included */
+
+struct fw_tally {
+#define FW_DECLARE_COUNTER(name) uint64_t name;
+	FW_TALLY_COUNTERS(FW_DECLARE_COUNTER)
+#undef FW_DECLARE_COUNTER
+	uint64_t succeeded; /* as `completed`, with the warm-up */
+	uint64_t digest;    /* of a collective: a sum over its outputs */
+	uint64_t by_status[FW_STATUSES];
+	fw_time began_at, ended_at; /* of the measured runs; FW_NEVER and 0 until then */
+	struct fw_histogram latency;
+};
+
+enum fw_task_state {
+	FW_TASK_PREPARING,
+	FW_TASK_PREPARED, /* a task that sends nothing stays here */
+	FW_TASK_SENDING,
+	FW_TASK_FINISHED,
+};
+
+/* How a request that arrives relates to a task. */
+enum fw_ownership {
+	FW_NOT_MINE,
+	FW_LOOKS_MINE,	   /* from its sender and in its range, but with other data */
+	FW_MINE_TOO_OFTEN, /* right in all else, but it has had them all */
+	FW_MINE,
+};
+
+enum fw_work {
+	FW_WORK_WAITS,
+	FW_WORK_GOES_ON, /* at once, after a poll of the accelerator */
+	FW_WORK_ENDED,
+};
+
+/* What the collective tasks of one accelerator share. */
+struct fw_membership {
+	struct fw_member *member; /* made by the first of them */
+	uint32_t running;
+};
+
+struct fw_task;
+
+/* All but `size` are optional. */
+struct fw_task_ops {
+	size_t size; /* of the type's own struct, which begins with its fw_task */
+	/* Runs at set-up, so that nothing can fail later. */
+	int (*create)(struct fw_task *task, struct fw_error *error);
+	void (*destroy)(struct fw_task *task);
+	/* Readies memory, a little at a time. Returns whether it is done. */
+	bool (*prepare)(struct fw_task *task);
+	/* At a sender: sets the callbacks of `source`. */
+	void (*start)(struct fw_task *task);
+	/* Instead of `start` and a source: does a little of the sending, after each poll. */
+	enum fw_work (*work)(struct fw_task *task);
+	/* At a target: checks a request, and counts it if it is FW_MINE. */
+	enum fw_ownership (*check)(struct fw_task *task, const struct fw_txn *request);
+	/* At a target: a sender has gone, and may come back to start over. */
+	void (*forget)(struct fw_task *task, uint32_t sender);
+	/*
+	 * Its accelerator has restarted. `accelerator` is the new one, with fresh memory, and the
+	 * membership has no member. What `source` has outstanding is counted as failed afterwards.
+	 * Without this, a task that had any outstanding sends no more.
+	 */
+	void (*rejoin)(struct fw_task *task);
+};
+
+struct fw_task {
+	const struct fw_task_ops *ops;
+	const struct fw_plan *plan;
+	const struct fw_plan *plans; /* of all the pod's workloads */
+	struct fw_accelerator *accelerator;
+	struct fw_membership *membership;
+	struct fw_auditor *auditor; /* or NULL */
+	uint16_t id;		    /* the accelerator's */
+	uint16_t sender, target;    /* its positions, or FW_NOT_LISTED */
+	enum fw_task_state state;
+	/* It has no more to send, or was told to stop. It finishes when the last answer has come.
+	 */
+	bool exhausted;
+	fw_time due; /* when it next wants to be asked for a request, or FW_NEVER */
+	struct fw_source source;
+	struct fw_tally tally;
+};
+
+extern const struct fw_task_ops fw_write_task, fw_read_task, fw_atomic_task, fw_trace_task;
+
+static inline void
+fw_task_reach(const struct fw_task *task, enum fw_milestone milestone)
+{
+	if (task->auditor != NULL)
+		task->auditor->reached(task->auditor, task, milestone);
+}
+
+/* Counts a completion that carried `bytes` of payload. Returns whether it succeeded. */
+static inline bool
+fw_task_count(struct fw_task *task, const struct fw_completion *completion, uint32_t bytes,
+	      bool measured)
+{
+	const fw_time now = task->accelerator->node.now;
+	struct fw_tally *tally = &task->tally;
+
+	if (fw_unlikely(task->auditor != NULL))
+		task->auditor->completed(task->auditor, task, completion);
+	if (measured)
+		tally->ended_at = now;
+	if (fw_unlikely(completion->status != FW_STATUS_OK)) {
+		tally->failed++;
+		tally->by_status[completion->status]++;
+		return false;
+	}
+	tally->succeeded++;
+	if (measured) {
+		tally->completed++;
+		tally->bytes += bytes;
+		fw_histogram_add(&tally->latency, now - completion->issued_at);
+	}
+	return true;
+}
+
+void fw_tally_merge(struct fw_tally *into, const struct fw_tally *from);

@@ -1,0 +1,145 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* The `write` workload. Each target checks every byte, and the order of the writes to each slot. */
+#include "base/alloc.h"
+#include "scenario/workloads/payload.h"
+#include "scenario/workloads/sender.h"
+#include "ualink/tl/request.h"
+
+struct write_task {
+	struct fw_sender sender;
+	/*
+	 * At a target: for each slot of each sender, its last pass plus one. Zero before the first
+	 * write, which may be of any pass, since this process may have joined late.
+	 */
+	uint8_t *next_pass;
+	size_t slot_count;
+};
+
+static struct write_task *
+write_task_of(struct fw_task *task)
+{
+	return FW_CONTAINER(task, struct write_task, sender.task);
+}
+
+static int
+create(struct fw_task *task, struct fw_error *error)
+{
+	struct write_task *write = write_task_of(task);
+
+	if (task->target == FW_NOT_LISTED)
+		return 0;
+	write->slot_count = task->plan->slots * task->plan->workload->from.count;
+	write->next_pass = fw_reserve(write->slot_count, error);
+	return write->next_pass == NULL ? -1 : 0;
+}
+
+static void
+destroy(struct fw_task *task)
+{
+	fw_unreserve(write_task_of(task)->next_pass, write_task_of(task)->slot_count);
+	fw_sender_destroy(task);
+}
+
+static void
+build(struct fw_sender *sender, struct fw_txn *request, const struct fw_step *step)
+{
+	const struct fw_task *task = &sender->task;
+	uint64_t address = fw_plan_address(task->plan, task->sender, step->slot);
+	uint64_t hash = fw_slot_hash(task->plan, task->id, step->dst, address);
+
+	fw_payload_make(fw_request_write(request, address, step->length),
+			fw_write_key(task->plan, hash, step->pass), 0, step->length);
+}
+
+static void
+start(struct fw_task *task)
+{
+	write_task_of(task)->sender.build = build;
+	fw_sender_start(&write_task_of(task)->sender, task->plan->workload->size);
+}
+
+/* The run of bytes that a write enables; of length zero if they are not one run. */
+static uint32_t
+enabled_run(const struct fw_txn *request, uint64_t *address)
+{
+	const uint64_t end = request->header.address + request->header.length;
+	uint32_t length = 0;
+
+	*address = request->header.address;
+	if (request->header.command == FW_WRITE_FULL)
+		return request->header.length;
+	for (uint64_t byte = *address; byte < end; byte++) {
+		if (!fw_txn_is_enabled(request, byte))
+			continue;
+		if (length == 0)
+			*address = byte;
+		if (byte != *address + length++)
+			return 0;
+	}
+	return length;
+}
+
+static void
+check_order(struct fw_tally *tally, uint8_t *next_pass, unsigned int pass)
+{
+	unsigned int ahead = (pass + FW_UNORDERED - *next_pass) % FW_UNORDERED;
+
+	/* A pass is skipped when its write fails, which the sender reports. */
+	if (fw_likely(ahead < FW_PASSES / 2) || *next_pass == 0 || pass == FW_UNORDERED) {
+		*next_pass = pass == FW_UNORDERED ? 0 : pass + 1;
+		tally->verified++;
+	} else if (ahead == FW_UNORDERED - 1) {
+		tally->duplicated++;
+	} else {
+		tally->reordered++;
+	}
+}
+
+static enum fw_ownership
+check(struct fw_task *task, const struct fw_txn *request)
+{
+	const struct fw_txn_header *header = &request->header;
+	const struct fw_plan *plan = task->plan;
+	const struct fw_pod_workload *workload = plan->workload;
+	const uint32_t sender = plan->sender_of_id[header->src];
+	uint64_t address, slot, hash;
+	const uint8_t *data;
+	uint32_t length, pass;
+
+	if ((header->command != FW_WRITE_FULL && header->command != FW_WRITE) ||
+	    header->vc != workload->vc || sender == FW_NOT_LISTED)
+		return FW_NOT_MINE;
+	length = enabled_run(request, &address);
+	slot = (address - workload->address) >> __builtin_ctz(plan->stride);
+	if (slot - sender * plan->slots >= plan->slots)
+		return FW_NOT_MINE;
+
+	data = request->payload + header->address % FW_BEAT + (address - header->address);
+	hash = fw_slot_hash(plan, header->src, task->id, address);
+	pass = fw_write_pass(hash, data[0]);
+	if (length == 0 ||
+	    (length != workload->size && length != workload->bytes % workload->size) ||
+	    !fw_payload_matches(data, fw_write_key(plan, hash, pass), 0, length))
+		return FW_LOOKS_MINE;
+	check_order(&task->tally, &write_task_of(task)->next_pass[slot], pass);
+	return FW_MINE;
+}
+
+static void
+forget(struct fw_task *task, uint32_t sender)
+{
+	const struct fw_plan *plan = task->plan;
+	uint64_t used = fw_plan_most_per_target(plan, sender);
+
+	memset(write_task_of(task)->next_pass + sender * plan->slots, 0, FW_MIN(used, plan->slots));
+}
+
+const struct fw_task_ops fw_write_task = {
+	.size = sizeof(struct write_task),
+	.create = create,
+	.destroy = destroy,
+	.start = start,
+	.check = check,
+	.forget = forget,
+	.rejoin = fw_sender_rejoin,
+};

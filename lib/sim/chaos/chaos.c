@@ -1,0 +1,278 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "sim/chaos/chaos.h"
+
+#include <stdlib.h>
+
+#include "base/alloc.h"
+#include "base/units.h"
+#include "sim/chaos/fault_generator.h"
+#include "sim/chaos/invariants.h"
+#include "sim/chaos/monitor.h"
+#include "sim/sim.h"
+
+#define BASELINE_SEED 1
+/* After its last fault, a run is taken for endless after so many usual durations and timeouts. */
+#define MOST_DURATIONS 100
+#define MOST_TIMEOUTS 10
+#define RECOVERY_TIMES_TO_REST 30
+#define CHECK_INS_PER_LINK_TIMEOUT 64
+
+struct fw_chaos {
+	const struct fw_pod *pod;
+	struct fw_chaos_options options;
+	struct fw_paths *paths;
+	struct fw_pod faulty; /* of the last trial */
+	struct fw_baseline baseline;
+	uint64_t *counters; /* by workload: their digest without faults */
+	bool interrupted;
+};
+
+struct run {
+	const struct fw_pod *pod;
+	struct fw_timeline *timeline;
+	struct fw_fabric *fabric;
+	struct fw_sim *sim;
+};
+
+static fw_time
+last_fault_at(const struct fw_pod *pod)
+{
+	return pod->fault_count > 0 ? pod->faults[pod->fault_count - 1].at : 0;
+}
+
+/* A workload that has lost its paths for good would spend a timeout on each window of requests. */
+static fw_time
+choose_stop(const struct fw_chaos *chaos, const struct run *run)
+{
+	const struct fw_pod *pod = run->pod;
+	fw_time timeout = 0;
+
+	for (uint32_t index = 0; index < pod->workload_count; index++) {
+		const struct fw_spans *working =
+			&fw_timeline_workload(run->timeline, index)->working;
+
+		if (fw_spans_until(working, FW_NEVER - 1) != FW_NEVER)
+			timeout = FW_MAX(timeout, pod->workloads[index].timeout);
+	}
+	if (timeout == 0)
+		return chaos->options.duration;
+	return FW_MIN(chaos->options.duration,
+		      FW_MIN(last_fault_at(pod) + chaos->baseline.duration + timeout, FW_MAX_TIME));
+}
+
+static fw_time
+time_limit(const struct fw_chaos *chaos, const struct fw_pod *pod)
+{
+	fw_time timeout = pod->lifetime + pod->outage;
+
+	if (!chaos->baseline.is_known)
+		return FW_NEVER;
+	for (uint32_t index = 0; index < pod->workload_count; index++)
+		timeout = FW_MAX(timeout, pod->workloads[index].timeout);
+	return last_fault_at(pod) + MOST_DURATIONS * FW_MIN(chaos->baseline.duration, FW_MAX_TIME) +
+	       MOST_TIMEOUTS * timeout;
+}
+
+/* Until the run is over, an invariant is broken, or the supervisor has had enough. */
+static void
+simulate(struct fw_chaos *chaos, const struct run *run, struct fw_trial *trial)
+{
+	const fw_time step = fw_longest_link_timeout(run->pod) / CHECK_INS_PER_LINK_TIMEOUT + 1;
+	const fw_time limit = time_limit(chaos, run->pod);
+	struct fw_supervisor *supervisor = chaos->options.supervisor;
+
+	for (fw_time until = step; trial->broken == FW_ALL_HOLD && !chaos->interrupted &&
+				   !fw_sim_advance(run->sim, until);
+	     until += step) {
+		if (until > limit)
+			fw_trial_breach(trial, FW_INVARIANT_PROGRESS,
+					"the run had not ended after %s", fw_time_text(limit).text);
+		chaos->interrupted =
+			supervisor != NULL &&
+			supervisor->check_in(supervisor, run->fabric, fw_sim_now(run->sim));
+	}
+	fw_fabric_conclude(run->fabric, fw_sim_now(run->sim));
+}
+
+/* A fault may have come just before the end, so the links are given time to get over it. */
+static void
+check_rest(const struct run *run, struct fw_trial *trial)
+{
+	const fw_time step = fw_recovery_time(run->pod);
+	struct fw_unrest unrest = fw_fabric_find_unrest(run->fabric);
+
+	for (unsigned int steps = 0; unrest.link != FW_NONE && steps < RECOVERY_TIMES_TO_REST;
+	     steps++) {
+		fw_sim_linger(run->sim, step);
+		unrest = fw_fabric_find_unrest(run->fabric);
+	}
+	if (unrest.link != FW_NONE)
+		fw_trial_breach(
+			trial, unrest.is_unused ? FW_INVARIANT_PROGRESS : FW_INVARIANT_CREDITS,
+			"%s %s", run->pod->links[unrest.link].name,
+			unrest.is_unused ? "stays out of use, though nothing is wrong with it"
+					 : "does not get all of its credits back");
+}
+
+static void
+judge(struct fw_chaos *chaos, const struct run *run, struct fw_trial *trial)
+{
+	struct fw_monitor *monitor =
+		fw_monitor_create(run->fabric, run->timeline, &chaos->baseline, trial);
+	const struct fw_results *results;
+
+	simulate(chaos, run, trial);
+	results = fw_fabric_results(run->fabric);
+	trial->duration = results->duration;
+	fw_check_totals(run->fabric, run->timeline, chaos->counters, trial);
+	fw_monitor_conclude(monitor);
+	for (uint32_t index = 0; index < run->pod->workload_count; index++) {
+		trial->completed += results->workloads[index].tally.completed;
+		if (trial->broken == FW_ALL_HOLD)
+			trial->expected_failures += results->workloads[index].tally.failed;
+		if (!chaos->baseline.is_known)
+			chaos->counters[index] =
+				fw_digest_counters(run->fabric, run->timeline, index);
+	}
+	if (trial->broken == FW_ALL_HOLD && results->trouble == NULL && !chaos->interrupted)
+		check_rest(run, trial);
+	fw_monitor_destroy(monitor);
+}
+
+static int
+run_trial(struct fw_chaos *chaos, const struct fw_pod *pod, uint64_t seed, struct fw_trial *trial,
+	  struct fw_error *error)
+{
+	struct run run = {.pod = pod, .timeline = fw_timeline_create(pod, chaos->paths)};
+	const struct fw_fabric_options options = {
+		.seed = seed,
+		.entropy = seed,
+		.duration = choose_stop(chaos, &run),
+		.isolated = true,
+	};
+
+	*trial = (struct fw_trial){
+		.seed = seed,
+		.faults = pod->faults,
+		.fault_count = pod->fault_count,
+		.stop_after = options.duration,
+	};
+	run.fabric = fw_fabric_create(pod, &options, error);
+	if (run.fabric != NULL) {
+		run.sim = fw_sim_create(run.fabric);
+		judge(chaos, &run, trial);
+		fw_fabric_destroy(run.fabric);
+		fw_sim_destroy(run.sim);
+	}
+	fw_timeline_destroy(run.timeline);
+	return run.sim == NULL ? -1 : 0;
+}
+
+struct fw_chaos *
+fw_chaos_create(const struct fw_pod *pod, const struct fw_chaos_options *options,
+		struct fw_trial *baseline, struct fw_error *error)
+{
+	struct fw_chaos *chaos = fw_calloc(1, sizeof(*chaos));
+
+	chaos->pod = pod;
+	chaos->options = *options;
+	chaos->paths = fw_paths_create(pod);
+	chaos->counters = fw_calloc(pod->workload_count, sizeof(*chaos->counters));
+	fw_pod_with_faults(&chaos->faulty, pod, NULL, 0);
+	if (run_trial(chaos, &chaos->faulty, BASELINE_SEED, baseline, error) < 0) {
+		fw_chaos_destroy(chaos);
+		return NULL;
+	}
+	if (baseline->completed == 0)
+		fw_trial_breach(baseline, FW_INVARIANT_PROGRESS, "no operation completed");
+	chaos->baseline.duration = baseline->duration;
+	chaos->baseline.is_known = true;
+	return chaos;
+}
+
+void
+fw_chaos_destroy(struct fw_chaos *chaos)
+{
+	fw_paths_destroy(chaos->paths);
+	free(chaos->faulty.faults);
+	free(chaos->baseline.digests);
+	free(chaos->baseline.activity);
+	free(chaos->counters);
+	free(chaos);
+}
+
+int
+fw_chaos_try(struct fw_chaos *chaos, uint64_t seed, struct fw_trial *trial, struct fw_error *error)
+{
+	const struct fw_fault_scales scales = {
+		.activity = chaos->baseline.activity,
+		.allowed_wait = fw_longest_allowed_wait(chaos->pod, &chaos->baseline),
+		.harsh = chaos->options.harsh,
+	};
+
+	free(chaos->faulty.faults);
+	fw_generate_faults(&chaos->faulty, chaos->pod, chaos->paths, &scales, seed);
+	return run_trial(chaos, &chaos->faulty, seed, trial, error);
+}
+
+int
+fw_chaos_try_own_faults(struct fw_chaos *chaos, uint64_t seed, struct fw_trial *trial,
+			struct fw_error *error)
+{
+	free(chaos->faulty.faults);
+	fw_pod_with_faults(&chaos->faulty, chaos->pod, chaos->pod->faults, chaos->pod->fault_count);
+	return run_trial(chaos, &chaos->faulty, seed, trial, error);
+}
+
+/* Returns 1 if the trial has done without `count` faults from `first` on, and 0 if it needs them.
+ */
+static int
+try_without(struct fw_chaos *chaos, uint32_t first, uint32_t count, struct fw_trial *trial,
+	    struct fw_error *error)
+{
+	struct fw_trial smaller = {0};
+	struct fw_pod pod;
+	int result = 0;
+
+	fw_pod_with_faults(&pod, chaos->pod, trial->faults, first);
+	for (uint32_t index = first + count; index < trial->fault_count; index++)
+		fw_pod_add_fault(&pod, trial->faults[index]);
+	if (fw_faults_are_valid(&pod))
+		result = run_trial(chaos, &pod, trial->seed, &smaller, error);
+	if (result < 0 || chaos->interrupted || smaller.broken != trial->broken) {
+		free(pod.faults);
+		return result;
+	}
+	free(chaos->faulty.faults);
+	chaos->faulty = pod;
+	*trial = smaller;
+	return 1;
+}
+
+/* From the end, since faults after the breach cannot matter; and ever fewer at once. */
+int
+fw_chaos_shrink(struct fw_chaos *chaos, struct fw_trial *trial, struct fw_error *error)
+{
+	for (uint32_t count = trial->fault_count / 2 + 1; count > 0 && !chaos->interrupted;) {
+		bool has_shrunk = false;
+
+		for (uint32_t end = trial->fault_count; end >= count; end -= count) {
+			const int result = try_without(chaos, end - count, count, trial, error);
+
+			if (result < 0)
+				return -1;
+			has_shrunk |= result > 0;
+		}
+		if (count > 2)
+			count = (count + 1) / 2;
+		else if (!has_shrunk)
+			count--;
+	}
+	return 0;
+}
+
+bool
+fw_chaos_is_interrupted(const struct fw_chaos *chaos)
+{
+	return chaos->interrupted;
+}

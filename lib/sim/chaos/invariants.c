@@ -1,0 +1,121 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "sim/chaos/invariants.h"
+
+#include <inttypes.h>
+
+#include "base/random.h"
+
+static bool
+has_trace(const struct fw_pod *pod)
+{
+	for (uint32_t index = 0; index < pod->workload_count; index++) {
+		if (pod->workloads[index].type == FW_WORKLOAD_TRACE)
+			return true;
+	}
+	return false;
+}
+
+/* Whether only this atomic workload can change its counters. */
+static bool
+owns_its_counters(const struct fw_pod *pod, const struct fw_pod_workload *atomics)
+{
+	for (uint32_t index = 0; index < pod->workload_count; index++) {
+		const struct fw_pod_workload *other = &pod->workloads[index];
+
+		if (other == atomics || other->address >= atomics->address + atomics->span)
+			continue;
+		if (fw_workload_is_collective(other)
+			    ? other->collective.has_address
+			    : other->address + other->span > atomics->address)
+			return false;
+	}
+	return !has_trace(pod);
+}
+
+uint64_t
+fw_digest_counters(const struct fw_fabric *fabric, const struct fw_timeline *timeline,
+		   uint32_t workload)
+{
+	const struct fw_results *results = fw_fabric_results(fabric);
+	const struct fw_pod_workload *atomics = &fabric->pod->workloads[workload];
+	uint64_t digest = 0;
+
+	if (atomics->type != FW_WORKLOAD_ATOMIC || !results->workloads[workload].ok ||
+	    !results->workloads[workload].finished || !owns_its_counters(fabric->pod, atomics))
+		return 0;
+	for (uint32_t index = 0; index < atomics->to.count; index++) {
+		const uint32_t target = atomics->to.items[index];
+		uint64_t counter = 0;
+
+		if (fabric->pod->nodes[target].kind == FW_NODE_EXTERNAL ||
+		    fw_timeline_last_restart(timeline, target, FW_NEVER) != FW_NEVER)
+			return 0;
+		memcpy(&counter, fw_fabric_memory(fabric, target)->bytes + atomics->address,
+		       atomics->span);
+		digest = fw_subseed(digest, counter);
+	}
+	return digest;
+}
+
+static void
+check_arrivals(const struct fw_tally *tally, const char *name, struct fw_trial *trial)
+{
+	if (tally->duplicated > 0)
+		fw_trial_breach(trial, FW_INVARIANT_ONCE, "%s: %" PRIu64 " carried out twice", name,
+				tally->duplicated);
+	if (tally->reordered > 0)
+		fw_trial_breach(trial, FW_INVARIANT_ORDER, "%s: %" PRIu64 " overtaken", name,
+				tally->reordered);
+	if (tally->corrupt > 0)
+		fw_trial_breach(trial, FW_INVARIANT_BYTES, "%s: %" PRIu64 " corrupt or lost", name,
+				tally->corrupt);
+}
+
+/*
+ * What succeeded has arrived once, and what failed at most once. Workloads of one type are taken
+ * together, since a target cannot tell their requests apart where they are alike.
+ */
+static void
+balance_books(const struct fw_results *results, enum fw_workload_type type, const char *noun,
+	      struct fw_trial *trial)
+{
+	uint64_t arrived = 0, succeeded = 0, failed = 0;
+
+	for (uint32_t index = 0; index < results->pod->workload_count; index++) {
+		const struct fw_tally *tally = &results->workloads[index].tally;
+
+		if (results->pod->workloads[index].type != type)
+			continue;
+		arrived += tally->verified;
+		succeeded += tally->succeeded;
+		failed += tally->failed;
+	}
+	if (arrived < succeeded || arrived > succeeded + failed)
+		fw_trial_breach(trial, FW_INVARIANT_ONCE,
+				"%" PRIu64 " %s were carried out, but %" PRIu64
+				" succeeded and %" PRIu64 " failed",
+				arrived, noun, succeeded, failed);
+}
+
+void
+fw_check_totals(const struct fw_fabric *fabric, const struct fw_timeline *timeline,
+		const uint64_t *counters, struct fw_trial *trial)
+{
+	const struct fw_results *results = fw_fabric_results(fabric);
+	const struct fw_pod *pod = fabric->pod;
+
+	for (uint32_t index = 0; index < pod->workload_count; index++)
+		check_arrivals(&results->workloads[index].tally, pod->workloads[index].name, trial);
+	if (!has_trace(pod)) {
+		balance_books(results, FW_WORKLOAD_WRITE, "writes", trial);
+		balance_books(results, FW_WORKLOAD_ATOMIC, "atomics", trial);
+	}
+	for (uint32_t index = 0; index < pod->workload_count; index++) {
+		const uint64_t digest = fw_digest_counters(fabric, timeline, index);
+
+		if (digest != 0 && counters[index] != 0 && digest != counters[index])
+			fw_trial_breach(trial, FW_INVARIANT_BYTES,
+					"%s: its counters differ from those without faults",
+					pod->workloads[index].name);
+	}
+}

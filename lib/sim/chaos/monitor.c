@@ -1,0 +1,479 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "sim/chaos/monitor.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "base/alloc.h"
+#include "base/random.h"
+#include "base/units.h"
+#include "runtime/local_context.h"
+#include "scenario/results.h"
+#include "sim/chaos/arrivals.h"
+#include "sim/chaos/expected_failures.h"
+
+/* Faults may leave a quarter of the rate on half of the paths, and take time to be noticed. */
+#define ALLOWED_SLOWDOWN 8
+#define ALLOWED_LINK_TIMEOUTS 20
+
+/* One accelerator in one workload. All times here are those of the faults. */
+struct party {
+	const struct fw_task *task;
+	fw_time waiting_since; /* its last answer, or the beginning of its call */
+	uint64_t failures;
+
+	/* Of a rank. */
+	uint64_t calls;
+	fw_time succeeded_from; /* the beginning of its last call that succeeded */
+	fw_time output_at;	/* of a result whose digest is still to be compared, or FW_NEVER */
+	uint64_t digest_before;
+};
+
+struct fw_monitor {
+	struct fw_auditor auditor;
+	const struct fw_fabric *fabric;
+	const struct fw_pod *pod;
+	struct fw_timeline *timeline;
+	struct fw_baseline *baseline;
+	struct fw_trial *trial;
+	fw_time allowed_wait;
+	struct fw_arrivals arrivals;
+	struct party *parties;	/* by workload and accelerator */
+	fw_time *first_left_at; /* by workload: when one of its ranks ended it, or FW_NEVER */
+	/* By target and sender: when a new incarnation first answered. Made when first needed. */
+	fw_time **answered_at;
+};
+
+fw_time
+fw_longest_allowed_wait(const struct fw_pod *pod, const struct fw_baseline *baseline)
+{
+	return ALLOWED_SLOWDOWN * baseline->longest_wait +
+	       ALLOWED_LINK_TIMEOUTS * fw_longest_link_timeout(pod);
+}
+
+static uint32_t
+node_of(const struct fw_task *task)
+{
+	return task->accelerator->node.index;
+}
+
+static size_t
+place_of(const struct fw_monitor *monitor, uint32_t workload, uint32_t node)
+{
+	return (size_t)workload * monitor->pod->accelerator_count + node;
+}
+
+static struct party *
+party_of(const struct fw_monitor *monitor, const struct fw_task *task)
+{
+	return &monitor->parties[place_of(monitor, task->plan->index, node_of(task))];
+}
+
+static fw_time
+now_at(const struct fw_monitor *monitor, const struct fw_task *task)
+{
+	return fw_fabric_elapsed(monitor->fabric, task->accelerator->node.now);
+}
+
+static bool
+restarted_within(const struct fw_monitor *monitor, uint32_t node, struct fw_span span)
+{
+	const fw_time at = fw_timeline_last_restart(monitor->timeline, node, span.end);
+
+	return at != FW_NEVER && at >= span.begin;
+}
+
+static bool
+any_restarted_within(const struct fw_monitor *monitor, const struct fw_index_list *nodes,
+		     struct fw_span span)
+{
+	for (uint32_t index = 0; index < nodes->count; index++) {
+		if (restarted_within(monitor, nodes->items[index], span))
+			return true;
+	}
+	return false;
+}
+
+/* `peer` is FW_NONE for a collective. */
+static void
+breach(const struct fw_monitor *monitor, enum fw_invariant invariant, const struct fw_task *task,
+       uint32_t peer, fw_time began_at, const char *problem)
+{
+	const struct fw_pod_node *nodes = monitor->pod->nodes;
+	char *subject = peer == FW_NONE ? fw_format("call %" PRIu64 " of %s",
+						    party_of(monitor, task)->calls,
+						    nodes[node_of(task)].name)
+					: fw_format("a request of %s to %s",
+						    nodes[node_of(task)].name, nodes[peer].name);
+
+	fw_trial_breach(monitor->trial, invariant, "%s: %s, from %s to %s, %s",
+			task->plan->workload->name, subject, fw_time_text(began_at).text,
+			fw_time_text(now_at(monitor, task)).text, problem);
+	free(subject);
+}
+
+static void
+check_wait(const struct fw_monitor *monitor, const struct fw_task *task, uint32_t peer,
+	   struct fw_span wait)
+{
+	const struct fw_availability *availability;
+
+	if (wait.end <= wait.begin)
+		return;
+	if (!monitor->baseline->is_known)
+		monitor->baseline->longest_wait =
+			FW_MAX(monitor->baseline->longest_wait, wait.end - wait.begin);
+	if (wait.end - wait.begin <= monitor->allowed_wait)
+		return;
+	availability = peer == FW_NONE ? fw_timeline_workload(monitor->timeline, task->plan->index)
+				       : fw_timeline_pair(monitor->timeline, node_of(task), peer);
+	if (fw_spans_longest(&availability->working, wait) > monitor->allowed_wait)
+		breach(monitor, FW_INVARIANT_PROGRESS, task, peer, wait.begin,
+		       "stood still, though one path worked");
+}
+
+/* A path is of no use if it works for less time than a congested pod needs without faults. */
+static bool
+paths_explain(const struct fw_monitor *monitor, const struct fw_task *task,
+	      const struct fw_availability *availability, struct fw_span life)
+{
+	const fw_time timeout = task->plan->workload->timeout;
+	const fw_time spell = FW_MAX(timeout / 4, 2 * monitor->baseline->longest_wait);
+
+	return fw_failure_is_expected(availability, life, monitor->pod->outage, timeout,
+				      FW_MIN(spell, monitor->allowed_wait));
+}
+
+/* An atomic's answer also shows what the word held. Data that is read has a check of its own. */
+static uint64_t
+key_of(enum fw_workload_type type, uint16_t src, uint16_t dst, uint64_t address, uint64_t word)
+{
+	return fw_subseed(fw_subseed((uint64_t)type << 32 | (uint32_t)src << 16 | dst, address),
+			  word);
+}
+
+static uint64_t
+word_at(const uint8_t *bytes, const struct fw_pod_workload *atomics)
+{
+	uint64_t word = 0;
+
+	memcpy(&word, bytes, atomics->width / 8);
+	return word;
+}
+
+static void
+arrived(struct fw_auditor *auditor, const struct fw_accelerator *target,
+	const struct fw_task *owner, const struct fw_txn *request)
+{
+	struct fw_monitor *monitor = FW_CONTAINER(auditor, struct fw_monitor, auditor);
+	const struct fw_txn_header *header = &request->header;
+	enum fw_workload_type type =
+		header->command == FW_READ ? FW_WORKLOAD_READ : FW_WORKLOAD_WRITE;
+	uint64_t word = 0;
+
+	if (header->address >= target->node.config->memory)
+		return;
+	if (owner != NULL && owner->plan->workload->type == FW_WORKLOAD_ATOMIC) {
+		type = FW_WORKLOAD_ATOMIC;
+		word = word_at(target->memory.bytes + owner->plan->workload->address,
+			       owner->plan->workload);
+	}
+	fw_arrivals_add(&monitor->arrivals,
+			key_of(type, header->src, target->node.config->id, header->address, word),
+			target->node.now);
+}
+
+static bool
+is_own_answer(struct fw_monitor *monitor, const struct fw_task *task,
+	      const struct fw_completion *completion)
+{
+	const struct fw_pod_workload *workload = task->plan->workload;
+	const uint64_t word =
+		workload->type == FW_WORKLOAD_ATOMIC
+			? word_at(completion->data + workload->address % FW_BEAT, workload)
+			: 0;
+
+	return workload->type == FW_WORKLOAD_TRACE ||
+	       fw_arrivals_match(
+		       &monitor->arrivals,
+		       key_of(workload->type, task->id, completion->dst, completion->address, word),
+		       completion->issued_at);
+}
+
+/* A target's restart explains failures until its new incarnation has answered that sender. */
+static bool
+awaits_new_target(const struct fw_monitor *monitor, uint32_t sender, uint32_t target,
+		  struct fw_span life, bool succeeded)
+{
+	const fw_time restart = fw_timeline_last_restart(monitor->timeline, target, life.end);
+	fw_time **row = &monitor->answered_at[target];
+
+	if (restart == FW_NEVER)
+		return false;
+	if (*row == NULL)
+		*row = fw_calloc(monitor->pod->accelerator_count, sizeof(**row));
+	if (succeeded && life.begin > restart && (*row)[sender] <= restart)
+		(*row)[sender] = life.end;
+	return (*row)[sender] <= restart || life.begin < (*row)[sender];
+}
+
+/*
+ * Whether a sender has waited too while it had nothing outstanding. A trace has pauses of its own,
+ * and a random pattern waits for the target that it has drawn, which may be stuck.
+ */
+static bool
+is_always_ready(const struct fw_pod_workload *workload)
+{
+	return workload->type != FW_WORKLOAD_TRACE && workload->pattern != FW_PATTERN_RANDOM;
+}
+
+static void
+completed(struct fw_auditor *auditor, const struct fw_task *task,
+	  const struct fw_completion *completion)
+{
+	struct fw_monitor *monitor = FW_CONTAINER(auditor, struct fw_monitor, auditor);
+	const uint32_t sender = node_of(task), target = monitor->pod->node_of_id[completion->dst];
+	const struct fw_span life = {fw_fabric_elapsed(monitor->fabric, completion->issued_at),
+				     now_at(monitor, task)};
+	const bool succeeded = completion->status == FW_STATUS_OK;
+	struct party *party = party_of(monitor, task);
+	struct fw_span wait = life;
+	bool target_died;
+
+	/* A trace may name an ID that nobody has. Its failure is judged with the rest, at the end.
+	 */
+	if (target == FW_NONE)
+		return;
+	target_died = awaits_new_target(monitor, sender, target, life, succeeded);
+	if (succeeded && !is_own_answer(monitor, task, completion))
+		breach(monitor, FW_INVARIANT_ANSWERS, task, target, life.begin,
+		       "succeeded with an answer that its target did not give it");
+	if (!succeeded && !target_died &&
+	    !paths_explain(monitor, task, fw_timeline_pair(monitor->timeline, sender, target),
+			   life))
+		breach(monitor, FW_INVARIANT_SURVIVAL, task, target, life.begin,
+		       completion->status == FW_STATUS_TIMEOUT
+			       ? "failed, though no fault called for that"
+			       : "was refused");
+	if (party->waiting_since < life.begin && is_always_ready(task->plan->workload)) {
+		wait.begin = party->waiting_since;
+		if (restarted_within(monitor, sender, wait))
+			wait.begin = fw_timeline_last_restart(monitor->timeline, sender, wait.end);
+	}
+	check_wait(monitor, task, target, wait);
+	party->waiting_since = life.end;
+	party->failures += !succeeded;
+}
+
+static bool
+takes_input_of(const struct fw_pod_workload *workload, uint32_t rank, uint32_t other)
+{
+	return fw_workload_has_output(workload, rank) && fw_workload_has_input(workload, other);
+}
+
+/* A restart begins the numbering again, at a moment that only the members know. */
+static void
+check_step(const struct fw_monitor *monitor, const struct fw_task *task, struct fw_span life)
+{
+	const struct fw_pod_workload *workload = task->plan->workload;
+
+	if (any_restarted_within(monitor, &workload->from, (struct fw_span){0, life.end}))
+		return;
+	for (uint32_t rank = 0; rank < workload->from.count; rank++) {
+		const size_t other =
+			place_of(monitor, task->plan->index, workload->from.items[rank]);
+
+		if (takes_input_of(workload, task->sender, rank) &&
+		    monitor->parties[other].calls < party_of(monitor, task)->calls)
+			breach(monitor, FW_INVARIANT_STEPS, task, FW_NONE, life.begin,
+			       "succeeded before every member had begun it");
+	}
+}
+
+/*
+ * A call also fails for what befell the other members, so the cause may lie anywhere since this
+ * rank last succeeded. If some rank has given up, it may lie anywhere at all.
+ */
+static void
+check_failed_call(const struct fw_monitor *monitor, const struct fw_task *task, struct fw_span life)
+{
+	const uint32_t index = task->plan->index;
+	const struct fw_span since = {monitor->first_left_at[index] == FW_NEVER
+					      ? party_of(monitor, task)->succeeded_from
+					      : 0,
+				      life.end};
+
+	if (!any_restarted_within(monitor, &task->plan->workload->from, since) &&
+	    !paths_explain(monitor, task, fw_timeline_workload(monitor->timeline, index), since))
+		breach(monitor, FW_INVARIANT_SURVIVAL, task, FW_NONE, life.begin,
+		       "failed, though no fault called for that");
+}
+
+/* The task has added its last output to its digest by now, unless it restarted meanwhile. */
+static void
+check_output(const struct fw_monitor *monitor, const struct fw_task *task, fw_time now)
+{
+	struct party *party = party_of(monitor, task);
+	uint64_t *wanted = &monitor->baseline->digests[party - monitor->parties];
+	const uint64_t digest = task->tally.digest - party->digest_before;
+	const struct fw_span since = {party->output_at, now};
+
+	party->output_at = FW_NEVER;
+	if (since.begin == FW_NEVER || restarted_within(monitor, node_of(task), since) ||
+	    task->plan->workload->collective.rounding == FW_ROUND_STOCHASTIC)
+		return;
+	if (*wanted == 0 && !monitor->baseline->is_known)
+		*wanted = digest;
+	if (*wanted != 0 && digest != *wanted)
+		breach(monitor, FW_INVARIANT_BYTES, task, FW_NONE, party->succeeded_from,
+		       "gave another result than the first call without faults");
+}
+
+static void
+reached(struct fw_auditor *auditor, const struct fw_task *task, enum fw_milestone milestone)
+{
+	const struct fw_monitor *monitor = FW_CONTAINER(auditor, struct fw_monitor, auditor);
+	struct party *party = party_of(monitor, task);
+	struct fw_span *activity = &monitor->baseline->activity[task->plan->index];
+	fw_time *first_left_at = &monitor->first_left_at[task->plan->index];
+	const struct fw_span life = {party->waiting_since, now_at(monitor, task)};
+
+	check_output(monitor, task, life.end);
+	party->waiting_since = life.end;
+	party->calls += milestone == FW_CALL_BEGAN;
+	if (!monitor->baseline->is_known) {
+		activity->end = life.end;
+		if (milestone == FW_SENDING_BEGAN)
+			activity->begin = life.end;
+	}
+	if (milestone == FW_SENDING_ENDED)
+		*first_left_at = FW_MIN(*first_left_at, life.end);
+	if (milestone == FW_CALL_SUCCEEDED) {
+		check_step(monitor, task, life);
+		party->succeeded_from = life.begin;
+		party->output_at = life.end;
+		party->digest_before = task->tally.digest;
+	} else if (milestone == FW_CALL_FAILED) {
+		check_failed_call(monitor, task, life);
+		party->failures++;
+	} else {
+		return;
+	}
+	/* Those who call a member that has left can only wait for their timeout. */
+	check_wait(monitor, task, FW_NONE,
+		   (struct fw_span){life.begin, FW_MIN(life.end, *first_left_at)});
+}
+
+struct fw_monitor *
+fw_monitor_create(struct fw_fabric *fabric, struct fw_timeline *timeline,
+		  struct fw_baseline *baseline, struct fw_trial *trial)
+{
+	const struct fw_pod *pod = fabric->pod;
+	const size_t party_count = (size_t)pod->workload_count * pod->accelerator_count;
+	struct fw_monitor *monitor = fw_calloc(1, sizeof(*monitor));
+
+	*monitor = (struct fw_monitor){
+		.auditor = {arrived, completed, reached},
+		.fabric = fabric,
+		.pod = pod,
+		.timeline = timeline,
+		.baseline = baseline,
+		.trial = trial,
+		.allowed_wait =
+			baseline->is_known ? fw_longest_allowed_wait(pod, baseline) : FW_NEVER,
+		.parties = fw_calloc(party_count, sizeof(*monitor->parties)),
+		.first_left_at = fw_calloc(pod->workload_count, sizeof(*monitor->first_left_at)),
+		.answered_at = fw_calloc(pod->accelerator_count, sizeof(*monitor->answered_at)),
+	};
+	if (!baseline->is_known) {
+		baseline->digests = fw_calloc(party_count, sizeof(*baseline->digests));
+		baseline->activity = fw_calloc(pod->workload_count, sizeof(*baseline->activity));
+	}
+	for (uint32_t workload = 0; workload < pod->workload_count; workload++)
+		monitor->first_left_at[workload] = FW_NEVER;
+	for (uint32_t index = 0; index < fabric->station_count; index++) {
+		struct fw_agent *agent = fw_local_station(fabric->stations[index])->agent;
+
+		if (agent == NULL)
+			continue;
+		fw_agent_audit(agent, &monitor->auditor);
+		for (uint32_t workload = 0; workload < pod->workload_count; workload++)
+			monitor->parties[place_of(monitor, workload,
+						  agent->accelerator->node.index)] = (struct party){
+				.task = agent->tasks[workload], .output_at = FW_NEVER};
+	}
+	return monitor;
+}
+
+void
+fw_monitor_destroy(struct fw_monitor *monitor)
+{
+	for (uint32_t node = 0; node < monitor->pod->accelerator_count; node++)
+		free(monitor->answered_at[node]);
+	fw_arrivals_free(&monitor->arrivals);
+	free(monitor->answered_at);
+	free(monitor->first_left_at);
+	free(monitor->parties);
+	free(monitor);
+}
+
+/* The director ends a run that has not moved, or not drained, for longer than any timeout. */
+static bool
+was_rightly_abandoned(const struct fw_monitor *monitor, const struct fw_task *task)
+{
+	const struct fw_results *results = fw_fabric_results(monitor->fabric);
+	const fw_time timeout = FW_MIN(task->plan->workload->timeout, results->duration);
+
+	return paths_explain(monitor, task,
+			     fw_timeline_workload(monitor->timeline, task->plan->index),
+			     (struct fw_span){results->duration - timeout, results->duration});
+}
+
+/* What a sender had outstanding when it restarted, or stopped for good, ends without an answer. */
+static void
+conclude_workload(const struct fw_monitor *monitor, uint32_t index, bool *explains_trouble)
+{
+	const struct fw_results *results = fw_fabric_results(monitor->fabric);
+	const struct fw_pod_workload *workload = &monitor->pod->workloads[index];
+	const struct fw_span run = {0, results->duration};
+	bool has_cause = false;
+
+	for (uint32_t sender = 0; sender < workload->from.count; sender++) {
+		const uint32_t node = workload->from.items[sender];
+		const struct party *party = &monitor->parties[place_of(monitor, index, node)];
+		const struct fw_task *task = party->task;
+		const uint64_t failed = task->tally.failed + task->source.outstanding;
+		const bool abandoned =
+			task->state == FW_TASK_SENDING && was_rightly_abandoned(monitor, task);
+		const bool died = restarted_within(monitor, node, run) ||
+				  fw_timeline_is_halted(monitor->timeline, node, run.end);
+
+		if (results->trouble != NULL && task->state == FW_TASK_SENDING && !abandoned)
+			fw_trial_breach(monitor->trial, FW_INVARIANT_PROGRESS, "%s",
+					results->trouble);
+		if (failed > party->failures && !died && !abandoned)
+			fw_trial_breach(monitor->trial, FW_INVARIANT_SURVIVAL,
+					"%s: %" PRIu64 " of %s failed or never ended",
+					workload->name, failed - party->failures,
+					monitor->pod->nodes[node].name);
+		has_cause |= died || party->failures > 0;
+		*explains_trouble |= abandoned;
+	}
+	/* A trace that differs from its golden file is reported as the run's trouble. */
+	*explains_trouble |= has_cause && workload->type == FW_WORKLOAD_TRACE;
+	if (results->workloads[index].error != NULL && !has_cause)
+		fw_trial_breach(monitor->trial, FW_INVARIANT_SURVIVAL, "%s: %s", workload->name,
+				results->workloads[index].error);
+}
+
+void
+fw_monitor_conclude(struct fw_monitor *monitor)
+{
+	const char *trouble = fw_fabric_results(monitor->fabric)->trouble;
+	bool is_explained = false;
+
+	for (uint32_t index = 0; index < monitor->pod->workload_count; index++)
+		conclude_workload(monitor, index, &is_explained);
+	if (trouble != NULL && !is_explained)
+		fw_trial_breach(monitor->trial, FW_INVARIANT_PROGRESS, "%s", trouble);
+}

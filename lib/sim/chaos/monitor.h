@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* Judges each request and each call of a collective as it ends, against the faults. */
+#pragma once
+
+#include "runtime/runtime.h"
+#include "sim/chaos/timeline.h"
+#include "sim/chaos/trial.h"
+
+/* What the run without faults showed. It starts zeroed, and that run fills it in. */
+struct fw_baseline {
+	bool is_known;
+	fw_time duration;
+	fw_time longest_wait;	  /* of any operation */
+	struct fw_span *activity; /* by workload: from its start to its last answer */
+	uint64_t *digests; /* by workload and accelerator: of a collective's output; or zero */
+};
+
+struct fw_monitor;
+
+/* Listens to the workloads of a fabric that has yet to run. All arguments outlive it. */
+struct fw_monitor *fw_monitor_create(struct fw_fabric *fabric, struct fw_timeline *timeline,
+				     struct fw_baseline *baseline, struct fw_trial *trial);
+void fw_monitor_destroy(struct fw_monitor *monitor);
+
+/* Once the fabric is concluded: judges the failures that no operation reported. */
+void fw_monitor_conclude(struct fw_monitor *monitor);
+
+/* How long an operation may wait while one path works throughout. */
+fw_time fw_longest_allowed_wait(const struct fw_pod *pod, const struct fw_baseline *baseline);

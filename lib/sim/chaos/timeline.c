@@ -1,0 +1,283 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "sim/chaos/timeline.h"
+
+#include <stdlib.h>
+
+#include "base/alloc.h"
+
+struct fw_timeline {
+	const struct fw_pod *pod;
+	struct fw_paths *paths;
+	fw_time recovery_time;
+	struct fw_spans *working, *present; /* by link */
+	struct fw_spans *restarts;	    /* by node: each begins at one */
+	fw_time *recoveries;		    /* rising: when a path may become good */
+	uint32_t recovery_count;
+	/* These are made when first needed. */
+	struct fw_availability **pairs; /* by the two accelerators, the lower first */
+	struct fw_availability **workloads;
+};
+
+struct node_state {
+	bool crashed, stalled;
+};
+
+static void
+apply_to_node(struct node_state *node, enum fw_deed deed)
+{
+	node->crashed = deed == FW_DEED_CRASH || (node->crashed && deed != FW_DEED_RESTART);
+	node->stalled = deed == FW_DEED_STALL ||
+			(node->stalled && deed != FW_DEED_RESTART && deed != FW_DEED_RESTORE);
+}
+
+static bool
+is_halted(struct node_state node)
+{
+	return node.crashed || node.stalled;
+}
+
+static void
+trace_link(const struct fw_timeline *timeline, uint32_t link)
+{
+	const struct fw_pod *pod = timeline->pod;
+	const struct fw_pod_link *config = &pod->links[link];
+	fw_time working_from = 0, present_from = 0;
+	struct node_state ends[2] = {0};
+	bool is_dead = false;
+
+	for (uint32_t index = 0; index < pod->fault_count; index++) {
+		const struct fw_pod_fault *fault = &pod->faults[index];
+		bool is_bad;
+
+		if (fault->node == config->nodes[0] || fault->node == config->nodes[1])
+			apply_to_node(&ends[fw_link_side(config, fault->node)], fault->deed);
+		else if (fault->link == link)
+			is_dead = fw_fault_kills_link(fault) ||
+				  (is_dead && fault->deed != FW_DEED_UP);
+		else
+			continue;
+		is_bad = is_dead || is_halted(ends[0]) || is_halted(ends[1]);
+		if (working_from < fault->at)
+			present_from = FW_MIN(present_from, working_from);
+		if (is_bad || fault->deed == FW_DEED_RESTART) {
+			fw_spans_add(&timeline->working[link], working_from, fault->at);
+			working_from = FW_NEVER;
+		}
+		/* One that is silent from the start has never come up. */
+		if (fault->deed == FW_DEED_DOWN || fault->deed == FW_DEED_RESTART ||
+		    (fault->deed == FW_DEED_SILENCE && fault->at == 0)) {
+			fw_spans_add(&timeline->present[link], present_from, fault->at);
+			present_from = FW_NEVER;
+		}
+		if (!is_bad && working_from == FW_NEVER)
+			working_from = fault->at + timeline->recovery_time;
+	}
+	fw_spans_add(&timeline->working[link], working_from, FW_NEVER);
+	fw_spans_add(&timeline->present[link], FW_MIN(present_from, working_from), FW_NEVER);
+}
+
+struct fw_timeline *
+fw_timeline_create(const struct fw_pod *pod, struct fw_paths *paths)
+{
+	struct fw_timeline *timeline = fw_calloc(1, sizeof(*timeline));
+
+	*timeline = (struct fw_timeline){
+		.pod = pod,
+		.paths = paths,
+		.recovery_time = fw_recovery_time(pod),
+		.working = fw_calloc(pod->link_count, sizeof(*timeline->working)),
+		.present = fw_calloc(pod->link_count, sizeof(*timeline->present)),
+		.restarts = fw_calloc(pod->node_count, sizeof(*timeline->restarts)),
+		.recoveries = fw_calloc(1 + pod->fault_count, sizeof(*timeline->recoveries)),
+		.recovery_count = 1,
+		.pairs = fw_calloc(pod->accelerator_count, sizeof(*timeline->pairs)),
+		.workloads = fw_calloc(pod->workload_count, sizeof(*timeline->workloads)),
+	};
+	for (uint32_t index = 0; index < pod->fault_count; index++) {
+		const struct fw_pod_fault *fault = &pod->faults[index];
+
+		if (fault->deed == FW_DEED_RESTART)
+			fw_spans_add(&timeline->restarts[fault->node], fault->at, fault->at + 1);
+		if (fw_fault_mends(fault) || fault->deed == FW_DEED_RESTORE)
+			timeline->recoveries[timeline->recovery_count++] =
+				fault->at + timeline->recovery_time;
+	}
+	for (uint32_t link = 0; link < pod->link_count; link++)
+		trace_link(timeline, link);
+	return timeline;
+}
+
+static void
+free_spans(struct fw_spans *spans, uint32_t count)
+{
+	for (uint32_t index = 0; index < count; index++)
+		free(spans[index].items);
+	free(spans);
+}
+
+static void
+free_availabilities(struct fw_availability *list, uint32_t count)
+{
+	for (uint32_t index = 0; list != NULL && index < count; index++) {
+		free(list[index].working.items);
+		free(list[index].present.items);
+	}
+	free(list);
+}
+
+void
+fw_timeline_destroy(struct fw_timeline *timeline)
+{
+	const struct fw_pod *pod = timeline->pod;
+
+	free_spans(timeline->working, pod->link_count);
+	free_spans(timeline->present, pod->link_count);
+	free_spans(timeline->restarts, pod->node_count);
+	for (uint32_t node = 0; node < pod->accelerator_count; node++)
+		free_availabilities(timeline->pairs[node], pod->accelerator_count);
+	for (uint32_t index = 0; index < pod->workload_count; index++)
+		free_availabilities(timeline->workloads[index], 1);
+	free(timeline->recoveries);
+	free(timeline->pairs);
+	free(timeline->workloads);
+	free(timeline);
+}
+
+/* Two accelerators, or all that a workload needs. */
+struct parties {
+	uint32_t one, other;
+	const struct fw_pod_workload *workload; /* or NULL */
+};
+
+static fw_time
+pair_until(const struct fw_timeline *timeline, const struct fw_spans *links, fw_time time,
+	   uint32_t one, uint32_t other)
+{
+	const fw_time there = fw_paths_route_until(timeline->paths, links, time, one, other);
+	const fw_time back = fw_paths_route_until(timeline->paths, links, time, other, one);
+
+	return FW_MIN(there, back);
+}
+
+/* The members agree on a generation through the one of the lowest ID, by ordinary routes. */
+static fw_time
+agreement_until(const struct fw_timeline *timeline, const struct fw_spans *links, fw_time time,
+		const struct fw_index_list *members)
+{
+	const struct fw_pod_node *nodes = timeline->pod->nodes;
+	uint32_t leader = members->items[0];
+	fw_time until = FW_NEVER;
+
+	for (uint32_t rank = 1; rank < members->count; rank++) {
+		if (nodes[members->items[rank]].id < nodes[leader].id)
+			leader = members->items[rank];
+	}
+	for (uint32_t rank = 0; rank < members->count; rank++) {
+		const fw_time pair =
+			pair_until(timeline, links, time, leader, members->items[rank]);
+
+		until = FW_MIN(until, pair);
+	}
+	return until;
+}
+
+static fw_time
+workload_until(const struct fw_timeline *timeline, const struct fw_spans *links, fw_time time,
+	       const struct fw_pod_workload *workload)
+{
+	const struct fw_index_list *from = &workload->from,
+				   *to = workload->to.count > 0 ? &workload->to : from;
+	fw_time until;
+
+	if (fw_workload_is_collective(workload) && workload->type != FW_WORKLOAD_ALL_TO_ALL &&
+	    workload->collective.algorithm == FW_ALGORITHM_SWITCH &&
+	    fw_paths_tree_until(timeline->paths, links, time, from, &until)) {
+		const fw_time agreement = agreement_until(timeline, links, time, from);
+
+		return FW_MIN(until, agreement);
+	}
+	until = FW_NEVER;
+	for (uint32_t sender = 0; sender < from->count; sender++) {
+		for (uint32_t target = 0; target < to->count && until > time; target++) {
+			const fw_time pair = pair_until(timeline, links, time, from->items[sender],
+							to->items[target]);
+
+			until = FW_MIN(until, pair);
+		}
+	}
+	return until;
+}
+
+static void
+find_spans(const struct fw_timeline *timeline, const struct fw_spans *links,
+	   const struct parties *parties, struct fw_spans *spans)
+{
+	fw_time until = 0;
+
+	for (uint32_t index = 0; index < timeline->recovery_count && until != FW_NEVER; index++) {
+		const fw_time time = timeline->recoveries[index];
+
+		until = parties->workload != NULL
+				? workload_until(timeline, links, time, parties->workload)
+				: pair_until(timeline, links, time, parties->one, parties->other);
+		fw_spans_add(spans, time, until);
+	}
+}
+
+/* One that never has a path looks like one that is yet to be made, and is just made again. */
+static const struct fw_availability *
+complete(const struct fw_timeline *timeline, struct fw_availability *availability,
+	 const struct parties *parties)
+{
+	if (availability->present.count == 0) {
+		find_spans(timeline, timeline->working, parties, &availability->working);
+		find_spans(timeline, timeline->present, parties, &availability->present);
+	}
+	return availability;
+}
+
+const struct fw_availability *
+fw_timeline_pair(struct fw_timeline *timeline, uint32_t one, uint32_t other)
+{
+	struct fw_availability **row = &timeline->pairs[FW_MIN(one, other)];
+
+	if (*row == NULL)
+		*row = fw_calloc(timeline->pod->accelerator_count, sizeof(**row));
+	return complete(timeline, &(*row)[FW_MAX(one, other)],
+			&(struct parties){.one = one, .other = other});
+}
+
+const struct fw_availability *
+fw_timeline_workload(struct fw_timeline *timeline, uint32_t index)
+{
+	if (timeline->workloads[index] == NULL)
+		timeline->workloads[index] = fw_calloc(1, sizeof(**timeline->workloads));
+	return complete(timeline, timeline->workloads[index],
+			&(struct parties){.workload = &timeline->pod->workloads[index]});
+}
+
+fw_time
+fw_timeline_last_restart(const struct fw_timeline *timeline, uint32_t node, fw_time time)
+{
+	const struct fw_spans *restarts = &timeline->restarts[node];
+
+	for (uint32_t index = restarts->count; index-- > 0;) {
+		if (restarts->items[index].begin <= time)
+			return restarts->items[index].begin;
+	}
+	return FW_NEVER;
+}
+
+bool
+fw_timeline_is_halted(const struct fw_timeline *timeline, uint32_t node, fw_time time)
+{
+	const struct fw_pod *pod = timeline->pod;
+	struct node_state state = {0};
+
+	for (uint32_t index = 0; index < pod->fault_count && pod->faults[index].at <= time;
+	     index++) {
+		if (pod->faults[index].node == node)
+			apply_to_node(&state, pod->faults[index].deed);
+	}
+	return is_halted(state);
+}

@@ -1,0 +1,95 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/*
+ * A queue that shares its output evenly between sources. While the output keeps up it is a plain
+ * list. Once it falls behind, arrivals wait in lanes by source, which feed that list in turns.
+ */
+#pragma once
+
+#include "ualink/tl/credits.h"
+
+#define FW_LANES 64
+
+/* What some transactions carry, in one word so that one addition keeps it. */
+typedef uint64_t fw_load;
+
+FW_INLINE fw_load
+fw_load_of(const struct fw_txn *txn)
+{
+	return (fw_load)txn->header.beats << 32 | txn->header.halves;
+}
+
+FW_INLINE uint32_t
+fw_load_beats(fw_load load)
+{
+	return load >> 32;
+}
+
+/* The sum of fw_txn_cost() of the `count` transactions. */
+FW_INLINE uint32_t
+fw_load_cost(fw_load load, uint32_t count)
+{
+	return (uint32_t)load * FW_HALF + count * FW_FIELD_COST;
+}
+
+/* All zero is empty. `front` is empty only when every lane is. */
+struct fw_fair_queue {
+	struct fw_txn_list front; /* each with FW_POOL as its stock */
+	fw_load load;		  /* of `front`, so that it can be paid for without a walk */
+	fw_time open_at;	  /* the instant in which arrivals may go straight to `front` */
+	uint64_t busy_lanes;
+	uint32_t in_lanes;
+	struct fw_txn_list *lanes; /* FW_LANES of them, kept apart as they are seldom used */
+} FW_ALIGNED;
+
+FW_INLINE uint32_t
+fw_fair_queue_length(const struct fw_fair_queue *queue)
+{
+	return queue->front.count + queue->in_lanes;
+}
+
+FW_INLINE void
+fw_fair_queue_append(struct fw_fair_queue *queue, struct fw_txn *txn)
+{
+	queue->load += fw_load_of(txn);
+	txn->header.stock = FW_POOL;
+	fw_txn_append(&queue->front, txn);
+}
+
+/* Adds a transaction if the queue is not empty and has not fallen behind: the usual, short way. */
+FW_INLINE bool
+fw_fair_queue_join(struct fw_fair_queue *queue, struct fw_txn *txn, fw_time now)
+{
+	if (fw_unlikely(queue->open_at != now || queue->front.head == NULL))
+		return false;
+	fw_fair_queue_append(queue, txn);
+	txn->queued_at = now;
+	return true;
+}
+
+FW_INLINE void
+fw_fair_queue_push(struct fw_fair_queue *queue, struct fw_txn *txn, fw_time now)
+{
+	const struct fw_txn_header *header = &txn->header;
+	unsigned int lane;
+
+	txn->queued_at = now;
+	if (queue->front.head == NULL)
+		queue->open_at = now;
+	if (fw_likely(queue->open_at == now)) {
+		fw_fair_queue_append(queue, txn);
+		return;
+	}
+	/* A response may not name its source, but the port that it came by is as good. */
+	lane = (header->kind == FW_REQUEST ? header->src : txn->credit.port + header->dst) %
+	       FW_LANES;
+	fw_txn_append(&queue->lanes[lane], txn);
+	queue->busy_lanes |= UINT64_C(1) << lane;
+	queue->in_lanes++;
+}
+
+/* Gives each lane a turn. Call it when taking from `front` has left that empty. */
+void fw_fair_queue_refill(struct fw_fair_queue *queue);
+
+/* Moves what was queued before `time` to `taken`, keeping each source's order. Traffic with an
+ * engine moves only if `time` is FW_NEVER. */
+void fw_fair_queue_take_older(struct fw_fair_queue *queue, fw_time time, struct fw_txn_list *taken);

@@ -1,0 +1,306 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/*
+ * One end of a link: session, replay, handshake, credits and the codecs, put together. It belongs
+ * to a node (node.h), which calls it; link_receive.c and link_transmit.c hold the two directions,
+ * link_coding.c FEC, link_status.c drains and folds, link_health.c the watch on errors, and
+ * link_liveness.c the watch on a peer that falls silent.
+ */
+#pragma once
+
+#include "base/event.h"
+#include "base/port.h"
+#include "ualink/carrier/session.h"
+#include "ualink/dl/handshake.h"
+#include "ualink/dl/replay_buffer.h"
+#include "ualink/dl/sequence.h"
+#include "ualink/link/egress.h"
+#include "ualink/link/health.h"
+#include "ualink/tl/parser.h"
+
+/* What a link without a rate counts as: beside other links, and when it folds. */
+#define FW_NOMINAL_RATE UINT64_C(200000000000)
+#define FW_MOST_HALVINGS 2
+
+/* Every counter of a link end, by the name that the report gives it. */
+#define FW_LINK_COUNTERS(X)                                                             \
+	X(payload_flits)     /* sent for the first time */                              \
+	X(nop_flits)	     /* sent */                                                 \
+	X(replayed_flits)    /* sent again */                                           \
+	X(replays)	     /* times that the sender went back */                      \
+	X(transactions)	     /* sent */                                                 \
+	X(credit_stalls)     /* times that a transaction had to wait for a credit */    \
+	X(buffer_stalls)     /* times that there was no frame to send in */             \
+	X(accepted_flits)    /* payload flits received */                               \
+	X(crc_errors)	     /* flits */                                                \
+	X(fec_corrected)     /* symbols; links that are not coded have none */          \
+	X(fec_uncorrectable) /* codewords; each is a CRC error too */                   \
+	X(duplicate_flits)   /* received again, and dropped */                          \
+	X(unsequenced_flits) /* dropped while a replay was awaited */                   \
+	X(offline_flits)     /* whose TL flits came while the channel was offline */    \
+	X(abandoned_flits)   /* not yet acknowledged when the link restarted */         \
+	X(gaps)		     /* times that frames were missing */                       \
+	X(stale_frames)	     /* repeated or overtaken, and dropped */                   \
+	X(malformed_frames)  /* dropped */                                              \
+	X(foreign_frames)    /* of another protocol, channel or session, and dropped */ \
+	X(violations)	     /* of the protocol, by the peer */                         \
+	X(suspicions)	     /* times that it was up, and the peer silent or stalled */ \
+	X(restarts)	     /* of a link that had been up */                           \
+	X(expired)	     /* transactions that were queued for their lifetime */
+
+struct fw_link_counters {
+#define FW_DECLARE_COUNTER(name) uint64_t name;
+	FW_LINK_COUNTERS(FW_DECLARE_COUNTER)
+#undef FW_DECLARE_COUNTER
+};
+
+/* The data link's states (section 6.7). Transactions also need the channel and credits. */
+enum fw_link_state {
+	FW_LINK_FAULT, /* no signal */
+	FW_LINK_IDLE,  /* no peer */
+	FW_LINK_NOP,
+	FW_LINK_UP,
+};
+
+/* Why an end is not sending more. */
+enum fw_limit {
+	FW_LIMIT_SENDER,
+	FW_LIMIT_RATE,
+	FW_LIMIT_CREDITS,
+	FW_LIMIT_WINDOW,
+	FW_LIMITS,
+};
+
+/* What this end has to tell its peer about replay, and about its own numbers. */
+struct fw_link_feedback {
+	bool ack_due;
+	bool must_show_number; /* the next flit does not follow the one before */
+	uint8_t since_number;  /* flits since the last that showed its whole number */
+	uint8_t requests_due;
+	bool awaiting_replay;
+	uint8_t request_tries;
+	fw_time requested_at;
+};
+
+struct fw_link_clock {
+	fw_time round_trip; /* smoothed */
+	fw_time heard_at, freed_at;
+	fw_time sent_at;  /* any flit */
+	fw_time asked_at; /* a flit that the peer answers */
+	uint8_t probe_tries;
+	uint16_t went_back_to;
+	fw_time went_back_at;
+	fw_time sweep_at;
+};
+
+struct fw_link_pacer {
+	uint64_t flit_time; /* in 1/65536 ns; zero if the rate is unlimited */
+	fw_time free_at;
+	uint32_t fraction;
+	enum fw_limit limit;
+	fw_time limit_since;
+	fw_time limited_for[FW_LIMITS];
+};
+
+/* What one end wants of a link. Each tells the other, and the link is as bad as either says. */
+struct fw_link_status {
+	bool drained;	  /* by an operator */
+	bool quarantined; /* for the errors that this end receives */
+	uint8_t halvings; /* of the rate */
+};
+
+/* When a drained link last had to do with a transaction. */
+struct fw_link_activity {
+	fw_time at;
+	uint64_t flits; /* the payload flits sent by then */
+};
+
+/* Whether the accelerator at the far end frees its buffers. It counts credits for commands. */
+struct fw_link_hoarding {
+	uint64_t most_held, most_granted; /* at once, and in all */
+	fw_time since; /* some have been out and none has come back; or FW_NEVER */
+	bool isolated;
+};
+
+/* The watch on a peer that has work to do. It ticks, so that a pause of our own counts as one. */
+struct fw_link_liveness {
+	fw_time detection_time; /* the silence after which the peer is suspect */
+	fw_time ticked_at, tick_at;
+	fw_time watched_until;
+	uint64_t transactions; /* sent, at the last tick */
+	uint8_t misses;	       /* ticks in a row without a sign of life */
+	bool wants_probe;
+	bool silent;
+	bool stalled; /* the peer's link answers, but its node returns no credit and no echo */
+	bool awaits_echo, owes_echo;
+	fw_time asked_at, echoed_at;
+	uint8_t starved; /* bit n: meanwhile some of kind n were handed back, on `isolated_vc` */
+};
+
+/* Bits of a link status message. A node's own loop answers, and not its link, so an echo shows that
+ * a peer which returns no credit is only waiting for others. */
+#define FW_LINK_ECHO_REQUEST (1U << 20)
+#define FW_LINK_ECHO (1U << 21)
+
+/* In a set of kinds and channels. */
+FW_INLINE unsigned int
+fw_queue_bit(unsigned int kind, unsigned int vc)
+{
+	return 1U << (kind * FW_CHANNELS + vc);
+}
+
+struct fw_node;
+
+struct fw_link {
+	struct fw_node *node;
+	const struct fw_pod_link *config;
+	struct fw_port *port;
+	uint16_t number; /* which of its node's ports it is */
+	uint8_t flags;	 /* of the frames that it sends */
+	uint8_t flits_per_frame;
+	struct fw_link *next_active;
+	bool active;
+
+	enum fw_link_state state;
+	bool up; /* it carries transactions */
+	/* Its peer is silent or returns no credits, and may only be paused. A link that goes down
+	 * stays suspect for as long as its port has a signal. */
+	bool suspect;
+	bool told_up;	   /* `up`, as the node last heard it */
+	uint8_t accepting; /* the queues in which a transaction is likely to get somewhere */
+	bool drained;	   /* traffic is to avoid it, where there is another way */
+	uint8_t halvings;  /* of its rate */
+	uint8_t usable;	   /* bit n: it is up, and not isolated, for transactions of kind n */
+	uint8_t isolated_vc[FW_TXN_KINDS]; /* whose credits did not come */
+	uint8_t nops_sent, good_in_a_row;
+	uint8_t refused_flags;	/* in which the peer differs from us, and must not */
+	uint32_t other_channel; /* one that was heard in place of ours, or FW_NONE */
+	fw_time other_channel_since;
+	uint32_t answers_queued;
+	uint64_t clean_start_at; /* the payload flit that had the last one; 0 before any */
+	fw_time patience;	 /* its timeout, and the time that a fold adds to an answer */
+	struct fw_link_status status, peer_status;
+	struct fw_link_activity activity;
+	struct fw_link_hoarding hoarding;
+	struct fw_link_liveness liveness;
+	struct fw_link_health health;
+
+	struct fw_session session;
+	struct fw_sequence sequence;
+	struct fw_link_feedback feedback;
+	struct fw_link_clock clock;
+	struct fw_link_pacer pacer;
+	struct fw_link_counters counters;
+	struct fw_handshake handshake;
+	struct fw_credit_wallet wallet;
+	struct fw_credit_ledger ledger;
+	struct fw_egress egress;
+	struct fw_tl_rest received_rest, unsent_rest;
+	struct fw_replay_buffer replay;
+	uint8_t decoded[FW_MAX_FRAME_FLITS * FW_FLIT] FW_ALIGNED; /* only a coded link touches it */
+	struct fw_tl_encoder encoder;
+	struct fw_tl_parser parser;
+};
+
+/* `link` is zeroed. Time, buffers and randomness come from the node. */
+void fw_link_init(struct fw_link *link, struct fw_node *node, uint16_t number, struct fw_port *port,
+		  const struct fw_schedule *schedule);
+void fw_link_free(struct fw_link *link);
+
+/* Starts a new session, which loses what was on the link. `echo` is the peer's session, or zero. */
+void fw_link_restart(struct fw_link *link, uint32_t echo, const char *cause);
+
+void fw_link_signal(struct fw_link *link, bool present);
+
+/*
+ * An operator's orders. One end is enough: it tells the other, and the switches tell the pod. An
+ * order lasts, also across restarts, until it is withdrawn at the end that was given it.
+ */
+void fw_link_drain(struct fw_link *link, bool drained);
+/* `factor` is 1, 2 or 4: the link falls to that share of its rate, both ways, and stays up. */
+void fw_link_fold(struct fw_link *link, unsigned int factor);
+
+/* Call it when the `rate` or `timeout` of its config has changed. */
+void fw_link_retune(struct fw_link *link);
+
+/*
+ * Whether cutting the link would lose nothing: it is down, or it is drained and no transaction has
+ * touched it for as long as the news takes to spread (its timeout, or 20 ms if that is less, and
+ * some delays). Ask again until it is so. An only path is never emptied while it has traffic.
+ */
+bool fw_link_is_emptied(const struct fw_link *link, fw_time now);
+
+/* Whether the link is known to carry nothing. Only that, and never silence, may fail an operation.
+ */
+static inline bool
+fw_link_is_dead(const struct fw_link *link)
+{
+	return !link->up && !link->suspect;
+}
+
+/* Bits of flits a second. Never FW_UNLIMITED. */
+static inline uint64_t
+fw_folded_rate(const struct fw_pod_link *link, unsigned int halvings)
+{
+	return FW_MAX((link->rate == FW_UNLIMITED ? FW_NOMINAL_RATE : link->rate) >> halvings, 1);
+}
+
+/* Acts on a DL message that is flitway's own, and ignores any other. */
+void fw_link_hear(struct fw_link *link, uint32_t word);
+
+/* Sends a DL message, if the link is up. */
+void fw_link_post(struct fw_link *link, uint32_t word);
+
+/* Any bytes are safe. */
+void fw_link_receive(struct fw_link *link, const uint8_t *frame, size_t length);
+
+/* Acts on time-outs, sends what can go, and returns when it next must be called. */
+fw_time fw_link_service(struct fw_link *link);
+
+/* The part of fw_link_service() that sends. */
+fw_time fw_link_transmit(struct fw_link *link);
+
+/* Sends the frames that queued transactions can fill, if any. fw_link_service() must still follow.
+ */
+void fw_link_send_full_frames(struct fw_link *link);
+
+/* The same for a drained link, which notes when it last had transactions. */
+fw_time fw_link_transmit_drained(struct fw_link *link);
+
+/* The part that judges errors, and sends probes. Returns when it next must be called. */
+fw_time fw_link_review_health(struct fw_link *link);
+
+/* The part that judges whether the peer is suspect. It is next due at `liveness.tick_at`. */
+void fw_link_review_liveness(struct fw_link *link);
+
+/* Sets `usable`, `suspect` and `accepting`, tells the node, and hands it what can no longer wait
+ * here, after `unsent`. */
+void fw_link_set_service(struct fw_link *link, uint8_t usable, struct fw_txn_list unsent);
+
+/* Sends this end's status, with FW_LINK_ECHO_REQUEST or FW_LINK_ECHO. */
+void fw_link_send_echo(struct fw_link *link, uint32_t bit);
+
+/* The queues whose largest transaction it has credits for. */
+uint8_t fw_link_covered_queues(const struct fw_link *link);
+
+/* Brings `hoarding` up to date. */
+void fw_link_count_credits(struct fw_link *link);
+
+/* The drain that an end orders by itself. It and an operator's do not undo each other. */
+void fw_link_quarantine(struct fw_link *link, bool quarantined);
+
+/* For a new session: forgets what the peer wanted, and tells it what this end wants. */
+void fw_link_restart_status(struct fw_link *link);
+
+bool fw_link_peer_is_external(const struct fw_link *link);
+
+/* Brings `up` and `usable` into line with the handshake and the credits, and tells the node. */
+void fw_link_update(struct fw_link *link);
+
+void fw_link_report(struct fw_link *link, enum fw_event_kind kind, uint32_t value,
+		    const char *format, ...) FW_PRINTF(4, 5);
+
+/* Whether it holds no transaction, owes nothing, and has nothing to send or to be acknowledged. */
+bool fw_link_is_quiet(const struct fw_link *link);
+
+/* Why the link is not up, or what its traffic waits for. False if there is nothing to say. */
+bool fw_link_explain(const struct fw_link *link, char *text, size_t size);

@@ -1,0 +1,344 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* From a frame to transactions. Nothing that arrives is trusted. */
+#include "ualink/dl/message.h"
+#include "ualink/dl/pack.h"
+#include "ualink/link/coding.h"
+#include "ualink/node.h"
+
+#define REQUEST_REPEATS 3
+/* A peer that asks and never acknowledges would fill the outbox. */
+#define MOST_ANSWERS_QUEUED 4096
+#define FLAGS_THAT_MUST_AGREE (FW_CARRIER_SECURE | FW_CARRIER_CODED)
+
+static void
+report_miswired(struct fw_link *link)
+{
+	char cause[sizeof(((struct fw_event *)NULL)->cause)];
+
+	fw_link_explain(link, cause, sizeof(cause));
+	fw_link_report(link, FW_EVENT_MISWIRED, 0, "%s", cause);
+}
+
+/* Other links' broadcasts reach any port of an Ethernet segment; only a lasting lack of ours
+ * counts. */
+static void
+note_other_channel(struct fw_link *link, uint16_t channel)
+{
+	const fw_time now = link->node->now;
+
+	link->counters.foreign_frames++;
+	if (link->session.bound)
+		return;
+	if (link->other_channel == FW_NONE)
+		link->other_channel_since = now;
+	link->other_channel = channel;
+	if (link->other_channel_since != FW_NEVER &&
+	    now - link->other_channel_since >= link->config->timeout) {
+		link->other_channel_since = FW_NEVER;
+		report_miswired(link);
+	}
+}
+
+static bool
+flags_agree(struct fw_link *link, uint8_t flags)
+{
+	uint8_t differing = (flags ^ link->flags) & FLAGS_THAT_MUST_AGREE;
+
+	if (fw_likely(differing == 0))
+		return true;
+	link->counters.foreign_frames++;
+	if (!link->session.bound && link->refused_flags != differing) {
+		link->refused_flags = differing;
+		report_miswired(link);
+	}
+	return false;
+}
+
+static void
+bind_to_peer(struct fw_link *link)
+{
+	link->state = FW_LINK_NOP;
+	link->refused_flags = 0;
+	link->other_channel = FW_NONE;
+	link->clock.heard_at = link->node->now;
+	link->clock.probe_tries = 0;
+	link->parser.rows_by_source = link->session.peer_flags & FW_CARRIER_ROWS_BY_SOURCE;
+	/* Flits may have gone before this frame, so the first number must be whole. */
+	fw_sequence_lose(&link->sequence);
+	fw_agreement_begin(link);
+}
+
+/* Whether the frame's flits are for this session, and not from the past. */
+static bool
+admit_frame(struct fw_link *link, const struct fw_carrier *carrier, const uint8_t *source)
+{
+	switch (fw_session_receive(&link->session, carrier, source)) {
+	case FW_SESSION_IN_ORDER:
+		return true;
+	case FW_SESSION_AFTER_GAP:
+		link->counters.gaps++;
+		link->good_in_a_row = 0;
+		fw_sequence_lose(&link->sequence);
+		return true;
+	case FW_SESSION_BINDS:
+		bind_to_peer(link);
+		return true;
+	case FW_SESSION_HEARD:
+		link->feedback.ack_due = true;
+		break;
+	case FW_SESSION_PEER_IS_NEW:
+		fw_link_restart(link, carrier->session, "the far end restarted the link");
+		break;
+	case FW_SESSION_STALE:
+		link->counters.stale_frames++;
+		break;
+	case FW_SESSION_FOREIGN:
+		link->counters.foreign_frames++;
+		break;
+	}
+	return false;
+}
+
+static void
+take_acknowledgement(struct fw_link *link, uint16_t number)
+{
+	struct fw_link_clock *clock = &link->clock;
+	const uint64_t cursor = link->replay.cursor;
+	const fw_time now = link->node->now;
+	fw_time sent_at = FW_NEVER;
+
+	if (!fw_replay_acknowledge(&link->replay, number, &sent_at))
+		return;
+	link->feedback.must_show_number |= link->replay.cursor != cursor;
+	clock->freed_at = now;
+	clock->probe_tries = 0;
+	if (sent_at != FW_NEVER)
+		clock->round_trip = (7 * clock->round_trip + now - sent_at + 4) / 8;
+}
+
+static void
+take_replay_request(struct fw_link *link, uint16_t number)
+{
+	struct fw_link_clock *clock = &link->clock;
+	const fw_time now = link->node->now;
+
+	if (number == clock->went_back_to && now - clock->went_back_at <= clock->round_trip)
+		return;
+	if (!fw_replay_go_back(&link->replay, number))
+		return;
+	clock->went_back_to = number;
+	clock->went_back_at = now;
+	link->feedback.must_show_number = true;
+	link->counters.replays++;
+}
+
+/* Acts on a good flit's header, and returns whether the flit is the next payload. */
+static bool
+take_header(struct fw_link *link, struct fw_flit_header header)
+{
+	struct fw_link_feedback *feedback = &link->feedback;
+
+	if (header.operation == FW_FLIT_ACK)
+		take_acknowledgement(link, header.named);
+	else if (header.operation == FW_FLIT_REPLAY_REQUEST)
+		take_replay_request(link, header.named);
+	feedback->ack_due |= header.payload || header.operation == FW_FLIT_FIRST;
+
+	switch (fw_sequence_receive(&link->sequence, header)) {
+	case FW_SEQUENCE_ACCEPT:
+		feedback->awaiting_replay = false;
+		feedback->requests_due = 0;
+		return header.payload;
+	case FW_SEQUENCE_DUPLICATE:
+		link->counters.duplicate_flits++;
+		break;
+	case FW_SEQUENCE_MISSING:
+		link->counters.unsequenced_flits += header.payload;
+		if (!feedback->awaiting_replay) {
+			feedback->awaiting_replay = true;
+			feedback->requests_due = REQUEST_REPEATS;
+			feedback->request_tries = 0;
+		}
+		break;
+	case FW_SEQUENCE_UNKNOWN:
+		link->counters.unsequenced_flits += header.payload;
+		break;
+	}
+	return false;
+}
+
+static const char *
+take_messages(struct fw_link *link, const struct fw_dl_messages *messages)
+{
+	struct fw_handshake *handshake = &link->handshake;
+
+	for (uint32_t index = 0; index < messages->count; index++) {
+		uint32_t word = messages->words[index];
+		const bool was_miswired = handshake->miswired;
+
+		if (!fw_dl_is_message(word, &handshake->raw_words))
+			continue;
+		fw_link_hear(link, word);
+		fw_agreement_hear(link, word);
+		link->answers_queued = FW_MIN(link->answers_queued, handshake->outbox.count);
+		link->answers_queued += fw_handshake_receive(handshake, word);
+		if (link->answers_queued > MOST_ANSWERS_QUEUED)
+			return "DL messages come faster than they can be answered";
+		fw_link_update(link);
+		if (handshake->miswired && !was_miswired)
+			report_miswired(link);
+	}
+	return NULL;
+}
+
+static void
+note_good_flits(struct fw_link *link, unsigned int count)
+{
+	link->clock.heard_at = link->node->now;
+	link->good_in_a_row = FW_MIN(link->good_in_a_row + count, 2);
+}
+
+/* Takes one good flit by the full rules. Returns the rule that it breaks, or NULL. */
+static const char *
+take_flit(struct fw_link *link, const uint8_t *flit, struct fw_tl_stream *stream)
+{
+	const struct fw_flit_header header = fw_flit_get_header(flit);
+	struct fw_dl_messages messages;
+	const char *fault;
+
+	if (fw_unlikely(header.operation >= FW_FLIT_OPERATIONS))
+		return "reserved flit operation";
+	note_good_flits(link, 1);
+	if (!take_header(link, header))
+		return NULL;
+	link->counters.accepted_flits++;
+	fault = fw_dl_unpack(flit, stream, &messages);
+	if (fw_unlikely(fault == NULL && messages.count > 0))
+		fault = take_messages(link, &messages);
+	if (fw_unlikely(fault == NULL && !link->handshake.takes_tl)) {
+		link->counters.offline_flits += stream->tail - stream->head >= FW_TL_FLIT;
+		stream->head = stream->tail - stream->tail % FW_TL_FLIT;
+	}
+	return fault;
+}
+
+/*
+ * Takes the good flits at the start that are the usual thing: the next payload on a link that has
+ * lost none, with nothing but TL flits and perhaps an acknowledgement. Returns how many.
+ */
+static unsigned int
+take_usual_flits(struct fw_link *link, const uint8_t *flits, unsigned int most,
+		 struct fw_tl_stream *stream)
+{
+	uint32_t acknowledging = 0;
+	unsigned int count = 0;
+
+	if (fw_unlikely(link->sequence.trust != FW_TRUSTED || !link->handshake.takes_tl))
+		return 0;
+	for (uint16_t number = link->sequence.last; count < most; count++) {
+		number = fw_next_number(number);
+		if (fw_likely(fw_flit_is_first_sent(flits + count * FW_FLIT, number)))
+			continue;
+		if (!fw_flit_is_acknowledging(flits + count * FW_FLIT, number))
+			break;
+		acknowledging |= 1U << count;
+	}
+	count = fw_dl_unpack_plain(flits, count, stream);
+	if (count == 0)
+		return 0;
+	for (acknowledging &= (1U << count) - 1; acknowledging != 0;
+	     acknowledging &= acknowledging - 1)
+		take_acknowledgement(
+			link,
+			fw_flit_get_header(flits + __builtin_ctz(acknowledging) * FW_FLIT).named);
+	link->sequence.last = fw_number_of(link->sequence.last + count);
+	link->feedback.ack_due = true;
+	link->counters.accepted_flits += count;
+	note_good_flits(link, count);
+	return count;
+}
+
+/* Unpacks the payload of the flits that are in order. Returns the rule that one breaks, or NULL. */
+static const char *
+take_flits(struct fw_link *link, const uint8_t *flits, unsigned int count,
+	   struct fw_tl_stream *stream)
+{
+	const uint32_t damaged = fw_flits_find_damaged(flits, count);
+	const char *fault = NULL;
+
+	for (unsigned int index =
+		     take_usual_flits(link, flits, __builtin_ctz(damaged | 1U << count), stream);
+	     index < count && fault == NULL; index++) {
+		if (!(damaged >> index & 1)) {
+			fault = take_flit(link, flits + index * FW_FLIT, stream);
+			continue;
+		}
+		link->counters.crc_errors++;
+		link->good_in_a_row = 0;
+		fw_sequence_lose(&link->sequence);
+	}
+	return fault;
+}
+
+static const char *
+take_batch(struct fw_link *link, const uint8_t *flits, unsigned int count)
+{
+	struct fw_txn_list burst = {0};
+	struct fw_tl_stream stream;
+	const char *dl_fault, *tl_fault;
+
+	fw_tl_stream_resume(&stream, &link->received_rest);
+	dl_fault = take_flits(link, flits, count, &stream);
+	tl_fault = fw_tl_parse(&link->parser, &stream, &burst);
+	if (fw_likely(tl_fault == NULL))
+		fw_tl_stream_suspend(&stream, &link->received_rest);
+	if (fw_unlikely(link->usable != FW_ALL_KINDS))
+		fw_link_update(link);
+	if (burst.head != NULL)
+		link->node->ops->deliver(link->node, &burst);
+	return tl_fault != NULL ? tl_fault : dl_fault;
+}
+
+void
+fw_link_receive(struct fw_link *link, const uint8_t *frame, size_t length)
+{
+	const uint8_t *body = fw_carrier_find(frame, length);
+	struct fw_carrier carrier;
+	const char *fault = NULL;
+	bool was_offline;
+
+	if (fw_unlikely(body == NULL || link->state == FW_LINK_FAULT)) {
+		link->counters.foreign_frames++;
+		return;
+	}
+	if (fw_unlikely(fw_carrier_parse(body, frame + length - body, &carrier) != NULL)) {
+		link->counters.malformed_frames++;
+		return;
+	}
+	if (fw_unlikely(carrier.channel != link->config->channel)) {
+		note_other_channel(link, carrier.channel);
+		return;
+	}
+	fw_link_activate(link);
+	if (!flags_agree(link, carrier.flags) || !admit_frame(link, &carrier, frame + FW_MAC_BYTES))
+		return;
+	if (fw_unlikely((carrier.flags ^ link->session.peer_flags) & FW_CARRIER_ROWS_BY_SOURCE))
+		fault = "the carrier's flags changed within a session";
+	was_offline = link->encoder.announced && !link->handshake.takes_tl;
+	for (unsigned int first = 0; first < carrier.count && fault == NULL;
+	     first += FW_MAX_FRAME_FLITS) {
+		const unsigned int count = FW_MIN(carrier.count - first, FW_MAX_FRAME_FLITS);
+
+		fault = take_batch(link, fw_link_flits(link, &carrier, first, count), count);
+	}
+	if (fw_unlikely(fault != NULL)) {
+		link->counters.violations++;
+		fw_link_report(link, FW_EVENT_VIOLATION, 0, "%s", fault);
+		fw_link_restart(link, 0, "the far end broke the protocol");
+	} else if (fw_unlikely(was_offline && link->handshake.takes_tl)) {
+		/* TL flits were discarded meanwhile, so the ends no longer agree on credits or on
+		 * owed halves. */
+		fw_link_restart(link, 0, "the TL channel came back online");
+	}
+	fw_node_note_flits(link->node, carrier.count);
+}

@@ -1,0 +1,57 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* Transactions and credits into TL flits. */
+#pragma once
+
+#include "ualink/tl/address_cache.h"
+#include "ualink/tl/credits.h"
+#include "ualink/tl/stream.h"
+
+/* Zero it, set the first five members, and call fw_tl_encoder_restart(). */
+struct fw_tl_encoder {
+	struct fw_credit_ledger *ledger; /* the credits that it returns */
+	bool rows_by_source;
+	bool keep_source; /* never drop a response's SRC to make it short */
+	/* Each transaction's `short_field` is zero or matches its header, so it can be reused. */
+	bool forwards;
+	bool secure; /* nothing is short, and each transaction's `auth_tag` goes with it */
+
+	bool announced; /* the initial credits and their closing message have gone */
+	bool holding;	/* the last half is owed, and waits for the next control half */
+	bool held_is_message;
+	uint8_t next_way;
+	uint8_t allowance[FW_TXN_KINDS];
+	uint32_t ready_cost;
+	struct fw_txn_list ready[FW_TXN_KINDS]; /* paid for, and not yet encoded */
+	uint8_t held[FW_HALF];
+	struct fw_address_cache cache;
+};
+
+/* Queues a transaction whose credits are spent, and whose header names their stock. */
+FW_INLINE void
+fw_tl_encoder_push(struct fw_tl_encoder *encoder, struct fw_txn *txn)
+{
+	encoder->ready_cost += fw_txn_cost(txn);
+	fw_txn_append(&encoder->ready[txn->header.kind], txn);
+}
+
+/* Starts a session. What was ready is moved to `unsent`. */
+void fw_tl_encoder_restart(struct fw_tl_encoder *encoder, struct fw_txn_list *unsent);
+
+/* Moves what is ready to `unsent`, and returns its credits to the wallet. */
+void fw_tl_encoder_take_back(struct fw_tl_encoder *encoder, struct fw_credit_wallet *wallet,
+			     struct fw_txn_list *unsent);
+
+/*
+ * Encodes ready transactions until none is left or the stream's tail reaches `goal`, and moves them
+ * to `sent`. The tail may pass `goal` by less than FW_TL_REST_FLITS - 2 flits.
+ */
+void fw_tl_encode(struct fw_tl_encoder *encoder, struct fw_tl_stream *stream, uint32_t goal,
+		  struct fw_txn_list *sent);
+
+/* Sends the credits that are owed as far as `goal`, and the message that follows the initial ones.
+ */
+void fw_tl_encode_credits(struct fw_tl_encoder *encoder, struct fw_tl_stream *stream,
+			  uint32_t goal);
+
+/* Sends the owed half, if there is one, behind an empty control half. */
+void fw_tl_finish(struct fw_tl_encoder *encoder, struct fw_tl_stream *stream);

@@ -1,3 +1,0 @@
-unit_tests = ['capture', 'lines', 'round_trip', 'violations']
-fuzzers = ['capture', 'flits', 'lines']
-helpers = files('traces.c')
