@@ -74,7 +74,7 @@ prepare(struct campaign *campaign, struct fw_error *error)
 	struct job *job = &campaign->job;
 
 	if (read_options(campaign, error) < 0 ||
-	    job_prepare(job, campaign->arguments, FW_RUNTIME_SIM, error) < 0)
+	    job_prepare(job, campaign->arguments, FW_MODE_SIM, error) < 0)
 		return -1;
 	if (job->pod->workload_count == 0)
 		return fw_fail(error, "%s: --chaos needs \"workloads\" to check", job->pod->path);

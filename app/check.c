@@ -19,7 +19,7 @@ check(const struct arguments *arguments)
 	struct fw_error error;
 	struct job job;
 
-	if (job_load(&job, arguments, for_sim ? FW_RUNTIME_SIM : FW_RUNTIME_RUN, &error) < 0 ||
+	if (job_load(&job, arguments, for_sim ? FW_MODE_SIM : FW_MODE_RUN, &error) < 0 ||
 	    fw_keyring_check(job.pod, job.local, &error) < 0 ||
 	    (!for_sim && fw_dataplane_check(job.pod, job.local, &error) < 0))
 		status = refuse(&error);

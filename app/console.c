@@ -35,9 +35,9 @@ on_hangup(FW_UNUSED int number)
 }
 
 static void
-show_progress(const char *label, const struct fw_fabric *fabric, fw_time now)
+show_progress(const char *label, const struct fw_runtime *runtime, fw_time now)
 {
-	const fw_time elapsed = fw_fabric_elapsed(fabric, now);
+	const fw_time elapsed = fw_runtime_elapsed(runtime, now);
 
 	if (stop_requested)
 		fputs(ERASE_LINE "draining; Ctrl-C again ends at once", stderr);
@@ -45,18 +45,18 @@ show_progress(const char *label, const struct fw_fabric *fabric, fw_time now)
 		fprintf(stderr, ERASE_LINE "%swaiting for links and peers", label);
 	else
 		fprintf(stderr, ERASE_LINE "%s%.6f s, %" PRIu64 " requests and answers handled",
-			label, (double)elapsed / FW_SECOND, fw_fabric_progress(fabric));
+			label, (double)elapsed / FW_SECOND, fw_runtime_progress(runtime));
 }
 
 static bool
-check_in(struct fw_supervisor *supervisor, struct fw_fabric *fabric, fw_time now)
+check_in(struct fw_supervisor *supervisor, struct fw_runtime *runtime, fw_time now)
 {
 	struct console *console = FW_CONTAINER(supervisor, struct console, supervisor);
 
 	if (console->is_terminal && fw_kernel_time(CLOCK_MONOTONIC) >= console->next_line_at) {
 		console->next_line_at = fw_kernel_time(CLOCK_MONOTONIC) + LINE_INTERVAL;
 		console->line_shown = true;
-		show_progress(console->label != NULL ? console->label : "", fabric, now);
+		show_progress(console->label != NULL ? console->label : "", runtime, now);
 	}
 	if (console->manager != NULL && atomic_exchange(&reload_requested, false))
 		fw_manager_ask_reload(console->manager);

@@ -31,12 +31,12 @@ const struct command_option job_options[] = {
 };
 
 int
-job_load(struct job *job, const struct arguments *arguments, enum fw_runtime runtime,
+job_load(struct job *job, const struct arguments *arguments, enum fw_mode mode,
 	 struct fw_error *error)
 {
 	const char **settings = fw_calloc(arguments->option_count, sizeof(*settings));
 	struct fw_config_options options = {
-		.runtime = runtime,
+		.mode = mode,
 		.settings = settings,
 		.trace = option_value(arguments, "trace"),
 		.trace_output = option_value(arguments, "trace-out"),
@@ -97,13 +97,13 @@ tell_user(const char *text)
 
 static int
 choose_sampling(struct fw_telemetry_options *sampling, const struct arguments *arguments,
-		enum fw_runtime runtime, struct fw_error *error)
+		enum fw_mode mode, struct fw_error *error)
 {
 	*sampling = (struct fw_telemetry_options){
-		.interval = runtime == FW_RUNTIME_SIM ? FW_SHORTEST_SAMPLING : DEFAULT_RUN_SAMPLING,
+		.interval = mode == FW_MODE_SIM ? FW_SHORTEST_SAMPLING : DEFAULT_RUN_SAMPLING,
 		.csv = option_value(arguments, "telemetry"),
 		.page = option_value(arguments, "report"),
-		.simulated = runtime == FW_RUNTIME_SIM,
+		.simulated = mode == FW_MODE_SIM,
 		.warn = tell_user,
 	};
 	if (option_value(arguments, "telemetry-interval") == NULL)
@@ -122,27 +122,27 @@ choose_sampling(struct fw_telemetry_options *sampling, const struct arguments *a
 }
 
 int
-job_prepare(struct job *job, const struct arguments *arguments, enum fw_runtime runtime,
+job_prepare(struct job *job, const struct arguments *arguments, enum fw_mode mode,
 	    struct fw_error *error)
 {
-	struct fw_fabric_options *options = &job->options;
+	struct fw_runtime_options *options = &job->options;
 
-	if (job_load(job, arguments, runtime, error) < 0)
+	if (job_load(job, arguments, mode, error) < 0)
 		return -1;
-	*options = (struct fw_fabric_options){
+	*options = (struct fw_runtime_options){
 		.local = job->local,
 		.seed = 1,
 		.duration = FW_NEVER,
 		.wait = DEFAULT_WAIT,
-		.serve = runtime == FW_RUNTIME_RUN && (option_value(arguments, "serve") != NULL ||
-						       job->pod->workload_count == 0),
-		.isolated = runtime == FW_RUNTIME_SIM,
+		.serve = mode == FW_MODE_RUN && (option_value(arguments, "serve") != NULL ||
+						 job->pod->workload_count == 0),
+		.isolated = mode == FW_MODE_SIM,
 	};
 	if (option_count(arguments, "seed", &options->seed, error) < 0 ||
 	    option_time(arguments, "duration", &options->duration, error) < 0 ||
 	    option_time(arguments, "wait", &options->wait, error) < 0 ||
 	    choose_captures(job, arguments, error) < 0 ||
-	    choose_sampling(&job->sampling, arguments, runtime, error) < 0)
+	    choose_sampling(&job->sampling, arguments, mode, error) < 0)
 		return -1;
 	options->entropy = options->seed;
 	/* Now, so that a long run does not end with nowhere to put its memory. */
@@ -159,20 +159,20 @@ job_prepare(struct job *job, const struct arguments *arguments, enum fw_runtime 
 		error);
 }
 
-struct fw_fabric *
-job_create_fabric(struct job *job, struct fw_error *error)
+struct fw_runtime *
+job_create_runtime(struct job *job, struct fw_error *error)
 {
-	struct fw_fabric *fabric = fw_fabric_create(job->pod, &job->options, error);
+	struct fw_runtime *runtime = fw_runtime_create(job->pod, &job->options, error);
 
-	if (fabric == NULL || (job->sampling.csv == NULL && job->sampling.page == NULL))
-		return fabric;
+	if (runtime == NULL || (job->sampling.csv == NULL && job->sampling.page == NULL))
+		return runtime;
 	/* A reader that leaves, or a limit on a file's size, ends that file and not the run. */
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN);
-	job->telemetry = fw_telemetry_start(fabric, &job->sampling, error);
+	job->telemetry = fw_telemetry_start(runtime, &job->sampling, error);
 	if (job->telemetry != NULL)
-		return fabric;
-	fw_fabric_destroy(fabric);
+		return runtime;
+	fw_runtime_destroy(runtime);
 	return NULL;
 }
 
@@ -192,11 +192,11 @@ finish_telemetry(struct fw_telemetry *telemetry)
 }
 
 enum exit_status
-job_finish(const struct job *job, struct fw_fabric *fabric)
+job_finish(const struct job *job, struct fw_runtime *runtime)
 {
-	const struct fw_results *results = fw_fabric_results(fabric);
+	const struct fw_results *results = fw_runtime_results(runtime);
 	struct fw_error error;
-	int written = fw_fabric_write_files(fabric, job->dump_directory, &error);
+	int written = fw_runtime_write_files(runtime, job->dump_directory, &error);
 	enum exit_status status = results->ok ? EXIT_OK : EXIT_FAILED;
 
 	if (job->json)

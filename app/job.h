@@ -11,7 +11,7 @@ struct job {
 	bool *local;	/* by node, or NULL for all */
 	bool *captured; /* by link, or NULL for all */
 	/* Complete for `sim`. `run` adds `entropy` and `capture_origin`. */
-	struct fw_fabric_options options;
+	struct fw_runtime_options options;
 	const char *dump_directory;
 	struct fw_telemetry_options sampling;
 	struct fw_telemetry *telemetry; /* or NULL */
@@ -22,17 +22,17 @@ struct job {
 extern const struct command_option job_options[];
 
 /* Loads the pod, with --set and --node. Call job_free() whatever it returns. */
-int job_load(struct job *job, const struct arguments *arguments, enum fw_runtime runtime,
+int job_load(struct job *job, const struct arguments *arguments, enum fw_mode mode,
 	     struct fw_error *error);
 
 /* job_load(), and then the options of a run, including --serve and --wait if they are given. */
-int job_prepare(struct job *job, const struct arguments *arguments, enum fw_runtime runtime,
+int job_prepare(struct job *job, const struct arguments *arguments, enum fw_mode mode,
 		struct fw_error *error);
 
 /* The fabric, with telemetry if that is asked for. The caller destroys it. */
-struct fw_fabric *job_create_fabric(struct job *job, struct fw_error *error);
+struct fw_runtime *job_create_runtime(struct job *job, struct fw_error *error);
 
 /* Writes the files and prints the report of a concluded fabric. */
-enum exit_status job_finish(const struct job *job, struct fw_fabric *fabric);
+enum exit_status job_finish(const struct job *job, struct fw_runtime *runtime);
 
 void job_free(struct job *job);

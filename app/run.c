@@ -36,7 +36,7 @@ load_again(const struct fw_pod_source *source, struct fw_error *error)
 		fw_fail(error, "the pod came from standard input, which cannot be read again");
 		return NULL;
 	}
-	if (job_prepare(&job, arguments, FW_RUNTIME_RUN, error) == 0) {
+	if (job_prepare(&job, arguments, FW_MODE_RUN, error) == 0) {
 		pod = job.pod;
 		job.pod = NULL;
 	}
@@ -44,15 +44,15 @@ load_again(const struct fw_pod_source *source, struct fw_error *error)
 	return pod;
 }
 
-static struct fw_fabric *
-create_fabric(struct job *job, const struct fw_dataplane *dataplane, struct fw_error *error)
+static struct fw_runtime *
+create_runtime(struct job *job, const struct fw_dataplane *dataplane, struct fw_error *error)
 {
 	if (getentropy(&job->options.entropy, sizeof(job->options.entropy)) < 0) {
 		fw_fail(error, "cannot get random numbers: %s", strerror(errno));
 		return NULL;
 	}
 	job->options.capture_origin = fw_dataplane_origin(dataplane);
-	return job_create_fabric(job, error);
+	return job_create_runtime(job, error);
 }
 
 static enum exit_status
@@ -71,7 +71,7 @@ run_job(struct job *job, const struct arguments *arguments)
 		.source = &file.source,
 	};
 	struct fw_dataplane *dataplane = NULL;
-	struct fw_fabric *fabric = NULL;
+	struct fw_runtime *runtime = NULL;
 	struct console console;
 	enum exit_status status;
 	struct fw_error error;
@@ -85,14 +85,14 @@ run_job(struct job *job, const struct arguments *arguments)
 		console_reload_on_hangup();
 	ran = (console.manager = fw_manager_open(&management, &error)) != NULL &&
 	      (dataplane = fw_dataplane_open(job->pod, &wanted, &error)) != NULL &&
-	      (fabric = create_fabric(job, dataplane, &error)) != NULL &&
-	      fw_dataplane_attach(dataplane, fabric, &error) == 0 &&
+	      (runtime = create_runtime(job, dataplane, &error)) != NULL &&
+	      fw_dataplane_attach(dataplane, runtime, &error) == 0 &&
 	      fw_manager_start(console.manager, job->pod, dataplane, &error) == 0 &&
 	      fw_dataplane_run(dataplane, &console.supervisor, &error) == 0;
 	fw_manager_close(console.manager);
 	console_close(&console);
-	status = ran ? job_finish(job, fabric) : refuse(&error);
-	fw_fabric_destroy(fabric);
+	status = ran ? job_finish(job, runtime) : refuse(&error);
+	fw_runtime_destroy(runtime);
 	fw_dataplane_close(dataplane);
 	return status;
 }
@@ -104,7 +104,7 @@ run(const struct arguments *arguments)
 	struct fw_error error;
 	struct job job;
 
-	if (job_prepare(&job, arguments, FW_RUNTIME_RUN, &error) < 0)
+	if (job_prepare(&job, arguments, FW_MODE_RUN, &error) < 0)
 		status = refuse(&error);
 	else
 		status = run_job(&job, arguments);

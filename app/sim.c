@@ -24,25 +24,25 @@ check_that_it_ends(const struct job *job, struct fw_error *error)
 static enum exit_status
 simulate(const struct arguments *arguments)
 {
-	struct fw_fabric *fabric = NULL;
+	struct fw_runtime *runtime = NULL;
 	struct console console;
 	enum exit_status status;
 	struct fw_error error;
 	struct fw_sim *sim;
 	struct job job;
 
-	if (job_prepare(&job, arguments, FW_RUNTIME_SIM, &error) < 0 ||
+	if (job_prepare(&job, arguments, FW_MODE_SIM, &error) < 0 ||
 	    check_that_it_ends(&job, &error) < 0 ||
-	    (fabric = job_create_fabric(&job, &error)) == NULL) {
+	    (runtime = job_create_runtime(&job, &error)) == NULL) {
 		job_free(&job);
 		return refuse(&error);
 	}
-	sim = fw_sim_create(fabric);
+	sim = fw_sim_create(runtime);
 	console_open(&console);
 	fw_sim_run(sim, &console.supervisor);
 	console_close(&console);
-	status = job_finish(&job, fabric);
-	fw_fabric_destroy(fabric);
+	status = job_finish(&job, runtime);
+	fw_runtime_destroy(runtime);
 	fw_sim_destroy(sim);
 	job_free(&job);
 	return status;

@@ -234,7 +234,7 @@ print_pod(FILE *out, const struct shape *shape)
 static enum exit_status
 topo(const struct arguments *arguments)
 {
-	const struct fw_config_options for_sim = {.runtime = FW_RUNTIME_SIM};
+	const struct fw_config_options for_sim = {.mode = FW_MODE_SIM};
 	struct fw_error error;
 	struct fw_pod *pod;
 	struct shape shape;

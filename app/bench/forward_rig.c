@@ -28,7 +28,7 @@
 
 struct rig {
 	struct fw_dataplane *dataplane;
-	struct fw_fabric *fabric;
+	struct fw_runtime *runtime;
 	uint32_t cores;
 	fw_time warm_up;
 	bool is_over; /* these are the first thread's to write */
@@ -93,14 +93,14 @@ static void
 note_turn(struct rig *rig, fw_time taken)
 {
 	const fw_time now = fw_dataplane_now(rig->dataplane);
-	const fw_time elapsed = fw_fabric_elapsed(rig->fabric, now);
+	const fw_time elapsed = fw_runtime_elapsed(rig->runtime, now);
 
 	if (elapsed == FW_NEVER || elapsed < rig->warm_up)
-		rig->untimed_progress = fw_fabric_progress(rig->fabric);
+		rig->untimed_progress = fw_runtime_progress(rig->runtime);
 	else
 		rig->busy += taken;
-	fw_fabric_tend(rig->fabric, now);
-	rig->is_over = fw_fabric_is_over(rig->fabric);
+	fw_runtime_tend(rig->runtime, now);
+	rig->is_over = fw_runtime_is_over(rig->runtime);
 }
 
 static void
@@ -131,9 +131,9 @@ run(const struct bench *bench, struct rig *rig, double *gbps, struct fw_error *e
 
 	if (forward_on_cpus(bench, rig->cores, take_turns, rig, error) < 0)
 		return -1;
-	progress = fw_fabric_progress(rig->fabric);
-	fw_fabric_conclude(rig->fabric, fw_dataplane_now(rig->dataplane));
-	results = fw_fabric_results(rig->fabric);
+	progress = fw_runtime_progress(rig->runtime);
+	fw_runtime_conclude(rig->runtime, fw_dataplane_now(rig->dataplane));
+	results = fw_runtime_results(rig->runtime);
 	if (!results->ok)
 		return fw_fail(error, "the traffic did not all arrive intact");
 	if (progress == rig->untimed_progress)
@@ -165,7 +165,7 @@ make_key_file(struct fw_error *error)
 static struct fw_pod *
 make_pod(const struct forward_case *item, int key_file, struct fw_error *error)
 {
-	const struct fw_config_options defaults = {.runtime = FW_RUNTIME_RUN};
+	const struct fw_config_options defaults = {.mode = FW_MODE_RUN};
 	const uint32_t last = (item->ports ?: 4) - 1;
 	char *vpods = fw_format("\"vpods\": [{\"name\": \"all\", \"members\": \"gpu[0-%u]\","
 				" \"key_file\": \"/proc/self/fd/%d\"}],",
@@ -195,19 +195,19 @@ measure_pod(const struct bench *bench, const struct forward_case *item, struct f
 		.cores = item->cores ?: 1,
 		.warm_up = bench->duration / WARM_UP_SHARE,
 	};
-	const struct fw_fabric_options options = {
+	const struct fw_runtime_options options = {
 		.seed = 1, .duration = rig.warm_up + bench->duration, .wait = 10 * FW_SECOND};
 	struct fw_telemetry *telemetry = NULL;
 	int result = -1;
 
 	if (rig.dataplane != NULL &&
-	    (rig.fabric = fw_fabric_create(pod, &options, error)) != NULL &&
-	    fw_dataplane_attach(rig.dataplane, rig.fabric, error) == 0 &&
+	    (rig.runtime = fw_runtime_create(pod, &options, error)) != NULL &&
+	    fw_dataplane_attach(rig.dataplane, rig.runtime, error) == 0 &&
 	    (item->sampling == 0 ||
-	     (telemetry = fw_telemetry_start(rig.fabric, &sampling, error)) != NULL))
+	     (telemetry = fw_telemetry_start(rig.runtime, &sampling, error)) != NULL))
 		result = run(bench, &rig, gbps, error);
 	fw_telemetry_destroy(telemetry);
-	fw_fabric_destroy(rig.fabric);
+	fw_runtime_destroy(rig.runtime);
 	fw_dataplane_close(rig.dataplane);
 	return result;
 }

@@ -25,10 +25,10 @@ struct meter {
 };
 
 static bool
-read_meter(struct fw_supervisor *supervisor, struct fw_fabric *fabric, fw_time now)
+read_meter(struct fw_supervisor *supervisor, struct fw_runtime *runtime, fw_time now)
 {
 	struct meter *meter = FW_CONTAINER(supervisor, struct meter, supervisor);
-	const fw_time linked_for = fw_fabric_elapsed(fabric, now);
+	const fw_time linked_for = fw_runtime_elapsed(runtime, now);
 	const fw_time cpu = fw_kernel_time(CLOCK_PROCESS_CPUTIME_ID);
 
 	if (meter->percent >= 0 || meter->peers->id == 0 ||

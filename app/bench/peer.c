@@ -38,7 +38,7 @@ _Static_assert(TAPE_FLITS % FW_LAST_NUMBER == 0, "the numbers come round with th
 
 struct peer {
 	struct peer_request request;
-	struct fw_guest guest;
+	struct fw_embedded embedded;
 	struct fw_link *link;
 	struct fw_node_ops ops;
 
@@ -286,7 +286,7 @@ wait_for_other(struct peer *peer, struct fw_error *error)
 			if (tell_parent(0, error) < 0)
 				return -1;
 		}
-		if (!fw_guest_turn(&peer->guest))
+		if (!fw_embedded_turn(&peer->embedded))
 			usleep(NAP_US);
 	}
 	return 0;
@@ -319,7 +319,7 @@ play(struct peer *peer, struct fw_error *error)
 			ends = FW_NEVER;
 		}
 		(peer->request.has_link ? send_on_link : send_untouched)(peer, now);
-		if (!fw_guest_turn(&peer->guest))
+		if (!fw_embedded_turn(&peer->embedded))
 			sched_yield();
 	}
 	return fw_fail(error, "%s",
@@ -330,14 +330,14 @@ play(struct peer *peer, struct fw_error *error)
 int
 peer_run(const struct peer_request *request, struct fw_error *error)
 {
-	const struct fw_config_options options = {.runtime = FW_RUNTIME_RUN};
+	const struct fw_config_options options = {.mode = FW_MODE_RUN};
 	struct fw_pod *pod = fw_config_load("-", &options, error);
 	static struct peer peer;
 	struct fw_node *node;
 
 	peer.request = *request;
-	if (pod != NULL && fw_guest_open(&peer.guest, pod, request->id, error) == 0) {
-		node = fw_local_station(peer.guest.station)->node;
+	if (pod != NULL && fw_embedded_open(&peer.embedded, pod, request->id, error) == 0) {
+		node = fw_local_context(peer.embedded.context)->node;
 		peer.link = node->links;
 		peer.ops = *node->ops;
 		peer.ops.deliver = verify;
@@ -345,7 +345,7 @@ peer_run(const struct peer_request *request, struct fw_error *error)
 		if (record_tape(&peer, error) == 0)
 			play(&peer, error);
 	}
-	fw_guest_close(&peer.guest);
+	fw_embedded_close(&peer.embedded);
 	fw_pod_destroy(pod);
 	return -1;
 }

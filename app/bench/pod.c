@@ -10,10 +10,10 @@
 static int
 simulate(struct bench_pod *run, struct fw_error *error)
 {
-	run->fabric = fw_fabric_create(run->pod, &run->options, error);
-	if (run->fabric == NULL)
+	run->runtime = fw_runtime_create(run->pod, &run->options, error);
+	if (run->runtime == NULL)
 		return -1;
-	run->sim = fw_sim_create(run->fabric);
+	run->sim = fw_sim_create(run->runtime);
 	fw_sim_run(run->sim, run->supervisor);
 	return 0;
 }
@@ -24,8 +24,8 @@ run_on_cores(struct bench_pod *run, struct fw_error *error)
 	const struct fw_dataplane_options wanted = {.local = run->local};
 
 	if ((run->dataplane = fw_dataplane_open(run->pod, &wanted, error)) == NULL ||
-	    (run->fabric = fw_fabric_create(run->pod, &run->options, error)) == NULL ||
-	    fw_dataplane_attach(run->dataplane, run->fabric, error) < 0)
+	    (run->runtime = fw_runtime_create(run->pod, &run->options, error)) == NULL ||
+	    fw_dataplane_attach(run->dataplane, run->runtime, error) < 0)
 		return -1;
 	return fw_dataplane_run(run->dataplane, run->supervisor, error);
 }
@@ -45,8 +45,8 @@ judge(const struct fw_results *results, struct fw_error *error)
 int
 bench_pod_run(struct bench_pod *run, const char *text, struct fw_error *error)
 {
-	const struct fw_config_options options = {.runtime = run->simulated ? FW_RUNTIME_SIM
-									    : FW_RUNTIME_RUN};
+	const struct fw_config_options options = {.mode = run->simulated ? FW_MODE_SIM
+									 : FW_MODE_RUN};
 
 	run->pod = fw_config_parse("bench", text, strlen(text), &options, error);
 	if (run->pod == NULL)
@@ -56,7 +56,7 @@ bench_pod_run(struct bench_pod *run, const char *text, struct fw_error *error)
 		if (fw_config_select_nodes(run->pod, run->nodes, run->local, error) < 0)
 			return -1;
 	}
-	run->options = (struct fw_fabric_options){
+	run->options = (struct fw_runtime_options){
 		.local = run->local,
 		.seed = 1,
 		.duration = run->duration > 0 ? run->duration : FW_NEVER,
@@ -65,14 +65,14 @@ bench_pod_run(struct bench_pod *run, const char *text, struct fw_error *error)
 	};
 	if ((run->simulated ? simulate : run_on_cores)(run, error) < 0)
 		return -1;
-	run->results = fw_fabric_results(run->fabric);
+	run->results = fw_runtime_results(run->runtime);
 	return judge(run->results, error);
 }
 
 void
 bench_pod_free(struct bench_pod *run)
 {
-	fw_fabric_destroy(run->fabric);
+	fw_runtime_destroy(run->runtime);
 	fw_sim_destroy(run->sim);
 	fw_dataplane_close(run->dataplane);
 	fw_pod_destroy(run->pod);

@@ -16,8 +16,8 @@ struct bench_pod {
 	const struct fw_results *results; /* set by a run that has reached its end */
 	struct fw_pod *pod;
 	bool *local;
-	struct fw_fabric_options options;
-	struct fw_fabric *fabric;
+	struct fw_runtime_options options;
+	struct fw_runtime *runtime;
 	struct fw_sim *sim;
 	struct fw_dataplane *dataplane;
 };

@@ -22,7 +22,7 @@ load(const struct scenario *scenario, enum fw_policy policy, struct fw_error *er
 	char *policy_setting = fw_format("policy=%s", fw_policy_words[policy]);
 	const char *settings[FW_COUNT(scenario->settings) + 1] = {policy_setting};
 	struct fw_config_options options = {
-		.runtime = FW_RUNTIME_SIM, .settings = settings, .setting_count = 1};
+		.mode = FW_MODE_SIM, .settings = settings, .setting_count = 1};
 	struct fw_pod *pod = NULL;
 
 	for (const char *const *setting = scenario->settings; *setting != NULL; setting++)
@@ -41,19 +41,19 @@ load(const struct scenario *scenario, enum fw_policy policy, struct fw_error *er
 
 /* The results so far, at `elapsed` from when the links are up. NULL if the run is over by then. */
 static const struct fw_results *
-advance(struct fw_sim *sim, struct fw_fabric *fabric, fw_time elapsed)
+advance(struct fw_sim *sim, struct fw_runtime *runtime, fw_time elapsed)
 {
 	fw_time now = fw_sim_now(sim);
 
-	while (fw_fabric_elapsed(fabric, now) == FW_NEVER) {
+	while (fw_runtime_elapsed(runtime, now) == FW_NEVER) {
 		if (fw_sim_advance(sim, now += FW_US))
 			return NULL;
 	}
-	now += elapsed - fw_fabric_elapsed(fabric, now);
+	now += elapsed - fw_runtime_elapsed(runtime, now);
 	if (fw_sim_advance(sim, now))
 		return NULL;
-	fw_fabric_conclude(fabric, now);
-	return fw_fabric_results(fabric);
+	fw_runtime_conclude(runtime, now);
+	return fw_runtime_results(runtime);
 }
 
 /* With `sign` -1 at the start of the measurement, and 1 at its end. */
@@ -91,11 +91,11 @@ time_to_converge(const struct fw_results *results)
 }
 
 static int
-observe(struct fw_sim *sim, struct fw_fabric *fabric, const struct scenario *scenario,
+observe(struct fw_sim *sim, struct fw_runtime *runtime, const struct scenario *scenario,
 	struct observation *observation, struct fw_error *error)
 {
-	const struct fw_results *results = advance(sim, fabric, scenario->settle);
-	const struct fw_pod *pod = fabric->pod;
+	const struct fw_results *results = advance(sim, runtime, scenario->settle);
+	const struct fw_pod *pod = runtime->pod;
 
 	*observation = (struct observation){
 		.most_hops = pod->most_hops,
@@ -104,7 +104,7 @@ observe(struct fw_sim *sim, struct fw_fabric *fabric, const struct scenario *sce
 	};
 	if (results != NULL) {
 		add_counts(results, -1, scenario->measure, observation);
-		results = advance(sim, fabric, scenario->settle + scenario->measure);
+		results = advance(sim, runtime, scenario->settle + scenario->measure);
 	}
 	if (results == NULL)
 		return fw_fail(error, "the run ended early");
@@ -125,14 +125,14 @@ int
 scenario_run(const struct scenario *scenario, enum fw_policy policy, uint64_t seed,
 	     struct observation *observation, struct fw_error *error)
 {
-	const struct fw_fabric_options options = {
+	const struct fw_runtime_options options = {
 		.seed = seed, .entropy = seed, .duration = FW_NEVER, .isolated = true};
 	struct fw_pod *pod = load(scenario, policy, error);
-	struct fw_fabric *fabric = pod == NULL ? NULL : fw_fabric_create(pod, &options, error);
-	struct fw_sim *sim = fabric == NULL ? NULL : fw_sim_create(fabric);
-	int result = sim == NULL ? -1 : observe(sim, fabric, scenario, observation, error);
+	struct fw_runtime *runtime = pod == NULL ? NULL : fw_runtime_create(pod, &options, error);
+	struct fw_sim *sim = runtime == NULL ? NULL : fw_sim_create(runtime);
+	int result = sim == NULL ? -1 : observe(sim, runtime, scenario, observation, error);
 
-	fw_fabric_destroy(fabric);
+	fw_runtime_destroy(runtime);
 	fw_sim_destroy(sim);
 	fw_pod_destroy(pod);
 	if (result < 0)

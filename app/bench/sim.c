@@ -20,11 +20,11 @@ struct stopwatch {
 };
 
 static bool
-has_had_its_time(struct fw_supervisor *supervisor, struct fw_fabric *fabric, fw_time now)
+has_had_its_time(struct fw_supervisor *supervisor, struct fw_runtime *runtime, fw_time now)
 {
 	struct stopwatch *watch = FW_CONTAINER(supervisor, struct stopwatch, supervisor);
 
-	return fw_fabric_elapsed(fabric, now) != FW_NEVER && fw_fabric_progress(fabric) > 0 &&
+	return fw_runtime_elapsed(runtime, now) != FW_NEVER && fw_runtime_progress(runtime) > 0 &&
 	       fw_kernel_time(CLOCK_PROCESS_CPUTIME_ID) - watch->began >= watch->allowance;
 }
 

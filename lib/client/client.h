@@ -128,8 +128,8 @@ fw_config_of_rank(const struct flitway_node *node, int rank)
 static inline void
 fw_touch_accelerator(struct flitway_node *node)
 {
-	node->accelerator->node.now = fw_guest_now(&node->driver.guest);
-	node->driver.guest.station->wake(node->driver.guest.station);
+	node->accelerator->node.now = fw_embedded_now(&node->driver.embedded);
+	node->driver.embedded.context->wake(node->driver.embedded.context);
 }
 
 /* Clears *handle, if there is one, and returns `status`: for an operation that cannot start. */

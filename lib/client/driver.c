@@ -50,9 +50,9 @@ take_lock(struct fw_driver *driver)
 }
 
 static void
-disconnect(void *guest)
+disconnect(void *embedded)
 {
-	fw_guest_disconnect(guest);
+	fw_embedded_disconnect(embedded);
 }
 
 static void
@@ -62,7 +62,7 @@ fail(struct fw_driver *driver, const struct fw_error *cause)
 
 	driver->failed = true;
 	driver->failure = *cause;
-	fw_try(disconnect, &driver->guest, &ignored);
+	fw_try(disconnect, &driver->embedded, &ignored);
 	fw_event_raise(driver->leader.event);
 	fw_event_raise(driver->keeper.event);
 	fw_driver_announce(driver);
@@ -124,7 +124,7 @@ rouse(struct fw_sleeper *sleeper)
 static bool
 turn(struct fw_driver *driver)
 {
-	const bool worked = fw_guest_turn(&driver->guest);
+	const bool worked = fw_embedded_turn(&driver->embedded);
 	const bool advanced = driver->advance(driver);
 
 	rouse(&driver->leader);
@@ -137,7 +137,7 @@ sleep_for(struct fw_driver *driver, struct fw_sleeper *sleeper, fw_time timeout,
 {
 	const struct timespec span = timespec_of(timeout);
 	struct pollfd wanted[] = {{.fd = sleeper->event, .events = POLLIN},
-				  {.fd = driver->guest.descriptor, .events = POLLIN}};
+				  {.fd = driver->embedded.descriptor, .events = POLLIN}};
 	eventfd_t raised;
 
 	sleeper->watching = watching;
@@ -169,8 +169,8 @@ share_lock(struct fw_driver *driver)
 static void
 rest(struct fw_driver *driver, struct fw_sleeper *sleeper, fw_time now, fw_time deadline)
 {
-	const fw_time guest_due = fw_guest_due(&driver->guest, driver->advance_at);
-	const fw_time due = FW_MIN(guest_due, deadline);
+	const fw_time embedded_due = fw_embedded_due(&driver->embedded, driver->advance_at);
+	const fw_time due = FW_MIN(embedded_due, deadline);
 	fw_time timeout = due > now ? due - now : 0;
 
 	switch (fw_idleness_choose(&sleeper->idle, now, timeout)) {
@@ -183,7 +183,7 @@ rest(struct fw_driver *driver, struct fw_sleeper *sleeper, fw_time now, fw_time 
 		fw_idleness_note_yield(&sleeper->idle, now, fw_driver_now());
 		break;
 	case FW_SLEEP:
-		timeout = fw_guest_park(&driver->guest, timeout, now - sleeper->idle.since);
+		timeout = fw_embedded_park(&driver->embedded, timeout, now - sleeper->idle.since);
 		if (timeout > 0)
 			sleep_for(driver, sleeper, timeout, true);
 		break;
@@ -256,15 +256,15 @@ static void
 lead(struct fw_driver *driver, bool (*is_ready)(const void *), const void *subject,
      fw_time deadline)
 {
-	const fw_time stopped_before = fw_guest_time_stopped(&driver->guest);
+	const fw_time stopped_before = fw_embedded_time_stopped(&driver->embedded);
 	fw_time now;
 
 	driver->led = true;
 	driver->lease = fw_driver_now() + LEASE;
 	for (;;) {
 		const bool worked = turn(driver);
-		const fw_time own_now = fw_guest_now(&driver->guest);
-		const fw_time stopped = fw_guest_time_stopped(&driver->guest);
+		const fw_time own_now = fw_embedded_now(&driver->embedded);
+		const fw_time stopped = fw_embedded_time_stopped(&driver->embedded);
 		const fw_time until =
 			deadline == FW_NEVER ? FW_NEVER : deadline + (stopped - stopped_before);
 
@@ -352,7 +352,7 @@ void
 fw_driver_disown(struct fw_driver *driver)
 {
 	fw_owner_set(&driver->memory);
-	fw_guest_disown(&driver->guest);
+	fw_embedded_disown(&driver->embedded);
 	fw_owner_set(NULL);
 	close_events(driver);
 	driver->inherited = true;

@@ -30,7 +30,7 @@ struct fw_sleeper {
 };
 
 struct fw_driver {
-	struct fw_guest guest;
+	struct fw_embedded embedded;
 	/* The owner's work after each turn. Returns whether it calls for another. */
 	bool (*advance)(struct fw_driver *driver);
 	fw_time advance_at; /* when the owner next needs a turn, by the guest's clock */

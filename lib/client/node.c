@@ -21,7 +21,7 @@ computes(const struct fw_pod_node *config)
 static int
 load_pod(struct flitway_node *node, const char *path)
 {
-	const struct fw_config_options options = {.runtime = FW_RUNTIME_RUN};
+	const struct fw_config_options options = {.mode = FW_MODE_RUN};
 	struct fw_error error;
 	struct fw_pod *pod = fw_config_load(path, &options, &error);
 	int ranks = 0;
@@ -61,24 +61,24 @@ choose_rank(struct flitway_node *node, const char *name, int rank)
 static bool
 is_linked(const void *subject)
 {
-	const struct fw_guest *guest = subject;
+	const struct fw_embedded *embedded = subject;
 
-	return fw_fabric_elapsed(guest->fabric, guest->now) != FW_NEVER;
+	return fw_runtime_elapsed(embedded->runtime, embedded->now) != FW_NEVER;
 }
 
 static bool
 has_a_switch(const void *subject)
 {
-	const struct fw_guest *guest = subject;
-	const struct fw_peers *peers = fw_local_fabric(guest->fabric)->director.agenda.peers;
+	const struct fw_embedded *embedded = subject;
+	const struct fw_peers *peers = fw_local_runtime(embedded->runtime)->director.agenda.peers;
 
-	for (uint32_t index = 0; index < guest->station->end_count; index++) {
-		struct fw_end *end = guest->station->ends[index];
+	for (uint32_t index = 0; index < embedded->context->end_count; index++) {
+		struct fw_end *end = embedded->context->ends[index];
 
 		if (fw_local_end(end)->link->up && fw_peers_heard_linked(peers, end))
 			return true;
 	}
-	return is_linked(guest);
+	return is_linked(embedded);
 }
 
 /* One switch may be dead for good, and the pod works without it. */
@@ -87,29 +87,29 @@ wait_for_links(struct fw_driver *driver, fw_time deadline)
 {
 	fw_time grace_ends;
 
-	if (!fw_driver_wait(driver, has_a_switch, &driver->guest, deadline))
+	if (!fw_driver_wait(driver, has_a_switch, &driver->embedded, deadline))
 		return false;
 	grace_ends = fw_deadline_after(GRACE_FOR_LINKS);
-	fw_driver_wait(driver, is_linked, &driver->guest, FW_MIN(deadline, grace_ends));
+	fw_driver_wait(driver, is_linked, &driver->embedded, FW_MIN(deadline, grace_ends));
 	return true;
 }
 
 static int
 report_links(const struct flitway_node *node, fw_time timeout)
 {
-	const struct fw_station *station = node->driver.guest.station;
+	const struct fw_context *context = node->driver.embedded.context;
 	struct fw_error error = {""};
 	char cause[256];
 
-	for (uint32_t index = 0; index < station->end_count; index++) {
-		struct fw_end *end = station->ends[index];
+	for (uint32_t index = 0; index < context->end_count; index++) {
+		struct fw_end *end = context->ends[index];
 
 		if (fw_link_explain(fw_local_end(end)->link, cause, sizeof(cause)))
 			fw_error_append(&error, "; is %s running? Link %s: %s",
 					node->pod->nodes[end->link->nodes[!end->side]].name,
 					end->link->name, cause);
 	}
-	return fw_report(FLITWAY_NO_SWITCH, "%s could not join %s in %s%s", station->config->name,
+	return fw_report(FLITWAY_NO_SWITCH, "%s could not join %s in %s%s", context->config->name,
 			 node->pod->path, fw_time_text(timeout).text,
 			 error.text[0] != '\0'
 				 ? error.text
@@ -122,10 +122,11 @@ join(struct flitway_node *node, fw_time timeout)
 	struct fw_driver *driver = &node->driver;
 	struct fw_error error;
 
-	if (fw_guest_open(&driver->guest, node->pod, node->node_of_rank[node->rank], &error) < 0)
+	if (fw_embedded_open(&driver->embedded, node->pod, node->node_of_rank[node->rank], &error) <
+	    0)
 		return fw_report(errno == EADDRINUSE ? FLITWAY_TAKEN : FLITWAY_SYSTEM, "%s",
 				 error.text);
-	node->accelerator = fw_local_station(driver->guest.station)->accelerator;
+	node->accelerator = fw_local_context(driver->embedded.context)->accelerator;
 	node->member = fw_member_create(node->accelerator);
 	if (!wait_for_links(driver, fw_deadline_after(timeout)))
 		return report_links(node, timeout);
@@ -146,7 +147,7 @@ take_down(void *argument)
 	}
 	if (node->member != NULL)
 		fw_member_destroy(node->member);
-	fw_guest_close(&node->driver.guest);
+	fw_embedded_close(&node->driver.embedded);
 	if (node->pod != NULL)
 		node->pod->workload_count = node->hidden_workloads;
 	fw_pod_destroy(node->pod);
@@ -273,16 +274,16 @@ has_nothing_to_say(const void *subject)
 }
 
 static bool
-has_left(const void *fabric)
+has_left(const void *runtime)
 {
-	return fw_fabric_is_over(fabric);
+	return fw_runtime_is_over(runtime);
 }
 
 static int
 leave(void *argument)
 {
 	struct flitway_node *node = argument;
-	struct fw_guest *guest = &node->driver.guest;
+	struct fw_embedded *embedded = &node->driver.embedded;
 	int status = FLITWAY_OK;
 
 	fw_driver_wait(&node->driver, has_nothing_under_way, node, FW_NEVER);
@@ -301,8 +302,8 @@ leave(void *argument)
 	fw_member_take_leave(node->member);
 	fw_driver_wait(&node->driver, has_nothing_to_say, node,
 		       fw_deadline_after(LONGEST_FAREWELL));
-	fw_fabric_stop(guest->fabric, fw_guest_now(guest));
-	fw_driver_wait(&node->driver, has_left, guest->fabric, FW_NEVER);
+	fw_runtime_stop(embedded->runtime, fw_embedded_now(embedded));
+	fw_driver_wait(&node->driver, has_left, embedded->runtime, FW_NEVER);
 	return status;
 }
 
@@ -379,20 +380,20 @@ static int
 reload_keys(void *argument)
 {
 	struct flitway_node *node = argument;
-	struct fw_fabric *fabric = node->driver.guest.fabric;
+	struct fw_runtime *runtime = node->driver.embedded.runtime;
 	struct fw_pod_fault rekey = FW_NO_FAULT;
 	struct fw_error error;
 	int result;
 
-	rekey.deed = FW_DEED_REKEY;
+	rekey.action = FW_ACTION_REKEY;
 	rekey.vpod = node->pod->vpod_of_id[fw_config_of_rank(node, node->rank)->id];
 	if (rekey.vpod == FW_NONE || node->pod->vpods[rekey.vpod].key_file == NULL)
 		return fw_report(FLITWAY_INVALID, "%s: %s is in no vpod that has a key",
 				 node->pod->path, flitway_name(node, node->rank));
-	result = fw_faults_apply(&fw_local_fabric(fabric)->director, &rekey,
-				 fw_guest_now(&node->driver.guest), &error);
-	fabric->wake(fabric);
-	/* In the first turn the director gives its order, and in the second the station obeys. */
+	result = fw_faults_apply(&fw_local_runtime(runtime)->director, &rekey,
+				 fw_embedded_now(&node->driver.embedded), &error);
+	runtime->wake(runtime);
+	/* In the first turn the director gives its order, and in the second the context obeys. */
 	fw_driver_push(&node->driver);
 	fw_driver_push(&node->driver);
 	return result < 0 ? fw_report(FLITWAY_SYSTEM, "%s", error.text) : FLITWAY_OK;

@@ -270,8 +270,8 @@ fw_transfers_advance(struct flitway_node *node)
 	for (struct fw_lane *lane = LIST_FIRST(&node->busy_lanes), *next; lane != NULL;
 	     lane = next) {
 		next = LIST_NEXT(lane, among_busy);
-		if (fw_unlikely(driver->guest.now >= lane->due)) {
-			expire(lane, driver->guest.now);
+		if (fw_unlikely(driver->embedded.now >= lane->due)) {
+			expire(lane, driver->embedded.now);
 			advanced = true;
 		}
 		if (lane->source.outstanding == 0 && TAILQ_EMPTY(&lane->unended)) {

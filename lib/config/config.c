@@ -105,7 +105,7 @@ fw_config_parse(const char *name, const char *text, size_t length,
 		const struct fw_config_options *options, struct fw_error *error)
 {
 	struct fw_document document = {.name = name, .options = options, .error = error};
-	struct fw_loader loader = {.simulated = options->runtime == FW_RUNTIME_SIM};
+	struct fw_loader loader = {.simulated = options->mode == FW_MODE_SIM};
 
 	if (length > MAX_FILE) {
 		fw_fail(error, "%s: the file is larger than the limit of %d MiB", name,

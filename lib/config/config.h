@@ -8,13 +8,13 @@
 #include "pod/pod.h"
 
 /* Links and time-outs have different defaults in real and in virtual time. */
-enum fw_runtime {
-	FW_RUNTIME_RUN,
-	FW_RUNTIME_SIM,
+enum fw_mode {
+	FW_MODE_RUN,
+	FW_MODE_SIM,
 };
 
 struct fw_config_options {
-	enum fw_runtime runtime;
+	enum fw_mode mode;
 	const char *const *settings; /* PATH=VALUE, as given to --set; applied in order */
 	size_t setting_count;
 	/* --trace, which replaces the workloads before the settings apply; --trace-out; --expect.

@@ -173,7 +173,7 @@ rules_json(const struct fw_pod *pod, const struct fw_pod_stage *stage,
 		json_t *json = json_pack("{so}", "match", match_json(pod, &rule->match));
 
 		if (stage->kind == FW_STAGE_FILTER)
-			set(json, "action", json_string(fw_action_words[rule->deny]));
+			set(json, "action", json_string(fw_filter_words[rule->deny]));
 		else
 			set(json, "class",
 			    json_string(schedule->classes[rule->traffic_class].name));
@@ -425,10 +425,10 @@ fw_config_fault_to_json(const struct fw_pod *pod, const struct fw_pod_fault *fau
 		set(json, "node", json_string(pod->nodes[fault->node].name));
 	else
 		set(json, "vpod", json_string(pod->vpods[fault->vpod].name));
-	set(json, "do", json_string(fw_deed_words[fault->deed]));
-	if (fault->deed == FW_DEED_FOLD)
+	set(json, "do", json_string(fw_action_words[fault->action]));
+	if (fault->action == FW_ACTION_FOLD)
 		set(json, "factor", count_json(fault->factor));
-	if (fault->deed == FW_DEED_IMPAIR)
+	if (fault->action == FW_ACTION_IMPAIR)
 		set(json, "impair", impairment_json(&fault->impairment));
 	set(json, "key_file", file_json(fault->key_file));
 	set(json, "switch_key_file", file_json(fault->switch_key_file));

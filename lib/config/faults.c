@@ -22,38 +22,38 @@ static const char *const fault_keys[] = {
 	"at", "node", "link", "vpod", "do", "factor", "impair", "key_file", "switch_key_file", NULL,
 };
 
-const char *const fw_deed_words[] = {
-	[FW_DEED_CRASH] = "crash", [FW_DEED_DOWN] = "down",	[FW_DEED_SILENCE] = "silence",
-	[FW_DEED_UP] = "up",	   [FW_DEED_DRAIN] = "drain",	[FW_DEED_RESTORE] = "restore",
-	[FW_DEED_FOLD] = "fold",   [FW_DEED_IMPAIR] = "impair", [FW_DEED_RESTART] = "restart",
-	[FW_DEED_STALL] = "stall", [FW_DEED_REKEY] = "rekey",	NULL,
+const char *const fw_action_words[] = {
+	[FW_ACTION_CRASH] = "crash", [FW_ACTION_DOWN] = "down",	    [FW_ACTION_SILENCE] = "silence",
+	[FW_ACTION_UP] = "up",	     [FW_ACTION_DRAIN] = "drain",   [FW_ACTION_RESTORE] = "restore",
+	[FW_ACTION_FOLD] = "fold",   [FW_ACTION_IMPAIR] = "impair", [FW_ACTION_RESTART] = "restart",
+	[FW_ACTION_STALL] = "stall", [FW_ACTION_REKEY] = "rekey",   NULL,
 };
 
-/* By deed. Bit n: it can be done to subject n. */
-static const uint8_t subjects_of_deed[] = {
-	[FW_DEED_CRASH] = 1 << NODE,
-	[FW_DEED_DOWN] = 1 << LINK,
-	[FW_DEED_SILENCE] = 1 << LINK,
-	[FW_DEED_UP] = 1 << LINK,
-	[FW_DEED_DRAIN] = 1 << NODE | 1 << LINK,
-	[FW_DEED_RESTORE] = 1 << NODE | 1 << LINK,
-	[FW_DEED_FOLD] = 1 << LINK,
-	[FW_DEED_IMPAIR] = 1 << LINK,
-	[FW_DEED_RESTART] = 1 << NODE,
-	[FW_DEED_STALL] = 1 << NODE,
-	[FW_DEED_REKEY] = 1 << VPOD,
+/* By action. Bit n: it can be done to subject n. */
+static const uint8_t subjects_of_action[] = {
+	[FW_ACTION_CRASH] = 1 << NODE,
+	[FW_ACTION_DOWN] = 1 << LINK,
+	[FW_ACTION_SILENCE] = 1 << LINK,
+	[FW_ACTION_UP] = 1 << LINK,
+	[FW_ACTION_DRAIN] = 1 << NODE | 1 << LINK,
+	[FW_ACTION_RESTORE] = 1 << NODE | 1 << LINK,
+	[FW_ACTION_FOLD] = 1 << LINK,
+	[FW_ACTION_IMPAIR] = 1 << LINK,
+	[FW_ACTION_RESTART] = 1 << NODE,
+	[FW_ACTION_STALL] = 1 << NODE,
+	[FW_ACTION_REKEY] = 1 << VPOD,
 };
 
-/* Keys that only one deed takes. */
+/* Keys that only one action takes. */
 static const struct {
 	const char *key;
-	enum fw_deed deed;
+	enum fw_action action;
 	bool required;
 } details[] = {
-	{"factor", FW_DEED_FOLD, true},
-	{"impair", FW_DEED_IMPAIR, true},
-	{"key_file", FW_DEED_REKEY, false},
-	{"switch_key_file", FW_DEED_REKEY, false},
+	{"factor", FW_ACTION_FOLD, true},
+	{"impair", FW_ACTION_IMPAIR, true},
+	{"key_file", FW_ACTION_REKEY, false},
+	{"switch_key_file", FW_ACTION_REKEY, false},
 };
 
 static int
@@ -161,11 +161,11 @@ read_details(struct fw_field field, struct fw_pod_fault *fault)
 	for (size_t i = 0; i < FW_COUNT(details); i++) {
 		struct fw_field detail = fw_member(field, details[i].key);
 
-		if (details[i].deed != fault->deed && detail.json != NULL)
+		if (details[i].action != fault->action && detail.json != NULL)
 			return fw_refuse(detail, "this key is for \"%s\", not \"%s\"",
-					 fw_deed_words[details[i].deed],
-					 fw_deed_words[fault->deed]);
-		if (details[i].deed == fault->deed && details[i].required &&
+					 fw_action_words[details[i].action],
+					 fw_action_words[fault->action]);
+		if (details[i].action == fault->action && details[i].required &&
 		    fw_require(field, details[i].key) < 0)
 			return -1;
 	}
@@ -175,9 +175,9 @@ read_details(struct fw_field field, struct fw_pod_fault *fault)
 }
 
 static int
-read_subject(struct fw_field field, enum fw_deed deed, enum subject *subject)
+read_subject(struct fw_field field, enum fw_action action, enum subject *subject)
 {
-	const unsigned int suitable = subjects_of_deed[deed];
+	const unsigned int suitable = subjects_of_action[action];
 	const char *usual = subject_keys[suitable & 1 << LINK ? LINK : __builtin_ctz(suitable)];
 	const char *given = NULL;
 
@@ -194,7 +194,7 @@ read_subject(struct fw_field field, enum fw_deed deed, enum subject *subject)
 		return fw_require(field, usual);
 	if (!(suitable >> *subject & 1))
 		return fw_refuse(fw_member(field, "do"), "\"%s\" is for a %s, not a %s",
-				 fw_deed_words[deed], usual, given);
+				 fw_action_words[action], usual, given);
 	return 0;
 }
 
@@ -203,15 +203,15 @@ load_fault(struct fw_loader *loader, struct fw_field field)
 {
 	struct fw_pod_fault fault = FW_NO_FAULT;
 	enum subject subject = NODE;
-	uint32_t deed = 0;
+	uint32_t action = 0;
 
 	if (fw_expect_object(field, fault_keys) || fw_require(field, "do") ||
-	    fw_read_choice(fw_member(field, "do"), "fault", fw_deed_words, &deed) ||
+	    fw_read_choice(fw_member(field, "do"), "fault", fw_action_words, &action) ||
 	    fw_require(field, "at") ||
 	    fw_read_number(fw_member(field, "at"), fw_time_between(0, FW_MAX_TIME), &fault.at))
 		return -1;
-	fault.deed = deed;
-	if (read_subject(field, deed, &subject) || read_details(field, &fault))
+	fault.action = action;
+	if (read_subject(field, action, &subject) || read_details(field, &fault))
 		return -1;
 	if (subject == NODE)
 		return load_node_fault(loader, fw_member(field, "node"), fault);
@@ -228,12 +228,12 @@ check_crashes(const struct fw_pod *pod, struct fw_field list)
 	for (uint32_t i = 0; i < pod->fault_count; i++) {
 		const struct fw_pod_fault *fault = &pod->faults[i];
 
-		if (fault->deed == FW_DEED_CRASH && crashed[fault->node])
+		if (fault->action == FW_ACTION_CRASH && crashed[fault->node])
 			return fw_refuse(
 				list, "%s cannot crash twice: no \"restart\" comes before %s",
 				pod->nodes[fault->node].name, fw_time_text(fault->at).text);
-		if (fault->deed == FW_DEED_CRASH || fault->deed == FW_DEED_RESTART)
-			crashed[fault->node] = fault->deed == FW_DEED_CRASH;
+		if (fault->action == FW_ACTION_CRASH || fault->action == FW_ACTION_RESTART)
+			crashed[fault->node] = fault->action == FW_ACTION_CRASH;
 	}
 	return 0;
 }

@@ -28,10 +28,10 @@ struct fw_loader {
 /* Indexed by the enumerations of pod.h. */
 extern const char *const fw_kind_words[];
 extern const char *const fw_stage_words[];
-extern const char *const fw_action_words[];
+extern const char *const fw_filter_words[];
 extern const char *const fw_workload_words[];
 extern const char *const fw_pattern_words[];
-extern const char *const fw_deed_words[];
+extern const char *const fw_action_words[];
 extern const char *const fw_timing_words[];
 
 /* Words for sets of commands, wider sets first, and the mask of each. */

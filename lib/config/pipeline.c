@@ -43,7 +43,7 @@ const char *const fw_stage_words[] = {
 	[FW_STAGE_MIRROR] = "mirror",
 	NULL,
 };
-const char *const fw_action_words[] = {[false] = "allow", [true] = "deny", NULL};
+const char *const fw_filter_words[] = {[false] = "allow", [true] = "deny", NULL};
 
 static const char *const rules_keys[] = {"stage", "rules", NULL};
 static const char *const schedule_keys[] = {"stage", "classes", NULL};
@@ -187,7 +187,7 @@ read_filter_rule(struct fw_loader *loader, struct fw_field field,
 	uint32_t deny = false;
 
 	if (fw_expect_object(field, filter_rule_keys) || fw_require(field, "action") ||
-	    fw_read_choice(fw_member(field, "action"), "action", fw_action_words, &deny))
+	    fw_read_choice(fw_member(field, "action"), "action", fw_filter_words, &deny))
 		return -1;
 	rule->deny = deny;
 	return read_match(loader, fw_member(field, "match"), filter_match_keys, &rule->match);

@@ -97,7 +97,7 @@ start_dpdk(struct fw_dataplane *dataplane, const cpu_set_t *allowed, cpu_set_t *
 		.cpus = *allowed,
 		.memory = fw_supplies_memory(dataplane, allowed),
 		.pci_devices = fw_calloc(wiring->device_count, sizeof(char *)),
-		.guest = dataplane->options.guest,
+		.embedded = dataplane->options.embedded,
 		.telemetry = dataplane->options.telemetry,
 		.user_arguments = dataplane->options.eal_arguments,
 		.user_argument_count = dataplane->options.eal_argument_count,
@@ -132,7 +132,8 @@ open_devices(struct fw_dataplane *dataplane, bool memif, struct fw_error *error)
 }
 
 static int
-start_guest_ports(struct fw_dataplane *dataplane, const cpu_set_t *allowed, struct fw_error *error)
+start_embedded_ports(struct fw_dataplane *dataplane, const cpu_set_t *allowed,
+		     struct fw_error *error)
 {
 	static atomic_flag started = ATOMIC_FLAG_INIT;
 	cpu_set_t chosen;
@@ -150,7 +151,7 @@ start_guest_ports(struct fw_dataplane *dataplane, const cpu_set_t *allowed, stru
 }
 
 static int
-set_up_guest(struct fw_dataplane *dataplane, struct fw_error *error)
+set_up_embedded(struct fw_dataplane *dataplane, struct fw_error *error)
 {
 	cpu_set_t allowed;
 
@@ -159,7 +160,7 @@ set_up_guest(struct fw_dataplane *dataplane, struct fw_error *error)
 	    claim_nodes(dataplane, error) < 0)
 		return -1;
 	if (dataplane->wiring.device_count > 0)
-		return start_guest_ports(dataplane, &allowed, error);
+		return start_embedded_ports(dataplane, &allowed, error);
 	dataplane->frames[0] = fw_heap_frames_create();
 	dataplane->has_heap_frames = true;
 	return 0;
@@ -193,7 +194,7 @@ static int
 set_up(struct fw_dataplane *dataplane, struct fw_error *error)
 {
 	errno = 0;
-	if ((dataplane->options.guest ? set_up_guest : set_up_workers)(dataplane, error) < 0)
+	if ((dataplane->options.embedded ? set_up_embedded : set_up_workers)(dataplane, error) < 0)
 		return -1;
 	/* Other drivers may need the interrupt thread to start, and the memif gate takes it. */
 	if (open_devices(dataplane, false, error) < 0 || open_devices(dataplane, true, error) < 0)
@@ -242,18 +243,20 @@ fw_dataplane_open(struct fw_pod *pod, const struct fw_dataplane_options *options
 		return NULL;
 	}
 	dataplane->origin = fw_kernel_time(CLOCK_REALTIME);
-	dataplane->clock = options->guest ? (struct fw_clock){.monotonic = true} : fw_clock_start();
+	dataplane->clock =
+		options->embedded ? (struct fw_clock){.monotonic = true} : fw_clock_start();
 	return dataplane;
 }
 
 static int
-seat_stations(struct fw_dataplane *dataplane, struct fw_error *error)
+seat_contexts(struct fw_dataplane *dataplane, struct fw_error *error)
 {
-	const struct fw_fabric *fabric = dataplane->fabric;
-	const bool stepped = dataplane->options.stepped, guest = dataplane->options.guest;
+	const struct fw_runtime *runtime = dataplane->runtime;
+	const bool stepped = dataplane->options.stepped, embedded = dataplane->options.embedded;
 	/* Switches come last, and their cores in order. */
-	const uint32_t pairs = stepped ? fabric->stations[fabric->station_count - 1]->core + 1 : 0;
-	uint32_t count = guest	   ? 1
+	const uint32_t pairs =
+		stepped ? runtime->contexts[runtime->context_count - 1]->core + 1 : 0;
+	uint32_t count = embedded  ? 1
 			 : stepped ? pairs * FW_STEPPED_PAIR
 				   : dataplane->placement.worker_count;
 
@@ -263,16 +266,16 @@ seat_stations(struct fw_dataplane *dataplane, struct fw_error *error)
 				 error) < 0)
 			return -1;
 	}
-	for (uint32_t i = 0; i < fabric->station_count; i++) {
-		struct fw_station *station = fabric->stations[i];
-		uint32_t core = guest ? 0 : dataplane->placement.worker_of[i];
+	for (uint32_t i = 0; i < runtime->context_count; i++) {
+		struct fw_context *context = runtime->contexts[i];
+		uint32_t core = embedded ? 0 : dataplane->placement.worker_of[i];
 
 		if (stepped)
-			core = station->config->kind == FW_NODE_SWITCH
-				       ? station->core % pairs * FW_STEPPED_PAIR +
+			core = context->config->kind == FW_NODE_SWITCH
+				       ? context->core % pairs * FW_STEPPED_PAIR +
 						 FW_CORE_OF_SWITCHES
 				       : i % pairs * FW_STEPPED_PAIR + FW_CORE_OF_ACCELERATORS;
-		fw_core_add_station(&dataplane->cores[core], station);
+		fw_core_add_context(&dataplane->cores[core], context);
 	}
 	return 0;
 }
@@ -299,37 +302,37 @@ attach_end(struct fw_dataplane *dataplane, struct fw_end *end, struct fw_error *
 static int
 attach_links(struct fw_dataplane *dataplane, struct fw_error *error)
 {
-	struct fw_fabric *fabric = dataplane->fabric;
+	struct fw_runtime *runtime = dataplane->runtime;
 
-	for (uint32_t link = 0; link < fabric->pod->link_count; link++) {
+	for (uint32_t link = 0; link < runtime->pod->link_count; link++) {
 		for (unsigned int side = 0; side < 2; side++) {
-			struct fw_end *end = fabric->ends[link][side];
+			struct fw_end *end = runtime->ends[link][side];
 
 			if (end != NULL && attach_end(dataplane, end, error) < 0)
 				return -1;
 		}
 	}
 	for (uint32_t i = 0; i < dataplane->wiring.device_count; i++) {
-		if (fw_device_traffic_start(dataplane->wiring.devices[i], fabric, error) < 0)
+		if (fw_device_traffic_start(dataplane->wiring.devices[i], runtime, error) < 0)
 			return -1;
 	}
 	return 0;
 }
 
 static void
-wake_control(struct fw_fabric *fabric)
+wake_control(struct fw_runtime *runtime)
 {
-	fw_doorbell_ring(&((struct fw_dataplane *)fabric->runner)->control, 0);
+	fw_doorbell_ring(&((struct fw_dataplane *)runtime->runner)->control, 0);
 }
 
 int
-fw_dataplane_attach(struct fw_dataplane *dataplane, struct fw_fabric *fabric,
+fw_dataplane_attach(struct fw_dataplane *dataplane, struct fw_runtime *runtime,
 		    struct fw_error *error)
 {
-	dataplane->fabric = fabric;
-	fabric->runner = dataplane;
-	fabric->wake = wake_control;
-	if (seat_stations(dataplane, error) < 0 || attach_links(dataplane, error) < 0)
+	dataplane->runtime = runtime;
+	runtime->runner = dataplane;
+	runtime->wake = wake_control;
+	if (seat_contexts(dataplane, error) < 0 || attach_links(dataplane, error) < 0)
 		return -1;
 	for (uint32_t i = 0; i < dataplane->core_count; i++) {
 		if (fw_core_start(&dataplane->cores[i], error) < 0)
@@ -354,7 +357,7 @@ fw_dataplane_origin(const struct fw_dataplane *dataplane)
 static void
 close_devices(struct fw_dataplane *dataplane)
 {
-	if (dataplane->fabric != NULL && dataplane->wiring.device_count > 0)
+	if (dataplane->runtime != NULL && dataplane->wiring.device_count > 0)
 		usleep(PORT_LINGER_US);
 	fw_memif_gate_destroy(dataplane->memif_gate);
 	for (uint32_t i = 0; i < dataplane->wiring.device_count; i++)

@@ -3,8 +3,8 @@
  * The runtime of `flitway run`: it drives a fabric from poll loops on DPDK cores, and carries its
  * frames through rings, shared memory and DPDK ports.
  *
- * One thread calls, in this order: fw_dataplane_open(), fw_fabric_create(), fw_dataplane_attach(),
- * fw_dataplane_run(), fw_fabric_destroy(), fw_dataplane_close().
+ * One thread calls, in this order: fw_dataplane_open(), fw_runtime_create(), fw_dataplane_attach(),
+ * fw_dataplane_run(), fw_runtime_destroy(), fw_dataplane_close().
  *
  * DPDK starts once in a process, with the first dataplane's arguments. After that one is closed
  * another may be opened, if neither has `ports`.
@@ -16,14 +16,14 @@
 struct fw_dataplane;
 
 struct fw_dataplane_options {
-	const bool *local; /* by node, as in fw_fabric_options */
+	const bool *local; /* by node, as in fw_runtime_options */
 	/* Added to DPDK's arguments. They replace ours where the two conflict. */
 	char *const *eal_arguments;
 	uint32_t eal_argument_count;
 	/* Pairs of cores, whatever the CPUs, for fw_dataplane_step(). No link may have `ports`. */
 	bool stepped;
 	/* One core, in somebody else's program: see guest.h. */
-	bool guest;
+	bool embedded;
 	/* DPDK makes its telemetry socket, where it can. */
 	bool telemetry;
 };
@@ -49,7 +49,7 @@ struct fw_dataplane *fw_dataplane_open(struct fw_pod *pod,
 				       struct fw_error *error);
 
 /* Fills in the hooks of the fabric, which has the same pod and local nodes. */
-int fw_dataplane_attach(struct fw_dataplane *dataplane, struct fw_fabric *fabric,
+int fw_dataplane_attach(struct fw_dataplane *dataplane, struct fw_runtime *runtime,
 			struct fw_error *error);
 
 /*
@@ -68,7 +68,7 @@ bool fw_dataplane_step(struct fw_dataplane *dataplane, uint32_t core);
 /* The time that the fabric is given. It is zero when fw_dataplane_open() returns. */
 fw_time fw_dataplane_now(const struct fw_dataplane *dataplane);
 
-/* The time of day at time zero, since 1970: for fw_fabric_options.capture_origin. */
+/* The time of day at time zero, since 1970: for fw_runtime_options.capture_origin. */
 fw_time fw_dataplane_origin(const struct fw_dataplane *dataplane);
 
 /*

@@ -13,70 +13,71 @@
 #define LONGEST_GAP (5 * FW_CHECK_IN_INTERVAL / 2)
 
 int
-fw_guest_open(struct fw_guest *guest, struct fw_pod *pod, uint32_t node, struct fw_error *error)
+fw_embedded_open(struct fw_embedded *embedded, struct fw_pod *pod, uint32_t node,
+		 struct fw_error *error)
 {
 	bool *local = fw_calloc(pod->node_count, sizeof(*local));
-	const struct fw_dataplane_options wanted = {.local = local, .guest = true};
-	struct fw_fabric_options options = {
+	const struct fw_dataplane_options wanted = {.local = local, .embedded = true};
+	struct fw_runtime_options options = {
 		.local = local, .duration = FW_NEVER, .serve = true, .hosted = true};
 
-	guest->local = local;
+	embedded->local = local;
 	local[node] = true;
 	pod->nodes[node].cpus.count = 0;
 	if (getentropy(&options.entropy, sizeof(options.entropy)) < 0)
 		return fw_fail(error, "cannot get random numbers: %s", strerror(errno));
-	if ((guest->dataplane = fw_dataplane_open(pod, &wanted, error)) == NULL ||
-	    (guest->fabric = fw_fabric_create(pod, &options, error)) == NULL ||
-	    fw_dataplane_attach(guest->dataplane, guest->fabric, error) < 0)
+	if ((embedded->dataplane = fw_dataplane_open(pod, &wanted, error)) == NULL ||
+	    (embedded->runtime = fw_runtime_create(pod, &options, error)) == NULL ||
+	    fw_dataplane_attach(embedded->dataplane, embedded->runtime, error) < 0)
 		return -1;
-	guest->station = guest->fabric->stations[0];
-	guest->descriptor = guest->dataplane->cores->epoll;
-	guest->now = fw_guest_now(guest);
-	guest->dataplane->cores->longest_gap = LONGEST_GAP;
+	embedded->context = embedded->runtime->contexts[0];
+	embedded->descriptor = embedded->dataplane->cores->epoll;
+	embedded->now = fw_embedded_now(embedded);
+	embedded->dataplane->cores->longest_gap = LONGEST_GAP;
 	return 0;
 }
 
 void
-fw_guest_close(struct fw_guest *guest)
+fw_embedded_close(struct fw_embedded *embedded)
 {
-	fw_fabric_destroy(guest->fabric);
-	fw_guest_disconnect(guest);
-	free(guest->local);
+	fw_runtime_destroy(embedded->runtime);
+	fw_embedded_disconnect(embedded);
+	free(embedded->local);
 }
 
 void
-fw_guest_disconnect(struct fw_guest *guest)
+fw_embedded_disconnect(struct fw_embedded *embedded)
 {
-	struct fw_dataplane *dataplane = guest->dataplane;
+	struct fw_dataplane *dataplane = embedded->dataplane;
 
-	guest->dataplane = NULL;
+	embedded->dataplane = NULL;
 	fw_dataplane_close(dataplane);
 }
 
 void
-fw_guest_disown(struct fw_guest *guest)
+fw_embedded_disown(struct fw_embedded *embedded)
 {
-	if (guest->dataplane != NULL)
-		fw_dataplane_disown(guest->dataplane);
-	guest->dataplane = NULL;
+	if (embedded->dataplane != NULL)
+		fw_dataplane_disown(embedded->dataplane);
+	embedded->dataplane = NULL;
 }
 
 fw_time
-fw_guest_now(struct fw_guest *guest)
+fw_embedded_now(struct fw_embedded *embedded)
 {
-	return fw_core_tick(guest->dataplane->cores);
+	return fw_core_tick(embedded->dataplane->cores);
 }
 
 fw_time
-fw_guest_time_stopped(const struct fw_guest *guest)
+fw_embedded_time_stopped(const struct fw_embedded *embedded)
 {
-	return guest->dataplane->cores->clock.origin;
+	return embedded->dataplane->cores->clock.origin;
 }
 
 static void
-watch_devices(struct fw_guest *guest)
+watch_devices(struct fw_embedded *embedded)
 {
-	const struct fw_wiring *wiring = &guest->dataplane->wiring;
+	const struct fw_wiring *wiring = &embedded->dataplane->wiring;
 
 	for (uint32_t i = 0; i < wiring->device_count; i++) {
 		struct fw_device *device = wiring->devices[i];
@@ -90,35 +91,36 @@ watch_devices(struct fw_guest *guest)
 }
 
 bool
-fw_guest_turn(struct fw_guest *guest)
+fw_embedded_turn(struct fw_embedded *embedded)
 {
-	struct fw_dataplane *dataplane = guest->dataplane;
+	struct fw_dataplane *dataplane = embedded->dataplane;
 	const bool worked = fw_core_step(dataplane->cores);
 	const fw_time now = dataplane->cores->now;
 	uint32_t bell;
 
-	guest->now = now;
-	if (fw_unlikely(now >= guest->check_in_at)) {
-		guest->check_in_at = now + FW_CHECK_IN_INTERVAL;
-		watch_devices(guest);
+	embedded->now = now;
+	if (fw_unlikely(now >= embedded->check_in_at)) {
+		embedded->check_in_at = now + FW_CHECK_IN_INTERVAL;
+		watch_devices(embedded);
 	}
-	if (fw_likely(fw_doorbell_answer(&dataplane->control, &bell) == 0 && now < guest->tend_at))
+	if (fw_likely(fw_doorbell_answer(&dataplane->control, &bell) == 0 &&
+		      now < embedded->tend_at))
 		return worked;
-	guest->tend_at = fw_fabric_tend(guest->fabric, now);
+	embedded->tend_at = fw_runtime_tend(embedded->runtime, now);
 	return true;
 }
 
 fw_time
-fw_guest_due(const struct fw_guest *guest, fw_time latest)
+fw_embedded_due(const struct fw_embedded *embedded, fw_time latest)
 {
-	const fw_time station_due = fw_timers_first(&guest->dataplane->cores->timers).due;
-	const fw_time own_due = FW_MIN(guest->tend_at, guest->check_in_at);
+	const fw_time context_due = fw_timers_first(&embedded->dataplane->cores->timers).due;
+	const fw_time own_due = FW_MIN(embedded->tend_at, embedded->check_in_at);
 
-	return FW_MIN(FW_MIN(station_due, own_due), latest) + fw_guest_time_stopped(guest);
+	return FW_MIN(FW_MIN(context_due, own_due), latest) + fw_embedded_time_stopped(embedded);
 }
 
 fw_time
-fw_guest_park(struct fw_guest *guest, fw_time timeout, fw_time idle_for)
+fw_embedded_park(struct fw_embedded *embedded, fw_time timeout, fw_time idle_for)
 {
-	return fw_core_park(guest->dataplane->cores, timeout, idle_for);
+	return fw_core_park(embedded->dataplane->cores, timeout, idle_for);
 }

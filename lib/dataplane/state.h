@@ -13,7 +13,7 @@
 struct fw_dataplane {
 	const struct fw_pod *pod;
 	struct fw_dataplane_options options;
-	struct fw_fabric *fabric;
+	struct fw_runtime *runtime;
 	struct fw_clock clock;
 	fw_time origin;
 

@@ -47,7 +47,7 @@ launch(struct fw_dataplane *dataplane, uint32_t worker, pthread_t *thread, struc
 static fw_time
 control(struct fw_dataplane *dataplane, struct fw_supervisor *supervisor)
 {
-	struct fw_fabric *fabric = dataplane->fabric;
+	struct fw_runtime *runtime = dataplane->runtime;
 	fw_time now = 0, next_check_in = 0;
 
 	for (;;) {
@@ -59,12 +59,12 @@ control(struct fw_dataplane *dataplane, struct fw_supervisor *supervisor)
 			next_check_in = now + FW_CHECK_IN_INTERVAL;
 			for (uint32_t i = 0; i < dataplane->wiring.device_count; i++)
 				fw_device_watch(dataplane->wiring.devices[i]);
-			if (supervisor != NULL && supervisor->check_in(supervisor, fabric, now))
-				fw_fabric_stop(fabric, now);
+			if (supervisor != NULL && supervisor->check_in(supervisor, runtime, now))
+				fw_runtime_stop(runtime, now);
 		}
 		fw_doorbell_answer(&dataplane->control, &bell);
-		due = fw_fabric_tend(fabric, now);
-		if (fw_fabric_is_over(fabric))
+		due = fw_runtime_tend(runtime, now);
+		if (fw_runtime_is_over(runtime))
 			return now;
 		due = FW_MIN(due, next_check_in);
 		now = fw_clock_read(&dataplane->clock, now);
@@ -97,7 +97,7 @@ fw_dataplane_run(struct fw_dataplane *dataplane, struct fw_supervisor *superviso
 		return -1;
 	for (uint32_t i = 0; i < dataplane->wiring.device_count; i++)
 		fw_device_traffic_settle(dataplane->wiring.devices[i]);
-	fw_fabric_conclude(dataplane->fabric, now);
+	fw_runtime_conclude(dataplane->runtime, now);
 	return 0;
 }
 

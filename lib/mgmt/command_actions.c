@@ -12,23 +12,23 @@
 #define LOOKING_INTERVAL (5 * FW_MS)
 
 struct order {
-	enum fw_deed deed;
+	enum fw_action action;
 	bool *links, *nodes; /* `nodes` is NULL unless it is about them */
 };
 
 static const struct action {
 	const char *name;
-	enum fw_deed deed;
+	enum fw_action action;
 	bool is_of_nodes;
 } actions[] = {
-	{"drain", FW_DEED_DRAIN, true},
-	{"restore", FW_DEED_RESTORE, true},
-	{"down", FW_DEED_DOWN, false},
-	{"up", FW_DEED_UP, false},
+	{"drain", FW_ACTION_DRAIN, true},
+	{"restore", FW_ACTION_RESTORE, true},
+	{"down", FW_ACTION_DOWN, false},
+	{"up", FW_ACTION_UP, false},
 };
 
 static int
-read_action(struct fw_request *request, bool of_nodes, enum fw_deed *deed)
+read_action(struct fw_request *request, bool of_nodes, enum fw_action *chosen)
 {
 	struct fw_nearest nearest = {.wanted = fw_request_text(request, "action")};
 
@@ -38,7 +38,7 @@ read_action(struct fw_request *request, bool of_nodes, enum fw_deed *deed)
 	     action++) {
 		if (of_nodes && !action->is_of_nodes)
 			continue;
-		*deed = action->deed;
+		*chosen = action->action;
 		if (strcmp(action->name, nearest.wanted) == 0)
 			return 0;
 		fw_nearest_offer(&nearest, action->name);
@@ -46,15 +46,15 @@ read_action(struct fw_request *request, bool of_nodes, enum fw_deed *deed)
 	return fw_nearest_fail(&nearest, "action", &request->error);
 }
 
-/* Why the deed has yet to take effect at this end, or NULL. */
+/* Why the action has yet to take effect at this end, or NULL. */
 static const char *
-hindrance(const struct fw_end_view *end, enum fw_deed deed)
+hindrance(const struct fw_end_view *end, enum fw_action action)
 {
-	if (deed == FW_DEED_DRAIN)
+	if (action == FW_ACTION_DRAIN)
 		return end->is_emptied ? NULL : "it still has traffic, which may have no other way";
-	if (deed == FW_DEED_DOWN)
+	if (action == FW_ACTION_DOWN)
 		return end->state == FW_STATE_DOWN ? NULL : "it is still up";
-	if (deed == FW_DEED_UP)
+	if (action == FW_ACTION_UP)
 		return end->state != FW_STATE_DOWN ? NULL : end->cause;
 	if (end->state == FW_STATE_DOWN || !(end->drained_here || end->drained_there))
 		return NULL;
@@ -62,7 +62,7 @@ hindrance(const struct fw_end_view *end, enum fw_deed deed)
 }
 
 static int
-check_links(const struct fw_view *view, const bool *links, enum fw_deed deed,
+check_links(const struct fw_view *view, const bool *links, enum fw_action action,
 	    struct fw_error *error)
 {
 	const struct fw_pod *pod = view->manager->pod;
@@ -70,7 +70,7 @@ check_links(const struct fw_view *view, const bool *links, enum fw_deed deed,
 	for (uint32_t index = 0; index < 2 * pod->link_count; index++) {
 		const struct fw_end_view *end =
 			links[index / 2] ? fw_view_end(view, index / 2, index % 2) : NULL;
-		const char *cause = end != NULL ? hindrance(end, deed) : NULL;
+		const char *cause = end != NULL ? hindrance(end, action) : NULL;
 
 		if (cause != NULL)
 			return fw_fail(error, "link %s: %s", pod->links[index / 2].name, cause);
@@ -79,7 +79,8 @@ check_links(const struct fw_view *view, const bool *links, enum fw_deed deed,
 }
 
 int
-fw_await_links(struct fw_request *request, const bool *links, enum fw_deed deed, fw_time timeout)
+fw_await_links(struct fw_request *request, const bool *links, enum fw_action action,
+	       fw_time timeout)
 {
 	struct fw_patience patience = fw_patience_of(request->manager, timeout);
 	int result;
@@ -89,7 +90,7 @@ fw_await_links(struct fw_request *request, const bool *links, enum fw_deed deed,
 
 		result = fw_view_check(view, &request->error);
 		if (result == 0)
-			result = check_links(view, links, deed, &request->error);
+			result = check_links(view, links, action, &request->error);
 		fw_view_close(request->manager);
 	} while (result < 0 && fw_request_pause(request, LOOKING_INTERVAL) &&
 		 fw_patience_lasts(&patience));
@@ -121,13 +122,13 @@ give_order(struct fw_manager *manager, void *argument, fw_time now, struct fw_er
 	for (uint32_t index = 0; index < count; index++) {
 		struct fw_pod_fault fault = FW_NO_FAULT;
 
-		fault.deed = order->deed;
+		fault.action = order->action;
 		*(order->nodes != NULL ? &fault.node : &fault.link) = index;
 		if (chosen[index] &&
 		    fw_faults_apply(&manager->local->director, &fault, now, error) < 0)
 			return -1;
 	}
-	if (order->nodes != NULL && order->deed == FW_DEED_RESTORE)
+	if (order->nodes != NULL && order->action == FW_ACTION_RESTORE)
 		leave_out_drained(manager, order->links);
 	return 0;
 }
@@ -173,7 +174,7 @@ carry_out(struct fw_request *request, struct order *order)
 	pthread_mutex_unlock(&manager->changing);
 	if (result < 0)
 		return NULL;
-	if (timeout > 0 && fw_await_links(request, order->links, order->deed, timeout) < 0) {
+	if (timeout > 0 && fw_await_links(request, order->links, order->action, timeout) < 0) {
 		fw_fail_within(&request->error, "the order stands, but is not done after %s",
 			       fw_time_text(timeout).text);
 		return NULL;
@@ -183,12 +184,12 @@ carry_out(struct fw_request *request, struct order *order)
 }
 
 json_t *
-fw_verb_link(struct fw_request *request)
+fw_command_link(struct fw_request *request)
 {
 	struct order order = {0};
 	json_t *answer;
 
-	if (read_action(request, false, &order.deed) < 0 ||
+	if (read_action(request, false, &order.action) < 0 ||
 	    (order.links = fw_request_links(request)) == NULL)
 		return NULL;
 	answer = carry_out(request, &order);
@@ -197,13 +198,13 @@ fw_verb_link(struct fw_request *request)
 }
 
 json_t *
-fw_verb_node(struct fw_request *request)
+fw_command_node(struct fw_request *request)
 {
 	const struct fw_pod *pod = request->manager->pod;
 	struct order order = {0};
 	json_t *answer;
 
-	if (read_action(request, true, &order.deed) < 0 ||
+	if (read_action(request, true, &order.action) < 0 ||
 	    (order.nodes = fw_request_nodes(request)) == NULL)
 		return NULL;
 	order.links = fw_calloc(pod->link_count, sizeof(*order.links));
@@ -239,7 +240,7 @@ rekey(struct fw_manager *manager, void *argument, fw_time now, struct fw_error *
 	struct fw_request *request = argument;
 	struct fw_pod_fault fault = FW_NO_FAULT;
 
-	fault.deed = FW_DEED_REKEY;
+	fault.action = FW_ACTION_REKEY;
 	request->was_valid = false;
 	if (find_secure_vpod(manager->pod, fw_request_text(request, "vpod"), &fault.vpod, error) <
 	    0)
@@ -248,7 +249,7 @@ rekey(struct fw_manager *manager, void *argument, fw_time now, struct fw_error *
 }
 
 json_t *
-fw_verb_rekey(struct fw_request *request)
+fw_command_rekey(struct fw_request *request)
 {
 	struct fw_manager *manager = request->manager;
 	int result;
@@ -259,7 +260,7 @@ fw_verb_rekey(struct fw_request *request)
 	pthread_mutex_unlock(&manager->changing);
 	if (result < 0)
 		return NULL;
-	/* A station that answers has taken the orders before, and so its keys. */
-	return fw_verb_conclude(request, fw_view_open(manager, NULL),
-				json_pack("{ss}", "vpod", fw_request_text(request, "vpod")));
+	/* A context that answers has taken the orders before, and so its keys. */
+	return fw_command_conclude(request, fw_view_open(manager, NULL),
+				   json_pack("{ss}", "vpod", fw_request_text(request, "vpod")));
 }

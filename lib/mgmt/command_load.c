@@ -46,14 +46,14 @@ take_sample(const struct fw_view *view)
 		.links = fw_calloc(manager->pod->link_count, sizeof(*sample.links)),
 	};
 
-	for (const struct fw_station_view *seen = view->stations;
-	     seen < view->stations + view->station_count; seen++) {
+	for (const struct fw_context_view *seen = view->contexts;
+	     seen < view->contexts + view->context_count; seen++) {
 		struct worker_sample *worker = &sample.workers[seen->worker];
 
 		worker->at = FW_MAX(worker->at, seen->at);
 		worker->busy = FW_MAX(worker->busy, seen->busy);
-		for (uint32_t number = 0; number < seen->station->end_count; number++) {
-			const struct fw_end *end = seen->station->ends[number];
+		for (uint32_t number = 0; number < seen->context->end_count; number++) {
+			const struct fw_end *end = seen->context->ends[number];
 
 			worker->flits += seen->ends[number].counters.payload_flits;
 			sample_end(end, &seen->ends[number].counters,
@@ -84,19 +84,19 @@ per(double amount, double of)
 }
 
 static json_t *
-stations_json(const struct fw_view *view, uint32_t worker)
+contexts_json(const struct fw_view *view, uint32_t worker)
 {
 	json_t *names = json_array();
 
-	for (uint32_t index = 0; index < view->station_count; index++) {
-		const struct fw_station *station = view->stations[index].station;
+	for (uint32_t index = 0; index < view->context_count; index++) {
+		const struct fw_context *context = view->contexts[index].context;
 
-		if (view->stations[index].worker == worker)
+		if (view->contexts[index].worker == worker)
 			json_array_append_new(names,
-					      station->config->cores > 1
-						      ? json_sprintf("%s/%u", station->config->name,
-								     station->core)
-						      : json_string(station->config->name));
+					      context->config->cores > 1
+						      ? json_sprintf("%s/%u", context->config->name,
+								     context->core)
+						      : json_string(context->config->name));
 	}
 	return names;
 }
@@ -122,7 +122,7 @@ cores_json(const struct fw_view *view, const struct sample *before, const struct
 				  per(flits, seconds), "cycles_per_flit",
 				  flits > 0 ? json_real(busy * (double)rte_get_tsc_hz() / flits)
 					    : json_null(),
-				  "stations", stations_json(view, worker)));
+				  "stations", contexts_json(view, worker)));
 		free(cpus);
 	}
 	return cores;
@@ -202,17 +202,17 @@ measure(struct fw_request *request, bool with_links)
 			   with_links ? links_json(view, samples) : NULL);
 	free_sample(&samples[0]);
 	free_sample(&samples[1]);
-	return fw_verb_conclude(request, view, answer);
+	return fw_command_conclude(request, view, answer);
 }
 
 json_t *
-fw_verb_cores(struct fw_request *request)
+fw_command_cores(struct fw_request *request)
 {
 	return measure(request, false);
 }
 
 json_t *
-fw_verb_top(struct fw_request *request)
+fw_command_top(struct fw_request *request)
 {
 	return measure(request, true);
 }

@@ -25,16 +25,16 @@ shares_json(const struct fw_shares *table)
 
 /* By accelerator: the shares of its next hops, or null if there is no choice. */
 static json_t *
-describe_shares(struct fw_local_station *station)
+describe_shares(struct fw_local_context *context)
 {
 	const struct fw_next_hops *hops =
-		station->accelerator != NULL
-			? &station->accelerator->next_hops
-			: &FW_CONTAINER(station->node, struct fw_switch_core, node)->next_hops;
-	const struct fw_pod *pod = station->node->pod;
+		context->accelerator != NULL
+			? &context->accelerator->next_hops
+			: &FW_CONTAINER(context->node, struct fw_switch_core, node)->next_hops;
+	const struct fw_pod *pod = context->node->pod;
 	json_t *of_table[FW_MAX_ACCELERATORS] = {0}, *all;
 
-	if (station->station.core != 0 || hops->balancer == NULL)
+	if (context->context.core != 0 || hops->balancer == NULL)
 		return NULL;
 	all = json_array();
 	for (uint32_t node = 0; node < pod->accelerator_count; node++) {
@@ -80,7 +80,7 @@ add_routes(json_t *list, const struct fw_view *view, uint32_t node)
 {
 	const struct fw_pod *pod = view->manager->pod;
 	const struct fw_routes *routes = &pod->nodes[node].routes;
-	const json_t *shares = view->stations[view->first_station[node]].detail;
+	const json_t *shares = view->contexts[view->first_context[node]].detail;
 	bool is_listed[FW_MAX_ACCELERATORS] = {0};
 
 	for (uint32_t first = 0; first < pod->accelerator_count; first++) {
@@ -117,22 +117,22 @@ type_name(enum fw_collective_type type)
 }
 
 static json_t *
-describe_jobs(struct fw_local_station *station)
+describe_jobs(struct fw_local_context *context)
 {
 	const struct fw_engine *engine;
 	struct fw_engine_entry job;
 	json_t *jobs;
 
-	if (station->accelerator != NULL || station->station.core != FW_ENGINE_CORE)
+	if (context->accelerator != NULL || context->context.core != FW_ENGINE_CORE)
 		return NULL;
-	engine = FW_CONTAINER(station->node, struct fw_switch_core, node)->owner->engine;
+	engine = FW_CONTAINER(context->node, struct fw_switch_core, node)->owner->engine;
 	if (engine == NULL)
 		return NULL;
 	jobs = json_array();
 	for (uint32_t cursor = 0; fw_engine_list(engine, &cursor, &job);)
 		json_array_append_new(
 			jobs, json_pack("{ss ss ss si si sI sI sf so}", "switch",
-					station->station.config->name, "type", type_name(job.type),
+					context->context.config->name, "type", type_name(job.type),
 					"state", job.state, "children", job.children, "joined",
 					job.joined, "bytes", (json_int_t)job.bytes, "buffer_bytes",
 					(json_int_t)job.buffer_bytes, "idle_us",
@@ -153,10 +153,10 @@ name_members(const struct fw_pod *pod, json_t *job)
 }
 
 json_t *
-fw_verb_routes(struct fw_request *request)
+fw_command_routes(struct fw_request *request)
 {
-	const struct fw_fabric *fabric = &request->manager->local->fabric;
-	const struct fw_pod *pod = fabric->pod;
+	const struct fw_runtime *runtime = &request->manager->local->runtime;
+	const struct fw_pod *pod = runtime->pod;
 	bool *chosen = fw_request_nodes(request);
 	const struct fw_view *view;
 	json_t *routes;
@@ -165,7 +165,7 @@ fw_verb_routes(struct fw_request *request)
 		return NULL;
 	/* Unless they are named, accelerators are shown only by a process that has no switch. */
 	if (json_object_get(request->json, "names") == NULL &&
-	    fabric->stations[fabric->station_count - 1]->config->kind == FW_NODE_SWITCH)
+	    runtime->contexts[runtime->context_count - 1]->config->kind == FW_NODE_SWITCH)
 		memset(chosen, false, pod->accelerator_count * sizeof(*chosen));
 	routes = json_array();
 	view = fw_view_open(request->manager, &(struct fw_inquiry){describe_shares, chosen});
@@ -174,13 +174,13 @@ fw_verb_routes(struct fw_request *request)
 			add_routes(routes, view, node);
 	}
 	free(chosen);
-	return fw_verb_conclude(request, view, json_pack("{so}", "routes", routes));
+	return fw_command_conclude(request, view, json_pack("{so}", "routes", routes));
 }
 
 static json_t *
-engine_json(const struct fw_station_view *seen)
+engine_json(const struct fw_context_view *seen)
 {
-	json_t *json = json_pack("{ss si}", "switch", seen->station->config->name, "groups",
+	json_t *json = json_pack("{ss si}", "switch", seen->context->config->name, "groups",
 				 (int)json_array_size(seen->detail));
 
 #define SET_COUNTER(name) fw_json_set_count(json, #name, seen->counters.of_switch.name);
@@ -190,7 +190,7 @@ engine_json(const struct fw_station_view *seen)
 }
 
 json_t *
-fw_verb_groups(struct fw_request *request)
+fw_command_groups(struct fw_request *request)
 {
 	bool *chosen = fw_request_nodes(request);
 	const struct fw_view *view;
@@ -201,8 +201,8 @@ fw_verb_groups(struct fw_request *request)
 	groups = json_array();
 	engines = json_array();
 	view = fw_view_open(request->manager, &(struct fw_inquiry){describe_jobs, chosen});
-	for (const struct fw_station_view *seen = view->stations;
-	     seen < view->stations + view->station_count; seen++) {
+	for (const struct fw_context_view *seen = view->contexts;
+	     seen < view->contexts + view->context_count; seen++) {
 		if (seen->detail == NULL)
 			continue;
 		json_array_append_new(engines, engine_json(seen));
@@ -211,6 +211,6 @@ fw_verb_groups(struct fw_request *request)
 	for (size_t index = 0; index < json_array_size(groups); index++)
 		name_members(request->manager->pod, json_array_get(groups, index));
 	free(chosen);
-	return fw_verb_conclude(request, view,
-				json_pack("{so so}", "engines", engines, "groups", groups));
+	return fw_command_conclude(request, view,
+				   json_pack("{so so}", "engines", engines, "groups", groups));
 }

@@ -95,7 +95,7 @@ change_link(const struct reload *reload, uint32_t index)
 	link->impairment = fresh->impairment;
 	link->drain_above = fresh->drain_above;
 	for (unsigned int side = 0; side < 2; side++) {
-		struct fw_end *end = reload->manager->local->fabric.ends[index][side];
+		struct fw_end *end = reload->manager->local->runtime.ends[index][side];
 
 		if (end != NULL && retune)
 			fw_link_retune(fw_local_end(end)->link);
@@ -105,13 +105,13 @@ change_link(const struct reload *reload, uint32_t index)
 }
 
 static void
-change_station(const struct fw_local_station *station)
+change_context(const struct fw_local_context *context)
 {
-	struct fw_node *node = station->node;
+	struct fw_node *node = context->node;
 	struct fw_switch_core *core = FW_CONTAINER(node, struct fw_switch_core, node);
-	const bool is_switch = station->accelerator == NULL;
+	const bool is_switch = context->accelerator == NULL;
 	struct fw_balancer *balancer =
-		is_switch ? core->next_hops.balancer : station->accelerator->next_hops.balancer;
+		is_switch ? core->next_hops.balancer : context->accelerator->next_hops.balancer;
 
 	for (uint32_t index = 0; index < node->link_count; index++)
 		node->links[index].encoder.keep_source = node->pod->responses_keep_source;
@@ -132,20 +132,20 @@ change_station(const struct fw_local_station *station)
 static void
 change_tenants(const struct reload *reload)
 {
-	const struct fw_fabric *fabric = &reload->manager->local->fabric;
+	const struct fw_runtime *runtime = &reload->manager->local->runtime;
 	const struct fw_id_set *moved = &reload->plan.moved;
 	struct fw_pod *pod = reload->manager->pod;
 
 	fw_id_set_join(&pod->moved, moved);
 	pod->has_moves = memcmp(&pod->moved, &(struct fw_id_set){0}, sizeof(pod->moved)) != 0;
-	for (uint32_t index = 0; index < fabric->station_count; index++) {
-		const struct fw_local_station *station = fw_local_station(fabric->stations[index]);
-		struct fw_node *node = station->node;
+	for (uint32_t index = 0; index < runtime->context_count; index++) {
+		const struct fw_local_context *context = fw_local_context(runtime->contexts[index]);
+		struct fw_node *node = context->node;
 
 		for (uint32_t link = 0; link < node->link_count; link++)
 			fw_agreement_review(&node->links[link], moved);
-		if (station->accelerator != NULL && fw_id_set_has(moved, node->config->id))
-			fw_accelerator_forget_tenant(station->accelerator);
+		if (context->accelerator != NULL && fw_id_set_has(moved, node->config->id))
+			fw_accelerator_forget_tenant(context->accelerator);
 	}
 }
 
@@ -154,7 +154,7 @@ static void
 change(void *argument)
 {
 	struct reload *reload = argument;
-	struct fw_local_fabric *local = reload->manager->local;
+	struct fw_local_runtime *local = reload->manager->local;
 	struct fw_pod *pod = reload->manager->pod;
 
 	trade_tables(pod, reload->fresh);
@@ -162,8 +162,8 @@ change(void *argument)
 		if (reload->plan.counterparts[link] != FW_NONE)
 			change_link(reload, link);
 	}
-	for (uint32_t index = 0; index < local->fabric.station_count; index++)
-		change_station(fw_local_station(local->fabric.stations[index]));
+	for (uint32_t index = 0; index < local->runtime.context_count; index++)
+		change_context(fw_local_context(local->runtime.contexts[index]));
 	TRADE(local->mirrors, reload->mirrors);
 	fw_mirrors_install(local->mirrors, local->switches);
 	for (uint32_t node = 0; node < pod->node_count; node++) {
@@ -175,13 +175,13 @@ change(void *argument)
 }
 
 static void
-strike(struct fw_manager *manager, uint32_t link, enum fw_deed deed, fw_time now)
+strike(struct fw_manager *manager, uint32_t link, enum fw_action action, fw_time now)
 {
 	struct fw_pod_fault fault = FW_NO_FAULT;
 	struct fw_error never;
 
 	fault.link = link;
-	fault.deed = deed;
+	fault.action = action;
 	fw_faults_apply(&manager->local->director, &fault, now, &never);
 }
 
@@ -194,10 +194,10 @@ change_service(const struct reload *reload, fw_time now)
 		const bool is_wanted = reload->plan.counterparts[link] != FW_NONE;
 
 		if (is_wanted && manager->removed[link]) {
-			strike(manager, link, FW_DEED_UP, now);
-			strike(manager, link, FW_DEED_RESTORE, now);
+			strike(manager, link, FW_ACTION_UP, now);
+			strike(manager, link, FW_ACTION_RESTORE, now);
 		} else if (!is_wanted && !manager->removed[link]) {
-			strike(manager, link, FW_DEED_DRAIN, now);
+			strike(manager, link, FW_ACTION_DRAIN, now);
 			reload->leaving[link] = true;
 		}
 		manager->removed[link] = !is_wanted;
@@ -233,7 +233,7 @@ load_keys(struct fw_manager *manager, void *argument, FW_UNUSED fw_time now, str
 
 	keyring.pod = reload->fresh;
 	for (uint32_t node = 0; node < manager->pod->node_count; node++) {
-		if (lives->stations[node] == NULL)
+		if (lives->contexts[node] == NULL)
 			continue;
 		if (fw_keyring_load(&keyring, node, NULL, &reload->keys[node], error) < 0)
 			return -1;
@@ -258,7 +258,7 @@ note_moves(const struct reload *reload)
 			continue;
 		if (node->kind == FW_NODE_EXTERNAL)
 			effect = "it is external, so its memory is NOT cleared";
-		else if (reload->manager->local->lives.stations[index] != NULL)
+		else if (reload->manager->local->lives.contexts[index] != NULL)
 			effect = "its memory is cleared";
 		json_array_append_new(reload->plan.changes,
 				      json_sprintf("%s: changes vpod; %s", node->name, effect));
@@ -315,7 +315,7 @@ unplug_leaving(struct fw_manager *manager, void *leaving, fw_time now,
 {
 	for (uint32_t link = 0; link < manager->pod->link_count; link++) {
 		if (((const bool *)leaving)[link])
-			strike(manager, link, FW_DEED_DOWN, now);
+			strike(manager, link, FW_ACTION_DOWN, now);
 	}
 	return 0;
 }
@@ -331,7 +331,7 @@ finish(struct reload *reload)
 
 	TRADE(manager->exported, reload->plan.exported);
 	if (memchr(reload->leaving, true, manager->pod->link_count) != NULL) {
-		fw_await_links(&waiting, reload->leaving, FW_DEED_DRAIN, EMPTYING_TIME);
+		fw_await_links(&waiting, reload->leaving, FW_ACTION_DRAIN, EMPTYING_TIME);
 		fw_manager_do(manager, unplug_leaving, reload->leaving, &waiting.error);
 	}
 	snprintf(cause, sizeof(cause), "%zu change%s", count, count == 1 ? "" : "s");
@@ -360,7 +360,7 @@ attempt(struct reload *reload, struct fw_request *request)
 }
 
 json_t *
-fw_verb_reload(struct fw_request *request)
+fw_command_reload(struct fw_request *request)
 {
 	struct fw_manager *manager = request->manager;
 	const struct fw_pod *pod = manager->pod;

@@ -16,7 +16,7 @@
 #define MOST_FOLLOWERS (FW_MOST_CLIENTS / 2)
 
 json_t *
-fw_verb_conclude(struct fw_request *request, const struct fw_view *view, json_t *answer)
+fw_command_conclude(struct fw_request *request, const struct fw_view *view, json_t *answer)
 {
 	struct fw_error trouble;
 
@@ -48,7 +48,7 @@ node_names_json(const struct fw_view *view)
 	json_t *names = json_array();
 
 	for (uint32_t node = 0; node < view->manager->pod->node_count; node++) {
-		if (view->first_station[node] != FW_NONE)
+		if (view->first_context[node] != FW_NONE)
 			json_array_append_new(names,
 					      json_string(view->manager->pod->nodes[node].name));
 	}
@@ -56,7 +56,7 @@ node_names_json(const struct fw_view *view)
 }
 
 json_t *
-fw_verb_status(struct fw_request *request)
+fw_command_status(struct fw_request *request)
 {
 	struct fw_manager *manager = request->manager;
 	json_t *captures = fw_live_captures_json(manager);
@@ -78,7 +78,7 @@ fw_verb_status(struct fw_request *request)
 #define SET_COUNTER(name) fw_json_set_count(answer, #name, manager->counters.name);
 	FW_MANAGER_COUNTERS(SET_COUNTER)
 #undef SET_COUNTER
-	return fw_verb_conclude(request, view, answer);
+	return fw_command_conclude(request, view, answer);
 }
 
 static json_t *
@@ -138,7 +138,7 @@ node_json(const struct fw_view *view, uint32_t index)
 		is_switch ? fw_switch_counter_names : fw_accelerator_counter_names;
 	json_t *json = json_pack("{ss ss si ss}", "name", node->name, "kind",
 				 is_switch ? "switch" : "accelerator", "id", node->id, "state",
-				 view->stations[view->first_station[index]].crashed ? "crashed"
+				 view->contexts[view->first_context[index]].crashed ? "crashed"
 										    : "running");
 
 	for (size_t counter = 0; names[counter] != NULL; counter++)
@@ -163,18 +163,18 @@ list(struct fw_request *request, const char *key, bool *chosen, uint32_t count,
 			json_array_append_new(items, describe(view, index));
 	}
 	free(chosen);
-	return fw_verb_conclude(request, view, json_pack("{so}", key, items));
+	return fw_command_conclude(request, view, json_pack("{so}", key, items));
 }
 
 json_t *
-fw_verb_links(struct fw_request *request)
+fw_command_links(struct fw_request *request)
 {
 	return list(request, "links", fw_request_links(request), request->manager->pod->link_count,
 		    link_json);
 }
 
 json_t *
-fw_verb_nodes(struct fw_request *request)
+fw_command_nodes(struct fw_request *request)
 {
 	return list(request, "nodes", fw_request_nodes(request), request->manager->pod->node_count,
 		    node_json);
@@ -221,7 +221,7 @@ follow(struct fw_request *request)
 }
 
 json_t *
-fw_verb_events(struct fw_request *request)
+fw_command_events(struct fw_request *request)
 {
 	struct fw_manager *manager = request->manager;
 	uint64_t next = 0;

@@ -15,11 +15,12 @@ struct fw_request {
 };
 
 /* Returns the answer, or NULL and an error. It runs on the client's own thread, and may wait. */
-typedef json_t *fw_verb(struct fw_request *request);
+typedef json_t *fw_command(struct fw_request *request);
 
-fw_verb fw_verb_status, fw_verb_links, fw_verb_nodes, fw_verb_routes, fw_verb_groups, fw_verb_cores,
-	fw_verb_top, fw_verb_events;
-fw_verb fw_verb_link, fw_verb_node, fw_verb_rekey, fw_verb_reload, fw_verb_capture;
+fw_command fw_command_status, fw_command_links, fw_command_nodes, fw_command_routes,
+	fw_command_groups, fw_command_cores, fw_command_top, fw_command_events;
+fw_command fw_command_link, fw_command_node, fw_command_rekey, fw_command_reload,
+	fw_command_capture;
 
 /* "" if the request has no such text. */
 const char *fw_request_text(const struct fw_request *request, const char *key);
@@ -38,10 +39,10 @@ bool *fw_request_links(struct fw_request *request);
 bool *fw_request_nodes(struct fw_request *request);
 
 /* Closes the view, and has the answer say so if some of its figures are old. */
-json_t *fw_verb_conclude(struct fw_request *request, const struct fw_view *view, json_t *answer);
+json_t *fw_command_conclude(struct fw_request *request, const struct fw_view *view, json_t *answer);
 
-/* Waits until a deed has taken effect on these links, or fails with one on which it has not. */
-int fw_await_links(struct fw_request *request, const bool *links, enum fw_deed deed,
+/* Waits until an action has taken effect on these links, or fails with one on which it has not. */
+int fw_await_links(struct fw_request *request, const bool *links, enum fw_action action,
 		   fw_time timeout);
 
 /* Marks the failure as the instance's, and returns NULL. */

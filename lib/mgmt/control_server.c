@@ -37,13 +37,13 @@ struct fw_control_server {
 
 static const struct {
 	const char *name;
-	fw_verb *answer;
-} verbs[] = {
-	{"status", fw_verb_status}, {"links", fw_verb_links},	  {"nodes", fw_verb_nodes},
-	{"routes", fw_verb_routes}, {"groups", fw_verb_groups},	  {"cores", fw_verb_cores},
-	{"top", fw_verb_top},	    {"events", fw_verb_events},	  {"link", fw_verb_link},
-	{"node", fw_verb_node},	    {"capture", fw_verb_capture}, {"rekey", fw_verb_rekey},
-	{"reload", fw_verb_reload},
+	fw_command *answer;
+} commands[] = {
+	{"status", fw_command_status}, {"links", fw_command_links},	{"nodes", fw_command_nodes},
+	{"routes", fw_command_routes}, {"groups", fw_command_groups},	{"cores", fw_command_cores},
+	{"top", fw_command_top},       {"events", fw_command_events},	{"link", fw_command_link},
+	{"node", fw_command_node},     {"capture", fw_command_capture}, {"rekey", fw_command_rekey},
+	{"reload", fw_command_reload},
 };
 
 static json_t *
@@ -51,10 +51,10 @@ dispatch(struct fw_request *request)
 {
 	struct fw_nearest nearest = {.wanted = fw_request_text(request, "verb")};
 
-	for (size_t index = 0; index < FW_COUNT(verbs); index++) {
-		if (strcmp(verbs[index].name, nearest.wanted) == 0)
-			return verbs[index].answer(request);
-		fw_nearest_offer(&nearest, verbs[index].name);
+	for (size_t index = 0; index < FW_COUNT(commands); index++) {
+		if (strcmp(commands[index].name, nearest.wanted) == 0)
+			return commands[index].answer(request);
+		fw_nearest_offer(&nearest, commands[index].name);
 	}
 	request->manager->counters.bad_requests++;
 	fw_nearest_fail(&nearest, "verb", &request->error);

@@ -26,13 +26,13 @@ static struct fw_manager *served;
 
 /* NULL if it fails. Takes `arguments` over. */
 static json_t *
-ask(fw_verb *verb, json_t *arguments)
+ask(fw_command *command, json_t *arguments)
 {
 	json_t *answer = NULL;
 
 	pthread_mutex_lock(&lock);
 	if (served != NULL)
-		answer = verb(&(struct fw_request){.manager = served, .json = arguments});
+		answer = command(&(struct fw_request){.manager = served, .json = arguments});
 	pthread_mutex_unlock(&lock);
 	json_decref(arguments);
 	return answer;
@@ -85,7 +85,7 @@ static int
 show_status(FW_UNUSED const char *command, FW_UNUSED const char *parameter,
 	    struct rte_tel_data *data)
 {
-	json_t *answer = ask(fw_verb_status, NULL);
+	json_t *answer = ask(fw_command_status, NULL);
 
 	fill(data, answer);
 	nest(data, "links", json_object_get(answer, "links"));
@@ -113,7 +113,7 @@ list_names(const char *command, const char *parameter, struct rte_tel_data *data
 
 	if (parameter != NULL && fw_parse_count(parameter, &first, &ignored) < 0)
 		return -EINVAL;
-	answer = ask(is_of_links(command) ? fw_verb_links : fw_verb_nodes, NULL);
+	answer = ask(is_of_links(command) ? fw_command_links : fw_command_nodes, NULL);
 	items = items_of(answer, command);
 	rte_tel_data_start_array(data, RTE_TEL_STRING_VAL);
 	for (size_t index = first; index < json_array_size(items) && index - first < NAMES_AT_ONCE;
@@ -132,7 +132,7 @@ show_one(const char *command, const char *parameter, struct rte_tel_data *data)
 
 	if (parameter == NULL)
 		return -EINVAL;
-	answer = ask(is_of_links(command) ? fw_verb_links : fw_verb_nodes,
+	answer = ask(is_of_links(command) ? fw_command_links : fw_command_nodes,
 		     json_pack("{so}", "names", fw_json_text(parameter)));
 	item = json_array_get(items_of(answer, command), 0);
 	fill(data, item);
@@ -149,7 +149,7 @@ static int
 show_cores(FW_UNUSED const char *command, FW_UNUSED const char *parameter,
 	   struct rte_tel_data *data)
 {
-	json_t *answer = ask(fw_verb_cores, NULL), *cores = json_object_get(answer, "cores");
+	json_t *answer = ask(fw_command_cores, NULL), *cores = json_object_get(answer, "cores");
 
 	rte_tel_data_start_dict(data);
 	for (size_t worker = 0; worker < json_array_size(cores); worker++)

@@ -31,7 +31,7 @@ struct fw_manager {
 	struct fw_attendant attendant;
 	struct fw_pod *pod;
 	struct fw_dataplane *dataplane;
-	struct fw_local_fabric *local;
+	struct fw_local_runtime *local;
 	const struct fw_pod_source *source;
 	struct fw_manager_counters counters;
 	struct fw_event_log events;

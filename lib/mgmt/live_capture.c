@@ -26,7 +26,7 @@ enum stage {
 
 /* Points an end at another capture. */
 struct rewiring {
-	struct fw_station_task task;
+	struct fw_context_task task;
 	struct fw_end *end;
 	struct fw_link_capture *to;
 	atomic_bool is_pending;
@@ -66,7 +66,7 @@ add(struct fw_link_capture *hook, fw_time now, const uint8_t *bytes, size_t leng
 }
 
 static void
-rewire(struct fw_station_task *task, FW_UNUSED struct fw_local_station *station)
+rewire(struct fw_context_task *task, FW_UNUSED struct fw_local_context *context)
 {
 	struct rewiring *rewiring = FW_CONTAINER(task, struct rewiring, task);
 	struct fw_local_end *end = fw_local_end(rewiring->end);
@@ -86,7 +86,7 @@ post_rewirings(FW_UNUSED struct fw_manager *manager, void *argument, FW_UNUSED f
 	for (unsigned int side = 0; side < 2; side++) {
 		rewirings[side].is_pending = rewirings[side].end != NULL;
 		if (rewirings[side].end != NULL)
-			fw_station_call(rewirings[side].end->station, &rewirings[side].task);
+			fw_context_call(rewirings[side].end->context, &rewirings[side].task);
 	}
 	return 0;
 }
@@ -353,7 +353,7 @@ start(struct fw_request *request, uint32_t link)
 		.file = fw_format("%s", fw_request_text(request, "file")),
 	};
 	for (unsigned int side = 0; side < 2; side++) {
-		struct fw_end *end = manager->local->fabric.ends[link][side];
+		struct fw_end *end = manager->local->runtime.ends[link][side];
 
 		capture->attach[side] = (struct rewiring){{rewire}, end, &capture->hook, false};
 		capture->detach[side] = (struct rewiring){{rewire}, end, capture->also, false};
@@ -411,7 +411,7 @@ one_link(struct fw_request *request)
 }
 
 json_t *
-fw_verb_capture(struct fw_request *request)
+fw_command_capture(struct fw_request *request)
 {
 	const bool stop = json_is_true(json_object_get(request->json, "stop"));
 	struct fw_manager *manager = request->manager;

@@ -95,14 +95,14 @@ replace_errand(struct fw_manager *manager, struct fw_errand_slip *before,
 static bool
 hand_in(struct fw_manager *manager, struct fw_errand_slip *slip)
 {
-	struct fw_fabric *fabric = &manager->local->fabric;
+	struct fw_runtime *runtime = &manager->local->runtime;
 	struct fw_patience patience = fw_patience_of(manager, FW_ANSWER_TIME);
 
 	while (!replace_errand(manager, NULL, slip)) {
 		if (!fw_patience_lasts(&patience))
 			return false;
 	}
-	fabric->wake(fabric);
+	runtime->wake(runtime);
 	while (!slip->is_done) {
 		if (fw_patience_lasts(&patience))
 			continue;
@@ -134,7 +134,7 @@ fw_manager_do(struct fw_manager *manager, fw_errand_function *run, void *argumen
 static void
 warn_of(struct fw_manager *manager, const struct fw_event *event)
 {
-	const struct fw_pod *pod = manager->local->fabric.pod;
+	const struct fw_pod *pod = manager->local->runtime.pod;
 
 	if ((event->kind != FW_EVENT_KEY_MISMATCH && event->kind != FW_EVENT_MISWIRED) ||
 	    manager->warnings == MOST_WARNINGS)
@@ -191,7 +191,7 @@ static void
 reload_for_signal(struct fw_manager *manager)
 {
 	struct fw_request request = {.manager = manager};
-	json_t *answer = fw_verb_reload(&request);
+	json_t *answer = fw_command_reload(&request);
 
 	if (answer == NULL)
 		fw_manager_warn("%s", request.error.text);
@@ -280,13 +280,13 @@ fw_manager_start(struct fw_manager *manager, struct fw_pod *pod, struct fw_datap
 {
 	manager->pod = pod;
 	manager->dataplane = dataplane;
-	manager->local = fw_local_fabric(dataplane->fabric);
+	manager->local = fw_local_runtime(dataplane->runtime);
 	manager->longest_timeout = manager->local->director.link_timeout;
 	manager->removed = fw_calloc(pod->link_count, sizeof(*manager->removed));
 	manager->view = fw_view_create(manager);
-	manager->pause = fw_pause_create(dataplane->fabric);
+	manager->pause = fw_pause_create(dataplane->runtime);
 	manager->captures = fw_live_captures_create();
-	dataplane->fabric->attendant = &manager->attendant;
+	dataplane->runtime->attendant = &manager->attendant;
 	manager->telemetry_socket = fw_dpdk_telemetry_socket();
 	fw_dpdk_telemetry_serve(manager);
 	if ((manager->server != NULL &&
@@ -317,7 +317,7 @@ fw_manager_close(struct fw_manager *manager)
 	if (manager->local != NULL) {
 		fw_dpdk_telemetry_serve(NULL);
 		fw_live_captures_finish(manager);
-		manager->local->fabric.attendant = NULL;
+		manager->local->runtime.attendant = NULL;
 	}
 	fw_control_server_close(manager->server);
 	fw_http_close(manager->http);

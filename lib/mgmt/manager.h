@@ -5,7 +5,7 @@
  * errands for them, and workers only copy their counters or take a new configuration.
  *
  * The control thread calls, in this order: fw_manager_open(), fw_dataplane_attach(),
- * fw_manager_start(), fw_dataplane_run(), fw_manager_close(), fw_fabric_destroy().
+ * fw_manager_start(), fw_dataplane_run(), fw_manager_close(), fw_runtime_destroy().
  */
 #pragma once
 

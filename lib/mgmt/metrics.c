@@ -92,8 +92,8 @@ print_process(const struct fw_view *view, FILE *out)
 	print_seconds(&family, LABELS(NULL), fw_dataplane_origin(manager->dataplane));
 	family = begin(out, "events_total", "Events that were logged.");
 	print_count(&family, LABELS(NULL), fw_event_log_count(&manager->events));
-	for (uint32_t index = 0; index < view->station_count; index++)
-		events_dropped += view->stations[index].events_dropped;
+	for (uint32_t index = 0; index < view->context_count; index++)
+		events_dropped += view->contexts[index].events_dropped;
 	family = begin(out, "dropped_events_total", "Events that the control thread never took.");
 	print_count(&family, LABELS(NULL), events_dropped);
 #define PRINT_COUNTER(name)                            \
@@ -113,9 +113,9 @@ print_workers(const struct fw_view *view, FILE *out)
 		fw_time busy = 0;
 		char number[16];
 
-		for (uint32_t index = 0; index < view->station_count; index++) {
-			if (view->stations[index].worker == worker)
-				busy = FW_MAX(busy, view->stations[index].busy);
+		for (uint32_t index = 0; index < view->context_count; index++) {
+			if (view->contexts[index].worker == worker)
+				busy = FW_MAX(busy, view->contexts[index].busy);
 		}
 		snprintf(number, sizeof(number), "%u", worker);
 		print_seconds(&family, LABELS("worker", number), busy);
@@ -144,12 +144,12 @@ typedef void end_printer(const struct family *family, const char *const *labels,
 static void
 print_ends(const struct fw_view *view, struct family family, end_printer *print, size_t counter)
 {
-	for (const struct fw_station_view *seen = view->stations;
-	     seen < view->stations + view->station_count; seen++) {
-		for (uint32_t end = 0; end < seen->station->end_count; end++)
+	for (const struct fw_context_view *seen = view->contexts;
+	     seen < view->contexts + view->context_count; seen++) {
+		for (uint32_t end = 0; end < seen->context->end_count; end++)
 			print(&family,
-			      LABELS("link", seen->station->ends[end]->link->name, "node",
-				     seen->station->config->name),
+			      LABELS("link", seen->context->ends[end]->link->name, "node",
+				     seen->context->config->name),
 			      &seen->ends[end], counter);
 	}
 }
@@ -189,7 +189,7 @@ print_nodes(const struct fw_view *view, bool switches, FILE *out)
 			begin_counter(out, switches ? "switch" : "accelerator", names[counter]);
 
 		for (uint32_t node = first; node < end; node++) {
-			if (view->first_station[node] != FW_NONE)
+			if (view->first_context[node] != FW_NONE)
 				print_count(&family, LABELS("node", pod->nodes[node].name),
 					    fw_view_node_counter(view, node, counter));
 		}

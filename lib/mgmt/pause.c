@@ -20,9 +20,9 @@ enum state {
 /* Its atomics are sequentially consistent. `arrived` orders each worker's past before the change,
  * and `state` orders the change before each worker's future. */
 struct fw_pause {
-	struct fw_station_task task;
-	struct fw_fabric *fabric;
-	struct fw_station **delegates; /* one of each worker */
+	struct fw_context_task task;
+	struct fw_runtime *runtime;
+	struct fw_context **delegates; /* one of each worker */
 	uint32_t worker_count;
 
 	void (*change)(void *argument);
@@ -50,7 +50,7 @@ is_over(struct fw_pause *pause)
 }
 
 static void
-rest(struct fw_station_task *task, FW_UNUSED struct fw_local_station *station)
+rest(struct fw_context_task *task, FW_UNUSED struct fw_local_context *context)
 {
 	struct fw_pause *pause = FW_CONTAINER(task, struct fw_pause, task);
 	fw_time never = FW_NEVER;
@@ -58,8 +58,8 @@ rest(struct fw_station_task *task, FW_UNUSED struct fw_local_station *station)
 	atomic_compare_exchange_strong(&pause->began_at, &never, fw_kernel_time(CLOCK_MONOTONIC));
 	if (++pause->arrived == pause->worker_count && leave_gathering(pause, CHANGING)) {
 		pause->change(pause->argument);
-		for (uint32_t index = 0; index < pause->fabric->station_count; index++)
-			pause->fabric->stations[index]->wake(pause->fabric->stations[index]);
+		for (uint32_t index = 0; index < pause->runtime->context_count; index++)
+			pause->runtime->contexts[index]->wake(pause->runtime->contexts[index]);
 		pause->ended_at = fw_kernel_time(CLOCK_MONOTONIC);
 		pause->state = CHANGED;
 	}
@@ -69,27 +69,27 @@ rest(struct fw_station_task *task, FW_UNUSED struct fw_local_station *station)
 }
 
 static const struct fw_core *
-core_of(const struct fw_station *station)
+core_of(const struct fw_context *context)
 {
-	return ((const struct fw_seat *)station->runner)->wake.core;
+	return ((const struct fw_seat *)context->runner)->wake.core;
 }
 
 struct fw_pause *
-fw_pause_create(struct fw_fabric *fabric)
+fw_pause_create(struct fw_runtime *runtime)
 {
 	struct fw_pause *pause = fw_calloc(1, sizeof(*pause));
 
 	pause->task.run = rest;
-	pause->fabric = fabric;
-	pause->delegates = fw_calloc(fabric->station_count, sizeof(*pause->delegates));
-	for (uint32_t index = 0; index < fabric->station_count; index++) {
+	pause->runtime = runtime;
+	pause->delegates = fw_calloc(runtime->context_count, sizeof(*pause->delegates));
+	for (uint32_t index = 0; index < runtime->context_count; index++) {
 		uint32_t worker = 0;
 
 		while (worker < pause->worker_count &&
-		       core_of(pause->delegates[worker]) != core_of(fabric->stations[index]))
+		       core_of(pause->delegates[worker]) != core_of(runtime->contexts[index]))
 			worker++;
 		if (worker == pause->worker_count)
-			pause->delegates[pause->worker_count++] = fabric->stations[index];
+			pause->delegates[pause->worker_count++] = runtime->contexts[index];
 	}
 	pause->left = pause->worker_count;
 	return pause;
@@ -116,11 +116,11 @@ fw_pause_for(struct fw_pause *pause, void (*change)(void *argument), void *argum
 	pause->arrived = pause->left = 0;
 	pause->state = GATHERING;
 	for (uint32_t worker = 0; worker < pause->worker_count; worker++) {
-		struct fw_station *station = pause->delegates[worker];
+		struct fw_context *context = pause->delegates[worker];
 
-		fw_station_call(station, &pause->task);
-		fw_mailbox_flush(&fw_local_station(station)->orders);
-		station->wake(station);
+		fw_context_call(context, &pause->task);
+		fw_mailbox_flush(&fw_local_context(context)->orders);
+		context->wake(context);
 	}
 	while (!is_over(pause))
 		nanosleep(&(struct timespec){.tv_nsec = CONTROL_NAP}, NULL);

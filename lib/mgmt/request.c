@@ -45,8 +45,8 @@ names_some(const struct fw_request *request)
 bool *
 fw_request_links(struct fw_request *request)
 {
-	const struct fw_fabric *fabric = &request->manager->local->fabric;
-	const struct fw_pod *pod = fabric->pod;
+	const struct fw_runtime *runtime = &request->manager->local->runtime;
+	const struct fw_pod *pod = runtime->pod;
 	bool *chosen = fw_calloc(pod->link_count, sizeof(*chosen));
 	int result = 0;
 
@@ -54,7 +54,8 @@ fw_request_links(struct fw_request *request)
 		result = fw_config_select_links(pod, fw_request_text(request, "names"), chosen,
 						&request->error);
 	for (uint32_t link = 0; link < pod->link_count && result == 0; link++) {
-		const bool is_here = fabric->ends[link][0] != NULL || fabric->ends[link][1] != NULL;
+		const bool is_here =
+			runtime->ends[link][0] != NULL || runtime->ends[link][1] != NULL;
 
 		if (chosen[link] && !is_here)
 			result = fw_fail(&request->error, "link %s has no end in this process",
@@ -70,8 +71,8 @@ fw_request_links(struct fw_request *request)
 bool *
 fw_request_nodes(struct fw_request *request)
 {
-	const struct fw_local_fabric *local = request->manager->local;
-	const struct fw_pod *pod = local->fabric.pod;
+	const struct fw_local_runtime *local = request->manager->local;
+	const struct fw_pod *pod = local->runtime.pod;
 	bool *chosen = fw_calloc(pod->node_count, sizeof(*chosen));
 	int result = 0;
 

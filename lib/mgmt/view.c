@@ -18,14 +18,14 @@ const char *const fw_service_state_names[FW_SERVICE_STATES] = {
 	"up", "draining", "drained", "quarantined", "suspect", "isolated", "down", "removed",
 };
 
-/* While `is_pending`, all of it belongs to the station's worker. */
+/* While `is_pending`, all of it belongs to the context's worker. */
 struct fw_slot_of_view {
-	struct fw_station_task task;
+	struct fw_context_task task;
 	atomic_bool is_pending;
 	bool is_asked; /* for the view that is being opened */
-	json_t *(*describe)(struct fw_local_station *station);
+	json_t *(*describe)(struct fw_local_context *context);
 	const struct fw_device **devices; /* by end: the port that is counted there, or NULL */
-	struct fw_station_view copy;
+	struct fw_context_view copy;
 };
 
 static enum fw_service_state
@@ -107,87 +107,87 @@ count_core(const struct fw_switch_core *core, union fw_node_counters *counters)
 }
 
 static const struct fw_core *
-worker_of(const struct fw_station *station)
+worker_of(const struct fw_context *context)
 {
-	return ((const struct fw_seat *)station->runner)->wake.core;
+	return ((const struct fw_seat *)context->runner)->wake.core;
 }
 
 static void
-copy_station(struct fw_station_task *task, struct fw_local_station *station)
+copy_context(struct fw_context_task *task, struct fw_local_context *context)
 {
 	struct fw_slot_of_view *slot = FW_CONTAINER(task, struct fw_slot_of_view, task);
-	struct fw_station_view *copy = &slot->copy;
+	struct fw_context_view *copy = &slot->copy;
 
-	copy->at = station->node->now;
-	copy->busy = worker_of(&station->station)->busy;
-	copy->crashed = station->crashed;
-	copy->events_dropped = station->events_dropped;
-	for (uint32_t end = 0; end < station->station.end_count; end++) {
-		count_end(&station->ends[end], slot->devices[end], &copy->ends[end].counters);
-		copy_end(&station->ends[end], station->crashed, &copy->ends[end]);
+	copy->at = context->node->now;
+	copy->busy = worker_of(&context->context)->busy;
+	copy->crashed = context->crashed;
+	copy->events_dropped = context->events_dropped;
+	for (uint32_t end = 0; end < context->context.end_count; end++) {
+		count_end(&context->ends[end], slot->devices[end], &copy->ends[end].counters);
+		copy_end(&context->ends[end], context->crashed, &copy->ends[end]);
 	}
-	if (station->accelerator != NULL)
-		copy->counters.of_accelerator = station->accelerator->counters;
+	if (context->accelerator != NULL)
+		copy->counters.of_accelerator = context->accelerator->counters;
 	else
-		count_core(FW_CONTAINER(station->node, struct fw_switch_core, node),
+		count_core(FW_CONTAINER(context->node, struct fw_switch_core, node),
 			   &copy->counters);
 	if (slot->describe != NULL)
-		copy->detail = slot->describe(station);
+		copy->detail = slot->describe(context);
 	slot->is_pending = false;
 }
 
 static uint32_t
-node_of(const struct fw_view *view, const struct fw_station *station)
+node_of(const struct fw_view *view, const struct fw_context *context)
 {
-	return station->config - view->manager->pod->nodes;
+	return context->config - view->manager->pod->nodes;
 }
 
 static uint32_t
-place_of(const struct fw_view *view, const struct fw_station *station)
+place_of(const struct fw_view *view, const struct fw_context *context)
 {
-	return view->first_station[node_of(view, station)] + station->core;
+	return view->first_context[node_of(view, context)] + context->core;
 }
 
 static void
-add_station(struct fw_view *view, const struct fw_station *station)
+add_context(struct fw_view *view, const struct fw_context *context)
 {
-	struct fw_station_view *seen = &view->stations[view->station_count];
-	struct fw_slot_of_view *slot = &view->slots[view->station_count];
+	struct fw_context_view *seen = &view->contexts[view->context_count];
+	struct fw_slot_of_view *slot = &view->slots[view->context_count];
 
-	if (station->core == 0)
-		view->first_station[node_of(view, station)] = view->station_count;
-	view->station_count++;
-	seen->station = station;
-	seen->worker = worker_of(station) - view->manager->dataplane->cores;
+	if (context->core == 0)
+		view->first_context[node_of(view, context)] = view->context_count;
+	view->context_count++;
+	seen->context = context;
+	seen->worker = worker_of(context) - view->manager->dataplane->cores;
 	slot->copy = *seen;
-	seen->ends = fw_calloc(station->end_count, sizeof(*seen->ends));
-	for (uint32_t end = 0; end < station->end_count; end++)
+	seen->ends = fw_calloc(context->end_count, sizeof(*seen->ends));
+	for (uint32_t end = 0; end < context->end_count; end++)
 		seen->ends[end].state = FW_STATE_DOWN;
-	slot->copy.ends = fw_calloc(station->end_count, sizeof(*seen->ends));
-	slot->devices = fw_calloc(station->end_count, sizeof(*slot->devices));
-	slot->task.run = copy_station;
+	slot->copy.ends = fw_calloc(context->end_count, sizeof(*seen->ends));
+	slot->devices = fw_calloc(context->end_count, sizeof(*slot->devices));
+	slot->task.run = copy_context;
 }
 
 struct fw_view *
 fw_view_create(const struct fw_manager *manager)
 {
-	const struct fw_fabric *fabric = &manager->local->fabric;
+	const struct fw_runtime *runtime = &manager->local->runtime;
 	const struct fw_wiring *wiring = &manager->dataplane->wiring;
 	struct fw_view *view = fw_calloc(1, sizeof(*view));
 
 	view->manager = manager;
 	view->epoch = FW_NEVER;
-	view->stations = fw_calloc(fabric->station_count, sizeof(*view->stations));
-	view->slots = fw_calloc(fabric->station_count, sizeof(*view->slots));
-	view->first_station = fw_calloc(fabric->pod->node_count, sizeof(*view->first_station));
-	for (uint32_t node = 0; node < fabric->pod->node_count; node++)
-		view->first_station[node] = FW_NONE;
-	for (uint32_t index = 0; index < fabric->station_count; index++)
-		add_station(view, fabric->stations[index]);
+	view->contexts = fw_calloc(runtime->context_count, sizeof(*view->contexts));
+	view->slots = fw_calloc(runtime->context_count, sizeof(*view->slots));
+	view->first_context = fw_calloc(runtime->pod->node_count, sizeof(*view->first_context));
+	for (uint32_t node = 0; node < runtime->pod->node_count; node++)
+		view->first_context[node] = FW_NONE;
+	for (uint32_t index = 0; index < runtime->context_count; index++)
+		add_context(view, runtime->contexts[index]);
 	for (uint32_t index = 0; index < wiring->device_count; index++) {
 		struct fw_end *end = fw_device_traffic_owner(wiring->devices[index]);
 
-		view->slots[place_of(view, end->station)].devices[fw_local_end(end)->number] =
+		view->slots[place_of(view, end->context)].devices[fw_local_end(end)->number] =
 			wiring->devices[index];
 	}
 	return view;
@@ -198,25 +198,25 @@ fw_view_destroy(struct fw_view *view)
 {
 	if (view == NULL)
 		return;
-	for (uint32_t index = 0; index < view->station_count; index++) {
+	for (uint32_t index = 0; index < view->context_count; index++) {
 		json_decref(view->slots[index].copy.detail);
 		free(view->slots[index].copy.ends);
 		free(view->slots[index].devices);
-		free(view->stations[index].ends);
+		free(view->contexts[index].ends);
 	}
-	free(view->first_station);
+	free(view->first_context);
 	free(view->slots);
-	free(view->stations);
+	free(view->contexts);
 	free(view);
 }
 
 static void
-ask_station(const struct fw_view *view, uint32_t index, const struct fw_inquiry *inquiry)
+ask_context(const struct fw_view *view, uint32_t index, const struct fw_inquiry *inquiry)
 {
-	struct fw_station *station = view->manager->local->fabric.stations[index];
+	struct fw_context *context = view->manager->local->runtime.contexts[index];
 	struct fw_slot_of_view *slot = &view->slots[index];
 
-	for (uint32_t end = 0; end < station->end_count; end++) {
+	for (uint32_t end = 0; end < context->end_count; end++) {
 		if (slot->devices[end] != NULL)
 			slot->copy.ends[end].counters.port_missed_frames =
 				fw_device_traffic_missed(slot->devices[end]);
@@ -224,16 +224,16 @@ ask_station(const struct fw_view *view, uint32_t index, const struct fw_inquiry 
 	/* Of an answer that came too late. */
 	json_decref(slot->copy.detail);
 	slot->copy.detail = NULL;
-	slot->describe = inquiry != NULL && inquiry->nodes[node_of(view, station)]
+	slot->describe = inquiry != NULL && inquiry->nodes[node_of(view, context)]
 				 ? inquiry->describe
 				 : NULL;
 	slot->is_asked = true;
 	slot->is_pending = true;
-	fw_station_call(station, &slot->task);
+	fw_context_call(context, &slot->task);
 }
 
 static int
-ask_stations(struct fw_manager *manager, void *inquiry, fw_time now,
+ask_contexts(struct fw_manager *manager, void *inquiry, fw_time now,
 	     FW_UNUSED struct fw_error *error)
 {
 	struct fw_view *view = manager->view;
@@ -241,15 +241,15 @@ ask_stations(struct fw_manager *manager, void *inquiry, fw_time now,
 	view->now = now;
 	view->epoch = manager->local->director.epoch;
 	view->phase = manager->local->director.phase;
-	for (uint32_t index = 0; index < view->station_count; index++) {
+	for (uint32_t index = 0; index < view->context_count; index++) {
 		if (!view->slots[index].is_pending)
-			ask_station(view, index, inquiry);
+			ask_context(view, index, inquiry);
 	}
 	return 0;
 }
 
 static bool
-collect(struct fw_slot_of_view *slot, struct fw_station_view *seen, struct fw_patience *patience)
+collect(struct fw_slot_of_view *slot, struct fw_context_view *seen, struct fw_patience *patience)
 {
 	struct fw_end_view *spare = seen->ends;
 
@@ -275,21 +275,21 @@ fw_view_open(struct fw_manager *manager, const struct fw_inquiry *inquiry)
 
 	pthread_mutex_lock(&manager->lock);
 	view->control_answered =
-		fw_manager_do(manager, ask_stations, (void *)inquiry, &ignored) == 0;
+		fw_manager_do(manager, ask_contexts, (void *)inquiry, &ignored) == 0;
 	view->is_healthy = view->control_answered;
 	view->is_stopping = manager->is_stopping;
 	patience = fw_patience_of(manager, FW_ANSWER_TIME);
-	for (uint32_t index = 0; index < view->station_count; index++)
-		view->is_healthy &= collect(&view->slots[index], &view->stations[index], &patience);
+	for (uint32_t index = 0; index < view->context_count; index++)
+		view->is_healthy &= collect(&view->slots[index], &view->contexts[index], &patience);
 	return view;
 }
 
 void
 fw_view_close(struct fw_manager *manager)
 {
-	for (uint32_t index = 0; index < manager->view->station_count; index++) {
-		json_decref(manager->view->stations[index].detail);
-		manager->view->stations[index].detail = NULL;
+	for (uint32_t index = 0; index < manager->view->context_count; index++) {
+		json_decref(manager->view->contexts[index].detail);
+		manager->view->contexts[index].detail = NULL;
 	}
 	pthread_mutex_unlock(&manager->lock);
 }
@@ -297,11 +297,11 @@ fw_view_close(struct fw_manager *manager)
 const struct fw_end_view *
 fw_view_end(const struct fw_view *view, uint32_t link, unsigned int side)
 {
-	struct fw_end *end = view->manager->local->fabric.ends[link][side];
+	struct fw_end *end = view->manager->local->runtime.ends[link][side];
 
 	if (end == NULL)
 		return NULL;
-	return &view->stations[place_of(view, end->station)].ends[fw_local_end(end)->number];
+	return &view->contexts[place_of(view, end->context)].ends[fw_local_end(end)->number];
 }
 
 bool
@@ -330,7 +330,7 @@ fw_view_link_state(const struct fw_view *view, uint32_t link)
 uint64_t
 fw_view_node_counter(const struct fw_view *view, uint32_t node, size_t index)
 {
-	const struct fw_station_view *first = &view->stations[view->first_station[node]];
+	const struct fw_context_view *first = &view->contexts[view->first_context[node]];
 	uint64_t sum = 0;
 
 	for (uint32_t core = 0; core < view->manager->pod->nodes[node].cores; core++)
@@ -345,12 +345,12 @@ fw_view_check(const struct fw_view *view, struct fw_error *error)
 		return 0;
 	if (view->manager->closing)
 		return fw_fail(error, "the run has ended");
-	for (uint32_t index = 0; index < view->station_count && view->control_answered; index++) {
-		const struct fw_station_view *seen = &view->stations[index];
+	for (uint32_t index = 0; index < view->context_count && view->control_answered; index++) {
+		const struct fw_context_view *seen = &view->contexts[index];
 
 		if (!seen->answered)
 			return fw_fail(error, "worker %u, which runs %s, does not answer",
-				       seen->worker, seen->station->config->name);
+				       seen->worker, seen->context->config->name);
 	}
 	return fw_fail(error, "the control thread does not answer");
 }

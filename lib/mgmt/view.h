@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
- * What the stations hold at one moment. Counters are plain fields of their workers, so each worker
- * copies its own between two polls. A station that does not answer keeps its last copy.
+ * What the contexts hold at one moment. Counters are plain fields of their workers, so each worker
+ * copies its own between two polls. A context that does not answer keeps its last copy.
  */
 #pragma once
 
@@ -75,31 +75,31 @@ struct fw_end_view {
 	char cause[256]; /* why it is not up, or "" */
 };
 
-struct fw_station_view {
-	const struct fw_station *station;
+struct fw_context_view {
+	const struct fw_context *context;
 	bool answered; /* this time */
 	bool crashed;
 	uint32_t worker;
 	fw_time at, busy; /* `busy` is of its worker */
 	uint64_t events_dropped;
 	union fw_node_counters counters;
-	struct fw_end_view *ends; /* as the station's */
+	struct fw_end_view *ends; /* as the context's */
 	json_t *detail;		  /* of the fw_inquiry, or NULL */
 };
 
-/* Asks more of each station than its counters. It runs on the worker, so it must be brief. */
+/* Asks more of each context than its counters. It runs on the worker, so it must be brief. */
 struct fw_inquiry {
-	json_t *(*describe)(struct fw_local_station *station);
+	json_t *(*describe)(struct fw_local_context *context);
 	const bool *nodes;
 };
 
 struct fw_view {
 	const struct fw_manager *manager;
-	struct fw_station_view *stations; /* as the fabric's */
-	uint32_t station_count;
-	uint32_t *first_station; /* by node; FW_NONE if it is not here */
+	struct fw_context_view *contexts; /* as the fabric's */
+	uint32_t context_count;
+	uint32_t *first_context; /* by node; FW_NONE if it is not here */
 	bool control_answered;
-	bool is_healthy; /* the control thread and every station have answered */
+	bool is_healthy; /* the control thread and every context have answered */
 	enum fw_phase phase;
 	bool is_stopping;
 	fw_time now, epoch;

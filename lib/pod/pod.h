@@ -268,23 +268,23 @@ struct fw_pod_workload {
 	struct fw_pod_collective collective;
 };
 
-enum fw_deed {
-	FW_DEED_CRASH, /* of a node */
-	FW_DEED_DOWN,  /* of a link, as are the next two */
-	FW_DEED_SILENCE,
-	FW_DEED_UP,
-	FW_DEED_DRAIN,	 /* of a link or a node */
-	FW_DEED_RESTORE, /* likewise; it also ends a stall */
-	FW_DEED_FOLD,	 /* of a link, as is the next */
-	FW_DEED_IMPAIR,
-	FW_DEED_RESTART, /* of a node, as is the next */
-	FW_DEED_STALL,
-	FW_DEED_REKEY, /* of a vpod */
+enum fw_action {
+	FW_ACTION_CRASH, /* of a node */
+	FW_ACTION_DOWN,	 /* of a link, as are the next two */
+	FW_ACTION_SILENCE,
+	FW_ACTION_UP,
+	FW_ACTION_DRAIN,   /* of a link or a node */
+	FW_ACTION_RESTORE, /* likewise; it also ends a stall */
+	FW_ACTION_FOLD,	   /* of a link, as is the next */
+	FW_ACTION_IMPAIR,
+	FW_ACTION_RESTART, /* of a node, as is the next */
+	FW_ACTION_STALL,
+	FW_ACTION_REKEY, /* of a vpod */
 };
 
 struct fw_pod_fault {
 	fw_time at; /* from when the links are up */
-	enum fw_deed deed;
+	enum fw_action action;
 	uint32_t node, link, vpod;	  /* all but one are FW_NONE */
 	uint32_t factor;		  /* fold: the link's rate is divided by 1, 2 or 4 */
 	struct fw_impairment impairment;  /* impair: replaces the link's */
@@ -384,13 +384,13 @@ fw_index_list_has(const struct fw_index_list *list, uint32_t item)
 static inline bool
 fw_fault_kills_link(const struct fw_pod_fault *fault)
 {
-	return fault->deed == FW_DEED_DOWN || fault->deed == FW_DEED_SILENCE;
+	return fault->action == FW_ACTION_DOWN || fault->action == FW_ACTION_SILENCE;
 }
 
 static inline bool
 fw_fault_mends(const struct fw_pod_fault *fault)
 {
-	return fault->deed == FW_DEED_UP || fault->deed == FW_DEED_RESTART;
+	return fault->action == FW_ACTION_UP || fault->action == FW_ACTION_RESTART;
 }
 
 /* Whether a process runs the node. `local` is by node; NULL stands for all but external ones. */

@@ -13,9 +13,9 @@ struct fw_interval_sum {
 };
 
 struct fw_history *
-fw_history_create(const struct fw_fabric *fabric, fw_time interval)
+fw_history_create(const struct fw_runtime *runtime, fw_time interval)
 {
-	const struct fw_pod *pod = fabric->pod;
+	const struct fw_pod *pod = runtime->pod;
 	struct fw_history *history = fw_calloc(1, sizeof(*history));
 
 	history->interval = interval;
@@ -23,7 +23,7 @@ fw_history_create(const struct fw_fabric *fabric, fw_time interval)
 	history->ports = fw_calloc(history->port_count, sizeof(*history->ports));
 	history->recent = fw_calloc(RECENT_INTERVALS, sizeof(*history->recent));
 	for (uint32_t port = 0; port < history->port_count; port++) {
-		history->ports[port].local = fabric->ends[port / 2][port % 2] != NULL;
+		history->ports[port].local = runtime->ends[port / 2][port % 2] != NULL;
 		history->ports[port].of_accelerator =
 			pod->links[port / 2].nodes[port % 2] < pod->accelerator_count;
 	}

@@ -38,7 +38,7 @@ struct fw_history {
 	struct fw_sample_losses losses;
 };
 
-struct fw_history *fw_history_create(const struct fw_fabric *fabric, fw_time interval);
+struct fw_history *fw_history_create(const struct fw_runtime *runtime, fw_time interval);
 
 /* NULL is allowed. */
 void fw_history_destroy(struct fw_history *history);

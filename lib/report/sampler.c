@@ -82,12 +82,12 @@ discard_overflow(struct fw_sampler *sampler)
 }
 
 static void
-take_round(struct fw_sampler *sampler, const struct fw_local_station *station, uint64_t missed)
+take_round(struct fw_sampler *sampler, const struct fw_local_context *context, uint64_t missed)
 {
-	for (uint32_t index = 0; index < station->station.end_count; index++) {
+	for (uint32_t index = 0; index < context->context.end_count; index++) {
 		struct fw_sampled_port *port = &sampler->ports[index];
 		struct fw_sample sample =
-			read_port(port, station->ends[index].link, station->crashed);
+			read_port(port, context->ends[index].link, context->crashed);
 		const bool moved = (sample.sent | sample.received | sample.credit_stalls) != 0;
 
 		if (moved || sample.lost > 0 || sample.queue != port->queue ||
@@ -108,19 +108,19 @@ take_round(struct fw_sampler *sampler, const struct fw_local_station *station, u
 	sampler->rounds++;
 }
 
-/* Whole intervals, before the one that begins at `start`, in which the station had work to do. */
+/* Whole intervals, before the one that begins at `start`, in which the context had work to do. */
 static uint64_t
 missed_intervals(const struct fw_sampler *sampler, fw_time start)
 {
-	const fw_time since = FW_MAX(sampler->probe.at, sampler->probe.station_due);
+	const fw_time since = FW_MAX(sampler->probe.at, sampler->probe.context_due);
 
 	return since < start ? (start - since) / sampler->interval : 0;
 }
 
 void
-fw_sampler_catch_up(struct fw_sampler *sampler, struct fw_local_station *station, fw_time now)
+fw_sampler_catch_up(struct fw_sampler *sampler, struct fw_local_context *context, fw_time now)
 {
-	const fw_time epoch = fw_local_fabric(station->fabric)->director.epoch;
+	const fw_time epoch = fw_local_runtime(context->runtime)->director.epoch;
 	uint64_t next;
 	fw_time start;
 
@@ -129,11 +129,11 @@ fw_sampler_catch_up(struct fw_sampler *sampler, struct fw_local_station *station
 	next = (now - epoch) / sampler->interval;
 	start = epoch + next * sampler->interval;
 	if (fw_likely(sampler->begun)) {
-		take_round(sampler, station, missed_intervals(sampler, start));
+		take_round(sampler, context, missed_intervals(sampler, start));
 	} else {
 		/* What brought the links up is left out. */
-		for (uint32_t index = 0; index < station->station.end_count; index++)
-			read_port(&sampler->ports[index], station->ends[index].link, false);
+		for (uint32_t index = 0; index < context->context.end_count; index++)
+			read_port(&sampler->ports[index], context->ends[index].link, false);
 		sampler->begun = true;
 	}
 	sampler->current = next;
@@ -141,23 +141,23 @@ fw_sampler_catch_up(struct fw_sampler *sampler, struct fw_local_station *station
 }
 
 static void
-look(struct fw_station_probe *probe, struct fw_local_station *station, fw_time now)
+look(struct fw_context_probe *probe, struct fw_local_context *context, fw_time now)
 {
 	struct fw_sampler *sampler = FW_CONTAINER(probe, struct fw_sampler, probe);
 
-	fw_sampler_catch_up(sampler, station, now);
+	fw_sampler_catch_up(sampler, context, now);
 	if (sampler->filled != NULL && sampler->rounds >= sampler->most_rounds)
 		sampler->filled(sampler, now);
 }
 
 /* The next node counts from zero, so the last samples go below that by what is yet to be shown. */
 static void
-carry_counts_over(struct fw_local_station *station)
+carry_counts_over(struct fw_local_context *context)
 {
-	const struct fw_sampler *sampler = FW_CONTAINER(station->probe, struct fw_sampler, probe);
+	const struct fw_sampler *sampler = FW_CONTAINER(context->probe, struct fw_sampler, probe);
 
-	for (uint32_t index = 0; index < station->station.end_count; index++) {
-		const struct fw_link_counters *counters = &station->ends[index].link->counters;
+	for (uint32_t index = 0; index < context->context.end_count; index++) {
+		const struct fw_link_counters *counters = &context->ends[index].link->counters;
 		struct fw_sampled_port *port = &sampler->ports[index];
 
 		port->sent -= counters->payload_flits;
@@ -167,25 +167,25 @@ carry_counts_over(struct fw_local_station *station)
 }
 
 void
-fw_sampler_attach(struct fw_sampler *sampler, struct fw_local_station *station, fw_time interval,
+fw_sampler_attach(struct fw_sampler *sampler, struct fw_local_context *context, fw_time interval,
 		  uint32_t rounds)
 {
-	const uint32_t port_count = station->station.end_count;
+	const uint32_t port_count = context->context.end_count;
 
-	sampler->probe = (struct fw_station_probe){.look = look, .station_due = FW_NEVER};
+	sampler->probe = (struct fw_context_probe){.look = look, .context_due = FW_NEVER};
 	sampler->interval = interval;
 	sampler->most_rounds = rounds;
 	sampler->ports = fw_calloc(port_count, sizeof(*sampler->ports));
 	for (uint32_t index = 0; index < port_count; index++) {
-		const struct fw_end *end = station->station.ends[index];
+		const struct fw_end *end = context->context.ends[index];
 
 		sampler->ports[index].number =
-			2 * (end->link - station->fabric->pod->links) + end->side;
+			2 * (end->link - context->runtime->pod->links) + end->side;
 	}
 	fw_mailbox_init(&sampler->ring, sizeof(struct fw_sample),
 			rte_align32pow2(rounds * port_count + 1));
-	station->probe = &sampler->probe;
-	fw_local_fabric(station->fabric)->lives.before_restart = carry_counts_over;
+	context->probe = &sampler->probe;
+	fw_local_runtime(context->runtime)->lives.before_restart = carry_counts_over;
 }
 
 void

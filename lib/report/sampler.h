@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
- * Samples the ports of one station, on that station's thread, into a ring.
+ * Samples the ports of one context, on that context's thread, into a ring.
  *
- * It sets no timer. A station changes only when it is polled or given a frame, so what the sampler
- * sees just before the first of these in a later interval is what the station held when the last
+ * It sets no timer. A context changes only when it is polled or given a frame, so what the sampler
+ * sees just before the first of these in a later interval is what the context held when the last
  * one ended. Sleepers sleep on, and `sim` takes the same steps with it as without.
  */
 #pragma once
@@ -27,9 +27,9 @@ struct fw_sample_losses {
 };
 
 struct fw_sampler {
-	struct fw_station_probe probe;
+	struct fw_context_probe probe;
 	fw_time interval;
-	uint64_t current; /* the interval in which the station last did anything */
+	uint64_t current; /* the interval in which the context last did anything */
 	bool begun;
 	struct fw_sampled_port *ports; /* by end */
 	struct fw_sample_losses losses;
@@ -41,16 +41,16 @@ struct fw_sampler {
 	struct fw_mailbox ring;	      /* of struct fw_sample. One other thread may take from it */
 };
 
-/* Before the station first runs. `sampler` is zeroed; its ring holds `rounds` or more. */
-void fw_sampler_attach(struct fw_sampler *sampler, struct fw_local_station *station,
+/* Before the context first runs. `sampler` is zeroed; its ring holds `rounds` or more. */
+void fw_sampler_attach(struct fw_sampler *sampler, struct fw_local_context *context,
 		       fw_time interval, uint32_t rounds);
 
-/* Once the station has stopped for good. It need not exist any more. */
+/* Once the context has stopped for good. It need not exist any more. */
 void fw_sampler_free(struct fw_sampler *sampler);
 
-/* On the station's thread, or when that has stopped: samples an interval that has ended by `now`.
+/* On the context's thread, or when that has stopped: samples an interval that has ended by `now`.
  */
-void fw_sampler_catch_up(struct fw_sampler *sampler, struct fw_local_station *station, fw_time now);
+void fw_sampler_catch_up(struct fw_sampler *sampler, struct fw_local_context *context, fw_time now);
 
 /* Fails, with their numbers and what to do about it, if any samples were lost. */
 int fw_sample_losses_check(const struct fw_sample_losses *losses, struct fw_error *error);

@@ -26,8 +26,8 @@
 
 struct fw_telemetry {
 	struct fw_telemetry_options options;
-	struct fw_fabric *fabric;
-	struct fw_sampler *samplers; /* by station */
+	struct fw_runtime *runtime;
+	struct fw_sampler *samplers; /* by context */
 	uint32_t sampler_count;
 	struct fw_sample *batch;
 	size_t batch_capacity;
@@ -113,7 +113,7 @@ collect(struct fw_telemetry *telemetry)
 		write_rows(telemetry, count);
 }
 
-/* While no station runs. With the sleepers' samples too, the rows are in order across batches. */
+/* While no context runs. With the sleepers' samples too, the rows are in order across batches. */
 static void
 collect_until(struct fw_sampler *filled, fw_time now)
 {
@@ -121,7 +121,7 @@ collect_until(struct fw_sampler *filled, fw_time now)
 
 	for (uint32_t index = 0; index < telemetry->sampler_count; index++) {
 		fw_sampler_catch_up(&telemetry->samplers[index],
-				    fw_local_station(telemetry->fabric->stations[index]), now);
+				    fw_local_context(telemetry->runtime->contexts[index]), now);
 		telemetry->samplers[index].rounds = 0;
 	}
 	collect(telemetry);
@@ -201,7 +201,7 @@ open_outputs(struct fw_telemetry *telemetry, struct fw_error *error)
 	if (options->csv != NULL) {
 		if ((csv = open_output(options->csv, error)) < 0)
 			return -1;
-		telemetry->csv = fw_csv_create(csv, telemetry->fabric->pod, options->interval);
+		telemetry->csv = fw_csv_create(csv, telemetry->runtime->pod, options->interval);
 	}
 	if (options->page != NULL) {
 		if ((page = open_output(options->page, error)) < 0)
@@ -210,7 +210,7 @@ open_outputs(struct fw_telemetry *telemetry, struct fw_error *error)
 			close(page);
 			return fw_fail(error, "cannot write %s: out of memory", options->page);
 		}
-		telemetry->history = fw_history_create(telemetry->fabric, options->interval);
+		telemetry->history = fw_history_create(telemetry->runtime, options->interval);
 	}
 	if (empty_output(csv, options->csv, error) < 0)
 		return -1;
@@ -223,8 +223,8 @@ ring_rounds(const struct fw_telemetry *telemetry)
 	const uint64_t wanted = RING_TIME / telemetry->options.interval;
 	uint64_t ports = 1, affordable;
 
-	for (uint32_t index = 0; index < telemetry->fabric->station_count; index++)
-		ports += telemetry->fabric->stations[index]->end_count;
+	for (uint32_t index = 0; index < telemetry->runtime->context_count; index++)
+		ports += telemetry->runtime->contexts[index]->end_count;
 	affordable = FW_MIN(wanted, SAMPLE_BUDGET / ports);
 	return telemetry->options.simulated ? FEWEST_ROUNDS : FW_MAX(affordable, FEWEST_ROUNDS);
 }
@@ -234,12 +234,12 @@ attach_samplers(struct fw_telemetry *telemetry)
 {
 	const uint32_t rounds = ring_rounds(telemetry);
 
-	telemetry->sampler_count = telemetry->fabric->station_count;
+	telemetry->sampler_count = telemetry->runtime->context_count;
 	telemetry->samplers = fw_calloc(telemetry->sampler_count, sizeof(*telemetry->samplers));
 	for (uint32_t index = 0; index < telemetry->sampler_count; index++) {
 		struct fw_sampler *sampler = &telemetry->samplers[index];
 
-		fw_sampler_attach(sampler, fw_local_station(telemetry->fabric->stations[index]),
+		fw_sampler_attach(sampler, fw_local_context(telemetry->runtime->contexts[index]),
 				  telemetry->options.interval, rounds);
 		sampler->owner = telemetry;
 		sampler->filled = telemetry->options.simulated ? collect_until : NULL;
@@ -247,27 +247,27 @@ attach_samplers(struct fw_telemetry *telemetry)
 }
 
 struct fw_telemetry *
-fw_telemetry_start(struct fw_fabric *fabric, const struct fw_telemetry_options *options,
+fw_telemetry_start(struct fw_runtime *runtime, const struct fw_telemetry_options *options,
 		   struct fw_error *error)
 {
 	struct fw_telemetry *telemetry = fw_calloc(1, sizeof(*telemetry));
 
 	telemetry->options = *options;
-	telemetry->fabric = fabric;
+	telemetry->runtime = runtime;
 	sem_init(&telemetry->stop, 0, 0);
 	if (open_outputs(telemetry, error) == 0) {
 		attach_samplers(telemetry);
 		if (options->simulated || start_collector(telemetry, error) == 0)
 			return telemetry;
-		for (uint32_t index = 0; index < fabric->station_count; index++)
-			fw_local_station(fabric->stations[index])->probe = NULL;
-		fw_local_fabric(fabric)->lives.before_restart = NULL;
+		for (uint32_t index = 0; index < runtime->context_count; index++)
+			fw_local_context(runtime->contexts[index])->probe = NULL;
+		fw_local_runtime(runtime)->lives.before_restart = NULL;
 	}
 	fw_telemetry_destroy(telemetry);
 	return NULL;
 }
 
-/* Ends the interval that each station is in. */
+/* Ends the interval that each context is in. */
 static struct fw_sample_losses
 collect_the_rest(struct fw_telemetry *telemetry)
 {
@@ -277,7 +277,7 @@ collect_the_rest(struct fw_telemetry *telemetry)
 	for (uint32_t index = 0; index < telemetry->sampler_count; index++) {
 		struct fw_sampler *sampler = &telemetry->samplers[index];
 
-		fw_sampler_catch_up(sampler, fw_local_station(telemetry->fabric->stations[index]),
+		fw_sampler_catch_up(sampler, fw_local_context(telemetry->runtime->contexts[index]),
 				    sampler->probe.at);
 		losses.ring_full += sampler->losses.ring_full;
 		losses.worker_late += sampler->losses.worker_late;
@@ -289,7 +289,7 @@ collect_the_rest(struct fw_telemetry *telemetry)
 static int
 write_page(struct fw_telemetry *telemetry, struct fw_error *error)
 {
-	const struct fw_results *results = fw_fabric_results(telemetry->fabric);
+	const struct fw_results *results = fw_runtime_results(telemetry->runtime);
 	bool failed;
 
 	fw_history_end(telemetry->history, results->duration);

@@ -10,7 +10,7 @@
 struct fw_telemetry_options {
 	fw_time interval;
 	const char *csv, *page; /* paths, or NULL; they must outlive the telemetry */
-	/* One thread runs every station, and may be kept waiting. Then no sample is lost. */
+	/* One thread runs every context, and may be kept waiting. Then no sample is lost. */
 	bool simulated;
 	/* Optional: told at once, from any thread, why the CSV file ends early. */
 	void (*warn)(const char *text);
@@ -19,16 +19,16 @@ struct fw_telemetry_options {
 struct fw_telemetry;
 
 /*
- * Call it before any station runs. It makes the files and their folders, and unless `simulated`
+ * Call it before any context runs. It makes the files and their folders, and unless `simulated`
  * starts a thread that empties the rings and does the writing.
  */
-struct fw_telemetry *fw_telemetry_start(struct fw_fabric *fabric,
+struct fw_telemetry *fw_telemetry_start(struct fw_runtime *runtime,
 					const struct fw_telemetry_options *options,
 					struct fw_error *error);
 
-/* Once, after fw_fabric_conclude(): completes the files. It fails if either is not whole. */
+/* Once, after fw_runtime_conclude(): completes the files. It fails if either is not whole. */
 int fw_telemetry_finish(struct fw_telemetry *telemetry, struct fw_sample_losses *losses,
 			struct fw_error *error);
 
-/* When no station runs any more; the fabric may be gone. NULL is allowed. */
+/* When no context runs any more; the fabric may be gone. NULL is allowed. */
 void fw_telemetry_destroy(struct fw_telemetry *telemetry);

@@ -21,7 +21,7 @@ enter_cable(struct fw_local_end *local, struct fw_cable *cable, struct fw_frame 
 
 	fw_cable_send(cable, frame, departs, local->end.port.frames);
 	due = fw_cable_due(cable);
-	fw_timers_advance(&fw_local_station(local->end.station)->cables, local->number, due);
+	fw_timers_advance(&fw_local_context(local->end.context)->cables, local->number, due);
 	return due;
 }
 
@@ -50,10 +50,10 @@ fw_end_expect(struct fw_end *end, struct fw_frame *frame, fw_time departs)
 }
 
 FW_INLINE void
-show_to_probe(struct fw_local_station *station, fw_time now)
+show_to_probe(struct fw_local_context *context, fw_time now)
 {
-	if (fw_unlikely(station->probe != NULL && now >= station->probe->at))
-		station->probe->look(station->probe, station, now);
+	if (fw_unlikely(context->probe != NULL && now >= context->probe->at))
+		context->probe->look(context->probe, context, now);
 }
 
 /* A sender in this process has captured the frame already. */
@@ -82,7 +82,7 @@ fw_end_receive_bytes(struct fw_end *end, const uint8_t *bytes, size_t length, fw
 	struct fw_local_end *local = fw_local_end(end);
 	struct fw_frame *copy;
 
-	show_to_probe(fw_local_station(end->station), now);
+	show_to_probe(fw_local_context(end->context), now);
 	capture_arrival(local, bytes, length, now);
 	if (fw_unlikely(local->dead)) {
 		local->dead_frames++;
@@ -109,7 +109,7 @@ fw_end_signal(struct fw_end *end, bool present, fw_time now)
 	local->link->node->now = now;
 	/* The loss of signal travels behind the peer's last frames. */
 	while (!present && (frame = fw_cable_take(&local->incoming, FW_NEVER)) != NULL) {
-		if (!local->dead && !fw_local_station(end->station)->crashed)
+		if (!local->dead && !fw_local_context(end->context)->crashed)
 			fw_link_receive(local->link, frame->bytes, frame->length);
 		else
 			local->dead_frames++;
@@ -120,17 +120,17 @@ fw_end_signal(struct fw_end *end, bool present, fw_time now)
 }
 
 static void
-empty_cables(struct fw_local_station *station, fw_time now)
+empty_cables(struct fw_local_context *context, fw_time now)
 {
 	struct fw_timer timer;
 
-	while ((timer = fw_timers_first(&station->cables)).due <= now) {
-		struct fw_local_end *local = &station->ends[timer.owner];
+	while ((timer = fw_timers_first(&context->cables)).due <= now) {
+		struct fw_local_end *local = &context->ends[timer.owner];
 		fw_time incoming_due, outgoing_due;
 		struct fw_frame *frame;
 
 		while ((frame = fw_cable_take(&local->incoming, now)) != NULL) {
-			if (fw_likely(!station->crashed && !local->dead))
+			if (fw_likely(!context->crashed && !local->dead))
 				fw_link_receive(local->link, frame->bytes, frame->length);
 			else
 				local->dead_frames++;
@@ -140,14 +140,14 @@ empty_cables(struct fw_local_station *station, fw_time now)
 			local->end.send(&local->end, frame, now);
 		incoming_due = fw_cable_due(&local->incoming);
 		outgoing_due = fw_cable_due(&local->outgoing);
-		fw_timers_set(&station->cables, timer.owner, FW_MIN(incoming_due, outgoing_due));
+		fw_timers_set(&context->cables, timer.owner, FW_MIN(incoming_due, outgoing_due));
 	}
 }
 
 static struct fw_local_end *
-end_at(const struct fw_local_station *station, uint16_t port)
+end_at(const struct fw_local_context *context, uint16_t port)
 {
-	return FW_CONTAINER(station->node->link_at[port]->port, struct fw_local_end, end.port);
+	return FW_CONTAINER(context->node->link_at[port]->port, struct fw_local_end, end.port);
 }
 
 static void
@@ -158,95 +158,95 @@ fold(struct fw_local_end *local, uint32_t factor)
 }
 
 static void
-obey(struct fw_local_station *station, const struct fw_order *order)
+obey(struct fw_local_context *context, const struct fw_order *order)
 {
 	switch ((enum fw_order_kind)order->kind) {
 	case FW_ORDER_PREPARE:
-		fw_agent_prepare(station->agent, order->value);
+		fw_agent_prepare(context->agent, order->value);
 		break;
 	case FW_ORDER_START:
-		fw_agent_start(station->agent, order->value);
+		fw_agent_start(context->agent, order->value);
 		break;
 	case FW_ORDER_STOP:
-		fw_agent_stop(station->agent);
+		fw_agent_stop(context->agent);
 		break;
 	case FW_ORDER_FORGET:
-		fw_agent_forget(station->agent, order->value);
+		fw_agent_forget(context->agent, order->value);
 		break;
 	case FW_ORDER_NOTICE:
 		/* If the link is down, the director will say it all again when it is up. */
-		fw_link_post(station->node->link_at[order->port],
+		fw_link_post(context->node->link_at[order->port],
 			     FW_DL_NOTICE | fw_put_bits(order->value, FW_DL_NOTICE_VALUE));
 		break;
 	case FW_ORDER_DISREGARD:
-		end_at(station, order->port)->disregarded = order->value;
+		end_at(context, order->port)->disregarded = order->value;
 		break;
 	case FW_ORDER_REPORT_QUIET:
-		station->reports_quiet = true;
+		context->reports_quiet = true;
 		break;
 	case FW_ORDER_CALL:
-		order->task->run(order->task, station);
+		order->task->run(order->task, context);
 		break;
 	case FW_ORDER_CRASH:
-		fw_station_crash(station);
+		fw_context_crash(context);
 		break;
 	case FW_ORDER_REVIVE:
-		fw_station_revive(station);
+		fw_context_revive(context);
 		break;
 	case FW_ORDER_STALL:
-		fw_station_stall(station);
+		fw_context_stall(context);
 		break;
 	case FW_ORDER_END_STALL:
-		fw_station_end_stall(station);
+		fw_context_end_stall(context);
 		break;
 	case FW_ORDER_GIVE_UP:
-		fw_agent_give_up(station->agent);
+		fw_agent_give_up(context->agent);
 		break;
 	case FW_ORDER_LINK_FAULT:
-		fw_end_suffer(end_at(station, order->port), order->value);
+		fw_end_suffer(end_at(context, order->port), order->value);
 		break;
 	case FW_ORDER_FOLD:
-		fold(end_at(station, order->port), order->value);
+		fold(end_at(context, order->port), order->value);
 		break;
 	case FW_ORDER_IMPAIR:
-		fw_end_impair(end_at(station, order->port), &order->impairment);
+		fw_end_impair(end_at(context, order->port), &order->impairment);
 		break;
 	}
 }
 
 /* Where the pod has other processes, those may leave before they answer. */
 static bool
-awaits_probes(const struct fw_local_station *station)
+awaits_probes(const struct fw_local_context *context)
 {
-	const struct fw_fabric *fabric = station->fabric;
+	const struct fw_runtime *runtime = context->runtime;
 
-	if (station->accelerator == NULL ||
-	    station->accelerator->connections.source.outstanding == 0)
+	if (context->accelerator == NULL ||
+	    context->accelerator->connections.source.outstanding == 0)
 		return false;
-	for (uint32_t link = 0; link < fabric->pod->link_count; link++) {
-		if (fabric->ends[link][0] == NULL || fabric->ends[link][1] == NULL)
+	for (uint32_t link = 0; link < runtime->pod->link_count; link++) {
+		if (runtime->ends[link][0] == NULL || runtime->ends[link][1] == NULL)
 			return false;
 	}
 	return true;
 }
 
 static bool
-is_quiet(const struct fw_local_station *station)
+is_quiet(const struct fw_local_context *context)
 {
-	if (fw_station_is_halted(station))
+	if (fw_context_is_halted(context))
 		return true;
-	for (uint32_t index = 0; index < station->station.end_count; index++) {
-		if (!station->ends[index].disregarded &&
-		    !fw_link_is_quiet(station->ends[index].link))
+	for (uint32_t index = 0; index < context->context.end_count; index++) {
+		if (!context->ends[index].disregarded &&
+		    !fw_link_is_quiet(context->ends[index].link))
 			return false;
 	}
-	return !awaits_probes(station);
+	return !awaits_probes(context);
 }
 
 fw_time
-fw_station_poll(struct fw_station *station, fw_time now)
+fw_context_poll(struct fw_context *context, fw_time now)
 {
-	struct fw_local_station *local = fw_local_station(station);
+	struct fw_local_context *local = fw_local_context(context);
 	struct fw_order orders[ORDER_BURST];
 	fw_time due, injectors_due = FW_NEVER;
 	uint32_t count;
@@ -262,7 +262,7 @@ fw_station_poll(struct fw_station *station, fw_time now)
 	empty_cables(local, now);
 	due = fw_unlikely(local->crashed) ? FW_NEVER : local->node->ops->poll(local->node);
 	due = FW_MIN(due, injectors_due);
-	if (local->agent != NULL && !fw_station_is_halted(local))
+	if (local->agent != NULL && !fw_context_is_halted(local))
 		due = fw_agent_poll(local->agent) ? now : FW_MIN(due, local->agent->due);
 	if (fw_unlikely(local->reports_quiet) && is_quiet(local)) {
 		local->reports_quiet = false;
@@ -270,107 +270,107 @@ fw_station_poll(struct fw_station *station, fw_time now)
 	}
 	if (fw_unlikely(fw_mailbox_has_backlog(&local->events))) {
 		if (fw_mailbox_flush(&local->events) > 0)
-			local->fabric->wake(local->fabric);
+			local->runtime->wake(local->runtime);
 		if (fw_mailbox_has_backlog(&local->events))
 			due = FW_MIN(due, now + FULL_MAILBOX_RETRY);
 	}
 	due = FW_MIN(due, fw_timers_first(&local->cables).due);
 	if (fw_unlikely(local->probe != NULL))
-		local->probe->station_due = due;
+		local->probe->context_due = due;
 	return due;
 }
 
 static void
 emit(struct fw_event_sink *sink, const struct fw_event *event)
 {
-	struct fw_local_station *station = FW_CONTAINER(sink, struct fw_local_station, sink);
+	struct fw_local_context *context = FW_CONTAINER(sink, struct fw_local_context, sink);
 
-	if (station->events.backlog.count < MOST_EVENTS_WAITING)
-		*(struct fw_event *)fw_mailbox_post(&station->events) = *event;
+	if (context->events.backlog.count < MOST_EVENTS_WAITING)
+		*(struct fw_event *)fw_mailbox_post(&context->events) = *event;
 	else
-		station->events_dropped++;
+		context->events_dropped++;
 }
 
 static void
 wake(struct fw_waker *waker)
 {
-	struct fw_station *station = &FW_CONTAINER(waker, struct fw_local_station, waker)->station;
+	struct fw_context *context = &FW_CONTAINER(waker, struct fw_local_context, waker)->context;
 
-	station->wake(station);
+	context->wake(context);
 }
 
-struct fw_local_station *
-fw_station_create(struct fw_fabric *fabric, uint32_t node, unsigned int core)
+struct fw_local_context *
+fw_context_create(struct fw_runtime *runtime, uint32_t node, unsigned int core)
 {
-	const struct fw_pod_node *config = &fabric->pod->nodes[node];
+	const struct fw_pod_node *config = &runtime->pod->nodes[node];
 	const uint32_t most_ends = (config->links.count + config->cores - 1) / config->cores;
-	struct fw_local_station *station = fw_calloc(1, sizeof(*station));
+	struct fw_local_context *context = fw_calloc(1, sizeof(*context));
 
-	station->station.config = config;
-	station->station.core = core;
-	station->station.ends = fw_calloc(most_ends, sizeof(*station->station.ends));
-	station->ends = fw_calloc(most_ends, sizeof(*station->ends));
-	station->fabric = fabric;
-	station->sink.emit = emit;
-	station->waker.wake = wake;
-	fw_timers_init(&station->cables, most_ends);
-	fw_mailbox_init(&station->orders, sizeof(struct fw_order), ORDER_SLOTS);
-	fw_mailbox_init(&station->events, sizeof(struct fw_event), EVENT_SLOTS);
-	return station;
+	context->context.config = config;
+	context->context.core = core;
+	context->context.ends = fw_calloc(most_ends, sizeof(*context->context.ends));
+	context->ends = fw_calloc(most_ends, sizeof(*context->ends));
+	context->runtime = runtime;
+	context->sink.emit = emit;
+	context->waker.wake = wake;
+	fw_timers_init(&context->cables, most_ends);
+	fw_mailbox_init(&context->orders, sizeof(struct fw_order), ORDER_SLOTS);
+	fw_mailbox_init(&context->events, sizeof(struct fw_event), EVENT_SLOTS);
+	return context;
 }
 
 struct fw_end *
-fw_station_add_end(struct fw_local_station *station, uint32_t link,
-		   const struct fw_fabric_options *options)
+fw_context_add_end(struct fw_local_context *context, uint32_t link,
+		   const struct fw_runtime_options *options)
 {
-	const struct fw_pod *pod = station->fabric->pod;
+	const struct fw_pod *pod = context->runtime->pod;
 	const struct fw_pod_link *config = &pod->links[link];
-	const uint32_t node = station->station.config - pod->nodes;
+	const uint32_t node = context->context.config - pod->nodes;
 	const unsigned int side = fw_link_side(config, node);
 	const uint64_t seed = fw_subseed(~options->seed, 2 * link + side);
-	struct fw_local_end *local = &station->ends[station->station.end_count];
+	struct fw_local_end *local = &context->ends[context->context.end_count];
 
 	local->end = (struct fw_end){
 		.link = config,
 		.side = side,
-		.station = &station->station,
+		.context = &context->context,
 		/* Locally administered, and different for each end in the pod. */
 		.port = {transmit, NULL, {0x02, 0xf1, node >> 8, node, link >> 8, link}},
 	};
-	local->number = station->station.end_count++;
+	local->number = context->context.end_count++;
 	fw_cable_init(&local->incoming, &config->impairment, config->delay, seed);
 	fw_cable_init(&local->outgoing, &config->impairment, config->delay, fw_mix(seed));
 	local->incoming.spares_headers = local->outgoing.spares_headers = config->fec;
 	fw_end_choose_way(local);
-	station->station.ends[local->number] = &local->end;
+	context->context.ends[local->number] = &local->end;
 	return &local->end;
 }
 
 void
-fw_station_set_node(struct fw_local_station *station, struct fw_node *node)
+fw_context_set_node(struct fw_local_context *context, struct fw_node *node)
 {
-	station->node = node;
+	context->node = node;
 	if (node->config->kind != FW_NODE_SWITCH)
-		station->accelerator = FW_CONTAINER(node, struct fw_accelerator, node);
-	for (uint32_t index = 0; index < station->station.end_count; index++) {
-		struct fw_local_end *local = &station->ends[index];
+		context->accelerator = FW_CONTAINER(node, struct fw_accelerator, node);
+	for (uint32_t index = 0; index < context->context.end_count; index++) {
+		struct fw_local_end *local = &context->ends[index];
 
 		local->link = node->link_at[local->end.link->ports[local->end.side]];
 	}
 }
 
 void
-fw_station_destroy(struct fw_local_station *station)
+fw_context_destroy(struct fw_local_context *context)
 {
-	fw_agent_destroy(station->agent);
-	for (uint32_t index = 0; index < station->station.end_count; index++) {
-		fw_cable_free(&station->ends[index].incoming);
-		fw_cable_free(&station->ends[index].outgoing);
+	fw_agent_destroy(context->agent);
+	for (uint32_t index = 0; index < context->context.end_count; index++) {
+		fw_cable_free(&context->ends[index].incoming);
+		fw_cable_free(&context->ends[index].outgoing);
 	}
-	fw_mailbox_free(&station->orders);
-	fw_mailbox_free(&station->events);
-	fw_timers_free(&station->cables);
-	free(station->ends);
-	free(station->station.ends);
-	free(station);
+	fw_mailbox_free(&context->orders);
+	fw_mailbox_free(&context->events);
+	fw_timers_free(&context->cables);
+	free(context->ends);
+	free(context->context.ends);
+	free(context);
 }

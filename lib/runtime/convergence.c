@@ -7,18 +7,18 @@
 #include "base/alloc.h"
 
 void
-fw_convergence_init(struct fw_convergence *convergence, const struct fw_fabric *fabric)
+fw_convergence_init(struct fw_convergence *convergence, const struct fw_runtime *runtime)
 {
-	const struct fw_pod *pod = fabric->pod;
+	const struct fw_pod *pod = runtime->pod;
 	uint32_t first = 0;
 
-	while (first < fabric->station_count &&
-	       fabric->stations[first]->config->kind != FW_NODE_SWITCH)
+	while (first < runtime->context_count &&
+	       runtime->contexts[first]->config->kind != FW_NODE_SWITCH)
 		first++;
 	*convergence = (struct fw_convergence){
 		.pod = pod,
-		.cores = fabric->stations + first,
-		.core_count = fabric->station_count - first,
+		.cores = runtime->contexts + first,
+		.core_count = runtime->context_count - first,
 		.island = fw_calloc(pod->node_count, sizeof(*convergence->island)),
 		.links = fw_calloc(pod->link_count, sizeof(*convergence->links)),
 	};
@@ -114,13 +114,13 @@ fw_convergence_is_reached(const struct fw_convergence *convergence, uint32_t lin
 }
 
 bool
-fw_convergence_note(struct fw_convergence *convergence, const struct fw_station *station,
+fw_convergence_note(struct fw_convergence *convergence, const struct fw_context *context,
 		    const struct fw_event *steered, struct fw_event *converged)
 {
 	struct fw_link_views *views = &convergence->links[steered->link];
 	uint32_t core = 0;
 
-	while (convergence->cores[core] != station)
+	while (convergence->cores[core] != context)
 		core++;
 	if (views->avoided == NULL)
 		views->avoided = fw_calloc(convergence->core_count, sizeof(*views->avoided));

@@ -13,13 +13,13 @@ struct fw_link_views {
 
 struct fw_convergence {
 	const struct fw_pod *pod;
-	struct fw_station *const *cores; /* the stations that are switch cores */
+	struct fw_context *const *cores; /* the contexts that are switch cores */
 	uint32_t core_count;
 	uint32_t *island;	     /* by node: equal for switches that can hear each other */
 	struct fw_link_views *links; /* by link */
 };
 
-void fw_convergence_init(struct fw_convergence *convergence, const struct fw_fabric *fabric);
+void fw_convergence_init(struct fw_convergence *convergence, const struct fw_runtime *runtime);
 void fw_convergence_free(struct fw_convergence *convergence);
 
 /* Works out who can hear whom. `dead` is by link, and `crashed` by node. */
@@ -34,5 +34,5 @@ bool fw_convergence_is_reached(const struct fw_convergence *convergence, uint32_
 			       bool avoided, struct fw_event *converged);
 
 /* Takes the FW_EVENT_STEERED of one core, and then does the same for its new view. */
-bool fw_convergence_note(struct fw_convergence *convergence, const struct fw_station *station,
+bool fw_convergence_note(struct fw_convergence *convergence, const struct fw_context *context,
 			 const struct fw_event *steered, struct fw_event *converged);

@@ -6,7 +6,7 @@
 #include "runtime/memory_file.h"
 
 struct errand {
-	struct fw_station_task task;
+	struct fw_context_task task;
 	struct fw_handover *handover;
 };
 
@@ -18,13 +18,13 @@ struct fw_handover {
 };
 
 void
-fw_lives_init(struct fw_local_fabric *local)
+fw_lives_init(struct fw_local_runtime *local)
 {
-	const struct fw_pod *pod = local->fabric.pod;
+	const struct fw_pod *pod = local->runtime.pod;
 	struct fw_lives *lives = &local->lives;
 
 	lives->newest = fw_calloc(pod->node_count, sizeof(*lives->newest));
-	lives->stations = fw_calloc(pod->node_count, sizeof(*lives->stations));
+	lives->contexts = fw_calloc(pod->node_count, sizeof(*lives->contexts));
 	lives->past_nodes = fw_calloc(pod->node_count, sizeof(*lives->past_nodes));
 	lives->past_ends = fw_calloc(pod->link_count, sizeof(*lives->past_ends));
 	lives->keyring = (struct fw_keyring){.pod = pod};
@@ -39,7 +39,7 @@ end_life(const struct fw_life *life)
 }
 
 void
-fw_lives_free(struct fw_local_fabric *local)
+fw_lives_free(struct fw_local_runtime *local)
 {
 	struct fw_lives *lives = &local->lives;
 
@@ -49,11 +49,11 @@ fw_lives_free(struct fw_local_fabric *local)
 		end_life(&handover->old);
 		free(handover);
 	}
-	for (uint32_t node = 0; node < local->fabric.pod->node_count; node++)
+	for (uint32_t node = 0; node < local->runtime.pod->node_count; node++)
 		end_life(&lives->newest[node]);
 	fw_keyring_free(&lives->keyring);
 	free(lives->newest);
-	free((void *)lives->stations);
+	free((void *)lives->contexts);
 	free(lives->past_nodes);
 	free(lives->past_ends);
 }
@@ -76,33 +76,33 @@ make_accelerator(struct fw_life *life, const struct fw_node_setup *setup, struct
 }
 
 static int
-make_core(struct fw_local_fabric *local, struct fw_life *life, struct fw_local_station *station,
+make_core(struct fw_local_runtime *local, struct fw_life *life, struct fw_local_context *context,
 	  struct fw_error *error)
 {
-	const struct fw_pod_node *config = station->station.config;
-	const uint32_t node = config - local->fabric.pod->nodes, core = station->station.core;
+	const struct fw_pod_node *config = context->context.config;
+	const uint32_t node = config - local->runtime.pod->nodes, core = context->context.core;
 	const uint64_t serial = (local->lives.restarts << 32) + node * FW_MAX_CORES + core;
 	struct fw_port **ports = fw_calloc(config->links.count, sizeof(*ports));
 	const struct fw_node_setup setup = {
-		.pod = local->fabric.pod,
+		.pod = local->runtime.pod,
 		.index = node,
 		.ports = ports,
-		.events = &station->sink,
+		.events = &context->sink,
 		.seed = local->options.seed,
 		.entropy = fw_subseed(local->options.entropy, serial),
 		.keys = core == FW_ENGINE_CORE ? life->keys : NULL,
 	};
 	int result;
 
-	for (uint32_t index = 0; index < station->station.end_count; index++) {
-		struct fw_end *end = station->station.ends[index];
+	for (uint32_t index = 0; index < context->context.end_count; index++) {
+		struct fw_end *end = context->context.ends[index];
 
 		ports[end->link->ports[end->side]] = &end->port;
 	}
 	if (life->sw == NULL)
 		result = make_accelerator(life, &setup, error);
 	else
-		result = -(fw_switch_add_core(life->sw, core, &setup, &station->waker, error) ==
+		result = -(fw_switch_add_core(life->sw, core, &setup, &context->waker, error) ==
 			   NULL);
 	if (life->accelerator != NULL)
 		life->accelerator->admission.raw_traces = &local->lives.raw_traces;
@@ -111,17 +111,17 @@ make_core(struct fw_local_fabric *local, struct fw_life *life, struct fw_local_s
 }
 
 static int
-make_life(struct fw_local_fabric *local, uint32_t node, struct fw_life *life,
+make_life(struct fw_local_runtime *local, uint32_t node, struct fw_life *life,
 	  struct fw_error *error)
 {
-	const struct fw_pod_node *config = &local->fabric.pod->nodes[node];
+	const struct fw_pod_node *config = &local->runtime.pod->nodes[node];
 	int result;
 
 	*life = (struct fw_life){.sw = config->kind == FW_NODE_SWITCH ? fw_switch_create(config)
 								      : NULL};
 	result = fw_keyring_load(&local->lives.keyring, node, NULL, &life->keys, error);
 	for (uint32_t core = 0; core < config->cores && result == 0; core++)
-		result = make_core(local, life, fw_local_station(local->lives.stations[node][core]),
+		result = make_core(local, life, fw_local_context(local->lives.contexts[node][core]),
 				   error);
 	if (result < 0)
 		end_life(life);
@@ -129,18 +129,18 @@ make_life(struct fw_local_fabric *local, uint32_t node, struct fw_life *life,
 }
 
 int
-fw_lives_begin(struct fw_local_fabric *local, uint32_t node, struct fw_error *error)
+fw_lives_begin(struct fw_local_runtime *local, uint32_t node, struct fw_error *error)
 {
-	struct fw_station *const *stations = local->lives.stations[node];
-	struct fw_local_station *first = fw_local_station(stations[0]);
+	struct fw_context *const *contexts = local->lives.contexts[node];
+	struct fw_local_context *first = fw_local_context(contexts[0]);
 	struct fw_life life;
 
 	if (make_life(local, node, &life, error) < 0)
 		return -1;
 	local->lives.newest[node] = life;
 	local->switches[node] = life.sw;
-	for (uint32_t core = 0; core < stations[0]->config->cores; core++)
-		fw_station_set_node(fw_local_station(stations[core]), core_of(&life, core));
+	for (uint32_t core = 0; core < contexts[0]->config->cores; core++)
+		fw_context_set_node(fw_local_context(contexts[core]), core_of(&life, core));
 	if (life.accelerator == NULL)
 		return 0;
 	first->agent = fw_agent_create(life.accelerator, local->plans, error);
@@ -148,57 +148,57 @@ fw_lives_begin(struct fw_local_fabric *local, uint32_t node, struct fw_error *er
 }
 
 static struct fw_handover *
-handover_of(struct fw_station_task *task)
+handover_of(struct fw_context_task *task)
 {
 	return FW_CONTAINER(task, struct errand, task)->handover;
 }
 
-/* Release pairs with the acquire in fw_lives_reap(): the station's last use comes before. */
+/* Release pairs with the acquire in fw_lives_reap(): the context's last use comes before. */
 static void
-sign_off(struct fw_handover *handover, const struct fw_local_station *station)
+sign_off(struct fw_handover *handover, const struct fw_local_context *context)
 {
 	if (atomic_fetch_sub_explicit(&handover->errands_left, 1, memory_order_release) == 1)
-		station->fabric->wake(station->fabric);
+		context->runtime->wake(context->runtime);
 }
 
 static void
-take_up_node(struct fw_station_task *task, struct fw_local_station *station)
+take_up_node(struct fw_context_task *task, struct fw_local_context *context)
 {
-	const struct fw_lives *lives = &fw_local_fabric(station->fabric)->lives;
+	const struct fw_lives *lives = &fw_local_runtime(context->runtime)->lives;
 
 	if (lives->before_restart != NULL)
-		lives->before_restart(station);
-	fw_station_restart(station, core_of(&handover_of(task)->new, station->station.core));
-	sign_off(handover_of(task), station);
+		lives->before_restart(context);
+	fw_context_restart(context, core_of(&handover_of(task)->new, context->context.core));
+	sign_off(handover_of(task), context);
 }
 
 static void
-give_keys(const struct fw_local_station *station, struct fw_node_keys *keys, uint32_t vpod)
+give_keys(const struct fw_local_context *context, struct fw_node_keys *keys, uint32_t vpod)
 {
 	struct fw_engine *engine;
 
-	if (station->accelerator != NULL) {
-		fw_accelerator_rekey(station->accelerator, keys);
-	} else if (station->station.core == FW_ENGINE_CORE) {
-		station->node->keys = keys;
-		engine = FW_CONTAINER(station->node, struct fw_switch_core, node)->owner->engine;
+	if (context->accelerator != NULL) {
+		fw_accelerator_rekey(context->accelerator, keys);
+	} else if (context->context.core == FW_ENGINE_CORE) {
+		context->node->keys = keys;
+		engine = FW_CONTAINER(context->node, struct fw_switch_core, node)->owner->engine;
 		if (engine != NULL)
 			fw_engine_rekey(engine, keys, vpod);
 	}
 }
 
 static void
-take_up_keys(struct fw_station_task *task, struct fw_local_station *station)
+take_up_keys(struct fw_context_task *task, struct fw_local_context *context)
 {
-	give_keys(station, handover_of(task)->new.keys, handover_of(task)->new.vpod);
-	sign_off(handover_of(task), station);
+	give_keys(context, handover_of(task)->new.keys, handover_of(task)->new.vpod);
+	sign_off(handover_of(task), context);
 }
 
 static void
 hand_over(struct fw_lives *lives, uint32_t node, struct fw_life old, struct fw_life new,
-	  void (*take_up)(struct fw_station_task *task, struct fw_local_station *station))
+	  void (*take_up)(struct fw_context_task *task, struct fw_local_context *context))
 {
-	const uint32_t cores = lives->stations[node][0]->config->cores;
+	const uint32_t cores = lives->contexts[node][0]->config->cores;
 	struct fw_handover *handover =
 		fw_calloc(1, sizeof(*handover) + cores * sizeof(*handover->errands));
 
@@ -206,20 +206,20 @@ hand_over(struct fw_lives *lives, uint32_t node, struct fw_life old, struct fw_l
 	lives->handovers = handover;
 	for (uint32_t core = 0; core < cores; core++) {
 		handover->errands[core] = (struct errand){{take_up}, handover};
-		fw_station_call(lives->stations[node][core], &handover->errands[core].task);
+		fw_context_call(lives->contexts[node][core], &handover->errands[core].task);
 	}
 }
 
 int
-fw_lives_restart(struct fw_local_fabric *local, uint32_t node, struct fw_error *error)
+fw_lives_restart(struct fw_local_runtime *local, uint32_t node, struct fw_error *error)
 {
 	struct fw_lives *lives = &local->lives;
 	struct fw_life life;
 
-	if (lives->stations[node] == NULL)
+	if (lives->contexts[node] == NULL)
 		return 0;
 	if (local->options.hosted) {
-		fw_station_order(lives->stations[node][0], FW_ORDER_REVIVE, 0, 0);
+		fw_context_order(lives->contexts[node][0], FW_ORDER_REVIVE, 0, 0);
 		return 0;
 	}
 	lives->restarts++;
@@ -234,20 +234,20 @@ fw_lives_restart(struct fw_local_fabric *local, uint32_t node, struct fw_error *
 }
 
 int
-fw_lives_rekey(struct fw_local_fabric *local, const struct fw_pod_fault *rekey,
+fw_lives_rekey(struct fw_local_runtime *local, const struct fw_pod_fault *rekey,
 	       struct fw_error *error)
 {
-	const struct fw_pod *pod = local->fabric.pod;
+	const struct fw_pod *pod = local->runtime.pod;
 	struct fw_node_keys **keys = fw_calloc(pod->node_count, sizeof(*keys));
 	struct fw_lives *lives = &local->lives;
 	int result = 0;
 
 	for (uint32_t node = 0; node < pod->node_count && result == 0; node++) {
-		if (lives->stations[node] != NULL && fw_rekey_concerns(pod, rekey, node))
+		if (lives->contexts[node] != NULL && fw_rekey_concerns(pod, rekey, node))
 			result = fw_keyring_load(&lives->keyring, node, rekey, &keys[node], error);
 	}
 	for (uint32_t node = 0; node < pod->node_count; node++) {
-		if (result < 0 || lives->stations[node] == NULL || keys[node] == NULL) {
+		if (result < 0 || lives->contexts[node] == NULL || keys[node] == NULL) {
 			fw_node_keys_free(keys[node]);
 			continue;
 		}
@@ -264,7 +264,7 @@ fw_lives_rekey(struct fw_local_fabric *local, const struct fw_pod_fault *rekey,
 void
 fw_lives_replace_keys(struct fw_lives *lives, uint32_t node, struct fw_node_keys *keys)
 {
-	give_keys(fw_local_station(lives->stations[node][FW_ENGINE_CORE]), keys, FW_NONE);
+	give_keys(fw_local_context(lives->contexts[node][FW_ENGINE_CORE]), keys, FW_NONE);
 	fw_node_keys_free(lives->newest[node].keys);
 	lives->newest[node].keys = keys;
 }
@@ -304,7 +304,7 @@ remember(struct fw_lives *lives, const struct fw_life *life)
 }
 
 void
-fw_lives_reap(struct fw_local_fabric *local)
+fw_lives_reap(struct fw_local_runtime *local)
 {
 	for (struct fw_handover **place = &local->lives.handovers, *handover;
 	     (handover = *place) != NULL;) {
@@ -320,11 +320,11 @@ fw_lives_reap(struct fw_local_fabric *local)
 }
 
 uint64_t
-fw_lives_progress(const struct fw_local_fabric *local)
+fw_lives_progress(const struct fw_local_runtime *local)
 {
 	uint64_t total = local->lives.past_progress;
 
-	for (uint32_t node = 0; node < local->fabric.pod->node_count; node++)
+	for (uint32_t node = 0; node < local->runtime.pod->node_count; node++)
 		total += progress_of(&local->lives.newest[node]);
 	return total;
 }

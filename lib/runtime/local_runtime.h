@@ -7,9 +7,9 @@
 #include "scenario/results.h"
 #include "scenario/runner.h"
 
-struct fw_local_fabric {
-	struct fw_fabric fabric;
-	struct fw_fabric_options options;
+struct fw_local_runtime {
+	struct fw_runtime runtime;
+	struct fw_runtime_options options;
 	struct fw_plan *plans;		   /* by workload */
 	struct fw_switch **switches;	   /* by node: the newest */
 	struct fw_link_capture **captures; /* by link */
@@ -21,14 +21,14 @@ struct fw_local_fabric {
 	struct fw_results results;
 };
 
-static inline struct fw_local_fabric *
-fw_local_fabric(const struct fw_fabric *fabric)
+static inline struct fw_local_runtime *
+fw_local_runtime(const struct fw_runtime *runtime)
 {
-	return FW_CONTAINER(fabric, struct fw_local_fabric, fabric);
+	return FW_CONTAINER(runtime, struct fw_local_runtime, runtime);
 }
 
 /* Says who waits for what, after a run that ended in trouble. Release it with free(). */
-char *fw_fabric_diagnose(const struct fw_local_fabric *local);
+char *fw_runtime_diagnose(const struct fw_local_runtime *local);
 
 void fw_link_counters_add(struct fw_link_counters *sum, const struct fw_link_counters *counters);
 /* Adds what an accelerator or one core of a switch has counted. */

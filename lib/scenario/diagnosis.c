@@ -33,19 +33,19 @@ add_line(struct diagnosis *diagnosis, const char *format, ...)
 }
 
 static void
-explain_links(struct diagnosis *diagnosis, const struct fw_local_fabric *local)
+explain_links(struct diagnosis *diagnosis, const struct fw_local_runtime *local)
 {
-	const struct fw_pod *pod = local->fabric.pod;
+	const struct fw_pod *pod = local->runtime.pod;
 	const struct fw_director *director = &local->director;
 	char cause[256];
 
 	for (uint32_t index = 0; index < 2 * pod->link_count; index++) {
-		struct fw_end *end = local->fabric.ends[index / 2][index % 2];
+		struct fw_end *end = local->runtime.ends[index / 2][index % 2];
 		const char *near, *far;
 
 		if (end == NULL)
 			continue;
-		near = end->station->config->name;
+		near = end->context->config->name;
 		far = pod->nodes[end->link->nodes[!end->side]].name;
 		if (fw_link_explain(fw_local_end(end)->link, cause, sizeof(cause)))
 			add_line(diagnosis, "%s waits for %s on link %s: %s", near, far,
@@ -104,10 +104,10 @@ explain_sender(struct diagnosis *diagnosis, const struct fw_task *task)
 }
 
 static void
-explain_senders(struct diagnosis *diagnosis, const struct fw_fabric *fabric)
+explain_senders(struct diagnosis *diagnosis, const struct fw_runtime *runtime)
 {
-	for (uint32_t index = 0; index < fabric->station_count; index++) {
-		const struct fw_agent *agent = fw_local_station(fabric->stations[index])->agent;
+	for (uint32_t index = 0; index < runtime->context_count; index++) {
+		const struct fw_agent *agent = fw_local_context(runtime->contexts[index])->agent;
 
 		for (uint32_t busy = 0; agent != NULL && busy < agent->busy_count; busy++) {
 			if (agent->busy[busy]->state == FW_TASK_SENDING)
@@ -117,7 +117,7 @@ explain_senders(struct diagnosis *diagnosis, const struct fw_fabric *fabric)
 }
 
 char *
-fw_fabric_diagnose(const struct fw_local_fabric *local)
+fw_runtime_diagnose(const struct fw_local_runtime *local)
 {
 	const struct fw_director *director = &local->director;
 	struct diagnosis diagnosis = {0};
@@ -133,7 +133,7 @@ fw_fabric_diagnose(const struct fw_local_fabric *local)
 		diagnosis.text = fw_format("a peer left before the end:");
 	explain_links(&diagnosis, local);
 	explain_peers(&diagnosis, &director->agenda);
-	explain_senders(&diagnosis, &local->fabric);
+	explain_senders(&diagnosis, &local->runtime);
 	if (diagnosis.lines <= MOST_LINES)
 		return diagnosis.text;
 	whole = fw_format("%s\n  and %u more", diagnosis.text, diagnosis.lines - MOST_LINES);

@@ -10,24 +10,24 @@
 
 #define LONGEST_BRIEFING (100 * FW_MS)
 
-static const enum fw_event_kind event_of_deed[] = {
-	[FW_DEED_CRASH] = FW_EVENT_CRASH,	[FW_DEED_DOWN] = FW_EVENT_UNPLUGGED,
-	[FW_DEED_SILENCE] = FW_EVENT_SILENCED,	[FW_DEED_UP] = FW_EVENT_REPAIRED,
-	[FW_DEED_DRAIN] = FW_EVENT_DRAINED,	[FW_DEED_RESTORE] = FW_EVENT_RESTORED,
-	[FW_DEED_FOLD] = FW_EVENT_FOLDED,	[FW_DEED_IMPAIR] = FW_EVENT_IMPAIRED,
-	[FW_DEED_RESTART] = FW_EVENT_RESTARTED, [FW_DEED_STALL] = FW_EVENT_STALLED,
-	[FW_DEED_REKEY] = FW_EVENT_REKEYED,
+static const enum fw_event_kind event_of_action[] = {
+	[FW_ACTION_CRASH] = FW_EVENT_CRASH,	  [FW_ACTION_DOWN] = FW_EVENT_UNPLUGGED,
+	[FW_ACTION_SILENCE] = FW_EVENT_SILENCED,  [FW_ACTION_UP] = FW_EVENT_REPAIRED,
+	[FW_ACTION_DRAIN] = FW_EVENT_DRAINED,	  [FW_ACTION_RESTORE] = FW_EVENT_RESTORED,
+	[FW_ACTION_FOLD] = FW_EVENT_FOLDED,	  [FW_ACTION_IMPAIR] = FW_EVENT_IMPAIRED,
+	[FW_ACTION_RESTART] = FW_EVENT_RESTARTED, [FW_ACTION_STALL] = FW_EVENT_STALLED,
+	[FW_ACTION_REKEY] = FW_EVENT_REKEYED,
 };
 
 static void
 order_ends(const struct fw_director *director, uint32_t link, struct fw_order order)
 {
 	for (unsigned int side = 0; side < 2; side++) {
-		const struct fw_end *end = director->fabric->ends[link][side];
+		const struct fw_end *end = director->runtime->ends[link][side];
 
 		if (end != NULL) {
 			order.port = end->link->ports[side];
-			fw_station_post(end->station, order);
+			fw_context_post(end->context, order);
 		}
 	}
 }
@@ -35,11 +35,11 @@ order_ends(const struct fw_director *director, uint32_t link, struct fw_order or
 static void
 order_cores(const struct fw_director *director, uint32_t node, enum fw_order_kind kind)
 {
-	struct fw_station *const *stations =
-		fw_local_fabric(director->fabric)->lives.stations[node];
+	struct fw_context *const *contexts =
+		fw_local_runtime(director->runtime)->lives.contexts[node];
 
-	for (uint32_t core = 0; stations != NULL && core < stations[0]->config->cores; core++)
-		fw_station_order(stations[core], kind, 0, 0);
+	for (uint32_t core = 0; contexts != NULL && core < contexts[0]->config->cores; core++)
+		fw_context_order(contexts[core], kind, 0, 0);
 }
 
 /* A link is in service only while neither it nor a node of it is drained. */
@@ -47,28 +47,28 @@ static void
 order_service(const struct fw_director *director, uint32_t link)
 {
 	const struct fw_faults *faults = &director->faults;
-	const uint32_t *nodes = director->fabric->pod->links[link].nodes;
+	const uint32_t *nodes = director->runtime->pod->links[link].nodes;
 	const bool drained = faults->link_drained[link] || faults->node_drained[nodes[0]] ||
 			     faults->node_drained[nodes[1]];
 
 	order_ends(director, link,
 		   (struct fw_order){.kind = FW_ORDER_LINK_FAULT,
-				     .value = drained ? FW_DEED_DRAIN : FW_DEED_RESTORE});
+				     .value = drained ? FW_ACTION_DRAIN : FW_ACTION_RESTORE});
 }
 
 static void
 strike_link(struct fw_director *director, const struct fw_pod_fault *fault)
 {
-	struct fw_order order = {.kind = FW_ORDER_LINK_FAULT, .value = fault->deed};
+	struct fw_order order = {.kind = FW_ORDER_LINK_FAULT, .value = fault->action};
 
-	if (fault->deed == FW_DEED_DRAIN || fault->deed == FW_DEED_RESTORE) {
-		director->faults.link_drained[fault->link] = fault->deed == FW_DEED_DRAIN;
+	if (fault->action == FW_ACTION_DRAIN || fault->action == FW_ACTION_RESTORE) {
+		director->faults.link_drained[fault->link] = fault->action == FW_ACTION_DRAIN;
 		order_service(director, fault->link);
 		return;
 	}
-	if (fault->deed == FW_DEED_FOLD)
+	if (fault->action == FW_ACTION_FOLD)
 		order = (struct fw_order){.kind = FW_ORDER_FOLD, .value = fault->factor};
-	else if (fault->deed == FW_DEED_IMPAIR)
+	else if (fault->action == FW_ACTION_IMPAIR)
 		order = (struct fw_order){.kind = FW_ORDER_IMPAIR, .impairment = fault->impairment};
 	else
 		director->faults.dead[fault->link] = fw_fault_kills_link(fault);
@@ -78,14 +78,14 @@ strike_link(struct fw_director *director, const struct fw_pod_fault *fault)
 static bool
 will_return(const struct fw_director *director, uint32_t node)
 {
-	const struct fw_pod *pod = director->fabric->pod;
+	const struct fw_pod *pod = director->runtime->pod;
 
 	for (uint32_t index = director->faults.done; index < pod->fault_count; index++) {
 		const struct fw_pod_fault *fault = &pod->faults[index];
 
 		if (fault->node == node &&
-		    (fault->deed == FW_DEED_RESTART ||
-		     (fault->deed == FW_DEED_RESTORE && !director->faults.crashed[node])))
+		    (fault->action == FW_ACTION_RESTART ||
+		     (fault->action == FW_ACTION_RESTORE && !director->faults.crashed[node])))
 			return director->epoch + fault->at < director->deadline;
 	}
 	return false;
@@ -101,7 +101,7 @@ review_node(struct fw_director *director, uint32_t node, fw_time now)
 	faults->awaited_count -= faults->awaited[node];
 	faults->awaited[node] = halted && will_return(director, node);
 	faults->awaited_count += faults->awaited[node];
-	if (halted && !faults->awaited[node] && node < director->fabric->pod->accelerator_count) {
+	if (halted && !faults->awaited[node] && node < director->runtime->pod->accelerator_count) {
 		fw_agenda_give_up(&director->agenda, node, now);
 		order_cores(director, node, FW_ORDER_GIVE_UP);
 	}
@@ -110,7 +110,7 @@ review_node(struct fw_director *director, uint32_t node, fw_time now)
 static void
 crash(struct fw_director *director, uint32_t node, fw_time now)
 {
-	const struct fw_pod *pod = director->fabric->pod;
+	const struct fw_pod *pod = director->runtime->pod;
 	const struct fw_index_list *links = &pod->nodes[node].links;
 
 	director->faults.crashed[node] = true;
@@ -118,7 +118,7 @@ crash(struct fw_director *director, uint32_t node, fw_time now)
 	for (uint32_t port = 0; port < links->count; port++) {
 		const uint32_t link = links->items[port];
 		const struct fw_end *end =
-			director->fabric->ends[link][fw_link_side(&pod->links[link], node)];
+			director->runtime->ends[link][fw_link_side(&pod->links[link], node)];
 
 		/* An end in this process has yet to notice, and to report it. */
 		if (end != NULL && end->peer == NULL) {
@@ -131,7 +131,7 @@ crash(struct fw_director *director, uint32_t node, fw_time now)
 static void
 drain_node(struct fw_director *director, uint32_t node, bool drained)
 {
-	const struct fw_index_list *links = &director->fabric->pod->nodes[node].links;
+	const struct fw_index_list *links = &director->runtime->pod->nodes[node].links;
 
 	director->faults.node_drained[node] = drained;
 	for (uint32_t port = 0; port < links->count; port++)
@@ -146,20 +146,20 @@ strike_node(struct fw_director *director, const struct fw_pod_fault *fault, fw_t
 	const uint32_t node = fault->node;
 	int result = 0;
 
-	if (fault->deed == FW_DEED_CRASH) {
+	if (fault->action == FW_ACTION_CRASH) {
 		crash(director, node, now);
-	} else if (fault->deed == FW_DEED_STALL) {
+	} else if (fault->action == FW_ACTION_STALL) {
 		faults->stalled[node] = true;
 		order_cores(director, node, FW_ORDER_STALL);
-	} else if (fault->deed == FW_DEED_RESTART) {
-		result = fw_lives_restart(fw_local_fabric(director->fabric), node, error);
+	} else if (fault->action == FW_ACTION_RESTART) {
+		result = fw_lives_restart(fw_local_runtime(director->runtime), node, error);
 		if (result == 0) {
 			faults->crashed[node] = faults->stalled[node] = false;
 			fw_convergence_forget(&faults->convergence, node);
 		}
 	} else {
-		drain_node(director, node, fault->deed == FW_DEED_DRAIN);
-		if (fault->deed == FW_DEED_RESTORE) {
+		drain_node(director, node, fault->action == FW_ACTION_DRAIN);
+		if (fault->action == FW_ACTION_RESTORE) {
 			faults->stalled[node] = false;
 			order_cores(director, node, FW_ORDER_END_STALL);
 		}
@@ -171,10 +171,10 @@ strike_node(struct fw_director *director, const struct fw_pod_fault *fault, fw_t
 static bool
 is_gone_for_good(const struct fw_director *director)
 {
-	const struct fw_fabric *fabric = director->fabric;
+	const struct fw_runtime *runtime = director->runtime;
 
-	for (uint32_t index = 0; index < fabric->station_count; index++) {
-		const uint32_t node = fabric->stations[index]->config - fabric->pod->nodes;
+	for (uint32_t index = 0; index < runtime->context_count; index++) {
+		const uint32_t node = runtime->contexts[index]->config - runtime->pod->nodes;
 
 		if (!director->faults.crashed[node] || director->faults.awaited[node])
 			return false;
@@ -186,7 +186,7 @@ is_gone_for_good(const struct fw_director *director)
 static void
 survey(struct fw_director *director, fw_time now)
 {
-	const struct fw_pod *pod = director->fabric->pod;
+	const struct fw_pod *pod = director->runtime->pod;
 	struct fw_faults *faults = &director->faults;
 	struct fw_agenda *agenda = &director->agenda;
 
@@ -211,7 +211,7 @@ survey(struct fw_director *director, fw_time now)
 void
 fw_faults_init(struct fw_director *director)
 {
-	const struct fw_pod *pod = director->fabric->pod;
+	const struct fw_pod *pod = director->runtime->pod;
 	struct fw_faults *faults = &director->faults;
 
 	faults->dead = fw_calloc(pod->link_count, sizeof(*faults->dead));
@@ -221,12 +221,12 @@ fw_faults_init(struct fw_director *director)
 	faults->stalled = fw_calloc(pod->node_count, sizeof(*faults->stalled));
 	faults->node_drained = fw_calloc(pod->node_count, sizeof(*faults->node_drained));
 	faults->awaited = fw_calloc(pod->node_count, sizeof(*faults->awaited));
-	fw_convergence_init(&faults->convergence, director->fabric);
+	fw_convergence_init(&faults->convergence, director->runtime);
 	for (uint32_t index = 0; index < pod->fault_count; index++) {
 		const struct fw_pod_fault *fault = &pod->faults[index];
 
 		faults->repairs += fw_fault_mends(fault);
-		if (fault->at == 0 && (fw_fault_kills_link(fault) || fault->deed == FW_DEED_UP))
+		if (fault->at == 0 && (fw_fault_kills_link(fault) || fault->action == FW_ACTION_UP))
 			strike_link(director, fault);
 	}
 	survey(director, 0);
@@ -248,10 +248,10 @@ fw_faults_free(struct fw_faults *faults)
 fw_time
 fw_faults_briefing_time(const struct fw_director *director)
 {
-	for (uint32_t link = 0; link < director->fabric->pod->link_count; link++) {
+	for (uint32_t link = 0; link < director->runtime->pod->link_count; link++) {
 		if (director->faults.dead[link])
 			return FW_MIN(director->link_timeout, LONGEST_BRIEFING) +
-			       director->fabric->pod->longest_delay;
+			       director->runtime->pod->longest_delay;
 	}
 	return 0;
 }
@@ -262,7 +262,7 @@ strike(struct fw_director *director, const struct fw_pod_fault *fault, fw_time n
 {
 	struct fw_event event = {
 		.at = now,
-		.kind = event_of_deed[fault->deed],
+		.kind = event_of_action[fault->action],
 		.node = fault->node,
 		.link = fault->link,
 	};
@@ -273,11 +273,11 @@ strike(struct fw_director *director, const struct fw_pod_fault *fault, fw_time n
 	} else if (fault->node != FW_NONE) {
 		result = strike_node(director, fault, now, error);
 	} else {
-		result = fw_lives_rekey(fw_local_fabric(director->fabric), fault, error);
+		result = fw_lives_rekey(fw_local_runtime(director->runtime), fault, error);
 		snprintf(event.cause, sizeof(event.cause), "vpod %s",
-			 director->fabric->pod->vpods[fault->vpod].name);
+			 director->runtime->pod->vpods[fault->vpod].name);
 	}
-	if (fault->deed == FW_DEED_FOLD)
+	if (fault->action == FW_ACTION_FOLD)
 		snprintf(event.cause, sizeof(event.cause), "to 1/%u of its rate", fault->factor);
 	if (result == 0)
 		fw_director_log(director, &event);
@@ -318,7 +318,7 @@ inject(struct fw_director *director, const struct fw_pod_fault *fault, fw_time n
 fw_time
 fw_faults_inject(struct fw_director *director, fw_time now)
 {
-	const struct fw_pod *pod = director->fabric->pod;
+	const struct fw_pod *pod = director->runtime->pod;
 	struct fw_faults *faults = &director->faults;
 	const uint32_t done_before = faults->done;
 
@@ -345,7 +345,7 @@ fw_faults_apply(struct fw_director *director, const struct fw_pod_fault *fault, 
 void
 fw_faults_heed_deadline(struct fw_director *director, fw_time now)
 {
-	for (uint32_t node = 0; node < director->fabric->pod->node_count; node++) {
+	for (uint32_t node = 0; node < director->runtime->pod->node_count; node++) {
 		if (director->faults.awaited[node])
 			review_node(director, node, now);
 	}

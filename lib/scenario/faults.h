@@ -40,7 +40,7 @@ fw_time fw_faults_briefing_time(const struct fw_director *director);
 /* Once the run has begun: carries out those that are due, and returns when the next one is. */
 fw_time fw_faults_inject(struct fw_director *director, fw_time now);
 
-/* Carries out an operator's deed now, in any phase. After a failure, nothing has changed. */
+/* Carries out an operator's action now, in any phase. After a failure, nothing has changed. */
 int fw_faults_apply(struct fw_director *director, const struct fw_pod_fault *fault, fw_time now,
 		    struct fw_error *error);
 

@@ -32,7 +32,7 @@ struct neighbour {
 
 struct fw_peers {
 	const struct fw_pod *pod;
-	const struct fw_fabric *fabric;
+	const struct fw_runtime *runtime;
 	struct fw_peer_listener *listener;
 	bool cut_off[FW_MAX_ACCELERATORS]; /* by position: no live link leads there */
 	struct neighbour *neighbours;
@@ -80,7 +80,7 @@ measure_distances(const struct fw_pod *pod, const bool *dead, uint32_t accelerat
 static void
 find_directions(struct fw_peers *peers, const bool *dead)
 {
-	const struct fw_fabric *fabric = peers->fabric;
+	const struct fw_runtime *runtime = peers->runtime;
 	const struct fw_pod *pod = peers->pod;
 	uint32_t *distance = fw_calloc(pod->node_count, sizeof(*distance));
 	uint32_t *queue = fw_calloc(pod->node_count, sizeof(*queue));
@@ -91,9 +91,9 @@ find_directions(struct fw_peers *peers, const bool *dead)
 		uint32_t nearest = FW_NONE;
 
 		measure_distances(pod, dead, accelerator, distance, queue);
-		for (uint32_t index = 0; index < fabric->station_count; index++)
+		for (uint32_t index = 0; index < runtime->context_count; index++)
 			nearest = FW_MIN(nearest,
-					 distance[fabric->stations[index]->config - pod->nodes]);
+					 distance[runtime->contexts[index]->config - pod->nodes]);
 		peers->cut_off[accelerator] = nearest == FW_NONE;
 		for (uint32_t index = 0; index < peers->count; index++) {
 			struct neighbour *neighbour = &peers->neighbours[index];
@@ -109,20 +109,20 @@ find_directions(struct fw_peers *peers, const bool *dead)
 }
 
 struct fw_peers *
-fw_peers_create(struct fw_fabric *fabric, struct fw_peer_listener *listener)
+fw_peers_create(struct fw_runtime *runtime, struct fw_peer_listener *listener)
 {
-	const struct fw_pod *pod = fabric->pod;
+	const struct fw_pod *pod = runtime->pod;
 	struct fw_peers *peers = fw_calloc(1, sizeof(*peers));
 
 	peers->pod = pod;
-	peers->fabric = fabric;
+	peers->runtime = runtime;
 	peers->listener = listener;
 	peers->workloads = FW_MAX(pod->workload_count, FEWEST_RELAYED);
 	peers->neighbours = fw_calloc(pod->link_count, sizeof(*peers->neighbours));
 	peers->neighbour_of_link = fw_calloc(pod->link_count, sizeof(*peers->neighbour_of_link));
 	peers->known = fw_calloc(pod->accelerator_count, peers->workloads);
 	for (uint32_t link = 0; link < pod->link_count; link++) {
-		const struct fw_end *end = fabric->ends[link][fabric->ends[link][0] == NULL];
+		const struct fw_end *end = runtime->ends[link][runtime->ends[link][0] == NULL];
 
 		peers->neighbour_of_link[link] = FW_NONE;
 		if (end != NULL && fw_end_faces_peer(end, pod)) {

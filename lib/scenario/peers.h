@@ -22,7 +22,7 @@ struct fw_peer_listener {
 
 struct fw_peers;
 
-struct fw_peers *fw_peers_create(struct fw_fabric *fabric, struct fw_peer_listener *listener);
+struct fw_peers *fw_peers_create(struct fw_runtime *runtime, struct fw_peer_listener *listener);
 void fw_peers_destroy(struct fw_peers *peers);
 
 /* Whether the far end of a link is a flitway process other than this one. */

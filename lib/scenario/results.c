@@ -8,7 +8,7 @@ static bool
 all_are_here(const struct fw_agenda *agenda, const struct fw_index_list *accelerators)
 {
 	for (uint32_t index = 0; index < accelerators->count; index++) {
-		if (agenda->station_of[accelerators->items[index]] == NULL)
+		if (agenda->context_of[accelerators->items[index]] == NULL)
 			return false;
 	}
 	return true;
@@ -42,7 +42,8 @@ sum_collective(const struct fw_agenda *agenda, uint32_t index, struct fw_workloa
 }
 
 static void
-sum_workload(const struct fw_local_fabric *local, uint32_t index, struct fw_workload_result *result)
+sum_workload(const struct fw_local_runtime *local, uint32_t index,
+	     struct fw_workload_result *result)
 {
 	const struct fw_agenda *agenda = &local->director.agenda;
 	const struct fw_pod_workload *workload = &agenda->pod->workloads[index];
@@ -52,9 +53,9 @@ sum_workload(const struct fw_local_fabric *local, uint32_t index, struct fw_work
 	tally->began_at = FW_NEVER;
 	for (uint32_t accelerator = 0; accelerator < agenda->pod->accelerator_count;
 	     accelerator++) {
-		struct fw_station *station = agenda->station_of[accelerator];
+		struct fw_context *context = agenda->context_of[accelerator];
 		const struct fw_task *task =
-			station == NULL ? NULL : fw_local_station(station)->agent->tasks[index];
+			context == NULL ? NULL : fw_local_context(context)->agent->tasks[index];
 
 		if (task == NULL)
 			continue;
@@ -181,7 +182,7 @@ fw_node_result_add(struct fw_node_result *result, const struct fw_node *node)
 		add_accelerator(result, FW_CONTAINER(node, struct fw_accelerator, node));
 }
 
-/* The log is in order for each station, and nearly so between them. Equal times keep their order.
+/* The log is in order for each context, and nearly so between them. Equal times keep their order.
  */
 static void
 copy_events(const struct fw_director *director, struct fw_results *results)
@@ -199,11 +200,11 @@ copy_events(const struct fw_director *director, struct fw_results *results)
 }
 
 void
-fw_fabric_conclude(struct fw_fabric *fabric, fw_time now)
+fw_runtime_conclude(struct fw_runtime *runtime, fw_time now)
 {
-	struct fw_local_fabric *local = fw_local_fabric(fabric);
+	struct fw_local_runtime *local = fw_local_runtime(runtime);
 	const struct fw_director *director = &local->director;
-	const struct fw_pod *pod = fabric->pod;
+	const struct fw_pod *pod = runtime->pod;
 	struct fw_results *results = &local->results;
 	const fw_time ended_at = director->phase >= FW_PHASE_SETTLING ? director->ended_at : now;
 
@@ -222,7 +223,7 @@ fw_fabric_conclude(struct fw_fabric *fabric, fw_time now)
 	if (director->faults.failure.text[0] != '\0')
 		results->trouble = fw_format("%s", director->faults.failure.text);
 	else if (!results->ok)
-		results->trouble = fw_fabric_diagnose(local);
+		results->trouble = fw_runtime_diagnose(local);
 	for (uint32_t workload = 0; workload < pod->workload_count; workload++) {
 		sum_workload(local, workload, &results->workloads[workload]);
 		results->ok &= results->workloads[workload].ok;
@@ -230,8 +231,8 @@ fw_fabric_conclude(struct fw_fabric *fabric, fw_time now)
 	for (uint32_t link = 0; link < pod->link_count; link++) {
 		results->links[link].up = true;
 		for (unsigned int side = 0; side < 2; side++) {
-			if (fabric->ends[link][side] != NULL) {
-				sum_end(fabric->ends[link][side],
+			if (runtime->ends[link][side] != NULL) {
+				sum_end(runtime->ends[link][side],
 					&local->lives.past_ends[link][side], &results->links[link],
 					ended_at);
 				results->links[link].up &= director->up[link][side];
@@ -239,8 +240,8 @@ fw_fabric_conclude(struct fw_fabric *fabric, fw_time now)
 		}
 	}
 	memcpy(results->nodes, local->lives.past_nodes, pod->node_count * sizeof(*results->nodes));
-	for (uint32_t index = 0; index < fabric->station_count; index++) {
-		const struct fw_node *node = fw_local_station(fabric->stations[index])->node;
+	for (uint32_t index = 0; index < runtime->context_count; index++) {
+		const struct fw_node *node = fw_local_context(runtime->contexts[index])->node;
 
 		fw_node_result_add(&results->nodes[node->index], node);
 	}
@@ -249,9 +250,9 @@ fw_fabric_conclude(struct fw_fabric *fabric, fw_time now)
 }
 
 const struct fw_results *
-fw_fabric_results(const struct fw_fabric *fabric)
+fw_runtime_results(const struct fw_runtime *runtime)
 {
-	return &fw_local_fabric(fabric)->results;
+	return &fw_local_runtime(runtime)->results;
 }
 
 /* Whether its own node still steers around a link that nobody has drained. */
@@ -269,13 +270,13 @@ is_avoided(const struct fw_link *link)
 }
 
 struct fw_unrest
-fw_fabric_find_unrest(const struct fw_fabric *fabric)
+fw_runtime_find_unrest(const struct fw_runtime *runtime)
 {
-	const struct fw_faults *faults = &fw_local_fabric(fabric)->director.faults;
-	const bool any_stalled = memchr(faults->stalled, true, fabric->pod->node_count) != NULL;
+	const struct fw_faults *faults = &fw_local_runtime(runtime)->director.faults;
+	const bool any_stalled = memchr(faults->stalled, true, runtime->pod->node_count) != NULL;
 
-	for (uint32_t index = 0; index < 2 * fabric->pod->link_count; index++) {
-		struct fw_end *end = fabric->ends[index / 2][index % 2];
+	for (uint32_t index = 0; index < 2 * runtime->pod->link_count; index++) {
+		struct fw_end *end = runtime->ends[index / 2][index % 2];
 		const struct fw_link *link;
 
 		if (end == NULL || end->peer == NULL || faults->severed[index / 2])
@@ -290,12 +291,12 @@ fw_fabric_find_unrest(const struct fw_fabric *fabric)
 }
 
 const struct fw_memory *
-fw_fabric_memory(const struct fw_fabric *fabric, uint32_t accelerator)
+fw_runtime_memory(const struct fw_runtime *runtime, uint32_t accelerator)
 {
-	struct fw_station *station =
-		fw_local_fabric(fabric)->director.agenda.station_of[accelerator];
+	struct fw_context *context =
+		fw_local_runtime(runtime)->director.agenda.context_of[accelerator];
 
-	return &fw_local_station(station)->accelerator->memory;
+	return &fw_local_context(context)->accelerator->memory;
 }
 
 void

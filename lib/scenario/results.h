@@ -55,8 +55,8 @@ struct fw_results {
 	uint64_t events_dropped;
 };
 
-/* After fw_fabric_conclude(). They belong to the fabric. */
-const struct fw_results *fw_fabric_results(const struct fw_fabric *fabric);
+/* After fw_runtime_conclude(). They belong to the fabric. */
+const struct fw_results *fw_runtime_results(const struct fw_runtime *runtime);
 
 struct fw_unrest {
 	uint32_t link;	/* or FW_NONE */
@@ -64,10 +64,10 @@ struct fw_unrest {
 };
 
 /*
- * With the stations stopped: a link between two nodes of this process that is not at rest, though
+ * With the contexts stopped: a link between two nodes of this process that is not at rest, though
  * no fault keeps it down. While a node is stalled, it need only be up.
  */
-struct fw_unrest fw_fabric_find_unrest(const struct fw_fabric *fabric);
+struct fw_unrest fw_runtime_find_unrest(const struct fw_runtime *runtime);
 
-/* After fw_fabric_conclude(): the memory of an accelerator that lives here. */
-const struct fw_memory *fw_fabric_memory(const struct fw_fabric *fabric, uint32_t accelerator);
+/* After fw_runtime_conclude(): the memory of an accelerator that lives here. */
+const struct fw_memory *fw_runtime_memory(const struct fw_runtime *runtime, uint32_t accelerator);

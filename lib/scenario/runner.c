@@ -14,13 +14,13 @@
 #define TIMEOUTS_TO_COME_UP 100
 
 void
-fw_director_init(struct fw_director *director, struct fw_fabric *fabric,
-		 const struct fw_fabric_options *options, const struct fw_plan *plans)
+fw_director_init(struct fw_director *director, struct fw_runtime *runtime,
+		 const struct fw_runtime_options *options, const struct fw_plan *plans)
 {
-	const struct fw_pod *pod = fabric->pod;
+	const struct fw_pod *pod = runtime->pod;
 
 	*director = (struct fw_director){
-		.fabric = fabric,
+		.runtime = runtime,
 		.options = options,
 		.up = fw_calloc(pod->link_count, sizeof(*director->up)),
 		.created_at = FW_NEVER,
@@ -28,7 +28,7 @@ fw_director_init(struct fw_director *director, struct fw_fabric *fabric,
 		.deadline = FW_NEVER,
 		.log = FW_FIFO_OF(struct fw_event),
 	};
-	fw_agenda_init(&director->agenda, fabric, plans);
+	fw_agenda_init(&director->agenda, runtime, plans);
 	fw_faults_init(director);
 	director->link_timeout = fw_longest_link_timeout(pod);
 	/* Long enough for every time-out to have had its turn. */
@@ -51,21 +51,21 @@ fw_director_free(struct fw_director *director)
 bool
 fw_director_requires(const struct fw_director *director, const struct fw_end *end)
 {
-	enum fw_node_kind far = director->fabric->pod->nodes[end->link->nodes[!end->side]].kind;
+	enum fw_node_kind far = director->runtime->pod->nodes[end->link->nodes[!end->side]].kind;
 
 	if ((far == FW_NODE_EXTERNAL && director->options->isolated) ||
-	    director->faults.dead[end->link - director->fabric->pod->links])
+	    director->faults.dead[end->link - director->runtime->pod->links])
 		return false;
 	/* A serving switch starts without its accelerators. */
 	return !director->options->serve || end->peer != NULL || far == FW_NODE_SWITCH ||
-	       end->station->config->kind != FW_NODE_SWITCH;
+	       end->context->config->kind != FW_NODE_SWITCH;
 }
 
 void
 fw_director_log(struct fw_director *director, const struct fw_event *event)
 {
-	if (director->fabric->attendant != NULL)
-		director->fabric->attendant->hear(director->fabric->attendant, event);
+	if (director->runtime->attendant != NULL)
+		director->runtime->attendant->hear(director->runtime->attendant, event);
 	if (director->log.count < MOST_EVENTS_LOGGED)
 		*(struct fw_event *)fw_fifo_push(&director->log) = *event;
 	else
@@ -78,7 +78,7 @@ is_winding_up(const struct fw_director *director)
 {
 	return director->phase >= FW_PHASE_SETTLING ||
 	       (!director->options->serve && director->agenda.unfinished == 0 &&
-		director->fabric->pod->workload_count > 0);
+		director->runtime->pod->workload_count > 0);
 }
 
 static void
@@ -101,12 +101,12 @@ note_link(struct fw_director *director, const struct fw_end *end, const struct f
 }
 
 static void
-note_steering(struct fw_director *director, const struct fw_station *station,
+note_steering(struct fw_director *director, const struct fw_context *context,
 	      const struct fw_event *event)
 {
 	struct fw_event converged;
 
-	if (fw_convergence_note(&director->faults.convergence, station, event, &converged) &&
+	if (fw_convergence_note(&director->faults.convergence, context, event, &converged) &&
 	    director->phase == FW_PHASE_RUNNING && !is_winding_up(director) &&
 	    /* A link that comes into use before anything has happened was only slow to start. */
 	    (converged.value || director->log.count > 0))
@@ -116,7 +116,7 @@ note_steering(struct fw_director *director, const struct fw_station *station,
 static void
 handle_event(struct fw_director *director, const struct fw_event *event, fw_time now)
 {
-	const struct fw_fabric *fabric = director->fabric;
+	const struct fw_runtime *runtime = director->runtime;
 	const struct fw_end *end;
 
 	if (event->kind == FW_EVENT_QUIET) {
@@ -132,8 +132,8 @@ handle_event(struct fw_director *director, const struct fw_event *event, fw_time
 		fw_director_log(director, event);
 		return;
 	}
-	end = fabric->ends[event->link]
-			  [fw_link_side(&fabric->pod->links[event->link], event->node)];
+	end = runtime->ends[event->link]
+			   [fw_link_side(&runtime->pod->links[event->link], event->node)];
 	if (event->kind == FW_EVENT_NOTICE)
 		fw_peers_hear(director->agenda.peers, end, event->value, now);
 	else if (event->kind == FW_EVENT_LINK_DEAD)
@@ -149,14 +149,14 @@ read_events(struct fw_director *director, fw_time now)
 {
 	struct fw_event events[EVENT_BURST];
 
-	for (uint32_t index = 0; index < director->fabric->station_count; index++) {
+	for (uint32_t index = 0; index < director->runtime->context_count; index++) {
 		struct fw_mailbox *mailbox =
-			&fw_local_station(director->fabric->stations[index])->events;
+			&fw_local_context(director->runtime->contexts[index])->events;
 
 		for (uint32_t count; (count = fw_mailbox_take(mailbox, events, EVENT_BURST)) > 0;) {
 			for (uint32_t event = 0; event < count; event++) {
 				if (events[event].kind == FW_EVENT_STEERED)
-					note_steering(director, director->fabric->stations[index],
+					note_steering(director, director->runtime->contexts[index],
 						      &events[event]);
 				else
 					handle_event(director, &events[event], now);
@@ -171,12 +171,12 @@ flush_orders(const struct fw_director *director)
 {
 	bool left_over = false;
 
-	for (uint32_t index = 0; index < director->fabric->station_count; index++) {
-		struct fw_station *station = director->fabric->stations[index];
-		struct fw_mailbox *orders = &fw_local_station(station)->orders;
+	for (uint32_t index = 0; index < director->runtime->context_count; index++) {
+		struct fw_context *context = director->runtime->contexts[index];
+		struct fw_mailbox *orders = &fw_local_context(context)->orders;
 
 		if (fw_mailbox_has_backlog(orders) && fw_mailbox_flush(orders) > 0)
-			station->wake(station);
+			context->wake(context);
 		left_over |= fw_mailbox_has_backlog(orders);
 	}
 	return left_over;
@@ -185,13 +185,13 @@ flush_orders(const struct fw_director *director)
 static bool
 links_are_ready(const struct fw_director *director, bool with_neighbours)
 {
-	const struct fw_fabric *fabric = director->fabric;
+	const struct fw_runtime *runtime = director->runtime;
 
 	if (fw_peers_are_under_way(director->agenda.peers))
 		return true;
-	for (uint32_t link = 0; link < fabric->pod->link_count; link++) {
+	for (uint32_t link = 0; link < runtime->pod->link_count; link++) {
 		for (unsigned int side = 0; side < 2; side++) {
-			const struct fw_end *end = fabric->ends[link][side];
+			const struct fw_end *end = runtime->ends[link][side];
 
 			if (end != NULL && fw_director_requires(director, end) &&
 			    (!director->up[link][side] ||
@@ -206,17 +206,17 @@ links_are_ready(const struct fw_director *director, bool with_neighbours)
 static void
 settle(struct fw_director *director, enum fw_trouble trouble, fw_time now)
 {
-	const struct fw_fabric *fabric = director->fabric;
+	const struct fw_runtime *runtime = director->runtime;
 
 	director->trouble = trouble;
 	director->ended_at = now;
-	/* After trouble the stations stay as they are, to show who waits for what. */
+	/* After trouble the contexts stay as they are, to show who waits for what. */
 	director->phase = trouble == FW_NO_TROUBLE ? FW_PHASE_SETTLING : FW_PHASE_OVER;
 	director->deadline = now + 2 * director->link_timeout;
-	director->unsettled = fabric->station_count;
+	director->unsettled = runtime->context_count;
 	fw_peers_leave(director->agenda.peers);
-	for (uint32_t index = 0; index < fabric->station_count; index++)
-		fw_station_order(fabric->stations[index], FW_ORDER_REPORT_QUIET, 0, 0);
+	for (uint32_t index = 0; index < runtime->context_count; index++)
+		fw_context_order(runtime->contexts[index], FW_ORDER_REPORT_QUIET, 0, 0);
 }
 
 static void
@@ -234,13 +234,13 @@ fw_director_stop(struct fw_director *director, fw_time now)
 {
 	if (director->phase < FW_PHASE_SETTLING)
 		stop_senders(director, false, now);
-	director->fabric->wake(director->fabric);
+	director->runtime->wake(director->runtime);
 }
 
 static fw_time
 gather(struct fw_director *director, fw_time now)
 {
-	const struct fw_fabric_options *options = director->options;
+	const struct fw_runtime_options *options = director->options;
 	const fw_time give_up_at = director->created_at + director->wait;
 
 	if (director->phase == FW_PHASE_LINKING && links_are_ready(director, false)) {
@@ -272,7 +272,7 @@ gather(struct fw_director *director, fw_time now)
 static fw_time
 watch_duration(struct fw_director *director, fw_time now)
 {
-	const struct fw_fabric_options *options = director->options;
+	const struct fw_runtime_options *options = director->options;
 	fw_time from = director->epoch == FW_NEVER && options->serve ? director->created_at
 								     : director->epoch;
 
@@ -287,7 +287,7 @@ watch_duration(struct fw_director *director, fw_time now)
 static fw_time
 watch_progress(struct fw_director *director, fw_time now)
 {
-	uint64_t progress = fw_fabric_progress(director->fabric);
+	uint64_t progress = fw_runtime_progress(director->runtime);
 
 	if (progress != director->progress || director->faults.awaited_count > 0) {
 		director->progress = progress;
@@ -355,7 +355,7 @@ static bool
 work_is_done(const struct fw_director *director, fw_time now)
 {
 	const struct fw_agenda *agenda = &director->agenda;
-	const struct fw_fabric_options *options = director->options;
+	const struct fw_runtime_options *options = director->options;
 
 	if (!agenda->stopped)
 		return agenda->unfinished == 0 && !options->serve &&

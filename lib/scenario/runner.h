@@ -23,14 +23,14 @@ enum fw_trouble {
 };
 
 struct fw_director {
-	struct fw_fabric *fabric;
-	const struct fw_fabric_options *options;
+	struct fw_runtime *runtime;
+	const struct fw_runtime_options *options;
 	struct fw_agenda agenda;
 	struct fw_faults faults;
 	enum fw_phase phase;
 	enum fw_trouble trouble;
 	bool (*up)[2];	    /* by link and side, as at the end of the workloads */
-	uint32_t unsettled; /* stations */
+	uint32_t unsettled; /* contexts */
 
 	fw_time wait, patience, link_timeout;
 	fw_time created_at;
@@ -47,8 +47,8 @@ struct fw_director {
 	uint64_t events_dropped;
 };
 
-void fw_director_init(struct fw_director *director, struct fw_fabric *fabric,
-		      const struct fw_fabric_options *options, const struct fw_plan *plans);
+void fw_director_init(struct fw_director *director, struct fw_runtime *runtime,
+		      const struct fw_runtime_options *options, const struct fw_plan *plans);
 void fw_director_free(struct fw_director *director);
 
 fw_time fw_director_tend(struct fw_director *director, fw_time now);

@@ -55,8 +55,8 @@ order_all(const struct fw_agenda *agenda, enum fw_order_kind kind, uint32_t valu
 {
 	for (uint32_t accelerator = 0; accelerator < agenda->pod->accelerator_count;
 	     accelerator++) {
-		if (agenda->station_of[accelerator] != NULL)
-			fw_station_order(agenda->station_of[accelerator], kind, 0, value);
+		if (agenda->context_of[accelerator] != NULL)
+			fw_context_order(agenda->context_of[accelerator], kind, 0, value);
 	}
 }
 
@@ -70,26 +70,26 @@ peer_left(struct fw_peer_listener *listener, uint32_t accelerator, fw_time now)
 }
 
 void
-fw_agenda_init(struct fw_agenda *agenda, struct fw_fabric *fabric, const struct fw_plan *plans)
+fw_agenda_init(struct fw_agenda *agenda, struct fw_runtime *runtime, const struct fw_plan *plans)
 {
-	const struct fw_pod *pod = fabric->pod;
+	const struct fw_pod *pod = runtime->pod;
 
 	*agenda = (struct fw_agenda){
 		.listener = {peer_progressed, peer_left},
 		.pod = pod,
 		.plans = plans,
-		.peers = fw_peers_create(fabric, &agenda->listener),
-		.station_of = fw_calloc(pod->accelerator_count, sizeof(*agenda->station_of)),
+		.peers = fw_peers_create(runtime, &agenda->listener),
+		.context_of = fw_calloc(pod->accelerator_count, sizeof(*agenda->context_of)),
 		.items = fw_calloc(pod->workload_count, sizeof(*agenda->items)),
 		.left_at = fw_calloc(pod->accelerator_count, sizeof(*agenda->left_at)),
 		.given_up = fw_calloc(pod->accelerator_count, sizeof(*agenda->given_up)),
 		.unfinished = pod->workload_count,
 	};
-	for (uint32_t index = 0; index < fabric->station_count; index++) {
-		struct fw_station *station = fabric->stations[index];
+	for (uint32_t index = 0; index < runtime->context_count; index++) {
+		struct fw_context *context = runtime->contexts[index];
 
-		if (station->config->kind != FW_NODE_SWITCH)
-			agenda->station_of[station->config - pod->nodes] = station;
+		if (context->config->kind != FW_NODE_SWITCH)
+			agenda->context_of[context->config - pod->nodes] = context;
 	}
 	for (uint32_t accelerator = 0; accelerator < pod->accelerator_count; accelerator++)
 		agenda->left_at[accelerator] = FW_NEVER;
@@ -110,7 +110,7 @@ fw_agenda_free(struct fw_agenda *agenda)
 	for (uint32_t workload = 0; workload < agenda->pod->workload_count; workload++)
 		free(agenda->items[workload].progress);
 	fw_peers_destroy(agenda->peers);
-	free(agenda->station_of);
+	free(agenda->context_of);
 	free(agenda->items);
 	free(agenda->left_at);
 	free(agenda->given_up);
@@ -153,7 +153,7 @@ fw_agenda_is_prepared(const struct fw_agenda *agenda)
 static bool
 takes_orders(const struct fw_agenda *agenda, uint32_t accelerator)
 {
-	return agenda->station_of[accelerator] != NULL && !agenda->given_up[accelerator];
+	return agenda->context_of[accelerator] != NULL && !agenda->given_up[accelerator];
 }
 
 static void
@@ -164,7 +164,7 @@ prepare(struct fw_agenda *agenda, uint32_t workload)
 	     accelerator++) {
 		if (takes_orders(agenda, accelerator) &&
 		    takes_part(agenda, workload, accelerator)) {
-			fw_station_order(agenda->station_of[accelerator], FW_ORDER_PREPARE, 0,
+			fw_context_order(agenda->context_of[accelerator], FW_ORDER_PREPARE, 0,
 					 workload);
 			agenda->local_preparing++;
 		}
@@ -179,7 +179,7 @@ start(struct fw_agenda *agenda, uint32_t workload)
 	agenda->items[workload].state = FW_ITEM_STARTED;
 	for (uint32_t index = 0; index < senders->count; index++) {
 		if (takes_orders(agenda, senders->items[index])) {
-			fw_station_order(agenda->station_of[senders->items[index]], FW_ORDER_START,
+			fw_context_order(agenda->context_of[senders->items[index]], FW_ORDER_START,
 					 0, workload);
 			agenda->local_senders++;
 		}
@@ -225,7 +225,7 @@ fw_agenda_stop(struct fw_agenda *agenda, fw_time now)
 		item->cut_short = item->unfinished > 0;
 		for (uint32_t index = 0; index < senders->count && item->state != FW_ITEM_STARTED;
 		     index++) {
-			if (agenda->station_of[senders->items[index]] != NULL)
+			if (agenda->context_of[senders->items[index]] != NULL)
 				publish(agenda, senders->items[index], workload, FW_FINISHED, now);
 		}
 	}
@@ -297,7 +297,7 @@ fw_agenda_is_unheard_of(const struct fw_agenda *agenda, uint32_t accelerator)
 	for (uint32_t workload = 0; workload < agenda->pod->workload_count; workload++) {
 		if (agenda->pod->workloads[workload].after == FW_NONE &&
 		    holds_up(agenda, workload, accelerator))
-			return agenda->station_of[accelerator] == NULL;
+			return agenda->context_of[accelerator] == NULL;
 	}
 	return false;
 }

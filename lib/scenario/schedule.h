@@ -27,7 +27,7 @@ struct fw_agenda {
 	const struct fw_pod *pod;
 	const struct fw_plan *plans;
 	struct fw_peers *peers;
-	struct fw_station **station_of; /* by accelerator; NULL if it is not here */
+	struct fw_context **context_of; /* by accelerator; NULL if it is not here */
 	struct fw_agenda_item *items;
 	fw_time *left_at;	  /* by accelerator; FW_NEVER unless it was heard of and has gone */
 	bool *given_up;		  /* by accelerator */
@@ -37,7 +37,7 @@ struct fw_agenda {
 	bool stopped;
 };
 
-void fw_agenda_init(struct fw_agenda *agenda, struct fw_fabric *fabric,
+void fw_agenda_init(struct fw_agenda *agenda, struct fw_runtime *runtime,
 		    const struct fw_plan *plans);
 void fw_agenda_free(struct fw_agenda *agenda);
 

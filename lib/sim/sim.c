@@ -9,14 +9,14 @@
 /* About a hundredth of a second of real time. */
 #define STEPS_PER_CHECK_IN 8192
 
-/* A station's place in the queue. The director's is after them all, so it sees a whole instant. */
+/* A context's place in the queue. The director's is after them all, so it sees a whole instant. */
 struct runner {
 	struct fw_sim *sim;
 	uint32_t index;
 };
 
 struct fw_sim {
-	struct fw_fabric *fabric;
+	struct fw_runtime *runtime;
 	struct fw_frame_pool *frames;
 	struct runner *runners;
 	struct fw_timers timers;
@@ -24,19 +24,19 @@ struct fw_sim {
 };
 
 static void
-wake_station(struct fw_station *station)
+wake_context(struct fw_context *context)
 {
-	const struct runner *runner = station->runner;
+	const struct runner *runner = context->runner;
 
 	fw_timers_advance(&runner->sim->timers, runner->index, runner->sim->now);
 }
 
 static void
-wake_director(struct fw_fabric *fabric)
+wake_director(struct fw_runtime *runtime)
 {
-	struct fw_sim *sim = fabric->runner;
+	struct fw_sim *sim = runtime->runner;
 
-	fw_timers_advance(&sim->timers, fabric->station_count, sim->now);
+	fw_timers_advance(&sim->timers, runtime->context_count, sim->now);
 }
 
 static void
@@ -48,7 +48,7 @@ send(struct fw_end *end, struct fw_frame *frame, fw_time departs)
 		fw_frame_release(frame);
 		return;
 	}
-	receiver = end->peer->station->runner;
+	receiver = end->peer->context->runner;
 	/* With no rate and no delay, endless traffic would keep the clock from ever moving. */
 	departs = FW_MAX(departs, receiver->sim->now + 1);
 	fw_timers_advance(&receiver->sim->timers, receiver->index,
@@ -56,27 +56,27 @@ send(struct fw_end *end, struct fw_frame *frame, fw_time departs)
 }
 
 struct fw_sim *
-fw_sim_create(struct fw_fabric *fabric)
+fw_sim_create(struct fw_runtime *runtime)
 {
 	struct fw_sim *sim = fw_calloc(1, sizeof(*sim));
 
-	sim->fabric = fabric;
+	sim->runtime = runtime;
 	sim->frames = fw_heap_frames_create();
-	sim->runners = fw_calloc(fabric->station_count, sizeof(*sim->runners));
-	fw_timers_init(&sim->timers, fabric->station_count + 1);
-	fabric->runner = sim;
-	fabric->wake = wake_director;
-	wake_director(fabric);
-	for (uint32_t index = 0; index < fabric->station_count; index++) {
-		struct fw_station *station = fabric->stations[index];
+	sim->runners = fw_calloc(runtime->context_count, sizeof(*sim->runners));
+	fw_timers_init(&sim->timers, runtime->context_count + 1);
+	runtime->runner = sim;
+	runtime->wake = wake_director;
+	wake_director(runtime);
+	for (uint32_t index = 0; index < runtime->context_count; index++) {
+		struct fw_context *context = runtime->contexts[index];
 
 		sim->runners[index] = (struct runner){sim, index};
-		station->runner = &sim->runners[index];
-		station->wake = wake_station;
-		wake_station(station);
-		for (uint32_t end = 0; end < station->end_count; end++) {
-			station->ends[end]->send = send;
-			station->ends[end]->port.frames = sim->frames;
+		context->runner = &sim->runners[index];
+		context->wake = wake_context;
+		wake_context(context);
+		for (uint32_t end = 0; end < context->end_count; end++) {
+			context->ends[end]->send = send;
+			context->ends[end]->port.frames = sim->frames;
 		}
 	}
 	return sim;
@@ -97,21 +97,21 @@ static void
 step(struct fw_sim *sim)
 {
 	const struct fw_timer timer = fw_timers_first(&sim->timers);
-	struct fw_fabric *fabric = sim->fabric;
+	struct fw_runtime *runtime = sim->runtime;
 	fw_time due;
 
 	sim->now = FW_MAX(sim->now, timer.due);
 	fw_timers_set(&sim->timers, timer.owner, FW_NEVER);
-	due = timer.owner < fabric->station_count
-		      ? fw_station_poll(fabric->stations[timer.owner], sim->now)
-		      : fw_fabric_tend(fabric, sim->now);
+	due = timer.owner < runtime->context_count
+		      ? fw_context_poll(runtime->contexts[timer.owner], sim->now)
+		      : fw_runtime_tend(runtime, sim->now);
 	fw_timers_advance(&sim->timers, timer.owner, FW_MAX(due, sim->now));
 }
 
 static bool
 can_step(const struct fw_sim *sim, fw_time until)
 {
-	return !fw_fabric_is_over(sim->fabric) && fw_timers_first(&sim->timers).due < until;
+	return !fw_runtime_is_over(sim->runtime) && fw_timers_first(&sim->timers).due < until;
 }
 
 bool
@@ -119,7 +119,7 @@ fw_sim_advance(struct fw_sim *sim, fw_time until)
 {
 	while (can_step(sim, until))
 		step(sim);
-	return fw_fabric_is_over(sim->fabric);
+	return fw_runtime_is_over(sim->runtime);
 }
 
 void
@@ -128,10 +128,10 @@ fw_sim_run(struct fw_sim *sim, struct fw_supervisor *supervisor)
 	for (uint64_t steps = 0; can_step(sim, FW_NEVER); steps++) {
 		step(sim);
 		if (supervisor != NULL && steps % STEPS_PER_CHECK_IN == 0 &&
-		    supervisor->check_in(supervisor, sim->fabric, sim->now))
-			fw_fabric_stop(sim->fabric, sim->now);
+		    supervisor->check_in(supervisor, sim->runtime, sim->now))
+			fw_runtime_stop(sim->runtime, sim->now);
 	}
-	fw_fabric_conclude(sim->fabric, sim->now);
+	fw_runtime_conclude(sim->runtime, sim->now);
 }
 
 void
@@ -140,7 +140,7 @@ fw_sim_linger(struct fw_sim *sim, fw_time time)
 	const fw_time until = sim->now + time;
 
 	for (struct fw_timer timer; (timer = fw_timers_first(&sim->timers)).due < until;) {
-		if (timer.owner == sim->fabric->station_count)
+		if (timer.owner == sim->runtime->context_count)
 			fw_timers_set(&sim->timers, timer.owner, FW_NEVER);
 		else
 			step(sim);

@@ -7,9 +7,9 @@
 struct fw_sim;
 
 /* Takes over the hooks of a fabric, all of whose nodes but external ones are local. */
-struct fw_sim *fw_sim_create(struct fw_fabric *fabric);
+struct fw_sim *fw_sim_create(struct fw_runtime *runtime);
 
-/* After fw_fabric_destroy(), since the fabric holds the simulator's frames. NULL is allowed. */
+/* After fw_runtime_destroy(), since the fabric holds the simulator's frames. NULL is allowed. */
 void fw_sim_destroy(struct fw_sim *sim);
 
 /* Runs until the fabric is over, or until `until`. Returns whether it is over. */
@@ -18,7 +18,7 @@ bool fw_sim_advance(struct fw_sim *sim, fw_time until);
 /* Runs to the end, and concludes the fabric. `supervisor` may be NULL. */
 void fw_sim_run(struct fw_sim *sim, struct fw_supervisor *supervisor);
 
-/* After the end: lets the stations go on for a while, with no director. */
+/* After the end: lets the contexts go on for a while, with no director. */
 void fw_sim_linger(struct fw_sim *sim, fw_time time);
 
 fw_time fw_sim_now(const struct fw_sim *sim);

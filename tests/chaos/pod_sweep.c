@@ -122,7 +122,7 @@ try_pod(const struct sweep *sweep, struct job *job, const char *folder, struct f
 static void
 run_seed(const struct sweep *sweep, struct job *job)
 {
-	const struct fw_config_options options = {.runtime = FW_RUNTIME_SIM};
+	const struct fw_config_options options = {.mode = FW_MODE_SIM};
 	char *folder = folder_of(sweep, job->seed), *path = fw_format("%s/pod.json", folder);
 	struct fw_pod *pod = NULL;
 	struct fw_error error;

@@ -35,13 +35,13 @@ struct supervisor {
 };
 
 static void
-tell(struct supervisor *supervisor, const char *deed, const char *subject)
+tell(struct supervisor *supervisor, const char *action, const char *subject)
 {
 	const double seconds = (double)(monotonic_now() - supervisor->began_at) / FW_SECOND;
 
-	fw_error_append(&supervisor->story, "\n  %7.3f %s %s", seconds, deed, subject);
+	fw_error_append(&supervisor->story, "\n  %7.3f %s %s", seconds, action, subject);
 	if (supervisor->is_verbose)
-		printf("  %7.3f %s %s\n", seconds, deed, subject);
+		printf("  %7.3f %s %s\n", seconds, action, subject);
 }
 
 static int

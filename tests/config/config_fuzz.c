@@ -36,7 +36,7 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	char *input = memcpy(fw_calloc(size + 1, 1), data, size);
 	const char *settings[MOST_SETTINGS], *last = input;
-	struct fw_config_options options = {.runtime = size % 2 ? FW_RUNTIME_RUN : FW_RUNTIME_SIM,
+	struct fw_config_options options = {.mode = size % 2 ? FW_MODE_RUN : FW_MODE_SIM,
 					    .settings = settings};
 	struct fw_error error;
 	struct fw_pod *pod;

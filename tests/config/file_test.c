@@ -4,7 +4,7 @@
 
 #include "config/pods.h"
 
-static const struct fw_config_options plain = {.runtime = FW_RUNTIME_SIM};
+static const struct fw_config_options plain = {.mode = FW_MODE_SIM};
 
 static void
 assert_is_example(struct fw_pod *pod, const struct fw_error *error)

@@ -11,9 +11,9 @@
 	} while (0)
 
 static void
-defaults_follow_the_runtime(void **state FW_UNUSED)
+defaults_follow_the_mode(void **state FW_UNUSED)
 {
-	struct fw_config_options options = {.runtime = FW_RUNTIME_RUN};
+	struct fw_config_options options = {.mode = FW_MODE_RUN};
 	struct fw_error error;
 	struct fw_pod *run = fw_config_parse("pod", example, strlen(example), &options, &error);
 	struct fw_pod *sim = example_with("");
@@ -222,7 +222,7 @@ int
 main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(defaults_follow_the_runtime),
+		cmocka_unit_test(defaults_follow_the_mode),
 		cmocka_unit_test(slow_links_get_more_time),
 		cmocka_unit_test(ids_count_upward_and_cpus_are_dealt),
 		cmocka_unit_test(overlapping_ends_make_a_mesh),

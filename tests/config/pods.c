@@ -29,7 +29,7 @@ try_pod(const char *text, const char *settings, struct fw_error *error)
 {
 	char *file = with_double_quotes(text), *words = with_double_quotes(settings), *rest = NULL;
 	const char *list[MOST_SETTINGS];
-	struct fw_config_options options = {.runtime = FW_RUNTIME_SIM, .settings = list};
+	struct fw_config_options options = {.mode = FW_MODE_SIM, .settings = list};
 	struct fw_pod *pod;
 
 	for (char *word = strtok_r(words, " ", &rest); word != NULL;

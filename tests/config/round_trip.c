@@ -10,7 +10,7 @@ round_trip(const struct fw_pod *pod, struct fw_error *error)
 	json_t *first = fw_config_to_json(pod), *second = NULL;
 	char *text = json_dumps(first, JSON_COMPACT);
 	/* An export leaves nothing to a default, so the runtime makes no difference. */
-	struct fw_config_options options = {.runtime = FW_RUNTIME_RUN};
+	struct fw_config_options options = {.mode = FW_MODE_RUN};
 	struct fw_pod *again =
 		fw_config_parse("elsewhere/export", text, strlen(text), &options, error);
 	int status = -1;

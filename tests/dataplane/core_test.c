@@ -1,29 +1,29 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* The poll loop and its pipes, driving stations that only count. */
+/* The poll loop and its pipes, driving contexts that only count. */
 #include "dataplane/workers/core.h"
 
 #include "dataplane/star.h"
 #include "dataplane/workers/idleness.h"
 #include "dataplane/workers/pipe.h"
 
-#define STATIONS 3
+#define CONTEXTS 3
 
 static struct counter {
-	struct fw_station station;
+	struct fw_context context;
 	struct fw_end end;
 	struct fw_pipe *pipe;
 	fw_time due;
 	uint64_t drops;
 	uint32_t polls, frames;
-} counters[STATIONS];
+} counters[CONTEXTS];
 
 static struct fw_frame_pool *pool;
 static struct fw_core core;
 
 fw_time
-fw_station_poll(struct fw_station *station, FW_UNUSED fw_time now)
+fw_context_poll(struct fw_context *context, FW_UNUSED fw_time now)
 {
-	struct counter *counter = FW_CONTAINER(station, struct counter, station);
+	struct counter *counter = FW_CONTAINER(context, struct counter, context);
 
 	counter->polls++;
 	return counter->due;
@@ -48,10 +48,10 @@ set_time(fw_time now)
 static void
 assert_step_polls(const char *expected)
 {
-	for (int i = 0; i < STATIONS; i++)
+	for (int i = 0; i < CONTEXTS; i++)
 		counters[i].polls = 0;
 	fw_core_step(&core);
-	for (int i = 0; i < STATIONS; i++)
+	for (int i = 0; i < CONTEXTS; i++)
 		assert_int_equal(counters[i].polls, expected[i] - '0');
 }
 
@@ -62,9 +62,9 @@ set_up(FW_UNUSED void **state)
 
 	pool = fw_heap_frames_create();
 	assert_int_equal(fw_core_init(&core, (struct fw_clock){0}, &error), 0);
-	for (struct counter *counter = counters; counter < counters + STATIONS; counter++) {
-		*counter = (struct counter){.end.station = &counter->station, .due = FW_NEVER};
-		fw_core_add_station(&core, &counter->station);
+	for (struct counter *counter = counters; counter < counters + CONTEXTS; counter++) {
+		*counter = (struct counter){.end.context = &counter->context, .due = FW_NEVER};
+		fw_core_add_context(&core, &counter->context);
 		counter->pipe = fw_pipe_create_to_end(&core, &counter->end, &counter->drops);
 	}
 	assert_int_equal(fw_core_start(&core, &error), 0);
@@ -75,7 +75,7 @@ set_up(FW_UNUSED void **state)
 static int
 tear_down(FW_UNUSED void **state)
 {
-	for (int i = 0; i < STATIONS; i++)
+	for (int i = 0; i < CONTEXTS; i++)
 		fw_pipe_destroy(counters[i].pipe);
 	fw_core_free(&core);
 	fw_heap_frames_destroy(pool);
@@ -84,18 +84,18 @@ tear_down(FW_UNUSED void **state)
 
 /* Frames of length 1, 2 and so on. They leave in the next turn, and arrive in the one after. */
 static void
-send_to(int station, uint32_t count)
+send_to(int context, uint32_t count)
 {
 	for (uint32_t length = 1; length <= count; length++)
-		fw_pipe_send(counters[station].pipe, pool->get(pool, length));
+		fw_pipe_send(counters[context].pipe, pool->get(pool, length));
 }
 
 static void
-only_stations_with_work_are_polled(FW_UNUSED void **state)
+only_contexts_with_work_are_polled(FW_UNUSED void **state)
 {
 	assert_false(fw_core_step(&core));
 	counters[1].due = 1000;
-	counters[1].station.wake(&counters[1].station);
+	counters[1].context.wake(&counters[1].context);
 	assert_step_polls("010");
 	set_time(999);
 	assert_step_polls("000");
@@ -209,7 +209,7 @@ int
 main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test_setup_teardown(only_stations_with_work_are_polled, set_up,
+		cmocka_unit_test_setup_teardown(only_contexts_with_work_are_polled, set_up,
 						tear_down),
 		cmocka_unit_test_setup_teardown(a_flood_is_bounded_and_starves_nobody, set_up,
 						tear_down),

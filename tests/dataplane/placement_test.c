@@ -34,12 +34,12 @@ assert_cpus(const cpu_set_t *cpus, const char *expected)
 static void
 assert_dealt(const struct fw_placement *placement, const char *workers)
 {
-	for (size_t station = 0; workers[station] != '\0'; station++)
-		assert_int_equal(placement->worker_of[station], workers[station] - '0');
+	for (size_t context = 0; workers[context] != '\0'; context++)
+		assert_int_equal(placement->worker_of[context], workers[context] - '0');
 }
 
 static void
-stations_are_dealt_over_the_cpus(FW_UNUSED void **state)
+contexts_are_dealt_over_the_cpus(FW_UNUSED void **state)
 {
 	static const struct {
 		uint32_t accelerators, switch_cores, cpus, workers;
@@ -149,7 +149,7 @@ int
 main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(stations_are_dealt_over_the_cpus),
+		cmocka_unit_test(contexts_are_dealt_over_the_cpus),
 		cmocka_unit_test(workers_keep_to_a_domain),
 		cmocka_unit_test(named_cpus_are_pinned_and_left_alone),
 		cmocka_unit_test(only_local_nodes_cpus_are_checked),

@@ -12,12 +12,12 @@
 static const struct fw_accelerator *
 accelerator_of(const struct run *run, uint32_t node)
 {
-	const struct fw_fabric *fabric = run->fabric;
+	const struct fw_runtime *runtime = run->runtime;
 	uint32_t index = 0;
 
-	while (fabric->stations[index]->config != &run->pod->nodes[node])
+	while (runtime->contexts[index]->config != &run->pod->nodes[node])
 		index++;
-	return fw_local_station(fabric->stations[index])->accelerator;
+	return fw_local_context(runtime->contexts[index])->accelerator;
 }
 
 static void

@@ -148,8 +148,8 @@ a_drain_and_a_new_master_cost_no_retry(void **state FW_UNUSED)
 		fw_sim_advance(run->sim, 5 * LINKS_UP);
 		witnesses_start(witnesses, run, 2 * TRAFFIC);
 		fw_sim_advance(run->sim, TRAFFIC);
-		fw_fabric_conclude(run->fabric, fw_sim_now(run->sim));
-		before = fw_fabric_results(run->fabric)->nodes[WITNESSES].switched.forwarded;
+		fw_runtime_conclude(run->runtime, fw_sim_now(run->sim));
+		before = fw_runtime_results(run->runtime)->nodes[WITNESSES].switched.forwarded;
 		assert_all_well(run_finish(run));
 		after = run->results->nodes[WITNESSES].switched.forwarded;
 		assert_true(before > 0);

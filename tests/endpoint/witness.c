@@ -21,25 +21,25 @@ issue(struct fw_source *source)
 	const uint16_t dst =
 		(id + 1 + fw_random_below(&witness->random, WITNESSES - 1)) % WITNESSES;
 	const uint32_t word = fw_random_below(&witness->random, WITNESS_WORDS),
-		       deed = fw_random_below(&witness->random, 4);
+		       action = fw_random_below(&witness->random, 4);
 	const uint64_t operand = fw_random_next(&witness->random) >> 32,
 		       address = address_of(witness, word);
 	uint64_t *value = &witness->words[dst][word];
-	const uint64_t expected = deed % 2 == 0 ? *value : EXPECTS_NOTHING;
+	const uint64_t expected = action % 2 == 0 ? *value : EXPECTS_NOTHING;
 	struct fw_txn *request;
 
 	if (witness->accelerator->node.now >= witness->until ||
 	    source->outstanding == MOST_OUTSTANDING ||
 	    fw_accelerator_begin(witness->accelerator, dst, word % 2, &request) != FW_ROOM)
 		return false;
-	if (deed == 0) {
+	if (action == 0) {
 		fw_request_read(request, address, FW_BLOCK);
-	} else if (deed == 1) {
+	} else if (action == 1) {
 		fw_store64(fw_request_write(request, address, sizeof(*value)), *value = operand);
 	} else {
 		fw_request_atomic(request, address,
 				  &(struct fw_atomic){FW_ATOMIC_ADD, sizeof(*value), operand,
-						      .fetch = deed == 2});
+						      .fetch = action == 2});
 		*value += operand;
 	}
 	fw_accelerator_submit(witness->accelerator, source, request, expected);
@@ -63,16 +63,16 @@ void
 witnesses_start(struct witness witnesses[WITNESSES], struct run *run, fw_time duration)
 {
 	for (uint32_t index = 0; index < WITNESSES; index++) {
-		struct fw_station *station = run->fabric->stations[index];
+		struct fw_context *context = run->runtime->contexts[index];
 
 		witnesses[index] = (struct witness){
 			.source = {issue, complete, .timeout = 10 * FW_MS},
-			.accelerator = fw_local_station(station)->accelerator,
+			.accelerator = fw_local_context(context)->accelerator,
 			.random = {fw_subseed(run->seed, index)},
 			.until = fw_sim_now(run->sim) + duration,
 		};
 		fw_accelerator_add_source(witnesses[index].accelerator, &witnesses[index].source);
-		station->wake(station);
+		context->wake(context);
 	}
 }
 

@@ -320,7 +320,7 @@ stall(struct job *job, uint32_t node, bool stalled)
 {
 	struct fw_pod_fault fault = FW_NO_FAULT;
 
-	fault.deed = stalled ? FW_DEED_STALL : FW_DEED_RESTORE;
+	fault.action = stalled ? FW_ACTION_STALL : FW_ACTION_RESTORE;
 	fault.node = node;
 	rig_strike(job->rig, fault);
 }

@@ -92,11 +92,11 @@ a_silent_trunk_beside_a_dead_one_is_waited_for(void **state FW_UNUSED)
 			trial_create(rig_meet(rig_team(rig, NULL, RANKS)),
 				     &(struct recipe){.dtype = FW_INT32, .count = 3000});
 
-		rig_strike_link(rig, FW_DEED_DOWN, trunks[dead]);
-		rig_strike_link(rig, FW_DEED_SILENCE, trunks[!dead]);
+		rig_strike_link(rig, FW_ACTION_DOWN, trunks[dead]);
+		rig_strike_link(rig, FW_ACTION_SILENCE, trunks[!dead]);
 		trial_start(trial);
 		rig_pass(rig, LONG_PAUSE);
-		rig_strike_link(rig, FW_DEED_UP, trunks[!dead]);
+		rig_strike_link(rig, FW_ACTION_UP, trunks[!dead]);
 		rig_wait(rig);
 		trial_check(trial);
 		trial_destroy(trial);
@@ -114,14 +114,14 @@ a_ring_keeps_out_of_a_stalled_plane(void **state FW_UNUSED)
 	struct fw_pod_fault fault = FW_NO_FAULT;
 	fw_time began_at;
 
-	fault.deed = FW_DEED_STALL;
+	fault.action = FW_ACTION_STALL;
 	fault.node = RANKS + 1;
 	rig_strike(rig, fault);
 	try_recipe(team, &recipe);
 	began_at = rig->horizon;
 	try_recipe(team, &recipe);
 	assert_in_range(rig->horizon - began_at, 0, 20 * FW_US);
-	fault.deed = FW_DEED_RESTORE;
+	fault.action = FW_ACTION_RESTORE;
 	rig_strike(rig, fault);
 	rig_close(rig);
 }
@@ -244,17 +244,17 @@ a_write_that_a_switch_has_held_does_not_undo_a_later_one(void **state FW_UNUSED)
 
 		multicast(team, &call, &words[0]);
 		rig_pass(rig, delay);
-		fault.deed = FW_DEED_STALL;
+		fault.action = FW_ACTION_STALL;
 		fault.node = RANKS + team->groups[0]->planes[0].top;
 		rig_strike(rig, fault);
-		rig_strike_link(rig, FW_DEED_DOWN,
+		rig_strike_link(rig, FW_ACTION_DOWN,
 				rig->pod->links[rig->pod->nodes[fault.node].links.items[1]].name);
 		rig_wait(rig);
 		assert_outcome(team, 1, &call, FW_DONE);
 		retries += call.collective.retries;
 		multicast(team, &call, &words[1]);
 		rig_wait(rig);
-		fault.deed = FW_DEED_RESTORE;
+		fault.action = FW_ACTION_RESTORE;
 		rig_strike(rig, fault);
 		rig_pass(rig, 10 * FW_US);
 		for (uint32_t rank = 0; rank < RANKS; rank++)

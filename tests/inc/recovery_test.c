@@ -66,7 +66,7 @@ a_link_may_die_between_two_completions(void **state FW_UNUSED)
 
 		trial_start(trial);
 		rig_pass(rig, delay);
-		rig_strike_link(rig, FW_DEED_DOWN,
+		rig_strike_link(rig, FW_ACTION_DOWN,
 				link_to_top(team, is_two_tiers ? "leaf1" : "gpu5", 0));
 		rig_wait(rig);
 		trial_check(trial);
@@ -88,7 +88,7 @@ the_one_that_has_finished_may_leave(void **state FW_UNUSED)
 
 		trial_start(trial);
 		rig_pass(rig, delay);
-		rig_strike_link(rig, FW_DEED_SILENCE, link_to_top(team, "gpu1", 0));
+		rig_strike_link(rig, FW_ACTION_SILENCE, link_to_top(team, "gpu1", 0));
 		while (trial->calls[0].ended_at == FW_NEVER)
 			rig_pass(rig, 50);
 		stragglers += trial->calls[1].ended_at == FW_NEVER;
@@ -119,9 +119,9 @@ a_ring_with_a_root_never_waits_for_a_lost_message(void **state FW_UNUSED)
 			trial->calls[rank].collective.timeout = FW_NEVER;
 		trial_start(trial);
 		rig_pass(rig, delay);
-		rig_strike_link(rig, FW_DEED_DOWN, "gpu0:sw0");
+		rig_strike_link(rig, FW_ACTION_DOWN, "gpu0:sw0");
 		rig_pass(rig, 200 * FW_US);
-		rig_strike_link(rig, FW_DEED_UP, "gpu0:sw0");
+		rig_strike_link(rig, FW_ACTION_UP, "gpu0:sw0");
 		while (rig->under_way > 0 && rig->horizon < 150 * FW_MS)
 			rig_pass(rig, FW_MS / 10);
 		assert_int_equal(rig->under_way, 0);
@@ -180,7 +180,7 @@ trees_leave_a_switch_and_come_back(void **state FW_UNUSED)
 		fault.node = a_working_top(team);
 		trial_start(trial);
 		rig_pass(rig, 2 * FW_US);
-		fault.deed = drains ? FW_DEED_DRAIN : FW_DEED_CRASH;
+		fault.action = drains ? FW_ACTION_DRAIN : FW_ACTION_CRASH;
 		rig_strike(rig, fault);
 		rig_wait(rig);
 		trial_check(trial);
@@ -189,7 +189,7 @@ trees_leave_a_switch_and_come_back(void **state FW_UNUSED)
 		assert_int_equal(loop_for(team, 200 * FW_US), 0);
 		assert_int_equal(rig_engine(rig, fault.node)->collectives, before);
 
-		fault.deed = drains ? FW_DEED_RESTORE : FW_DEED_RESTART;
+		fault.action = drains ? FW_ACTION_RESTORE : FW_ACTION_RESTART;
 		rig_strike(rig, fault);
 		assert_int_equal(loop_for(team, 200 * FW_US), 0);
 		assert_true(rig_engine(rig, fault.node)->collectives > (drains ? before : 0));
@@ -213,7 +213,7 @@ members_on_two_leaves_outlive_either(void **state FW_UNUSED)
 			&(struct recipe){.dtype = FW_BF16, .count = 9000, .in_place = true});
 		struct fw_pod_fault crash = FW_NO_FAULT;
 
-		crash.deed = FW_DEED_CRASH;
+		crash.action = FW_ACTION_CRASH;
 		crash.node = RANKS + leaf;
 		trial_start(trial);
 		rig_pass(rig, 2 * FW_US);
@@ -231,9 +231,9 @@ a_drained_link_serves_where_there_is_no_other(void **state FW_UNUSED)
 {
 	struct rig *rig = rig_open(rig_two_tiers, NULL, 1);
 
-	rig_strike_link(rig, FW_DEED_DRAIN, "leaf0:spine0");
-	rig_strike_link(rig, FW_DEED_DRAIN, "leaf1:spine1");
-	rig_strike_link(rig, FW_DEED_DRAIN, "gpu7:leaf2");
+	rig_strike_link(rig, FW_ACTION_DRAIN, "leaf0:spine0");
+	rig_strike_link(rig, FW_ACTION_DRAIN, "leaf1:spine1");
+	rig_strike_link(rig, FW_ACTION_DRAIN, "gpu7:leaf2");
 	assert_int_equal(loop_for(rig_team(rig, NULL, RANKS), 200 * FW_US), 0);
 	rig_close(rig);
 }
@@ -248,15 +248,15 @@ with_no_way_left_all_fail_after_the_outage(void **state FW_UNUSED)
 
 	trial_start(trial);
 	rig_pass(rig, 3 * FW_US);
-	rig_strike_link(rig, FW_DEED_DOWN, "leaf0:spine0");
-	rig_strike_link(rig, FW_DEED_DOWN, "leaf0:spine1");
+	rig_strike_link(rig, FW_ACTION_DOWN, "leaf0:spine0");
+	rig_strike_link(rig, FW_ACTION_DOWN, "leaf0:spine1");
 	rig_wait(rig);
 	for (uint32_t rank = 0; rank < RANKS; rank++) {
 		assert_outcome(team, rank, &trial->calls[rank], FW_NO_SWITCH);
 		assert_true(trial->calls[rank].ended_at - trial->calls[rank].started_at >
 			    rig->pod->outage);
 	}
-	rig_strike_link(rig, FW_DEED_UP, "leaf0:spine1");
+	rig_strike_link(rig, FW_ACTION_UP, "leaf0:spine1");
 	rig_pass(rig, 100 * FW_US);
 	loop_for(team, 1);
 	trial_destroy(trial);
@@ -276,8 +276,8 @@ interrupt(struct fw_collective primitive, fw_time delay, uint64_t words[RANKS])
 		fw_store64(rig_memory(rig, rank)->bytes, 1);
 	assert_int_equal(rig_start(team, 1, &call, &error), 0);
 	rig_pass(rig, delay);
-	rig_strike_link(rig, FW_DEED_DOWN, link_to_top(team, "gpu5", 0));
-	rig_strike_link(rig, FW_DEED_DOWN, link_to_top(team, "gpu5", 1));
+	rig_strike_link(rig, FW_ACTION_DOWN, link_to_top(team, "gpu5", 0));
+	rig_strike_link(rig, FW_ACTION_DOWN, link_to_top(team, "gpu5", 1));
 	rig_wait(rig);
 	rig_pass(rig, 10 * FW_US);
 	for (uint32_t rank = 0; rank < RANKS; rank++)

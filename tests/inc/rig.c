@@ -19,20 +19,20 @@ const char rig_two_tiers[] =
 		RIG_LINK("gpu[0-2]", "leaf0") RIG_LINK("gpu[3-6]", "leaf1")
 			RIG_LINK("gpu7", "leaf2") RIG_LINK("leaf[0-2]", "spine[0-1]"));
 
-static struct fw_local_station *
-station_of(const struct rig *rig, uint16_t id)
+static struct fw_local_context *
+context_of(const struct rig *rig, uint16_t id)
 {
-	return fw_local_station(rig->fabric->stations[rig->pod->node_of_id[id]]);
+	return fw_local_context(rig->runtime->contexts[rig->pod->node_of_id[id]]);
 }
 
 /* Before a call on a member. */
 static void
 enter(const struct rig *rig, uint16_t id)
 {
-	struct fw_local_station *station = station_of(rig, id);
+	struct fw_local_context *context = context_of(rig, id);
 
-	station->node->now = fw_sim_now(rig->sim);
-	station->station.wake(&station->station);
+	context->node->now = fw_sim_now(rig->sim);
+	context->context.wake(&context->context);
 }
 
 void
@@ -45,28 +45,28 @@ rig_pass(struct rig *rig, fw_time time)
 struct rig *
 rig_open(const char *pod, const char *const *settings, uint64_t seed)
 {
-	const struct fw_fabric_options options = {.seed = seed,
-						  .entropy = seed,
-						  .duration = FW_NEVER,
-						  .serve = true,
-						  .isolated = true};
-	struct fw_config_options config = {.runtime = FW_RUNTIME_SIM, .settings = settings};
+	const struct fw_runtime_options options = {.seed = seed,
+						   .entropy = seed,
+						   .duration = FW_NEVER,
+						   .serve = true,
+						   .isolated = true};
+	struct fw_config_options config = {.mode = FW_MODE_SIM, .settings = settings};
 	struct rig *rig = fw_calloc(1, sizeof(*rig));
 	struct fw_error error;
 
 	while (settings != NULL && settings[config.setting_count] != NULL)
 		config.setting_count++;
 	rig->pod = fw_config_parse("rig", pod, strlen(pod), &config, &error);
-	rig->fabric = rig->pod == NULL ? NULL : fw_fabric_create(rig->pod, &options, &error);
-	if (rig->fabric == NULL) {
+	rig->runtime = rig->pod == NULL ? NULL : fw_runtime_create(rig->pod, &options, &error);
+	if (rig->runtime == NULL) {
 		print_error("%s\n", error.text);
 		abort();
 	}
 	rig->seed = seed;
-	rig->sim = fw_sim_create(rig->fabric);
+	rig->sim = fw_sim_create(rig->runtime);
 	for (uint32_t id = 0; id < rig->pod->accelerator_count; id++)
-		rig->members[id] = fw_member_create(station_of(rig, id)->accelerator);
-	while (fw_fabric_elapsed(rig->fabric, fw_sim_now(rig->sim)) == FW_NEVER)
+		rig->members[id] = fw_member_create(context_of(rig, id)->accelerator);
+	while (fw_runtime_elapsed(rig->runtime, fw_sim_now(rig->sim)) == FW_NEVER)
 		rig_pass(rig, FW_US);
 	return rig;
 }
@@ -75,7 +75,7 @@ static bool
 holds_buffers(const struct rig *rig)
 {
 	for (uint32_t node = rig->pod->accelerator_count; node < rig->pod->node_count; node++) {
-		if (fw_local_fabric(rig->fabric)->switches[node]->engine != NULL &&
+		if (fw_local_runtime(rig->runtime)->switches[node]->engine != NULL &&
 		    rig_engine(rig, node)->engine_bytes_in_use > 0)
 			return true;
 	}
@@ -89,10 +89,10 @@ rig_close(struct rig *rig)
 
 	for (fw_time passed = 0; passed < FW_MS && holds_buffers(rig); passed += 10 * FW_US)
 		rig_pass(rig, 10 * FW_US);
-	fw_fabric_stop(rig->fabric, fw_sim_now(rig->sim));
+	fw_runtime_stop(rig->runtime, fw_sim_now(rig->sim));
 	fw_sim_run(rig->sim, NULL);
 	for (uint32_t node = rig->pod->accelerator_count; node < rig->pod->node_count; node++) {
-#define ADD_COUNTER(name) total.name += fw_fabric_results(rig->fabric)->nodes[node].engine.name;
+#define ADD_COUNTER(name) total.name += fw_runtime_results(rig->runtime)->nodes[node].engine.name;
 		FW_ENGINE_COUNTERS(ADD_COUNTER)
 #undef ADD_COUNTER
 	}
@@ -103,7 +103,7 @@ rig_close(struct rig *rig)
 	}
 	for (uint32_t id = 0; id < rig->pod->accelerator_count; id++)
 		fw_member_destroy(rig->members[id]);
-	fw_fabric_destroy(rig->fabric);
+	fw_runtime_destroy(rig->runtime);
 	fw_sim_destroy(rig->sim);
 	fw_pod_destroy(rig->pod);
 	free(rig);
@@ -192,23 +192,23 @@ rig_keyed(void)
 void
 rig_strike(struct rig *rig, struct fw_pod_fault fault)
 {
-	struct fw_director *director = &fw_local_fabric(rig->fabric)->director;
+	struct fw_director *director = &fw_local_runtime(rig->runtime)->director;
 	struct fw_error error;
 
-	if ((fault.deed == FW_DEED_CRASH || fault.deed == FW_DEED_RESTART) &&
-	    director->faults.crashed[fault.node] == (fault.deed == FW_DEED_CRASH))
+	if ((fault.action == FW_ACTION_CRASH || fault.action == FW_ACTION_RESTART) &&
+	    director->faults.crashed[fault.node] == (fault.action == FW_ACTION_CRASH))
 		return;
 	if (fw_faults_apply(director, &fault, fw_sim_now(rig->sim), &error) < 0)
 		fail_msg("%s", error.text);
-	rig->fabric->wake(rig->fabric);
+	rig->runtime->wake(rig->runtime);
 }
 
 void
-rig_strike_link(struct rig *rig, enum fw_deed deed, const char *name)
+rig_strike_link(struct rig *rig, enum fw_action action, const char *name)
 {
 	struct fw_pod_fault fault = FW_NO_FAULT;
 
-	fault.deed = deed;
+	fault.action = action;
 	fault.link = fw_pod_find_link(rig->pod, name);
 	rig_strike(rig, fault);
 }
@@ -219,16 +219,16 @@ rig_pause(struct rig *rig, uint32_t node, bool paused)
 	const struct fw_index_list *links = &rig->pod->nodes[node].links;
 
 	for (uint32_t port = 0; port < links->count; port++)
-		rig_strike_link(rig, paused ? FW_DEED_SILENCE : FW_DEED_UP,
+		rig_strike_link(rig, paused ? FW_ACTION_SILENCE : FW_ACTION_UP,
 				rig->pod->links[links->items[port]].name);
 }
 
 static void
-strike_node(struct rig *rig, enum fw_deed deed, uint32_t node)
+strike_node(struct rig *rig, enum fw_action action, uint32_t node)
 {
 	struct fw_pod_fault fault = FW_NO_FAULT;
 
-	fault.deed = deed;
+	fault.action = action;
 	fault.node = node;
 	rig_strike(rig, fault);
 	rig_pass(rig, 1);
@@ -246,7 +246,7 @@ rig_take_leave(struct rig *rig, uint16_t id)
 void
 rig_kill(struct rig *rig, uint16_t id)
 {
-	strike_node(rig, FW_DEED_CRASH, id);
+	strike_node(rig, FW_ACTION_CRASH, id);
 	fw_member_destroy(rig->members[id]);
 	rig->members[id] = NULL;
 }
@@ -254,12 +254,12 @@ rig_kill(struct rig *rig, uint16_t id)
 void
 rig_revive(struct rig *rig, uint32_t node)
 {
-	strike_node(rig, FW_DEED_RESTART, node);
+	strike_node(rig, FW_ACTION_RESTART, node);
 	if (node >= rig->pod->accelerator_count)
 		return;
-	rig->members[node] = fw_member_create(station_of(rig, node)->accelerator);
-	for (uint32_t port = 0; port < station_of(rig, node)->node->link_count; port++) {
-		while (!station_of(rig, node)->node->links[port].up)
+	rig->members[node] = fw_member_create(context_of(rig, node)->accelerator);
+	for (uint32_t port = 0; port < context_of(rig, node)->node->link_count; port++) {
+		while (!context_of(rig, node)->node->links[port].up)
 			rig_pass(rig, 100);
 	}
 	for (struct team *team = rig->teams; team != NULL; team = team->next) {
@@ -273,19 +273,19 @@ rig_revive(struct rig *rig, uint32_t node)
 const struct fw_engine_counters *
 rig_engine(const struct rig *rig, uint32_t node)
 {
-	return fw_engine_counters(fw_local_fabric(rig->fabric)->switches[node]->engine);
+	return fw_engine_counters(fw_local_runtime(rig->runtime)->switches[node]->engine);
 }
 
 struct fw_memory *
 rig_memory(const struct rig *rig, uint16_t id)
 {
-	return &station_of(rig, id)->accelerator->memory;
+	return &context_of(rig, id)->accelerator->memory;
 }
 
 uint32_t
 rig_leaf_of(const struct rig *rig, uint16_t id)
 {
-	return station_of(rig, id)->station.ends[0]->link->nodes[1];
+	return context_of(rig, id)->context.ends[0]->link->nodes[1];
 }
 
 static void

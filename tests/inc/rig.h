@@ -27,7 +27,7 @@ extern const char rig_star[], rig_planes[], rig_two_tiers[];
 
 struct rig {
 	struct fw_pod *pod;
-	struct fw_fabric *fabric;
+	struct fw_runtime *runtime;
 	struct fw_sim *sim;
 	uint64_t seed;
 	fw_time horizon;
@@ -84,7 +84,7 @@ void rig_cancel(const struct team *team, uint32_t rank, struct call *call);
 
 /* Of a link or a switch, now. A crash of what has crashed, and the like, does nothing. */
 void rig_strike(struct rig *rig, struct fw_pod_fault fault);
-void rig_strike_link(struct rig *rig, enum fw_deed deed, const char *name);
+void rig_strike_link(struct rig *rig, enum fw_action action, const char *name);
 
 /* All of a node's links fall silent, as when its process is stopped; or carry frames again. */
 void rig_pause(struct rig *rig, uint32_t node, bool paused);

@@ -13,7 +13,7 @@
 static struct fw_node *
 node_at(const struct rig *rig, uint32_t node)
 {
-	return fw_local_station(fw_local_fabric(rig->fabric)->lives.stations[node][0])->node;
+	return fw_local_context(fw_local_runtime(rig->runtime)->lives.contexts[node][0])->node;
 }
 
 static void
@@ -21,7 +21,7 @@ rekey(struct rig *rig, struct fw_random *random)
 {
 	struct fw_pod_fault fault = FW_NO_FAULT;
 
-	fault.deed = FW_DEED_REKEY;
+	fault.action = FW_ACTION_REKEY;
 	fault.vpod = 0;
 	fault.key_file = rig_key_file(fw_random_below(random, RIG_KEYS));
 	rig_strike(rig, fault);
@@ -129,7 +129,7 @@ intercept(const struct rig *rig, const char *name, enum misdeed misdeed, uint32_
 static uint32_t
 count_events(const struct rig *rig, enum fw_event_kind kind)
 {
-	const struct fw_fifo *events = &fw_local_fabric(rig->fabric)->director.log;
+	const struct fw_fifo *events = &fw_local_runtime(rig->runtime)->director.log;
 	uint32_t count = 0;
 
 	for (uint32_t index = 0; index < events->count; index++)
@@ -238,7 +238,7 @@ change_key(const struct rig *rig, const char *name, uint32_t turns)
 		0);
 	rig->pod->vpods[0].key_file = own;
 	while (turns-- > 0)
-		fw_engine_rekey(fw_local_fabric(rig->fabric)->switches[node]->engine, keys, 0);
+		fw_engine_rekey(fw_local_runtime(rig->runtime)->switches[node]->engine, keys, 0);
 	return keys;
 }
 
@@ -277,7 +277,7 @@ a_switch_with_another_key_or_none_is_a_key_mismatch(void **state FW_UNUSED)
 	rig = rig_open(rig_star, SETTINGS(rig_keyed()), 1);
 	own = rig->pod->vpods[0].key_file;
 	rig->pod->vpods[0].key_file = nowhere;
-	fault.deed = FW_DEED_CRASH;
+	fault.action = FW_ACTION_CRASH;
 	fault.node = RANKS;
 	rig_strike(rig, fault);
 	rig_revive(rig, RANKS);
@@ -322,8 +322,8 @@ keep_first_hello(const struct fw_txn *txn)
 static void
 send_from_switch(struct rig *rig, const struct fw_txn *original, bool is_sealed)
 {
-	struct fw_engine *engine = fw_local_fabric(rig->fabric)->switches[RANKS]->engine;
-	struct fw_station *station = fw_local_fabric(rig->fabric)->lives.stations[RANKS][0];
+	struct fw_engine *engine = fw_local_runtime(rig->runtime)->switches[RANKS]->engine;
+	struct fw_context *context = fw_local_runtime(rig->runtime)->lives.contexts[RANKS][0];
 	struct fw_txn *txn = fw_engine_buffer(engine, 0, 0, 0);
 
 	*txn = *original;
@@ -332,7 +332,7 @@ send_from_switch(struct rig *rig, const struct fw_txn *original, bool is_sealed)
 		fw_engine_send(engine, txn, 0);
 	else
 		engine->host->send(engine->host, txn, 0);
-	station->wake(station);
+	context->wake(context);
 	rig_pass(rig, 2 * FW_US);
 }
 

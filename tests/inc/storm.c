@@ -71,15 +71,15 @@ any_frail_switch(struct storm *storm, uint32_t except)
 static struct blow
 any_blow(struct storm *storm, uint32_t spared)
 {
-	static const enum fw_deed deeds[] = {FW_DEED_DOWN, FW_DEED_DOWN, FW_DEED_SILENCE,
-					     FW_DEED_CRASH, FW_DEED_DRAIN};
+	static const enum fw_action actions[] = {FW_ACTION_DOWN, FW_ACTION_DOWN, FW_ACTION_SILENCE,
+						 FW_ACTION_CRASH, FW_ACTION_DRAIN};
 	struct fw_random *random = &storm->random;
 	const uint32_t node = any_frail_switch(storm, spared);
 	const struct fw_index_list *links = &storm->rig->pod->nodes[node].links;
 	struct blow blow = {.fault = FW_NO_FAULT, .strikes_at = FW_NEVER, .mends_at = FW_NEVER};
 
-	blow.fault.deed = deeds[fw_random_below(random, FW_COUNT(deeds))];
-	if (blow.fault.deed == FW_DEED_CRASH)
+	blow.fault.action = actions[fw_random_below(random, FW_COUNT(actions))];
+	if (blow.fault.action == FW_ACTION_CRASH)
 		blow.fault.node = node;
 	else
 		blow.fault.link = links->items[fw_random_below(random, links->count)];
@@ -97,7 +97,7 @@ deal_blows(struct storm *storm)
 	const fw_time now = storm->rig->horizon;
 
 	for (struct blow *blow = storm->blows; blow < storm->blows + BLOWS; blow++) {
-		const enum fw_deed deed = blow->fault.deed;
+		const enum fw_action action = blow->fault.action;
 
 		if (blow->strikes_at <= now) {
 			rig_strike(storm->rig, blow->fault);
@@ -106,9 +106,9 @@ deal_blows(struct storm *storm)
 			if (storm->climate->meddle != NULL)
 				storm->climate->meddle(storm->rig, &storm->random);
 		} else if (blow->mends_at <= now) {
-			blow->fault.deed = deed == FW_DEED_CRASH   ? FW_DEED_RESTART
-					   : deed == FW_DEED_DRAIN ? FW_DEED_RESTORE
-								   : FW_DEED_UP;
+			blow->fault.action = action == FW_ACTION_CRASH	 ? FW_ACTION_RESTART
+					     : action == FW_ACTION_DRAIN ? FW_ACTION_RESTORE
+									 : FW_ACTION_UP;
 			rig_strike(storm->rig, blow->fault);
 			blow->mends_at = FW_NEVER;
 		}

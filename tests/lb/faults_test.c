@@ -243,7 +243,7 @@ faults_are_checked_and_put_in_order(void **state FW_UNUSED)
 					  "{'at':1,'link':['gpu1:sw0'],'do':'down'}]");
 
 	assert_int_equal(pod->fault_count, 3);
-	assert_int_equal(pod->faults[0].deed, FW_DEED_DOWN);
+	assert_int_equal(pod->faults[0].action, FW_ACTION_DOWN);
 	assert_int_equal(pod->faults[2].link, 2);
 	fw_pod_destroy(pod);
 	for (size_t index = 0; index < FW_COUNT(cases); index++)

@@ -33,7 +33,7 @@ link_called(const struct run *run, const char *name)
 static inline struct fw_local_end *
 end_called(const struct run *run, const char *name, unsigned int side)
 {
-	return fw_local_end(run->fabric->ends[link_index(run, name)][side]);
+	return fw_local_end(run->runtime->ends[link_index(run, name)][side]);
 }
 
 /* The time of the last such event, or FW_NEVER. */

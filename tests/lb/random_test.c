@@ -85,7 +85,7 @@ make_mesh(struct maker *maker)
 static void
 make_faults(struct maker *maker)
 {
-	static const char *const deeds[][2] = {
+	static const char *const actions[][2] = {
 		{"'down'", "'up'"},
 		{"'silence'", "'up'"},
 		{"'drain'", "'restore'"},
@@ -96,12 +96,12 @@ make_faults(struct maker *maker)
 	fputs(" faults=[", maker->out);
 	for (uint32_t left = 1 + below(maker, 6); left > 0; left--) {
 		const char *link = maker->links[below(maker, maker->link_count)];
-		const char *const *deed = deeds[below(maker, FW_COUNT(deeds))];
+		const char *const *action = actions[below(maker, FW_COUNT(actions))];
 		const uint32_t at = below(maker, 8) == 0 ? 0 : below(maker, FAULTS_UNTIL_NS / 2);
 
-		fprintf(maker->out, "{'at':'%uns','link':'%s','do':%s},", at, link, deed[0]);
+		fprintf(maker->out, "{'at':'%uns','link':'%s','do':%s},", at, link, action[0]);
 		fprintf(maker->out, "{'at':'%uns','link':'%s','do':%s},",
-			at + 1 + below(maker, FAULTS_UNTIL_NS / 2), link, deed[1]);
+			at + 1 + below(maker, FAULTS_UNTIL_NS / 2), link, action[1]);
 	}
 	fputc(']', maker->out);
 }

@@ -163,9 +163,9 @@ await_health(const struct running *running)
 }
 
 static uint64_t
-progress_of(const struct fw_station *station)
+progress_of(const struct fw_context *context)
 {
-	return fw_local_station((struct fw_station *)station)->node->progress;
+	return fw_local_context((struct fw_context *)context)->node->progress;
 }
 
 /* Far more must arrive than the credits and windows that were out when the stall began. */
@@ -174,7 +174,7 @@ forwarding_goes_on_without_the_control_thread(void **state)
 {
 	const fw_time stall = FW_MIN(seeds(500) * FW_MS, 5 * FW_SECOND);
 	struct running *running = *state;
-	const struct fw_station *target = running->fabric->stations[2];
+	const struct fw_context *target = running->runtime->contexts[2];
 	struct fw_patience patience = fw_patience_of(NULL, LONG_TIME), stalling;
 
 	running->stall = true;
@@ -198,12 +198,12 @@ forwarding_goes_on_without_the_control_thread(void **state)
 }
 
 struct blockage {
-	struct fw_station_task task;
+	struct fw_context_task task;
 	atomic_bool is_lifted;
 };
 
 static void
-block(struct fw_station_task *task, FW_UNUSED struct fw_local_station *station)
+block(struct fw_context_task *task, FW_UNUSED struct fw_local_context *context)
 {
 	while (!FW_CONTAINER(task, struct blockage, task)->is_lifted)
 		usleep(1000);
@@ -213,7 +213,7 @@ static int
 post_blockage(struct fw_manager *manager, void *task, FW_UNUSED fw_time now,
 	      FW_UNUSED struct fw_error *error)
 {
-	fw_station_call(manager->local->fabric.stations[0], task);
+	fw_context_call(manager->local->runtime.contexts[0], task);
 	return 0;
 }
 

@@ -35,7 +35,7 @@ load_pod(const char *settings, struct fw_error *error)
 {
 	char *text = with_quotes(pod_text), *words = with_quotes(settings), *rest;
 	const char *list[MOST_SETTINGS];
-	struct fw_config_options options = {.runtime = FW_RUNTIME_RUN, .settings = list};
+	struct fw_config_options options = {.mode = FW_MODE_RUN, .settings = list};
 	struct fw_pod *pod;
 
 	for (char *word = strtok_r(words, " ", &rest); word != NULL;
@@ -63,7 +63,7 @@ load_again(const struct fw_pod_source *source, struct fw_error *error)
 }
 
 static bool
-check_in(struct fw_supervisor *supervisor, FW_UNUSED struct fw_fabric *fabric,
+check_in(struct fw_supervisor *supervisor, FW_UNUSED struct fw_runtime *runtime,
 	 FW_UNUSED fw_time now)
 {
 	struct running *running = FW_CONTAINER(supervisor, struct running, supervisor);
@@ -90,7 +90,7 @@ control(void *argument)
 static int
 start(struct running *running, struct fw_error *error)
 {
-	static const struct fw_fabric_options options = {
+	static const struct fw_runtime_options options = {
 		.seed = 1, .entropy = 1, .duration = FW_NEVER, .wait = LONG_TIME};
 
 	if ((running->pod = load_again(&running->source, error)) == NULL ||
@@ -99,8 +99,8 @@ start(struct running *running, struct fw_error *error)
 		     error)) == NULL ||
 	    (running->dataplane = fw_dataplane_open(running->pod, &(struct fw_dataplane_options){0},
 						    error)) == NULL ||
-	    (running->fabric = fw_fabric_create(running->pod, &options, error)) == NULL ||
-	    fw_dataplane_attach(running->dataplane, running->fabric, error) < 0 ||
+	    (running->runtime = fw_runtime_create(running->pod, &options, error)) == NULL ||
+	    fw_dataplane_attach(running->dataplane, running->runtime, error) < 0 ||
 	    fw_manager_start(running->manager, running->pod, running->dataplane, error) < 0)
 		return -1;
 	return fw_thread_start(&running->control, "control", control, running, error);
@@ -129,7 +129,7 @@ int
 stop_running(void **state)
 {
 	struct running *running = *state;
-	const struct fw_results *results = fw_fabric_results(running->fabric);
+	const struct fw_results *results = fw_runtime_results(running->runtime);
 	bool is_flawless;
 
 	running->stall = false;
@@ -139,7 +139,7 @@ stop_running(void **state)
 		      results->workloads[1].tally.verified > 0;
 	if (!is_flawless)
 		fw_report_print(results, stderr);
-	fw_fabric_destroy(running->fabric);
+	fw_runtime_destroy(running->runtime);
 	fw_dataplane_close(running->dataplane);
 	fw_pod_destroy(running->pod);
 	/* It is empty only if the socket has gone. */
@@ -211,11 +211,14 @@ assert_refused(const struct running *running, const char *request, const char *m
 int64_t
 count_of(const struct running *running, const char *name, const char *key)
 {
-	const char *verb = name == NULL ? "status" : strchr(name, ':') != NULL ? "links" : "nodes";
-	char *request = fw_format("{'verb': '%s', 'names': '%s'}", verb, name != NULL ? name : "");
+	const char *command = name == NULL		  ? "status"
+			      : strchr(name, ':') != NULL ? "links"
+							  : "nodes";
+	char *request =
+		fw_format("{'verb': '%s', 'names': '%s'}", command, name != NULL ? name : "");
 	json_t *answer = ask(running, request);
 	const json_t *value = json_object_get(
-		name == NULL ? answer : json_array_get(json_object_get(answer, verb), 0), key);
+		name == NULL ? answer : json_array_get(json_object_get(answer, command), 0), key);
 	const int64_t count = json_integer_value(value);
 
 	assert_true(json_is_integer(value));

@@ -22,7 +22,7 @@ struct running {
 	struct fw_pod *pod;
 	struct fw_manager *manager;
 	struct fw_dataplane *dataplane;
-	struct fw_fabric *fabric;
+	struct fw_runtime *runtime;
 	pthread_t control;
 	atomic_bool stall, is_stalled, stop;
 };

@@ -20,9 +20,9 @@
 
 struct rig {
 	struct fw_pod *pod;
-	struct fw_fabric *fabric;
+	struct fw_runtime *runtime;
 	struct fw_sim *sim;
-	struct fw_local_station *station; /* gpu0, whose link the tests work by hand */
+	struct fw_local_context *context; /* gpu0, whose link the tests work by hand */
 	struct fw_link *link;
 	struct fw_sampler sampler;
 	struct fw_history *history;
@@ -34,18 +34,18 @@ set_up(void **state)
 	static const char text[] =
 		"{\"version\": 1, \"accelerators\": [{\"name\": \"gpu[0-1]\"}],"
 		" \"switches\": [{\"name\": \"sw\"}], \"links\": [{\"from\": \"gpu[0-1]\", \"to\": \"sw\"}]}";
-	const struct fw_config_options options = {.runtime = FW_RUNTIME_SIM};
+	const struct fw_config_options options = {.mode = FW_MODE_SIM};
 	struct rig *rig = *state = fw_calloc(1, sizeof(*rig));
 	struct fw_error error;
 
 	rig->pod = fw_config_parse("pod", text, strlen(text), &options, &error);
-	rig->fabric = fw_fabric_create(rig->pod, &(struct fw_fabric_options){0}, &error);
-	rig->sim = fw_sim_create(rig->fabric);
-	rig->station = fw_local_station(rig->fabric->stations[0]);
-	rig->link = rig->station->ends[0].link;
-	rig->history = fw_history_create(rig->fabric, INTERVAL);
-	fw_sampler_attach(&rig->sampler, rig->station, INTERVAL, 3);
-	fw_local_fabric(rig->fabric)->director.epoch = EPOCH;
+	rig->runtime = fw_runtime_create(rig->pod, &(struct fw_runtime_options){0}, &error);
+	rig->sim = fw_sim_create(rig->runtime);
+	rig->context = fw_local_context(rig->runtime->contexts[0]);
+	rig->link = rig->context->ends[0].link;
+	rig->history = fw_history_create(rig->runtime, INTERVAL);
+	fw_sampler_attach(&rig->sampler, rig->context, INTERVAL, 3);
+	fw_local_runtime(rig->runtime)->director.epoch = EPOCH;
 	return 0;
 }
 
@@ -55,7 +55,7 @@ tear_down(void **state)
 	struct rig *rig = *state;
 
 	fw_history_destroy(rig->history);
-	fw_fabric_destroy(rig->fabric);
+	fw_runtime_destroy(rig->runtime);
 	fw_sampler_free(&rig->sampler);
 	fw_sim_destroy(rig->sim);
 	fw_pod_destroy(rig->pod);
@@ -63,11 +63,11 @@ tear_down(void **state)
 	return 0;
 }
 
-/* The station wakes in an interval, and sends. */
+/* The context wakes in an interval, and sends. */
 static void
 work(struct rig *rig, uint64_t interval, uint32_t flits)
 {
-	fw_sampler_catch_up(&rig->sampler, rig->station, EPOCH + interval * INTERVAL + 1);
+	fw_sampler_catch_up(&rig->sampler, rig->context, EPOCH + interval * INTERVAL + 1);
 	rig->link->counters.payload_flits += flits;
 }
 
@@ -113,7 +113,7 @@ a_frame_that_ends_a_sleep_counts_in_its_own_interval(void **state)
 	const uint8_t junk[64] = {0};
 
 	work(rig, 0, 0);
-	fw_end_receive_bytes(&rig->station->ends[0].end, junk, sizeof(junk), EPOCH + 50 * INTERVAL);
+	fw_end_receive_bytes(&rig->context->ends[0].end, junk, sizeof(junk), EPOCH + 50 * INTERVAL);
 	rig->link->counters.accepted_flits++;
 	work(rig, 51, 0);
 	expect_sample(rig, 50, 0, 0);
@@ -141,9 +141,9 @@ a_late_worker_is_counted(void **state)
 	struct fw_error error;
 
 	work(rig, 0, 4);
-	rig->sampler.probe.station_due = EPOCH + 3 * INTERVAL;
+	rig->sampler.probe.context_due = EPOCH + 3 * INTERVAL;
 	work(rig, 8, 0);
-	rig->sampler.probe.station_due = FW_NEVER;
+	rig->sampler.probe.context_due = FW_NEVER;
 	work(rig, 9, 0);
 	expect_sample(rig, 0, 4, 0);
 	expect_sample(rig, 8, 0, 5);
@@ -158,7 +158,7 @@ counters_may_start_again(void **state)
 
 	work(rig, 0, 1000);
 	work(rig, 1, 20);
-	fw_local_fabric(rig->fabric)->lives.before_restart(rig->station);
+	fw_local_runtime(rig->runtime)->lives.before_restart(rig->context);
 	rig->link->counters.payload_flits = 3;
 	work(rig, 2, 0);
 	expect_sample(rig, 0, 1000, 0);

@@ -159,7 +159,7 @@ try_misdeed(uint64_t seed, const char *workload, enum fw_txn_kind kind, enum mis
 {
 	char *settings = fw_format(TRAFFIC, workload);
 	struct run *run = secure_run_start(seed, settings);
-	struct fw_node *node = fw_local_station(run->fabric->stations[SWITCH_NODE])->node;
+	struct fw_node *node = fw_local_context(run->runtime->contexts[SWITCH_NODE])->node;
 	const uint32_t target = kind == FW_REQUEST;
 	const bool harmless = misdeed == REPLAY_HELLO;
 	struct fw_decoder_sink sink = {0};

@@ -52,7 +52,7 @@ send_overheard(struct fw_end *end, struct fw_frame *frame, fw_time departs)
 struct fw_decoder *
 overhear(struct run *run, uint32_t link, struct fw_decoder_sink *sink)
 {
-	struct fw_end **ends = run->fabric->ends[link];
+	struct fw_end **ends = run->runtime->ends[link];
 	struct fw_error error;
 
 	tap.decoder = fw_decoder_create(sink, &error);
@@ -64,9 +64,9 @@ overhear(struct run *run, uint32_t link, struct fw_decoder_sink *sink)
 void
 secure_run_end(struct run *run)
 {
-	fw_fabric_stop(run->fabric, fw_sim_now(run->sim));
+	fw_runtime_stop(run->runtime, fw_sim_now(run->sim));
 	fw_sim_run(run->sim, NULL);
-	run->results = fw_fabric_results(run->fabric);
+	run->results = fw_runtime_results(run->runtime);
 	for (uint32_t index = 0; index < run->pod->workload_count; index++) {
 		const struct fw_tally *tally = run_tally(run, index);
 
@@ -81,5 +81,5 @@ secure_run_end(struct run *run)
 struct fw_accelerator *
 accelerator_of(const struct run *run, uint32_t node)
 {
-	return fw_local_station(run->fabric->stations[node])->accelerator;
+	return fw_local_context(run->runtime->contexts[node])->accelerator;
 }

@@ -148,8 +148,8 @@ start_relay(const struct victim *victim)
 
 	memset(&relay, 0, sizeof(relay));
 	relay.run = secure_run_start(1, settings);
-	relay.send = relay.run->fabric->ends[0][0]->send;
-	relay.run->fabric->ends[0][1]->send = relay.run->fabric->ends[1][1]->send = send_tampered;
+	relay.send = relay.run->runtime->ends[0][0]->send;
+	relay.run->runtime->ends[0][1]->send = relay.run->runtime->ends[1][1]->send = send_tampered;
 	relay.victim = victim;
 	free(settings);
 }

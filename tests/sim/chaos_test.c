@@ -237,7 +237,7 @@ static bool
 restarts_an_accelerator(const struct fw_trial *trial)
 {
 	for (uint32_t index = 0; index < trial->fault_count; index++) {
-		if (trial->faults[index].deed == FW_DEED_RESTART &&
+		if (trial->faults[index].action == FW_ACTION_RESTART &&
 		    trial->faults[index].node < RANKS)
 			return true;
 	}

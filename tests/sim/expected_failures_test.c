@@ -14,8 +14,8 @@
 #define WORKLOADS                                                                \
 	"workloads=[{'type':'write','from':'gpu0','to':'gpu1','timeout':'1ms'}," \
 	"{'type':'barrier','members':'gpu[1-3]','timeout':'1ms'}] "
-#define NODE(at, name, deed) "{'at':'" at "','node':'" name "','do':'" deed "'},"
-#define LINK(at, name, deed) "{'at':'" at "','link':'" name "','do':'" deed "'},"
+#define NODE(at, name, action) "{'at':'" at "','node':'" name "','do':'" action "'},"
+#define LINK(at, name, action) "{'at':'" at "','link':'" name "','do':'" action "'},"
 
 struct setting {
 	struct fw_pod *pod;
@@ -173,7 +173,7 @@ paths_agree_with_the_routes(void **state FW_UNUSED)
 		struct fw_pod *pod;
 
 		assert_int_equal(write_random_pod(folder, seed, KEYS_NEVER, &error), 0);
-		pod = fw_config_load(file, &(struct fw_config_options){.runtime = FW_RUNTIME_SIM},
+		pod = fw_config_load(file, &(struct fw_config_options){.mode = FW_MODE_SIM},
 				     &error);
 		assert_non_null(pod);
 		paths = fw_paths_create(pod);
@@ -214,16 +214,16 @@ examine(const struct fw_pod *pod, struct findings *found)
 		const struct fw_pod_fault *fault = &pod->faults[index];
 		const uint32_t sw = fault->node - pod->accelerator_count;
 
-		if (fault->node < pod->accelerator_count && fault->deed == FW_DEED_RESTART &&
+		if (fault->node < pod->accelerator_count && fault->action == FW_ACTION_RESTART &&
 		    FW_MIN(stalled_at[0], stalled_at[1]) != FW_NEVER)
 			restarted |= 1U << fault->node;
 		if (sw >= 2)
 			continue;
-		crashes += fault->deed == FW_DEED_CRASH;
-		found->outlasts_lifetime |= fault->deed == FW_DEED_RESTORE &&
+		crashes += fault->action == FW_ACTION_CRASH;
+		found->outlasts_lifetime |= fault->action == FW_ACTION_RESTORE &&
 					    stalled_at[sw] != FW_NEVER &&
 					    fault->at - stalled_at[sw] > pod->lifetime;
-		stalled_at[sw] = fault->deed == FW_DEED_STALL ? fault->at : FW_NEVER;
+		stalled_at[sw] = fault->action == FW_ACTION_STALL ? fault->at : FW_NEVER;
 	}
 	found->restarts_within_stall |= restarted != 0;
 	found->both_restart_within_stall |= (restarted & 3) == 3;

@@ -45,8 +45,8 @@ static const struct run *
 run_until(struct run *run, fw_time until)
 {
 	assert_false(fw_sim_advance(run->sim, until));
-	fw_fabric_conclude(run->fabric, until);
-	run->results = fw_fabric_results(run->fabric);
+	fw_runtime_conclude(run->runtime, until);
+	run->results = fw_runtime_results(run->runtime);
 	return run;
 }
 
@@ -127,7 +127,7 @@ a_stall_that_ends_in_time_only_delays(void **state FW_UNUSED)
 			 served);
 	assert_true(run_finish(run)->results->ok && run->results->duration > 300 * FW_US);
 	assert_int_equal(count_events(run, FW_EVENT_LINK_DOWN), 0);
-	assert_int_equal(fw_fabric_find_unrest(run->fabric).link, FW_NONE);
+	assert_int_equal(fw_runtime_find_unrest(run->runtime).link, FW_NONE);
 	run_destroy(run);
 }
 
@@ -182,7 +182,7 @@ others_keep_their_rate_beside_a_stuck_accelerator(void **state FW_UNUSED)
 				UINT64_MAX);
 	assert_true(isolations > 0);
 	assert_int_equal(count_events(run, FW_EVENT_ISOLATED), isolations);
-	fw_fabric_stop(run->fabric, fw_sim_now(run->sim));
+	fw_runtime_stop(run->runtime, fw_sim_now(run->sim));
 	assert_int_equal(run_tally(run_finish(run), 0)->failed, 0);
 	assert_true(run_tally(run, 1)->by_status[FW_STATUS_TIMEOUT] > 0);
 	run_destroy(calm);

@@ -11,7 +11,7 @@
 struct run *
 run_start(uint64_t seed, fw_time duration, const char *format, ...)
 {
-	const struct fw_fabric_options options = {
+	const struct fw_runtime_options options = {
 		.seed = seed, .entropy = seed, .duration = duration, .isolated = true};
 	struct run *run = fw_calloc(1, sizeof(*run));
 	struct fw_error error;
@@ -23,12 +23,12 @@ run_start(uint64_t seed, fw_time duration, const char *format, ...)
 	run->seed = seed;
 	run->pod = try_pod(example, run->settings, &error);
 	if (run->pod != NULL)
-		run->fabric = fw_fabric_create(run->pod, &options, &error);
-	if (run->fabric == NULL) {
+		run->runtime = fw_runtime_create(run->pod, &options, &error);
+	if (run->runtime == NULL) {
 		fail_msg("%s: %s", run->settings, error.text);
 		abort();
 	}
-	run->sim = fw_sim_create(run->fabric);
+	run->sim = fw_sim_create(run->runtime);
 	return run;
 }
 
@@ -38,14 +38,14 @@ run_finish(struct run *run)
 	if (!fw_sim_advance(run->sim, LONGEST_RUN))
 		fail_msg("seed %lu does not end: %s", run->seed, run->settings);
 	fw_sim_run(run->sim, NULL);
-	run->results = fw_fabric_results(run->fabric);
+	run->results = fw_runtime_results(run->runtime);
 	return run;
 }
 
 void
 run_destroy(struct run *run)
 {
-	fw_fabric_destroy(run->fabric);
+	fw_runtime_destroy(run->runtime);
 	fw_sim_destroy(run->sim);
 	fw_pod_destroy(run->pod);
 	free(run);
@@ -98,7 +98,7 @@ run_tally(const struct run *run, uint32_t workload)
 const uint8_t *
 run_memory(const struct run *run, uint32_t accelerator)
 {
-	return fw_fabric_memory(run->fabric, accelerator)->bytes;
+	return fw_runtime_memory(run->runtime, accelerator)->bytes;
 }
 
 double

@@ -10,7 +10,7 @@
 
 struct run {
 	struct fw_pod *pod;
-	struct fw_fabric *fabric;
+	struct fw_runtime *runtime;
 	struct fw_sim *sim;
 	const struct fw_results *results; /* once it has finished */
 	uint64_t seed;

@@ -10,7 +10,7 @@
 static struct fw_local_end *
 end_of(const struct run *run, uint32_t link, unsigned int side)
 {
-	return fw_local_end(run->fabric->ends[link][side]);
+	return fw_local_end(run->runtime->ends[link][side]);
 }
 
 static void

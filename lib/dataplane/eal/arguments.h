@@ -13,7 +13,7 @@ struct fw_eal_request {
 	uint32_t pci_device_count;
 	char *const *user_arguments;
 	uint32_t user_argument_count;
-	bool guest;	/* the process is somebody else's */
+	bool embedded;	/* the process is somebody else's */
 	bool telemetry; /* unless the user's arguments decide */
 };
 

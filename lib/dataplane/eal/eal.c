@@ -86,7 +86,7 @@ init_quietly(const struct fw_eal_arguments *arguments, char **items)
 }
 
 static int
-start(const struct fw_eal_arguments *arguments, bool guest)
+start(const struct fw_eal_arguments *arguments, bool embedded)
 {
 	const char *variable = "RUNTIME_DIRECTORY", *value = getenv(variable);
 	char *saved = value != NULL ? fw_format("%s", value) : NULL;
@@ -98,8 +98,8 @@ start(const struct fw_eal_arguments *arguments, bool guest)
 		setenv(variable, FW_NO_RUNTIME_DIRECTORY, 1);
 	fw_eal_log_capture(arguments->user_wants_output);
 	/* A guest has no arguments to be wrong, and its host's other threads may be printing. */
-	result = arguments->user_wants_output || guest ? init(arguments, items)
-						       : init_quietly(arguments, items);
+	result = arguments->user_wants_output || embedded ? init(arguments, items)
+							  : init_quietly(arguments, items);
 	if (saved != NULL)
 		setenv(variable, saved, 1);
 	else
@@ -123,7 +123,7 @@ start_as_requested(struct fw_eal_request request, struct fw_eal_arguments *argum
 	for (int i = 0; i < arguments->count; i++)
 		fw_owner_forget(arguments->items[i]);
 	fw_owner_forget(arguments->items);
-	result = start(arguments, request.guest);
+	result = start(arguments, request.embedded);
 	fw_close(&hold);
 	return result;
 }
@@ -162,7 +162,7 @@ fw_eal_start(const struct fw_eal_request *request, cpu_set_t *chosen, struct fw_
 		}
 		started = true;
 		/* A program may exit while its guest's thread still uses DPDK. */
-		if (!request->guest)
+		if (!request->embedded)
 			atexit(clean_up);
 	}
 	CPU_ZERO(chosen);

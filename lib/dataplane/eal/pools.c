@@ -11,7 +11,7 @@ static uint32_t
 worker_of_end(const struct fw_dataplane *dataplane, const struct fw_pod_link *link,
 	      unsigned int side)
 {
-	if (dataplane->options.guest)
+	if (dataplane->options.embedded)
 		return 0;
 	return fw_placement_worker(&dataplane->placement, dataplane->pod, link, side);
 }
@@ -20,7 +20,7 @@ static unsigned int
 domain_of_end(const struct fw_dataplane *dataplane, const struct fw_pod_link *link,
 	      unsigned int side)
 {
-	if (dataplane->options.guest)
+	if (dataplane->options.embedded)
 		return 0;
 	return dataplane->placement.domain_of[worker_of_end(dataplane, link, side)];
 }
@@ -56,7 +56,7 @@ size_t
 fw_supplies_memory(const struct fw_dataplane *dataplane, const cpu_set_t *allowed)
 {
 	const struct fw_wiring *wiring = &dataplane->wiring;
-	const uint32_t threads = dataplane->options.guest
+	const uint32_t threads = dataplane->options.embedded
 					 ? 1
 					 : FW_MIN(wiring->end_count, (uint32_t)CPU_COUNT(allowed));
 	const int domains = __builtin_popcountll(fw_numa_domains(&dataplane->numa, allowed));

@@ -113,7 +113,7 @@ deliver(struct share *share, const struct rte_mbuf *mbuf, fw_time now)
 		count_one(&share->ignored);
 	} else if (lane->share == share) {
 		fw_end_receive_bytes(lane->end, bytes, length, now);
-		fw_core_schedule(lane->end->station);
+		fw_core_schedule(lane->end->context);
 	} else if ((copy = fw_frame_copy(lane->end->port.frames, bytes, length)) != NULL) {
 		fw_pipe_send(share->inward[lane->share->number], copy);
 	} else {
@@ -129,7 +129,7 @@ deliver_passed_on(void *traffic, struct fw_frame **frames, uint32_t count, fw_ti
 			lane_for_frame(traffic, frames[i]->bytes, frames[i]->length)->end;
 
 		fw_end_receive(end, frames[i], now);
-		fw_core_schedule(end->station);
+		fw_core_schedule(end->context);
 	}
 }
 
@@ -249,7 +249,7 @@ read_signal(struct fw_input *input, fw_time now)
 		return false;
 	lane->has_signal = present;
 	fw_end_signal(lane->end, present, now);
-	fw_core_schedule(lane->end->station);
+	fw_core_schedule(lane->end->context);
 	return true;
 }
 
@@ -334,7 +334,8 @@ watch_socket(struct fw_device *device, struct fw_error *error)
 }
 
 int
-fw_device_traffic_start(struct fw_device *device, struct fw_fabric *fabric, struct fw_error *error)
+fw_device_traffic_start(struct fw_device *device, struct fw_runtime *runtime,
+			struct fw_error *error)
 {
 	struct fw_device_traffic *traffic = fw_calloc(1, sizeof(*traffic));
 	struct lane *lanes = fw_calloc(device->user_count, sizeof(*lanes));
@@ -350,7 +351,7 @@ fw_device_traffic_start(struct fw_device *device, struct fw_fabric *fabric, stru
 		const struct fw_device_user *user = &device->users[i];
 
 		lanes[i].channel = user->link->channel;
-		lanes[i].end = fabric->ends[user->link - fabric->pod->links][user->side];
+		lanes[i].end = runtime->ends[user->link - runtime->pod->links][user->side];
 		lanes[i].share = share_of(traffic, fw_core_of(lanes[i].end));
 	}
 	qsort(lanes, device->user_count, sizeof(*lanes), compare_channels);

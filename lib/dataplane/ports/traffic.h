@@ -8,8 +8,8 @@
 #include "dataplane/ports/device.h"
 #include "runtime/runtime.h"
 
-/* Sets the hooks of the device's ends, whose stations have cores and whose ports have pools. */
-int fw_device_traffic_start(struct fw_device *device, struct fw_fabric *fabric,
+/* Sets the hooks of the device's ends, whose contexts have cores and whose ports have pools. */
+int fw_device_traffic_start(struct fw_device *device, struct fw_runtime *runtime,
 			    struct fw_error *error);
 
 struct fw_port_counters {

@@ -27,7 +27,7 @@ report_signal(struct fw_shared_end *shared, fw_time now)
 	if (meeting != 0)
 		fw_end_signal(shared->end, true, now);
 	shared->meeting = meeting;
-	fw_core_schedule(shared->end->station);
+	fw_core_schedule(shared->end->context);
 }
 
 static bool
@@ -44,7 +44,7 @@ read_frames(struct fw_input *input, fw_time now)
 		total += FW_MAX(length, FW_BURST_BYTES / FW_BURST);
 	}
 	if (total > 0)
-		fw_core_schedule(shared->end->station);
+		fw_core_schedule(shared->end->context);
 	input->core->has_backlog |= total >= FW_BURST_BYTES;
 	report_signal(shared, now);
 	return total > 0;

@@ -10,7 +10,7 @@
 
 struct fw_shared_end;
 
-/* Sets the end's hooks. Its station has a core. */
+/* Sets the end's hooks. Its context has a core. */
 struct fw_shared_end *fw_shared_end_create(struct fw_end *end,
 					   const struct fw_rendezvous *rendezvous,
 					   struct fw_error *error);

@@ -67,30 +67,30 @@ fw_core_free(struct fw_core *core)
 }
 
 static void
-wake_station(struct fw_station *station)
+wake_context(struct fw_context *context)
 {
-	fw_input_ring(&((struct fw_seat *)station->runner)->wake);
+	fw_input_ring(&((struct fw_seat *)context->runner)->wake);
 }
 
 static bool
 read_wake(struct fw_input *input, FW_UNUSED fw_time now)
 {
-	fw_core_schedule(FW_CONTAINER(input, struct fw_seat, wake)->station);
+	fw_core_schedule(FW_CONTAINER(input, struct fw_seat, wake)->context);
 	return true;
 }
 
 void
-fw_core_add_station(struct fw_core *core, struct fw_station *station)
+fw_core_add_context(struct fw_core *core, struct fw_context *context)
 {
 	struct fw_seat *seat = fw_calloc(1, sizeof(*seat));
 
 	seat->wake.read = read_wake;
-	seat->station = station;
+	seat->context = context;
 	seat->timer = core->seats.count;
 	*(struct fw_seat **)fw_fifo_push(&core->seats) = seat;
 	fw_core_add_input(core, &seat->wake);
-	station->runner = seat;
-	station->wake = wake_station;
+	context->runner = seat;
+	context->wake = wake_context;
 }
 
 void
@@ -210,13 +210,13 @@ flush_outputs(struct fw_output **list)
 }
 
 static bool
-poll_stations(struct fw_core *core)
+poll_contexts(struct fw_core *core)
 {
 	uint32_t count;
 
 	for (struct fw_timer first; (first = fw_timers_first(&core->timers)).due <= core->now;) {
 		fw_timers_set(&core->timers, first.owner, FW_NEVER);
-		fw_core_schedule(seat_at(&core->seats, first.owner)->station);
+		fw_core_schedule(seat_at(&core->seats, first.owner)->context);
 	}
 	count = core->ready.count;
 	for (uint32_t i = 0; i < count; i++) {
@@ -225,9 +225,9 @@ poll_stations(struct fw_core *core)
 
 		fw_fifo_drop(&core->ready, 1);
 		seat->ready = false;
-		due = fw_station_poll(seat->station, fw_core_tick(core));
+		due = fw_context_poll(seat->context, fw_core_tick(core));
 		if (due <= core->now)
-			fw_core_schedule(seat->station);
+			fw_core_schedule(seat->context);
 		else
 			fw_timers_set(&core->timers, seat->timer, due);
 		flush_outputs(&core->pending);
@@ -246,7 +246,7 @@ fw_core_step(struct fw_core *core)
 		core->has_backlog = false;
 		worked |= read_inputs(core);
 		flush_outputs(&core->pending);
-		worked |= poll_stations(core);
+		worked |= poll_contexts(core);
 	} while (core->has_backlog && ++rounds < MOST_ROUNDS);
 	flush_outputs(&core->postponed);
 	return worked;

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
- * One poll loop, and the stations that it drives. Each round takes in a burst from every input that
- * has one, polls the stations that got frames, were woken or are due, and flushes what they sent.
+ * One poll loop, and the contexts that it drives. Each round takes in a burst from every input that
+ * has one, polls the contexts that got frames, were woken or are due, and flushes what they sent.
  * A turn is one round, or a few while an input has more.
  *
  * After set-up a core belongs to one thread; only fw_input_ring() and fw_core_stop() are for
@@ -44,17 +44,17 @@ struct fw_input {
 	bool heard; /* since the core last looked for quiet inputs */
 };
 
-/* Somewhere that frames are gathered while a station is polled, to leave as a burst. */
+/* Somewhere that frames are gathered while a context is polled, to leave as a burst. */
 struct fw_output {
 	void (*flush)(struct fw_output *output);
 	struct fw_output *next; /* the core's own */
 	bool pending;
 };
 
-/* A station's place on its core: fw_station.runner. */
+/* A context's place on its core: fw_context.runner. */
 struct fw_seat {
 	struct fw_input wake;
-	struct fw_station *station;
+	struct fw_context *context;
 	uint32_t timer;
 	bool ready;
 };
@@ -91,8 +91,8 @@ struct fw_core {
 int fw_core_init(struct fw_core *core, struct fw_clock clock, struct fw_error *error);
 void fw_core_free(struct fw_core *core);
 
-/* Sets the station's hooks. */
-void fw_core_add_station(struct fw_core *core, struct fw_station *station);
+/* Sets the context's hooks. */
+void fw_core_add_context(struct fw_core *core, struct fw_context *context);
 
 /* `input` stays the caller's. It is read in the first turn. */
 void fw_core_add_input(struct fw_core *core, struct fw_input *input);
@@ -122,7 +122,7 @@ void fw_core_stop(struct fw_core *core);
 static inline struct fw_core *
 fw_core_of(const struct fw_end *end)
 {
-	return ((struct fw_seat *)end->station->runner)->wake.core;
+	return ((struct fw_seat *)end->context->runner)->wake.core;
 }
 
 /* Room for FW_FRAME_LARGE bytes, placed as pools place a frame. */
@@ -138,11 +138,11 @@ fw_input_ring(struct fw_input *input)
 	fw_doorbell_ring(&input->core->doorbell, input->bell);
 }
 
-/* Has the station polled in this turn. Called on its core. */
+/* Has the context polled in this turn. Called on its core. */
 static inline void
-fw_core_schedule(struct fw_station *station)
+fw_core_schedule(struct fw_context *context)
 {
-	struct fw_seat *seat = station->runner;
+	struct fw_seat *seat = context->runner;
 
 	if (!seat->ready) {
 		seat->ready = true;

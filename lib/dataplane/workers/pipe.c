@@ -101,7 +101,7 @@ deliver_to_end(void *receiver, struct fw_frame **frames, uint32_t count, fw_time
 
 	for (uint32_t i = 0; i < count; i++)
 		fw_end_receive(end, frames[i], now);
-	fw_core_schedule(end->station);
+	fw_core_schedule(end->context);
 }
 
 struct fw_pipe *

@@ -7,16 +7,16 @@
 
 #include "base/alloc.h"
 
-/* The local stations: those of nodes that name no CPUs by kind, and the CPUs that the others name.
+/* The local contexts: those of nodes that name no CPUs by kind, and the CPUs that the others name.
  */
 struct census {
-	uint32_t stations;
+	uint32_t contexts;
 	uint32_t switch_cores, accelerators;
 	uint32_t widest_switch;
 	cpu_set_t named;
 };
 
-/* Workers that take stations in turn. */
+/* Workers that take contexts in turn. */
 struct hand {
 	uint32_t first, count;
 	uint32_t dealt;
@@ -86,7 +86,7 @@ take_census(const struct fw_pod *pod, const bool *local)
 
 		if (!fw_node_is_local(pod, local, index))
 			continue;
-		census.stations += node->cores;
+		census.contexts += node->cores;
 		for (uint32_t i = 0; i < node->cpus.count; i++)
 			CPU_SET(node->cpus.items[i], &census.named);
 		if (node->cpus.count > 0)
@@ -160,13 +160,13 @@ fw_placement_plan(const struct fw_pod *pod, const bool *local, const cpu_set_t *
 {
 	const struct census census = take_census(pod, local);
 	struct fw_placement placement = {
-		.worker_of = fw_calloc(census.stations, sizeof(uint32_t)),
-		.first_station = fw_calloc(pod->node_count, sizeof(uint32_t)),
+		.worker_of = fw_calloc(census.contexts, sizeof(uint32_t)),
+		.first_context = fw_calloc(pod->node_count, sizeof(uint32_t)),
 		.cpus_of = fw_calloc(CPU_COUNT(allowed), sizeof(cpu_set_t)),
 		.domain_of = fw_calloc(CPU_COUNT(allowed), sizeof(uint8_t)),
 	};
 	struct hand all = {0}, switches, accelerators;
-	uint32_t station = 0;
+	uint32_t context = 0;
 	cpu_set_t unnamed;
 
 	CPU_XOR(&unnamed, allowed, &census.named);
@@ -184,10 +184,10 @@ fw_placement_plan(const struct fw_pod *pod, const bool *local, const cpu_set_t *
 		const struct fw_pod_node *node = &pod->nodes[index];
 		struct hand *hand = node->kind == FW_NODE_SWITCH ? &switches : &accelerators;
 
-		placement.first_station[index] = station;
+		placement.first_context[index] = context;
 		for (uint32_t core = 0; core < node->cores && fw_node_is_local(pod, local, index);
 		     core++)
-			placement.worker_of[station++] =
+			placement.worker_of[context++] =
 				node->cpus.count > 0
 					? pinned_worker(&placement, node->cpus.items[core])
 					: deal(hand);
@@ -201,7 +201,7 @@ fw_placement_worker(const struct fw_placement *placement, const struct fw_pod *p
 {
 	const uint32_t node = link->nodes[side];
 
-	return placement->worker_of[placement->first_station[node] +
+	return placement->worker_of[placement->first_context[node] +
 				    link->ports[side] % pod->nodes[node].cores];
 }
 
@@ -209,7 +209,7 @@ void
 fw_placement_free(struct fw_placement *placement)
 {
 	free(placement->worker_of);
-	free(placement->first_station);
+	free(placement->first_context);
 	free(placement->cpus_of);
 	free(placement->domain_of);
 }

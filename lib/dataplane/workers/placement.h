@@ -1,19 +1,19 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* Which worker drives each station, and which CPUs each worker may use. */
+/* Which worker drives each context, and which CPUs each worker may use. */
 #pragma once
 
 #include "dataplane/workers/numa.h"
 #include "pod/pod.h"
 
 struct fw_placement {
-	uint32_t *worker_of;	 /* by station, in the fabric's order */
-	uint32_t *first_station; /* by node, if it is local */
+	uint32_t *worker_of;	 /* by context, in the fabric's order */
+	uint32_t *first_context; /* by node, if it is local */
 	cpu_set_t *cpus_of;	 /* by worker; all in one domain */
 	uint8_t *domain_of;	 /* by worker */
 	uint32_t worker_count;
 };
 
-/* `local` is as in fw_fabric_options. */
+/* `local` is as in fw_runtime_options. */
 static inline bool
 fw_node_is_local(const struct fw_pod *pod, const bool *local, uint32_t node)
 {
@@ -31,7 +31,7 @@ int fw_placement_check(const struct fw_pod *pod, const bool *local, const cpu_se
 		       struct fw_error *error);
 
 /*
- * At most one worker for each allowed CPU, and none without a station. A CPU that a node names gets
+ * At most one worker for each allowed CPU, and none without a context. A CPU that a node names gets
  * a worker pinned to it. The others share the remaining CPUs of a domain, or with `pin_all` have
  * one each. Domains are filled one after the other.
  */

@@ -176,7 +176,7 @@ static fw_time
 poll_one(struct fw_injector *self, fw_time now)
 {
 	struct fw_lives *lives =
-		&fw_local_fabric(fw_local_station(self->end->end.station)->fabric)->lives;
+		&fw_local_runtime(fw_local_context(self->end->end.context)->runtime)->lives;
 	struct fw_link *link = self->end->link;
 	const fw_time timeout = link->config->timeout,
 		      pause = FW_MIN(timeout / 2, LONGEST_PAUSE) + 1;
@@ -225,12 +225,12 @@ static enum fw_turn
 next(struct fw_player *player, uint16_t id, fw_time now FW_UNUSED, struct fw_cue *cue FW_UNUSED)
 {
 	struct fw_injector *self = injector_of(player);
-	struct fw_station *station = self->end->end.station;
+	struct fw_context *context = self->end->end.context;
 
 	if (id != self->owner || atomic_load(&self->done))
 		return FW_TURN_NEVER;
 	if (!atomic_exchange(&self->started, true))
-		station->wake(station);
+		context->wake(context);
 	return FW_TURN_LATER;
 }
 
@@ -254,12 +254,12 @@ destroy(struct fw_player *player)
 }
 
 static int
-set_up(struct fw_injector *self, struct fw_fabric *fabric, struct fw_error *error)
+set_up(struct fw_injector *self, struct fw_runtime *runtime, struct fw_error *error)
 {
 	const struct fw_pod_workload *workload = self->player.workload;
 	const struct fw_survey *survey = self->player.survey;
-	const struct fw_pod *pod = fabric->pod;
-	struct fw_local_station *station;
+	const struct fw_pod *pod = runtime->pod;
+	struct fw_local_context *context;
 
 	if (!survey->is_capture)
 		return fw_fail(
@@ -275,12 +275,12 @@ set_up(struct fw_injector *self, struct fw_fabric *fabric, struct fw_error *erro
 				workload->name, pod->nodes[node].name);
 	}
 	self->owner = pod->nodes[workload->from.items[0]].id;
-	self->end = fw_local_end(fabric->ends[workload->trace.raw_link][1]);
+	self->end = fw_local_end(runtime->ends[workload->trace.raw_link][1]);
 	/* So that the real peer's frames wait where they can be thrown away. */
 	self->end->cabled = true;
-	station = fw_local_station(self->end->end.station);
-	self->next = station->injectors;
-	station->injectors = self;
+	context = fw_local_context(self->end->end.context);
+	self->next = context->injectors;
+	context->injectors = self;
 	/* Faults are what a raw trace is for, and it skips no response. */
 	self->player.verdict.note.text[0] = '\0';
 	self->player.verdict.skipped = 0;
@@ -289,13 +289,13 @@ set_up(struct fw_injector *self, struct fw_fabric *fabric, struct fw_error *erro
 
 struct fw_player *
 fw_injector_open(const struct fw_player_host *host, const struct fw_pod_workload *workload,
-		 struct fw_survey *survey, struct fw_fabric *fabric, struct fw_error *error)
+		 struct fw_survey *survey, struct fw_runtime *runtime, struct fw_error *error)
 {
 	static const struct fw_player_ops ops = {
 		.next = next, .finish = finish, .destroy = destroy};
 	struct fw_injector *self = fw_player_create(sizeof(*self), &ops, host, workload, survey);
 
-	if (set_up(self, fabric, error) == 0)
+	if (set_up(self, runtime, error) == 0)
 		return &self->player;
 	fw_player_destroy(&self->player);
 	return NULL;

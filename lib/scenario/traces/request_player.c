@@ -145,7 +145,7 @@ fill_window(struct request_player *self)
 }
 
 static bool
-fabric_orders(const struct fw_txn_header *first, const struct fw_txn_header *second)
+runtime_orders(const struct fw_txn_header *first, const struct fw_txn_header *second)
 {
 	return first->src == second->src && first->dst == second->dst && first->vc == second->vc &&
 	       first->address / FW_BLOCK == second->address / FW_BLOCK;
@@ -160,7 +160,7 @@ find_obstacle(const struct request_player *self, const struct slot *slot)
 		struct slot *earlier = slot_of(self, number);
 
 		if (!earlier->complete &&
-		    !fabric_orders(&earlier->entry.txn.header, &slot->entry.txn.header))
+		    !runtime_orders(&earlier->entry.txn.header, &slot->entry.txn.header))
 			return earlier;
 		number = writes(earlier) ? 0 : earlier->earlier;
 	}

@@ -9,7 +9,7 @@
 
 struct fw_traces {
 	struct fw_player_host host;
-	struct fw_station *station_of_id[FW_MAX_ACCELERATORS];
+	struct fw_context *context_of_id[FW_MAX_ACCELERATORS];
 	bool unwritten;
 	struct fw_error why_unwritten;
 };
@@ -17,13 +17,13 @@ struct fw_traces {
 static void
 wake(const struct fw_player_host *host, uint16_t id)
 {
-	struct fw_station *station = FW_CONTAINER(host, struct fw_traces, host)->station_of_id[id];
+	struct fw_context *context = FW_CONTAINER(host, struct fw_traces, host)->context_of_id[id];
 
-	station->wake(station);
+	context->wake(context);
 }
 
 static struct fw_player *
-open_player(struct fw_local_fabric *local, const struct fw_pod_workload *workload,
+open_player(struct fw_local_runtime *local, const struct fw_pod_workload *workload,
 	    struct fw_error *error)
 {
 	const struct fw_player_host *host = &local->traces->host;
@@ -32,26 +32,26 @@ open_player(struct fw_local_fabric *local, const struct fw_pod_workload *workloa
 	if (survey == NULL)
 		return NULL;
 	if (workload->trace.raw_link != FW_NONE)
-		return fw_injector_open(host, workload, survey, &local->fabric, error);
+		return fw_injector_open(host, workload, survey, &local->runtime, error);
 	if (survey->is_capture && !survey->has_flits)
 		return fw_packet_player_open(host, workload, survey, error);
 	return fw_request_player_open(host, workload, survey, error);
 }
 
 int
-fw_traces_open(struct fw_local_fabric *local, struct fw_error *error)
+fw_traces_open(struct fw_local_runtime *local, struct fw_error *error)
 {
-	const struct fw_pod *pod = local->fabric.pod;
+	const struct fw_pod *pod = local->runtime.pod;
 	struct fw_traces *traces = fw_calloc(1, sizeof(*traces));
 	bool has_accelerators = false;
 
 	local->traces = traces;
 	traces->host = (struct fw_player_host){pod, local->options.local, wake};
-	for (uint32_t index = 0; index < local->fabric.station_count; index++) {
-		struct fw_station *station = local->fabric.stations[index];
+	for (uint32_t index = 0; index < local->runtime.context_count; index++) {
+		struct fw_context *context = local->runtime.contexts[index];
 
-		if (station->config->kind != FW_NODE_SWITCH) {
-			traces->station_of_id[station->config->id] = station;
+		if (context->config->kind != FW_NODE_SWITCH) {
+			traces->context_of_id[context->config->id] = context;
 			has_accelerators = true;
 		}
 	}
@@ -81,7 +81,7 @@ add_line(char **text, const struct fw_pod_workload *workload, const struct fw_er
 }
 
 void
-fw_traces_conclude(struct fw_local_fabric *local)
+fw_traces_conclude(struct fw_local_runtime *local)
 {
 	struct fw_results *results = &local->results;
 	struct fw_traces *traces = local->traces;
@@ -105,7 +105,7 @@ fw_traces_conclude(struct fw_local_fabric *local)
 }
 
 int
-fw_traces_write(struct fw_local_fabric *local, struct fw_error *error)
+fw_traces_write(struct fw_local_runtime *local, struct fw_error *error)
 {
 	struct fw_traces *traces = local->traces;
 	int result = fw_mirrors_close(local->mirrors, error);
@@ -115,14 +115,14 @@ fw_traces_write(struct fw_local_fabric *local, struct fw_error *error)
 }
 
 void
-fw_traces_free(struct fw_local_fabric *local)
+fw_traces_free(struct fw_local_runtime *local)
 {
 	struct fw_error ignored;
 
 	if (local->traces == NULL)
 		return;
 	fw_mirrors_close(local->mirrors, &ignored);
-	for (uint32_t index = 0; index < local->fabric.pod->workload_count; index++)
+	for (uint32_t index = 0; index < local->runtime.pod->workload_count; index++)
 		fw_player_destroy(local->plans[index].player);
 	free(local->traces);
 }

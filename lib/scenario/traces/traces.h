@@ -4,13 +4,13 @@
 
 #include "runtime/local_runtime.h"
 
-/* When the stations exist. Checks each trace, and gives its plan a player. */
-int fw_traces_open(struct fw_local_fabric *local, struct fw_error *error);
+/* When the contexts exist. Checks each trace, and gives its plan a player. */
+int fw_traces_open(struct fw_local_runtime *local, struct fw_error *error);
 
 /* Adds each trace's verdict to the results. */
-void fw_traces_conclude(struct fw_local_fabric *local);
+void fw_traces_conclude(struct fw_local_runtime *local);
 
 /* Completes the files, and reports the last that could not be written. */
-int fw_traces_write(struct fw_local_fabric *local, struct fw_error *error);
+int fw_traces_write(struct fw_local_runtime *local, struct fw_error *error);
 
-void fw_traces_free(struct fw_local_fabric *local);
+void fw_traces_free(struct fw_local_runtime *local);

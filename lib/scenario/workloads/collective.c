@@ -73,7 +73,7 @@ static bool
 expects_restarts(const struct fw_pod *pod, const struct fw_pod_workload *workload)
 {
 	for (uint32_t index = 0; index < pod->fault_count; index++) {
-		if (pod->faults[index].deed == FW_DEED_RESTART &&
+		if (pod->faults[index].action == FW_ACTION_RESTART &&
 		    pod->faults[index].node < pod->accelerator_count)
 			return true;
 	}

@@ -30,7 +30,7 @@ struct fw_chaos {
 struct run {
 	const struct fw_pod *pod;
 	struct fw_timeline *timeline;
-	struct fw_fabric *fabric;
+	struct fw_runtime *runtime;
 	struct fw_sim *sim;
 };
 
@@ -89,9 +89,9 @@ simulate(struct fw_chaos *chaos, const struct run *run, struct fw_trial *trial)
 					"the run had not ended after %s", fw_time_text(limit).text);
 		chaos->interrupted =
 			supervisor != NULL &&
-			supervisor->check_in(supervisor, run->fabric, fw_sim_now(run->sim));
+			supervisor->check_in(supervisor, run->runtime, fw_sim_now(run->sim));
 	}
-	fw_fabric_conclude(run->fabric, fw_sim_now(run->sim));
+	fw_runtime_conclude(run->runtime, fw_sim_now(run->sim));
 }
 
 /* A fault may have come just before the end, so the links are given time to get over it. */
@@ -99,12 +99,12 @@ static void
 check_rest(const struct run *run, struct fw_trial *trial)
 {
 	const fw_time step = fw_recovery_time(run->pod);
-	struct fw_unrest unrest = fw_fabric_find_unrest(run->fabric);
+	struct fw_unrest unrest = fw_runtime_find_unrest(run->runtime);
 
 	for (unsigned int steps = 0; unrest.link != FW_NONE && steps < RECOVERY_TIMES_TO_REST;
 	     steps++) {
 		fw_sim_linger(run->sim, step);
-		unrest = fw_fabric_find_unrest(run->fabric);
+		unrest = fw_runtime_find_unrest(run->runtime);
 	}
 	if (unrest.link != FW_NONE)
 		fw_trial_breach(
@@ -118,13 +118,13 @@ static void
 judge(struct fw_chaos *chaos, const struct run *run, struct fw_trial *trial)
 {
 	struct fw_monitor *monitor =
-		fw_monitor_create(run->fabric, run->timeline, &chaos->baseline, trial);
+		fw_monitor_create(run->runtime, run->timeline, &chaos->baseline, trial);
 	const struct fw_results *results;
 
 	simulate(chaos, run, trial);
-	results = fw_fabric_results(run->fabric);
+	results = fw_runtime_results(run->runtime);
 	trial->duration = results->duration;
-	fw_check_totals(run->fabric, run->timeline, chaos->counters, trial);
+	fw_check_totals(run->runtime, run->timeline, chaos->counters, trial);
 	fw_monitor_conclude(monitor);
 	for (uint32_t index = 0; index < run->pod->workload_count; index++) {
 		trial->completed += results->workloads[index].tally.completed;
@@ -132,7 +132,7 @@ judge(struct fw_chaos *chaos, const struct run *run, struct fw_trial *trial)
 			trial->expected_failures += results->workloads[index].tally.failed;
 		if (!chaos->baseline.is_known)
 			chaos->counters[index] =
-				fw_digest_counters(run->fabric, run->timeline, index);
+				fw_digest_counters(run->runtime, run->timeline, index);
 	}
 	if (trial->broken == FW_ALL_HOLD && results->trouble == NULL && !chaos->interrupted)
 		check_rest(run, trial);
@@ -144,7 +144,7 @@ run_trial(struct fw_chaos *chaos, const struct fw_pod *pod, uint64_t seed, struc
 	  struct fw_error *error)
 {
 	struct run run = {.pod = pod, .timeline = fw_timeline_create(pod, chaos->paths)};
-	const struct fw_fabric_options options = {
+	const struct fw_runtime_options options = {
 		.seed = seed,
 		.entropy = seed,
 		.duration = choose_stop(chaos, &run),
@@ -157,11 +157,11 @@ run_trial(struct fw_chaos *chaos, const struct fw_pod *pod, uint64_t seed, struc
 		.fault_count = pod->fault_count,
 		.stop_after = options.duration,
 	};
-	run.fabric = fw_fabric_create(pod, &options, error);
-	if (run.fabric != NULL) {
-		run.sim = fw_sim_create(run.fabric);
+	run.runtime = fw_runtime_create(pod, &options, error);
+	if (run.runtime != NULL) {
+		run.sim = fw_sim_create(run.runtime);
 		judge(chaos, &run, trial);
-		fw_fabric_destroy(run.fabric);
+		fw_runtime_destroy(run.runtime);
 		fw_sim_destroy(run.sim);
 	}
 	fw_timeline_destroy(run.timeline);

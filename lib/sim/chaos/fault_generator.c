@@ -29,37 +29,37 @@ enum subject {
 	A_SECURE_VPOD,
 };
 
-/* A fault, and the one that ends it. Where they are the same deed, the second has no details. */
+/* A fault, and the one that ends it. Where they are the same action, the second has no details. */
 struct episode {
 	uint32_t weight;
 	enum subject subject;
-	enum fw_deed begin, end;
+	enum fw_action begin, end;
 	uint32_t most_rounds;
 };
 
 static const struct episode disturbances[] = {
-	{3, ANY_LINK, FW_DEED_DOWN, FW_DEED_UP, FEW_ROUNDS},
-	{3, ANY_LINK, FW_DEED_SILENCE, FW_DEED_UP, FEW_ROUNDS},
-	{1, ANY_LINK, FW_DEED_DOWN, FW_DEED_UP, MANY_ROUNDS},
-	{1, ANY_LINK, FW_DEED_SILENCE, FW_DEED_UP, MANY_ROUNDS},
-	{1, ANY_LINK, FW_DEED_DRAIN, FW_DEED_RESTORE, 1},
-	{1, ANY_LINK, FW_DEED_FOLD, FW_DEED_FOLD, 1},
-	{2, ANY_LINK, FW_DEED_IMPAIR, FW_DEED_IMPAIR, 1},
-	{2, A_SWITCH, FW_DEED_CRASH, FW_DEED_RESTART, 1},
-	{1, A_SWITCH, FW_DEED_CRASH, FW_DEED_RESTART, MANY_ROUNDS},
-	{1, A_SWITCH, FW_DEED_RESTART, FW_DEED_RESTART, 1},
-	{1, A_SWITCH, FW_DEED_DRAIN, FW_DEED_RESTORE, 1},
-	{4, A_SWITCH, FW_DEED_STALL, FW_DEED_RESTORE, FEW_ROUNDS},
-	{1, AN_ACCELERATOR, FW_DEED_STALL, FW_DEED_RESTORE, 1},
-	{3, A_PARTY, FW_DEED_STALL, FW_DEED_RESTORE, 1},
-	{1, A_SECURE_VPOD, FW_DEED_REKEY, FW_DEED_REKEY, 1},
+	{3, ANY_LINK, FW_ACTION_DOWN, FW_ACTION_UP, FEW_ROUNDS},
+	{3, ANY_LINK, FW_ACTION_SILENCE, FW_ACTION_UP, FEW_ROUNDS},
+	{1, ANY_LINK, FW_ACTION_DOWN, FW_ACTION_UP, MANY_ROUNDS},
+	{1, ANY_LINK, FW_ACTION_SILENCE, FW_ACTION_UP, MANY_ROUNDS},
+	{1, ANY_LINK, FW_ACTION_DRAIN, FW_ACTION_RESTORE, 1},
+	{1, ANY_LINK, FW_ACTION_FOLD, FW_ACTION_FOLD, 1},
+	{2, ANY_LINK, FW_ACTION_IMPAIR, FW_ACTION_IMPAIR, 1},
+	{2, A_SWITCH, FW_ACTION_CRASH, FW_ACTION_RESTART, 1},
+	{1, A_SWITCH, FW_ACTION_CRASH, FW_ACTION_RESTART, MANY_ROUNDS},
+	{1, A_SWITCH, FW_ACTION_RESTART, FW_ACTION_RESTART, 1},
+	{1, A_SWITCH, FW_ACTION_DRAIN, FW_ACTION_RESTORE, 1},
+	{4, A_SWITCH, FW_ACTION_STALL, FW_ACTION_RESTORE, FEW_ROUNDS},
+	{1, AN_ACCELERATOR, FW_ACTION_STALL, FW_ACTION_RESTORE, 1},
+	{3, A_PARTY, FW_ACTION_STALL, FW_ACTION_RESTORE, 1},
+	{1, A_SECURE_VPOD, FW_ACTION_REKEY, FW_ACTION_REKEY, 1},
 	{0},
 };
 
 static const struct episode deaths[] = {
-	{2, AN_ACCELERATOR, FW_DEED_RESTART, FW_DEED_RESTART, 1},
-	{1, AN_ACCELERATOR, FW_DEED_CRASH, FW_DEED_RESTART, FEW_ROUNDS},
-	{2, BOTH_ENDS, FW_DEED_RESTART, FW_DEED_RESTART, 1},
+	{2, AN_ACCELERATOR, FW_ACTION_RESTART, FW_ACTION_RESTART, 1},
+	{1, AN_ACCELERATOR, FW_ACTION_CRASH, FW_ACTION_RESTART, FEW_ROUNDS},
+	{2, BOTH_ENDS, FW_ACTION_RESTART, FW_ACTION_RESTART, 1},
 	{0},
 };
 
@@ -200,12 +200,12 @@ add_rounds(struct generator *generator, const struct episode *episode, struct fw
 	uint32_t rounds =
 		pick_between(generator, flaps ? MANY_ROUNDS / 4 : 1, episode->most_rounds);
 
-	begin.deed = episode->begin;
-	end.deed = episode->end;
-	if (begin.deed == FW_DEED_FOLD) {
+	begin.action = episode->begin;
+	end.action = episode->end;
+	if (begin.action == FW_ACTION_FOLD) {
 		begin.factor = 2 << fw_random_below(&generator->random, 2);
 		end.factor = 1;
-	} else if (begin.deed == FW_DEED_IMPAIR) {
+	} else if (begin.action == FW_ACTION_IMPAIR) {
 		begin.impairment = pick_impairment(&generator->random);
 		end.impairment = generator->original->links[begin.link].impairment;
 	}
@@ -217,9 +217,10 @@ add_rounds(struct generator *generator, const struct episode *episode, struct fw
 		fw_pod_add_fault(&generator->draft, begin);
 		/* One restart is enough for most accelerators. */
 		if (rounds == 0 &&
-		    fw_random_chance(&generator->random,
-				     begin.deed == FW_DEED_RESTART ? 2.0 / 3 : FOR_GOOD_CHANCE) &&
-		    (generator->scales.harsh || begin.deed != FW_DEED_CRASH ||
+		    fw_random_chance(&generator->random, begin.action == FW_ACTION_RESTART
+								 ? 2.0 / 3
+								 : FOR_GOOD_CHANCE) &&
+		    (generator->scales.harsh || begin.action != FW_ACTION_CRASH ||
 		     episode->subject == A_SWITCH))
 			break;
 		fw_pod_add_fault(&generator->draft, end);
@@ -309,12 +310,12 @@ add_restarts_within_stall(struct generator *generator)
 			     : fw_pod_neighbour(pod, near,
 						fw_random_below(&generator->random,
 								pod->nodes[near].links.count));
-	stall.deed = FW_DEED_STALL;
+	stall.action = FW_ACTION_STALL;
 	stall.at = restart.at = pick_active_time(generator);
 	if (!may_strike(pod, &stall))
 		return false;
 	fw_pod_add_fault(&generator->draft, stall);
-	restart.deed = FW_DEED_RESTART;
+	restart.action = FW_ACTION_RESTART;
 	for (uint32_t lives = pick_between(generator, 1, MOST_LIVES); lives > 0; lives--) {
 		restart.at += pick_up_to(generator, generator->link_timeout);
 		for (uint32_t end = pick_between(generator, 1, 3) / 3 + 1; end-- > 0;) {
@@ -326,7 +327,7 @@ add_restarts_within_stall(struct generator *generator)
 		restart.at += pick_between(generator, generator->link_timeout / 2,
 					   2 * generator->link_timeout);
 	}
-	stall.deed = FW_DEED_RESTORE;
+	stall.action = FW_ACTION_RESTORE;
 	stall.at = restart.at;
 	fw_pod_add_fault(&generator->draft, stall);
 	return true;
@@ -368,7 +369,7 @@ add_episodes(struct generator *generator, struct fw_pod *faulty, const struct ep
 {
 	for (uint32_t tries = wanted * TRIES_PER_EPISODE; wanted > 0 && tries > 0; tries--) {
 		const struct episode *episode = pick_episode(&generator->random, table);
-		const bool stalls = episode->begin == FW_DEED_STALL;
+		const bool stalls = episode->begin == FW_ACTION_STALL;
 
 		open_draft(generator, faulty);
 		if (!close_draft(
@@ -429,10 +430,10 @@ fw_faults_are_valid(const struct fw_pod *pod)
 	for (uint32_t index = 0; index < pod->fault_count; index++) {
 		const struct fw_pod_fault *fault = &pod->faults[index];
 
-		if (fault->deed == FW_DEED_CRASH && crashed[fault->node])
+		if (fault->action == FW_ACTION_CRASH && crashed[fault->node])
 			return false;
-		if (fault->deed == FW_DEED_CRASH || fault->deed == FW_DEED_RESTART)
-			crashed[fault->node] = fault->deed == FW_DEED_CRASH;
+		if (fault->action == FW_ACTION_CRASH || fault->action == FW_ACTION_RESTART)
+			crashed[fault->node] = fault->action == FW_ACTION_CRASH;
 	}
 	return true;
 }

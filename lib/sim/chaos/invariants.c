@@ -33,24 +33,24 @@ owns_its_counters(const struct fw_pod *pod, const struct fw_pod_workload *atomic
 }
 
 uint64_t
-fw_digest_counters(const struct fw_fabric *fabric, const struct fw_timeline *timeline,
+fw_digest_counters(const struct fw_runtime *runtime, const struct fw_timeline *timeline,
 		   uint32_t workload)
 {
-	const struct fw_results *results = fw_fabric_results(fabric);
-	const struct fw_pod_workload *atomics = &fabric->pod->workloads[workload];
+	const struct fw_results *results = fw_runtime_results(runtime);
+	const struct fw_pod_workload *atomics = &runtime->pod->workloads[workload];
 	uint64_t digest = 0;
 
 	if (atomics->type != FW_WORKLOAD_ATOMIC || !results->workloads[workload].ok ||
-	    !results->workloads[workload].finished || !owns_its_counters(fabric->pod, atomics))
+	    !results->workloads[workload].finished || !owns_its_counters(runtime->pod, atomics))
 		return 0;
 	for (uint32_t index = 0; index < atomics->to.count; index++) {
 		const uint32_t target = atomics->to.items[index];
 		uint64_t counter = 0;
 
-		if (fabric->pod->nodes[target].kind == FW_NODE_EXTERNAL ||
+		if (runtime->pod->nodes[target].kind == FW_NODE_EXTERNAL ||
 		    fw_timeline_last_restart(timeline, target, FW_NEVER) != FW_NEVER)
 			return 0;
-		memcpy(&counter, fw_fabric_memory(fabric, target)->bytes + atomics->address,
+		memcpy(&counter, fw_runtime_memory(runtime, target)->bytes + atomics->address,
 		       atomics->span);
 		digest = fw_subseed(digest, counter);
 	}
@@ -98,11 +98,11 @@ balance_books(const struct fw_results *results, enum fw_workload_type type, cons
 }
 
 void
-fw_check_totals(const struct fw_fabric *fabric, const struct fw_timeline *timeline,
+fw_check_totals(const struct fw_runtime *runtime, const struct fw_timeline *timeline,
 		const uint64_t *counters, struct fw_trial *trial)
 {
-	const struct fw_results *results = fw_fabric_results(fabric);
-	const struct fw_pod *pod = fabric->pod;
+	const struct fw_results *results = fw_runtime_results(runtime);
+	const struct fw_pod *pod = runtime->pod;
 
 	for (uint32_t index = 0; index < pod->workload_count; index++)
 		check_arrivals(&results->workloads[index].tally, pod->workloads[index].name, trial);
@@ -111,7 +111,7 @@ fw_check_totals(const struct fw_fabric *fabric, const struct fw_timeline *timeli
 		balance_books(results, FW_WORKLOAD_ATOMIC, "atomics", trial);
 	}
 	for (uint32_t index = 0; index < pod->workload_count; index++) {
-		const uint64_t digest = fw_digest_counters(fabric, timeline, index);
+		const uint64_t digest = fw_digest_counters(runtime, timeline, index);
 
 		if (digest != 0 && counters[index] != 0 && digest != counters[index])
 			fw_trial_breach(trial, FW_INVARIANT_BYTES,

@@ -31,7 +31,7 @@ struct party {
 
 struct fw_monitor {
 	struct fw_auditor auditor;
-	const struct fw_fabric *fabric;
+	const struct fw_runtime *runtime;
 	const struct fw_pod *pod;
 	struct fw_timeline *timeline;
 	struct fw_baseline *baseline;
@@ -72,7 +72,7 @@ party_of(const struct fw_monitor *monitor, const struct fw_task *task)
 static fw_time
 now_at(const struct fw_monitor *monitor, const struct fw_task *task)
 {
-	return fw_fabric_elapsed(monitor->fabric, task->accelerator->node.now);
+	return fw_runtime_elapsed(monitor->runtime, task->accelerator->node.now);
 }
 
 static bool
@@ -233,7 +233,7 @@ completed(struct fw_auditor *auditor, const struct fw_task *task,
 {
 	struct fw_monitor *monitor = FW_CONTAINER(auditor, struct fw_monitor, auditor);
 	const uint32_t sender = node_of(task), target = monitor->pod->node_of_id[completion->dst];
-	const struct fw_span life = {fw_fabric_elapsed(monitor->fabric, completion->issued_at),
+	const struct fw_span life = {fw_runtime_elapsed(monitor->runtime, completion->issued_at),
 				     now_at(monitor, task)};
 	const bool succeeded = completion->status == FW_STATUS_OK;
 	struct party *party = party_of(monitor, task);
@@ -365,16 +365,16 @@ reached(struct fw_auditor *auditor, const struct fw_task *task, enum fw_mileston
 }
 
 struct fw_monitor *
-fw_monitor_create(struct fw_fabric *fabric, struct fw_timeline *timeline,
+fw_monitor_create(struct fw_runtime *runtime, struct fw_timeline *timeline,
 		  struct fw_baseline *baseline, struct fw_trial *trial)
 {
-	const struct fw_pod *pod = fabric->pod;
+	const struct fw_pod *pod = runtime->pod;
 	const size_t party_count = (size_t)pod->workload_count * pod->accelerator_count;
 	struct fw_monitor *monitor = fw_calloc(1, sizeof(*monitor));
 
 	*monitor = (struct fw_monitor){
 		.auditor = {arrived, completed, reached},
-		.fabric = fabric,
+		.runtime = runtime,
 		.pod = pod,
 		.timeline = timeline,
 		.baseline = baseline,
@@ -391,8 +391,8 @@ fw_monitor_create(struct fw_fabric *fabric, struct fw_timeline *timeline,
 	}
 	for (uint32_t workload = 0; workload < pod->workload_count; workload++)
 		monitor->first_left_at[workload] = FW_NEVER;
-	for (uint32_t index = 0; index < fabric->station_count; index++) {
-		struct fw_agent *agent = fw_local_station(fabric->stations[index])->agent;
+	for (uint32_t index = 0; index < runtime->context_count; index++) {
+		struct fw_agent *agent = fw_local_context(runtime->contexts[index])->agent;
 
 		if (agent == NULL)
 			continue;
@@ -421,7 +421,7 @@ fw_monitor_destroy(struct fw_monitor *monitor)
 static bool
 was_rightly_abandoned(const struct fw_monitor *monitor, const struct fw_task *task)
 {
-	const struct fw_results *results = fw_fabric_results(monitor->fabric);
+	const struct fw_results *results = fw_runtime_results(monitor->runtime);
 	const fw_time timeout = FW_MIN(task->plan->workload->timeout, results->duration);
 
 	return paths_explain(monitor, task,
@@ -433,7 +433,7 @@ was_rightly_abandoned(const struct fw_monitor *monitor, const struct fw_task *ta
 static void
 conclude_workload(const struct fw_monitor *monitor, uint32_t index, bool *explains_trouble)
 {
-	const struct fw_results *results = fw_fabric_results(monitor->fabric);
+	const struct fw_results *results = fw_runtime_results(monitor->runtime);
 	const struct fw_pod_workload *workload = &monitor->pod->workloads[index];
 	const struct fw_span run = {0, results->duration};
 	bool has_cause = false;
@@ -469,7 +469,7 @@ conclude_workload(const struct fw_monitor *monitor, uint32_t index, bool *explai
 void
 fw_monitor_conclude(struct fw_monitor *monitor)
 {
-	const char *trouble = fw_fabric_results(monitor->fabric)->trouble;
+	const char *trouble = fw_runtime_results(monitor->runtime)->trouble;
 	bool is_explained = false;
 
 	for (uint32_t index = 0; index < monitor->pod->workload_count; index++)

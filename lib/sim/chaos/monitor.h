@@ -18,7 +18,7 @@ struct fw_baseline {
 struct fw_monitor;
 
 /* Listens to the workloads of a fabric that has yet to run. All arguments outlive it. */
-struct fw_monitor *fw_monitor_create(struct fw_fabric *fabric, struct fw_timeline *timeline,
+struct fw_monitor *fw_monitor_create(struct fw_runtime *runtime, struct fw_timeline *timeline,
 				     struct fw_baseline *baseline, struct fw_trial *trial);
 void fw_monitor_destroy(struct fw_monitor *monitor);
 

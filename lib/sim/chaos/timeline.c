@@ -23,11 +23,12 @@ struct node_state {
 };
 
 static void
-apply_to_node(struct node_state *node, enum fw_deed deed)
+apply_to_node(struct node_state *node, enum fw_action action)
 {
-	node->crashed = deed == FW_DEED_CRASH || (node->crashed && deed != FW_DEED_RESTART);
-	node->stalled = deed == FW_DEED_STALL ||
-			(node->stalled && deed != FW_DEED_RESTART && deed != FW_DEED_RESTORE);
+	node->crashed = action == FW_ACTION_CRASH || (node->crashed && action != FW_ACTION_RESTART);
+	node->stalled =
+		action == FW_ACTION_STALL ||
+		(node->stalled && action != FW_ACTION_RESTART && action != FW_ACTION_RESTORE);
 }
 
 static bool
@@ -50,22 +51,22 @@ trace_link(const struct fw_timeline *timeline, uint32_t link)
 		bool is_bad;
 
 		if (fault->node == config->nodes[0] || fault->node == config->nodes[1])
-			apply_to_node(&ends[fw_link_side(config, fault->node)], fault->deed);
+			apply_to_node(&ends[fw_link_side(config, fault->node)], fault->action);
 		else if (fault->link == link)
 			is_dead = fw_fault_kills_link(fault) ||
-				  (is_dead && fault->deed != FW_DEED_UP);
+				  (is_dead && fault->action != FW_ACTION_UP);
 		else
 			continue;
 		is_bad = is_dead || is_halted(ends[0]) || is_halted(ends[1]);
 		if (working_from < fault->at)
 			present_from = FW_MIN(present_from, working_from);
-		if (is_bad || fault->deed == FW_DEED_RESTART) {
+		if (is_bad || fault->action == FW_ACTION_RESTART) {
 			fw_spans_add(&timeline->working[link], working_from, fault->at);
 			working_from = FW_NEVER;
 		}
 		/* One that is silent from the start has never come up. */
-		if (fault->deed == FW_DEED_DOWN || fault->deed == FW_DEED_RESTART ||
-		    (fault->deed == FW_DEED_SILENCE && fault->at == 0)) {
+		if (fault->action == FW_ACTION_DOWN || fault->action == FW_ACTION_RESTART ||
+		    (fault->action == FW_ACTION_SILENCE && fault->at == 0)) {
 			fw_spans_add(&timeline->present[link], present_from, fault->at);
 			present_from = FW_NEVER;
 		}
@@ -96,9 +97,9 @@ fw_timeline_create(const struct fw_pod *pod, struct fw_paths *paths)
 	for (uint32_t index = 0; index < pod->fault_count; index++) {
 		const struct fw_pod_fault *fault = &pod->faults[index];
 
-		if (fault->deed == FW_DEED_RESTART)
+		if (fault->action == FW_ACTION_RESTART)
 			fw_spans_add(&timeline->restarts[fault->node], fault->at, fault->at + 1);
-		if (fw_fault_mends(fault) || fault->deed == FW_DEED_RESTORE)
+		if (fw_fault_mends(fault) || fault->action == FW_ACTION_RESTORE)
 			timeline->recoveries[timeline->recovery_count++] =
 				fault->at + timeline->recovery_time;
 	}
@@ -277,7 +278,7 @@ fw_timeline_is_halted(const struct fw_timeline *timeline, uint32_t node, fw_time
 	for (uint32_t index = 0; index < pod->fault_count && pod->faults[index].at <= time;
 	     index++) {
 		if (pod->faults[index].node == node)
-			apply_to_node(&state, pod->faults[index].deed);
+			apply_to_node(&state, pod->faults[index].action);
 	}
 	return is_halted(state);
 }
