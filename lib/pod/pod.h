@@ -148,6 +148,7 @@ struct fw_pod_link {
 	fw_time timeout;
 	uint32_t credits;
 	uint16_t channel;
+	bool disabled; /* `"enabled": false`: planned, and not yet cabled */
 	bool fec;
 	bool secure; /* a vpod with a key may cross it */
 	struct fw_impairment impairment;
