@@ -48,6 +48,7 @@ if get_option('fuzz')
   }
 endif
 
+archive_reader = dependency('libarchive')
 crypto = dependency('libcrypto', version: '>= 3.0')
 dpdk = dependency('libdpdk', version: '>= 22.11', include_type: 'system')
 ipsec_mb = cc.find_library('IPSec_MB', has_headers: 'intel-ipsec-mb.h')

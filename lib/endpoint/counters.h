@@ -3,25 +3,24 @@
 #pragma once
 
 #include "base/common.h"
+#include "base/counters.h"
 
-#define FW_ACCELERATOR_COUNTERS(X)                                                         \
-	X(served)	      /* requests answered */                                      \
-	X(timeouts)	      /* of its own requests */                                    \
-	X(stray_responses)    /* to no request, and dropped */                             \
-	X(stale_responses)    /* of a past term, and dropped */                            \
-	X(dropped_responses)  /* that had no way back */                                   \
-	X(pathless)	      /* requests that failed for want of a path */                \
-	X(hellos)	      /* sent */                                                   \
-	X(recoveries)	      /* times that a ledger was read, for requests in doubt */    \
-	X(retries)	      /* requests sent again */                                    \
-	X(lost_with_peer)     /* requests that failed because their completer restarted */ \
-	X(stale_requests)     /* of a past term, and refused */                            \
-	X(key_mismatches)     /* hellos and answers that did not prove the key */          \
-	X(integrity_failures) /* transactions that did not open, and shut their streams */ \
-	X(keyless) /* transactions of a secure vpod that had no open stream, and were dropped */
+#define FW_ACCELERATOR_COUNTERS(X)                                                   \
+	X(served, "Requests that it answered.")                                      \
+	X(timeouts, "Its own requests that timed out.")                              \
+	X(stray_responses, "Responses to no request, which were dropped.")           \
+	X(stale_responses, "Responses from an earlier epoch, which were dropped.")   \
+	X(dropped_responses, "Its responses that had no path back.")                 \
+	X(pathless, "Its requests that failed because there was no path.")           \
+	X(hellos, "Connection handshakes that it sent.")                             \
+	X(recoveries, "Times that it asked a peer which requests were carried out.") \
+	X(retries, "Requests that it sent again.")                                   \
+	X(lost_with_peer, "Requests that failed because their completer restarted.") \
+	X(stale_requests, "Requests from an earlier epoch, which were refused.")     \
+	X(key_mismatches, "Handshake messages that did not prove the key.")          \
+	X(integrity_failures, "Transactions that failed authentication.")            \
+	X(keyless, "Transactions dropped because no keyed stream was open.")
 
 struct fw_accelerator_counters {
-#define FW_DECLARE_COUNTER(name) uint64_t name;
 	FW_ACCELERATOR_COUNTERS(FW_DECLARE_COUNTER)
-#undef FW_DECLARE_COUNTER
 };

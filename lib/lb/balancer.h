@@ -6,19 +6,18 @@
  */
 #pragma once
 
+#include "base/counters.h"
 #include "lb/weights.h"
 #include "ualink/node.h"
 
 /* By the names that the report gives them. */
-#define FW_BALANCER_COUNTERS(X)           \
-	X(link_messages)       /* sent */ \
-	X(congestion_messages) /* sent */ \
-	X(table_writes)	       /* times that a table of shares changed */
+#define FW_BALANCER_COUNTERS(X)                                       \
+	X(link_messages, "Link-state advertisements that were sent.") \
+	X(congestion_messages, "Congestion reports that were sent.")  \
+	X(table_writes, "Times that a table of next-hop weights changed.")
 
 struct fw_balancer_counters {
-#define FW_DECLARE_COUNTER(name) uint64_t name;
 	FW_BALANCER_COUNTERS(FW_DECLARE_COUNTER)
-#undef FW_DECLARE_COUNTER
 };
 
 /* A link of this node that is announced, or whose far end only listens. */

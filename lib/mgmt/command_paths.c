@@ -183,7 +183,7 @@ engine_json(const struct fw_context_view *seen)
 	json_t *json = json_pack("{ss si}", "switch", seen->context->config->name, "groups",
 				 (int)json_array_size(seen->detail));
 
-#define SET_COUNTER(name) fw_json_set_count(json, #name, seen->counters.of_switch.name);
+#define SET_COUNTER(name, help) fw_json_set_count(json, #name, seen->counters.of_switch.name);
 	FW_ENGINE_COUNTERS(SET_COUNTER)
 #undef SET_COUNTER
 	return json;

@@ -75,7 +75,7 @@ fw_command_status(struct fw_request *request)
 		json_object_set_new(answer, "dpdk_telemetry",
 				    fw_json_text(manager->telemetry_socket));
 	fw_json_set_count(answer, "events", fw_event_log_count(&manager->events));
-#define SET_COUNTER(name) fw_json_set_count(answer, #name, manager->counters.name);
+#define SET_COUNTER(name, help) fw_json_set_count(answer, #name, manager->counters.name);
 	FW_MANAGER_COUNTERS(SET_COUNTER)
 #undef SET_COUNTER
 	return fw_command_conclude(request, view, answer);

@@ -5,6 +5,7 @@
 #include <jansson.h>
 #include <pthread.h>
 
+#include "base/counters.h"
 #include "mgmt/event_log.h"
 #include "mgmt/manager.h"
 #include "runtime/local_runtime.h"
@@ -12,19 +13,19 @@
 /* A thread that has not answered for this long counts as stuck. */
 #define FW_ANSWER_TIME FW_SECOND
 
-#define FW_MANAGER_COUNTERS(X)                                                    \
-	X(reloads)	       /* that were applied */                            \
-	X(refused_reloads)     /* that changed nothing */                         \
-	X(refused_clients)     /* of the socket: another user, or one too many */ \
-	X(bad_requests)	       /* on the socket: late, too long or garbled */     \
-	X(evicted_connections) /* of HTTP, to make room for newer ones */         \
-	X(uncaptured_frames)   /* that a live capture had no room for */          \
-	X(failed_captures)     /* and mirrors, which could not be written */
+#define FW_MANAGER_COUNTERS(X)                                                         \
+	X(reloads, "Reloads that were applied.")                                       \
+	X(refused_reloads, "Reloads that were refused, and changed nothing.")          \
+	X(refused_clients, "Clients refused as another user's, or as one too many.")   \
+	X(bad_requests, "Control requests that were late, too long or malformed.")     \
+	X(evicted_connections, "HTTP connections closed to make room for newer ones.") \
+	X(uncaptured_frames, "Frames that a live capture had no room for.")            \
+	X(failed_captures, "Captures and mirrors that could not be written.")
 
 struct fw_manager_counters {
-#define FW_DECLARE_COUNTER(name) _Atomic uint64_t name;
-	FW_MANAGER_COUNTERS(FW_DECLARE_COUNTER)
-#undef FW_DECLARE_COUNTER
+#define FW_DECLARE_ATOMIC(name, help) _Atomic uint64_t name;
+	FW_MANAGER_COUNTERS(FW_DECLARE_ATOMIC)
+#undef FW_DECLARE_ATOMIC
 };
 
 struct fw_manager {

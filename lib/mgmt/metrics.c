@@ -96,7 +96,7 @@ print_process(const struct fw_view *view, FILE *out)
 		events_dropped += view->contexts[index].events_dropped;
 	family = begin(out, "dropped_events_total", "Events that the control thread never took.");
 	print_count(&family, LABELS(NULL), events_dropped);
-#define PRINT_COUNTER(name)                            \
+#define PRINT_COUNTER(name, help)                      \
 	family = begin_counter(out, "control", #name); \
 	print_count(&family, LABELS(NULL), manager->counters.name);
 	FW_MANAGER_COUNTERS(PRINT_COUNTER)

@@ -8,7 +8,7 @@
 #include "dataplane/ports/traffic.h"
 #include "dataplane/state.h"
 
-#define NAME(name) #name,
+#define NAME(name, help) #name,
 const char *const fw_end_counter_names[] = {FW_END_COUNTERS(NAME) NULL};
 const char *const fw_switch_counter_names[] = {FW_CORE_COUNTERS(NAME) NULL};
 const char *const fw_accelerator_counter_names[] = {FW_ACCELERATOR_COUNTERS(NAME) NULL};
@@ -48,7 +48,7 @@ static void
 count_end(const struct fw_local_end *end, const struct fw_device *device,
 	  struct fw_end_counters *counters)
 {
-#define COPY(name) counters->name = end->link->counters.name;
+#define COPY(name, help) counters->name = end->link->counters.name;
 	FW_LINK_COUNTERS(COPY)
 #undef COPY
 	counters->cable_lost_frames = end->incoming.frames_lost + end->outgoing.frames_lost;
@@ -87,7 +87,7 @@ copy_end(const struct fw_local_end *end, bool crashed, struct fw_end_view *copy)
 static void
 count_core(const struct fw_switch_core *core, union fw_node_counters *counters)
 {
-#define COPY(name) counters->of_switch.name = from->name;
+#define COPY(name, help) counters->of_switch.name = from->name;
 	{
 		const struct fw_switch_counters *from = &core->counters;
 

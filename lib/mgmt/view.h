@@ -7,21 +7,21 @@
 
 #include <jansson.h>
 
+#include "base/counters.h"
 #include "mgmt/instance.h"
 
 /* Besides FW_LINK_COUNTERS. A port that links share is counted at the first of them. */
-#define FW_CARRIAGE_COUNTERS(X)                                                    \
-	X(cable_lost_frames)   /* by its impairment, either way */                 \
-	X(dead_frames)	       /* while it was down or silenced by a fault */      \
-	X(ring_dropped_frames) /* that found the ring or the shared memory full */ \
-	X(port_dropped_frames) /* that the port would not take */                  \
-	X(port_missed_frames)  /* that came when the port had no room */           \
-	X(port_ignored_frames) /* of other protocols */
+#define FW_CARRIAGE_COUNTERS(X)                                                         \
+	X(cable_lost_frames, "Frames lost to the link's impairment, either way.")       \
+	X(dead_frames, "Frames dropped while the link was down or silenced.")           \
+	X(ring_dropped_frames, "Frames that found the ring or the shared memory full.") \
+	X(port_dropped_frames, "Frames that the port would not take for sending.")      \
+	X(port_missed_frames, "Frames that arrived when the port had no room.")         \
+	X(port_ignored_frames, "Frames of other protocols that arrived at the port.")
 
 #define FW_END_COUNTERS(X) FW_LINK_COUNTERS(X) FW_CARRIAGE_COUNTERS(X)
 #define FW_CORE_COUNTERS(X) FW_SWITCH_COUNTERS(X) FW_ENGINE_COUNTERS(X) FW_BALANCER_COUNTERS(X)
 
-#define FW_DECLARE_COUNTER(name) uint64_t name;
 struct fw_end_counters {
 	FW_END_COUNTERS(FW_DECLARE_COUNTER)
 };
@@ -32,21 +32,10 @@ union fw_node_counters {
 	} of_switch;
 	struct fw_accelerator_counters of_accelerator;
 };
-#undef FW_DECLARE_COUNTER
 
 /* In the order of the fields, and then NULL. */
 extern const char *const fw_end_counter_names[], *const fw_switch_counter_names[],
 							 *const fw_accelerator_counter_names[];
-
-/* The field `index` of one of those structures. */
-static inline uint64_t
-fw_counter_at(const void *counters, size_t index)
-{
-	uint64_t value;
-
-	memcpy(&value, (const uint64_t *)counters + index, sizeof(value));
-	return value;
-}
 
 /* Worse is higher. A link is as bad as its worse end. */
 enum fw_service_state {

@@ -20,7 +20,7 @@ workload_json(const struct fw_pod_workload *workload, const struct fw_workload_r
 			  result->finished, "seconds", (double)duration / FW_SECOND, "gbps",
 			  fw_gbps(tally->bytes, duration));
 
-#define SET_COUNTER(name) fw_json_set_count(object, #name, tally->name);
+#define SET_COUNTER(name, help) fw_json_set_count(object, #name, tally->name);
 	FW_TALLY_COUNTERS(SET_COUNTER)
 #undef SET_COUNTER
 	for (unsigned int status = 0; status < FW_STATUSES; status++) {
@@ -62,7 +62,7 @@ link_json(const struct fw_results *results, uint32_t index)
 		json_pack("{ss ss}", "name", link->name, "state", result->up ? "up" : "down");
 	json_t *ends = json_object();
 
-#define SET_COUNTER(name) fw_json_set_count(object, #name, result->counters.name);
+#define SET_COUNTER(name, help) fw_json_set_count(object, #name, result->counters.name);
 	FW_LINK_COUNTERS(SET_COUNTER)
 #undef SET_COUNTER
 	fw_json_set_count(object, "dead_frames", result->dead_frames);
@@ -93,18 +93,18 @@ node_json(const struct fw_pod_node *node, const struct fw_node_result *result)
 	json_t *object = json_pack("{ss}", "name", node->name);
 
 	if (node->kind == FW_NODE_SWITCH) {
-#define SET_COUNTER(name) fw_json_set_count(object, #name, result->switched.name);
+#define SET_COUNTER(name, help) fw_json_set_count(object, #name, result->switched.name);
 		FW_SWITCH_COUNTERS(SET_COUNTER)
 #undef SET_COUNTER
-#define SET_COUNTER(name) fw_json_set_count(object, #name, result->engine.name);
+#define SET_COUNTER(name, help) fw_json_set_count(object, #name, result->engine.name);
 		FW_ENGINE_COUNTERS(SET_COUNTER)
 #undef SET_COUNTER
-#define SET_COUNTER(name) fw_json_set_count(object, #name, result->balanced.name);
+#define SET_COUNTER(name, help) fw_json_set_count(object, #name, result->balanced.name);
 		FW_BALANCER_COUNTERS(SET_COUNTER)
 #undef SET_COUNTER
 		return object;
 	}
-#define SET_COUNTER(name) fw_json_set_count(object, #name, result->accelerated.name);
+#define SET_COUNTER(name, help) fw_json_set_count(object, #name, result->accelerated.name);
 	FW_ACCELERATOR_COUNTERS(SET_COUNTER)
 #undef SET_COUNTER
 	return object;

@@ -109,7 +109,7 @@ credits_are_home(const struct fw_link *sender, const struct fw_link *receiver)
 void
 fw_link_counters_add(struct fw_link_counters *sum, const struct fw_link_counters *counters)
 {
-#define ADD_COUNTER(name) sum->name += counters->name;
+#define ADD_COUNTER(name, help) sum->name += counters->name;
 	FW_LINK_COUNTERS(ADD_COUNTER)
 #undef ADD_COUNTER
 }
@@ -147,18 +147,18 @@ add_switch_core(struct fw_node_result *result, const struct fw_switch_core *core
 {
 	const struct fw_balancer *balancer = core->next_hops.balancer;
 
-#define ADD_COUNTER(name) result->switched.name += core->counters.name;
+#define ADD_COUNTER(name, help) result->switched.name += core->counters.name;
 	FW_SWITCH_COUNTERS(ADD_COUNTER)
 #undef ADD_COUNTER
 	if (balancer != NULL) {
-#define ADD_COUNTER(name) result->balanced.name += balancer->counters.name;
+#define ADD_COUNTER(name, help) result->balanced.name += balancer->counters.name;
 		FW_BALANCER_COUNTERS(ADD_COUNTER)
 #undef ADD_COUNTER
 	}
 	if (core->owner->engine != NULL && core->number == FW_ENGINE_CORE) {
 		const struct fw_engine_counters *engine = fw_engine_counters(core->owner->engine);
 
-#define ADD_COUNTER(name) result->engine.name += engine->name;
+#define ADD_COUNTER(name, help) result->engine.name += engine->name;
 		FW_ENGINE_COUNTERS(ADD_COUNTER)
 #undef ADD_COUNTER
 	}
@@ -167,7 +167,7 @@ add_switch_core(struct fw_node_result *result, const struct fw_switch_core *core
 static void
 add_accelerator(struct fw_node_result *result, const struct fw_accelerator *accelerator)
 {
-#define ADD_COUNTER(name) result->accelerated.name += accelerator->counters.name;
+#define ADD_COUNTER(name, help) result->accelerated.name += accelerator->counters.name;
 	FW_ACCELERATOR_COUNTERS(ADD_COUNTER)
 #undef ADD_COUNTER
 }

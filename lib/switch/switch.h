@@ -6,28 +6,27 @@
  */
 #pragma once
 
+#include "base/counters.h"
 #include "base/mailbox.h"
 #include "inc/engine/engine.h"
 
 #define FW_ENGINE_CORE 0
 
 /* Every way in which a switch disposes of a transaction, by the name that the report gives it. */
-#define FW_SWITCH_COUNTERS(X)                                                                    \
-	X(forwarded)                                                                             \
-	X(denied)	      /* by a filter, and answered */                                    \
-	X(crossed_vpods)      /* would have left its vpod, and was answered */                   \
-	X(unroutable)	      /* the pod has no such destination */                              \
-	X(unreachable)	      /* every link toward it is down or isolated */                     \
-	X(handed_back)	      /* to its originator, since its way is suspect or has just died */ \
-	X(expired)	      /* queued for the pod's lifetime */                                \
-	X(dropped_responses)  /* of the last four; requests are answered instead */              \
-	X(dropped_sealed)     /* requests that would have been answered, were they in clear */   \
-	X(dropped_for_engine) /* the engine's requests and answers, whose link was not usable */
+#define FW_SWITCH_COUNTERS(X)                                                                \
+	X(forwarded, "Transactions that were forwarded.")                                    \
+	X(denied, "Requests that a filter denied.")                                          \
+	X(crossed_vpods, "Requests refused because they would have left their vpod.")        \
+	X(unroutable, "Transactions for a destination that the pod does not have.")          \
+	X(unreachable, "Transactions whose every next hop was down or isolated.")            \
+	X(handed_back, "Requests returned because their path was suspect or dead.")          \
+	X(expired, "Transactions that were queued for the pod's lifetime.")                  \
+	X(dropped_responses, "Responses dropped because they could not be delivered.")       \
+	X(dropped_sealed, "Encrypted requests dropped because they could not be delivered.") \
+	X(dropped_for_engine, "Transactions of the engine whose link was not usable.")
 
 struct fw_switch_counters {
-#define FW_DECLARE_COUNTER(name) uint64_t name;
 	FW_SWITCH_COUNTERS(FW_DECLARE_COUNTER)
-#undef FW_DECLARE_COUNTER
 };
 
 /* Has a core polled soon. Called from the other cores. */

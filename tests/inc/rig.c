@@ -92,7 +92,8 @@ rig_close(struct rig *rig)
 	fw_runtime_stop(rig->runtime, fw_sim_now(rig->sim));
 	fw_sim_run(rig->sim, NULL);
 	for (uint32_t node = rig->pod->accelerator_count; node < rig->pod->node_count; node++) {
-#define ADD_COUNTER(name) total.name += fw_runtime_results(rig->runtime)->nodes[node].engine.name;
+#define ADD_COUNTER(name, help) \
+	total.name += fw_runtime_results(rig->runtime)->nodes[node].engine.name;
 		FW_ENGINE_COUNTERS(ADD_COUNTER)
 #undef ADD_COUNTER
 	}

@@ -41,7 +41,7 @@ rig_switch_counters(const struct rig_switch *added)
 	struct fw_switch_counters sum = {0};
 
 	for (uint32_t core = 0; core < added->sw->config->cores; core++) {
-#define ADD(name) sum.name += added->sw->cores[core]->counters.name;
+#define ADD(name, help) sum.name += added->sw->cores[core]->counters.name;
 		FW_SWITCH_COUNTERS(ADD)
 #undef ADD
 	}

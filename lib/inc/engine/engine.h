@@ -8,32 +8,31 @@
  */
 #pragma once
 
+#include "base/counters.h"
 #include "lb/next_hop.h"
 #include "ualink/node.h"
 
 /* By the names that the report gives them. */
-#define FW_ENGINE_COUNTERS(X)                                                                      \
-	X(collectives)	 /* that ended well */                                                     \
-	X(busy)		 /* times that it had no room for one */                                   \
-	X(reduced_bytes) /* of inputs */                                                           \
-	X(engine_bytes_in_use)                                                                     \
-	X(collectives_failed)                                                                      \
-	X(collectives_moved) /* attempts that ended here to go on by another tree, or had ended */ \
-	X(engine_bad_messages)	     /* malformed, or for a tree that it is not in; answered */    \
-	X(engine_crossed_vpods)	     /* messages of a group that would; answered */                \
-	X(engine_denied)	     /* primitives, by a filter */                                 \
-	X(engine_stale_messages)     /* about a collective that it no longer has */                \
-	X(engine_refused_accesses)   /* reads and writes of no window of its own; answered */      \
-	X(engine_stray_responses)    /* to nothing, or to a collective that has ended */           \
-	X(engine_refused_hellos)     /* under another key, or replayed; answered */                \
-	X(engine_integrity_failures) /* transactions that did not open */                          \
-	X(engine_keyless) /* of a secure vpod, and in clear or of a stream that has been shut */   \
-	X(engine_unsent)  /* requests whose link or collective had ended first */
+#define FW_ENGINE_COUNTERS(X)                                                           \
+	X(collectives, "Collectives that succeeded.")                                   \
+	X(busy, "Times that the engine had no room for a collective.")                  \
+	X(reduced_bytes, "Bytes of input that were reduced.")                           \
+	X(engine_bytes_in_use, "Bytes of the engine's buffers that are in use now.")    \
+	X(collectives_failed, "Collectives that failed.")                               \
+	X(collectives_moved, "Attempts that ended here to go on by another tree.")      \
+	X(engine_bad_messages, "Messages that were malformed, or for another tree.")    \
+	X(engine_crossed_vpods, "Messages refused because their group spans vpods.")    \
+	X(engine_denied, "Collective requests that a filter denied.")                   \
+	X(engine_stale_messages, "Messages about a collective that is no longer here.") \
+	X(engine_refused_accesses, "Reads and writes outside the engine's windows.")    \
+	X(engine_stray_responses, "Responses to no request of a live collective.")      \
+	X(engine_refused_hellos, "Handshakes that had another key, or were replayed.")  \
+	X(engine_integrity_failures, "Transactions that failed authentication.")        \
+	X(engine_keyless, "Transactions of a secure vpod with no open stream.")         \
+	X(engine_unsent, "Requests whose link or collective ended before they left.")
 
 struct fw_engine_counters {
-#define FW_DECLARE_COUNTER(name) uint64_t name;
 	FW_ENGINE_COUNTERS(FW_DECLARE_COUNTER)
-#undef FW_DECLARE_COUNTER
 };
 
 /* What the switch does for its engine. */

@@ -328,7 +328,7 @@ fw_agent_poll(struct fw_agent *agent)
 void
 fw_tally_merge(struct fw_tally *into, const struct fw_tally *from)
 {
-#define ADD_COUNTER(name) into->name += from->name;
+#define ADD_COUNTER(name, help) into->name += from->name;
 	FW_TALLY_COUNTERS(ADD_COUNTER)
 #undef ADD_COUNTER
 	into->succeeded += from->succeeded;

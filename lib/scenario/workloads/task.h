@@ -2,25 +2,24 @@
 /* One accelerator's part in one workload. A type of workload is one file, and a row in agent.c. */
 #pragma once
 
+#include "base/counters.h"
 #include "base/histogram.h"
 #include "scenario/workloads/auditor.h"
 #include "workload/plan.h"
 
 /* What a task counts, by the name that the report gives it. */
-#define FW_TALLY_COUNTERS(X)                                                     \
-	X(bytes)      /* of payload that completed */                            \
-	X(completed)  /* transactions */                                         \
-	X(failed)     /* with an error status, or never answered */              \
-	X(corrupt)    /* with other data than was sent, or that never arrived */ \
-	X(duplicated) /* carried out twice */                                    \
-	X(reordered)  /* overtaken by a later one to the same block */           \
-	X(skipped)    /* of a trace: responses, and packets without flits */     \
-	X(verified)   /* checked and found right, warm-up included */
+#define FW_TALLY_COUNTERS(X)                                                             \
+	X(bytes, "Bytes of payload that completed.")                                     \
+	X(completed, "Transactions that completed.")                                     \
+	X(failed, "Transactions that got an error status, or no answer.")                \
+	X(corrupt, "Transactions with other data than was sent, or that never arrived.") \
+	X(duplicated, "Transactions that were carried out twice.")                       \
+	X(reordered, "Transactions overtaken by a later one to the same block.")         \
+	X(skipped, "Responses in a trace, and its packets without flits.")               \
+	X(verified, "Transactions checked and found right, warm-up included.")
 
 struct fw_tally {
-#define FW_DECLARE_COUNTER(name) uint64_t name;
 	FW_TALLY_COUNTERS(FW_DECLARE_COUNTER)
-#undef FW_DECLARE_COUNTER
 	uint64_t succeeded; /* as `completed`, with the warm-up */
 	uint64_t digest;    /* of a collective: a sum over its outputs */
 	uint64_t by_status[FW_STATUSES];

@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "base/counters.h"
 #include "base/event.h"
 #include "base/port.h"
 #include "ualink/carrier/session.h"
@@ -22,35 +23,33 @@
 #define FW_MOST_HALVINGS 2
 
 /* Every counter of a link end, by the name that the report gives it. */
-#define FW_LINK_COUNTERS(X)                                                             \
-	X(payload_flits)     /* sent for the first time */                              \
-	X(nop_flits)	     /* sent */                                                 \
-	X(replayed_flits)    /* sent again */                                           \
-	X(replays)	     /* times that the sender went back */                      \
-	X(transactions)	     /* sent */                                                 \
-	X(credit_stalls)     /* times that a transaction had to wait for a credit */    \
-	X(buffer_stalls)     /* times that there was no frame to send in */             \
-	X(accepted_flits)    /* payload flits received */                               \
-	X(crc_errors)	     /* flits */                                                \
-	X(fec_corrected)     /* symbols; links that are not coded have none */          \
-	X(fec_uncorrectable) /* codewords; each is a CRC error too */                   \
-	X(duplicate_flits)   /* received again, and dropped */                          \
-	X(unsequenced_flits) /* dropped while a replay was awaited */                   \
-	X(offline_flits)     /* whose TL flits came while the channel was offline */    \
-	X(abandoned_flits)   /* not yet acknowledged when the link restarted */         \
-	X(gaps)		     /* times that frames were missing */                       \
-	X(stale_frames)	     /* repeated or overtaken, and dropped */                   \
-	X(malformed_frames)  /* dropped */                                              \
-	X(foreign_frames)    /* of another protocol, channel or session, and dropped */ \
-	X(violations)	     /* of the protocol, by the peer */                         \
-	X(suspicions)	     /* times that it was up, and the peer silent or stalled */ \
-	X(restarts)	     /* of a link that had been up */                           \
-	X(expired)	     /* transactions that were queued for their lifetime */
+#define FW_LINK_COUNTERS(X)                                                              \
+	X(payload_flits, "Payload flits that were sent for the first time.")             \
+	X(nop_flits, "NOP flits that were sent.")                                        \
+	X(replayed_flits, "Flits that were sent again.")                                 \
+	X(replays, "Times that the sender went back to replay flits.")                   \
+	X(transactions, "Transactions that were sent.")                                  \
+	X(credit_stalls, "Times that a transaction had to wait for a credit.")           \
+	X(buffer_stalls, "Times that there was no free frame to send in.")               \
+	X(accepted_flits, "Payload flits that were received and accepted.")              \
+	X(crc_errors, "Flits that arrived with a wrong CRC.")                            \
+	X(fec_corrected, "Symbols that forward error correction repaired.")              \
+	X(fec_uncorrectable, "Codewords beyond repair; each is a CRC error too.")        \
+	X(duplicate_flits, "Flits that arrived again, and were dropped.")                \
+	X(unsequenced_flits, "Flits dropped while a replay was awaited.")                \
+	X(offline_flits, "Flits whose transactions came while the channel was offline.") \
+	X(abandoned_flits, "Flits not yet acknowledged when the link restarted.")        \
+	X(gaps, "Times that frames were missing from the sequence.")                     \
+	X(stale_frames, "Frames dropped because they were repeated or overtaken.")       \
+	X(malformed_frames, "Frames dropped because they were malformed.")               \
+	X(foreign_frames, "Frames of another protocol, channel or session.")             \
+	X(violations, "Violations of the protocol by the peer.")                         \
+	X(suspicions, "Times that the peer fell silent or stalled on a live link.")      \
+	X(restarts, "Times that the link restarted after it had been up.")               \
+	X(expired, "Transactions that were queued for the pod's lifetime.")
 
 struct fw_link_counters {
-#define FW_DECLARE_COUNTER(name) uint64_t name;
 	FW_LINK_COUNTERS(FW_DECLARE_COUNTER)
-#undef FW_DECLARE_COUNTER
 };
 
 /* The data link's states (section 6.7). Transactions also need the channel and credits. */
