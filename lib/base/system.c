@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "base/system.h"
 
+#include <string.h>
 #include <sys/eventfd.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -48,4 +49,18 @@ void
 fw_signals_restore(const sigset_t *before)
 {
 	pthread_sigmask(SIG_SETMASK, before, NULL);
+}
+
+int
+fw_thread_start(pthread_t *thread, const char *name, void *(*run)(void *argument), void *argument,
+		struct fw_error *error)
+{
+	const sigset_t signals = fw_signals_block();
+	const int cause = pthread_create(thread, NULL, run, argument);
+
+	fw_signals_restore(&signals);
+	if (cause != 0)
+		return fw_fail(error, "cannot start a thread: %s", strerror(cause));
+	pthread_setname_np(*thread, name);
+	return 0;
 }

@@ -6,6 +6,7 @@
 #include <pthread.h>
 
 #include "base/counters.h"
+#include "base/system.h"
 #include "mgmt/event_log.h"
 #include "mgmt/manager.h"
 #include "runtime/local_runtime.h"
@@ -91,7 +92,3 @@ bool fw_patience_lasts(struct fw_patience *patience);
 
 /* False if the manager is closing. */
 bool fw_manager_sleep(const struct fw_manager *manager, fw_time span);
-
-/* The thread takes no signals. */
-int fw_thread_start(pthread_t *thread, const char *name, void *(*run)(void *argument),
-		    void *argument, struct fw_error *error);

@@ -55,20 +55,6 @@ fw_manager_sleep(const struct fw_manager *manager, fw_time span)
 				span);
 }
 
-int
-fw_thread_start(pthread_t *thread, const char *name, void *(*run)(void *argument), void *argument,
-		struct fw_error *error)
-{
-	const sigset_t signals = fw_signals_block();
-	const int cause = pthread_create(thread, NULL, run, argument);
-
-	fw_signals_restore(&signals);
-	if (cause != 0)
-		return fw_fail(error, "cannot start a thread: %s", strerror(cause));
-	pthread_setname_np(*thread, name);
-	return 0;
-}
-
 static void
 attend(struct fw_attendant *attendant, fw_time now)
 {
