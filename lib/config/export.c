@@ -312,6 +312,8 @@ link_json(const struct fw_pod *pod, const struct fw_pod_link *link, uint32_t cou
 	set(json, "drain_above", json_real(link->drain_above));
 	set(json, "ports", ports_json(pod, link));
 	set(json, "channel", channel);
+	if (link->disabled)
+		set(json, "enabled", json_false());
 	return json;
 }
 

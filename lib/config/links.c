@@ -20,8 +20,8 @@
 #define DRAIN_IMPAIRED_ABOVE 0.25 /* a link that is known to be bad is meant to be used */
 
 static const char *const link_keys[] = {
-	"from",	   "to",  "count",  "mtu",   "rate",	"delay",       "credits",
-	"timeout", "fec", "impair", "ports", "channel", "drain_above", NULL,
+	"from", "to",	  "count", "mtu",     "rate",	     "delay",	"credits", "timeout",
+	"fec",	"impair", "ports", "channel", "drain_above", "enabled", NULL,
 };
 static const char *const impair_keys[] = {"loss", "duplicate", "reorder", "ber", NULL};
 
@@ -103,6 +103,11 @@ read_errors(struct fw_field field, struct fw_pod_link *link)
 static int
 read_settings(struct fw_field field, bool simulated, struct fw_pod_link *link)
 {
+	bool enabled = true;
+
+	if (fw_read_flag(fw_member(field, "enabled"), &enabled) < 0)
+		return -1;
+	link->disabled = !enabled;
 	link->rate = simulated ? SIM_RATE : FW_UNLIMITED;
 	link->delay = simulated ? SIM_DELAY : 0;
 	link->credits = FW_DEFAULT_CREDITS;

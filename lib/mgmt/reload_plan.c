@@ -219,7 +219,7 @@ compare_link(const struct comparison *comparison, uint32_t index, const json_t *
 	     const json_t *after)
 {
 	const char *const *live =
-		KEYS("count", "channel", "rate", "timeout", "impair", "drain_above");
+		KEYS("count", "channel", "enabled", "rate", "timeout", "impair", "drain_above");
 	const struct fw_pod_link *old = &comparison->old->links[index];
 	const struct fw_pod_link *new =
 		&comparison->new->links[comparison->plan->counterparts[index]];
@@ -240,7 +240,9 @@ compare_link(const struct comparison *comparison, uint32_t index, const json_t *
 				     place, fw_time_text(longest).text);
 	if (comparison->running->removed[index])
 		note(comparison, json_sprintf("%sput back", place));
-	for (live += 2; *live != NULL; live++) {
+	if (old->disabled != new->disabled)
+		note(comparison, json_sprintf("%senabled", place));
+	for (live += 3; *live != NULL; live++) {
 		if (!json_equal(json_object_get(before, *live), json_object_get(after, *live)))
 			note(comparison, json_sprintf("%s%s", place, *live));
 	}

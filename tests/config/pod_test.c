@@ -89,6 +89,18 @@ overlapping_ends_make_a_mesh(void **state FW_UNUSED)
 }
 
 static void
+a_disabled_link_stays_out_of_the_digest(void **state FW_UNUSED)
+{
+	struct fw_pod *cabled = example_with(""), *planned = example_with("links.0.enabled=false");
+
+	assert_false(cabled->links[3].disabled);
+	assert_true(planned->links[3].disabled);
+	assert_int_equal(planned->digest, cabled->digest);
+	fw_pod_destroy(cabled);
+	fw_pod_destroy(planned);
+}
+
+static void
 paths_are_beside_the_pod_file(void **state FW_UNUSED)
 {
 	struct fw_pod *pod = example_with("accelerators.0.load=a.bin "
@@ -226,6 +238,7 @@ main(void)
 		cmocka_unit_test(slow_links_get_more_time),
 		cmocka_unit_test(ids_count_upward_and_cpus_are_dealt),
 		cmocka_unit_test(overlapping_ends_make_a_mesh),
+		cmocka_unit_test(a_disabled_link_stays_out_of_the_digest),
 		cmocka_unit_test(paths_are_beside_the_pod_file),
 		cmocka_unit_test(links_on_one_device_get_their_own_channels),
 		cmocka_unit_test(rules_match_what_they_name),
