@@ -1,2 +1,2 @@
-sources = files('pod.c', 'roster.c', 'routes.c')
+sources = files('graph.c', 'pod.c', 'roster.c', 'routes.c')
 uses = ['reduce']

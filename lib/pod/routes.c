@@ -1,70 +1,42 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Computes every node's routing table, on the thread that reads the pod file. */
 #include "pod/routes.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/alloc.h"
+#include "pod/graph.h"
 
 struct vertex {
 	uint32_t *peers; /* the node behind each port */
 	uint32_t port_count;
 
-	/* Of a switch. */
-	uint32_t level;	    /* links from the nearest accelerator */
-	uint32_t rank;	    /* position in the order: up is towards a higher one */
-	uint32_t component; /* the top switch among those that it reaches through switches */
-	bool needs_root;    /* of a component's top: the order by level leaves it without a route */
+	uint32_t rank; /* of a switch: its position in the order; up is towards a higher one */
 
 	/* Towards the destination in hand. */
 	uint32_t hops; /* or FW_NONE */
 	bool descends; /* the rest of the way only goes down */
 	fw_time delay;
-	uint32_t reaches; /* of a component's top: the last destination seen on the component */
 };
 
 struct router {
 	struct fw_pod *pod;
 	struct vertex *vertices;
+	uint32_t *tiers; /* by node */
 	uint32_t *order; /* switches, lowest first */
 	uint32_t switch_count;
 	uint32_t *queue; /* room for every node */
 	uint32_t *ports; /* room for any node's ports */
 	uint32_t destination;
+	bool needs_root[FW_MAX_SWITCHES]; /* by plane: the order by tier leaves a gap in its routes
+					   */
 };
 
 static bool
 is_switch(const struct router *router, uint32_t node)
 {
 	return node >= router->pod->accelerator_count;
-}
-
-/* Extends the first `count` of the queue, breadth first, by switches that have no `hops` yet. */
-static uint32_t
-spread(struct router *router, uint32_t count)
-{
-	for (uint32_t next = 0; next < count; next++) {
-		const struct vertex *vertex = &router->vertices[router->queue[next]];
-
-		for (uint32_t port = 0; port < vertex->port_count; port++) {
-			uint32_t peer = vertex->peers[port];
-
-			if (is_switch(router, peer) && router->vertices[peer].hops == FW_NONE) {
-				router->vertices[peer].hops = vertex->hops + 1;
-				router->queue[count++] = peer;
-			}
-		}
-	}
-	return count;
-}
-
-/* Queues the switches that `root` reaches, nearest first, and returns their number. */
-static uint32_t
-spread_from(struct router *router, uint32_t root)
-{
-	router->queue[0] = root;
-	router->vertices[root].hops = 0;
-	return spread(router, 1);
 }
 
 static void
@@ -100,54 +72,26 @@ settle_order(struct router *router)
 
 /* Leaves below spines, so that a Clos keeps all of its paths. */
 static void
-order_by_level(struct router *router)
+order_by_tier(struct router *router)
 {
-	uint32_t accelerators = router->pod->accelerator_count;
-
-	forget_hops(router);
-	for (uint32_t node = 0; node < accelerators; node++) {
-		router->vertices[node].hops = 0;
-		router->queue[node] = node;
-	}
-	spread(router, accelerators);
 	for (uint32_t i = 0; i < router->switch_count; i++) {
-		struct vertex *vertex = &router->vertices[accelerators + i];
+		const uint32_t node = router->pod->accelerator_count + i;
 
-		router->order[i] = accelerators + i;
-		vertex->rank = vertex->level = vertex->hops;
+		router->order[i] = node;
+		router->vertices[node].rank = router->tiers[node];
 	}
 	settle_order(router);
 }
 
 static void
-find_components(struct router *router)
+number_planes(struct fw_pod *pod)
 {
-	forget_hops(router);
-	for (uint32_t i = router->switch_count; i-- > 0;) {
-		uint32_t top = router->order[i];
+	uint32_t *planes = fw_calloc(pod->node_count, sizeof(*planes));
 
-		if (router->vertices[top].hops != FW_NONE)
-			continue;
-		router->vertices[top].reaches = FW_NONE;
-		for (uint32_t member = spread_from(router, top); member-- > 0;)
-			router->vertices[router->queue[member]].component = top;
-	}
-}
-
-/* In the file's order of their first switches. */
-static void
-number_planes(struct router *router)
-{
-	struct fw_pod *pod = router->pod;
-
-	forget_hops(router);
-	for (uint32_t first = pod->accelerator_count; first < pod->node_count; first++) {
-		if (router->vertices[first].hops != FW_NONE)
-			continue;
-		for (uint32_t member = spread_from(router, first); member-- > 0;)
-			pod->nodes[router->queue[member]].plane = pod->plane_count;
-		pod->plane_count++;
-	}
+	pod->plane_count = fw_pod_components(pod, NULL, planes);
+	for (uint32_t node = pod->accelerator_count; node < pod->node_count; node++)
+		pod->nodes[node].plane = planes[node];
+	free(planes);
 }
 
 /* Whether a transaction at `node` may go on to its neighbour `peer`. */
@@ -257,42 +201,46 @@ route_switches(struct router *router, uint32_t destination, bool record)
 	}
 }
 
-/* Marks components in which some accelerator's switch has no route to `destination`. */
+/* Marks the planes of `destination` in which some accelerator's switch has no route to it. */
 static void
 find_gaps(struct router *router, uint32_t destination)
 {
-	struct vertex *vertices = router->vertices;
+	const struct fw_pod *pod = router->pod;
+	const struct vertex *vertices = router->vertices;
+	bool has_gap[FW_MAX_SWITCHES] = {false};
 
 	route_switches(router, destination, false);
+	for (uint32_t node = pod->accelerator_count; node < pod->node_count; node++)
+		has_gap[pod->nodes[node].plane] |=
+			router->tiers[node] == 1 && vertices[node].hops == FW_NONE;
 	for (uint32_t port = 0; port < vertices[destination].port_count; port++) {
-		uint32_t peer = vertices[destination].peers[port];
+		const struct fw_pod_node *peer = &pod->nodes[vertices[destination].peers[port]];
 
-		if (is_switch(router, peer))
-			vertices[vertices[peer].component].reaches = destination;
-	}
-	for (uint32_t i = 0; i < router->switch_count; i++) {
-		const struct vertex *vertex = &vertices[router->order[i]];
-		struct vertex *top = &vertices[vertex->component];
-
-		if (vertex->level == 1 && vertex->hops == FW_NONE && top->reaches == destination)
-			top->needs_root = true;
+		if (peer->kind == FW_NODE_SWITCH)
+			router->needs_root[peer->plane] |= has_gap[peer->plane];
 	}
 }
 
-/* Every switch can climb to a root and be reached from it, so this order leaves no gap. */
+/* A plane's top switch becomes its root. All can climb to it and descend from it, so no gap stays.
+ */
 static void
 order_from_roots(struct router *router)
 {
-	forget_hops(router);
-	for (uint32_t i = 0; i < router->switch_count; i++) {
-		uint32_t root = router->order[i], count;
+	struct fw_bfs bfs;
 
-		if (!router->vertices[root].needs_root)
+	fw_bfs_init(&bfs, router->pod);
+	for (uint32_t i = router->switch_count; i-- > 0;) {
+		const uint32_t root = router->order[i];
+		bool *needs_root = &router->needs_root[router->pod->nodes[root].plane];
+
+		if (!*needs_root)
 			continue;
-		count = spread_from(router, root);
-		for (uint32_t member = 0; member < count; member++)
-			router->vertices[router->queue[member]].rank = count - member;
+		*needs_root = false;
+		fw_bfs_run(&bfs, root, 1);
+		for (uint32_t member = 0; member < bfs.count; member++)
+			router->vertices[bfs.order[member]].rank = bfs.count - member;
 	}
+	fw_bfs_free(&bfs);
 	settle_order(router);
 }
 
@@ -368,8 +316,8 @@ secure_irregular_planes(struct router *router)
 		const uint16_t plane = pod->nodes[link->nodes[0]].plane;
 
 		if (is_trunk(router, link)) {
-			irregular[plane] |= router->vertices[link->nodes[0]].level ==
-					    router->vertices[link->nodes[1]].level;
+			irregular[plane] |=
+				router->tiers[link->nodes[0]] == router->tiers[link->nodes[1]];
 			secure[plane] |= link->secure;
 		}
 	}
@@ -387,6 +335,7 @@ router_init(struct router *router, struct fw_pod *pod)
 	*router = (struct router){
 		.pod = pod,
 		.vertices = fw_calloc(pod->node_count, sizeof(*router->vertices)),
+		.tiers = fw_pod_tiers(pod),
 		.order = fw_calloc(pod->node_count, sizeof(*router->order)),
 		.switch_count = pod->node_count - pod->accelerator_count,
 		.queue = fw_calloc(pod->node_count, sizeof(*router->queue)),
@@ -398,11 +347,8 @@ router_init(struct router *router, struct fw_pod *pod)
 
 		vertex->port_count = entry->links.count;
 		vertex->peers = fw_calloc(vertex->port_count, sizeof(*vertex->peers));
-		for (uint32_t port = 0; port < vertex->port_count; port++) {
-			const struct fw_pod_link *link = &pod->links[entry->links.items[port]];
-
-			vertex->peers[port] = link->nodes[!fw_link_side(link, node)];
-		}
+		for (uint32_t port = 0; port < vertex->port_count; port++)
+			vertex->peers[port] = fw_pod_neighbour(pod, node, port);
 		entry->routes.groups = fw_grow(NULL, 0, sizeof(*entry->routes.groups));
 		entry->routes.group_count = 1;
 	}
@@ -414,6 +360,7 @@ router_free(struct router *router)
 	for (uint32_t node = 0; node < router->pod->node_count; node++)
 		free(router->vertices[node].peers);
 	free(router->vertices);
+	free(router->tiers);
 	free(router->order);
 	free(router->queue);
 	free(router->ports);
@@ -429,9 +376,8 @@ fw_pod_route(struct fw_pod *pod, struct fw_error *error)
 		if (pod->nodes[node].links.count == 0)
 			return fw_fail(error, "%s has no link", pod->nodes[node].name);
 	router_init(&router, pod);
-	order_by_level(&router);
-	find_components(&router);
-	number_planes(&router);
+	order_by_tier(&router);
+	number_planes(pod);
 	for (uint32_t node = 0; node < pod->accelerator_count; node++)
 		find_gaps(&router, node);
 	order_from_roots(&router);

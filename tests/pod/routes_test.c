@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "pod/graph.h"
 #include "pod/routes.h"
 
 #include <cmocka.h>
@@ -43,7 +44,11 @@ static void
 join(struct fw_pod *pod, uint32_t from, uint32_t to, fw_time delay)
 {
 	pod->links = fw_grow(pod->links, pod->link_count, sizeof(*pod->links));
-	pod->links[pod->link_count] = (struct fw_pod_link){.nodes = {from, to}, .delay = delay};
+	pod->links[pod->link_count] = (struct fw_pod_link){
+		.nodes = {from, to},
+		.ports = {pod->nodes[from].links.count, pod->nodes[to].links.count},
+		.delay = delay,
+	};
 	fw_index_list_add(&pod->nodes[from].links, pod->link_count);
 	fw_index_list_add(&pod->nodes[to].links, pod->link_count++);
 }
@@ -297,6 +302,59 @@ any_connected_pod_delivers_without_a_cycle(void **state FW_UNUSED)
 	}
 }
 
+/* Switches 3, 4 and 5 are a triangle with accelerators 0, 1 and 2. Switch 6 hangs on 2 alone. */
+static struct fw_pod *
+make_triangle(void)
+{
+	struct fw_pod *pod = make_pod(3, 4);
+
+	for (uint32_t corner = 0; corner < 3; corner++)
+		join(pod, 3 + corner, 3 + (corner + 1) % 3, 0);
+	for (uint32_t corner = 0; corner < 3; corner++)
+		join(pod, corner, 3 + corner, 0);
+	join(pod, 2, 6, 0);
+	route(pod);
+	return pod;
+}
+
+#define assert_by_node(found, ...) \
+	assert_memory_equal(found, ((uint32_t[7]){__VA_ARGS__}), sizeof(uint32_t[7]))
+
+static void
+a_search_passes_only_switches_and_live_links(void **state FW_UNUSED)
+{
+	struct fw_pod *pod = make_triangle();
+	struct fw_bfs bfs;
+
+	fw_bfs_init(&bfs, pod);
+	fw_bfs_run(&bfs, 0, 1);
+	assert_by_node(bfs.distance, 0, 3, 3, 1, 2, 2, FW_NONE);
+	bfs.dead = (const bool[7]){true};
+	fw_bfs_run(&bfs, 0, 1);
+	assert_by_node(bfs.distance, 0, 4, 3, 1, 3, 2, FW_NONE);
+	/* No route takes the way round the dead link. */
+	bfs.by_routes = true;
+	fw_bfs_run(&bfs, 0, 1);
+	assert_by_node(bfs.distance, 0, FW_NONE, 3, 1, FW_NONE, 2, FW_NONE);
+	fw_bfs_free(&bfs);
+	fw_pod_destroy(pod);
+}
+
+static void
+tiers_and_components_are_numbered(void **state FW_UNUSED)
+{
+	struct fw_pod *pod = make_triangle();
+	uint32_t *found = fw_pod_tiers(pod);
+
+	assert_by_node(found, 0, 0, 0, 1, 1, 1, 1);
+	assert_int_equal(fw_pod_components(pod, NULL, found), 2);
+	assert_by_node(found, FW_NONE, FW_NONE, FW_NONE, 0, 0, 0, 1);
+	assert_int_equal(fw_pod_components(pod, (const bool[7]){true, true}, found), 3);
+	assert_by_node(found, FW_NONE, FW_NONE, FW_NONE, 0, 1, 0, 2);
+	free(found);
+	fw_pod_destroy(pod);
+}
+
 int
 main(void)
 {
@@ -309,6 +367,8 @@ main(void)
 		cmocka_unit_test(a_chain_with_a_valley_is_reordered),
 		cmocka_unit_test(gaps_are_named),
 		cmocka_unit_test(any_connected_pod_delivers_without_a_cycle),
+		cmocka_unit_test(a_search_passes_only_switches_and_live_links),
+		cmocka_unit_test(tiers_and_components_are_numbered),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -6,6 +6,7 @@
 
 #include "base/alloc.h"
 #include "base/random.h"
+#include "pod/graph.h"
 
 #define MOST_IN_A_ROW 40
 #define LONGEST_LABEL 16
@@ -16,31 +17,6 @@
 #define SPACING 8.0
 #define ROW_GAP 72.0
 #define HEADROOM 36.0 /* for links within the top row */
-
-/* By node. To be freed. */
-static uint32_t *
-find_rows(const struct fw_pod *pod)
-{
-	uint32_t *rows = fw_calloc(pod->node_count, sizeof(*rows));
-	uint32_t *queue = fw_calloc(pod->node_count, sizeof(*queue)), queued = 0;
-
-	for (; queued < pod->accelerator_count; queued++)
-		queue[queued] = queued;
-	for (uint32_t next = 0; next < queued; next++) {
-		for (uint32_t port = 0; port < pod->nodes[queue[next]].links.count; port++) {
-			const uint32_t far = fw_pod_neighbour(pod, queue[next], port);
-
-			if (far >= pod->accelerator_count && rows[far] == 0) {
-				rows[far] = rows[queue[next]] + 1;
-				queue[queued++] = far;
-			}
-		}
-	}
-	for (uint32_t node = pod->accelerator_count; node < pod->node_count; node++)
-		rows[node] = FW_MAX(rows[node], 1);
-	free(queue);
-	return rows;
-}
 
 static uint64_t
 hash_of_neighbours(const struct fw_pod *pod, uint32_t node)
@@ -176,14 +152,17 @@ has_link_in_top_row(const struct fw_pod *pod, const uint32_t *rows, uint32_t top
 void
 fw_page_layout_init(struct fw_page_layout *layout, const struct fw_pod *pod)
 {
-	uint32_t *rows = find_rows(pod), top_row = 0;
+	uint32_t *rows = fw_pod_tiers(pod), top_row = 0;
 
 	*layout = (struct fw_page_layout){
 		.blocks = fw_calloc(pod->node_count, sizeof(*layout->blocks)),
 		.block_of = fw_calloc(pod->node_count, sizeof(*layout->block_of)),
 	};
-	for (uint32_t node = 0; node < pod->node_count; node++)
+	for (uint32_t node = 0; node < pod->node_count; node++) {
+		/* A switch that leads to no accelerator is drawn among the leaves. */
+		rows[node] = FW_MAX(rows[node], node >= pod->accelerator_count);
 		top_row = FW_MAX(top_row, rows[node]);
+	}
 	for (uint32_t row = 0; row <= top_row; row++)
 		fill_row(layout, pod, rows, row);
 	layout->height = has_link_in_top_row(pod, rows, top_row) ? HEADROOM : SPACING;
