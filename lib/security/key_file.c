@@ -7,6 +7,7 @@
 #include <openssl/crypto.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 #include "security/secret.h"
@@ -26,6 +27,29 @@ struct content {
 	char text[LONGEST_FILE + 2]; /* the same in ASCII, if it is text */
 };
 
+/* The process's own group may read it, since that is how Kubernetes mounts a secret. */
+static int
+check_access(int file, const struct stat *status, struct fw_error *error)
+{
+	const unsigned int mode = status->st_mode & 07777;
+
+	if (mode & (S_IROTH | S_IWOTH | S_IWGRP))
+		return fw_fail(error, "it is %s by %s (mode %04o); run chmod 600 on it",
+			       mode & S_IROTH ? "readable" : "writable",
+			       mode & (S_IROTH | S_IWOTH) ? "others" : "its group", mode);
+	if (!(mode & S_IRGRP))
+		return 0;
+	/* With an ACL, the group's bits are the limit for everybody whom the ACL names. */
+	if (fgetxattr(file, "system.posix_acl_access", NULL, 0) > 0)
+		return fw_fail(error, "its ACL may let others read it; run chmod 600 on it");
+	if (status->st_gid != getegid() && !group_member(status->st_gid))
+		return fw_fail(error,
+			       "it is readable by group %u, which this process is not in "
+			       "(mode %04o); run chmod 600 on it",
+			       status->st_gid, mode);
+	return 0;
+}
+
 static int
 read_open_file(int file, struct content *content, struct fw_error *error)
 {
@@ -36,10 +60,8 @@ read_open_file(int file, struct content *content, struct fw_error *error)
 		return fw_fail(error, "%s", strerror(errno));
 	if (!S_ISREG(status.st_mode))
 		return fw_fail(error, "it is not a regular file");
-	if ((status.st_mode & 066) != 0)
-		return fw_fail(error, "it is %s by others (mode %04o); run chmod 600 on it",
-			       status.st_mode & 044 ? "readable" : "writable",
-			       status.st_mode & 07777);
+	if (check_access(file, &status, error) < 0)
+		return -1;
 	while ((got = read(file, content->bytes + content->length,
 			   LONGEST_FILE + 1 - content->length)) > 0)
 		content->length += got;

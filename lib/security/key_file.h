@@ -14,8 +14,9 @@ enum fw_key_kind {
 };
 
 /*
- * Refuses a file that others may use, and one that is labelled as another kind than `wanted`;
- * FW_KEY_UNLABELLED takes any. Returns the file's kind, or -1. Forbids core dumps from now on.
+ * Only the file's owner may write it, and only the owner and one of the process's groups may read
+ * it. It must not be labelled as another kind than `wanted`; FW_KEY_UNLABELLED takes any. Returns
+ * the file's kind, or -1. Forbids core dumps from now on.
  */
 int fw_key_file_read(struct fw_key *key, const char *path, enum fw_key_kind wanted,
 		     struct fw_error *error);

@@ -1,9 +1,13 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include <fcntl.h>
+#include <grp.h>
+#include <linux/posix_acl.h>
+#include <linux/posix_acl_xattr.h>
 #include <stdio.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 #include "config/pods.h"
@@ -15,6 +19,7 @@
 #define HALF_A_KEY "00112233445566778899aabbccddeeff"
 #define DIGITS HALF_A_KEY HALF_A_KEY
 #define SWITCH 4
+#define STRANGER 54321 /* a user and a group that the test does not run as */
 
 static char folder[] = "/tmp/flitway-keys-XXXXXX";
 static struct fw_key known;
@@ -102,8 +107,10 @@ bad_files_are_refused_with_the_cause(FW_UNUSED void **state)
 	}
 	assert_int_equal(truncate("key", 1 << 30), 0);
 	assert_file_refused("key", FW_KEY_VPOD, "too long");
-	chmod("key", 0640);
-	assert_file_refused("key", FW_KEY_VPOD, "readable by others (mode 0640)");
+	chmod("key", 0644);
+	assert_file_refused("key", FW_KEY_VPOD, "readable by others (mode 0644)");
+	chmod("key", 0660);
+	assert_file_refused("key", FW_KEY_VPOD, "writable by its group (mode 0660)");
 	chmod("key", 0602);
 	assert_file_refused("key", FW_KEY_VPOD, "writable by others");
 	unlink("key");
@@ -111,6 +118,81 @@ bad_files_are_refused_with_the_cause(FW_UNUSED void **state)
 	assert_int_equal(mkfifo("key", 0600), 0);
 	assert_file_refused("key", FW_KEY_VPOD, "not a regular file");
 	unlink("key");
+}
+
+static void
+write_group_readable_key(void)
+{
+	write_file("key", DIGITS, strlen(DIGITS));
+	assert_int_equal(chown("key", -1, getegid()), 0);
+	assert_int_equal(chmod("key", 0440), 0);
+}
+
+static void
+assert_accepted(const char *path)
+{
+	struct fw_error error;
+	struct fw_key key;
+
+	assert_int_equal(fw_key_file_read(&key, path, FW_KEY_VPOD, &error), FW_KEY_UNLABELLED);
+	assert_memory_equal(key.bytes, known.bytes, FW_KEY_SIZE);
+}
+
+static int
+remove_key(FW_UNUSED void **state)
+{
+	unlink("mounted");
+	unlink("..data");
+	return unlink("key");
+}
+
+static void
+the_group_of_the_process_may_read_a_key(FW_UNUSED void **state)
+{
+	write_group_readable_key();
+	assert_accepted("key");
+	/* The links by which Kubernetes mounts a secret. */
+	assert_int_equal(symlink(".", "..data"), 0);
+	assert_int_equal(symlink("..data/key", "mounted"), 0);
+	assert_accepted("mounted");
+	assert_int_equal(chmod("key", 0444), 0);
+	assert_file_refused("mounted", FW_KEY_VPOD, "readable by others (mode 0444)");
+}
+
+static void
+another_group_may_not_until_the_process_joins_it(FW_UNUSED void **state)
+{
+	gid_t groups[64];
+	const int count = getgroups(FW_COUNT(groups), groups);
+
+	write_group_readable_key();
+	if (count < 0 || setgroups(count, groups) < 0 || chown("key", -1, STRANGER) < 0)
+		skip();
+	assert_file_refused("key", FW_KEY_VPOD, "group 54321, which this process is not in");
+	assert_int_equal(setgroups(1, &(gid_t){STRANGER}), 0);
+	assert_accepted("key");
+	assert_int_equal(setgroups(count, groups), 0);
+}
+
+static void
+an_acl_does_not_pass_for_the_group(FW_UNUSED void **state)
+{
+	static const struct {
+		struct posix_acl_xattr_header header;
+		struct posix_acl_xattr_entry entries[5];
+	} acl = {{POSIX_ACL_XATTR_VERSION},
+		 {{ACL_USER_OBJ, ACL_READ, 0},
+		  {ACL_USER, ACL_READ, STRANGER},
+		  {ACL_GROUP_OBJ, 0, 0},
+		  {ACL_MASK, ACL_READ, 0},
+		  {ACL_OTHER, 0, 0}}};
+
+	write_group_readable_key();
+	if (setxattr("key", "system.posix_acl_access", &acl, sizeof(acl), 0) < 0)
+		skip();
+	assert_file_refused("key", FW_KEY_VPOD, "its ACL may let others read it");
+	assert_int_equal(chmod("key", 0600), 0);
+	assert_accepted("key");
 }
 
 /* gpu0 and gpu1 have the vpod with these files, and gpu2 and gpu3 an open one. */
@@ -258,6 +340,10 @@ main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(files_are_read_however_they_were_saved),
 		cmocka_unit_test(bad_files_are_refused_with_the_cause),
+		cmocka_unit_test_teardown(the_group_of_the_process_may_read_a_key, remove_key),
+		cmocka_unit_test_teardown(another_group_may_not_until_the_process_joins_it,
+					  remove_key),
+		cmocka_unit_test_teardown(an_acl_does_not_pass_for_the_group, remove_key),
 		cmocka_unit_test(each_node_holds_only_its_own),
 		cmocka_unit_test(randoms_never_repeat),
 		cmocka_unit_test(secrets_are_wiped_and_never_dumped),
