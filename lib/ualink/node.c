@@ -84,6 +84,17 @@ fw_node_service(struct fw_node *node)
 }
 
 void
+fw_node_send_echoes(struct fw_node *node)
+{
+	node->owes_echoes = false;
+	for (struct fw_link *link = node->links; link < node->links + node->link_count; link++) {
+		if (link->liveness.owes_echo)
+			fw_link_send_echo(link, FW_LINK_ECHO);
+		link->liveness.owes_echo = false;
+	}
+}
+
+void
 fw_node_send_full_frames(struct fw_node *node)
 {
 	for (struct fw_link *link = node->first_active; link != NULL; link = link->next_active)

@@ -68,7 +68,9 @@ fw_handshake_restart(struct fw_handshake *handshake)
 	handshake->decision = FW_PEER_UNDECIDED;
 	handshake->raw_words = 0;
 	fw_fifo_drop(&handshake->outbox, handshake->outbox.count);
-	fw_agreement_restart(&handshake->agreement);
+	handshake->agreement.comparison = (struct fw_comparison){0};
+	atomic_store_explicit(&handshake->agreement.digests_differ, false, memory_order_relaxed);
+	fw_fifo_free(&handshake->agreement.far_roster);
 	fw_handshake_post(handshake, device_id(handshake));
 }
 

@@ -8,7 +8,6 @@
 #define FW_PROTOCOL_REVISION 2
 
 #define FW_DL_CLASS 5, 2
-#define FW_DL_TYPE 8, 6
 #define FW_DL_KIND(message_class, type) ((message_class) << 2 | (type) << 6)
 #define FW_DL_KIND_MASK FW_DL_KIND(0xf, 0x7)
 

@@ -20,18 +20,10 @@ fw_agreement_subject(const struct fw_link *link)
 	return FW_MIN(own, far);
 }
 
-void
-fw_agreement_restart(struct fw_agreement *agreement)
-{
-	agreement->comparison = (struct fw_comparison){0};
-	atomic_store_explicit(&agreement->digests_differ, false, memory_order_relaxed);
-	fw_fifo_free(&agreement->far_roster);
-}
-
 static bool
 is_external(const struct fw_link *link)
 {
-	return link->node->config->kind == FW_NODE_EXTERNAL || fw_link_peer_is_external(link);
+	return link->node->config->kind == FW_NODE_EXTERNAL || link->peer_kind == FW_NODE_EXTERNAL;
 }
 
 /*

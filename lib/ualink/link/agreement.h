@@ -34,9 +34,6 @@ struct fw_agreement {
 	struct fw_id_set moved; /* by this end since they were equal. It changes only in a pause */
 };
 
-/* Forgets a session. */
-void fw_agreement_restart(struct fw_agreement *agreement);
-
 /* The link has bound to a peer: tells it what this end believes, and asks for the channel. */
 void fw_agreement_begin(struct fw_link *link);
 

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#include "ualink/link/coding.h"
-
 #include "fec/fec.h"
+#include "ualink/link/link.h"
 
 _Static_assert(FW_FEC_DATA == FW_FLIT && FW_FEC_WORD == FW_CODED_FLIT, "a codeword is one flit");
 

@@ -184,7 +184,7 @@ send_probes(struct fw_link *link)
 {
 	struct fw_link_health *health = &link->health;
 	const uint64_t accepted = link->counters.accepted_flits;
-	const bool one_by_one = fw_link_peer_is_external(link);
+	const bool one_by_one = link->peer_kind == FW_NODE_EXTERNAL;
 	const uint64_t heard = since(link, FW_BY_FLITS, health->probe_start[FW_BY_FLITS]).among;
 	const unsigned int flits = one_by_one ? 1 : FW_MIN(heard / 2 + 1, LONGEST_ROUND);
 

@@ -2,55 +2,16 @@
 /* A link's life: set-up, restarts, time-outs and isolation. */
 #include "ualink/link/link.h"
 
-#include <stdarg.h>
-#include <stdio.h>
-
 #include "ualink/node.h"
+
+#define LONGEST_SETTLING (20 * FW_MS)
+/* News goes out, and the last transactions come in, each across three tiers up and down. */
+#define HOPS_TO_SETTLE 12
 
 static struct fw_identity
 identity_of(const struct fw_pod_node *node)
 {
 	return (struct fw_identity){node->kind != FW_NODE_SWITCH, node->id};
-}
-
-/* Until a round trip has been timed: the wire both ways, and a frame ahead of ours each way. */
-static fw_time
-first_round_trip(const struct fw_link *link)
-{
-	return 2 * link->config->delay + (2 * link->flits_per_frame * link->pacer.flit_time >> 16) +
-	       link->config->timeout / 65536;
-}
-
-static void
-start_session(struct fw_link *link, uint32_t echo)
-{
-	struct fw_node *node = link->node;
-	struct fw_txn_list unsent = {0}, partial = {0};
-
-	fw_session_restart(&link->session, fw_random_next(&node->random), echo);
-	link->state = link->state == FW_LINK_FAULT ? FW_LINK_FAULT : FW_LINK_IDLE;
-	link->nops_sent = link->good_in_a_row = 0;
-	link->answers_queued = 0;
-	link->clean_start_at = 0;
-	link->sequence = FW_SEQUENCE_START;
-	link->feedback = (struct fw_link_feedback){.ack_due = true};
-	link->clock = (struct fw_link_clock){.round_trip = first_round_trip(link)};
-	link->wallet = (struct fw_credit_wallet){0};
-	link->hoarding = (struct fw_link_hoarding){.since = FW_NEVER};
-	link->liveness.tick_at = FW_NEVER;
-	link->liveness.awaits_echo = link->liveness.owes_echo = false;
-	fw_handshake_restart(&link->handshake);
-	link->counters.abandoned_flits += fw_replay_outstanding(&link->replay);
-	fw_replay_clear(&link->replay);
-	fw_tl_rest_clear(&link->received_rest);
-	fw_tl_rest_clear(&link->unsent_rest);
-	fw_tl_encoder_restart(&link->encoder, &unsent);
-	fw_tl_parser_restart(&link->parser, &partial);
-	fw_ledger_restart(&link->ledger);
-	fw_node_release_all(node, &partial);
-	fw_link_set_service(link, 0, unsent);
-	fw_link_restart_status(link);
-	fw_link_activate(link);
 }
 
 void
@@ -59,14 +20,14 @@ fw_link_init(struct fw_link *link, struct fw_node *node, uint16_t number, struct
 {
 	const struct fw_pod *pod = node->pod;
 	const struct fw_pod_link *config = &pod->links[node->config->links.items[number]];
-	struct fw_identity own = identity_of(node->config);
-	struct fw_identity peer =
-		identity_of(&pod->nodes[config->nodes[!fw_link_side(config, node->index)]]);
+	const struct fw_pod_node *far = &pod->nodes[fw_pod_neighbour(pod, node->index, number)];
+	const struct fw_identity own = identity_of(node->config), peer = identity_of(far);
 
 	link->node = node;
 	link->config = config;
 	link->port = port;
 	link->number = number;
+	link->peer_kind = far->kind;
 	link->flags = !own.is_accelerator && peer.is_accelerator ? FW_CARRIER_ROWS_BY_SOURCE : 0;
 	link->flags |= config->secure ? FW_CARRIER_SECURE : 0;
 	link->flags |= config->fec ? FW_CARRIER_CODED : 0;
@@ -87,7 +48,7 @@ fw_link_init(struct fw_link *link, struct fw_node *node, uint16_t number, struct
 	link->parser.port = number;
 	fw_ledger_init(&link->ledger, config->credits);
 	fw_handshake_init(&link->handshake, own, peer, number);
-	start_session(link, 0);
+	fw_link_restart(link, 0, "");
 }
 
 void
@@ -95,118 +56,6 @@ fw_link_free(struct fw_link *link)
 {
 	fw_replay_clear(&link->replay);
 	fw_handshake_free(&link->handshake);
-}
-
-void
-fw_link_report(struct fw_link *link, enum fw_event_kind kind, uint32_t value, const char *format,
-	       ...)
-{
-	struct fw_node *node = link->node;
-	struct fw_event event = {
-		.at = node->now,
-		.kind = kind,
-		.node = node->index,
-		.link = link->config - node->pod->links,
-		.value = value,
-	};
-	va_list arguments;
-
-	va_start(arguments, format);
-	vsnprintf(event.cause, sizeof(event.cause), format, arguments);
-	va_end(arguments);
-	node->events->emit(node->events, &event);
-}
-
-void
-fw_link_restart(struct fw_link *link, uint32_t echo, const char *cause)
-{
-	const bool was_up = link->up, was_suspect = link->suspect;
-	/* Nothing could recover what is lost on the way to an external node. */
-	const bool is_silent = (was_up || was_suspect) && link->state != FW_LINK_FAULT &&
-			       !fw_link_peer_is_external(link);
-
-	link->up = false;
-	link->liveness.silent = is_silent;
-	link->liveness.stalled = false;
-	if (was_up) {
-		link->counters.restarts++;
-		fw_link_report(link, FW_EVENT_LINK_DOWN, is_silent, "%s", cause);
-	} else if (was_suspect && !is_silent) {
-		fw_link_report(link, FW_EVENT_LINK_DEAD, 0, "%s", cause);
-	}
-	start_session(link, echo);
-}
-
-void
-fw_link_signal(struct fw_link *link, bool present)
-{
-	if (present == (link->state != FW_LINK_FAULT))
-		return;
-	link->state = present ? FW_LINK_IDLE : FW_LINK_FAULT;
-	fw_link_restart(link, 0, "the port lost its signal");
-}
-
-void
-fw_link_post(struct fw_link *link, uint32_t word)
-{
-	if (!link->up)
-		return;
-	fw_handshake_post(&link->handshake, word);
-	fw_link_activate(link);
-}
-
-void
-fw_link_count_credits(struct fw_link *link)
-{
-	struct fw_link_hoarding *hoarding = &link->hoarding;
-	/* A stuck peer may keep its buffers from before this session, and so never grant them. */
-	const bool lacks_some = fw_link_covered_queues(link) != UINT8_MAX;
-	uint64_t held = 0;
-
-	for (unsigned int stock = 0; stock < FW_STOCKS; stock++)
-		held += link->wallet.counts.of[FW_REQUEST_COMMANDS][stock] +
-			link->wallet.counts.of[FW_RESPONSE_COMMANDS][stock];
-	if ((held >= hoarding->most_held && !lacks_some) ||
-	    held + link->counters.transactions > hoarding->most_granted) {
-		hoarding->since = FW_NEVER;
-		hoarding->isolated = false;
-	}
-	hoarding->most_held = FW_MAX(hoarding->most_held, held);
-	hoarding->most_granted = FW_MAX(hoarding->most_granted, held + link->counters.transactions);
-	if (held < hoarding->most_held || lacks_some)
-		hoarding->since = FW_MIN(hoarding->since, link->node->now);
-}
-
-void
-fw_link_update(struct fw_link *link)
-{
-	bool up = link->state == FW_LINK_UP && link->handshake.may_send_tl &&
-		  link->wallet.complete && link->encoder.announced;
-	uint8_t usable = up ? link->usable : 0;
-
-	if (up != link->up) {
-		link->up = up;
-		link->liveness.silent = link->liveness.stalled = false;
-		usable = up ? FW_ALL_KINDS : 0;
-		fw_link_report(link, up ? FW_EVENT_LINK_UP : FW_EVENT_LINK_DOWN, 0, "%s",
-			       up ? "" : "the TL channel went offline");
-	}
-	if (up)
-		fw_link_count_credits(link);
-	for (unsigned int kind = 0; up && !link->hoarding.isolated && kind < FW_TXN_KINDS; kind++) {
-		const struct fw_txn_header largest = {
-			.kind = kind,
-			.vc = link->isolated_vc[kind],
-			.beats = FW_MAX_BEATS,
-		};
-
-		if (!(usable >> kind & 1) && fw_wallet_choose(&link->wallet, &largest) >= 0) {
-			usable |= 1 << kind;
-			fw_link_report(link, FW_EVENT_RESUMED, 0, "%s credits came",
-				       fw_txn_kind_name(kind));
-		}
-	}
-	fw_link_set_service(link, usable, (struct fw_txn_list){0});
 }
 
 /* An output that frees nothing for a lifetime is isolated, so that it blocks no one behind it. */
@@ -238,14 +87,12 @@ isolate_if_stuck(struct fw_link *link, enum fw_txn_kind kind, fw_time longest_wa
 static bool
 is_hoarding(struct fw_link *link)
 {
-	const struct fw_node *node = link->node;
-	const uint32_t far = fw_pod_neighbour(node->pod, node->index, link->number);
-
-	if (link->usable != FW_ALL_KINDS || node->pod->nodes[far].kind != FW_NODE_ACCELERATOR)
+	if (link->usable != FW_ALL_KINDS || link->peer_kind != FW_NODE_ACCELERATOR)
 		return false;
 	fw_link_count_credits(link);
 	return link->hoarding.since != FW_NEVER &&
-	       node->now - link->hoarding.since >= FW_MAX(link->egress.lifetime, link->patience);
+	       link->node->now - link->hoarding.since >=
+		       FW_MAX(link->egress.lifetime, link->patience);
 }
 
 static void
@@ -273,6 +120,45 @@ sweep_queues(struct fw_link *link)
 	link->counters.expired += expired.count;
 	node->ops->reject(node, &expired, true);
 	link->clock.sweep_at = node->now + link->egress.lifetime / 8 + 1;
+}
+
+static bool
+holds_transactions(const struct fw_link *link)
+{
+	return link->egress.active != 0 || link->encoder.ready_cost > 0 || link->encoder.holding ||
+	       link->unsent_rest.tail > 0 || fw_ledger_owes(&link->ledger) ||
+	       fw_ledger_in_use(&link->ledger) > 0;
+}
+
+/* What arrives holds a buffer, or is owed its credits, until this is next called. */
+static fw_time
+transmit_drained(struct fw_link *link)
+{
+	const uint64_t transactions = link->counters.transactions;
+	const bool was_busy = holds_transactions(link);
+	const fw_time due = fw_link_transmit(link);
+
+	if (was_busy || link->counters.transactions != transactions)
+		link->activity = (struct fw_link_activity){link->node->now, link->replay.sent};
+	return due;
+}
+
+bool
+fw_link_is_quiet(const struct fw_link *link)
+{
+	return !link->up || (!holds_transactions(link) && link->handshake.outbox.count == 0 &&
+			     fw_replay_outstanding(&link->replay) == 0 && !link->feedback.ack_due);
+}
+
+bool
+fw_link_is_emptied(const struct fw_link *link, fw_time now)
+{
+	const fw_time settling = FW_MIN(link->patience, LONGEST_SETTLING) +
+				 HOPS_TO_SETTLE * link->node->pod->longest_delay;
+
+	return !link->up || (link->drained && !holds_transactions(link) &&
+			     link->replay.acknowledged >= link->activity.flits &&
+			     now >= link->activity.at + settling);
 }
 
 /* When a bound link gives its peer up. */
@@ -308,7 +194,7 @@ fw_link_service(struct fw_link *link)
 		probe_due = fw_link_review_health(link);
 	if (fw_unlikely(now >= link->liveness.tick_at || link->suspect))
 		fw_link_review_liveness(link);
-	due = fw_unlikely(link->drained) ? fw_link_transmit_drained(link) : fw_link_transmit(link);
+	due = fw_unlikely(link->drained) ? transmit_drained(link) : fw_link_transmit(link);
 	if (fw_unlikely(link->liveness.tick_at == FW_NEVER))
 		fw_link_review_liveness(link);
 	due = FW_MIN(due, link->liveness.tick_at);

@@ -102,9 +102,9 @@ struct fw_link_pacer {
 
 /* What one end wants of a link. Each tells the other, and the link is as bad as either says. */
 struct fw_link_status {
-	bool drained;	  /* by an operator */
-	bool quarantined; /* for the errors that this end receives */
-	uint8_t halvings; /* of the rate */
+	uint8_t drained;     /* by an operator */
+	uint8_t quarantined; /* for the errors that this end receives */
+	uint8_t halvings;    /* of the rate */
 };
 
 /* When a drained link last had to do with a transaction. */
@@ -156,6 +156,7 @@ struct fw_link {
 	uint16_t number; /* which of its node's ports it is */
 	uint8_t flags;	 /* of the frames that it sends */
 	uint8_t flits_per_frame;
+	enum fw_node_kind peer_kind;
 	struct fw_link *next_active;
 	bool active;
 
@@ -243,9 +244,6 @@ fw_folded_rate(const struct fw_pod_link *link, unsigned int halvings)
 	return FW_MAX((link->rate == FW_UNLIMITED ? FW_NOMINAL_RATE : link->rate) >> halvings, 1);
 }
 
-/* Acts on a DL message that is flitway's own, and ignores any other. */
-void fw_link_hear(struct fw_link *link, uint32_t word);
-
 /* Sends a DL message, if the link is up. */
 void fw_link_post(struct fw_link *link, uint32_t word);
 
@@ -255,45 +253,8 @@ void fw_link_receive(struct fw_link *link, const uint8_t *frame, size_t length);
 /* Acts on time-outs, sends what can go, and returns when it next must be called. */
 fw_time fw_link_service(struct fw_link *link);
 
-/* The part of fw_link_service() that sends. */
-fw_time fw_link_transmit(struct fw_link *link);
-
-/* Sends the frames that queued transactions can fill, if any. fw_link_service() must still follow.
- */
+/* Sends the frames that queued transactions can fill. fw_link_service() must still follow. */
 void fw_link_send_full_frames(struct fw_link *link);
-
-/* The same for a drained link, which notes when it last had transactions. */
-fw_time fw_link_transmit_drained(struct fw_link *link);
-
-/* The part that judges errors, and sends probes. Returns when it next must be called. */
-fw_time fw_link_review_health(struct fw_link *link);
-
-/* The part that judges whether the peer is suspect. It is next due at `liveness.tick_at`. */
-void fw_link_review_liveness(struct fw_link *link);
-
-/* Sets `usable`, `suspect` and `accepting`, tells the node, and hands it what can no longer wait
- * here, after `unsent`. */
-void fw_link_set_service(struct fw_link *link, uint8_t usable, struct fw_txn_list unsent);
-
-/* Sends this end's status, with FW_LINK_ECHO_REQUEST or FW_LINK_ECHO. */
-void fw_link_send_echo(struct fw_link *link, uint32_t bit);
-
-/* The queues whose largest transaction it has credits for. */
-uint8_t fw_link_covered_queues(const struct fw_link *link);
-
-/* Brings `hoarding` up to date. */
-void fw_link_count_credits(struct fw_link *link);
-
-/* The drain that an end orders by itself. It and an operator's do not undo each other. */
-void fw_link_quarantine(struct fw_link *link, bool quarantined);
-
-/* For a new session: forgets what the peer wanted, and tells it what this end wants. */
-void fw_link_restart_status(struct fw_link *link);
-
-bool fw_link_peer_is_external(const struct fw_link *link);
-
-/* Brings `up` and `usable` into line with the handshake and the credits, and tells the node. */
-void fw_link_update(struct fw_link *link);
 
 void fw_link_report(struct fw_link *link, enum fw_event_kind kind, uint32_t value,
 		    const char *format, ...) FW_PRINTF(4, 5);
@@ -303,3 +264,36 @@ bool fw_link_is_quiet(const struct fw_link *link);
 
 /* Why the link is not up, or what its traffic waits for. False if there is nothing to say. */
 bool fw_link_explain(const struct fw_link *link, char *text, size_t size);
+
+/* The rest is for the link's own files. These three are the parts of fw_link_service(). */
+fw_time fw_link_transmit(struct fw_link *link);
+fw_time fw_link_review_health(struct fw_link *link);
+void fw_link_review_liveness(struct fw_link *link); /* next due at `liveness.tick_at` */
+
+/* Brings `up` and `usable` into line with the handshake and the credits, and tells the node. */
+void fw_link_update(struct fw_link *link);
+
+/* Sets `usable`, `suspect` and `accepting`, tells the node, and hands it what can no longer wait
+ * here, after `unsent`. */
+void fw_link_set_service(struct fw_link *link, uint8_t usable, struct fw_txn_list unsent);
+
+/* Brings `hoarding` up to date. */
+void fw_link_count_credits(struct fw_link *link);
+
+/* Sends this end's status, with FW_LINK_ECHO_REQUEST or FW_LINK_ECHO. */
+void fw_link_send_echo(struct fw_link *link, uint32_t bit);
+
+/* Acts on the peer's FW_DL_LINK_STATUS message. */
+void fw_link_take_status(struct fw_link *link, uint32_t word);
+
+/* The drain that an end starts by itself. It and an operator's do not undo each other. */
+void fw_link_quarantine(struct fw_link *link, bool quarantined);
+
+/* For a new session: forgets what the peer wanted, and tells it what this end wants. */
+void fw_link_restart_status(struct fw_link *link);
+
+/* Adds parity to a frame and gives it to the port, with the caller's reference. */
+void fw_link_encode(struct fw_link *link, struct fw_frame *plain, fw_time departs);
+
+/* The flits of up to FW_MAX_FRAME_FLITS codewords. One that is beyond repair has a wrong CRC. */
+const uint8_t *fw_link_decode(struct fw_link *link, const uint8_t *words, unsigned int count);

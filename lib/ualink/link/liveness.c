@@ -10,83 +10,6 @@
 /* A link that has carried nothing for this long is left to its slow keep-alive. */
 #define WATCHED_DETECTION_TIMES 32
 
-uint8_t
-fw_link_covered_queues(const struct fw_link *link)
-{
-	uint8_t covered = 0;
-
-	for (unsigned int kind = 0; kind < FW_TXN_KINDS; kind++) {
-		for (unsigned int vc = 0; vc < FW_CHANNELS; vc++) {
-			if (fw_wallet_covers(&link->wallet, kind, FW_POOL, FW_MAX_BEATS) ||
-			    fw_wallet_covers(&link->wallet, kind, vc, FW_MAX_BEATS))
-				covered |= fw_queue_bit(kind, vc);
-		}
-	}
-	return covered;
-}
-
-static uint8_t
-accepting_queues(const struct fw_link *link)
-{
-	uint8_t accepting = 0;
-
-	for (unsigned int kind = 0; kind < FW_TXN_KINDS && !link->liveness.silent; kind++) {
-		for (unsigned int vc = 0; vc < FW_CHANNELS && (link->usable >> kind & 1); vc++)
-			accepting |= fw_queue_bit(kind, vc);
-	}
-	return link->liveness.stalled ? accepting & fw_link_covered_queues(link) : accepting;
-}
-
-/* What stays keeps its order and its age. */
-static void
-take_unwanted(struct fw_link *link, struct fw_txn_list *taken)
-{
-	struct fw_txn_list queued = {0};
-
-	if (link->liveness.silent)
-		fw_tl_encoder_take_back(&link->encoder, &link->wallet, &queued);
-	for (unsigned int kind = 0; kind < FW_TXN_KINDS; kind++)
-		fw_egress_drain(&link->egress, kind, &queued);
-	FW_TXN_FOREACH(txn, &queued) {
-		const uint8_t kind = txn->header.kind;
-
-		if (fw_link_may_queue(link, txn)) {
-			fw_egress_push(&link->egress, txn, txn->queued_at);
-			continue;
-		}
-		if (link->liveness.stalled && !link->liveness.silent &&
-		    (link->usable >> kind & 1)) {
-			link->liveness.starved |= 1 << kind;
-			link->isolated_vc[kind] = txn->header.vc;
-		}
-		fw_txn_append(taken, txn);
-	}
-}
-
-void
-fw_link_set_service(struct fw_link *link, uint8_t usable, struct fw_txn_list unsent)
-{
-	const uint8_t was_usable = link->usable, was_accepting = link->accepting;
-	const bool was_suspect = link->suspect;
-	struct fw_node *node = link->node;
-
-	link->usable = usable;
-	link->suspect = link->liveness.silent || link->liveness.stalled;
-	link->accepting = accepting_queues(link);
-	link->counters.suspicions += link->up && link->suspect && !was_suspect;
-	if (!link->liveness.stalled)
-		link->liveness.starved = 0;
-	if ((usable != was_usable || link->accepting != was_accepting ||
-	     link->suspect != was_suspect || link->up != link->told_up) &&
-	    node->ops->link_changed != NULL)
-		node->ops->link_changed(node, link);
-	link->told_up = link->up;
-	if (!link->up || (was_usable & ~usable) != 0 || (was_accepting & ~link->accepting) != 0)
-		take_unwanted(link, &unsent);
-	if (unsent.head != NULL)
-		node->ops->reject(node, &unsent, false);
-}
-
 /* A peer that is heard but acknowledges nothing cannot hear us. */
 static bool
 lived_since(const struct fw_link *link, fw_time time)
@@ -111,17 +34,6 @@ review_credits(struct fw_link *link)
 	}
 	liveness->stalled = now - since >= liveness->detection_time &&
 			    now - liveness->asked_at >= liveness->detection_time / 2;
-}
-
-void
-fw_node_send_echoes(struct fw_node *node)
-{
-	node->owes_echoes = false;
-	for (struct fw_link *link = node->links; link < node->links + node->link_count; link++) {
-		if (link->liveness.owes_echo)
-			fw_link_send_echo(link, FW_LINK_ECHO);
-		link->liveness.owes_echo = false;
-	}
 }
 
 static void
@@ -172,7 +84,7 @@ fw_link_review_liveness(struct fw_link *link)
 	} else if (liveness->tick_at == FW_NEVER && !liveness->silent &&
 		   (link->counters.transactions != liveness->transactions ||
 		    (link->hoarding.since != FW_NEVER && !liveness->stalled)) &&
-		   !fw_link_peer_is_external(link)) {
+		   link->peer_kind != FW_NODE_EXTERNAL) {
 		liveness->misses = 0;
 		liveness->ticked_at = now;
 		liveness->tick_at = now + liveness->detection_time / MISSES_TO_SUSPECT + 1;

@@ -2,7 +2,6 @@
 /* From a frame to transactions. Nothing that arrives is trusted. */
 #include "ualink/dl/message.h"
 #include "ualink/dl/pack.h"
-#include "ualink/link/coding.h"
 #include "ualink/node.h"
 
 #define REQUEST_REPEATS 3
@@ -167,6 +166,22 @@ take_header(struct fw_link *link, struct fw_flit_header header)
 	return false;
 }
 
+/* Acts on a DL message that is flitway's own, and ignores any other. */
+static void
+take_extension(struct fw_link *link, uint32_t word)
+{
+	const unsigned int kind = word & FW_DL_KIND_MASK, class = fw_get_bits(word, FW_DL_CLASS);
+
+	if (kind == FW_DL_NOTICE && link->handshake.takes_tl)
+		fw_link_report(link, FW_EVENT_NOTICE, fw_get_bits(word, FW_DL_NOTICE_VALUE), "%s",
+			       "");
+	else if (kind == FW_DL_LINK_STATUS && link->peer_kind != FW_NODE_EXTERNAL)
+		fw_link_take_status(link, word);
+	else if (class >= FW_DL_FOLD_CLASS && class <= FW_DL_LINK_STATE_CLASS &&
+		 link->node->ops->hear != NULL)
+		link->node->ops->hear(link->node, link, word);
+}
+
 static const char *
 take_messages(struct fw_link *link, const struct fw_dl_messages *messages)
 {
@@ -178,7 +193,7 @@ take_messages(struct fw_link *link, const struct fw_dl_messages *messages)
 
 		if (!fw_dl_is_message(word, &handshake->raw_words))
 			continue;
-		fw_link_hear(link, word);
+		take_extension(link, word);
 		fw_agreement_hear(link, word);
 		link->answers_queued = FW_MIN(link->answers_queued, handshake->outbox.count);
 		link->answers_queued += fw_handshake_receive(handshake, word);
@@ -328,8 +343,12 @@ fw_link_receive(struct fw_link *link, const uint8_t *frame, size_t length)
 	for (unsigned int first = 0; first < carrier.count && fault == NULL;
 	     first += FW_MAX_FRAME_FLITS) {
 		const unsigned int count = FW_MIN(carrier.count - first, FW_MAX_FRAME_FLITS);
+		const uint8_t *flits =
+			fw_unlikely(carrier.flags & FW_CARRIER_CODED)
+				? fw_link_decode(link, carrier.flits + first * FW_CODED_FLIT, count)
+				: carrier.flits + first * FW_FLIT;
 
-		fault = take_batch(link, fw_link_flits(link, &carrier, first, count), count);
+		fault = take_batch(link, flits, count);
 	}
 	if (fw_unlikely(fault != NULL)) {
 		link->counters.violations++;

@@ -2,7 +2,6 @@
 /* From queued transactions to frames: new payload, replays, and the NOPs that keep a link honest.
  */
 #include "ualink/dl/pack.h"
-#include "ualink/link/coding.h"
 #include "ualink/node.h"
 
 #define NOPS_BEFORE_UP 10
@@ -173,7 +172,10 @@ send_frame(struct fw_link *link, struct fw_frame *frame, unsigned int count, uin
 		pacer->free_at = now - CATCH_UP;
 	pacer->free_at += duration >> 16;
 	pacer->fraction = duration & 0xffff;
-	fw_link_emit(link, frame, FW_MAX(pacer->free_at, now));
+	if (fw_unlikely(link->flags & FW_CARRIER_CODED))
+		fw_link_encode(link, frame, FW_MAX(pacer->free_at, now));
+	else
+		link->port->transmit(link->port, frame, FW_MAX(pacer->free_at, now));
 }
 
 static bool

@@ -85,20 +85,16 @@ fw_command_name(uint8_t command)
 const char *
 fw_status_name(uint8_t status)
 {
-	switch (status) {
-	case FW_STATUS_OK:
-		return "ok";
-	case FW_STATUS_TARGET_ABORT:
-		return "target abort";
-	case FW_STATUS_DECODE_ERROR:
-		return "decode error";
-	case FW_STATUS_PROTECTION_VIOLATION:
-		return "protection violation";
-	case FW_STATUS_TIMEOUT:
-		return "completion timeout";
-	default:
-		return "reserved status";
-	}
+	static const char *const names[] = {
+		[FW_STATUS_OK] = "ok",
+		[FW_STATUS_TARGET_ABORT] = "target abort",
+		[FW_STATUS_DECODE_ERROR] = "decode error",
+		[FW_STATUS_PROTECTION_VIOLATION] = "protection violation",
+		[FW_STATUS_TIMEOUT] = "completion timeout",
+	};
+
+	return status < FW_COUNT(names) && names[status] != NULL ? names[status]
+								 : "reserved status";
 }
 
 static bool
