@@ -131,73 +131,54 @@ open_devices(struct fw_dataplane *dataplane, bool memif, struct fw_error *error)
 	return 0;
 }
 
+/* In another's process, DPDK starts only for ports, and the thread keeps its affinity. */
 static int
-start_embedded_ports(struct fw_dataplane *dataplane, const cpu_set_t *allowed,
-		     struct fw_error *error)
+start_embedded(struct fw_dataplane *dataplane, const cpu_set_t *allowed, cpu_set_t *chosen,
+	       struct fw_error *error)
 {
 	static atomic_flag started = ATOMIC_FLAG_INIT;
-	cpu_set_t chosen;
 	int result;
 
+	dataplane->has_heap_frames = dataplane->wiring.device_count == 0;
+	if (dataplane->has_heap_frames)
+		return 0;
 	/* DPDK takes whole MiB, and a memif's rings are smaller. */
 	if (fw_check_file_size(fw_supplies_memory(dataplane, allowed) + (1 << 20), error) < 0)
 		return -1;
 	if (atomic_flag_test_and_set(&started))
 		return fw_fail(error, "a process can open links that have \"ports\" only once");
-	result = start_dpdk(dataplane, allowed, &chosen, error);
-	/* DPDK moves the thread that starts it. */
+	result = start_dpdk(dataplane, allowed, chosen, error);
 	sched_setaffinity(0, sizeof(*allowed), allowed);
-	return result < 0 ? -1 : fw_supplies_create(dataplane, error);
+	return result;
 }
 
 static int
-set_up_embedded(struct fw_dataplane *dataplane, struct fw_error *error)
-{
-	cpu_set_t allowed;
-
-	if (survey(&dataplane->wiring, &allowed, dataplane->pod, dataplane->options.local, true,
-		   error) < 0 ||
-	    claim_nodes(dataplane, error) < 0)
-		return -1;
-	if (dataplane->wiring.device_count > 0)
-		return start_embedded_ports(dataplane, &allowed, error);
-	dataplane->frames[0] = fw_heap_frames_create();
-	dataplane->has_heap_frames = true;
-	return 0;
-}
-
-static int
-set_up_workers(struct fw_dataplane *dataplane, struct fw_error *error)
+set_up(struct fw_dataplane *dataplane, struct fw_error *error)
 {
 	const struct fw_pod *pod = dataplane->pod;
-	const bool *local = dataplane->options.local;
-	cpu_set_t allowed, chosen;
+	const bool *local = dataplane->options.local, embedded = dataplane->options.embedded;
+	cpu_set_t allowed, chosen = {0};
 	bool user_chose;
 
-	fw_limit_raise(RLIMIT_NOFILE);
-	/* Left to itself it rises, and what a restart or a reload frees then stays resident. */
-	mallopt(M_MMAP_THRESHOLD, LEAST_MAPPED_BYTES);
-	fw_numa_read(&dataplane->numa, FW_NUMA_FOLDER);
+	if (!embedded) {
+		fw_limit_raise(RLIMIT_NOFILE);
+		/* Left to itself it rises, and what a restart or a reload frees stays resident. */
+		mallopt(M_MMAP_THRESHOLD, LEAST_MAPPED_BYTES);
+		fw_numa_read(&dataplane->numa, FW_NUMA_FOLDER);
+	}
+	errno = 0;
 	if (survey(&dataplane->wiring, &allowed, pod, local, true, error) < 0 ||
 	    claim_nodes(dataplane, error) < 0 ||
-	    start_dpdk(dataplane, &allowed, &chosen, error) < 0)
+	    (embedded ? start_embedded : start_dpdk)(dataplane, &allowed, &chosen, error) < 0)
 		return -1;
 	user_chose = CPU_COUNT(&chosen) > 0;
 	if (user_chose && fw_placement_check(pod, local, &chosen, error) < 0)
 		return -1;
 	dataplane->placement = fw_placement_plan(pod, local, user_chose ? &chosen : &allowed,
 						 &dataplane->numa, user_chose);
-	return fw_supplies_create(dataplane, error);
-}
-
-static int
-set_up(struct fw_dataplane *dataplane, struct fw_error *error)
-{
-	errno = 0;
-	if ((dataplane->options.embedded ? set_up_embedded : set_up_workers)(dataplane, error) < 0)
-		return -1;
 	/* Other drivers may need the interrupt thread to start, and the memif gate takes it. */
-	if (open_devices(dataplane, false, error) < 0 || open_devices(dataplane, true, error) < 0)
+	if (fw_supplies_create(dataplane, error) < 0 || open_devices(dataplane, false, error) < 0 ||
+	    open_devices(dataplane, true, error) < 0)
 		return -1;
 	return fw_doorbell_init(&dataplane->control, 1, error);
 }
@@ -252,13 +233,12 @@ static int
 seat_contexts(struct fw_dataplane *dataplane, struct fw_error *error)
 {
 	const struct fw_runtime *runtime = dataplane->runtime;
-	const bool stepped = dataplane->options.stepped, embedded = dataplane->options.embedded;
+	const bool stepped = dataplane->options.stepped;
 	/* Switches come last, and their cores in order. */
 	const uint32_t pairs =
 		stepped ? runtime->contexts[runtime->context_count - 1]->core + 1 : 0;
-	uint32_t count = embedded  ? 1
-			 : stepped ? pairs * FW_STEPPED_PAIR
-				   : dataplane->placement.worker_count;
+	const uint32_t count =
+		stepped ? pairs * FW_STEPPED_PAIR : dataplane->placement.worker_count;
 
 	dataplane->cores = fw_calloc(count, sizeof(*dataplane->cores));
 	while (dataplane->core_count < count) {
@@ -268,7 +248,7 @@ seat_contexts(struct fw_dataplane *dataplane, struct fw_error *error)
 	}
 	for (uint32_t i = 0; i < runtime->context_count; i++) {
 		struct fw_context *context = runtime->contexts[i];
-		uint32_t core = embedded ? 0 : dataplane->placement.worker_of[i];
+		uint32_t core = dataplane->placement.worker_of[i];
 
 		if (stepped)
 			core = context->config->kind == FW_NODE_SWITCH

@@ -46,13 +46,8 @@ memif_id(const struct fw_pod *pod, const struct fw_pod_link *link)
 static bool
 is_same_name(const struct fw_device *a, const struct fw_device *b)
 {
-	char first[FW_PCI_ADDRESS_BYTES], second[FW_PCI_ADDRESS_BYTES];
-
-	if (a->kind != &fw_pci_kind || b->kind != &fw_pci_kind)
-		return strcmp(a->name, b->name) == 0;
-	fw_pci_address_parse(a->name, first);
-	fw_pci_address_parse(b->name, second);
-	return strcmp(first, second) == 0;
+	return a->kind == &fw_pci_kind ? strcmp(a->pci_address, b->pci_address) == 0
+				       : strcmp(a->name, b->name) == 0;
 }
 
 static struct fw_device *
@@ -78,6 +73,7 @@ find_or_add_device(struct fw_wiring *wiring, const struct fw_pod *pod,
 			device->memif.sibling = known;
 	}
 	wiring->devices = fw_realloc(wiring->devices, wiring->device_count + 1, sizeof(device));
+	device->number = wiring->device_count;
 	wiring->devices[wiring->device_count++] = device;
 	return device;
 }

@@ -18,9 +18,6 @@ extern struct fw_galois {
 	uint16_t log[FW_GALOIS_ORDER + 1];
 } fw_galois;
 
-/* Called once, at start-up. */
-void fw_galois_init(void);
-
 static inline unsigned int
 fw_galois_multiply(unsigned int a, unsigned int b)
 {

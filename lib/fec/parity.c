@@ -19,6 +19,8 @@
 /* Each step waits for the one before, so this many words go side by side. */
 #define LANES 2
 
+struct fw_galois fw_galois;
+
 /* Packed symbols, the highest power first. */
 struct remainder {
 	uint64_t limbs[LIMBS];
@@ -196,6 +198,21 @@ fw_fec_residue(const uint8_t *word, uint8_t residue[FW_FEC_TRAILER])
 	memcpy(residue, &sum, FW_FEC_TRAILER);
 }
 
+static void
+make_field(void)
+{
+	unsigned int element = 1;
+
+	fw_galois.log[0] = FW_LOG_OF_ZERO;
+	for (unsigned int exponent = 0; exponent < FW_GALOIS_ORDER; exponent++) {
+		fw_galois.power[exponent] = fw_galois.power[exponent + FW_GALOIS_ORDER] = element;
+		fw_galois.log[element] = exponent;
+		element <<= 1;
+		if (element > FW_GALOIS_ORDER)
+			element ^= FW_GALOIS_POLYNOMIAL;
+	}
+}
+
 /* (x - α^0) ... (x - α^29), the highest power first. */
 static void
 make_generator(uint16_t generator[FW_FEC_PARITY_SYMBOLS + 1])
@@ -231,7 +248,7 @@ set_up(void)
 {
 	uint16_t generator[FW_FEC_PARITY_SYMBOLS + 1];
 
-	fw_galois_init();
+	make_field();
 	make_generator(generator);
 	for (unsigned int bit = 0; bit < STEP_BITS; bit++) {
 		const unsigned int slice = bit / SLICE_BITS, known = 1 << bit % SLICE_BITS;

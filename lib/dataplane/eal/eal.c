@@ -134,18 +134,6 @@ clean_up(void)
 	rte_eal_cleanup();
 }
 
-static void
-gather_lcore_cpus(cpu_set_t *cpus)
-{
-	for (unsigned int lcore = 0; lcore < RTE_MAX_LCORE; lcore++) {
-		if (rte_lcore_is_enabled(lcore)) {
-			cpu_set_t own = rte_lcore_cpuset(lcore);
-
-			CPU_OR(cpus, cpus, &own);
-		}
-	}
-}
-
 int
 fw_eal_start(const struct fw_eal_request *request, cpu_set_t *chosen, struct fw_error *error)
 {
@@ -166,7 +154,11 @@ fw_eal_start(const struct fw_eal_request *request, cpu_set_t *chosen, struct fw_
 			atexit(clean_up);
 	}
 	CPU_ZERO(chosen);
-	if (arguments.user_chose_cpus)
-		gather_lcore_cpus(chosen);
+	for (unsigned int lcore = 0; arguments.user_chose_cpus && lcore < RTE_MAX_LCORE; lcore++) {
+		cpu_set_t own = rte_lcore_cpuset(lcore);
+
+		if (rte_lcore_is_enabled(lcore))
+			CPU_OR(chosen, chosen, &own);
+	}
 	return 0;
 }

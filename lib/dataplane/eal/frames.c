@@ -229,11 +229,8 @@ fw_mbuf_frames_create(const struct fw_frame_demand *demand, struct fw_error *err
 void
 fw_mbuf_frames_destroy(struct fw_frame_pool *frames)
 {
-	struct mbuf_pool *pool;
+	struct mbuf_pool *pool = FW_CONTAINER(frames, struct mbuf_pool, pool);
 
-	if (frames == NULL)
-		return;
-	pool = FW_CONTAINER(frames, struct mbuf_pool, pool);
 	for (size_t i = 0; i < FW_COUNT(sizes); i++)
 		rte_mempool_free(pool->mempools[i]);
 	pthread_mutex_destroy(&pool->growing);

@@ -26,7 +26,7 @@ size_t fw_mbuf_frames_memory(const struct fw_frame_demand *demand);
 struct fw_frame_pool *fw_mbuf_frames_create(const struct fw_frame_demand *demand,
 					    struct fw_error *error);
 
-/* No frame or mbuf of it may be used afterwards. NULL is allowed. */
+/* No frame or mbuf of it may be used afterwards. */
 void fw_mbuf_frames_destroy(struct fw_frame_pool *frames);
 
 /* Trades a reference to a frame of this pool for one to its mbuf. */

@@ -6,23 +6,13 @@
 /* For DPDK itself, and the mempools' caches. */
 #define BASE_MEMORY ((size_t)32 << 20)
 
-/* A guest has no placement. */
-static uint32_t
-worker_of_end(const struct fw_dataplane *dataplane, const struct fw_pod_link *link,
-	      unsigned int side)
-{
-	if (dataplane->options.embedded)
-		return 0;
-	return fw_placement_worker(&dataplane->placement, dataplane->pod, link, side);
-}
-
 static unsigned int
 domain_of_end(const struct fw_dataplane *dataplane, const struct fw_pod_link *link,
 	      unsigned int side)
 {
-	if (dataplane->options.embedded)
-		return 0;
-	return dataplane->placement.domain_of[worker_of_end(dataplane, link, side)];
+	const struct fw_placement *placement = &dataplane->placement;
+
+	return placement->domain_of[fw_placement_worker(placement, dataplane->pod, link, side)];
 }
 
 static void
@@ -32,7 +22,8 @@ want_queues(const struct fw_dataplane *dataplane, struct fw_device *device)
 
 	CPU_ZERO(&workers);
 	for (uint32_t i = 0; i < device->user_count; i++)
-		CPU_SET(worker_of_end(dataplane, device->users[i].link, device->users[i].side),
+		CPU_SET(fw_placement_worker(&dataplane->placement, dataplane->pod,
+					    device->users[i].link, device->users[i].side),
 			&workers);
 	fw_device_want_queues(device, CPU_COUNT(&workers));
 }
@@ -82,6 +73,10 @@ fw_supplies_create(struct fw_dataplane *dataplane, struct fw_error *error)
 	uint32_t ends[FW_MOST_DOMAINS] = {0};
 	struct fw_frame_demand demand;
 
+	if (dataplane->has_heap_frames) {
+		dataplane->frames[0] = fw_heap_frames_create();
+		return 0;
+	}
 	for (uint32_t i = 0; i < dataplane->wiring.device_count; i++)
 		want_queues(dataplane, dataplane->wiring.devices[i]);
 	for (uint32_t end = 0; end < 2 * pod->link_count; end++) {
@@ -89,7 +84,7 @@ fw_supplies_create(struct fw_dataplane *dataplane, struct fw_error *error)
 				     pod->links[end / 2].nodes[end % 2]))
 			ends[domain_of_end(dataplane, &pod->links[end / 2], end % 2)]++;
 	}
-	demand = frame_demand(&dataplane->wiring, FW_MAX(dataplane->placement.worker_count, 1));
+	demand = frame_demand(&dataplane->wiring, dataplane->placement.worker_count);
 	for (; demand.domain < FW_MOST_DOMAINS; demand.domain++) {
 		demand.ends = ends[demand.domain];
 		if (demand.ends > 0 && (dataplane->frames[demand.domain] =
@@ -108,9 +103,10 @@ fw_supplies_frames(const struct fw_dataplane *dataplane, const struct fw_end *en
 void
 fw_supplies_free(struct fw_dataplane *dataplane)
 {
-	if (dataplane->has_heap_frames)
-		fw_heap_frames_destroy(dataplane->frames[0]);
-	for (unsigned int domain = 0; domain < FW_MOST_DOMAINS && !dataplane->has_heap_frames;
-	     domain++)
-		fw_mbuf_frames_destroy(dataplane->frames[domain]);
+	for (unsigned int domain = 0; domain < FW_MOST_DOMAINS; domain++) {
+		if (dataplane->frames[domain] != NULL)
+			(dataplane->has_heap_frames
+				 ? fw_heap_frames_destroy
+				 : fw_mbuf_frames_destroy)(dataplane->frames[domain]);
+	}
 }

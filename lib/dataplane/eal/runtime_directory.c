@@ -2,14 +2,13 @@
 #include "dataplane/eal/runtime_directory.h"
 
 #include <fcntl.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/system.h"
-#include "dataplane/shm/rendezvous.h"
+#include "base/unix_socket.h"
 
 #define LOCK_TRIES 20
 #define LOCK_RETRY_US 1000
@@ -70,13 +69,11 @@ make_levels(void)
 static bool
 takes_a_socket(void)
 {
-	struct fw_address address = {.name.sun_family = AF_UNIX, .length = sizeof(address.name)};
-	const size_t room = sizeof(address.name.sun_path);
+	const struct fw_address address = fw_socket_address(
+		"%s/%s/flitway-probe-%010d", base_path(), levels[FW_COUNT(levels) - 1], getpid());
 	struct fw_claim claim;
 
-	if ((size_t)snprintf(address.name.sun_path, room, "%s/%s/flitway-probe-%010d", base_path(),
-			     levels[FW_COUNT(levels) - 1], getpid()) >= room ||
-	    fw_claim_take(&claim, &address) < 0)
+	if (address.length > sizeof(address.name) || fw_claim_take(&claim, &address) < 0)
 		return false;
 	fw_claim_release(&claim);
 	return true;

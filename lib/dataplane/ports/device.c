@@ -7,11 +7,11 @@
 #include <string.h>
 
 #include <rte_ethdev.h>
+#include <rte_pci.h>
 
 #include "base/alloc.h"
 #include "dataplane/eal/eal.h"
 #include "dataplane/eal/log.h"
-#include "dataplane/ports/memif_gate.h"
 #include "dataplane/ports/memif_relay.h"
 #include "dataplane/workers/core.h"
 
@@ -19,25 +19,34 @@
 #define BUFFER_COUNT (FW_DEVICE_DESCRIPTORS + 8 * FW_BURST)
 #define CACHED_BUFFERS (2 * FW_BURST)
 
+/* In a device string for the memif driver. */
+#define SOCKET_KEY "socket="
+#define DEFAULT_SOCKET "memif.sock"
+
+/* Fills in `pci_address` in the form that DPDK and sysfs use, if the name starts with one. */
 static bool
-starts_with(const char *text, const char *prefix)
+parse_pci_address(struct fw_device *device)
 {
-	return strncmp(text, prefix, strlen(prefix)) == 0;
+	char *text = fw_format("%.*s", (int)strcspn(device->name, ","), device->name);
+	struct rte_pci_addr address;
+	const bool is_pci = rte_pci_addr_parse(text, &address) == 0;
+
+	if (is_pci)
+		rte_pci_device_name(&address, device->pci_address, sizeof(device->pci_address));
+	free(text);
+	return is_pci;
 }
 
-static const struct fw_device_kind *
-kind_of(const char *name)
+/* Keeps only the last part of the path, since the two ends may reach it by different ways. */
+static void
+set_memif_socket(struct fw_device *device, const char *path, const char *terminators)
 {
-	char address[FW_PCI_ADDRESS_BYTES];
+	const char *end = path + strcspn(path, terminators),
+		   *slash = memrchr(path, '/', end - path);
+	const char *name = slash != NULL ? slash + 1 : path;
 
-	if (starts_with(name, FW_MEMIF_PREFIX))
-		return &fw_memif_kind;
-	if (fw_pci_address_parse(name, address))
-		return &fw_pci_kind;
-	if (strpbrk(name, ",=:") != NULL ||
-	    (starts_with(name, "net_") && if_nametoindex(name) == 0))
-		return &fw_string_kind;
-	return &fw_interface_kind;
+	device->memif.is_used = true;
+	device->memif.socket_name = fw_format("%.*s", (int)(end - name), name);
 }
 
 struct fw_device *
@@ -45,16 +54,28 @@ fw_device_create(const char *name)
 {
 	struct fw_device *device = fw_calloc(1, sizeof(*device));
 
-	device->kind = kind_of(name);
 	device->name = name;
 	device->mtu = FW_DEFAULT_MTU;
 	device->queue_count = 1;
-	device->memif.is_used =
-		device->kind == &fw_memif_kind ||
-		(device->kind == &fw_string_kind && strstr(name, "net_memif") != NULL);
-	device->memif.directory = -1;
-	device->socket = -1;
+	device->memif.directory = device->socket = -1;
 	pthread_mutex_init(&device->gate, NULL);
+	if (strstr(name, FW_MEMIF_PREFIX) == name) {
+		device->kind = &fw_memif_kind;
+		set_memif_socket(device, name + strlen(FW_MEMIF_PREFIX), "");
+	} else if (parse_pci_address(device)) {
+		device->kind = &fw_pci_kind;
+	} else if (strpbrk(name, ",=:") != NULL ||
+		   (strstr(name, "net_") == name && if_nametoindex(name) == 0)) {
+		const char *key = strstr(name, SOCKET_KEY);
+
+		device->kind = &fw_string_kind;
+		if (strstr(name, "net_memif") != NULL)
+			set_memif_socket(device,
+					 key != NULL ? key + strlen(SOCKET_KEY) : DEFAULT_SOCKET,
+					 ",");
+	} else {
+		device->kind = &fw_interface_kind;
+	}
 	return device;
 }
 
@@ -71,6 +92,7 @@ fw_device_destroy(struct fw_device *device)
 		fw_claim_release(&device->users[i].claim);
 	fw_close(&device->memif.directory);
 	pthread_mutex_destroy(&device->gate);
+	free(device->memif.socket_name);
 	free(device->identity);
 	free(device->users);
 	free(device);
@@ -146,14 +168,6 @@ fw_device_memory(const struct fw_device *device)
 	return (size_t)device->queue_count * BUFFER_COUNT * (FW_FRAME_LARGE + 1024);
 }
 
-char *
-fw_device_unique_name(const char *prefix)
-{
-	static unsigned int made;
-
-	return fw_format("%s_fw%u", prefix, made++);
-}
-
 /* Two processes that send as the same end would restart the link for ever. */
 static int
 claim_ends(struct fw_device *device, struct fw_error *error)
@@ -188,7 +202,7 @@ ignores_mtu(const struct rte_eth_dev_info *info)
 static int
 create_buffers(struct fw_device *device, bool large, struct fw_error *error)
 {
-	char *name = fw_device_unique_name("receive");
+	char *name = fw_format("receive_fw%u", device->number);
 
 	device->buffers = rte_pktmbuf_pool_create(
 		name, device->queue_count * BUFFER_COUNT, CACHED_BUFFERS, 0,
@@ -301,25 +315,11 @@ fw_device_set_signal(struct fw_device *device, bool present)
 void
 fw_device_watch(struct fw_device *device)
 {
-	struct rte_eth_link link;
-
-	if (device->memif.is_used)
-		fw_memif_call(device);
-	else if (device->kind == &fw_interface_kind)
-		fw_device_set_signal(device, fw_interface_has_signal(device));
-	else
-		fw_device_set_signal(device, rte_eth_link_get_nowait(device->port, &link) < 0 ||
-						     link.link_status == RTE_ETH_LINK_UP);
-}
-
-uint64_t
-fw_device_missed(const struct fw_device *device)
-{
-	struct rte_eth_stats stats;
-
-	if (device->kind == &fw_interface_kind)
-		return fw_interface_missed(device);
-	if (device->memif.is_used || rte_eth_stats_get(device->port, &stats) < 0)
-		return 0;
-	return stats.imissed;
+	if (!device->memif.is_used) {
+		fw_device_set_signal(device, device->kind->has_signal(device));
+	} else if (!device->memif.serves && atomic_load(&device->call) == FW_MEMIF_IDLE &&
+		   rte_eth_dev_start(device->port) == 0) {
+		device->rounds = 0;
+		atomic_store(&device->call, FW_MEMIF_CONNECTING);
+	}
 }

@@ -4,9 +4,8 @@
 
 #include <pthread.h>
 
-#include "dataplane/shm/rendezvous.h"
-
 #include "base/frame.h"
+#include "dataplane/shm/rendezvous.h"
 
 /* In each of a device's queues. */
 #define FW_DEVICE_DESCRIPTORS 1024
@@ -19,6 +18,13 @@
 #define FW_INTERFACE_ADVICE \
 	"run as root, or give the program CAP_NET_RAW and CAP_NET_ADMIN, as in `setcap cap_net_raw,cap_net_admin+ep flitway`"
 
+/* The control thread has a memif client's port while it is idle, and the gate has it otherwise. */
+enum fw_memif_client_state {
+	FW_MEMIF_IDLE,
+	FW_MEMIF_CONNECTING,
+	FW_MEMIF_CONNECTED,
+};
+
 struct fw_device;
 
 /* What differs between interfaces, PCI addresses, memif sockets and device strings. */
@@ -30,6 +36,9 @@ struct fw_device_kind {
 	int (*check)(struct fw_device *device, struct fw_error *error);
 	/* Has DPDK make the port, and sets `port`. */
 	int (*probe)(struct fw_device *device, struct fw_error *error);
+	/* These two are not asked of a memif port. The second is as fw_device_traffic_missed(). */
+	bool (*has_signal)(const struct fw_device *device);
+	uint64_t (*missed)(struct fw_device *device);
 	bool dma;
 };
 
@@ -43,7 +52,9 @@ struct fw_device_user {
 
 struct fw_device {
 	const struct fw_device_kind *kind;
-	const char *name;	      /* as the pod file has it */
+	const char *name;     /* as the pod file has it */
+	char pci_address[20]; /* in full, if it has one */
+	uint32_t number;      /* in this process: it makes the names of DPDK's objects unique */
 	struct fw_device_user *users; /* at least one, in the order of the links */
 	uint32_t user_count;
 	uint32_t mtu;	      /* the most that it carries */
@@ -56,6 +67,7 @@ struct fw_device {
 		bool is_used; /* also by a device string */
 		bool serves;
 		uint32_t id;
+		char *socket_name; /* without its directory */
 		int directory;
 		const struct fw_device *sibling; /* an earlier server on the same socket */
 		struct fw_memif_relay *relay;	 /* of the server that made the socket */
@@ -66,7 +78,8 @@ struct fw_device {
 	bool has_port;
 	struct rte_mempool *buffers; /* its own, so that a flood takes nothing from other links */
 	uint8_t address[FW_MAC_BYTES];
-	int socket; /* an interface's, which the driver owns; or -1 */
+	int socket;	 /* an interface's, which the driver owns; or -1 */
+	uint64_t missed; /* by that socket, when it was last asked */
 
 	atomic_bool has_signal;
 	atomic_bool signal_is_new; /* set with each change, for a guest to clear */
@@ -118,18 +131,5 @@ void fw_device_watch(struct fw_device *device);
 
 void fw_device_set_signal(struct fw_device *device, bool present);
 
-/* Frames that came when the device had no room for them. Ask once. */
-uint64_t fw_device_missed(const struct fw_device *device);
-
 /* For kinds: finds or makes the port that DPDK's `arguments` describe. */
 int fw_device_probe(struct fw_device *device, const char *arguments);
-
-/* A name for one of DPDK's objects that no other in this process has. Release with free(). */
-char *fw_device_unique_name(const char *prefix);
-
-/* The address in the form that DPDK and sysfs use. False if `name` does not start with one. */
-#define FW_PCI_ADDRESS_BYTES 20
-bool fw_pci_address_parse(const char *name, char address[FW_PCI_ADDRESS_BYTES]);
-
-bool fw_interface_has_signal(const struct fw_device *device);
-uint64_t fw_interface_missed(const struct fw_device *device);

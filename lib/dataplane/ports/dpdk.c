@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* Ports named as DPDK names them: by PCI address, or by device string. */
 #include <limits.h>
-#include <regex.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -17,47 +16,16 @@ static const char *const usable_drivers[] = {
 	"vfio-pci", "uio_pci_generic", "igb_uio", "mlx4_core", "mlx5_core", "mana",
 };
 
-bool
-fw_pci_address_parse(const char *name, char address[FW_PCI_ADDRESS_BYTES])
-{
-	enum {
-		DOMAIN = 1,
-		BUS,
-		SLOT,
-		FUNCTION,
-		PARTS
-	};
-	unsigned long values[PARTS] = {0};
-	regmatch_t parts[PARTS];
-	regex_t pattern;
-	bool matches;
-
-	if (regcomp(&pattern, "^([0-9a-f]{4,8}:)?([0-9a-f]{2}):([0-9a-f]{2})\\.([0-7])(,|$)",
-		    REG_EXTENDED | REG_ICASE) != 0)
-		return false;
-	matches = regexec(&pattern, name, PARTS, parts, 0) == 0;
-	regfree(&pattern);
-	if (!matches)
-		return false;
-	for (int i = DOMAIN; i < PARTS; i++) {
-		if (parts[i].rm_so >= 0)
-			values[i] = strtoul(name + parts[i].rm_so, NULL, 16);
-	}
-	snprintf(address, FW_PCI_ADDRESS_BYTES, "%04x:%02x:%02x.%x", (uint32_t)values[DOMAIN],
-		 (uint8_t)values[BUS], (uint8_t)values[SLOT], (uint8_t)values[FUNCTION]);
-	return true;
-}
-
 static int
 check_pci(struct fw_device *device, struct fw_error *error)
 {
 	/* DPDK looks in the same place. */
 	const char *devices = getenv("SYSFS_PCI_DEVICES"), *driver = "no driver";
-	char address[FW_PCI_ADDRESS_BYTES], path[PATH_MAX], target[PATH_MAX] = "";
+	const char *address = device->pci_address;
+	char path[PATH_MAX], target[PATH_MAX] = "";
 
 	if (devices == NULL)
 		devices = "/sys/bus/pci/devices";
-	fw_pci_address_parse(device->name, address);
 	snprintf(path, sizeof(path), "%s/%s", devices, address);
 	device->absent = access(path, F_OK) < 0;
 	if (device->absent)
@@ -80,12 +48,9 @@ check_pci(struct fw_device *device, struct fw_error *error)
 static int
 probe_pci(struct fw_device *device, struct fw_error *error)
 {
-	char address[FW_PCI_ADDRESS_BYTES], *arguments;
-	int result;
+	char *arguments = fw_format("%s%s", device->pci_address, strchrnul(device->name, ','));
+	const int result = fw_device_probe(device, arguments);
 
-	fw_pci_address_parse(device->name, address);
-	arguments = fw_format("%s%s", address, strchrnul(device->name, ','));
-	result = fw_device_probe(device, arguments);
 	free(arguments);
 	if (result < 0)
 		return fw_fail(
@@ -114,5 +79,23 @@ probe_string(struct fw_device *device, struct fw_error *error)
 	return 0;
 }
 
-const struct fw_device_kind fw_pci_kind = {.check = check_pci, .probe = probe_pci, .dma = true};
-const struct fw_device_kind fw_string_kind = {.probe = probe_string, .dma = true};
+/* A driver that cannot tell is taken to have one. */
+static bool
+has_signal(const struct fw_device *device)
+{
+	struct rte_eth_link link;
+
+	return rte_eth_link_get_nowait(device->port, &link) < 0 ||
+	       link.link_status == RTE_ETH_LINK_UP;
+}
+
+static uint64_t
+missed(struct fw_device *device)
+{
+	struct rte_eth_stats stats;
+
+	return rte_eth_stats_get(device->port, &stats) < 0 ? 0 : stats.imissed;
+}
+
+const struct fw_device_kind fw_pci_kind = {check_pci, probe_pci, has_signal, missed, .dma = true};
+const struct fw_device_kind fw_string_kind = {NULL, probe_string, has_signal, missed, .dma = true};

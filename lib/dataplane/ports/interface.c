@@ -76,9 +76,8 @@ slot_count(const struct fw_device *device)
 static void
 make_port(struct fw_device *device)
 {
-	char *name = fw_device_unique_name("net_af_packet");
-	char *arguments = fw_format("%s,iface=%s,framesz=%u,blocksz=%u,framecnt=%u", name,
-				    device->name, slot_bytes(device),
+	char *arguments = fw_format("net_af_packet_fw%u,iface=%s,framesz=%u,blocksz=%u,framecnt=%u",
+				    device->number, device->name, slot_bytes(device),
 				    slot_bytes(device) * SLOTS_PER_BLOCK, slot_count(device));
 	struct rlimit limit;
 
@@ -88,7 +87,6 @@ make_port(struct fw_device *device)
 	fw_device_probe(device, arguments);
 	setrlimit(RLIMIT_MEMLOCK, &limit);
 	free(arguments);
-	free(name);
 }
 
 /* The driver does not tell which socket it made, but it is our only one on that interface. */
@@ -159,22 +157,23 @@ probe(struct fw_device *device, struct fw_error *error)
 	return 0;
 }
 
-bool
-fw_interface_has_signal(const struct fw_device *device)
+static bool
+has_signal(const struct fw_device *device)
 {
 	struct ifreq flags;
 
 	return ask(device->name, SIOCGIFFLAGS, &flags) == 0 && (flags.ifr_flags & IFF_RUNNING);
 }
 
-uint64_t
-fw_interface_missed(const struct fw_device *device)
+/* The kernel's count starts anew each time that it is read. */
+static uint64_t
+missed(struct fw_device *device)
 {
 	struct tpacket_stats stats = {0};
 	socklen_t length = sizeof(stats);
 
 	getsockopt(device->socket, SOL_PACKET, PACKET_STATISTICS, &stats, &length);
-	return stats.tp_drops;
+	return device->missed += stats.tp_drops;
 }
 
-const struct fw_device_kind fw_interface_kind = {.check = check, .probe = probe};
+const struct fw_device_kind fw_interface_kind = {check, probe, has_signal, missed, .dma = false};

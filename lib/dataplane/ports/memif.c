@@ -20,24 +20,10 @@
 #define LONGEST_NAME 80
 #define SYNTAX ",=[]"
 
-static const char *
-path_of(const struct fw_device *device)
-{
-	return device->name + strlen(FW_MEMIF_PREFIX);
-}
-
-static const char *
-socket_name(const struct fw_device *device)
-{
-	const char *slash = strrchr(path_of(device), '/');
-
-	return slash != NULL ? slash + 1 : path_of(device);
-}
-
 static int
 open_directory(struct fw_device *device, struct fw_error *error)
 {
-	char *path = fw_format("%s", path_of(device));
+	char *path = fw_format("%s", device->name + strlen(FW_MEMIF_PREFIX));
 	const char *directory = dirname(path);
 	struct stat status;
 	int result = 0;
@@ -50,7 +36,7 @@ open_directory(struct fw_device *device, struct fw_error *error)
 			directory, strerror(errno));
 	else
 		device->identity = fw_format("memif %ju %ju %s", (uintmax_t)status.st_dev,
-					     (uintmax_t)status.st_ino, socket_name(device));
+					     (uintmax_t)status.st_ino, device->memif.socket_name);
 	free(path);
 	return result;
 }
@@ -58,7 +44,7 @@ open_directory(struct fw_device *device, struct fw_error *error)
 static int
 check(struct fw_device *device, struct fw_error *error)
 {
-	const char *name = socket_name(device);
+	const char *name = device->memif.socket_name;
 	struct stat status;
 
 	if (name[0] == '\0')
@@ -79,18 +65,14 @@ check(struct fw_device *device, struct fw_error *error)
 static int
 probe_at(struct fw_device *device, const char *path, struct fw_error *error)
 {
-	char *name, *arguments;
-	int result;
-
-	name = fw_device_unique_name("net_memif");
 	/* A slot holds any frame whole. */
-	arguments = fw_format("%s,role=%s,id=%u,bsize=%u,rsize=%u,socket-abstract=no,socket=%s",
-			      name, device->memif.serves ? "server" : "client", device->memif.id,
-			      FW_FRAME_LARGE,
-			      FW_MEMIF_RING_ORDER + (device->user_count > 1 ? 2 : 0), path);
-	result = fw_device_probe(device, arguments);
+	char *arguments = fw_format(
+		"net_memif_fw%u,role=%s,id=%u,bsize=%u,rsize=%u,socket-abstract=no,socket=%s",
+		device->number, device->memif.serves ? "server" : "client", device->memif.id,
+		FW_FRAME_LARGE, FW_MEMIF_RING_ORDER + (device->user_count > 1 ? 2 : 0), path);
+	const int result = fw_device_probe(device, arguments);
+
 	free(arguments);
-	free(name);
 	if (result < 0)
 		return fw_fail(
 			error,
@@ -113,7 +95,7 @@ static int
 probe_hidden(struct fw_device *device, const char *path, int directory, int hiding,
 	     struct fw_error *error)
 {
-	const char *name = socket_name(device);
+	const char *name = device->memif.socket_name;
 	int result;
 
 	if (dup3(hiding, device->memif.directory, O_CLOEXEC) < 0)
@@ -147,7 +129,7 @@ serve_privately(struct fw_device *device, const char *path, struct fw_error *err
 	result = hiding < 0 ? refuse_socket(error)
 			    : probe_hidden(device, path, directory, hiding, error);
 	if (hiding >= 0)
-		unlinkat(hiding, socket_name(device), 0);
+		unlinkat(hiding, device->memif.socket_name, 0);
 	if (is_made)
 		rmdir(folder);
 	fw_close(&hiding);
@@ -162,7 +144,8 @@ probe(struct fw_device *device, struct fw_error *error)
 	/* The driver knows a socket that it has already by its path. */
 	const struct fw_device *owner =
 		device->memif.sibling != NULL ? device->memif.sibling : device;
-	char *path = fw_format("/proc/self/fd/%d/%s", owner->memif.directory, socket_name(device));
+	char *path =
+		fw_format("/proc/self/fd/%d/%s", owner->memif.directory, device->memif.socket_name);
 	const int result = device->memif.serves && owner == device
 				   ? serve_privately(device, path, error)
 				   : probe_at(device, path, error);

@@ -23,14 +23,6 @@
 /* A server can send only when its client has polled once. */
 #define SETTLING_ROUNDS 3
 
-/* fw_device.call, of a client. The control thread has the port while idle, and the gate otherwise.
- */
-enum {
-	CALL_IDLE,
-	CALL_RINGING,
-	CALL_ANSWERED
-};
-
 struct fw_memif_gate {
 	struct fw_device **ports;
 	uint32_t count;
@@ -39,16 +31,6 @@ struct fw_memif_gate {
 	sem_t caught; /* the interrupt thread is in the callback, and stays */
 	sem_t opened;
 };
-
-void
-fw_memif_call(struct fw_device *device)
-{
-	if (device->memif.serves || atomic_load(&device->call) != CALL_IDLE ||
-	    rte_eth_dev_start(device->port) < 0)
-		return;
-	device->rounds = 0;
-	atomic_store(&device->call, CALL_RINGING);
-}
 
 static bool
 is_connected(const struct fw_device *device)
@@ -71,15 +53,15 @@ review_client(struct fw_device *device)
 {
 	int call = atomic_load(&device->call);
 
-	if (call == CALL_IDLE)
+	if (call == FW_MEMIF_IDLE)
 		return false;
 	if (is_connected(device)) {
-		atomic_store(&device->call, CALL_ANSWERED);
+		atomic_store(&device->call, FW_MEMIF_CONNECTED);
 		return true;
 	}
-	if (call == CALL_ANSWERED || ++device->rounds > HANDSHAKE_ROUNDS) {
+	if (call == FW_MEMIF_CONNECTED || ++device->rounds > HANDSHAKE_ROUNDS) {
 		rte_eth_dev_stop(device->port);
-		atomic_store(&device->call, CALL_IDLE);
+		atomic_store(&device->call, FW_MEMIF_IDLE);
 	}
 	return false;
 }

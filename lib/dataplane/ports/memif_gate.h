@@ -28,6 +28,3 @@ void fw_memif_gate_open(struct fw_memif_gate *gate);
  * closed port. NULL is allowed.
  */
 void fw_memif_gate_destroy(struct fw_memif_gate *gate);
-
-/* On the control thread: has a client that is not connected try its server. */
-void fw_memif_call(struct fw_device *device);

@@ -4,20 +4,15 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
-#include <stdbool.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/queue.h>
-#include <sys/socket.h>
-#include <sys/un.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
 #include "base/system.h"
+#include "base/unix_socket.h"
 
 #define MESSAGE_BYTES 128 /* of every memif control message */
-#define SOCKET_FLAGS (SOCK_NONBLOCK | SOCK_CLOEXEC)
 
 struct call {
 	int client, driver;
@@ -26,7 +21,7 @@ struct call {
 };
 
 struct fw_memif_relay {
-	int listener;
+	struct fw_claim listener;
 	int driver; /* the file of its socket, which has no name any more */
 	LIST_HEAD(, call) calls;
 };
@@ -34,22 +29,17 @@ struct fw_memif_relay {
 struct fw_memif_relay *
 fw_memif_relay_create(const char *path)
 {
+	const struct fw_address address = fw_socket_address("%s", path);
 	struct fw_memif_relay *relay = fw_calloc(1, sizeof(*relay));
-	struct sockaddr_un address = {.sun_family = AF_UNIX};
-	int cause;
 
-	snprintf(address.sun_path, sizeof(address.sun_path), "%s", path);
 	relay->driver = open(path, O_PATH | O_CLOEXEC);
-	relay->listener = socket(AF_UNIX, SOCK_SEQPACKET | SOCKET_FLAGS, 0);
-	/* A client waits in connect() while the backlog is full, as that of a stopped server gets.
-	 */
-	if (relay->driver >= 0 && relay->listener >= 0 && unlink(path) == 0 &&
-	    bind(relay->listener, (struct sockaddr *)&address, sizeof(address)) == 0 &&
-	    listen(relay->listener, SOMAXCONN) == 0)
+	relay->listener.socket = -1;
+	/* A client waits in connect() while the backlog is full, as a stopped server's gets. */
+	if (relay->driver >= 0 && unlink(path) == 0 &&
+	    fw_claim_take(&relay->listener, &address) == 0 &&
+	    listen(relay->listener.socket, SOMAXCONN) == 0)
 		return relay;
-	cause = errno;
 	fw_memif_relay_destroy(relay);
-	errno = cause;
 	return NULL;
 }
 
@@ -71,7 +61,7 @@ fw_memif_relay_destroy(struct fw_memif_relay *relay)
 		next = LIST_NEXT(call, link);
 		hang_up(call);
 	}
-	fw_close(&relay->listener);
+	fw_close(&relay->listener.socket);
 	fw_close(&relay->driver);
 	free(relay);
 }
@@ -80,23 +70,14 @@ fw_memif_relay_destroy(struct fw_memif_relay *relay)
 static int
 forward(int from, int to)
 {
-	_Alignas(struct cmsghdr) char control[CMSG_LEN(sizeof(int))];
 	char bytes[MESSAGE_BYTES];
-	struct iovec part = {bytes, sizeof(bytes)};
-	struct msghdr message = {.msg_iov = &part,
-				 .msg_iovlen = 1,
-				 .msg_control = control,
-				 .msg_controllen = sizeof(control)};
-	const ssize_t size = recvmsg(from, &message, MSG_CMSG_CLOEXEC);
-	int descriptor = -1;
+	int descriptor;
+	const ssize_t size = fw_socket_receive(from, bytes, sizeof(bytes), &descriptor, 1);
 
 	if (size <= 0)
 		return size < 0 && errno == EAGAIN ? 0 : -1;
-	if (CMSG_FIRSTHDR(&message) != NULL)
-		memcpy(&descriptor, CMSG_DATA(CMSG_FIRSTHDR(&message)), sizeof(descriptor));
-	part.iov_len = size;
-	/* If the other side has left, its own turn shows that. */
-	sendmsg(to, &message, MSG_NOSIGNAL);
+	/* If the other side has left, reading from it will show that. */
+	fw_socket_send(to, bytes, size, &descriptor, descriptor >= 0);
 	fw_close(&descriptor);
 	return 1;
 }
@@ -117,7 +98,7 @@ next_client(const struct fw_memif_relay *relay)
 {
 	int client;
 
-	while ((client = accept4(relay->listener, NULL, NULL, SOCKET_FLAGS)) >= 0 &&
+	while ((client = accept4(relay->listener.socket, NULL, NULL, SOCK_CLOEXEC)) >= 0 &&
 	       poll(&(struct pollfd){.fd = client}, 1, 0) > 0)
 		close(client);
 	return client;
@@ -126,7 +107,7 @@ next_client(const struct fw_memif_relay *relay)
 static void
 answer(struct fw_memif_relay *relay)
 {
-	struct sockaddr_un address = {.sun_family = AF_UNIX};
+	const struct fw_address driver = fw_socket_address("/proc/self/fd/%d", relay->driver);
 	const int client = next_client(relay);
 	struct call *call;
 
@@ -134,11 +115,9 @@ answer(struct fw_memif_relay *relay)
 		return;
 	call = fw_calloc(1, sizeof(*call));
 	call->client = client;
-	call->driver = socket(AF_UNIX, SOCK_SEQPACKET | SOCKET_FLAGS, 0);
+	call->driver = fw_socket_connect(&driver, SOCK_SEQPACKET);
 	LIST_INSERT_HEAD(&relay->calls, call, link);
-	snprintf(address.sun_path, sizeof(address.sun_path), "/proc/self/fd/%d", relay->driver);
-	if (call->driver < 0 ||
-	    connect(call->driver, (struct sockaddr *)&address, sizeof(address)) < 0)
+	if (call->driver < 0)
 		hang_up(call);
 }
 

@@ -12,37 +12,12 @@
 #include "base/system.h"
 #include "dataplane/ports/device.h"
 
-#define SOCKET_KEY "socket="
-#define DEFAULT_SOCKET "memif.sock" /* the driver's */
-
-struct name {
-	const char *start;
-	size_t length;
-};
-
-/* Only the last part of the path, since the two ends may reach it by different ways. */
-static struct name
-socket_name(const struct fw_device *device)
-{
-	const char *path = device->name + strlen(FW_MEMIF_PREFIX), *slash;
-	size_t length = strlen(path);
-
-	if (device->kind != &fw_memif_kind) {
-		path = strstr(device->name, SOCKET_KEY);
-		path = path != NULL ? path + strlen(SOCKET_KEY) : DEFAULT_SOCKET;
-		length = strcspn(path, ",");
-	}
-	slash = memrchr(path, '/', length);
-	return slash != NULL ? (struct name){slash + 1, length - (slash + 1 - path)}
-			     : (struct name){path, length};
-}
-
 static bool
-has_name(int socket, bool at_peer, struct name name)
+has_name(int socket, bool at_peer, const char *name)
 {
 	struct sockaddr_storage storage = {0};
 	struct sockaddr *address = (struct sockaddr *)&storage;
-	const char *path = ((struct sockaddr_un *)address)->sun_path, *last;
+	const char *path = ((struct sockaddr_un *)address)->sun_path;
 	socklen_t length = sizeof(storage);
 
 	if ((at_peer ? getpeername(socket, address, &length)
@@ -50,12 +25,11 @@ has_name(int socket, bool at_peer, struct name name)
 	    storage.ss_family != AF_UNIX)
 		return false;
 	path += path[0] == '\0'; /* abstract */
-	last = strrchr(path, '/') != NULL ? strrchr(path, '/') + 1 : path;
-	return strlen(last) == name.length && memcmp(last, name.start, name.length) == 0;
+	return strcmp(basename(path), name) == 0;
 }
 
 static bool
-is_memif_socket(int descriptor, struct name name)
+is_memif_socket(int descriptor, const char *name)
 {
 	socklen_t length = sizeof(int);
 	int type;
@@ -77,7 +51,8 @@ for_each_socket(const struct fw_device *device, int (*act)(int socket))
 	for (const struct dirent *entry; (entry = readdir(descriptors)) != NULL;) {
 		const int descriptor = (int)strtol(entry->d_name, NULL, 10);
 
-		if (entry->d_name[0] != '.' && is_memif_socket(descriptor, socket_name(device)))
+		if (entry->d_name[0] != '.' &&
+		    is_memif_socket(descriptor, device->memif.socket_name))
 			act(descriptor);
 	}
 	closedir(descriptors);

@@ -60,7 +60,6 @@ struct fw_device_traffic {
 	struct lane *first;
 	struct share *shares;
 	uint32_t share_count;
-	uint64_t missed;
 };
 
 static void
@@ -390,12 +389,7 @@ fw_device_traffic_counters(const struct fw_device *device)
 uint64_t
 fw_device_traffic_missed(const struct fw_device *device)
 {
-	const uint64_t missed = fw_device_missed(device);
-
-	/* The kernel's count starts anew each time that it is read. */
-	device->traffic->missed =
-		missed + (device->kind == &fw_interface_kind ? device->traffic->missed : 0);
-	return device->traffic->missed;
+	return device->memif.is_used ? 0 : device->kind->missed(device->traffic->device);
 }
 
 void

@@ -51,25 +51,6 @@ struct fw_shared_link {
 	struct fw_shared_events events;
 };
 
-struct offer {
-	char text[sizeof(greeting)];
-	struct iovec vector;
-	_Alignas(struct cmsghdr) char control[CMSG_SPACE(OFFER_DESCRIPTORS * sizeof(int))];
-	struct msghdr message;
-};
-
-static void
-offer_init(struct offer *offer)
-{
-	*offer = (struct offer){.vector = {offer->text, sizeof(offer->text)}};
-	offer->message = (struct msghdr){
-		.msg_iov = &offer->vector,
-		.msg_iovlen = 1,
-		.msg_control = offer->control,
-		.msg_controllen = sizeof(offer->control),
-	};
-}
-
 static bool
 watch(const struct fw_shared_link *link, int descriptor, uint32_t events, uint64_t tag)
 {
@@ -140,11 +121,9 @@ is_our_user(int connection)
 static int
 dial(const struct fw_shared_link *link)
 {
-	int connection = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+	int connection = fw_socket_connect(&link->peer, SOCK_SEQPACKET);
 
-	if (connection >= 0 && (connect(connection, (const struct sockaddr *)&link->peer.name,
-					link->peer.length) < 0 ||
-				!is_our_user(connection)))
+	if (connection >= 0 && !is_our_user(connection))
 		fw_close(&connection);
 	return connection;
 }
@@ -167,18 +146,9 @@ static bool
 send_offer(struct fw_shared_link *link)
 {
 	int descriptors[] = {eventfd(0, EFD_CLOEXEC), eventfd(0, EFD_CLOEXEC), create_memory()};
-	struct cmsghdr *rights;
-	struct offer offer;
-	bool sent;
+	const bool sent = fw_socket_send(link->connection, greeting, sizeof(greeting), descriptors,
+					 OFFER_DESCRIPTORS) > 0;
 
-	offer_init(&offer);
-	memcpy(offer.text, greeting, sizeof(greeting));
-	rights = (struct cmsghdr *)offer.control;
-	rights->cmsg_len = CMSG_LEN(sizeof(descriptors));
-	rights->cmsg_level = SOL_SOCKET;
-	rights->cmsg_type = SCM_RIGHTS;
-	memcpy(CMSG_DATA(rights), descriptors, sizeof(descriptors));
-	sent = sendmsg(link->connection, &offer.message, MSG_NOSIGNAL) > 0;
 	return meet(link, descriptors) && sent;
 }
 
@@ -186,21 +156,13 @@ send_offer(struct fw_shared_link *link)
 static bool
 take_offer(struct fw_shared_link *link)
 {
-	int descriptors[OFFER_DESCRIPTORS + 1] = {-1, -1, -1,
-						  -1}; /* padding leaves room for one more */
-	struct cmsghdr *rights;
-	struct offer offer;
-	ssize_t length;
+	int descriptors[OFFER_DESCRIPTORS];
+	char text[sizeof(greeting)] = "";
 
-	offer_init(&offer);
-	length = recvmsg(link->connection, &offer.message, MSG_CMSG_CLOEXEC);
-	if (length < 0)
+	if (fw_socket_receive(link->connection, text, sizeof(text), descriptors,
+			      OFFER_DESCRIPTORS) < 0)
 		return errno == EAGAIN;
-	rights = CMSG_FIRSTHDR(&offer.message);
-	if (rights != NULL && rights->cmsg_level == SOL_SOCKET && rights->cmsg_type == SCM_RIGHTS)
-		memcpy(descriptors, CMSG_DATA(rights), rights->cmsg_len - CMSG_LEN(0));
-	fw_close(&descriptors[OFFER_DESCRIPTORS]);
-	return meet(link, descriptors) && memcmp(offer.text, greeting, sizeof(greeting)) == 0;
+	return meet(link, descriptors) && memcmp(text, greeting, sizeof(greeting)) == 0;
 }
 
 static void

@@ -7,10 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
-
-#include "base/system.h"
 
 #define LONGEST_DIRECTORY                                 \
 	(sizeof(((struct sockaddr_un *)NULL)->sun_path) - \
@@ -52,81 +49,18 @@ fw_rendezvous_init(struct fw_rendezvous *rendezvous, const struct fw_pod *pod,
 struct fw_address
 fw_rendezvous_address(const struct fw_rendezvous *rendezvous, const char *format, ...)
 {
-	struct fw_address address = {.name.sun_family = AF_UNIX};
-	bool abstract = rendezvous->directory == NULL;
+	struct fw_address address;
 	char what[512];
 	va_list arguments;
-	int length;
 
 	va_start(arguments, format);
 	vsnprintf(what, sizeof(what), format, arguments);
 	va_end(arguments);
-	length = snprintf(address.name.sun_path, sizeof(address.name.sun_path),
-			  "%s/flitway-%u-%016" PRIx64, abstract ? "" : rendezvous->directory,
-			  geteuid(), hash_text(rendezvous->pod_key, what));
-	if (abstract)
+	address = fw_socket_address("%s/flitway-%u-%016" PRIx64, rendezvous->directory ?: "",
+				    geteuid(), hash_text(rendezvous->pod_key, what));
+	if (rendezvous->directory == NULL)
 		address.name.sun_path[0] = '\0';
-	address.length = offsetof(struct sockaddr_un, sun_path) + length;
 	return address;
-}
-
-static int
-fail_with(int cause)
-{
-	errno = cause;
-	return -1;
-}
-
-int
-fw_socket_path_clear(const char *path)
-{
-	struct sockaddr_un name = {.sun_family = AF_UNIX};
-	struct stat status;
-	int probe, cause;
-
-	if (lstat(path, &status) < 0)
-		return errno == ENOENT ? 0 : -1;
-	if (!S_ISSOCK(status.st_mode))
-		return fail_with(ENOTSOCK);
-	/* A live socket refuses the wrong type in its own way, and its owner is not disturbed. */
-	probe = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-	if (probe < 0)
-		return -1;
-	snprintf(name.sun_path, sizeof(name.sun_path), "%s", path);
-	cause = connect(probe, (struct sockaddr *)&name, sizeof(name)) == 0 ? EPROTOTYPE : errno;
-	close(probe);
-	if (cause == ECONNREFUSED)
-		return unlink(path);
-	return fail_with(cause == EPROTOTYPE ? EADDRINUSE : cause);
-}
-
-int
-fw_claim_take(struct fw_claim *claim, const struct fw_address *address)
-{
-	const char *path = address->name.sun_path;
-	int cause;
-
-	*claim = (struct fw_claim){*address, -1};
-	if (path[0] != '\0' && fw_socket_path_clear(path) < 0)
-		return -1;
-	claim->socket = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-	if (claim->socket < 0)
-		return -1;
-	/* In a directory, it would take its mode from the umask. */
-	if (fchmod(claim->socket, S_IRUSR | S_IWUSR) == 0 &&
-	    bind(claim->socket, (const struct sockaddr *)&address->name, address->length) == 0)
-		return 0;
-	cause = errno;
-	fw_close(&claim->socket);
-	return fail_with(cause);
-}
-
-void
-fw_claim_release(struct fw_claim *claim)
-{
-	if (claim->socket >= 0 && claim->address.name.sun_path[0] != '\0')
-		unlink(claim->address.name.sun_path);
-	fw_close(&claim->socket);
 }
 
 int

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "dataplane/workers/numa.h"
 
-#include <dirent.h>
+#include <glob.h>
 #include <linux/mempolicy.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,37 +10,25 @@
 
 #include "base/alloc.h"
 
-/* The folder of a domain has an entry cpuN for each of its CPUs, beside cpulist and cpumap. */
-static void
-read_domain(struct fw_numa *numa, DIR *entries, unsigned int domain)
-{
-	for (const struct dirent *entry; (entry = readdir(entries)) != NULL;) {
-		const char *digits = entry->d_name + strlen("cpu");
-		unsigned long cpu;
-		char *end;
-
-		if (strncmp(entry->d_name, "cpu", strlen("cpu")) != 0)
-			continue;
-		cpu = strtoul(digits, &end, 10);
-		if (end != digits && *end == '\0' && cpu < CPU_SETSIZE)
-			numa->domain_of[cpu] = domain;
-	}
-}
-
 void
 fw_numa_read(struct fw_numa *numa, const char *folder)
 {
-	memset(numa, 0, sizeof(*numa));
-	for (unsigned int domain = 1; domain < FW_MOST_DOMAINS; domain++) {
-		char *path = fw_format("%s/node%u", folder, domain);
-		DIR *entries = opendir(path);
+	char *pattern = fw_format("%s/node[0-9]*/cpu[0-9]*", folder);
+	glob_t found = {0};
 
-		free(path);
-		if (entries != NULL) {
-			read_domain(numa, entries, domain);
-			closedir(entries);
-		}
+	memset(numa, 0, sizeof(*numa));
+	glob(pattern, GLOB_NOSORT, NULL, &found);
+	for (size_t i = 0; i < found.gl_pathc; i++) {
+		const char *path = found.gl_pathv[i];
+		const unsigned long domain =
+			strtoul(path + strlen(folder) + strlen("/node"), NULL, 10);
+		const unsigned long cpu = strtoul(basename(path) + strlen("cpu"), NULL, 10);
+
+		if (domain < FW_MOST_DOMAINS && cpu < CPU_SETSIZE)
+			numa->domain_of[cpu] = domain;
 	}
+	globfree(&found);
+	free(pattern);
 }
 
 uint64_t
