@@ -6,25 +6,27 @@ set -euo pipefail
 SOURCE=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
 FLITWAY=$(realpath "${FLITWAY:-$SOURCE/build/flitway}")
 # shellcheck disable=SC2034
-CONFIGS=$SOURCE/configs
+CONFIGS=$SOURCE/configs WIRE=$SOURCE/tests/wire
 SHARED=$SOURCE/../shared
+SEED_PERCENT=${FLITWAY_SEED_PERCENT:-100}
 SCRATCH=$(mktemp -d)
-export FLITWAY_INSTANCE=test-$$
+export FLITWAY_INSTANCE=test-$$ PYTHONDONTWRITEBYTECODE=1
 # DPDK's telemetry sockets go here, and not among the machine's own.
 export RUNTIME_DIRECTORY=$SCRATCH
 cd "$SCRATCH"
 
-cleanups=()
+cleanups=() left_out=()
 
 # at_exit COMMAND: runs it when the test ends, before those that were added earlier.
 at_exit() { cleanups=("$1" "${cleanups[@]}"); }
 
 clean_up() {
-	local job cleanup
+	local status=$? job cleanup
 	for job in $(jobs -p); do kill -KILL "$job" 2>/dev/null || true; done
 	wait 2>/dev/null || true
 	for cleanup in "${cleanups[@]}"; do eval "$cleanup" || true; done
 	rm -rf "$SCRATCH"
+	((status != 0 || ${#left_out[@]} == 0)) || skip "the part that needs ${left_out[*]}"
 }
 trap clean_up EXIT
 trap 'echo "FAILED at ${BASH_SOURCE[0]}:$LINENO: $BASH_COMMAND" >&2' ERR
@@ -39,10 +41,27 @@ skip() {
 	exit 77
 }
 
+is_there() { if [[ $1 == root ]]; then ((EUID == 0)); else command -v "$1" >/dev/null; fi; }
+
+# need WHAT...: skips the rest of the test unless it has each, which is a program or "root".
+need() {
+	local what
+	for what; do is_there "$what" || skip "it needs $what"; done
+}
+
+# may_use WHAT: whether a part that needs it can run. If not, the test goes on, but ends as skipped.
+may_use() { is_there "$1" || ! left_out+=("$1"); }
+
+# Public files as real tools write them, which are not ours to distribute.
+need_samples() { [[ -d $SHARED/samples ]] || skip "the public sample files are not in ../shared/samples"; }
+
 need_shared() { [ -d "$SHARED/wire" ] || skip "the reference material is not beside the checkout"; }
 
-# sweeping: whether this is ./dev sweep, which has time for the long version of a test.
-sweeping() { ((${FLITWAY_SEED_PERCENT:-100} > 100)); }
+# in_full: whether there is time for the full size. It may change how much a test does, and never
+# what it checks. A script that asks is run again by the suite "full".
+in_full() { ((SEED_PERCENT > 100)); }
+
+sweeping() { in_full; }
 
 # exits STATUS ARGUMENT...: runs flitway, with its output in ./out and ./err.
 exits() {

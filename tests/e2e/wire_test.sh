@@ -4,7 +4,7 @@
 # shellcheck source=tests/e2e/common.sh
 source "$(dirname "$0")/common.sh"
 
-need_shared
+need python3
 
 # Writes and reads cross a region of the address cache, and some requests are refused.
 cat >pod.json <<'END'
@@ -29,7 +29,7 @@ read_by_model() {
 	holds out '[.workloads[].failed] == [0, 0, 0, 0, 10]'
 	holds out "($2 != {}) == all(.links[]; .replays > 0)"
 
-	python3 -B "$SHARED/wire/model.py" decode "captures/$3.pcap" >lines ||
+	python3 "$WIRE/model.py" decode "captures/$3.pcap" >lines ||
 		fail "$*: $(grep -m3 violation lines)"
 	jq -s 'map(del(.data))' lines >seen.json
 	# Each of the six connections on those channels begins with a hello, which is answered as a read is.

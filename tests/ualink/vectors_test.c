@@ -198,20 +198,20 @@ each_field_has_its_parts_where_the_specification_puts_them(void **state FW_UNUSE
 		    AT(5, 28) | AT(1, 26) | AT(1027, 15) | AT(517, 4) | AT(2, 2) | AT(1, 1));
 }
 
-/* The list of that name in the reference vectors. Skips the test if they are absent. */
+/* The list of that name in the vectors that the model in tests/wire made. */
 static json_t *
 load_vectors(const char *name)
 {
-	const char *folder = getenv("FLITWAY_SHARED");
-	char *path = fw_format("%s/wire/vectors.json", folder == NULL ? "../shared" : folder);
+	const char *folder = getenv("FLITWAY_SOURCE");
+	char *path = fw_format("%s/tests/wire/vectors.json", folder == NULL ? "." : folder);
 	json_error_t error;
 	json_t *all = json_load_file(path, 0, &error);
 	json_t *list = json_incref(json_object_get(all, name));
 
+	if (all == NULL)
+		fail_msg("%s: %s", path, error.text);
 	free(path);
 	json_decref(all);
-	if (all == NULL && json_error_code(&error) == json_error_cannot_open_file)
-		skip();
 	assert_true(json_array_size(list) > 0);
 	return list;
 }
