@@ -28,16 +28,13 @@ holds out '.latency.value > 0 and .latency.value <= .["latency/p99.9"].value and
 
 exits 1 bench memif --cores "$cpu"
 says err "two CPUs"
-if (($(nproc) > 1)); then
-	PATH=/nonexistent exits 1 bench memif
-	says err dpdk-testpmd "not installed"
-	if command -v dpdk-testpmd >/dev/null; then
-		exits 0 bench memif/mtu-1500 --runs 1 --duration 100ms --json
-		holds out "$is_sound and length == 1"
-	fi
-fi
 
-if sweeping; then
-	exits 0 bench growth idle sim "${brief[@]}" --json
-	holds out "$is_sound and length == 12"
-fi
+exits 0 bench growth idle sim "${brief[@]}" --json
+holds out "$is_sound and length == 12"
+
+(($(nproc) > 1)) || skip "the rest needs two CPUs"
+PATH=/nonexistent exits 1 bench memif
+says err dpdk-testpmd "not installed"
+need dpdk-testpmd
+exits 0 bench memif/mtu-1500 --runs 1 --duration 100ms --json
+holds out "$is_sound and length == 1"

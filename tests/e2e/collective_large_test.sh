@@ -8,7 +8,7 @@ exits 0 sim "$CONFIGS/rack-72.json" --json --set workloads.0.count=131072 --set 
 flawless out
 holds out '[.workloads[].verified] == [72 * 131072, 72 * 72 * 1024] and (.switches | all(.reduced_bytes > 0))'
 
-count=$(sweeping && echo 65536 || echo 4096)
+count=$(in_full && echo 65536 || echo 4096)
 exits 0 sim "$CONFIGS/two-tier-1024.json" --json --set workloads.0.count="$count"
 flawless out
 holds out ".workloads[0] | .algorithm == \"switch\" and .verified == 1024 * $count"

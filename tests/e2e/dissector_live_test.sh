@@ -21,4 +21,4 @@ stop whole INT
 
 exits 0 decode live.pcap
 says err "skipped for want of a clean start"
-! sweeping || tshark_agrees live.pcap
+tshark_agrees live.pcap

@@ -8,7 +8,7 @@ cat >pod.json <<-END
 	{"switches": [{"name": "sw[0-1]"}], "accelerators": [{"name": "gpu[0-1]"}],
 	 "links": [{"from": "gpu[0-1]", "to": "sw[0-1]"}],
 	 "workloads": [{"type": "all-reduce", "count": 4096, "repeat": 1000000000},
-	               {"type": "write", "from": "gpu1", "address": "1MiB", "span": "64KiB", "window": 2}]}
+	               {"type": "write", "address": "1MiB", "span": "64KiB", "window": 2}]}
 END
 
 # begin NODE: starts its process, with a socket for questions.
@@ -38,9 +38,8 @@ for pair in "sw0 sw1" "sw1 sw0"; do
 	begin "$victim"
 	eventually "$victim to forward" has_passed "$victim" forwarded 20
 done
-# The writer stops, and its target then ends by itself. A target that left first would fail writes.
-kill -INT "${pid_of[gpu1]}"
-for node in gpu1 gpu0; do
+kill -INT "${pid_of[gpu0]}" "${pid_of[gpu1]}"
+for node in gpu0 gpu1; do
 	finish $node
 	flawless $node.json
 	holds $node.json '[.events[] | select(.event == "link-up")] | length >= 2'
@@ -52,7 +51,7 @@ for node in sw0 sw1; do
 done
 
 # An accelerator comes back under its ID, while one plane is dead.
-jq '.workloads |= [.[1] | del(.from)]' pod.json >writes.json
+jq '.workloads |= [.[1]]' pod.json >writes.json
 mv writes.json pod.json
 for node in sw0 sw1 gpu0 gpu1; do begin $node; done
 eventually "traffic" has_passed gpu1 served 1000

@@ -3,7 +3,8 @@
 # The models of the protocols hold, and each fails without what makes it safe.
 # shellcheck source=tests/e2e/common.sh
 source "$(dirname "$0")/common.sh"
-command -v spin >/dev/null || skip "spin is not installed"
+
+need spin
 
 # verify MODEL [SWITCH]: searches all of its states, and leaves what spin says in ./out.
 verify() {

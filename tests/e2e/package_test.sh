@@ -59,7 +59,7 @@ cc "$usr/share/flitway/examples/hello.c" -o hello $(PKG_CONFIG_SYSROOT_DIR=$PWD/
 LD_LIBRARY_PATH=$libraries ldd hello >loaded
 says loaded "$libraries/libflitway.so.0"
 
-if command -v systemd-analyze >/dev/null; then
+if may_use systemd-analyze; then
 	sed "s|=/usr/bin/|=$usr/bin/|" "$usr/lib/systemd/system/flitway.service" >flitway.service
 	systemd-analyze verify --man=no --recursive-errors=no "$PWD/flitway.service" >verdict 2>&1 ||
 		fail "$(<verdict)"

@@ -4,7 +4,7 @@
 # shellcheck source=tests/e2e/common.sh
 source "$(dirname "$0")/common.sh"
 
-command -v chromium >/dev/null || skip "chromium is not installed"
+need chromium
 
 nasty="<img src=x>&amp;'\"<script>.json"
 cp "$CONFIGS/burst.json" "$nasty"

@@ -23,5 +23,5 @@ notices repeated-atomic "carried out twice"
 notices mixed-steps "all-reduce, call [0-9]+"
 
 options=(--duration 10s)
-if sweeping; then options=(--duration 120s --sessions 8); fi
+if ((SEED_PERCENT >= 1000)); then options=(--duration 120s --sessions 8); fi
 "$programs/process_chaos" "$FLITWAY" "${options[@]}"

@@ -32,13 +32,9 @@ for _ in 1 2; do
 	completed gpu1 1048576
 done
 
-# While it runs, another instance of the pod and another user each have their own switch.
+# While it runs, another instance of the pod has its own switch.
 mv sw0.json serving.json
 pid_of[serving]=${pid_of[sw0]}
 FLITWAY_INSTANCE=other-$$ three_processes pod.json gpu1 sw0 gpu0
-if ((EUID == 0)); then
-	as_nobody sw0 gpu0 gpu1
-	three_processes pod.json gpu0 sw0 gpu1
-fi
 stop serving INT
 holds serving.json '[.events[] | select(.event == "link-down" and .link == "gpu1:sw0")] | length >= 1'

@@ -96,7 +96,7 @@ exits 0 decode gpu0_sw0.pcap --flits --json
 jq -s '[.[] | {session, text: (.. | objects | select(.type == "roster").text)}] | group_by(.session) |
 	map(map(.text) | add) | sort' out >rosters
 holds rosters '. == ["0 gpu0 .;1 gpu1 ?;2 cpu ?;", "0 gpu0 red;1 gpu1 ?;2 cpu ?;"]'
-if command -v tshark >/dev/null; then
+if may_use tshark; then
 	[[ $(dissected gpu0_sw0.pcap dl.revision | sort -u) == 2 ]] || fail "tshark shows no revision"
 	dissected gpu0_sw0.pcap dl.roster | tr -d '\n' >text
 	says text "0 gpu0 red;"

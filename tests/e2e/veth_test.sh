@@ -84,7 +84,7 @@ finish sw0
 
 as_nobody refused
 refused shared.pod --node sw0 saying "no permission" "CAP_NET_RAW"
-if ((EUID == 0)); then
+if may_use root; then
 	launcher_of[refused]=${launcher_of[refused]/setpriv/setpriv --inh-caps +net_raw --ambient-caps +net_raw}
 	refused shared.pod --node sw0 saying "no permission" "CAP_NET_ADMIN"
 fi
