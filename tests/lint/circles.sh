@@ -1,16 +1,17 @@
 #!/bin/bash
 # SPDX-License-Identifier: Apache-2.0
-# circles.sh [BUILD]: no files of lib/ call each other in a circle, and no headers include each
-# other in one. Run it at the top of the checkout, after building in that folder (build).
-set -euo pipefail
-build=${1:-build}
+# No files of lib/ call each other in a circle, and no headers include each other in one.
+# shellcheck source=tests/lint/common.sh
+source "$(dirname "$0")/common.sh"
+
+need jq
 
 # Each line is "USER USED REASON", here for every symbol that one object takes from another.
 calls() {
 	jq -r '.[] | select(.output | test("^(lib/|libflitway)")) |
-		"\(.output) \(.file | sub("^.*\\blib/"; "lib/"))"' "$build/compile_commands.json" |
+		"\(.output) \(.file | sub("^.*\\blib/"; "lib/"))"' "$BUILD/compile_commands.json" |
 		while read -r object source; do
-			echo "$source" && nm --extern-only --portability "$build/$object" || exit
+			echo "$source" && nm --extern-only --portability "$BUILD/$object" || exit
 		done |
 		awk 'NF == 1 { file = $1; next } $2 == "U" { wanted[file " " $1]; next } { home[$1] = file }
 		     END { for (use in wanted) if (split(use, word) && word[2] in home)

@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: Apache-2.0
 # shellcheck shell=bash
-# For tsan.sh and soak.sh: a pod under load, with a fault every tenth of a second and an operator
+# For threads.sh and soak.sh: a pod under load, with a fault every tenth of a second and an operator
 # who keeps asking. None of the faults may cost a transaction.
 
 # shellcheck source=tests/dataplane/processes.sh
@@ -67,10 +67,10 @@ is_listening() { [[ -S control ]] || has_ended churn; }
 
 # One round of an operator's questions.
 operate() {
-	local verb
+	local command
 
-	for verb in links nodes routes groups cores events reload; do
-		ask "$verb"
+	for command in links nodes routes groups cores events reload; do
+		ask "$command"
 	done
 	ask capture gpu0:leaf0 capture.pcap --count 20 --wait
 	scrape

@@ -1,0 +1,1 @@
+test('packaging/install', find_program('install.sh'), suite: 'manual', timeout: 0, verbose: true)
