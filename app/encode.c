@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#include <errno.h>
+/* `flitway encode` turns JSON lines into a capture, on the main thread. */
+#include <fcntl.h>
 #include <unistd.h>
 
 #include "command.h"
 #include "decode/encoder.h"
 #include "decode/entry.h"
 #include "files/capture_reader.h"
-#include "files/folders.h"
 #include "files/paths.h"
 #include "pod/pod.h"
 
@@ -16,9 +16,12 @@ static const struct command_option options[] = {
 };
 
 static int
-write_capture(struct fw_input *input, const char *path, uint32_t mtu, struct fw_error *error)
+write_capture(struct fw_input *input, const struct fw_draft *draft, uint32_t mtu,
+	      struct fw_error *error)
 {
-	struct fw_capture_writer *writer = fw_capture_writer_open_ethernet(path, error);
+	struct fw_capture_writer *writer = fw_capture_writer_create(
+		fw_writer_start(fcntl(draft->descriptor, F_DUPFD_CLOEXEC, 0), draft->name,
+				FW_WRITER_NO_TIMEOUT, error));
 	struct fw_lines lines = {.input = input, .error = error};
 	struct fw_entry entry = {0};
 	struct fw_encoder *encoder;
@@ -28,34 +31,12 @@ write_capture(struct fw_input *input, const char *path, uint32_t mtu, struct fw_
 	if (writer == NULL)
 		return -1;
 	encoder = fw_encoder_create(writer, mtu);
-	while ((result = fw_entry_read(&lines, &entry)) > 0)
+	while ((result = fw_entry_read(&lines, &entry)) > 0 &&
+	       (result = fw_writer_check(writer->file, error)) == 0)
 		fw_encoder_add(encoder, &entry.txn, entry.time);
 	fw_encoder_finish(encoder);
 	fw_lines_free(&lines);
 	return result | fw_capture_writer_close(writer, result < 0 ? &ignored : error);
-}
-
-/* A bad line leaves an old file as it was, and no new one. Other kinds of output are just written.
- */
-static int
-write_whole_or_not_at_all(struct fw_input *input, const char *path, uint32_t mtu,
-			  struct fw_error *error)
-{
-	struct fw_draft draft;
-	const int descriptor = strcmp(path, "-") != 0 && fw_is_replaceable(path)
-				       ? fw_draft_open(&draft, path)
-				       : -1;
-
-	if (descriptor < 0)
-		return write_capture(input, path, mtu, error);
-	close(descriptor);
-	if (write_capture(input, draft.path, mtu, error) < 0) {
-		fw_draft_discard(&draft);
-		return -1;
-	}
-	if (fw_draft_publish(&draft) < 0)
-		return fw_fail(error, "%s: cannot be written: %s", path, strerror(errno));
-	return 0;
 }
 
 static int
@@ -63,6 +44,7 @@ convert(struct fw_input *input, const struct arguments *arguments, struct fw_err
 {
 	const char *path = arguments->operands[1];
 	uint64_t mtu = FW_DEFAULT_MTU;
+	struct fw_draft draft;
 
 	if (option_count(arguments, "mtu", &mtu, error) < 0)
 		return -1;
@@ -76,7 +58,10 @@ convert(struct fw_input *input, const struct arguments *arguments, struct fw_err
 		return -1;
 	if (fw_would_overwrite(path, arguments->operands[0]))
 		return fw_fail(error, "%s: the output would overwrite the input", path);
-	return write_whole_or_not_at_all(input, path, mtu, error);
+	/* A bad line leaves an old file as it was, and no new one. */
+	if (fw_draft_open(&draft, path, error) < 0)
+		return -1;
+	return fw_draft_close(&draft, write_capture(input, &draft, mtu, error), error);
 }
 
 static enum exit_status

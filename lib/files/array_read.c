@@ -9,6 +9,7 @@
 
 #include "base/alloc.h"
 #include "files/npy.h"
+#include "files/paths.h"
 
 #define ZIP_MAGIC "PK\3\4"
 #define ZIP_NAME_LENGTH_OFFSET 26

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Lays out the headers and records of pcap and pcapng, on the caller's thread. */
 #include "files/capture_writer.h"
 
 #include <stdlib.h>
@@ -6,13 +7,9 @@
 
 #include "base/alloc.h"
 #include "files/capture_format.h"
-#include "files/output_file.h"
+#include "files/paths.h"
 
-struct fw_capture_writer {
-	struct fw_output *output;
-	bool pcapng;
-	fw_time tick; /* of pcap */
-};
+#define PCAP_RECORD_HEADER 16
 
 static const struct fw_interface ethernet = {
 	.link_type = FW_LINK_TYPE_ETHERNET,
@@ -28,7 +25,8 @@ fw_capture_needs_add(struct fw_capture_needs *needs, const struct fw_packet *pac
 	uint32_t snap_length = interface->snap_length == 0 ? FW_MAX_PACKET : interface->snap_length;
 
 	if (!needs->has_packets)
-		*classic = (struct fw_interface){interface->link_type, 0, FW_MICROSECONDS, 0};
+		*classic = (struct fw_interface){.link_type = interface->link_type,
+						 .resolution = FW_MICROSECONDS};
 	needs->has_packets = true;
 	needs->pcapng |= interface->link_type != classic->link_type ||
 			 interface->resolution > FW_NANOSECONDS ||
@@ -39,26 +37,32 @@ fw_capture_needs_add(struct fw_capture_needs *needs, const struct fw_packet *pac
 }
 
 static void
-write_block(struct fw_output *output, uint32_t type, const void *fields, uint32_t fields_length,
-	    const uint8_t *data, uint32_t length)
+add_block(struct fw_writer *file, uint32_t type, const void *fields, uint32_t fields_length,
+	  const uint8_t *data, uint32_t length)
 {
 	const uint32_t padded = fw_pcapng_padded(length), padding = 0;
 	const uint32_t start[] = {type, FW_PCAPNG_FRAMING + fields_length + padded};
+	uint8_t *at = fw_writer_reserve(file, start[1]);
 
-	fw_output_write(output, start, sizeof(start));
-	fw_output_write(output, fields, fields_length);
-	fw_output_write(output, data, length);
-	fw_output_write(output, &padding, padded - length);
-	fw_output_write(output, &start[1], sizeof(start[1]));
+	if (at == NULL)
+		return;
+	at = mempcpy(at, start, sizeof(start));
+	at = mempcpy(at, fields, fields_length);
+	at = length > 0 ? mempcpy(at, data, length) : at;
+	at = mempcpy(at, &padding, padded - length);
+	memcpy(at, &start[1], sizeof(start[1]));
+	fw_writer_commit(file);
 }
 
-static void
-start_pcapng(struct fw_output *output, const struct fw_interface *interfaces, uint32_t count)
+static struct fw_capture_writer *
+start_pcapng(struct fw_writer *file, const struct fw_interface *interfaces, uint32_t count)
 {
 	/* Version 1.0, of unknown length. */
 	const uint32_t section[] = {FW_PCAPNG_BYTE_ORDER, 1, UINT32_MAX, UINT32_MAX};
+	struct fw_capture_writer *writer = fw_calloc(1, sizeof(*writer));
 
-	write_block(output, FW_PCAPNG_SECTION, section, sizeof(section), NULL, 0);
+	*writer = (struct fw_capture_writer){.file = file, .pcapng = true};
+	add_block(file, FW_PCAPNG_SECTION, section, sizeof(section), NULL, 0);
 	for (uint32_t index = 0; index < count; index++) {
 		const struct fw_interface *interface = &interfaces[index];
 		const uint32_t fields[] = {
@@ -72,12 +76,13 @@ start_pcapng(struct fw_output *output, const struct fw_interface *interfaces, ui
 			FW_PCAPNG_END,
 		};
 
-		write_block(output, FW_PCAPNG_INTERFACE, fields, sizeof(fields), NULL, 0);
+		add_block(file, FW_PCAPNG_INTERFACE, fields, sizeof(fields), NULL, 0);
 	}
+	return writer;
 }
 
-static void
-start_pcap(struct fw_capture_writer *writer, const struct fw_interface *interface)
+static struct fw_capture_writer *
+start_pcap(struct fw_writer *file, const struct fw_interface *interface)
 {
 	const bool nanoseconds = interface->resolution > FW_MICROSECONDS;
 	const struct fw_pcap_header header = {
@@ -87,9 +92,23 @@ start_pcap(struct fw_capture_writer *writer, const struct fw_interface *interfac
 		.snap_length = interface->snap_length,
 		.link_type = interface->link_type,
 	};
+	struct fw_capture_writer *writer = fw_calloc(1, sizeof(*writer));
 
-	writer->tick = nanoseconds ? 1 : FW_US;
-	fw_output_write(writer->output, &header, sizeof(header));
+	*writer = (struct fw_capture_writer){.file = file, .tick = nanoseconds ? 1 : FW_US};
+	fw_writer_add(file, &header, sizeof(header));
+	return writer;
+}
+
+struct fw_capture_writer *
+fw_capture_writer_create(struct fw_writer *file)
+{
+	return file == NULL ? NULL : start_pcap(file, &ethernet);
+}
+
+struct fw_capture_writer *
+fw_capture_writer_open_ethernet(const char *path, struct fw_error *error)
+{
+	return fw_capture_writer_create(fw_writer_open(path, 0, error));
 }
 
 struct fw_capture_writer *
@@ -97,75 +116,64 @@ fw_capture_writer_open(const char *path, const struct fw_capture_needs *needs,
 		       const struct fw_interface *interfaces, uint32_t interface_count,
 		       struct fw_error *error)
 {
-	struct fw_output *output = fw_output_open(path, error);
-	const char *extension = strrchr(path, '.');
-	struct fw_capture_writer *writer;
+	struct fw_writer *file = fw_writer_open(path, 0, error);
 
-	if (output == NULL)
-		return NULL;
-	writer = fw_calloc(1, sizeof(*writer));
-	writer->output = output;
-	writer->pcapng = needs->pcapng || (interface_count > 0 && extension != NULL &&
-					   strcasecmp(extension, ".pcapng") == 0);
-	if (writer->pcapng)
-		start_pcapng(output, interfaces, interface_count);
-	else if (needs->has_packets)
-		start_pcap(writer, &needs->classic);
-	else
-		start_pcap(writer, interface_count > 0 ? interfaces : &ethernet);
-	return writer;
+	if (file == NULL || interface_count == 0)
+		return fw_capture_writer_create(file);
+	if (needs->pcapng || fw_has_extension(path, ".pcapng"))
+		return start_pcapng(file, interfaces, interface_count);
+	return start_pcap(file, needs->has_packets ? &needs->classic : interfaces);
 }
 
-struct fw_capture_writer *
-fw_capture_writer_open_ethernet(const char *path, struct fw_error *error)
+/* The record's time is no earlier than `*latest`, which then becomes that time. */
+static void
+add_record(struct fw_capture_writer *writer, fw_time time, fw_time *latest, const uint8_t *bytes,
+	   uint32_t length, uint32_t wire_length)
 {
-	return fw_capture_writer_open(path, &(struct fw_capture_needs){0}, &ethernet, 1, error);
+	uint8_t *at = fw_writer_reserve(writer->file, PCAP_RECORD_HEADER + length);
+
+	if (at == NULL)
+		return;
+	*latest = time = FW_MAX(*latest, time);
+	const uint32_t fields[] = {time / FW_SECOND, time % FW_SECOND / writer->tick, length,
+				   wire_length};
+
+	memcpy(mempcpy(at, fields, sizeof(fields)), bytes, length);
+	fw_writer_commit(writer->file);
 }
 
 void
 fw_capture_writer_add_packet(struct fw_capture_writer *writer, const struct fw_packet *packet)
 {
-	if (writer->pcapng) {
-		const uint32_t fields[] = {packet->interface_number, packet->ticks >> 32,
-					   packet->ticks, packet->length, packet->wire_length};
+	const uint32_t fields[] = {packet->interface_number, packet->ticks >> 32, packet->ticks,
+				   packet->length, packet->wire_length};
 
-		write_block(writer->output, FW_PCAPNG_PACKET, fields, sizeof(fields), packet->bytes,
-			    packet->length);
-	} else {
-		const fw_time time = fw_packet_time(packet);
-		const uint32_t fields[] = {time / FW_SECOND, time % FW_SECOND / writer->tick,
-					   packet->length, packet->wire_length};
-
-		fw_output_write(writer->output, fields, sizeof(fields));
-		fw_output_write(writer->output, packet->bytes, packet->length);
-	}
+	if (writer->pcapng)
+		add_block(writer->file, FW_PCAPNG_PACKET, fields, sizeof(fields), packet->bytes,
+			  packet->length);
+	else
+		add_record(writer, fw_packet_time(packet), &(fw_time){0}, packet->bytes,
+			   packet->length, packet->wire_length);
 }
 
 void
 fw_capture_writer_add(struct fw_capture_writer *writer, fw_time since_1970, const uint8_t *bytes,
 		      size_t length)
 {
-	const struct fw_packet packet = {
-		.bytes = bytes,
-		.length = length,
-		.wire_length = length,
-		.ticks = since_1970,
-		.interface = &ethernet,
-	};
-
-	fw_capture_writer_add_packet(writer, &packet);
+	add_record(writer, since_1970, &(fw_time){0}, bytes, length, length);
 }
 
-int
-fw_capture_writer_check(const struct fw_capture_writer *writer, struct fw_error *error)
+void
+fw_capture_writer_add_in_order(struct fw_capture_writer *writer, fw_time since_1970,
+			       const uint8_t *bytes, size_t length)
 {
-	return fw_output_check(writer->output, error);
+	add_record(writer, since_1970, &writer->latest, bytes, length, length);
 }
 
 int
 fw_capture_writer_close(struct fw_capture_writer *writer, struct fw_error *error)
 {
-	int result = fw_output_close(writer->output, error);
+	const int result = writer == NULL ? 0 : fw_writer_close(writer->file, error);
 
 	free(writer);
 	return result;

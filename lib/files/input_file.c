@@ -39,8 +39,10 @@ read_some(struct fw_input *input, uint8_t *to, size_t room)
 		return 0;
 	if (input->read_at >= 0)
 		input->read_at += count;
-	if (input->copy != NULL)
-		fw_output_write(input->copy, to, count);
+	if (input->copy >= 0 && fw_write_all(input->copy, to, count) < (size_t)count) {
+		input->failure = "its temporary copy cannot be written";
+		input->ended = true;
+	}
 	return count;
 }
 
@@ -148,8 +150,7 @@ detect_compression(struct fw_input *input, struct fw_error *error)
 }
 
 static struct fw_input *
-adopt(int descriptor, const char *name, int64_t read_at, struct fw_output *copy,
-      struct fw_error *error)
+adopt(int descriptor, const char *name, int64_t read_at, int copy, struct fw_error *error)
 {
 	struct fw_input *input;
 
@@ -171,7 +172,7 @@ adopt(int descriptor, const char *name, int64_t read_at, struct fw_output *copy,
 }
 
 struct fw_input *
-fw_input_open_copying(const char *path, struct fw_output *copy, struct fw_error *error)
+fw_input_open_copying(const char *path, int copy, struct fw_error *error)
 {
 	if (strcmp(path, "-") == 0)
 		return adopt(fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0), "standard input", -1, copy,
@@ -182,13 +183,13 @@ fw_input_open_copying(const char *path, struct fw_output *copy, struct fw_error 
 struct fw_input *
 fw_input_open(const char *path, struct fw_error *error)
 {
-	return fw_input_open_copying(path, NULL, error);
+	return fw_input_open_copying(path, -1, error);
 }
 
 struct fw_input *
 fw_input_open_stored(int descriptor, const char *name, struct fw_error *error)
 {
-	return adopt(fcntl(descriptor, F_DUPFD_CLOEXEC, 0), name, 0, NULL, error);
+	return adopt(fcntl(descriptor, F_DUPFD_CLOEXEC, 0), name, 0, -1, error);
 }
 
 void

@@ -17,7 +17,7 @@ struct fw_input {
 
 	int descriptor;
 	int64_t read_at; /* negative if it is read from where it stands */
-	struct fw_output *copy;
+	int copy;
 	bool ended;
 	struct fw_inflater *inflater;
 	uint8_t *buffer;
@@ -30,9 +30,8 @@ struct fw_input *fw_input_open(const char *path, struct fw_error *error);
 /* Reads a stored file from its start, whoever else reads it. The descriptor stays the caller's. */
 struct fw_input *fw_input_open_stored(int descriptor, const char *name, struct fw_error *error);
 
-/* As fw_input_open(), and writes all that it reads to `copy`. */
-struct fw_input *fw_input_open_copying(const char *path, struct fw_output *copy,
-				       struct fw_error *error);
+/* As fw_input_open(), and writes all that it reads to the descriptor `copy`, unless that is -1. */
+struct fw_input *fw_input_open_copying(const char *path, int copy, struct fw_error *error);
 
 /* NULL is allowed. */
 void fw_input_close(struct fw_input *input);

@@ -310,11 +310,3 @@ fw_shape_text(const struct fw_shape *shape)
 				 i > 0 ? ", " : "", shape->sizes[i]);
 	return fw_format("(%s%s)", sizes, shape->dimensions == 1 ? "," : "");
 }
-
-bool
-fw_has_extension(const char *path, const char *extension)
-{
-	const char *dot = strrchr(path, '.');
-
-	return dot != NULL && strcasecmp(dot, extension) == 0;
-}

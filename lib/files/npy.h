@@ -34,6 +34,3 @@ fw_npy_is_untyped(enum fw_dtype dtype)
 {
 	return dtype == FW_BF16 || dtype == FW_FP8E4M3 || dtype == FW_FP8E5M2;
 }
-
-/* Whatever its case. */
-bool fw_has_extension(const char *path, const char *extension);

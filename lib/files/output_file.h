@@ -1,12 +1,65 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* A buffered file being written. It remembers its first error, and reports it when it is closed. */
+/*
+ * Opens outputs so that no two processes write one, and writes them on the caller's thread. A
+ * worker must use writer.h instead. Folders are made, "-" is standard output, an old file keeps its
+ * owners and mode, and errors name the file.
+ */
 #pragma once
 
 #include "base/error.h"
 
+/*
+ * Returns a descriptor of an emptied file, or -1. An ordinary file is locked first, until the last
+ * copy of the descriptor is closed, and one that is locked already is refused and left as it is.
+ */
+int fw_open_output(const char *path, struct fw_error *error);
+
+/* Its two steps, for a caller that must have several files before it empties any. */
+int fw_lock_output(const char *path, struct fw_error *error);
+int fw_empty_output(int descriptor, const char *path, struct fw_error *error);
+
+#define FW_WRITTEN_BY_PEER (-2)
+
+/*
+ * As fw_open_output(), for a file that either of two peers can write for both, such as the capture
+ * of a link between two processes. `side` is 0 or 1. The later peer gets FW_WRITTEN_BY_PEER.
+ */
+int fw_open_shared_output(const char *path, unsigned int side, struct fw_error *error);
+
+/*
+ * Reserves the name of a file that is written only when a run ends, and does not touch that file.
+ * Returns a descriptor that holds the reservation until it is closed, or -1.
+ */
+int fw_reserve_output(const char *path, struct fw_error *error);
+
+/* Returns how much it wrote. If that is not all, errno says why. */
+size_t fw_write_all(int descriptor, const void *bytes, size_t length);
+
+/* Fails with the usual message. `cause` is an errno value. */
+int fw_cannot_write(const char *path, int cause, struct fw_error *error);
+
+/*
+ * A new file that is written beside an output, and takes its place only when it is whole. It is at
+ * no time open to anyone whom the old file keeps out. What cannot be replaced, such as a pipe or a
+ * device, is written directly.
+ */
+struct fw_draft {
+	int descriptor;
+	int old_file; /* locked, or -1 */
+	const char *name;
+	char *path, *target; /* `path` is NULL if it is written directly */
+};
+
+/* `path` must outlive the draft. */
+int fw_draft_open(struct fw_draft *draft, const char *path, struct fw_error *error);
+
+/* Publishes it if `result` is 0. Otherwise it discards it, and returns -1 with `error` as it was.
+ */
+int fw_draft_close(struct fw_draft *draft, int result, struct fw_error *error);
+
 #define FW_OUTPUT_BUFFER 131072
 
-/* For one thread at a time. */
+/* A buffered file. It remembers its first error, and reports it when it is closed. */
 struct fw_output {
 	char *path;
 	int descriptor;
@@ -15,20 +68,8 @@ struct fw_output {
 	char buffer[FW_OUTPUT_BUFFER];
 };
 
-/*
- * An old file is replaced by a new one of its mode, so two processes that name one path never
- * interleave. Links, devices and FIFOs are just opened. Folders are made. "-" is standard output.
- */
 struct fw_output *fw_output_open(const char *path, struct fw_error *error);
-
-/* Takes an open descriptor over. */
-struct fw_output *fw_output_adopt(int descriptor, const char *name);
-
-void fw_output_write(struct fw_output *output, const void *bytes, size_t length);
 void fw_output_flush(struct fw_output *output);
-
-/* Reports the first write that has failed so far. */
-int fw_output_check(const struct fw_output *output, struct fw_error *error);
 
 /* Frees the output, also when it fails. */
 int fw_output_close(struct fw_output *output, struct fw_error *error);

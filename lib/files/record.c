@@ -6,15 +6,24 @@
 static const char digits[] = "0123456789abcdef";
 
 struct fw_record
+fw_record_begin_at(char *buffer, bool json)
+{
+	struct fw_record record = {.at = buffer, .json = json, .first = true};
+
+	if (json)
+		fw_record_put(&record, "{");
+	return record;
+}
+
+struct fw_record
 fw_record_begin(struct fw_output *output, bool json)
 {
-	struct fw_record record = {.output = output, .json = json, .first = true};
+	struct fw_record record;
 
 	if (FW_OUTPUT_BUFFER - output->used < FW_MAX_RECORD)
 		fw_output_flush(output);
-	record.at = output->buffer + output->used;
-	if (json)
-		fw_record_put(&record, "{");
+	record = fw_record_begin_at(output->buffer + output->used, json);
+	record.output = output;
 	return record;
 }
 
@@ -24,7 +33,8 @@ fw_record_end(struct fw_record *record)
 	if (record->json)
 		fw_record_put(record, "}");
 	fw_record_put(record, "\n");
-	record->output->used = record->at - record->output->buffer;
+	if (record->output != NULL)
+		record->output->used = record->at - record->output->buffer;
 }
 
 void

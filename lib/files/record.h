@@ -12,13 +12,16 @@
 #define FW_MAX_RECORD 32768
 
 struct fw_record {
-	struct fw_output *output;
+	struct fw_output *output; /* or NULL */
 	char *at;
 	bool json;
 	bool first; /* nothing is in the open object or list yet */
 };
 
 struct fw_record fw_record_begin(struct fw_output *output, bool json);
+
+/* In the caller's buffer instead. After fw_record_end(), `at` is where the record ends. */
+struct fw_record fw_record_begin_at(char *buffer, bool json);
 void fw_record_end(struct fw_record *record);
 
 /* Plain text, for columns. Numbers are right-aligned in `width`, and strings left-aligned. */

@@ -1,90 +1,67 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Captures a link to a pcap file. Its workers copy the frames, and a writer thread writes them. */
 #include "runtime/link_capture.h"
 
 #include <stdlib.h>
 
 #include "base/alloc.h"
-#include "runtime/link_capture_file.h"
+#include "files/capture_writer.h"
+#include "files/output_file.h"
 
 struct file_capture {
 	struct fw_link_capture capture;
-	struct fw_capture_file file;
+	struct fw_capture_writer *writer;
+	fw_time origin;
 };
 
-int
-fw_capture_file_open(struct fw_capture_file *file, const char *path, fw_time origin,
-		     struct fw_error *error)
-{
-	*file = (struct fw_capture_file){
-		.writer = fw_capture_writer_open_ethernet(path, error),
-		.origin = origin,
-	};
-	if (file->writer == NULL)
-		return -1;
-	pthread_mutex_init(&file->lock, NULL);
-	return 0;
-}
-
-void
-fw_capture_file_leave(struct fw_capture_file *file)
-{
-	struct fw_error ignored;
-
-	if (fw_capture_writer_check(file->writer, &ignored) < 0)
-		file->has_failed = true;
-	pthread_mutex_unlock(&file->lock);
-}
-
-int
-fw_capture_file_watch(struct fw_capture_file *file, struct fw_error *error)
-{
-	if (!file->has_failed || file->is_reported)
-		return 0;
-	file->is_reported = true;
-	return fw_capture_writer_check(file->writer, error);
-}
-
-int
-fw_capture_file_close(struct fw_capture_file *file, struct fw_error *error)
-{
-	pthread_mutex_destroy(&file->lock);
-	return fw_capture_writer_close(file->writer, error);
-}
-
-static struct fw_capture_file *
+static struct file_capture *
 file_of(struct fw_link_capture *capture)
 {
-	return &FW_CONTAINER(capture, struct file_capture, capture)->file;
+	return FW_CONTAINER(capture, struct file_capture, capture);
 }
 
 static void
 add(struct fw_link_capture *capture, fw_time now, const uint8_t *bytes, size_t length)
 {
-	struct fw_capture_file *file = file_of(capture);
-	fw_time since_1970;
+	const struct file_capture *file = file_of(capture);
 
-	if (!fw_capture_file_enter(file, now, &since_1970))
-		return;
-	fw_capture_writer_add(file->writer, since_1970, bytes, length);
-	fw_capture_file_leave(file);
+	fw_capture_writer_add_in_order(file->writer, file->origin + now, bytes, length);
+}
+
+static struct fw_link_capture *
+start(int descriptor, const char *path, fw_time origin, struct fw_error *error)
+{
+	struct fw_writer *writer =
+		descriptor < 0 ? NULL : fw_writer_start(descriptor, path, 0, error);
+	struct file_capture *file;
+
+	if (writer == NULL)
+		return NULL;
+	file = fw_calloc(1, sizeof(*file));
+	*file = (struct file_capture){{add}, fw_capture_writer_create(writer), origin};
+	return &file->capture;
 }
 
 struct fw_link_capture *
 fw_link_capture_open(const char *path, fw_time origin, struct fw_error *error)
 {
-	struct file_capture *own = fw_calloc(1, sizeof(*own));
+	return start(fw_open_output(path, error), path, origin, error);
+}
 
-	own->capture.add = add;
-	if (fw_capture_file_open(&own->file, path, origin, error) == 0)
-		return &own->capture;
-	free(own);
-	return NULL;
+int
+fw_link_capture_open_end(struct fw_link_capture **capture, const char *path, unsigned int side,
+			 fw_time origin, struct fw_error *error)
+{
+	const int descriptor = fw_open_shared_output(path, side, error);
+
+	*capture = start(descriptor, path, origin, error);
+	return *capture != NULL || descriptor == FW_WRITTEN_BY_PEER ? 0 : -1;
 }
 
 int
 fw_link_capture_watch(struct fw_link_capture *capture, struct fw_error *error)
 {
-	return capture != NULL ? fw_capture_file_watch(file_of(capture), error) : 0;
+	return capture != NULL ? fw_writer_watch(file_of(capture)->writer->file, error) : 0;
 }
 
 int
@@ -94,7 +71,7 @@ fw_link_capture_close(struct fw_link_capture *capture, struct fw_error *error)
 
 	if (capture == NULL)
 		return 0;
-	result = fw_capture_file_close(file_of(capture), error);
-	free(FW_CONTAINER(capture, struct file_capture, capture));
+	result = fw_capture_writer_close(file_of(capture)->writer, error);
+	free(file_of(capture));
 	return result;
 }

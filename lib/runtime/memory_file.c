@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Loads and dumps an accelerator's memory, on the caller's thread, which is never a worker. */
 #include "runtime/memory_file.h"
 
 #include <errno.h>
@@ -7,7 +8,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "files/folders.h"
+#include "files/output_file.h"
 
 #define PAGE 4096
 
@@ -43,16 +44,13 @@ fw_memory_load(struct fw_memory *memory, const char *path, struct fw_error *erro
 }
 
 static int
-write_all(int file, const uint8_t *bytes, uint64_t from, uint64_t to)
+write_range(int file, const uint8_t *bytes, uint64_t from, uint64_t to)
 {
-	while (from < to) {
-		ssize_t written = pwrite(file, bytes + from, to - from, (off_t)from);
-
-		if (written < 0 && errno != EINTR)
-			return -1;
-		from += FW_MAX(written, 0);
-	}
-	return 0;
+	if (from >= to)
+		return 0;
+	if (lseek(file, (off_t)from, SEEK_SET) < 0)
+		return -1;
+	return fw_write_all(file, bytes + from, to - from) == to - from ? 0 : -1;
 }
 
 /* Writes each run of pages that are not zero. */
@@ -64,32 +62,25 @@ write_extent(int file, const struct fw_memory *memory, uint64_t start)
 	for (uint64_t page = start; page < end; page += PAGE) {
 		if (!is_zero(memory->bytes + page, PAGE))
 			continue;
-		if (write_all(file, memory->bytes, start, page) < 0)
+		if (write_range(file, memory->bytes, start, page) < 0)
 			return -1;
 		start = page + PAGE;
 	}
-	return write_all(file, memory->bytes, start, end);
+	return write_range(file, memory->bytes, start, end);
 }
 
 int
 fw_memory_dump(const struct fw_memory *memory, const char *path, struct fw_error *error)
 {
-	/* The old dump stays until the new one is whole. */
 	struct fw_draft draft;
-	const int file = fw_draft_open(&draft, path);
 	int result;
 
-	if (file < 0)
-		return fw_fail(error, "%s: %s", path, strerror(errno));
-	result = ftruncate(file, (off_t)memory->size);
+	if (fw_draft_open(&draft, path, error) < 0)
+		return -1;
+	result = ftruncate(draft.descriptor, (off_t)memory->size);
 	for (uint64_t start = 0; result == 0 && start < memory->size; start += FW_MEMORY_EXTENT) {
 		if (memory->written[start / FW_MEMORY_EXTENT])
-			result = write_extent(file, memory, start);
+			result = write_extent(draft.descriptor, memory, start);
 	}
-	result |= close(file);
-	if (result < 0)
-		fw_draft_discard(&draft);
-	else
-		result = fw_draft_publish(&draft);
-	return result < 0 ? fw_fail(error, "%s: %s", path, strerror(errno)) : 0;
+	return fw_draft_close(&draft, result < 0 ? fw_cannot_write(path, errno, error) : 0, error);
 }

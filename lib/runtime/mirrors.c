@@ -1,19 +1,24 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Encodes what mirror stages see as flits, on the switch's workers. A writer thread writes them. */
 #include "runtime/mirrors.h"
 
+#include <pthread.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 
 #include "base/alloc.h"
 #include "decode/encoder.h"
-#include "files/folders.h"
-#include "runtime/link_capture_file.h"
+#include "files/paths.h"
 
 struct file {
-	struct fw_capture_file capture;
+	struct fw_capture_writer *writer;
 	char *path;
-	struct fw_encoder *encoder;
 	uint32_t taps;
+	fw_time origin;
+	pthread_mutex_t lock; /* of all below, which several workers use */
+	struct fw_encoder *encoder;
+	fw_time latest;
 };
 
 struct tap {
@@ -40,15 +45,17 @@ see(struct fw_mirror *mirror, const struct fw_txn *txn, fw_time now)
 	/* Without the hellos, not even the key would open the rest. */
 	const bool is_handshake =
 		fw_pod_secure_vpod(tap->pod, txn->header.dst) != NULL && !fw_txn_is_sealed(txn);
-	fw_time since_1970;
 
 	if (!is_handshake &&
 	    atomic_fetch_add_explicit(&tap->seen, 1, memory_order_relaxed) % tap->sample != 0)
 		return;
-	if (!fw_capture_file_enter(&file->capture, now, &since_1970))
+	if (fw_writer_has_ended(file->writer->file))
 		return;
-	fw_encoder_add(file->encoder, txn, since_1970);
-	fw_capture_file_leave(&file->capture);
+	pthread_mutex_lock(&file->lock);
+	/* Each worker reads its clock once in a poll, so one may be a little behind another. */
+	file->latest = FW_MAX(file->latest, now);
+	fw_encoder_add(file->encoder, txn, file->origin + file->latest);
+	pthread_mutex_unlock(&file->lock);
 }
 
 static struct file *
@@ -67,12 +74,15 @@ open_file(const struct fw_pod *pod, const char *path, fw_time origin, struct fw_
 	struct file *file = fw_calloc(1, sizeof(*file));
 
 	fw_limit_raise(RLIMIT_NOFILE);
-	if (fw_capture_file_open(&file->capture, path, origin, error) < 0) {
+	file->writer = fw_capture_writer_open_ethernet(path, error);
+	if (file->writer == NULL) {
 		free(file);
 		return NULL;
 	}
 	file->path = fw_format("%s", path);
-	file->encoder = fw_encoder_create(file->capture.writer, FW_DEFAULT_MTU);
+	file->origin = origin;
+	pthread_mutex_init(&file->lock, NULL);
+	file->encoder = fw_encoder_create(file->writer, FW_DEFAULT_MTU);
 	for (uint32_t link = 0; link < pod->link_count; link++)
 		if (pod->links[link].secure)
 			fw_encoder_make_secure(file->encoder);
@@ -181,7 +191,7 @@ int
 fw_mirrors_watch(const struct fw_mirrors *mirrors, struct fw_error *error)
 {
 	for (const struct tap *tap = mirrors->taps; tap != NULL; tap = tap->next) {
-		if (fw_capture_file_watch(&tap->file->capture, error) < 0)
+		if (fw_writer_watch(tap->file->writer->file, error) < 0)
 			return -1;
 	}
 	return 0;
@@ -195,7 +205,8 @@ release_file(struct file *file, struct fw_error *error)
 	if (--file->taps > 0)
 		return 0;
 	fw_encoder_finish(file->encoder);
-	result = fw_capture_file_close(&file->capture, error);
+	result = fw_capture_writer_close(file->writer, error);
+	pthread_mutex_destroy(&file->lock);
 	free(file->path);
 	free(file);
 	return result;

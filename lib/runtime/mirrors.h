@@ -1,13 +1,15 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* The captures that `mirror` stages write. Stages that name one file share it. */
+/*
+ * The captures that `mirror` stages write. Stages that name one file share it. They are opened and
+ * closed by the main thread, or in a reload by a management thread.
+ */
 #pragma once
 
 #include "switch/switch.h"
 
 struct fw_mirrors;
 
-/* Gives the `switches` of this process, by node, their sinks. `origin` is the time of day at zero.
- */
+/* Gives this process's `switches`, by node, their sinks. `origin` is the time of day at zero. */
 struct fw_mirrors *fw_mirrors_open(const struct fw_pod *pod, struct fw_switch *const *switches,
 				   fw_time origin, struct fw_error *error);
 

@@ -7,6 +7,7 @@
 #include "ualink/tl/request.h"
 
 #define BYTES_SHOWN 8
+#define LONGEST_LINE (256 + 2 * FW_BLOCK)
 
 /* With two operands, a request names 64 bytes. If it is about one element, so is its outcome. */
 static void
@@ -55,9 +56,10 @@ command_text(const struct fw_outcome *outcome)
 }
 
 void
-fw_outcome_write(const struct fw_outcome *outcome, struct fw_output *output)
+fw_outcome_write(const struct fw_outcome *outcome, struct fw_writer *output)
 {
-	struct fw_record record = fw_record_begin(output, true);
+	char line[LONGEST_LINE];
+	struct fw_record record = fw_record_begin_at(line, true);
 
 	fw_record_string(&record, "command", command_text(outcome).text);
 	fw_record_number(&record, "src", outcome->src);
@@ -68,6 +70,7 @@ fw_outcome_write(const struct fw_outcome *outcome, struct fw_output *output)
 	if (outcome->data_length > 0)
 		fw_record_bytes(&record, "data", outcome->data, outcome->data_length);
 	fw_record_end(&record);
+	fw_writer_add(output, line, record.at - line);
 }
 
 int

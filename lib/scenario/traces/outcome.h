@@ -3,6 +3,7 @@
 #pragma once
 
 #include "decode/entry.h"
+#include "files/writer.h"
 
 struct fw_outcome {
 	uint64_t address;
@@ -23,7 +24,7 @@ struct fw_expectation {
 void fw_outcome_set(struct fw_outcome *outcome, const struct fw_entry *request, uint8_t status,
 		    const uint8_t *data, unsigned int beats);
 
-void fw_outcome_write(const struct fw_outcome *outcome, struct fw_output *output);
+void fw_outcome_write(const struct fw_outcome *outcome, struct fw_writer *output);
 
 /* Returns 1, or 0 at the end, or -1. */
 int fw_expectation_read(struct fw_lines *lines, struct fw_expectation *expectation);

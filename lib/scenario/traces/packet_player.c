@@ -228,7 +228,7 @@ finish(struct fw_player *player, bool stopped, struct fw_error *error)
 	fw_playhead_close(&self->sending.head, player);
 	fw_playhead_close(&receiving->head, player);
 	receiving->output = NULL;
-	return output == NULL ? 0 : fw_capture_writer_close(output, error);
+	return fw_capture_writer_close(output, error);
 }
 
 static void

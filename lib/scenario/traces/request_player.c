@@ -50,7 +50,7 @@ struct request_player {
 	struct slot *slots;
 	struct bucket *buckets;
 	struct sender senders[FW_MAX_ACCELERATORS];
-	struct fw_output *output;
+	struct fw_writer *output;
 	struct fw_trace_file golden_file;
 	struct fw_trace_reader golden;
 };
@@ -271,7 +271,7 @@ static int
 finish(struct fw_player *player, bool stopped FW_UNUSED, struct fw_error *error)
 {
 	struct request_player *self = self_of(player);
-	struct fw_output *output = self->output;
+	struct fw_writer *output = self->output;
 	struct fw_expectation spare;
 
 	fw_playhead_close(&self->head, player);
@@ -282,7 +282,7 @@ finish(struct fw_player *player, bool stopped FW_UNUSED, struct fw_error *error)
 		fw_player_fail(player, "%s: line %" PRIu64 ": the trace has no request left for it",
 			       self->golden_file.name, spare.line);
 	self->output = NULL;
-	return output == NULL ? 0 : fw_output_close(output, error);
+	return fw_writer_close(output, error);
 }
 
 static void
@@ -351,8 +351,6 @@ open_golden(struct request_player *self, const char *path, struct fw_error *erro
 	do {
 		result = fw_expectation_read(&self->golden.lines, &expectation);
 	} while (result > 0);
-	if (result == 0 && fw_trace_file_keep(&self->golden_file, error) < 0)
-		return -1;
 	if (result < 0 || fw_trace_reader_open(&self->golden, &self->golden_file) < 0)
 		return fw_fail(error, "%s", self->golden.error.text);
 	return 0;
@@ -379,7 +377,8 @@ set_up(struct request_player *self, struct fw_error *error)
 			here, elsewhere);
 	if (trace->expect != NULL && open_golden(self, trace->expect, error) < 0)
 		return -1;
-	if (trace->output != NULL && (self->output = fw_output_open(trace->output, error)) == NULL)
+	if (trace->output != NULL &&
+	    (self->output = fw_writer_open(trace->output, 0, error)) == NULL)
 		return -1;
 	return 0;
 }

@@ -79,7 +79,7 @@ read_all(struct fw_survey *survey, struct fw_trace_reader *reader, struct fw_err
 	survey->skipped = reader->passed_over;
 	if (reader->capture != NULL)
 		sum_up_capture(survey, reader);
-	return fw_trace_file_keep(&survey->file, error);
+	return 0;
 }
 
 struct fw_survey *

@@ -85,17 +85,6 @@ attach(struct fw_trace_reader *reader, struct fw_input *input)
 	return reader->capture == NULL ? -1 : 0;
 }
 
-static int
-create_copy(struct fw_trace_file *file, struct fw_error *error)
-{
-	file->descriptor = fw_temporary_file(error);
-	if (file->descriptor < 0)
-		return fw_fail_within(error, "%s", file->name);
-	file->copy =
-		fw_output_adopt(fcntl(file->descriptor, F_DUPFD_CLOEXEC, 0), "its temporary copy");
-	return 0;
-}
-
 int
 fw_trace_file_open(struct fw_trace_file *file, const char *path, struct fw_trace_reader *first,
 		   struct fw_error *error)
@@ -108,34 +97,20 @@ fw_trace_file_open(struct fw_trace_file *file, const char *path, struct fw_trace
 
 	file->name = fw_format("%s", standard ? "standard input" : path);
 	file->descriptor = -1;
-	if (!stored && create_copy(file, error) < 0)
-		return -1;
-	if (attach(first, fw_input_open_copying(path, file->copy, &first->error)) < 0)
+	if (!stored && (file->descriptor = fw_temporary_file(error)) < 0)
+		return fw_fail_within(error, "%s", file->name);
+	if (attach(first, fw_input_open_copying(path, file->descriptor, &first->error)) < 0)
 		return fw_fail(error, "%s", first->error.text);
 	if (stored)
 		file->descriptor = fcntl(first->input->descriptor, F_DUPFD_CLOEXEC, 0);
 	return 0;
 }
 
-int
-fw_trace_file_keep(struct fw_trace_file *file, struct fw_error *error)
-{
-	struct fw_output *copy = file->copy;
-
-	file->copy = NULL;
-	if (copy != NULL && fw_output_close(copy, error) < 0)
-		return fw_fail_within(error, "%s", file->name);
-	return 0;
-}
-
 void
 fw_trace_file_close(struct fw_trace_file *file)
 {
-	struct fw_error ignored;
-
 	if (file->name == NULL)
 		return;
-	fw_trace_file_keep(file, &ignored);
 	if (file->descriptor >= 0)
 		close(file->descriptor);
 	free(file->name);

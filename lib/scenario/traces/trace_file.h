@@ -12,7 +12,6 @@
 struct fw_trace_file {
 	char *name;
 	int descriptor;
-	struct fw_output *copy;
 };
 
 /* All zero is closed. It must not be moved. For one thread at a time. */
@@ -41,11 +40,10 @@ struct fw_trace_reader {
 int fw_trace_file_open(struct fw_trace_file *file, const char *path, struct fw_trace_reader *first,
 		       struct fw_error *error);
 
-/* When the first reader has read it all. From then on, any number of readers can be opened. */
-int fw_trace_file_keep(struct fw_trace_file *file, struct fw_error *error);
 void fw_trace_file_close(struct fw_trace_file *file);
 
-/* Also starts an open reader over. On failure, see its `error`. */
+/* When the first reader has read it all. Also starts an open reader over. On failure, see its
+ * `error`. */
 int fw_trace_reader_open(struct fw_trace_reader *reader, const struct fw_trace_file *file);
 void fw_trace_reader_close(struct fw_trace_reader *reader);
 
