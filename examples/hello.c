@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* Run one for each accelerator: each reads its neighbour's memory, and all add up their ranks. */
+/* Run it once for each accelerator. Each reads a neighbour's memory, and all sum their ranks. */
 #include <stdio.h>
 #include <stdlib.h>
 
