@@ -18,18 +18,20 @@ find_base() {
 	git rev-list -1 --first-parent --before="@$(($(git log -1 --format=%ct) - 24 * 3600))" "$fork"
 }
 
-# Each run shuffles files that are equally new, so that none is always left.
+# Files that are equally new come in another order at each commit, so that none is always left.
+shuffle() { shuf --random-source=<(yes "$(git rev-parse HEAD 2>&1)"); }
+
 newest_first() {
 	if [[ -z $base ]]; then
-		sources '*.c' | shuf
+		sources '*.c' | shuffle
 		return
 	fi
 	git ls-files --others --exclude-standard
 	git diff --name-only HEAD
 	git rev-list "$base..HEAD" | while read -r commit; do
-		git show --format= --name-only --diff-filter=r "$commit" | shuf
+		git show --format= --name-only --diff-filter=r "$commit" | shuffle
 	done
-	git diff --name-only "$base" | shuf
+	git diff --name-only "$base" | shuffle
 }
 
 # shellcheck disable=SC2317 # xargs calls it.
@@ -37,7 +39,7 @@ analyze() {
 	if ((EPOCHSECONDS >= deadline)); then
 		echo "$1" >>"$left"
 	else
-		tests/lint/tidy.sh '--checks=-bugprone-*,-cert-*,-misc-*,-p*,-readability-*' "$1"
+		tests/lint/tidy.sh --analyze "$1"
 	fi
 }
 
@@ -53,5 +55,5 @@ status=0
 xargs -r -n 1 -P "$(nproc)" bash -c 'analyze "$0"' <<<"$changed" || status=1
 count=$(wc -w <<<"$changed")
 echo "Analyzed $((count - $(wc -l <"$left"))) of the $count files that have changed since ${base:-the beginning}."
-[[ ! -s $left ]] || echo "Left for ./dev tidy after $seconds s: $(sort "$left" | paste -sd ' ')"
+[[ ! -s $left ]] || echo "Left for ./dev analyze after $seconds s: $(sort "$left" | paste -sd ' ')"
 exit $status

@@ -11,11 +11,7 @@ foreach check : ['circles', 'library_contents']
 endforeach
 test('lint/layers', find_program('layers.sh'), args: libraries, suite: 'lint', kwargs: lint)
 
-# These two keep every CPU busy. The first gives the analyzer only a glance at each function.
-shallow = []
-foreach word : ['-Xclang', '-analyzer-config', '-Xclang', 'max-nodes=2500']
-  shallow += '--extra-arg=' + word
-endforeach
+# These two keep every CPU busy.
 lint += {'is_parallel': false, 'priority': -1}
-test('lint/tidy', find_program('tidy.sh'), args: shallow, suite: 'lint', kwargs: lint)
+test('lint/tidy', find_program('tidy.sh'), suite: 'lint', kwargs: lint)
 test('lint/analyzer', find_program('analyzer.sh'), suite: 'analyzer', verbose: true, kwargs: lint)

@@ -1,13 +1,17 @@
 #!/bin/bash
 # SPDX-License-Identifier: Apache-2.0
-# tidy.sh [OPTION...] [FILE...]: clang-tidy, by default on every C file.
+# tidy.sh [--analyze] [FILE...]: clang-tidy, by default on every C file. Its static analyzer only
+# glances at each function. With --analyze it runs alone, with its whole budget, which takes far longer.
 # shellcheck source=tests/lint/common.sh
 source "$(dirname "$0")/common.sh"
 
 need clang-tidy
 
-options=()
-while [[ ${1:-} == -* ]]; do options+=("$1") && shift; done
+options=("--extra-arg="{-Xclang,-analyzer-config,-Xclang,max-nodes=2500})
+if [[ ${1:-} == --analyze ]]; then
+	options=('--checks=-bugprone-*,-cert-*,-misc-*,-performance-*,-portability-*,-readability-*')
+	shift
+fi
 
 # clang refuses gcc's own flag.
 database=$(mktemp -d)
