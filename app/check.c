@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* The command `check`, which validates a pod file on the main thread and starts nothing. */
 #include "dataplane/dataplane.h"
 #include "job.h"
 #include "runtime/keyring.h"
@@ -8,11 +9,12 @@ static const struct command_option options[] = {
 	{"set", "PATH=VALUE", "change a key of the pod file, as in links.0.mtu=1500"},
 	{"node", "NAMES", "check the files, CPUs and ports of these nodes only"},
 	{"sim", NULL, "use the defaults of 'sim', which needs no CPUs or ports"},
+	{"schema", NULL, "print the JSON Schema of pod files; it takes no POD"},
 	{0},
 };
 
 static enum exit_status
-check(const struct arguments *arguments)
+check_pod(const struct arguments *arguments)
 {
 	const bool for_sim = option_value(arguments, "sim") != NULL;
 	enum exit_status status = EXIT_OK;
@@ -31,15 +33,32 @@ check(const struct arguments *arguments)
 	return status;
 }
 
+static enum exit_status
+check(const struct arguments *arguments)
+{
+	const bool wants_schema = option_value(arguments, "schema") != NULL;
+	struct fw_error error;
+
+	if (wants_schema == (arguments->operand_count > 0)) {
+		fw_fail(&error, "check: it needs POD or --schema%s",
+			wants_schema ? ", not both" : "");
+		return refuse(&error);
+	}
+	if (!wants_schema)
+		return check_pod(arguments);
+	print_json(fw_config_schema());
+	return EXIT_OK;
+}
+
 const struct command check_command = {
 	.name = "check",
 	.operands = "POD",
-	.fewest_operands = 1,
 	.most_operands = 1,
 	.summary = "Validate a pod file, and print it as understood",
 	.examples = "  flitway check configs/pod.json\n"
 		    "  flitway check configs/pod.json --sim --json\n"
-		    "  flitway check configs/processes.json --node sw0\n",
+		    "  flitway check configs/processes.json --node sw0\n"
+		    "  flitway check --schema > pod.schema.json\n",
 	.options = {options},
 	.run = check,
 };

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* Writes a pod file from a few numbers. */
+/* The command `topo`, which writes a pod file from a few numbers on the main thread. */
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>

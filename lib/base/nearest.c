@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Finds the nearest word by edit distance, on any thread. */
 #include "base/nearest.h"
 
 #include <ctype.h>

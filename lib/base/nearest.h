@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* The nearest word to one that is misspelt. */
+/* Suggests the nearest word to one that is misspelt, on any thread. */
 #pragma once
 
 #include "base/error.h"

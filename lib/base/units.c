@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Parses and formats quantities with units, on any thread. */
 #include "base/units.h"
 
 #include <inttypes.h>

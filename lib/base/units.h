@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
- * Quantities as people write them, in any locale: 4096, 0x1000, 1.5GiB, 1e3 us, 200Gbps.
+ * Quantities as people write them, in any locale and on any thread: 0x1000, 1.5GiB, 1e3 us, 1Gbps.
  * MB is 10^6 bytes, MiB is 2^20, and B is not b. A parser that fails leaves its result alone.
  */
 #pragma once

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* The input files of collectives, which give the type and the count. */
+/* Takes a collective's type and count from its input files, on the caller's thread. */
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>

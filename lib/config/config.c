@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Loads a pod file section by section, on the caller's thread. */
 #include "config/config.h"
 
 #include <errno.h>
@@ -17,11 +18,6 @@
 /* What one accelerator can have outstanding: every tag, on a full transaction with its fields. */
 #define BACKLOG_BYTES ((uint64_t)FW_TAGS * 300)
 
-static const char *const pod_keys[] = {
-	"version", "switches", "accelerators", "links",	 "workloads", "lifetime",
-	"outage",  "faults",   "vpods",	       "policy", NULL,
-};
-
 /* Each credit carries one transaction in a round trip. */
 static fw_time
 time_for_credits(const struct fw_pod_link *link, uint64_t transactions)
@@ -32,11 +28,10 @@ time_for_credits(const struct fw_pod_link *link, uint64_t transactions)
 
 /* Only a fault may outlast it: neither a link's silence nor the worst incast does. */
 static fw_time
-default_lifetime(const struct fw_loader *loader)
+default_lifetime(const struct fw_pod *pod, enum fw_mode mode)
 {
-	const struct fw_pod *pod = loader->pod;
 	uint64_t backlog = 2 * BACKLOG_BYTES * pod->accelerator_count;
-	fw_time lifetime = loader->simulated ? SIM_LIFETIME : RUN_LIFETIME;
+	fw_time lifetime = mode == FW_MODE_SIM ? SIM_LIFETIME : RUN_LIFETIME;
 
 	for (uint32_t i = 0; i < pod->link_count; i++) {
 		lifetime = FW_MAX(lifetime, 2 * pod->links[i].timeout);
@@ -59,7 +54,7 @@ check_version(struct fw_field field)
 {
 	uint64_t version = FW_FILE_VERSION;
 
-	if (fw_read_number(field, fw_between(0, UINT64_MAX), &version) < 0)
+	if (fw_read_count(field, 0, UINT64_MAX, &version) < 0)
 		return -1;
 	if (version != FW_FILE_VERSION)
 		return fw_refuse(field, "this program reads only version %d", FW_FILE_VERSION);
@@ -67,37 +62,26 @@ check_version(struct fw_field field)
 }
 
 static int
-load_times(struct fw_loader *loader, struct fw_field root)
+load_pod(struct fw_document *document)
 {
-	struct fw_pod *pod = loader->pod;
+	const struct fw_field root = {.document = document, .json = document->root};
+	const struct fw_field links = fw_member(root, "links");
+	struct fw_pod *pod = document->pod;
 
-	pod->lifetime = default_lifetime(loader);
-	if (fw_read_number(fw_member(root, "lifetime"), fw_time_between(1, FW_MAX_TIME),
-			   &pod->lifetime) < 0)
+	if (check_version(fw_member(root, "version")) || fw_read_object(root, FW_IN_POD, pod) ||
+	    fw_load_accelerators(pod, fw_member(root, "accelerators")) ||
+	    fw_load_vpods(pod, fw_member(root, "vpods")) ||
+	    fw_load_switches(pod, fw_member(root, "switches")) || fw_load_links(pod, links) ||
+	    fw_check_direct_links(pod, links))
 		return -1;
-	return fw_read_number(fw_member(root, "outage"), fw_time_between(0, FW_MAX_TIME),
-			      &pod->outage);
-}
-
-static int
-load_pod(struct fw_loader *loader, struct fw_field root)
-{
-	if (check_version(fw_member(root, "version")) || fw_expect_object(root, pod_keys) ||
-	    fw_require(root, "accelerators") ||
-	    fw_load_accelerators(loader, fw_member(root, "accelerators")) ||
-	    fw_load_vpods(loader, fw_member(root, "vpods")) ||
-	    fw_read_policy(fw_member(root, "policy"), &loader->pod->policy) ||
-	    fw_load_switches(loader, fw_member(root, "switches")) || fw_require(root, "links") ||
-	    fw_load_links(loader, fw_member(root, "links")) ||
-	    fw_check_direct_links(loader->pod, fw_member(root, "links")))
+	if (fw_pod_route(pod, document->error) < 0)
+		return fw_blame(links);
+	if (!fw_has(root, "lifetime"))
+		pod->lifetime = default_lifetime(pod, document->options->mode);
+	if (fw_load_faults(pod, fw_member(root, "faults")) ||
+	    fw_load_workloads(pod, fw_member(root, "workloads")))
 		return -1;
-	if (fw_pod_route(loader->pod, root.document->error) < 0)
-		return fw_blame(fw_member(root, "links"));
-	if (load_times(loader, root) || fw_load_faults(loader, fw_member(root, "faults")))
-		return -1;
-	if (fw_load_workloads(loader, fw_member(root, "workloads")) < 0)
-		return -1;
-	return fw_apply_trace_options(loader->pod, root.document->options, root.document->error);
+	return fw_apply_trace_options(pod, document->options, document->error);
 }
 
 struct fw_pod *
@@ -105,27 +89,23 @@ fw_config_parse(const char *name, const char *text, size_t length,
 		const struct fw_config_options *options, struct fw_error *error)
 {
 	struct fw_document document = {.name = name, .options = options, .error = error};
-	struct fw_loader loader = {.simulated = options->mode == FW_MODE_SIM};
 
 	if (length > MAX_FILE) {
 		fw_fail(error, "%s: the file is larger than the limit of %d MiB", name,
 			MAX_FILE_MIB);
 		return NULL;
 	}
-	loader.node_indexes = json_object();
-	loader.pod = fw_calloc(1, sizeof(*loader.pod));
-	loader.pod->policy = FW_POLICY_SYMMETRIC;
-	loader.pod->path = fw_format("%s", name);
-	for (uint32_t id = 0; id < FW_MAX_ACCELERATORS; id++)
-		loader.pod->node_of_id[id] = FW_NONE;
-	if (fw_document_open(&document, text, length) ||
-	    load_pod(&loader, (struct fw_field){.document = &document, .json = document.root})) {
-		fw_pod_destroy(loader.pod);
-		loader.pod = NULL;
+	document.node_indexes = json_object();
+	document.pod = fw_calloc(1, sizeof(*document.pod));
+	document.pod->path = fw_format("%s", name);
+	memset(document.pod->node_of_id, 0xff, sizeof(document.pod->node_of_id));
+	if (fw_document_open(&document, text, length) || load_pod(&document)) {
+		fw_pod_destroy(document.pod);
+		document.pod = NULL;
 	}
-	json_decref(loader.node_indexes);
+	json_decref(document.node_indexes);
 	fw_document_close(&document);
-	return loader.pod;
+	return document.pod;
 }
 
 /* Reads all into `text`. It allocates nothing, so no failure can leave the file open. */

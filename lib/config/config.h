@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* From a pod file to a validated pod, and back. Errors name the file, the place and the cause. */
+/*
+ * From a pod file to a validated pod, and back, on the caller's thread. Errors name the file, the
+ * place and the cause.
+ */
 #pragma once
 
 #include <jansson.h>
@@ -17,8 +20,7 @@ struct fw_config_options {
 	enum fw_mode mode;
 	const char *const *settings; /* PATH=VALUE, as given to --set; applied in order */
 	size_t setting_count;
-	/* --trace, which replaces the workloads before the settings apply; --trace-out; --expect.
-	 */
+	/* --trace, which replaces the workloads before the settings apply; --trace-out; --expect */
 	const char *trace, *trace_output, *trace_expect;
 };
 
@@ -64,7 +66,10 @@ int fw_config_check_outputs(const struct fw_pod *pod, const bool *local,
 json_t *fw_config_to_json(const struct fw_pod *pod);
 json_t *fw_config_fault_to_json(const struct fw_pod *pod, const struct fw_pod_fault *fault);
 
-/* The same for people, with like nodes and links on one line. */
+/* The JSON Schema of pod files. The caller owns the reference. */
+json_t *fw_config_schema(void);
+
+/* The pod for people, with like nodes and links on one line. */
 void fw_config_print(const struct fw_pod *pod, FILE *stream);
 
 /* The accelerators of a set, as a host list. */

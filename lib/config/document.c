@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Parses a pod file, and puts the place before each error, on the caller's thread. */
 #include "config/document.h"
 
 #include <stdlib.h>

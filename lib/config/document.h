@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* A parsed pod file with its settings applied, which can say where each value came from. */
+/*
+ * A parsed pod file with its settings applied, which can say where each value came from. It is used
+ * on the thread that loads the file.
+ */
 #pragma once
 
 #include "base/syntax.h"
@@ -11,6 +14,10 @@ struct fw_document {
 	struct fw_error *error;
 	char *text; /* cleaned */
 	json_t *root;
+
+	struct fw_pod *pod;   /* as far as it has been loaded */
+	json_t *node_indexes; /* by name */
+	uint64_t references;  /* to nodes so far, with ranges expanded */
 };
 
 /* Needs the first three members. Close the document whether this fails or not. */

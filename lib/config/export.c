@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* A pod as a pod file. */
+/* Writes a pod as a pod file, by the table of keys, on the caller's thread. */
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -19,12 +19,6 @@ set(json_t *object, const char *key, json_t *value)
 }
 
 static json_t *
-text_json(struct fw_text text)
-{
-	return json_string(text.text);
-}
-
-static json_t *
 address_json(uint64_t address)
 {
 	return json_sprintf("0x%" PRIx64, address);
@@ -38,12 +32,31 @@ count_json(uint64_t count)
 					     : address_json(count);
 }
 
-static json_t *
-limit_json(uint64_t limit, struct fw_text (*format)(uint64_t value))
+json_t *
+fw_number_to_json(const struct fw_pod_key *key, uint64_t number)
 {
-	if (limit == FW_UNLIMITED)
-		return json_string(FW_UNLIMITED_WORD);
-	return format != NULL ? text_json(format(limit)) : count_json(limit);
+	if (number == 0 && key->zero != NULL)
+		return json_string(key->zero);
+	if (number == key->default_value && key->most != 0 &&
+	    (number < key->least || number > key->most))
+		return NULL;
+	switch (key->type) {
+	case FW_VALUE_SIZE:
+		return json_string(fw_size_text(number).text);
+	case FW_VALUE_ADDRESS:
+		return address_json(number);
+	case FW_VALUE_TIME:
+		return json_string(fw_time_text(number).text);
+	case FW_VALUE_RATE:
+		return json_string(fw_rate_text(number).text);
+	case FW_VALUE_FLAG:
+	case FW_VALUE_NEGATED_FLAG:
+		return json_boolean(number != (key->type == FW_VALUE_NEGATED_FLAG));
+	case FW_VALUE_CHOICE:
+		return json_string(key->words[number]);
+	default:
+		return count_json(number);
+	}
 }
 
 /* Absolute, so that the export can be kept anywhere. */
@@ -65,14 +78,6 @@ path_json(const char *prefix, const char *path)
 	free(directory);
 	free(text);
 	return json;
-}
-
-static json_t *
-file_json(const char *path)
-{
-	if (path == NULL)
-		return NULL;
-	return strcmp(path, "-") == 0 ? json_string(path) : path_json("", path);
 }
 
 /* Takes over `names`. */
@@ -108,160 +113,159 @@ fw_config_members_to_json(const struct fw_pod *pod, const struct fw_id_set *ids)
 	return names_json(&names);
 }
 
-/* NULL if the set holds every ID. */
-static json_t *
-ids_json(const struct fw_pod *pod, const struct fw_id_set *ids)
+static json_t *object_json(const struct fw_pod *pod, uint64_t kinds, const void *object,
+			   json_t *own);
+
+/* The value at a key's place, or NULL if the export leaves it out. */
+static json_t * /* NOLINTNEXTLINE(misc-no-recursion): no object holds one of its own kind */
+value_json(const struct fw_pod *pod, const struct fw_pod_key *key, const void *object)
 {
-	return fw_id_set_is_full(ids) ? NULL : fw_config_members_to_json(pod, ids);
+	const void *place = (const char *)object + key->offset;
+	const char *const *path = place;
+
+	switch (key->type) {
+	case FW_VALUE_CHANCE:
+		return json_real(*(const double *)place);
+	case FW_VALUE_NAME:
+		return json_string(place);
+	case FW_VALUE_PATH:
+	case FW_VALUE_STREAM:
+		if (*path == NULL || (key->type == FW_VALUE_STREAM && strcmp(*path, "-") == 0))
+			return json_string(*path);
+		return path_json("", *path);
+	case FW_VALUE_NODES:
+	case FW_VALUE_ACCELERATORS:
+		return nodes_json(pod, place);
+	case FW_VALUE_OBJECT:
+		return object_json(pod, key->inner, place, NULL);
+	default:
+		if (key->sparse && fw_load_number(key, object) == key->default_value)
+			return NULL;
+		return fw_number_to_json(key, fw_load_number(key, object));
+	}
 }
 
-static json_t *
-channels_json(uint8_t channels)
+/* Takes over `own`, which is NULL or has the values that the table cannot give. */
+static json_t * /* NOLINTNEXTLINE(misc-no-recursion) */
+object_json(const struct fw_pod *pod, uint64_t kinds, const void *object, json_t *own)
 {
-	json_t *list = json_array();
+	const struct fw_pod_key *selector = fw_selector_key(kinds);
+	json_t *json = json_object();
 
-	for (unsigned int vc = 0; vc < FW_CHANNELS; vc++)
-		if (channels >> vc & 1)
-			json_array_append_new(list, json_integer(vc));
-	return list;
+	if (selector != NULL)
+		kinds = FW_KIND_OF(kinds, fw_load_number(selector, object));
+	for (const struct fw_pod_key *key = NULL; (key = fw_next_key(kinds, key)) != NULL;) {
+		json_t *value = json_incref(json_object_get(own, key->name));
+
+		if (value == NULL && key->size > 0)
+			value = value_json(pod, key, object);
+		set(json, key->name, value);
+	}
+	json_decref(own);
+	return json;
 }
 
+/* The name of an element of one of the pod's arrays, or NULL for FW_NONE. */
+#define NAME_AT(array, index) ((index) != FW_NONE ? (array)[index].name : NULL)
+
+/* The items of a match's key that make up `set`, each one bit or else its bits in `masks`. */
 static json_t *
-commands_json(uint64_t commands)
+items_json(const char *name, uint64_t set, const uint64_t *masks)
 {
+	const struct fw_pod_key *key = fw_find_key(FW_IN_MATCH, name);
 	json_t *list = json_array();
 
-	for (size_t i = 0; fw_command_words[i] != NULL; i++) {
-		if ((commands & fw_command_masks[i]) == fw_command_masks[i]) {
-			json_array_append_new(list, json_string(fw_command_words[i]));
-			commands &= ~fw_command_masks[i];
+	for (uint64_t i = 0; masks != NULL ? key->words[i] != NULL : i <= key->most; i++) {
+		const uint64_t mask = masks != NULL ? masks[i] : UINT64_C(1) << i;
+
+		if ((set & mask) == mask) {
+			json_array_append_new(list, fw_number_to_json(key, i));
+			set &= ~mask;
 		}
 	}
 	return list;
 }
 
+/* What matches everything is left out. */
 static json_t *
 match_json(const struct fw_pod *pod, const struct fw_match *match)
 {
-	json_t *json = json_object();
+	const struct fw_vpod *vpod = match->vpod;
+	json_t *own = json_pack("{ss*}", "vpod", vpod != NULL ? vpod->name : NULL);
 
-	if (match->vpod != NULL)
-		set(json, "vpod", json_string(match->vpod->name));
-	if (match->vpod == NULL ||
-	    memcmp(&match->from, &match->vpod->members, sizeof(match->from)) != 0)
-		set(json, "from", ids_json(pod, &match->from));
-	set(json, "to", ids_json(pod, &match->to));
+	if (!fw_id_set_is_full(&match->from) &&
+	    (vpod == NULL || memcmp(&match->from, &vpod->members, sizeof(match->from)) != 0))
+		set(own, "from", fw_config_members_to_json(pod, &match->from));
+	if (!fw_id_set_is_full(&match->to))
+		set(own, "to", fw_config_members_to_json(pod, &match->to));
 	if (match->channels != UINT8_MAX)
-		set(json, "vc", channels_json(match->channels));
+		set(own, "vc", items_json("vc", match->channels, NULL));
 	if (match->commands != UINT64_MAX)
-		set(json, "command", commands_json(match->commands));
+		set(own, "command", items_json("command", match->commands, fw_command_masks));
 	if (match->first_address != 0 || match->last_address != UINT64_MAX)
-		set(json, "address",
+		set(own, "address",
 		    json_sprintf("0x%" PRIx64 "-0x%" PRIx64, match->first_address,
 				 match->last_address));
-	return json;
+	return object_json(pod, FW_IN_MATCH, match, own);
 }
 
 static json_t *
-rules_json(const struct fw_pod *pod, const struct fw_pod_stage *stage,
-	   const struct fw_schedule *schedule)
+stage_json(const struct fw_pod *pod, const struct fw_pipeline *pipeline,
+	   const struct fw_pod_stage *stage)
 {
-	json_t *list = json_array();
+	const uint64_t kind =
+		stage->kind == FW_STAGE_FILTER ? FW_IN_FILTER_RULE : FW_IN_CLASSIFY_RULE;
+	const struct fw_class *class = pipeline->schedule.classes;
+	json_t *rules = json_array(), *classes = json_array();
 
 	for (uint32_t i = 0; i < stage->rule_count; i++) {
 		const struct fw_rule *rule = &stage->rules[i];
-		json_t *json = json_pack("{so}", "match", match_json(pod, &rule->match));
+		json_t *own = json_pack("{soss}", "match", match_json(pod, &rule->match), "class",
+					class[rule->traffic_class].name);
 
-		if (stage->kind == FW_STAGE_FILTER)
-			set(json, "action", json_string(fw_filter_words[rule->deny]));
-		else
-			set(json, "class",
-			    json_string(schedule->classes[rule->traffic_class].name));
-		json_array_append_new(list, json);
+		json_array_append_new(rules, object_json(pod, kind, rule, own));
 	}
-	return list;
+	for (uint32_t i = 0; i < pipeline->schedule.class_count; i++)
+		json_array_append_new(classes, object_json(pod, FW_IN_CLASS, &class[i], NULL));
+	/* The stage takes those of the three that its kind has. A mirror's match is its rule's. */
+	return object_json(pod, FW_IN_STAGES, &(struct fw_stage_entry){*stage, *pipeline},
+			   json_pack("{sososO*}", "rules", rules, "classes", classes, "match",
+				     json_object_get(json_array_get(rules, 0), "match")));
 }
 
+/* `pipeline` is NULL for an accelerator. */
 static json_t *
-classes_json(const struct fw_schedule *schedule)
+node_json(const struct fw_pod *pod, const struct fw_pod_node *node, json_t *pipeline)
 {
-	json_t *list = json_array();
-
-	for (uint32_t i = 0; i < schedule->class_count; i++) {
-		const struct fw_class *class = &schedule->classes[i];
-		json_t *json = json_pack("{ss}", "name", class->name);
-
-		set(json, "weight", count_json(class->weight));
-		set(json, "priority", count_json(class->priority));
-		set(json, "rate", limit_json(class->rate, fw_rate_text));
-		json_array_append_new(list, json);
-	}
-	return list;
-}
-
-static json_t *
-pipeline_json(const struct fw_pod *pod, const struct fw_pipeline *pipeline)
-{
-	json_t *list = json_array();
-
-	for (uint32_t i = 0; i < pipeline->stage_count; i++) {
-		const struct fw_pod_stage *stage = &pipeline->stages[i];
-		json_t *json = json_pack("{ss}", "stage", fw_stage_words[stage->kind]);
-
-		if (stage->kind == FW_STAGE_SCHEDULE) {
-			set(json, "classes", classes_json(&pipeline->schedule));
-		} else if (stage->kind == FW_STAGE_BALANCE) {
-			set(json, "policy", json_string(fw_policy_words[pipeline->policy]));
-		} else if (stage->kind == FW_STAGE_COLLECTIVES) {
-			set(json, "groups", count_json(pipeline->engine.groups));
-			set(json, "memory", text_json(fw_size_text(pipeline->engine.memory)));
-		} else if (stage->kind == FW_STAGE_MIRROR) {
-			set(json, "match", match_json(pod, &stage->rules->match));
-			set(json, "file", file_json(stage->file));
-			set(json, "sample", count_json(stage->sample));
-		} else {
-			set(json, "rules", rules_json(pod, stage, &pipeline->schedule));
-		}
-		json_array_append_new(list, json);
-	}
-	return list;
-}
-
-static json_t *
-node_json(const struct fw_pod_node *node)
-{
-	json_t *json = json_pack("{ss}", "name", node->name);
-	json_t *cores = node->cpus.count > 0 ? json_array() : count_json(node->cores);
+	json_t *cpus = node->cpus.count > 0 ? json_array() : NULL;
 
 	for (uint32_t i = 0; i < node->cpus.count; i++)
-		json_array_append_new(cores, count_json(node->cpus.items[i]));
-	if (node->kind != FW_NODE_SWITCH) {
-		set(json, "id", count_json(node->id));
-		set(json, "kind",
-		    json_string(fw_kind_words[node->host ? FW_KIND_HOST : node->kind]));
-		set(json, "memory", text_json(fw_size_text(node->memory)));
-	}
-	set(json, "cores", cores);
-	if (node->load != NULL)
-		set(json, "load", path_json("", node->load));
-	return json;
+		json_array_append_new(cpus, count_json(node->cpus.items[i]));
+	return object_json(pod, pipeline != NULL ? FW_IN_SWITCH : FW_IN_ACCELERATOR, node,
+			   json_pack("{ssss*so*sO*}", "name", node->name, "kind",
+				     node->host ? "host" : NULL, "cores", cpus, "pipeline",
+				     pipeline));
 }
 
+/* The switches of one entry share their pipeline's JSON, which can be large. */
 static json_t *
 switches_json(const struct fw_pod *pod)
 {
-	json_t *list = json_array(), *pipeline = NULL;
+	json_t *list = json_array(), *stages = NULL;
 
 	for (uint32_t i = pod->accelerator_count; i < pod->node_count; i++) {
-		json_t *json = node_json(&pod->nodes[i]);
+		const struct fw_pipeline *pipeline = pod->nodes[i].pipeline;
 
-		if (pipeline != NULL && pod->nodes[i].pipeline == pod->nodes[i - 1].pipeline)
-			json_incref(pipeline);
-		else
-			pipeline = pipeline_json(pod, pod->nodes[i].pipeline);
-		set(json, "pipeline", pipeline);
-		json_array_append_new(list, json);
+		if (stages == NULL || pipeline != pod->nodes[i - 1].pipeline) {
+			json_decref(stages);
+			stages = json_array();
+			for (uint32_t j = 0; j < pipeline->stage_count; j++)
+				json_array_append_new(
+					stages, stage_json(pod, pipeline, &pipeline->stages[j]));
+		}
+		json_array_append_new(list, node_json(pod, &pod->nodes[i], stages));
 	}
+	json_decref(stages);
 	return list;
 }
 
@@ -283,38 +287,20 @@ ports_json(const struct fw_pod *pod, const struct fw_pod_link *link)
 	return json;
 }
 
-static json_t *
-impairment_json(const struct fw_impairment *impairment)
-{
-	return json_pack("{sfsfsfsf}", "loss", impairment->loss, "duplicate", impairment->duplicate,
-			 "reorder", impairment->reorder, "ber", impairment->ber);
-}
-
 /* For `count` parallel links. */
 static json_t *
 link_json(const struct fw_pod *pod, const struct fw_pod_link *link, uint32_t count)
 {
-	bool mtu_open = !link->mtu_given && (link->devices[0] != NULL || link->devices[1] != NULL);
+	struct fw_link_entry entry = {
+		*link, {&entry.link.nodes[0], 1}, {&entry.link.nodes[1], 1}, count};
 	json_t *channel = count > 1 ? json_array() : count_json(link->channel);
-	json_t *json = json_pack("{ssss}", "from", pod->nodes[link->nodes[0]].name, "to",
-				 pod->nodes[link->nodes[1]].name);
 
 	for (uint32_t i = 0; i < count && count > 1; i++)
 		json_array_append_new(channel, count_json(link[i].channel));
-	set(json, "count", count_json(count));
-	set(json, "mtu", mtu_open ? json_string(FW_AUTOMATIC_MTU) : count_json(link->mtu));
-	set(json, "rate", limit_json(link->rate, fw_rate_text));
-	set(json, "delay", text_json(fw_time_text(link->delay)));
-	set(json, "credits", count_json(link->credits));
-	set(json, "timeout", text_json(fw_time_text(link->timeout)));
-	set(json, "fec", json_boolean(link->fec));
-	set(json, "impair", impairment_json(&link->impairment));
-	set(json, "drain_above", json_real(link->drain_above));
-	set(json, "ports", ports_json(pod, link));
-	set(json, "channel", channel);
-	if (link->disabled)
-		set(json, "enabled", json_false());
-	return json;
+	if (!link->mtu_given && (link->devices[0] != NULL || link->devices[1] != NULL))
+		entry.link.mtu = 0;
+	return object_json(pod, FW_IN_LINK, &entry,
+			   json_pack("{soso}", "ports", ports_json(pod, link), "channel", channel));
 }
 
 static json_t *
@@ -335,156 +321,60 @@ links_json(const struct fw_pod *pod)
 }
 
 /* What only an input file can tell is left out until it has been looked at. */
-static void
-set_collective(json_t *json, const struct fw_pod *pod, const struct fw_pod_workload *workload)
-{
-	const struct fw_pod_collective *collective = &workload->collective;
-
-	set(json, "members", nodes_json(pod, &workload->from));
-	set(json, "algorithm", json_string(fw_algorithm_words[collective->algorithm]));
-	set(json, "root", count_json(collective->root));
-	if (collective->dtype != FW_DTYPES)
-		set(json, "dtype", json_string(fw_dtype_names[collective->dtype]));
-	set(json, "op", json_string(fw_reduce_op_names[collective->op]));
-	set(json, "rounding", json_string(fw_rounding_names[collective->rounding]));
-	if (collective->count != FW_COUNT_OF_INPUT)
-		set(json, "count", count_json(collective->count));
-	if (collective->input != NULL)
-		set(json, "input", path_json("", collective->input));
-	if (collective->output != NULL)
-		set(json, "output", path_json("", collective->output));
-	set(json, "in_place", json_boolean(collective->in_place));
-	if (collective->has_address)
-		set(json, "address", address_json(workload->address));
-}
-
-static void
-set_traffic(json_t *json, const struct fw_pod *pod, const struct fw_pod_workload *workload)
-{
-	set(json, "from", nodes_json(pod, &workload->from));
-	set(json, "to", nodes_json(pod, &workload->to));
-	if (workload->type == FW_WORKLOAD_ATOMIC) {
-		set(json, "op", json_string(fw_atomic_words[workload->op]));
-		set(json, "value", count_json(workload->value));
-		if (workload->op == FW_ATOMIC_CAS)
-			set(json, "compare", count_json(workload->compare));
-		set(json, "width", count_json(workload->width));
-		set(json, "count", limit_json(workload->count, NULL));
-	} else {
-		set(json, "pattern", json_string(fw_pattern_words[workload->pattern]));
-		set(json, "bytes", limit_json(workload->bytes, fw_size_text));
-		set(json, "size", count_json(workload->size));
-		set(json, "span", text_json(fw_size_text(workload->span)));
-	}
-	set(json, "address", address_json(workload->address));
-	set(json, "window", limit_json(workload->window, NULL));
-}
-
-static void
-set_trace(json_t *json, const struct fw_pod *pod, const struct fw_pod_trace *trace)
-{
-	set(json, "file", file_json(trace->file));
-	set(json, "timing", json_string(fw_timing_words[trace->recorded]));
-	set(json, "output", file_json(trace->output));
-	set(json, "expect", file_json(trace->expect));
-	if (trace->raw_link != FW_NONE)
-		set(json, "raw", json_string(pod->links[trace->raw_link].name));
-	set(json, "from", json_string(pod->nodes[trace->from].name));
-	if (trace->to != FW_NONE)
-		set(json, "to", json_string(pod->nodes[trace->to].name));
-}
-
 static json_t *
 workload_json(const struct fw_pod *pod, const struct fw_pod_workload *workload)
 {
-	json_t *json = json_pack("{ssss}", "name", workload->name, "type",
-				 fw_workload_words[workload->type]);
+	const struct fw_pod_trace *trace = &workload->trace;
+	json_t *json, *own = json_pack("{ss*si}", "after", NAME_AT(pod->workloads, workload->after),
+				       "root", (int)workload->collective.root);
 
-	if (workload->type == FW_WORKLOAD_TRACE)
-		set_trace(json, pod, &workload->trace);
-	else if (fw_workload_is_collective(workload))
-		set_collective(json, pod, workload);
-	else
-		set_traffic(json, pod, workload);
-	set(json, "vc", count_json(workload->vc));
-	set(json, "start", text_json(fw_time_text(workload->start)));
-	if (workload->after != FW_NONE)
-		set(json, "after", json_string(pod->workloads[workload->after].name));
-	set(json, "repeat", count_json(workload->repeat));
-	set(json, "warmup", count_json(workload->warmup));
-	set(json, "timeout", text_json(fw_time_text(workload->timeout)));
+	if (workload->type == FW_WORKLOAD_TRACE) {
+		set(own, "raw", json_string(NAME_AT(pod->links, trace->raw_link)));
+		set(own, "from", json_string(pod->nodes[trace->from].name));
+		set(own, "to", json_string(NAME_AT(pod->nodes, trace->to)));
+	}
+	json = object_json(pod, FW_IN_WORKLOADS, workload, own);
+	if (workload->op != FW_ATOMIC_CAS)
+		json_object_del(json, "compare");
+	if (fw_workload_is_collective(workload) && !workload->collective.has_address)
+		json_object_del(json, "address");
 	return json;
 }
 
 json_t *
 fw_config_fault_to_json(const struct fw_pod *pod, const struct fw_pod_fault *fault)
 {
-	json_t *json = json_pack("{so}", "at", text_json(fw_time_text(fault->at)));
-
-	if (fault->link != FW_NONE)
-		set(json, "link", json_string(pod->links[fault->link].name));
-	else if (fault->node != FW_NONE)
-		set(json, "node", json_string(pod->nodes[fault->node].name));
-	else
-		set(json, "vpod", json_string(pod->vpods[fault->vpod].name));
-	set(json, "do", json_string(fw_action_words[fault->action]));
-	if (fault->action == FW_ACTION_FOLD)
-		set(json, "factor", count_json(fault->factor));
-	if (fault->action == FW_ACTION_IMPAIR)
-		set(json, "impair", impairment_json(&fault->impairment));
-	set(json, "key_file", file_json(fault->key_file));
-	set(json, "switch_key_file", file_json(fault->switch_key_file));
-	return json;
+	return object_json(pod, FW_IN_FAULTS, fault,
+			   json_pack("{ss*ss*ss*}", "node", NAME_AT(pod->nodes, fault->node),
+				     "link", NAME_AT(pod->links, fault->link), "vpod",
+				     NAME_AT(pod->vpods, fault->vpod)));
 }
 
 static json_t *
-faults_json(const struct fw_pod *pod)
+vpod_json(const struct fw_pod *pod, const struct fw_vpod *vpod)
 {
-	json_t *list = json_array();
+	json_t *members = fw_config_members_to_json(pod, &vpod->members);
 
-	for (uint32_t i = 0; i < pod->fault_count; i++)
-		json_array_append_new(list, fw_config_fault_to_json(pod, &pod->faults[i]));
-	return list;
-}
-
-static json_t *
-vpods_json(const struct fw_pod *pod)
-{
-	json_t *list = json_array();
-
-	for (uint32_t i = 0; i < pod->vpod_count; i++) {
-		const struct fw_vpod *vpod = &pod->vpods[i];
-		json_t *json = json_pack("{ssso}", "name", vpod->name, "members",
-					 fw_config_members_to_json(pod, &vpod->members));
-
-		set(json, "key_file", file_json(vpod->key_file));
-		set(json, "switch_key_file", file_json(vpod->switch_key_file));
-		if (vpod->rekey_after != 0)
-			set(json, "rekey_after", count_json(vpod->rekey_after));
-		json_array_append_new(list, json);
-	}
-	return list;
+	return object_json(pod, FW_IN_VPOD, vpod, json_pack("{so}", "members", members));
 }
 
 json_t *
 fw_config_to_json(const struct fw_pod *pod)
 {
-	json_t *json = json_object(), *accelerators = json_array(), *workloads = json_array();
+	json_t *accelerators = json_array(), *vpods = pod->has_vpods ? json_array() : NULL;
+	json_t *workloads = json_array(), *faults = json_array();
 
 	for (uint32_t i = 0; i < pod->accelerator_count; i++)
-		json_array_append_new(accelerators, node_json(&pod->nodes[i]));
+		json_array_append_new(accelerators, node_json(pod, &pod->nodes[i], NULL));
+	for (uint32_t i = 0; i < pod->vpod_count; i++)
+		json_array_append_new(vpods, vpod_json(pod, &pod->vpods[i]));
 	for (uint32_t i = 0; i < pod->workload_count; i++)
 		json_array_append_new(workloads, workload_json(pod, &pod->workloads[i]));
-	set(json, "version", count_json(FW_FILE_VERSION));
-	set(json, "lifetime", text_json(fw_time_text(pod->lifetime)));
-	set(json, "outage", text_json(fw_time_text(pod->outage)));
-	set(json, "policy", json_string(fw_policy_words[pod->policy]));
-	set(json, "switches", switches_json(pod));
-	set(json, "accelerators", accelerators);
-	set(json, "links", links_json(pod));
-	if (pod->has_vpods)
-		set(json, "vpods", vpods_json(pod));
-	set(json, "workloads", workloads);
-	set(json, "faults", faults_json(pod));
-	return json;
+	for (uint32_t i = 0; i < pod->fault_count; i++)
+		json_array_append_new(faults, fw_config_fault_to_json(pod, &pod->faults[i]));
+	return object_json(pod, FW_IN_POD, pod,
+			   json_pack("{sisosososo*soso}", "version", FW_FILE_VERSION, "switches",
+				     switches_json(pod), "accelerators", accelerators, "links",
+				     links_json(pod), "vpods", vpods, "workloads", workloads,
+				     "faults", faults));
 }

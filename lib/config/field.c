@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Reads single values of a pod file, on the caller's thread. */
 #include "config/field.h"
 
 #include <stdarg.h>
@@ -10,10 +11,12 @@ static const struct {
 	int (*parse)(const char *text, uint64_t *value, struct fw_error *error);
 	struct fw_text (*format)(uint64_t value);
 } units[] = {
-	[FW_UNIT_COUNT] = {fw_parse_count, fw_count_text},
-	[FW_UNIT_SIZE] = {fw_parse_size, fw_size_text},
-	[FW_UNIT_TIME] = {fw_parse_time, fw_time_text},
-	[FW_UNIT_RATE] = {fw_parse_rate, fw_rate_text},
+	[FW_VALUE_COUNT] = {fw_parse_count, fw_count_text},
+	[FW_VALUE_SIZE] = {fw_parse_size, fw_size_text},
+	[FW_VALUE_BYTES] = {fw_parse_size, fw_size_text},
+	[FW_VALUE_ADDRESS] = {fw_parse_size, fw_size_text},
+	[FW_VALUE_TIME] = {fw_parse_time, fw_time_text},
+	[FW_VALUE_RATE] = {fw_parse_rate, fw_rate_text},
 };
 
 static struct fw_field
@@ -32,6 +35,12 @@ fw_member(struct fw_field object, const char *key)
 	json_t *json = json_object_get(object.json, key);
 
 	return descend(object, key, json_is_null(json) ? NULL : json);
+}
+
+bool
+fw_has(struct fw_field object, const char *key)
+{
+	return fw_member(object, key).json != NULL;
 }
 
 size_t
@@ -80,24 +89,7 @@ refuse_type(struct fw_field field, const char *expected)
 }
 
 int
-fw_require(struct fw_field object, const char *key)
-{
-	if (fw_member(object, key).json == NULL)
-		return fw_refuse(object, "\"%s\" is missing", key);
-	return 0;
-}
-
-uint32_t
-fw_word_index(const char *const *words, const char *word)
-{
-	for (uint32_t i = 0; words[i] != NULL; i++)
-		if (strcmp(words[i], word) == 0)
-			return i;
-	return FW_NONE;
-}
-
-static int
-refuse_word(struct fw_field field, const char *noun, const char *const *words, const char *word)
+fw_refuse_word(struct fw_field field, const char *noun, const char *const *words, const char *word)
 {
 	struct fw_error *error = field.document->error;
 	struct fw_nearest nearest = {.wanted = word};
@@ -112,38 +104,32 @@ refuse_word(struct fw_field field, const char *noun, const char *const *words, c
 }
 
 int
-fw_expect_object(struct fw_field field, const char *const *keys)
+fw_expect_object(struct fw_field field)
 {
-	const char *key;
-	json_t *value;
-
 	if (field.json != NULL && !json_is_object(field.json))
 		return refuse_type(field, "an object in { }");
-	json_object_foreach(field.json, key, value)
-		if (keys != NULL && fw_word_index(keys, key) == FW_NONE)
-			return refuse_word(fw_member(field, key), "key", keys, key);
 	return 0;
 }
 
 int
-fw_expect_list(struct fw_field field, size_t limit)
+fw_expect_list(struct fw_field field, size_t least, size_t most)
 {
-	if (field.json != NULL && !json_is_array(field.json))
-		return refuse_type(field, "a list in [ ]");
-	if (json_array_size(field.json) > limit)
-		return fw_refuse(field, "%zu entries are past the limit of %zu",
-				 json_array_size(field.json), limit);
-	return 0;
-}
-
-int
-fw_expect_items(struct fw_field field, size_t limit)
-{
-	if (!json_is_array(field.json))
+	if (field.json == NULL)
 		return 0;
-	if (json_array_size(field.json) == 0)
+	if (!json_is_array(field.json))
+		return refuse_type(field, "a list in [ ]");
+	if (json_array_size(field.json) < least)
 		return fw_refuse(field, "the list is empty");
-	return fw_expect_list(field, limit);
+	if (json_array_size(field.json) > most)
+		return fw_refuse(field, "%zu entries are past the limit of %zu",
+				 json_array_size(field.json), most);
+	return 0;
+}
+
+int
+fw_expect_items(struct fw_field field, size_t most)
+{
+	return json_is_array(field.json) ? fw_expect_list(field, 1, most) : 0;
 }
 
 /* A string, or an integer as its digits in `room`. NULL after an error. */
@@ -162,44 +148,6 @@ scalar_text(struct fw_field field, const char *expected, struct fw_text *room)
 }
 
 int
-fw_read_number(struct fw_field field, struct fw_bounds bounds, uint64_t *number)
-{
-	struct fw_text room;
-	const char *text;
-	uint64_t value;
-
-	if (field.json == NULL)
-		return 0;
-	text = scalar_text(field, "a number", &room);
-	if (text == NULL)
-		return -1;
-	if (bounds.or_unlimited && strcasecmp(text, FW_UNLIMITED_WORD) == 0) {
-		*number = FW_UNLIMITED;
-		return 0;
-	}
-	if (units[bounds.unit].parse(text, &value, field.document->error) < 0)
-		return fw_blame(field);
-	if (value < bounds.least || value > bounds.most)
-		return fw_refuse(field, "%s is out of range: give %s to %s%s",
-				 units[bounds.unit].format(value).text,
-				 units[bounds.unit].format(bounds.least).text,
-				 units[bounds.unit].format(bounds.most).text,
-				 bounds.or_unlimited ? ", or \"" FW_UNLIMITED_WORD "\"" : "");
-	*number = value;
-	return 0;
-}
-
-int
-fw_read_small(struct fw_field field, struct fw_bounds bounds, uint32_t *number)
-{
-	uint64_t value = *number;
-	int status = fw_read_number(field, bounds, &value);
-
-	*number = value;
-	return status;
-}
-
-int
 fw_read_chance(struct fw_field field, double *chance)
 {
 	struct fw_text room;
@@ -211,22 +159,6 @@ fw_read_chance(struct fw_field field, double *chance)
 	if (text == NULL)
 		return -1;
 	return fw_parse_chance(text, chance, field.document->error) < 0 ? fw_blame(field) : 0;
-}
-
-int
-fw_read_flag(struct fw_field field, bool *flag)
-{
-	static const char *const words[] = {"false", "true", NULL};
-	uint32_t index = json_is_boolean(field.json) ? json_is_true(field.json) : *flag;
-
-	if (json_is_string(field.json)) {
-		if (fw_read_choice(field, "value", words, &index) < 0)
-			return -1;
-	} else if (field.json != NULL && !json_is_boolean(field.json)) {
-		return refuse_type(field, "true or false");
-	}
-	*flag = index;
-	return 0;
 }
 
 int
@@ -242,22 +174,76 @@ fw_read_text(struct fw_field field, const char **text)
 	return 0;
 }
 
-int
-fw_read_choice(struct fw_field field, const char *noun, const char *const *words, uint32_t *index)
+static int
+read_choice(struct fw_field field, const char *noun, const char *const *words, uint64_t *index)
 {
-	const char *word = NULL;
+	const char *word = "";
 
 	if (fw_read_text(field, &word) < 0)
 		return -1;
-	if (word == NULL)
-		return 0;
-	for (uint32_t i = 0; words[i] != NULL; i++) {
-		if (strcasecmp(words[i], word) == 0) {
-			*index = i;
+	for (*index = 0; words[*index] != NULL; ++*index)
+		if (strcasecmp(words[*index], word) == 0)
 			return 0;
-		}
-	}
-	return refuse_word(field, noun, words, word);
+	return fw_refuse_word(field, noun, words, word);
+}
+
+static int
+read_flag(struct fw_field field, bool negated, uint64_t *flag)
+{
+	static const char *const words[] = {"false", "true", NULL};
+
+	if (json_is_boolean(field.json))
+		*flag = json_is_true(field.json);
+	else if (!json_is_string(field.json))
+		return refuse_type(field, "true or false");
+	else if (read_choice(field, "value", words, flag) < 0)
+		return -1;
+	*flag ^= negated;
+	return 0;
+}
+
+static int
+read_quantity(struct fw_field field, const struct fw_pod_key *key, uint64_t *number)
+{
+	struct fw_text room, (*format)(uint64_t value) = units[key->type].format;
+	const char *text = scalar_text(field, "a number", &room);
+	struct fw_error *error = field.document->error;
+
+	if (text == NULL)
+		return -1;
+	*number = 0;
+	if (key->zero != NULL && strcasecmp(text, key->zero) == 0)
+		return 0;
+	if (units[key->type].parse(text, number, error) < 0)
+		return fw_blame(field);
+	if (*number >= key->least && *number <= key->most)
+		return 0;
+	fw_fail(error, "%s is out of range: give %s to %s", format(*number).text,
+		format(key->least).text, format(key->most).text);
+	if (key->zero != NULL)
+		fw_error_append(error, ", or \"%s\"", key->zero);
+	return fw_blame(field);
+}
+
+int
+fw_read_number(struct fw_field field, const struct fw_pod_key *key, uint64_t *number)
+{
+	if (field.json == NULL)
+		return 0;
+	if (key->type == FW_VALUE_CHOICE)
+		return read_choice(field, key->noun, key->words, number);
+	if (key->type == FW_VALUE_FLAG || key->type == FW_VALUE_NEGATED_FLAG ||
+	    (key->or_flag && json_is_boolean(field.json)))
+		return read_flag(field, key->type == FW_VALUE_NEGATED_FLAG, number);
+	return read_quantity(field, key, number);
+}
+
+int
+fw_read_count(struct fw_field field, uint64_t least, uint64_t most, uint64_t *count)
+{
+	const struct fw_pod_key key = {.type = FW_VALUE_COUNT, .least = least, .most = most};
+
+	return fw_read_number(field, &key, count);
 }
 
 int

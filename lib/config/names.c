@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Expands and folds host lists, on any thread. */
 #include "config/names.h"
 
 #include <ctype.h>

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* Names: host lists such as "gpu[0-3,8],cpu0". */
+/* Expands and folds host lists, such as "gpu[0-3,8],cpu0", on any thread. */
 #pragma once
 
 #include "base/nearest.h"

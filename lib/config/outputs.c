@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* No file that a run writes may be one that it reads, or that it writes for something else. */
+/* Checks that a run overwrites no input and writes no file twice, on the caller's thread. */
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* A pod for people. It is drawn from the export, so a new key shows up here by itself. */
+/* Prints a pod for people, from its export, on the caller's thread. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -84,6 +84,17 @@ trim_link(json_t *link)
 		json_object_del(link, "channel");
 }
 
+/* Makes a link's title, FROM to TO. */
+static void
+join_ends(json_t *link)
+{
+	json_object_set_new(link, "from",
+			    json_sprintf("%s to %s",
+					 json_string_value(json_object_get(link, "from")),
+					 json_string_value(json_object_get(link, "to"))));
+	json_object_del(link, "to");
+}
+
 /* A number, a word, or a list of them. To be freed. */
 static char *
 value_text(json_t *value)
@@ -128,27 +139,22 @@ is_section(json_t *value)
 	return json_is_array(value) && !json_is_number(json_array_get(value, 0));
 }
 
-/* One line: the values of its title keys, then its other keys. Lists of entries are left out. */
+/* One line: the value of the key `title`, then its other keys. Lists of entries are left out. */
 static void
-print_entry(FILE *stream, int indent, json_t *entry, const char *const *titles)
+print_entry(FILE *stream, int indent, json_t *entry, const char *title)
 {
+	const char *name = json_string_value(json_object_get(entry, title));
 	struct line line = {.stream = stream, .indent = indent};
 	const char *key, *inner_key;
 	json_t *value, *inner;
 
 	line.column = fprintf(stream, "%*s", indent - 1, "");
-	for (size_t i = 0; titles[i] != NULL; i++) {
-		const char *title = json_string_value(json_object_get(entry, titles[i]));
-
-		if (title != NULL)
-			line.column += fprintf(stream, " %s%s", title,
-					       titles[i + 1] != NULL ? " to" : ":");
-	}
+	if (name != NULL)
+		line.column += fprintf(stream, " %s:", name);
 	json_object_foreach(entry, key, value) {
 		json_object_foreach(value, inner_key, inner)
 			print_item(&line, key, inner_key, inner);
-		if (!json_is_object(value) && !is_section(value) &&
-		    fw_word_index(titles, key) == FW_NONE)
+		if (!json_is_object(value) && !is_section(value) && strcmp(key, title) != 0)
 			print_item(&line, "", key, value);
 	}
 	fputc('\n', stream);
@@ -160,23 +166,21 @@ print_stage(FILE *stream, json_t *stage)
 	const char *key;
 	json_t *value;
 
-	print_entry(stream, 2 * INDENT, stage, (const char *const[]){"stage", NULL});
+	print_entry(stream, 2 * INDENT, stage, "stage");
 	json_object_foreach(stage, key, value)
 		for (size_t i = 0; is_section(value) && i < json_array_size(value); i++)
-			print_entry(stream, 3 * INDENT, json_array_get(value, i),
-				    (const char *const[]){"name", NULL});
+			print_entry(stream, 3 * INDENT, json_array_get(value, i), "name");
 }
 
 static void
-print_section(FILE *stream, json_t *pod, const char *section, uint32_t count,
-	      const char *const *titles)
+print_section(FILE *stream, json_t *pod, const char *section, uint32_t count, const char *title)
 {
 	json_t *entry, *stage;
 	size_t i, j;
 
 	fprintf(stream, "%s: %u\n", section, count);
 	json_array_foreach(json_object_get(pod, section), i, entry) {
-		print_entry(stream, INDENT, entry, titles);
+		print_entry(stream, INDENT, entry, title);
 		json_array_foreach(json_object_get(entry, "pipeline"), j, stage)
 			print_stage(stream, stage);
 	}
@@ -185,8 +189,6 @@ print_section(FILE *stream, json_t *pod, const char *section, uint32_t count,
 void
 fw_config_print(const struct fw_pod *pod, FILE *stream)
 {
-	static const char *const by_name[] = {"name", NULL}, *const by_ends[] = {"from", "to",
-										 NULL};
 	json_t *json = fw_config_to_json(pod), *link;
 	size_t i;
 
@@ -196,15 +198,16 @@ fw_config_print(const struct fw_pod *pod, FILE *stream)
 	merge_runs(json, "accelerators", "name");
 	merge_runs(json, "links", "to");
 	merge_runs(json, "links", "from");
-	print_section(stream, json, "switches", pod->node_count - pod->accelerator_count, by_name);
-	print_section(stream, json, "accelerators", pod->accelerator_count, by_name);
-	print_section(stream, json, "links", pod->link_count, by_ends);
+	json_array_foreach(json_object_get(json, "links"), i, link)
+		join_ends(link);
+	print_section(stream, json, "switches", pod->node_count - pod->accelerator_count, "name");
+	print_section(stream, json, "accelerators", pod->accelerator_count, "name");
+	print_section(stream, json, "links", pod->link_count, "from");
 	if (pod->has_vpods)
-		print_section(stream, json, "vpods", pod->vpod_count, by_name);
-	print_section(stream, json, "workloads", pod->workload_count, by_name);
+		print_section(stream, json, "vpods", pod->vpod_count, "name");
+	print_section(stream, json, "workloads", pod->workload_count, "name");
 	if (pod->fault_count > 0)
-		print_section(stream, json, "faults", pod->fault_count,
-			      (const char *const[]){"do", NULL});
+		print_section(stream, json, "faults", pod->fault_count, "do");
 	fprintf(stream, "routes: at most %u links and %s of delay\n", pod->most_hops,
 		fw_time_text(pod->longest_delay).text);
 	fprintf(stream, "policy: %s\n", fw_policy_words[pod->policy]);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* The part of a pod that one process is asked for, and the files that this part needs. */
+/* Selects a process's part of a pod, and checks the files it needs, on the caller's thread. */
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -19,7 +19,7 @@ choose_node(const struct fw_pod *pod, const char *name, bool *chosen, struct fw_
 	uint32_t node = fw_pod_find_node(pod, name);
 
 	if (node == FW_NONE)
-		return fw_fail_unknown_node(pod, pod->node_count, name, error);
+		return fw_fail_unknown(FW_NAMED(pod->nodes, pod->node_count), "node", name, error);
 	if (pod->nodes[node].kind == FW_NODE_EXTERNAL)
 		return fw_fail(error, "%s is external: another program runs it", name);
 	chosen[node] = true;
@@ -46,7 +46,6 @@ choose_links_called(const struct fw_pod *pod, const char *name, bool *chosen)
 static int
 choose_link(const struct fw_pod *pod, const char *name, bool *chosen, struct fw_error *error)
 {
-	struct fw_nearest nearest = {.wanted = name};
 	const char *colon = strchr(name, ':');
 
 	if (colon != NULL) {
@@ -60,9 +59,7 @@ choose_link(const struct fw_pod *pod, const char *name, bool *chosen, struct fw_
 		if (found)
 			return 0;
 	}
-	for (uint32_t i = 0; i < pod->link_count; i++)
-		fw_nearest_offer(&nearest, pod->links[i].name);
-	return fw_nearest_fail(&nearest, "link", error);
+	return fw_fail_unknown_link(pod, name, error);
 }
 
 static int

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* --set PATH=VALUE */
+/* Applies --set PATH=VALUE to a parsed pod file, on the caller's thread. */
 #include <stdlib.h>
 #include <string.h>
 

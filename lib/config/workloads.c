@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* Workloads: what all of them share, each type's own keys, and their order. */
+/* Loads the workloads of a pod file, and checks their order, on the caller's thread. */
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,75 +8,6 @@
 #include "base/units.h"
 #include "config/loader.h"
 #include "workload/overlap.h"
-
-#define MAX_BYTES (UINT64_C(1) << 50)
-#define MAX_OPERATIONS UINT64_C(1000000000000)
-#define MAX_RUNS 1000000000
-
-const char *const fw_workload_words[] = {
-	[FW_WORKLOAD_WRITE] = "write",
-	[FW_WORKLOAD_READ] = "read",
-	[FW_WORKLOAD_ATOMIC] = "atomic",
-	[FW_WORKLOAD_TRACE] = "trace",
-	[FW_WORKLOAD_ALL_REDUCE] = "all-reduce",
-	[FW_WORKLOAD_REDUCE] = "reduce",
-	[FW_WORKLOAD_REDUCE_SCATTER] = "reduce-scatter",
-	[FW_WORKLOAD_ALL_GATHER] = "all-gather",
-	[FW_WORKLOAD_BROADCAST] = "broadcast",
-	[FW_WORKLOAD_ALL_TO_ALL] = "all-to-all",
-	[FW_WORKLOAD_BARRIER] = "barrier",
-	NULL,
-};
-
-const char *const fw_pattern_words[] = {
-	[FW_PATTERN_ALL_TO_ALL] = "all-to-all",
-	[FW_PATTERN_PAIRS] = "pairs",
-	[FW_PATTERN_RING] = "ring",
-	[FW_PATTERN_PERMUTATION] = "permutation",
-	[FW_PATTERN_RANDOM] = "random",
-	NULL,
-};
-
-#define COMMON_KEYS "type", "name", "start", "after", "vc", "repeat", "warmup", "timeout"
-#define TRAFFIC_KEYS COMMON_KEYS, "vpod", "from", "to", "window", "address"
-
-static const char *const transfer_keys[] = {TRAFFIC_KEYS, "pattern", "bytes", "size", "span", NULL};
-static const char *const atomic_keys[] = {TRAFFIC_KEYS, "op",	 "value", "compare",
-					  "width",	"count", NULL};
-static const char *const collective_keys[] = {
-	COMMON_KEYS, "vpod",	  "members", "root",   "dtype",	   "op",      "count",
-	"rounding",  "algorithm", "input",   "output", "in_place", "address", NULL,
-};
-static const char *const trace_keys[] = {COMMON_KEYS, "file", "timing", "output", "expect",
-					 "raw",	      "from", "to",	NULL};
-
-typedef int workload_reader(struct fw_loader *loader, struct fw_field field,
-			    struct fw_pod_workload *workload);
-
-static workload_reader read_transfer, read_atomic;
-
-static const struct workload_type {
-	const char *const *keys;
-	workload_reader *read;
-} workload_types[] = {
-	[FW_WORKLOAD_WRITE] = {transfer_keys, read_transfer},
-	[FW_WORKLOAD_READ] = {transfer_keys, read_transfer},
-	[FW_WORKLOAD_ATOMIC] = {atomic_keys, read_atomic},
-	[FW_WORKLOAD_TRACE] = {trace_keys, fw_read_trace},
-	[FW_WORKLOAD_ALL_REDUCE] = {collective_keys, fw_read_collective},
-	[FW_WORKLOAD_REDUCE] = {collective_keys, fw_read_collective},
-	[FW_WORKLOAD_REDUCE_SCATTER] = {collective_keys, fw_read_collective},
-	[FW_WORKLOAD_ALL_GATHER] = {collective_keys, fw_read_collective},
-	[FW_WORKLOAD_BROADCAST] = {collective_keys, fw_read_collective},
-	[FW_WORKLOAD_ALL_TO_ALL] = {collective_keys, fw_read_collective},
-	[FW_WORKLOAD_BARRIER] = {collective_keys, fw_read_collective},
-};
-
-static bool
-is_external(const struct fw_pod *pod, uint32_t node)
-{
-	return pod->nodes[node].kind == FW_NODE_EXTERNAL;
-}
 
 static bool
 has_traffic(const struct fw_pod_workload *workload)
@@ -91,29 +22,44 @@ has_traffic(const struct fw_pod_workload *workload)
 	return false;
 }
 
+/* Checks the senders or members and the targets, and fills in those that the file leaves out. */
 static int
-read_parties(struct fw_loader *loader, struct fw_field field, struct fw_pod_workload *workload)
+choose_nodes(const struct fw_pod *pod, struct fw_field field, struct fw_pod_workload *workload)
 {
-	struct fw_field from = fw_member(field, "from"), to = fw_member(field, "to");
-	const struct fw_pod *pod = loader->pod;
+	const bool is_collective = fw_workload_is_collective(workload);
+	const struct fw_field from = fw_member(field, is_collective ? "members" : "from");
+	const bool needs_targets = !is_collective && !fw_has(field, "to");
 	struct fw_id_set allowed;
 
-	if (fw_read_nodes(loader, from, FW_ONLY_ACCELERATORS, &workload->from) ||
-	    fw_read_nodes(loader, to, FW_ONLY_ACCELERATORS, &workload->to) ||
-	    fw_confine_workload(pod, field, workload, &allowed))
+	if (fw_confine_workload(pod, field, workload, &allowed) < 0)
 		return -1;
-	for (uint32_t i = 0; i < workload->from.count; i++)
-		if (is_external(pod, workload->from.items[i]))
-			return fw_refuse(from, "%s is external, so no workload can make it send",
-					 pod->nodes[workload->from.items[i]].name);
-	for (uint32_t node = 0; node < pod->accelerator_count; node++) {
-		if (!fw_id_set_has(&allowed, pod->nodes[node].id))
-			continue;
-		if (from.json == NULL && !is_external(pod, node))
-			fw_index_list_add(&workload->from, node);
-		if (to.json == NULL)
-			fw_index_list_add(&workload->to, node);
+	for (uint32_t i = 0; i < workload->from.count; i++) {
+		const struct fw_pod_node *node = &pod->nodes[workload->from.items[i]];
+
+		if (node->kind == FW_NODE_EXTERNAL)
+			return fw_refuse(from, "%s is external, so no workload can make it %s",
+					 node->name, is_collective ? "join" : "send");
 	}
+	for (uint32_t i = 0; i < pod->accelerator_count; i++) {
+		const struct fw_pod_node *node = &pod->nodes[i];
+
+		if (!fw_id_set_has(&allowed, node->id))
+			continue;
+		if (from.json == NULL && node->kind != FW_NODE_EXTERNAL &&
+		    !(is_collective && node->host))
+			fw_index_list_add(&workload->from, i);
+		if (needs_targets)
+			fw_index_list_add(&workload->to, i);
+	}
+	return 0;
+}
+
+/* For writes, reads and atomics. Needs the size. */
+static int
+check_traffic(struct fw_field field, const struct fw_pod_workload *workload)
+{
+	const uint32_t stride = fw_workload_stride(workload);
+
 	if (workload->pattern == FW_PATTERN_PAIRS && workload->from.count != workload->to.count)
 		return fw_refuse(
 			field,
@@ -121,23 +67,8 @@ read_parties(struct fw_loader *loader, struct fw_field field, struct fw_pod_work
 			workload->from.count, workload->to.count);
 	if (!has_traffic(workload))
 		return fw_refuse(field, "nobody has anyone to send to: a sender skips itself");
-	return 0;
-}
-
-/* Needs the pattern and the size. */
-static int
-read_traffic(struct fw_loader *loader, struct fw_field field, struct fw_pod_workload *workload)
-{
-	struct fw_field address = fw_member(field, "address");
-	uint32_t stride = fw_workload_stride(workload);
-
-	if (read_parties(loader, field, workload) ||
-	    fw_read_small(fw_member(field, "window"), fw_or_unlimited(fw_between(1, FW_TAGS)),
-			  &workload->window) ||
-	    fw_read_number(address, fw_size_between(0, FW_MAX_ADDRESS), &workload->address))
-		return -1;
 	if (workload->address % stride != 0)
-		return fw_refuse(address,
+		return fw_refuse(fw_member(field, "address"),
 				 "0x%" PRIx64
 				 " must be a multiple of %u for transactions of %u bytes",
 				 workload->address, stride, workload->size);
@@ -186,24 +117,13 @@ default_span(const struct fw_pod *pod, const struct fw_pod_workload *workload)
 }
 
 static int
-read_transfer(struct fw_loader *loader, struct fw_field field, struct fw_pod_workload *workload)
+finish_transfer(const struct fw_pod *pod, struct fw_field field, struct fw_pod_workload *workload)
 {
 	struct fw_field span = fw_member(field, "span");
-	uint32_t pattern = FW_PATTERN_ALL_TO_ALL;
 
-	workload->size = FW_BLOCK;
-	if (fw_read_choice(fw_member(field, "pattern"), "pattern", fw_pattern_words, &pattern) ||
-	    fw_read_small(fw_member(field, "size"), fw_size_between(1, FW_BLOCK),
-			  &workload->size) ||
-	    fw_read_number(fw_member(field, "bytes"),
-			   fw_or_unlimited(fw_size_between(1, MAX_BYTES)), &workload->bytes))
-		return -1;
-	workload->pattern = pattern;
-	if (read_traffic(loader, field, workload) < 0)
-		return -1;
-	workload->span = default_span(loader->pod, workload);
-	if (fw_read_number(span, fw_size_between(1, FW_MAX_MEMORY), &workload->span) ||
-	    check_targets(loader->pod, field, workload))
+	if (span.json == NULL)
+		workload->span = default_span(pod, workload);
+	if (check_traffic(field, workload) || check_targets(pod, field, workload))
 		return -1;
 	if (workload->span / fw_workload_stride(workload) < workload->from.count)
 		return fw_refuse(span,
@@ -222,7 +142,7 @@ read_operand(struct fw_field field, uint32_t width, uint64_t *operand)
 	bool negative = text != NULL ? *text == '-' : json_integer_value(field.json) < 0;
 
 	if (!negative) {
-		if (fw_read_number(field, fw_between(0, UINT64_MAX), &magnitude) < 0)
+		if (fw_read_count(field, 0, UINT64_MAX, &magnitude) < 0)
 			return -1;
 	} else if (text == NULL) {
 		magnitude = -(uint64_t)json_integer_value(field.json);
@@ -237,139 +157,93 @@ read_operand(struct fw_field field, uint32_t width, uint64_t *operand)
 }
 
 static int
-read_atomic(struct fw_loader *loader, struct fw_field field, struct fw_pod_workload *workload)
+finish_atomic(const struct fw_pod *pod, struct fw_field field, struct fw_pod_workload *workload)
 {
 	struct fw_field compare = fw_member(field, "compare");
-	uint32_t op = FW_ATOMIC_ADD, width = 64;
+	uint64_t width = workload->width;
 
-	if (fw_read_choice(fw_member(field, "op"), "operation", fw_atomic_words, &op) ||
-	    fw_read_small(fw_member(field, "width"), fw_between(0, UINT32_MAX), &width) ||
-	    fw_read_number(fw_member(field, "count"),
-			   fw_or_unlimited(fw_between(1, MAX_OPERATIONS)), &workload->count))
+	if (fw_read_count(fw_member(field, "width"), 0, UINT32_MAX, &width) < 0)
 		return -1;
 	if (width != 8 && width != 16 && width != 32 && width != 64)
 		return fw_refuse(fw_member(field, "width"), "the width is 8, 16, 32 or 64 bits");
-	if (op == FW_ATOMIC_CAS && compare.json == NULL)
+	if (workload->op == FW_ATOMIC_CAS && compare.json == NULL)
 		return fw_refuse(field, "cas needs \"compare\"");
-	if (op != FW_ATOMIC_CAS && compare.json != NULL)
+	if (workload->op != FW_ATOMIC_CAS && compare.json != NULL)
 		return fw_refuse(compare, "only cas compares, and the operation is %s",
-				 fw_atomic_words[op]);
-	workload->op = op;
+				 fw_atomic_words[workload->op]);
 	workload->width = width;
 	workload->span = workload->size = width / 8;
-	workload->value = 1;
 	if (read_operand(fw_member(field, "value"), width, &workload->value) ||
-	    read_operand(compare, width, &workload->compare) ||
-	    read_traffic(loader, field, workload))
+	    read_operand(compare, width, &workload->compare) || check_traffic(field, workload))
 		return -1;
-	return check_targets(loader->pod, field, workload);
+	return check_targets(pod, field, workload);
 }
 
 static int
-check_keys(struct fw_field field, uint32_t type)
+finish(const struct fw_pod *pod, struct fw_field field, struct fw_pod_workload *workload)
 {
-	const char *key;
-	json_t *value;
-
-	json_object_foreach(field.json, key, value) {
-		if (fw_word_index(workload_types[type].keys, key) != FW_NONE)
-			continue;
-		for (size_t other = 0; other < FW_COUNT(workload_types); other++)
-			if (fw_word_index(workload_types[other].keys, key) != FW_NONE)
-				return fw_refuse(fw_member(field, key),
-						 "this key is for type %s, not %s",
-						 fw_workload_words[other], fw_workload_words[type]);
-	}
-	return fw_expect_object(field, workload_types[type].keys);
-}
-
-static uint32_t
-find_workload(const struct fw_pod *pod, const char *name)
-{
-	for (uint32_t i = 0; i < pod->workload_count; i++)
-		if (strcmp(pod->workloads[i].name, name) == 0)
-			return i;
-	return FW_NONE;
+	if (workload->type == FW_WORKLOAD_TRACE)
+		return fw_finish_trace(pod, field, workload);
+	if (choose_nodes(pod, field, workload) < 0)
+		return -1;
+	if (fw_workload_is_collective(workload))
+		return fw_finish_collective(pod, field, workload);
+	if (workload->type == FW_WORKLOAD_ATOMIC)
+		return finish_atomic(pod, field, workload);
+	return finish_transfer(pod, field, workload);
 }
 
 static int
-load_workload(struct fw_loader *loader, struct fw_field field, uint32_t position)
+load_workload(struct fw_pod *pod, struct fw_field field, uint32_t position)
 {
-	struct fw_pod_workload *workload = &loader->pod->workloads[position];
-	uint32_t type = 0, vc = 0;
+	struct fw_pod_workload *workload = &pod->workloads[position];
 
-	if (fw_expect_object(field, NULL) || fw_require(field, "type") ||
-	    fw_read_choice(fw_member(field, "type"), "workload type", fw_workload_words, &type) ||
-	    check_keys(field, type))
-		return -1;
-	snprintf(workload->name, sizeof(workload->name), "%s%u", fw_workload_words[type], position);
-	workload->type = type;
 	workload->after = FW_NONE;
-	workload->repeat = 1;
-	workload->timeout = FW_MIN(2 * loader->pod->lifetime + loader->pod->outage, FW_MAX_TIME);
-	if (fw_read_name(fw_member(field, "name"), workload->name) ||
-	    fw_read_number(fw_member(field, "start"), fw_time_between(0, FW_MAX_TIME),
-			   &workload->start) ||
-	    fw_read_number(fw_member(field, "timeout"), fw_time_between(1, FW_MAX_TIME),
-			   &workload->timeout) ||
-	    fw_read_number(fw_member(field, "repeat"), fw_between(1, MAX_RUNS),
-			   &workload->repeat) ||
-	    fw_read_number(fw_member(field, "warmup"), fw_between(0, MAX_RUNS),
-			   &workload->warmup) ||
-	    fw_read_small(fw_member(field, "vc"), fw_between(0, FW_CHANNELS - 1), &vc) ||
-	    workload_types[type].read(loader, field, workload))
+	workload->timeout = FW_MIN(2 * pod->lifetime + pod->outage, FW_MAX_TIME);
+	if (fw_read_object(field, FW_IN_WORKLOADS, workload) || finish(pod, field, workload))
 		return -1;
-	workload->vc = vc;
-	if (find_workload(loader->pod, workload->name) != position)
+	if (!fw_has(field, "name"))
+		snprintf(workload->name, sizeof(workload->name), "%s%u",
+			 fw_workload_words[workload->type], position);
+	if (fw_find_name(FW_NAMED(pod->workloads, position), workload->name) != FW_NONE)
 		return fw_refuse(fw_member(field, "name"), "two workloads are called %s",
 				 workload->name);
 	if (fw_workload_is_endless(workload) && (workload->repeat > 1 || workload->warmup > 0))
 		return fw_refuse(fw_member(field, workload->repeat > 1 ? "repeat" : "warmup"),
 				 "the first run never ends; give \"%s\"",
-				 type == FW_WORKLOAD_ATOMIC ? "count" : "bytes");
+				 workload->type == FW_WORKLOAD_ATOMIC ? "count" : "bytes");
 	return 0;
 }
 
 static int
 load_after(struct fw_pod *pod, struct fw_field field, uint32_t position)
 {
-	char name[FW_MAX_NAME + 1];
-	struct fw_nearest nearest = {.wanted = name};
 	uint32_t after;
 
-	if (field.json == NULL)
-		return 0;
-	if (fw_read_name(field, name) < 0)
+	if (fw_read_reference(field, FW_NAMED(pod->workloads, pod->workload_count), "workload",
+			      &after) < 0)
 		return -1;
-	after = find_workload(pod, name);
-	if (after == FW_NONE) {
-		for (uint32_t i = 0; i < pod->workload_count; i++)
-			fw_nearest_offer(&nearest, pod->workloads[i].name);
-		fw_nearest_fail(&nearest, "workload", field.document->error);
-		return fw_blame(field);
-	}
+	if (after == FW_NONE)
+		return 0;
 	/* The waits so far have no cycle, so this walk ends. */
 	for (uint32_t earlier = after; earlier != FW_NONE; earlier = pod->workloads[earlier].after)
 		if (earlier == position)
 			return fw_refuse(field, "a cycle: by waiting for %s, %s waits for itself",
-					 name, pod->workloads[position].name);
+					 pod->workloads[after].name, pod->workloads[position].name);
 	if (fw_workload_is_endless(&pod->workloads[after]))
-		return fw_refuse(field, "%s never ends, so nothing can come after it", name);
+		return fw_refuse(field, "%s never ends, so nothing can come after it",
+				 pod->workloads[after].name);
 	pod->workloads[position].after = after;
 	return 0;
 }
 
 int
-fw_load_workloads(struct fw_loader *loader, struct fw_field list)
+fw_load_workloads(struct fw_pod *pod, struct fw_field list)
 {
-	struct fw_pod *pod = loader->pod;
-
-	if (fw_expect_list(list, FW_MAX_WORKLOADS) < 0)
-		return -1;
 	pod->workload_count = fw_item_count(list);
 	pod->workloads = fw_calloc(pod->workload_count, sizeof(*pod->workloads));
 	for (uint32_t i = 0; i < pod->workload_count; i++)
-		if (load_workload(loader, fw_item(list, i), i) < 0)
+		if (load_workload(pod, fw_item(list, i), i) < 0)
 			return -1;
 	for (uint32_t i = 0; i < pod->workload_count; i++)
 		if (load_after(pod, fw_member(fw_item(list, i), "after"), i) < 0)

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Compares the exports of a running pod and of its new file, on a management thread. */
 #include "mgmt/reload_plan.h"
 
 #include <stdarg.h>
@@ -8,9 +9,10 @@
 #include "base/alloc.h"
 #include "base/units.h"
 #include "config/config.h"
+#include "config/keys.h"
+#include "pod/graph.h"
 #include "pod/roster.h"
 
-#define KEYS(...) ((const char *const[]){__VA_ARGS__, NULL})
 #define LONGEST_VALUE 60
 
 struct comparison {
@@ -42,7 +44,8 @@ refuse_value(const char *place, const char *key, const json_t *old, const json_t
 	     struct fw_error *error)
 {
 	const size_t flags = JSON_ENCODE_ANY | JSON_ENSURE_ASCII;
-	char *before = json_dumps(old, flags), *after = json_dumps(new, flags);
+	char *before = json_dumps(json_object_get(old, key), flags);
+	char *after = json_dumps(json_object_get(new, key), flags);
 
 	if (before != NULL && after != NULL &&
 	    FW_MAX(strlen(before), strlen(after)) <= LONGEST_VALUE)
@@ -57,35 +60,30 @@ refuse_value(const char *place, const char *key, const json_t *old, const json_t
 }
 
 static bool
-is_listed(const char *key, const char *const *keys)
+differs(const json_t *old, const json_t *new, const char *key)
 {
-	while (*keys != NULL && strcmp(*keys, key) != 0)
-		keys++;
-	return *keys != NULL;
+	old = json_object_get(old, key);
+	new = json_object_get(new, key);
+	return old != new && !json_equal(old, new);
 }
 
+/* Notes or refuses each difference, as the table of keys says. */
 static int
-compare_objects(const char *place, const json_t *old, const json_t *new, const char *const *but_for,
-		struct fw_error *error)
+compare_objects(const struct comparison *comparison, const char *place, uint64_t kinds,
+		const json_t *old, const json_t *new)
 {
-	const json_t *both[] = {old, new};
-
-	for (size_t each = 0; each < FW_COUNT(both); each++) {
-		const char *key;
-		json_t *value;
-
-		json_object_foreach((json_t *)both[each], key, value) {
-			if (!is_listed(key, but_for) &&
-			    !json_equal(value, json_object_get(both[!each], key)))
-				return refuse_value(place, key, json_object_get(old, key),
-						    json_object_get(new, key), error);
-		}
+	for (const struct fw_pod_key *key = NULL; (key = fw_next_key(kinds, key)) != NULL;) {
+		if (key->reload == FW_RELOAD_EXAMINED || !differs(old, new, key->name))
+			continue;
+		if (key->reload == FW_RELOAD_NEVER)
+			return refuse_value(place, key->name, old, new, comparison->error);
+		note(comparison, json_sprintf("%s%s", place, key->name));
 	}
 	return 0;
 }
 
 static int
-compare_lists(const struct comparison *comparison, const char *key, const char *const *but_for)
+compare_lists(const struct comparison *comparison, const char *key, uint64_t kinds)
 {
 	const json_t *old = json_object_get(comparison->running->exported, key);
 	const json_t *new = json_object_get(comparison->plan->exported, key);
@@ -102,20 +100,10 @@ compare_lists(const struct comparison *comparison, const char *key, const char *
 			snprintf(place, sizeof(place), "%s: %s: ", key, name);
 		else
 			snprintf(place, sizeof(place), "%s.%zu: ", key, index);
-		if (compare_objects(place, item, json_array_get(new, index), but_for,
-				    comparison->error) < 0)
+		if (compare_objects(comparison, place, kinds, item, json_array_get(new, index)) < 0)
 			return -1;
 	}
 	return 0;
-}
-
-static bool
-differs(const struct comparison *comparison, const char *key)
-{
-	const json_t *old = json_object_get(comparison->running->exported, key);
-	const json_t *new = json_object_get(comparison->plan->exported, key);
-
-	return old != new && !json_equal(old, new);
 }
 
 static int
@@ -135,7 +123,8 @@ compare_pipelines(const struct comparison *comparison)
 			return needs_restart(comparison->error,
 					     "switches: %s: the collectives stage changes",
 					     old->name);
-		if (!json_equal(json_array_get(before, index), json_array_get(after, index)))
+		if (differs(json_array_get(before, index), json_array_get(after, index),
+			    "pipeline"))
 			note(comparison, json_sprintf("switch %s: pipeline", old->name));
 	}
 	return 0;
@@ -155,7 +144,7 @@ names_its_vpod(const struct fw_pod *pod, uint16_t id)
 static int
 compare_vpods(const struct comparison *comparison)
 {
-	if (!differs(comparison, "vpods"))
+	if (!differs(comparison->running->exported, comparison->plan->exported, "vpods"))
 		return 0;
 	for (uint32_t index = 0; index < comparison->old->accelerator_count; index++) {
 		const struct fw_pod_node *node = &comparison->old->nodes[index];
@@ -218,8 +207,6 @@ static int
 compare_link(const struct comparison *comparison, uint32_t index, const json_t *before,
 	     const json_t *after)
 {
-	const char *const *live =
-		KEYS("count", "channel", "enabled", "rate", "timeout", "impair", "drain_above");
 	const struct fw_pod_link *old = &comparison->old->links[index];
 	const struct fw_pod_link *new =
 		&comparison->new->links[comparison->plan->counterparts[index]];
@@ -227,7 +214,9 @@ compare_link(const struct comparison *comparison, uint32_t index, const json_t *
 	char place[4 * FW_MAX_NAME];
 
 	snprintf(place, sizeof(place), "link %s: ", old->name);
-	if (compare_objects(place, before, after, live, comparison->error) < 0)
+	if (comparison->running->removed[index])
+		note(comparison, json_sprintf("%sput back", place));
+	if (compare_objects(comparison, place, FW_IN_LINK, before, after) < 0)
 		return -1;
 	if (old->channel != new->channel && strcmp(old->name, new->name) == 0)
 		return needs_restart(comparison->error, "%s\"channel\" changes", place);
@@ -238,14 +227,6 @@ compare_link(const struct comparison *comparison, uint32_t index, const json_t *
 		return needs_restart(comparison->error,
 				     "%s\"timeout\" rises above %s, the longest at the start",
 				     place, fw_time_text(longest).text);
-	if (comparison->running->removed[index])
-		note(comparison, json_sprintf("%sput back", place));
-	if (old->disabled != new->disabled)
-		note(comparison, json_sprintf("%senabled", place));
-	for (live += 3; *live != NULL; live++) {
-		if (!json_equal(json_object_get(before, *live), json_object_get(after, *live)))
-			note(comparison, json_sprintf("%s%s", place, *live));
-	}
 	return 0;
 }
 
@@ -291,49 +272,31 @@ compare_links(const struct comparison *comparison)
 	return result;
 }
 
-enum reach {
-	UNKNOWN,
-	REACHES,
-	CUT_OFF,
-};
-
-static bool /* NOLINTNEXTLINE(misc-no-recursion): routes have no loop */
-reaches(const struct comparison *comparison, uint8_t *known, uint32_t node, uint16_t id)
-{
-	const struct fw_pod *pod = comparison->old;
-	const struct fw_index_list *ports = fw_routes_to(&pod->nodes[node].routes, id);
-
-	for (uint32_t place = 0; place < ports->count && known[node] == UNKNOWN; place++) {
-		const uint32_t port = ports->items[place];
-
-		if (comparison->plan->counterparts[pod->nodes[node].links.items[port]] != FW_NONE &&
-		    reaches(comparison, known, fw_pod_neighbour(pod, node, port), id))
-			known[node] = REACHES;
-	}
-	if (known[node] == UNKNOWN)
-		known[node] = CUT_OFF;
-	return known[node] == REACHES;
-}
-
 /* The running routes stay, less the links that are gone. The file's own may go other ways. */
 static int
 check_routes(const struct comparison *comparison)
 {
 	const struct fw_pod *pod = comparison->old;
-	uint8_t *known = fw_calloc(pod->node_count, sizeof(*known));
+	bool *dead = fw_calloc(pod->link_count, sizeof(*dead));
+	struct fw_bfs bfs;
 	int result = 0;
 
+	for (uint32_t link = 0; link < pod->link_count; link++)
+		dead[link] = comparison->plan->counterparts[link] == FW_NONE;
+	fw_bfs_init(&bfs, pod);
+	bfs.dead = dead;
+	bfs.by_routes = true;
 	for (uint32_t to = 0; to < pod->accelerator_count && result == 0; to++) {
-		memset(known, UNKNOWN, pod->node_count);
-		known[to] = REACHES;
+		fw_bfs_run(&bfs, to, 1);
 		for (uint32_t from = 0; from < pod->accelerator_count && result == 0; from++) {
-			if (!reaches(comparison, known, from, pod->nodes[to].id))
+			if (bfs.distance[from] == FW_NONE)
 				result = needs_restart(comparison->error,
 						       "links: %s would take a new route to %s",
 						       pod->nodes[from].name, pod->nodes[to].name);
 		}
 	}
-	free(known);
+	fw_bfs_free(&bfs);
+	free(dead);
 	return result;
 }
 
@@ -349,20 +312,15 @@ fw_reload_plan_make(struct fw_reload_plan *plan, const struct fw_running_pod *ru
 		.counterparts = fw_calloc(running->pod->link_count, sizeof(*plan->counterparts)),
 	};
 	/* Causes before their effects: the defaults of workloads follow from all the rest. */
-	if (compare_lists(&comparison, "accelerators", KEYS(NULL)) ||
-	    compare_lists(&comparison, "switches", KEYS("pipeline")) ||
+	if (compare_lists(&comparison, "accelerators", FW_IN_ACCELERATOR) ||
+	    compare_lists(&comparison, "switches", FW_IN_SWITCH) ||
 	    compare_pipelines(&comparison) || compare_vpods(&comparison) ||
 	    match_links(&comparison) || compare_links(&comparison) ||
 	    (fresh->link_count < running->pod->link_count && check_routes(&comparison)) ||
-	    compare_objects("", running->exported, plan->exported,
-			    KEYS("switches", "vpods", "links", "policy", "workloads", "faults"),
-			    error) ||
-	    compare_lists(&comparison, "workloads", KEYS(NULL)) ||
-	    compare_lists(&comparison, "faults", KEYS(NULL)))
+	    compare_objects(&comparison, "", FW_IN_POD, running->exported, plan->exported) ||
+	    compare_lists(&comparison, "workloads", FW_IN_WORKLOADS))
 		return -1;
-	if (differs(&comparison, "policy"))
-		note(&comparison, json_string("policy"));
-	return 0;
+	return compare_lists(&comparison, "faults", FW_IN_FAULTS);
 }
 
 void

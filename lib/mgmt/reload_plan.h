@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* What a pod file changes in a running pod, and whether that can be done without a restart. */
+/*
+ * Finds what a pod file changes in a running pod, and whether that can be done without a restart,
+ * on a management thread.
+ */
 #pragma once
 
 #include <jansson.h>
@@ -12,7 +15,7 @@ struct fw_running_pod {
 	const struct fw_pod *pod;
 	const bool *removed;	 /* by link */
 	const json_t *exported;	 /* of the file that was applied last */
-	fw_time longest_timeout; /* of a link, at the start: tags rest by it */
+	fw_time longest_timeout; /* of a link, at the start: it sets the tags' time-wait */
 };
 
 struct fw_reload_plan {
@@ -24,8 +27,8 @@ struct fw_reload_plan {
 };
 
 /*
- * Only what is known to be safe may differ, so a key that is added to pod files needs a restart
- * until this knows better. Call fw_reload_plan_free() whatever it returns.
+ * Only what is known to be safe may differ, so a key needs a restart unless its row in
+ * config/keys.c says otherwise. Call fw_reload_plan_free() whatever it returns.
  */
 int fw_reload_plan_make(struct fw_reload_plan *plan, const struct fw_running_pod *running,
 			const struct fw_pod *fresh, struct fw_error *error);

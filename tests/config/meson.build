@@ -1,3 +1,3 @@
-unit_tests = ['units', 'names', 'file', 'pod', 'refusals']
+unit_tests = ['units', 'names', 'file', 'keys', 'pod', 'refusals']
 fuzzers = ['config']
 helpers = files('pods.c', 'round_trip.c')

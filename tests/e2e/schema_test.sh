@@ -1,12 +1,17 @@
 #!/bin/bash
 # SPDX-License-Identifier: Apache-2.0
-# The JSON Schema and `check` agree.
+# The committed JSON Schema is the one that `check` prints, and the two agree on pod files.
 # shellcheck source=tests/e2e/common.sh
 source "$(dirname "$0")/common.sh"
 
 SCHEMA=$SOURCE/packaging/pod.schema.json
 BASE='{"switches": [{"name": "sw0"}], "accelerators": [{"name": "gpu[0-1]"}],
 	"links": [{"from": "gpu[0-1]", "to": "sw0"}]}'
+
+exits 0 check --schema
+diff "$SCHEMA" out || fail "write it again: flitway check --schema >packaging/pod.schema.json"
+exits 2 check --schema pod.json
+says err "not both"
 
 # pods FOLDER: makes FOLDER/1.json and so on, each from the base and a line of jq.
 pods() {
@@ -18,44 +23,57 @@ pods() {
 # Each list of keys or words that `check` offers for a wrong one, beside its place in the schema.
 cat >lists <<'END'
 keys .|.x = 1
-keys ."$defs".accelerator|.accelerators[0].x = 1
-keys ."$defs".switch|.switches[0].x = 1
-keys ."$defs".link|.links[0].x = 1
-keys ."$defs".impair|.links[0].impair.x = 1
-keys ."$defs".vpod|.vpods[0].x = 1
-keys ."$defs".fault|.faults[0].x = 1
-keys ."$defs".filter|stage = {stage: "filter", x: 1}
-keys ."$defs".classify|stage = {stage: "classify", x: 1}
-keys ."$defs".engine|stage = {stage: "collectives", x: 1}
-keys ."$defs".balance|stage = {stage: "balance", x: 1}
-keys ."$defs".schedule|stage = {stage: "schedule", x: 1}
-keys ."$defs".mirror|stage = {stage: "mirror", file: "m.pcap", x: 1}
-keys ."$defs".class|stage = {stage: "schedule", classes: [{name: "a", x: 1}]}
-keys ."$defs".filter_rule|stage = {stage: "filter", rules: [{action: "deny", x: 1}]}
-keys ."$defs".classify_rule|stage = {stage: "classify", rules: [{class: 0, x: 1}]}
-keys ."$defs".match|stage = {stage: "filter", rules: [{action: "deny", match: {x: 1}}]}
-keys ."$defs".classify_match|stage = {stage: "classify", rules: [{class: 0, match: {x: 1}}]}
-keys ."$defs".transfer|work = {type: "read", x: 1}
-keys ."$defs".atomic|work = {type: "atomic", x: 1}
-keys ."$defs".trace|work = {type: "trace", file: "t.pcap", x: 1}
-keys ."$defs".collective|work = {type: "barrier", x: 1}
-words ."$defs".policy|.policy = "x"
-words ."$defs".accelerator.properties.kind|.accelerators[0].kind = "x"
-words ."$defs".fault.properties.do|.faults[0] = {at: 0, node: "gpu0", do: "x"}
-words ."$defs".stage.properties.stage|stage = {stage: "x"}
-words ."$defs".filter_rule.properties.action|stage = {stage: "filter", rules: [{action: "x"}]}
-words ."$defs".command|stage = {stage: "mirror", file: "m.pcap", match: {command: "x"}}
-words ."$defs".workload.properties.type|work = {type: "x"}
-words ."$defs".transfer.properties.pattern|work = {type: "read", pattern: "x"}
-words ."$defs".atomic.properties.op|work = {type: "atomic", op: "x"}
-words ."$defs".trace.properties.timing|work = {type: "trace", file: "t.pcap", timing: "x"}
-words ."$defs".collective.properties.dtype|work = {type: "reduce", dtype: "x"}
-words ."$defs".collective.properties.op|work = {type: "reduce", op: "x"}
-words ."$defs".collective.properties.rounding|work = {type: "reduce", rounding: "x"}
-words ."$defs".collective.properties.algorithm|work = {type: "reduce", algorithm: "x"}
+keys each("accelerators")|.accelerators[0].x = 1
+keys each("switches")|.switches[0].x = 1
+keys each("links")|.links[0].x = 1
+keys each("links").properties.impair|.links[0].impair.x = 1
+keys each("vpods")|.vpods[0].x = 1
+keys fault("crash")|.faults[0] = {do: "crash", x: 1}
+keys fault("down")|.faults[0] = {do: "down", x: 1}
+keys fault("drain")|.faults[0] = {do: "drain", x: 1}
+keys fault("fold")|.faults[0] = {do: "fold", x: 1}
+keys fault("impair")|.faults[0] = {do: "impair", x: 1}
+keys fault("rekey")|.faults[0] = {do: "rekey", x: 1}
+keys stage("filter")|stage = {stage: "filter", x: 1}
+keys stage("classify")|stage = {stage: "classify", x: 1}
+keys stage("collectives")|stage = {stage: "collectives", x: 1}
+keys stage("balance")|stage = {stage: "balance", x: 1}
+keys stage("schedule")|stage = {stage: "schedule", x: 1}
+keys stage("mirror")|stage = {stage: "mirror", file: "m.pcap", x: 1}
+keys classes|stage = {stage: "schedule", classes: [{name: "a", x: 1}]}
+keys rule("filter")|stage = {stage: "filter", rules: [{action: "deny", x: 1}]}
+keys rule("classify")|stage = {stage: "classify", rules: [{class: 0, x: 1}]}
+keys rule("filter").properties.match|stage = {stage: "filter", rules: [{action: "deny", match: {x: 1}}]}
+keys rule("classify").properties.match|stage = {stage: "classify", rules: [{class: 0, match: {x: 1}}]}
+keys work("read")|work = {type: "read", x: 1}
+keys work("atomic")|work = {type: "atomic", x: 1}
+keys work("trace")|work = {type: "trace", file: "t.pcap", x: 1}
+keys work("barrier")|work = {type: "barrier", x: 1}
+words .properties.policy|.policy = "x"
+words each("accelerators").properties.kind|.accelerators[0].kind = "x"
+words each("faults").properties.do|.faults[0] = {at: 0, node: "gpu0", do: "x"}
+words stages.properties.stage|stage = {stage: "x"}
+words rule("filter").properties.action|stage = {stage: "filter", rules: [{action: "x"}]}
+words stage("mirror").properties.match.properties.command.anyOf[0]|stage = {stage: "mirror", file: "m.pcap", match: {command: "x"}}
+words each("workloads").properties.type|work = {type: "x"}
+words work("read").properties.pattern|work = {type: "read", pattern: "x"}
+words work("atomic").properties.op|work = {type: "atomic", op: "x"}
+words work("trace").properties.timing|work = {type: "trace", file: "t.pcap", timing: "x"}
+words work("barrier").properties.dtype|work = {type: "reduce", dtype: "x"}
+words work("barrier").properties.op|work = {type: "reduce", op: "x"}
+words work("barrier").properties.rounding|work = {type: "reduce", rounding: "x"}
+words work("barrier").properties.algorithm|work = {type: "reduce", algorithm: "x"}
 END
 pods unknown < <(cut -d '|' -f 2 lists)
-jq -r "$(cut -d '|' -f 1 lists | sed -E 's/^keys (.*)/(\1 | .properties | keys)/
+PLACES='def each(key): .properties[key].items;
+	def kind(word): .allOf[] | select(any(.if.properties[].enum[]; . == word)).then;
+	def stages: each("switches") | each("pipeline");
+	def stage(word): stages | kind(word);
+	def rule(word): stage(word) | each("rules");
+	def classes: stage("schedule") | each("classes");
+	def work(word): each("workloads") | kind(word);
+	def fault(word): each("faults") | kind(word);'
+jq -r "$PLACES $(cut -d '|' -f 1 lists | sed -E 's/^keys (.*)/(\1 | .properties | keys)/
 	s/^words (.*)/(\1.enum - [null] | sort)/' | paste -sd ,) | join(\" \")" "$SCHEMA" >in_schema
 for ((number = 1; number <= $(wc -l <lists); number++)); do
 	exits 2 check unknown/$number.json
@@ -79,11 +97,15 @@ del(.links[0].to)
 .links[0].delay = "-1us"
 .links[0].delay = "1 fortnight"
 .links[0].fec = 1
+.links[0].enabled = "no"
+.links[0].to = null
 .links[0].impair.loss = 2
 .links[0].ports.sw0 = 7
 .vpods = [{name: "a b", members: "gpu0"}]
 .faults = [{do: "crash", node: "gpu0"}]
 .faults = [{at: 0, do: "down"}]
+.faults = [{at: 0, do: "down", node: "gpu0"}]
+.faults = [{at: 0, do: "fold", link: "gpu0:sw0"}]
 stage = {stage: "mirror"}
 stage = {stage: "schedule", classes: [range(5) | {name: "c\(.)"}]}
 stage = {stage: "classify", rules: [{class: 0, match: {command: "read"}}]}
@@ -99,7 +121,7 @@ exits 0 keygen red.key
 pods good <<'END'
 .policy = null | .workloads = null | .links[0] += {mtu: null, impair: null, fec: null, ports: null}
 .links[0] += {mtu: "0x5dc", credits: "1.5e3", rate: "25 GB/s", delay: "1.5µs", timeout: 0.001, fec: true}
-.links[0] += {rate: "unlimited", impair: {loss: "1%", ber: 1e-9}, drain_above: 1, channel: [1, 2]}
+.links[0] += {rate: "unlimited", impair: {loss: "1%", ber: 1e-9}, drain_above: 1, enabled: false, channel: [1, 2]}
 .accelerators = [{name: ["gpu0", "gpu1"], id: 7, memory: "1.5 GiB", cores: 1, kind: "host"}]
 stage = {stage: "mirror", file: "m.pcap", sample: 0.01, match: {vc: [0, 1], address: "0x10-0x1f"}}
 stage = {stage: "filter", rules: [{action: "deny", match: {from: 0, command: ["read"], address: [0, "1kB"]}}]}
