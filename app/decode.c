@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* `flitway decode` lists a capture's transactions and violations, on the main thread. */
 #include <inttypes.h>
 
 #include "command.h"
@@ -101,7 +102,7 @@ decode(const struct arguments *arguments)
 	    (output = fw_output_open("-", &error)) == NULL) {
 		status = refuse(&error);
 	} else {
-		input->flush = output;
+		input->raw.flush = output;
 		fw_listing_init(&listing, output, option_value(arguments, "json") != NULL,
 				option_value(arguments, "flits") != NULL);
 		status = list(reader, &listing, opener);
@@ -121,8 +122,9 @@ const struct command decode_command = {
 	.most_operands = 1,
 	.summary = "Print a capture's transactions, and every protocol violation in it",
 	.details =
-		"FILE is pcap or pcapng, perhaps gzipped; - is standard input. The exit status is 1\n"
-		"if there is a violation or a key mismatch, or if the file or its frames are cut off.\n",
+		"FILE is pcap or pcapng, perhaps compressed with gzip, zstd, lz4, xz or bzip2; - is\n"
+		"standard input. The exit status is 1 if there is a violation or a key mismatch, or\n"
+		"if the file or its frames are cut off.\n",
 	.examples = "  flitway decode pcap/basics.pcap\n"
 		    "  flitway decode pcap/basics.pcap --flits\n"
 		    "  flitway decode out/gpu0_sw0.pcap --key-file red.key\n"

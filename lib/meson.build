@@ -2,10 +2,10 @@
 libraries = [
   'base',
   'reduce',
+  'files',
   'pod',
   'fec',
   'ualink',
-  'files',
   'security',
   'lb',
   'endpoint',

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Strips comments from JSON and finds the line of a key in it, on the caller's thread. */
 #include "base/syntax.h"
 
 #include <stdio.h>
@@ -11,7 +12,7 @@
 #define DIGITS "0123456789"
 
 struct cleaner {
-	const char *in; /* ends with a zero byte, and has \n for line ends */
+	struct fw_lexer in;
 	char *out;
 	char *last;	   /* the last character of the last token */
 	char *spare_comma; /* a comma that follows a value, with no token after it yet */
@@ -33,12 +34,6 @@ struct outline {
 	char path[FW_MAX_PATH];
 };
 
-static bool
-starts_with(const char *text, const char *start)
-{
-	return strncmp(text, start, strlen(start)) == 0;
-}
-
 /* With its quotes. One that is not closed ends with its line. */
 static size_t
 string_length(const char *text)
@@ -50,55 +45,85 @@ string_length(const char *text)
 	return length + (text[length] == '"');
 }
 
-/* Of a comment, or of a space that JSON does not know; 0 if neither, or a comment is not closed. */
-static size_t
-blank_length(const char *text)
+FW_INLINE bool
+pass(struct fw_lexer *lexer, const char *text)
 {
-	static const char *const spaces[] = {"\ufeff", "\u00a0", "\f", "\x1a"};
+	const size_t length = strlen(text);
 
-	if (*text == '#' || starts_with(text, "//"))
-		return strchrnul(text, '\n') - text;
-	if (starts_with(text, "/*")) {
-		for (size_t length = 2; text[length] != '\0'; length++)
-			if (text[length] == '*' && text[length + 1] == '/')
-				return length + 2;
-		return 0;
-	}
-	for (size_t i = 0; i < FW_COUNT(spaces); i++)
-		if (*text == *spaces[i] && starts_with(text, spaces[i]))
-			return strlen(spaces[i]);
-	return *text == ' ' || *text == '\t' || *text == '\n';
+	if (length > lexer->length - lexer->at ||
+	    memcmp(lexer->text + lexer->at, text, length) != 0)
+		return false;
+	lexer->at += length;
+	return true;
 }
 
+/* Passes one byte of a string or comment, and all that follow it and cannot end either. */
 static void
-copy(struct cleaner *cleaner, size_t length)
+pass_contents(struct fw_lexer *lexer)
 {
-	cleaner->out = mempcpy(cleaner->out, cleaner->in, length);
-	cleaner->in += length;
+	static const bool matters[UINT8_MAX + 1] = {
+		['\n'] = 1, ['\r'] = 1, ['"'] = 1, ['\\'] = 1, ['*'] = 1};
+
+	while (++lexer->at < lexer->length && !matters[lexer->text[lexer->at]])
+		continue;
 }
 
+int
+fw_lexer_step(struct fw_lexer *lexer)
+{
+	if (pass(lexer, "\r\n") || pass(lexer, "\n") || pass(lexer, "\r")) {
+		if (lexer->context != FW_IN_BLOCK_COMMENT)
+			lexer->context = FW_IN_CODE;
+		return '\n';
+	}
+	if (lexer->context == FW_IN_STRING) {
+		if (pass(lexer, "\""))
+			lexer->context = FW_IN_CODE;
+		else if (!pass(lexer, "\\\"") && !pass(lexer, "\\\\"))
+			pass_contents(lexer);
+		return FW_LEXER_IN_STRING;
+	}
+	if (lexer->context == FW_IN_BLOCK_COMMENT && pass(lexer, "*/")) {
+		lexer->context = FW_IN_CODE;
+	} else if (lexer->context != FW_IN_CODE) {
+		pass_contents(lexer);
+	} else if (pass(lexer, "#") || pass(lexer, "//")) {
+		lexer->context = FW_IN_LINE_COMMENT;
+	} else if (pass(lexer, "/*")) {
+		lexer->context = FW_IN_BLOCK_COMMENT;
+	} else if (!pass(lexer, "\t") && !pass(lexer, "\f") && !pass(lexer, "\x1a") &&
+		   !pass(lexer, "\ufeff") && !pass(lexer, "\u00a0")) {
+		lexer->context = lexer->text[lexer->at] == '"' ? FW_IN_STRING : FW_IN_CODE;
+		return lexer->text[lexer->at++];
+	}
+	return ' ';
+}
+
+/* Its first character has been passed. */
 static void
 copy_number(struct cleaner *cleaner)
 {
-	size_t sign = *cleaner->in == '-', digits = strspn(cleaner->in + sign, DIGITS);
-	size_t length = strspn(cleaner->in, DIGITS "+-.xXabcdefABCDEF");
-	bool quote = digits > SAFE_DIGITS || length > sign + digits;
+	struct fw_lexer *in = &cleaner->in;
+	const uint8_t *start = in->text + in->at - 1;
+	size_t length = 1;
+	bool quote = false;
 
+	for (; in->at < in->length && strchr(DIGITS "+-.xXabcdefABCDEF", start[length]) != NULL;
+	     in->at++)
+		quote |= strchr(DIGITS, start[length++]) == NULL;
+	quote |= length - (*start == '-') > SAFE_DIGITS;
 	if (quote)
 		*cleaner->out++ = '"';
-	copy(cleaner, length);
+	cleaner->out = mempcpy(cleaner->out, start, length);
 	if (quote)
 		*cleaner->out++ = '"';
 }
 
 static int
-copy_token(struct cleaner *cleaner, struct fw_error *error)
+copy_token(struct cleaner *cleaner, char first, struct fw_error *error)
 {
-	char first = *cleaner->in;
 	bool follows_value = cleaner->last != NULL && strchr("[{,:", *cleaner->last) == NULL;
 
-	if (starts_with(cleaner->in, "/*"))
-		return fw_fail(error, "this comment is never closed");
 	if ((first == '[' || first == '{') && ++cleaner->depth > FW_MAX_NESTING)
 		return fw_fail(error, "nested deeper than the limit of %d", FW_MAX_NESTING);
 	if (strchr("[{,", first) != NULL && ++cleaner->values > FW_MAX_VALUES)
@@ -112,24 +137,37 @@ copy_token(struct cleaner *cleaner, struct fw_error *error)
 	if (strchr(DIGITS "-", first) != NULL)
 		copy_number(cleaner);
 	else
-		copy(cleaner, first == '"' ? string_length(cleaner->in) : 1);
+		*cleaner->out++ = first;
 	cleaner->last = cleaner->out - 1;
 	return 0;
 }
 
+/* `line` is that of the last token, or of the start of the last comment. */
 static int
-clean(struct cleaner *cleaner, struct fw_error *error)
+clean(struct cleaner *cleaner, unsigned int *line, struct fw_error *error)
 {
-	while (*cleaner->in != '\0') {
-		size_t blank = blank_length(cleaner->in);
+	struct fw_lexer *in = &cleaner->in;
 
-		if (blank == 0 && copy_token(cleaner, error) < 0)
+	for (unsigned int lines = 1; in->at < in->length;) {
+		const size_t start = in->at;
+		int letter;
+
+		*line = in->context == FW_IN_BLOCK_COMMENT ? *line : lines;
+		letter = fw_lexer_step(in);
+		lines += letter == '\n';
+		if (letter == '\n')
+			*cleaner->out++ = '\n';
+		else if (letter == ' ')
+			cleaner->out =
+				(char *)memset(cleaner->out, ' ', in->at - start) + in->at - start;
+		else if (letter == FW_LEXER_IN_STRING)
+			cleaner->out = mempcpy(cleaner->out, in->text + start, in->at - start);
+		else if (copy_token(cleaner, (char)letter, error) < 0)
 			return -1;
-		for (; blank > 0; blank--)
-			*cleaner->out++ = *cleaner->in++ == '\n' ? '\n' : ' ';
 	}
 	*cleaner->out = '\0';
-	return 0;
+	return in->context == FW_IN_BLOCK_COMMENT ? fw_fail(error, "this comment is never closed")
+						  : 0;
 }
 
 static int
@@ -143,41 +181,21 @@ check_encoding(const char *text, size_t length, struct fw_error *error)
 	return 0;
 }
 
-static char *
-with_plain_line_ends(const char *text, size_t length)
-{
-	char *plain = fw_calloc(length + 1, 1), *out = plain;
-
-	for (size_t i = 0; i < length; i++) {
-		if (text[i] != '\r')
-			*out++ = text[i];
-		else if (i + 1 == length || text[i + 1] != '\n')
-			*out++ = '\n';
-	}
-	return plain;
-}
-
 char *
 fw_syntax_clean(const char *text, size_t length, unsigned int *line, struct fw_error *error)
 {
-	struct cleaner cleaner = {0};
-	char *plain, *cleaned;
+	struct cleaner cleaner = {.in = {.text = (const uint8_t *)text, .length = length}};
+	char *cleaned;
 
 	*line = 0;
 	if (check_encoding(text, length, error) < 0)
 		return NULL;
-	cleaner.in = plain = with_plain_line_ends(text, length);
 	/* A number that gains two quotes has at least two characters. */
 	cleaner.out = cleaned = fw_realloc(NULL, length + 1, 2);
-	if (clean(&cleaner, error) < 0) {
-		*line = 1;
-		for (const char *letter = plain; letter < cleaner.in; letter++)
-			*line += *letter == '\n';
-		free(cleaned);
-		cleaned = NULL;
-	}
-	free(plain);
-	return cleaned;
+	if (clean(&cleaner, line, error) == 0)
+		return cleaned;
+	free(cleaned);
+	return NULL;
 }
 
 static void

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* What lies between a file as people write it and strict JSON, which jansson then parses. */
+/*
+ * Turns JSON as people write it into strict JSON, which jansson then parses. On the caller's
+ * thread.
+ */
 #pragma once
 
 #include "base/error.h"
@@ -7,6 +10,27 @@
 #define FW_MAX_NESTING 32
 #define FW_MAX_VALUES 1000000
 #define FW_MAX_PATH 256 /* of a key path such as links.0.mtu; longer ones are cut in messages */
+
+#define FW_LEXER_LOOKAHEAD 3 /* the longest thing that it must see whole: a byte-order mark */
+#define FW_LEXER_IN_STRING 256
+
+/* Tells code from strings and comments. Zero it, and set `text` and `length`. */
+struct fw_lexer {
+	const uint8_t *text;
+	size_t at, length;
+	enum {
+		FW_IN_CODE,
+		FW_IN_STRING,
+		FW_IN_LINE_COMMENT,
+		FW_IN_BLOCK_COMMENT
+	} context;
+};
+
+/*
+ * Passes one or more bytes. It returns \n for any line end, a space for a comment or any other
+ * blank, FW_LEXER_IN_STRING for what follows an opening quote, and otherwise the one byte.
+ */
+int fw_lexer_step(struct fw_lexer *lexer);
 
 /*
  * Strict JSON with the same line numbers, to be freed. Comments, a byte-order mark and trailing

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "files/packet.h"
+#include "decode/link_layer.h"
 #include "ualink/dl/pack.h"
 
 /* Sessions that are followed at once. Past that, the one that is longest silent is forgotten. */

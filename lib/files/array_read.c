@@ -96,8 +96,11 @@ describe_npy(struct fw_array_info *info, const struct fw_npy_header *header, enu
 	     uint64_t size, struct fw_error *error)
 {
 	uint64_t present = (size - header->length) / header->element_size;
+	/* NumPy has no bf16, so it is often saved as a view of 16-bit integers. */
+	const bool is_view =
+		stated == FW_BF16 && (header->dtype == FW_UINT16 || header->dtype == FW_INT16);
 
-	info->names_dtype = header->dtype != FW_DTYPES;
+	info->names_dtype = header->dtype != FW_DTYPES && !is_view;
 	info->dtype = info->names_dtype ? header->dtype : stated;
 	info->count = header->count;
 	info->shape = header->shape;
@@ -119,6 +122,7 @@ describe_npy(struct fw_array_info *info, const struct fw_npy_header *header, enu
 static int
 open_array(struct array_file *file, const char *path, enum fw_dtype stated, struct fw_error *error)
 {
+	static const char *const compressed[] = {".gz", ".zst", ".lz4", ".xz", ".bz2"};
 	struct stat status;
 
 	/* Without O_NONBLOCK, opening a FIFO would wait for a writer. */
@@ -127,6 +131,11 @@ open_array(struct array_file *file, const char *path, enum fw_dtype stated, stru
 		return fw_fail(error, "%s", strerror(errno));
 	if (!S_ISREG(status.st_mode))
 		return fw_fail(error, "is not a regular file");
+	/* Any bytes may be raw elements, so only the name can tell. */
+	for (size_t index = 0; index < FW_COUNT(compressed); index++) {
+		if (fw_has_extension(path, compressed[index]))
+			return fw_fail(error, "is compressed; unpack it first");
+	}
 	if (read_header(file, path, status.st_size, error) < 0)
 		return -1;
 	if (file->info.is_npy)

@@ -8,6 +8,10 @@
 #define FW_PCAP_NANOSECONDS 0xa1b23c4d
 #define FW_PCAP_MODIFIED 0xa1b2cd34 /* with longer record headers */
 
+/* In the upper half of a link type: a flag, and the checksum's length in 16-bit words. */
+#define FW_PCAP_HAS_FCS 0x04000000
+#define FW_PCAP_FCS_SHIFT 28
+
 struct fw_pcap_header {
 	uint32_t magic;
 	uint16_t major, minor;
@@ -31,6 +35,7 @@ enum fw_pcapng_block {
 enum fw_pcapng_option {
 	FW_PCAPNG_END = 0,
 	FW_PCAPNG_RESOLUTION = 9,
+	FW_PCAPNG_FCS_LENGTH = 13,
 	FW_PCAPNG_TIME_OFFSET = 14,
 };
 

@@ -156,7 +156,7 @@ fw_capture_reader_close(struct fw_capture_reader *reader)
 		return;
 	if (reader->classic != NULL)
 		pcap_close(reader->classic);
-	free(reader->interfaces);
+	fw_interfaces_free(reader->interfaces, reader->interface_count);
 	free(reader);
 }
 

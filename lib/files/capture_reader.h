@@ -14,8 +14,9 @@ struct fw_capture_reader {
 
 	uint64_t record_at; /* the offset of the record that is being read */
 	bool swapped;
-	uint32_t section_start; /* pcapng: the section's first interface */
-	struct pcap *classic;	/* NULL for pcapng */
+	uint32_t interface_bytes; /* pcapng: of all interface blocks so far */
+	uint32_t section_start;	  /* pcapng: the section's first interface */
+	struct pcap *classic;	  /* NULL for pcapng */
 	uint32_t record_header;
 	size_t header_left; /* of what libpcap is shown in place of the file's header */
 	uint8_t header[24];

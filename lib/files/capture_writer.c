@@ -54,6 +54,30 @@ add_block(struct fw_writer *file, uint32_t type, const void *fields, uint32_t fi
 	fw_writer_commit(file);
 }
 
+/* An interface from a pcap file has no options, so they are made of what its header said. */
+static void
+add_interface(struct fw_writer *file, const struct fw_interface *interface)
+{
+	const uint32_t fields[] = {(uint16_t)interface->link_type, interface->snap_length};
+	const uint32_t made[] = {
+		FW_PCAPNG_RESOLUTION | 1 << 16,
+		interface->resolution,
+		FW_PCAPNG_FCS_LENGTH | 1 << 16,
+		2 * (interface->link_type >> FW_PCAP_FCS_SHIFT),
+	};
+	uint32_t length = interface->link_type & FW_PCAP_HAS_FCS ? sizeof(made) : sizeof(made) / 2;
+	uint8_t *options;
+
+	length = interface->options != NULL ? interface->options_length : length;
+	/* The end marker is a word of zeros. */
+	options = fw_calloc(length + sizeof(uint32_t), 1);
+	memcpy(options, interface->options != NULL ? interface->options : (const void *)made,
+	       length);
+	add_block(file, FW_PCAPNG_INTERFACE, fields, sizeof(fields), options,
+		  length + sizeof(uint32_t));
+	free(options);
+}
+
 static struct fw_capture_writer *
 start_pcapng(struct fw_writer *file, const struct fw_interface *interfaces, uint32_t count)
 {
@@ -63,21 +87,8 @@ start_pcapng(struct fw_writer *file, const struct fw_interface *interfaces, uint
 
 	*writer = (struct fw_capture_writer){.file = file, .pcapng = true};
 	add_block(file, FW_PCAPNG_SECTION, section, sizeof(section), NULL, 0);
-	for (uint32_t index = 0; index < count; index++) {
-		const struct fw_interface *interface = &interfaces[index];
-		const uint32_t fields[] = {
-			(uint16_t)interface->link_type,
-			interface->snap_length,
-			FW_PCAPNG_RESOLUTION | 1 << 16,
-			interface->resolution,
-			FW_PCAPNG_TIME_OFFSET | 8 << 16,
-			interface->offset_seconds,
-			(uint64_t)interface->offset_seconds >> 32,
-			FW_PCAPNG_END,
-		};
-
-		add_block(file, FW_PCAPNG_INTERFACE, fields, sizeof(fields), NULL, 0);
-	}
+	for (uint32_t index = 0; index < count; index++)
+		add_interface(file, &interfaces[index]);
 	return writer;
 }
 

@@ -1,76 +1,80 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Buffers an input for the caller's thread, and for a worker reads it ahead on a reader thread. */
 #include "files/input_file.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <semaphore.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
-#include <zlib.h>
 
 #include "base/alloc.h"
+#include "base/system.h"
 
-#define READ_SIZE 65536 /* small enough to stay in the cache */
-#define MAGIC_BYTES 4
-#define GZIP_WINDOW (16 + MAX_WBITS)
+#define CHUNK_BYTES 65536
+#define CHUNKS 16
 
-/* gzread() would wait for a whole buffer, which stalls a live capture on a pipe. */
-struct fw_inflater {
-	z_stream stream;
-	bool within_member;
-	uint8_t compressed[READ_SIZE];
+/* A ring buffer that the reader thread fills with the file, again and again. */
+struct fw_read_ahead {
+	pthread_t thread;
+	atomic_bool is_stopping;
+	sem_t empty, full;
+	unsigned int taken;
+	struct chunk {
+		size_t length; /* 0 after each reading of the file */
+		struct fw_error failure;
+		uint8_t bytes[CHUNK_BYTES];
+	} chunks[CHUNKS];
 };
 
-static size_t
-read_some(struct fw_input *input, uint8_t *to, size_t room)
+static void *
+read_ahead(void *argument)
 {
-	ssize_t count;
+	const struct fw_input *input = argument;
+	struct fw_read_ahead *ahead = input->read_ahead;
 
-	if (input->flush != NULL)
-		fw_output_flush(input->flush);
-	do {
-		count = input->read_at < 0 ? read(input->descriptor, to, room)
-					   : pread(input->descriptor, to, room, input->read_at);
-	} while (count < 0 && errno == EINTR);
-	if (count < 0)
-		input->failure = strerror(errno);
-	input->ended = count <= 0;
-	if (input->ended)
-		return 0;
-	if (input->read_at >= 0)
-		input->read_at += count;
-	if (input->copy >= 0 && fw_write_all(input->copy, to, count) < (size_t)count) {
-		input->failure = "its temporary copy cannot be written";
-		input->ended = true;
+	for (unsigned int filled = 0;; filled++) {
+		struct chunk *chunk = &ahead->chunks[filled % CHUNKS];
+
+		TEMP_FAILURE_RETRY(sem_wait(&ahead->empty));
+		if (ahead->is_stopping)
+			return NULL;
+		chunk->length = fw_decompressor_read(input->decompressor, chunk->bytes, CHUNK_BYTES,
+						     &chunk->failure);
+		sem_post(&ahead->full);
 	}
-	return count;
 }
 
+/* It waits if the reader thread is behind, so what a run does never depends on the disk. */
 static size_t
-inflate_some(struct fw_input *input, uint8_t *to, size_t room)
+take_chunk(struct fw_read_ahead *ahead, uint8_t *to, struct fw_error *failure)
 {
-	struct fw_inflater *inflater = input->inflater;
-	z_stream *stream = &inflater->stream;
-	int result;
+	const struct chunk *chunk = &ahead->chunks[ahead->taken++ % CHUNKS];
+	size_t length;
 
-	stream->next_out = to;
-	stream->avail_out = room;
-	result = inflate(stream, Z_NO_FLUSH);
-	if (result == Z_BUF_ERROR) {
-		stream->next_in = inflater->compressed;
-		stream->avail_in = read_some(input, inflater->compressed, READ_SIZE);
-		if (input->ended && inflater->within_member && input->failure == NULL)
-			input->failure = "the gzip data is cut off";
-	} else if (result == Z_OK) {
-		inflater->within_member = true;
-	} else if (result == Z_STREAM_END) {
-		inflater->within_member = false;
-		inflateReset(stream);
-	} else {
-		input->failure = "the gzip data is damaged";
-		input->ended = true;
-	}
-	return room - stream->avail_out;
+	TEMP_FAILURE_RETRY(sem_wait(&ahead->full));
+	length = chunk->length;
+	memcpy(to, chunk->bytes, length);
+	if (length == 0)
+		*failure = chunk->failure;
+	sem_post(&ahead->empty);
+	return length;
+}
+
+static void
+read_more(struct fw_input *input)
+{
+	uint8_t *to = input->buffer + input->tail;
+	const size_t length =
+		input->read_ahead != NULL
+			? take_chunk(input->read_ahead, to, &input->cause)
+			: fw_decompressor_read(input->decompressor, to, CHUNK_BYTES, &input->cause);
+
+	input->tail += length;
+	input->ended = length == 0;
+	input->failure = input->ended && input->cause.text[0] != '\0' ? input->cause.text : NULL;
 }
 
 size_t
@@ -81,12 +85,8 @@ fw_input_peek(struct fw_input *input, size_t wanted, const uint8_t **bytes)
 		memmove(input->buffer, input->buffer + input->head, input->tail);
 		input->head = 0;
 	}
-	while (input->tail - input->head < wanted && !input->ended) {
-		uint8_t *to = input->buffer + input->tail;
-
-		input->tail += input->inflater != NULL ? inflate_some(input, to, READ_SIZE)
-						       : read_some(input, to, READ_SIZE);
-	}
+	while (input->tail - input->head < wanted && !input->ended)
+		read_more(input);
 	*bytes = input->buffer + input->head;
 	return input->tail - input->head;
 }
@@ -108,49 +108,36 @@ fw_input_skip(struct fw_input *input, uint64_t length)
 	return true;
 }
 
-static int
-start_inflating(struct fw_input *input, struct fw_error *error)
+void
+fw_input_rewind(struct fw_input *input)
 {
-	struct fw_inflater *inflater = fw_calloc(1, sizeof(*inflater));
-
-	input->inflater = inflater;
-	inflater->stream.next_in = memcpy(inflater->compressed, input->buffer, input->tail);
-	inflater->stream.avail_in = input->tail;
-	input->tail = 0;
+	fw_input_skip(input, UINT64_MAX);
+	input->offset = 0;
+	input->failure = NULL;
 	input->ended = false;
-	if (inflateInit2(&inflater->stream, GZIP_WINDOW) != Z_OK)
-		return fw_fail(error, "no memory to decompress it");
-	return 0;
 }
 
 static int
-detect_compression(struct fw_input *input, struct fw_error *error)
+start_reading(struct fw_input *input, struct fw_error *error)
 {
-	static const struct {
-		const char *magic, *name;
-	} others[] = {
-		{"\x28\xb5\x2f\xfd", "zstd"}, {"\x04\x22\x4d\x18", "lz4"},
-		{"\xfd\x37zX", "xz"},	      {"BZh", "bzip2"},
-		{"PK\x03\x04", "zip"},
-	};
+	struct fw_read_ahead *ahead;
 
-	while (input->tail < MAGIC_BYTES && !input->ended)
-		input->tail +=
-			read_some(input, input->buffer + input->tail, MAGIC_BYTES - input->tail);
-	if (input->failure != NULL)
-		return fw_fail(error, "cannot be read: %s", input->failure);
-	if (input->tail < MAGIC_BYTES)
-		return 0;
-	for (size_t i = 0; i < FW_COUNT(others); i++) {
-		if (memcmp(input->buffer, others[i].magic, strlen(others[i].magic)) == 0)
-			return fw_fail(error, "is compressed with %s; unpack it, or use gzip",
-				       others[i].name);
+	if (!input->raw.is_stored) {
+		read_more(input);
+		return input->failure == NULL ? 0 : fw_fail(error, "%s", input->failure);
 	}
-	return memcmp(input->buffer, "\x1f\x8b", 2) == 0 ? start_inflating(input, error) : 0;
+	input->read_ahead = ahead = fw_calloc(1, sizeof(*ahead));
+	sem_init(&ahead->empty, 0, CHUNKS);
+	sem_init(&ahead->full, 0, 0);
+	if (fw_thread_start(&ahead->thread, "fw-reader", read_ahead, input, error) == 0)
+		return 0;
+	input->read_ahead = NULL;
+	free(ahead);
+	return -1;
 }
 
 static struct fw_input *
-adopt(int descriptor, const char *name, int64_t read_at, int copy, struct fw_error *error)
+adopt(int descriptor, const char *name, bool is_stored, int copy, struct fw_error *error)
 {
 	struct fw_input *input;
 
@@ -160,13 +147,13 @@ adopt(int descriptor, const char *name, int64_t read_at, int copy, struct fw_err
 	}
 	input = fw_calloc(1, sizeof(*input));
 	input->name = fw_format("%s", name);
-	input->descriptor = descriptor;
-	input->read_at = read_at;
-	input->copy = copy;
-	input->buffer = fw_realloc(NULL, FW_INPUT_BUFFER + READ_SIZE, 1);
-	if (detect_compression(input, error) == 0)
+	input->raw = (struct fw_raw_input){
+		.descriptor = descriptor, .is_stored = is_stored, .copy = copy};
+	input->decompressor = fw_decompressor_create(&input->raw);
+	input->buffer = fw_realloc(NULL, FW_INPUT_BUFFER + CHUNK_BYTES, 1);
+	if (start_reading(input, error) == 0)
 		return input;
-	fw_fail_within(error, "%s", name);
+	fw_fail_within(error, "%s: cannot be read", name);
 	fw_input_close(input);
 	return NULL;
 }
@@ -175,9 +162,9 @@ struct fw_input *
 fw_input_open_copying(const char *path, int copy, struct fw_error *error)
 {
 	if (strcmp(path, "-") == 0)
-		return adopt(fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0), "standard input", -1, copy,
+		return adopt(fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0), "standard input", false, copy,
 			     error);
-	return adopt(open(path, O_RDONLY | O_CLOEXEC), path, -1, copy, error);
+	return adopt(open(path, O_RDONLY | O_CLOEXEC), path, false, copy, error);
 }
 
 struct fw_input *
@@ -187,9 +174,9 @@ fw_input_open(const char *path, struct fw_error *error)
 }
 
 struct fw_input *
-fw_input_open_stored(int descriptor, const char *name, struct fw_error *error)
+fw_input_open_ahead(int descriptor, const char *name, struct fw_error *error)
 {
-	return adopt(fcntl(descriptor, F_DUPFD_CLOEXEC, 0), name, 0, -1, error);
+	return adopt(fcntl(descriptor, F_DUPFD_CLOEXEC, 0), name, true, -1, error);
 }
 
 void
@@ -197,10 +184,14 @@ fw_input_close(struct fw_input *input)
 {
 	if (input == NULL)
 		return;
-	if (input->inflater != NULL)
-		inflateEnd(&input->inflater->stream);
-	close(input->descriptor);
-	free(input->inflater);
+	if (input->read_ahead != NULL) {
+		input->read_ahead->is_stopping = true;
+		sem_post(&input->read_ahead->empty);
+		pthread_join(input->read_ahead->thread, NULL);
+		free(input->read_ahead);
+	}
+	fw_decompressor_destroy(input->decompressor);
+	close(input->raw.descriptor);
 	free(input->buffer);
 	free(input->name);
 	free(input);

@@ -1,25 +1,24 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* A file, pipe or gzip stream, read once from start to end through a fixed buffer. */
+/*
+ * A file or pipe, perhaps compressed, that is read from start to end through a fixed buffer. It is
+ * for one thread at a time. That thread does the reading too, unless the input is read ahead.
+ */
 #pragma once
 
-#include "files/output_file.h"
+#include "files/decompressor.h"
 
 #define FW_INPUT_BUFFER (1 << 20) /* the most that can be looked at in one piece */
 
-struct fw_inflater;
-
-/* For one thread at a time. */
 struct fw_input {
-	char *name;		 /* for messages */
-	uint64_t offset;	 /* of the next byte, after decompression */
-	const char *failure;	 /* why it ended early, or NULL */
-	struct fw_output *flush; /* optional: flushed before each wait for more input */
+	char *name;	     /* for messages */
+	uint64_t offset;     /* of the next byte, after decompression */
+	const char *failure; /* why it ended early, or NULL */
+	struct fw_raw_input raw;
 
-	int descriptor;
-	int64_t read_at; /* negative if it is read from where it stands */
-	int copy;
+	struct fw_decompressor *decompressor;
+	struct fw_read_ahead *read_ahead; /* or NULL */
+	struct fw_error cause;
 	bool ended;
-	struct fw_inflater *inflater;
 	uint8_t *buffer;
 	size_t head, tail;
 };
@@ -27,11 +26,17 @@ struct fw_input {
 /* "-" is standard input. */
 struct fw_input *fw_input_open(const char *path, struct fw_error *error);
 
-/* Reads a stored file from its start, whoever else reads it. The descriptor stays the caller's. */
-struct fw_input *fw_input_open_stored(int descriptor, const char *name, struct fw_error *error);
-
 /* As fw_input_open(), and writes all that it reads to the descriptor `copy`, unless that is -1. */
 struct fw_input *fw_input_open_copying(const char *path, int copy, struct fw_error *error);
+
+/*
+ * For a worker: a reader thread reads and decompresses a stored file, up to 1 MiB ahead, and the
+ * caller takes bytes only from memory. The descriptor stays the caller's.
+ */
+struct fw_input *fw_input_open_ahead(int descriptor, const char *name, struct fw_error *error);
+
+/* Goes back to the start of an input that is read ahead. Its reader thread is there already. */
+void fw_input_rewind(struct fw_input *input);
 
 /* NULL is allowed. */
 void fw_input_close(struct fw_input *input);

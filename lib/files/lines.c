@@ -10,27 +10,10 @@
 #include "base/syntax.h"
 #include "base/units.h"
 
-#define LOOKAHEAD 3 /* the longest thing that is skipped: a byte-order mark */
-
 static const char *const key_names[FW_KEYS + 1] = {
 #define NAME_KEY(name) #name,
 	FW_LINE_KEYS(NAME_KEY)
 #undef NAME_KEY
-};
-
-enum context {
-	IN_CODE,
-	IN_STRING,
-	IN_LINE_COMMENT,
-	IN_BLOCK_COMMENT,
-};
-
-/* Only finds where an object starts and ends. jansson parses it. */
-struct scan {
-	struct fw_lines *lines;
-	const uint8_t *text;
-	size_t at, length;
-	enum context context;
 };
 
 const char *
@@ -62,52 +45,20 @@ blame(const struct fw_lines *lines, enum fw_line_key key)
 	return fw_lines_refuse(lines, "%s: %s", key_names[key], cause.text);
 }
 
-static bool
-has_more(struct scan *scan)
-{
-	if (scan->at + LOOKAHEAD > scan->length)
-		scan->length = fw_input_peek(scan->lines->input, scan->at + LOOKAHEAD, &scan->text);
-	return scan->at < scan->length;
-}
-
-FW_INLINE bool
-pass(struct scan *scan, const char *text)
-{
-	size_t length = strlen(text);
-
-	if (length > scan->length - scan->at || memcmp(scan->text + scan->at, text, length) != 0)
-		return false;
-	scan->at += length;
-	return true;
-}
-
-/* Passes a character or a few. Returns it if it is outside strings and comments, else a space. */
+/* Returns as fw_lexer_step() does, or EOF. It only finds where objects are; jansson parses them. */
 static int
-step(struct scan *scan)
+step(struct fw_lines *lines, struct fw_lexer *scan)
 {
-	const enum context context = scan->context;
+	int letter;
 
-	if (pass(scan, "\r\n") || pass(scan, "\n") || pass(scan, "\r")) {
-		scan->lines->lines_passed++;
-		scan->context = context == IN_BLOCK_COMMENT ? context : IN_CODE;
-	} else if (context == IN_STRING) {
-		if (pass(scan, "\""))
-			scan->context = IN_CODE;
-		else if (!pass(scan, "\\\"") && !pass(scan, "\\\\"))
-			scan->at++;
-	} else if (context == IN_BLOCK_COMMENT && pass(scan, "*/")) {
-		scan->context = IN_CODE;
-	} else if (context != IN_CODE) {
-		scan->at++;
-	} else if (pass(scan, "#") || pass(scan, "//")) {
-		scan->context = IN_LINE_COMMENT;
-	} else if (pass(scan, "/*")) {
-		scan->context = IN_BLOCK_COMMENT;
-	} else if (!pass(scan, "\ufeff") && !pass(scan, "\u00a0")) {
-		scan->context = scan->text[scan->at] == '"' ? IN_STRING : IN_CODE;
-		return scan->text[scan->at++];
-	}
-	return ' ';
+	if (scan->at + FW_LEXER_LOOKAHEAD > scan->length)
+		scan->length =
+			fw_input_peek(lines->input, scan->at + FW_LEXER_LOOKAHEAD, &scan->text);
+	if (scan->at == scan->length)
+		return EOF;
+	letter = fw_lexer_step(scan);
+	lines->lines_passed += letter == '\n';
+	return letter;
 }
 
 static int
@@ -119,9 +70,8 @@ refuse_end(struct fw_lines *lines, const char *cause)
 }
 
 static int
-refuse_stray(struct scan *scan)
+refuse_stray(struct fw_lines *lines, const struct fw_lexer *scan)
 {
-	struct fw_lines *lines = scan->lines;
 	struct fw_error cause;
 	unsigned int line;
 	char *cleaned;
@@ -129,8 +79,8 @@ refuse_stray(struct scan *scan)
 	/* Only the start of the file tells its encoding. */
 	if (lines->objects > 0)
 		return fw_lines_refuse(lines, "expected an object that starts with {");
-	cleaned = fw_syntax_clean((const char *)scan->text, FW_MIN(scan->length, LOOKAHEAD), &line,
-				  &cause);
+	cleaned = fw_syntax_clean((const char *)scan->text,
+				  FW_MIN(scan->length, FW_LEXER_LOOKAHEAD), &line, &cause);
 	free(cleaned);
 	if (cleaned == NULL && line == 0)
 		return fw_fail(lines->error, "%s: %s", lines->input->name, cause.text);
@@ -142,22 +92,20 @@ refuse_stray(struct scan *scan)
 static int
 find_start(struct fw_lines *lines)
 {
-	struct scan scan = {.lines = lines};
+	struct fw_lexer scan = {0};
 
-	while (has_more(&scan)) {
-		int letter;
-
-		if (scan.context != IN_BLOCK_COMMENT)
-			lines->line = lines->lines_passed + 1;
-		letter = step(&scan);
+	lines->line = lines->lines_passed + 1;
+	for (int letter; (letter = step(lines, &scan)) != EOF;) {
 		if (letter == '{')
 			return 1;
-		if (letter == '\0' || strchr(" \t\f\x1a,[]", letter) == NULL)
-			return refuse_stray(&scan);
+		if (letter == '\0' || strchr(" \n,[]", letter) == NULL)
+			return refuse_stray(lines, &scan);
+		if (scan.context != FW_IN_BLOCK_COMMENT)
+			lines->line = lines->lines_passed + 1;
 		fw_input_skip(lines->input, scan.at);
 		scan.at = scan.length = 0;
 	}
-	if (scan.context == IN_BLOCK_COMMENT)
+	if (scan.context == FW_IN_BLOCK_COMMENT)
 		return fw_lines_refuse(lines, "this comment is never closed");
 	if (lines->input->failure != NULL)
 		return refuse_end(lines, NULL);
@@ -167,21 +115,19 @@ find_start(struct fw_lines *lines)
 }
 
 static int
-find_end(struct scan *scan)
+find_end(struct fw_lines *lines, struct fw_lexer *scan)
 {
-	while (has_more(scan)) {
-		int letter = step(scan);
-
+	for (int letter; (letter = step(lines, scan)) != EOF;) {
 		if (letter == '}')
 			return 0;
 		if (letter == '{')
-			return fw_lines_refuse(scan->lines,
+			return fw_lines_refuse(lines,
 					       "the object lacks its }, or holds another object");
 		if (scan->at > FW_MAX_LINE)
-			return fw_lines_refuse(scan->lines,
+			return fw_lines_refuse(lines,
 					       "the object is longer than the limit of 64 KiB");
 	}
-	return refuse_end(scan->lines, "the file ends before the object's }");
+	return refuse_end(lines, "the file ends before the object's }");
 }
 
 static bool
@@ -234,7 +180,7 @@ index_values(struct fw_lines *lines)
 int
 fw_lines_next(struct fw_lines *lines)
 {
-	struct scan scan = {.lines = lines, .at = 1};
+	struct fw_lexer scan = {.at = 1};
 	json_error_t syntax;
 	struct fw_error cause;
 	unsigned int line;
@@ -243,7 +189,7 @@ fw_lines_next(struct fw_lines *lines)
 
 	fw_lines_free(lines);
 	found = find_start(lines);
-	if (found <= 0 || find_end(&scan) < 0)
+	if (found <= 0 || find_end(lines, &scan) < 0)
 		return found == 0 ? 0 : -1;
 	lines->objects++;
 	cleaned = fw_syntax_clean((const char *)scan.text, scan.at, &line, &cause);

@@ -21,6 +21,12 @@ static const char *const type_codes[FW_DTYPES] = {
 	[FW_FP32] = "f4",    [FW_FP64] = "f8",
 };
 
+/* What some writers put for the types of ml_dtypes, though NumPy cannot read it back. */
+static const char *const type_names[FW_DTYPES] = {
+	[FW_FP8E5M2] = "f1",
+	[FW_BF16] = "bfloat16",
+};
+
 /* Walks the Python dictionary that makes up the header. */
 struct parser {
 	const uint8_t *bytes;
@@ -85,9 +91,10 @@ parse_string(struct parser *parser, char text[MAX_STRING])
 }
 
 static const char *
-describe_kind(char kind)
+describe_kind(const char *code)
 {
-	switch (kind) {
+	/* A word is a name, and not a letter with a size. */
+	switch (code[0] != '\0' && code[1] >= 'a' ? '\0' : code[0]) {
 	case 'O':
 		return "Python objects";
 	case 'c':
@@ -120,22 +127,19 @@ parse_descr(struct parser *parser)
 	const char *code = descr + (strspn(descr, "<>|=") > 0);
 
 	header->big_endian = descr[0] == '>';
-	/* What NumPy writes for the E5M2 type of ml_dtypes, though it cannot read it back. */
-	if (strcmp(code, "f1") == 0) {
-		header->dtype = FW_FP8E5M2;
-		header->element_size = 1;
-		return 0;
-	}
 	for (enum fw_dtype dtype = 0; dtype < FW_DTYPES; dtype++) {
-		if (strcmp(code, type_codes[dtype]) == 0) {
-			header->dtype = fw_npy_is_untyped(dtype) ? FW_DTYPES : dtype;
+		const bool is_named =
+			type_names[dtype] != NULL && strcmp(code, type_names[dtype]) == 0;
+
+		if (is_named || strcmp(code, type_codes[dtype]) == 0) {
+			header->dtype = fw_npy_is_untyped(dtype) && !is_named ? FW_DTYPES : dtype;
 			header->element_size = fw_dtype_size(dtype);
 			return 0;
 		}
 	}
 	return fw_fail(parser->error,
 		       "holds %s ('%s'); convert them to integers or floats of 64 bits or less",
-		       describe_kind(code[0]), descr);
+		       describe_kind(code), descr);
 }
 
 static int

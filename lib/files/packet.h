@@ -13,10 +13,13 @@
 #define FW_NANOSECONDS 9
 
 struct fw_interface {
-	uint32_t link_type; /* in pcap, the upper half may give the length of a frame's checksum */
+	uint32_t link_type; /* as in pcap, the upper half may give the length of a frame's checksum
+			     */
 	uint32_t snap_length;
 	uint8_t resolution;
 	int64_t offset_seconds; /* to be added to each time */
+	uint8_t *options; /* as in pcapng, in this machine's byte order and with no end marker */
+	uint32_t options_length;
 };
 
 struct fw_packet {
@@ -32,8 +35,4 @@ struct fw_packet {
 /* Nanoseconds since 1970, or FW_NEVER if they do not fit. */
 fw_time fw_packet_time(const struct fw_packet *packet);
 
-/* Where its carrier header starts; NULL if it is of another protocol. */
-const uint8_t *fw_packet_carrier(const struct fw_packet *packet);
-
-/* "Ethernet", "Raw IP" and so on. */
-const char *fw_link_type_name(uint32_t link_type);
+void fw_interfaces_free(struct fw_interface *interfaces, uint32_t count);

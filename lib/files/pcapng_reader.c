@@ -8,6 +8,19 @@
 #define INTERFACE_FIELDS 8
 #define PACKET_FIELDS 20
 #define OPTION_HEADER 4
+#define MOST_INTERFACE_BYTES (64 << 20)
+
+/* The other options of an interface that cannot just be copied. */
+enum {
+	SPEED = 8,
+	TIME_ZONE = 10,
+	SENDING_SPEED = 16,
+	RECEIVING_SPEED = 17,
+	CUSTOM_TEXT = 2988,
+	CUSTOM_BYTES = 2989,
+	CUSTOM_TEXT_NOT_TO_COPY = 19372,
+	CUSTOM_BYTES_NOT_TO_COPY = 19373,
+};
 
 struct block {
 	const uint8_t *body;
@@ -24,18 +37,76 @@ number_at(const struct block *block, uint32_t at, unsigned int bytes)
 	return block->swapped ? __builtin_bswap64(value) >> (64 - 8 * bytes) : value;
 }
 
+/* How many bytes at the start of an interface's option are one number. */
+static unsigned int
+number_length(uint32_t code)
+{
+	switch (code) {
+	case SPEED:
+	case FW_PCAPNG_TIME_OFFSET:
+	case SENDING_SPEED:
+	case RECEIVING_SPEED:
+		return 8;
+	case TIME_ZONE:
+	case CUSTOM_TEXT:
+	case CUSTOM_BYTES:
+		return 4;
+	default:
+		return 0;
+	}
+}
+
+/* `at` is where its value starts. */
+static void
+keep_option(struct fw_interface *interface, const struct block *block, uint32_t at, uint32_t code,
+	    uint32_t length)
+{
+	const unsigned int bytes = number_length(code);
+	uint8_t *value = interface->options + interface->options_length + OPTION_HEADER;
+	uint64_t number = 0;
+
+	if (code == CUSTOM_TEXT_NOT_TO_COPY || code == CUSTOM_BYTES_NOT_TO_COPY)
+		return;
+	fw_store32(value - OPTION_HEADER, code | length << 16);
+	memcpy(value, block->body + at, length);
+	if (bytes > 0 && length >= bytes) {
+		number = number_at(block, at, bytes);
+		memcpy(value, &number, bytes);
+	}
+	interface->options_length += OPTION_HEADER + fw_pcapng_padded(length);
+	if (code == FW_PCAPNG_RESOLUTION && length == 1)
+		interface->resolution = *value;
+	if (code == FW_PCAPNG_TIME_OFFSET && length == 8)
+		interface->offset_seconds = (int64_t)number;
+	/* Some writers give it in bytes and some in bits. */
+	if (code == FW_PCAPNG_FCS_LENGTH && length == 1 && *value > 0)
+		interface->link_type |= FW_PCAP_HAS_FCS | (*value < 8 ? *value / 2U : *value / 16U)
+								  << FW_PCAP_FCS_SHIFT;
+}
+
 static const char *
 add_interface(struct fw_capture_reader *reader, const struct block *block)
 {
-	struct fw_interface interface = {.resolution = FW_MICROSECONDS};
 	const uint32_t count = reader->interface_count;
+	struct fw_interface *interface;
 
 	if (block->length < INTERFACE_FIELDS)
 		return "an interface block is too short";
 	if (count == FW_MAX_INTERFACES)
 		return "the file has more interfaces than the limit of 65536";
-	interface.link_type = number_at(block, 0, 2);
-	interface.snap_length = number_at(block, 4, 4);
+	reader->interface_bytes += block->length;
+	if (reader->interface_bytes > MOST_INTERFACE_BYTES)
+		return "the file's interface blocks are longer than the limit of 64 MiB";
+	if ((count & (count - 1)) == 0)
+		reader->interfaces =
+			fw_realloc(reader->interfaces, 2 * count + 1, sizeof(*interface));
+	interface = &reader->interfaces[reader->interface_count++];
+	*interface = (struct fw_interface){
+		.link_type = number_at(block, 0, 2),
+		.snap_length = number_at(block, 4, 4),
+		.resolution = FW_MICROSECONDS,
+		.options = fw_calloc(block->length, 1),
+	};
 	for (uint32_t at = INTERFACE_FIELDS; at < block->length;) {
 		uint32_t code = number_at(block, at, 2), length = number_at(block, at + 2, 2);
 
@@ -44,16 +115,9 @@ add_interface(struct fw_capture_reader *reader, const struct block *block)
 			break;
 		if (length > block->length - at)
 			return "an interface's option runs past its block";
-		if (code == FW_PCAPNG_RESOLUTION && length == 1)
-			interface.resolution = block->body[at];
-		if (code == FW_PCAPNG_TIME_OFFSET && length == 8)
-			interface.offset_seconds = (int64_t)number_at(block, at, 8);
+		keep_option(interface, block, at, code, length);
 		at += fw_pcapng_padded(length);
 	}
-	if ((count & (count - 1)) == 0)
-		reader->interfaces =
-			fw_realloc(reader->interfaces, 2 * count + 1, sizeof(interface));
-	reader->interfaces[reader->interface_count++] = interface;
 	return NULL;
 }
 

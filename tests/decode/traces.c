@@ -2,9 +2,11 @@
 #include "decode/traces.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "base/alloc.h"
 #include "base/random.h"
 
 struct memory_file
@@ -21,9 +23,13 @@ struct fw_input *
 input_from(struct memory_file file)
 {
 	struct fw_error error;
-	struct fw_input *input = fw_input_open_stored(file.descriptor, "test", &error);
+	struct fw_input *input = fw_input_open(file.path, &error);
 
 	close(file.descriptor);
+	if (input != NULL) {
+		free(input->name);
+		input->name = fw_format("test");
+	}
 	return input;
 }
 
@@ -90,7 +96,8 @@ findings_start(struct findings *findings)
 void
 findings_feed(struct findings *findings, const uint8_t *frame, size_t length)
 {
-	static const struct fw_interface ethernet = {FW_LINK_TYPE_ETHERNET, 0, FW_NANOSECONDS, 0};
+	static const struct fw_interface ethernet = {.link_type = FW_LINK_TYPE_ETHERNET,
+						     .resolution = FW_NANOSECONDS};
 	const struct fw_packet packet = {frame, length,	  length, 0, ++findings->frames,
 					 0,	&ethernet};
 

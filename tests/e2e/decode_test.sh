@@ -3,6 +3,7 @@
 # decode and encode.
 # shellcheck source=tests/decode/traces.sh
 source "$(dirname "$0")/../decode/traces.sh"
+need gzip zstd lz4 xz bzip2
 
 for name in basics errors masks; do
 	exits 0 encode "$SAMPLES/$name.jsonl" "new/$name.pcap"
@@ -24,6 +25,21 @@ holds counts '. == [10, 6]'
 gzip <$basics | "$FLITWAY" decode - --json | "$FLITWAY" encode - - --mtu 1500 >piped.pcap
 transactions piped.pcap >got
 same wanted got
+
+# Each kind of compression, with no program to fall back on.
+for packer in gzip zstd lz4 xz bzip2; do
+	$packer -c <$basics >packed
+	PATH=/nowhere "$FLITWAY" decode - --json <packed >unpacked
+	exits 0 decode $basics --json
+	same out unpacked
+	head -c -9 packed >cut
+	cp packed damaged
+	flip damaged $(($(stat -c %s packed) / 2))
+	for file in cut damaged; do
+		if "$FLITWAY" decode $file >out 2>err; then fail "$file $packer data was accepted"; fi
+		says err "$file: "
+	done
+done
 
 # What a pod sends over a link that loses, repeats and reorders, with its replays.
 exits 0 sim "$POD" --capture lossy --capture-links gpu0:sw0 --json \

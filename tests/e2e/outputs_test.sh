@@ -1,6 +1,6 @@
 #!/bin/bash
 # SPDX-License-Identifier: Apache-2.0
-# An output that is written again stays as private as its owner made it.
+# An output that is written again stays as private as its owner made it, and has one writer at a time.
 # shellcheck source=tests/dataplane/processes.sh
 source "$(dirname "$0")/../dataplane/processes.sh"
 
@@ -61,4 +61,21 @@ write_all
 all_have %a 600
 [[ $(find "${outputs[@]}" -type l | wc -l) == "${#outputs[@]}" ]] || fail "a link was replaced"
 [[ -z $(find . -name '.flitway-*') ]] || fail "a draft was left behind"
+
+# While the service captures to a file, each kind of output is refused there, and leaves it alone.
+exits 0 ctl --control control capture gpu0:sw0 busy
+eventually "the capture" test -s busy
+mkdir busy.d
+for name in gpu0_sw0.pcap gpu1.bin sum0.npy; do ln busy busy.d/$name; done
+for option in "--capture busy.d" "--dump busy.d" "--set workloads.0.output=busy" \
+	"--set switches.0.pipeline.1.file=busy" "--set workloads.1.output=busy.d/sum{rank}.npy"; do
+	read -ra words <<<"$option"
+	exits 2 sim pod.json "${words[@]}"
+	says err busy "another process is writing it"
+done
+exits 2 encode trace.jsonl busy
+says err "busy: another process is writing it"
+exits 0 ctl --control control capture gpu0:sw0 --stop
+exits 0 decode busy
+exits 0 encode trace.jsonl busy
 stop service TERM

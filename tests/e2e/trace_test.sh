@@ -3,6 +3,7 @@
 # The trace workload and the mirror stage, in both runtimes.
 # shellcheck source=tests/decode/traces.sh
 source "$(dirname "$0")/../decode/traces.sh"
+need gzip zstd lz4 xz
 
 {
 	pcap_header 1
@@ -58,6 +59,27 @@ for mode in sim run; do
 	transactions m/reads.pcap | jq -s 'map(.command)' >commands
 	holds commands '. == ["Read", "Read"]'
 done
+
+# Compressed traces and golden files, stored or piped, are read again for each run.
+zstd -q <"$SAMPLES/errors.jsonl" >errors.zst
+cat "$SAMPLES"/errors.golden.jsonl{,,} >thrice
+lz4 -q <thrice | exits 0 sim "$POD" --trace errors.zst --expect - --set workloads.0.repeat=3 --trace-out got
+same thrice got
+xz <packets.pcap >packets.xz
+lz4 -q <packets.pcap | exits 0 run "$POD" --trace - --expect packets.xz --trace-out got
+same packets.pcap got
+
+# A pcapng's interface keeps its name and the length of its checksum, also by way of pcap.
+{
+	bytes 0a0d0d0a 1c000000 4d3c2b1a 01000000 ffffffff ffffffff 1c000000
+	bytes 01000000 28000000 01000000 00000000 02000400 65746837 0d000100 04000000 00000000 28000000
+	bytes 06000000 24000000 00000000 00000000 05000000 04000000 04000000 c0ffee00 24000000
+} >options.pcapng
+exits 0 sim "$POD" --trace options.pcapng --trace-out got.pcapng
+same options.pcapng got.pcapng
+exits 0 sim "$POD" --trace options.pcapng --trace-out got.pcap
+exits 0 sim "$POD" --trace got.pcap --trace-out got.pcapng
+[[ $(od -An -v -tx1 got.pcapng | tr -d ' \n') == *0d00010004000000* ]] || fail "if_fcslen was lost"
 
 # Loss changes nothing, and a seed gives the same bytes.
 for attempt in first second; do

@@ -100,6 +100,9 @@ headers_as_writers_vary_them(void **state FW_UNUSED)
 		{HEADER("'<f8'", "True", "(0,)"), FW_DTYPES, FW_FP64, 0, {0}},
 		{HEADER("'|V2'", "False", "(1,)"), FW_BF16, FW_BF16, 1, {0, 1}},
 		{HEADER("'<V2'", "False", "(1L, 1L)"), FW_BF16, FW_BF16, 1, {0, 1}},
+		{HEADER("'<u2'", "False", "(1,)"), FW_BF16, FW_BF16, 1, {0, 1}},
+		{HEADER("'>i2'", "False", "(1,)"), FW_BF16, FW_BF16, 1, {1, 0}},
+		{HEADER("'bfloat16'", "False", "(1,)"), FW_DTYPES, FW_BF16, 1, {0, 1}},
 		{HEADER("'<V1'", "False", "(2,)"), FW_FP8E4M3, FW_FP8E4M3, 2, {0, 1}},
 		{HEADER("'<f1'", "False", "(2,)"), FW_DTYPES, FW_FP8E5M2, 2, {0, 1}},
 		{HEADER("'|u1'", "True", "(2, 3, 2)"),
@@ -136,6 +139,7 @@ bad_headers_are_explained(void **state FW_UNUSED)
 		{HEADER("'|O'", "False", "(1,)"), "objects"},
 		{HEADER("'<c8'", "False", "(1,)"), "complex"},
 		{HEADER("'|b1'", "False", "(1,)"), "bool"},
+		{HEADER("'bfloat32'", "False", "(1,)"), "unsupported type ('bfloat32')"},
 		{HEADER("'<f16'", "False", "(1,)"), "'<f16'"},
 		{HEADER("'|V2'", "False", "(1,)"), "must be bf16"},
 		{HEADER("'<f4'", "0", "(1,)"), "True or False"},
@@ -165,6 +169,10 @@ bad_files_are_explained(void **state FW_UNUSED)
 		assert_int_equal(truncate("cut.npy", size), 0);
 		assert_unreadable("cut.npy", FW_FP32, "cut off");
 	}
+	write_npy("half.npy", 1, HEADER("'<f2'", "False", "(1,)"), 2);
+	assert_unreadable("half.npy", FW_BF16, "holds fp16, but dtype is bf16");
+	write_npy("packed.npy.gz", 1, header, 12);
+	assert_unreadable("packed.npy.gz", FW_FP32, "is compressed");
 	write_npy("future.npy", 4, header, 12);
 	assert_unreadable("future.npy", FW_FP32, "version 4.0");
 	assert_int_equal(fw_array_write("zip", FW_UINT8, zip, sizeof(zip), NULL, &error), 0);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* The input is a capture file, perhaps gzipped. */
+/* The input is a capture file, perhaps compressed. */
 #include "decode/traces.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);

@@ -1,7 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* Capture files, built here word by word in both byte orders. */
-#include <zlib.h>
-
 #include "decode/traces.h"
 #include "files/capture_writer.h"
 
@@ -188,29 +186,6 @@ records_may_have_262144_bytes_and_no_more(void **state FW_UNUSED)
 	}
 }
 
-static void
-gzip_may_have_several_members_or_be_cut(void **state FW_UNUSED)
-{
-	static uint8_t packed[4096];
-	z_stream stream = {.next_in = file, .next_out = packed, .avail_out = sizeof(packed)};
-	struct fw_error error;
-	size_t length;
-
-	build_pcapng(true);
-	assert_int_equal(
-		deflateInit2(&stream, 9, Z_DEFLATED, 16 + MAX_WBITS, 8, Z_DEFAULT_STRATEGY), Z_OK);
-	for (unsigned int member = 0; member < 2; member++) {
-		stream.avail_in = file_length / 2;
-		assert_int_equal(deflate(&stream, Z_FINISH), Z_STREAM_END);
-		deflateReset(&stream);
-	}
-	deflateEnd(&stream);
-	length = stream.next_out - packed;
-	assert_int_equal(read_back(input_of(packed, length), in_pcapng, 4, &error), 0);
-	assert_int_equal(read_back(input_of(packed, length - 3), in_pcapng, 4, &error), -1);
-	assert_non_null(strstr(error.text, "the gzip data is cut off"));
-}
-
 /* The first pass finds what the output must be, and the second writes it. */
 static struct fw_input *
 copy_of_file(bool wants_pcapng)
@@ -251,6 +226,49 @@ packets_are_written_back_unchanged(void **state FW_UNUSED)
 	assert_int_equal(read_back(copy_of_file(false), in_pcap, FW_COUNT(in_pcap), &error), 0);
 	build_pcapng(true);
 	assert_int_equal(read_back(copy_of_file(true), in_pcapng, FW_COUNT(in_pcapng), &error), 0);
+}
+
+/* A name, a speed, a checksum's length, and an option that asks not to be copied. */
+static void
+build_with_options(bool is_big_endian)
+{
+	file_length = 0;
+	big_endian = is_big_endian;
+	WORDS(0x0a0d0d0a, 28, 0x1a2b3c4d, halves(1, 0), ~0U, ~0U, 28);
+	WORDS(1, 60, halves(1, 0), 0, halves(2, 3));
+	put_data(3, 4);
+	WORDS(halves(8, 8), big_endian ? 2 : 1, big_endian ? 1 : 2, halves(19372, 4), 7);
+	WORDS(halves(13, 1), first_byte(4), 0, 60);
+	WORDS(6, 32, 0, 0, 0, 0, 0, 32);
+}
+
+static void
+interface_options_survive_in_either_byte_order(void **state FW_UNUSED)
+{
+	static const uint32_t options[] = {2 | 3 << 16,	 0x050403, 8 | 8 << 16, 1, 2,
+					   13 | 1 << 16, 4};
+
+	for (unsigned int variant = 0; variant < 4; variant++) {
+		const bool as_pcapng = variant >= 2;
+		struct fw_capture_reader *reader;
+		struct fw_packet packet;
+		struct fw_input *input;
+		struct fw_error error;
+
+		build_with_options(variant % 2);
+		/* A packet of another link type makes the copy a pcapng. */
+		if (as_pcapng)
+			WORDS(1, 20, halves(113, 0), 0, 20, 6, 32, 1, 0, 0, 0, 0, 32);
+		input = copy_of_file(as_pcapng);
+		reader = fw_capture_reader_open(input, &error);
+		assert_int_equal(fw_capture_read(reader, &packet, &error), 1);
+		assert_int_equal(packet.interface->link_type, 0x24000001);
+		assert_int_equal(packet.interface->options_length, as_pcapng ? sizeof(options) : 0);
+		if (as_pcapng)
+			assert_memory_equal(packet.interface->options, options, sizeof(options));
+		fw_capture_reader_close(reader);
+		fw_input_close(input);
+	}
 }
 
 static void
@@ -296,7 +314,7 @@ main(void)
 		cmocka_unit_test(every_cut_gives_the_whole_records_before_it),
 		cmocka_unit_test(a_cut_names_its_record_and_offset),
 		cmocka_unit_test(records_may_have_262144_bytes_and_no_more),
-		cmocka_unit_test(gzip_may_have_several_members_or_be_cut),
+		cmocka_unit_test(interface_options_survive_in_either_byte_order),
 		cmocka_unit_test(packets_are_written_back_unchanged),
 		cmocka_unit_test(a_full_disk_is_reported),
 		cmocka_unit_test(the_carrier_is_found_behind_any_header_and_tags),

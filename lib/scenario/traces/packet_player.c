@@ -274,6 +274,8 @@ open_receiving(struct packet_player *self, struct fw_error *error)
 	const struct fw_survey *survey = self->player.survey;
 	struct receiving *receiving = &self->receiving;
 
+	if (fw_playhead_open(&receiving->head, &self->player, error) < 0)
+		return -1;
 	if (trace->expect != NULL) {
 		receiving->golden_file = fw_survey_create(trace->expect, error);
 		if (receiving->golden_file == NULL)
@@ -315,7 +317,9 @@ set_up(struct packet_player *self, struct fw_error *error)
 	self->to = nodes[trace->to].id;
 	self->sending.started_at = FW_NEVER;
 	self->sending.request = fw_calloc(1, sizeof(*self->sending.request));
-	if (place_ring(self, &nodes[trace->to], error) < 0)
+	if (place_ring(self, &nodes[trace->to], error) < 0 ||
+	    (fw_player_hosts(&self->player, trace->from) &&
+	     fw_playhead_open(&self->sending.head, &self->player, error) < 0))
 		return -1;
 	return fw_player_hosts(&self->player, trace->to) ? open_receiving(self, error) : 0;
 }

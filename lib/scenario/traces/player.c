@@ -43,22 +43,34 @@ fw_player_fail(struct fw_player *player, const char *format, ...)
 	va_end(arguments);
 }
 
+int
+fw_playhead_open(struct fw_playhead *head, const struct fw_player *player, struct fw_error *error)
+{
+	if (fw_trace_reader_open(&head->reader, &player->survey->file) < 0)
+		return fw_fail(error, "%s", head->reader.error.text);
+	return 0;
+}
+
 static bool
 ensure_reading(struct fw_playhead *head, const struct fw_player *player)
 {
 	const struct fw_pod_workload *workload = player->workload;
+	int result = 0;
 
 	if (head->reading)
 		return true;
 	if (head->runs_begun == workload->warmup + workload->repeat ||
 	    (head->runs_begun > 0 && !head->found_any))
 		return false;
+	if (head->reader.input == NULL)
+		result = fw_trace_reader_open(&head->reader, &player->survey->file);
+	else if (head->runs_begun > 0)
+		result = fw_trace_reader_rewind(&head->reader);
 	head->runs_begun++;
 	head->found_any = false;
 	head->origin = FW_NEVER;
 	head->run_start = head->elapsed;
-	head->reading = fw_trace_reader_open(&head->reader, &player->survey->file) == 0 &&
-			(head->reader.capture != NULL) == player->survey->is_capture;
+	head->reading = result == 0 && (head->reader.capture != NULL) == player->survey->is_capture;
 	head->reader.nearest_hop = player->survey->nearest_hop;
 	if (!head->reading)
 		fw_fail(&head->failure, "%s cannot be read again. %s", player->survey->file.name,

@@ -103,6 +103,10 @@ struct fw_playhead {
 	struct fw_error failure; /* or empty */
 };
 
+/* Starts its reader thread before the run, so that no worker has to. */
+int fw_playhead_open(struct fw_playhead *head, const struct fw_player *player,
+		     struct fw_error *error);
+
 /* Each returns false after the last run. */
 bool fw_playhead_request(struct fw_playhead *head, const struct fw_player *player,
 			 struct fw_entry *entry);

@@ -375,7 +375,8 @@ set_up(struct request_player *self, struct fw_error *error)
 			error,
 			"an output needs all of the trace's sources in one process, but %s is in this one and %s is not",
 			here, elsewhere);
-	if (trace->expect != NULL && open_golden(self, trace->expect, error) < 0)
+	if (fw_playhead_open(&self->head, &self->player, error) < 0 ||
+	    (trace->expect != NULL && open_golden(self, trace->expect, error) < 0))
 		return -1;
 	if (trace->output != NULL &&
 	    (self->output = fw_writer_open(trace->output, 0, error)) == NULL)

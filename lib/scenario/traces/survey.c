@@ -30,6 +30,7 @@ sum_up_capture(struct fw_survey *survey, struct fw_trace_reader *reader)
 	survey->interfaces = reader->capture->interfaces;
 	survey->interface_count = reader->capture->interface_count;
 	reader->capture->interfaces = NULL;
+	reader->capture->interface_count = 0;
 	if (!survey->has_flits)
 		return;
 	survey->skipped += totals->packets - totals->frames;
@@ -62,8 +63,10 @@ read_all(struct fw_survey *survey, struct fw_trace_reader *reader, struct fw_err
 		if (survey->first_place[src] == 0)
 			survey->first_place[src] = entry.place;
 	}
-	if (result < 0 && reader->decoder == NULL &&
-	    !(reader->lines.cut_off && reader->lines.objects > 0))
+	/* What a cut-off file holds is used. */
+	if (reader->input->raw.copy_has_failed ||
+	    (result < 0 && reader->decoder == NULL &&
+	     !(reader->lines.cut_off && reader->lines.objects > 0)))
 		return fw_fail(error, "%s", reader->error.text);
 	if (result < 0)
 		survey->failure = reader->error;
@@ -103,6 +106,6 @@ fw_survey_destroy(struct fw_survey *survey)
 	if (survey == NULL)
 		return;
 	fw_trace_file_close(&survey->file);
-	free(survey->interfaces);
+	fw_interfaces_free(survey->interfaces, survey->interface_count);
 	free(survey);
 }

@@ -102,7 +102,7 @@ fw_trace_file_open(struct fw_trace_file *file, const char *path, struct fw_trace
 	if (attach(first, fw_input_open_copying(path, file->descriptor, &first->error)) < 0)
 		return fw_fail(error, "%s", first->error.text);
 	if (stored)
-		file->descriptor = fcntl(first->input->descriptor, F_DUPFD_CLOEXEC, 0);
+		file->descriptor = fcntl(first->input->raw.descriptor, F_DUPFD_CLOEXEC, 0);
 	return 0;
 }
 
@@ -121,7 +121,18 @@ int
 fw_trace_reader_open(struct fw_trace_reader *reader, const struct fw_trace_file *file)
 {
 	fw_trace_reader_close(reader);
-	return attach(reader, fw_input_open_stored(file->descriptor, file->name, &reader->error));
+	return attach(reader, fw_input_open_ahead(file->descriptor, file->name, &reader->error));
+}
+
+int
+fw_trace_reader_rewind(struct fw_trace_reader *reader)
+{
+	struct fw_input *input = reader->input;
+
+	reader->input = NULL;
+	fw_trace_reader_close(reader);
+	fw_input_rewind(input);
+	return attach(reader, input);
 }
 
 void

@@ -42,9 +42,12 @@ int fw_trace_file_open(struct fw_trace_file *file, const char *path, struct fw_t
 
 void fw_trace_file_close(struct fw_trace_file *file);
 
-/* When the first reader has read it all. Also starts an open reader over. On failure, see its
- * `error`. */
+/*
+ * Once the first reader has read it all, any number of others can be opened. These are read ahead,
+ * so a worker may read and rewind them. On failure, see the reader's `error`.
+ */
 int fw_trace_reader_open(struct fw_trace_reader *reader, const struct fw_trace_file *file);
+int fw_trace_reader_rewind(struct fw_trace_reader *reader);
 void fw_trace_reader_close(struct fw_trace_reader *reader);
 
 /* Each request once. Returns 1, or 0 at the end, or -1 with the reader's `error`. */
