@@ -2,7 +2,7 @@
 #include "decode/opener.h"
 
 #include "decode/named.h"
-#include "endpoint/hello.h"
+#include "security/handshake.h"
 #include "security/key_file.h"
 #include "security/secret.h"
 

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
-#include "endpoint/traffic.h"
+#include "endpoint/rxtx.h"
 #include "ualink/dl/message.h"
 
 /* A class for each channel, so that one without credits does not hold up the others. */

@@ -2,8 +2,8 @@
 /* An accelerator: a node that answers requests from its memory, and sends those of its sources. */
 #pragma once
 
-#include "endpoint/admission.h"
-#include "endpoint/connection.h"
+#include "endpoint/connection/connection.h"
+#include "endpoint/connection/responder.h"
 #include "endpoint/memory.h"
 
 /* Sees each request for this accelerator before it is carried out. */

@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "endpoint/hello.h"
+#include "security/handshake.h"
 
 #define FW_RESULTS_PER_PAGE 16
 

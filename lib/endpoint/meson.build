@@ -1,6 +1,7 @@
 sources = files(
-  'accelerator.c', 'admission.c', 'answers.c', 'arrivals.c', 'block_order.c', 'completer.c',
-  'connection.c', 'departures.c', 'flush.c', 'greeting.c', 'hello.c', 'ledger.c', 'memory.c',
-  'originator.c', 'own_request.c', 'party.c', 'recovery.c', 'vpod_keys.c',
+  'accelerator.c', 'block_order.c', 'completer.c', 'connection/dedup.c', 'connection/endpoint.c',
+  'connection/flush.c', 'connection/initiator.c', 'connection/recovery.c', 'connection/requests.c',
+  'connection/responder.c', 'connection/responses.c', 'connection/state.c', 'memory.c',
+  'originator.c', 'rx.c', 'tx.c', 'vpod_keys.c',
 )
 uses = ['lb', 'security']

@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "endpoint/hello.h"
+#include "security/handshake.h"
 #include "ualink/tl/token.h"
 
 /* The token that comes `steps` terms after this one. */

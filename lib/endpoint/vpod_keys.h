@@ -2,7 +2,7 @@
 /* An accelerator's vpod key, and the streams that a hello makes of it. All lie in secret memory. */
 #pragma once
 
-#include "endpoint/hello.h"
+#include "security/handshake.h"
 #include "security/stream.h"
 
 /* Processes cannot change keys at one instant, so the key before is good until the next change. */

@@ -1,5 +1,5 @@
-unit_tests = ['admission', 'completer', 'identity', 'originator', 'recovery', 'silence']
+unit_tests = ['completer', 'identity', 'originator', 'recovery', 'responder', 'silence']
 helpers = files(
-  'witness.c', '../config/pods.c', '../config/round_trip.c', '../sim/run.c', '../ualink/rig.c',
+  'verifier.c', '../config/pods.c', '../config/round_trip.c', '../sim/run.c', '../ualink/rig.c',
 )
 uses = ['config', 'mgmt', 'sim']

@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "endpoint/witness.h"
+#include "endpoint/verifier.h"
 #include "report/report.h"
 
 #define LINKS_UP (5 * FW_US)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#include "endpoint/hello.h"
+#include "security/handshake.h"
 
 #include "ualink/tl/request.h"
 

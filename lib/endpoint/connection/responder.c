@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#include "endpoint/admission.h"
+#include "endpoint/connection/responder.h"
 
 #include <stdlib.h>
 

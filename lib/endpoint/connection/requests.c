@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#include "endpoint/connection.h"
+#include "endpoint/connection/connection.h"
 
 #include <stdlib.h>
 

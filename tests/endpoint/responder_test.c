@@ -2,7 +2,7 @@
 /* Hellos and requests that reach a completer late, in orders that a pod makes only rarely. */
 #include "base/testing.h"
 #include "config/pods.h"
-#include "endpoint/admission.h"
+#include "endpoint/connection/responder.h"
 #include "security/node_keys.h"
 #include "ualink/tl/request.h"
 

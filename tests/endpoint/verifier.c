@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#include "endpoint/witness.h"
+#include "endpoint/verifier.h"
 
 #include "runtime/local_context.h"
 #include "ualink/tl/request.h"

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* Decides whose a response is: a request's of this term, a hello's, or nobody's any more. */
-#include "endpoint/connection.h"
+#include "endpoint/connection/connection.h"
 
 #define ROUND_TRIP_MEMORY 256
 

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* What an accelerator does with the transactions that reach it. */
 #include "endpoint/completer.h"
+#include "endpoint/rxtx.h"
 #include "endpoint/stamp.h"
-#include "endpoint/traffic.h"
 
 static void
 carry_out(struct fw_accelerator *accelerator, struct fw_txn *txn)

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* What becomes of the requests that were under way when a term ended. */
-#include "endpoint/connection.h"
+#include "endpoint/connection/connection.h"
 
 /* A switch that denies a sealed request cannot say which it was. */
 #define MOST_LOSSES 3

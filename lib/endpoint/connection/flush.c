@@ -5,7 +5,7 @@
  * is known once a probe has come through every path. Until then requests are long, and just as
  * safe.
  */
-#include "endpoint/connection.h"
+#include "endpoint/connection/connection.h"
 
 #include "lb/paths.h"
 

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* How requests and responses leave an accelerator, and what becomes of those that cannot. */
-#include "endpoint/traffic.h"
+#include "endpoint/rxtx.h"
 #include "lb/paths.h"
 
 /* For each link and channel: a little over a frame of writes. Longer would only add latency. */

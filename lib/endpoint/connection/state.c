@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* The requests that a connection sends for itself. They are never sent twice, only replaced. */
-#include "endpoint/connection.h"
+#include "endpoint/connection/connection.h"
 
 struct fw_txn *
 fw_own_request_begin(const struct fw_connections *all, const struct fw_connection *connection)

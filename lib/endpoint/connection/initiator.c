@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* A round of a connection: hellos until one is answered, and then the read of the ledger. */
-#include "endpoint/connection.h"
+#include "endpoint/connection/connection.h"
 
 #include "lb/paths.h"
 #include "security/node_keys.h"
