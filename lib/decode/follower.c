@@ -8,8 +8,8 @@
 #define SEARCHED_EXCHANGES 2
 #define LONGEST_GAP 16384
 /* Searches that find nothing must not make a capture under unknown keys slow. */
-#define MOST_DEBT (UINT64_C(16) * LONGEST_GAP)
-#define REPAYMENT 4
+#define MOST_WASTED_TRIES (UINT64_C(16) * LONGEST_GAP)
+#define TRIES_PER_TXN 4
 
 /* A stream as one end of one link sends it. */
 struct cursor {
@@ -137,7 +137,7 @@ try_exchange(struct fw_follower *follower, struct exchange *exchange, enum attem
 		return cursor != NULL && fw_stream_open(&cursor->stream, txn) ? cursor : NULL;
 	if (attempt == FIRST_OF_STREAM)
 		return cursor == NULL ? start_cursor(exchange, origin, txn, 0, 1) : NULL;
-	if (follower->debt >= MOST_DEBT)
+	if (follower->wasted_tries >= MOST_WASTED_TRIES)
 		return NULL;
 	/* A link that a stream has moved to may lag behind one that is nearer to its sender. */
 	position = cursor == NULL
@@ -148,7 +148,7 @@ try_exchange(struct fw_follower *follower, struct exchange *exchange, enum attem
 	else if (!search(&cursor->stream, txn, position, LONGEST_GAP))
 		cursor = NULL;
 	if (cursor == NULL)
-		follower->debt += LONGEST_GAP;
+		follower->wasted_tries += LONGEST_GAP;
 	else if (fw_stream_position(&cursor->stream) > position + 2)
 		cursor->failures = 0; /* it may have lain in the gap */
 	return cursor;
@@ -194,7 +194,7 @@ fw_follower_open(struct fw_follower *follower, uint64_t name, const struct fw_or
 
 	if (connection == NULL)
 		return FW_NOT_OPENED;
-	follower->debt -= FW_MIN(follower->debt, REPAYMENT);
+	follower->wasted_tries -= FW_MIN(follower->wasted_tries, TRIES_PER_TXN);
 	for (enum attempt attempt = 0; attempt < ATTEMPTS; attempt++) {
 		int left = attempt == AFTER_A_GAP ? SEARCHED_EXCHANGES : MOST_EXCHANGES;
 

@@ -10,8 +10,8 @@
 
 /* All zero knows no keys. */
 struct fw_follower {
-	void *connections; /* see named.h */
-	uint64_t debt;	   /* of tries that found nothing */
+	void *connections;     /* see named.h */
+	uint64_t wasted_tries; /* of tries that found nothing */
 };
 
 enum fw_following {

@@ -19,7 +19,7 @@ struct known_key {
 };
 
 /* The last hello that an originator sent under one tag. */
-struct question {
+struct pending_hello {
 	uint64_t name;
 	const struct fw_key *key;
 	struct fw_hello hello;
@@ -27,7 +27,7 @@ struct question {
 
 struct fw_opener {
 	struct known_key *keys;
-	void *questions; /* see named.h */
+	void *pending_hellos; /* see named.h */
 	uint64_t own_hellos, foreign_hellos;
 	struct fw_follower follower;
 };
@@ -47,7 +47,7 @@ fw_opener_destroy(struct fw_opener *opener)
 		next = known->next;
 		fw_secret_free(known, sizeof(*known));
 	}
-	tdestroy(opener->questions, free);
+	tdestroy(opener->pending_hellos, free);
 	fw_follower_free(&opener->follower);
 	free(opener);
 }
@@ -101,11 +101,11 @@ connection_of(const struct fw_origin *origin, const struct fw_txn_header *header
 }
 
 static void
-hear_hello(struct fw_opener *opener, uint64_t name, const struct fw_txn_header *header,
+note_hello(struct fw_opener *opener, uint64_t name, const struct fw_txn_header *header,
 	   const struct fw_hello *hello)
 {
 	const struct known_key *known = opener->keys;
-	struct question *question;
+	struct pending_hello *pending_hello;
 
 	while (known != NULL && !fw_hello_is_signed(&known->key, ends_of(header), hello, NULL))
 		known = known->next;
@@ -114,25 +114,27 @@ hear_hello(struct fw_opener *opener, uint64_t name, const struct fw_txn_header *
 		return;
 	}
 	opener->own_hellos++;
-	question = fw_named_make(&opener->questions, name | fw_put_bits(header->tag, NAME_TAG),
-				 sizeof(*question));
-	question->key = &known->key;
-	question->hello = *hello;
+	pending_hello =
+		fw_named_make(&opener->pending_hellos, name | fw_put_bits(header->tag, NAME_TAG),
+			      sizeof(*pending_hello));
+	pending_hello->key = &known->key;
+	pending_hello->hello = *hello;
 }
 
 static void
-hear_answer(struct fw_opener *opener, uint64_t name, const struct fw_txn_header *header,
+note_answer(struct fw_opener *opener, uint64_t name, const struct fw_txn_header *header,
 	    const struct fw_hello *answer)
 {
-	const struct question *question =
-		fw_named_find(&opener->questions, name | fw_put_bits(header->tag, NAME_TAG));
+	const struct pending_hello *pending_hello =
+		fw_named_find(&opener->pending_hellos, name | fw_put_bits(header->tag, NAME_TAG));
 	struct fw_key masters[FW_TXN_KINDS];
 
-	if (question == NULL ||
-	    !fw_hello_is_signed(question->key, ends_of(header), &question->hello, answer))
+	if (pending_hello == NULL ||
+	    !fw_hello_is_signed(pending_hello->key, ends_of(header), &pending_hello->hello, answer))
 		return;
-	fw_hello_masters(masters, question->key, ends_of(header), &question->hello, answer);
-	fw_follower_add(&opener->follower, name, masters, question->hello.rekey_after);
+	fw_hello_masters(masters, pending_hello->key, ends_of(header), &pending_hello->hello,
+			 answer);
+	fw_follower_add(&opener->follower, name, masters, pending_hello->hello.rekey_after);
 	fw_wipe(masters, sizeof(masters));
 }
 
@@ -146,9 +148,9 @@ fw_opener_listen(struct fw_opener *opener, const struct fw_origin *origin, const
 	    !(hello.flags & FW_HELLO_KEYED))
 		return;
 	if (fw_txn_is_hello(header))
-		hear_hello(opener, connection_of(origin, header), header, &hello);
+		note_hello(opener, connection_of(origin, header), header, &hello);
 	else if (header->kind == FW_RESPONSE)
-		hear_answer(opener, connection_of(origin, header), header, &hello);
+		note_answer(opener, connection_of(origin, header), header, &hello);
 }
 
 enum fw_following

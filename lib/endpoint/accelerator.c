@@ -20,11 +20,11 @@ link_changed(struct fw_node *node, struct fw_link *link)
 
 	fw_port_publish(&accelerator->next_hops, link);
 	accelerator->links_changed = true;
-	fw_connections_hear_news(&accelerator->connections);
+	fw_connections_note_link_change(&accelerator->connections);
 	if (accelerator->originator.free_tags.count == FW_TAGS)
 		return;
 	if (!link->up)
-		fw_departures_lose_port(accelerator, link->number);
+		fw_tx_lose_port(accelerator, link->number);
 	else if (link->suspect && node->link_count > 1)
 		fw_connections_lose_port(&accelerator->connections, link->number);
 }
@@ -37,14 +37,14 @@ hear(struct fw_node *node, const struct fw_link *link, uint32_t word)
 	if (accelerator->next_hops.balancer != NULL)
 		fw_balancer_hear(accelerator->next_hops.balancer, link, word);
 	if (fw_get_bits(word, FW_DL_CLASS) != FW_DL_CONGESTION_CLASS)
-		fw_connections_hear_news(&accelerator->connections);
+		fw_connections_note_link_change(&accelerator->connections);
 }
 
 void
 fw_accelerator_rekey(struct fw_accelerator *accelerator, struct fw_node_keys *keys)
 {
 	accelerator->node.keys = keys;
-	fw_party_rekey(&accelerator->party);
+	fw_endpoint_rekey(&accelerator->party);
 	accelerator->connections.generation++;
 	if (accelerator->guard != NULL)
 		accelerator->guard->rekey(accelerator->guard);
@@ -54,7 +54,7 @@ void
 fw_accelerator_forget_tenant(struct fw_accelerator *accelerator)
 {
 	fw_memory_clear(&accelerator->memory);
-	fw_admission_free(&accelerator->admission);
+	fw_responder_free(&accelerator->admission);
 	accelerator->party.incarnation = fw_random_next(&accelerator->node.random) | 1;
 }
 
@@ -96,14 +96,14 @@ poll(struct fw_node *node)
 
 	if (fw_unlikely(node->owes_echoes))
 		fw_node_send_echoes(node);
-	fw_departures_fail_pathless(accelerator);
-	fw_arrivals_serve_looped(accelerator);
+	fw_tx_fail_pathless(accelerator);
+	fw_rx_serve_looped(accelerator);
 	expire_requests(accelerator);
 	do {
 		accelerator->links_changed = false;
 		if (accelerator->next_hops.balancer != NULL)
 			balancer_due = fw_balancer_poll(accelerator->next_hops.balancer);
-		fw_departures_send_unblocked(accelerator);
+		fw_tx_send_unblocked(accelerator);
 		fw_connections_poll(&accelerator->connections);
 		if (accelerator->service != NULL)
 			service_due = accelerator->service->poll(accelerator->service);
@@ -147,13 +147,8 @@ fw_accelerator_remove_source(struct fw_accelerator *accelerator, struct fw_sourc
 struct fw_accelerator *
 fw_accelerator_create(const struct fw_node_setup *setup, struct fw_error *error)
 {
-	static const struct fw_node_ops ops = {fw_arrivals_deliver,
-					       fw_departures_retire,
-					       fw_departures_reject,
-					       link_changed,
-					       feed,
-					       poll,
-					       hear};
+	static const struct fw_node_ops ops = {
+		fw_rx_deliver, fw_tx_retire, fw_tx_reject, link_changed, feed, poll, hear};
 	const struct fw_pod_node *config = &setup->pod->nodes[setup->index];
 	struct fw_accelerator *accelerator = fw_reserve(sizeof(*accelerator), error);
 
@@ -169,12 +164,12 @@ fw_accelerator_create(const struct fw_node_setup *setup, struct fw_error *error)
 		fw_accelerator_destroy(accelerator);
 		return NULL;
 	}
-	fw_party_init(&accelerator->party, &accelerator->node, &accelerator->counters,
-		      setup->entropy);
+	fw_endpoint_init(&accelerator->party, &accelerator->node, &accelerator->counters,
+			 setup->entropy);
 	fw_originator_init(&accelerator->originator, &accelerator->node, &accelerator->counters);
 	fw_connections_init(&accelerator->connections, &accelerator->party,
 			    &accelerator->originator, &accelerator->next_hops);
-	accelerator->admission.party = &accelerator->party;
+	accelerator->admission.endpoint = &accelerator->party;
 	if (config->links.count > 1) {
 		accelerator->link_map = fw_link_map_create(setup->pod);
 		accelerator->next_hops.balancer = fw_balancer_create(
@@ -190,9 +185,9 @@ fw_accelerator_destroy(struct fw_accelerator *accelerator)
 		return;
 	fw_balancer_destroy(accelerator->next_hops.balancer);
 	fw_link_map_destroy(accelerator->link_map);
-	fw_admission_free(&accelerator->admission);
+	fw_responder_free(&accelerator->admission);
 	fw_connections_free(&accelerator->connections);
-	fw_party_free(&accelerator->party);
+	fw_endpoint_free(&accelerator->party);
 	fw_originator_free(&accelerator->originator);
 	fw_node_free(&accelerator->node);
 	fw_memory_free(&accelerator->memory);

@@ -20,15 +20,15 @@ struct fw_service {
 };
 
 /* In a secure vpod, all traffic with a switch's engine (SRC equal to DST) passes this. */
-struct fw_guard {
+struct fw_tunnel_ops {
 	/* Seals in place what is about to be queued at `port`. False if there is no key for that:
 	 * a request then fails, and a response is dropped. */
-	bool (*seal)(struct fw_guard *guard, struct fw_txn *txn, uint16_t port);
+	bool (*seal)(struct fw_tunnel_ops *guard, struct fw_txn *txn, uint16_t port);
 	/* Opens in place what has come by `txn->credit.port`. False drops it. An opened request is
 	 * served only if it is for FW_WINDOW_SPACE. */
-	bool (*open)(struct fw_guard *guard, struct fw_txn *txn);
+	bool (*open)(struct fw_tunnel_ops *guard, struct fw_txn *txn);
 	/* The node has new keys. */
-	void (*rekey)(struct fw_guard *guard);
+	void (*rekey)(struct fw_tunnel_ops *guard);
 };
 
 struct fw_accelerator {
@@ -36,7 +36,7 @@ struct fw_accelerator {
 	struct fw_memory memory;
 	struct fw_observer *observer; /* or NULL */
 	struct fw_service *service;   /* or NULL */
-	struct fw_guard *guard;	      /* or NULL */
+	struct fw_tunnel_ops *guard;  /* or NULL */
 	struct fw_next_hops next_hops;
 	struct fw_link_map *link_map; /* NULL if it has one link */
 	bool links_changed;
@@ -48,10 +48,10 @@ struct fw_accelerator {
 	fw_time pathless_due;
 	struct fw_txn_list looped; /* requests to its own memory, which need no link */
 	struct fw_accelerator_counters counters;
-	struct fw_party party;
+	struct fw_endpoint party;
 	struct fw_originator originator;
 	struct fw_connections connections;
-	struct fw_admission admission;
+	struct fw_responder admission;
 };
 
 enum fw_room {

@@ -35,9 +35,9 @@ fw_tag_bits_differ(const struct fw_tag_bits *bits, const struct fw_tag_bits *oth
 }
 
 /* `response` is that of a write or an atomic that has succeeded. */
-void fw_tag_ledger_enter(struct fw_tag_ledger *ledger, const struct fw_txn *response);
+void fw_tag_ledger_enter(struct fw_tag_ledger *dedup, const struct fw_txn *response);
 
 /* Turns a read of FW_LEDGER_SPACE into its response. */
-void fw_tag_ledger_serve(const struct fw_tag_ledger *ledger, struct fw_txn *read);
+void fw_tag_ledger_serve(const struct fw_tag_ledger *dedup, struct fw_txn *read);
 
-void fw_tag_ledger_free(struct fw_tag_ledger *ledger);
+void fw_dedup_table_free(struct fw_tag_ledger *dedup);

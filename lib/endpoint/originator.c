@@ -220,7 +220,7 @@ fw_originator_give_up(struct fw_originator *originator, uint16_t tag)
 }
 
 void
-fw_originator_conclude(struct fw_originator *originator, struct fw_tag *record, uint8_t status)
+fw_originator_complete(struct fw_originator *originator, struct fw_tag *record, uint8_t status)
 {
 	finish(originator, record, status, NULL);
 	retire_tag(originator, record - originator->tags);
@@ -314,14 +314,14 @@ assemble(struct fw_originator *originator, struct fw_tag *record, const struct f
 static void
 note_refusal(struct fw_originator *originator, const struct fw_tag *record, uint8_t status)
 {
-	struct fw_refusals *refusals = &originator->windows[record->completion.dst].refusals;
+	struct fw_backoff *refusals = &originator->windows[record->completion.dst].refusals;
 	const struct fw_node *node = originator->node;
 
 	if (fw_likely(status != FW_STATUS_TIMEOUT))
 		refusals->in_a_row = 0;
 	else if (record->connection == NULL && !is_for_engine(originator, record))
-		fw_refusals_note(refusals, node->now, node->now - record->sent_at,
-				 originator->longest_timeout);
+		fw_backoff_note_refusal(refusals, node->now, node->now - record->sent_at,
+					originator->longest_timeout);
 }
 
 void
@@ -392,7 +392,7 @@ fw_originator_expire(struct fw_originator *originator, struct fw_source *source)
 		if (record->expires_at > originator->node->now)
 			return record->expires_at;
 		originator->counters->timeouts += !source->is_overhead;
-		fw_originator_conclude(originator, record, FW_STATUS_TIMEOUT);
+		fw_originator_complete(originator, record, FW_STATUS_TIMEOUT);
 	}
 	return FW_NEVER;
 }

@@ -158,7 +158,7 @@ void fw_originator_sent(struct fw_originator *originator, uint16_t tag);
 void fw_originator_give_up(struct fw_originator *originator, uint16_t tag);
 
 /* Completes a request that has had no answer. */
-void fw_originator_conclude(struct fw_originator *originator, struct fw_tag *record,
+void fw_originator_complete(struct fw_originator *originator, struct fw_tag *record,
 			    uint8_t status);
 
 /* Moves a request to a new tag, of which one must be free, while a copy is queued under the old. */

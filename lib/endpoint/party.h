@@ -8,7 +8,7 @@
 
 #define FW_CONNECTIONS (FW_MAX_ACCELERATORS * FW_CHANNELS) /* of one end, in one role */
 
-struct fw_party {
+struct fw_endpoint {
 	struct fw_node *node;
 	struct fw_accelerator_counters *counters;
 	uint64_t incarnation;
@@ -19,16 +19,17 @@ struct fw_party {
 	uint16_t plane_count;
 };
 
-void fw_party_init(struct fw_party *party, struct fw_node *node,
-		   struct fw_accelerator_counters *counters, uint64_t entropy);
-void fw_party_free(struct fw_party *party);
+void fw_endpoint_init(struct fw_endpoint *endpoint, struct fw_node *node,
+		      struct fw_accelerator_counters *counters, uint64_t entropy);
+void fw_endpoint_free(struct fw_endpoint *endpoint);
 
 /* Takes up the vpod key of its node's keys. It keeps the one before, unless the vpod is another. */
-void fw_party_rekey(struct fw_party *party);
+void fw_endpoint_rekey(struct fw_endpoint *endpoint);
 
 /* Count and tell of what came from the ID `peer`, or claims to. */
-void fw_party_report_shut(const struct fw_party *party, uint16_t peer, const struct fw_txn *txn);
-void fw_party_report_mismatch(const struct fw_party *party, uint16_t peer);
+void fw_endpoint_report_shut(const struct fw_endpoint *endpoint, uint16_t peer,
+			     const struct fw_txn *txn);
+void fw_endpoint_report_mismatch(const struct fw_endpoint *endpoint, uint16_t peer);
 
 static inline uint32_t
 fw_connection_index(uint16_t peer, uint8_t vc)

@@ -22,19 +22,20 @@ carry_out(struct fw_accelerator *accelerator, struct fw_txn *txn)
 static void
 serve_connected(struct fw_accelerator *accelerator, struct fw_txn *txn)
 {
-	struct fw_admitted admitted = {0};
-	const enum fw_ruling ruling = fw_admission_take(&accelerator->admission, txn, &admitted);
+	struct fw_reply reply = {0};
+	const enum fw_responder_result result =
+		fw_responder_take(&accelerator->admission, txn, &reply);
 
-	if (fw_unlikely(ruling == FW_DROPPED)) {
+	if (fw_unlikely(result == FW_DROPPED)) {
 		fw_node_release(&accelerator->node, txn);
 		return;
 	}
-	if (ruling == FW_ADMITTED)
+	if (result == FW_ACCEPTED)
 		carry_out(accelerator, txn);
-	else if (admitted.incarnation != 0)
-		fw_connections_meet(&accelerator->connections, txn->header.dst,
-				    admitted.incarnation);
-	fw_departures_respond(accelerator, txn, fw_admission_respond(&admitted, txn));
+	else if (reply.incarnation != 0)
+		fw_connections_note_incarnation(&accelerator->connections, txn->header.dst,
+						reply.incarnation);
+	fw_tx_respond(accelerator, txn, fw_responder_respond(&reply, txn));
 }
 
 /* The collective key opens nothing but the windows that a member has lent. */
@@ -50,8 +51,8 @@ take_from_engine(struct fw_accelerator *accelerator, struct fw_txn *txn)
 			carry_out(accelerator, txn);
 		else
 			fw_txn_answer(txn, FW_STATUS_PROTECTION_VIOLATION);
-		if (fw_departures_seal_for_engine(accelerator, txn, txn->credit.port)) {
-			fw_departures_respond(accelerator, txn, txn->credit.port);
+		if (fw_tx_seal_for_engine(accelerator, txn, txn->credit.port)) {
+			fw_tx_respond(accelerator, txn, txn->credit.port);
 			return;
 		}
 		accelerator->counters.dropped_responses++;
@@ -86,7 +87,7 @@ prefetch_for(const struct fw_accelerator *accelerator, const struct fw_txn_heade
 }
 
 void
-fw_arrivals_deliver(struct fw_node *node, struct fw_txn_list *burst)
+fw_rx_deliver(struct fw_node *node, struct fw_txn_list *burst)
 {
 	struct fw_accelerator *accelerator = fw_accelerator_of(node);
 	const bool is_secure = accelerator->party.keys != NULL;
@@ -108,14 +109,14 @@ fw_arrivals_deliver(struct fw_node *node, struct fw_txn_list *burst)
 			serve_connected(accelerator, txn);
 		} else {
 			carry_out(accelerator, txn);
-			fw_departures_respond(accelerator, txn, txn->credit.port);
+			fw_tx_respond(accelerator, txn, txn->credit.port);
 		}
 	}
 	fw_node_note_progress(node, accelerator->counters.served - served);
 }
 
 void
-fw_arrivals_serve_looped(struct fw_accelerator *accelerator)
+fw_rx_serve_looped(struct fw_accelerator *accelerator)
 {
 	while (accelerator->looped.head != NULL) {
 		struct fw_txn *txn = fw_txn_pop(&accelerator->looped);

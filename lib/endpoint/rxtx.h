@@ -11,21 +11,20 @@ fw_accelerator_of(struct fw_node *node)
 }
 
 /* As in fw_node_ops. */
-void fw_arrivals_deliver(struct fw_node *node, struct fw_txn_list *burst);
-void fw_departures_retire(struct fw_node *node, struct fw_txn_list *gone);
-void fw_departures_reject(struct fw_node *node, struct fw_txn_list *unsent, bool expired);
+void fw_rx_deliver(struct fw_node *node, struct fw_txn_list *burst);
+void fw_tx_retire(struct fw_node *node, struct fw_txn_list *gone);
+void fw_tx_reject(struct fw_node *node, struct fw_txn_list *unsent, bool expired);
 
 /* These empty the accelerator's lists of those names. */
-void fw_arrivals_serve_looped(struct fw_accelerator *accelerator);
-void fw_departures_send_unblocked(struct fw_accelerator *accelerator);
-void fw_departures_fail_pathless(struct fw_accelerator *accelerator);
+void fw_rx_serve_looped(struct fw_accelerator *accelerator);
+void fw_tx_send_unblocked(struct fw_accelerator *accelerator);
+void fw_tx_fail_pathless(struct fw_accelerator *accelerator);
 
 /* A link has gone down, with what was on it. */
-void fw_departures_lose_port(struct fw_accelerator *accelerator, uint16_t port);
+void fw_tx_lose_port(struct fw_accelerator *accelerator, uint16_t port);
 
 /* By `port` if that is usable, or else by another if the response may take one. */
-void fw_departures_respond(struct fw_accelerator *accelerator, struct fw_txn *txn, uint16_t port);
+void fw_tx_respond(struct fw_accelerator *accelerator, struct fw_txn *txn, uint16_t port);
 
 /* False if the vpod has a key and the guard has none for that port. */
-bool fw_departures_seal_for_engine(struct fw_accelerator *accelerator, struct fw_txn *txn,
-				   uint16_t port);
+bool fw_tx_seal_for_engine(struct fw_accelerator *accelerator, struct fw_txn *txn, uint16_t port);

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
- * How a request without a key shows its term. A long request carries the term's token: the epoch
+ * How a request without a key shows its epoch. A long request carries the epoch's token: the epoch
  * in META, and the series where its command has room. A read has no room, so its answer's token
  * depends on its address instead. A short request carries only a short epoch. On an only path,
  * a write that must follow those before it carries the token counted on by their number.
@@ -10,7 +10,7 @@
 #include "security/handshake.h"
 #include "ualink/tl/token.h"
 
-/* The token that comes `steps` terms after this one. */
+/* The token that comes `steps` epochs after this one. */
 static inline uint16_t
 fw_token_after(uint16_t token, uint32_t steps)
 {
@@ -47,7 +47,7 @@ fw_token_for_address(uint16_t token, uint64_t address)
 	return token ^ fw_put_bits(fw_mix(address) % 128, FW_TOKEN_SERIES);
 }
 
-/* What both ends know of a term. */
+/* What both ends know of an epoch. */
 struct fw_stamp {
 	uint16_t token;
 	uint8_t short_epoch; /* or zero */

@@ -36,7 +36,7 @@ way_to(struct fw_accelerator *accelerator, uint16_t dst)
 
 /* For a destination that has only been refused: sets `port` to none, unless this is the probe. */
 static enum fw_room
-shun(struct fw_accelerator *accelerator, struct fw_refusals *refusals, uint16_t *port)
+back_off(struct fw_accelerator *accelerator, struct fw_backoff *refusals, uint16_t *port)
 {
 	const fw_time now = accelerator->node.now;
 
@@ -80,8 +80,8 @@ fw_accelerator_begin_by(struct fw_accelerator *accelerator, uint16_t port, uint1
 			   &node->link_at[port]->egress.classes[vc].queues[FW_REQUEST]) >=
 		   MOST_QUEUED) {
 		return node->link_count == 1 ? FW_NO_ROOM : FW_NO_ROOM_FOR_DESTINATION;
-	} else if (fw_unlikely(fw_refusals_persist(&originator->windows[dst].refusals)) &&
-		   shun(accelerator, &originator->windows[dst].refusals, &port) != FW_ROOM) {
+	} else if (fw_unlikely(fw_backoff_is_active(&originator->windows[dst].refusals)) &&
+		   back_off(accelerator, &originator->windows[dst].refusals, &port) != FW_ROOM) {
 		return FW_NO_ROOM_FOR_DESTINATION;
 	}
 	*request = fw_txn_get(&node->pool);
@@ -128,7 +128,7 @@ send_by(struct fw_accelerator *accelerator, struct fw_txn *txn, uint16_t port)
 
 /* The answer takes the request's buffer, so the credit returns only when it has left. */
 void
-fw_departures_respond(struct fw_accelerator *accelerator, struct fw_txn *txn, uint16_t port)
+fw_tx_respond(struct fw_accelerator *accelerator, struct fw_txn *txn, uint16_t port)
 {
 	txn->header.traffic_class = txn->header.vc;
 	if (fw_unlikely(!fw_link_may_queue(accelerator->node.link_at[port], txn)))
@@ -137,7 +137,7 @@ fw_departures_respond(struct fw_accelerator *accelerator, struct fw_txn *txn, ui
 }
 
 bool
-fw_departures_seal_for_engine(struct fw_accelerator *accelerator, struct fw_txn *txn, uint16_t port)
+fw_tx_seal_for_engine(struct fw_accelerator *accelerator, struct fw_txn *txn, uint16_t port)
 {
 	return accelerator->party.keys == NULL ||
 	       (port != FW_NO_PORT && accelerator->guard != NULL &&
@@ -155,11 +155,11 @@ launch(struct fw_accelerator *accelerator, struct fw_txn *request, uint16_t port
 	}
 	accelerator->originator.tags[request->own_tag].port = port;
 	send_by(accelerator, request,
-		fw_departures_seal_for_engine(accelerator, request, port) ? port : FW_NO_PORT);
+		fw_tx_seal_for_engine(accelerator, request, port) ? port : FW_NO_PORT);
 }
 
 void
-fw_departures_send_unblocked(struct fw_accelerator *accelerator)
+fw_tx_send_unblocked(struct fw_accelerator *accelerator)
 {
 	while (accelerator->originator.unblocked.head != NULL) {
 		struct fw_txn *request = fw_txn_pop(&accelerator->originator.unblocked);
@@ -183,7 +183,7 @@ fw_accelerator_submit(struct fw_accelerator *accelerator, struct fw_source *sour
 		return;
 	}
 	/* A write must not pass those to its block whose turn has just come. */
-	fw_departures_send_unblocked(accelerator);
+	fw_tx_send_unblocked(accelerator);
 	/* Each block of a collective's window is written once, so it needs no order. */
 	if (is_for_window || accelerator->ways[header->dst] == ONE_PATH ||
 	    fw_block_order_admit(&accelerator->originator.order, request))
@@ -191,7 +191,7 @@ fw_accelerator_submit(struct fw_accelerator *accelerator, struct fw_source *sour
 }
 
 void
-fw_departures_retire(struct fw_node *node, struct fw_txn_list *gone)
+fw_tx_retire(struct fw_node *node, struct fw_txn_list *gone)
 {
 	FW_TXN_FOREACH(txn, gone) {
 		if (txn->header.kind == FW_REQUEST)
@@ -201,7 +201,7 @@ fw_departures_retire(struct fw_node *node, struct fw_txn_list *gone)
 }
 
 void
-fw_departures_reject(struct fw_node *node, struct fw_txn_list *unsent, bool expired)
+fw_tx_reject(struct fw_node *node, struct fw_txn_list *unsent, bool expired)
 {
 	struct fw_accelerator *accelerator = fw_accelerator_of(node);
 
@@ -229,12 +229,12 @@ fw_accelerator_abandon(struct fw_accelerator *accelerator, uint16_t port)
 		if (record->state == FW_TAG_UNANSWERED)
 			fw_originator_reclaim(&accelerator->originator, record);
 		else if (record->state != FW_TAG_ABANDONED)
-			fw_originator_conclude(&accelerator->originator, record, FW_STATUS_TIMEOUT);
+			fw_originator_complete(&accelerator->originator, record, FW_STATUS_TIMEOUT);
 	}
 }
 
 void
-fw_departures_fail_pathless(struct fw_accelerator *accelerator)
+fw_tx_fail_pathless(struct fw_accelerator *accelerator)
 {
 	if (accelerator->pathless_due > accelerator->node.now)
 		return;
@@ -252,7 +252,7 @@ fw_departures_fail_pathless(struct fw_accelerator *accelerator)
 }
 
 void
-fw_departures_lose_port(struct fw_accelerator *accelerator, uint16_t port)
+fw_tx_lose_port(struct fw_accelerator *accelerator, uint16_t port)
 {
 	fw_connections_lose_port(&accelerator->connections, port);
 	fw_accelerator_abandon(accelerator, port);
@@ -263,7 +263,7 @@ fw_departures_lose_port(struct fw_accelerator *accelerator, uint16_t port)
 		if (record->state == FW_TAG_SENT && record->port == port &&
 		    accelerator->ways[record->completion.dst] == ONE_PATH) {
 			accelerator->counters.pathless++;
-			fw_originator_conclude(&accelerator->originator, record, FW_STATUS_TIMEOUT);
+			fw_originator_complete(&accelerator->originator, record, FW_STATUS_TIMEOUT);
 		}
 	}
 }

@@ -19,7 +19,7 @@ fw_vpod_keys_destroy(struct fw_vpod_keys *keys)
 }
 
 void
-fw_vpod_keys_turn(struct fw_vpod_keys *keys, const struct fw_key *key)
+fw_vpod_keys_rotate(struct fw_vpod_keys *keys, const struct fw_key *key)
 {
 	struct fw_key *other = &keys->by_number[(keys->newest + 1) % 2];
 

@@ -21,7 +21,7 @@ struct fw_vpod_keys *fw_vpod_keys_create(const struct fw_key *key);
 void fw_vpod_keys_destroy(struct fw_vpod_keys *keys);
 
 /* Given the newest key again, it only forgets the one before. */
-void fw_vpod_keys_turn(struct fw_vpod_keys *keys, const struct fw_key *key);
+void fw_vpod_keys_rotate(struct fw_vpod_keys *keys, const struct fw_key *key);
 
 static inline const struct fw_key *
 fw_vpod_key(const struct fw_vpod_keys *keys, uint32_t number)

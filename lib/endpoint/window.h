@@ -26,7 +26,7 @@ struct fw_window {
 	uint16_t reduction; /* below the largest */
 	uint16_t growth;    /* above the first, by one for each prompt answer */
 	float round_trip;   /* smoothed */
-	struct fw_refusals refusals;
+	struct fw_backoff refusals;
 };
 
 /*

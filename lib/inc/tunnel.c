@@ -5,7 +5,7 @@
 
 #include "security/node_keys.h"
 
-/* Two tries with each key that it has, since one refusal may be a meddler's. */
+/* Two tries with each key that it has, since one refusal may be an attacker's. */
 #define MOST_REFUSALS 4
 #define LONGEST_FIRST_WAIT (20 * FW_MS)
 
@@ -53,13 +53,13 @@ report(const struct fw_tunnel *tunnel, enum fw_event_kind kind, const char *befo
 }
 
 static void
-complain(struct fw_tunnel *tunnel)
+report_mismatch(struct fw_tunnel *tunnel)
 {
-	if (!tunnel->has_complained)
+	if (!tunnel->reported_mismatch)
 		report(tunnel, FW_EVENT_KEY_MISMATCH, "key mismatch:",
 		       tunnel->keys == NULL ? "has a collective key, and this switch has none"
 					    : "does not prove that it has the same collective key");
-	tunnel->has_complained = true;
+	tunnel->reported_mismatch = true;
 }
 
 /* A hello that awaits its answer stays good, unless it speaks of a round that is over. */
@@ -178,7 +178,7 @@ fw_tunnel_is_ready(struct fw_tunnel *tunnel, uint8_t vc)
 }
 
 void
-fw_tunnel_say_hello(struct fw_tunnel *tunnel, struct fw_txn *request)
+fw_tunnel_build_hello(struct fw_tunnel *tunnel, struct fw_txn *request)
 {
 	struct fw_outgoing *outgoing = &tunnel->outgoing[request->header.vc];
 	const fw_time now = tunnel->node->now;
@@ -225,11 +225,11 @@ note_round(struct fw_tunnel *tunnel, const struct fw_hello *hello)
 
 /* Of one that is known to be no replay. */
 static void
-believe(struct fw_tunnel *tunnel, const struct fw_hello *hello)
+trust_peer(struct fw_tunnel *tunnel, const struct fw_hello *hello)
 {
 	tunnel->peer_incarnation = hello->incarnation;
 	tunnel->peer_round = hello->round;
-	tunnel->has_complained = false;
+	tunnel->reported_mismatch = false;
 }
 
 static bool
@@ -290,7 +290,7 @@ fw_tunnel_answer(struct fw_tunnel *tunnel, struct fw_txn *txn)
 	 */
 	if (!fw_hello_read(txn->payload, &hello) || !find_key(tunnel, vc, &hello, &key_number)) {
 		if (tunnel->peer_incarnation == 0)
-			complain(tunnel);
+			report_mismatch(tunnel);
 	} else if (note_round(tunnel, &hello) && !incoming->is_confirmed &&
 		   !are_equal(&hello, &incoming->hello)) {
 		accept_hello(tunnel, vc, &hello, key_number);
@@ -317,9 +317,9 @@ take_answer(struct fw_tunnel *tunnel, uint8_t vc, const struct fw_hello *answer)
 		}
 		end_round(tunnel);
 		tunnel->is_refused = true;
-		complain(tunnel);
+		report_mismatch(tunnel);
 	} else if (note_round(tunnel, answer)) {
-		believe(tunnel, answer);
+		trust_peer(tunnel, answer);
 		outgoing->streams = fw_streams_create(
 			key, outgoing->key_number, ends_of(tunnel, vc), &outgoing->hello, answer);
 		tunnel->due = 0;
@@ -338,12 +338,12 @@ take_clear(struct fw_tunnel *tunnel, const struct fw_txn *txn)
 	if (header->beats != 1)
 		return FW_KEYLESS;
 	if (header->kind == FW_REQUEST)
-		return fw_txn_is_hello(header) && header->address == FW_WINDOW_SPACE ? FW_GREETED
+		return fw_txn_is_hello(header) && header->address == FW_WINDOW_SPACE ? FW_IS_HELLO
 										     : FW_KEYLESS;
 	if (fw_hello_read(txn->payload, &answer) && outgoing->is_wanted &&
 	    outgoing->streams == NULL && answer.epoch == outgoing->hello.epoch)
 		take_answer(tunnel, header->vc, &answer);
-	return FW_HELLO_SETTLED;
+	return FW_WAS_ANSWER;
 }
 
 enum fw_opening
@@ -371,7 +371,7 @@ fw_tunnel_open(struct fw_tunnel *tunnel, struct fw_txn *txn)
 	} else if (fw_unlikely(!incoming->is_confirmed)) {
 		incoming->is_confirmed = true;
 		if (tunnel->peer_incarnation == 0)
-			believe(tunnel, &incoming->hello);
+			trust_peer(tunnel, &incoming->hello);
 	}
 	return FW_OPENED;
 }

@@ -38,10 +38,10 @@ struct fw_tunnel {
 	uint16_t port;
 	uint16_t id; /* the SRC and DST of its traffic */
 	uint32_t epoch;
-	bool is_refused;     /* the last epoch ended since the ends' keys differ */
-	bool has_complained; /* of that */
-	bool is_suspect;     /* its link, so a lack of answers says nothing of the streams */
-	uint64_t session;    /* of the link */
+	bool is_refused;	/* the last epoch ended since the ends' keys differ */
+	bool reported_mismatch; /* of that */
+	bool is_suspect;	/* its link, so a lack of answers says nothing of the streams */
+	uint64_t session;	/* of the link */
 	uint64_t incarnation, peer_incarnation; /* the peer's is zero until it has been proved */
 	uint32_t round, peer_round;
 	fw_time due; /* when fw_tunnel_poll() must next be called */
@@ -51,10 +51,10 @@ struct fw_tunnel {
 
 enum fw_opening {
 	FW_OPENED,
-	FW_GREETED,	  /* it is a hello, for fw_tunnel_answer() */
-	FW_HELLO_SETTLED, /* it was an answer to one, and has been acted on */
-	FW_KEYLESS,	  /* it is in clear, or of a stream that has been dropped */
-	FW_FORGED,	  /* and so the tunnel has been shut */
+	FW_IS_HELLO,   /* it is a hello, for fw_tunnel_answer() */
+	FW_WAS_ANSWER, /* it was an answer to one, and has been acted on */
+	FW_KEYLESS,    /* it is in clear, or of a stream that has been dropped */
+	FW_FORGED,     /* and so the tunnel has been shut */
 };
 
 /* `keys` outlive it. */
@@ -84,4 +84,4 @@ bool fw_tunnel_answer(struct fw_tunnel *tunnel, struct fw_txn *txn);
 unsigned int fw_tunnel_poll(struct fw_tunnel *tunnel);
 
 /* Builds such a hello in a request that has its channel, as ualink/request.h does. */
-void fw_tunnel_say_hello(struct fw_tunnel *tunnel, struct fw_txn *request);
+void fw_tunnel_build_hello(struct fw_tunnel *tunnel, struct fw_txn *request);

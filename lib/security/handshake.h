@@ -14,7 +14,7 @@
 
 /* What a connection may read of its completer: a bit for each tag, and a beat for each tag. */
 #define FW_LEDGER_BITS FW_LEDGER_SPACE
-#define FW_LEDGER_RESULTS (FW_LEDGER_SPACE + FW_TAGS * FW_BEAT)
+#define FW_DEDUP_RESULTS (FW_LEDGER_SPACE + FW_TAGS * FW_BEAT)
 
 enum fw_hello_flags {
 	FW_HELLO_KEYED = 1 << 0, /* it has a random and a MAC */
@@ -23,7 +23,7 @@ enum fw_hello_flags {
 	FW_HELLO_EPOCH_TAKEN = 1 << 2,	/* by the originator's last incarnation: choose another */
 	FW_HELLO_KEY_MISMATCH = 1 << 3, /* such an answer has no MAC */
 	/* Without a key. */
-	FW_HELLO_PROBE = 1 << 4, /* it begins no term */
+	FW_HELLO_PROBE = 1 << 4, /* it begins no epoch */
 };
 
 struct fw_hello {
@@ -31,7 +31,7 @@ struct fw_hello {
 	uint8_t flags;
 	uint8_t epoch; /* without a key: a short one that no request under way has, or zero */
 	uint8_t lowest_epoch;		/* that an external completer's answer allows */
-	uint32_t round;			/* grows with each term of one incarnation */
+	uint32_t round;			/* grows with each epoch of one incarnation */
 	uint64_t incarnation;		/* of its sender: not zero, and new at each start */
 	uint8_t random[FW_RANDOM_SIZE]; /* without a key: a nonce, which the answer echoes */
 	uint64_t rekey_after;		/* the originator's holds for both ends */

@@ -21,7 +21,7 @@ accelerator_of(const struct run *run, uint32_t node)
 }
 
 static void
-a_restarted_reader_takes_no_answer_of_its_last_life(void **state FW_UNUSED)
+a_restarted_reader_takes_no_answer_of_its_last_incarnation(void **state FW_UNUSED)
 {
 	static const char *const pods[] = {ONE_SWITCH, TWO_PLANES, LEAF_SPINE};
 	uint64_t stale = 0;
@@ -129,7 +129,7 @@ int
 main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(a_restarted_reader_takes_no_answer_of_its_last_life),
+		cmocka_unit_test(a_restarted_reader_takes_no_answer_of_its_last_incarnation),
 		cmocka_unit_test(a_write_that_outlives_both_of_its_ends_is_refused),
 		cmocka_unit_test(a_switch_that_keeps_crashing_uses_up_no_tags),
 		cmocka_unit_test(requests_become_short_once_every_path_is_flushed),

@@ -20,7 +20,7 @@
 	"switches=[{'name':'s[0-1]'}] links=[{'from':'gpu[0-3]','to':'s[0-1]','count':2,'credits':8,'impair':{'loss':0.01}}] "
 
 static char key_file[] = "/tmp/flitway-key-XXXXXX", secure[128];
-static struct witness witnesses[WITNESSES];
+static struct verifier verifiers[VERIFIERS];
 
 static int
 make_key(void **state FW_UNUSED)
@@ -40,14 +40,14 @@ remove_key(void **state FW_UNUSED)
 }
 
 static struct run *
-witness_run(uint64_t seed, const char *pod, bool is_secure, const char *more)
+verified_run(uint64_t seed, const char *pod, bool is_secure, const char *more)
 {
 	struct run *run =
 		run_start(seed, FW_NEVER, LATE "policy=%s %s%s%s",
 			  fw_policy_words[seed % FW_POLICIES], pod, is_secure ? secure : "", more);
 
 	fw_sim_advance(run->sim, strstr(pod, "delay") != NULL ? 5 * LINKS_UP : LINKS_UP);
-	witnesses_start(witnesses, run, TRAFFIC);
+	verifiers_start(verifiers, run, TRAFFIC);
 	return run_finish(run);
 }
 
@@ -58,7 +58,7 @@ total(const struct run *run, size_t offset)
 {
 	uint64_t sum = 0;
 
-	for (uint32_t node = 0; node < WITNESSES; node++)
+	for (uint32_t node = 0; node < VERIFIERS; node++)
 		sum += fw_load64((const char *)&run->results->nodes[node].accelerated + offset);
 	return sum;
 }
@@ -66,13 +66,13 @@ total(const struct run *run, size_t offset)
 static void
 assert_all_well(const struct run *run)
 {
-	if (witnesses_agree(witnesses) && run->results->ok && TOTAL(run, stray_responses) == 0)
+	if (verifiers_agree(verifiers) && run->results->ok && TOTAL(run, stray_responses) == 0)
 		return;
 	fw_report_print(run->results, stderr);
-	for (uint32_t index = 0; index < WITNESSES; index++)
+	for (uint32_t index = 0; index < VERIFIERS; index++)
 		fprintf(stderr, "gpu%u: %u outstanding, %lu wrong, %lu failed\n", index,
-			witnesses[index].source.outstanding, witnesses[index].wrong,
-			witnesses[index].failed);
+			verifiers[index].source.outstanding, verifiers[index].wrong,
+			verifiers[index].failed);
 	fail_msg("seed %lu: %s", run->seed, run->settings);
 }
 
@@ -120,7 +120,7 @@ random_faults_lose_and_repeat_nothing(void **state FW_UNUSED)
 		/* Either s1 is never touched, or requests may wait for a path. */
 		make_faults(faults, sizeof(faults), seed, pods[pod],
 			    pod < 3 && seed / 8 % 2 == 0 ? "s1" : NULL);
-		run = witness_run(seed, pods[pod], seed / 4 % 2, faults);
+		run = verified_run(seed, pods[pod], seed / 4 % 2, faults);
 		assert_all_well(run);
 		recoveries += TOTAL(run, recoveries);
 		retries += TOTAL(run, retries);
@@ -146,12 +146,12 @@ a_drain_and_a_new_master_cost_no_retry(void **state FW_UNUSED)
 		run = run_start(seed, FW_NEVER, LATE "%s%s%s", pods[seed / 2],
 				is_secure ? secure : "", faults);
 		fw_sim_advance(run->sim, 5 * LINKS_UP);
-		witnesses_start(witnesses, run, 2 * TRAFFIC);
+		verifiers_start(verifiers, run, 2 * TRAFFIC);
 		fw_sim_advance(run->sim, TRAFFIC);
 		fw_runtime_conclude(run->runtime, fw_sim_now(run->sim));
-		before = fw_runtime_results(run->runtime)->nodes[WITNESSES].switched.forwarded;
+		before = fw_runtime_results(run->runtime)->nodes[VERIFIERS].switched.forwarded;
 		assert_all_well(run_finish(run));
-		after = run->results->nodes[WITNESSES].switched.forwarded;
+		after = run->results->nodes[VERIFIERS].switched.forwarded;
 		assert_true(before > 0);
 		assert_int_equal(after, before);
 		assert_int_equal(TOTAL(run, retries) + TOTAL(run, integrity_failures), 0);
@@ -160,7 +160,7 @@ a_drain_and_a_new_master_cost_no_retry(void **state FW_UNUSED)
 }
 
 static void
-a_plane_that_restarts_is_not_held_to_its_old_news(void **state FW_UNUSED)
+a_plane_that_restarts_is_not_held_to_its_old_link_state(void **state FW_UNUSED)
 {
 	/* The last that gpu0 hears from s0 before the crash is that gpu3's link is out. */
 	struct run *run = run_finish(run_start(
@@ -171,8 +171,8 @@ a_plane_that_restarts_is_not_held_to_its_old_news(void **state FW_UNUSED)
 		"workloads=[{'type':'write','from':'gpu0','to':'gpu3','bytes':'256KiB','start':'300us'}]"));
 
 	assert_true(run->results->ok);
-	assert_near(run->results->nodes[WITNESSES].switched.forwarded,
-		    run->results->nodes[WITNESSES + 1].switched.forwarded, 0.1);
+	assert_near(run->results->nodes[VERIFIERS].switched.forwarded,
+		    run->results->nodes[VERIFIERS + 1].switched.forwarded, 0.1);
 	run_destroy(run);
 }
 
@@ -180,13 +180,13 @@ static void
 requests_fail_once_the_outage_is_over(void **state FW_UNUSED)
 {
 	for (unsigned int is_secure = 0; is_secure < 2; is_secure++) {
-		struct run *run = witness_run(
+		struct run *run = verified_run(
 			1, ONE_SWITCH, is_secure,
 			"outage=500us faults=[{'at':'50us','link':'gpu3:s0','do':'down'},{'at':'2ms','link':'gpu3:s0','do':'up'}]");
 
-		for (uint32_t index = 0; index < WITNESSES; index++) {
-			assert_in_range(witnesses[index].first_failure, 550 * FW_US, 700 * FW_US);
-			assert_int_equal(witnesses[index].source.outstanding, 0);
+		for (uint32_t index = 0; index < VERIFIERS; index++) {
+			assert_in_range(verifiers[index].first_failure, 550 * FW_US, 700 * FW_US);
+			assert_int_equal(verifiers[index].source.outstanding, 0);
 		}
 		assert_int_equal(run_tally(run, 0)->failed, 0);
 		run_destroy(run);
@@ -246,7 +246,7 @@ main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(random_faults_lose_and_repeat_nothing),
 		cmocka_unit_test(a_drain_and_a_new_master_cost_no_retry),
-		cmocka_unit_test(a_plane_that_restarts_is_not_held_to_its_old_news),
+		cmocka_unit_test(a_plane_that_restarts_is_not_held_to_its_old_link_state),
 		cmocka_unit_test(requests_fail_once_the_outage_is_over),
 		cmocka_unit_test(a_completer_that_restarts_is_given_nothing_twice),
 		cmocka_unit_test(a_filter_stops_only_what_it_denies),

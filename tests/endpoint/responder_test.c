@@ -6,19 +6,19 @@
 #include "security/node_keys.h"
 #include "ualink/tl/request.h"
 
-#define FIRST_LIFE 11
-#define SECOND_LIFE 22
+#define FIRST_INCARNATION 11
+#define SECOND_INCARNATION 22
 
 static const struct fw_ends ends = {.originator = 1};
 static struct fw_accelerator_counters counters;
-static struct fw_admission admission;
+static struct fw_responder responder;
 static struct fw_node_keys keys;
-static struct fw_party party;
+static struct fw_endpoint endpoint;
 static struct fw_node node;
 static struct fw_pod *pod;
 
 /* What an originator has after a hello. */
-struct greeted {
+struct exchange {
 	struct fw_hello hello, answer;
 	struct fw_stamp stamp;
 	uint8_t status;
@@ -33,8 +33,8 @@ ignore(struct fw_event_sink *sink FW_UNUSED, const struct fw_event *event FW_UNU
 static int
 close_completer(void **state FW_UNUSED)
 {
-	fw_admission_free(&admission);
-	fw_party_free(&party);
+	fw_responder_free(&responder);
+	fw_endpoint_free(&endpoint);
 	fw_pod_destroy(pod);
 	return 0;
 }
@@ -52,111 +52,113 @@ open_completer(bool is_secure)
 				.config = pod->nodes,
 				.events = &sink,
 				.keys = is_secure ? &keys : NULL};
-	fw_party_init(&party, &node, &counters, 1);
-	admission = (struct fw_admission){.party = &party};
+	fw_endpoint_init(&endpoint, &node, &counters, 1);
+	responder = (struct fw_responder){.endpoint = &endpoint};
 }
 
-static struct greeted
-greet(uint16_t port, uint64_t life, uint32_t round, uint8_t epoch)
+static struct exchange
+exchange_hello(uint16_t port, uint64_t incarnation, uint32_t round, uint8_t epoch)
 {
-	struct greeted greeted = {{FW_HELLO_VERSION, 0, epoch, .round = round, .incarnation = life},
-				  .port = port};
+	struct exchange exchange = {
+		{FW_HELLO_VERSION, 0, epoch, .round = round, .incarnation = incarnation},
+		.port = port};
 	struct fw_txn txn = {.header.src = ends.originator, .credit.port = port};
 
-	if (party.keys != NULL) {
-		greeted.hello.flags = FW_HELLO_KEYED;
-		fw_hello_sign(&(struct fw_key){{1}}, ends, &greeted.hello, NULL);
+	if (endpoint.keys != NULL) {
+		exchange.hello.flags = FW_HELLO_KEYED;
+		fw_hello_sign(&(struct fw_key){{1}}, ends, &exchange.hello, NULL);
 	}
-	fw_request_hello(&txn, &greeted.hello);
-	assert_int_equal(fw_admission_take(&admission, &txn, &(struct fw_admitted){0}),
-			 FW_ANSWERED);
-	greeted.status = txn.header.status;
-	memcpy(&greeted.answer, txn.payload, sizeof(greeted.answer));
-	greeted.stamp = (struct fw_stamp){greeted.answer.token, epoch, .on_one_path = epoch != 0};
-	return greeted;
+	fw_request_hello(&txn, &exchange.hello);
+	assert_int_equal(fw_responder_take(&responder, &txn, &(struct fw_reply){0}), FW_ANSWERED);
+	exchange.status = txn.header.status;
+	memcpy(&exchange.answer, txn.payload, sizeof(exchange.answer));
+	exchange.stamp = (struct fw_stamp){exchange.answer.token, epoch, .on_one_path = epoch != 0};
+	return exchange;
 }
 
 /* Whether the next write after that hello would be carried out. Under a key it is the first. */
 static bool
-admits_write(struct greeted *greeted, bool follows)
+accepts_write(struct exchange *exchange, bool follows)
 {
-	struct fw_txn txn = {.header = {.src = ends.originator, .meta = greeted->hello.epoch},
-			     .credit.port = greeted->port};
+	struct fw_txn txn = {.header = {.src = ends.originator, .meta = exchange->hello.epoch},
+			     .credit.port = exchange->port};
 
 	fw_request_write(&txn, 0, FW_BEAT);
-	if (party.keys != NULL) {
+	if (endpoint.keys != NULL) {
 		struct fw_streams *streams = fw_streams_create(&(struct fw_key){{1}}, 0, ends,
-							       &greeted->hello, &greeted->answer);
+							       &exchange->hello, &exchange->answer);
 
 		fw_stream_seal(fw_stream_for(streams, &txn), &txn, &txn);
 		fw_streams_drop(&streams);
 	} else {
-		fw_request_stamp(&txn, &greeted->stamp, follows);
+		fw_request_stamp(&txn, &exchange->stamp, follows);
 	}
-	return fw_admission_take(&admission, &txn, &(struct fw_admitted){0}) == FW_ADMITTED;
+	return fw_responder_take(&responder, &txn, &(struct fw_reply){0}) == FW_ACCEPTED;
 }
 
 static bool
-admits(struct greeted *greeted)
+accepts(struct exchange *exchange)
 {
-	return admits_write(greeted, false);
+	return accepts_write(exchange, false);
 }
 
 static void
-a_ledger_is_not_called_blank_while_an_offer_may_write_to_it(void **state FW_UNUSED)
+a_table_is_not_called_blank_while_an_offer_may_write_to_it(void **state FW_UNUSED)
 {
-	struct greeted first;
+	struct exchange first;
 
 	open_completer(true);
-	first = greet(0, FIRST_LIFE, 1, 1);
+	first = exchange_hello(0, FIRST_INCARNATION, 1, 1);
 	assert_true(first.answer.flags & FW_HELLO_BLANK_LEDGER);
-	assert_false(greet(1, FIRST_LIFE, 2, 2).answer.flags & FW_HELLO_BLANK_LEDGER);
-	assert_true(admits(&first));
+	assert_false(exchange_hello(1, FIRST_INCARNATION, 2, 2).answer.flags &
+		     FW_HELLO_BLANK_LEDGER);
+	assert_true(accepts(&first));
 }
 
 static void
-a_new_life_ends_the_offers_of_the_last(void **state FW_UNUSED)
+a_new_incarnation_ends_the_offers_of_the_last(void **state FW_UNUSED)
 {
-	struct greeted first, second;
+	struct exchange first, second;
 
 	open_completer(true);
-	first = greet(0, FIRST_LIFE, 1, 1);
-	second = greet(1, SECOND_LIFE, 1, 1);
-	assert_true(admits(&second));
-	assert_false(admits(&first));
+	first = exchange_hello(0, FIRST_INCARNATION, 1, 1);
+	second = exchange_hello(1, SECOND_INCARNATION, 1, 1);
+	assert_true(accepts(&second));
+	assert_false(accepts(&first));
 }
 
 static void
-a_request_of_any_earlier_term_is_refused(void **state FW_UNUSED)
+a_request_of_any_earlier_epoch_is_refused(void **state FW_UNUSED)
 {
-	struct greeted first, later;
+	struct exchange first, later;
 
 	open_completer(false);
-	first = greet(0, FIRST_LIFE, 1, 0);
-	assert_true(admits(&first));
+	first = exchange_hello(0, FIRST_INCARNATION, 1, 0);
+	assert_true(accepts(&first));
 	/* Many times round the epochs, and with no time passing. */
 	for (uint32_t round = 1; round < 20 * FW_EPOCHS; round++) {
-		later = greet(0, SECOND_LIFE, round, 0);
-		assert_true(admits(&later));
-		assert_false(admits(&first));
+		later = exchange_hello(0, SECOND_INCARNATION, round, 0);
+		assert_true(accepts(&later));
+		assert_false(accepts(&first));
 	}
 }
 
 static void
-a_hello_that_comes_again_does_not_bring_its_term_back(void **state FW_UNUSED)
+a_hello_that_comes_again_does_not_bring_its_epoch_back(void **state FW_UNUSED)
 {
-	struct greeted first;
+	struct exchange first;
 
 	open_completer(false);
-	first = greet(0, FIRST_LIFE, 1, 0);
-	assert_int_equal(greet(0, FIRST_LIFE, 1, 0).answer.token, first.answer.token);
-	greet(0, SECOND_LIFE, 1, 0);
-	greet(0, FIRST_LIFE, 1, 0);
-	assert_false(admits(&first));
-	fw_admission_free(&admission);
-	assert_false(admits(&first));
-	greet(0, FIRST_LIFE, 1, 0);
-	assert_false(admits(&first));
+	first = exchange_hello(0, FIRST_INCARNATION, 1, 0);
+	assert_int_equal(exchange_hello(0, FIRST_INCARNATION, 1, 0).answer.token,
+			 first.answer.token);
+	exchange_hello(0, SECOND_INCARNATION, 1, 0);
+	exchange_hello(0, FIRST_INCARNATION, 1, 0);
+	assert_false(accepts(&first));
+	fw_responder_free(&responder);
+	assert_false(accepts(&first));
+	exchange_hello(0, FIRST_INCARNATION, 1, 0);
+	assert_false(accepts(&first));
 }
 
 static void
@@ -164,29 +166,29 @@ a_write_that_follows_is_refused_after_any_gap(void **state FW_UNUSED)
 {
 	open_completer(false);
 	for (uint32_t lost = 0; lost <= FW_TAGS; lost++) {
-		struct greeted greeted;
+		struct exchange exchange;
 
-		greeted = greet(0, FIRST_LIFE, 1 + lost, 1);
-		assert_true(admits(&greeted));
-		assert_true(admits_write(&greeted, true));
-		greeted.stamp.requests += lost;
-		assert_true(admits(&greeted));
-		assert_int_equal(admits_write(&greeted, true), lost == 0);
+		exchange = exchange_hello(0, FIRST_INCARNATION, 1 + lost, 1);
+		assert_true(accepts(&exchange));
+		assert_true(accepts_write(&exchange, true));
+		exchange.stamp.requests += lost;
+		assert_true(accepts(&exchange));
+		assert_int_equal(accepts_write(&exchange, true), lost == 0);
 	}
 }
 
 static void
 a_late_hello_locks_nobody_out(void **state FW_UNUSED)
 {
-	struct greeted again;
+	struct exchange again;
 
 	open_completer(false);
-	greet(0, SECOND_LIFE, 1, 1);
-	greet(0, FIRST_LIFE, 7, 2);
-	again = greet(0, SECOND_LIFE, 2, 3);
-	assert_true(admits(&again));
-	assert_int_equal(greet(0, FIRST_LIFE, 6, 9).status, FW_STATUS_TIMEOUT);
-	assert_true(admits(&again));
+	exchange_hello(0, SECOND_INCARNATION, 1, 1);
+	exchange_hello(0, FIRST_INCARNATION, 7, 2);
+	again = exchange_hello(0, SECOND_INCARNATION, 2, 3);
+	assert_true(accepts(&again));
+	assert_int_equal(exchange_hello(0, FIRST_INCARNATION, 6, 9).status, FW_STATUS_TIMEOUT);
+	assert_true(accepts(&again));
 }
 
 static void
@@ -195,14 +197,14 @@ an_external_node_needs_no_hello_and_gets_no_token(void **state FW_UNUSED)
 	open_completer(false);
 	for (unsigned int is_external = 0; is_external < 2; is_external++) {
 		struct fw_txn txn = {.header = {.src = ends.originator, .meta = 3}};
-		struct fw_admitted admitted = {0};
+		struct fw_reply reply = {0};
 
 		pod->nodes[ends.originator].kind =
 			is_external ? FW_NODE_EXTERNAL : FW_NODE_ACCELERATOR;
 		fw_request_write(&txn, 0, FW_BEAT);
-		assert_int_equal(fw_admission_take(&admission, &txn, &admitted),
-				 is_external ? FW_ADMITTED : FW_ANSWERED);
-		assert_int_equal(admitted.token == 0, is_external);
+		assert_int_equal(fw_responder_take(&responder, &txn, &reply),
+				 is_external ? FW_ACCEPTED : FW_ANSWERED);
+		assert_int_equal(reply.token == 0, is_external);
 	}
 }
 
@@ -213,8 +215,9 @@ the_key_before_is_good_only_within_one_vpod(void **state)
 		open_completer(true);
 		pod->vpod_of_id[0] = vpod;
 		keys.vpod = (struct fw_key){{2}};
-		fw_party_rekey(&party);
-		assert_int_equal(greet(0, FIRST_LIFE, 1, 1).answer.flags & FW_HELLO_KEY_MISMATCH,
+		fw_endpoint_rekey(&endpoint);
+		assert_int_equal(exchange_hello(0, FIRST_INCARNATION, 1, 1).answer.flags &
+					 FW_HELLO_KEY_MISMATCH,
 				 vpod == 0 ? 0 : FW_HELLO_KEY_MISMATCH);
 		close_completer(state);
 	}
@@ -225,12 +228,13 @@ main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test_teardown(
-			a_ledger_is_not_called_blank_while_an_offer_may_write_to_it,
+			a_table_is_not_called_blank_while_an_offer_may_write_to_it,
 			close_completer),
-		cmocka_unit_test_teardown(a_new_life_ends_the_offers_of_the_last, close_completer),
-		cmocka_unit_test_teardown(a_request_of_any_earlier_term_is_refused,
+		cmocka_unit_test_teardown(a_new_incarnation_ends_the_offers_of_the_last,
 					  close_completer),
-		cmocka_unit_test_teardown(a_hello_that_comes_again_does_not_bring_its_term_back,
+		cmocka_unit_test_teardown(a_request_of_any_earlier_epoch_is_refused,
+					  close_completer),
+		cmocka_unit_test_teardown(a_hello_that_comes_again_does_not_bring_its_epoch_back,
 					  close_completer),
 		cmocka_unit_test_teardown(a_write_that_follows_is_refused_after_any_gap,
 					  close_completer),

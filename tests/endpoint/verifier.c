@@ -8,29 +8,30 @@
 #define EXPECTS_NOTHING UINT64_MAX
 
 static uint64_t
-address_of(const struct witness *witness, uint32_t word)
+address_of(const struct verifier *verifier, uint32_t word)
 {
-	return (uint64_t)(witness->accelerator->node.config->id * WITNESS_WORDS + word) * FW_BLOCK;
+	return (uint64_t)(verifier->accelerator->node.config->id * VERIFIER_WORDS + word) *
+	       FW_BLOCK;
 }
 
 static bool
 issue(struct fw_source *source)
 {
-	struct witness *witness = FW_CONTAINER(source, struct witness, source);
-	const uint16_t id = witness->accelerator->node.config->id;
+	struct verifier *verifier = FW_CONTAINER(source, struct verifier, source);
+	const uint16_t id = verifier->accelerator->node.config->id;
 	const uint16_t dst =
-		(id + 1 + fw_random_below(&witness->random, WITNESSES - 1)) % WITNESSES;
-	const uint32_t word = fw_random_below(&witness->random, WITNESS_WORDS),
-		       action = fw_random_below(&witness->random, 4);
-	const uint64_t operand = fw_random_next(&witness->random) >> 32,
-		       address = address_of(witness, word);
-	uint64_t *value = &witness->words[dst][word];
+		(id + 1 + fw_random_below(&verifier->random, VERIFIERS - 1)) % VERIFIERS;
+	const uint32_t word = fw_random_below(&verifier->random, VERIFIER_WORDS),
+		       action = fw_random_below(&verifier->random, 4);
+	const uint64_t operand = fw_random_next(&verifier->random) >> 32,
+		       address = address_of(verifier, word);
+	uint64_t *value = &verifier->words[dst][word];
 	const uint64_t expected = action % 2 == 0 ? *value : EXPECTS_NOTHING;
 	struct fw_txn *request;
 
-	if (witness->accelerator->node.now >= witness->until ||
+	if (verifier->accelerator->node.now >= verifier->until ||
 	    source->outstanding == MOST_OUTSTANDING ||
-	    fw_accelerator_begin(witness->accelerator, dst, word % 2, &request) != FW_ROOM)
+	    fw_accelerator_begin(verifier->accelerator, dst, word % 2, &request) != FW_ROOM)
 		return false;
 	if (action == 0) {
 		fw_request_read(request, address, FW_BLOCK);
@@ -42,53 +43,53 @@ issue(struct fw_source *source)
 						      .fetch = action == 2});
 		*value += operand;
 	}
-	fw_accelerator_submit(witness->accelerator, source, request, expected);
+	fw_accelerator_submit(verifier->accelerator, source, request, expected);
 	return true;
 }
 
 static void
 complete(struct fw_source *source, const struct fw_completion *completion)
 {
-	struct witness *witness = FW_CONTAINER(source, struct witness, source);
+	struct verifier *verifier = FW_CONTAINER(source, struct verifier, source);
 
-	witness->completed++;
-	if (completion->status != FW_STATUS_OK && witness->failed++ == 0)
-		witness->first_failure = witness->accelerator->node.now;
+	verifier->completed++;
+	if (completion->status != FW_STATUS_OK && verifier->failed++ == 0)
+		verifier->first_failure = verifier->accelerator->node.now;
 	if (completion->status == FW_STATUS_OK && completion->cookie != EXPECTS_NOTHING)
-		witness->wrong +=
+		verifier->wrong +=
 			completion->beats == 0 || fw_load64(completion->data) != completion->cookie;
 }
 
 void
-witnesses_start(struct witness witnesses[WITNESSES], struct run *run, fw_time duration)
+verifiers_start(struct verifier verifiers[VERIFIERS], struct run *run, fw_time duration)
 {
-	for (uint32_t index = 0; index < WITNESSES; index++) {
+	for (uint32_t index = 0; index < VERIFIERS; index++) {
 		struct fw_context *context = run->runtime->contexts[index];
 
-		witnesses[index] = (struct witness){
+		verifiers[index] = (struct verifier){
 			.source = {issue, complete, .timeout = 10 * FW_MS},
 			.accelerator = fw_local_context(context)->accelerator,
 			.random = {fw_subseed(run->seed, index)},
 			.until = fw_sim_now(run->sim) + duration,
 		};
-		fw_accelerator_add_source(witnesses[index].accelerator, &witnesses[index].source);
+		fw_accelerator_add_source(verifiers[index].accelerator, &verifiers[index].source);
 		context->wake(context);
 	}
 }
 
 bool
-witnesses_agree(const struct witness witnesses[WITNESSES])
+verifiers_agree(const struct verifier verifiers[VERIFIERS])
 {
-	for (const struct witness *witness = witnesses; witness < witnesses + WITNESSES;
-	     witness++) {
-		if (witness->source.outstanding + witness->wrong + witness->failed > 0 ||
-		    witness->completed == 0)
+	for (const struct verifier *verifier = verifiers; verifier < verifiers + VERIFIERS;
+	     verifier++) {
+		if (verifier->source.outstanding + verifier->wrong + verifier->failed > 0 ||
+		    verifier->completed == 0)
 			return false;
-		for (uint32_t at = 0; at < WITNESSES * WITNESS_WORDS; at++) {
-			const uint32_t target = at / WITNESS_WORDS, word = at % WITNESS_WORDS;
+		for (uint32_t at = 0; at < VERIFIERS * VERIFIER_WORDS; at++) {
+			const uint32_t target = at / VERIFIER_WORDS, word = at % VERIFIER_WORDS;
 
-			if (fw_load64(witnesses[target].accelerator->memory.bytes +
-				      address_of(witness, word)) != witness->words[target][word])
+			if (fw_load64(verifiers[target].accelerator->memory.bytes +
+				      address_of(verifier, word)) != verifier->words[target][word])
 				return false;
 		}
 	}

@@ -9,22 +9,22 @@
 #include "endpoint/accelerator.h"
 #include "sim/run.h"
 
-#define WITNESSES 4
-#define WITNESS_WORDS 48
+#define VERIFIERS 4
+#define VERIFIER_WORDS 48
 
-struct witness {
+struct verifier {
 	struct fw_source source;
 	struct fw_accelerator *accelerator;
 	struct fw_random random;
 	fw_time until;
-	uint64_t words[WITNESSES]
-		      [WITNESS_WORDS]; /* by target, as they are after all that it has issued */
+	uint64_t words[VERIFIERS]
+		      [VERIFIER_WORDS]; /* by target, as they are after all that it has issued */
 	uint64_t completed, wrong, failed;
 	fw_time first_failure;
 };
 
 /* Starts one on each accelerator of a run whose links are up. */
-void witnesses_start(struct witness witnesses[WITNESSES], struct run *run, fw_time duration);
+void verifiers_start(struct verifier verifiers[VERIFIERS], struct run *run, fw_time duration);
 
 /* Whether each has had all its answers, rightly, and finds in memory what it should. */
-bool witnesses_agree(const struct witness witnesses[WITNESSES]);
+bool verifiers_agree(const struct verifier verifiers[VERIFIERS]);

@@ -41,7 +41,7 @@ faults_and_master_swaps_change_no_bit(void **state FW_UNUSED)
 		weather_storm(&climates[seed % FW_COUNT(climates)], seed);
 }
 
-enum misdeed {
+enum attack {
 	FLIP_DATA,
 	FLIP_TAG,
 	FLIP_ADDRESS,
@@ -52,37 +52,37 @@ enum misdeed {
 	LISTEN,
 };
 
-/* Sits before one node, and meddles with one transaction of the engines'. */
+/* Sits before one node, and tampers with one transaction of the engines'. */
 static struct {
 	struct fw_node_ops ops;
 	const struct fw_node_ops *honest;
-	enum misdeed misdeed;
+	enum attack attack;
 	uint32_t seen, victim;
 	bool is_sealed, has_struck;
 	struct fw_txn last;
 	void (*see)(const struct fw_txn *txn);
-} meddler;
+} tamperer;
 
 /* False drops it. */
 static bool
-meddle(struct fw_txn *txn)
+tamper(struct fw_txn *txn)
 {
 	const struct fw_txn_credit credit = txn->credit;
 
-	meddler.has_struck = true;
-	if (meddler.misdeed == FLIP_DATA && txn->header.beats > 0) {
-		txn->payload[meddler.victim % FW_BEAT] ^= 0x10;
-	} else if (meddler.misdeed == FLIP_ADDRESS && txn->header.kind == FW_REQUEST) {
+	tamperer.has_struck = true;
+	if (tamperer.attack == FLIP_DATA && txn->header.beats > 0) {
+		txn->payload[tamperer.victim % FW_BEAT] ^= 0x10;
+	} else if (tamperer.attack == FLIP_ADDRESS && txn->header.kind == FW_REQUEST) {
 		txn->header.address ^= FW_BLOCK;
-	} else if (meddler.misdeed == STRIP_AUTH_TAG) {
+	} else if (tamperer.attack == STRIP_AUTH_TAG) {
 		fw_store64(txn->auth_tag, 0);
-	} else if (meddler.misdeed == REPLAY && credit.port == meddler.last.credit.port) {
-		*txn = meddler.last;
+	} else if (tamperer.attack == REPLAY && credit.port == tamperer.last.credit.port) {
+		*txn = tamperer.last;
 		txn->credit = credit;
 	} else {
 		txn->header.tag ^= 1;
 	}
-	return meddler.misdeed != DROP;
+	return tamperer.attack != DROP;
 }
 
 static void
@@ -92,38 +92,38 @@ deliver(struct fw_node *node, struct fw_txn_list *burst)
 
 	FW_TXN_FOREACH(txn, burst) {
 		const bool counts = txn->header.src == txn->header.dst &&
-				    fw_txn_is_sealed(txn) == meddler.is_sealed;
+				    fw_txn_is_sealed(txn) == tamperer.is_sealed;
 
-		if (meddler.see != NULL)
-			meddler.see(txn);
-		if (counts && meddler.misdeed != LISTEN && meddler.seen++ == meddler.victim &&
-		    !meddle(txn)) {
+		if (tamperer.see != NULL)
+			tamperer.see(txn);
+		if (counts && tamperer.attack != LISTEN && tamperer.seen++ == tamperer.victim &&
+		    !tamper(txn)) {
 			fw_node_release(node, txn);
 			continue;
 		}
 		if (counts)
-			meddler.last = *txn;
+			tamperer.last = *txn;
 		fw_txn_append(&passed, txn);
 	}
 	*burst = passed;
 	if (burst->head != NULL)
-		meddler.honest->deliver(node, burst);
+		tamperer.honest->deliver(node, burst);
 }
 
 static void
-intercept(const struct rig *rig, const char *name, enum misdeed misdeed, uint32_t victim)
+intercept(const struct rig *rig, const char *name, enum attack attack, uint32_t victim)
 {
 	struct fw_node *node = node_at(rig, fw_pod_find_node(rig->pod, name));
 
-	memset(&meddler, 0, sizeof(meddler));
-	meddler.ops = *node->ops;
-	meddler.ops.deliver = deliver;
-	meddler.honest = node->ops;
-	meddler.misdeed = misdeed;
-	meddler.victim = victim;
-	meddler.is_sealed = true;
-	meddler.last.credit.port = FW_NO_PORT;
-	node->ops = &meddler.ops;
+	memset(&tamperer, 0, sizeof(tamperer));
+	tamperer.ops = *node->ops;
+	tamperer.ops.deliver = deliver;
+	tamperer.honest = node->ops;
+	tamperer.attack = attack;
+	tamperer.victim = victim;
+	tamperer.is_sealed = true;
+	tamperer.last.credit.port = FW_NO_PORT;
+	node->ops = &tamperer.ops;
 }
 
 static uint32_t
@@ -153,7 +153,7 @@ tampering_is_reported_and_the_collective_is_done_again(void **state FW_UNUSED)
 		try_recipe(team, &recipe);
 		try_recipe(team, &recipe);
 		rig_pass(rig, 100 * FW_US);
-		assert_true(meddler.has_struck);
+		assert_true(tamperer.has_struck);
 		if (count_events(rig, FW_EVENT_STREAM_SHUT) == 0)
 			fail_msg("seed %" PRIu64 ": nothing was reported", seed);
 		rig_close(rig);
@@ -161,17 +161,17 @@ tampering_is_reported_and_the_collective_is_done_again(void **state FW_UNUSED)
 }
 
 static void
-a_hello_that_is_altered_or_lost_is_said_again(void **state FW_UNUSED)
+a_hello_that_is_altered_or_lost_is_sent_again(void **state FW_UNUSED)
 {
 	for (uint32_t variant = 0; variant < 8; variant++) {
 		struct rig *rig = rig_open(rig_star, SETTINGS(rig_keyed()), 1);
 
 		intercept(rig, variant % 2 ? "gpu1" : "sw0", variant / 2 % 2 ? DROP : FLIP_DATA,
 			  variant / 4);
-		meddler.is_sealed = false;
+		tamperer.is_sealed = false;
 		try_recipe(rig_team(rig, NULL, 2),
 			   &(struct recipe){.dtype = FW_FP32, .count = 100});
-		assert_true(meddler.has_struck);
+		assert_true(tamperer.has_struck);
 		rig_close(rig);
 	}
 }
@@ -198,7 +198,7 @@ a_trunk_serves_vpods_with_different_keys_and_none(void **state FW_UNUSED)
 	struct trial *trials[FW_COUNT(ids)];
 
 	intercept(rig, "leaf0", LISTEN, 0);
-	meddler.see = look_for_secret;
+	tamperer.see = look_for_secret;
 	for (size_t watched = 0; watched < FW_COUNT(ids); watched++) {
 		for (size_t index = 0; index < FW_COUNT(ids); index++) {
 			trials[index] = trial_create(rig_team(rig, ids[index], 2),
@@ -351,7 +351,7 @@ the_collective_key_opens_no_other_memory(void **state FW_UNUSED)
 
 	assert_int_equal(rig_start(team, 0, &primitive, &error), -1);
 	intercept(rig, "gpu0", LISTEN, 0);
-	meddler.see = keep_first_hello;
+	tamperer.see = keep_first_hello;
 	try_recipe(team, &(struct recipe){.type = FW_BARRIER});
 	/* Neither a replayed hello nor these may end the stream that the next collective uses. */
 	send_from_switch(rig, &first_hello, false);
@@ -376,7 +376,7 @@ main(int count, char **arguments)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(faults_and_master_swaps_change_no_bit),
 		cmocka_unit_test(tampering_is_reported_and_the_collective_is_done_again),
-		cmocka_unit_test(a_hello_that_is_altered_or_lost_is_said_again),
+		cmocka_unit_test(a_hello_that_is_altered_or_lost_is_sent_again),
 		cmocka_unit_test(a_trunk_serves_vpods_with_different_keys_and_none),
 		cmocka_unit_test(a_switch_with_another_key_or_none_is_a_key_mismatch),
 		cmocka_unit_test(switches_may_change_keys_in_turn),

@@ -8,7 +8,7 @@
  *
  * ONE_PATH  models a pod with one route, where the hello itself flushes the path.
  * NO_TOKEN  matches answers by their tag alone, and must fail.
- * NO_FLUSH  uses a short epoch without flushing every path first, and must fail.
+ * NO_FLUSH  uses a short epoch number without flushing every path first, and must fail.
  */
 #ifdef ONE_PATH
 #define PATHS 1
@@ -19,10 +19,10 @@
 #endif
 #define WRITES 2
 #define DEPTH 2
-#define SHORT 255 /* the epoch of a short request, which is the same in every term */
+#define SHORT 255 /* the epoch number of a short request, which is the same in every epoch */
 
-mtype = {hello, welcome, probe, probed, commit, committed, write, done, ledger, bits};
-mtype = {greeting, reading, open};
+mtype = {hello, accepted, probe, probed, commit, committed, write, done, read_table, bits};
+mtype = {connecting, recovering, open};
 
 /* A message is a kind, a token or a nonce, and two values. */
 chan forward[PATHS] = [DEPTH] of {mtype, byte, byte, byte};
@@ -31,18 +31,18 @@ chan back = [DEPTH] of {mtype, byte, byte, byte}; /* in any order */
 /* What only the checker knows. */
 byte nonces, tokens, writes;
 byte times_done[WRITES + 1];
-bit originator_life, completer_life;
+bit originator_incarnation, completer_incarnation;
 
 /* The originator. */
-mtype state = greeting;
+mtype state = connecting;
 byte nonce, token, request, probes;
-bool flying, is_short;
-bit own_bit, peer_life, answered_life;
+bool in_flight, is_short;
+bit own_bit, peer_incarnation, answered_incarnation;
 
 /* The completer. */
-byte term;
+byte epoch;
 bool takes_short;
-bit ledger_bit;
+bit table_bit;
 
 inline send_by(path, kind, mark, first, second)
 {
@@ -74,7 +74,7 @@ inline succeed()
 {
 	assert(times_done[request] == 1);
 	request = 0;
-	flying = false
+	in_flight = false
 }
 
 inline complete(kind, mark, first, second)
@@ -82,23 +82,23 @@ inline complete(kind, mark, first, second)
 	if
 	:: kind == hello ->
 		tokens++;
-		term = tokens;
+		epoch = tokens;
 		takes_short = (PATHS == 1);
-		answer(welcome, mark, term, completer_life)
+		answer(accepted, mark, epoch, completer_incarnation)
 	:: kind == probe -> answer(probed, mark, first, 0)
-	:: kind == commit && mark == term ->
+	:: kind == commit && mark == epoch ->
 		takes_short = true;
-		answer(committed, term, 0, 0)
-	:: kind == ledger && mark == term -> answer(bits, term, ledger_bit, 0)
-	:: kind == write && (mark == term || (mark == SHORT && takes_short)) ->
+		answer(committed, epoch, 0, 0)
+	:: kind == read_table && mark == epoch -> answer(bits, epoch, table_bit, 0)
+	:: kind == write && (mark == epoch || (mark == SHORT && takes_short)) ->
 #ifndef NO_TOKEN
-		/* Nothing of an earlier term is carried out. */
-		assert(second == term);
+		/* Nothing of an earlier epoch is carried out. */
+		assert(second == epoch);
 #endif
 		times_done[first]++;
 		assert(times_done[first] == 1);
-		ledger_bit = !ledger_bit;
-		answer(done, term, first, 0)
+		table_bit = !table_bit;
+		answer(done, epoch, first, 0)
 	:: else
 	fi
 }
@@ -112,23 +112,23 @@ inline complete(kind, mark, first, second)
 inline take(kind, mark, first, second)
 {
 	if
-	:: kind == welcome && state == greeting && mark == nonce ->
+	:: kind == accepted && state == connecting && mark == nonce ->
 		token = first;
-		answered_life = second;
+		answered_incarnation = second;
 		is_short = (PATHS == 1);
-		state = reading;
-		send(ledger, token, 0, 0)
-	:: kind == bits && state == reading && mark == token ->
+		state = recovering;
+		send(read_table, token, 0, 0)
+	:: kind == bits && state == recovering && mark == token ->
 		if
-		:: flying && answered_life != peer_life -> request = 0 /* it fails */
-		:: flying && answered_life == peer_life && first != own_bit -> succeed()
+		:: in_flight && answered_incarnation != peer_incarnation -> request = 0 /* it fails */
+		:: in_flight && answered_incarnation == peer_incarnation && first != own_bit -> succeed()
 		:: else
 		fi;
-		flying = false;
+		in_flight = false;
 		own_bit = first;
-		peer_life = answered_life;
+		peer_incarnation = answered_incarnation;
 		state = open
-	:: kind == done && flying && state != reading && BELONGS ->
+	:: kind == done && in_flight && state != recovering && BELONGS ->
 		/* The answer is that of this request. */
 		assert(first == request);
 		own_bit = !own_bit;
@@ -158,19 +158,19 @@ end:	do
 		:: nonces < HELLOS ->
 			nonces++;
 			nonce = nonces;
-			state = greeting;
+			state = connecting;
 			probes = 0;
 			is_asking = false;
 			send(hello, nonce, 0, 0)
-		:: state == open && !flying && (request != 0 || writes < WRITES) ->
+		:: state == open && !in_flight && (request != 0 || writes < WRITES) ->
 			if
 			:: request == 0 -> writes++; request = writes
 			:: else
 			fi;
-			flying = true;
+			in_flight = true;
 			send(write, (is_short -> SHORT : token), request, token)
-		/* The caller's deadline frees the tag, and ends the term. */
-		:: flying -> request = 0; flying = false; state = greeting; nonce = 0
+		/* The caller's deadline frees the tag, and ends the epoch. */
+		:: in_flight -> request = 0; in_flight = false; state = connecting; nonce = 0
 		:: state == open && !is_short && !is_asking && !FLUSHED ->
 			is_asking = true;
 			send_by(probes, probe, token, probes, 0)
@@ -204,15 +204,15 @@ end:	do
 			:: true /* lost */
 			fi
 #endif
-		:: originator_life == 0 ->
-			originator_life = 1;
-			state = greeting;
+		:: originator_incarnation == 0 ->
+			originator_incarnation = 1;
+			state = connecting;
 			nonce = 0; token = 0; request = 0; probes = 0;
-			flying = false; is_short = false; is_asking = false;
-			own_bit = 0; peer_life = 0; answered_life = 0
-		:: completer_life == 0 ->
-			completer_life = 1;
-			term = 0; takes_short = false; ledger_bit = 0
+			in_flight = false; is_short = false; is_asking = false;
+			own_bit = 0; peer_incarnation = 0; answered_incarnation = 0
+		:: completer_incarnation == 0 ->
+			completer_incarnation = 1;
+			epoch = 0; takes_short = false; table_bit = 0
 		fi;
 		kind = 0; mark = 0; first = 0; second = 0
 	}

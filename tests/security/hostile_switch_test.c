@@ -13,7 +13,7 @@
 	"{'type':'write','bytes':'16KiB','address':'2MiB','from':'gpu1','to':'gpu0','window':2}]"
 #define FIRST_VICTIM 10
 
-enum misdeed {
+enum attack {
 	REPLAY,
 	DROP,
 	SWAP,
@@ -28,7 +28,7 @@ enum misdeed {
 static struct {
 	struct fw_node_ops ops;
 	const struct fw_node_ops *honest;
-	enum misdeed misdeed;
+	enum attack attack;
 	enum fw_txn_kind kind;
 	unsigned int seen, victim;
 	struct fw_txn hello, first, other_peer, other_direction, held;
@@ -57,7 +57,7 @@ misbehave(struct fw_node *node, struct fw_txn *victim)
 {
 	const struct fw_txn_header *route = &victim->header;
 
-	switch (hostile.misdeed) {
+	switch (hostile.attack) {
 	case REPLAY:
 		inject(node, victim, route);
 		break;
@@ -109,7 +109,7 @@ lets_pass(struct fw_node *node, struct fw_txn *txn)
 		hostile.first = *txn;
 	if (hostile.seen == hostile.victim) {
 		misbehave(node, txn);
-	} else if (hostile.seen == hostile.victim + 1 && hostile.misdeed == SWAP) {
+	} else if (hostile.seen == hostile.victim + 1 && hostile.attack == SWAP) {
 		inject(node, txn, header);
 		inject(node, &hostile.held, header);
 	} else if (hostile.seen < hostile.victim) {
@@ -139,13 +139,13 @@ deliver(struct fw_node *node, struct fw_txn_list *burst)
 
 /* A decoder cannot tell a drop from a gap in its capture. The late one of a swap it can. */
 static void
-check_decoder(struct fw_decoder *decoder, enum misdeed misdeed)
+check_decoder(struct fw_decoder *decoder, enum attack attack)
 {
 	const struct fw_decoder_totals *totals = fw_decoder_totals(decoder);
-	const bool shows = misdeed != DROP && misdeed != STRIP_TAG && misdeed != REPLAY_HELLO;
+	const bool shows = attack != DROP && attack != STRIP_TAG && attack != REPLAY_HELLO;
 
 	/* It objects only if a later one opens. Ciphertext taken as clear breaks other rules. */
-	if (misdeed != STRIP_TAG) {
+	if (attack != STRIP_TAG) {
 		assert_true(totals->violations <= shows);
 		objections += totals->violations;
 	}
@@ -155,13 +155,13 @@ check_decoder(struct fw_decoder *decoder, enum misdeed misdeed)
 }
 
 static void
-try_misdeed(uint64_t seed, const char *workload, enum fw_txn_kind kind, enum misdeed misdeed)
+try_attack(uint64_t seed, const char *workload, enum fw_txn_kind kind, enum attack attack)
 {
 	char *settings = fw_format(TRAFFIC, workload);
 	struct run *run = secure_run_start(seed, settings);
 	struct fw_node *node = fw_local_context(run->runtime->contexts[SWITCH_NODE])->node;
 	const uint32_t target = kind == FW_REQUEST;
-	const bool harmless = misdeed == REPLAY_HELLO;
+	const bool harmless = attack == REPLAY_HELLO;
 	struct fw_decoder_sink sink = {0};
 	struct fw_decoder *decoder = overhear(run, target, &sink);
 	struct fw_opener *opener = fw_opener_create();
@@ -174,7 +174,7 @@ try_misdeed(uint64_t seed, const char *workload, enum fw_txn_kind kind, enum mis
 	hostile.ops = *node->ops;
 	hostile.ops.deliver = deliver;
 	hostile.kind = kind;
-	hostile.misdeed = misdeed;
+	hostile.attack = attack;
 	hostile.victim = FIRST_VICTIM + seed % 32;
 	node->ops = &hostile.ops;
 	assert_true(fw_sim_advance(run->sim, FW_SECOND));
@@ -193,14 +193,14 @@ try_misdeed(uint64_t seed, const char *workload, enum fw_txn_kind kind, enum mis
 		assert_int_equal(accelerator_of(run, bystander)->counters.hellos, 1);
 		assert_int_equal(accelerator_of(run, bystander)->counters.retries, 0);
 	}
-	check_decoder(decoder, misdeed);
+	check_decoder(decoder, attack);
 	fw_opener_destroy(opener);
 	run_destroy(run);
 	free(settings);
 }
 
 static void
-every_misdeed_is_caught_and_repaired(FW_UNUSED void **state)
+every_attack_is_caught_and_repaired(FW_UNUSED void **state)
 {
 	static const char *const workloads[] = {
 		"'type':'write','bytes':'16KiB'",
@@ -209,17 +209,17 @@ every_misdeed_is_caught_and_repaired(FW_UNUSED void **state)
 	};
 
 	for (uint64_t seed = 0; seed < seeds(FW_COUNT(workloads)); seed++)
-		for (enum misdeed misdeed = 0; misdeed < MISDEEDS; misdeed++)
+		for (enum attack attack = 0; attack < MISDEEDS; attack++)
 			for (enum fw_txn_kind kind = 0; kind < FW_TXN_KINDS; kind++)
-				try_misdeed(seed, workloads[seed % FW_COUNT(workloads)], kind,
-					    misdeed);
+				try_attack(seed, workloads[seed % FW_COUNT(workloads)], kind,
+					   attack);
 	assert_true(objections > 0);
 }
 
 int
 main(void)
 {
-	const struct CMUnitTest tests[] = {cmocka_unit_test(every_misdeed_is_caught_and_repaired)};
+	const struct CMUnitTest tests[] = {cmocka_unit_test(every_attack_is_caught_and_repaired)};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

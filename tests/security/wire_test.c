@@ -6,7 +6,7 @@
 
 #define HALF_BITS (8 * FW_HALF)
 #define MOST_BITS (2 * 64 + 64 + 8 * (FW_BLOCK + FW_HALF))
-#define PASSED_BETWEEN 2 /* lets the ledger's read and the second try through */
+#define PASSED_BETWEEN 2 /* lets the dedup table's read and the second try through */
 #define LONGEST (3600 * FW_SECOND)
 
 struct victim {

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
  * The originator's end of connections. It keeps each request until its answer comes. When one may
- * have been lost, a hello ends the term, the completer's ledger says what was done, and the rest
- * goes again. None of this can reorder the requests to a block (block_order.h).
+ * have been lost, a hello ends the epoch, the completer's dedup table says what was done, and the
+ * rest goes again. None of this can reorder the requests to a block (block_order.h).
  *
- * An answer counts only if it has the term's token, or opens with the term's keys.
+ * An answer counts only if it has the epoch's token, or opens with the epoch's keys.
  *
  * connection.c sends, and answers.c receives. greeting.c has the hellos, recovery.c the fate of
  * what was under way, and flush.c the probes that let requests be short. tests/model/connection.pml
@@ -22,8 +22,8 @@
 
 enum fw_connection_state {
 	FW_CONNECTION_CLOSED, /* the next request begins a round */
-	FW_CONNECTION_GREETING,
-	FW_CONNECTION_READING, /* the ledger */
+	FW_CONNECTION_CONNECTING,
+	FW_CONNECTION_RECOVERING, /* the dedup table */
 	FW_CONNECTION_OPEN,
 	FW_CONNECTION_CLOSING, /* once all is answered, or refused */
 };
@@ -58,29 +58,30 @@ struct fw_connection {
 	uint32_t generation; /* of its owner, when the round began */
 	uint64_t peer_incarnation, answered_incarnation;
 	bool in_doubt;	 /* `bits` may be wrong, though nothing is under way */
-	bool was_denied; /* a filter has dropped a sealed request of this term */
-	bool uses_older_key, told_of_mismatch;
+	bool was_denied; /* a filter has dropped a sealed request of this epoch */
+	bool uses_older_key, reported_mismatch;
 	struct fw_tag_list waiting;
 	struct fw_tag_list
-		fetching;	   /* waiting too: AtomicRs that were done, to read their results */
-	struct fw_tag_list flying; /* in the order of sending */
-	struct fw_tag_list own;	   /* hellos, and the read of the ledger */
-	uint32_t refused;	   /* of those flying */
-	uint32_t most_flying; /* one, once a request is lost twice, and one more for each answer */
-	uint32_t fetches;     /* also those that are under way */
-	uint32_t hellos;      /* of this round */
+		fetching; /* waiting too: AtomicRs that were done, to read their results */
+	struct fw_tag_list in_flight; /* in the order of sending */
+	struct fw_tag_list control;   /* hellos, and the read of the dedup table */
+	uint32_t refused;	      /* of those flying */
+	uint32_t
+		max_in_flight; /* one, once a request is lost twice, and one more for each answer */
+	uint32_t fetches;      /* also those that are under way */
+	uint32_t hellos;       /* of this round */
 	uint32_t silences, refusals; /* hellos in a row that had no answer, or found no path */
 	fw_time first_refusal;
-	uint32_t idle_rounds;	/* in a row, that completed no request */
-	fw_time began_at;	/* the first of those */
-	uint32_t overdue_terms; /* that ended with a late request, since the last answer */
-	bool saw_late_answer;	/* a sealed one, after the last overdue term */
+	uint32_t idle_rounds;	 /* in a row, that completed no request */
+	fw_time began_at;	 /* the first of those */
+	uint32_t overdue_epochs; /* that ended with a late request, since the last answer */
+	bool saw_late_answer;	 /* a sealed one, after the last overdue epoch */
 	bool tries_each_path;
 	uint64_t path, first_path; /* of the hello while it does, and of that lap */
 	uint16_t hello_port;
-	fw_time missed_timeout; /* the longest that has passed since the last term; or zero */
+	fw_time missed_timeout; /* the longest that has passed since the last epoch; or zero */
 	fw_time fails_again_at;
-	fw_time retry_at;   /* of the hello, or of the ledger's read */
+	fw_time retry_at;   /* of the hello, or of the dedup table's read */
 	fw_time round_trip; /* the longest of late */
 	fw_time round_trip_bound, bounded_at;
 	fw_time used_at;
@@ -90,11 +91,11 @@ struct fw_connection {
 };
 
 struct fw_connections {
-	struct fw_party *party;
+	struct fw_endpoint *endpoint;
 	struct fw_originator *originator;
 	const struct fw_next_hops *next_hops;
-	struct fw_source source; /* of hellos and reads of ledgers */
-	fw_time least_patience;
+	struct fw_source source; /* of hellos and reads of dedup tables */
+	fw_time min_rto;
 	uint32_t generation;	 /* grows when streams are to take new keys or new paths */
 	bool has_backed_off;	 /* some connection may be waiting long for its next hello */
 	struct fw_timers timers; /* by index; set up with the first connection */
@@ -103,7 +104,7 @@ struct fw_connections {
 };
 
 /* `all` is zeroed. Its `source` is the caller's to expire. */
-void fw_connections_init(struct fw_connections *all, struct fw_party *party,
+void fw_connections_init(struct fw_connections *all, struct fw_endpoint *endpoint,
 			 struct fw_originator *originator, const struct fw_next_hops *next_hops);
 void fw_connections_free(struct fw_connections *all);
 
@@ -117,13 +118,14 @@ void fw_connections_take(struct fw_connections *all, struct fw_txn *response);
 void fw_connections_unsent(struct fw_connections *all, uint16_t tag);
 
 /* A hello or an answer has named a peer's incarnation. Nothing more is sent to an earlier one. */
-void fw_connections_meet(struct fw_connections *all, uint16_t peer, uint64_t incarnation);
+void fw_connections_note_incarnation(struct fw_connections *all, uint16_t peer,
+				     uint64_t incarnation);
 
 /* What left by this port may be lost, or held up. */
 void fw_connections_lose_port(struct fw_connections *all, uint16_t port);
 
 /* A link has changed, here or elsewhere, so there may be a better path now. */
-void fw_connections_hear_news(struct fw_connections *all);
+void fw_connections_note_link_change(struct fw_connections *all);
 
 /* Returns when it next must be called. */
 fw_time fw_connections_poll(struct fw_connections *all);
@@ -147,13 +149,13 @@ fw_connections_backlog(const struct fw_connections *all, uint16_t dst, uint8_t v
 static inline fw_time
 fw_connections_now(const struct fw_connections *all)
 {
-	return all->party->node->now;
+	return all->endpoint->node->now;
 }
 
 static inline uint32_t
 fw_connection_load(const struct fw_connection *connection)
 {
-	return connection->waiting.count + connection->fetching.count + connection->flying.count;
+	return connection->waiting.count + connection->fetching.count + connection->in_flight.count;
 }
 
 static inline bool
@@ -165,9 +167,9 @@ fw_connection_is_sending(const struct fw_connection *connection)
 
 /* How long an answer may take before the request counts as lost. Too short costs only a pause. */
 static inline fw_time
-fw_connection_patience(const struct fw_connections *all, const struct fw_connection *connection)
+fw_connection_rto(const struct fw_connections *all, const struct fw_connection *connection)
 {
-	return all->least_patience + 4 * connection->round_trip;
+	return all->min_rto + 4 * connection->round_trip;
 }
 
 static inline void
@@ -186,7 +188,7 @@ fw_connection_may_use(const struct fw_connections *all, const struct fw_connecti
 	       fw_port_accepts(all->next_hops, port, FW_REQUEST, connection->ends.vc);
 }
 
-/* Marks a request as one of this term. Returns the token that its answer will have. */
+/* Marks a request as one of this epoch. Returns the token that its answer will have. */
 uint16_t fw_connection_stamp(const struct fw_connections *all, struct fw_connection *connection,
 			     struct fw_txn *request, bool follows);
 
@@ -194,38 +196,38 @@ uint16_t fw_connection_stamp(const struct fw_connections *all, struct fw_connect
 void fw_connection_transmit(struct fw_connections *all, struct fw_txn *wire,
 			    const struct fw_txn *plain, struct fw_streams *streams, uint16_t port);
 
-/* Ends the term. Nothing is sent until a hello has been answered. */
-void fw_greeting_begin(struct fw_connections *all, struct fw_connection *connection);
+/* Ends the epoch. Nothing is sent until a hello has been answered. */
+void fw_connection_reset(struct fw_connections *all, struct fw_connection *connection);
 /* Has the next hello go at once, and the wait for its answer start short again. */
-void fw_greeting_hurry(struct fw_connections *all, struct fw_connection *connection);
+void fw_connection_retry_now(struct fw_connections *all, struct fw_connection *connection);
 /* While a connection is greeting or reading. Returns when it next must be called. */
-fw_time fw_greeting_advance(struct fw_connections *all, struct fw_connection *connection);
+fw_time fw_initiator_poll(struct fw_connections *all, struct fw_connection *connection);
 /* Asks for streams on the plane of a port, unless it has lately. */
-void fw_greeting_extend(struct fw_connections *all, struct fw_connection *connection,
-			uint16_t port);
-/* Takes a response whose tag is that of a hello, or of the read of a ledger. */
-void fw_greeting_take(struct fw_connections *all, struct fw_tag *record,
-		      const struct fw_txn *response);
+void fw_initiator_add_plane(struct fw_connections *all, struct fw_connection *connection,
+			    uint16_t port);
+/* Takes a response whose tag is that of a hello, or of the read of a dedup table. */
+void fw_initiator_take(struct fw_connections *all, struct fw_tag *record,
+		       const struct fw_txn *response);
 
 /* What a request of the connection's own is for. It is the request's cookie. */
-enum fw_own_request {
-	FW_OWN_HELLO,
-	FW_OWN_PROBE,
-	FW_OWN_LEDGER_READ,
+enum fw_control_request {
+	FW_CONTROL_HELLO,
+	FW_CONTROL_PROBE,
+	FW_CONTROL_TABLE_READ,
 };
 
 /* A buffer with the connection's ends. NULL if there is no tag for it. */
-struct fw_txn *fw_own_request_begin(const struct fw_connections *all,
-				    const struct fw_connection *connection);
+struct fw_txn *fw_control_begin(const struct fw_connections *all,
+				const struct fw_connection *connection);
 /* `token` is the one that its answer will have, or a hello's digest. */
-void fw_own_request_submit(struct fw_connections *all, struct fw_connection *connection,
-			   struct fw_txn *request, enum fw_own_request purpose, uint16_t token,
-			   struct fw_streams *streams, uint16_t port);
+void fw_control_submit(struct fw_connections *all, struct fw_connection *connection,
+		       struct fw_txn *request, enum fw_control_request purpose, uint16_t token,
+		       struct fw_streams *streams, uint16_t port);
 /* Gives up those of a plane, or with FW_NONE all. */
-void fw_own_requests_drop(struct fw_connections *all, struct fw_connection *connection,
-			  uint32_t plane);
+void fw_control_cancel(struct fw_connections *all, struct fw_connection *connection,
+		       uint32_t plane);
 
-/* For a new term. */
+/* For a new epoch. */
 void fw_flush_reset(const struct fw_connections *all, struct fw_connection *connection);
 /* Sends the next probes. Call it when `flush.countdown` has run out. */
 void fw_flush_advance(struct fw_connections *all, struct fw_connection *connection);
@@ -234,10 +236,10 @@ void fw_flush_take(struct fw_connections *all, struct fw_connection *connection,
 		   const struct fw_hello *answer);
 
 /* Decides each request that is under way by the completer's bits, and opens the connection. */
-void fw_recovery_judge(struct fw_connections *all, struct fw_connection *connection,
-		       const struct fw_tag_bits *done);
+void fw_recovery_resolve(struct fw_connections *all, struct fw_connection *connection,
+			 const struct fw_tag_bits *done);
 /* Fails all of its requests. */
-void fw_recovery_give_up(struct fw_connections *all, struct fw_connection *connection,
-			 uint8_t status);
+void fw_recovery_fail_all(struct fw_connections *all, struct fw_connection *connection,
+			  uint8_t status);
 /* Fails the waiting requests that share a deadline which has passed. */
 void fw_recovery_fail_overdue(struct fw_connections *all, struct fw_connection *connection);

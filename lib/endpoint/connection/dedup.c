@@ -8,53 +8,53 @@
 #define PAGES (FW_TAGS / FW_RESULTS_PER_PAGE)
 
 static uint8_t *
-result_of(const struct fw_tag_ledger *ledger, uint64_t tag)
+result_of(const struct fw_tag_ledger *dedup, uint64_t tag)
 {
-	uint8_t *page = ledger->results != NULL && tag < FW_TAGS
-				? ledger->results[tag / FW_RESULTS_PER_PAGE]
+	uint8_t *page = dedup->results != NULL && tag < FW_TAGS
+				? dedup->results[tag / FW_RESULTS_PER_PAGE]
 				: NULL;
 
 	return page == NULL ? NULL : page + tag % FW_RESULTS_PER_PAGE * FW_BEAT;
 }
 
 void
-fw_tag_ledger_enter(struct fw_tag_ledger *ledger, const struct fw_txn *response)
+fw_tag_ledger_enter(struct fw_tag_ledger *dedup, const struct fw_txn *response)
 {
 	const uint16_t tag = response->header.tag;
 	uint8_t **page;
 
-	fw_tag_bits_flip(&ledger->bits, tag);
-	ledger->written = true;
+	fw_tag_bits_flip(&dedup->bits, tag);
+	dedup->written = true;
 	if (response->header.beats == 0)
 		return;
-	if (ledger->results == NULL)
-		ledger->results = fw_calloc(PAGES, sizeof(*ledger->results));
-	page = &ledger->results[tag / FW_RESULTS_PER_PAGE];
+	if (dedup->results == NULL)
+		dedup->results = fw_calloc(PAGES, sizeof(*dedup->results));
+	page = &dedup->results[tag / FW_RESULTS_PER_PAGE];
 	if (*page == NULL)
 		*page = fw_calloc(FW_RESULTS_PER_PAGE, FW_BEAT);
 	memcpy(*page + tag % FW_RESULTS_PER_PAGE * FW_BEAT, response->payload, FW_BEAT);
 }
 
 void
-fw_tag_ledger_serve(const struct fw_tag_ledger *ledger, struct fw_txn *read)
+fw_tag_ledger_serve(const struct fw_tag_ledger *dedup, struct fw_txn *read)
 {
 	const uint64_t address = read->header.address;
 	const unsigned int length = read->header.length;
 	const uint8_t *bytes = NULL;
 
-	if (address == FW_LEDGER_BITS && length == sizeof(ledger->bits))
-		bytes = ledger->bits.bytes;
+	if (address == FW_LEDGER_BITS && length == sizeof(dedup->bits))
+		bytes = dedup->bits.bytes;
 	else if (address % FW_BEAT == 0 && length == FW_BEAT)
-		bytes = result_of(ledger, (address - FW_LEDGER_RESULTS) / FW_BEAT);
+		bytes = result_of(dedup, (address - FW_DEDUP_RESULTS) / FW_BEAT);
 	if (bytes != NULL)
 		memcpy(read->payload, bytes, length);
 	fw_txn_answer(read, bytes != NULL ? FW_STATUS_OK : FW_STATUS_DECODE_ERROR);
 }
 
 void
-fw_tag_ledger_free(struct fw_tag_ledger *ledger)
+fw_dedup_table_free(struct fw_tag_ledger *dedup)
 {
-	for (uint32_t page = 0; ledger->results != NULL && page < PAGES; page++)
-		free(ledger->results[page]);
-	free(ledger->results);
+	for (uint32_t page = 0; dedup->results != NULL && page < PAGES; page++)
+		free(dedup->results[page]);
+	free(dedup->results);
 }

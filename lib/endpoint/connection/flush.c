@@ -19,7 +19,7 @@
 static uint32_t
 requests_to_wait(const struct fw_connections *all, const struct fw_connection *connection)
 {
-	const struct fw_node *node = all->party->node;
+	const struct fw_node *node = all->endpoint->node;
 	uint64_t path = connection->flush.path;
 	uint32_t probes = 0;
 
@@ -47,14 +47,14 @@ send_probe(struct fw_connections *all, struct fw_connection *connection, uint64_
 				 FW_HELLO_PROBE,
 				 flush->asked,
 				 .round = connection->round,
-				 .incarnation = all->party->incarnation,
+				 .incarnation = all->endpoint->incarnation,
 				 .token = connection->stamp.token};
 	struct fw_txn *request;
 	uint16_t port;
 
 	if (all->originator->free_tags.count <= FW_TAGS_FOR_RECOVERY / 2)
 		return false;
-	request = fw_own_request_begin(all, connection);
+	request = fw_control_begin(all, connection);
 	memcpy(probe.random, &flush->nonce, sizeof(flush->nonce));
 	fw_request_hello(request, &probe);
 	if (is_routed) {
@@ -64,22 +64,22 @@ send_probe(struct fw_connections *all, struct fw_connection *connection, uint64_
 		port = fw_next_hop(all->next_hops, &request->header);
 	}
 	if (!fw_connection_may_use(all, connection, port)) {
-		fw_txn_put(&all->party->node->pool, request);
+		fw_txn_put(&all->endpoint->node->pool, request);
 		return false;
 	}
 	flush->probes++;
-	fw_own_request_submit(all, connection, request, FW_OWN_PROBE, fw_request_digest(request),
-			      NULL, port);
+	fw_control_submit(all, connection, request, FW_CONTROL_PROBE, fw_request_digest(request),
+			  NULL, port);
 	return true;
 }
 
 void
 fw_flush_advance(struct fw_connections *all, struct fw_connection *connection)
 {
-	struct fw_node *node = all->party->node;
+	struct fw_node *node = all->endpoint->node;
 	struct fw_flush *flush = &connection->flush;
 
-	fw_own_requests_drop(all, connection, FW_NONE);
+	fw_control_cancel(all, connection, FW_NONE);
 	flush->countdown = REQUESTS_TO_RETRY;
 	flush->probes = 0;
 	flush->nonce = fw_random_next(&node->random);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* A round of a connection: hellos until one is answered, and then the read of the ledger. */
+/* A round of a connection: hellos until one is answered, and then the read of the dedup table. */
 #include "endpoint/connection/connection.h"
 
 #include "lb/paths.h"
@@ -7,39 +7,39 @@
 #include "ualink/tl/request.h"
 
 /* Links die and come up one after another, so one look at all paths proves nothing. */
-#define REFUSALS_TO_BELIEVE 3
-#define RETRY_SHARE 16 /* of the patience */
+#define REFUSALS_TO_FAIL 3
+#define RETRY_SHARE 16 /* of the RTO */
 #define MOST_DOUBLINGS 40
 
 /* Soon at first, and more slowly the longer the trouble has lasted. */
 static void
 retry_later(struct fw_connections *all, struct fw_connection *connection)
 {
-	const fw_time now = fw_connections_now(all), patience = all->least_patience;
+	const fw_time now = fw_connections_now(all), rto = all->min_rto;
 
 	connection->silences = 0;
 	connection->tries_each_path = false;
-	connection->retry_at = now + FW_MAX(patience / RETRY_SHARE,
-					    FW_MIN((now - connection->began_at) / 4, patience / 2));
+	connection->retry_at =
+		now + FW_MAX(rto / RETRY_SHARE, FW_MIN((now - connection->began_at) / 4, rto / 2));
 	fw_connection_wake(all, connection, connection->retry_at);
 }
 
 void
-fw_greeting_begin(struct fw_connections *all, struct fw_connection *connection)
+fw_connection_reset(struct fw_connections *all, struct fw_connection *connection)
 {
-	connection->state = FW_CONNECTION_GREETING;
+	connection->state = FW_CONNECTION_CONNECTING;
 	connection->uses_older_key &= connection->generation == all->generation;
 	connection->hellos = connection->silences = connection->refused = 0;
 	connection->tries_each_path = false;
 	connection->retry_at = 0;
-	for (uint32_t index = 0; index < all->party->plane_count; index++) {
+	for (uint32_t index = 0; index < all->endpoint->plane_count; index++) {
 		struct fw_outbound_plane *plane = &connection->planes[index];
 
 		fw_streams_drop(&plane->streams);
 		plane->tries = 0;
 		plane->next_hello = 0;
 	}
-	fw_own_requests_drop(all, connection, FW_NONE);
+	fw_control_cancel(all, connection, FW_NONE);
 	if (connection->idle_rounds++ == 0)
 		connection->began_at = fw_connections_now(all);
 	if (connection->idle_rounds > 2)
@@ -49,7 +49,7 @@ fw_greeting_begin(struct fw_connections *all, struct fw_connection *connection)
 }
 
 void
-fw_greeting_hurry(struct fw_connections *all, struct fw_connection *connection)
+fw_connection_retry_now(struct fw_connections *all, struct fw_connection *connection)
 {
 	connection->retry_at = connection->silences = 0;
 	connection->tries_each_path = false;
@@ -60,17 +60,17 @@ static fw_time
 after_tries(const struct fw_connections *all, const struct fw_connection *connection,
 	    uint32_t tries)
 {
-	const fw_time patience = fw_connection_patience(all, connection);
-	const unsigned __int128 wait = (unsigned __int128)patience << FW_MIN(tries, MOST_DOUBLINGS);
+	const fw_time rto = fw_connection_rto(all, connection);
+	const unsigned __int128 wait = (unsigned __int128)rto << FW_MIN(tries, MOST_DOUBLINGS);
 
 	return fw_connections_now(all) +
-	       FW_MAX(patience, (fw_time)FW_MIN(wait, all->party->node->pod->lifetime / 4));
+	       FW_MAX(rto, (fw_time)FW_MIN(wait, all->endpoint->node->pod->lifetime / 4));
 }
 
 static bool
 has_many_paths(const struct fw_connections *all, const struct fw_connection *connection)
 {
-	const struct fw_node *node = all->party->node;
+	const struct fw_node *node = all->endpoint->node;
 
 	return fw_pod_has_many_paths(node->pod, node->index, connection->ends.completer);
 }
@@ -88,17 +88,18 @@ static void
 sign_hello(struct fw_connections *all, struct fw_connection *connection,
 	   struct fw_outbound_plane *plane)
 {
-	const struct fw_party *party = all->party;
+	const struct fw_endpoint *endpoint = all->endpoint;
 	const struct fw_vpod *vpod =
-		fw_pod_secure_vpod(party->node->pod, connection->ends.originator);
+		fw_pod_secure_vpod(endpoint->node->pod, connection->ends.originator);
 
-	plane->key_number = connection->uses_older_key ? party->keys->oldest : party->keys->newest;
+	plane->key_number =
+		connection->uses_older_key ? endpoint->keys->oldest : endpoint->keys->newest;
 	plane->hello.flags = FW_HELLO_KEYED;
 	plane->hello.epoch = connection->epoch;
 	plane->hello.rekey_after = vpod != NULL ? vpod->rekey_after : 0;
-	fw_node_keys_random(party->node->keys, plane->hello.random, FW_RANDOM_SIZE);
-	fw_hello_sign(fw_vpod_key(party->keys, plane->key_number), connection->ends, &plane->hello,
-		      NULL);
+	fw_node_keys_random(endpoint->node->keys, plane->hello.random, FW_RANDOM_SIZE);
+	fw_hello_sign(fw_vpod_key(endpoint->keys, plane->key_number), connection->ends,
+		      &plane->hello, NULL);
 }
 
 /* Only the last hello of a plane counts, so no request is ever behind one that is under way. */
@@ -106,39 +107,39 @@ static void
 send_hello(struct fw_connections *all, struct fw_connection *connection, uint16_t port,
 	   uint64_t address)
 {
-	const struct fw_party *party = all->party;
-	struct fw_outbound_plane *plane = &connection->planes[party->plane_of_port[port]];
+	const struct fw_endpoint *endpoint = all->endpoint;
+	struct fw_outbound_plane *plane = &connection->planes[endpoint->plane_of_port[port]];
 	struct fw_txn *request;
 
-	fw_own_requests_drop(all, connection, party->plane_of_port[port]);
-	request = fw_own_request_begin(all, connection);
+	fw_control_cancel(all, connection, endpoint->plane_of_port[port]);
+	request = fw_control_begin(all, connection);
 	if (request == NULL)
 		return;
 	plane->port = port;
 	plane->next_hello = after_tries(all, connection, plane->tries);
 	plane->tries += plane->tries < MOST_DOUBLINGS;
 	plane->hello = (struct fw_hello){FW_HELLO_VERSION, .round = connection->round,
-					 .incarnation = party->incarnation};
-	if (party->keys != NULL) {
+					 .incarnation = endpoint->incarnation};
+	if (endpoint->keys != NULL) {
 		sign_hello(all, connection, plane);
 	} else {
 		/* On an only path, the hello itself comes behind all older requests. */
 		plane->hello.epoch = !has_many_paths(all, connection);
 		plane->hello.token = connection->stamp.token;
-		fw_store64(plane->hello.random, fw_random_next(&party->node->random));
+		fw_store64(plane->hello.random, fw_random_next(&endpoint->node->random));
 	}
 	fw_request_hello(request, &plane->hello);
 	request->header.address = address;
-	party->counters->hellos++;
-	fw_own_request_submit(all, connection, request, FW_OWN_HELLO, fw_request_digest(request),
-			      NULL, port);
+	endpoint->counters->hellos++;
+	fw_control_submit(all, connection, request, FW_CONTROL_HELLO, fw_request_digest(request),
+			  NULL, port);
 }
 
 void
-fw_greeting_extend(struct fw_connections *all, struct fw_connection *connection, uint16_t port)
+fw_initiator_add_plane(struct fw_connections *all, struct fw_connection *connection, uint16_t port)
 {
 	/* The last free tags are for recovery, which cannot do without. */
-	if (connection->planes[all->party->plane_of_port[port]].next_hello <=
+	if (connection->planes[all->endpoint->plane_of_port[port]].next_hello <=
 		    fw_connections_now(all) &&
 	    all->originator->free_tags.count > 1)
 		send_hello(all, connection, port, 0);
@@ -149,15 +150,15 @@ static void
 note_refusal(struct fw_connections *all, struct fw_connection *connection, uint8_t status)
 {
 	const fw_time now = fw_connections_now(all);
-	const fw_time outage = status == FW_STATUS_TIMEOUT ? all->party->node->pod->outage : 0;
+	const fw_time outage = status == FW_STATUS_TIMEOUT ? all->endpoint->node->pod->outage : 0;
 	const bool was_trying_each_path = connection->tries_each_path;
 
 	if (connection->refusals++ == 0)
 		connection->first_refusal = now;
 	retry_later(all, connection);
-	if (connection->refusals >= REFUSALS_TO_BELIEVE &&
-	    now - connection->first_refusal >= outage + all->least_patience) {
-		fw_recovery_give_up(all, connection, status);
+	if (connection->refusals >= REFUSALS_TO_FAIL &&
+	    now - connection->first_refusal >= outage + all->min_rto) {
+		fw_recovery_fail_all(all, connection, status);
 		connection->retry_at = now + FW_PATHLESS_DELAY;
 		connection->tries_each_path = was_trying_each_path;
 	}
@@ -178,7 +179,7 @@ note_suspect_path(struct fw_connections *all, struct fw_connection *connection)
 static void
 note_dead_path(struct fw_connections *all, struct fw_connection *connection)
 {
-	const struct fw_node *node = all->party->node;
+	const struct fw_node *node = all->endpoint->node;
 	const uint16_t completer = connection->ends.completer;
 	bool has_more;
 
@@ -229,13 +230,13 @@ static void
 begin_round(const struct fw_connections *all, struct fw_connection *connection)
 {
 	connection->round++;
-	if (all->party->keys != NULL)
+	if (all->endpoint->keys != NULL)
 		connection->epoch =
 			FW_MAX(connection->epoch % (FW_EPOCHS - 1) + 1, connection->lowest_epoch);
 }
 
 fw_time
-fw_greeting_advance(struct fw_connections *all, struct fw_connection *connection)
+fw_initiator_poll(struct fw_connections *all, struct fw_connection *connection)
 {
 	const struct fw_index_list *ports =
 		fw_routes_to(all->next_hops->routes, connection->ends.completer);
@@ -244,11 +245,11 @@ fw_greeting_advance(struct fw_connections *all, struct fw_connection *connection
 	if (connection->retry_at > fw_connections_now(all))
 		return connection->retry_at;
 	if (ports->count == 0) {
-		fw_recovery_give_up(all, connection, FW_STATUS_TIMEOUT);
+		fw_recovery_fail_all(all, connection, FW_STATUS_TIMEOUT);
 		return connection->retry_at = fw_connections_now(all) + FW_PATHLESS_DELAY;
 	}
-	if (connection->state == FW_CONNECTION_READING) {
-		fw_greeting_begin(all, connection);
+	if (connection->state == FW_CONNECTION_RECOVERING) {
+		fw_connection_reset(all, connection);
 		return connection->retry_at;
 	}
 	/* The last hello had no answer, so its path is not known to be dead. */
@@ -277,14 +278,14 @@ fw_greeting_advance(struct fw_connections *all, struct fw_connection *connection
 }
 
 static void
-read_ledger(struct fw_connections *all, struct fw_connection *connection,
-	    const struct fw_outbound_plane *plane)
+read_table(struct fw_connections *all, struct fw_connection *connection,
+	   const struct fw_outbound_plane *plane)
 {
 	struct fw_txn *request = fw_connection_may_use(all, connection, plane->port)
-					 ? fw_own_request_begin(all, connection)
+					 ? fw_control_begin(all, connection)
 					 : NULL;
 
-	connection->state = FW_CONNECTION_READING;
+	connection->state = FW_CONNECTION_RECOVERING;
 	if (request == NULL) {
 		retry_later(all, connection);
 		return;
@@ -292,9 +293,9 @@ read_ledger(struct fw_connections *all, struct fw_connection *connection,
 	connection->retry_at = after_silences(all, connection);
 	fw_connection_wake(all, connection, connection->retry_at);
 	fw_request_read(request, FW_LEDGER_BITS, sizeof(struct fw_tag_bits));
-	fw_own_request_submit(all, connection, request, FW_OWN_LEDGER_READ,
-			      fw_connection_stamp(all, connection, request, false), plane->streams,
-			      plane->port);
+	fw_control_submit(all, connection, request, FW_CONTROL_TABLE_READ,
+			  fw_connection_stamp(all, connection, request, false), plane->streams,
+			  plane->port);
 }
 
 static void
@@ -304,13 +305,13 @@ take_refusal(struct fw_connections *all, struct fw_connection *connection,
 	const unsigned int notice = fw_get_bits(response->token, FW_TOKEN_NOTICE);
 
 	if (response->status != FW_STATUS_TIMEOUT) {
-		fw_recovery_give_up(all, connection, response->status);
+		fw_recovery_fail_all(all, connection, response->status);
 		connection->silences = 0;
 		connection->retry_at = 0;
 	} else if (notice == FW_NOTICE_NO_PATH) {
 		note_dead_path(all, connection);
 	} else if (notice == FW_NOTICE_STALE) {
-		fw_greeting_begin(all, connection);
+		fw_connection_reset(all, connection);
 	} else {
 		note_suspect_path(all, connection);
 	}
@@ -320,11 +321,11 @@ take_refusal(struct fw_connections *all, struct fw_connection *connection,
 static void
 take_mismatch(struct fw_connections *all, struct fw_connection *connection)
 {
-	all->party->counters->key_mismatches++;
+	all->endpoint->counters->key_mismatches++;
 	connection->uses_older_key = !connection->uses_older_key;
-	if (connection->refusals + 1 >= REFUSALS_TO_BELIEVE && !connection->told_of_mismatch) {
-		fw_party_report_mismatch(all->party, connection->ends.completer);
-		connection->told_of_mismatch = true;
+	if (connection->refusals + 1 >= REFUSALS_TO_FAIL && !connection->reported_mismatch) {
+		fw_endpoint_report_mismatch(all->endpoint, connection->ends.completer);
+		connection->reported_mismatch = true;
 	}
 	note_refusal(all, connection, FW_STATUS_PROTECTION_VIOLATION);
 }
@@ -334,7 +335,7 @@ static bool
 accept_keys(struct fw_connections *all, struct fw_connection *connection,
 	    struct fw_outbound_plane *plane, const struct fw_hello *answer)
 {
-	const struct fw_vpod_keys *keys = all->party->keys;
+	const struct fw_vpod_keys *keys = all->endpoint->keys;
 	const struct fw_key *key = fw_vpod_key(keys, plane->key_number);
 
 	if (plane->key_number < keys->oldest ||
@@ -346,89 +347,89 @@ accept_keys(struct fw_connections *all, struct fw_connection *connection,
 }
 
 static void
-begin_term(struct fw_connections *all, struct fw_connection *connection,
-	   const struct fw_outbound_plane *plane, const struct fw_hello *answer)
+begin_epoch(struct fw_connections *all, struct fw_connection *connection,
+	    const struct fw_outbound_plane *plane, const struct fw_hello *answer)
 {
 	connection->answered_incarnation = answer->incarnation;
-	fw_connections_meet(all, connection->ends.completer, answer->incarnation);
-	if (all->party->keys == NULL) {
+	fw_connections_note_incarnation(all, connection->ends.completer, answer->incarnation);
+	if (all->endpoint->keys == NULL) {
 		connection->stamp = (struct fw_stamp){answer->token, plane->hello.epoch,
 						      .on_one_path = plane->hello.epoch != 0};
 		fw_flush_reset(all, connection);
 	}
 	if (answer->flags & FW_HELLO_BLANK_LEDGER)
-		fw_recovery_judge(all, connection, &(struct fw_tag_bits){0});
+		fw_recovery_resolve(all, connection, &(struct fw_tag_bits){0});
 	else if (answer->incarnation == connection->peer_incarnation &&
-		 connection->flying.count == 0 && !connection->in_doubt)
-		fw_recovery_judge(all, connection, &connection->bits);
+		 connection->in_flight.count == 0 && !connection->in_doubt)
+		fw_recovery_resolve(all, connection, &connection->bits);
 	else
-		read_ledger(all, connection, plane);
+		read_table(all, connection, plane);
 }
 
 static void
 take_answer(struct fw_connections *all, struct fw_connection *connection,
 	    struct fw_outbound_plane *plane, const struct fw_hello *answer)
 {
-	const bool is_greeting = connection->state == FW_CONNECTION_GREETING;
+	const bool is_connecting = connection->state == FW_CONNECTION_CONNECTING;
 
 	if ((answer->flags & FW_HELLO_KEY_MISMATCH) ||
-	    (all->party->keys != NULL && !accept_keys(all, connection, plane, answer))) {
-		if (is_greeting)
+	    (all->endpoint->keys != NULL && !accept_keys(all, connection, plane, answer))) {
+		if (is_connecting)
 			take_mismatch(all, connection);
 		return;
 	}
-	if (all->party->keys == NULL &&
+	if (all->endpoint->keys == NULL &&
 	    memcmp(answer->random, plane->hello.random, sizeof(answer->random)) != 0)
 		return;
 	connection->refusals = 0;
-	connection->told_of_mismatch = false;
+	connection->reported_mismatch = false;
 	connection->lowest_epoch = answer->lowest_epoch;
 	if ((answer->flags & FW_HELLO_EPOCH_TAKEN) ||
-	    (!is_greeting && answer->incarnation != connection->answered_incarnation))
-		fw_greeting_begin(all, connection);
-	else if (is_greeting)
-		begin_term(all, connection, plane, answer);
+	    (!is_connecting && answer->incarnation != connection->answered_incarnation))
+		fw_connection_reset(all, connection);
+	else if (is_connecting)
+		begin_epoch(all, connection, plane, answer);
 }
 
 static void
-take_ledger(struct fw_connections *all, struct fw_connection *connection,
-	    const struct fw_txn *response)
+take_table(struct fw_connections *all, struct fw_connection *connection,
+	   const struct fw_txn *response)
 {
 	struct fw_tag_bits done;
 
 	if (response->header.status != FW_STATUS_OK || response->header.beats != FW_MAX_BEATS) {
-		fw_greeting_begin(all, connection);
+		fw_connection_reset(all, connection);
 		return;
 	}
 	memcpy(&done, response->payload, sizeof(done));
-	all->party->counters->recoveries += connection->flying.count > 0;
-	fw_recovery_judge(all, connection, &done);
+	all->endpoint->counters->recoveries += connection->in_flight.count > 0;
+	fw_recovery_resolve(all, connection, &done);
 }
 
 void
-fw_greeting_take(struct fw_connections *all, struct fw_tag *record, const struct fw_txn *response)
+fw_initiator_take(struct fw_connections *all, struct fw_tag *record, const struct fw_txn *response)
 {
 	const struct fw_txn_header *header = &response->header;
-	const enum fw_own_request purpose = record->completion.cookie;
+	const enum fw_control_request purpose = record->completion.cookie;
 	struct fw_connection *connection = record->connection;
 	struct fw_outbound_plane *plane =
-		&connection->planes[all->party->plane_of_port[record->port]];
+		&connection->planes[all->endpoint->plane_of_port[record->port]];
 	struct fw_hello answer;
 	const bool is_answer = header->status == FW_STATUS_OK && header->beats == 1 &&
 			       fw_hello_read(response->payload, &answer);
 
 	/* It has stood in the same queues as the requests that keep being late. */
-	if (connection->overdue_terms > 1 && header->status == FW_STATUS_OK)
+	if (connection->overdue_epochs > 1 && header->status == FW_STATUS_OK)
 		connection->round_trip =
 			FW_MAX(connection->round_trip, fw_connections_now(all) - record->sent_at);
-	fw_originator_conclude(all->originator, record, header->status);
-	if (purpose == FW_OWN_LEDGER_READ)
-		take_ledger(all, connection, response);
-	else if (purpose == FW_OWN_PROBE)
+	fw_originator_complete(all->originator, record, header->status);
+	if (purpose == FW_CONTROL_TABLE_READ)
+		take_table(all, connection, response);
+	else if (purpose == FW_CONTROL_PROBE)
 		fw_flush_take(all, connection, is_answer ? &answer : NULL);
 	else if (is_answer)
 		take_answer(all, connection, plane, &answer);
-	else if (connection->state != FW_CONNECTION_GREETING)
+	else if (connection->state != FW_CONNECTION_CONNECTING)
 		return;
 	else if (header->status == FW_STATUS_OK)
 		take_mismatch(all, connection);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* What becomes of the requests that were under way when a term ended. */
+/* What becomes of the requests that were under way when an epoch ended. */
 #include "endpoint/connection/connection.h"
 
 /* A switch that denies a sealed request cannot say which it was. */
@@ -12,10 +12,10 @@ first_of(const struct fw_connections *all, const struct fw_tag_list *list)
 }
 
 static void
-conclude(struct fw_connections *all, struct fw_tag *record, uint8_t status)
+complete(struct fw_connections *all, struct fw_tag *record, uint8_t status)
 {
 	fw_tag_list_move(all->originator, record, NULL, false);
-	fw_originator_conclude(all->originator, record, status);
+	fw_originator_complete(all->originator, record, status);
 }
 
 static uint32_t
@@ -24,7 +24,7 @@ fail_list(struct fw_connections *all, struct fw_tag_list *list, uint8_t status)
 	const uint32_t count = list->count;
 
 	while (list->count > 0)
-		conclude(all, first_of(all, list), status);
+		complete(all, first_of(all, list), status);
 	return count;
 }
 
@@ -43,12 +43,12 @@ hold(struct fw_connections *all, struct fw_tag *record)
 }
 
 void
-fw_recovery_give_up(struct fw_connections *all, struct fw_connection *connection, uint8_t status)
+fw_recovery_fail_all(struct fw_connections *all, struct fw_connection *connection, uint8_t status)
 {
-	connection->in_doubt |= connection->flying.count > 0;
+	connection->in_doubt |= connection->in_flight.count > 0;
 	if (status == FW_STATUS_TIMEOUT)
-		all->party->counters->pathless += fw_connection_load(connection);
-	fail_list(all, &connection->flying, status);
+		all->endpoint->counters->pathless += fw_connection_load(connection);
+	fail_list(all, &connection->in_flight, status);
 	fail_list(all, &connection->fetching, status);
 	fail_list(all, &connection->waiting, status);
 }
@@ -63,27 +63,27 @@ fw_recovery_fail_overdue(struct fw_connections *all, struct fw_connection *conne
 		tag = record->behind;
 		if (record->source->shares_deadline &&
 		    record->source->timeout <= connection->missed_timeout) {
-			all->party->counters->timeouts++;
-			conclude(all, record, FW_STATUS_TIMEOUT);
+			all->endpoint->counters->timeouts++;
+			complete(all, record, FW_STATUS_TIMEOUT);
 		}
 	}
 }
 
 /* Nobody knows any more what the last incarnation did with a request, unless it was refused. */
 static void
-judge_after_restart(struct fw_connections *all, struct fw_tag *record)
+resolve_after_restart(struct fw_connections *all, struct fw_tag *record)
 {
 	if (record->refusal == FW_STATUS_OK || record->result_tag != FW_NO_TAG) {
-		all->party->counters->lost_with_peer++;
-		conclude(all, record, FW_STATUS_TIMEOUT);
+		all->endpoint->counters->lost_with_peer++;
+		complete(all, record, FW_STATUS_TIMEOUT);
 	} else if (record->refusal != FW_STATUS_TIMEOUT) {
-		conclude(all, record, record->refusal);
+		complete(all, record, record->refusal);
 	}
 }
 
 /* Takes a request that was done or denied from those under way. */
 static void
-judge(struct fw_connections *all, struct fw_tag *record, const struct fw_tag_bits *done)
+resolve(struct fw_connections *all, struct fw_tag *record, const struct fw_tag_bits *done)
 {
 	struct fw_connection *connection = record->connection;
 	const uint16_t tag = record - all->originator->tags;
@@ -92,56 +92,56 @@ judge(struct fw_connections *all, struct fw_tag *record, const struct fw_tag_bit
 	if (record->result_tag != FW_NO_TAG || !fw_command_is_ledgered(command) ||
 	    !fw_tag_bits_differ(&connection->bits, done, tag)) {
 		if (record->refusal != FW_STATUS_OK && record->refusal != FW_STATUS_TIMEOUT)
-			conclude(all, record, record->refusal);
+			complete(all, record, record->refusal);
 	} else if (command == FW_ATOMIC_R) {
 		record->result_tag = tag;
 		connection->fetches++;
 		hold(all, record);
 	} else {
-		conclude(all, record, FW_STATUS_OK);
+		complete(all, record, FW_STATUS_OK);
 	}
 }
 
 /* A stream ends with its first loss, and takes along all that follows. */
 static void
-blame(struct fw_connections *all, struct fw_tag *first)
+note_denial(struct fw_connections *all, struct fw_tag *first)
 {
 	if (++first->losses > 1)
-		first->connection->most_flying = 1;
+		first->connection->max_in_flight = 1;
 	if (first->losses > MOST_LOSSES)
-		conclude(all, first, FW_STATUS_PROTECTION_VIOLATION);
+		complete(all, first, FW_STATUS_PROTECTION_VIOLATION);
 }
 
 void
-fw_recovery_judge(struct fw_connections *all, struct fw_connection *connection,
-		  const struct fw_tag_bits *done)
+fw_recovery_resolve(struct fw_connections *all, struct fw_connection *connection,
+		    const struct fw_tag_bits *done)
 {
-	struct fw_tag_list *flying = &connection->flying;
+	struct fw_tag_list *in_flight = &connection->in_flight;
 	struct fw_tag *tags = all->originator->tags;
 	const bool has_restarted = connection->answered_incarnation != connection->peer_incarnation;
 	/* Notices do not say which sealed requests were refused, unless all were. */
-	const bool were_all_refused = connection->unopened >= flying->count;
+	const bool were_all_refused = connection->unopened >= in_flight->count;
 
 	if (has_restarted)
-		all->party->counters->lost_with_peer +=
+		all->endpoint->counters->lost_with_peer +=
 			fail_list(all, &connection->fetching, FW_STATUS_TIMEOUT);
-	for (uint16_t tag = flying->count > 0 ? flying->first : FW_NO_TAG, next; tag != FW_NO_TAG;
-	     tag = next) {
+	for (uint16_t tag = in_flight->count > 0 ? in_flight->first : FW_NO_TAG, next;
+	     tag != FW_NO_TAG; tag = next) {
 		next = tags[tag].behind;
 		if (has_restarted && were_all_refused)
 			tags[tag].refusal = FW_STATUS_TIMEOUT;
 		if (has_restarted)
-			judge_after_restart(all, &tags[tag]);
+			resolve_after_restart(all, &tags[tag]);
 		else
-			judge(all, &tags[tag], done);
+			resolve(all, &tags[tag], done);
 	}
 	/* They may have been lost to congestion, which all of them at once would cause again. */
-	if (flying->count > 2 * FW_SMALLEST_WINDOW)
-		connection->most_flying = flying->count / 2;
-	if (connection->was_denied && flying->count > 0)
-		blame(all, first_of(all, flying));
-	while (flying->count > 0)
-		hold(all, &tags[flying->last]);
+	if (in_flight->count > 2 * FW_SMALLEST_WINDOW)
+		connection->max_in_flight = in_flight->count / 2;
+	if (connection->was_denied && in_flight->count > 0)
+		note_denial(all, first_of(all, in_flight));
+	while (in_flight->count > 0)
+		hold(all, &tags[in_flight->last]);
 	connection->bits = *done;
 	connection->peer_incarnation = connection->answered_incarnation;
 	connection->in_doubt = connection->was_denied = false;

@@ -8,8 +8,8 @@
 #include "ualink/tl/stream.h"
 
 /* Real links time out only after seconds. A loss must be noticed much sooner. */
-#define LONGEST_FIRST_PATIENCE (25 * FW_MS)
-#define FIRST_PATIENCE_FRAMES 48 /* more, since a slow link takes long over each */
+#define LONGEST_FIRST_RTO (25 * FW_MS)
+#define FIRST_RTO_FRAMES 48 /* more, since a slow link takes long over each */
 
 static struct fw_connection *
 find_or_make(struct fw_connections *all, const struct fw_txn_header *request)
@@ -22,10 +22,10 @@ find_or_make(struct fw_connections *all, const struct fw_txn_header *request)
 	if (all->end == 0)
 		fw_timers_init(&all->timers, FW_CONNECTIONS);
 	all->end = FW_MAX(all->end, index + 1);
-	connection = fw_calloc(1, sizeof(*connection) +
-					  all->party->plane_count * sizeof(connection->planes[0]));
+	connection = fw_calloc(1, sizeof(*connection) + all->endpoint->plane_count *
+								sizeof(connection->planes[0]));
 	connection->ends = (struct fw_ends){request->src, request->dst, request->vc};
-	connection->most_flying = FW_TAGS;
+	connection->max_in_flight = FW_TAGS;
 	return all->by_index[index] = connection;
 }
 
@@ -41,7 +41,7 @@ uint16_t
 fw_connection_stamp(const struct fw_connections *all, struct fw_connection *connection,
 		    struct fw_txn *request, bool follows)
 {
-	if (all->party->keys == NULL)
+	if (all->endpoint->keys == NULL)
 		return fw_request_stamp(request, &connection->stamp, follows);
 	if (fw_command_has_epoch(request->header.command))
 		request->header.meta = connection->epoch;
@@ -64,7 +64,7 @@ fw_connection_transmit(struct fw_connections *all, struct fw_txn *wire, const st
 		fw_stream_seal(fw_stream_for(streams, plain), wire, plain);
 	else if (wire != plain)
 		copy_request(wire, plain);
-	fw_link_send(all->party->node->link_at[port], wire);
+	fw_link_send(all->endpoint->node->link_at[port], wire);
 }
 
 static bool
@@ -79,14 +79,14 @@ static const struct fw_outbound_plane *
 choose_plane(struct fw_connections *all, struct fw_connection *connection, uint16_t port)
 {
 	const struct fw_outbound_plane *plane =
-		&connection->planes[all->party->plane_of_port[port]];
+		&connection->planes[all->endpoint->plane_of_port[port]];
 
 	if (fw_likely(can_carry(all, connection, plane)))
 		return plane;
 	if (plane->streams != NULL)
 		return NULL;
-	fw_greeting_extend(all, connection, port);
-	for (plane = connection->planes; plane < connection->planes + all->party->plane_count;
+	fw_initiator_add_plane(all, connection, port);
+	for (plane = connection->planes; plane < connection->planes + all->endpoint->plane_count;
 	     plane++) {
 		if (can_carry(all, connection, plane))
 			return plane;
@@ -106,7 +106,7 @@ send_copy(struct fw_connections *all, struct fw_tag *record, uint16_t port)
 		port = fw_next_hop(all->next_hops, &plain->header);
 	if (!fw_connection_may_use(all, connection, port))
 		return false;
-	if (all->party->keys != NULL) {
+	if (all->endpoint->keys != NULL) {
 		const struct fw_outbound_plane *plane = choose_plane(all, connection, port);
 
 		if (plane == NULL)
@@ -114,14 +114,14 @@ send_copy(struct fw_connections *all, struct fw_tag *record, uint16_t port)
 		streams = plane->streams;
 		port = plane->port;
 	}
-	wire = fw_txn_get(&all->party->node->pool);
+	wire = fw_txn_get(&all->endpoint->node->pool);
 	if (fw_unlikely(record->result_tag != FW_NO_TAG)) {
 		wire->header = (struct fw_txn_header){.src = plain->header.src,
 						      .dst = plain->header.dst,
 						      .tag = plain->header.tag,
 						      .vc = plain->header.vc,
 						      .traffic_class = plain->header.traffic_class};
-		fw_request_read(wire, FW_LEDGER_RESULTS + record->result_tag * FW_BEAT, FW_BEAT);
+		fw_request_read(wire, FW_DEDUP_RESULTS + record->result_tag * FW_BEAT, FW_BEAT);
 		fw_store64(wire->auth_tag, 0);
 		plain = wire;
 	}
@@ -130,9 +130,9 @@ send_copy(struct fw_connections *all, struct fw_tag *record, uint16_t port)
 	record->token = fw_connection_stamp(
 		all, connection, plain,
 		plain == record->kept && all->originator->order.follows[plain->header.tag]);
-	all->party->counters->retries += record->was_sent;
+	all->endpoint->counters->retries += record->was_sent;
 	record->was_sent = true;
-	fw_tag_list_move(all->originator, record, &connection->flying, false);
+	fw_tag_list_move(all->originator, record, &connection->in_flight, false);
 	fw_connection_transmit(all, wire, plain, streams, port);
 	if (fw_unlikely(connection->stamp.short_epoch == 0) && streams == NULL &&
 	    --connection->flush.countdown == 0)
@@ -140,14 +140,15 @@ send_copy(struct fw_connections *all, struct fw_tag *record, uint16_t port)
 	return true;
 }
 
-/* A new AtomicR could overwrite a result in the ledger, so all wait until those are fetched. */
+/* A new AtomicR could overwrite a result in the dedup table, so all wait until those are fetched.
+ */
 static void
 send_waiting(struct fw_connections *all, struct fw_connection *connection)
 {
 	const struct fw_tag_list *list =
 		connection->fetches > 0 ? &connection->fetching : &connection->waiting;
 
-	while (list->count > 0 && connection->flying.count < connection->most_flying) {
+	while (list->count > 0 && connection->in_flight.count < connection->max_in_flight) {
 		struct fw_tag *record = &all->originator->tags[list->first];
 
 		if (record->state != FW_TAG_HELD) {
@@ -157,7 +158,7 @@ send_waiting(struct fw_connections *all, struct fw_connection *connection)
 			record = fw_originator_retag(all->originator, record);
 		}
 		if (!send_copy(all, record, FW_NO_PORT)) {
-			fw_greeting_begin(all, connection);
+			fw_connection_reset(all, connection);
 			return;
 		}
 	}
@@ -167,20 +168,19 @@ send_waiting(struct fw_connections *all, struct fw_connection *connection)
 static bool
 needs_new_streams(const struct fw_connections *all, const struct fw_connection *connection)
 {
-	return all->party->keys != NULL &&
+	return all->endpoint->keys != NULL &&
 	       (connection->generation != all->generation ||
-		(connection->flying.count == 0 && fw_connections_now(all) - connection->used_at >
-							  fw_connection_patience(all, connection)));
+		(connection->in_flight.count == 0 && fw_connections_now(all) - connection->used_at >
+							     fw_connection_rto(all, connection)));
 }
 
 /* What was learned of a peer before the connection fell idle says nothing of it now. */
 static void
-forget_old_trouble(const struct fw_connections *all, struct fw_connection *connection)
+forget_old_failures(const struct fw_connections *all, struct fw_connection *connection)
 {
 	const fw_time now = fw_connections_now(all);
 
-	if (fw_connection_load(connection) > 0 ||
-	    now - connection->used_at <= 2 * all->least_patience)
+	if (fw_connection_load(connection) > 0 || now - connection->used_at <= 2 * all->min_rto)
 		return;
 	connection->refusals = connection->silences = connection->idle_rounds = 0;
 	connection->tries_each_path = false;
@@ -196,7 +196,7 @@ fw_connections_send(struct fw_connections *all, struct fw_txn *request)
 	const fw_time now = fw_connections_now(all);
 
 	if (fw_unlikely(connection->state != FW_CONNECTION_OPEN))
-		forget_old_trouble(all, connection);
+		forget_old_failures(all, connection);
 	record->connection = connection;
 	record->kept = request;
 	record->state = FW_TAG_HELD;
@@ -204,10 +204,10 @@ fw_connections_send(struct fw_connections *all, struct fw_txn *request)
 	fw_tag_list_move(all->originator, record, &connection->waiting, false);
 	if (fw_likely(connection->state == FW_CONNECTION_OPEN && connection->waiting.count == 1 &&
 		      connection->fetches == 0 &&
-		      connection->flying.count < connection->most_flying &&
+		      connection->in_flight.count < connection->max_in_flight &&
 		      !needs_new_streams(all, connection) &&
 		      send_copy(all, record, request->output)))
-		fw_connection_wake(all, connection, now + fw_connection_patience(all, connection));
+		fw_connection_wake(all, connection, now + fw_connection_rto(all, connection));
 	else
 		fw_connection_wake(all, connection, now);
 }
@@ -216,21 +216,20 @@ fw_connections_send(struct fw_connections *all, struct fw_txn *request)
 static fw_time
 watch(struct fw_connections *all, struct fw_connection *connection)
 {
-	const fw_time now = fw_connections_now(all),
-		      patience = fw_connection_patience(all, connection);
-	const struct fw_tag *oldest = &all->originator->tags[connection->flying.first];
+	const fw_time now = fw_connections_now(all), rto = fw_connection_rto(all, connection);
+	const struct fw_tag *oldest = &all->originator->tags[connection->in_flight.first];
 
-	if (connection->flying.count == 0)
+	if (connection->in_flight.count == 0)
 		return FW_NEVER;
 	if (oldest->state == FW_TAG_QUEUED)
-		return now + patience;
-	if (oldest->sent_at + patience > now)
-		return oldest->sent_at + patience;
-	/* If each term's answers come after it, the way is just slow, as a capped class is. */
-	if (connection->overdue_terms++ > 0 && connection->saw_late_answer)
-		connection->round_trip = FW_MIN(patience / 2, all->party->node->pod->lifetime / 4);
+		return now + rto;
+	if (oldest->sent_at + rto > now)
+		return oldest->sent_at + rto;
+	/* If each epoch's answers come after it, the way is just slow, as a capped class is. */
+	if (connection->overdue_epochs++ > 0 && connection->saw_late_answer)
+		connection->round_trip = FW_MIN(rto / 2, all->endpoint->node->pod->lifetime / 4);
 	connection->saw_late_answer = false;
-	fw_greeting_begin(all, connection);
+	fw_connection_reset(all, connection);
 	return now;
 }
 
@@ -245,11 +244,11 @@ advance(struct fw_connections *all, struct fw_connection *connection)
 	if (connection->state == FW_CONNECTION_OPEN && needs_new_streams(all, connection))
 		connection->state = FW_CONNECTION_CLOSING;
 	switch (connection->state) {
-	case FW_CONNECTION_GREETING:
-	case FW_CONNECTION_READING:
+	case FW_CONNECTION_CONNECTING:
+	case FW_CONNECTION_RECOVERING:
 		if (connection->missed_timeout == 0)
-			return fw_greeting_advance(all, connection);
-		due = fw_greeting_advance(all, connection);
+			return fw_initiator_poll(all, connection);
+		due = fw_initiator_poll(all, connection);
 		if (now < connection->fails_again_at)
 			return FW_MIN(due, connection->fails_again_at);
 		connection->fails_again_at = now + FW_PATHLESS_DELAY;
@@ -257,15 +256,15 @@ advance(struct fw_connections *all, struct fw_connection *connection)
 		return due;
 	case FW_CONNECTION_CLOSED:
 	case FW_CONNECTION_CLOSING:
-		if (connection->flying.count > connection->refused)
+		if (connection->in_flight.count > connection->refused)
 			return watch(all, connection);
-		fw_greeting_begin(all, connection);
+		fw_connection_reset(all, connection);
 		return now;
 	default:
 		send_waiting(all, connection);
 		/* With nothing under way, those that are left wait for a free tag. */
-		return connection->flying.count == 0 && fw_connection_load(connection) > 0
-			       ? now + all->least_patience
+		return connection->in_flight.count == 0 && fw_connection_load(connection) > 0
+			       ? now + all->min_rto
 			       : watch(all, connection);
 	}
 }
@@ -290,10 +289,9 @@ note_missed_timeout(struct fw_connections *all, struct fw_connection *connection
 	const fw_time now = fw_connections_now(all);
 
 	if (connection->missed_timeout == 0) {
-		fw_greeting_hurry(all, connection);
-		connection->fails_again_at =
-			now + FW_MIN(2 * fw_connection_patience(all, connection),
-				     all->party->node->pod->lifetime / 4);
+		fw_connection_retry_now(all, connection);
+		connection->fails_again_at = now + FW_MIN(2 * fw_connection_rto(all, connection),
+							  all->endpoint->node->pod->lifetime / 4);
 	}
 	connection->missed_timeout =
 		FW_MAX(connection->missed_timeout,
@@ -312,10 +310,10 @@ release(struct fw_originator *originator, struct fw_tag *record)
 		return;
 	}
 	/* It has timed out. It must not be done later, behind those that now may follow it. */
-	if (fw_unlikely(record->list == &connection->flying)) {
+	if (fw_unlikely(record->list == &connection->in_flight)) {
 		connection->in_doubt = true;
 		if (fw_connection_is_sending(connection))
-			fw_greeting_begin(all, connection);
+			fw_connection_reset(all, connection);
 	}
 	if (fw_unlikely(record->expires_at <= fw_connections_now(all)) &&
 	    !fw_connection_is_sending(connection))
@@ -344,20 +342,20 @@ fw_connections_unsent(struct fw_connections *all, uint16_t tag)
 	}
 	record->state = FW_TAG_HELD;
 	record->refusal = FW_STATUS_TIMEOUT;
-	if (record->list == &connection->flying && fw_connection_is_sending(connection))
-		fw_greeting_begin(all, connection);
+	if (record->list == &connection->in_flight && fw_connection_is_sending(connection))
+		fw_connection_reset(all, connection);
 	fw_connection_wake(all, connection, fw_connections_now(all));
 }
 
 void
-fw_connections_meet(struct fw_connections *all, uint16_t peer, uint64_t incarnation)
+fw_connections_note_incarnation(struct fw_connections *all, uint16_t peer, uint64_t incarnation)
 {
 	for (uint8_t vc = 0; vc < FW_CHANNELS; vc++) {
 		struct fw_connection *connection = all->by_index[fw_connection_index(peer, vc)];
 
 		if (connection != NULL && fw_connection_is_sending(connection) &&
 		    connection->peer_incarnation != incarnation)
-			fw_greeting_begin(all, connection);
+			fw_connection_reset(all, connection);
 	}
 }
 
@@ -371,30 +369,31 @@ fw_connections_lose_port(struct fw_connections *all, uint16_t port)
 		if ((record->state != FW_TAG_SENT && record->state != FW_TAG_QUEUED) ||
 		    connection == NULL || record->port != port)
 			continue;
-		if (record->list == &connection->flying && fw_connection_is_sending(connection)) {
-			fw_greeting_begin(all, connection);
+		if (record->list == &connection->in_flight &&
+		    fw_connection_is_sending(connection)) {
+			fw_connection_reset(all, connection);
 		} else if (record->kept == NULL && !fw_connection_is_sending(connection)) {
-			fw_greeting_hurry(all, connection);
+			fw_connection_retry_now(all, connection);
 		}
 	}
 }
 
 void
-fw_connections_hear_news(struct fw_connections *all)
+fw_connections_note_link_change(struct fw_connections *all)
 {
 	/* Streams keep their paths until a hello lets the switches choose again. */
 	all->generation++;
 	for (uint32_t index = 0; all->has_backed_off && index < all->end; index++) {
 		struct fw_connection *connection = all->by_index[index];
 
-		if (connection != NULL && connection->state == FW_CONNECTION_GREETING &&
+		if (connection != NULL && connection->state == FW_CONNECTION_CONNECTING &&
 		    connection->silences > FW_PROMPT_HELLOS)
-			fw_greeting_hurry(all, connection);
+			fw_connection_retry_now(all, connection);
 	}
 	all->has_backed_off = false;
 }
 
-/* Their answers go to fw_greeting_take(), and a lack of one shows in `retry_at`. */
+/* Their answers go to fw_initiator_take(), and a lack of one shows in `retry_at`. */
 static void
 ignore_completion(struct fw_source *source FW_UNUSED,
 		  const struct fw_completion *completion FW_UNUSED)
@@ -413,20 +412,19 @@ slowest_frame(const struct fw_pod *pod)
 }
 
 void
-fw_connections_init(struct fw_connections *all, struct fw_party *party,
+fw_connections_init(struct fw_connections *all, struct fw_endpoint *endpoint,
 		    struct fw_originator *originator, const struct fw_next_hops *next_hops)
 {
-	const struct fw_pod *pod = party->node->pod;
+	const struct fw_pod *pod = endpoint->node->pod;
 
-	all->party = party;
+	all->endpoint = endpoint;
 	all->originator = originator;
 	all->next_hops = next_hops;
 	all->source = (struct fw_source){
 		.complete = ignore_completion, .timeout = 2 * pod->lifetime, .is_overhead = true};
-	all->least_patience =
-		FW_MIN(2 * originator->longest_timeout,
-		       LONGEST_FIRST_PATIENCE + FIRST_PATIENCE_FRAMES * slowest_frame(pod)) +
-		4 * pod->longest_delay;
+	all->min_rto = FW_MIN(2 * originator->longest_timeout,
+			      LONGEST_FIRST_RTO + FIRST_RTO_FRAMES * slowest_frame(pod)) +
+		       4 * pod->longest_delay;
 	originator->connections = all;
 	originator->release = release;
 }
@@ -436,7 +434,7 @@ fw_connections_free(struct fw_connections *all)
 {
 	for (uint32_t index = 0; index < all->end; index++) {
 		for (uint32_t plane = 0;
-		     all->by_index[index] != NULL && plane < all->party->plane_count; plane++)
+		     all->by_index[index] != NULL && plane < all->endpoint->plane_count; plane++)
 			fw_streams_drop(&all->by_index[index]->planes[plane].streams);
 		free(all->by_index[index]);
 	}

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
  * The completer's end of connections: it answers hellos, opens requests, and refuses those of a
- * past term, so that its ledger stands still while the originator reads it.
+ * past epoch, so that its dedup table stands still while the originator reads it.
  */
 #pragma once
 
@@ -9,7 +9,7 @@
 #include "endpoint/party.h"
 #include "endpoint/stamp.h"
 
-struct fw_term {
+struct fw_epoch {
 	uint64_t incarnation; /* of the originator; zero before any hello */
 	uint32_t round;
 	uint8_t epoch;
@@ -20,57 +20,57 @@ struct fw_inbound_plane {
 	uint16_t port;		    /* that its responses keep to */
 	/* Anybody can replay a hello, so what it offers waits for a request that opens with it. */
 	struct fw_streams *offered;
-	struct fw_term offered_term;
+	struct fw_epoch offered_term;
 };
 
 struct fw_inbound {
-	struct fw_term term;
-	struct fw_term earlier; /* the last of the incarnation before */
-	struct fw_stamp stamp;	/* without a key */
-	bool told_of_mismatch;
-	struct fw_tag_ledger ledger;
+	struct fw_epoch term;
+	struct fw_epoch earlier; /* the last of the incarnation before */
+	struct fw_stamp stamp;	 /* without a key */
+	bool reported_mismatch;
+	struct fw_tag_ledger dedup;
 	struct fw_inbound_plane planes[];
 };
 
-/* Zero it, and set `party`. */
-struct fw_admission {
-	struct fw_party *party;
+/* Zero it, and set `endpoint`. */
+struct fw_responder {
+	struct fw_endpoint *endpoint;
 	/* Optional: the raw traces that are playing. Their tokens are those of another run. */
 	const atomic_uint *raw_traces;
 	uint32_t end; /* of the connections that there are */
 	struct fw_inbound *connections[FW_CONNECTIONS];
 };
 
-enum fw_ruling {
-	FW_ADMITTED, /* it is in clear, and is to be carried out */
+enum fw_responder_result {
+	FW_ACCEPTED, /* it is in clear, and is to be carried out */
 	FW_ANSWERED, /* it has become its response */
 	FW_DROPPED,
 };
 
-/* What fw_admission_respond() must know of a request. Zero it. */
-struct fw_admitted {
-	struct fw_inbound *ledgered;	/* or NULL */
+/* What fw_responder_respond() must know of a request. Zero it. */
+struct fw_reply {
+	struct fw_inbound *recorded_in; /* or NULL */
 	struct fw_inbound_plane *plane; /* whose streams seal the response, or NULL */
 	uint16_t token;
 	uint64_t incarnation; /* of the originator, if it was a hello */
 };
 
-enum fw_ruling fw_admission_take(struct fw_admission *admission, struct fw_txn *request,
-				 struct fw_admitted *admitted);
+enum fw_responder_result fw_responder_take(struct fw_responder *responder, struct fw_txn *request,
+					   struct fw_reply *reply);
 
 /* Forgets every connection. It can be used again afterwards. */
-void fw_admission_free(struct fw_admission *admission);
+void fw_responder_free(struct fw_responder *responder);
 
-/* Enters a response in the ledger, and gives it its token or seals it. Returns the port that it is
- * to take. */
+/* Enters a response in the dedup table, and gives it its token or seals it. Returns the port that
+ * it is to take. */
 static inline uint16_t
-fw_admission_respond(const struct fw_admitted *admitted, struct fw_txn *response)
+fw_responder_respond(const struct fw_reply *reply, struct fw_txn *response)
 {
-	if (admitted->ledgered != NULL && response->header.status == FW_STATUS_OK)
-		fw_tag_ledger_enter(&admitted->ledgered->ledger, response);
-	response->header.token = admitted->token;
-	if (admitted->plane == NULL)
+	if (reply->recorded_in != NULL && response->header.status == FW_STATUS_OK)
+		fw_tag_ledger_enter(&reply->recorded_in->dedup, response);
+	response->header.token = reply->token;
+	if (reply->plane == NULL)
 		return response->credit.port;
-	fw_stream_seal(fw_stream_for(admitted->plane->streams, response), response, response);
-	return admitted->plane->port;
+	fw_stream_seal(fw_stream_for(reply->plane->streams, response), response, response);
+	return reply->plane->port;
 }

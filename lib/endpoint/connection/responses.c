@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* Decides whose a response is: a request's of this term, a hello's, or nobody's any more. */
+/* Decides whose a response is: a request's of this epoch, a hello's, or nobody's any more. */
 #include "endpoint/connection/connection.h"
 
 #define ROUND_TRIP_MEMORY 256
@@ -15,11 +15,11 @@ static bool
 answers_hello(const struct fw_connections *all, const struct fw_tag *record,
 	      const struct fw_txn_header *response)
 {
-	if (record->kept != NULL || record->completion.cookie == FW_OWN_LEDGER_READ)
+	if (record->kept != NULL || record->completion.cookie == FW_CONTROL_TABLE_READ)
 		return false;
 	if (is_notice(response))
 		return fw_get_bits(response->token, FW_TOKEN_DIGEST) == record->token;
-	return !fw_pod_is_native(all->party->node->pod, response->src);
+	return !fw_pod_is_native(all->endpoint->node->pod, response->src);
 }
 
 /* A sealed request has been dropped, and with it the rest of its stream. */
@@ -30,17 +30,17 @@ take_sealed_notice(struct fw_connections *all, struct fw_connection *connection,
 	const unsigned int epoch = fw_get_bits(notice->token, FW_TOKEN_DIGEST);
 
 	if (!is_notice(notice)) {
-		all->party->counters->stray_responses++;
+		all->endpoint->counters->stray_responses++;
 		return;
 	}
 	connection->unopened += notice->status != FW_STATUS_OK && epoch == connection->open_epoch;
 	if (notice->status == FW_STATUS_OK || (epoch != connection->epoch && epoch != 0)) {
 		/* Such as the answer to a hello that somebody replayed: it must shut nothing. */
-		all->party->counters->stale_responses++;
+		all->endpoint->counters->stale_responses++;
 	} else if (fw_connection_is_sending(connection) ||
-		   connection->state == FW_CONNECTION_READING) {
+		   connection->state == FW_CONNECTION_RECOVERING) {
 		connection->was_denied |= notice->status != FW_STATUS_TIMEOUT;
-		fw_greeting_begin(all, connection);
+		fw_connection_reset(all, connection);
 	}
 }
 
@@ -49,7 +49,7 @@ static bool
 open_response(struct fw_connections *all, struct fw_connection *connection, struct fw_txn *response)
 {
 	struct fw_streams *streams =
-		connection->planes[all->party->plane_of_port[response->credit.port]].streams;
+		connection->planes[all->endpoint->plane_of_port[response->credit.port]].streams;
 
 	if (!fw_txn_is_sealed(response)) {
 		take_sealed_notice(all, connection, &response->header);
@@ -57,39 +57,39 @@ open_response(struct fw_connections *all, struct fw_connection *connection, stru
 	}
 	if (streams == NULL) {
 		connection->saw_late_answer = true;
-		all->party->counters->keyless++;
+		all->endpoint->counters->keyless++;
 		return false;
 	}
 	if (fw_likely(fw_stream_open(fw_stream_for(streams, response), response)))
 		return true;
-	fw_party_report_shut(all->party, response->header.src, response);
-	fw_greeting_begin(all, connection);
+	fw_endpoint_report_shut(all->endpoint, response->header.src, response);
+	fw_connection_reset(all, connection);
 	return false;
 }
 
 /*
- * A notice might be about an earlier request like this one, so the ledger has the last word. After
- * a denial or a restart, the notices of the others are on their way and worth waiting for.
+ * A notice might be about an earlier request like this one, so the dedup table has the last word.
+ * After a denial or a restart, the notices of the others are on their way and worth waiting for.
  */
 static void
 take_notice(struct fw_connections *all, struct fw_tag *record, const struct fw_txn_header *notice)
 {
 	struct fw_connection *connection = record->connection;
 	const unsigned int kind = fw_get_bits(notice->token, FW_TOKEN_NOTICE);
-	const bool is_for_ledger = record->kept == NULL || record->result_tag != FW_NO_TAG;
+	const bool is_for_table = record->kept == NULL || record->result_tag != FW_NO_TAG;
 
 	if (notice->status == FW_STATUS_OK ||
-	    (!is_for_ledger &&
+	    (!is_for_table &&
 	     fw_get_bits(notice->token, FW_TOKEN_DIGEST) != fw_request_digest(record->kept))) {
-		all->party->counters->stale_responses++;
+		all->endpoint->counters->stale_responses++;
 		return;
 	}
-	if (!is_for_ledger)
+	if (!is_for_table)
 		record->refusal = notice->status;
 	if (record->kept != NULL && !fw_connection_is_sending(connection))
 		return;
-	if (is_for_ledger || kind == FW_NOTICE_TRY_AGAIN || kind == FW_NOTICE_NO_PATH) {
-		fw_greeting_begin(all, connection);
+	if (is_for_table || kind == FW_NOTICE_TRY_AGAIN || kind == FW_NOTICE_NO_PATH) {
+		fw_connection_reset(all, connection);
 		return;
 	}
 	connection->refused++;
@@ -108,7 +108,7 @@ measure(const struct fw_connections *all, struct fw_connection *connection, fw_t
 
 	if (sent_at >= connection->bounded_at) {
 		connection->bounded_at = now;
-		connection->round_trip_bound = all->least_patience / 2 + 2 * known;
+		connection->round_trip_bound = all->min_rto / 2 + 2 * known;
 	}
 	connection->round_trip = FW_MAX(FW_MIN(now - sent_at, connection->round_trip_bound),
 					known - known / ROUND_TRIP_MEMORY);
@@ -121,15 +121,15 @@ take_answer(struct fw_connections *all, struct fw_tag *record, const struct fw_t
 	struct fw_connection *connection = record->connection;
 
 	if (fw_unlikely(header->beats != record->completion.beats)) {
-		all->party->counters->stray_responses++;
+		all->endpoint->counters->stray_responses++;
 		return;
 	}
 	if (header->status == FW_STATUS_OK && record->result_tag == FW_NO_TAG &&
 	    fw_command_is_ledgered(record->kept->header.command))
 		fw_tag_bits_flip(&connection->bits, header->tag);
 	fw_tag_list_move(all->originator, record, NULL, false);
-	connection->most_flying += connection->most_flying < FW_TAGS;
-	connection->overdue_terms = 0;
+	connection->max_in_flight += connection->max_in_flight < FW_TAGS;
+	connection->overdue_epochs = 0;
 	measure(all, connection, record->sent_at);
 	fw_originator_take_response(all->originator, response);
 }
@@ -144,7 +144,7 @@ void
 fw_connections_take(struct fw_connections *all, struct fw_txn *response)
 {
 	const struct fw_txn_header *header = &response->header;
-	const bool is_secure = all->party->keys != NULL;
+	const bool is_secure = all->endpoint->keys != NULL;
 	struct fw_connection *connection =
 		header->has_source ? all->by_index[fw_connection_index(header->src, header->vc)]
 				   : NULL;
@@ -153,29 +153,30 @@ fw_connections_take(struct fw_connections *all, struct fw_txn *response)
 
 	if (fw_unlikely(connection == NULL)) {
 		if (is_secure && fw_txn_is_sealed(response))
-			all->party->counters->keyless++;
+			all->endpoint->counters->keyless++;
 		else
-			all->party->counters->stale_responses++;
+			all->endpoint->counters->stale_responses++;
 		return;
 	}
 	if (!(is_secure && fw_txn_is_sealed(response)) && awaits(connection, record) &&
 	    fw_unlikely(answers_hello(all, record, header))) {
-		fw_greeting_take(all, record, response);
+		fw_initiator_take(all, record, response);
 		return;
 	}
 	if (is_secure && !open_response(all, connection, response))
 		return;
 	record = &all->originator->tags[header->tag];
-	/* Under a key, that it has opened shows its term. */
+	/* Under a key, that it has opened shows its epoch. */
 	is_notice_in_clear = !is_secure && is_notice(header);
-	if (fw_unlikely(!awaits(connection, record) ||
-			(record->kept == NULL && record->completion.cookie != FW_OWN_LEDGER_READ) ||
-			(!is_secure && !is_notice_in_clear && header->token != record->token)))
-		all->party->counters->stale_responses++;
+	if (fw_unlikely(
+		    !awaits(connection, record) ||
+		    (record->kept == NULL && record->completion.cookie != FW_CONTROL_TABLE_READ) ||
+		    (!is_secure && !is_notice_in_clear && header->token != record->token)))
+		all->endpoint->counters->stale_responses++;
 	else if (fw_unlikely(is_notice_in_clear))
 		take_notice(all, record, header);
 	else if (fw_unlikely(record->kept == NULL))
-		fw_greeting_take(all, record, response);
+		fw_initiator_take(all, record, response);
 	else
 		take_answer(all, record, response);
 }

@@ -3,14 +3,14 @@
 #include "endpoint/connection/connection.h"
 
 struct fw_txn *
-fw_own_request_begin(const struct fw_connections *all, const struct fw_connection *connection)
+fw_control_begin(const struct fw_connections *all, const struct fw_connection *connection)
 {
 	const struct fw_ends *ends = &connection->ends;
 	struct fw_txn *request;
 
 	if (all->originator->free_tags.count == 0)
 		return NULL;
-	request = fw_txn_get(&all->party->node->pool);
+	request = fw_txn_get(&all->endpoint->node->pool);
 	request->header = (struct fw_txn_header){.src = ends->originator,
 						 .dst = ends->completer,
 						 .vc = ends->vc,
@@ -20,9 +20,9 @@ fw_own_request_begin(const struct fw_connections *all, const struct fw_connectio
 }
 
 void
-fw_own_request_submit(struct fw_connections *all, struct fw_connection *connection,
-		      struct fw_txn *request, enum fw_own_request purpose, uint16_t token,
-		      struct fw_streams *streams, uint16_t port)
+fw_control_submit(struct fw_connections *all, struct fw_connection *connection,
+		  struct fw_txn *request, enum fw_control_request purpose, uint16_t token,
+		  struct fw_streams *streams, uint16_t port)
 {
 	struct fw_tag *record;
 
@@ -31,19 +31,19 @@ fw_own_request_submit(struct fw_connections *all, struct fw_connection *connecti
 	record = &all->originator->tags[request->header.tag];
 	record->connection = connection;
 	record->token = token;
-	fw_tag_list_move(all->originator, record, &connection->own, false);
+	fw_tag_list_move(all->originator, record, &connection->control, false);
 	fw_connection_transmit(all, request, request, streams, port);
 }
 
 void
-fw_own_requests_drop(struct fw_connections *all, struct fw_connection *connection, uint32_t plane)
+fw_control_cancel(struct fw_connections *all, struct fw_connection *connection, uint32_t plane)
 {
-	for (uint16_t tag = connection->own.count > 0 ? connection->own.first : FW_NO_TAG;
+	for (uint16_t tag = connection->control.count > 0 ? connection->control.first : FW_NO_TAG;
 	     tag != FW_NO_TAG;) {
 		struct fw_tag *record = &all->originator->tags[tag];
 
 		tag = record->behind;
-		if (plane == FW_NONE || all->party->plane_of_port[record->port] == plane)
-			fw_originator_conclude(all->originator, record, FW_STATUS_TIMEOUT);
+		if (plane == FW_NONE || all->endpoint->plane_of_port[record->port] == plane)
+			fw_originator_complete(all->originator, record, FW_STATUS_TIMEOUT);
 	}
 }

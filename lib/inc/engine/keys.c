@@ -97,7 +97,7 @@ seal_and_send(struct fw_engine *engine, struct fw_engine_tunnel *own, struct fw_
 }
 
 static void
-say_hello(struct fw_engine *engine, struct fw_engine_tunnel *own, uint8_t vc)
+send_hello(struct fw_engine *engine, struct fw_engine_tunnel *own, uint8_t vc)
 {
 	const struct fw_txn *waiting = own->unsealed[vc].head;
 	struct fw_txn *request = fw_engine_buffer(
@@ -106,13 +106,13 @@ say_hello(struct fw_engine *engine, struct fw_engine_tunnel *own, uint8_t vc)
 				: engine->node->config->pipeline->schedule.default_class);
 
 	request->header.tag = FW_FIRST_ENGINE_TAG;
-	fw_tunnel_say_hello(&own->tunnel, request);
+	fw_tunnel_build_hello(&own->tunnel, request);
 	send_in_class(engine, own, request);
 }
 
 /* Acts on whatever has changed in a tunnel. It frees no job. */
 static void
-attend(struct fw_engine *engine, struct fw_engine_tunnel *own)
+poll_tunnel(struct fw_engine *engine, struct fw_engine_tunnel *own)
 {
 	struct fw_tunnel *tunnel = &own->tunnel;
 
@@ -126,7 +126,7 @@ attend(struct fw_engine *engine, struct fw_engine_tunnel *own)
 		}
 		for (unsigned int vc = 0; vc < FW_CHANNELS; vc++) {
 			if (hellos >> vc & 1)
-				say_hello(engine, own, vc);
+				send_hello(engine, own, vc);
 			while (own->unsealed[vc].head != NULL && fw_tunnel_is_ready(tunnel, vc))
 				seal_and_send(engine, own, fw_txn_pop(&own->unsealed[vc]));
 		}
@@ -169,14 +169,14 @@ fw_engine_open(struct fw_engine *engine, struct fw_txn *txn)
 		return true;
 	engine->counters.engine_keyless += opening == FW_KEYLESS;
 	engine->counters.engine_integrity_failures += opening == FW_FORGED;
-	if (opening == FW_GREETED) {
+	if (opening == FW_IS_HELLO) {
 		engine->counters.engine_refused_hellos += !fw_tunnel_answer(&own->tunnel, txn);
 		send_in_class(engine, own, txn);
 	} else {
 		engine->host->release(engine->host, txn);
 	}
 	if (own != NULL)
-		attend(engine, own);
+		poll_tunnel(engine, own);
 	return false;
 }
 
@@ -188,7 +188,7 @@ fw_engine_poll_tunnels(struct fw_engine *engine)
 		for (struct fw_engine_tunnel *own = engine->tunnels[port]; own != NULL;
 		     own = own->next) {
 			follow_link(engine, own);
-			attend(engine, own);
+			poll_tunnel(engine, own);
 		}
 	}
 }
@@ -204,7 +204,7 @@ take_key(struct fw_engine *engine, uint32_t vpod)
 	if (engine->keys[id] == NULL)
 		engine->keys[id] = fw_vpod_keys_create(key);
 	else
-		fw_vpod_keys_turn(engine->keys[id], key);
+		fw_vpod_keys_rotate(engine->keys[id], key);
 }
 
 void
@@ -225,7 +225,7 @@ fw_engine_rekey(struct fw_engine *engine, struct fw_node_keys *keys, uint32_t vp
 			follow_link(engine, own);
 			own->tunnel.keys = engine->keys[fw_engine_trunk_id(pod, own->tunnel.id)];
 			fw_tunnel_rekey(&own->tunnel);
-			attend(engine, own);
+			poll_tunnel(engine, own);
 		}
 	}
 }

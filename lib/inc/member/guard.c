@@ -13,15 +13,15 @@ struct guarded_port {
 };
 
 struct fw_member_guard {
-	struct fw_guard guard;
+	struct fw_tunnel_ops guard;
 	struct fw_accelerator *accelerator;
 	struct fw_vpod_keys *keys;
-	bool is_greeted; /* by the request that is being served */
+	bool serves_hello; /* by the request that is being served */
 	struct guarded_port ports[];
 };
 
 static struct fw_member_guard *
-owner_of(struct fw_guard *guard)
+owner_of(struct fw_tunnel_ops *guard)
 {
 	return FW_CONTAINER(guard, struct fw_member_guard, guard);
 }
@@ -37,18 +37,18 @@ fw_guard_tunnel(struct fw_member_guard *guard, uint16_t port)
 }
 
 static bool
-seal(struct fw_guard *hooks, struct fw_txn *txn, uint16_t port)
+seal(struct fw_tunnel_ops *hooks, struct fw_txn *txn, uint16_t port)
 {
 	struct fw_member_guard *guard = owner_of(hooks);
-	const bool is_clear = guard->is_greeted || fw_txn_is_hello(&txn->header);
+	const bool is_clear = guard->serves_hello || fw_txn_is_hello(&txn->header);
 
-	guard->is_greeted = false;
+	guard->serves_hello = false;
 	return is_clear || fw_tunnel_seal(fw_guard_tunnel(guard, port), txn);
 }
 
 /* The originator expects a write's response to a hello, and needs it only to free the tag. */
 static bool
-settle_hello(const struct fw_member_guard *guard, struct fw_txn *answer)
+complete_hello(const struct fw_member_guard *guard, struct fw_txn *answer)
 {
 	const struct fw_tag *record = &guard->accelerator->originator.tags[answer->header.tag];
 
@@ -57,25 +57,25 @@ settle_hello(const struct fw_member_guard *guard, struct fw_txn *answer)
 }
 
 static bool
-open_txn(struct fw_guard *hooks, struct fw_txn *txn)
+open_txn(struct fw_tunnel_ops *hooks, struct fw_txn *txn)
 {
 	struct fw_member_guard *guard = owner_of(hooks);
 	const enum fw_opening opening =
 		fw_tunnel_open(fw_guard_tunnel(guard, txn->credit.port), txn);
 
-	guard->is_greeted = opening == FW_GREETED;
+	guard->serves_hello = opening == FW_IS_HELLO;
 	guard->accelerator->counters.integrity_failures += opening == FW_FORGED;
-	return opening == FW_HELLO_SETTLED ? settle_hello(guard, txn)
-					   : opening == FW_OPENED || opening == FW_GREETED;
+	return opening == FW_WAS_ANSWER ? complete_hello(guard, txn)
+					: opening == FW_OPENED || opening == FW_IS_HELLO;
 }
 
 static void
-rekey(struct fw_guard *hooks)
+rekey(struct fw_tunnel_ops *hooks)
 {
 	struct fw_member_guard *guard = owner_of(hooks);
 	const struct fw_node *node = &guard->accelerator->node;
 
-	fw_vpod_keys_turn(guard->keys, &node->keys->collective);
+	fw_vpod_keys_rotate(guard->keys, &node->keys->collective);
 	for (uint32_t port = 0; port < node->link_count; port++)
 		fw_tunnel_rekey(fw_guard_tunnel(guard, port));
 }
@@ -83,9 +83,9 @@ rekey(struct fw_guard *hooks)
 bool
 fw_guard_answer_hello(struct fw_member_guard *guard, struct fw_txn *request)
 {
-	if (guard->is_greeted)
+	if (guard->serves_hello)
 		fw_tunnel_answer(fw_guard_tunnel(guard, request->credit.port), request);
-	return guard->is_greeted;
+	return guard->serves_hello;
 }
 
 fw_time
@@ -135,7 +135,7 @@ fw_guard_say_hello(struct fw_member_guard *guard, struct fw_source *source)
 					    __builtin_ctz(port->hellos), &request) != FW_ROOM)
 			continue;
 		port->hellos &= port->hellos - 1;
-		fw_tunnel_say_hello(&port->tunnel, request);
+		fw_tunnel_build_hello(&port->tunnel, request);
 		source->timeout = 2 * accelerator->node.pod->lifetime;
 		fw_accelerator_submit(accelerator, source, request, FW_HELLO_COOKIE);
 		return true;
@@ -152,7 +152,7 @@ fw_guard_create(struct fw_accelerator *accelerator)
 	if (node->keys == NULL)
 		return NULL;
 	guard = fw_calloc(1, sizeof(*guard) + node->link_count * sizeof(*guard->ports));
-	guard->guard = (struct fw_guard){seal, open_txn, rekey};
+	guard->guard = (struct fw_tunnel_ops){seal, open_txn, rekey};
 	guard->accelerator = accelerator;
 	guard->keys = fw_vpod_keys_create(&node->keys->collective);
 	for (uint32_t port = 0; port < node->link_count; port++)
