@@ -24,8 +24,7 @@ struct cursor {
 struct exchange {
 	struct exchange *next;
 	struct cursor *cursors;
-	struct fw_key masters[FW_TXN_KINDS];
-	uint64_t rekey_after;
+	struct fw_masters masters;
 	uint64_t furthest[FW_STREAMS]; /* of any cursor */
 };
 
@@ -57,8 +56,7 @@ free_exchanges(struct exchange *exchange)
 }
 
 void
-fw_follower_add(struct fw_follower *follower, uint64_t name,
-		const struct fw_key masters[FW_TXN_KINDS], uint64_t rekey_after)
+fw_follower_add(struct fw_follower *follower, uint64_t name, const struct fw_masters *masters)
 {
 	struct connection *connection =
 		fw_named_make(&follower->connections, name, sizeof(*connection));
@@ -66,13 +64,12 @@ fw_follower_add(struct fw_follower *follower, uint64_t name,
 
 	place = &connection->exchanges;
 	for (int kept = 1; *place != NULL && kept < MOST_EXCHANGES; kept++, place = &(*place)->next)
-		if (memcmp((*place)->masters, masters, sizeof((*place)->masters)) == 0)
+		if (memcmp((*place)->masters.of, masters->of, sizeof(masters->of)) == 0)
 			return;
 	free_exchanges(*place);
 	*place = NULL;
 	exchange = fw_secret_alloc(sizeof(*exchange));
-	memcpy(exchange->masters, masters, sizeof(exchange->masters));
-	exchange->rekey_after = rekey_after;
+	exchange->masters = *masters;
 	exchange->next = connection->exchanges;
 	connection->exchanges = exchange;
 }
@@ -111,8 +108,7 @@ start_cursor(struct exchange *exchange, const struct fw_origin *origin, struct f
 {
 	struct cursor *cursor = fw_secret_alloc(sizeof(*cursor));
 
-	fw_stream_init(&cursor->stream, &exchange->masters[txn->header.kind],
-		       fw_stream_of(&txn->header), exchange->rekey_after);
+	fw_masters_start_stream(&exchange->masters, &cursor->stream, fw_stream_of(&txn->header));
 	if (!search(&cursor->stream, txn, first, count)) {
 		fw_secret_free(cursor, sizeof(*cursor));
 		return NULL;

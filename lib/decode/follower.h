@@ -6,12 +6,12 @@
 #pragma once
 
 #include "decode/decoder.h"
-#include "security/stream.h"
+#include "security/handshake.h"
 
 /* All zero knows no keys. */
 struct fw_follower {
 	void *connections;     /* see named.h */
-	uint64_t wasted_tries; /* of tries that found nothing */
+	uint64_t wasted_tries; /* that found nothing, less an allowance for each transaction */
 };
 
 enum fw_following {
@@ -22,8 +22,7 @@ enum fw_following {
 };
 
 /* `name` stands for the connection: the caller can tell it from a sealed transaction. */
-void fw_follower_add(struct fw_follower *follower, uint64_t name,
-		     const struct fw_key masters[FW_TXN_KINDS], uint64_t rekey_after);
+void fw_follower_add(struct fw_follower *follower, uint64_t name, const struct fw_masters *masters);
 
 /* In place. Sets `forgery` only with FW_OPENED_AFTER_FORGERY. */
 enum fw_following fw_follower_open(struct fw_follower *follower, uint64_t name,

@@ -2,11 +2,10 @@
 #include "decode/opener.h"
 
 #include "decode/named.h"
-#include "security/handshake.h"
 #include "security/key_file.h"
 #include "security/secret.h"
 
-/* The name of a connection, and with a tag that of a question. */
+/* The name of a connection, and with a tag that of a pending hello. */
 #define NAME_TAG 10, 0
 #define NAME_VC 12, 11
 #define NAME_COMPLETER 22, 13
@@ -79,19 +78,12 @@ fw_opener_add_key_file(struct fw_opener *opener, const char *path, struct fw_err
 	return 0;
 }
 
-static struct fw_ends
-ends_of(const struct fw_txn_header *header)
-{
-	return header->kind == FW_REQUEST ? (struct fw_ends){header->src, header->dst, header->vc}
-					  : (struct fw_ends){header->dst, header->src, header->vc};
-}
-
 /* A collective's connection has one ID at both ends and spans one link, so the session that asks
  * tells it from others. */
 static uint64_t
 connection_of(const struct fw_origin *origin, const struct fw_txn_header *header)
 {
-	const struct fw_ends ends = ends_of(header);
+	const struct fw_ends ends = fw_ends_of(header);
 	const uint64_t session =
 		header->kind == FW_REQUEST ? origin->session : origin->peer_session;
 
@@ -105,37 +97,33 @@ note_hello(struct fw_opener *opener, uint64_t name, const struct fw_txn_header *
 	   const struct fw_hello *hello)
 {
 	const struct known_key *known = opener->keys;
-	struct pending_hello *pending_hello;
+	struct pending_hello *pending;
 
-	while (known != NULL && !fw_hello_is_signed(&known->key, ends_of(header), hello, NULL))
+	while (known != NULL && !fw_hello_is_signed(&known->key, fw_ends_of(header), hello))
 		known = known->next;
 	if (known == NULL) {
 		opener->foreign_hellos++;
 		return;
 	}
 	opener->own_hellos++;
-	pending_hello =
-		fw_named_make(&opener->pending_hellos, name | fw_put_bits(header->tag, NAME_TAG),
-			      sizeof(*pending_hello));
-	pending_hello->key = &known->key;
-	pending_hello->hello = *hello;
+	pending = fw_named_make(&opener->pending_hellos, name | fw_put_bits(header->tag, NAME_TAG),
+				sizeof(*pending));
+	pending->key = &known->key;
+	pending->hello = *hello;
 }
 
 static void
 note_answer(struct fw_opener *opener, uint64_t name, const struct fw_txn_header *header,
 	    const struct fw_hello *answer)
 {
-	const struct pending_hello *pending_hello =
+	const struct pending_hello *pending =
 		fw_named_find(&opener->pending_hellos, name | fw_put_bits(header->tag, NAME_TAG));
-	struct fw_key masters[FW_TXN_KINDS];
+	struct fw_masters masters;
 
-	if (pending_hello == NULL ||
-	    !fw_hello_is_signed(pending_hello->key, ends_of(header), &pending_hello->hello, answer))
-		return;
-	fw_hello_masters(masters, pending_hello->key, ends_of(header), &pending_hello->hello,
-			 answer);
-	fw_follower_add(&opener->follower, name, masters, pending_hello->hello.rekey_after);
-	fw_wipe(masters, sizeof(masters));
+	if (pending != NULL &&
+	    fw_masters_derive(&masters, pending->key, fw_ends_of(header), &pending->hello, answer))
+		fw_follower_add(&opener->follower, name, &masters);
+	fw_wipe(&masters, sizeof(masters));
 }
 
 void

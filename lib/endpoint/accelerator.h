@@ -87,9 +87,6 @@ fw_accelerator_begin(struct fw_accelerator *accelerator, uint16_t dst, uint8_t v
 void fw_accelerator_submit(struct fw_accelerator *accelerator, struct fw_source *source,
 			   struct fw_txn *request, uint64_t cookie);
 
-/* Fails the requests that await the engine at a port, whose answers can no longer come. */
-void fw_accelerator_abandon(struct fw_accelerator *accelerator, uint16_t port);
-
 /* For a move to another vpod: clears its memory, and becomes a new incarnation to its peers. */
 void fw_accelerator_forget_tenant(struct fw_accelerator *accelerator);
 

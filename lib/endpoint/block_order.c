@@ -2,7 +2,7 @@
 #include "endpoint/block_order.h"
 
 #include "base/random.h"
-#include "security/handshake.h"
+#include "endpoint/ledger.h"
 
 #define KEY_FLOW_BITS 12 /* destination and channel, below the block */
 

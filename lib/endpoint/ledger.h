@@ -6,9 +6,11 @@
  */
 #pragma once
 
-#include "security/handshake.h"
+#include "endpoint/stamp.h"
 
-#define FW_RESULTS_PER_PAGE 16
+/* Where a connection reads its table: a bit for each tag, and a beat for each tag. */
+#define FW_LEDGER_BITS FW_LEDGER_SPACE
+#define FW_DEDUP_RESULTS (FW_LEDGER_SPACE + FW_TAGS * FW_BEAT)
 
 struct fw_tag_bits {
 	uint8_t bytes[FW_TAGS / 8];
@@ -18,9 +20,15 @@ struct fw_tag_bits {
 struct fw_tag_ledger {
 	struct fw_tag_bits bits;
 	bool written;
-	uint8_t **results; /* pages of what each tag's last AtomicR returned, made when first needed
-			    */
+	uint8_t **results; /* pages of what each tag's last AtomicR returned, or NULL */
 };
+
+/* Whether doing it twice could differ from doing it once. */
+static inline bool
+fw_command_is_ledgered(uint8_t command)
+{
+	return command != FW_READ && fw_command_has_epoch(command);
+}
 
 static inline void
 fw_tag_bits_flip(struct fw_tag_bits *bits, uint16_t tag)

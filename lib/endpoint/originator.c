@@ -35,8 +35,9 @@ free_tag(struct fw_originator *originator, uint16_t tag)
 	*(uint16_t *)fw_fifo_push(&originator->free_tags) = tag;
 }
 
-void
-fw_originator_reclaim(struct fw_originator *originator, struct fw_tag *record)
+/* No answer can come any more for a tag that is FW_TAG_UNANSWERED. */
+static void
+reclaim(struct fw_originator *originator, struct fw_tag *record)
 {
 	fw_tag_list_move(originator, record, NULL, false);
 	free_tag(originator, record - originator->tags);
@@ -65,7 +66,7 @@ retire_tag(struct fw_originator *originator, uint16_t tag)
 		if (!is_for_engine(originator, record))
 			fw_tag_list_move(originator, record, unanswered, false);
 		if (unanswered->count > MOST_UNANSWERED)
-			fw_originator_reclaim(originator, &originator->tags[unanswered->first]);
+			reclaim(originator, &originator->tags[unanswered->first]);
 	}
 }
 
@@ -226,7 +227,26 @@ fw_originator_complete(struct fw_originator *originator, struct fw_tag *record, 
 	retire_tag(originator, record - originator->tags);
 }
 
-/* Likewise, in a list. */
+void
+fw_originator_abandon_engine(struct fw_originator *originator, uint16_t port)
+{
+	for (uint32_t tag = 0; tag < FW_FIRST_ENGINE_TAG; tag++) {
+		struct fw_tag *record = &originator->tags[tag];
+
+		if (record->state == FW_TAG_FREE || record->port != port ||
+		    !is_for_engine(originator, record) ||
+		    !(record->completion.address & FW_WINDOW_SPACE))
+			continue;
+		if (record->state == FW_TAG_SENT)
+			fw_tag_hold(record);
+		if (record->state == FW_TAG_UNANSWERED)
+			reclaim(originator, record);
+		else if (record->state != FW_TAG_ABANDONED)
+			fw_originator_complete(originator, record, FW_STATUS_TIMEOUT);
+	}
+}
+
+/* As newer_of() and older_of(), in a list. */
 static uint16_t *
 behind_of(struct fw_originator *originator, struct fw_tag_list *list, uint16_t tag)
 {
@@ -380,7 +400,7 @@ fw_originator_take_plain_response(struct fw_originator *originator, const struct
 	else if (record->state != FW_TAG_UNANSWERED)
 		fw_originator_take_response(originator, response);
 	else if (header->beats == 0 || header->last)
-		fw_originator_reclaim(originator, record);
+		reclaim(originator, record);
 }
 
 fw_time

@@ -58,7 +58,6 @@ struct fw_tag_list {
 };
 
 struct fw_connection;
-struct fw_connections;
 
 struct fw_tag {
 	struct fw_completion completion;
@@ -88,7 +87,6 @@ struct fw_originator {
 	struct fw_node *node;
 	struct fw_window_rule rule;
 	struct fw_accelerator_counters *counters;
-	struct fw_connections *connections;
 	/* Called before a request of a connection is completed. */
 	void (*release)(struct fw_originator *originator, struct fw_tag *record);
 	fw_time longest_timeout;  /* of the pod's links */
@@ -97,8 +95,7 @@ struct fw_originator {
 	uint32_t overhead;	       /* outstanding requests of sources that are so */
 	struct fw_window windows[FW_MAX_ACCELERATORS];
 	struct fw_tag tags[FW_TAGS];
-	struct fw_txn_list
-		unblocked; /* requests whose turn has come, for the accelerator to send */
+	struct fw_txn_list unblocked; /* requests whose turn has come, to be sent */
 	struct fw_block_order order;
 };
 
@@ -151,6 +148,23 @@ void fw_originator_track(struct fw_originator *originator, struct fw_source *sou
 /* A request may go. Its time counts from here, or it could run out with the request just sent. */
 void fw_originator_start_clock(struct fw_originator *originator, uint16_t tag);
 
+/* No copy of a request is under way: none was queued yet, or the last will have no answer. */
+static inline void
+fw_tag_hold(struct fw_tag *record)
+{
+	record->state = FW_TAG_HELD;
+}
+
+/* A copy of a connection's request has been queued. */
+static inline void
+fw_tag_queue(struct fw_tag *record, uint16_t port, fw_time now)
+{
+	record->state = FW_TAG_QUEUED;
+	record->sent_at = now;
+	record->refusal = FW_STATUS_OK;
+	record->port = port;
+}
+
 /* A request has left. */
 void fw_originator_sent(struct fw_originator *originator, uint16_t tag);
 
@@ -164,8 +178,14 @@ void fw_originator_complete(struct fw_originator *originator, struct fw_tag *rec
 /* Moves a request to a new tag, of which one must be free, while a copy is queued under the old. */
 struct fw_tag *fw_originator_retag(struct fw_originator *originator, struct fw_tag *record);
 
-/* No answer can come any more for a tag that is FW_TAG_UNANSWERED. */
-void fw_originator_reclaim(struct fw_originator *originator, struct fw_tag *record);
+/* Fails the requests that await the engine at a port, whose answers can no longer come. */
+void fw_originator_abandon_engine(struct fw_originator *originator, uint16_t port);
+
+static inline uint16_t
+fw_tag_list_first(const struct fw_tag_list *list)
+{
+	return list->count > 0 ? list->first : FW_NO_TAG;
+}
 
 /* Takes a tag from its list, if it is in one, and adds it to `list` unless that is NULL. */
 void fw_tag_list_move(struct fw_originator *originator, struct fw_tag *record,

@@ -3,8 +3,7 @@
 #pragma once
 
 #include "endpoint/counters.h"
-#include "endpoint/vpod_keys.h"
-#include "ualink/node.h"
+#include "security/handshake.h"
 
 #define FW_CONNECTIONS (FW_MAX_ACCELERATORS * FW_CHANNELS) /* of one end, in one role */
 
@@ -26,9 +25,9 @@ void fw_endpoint_free(struct fw_endpoint *endpoint);
 /* Takes up the vpod key of its node's keys. It keeps the one before, unless the vpod is another. */
 void fw_endpoint_rekey(struct fw_endpoint *endpoint);
 
-/* Count and tell of what came from the ID `peer`, or claims to. */
-void fw_endpoint_report_shut(const struct fw_endpoint *endpoint, uint16_t peer,
-			     const struct fw_txn *txn);
+/* These report on a transaction that did not open, and on a peer that has another key. */
+void fw_endpoint_report_shut(const struct fw_endpoint *endpoint,
+			     const struct fw_txn_header *header);
 void fw_endpoint_report_mismatch(const struct fw_endpoint *endpoint, uint16_t peer);
 
 static inline uint32_t

@@ -10,6 +10,16 @@
 #include "security/handshake.h"
 #include "ualink/tl/token.h"
 
+#define FW_FIRST_LONG_EPOCH 4 /* a short request has room for the numbers below */
+
+/* Whether a sealed request's META is its connection's epoch number. */
+static inline bool
+fw_command_has_epoch(uint8_t command)
+{
+	return command == FW_READ || command == FW_WRITE || command == FW_WRITE_FULL ||
+	       fw_command_is_atomic(command);
+}
+
 /* The token that comes `steps` epochs after this one. */
 static inline uint16_t
 fw_token_after(uint16_t token, uint32_t steps)

@@ -215,25 +215,6 @@ fw_tx_reject(struct fw_node *node, struct fw_txn_list *unsent, bool expired)
 }
 
 void
-fw_accelerator_abandon(struct fw_accelerator *accelerator, uint16_t port)
-{
-	for (uint32_t tag = 0; tag < FW_FIRST_ENGINE_TAG; tag++) {
-		struct fw_tag *record = &accelerator->originator.tags[tag];
-
-		if (record->state == FW_TAG_FREE || record->port != port ||
-		    record->completion.dst != accelerator->node.config->id ||
-		    !(record->completion.address & FW_WINDOW_SPACE))
-			continue;
-		if (record->state == FW_TAG_SENT)
-			record->state = FW_TAG_HELD;
-		if (record->state == FW_TAG_UNANSWERED)
-			fw_originator_reclaim(&accelerator->originator, record);
-		else if (record->state != FW_TAG_ABANDONED)
-			fw_originator_complete(&accelerator->originator, record, FW_STATUS_TIMEOUT);
-	}
-}
-
-void
 fw_tx_fail_pathless(struct fw_accelerator *accelerator)
 {
 	if (accelerator->pathless_due > accelerator->node.now)
@@ -255,7 +236,7 @@ void
 fw_tx_lose_port(struct fw_accelerator *accelerator, uint16_t port)
 {
 	fw_connections_lose_port(&accelerator->connections, port);
-	fw_accelerator_abandon(accelerator, port);
+	fw_originator_abandon_engine(&accelerator->originator, port);
 	/* These had one way to an external node and back. Left to time out, they would keep the
 	 * window shut. */
 	for (struct fw_tag *record = accelerator->originator.tags;

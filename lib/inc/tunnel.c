@@ -1,10 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "inc/tunnel.h"
 
-#include <stdio.h>
-
-#include "security/node_keys.h"
-
 /* Two tries with each key that it has, since one refusal may be an attacker's. */
 #define MOST_REFUSALS 4
 #define LONGEST_FIRST_WAIT (20 * FW_MS)
@@ -43,13 +39,10 @@ report(const struct fw_tunnel *tunnel, enum fw_event_kind kind, const char *befo
        const char *after)
 {
 	struct fw_node *node = tunnel->node;
-	struct fw_event event = {node->now,  kind, node->index, link_of(tunnel) - node->pod->links,
-				 tunnel->id, ""};
+	const uint32_t peer = fw_pod_neighbour(node->pod, node->index, tunnel->port);
 
-	snprintf(event.cause, sizeof(event.cause), "%s %s %s", before,
-		 node->pod->nodes[fw_pod_neighbour(node->pod, node->index, tunnel->port)].name,
-		 after);
-	node->events->emit(node->events, &event);
+	fw_report_security_event(node, kind, link_of(tunnel) - node->pod->links, tunnel->id,
+				 "%s %s %s", before, node->pod->nodes[peer].name, after);
 }
 
 static void
@@ -69,12 +62,12 @@ drop_streams(struct fw_tunnel *tunnel, bool keeps_hellos)
 	for (unsigned int vc = 0; vc < FW_CHANNELS; vc++) {
 		struct fw_outgoing *outgoing = &tunnel->outgoing[vc];
 
-		if (outgoing->streams != NULL || !keeps_hellos) {
-			fw_streams_drop(&outgoing->streams);
+		if (outgoing->handshake.streams != NULL || !keeps_hellos) {
+			fw_streams_drop(&outgoing->handshake.streams);
 			*outgoing = (struct fw_outgoing){0};
 		}
 		fw_streams_drop(&tunnel->incoming[vc].streams);
-		tunnel->incoming[vc] = (struct fw_incoming){0};
+		fw_streams_drop(&tunnel->incoming[vc].offered);
 	}
 	tunnel->epoch++;
 	tunnel->is_refused = false;
@@ -136,34 +129,33 @@ void
 fw_tunnel_rekey(struct fw_tunnel *tunnel)
 {
 	for (unsigned int vc = 0; vc < FW_CHANNELS; vc++) {
-		if (tunnel->outgoing[vc].is_wanted || tunnel->incoming[vc].streams != NULL) {
+		if (tunnel->outgoing[vc].is_wanted ||
+		    fw_handshake_any_streams(&tunnel->incoming[vc]) != NULL) {
 			shut(tunnel, vc);
 			return;
 		}
 	}
 }
 
-/* Refusals go to and fro between the newest key and the one before, which the peer may still have.
- */
+/* This end's part of a hello or an answer. */
+static struct fw_hello
+own_hello(const struct fw_tunnel *tunnel, uint8_t epoch)
+{
+	return (struct fw_hello){FW_HELLO_VERSION, .epoch = epoch, .round = tunnel->round,
+				 .incarnation = tunnel->incarnation};
+}
+
+/* After each refusal it tries its other key, since the peer may still have the one before. */
 static void
 prepare_hello(struct fw_tunnel *tunnel, uint8_t vc)
 {
 	struct fw_outgoing *outgoing = &tunnel->outgoing[vc];
+	struct fw_hello *hello = &outgoing->handshake.hello;
 
-	outgoing->key_number =
-		outgoing->refusals % 2 == 0 ? tunnel->keys->newest : tunnel->keys->oldest;
-	outgoing->hello = (struct fw_hello){
-		.version = FW_HELLO_VERSION,
-		.flags = FW_HELLO_KEYED,
-		.epoch = 1 + outgoing->hello.epoch % (FW_EPOCHS - 1),
-		.round = tunnel->round,
-		.incarnation = tunnel->incarnation,
-		.rekey_after = fw_pod_secure_vpod(tunnel->node->pod, tunnel->id)->rekey_after,
-	};
-	outgoing->hello.origin = origin(tunnel, false);
-	fw_node_keys_random(tunnel->node->keys, outgoing->hello.random, FW_RANDOM_SIZE);
-	fw_hello_sign(fw_vpod_key(tunnel->keys, outgoing->key_number), ends_of(tunnel, vc),
-		      &outgoing->hello, NULL);
+	*hello = own_hello(tunnel, 1 + hello->epoch % (FW_EPOCHS - 1));
+	hello->origin = origin(tunnel, false);
+	fw_handshake_start(&outgoing->handshake, tunnel->node->pod, tunnel->keys,
+			   ends_of(tunnel, vc), outgoing->refusals % 2 == 1);
 	outgoing->is_wanted = true;
 	outgoing->heard_at = outgoing->hello_at = tunnel->node->now;
 	tunnel->due = 0;
@@ -174,7 +166,7 @@ fw_tunnel_is_ready(struct fw_tunnel *tunnel, uint8_t vc)
 {
 	if (fw_unlikely(!tunnel->outgoing[vc].is_wanted) && tunnel->keys != NULL)
 		prepare_hello(tunnel, vc);
-	return tunnel->outgoing[vc].streams != NULL;
+	return tunnel->outgoing[vc].handshake.streams != NULL;
 }
 
 void
@@ -183,7 +175,7 @@ fw_tunnel_build_hello(struct fw_tunnel *tunnel, struct fw_txn *request)
 	struct fw_outgoing *outgoing = &tunnel->outgoing[request->header.vc];
 	const fw_time now = tunnel->node->now;
 
-	fw_request_hello(request, &outgoing->hello);
+	fw_request_hello(request, &outgoing->handshake.hello);
 	request->header.address = FW_WINDOW_SPACE;
 	outgoing->hello_at = now + (now - outgoing->heard_at) +
 			     FW_MIN(link_of(tunnel)->timeout, LONGEST_FIRST_WAIT);
@@ -193,11 +185,9 @@ bool
 fw_tunnel_seal(struct fw_tunnel *tunnel, struct fw_txn *txn)
 {
 	struct fw_outgoing *outgoing = &tunnel->outgoing[txn->header.vc];
-	const struct fw_incoming *incoming = &tunnel->incoming[txn->header.vc];
 	const bool is_request = txn->header.kind == FW_REQUEST;
-	struct fw_streams *streams = is_request		      ? outgoing->streams
-				     : incoming->is_confirmed ? incoming->streams
-							      : NULL;
+	struct fw_streams *streams =
+		is_request ? outgoing->handshake.streams : tunnel->incoming[txn->header.vc].streams;
 
 	if (streams == NULL)
 		return false;
@@ -232,99 +222,65 @@ trust_peer(struct fw_tunnel *tunnel, const struct fw_hello *hello)
 	tunnel->reported_mismatch = false;
 }
 
-static bool
-find_key(const struct fw_tunnel *tunnel, uint8_t vc, const struct fw_hello *hello, uint32_t *number)
+/* The answer that this very hello has been given, or NULL. */
+static const struct fw_hello *
+answer_to(const struct fw_handshake_responder *incoming, const void *hello)
 {
-	if (tunnel->keys == NULL || hello->origin != origin(tunnel, true))
-		return false;
-	for (*number = tunnel->keys->oldest; *number <= tunnel->keys->newest; ++*number) {
-		if (fw_hello_is_signed(fw_vpod_key(tunnel->keys, *number), ends_of(tunnel, vc),
-				       hello, NULL))
-			return true;
-	}
-	return false;
+	const struct fw_streams *streams = fw_handshake_any_streams(incoming);
+
+	return streams != NULL && memcmp(hello, &streams->hello, FW_BEAT) == 0 ? &streams->answer
+									       : NULL;
 }
 
-static void
-accept_hello(struct fw_tunnel *tunnel, uint8_t vc, const struct fw_hello *hello,
-	     uint32_t key_number)
-{
-	const struct fw_key *key = fw_vpod_key(tunnel->keys, key_number);
-	struct fw_incoming *incoming = &tunnel->incoming[vc];
-
-	/* The peer may not have been listening when our own was said. */
-	tunnel->outgoing[vc].hello_at = tunnel->node->now;
-	tunnel->due = 0;
-	incoming->hello = *hello;
-	incoming->answer = (struct fw_hello){
-		.version = FW_HELLO_VERSION,
-		.flags = FW_HELLO_KEYED,
-		.epoch = hello->epoch,
-		.round = tunnel->round,
-		.incarnation = tunnel->incarnation,
-	};
-	fw_node_keys_random(tunnel->node->keys, incoming->answer.random, FW_RANDOM_SIZE);
-	fw_hello_sign(key, ends_of(tunnel, vc), &incoming->hello, &incoming->answer);
-	fw_streams_drop(&incoming->streams);
-	incoming->streams =
-		fw_streams_create(key, key_number, ends_of(tunnel, vc), hello, &incoming->answer);
-}
-
-/* As the beats that they are. */
-static bool
-are_equal(const void *hello, const void *other)
-{
-	return memcmp(hello, other, sizeof(struct fw_hello)) == 0;
-}
-
+/* A hello that comes again is answered as before, and one that is replayed ends no stream. */
 bool
 fw_tunnel_answer(struct fw_tunnel *tunnel, struct fw_txn *txn)
 {
 	const uint8_t vc = txn->header.vc;
-	const struct fw_incoming *incoming = &tunnel->incoming[vc];
-	struct fw_hello hello;
-	uint32_t key_number;
-	bool is_accepted;
+	struct fw_handshake_responder *incoming = &tunnel->incoming[vc];
+	const struct fw_hello *given;
+	struct fw_hello hello, answer;
+	uint32_t key_number = FW_NONE;
 
-	/* A hello that comes again is answered as before, and one that is replayed ends no stream.
-	 */
-	if (!fw_hello_read(txn->payload, &hello) || !find_key(tunnel, vc, &hello, &key_number)) {
+	if (fw_hello_read(txn->payload, &hello) && hello.origin == origin(tunnel, true))
+		key_number = fw_handshake_verify(tunnel->keys, ends_of(tunnel, vc), &hello);
+	if (key_number == FW_NONE) {
 		if (tunnel->peer_incarnation == 0)
 			report_mismatch(tunnel);
-	} else if (note_round(tunnel, &hello) && !incoming->is_confirmed &&
-		   !are_equal(&hello, &incoming->hello)) {
-		accept_hello(tunnel, vc, &hello, key_number);
+	} else if (note_round(tunnel, &hello) && incoming->streams == NULL &&
+		   answer_to(incoming, &hello) == NULL) {
+		answer = own_hello(tunnel, hello.epoch);
+		fw_handshake_offer(incoming, tunnel->keys, key_number, ends_of(tunnel, vc), &hello,
+				   &answer);
+		/* The peer may not have been listening when our own hello was sent. */
+		tunnel->outgoing[vc].hello_at = tunnel->node->now;
+		tunnel->due = 0;
 	}
-	is_accepted = incoming->streams != NULL && are_equal(&hello, &incoming->hello);
-	fw_hello_answer(txn, is_accepted ? &incoming->answer
-					 : &(struct fw_hello){.version = FW_HELLO_VERSION,
-							      .flags = FW_HELLO_KEY_MISMATCH,
-							      .epoch = hello.epoch,
-							      .incarnation = tunnel->incarnation});
-	return is_accepted;
+	given = answer_to(incoming, &hello);
+	answer = (struct fw_hello){FW_HELLO_VERSION, FW_HELLO_KEY_MISMATCH, hello.epoch,
+				   .incarnation = tunnel->incarnation};
+	fw_hello_answer(txn, given != NULL ? given : &answer);
+	return given != NULL;
 }
 
 static void
 take_answer(struct fw_tunnel *tunnel, uint8_t vc, const struct fw_hello *answer)
 {
 	struct fw_outgoing *outgoing = &tunnel->outgoing[vc];
-	const struct fw_key *key = fw_vpod_key(tunnel->keys, outgoing->key_number);
+	struct fw_streams *streams = fw_handshake_finish(&outgoing->handshake, tunnel->keys,
+							 ends_of(tunnel, vc), answer);
 
-	if (!fw_hello_is_signed(key, ends_of(tunnel, vc), &outgoing->hello, answer)) {
-		if (++outgoing->refusals < MOST_REFUSALS) {
-			prepare_hello(tunnel, vc);
-			return;
-		}
+	if (streams != NULL && note_round(tunnel, answer)) {
+		trust_peer(tunnel, answer);
+		outgoing->handshake.streams = streams;
+		tunnel->due = 0;
+	} else if (streams != NULL || ++outgoing->refusals < MOST_REFUSALS) {
+		fw_streams_drop(&streams);
+		prepare_hello(tunnel, vc);
+	} else {
 		end_round(tunnel);
 		tunnel->is_refused = true;
 		report_mismatch(tunnel);
-	} else if (note_round(tunnel, answer)) {
-		trust_peer(tunnel, answer);
-		outgoing->streams = fw_streams_create(
-			key, outgoing->key_number, ends_of(tunnel, vc), &outgoing->hello, answer);
-		tunnel->due = 0;
-	} else {
-		prepare_hello(tunnel, vc);
 	}
 }
 
@@ -341,46 +297,55 @@ take_clear(struct fw_tunnel *tunnel, const struct fw_txn *txn)
 		return fw_txn_is_hello(header) && header->address == FW_WINDOW_SPACE ? FW_IS_HELLO
 										     : FW_KEYLESS;
 	if (fw_hello_read(txn->payload, &answer) && outgoing->is_wanted &&
-	    outgoing->streams == NULL && answer.epoch == outgoing->hello.epoch)
+	    outgoing->handshake.streams == NULL && answer.epoch == outgoing->handshake.hello.epoch)
 		take_answer(tunnel, header->vc, &answer);
 	return FW_WAS_ANSWER;
+}
+
+static bool
+open_request(struct fw_tunnel *tunnel, struct fw_handshake_responder *incoming, struct fw_txn *txn)
+{
+	if (fw_likely(incoming->streams != NULL))
+		return fw_streams_open_request(incoming->streams, tunnel->keys, txn);
+	if (!fw_handshake_confirm(incoming, tunnel->keys, txn))
+		return false;
+	if (tunnel->peer_incarnation == 0)
+		trust_peer(tunnel, &incoming->streams->hello);
+	return true;
 }
 
 enum fw_opening
 fw_tunnel_open(struct fw_tunnel *tunnel, struct fw_txn *txn)
 {
 	const uint8_t vc = txn->header.vc;
-	const bool is_request = txn->header.kind == FW_REQUEST;
 	struct fw_outgoing *outgoing = &tunnel->outgoing[vc];
-	struct fw_incoming *incoming = &tunnel->incoming[vc];
-	struct fw_streams *streams = is_request ? incoming->streams : outgoing->streams;
 
 	if (fw_unlikely(!fw_txn_is_sealed(txn)))
 		return take_clear(tunnel, txn);
-	if (fw_unlikely(streams == NULL))
+	if (txn->header.kind == FW_REQUEST) {
+		if (fw_unlikely(fw_handshake_any_streams(&tunnel->incoming[vc]) == NULL))
+			return FW_KEYLESS;
+		if (fw_likely(open_request(tunnel, &tunnel->incoming[vc], txn)))
+			return FW_OPENED;
+	} else if (fw_unlikely(outgoing->handshake.streams == NULL)) {
 		return FW_KEYLESS;
-	if (fw_unlikely(!fw_stream_open(fw_stream_for(streams, txn), txn))) {
-		report(tunnel, FW_EVENT_STREAM_SHUT, "a collective's transaction from",
-		       "was altered or out of turn, or one before it was lost");
-		shut(tunnel, vc);
-		return FW_FORGED;
-	}
-	if (!is_request) {
+	} else if (fw_likely(
+			   fw_stream_open(fw_stream_for(outgoing->handshake.streams, txn), txn))) {
 		outgoing->outstanding -= outgoing->outstanding > 0;
 		outgoing->heard_at = tunnel->node->now;
-	} else if (fw_unlikely(!incoming->is_confirmed)) {
-		incoming->is_confirmed = true;
-		if (tunnel->peer_incarnation == 0)
-			trust_peer(tunnel, &incoming->hello);
+		return FW_OPENED;
 	}
-	return FW_OPENED;
+	report(tunnel, FW_EVENT_STREAM_SHUT, "a collective's transaction from",
+	       "was altered or out of turn, or one before it was lost");
+	shut(tunnel, vc);
+	return FW_FORGED;
 }
 
 static fw_time
 gives_up_at(const struct fw_tunnel *tunnel, const struct fw_outgoing *outgoing)
 {
 	return outgoing->is_wanted && !tunnel->is_suspect &&
-			       (outgoing->streams == NULL || outgoing->outstanding > 0)
+			       (outgoing->handshake.streams == NULL || outgoing->outstanding > 0)
 		       ? outgoing->heard_at + longest_silence(tunnel)
 		       : FW_NEVER;
 }
@@ -394,7 +359,7 @@ fw_tunnel_poll(struct fw_tunnel *tunnel)
 	for (unsigned int vc = 0; vc < FW_CHANNELS; vc++) {
 		if (gives_up_at(tunnel, &tunnel->outgoing[vc]) > now)
 			continue;
-		if (tunnel->outgoing[vc].streams == NULL) {
+		if (tunnel->outgoing[vc].handshake.streams == NULL) {
 			end_round(tunnel);
 			continue;
 		}
@@ -407,7 +372,7 @@ fw_tunnel_poll(struct fw_tunnel *tunnel)
 		const struct fw_outgoing *outgoing = &tunnel->outgoing[vc];
 
 		tunnel->due = FW_MIN(tunnel->due, gives_up_at(tunnel, outgoing));
-		if (outgoing->is_wanted && outgoing->streams == NULL) {
+		if (outgoing->is_wanted && outgoing->handshake.streams == NULL) {
 			tunnel->due = FW_MIN(tunnel->due, outgoing->hello_at);
 			hellos |= (outgoing->hello_at <= now) << vc;
 		}

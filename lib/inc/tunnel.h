@@ -1,52 +1,42 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
  * One end of a link's sealed collective traffic, for one vpod: between a member and its switch, or
- * between two engines. For each virtual channel that it sends requests on, an end says a hello
- * (endpoint/hello.h) under the collective key, which keys those requests and their responses.
+ * between two engines. It runs on its node's worker. For each virtual channel that it sends
+ * requests on, an end starts a handshake (security/handshake.h) under the collective key.
  *
  * Nothing is repaired here. An end that cannot go on drops all its streams and begins a new round,
- * which its next hello tells the other. Both then count a new `epoch`, and their owners give up
- * what was under way, as they do when the link restarts.
+ * which its next hello tells the other. Both then count a reset, and their owners give up what was
+ * under way, as they do when the link restarts.
  */
 #pragma once
 
-#include "endpoint/vpod_keys.h"
-#include "ualink/node.h"
+#include "security/handshake.h"
 
 /* The requests that this end sends on one channel. */
 struct fw_outgoing {
-	struct fw_streams *streams; /* NULL until its hello has been answered */
-	struct fw_hello hello;
+	struct fw_handshake_initiator handshake;
 	bool is_wanted;
 	uint8_t refusals;
-	uint32_t key_number;
 	uint32_t outstanding;
 	fw_time heard_at; /* or when it began to wait */
 	fw_time hello_at;
-};
-
-/* And those that it is sent. */
-struct fw_incoming {
-	struct fw_streams *streams;
-	struct fw_hello hello, answer;
-	bool is_confirmed; /* a request has opened, so the hello was no replay */
 };
 
 struct fw_tunnel {
 	struct fw_node *node;
 	const struct fw_vpod_keys *keys; /* the collective key; NULL in a switch that has none */
 	uint16_t port;
-	uint16_t id; /* the SRC and DST of its traffic */
-	uint32_t epoch;
-	bool is_refused;	/* the last epoch ended since the ends' keys differ */
-	bool reported_mismatch; /* of that */
-	bool is_suspect;	/* its link, so a lack of answers says nothing of the streams */
-	uint64_t session;	/* of the link */
+	uint16_t id;	 /* the SRC and DST of its traffic */
+	uint32_t epoch;	 /* how often it has dropped its streams */
+	bool is_refused; /* the last reset was because the ends' keys differ */
+	bool reported_mismatch;
+	bool is_suspect;  /* its link, so a lack of answers says nothing of the streams */
+	uint64_t session; /* of the link */
 	uint64_t incarnation, peer_incarnation; /* the peer's is zero until it has been proved */
 	uint32_t round, peer_round;
 	fw_time due; /* when fw_tunnel_poll() must next be called */
 	struct fw_outgoing outgoing[FW_CHANNELS];
-	struct fw_incoming incoming[FW_CHANNELS];
+	struct fw_handshake_responder incoming[FW_CHANNELS];
 };
 
 enum fw_opening {
@@ -65,7 +55,7 @@ void fw_tunnel_free(struct fw_tunnel *tunnel);
 /* Starts afresh if the link has restarted, and returns whether it had. Call it before any other. */
 bool fw_tunnel_follow_link(struct fw_tunnel *tunnel, uint64_t session, bool is_suspect);
 
-/* Its keys have been turned. */
+/* Its keys have been rotated. */
 void fw_tunnel_rekey(struct fw_tunnel *tunnel);
 
 /* Whether requests can be sealed on that channel. If not, a hello falls due. */
@@ -83,5 +73,5 @@ bool fw_tunnel_answer(struct fw_tunnel *tunnel, struct fw_txn *txn);
 /* Acts on time-outs. Returns a set of the channels whose hello is due. */
 unsigned int fw_tunnel_poll(struct fw_tunnel *tunnel);
 
-/* Builds such a hello in a request that has its channel, as ualink/request.h does. */
+/* Builds such a hello in a request that has its channel, as ualink/tl/request.h does. */
 void fw_tunnel_build_hello(struct fw_tunnel *tunnel, struct fw_txn *request);

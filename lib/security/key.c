@@ -2,18 +2,14 @@
 #include "security/key.h"
 
 #include <openssl/core_names.h>
-#include <openssl/crypto.h>
 #include <openssl/evp.h>
 #include <openssl/kdf.h>
 #include <pthread.h>
 #include <string.h>
 
 #include "base/fatal.h"
-#include "security/secret.h"
 
-#define PAIR_LABEL "flitway pair"
 #define COLLECTIVE_LABEL "flitway collective"
-#define MAC_CUSTOMISATION "flitway hello"
 
 static pthread_once_t fetched = PTHREAD_ONCE_INIT;
 static EVP_MAC *kmac;
@@ -90,42 +86,7 @@ fw_kdf(struct fw_key *out, const struct fw_key *key, const void *info, size_t le
 }
 
 void
-fw_pair_master(struct fw_key *out, const struct fw_key *key, uint16_t sender_id,
-	       uint16_t receiver_id, const uint8_t sender_random[FW_RANDOM_SIZE],
-	       const uint8_t receiver_random[FW_RANDOM_SIZE])
-{
-	struct {
-		char label[sizeof(PAIR_LABEL) - 1];
-		uint8_t ids[4];
-		uint8_t randoms[2][FW_RANDOM_SIZE];
-	} info = {PAIR_LABEL, {sender_id >> 8, sender_id, receiver_id >> 8, receiver_id}, {{0}}};
-
-	memcpy(info.randoms[0], sender_random, FW_RANDOM_SIZE);
-	memcpy(info.randoms[1], receiver_random, FW_RANDOM_SIZE);
-	fw_kdf(out, key, &info, sizeof(info));
-}
-
-void
 fw_collective_key(struct fw_key *out, const struct fw_key *vpod_key)
 {
 	fw_kdf(out, vpod_key, COLLECTIVE_LABEL, strlen(COLLECTIVE_LABEL));
-}
-
-void
-fw_mac(const struct fw_key *key, const void *data, size_t length, uint8_t tag[FW_MAC_SIZE])
-{
-	fw_kmac(key, MAC_CUSTOMISATION, data, length, tag, FW_MAC_SIZE);
-}
-
-bool
-fw_mac_holds(const struct fw_key *key, const void *data, size_t length,
-	     const uint8_t tag[FW_MAC_SIZE])
-{
-	uint8_t expected[FW_MAC_SIZE];
-	bool holds;
-
-	fw_mac(key, data, length, expected);
-	holds = CRYPTO_memcmp(expected, tag, FW_MAC_SIZE) == 0;
-	fw_wipe(expected, sizeof(expected));
-	return holds;
 }

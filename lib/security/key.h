@@ -8,8 +8,6 @@
 #include "base/error.h"
 
 #define FW_KEY_SIZE 32
-#define FW_RANDOM_SIZE 16 /* of each end's share in a key exchange */
-#define FW_MAC_SIZE 16
 
 struct fw_key {
 	uint8_t bytes[FW_KEY_SIZE];
@@ -25,17 +23,5 @@ void fw_kmac(const struct fw_key *key, const char *customisation, const void *da
 /* The one-step derivation of NIST SP 800-56C with KMAC256 and the default salt. */
 void fw_kdf(struct fw_key *out, const struct fw_key *key, const void *info, size_t length);
 
-/* The master of one direction between two ends. */
-void fw_pair_master(struct fw_key *out, const struct fw_key *key, uint16_t sender_id,
-		    uint16_t receiver_id, const uint8_t sender_random[FW_RANDOM_SIZE],
-		    const uint8_t receiver_random[FW_RANDOM_SIZE]);
-
 /* What a switch may hold of a vpod's key. */
 void fw_collective_key(struct fw_key *out, const struct fw_key *vpod_key);
-
-/* Proves that `data` comes from a holder of the key. No tag is ever a derived key. */
-void fw_mac(const struct fw_key *key, const void *data, size_t length, uint8_t tag[FW_MAC_SIZE]);
-
-/* Takes the same time wherever the tag is wrong. */
-bool fw_mac_holds(const struct fw_key *key, const void *data, size_t length,
-		  const uint8_t tag[FW_MAC_SIZE]);

@@ -3,7 +3,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "security/gcm.h"
@@ -54,7 +53,7 @@ start_keys(struct fw_node_keys **keys, const struct fw_pod *pod, struct fw_error
 		return -1;
 	*keys = fw_secret_alloc(size_of_keys(pod->vpod_count));
 	(*keys)->vpod_count = pod->vpod_count;
-	return fw_key_generate(&(*keys)->seed, error);
+	return 0;
 }
 
 static int
@@ -111,19 +110,4 @@ fw_node_keys_collective(const struct fw_node_keys *keys, uint32_t vpod)
 	if (keys == NULL || vpod >= keys->vpod_count || !keys->collectives[vpod].held)
 		return NULL;
 	return &keys->collectives[vpod].key;
-}
-
-void
-fw_node_keys_random(struct fw_node_keys *keys, void *out, size_t length)
-{
-	struct fw_key drawn;
-
-	for (size_t at = 0; at < length; at += FW_KEY_SIZE) {
-		const uint64_t draw =
-			atomic_fetch_add_explicit(&keys->draws, 1, memory_order_relaxed);
-
-		fw_kdf(&drawn, &keys->seed, &draw, sizeof(draw));
-		memcpy((uint8_t *)out + at, drawn.bytes, FW_MIN(length - at, FW_KEY_SIZE));
-	}
-	fw_wipe(&drawn, sizeof(drawn));
 }

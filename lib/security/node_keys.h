@@ -2,8 +2,6 @@
 /* The keys that one node holds, in secret memory. Once loaded, any thread may use them. */
 #pragma once
 
-#include <stdatomic.h>
-
 #include "pod/pod.h"
 #include "security/key.h"
 
@@ -14,8 +12,6 @@ struct fw_held_key {
 
 struct fw_node_keys {
 	struct fw_key vpod, collective; /* an accelerator's. A switch has zeros here */
-	struct fw_key seed;
-	_Atomic uint64_t draws;
 	uint32_t vpod_count;
 	struct fw_held_key collectives[]; /* by vpod */
 };
@@ -26,8 +22,6 @@ struct fw_node_keys {
  * An accelerator reads its vpod's `key_file`. A switch with a `collectives` stage reads each
  * `switch_key_file`. Where a vpod has only `key_file`, the switch derives its key from that if the
  * file is there for it to read, and otherwise has none for that vpod.
- *
- * Randoms come from the system, also in the simulator: any that repeated would repeat a key stream.
  */
 int fw_node_keys_load(struct fw_node_keys **keys, const struct fw_pod *pod, uint32_t node,
 		      struct fw_error *error);
@@ -37,5 +31,3 @@ void fw_node_keys_free(struct fw_node_keys *keys);
 
 /* NULL if the node has none for that vpod, or `keys` is NULL, or `vpod` is FW_NONE. */
 const struct fw_key *fw_node_keys_collective(const struct fw_node_keys *keys, uint32_t vpod);
-
-void fw_node_keys_random(struct fw_node_keys *keys, void *out, size_t length);

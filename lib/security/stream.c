@@ -72,10 +72,10 @@ roll_key(struct fw_stream *stream)
 void
 fw_stream_seek(struct fw_stream *stream, uint64_t position)
 {
-	const uint64_t epoch = position / stream->rekey_after;
+	const uint64_t key_index = position / stream->rekey_after;
 
-	if (stream->keys_used != epoch + 1) {
-		stream->keys_used = epoch;
+	if (stream->keys_used != key_index + 1) {
+		stream->keys_used = key_index;
 		roll_key(stream);
 	}
 	stream->count = stream->lookahead_end = position % stream->rekey_after;

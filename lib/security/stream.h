@@ -23,7 +23,7 @@ enum fw_stream_number {
 struct fw_stream {
 	uint32_t count;	      /* under the present key */
 	uint32_t rekey_after; /* the count at which the next key takes over */
-	uint64_t keys_used;   /* the next key's epoch */
+	uint64_t keys_used;   /* the next key's index */
 	uint32_t number;
 	uint32_t lookahead_end; /* the first count that `lookahead` does not cover */
 	struct fw_key master;

@@ -10,6 +10,7 @@
 #define SECOND_INCARNATION 22
 
 static const struct fw_ends ends = {.originator = 1};
+static const struct fw_vpod_keys first_key = {.by_number = {{{1}}}};
 static struct fw_accelerator_counters counters;
 static struct fw_responder responder;
 static struct fw_node_keys keys;
@@ -65,8 +66,10 @@ exchange_hello(uint16_t port, uint64_t incarnation, uint32_t round, uint8_t epoc
 	struct fw_txn txn = {.header.src = ends.originator, .credit.port = port};
 
 	if (endpoint.keys != NULL) {
-		exchange.hello.flags = FW_HELLO_KEYED;
-		fw_hello_sign(&(struct fw_key){{1}}, ends, &exchange.hello, NULL);
+		struct fw_handshake_initiator initiator = {.hello = exchange.hello};
+
+		fw_handshake_start(&initiator, pod, &first_key, ends, false);
+		exchange.hello = initiator.hello;
 	}
 	fw_request_hello(&txn, &exchange.hello);
 	assert_int_equal(fw_responder_take(&responder, &txn, &(struct fw_reply){0}), FW_ANSWERED);
@@ -85,8 +88,9 @@ accepts_write(struct exchange *exchange, bool follows)
 
 	fw_request_write(&txn, 0, FW_BEAT);
 	if (endpoint.keys != NULL) {
-		struct fw_streams *streams = fw_streams_create(&(struct fw_key){{1}}, 0, ends,
-							       &exchange->hello, &exchange->answer);
+		struct fw_streams *streams = fw_handshake_finish(
+			&(struct fw_handshake_initiator){.hello = exchange->hello}, &first_key,
+			ends, &exchange->answer);
 
 		fw_stream_seal(fw_stream_for(streams, &txn), &txn, &txn);
 		fw_streams_drop(&streams);

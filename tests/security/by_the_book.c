@@ -43,12 +43,12 @@ book_kdf(uint8_t out[32], const uint8_t key[32], const void *info, size_t length
 }
 
 void
-book_stream_key(uint8_t out[32], const uint8_t master[32], uint64_t epoch, unsigned int stream)
+book_stream_key(uint8_t out[32], const uint8_t master[32], uint64_t key_index, unsigned int stream)
 {
 	uint8_t info[8];
 
 	for (int i = 0; i < 8; i++)
-		info[i] = (epoch * 4 + stream) >> (56 - 8 * i);
+		info[i] = (key_index * 4 + stream) >> (56 - 8 * i);
 	book_kdf(out, master, info, sizeof(info));
 }
 

@@ -256,27 +256,6 @@ each_node_holds_only_its_own(FW_UNUSED void **state)
 	unlink("switch");
 }
 
-static void
-randoms_never_repeat(FW_UNUSED void **state)
-{
-	static const uint32_t loads[] = {0, 0, 1, SWITCH, SWITCH};
-	uint8_t drawn[2 * FW_COUNT(loads)][40];
-
-	write_file("key", DIGITS, strlen(DIGITS));
-	for (size_t i = 0; i < FW_COUNT(loads); i++) {
-		struct fw_node_keys *keys;
-
-		assert_int_equal(load(&keys, "k", loads[i]), 0);
-		fw_node_keys_random(keys, drawn[2 * i], sizeof(drawn[0]));
-		fw_node_keys_random(keys, drawn[2 * i + 1], sizeof(drawn[0]));
-		fw_node_keys_free(keys);
-	}
-	for (size_t i = 0; i < FW_COUNT(drawn); i++)
-		for (size_t j = i + 1; j < FW_COUNT(drawn); j++)
-			assert_true(fw_load64(drawn[i]) != fw_load64(drawn[j]) &&
-				    fw_load64(drawn[i] + 32) != fw_load64(drawn[j] + 32));
-}
-
 static bool
 is_left_out_of_dumps(const void *address)
 {
@@ -345,7 +324,6 @@ main(void)
 					  remove_key),
 		cmocka_unit_test_teardown(an_acl_does_not_pass_for_the_group, remove_key),
 		cmocka_unit_test(each_node_holds_only_its_own),
-		cmocka_unit_test(randoms_never_repeat),
 		cmocka_unit_test(secrets_are_wiped_and_never_dumped),
 	};
 

@@ -88,26 +88,14 @@ kmac_gives_the_published_answers(FW_UNUSED void **state)
 }
 
 static void
-keys_are_derived_as_documented(FW_UNUSED void **state)
+the_collective_key_is_derived_as_documented(FW_UNUSED void **state)
 {
-	static const char info[] = "flitway pair\x01\x02\x03\x04sender's random.receivers random";
-	struct fw_key key = master;
-	uint8_t wanted[32], tag[FW_MAC_SIZE];
+	struct fw_key key;
+	uint8_t wanted[32];
 
-	fw_pair_master(&key, &key, 0x102, 0x304, (const uint8_t *)info + 16,
-		       (const uint8_t *)info + 32);
-	book_kdf(wanted, master.bytes, info, 48);
-	assert_memory_equal(key.bytes, wanted, 32);
 	fw_collective_key(&key, &master);
 	book_kdf(wanted, master.bytes, "flitway collective", 18);
 	assert_memory_equal(key.bytes, wanted, 32);
-
-	fw_mac(&master, info, 48, tag);
-	assert_true(fw_mac_holds(&master, info, 48, tag));
-	assert_false(fw_mac_holds(&master, info, 47, tag));
-	assert_false(fw_mac_holds(&key, info, 48, tag));
-	tag[FW_MAC_SIZE - 1] ^= 0x80;
-	assert_false(fw_mac_holds(&master, info, 48, tag));
 }
 
 static void
@@ -230,7 +218,7 @@ main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(gcm_gives_the_published_answers),
 		cmocka_unit_test(kmac_gives_the_published_answers),
-		cmocka_unit_test(keys_are_derived_as_documented),
+		cmocka_unit_test(the_collective_key_is_derived_as_documented),
 		cmocka_unit_test(what_is_sealed_opens_here_and_by_the_book),
 		cmocka_unit_test(keys_roll_before_the_count_wraps),
 		cmocka_unit_test(a_failure_changes_nothing),

@@ -5,16 +5,17 @@
 
 #include "base/alloc.h"
 
-#define PAGES (FW_TAGS / FW_RESULTS_PER_PAGE)
+#define RESULTS_PER_PAGE 16
+#define PAGES (FW_TAGS / RESULTS_PER_PAGE)
 
 static uint8_t *
 result_of(const struct fw_tag_ledger *dedup, uint64_t tag)
 {
 	uint8_t *page = dedup->results != NULL && tag < FW_TAGS
-				? dedup->results[tag / FW_RESULTS_PER_PAGE]
+				? dedup->results[tag / RESULTS_PER_PAGE]
 				: NULL;
 
-	return page == NULL ? NULL : page + tag % FW_RESULTS_PER_PAGE * FW_BEAT;
+	return page == NULL ? NULL : page + tag % RESULTS_PER_PAGE * FW_BEAT;
 }
 
 void
@@ -29,10 +30,10 @@ fw_tag_ledger_enter(struct fw_tag_ledger *dedup, const struct fw_txn *response)
 		return;
 	if (dedup->results == NULL)
 		dedup->results = fw_calloc(PAGES, sizeof(*dedup->results));
-	page = &dedup->results[tag / FW_RESULTS_PER_PAGE];
+	page = &dedup->results[tag / RESULTS_PER_PAGE];
 	if (*page == NULL)
-		*page = fw_calloc(FW_RESULTS_PER_PAGE, FW_BEAT);
-	memcpy(*page + tag % FW_RESULTS_PER_PAGE * FW_BEAT, response->payload, FW_BEAT);
+		*page = fw_calloc(RESULTS_PER_PAGE, FW_BEAT);
+	memcpy(*page + tag % RESULTS_PER_PAGE * FW_BEAT, response->payload, FW_BEAT);
 }
 
 void

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "endpoint/party.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 
 #include "base/alloc.h"
@@ -73,13 +72,6 @@ fw_endpoint_free(struct fw_endpoint *endpoint)
 	free(endpoint->plane_of_port);
 }
 
-static struct fw_event
-event_about(const struct fw_endpoint *endpoint, enum fw_event_kind kind, uint16_t peer)
-{
-	return (struct fw_event){
-		endpoint->node->now, kind, endpoint->node->index, FW_NONE, peer, ""};
-}
-
 static const char *
 name_of(const struct fw_pod *pod, uint16_t id)
 {
@@ -88,25 +80,20 @@ name_of(const struct fw_pod *pod, uint16_t id)
 }
 
 void
-fw_endpoint_report_shut(const struct fw_endpoint *endpoint, uint16_t peer, const struct fw_txn *txn)
+fw_endpoint_report_shut(const struct fw_endpoint *endpoint, const struct fw_txn_header *header)
 {
-	struct fw_event event = event_about(endpoint, FW_EVENT_STREAM_SHUT, peer);
-
 	endpoint->counters->integrity_failures++;
-	snprintf(event.cause, sizeof(event.cause),
-		 "a %s from %s on channel %u was altered or out of turn, or one before it was lost",
-		 txn->header.kind == FW_REQUEST ? "request" : "response",
-		 name_of(endpoint->node->pod, peer), txn->header.vc);
-	endpoint->node->events->emit(endpoint->node->events, &event);
+	fw_report_security_event(
+		endpoint->node, FW_EVENT_STREAM_SHUT, FW_NONE, header->src,
+		"a %s from %s on channel %u was altered or out of turn, or one before it was lost",
+		header->kind == FW_REQUEST ? "request" : "response",
+		name_of(endpoint->node->pod, header->src), header->vc);
 }
 
 void
 fw_endpoint_report_mismatch(const struct fw_endpoint *endpoint, uint16_t peer)
 {
-	struct fw_event event = event_about(endpoint, FW_EVENT_KEY_MISMATCH, peer);
-
-	snprintf(event.cause, sizeof(event.cause),
-		 "key mismatch: %s does not prove that it has the same key",
-		 name_of(endpoint->node->pod, peer));
-	endpoint->node->events->emit(endpoint->node->events, &event);
+	fw_report_security_event(endpoint->node, FW_EVENT_KEY_MISMATCH, FW_NONE, peer,
+				 "key mismatch: %s does not prove that it has the same key",
+				 name_of(endpoint->node->pod, peer));
 }

@@ -5,150 +5,143 @@
 /* A switch that denies a sealed request cannot say which it was. */
 #define MOST_LOSSES 3
 
-static struct fw_tag *
-first_of(const struct fw_connections *all, const struct fw_tag_list *list)
-{
-	return &all->originator->tags[list->first];
-}
-
 static void
-complete(struct fw_connections *all, struct fw_tag *record, uint8_t status)
+complete(struct fw_tag *record, uint8_t status)
 {
-	fw_tag_list_move(all->originator, record, NULL, false);
-	fw_originator_complete(all->originator, record, status);
+	struct fw_originator *originator = record->connection->originator;
+
+	fw_tag_list_move(originator, record, NULL, false);
+	fw_originator_complete(originator, record, status);
 }
 
 static uint32_t
-fail_list(struct fw_connections *all, struct fw_tag_list *list, uint8_t status)
+fail_list(const struct fw_connection *connection, struct fw_tag_list *list, uint8_t status)
 {
 	const uint32_t count = list->count;
 
 	while (list->count > 0)
-		complete(all, first_of(all, list), status);
+		complete(&connection->originator->tags[list->first], status);
 	return count;
 }
 
 /* Puts a request that was under way back in front of the waiting. */
 static void
-hold(struct fw_connections *all, struct fw_tag *record)
+hold(struct fw_tag *record)
 {
 	struct fw_connection *connection = record->connection;
 
 	if (record->state == FW_TAG_SENT)
-		record->state = FW_TAG_HELD;
-	fw_tag_list_move(all->originator, record,
+		fw_tag_hold(record);
+	fw_tag_list_move(connection->originator, record,
 			 record->result_tag == FW_NO_TAG ? &connection->waiting
 							 : &connection->fetching,
 			 true);
 }
 
 void
-fw_recovery_fail_all(struct fw_connections *all, struct fw_connection *connection, uint8_t status)
+fw_recovery_fail_all(struct fw_connection *connection, uint8_t status)
 {
 	connection->in_doubt |= connection->in_flight.count > 0;
 	if (status == FW_STATUS_TIMEOUT)
-		all->endpoint->counters->pathless += fw_connection_load(connection);
-	fail_list(all, &connection->in_flight, status);
-	fail_list(all, &connection->fetching, status);
-	fail_list(all, &connection->waiting, status);
+		connection->endpoint->counters->pathless += fw_connection_load(connection);
+	fail_list(connection, &connection->in_flight, status);
+	fail_list(connection, &connection->fetching, status);
+	fail_list(connection, &connection->waiting, status);
 }
 
 void
-fw_recovery_fail_overdue(struct fw_connections *all, struct fw_connection *connection)
+fw_recovery_fail_overdue(struct fw_connection *connection)
 {
-	for (uint16_t tag = connection->waiting.count > 0 ? connection->waiting.first : FW_NO_TAG;
-	     tag != FW_NO_TAG;) {
-		struct fw_tag *record = &all->originator->tags[tag];
+	for (uint16_t tag = fw_tag_list_first(&connection->waiting); tag != FW_NO_TAG;) {
+		struct fw_tag *record = &connection->originator->tags[tag];
 
 		tag = record->behind;
 		if (record->source->shares_deadline &&
-		    record->source->timeout <= connection->missed_timeout) {
-			all->endpoint->counters->timeouts++;
-			complete(all, record, FW_STATUS_TIMEOUT);
+		    record->source->timeout <= connection->retry.missed_timeout) {
+			connection->endpoint->counters->timeouts++;
+			complete(record, FW_STATUS_TIMEOUT);
 		}
 	}
 }
 
 /* Nobody knows any more what the last incarnation did with a request, unless it was refused. */
 static void
-resolve_after_restart(struct fw_connections *all, struct fw_tag *record)
+resolve_after_restart(struct fw_tag *record)
 {
 	if (record->refusal == FW_STATUS_OK || record->result_tag != FW_NO_TAG) {
-		all->endpoint->counters->lost_with_peer++;
-		complete(all, record, FW_STATUS_TIMEOUT);
+		record->connection->endpoint->counters->lost_with_peer++;
+		complete(record, FW_STATUS_TIMEOUT);
 	} else if (record->refusal != FW_STATUS_TIMEOUT) {
-		complete(all, record, record->refusal);
+		complete(record, record->refusal);
 	}
 }
 
 /* Takes a request that was done or denied from those under way. */
 static void
-resolve(struct fw_connections *all, struct fw_tag *record, const struct fw_tag_bits *done)
+resolve(struct fw_tag *record, const struct fw_tag_bits *done)
 {
 	struct fw_connection *connection = record->connection;
-	const uint16_t tag = record - all->originator->tags;
+	const uint16_t tag = record - connection->originator->tags;
 	const uint8_t command = record->kept->header.command;
 
 	if (record->result_tag != FW_NO_TAG || !fw_command_is_ledgered(command) ||
 	    !fw_tag_bits_differ(&connection->bits, done, tag)) {
 		if (record->refusal != FW_STATUS_OK && record->refusal != FW_STATUS_TIMEOUT)
-			complete(all, record, record->refusal);
+			complete(record, record->refusal);
 	} else if (command == FW_ATOMIC_R) {
 		record->result_tag = tag;
 		connection->fetches++;
-		hold(all, record);
+		hold(record);
 	} else {
-		complete(all, record, FW_STATUS_OK);
+		complete(record, FW_STATUS_OK);
 	}
 }
 
 /* A stream ends with its first loss, and takes along all that follows. */
 static void
-note_denial(struct fw_connections *all, struct fw_tag *first)
+note_denial(struct fw_tag *first)
 {
 	if (++first->losses > 1)
 		first->connection->max_in_flight = 1;
 	if (first->losses > MOST_LOSSES)
-		complete(all, first, FW_STATUS_PROTECTION_VIOLATION);
+		complete(first, FW_STATUS_PROTECTION_VIOLATION);
 }
 
 void
-fw_recovery_resolve(struct fw_connections *all, struct fw_connection *connection,
-		    const struct fw_tag_bits *done)
+fw_recovery_resolve(struct fw_connection *connection, const struct fw_tag_bits *done)
 {
 	struct fw_tag_list *in_flight = &connection->in_flight;
-	struct fw_tag *tags = all->originator->tags;
+	struct fw_tag *tags = connection->originator->tags;
 	const bool has_restarted = connection->answered_incarnation != connection->peer_incarnation;
 	/* Notices do not say which sealed requests were refused, unless all were. */
 	const bool were_all_refused = connection->unopened >= in_flight->count;
 
 	if (has_restarted)
-		all->endpoint->counters->lost_with_peer +=
-			fail_list(all, &connection->fetching, FW_STATUS_TIMEOUT);
-	for (uint16_t tag = in_flight->count > 0 ? in_flight->first : FW_NO_TAG, next;
-	     tag != FW_NO_TAG; tag = next) {
+		connection->endpoint->counters->lost_with_peer +=
+			fail_list(connection, &connection->fetching, FW_STATUS_TIMEOUT);
+	for (uint16_t tag = fw_tag_list_first(in_flight), next; tag != FW_NO_TAG; tag = next) {
 		next = tags[tag].behind;
 		if (has_restarted && were_all_refused)
 			tags[tag].refusal = FW_STATUS_TIMEOUT;
 		if (has_restarted)
-			resolve_after_restart(all, &tags[tag]);
+			resolve_after_restart(&tags[tag]);
 		else
-			resolve(all, &tags[tag], done);
+			resolve(&tags[tag], done);
 	}
 	/* They may have been lost to congestion, which all of them at once would cause again. */
 	if (in_flight->count > 2 * FW_SMALLEST_WINDOW)
 		connection->max_in_flight = in_flight->count / 2;
 	if (connection->was_denied && in_flight->count > 0)
-		note_denial(all, first_of(all, in_flight));
+		note_denial(&tags[in_flight->first]);
 	while (in_flight->count > 0)
-		hold(all, &tags[in_flight->last]);
+		hold(&tags[in_flight->last]);
 	connection->bits = *done;
 	connection->peer_incarnation = connection->answered_incarnation;
 	connection->in_doubt = connection->was_denied = false;
-	connection->missed_timeout = 0;
+	connection->retry.missed_timeout = 0;
 	connection->open_epoch = connection->epoch;
 	connection->unopened = 0;
 	connection->state = FW_CONNECTION_OPEN;
-	connection->used_at = fw_connections_now(all);
-	fw_connection_wake(all, connection, connection->used_at);
+	connection->used_at = connection->node->now;
+	fw_connection_wake(connection, connection->used_at);
 }

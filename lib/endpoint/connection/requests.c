@@ -5,7 +5,6 @@
 
 #include "base/alloc.h"
 #include "ualink/tl/request.h"
-#include "ualink/tl/stream.h"
 
 /* Real links time out only after seconds. A loss must be noticed much sooner. */
 #define LONGEST_FIRST_RTO (25 * FW_MS)
@@ -24,71 +23,35 @@ find_or_make(struct fw_connections *all, const struct fw_txn_header *request)
 	all->end = FW_MAX(all->end, index + 1);
 	connection = fw_calloc(1, sizeof(*connection) + all->endpoint->plane_count *
 								sizeof(connection->planes[0]));
-	connection->ends = (struct fw_ends){request->src, request->dst, request->vc};
+	connection->all = all;
+	connection->node = all->endpoint->node;
+	connection->endpoint = all->endpoint;
+	connection->originator = all->originator;
+	connection->ends = fw_ends_of(request);
 	connection->max_in_flight = FW_TAGS;
 	return all->by_index[index] = connection;
 }
 
-static void
-copy_request(struct fw_txn *to, const struct fw_txn *from)
-{
-	to->header = from->header;
-	fw_copy_halves(to->payload, from->payload, from->header.halves);
-	fw_store64(to->auth_tag, 0);
-}
-
-uint16_t
-fw_connection_stamp(const struct fw_connections *all, struct fw_connection *connection,
-		    struct fw_txn *request, bool follows)
-{
-	if (all->endpoint->keys == NULL)
-		return fw_request_stamp(request, &connection->stamp, follows);
-	if (fw_command_has_epoch(request->header.command))
-		request->header.meta = connection->epoch;
-	return 0;
-}
-
-void
-fw_connection_transmit(struct fw_connections *all, struct fw_txn *wire, const struct fw_txn *plain,
-		       struct fw_streams *streams, uint16_t port)
-{
-	struct fw_tag *record = &all->originator->tags[plain->header.tag];
-
-	record->state = FW_TAG_QUEUED;
-	record->sent_at = fw_connections_now(all);
-	record->refusal = FW_STATUS_OK;
-	record->port = port;
-	wire->own_tag = plain->header.tag;
-	wire->credit.port = FW_NO_PORT;
-	if (streams != NULL)
-		fw_stream_seal(fw_stream_for(streams, plain), wire, plain);
-	else if (wire != plain)
-		copy_request(wire, plain);
-	fw_link_send(all->endpoint->node->link_at[port], wire);
-}
-
 static bool
-can_carry(const struct fw_connections *all, const struct fw_connection *connection,
-	  const struct fw_outbound_plane *plane)
+can_carry(const struct fw_connection *connection, const struct fw_outbound_plane *plane)
 {
-	return plane->streams != NULL && fw_connection_may_use(all, connection, plane->port);
+	return plane->handshake.streams != NULL && fw_connection_may_use(connection, plane->port);
 }
 
 /* The plane of the port that the policy chose, or any other until that has its streams. */
 static const struct fw_outbound_plane *
-choose_plane(struct fw_connections *all, struct fw_connection *connection, uint16_t port)
+choose_plane(struct fw_connection *connection, uint16_t port)
 {
-	const struct fw_outbound_plane *plane =
-		&connection->planes[all->endpoint->plane_of_port[port]];
+	const struct fw_outbound_plane *plane = fw_connection_plane(connection, port);
 
-	if (fw_likely(can_carry(all, connection, plane)))
+	if (fw_likely(can_carry(connection, plane)))
 		return plane;
-	if (plane->streams != NULL)
+	if (plane->handshake.streams != NULL)
 		return NULL;
-	fw_initiator_add_plane(all, connection, port);
-	for (plane = connection->planes; plane < connection->planes + all->endpoint->plane_count;
-	     plane++) {
-		if (can_carry(all, connection, plane))
+	fw_initiator_add_plane(connection, port);
+	for (plane = connection->planes;
+	     plane < connection->planes + connection->endpoint->plane_count; plane++) {
+		if (can_carry(connection, plane))
 			return plane;
 	}
 	return NULL;
@@ -96,25 +59,25 @@ choose_plane(struct fw_connections *all, struct fw_connection *connection, uint1
 
 /* False if there is no way for it. */
 static bool
-send_copy(struct fw_connections *all, struct fw_tag *record, uint16_t port)
+send_copy(struct fw_tag *record, uint16_t port)
 {
 	struct fw_connection *connection = record->connection;
 	struct fw_txn *plain = record->kept, *wire;
 	struct fw_streams *streams = NULL;
 
 	if (port == FW_NO_PORT)
-		port = fw_next_hop(all->next_hops, &plain->header);
-	if (!fw_connection_may_use(all, connection, port))
+		port = fw_next_hop(connection->all->next_hops, &plain->header);
+	if (!fw_connection_may_use(connection, port))
 		return false;
-	if (all->endpoint->keys != NULL) {
-		const struct fw_outbound_plane *plane = choose_plane(all, connection, port);
+	if (connection->endpoint->keys != NULL) {
+		const struct fw_outbound_plane *plane = choose_plane(connection, port);
 
 		if (plane == NULL)
 			return false;
-		streams = plane->streams;
+		streams = plane->handshake.streams;
 		port = plane->port;
 	}
-	wire = fw_txn_get(&all->endpoint->node->pool);
+	wire = fw_txn_get(&connection->node->pool);
 	if (fw_unlikely(record->result_tag != FW_NO_TAG)) {
 		wire->header = (struct fw_txn_header){.src = plain->header.src,
 						      .dst = plain->header.dst,
@@ -128,37 +91,37 @@ send_copy(struct fw_connections *all, struct fw_tag *record, uint16_t port)
 	if (fw_unlikely(record->was_sent) && streams == NULL && fw_request_series(plain) != NULL)
 		*fw_request_series(plain) = 0;
 	record->token = fw_connection_stamp(
-		all, connection, plain,
-		plain == record->kept && all->originator->order.follows[plain->header.tag]);
-	all->endpoint->counters->retries += record->was_sent;
+		connection, plain,
+		plain == record->kept && connection->originator->order.follows[plain->header.tag]);
+	connection->endpoint->counters->retries += record->was_sent;
 	record->was_sent = true;
-	fw_tag_list_move(all->originator, record, &connection->in_flight, false);
-	fw_connection_transmit(all, wire, plain, streams, port);
+	fw_tag_list_move(connection->originator, record, &connection->in_flight, false);
+	fw_connection_transmit(connection, wire, plain, streams, port);
 	if (fw_unlikely(connection->stamp.short_epoch == 0) && streams == NULL &&
 	    --connection->flush.countdown == 0)
-		fw_flush_advance(all, connection);
+		fw_flush_advance(connection);
 	return true;
 }
 
 /* A new AtomicR could overwrite a result in the dedup table, so all wait until those are fetched.
  */
 static void
-send_waiting(struct fw_connections *all, struct fw_connection *connection)
+send_waiting(struct fw_connection *connection)
 {
 	const struct fw_tag_list *list =
 		connection->fetches > 0 ? &connection->fetching : &connection->waiting;
 
 	while (list->count > 0 && connection->in_flight.count < connection->max_in_flight) {
-		struct fw_tag *record = &all->originator->tags[list->first];
+		struct fw_tag *record = &connection->originator->tags[list->first];
 
 		if (record->state != FW_TAG_HELD) {
 			/* The next hello needs a tag too. */
-			if (all->originator->free_tags.count <= 1)
+			if (connection->originator->free_tags.count <= 1)
 				return;
-			record = fw_originator_retag(all->originator, record);
+			record = fw_originator_retag(connection->originator, record);
 		}
-		if (!send_copy(all, record, FW_NO_PORT)) {
-			fw_connection_reset(all, connection);
+		if (!send_copy(record, FW_NO_PORT)) {
+			fw_connection_reset(connection);
 			return;
 		}
 	}
@@ -166,26 +129,23 @@ send_waiting(struct fw_connections *all, struct fw_connection *connection)
 
 /* A completer that restarted while the streams were idle could only drop what they bring. */
 static bool
-needs_new_streams(const struct fw_connections *all, const struct fw_connection *connection)
+needs_new_streams(const struct fw_connection *connection)
 {
-	return all->endpoint->keys != NULL &&
-	       (connection->generation != all->generation ||
-		(connection->in_flight.count == 0 && fw_connections_now(all) - connection->used_at >
-							     fw_connection_rto(all, connection)));
+	return connection->endpoint->keys != NULL &&
+	       (connection->generation != connection->all->generation ||
+		(connection->in_flight.count == 0 &&
+		 connection->node->now - connection->used_at > fw_connection_rto(connection)));
 }
 
 /* What was learned of a peer before the connection fell idle says nothing of it now. */
 static void
-forget_old_failures(const struct fw_connections *all, struct fw_connection *connection)
+forget_old_failures(struct fw_connection *connection)
 {
-	const fw_time now = fw_connections_now(all);
+	const fw_time now = connection->node->now;
 
-	if (fw_connection_load(connection) > 0 || now - connection->used_at <= 2 * all->min_rto)
-		return;
-	connection->refusals = connection->silences = connection->idle_rounds = 0;
-	connection->tries_each_path = false;
-	connection->missed_timeout = connection->retry_at = 0;
-	connection->began_at = now;
+	if (fw_connection_load(connection) == 0 &&
+	    now - connection->used_at > 2 * connection->all->min_rto)
+		connection->retry = (struct fw_retry){.began_at = now};
 }
 
 void
@@ -193,31 +153,30 @@ fw_connections_send(struct fw_connections *all, struct fw_txn *request)
 {
 	struct fw_connection *connection = find_or_make(all, &request->header);
 	struct fw_tag *record = &all->originator->tags[request->header.tag];
-	const fw_time now = fw_connections_now(all);
+	const fw_time now = all->endpoint->node->now;
 
 	if (fw_unlikely(connection->state != FW_CONNECTION_OPEN))
-		forget_old_failures(all, connection);
+		forget_old_failures(connection);
 	record->connection = connection;
 	record->kept = request;
-	record->state = FW_TAG_HELD;
 	record->result_tag = FW_NO_TAG;
+	fw_tag_hold(record);
 	fw_tag_list_move(all->originator, record, &connection->waiting, false);
 	if (fw_likely(connection->state == FW_CONNECTION_OPEN && connection->waiting.count == 1 &&
 		      connection->fetches == 0 &&
 		      connection->in_flight.count < connection->max_in_flight &&
-		      !needs_new_streams(all, connection) &&
-		      send_copy(all, record, request->output)))
-		fw_connection_wake(all, connection, now + fw_connection_rto(all, connection));
+		      !needs_new_streams(connection) && send_copy(record, request->output)))
+		fw_connection_wake(connection, now + fw_connection_rto(connection));
 	else
-		fw_connection_wake(all, connection, now);
+		fw_connection_wake(connection, now);
 }
 
 /* Returns when the oldest request will be overdue. One that is still in our own queue is not. */
 static fw_time
-watch(struct fw_connections *all, struct fw_connection *connection)
+watch(struct fw_connection *connection)
 {
-	const fw_time now = fw_connections_now(all), rto = fw_connection_rto(all, connection);
-	const struct fw_tag *oldest = &all->originator->tags[connection->in_flight.first];
+	const fw_time now = connection->node->now, rto = fw_connection_rto(connection);
+	const struct fw_tag *oldest = &connection->originator->tags[connection->in_flight.first];
 
 	if (connection->in_flight.count == 0)
 		return FW_NEVER;
@@ -227,74 +186,74 @@ watch(struct fw_connections *all, struct fw_connection *connection)
 		return oldest->sent_at + rto;
 	/* If each epoch's answers come after it, the way is just slow, as a capped class is. */
 	if (connection->overdue_epochs++ > 0 && connection->saw_late_answer)
-		connection->round_trip = FW_MIN(rto / 2, all->endpoint->node->pod->lifetime / 4);
+		connection->round_trip = FW_MIN(rto / 2, connection->node->pod->lifetime / 4);
 	connection->saw_late_answer = false;
-	fw_connection_reset(all, connection);
+	fw_connection_reset(connection);
 	return now;
 }
 
 static fw_time
-advance(struct fw_connections *all, struct fw_connection *connection)
+advance(struct fw_connection *connection)
 {
-	const fw_time now = fw_connections_now(all);
+	const fw_time now = connection->node->now;
 	fw_time due;
 
 	if (fw_connection_load(connection) == 0)
 		return FW_NEVER;
-	if (connection->state == FW_CONNECTION_OPEN && needs_new_streams(all, connection))
+	if (connection->state == FW_CONNECTION_OPEN && needs_new_streams(connection))
 		connection->state = FW_CONNECTION_CLOSING;
 	switch (connection->state) {
 	case FW_CONNECTION_CONNECTING:
 	case FW_CONNECTION_RECOVERING:
-		if (connection->missed_timeout == 0)
-			return fw_initiator_poll(all, connection);
-		due = fw_initiator_poll(all, connection);
-		if (now < connection->fails_again_at)
-			return FW_MIN(due, connection->fails_again_at);
-		connection->fails_again_at = now + FW_PATHLESS_DELAY;
-		fw_recovery_fail_overdue(all, connection);
+		if (connection->retry.missed_timeout == 0)
+			return fw_initiator_poll(connection);
+		due = fw_initiator_poll(connection);
+		if (now < connection->retry.fails_again_at)
+			return FW_MIN(due, connection->retry.fails_again_at);
+		connection->retry.fails_again_at = now + FW_PATHLESS_DELAY;
+		fw_recovery_fail_overdue(connection);
 		return due;
 	case FW_CONNECTION_CLOSED:
 	case FW_CONNECTION_CLOSING:
 		if (connection->in_flight.count > connection->refused)
-			return watch(all, connection);
-		fw_connection_reset(all, connection);
+			return watch(connection);
+		fw_connection_reset(connection);
 		return now;
 	default:
-		send_waiting(all, connection);
+		send_waiting(connection);
 		/* With nothing under way, those that are left wait for a free tag. */
 		return connection->in_flight.count == 0 && fw_connection_load(connection) > 0
-			       ? now + all->min_rto
-			       : watch(all, connection);
+			       ? now + connection->all->min_rto
+			       : watch(connection);
 	}
 }
 
 fw_time
 fw_connections_poll(struct fw_connections *all)
 {
-	while (fw_connections_due(all) <= fw_connections_now(all)) {
+	while (fw_connections_due(all) <= all->endpoint->node->now) {
 		const uint32_t index = fw_timers_first(&all->timers).owner;
 
 		fw_timers_set(&all->timers, index, FW_NEVER);
-		fw_connection_wake(all, all->by_index[index], advance(all, all->by_index[index]));
+		fw_connection_wake(all->by_index[index], advance(all->by_index[index]));
 	}
 	return fw_connections_due(all);
 }
 
 /* The way may be back since the last hello, so one more is tried before the others fail too. */
 static void
-note_missed_timeout(struct fw_connections *all, struct fw_connection *connection,
-		    const struct fw_tag *record)
+note_missed_timeout(struct fw_connection *connection, const struct fw_tag *record)
 {
-	const fw_time now = fw_connections_now(all);
+	const fw_time now = connection->node->now;
 
-	if (connection->missed_timeout == 0) {
-		fw_connection_retry_now(all, connection);
-		connection->fails_again_at = now + FW_MIN(2 * fw_connection_rto(all, connection),
-							  all->endpoint->node->pod->lifetime / 4);
+	if (connection->retry.missed_timeout == 0) {
+		fw_connection_retry_now(connection);
+		connection->retry.fails_again_at =
+			now + FW_MIN(2 * fw_connection_rto(connection),
+				     connection->node->pod->lifetime / 4);
 	}
-	connection->missed_timeout =
-		FW_MAX(connection->missed_timeout,
+	connection->retry.missed_timeout =
+		FW_MAX(connection->retry.missed_timeout,
 		       FW_MIN(record->source->timeout, now - record->completion.issued_at));
 }
 
@@ -302,7 +261,6 @@ note_missed_timeout(struct fw_connections *all, struct fw_connection *connection
 static void
 release(struct fw_originator *originator, struct fw_tag *record)
 {
-	struct fw_connections *all = originator->connections;
 	struct fw_connection *connection = record->connection;
 
 	if (fw_unlikely(record->kept == NULL)) {
@@ -313,20 +271,20 @@ release(struct fw_originator *originator, struct fw_tag *record)
 	if (fw_unlikely(record->list == &connection->in_flight)) {
 		connection->in_doubt = true;
 		if (fw_connection_is_sending(connection))
-			fw_connection_reset(all, connection);
+			fw_connection_reset(connection);
 	}
-	if (fw_unlikely(record->expires_at <= fw_connections_now(all)) &&
+	if (fw_unlikely(record->expires_at <= connection->node->now) &&
 	    !fw_connection_is_sending(connection))
-		note_missed_timeout(all, connection, record);
-	connection->idle_rounds = 0;
+		note_missed_timeout(connection, record);
+	connection->retry.idle_rounds = 0;
 	fw_tag_list_move(originator, record, NULL, false);
 	connection->fetches -= record->result_tag != FW_NO_TAG;
-	connection->used_at = fw_connections_now(all);
+	connection->used_at = connection->node->now;
 	fw_txn_put(&originator->node->pool, record->kept);
 	record->kept = NULL;
 	if (fw_unlikely(connection->waiting.count + connection->fetching.count > 0 ||
 			connection->refused > 0))
-		fw_connection_wake(all, connection, connection->used_at);
+		fw_connection_wake(connection, connection->used_at);
 }
 
 /* It keeps its place among those under way, which go again in their order. */
@@ -340,23 +298,11 @@ fw_connections_unsent(struct fw_connections *all, uint16_t tag)
 		fw_originator_give_up(all->originator, tag);
 		return;
 	}
-	record->state = FW_TAG_HELD;
+	fw_tag_hold(record);
 	record->refusal = FW_STATUS_TIMEOUT;
 	if (record->list == &connection->in_flight && fw_connection_is_sending(connection))
-		fw_connection_reset(all, connection);
-	fw_connection_wake(all, connection, fw_connections_now(all));
-}
-
-void
-fw_connections_note_incarnation(struct fw_connections *all, uint16_t peer, uint64_t incarnation)
-{
-	for (uint8_t vc = 0; vc < FW_CHANNELS; vc++) {
-		struct fw_connection *connection = all->by_index[fw_connection_index(peer, vc)];
-
-		if (connection != NULL && fw_connection_is_sending(connection) &&
-		    connection->peer_incarnation != incarnation)
-			fw_connection_reset(all, connection);
-	}
+		fw_connection_reset(connection);
+	fw_connection_wake(connection, all->endpoint->node->now);
 }
 
 void
@@ -371,9 +317,9 @@ fw_connections_lose_port(struct fw_connections *all, uint16_t port)
 			continue;
 		if (record->list == &connection->in_flight &&
 		    fw_connection_is_sending(connection)) {
-			fw_connection_reset(all, connection);
+			fw_connection_reset(connection);
 		} else if (record->kept == NULL && !fw_connection_is_sending(connection)) {
-			fw_connection_retry_now(all, connection);
+			fw_connection_retry_now(connection);
 		}
 	}
 }
@@ -387,13 +333,13 @@ fw_connections_note_link_change(struct fw_connections *all)
 		struct fw_connection *connection = all->by_index[index];
 
 		if (connection != NULL && connection->state == FW_CONNECTION_CONNECTING &&
-		    connection->silences > FW_PROMPT_HELLOS)
-			fw_connection_retry_now(all, connection);
+		    connection->retry.unanswered > FW_PROMPT_HELLOS)
+			fw_connection_retry_now(connection);
 	}
 	all->has_backed_off = false;
 }
 
-/* Their answers go to fw_initiator_take(), and a lack of one shows in `retry_at`. */
+/* Their answers go to fw_initiator_take(), and a lack of one shows in `retry.at`. */
 static void
 ignore_completion(struct fw_source *source FW_UNUSED,
 		  const struct fw_completion *completion FW_UNUSED)
@@ -425,7 +371,6 @@ fw_connections_init(struct fw_connections *all, struct fw_endpoint *endpoint,
 	all->min_rto = FW_MIN(2 * originator->longest_timeout,
 			      LONGEST_FIRST_RTO + FIRST_RTO_FRAMES * slowest_frame(pod)) +
 		       4 * pod->longest_delay;
-	originator->connections = all;
 	originator->release = release;
 }
 
@@ -435,7 +380,7 @@ fw_connections_free(struct fw_connections *all)
 	for (uint32_t index = 0; index < all->end; index++) {
 		for (uint32_t plane = 0;
 		     all->by_index[index] != NULL && plane < all->endpoint->plane_count; plane++)
-			fw_streams_drop(&all->by_index[index]->planes[plane].streams);
+			fw_streams_drop(&all->by_index[index]->planes[plane].handshake.streams);
 		free(all->by_index[index]);
 	}
 	fw_timers_free(&all->timers);

@@ -4,16 +4,9 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
-#include "security/node_keys.h"
 
 /* The hello that tells a restarted completer of the last token may itself be some epochs old. */
 #define EPOCHS_SKIPPED 16
-
-static struct fw_inbound *
-find(const struct fw_responder *responder, const struct fw_txn_header *request)
-{
-	return responder->connections[fw_connection_index(request->src, request->vc)];
-}
 
 static struct fw_inbound *
 find_or_make(struct fw_responder *responder, const struct fw_txn_header *request)
@@ -28,58 +21,54 @@ find_or_make(struct fw_responder *responder, const struct fw_txn_header *request
 	return responder->connections[index];
 }
 
-static struct fw_inbound_plane *
-plane_of(const struct fw_responder *responder, struct fw_inbound *inbound, const struct fw_txn *txn)
-{
-	return &inbound->planes[responder->endpoint->plane_of_port[txn->credit.port]];
-}
-
+/* Offers stay. So do the streams of `spared`, which may be NULL. */
 static void
-drop_streams(const struct fw_responder *responder, struct fw_inbound *inbound)
+drop_streams(const struct fw_responder *responder, struct fw_inbound *inbound,
+	     const struct fw_inbound_plane *spared)
 {
-	for (uint32_t plane = 0; plane < responder->endpoint->plane_count; plane++)
-		fw_streams_drop(&inbound->planes[plane].streams);
-}
-
-static bool
-precedes(const struct fw_epoch *term, const struct fw_epoch *other)
-{
-	return term->incarnation == other->incarnation && (int32_t)(term->round - other->round) < 0;
-}
-
-/* Incarnations have no order. If a late hello puts out the living one, its next round brings it
- * back. */
-static bool
-is_past(const struct fw_inbound *inbound, const struct fw_epoch *term)
-{
-	return precedes(term, &inbound->term) || precedes(term, &inbound->earlier);
-}
-
-static void
-begin_incarnation(const struct fw_responder *responder, struct fw_inbound *inbound,
-		  const struct fw_epoch *term)
-{
-	const struct fw_endpoint *endpoint = responder->endpoint;
-
-	inbound->earlier = inbound->term;
-	for (struct fw_inbound_plane *plane = inbound->planes;
-	     plane < inbound->planes + endpoint->plane_count; plane++) {
-		if (plane->offered_term.incarnation != term->incarnation)
-			fw_streams_drop(&plane->offered);
+	for (uint32_t plane = 0; plane < responder->endpoint->plane_count; plane++) {
+		if (&inbound->planes[plane] != spared)
+			fw_streams_drop(&inbound->planes[plane].handshake.streams);
 	}
+}
+
+static bool
+precedes(const struct fw_hello *hello, const struct fw_epoch *epoch)
+{
+	return hello->incarnation == epoch->incarnation &&
+	       (int32_t)(hello->round - epoch->round) < 0;
+}
+
+/* Incarnations have no order. If a late hello displaces the running one, its next round returns. */
+static bool
+is_past(const struct fw_inbound *inbound, const struct fw_hello *hello)
+{
+	return precedes(hello, &inbound->epoch) || precedes(hello, &inbound->earlier);
+}
+
+static bool
+is_current(const struct fw_inbound *inbound, const struct fw_hello *hello)
+{
+	return hello->incarnation == inbound->epoch.incarnation &&
+	       hello->round == inbound->epoch.round;
 }
 
 /* From here on, nothing of the epoch before is carried out. */
 static void
 begin_epoch(const struct fw_responder *responder, struct fw_inbound *inbound,
-	    const struct fw_epoch *term)
+	    const struct fw_hello *hello, const struct fw_inbound_plane *confirmed)
 {
-	if (term->incarnation != inbound->term.incarnation)
-		begin_incarnation(responder, inbound, term);
-	else if (term->round == inbound->term.round)
-		return;
-	inbound->term = *term;
-	drop_streams(responder, inbound);
+	if (hello->incarnation != inbound->epoch.incarnation) {
+		inbound->earlier = inbound->epoch;
+		for (uint32_t plane = 0; plane < responder->endpoint->plane_count; plane++) {
+			struct fw_streams **offered = &inbound->planes[plane].handshake.offered;
+
+			if (*offered != NULL && (*offered)->hello.incarnation != hello->incarnation)
+				fw_streams_drop(offered);
+		}
+	}
+	inbound->epoch = (struct fw_epoch){hello->incarnation, hello->round, hello->epoch};
+	drop_streams(responder, inbound, confirmed);
 }
 
 static bool
@@ -87,18 +76,10 @@ has_streams(const struct fw_responder *responder, const struct fw_inbound *inbou
 {
 	for (uint32_t plane = 0; inbound != NULL && plane < responder->endpoint->plane_count;
 	     plane++) {
-		if (inbound->planes[plane].streams != NULL ||
-		    inbound->planes[plane].offered != NULL)
+		if (fw_handshake_any_streams(&inbound->planes[plane].handshake) != NULL)
 			return true;
 	}
 	return false;
-}
-
-/* Under a key, a hello ends nothing: streams and offers may write until its first request comes. */
-static bool
-stays_blank(const struct fw_responder *responder, const struct fw_inbound *inbound)
-{
-	return !has_streams(responder, inbound) && !inbound->dedup.written;
 }
 
 /* So its originator learns that a request came too late for our last incarnation. */
@@ -123,17 +104,6 @@ refuse_as_stale(const struct fw_responder *responder, struct fw_txn *request,
 	return FW_ANSWERED;
 }
 
-/* The number of the key that signed a hello, or FW_NONE. */
-static uint32_t
-find_key(const struct fw_vpod_keys *keys, struct fw_ends ends, const struct fw_hello *hello)
-{
-	for (uint32_t number = keys->newest + 1; number-- > keys->oldest;) {
-		if (fw_hello_is_signed(fw_vpod_key(keys, number), ends, hello, NULL))
-			return number;
-	}
-	return FW_NONE;
-}
-
 /* The completer numbers the epochs, so a hello that comes late never brings an old one back. */
 static uint16_t
 next_token(const struct fw_responder *responder, const struct fw_inbound *inbound,
@@ -151,131 +121,113 @@ static void
 answer_in_clear(const struct fw_responder *responder, struct fw_inbound *inbound,
 		const struct fw_hello *hello, struct fw_hello *answer)
 {
-	const bool is_current = hello->incarnation == inbound->term.incarnation &&
-				hello->round == inbound->term.round;
-
 	if (hello->flags & FW_HELLO_PROBE) {
-		if (is_current && hello->token == inbound->stamp.token && hello->epoch != 0)
+		if (is_current(inbound, hello) && hello->token == inbound->stamp.token &&
+		    hello->epoch != 0)
 			inbound->stamp.short_epoch = hello->epoch;
-	} else if (!is_current) {
+	} else if (!is_current(inbound, hello)) {
 		inbound->stamp = (struct fw_stamp){next_token(responder, inbound, hello),
 						   hello->epoch, .on_one_path = hello->epoch != 0};
-		begin_epoch(responder, inbound,
-			    &(struct fw_epoch){hello->incarnation, hello->round, hello->epoch});
+		begin_epoch(responder, inbound, hello, NULL);
 	}
 	answer->epoch = inbound->stamp.short_epoch;
 	answer->token = inbound->stamp.token;
 	memcpy(answer->random, hello->random, sizeof(answer->random));
 }
 
-static void
-offer_streams(const struct fw_responder *responder, struct fw_inbound *inbound,
-	      const struct fw_txn *txn, uint32_t key_number, struct fw_hello *hello,
-	      struct fw_hello *answer)
+static struct fw_inbound_plane *
+plane_of(const struct fw_responder *responder, struct fw_inbound *inbound, const struct fw_txn *txn)
 {
-	const struct fw_endpoint *endpoint = responder->endpoint;
-	const struct fw_ends ends = {txn->header.src, txn->header.dst, txn->header.vc};
-	const struct fw_key *key = fw_vpod_key(endpoint->keys, key_number);
-	struct fw_inbound_plane *plane = plane_of(responder, inbound, txn);
-
-	/* The epoch tells the streams of the last incarnation from those that are offered. */
-	if (hello->incarnation != inbound->term.incarnation && hello->epoch == inbound->term.epoch)
-		answer->flags |= FW_HELLO_EPOCH_TAKEN;
-	answer->flags |= FW_HELLO_KEYED;
-	answer->lowest_epoch = 1;
-	fw_node_keys_random(endpoint->node->keys, answer->random, sizeof(answer->random));
-	fw_hello_sign(key, ends, hello, answer);
-	fw_streams_drop(&plane->offered);
-	plane->offered = fw_streams_create(key, key_number, ends, hello, answer);
-	plane->offered_term = (struct fw_epoch){hello->incarnation, hello->round, hello->epoch};
+	return &inbound->planes[responder->endpoint->plane_of_port[txn->credit.port]];
 }
 
 static enum fw_responder_result
-take_hello(struct fw_responder *responder, struct fw_txn *txn, struct fw_hello *hello,
+take_hello(struct fw_responder *responder, struct fw_txn *txn, const struct fw_hello *hello,
 	   struct fw_reply *reply)
 {
 	const struct fw_endpoint *endpoint = responder->endpoint;
-	const struct fw_ends ends = {txn->header.src, txn->header.dst, txn->header.vc};
-	const struct fw_epoch term = {hello->incarnation, hello->round, hello->epoch};
-	const uint32_t key_number =
-		endpoint->keys == NULL ? FW_NONE : find_key(endpoint->keys, ends, hello);
+	const struct fw_ends ends = fw_ends_of(&txn->header);
+	const uint32_t key_number = fw_handshake_verify(endpoint->keys, ends, hello);
 	struct fw_inbound *inbound = find_or_make(responder, &txn->header);
-	struct fw_hello answer = {FW_HELLO_VERSION, 0, term.epoch, .round = term.round,
+	struct fw_hello answer = {FW_HELLO_VERSION, 0, hello->epoch, .round = hello->round,
 				  .incarnation = endpoint->incarnation};
 
+	/* Under a key a hello ends nothing: streams and offers may write until its first request.
+	 */
+	if (!has_streams(responder, inbound) && !inbound->dedup.written)
+		answer.flags = FW_HELLO_BLANK_LEDGER;
 	if (key_number == FW_NONE && (endpoint->keys != NULL || (hello->flags & FW_HELLO_KEYED))) {
 		endpoint->counters->key_mismatches++;
 		if (!inbound->reported_mismatch)
 			fw_endpoint_report_mismatch(endpoint, ends.originator);
 		inbound->reported_mismatch = true;
 		answer.flags = FW_HELLO_KEY_MISMATCH;
-	} else if (is_past(inbound, &term)) {
+	} else if (is_past(inbound, hello)) {
 		return refuse_as_stale(responder, txn, reply);
+	} else if (key_number == FW_NONE) {
+		answer_in_clear(responder, inbound, hello, &answer);
 	} else {
-		reply->incarnation = hello->incarnation;
-		if (stays_blank(responder, inbound))
-			answer.flags |= FW_HELLO_BLANK_LEDGER;
-		if (key_number == FW_NONE)
-			answer_in_clear(responder, inbound, hello, &answer);
-		else
-			offer_streams(responder, inbound, txn, key_number, hello, &answer);
+		/* The number tells the last incarnation's streams from those that are offered. */
+		if (hello->incarnation != inbound->epoch.incarnation &&
+		    hello->epoch == inbound->epoch.number)
+			answer.flags |= FW_HELLO_EPOCH_TAKEN;
+		answer.lowest_epoch = 1;
+		fw_handshake_offer(&plane_of(responder, inbound, txn)->handshake, endpoint->keys,
+				   key_number, ends, hello, &answer);
 	}
+	reply->incarnation = answer.flags & FW_HELLO_KEY_MISMATCH ? 0 : hello->incarnation;
 	reply->token = fw_notice_token(txn, FW_NOTICE_ANSWER);
 	fw_hello_answer(txn, &answer);
 	return FW_ANSWERED;
 }
 
 static bool
-belongs_to(const struct fw_txn_header *request, const struct fw_epoch *term)
+belongs_to(const struct fw_txn_header *request, uint8_t epoch)
 {
-	return request->meta == term->epoch || !fw_command_has_epoch(request->command);
-}
-
-static bool
-opens_with(const struct fw_responder *responder, struct fw_streams *streams,
-	   const struct fw_epoch *term, struct fw_txn *request)
-{
-	return streams != NULL && streams->key_number >= responder->endpoint->keys->oldest &&
-	       belongs_to(&request->header, term) &&
-	       fw_stream_open(fw_stream_for(streams, request), request);
+	return request->meta == epoch || !fw_command_has_epoch(request->command);
 }
 
 static bool
 open_request(const struct fw_responder *responder, struct fw_inbound *inbound,
 	     struct fw_inbound_plane *plane, struct fw_txn *request)
 {
-	if (fw_likely(opens_with(responder, plane->streams, &inbound->term, request)))
+	const struct fw_endpoint *endpoint = responder->endpoint;
+	struct fw_handshake_responder *handshake = &plane->handshake;
+	const struct fw_streams *offer = handshake->offered;
+	bool is_for_offer;
+
+	if (fw_likely(belongs_to(&request->header, inbound->epoch.number) &&
+		      fw_streams_open_request(handshake->streams, endpoint->keys, request)))
 		return true;
-	if (!is_past(inbound, &plane->offered_term) &&
-	    opens_with(responder, plane->offered, &plane->offered_term, request)) {
-		begin_epoch(responder, inbound, &plane->offered_term);
-		fw_streams_drop(&plane->streams);
-		plane->streams = plane->offered;
-		plane->offered = NULL;
+	is_for_offer = offer != NULL && belongs_to(&request->header, offer->hello.epoch);
+	if (is_for_offer && !is_past(inbound, &offer->hello) &&
+	    fw_handshake_confirm(handshake, endpoint->keys, request)) {
+		if (!is_current(inbound, &offer->hello))
+			begin_epoch(responder, inbound, &offer->hello, plane);
 		plane->port = request->credit.port;
 		inbound->reported_mismatch = false;
 		return true;
 	}
-	/* What follows a failure, or is left of a past epoch, is no news. */
-	if (plane->streams == NULL &&
-	    (plane->offered == NULL || !belongs_to(&request->header, &plane->offered_term))) {
-		responder->endpoint->counters->keyless++;
+	/* What follows a failure, or is left of a past epoch, is not worth a report. */
+	if (handshake->streams == NULL && !is_for_offer) {
+		endpoint->counters->keyless++;
 		return false;
 	}
-	fw_endpoint_report_shut(responder->endpoint, request->header.src, request);
-	drop_streams(responder, inbound);
-	if (belongs_to(&request->header, &plane->offered_term))
-		fw_streams_drop(&plane->offered);
+	fw_endpoint_report_shut(endpoint, &request->header);
+	drop_streams(responder, inbound, NULL);
+	if (is_for_offer)
+		fw_streams_drop(&handshake->offered);
 	return false;
 }
 
 static enum fw_responder_result
-admit(struct fw_responder *responder, struct fw_txn *request, struct fw_reply *reply)
+take_request(struct fw_responder *responder, struct fw_txn *request, struct fw_reply *reply)
 {
 	const struct fw_endpoint *endpoint = responder->endpoint;
 	const struct fw_txn_header *header = &request->header;
 	const bool is_sealed = endpoint->keys != NULL && fw_txn_is_sealed(request);
-	struct fw_inbound *inbound = find(responder, header);
+	struct fw_inbound *inbound =
+		responder->connections[fw_connection_index(header->src, header->vc)];
 	struct fw_hello hello;
 
 	if (fw_unlikely(fw_txn_is_hello(header)) && !is_sealed && !header->poisoned &&
@@ -290,7 +242,7 @@ admit(struct fw_responder *responder, struct fw_txn *request, struct fw_reply *r
 		if (!open_request(responder, inbound, reply->plane, request))
 			return FW_DROPPED;
 	} else if (inbound == NULL || inbound->stamp.token == 0) {
-		/* A peer that should have said hello said it to our last incarnation. */
+		/* A peer that should have sent a hello sent it to our last incarnation. */
 		return fw_pod_is_native(endpoint->node->pod, header->src)
 			       ? refuse_as_stale(responder, request, reply)
 			       : FW_ACCEPTED;
@@ -315,7 +267,7 @@ enum fw_responder_result
 fw_responder_take(struct fw_responder *responder, struct fw_txn *request, struct fw_reply *reply)
 {
 	const uint16_t src = request->header.src;
-	const enum fw_responder_result result = admit(responder, request, reply);
+	const enum fw_responder_result result = take_request(responder, request, reply);
 
 	/* For an external node those bits are unassigned. */
 	if (fw_unlikely(!fw_pod_is_native(responder->endpoint->node->pod, src)))
@@ -331,9 +283,9 @@ fw_responder_free(struct fw_responder *responder)
 
 		if (inbound == NULL)
 			continue;
-		drop_streams(responder, inbound);
+		drop_streams(responder, inbound, NULL);
 		for (uint32_t plane = 0; plane < responder->endpoint->plane_count; plane++)
-			fw_streams_drop(&inbound->planes[plane].offered);
+			fw_streams_drop(&inbound->planes[plane].handshake.offered);
 		fw_dedup_table_free(&inbound->dedup);
 		free(inbound);
 		responder->connections[index] = NULL;

@@ -12,19 +12,16 @@
 struct fw_epoch {
 	uint64_t incarnation; /* of the originator; zero before any hello */
 	uint32_t round;
-	uint8_t epoch;
+	uint8_t number;
 };
 
 struct fw_inbound_plane {
-	struct fw_streams *streams; /* or NULL */
-	uint16_t port;		    /* that its responses keep to */
-	/* Anybody can replay a hello, so what it offers waits for a request that opens with it. */
-	struct fw_streams *offered;
-	struct fw_epoch offered_term;
+	struct fw_handshake_responder handshake;
+	uint16_t port; /* that its responses keep to */
 };
 
 struct fw_inbound {
-	struct fw_epoch term;
+	struct fw_epoch epoch;
 	struct fw_epoch earlier; /* the last of the incarnation before */
 	struct fw_stamp stamp;	 /* without a key */
 	bool reported_mismatch;
@@ -61,8 +58,7 @@ enum fw_responder_result fw_responder_take(struct fw_responder *responder, struc
 /* Forgets every connection. It can be used again afterwards. */
 void fw_responder_free(struct fw_responder *responder);
 
-/* Enters a response in the dedup table, and gives it its token or seals it. Returns the port that
- * it is to take. */
+/* Records a response in the table, and gives it its token or seals it. Returns its port. */
 static inline uint16_t
 fw_responder_respond(const struct fw_reply *reply, struct fw_txn *response)
 {
@@ -71,6 +67,7 @@ fw_responder_respond(const struct fw_reply *reply, struct fw_txn *response)
 	response->header.token = reply->token;
 	if (reply->plane == NULL)
 		return response->credit.port;
-	fw_stream_seal(fw_stream_for(reply->plane->streams, response), response, response);
+	fw_stream_seal(fw_stream_for(reply->plane->handshake.streams, response), response,
+		       response);
 	return reply->plane->port;
 }

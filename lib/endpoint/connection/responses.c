@@ -12,58 +12,56 @@ is_notice(const struct fw_txn_header *response)
 
 /* An external node's answer has no digest. It is in a secure vpod, where the MAC decides. */
 static bool
-answers_hello(const struct fw_connections *all, const struct fw_tag *record,
-	      const struct fw_txn_header *response)
+answers_hello(const struct fw_tag *record, const struct fw_txn_header *response)
 {
 	if (record->kept != NULL || record->completion.cookie == FW_CONTROL_TABLE_READ)
 		return false;
 	if (is_notice(response))
 		return fw_get_bits(response->token, FW_TOKEN_DIGEST) == record->token;
-	return !fw_pod_is_native(all->endpoint->node->pod, response->src);
+	return !fw_pod_is_native(record->connection->node->pod, response->src);
 }
 
 /* A sealed request has been dropped, and with it the rest of its stream. */
 static void
-take_sealed_notice(struct fw_connections *all, struct fw_connection *connection,
-		   const struct fw_txn_header *notice)
+take_sealed_notice(struct fw_connection *connection, const struct fw_txn_header *notice)
 {
 	const unsigned int epoch = fw_get_bits(notice->token, FW_TOKEN_DIGEST);
 
 	if (!is_notice(notice)) {
-		all->endpoint->counters->stray_responses++;
+		connection->endpoint->counters->stray_responses++;
 		return;
 	}
 	connection->unopened += notice->status != FW_STATUS_OK && epoch == connection->open_epoch;
 	if (notice->status == FW_STATUS_OK || (epoch != connection->epoch && epoch != 0)) {
 		/* Such as the answer to a hello that somebody replayed: it must shut nothing. */
-		all->endpoint->counters->stale_responses++;
+		connection->endpoint->counters->stale_responses++;
 	} else if (fw_connection_is_sending(connection) ||
 		   connection->state == FW_CONNECTION_RECOVERING) {
 		connection->was_denied |= notice->status != FW_STATUS_TIMEOUT;
-		fw_connection_reset(all, connection);
+		fw_connection_reset(connection);
 	}
 }
 
 /* Whether it is sealed, and opens. */
 static bool
-open_response(struct fw_connections *all, struct fw_connection *connection, struct fw_txn *response)
+open_response(struct fw_connection *connection, struct fw_txn *response)
 {
 	struct fw_streams *streams =
-		connection->planes[all->endpoint->plane_of_port[response->credit.port]].streams;
+		fw_connection_plane(connection, response->credit.port)->handshake.streams;
 
 	if (!fw_txn_is_sealed(response)) {
-		take_sealed_notice(all, connection, &response->header);
+		take_sealed_notice(connection, &response->header);
 		return false;
 	}
 	if (streams == NULL) {
 		connection->saw_late_answer = true;
-		all->endpoint->counters->keyless++;
+		connection->endpoint->counters->keyless++;
 		return false;
 	}
 	if (fw_likely(fw_stream_open(fw_stream_for(streams, response), response)))
 		return true;
-	fw_endpoint_report_shut(all->endpoint, response->header.src, response);
-	fw_connection_reset(all, connection);
+	fw_endpoint_report_shut(connection->endpoint, &response->header);
+	fw_connection_reset(connection);
 	return false;
 }
 
@@ -72,7 +70,7 @@ open_response(struct fw_connections *all, struct fw_connection *connection, stru
  * After a denial or a restart, the notices of the others are on their way and worth waiting for.
  */
 static void
-take_notice(struct fw_connections *all, struct fw_tag *record, const struct fw_txn_header *notice)
+take_notice(struct fw_tag *record, const struct fw_txn_header *notice)
 {
 	struct fw_connection *connection = record->connection;
 	const unsigned int kind = fw_get_bits(notice->token, FW_TOKEN_NOTICE);
@@ -81,7 +79,7 @@ take_notice(struct fw_connections *all, struct fw_tag *record, const struct fw_t
 	if (notice->status == FW_STATUS_OK ||
 	    (!is_for_table &&
 	     fw_get_bits(notice->token, FW_TOKEN_DIGEST) != fw_request_digest(record->kept))) {
-		all->endpoint->counters->stale_responses++;
+		connection->endpoint->counters->stale_responses++;
 		return;
 	}
 	if (!is_for_table)
@@ -89,12 +87,12 @@ take_notice(struct fw_connections *all, struct fw_tag *record, const struct fw_t
 	if (record->kept != NULL && !fw_connection_is_sending(connection))
 		return;
 	if (is_for_table || kind == FW_NOTICE_TRY_AGAIN || kind == FW_NOTICE_NO_PATH) {
-		fw_connection_reset(all, connection);
+		fw_connection_reset(connection);
 		return;
 	}
 	connection->refused++;
 	connection->state = FW_CONNECTION_CLOSING;
-	fw_connection_wake(all, connection, fw_connections_now(all));
+	fw_connection_wake(connection, connection->node->now);
 }
 
 /*
@@ -102,36 +100,36 @@ take_notice(struct fw_connections *all, struct fw_tag *record, const struct fw_t
  * So the estimate grows by no more than a bound, which is raised once in a round trip.
  */
 static void
-measure(const struct fw_connections *all, struct fw_connection *connection, fw_time sent_at)
+measure(struct fw_connection *connection, fw_time sent_at)
 {
-	const fw_time now = fw_connections_now(all), known = connection->round_trip;
+	const fw_time now = connection->node->now, known = connection->round_trip;
 
 	if (sent_at >= connection->bounded_at) {
 		connection->bounded_at = now;
-		connection->round_trip_bound = all->min_rto / 2 + 2 * known;
+		connection->round_trip_bound = connection->all->min_rto / 2 + 2 * known;
 	}
 	connection->round_trip = FW_MAX(FW_MIN(now - sent_at, connection->round_trip_bound),
 					known - known / ROUND_TRIP_MEMORY);
 }
 
 static void
-take_answer(struct fw_connections *all, struct fw_tag *record, const struct fw_txn *response)
+take_answer(struct fw_tag *record, const struct fw_txn *response)
 {
 	const struct fw_txn_header *header = &response->header;
 	struct fw_connection *connection = record->connection;
 
 	if (fw_unlikely(header->beats != record->completion.beats)) {
-		all->endpoint->counters->stray_responses++;
+		connection->endpoint->counters->stray_responses++;
 		return;
 	}
 	if (header->status == FW_STATUS_OK && record->result_tag == FW_NO_TAG &&
 	    fw_command_is_ledgered(record->kept->header.command))
 		fw_tag_bits_flip(&connection->bits, header->tag);
-	fw_tag_list_move(all->originator, record, NULL, false);
+	fw_tag_list_move(connection->originator, record, NULL, false);
 	connection->max_in_flight += connection->max_in_flight < FW_TAGS;
 	connection->overdue_epochs = 0;
-	measure(all, connection, record->sent_at);
-	fw_originator_take_response(all->originator, response);
+	measure(connection, record->sent_at);
+	fw_originator_take_response(connection->originator, response);
 }
 
 static bool
@@ -159,11 +157,11 @@ fw_connections_take(struct fw_connections *all, struct fw_txn *response)
 		return;
 	}
 	if (!(is_secure && fw_txn_is_sealed(response)) && awaits(connection, record) &&
-	    fw_unlikely(answers_hello(all, record, header))) {
-		fw_initiator_take(all, record, response);
+	    fw_unlikely(answers_hello(record, header))) {
+		fw_initiator_take(record, response);
 		return;
 	}
-	if (is_secure && !open_response(all, connection, response))
+	if (is_secure && !open_response(connection, response))
 		return;
 	record = &all->originator->tags[header->tag];
 	/* Under a key, that it has opened shows its epoch. */
@@ -174,9 +172,9 @@ fw_connections_take(struct fw_connections *all, struct fw_txn *response)
 		    (!is_secure && !is_notice_in_clear && header->token != record->token)))
 		all->endpoint->counters->stale_responses++;
 	else if (fw_unlikely(is_notice_in_clear))
-		take_notice(all, record, header);
+		take_notice(record, header);
 	else if (fw_unlikely(record->kept == NULL))
-		fw_initiator_take(all, record, response);
+		fw_initiator_take(record, response);
 	else
-		take_answer(all, record, response);
+		take_answer(record, response);
 }

@@ -101,7 +101,7 @@ fw_guard_poll(struct fw_member_guard *guard)
 		if (tunnel->due <= node->now)
 			port->hellos = fw_tunnel_poll(tunnel);
 		if (port->epoch != tunnel->epoch)
-			fw_accelerator_abandon(guard->accelerator, number);
+			fw_originator_abandon_engine(&guard->accelerator->originator, number);
 		port->epoch = tunnel->epoch;
 		/* A hello that waits for room goes when there is some, and not by the clock. */
 		due = FW_MIN(due, port->hellos != 0
