@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Finds each sealed transaction's place in its stream, on the decoder's thread. */
 #include "decode/follower.h"
 
 #include "decode/named.h"

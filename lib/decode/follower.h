@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
- * Opens sealed transactions as a bystander must. It does not know which key exchange a transaction
- * belongs to, sees the same stream on several links, and may have missed some of it.
+ * Follows the sealed streams of a capture, on the decoder's thread. It does not know which
+ * handshake a transaction belongs to, sees the same stream on several links, and may have missed
+ * some of it.
  */
 #pragma once
 

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Finds the handshakes in a capture that were made with known keys, on the decoder's thread. */
 #include "decode/opener.h"
 
 #include "decode/named.h"
@@ -78,8 +79,7 @@ fw_opener_add_key_file(struct fw_opener *opener, const char *path, struct fw_err
 	return 0;
 }
 
-/* A collective's connection has one ID at both ends and spans one link, so the session that asks
- * tells it from others. */
+/* A tunnel has one ID at both ends and spans one link, so its initiator's session names it. */
 static uint64_t
 connection_of(const struct fw_origin *origin, const struct fw_txn_header *header)
 {
@@ -123,7 +123,7 @@ note_answer(struct fw_opener *opener, uint64_t name, const struct fw_txn_header 
 	if (pending != NULL &&
 	    fw_masters_derive(&masters, pending->key, fw_ends_of(header), &pending->hello, answer))
 		fw_follower_add(&opener->follower, name, &masters);
-	fw_wipe(&masters, sizeof(masters));
+	explicit_bzero(&masters, sizeof(masters));
 }
 
 void

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* What lets a decoder open sealed transactions: the user's keys, and the hellos that it has seen.
- */
+/* Opens a capture's sealed transactions with the user's keys, on the decoder's thread. */
 #pragma once
 
 #include "decode/follower.h"
@@ -15,7 +14,7 @@ void fw_opener_destroy(struct fw_opener *opener);
 /* A vpod's key, or a switch's, which opens only collectives. */
 int fw_opener_add_key_file(struct fw_opener *opener, const char *path, struct fw_error *error);
 
-/* Shows it a transaction of a secure link that is in clear. */
+/* Gives it a transaction of a secure link that is in clear. */
 void fw_opener_listen(struct fw_opener *opener, const struct fw_origin *origin,
 		      const struct fw_txn *txn);
 

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Creates an accelerator, and runs its poll on its worker. */
 #include "endpoint/accelerator.h"
 
 #include <stdlib.h>
@@ -46,8 +47,8 @@ fw_accelerator_rekey(struct fw_accelerator *accelerator, struct fw_node_keys *ke
 	accelerator->node.keys = keys;
 	fw_endpoint_rekey(&accelerator->party);
 	accelerator->connections.generation++;
-	if (accelerator->guard != NULL)
-		accelerator->guard->rekey(accelerator->guard);
+	if (accelerator->tunnel_ops != NULL)
+		accelerator->tunnel_ops->rekey(accelerator->tunnel_ops);
 }
 
 void

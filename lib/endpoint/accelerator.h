@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* An accelerator: a node that answers requests from its memory, and sends those of its sources. */
+/*
+ * An accelerator is a node that answers requests from its memory, and sends those of its sources.
+ * Once it is created, only its worker calls it.
+ */
 #pragma once
 
 #include "endpoint/connection/connection.h"
@@ -23,26 +26,25 @@ struct fw_service {
 struct fw_tunnel_ops {
 	/* Seals in place what is about to be queued at `port`. False if there is no key for that:
 	 * a request then fails, and a response is dropped. */
-	bool (*seal)(struct fw_tunnel_ops *guard, struct fw_txn *txn, uint16_t port);
+	bool (*seal)(struct fw_tunnel_ops *ops, struct fw_txn *txn, uint16_t port);
 	/* Opens in place what has come by `txn->credit.port`. False drops it. An opened request is
 	 * served only if it is for FW_WINDOW_SPACE. */
-	bool (*open)(struct fw_tunnel_ops *guard, struct fw_txn *txn);
+	bool (*open)(struct fw_tunnel_ops *ops, struct fw_txn *txn);
 	/* The node has new keys. */
-	void (*rekey)(struct fw_tunnel_ops *guard);
+	void (*rekey)(struct fw_tunnel_ops *ops);
 };
 
 struct fw_accelerator {
 	struct fw_node node;
 	struct fw_memory memory;
-	struct fw_observer *observer; /* or NULL */
-	struct fw_service *service;   /* or NULL */
-	struct fw_tunnel_ops *guard;  /* or NULL */
+	struct fw_observer *observer;	  /* or NULL */
+	struct fw_service *service;	  /* or NULL */
+	struct fw_tunnel_ops *tunnel_ops; /* or NULL */
 	struct fw_next_hops next_hops;
 	struct fw_link_map *link_map; /* NULL if it has one link */
 	bool links_changed;
-	uint8_t ways[FW_MAX_ACCELERATORS]; /* how requests go, by destination; 0 until it is known
-					    */
-	struct fw_source *sources; /* a ring, entered at the one whose turn it is; or NULL */
+	uint8_t ways[FW_MAX_ACCELERATORS]; /* by destination: an enum way of tx.c */
+	struct fw_source *sources; /* a circular list, from the one whose turn it is; or NULL */
 	uint32_t source_count;
 	struct fw_txn_list pathless; /* requests that are about to fail */
 	fw_time pathless_due;
@@ -71,7 +73,7 @@ void fw_accelerator_remove_source(struct fw_accelerator *accelerator, struct fw_
 
 /*
  * If a request can go now, sets `request` to a buffer with its source, destination and channel.
- * The caller builds it (ualink/request.h) and submits it, before any other call.
+ * The caller builds it (ualink/tl/request.h) and submits it, before any other call.
  */
 enum fw_room fw_accelerator_begin_by(struct fw_accelerator *accelerator, uint16_t port,
 				     uint16_t dst, uint8_t vc, struct fw_txn **request);

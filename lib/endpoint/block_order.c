@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Holds requests back behind earlier ones to their block, on the accelerator's worker. */
 #include "endpoint/block_order.h"
 
 #include "base/random.h"
@@ -6,8 +7,7 @@
 
 #define KEY_FLOW_BITS 12 /* destination and channel, below the block */
 
-/* Blocks that follow each other get buckets that do, so a stream seldom collides or misses the
- * cache. */
+/* Consecutive blocks get consecutive buckets, so a stream seldom collides or misses the cache. */
 static uint32_t
 bucket_of(uint64_t key)
 {

@@ -1,9 +1,10 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
- * Order among requests to one block. A request waits here while an earlier one to its block is
- * outstanding, if either writes. So switches may send each transaction its own way, and any that
- * are lost can go again. On an only path, a write need not wait for writes: it is marked as
- * following them, and its completer refuses it if any request before it has not come.
+ * Keeps the requests to one block in order, on the accelerator's worker. A request waits here while
+ * an earlier one to its block is outstanding, if either writes. So switches may send each
+ * transaction its own way, and any that are lost can go again. On an only path, a write need not
+ * wait for writes: it is marked as following them, and its completer refuses it if any request
+ * before it has not come.
  */
 #pragma once
 

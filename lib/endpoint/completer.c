@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Carries out reads, writes and atomics on memory, on the accelerator's worker. */
 #include "endpoint/completer.h"
 
 #include "ualink/tl/request.h"

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* Carries out requests on memory. */
+/* The completer carries out requests on memory, on the accelerator's worker. */
 #pragma once
 
 #include "endpoint/memory.h"

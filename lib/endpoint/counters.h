@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* What an accelerator counts, by the names that the report gives it. */
+/* An accelerator's worker counts these, and the report gives them by the same names. */
 #pragma once
 
 #include "base/common.h"

@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
- * What a completer has done for one connection. A tag's bit flips with each write or atomic that
- * succeeds under it. The originator flips its own copy with each answer, so after a loss the two
- * differ in exactly the requests that were done and not answered.
+ * The duplicate-detection table, or dedup table, records what a completer has done for one
+ * connection, on the completer's worker. A tag's bit flips with each write or atomic that succeeds
+ * under it. The originator flips its own copy with each answer, so after a loss the two differ in
+ * exactly the requests that were done and not answered.
  */
 #pragma once
 

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Reserves an accelerator's memory and finds its mapped regions, on the accelerator's worker. */
 #include "endpoint/memory.h"
 
 #include <inttypes.h>

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
- * An accelerator's memory: zeroed, from address 0, and costing only the pages that are touched.
- * Above it, a program may map regions of its own.
+ * An accelerator's memory starts at address 0, is zeroed, and costs only the pages that are
+ * touched. Above it, a program may map regions of its own. During a run it belongs to the
+ * accelerator's worker.
  */
 #pragma once
 

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Gives out tags, times requests out and completes them, on the accelerator's worker. */
 #include "endpoint/originator.h"
 
 /* For each link. Default credits exceed it by more than a link's round trip. */
@@ -86,13 +87,13 @@ fw_originator_init(struct fw_originator *originator, struct fw_node *node,
 	const struct fw_pod *pod = node->pod;
 	uint16_t first = 0;
 
-	originator->longest_timeout = fw_longest_link_timeout(pod);
+	/* A destination that comes back is used again within a link's timeout, or sooner. */
+	originator->longest_backoff = FW_MIN(fw_longest_link_timeout(pod), FW_LONGEST_BACKOFF);
 	originator->node = node;
 	originator->counters = counters;
 	originator->rule = window_rule(node);
 	originator->free_tags = FW_FIFO_OF(uint16_t);
-	/* An external node's answer to our last incarnation differs from a new one only by its tag.
-	 */
+	/* Only its tag tells an external node's answer to our last incarnation from a new one. */
 	if (fw_pod_has_external(pod))
 		first = fw_random_below(&node->random, FW_TAGS);
 	for (uint16_t step = 0; step < FW_TAGS; step++)
@@ -109,12 +110,9 @@ bool
 fw_originator_find_own_tag(struct fw_originator *originator)
 {
 	for (uint32_t left = originator->free_tags.count; left > 0; left--) {
-		const uint16_t tag = *(uint16_t *)fw_fifo_at(&originator->free_tags, 0);
-
-		if (tag < FW_FIRST_ENGINE_TAG)
+		if (*(uint16_t *)fw_fifo_at(&originator->free_tags, 0) < FW_FIRST_ENGINE_TAG)
 			return true;
-		fw_fifo_drop(&originator->free_tags, 1);
-		free_tag(originator, tag);
+		free_tag(originator, take_tag(originator));
 	}
 	return false;
 }
@@ -204,8 +202,7 @@ fw_originator_sent(struct fw_originator *originator, uint16_t tag)
 	struct fw_tag *record = &originator->tags[tag];
 	const bool is_abandoned = record->state == FW_TAG_ABANDONED;
 
-	/* The cap follows the fabric's queues. Counting our own would cost a busy sender its share.
-	 */
+	/* The cap follows the fabric's queues. Our own would cost a busy sender its share. */
 	record->sent_at = originator->node->now;
 	record->state = FW_TAG_SENT;
 	if (fw_unlikely(is_abandoned))
@@ -287,20 +284,17 @@ fw_tag_list_move(struct fw_originator *originator, struct fw_tag *record, struct
 struct fw_tag *
 fw_originator_retag(struct fw_originator *originator, struct fw_tag *record)
 {
-	const uint16_t old = record - originator->tags;
-	struct fw_tag *moved;
-	uint16_t tag;
+	const uint16_t old = record - originator->tags, tag = take_tag(originator);
+	struct fw_tag *moved = &originator->tags[tag];
 
-	tag = take_tag(originator);
-	moved = &originator->tags[tag];
 	*moved = *record;
 	moved->state = FW_TAG_HELD;
-	moved->kept->header.tag = tag;
+	moved->request->header.tag = tag;
 	*newer_of(originator, moved->source, moved->older) =
 		*older_of(originator, moved->source, moved->newer) = tag;
 	link_into_list(originator, moved);
 	fw_block_order_retag(&originator->order, old, tag);
-	record->kept = NULL;
+	record->request = NULL;
 	record->list = NULL;
 	retire_tag(originator, old);
 	return moved;
@@ -334,14 +328,18 @@ assemble(struct fw_originator *originator, struct fw_tag *record, const struct f
 static void
 note_refusal(struct fw_originator *originator, const struct fw_tag *record, uint8_t status)
 {
-	struct fw_backoff *refusals = &originator->windows[record->completion.dst].refusals;
-	const struct fw_node *node = originator->node;
+	struct fw_window *window = &originator->windows[record->completion.dst];
+	const fw_time now = originator->node->now;
 
-	if (fw_likely(status != FW_STATUS_TIMEOUT))
-		refusals->in_a_row = 0;
-	else if (record->connection == NULL && !is_for_engine(originator, record))
-		fw_backoff_note_refusal(refusals, node->now, node->now - record->sent_at,
-					originator->longest_timeout);
+	if (fw_likely(status != FW_STATUS_TIMEOUT)) {
+		window->refusals = 0;
+	} else if (record->connection == NULL && !is_for_engine(originator, record)) {
+		window->refusals += window->refusals < FW_REFUSALS_TO_BACK_OFF;
+		window->probing_until = 0;
+		window->backoff_until =
+			now + FW_MIN(FW_BACKOFF_ROUND_TRIPS * (now - record->sent_at),
+				     originator->longest_backoff);
+	}
 }
 
 void

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* An accelerator's own requests: their tags, their caps, their answers and their time-outs. */
+/*
+ * The originator tracks an accelerator's own requests, on its worker: their tags, their windows,
+ * their answers and their timeouts. A tag's state changes only through these functions.
+ */
 #pragma once
 
 #include "endpoint/block_order.h"
@@ -25,8 +28,7 @@ struct fw_completion {
 
 /* Whoever issues requests. Zero it, and set `issue`, `complete` and `timeout`. */
 struct fw_source {
-	/* Submits one request, or returns false if it cannot now. It is asked again at each poll.
-	 */
+	/* Submits one request, or returns false if it cannot now. It is asked at each poll. */
 	bool (*issue)(struct fw_source *source);
 	/* Called once for each request. It submits none. */
 	void (*complete)(struct fw_source *source, const struct fw_completion *completion);
@@ -69,9 +71,9 @@ struct fw_tag {
 	uint8_t beats_seen;
 	uint16_t port;
 
-	/* The rest is for connection.h. */
+	/* The rest is for connections. */
 	struct fw_connection *connection; /* or NULL */
-	struct fw_txn *kept; /* the request in clear, unless it is the connection's own */
+	struct fw_txn *request; /* the request in clear, unless it is the connection's own */
 	struct fw_tag_list *list;
 	uint16_t ahead, behind;
 	uint16_t result_tag; /* under which an AtomicR was done, or FW_NO_TAG */
@@ -89,7 +91,7 @@ struct fw_originator {
 	struct fw_accelerator_counters *counters;
 	/* Called before a request of a connection is completed. */
 	void (*release)(struct fw_originator *originator, struct fw_tag *record);
-	fw_time longest_timeout;  /* of the pod's links */
+	fw_time longest_backoff;
 	struct fw_fifo free_tags; /* used in turn, so that a tag comes back as late as it can */
 	struct fw_tag_list unanswered; /* oldest first */
 	uint32_t overhead;	       /* outstanding requests of sources that are so */
@@ -137,8 +139,7 @@ fw_originator_has_room_for(const struct fw_originator *originator, uint16_t dst)
 				 FW_TAGS - free - originator->unanswered.count);
 }
 
-/* Makes the next tag one that a request to this accelerator itself may have. False if none is free.
- */
+/* Makes the next tag one that a request to this accelerator itself may have, if any is free. */
 bool fw_originator_find_own_tag(struct fw_originator *originator);
 
 /* Gives a request a tag, of which one must be free. */
@@ -194,7 +195,7 @@ void fw_tag_list_move(struct fw_originator *originator, struct fw_tag *record,
 /* The caller has made sure that the response is that of its tag's request. */
 void fw_originator_take_response(struct fw_originator *originator, const struct fw_txn *response);
 
-/* For a response that no connection vouches for: of an engine, or of an external node. */
+/* For a response that belongs to no connection: of an engine, or of an external node. */
 void fw_originator_take_plain_response(struct fw_originator *originator,
 				       const struct fw_txn *response);
 

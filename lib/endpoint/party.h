@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* What the two halves of an accelerator, which open and which admit connections, have in common. */
+/*
+ * The two ends of an accelerator's connections, initiator and responder, share its incarnation, its
+ * keys and its planes. They are kept here, and used on the accelerator's worker.
+ */
 #pragma once
 
 #include "endpoint/counters.h"

@@ -1,8 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* What an accelerator does with the transactions that reach it. */
+/* Dispatches the requests and responses that reach an accelerator, on its worker. */
 #include "endpoint/completer.h"
 #include "endpoint/rxtx.h"
-#include "endpoint/stamp.h"
 
 static void
 carry_out(struct fw_accelerator *accelerator, struct fw_txn *txn)
@@ -42,7 +41,8 @@ serve_connected(struct fw_accelerator *accelerator, struct fw_txn *txn)
 static void
 take_from_engine(struct fw_accelerator *accelerator, struct fw_txn *txn)
 {
-	if (accelerator->guard == NULL || !accelerator->guard->open(accelerator->guard, txn)) {
+	if (accelerator->tunnel_ops == NULL ||
+	    !accelerator->tunnel_ops->open(accelerator->tunnel_ops, txn)) {
 		accelerator->counters.keyless++;
 	} else if (txn->header.kind == FW_RESPONSE) {
 		fw_originator_take_plain_response(&accelerator->originator, txn);

@@ -1,9 +1,10 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
- * How a request without a key shows its epoch. A long request carries the epoch's token: the epoch
- * in META, and the series where its command has room. A read has no room, so its answer's token
- * depends on its address instead. A short request carries only a short epoch. On an only path,
- * a write that must follow those before it carries the token counted on by their number.
+ * A request without a key shows its epoch by a stamp, which any thread may compute. A long request
+ * carries the epoch's token: its number in META, and its series where the command has room. A read
+ * has no room, so its answer's token depends on its address instead. A short request carries only a
+ * short epoch number. On an only path, a write that must follow those before it carries the token
+ * counted on by their number.
  */
 #pragma once
 

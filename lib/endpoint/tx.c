@@ -1,10 +1,11 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* How requests and responses leave an accelerator, and what becomes of those that cannot. */
+/* Sends an accelerator's transactions, and fails those that have no path, on its worker. */
 #include "endpoint/rxtx.h"
 #include "lb/paths.h"
 
 /* For each link and channel: a little over a frame of writes. Longer would only add latency. */
 #define MOST_QUEUED 40
+
 enum way {
 	UNKNOWN_WAY,
 	ONE_PATH,
@@ -36,14 +37,16 @@ way_to(struct fw_accelerator *accelerator, uint16_t dst)
 
 /* For a destination that has only been refused: sets `port` to none, unless this is the probe. */
 static enum fw_room
-back_off(struct fw_accelerator *accelerator, struct fw_backoff *refusals, uint16_t *port)
+back_off(struct fw_accelerator *accelerator, struct fw_window *window, uint16_t *port)
 {
 	const fw_time now = accelerator->node.now;
 
-	if (now < refusals->probing_until || accelerator->pathless.count >= MOST_QUEUED)
+	if (now < window->probing_until || accelerator->pathless.count >= MOST_QUEUED)
 		return FW_NO_ROOM_FOR_DESTINATION;
-	if (!fw_refusals_try_probe(refusals, now, accelerator->originator.longest_timeout))
+	if (now < window->backoff_until)
 		*port = FW_NO_PORT;
+	else
+		window->probing_until = now + accelerator->originator.longest_backoff;
 	return FW_ROOM;
 }
 
@@ -80,8 +83,8 @@ fw_accelerator_begin_by(struct fw_accelerator *accelerator, uint16_t port, uint1
 			   &node->link_at[port]->egress.classes[vc].queues[FW_REQUEST]) >=
 		   MOST_QUEUED) {
 		return node->link_count == 1 ? FW_NO_ROOM : FW_NO_ROOM_FOR_DESTINATION;
-	} else if (fw_unlikely(fw_backoff_is_active(&originator->windows[dst].refusals)) &&
-		   back_off(accelerator, &originator->windows[dst].refusals, &port) != FW_ROOM) {
+	} else if (fw_unlikely(originator->windows[dst].refusals == FW_REFUSALS_TO_BACK_OFF) &&
+		   back_off(accelerator, &originator->windows[dst], &port) != FW_ROOM) {
 		return FW_NO_ROOM_FOR_DESTINATION;
 	}
 	*request = fw_txn_get(&node->pool);
@@ -140,8 +143,8 @@ bool
 fw_tx_seal_for_engine(struct fw_accelerator *accelerator, struct fw_txn *txn, uint16_t port)
 {
 	return accelerator->party.keys == NULL ||
-	       (port != FW_NO_PORT && accelerator->guard != NULL &&
-		accelerator->guard->seal(accelerator->guard, txn, port));
+	       (port != FW_NO_PORT && accelerator->tunnel_ops != NULL &&
+		accelerator->tunnel_ops->seal(accelerator->tunnel_ops, txn, port));
 }
 
 static void

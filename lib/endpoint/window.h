@@ -1,18 +1,27 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
- * How many requests may be outstanding to one destination. Credits are shared, so a slow target
- * must not come to hold them all. The cap depends only on the round trip, so senders that share a
- * queue settle on equal shares.
+ * A window limits the requests that are outstanding to one destination, on the accelerator's
+ * worker. Credits are shared, so a slow target must not come to hold them all. The cap depends only
+ * on the round trip, so senders that share a queue settle on equal shares.
  */
 #pragma once
 
-#include "endpoint/refusals.h"
+#include "base/common.h"
 
 #define FW_SMALLEST_WINDOW 4
 /* Before anything is known. Many senders that begin together would fill the trunks with more. */
 #define FW_FIRST_WINDOW 128
 
 #define FW_SURE_SHARE 4
+
+/*
+ * Requests that a switch can only refuse would still take their share of every link on the way. So
+ * after a run of refusals, those for that destination fail locally for a few round trips, and then
+ * one goes ahead as a probe while the others wait for its answer.
+ */
+#define FW_REFUSALS_TO_BACK_OFF 16
+#define FW_BACKOFF_ROUND_TRIPS 16
+#define FW_LONGEST_BACKOFF (10 * FW_MS)
 
 struct fw_window_rule {
 	uint32_t largest;
@@ -26,7 +35,8 @@ struct fw_window {
 	uint16_t reduction; /* below the largest */
 	uint16_t growth;    /* above the first, by one for each prompt answer */
 	float round_trip;   /* smoothed */
-	struct fw_backoff refusals;
+	uint8_t refusals;   /* in a row */
+	fw_time backoff_until, probing_until;
 };
 
 /*

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Keys, seals and opens one link's collective traffic for one vpod, on the node's worker. */
 #include "inc/tunnel.h"
 
 /* Two tries with each key that it has, since one refusal may be an attacker's. */

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Chooses the AES-GCM code for this CPU, and keeps a job manager for each calling thread. */
 #include "security/gcm.h"
 
 #include <pthread.h>

@@ -72,7 +72,7 @@ fw_vpod_keys_rotate(struct fw_vpod_keys *keys, const struct fw_key *key)
 
 	keys->oldest = keys->newest;
 	if (memcmp(key, key_of(keys, keys->newest), sizeof(*key)) == 0) {
-		fw_wipe(other, sizeof(*other));
+		explicit_bzero(other, sizeof(*other));
 	} else {
 		*other = *key;
 		keys->newest++;
@@ -108,7 +108,7 @@ is_signed(const struct fw_key *key, struct fw_ends ends, const struct fw_hello *
 
 	compute_mac(expected, key, ends, hello, answer);
 	holds = CRYPTO_memcmp(expected, (answer != NULL ? answer : hello)->mac, FW_MAC_SIZE) == 0;
-	fw_wipe(expected, sizeof(expected));
+	explicit_bzero(expected, sizeof(expected));
 	return holds;
 }
 
@@ -182,7 +182,7 @@ create_streams(const struct fw_vpod_keys *keys, uint32_t key_number, struct fw_e
 	derive_masters(&masters, key_of(keys, key_number), ends, hello, answer);
 	for (enum fw_stream_number number = 0; number < FW_STREAMS; number++)
 		fw_masters_start_stream(&masters, &streams->of[number], number);
-	fw_wipe(&masters, sizeof(masters));
+	explicit_bzero(&masters, sizeof(masters));
 	streams->key_number = key_number;
 	streams->hello = *hello;
 	streams->answer = *answer;

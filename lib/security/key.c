@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Computes KMAC256 and the key derivation with OpenSSL, on the caller's thread. */
 #include "security/key.h"
 
 #include <openssl/core_names.h>

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Reads, writes and generates key files, on any thread but a worker. */
 #include "security/key_file.h"
 
 #include <ctype.h>
@@ -168,7 +169,7 @@ fw_key_file_read(struct fw_key *key, const char *path, enum fw_key_kind wanted,
 	int kind;
 
 	fw_forbid_core_dumps();
-	fw_wipe(key, sizeof(*key));
+	explicit_bzero(key, sizeof(*key));
 	kind = read_key(key, path, error);
 	if (kind == FW_KEY_SWITCH && wanted == FW_KEY_VPOD)
 		kind = fw_fail(error, "it holds a switch's key, where the vpod's own is needed");
@@ -177,7 +178,7 @@ fw_key_file_read(struct fw_key *key, const char *path, enum fw_key_kind wanted,
 				      "make the switch's with flitway keygen --for-switch");
 	if (kind >= 0)
 		return kind;
-	fw_wipe(key, sizeof(*key));
+	explicit_bzero(key, sizeof(*key));
 	return fw_fail_within(error, "key file %s", path);
 }
 
@@ -193,7 +194,7 @@ write_line(int file, const struct fw_key *key, enum fw_key_kind kind)
 	*end++ = '\n';
 	errno = ENOSPC; /* the cause of a short write */
 	written = write(file, line, end - line) == end - line;
-	fw_wipe(line, sizeof(line));
+	explicit_bzero(line, sizeof(line));
 	return written;
 }
 

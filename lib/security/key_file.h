@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
- * Files that hold one key: "flitway-vpod-key" or "flitway-switch-key" and 64 hexadecimal digits,
- * or the digits alone, or 32 raw bytes. No message quotes any part of a file.
+ * Files that hold one key: "flitway-vpod-key" or "flitway-switch-key" and 64 hexadecimal digits, or
+ * the digits alone, or 32 raw bytes. No message quotes any part of a file. These calls block, so
+ * any thread but a worker may make them.
  */
 #pragma once
 

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Reads the key files that one node needs, on any thread but a worker. */
 #include "security/node_keys.h"
 
 #include <errno.h>

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Allocates memory that is wiped and left out of core dumps, for any thread. */
 #include "security/secret.h"
 
 #include <fcntl.h>
@@ -46,32 +47,23 @@ map_secret(size_t size)
 }
 
 static void *
-carve(size_t size)
-{
-	if (arena.unused_size < size) {
-		uint8_t *slab = map_secret(SLAB);
-
-		if (slab == NULL)
-			return NULL;
-		arena.unused = slab;
-		arena.unused_size = SLAB;
-	}
-	arena.unused_size -= size;
-	return arena.unused + arena.unused_size;
-}
-
-static void *
 take_lines(size_t lines)
 {
+	const size_t size = lines * FW_CACHE_LINE;
 	struct spare *secret;
 
 	pthread_mutex_lock(&arena.lock);
 	secret = arena.spares[lines];
+	if (secret == NULL && arena.unused_size < size) {
+		arena.unused = map_secret(SLAB);
+		arena.unused_size = arena.unused != NULL ? SLAB : 0;
+	}
 	if (secret != NULL) {
 		arena.spares[lines] = secret->next;
 		secret->next = NULL;
-	} else {
-		secret = carve(lines * FW_CACHE_LINE);
+	} else if (arena.unused_size >= size) {
+		arena.unused_size -= size;
+		secret = (struct spare *)(arena.unused + arena.unused_size);
 	}
 	pthread_mutex_unlock(&arena.lock);
 	return secret;
@@ -98,7 +90,7 @@ fw_secret_free(void *secret, size_t size)
 	if (secret == NULL)
 		return;
 	fw_owner_forget(secret);
-	fw_wipe(secret, lines * FW_CACHE_LINE);
+	explicit_bzero(secret, lines * FW_CACHE_LINE);
 	if (lines > MOST_SHARED_LINES) {
 		munmap(secret, size);
 		return;
@@ -107,12 +99,6 @@ fw_secret_free(void *secret, size_t size)
 	spare->next = arena.spares[lines];
 	arena.spares[lines] = spare;
 	pthread_mutex_unlock(&arena.lock);
-}
-
-void
-fw_wipe(void *secret, size_t size)
-{
-	explicit_bzero(secret, size);
 }
 
 /*

@@ -13,9 +13,6 @@ void *fw_secret_alloc(size_t size) __attribute__((returns_nonnull));
 /* Wipes it. `size` is what it was allocated with; NULL is allowed. */
 void fw_secret_free(void *secret, size_t size);
 
-/* Zeroes memory in a way that the compiler may not leave out. */
-void fw_wipe(void *secret, size_t size);
-
 /*
  * Keys pass through registers, stacks and OpenSSL's heap, so a process that reads one must not dump
  * core. This lasts for the life of the process, and its children inherit it.

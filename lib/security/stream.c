@@ -1,9 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Seals and opens transactions (section 9.5), on the thread that owns the stream. */
 #include "security/stream.h"
 
 #include <endian.h>
-
-#include "security/secret.h"
 
 /* Each macro is a highest and a lowest bit. Additional data first, then the first block. */
 #define REQUEST_META 7, 0
@@ -38,8 +37,7 @@
 
 /* A transaction as GCM sees it. */
 struct message {
-	uint32_t additional[12] FW_ALIGNED; /* of this length, so that the first beat starts a line
-					     */
+	uint32_t additional[12] FW_ALIGNED; /* so long that the first beat starts a line */
 	uint8_t text[FW_MAX_BEATS * (FW_AES_BLOCK + FW_BEAT)];
 };
 
@@ -52,8 +50,8 @@ fw_stream_init(struct fw_stream *stream, const struct fw_key *master, unsigned i
 	stream->keys_used = 0;
 	stream->number = number;
 	stream->master = *master;
-	fw_wipe(&stream->key, sizeof(stream->key));
-	fw_wipe(stream->lookahead, sizeof(stream->lookahead));
+	explicit_bzero(&stream->key, sizeof(stream->key));
+	explicit_bzero(stream->lookahead, sizeof(stream->lookahead));
 }
 
 static __attribute__((noinline)) void
@@ -64,7 +62,7 @@ roll_key(struct fw_stream *stream)
 
 	fw_kdf(&key, &stream->master, &info, sizeof(info));
 	fw_gcm_expand(&stream->key, &key);
-	fw_wipe(&key, sizeof(key));
+	explicit_bzero(&key, sizeof(key));
 	stream->count = 0;
 	stream->lookahead_end = 0;
 }

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Checks what each command does to an accelerator's memory, and which status it gets. */
 #include "base/testing.h"
 #include "endpoint/completer.h"
 #include "ualink/tl/request.h"

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Issues random requests and checks each answer, on the simulator's thread. */
 #include "endpoint/verifier.h"
 
 #include "runtime/local_context.h"

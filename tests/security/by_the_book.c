@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Derives keys and opens transactions as docs/wire.md says, with OpenSSL alone. */
 #include "security/by_the_book.h"
 
 #include <openssl/crypto.h>

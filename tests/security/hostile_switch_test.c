@@ -53,7 +53,7 @@ inject(struct fw_node *node, const struct fw_txn *original, const struct fw_txn_
 
 /* Sends what is to take the victim's place. */
 static void
-misbehave(struct fw_node *node, struct fw_txn *victim)
+send_instead(struct fw_node *node, struct fw_txn *victim)
 {
 	const struct fw_txn_header *route = &victim->header;
 
@@ -108,7 +108,7 @@ lets_pass(struct fw_node *node, struct fw_txn *txn)
 	if (hostile.seen++ == 0)
 		hostile.first = *txn;
 	if (hostile.seen == hostile.victim) {
-		misbehave(node, txn);
+		send_instead(node, txn);
 	} else if (hostile.seen == hostile.victim + 1 && hostile.attack == SWAP) {
 		inject(node, txn, header);
 		inject(node, &hostile.held, header);

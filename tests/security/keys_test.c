@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Checks key files, which node holds which key, and the memory that keys lie in. */
 #include <fcntl.h>
 #include <grp.h>
 #include <linux/posix_acl.h>

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Checks the ciphers against published vectors, and sealed streams against docs/wire.md. */
 #include "security/stream.h"
 
 #include "security/by_the_book.h"

@@ -16,7 +16,6 @@
 #include "endpoint/ledger.h"
 #include "endpoint/originator.h"
 #include "endpoint/party.h"
-#include "endpoint/stamp.h"
 #include "lb/next_hop.h"
 
 #define FW_PROMPT_HELLOS 4 /* the wait doubles after so many, where there are several paths */
@@ -79,11 +78,10 @@ struct fw_connection {
 	struct fw_tag_list fetching;  /* AtomicRs that were done, to read their results */
 	struct fw_tag_list in_flight; /* in the order of sending */
 	struct fw_tag_list control;   /* hellos, and the read of the dedup table */
-	uint32_t refused;	      /* of those flying */
-	uint32_t
-		max_in_flight; /* one, once a request is lost twice, and one more for each answer */
-	uint32_t fetches;      /* also those that are under way */
-	uint32_t hellos;       /* of this round */
+	uint32_t refused;	      /* of those in flight */
+	uint32_t max_in_flight;	      /* one after a second loss, and one more for each answer */
+	uint32_t fetches;	      /* also those that are under way */
+	uint32_t hellos;	      /* of this round */
 	struct fw_retry retry;
 	uint32_t overdue_epochs;   /* that ended with a late request, since the last answer */
 	bool saw_late_answer;	   /* a sealed one, after the last overdue epoch */
@@ -115,7 +113,8 @@ void fw_connections_init(struct fw_connections *all, struct fw_endpoint *endpoin
 			 struct fw_originator *originator, const struct fw_next_hops *next_hops);
 void fw_connections_free(struct fw_connections *all);
 
-/* Takes over a request that has its tag and may go. `request->output` is a wish. */
+/* Takes over a request that has its tag and may go. `request->output` is the port that it prefers.
+ */
 void fw_connections_send(struct fw_connections *all, struct fw_txn *request);
 
 /* Takes any response of a secure vpod, or one whose tag has a connection. */
@@ -134,8 +133,8 @@ void fw_connections_lose_port(struct fw_connections *all, uint16_t port);
 /* A link has changed, here or elsewhere, so there may be a better path now. */
 void fw_connections_note_link_change(struct fw_connections *all);
 
-/* Returns when it next must be called. */
-fw_time fw_connections_poll(struct fw_connections *all);
+/* Acts on the timers that have run out. fw_connections_due() says when the next will. */
+void fw_connections_poll(struct fw_connections *all);
 
 static inline fw_time
 fw_connections_due(const struct fw_connections *all)

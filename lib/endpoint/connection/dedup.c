@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Keeps a connection's duplicate-detection table and serves reads of it, on the worker. */
 #include "endpoint/ledger.h"
 
 #include <stdlib.h>

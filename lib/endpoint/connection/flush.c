@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
- * A short request has room for only three epochs, so one of them may be used only when no older
- * request with it is left in the fabric. Each path keeps a connection's requests in order, so that
- * is known once a probe has come through every path. Until then requests are long, and just as
- * safe.
+ * Sends the probes that let requests be short, on the accelerator's worker. A short request has
+ * room for only three epoch numbers, so one may be used only when no older request with it is left
+ * in the fabric. Each path keeps a connection's requests in order, so that is known once a probe
+ * has come through every path. Until then requests are long, and just as safe.
  */
 #include "endpoint/connection/connection.h"
 

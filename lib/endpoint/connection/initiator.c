@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* A round of a connection: hellos until one is answered, and then the read of the dedup table. */
+/*
+ * Opens an epoch of a connection, on the accelerator's worker. It sends hellos until one is
+ * answered, and then reads the completer's duplicate-detection table.
+ */
 #include "endpoint/connection/connection.h"
 
 #include "lb/paths.h"

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* What becomes of the requests that were under way when an epoch ended. */
+/* Completes, repeats or fails the requests that an epoch left unanswered, on the worker. */
 #include "endpoint/connection/connection.h"
 
 /* A switch that denies a sealed request cannot say which it was. */
@@ -82,7 +82,7 @@ resolve(struct fw_tag *record, const struct fw_tag_bits *done)
 {
 	struct fw_connection *connection = record->connection;
 	const uint16_t tag = record - connection->originator->tags;
-	const uint8_t command = record->kept->header.command;
+	const uint8_t command = record->request->header.command;
 
 	if (record->result_tag != FW_NO_TAG || !fw_command_is_ledgered(command) ||
 	    !fw_tag_bits_differ(&connection->bits, done, tag)) {

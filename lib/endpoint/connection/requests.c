@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Sends the requests of connections and notices when they are overdue, on the worker. */
 #include "endpoint/connection/connection.h"
 
 #include <stdlib.h>
@@ -62,7 +63,7 @@ static bool
 send_copy(struct fw_tag *record, uint16_t port)
 {
 	struct fw_connection *connection = record->connection;
-	struct fw_txn *plain = record->kept, *wire;
+	struct fw_txn *plain = record->request, *wire;
 	struct fw_streams *streams = NULL;
 
 	if (port == FW_NO_PORT)
@@ -92,7 +93,8 @@ send_copy(struct fw_tag *record, uint16_t port)
 		*fw_request_series(plain) = 0;
 	record->token = fw_connection_stamp(
 		connection, plain,
-		plain == record->kept && connection->originator->order.follows[plain->header.tag]);
+		plain == record->request &&
+			connection->originator->order.follows[plain->header.tag]);
 	connection->endpoint->counters->retries += record->was_sent;
 	record->was_sent = true;
 	fw_tag_list_move(connection->originator, record, &connection->in_flight, false);
@@ -103,8 +105,7 @@ send_copy(struct fw_tag *record, uint16_t port)
 	return true;
 }
 
-/* A new AtomicR could overwrite a result in the dedup table, so all wait until those are fetched.
- */
+/* A new AtomicR could overwrite a result in the dedup table, so all wait until it is fetched. */
 static void
 send_waiting(struct fw_connection *connection)
 {
@@ -158,7 +159,7 @@ fw_connections_send(struct fw_connections *all, struct fw_txn *request)
 	if (fw_unlikely(connection->state != FW_CONNECTION_OPEN))
 		forget_old_failures(connection);
 	record->connection = connection;
-	record->kept = request;
+	record->request = request;
 	record->result_tag = FW_NO_TAG;
 	fw_tag_hold(record);
 	fw_tag_list_move(all->originator, record, &connection->waiting, false);
@@ -173,7 +174,7 @@ fw_connections_send(struct fw_connections *all, struct fw_txn *request)
 
 /* Returns when the oldest request will be overdue. One that is still in our own queue is not. */
 static fw_time
-watch(struct fw_connection *connection)
+check_overdue(struct fw_connection *connection)
 {
 	const fw_time now = connection->node->now, rto = fw_connection_rto(connection);
 	const struct fw_tag *oldest = &connection->originator->tags[connection->in_flight.first];
@@ -216,7 +217,7 @@ advance(struct fw_connection *connection)
 	case FW_CONNECTION_CLOSED:
 	case FW_CONNECTION_CLOSING:
 		if (connection->in_flight.count > connection->refused)
-			return watch(connection);
+			return check_overdue(connection);
 		fw_connection_reset(connection);
 		return now;
 	default:
@@ -224,11 +225,11 @@ advance(struct fw_connection *connection)
 		/* With nothing under way, those that are left wait for a free tag. */
 		return connection->in_flight.count == 0 && fw_connection_load(connection) > 0
 			       ? now + connection->all->min_rto
-			       : watch(connection);
+			       : check_overdue(connection);
 	}
 }
 
-fw_time
+void
 fw_connections_poll(struct fw_connections *all)
 {
 	while (fw_connections_due(all) <= all->endpoint->node->now) {
@@ -237,7 +238,6 @@ fw_connections_poll(struct fw_connections *all)
 		fw_timers_set(&all->timers, index, FW_NEVER);
 		fw_connection_wake(all->by_index[index], advance(all->by_index[index]));
 	}
-	return fw_connections_due(all);
 }
 
 /* The way may be back since the last hello, so one more is tried before the others fail too. */
@@ -263,7 +263,7 @@ release(struct fw_originator *originator, struct fw_tag *record)
 {
 	struct fw_connection *connection = record->connection;
 
-	if (fw_unlikely(record->kept == NULL)) {
+	if (fw_unlikely(record->request == NULL)) {
 		fw_tag_list_move(originator, record, NULL, false);
 		return;
 	}
@@ -280,8 +280,8 @@ release(struct fw_originator *originator, struct fw_tag *record)
 	fw_tag_list_move(originator, record, NULL, false);
 	connection->fetches -= record->result_tag != FW_NO_TAG;
 	connection->used_at = connection->node->now;
-	fw_txn_put(&originator->node->pool, record->kept);
-	record->kept = NULL;
+	fw_txn_put(&originator->node->pool, record->request);
+	record->request = NULL;
 	if (fw_unlikely(connection->waiting.count + connection->fetching.count > 0 ||
 			connection->refused > 0))
 		fw_connection_wake(connection, connection->used_at);
@@ -294,7 +294,7 @@ fw_connections_unsent(struct fw_connections *all, uint16_t tag)
 	struct fw_tag *record = &all->originator->tags[tag];
 	struct fw_connection *connection = record->connection;
 
-	if (record->kept == NULL) {
+	if (record->request == NULL) {
 		fw_originator_give_up(all->originator, tag);
 		return;
 	}
@@ -315,12 +315,10 @@ fw_connections_lose_port(struct fw_connections *all, uint16_t port)
 		if ((record->state != FW_TAG_SENT && record->state != FW_TAG_QUEUED) ||
 		    connection == NULL || record->port != port)
 			continue;
-		if (record->list == &connection->in_flight &&
-		    fw_connection_is_sending(connection)) {
+		if (record->list == &connection->in_flight && fw_connection_is_sending(connection))
 			fw_connection_reset(connection);
-		} else if (record->kept == NULL && !fw_connection_is_sending(connection)) {
+		else if (record->request == NULL && !fw_connection_is_sending(connection))
 			fw_connection_retry_now(connection);
-		}
 	}
 }
 
@@ -346,30 +344,23 @@ ignore_completion(struct fw_source *source FW_UNUSED,
 {
 }
 
-static fw_time
-slowest_frame(const struct fw_pod *pod)
-{
-	fw_time slowest = 0;
-
-	for (const struct fw_pod_link *link = pod->links; link < pod->links + pod->link_count;
-	     link++)
-		slowest = FW_MAX(slowest, fw_time_to_send(link->mtu, link->rate));
-	return slowest;
-}
-
 void
 fw_connections_init(struct fw_connections *all, struct fw_endpoint *endpoint,
 		    struct fw_originator *originator, const struct fw_next_hops *next_hops)
 {
 	const struct fw_pod *pod = endpoint->node->pod;
+	fw_time slowest_frame = 0;
 
+	for (const struct fw_pod_link *link = pod->links; link < pod->links + pod->link_count;
+	     link++)
+		slowest_frame = FW_MAX(slowest_frame, fw_time_to_send(link->mtu, link->rate));
 	all->endpoint = endpoint;
 	all->originator = originator;
 	all->next_hops = next_hops;
 	all->source = (struct fw_source){
 		.complete = ignore_completion, .timeout = 2 * pod->lifetime, .is_overhead = true};
-	all->min_rto = FW_MIN(2 * originator->longest_timeout,
-			      LONGEST_FIRST_RTO + FIRST_RTO_FRAMES * slowest_frame(pod)) +
+	all->min_rto = FW_MIN(2 * fw_longest_link_timeout(pod),
+			      LONGEST_FIRST_RTO + FIRST_RTO_FRAMES * slowest_frame) +
 		       4 * pod->longest_delay;
 	originator->release = release;
 }

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Answers hellos and accepts only the current epoch's requests, on the accelerator's worker. */
 #include "endpoint/connection/responder.h"
 
 #include <stdlib.h>

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
- * The completer's end of connections: it answers hellos, opens requests, and refuses those of a
- * past epoch, so that its dedup table stands still while the originator reads it.
+ * The responder is the completer's end of connections, on the accelerator's worker. It answers
+ * hellos, opens requests, and refuses those of a past epoch, so that its duplicate-detection table
+ * stands still while the originator reads it.
  */
 #pragma once
 

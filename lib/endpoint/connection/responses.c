@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* Decides whose a response is: a request's of this epoch, a hello's, or nobody's any more. */
+/* Matches each response to a request or a hello of this epoch, or drops it, on the worker. */
 #include "endpoint/connection/connection.h"
 
 #define ROUND_TRIP_MEMORY 256
@@ -14,7 +14,7 @@ is_notice(const struct fw_txn_header *response)
 static bool
 answers_hello(const struct fw_tag *record, const struct fw_txn_header *response)
 {
-	if (record->kept != NULL || record->completion.cookie == FW_CONTROL_TABLE_READ)
+	if (record->request != NULL || record->completion.cookie == FW_CONTROL_TABLE_READ)
 		return false;
 	if (is_notice(response))
 		return fw_get_bits(response->token, FW_TOKEN_DIGEST) == record->token;
@@ -74,17 +74,17 @@ take_notice(struct fw_tag *record, const struct fw_txn_header *notice)
 {
 	struct fw_connection *connection = record->connection;
 	const unsigned int kind = fw_get_bits(notice->token, FW_TOKEN_NOTICE);
-	const bool is_for_table = record->kept == NULL || record->result_tag != FW_NO_TAG;
+	const bool is_for_table = record->request == NULL || record->result_tag != FW_NO_TAG;
 
 	if (notice->status == FW_STATUS_OK ||
 	    (!is_for_table &&
-	     fw_get_bits(notice->token, FW_TOKEN_DIGEST) != fw_request_digest(record->kept))) {
+	     fw_get_bits(notice->token, FW_TOKEN_DIGEST) != fw_request_digest(record->request))) {
 		connection->endpoint->counters->stale_responses++;
 		return;
 	}
 	if (!is_for_table)
 		record->refusal = notice->status;
-	if (record->kept != NULL && !fw_connection_is_sending(connection))
+	if (record->request != NULL && !fw_connection_is_sending(connection))
 		return;
 	if (is_for_table || kind == FW_NOTICE_TRY_AGAIN || kind == FW_NOTICE_NO_PATH) {
 		fw_connection_reset(connection);
@@ -123,7 +123,7 @@ take_answer(struct fw_tag *record, const struct fw_txn *response)
 		return;
 	}
 	if (header->status == FW_STATUS_OK && record->result_tag == FW_NO_TAG &&
-	    fw_command_is_ledgered(record->kept->header.command))
+	    fw_command_is_ledgered(record->request->header.command))
 		fw_tag_bits_flip(&connection->bits, header->tag);
 	fw_tag_list_move(connection->originator, record, NULL, false);
 	connection->max_in_flight += connection->max_in_flight < FW_TAGS;
@@ -166,14 +166,14 @@ fw_connections_take(struct fw_connections *all, struct fw_txn *response)
 	record = &all->originator->tags[header->tag];
 	/* Under a key, that it has opened shows its epoch. */
 	is_notice_in_clear = !is_secure && is_notice(header);
-	if (fw_unlikely(
-		    !awaits(connection, record) ||
-		    (record->kept == NULL && record->completion.cookie != FW_CONTROL_TABLE_READ) ||
-		    (!is_secure && !is_notice_in_clear && header->token != record->token)))
+	if (fw_unlikely(!awaits(connection, record) ||
+			(record->request == NULL &&
+			 record->completion.cookie != FW_CONTROL_TABLE_READ) ||
+			(!is_secure && !is_notice_in_clear && header->token != record->token)))
 		all->endpoint->counters->stale_responses++;
 	else if (fw_unlikely(is_notice_in_clear))
 		take_notice(record, header);
-	else if (fw_unlikely(record->kept == NULL))
+	else if (fw_unlikely(record->request == NULL))
 		fw_initiator_take(record, response);
 	else
 		take_answer(record, response);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* The requests that a connection sends for itself. They are never sent twice, only replaced. */
+/* Resets a connection, times its next hello and queues what it sends, on the worker. */
 #include "endpoint/connection/connection.h"
 
 #include "ualink/tl/stream.h"

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
- * An engine's collective keys, and its tunnels: one for each port and secure vpod that has used it.
- * A transaction's ID says whose it is, so a trunk can serve vpods with different keys or none.
+ * Keeps an engine's collective keys and its tunnels, on the engine's worker. There is a tunnel for
+ * each port and secure vpod that has used it. A transaction's ID says whose it is, so a trunk can
+ * serve vpods with different keys or none.
  */
 #include <stdlib.h>
 
@@ -13,10 +14,9 @@
 
 struct fw_engine_tunnel {
 	struct fw_tunnel tunnel;
-	struct fw_engine_tunnel *next;	    /* of its port */
-	uint32_t epoch;			    /* that the port's tags are of */
-	uint8_t traffic_class[FW_CHANNELS]; /* a stream stays in one queue, or it would lose its
-					       order */
+	struct fw_engine_tunnel *next; /* of its port */
+	uint32_t resets;	       /* of the tunnel, when the port's tags were last freed */
+	uint8_t traffic_class[FW_CHANNELS];	  /* a stream keeps to one queue, for its order */
 	struct fw_txn_list unsealed[FW_CHANNELS]; /* requests that wait for a hello's answer */
 };
 
@@ -36,7 +36,7 @@ drop_unsealed(struct fw_engine *engine, struct fw_engine_tunnel *own)
 		while (own->unsealed[vc].head != NULL)
 			fw_engine_recycle(engine, fw_txn_pop(&own->unsealed[vc]));
 	}
-	own->epoch = own->tunnel.epoch;
+	own->resets = own->tunnel.epoch;
 }
 
 /* The port's tags are all freed when its link restarts. */
@@ -119,7 +119,7 @@ poll_tunnel(struct fw_engine *engine, struct fw_engine_tunnel *own)
 	while (tunnel->due <= engine->node->now) {
 		const unsigned int hellos = fw_tunnel_poll(tunnel);
 
-		if (own->epoch != tunnel->epoch) {
+		if (own->resets != tunnel->epoch) {
 			drop_unsealed(engine, own);
 			fw_engine_abandon(engine, tunnel->port, tunnel->id);
 			engine->links_changed = true;

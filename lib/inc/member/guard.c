@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Passes a member's traffic with its engines through tunnels, on the accelerator's worker. */
 #include "inc/member/guard.h"
 
 #include <stdlib.h>
@@ -6,24 +7,24 @@
 #include "base/alloc.h"
 #include "security/node_keys.h"
 
-struct guarded_port {
+struct port_tunnel {
 	struct fw_tunnel tunnel;
-	uint32_t epoch;	     /* that the accelerator's outstanding requests are of */
+	uint32_t resets;     /* of the tunnel, when its requests were last abandoned */
 	unsigned int hellos; /* the channels that have one due */
 };
 
 struct fw_member_guard {
-	struct fw_tunnel_ops guard;
+	struct fw_tunnel_ops ops;
 	struct fw_accelerator *accelerator;
 	struct fw_vpod_keys *keys;
-	bool serves_hello; /* by the request that is being served */
-	struct guarded_port ports[];
+	bool serves_hello; /* the request that is being served is one */
+	struct port_tunnel ports[];
 };
 
 static struct fw_member_guard *
-owner_of(struct fw_tunnel_ops *guard)
+owner_of(struct fw_tunnel_ops *ops)
 {
-	return FW_CONTAINER(guard, struct fw_member_guard, guard);
+	return FW_CONTAINER(ops, struct fw_member_guard, ops);
 }
 
 struct fw_tunnel *
@@ -37,9 +38,9 @@ fw_guard_tunnel(struct fw_member_guard *guard, uint16_t port)
 }
 
 static bool
-seal(struct fw_tunnel_ops *hooks, struct fw_txn *txn, uint16_t port)
+seal(struct fw_tunnel_ops *ops, struct fw_txn *txn, uint16_t port)
 {
-	struct fw_member_guard *guard = owner_of(hooks);
+	struct fw_member_guard *guard = owner_of(ops);
 	const bool is_clear = guard->serves_hello || fw_txn_is_hello(&txn->header);
 
 	guard->serves_hello = false;
@@ -57,9 +58,9 @@ complete_hello(const struct fw_member_guard *guard, struct fw_txn *answer)
 }
 
 static bool
-open_txn(struct fw_tunnel_ops *hooks, struct fw_txn *txn)
+open_txn(struct fw_tunnel_ops *ops, struct fw_txn *txn)
 {
-	struct fw_member_guard *guard = owner_of(hooks);
+	struct fw_member_guard *guard = owner_of(ops);
 	const enum fw_opening opening =
 		fw_tunnel_open(fw_guard_tunnel(guard, txn->credit.port), txn);
 
@@ -70,9 +71,9 @@ open_txn(struct fw_tunnel_ops *hooks, struct fw_txn *txn)
 }
 
 static void
-rekey(struct fw_tunnel_ops *hooks)
+rekey(struct fw_tunnel_ops *ops)
 {
-	struct fw_member_guard *guard = owner_of(hooks);
+	struct fw_member_guard *guard = owner_of(ops);
 	const struct fw_node *node = &guard->accelerator->node;
 
 	fw_vpod_keys_rotate(guard->keys, &node->keys->collective);
@@ -95,14 +96,14 @@ fw_guard_poll(struct fw_member_guard *guard)
 	fw_time due = FW_NEVER;
 
 	for (uint32_t number = 0; number < node->link_count; number++) {
-		struct guarded_port *port = &guard->ports[number];
+		struct port_tunnel *port = &guard->ports[number];
 		struct fw_tunnel *tunnel = fw_guard_tunnel(guard, number);
 
 		if (tunnel->due <= node->now)
 			port->hellos = fw_tunnel_poll(tunnel);
-		if (port->epoch != tunnel->epoch)
+		if (port->resets != tunnel->epoch)
 			fw_originator_abandon_engine(&guard->accelerator->originator, number);
-		port->epoch = tunnel->epoch;
+		port->resets = tunnel->epoch;
 		/* A hello that waits for room goes when there is some, and not by the clock. */
 		due = FW_MIN(due, port->hellos != 0
 					  ? node->now + node->links[number].clock.round_trip + 1
@@ -127,7 +128,7 @@ fw_guard_say_hello(struct fw_member_guard *guard, struct fw_source *source)
 	struct fw_accelerator *accelerator = guard->accelerator;
 
 	for (uint32_t number = 0; number < accelerator->node.link_count; number++) {
-		struct guarded_port *port = &guard->ports[number];
+		struct port_tunnel *port = &guard->ports[number];
 		struct fw_txn *request;
 
 		if (port->hellos == 0 ||
@@ -152,13 +153,13 @@ fw_guard_create(struct fw_accelerator *accelerator)
 	if (node->keys == NULL)
 		return NULL;
 	guard = fw_calloc(1, sizeof(*guard) + node->link_count * sizeof(*guard->ports));
-	guard->guard = (struct fw_tunnel_ops){seal, open_txn, rekey};
+	guard->ops = (struct fw_tunnel_ops){seal, open_txn, rekey};
 	guard->accelerator = accelerator;
 	guard->keys = fw_vpod_keys_create(&node->keys->collective);
 	for (uint32_t port = 0; port < node->link_count; port++)
 		fw_tunnel_init(&guard->ports[port].tunnel, node, port, node->config->id,
 			       guard->keys);
-	accelerator->guard = &guard->guard;
+	accelerator->tunnel_ops = &guard->ops;
 	return guard;
 }
 
@@ -170,6 +171,6 @@ fw_guard_destroy(struct fw_member_guard *guard)
 	for (uint32_t port = 0; port < guard->accelerator->node.link_count; port++)
 		fw_tunnel_free(&guard->ports[port].tunnel);
 	fw_vpod_keys_destroy(guard->keys);
-	guard->accelerator->guard = NULL;
+	guard->accelerator->tunnel_ops = NULL;
 	free(guard);
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* A member of a secure vpod has a tunnel to the engine at each of its ports. */
+/* A member of a secure vpod has a tunnel to the engine at each port, driven by its worker. */
 #pragma once
 
 #include "endpoint/accelerator.h"
@@ -7,7 +7,7 @@
 
 struct fw_member_guard;
 
-/* NULL if the accelerator's vpod is open. Otherwise it becomes the accelerator's guard. */
+/* NULL if the accelerator's vpod is open. Otherwise it sets the accelerator's `tunnel_ops`. */
 struct fw_member_guard *fw_guard_create(struct fw_accelerator *accelerator);
 /* NULL is allowed. */
 void fw_guard_destroy(struct fw_member_guard *guard);
