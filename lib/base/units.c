@@ -2,6 +2,7 @@
 /* Parses and formats quantities with units, on any thread. */
 #include "base/units.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <locale.h>
 #include <stdio.h>
@@ -69,12 +70,6 @@ static const struct quantity rates = {
 	rate_units, true};
 static const struct quantity counts = {"whole number", "give digits with no unit", no_units, false};
 
-static bool
-is_digit(char letter)
-{
-	return letter >= '0' && letter <= '9';
-}
-
 /* Unlike tolower(), the same in every locale. */
 static int
 lower(char letter)
@@ -102,8 +97,9 @@ scan_hexadecimal(const char *text, struct number *number)
 	size_t length = strspn(text, "0123456789abcdefABCDEF");
 
 	for (size_t i = 0; i < length && number->digits <= UINT64_MAX; i++)
-		number->digits = number->digits * 16 +
-				 (is_digit(text[i]) ? text[i] - '0' : lower(text[i]) - 'a' + 10);
+		number->digits = number->digits * 16 + (isdigit((unsigned char)text[i])
+								? text[i] - '0'
+								: lower(text[i]) - 'a' + 10);
 	return length > 0 ? text + length : NULL;
 }
 
@@ -113,9 +109,9 @@ scan_exponent(const char *text, struct number *number)
 	const char *digit = text + 1 + (text[1] == '-' || text[1] == '+');
 	long exponent = 0;
 
-	if (!is_digit(*digit))
+	if (!isdigit((unsigned char)*digit))
 		return NULL;
-	for (; is_digit(*digit); digit++)
+	for (; isdigit((unsigned char)*digit); digit++)
 		exponent = FW_MIN(exponent * 10 + *digit - '0', (long)GIGA);
 	number->exponent += text[1] == '-' ? -exponent : exponent;
 	return digit;
@@ -126,9 +122,9 @@ scan_decimal(const char *text, struct number *number)
 {
 	bool fraction = false;
 
-	if (!is_digit(text[text[0] == '.']))
+	if (!isdigit((unsigned char)text[text[0] == '.']))
 		return NULL;
-	for (; is_digit(*text) || (*text == '.' && !fraction); text++) {
+	for (; isdigit((unsigned char)*text) || (*text == '.' && !fraction); text++) {
 		if (*text == '.') {
 			fraction = true;
 		} else if (number->digits < MOST_DIGITS) {

@@ -3,7 +3,6 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
@@ -32,17 +31,17 @@ agree(const struct fw_array_info *a, const struct fw_array_info *b)
 static const struct input *
 most_usual(const struct input *inputs, uint32_t count)
 {
-	const struct input *leader = inputs;
-	uint32_t lead = 0, followers = 0;
+	const struct input *candidate = inputs;
+	uint32_t lead = 0, alike = 0;
 
 	for (uint32_t i = 0; i < count; i++) {
 		if (lead == 0)
-			leader = &inputs[i];
-		lead += agree(&leader->info, &inputs[i].info) ? 1 : -1;
+			candidate = &inputs[i];
+		lead += agree(&candidate->info, &inputs[i].info) ? 1 : -1;
 	}
 	for (uint32_t i = 0; i < count; i++)
-		followers += agree(&leader->info, &inputs[i].info);
-	return 2 * followers > count ? leader : inputs;
+		alike += agree(&candidate->info, &inputs[i].info);
+	return 2 * alike > count ? candidate : inputs;
 }
 
 static int

@@ -66,6 +66,10 @@ int fw_config_check_outputs(const struct fw_pod *pod, const bool *local,
 json_t *fw_config_to_json(const struct fw_pod *pod);
 json_t *fw_config_fault_to_json(const struct fw_pod *pod, const struct fw_pod_fault *fault);
 
+/* One entry of "links", for the `count` parallel links that begin with `link`. */
+json_t *fw_config_link_to_json(const struct fw_pod *pod, const struct fw_pod_link *link,
+			       uint32_t count);
+
 /* The JSON Schema of pod files. The caller owns the reference. */
 json_t *fw_config_schema(void);
 

@@ -287,9 +287,8 @@ ports_json(const struct fw_pod *pod, const struct fw_pod_link *link)
 	return json;
 }
 
-/* For `count` parallel links. */
-static json_t *
-link_json(const struct fw_pod *pod, const struct fw_pod_link *link, uint32_t count)
+json_t *
+fw_config_link_to_json(const struct fw_pod *pod, const struct fw_pod_link *link, uint32_t count)
 {
 	struct fw_link_entry entry = {
 		*link, {&entry.link.nodes[0], 1}, {&entry.link.nodes[1], 1}, count};
@@ -315,7 +314,7 @@ links_json(const struct fw_pod *pod)
 		while (end < pod->link_count &&
 		       memcmp(pod->links[end].nodes, link->nodes, sizeof(link->nodes)) == 0)
 			end++;
-		json_array_append_new(list, link_json(pod, link, end - first));
+		json_array_append_new(list, fw_config_link_to_json(pod, link, end - first));
 	}
 	return list;
 }

@@ -41,8 +41,7 @@ resolve(const char *path)
 	return resolved;
 }
 
-/* A text that two paths share exactly if they name one file; NULL for a device or pipe. To be
- * freed. */
+/* A text that only the paths of one file share; NULL for a device or pipe. To be freed. */
 static char *
 identity_of(const char *path, bool *is_folder)
 {

@@ -2,7 +2,6 @@
 /* Compares the exports of a running pod and of its new file, on a management thread. */
 #include "mgmt/reload_plan.h"
 
-#include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -22,17 +21,6 @@ struct comparison {
 	struct fw_error *error;
 };
 
-static int FW_PRINTF(2, 3) needs_restart(struct fw_error *error, const char *format, ...)
-{
-	char what[512];
-	va_list arguments;
-
-	va_start(arguments, format);
-	vsnprintf(what, sizeof(what), format, arguments);
-	va_end(arguments);
-	return fw_fail(error, "%s, which needs a restart", what);
-}
-
 static void
 note(const struct comparison *comparison, json_t *change)
 {
@@ -49,9 +37,9 @@ refuse_value(const char *place, const char *key, const json_t *old, const json_t
 
 	if (before != NULL && after != NULL &&
 	    FW_MAX(strlen(before), strlen(after)) <= LONGEST_VALUE)
-		needs_restart(error, "%s\"%s\" changes from %s to %s", place, key, before, after);
+		fw_fail(error, "%s\"%s\" changes from %s to %s", place, key, before, after);
 	else
-		needs_restart(error, "%s\"%s\" changes", place, key);
+		fw_fail(error, "%s\"%s\" changes", place, key);
 	if (strcmp(key, "lifetime") == 0)
 		fw_error_append(error, " (unless the file sets it, it follows timeouts and rates)");
 	free(before);
@@ -89,8 +77,8 @@ compare_lists(const struct comparison *comparison, const char *key, uint64_t kin
 	const json_t *new = json_object_get(comparison->plan->exported, key);
 
 	if (json_array_size(old) != json_array_size(new))
-		return needs_restart(comparison->error, "the number of %s changes from %zu to %zu",
-				     key, json_array_size(old), json_array_size(new));
+		return fw_fail(comparison->error, "the number of %s changes from %zu to %zu", key,
+			       json_array_size(old), json_array_size(new));
 	for (size_t index = 0; index < json_array_size(old); index++) {
 		const json_t *item = json_array_get(old, index);
 		const char *name = json_string_value(json_object_get(item, "name"));
@@ -120,9 +108,8 @@ compare_pipelines(const struct comparison *comparison)
 
 		if (engine->groups != old->pipeline->engine.groups ||
 		    engine->memory != old->pipeline->engine.memory)
-			return needs_restart(comparison->error,
-					     "switches: %s: the collectives stage changes",
-					     old->name);
+			return fw_fail(comparison->error,
+				       "switches: %s: the collectives stage changes", old->name);
 		if (differs(json_array_get(before, index), json_array_get(after, index),
 			    "pipeline"))
 			note(comparison, json_sprintf("switch %s: pipeline", old->name));
@@ -151,11 +138,11 @@ compare_vpods(const struct comparison *comparison)
 		const bool was_secure = fw_pod_secure_vpod(comparison->old, node->id) != NULL;
 
 		if (was_secure != (fw_pod_secure_vpod(comparison->new, node->id) != NULL))
-			return needs_restart(comparison->error, "vpods: %s %s being encrypted",
-					     node->name, was_secure ? "stops" : "starts");
+			return fw_fail(comparison->error, "vpods: %s %s being encrypted",
+				       node->name, was_secure ? "stops" : "starts");
 		if (was_secure && names_its_vpod(comparison->old, node->id) !=
 					  names_its_vpod(comparison->new, node->id))
-			return needs_restart(
+			return fw_fail(
 				comparison->error,
 				"vpods: the lowest ID of an encrypted vpod changes, from or to %s's",
 				node->name);
@@ -190,43 +177,34 @@ find_running_link(const struct comparison *comparison, const struct fw_pod_link 
 	return FW_NONE;
 }
 
-/* By link: the entry of the export that stands for it. To be freed. */
-static const json_t **
-entries_by_link(const struct fw_pod *pod, const json_t *exported)
-{
-	const json_t **entries = fw_calloc(pod->link_count, sizeof(*entries));
-
-	for (uint32_t link = 0, entry = 0; link < pod->link_count; link++) {
-		entry += link > 0 && !joins_the_same(&pod->links[link - 1], &pod->links[link]);
-		entries[link] = json_array_get(json_object_get(exported, "links"), entry);
-	}
-	return entries;
-}
-
 static int
-compare_link(const struct comparison *comparison, uint32_t index, const json_t *before,
-	     const json_t *after)
+compare_link(const struct comparison *comparison, uint32_t index)
 {
 	const struct fw_pod_link *old = &comparison->old->links[index];
 	const struct fw_pod_link *new =
 		&comparison->new->links[comparison->plan->counterparts[index]];
 	const fw_time longest = comparison->running->longest_timeout;
+	json_t *before = fw_config_link_to_json(comparison->old, old, 1);
+	json_t *after = fw_config_link_to_json(comparison->new, new, 1);
 	char place[4 * FW_MAX_NAME];
+	int result;
 
 	snprintf(place, sizeof(place), "link %s: ", old->name);
 	if (comparison->running->removed[index])
 		note(comparison, json_sprintf("%sput back", place));
-	if (compare_objects(comparison, place, FW_IN_LINK, before, after) < 0)
+	result = compare_objects(comparison, place, FW_IN_LINK, before, after);
+	json_decref(before);
+	json_decref(after);
+	if (result < 0)
 		return -1;
 	if (old->channel != new->channel && strcmp(old->name, new->name) == 0)
-		return needs_restart(comparison->error, "%s\"channel\" changes", place);
+		return fw_fail(comparison->error, "%s\"channel\" changes", place);
 	if (new->secure && !old->secure)
-		return needs_restart(comparison->error, "%sit would carry encrypted traffic",
-				     place);
+		return fw_fail(comparison->error, "%sit would carry encrypted traffic", place);
 	if (new->timeout > longest)
-		return needs_restart(comparison->error,
-				     "%s\"timeout\" rises above %s, the longest at the start",
-				     place, fw_time_text(longest).text);
+		return fw_fail(comparison->error,
+			       "%s\"timeout\" rises above %s, the longest at the start", place,
+			       fw_time_text(longest).text);
 	return 0;
 }
 
@@ -242,8 +220,8 @@ match_links(const struct comparison *comparison)
 		const uint32_t running = find_running_link(comparison, link);
 
 		if (running == FW_NONE)
-			return needs_restart(comparison->error,
-					     "link %s was not in the pod at the start", link->name);
+			return fw_fail(comparison->error, "link %s was not in the pod at the start",
+				       link->name);
 		counterparts[running] = index;
 	}
 	return 0;
@@ -252,24 +230,16 @@ match_links(const struct comparison *comparison)
 static int
 compare_links(const struct comparison *comparison)
 {
-	json_t *exported = fw_config_to_json(comparison->old);
-	const json_t **before = entries_by_link(comparison->old, exported);
-	const json_t **after = entries_by_link(comparison->new, comparison->plan->exported);
-	int result = 0;
-
-	for (uint32_t index = 0; index < comparison->old->link_count && result == 0; index++) {
-		const uint32_t counterpart = comparison->plan->counterparts[index];
-
-		if (counterpart != FW_NONE)
-			result = compare_link(comparison, index, before[index], after[counterpart]);
-		else if (!comparison->running->removed[index])
+	for (uint32_t index = 0; index < comparison->old->link_count; index++) {
+		if (comparison->plan->counterparts[index] != FW_NONE) {
+			if (compare_link(comparison, index) < 0)
+				return -1;
+		} else if (!comparison->running->removed[index]) {
 			note(comparison,
 			     json_sprintf("link %s: removed", comparison->old->links[index].name));
+		}
 	}
-	free((void *)before);
-	free((void *)after);
-	json_decref(exported);
-	return result;
+	return 0;
 }
 
 /* The running routes stay, less the links that are gone. The file's own may go other ways. */
@@ -290,9 +260,9 @@ check_routes(const struct comparison *comparison)
 		fw_bfs_run(&bfs, to, 1);
 		for (uint32_t from = 0; from < pod->accelerator_count && result == 0; from++) {
 			if (bfs.distance[from] == FW_NONE)
-				result = needs_restart(comparison->error,
-						       "links: %s would take a new route to %s",
-						       pod->nodes[from].name, pod->nodes[to].name);
+				result = fw_fail(comparison->error,
+						 "links: %s would take a new route to %s",
+						 pod->nodes[from].name, pod->nodes[to].name);
 		}
 	}
 	fw_bfs_free(&bfs);
@@ -318,9 +288,12 @@ fw_reload_plan_make(struct fw_reload_plan *plan, const struct fw_running_pod *ru
 	    match_links(&comparison) || compare_links(&comparison) ||
 	    (fresh->link_count < running->pod->link_count && check_routes(&comparison)) ||
 	    compare_objects(&comparison, "", FW_IN_POD, running->exported, plan->exported) ||
-	    compare_lists(&comparison, "workloads", FW_IN_WORKLOADS))
+	    compare_lists(&comparison, "workloads", FW_IN_WORKLOADS) ||
+	    compare_lists(&comparison, "faults", FW_IN_FAULTS)) {
+		fw_error_append(error, ", which needs a restart");
 		return -1;
-	return compare_lists(&comparison, "faults", FW_IN_FAULTS);
+	}
+	return 0;
 }
 
 void
