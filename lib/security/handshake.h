@@ -122,7 +122,8 @@ bool fw_hello_is_signed(const struct fw_key *key, struct fw_ends ends,
 			const struct fw_hello *hello);
 /* False if the answer does not prove the key. The caller wipes `masters`. */
 bool fw_masters_derive(struct fw_masters *masters, const struct fw_key *key, struct fw_ends ends,
-		       const struct fw_hello *hello, const struct fw_hello *answer);
+		       const struct fw_hello *hello, const struct fw_hello *answer)
+	__attribute__((nonnull));
 void fw_masters_start_stream(const struct fw_masters *masters, struct fw_stream *stream,
 			     enum fw_stream_number number);
 
