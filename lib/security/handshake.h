@@ -103,12 +103,12 @@ uint32_t fw_handshake_verify(const struct fw_vpod_keys *keys, struct fw_ends end
 /* Likewise completes the answer to a verified hello. Its streams replace the last offer. */
 void fw_handshake_offer(struct fw_handshake_responder *responder, const struct fw_vpod_keys *keys,
 			uint32_t key_number, struct fw_ends ends, const struct fw_hello *hello,
-			struct fw_hello *answer);
+			struct fw_hello *answer) __attribute__((nonnull));
 
 /* New streams for the initiator, or NULL if the answer proves no key that is still good. */
 struct fw_streams *fw_handshake_finish(const struct fw_handshake_initiator *initiator,
 				       const struct fw_vpod_keys *keys, struct fw_ends ends,
-				       const struct fw_hello *answer);
+				       const struct fw_hello *answer) __attribute__((nonnull));
 
 /* Opens a request with the offered streams. If that works, they replace the responder's. */
 bool fw_handshake_confirm(struct fw_handshake_responder *responder, const struct fw_vpod_keys *keys,
