@@ -2,8 +2,8 @@
 /* One collective at one engine, and the engine's inside, for the rest of lib/inc. */
 #pragma once
 
-#include "inc/arguments.h"
 #include "inc/engine/engine.h"
+#include "inc/member/arguments.h"
 #include "inc/tree.h"
 #include "inc/tunnel.h"
 

@@ -2,7 +2,7 @@
 /* A collective under way at a member, for the rest of lib/inc. */
 #pragma once
 
-#include "inc/arguments.h"
+#include "inc/member/arguments.h"
 #include "inc/member/guard.h"
 #include "inc/member/stripe.h"
 #include "inc/member/target.h"

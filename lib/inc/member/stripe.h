@@ -3,7 +3,7 @@
  */
 #pragma once
 
-#include "inc/member/history.h"
+#include "inc/member/group_state.h"
 
 struct fw_call;
 

@@ -5,7 +5,7 @@
 
 #include "base/alloc.h"
 #include "endpoint/completer.h"
-#include "inc/arguments.h"
+#include "inc/member/arguments.h"
 
 #define MOST_RECORDS (FW_MAX_COLLECTIVES * FW_MAX_ACCELERATORS)
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#include "inc/arguments.h"
+#include "inc/member/arguments.h"
 
 #include <inttypes.h>
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#include "inc/member/history.h"
+#include "inc/member/group_state.h"
 
 #include <stdlib.h>
 
