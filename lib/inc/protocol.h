@@ -9,7 +9,12 @@
  */
 #pragma once
 
-#include "inc/member/member.h"
+#include "base/bytes.h"
+#include "base/error.h"
+#include "base/random.h"
+#include "inc/outcome.h"
+#include "pod/pod.h"
+#include "ualink/tl/request.h"
 
 #define FW_INC_MESSAGE 0x2c /* a vendor write */
 #define FW_STATUS_BUSY 9    /* a reserved status, in answer to a message only */
@@ -289,4 +294,29 @@ fw_done_calls_have(struct fw_done_calls calls, uint64_t number)
 {
 	return number < calls.before && calls.before - number <= FW_DONE_CALLS &&
 	       calls.mask >> (calls.before - 1 - number) & 1;
+}
+
+/* Which rule a signature breaks, or NULL. It may have come off the wire. */
+const char *fw_signature_fault(const struct fw_signature *signature, uint32_t ranks,
+			       uint64_t address);
+
+/* Whether they differ. If so, fills in `mismatch`, in which `other` is the ID of `usual`'s owner.
+ */
+bool fw_signatures_differ(const struct fw_signature *odd, const struct fw_signature *usual,
+			  uint16_t other, struct fw_mismatch *mismatch);
+
+/* Appends which argument differs, and its two values. */
+void fw_mismatch_describe(const struct fw_mismatch *mismatch, struct fw_error *error);
+
+static inline uint64_t
+fw_signature_part_bytes(const struct fw_signature *signature)
+{
+	return signature->count * fw_dtype_size(signature->dtype);
+}
+
+static inline struct fw_reduction
+fw_signature_reduction(const struct fw_signature *signature, uint32_t ranks)
+{
+	return (struct fw_reduction){signature->dtype, signature->op, signature->rounding, ranks,
+				     signature->seed};
 }

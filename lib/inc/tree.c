@@ -1,9 +1,11 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Grows the tree of engines that tree.h describes, on the caller's thread. */
 #include "inc/tree.h"
 
 #include <stdlib.h>
 
 #include "base/alloc.h"
+#include "pod/graph.h"
 
 uint32_t
 fw_id_set_next(const struct fw_id_set *set, uint32_t from)
@@ -27,32 +29,28 @@ fw_id_set_count(const struct fw_id_set *set)
 	return count;
 }
 
+uint32_t
+fw_id_set_position(const struct fw_id_set *set, uint16_t id)
+{
+	uint32_t position =
+		__builtin_popcountll(set->words[id / 64] & ((UINT64_C(1) << id % 64) - 1));
+
+	for (uint32_t word = 0; word < id / 64U; word++)
+		position += __builtin_popcountll(set->words[word]);
+	return position;
+}
+
 void
 fw_tree_init(struct fw_tree *tree, const struct fw_pod *pod)
 {
-	uint32_t reached = 0;
 
 	*tree = (struct fw_tree){
 		.pod = pod,
-		.tier = fw_calloc(pod->node_count, sizeof(*tree->tier)),
+		.tier = fw_pod_tiers(pod),
 		.uplink = fw_calloc(pod->node_count, sizeof(*tree->uplink)),
 		.depth = fw_calloc(pod->node_count, sizeof(*tree->depth)),
 		.nodes = fw_calloc(pod->node_count, sizeof(*tree->nodes)),
 	};
-	for (; reached < pod->accelerator_count; reached++)
-		tree->nodes[reached] = reached;
-	for (uint32_t next = 0; next < reached; next++) {
-		const uint32_t node = tree->nodes[next];
-
-		for (uint32_t port = 0; port < pod->nodes[node].links.count; port++) {
-			const uint32_t far = fw_pod_neighbour(pod, node, port);
-
-			if (far >= pod->accelerator_count && tree->tier[far] == 0) {
-				tree->tier[far] = tree->tier[node] + 1;
-				tree->nodes[reached++] = far;
-			}
-		}
-	}
 }
 
 void
@@ -164,15 +162,4 @@ fw_best_port(const struct fw_pod *pod, uint32_t node, uint16_t *port,
 		}
 	}
 	return best;
-}
-
-uint32_t
-fw_id_set_position(const struct fw_id_set *set, uint16_t id)
-{
-	uint32_t position =
-		__builtin_popcountll(set->words[id / 64] & ((UINT64_C(1) << id % 64) - 1));
-
-	for (uint32_t word = 0; word < id / 64U; word++)
-		position += __builtin_popcountll(set->words[word]);
-	return position;
 }

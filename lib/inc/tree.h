@@ -26,11 +26,18 @@ struct fw_leaning {
 	bool backwards;
 };
 
+/* Any switch may be tried as the top. */
+static inline uint32_t
+fw_tree_tops(const struct fw_pod *pod)
+{
+	return pod->node_count - pod->accelerator_count;
+}
+
 /* Ballots go through all switches in a round. */
 static inline uint32_t
 fw_ballot_round(const struct fw_pod *pod, uint32_t ballot)
 {
-	return ballot / (pod->node_count - pod->accelerator_count);
+	return ballot / fw_tree_tops(pod);
 }
 
 static inline struct fw_leaning

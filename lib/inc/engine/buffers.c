@@ -1,14 +1,65 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* A job's share of its engine's memory: so many slots, each for one chunk under way. */
+/* Allocates an engine's buffers and its jobs' slots, on the engine's worker. */
+#include "inc/engine/buffers.h"
+
 #include <stdlib.h>
 
 #include "base/alloc.h"
-#include "inc/engine/job.h"
 
 /* Chunks under way for each tier: enough to fill a 200 Gb/s link, there and back twice. */
 #define WINDOW_PER_TIER 256
 /* No job takes more than this share of the memory, unless a single slot needs it. */
 #define MEMORY_SHARE 4
+
+/* Its messages and answers, beyond the reads and writes that its memory bounds. */
+static size_t
+spare_buffers(const struct fw_pod_node *config)
+{
+	return (size_t)config->links.count * FW_TAGS + 4 * FW_MOST_JOBS;
+}
+
+static size_t
+data_buffers(const struct fw_pod_node *config)
+{
+	return 2 * config->pipeline->engine.memory / FW_BLOCK;
+}
+
+size_t
+fw_engine_buffers(const struct fw_pod_node *config)
+{
+	/* After it is congested, what it has taken on may still need as much again, and its ENDs.
+	 */
+	return 2 * (data_buffers(config) + spare_buffers(config)) +
+	       (size_t)config->links.count * FW_MOST_JOBS;
+}
+
+bool
+fw_engine_is_congested(const struct fw_engine *engine)
+{
+	return engine->buffers_in_use >
+	       data_buffers(engine->node->config) + spare_buffers(engine->node->config);
+}
+
+struct fw_txn *
+fw_engine_buffer(struct fw_engine *engine, uint16_t id, uint8_t vc, uint8_t traffic_class)
+{
+	struct fw_txn *txn = fw_txn_get(&engine->node->pool);
+
+	engine->buffers_in_use++;
+	txn->header = (struct fw_txn_header){
+		.src = id, .dst = id, .vc = vc, .traffic_class = traffic_class};
+	txn->credit.port = FW_NO_PORT;
+	txn->short_field = 0;
+	memset(txn->auth_tag, 0, sizeof(txn->auth_tag));
+	return txn;
+}
+
+void
+fw_engine_recycle(struct fw_engine *engine, struct fw_txn *txn)
+{
+	engine->buffers_in_use--;
+	fw_txn_put(&engine->node->pool, txn);
+}
 
 static int
 by_rank(const void *first, const void *second, void *children)
@@ -82,16 +133,6 @@ fw_job_unreserve(struct fw_job *job)
 	struct fw_engine *engine = job->engine;
 	struct fw_job **next = &engine->by_buffer;
 
-	if (job->slots == NULL)
-		return;
-	for (uint32_t index = 0; index < job->child_count; index++) {
-		if (job->children[index].unanswered > 0)
-			fw_engine_withdraw(engine, job->children[index].port, job->handle);
-		job->children[index].unanswered = 0;
-	}
-	/* The parent's tags come free only by an answer, and mean nothing in a new session. */
-	if (job->parent.port != FW_NO_PORT && fw_job_link_holds(job, &job->parent))
-		fw_job_refuse_parent(job);
 	while (*next != job)
 		next = &(*next)->next_by_buffer;
 	*next = job->next_by_buffer;

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* An engine: what arrives is taken to its job, and what falls due is done. */
+/* Takes what arrives to its job, and acts on timers and on links, on the engine's worker. */
 #include <stdlib.h>
 
 #include "base/alloc.h"
-#include "inc/engine/job.h"
+#include "inc/engine/messages.h"
 
 /* `jobs` and `by_handle`. */
 #define TABLE_BYTES (sizeof(struct fw_job *) * 2 * FW_MOST_JOBS)
@@ -24,6 +24,19 @@ fw_engine_claims(const struct fw_pod *pod, enum fw_node_kind far,
 }
 
 static void
+take_data(struct fw_job *job, struct fw_errand errand, const struct fw_txn *response)
+{
+	const enum fw_outcome outcome = fw_job_take_response(job, errand, response);
+
+	if (outcome == FW_DONE)
+		fw_job_end(job, FW_DONE, 0, false);
+	else if (outcome == FW_REFUSED)
+		fw_job_end(job, FW_REFUSED, job->children[errand.child].id, true);
+	else if (outcome == FW_LOST)
+		fw_job_lose(job, NULL);
+}
+
+static void
 take_response(struct fw_engine *engine, const struct fw_txn *response)
 {
 	const struct fw_errand errand = fw_engine_settle(engine, response);
@@ -33,7 +46,7 @@ take_response(struct fw_engine *engine, const struct fw_txn *response)
 	if (job == NULL)
 		engine->counters.engine_stray_responses += errand.kind < FW_ERRAND_MESSAGE;
 	else if (errand.kind < FW_ERRAND_MESSAGE)
-		fw_job_take_response(job, errand, response);
+		take_data(job, errand, response);
 	else if (errand.kind == FW_ERRAND_INVITATION)
 		fw_job_take_target(job, &job->children[errand.child],
 				   response->header.status == FW_STATUS_OK);
@@ -69,11 +82,15 @@ fw_engine_take(struct fw_engine *engine, struct fw_txn *txn)
 			fw_engine_job(engine, fw_get_bits(txn->header.address, FW_WINDOW_HANDLE));
 
 		if (job != NULL && job->parent.port == txn->credit.port &&
-		    job->trunk_id == txn->header.src && !fw_engine_is_congested(engine) &&
-		    fw_job_take_request(job, txn)) {
+		    job->trunk_id == txn->header.src && !fw_engine_is_congested(engine))
+			status = fw_job_take_request(job, txn);
+		if (status == FW_STATUS_OK) {
 			engine->host->release(engine->host, txn);
 			return;
 		}
+		if (status == FW_STATUS_BUSY)
+			fw_job_end(job, FW_BUSY, job->children[0].id, true);
+		status = FW_STATUS_TARGET_ABORT;
 		engine->counters.engine_refused_accesses++;
 	} else {
 		status = fw_engine_take_message(engine, txn);
@@ -147,6 +164,7 @@ fw_engine_create(struct fw_node *node, fw_port_state *ports, struct fw_engine_ho
 		.jobs = (struct fw_job **)memory,
 		.by_handle = (struct fw_job **)memory + FW_MOST_JOBS,
 		.check_at = FW_NEVER,
+		.abandon = fw_engine_drop_requests,
 		.memory = memory + TABLE_BYTES,
 		.operands = fw_calloc(port_count, sizeof(*engine->operands)),
 	};

@@ -1,9 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/*
- * A job's chunks. Each has a slot: a buffer for every child's input, and one for the result. Inputs
- * are combined only when all have come, in the order of their ranks, so timing changes no bit.
- */
-#include "inc/engine/job.h"
+/* Reads, combines and writes a job's chunks, on the engine's worker. */
+#include "inc/engine/job_data.h"
 
 #define EVERY_CHILD (FW_NO_CHILD - 1)
 
@@ -241,7 +238,7 @@ combine(struct fw_job *job, const struct fw_slot *slot)
 	}
 }
 
-void
+bool
 fw_job_advance(struct fw_job *job)
 {
 	for (; job->next_chunk < job->chunks; job->next_chunk++) {
@@ -252,16 +249,15 @@ fw_job_advance(struct fw_job *job)
 		 * the writes would come only after them all, and the links would idle in turns.
 		 */
 		if (slot->reads_left + slot->writes_left > 0 || job->pulling > job->window * 3 / 8)
-			return;
+			return false;
 		job->pulling++;
 		slot->chunk = job->next_chunk;
 		pull(job, slot);
 	}
-	if (job->chunks_done == job->chunks)
-		fw_job_end(job, FW_DONE, 0, false);
+	return job->chunks_done == job->chunks;
 }
 
-bool
+enum fw_status
 fw_job_take_request(struct fw_job *job, const struct fw_txn *request)
 {
 	const struct fw_txn_header *header = &request->header;
@@ -274,34 +270,32 @@ fw_job_take_request(struct fw_job *job, const struct fw_txn *request)
 
 	if ((job->state != FW_JOB_JOINED && job->state != FW_JOB_RUNNING) || chunk >= job->chunks ||
 	    child_for(job, chunk, is_write) == FW_NO_CHILD)
-		return false;
+		return FW_STATUS_TARGET_ABORT;
 	length = length_of(job, chunk) * (is_write ? 1 : job->widening);
 	if (block * FW_BLOCK >= length ||
 	    header->length != fw_whole_beats(block_length(length, block)))
-		return false;
+		return FW_STATUS_TARGET_ABORT;
 	/* Nothing that cannot be done again has happened yet: results follow every child's input.
 	 */
-	if (job->slots == NULL && !fw_job_reserve(job)) {
-		fw_job_end(job, FW_BUSY, job->children[0].id, true);
-		return false;
-	}
+	if (job->slots == NULL && !fw_job_reserve(job))
+		return FW_STATUS_BUSY;
 	fw_job_set_state(job, FW_JOB_RUNNING);
 	job->parent_vc = header->vc;
 	slot = &job->slots[chunk % job->window];
 	if (slot->chunk != chunk) {
 		if (slot->reads_left + slot->writes_left > 0)
-			return false;
+			return FW_STATUS_TARGET_ABORT;
 		slot->chunk = chunk;
 		slot->pulled = false;
 	}
 	if (is_write ? slot->reads_left + slot->writes_left_of[block] > 0
 		     : slot->asked >> block & 1)
-		return false;
+		return FW_STATUS_TARGET_ABORT;
 	if (is_write) {
 		memcpy(result_of(job, slot) + block * FW_BLOCK, request->payload, header->length);
 		slot->write_tags[block] = header->tag;
 		push(job, slot, block);
-		return true;
+		return FW_STATUS_OK;
 	}
 	slot->asked |= 1 << block;
 	slot->read_tags[block] = header->tag;
@@ -309,7 +303,7 @@ fw_job_take_request(struct fw_job *job, const struct fw_txn *request)
 		pull(job, slot);
 	else if (slot->reads_left == 0)
 		answer_reads(job, slot, FW_STATUS_OK);
-	return true;
+	return FW_STATUS_OK;
 }
 
 /* A member that works in place has lost this input, but only to the result, which serves as well.
@@ -354,19 +348,20 @@ take_input(struct fw_job *job, struct fw_slot *slot, const struct fw_neighbour *
 	fw_job_advance(job);
 }
 
-static void
+/* Returns whether the job is done. */
+static bool
 take_acknowledgement(struct fw_job *job, struct fw_slot *slot, uint32_t block)
 {
 	slot->writes_left--;
 	if (--slot->writes_left_of[block] == 0 && job->parent.port != FW_NO_PORT)
 		answer_parent(job, slot->write_tags[block], FW_STATUS_OK, NULL, 0);
-	if (slot->writes_left == 0 && job->parent.port == FW_NO_PORT) {
-		job->chunks_done++;
-		fw_job_advance(job);
-	}
+	if (slot->writes_left > 0 || job->parent.port != FW_NO_PORT)
+		return false;
+	job->chunks_done++;
+	return fw_job_advance(job);
 }
 
-void
+enum fw_outcome
 fw_job_take_response(struct fw_job *job, struct fw_errand errand, const struct fw_txn *response)
 {
 	const struct fw_txn_header *header = &response->header;
@@ -383,18 +378,15 @@ fw_job_take_response(struct fw_job *job, struct fw_errand errand, const struct f
 	if (fw_unlikely((header->status != FW_STATUS_OK &&
 			 (header->status != FW_STATUS_FINISHED || is_write)) ||
 			header->poisoned || header->beats != beats)) {
-		/* A child that has given up says why in a message; if it does not, it will be late.
-		 */
+		/* A child that has given up says why in a message, or else times out. */
 		if (is_write && child->is_invited && header->status == FW_STATUS_TARGET_ABORT)
-			fw_job_lose(job, NULL);
-		else if (is_plain(job, child, is_write))
-			fw_job_end(job, FW_REFUSED, child->id, true);
-		return;
+			return FW_LOST;
+		return is_plain(job, child, is_write) ? FW_REFUSED : FW_OUTCOMES;
 	}
 	child->unanswered--;
 	job->active_at = job->engine->node->now;
 	if (is_write)
-		take_acknowledgement(job, slot, errand.block);
-	else
-		take_input(job, slot, child, errand.block, response);
+		return take_acknowledgement(job, slot, errand.block) ? FW_DONE : FW_OUTCOMES;
+	take_input(job, slot, child, errand.block, response);
+	return FW_OUTCOMES;
 }

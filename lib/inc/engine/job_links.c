@@ -1,9 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/*
- * A job's links. An engine repairs nothing: when its tree lacks a link it says so, and the members
- * go to another tree. There it summons those who have not come, so that all meet on the same one.
- */
-#include "inc/engine/job.h"
+/* Watches a job's links, and gives the attempt up when one fails, on the engine's worker. */
+#include "inc/engine/job_links.h"
 
 static bool
 is_dead(const struct fw_engine *engine, uint16_t port)
@@ -35,37 +32,6 @@ static bool
 is_bound(const struct fw_neighbour *neighbour)
 {
 	return neighbour->joined || neighbour->summoned;
-}
-
-static const struct fw_tunnel *
-tunnel_to(const struct fw_job *job, const struct fw_neighbour *neighbour)
-{
-	return fw_engine_tunnel(job->engine, neighbour->port, fw_job_id_at(job, neighbour->port));
-}
-
-void
-fw_job_bind(const struct fw_job *job, struct fw_neighbour *neighbour, uint16_t port)
-{
-	neighbour->port = port;
-	neighbour->port_state = fw_engine_port_state(job->engine, port);
-	if (job->is_secure)
-		neighbour->epoch = tunnel_to(job, neighbour)->epoch;
-}
-
-static bool
-port_holds(const struct fw_job *job, const struct fw_neighbour *neighbour)
-{
-	const uint32_t state = fw_engine_port_state(job->engine, neighbour->port);
-
-	return fw_port_session(state) == fw_port_session(neighbour->port_state) &&
-	       fw_get_bits(state & neighbour->port_state, FW_PORT_UP);
-}
-
-bool
-fw_job_link_holds(const struct fw_job *job, const struct fw_neighbour *neighbour)
-{
-	return port_holds(job, neighbour) &&
-	       (!job->is_secure || tunnel_to(job, neighbour)->epoch == neighbour->epoch);
 }
 
 /*
@@ -102,6 +68,14 @@ can_reach(const struct fw_job *job, struct fw_neighbour *neighbour)
 	       (job->terms.flags & FW_FLAG_LAST_RESORT ? FW_LAST_RESORT : FW_IN_SERVICE);
 }
 
+void
+fw_job_note_joined(struct fw_job *job, struct fw_neighbour *child)
+{
+	child->joined = true;
+	job->joined_count++;
+	job->terms.rank = FW_MIN(job->terms.rank, child->rank);
+}
+
 /* A primitive's other members take no part, so they have joined as soon as they can be reached. */
 static void
 summon(struct fw_job *job, struct fw_neighbour *neighbour)
@@ -114,8 +88,8 @@ summon(struct fw_job *job, struct fw_neighbour *neighbour)
 		return;
 	}
 	neighbour->summoned = true;
-	fw_job_send(job, neighbour->port,
-		    fw_job_is_primitive(job) ? FW_MESSAGE_INVITE : FW_MESSAGE_SUMMONS, job->handle);
+	fw_job_send(job, neighbour,
+		    fw_job_is_primitive(job) ? FW_MESSAGE_INVITE : FW_MESSAGE_SUMMONS);
 }
 
 bool
@@ -187,11 +161,12 @@ cause_of(const struct fw_job *job, const struct fw_neighbour *lacking)
 		lacking->is_engine ? 0 : FW_FLAG_BLAMES | (lacking->joined ? 0 : FW_FLAG_ABSENT);
 
 	if (!fw_engine_port_is_well(job->engine, lacking->port) ||
-	    (is_bound(lacking) && !port_holds(job, lacking)))
+	    (is_bound(lacking) && !fw_job_port_holds(job, lacking)))
 		return blame | (is_cut_off(job->engine, lacking) ? 0 : FW_FLAG_SUSPECT);
 	if (!is_bound(lacking) || fw_job_link_holds(job, lacking))
 		return 0;
-	return tunnel_to(job, lacking)->is_refused ? FW_FLAG_KEYS_DIFFER | blame : FW_FLAG_REKEYED;
+	return fw_job_tunnel(job, lacking)->is_refused ? FW_FLAG_KEYS_DIFFER | blame
+						       : FW_FLAG_REKEYED;
 }
 
 void
@@ -232,7 +207,7 @@ fw_job_dissolve(struct fw_job *job, const struct fw_message *verdict, bool from_
 		/* The top may have finished already, and all must hear the same of it. */
 		if (job->parent.joined &&
 		    !fw_engine_port_is_suspect(job->engine, job->parent.port)) {
-			fw_job_unreserve(job);
+			fw_job_stop(job);
 			fw_job_set_state(job, FW_JOB_LEAVING);
 			return;
 		}

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* The messages that open, join and end an engine's jobs. None of what they say is trusted. */
-#include "inc/engine/job.h"
+/* Checks each message, trusting none of it, and takes it to its job, on the engine's worker. */
+#include "inc/engine/messages.h"
 
 /* A transaction has to do only with the jobs of its ID's vpod, whose key has opened it. */
 static bool

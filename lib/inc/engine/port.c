@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* An engine's requests to its neighbours. Each link has its own tags, and a queue for want of them.
- */
+/* Gives tags to an engine's requests and matches their responses, on the engine's worker. */
+#include "inc/engine/port.h"
+
 #include <stdlib.h>
 
 #include "base/alloc.h"
-#include "inc/engine/job.h"
 
 #define TAGS (FW_TAGS - FW_FIRST_ENGINE_TAG)
 
@@ -21,62 +21,6 @@ struct fw_engine_port {
 	uint16_t ids[TAGS]; /* of the requests: no other vpod may answer them */
 	struct fw_errand errands[TAGS];
 };
-
-/* Its messages and answers, beyond the reads and writes that its memory bounds. */
-static size_t
-spare_buffers(const struct fw_pod_node *config)
-{
-	return (size_t)config->links.count * FW_TAGS + 4 * FW_MOST_JOBS;
-}
-
-static size_t
-data_buffers(const struct fw_pod_node *config)
-{
-	return 2 * config->pipeline->engine.memory / FW_BLOCK;
-}
-
-size_t
-fw_engine_buffers(const struct fw_pod_node *config)
-{
-	/* After it is congested, what it has taken on may still need as much again, and its ENDs.
-	 */
-	return 2 * (data_buffers(config) + spare_buffers(config)) +
-	       (size_t)config->links.count * FW_MOST_JOBS;
-}
-
-bool
-fw_engine_is_congested(const struct fw_engine *engine)
-{
-	return engine->buffers_in_use >
-	       data_buffers(engine->node->config) + spare_buffers(engine->node->config);
-}
-
-struct fw_txn *
-fw_engine_buffer(struct fw_engine *engine, uint16_t id, uint8_t vc, uint8_t traffic_class)
-{
-	struct fw_txn *txn = fw_txn_get(&engine->node->pool);
-
-	engine->buffers_in_use++;
-	txn->header = (struct fw_txn_header){
-		.src = id, .dst = id, .vc = vc, .traffic_class = traffic_class};
-	txn->credit.port = FW_NO_PORT;
-	txn->short_field = 0;
-	memset(txn->auth_tag, 0, sizeof(txn->auth_tag));
-	return txn;
-}
-
-struct fw_txn *
-fw_engine_begin(struct fw_job *job, uint16_t port)
-{
-	return fw_engine_buffer(job->engine, fw_job_id_at(job, port), job->vc, job->traffic_class);
-}
-
-void
-fw_engine_recycle(struct fw_engine *engine, struct fw_txn *txn)
-{
-	engine->buffers_in_use--;
-	fw_txn_put(&engine->node->pool, txn);
-}
 
 static void
 discard(struct fw_engine *engine, struct fw_txn *request)
@@ -207,7 +151,7 @@ discard_waiting(struct fw_engine *engine, struct fw_engine_port *port, uint32_t 
 }
 
 void
-fw_engine_abandon(struct fw_engine *engine, uint16_t number, uint16_t id)
+fw_engine_drop_requests(struct fw_engine *engine, uint16_t number, uint16_t id)
 {
 	struct fw_engine_port *port = engine->ports[number];
 

@@ -9,6 +9,7 @@
  */
 #pragma once
 
+#include "endpoint/accelerator.h"
 #include "inc/protocol.h"
 
 struct fw_history;

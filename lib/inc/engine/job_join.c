@@ -1,0 +1,201 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/*
+ * Gathers a job's children, starts it when all have joined, and times it out, on the engine's
+ * worker.
+ */
+#include "inc/engine/job_join.h"
+
+/* Returns whether all of a multicast's targets here have answered. */
+static bool
+invite_targets(struct fw_job *job)
+{
+	bool have_answered = true;
+
+	for (uint32_t index = 0; index < job->child_count; index++) {
+		struct fw_neighbour *child = &job->children[index];
+
+		if (!child->is_engine && !child->is_invited) {
+			child->is_invited = true;
+			child->unanswered++;
+			fw_job_send(job, child, FW_MESSAGE_INVITE);
+		}
+		have_answered &= child->unanswered == 0;
+	}
+	return have_answered;
+}
+
+void
+fw_job_take_target(struct fw_job *job, struct fw_neighbour *child, bool has_accepted)
+{
+	if (job->state != FW_JOB_GATHERING)
+		return;
+	child->unanswered--;
+	if (has_accepted)
+		fw_job_gather(job);
+	else
+		fw_job_end(job, FW_REFUSED, child->id, true);
+}
+
+/* A primitive reads or writes the members' memory in its caller's name, so the filters have a say.
+ */
+static uint32_t
+first_denied(const struct fw_job *job)
+{
+	const struct fw_signature *signature = &job->terms.signature;
+	const bool is_atomic = signature->type == FW_MULTICAST_ATOMIC;
+	const uint64_t bytes = is_atomic ? signature->atomic_bytes : job->terms.bytes;
+	struct fw_engine_host *host = job->engine->host;
+
+	for (uint32_t id = 0; (id = fw_id_set_next(&job->terms.members, id)) != FW_NONE; id++) {
+		const struct fw_txn_header access = {
+			.address = job->terms.address + fw_message_first_byte(&job->terms),
+			.src = signature->root,
+			.dst = id,
+			.vc = job->vc,
+			.command = signature->type == FW_READ_REDUCE ? FW_READ
+				   : is_atomic			     ? FW_ATOMIC_NR
+								     : FW_WRITE,
+		};
+
+		if (!host->allows(host, &access, bytes))
+			return id;
+	}
+	return FW_NONE;
+}
+
+void
+fw_job_gather(struct fw_job *job)
+{
+	uint32_t denied;
+
+	if (job->state != FW_JOB_GATHERING || !fw_job_reach_out(job) ||
+	    job->joined_count < job->child_count)
+		return;
+	fw_job_plan(job);
+	if (fw_job_is_primitive(job) && (denied = first_denied(job)) != FW_NONE) {
+		job->engine->counters.engine_denied++;
+		fw_job_end(job, FW_REFUSED, denied, true);
+		return;
+	}
+	if (fw_is_multicast(job->terms.signature.type) && !invite_targets(job)) {
+		fw_job_check_links(job);
+		return;
+	}
+	/* "Busy" must not come when a part of a primitive has run, so every engine takes its
+	 * buffers first. */
+	if ((job->parent.port == FW_NO_PORT || fw_job_is_primitive(job)) && !fw_job_reserve(job)) {
+		fw_job_end(job, FW_BUSY, job->children[0].id, true);
+		return;
+	}
+	if (job->parent.port == FW_NO_PORT) {
+		fw_job_set_state(job, FW_JOB_RUNNING);
+	} else {
+		job->parent.joined = true;
+		fw_job_bind(job, &job->parent, job->parent.port);
+		fw_job_send(job, &job->parent, FW_MESSAGE_JOIN);
+		fw_job_set_state(job, FW_JOB_JOINED);
+	}
+	if (fw_job_check_links(job) && job->parent.port == FW_NO_PORT && fw_job_advance(job))
+		fw_job_end(job, FW_DONE, 0, false);
+}
+
+void
+fw_job_join(struct fw_job *job, struct fw_neighbour *child, const struct fw_message *message)
+{
+	const fw_time deadline = fw_deadline(job->engine->node->now, message->timeout, 0);
+	struct fw_message *terms = &job->terms;
+
+	child->listens = message->outcome == FW_DONE;
+	child->handle = message->handle;
+	child->rank = message->rank;
+	fw_job_note_joined(job, child);
+	terms->held_chunks = FW_MIN(terms->held_chunks, message->held_chunks);
+	terms->flags |= message->flags;
+	terms->patience = FW_MAX(terms->patience, message->patience);
+	terms->timeout = FW_MIN(terms->timeout, message->timeout);
+	if (deadline != FW_NEVER)
+		job->gather_until = FW_MIN(job->gather_until,
+					   deadline - message->timeout / 256 * message->waited);
+	fw_engine_check_by(job->engine, job->gather_until);
+	terms->window = FW_MIN(terms->window, message->window);
+	if (message->outcome != FW_DONE || job->state == FW_JOB_FAILED)
+		fw_job_end_as_told(job, message, true);
+	else if (fw_signatures_differ(&message->signature, &terms->signature, terms->mismatch.other,
+				      &terms->mismatch) ||
+		 memcmp(&terms->members, &message->members, sizeof(terms->members)) != 0 ||
+		 terms->first_chunk != message->first_chunk || terms->bytes != message->bytes)
+		fw_job_end(job, FW_MISMATCH, child->id, true);
+	else
+		fw_job_gather(job);
+}
+
+/* When it looks for those who have not come, though nobody has asked it to. */
+static fw_time
+summons_due(const struct fw_job *job)
+{
+	return job->state == FW_JOB_GATHERING && !(job->terms.flags & FW_FLAG_SUMMON)
+		       ? job->active_at + fw_job_linger(job) / 4
+		       : FW_NEVER;
+}
+
+/*
+ * Only a caller's timeout ends a job. The engine nearest a missing member gives up first, so that
+ * all hear the right name.
+ */
+static fw_time
+deadline_of(const struct fw_job *job)
+{
+	const fw_time timeout = job->terms.timeout;
+	bool waits_for_child = job->state == FW_JOB_GATHERING;
+	unsigned int grace;
+
+	if (job->state == FW_JOB_FAILED || job->joined_count == 0)
+		return job->active_at + fw_job_linger(job);
+	for (uint32_t index = 0; index < job->child_count && !waits_for_child; index++)
+		waits_for_child = job->children[index].unanswered > 0;
+	grace = waits_for_child ? FW_MIN(job->height - 1, FW_MOST_GRACE - 1) : FW_MOST_GRACE;
+	if (job->state != FW_JOB_GATHERING || job->gather_until == FW_NEVER)
+		return fw_deadline(job->active_at, timeout, grace);
+	return job->gather_until + fw_deadline(0, timeout, grace) - timeout;
+}
+
+/* The child that the job waits for; of several, one whose link is silent or down. NULL if there is
+ * none. */
+static const struct fw_neighbour *
+find_late(const struct fw_job *job)
+{
+	const struct fw_neighbour *late = NULL;
+
+	for (const struct fw_neighbour *child = job->children;
+	     child < job->children + job->child_count; child++) {
+		if ((!child->joined || child->unanswered > 0) &&
+		    (late == NULL || !fw_engine_port_is_well(job->engine, child->port)))
+			late = child;
+	}
+	return late;
+}
+
+void
+fw_job_check_time(struct fw_job *job)
+{
+	const fw_time now = job->engine->node->now;
+	const fw_time deadline = deadline_of(job);
+	const fw_time reach_out_at = job->state == FW_JOB_GATHERING
+					     ? FW_MIN(summons_due(job), job->patient_until)
+					     : FW_NEVER;
+	const struct fw_neighbour *late = find_late(job);
+
+	if (FW_MIN(deadline, reach_out_at) > now) {
+		fw_engine_check_by(job->engine, FW_MIN(deadline, reach_out_at));
+	} else if (reach_out_at <= now) {
+		fw_engine_check_by(job->engine, deadline);
+		job->terms.flags |= FW_FLAG_SUMMON;
+		fw_job_gather(job);
+	} else if (job->state == FW_JOB_FAILED || job->joined_count == 0) {
+		fw_job_free(job);
+	} else if (late != NULL) {
+		fw_job_end(job, FW_MISSING, late->id, true);
+	} else {
+		fw_job_end(job, FW_NO_SWITCH, job->children[0].id, true);
+	}
+}
