@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* The calls for collectives and group primitives. lib/inc checks what they do not. */
+/*
+ * The library's collectives and group primitives, on the caller's thread. lib/inc checks the
+ * arguments that are not checked here.
+ */
 #include "client/client.h"
 
 _Static_assert((int)FLITWAY_UINT8 == FW_UINT8 && (int)FLITWAY_BF16 == FW_BF16 &&

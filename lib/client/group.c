@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* Groups, and the queue in which their operations wait for the accelerator's member. */
+/*
+ * Creates groups, sets their options, and reports how their collectives end. Calls come on the
+ * caller's thread; `finish` runs on the worker.
+ */
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -66,7 +69,7 @@ create(void *argument)
 	if (group.members == NULL)
 		return fw_report(FLITWAY_INVALID, "%s", error.text);
 	fw_touch_accelerator(node);
-	fw_group_announce(node->member, group.members);
+	fw_group_announce(group.members);
 	group.rank = fw_group_rank(group.members);
 	group.has_engine = fw_group_has_engine(group.members);
 	made = fw_calloc(1, sizeof(*made));
@@ -168,22 +171,6 @@ flitway_group_set(struct flitway_group *group, enum flitway_group_option option,
 			      &(struct setting){group, option, value});
 }
 
-/* The member fails the later calls that it has. Those still queued must not meet a successor. */
-static void
-break_queued(const struct flitway_request *failed)
-{
-	struct flitway_request *later;
-
-	TAILQ_FOREACH(later, &failed->node->waiting, queued)
-	{
-		if (later->group == failed->group &&
-		    !fw_collective_is_primitive(later->collective.type)) {
-			later->is_broken = true;
-			later->missing = failed->collective.culprit;
-		}
-	}
-}
-
 static void
 finish(struct fw_collective *collective)
 {
@@ -204,10 +191,6 @@ finish(struct fw_collective *collective)
 		fw_collective_explain(request->group->members, collective, &error);
 		fw_request_fail(request, statuses[collective->outcome], "%s", error.text);
 	}
-	if (collective->outcome == FW_MISSING && !request->is_broken &&
-	    !fw_collective_is_primitive(collective->type))
-		break_queued(request);
-	request->node->collectives--;
 	fw_request_end(request);
 }
 
@@ -218,46 +201,12 @@ fw_group_adopt(struct flitway_request *request)
 	struct flitway_group *group = request->group;
 
 	group->unended++;
-	if (!fw_collective_is_primitive(collective->type)) {
+	if (!fw_collective_is_primitive(collective->type))
 		collective->algorithm = group->algorithm;
-		fw_group_count_queued(group->members, 1);
-	}
 	if (fw_collective_reduces(collective->type)) {
 		collective->reduction.rounding = group->rounding;
 		collective->reduction.seed = group->seed;
 	}
 	collective->timeout = request->timeout;
 	collective->done = finish;
-}
-
-bool
-fw_collectives_advance(struct flitway_node *node)
-{
-	struct flitway_request *first;
-	struct fw_error error;
-	bool started = false;
-
-	while (node->collectives < FW_MAX_COLLECTIVES &&
-	       (first = TAILQ_FIRST(&node->waiting)) != NULL) {
-		TAILQ_REMOVE(&node->waiting, first, queued);
-		fw_touch_accelerator(node);
-		started = true;
-		if (!fw_collective_is_primitive(first->collective.type))
-			fw_group_count_queued(first->group->members, -1);
-		if (fw_member_start(node->member, first->group->members, &first->collective,
-				    &error) == 0) {
-			node->collectives++;
-			first->started = true;
-			/* Skipping it would put this member's calls out of step with the others'.
-			 */
-			if (first->cancelled)
-				fw_member_cancel(node->member, &first->collective);
-			else if (first->is_broken)
-				fw_member_give_up(node->member, &first->collective, first->missing);
-		} else {
-			fw_request_fail(first, FLITWAY_INVALID, "%s", error.text);
-			fw_request_end(first);
-		}
-	}
-	return started;
 }

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
  * Brings the code that libflitway shares with the `flitway` command under the library's rules. The
- * linker sends that code's calls here (see meson.build), and leaves the host's alone.
+ * linker sends that code's calls here (see meson.build), and leaves the host's alone. Any thread
+ * may call these.
  */
 #include <jansson.h>
 #include <stdlib.h>
@@ -44,8 +45,7 @@ on_panic(const char *function, FW_UNUSED const char *format, ...)
 	fw_fatal("a check of DPDK's failed in %s", function);
 }
 
-/* Jansson has one allocator for the whole process, so the host's calls go where they went before.
- */
+/* Jansson has one allocator for the whole process, so the host's calls are passed on. */
 static json_malloc_t hosts_malloc;
 static json_free_t hosts_free;
 

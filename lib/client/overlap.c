@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* Which buffers may overlap: within one operation, and between collectives. */
+/*
+ * Checks that buffers overlap only as they may, within one operation and between collectives. It
+ * runs on the caller's thread, with the node's lock.
+ */
 #include "client/client.h"
 
 /* How a buffer lies to a range of this accelerator's own memory. */

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* The memory that others can reach, and what the kernel lets them do with it. */
+/* Registers memory for others to reach, with the rights that it has, on the caller's thread. */
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>

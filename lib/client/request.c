@@ -1,62 +1,17 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* The life of a request: submitted, perhaps held behind a fence, launched, ended and collected. */
-#include <stdarg.h>
-#include <stdio.h>
+/*
+ * The life of a request: it is submitted, perhaps held behind a fence, launched and collected.
+ * Calls come on the caller's thread, and the worker launches what a fence has held.
+ */
+#include <inttypes.h>
 #include <stdlib.h>
 
-#include "client/client.h"
-
-/* Whether it keeps its order with fences. */
-static bool
-is_access(const struct flitway_request *request)
-{
-	return request->operation != FW_OPERATION_GROUP ||
-	       fw_collective_is_primitive(request->collective.type);
-}
+#include "client/request.h"
 
 static const char *
 text_of(const struct flitway_request *request)
 {
 	return request->text != NULL ? request->text : "it failed, and memory ran out as well";
-}
-
-void
-fw_request_fail(struct flitway_request *request, enum flitway_status status, const char *format,
-		...)
-{
-	va_list arguments;
-
-	if (request->status != FLITWAY_OK)
-		return;
-	request->status = status;
-	va_start(arguments, format);
-	if (vasprintf(&request->text, format, arguments) < 0)
-		request->text = NULL;
-	va_end(arguments);
-}
-
-void
-fw_request_end(struct flitway_request *request)
-{
-	struct flitway_node *node = request->node;
-
-	request->ended = true;
-	node->unended--;
-	if (request->group != NULL)
-		request->group->unended--;
-	if (is_access(request)) {
-		node->accesses--;
-		node->failed_accesses += request->status != FLITWAY_OK;
-	}
-	fw_driver_announce(&node->driver);
-}
-
-void
-fw_request_free(struct fw_requests *list, struct flitway_request *request)
-{
-	TAILQ_REMOVE(list, request, owned);
-	free(request->text);
-	free(request);
 }
 
 int
@@ -67,7 +22,7 @@ fw_request_collect(struct flitway_request *request)
 
 	if (status != FLITWAY_OK) {
 		fw_report(status, "%s", text_of(request));
-		node->failed_accesses -= is_access(request);
+		node->failed_accesses -= fw_request_is_access(request);
 	}
 	if (request->operation != FW_OPERATION_GROUP && request->transfer.outstanding > 0) {
 		request->collected = true;
@@ -87,7 +42,7 @@ inherit_failure(struct flitway_request *request)
 
 	for (const struct flitway_request *earlier = TAILQ_FIRST(&request->node->owned);
 	     earlier != request; earlier = TAILQ_NEXT(earlier, owned)) {
-		if (earlier->status == FLITWAY_OK || !is_access(earlier))
+		if (earlier->status == FLITWAY_OK || !fw_request_is_access(earlier))
 			continue;
 		if (is_fence)
 			fw_request_fail(request, earlier->status, "%s", text_of(earlier));
@@ -100,11 +55,26 @@ inherit_failure(struct flitway_request *request)
 }
 
 static void
+launch_collective(struct flitway_request *request)
+{
+	struct fw_member *member = request->node->member;
+	struct fw_error error;
+
+	fw_touch_accelerator(request->node);
+	if (fw_member_start(member, request->group->members, &request->collective, &error) < 0) {
+		fw_request_fail(request, FLITWAY_INVALID, "%s", error.text);
+		fw_request_end(request);
+	} else if (request->cancelled) {
+		fw_member_cancel(member, &request->collective);
+	}
+}
+
+static void
 launch(struct flitway_request *request)
 {
 	struct flitway_node *node = request->node;
 
-	if (is_access(request)) {
+	if (fw_request_is_access(request)) {
 		node->accesses++;
 		if (node->failed_accesses > 0)
 			inherit_failure(request);
@@ -112,7 +82,7 @@ launch(struct flitway_request *request)
 	if (request->status != FLITWAY_OK || request->operation == FW_OPERATION_FENCE)
 		fw_request_end(request);
 	else if (request->operation == FW_OPERATION_GROUP)
-		TAILQ_INSERT_TAIL(&node->waiting, request, queued);
+		launch_collective(request);
 	else
 		fw_transfer_launch(request);
 }
@@ -136,11 +106,9 @@ bool
 fw_requests_advance(struct fw_driver *driver)
 {
 	struct flitway_node *node = FW_CONTAINER(driver, struct flitway_node, driver);
-	bool advanced = launch_unfenced(node);
+	const bool launched = launch_unfenced(node);
 
-	advanced |= fw_collectives_advance(node);
-	advanced |= fw_transfers_advance(node);
-	return advanced;
+	return fw_transfers_advance(node) || launched;
 }
 
 static bool
@@ -181,7 +149,7 @@ submit(void *argument)
 	if (request->group != NULL)
 		fw_group_adopt(request);
 	TAILQ_INSERT_TAIL(&node->owned, request, owned);
-	if (is_access(request))
+	if (fw_request_is_access(request))
 		TAILQ_INSERT_TAIL(&node->fenced, request, queued);
 	else
 		launch(request);
@@ -204,6 +172,67 @@ fw_request_submit(const struct flitway_request *wanted, struct flitway_request *
 	return status < 0 ? fw_request_refuse(handle, status) : status;
 }
 
+static int
+check_transfer(const struct flitway_node *node, enum fw_operation operation,
+	       const struct fw_transfer *transfer)
+{
+	if (node == NULL)
+		return fw_report_null("node");
+	if (operation != FW_OPERATION_ATOMIC && transfer->data == NULL && transfer->length > 0)
+		return fw_report_null("data");
+	if (transfer->address > FW_REGIONS_END ||
+	    transfer->length > FW_REGIONS_END - transfer->address)
+		return fw_report(FLITWAY_INVALID,
+				 "%" PRIu64 " bytes at 0x%" PRIx64 " do not lie below 2^56",
+				 transfer->length, transfer->address);
+	return fw_check_rank(node, transfer->rank);
+}
+
+static int
+submit_transfer(struct flitway_node *node, enum fw_operation operation, struct fw_transfer transfer,
+		struct flitway_request **handle)
+{
+	const struct flitway_request request = {
+		.node = node, .operation = operation, .transfer = transfer};
+
+	if (check_transfer(node, operation, &transfer) < 0)
+		return fw_request_refuse(handle, FLITWAY_INVALID);
+	return fw_request_submit(&request, handle);
+}
+
+int
+flitway_read(struct flitway_node *node, int rank, uint64_t address, void *data, size_t length,
+	     struct flitway_request **request)
+{
+	const struct fw_transfer read = {
+		.rank = rank, .address = address, .length = length, .data = data};
+
+	return submit_transfer(node, FW_OPERATION_READ, read, request);
+}
+
+int
+flitway_write(struct flitway_node *node, int rank, uint64_t address, const void *data,
+	      size_t length, struct flitway_request **request)
+{
+	const struct fw_transfer write = {
+		.rank = rank, .address = address, .length = length, .data = (void *)data};
+
+	return submit_transfer(node, FW_OPERATION_WRITE, write, request);
+}
+
+int
+flitway_atomic(struct flitway_node *node, int rank, uint64_t address, size_t bytes,
+	       enum flitway_atomic_op op, uint64_t value, uint64_t compare, uint64_t *old,
+	       struct flitway_request **request)
+{
+	struct fw_transfer word = {.rank = rank, .address = address, .length = bytes, .data = old};
+
+	if (fw_read_atomic(address, bytes, op, value, compare, &word.atomic) < 0)
+		return fw_request_refuse(request, FLITWAY_INVALID);
+	word.atomic.fetch = old != NULL;
+	return submit_transfer(node, FW_OPERATION_ATOMIC, word, request);
+}
+
 int
 flitway_fence(struct flitway_node *node, struct flitway_request **request)
 {
@@ -216,7 +245,7 @@ flitway_fence(struct flitway_node *node, struct flitway_request **request)
 
 struct wait {
 	struct flitway_request *request;
-	fw_time patience;
+	fw_time timeout;
 };
 
 static int
@@ -226,8 +255,8 @@ await(void *argument)
 	struct flitway_request *request = wait->request;
 	struct fw_driver *driver = &request->node->driver;
 
-	if (wait->patience > 0)
-		fw_driver_wait(driver, has_ended, request, fw_deadline_after(wait->patience));
+	if (wait->timeout > 0)
+		fw_driver_wait(driver, has_ended, request, fw_deadline_after(wait->timeout));
 	else if (!request->ended)
 		fw_driver_glance(driver);
 	return request->ended ? fw_request_collect(request) : FLITWAY_PENDING;
@@ -241,7 +270,7 @@ flitway_wait(struct flitway_request **request, int64_t timeout)
 
 	if (request == NULL)
 		return fw_report_null("request");
-	if (fw_read_timeout(timeout, &wait.patience) < 0)
+	if (fw_read_timeout(timeout, &wait.timeout) < 0)
 		return FLITWAY_INVALID;
 	if (*request == NULL)
 		return FLITWAY_OK;
@@ -271,7 +300,7 @@ cancel(void *argument)
 	fw_touch_accelerator(node);
 	if (request->operation != FW_OPERATION_GROUP)
 		fw_transfer_cancel(request);
-	else if (request->started)
+	else
 		fw_member_cancel(node->member, &request->collective);
 	fw_driver_push(&node->driver);
 	return FLITWAY_OK;

@@ -1,10 +1,14 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* The text of failures, and the checks of arguments that several calls share. */
+/*
+ * Records how calls and requests end, and checks arguments that several calls share. It runs on the
+ * caller's thread or on the worker.
+ */
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 
-#include "client/client.h"
+#include "client/request.h"
 
 _Static_assert((int)FLITWAY_ATOMIC_CAS == FW_ATOMIC_CAS, "atomics are numbered alike");
 
@@ -80,4 +84,43 @@ fw_check_rank(const struct flitway_node *node, int rank)
 		return FLITWAY_OK;
 	return fw_report(FLITWAY_INVALID, "%s has no rank %d: it has %u accelerators",
 			 node->pod->path, rank, node->pod->accelerator_count);
+}
+
+void
+fw_request_fail(struct flitway_request *request, enum flitway_status status, const char *format,
+		...)
+{
+	va_list arguments;
+
+	if (request->status != FLITWAY_OK)
+		return;
+	request->status = status;
+	va_start(arguments, format);
+	if (vasprintf(&request->text, format, arguments) < 0)
+		request->text = NULL;
+	va_end(arguments);
+}
+
+void
+fw_request_end(struct flitway_request *request)
+{
+	struct flitway_node *node = request->node;
+
+	request->ended = true;
+	node->unended--;
+	if (request->group != NULL)
+		request->group->unended--;
+	if (fw_request_is_access(request)) {
+		node->accesses--;
+		node->failed_accesses += request->status != FLITWAY_OK;
+	}
+	fw_driver_announce(&node->driver);
+}
+
+void
+fw_request_free(struct fw_requests *list, struct flitway_request *request)
+{
+	TAILQ_REMOVE(list, request, owned);
+	free(request->text);
+	free(request);
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* Reads, writes and atomics, cut into transactions at the edges of blocks. */
+/* Cuts reads, writes and atomics into transactions at the edges of blocks, on the worker. */
 #include <inttypes.h>
 
 #include "client/client.h"
@@ -283,65 +283,4 @@ fw_transfers_advance(struct flitway_node *node)
 		}
 	}
 	return advanced;
-}
-
-static int
-check(const struct flitway_node *node, enum fw_operation operation,
-      const struct fw_transfer *transfer)
-{
-	if (node == NULL)
-		return fw_report_null("node");
-	if (operation != FW_OPERATION_ATOMIC && transfer->data == NULL && transfer->length > 0)
-		return fw_report_null("data");
-	if (transfer->address > FW_REGIONS_END ||
-	    transfer->length > FW_REGIONS_END - transfer->address)
-		return fw_report(FLITWAY_INVALID,
-				 "%" PRIu64 " bytes at 0x%" PRIx64 " do not lie below 2^56",
-				 transfer->length, transfer->address);
-	return fw_check_rank(node, transfer->rank);
-}
-
-static int
-submit(struct flitway_node *node, enum fw_operation operation, struct fw_transfer transfer,
-       struct flitway_request **handle)
-{
-	const struct flitway_request request = {
-		.node = node, .operation = operation, .transfer = transfer};
-
-	if (check(node, operation, &transfer) < 0)
-		return fw_request_refuse(handle, FLITWAY_INVALID);
-	return fw_request_submit(&request, handle);
-}
-
-int
-flitway_read(struct flitway_node *node, int rank, uint64_t address, void *data, size_t length,
-	     struct flitway_request **request)
-{
-	const struct fw_transfer read = {
-		.rank = rank, .address = address, .length = length, .data = data};
-
-	return submit(node, FW_OPERATION_READ, read, request);
-}
-
-int
-flitway_write(struct flitway_node *node, int rank, uint64_t address, const void *data,
-	      size_t length, struct flitway_request **request)
-{
-	const struct fw_transfer write = {
-		.rank = rank, .address = address, .length = length, .data = (void *)data};
-
-	return submit(node, FW_OPERATION_WRITE, write, request);
-}
-
-int
-flitway_atomic(struct flitway_node *node, int rank, uint64_t address, size_t bytes,
-	       enum flitway_atomic_op op, uint64_t value, uint64_t compare, uint64_t *old,
-	       struct flitway_request **request)
-{
-	struct fw_transfer word = {.rank = rank, .address = address, .length = bytes, .data = old};
-
-	if (fw_read_atomic(address, bytes, op, value, compare, &word.atomic) < 0)
-		return fw_request_refuse(request, FLITWAY_INVALID);
-	word.atomic.fetch = old != NULL;
-	return submit(node, FW_OPERATION_ATOMIC, word, request);
 }

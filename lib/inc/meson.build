@@ -3,7 +3,7 @@ sources = files(
   'engine/job_links.c', 'engine/keys.c', 'engine/messages.c', 'engine/port.c', 'member/arguments.c',
   'member/call.c', 'member/call_ring.c', 'member/call_switch.c', 'member/dispatch.c',
   'member/generation.c', 'member/group.c', 'member/group_state.c', 'member/guard.c',
-  'member/member.c', 'member/planes.c', 'member/ring_data.c', 'member/standing.c',
-  'member/stripe.c', 'member/target.c', 'protocol.c', 'tree.c', 'tunnel.c',
+  'member/member.c', 'member/outbox.c', 'member/planes.c', 'member/ring_data.c', 'member/stripe.c',
+  'member/target.c', 'protocol.c', 'tree.c', 'tunnel.c',
 )
 uses = ['endpoint', 'security']

@@ -123,6 +123,38 @@ a_member_that_never_comes_is_named(void **state FW_UNUSED)
 	in_every_pod(stay_away, NULL);
 }
 
+/* The odd rank never comes. The last call is cancelled while it waits for a place. */
+static void
+overfill(const struct team *team, struct recipe recipe)
+{
+	struct trial *trials[FW_MAX_COLLECTIVES + 2];
+	const uint32_t last = FW_COUNT(trials) - 1;
+
+	rig_meet(team);
+	for (uint32_t index = 0; index <= last; index++) {
+		trials[index] = impatient_trial(team, &recipe);
+		for (uint32_t rank = 0; rank < RANKS; rank++) {
+			if (rank != ODD)
+				trial_start_rank(trials[index], rank);
+		}
+	}
+	for (uint32_t rank = 0; rank < RANKS; rank++)
+		rig_cancel(team, rank, &trials[last]->calls[rank]);
+	rig_wait(team->rig);
+	assert_outcome(team, 0, &trials[last]->calls[0], FW_CANCELLED);
+	for (uint32_t index = 0; index <= last; index++) {
+		if (index < last)
+			assert_others_blame_odd_rank(trials[index], FW_MISSING, TIMEOUT + GRACE);
+		trial_destroy(trials[index]);
+	}
+}
+
+static void
+calls_in_the_backlog_fail_with_the_first_and_not_after_a_timeout_each(void **state FW_UNUSED)
+{
+	in_every_pod(overfill, NULL);
+}
+
 static void
 die(const struct team *team, struct recipe recipe)
 {
@@ -290,6 +322,8 @@ main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_member_that_disagrees_is_named_and_the_group_lives_on),
 		cmocka_unit_test(a_member_that_never_comes_is_named),
+		cmocka_unit_test(
+			calls_in_the_backlog_fail_with_the_first_and_not_after_a_timeout_each),
 		cmocka_unit_test(a_member_that_dies_is_named_and_other_groups_finish),
 		cmocka_unit_test(a_ring_names_a_member_that_dies_between_two_collectives),
 		cmocka_unit_test(a_cancellation_reaches_every_member),

@@ -126,9 +126,7 @@ one_group_may_have_many_under_way(void **state FW_UNUSED)
 {
 	struct rig *rig = rig_open(rig_star, NULL, 1);
 	const struct team *team = rig_team(rig, NULL, 4);
-	struct trial *trials[FW_MAX_COLLECTIVES];
-	struct call extra = {.collective.type = FW_BARRIER};
-	struct fw_error error;
+	struct trial *trials[2 * FW_MAX_COLLECTIVES + 1]; /* so some wait in the backlog */
 
 	for (uint32_t index = 0; index < FW_COUNT(trials); index++) {
 		trials[index] =
@@ -136,7 +134,6 @@ one_group_may_have_many_under_way(void **state FW_UNUSED)
 							    FW_FP32, .count = 3001, .seed = index});
 		trial_start(trials[index]);
 	}
-	assert_int_equal(rig_start(team, 0, &extra, &error), -1);
 	rig_wait(rig);
 	for (uint32_t index = 0; index < FW_COUNT(trials); index++) {
 		trial_check(trials[index]);

@@ -3,8 +3,8 @@
 #include "inc/member/arguments.h"
 
 /* Data that is only moved is compared as bytes, whatever type each member calls it. */
-static struct fw_signature
-signature_of(const struct fw_group *group, const struct fw_collective *collective)
+struct fw_signature
+fw_collective_signature(const struct fw_group *group, const struct fw_collective *collective)
 {
 	const struct fw_reduction *reduction = &collective->reduction;
 	const enum fw_collective_type type = collective->type;
@@ -49,10 +49,11 @@ buffer_fault(const struct fw_group *group, const struct fw_collective *collectiv
 }
 
 int
-fw_collective_sign(const struct fw_group *group, const struct fw_collective *collective,
-		   struct fw_signature *signature, struct fw_error *error)
+fw_collective_check(const struct fw_group *group, const struct fw_collective *collective,
+		    struct fw_error *error)
 {
 	const enum fw_collective_type type = collective->type;
+	struct fw_signature signature;
 	const char *fault;
 
 	if ((unsigned int)type >= FW_COLLECTIVE_TYPES ||
@@ -70,8 +71,8 @@ fw_collective_sign(const struct fw_group *group, const struct fw_collective *col
 		return fw_fail(
 			error,
 			"a secure vpod has no primitives: its switches may touch only the buffers of a collective");
-	*signature = signature_of(group, collective);
-	fault = fw_signature_fault(signature, group->size, collective->address);
+	signature = fw_collective_signature(group, collective);
+	fault = fw_signature_fault(&signature, group->size, collective->address);
 	if (fault == NULL)
 		fault = buffer_fault(group, collective);
 	return fault == NULL ? 0 : fw_fail(error, "%s", fault);

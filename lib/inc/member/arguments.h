@@ -4,6 +4,9 @@
 
 #include "inc/member/group.h"
 
-/* Checks a caller's arguments, and makes their signature. */
-int fw_collective_sign(const struct fw_group *group, const struct fw_collective *collective,
-		       struct fw_signature *signature, struct fw_error *error);
+int fw_collective_check(const struct fw_group *group, const struct fw_collective *collective,
+			struct fw_error *error);
+
+/* What the members compare, of a collective that has passed that check. */
+struct fw_signature fw_collective_signature(const struct fw_group *group,
+					    const struct fw_collective *collective);

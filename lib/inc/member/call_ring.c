@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* A call that members run (ring.h): how they find each other ready, and find one missing. */
+/*
+ * Runs a call on the ring (ring.h), on the accelerator's worker: how members find each other ready,
+ * and find one missing.
+ */
 #include "inc/member/ring.h"
 
 /* After a loss, a member that cannot be reached is asked again so many times within the timeout. */
@@ -40,7 +43,8 @@ miss_message(struct fw_call *call, const struct fw_completion *completion)
 }
 
 static void
-complete(struct fw_call *call, uint32_t index FW_UNUSED, const struct fw_completion *completion)
+complete(struct fw_call *call, struct fw_stripe *stripe FW_UNUSED,
+	 const struct fw_completion *completion)
 {
 	struct fw_ring *ring = call->ring;
 	const uint64_t kind = completion->cookie >> FW_COOKIE_KIND_SHIFT;
@@ -90,7 +94,7 @@ call_the_roll(struct fw_call *call, uint32_t hops)
 /* A message whose response was lost comes again. It is no progress, or those who wait would keep
  * each other waiting. */
 static void
-hear(struct fw_call *call, uint32_t index FW_UNUSED, const struct fw_letter *letter)
+hear(struct fw_call *call, struct fw_stripe *stripe FW_UNUSED, const struct fw_letter *letter)
 {
 	const struct fw_message *message = &letter->message;
 	struct fw_ring *ring = call->ring;
@@ -221,7 +225,7 @@ static void
 start(struct fw_call *call)
 {
 	call->stripe_count = 1;
-	fw_call_renew_handle(call, 0);
+	fw_call_renew_handle(call, call->stripes);
 	fw_ring_create(call);
 	if (call->ring->size == 1) {
 		fw_call_end(call, FW_DONE, FW_NONE);

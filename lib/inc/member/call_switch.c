@@ -1,13 +1,13 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
- * A call that engines run. The member joins on each plane, lends its buffers, and waits for the
- * end.
+ * Runs a call through engines, on the accelerator's worker. The member joins on each plane, lends
+ * its buffers, and waits for the end.
  *
  * Any tree can do a block again, even in place, and nothing is staged for that. An input is only
  * ever overwritten by its own block's result. So either no member has that result, and every input
  * is there, or one has it, and answers the engine's read with it.
  */
-#include "inc/member/call.h"
+#include "inc/member/stripe.h"
 
 #define PREFETCH_DISTANCE (8 * FW_BLOCK)
 
@@ -15,22 +15,27 @@ static void
 start(struct fw_call *call)
 {
 	const uint64_t chunks = (call->part_bytes + FW_CHUNK - 1) / FW_CHUNK;
-	const uint32_t planes =
-		fw_collective_is_primitive(call->signature.type) ? 1 : call->group->plane_count;
+	const struct fw_group *group = call->group;
+	const bool is_primitive = fw_collective_is_primitive(call->signature.type);
 
 	call->group->history->may_be_asked = true;
 	call->operands = (struct fw_atomic_operands){call->collective->atomic.value,
 						     call->collective->atomic.compare};
-	call->stripe_count = call->stripes_left = FW_MAX(FW_MIN(chunks, planes), 1);
+	call->stripe_count = call->stripes_left =
+		is_primitive ? 1 : FW_MAX(FW_MIN(chunks, group->plane_count), 1);
 	for (uint32_t index = 0; index < call->stripe_count; index++) {
 		const uint64_t first = chunks * index / call->stripe_count * FW_CHUNK;
 		const uint64_t end = chunks * (index + 1) / call->stripe_count * FW_CHUNK;
 
-		call->stripes[index] =
-			(struct fw_stripe){.first_byte = first,
-					   .bytes = FW_MIN(end, call->part_bytes) - first,
-					   .route = call->group->planes[index].last};
-		fw_stripe_join(call, index);
+		call->stripes[index] = (struct fw_stripe){
+			.plane = index,
+			.course =
+				&group->history->courses[is_primitive ? group->plane_count : index],
+			.first_byte = first,
+			.bytes = FW_MIN(end, call->part_bytes) - first,
+			.route = group->planes[index].last,
+		};
+		fw_stripe_join(call, &call->stripes[index]);
 	}
 }
 
@@ -99,9 +104,8 @@ take_result(const struct fw_call *call, struct fw_stripe *stripe, const struct b
 }
 
 static enum fw_status
-serve(struct fw_call *call, uint32_t index, uint64_t offset, struct fw_txn *request)
+serve(struct fw_call *call, struct fw_stripe *stripe, uint64_t offset, struct fw_txn *request)
 {
-	struct fw_stripe *stripe = &call->stripes[index];
 	struct block block;
 
 	if (stripe->state != FW_STRIPE_JOINED || request->credit.port != stripe->route.port ||
@@ -126,24 +130,23 @@ serve(struct fw_call *call, uint32_t index, uint64_t offset, struct fw_txn *requ
 
 /* END or VERDICT, from the engine. */
 static void
-hear(struct fw_call *call, uint32_t index, const struct fw_letter *letter)
+hear(struct fw_call *call, struct fw_stripe *stripe, const struct fw_letter *letter)
 {
 	const struct fw_message *message = &letter->message;
-	struct fw_stripe *stripe = &call->stripes[index];
 
 	if (stripe->state != FW_STRIPE_JOINED ||
-	    message->key != fw_attempt_key(call->key, index, stripe->route.ballot))
+	    message->key != fw_attempt_key(call->key, stripe->plane, stripe->route.ballot))
 		return;
 	if (message->outcome == FW_LOST) {
-		fw_stripe_lose(call, index, message);
+		fw_stripe_lose(call, stripe, message);
 	} else if (message->outcome == FW_BUSY) {
-		fw_stripe_back_off(call, index);
+		fw_stripe_back_off(call, stripe);
 	} else if (message->outcome != FW_DONE) {
 		stripe->state = FW_STRIPE_ENDED;
 		call->collective->mismatch = message->mismatch;
 		fw_call_fail(call, message->outcome, message->culprit);
 	} else {
-		fw_stripe_finish(call, index);
+		fw_stripe_finish(call, stripe);
 	}
 }
 
@@ -152,20 +155,21 @@ fw_switch_call_conclude(struct fw_call *call)
 {
 	for (uint32_t index = 0; index < call->stripe_count; index++) {
 		if (call->stripes[index].state == FW_STRIPE_JOINED)
-			fw_stripe_post(call, index, FW_MESSAGE_VERDICT)->outcome = FW_DONE;
+			fw_stripe_post(call, &call->stripes[index], FW_MESSAGE_VERDICT)->outcome =
+				FW_DONE;
 	}
 	fw_call_end(call, FW_DONE, FW_NONE);
 }
 
 static void
-complete(struct fw_call *call, uint32_t index, const struct fw_completion *completion)
+complete(struct fw_call *call, struct fw_stripe *stripe, const struct fw_completion *completion)
 {
-	if (completion->status == FW_STATUS_OK || call->stripes[index].state != FW_STRIPE_JOINED)
+	if (completion->status == FW_STATUS_OK || stripe->state != FW_STRIPE_JOINED)
 		return;
 	if (completion->status == FW_STATUS_BUSY)
-		fw_stripe_back_off(call, index);
+		fw_stripe_back_off(call, stripe);
 	else if (completion->status == FW_STATUS_TIMEOUT)
-		fw_stripe_lose(call, index, NULL);
+		fw_stripe_lose(call, stripe, NULL);
 	else if (completion->status == FW_STATUS_PROTECTION_VIOLATION)
 		fw_call_fail(call, FW_REFUSED, completion->dst);
 	else
@@ -179,8 +183,8 @@ poll(struct fw_call *call)
 	uint32_t culprit = FW_NONE;
 
 	for (uint32_t index = 0; index < call->stripe_count && !call->over; index++) {
-		const fw_time next = fw_stripe_poll(call, index);
-		const struct fw_stripe *stripe = &call->stripes[index];
+		struct fw_stripe *stripe = &call->stripes[index];
+		const fw_time next = fw_stripe_poll(call, stripe);
 
 		due = FW_MIN(due, next);
 		if (stripe->streak.losses > 0 && stripe->state != FW_STRIPE_ENDED)
@@ -202,13 +206,11 @@ poll(struct fw_call *call)
 static bool
 stop(struct fw_call *call)
 {
-	const struct fw_pod *pod = call->group->pod;
-
 	/* A later ballot with the same top, so that those who have yet to stop count no loss. */
 	for (uint32_t index = 0; index < call->stripe_count; index++)
-		fw_stripe_withdraw(call, index,
-				   call->stripes[index].route.ballot + pod->node_count -
-					   pod->accelerator_count);
+		fw_stripe_withdraw(call, &call->stripes[index],
+				   call->stripes[index].route.ballot +
+					   fw_tree_tops(call->group->pod));
 	return true;
 }
 
@@ -223,7 +225,7 @@ give_up(struct fw_call *call)
 
 		if (state != FW_STRIPE_JOINED && state != FW_STRIPE_WAITING)
 			continue;
-		message = fw_stripe_post(call, index,
+		message = fw_stripe_post(call, &call->stripes[index],
 					 state == FW_STRIPE_JOINED ? FW_MESSAGE_LEAVE
 								   : FW_MESSAGE_JOIN);
 		/* To the others, a member that has stopped waiting is missing. */

@@ -1,15 +1,18 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/*
- * Messages that name a call by its number. One of another generation is dropped. A member that is
- * late for a call, or has missed its end, hears the outcome from any that remembers.
- */
-#include "inc/member/call.h"
+/* Takes a numbered message to its call, or answers it from memory, on the accelerator's worker. */
+#include "inc/member/dispatch.h"
+
+#include "inc/member/ring.h"
+#include "inc/member/stripe.h"
+
+/* Every other member's READY, for every call that it may have started. */
+#define MOST_EARLY (FW_MAX_COLLECTIVES * FW_MAX_ACCELERATORS)
 
 static struct fw_call *
-find_call(struct fw_member *member, const struct fw_history *history, uint64_t number)
+find_call(const struct fw_history *history, uint64_t number)
 {
-	FW_FOREACH_CALL(call, member) {
-		if (fw_call_is_of(call, history) && call->number == number)
+	FW_FOREACH_CALL(call, history) {
+		if (call->number == number)
 			return call;
 	}
 	return NULL;
@@ -33,28 +36,23 @@ post_verdict(struct fw_member *member, const struct fw_letter *question)
 }
 
 static void
-recall(struct fw_member *member, const struct fw_history *history, const struct fw_letter *question)
-{
-	fw_history_recall(history, question->message.number, post_verdict(member, question));
-}
-
-static void
-take_summons(struct fw_member *member, struct fw_history *history, const struct fw_letter *letter)
+take_summons(struct fw_history *history, const struct fw_letter *letter)
 {
 	const struct fw_message *summons = &letter->message;
-	struct fw_call *call = find_call(member, history, summons->number);
-	const struct fw_stripe *stripe = NULL;
+	struct fw_call *call = find_call(history, summons->number);
+	struct fw_stripe *stripe = NULL;
 	struct fw_course *course;
 	uint32_t ballot;
 
 	if (summons->stripe + 1U >= history->course_count)
 		return;
 	course = &history->courses[summons->stripe];
-	fw_course_adopt(course, summons->ballot, member->accelerator->node.now);
+	fw_course_adopt(course, summons->ballot, history->node->now);
 	course->last_resort |=
 		course->ballot == summons->ballot && (summons->flags & FW_FLAG_LAST_RESORT);
 	if (call == NULL && summons->number < history->calls) {
-		recall(member, history, letter);
+		fw_history_recall(history, letter->message.number,
+				  post_verdict(history->member, letter));
 		return;
 	}
 	if (call != NULL && call->ops == &fw_switch_call && summons->stripe < call->stripe_count)
@@ -62,11 +60,11 @@ take_summons(struct fw_member *member, struct fw_history *history, const struct 
 	ballot = stripe != NULL && stripe->state == FW_STRIPE_JOINED ? stripe->route.ballot
 								     : course->ballot;
 	if (stripe != NULL && stripe->state == FW_STRIPE_ENDED) {
-		post_verdict(member, letter)->outcome = FW_DONE;
+		post_verdict(history->member, letter)->outcome = FW_DONE;
 	} else if (fw_ballot_is_later(summons->ballot, ballot)) {
-		fw_stripe_move(call, summons->stripe);
+		fw_stripe_move(call, stripe);
 	} else if (ballot != summons->ballot) {
-		struct fw_message *verdict = post_verdict(member, letter);
+		struct fw_message *verdict = post_verdict(history->member, letter);
 
 		verdict->outcome = FW_LOST;
 		verdict->ballot = ballot;
@@ -74,11 +72,11 @@ take_summons(struct fw_member *member, struct fw_history *history, const struct 
 }
 
 static void
-take_farewell(struct fw_member *member, struct fw_history *history, const struct fw_letter *letter)
+take_farewell(struct fw_history *history, const struct fw_letter *letter)
 {
 	fw_id_set_add(&history->departed, letter->peer);
-	FW_FOREACH_CALL(call, member) {
-		if (fw_call_is_of(call, history) && call->ops == &fw_switch_call &&
+	FW_FOREACH_CALL(call, history) {
+		if (call->ops == &fw_switch_call &&
 		    fw_done_calls_have(letter->message.standing.done, call->number))
 			fw_switch_call_conclude(call);
 	}
@@ -87,31 +85,50 @@ take_farewell(struct fw_member *member, struct fw_history *history, const struct
 /* On a ring, some may finish a call that fails for others. Their next one would lack the same
  * member. */
 static void
-fail_next_call(struct fw_member *member, const struct fw_history *history,
-	       const struct fw_message *abort)
+fail_next_call(const struct fw_history *history, const struct fw_message *abort)
 {
-	struct fw_call *call = find_call(member, history, abort->number + 1);
+	struct fw_call *call = find_call(history, abort->number + 1);
 
 	if (call != NULL && call->ops == &fw_ring_call && history->done.before == call->number)
 		fw_call_fail(call, FW_MISSING, abort->culprit);
 }
 
-/* False if its call has yet to begin. */
-static bool
-take_from_member(struct fw_member *member, const struct fw_history *history,
-		 const struct fw_letter *letter)
+static void
+take_for_call(struct fw_call *call, const struct fw_letter *letter)
 {
 	const struct fw_message *message = &letter->message;
-	struct fw_call *call = find_call(member, history, message->number);
+
+	if (message->kind != FW_MESSAGE_ABORT && message->kind != FW_MESSAGE_VERDICT) {
+		if (call->ops == &fw_ring_call)
+			call->ops->hear(call, call->stripes, letter);
+		return;
+	}
+	if (message->outcome == FW_DONE || message->outcome == FW_LOST)
+		return;
+	call->collective->mismatch = message->mismatch;
+	/* Every member is sent the ABORT, but no engine. */
+	if (call->ops != &fw_switch_call && message->kind == FW_MESSAGE_ABORT)
+		fw_call_end(call, message->outcome, message->culprit);
+	else
+		fw_call_fail(call, message->outcome, message->culprit);
+}
+
+/* False if its call has yet to begin. */
+static bool
+take_from_member(const struct fw_history *history, const struct fw_letter *letter)
+{
+	const struct fw_message *message = &letter->message;
+	struct fw_call *call = find_call(history, message->number);
 
 	if (call != NULL && (call->ops != NULL || message->kind == FW_MESSAGE_ABORT))
-		fw_call_hear(call, letter);
+		take_for_call(call, letter);
 	else if (call != NULL || message->number >= history->calls)
 		return message->kind == FW_MESSAGE_VERDICT || message->kind == FW_MESSAGE_PROBE;
 	else if (message->kind == FW_MESSAGE_READY || message->kind == FW_MESSAGE_PROBE)
-		recall(member, history, letter);
+		fw_history_recall(history, letter->message.number,
+				  post_verdict(history->member, letter));
 	else if (message->kind == FW_MESSAGE_ABORT && message->outcome == FW_MISSING)
-		fail_next_call(member, history, message);
+		fail_next_call(history, message);
 	return true;
 }
 
@@ -125,8 +142,9 @@ is_of_generation(const struct fw_history *history, const struct fw_message *mess
 					: key);
 }
 
-bool
-fw_member_take_numbered(struct fw_member *member, const struct fw_letter *letter)
+/* False if it is too early for this one. */
+static bool
+take_numbered(struct fw_member *member, const struct fw_letter *letter)
 {
 	const struct fw_message *message = &letter->message;
 	struct fw_history *history = fw_history_find(member->histories, message->group);
@@ -139,12 +157,38 @@ fw_member_take_numbered(struct fw_member *member, const struct fw_letter *letter
 	if (!is_of_generation(history, message) || !fw_id_set_has(&history->members, letter->peer))
 		return true;
 	if (message->kind == FW_MESSAGE_SUMMONS)
-		take_summons(member, history, letter);
+		take_summons(history, letter);
 	else if (message->kind == FW_MESSAGE_FAREWELL)
-		take_farewell(member, history, letter);
+		take_farewell(history, letter);
 	else
-		return take_from_member(member, history, letter);
+		return take_from_member(history, letter);
 	return true;
+}
+
+void
+fw_member_dispatch(struct fw_member *member, const struct fw_letter *letter)
+{
+	if (take_numbered(member, letter))
+		return;
+	if (member->early.count == MOST_EARLY)
+		fw_fifo_drop(&member->early, 1);
+	*(struct fw_letter *)fw_fifo_push(&member->early) = *letter;
+}
+
+void
+fw_dispatch_early(const struct fw_history *history)
+{
+	struct fw_fifo *early = &history->member->early;
+
+	for (uint32_t left = early->count; left > 0; left--) {
+		const struct fw_letter letter = *(struct fw_letter *)fw_fifo_at(early, 0);
+
+		fw_fifo_drop(early, 1);
+		if (letter.message.group == history->name)
+			fw_member_dispatch(history->member, &letter);
+		else
+			*(struct fw_letter *)fw_fifo_push(early) = letter;
+	}
 }
 
 void

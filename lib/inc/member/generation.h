@@ -6,6 +6,7 @@
  * The member with the lowest ID leads. When one has no generation, the leader stops them all,
  * gathers where each stands, and sends a view that says where all go on. Neither side acts on a
  * message unless it echoes a value that the receiver has drawn since, so a stale one does nothing.
+ * It runs on the accelerator's worker.
  */
 #pragma once
 
@@ -37,12 +38,8 @@ struct fw_generation {
 	struct fw_standing merged;
 };
 
-/* `incarnation` is random. */
-void fw_generation_init(struct fw_history *history, uint64_t incarnation);
-void fw_generation_free(struct fw_generation *generation);
-
 /* For a call that waits for a generation. It may end calls. Returns when it next must be called. */
-fw_time fw_generation_seek(struct fw_member *member, struct fw_history *history, fw_time timeout);
+fw_time fw_generation_seek(struct fw_history *history, fw_time timeout);
 
 /* Takes a QUERY, STATUS, PENDING or VIEW. */
 void fw_generation_hear(struct fw_member *member, const struct fw_letter *letter);

@@ -1,65 +1,12 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Creates and destroys a member's groups, on the accelerator's worker. */
 #include "inc/member/group.h"
 
 #include <stdlib.h>
 
 #include "base/alloc.h"
-#include "inc/member/call.h"
-
-static uint32_t
-node_of_rank(const struct fw_group *group, uint32_t rank)
-{
-	return group->pod->node_of_id[group->ids[rank]];
-}
-
-/* Takes the members' switches for one plane, unless another has one of them. */
-static bool
-claim_switches(const struct fw_group *group, const struct fw_tree *tree, bool *taken)
-{
-	for (uint32_t rank = 0; rank < group->size; rank++) {
-		if (taken[fw_tree_parent(tree, node_of_rank(group, rank))])
-			return false;
-	}
-	for (uint32_t rank = 0; rank < group->size; rank++)
-		taken[fw_tree_parent(tree, node_of_rank(group, rank))] = true;
-	return true;
-}
-
-/* Tries the lowest switches first. Within a tier, groups begin at different ones. */
-static void
-find_planes(struct fw_group *group)
-{
-	const struct fw_pod *pod = group->pod;
-	const uint32_t switches = pod->node_count - pod->accelerator_count,
-		       own = node_of_rank(group, group->rank);
-	bool *taken = fw_calloc(pod->node_count, sizeof(*taken));
-	uint32_t most = FW_MAX_PLANES, tiers = 0;
-	struct fw_tree tree;
-
-	fw_tree_init(&tree, pod);
-	for (uint32_t rank = 0; rank < group->size; rank++)
-		most = FW_MIN(most, pod->nodes[node_of_rank(group, rank)].links.count);
-	for (uint32_t node = 0; node < pod->node_count; node++)
-		tiers = FW_MAX(tiers, tree.tier[node]);
-	for (uint32_t step = 0; step < tiers * switches && group->plane_count < most; step++) {
-		const uint32_t id = (step + fw_group_salt(group)) % switches,
-			       top = pod->accelerator_count + id;
-		struct fw_plane *plane = &group->planes[group->plane_count];
-
-		if (tree.tier[top] != step / switches + 1 || taken[top])
-			continue;
-		plane->shape = fw_group_shape(group, &tree, id,
-					      (struct fw_leaning){.salt = fw_group_salt(group)});
-		if (plane->shape == 0 || !claim_switches(group, &tree, taken))
-			continue;
-		plane->top = id;
-		plane->port = fw_tree_port(&tree, own, own);
-		plane->last = (struct fw_route){0, id, fw_group_salt(group), plane->port};
-		group->plane_count++;
-	}
-	fw_tree_free(&tree);
-	free(taken);
-}
+#include "inc/member/planes.h"
+#include "inc/member/private.h"
 
 static int
 add_members(struct fw_group *group, const uint16_t *ids, uint16_t own, struct fw_error *error)
@@ -70,27 +17,26 @@ add_members(struct fw_group *group, const uint16_t *ids, uint16_t own, struct fw
 
 	for (uint32_t rank = 0; rank < group->size; rank++) {
 		const uint16_t id = ids[rank];
+		const struct fw_pod_node *config;
 
 		if (id >= FW_MAX_ACCELERATORS || pod->node_of_id[id] == FW_NONE)
 			return fw_fail(error, "the pod has no accelerator with ID %u", id);
-		if (pod->nodes[pod->node_of_id[id]].kind == FW_NODE_EXTERNAL)
+		config = &pod->nodes[pod->node_of_id[id]];
+		if (config->kind == FW_NODE_EXTERNAL)
 			return fw_fail(error, "%s is external, and cannot be in a group",
-				       pod->nodes[pod->node_of_id[id]].name);
+				       config->name);
 		if (id != own && !fw_pod_may_talk(pod, own, id))
-			return fw_fail(error, "%s is not in the vpod of %s",
-				       pod->nodes[pod->node_of_id[id]].name,
-				       pod->nodes[pod->node_of_id[own]].name);
+			return fw_fail(error, "%s is not in the vpod of %s", config->name,
+				       group->node->config->name);
 		if (fw_id_set_has(&group->members, id))
-			return fw_fail(error, "%s is in the group twice",
-				       pod->nodes[pod->node_of_id[id]].name);
+			return fw_fail(error, "%s is in the group twice", config->name);
 		fw_id_set_add(&group->members, id);
 		group->ids[rank] = id;
 		group->order = fw_subseed(group->order, id);
 		rank_of_id[id] = rank;
 	}
 	if (!fw_id_set_has(&group->members, own))
-		return fw_fail(error, "%s is not in the group",
-			       pod->nodes[pod->node_of_id[own]].name);
+		return fw_fail(error, "%s is not in the group", group->node->config->name);
 	group->rank = rank_of_id[own];
 	for (uint32_t id = 0; (id = fw_id_set_next(&group->members, id)) != FW_NONE; id++) {
 		group->rank_of_position[position++] = rank_of_id[id];
@@ -121,7 +67,7 @@ fw_group_create(struct fw_member *member, const uint16_t *ids, uint32_t count, u
 		fw_group_destroy(group);
 		return NULL;
 	}
-	find_planes(group);
+	fw_group_find_planes(group);
 	fw_history_attach(member, group);
 	return group;
 }
@@ -148,12 +94,6 @@ uint64_t
 fw_group_successes(const struct fw_group *group)
 {
 	return group->history->successes;
-}
-
-void
-fw_group_count_queued(struct fw_group *group, int change)
-{
-	group->history->queued += change;
 }
 
 bool

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* A member's view of a group, for the rest of lib/inc. */
+/*
+ * A member's view of a group, for the rest of inc/member. It is used on the accelerator's worker.
+ */
 #pragma once
 
 #include "inc/member/member.h"
@@ -46,27 +48,3 @@ fw_group_salt(const struct fw_group *group)
 {
 	return (uint16_t)group->name;
 }
-
-/* route.c. A `number` is a plane's. */
-
-/* Grows a tree, and returns a hash of who is combined with whom. Zero if it cannot serve. */
-uint64_t fw_group_shape(const struct fw_group *group, struct fw_tree *tree, uint16_t top,
-			struct fw_leaning leaning);
-
-/* The first fit tree from ballot `from` on, to which this member has a link no worse than `worst`.
- * A suspect link is out of service. */
-bool fw_group_route(struct fw_group *group, uint32_t number, uint32_t from, enum fw_condition worst,
-		    struct fw_route *route);
-
-/* How many fit ballots it takes to try every top, leaning in every way that makes a difference. */
-uint32_t fw_group_trees(struct fw_group *group, uint32_t number);
-
-/* The next ballot with the plane's own top; or `from`, if this member's link to that is not well.
- */
-uint32_t fw_group_way_home(const struct fw_group *group, uint32_t number, uint32_t from);
-
-/* Whether one of this member's links is out of service, but not known to be dead. */
-bool fw_group_awaits_link(const struct fw_group *group);
-
-/* It changes when one of this member's links goes down, comes up, is drained or is suspected. */
-uint64_t fw_group_link_stamp(const struct fw_group *group);

@@ -1,10 +1,9 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#include "inc/member/group_state.h"
-
+/* Keeps what a member remembers of each of its groups, on the accelerator's worker. */
 #include <stdlib.h>
 
 #include "base/alloc.h"
-#include "inc/member/call.h"
+#include "inc/member/private.h"
 
 /* Of groups that have been destroyed. */
 #define MOST_RETIRED 1024
@@ -19,7 +18,7 @@ fw_history_summon(struct fw_history *history)
 static void
 destroy(struct fw_history *history)
 {
-	fw_generation_free(&history->generation);
+	free(history->generation.reports);
 	free(history);
 }
 
@@ -64,11 +63,15 @@ fw_history_attach(struct fw_member *member, struct fw_group *group)
 		history = fw_calloc(1, sizeof(*history) +
 					       (group->plane_count + 1) * sizeof(struct fw_course));
 		history->name = group->name;
+		history->member = member;
+		history->node = group->node;
 		history->members = group->members;
 		history->serial = member->histories_made++;
 		history->is_repeating = true;
 		history->course_count = group->plane_count + 1;
-		fw_generation_init(history, fw_random_next(&member->random) | 1);
+		history->generation.nonce.incarnation = fw_random_next(&member->random) | 1;
+		history->generation.awaited = fw_id_set_next(&group->members, 0);
+		history->generation.cut_off_since = FW_NEVER;
 	} else {
 		start_series(history, group->ids[group->rank]);
 	}

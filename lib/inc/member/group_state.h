@@ -2,7 +2,8 @@
 /*
  * What a member remembers of a group, so that it can tell another how a call ended. It outlasts the
  * group, since the question may come late. A group that is made again numbers its calls in the next
- * series, so they meet only those of the group that each other member has made again too.
+ * series, so they meet only those of the group that each other member has made again too. It is
+ * used on the accelerator's worker.
  */
 #pragma once
 
@@ -30,10 +31,11 @@ struct fw_failure {
 
 struct fw_history {
 	uint64_t name;
+	struct fw_member *member;
+	const struct fw_node *node;
 	struct fw_group *group; /* NULL once that is destroyed */
 	struct fw_history *next;
 	uint32_t serial; /* among the member's */
-	uint32_t queued; /* calls that its program has made, and that have no number yet */
 	uint8_t vc;	 /* of its latest call */
 	struct fw_id_set members;
 	struct fw_id_set departed; /* those who have said farewell in this generation */

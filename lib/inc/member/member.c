@@ -1,122 +1,29 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* A member's traffic: the way of requests and messages to its calls, and from them. */
+/*
+ * Starts a member's calls, and takes requests, responses and polls to them, on the accelerator's
+ * worker.
+ */
 #include <stdlib.h>
 
 #include "base/alloc.h"
-#include "inc/member/call.h"
-
-/* Every other member's READY, for every call that it may have started. */
-#define MOST_EARLY (FW_MAX_COLLECTIVES * FW_MAX_ACCELERATORS)
-
-static struct fw_call *
-call_at(struct fw_member *member, uint32_t handle, uint32_t *index)
-{
-	const uint16_t place = member->stripe_at[handle % FW_HANDLE_PLACES];
-	struct fw_call *call = &member->calls[place / FW_MAX_PLANES];
-
-	*index = place % FW_MAX_PLANES;
-	return call->ops != NULL && *index < call->stripe_count ? call : NULL;
-}
-
-/* NULL unless a stripe of an open call has that handle now. */
-static struct fw_call *
-call_of(struct fw_member *member, uint32_t handle, uint32_t *index)
-{
-	struct fw_call *call = call_at(member, handle, index);
-
-	return call != NULL && !call->over && call->stripes[*index].handle == handle ? call : NULL;
-}
-
-static bool
-is_place_taken(struct fw_member *member, uint32_t handle)
-{
-	uint32_t index;
-	const struct fw_call *call = call_at(member, handle, &index);
-
-	return call != NULL && (call->stripes[index].handle - handle) % FW_HANDLE_PLACES == 0;
-}
-
-void
-fw_call_renew_handle(struct fw_call *call, uint32_t index)
-{
-	struct fw_member *member = call->member;
-
-	do
-		member->last_handle = (member->last_handle + 1) % FW_HANDLES;
-	while (is_place_taken(member, member->last_handle));
-	call->stripes[index].handle = member->last_handle;
-	member->stripe_at[member->last_handle % FW_HANDLE_PLACES] =
-		(call - member->calls) * FW_MAX_PLANES + index;
-}
-
-struct fw_letter *
-fw_member_post(struct fw_member *member, uint16_t peer, uint8_t vc)
-{
-	struct fw_letter *letter = fw_fifo_push(&member->outbox);
-
-	/* Whoever needs such a message asks for it again, so it need not wait for ever. */
-	*letter = (struct fw_letter){.peer = peer,
-				     .port = FW_NO_PORT,
-				     .vc = vc,
-				     .handle = FW_NONE,
-				     .timeout = 2 * member->accelerator->node.pod->lifetime};
-	return letter;
-}
-
-void
-fw_member_submit(struct fw_member *member, struct fw_txn *request, uint64_t cookie, fw_time timeout)
-{
-	member->source.timeout = timeout;
-	fw_accelerator_submit(member->accelerator, &member->source, request, cookie);
-}
-
-void
-fw_letter_to_engine(struct fw_member *member, struct fw_letter *letter, uint16_t port)
-{
-	letter->port = port;
-	if (member->guard != NULL)
-		letter->epoch = fw_guard_tunnel(member->guard, port)->epoch;
-}
-
-static void
-take_numbered(struct fw_member *member, const struct fw_letter *letter)
-{
-	if (fw_member_take_numbered(member, letter))
-		return;
-	if (member->early.count == MOST_EARLY)
-		fw_fifo_drop(&member->early, 1);
-	*(struct fw_letter *)fw_fifo_push(&member->early) = *letter;
-}
-
-void
-fw_member_take_early(struct fw_member *member, const struct fw_history *history)
-{
-	struct fw_fifo *early = &member->early;
-
-	for (uint32_t left = early->count; left > 0; left--) {
-		const struct fw_letter letter = *(struct fw_letter *)fw_fifo_at(early, 0);
-
-		fw_fifo_drop(early, 1);
-		if (letter.message.group == history->name)
-			take_numbered(member, &letter);
-		else
-			*(struct fw_letter *)fw_fifo_push(early) = letter;
-	}
-}
+#include "inc/member/arguments.h"
+#include "inc/member/dispatch.h"
+#include "inc/member/ring.h"
+#include "inc/member/stripe.h"
 
 static bool
 take_from_engine(struct fw_member *member, const struct fw_letter *letter)
 {
 	const struct fw_message *message = &letter->message;
-	uint32_t index;
-	struct fw_call *call = call_of(member, message->handle, &index);
+	struct fw_stripe *stripe;
+	struct fw_call *call = fw_call_of(member, message->handle, &stripe);
 
 	if (message->kind == FW_MESSAGE_SUMMONS)
-		take_numbered(member, letter);
+		fw_member_dispatch(member, letter);
 	else if (message->kind != FW_MESSAGE_END && message->kind != FW_MESSAGE_VERDICT)
 		return false;
 	else if (call != NULL && call->ops == &fw_switch_call)
-		call->ops->hear(call, index, letter);
+		call->ops->hear(call, stripe, letter);
 	return true;
 }
 
@@ -137,7 +44,7 @@ take_message(struct fw_member *member, const struct fw_txn *request)
 	if (letter.message.kind >= FW_MESSAGE_QUERY)
 		fw_generation_hear(member, &letter);
 	else
-		take_numbered(member, &letter);
+		fw_member_dispatch(member, &letter);
 	return true;
 }
 
@@ -146,8 +53,8 @@ serve(struct fw_service *service, struct fw_txn *request)
 {
 	struct fw_member *member = FW_CONTAINER(service, struct fw_member, service);
 	const uint64_t address = request->header.address;
-	uint32_t index;
-	struct fw_call *call = call_of(member, fw_get_bits(address, FW_WINDOW_HANDLE), &index);
+	struct fw_stripe *stripe;
+	struct fw_call *call = fw_call_of(member, fw_get_bits(address, FW_WINDOW_HANDLE), &stripe);
 	enum fw_status status = FW_STATUS_TARGET_ABORT;
 
 	if (member->guard != NULL ? fw_guard_answer_hello(member->guard, request)
@@ -158,7 +65,7 @@ serve(struct fw_service *service, struct fw_txn *request)
 			status = FW_STATUS_OK;
 	} else if (call != NULL &&
 		   (call->ops == &fw_switch_call) == (request->header.src == request->header.dst)) {
-		status = call->ops->serve(call, index, fw_get_bits(address, FW_WINDOW_OFFSET),
+		status = call->ops->serve(call, stripe, fw_get_bits(address, FW_WINDOW_OFFSET),
 					  request);
 		if (status != FW_STATUS_TARGET_ABORT)
 			call->active_at = fw_call_now(call);
@@ -167,47 +74,12 @@ serve(struct fw_service *service, struct fw_txn *request)
 }
 
 static bool
-is_keyed(struct fw_member *member, const struct fw_letter *letter)
-{
-	return member->guard == NULL || letter->port == FW_NO_PORT ||
-	       fw_tunnel_is_ready(fw_guard_tunnel(member->guard, letter->port), letter->vc);
-}
-
-/* A letter that finds no room holds up only those to the same place. */
-static bool
-send_letter(struct fw_member *member)
-{
-	struct fw_fifo *outbox = &member->outbox;
-
-	for (uint32_t index = 0; index < outbox->count; index++) {
-		const struct fw_letter *letter = fw_fifo_at(outbox, index);
-		struct fw_txn *request;
-
-		if (!is_keyed(member, letter) ||
-		    fw_accelerator_begin_by(member->accelerator, letter->port, letter->peer,
-					    letter->vc, &request) != FW_ROOM)
-			continue;
-		fw_request_message(request, &letter->message);
-		fw_member_submit(member, request,
-				 letter->handle | (uint64_t)letter->message.kind
-							  << FW_COOKIE_KIND_SHIFT,
-				 letter->timeout);
-		for (; index > 0; index--)
-			memcpy(fw_fifo_at(outbox, index), fw_fifo_at(outbox, index - 1),
-			       sizeof(*letter));
-		fw_fifo_drop(outbox, 1);
-		return true;
-	}
-	return false;
-}
-
-static bool
 issue(struct fw_source *source)
 {
 	struct fw_member *member = FW_CONTAINER(source, struct fw_member, source);
 
 	if ((member->guard != NULL && fw_guard_say_hello(member->guard, source)) ||
-	    (member->outbox.count > 0 && send_letter(member)))
+	    (member->outbox.count > 0 && fw_member_send_queued(member)))
 		return true;
 	for (uint32_t left = member->active; left != 0;) {
 		const uint32_t later = left >> member->turn << member->turn;
@@ -229,35 +101,145 @@ complete(struct fw_source *source, const struct fw_completion *completion)
 {
 	struct fw_member *member = FW_CONTAINER(source, struct fw_member, source);
 	const uint64_t kind = completion->cookie >> FW_COOKIE_KIND_SHIFT;
-	uint32_t index;
-	struct fw_call *call = call_of(member, completion->cookie, &index);
+	struct fw_stripe *stripe;
+	struct fw_call *call = fw_call_of(member, completion->cookie, &stripe);
 
 	if (kind >= FW_MESSAGE_QUERY && kind < FW_MESSAGE_KINDS)
 		fw_generation_complete(member, completion);
 	else if (call != NULL)
-		call->ops->complete(call, index, completion);
+		call->ops->complete(call, stripe, completion);
 }
 
-/* Drops the letters that were meant for a tunnel's last epoch, and has keys made for the rest. */
-static fw_time
-prepare_tunnels(struct fw_member *member)
+static void
+start_call(struct fw_call *call, const struct fw_submission *submission)
 {
-	struct fw_fifo *outbox = &member->outbox;
+	struct fw_group *group = call->group = submission->group;
+	const struct fw_collective *collective = call->collective = submission->collective;
 
-	for (uint32_t left = outbox->count; left > 0; left--) {
-		const struct fw_letter letter = *(struct fw_letter *)fw_fifo_at(outbox, 0);
-		struct fw_tunnel *tunnel = letter.port == FW_NO_PORT
-						   ? NULL
-						   : fw_guard_tunnel(member->guard, letter.port);
+	call->algorithm = collective->used_switch ? &fw_switch_call : &fw_ring_call;
+	call->signature = fw_collective_signature(group, collective);
+	call->part_bytes = fw_signature_part_bytes(&call->signature);
+	call->over = call->is_touched = call->may_be_done = false;
+	call->failed_in_backlog = submission->outcome == FW_MISSING;
+	call->active_at = fw_call_now(call);
+	call->number = fw_collective_is_primitive(collective->type) ? 0 : group->history->calls++;
+	group->history->vc = collective->vc;
+	fw_call_begin(call);
+	fw_dispatch_early(group->history);
+	/* Skipping it would put this member's calls out of step with the others'. */
+	if (submission->outcome != FW_DONE)
+		fw_call_fail(call, submission->outcome, submission->culprit);
+}
 
-		fw_fifo_drop(outbox, 1);
-		if (tunnel != NULL && letter.epoch != tunnel->epoch)
-			continue;
-		if (tunnel != NULL)
-			fw_tunnel_is_ready(tunnel, letter.vc);
-		*(struct fw_letter *)fw_fifo_push(outbox) = letter;
+static void
+start_backlog(struct fw_member *member)
+{
+	while (member->backlog.count > 0 && member->active != (1U << FW_MAX_COLLECTIVES) - 1) {
+		const uint32_t place = __builtin_ctz(~member->active);
+
+		member->active |= 1U << place;
+		member->calls[place].member = member;
+		start_call(&member->calls[place], fw_fifo_at(&member->backlog, 0));
+		fw_fifo_drop(&member->backlog, 1);
 	}
-	return fw_guard_poll(member->guard);
+}
+
+int
+fw_member_start(struct fw_member *member, struct fw_group *group, struct fw_collective *collective,
+		struct fw_error *error)
+{
+	if (fw_collective_check(group, collective, error) < 0)
+		return -1;
+	collective->outcome = FW_DONE;
+	collective->culprit = FW_NONE;
+	collective->mismatch = (struct fw_mismatch){0};
+	collective->busy_retries = collective->retries = 0;
+	/* All-to-all has nothing to combine or copy, so its data goes straight to each member. */
+	collective->used_switch = fw_collective_is_primitive(collective->type) ||
+				  (collective->algorithm == FW_ALGORITHM_SWITCH &&
+				   fw_group_has_engine(group) && collective->type != FW_ALL_TO_ALL);
+	*(struct fw_submission *)fw_fifo_push(&member->backlog) =
+		(struct fw_submission){.group = group, .collective = collective};
+	start_backlog(member);
+	return 0;
+}
+
+void
+fw_member_cancel(struct fw_member *member, struct fw_collective *collective)
+{
+	const uint16_t own = member->accelerator->node.config->id;
+
+	for (uint32_t place = 0; place < FW_MAX_COLLECTIVES; place++) {
+		if (member->calls[place].collective == collective)
+			fw_call_fail(&member->calls[place], FW_CANCELLED, own);
+	}
+	for (uint32_t index = 0; index < member->backlog.count; index++) {
+		struct fw_submission *waiting = fw_fifo_at(&member->backlog, index);
+
+		if (waiting->collective == collective)
+			*waiting = (struct fw_submission){waiting->group, collective, FW_CANCELLED,
+							  own};
+	}
+}
+
+/* So a program that repeats a failed call has nothing left under way from before the loss. */
+static void
+fail_later_calls(const struct fw_call *call)
+{
+	const struct fw_history *history = call->group->history;
+	const struct fw_fifo *backlog = &call->member->backlog;
+
+	FW_FOREACH_CALL(later, history) {
+		if (later->number > call->number)
+			fw_call_fail(later, FW_MISSING, fw_call_failed_id(call));
+	}
+	for (uint32_t index = 0; index < backlog->count && !call->failed_in_backlog; index++) {
+		struct fw_submission *later = fw_fifo_at(backlog, index);
+
+		if (fw_is_numbered_in(history, later->group, later->collective) &&
+		    later->outcome != FW_CANCELLED) {
+			later->outcome = FW_MISSING;
+			later->culprit = fw_call_failed_id(call);
+		}
+	}
+}
+
+static fw_time
+await_generation(struct fw_call *call)
+{
+	struct fw_history *history = call->group->history;
+	const fw_time timeout = call->collective->timeout;
+	const fw_time deadline = fw_deadline(call->active_at, timeout, 0);
+	const fw_time due = fw_generation_seek(history, timeout);
+
+	if (!history->generation.is_running && deadline <= fw_call_now(call))
+		fw_call_fail(call, FW_MISSING, history->generation.awaited);
+	return FW_MIN(due, deadline);
+}
+
+static fw_time
+poll_call(struct fw_member *member, struct fw_call *call)
+{
+	struct fw_collective *collective = call->collective;
+	fw_time due = FW_NEVER;
+
+	if (call->ops == NULL && fw_call_begin(call))
+		fw_dispatch_early(call->group->history);
+	if (call->ops != NULL && !call->over)
+		due = call->ops->poll(call);
+	else if (!call->over && !call->group->history->generation.is_running)
+		due = await_generation(call);
+	if (!call->over)
+		return due;
+	if (collective->outcome == FW_MISSING && !fw_collective_is_primitive(collective->type))
+		fail_later_calls(call);
+	fw_call_reset(call);
+	call->collective = NULL;
+	member->active &= ~(1U << (call - member->calls));
+	collective->done(collective);
+	start_backlog(member);
+	/* Another may have started, which has yet to be polled. */
+	return member->accelerator->node.now;
 }
 
 static fw_time
@@ -268,13 +250,15 @@ poll(struct fw_service *service)
 
 	if (member->guard != NULL)
 		fw_guard_poll(member->guard);
-	FW_FOREACH_CALL(call, member) {
-		const fw_time next = fw_call_poll(call);
+	for (uint32_t place = 0; member->active >> place != 0; place++) {
+		const fw_time next = member->active >> place & 1
+					     ? poll_call(member, &member->calls[place])
+					     : FW_NEVER;
 
 		due = FW_MIN(due, next);
 	}
 	if (member->guard != NULL) {
-		const fw_time next = prepare_tunnels(member);
+		const fw_time next = fw_member_prepare_tunnels(member);
 
 		due = FW_MIN(due, next);
 	}
@@ -311,6 +295,7 @@ fw_member_create(struct fw_accelerator *accelerator)
 	member->incarnation = fw_random_next(&member->random);
 	member->last_handle = fw_random_below(&member->random, FW_HANDLES);
 	member->outbox = member->early = FW_FIFO_OF(struct fw_letter);
+	member->backlog = FW_FIFO_OF(struct fw_submission);
 	accelerator->service = &member->service;
 	return member;
 }
@@ -320,8 +305,8 @@ fw_member_destroy(struct fw_member *member)
 {
 	if (member == NULL)
 		return;
-	FW_FOREACH_CALL(call, member)
-		fw_call_release(call);
+	for (uint32_t place = 0; place < FW_MAX_COLLECTIVES; place++)
+		fw_call_reset(&member->calls[place]);
 	fw_history_free_all(&member->histories);
 	if (member->is_source)
 		fw_accelerator_remove_source(member->accelerator, &member->source);
@@ -330,5 +315,6 @@ fw_member_destroy(struct fw_member *member)
 	fw_guard_destroy(member->guard);
 	fw_fifo_free(&member->outbox);
 	fw_fifo_free(&member->early);
+	fw_fifo_free(&member->backlog);
 	free(member);
 }

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
- * An accelerator's side of collectives. All calls are made on the accelerator's thread, with
+ * An accelerator's side of collectives. All calls are made on the accelerator's worker, with
  * `node.now` set, and not from a source's callbacks. Poll the accelerator afterwards.
  */
 #pragma once
@@ -10,7 +10,7 @@
 #include "pod/collective.h"
 #include "ualink/tl/request.h"
 
-/* That one member may have under way. */
+/* That one member runs at once. Any more wait in its backlog, and start in order. */
 #define FW_MAX_COLLECTIVES 16
 
 struct fw_member;
@@ -64,7 +64,7 @@ struct fw_group *fw_group_create(struct fw_member *member, const uint16_t *ids, 
  * Starts the agreement on a generation now, and not with the first call. So if this member has
  * started again, the others know of that before their next call, which then need not fail.
  */
-void fw_group_announce(struct fw_member *member, const struct fw_group *group);
+void fw_group_announce(const struct fw_group *group);
 
 /* It has no collective under way. NULL is allowed. */
 void fw_group_destroy(struct fw_group *group);
@@ -74,23 +74,15 @@ uint32_t fw_group_rank(const struct fw_group *group);
 /* Collectives that have succeeded; once it has met the others, those before a restart too. */
 uint64_t fw_group_successes(const struct fw_group *group);
 
-/* Counts calls that wait for a place, which a member's restart fails like those under way. */
-void fw_group_count_queued(struct fw_group *group, int change);
-
 /* Whether engines serve it. Every member gets the same answer. */
 bool fw_group_has_engine(const struct fw_group *group);
 
-/* Fails, and does not call `done`, on bad arguments or if FW_MAX_COLLECTIVES are under way. */
+/* Fails, and does not call `done`, on bad arguments. */
 int fw_member_start(struct fw_member *member, struct fw_group *group,
 		    struct fw_collective *collective, struct fw_error *error);
 
-/* Ends a collective that is under way, for the other members too. `done` follows at the next poll.
- */
+/* Ends a collective for the other members too. `done` follows from a later poll. */
 void fw_member_cancel(struct fw_member *member, struct fw_collective *collective);
-
-/* As fw_member_cancel(), but it fails for want of the member with that rank. */
-void fw_member_give_up(struct fw_member *member, struct fw_collective *collective,
-		       uint32_t missing);
 
 /*
  * For a member that is about to leave the pod. Another may have missed the end of their last

@@ -1,32 +1,28 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
- * The trees that can stand in for a plane's own. Ballots go through the switches in turn, from the
- * plane's top on, and with each round the tree leans another way where it has a choice. A tree is
- * fit only if it has the plane's shape, since the shape is the order of summation.
+ * Finds a group's trees, on the accelerator's worker. Tree sequence numbers go through the switches
+ * in turn, from the plane's top on, and each round breaks ties between parents in another way. A
+ * tree is fit only if it has the plane's shape, since the shape is the order of summation.
  */
+#include "inc/member/planes.h"
+
 #include <stdlib.h>
 
 #include "base/alloc.h"
-#include "inc/member/group.h"
 
 /* A tree leans from each first port in two rounds: forwards, and then backwards. */
 #define ROUNDS_PER_PORT 2
 #define MOST_PORTS 64
-
-static uint32_t
-switch_count(const struct fw_pod *pod)
-{
-	return pod->node_count - pod->accelerator_count;
-}
 
 struct subtree {
 	uint64_t shape, memory;
 	uint32_t members;
 };
 
-uint64_t
-fw_group_shape(const struct fw_group *group, struct fw_tree *tree, uint16_t top,
-	       struct fw_leaning leaning)
+/* Grows a tree, and returns a hash of who is combined with whom. Zero if it cannot serve. */
+static uint64_t
+shape_of(const struct fw_group *group, struct fw_tree *tree, uint16_t top,
+	 struct fw_leaning leaning)
 {
 	const struct fw_pod *pod = group->pod;
 	struct subtree *below;
@@ -38,6 +34,7 @@ fw_group_shape(const struct fw_group *group, struct fw_tree *tree, uint16_t top,
 	for (uint32_t index = tree->count; index-- > 0;) {
 		const uint32_t node = tree->nodes[index];
 		const bool is_member = node < pod->accelerator_count;
+		struct subtree *parent;
 
 		if (!is_member && below[node].memory == 0)
 			continue;
@@ -53,26 +50,80 @@ fw_group_shape(const struct fw_group *group, struct fw_tree *tree, uint16_t top,
 		/* A switch that has all members below it is a better top than any above it. */
 		if (below[node].members == group->size)
 			break;
-		below[fw_tree_parent(tree, node)].members += is_member + below[node].members;
-		below[fw_tree_parent(tree, node)].memory += is_member ? FW_CHUNK : FW_CHUNK_STRIDE;
-		below[fw_tree_parent(tree, node)].shape +=
-			fw_subseed(is_member ? node : below[node].shape, is_member);
+		parent = &below[fw_tree_parent(tree, node)];
+		parent->members += is_member + below[node].members;
+		parent->memory += is_member ? FW_CHUNK : FW_CHUNK_STRIDE;
+		parent->shape += fw_subseed(is_member ? node : below[node].shape, is_member);
 	}
 	free(below);
 	return shape;
+}
+
+static uint32_t
+node_of_rank(const struct fw_group *group, uint32_t rank)
+{
+	return group->pod->node_of_id[group->ids[rank]];
+}
+
+/* Takes the members' switches for one plane, unless another has one of them. */
+static bool
+claim_switches(const struct fw_group *group, const struct fw_tree *tree, bool *taken)
+{
+	for (uint32_t rank = 0; rank < group->size; rank++) {
+		if (taken[fw_tree_parent(tree, node_of_rank(group, rank))])
+			return false;
+	}
+	for (uint32_t rank = 0; rank < group->size; rank++)
+		taken[fw_tree_parent(tree, node_of_rank(group, rank))] = true;
+	return true;
+}
+
+/* Tries the lowest switches first. Within a tier, groups begin at different ones. */
+void
+fw_group_find_planes(struct fw_group *group)
+{
+	const struct fw_pod *pod = group->pod;
+	const uint32_t switches = fw_tree_tops(pod), own = group->node->index;
+	bool *taken = fw_calloc(pod->node_count, sizeof(*taken));
+	uint32_t most = FW_MAX_PLANES, tiers = 0;
+	struct fw_tree tree;
+
+	fw_tree_init(&tree, pod);
+	for (uint32_t rank = 0; rank < group->size; rank++)
+		most = FW_MIN(most, pod->nodes[node_of_rank(group, rank)].links.count);
+	for (uint32_t node = 0; node < pod->node_count; node++)
+		tiers = FW_MAX(tiers, tree.tier[node]);
+	for (uint32_t step = 0; step < tiers * switches && group->plane_count < most; step++) {
+		const uint32_t id = (step + fw_group_salt(group)) % switches,
+			       top = pod->accelerator_count + id;
+		struct fw_plane *plane = &group->planes[group->plane_count];
+
+		if (tree.tier[top] != step / switches + 1 || taken[top])
+			continue;
+		plane->shape = shape_of(group, &tree, id,
+					(struct fw_leaning){.salt = fw_group_salt(group)});
+		if (plane->shape == 0 || !claim_switches(group, &tree, taken))
+			continue;
+		plane->top = id;
+		plane->port = fw_tree_port(&tree, own, own);
+		plane->last = (struct fw_route){0, id, fw_group_salt(group), plane->port};
+		group->plane_count++;
+	}
+	fw_tree_free(&tree);
+	free(taken);
 }
 
 static bool
 find_route(const struct fw_group *group, const struct fw_plane *plane, struct fw_tree *tree,
 	   uint32_t ballot, struct fw_route *route)
 {
-	const uint32_t switches = switch_count(group->pod), own = group->node->index;
+	const uint32_t switches = fw_tree_tops(group->pod), own = group->node->index;
 
 	route->ballot = ballot;
 	route->top = (plane->top + ballot % switches) % switches;
 	route->salt = fw_group_salt(group) + fw_ballot_round(group->pod, ballot) / ROUNDS_PER_PORT;
-	if (fw_group_shape(group, tree, route->top,
-			   fw_leaning_of(group->pod, route->salt, ballot)) != plane->shape)
+	if (shape_of(group, tree, route->top, fw_leaning_of(group->pod, route->salt, ballot)) !=
+	    plane->shape)
 		return false;
 	route->port = fw_tree_port(tree, own, own);
 	return true;
@@ -124,7 +175,7 @@ fw_group_route(struct fw_group *group, uint32_t number, uint32_t from, enum fw_c
 	struct fw_route found = plane->last;
 	bool is_found = found.ballot == from && is_open(group, &found, worst);
 	const uint32_t ballots =
-		is_found ? 0 : rounds_to_search(group, worst) * switch_count(group->pod);
+		is_found ? 0 : rounds_to_search(group, worst) * fw_tree_tops(group->pod);
 	struct fw_tree tree;
 
 	if (ballots > 0) {
@@ -150,7 +201,7 @@ fw_group_trees(struct fw_group *group, uint32_t number)
 		uint32_t tops = 0, ports = 0;
 
 		fw_tree_init(&tree, group->pod);
-		for (uint32_t ballot = 0; ballot < switch_count(group->pod); ballot++) {
+		for (uint32_t ballot = 0; ballot < fw_tree_tops(group->pod); ballot++) {
 			if (!find_route(group, plane, &tree, ballot, &route))
 				continue;
 			tops++;
@@ -165,7 +216,7 @@ fw_group_trees(struct fw_group *group, uint32_t number)
 uint32_t
 fw_group_way_home(const struct fw_group *group, uint32_t number, uint32_t from)
 {
-	const uint32_t switches = switch_count(group->pod);
+	const uint32_t switches = fw_tree_tops(group->pod);
 	struct fw_route home = {.port = group->planes[number].port};
 
 	if (from % switches == 0 || !is_open(group, &home, FW_IN_SERVICE))

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
- * A call that the members run themselves. Each block of 256 bytes goes round the ring on its own:
+ * The ring algorithm, which members run on their workers. Each block of 256 bytes goes round alone:
  * from its origin it gathers every member's input, and from where that ends it is spread. So all
  * links are busy at once, with no steps to wait for. All-to-all sends each block straight home.
  *
@@ -12,6 +12,8 @@
 #pragma once
 
 #include "inc/member/call.h"
+
+extern const struct fw_call_ops fw_ring_call;
 
 /* A member that this one writes to. */
 struct fw_lane {
@@ -84,6 +86,6 @@ void fw_ring_free(struct fw_call *call);
 void fw_ring_give_credit(struct fw_call *call);
 
 /* As in struct fw_call_ops. */
-enum fw_status fw_ring_serve(struct fw_call *call, uint32_t index, uint64_t offset,
+enum fw_status fw_ring_serve(struct fw_call *call, struct fw_stripe *stripe, uint64_t offset,
 			     struct fw_txn *request);
 bool fw_ring_issue(struct fw_call *call);

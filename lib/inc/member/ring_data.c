@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* The blocks of a call that members run: where each lies, and its way round the ring. */
+/* Moves the blocks of a call round the ring (ring.h), on the accelerator's worker. */
 #include <stdlib.h>
 
 #include "base/alloc.h"
@@ -215,7 +215,7 @@ is_expected(const struct fw_call *call, uint64_t offset, const struct fw_txn_hea
 }
 
 enum fw_status
-fw_ring_serve(struct fw_call *call, uint32_t index FW_UNUSED, uint64_t offset,
+fw_ring_serve(struct fw_call *call, struct fw_stripe *stripe FW_UNUSED, uint64_t offset,
 	      struct fw_txn *request)
 {
 	struct fw_ring *ring = call->ring;

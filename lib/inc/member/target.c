@@ -1,11 +1,13 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Applies multicast writes and atomics to an accelerator's memory, on its worker. */
 #include "inc/member/target.h"
 
 #include <stdlib.h>
 
 #include "base/alloc.h"
 #include "endpoint/completer.h"
-#include "inc/member/arguments.h"
+#include "inc/member/member.h"
+#include "inc/protocol.h"
 
 #define MOST_RECORDS (FW_MAX_COLLECTIVES * FW_MAX_ACCELERATORS)
 

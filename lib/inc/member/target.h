@@ -3,7 +3,7 @@
  * An accelerator as the target of multicast writes and atomics. An engine invites it to each
  * attempt, and then writes to a window. Only a call's latest attempt has one, so what a paused
  * switch still holds of an earlier one, or of the caller's last incarnation, never reaches memory,
- * and an atomic that is done again is applied once.
+ * and an atomic that is done again is applied once. It runs on the accelerator's worker.
  */
 #pragma once
 

@@ -1,0 +1,16 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* The messages that a member has yet to send. It runs on the accelerator's worker. */
+#pragma once
+
+#include "inc/member/private.h"
+
+/* Queues a message whose answer does not matter, for the caller to fill in. */
+struct fw_letter *fw_member_post(struct fw_member *member, uint16_t peer, uint8_t vc);
+void fw_letter_to_engine(struct fw_member *member, struct fw_letter *letter, uint16_t port);
+/* Sends one of them, if it can. */
+bool fw_member_send_queued(struct fw_member *member);
+/* Drops those whose tunnel has been reset, and has keys made for the rest. Returns a deadline. */
+fw_time fw_member_prepare_tunnels(struct fw_member *member);
+/* Submits a request that may wait for its answer for so long. */
+void fw_member_submit(struct fw_member *member, struct fw_txn *request, uint64_t cookie,
+		      fw_time timeout);
