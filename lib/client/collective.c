@@ -1,8 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/*
- * The library's collectives and group primitives, on the caller's thread. lib/inc checks the
- * arguments that are not checked here.
- */
+/* The library's collectives and group primitives, on the caller's thread. */
 #include "client/client.h"
 
 _Static_assert((int)FLITWAY_UINT8 == FW_UINT8 && (int)FLITWAY_BF16 == FW_BF16 &&
@@ -31,25 +28,6 @@ moving(enum fw_collective_type kind, const void *input, void *output, size_t len
 }
 
 static int
-check(const struct flitway_group *group, const struct fw_collective *collective)
-{
-	const struct fw_reduction *reduction = &collective->reduction;
-
-	if (collective->root >= (uint32_t)group->count)
-		return fw_report(FLITWAY_INVALID, "root %d is not among the group's %d ranks",
-				 (int)collective->root, group->count);
-	if ((unsigned int)reduction->dtype >= FW_DTYPES)
-		return fw_report(FLITWAY_INVALID, "there is no type %d", (int)reduction->dtype);
-	if ((unsigned int)reduction->op >= FW_REDUCE_OPS)
-		return fw_report(FLITWAY_INVALID, "there is no operation %d", (int)reduction->op);
-	if (!fw_op_applies(reduction->dtype, reduction->op))
-		return fw_report(FLITWAY_INVALID, "%s does not apply to %s",
-				 fw_reduce_op_names[reduction->op],
-				 fw_dtype_names[reduction->dtype]);
-	return FLITWAY_OK;
-}
-
-static int
 submit(struct flitway_group *group, struct fw_collective collective,
        struct flitway_request **handle)
 {
@@ -58,8 +36,6 @@ submit(struct flitway_group *group, struct fw_collective collective,
 
 	if (group == NULL)
 		return fw_request_refuse(handle, fw_report_null("group"));
-	if (check(group, &collective) < 0)
-		return fw_request_refuse(handle, FLITWAY_INVALID);
 	request.node = group->node;
 	request.ranks = group->count;
 	return fw_request_submit(&request, handle);

@@ -33,49 +33,27 @@ struct creation {
 	struct flitway_group **result;
 };
 
-/* Nothing on the wire would tell their collectives apart, in whatever order the members are. */
-static bool
-has_twin(const struct flitway_group *group)
-{
-	const struct flitway_group *other;
-
-	LIST_FOREACH(other, &group->node->groups, owned)
-	{
-		if (other->label == group->label && other->count == group->count &&
-		    memcmp(&other->ids, &group->ids, sizeof(group->ids)) == 0)
-			return true;
-	}
-	return false;
-}
-
 static int
 create(void *argument)
 {
 	const struct creation *wanted = argument;
 	struct flitway_node *node = wanted->node;
-	struct flitway_group group = {.node = node, .count = wanted->count, .label = wanted->label};
-	struct flitway_group *made;
 	struct fw_error error;
+	struct fw_group *members =
+		fw_group_create(node->member, wanted->ids, wanted->count, wanted->label, &error);
+	struct flitway_group *group;
 
-	for (const uint16_t *id = wanted->ids; id < wanted->ids + wanted->count; id++)
-		fw_id_set_add(&group.ids, *id);
-	if (has_twin(&group))
-		return fw_report(FLITWAY_INVALID,
-				 "a group with these members and label %" PRIu64
-				 " exists already; destroy it, or choose another label",
-				 group.label);
-	group.members =
-		fw_group_create(node->member, wanted->ids, group.count, group.label, &error);
-	if (group.members == NULL)
+	if (members == NULL)
 		return fw_report(FLITWAY_INVALID, "%s", error.text);
 	fw_touch_accelerator(node);
-	fw_group_announce(group.members);
-	group.rank = fw_group_rank(group.members);
-	group.has_engine = fw_group_has_engine(group.members);
-	made = fw_calloc(1, sizeof(*made));
-	*made = group;
-	LIST_INSERT_HEAD(&node->groups, made, owned);
-	*wanted->result = made;
+	fw_group_announce(members);
+	group = *wanted->result = fw_calloc(1, sizeof(*group));
+	group->node = node;
+	group->members = members;
+	group->count = wanted->count;
+	group->rank = fw_group_rank(members);
+	group->has_engine = fw_group_has_engine(members);
+	LIST_INSERT_HEAD(&node->groups, group, owned);
 	return FLITWAY_OK;
 }
 

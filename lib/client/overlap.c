@@ -93,10 +93,7 @@ check_primitive(struct flitway_request *request, uint64_t length)
 static uint64_t
 part_bytes(const struct fw_collective *collective)
 {
-	/* lib/inc refuses what is too large. */
-	return collective->count > FW_MAX_COLLECTIVE_BYTES
-		       ? 0
-		       : collective->count * fw_dtype_size(collective->reduction.dtype);
+	return collective->count * fw_dtype_size(collective->reduction.dtype);
 }
 
 static struct buffer

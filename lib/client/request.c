@@ -134,12 +134,17 @@ static int
 submit(void *argument)
 {
 	const struct submission *submission = argument;
-	struct flitway_node *node = submission->wanted->node;
-	struct flitway_request *request = malloc(sizeof(*request));
+	const struct flitway_request *wanted = submission->wanted;
+	struct flitway_node *node = wanted->node;
+	struct flitway_request *request;
+	struct fw_error error;
 
-	if (request == NULL)
+	if (wanted->group != NULL &&
+	    fw_collective_check(wanted->group->members, &wanted->collective, &error) < 0)
+		return fw_report(FLITWAY_INVALID, "%s", error.text);
+	if ((request = malloc(sizeof(*request))) == NULL)
 		return fw_report(FLITWAY_SYSTEM, "out of memory");
-	*request = *submission->wanted;
+	*request = *wanted;
 	if (fw_check_overlap(request) < 0) {
 		free(request);
 		return FLITWAY_INVALID;

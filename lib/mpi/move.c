@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
- * MPI's collectives that only move data. Ranks may describe the same bytes by different datatypes,
- * so only the number of bytes decides; a rank whose datatype is not a plain run packs them. Open
- * MPI's packed form is just those bytes.
+ * MPI's collectives that only move data, on the thread that calls MPI. Ranks may describe the same
+ * bytes by different datatypes, so only the number of bytes decides; a rank whose datatype is not a
+ * plain run packs them. Open MPI's packed form is just those bytes.
  */
 #include <limits.h>
 #include <stdlib.h>
@@ -68,27 +68,24 @@ unpack(const char *from, const struct layout *to, int parts, MPI_Comm comm)
 }
 
 static int
-broadcast(const struct fw_mpi_route *route, void *bytes, int length, int root)
+broadcast(const struct fw_mpi_route *route, const struct layout *data, int root)
 {
+	char *packed = NULL;
 	struct flitway_request *request;
-
-	return fw_mpi_finish(route, flitway_broadcast(route->group, bytes, length, root, &request),
-			     &request);
-}
-
-static int
-broadcast_packed(const struct fw_mpi_route *route, const struct layout *data, int root)
-{
-	char *packed = malloc(data->bytes);
 	int result = MPI_SUCCESS;
 
-	if (packed == NULL)
+	if (!data->plain && (packed = malloc(data->bytes)) == NULL)
 		return fw_mpi_raise(route, MPI_ERR_NO_MEM);
-	if (route->rank == root)
+	if (packed != NULL && route->rank == root)
 		result = pack(data, packed, route->comm);
-	if (result == MPI_SUCCESS)
-		result = broadcast(route, packed, data->bytes, root);
-	if (result == MPI_SUCCESS && route->rank != root)
+	if (result == MPI_SUCCESS) {
+		const int status =
+			flitway_broadcast(route->group, packed != NULL ? packed : data->buffer,
+					  data->bytes, root, &request);
+
+		result = fw_mpi_finish(route, status, &request);
+	}
+	if (result == MPI_SUCCESS && packed != NULL && route->rank != root)
 		result = unpack(packed, data, 1, route->comm);
 	free(packed);
 	return result;
@@ -103,36 +100,29 @@ MPI_Bcast(void *buffer, int count, MPI_Datatype datatype, int root, MPI_Comm com
 	if (route == NULL || root < 0 || root >= route->size ||
 	    !describe(&data, buffer, count, datatype))
 		return fw_mpi_left(PMPI_Bcast(buffer, count, datatype, root, comm));
-	return data.plain ? broadcast(route, buffer, data.bytes, root)
-			  : broadcast_packed(route, &data, root);
+	return broadcast(route, &data, root);
 }
 
-/* `all` has room for every rank's bytes. */
 static int
-gather(const struct fw_mpi_route *route, const struct layout *own, char *all)
+gather(const struct fw_mpi_route *route, const struct layout *own, const struct layout *all)
 {
-	char *place = all + (size_t)route->rank * own->bytes;
-	const int packed = own->plain ? MPI_SUCCESS : pack(own, place, route->comm);
+	char *packed = NULL, *bytes = all->buffer, *input = own->buffer;
 	struct flitway_request *request;
-	int status;
+	int result = MPI_SUCCESS;
 
-	if (packed != MPI_SUCCESS)
-		return packed;
-	status = flitway_all_gather(route->group, own->plain ? own->buffer : place, all, own->bytes,
-				    &request);
-	return fw_mpi_finish(route, status, &request);
-}
-
-static int
-gather_packed(const struct fw_mpi_route *route, const struct layout *own, const struct layout *all)
-{
-	char *packed = malloc((size_t)route->size * all->bytes);
-	int result;
-
-	if (packed == NULL)
+	if (!all->plain && (bytes = packed = malloc((size_t)route->size * all->bytes)) == NULL)
 		return fw_mpi_raise(route, MPI_ERR_NO_MEM);
-	result = gather(route, own, packed);
-	if (result == MPI_SUCCESS)
+	if (!own->plain) {
+		input = bytes + (size_t)route->rank * own->bytes;
+		result = pack(own, input, route->comm);
+	}
+	if (result == MPI_SUCCESS) {
+		const int status =
+			flitway_all_gather(route->group, input, bytes, own->bytes, &request);
+
+		result = fw_mpi_finish(route, status, &request);
+	}
+	if (result == MPI_SUCCESS && packed != NULL)
 		result = unpack(packed, all, route->size, route->comm);
 	free(packed);
 	return result;
@@ -155,7 +145,7 @@ MPI_Allgather(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *r
 		return fw_mpi_left(PMPI_Allgather(sendbuf, sendcount, sendtype, recvbuf, recvcount,
 						  recvtype, comm));
 	}
-	return all.plain ? gather(route, &own, recvbuf) : gather_packed(route, &own, &all);
+	return gather(route, &own, &all);
 }
 
 int

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* MPI's reductions. All ranks of one give the same count, datatype and operation. */
+/*
+ * MPI's reductions, on the thread that calls MPI. All ranks of one give the same count, datatype
+ * and operation.
+ */
 #include <stdlib.h>
 #include <string.h>
 
@@ -142,30 +145,21 @@ can_scatter(const struct reduction *wanted, const void *recvbuf)
 	return wanted->bytes * wanted->route->size <= FW_MPI_MOST_BYTES && recvbuf != MPI_IN_PLACE;
 }
 
-static int
-scatter_apart(const struct reduction *wanted, const void *input, void *output, int count)
-{
-	struct flitway_request *request;
-	const int status = flitway_reduce_scatter(wanted->route->group, input, output, count,
-						  wanted->type, wanted->op, &request);
-
-	return fw_mpi_finish(wanted->route, status, &request);
-}
-
 /* In place, MPI changes only the first block, which is still an input until all have ended. */
 static int
 scatter(const struct reduction *wanted, const void *sendbuf, void *recvbuf, int count)
 {
-	void *block;
-	int result;
+	struct flitway_request *request;
+	void *block = NULL;
+	int status, result;
 
-	if (sendbuf != MPI_IN_PLACE)
-		return scatter_apart(wanted, sendbuf, recvbuf, count);
-	block = malloc(wanted->bytes);
-	if (block == NULL)
+	if (sendbuf == MPI_IN_PLACE && (block = malloc(wanted->bytes)) == NULL)
 		return fw_mpi_raise(wanted->route, MPI_ERR_NO_MEM);
-	result = scatter_apart(wanted, recvbuf, block, count);
-	if (result == MPI_SUCCESS)
+	status = flitway_reduce_scatter(wanted->route->group, input_of(sendbuf, recvbuf),
+					block != NULL ? block : recvbuf, count, wanted->type,
+					wanted->op, &request);
+	result = fw_mpi_finish(wanted->route, status, &request);
+	if (result == MPI_SUCCESS && block != NULL)
 		memcpy(recvbuf, block, wanted->bytes);
 	free(block);
 	return result;

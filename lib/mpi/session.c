@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* Joining the pod at MPI_Init, a group for each communicator, and waiting without stalling MPI. */
+/*
+ * Joins the pod at MPI_Init, makes a group for each communicator, and waits for requests without
+ * stalling MPI. It runs on the thread that calls MPI.
+ */
 #include "mpi/session.h"
 
 #include <locale.h>
@@ -24,23 +27,23 @@ static struct {
 	MPI_Comm silent; /* nothing is ever sent on it */
 	_Atomic uint64_t next_label;
 	_Atomic uint64_t switched, left;
-	char trouble[1100]; /* why this rank cannot use the switch */
+	char error[1100]; /* why this rank cannot use the switch */
 } session;
 
 /* The attribute of a communicator that is MPI's alone. */
 static struct fw_mpi_route no_route;
 
 static bool
-note_trouble(const char *text)
+note_error(const char *text)
 {
-	snprintf(session.trouble, sizeof(session.trouble), "%s", text);
+	snprintf(session.error, sizeof(session.error), "%s", text);
 	return false;
 }
 
 static bool
 succeeds(int status)
 {
-	return status == FLITWAY_OK || note_trouble(flitway_last_error());
+	return status == FLITWAY_OK || note_error(flitway_last_error());
 }
 
 static bool
@@ -56,14 +59,14 @@ read_seconds(const char *variable, int64_t *microseconds)
 	/* The program's locale may write fractions with a comma. */
 	plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
 	if (plain == (locale_t)0)
-		return note_trouble("out of memory");
+		return note_error("out of memory");
 	seconds = strtod_l(text, &end, plain);
 	freelocale(plain);
 	if (*end == '\0' && seconds >= 1 / MICROSECONDS && seconds <= LONGEST_SECONDS) {
 		*microseconds = (int64_t)(seconds * MICROSECONDS);
 		return true;
 	}
-	snprintf(session.trouble, sizeof(session.trouble),
+	snprintf(session.error, sizeof(session.error),
 		 "%s is \"%s\", and not a number of seconds above 0 and up to a million", variable,
 		 text);
 	return false;
@@ -78,7 +81,7 @@ all_agree(bool can)
 	PMPI_Allreduce(MPI_IN_PLACE, &lowest, 1, MPI_INT, MPI_MIN, MPI_COMM_WORLD);
 	if (lowest == session.rank)
 		fprintf(stderr, "flitway-mpi: every call is left to MPI: rank %d: %s\n",
-			session.rank, session.trouble);
+			session.rank, session.error);
 	return lowest == session.size;
 }
 
@@ -129,9 +132,9 @@ join(void)
 
 	PMPI_Comm_rank(MPI_COMM_WORLD, &session.rank);
 	PMPI_Comm_size(MPI_COMM_WORLD, &session.size);
-	ready = ((pod != NULL && pod[0] != '\0') || note_trouble("FLITWAY_POD is not set")) &&
+	ready = ((pod != NULL && pod[0] != '\0') || note_error("FLITWAY_POD is not set")) &&
 		(getentropy(&first_label, sizeof(first_label)) == 0 ||
-		 note_trouble("cannot get random numbers")) &&
+		 note_error("cannot get random numbers")) &&
 		read_seconds("FLITWAY_MPI_WAIT", &wait) &&
 		read_seconds("FLITWAY_MPI_TIMEOUT", &timeout);
 	session.next_label = first_label;
@@ -283,22 +286,16 @@ code_of_last_error(void)
 }
 
 /* A rank that has died is mpirun's to notice. One that is only stopped is waited for. */
-static int
-await(struct flitway_request **request)
-{
-	int status, arrived;
-
-	/* Another rank may need a message of ours before it can come. */
-	while ((status = flitway_wait(request, PROGRESS_INTERVAL_US)) == FLITWAY_PENDING)
-		PMPI_Iprobe(0, 0, session.silent, &arrived, MPI_STATUS_IGNORE);
-	return status;
-}
-
 int
 fw_mpi_finish(const struct fw_mpi_route *route, int status, struct flitway_request **request)
 {
+	int arrived;
+
 	atomic_fetch_add_explicit(&session.switched, 1, memory_order_relaxed);
-	if (status == FLITWAY_OK && await(request) == FLITWAY_OK)
-		return MPI_SUCCESS;
-	return fw_mpi_raise(route, code_of_last_error());
+	if (status == FLITWAY_OK) {
+		/* Another rank may need a message of ours before it can come. */
+		while ((status = flitway_wait(request, PROGRESS_INTERVAL_US)) == FLITWAY_PENDING)
+			PMPI_Iprobe(0, 0, session.silent, &arrived, MPI_STATUS_IGNORE);
+	}
+	return status == FLITWAY_OK ? MPI_SUCCESS : fw_mpi_raise(route, code_of_last_error());
 }

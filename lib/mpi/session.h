@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
- * The inside of libflitway-mpi.so. Whether a call goes through the switch may depend only on what
- * the MPI standard makes equal on all of its ranks, or one of them would wait for ever.
+ * The inside of libflitway-mpi.so, for any thread that calls MPI. Whether a call goes through the
+ * switch may depend only on what the MPI standard makes equal on all of its ranks, or one of them
+ * would wait for ever.
  */
 #pragma once
 

@@ -130,7 +130,7 @@ overfill(const struct team *team, struct recipe recipe)
 	struct trial *trials[FW_MAX_COLLECTIVES + 2];
 	const uint32_t last = FW_COUNT(trials) - 1;
 
-	rig_meet(team);
+	team = rig_meet(rig_team(team->rig, NULL, RANKS));
 	for (uint32_t index = 0; index <= last; index++) {
 		trials[index] = impatient_trial(team, &recipe);
 		for (uint32_t rank = 0; rank < RANKS; rank++) {

@@ -21,7 +21,7 @@ fw_collective_signature(const struct fw_group *group, const struct fw_collective
 	} else if (fw_collective_reduces(type)) {
 		signature.count = collective->count;
 		signature.dtype = reduction->dtype;
-		signature.op = FW_MIN((unsigned int)reduction->op, FW_REDUCE_OPS);
+		signature.op = reduction->op;
 		signature.rounding = FW_MIN((unsigned int)reduction->rounding, FW_ROUNDINGS);
 		signature.seed = reduction->rounding == FW_ROUND_STOCHASTIC ? reduction->seed : 0;
 	} else if (type != FW_BARRIER) {
@@ -53,15 +53,22 @@ fw_collective_check(const struct fw_group *group, const struct fw_collective *co
 		    struct fw_error *error)
 {
 	const enum fw_collective_type type = collective->type;
+	const struct fw_reduction *reduction = &collective->reduction;
 	struct fw_signature signature;
 	const char *fault;
 
-	if ((unsigned int)type >= FW_COLLECTIVE_TYPES ||
-	    (unsigned int)collective->reduction.dtype >= FW_DTYPES || collective->vc >= FW_CHANNELS)
-		return fw_fail(error, "unknown collective, type or channel");
+	if ((unsigned int)type >= FW_COLLECTIVE_TYPES || collective->vc >= FW_CHANNELS)
+		return fw_fail(error, "unknown collective or channel");
 	if ((type == FW_REDUCE || type == FW_BROADCAST) && collective->root >= group->size)
-		return fw_fail(error, "the root is %u, but the group has %u members",
-			       collective->root, group->size);
+		return fw_fail(error, "root %d is not among the group's %u ranks",
+			       (int)collective->root, group->size);
+	if ((unsigned int)reduction->dtype >= FW_DTYPES)
+		return fw_fail(error, "there is no type %d", (int)reduction->dtype);
+	if ((unsigned int)reduction->op >= FW_REDUCE_OPS)
+		return fw_fail(error, "there is no operation %d", (int)reduction->op);
+	if (fw_collective_reduces(type) && !fw_op_applies(reduction->dtype, reduction->op))
+		return fw_fail(error, "%s does not apply to %s", fw_reduce_op_names[reduction->op],
+			       fw_dtype_names[reduction->dtype]);
 	if (fw_collective_is_primitive(type) && !fw_group_has_engine(group))
 		return fw_fail(
 			error,

@@ -4,9 +4,6 @@
 
 #include "inc/member/group.h"
 
-int fw_collective_check(const struct fw_group *group, const struct fw_collective *collective,
-			struct fw_error *error);
-
-/* What the members compare, of a collective that has passed that check. */
+/* What the members compare, of a collective that has passed fw_collective_check(). */
 struct fw_signature fw_collective_signature(const struct fw_group *group,
 					    const struct fw_collective *collective);

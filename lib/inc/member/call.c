@@ -41,42 +41,38 @@ struct fw_letter *
 fw_call_post(struct fw_call *call, enum fw_message_kind kind, uint16_t peer)
 {
 	const struct fw_collective *collective = call->collective;
-	struct fw_letter *letter = fw_member_post(call->member, peer, collective->vc);
-	const uint32_t handle = call->stripes[0].handle;
+	struct fw_letter *letter =
+		fw_group_post(call->group, kind, call->key, peer, collective->vc);
+	struct fw_message *message = &letter->message;
 
+	message->outcome = collective->outcome;
+	message->culprit = fw_call_failed_id(call);
+	message->handle = call->stripes[0].handle;
+	message->number = call->number;
+	message->signature = call->signature;
+	message->mismatch = collective->mismatch;
 	/* Nobody waits for the answer to the last word of a call. */
 	if (!call->over) {
-		letter->handle = handle;
+		letter->handle = message->handle;
 		letter->timeout = collective->timeout;
 	}
-	letter->message = (struct fw_message){
-		.kind = kind,
-		.outcome = collective->outcome,
-		.culprit = fw_call_failed_id(call),
-		.handle = handle,
-		.key = call->key,
-		.group = call->group->name,
-		.number = call->number,
-		.signature = call->signature,
-		.mismatch = collective->mismatch,
-	};
 	return letter;
 }
 
 static bool
 may_begin(const struct fw_call *call)
 {
-	FW_FOREACH_CALL(other, call->group->history) {
+	FW_FOREACH_CALL(other, call->group) {
 		if (other->number + FW_DONE_CALLS <= call->number)
 			return false;
 	}
-	return call->group->history->generation.is_running;
+	return call->group->generation.is_running;
 }
 
 bool
 fw_call_begin(struct fw_call *call)
 {
-	const struct fw_generation *generation = &call->group->history->generation;
+	const struct fw_generation *generation = &call->group->generation;
 	/* Primitives are of no generation. */
 	const bool is_numbered = !fw_collective_is_primitive(call->signature.type);
 
@@ -104,9 +100,9 @@ fw_call_end(struct fw_call *call, enum fw_outcome outcome, uint32_t culprit)
 	collective->outcome = outcome;
 	collective->culprit = culprit == FW_NONE ? FW_NONE : fw_group_rank_of(call->group, culprit);
 	if (!fw_collective_is_primitive(collective->type))
-		fw_history_record(call->group->history, call->number,
-				  outcome == FW_BUSY ? FW_MISSING : outcome,
-				  fw_call_failed_id(call), &collective->mismatch);
+		fw_group_record(call->group, call->number,
+				outcome == FW_BUSY ? FW_MISSING : outcome, fw_call_failed_id(call),
+				&collective->mismatch);
 }
 
 void
@@ -129,7 +125,7 @@ fw_call_fail(struct fw_call *call, enum fw_outcome outcome, uint32_t culprit)
 	if (call->ops != NULL) {
 		call->ops->give_up(call);
 	} else if (outcome == FW_CANCELLED) {
-		call->key = fw_call_key(call->group->history->generation.name, call->number);
+		call->key = fw_call_key(call->group->generation.name, call->number);
 		fw_call_abort(call);
 	}
 }

@@ -35,7 +35,7 @@ miss_message(struct fw_call *call, const struct fw_completion *completion)
 		ring->ready_again_at = ring->missed_at = now;
 	else if (completion->issued_at < ring->missed_at)
 		ring->ready_again_at = now;
-	else if (call->group->history->is_repeating && !call->is_touched)
+	else if (call->group->is_repeating && !call->is_touched)
 		ring->ready_again_at = FW_MIN(ring->ready_again_at, now + pause + 1);
 	else
 		fw_call_fail(call, FW_MISSING, peer);

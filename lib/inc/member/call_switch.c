@@ -18,7 +18,7 @@ start(struct fw_call *call)
 	const struct fw_group *group = call->group;
 	const bool is_primitive = fw_collective_is_primitive(call->signature.type);
 
-	call->group->history->may_be_asked = true;
+	call->group->may_be_asked = true;
 	call->operands = (struct fw_atomic_operands){call->collective->atomic.value,
 						     call->collective->atomic.compare};
 	call->stripe_count = call->stripes_left =
@@ -29,8 +29,8 @@ start(struct fw_call *call)
 
 		call->stripes[index] = (struct fw_stripe){
 			.plane = index,
-			.course =
-				&group->history->courses[is_primitive ? group->plane_count : index],
+			.course = &call->group->planes[is_primitive ? group->plane_count : index]
+					   .course,
 			.first_byte = first,
 			.bytes = FW_MIN(end, call->part_bytes) - first,
 			.route = group->planes[index].last,

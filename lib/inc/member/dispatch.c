@@ -9,9 +9,9 @@
 #define MOST_EARLY (FW_MAX_COLLECTIVES * FW_MAX_ACCELERATORS)
 
 static struct fw_call *
-find_call(const struct fw_history *history, uint64_t number)
+find_call(const struct fw_group *group, uint64_t number)
 {
-	FW_FOREACH_CALL(call, history) {
+	FW_FOREACH_CALL(call, group) {
 		if (call->number == number)
 			return call;
 	}
@@ -19,40 +19,35 @@ find_call(const struct fw_history *history, uint64_t number)
 }
 
 static struct fw_message *
-post_verdict(struct fw_member *member, const struct fw_letter *question)
+post_verdict(const struct fw_group *group, const struct fw_letter *question)
 {
-	struct fw_letter *letter = fw_member_post(member, question->peer, question->vc);
+	struct fw_letter *letter = fw_group_post(group, FW_MESSAGE_VERDICT, question->message.key,
+						 question->peer, question->vc);
 
 	if (question->port != FW_NO_PORT)
-		fw_letter_to_engine(member, letter, question->port);
-	letter->message = (struct fw_message){
-		.kind = FW_MESSAGE_VERDICT,
-		.key = question->message.key,
-		.group = question->message.group,
-		.number = question->message.number,
-		.ballot = question->message.ballot,
-	};
+		fw_letter_to_engine(group->member, letter, question->port);
+	letter->message.number = question->message.number;
+	letter->message.ballot = question->message.ballot;
 	return &letter->message;
 }
 
 static void
-take_summons(struct fw_history *history, const struct fw_letter *letter)
+take_summons(struct fw_group *group, const struct fw_letter *letter)
 {
 	const struct fw_message *summons = &letter->message;
-	struct fw_call *call = find_call(history, summons->number);
+	struct fw_call *call = find_call(group, summons->number);
 	struct fw_stripe *stripe = NULL;
 	struct fw_course *course;
 	uint32_t ballot;
 
-	if (summons->stripe + 1U >= history->course_count)
+	if (summons->stripe >= group->plane_count)
 		return;
-	course = &history->courses[summons->stripe];
-	fw_course_adopt(course, summons->ballot, history->node->now);
+	course = &group->planes[summons->stripe].course;
+	fw_course_adopt(course, summons->ballot, group->node->now);
 	course->last_resort |=
 		course->ballot == summons->ballot && (summons->flags & FW_FLAG_LAST_RESORT);
-	if (call == NULL && summons->number < history->calls) {
-		fw_history_recall(history, letter->message.number,
-				  post_verdict(history->member, letter));
+	if (call == NULL && summons->number < group->calls) {
+		fw_group_recall(group, letter->message.number, post_verdict(group, letter));
 		return;
 	}
 	if (call != NULL && call->ops == &fw_switch_call && summons->stripe < call->stripe_count)
@@ -60,11 +55,11 @@ take_summons(struct fw_history *history, const struct fw_letter *letter)
 	ballot = stripe != NULL && stripe->state == FW_STRIPE_JOINED ? stripe->route.ballot
 								     : course->ballot;
 	if (stripe != NULL && stripe->state == FW_STRIPE_ENDED) {
-		post_verdict(history->member, letter)->outcome = FW_DONE;
+		post_verdict(group, letter)->outcome = FW_DONE;
 	} else if (fw_ballot_is_later(summons->ballot, ballot)) {
 		fw_stripe_move(call, stripe);
 	} else if (ballot != summons->ballot) {
-		struct fw_message *verdict = post_verdict(history->member, letter);
+		struct fw_message *verdict = post_verdict(group, letter);
 
 		verdict->outcome = FW_LOST;
 		verdict->ballot = ballot;
@@ -72,10 +67,10 @@ take_summons(struct fw_history *history, const struct fw_letter *letter)
 }
 
 static void
-take_farewell(struct fw_history *history, const struct fw_letter *letter)
+take_farewell(struct fw_group *group, const struct fw_letter *letter)
 {
-	fw_id_set_add(&history->departed, letter->peer);
-	FW_FOREACH_CALL(call, history) {
+	fw_id_set_add(&group->departed, letter->peer);
+	FW_FOREACH_CALL(call, group) {
 		if (call->ops == &fw_switch_call &&
 		    fw_done_calls_have(letter->message.standing.done, call->number))
 			fw_switch_call_conclude(call);
@@ -85,11 +80,11 @@ take_farewell(struct fw_history *history, const struct fw_letter *letter)
 /* On a ring, some may finish a call that fails for others. Their next one would lack the same
  * member. */
 static void
-fail_next_call(const struct fw_history *history, const struct fw_message *abort)
+fail_next_call(const struct fw_group *group, const struct fw_message *abort)
 {
-	struct fw_call *call = find_call(history, abort->number + 1);
+	struct fw_call *call = find_call(group, abort->number + 1);
 
-	if (call != NULL && call->ops == &fw_ring_call && history->done.before == call->number)
+	if (call != NULL && call->ops == &fw_ring_call && group->done.before == call->number)
 		fw_call_fail(call, FW_MISSING, abort->culprit);
 }
 
@@ -115,27 +110,26 @@ take_for_call(struct fw_call *call, const struct fw_letter *letter)
 
 /* False if its call has yet to begin. */
 static bool
-take_from_member(const struct fw_history *history, const struct fw_letter *letter)
+take_from_member(const struct fw_group *group, const struct fw_letter *letter)
 {
 	const struct fw_message *message = &letter->message;
-	struct fw_call *call = find_call(history, message->number);
+	struct fw_call *call = find_call(group, message->number);
 
 	if (call != NULL && (call->ops != NULL || message->kind == FW_MESSAGE_ABORT))
 		take_for_call(call, letter);
-	else if (call != NULL || message->number >= history->calls)
+	else if (call != NULL || message->number >= group->calls)
 		return message->kind == FW_MESSAGE_VERDICT || message->kind == FW_MESSAGE_PROBE;
 	else if (message->kind == FW_MESSAGE_READY || message->kind == FW_MESSAGE_PROBE)
-		fw_history_recall(history, letter->message.number,
-				  post_verdict(history->member, letter));
+		fw_group_recall(group, letter->message.number, post_verdict(group, letter));
 	else if (message->kind == FW_MESSAGE_ABORT && message->outcome == FW_MISSING)
-		fail_next_call(history, message);
+		fail_next_call(group, message);
 	return true;
 }
 
 static bool
-is_of_generation(const struct fw_history *history, const struct fw_message *message)
+is_of_generation(const struct fw_group *group, const struct fw_message *message)
 {
-	const uint64_t key = fw_call_key(history->generation.name, message->number);
+	const uint64_t key = fw_call_key(group->generation.name, message->number);
 
 	return message->key == (message->kind == FW_MESSAGE_SUMMONS
 					? fw_attempt_key(key, message->stripe, message->ballot)
@@ -147,21 +141,20 @@ static bool
 take_numbered(struct fw_member *member, const struct fw_letter *letter)
 {
 	const struct fw_message *message = &letter->message;
-	struct fw_history *history = fw_history_find(member->histories, message->group);
+	struct fw_group *group = fw_group_find(member, message->group);
 
 	/* It may be of the generation whose view is on its way here. */
-	if (history == NULL ||
-	    (!history->generation.is_running &&
-	     (message->kind != FW_MESSAGE_ABORT || !is_of_generation(history, message))))
+	if (group == NULL || (!group->generation.is_running && (message->kind != FW_MESSAGE_ABORT ||
+								!is_of_generation(group, message))))
 		return message->kind == FW_MESSAGE_PROBE;
-	if (!is_of_generation(history, message) || !fw_id_set_has(&history->members, letter->peer))
+	if (!is_of_generation(group, message) || !fw_id_set_has(&group->members, letter->peer))
 		return true;
 	if (message->kind == FW_MESSAGE_SUMMONS)
-		take_summons(history, letter);
+		take_summons(group, letter);
 	else if (message->kind == FW_MESSAGE_FAREWELL)
-		take_farewell(history, letter);
+		take_farewell(group, letter);
 	else
-		return take_from_member(history, letter);
+		return take_from_member(group, letter);
 	return true;
 }
 
@@ -176,16 +169,16 @@ fw_member_dispatch(struct fw_member *member, const struct fw_letter *letter)
 }
 
 void
-fw_dispatch_early(const struct fw_history *history)
+fw_dispatch_early(const struct fw_group *group)
 {
-	struct fw_fifo *early = &history->member->early;
+	struct fw_fifo *early = &group->member->early;
 
 	for (uint32_t left = early->count; left > 0; left--) {
 		const struct fw_letter letter = *(struct fw_letter *)fw_fifo_at(early, 0);
 
 		fw_fifo_drop(early, 1);
-		if (letter.message.group == history->name)
-			fw_member_dispatch(history->member, &letter);
+		if (letter.message.group == group->name)
+			fw_member_dispatch(group->member, &letter);
 		else
 			*(struct fw_letter *)fw_fifo_push(early) = letter;
 	}
@@ -194,23 +187,15 @@ fw_dispatch_early(const struct fw_history *history)
 void
 fw_member_take_leave(struct fw_member *member)
 {
-	const uint16_t own = member->accelerator->node.config->id;
+	for (const struct fw_group *group = member->groups; group != NULL; group = group->next) {
+		const uint64_t key = fw_call_key(group->generation.name, 0);
 
-	for (const struct fw_history *history = member->histories; history != NULL;
-	     history = history->next) {
-		if (!history->may_be_asked || !history->has_succeeded)
+		if (!group->may_be_asked || !group->has_succeeded)
 			continue;
-		for (uint32_t id = 0; (id = fw_id_set_next(&history->members, id)) != FW_NONE;
-		     id++) {
-			struct fw_message *farewell;
-
-			if (id == own || fw_id_set_has(&history->departed, id))
-				continue;
-			farewell = &fw_member_post(member, id, 0)->message;
-			farewell->kind = FW_MESSAGE_FAREWELL;
-			farewell->key = fw_call_key(history->generation.name, 0);
-			farewell->group = history->name;
-			farewell->standing.done = history->done;
+		for (uint32_t id = 0; (id = fw_id_set_next(&group->members, id)) != FW_NONE; id++) {
+			if (id != group->node->config->id && !fw_id_set_has(&group->departed, id))
+				fw_group_post(group, FW_MESSAGE_FAREWELL, key, id, 0)
+					->message.standing.done = group->done;
 		}
 	}
 }

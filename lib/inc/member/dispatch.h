@@ -11,4 +11,4 @@
 void fw_member_dispatch(struct fw_member *member, const struct fw_letter *letter);
 
 /* Takes up the messages of a group that came before their call or their generation. */
-void fw_dispatch_early(const struct fw_history *history);
+void fw_dispatch_early(const struct fw_group *group);

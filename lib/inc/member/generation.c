@@ -18,15 +18,15 @@ struct fw_report {
 };
 
 static uint16_t
-leader_of(const struct fw_history *history)
+leader_of(const struct fw_group *group)
 {
-	return fw_id_set_next(&history->members, 0);
+	return fw_id_set_next(&group->members, 0);
 }
 
 static struct fw_report *
-report_of(const struct fw_history *history, uint16_t id)
+report_of(const struct fw_group *group, uint16_t id)
 {
-	return &history->generation.reports[fw_id_set_position(&history->members, id)];
+	return &group->generation.reports[fw_id_set_position(&group->members, id)];
 }
 
 static uint64_t
@@ -36,31 +36,28 @@ draw_token(struct fw_member *member)
 }
 
 static struct fw_message *
-post(struct fw_history *history, enum fw_message_kind kind, uint16_t peer, struct fw_nonce nonce)
+post(struct fw_group *group, enum fw_message_kind kind, uint16_t peer, struct fw_nonce nonce)
 {
-	struct fw_letter *letter = fw_member_post(history->member, peer, history->vc);
+	struct fw_letter *letter =
+		fw_group_post(group, kind, group->generation.token, peer, group->vc);
 
-	fw_id_set_add(&history->generation.unanswered, peer);
-	letter->handle = history->serial;
-	letter->message = (struct fw_message){
-		.kind = kind,
-		.key = history->generation.token,
-		.group = history->name,
-	};
+	fw_id_set_add(&group->generation.unanswered, peer);
+	letter->handle = group->serial;
 	letter->message.nonce = nonce;
 	return &letter->message;
 }
 
 /* The number that the group's next call would get, after those in the backlog. */
 static uint64_t
-next_to_submit(const struct fw_history *history)
+next_to_submit(const struct fw_group *group)
 {
-	uint64_t number = history->calls;
+	uint64_t number = group->calls;
 
-	for (uint32_t index = 0; index < history->member->backlog.count; index++) {
-		const struct fw_submission *waiting = fw_fifo_at(&history->member->backlog, index);
+	for (uint32_t index = 0; index < group->member->backlog.count; index++) {
+		const struct fw_submission *waiting = fw_fifo_at(&group->member->backlog, index);
 
-		number += fw_is_numbered_in(history, waiting->group, waiting->collective);
+		number += waiting->group == group &&
+			  !fw_collective_is_primitive(waiting->collective->type);
 	}
 	return number;
 }
@@ -71,15 +68,15 @@ next_to_submit(const struct fw_history *history)
  * to it, a new incarnation is only late.
  */
 static uint64_t
-resume_at(const struct fw_history *history)
+resume_at(const struct fw_group *group)
 {
-	uint64_t first = FW_MAX(history->failed_before, history->generation.resume_at);
+	uint64_t first = FW_MAX(group->failed_before, group->generation.resume_at);
 
-	if (!history->has_succeeded)
-		return history->first_call;
-	if (!history->is_repeating)
-		return FW_MAX(first, next_to_submit(history));
-	FW_FOREACH_CALL(call, history) {
+	if (!group->has_succeeded)
+		return group->first_call;
+	if (!group->is_repeating)
+		return FW_MAX(first, next_to_submit(group));
+	FW_FOREACH_CALL(call, group) {
 		if (call->is_touched)
 			first = FW_MAX(first, call->number + 1);
 	}
@@ -87,17 +84,16 @@ resume_at(const struct fw_history *history)
 }
 
 static struct fw_standing
-own_standing(const struct fw_history *history)
+own_standing(const struct fw_group *group)
 {
 	struct fw_standing standing = {
-		.done = history->done,
-		.may_be_done_before =
-			history->generation.name == 0 ? UINT64_MAX : history->done.before,
-		.resume_at = resume_at(history),
-		.successes = history->successes,
+		.done = group->done,
+		.may_be_done_before = group->generation.name == 0 ? UINT64_MAX : group->done.before,
+		.resume_at = resume_at(group),
+		.successes = group->successes,
 	};
 
-	FW_FOREACH_CALL(call, history) {
+	FW_FOREACH_CALL(call, group) {
 		if (call->may_be_done)
 			standing.may_be_done_before =
 				FW_MAX(standing.may_be_done_before, call->number + 1);
@@ -106,27 +102,27 @@ own_standing(const struct fw_history *history)
 }
 
 static void
-say_status(struct fw_history *history, uint8_t flags)
+say_status(struct fw_group *group, uint8_t flags)
 {
 	struct fw_message *status =
-		post(history, FW_MESSAGE_STATUS, leader_of(history), history->generation.nonce);
+		post(group, FW_MESSAGE_STATUS, leader_of(group), group->generation.nonce);
 
-	status->flags = flags | (history->generation.is_running ? 0 : FW_FLAG_STOP);
-	status->standing = own_standing(history);
+	status->flags = flags | (group->generation.is_running ? 0 : FW_FLAG_STOP);
+	status->standing = own_standing(group);
 }
 
 static void
-stop(struct fw_history *history)
+stop(struct fw_group *group)
 {
-	struct fw_generation *generation = &history->generation;
+	struct fw_generation *generation = &group->generation;
 
 	if (!generation->is_running)
 		return;
 	generation->is_running = false;
-	generation->awaited = leader_of(history);
+	generation->awaited = leader_of(group);
 	generation->ask_at = generation->pause = 0;
 	generation->cut_off_since = FW_NEVER;
-	FW_FOREACH_CALL(call, history) {
+	FW_FOREACH_CALL(call, group) {
 		if (call->ops != NULL)
 			call->may_be_done = call->ops->stop(call);
 		fw_call_reset(call);
@@ -134,35 +130,34 @@ stop(struct fw_history *history)
 }
 
 static void
-resume_calls(struct fw_history *history, const struct fw_standing *view)
+resume_calls(struct fw_group *group, const struct fw_standing *view)
 {
-	FW_FOREACH_CALL(call, history) {
+	FW_FOREACH_CALL(call, group) {
 		if (call->may_be_done && fw_done_calls_have(view->done, call->number))
 			fw_call_end(call, FW_DONE, FW_NONE);
 	}
-	FW_FOREACH_CALL(call, history) {
+	FW_FOREACH_CALL(call, group) {
 		call->may_be_done = false;
 		if (call->is_touched || call->number < view->resume_at)
-			fw_call_end(call, FW_MISSING, history->generation.newcomer);
+			fw_call_end(call, FW_MISSING, group->generation.newcomer);
 	}
-	fw_done_calls_add(&history->done, view->done);
-	history->successes = FW_MAX(history->successes, view->successes);
-	history->departed = (struct fw_id_set){0};
-	fw_history_summon(history);
-	fw_dispatch_early(history);
+	fw_done_calls_add(&group->done, view->done);
+	group->successes = FW_MAX(group->successes, view->successes);
+	group->departed = (struct fw_id_set){0};
+	fw_group_summon(group);
+	fw_dispatch_early(group);
 }
 
 static void
-install(struct fw_history *history, uint64_t name, uint16_t newcomer,
-	const struct fw_standing *view)
+install(struct fw_group *group, uint64_t name, uint16_t newcomer, const struct fw_standing *view)
 {
-	struct fw_generation *generation = &history->generation;
+	struct fw_generation *generation = &group->generation;
 
 	/* Members that live on keep their numbers, and a new incarnation starts where they go on.
 	 */
 	if (generation->name == 0) {
-		fw_history_shift(history, view->resume_at);
-		FW_FOREACH_CALL(call, history)
+		fw_group_shift(group, view->resume_at);
+		FW_FOREACH_CALL(call, group)
 			call->number = fw_shifted_number(call->number, view->resume_at);
 	}
 	generation->name = name;
@@ -170,45 +165,44 @@ install(struct fw_history *history, uint64_t name, uint16_t newcomer,
 	generation->nonce.serial++;
 	generation->resume_at = view->resume_at;
 	generation->newcomer = newcomer;
-	resume_calls(history, view);
+	resume_calls(group, view);
 }
 
 static void
-fail_calls(const struct fw_history *history, enum fw_outcome outcome, uint32_t culprit)
+fail_calls(const struct fw_group *group, enum fw_outcome outcome, uint32_t culprit)
 {
-	FW_FOREACH_CALL(call, history)
+	FW_FOREACH_CALL(call, group)
 		fw_call_fail(call, outcome, culprit);
 }
 
 /* The leader's side. */
 
 static void
-query(struct fw_history *history, uint16_t peer, struct fw_nonce nonce)
+query(struct fw_group *group, uint16_t peer, struct fw_nonce nonce)
 {
-	post(history, FW_MESSAGE_QUERY, peer, nonce)->flags =
-		history->generation.is_collecting ? FW_FLAG_STOP : 0;
+	post(group, FW_MESSAGE_QUERY, peer, nonce)->flags =
+		group->generation.is_collecting ? FW_FLAG_STOP : 0;
 }
 
 static void
-query_the_rest(struct fw_history *history)
+query_the_rest(struct fw_group *group)
 {
-	for (uint32_t id = leader_of(history);
-	     (id = fw_id_set_next(&history->members, id + 1)) != FW_NONE;) {
-		if (!report_of(history, id)->is_in &&
-		    !fw_id_set_has(&history->generation.unanswered, id))
-			query(history, id, report_of(history, id)->nonce);
+	for (uint32_t id = leader_of(group);
+	     (id = fw_id_set_next(&group->members, id + 1)) != FW_NONE;) {
+		if (!report_of(group, id)->is_in &&
+		    !fw_id_set_has(&group->generation.unanswered, id))
+			query(group, id, report_of(group, id)->nonce);
 	}
 }
 
 static void
-send_view(struct fw_history *history, uint16_t peer, uint64_t name)
+send_view(struct fw_group *group, uint16_t peer, uint64_t name)
 {
-	struct fw_message *view =
-		post(history, FW_MESSAGE_VIEW, peer, report_of(history, peer)->nonce);
+	struct fw_message *view = post(group, FW_MESSAGE_VIEW, peer, report_of(group, peer)->nonce);
 
 	view->key = name;
-	view->culprit = history->generation.newcomer;
-	view->standing = history->generation.merged;
+	view->culprit = group->generation.newcomer;
+	view->standing = group->generation.merged;
 }
 
 static void
@@ -226,47 +220,47 @@ merge(struct fw_generation *generation, const struct fw_standing *standing, uint
 }
 
 static void
-finish_round(struct fw_history *history)
+finish_round(struct fw_group *group)
 {
-	struct fw_generation *generation = &history->generation;
+	struct fw_generation *generation = &group->generation;
 	struct fw_standing *merged = &generation->merged;
-	const struct fw_standing own = own_standing(history);
+	const struct fw_standing own = own_standing(group);
 	const uint64_t name = generation->token;
 
-	merge(generation, &own, leader_of(history));
+	merge(generation, &own, leader_of(group));
 	/* If a call has succeeded at some and must fail at others, the next fails at all. */
 	merged->resume_at =
 		FW_MAX(merged->resume_at,
 		       merged->done.before + (merged->may_be_done_before < merged->done.before));
 	generation->is_collecting = false;
-	generation->token = draw_token(history->member);
-	for (uint32_t id = leader_of(history);
-	     (id = fw_id_set_next(&history->members, id + 1)) != FW_NONE;)
-		send_view(history, id, name);
-	install(history, name, generation->newcomer, merged);
+	generation->token = draw_token(group->member);
+	for (uint32_t id = leader_of(group);
+	     (id = fw_id_set_next(&group->members, id + 1)) != FW_NONE;)
+		send_view(group, id, name);
+	install(group, name, generation->newcomer, merged);
 }
 
 static void
-note_awaited(struct fw_history *history)
+note_awaited(struct fw_group *group)
 {
-	uint32_t id = history->generation.awaited;
+	uint32_t id = group->generation.awaited;
 
-	while (id == leader_of(history) || report_of(history, id)->is_in)
-		id = fw_id_set_next(&history->members, id + 1);
-	history->generation.awaited = id;
+	while (id == leader_of(group) || report_of(group, id)->is_in)
+		id = fw_id_set_next(&group->members, id + 1);
+	group->generation.awaited = id;
 }
 
 static void
-begin_round(struct fw_history *history)
+begin_round(struct fw_group *group)
 {
-	struct fw_generation *generation = &history->generation;
-	const uint32_t count = fw_id_set_count(&history->members);
+	struct fw_generation *generation = &group->generation;
+	const uint32_t count = fw_id_set_count(&group->members);
 
 	if (generation->reports == NULL) {
 		generation->reports = fw_calloc(count, sizeof(*generation->reports));
-		generation->token = draw_token(history->member);
+		generation->token = draw_token(group->member);
 	}
-	stop(history);
+	stop(group);
 	generation->is_collecting = true;
 	generation->refusal = FW_DONE;
 	generation->reports_left = count - 1;
@@ -275,191 +269,189 @@ begin_round(struct fw_history *history)
 	for (uint32_t position = 0; position < count; position++)
 		generation->reports[position].is_in = false;
 	if (count == 1) {
-		finish_round(history);
+		finish_round(group);
 		return;
 	}
-	note_awaited(history);
-	query_the_rest(history);
+	note_awaited(group);
+	query_the_rest(group);
 }
 
 static void
-take_report(struct fw_history *history, const struct fw_message *status, uint16_t src)
+take_report(struct fw_group *group, const struct fw_message *status, uint16_t src)
 {
-	struct fw_generation *generation = &history->generation;
-	struct fw_report *report = report_of(history, src);
+	struct fw_generation *generation = &group->generation;
+	struct fw_report *report = report_of(group, src);
 
 	generation->reports_left -= !report->is_in;
 	*report = (struct fw_report){status->nonce, true};
 	merge(generation, &status->standing, src);
 	if (generation->reports_left == 0)
-		finish_round(history);
+		finish_round(group);
 	else
-		note_awaited(history);
+		note_awaited(group);
 }
 
 static void
-ask(struct fw_history *history, fw_time timeout)
+ask(struct fw_group *group, fw_time timeout)
 {
-	struct fw_generation *generation = &history->generation;
+	struct fw_generation *generation = &group->generation;
 	const fw_time pause = FW_MAX(2 * generation->pause,
-				     FIRST_PAUSE * (history->node->links[0].clock.round_trip + 1));
+				     FIRST_PAUSE * (group->node->links[0].clock.round_trip + 1));
 
 	generation->pause = FW_MIN(pause, FW_MIN(LONGEST_PAUSE, timeout / LEAST_ASKS + 1));
-	generation->ask_at = history->node->now + generation->pause;
+	generation->ask_at = group->node->now + generation->pause;
 	if (generation->is_collecting)
-		query_the_rest(history);
-	else if (leader_of(history) == history->node->config->id)
-		begin_round(history);
-	else if (fw_id_set_has(&generation->unanswered, leader_of(history)))
-		generation->awaited = leader_of(history);
+		query_the_rest(group);
+	else if (leader_of(group) == group->node->config->id)
+		begin_round(group);
+	else if (fw_id_set_has(&generation->unanswered, leader_of(group)))
+		generation->awaited = leader_of(group);
 	else
-		say_status(history, FW_FLAG_WAITS);
+		say_status(group, FW_FLAG_WAITS);
 }
 
 void
-fw_group_announce(const struct fw_group *group)
+fw_group_announce(struct fw_group *group)
 {
-	struct fw_history *history = group->history;
-
-	if (history->generation.name != 0)
+	if (group->generation.name != 0)
 		return;
-	if (leader_of(history) == history->node->config->id)
-		begin_round(history);
+	if (leader_of(group) == group->node->config->id)
+		begin_round(group);
 	else
-		say_status(history, 0);
+		say_status(group, 0);
 }
 
 /* A member that waits is told for whom, and keeps the leader asking. */
 static void
-answer_wait(struct fw_history *history, const struct fw_message *status, uint16_t src)
+answer_wait(struct fw_group *group, const struct fw_message *status, uint16_t src)
 {
-	struct fw_generation *generation = &history->generation;
-	struct fw_message *pending = post(history, FW_MESSAGE_PENDING, src, status->nonce);
+	struct fw_generation *generation = &group->generation;
+	struct fw_message *pending = post(group, FW_MESSAGE_PENDING, src, status->nonce);
 
 	pending->culprit = generation->awaited;
 	pending->outcome = generation->refusal;
-	if (generation->ask_at <= history->node->now)
-		ask(history, FW_NEVER);
+	if (generation->ask_at <= group->node->now)
+		ask(group, FW_NEVER);
 }
 
 static void
-take_status(struct fw_history *history, const struct fw_message *status, uint16_t src)
+take_status(struct fw_group *group, const struct fw_message *status, uint16_t src)
 {
-	struct fw_generation *generation = &history->generation;
+	struct fw_generation *generation = &group->generation;
 	const bool is_stopped = status->flags & FW_FLAG_STOP;
 	const struct fw_report *report;
 	bool is_known;
 
 	if (generation->reports == NULL)
-		begin_round(history);
-	report = report_of(history, src);
+		begin_round(group);
+	report = report_of(group, src);
 	is_known = report->nonce.incarnation == status->nonce.incarnation;
 	if ((is_known && status->nonce.serial < report->nonce.serial) ||
 	    (!is_stopped && !generation->is_collecting))
 		return;
 	if (is_known && status->nonce.serial == report->nonce.serial &&
 	    !generation->is_collecting) {
-		send_view(history, src, generation->name);
+		send_view(group, src, generation->name);
 	} else if (status->key != generation->token || !is_stopped) {
-		query(history, src, status->nonce);
+		query(group, src, status->nonce);
 	} else {
 		if (!generation->is_collecting)
-			begin_round(history);
-		take_report(history, status, src);
+			begin_round(group);
+		take_report(group, status, src);
 		if (generation->is_collecting && (status->flags & FW_FLAG_WAITS))
-			answer_wait(history, status, src);
+			answer_wait(group, status, src);
 	}
 }
 
 /* The other members' side. */
 
 static void
-take_from_leader(struct fw_history *history, const struct fw_message *message)
+take_from_leader(struct fw_group *group, const struct fw_message *message)
 {
-	struct fw_generation *generation = &history->generation;
+	struct fw_generation *generation = &group->generation;
 	const bool is_fresh =
 		memcmp(&message->nonce, &generation->nonce, sizeof(message->nonce)) == 0;
 
 	if (message->kind == FW_MESSAGE_QUERY) {
 		if (is_fresh && (message->flags & FW_FLAG_STOP))
-			stop(history);
+			stop(group);
 		/* So only a view that rests on its latest report will do. */
 		generation->nonce.serial += message->key != generation->token;
 		generation->token = message->key;
-		say_status(history, 0);
+		say_status(group, 0);
 	} else if (!is_fresh || generation->is_running) {
 		return;
 	} else if (message->kind == FW_MESSAGE_VIEW) {
-		install(history, message->key, message->culprit, &message->standing);
+		install(group, message->key, message->culprit, &message->standing);
 	} else {
 		generation->awaited = message->culprit;
 		if (message->outcome != FW_DONE)
-			fail_calls(history, message->outcome, message->culprit);
+			fail_calls(group, message->outcome, message->culprit);
 	}
 }
 
 void
 fw_generation_hear(struct fw_member *member, const struct fw_letter *letter)
 {
-	struct fw_history *history = fw_history_find(member->histories, letter->message.group);
+	struct fw_group *group = fw_group_find(member, letter->message.group);
 	const bool is_status = letter->message.kind == FW_MESSAGE_STATUS;
 
-	if (history == NULL || !fw_id_set_has(&history->members, letter->peer) ||
-	    leader_of(history) != (is_status ? history->node->config->id : letter->peer))
+	if (group == NULL || !fw_id_set_has(&group->members, letter->peer) ||
+	    leader_of(group) != (is_status ? group->node->config->id : letter->peer))
 		return;
-	history->vc = letter->vc;
+	group->vc = letter->vc;
 	if (is_status)
-		take_status(history, &letter->message, letter->peer);
+		take_status(group, &letter->message, letter->peer);
 	else
-		take_from_leader(history, &letter->message);
+		take_from_leader(group, &letter->message);
 }
 
 void
 fw_generation_complete(struct fw_member *member, const struct fw_completion *completion)
 {
-	struct fw_history *history = member->histories;
+	struct fw_group *group = member->groups;
 	const uint16_t peer = completion->dst;
 
-	while (history != NULL && history->serial != (uint32_t)completion->cookie)
-		history = history->next;
-	if (history == NULL)
+	while (group != NULL && group->serial != (uint32_t)completion->cookie)
+		group = group->next;
+	if (group == NULL)
 		return;
-	fw_id_set_remove(&history->generation.unanswered, peer);
-	if (history->generation.is_running)
+	fw_id_set_remove(&group->generation.unanswered, peer);
+	if (group->generation.is_running)
 		return;
-	if (completion->status != FW_STATUS_OK && peer == leader_of(history))
-		history->generation.awaited = peer;
+	if (completion->status != FW_STATUS_OK && peer == leader_of(group))
+		group->generation.awaited = peer;
 	if (completion->status == FW_STATUS_PROTECTION_VIOLATION)
-		fail_calls(history, FW_REFUSED, peer);
-	if (peer == history->generation.awaited)
-		history->generation.refusal =
+		fail_calls(group, FW_REFUSED, peer);
+	if (peer == group->generation.awaited)
+		group->generation.refusal =
 			completion->status == FW_STATUS_PROTECTION_VIOLATION ? FW_REFUSED : FW_DONE;
 }
 
 /* Returns when the lack of any link will have lasted for the outage. */
 static fw_time
-watch_links(struct fw_history *history)
+watch_links(struct fw_group *group)
 {
-	fw_time *since = &history->generation.cut_off_since;
+	fw_time *since = &group->generation.cut_off_since;
 
-	if (!fw_node_is_cut_off(history->node))
+	if (!fw_node_is_cut_off(group->node))
 		return *since = FW_NEVER;
-	*since = FW_MIN(*since, history->node->now);
-	if (history->node->now >= *since + history->node->pod->outage)
-		fail_calls(history, FW_NO_SWITCH, FW_NONE);
-	return *since + history->node->pod->outage;
+	*since = FW_MIN(*since, group->node->now);
+	if (group->node->now >= *since + group->pod->outage)
+		fail_calls(group, FW_NO_SWITCH, FW_NONE);
+	return *since + group->pod->outage;
 }
 
 fw_time
-fw_generation_seek(struct fw_history *history, fw_time timeout)
+fw_generation_seek(struct fw_group *group, fw_time timeout)
 {
-	struct fw_generation *generation = &history->generation;
+	struct fw_generation *generation = &group->generation;
 	fw_time due;
 
-	if (generation->ask_at <= history->node->now)
-		ask(history, timeout);
+	if (generation->ask_at <= group->node->now)
+		ask(group, timeout);
 	if (generation->is_running)
-		return history->node->now;
-	due = watch_links(history);
+		return group->node->now;
+	due = watch_links(group);
 	return FW_MIN(due, generation->ask_at);
 }

@@ -13,7 +13,7 @@
 #include "endpoint/accelerator.h"
 #include "inc/protocol.h"
 
-struct fw_history;
+struct fw_group;
 struct fw_letter;
 struct fw_member;
 struct fw_report;
@@ -39,7 +39,7 @@ struct fw_generation {
 };
 
 /* For a call that waits for a generation. It may end calls. Returns when it next must be called. */
-fw_time fw_generation_seek(struct fw_history *history, fw_time timeout);
+fw_time fw_generation_seek(struct fw_group *group, fw_time timeout);
 
 /* Takes a QUERY, STATUS, PENDING or VIEW. */
 void fw_generation_hear(struct fw_member *member, const struct fw_letter *letter);

@@ -1,87 +1,186 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* Creates and destroys a member's groups, on the accelerator's worker. */
+/*
+ * Creates and retires a member's groups, and records how their calls end, on the accelerator's
+ * worker.
+ */
 #include "inc/member/group.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 #include "base/alloc.h"
 #include "inc/member/planes.h"
 #include "inc/member/private.h"
 
-static int
-add_members(struct fw_group *group, const uint16_t *ids, uint16_t own, struct fw_error *error)
-{
-	const struct fw_pod *pod = group->pod;
-	uint16_t rank_of_id[FW_MAX_ACCELERATORS] = {0};
-	uint32_t position = 0;
+/* Groups that have been destroyed, and that a member still remembers. */
+#define MOST_RETIRED 1024
 
-	for (uint32_t rank = 0; rank < group->size; rank++) {
+static int
+check_members(const struct fw_node *node, const uint16_t *ids, uint32_t count,
+	      struct fw_id_set *members, struct fw_error *error)
+{
+	const struct fw_pod *pod = node->pod;
+	const struct fw_pod_node *own = node->config;
+
+	if (count == 0 || count > FW_MAX_ACCELERATORS)
+		return fw_fail(error, "a group has 1 to %d members, not %u", FW_MAX_ACCELERATORS,
+			       count);
+	for (uint32_t rank = 0; rank < count; rank++) {
 		const uint16_t id = ids[rank];
-		const struct fw_pod_node *config;
+		const struct fw_pod_node *other;
 
 		if (id >= FW_MAX_ACCELERATORS || pod->node_of_id[id] == FW_NONE)
 			return fw_fail(error, "the pod has no accelerator with ID %u", id);
-		config = &pod->nodes[pod->node_of_id[id]];
-		if (config->kind == FW_NODE_EXTERNAL)
+		other = &pod->nodes[pod->node_of_id[id]];
+		if (other->kind == FW_NODE_EXTERNAL)
 			return fw_fail(error, "%s is external, and cannot be in a group",
-				       config->name);
-		if (id != own && !fw_pod_may_talk(pod, own, id))
-			return fw_fail(error, "%s is not in the vpod of %s", config->name,
-				       group->node->config->name);
-		if (fw_id_set_has(&group->members, id))
-			return fw_fail(error, "%s is in the group twice", config->name);
-		fw_id_set_add(&group->members, id);
-		group->ids[rank] = id;
-		group->order = fw_subseed(group->order, id);
-		rank_of_id[id] = rank;
+				       other->name);
+		if (id != own->id && !fw_pod_may_talk(pod, own->id, id))
+			return fw_fail(error, "%s is not in the vpod of %s", other->name,
+				       own->name);
+		if (fw_id_set_has(members, id))
+			return fw_fail(error, "%s is in the group twice", other->name);
+		fw_id_set_add(members, id);
 	}
-	if (!fw_id_set_has(&group->members, own))
-		return fw_fail(error, "%s is not in the group", group->node->config->name);
-	group->rank = rank_of_id[own];
-	for (uint32_t id = 0; (id = fw_id_set_next(&group->members, id)) != FW_NONE; id++) {
-		group->rank_of_position[position++] = rank_of_id[id];
-		group->name = fw_subseed(group->name, id);
+	return fw_id_set_has(members, own->id)
+		       ? 0
+		       : fw_fail(error, "%s is not in the group", own->name);
+}
+
+static void
+release(struct fw_group *group)
+{
+	free(group->generation.reports);
+	free(group->ids);
+	free(group->rank_of_position);
+	free(group);
+}
+
+/* Takes a retired group of that name out of the list, and drops the oldest if there are many. */
+static struct fw_group *
+take_retired(struct fw_group **list, uint64_t name)
+{
+	uint32_t retired = 0;
+
+	for (struct fw_group *group; (group = *list) != NULL;) {
+		if (!group->is_retired || (group->name != name && ++retired < MOST_RETIRED)) {
+			list = &group->next;
+			continue;
+		}
+		*list = group->next;
+		if (group->name == name)
+			return group;
+		release(group);
 	}
-	return 0;
+	return NULL;
+}
+
+static struct fw_group *
+make_group(struct fw_member *member, const struct fw_id_set *members, uint64_t name)
+{
+	const struct fw_node *node = &member->accelerator->node;
+	const uint32_t size = fw_id_set_count(members), planes = node->config->links.count + 1;
+	struct fw_group *group = fw_calloc(1, sizeof(*group) + planes * sizeof(*group->planes));
+
+	*group = (struct fw_group){
+		.pod = node->pod,
+		.node = node,
+		.member = member,
+		.serial = member->groups_made++,
+		.members = *members,
+		.size = size,
+		.ids = fw_calloc(size, sizeof(*group->ids)),
+		.rank_of_position = fw_calloc(size, sizeof(*group->rank_of_position)),
+		.name = name,
+		.generation = {.nonce.incarnation = fw_random_next(&member->random) | 1,
+			       .awaited = fw_id_set_next(members, 0),
+			       .cut_off_since = FW_NEVER},
+		.is_repeating = true,
+	};
+	return group;
+}
+
+/* The calls that it did not make before it retired have failed, for a member that makes them. */
+static void
+start_series(struct fw_group *group)
+{
+	group->is_retired = false;
+	group->calls += FW_CALL_SERIES - group->calls % FW_CALL_SERIES;
+	group->failed_before = group->calls;
+	group->forgotten = (struct fw_failure){group->calls, group->node->config->id, FW_MISSING};
+	fw_group_summon(group);
+}
+
+static void
+set_ranks(struct fw_group *group, const uint16_t *ids)
+{
+	group->order = 0;
+	for (uint32_t rank = 0; rank < group->size; rank++) {
+		group->ids[rank] = ids[rank];
+		group->order = fw_subseed(group->order, ids[rank]);
+		group->rank_of_position[fw_id_set_position(&group->members, ids[rank])] = rank;
+	}
+	group->rank = fw_group_rank_of(group, group->node->config->id);
 }
 
 struct fw_group *
 fw_group_create(struct fw_member *member, const uint16_t *ids, uint32_t count, uint64_t label,
 		struct fw_error *error)
 {
-	const struct fw_node *node = &member->accelerator->node;
+	struct fw_id_set members = {0};
 	struct fw_group *group;
+	uint64_t name = label;
 
-	if (count == 0 || count > FW_MAX_ACCELERATORS) {
-		fw_fail(error, "a group has 1 to %d members, not %u", FW_MAX_ACCELERATORS, count);
+	if (check_members(&member->accelerator->node, ids, count, &members, error) < 0)
+		return NULL;
+	for (uint32_t id = 0; (id = fw_id_set_next(&members, id)) != FW_NONE; id++)
+		name = fw_subseed(name, id);
+	/* Nothing on the wire would tell the two apart, in whatever order the members are. */
+	if ((group = fw_group_find(member, name)) != NULL && !group->is_retired) {
+		fw_fail(error,
+			"a group with these members and label %" PRIu64
+			" exists already; destroy it, or choose another label",
+			label);
 		return NULL;
 	}
-	group = fw_calloc(1, sizeof(*group));
-	group->pod = node->pod;
-	group->node = node;
-	group->size = count;
-	group->name = label;
-	group->ids = fw_calloc(count, sizeof(*group->ids));
-	group->rank_of_position = fw_calloc(count, sizeof(*group->rank_of_position));
-	if (add_members(group, ids, node->config->id, error) < 0) {
-		fw_group_destroy(group);
-		return NULL;
-	}
+	if ((group = take_retired(&member->groups, name)) != NULL)
+		start_series(group);
+	else
+		group = make_group(member, &members, name);
+	set_ranks(group, ids);
 	fw_group_find_planes(group);
-	fw_history_attach(member, group);
-	return group;
+	group->next = member->groups;
+	return member->groups = group;
 }
 
 void
 fw_group_destroy(struct fw_group *group)
 {
-	if (group == NULL)
-		return;
-	if (group->history != NULL)
-		group->history->group = NULL;
-	free(group->ids);
-	free(group->rank_of_position);
-	free(group);
+	if (group != NULL && group->member != NULL)
+		group->is_retired = true;
+	else if (group != NULL)
+		release(group);
+}
+
+void
+fw_groups_detach(struct fw_member *member)
+{
+	for (struct fw_group *group; (group = member->groups) != NULL;) {
+		member->groups = group->next;
+		group->member = NULL;
+		if (group->is_retired)
+			release(group);
+	}
+}
+
+struct fw_group *
+fw_group_find(const struct fw_member *member, uint64_t name)
+{
+	struct fw_group *group = member->groups;
+
+	while (group != NULL && group->name != name)
+		group = group->next;
+	return group;
 }
 
 uint32_t
@@ -93,7 +192,7 @@ fw_group_rank(const struct fw_group *group)
 uint64_t
 fw_group_successes(const struct fw_group *group)
 {
-	return group->history->successes;
+	return group->successes;
 }
 
 bool
@@ -108,4 +207,77 @@ fw_group_rank_of(const struct fw_group *group, uint16_t id)
 	return fw_id_set_has(&group->members, id)
 		       ? group->rank_of_position[fw_id_set_position(&group->members, id)]
 		       : FW_NONE;
+}
+
+void
+fw_group_summon(struct fw_group *group)
+{
+	for (uint32_t index = 0; index <= group->plane_count; index++)
+		group->planes[index].course.summon_before = UINT64_MAX;
+}
+
+void
+fw_group_record(struct fw_group *group, uint64_t number, enum fw_outcome outcome, uint16_t culprit,
+		const struct fw_mismatch *mismatch)
+{
+	struct fw_failure *place;
+
+	if (outcome == FW_DONE) {
+		fw_done_calls_add(&group->done, (struct fw_done_calls){number + 1, 1});
+		group->successes++;
+		group->has_succeeded = true;
+		group->is_repeating &= number < group->failed_before;
+		return;
+	}
+	place = &group->failures[group->failure_count++ % FW_REMEMBERED_FAILURES];
+	if (place->next_call > group->forgotten.next_call)
+		group->forgotten = *place;
+	*place = (struct fw_failure){number + 1, culprit, outcome};
+	group->failed_before = FW_MAX(group->failed_before, number + 1);
+	group->is_repeating = true;
+	if (outcome == FW_MISMATCH)
+		group->mismatch = *mismatch;
+	/* A member that has not seen this call yet hears of it only by asking. */
+	fw_group_summon(group);
+}
+
+void
+fw_group_shift(struct fw_group *group, uint64_t first)
+{
+	group->first_call = first;
+	group->calls = fw_shifted_number(group->calls, first);
+	group->failed_before = fw_shifted_number(group->failed_before, first);
+	if (group->forgotten.next_call > 0)
+		group->forgotten.next_call = fw_shifted_number(group->forgotten.next_call, first);
+	for (size_t index = 0; index < FW_MIN(group->failure_count, FW_REMEMBERED_FAILURES);
+	     index++)
+		group->failures[index].next_call =
+			fw_shifted_number(group->failures[index].next_call, first);
+}
+
+void
+fw_group_recall(const struct fw_group *group, uint64_t number, struct fw_message *verdict)
+{
+	const struct fw_failure *failure =
+		number < group->forgotten.next_call && !fw_done_calls_have(group->done, number)
+			? &group->forgotten
+			: NULL;
+
+	for (size_t index = 0; index < FW_COUNT(group->failures); index++) {
+		if (group->failures[index].next_call == number + 1)
+			failure = &group->failures[index];
+	}
+	verdict->outcome = failure == NULL ? FW_DONE : failure->outcome;
+	verdict->culprit = failure == NULL ? 0 : failure->culprit;
+	verdict->mismatch = group->mismatch;
+}
+
+void
+fw_course_adopt(struct fw_course *course, uint32_t ballot, fw_time now)
+{
+	if (!fw_ballot_is_later(ballot, course->ballot))
+		return;
+	course->ballot = ballot;
+	course->summon_before = UINT64_MAX;
+	course->chosen_at = now;
 }

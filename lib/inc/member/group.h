@@ -1,14 +1,20 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
- * A member's view of a group, for the rest of inc/member. It is used on the accelerator's worker.
+ * A member's view of a group, and what it remembers of the group's calls, so that it can tell
+ * another member how one ended. It is used on the accelerator's worker.
+ *
+ * A group that is destroyed is only retired, since such a question may come late. If it is made
+ * again, it numbers its calls in the next series, so they meet only those of the group that each
+ * other member has made again too.
  */
 #pragma once
 
+#include "inc/member/generation.h"
 #include "inc/member/member.h"
-#include "inc/protocol.h"
 #include "inc/tree.h"
 
 #define FW_MAX_PLANES 64
+#define FW_REMEMBERED_FAILURES 16
 
 /* A tree, and this member's way into it. */
 struct fw_route {
@@ -18,27 +24,71 @@ struct fw_route {
 	uint16_t port;
 };
 
+/*
+ * Which tree one stripe of each call takes. A ballot names a tree (fw_group_route()), any member
+ * may go on to a later one, and the latest wins.
+ */
+struct fw_course {
+	uint32_t ballot;
+	bool last_resort;	/* every tree seems to have a drained link */
+	uint64_t summon_before; /* calls that some member may have joined on an earlier tree */
+	fw_time chosen_at;
+};
+
+struct fw_failure {
+	uint64_t next_call; /* its number, plus one; zero if this place is free */
+	uint16_t culprit;   /* an ID */
+	uint8_t outcome;
+};
+
 /* One tree of engines. No two share a member's switch, so their links add up. */
 struct fw_plane {
 	uint16_t top, port; /* as long as nothing has failed */
 	uint64_t shape;
 	struct fw_route last; /* that was found */
 	uint32_t tree_count;  /* zero until it is asked for */
+	struct fw_course course;
 };
 
 struct fw_group {
 	const struct fw_pod *pod;
 	const struct fw_node *node;
-	struct fw_history *history; /* the member's; NULL once that is destroyed */
+	struct fw_member *member; /* NULL once that is destroyed */
+	struct fw_group *next;
+	uint32_t serial; /* among the member's */
+	bool is_retired;
 	struct fw_id_set members;
 	uint32_t size, rank;
 	uint16_t *ids;		    /* by rank */
 	uint16_t *rank_of_position; /* in order of ID */
 	uint64_t name;		    /* a hash of the members and the label */
 	uint64_t order;		    /* a hash of `ids` */
+
+	struct fw_generation generation;
+	struct fw_id_set departed; /* those who have left it in this generation */
+	uint8_t vc;		   /* of its latest call */
+	uint64_t first_call;	   /* of this incarnation */
+	uint64_t calls;		   /* the next one's number, the same at every member */
+	uint64_t successes;
+	struct fw_done_calls done; /* here, or as a view has told */
+	uint64_t failed_before;	   /* the last call that failed, plus one */
+	bool may_be_asked;	   /* a call of its has used engines */
+	bool has_succeeded;	   /* ever */
+	bool is_repeating;	   /* no call has succeeded since the last that failed, or at all */
+	struct fw_failure failures[FW_REMEMBERED_FAILURES];
+	struct fw_failure forgotten; /* stands for every call up to its own */
+	uint32_t failure_count;
+	struct fw_mismatch mismatch; /* the last */
+
 	uint32_t plane_count;
-	struct fw_plane planes[FW_MAX_PLANES];
+	struct fw_plane
+		planes[]; /* and one more, which only holds the current tree of primitives */
 };
+
+/* The member's group of that name, retired or not; or NULL. */
+struct fw_group *fw_group_find(const struct fw_member *member, uint64_t name);
+/* Frees the retired ones. The others can then only be destroyed. */
+void fw_groups_detach(struct fw_member *member);
 
 /* FW_NONE if the ID is no member's. */
 uint32_t fw_group_rank_of(const struct fw_group *group, uint16_t id);
@@ -48,3 +98,25 @@ fw_group_salt(const struct fw_group *group)
 {
 	return (uint16_t)group->name;
 }
+
+void fw_group_record(struct fw_group *group, uint64_t number, enum fw_outcome outcome,
+		     uint16_t culprit, const struct fw_mismatch *mismatch);
+
+/* What a call's number becomes when that of the member's first call becomes `first`. */
+static inline uint64_t
+fw_shifted_number(uint64_t number, uint64_t first)
+{
+	return number + first - (number < FW_CALL_SERIES ? 0 : first % FW_CALL_SERIES);
+}
+
+/* Does that to all of its calls, which have failed or are open. */
+void fw_group_shift(struct fw_group *group, uint64_t first);
+
+/* Has engines look for the members that do not join, since those may know something. */
+void fw_group_summon(struct fw_group *group);
+
+/* Fills in the outcome of a call that has ended. */
+void fw_group_recall(const struct fw_group *group, uint64_t number, struct fw_message *verdict);
+
+/* Goes on to `ballot`, unless it is there or further. */
+void fw_course_adopt(struct fw_course *course, uint32_t ballot, fw_time now);

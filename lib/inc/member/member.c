@@ -122,10 +122,10 @@ start_call(struct fw_call *call, const struct fw_submission *submission)
 	call->over = call->is_touched = call->may_be_done = false;
 	call->failed_in_backlog = submission->outcome == FW_MISSING;
 	call->active_at = fw_call_now(call);
-	call->number = fw_collective_is_primitive(collective->type) ? 0 : group->history->calls++;
-	group->history->vc = collective->vc;
+	call->number = fw_collective_is_primitive(collective->type) ? 0 : group->calls++;
+	group->vc = collective->vc;
 	fw_call_begin(call);
-	fw_dispatch_early(group->history);
+	fw_dispatch_early(group);
 	/* Skipping it would put this member's calls out of step with the others'. */
 	if (submission->outcome != FW_DONE)
 		fw_call_fail(call, submission->outcome, submission->culprit);
@@ -186,18 +186,18 @@ fw_member_cancel(struct fw_member *member, struct fw_collective *collective)
 static void
 fail_later_calls(const struct fw_call *call)
 {
-	const struct fw_history *history = call->group->history;
+	const struct fw_group *group = call->group;
 	const struct fw_fifo *backlog = &call->member->backlog;
 
-	FW_FOREACH_CALL(later, history) {
+	FW_FOREACH_CALL(later, group) {
 		if (later->number > call->number)
 			fw_call_fail(later, FW_MISSING, fw_call_failed_id(call));
 	}
 	for (uint32_t index = 0; index < backlog->count && !call->failed_in_backlog; index++) {
 		struct fw_submission *later = fw_fifo_at(backlog, index);
 
-		if (fw_is_numbered_in(history, later->group, later->collective) &&
-		    later->outcome != FW_CANCELLED) {
+		if (later->group == group && later->outcome != FW_CANCELLED &&
+		    !fw_collective_is_primitive(later->collective->type)) {
 			later->outcome = FW_MISSING;
 			later->culprit = fw_call_failed_id(call);
 		}
@@ -207,13 +207,13 @@ fail_later_calls(const struct fw_call *call)
 static fw_time
 await_generation(struct fw_call *call)
 {
-	struct fw_history *history = call->group->history;
+	struct fw_group *group = call->group;
 	const fw_time timeout = call->collective->timeout;
 	const fw_time deadline = fw_deadline(call->active_at, timeout, 0);
-	const fw_time due = fw_generation_seek(history, timeout);
+	const fw_time due = fw_generation_seek(group, timeout);
 
-	if (!history->generation.is_running && deadline <= fw_call_now(call))
-		fw_call_fail(call, FW_MISSING, history->generation.awaited);
+	if (!group->generation.is_running && deadline <= fw_call_now(call))
+		fw_call_fail(call, FW_MISSING, group->generation.awaited);
 	return FW_MIN(due, deadline);
 }
 
@@ -224,10 +224,10 @@ poll_call(struct fw_member *member, struct fw_call *call)
 	fw_time due = FW_NEVER;
 
 	if (call->ops == NULL && fw_call_begin(call))
-		fw_dispatch_early(call->group->history);
+		fw_dispatch_early(call->group);
 	if (call->ops != NULL && !call->over)
 		due = call->ops->poll(call);
-	else if (!call->over && !call->group->history->generation.is_running)
+	else if (!call->over && !call->group->generation.is_running)
 		due = await_generation(call);
 	if (!call->over)
 		return due;
@@ -307,7 +307,7 @@ fw_member_destroy(struct fw_member *member)
 		return;
 	for (uint32_t place = 0; place < FW_MAX_COLLECTIVES; place++)
 		fw_call_reset(&member->calls[place]);
-	fw_history_free_all(&member->histories);
+	fw_groups_detach(member);
 	if (member->is_source)
 		fw_accelerator_remove_source(member->accelerator, &member->source);
 	member->accelerator->service = NULL;

@@ -64,7 +64,7 @@ struct fw_group *fw_group_create(struct fw_member *member, const uint16_t *ids, 
  * Starts the agreement on a generation now, and not with the first call. So if this member has
  * started again, the others know of that before their next call, which then need not fail.
  */
-void fw_group_announce(const struct fw_group *group);
+void fw_group_announce(struct fw_group *group);
 
 /* It has no collective under way. NULL is allowed. */
 void fw_group_destroy(struct fw_group *group);
@@ -77,7 +77,10 @@ uint64_t fw_group_successes(const struct fw_group *group);
 /* Whether engines serve it. Every member gets the same answer. */
 bool fw_group_has_engine(const struct fw_group *group);
 
-/* Fails, and does not call `done`, on bad arguments. */
+int fw_collective_check(const struct fw_group *group, const struct fw_collective *collective,
+			struct fw_error *error);
+
+/* Fails, and does not call `done`, if that check does. */
 int fw_member_start(struct fw_member *member, struct fw_group *group,
 		    struct fw_collective *collective, struct fw_error *error);
 

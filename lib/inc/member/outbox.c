@@ -3,16 +3,18 @@
 #include "inc/member/outbox.h"
 
 struct fw_letter *
-fw_member_post(struct fw_member *member, uint16_t peer, uint8_t vc)
+fw_group_post(const struct fw_group *group, enum fw_message_kind kind, uint64_t key, uint16_t peer,
+	      uint8_t vc)
 {
-	struct fw_letter *letter = fw_fifo_push(&member->outbox);
+	struct fw_letter *letter = fw_fifo_push(&group->member->outbox);
 
 	/* Whoever needs such a message asks for it again, so it need not wait for ever. */
 	*letter = (struct fw_letter){.peer = peer,
 				     .port = FW_NO_PORT,
 				     .vc = vc,
 				     .handle = FW_NONE,
-				     .timeout = 2 * member->accelerator->node.pod->lifetime};
+				     .timeout = 2 * group->pod->lifetime,
+				     .message = {.kind = kind, .key = key, .group = group->name}};
 	return letter;
 }
 

@@ -4,8 +4,9 @@
 
 #include "inc/member/private.h"
 
-/* Queues a message whose answer does not matter, for the caller to fill in. */
-struct fw_letter *fw_member_post(struct fw_member *member, uint16_t peer, uint8_t vc);
+/* Queues a message whose answer does not matter, for the caller to complete. */
+struct fw_letter *fw_group_post(const struct fw_group *group, enum fw_message_kind kind,
+				uint64_t key, uint16_t peer, uint8_t vc);
 void fw_letter_to_engine(struct fw_member *member, struct fw_letter *letter, uint16_t port);
 /* Sends one of them, if it can. */
 bool fw_member_send_queued(struct fw_member *member);

@@ -88,6 +88,7 @@ fw_group_find_planes(struct fw_group *group)
 	uint32_t most = FW_MAX_PLANES, tiers = 0;
 	struct fw_tree tree;
 
+	group->plane_count = 0;
 	fw_tree_init(&tree, pod);
 	for (uint32_t rank = 0; rank < group->size; rank++)
 		most = FW_MIN(most, pod->nodes[node_of_rank(group, rank)].links.count);
@@ -105,6 +106,7 @@ fw_group_find_planes(struct fw_group *group)
 		if (plane->shape == 0 || !claim_switches(group, &tree, taken))
 			continue;
 		plane->top = id;
+		plane->tree_count = 0;
 		plane->port = fw_tree_port(&tree, own, own);
 		plane->last = (struct fw_route){0, id, fw_group_salt(group), plane->port};
 		group->plane_count++;

@@ -3,19 +3,19 @@
  * The data structures that the files of a member share. Only the accelerator's worker touches them.
  *
  * A call is one collective under way. Each of these files calls only those before it: planes,
- * group_state, group, arguments, outbox, call, the two algorithms (stripe and call_switch;
- * ring_data and call_ring), dispatch, generation, member.
+ * group, arguments, outbox, call, the two algorithms (stripe and call_switch; ring_data and
+ * call_ring), dispatch, generation, member.
  */
 #pragma once
 
-#include "inc/member/group_state.h"
+#include "inc/member/group.h"
 #include "inc/member/guard.h"
 #include "inc/member/target.h"
 
 /* Handles are given out in turn. This many of their low bits find the stripe that has one. */
 #define FW_HANDLE_PLACES (2 * FW_MAX_COLLECTIVES * FW_MAX_PLANES)
 
-/* The cookie of a request is a handle, or for generation.h a history's serial; and above that its
+/* The cookie of a request is a handle, or for generation.h a group's serial; and above that its
  * message's kind or FW_COOKIE_DATA. */
 #define FW_COOKIE_KIND_SHIFT 32
 #define FW_COOKIE_DATA UINT64_C(0xff)
@@ -136,9 +136,9 @@ struct fw_member {
 	bool is_source;
 	uint32_t active; /* bit n: call n is under way */
 	uint32_t turn;
-	uint32_t last_handle, histories_made;
+	uint32_t last_handle, groups_made;
 	struct fw_random random;
-	struct fw_history *histories;
+	struct fw_group *groups;
 	struct fw_fifo outbox, early; /* of struct fw_letter */
 	struct fw_fifo backlog;	      /* of struct fw_submission */
 	struct fw_call calls[FW_MAX_COLLECTIVES];
@@ -146,31 +146,24 @@ struct fw_member {
 	uint16_t stripe_at[FW_HANDLE_PLACES];
 };
 
-/* Whether it is one of the calls that this group numbers. Primitives are not. */
-static inline bool
-fw_is_numbered_in(const struct fw_history *history, const struct fw_group *group,
-		  const struct fw_collective *collective)
-{
-	return group->history == history && !fw_collective_is_primitive(collective->type);
-}
-
 static inline struct fw_call *
-fw_next_call(const struct fw_history *history, struct fw_call *call)
+fw_next_call(const struct fw_group *group, struct fw_call *call)
 {
-	const struct fw_member *member = history->member;
+	const struct fw_member *member = group->member;
 
 	for (; member->active >> (call - member->calls) != 0; call++) {
-		if (call->collective != NULL && !call->over &&
-		    fw_is_numbered_in(history, call->group, call->collective))
+		if (call->collective != NULL && call->group == group && !call->over &&
+		    !fw_collective_is_primitive(call->signature.type))
 			return call;
 	}
 	return NULL;
 }
 
-/* Each of a group's numbered calls that has started and has no outcome yet. */
-#define FW_FOREACH_CALL(call, history)                                                  \
-	for (struct fw_call * (call) = fw_next_call(history, (history)->member->calls); \
-	     (call) != NULL; (call) = fw_next_call(history, (call) + 1))
+/* Each of a group's numbered calls that has a place and has no outcome. Primitives have no number.
+ */
+#define FW_FOREACH_CALL(call, group)                                                \
+	for (struct fw_call * (call) = fw_next_call(group, (group)->member->calls); \
+	     (call) != NULL; (call) = fw_next_call(group, (call) + 1))
 
 static inline bool
 fw_call_has_result(const struct fw_call *call)

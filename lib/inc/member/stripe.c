@@ -350,7 +350,7 @@ fw_stripe_finish(struct fw_call *call, struct fw_stripe *stripe)
 	/* All know of this tree now, but may have joined a few more calls before they did. */
 	if (course->summon_before == UINT64_MAX && course->ballot == stripe->route.ballot)
 		course->summon_before =
-			course->ballot == 0 ? 0 : call->group->history->calls + FW_MAX_COLLECTIVES;
+			course->ballot == 0 ? 0 : call->group->calls + FW_MAX_COLLECTIVES;
 	if (--call->stripes_left == 0)
 		fw_call_end(call, FW_DONE, FW_NONE);
 }
