@@ -32,9 +32,9 @@ fw_message_read(const struct fw_txn *txn, struct fw_message *message)
 	memcpy(message, txn->payload, length);
 	return txn->header.command == FW_INC_MESSAGE && !txn->header.poisoned &&
 	       length == length_of(message->kind) && message->kind < FW_MESSAGE_KINDS &&
-	       message->handle < FW_HANDLES && message->culprit < FW_MAX_ACCELERATORS &&
+	       message->handle < FW_HANDLES && message->failed_id < FW_MAX_ACCELERATORS &&
 	       (message->outcome < FW_LOST ||
-		(message->outcome == FW_LOST && message->kind == FW_MESSAGE_VERDICT));
+		(message->outcome == FW_LOST && message->kind == FW_MESSAGE_RESULT));
 }
 
 static uint64_t

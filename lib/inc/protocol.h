@@ -47,30 +47,30 @@ enum fw_message_kind {
 	/* Between members. */
 	FW_MESSAGE_READY, /* here is my window */
 	FW_MESSAGE_ABORT,
-	FW_MESSAGE_PROBE,     /* are you there, and has this call ended? */
-	FW_MESSAGE_ROLL_CALL, /* goes round the ring twice; `rank` counts its hops */
+	FW_MESSAGE_PROBE, /* are you there, and has this call ended? */
+	FW_MESSAGE_TOKEN, /* goes round the ring twice; `rank` counts its hops */
 	/* Along a tree, in any direction. */
-	FW_MESSAGE_SUMMONS, /* a member is waiting here: join it, or say why not */
-	FW_MESSAGE_VERDICT, /* this attempt is lost, or the call has ended; also between members */
+	FW_MESSAGE_JOIN_REQUEST, /* a member is waiting here: join it, or say why not */
+	FW_MESSAGE_RESULT, /* this attempt is lost, or the call has ended; also between members */
 	/* Between members again. */
-	FW_MESSAGE_FAREWELL, /* I am leaving, and these calls succeeded */
-	FW_MESSAGE_CREDIT,   /* so many of your blocks have left the ring */
+	FW_MESSAGE_LEAVE_GROUP, /* I am leaving, and these calls succeeded */
+	FW_MESSAGE_CREDIT,	/* so many of your blocks have left the ring */
 	/* Between a group's leader and each other member: see generation.h. */
 	FW_MESSAGE_QUERY,
 	FW_MESSAGE_STATUS,
-	FW_MESSAGE_PENDING, /* the leader waits for the culprit */
+	FW_MESSAGE_PENDING, /* the leader waits for the failed member */
 	FW_MESSAGE_VIEW,
 	FW_MESSAGE_KINDS,
 };
 
 enum fw_message_flags {
-	/* Of JOIN and SUMMONS. */
-	FW_FLAG_SUMMON = 1 << 0,      /* the others may be waiting on another tree */
+	/* Of JOIN and JOIN_REQUEST. */
+	FW_FLAG_SOLICIT = 1 << 0,     /* the others may be waiting on another tree */
 	FW_FLAG_LAST_RESORT = 1 << 1, /* drained links will do */
 	FW_FLAG_MOVABLE = 1 << 2, /* there are other trees, so a suspect link ends the attempt */
-	/* Of VERDICT. */
+	/* Of RESULT. */
 	FW_FLAG_SUSPECT = 1 << 3,     /* the link that it lacks is not known to be dead */
-	FW_FLAG_BLAMES = 1 << 4,      /* it is the culprit's own link that failed */
+	FW_FLAG_MEMBER_LINK = 1 << 4, /* it is the failed member's own link that failed */
 	FW_FLAG_ABSENT = 1 << 5,      /* and it had yet to join */
 	FW_FLAG_REKEYED = 1 << 6,     /* no link has failed, but a tunnel has begun anew */
 	FW_FLAG_KEYS_DIFFER = 1 << 7, /* or has been refused */
@@ -97,7 +97,7 @@ struct fw_done_calls {
 };
 
 /* Where a group's calls stand at one member; or in a view, at all. */
-struct fw_standing {
+struct fw_call_progress {
 	struct fw_done_calls done;
 	/* Later ones cannot succeed here. It is UINT64_MAX at a member that has had no generation.
 	 */
@@ -122,13 +122,13 @@ struct fw_multicast {
 	uint64_t first_attempt; /* of its call, that may have reached a target */
 };
 
-/* Little-endian, without padding. `members` travels only in JOIN, INVITE and SUMMONS. An
+/* Little-endian, without padding. `members` travels only in JOIN, INVITE and JOIN_REQUEST. An
  * initialiser names no smaller member of a union, since the rest of it would travel as the stack
  * had it. */
 struct fw_message {
 	uint8_t kind;
 	uint8_t outcome;
-	uint16_t culprit; /* an ID */
+	uint16_t failed_id; /* an ID */
 	uint16_t rank; /* the lowest at or below the sender: children are combined in this order */
 	uint16_t window; /* chunks that the sender can have under way; in READY, see ring.h */
 	uint32_t handle; /* of the sender's window; in END, of the receiver's */
@@ -158,14 +158,14 @@ struct fw_message {
 				struct fw_multicast multicast;
 			};
 		};
-		struct fw_standing standing; /* STATUS, VIEW and FAREWELL */
+		struct fw_call_progress progress; /* STATUS, VIEW and LEAVE_GROUP */
 	};
-	uint64_t number; /* of the call, in its group; of a multicast, its place at the caller */
-	uint32_t ballot; /* of the tree */
+	uint64_t number;   /* of the call, in its group; of a multicast, its place at the caller */
+	uint32_t tree_seq; /* of the tree */
 	uint8_t stripe;
 	uint8_t flags;
-	uint8_t patience; /* with a link that is down, as a level of lb/link_map.h */
-	uint8_t waited;	  /* of the timeout already, in 256ths */
+	uint8_t link_wait; /* with a link that is down, as a level of lb/link_map.h */
+	uint8_t waited;	   /* of the timeout already, in 256ths */
 	struct fw_id_set members;
 };
 
@@ -191,7 +191,8 @@ fw_is_multicast(enum fw_collective_type type)
 static inline bool
 fw_message_has_members(enum fw_message_kind kind)
 {
-	return kind == FW_MESSAGE_JOIN || kind == FW_MESSAGE_INVITE || kind == FW_MESSAGE_SUMMONS;
+	return kind == FW_MESSAGE_JOIN || kind == FW_MESSAGE_INVITE ||
+	       kind == FW_MESSAGE_JOIN_REQUEST;
 }
 
 static inline uint64_t
@@ -200,11 +201,11 @@ fw_message_first_byte(const struct fw_message *message)
 	return (uint64_t)message->first_chunk * FW_CHUNK;
 }
 
-/* Ballots wrap. */
+/* Tree sequence numbers wrap. */
 static inline bool
-fw_ballot_is_later(uint32_t ballot, uint32_t other)
+fw_seq_is_later(uint32_t tree_seq, uint32_t other)
 {
-	return (int32_t)(ballot - other) > 0;
+	return (int32_t)(tree_seq - other) > 0;
 }
 
 /* Windows take whole beats, so that every request can be short. The receiver ignores the padding.
@@ -282,9 +283,9 @@ fw_call_key(uint64_t generation, uint64_t number)
 }
 
 static inline uint64_t
-fw_attempt_key(uint64_t call_key, uint32_t stripe, uint32_t ballot)
+fw_attempt_key(uint64_t call_key, uint32_t stripe, uint32_t tree_seq)
 {
-	return fw_subseed(call_key + stripe, ballot);
+	return fw_subseed(call_key + stripe, tree_seq);
 }
 
 void fw_done_calls_add(struct fw_done_calls *calls, struct fw_done_calls more);

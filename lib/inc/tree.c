@@ -82,7 +82,7 @@ can_be_child(const struct fw_tree *tree, uint32_t node, uint32_t parent,
 
 bool
 fw_tree_grow(struct fw_tree *tree, uint32_t top, const struct fw_id_set *members,
-	     struct fw_leaning leaning)
+	     struct fw_tie_break tie_break)
 {
 	const struct fw_pod *pod = tree->pod;
 	uint32_t missing = fw_id_set_count(members);
@@ -99,8 +99,8 @@ fw_tree_grow(struct fw_tree *tree, uint32_t top, const struct fw_id_set *members
 
 		for (uint32_t step = 0; node >= pod->accelerator_count && step < links->count;
 		     step++) {
-			const uint32_t turn = leaning.backwards ? links->count - 1 - step : step;
-			const uint32_t port = (turn + leaning.salt) % links->count,
+			const uint32_t turn = tie_break.backwards ? links->count - 1 - step : step;
+			const uint32_t port = (turn + tie_break.salt) % links->count,
 				       far = fw_pod_neighbour(pod, node, port);
 
 			if (tree->depth[far] != 0 || !can_be_child(tree, far, node, members))

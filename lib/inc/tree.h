@@ -21,7 +21,7 @@ void fw_tree_init(struct fw_tree *tree, const struct fw_pod *pod);
 void fw_tree_free(struct fw_tree *tree);
 
 /* In which order each switch takes its ports, where a node could have several parents. */
-struct fw_leaning {
+struct fw_tie_break {
 	uint16_t salt; /* the first port */
 	bool backwards;
 };
@@ -33,22 +33,22 @@ fw_tree_tops(const struct fw_pod *pod)
 	return pod->node_count - pod->accelerator_count;
 }
 
-/* Ballots go through all switches in a round. */
+/* Tree sequence numbers go through all switches in a round. */
 static inline uint32_t
-fw_ballot_round(const struct fw_pod *pod, uint32_t ballot)
+fw_tree_round(const struct fw_pod *pod, uint32_t tree_seq)
 {
-	return ballot / fw_tree_tops(pod);
+	return tree_seq / fw_tree_tops(pod);
 }
 
-static inline struct fw_leaning
-fw_leaning_of(const struct fw_pod *pod, uint16_t salt, uint32_t ballot)
+static inline struct fw_tie_break
+fw_tie_break_of(const struct fw_pod *pod, uint16_t salt, uint32_t tree_seq)
 {
-	return (struct fw_leaning){salt, fw_ballot_round(pod, ballot) % 2};
+	return (struct fw_tie_break){salt, fw_tree_round(pod, tree_seq) % 2};
 }
 
 /* Grows the tree anew. False if some member is out of its reach. */
 bool fw_tree_grow(struct fw_tree *tree, uint32_t top, const struct fw_id_set *members,
-		  struct fw_leaning leaning);
+		  struct fw_tie_break tie_break);
 
 /* The most ports of a switch whose leaning decides some node's parent; zero if there is none. */
 uint32_t fw_tree_widest_choice(const struct fw_tree *tree, const struct fw_id_set *members);

@@ -29,7 +29,7 @@ in_every_pod(scenario *play, const char *const *settings)
 }
 
 static struct trial *
-impatient_trial(const struct team *team, const struct recipe *recipe)
+trial_with_timeout(const struct team *team, const struct recipe *recipe)
 {
 	struct trial *trial = trial_create(team, recipe);
 
@@ -39,7 +39,7 @@ impatient_trial(const struct team *team, const struct recipe *recipe)
 }
 
 static void
-assert_others_blame_odd_rank(const struct trial *trial, enum fw_outcome outcome, fw_time within)
+assert_others_name_odd_rank(const struct trial *trial, enum fw_outcome outcome, fw_time within)
 {
 	const struct team *team = trial->team;
 	/* The first two to meet cannot tell which of them is odd, so both are named. */
@@ -79,7 +79,7 @@ disagree(const struct team *team, struct recipe recipe)
 		struct fw_collective *odd;
 
 		recipe.type = difference == ROOT ? FW_REDUCE : FW_ALL_REDUCE;
-		trial = impatient_trial(team, &recipe);
+		trial = trial_with_timeout(team, &recipe);
 		odd = &trial->calls[ODD].collective;
 		odd->count -= difference == COUNT ? 2 : 0;
 		odd->reduction.dtype = difference == DTYPE ? FW_INT32 : recipe.dtype;
@@ -88,7 +88,7 @@ disagree(const struct team *team, struct recipe recipe)
 		odd->type = difference == TYPE ? FW_BROADCAST : recipe.type;
 		trial_start(trial);
 		rig_wait(team->rig);
-		assert_others_blame_odd_rank(trial, FW_MISMATCH, TIMEOUT);
+		assert_others_name_odd_rank(trial, FW_MISMATCH, TIMEOUT);
 		assert_outcome(team, ODD, &trial->calls[ODD], FW_MISMATCH);
 		trial_destroy(trial);
 		try_recipe(team, &recipe);
@@ -105,14 +105,14 @@ static void
 stay_away(const struct team *team, struct recipe recipe)
 {
 	for (recipe.type = 0; recipe.type <= FW_BARRIER; recipe.type++) {
-		struct trial *trial = impatient_trial(rig_team(team->rig, NULL, RANKS), &recipe);
+		struct trial *trial = trial_with_timeout(rig_team(team->rig, NULL, RANKS), &recipe);
 
 		for (uint32_t rank = 0; rank < RANKS; rank++) {
 			if (rank != ODD)
 				trial_start_rank(trial, rank);
 		}
 		rig_wait(team->rig);
-		assert_others_blame_odd_rank(trial, FW_MISSING, TIMEOUT + GRACE);
+		assert_others_name_odd_rank(trial, FW_MISSING, TIMEOUT + GRACE);
 		trial_destroy(trial);
 	}
 }
@@ -132,7 +132,7 @@ overfill(const struct team *team, struct recipe recipe)
 
 	team = rig_meet(rig_team(team->rig, NULL, RANKS));
 	for (uint32_t index = 0; index <= last; index++) {
-		trials[index] = impatient_trial(team, &recipe);
+		trials[index] = trial_with_timeout(team, &recipe);
 		for (uint32_t rank = 0; rank < RANKS; rank++) {
 			if (rank != ODD)
 				trial_start_rank(trials[index], rank);
@@ -144,7 +144,7 @@ overfill(const struct team *team, struct recipe recipe)
 	assert_outcome(team, 0, &trials[last]->calls[0], FW_CANCELLED);
 	for (uint32_t index = 0; index <= last; index++) {
 		if (index < last)
-			assert_others_blame_odd_rank(trials[index], FW_MISSING, TIMEOUT + GRACE);
+			assert_others_name_odd_rank(trials[index], FW_MISSING, TIMEOUT + GRACE);
 		trial_destroy(trials[index]);
 	}
 }
@@ -162,13 +162,13 @@ die(const struct team *team, struct recipe recipe)
 	struct trial *doomed, *other;
 
 	recipe.count = 200000;
-	doomed = impatient_trial(team, &recipe);
+	doomed = trial_with_timeout(team, &recipe);
 	other = trial_create(rig_team(team->rig, bystanders, FW_COUNT(bystanders)), &recipe);
 	trial_start(doomed);
 	trial_start(other);
 	team->rig->under_way--; /* the dead one's never ends */
 	rig_wait(team->rig);
-	assert_others_blame_odd_rank(doomed, FW_MISSING, TIMEOUT + 2 * GRACE);
+	assert_others_name_odd_rank(doomed, FW_MISSING, TIMEOUT + 2 * GRACE);
 	trial_check(other);
 	/* Its member may refer to its call until it is destroyed. */
 	fw_member_destroy(team->rig->members[ODD]);
@@ -192,7 +192,7 @@ give_up(const struct team *team, struct recipe recipe)
 
 	recipe.count = 200000;
 	for (size_t moment = 0; moment < FW_COUNT(delays); moment++) {
-		struct trial *trial = impatient_trial(team, &recipe);
+		struct trial *trial = trial_with_timeout(team, &recipe);
 
 		trial_start_rank(trial, ODD);
 		if (delays[moment] == 0)
@@ -300,8 +300,8 @@ an_engine_that_stays_full_is_not_taken_for_a_missing_member(void **state FW_UNUS
 		SETTINGS("switches.0.pipeline=[{\"stage\": \"collectives\", \"groups\": 1}]"), 1);
 	struct trial *hog = trial_create(rig_meet(rig_team(rig, NULL, 2)),
 					 &(struct recipe){.dtype = FW_INT64, .count = 1200000});
-	struct trial *trial = impatient_trial(rig_meet(rig_team(rig, (uint16_t[]){4, 5, 6}, 3)),
-					      &(struct recipe){.dtype = FW_INT64, .count = 1});
+	struct trial *trial = trial_with_timeout(rig_meet(rig_team(rig, (uint16_t[]){4, 5, 6}, 3)),
+						 &(struct recipe){.dtype = FW_INT64, .count = 1});
 	const struct call *first = &trial->calls[0];
 
 	trial_start(hog);

@@ -6,7 +6,7 @@
 #include "inc/trial.h"
 
 #define RANKS 4
-#define MOST_LIVES 32
+#define MOST_INCARNATIONS 32
 #define TIMEOUT (150 * FW_US)
 
 static const char *const pods[] = {rig_star, rig_planes, rig_two_tiers};
@@ -21,103 +21,107 @@ enum method {
 	METHODS
 };
 
-/* A rank gives its life and the call's number in that, and gets those of all. */
+/* A rank gives its incarnation and the call's number in that, and gets those of all. */
 struct program {
 	struct call call;
-	uint32_t life, calls, successes;
+	uint32_t incarnation, calls, successes;
 	bool is_calling, is_dead;
 	uint64_t input[RANKS], output[RANKS];
 };
 
-struct job {
+struct run {
 	struct rig *rig;
 	struct team *team;
 	enum method method;
 	struct program programs[RANKS];
-	uint32_t lives;
-	uint32_t oldest[MOST_LIVES][RANKS]; /* the lives that there were when each began */
-	bool have_met[MOST_LIVES][MOST_LIVES];
-	int64_t lead[MOST_LIVES][MOST_LIVES]; /* in calls */
+	uint32_t incarnations;
+	uint32_t oldest[MOST_INCARNATIONS]
+		       [RANKS]; /* the incarnations that there were when each began */
+	bool have_met[MOST_INCARNATIONS][MOST_INCARNATIONS];
+	int64_t lead[MOST_INCARNATIONS][MOST_INCARNATIONS]; /* in calls */
 };
 
-static struct job *
-open_job(uint64_t variant, const char *setting)
+static struct run *
+open_run(uint64_t variant, const char *setting)
 {
-	struct job *job = fw_calloc(1, sizeof(*job));
+	struct run *run = fw_calloc(1, sizeof(*run));
 	const bool is_keyed = variant / METHODS % 2;
 
-	job->rig = rig_open(pods[variant / METHODS / 2 % FW_COUNT(pods)],
+	run->rig = rig_open(pods[variant / METHODS / 2 % FW_COUNT(pods)],
 			    is_keyed ? SETTINGS(rig_keyed(), setting) : SETTINGS(setting), variant);
-	job->team = rig_team(job->rig, ids, RANKS);
-	job->method = variant % METHODS;
-	for (; job->lives < RANKS; job->lives++) {
-		job->programs[job->lives].life = job->lives;
-		/* However late they are, first lives are in step. */
+	run->team = rig_team(run->rig, ids, RANKS);
+	run->method = variant % METHODS;
+	for (; run->incarnations < RANKS; run->incarnations++) {
+		run->programs[run->incarnations].incarnation = run->incarnations;
+		/* However late they are, first incarnations are in step. */
 		for (uint32_t other = 0; other < RANKS; other++)
-			job->have_met[job->lives][other] = true;
+			run->have_met[run->incarnations][other] = true;
 	}
-	return job;
+	return run;
 }
 
 #define VARIANTS (FW_COUNT(pods) * METHODS * 2)
 
 static void
-close_job(struct job *job)
+close_run(struct run *run)
 {
 	for (uint32_t rank = 0; rank < RANKS; rank++)
-		rig_cancel(job->team, rank, &job->programs[rank].call);
-	rig_close(job->rig);
-	free(job);
+		rig_cancel(run->team, rank, &run->programs[rank].call);
+	rig_close(run->rig);
+	free(run);
 }
 
 static void
-call(struct job *job, uint32_t rank)
+call(struct run *run, uint32_t rank)
 {
-	struct program *program = &job->programs[rank];
-	const uint64_t own = (uint64_t)program->life << 32 | program->calls++;
+	struct program *program = &run->programs[rank];
+	const uint64_t own = (uint64_t)program->incarnation << 32 | program->calls++;
 	struct fw_error error;
 
 	for (uint32_t place = 0; place < RANKS; place++)
-		program->input[place] = place == rank || job->method == ALL_TO_ALL ? own : 0;
+		program->input[place] = place == rank || run->method == ALL_TO_ALL ? own : 0;
 	program->call.collective = (struct fw_collective){
-		.type = job->method == ALL_TO_ALL ? FW_ALL_TO_ALL
-			: job->method == BARRIER  ? FW_BARRIER
+		.type = run->method == ALL_TO_ALL ? FW_ALL_TO_ALL
+			: run->method == BARRIER  ? FW_BARRIER
 						  : FW_ALL_REDUCE,
-		.algorithm = job->method == ON_RING ? FW_ALGORITHM_RING : FW_ALGORITHM_SWITCH,
+		.algorithm = run->method == ON_RING ? FW_ALGORITHM_RING : FW_ALGORITHM_SWITCH,
 		.reduction.dtype = FW_UINT64,
-		.count = job->method == ALL_TO_ALL ? 1 : RANKS,
+		.count = run->method == ALL_TO_ALL ? 1 : RANKS,
 		.input = program->input,
 		.output = program->output,
 		.timeout = TIMEOUT,
 	};
 	program->is_calling = true;
-	assert_int_equal(rig_start(job->team, rank, &program->call, &error), 0);
+	assert_int_equal(rig_start(run->team, rank, &program->call, &error), 0);
 }
 
 static void
-check_meeting(struct job *job, uint32_t rank)
+check_meeting(struct run *run, uint32_t rank)
 {
-	const struct program *program = &job->programs[rank];
+	const struct program *program = &run->programs[rank];
 
 	for (uint32_t other = 0; other < RANKS; other++) {
-		const uint32_t life = program->output[other] >> 32;
+		const uint32_t incarnation = program->output[other] >> 32;
 		const int64_t lead = (int64_t)program->calls - 1 - (uint32_t)program->output[other];
 
-		assert_in_range(life, job->oldest[program->life][other], job->programs[other].life);
-		if (job->have_met[program->life][life] && job->lead[program->life][life] != lead)
-			fail_msg("seed %" PRIu64 ": call %u of life %u meets call %u of life %u",
-				 job->rig->seed, program->calls - 1, program->life,
-				 (uint32_t)program->output[other], life);
-		job->have_met[program->life][life] = true;
-		job->lead[program->life][life] = lead;
+		assert_in_range(incarnation, run->oldest[program->incarnation][other],
+				run->programs[other].incarnation);
+		if (run->have_met[program->incarnation][incarnation] &&
+		    run->lead[program->incarnation][incarnation] != lead)
+			fail_msg("seed %" PRIu64
+				 ": call %u of incarnation %u meets call %u of incarnation %u",
+				 run->rig->seed, program->calls - 1, program->incarnation,
+				 (uint32_t)program->output[other], incarnation);
+		run->have_met[program->incarnation][incarnation] = true;
+		run->lead[program->incarnation][incarnation] = lead;
 	}
 }
 
 /* Checks a call that has ended. Returns whether the rank is free for another. */
 static bool
-collect(struct job *job, uint32_t rank)
+collect(struct run *run, uint32_t rank)
 {
-	struct program *program = &job->programs[rank];
+	struct program *program = &run->programs[rank];
 
 	if (program->is_dead || !program->is_calling || program->call.ended_at == FW_NEVER)
 		return !program->is_dead && !program->is_calling;
@@ -125,253 +129,253 @@ collect(struct job *job, uint32_t rank)
 	if (program->call.collective.outcome != FW_DONE)
 		return true;
 	program->successes++;
-	if (job->method != BARRIER)
-		check_meeting(job, rank);
+	if (run->method != BARRIER)
+		check_meeting(run, rank);
 	return true;
 }
 
 /* Every rank makes one call, which must succeed. */
 static void
-step_together(struct job *job)
+step_together(struct run *run)
 {
 	for (uint32_t rank = 0; rank < RANKS; rank++) {
-		if (!job->programs[rank].is_calling)
-			call(job, rank);
+		if (!run->programs[rank].is_calling)
+			call(run, rank);
 	}
-	rig_wait(job->rig);
+	rig_wait(run->rig);
 	for (uint32_t rank = 0; rank < RANKS; rank++) {
-		assert_outcome(job->team, rank, &job->programs[rank].call, FW_DONE);
-		collect(job, rank);
+		assert_outcome(run->team, rank, &run->programs[rank].call, FW_DONE);
+		collect(run, rank);
 	}
 }
 
 static void
-call_without(struct job *job, uint32_t absent)
+call_without(struct run *run, uint32_t absent)
 {
 	for (uint32_t rank = 0; rank < RANKS; rank++) {
 		if (rank != absent)
-			call(job, rank);
+			call(run, rank);
 	}
 }
 
 /* The calls of each group that a rank makes are told apart by their thousands. */
 static void
-remake(struct job *job, uint32_t rank)
+remake(struct run *run, uint32_t rank)
 {
-	rig_remake(job->team, rank);
-	job->programs[rank].calls += 1000 - job->programs[rank].calls % 1000;
+	rig_remake(run->team, rank);
+	run->programs[rank].calls += 1000 - run->programs[rank].calls % 1000;
 }
 
 static void
-call_in_vain(struct job *job, uint32_t rank)
+call_in_vain(struct run *run, uint32_t rank)
 {
-	call(job, rank);
-	while (!collect(job, rank))
-		rig_pass(job->rig, FW_US);
-	assert_outcome(job->team, rank, &job->programs[rank].call, FW_MISSING);
+	call(run, rank);
+	while (!collect(run, rank))
+		rig_pass(run->rig, FW_US);
+	assert_outcome(run->team, rank, &run->programs[rank].call, FW_MISSING);
 }
 
 /* The others time out, and go on to their next call. The late one's call must not meet that. */
 static void
-be_late(struct job *job, uint32_t late, bool remakes)
+be_late(struct run *run, uint32_t late, bool remakes)
 {
-	call_without(job, late);
-	rig_wait(job->rig);
+	call_without(run, late);
+	rig_wait(run->rig);
 	for (uint32_t rank = 0; rank < RANKS; rank++) {
-		const struct call *ended = &job->programs[rank].call;
+		const struct call *ended = &run->programs[rank].call;
 
 		if (rank == late)
 			continue;
-		assert_outcome(job->team, rank, ended, FW_MISSING);
+		assert_outcome(run->team, rank, ended, FW_MISSING);
 		assert_int_equal(ended->collective.culprit, late);
-		collect(job, rank);
+		collect(run, rank);
 		if (remakes)
-			remake(job, rank);
+			remake(run, rank);
 	}
-	call_without(job, late);
-	call_in_vain(job, late);
+	call_without(run, late);
+	call_in_vain(run, late);
 	if (remakes)
-		remake(job, late);
-	step_together(job);
+		remake(run, late);
+	step_together(run);
 }
 
 static void
 a_late_first_call_does_not_meet_the_second(void **state FW_UNUSED)
 {
 	for (uint64_t variant = 0; variant < VARIANTS; variant++) {
-		struct job *job = open_job(variant, NULL);
+		struct run *run = open_run(variant, NULL);
 
-		be_late(job, variant % 3, false);
-		close_job(job);
+		be_late(run, variant % 3, false);
+		close_run(run);
 	}
 }
 
 static void
-kill_rank(struct job *job, uint32_t rank)
+kill_rank(struct run *run, uint32_t rank)
 {
-	struct program *program = &job->programs[rank];
+	struct program *program = &run->programs[rank];
 
-	rig_kill(job->rig, ids[rank]);
-	job->rig->under_way -= program->is_calling && program->call.ended_at == FW_NEVER;
+	rig_kill(run->rig, ids[rank]);
+	run->rig->under_way -= program->is_calling && program->call.ended_at == FW_NEVER;
 	program->is_dead = true;
 }
 
 static void
-revive_rank(struct job *job, uint32_t rank)
+revive_rank(struct run *run, uint32_t rank)
 {
-	rig_revive(job->rig, ids[rank]);
-	job->programs[rank] = (struct program){.life = job->lives++};
+	rig_revive(run->rig, ids[rank]);
+	run->programs[rank] = (struct program){.incarnation = run->incarnations++};
 	for (uint32_t other = 0; other < RANKS; other++)
-		job->oldest[job->lives - 1][other] = job->programs[other].life;
+		run->oldest[run->incarnations - 1][other] = run->programs[other].incarnation;
 }
 
 /* Their first call succeeds. The others' open call fails, and its repetition is the one they meet.
  */
 static void
-come_back(struct job *job, uint32_t newcomers)
+come_back(struct run *run, uint32_t restarted)
 {
-	const fw_time began_at = job->rig->horizon;
+	const fw_time began_at = run->rig->horizon;
 
-	call_without(job, FW_NONE);
+	call_without(run, FW_NONE);
 	for (uint32_t rank = 0; rank < RANKS; rank++) {
-		if (newcomers >> rank & 1)
+		if (restarted >> rank & 1)
 			continue;
-		while (!collect(job, rank))
-			rig_pass(job->rig, FW_US);
-		assert_outcome(job->team, rank, &job->programs[rank].call, FW_MISSING);
-		assert_true(newcomers >> job->programs[rank].call.collective.culprit & 1);
+		while (!collect(run, rank))
+			rig_pass(run->rig, FW_US);
+		assert_outcome(run->team, rank, &run->programs[rank].call, FW_MISSING);
+		assert_true(restarted >> run->programs[rank].call.collective.culprit & 1);
 	}
-	step_together(job);
-	assert_in_range(job->rig->horizon - began_at, 0, TIMEOUT / 2);
+	step_together(run);
+	assert_in_range(run->rig->horizon - began_at, 0, TIMEOUT / 2);
 }
 
 static void
 those_that_start_again_meet_the_next_call_at_once(void **state FW_UNUSED)
 {
 	for (uint64_t variant = 0; variant < VARIANTS; variant++) {
-		struct job *job = open_job(variant, NULL);
+		struct run *run = open_run(variant, NULL);
 
-		step_together(job);
+		step_together(run);
 		/* Rank 1 alone, which leads; rank 2 alone; three; and all. */
 		for (const char *set = "\x2\x4\xb\xf"; *set != '\0'; set++) {
 			for (uint32_t rank = 0; rank < RANKS; rank++) {
 				if (*set >> rank & 1) {
-					kill_rank(job, rank);
-					revive_rank(job, rank);
+					kill_rank(run, rank);
+					revive_rank(run, rank);
 				}
 			}
-			come_back(job, *set);
+			come_back(run, *set);
 		}
-		close_job(job);
+		close_run(run);
 	}
 }
 
 /* One rank makes a call that the others never do. They have made the group again before, or do
  * after. */
 static void
-skip_a_call(struct job *job, uint32_t eager)
+skip_a_call(struct run *run, uint32_t eager)
 {
 	for (uint32_t rank = 0; rank < RANKS; rank++) {
 		if (rank != eager && eager % 2 == 0) {
-			remake(job, rank);
-			call(job, rank);
+			remake(run, rank);
+			call(run, rank);
 		}
 	}
-	call_in_vain(job, eager);
+	call_in_vain(run, eager);
 	for (uint32_t rank = 0; rank < RANKS; rank++) {
 		if (rank == eager || eager % 2 == 1)
-			remake(job, rank);
+			remake(run, rank);
 	}
-	step_together(job);
+	step_together(run);
 }
 
 static void
 a_group_that_is_made_again_stays_in_step(void **state FW_UNUSED)
 {
 	for (uint64_t variant = 0; variant < VARIANTS; variant++) {
-		struct job *job = open_job(variant, NULL);
+		struct run *run = open_run(variant, NULL);
 
 		for (uint32_t turn = 0; turn < 2; turn++) {
-			skip_a_call(job, (variant + turn) % RANKS);
-			be_late(job, (variant + turn) % 3, true);
+			skip_a_call(run, (variant + turn) % RANKS);
+			be_late(run, (variant + turn) % 3, true);
 		}
 		/* A new incarnation joins the group that the others have now. */
-		kill_rank(job, 2);
-		revive_rank(job, 2);
-		come_back(job, 1 << 2);
-		close_job(job);
+		kill_rank(run, 2);
+		revive_rank(run, 2);
+		come_back(run, 1 << 2);
+		close_run(run);
 	}
 }
 
 static void
-loop_for(struct job *job, fw_time duration, struct fw_random *random)
+loop_for(struct run *run, fw_time duration, struct fw_random *random)
 {
-	for (const fw_time end = job->rig->horizon + duration; job->rig->horizon < end;
-	     rig_pass(job->rig, 250)) {
+	for (const fw_time end = run->rig->horizon + duration; run->rig->horizon < end;
+	     rig_pass(run->rig, 250)) {
 		for (uint32_t rank = 0; rank < RANKS; rank++) {
-			if (collect(job, rank) && fw_random_chance(random, 0.3))
-				call(job, rank);
+			if (collect(run, rank) && fw_random_chance(random, 0.3))
+				call(run, rank);
 		}
 	}
 }
 
 static void
-stall(struct job *job, uint32_t node, bool stalled)
+stall(struct run *run, uint32_t node, bool stalled)
 {
 	struct fw_pod_fault fault = FW_NO_FAULT;
 
 	fault.action = stalled ? FW_ACTION_STALL : FW_ACTION_RESTORE;
 	fault.node = node;
-	rig_strike(job->rig, fault);
+	rig_strike(run->rig, fault);
 }
 
-/* A switch that stalls keeps the messages, reads and writes of lives that end meanwhile. */
+/* A switch that stalls keeps the messages, reads and writes of incarnations that end meanwhile. */
 static void
-restart_beside_a_stall(struct job *job, struct fw_random *random)
+restart_beside_a_stall(struct run *run, struct fw_random *random)
 {
-	const struct fw_pod *pod = job->rig->pod;
+	const struct fw_pod *pod = run->rig->pod;
 	const uint32_t victims = fw_random_below(random, 1 << RANKS);
 	const uint32_t node =
 		pod->node_count - 1 - fw_random_below(random, 2) % (pod->node_count - 8);
 
-	stall(job, node, fw_random_chance(random, 0.7));
-	loop_for(job, fw_random_below(random, 4 * FW_US), random);
+	stall(run, node, fw_random_chance(random, 0.7));
+	loop_for(run, fw_random_below(random, 4 * FW_US), random);
 	for (uint32_t rank = 0; rank < RANKS; rank++) {
 		if (victims >> rank & 1)
-			kill_rank(job, rank);
+			kill_rank(run, rank);
 	}
 	for (uint32_t rank = 0; rank < RANKS; rank++) {
-		loop_for(job, fw_random_below(random, 4 * FW_US), random);
+		loop_for(run, fw_random_below(random, 4 * FW_US), random);
 		if (victims >> rank & 1)
-			revive_rank(job, rank);
+			revive_rank(run, rank);
 	}
-	loop_for(job, fw_random_below(random, 10 * FW_US), random);
-	stall(job, node, false);
+	loop_for(run, fw_random_below(random, 10 * FW_US), random);
+	stall(run, node, false);
 }
 
 static void
 no_call_meets_a_stale_one(void **state FW_UNUSED)
 {
 	for (uint64_t seed = 0; seed < VARIANTS * seeds(2); seed++) {
-		struct job *job = open_job(seed, seed % 5 == 0 ? "links.0.impair.loss=1%" : NULL);
+		struct run *run = open_run(seed, seed % 5 == 0 ? "links.0.impair.loss=1%" : NULL);
 		struct fw_random random = {seed};
 		fw_time calm_at;
 
 		for (unsigned int episode = 0; episode < 4; episode++) {
-			loop_for(job, fw_random_below(&random, 20 * FW_US), &random);
-			restart_beside_a_stall(job, &random);
+			loop_for(run, fw_random_below(&random, 20 * FW_US), &random);
+			restart_beside_a_stall(run, &random);
 		}
-		calm_at = job->rig->horizon;
+		calm_at = run->rig->horizon;
 		for (uint32_t rank = 0; rank < RANKS; rank++) {
-			for (const uint32_t before = job->programs[rank].successes;
-			     job->programs[rank].successes < before + 2;) {
-				if (job->rig->horizon > calm_at + TIMEOUT)
+			for (const uint32_t before = run->programs[rank].successes;
+			     run->programs[rank].successes < before + 2;) {
+				if (run->rig->horizon > calm_at + TIMEOUT)
 					fail_msg("seed %" PRIu64 ": rank %u stands still", seed,
 						 rank);
-				loop_for(job, FW_US, &random);
+				loop_for(run, FW_US, &random);
 			}
 		}
-		close_job(job);
+		close_run(run);
 	}
 }
 

@@ -14,7 +14,7 @@
 
 #define WORDS 4096
 #define COMPUTING_NS 1000000
-#define PATIENCE_US 60000000
+#define TIMEOUT_US 60000000
 
 enum {
 	STEP,
@@ -85,9 +85,9 @@ main(int count, char **arguments)
 	signal(SIGUSR1, note_signal);
 	signal(SIGTERM, note_signal);
 	require(count >= 3 &&
-			flitway_open(arguments[1], arguments[2], PATIENCE_US, &node) == FLITWAY_OK,
+			flitway_open(arguments[1], arguments[2], TIMEOUT_US, &node) == FLITWAY_OK,
 		"open");
-	require(flitway_set_timeout(node, PATIENCE_US) == FLITWAY_OK, "timeout");
+	require(flitway_set_timeout(node, TIMEOUT_US) == FLITWAY_OK, "timeout");
 	require(flitway_group_create(node, NULL, flitway_size(node), 0, &group) == FLITWAY_OK,
 		"group");
 	require(flitway_group_set(group, FLITWAY_USE_RING, count > 3) == FLITWAY_OK, "algorithm");

@@ -187,7 +187,7 @@ a_slow_member_costs_the_others_bounded_memory(void **state FW_UNUSED)
 			if (call->ops != NULL)
 				most = FW_MAX(most, call->ring->passing.count +
 							    (size_t)call->ring->staged_blocks *
-								    call->ring->lane_count);
+								    call->ring->flow_count);
 		}
 		assert_in_range(most * FW_BLOCK, 1, 4 << 20);
 		trial_check(trial);

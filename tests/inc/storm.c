@@ -5,16 +5,16 @@
 
 #define RANKS 8
 #define TRIALS 10
-#define BLOWS 4
+#define FAULTS 4
 #define STEP 100
 
 static const uint16_t shuffled[RANKS] = {6, 3, 0, 7, 1, 4, 5, 2};
 
-struct blow {
+struct outage {
 	struct fw_pod_fault fault;
 	uint32_t trial; /* it falls this long after the first rank has begun that trial */
 	fw_time delay, duration;
-	fw_time strikes_at, mends_at;
+	fw_time starts_at, ends_at;
 };
 
 struct storm {
@@ -23,7 +23,7 @@ struct storm {
 	struct fw_random random;
 	struct trial *trials[TRIALS];
 	uint32_t started[RANKS];
-	struct blow blows[BLOWS];
+	struct outage faults[FAULTS];
 };
 
 static struct recipe
@@ -68,49 +68,49 @@ any_frail_switch(struct storm *storm, uint32_t except)
 	}
 }
 
-static struct blow
-any_blow(struct storm *storm, uint32_t spared)
+static struct outage
+any_fault(struct storm *storm, uint32_t spared)
 {
 	static const enum fw_action actions[] = {FW_ACTION_DOWN, FW_ACTION_DOWN, FW_ACTION_SILENCE,
 						 FW_ACTION_CRASH, FW_ACTION_DRAIN};
 	struct fw_random *random = &storm->random;
 	const uint32_t node = any_frail_switch(storm, spared);
 	const struct fw_index_list *links = &storm->rig->pod->nodes[node].links;
-	struct blow blow = {.fault = FW_NO_FAULT, .strikes_at = FW_NEVER, .mends_at = FW_NEVER};
+	struct outage outage = {.fault = FW_NO_FAULT, .starts_at = FW_NEVER, .ends_at = FW_NEVER};
 
-	blow.fault.action = actions[fw_random_below(random, FW_COUNT(actions))];
-	if (blow.fault.action == FW_ACTION_CRASH)
-		blow.fault.node = node;
+	outage.fault.action = actions[fw_random_below(random, FW_COUNT(actions))];
+	if (outage.fault.action == FW_ACTION_CRASH)
+		outage.fault.node = node;
 	else
-		blow.fault.link = links->items[fw_random_below(random, links->count)];
-	blow.trial = fw_random_below(random, TRIALS);
-	blow.delay = fw_random_below(random, 3 * FW_US);
-	blow.duration = spared != FW_NONE && fw_random_chance(random, 0.5)
-				? FW_SECOND
-				: fw_random_below(random, 40 * FW_US);
-	return blow;
+		outage.fault.link = links->items[fw_random_below(random, links->count)];
+	outage.trial = fw_random_below(random, TRIALS);
+	outage.delay = fw_random_below(random, 3 * FW_US);
+	outage.duration = spared != FW_NONE && fw_random_chance(random, 0.5)
+				  ? FW_SECOND
+				  : fw_random_below(random, 40 * FW_US);
+	return outage;
 }
 
 static void
-deal_blows(struct storm *storm)
+apply_faults(struct storm *storm)
 {
 	const fw_time now = storm->rig->horizon;
 
-	for (struct blow *blow = storm->blows; blow < storm->blows + BLOWS; blow++) {
-		const enum fw_action action = blow->fault.action;
+	for (struct outage *outage = storm->faults; outage < storm->faults + FAULTS; outage++) {
+		const enum fw_action action = outage->fault.action;
 
-		if (blow->strikes_at <= now) {
-			rig_strike(storm->rig, blow->fault);
-			blow->strikes_at = FW_NEVER;
-			blow->mends_at = now + blow->duration;
+		if (outage->starts_at <= now) {
+			rig_strike(storm->rig, outage->fault);
+			outage->starts_at = FW_NEVER;
+			outage->ends_at = now + outage->duration;
 			if (storm->climate->meddle != NULL)
 				storm->climate->meddle(storm->rig, &storm->random);
-		} else if (blow->mends_at <= now) {
-			blow->fault.action = action == FW_ACTION_CRASH	 ? FW_ACTION_RESTART
-					     : action == FW_ACTION_DRAIN ? FW_ACTION_RESTORE
-									 : FW_ACTION_UP;
-			rig_strike(storm->rig, blow->fault);
-			blow->mends_at = FW_NEVER;
+		} else if (outage->ends_at <= now) {
+			outage->fault.action = action == FW_ACTION_CRASH   ? FW_ACTION_RESTART
+					       : action == FW_ACTION_DRAIN ? FW_ACTION_RESTORE
+									   : FW_ACTION_UP;
+			rig_strike(storm->rig, outage->fault);
+			outage->ends_at = FW_NEVER;
 		}
 	}
 }
@@ -126,10 +126,10 @@ keep_going(struct storm *storm, uint32_t rank)
 	if (next > 0 && storm->trials[next - 1]->calls[rank].ended_at == FW_NEVER &&
 	    storm->trials[next]->recipe.seed % 5 != 0)
 		return true;
-	for (struct blow *blow = storm->blows; blow < storm->blows + BLOWS; blow++) {
-		if (blow->trial == next) {
-			blow->trial = FW_NONE;
-			blow->strikes_at = storm->rig->horizon + blow->delay;
+	for (struct outage *outage = storm->faults; outage < storm->faults + FAULTS; outage++) {
+		if (outage->trial == next) {
+			outage->trial = FW_NONE;
+			outage->starts_at = storm->rig->horizon + outage->delay;
 		}
 	}
 	trial_start_rank(storm->trials[storm->started[rank]++], rank);
@@ -152,13 +152,13 @@ weather_storm(const struct climate *climate, uint64_t seed)
 
 		storm.trials[index] = trial_create(team, &recipe);
 	}
-	for (uint32_t index = 0; index < BLOWS; index++)
-		storm.blows[index] = any_blow(&storm, spared);
+	for (uint32_t index = 0; index < FAULTS; index++)
+		storm.faults[index] = any_fault(&storm, spared);
 	for (bool goes_on = true; goes_on; rig_pass(storm.rig, STEP)) {
 		goes_on = storm.rig->under_way > 0;
 		for (uint32_t rank = 0; rank < RANKS; rank++)
 			goes_on |= keep_going(&storm, rank);
-		deal_blows(&storm);
+		apply_faults(&storm);
 		if (storm.rig->horizon > RIG_TIMEOUT / 8)
 			fail_msg("seed %" PRIu64 ": a call has waited for a timeout", seed);
 	}

@@ -73,14 +73,14 @@ by_rank(const void *first, const void *second, void *children)
 void
 fw_job_plan(struct fw_job *job)
 {
-	const enum fw_dtype dtype = job->terms.signature.dtype;
+	const enum fw_dtype dtype = job->params.signature.dtype;
 	uint64_t window;
 
-	job->parts = fw_engine_parts(job->terms.signature.type, job->ranks);
-	job->chunks = (job->terms.bytes + FW_CHUNK - 1) / FW_CHUNK * job->parts;
+	job->parts = fw_engine_parts(job->params.signature.type, job->ranks);
+	job->chunks = (job->params.bytes + FW_CHUNK - 1) / FW_CHUNK * job->parts;
 	job->next_chunk = job->chunks_done =
-		FW_MIN((uint64_t)job->terms.held_chunks * job->parts, job->chunks);
-	job->widening = fw_partial_size(dtype, job->terms.signature.op) / fw_dtype_size(dtype);
+		FW_MIN((uint64_t)job->params.held_chunks * job->parts, job->chunks);
+	job->widening = fw_partial_size(dtype, job->params.signature.op) / fw_dtype_size(dtype);
 	job->slot_bytes = FW_CHUNK * job->widening;
 	for (uint32_t index = 0; index < job->child_count; index++) {
 		job->order[index] = index;
@@ -91,8 +91,8 @@ fw_job_plan(struct fw_job *job)
 	window = FW_MIN(job->engine->limits.memory / MEMORY_SHARE / job->slot_bytes,
 			WINDOW_PER_TIER * job->tree_height);
 	window = FW_MIN(window, 1 << FW_SLOT_BITS);
-	window = FW_MIN(window, FW_MIN(job->chunks, job->terms.window));
-	job->window = job->terms.window = FW_MAX(window, 1);
+	window = FW_MIN(window, FW_MIN(job->chunks, job->params.window));
+	job->window = job->params.window = FW_MAX(window, 1);
 }
 
 size_t

@@ -24,14 +24,14 @@ fw_engine_claims(const struct fw_pod *pod, enum fw_node_kind far,
 }
 
 static void
-take_data(struct fw_job *job, struct fw_errand errand, const struct fw_txn *response)
+take_data(struct fw_job *job, struct fw_pending pending, const struct fw_txn *response)
 {
-	const enum fw_outcome outcome = fw_job_take_response(job, errand, response);
+	const enum fw_outcome outcome = fw_job_take_response(job, pending, response);
 
 	if (outcome == FW_DONE)
 		fw_job_end(job, FW_DONE, 0, false);
 	else if (outcome == FW_REFUSED)
-		fw_job_end(job, FW_REFUSED, job->children[errand.child].id, true);
+		fw_job_end(job, FW_REFUSED, job->children[pending.child].id, true);
 	else if (outcome == FW_LOST)
 		fw_job_lose(job, NULL);
 }
@@ -39,21 +39,21 @@ take_data(struct fw_job *job, struct fw_errand errand, const struct fw_txn *resp
 static void
 take_response(struct fw_engine *engine, const struct fw_txn *response)
 {
-	const struct fw_errand errand = fw_engine_settle(engine, response);
+	const struct fw_pending pending = fw_engine_settle(engine, response);
 	struct fw_job *job =
-		errand.kind == FW_ERRAND_FREE ? NULL : fw_engine_job(engine, errand.job);
+		pending.kind == FW_PENDING_FREE ? NULL : fw_engine_job(engine, pending.job);
 
 	if (job == NULL)
-		engine->counters.engine_stray_responses += errand.kind < FW_ERRAND_MESSAGE;
-	else if (errand.kind < FW_ERRAND_MESSAGE)
-		take_data(job, errand, response);
-	else if (errand.kind == FW_ERRAND_INVITATION)
-		fw_job_take_target(job, &job->children[errand.child],
+		engine->counters.engine_stray_responses += pending.kind < FW_PENDING_MESSAGE;
+	else if (pending.kind < FW_PENDING_MESSAGE)
+		take_data(job, pending, response);
+	else if (pending.kind == FW_PENDING_INVITATION)
+		fw_job_take_target(job, &job->children[pending.child],
 				   response->header.status == FW_STATUS_OK);
-	else if (errand.kind == FW_ERRAND_SUMMONS && response->header.status == FW_STATUS_BUSY &&
-		 job->state == FW_JOB_GATHERING)
+	else if (pending.kind == FW_PENDING_JOIN_REQUEST &&
+		 response->header.status == FW_STATUS_BUSY && job->state == FW_JOB_GATHERING)
 		fw_job_lose(job, NULL);
-	else if (errand.kind == FW_ERRAND_MESSAGE && response->header.status != FW_STATUS_OK)
+	else if (pending.kind == FW_PENDING_MESSAGE && response->header.status != FW_STATUS_OK)
 		fw_job_end(job, response->header.status == FW_STATUS_BUSY ? FW_BUSY : FW_NO_SWITCH,
 			   job->children[0].id, response->credit.port != job->parent.port);
 }
@@ -212,16 +212,16 @@ fw_engine_list(const struct fw_engine *engine, uint32_t *cursor, struct fw_engin
 	if (job == NULL)
 		return false;
 	*entry = (struct fw_engine_entry){
-		.group = fw_job_is_primitive(job) ? 0 : job->terms.group,
-		.number = fw_job_is_primitive(job) ? 0 : job->terms.number % FW_CALL_SERIES,
-		.members = &job->terms.members,
-		.type = job->terms.signature.type,
-		.dtype = job->terms.signature.dtype,
+		.group = fw_job_is_primitive(job) ? 0 : job->params.group,
+		.number = fw_job_is_primitive(job) ? 0 : job->params.number % FW_CALL_SERIES,
+		.members = &job->params.members,
+		.type = job->params.signature.type,
+		.dtype = job->params.signature.dtype,
 		.state = states[job->state],
-		.top = engine->node->pod->accelerator_count + job->terms.top,
+		.top = engine->node->pod->accelerator_count + job->params.top,
 		.children = job->child_count,
 		.joined = job->joined_count,
-		.bytes = job->terms.bytes,
+		.bytes = job->params.bytes,
 		.buffer_bytes = job->slots == NULL ? 0 : fw_job_buffer_bytes(job),
 		.idle_for = engine->node->now - job->active_at,
 	};

@@ -55,7 +55,7 @@ take_handle(struct fw_job *job)
 }
 
 struct fw_job *
-fw_job_create(struct fw_engine *engine, const struct fw_message *terms,
+fw_job_create(struct fw_engine *engine, const struct fw_message *params,
 	      const struct fw_txn_header *header)
 {
 	const uint32_t own = engine->node->index;
@@ -63,23 +63,23 @@ fw_job_create(struct fw_engine *engine, const struct fw_message *terms,
 	struct fw_job *job;
 	uint32_t position = 0;
 
-	if (!fw_tree_grow(tree, tree->pod->accelerator_count + terms->top, &terms->members,
-			  fw_leaning_of(tree->pod, terms->salt, terms->ballot)) ||
+	if (!fw_tree_grow(tree, tree->pod->accelerator_count + params->top, &params->members,
+			  fw_tie_break_of(tree->pod, params->salt, params->tree_seq)) ||
 	    tree->depth[own] == 0)
 		return NULL;
 	job = fw_calloc(1, sizeof(*job));
 	job->engine = engine;
-	job->terms = *terms;
-	job->terms.outcome = FW_DONE;
-	job->terms.flags &= FW_FLAG_SUMMON | FW_FLAG_LAST_RESORT | FW_FLAG_MOVABLE;
-	job->terms.rank = UINT16_MAX;
-	job->terms.held_chunks = UINT32_MAX;
-	job->patient_until = job->gather_until = FW_NEVER;
-	job->trunk_id = fw_engine_trunk_id(tree->pod, fw_id_set_next(&terms->members, 0));
+	job->params = *params;
+	job->params.outcome = FW_DONE;
+	job->params.flags &= FW_FLAG_SOLICIT | FW_FLAG_LAST_RESORT | FW_FLAG_MOVABLE;
+	job->params.rank = UINT16_MAX;
+	job->params.held_chunks = UINT32_MAX;
+	job->link_wait_until = job->gather_until = FW_NEVER;
+	job->trunk_id = fw_engine_trunk_id(tree->pod, fw_id_set_next(&params->members, 0));
 	job->is_secure = fw_pod_secure_vpod(tree->pod, job->trunk_id) != NULL;
 	job->vc = header->vc;
 	job->traffic_class = header->traffic_class;
-	job->ranks = fw_id_set_count(&terms->members);
+	job->ranks = fw_id_set_count(&params->members);
 	job->parent = (struct fw_neighbour){.node = FW_NONE, .port = FW_NO_PORT, .is_engine = true};
 	if (tree->depth[own] > 1) {
 		job->parent.node = fw_tree_parent(tree, own);
@@ -89,8 +89,8 @@ fw_job_create(struct fw_engine *engine, const struct fw_message *terms,
 				  sizeof(*job->children));
 	job->order = fw_calloc(job->ranks, sizeof(*job->order));
 	job->child_of_position = fw_calloc(job->ranks, sizeof(*job->child_of_position));
-	for (uint32_t id = 0; (id = fw_id_set_next(&terms->members, id)) != FW_NONE; id++) {
-		if (id == terms->signature.root)
+	for (uint32_t id = 0; (id = fw_id_set_next(&params->members, id)) != FW_NONE; id++) {
+		if (id == params->signature.root)
 			job->root_position = position;
 		place_member(job, position++, id);
 	}
@@ -116,7 +116,7 @@ fw_job_bind(const struct fw_job *job, struct fw_neighbour *neighbour, uint16_t p
 	neighbour->port = port;
 	neighbour->port_state = fw_engine_port_state(job->engine, port);
 	if (job->is_secure)
-		neighbour->epoch = fw_job_tunnel(job, neighbour)->epoch;
+		neighbour->tunnel_resets = fw_job_tunnel(job, neighbour)->epoch;
 }
 
 bool
@@ -132,7 +132,8 @@ bool
 fw_job_link_holds(const struct fw_job *job, const struct fw_neighbour *neighbour)
 {
 	return fw_job_port_holds(job, neighbour) &&
-	       (!job->is_secure || fw_job_tunnel(job, neighbour)->epoch == neighbour->epoch);
+	       (!job->is_secure ||
+		fw_job_tunnel(job, neighbour)->epoch == neighbour->tunnel_resets);
 }
 
 void
@@ -170,22 +171,22 @@ void
 fw_job_send(struct fw_job *job, const struct fw_neighbour *to, enum fw_message_kind kind)
 {
 	struct fw_txn *request = fw_engine_begin(job, to->port);
-	struct fw_errand errand = {.job = job->handle, .kind = FW_ERRAND_MESSAGE};
+	struct fw_pending pending = {.job = job->handle, .kind = FW_PENDING_MESSAGE};
 
-	if (job->terms.outcome != FW_DONE || kind == FW_MESSAGE_END)
-		errand.job = FW_NONE;
-	if (kind == FW_MESSAGE_SUMMONS) {
-		errand.kind = FW_ERRAND_SUMMONS;
+	if (job->params.outcome != FW_DONE || kind == FW_MESSAGE_END)
+		pending.job = FW_NONE;
+	if (kind == FW_MESSAGE_JOIN_REQUEST) {
+		pending.kind = FW_PENDING_JOIN_REQUEST;
 	} else if (kind == FW_MESSAGE_INVITE && !to->is_engine) {
-		errand.kind = FW_ERRAND_INVITATION;
-		errand.child = to - job->children;
+		pending.kind = FW_PENDING_INVITATION;
+		pending.child = to - job->children;
 	}
-	job->terms.kind = kind;
-	job->terms.handle = kind == FW_MESSAGE_END ? to->handle : job->handle;
-	job->terms.waited =
-		fw_waited(job->gather_until, job->terms.timeout, job->engine->node->now);
-	fw_request_message(request, &job->terms);
-	fw_engine_submit(job->engine, to->port, request, errand);
+	job->params.kind = kind;
+	job->params.handle = kind == FW_MESSAGE_END ? to->handle : job->handle;
+	job->params.waited =
+		fw_waited(job->gather_until, job->params.timeout, job->engine->node->now);
+	fw_request_message(request, &job->params);
+	fw_engine_submit(job->engine, to->port, request, pending);
 }
 
 static void
@@ -193,18 +194,18 @@ tell_children(struct fw_job *job)
 {
 	for (struct fw_neighbour *child = job->children; child < job->children + job->child_count;
 	     child++) {
-		if (child->listens)
+		if (child->awaits_end)
 			fw_job_send(job, child, FW_MESSAGE_END);
-		child->listens = false;
+		child->awaits_end = false;
 	}
 }
 
 void
-fw_job_end(struct fw_job *job, enum fw_outcome outcome, uint16_t culprit, bool tell_parent)
+fw_job_end(struct fw_job *job, enum fw_outcome outcome, uint16_t failed_id, bool tell_parent)
 {
 	if (job->state != FW_JOB_FAILED) {
-		job->terms.outcome = outcome;
-		job->terms.culprit = culprit;
+		job->params.outcome = outcome;
+		job->params.failed_id = failed_id;
 		job->engine->counters.collectives += outcome == FW_DONE;
 		job->engine->counters.collectives_failed +=
 			outcome != FW_DONE && outcome != FW_BUSY;
@@ -221,9 +222,9 @@ fw_job_end(struct fw_job *job, enum fw_outcome outcome, uint16_t culprit, bool t
 }
 
 void
-fw_job_end_as_told(struct fw_job *job, const struct fw_message *message, bool tell_parent)
+fw_job_end_by_message(struct fw_job *job, const struct fw_message *message, bool tell_parent)
 {
 	if (job->state != FW_JOB_FAILED)
-		job->terms.mismatch = message->mismatch;
-	fw_job_end(job, message->outcome, message->culprit, tell_parent);
+		job->params.mismatch = message->mismatch;
+	fw_job_end(job, message->outcome, message->failed_id, tell_parent);
 }

@@ -8,7 +8,7 @@
 #include "inc/engine/job_data.h"
 
 /* NULL if this engine is not in the tree that the message describes. */
-struct fw_job *fw_job_create(struct fw_engine *engine, const struct fw_message *terms,
+struct fw_job *fw_job_create(struct fw_engine *engine, const struct fw_message *params,
 			     const struct fw_txn_header *header);
 void fw_job_free(struct fw_job *job);
 
@@ -26,5 +26,5 @@ void fw_job_send(struct fw_job *job, const struct fw_neighbour *to, enum fw_mess
 /* Gives up the chunks that are under way, and their slots. */
 void fw_job_stop(struct fw_job *job);
 /* These tell the children, and may free it. `tell_parent` is false if the parent has ended it. */
-void fw_job_end(struct fw_job *job, enum fw_outcome outcome, uint16_t culprit, bool tell_parent);
-void fw_job_end_as_told(struct fw_job *job, const struct fw_message *message, bool tell_parent);
+void fw_job_end(struct fw_job *job, enum fw_outcome outcome, uint16_t failed_id, bool tell_parent);
+void fw_job_end_by_message(struct fw_job *job, const struct fw_message *message, bool tell_parent);

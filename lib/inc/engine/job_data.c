@@ -7,7 +7,7 @@
 static enum fw_collective_type
 type_of(const struct fw_job *job)
 {
-	return job->terms.signature.type;
+	return job->params.signature.type;
 }
 
 /* Where a chunk comes from, or goes: EVERY_CHILD, one child, or FW_NO_CHILD if that is not below.
@@ -32,7 +32,7 @@ place_of(const struct fw_job *job, uint64_t chunk)
 static uint32_t
 length_of(const struct fw_job *job, uint64_t chunk)
 {
-	return FW_MIN(job->terms.bytes - place_of(job, chunk), FW_CHUNK);
+	return FW_MIN(job->params.bytes - place_of(job, chunk), FW_CHUNK);
 }
 
 static uint32_t
@@ -72,7 +72,7 @@ address_of(const struct fw_job *job, const struct fw_neighbour *child, uint64_t 
 		return fw_window_address(child->handle, offset);
 	if (is_write)
 		return fw_window_address(job->handle, offset + FW_MULTICAST_WINDOW);
-	return job->terms.address + fw_message_first_byte(&job->terms) + place_of(job, chunk) +
+	return job->params.address + fw_message_first_byte(&job->params) + place_of(job, chunk) +
 	       block * FW_BLOCK;
 }
 
@@ -125,16 +125,16 @@ static void
 submit(struct fw_job *job, struct fw_slot *slot, uint16_t child, uint32_t block,
        struct fw_txn *request)
 {
-	const struct fw_errand errand = {
+	const struct fw_pending pending = {
 		.job = job->handle,
 		.slot = slot - job->slots,
 		.child = child,
 		.block = block,
-		.kind = request->header.command == FW_READ ? FW_ERRAND_READ : FW_ERRAND_WRITE,
+		.kind = request->header.command == FW_READ ? FW_PENDING_READ : FW_PENDING_WRITE,
 	};
 
 	job->children[child].unanswered++;
-	fw_engine_submit(job->engine, job->children[child].port, request, errand);
+	fw_engine_submit(job->engine, job->children[child].port, request, pending);
 }
 
 static void
@@ -202,12 +202,12 @@ result_widening(const struct fw_job *job)
 static void
 combine_bytes(struct fw_job *job, const struct fw_slot *slot, size_t from, size_t length)
 {
-	const struct fw_signature *signature = &job->terms.signature;
+	const struct fw_signature *signature = &job->params.signature;
 	const struct fw_reduction reduction = fw_signature_reduction(signature, job->ranks);
 	const size_t size = fw_dtype_size(signature->dtype);
 	const uint64_t first =
 		slot->chunk % job->parts * signature->count +
-		(fw_message_first_byte(&job->terms) + place_of(job, slot->chunk) + from) / size;
+		(fw_message_first_byte(&job->params) + place_of(job, slot->chunk) + from) / size;
 	struct fw_operand *operands = job->engine->operands;
 	uint8_t *result = result_of(job, slot);
 
@@ -324,7 +324,7 @@ take_input(struct fw_job *job, struct fw_slot *slot, const struct fw_neighbour *
 	   uint32_t block, const struct fw_txn *response)
 {
 	const bool reduces = fw_collective_reduces(type_of(job));
-	const uint32_t lane = is_plain(job, child, false) ? job->terms.address % FW_BEAT : 0;
+	const uint32_t skip = is_plain(job, child, false) ? job->params.address % FW_BEAT : 0;
 
 	if (fw_unlikely(response->header.status == FW_STATUS_FINISHED))
 		take_finished(job, slot, block / (child->is_engine ? job->widening : 1),
@@ -332,7 +332,7 @@ take_input(struct fw_job *job, struct fw_slot *slot, const struct fw_neighbour *
 	else
 		fw_copy_block(result_of(job, slot) + (reduces ? child->input_at : 0) +
 				      block * FW_BLOCK,
-			      response->payload + lane,
+			      response->payload + skip,
 			      block_length(input_length(job, child, slot->chunk), block));
 	if (--slot->reads_left > 0)
 		return;
@@ -362,18 +362,18 @@ take_acknowledgement(struct fw_job *job, struct fw_slot *slot, uint32_t block)
 }
 
 enum fw_outcome
-fw_job_take_response(struct fw_job *job, struct fw_errand errand, const struct fw_txn *response)
+fw_job_take_response(struct fw_job *job, struct fw_pending pending, const struct fw_txn *response)
 {
 	const struct fw_txn_header *header = &response->header;
-	struct fw_neighbour *child = &job->children[errand.child];
-	struct fw_slot *slot = &job->slots[errand.slot];
-	const bool is_write = errand.kind == FW_ERRAND_WRITE;
+	struct fw_neighbour *child = &job->children[pending.child];
+	struct fw_slot *slot = &job->slots[pending.slot];
+	const bool is_write = pending.kind == FW_PENDING_WRITE;
 	const uint32_t beats =
-		is_write
-			? 0
-			: fw_beats_touched(address_of(job, child, slot->chunk, errand.block, false),
-					   block_length(input_length(job, child, slot->chunk),
-							errand.block));
+		is_write ? 0
+			 : fw_beats_touched(
+				   address_of(job, child, slot->chunk, pending.block, false),
+				   block_length(input_length(job, child, slot->chunk),
+						pending.block));
 
 	if (fw_unlikely((header->status != FW_STATUS_OK &&
 			 (header->status != FW_STATUS_FINISHED || is_write)) ||
@@ -386,7 +386,7 @@ fw_job_take_response(struct fw_job *job, struct fw_errand errand, const struct f
 	child->unanswered--;
 	job->active_at = job->engine->node->now;
 	if (is_write)
-		return take_acknowledgement(job, slot, errand.block) ? FW_DONE : FW_OUTCOMES;
-	take_input(job, slot, child, errand.block, response);
+		return take_acknowledgement(job, slot, pending.block) ? FW_DONE : FW_OUTCOMES;
+	take_input(job, slot, child, pending.block, response);
 	return FW_OUTCOMES;
 }

@@ -15,5 +15,5 @@ bool fw_job_advance(struct fw_job *job);
 /* A read or write from the parent. With FW_STATUS_OK, it is answered later. */
 enum fw_status fw_job_take_request(struct fw_job *job, const struct fw_txn *request);
 /* Returns FW_DONE, FW_LOST or FW_REFUSED if that ends the job, and otherwise FW_OUTCOMES. */
-enum fw_outcome fw_job_take_response(struct fw_job *job, struct fw_errand errand,
+enum fw_outcome fw_job_take_response(struct fw_job *job, struct fw_pending pending,
 				     const struct fw_txn *response);

@@ -41,14 +41,14 @@ fw_job_take_target(struct fw_job *job, struct fw_neighbour *child, bool has_acce
 static uint32_t
 first_denied(const struct fw_job *job)
 {
-	const struct fw_signature *signature = &job->terms.signature;
+	const struct fw_signature *signature = &job->params.signature;
 	const bool is_atomic = signature->type == FW_MULTICAST_ATOMIC;
-	const uint64_t bytes = is_atomic ? signature->atomic_bytes : job->terms.bytes;
+	const uint64_t bytes = is_atomic ? signature->atomic_bytes : job->params.bytes;
 	struct fw_engine_host *host = job->engine->host;
 
-	for (uint32_t id = 0; (id = fw_id_set_next(&job->terms.members, id)) != FW_NONE; id++) {
+	for (uint32_t id = 0; (id = fw_id_set_next(&job->params.members, id)) != FW_NONE; id++) {
 		const struct fw_txn_header access = {
-			.address = job->terms.address + fw_message_first_byte(&job->terms),
+			.address = job->params.address + fw_message_first_byte(&job->params),
 			.src = signature->root,
 			.dst = id,
 			.vc = job->vc,
@@ -68,7 +68,7 @@ fw_job_gather(struct fw_job *job)
 {
 	uint32_t denied;
 
-	if (job->state != FW_JOB_GATHERING || !fw_job_reach_out(job) ||
+	if (job->state != FW_JOB_GATHERING || !fw_job_solicit(job) ||
 	    job->joined_count < job->child_count)
 		return;
 	fw_job_plan(job);
@@ -77,7 +77,7 @@ fw_job_gather(struct fw_job *job)
 		fw_job_end(job, FW_REFUSED, denied, true);
 		return;
 	}
-	if (fw_is_multicast(job->terms.signature.type) && !invite_targets(job)) {
+	if (fw_is_multicast(job->params.signature.type) && !invite_targets(job)) {
 		fw_job_check_links(job);
 		return;
 	}
@@ -103,27 +103,27 @@ void
 fw_job_join(struct fw_job *job, struct fw_neighbour *child, const struct fw_message *message)
 {
 	const fw_time deadline = fw_deadline(job->engine->node->now, message->timeout, 0);
-	struct fw_message *terms = &job->terms;
+	struct fw_message *params = &job->params;
 
-	child->listens = message->outcome == FW_DONE;
+	child->awaits_end = message->outcome == FW_DONE;
 	child->handle = message->handle;
 	child->rank = message->rank;
 	fw_job_note_joined(job, child);
-	terms->held_chunks = FW_MIN(terms->held_chunks, message->held_chunks);
-	terms->flags |= message->flags;
-	terms->patience = FW_MAX(terms->patience, message->patience);
-	terms->timeout = FW_MIN(terms->timeout, message->timeout);
+	params->held_chunks = FW_MIN(params->held_chunks, message->held_chunks);
+	params->flags |= message->flags;
+	params->link_wait = FW_MAX(params->link_wait, message->link_wait);
+	params->timeout = FW_MIN(params->timeout, message->timeout);
 	if (deadline != FW_NEVER)
 		job->gather_until = FW_MIN(job->gather_until,
 					   deadline - message->timeout / 256 * message->waited);
 	fw_engine_check_by(job->engine, job->gather_until);
-	terms->window = FW_MIN(terms->window, message->window);
+	params->window = FW_MIN(params->window, message->window);
 	if (message->outcome != FW_DONE || job->state == FW_JOB_FAILED)
-		fw_job_end_as_told(job, message, true);
-	else if (fw_signatures_differ(&message->signature, &terms->signature, terms->mismatch.other,
-				      &terms->mismatch) ||
-		 memcmp(&terms->members, &message->members, sizeof(terms->members)) != 0 ||
-		 terms->first_chunk != message->first_chunk || terms->bytes != message->bytes)
+		fw_job_end_by_message(job, message, true);
+	else if (fw_signatures_differ(&message->signature, &params->signature,
+				      params->mismatch.other, &params->mismatch) ||
+		 memcmp(&params->members, &message->members, sizeof(params->members)) != 0 ||
+		 params->first_chunk != message->first_chunk || params->bytes != message->bytes)
 		fw_job_end(job, FW_MISMATCH, child->id, true);
 	else
 		fw_job_gather(job);
@@ -131,21 +131,21 @@ fw_job_join(struct fw_job *job, struct fw_neighbour *child, const struct fw_mess
 
 /* When it looks for those who have not come, though nobody has asked it to. */
 static fw_time
-summons_due(const struct fw_job *job)
+solicit_due(const struct fw_job *job)
 {
-	return job->state == FW_JOB_GATHERING && !(job->terms.flags & FW_FLAG_SUMMON)
+	return job->state == FW_JOB_GATHERING && !(job->params.flags & FW_FLAG_SOLICIT)
 		       ? job->active_at + fw_job_linger(job) / 4
 		       : FW_NEVER;
 }
 
 /*
  * Only a caller's timeout ends a job. The engine nearest a missing member gives up first, so that
- * all hear the right name.
+ * all learn the right name.
  */
 static fw_time
 deadline_of(const struct fw_job *job)
 {
-	const fw_time timeout = job->terms.timeout;
+	const fw_time timeout = job->params.timeout;
 	bool waits_for_child = job->state == FW_JOB_GATHERING;
 	unsigned int grace;
 
@@ -180,16 +180,16 @@ fw_job_check_time(struct fw_job *job)
 {
 	const fw_time now = job->engine->node->now;
 	const fw_time deadline = deadline_of(job);
-	const fw_time reach_out_at = job->state == FW_JOB_GATHERING
-					     ? FW_MIN(summons_due(job), job->patient_until)
-					     : FW_NEVER;
+	const fw_time solicit_at = job->state == FW_JOB_GATHERING
+					   ? FW_MIN(solicit_due(job), job->link_wait_until)
+					   : FW_NEVER;
 	const struct fw_neighbour *late = find_late(job);
 
-	if (FW_MIN(deadline, reach_out_at) > now) {
-		fw_engine_check_by(job->engine, FW_MIN(deadline, reach_out_at));
-	} else if (reach_out_at <= now) {
+	if (FW_MIN(deadline, solicit_at) > now) {
+		fw_engine_check_by(job->engine, FW_MIN(deadline, solicit_at));
+	} else if (solicit_at <= now) {
 		fw_engine_check_by(job->engine, deadline);
-		job->terms.flags |= FW_FLAG_SUMMON;
+		job->params.flags |= FW_FLAG_SOLICIT;
 		fw_job_gather(job);
 	} else if (job->state == FW_JOB_FAILED || job->joined_count == 0) {
 		fw_job_free(job);

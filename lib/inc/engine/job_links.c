@@ -31,7 +31,7 @@ neighbour_at(struct fw_job *job, uint32_t index)
 static bool
 is_bound(const struct fw_neighbour *neighbour)
 {
-	return neighbour->joined || neighbour->summoned;
+	return neighbour->joined || neighbour->solicited;
 }
 
 /*
@@ -47,7 +47,7 @@ is_to_be_left(const struct fw_job *job, const struct fw_neighbour *neighbour)
 	if (!fw_engine_port_is_suspect(engine, neighbour->port) ||
 	    (!neighbour->is_engine && !fw_job_is_primitive(job)))
 		return false;
-	return (job->terms.flags & FW_FLAG_MOVABLE) ||
+	return (job->params.flags & FW_FLAG_MOVABLE) ||
 	       fw_best_port(engine->node->pod, engine->node->index, &other, condition_at, engine) <=
 		       FW_LAST_RESORT;
 }
@@ -65,7 +65,7 @@ can_reach(const struct fw_job *job, struct fw_neighbour *neighbour)
 	if (is_bound(neighbour) && fw_engine_port_is_suspect(engine, neighbour->port))
 		return !is_to_be_left(job, neighbour);
 	return condition <=
-	       (job->terms.flags & FW_FLAG_LAST_RESORT ? FW_LAST_RESORT : FW_IN_SERVICE);
+	       (job->params.flags & FW_FLAG_LAST_RESORT ? FW_LAST_RESORT : FW_IN_SERVICE);
 }
 
 void
@@ -73,12 +73,12 @@ fw_job_note_joined(struct fw_job *job, struct fw_neighbour *child)
 {
 	child->joined = true;
 	job->joined_count++;
-	job->terms.rank = FW_MIN(job->terms.rank, child->rank);
+	job->params.rank = FW_MIN(job->params.rank, child->rank);
 }
 
 /* A primitive's other members take no part, so they have joined as soon as they can be reached. */
 static void
-summon(struct fw_job *job, struct fw_neighbour *neighbour)
+solicit(struct fw_job *job, struct fw_neighbour *neighbour)
 {
 	if (fw_job_is_primitive(job) && neighbour == &job->parent)
 		return;
@@ -87,38 +87,38 @@ summon(struct fw_job *job, struct fw_neighbour *neighbour)
 		fw_job_note_joined(job, neighbour);
 		return;
 	}
-	neighbour->summoned = true;
+	neighbour->solicited = true;
 	fw_job_send(job, neighbour,
-		    fw_job_is_primitive(job) ? FW_MESSAGE_INVITE : FW_MESSAGE_SUMMONS);
+		    fw_job_is_primitive(job) ? FW_MESSAGE_INVITE : FW_MESSAGE_JOIN_REQUEST);
 }
 
 bool
-fw_job_reach_out(struct fw_job *job)
+fw_job_solicit(struct fw_job *job)
 {
-	const bool summons = (job->terms.flags & FW_FLAG_SUMMON) || fw_job_is_primitive(job);
+	const bool solicits = (job->params.flags & FW_FLAG_SOLICIT) || fw_job_is_primitive(job);
 	const fw_time now = job->engine->node->now;
 	struct fw_neighbour *neighbour, *lacking = NULL;
 
-	if (!summons && job->joined_count < job->child_count)
+	if (!solicits && job->joined_count < job->child_count)
 		return true;
 	for (uint32_t index = 0; (neighbour = neighbour_at(job, index)) != NULL; index++) {
 		if (!can_reach(job, neighbour) && (lacking == NULL || !neighbour->is_engine))
 			lacking = neighbour;
 	}
-	job->patient_until = lacking == NULL ? FW_NEVER
-					     : FW_MIN(job->patient_until,
-						      now + fw_delay_of(job->terms.patience));
-	if (job->patient_until <= now) {
+	job->link_wait_until = lacking == NULL ? FW_NEVER
+					       : FW_MIN(job->link_wait_until,
+							now + fw_delay_of(job->params.link_wait));
+	if (job->link_wait_until <= now) {
 		fw_job_lose(job, lacking);
 		return false;
 	}
 	/* Even on a tree that is not whole, one of them may know that the call has ended. */
-	for (uint32_t index = 0; summons && (neighbour = neighbour_at(job, index)) != NULL;
+	for (uint32_t index = 0; solicits && (neighbour = neighbour_at(job, index)) != NULL;
 	     index++) {
 		if (!is_bound(neighbour) && (lacking == NULL || can_reach(job, neighbour)))
-			summon(job, neighbour);
+			solicit(job, neighbour);
 	}
-	fw_engine_check_by(job->engine, job->patient_until);
+	fw_engine_check_by(job->engine, job->link_wait_until);
 	return lacking == NULL;
 }
 
@@ -153,58 +153,59 @@ is_cut_off(const struct fw_engine *engine, const struct fw_neighbour *neighbour)
 	       FW_OUT_OF_SERVICE;
 }
 
-/* Why a neighbour is lacking, as the flags of a verdict. */
+/* Why a neighbour is lacking, as the flags of a RESULT. */
 static uint8_t
 cause_of(const struct fw_job *job, const struct fw_neighbour *lacking)
 {
-	const uint8_t blame =
-		lacking->is_engine ? 0 : FW_FLAG_BLAMES | (lacking->joined ? 0 : FW_FLAG_ABSENT);
+	const uint8_t whose =
+		lacking->is_engine ? 0
+				   : FW_FLAG_MEMBER_LINK | (lacking->joined ? 0 : FW_FLAG_ABSENT);
 
 	if (!fw_engine_port_is_well(job->engine, lacking->port) ||
 	    (is_bound(lacking) && !fw_job_port_holds(job, lacking)))
-		return blame | (is_cut_off(job->engine, lacking) ? 0 : FW_FLAG_SUSPECT);
+		return whose | (is_cut_off(job->engine, lacking) ? 0 : FW_FLAG_SUSPECT);
 	if (!is_bound(lacking) || fw_job_link_holds(job, lacking))
 		return 0;
-	return fw_job_tunnel(job, lacking)->is_refused ? FW_FLAG_KEYS_DIFFER | blame
+	return fw_job_tunnel(job, lacking)->is_refused ? FW_FLAG_KEYS_DIFFER | whose
 						       : FW_FLAG_REKEYED;
 }
 
 void
 fw_job_lose(struct fw_job *job, const struct fw_neighbour *lacking)
 {
-	struct fw_message verdict = {
-		.kind = FW_MESSAGE_VERDICT,
+	struct fw_message result = {
+		.kind = FW_MESSAGE_RESULT,
 		.outcome = FW_LOST,
-		.key = job->terms.key,
-		.ballot = job->terms.ballot,
+		.key = job->params.key,
+		.tree_seq = job->params.tree_seq,
 	};
 
 	if (lacking != NULL) {
-		verdict.culprit = lacking->id;
-		verdict.flags = cause_of(job, lacking);
+		result.failed_id = lacking->id;
+		result.flags = cause_of(job, lacking);
 	}
-	fw_job_dissolve(job, &verdict, false);
+	fw_job_tear_down(job, &result, false);
 }
 
 static void
-pass_on(struct fw_job *job, const struct fw_neighbour *to, const struct fw_message *verdict)
+pass_on(struct fw_job *job, const struct fw_neighbour *to, const struct fw_message *result)
 {
 	struct fw_txn *request = fw_engine_begin(job, to->port);
-	struct fw_message copy = *verdict;
+	struct fw_message copy = *result;
 
 	copy.handle = to->handle;
 	fw_request_message(request, &copy);
 	fw_engine_submit(job->engine, to->port, request,
-			 (struct fw_errand){.job = FW_NONE, .kind = FW_ERRAND_MESSAGE});
+			 (struct fw_pending){.job = FW_NONE, .kind = FW_PENDING_MESSAGE});
 }
 
 void
-fw_job_dissolve(struct fw_job *job, const struct fw_message *verdict, bool from_parent)
+fw_job_tear_down(struct fw_job *job, const struct fw_message *result, bool from_parent)
 {
 	if (!from_parent && job->parent.port != FW_NO_PORT && is_bound(&job->parent) &&
 	    fw_job_link_holds(job, &job->parent)) {
-		pass_on(job, &job->parent, verdict);
-		/* The top may have finished already, and all must hear the same of it. */
+		pass_on(job, &job->parent, result);
+		/* The top may have finished already, and all must learn the same of it. */
 		if (job->parent.joined &&
 		    !fw_engine_port_is_suspect(job->engine, job->parent.port)) {
 			fw_job_stop(job);
@@ -214,9 +215,9 @@ fw_job_dissolve(struct fw_job *job, const struct fw_message *verdict, bool from_
 	}
 	for (const struct fw_neighbour *child = job->children;
 	     child < job->children + job->child_count; child++) {
-		if ((child->listens || (child->summoned && child->is_engine)) &&
+		if ((child->awaits_end || (child->solicited && child->is_engine)) &&
 		    fw_job_link_holds(job, child))
-			pass_on(job, child, verdict);
+			pass_on(job, child, result);
 	}
 	job->engine->counters.collectives_moved++;
 	fw_job_free(job);

@@ -10,10 +10,10 @@
 
 void fw_job_note_joined(struct fw_job *job, struct fw_neighbour *child);
 /* Summons or invites those who have not come, if it is to. False if a link is lacking for now. */
-bool fw_job_reach_out(struct fw_job *job);
+bool fw_job_solicit(struct fw_job *job);
 /* False if a link that it relies on has changed, and so it has given up. */
 bool fw_job_check_links(struct fw_job *job);
 /* Gives this attempt up, for want of that neighbour; or with NULL, of none. */
 void fw_job_lose(struct fw_job *job, const struct fw_neighbour *lacking);
-/* Passes on a verdict that is its own, or has come from a neighbour. */
-void fw_job_dissolve(struct fw_job *job, const struct fw_message *verdict, bool from_parent);
+/* Passes on a RESULT that is its own, or has come from a neighbour. */
+void fw_job_tear_down(struct fw_job *job, const struct fw_message *result, bool from_parent);

@@ -15,7 +15,7 @@ find_job(const struct fw_engine *engine, const struct fw_txn *request, uint64_t 
 	for (uint32_t index = 0; index < engine->job_limit; index++) {
 		struct fw_job *job = engine->jobs[index];
 
-		if (job != NULL && job->terms.key == key &&
+		if (job != NULL && job->params.key == key &&
 		    is_of_vpod(engine->node->pod, request, job->trunk_id))
 			return job;
 	}
@@ -45,46 +45,46 @@ find_neighbour(struct fw_job *job, uint32_t node)
 }
 
 static bool
-terms_are_sound(const struct fw_message *terms)
+params_are_valid(const struct fw_message *params)
 {
-	const struct fw_signature *signature = &terms->signature;
-	const uint32_t ranks = fw_id_set_count(&terms->members);
+	const struct fw_signature *signature = &params->signature;
+	const uint32_t ranks = fw_id_set_count(&params->members);
 	const bool has_root = signature->type == FW_REDUCE || signature->type == FW_BROADCAST ||
 			      fw_collective_is_primitive(signature->type);
 
-	if (ranks == 0 || terms->window == 0 || signature->type == FW_ALL_TO_ALL ||
-	    fw_signature_fault(signature, ranks, terms->address) != NULL ||
+	if (ranks == 0 || params->window == 0 || signature->type == FW_ALL_TO_ALL ||
+	    fw_signature_fault(signature, ranks, params->address) != NULL ||
 	    (has_root && (signature->root >= FW_MAX_ACCELERATORS ||
-			  !fw_id_set_has(&terms->members, signature->root))))
+			  !fw_id_set_has(&params->members, signature->root))))
 		return false;
-	return terms->bytes % fw_dtype_size(signature->dtype) == 0 &&
-	       terms->bytes <= fw_signature_part_bytes(signature) &&
-	       fw_message_first_byte(terms) <= fw_signature_part_bytes(signature) - terms->bytes;
+	return params->bytes % fw_dtype_size(signature->dtype) == 0 &&
+	       params->bytes <= fw_signature_part_bytes(signature) &&
+	       fw_message_first_byte(params) <= fw_signature_part_bytes(signature) - params->bytes;
 }
 
 /* A member's own check of its group is not the switch's. */
 static bool
 stays_within_a_vpod(const struct fw_pod *pod, const struct fw_txn *request,
-		    const struct fw_message *terms)
+		    const struct fw_message *params)
 {
 	for (uint32_t id = 0;
-	     pod->has_vpods && (id = fw_id_set_next(&terms->members, id)) != FW_NONE; id++) {
+	     pod->has_vpods && (id = fw_id_set_next(&params->members, id)) != FW_NONE; id++) {
 		if (!is_of_vpod(pod, request, id))
 			return false;
 	}
-	return !fw_collective_is_primitive(terms->signature.type) ||
+	return !fw_collective_is_primitive(params->signature.type) ||
 	       fw_pod_secure_vpod(pod, request->header.src) == NULL;
 }
 
 static enum fw_status
-open_job(struct fw_engine *engine, const struct fw_txn *request, const struct fw_message *terms,
+open_job(struct fw_engine *engine, const struct fw_txn *request, const struct fw_message *params,
 	 struct fw_job **job)
 {
 	if (engine->job_limit == FW_MOST_JOBS && engine->jobs[FW_MOST_JOBS - 1] != NULL) {
 		engine->counters.busy++;
 		return FW_STATUS_BUSY;
 	}
-	*job = fw_job_create(engine, terms, &request->header);
+	*job = fw_job_create(engine, params, &request->header);
 	return *job == NULL ? FW_STATUS_TARGET_ABORT : FW_STATUS_OK;
 }
 
@@ -100,8 +100,8 @@ take_join(struct fw_engine *engine, const struct fw_txn *request, const struct f
 		return FW_STATUS_TARGET_ABORT;
 	/* The child has begun again, so this job is of an attempt that is past. */
 	if (job != NULL && child->joined) {
-		child->listens = child->summoned = job->parent.joined = false;
-		job->parent.summoned = true;
+		child->awaits_end = child->solicited = job->parent.joined = false;
+		job->parent.solicited = true;
 		if (job->state == FW_JOB_FAILED)
 			fw_job_free(job);
 		else
@@ -127,50 +127,50 @@ take_join(struct fw_engine *engine, const struct fw_txn *request, const struct f
 	return FW_STATUS_OK;
 }
 
-/* An invitation comes down from the parent, and a summons from any engine of the tree. */
+/* An invitation comes down from the parent, and a join request from any engine of the tree. */
 static bool
-may_call(const struct fw_job *job, const struct fw_neighbour *caller, enum fw_message_kind kind)
+may_request(const struct fw_job *job, const struct fw_neighbour *sender, enum fw_message_kind kind)
 {
 	if (!fw_job_is_primitive(job))
-		return kind == FW_MESSAGE_SUMMONS && caller != NULL && caller->is_engine;
-	return kind == FW_MESSAGE_INVITE && caller == &job->parent && !caller->summoned &&
+		return kind == FW_MESSAGE_JOIN_REQUEST && sender != NULL && sender->is_engine;
+	return kind == FW_MESSAGE_INVITE && sender == &job->parent && !sender->solicited &&
 	       job->child_of_position[job->root_position] == FW_NO_CHILD;
 }
 
 static enum fw_status
-take_summons(struct fw_engine *engine, const struct fw_txn *request,
-	     const struct fw_message *message)
+take_join_request(struct fw_engine *engine, const struct fw_txn *request,
+		  const struct fw_message *message)
 {
 	struct fw_job *job = find_job(engine, request, message->key);
 	const bool is_new = job == NULL;
 	const enum fw_status status =
 		is_new ? open_job(engine, request, message, &job) : FW_STATUS_OK;
-	struct fw_neighbour *caller = find_neighbour(job, sender_of(engine, request));
+	struct fw_neighbour *sender = find_neighbour(job, sender_of(engine, request));
 
 	if (status != FW_STATUS_OK)
 		return status;
-	if (!may_call(job, caller, message->kind)) {
+	if (!may_request(job, sender, message->kind)) {
 		if (is_new)
 			fw_job_free(job);
 		return FW_STATUS_TARGET_ABORT;
 	}
-	if (!caller->joined && !caller->summoned)
-		fw_job_bind(job, caller, request->credit.port);
-	caller->summoned = true;
-	job->terms.flags |=
-		FW_FLAG_SUMMON | (message->flags & (FW_FLAG_LAST_RESORT | FW_FLAG_MOVABLE));
-	job->terms.patience = FW_MAX(job->terms.patience, message->patience);
+	if (!sender->joined && !sender->solicited)
+		fw_job_bind(job, sender, request->credit.port);
+	sender->solicited = true;
+	job->params.flags |=
+		FW_FLAG_SOLICIT | (message->flags & (FW_FLAG_LAST_RESORT | FW_FLAG_MOVABLE));
+	job->params.link_wait = FW_MAX(job->params.link_wait, message->link_wait);
 	fw_job_gather(job);
 	return FW_STATUS_OK;
 }
 
 /* A message that may open a job. */
 static enum fw_status
-take_terms(struct fw_engine *engine, const struct fw_txn *request, const struct fw_message *terms)
+take_params(struct fw_engine *engine, const struct fw_txn *request, const struct fw_message *params)
 {
-	if (!terms_are_sound(terms))
+	if (!params_are_valid(params))
 		return FW_STATUS_TARGET_ABORT;
-	if (!stays_within_a_vpod(engine->node->pod, request, terms)) {
+	if (!stays_within_a_vpod(engine->node->pod, request, params)) {
 		engine->counters.engine_crossed_vpods++;
 		return FW_STATUS_PROTECTION_VIOLATION;
 	}
@@ -178,8 +178,8 @@ take_terms(struct fw_engine *engine, const struct fw_txn *request, const struct 
 		engine->counters.busy++;
 		return FW_STATUS_BUSY;
 	}
-	return terms->kind == FW_MESSAGE_JOIN ? take_join(engine, request, terms)
-					      : take_summons(engine, request, terms);
+	return params->kind == FW_MESSAGE_JOIN ? take_join(engine, request, params)
+					       : take_join_request(engine, request, params);
 }
 
 /* A message that ends a job. False if it is not about one that its sender has a part in. */
@@ -191,16 +191,16 @@ take_ending(struct fw_engine *engine, const struct fw_txn *request, struct fw_me
 
 	if (sender == NULL)
 		return false;
-	if (message->kind == FW_MESSAGE_VERDICT && job->state != FW_JOB_FAILED) {
-		fw_job_dissolve(job, message, sender == &job->parent);
-	} else if (message->kind == FW_MESSAGE_LEAVE && sender->listens &&
+	if (message->kind == FW_MESSAGE_RESULT && job->state != FW_JOB_FAILED) {
+		fw_job_tear_down(job, message, sender == &job->parent);
+	} else if (message->kind == FW_MESSAGE_LEAVE && sender->awaits_end &&
 		   sender->handle == message->handle) {
-		sender->listens = false;
+		sender->awaits_end = false;
 		message->outcome = message->outcome == FW_DONE ? FW_CANCELLED : message->outcome;
-		fw_job_end_as_told(job, message, true);
+		fw_job_end_by_message(job, message, true);
 	} else if (message->kind == FW_MESSAGE_END && sender == &job->parent &&
 		   job->handle == message->handle) {
-		fw_job_end_as_told(job, message, false);
+		fw_job_end_by_message(job, message, false);
 	} else {
 		return false;
 	}
@@ -215,7 +215,7 @@ fw_engine_take_message(struct fw_engine *engine, const struct fw_txn *request)
 	if (!fw_message_read(request, &message))
 		return FW_STATUS_TARGET_ABORT;
 	if (fw_message_has_members(message.kind))
-		return take_terms(engine, request, &message);
+		return take_params(engine, request, &message);
 	engine->counters.engine_stale_messages += !take_ending(engine, request, &message);
 	return FW_STATUS_OK;
 }

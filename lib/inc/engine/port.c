@@ -10,7 +10,7 @@
 
 struct waiting_request {
 	struct fw_txn *request;
-	struct fw_errand errand;
+	struct fw_pending pending;
 };
 
 struct fw_engine_port {
@@ -19,7 +19,7 @@ struct fw_engine_port {
 	struct fw_fifo waiting;
 	uint16_t free_tags[TAGS];
 	uint16_t ids[TAGS]; /* of the requests: no other vpod may answer them */
-	struct fw_errand errands[TAGS];
+	struct fw_pending errands[TAGS];
 };
 
 static void
@@ -36,7 +36,7 @@ free_all_tags(struct fw_engine *engine, struct fw_engine_port *port, uint8_t ses
 		discard(engine, ((struct waiting_request *)fw_fifo_at(&port->waiting, 0))->request);
 	for (uint32_t tag = 0; tag < TAGS; tag++) {
 		port->free_tags[tag] = TAGS - 1 - tag;
-		port->errands[tag].kind = FW_ERRAND_FREE;
+		port->errands[tag].kind = FW_PENDING_FREE;
 	}
 	port->free_count = TAGS;
 	port->session = session;
@@ -69,20 +69,20 @@ fw_engine_follow_sessions(struct fw_engine *engine)
 
 static void
 send_request(struct fw_engine *engine, uint16_t number, struct fw_txn *request,
-	     struct fw_errand errand)
+	     struct fw_pending pending)
 {
 	struct fw_engine_port *port = engine->ports[number];
 	const uint16_t tag = port->free_tags[--port->free_count];
 
 	port->ids[tag] = request->header.src;
-	port->errands[tag] = errand;
+	port->errands[tag] = pending;
 	request->header.tag = FW_FIRST_ENGINE_TAG + tag;
 	fw_engine_send(engine, request, number);
 }
 
 void
 fw_engine_submit(struct fw_engine *engine, uint16_t number, struct fw_txn *request,
-		 struct fw_errand errand)
+		 struct fw_pending pending)
 {
 	struct fw_engine_port *port = port_for_sending(engine, number);
 
@@ -90,16 +90,16 @@ fw_engine_submit(struct fw_engine *engine, uint16_t number, struct fw_txn *reque
 	if (fw_unlikely(!fw_get_bits(fw_engine_port_state(engine, number), FW_PORT_UP)))
 		discard(engine, request);
 	else if (fw_likely(port->free_count > 0))
-		send_request(engine, number, request, errand);
+		send_request(engine, number, request, pending);
 	else
 		*(struct waiting_request *)fw_fifo_push(&port->waiting) =
-			(struct waiting_request){request, errand};
+			(struct waiting_request){request, pending};
 }
 
 static void
 free_tag(struct fw_engine_port *port, uint16_t tag)
 {
-	port->errands[tag].kind = FW_ERRAND_FREE;
+	port->errands[tag].kind = FW_PENDING_FREE;
 	port->free_tags[port->free_count++] = tag;
 }
 
@@ -113,25 +113,25 @@ send_waiting(struct fw_engine *engine, uint16_t number)
 			*(struct waiting_request *)fw_fifo_at(&port->waiting, 0);
 
 		fw_fifo_drop(&port->waiting, 1);
-		send_request(engine, number, next.request, next.errand);
+		send_request(engine, number, next.request, next.pending);
 	}
 }
 
-struct fw_errand
+struct fw_pending
 fw_engine_settle(struct fw_engine *engine, const struct fw_txn *response)
 {
 	const uint16_t number = response->credit.port,
 		       tag = response->header.tag - FW_FIRST_ENGINE_TAG;
 	struct fw_engine_port *port = engine->ports[number];
-	struct fw_errand errand;
+	struct fw_pending pending;
 
 	if (port == NULL || port->session != response->own_tag || tag >= TAGS ||
-	    port->errands[tag].kind == FW_ERRAND_FREE || port->ids[tag] != response->header.src)
-		return (struct fw_errand){.kind = FW_ERRAND_FREE};
-	errand = port->errands[tag];
+	    port->errands[tag].kind == FW_PENDING_FREE || port->ids[tag] != response->header.src)
+		return (struct fw_pending){.kind = FW_PENDING_FREE};
+	pending = port->errands[tag];
 	free_tag(port, tag);
 	send_waiting(engine, number);
-	return errand;
+	return pending;
 }
 
 /* Discards the waiting requests of a job, and those of an ID. Either may be FW_NONE. */
@@ -143,7 +143,7 @@ discard_waiting(struct fw_engine *engine, struct fw_engine_port *port, uint32_t 
 			*(struct waiting_request *)fw_fifo_at(&port->waiting, 0);
 
 		fw_fifo_drop(&port->waiting, 1);
-		if ((job != FW_NONE && first.errand.job == job) || first.request->header.src == id)
+		if ((job != FW_NONE && first.pending.job == job) || first.request->header.src == id)
 			discard(engine, first.request);
 		else
 			*(struct waiting_request *)fw_fifo_push(&port->waiting) = first;
@@ -159,7 +159,7 @@ fw_engine_drop_requests(struct fw_engine *engine, uint16_t number, uint16_t id)
 		return;
 	discard_waiting(engine, port, FW_NONE, id);
 	for (uint32_t tag = 0; tag < TAGS; tag++) {
-		if (port->errands[tag].kind != FW_ERRAND_FREE && port->ids[tag] == id)
+		if (port->errands[tag].kind != FW_PENDING_FREE && port->ids[tag] == id)
 			free_tag(port, tag);
 	}
 	send_waiting(engine, number);

@@ -16,9 +16,9 @@ fw_engine_begin(struct fw_job *job, uint16_t port)
 
 /* Sends it as soon as a tag is free. */
 void fw_engine_submit(struct fw_engine *engine, uint16_t number, struct fw_txn *request,
-		      struct fw_errand errand);
-/* Frees a response's tag, and returns what it was for; of kind FW_ERRAND_FREE if nothing. */
-struct fw_errand fw_engine_settle(struct fw_engine *engine, const struct fw_txn *response);
+		      struct fw_pending pending);
+/* Frees a response's tag, and returns what it was for; of kind FW_PENDING_FREE if nothing. */
+struct fw_pending fw_engine_settle(struct fw_engine *engine, const struct fw_txn *response);
 /* Drops a job's reads and writes that still wait for a tag. */
 void fw_engine_withdraw(struct fw_engine *engine, uint16_t number, uint32_t job);
 /* Gives up every request of that ID, and frees their tags. */

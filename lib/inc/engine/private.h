@@ -26,12 +26,12 @@ struct fw_neighbour {
 	uint16_t id; /* a member's; of an engine below, that of a member below it */
 	uint16_t rank;
 	bool is_engine;
-	bool joined;	     /* a parent: this engine has joined it */
-	bool summoned;	     /* a summons or an invitation has passed between the two */
-	bool listens;	     /* it has joined by a message, and has not been told of the end */
-	bool is_invited;     /* a member: as a multicast's target */
-	uint32_t port_state; /* when it joined, or was summoned */
-	uint32_t epoch;	     /* of its tunnel, then */
+	bool joined;		/* a parent: this engine has joined it */
+	bool solicited;		/* a join request or an invitation has passed between the two */
+	bool awaits_end;	/* it has joined by a message, and has not been told of the end */
+	bool is_invited;	/* a member: as a multicast's target */
+	uint32_t port_state;	/* when it joined, or was solicited */
+	uint32_t tunnel_resets; /* of its tunnel, then */
 	uint32_t handle;
 	uint32_t input_at; /* in a slot's buffer */
 	uint32_t unanswered;
@@ -62,15 +62,15 @@ struct fw_job {
 	uint32_t handle;
 	uint32_t place; /* among the engine's jobs */
 	enum fw_job_state state;
-	struct fw_message terms; /* as the first to join gave them, with the outcome */
-	uint16_t trunk_id;	 /* of its traffic between engines */
+	struct fw_message params; /* as the first to join gave them, with the outcome */
+	uint16_t trunk_id;	  /* of its traffic between engines */
 	bool is_secure;
 	uint8_t vc, traffic_class;
 	uint8_t parent_vc; /* of its requests: members need not agree on a channel */
 	uint32_t ranks, root_position;
 	uint32_t height, tree_height; /* in engines */
 	struct fw_neighbour parent;   /* its port is FW_NO_PORT at the top */
-	fw_time patient_until;	      /* with a link that it needs and cannot have; or FW_NEVER */
+	fw_time link_wait_until;      /* with a link that it needs and cannot have; or FW_NEVER */
 	fw_time active_at;
 	fw_time gather_until; /* the first deadline of those who have joined */
 
@@ -87,19 +87,19 @@ struct fw_job {
 	struct fw_job *next_by_buffer;
 };
 
-enum fw_errand_kind {
-	FW_ERRAND_FREE,
-	FW_ERRAND_READ,
-	FW_ERRAND_WRITE,
-	FW_ERRAND_MESSAGE,
-	FW_ERRAND_SUMMONS,
-	FW_ERRAND_INVITATION, /* of a target */
+enum fw_pending_kind {
+	FW_PENDING_FREE,
+	FW_PENDING_READ,
+	FW_PENDING_WRITE,
+	FW_PENDING_MESSAGE,
+	FW_PENDING_JOIN_REQUEST,
+	FW_PENDING_INVITATION, /* of a target */
 };
 
 #define FW_SLOT_BITS 14
 
 /* What an engine remembers of one of its requests. It is one word, and so stays in a register. */
-struct fw_errand {
+struct fw_pending {
 	uint64_t job : 32; /* a handle, or FW_NONE for a message whose answer does not matter */
 	uint64_t slot : FW_SLOT_BITS, child : 11, block : 4;
 	uint64_t kind : 3;
@@ -168,7 +168,7 @@ fw_engine_job(const struct fw_engine *engine, uint32_t handle)
 static inline bool
 fw_job_is_primitive(const struct fw_job *job)
 {
-	return fw_collective_is_primitive(job->terms.signature.type);
+	return fw_collective_is_primitive(job->params.signature.type);
 }
 
 static inline void
@@ -190,7 +190,7 @@ fw_job_id_at(const struct fw_job *job, uint16_t port)
 static inline fw_time
 fw_job_linger(const struct fw_job *job)
 {
-	return FW_MIN(job->terms.timeout, 2 * job->engine->node->pod->lifetime);
+	return FW_MIN(job->params.timeout, 2 * job->engine->node->pod->lifetime);
 }
 
 /* Also restarts its timer. */

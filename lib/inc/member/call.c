@@ -37,26 +37,26 @@ fw_call_renew_handle(struct fw_call *call, struct fw_stripe *stripe)
 		(call - member->calls) * FW_MAX_PLANES + (stripe - call->stripes);
 }
 
-struct fw_letter *
+struct fw_envelope *
 fw_call_post(struct fw_call *call, enum fw_message_kind kind, uint16_t peer)
 {
 	const struct fw_collective *collective = call->collective;
-	struct fw_letter *letter =
+	struct fw_envelope *envelope =
 		fw_group_post(call->group, kind, call->key, peer, collective->vc);
-	struct fw_message *message = &letter->message;
+	struct fw_message *message = &envelope->message;
 
 	message->outcome = collective->outcome;
-	message->culprit = fw_call_failed_id(call);
+	message->failed_id = fw_call_failed_id(call);
 	message->handle = call->stripes[0].handle;
 	message->number = call->number;
 	message->signature = call->signature;
 	message->mismatch = collective->mismatch;
 	/* Nobody waits for the answer to the last word of a call. */
 	if (!call->over) {
-		letter->handle = message->handle;
-		letter->timeout = collective->timeout;
+		envelope->handle = message->handle;
+		envelope->timeout = collective->timeout;
 	}
-	return letter;
+	return envelope;
 }
 
 static bool
@@ -79,7 +79,7 @@ fw_call_begin(struct fw_call *call)
 	if (call->ops != NULL || call->over || (is_numbered && !may_begin(call)))
 		return false;
 	if (is_numbered && call->number < generation->resume_at) {
-		fw_call_end(call, FW_MISSING, generation->newcomer);
+		fw_call_end(call, FW_MISSING, generation->restarted);
 		return true;
 	}
 	call->key = fw_call_key(generation->name, call->number);
@@ -90,7 +90,7 @@ fw_call_begin(struct fw_call *call)
 }
 
 void
-fw_call_end(struct fw_call *call, enum fw_outcome outcome, uint32_t culprit)
+fw_call_end(struct fw_call *call, enum fw_outcome outcome, uint32_t failed_id)
 {
 	struct fw_collective *collective = call->collective;
 
@@ -98,7 +98,8 @@ fw_call_end(struct fw_call *call, enum fw_outcome outcome, uint32_t culprit)
 		return;
 	call->over = true;
 	collective->outcome = outcome;
-	collective->culprit = culprit == FW_NONE ? FW_NONE : fw_group_rank_of(call->group, culprit);
+	collective->culprit =
+		failed_id == FW_NONE ? FW_NONE : fw_group_rank_of(call->group, failed_id);
 	if (!fw_collective_is_primitive(collective->type))
 		fw_group_record(call->group, call->number,
 				outcome == FW_BUSY ? FW_MISSING : outcome, fw_call_failed_id(call),
@@ -115,13 +116,13 @@ fw_call_abort(struct fw_call *call)
 }
 
 void
-fw_call_fail(struct fw_call *call, enum fw_outcome outcome, uint32_t culprit)
+fw_call_fail(struct fw_call *call, enum fw_outcome outcome, uint32_t failed_id)
 {
 	/* Skipping it would leave the others waiting. */
 	fw_call_begin(call);
 	if (call->over)
 		return;
-	fw_call_end(call, outcome, culprit);
+	fw_call_end(call, outcome, failed_id);
 	if (call->ops != NULL) {
 		call->ops->give_up(call);
 	} else if (outcome == FW_CANCELLED) {

@@ -12,11 +12,11 @@
 #define PROBES 4
 #define LONGEST_PROBE_PAUSE (100 * FW_MS)
 
-/* The member that has that lane to this one. */
+/* The member that has that flow to this one. */
 static uint16_t
-sender_of(const struct fw_call *call, uint32_t lane)
+sender_of(const struct fw_call *call, uint32_t flow)
 {
-	return fw_ring_id_after(call, call->ring->size - 1 - lane);
+	return fw_ring_id_after(call, call->ring->size - 1 - flow);
 }
 
 /*
@@ -49,10 +49,10 @@ complete(struct fw_call *call, struct fw_stripe *stripe FW_UNUSED,
 	struct fw_ring *ring = call->ring;
 	const uint64_t kind = completion->cookie >> FW_COOKIE_KIND_SHIFT;
 
-	ring->messages_owed -= kind == FW_MESSAGE_READY || kind == FW_MESSAGE_ROLL_CALL;
+	ring->messages_unanswered -= kind == FW_MESSAGE_READY || kind == FW_MESSAGE_TOKEN;
 	if (kind == FW_MESSAGE_PROBE)
-		ring->lanes[ring->size - 2 -
-			    fw_ring_lane_to(ring, fw_group_rank_of(call->group, completion->dst))]
+		ring->flows[ring->size - 2 -
+			    fw_ring_flow_to(ring, fw_group_rank_of(call->group, completion->dst))]
 			.is_probed = false;
 	if (completion->status == FW_STATUS_PROTECTION_VIOLATION) {
 		fw_call_fail(call, FW_REFUSED, completion->dst);
@@ -70,49 +70,50 @@ complete(struct fw_call *call, struct fw_stripe *stripe FW_UNUSED,
 
 /* The call does not end here before this has arrived, since nobody would be left to repeat it. */
 static struct fw_message *
-post_owed(struct fw_call *call, enum fw_message_kind kind, uint16_t peer)
+post_required(struct fw_call *call, enum fw_message_kind kind, uint16_t peer)
 {
-	call->ring->messages_owed++;
+	call->ring->messages_unanswered++;
 	return &fw_call_post(call, kind, peer)->message;
 }
 
 /*
  * Data that has a root does not go all the way round, and would let the first members finish though
- * a later one is missing. After one lap of the roll call all are known to be there.
+ * a later one is missing. After one lap of the barrier token all are known to be there.
  */
 static void
-call_the_roll(struct fw_call *call, uint32_t hops)
+pass_token(struct fw_call *call, uint32_t hops)
 {
 	struct fw_ring *ring = call->ring;
 
-	ring->roll_call_hops = hops;
-	ring->awaits_roll_call = hops < ring->size - 1;
+	ring->token_hops = hops;
+	ring->awaits_token = hops < ring->size - 1;
 	if (hops < 2 * ring->size - 2)
-		post_owed(call, FW_MESSAGE_ROLL_CALL, fw_ring_id_after(call, 1))->rank = hops + 1;
+		post_required(call, FW_MESSAGE_TOKEN, fw_ring_id_after(call, 1))->rank = hops + 1;
 }
 
 /* A message whose response was lost comes again. It is no progress, or those who wait would keep
  * each other waiting. */
 static void
-hear(struct fw_call *call, struct fw_stripe *stripe FW_UNUSED, const struct fw_letter *letter)
+receive(struct fw_call *call, struct fw_stripe *stripe FW_UNUSED,
+	const struct fw_envelope *envelope)
 {
-	const struct fw_message *message = &letter->message;
+	const struct fw_message *message = &envelope->message;
 	struct fw_ring *ring = call->ring;
-	const uint32_t lane = fw_ring_lane_to(ring, fw_group_rank_of(call->group, letter->peer));
+	const uint32_t flow = fw_ring_flow_to(ring, fw_group_rank_of(call->group, envelope->peer));
 
 	if (fw_signatures_differ(&message->signature, &call->signature,
 				 call->group->ids[ring->rank], &call->collective->mismatch)) {
-		fw_call_fail(call, FW_MISMATCH, letter->peer);
-	} else if (message->kind == FW_MESSAGE_ROLL_CALL && message->rank > ring->roll_call_hops) {
-		call_the_roll(call, message->rank);
+		fw_call_fail(call, FW_MISMATCH, envelope->peer);
+	} else if (message->kind == FW_MESSAGE_TOKEN && message->rank > ring->token_hops) {
+		pass_token(call, message->rank);
 	} else if (message->kind == FW_MESSAGE_CREDIT) {
-		ring->lanes[0].credited = FW_MAX(ring->lanes[0].credited, message->blocks);
-	} else if (message->kind == FW_MESSAGE_READY && lane < ring->lane_count &&
-		   ring->lanes[lane].handle == FW_NONE) {
-		ring->lanes[lane].handle = message->handle;
+		ring->flows[0].credited = FW_MAX(ring->flows[0].credited, message->blocks);
+	} else if (message->kind == FW_MESSAGE_READY && flow < ring->flow_count &&
+		   ring->flows[flow].handle == FW_NONE) {
+		ring->flows[flow].handle = message->handle;
 		ring->unready--;
 		if (ring->type == FW_ALL_TO_ALL)
-			ring->lanes[lane].window =
+			ring->flows[flow].window =
 				message->window > 0 ? message->window : ring->blocks;
 		call->active_at = fw_call_now(call);
 	}
@@ -122,9 +123,9 @@ hear(struct fw_call *call, struct fw_stripe *stripe FW_UNUSED, const struct fw_l
 static uint32_t
 first_unready(const struct fw_call *call)
 {
-	for (uint32_t lane = 0; lane < call->ring->lane_count; lane++) {
-		if (call->ring->lanes[lane].handle == FW_NONE)
-			return fw_ring_id_after(call, lane + 1);
+	for (uint32_t flow = 0; flow < call->ring->flow_count; flow++) {
+		if (call->ring->flows[flow].handle == FW_NONE)
+			return fw_ring_id_after(call, flow + 1);
 	}
 	return FW_NONE;
 }
@@ -133,11 +134,11 @@ first_unready(const struct fw_call *call)
 static uint32_t
 first_silent(const struct fw_call *call)
 {
-	if (call->ring->unanswered > 0 && call->ring->lane_count == 1)
+	if (call->ring->unanswered > 0 && call->ring->flow_count == 1)
 		return fw_ring_id_after(call, 1);
-	for (uint32_t lane = 0; lane < call->ring->lane_count; lane++) {
-		if (call->ring->lanes[lane].is_probed)
-			return sender_of(call, lane);
+	for (uint32_t flow = 0; flow < call->ring->flow_count; flow++) {
+		if (call->ring->flows[flow].is_probed)
+			return sender_of(call, flow);
 	}
 	return FW_NONE;
 }
@@ -146,16 +147,16 @@ first_silent(const struct fw_call *call)
 static fw_time
 give_up_in_turn(struct fw_call *call)
 {
-	const uint32_t culprits[] = {first_silent(call), first_unready(call), sender_of(call, 0)};
+	const uint32_t suspects[] = {first_silent(call), first_unready(call), sender_of(call, 0)};
 
-	for (unsigned int turn = 0; turn < FW_COUNT(culprits); turn++) {
+	for (unsigned int turn = 0; turn < FW_COUNT(suspects); turn++) {
 		const fw_time deadline = fw_deadline(call->active_at, call->collective->timeout,
 						     turn * FW_MOST_GRACE / 2);
 
 		if (deadline > fw_call_now(call))
 			return deadline;
-		if (culprits[turn] != FW_NONE)
-			fw_call_fail(call, FW_MISSING, culprits[turn]);
+		if (suspects[turn] != FW_NONE)
+			fw_call_fail(call, FW_MISSING, suspects[turn]);
 	}
 	return FW_NEVER;
 }
@@ -173,26 +174,26 @@ watch(struct fw_call *call)
 		return give_up_in_turn(call);
 	if (now < probe_at)
 		return probe_at;
-	for (uint32_t lane = 0; lane < ring->lane_count; lane++) {
-		if (!ring->lanes[lane].is_probed)
-			fw_call_post(call, FW_MESSAGE_PROBE, sender_of(call, lane));
-		ring->lanes[lane].is_probed = true;
+	for (uint32_t flow = 0; flow < ring->flow_count; flow++) {
+		if (!ring->flows[flow].is_probed)
+			fw_call_post(call, FW_MESSAGE_PROBE, sender_of(call, flow));
+		ring->flows[flow].is_probed = true;
 	}
 	ring->probed_at = now;
 	return now + pause / 2 + 1;
 }
 
 static void
-say_ready(struct fw_call *call)
+send_ready(struct fw_call *call)
 {
 	struct fw_ring *ring = call->ring;
 
 	ring->ready_again_at = FW_NEVER;
-	for (uint32_t lane = 0; lane < ring->lane_count; lane++)
-		post_owed(call, FW_MESSAGE_READY, sender_of(call, lane))->window =
+	for (uint32_t flow = 0; flow < ring->flow_count; flow++)
+		post_required(call, FW_MESSAGE_READY, sender_of(call, flow))->window =
 			ring->staged_blocks;
-	if (fw_ring_has_root(ring) && (ring->rank == ring->root || ring->roll_call_hops > 0))
-		call_the_roll(call, ring->roll_call_hops);
+	if (fw_ring_has_root(ring) && (ring->rank == ring->root || ring->token_hops > 0))
+		pass_token(call, ring->token_hops);
 	if (ring->origin != FW_NONE)
 		fw_ring_give_credit(call);
 }
@@ -210,14 +211,14 @@ poll(struct fw_call *call)
 	fw_time due;
 
 	if (has_result(call) && ring->unanswered + ring->passing.count == 0 &&
-	    !ring->awaits_roll_call && ring->unready + ring->messages_owed == 0 &&
+	    !ring->awaits_token && ring->unready + ring->messages_unanswered == 0 &&
 	    ring->ready_again_at == FW_NEVER) {
 		fw_call_end(call, FW_DONE, FW_NONE);
 		return FW_NEVER;
 	}
 	due = watch(call);
 	if (!call->over && ring->ready_again_at <= fw_call_now(call))
-		say_ready(call);
+		send_ready(call);
 	return FW_MIN(due, ring->ready_again_at);
 }
 
@@ -231,14 +232,14 @@ start(struct fw_call *call)
 		fw_call_end(call, FW_DONE, FW_NONE);
 		return;
 	}
-	call->ring->awaits_roll_call = fw_ring_has_root(call->ring);
-	say_ready(call);
+	call->ring->awaits_token = fw_ring_has_root(call->ring);
+	send_ready(call);
 }
 
 const struct fw_call_ops fw_ring_call = {
 	.start = start,
 	.serve = fw_ring_serve,
-	.hear = hear,
+	.receive = receive,
 	.issue = fw_ring_issue,
 	.complete = complete,
 	.poll = poll,

@@ -29,8 +29,8 @@ start(struct fw_call *call)
 
 		call->stripes[index] = (struct fw_stripe){
 			.plane = index,
-			.course = &call->group->planes[is_primitive ? group->plane_count : index]
-					   .course,
+			.current = &call->group->planes[is_primitive ? group->plane_count : index]
+					    .current,
 			.first_byte = first,
 			.bytes = FW_MIN(end, call->part_bytes) - first,
 			.route = group->planes[index].last,
@@ -114,7 +114,7 @@ serve(struct fw_call *call, struct fw_stripe *stripe, uint64_t offset, struct fw
 	call->is_touched = stripe->is_touched = true;
 	if (offset >= stripe->furthest) {
 		stripe->furthest = offset + 1;
-		stripe->streak.losses = stripe->streak.rekeyings = 0;
+		stripe->retry.losses = stripe->retry.rekeyings = 0;
 	}
 	if (request->header.command != FW_READ)
 		return take_result(call, stripe, &block, request->payload);
@@ -128,14 +128,14 @@ serve(struct fw_call *call, struct fw_stripe *stripe, uint64_t offset, struct fw
 		       : FW_STATUS_OK;
 }
 
-/* END or VERDICT, from the engine. */
+/* END or RESULT, from the engine. */
 static void
-hear(struct fw_call *call, struct fw_stripe *stripe, const struct fw_letter *letter)
+receive(struct fw_call *call, struct fw_stripe *stripe, const struct fw_envelope *envelope)
 {
-	const struct fw_message *message = &letter->message;
+	const struct fw_message *message = &envelope->message;
 
 	if (stripe->state != FW_STRIPE_JOINED ||
-	    message->key != fw_attempt_key(call->key, stripe->plane, stripe->route.ballot))
+	    message->key != fw_attempt_key(call->key, stripe->plane, stripe->route.tree_seq))
 		return;
 	if (message->outcome == FW_LOST) {
 		fw_stripe_lose(call, stripe, message);
@@ -144,7 +144,7 @@ hear(struct fw_call *call, struct fw_stripe *stripe, const struct fw_letter *let
 	} else if (message->outcome != FW_DONE) {
 		stripe->state = FW_STRIPE_ENDED;
 		call->collective->mismatch = message->mismatch;
-		fw_call_fail(call, message->outcome, message->culprit);
+		fw_call_fail(call, message->outcome, message->failed_id);
 	} else {
 		fw_stripe_finish(call, stripe);
 	}
@@ -155,7 +155,7 @@ fw_switch_call_conclude(struct fw_call *call)
 {
 	for (uint32_t index = 0; index < call->stripe_count; index++) {
 		if (call->stripes[index].state == FW_STRIPE_JOINED)
-			fw_stripe_post(call, &call->stripes[index], FW_MESSAGE_VERDICT)->outcome =
+			fw_stripe_post(call, &call->stripes[index], FW_MESSAGE_RESULT)->outcome =
 				FW_DONE;
 	}
 	fw_call_end(call, FW_DONE, FW_NONE);
@@ -180,22 +180,22 @@ static fw_time
 poll(struct fw_call *call)
 {
 	fw_time due = FW_NEVER, give_up_at;
-	uint32_t culprit = FW_NONE;
+	uint32_t failed_id = FW_NONE;
 
 	for (uint32_t index = 0; index < call->stripe_count && !call->over; index++) {
 		struct fw_stripe *stripe = &call->stripes[index];
 		const fw_time next = fw_stripe_poll(call, stripe);
 
 		due = FW_MIN(due, next);
-		if (stripe->streak.losses > 0 && stripe->state != FW_STRIPE_ENDED)
-			culprit = FW_MIN(culprit, stripe->streak.culprit);
+		if (stripe->retry.losses > 0 && stripe->state != FW_STRIPE_ENDED)
+			failed_id = FW_MIN(failed_id, stripe->retry.failed_id);
 	}
 	/* An engine knows better who is missing, and says so in time if it can. */
 	give_up_at = fw_deadline(call->active_at, call->collective->timeout, FW_MOST_GRACE);
 	if (give_up_at > fw_call_now(call))
 		return FW_MIN(due, give_up_at);
-	if (culprit != FW_NONE)
-		fw_call_fail(call, FW_MISSING, culprit);
+	if (failed_id != FW_NONE)
+		fw_call_fail(call, FW_MISSING, failed_id);
 	else
 		fw_call_fail(call, call->collective->busy_retries > 0 ? FW_BUSY : FW_NO_SWITCH,
 			     FW_NONE);
@@ -206,10 +206,11 @@ poll(struct fw_call *call)
 static bool
 stop(struct fw_call *call)
 {
-	/* A later ballot with the same top, so that those who have yet to stop count no loss. */
+	/* A later tree sequence number with the same top, so that those who have yet to stop count
+	 * no loss. */
 	for (uint32_t index = 0; index < call->stripe_count; index++)
 		fw_stripe_withdraw(call, &call->stripes[index],
-				   call->stripes[index].route.ballot +
+				   call->stripes[index].route.tree_seq +
 					   fw_tree_tops(call->group->pod));
 	return true;
 }
@@ -237,7 +238,7 @@ give_up(struct fw_call *call)
 const struct fw_call_ops fw_switch_call = {
 	.start = start,
 	.serve = serve,
-	.hear = hear,
+	.receive = receive,
 	.complete = complete,
 	.poll = poll,
 	.give_up = give_up,

@@ -8,7 +8,7 @@
 
 #include "inc/member/private.h"
 
-void fw_member_dispatch(struct fw_member *member, const struct fw_letter *letter);
+void fw_member_dispatch(struct fw_member *member, const struct fw_envelope *envelope);
 
 /* Takes up the messages of a group that came before their call or their generation. */
 void fw_dispatch_early(const struct fw_group *group);

@@ -12,9 +12,9 @@
 #define LEAST_ASKS 8
 
 /* What the leader has of one member. */
-struct fw_report {
+struct fw_member_status {
 	struct fw_nonce nonce;
-	bool is_in;
+	bool has_come;
 };
 
 static uint16_t
@@ -23,7 +23,7 @@ leader_of(const struct fw_group *group)
 	return fw_id_set_next(&group->members, 0);
 }
 
-static struct fw_report *
+static struct fw_member_status *
 report_of(const struct fw_group *group, uint16_t id)
 {
 	return &group->generation.reports[fw_id_set_position(&group->members, id)];
@@ -38,13 +38,13 @@ draw_token(struct fw_member *member)
 static struct fw_message *
 post(struct fw_group *group, enum fw_message_kind kind, uint16_t peer, struct fw_nonce nonce)
 {
-	struct fw_letter *letter =
+	struct fw_envelope *envelope =
 		fw_group_post(group, kind, group->generation.token, peer, group->vc);
 
 	fw_id_set_add(&group->generation.unanswered, peer);
-	letter->handle = group->serial;
-	letter->message.nonce = nonce;
-	return &letter->message;
+	envelope->handle = group->serial;
+	envelope->message.nonce = nonce;
+	return &envelope->message;
 }
 
 /* The number that the group's next call would get, after those in the backlog. */
@@ -83,10 +83,10 @@ resume_at(const struct fw_group *group)
 	return first;
 }
 
-static struct fw_standing
-own_standing(const struct fw_group *group)
+static struct fw_call_progress
+own_progress(const struct fw_group *group)
 {
-	struct fw_standing standing = {
+	struct fw_call_progress progress = {
 		.done = group->done,
 		.may_be_done_before = group->generation.name == 0 ? UINT64_MAX : group->done.before,
 		.resume_at = resume_at(group),
@@ -95,20 +95,20 @@ own_standing(const struct fw_group *group)
 
 	FW_FOREACH_CALL(call, group) {
 		if (call->may_be_done)
-			standing.may_be_done_before =
-				FW_MAX(standing.may_be_done_before, call->number + 1);
+			progress.may_be_done_before =
+				FW_MAX(progress.may_be_done_before, call->number + 1);
 	}
-	return standing;
+	return progress;
 }
 
 static void
-say_status(struct fw_group *group, uint8_t flags)
+send_status(struct fw_group *group, uint8_t flags)
 {
 	struct fw_message *status =
 		post(group, FW_MESSAGE_STATUS, leader_of(group), group->generation.nonce);
 
 	status->flags = flags | (group->generation.is_running ? 0 : FW_FLAG_STOP);
-	status->standing = own_standing(group);
+	status->progress = own_progress(group);
 }
 
 static void
@@ -130,7 +130,7 @@ stop(struct fw_group *group)
 }
 
 static void
-resume_calls(struct fw_group *group, const struct fw_standing *view)
+resume_calls(struct fw_group *group, const struct fw_call_progress *view)
 {
 	FW_FOREACH_CALL(call, group) {
 		if (call->may_be_done && fw_done_calls_have(view->done, call->number))
@@ -139,17 +139,18 @@ resume_calls(struct fw_group *group, const struct fw_standing *view)
 	FW_FOREACH_CALL(call, group) {
 		call->may_be_done = false;
 		if (call->is_touched || call->number < view->resume_at)
-			fw_call_end(call, FW_MISSING, group->generation.newcomer);
+			fw_call_end(call, FW_MISSING, group->generation.restarted);
 	}
 	fw_done_calls_add(&group->done, view->done);
 	group->successes = FW_MAX(group->successes, view->successes);
 	group->departed = (struct fw_id_set){0};
-	fw_group_summon(group);
+	fw_group_solicit(group);
 	fw_dispatch_early(group);
 }
 
 static void
-install(struct fw_group *group, uint64_t name, uint16_t newcomer, const struct fw_standing *view)
+install(struct fw_group *group, uint64_t name, uint16_t restarted,
+	const struct fw_call_progress *view)
 {
 	struct fw_generation *generation = &group->generation;
 
@@ -164,15 +165,15 @@ install(struct fw_group *group, uint64_t name, uint16_t newcomer, const struct f
 	generation->is_running = true;
 	generation->nonce.serial++;
 	generation->resume_at = view->resume_at;
-	generation->newcomer = newcomer;
+	generation->restarted = restarted;
 	resume_calls(group, view);
 }
 
 static void
-fail_calls(const struct fw_group *group, enum fw_outcome outcome, uint32_t culprit)
+fail_calls(const struct fw_group *group, enum fw_outcome outcome, uint32_t failed_id)
 {
 	FW_FOREACH_CALL(call, group)
-		fw_call_fail(call, outcome, culprit);
+		fw_call_fail(call, outcome, failed_id);
 }
 
 /* The leader's side. */
@@ -189,7 +190,7 @@ query_the_rest(struct fw_group *group)
 {
 	for (uint32_t id = leader_of(group);
 	     (id = fw_id_set_next(&group->members, id + 1)) != FW_NONE;) {
-		if (!report_of(group, id)->is_in &&
+		if (!report_of(group, id)->has_come &&
 		    !fw_id_set_has(&group->generation.unanswered, id))
 			query(group, id, report_of(group, id)->nonce);
 	}
@@ -201,30 +202,30 @@ send_view(struct fw_group *group, uint16_t peer, uint64_t name)
 	struct fw_message *view = post(group, FW_MESSAGE_VIEW, peer, report_of(group, peer)->nonce);
 
 	view->key = name;
-	view->culprit = group->generation.newcomer;
-	view->standing = group->generation.merged;
+	view->failed_id = group->generation.restarted;
+	view->progress = group->generation.merged;
 }
 
 static void
-merge(struct fw_generation *generation, const struct fw_standing *standing, uint16_t id)
+merge(struct fw_generation *generation, const struct fw_call_progress *progress, uint16_t id)
 {
-	struct fw_standing *merged = &generation->merged;
+	struct fw_call_progress *merged = &generation->merged;
 
-	fw_done_calls_add(&merged->done, standing->done);
+	fw_done_calls_add(&merged->done, progress->done);
 	merged->may_be_done_before =
-		FW_MIN(merged->may_be_done_before, standing->may_be_done_before);
-	merged->resume_at = FW_MAX(merged->resume_at, standing->resume_at);
-	merged->successes = FW_MAX(merged->successes, standing->successes);
-	if (standing->may_be_done_before == UINT64_MAX)
-		generation->newcomer = id;
+		FW_MIN(merged->may_be_done_before, progress->may_be_done_before);
+	merged->resume_at = FW_MAX(merged->resume_at, progress->resume_at);
+	merged->successes = FW_MAX(merged->successes, progress->successes);
+	if (progress->may_be_done_before == UINT64_MAX)
+		generation->restarted = id;
 }
 
 static void
 finish_round(struct fw_group *group)
 {
 	struct fw_generation *generation = &group->generation;
-	struct fw_standing *merged = &generation->merged;
-	const struct fw_standing own = own_standing(group);
+	struct fw_call_progress *merged = &generation->merged;
+	const struct fw_call_progress own = own_progress(group);
 	const uint64_t name = generation->token;
 
 	merge(generation, &own, leader_of(group));
@@ -237,7 +238,7 @@ finish_round(struct fw_group *group)
 	for (uint32_t id = leader_of(group);
 	     (id = fw_id_set_next(&group->members, id + 1)) != FW_NONE;)
 		send_view(group, id, name);
-	install(group, name, generation->newcomer, merged);
+	install(group, name, generation->restarted, merged);
 }
 
 static void
@@ -245,7 +246,7 @@ note_awaited(struct fw_group *group)
 {
 	uint32_t id = group->generation.awaited;
 
-	while (id == leader_of(group) || report_of(group, id)->is_in)
+	while (id == leader_of(group) || report_of(group, id)->has_come)
 		id = fw_id_set_next(&group->members, id + 1);
 	group->generation.awaited = id;
 }
@@ -264,10 +265,10 @@ begin_round(struct fw_group *group)
 	generation->is_collecting = true;
 	generation->refusal = FW_DONE;
 	generation->reports_left = count - 1;
-	generation->merged = (struct fw_standing){.may_be_done_before = UINT64_MAX};
+	generation->merged = (struct fw_call_progress){.may_be_done_before = UINT64_MAX};
 	generation->unanswered = (struct fw_id_set){0};
 	for (uint32_t position = 0; position < count; position++)
-		generation->reports[position].is_in = false;
+		generation->reports[position].has_come = false;
 	if (count == 1) {
 		finish_round(group);
 		return;
@@ -280,11 +281,11 @@ static void
 take_report(struct fw_group *group, const struct fw_message *status, uint16_t src)
 {
 	struct fw_generation *generation = &group->generation;
-	struct fw_report *report = report_of(group, src);
+	struct fw_member_status *report = report_of(group, src);
 
-	generation->reports_left -= !report->is_in;
-	*report = (struct fw_report){status->nonce, true};
-	merge(generation, &status->standing, src);
+	generation->reports_left -= !report->has_come;
+	*report = (struct fw_member_status){status->nonce, true};
+	merge(generation, &status->progress, src);
 	if (generation->reports_left == 0)
 		finish_round(group);
 	else
@@ -307,7 +308,7 @@ ask(struct fw_group *group, fw_time timeout)
 	else if (fw_id_set_has(&generation->unanswered, leader_of(group)))
 		generation->awaited = leader_of(group);
 	else
-		say_status(group, FW_FLAG_WAITS);
+		send_status(group, FW_FLAG_WAITS);
 }
 
 void
@@ -318,7 +319,7 @@ fw_group_announce(struct fw_group *group)
 	if (leader_of(group) == group->node->config->id)
 		begin_round(group);
 	else
-		say_status(group, 0);
+		send_status(group, 0);
 }
 
 /* A member that waits is told for whom, and keeps the leader asking. */
@@ -328,7 +329,7 @@ answer_wait(struct fw_group *group, const struct fw_message *status, uint16_t sr
 	struct fw_generation *generation = &group->generation;
 	struct fw_message *pending = post(group, FW_MESSAGE_PENDING, src, status->nonce);
 
-	pending->culprit = generation->awaited;
+	pending->failed_id = generation->awaited;
 	pending->outcome = generation->refusal;
 	if (generation->ask_at <= group->node->now)
 		ask(group, FW_NEVER);
@@ -339,7 +340,7 @@ take_status(struct fw_group *group, const struct fw_message *status, uint16_t sr
 {
 	struct fw_generation *generation = &group->generation;
 	const bool is_stopped = status->flags & FW_FLAG_STOP;
-	const struct fw_report *report;
+	const struct fw_member_status *report;
 	bool is_known;
 
 	if (generation->reports == NULL)
@@ -378,32 +379,32 @@ take_from_leader(struct fw_group *group, const struct fw_message *message)
 		/* So only a view that rests on its latest report will do. */
 		generation->nonce.serial += message->key != generation->token;
 		generation->token = message->key;
-		say_status(group, 0);
+		send_status(group, 0);
 	} else if (!is_fresh || generation->is_running) {
 		return;
 	} else if (message->kind == FW_MESSAGE_VIEW) {
-		install(group, message->key, message->culprit, &message->standing);
+		install(group, message->key, message->failed_id, &message->progress);
 	} else {
-		generation->awaited = message->culprit;
+		generation->awaited = message->failed_id;
 		if (message->outcome != FW_DONE)
-			fail_calls(group, message->outcome, message->culprit);
+			fail_calls(group, message->outcome, message->failed_id);
 	}
 }
 
 void
-fw_generation_hear(struct fw_member *member, const struct fw_letter *letter)
+fw_generation_receive(struct fw_member *member, const struct fw_envelope *envelope)
 {
-	struct fw_group *group = fw_group_find(member, letter->message.group);
-	const bool is_status = letter->message.kind == FW_MESSAGE_STATUS;
+	struct fw_group *group = fw_group_find(member, envelope->message.group);
+	const bool is_status = envelope->message.kind == FW_MESSAGE_STATUS;
 
-	if (group == NULL || !fw_id_set_has(&group->members, letter->peer) ||
-	    leader_of(group) != (is_status ? group->node->config->id : letter->peer))
+	if (group == NULL || !fw_id_set_has(&group->members, envelope->peer) ||
+	    leader_of(group) != (is_status ? group->node->config->id : envelope->peer))
 		return;
-	group->vc = letter->vc;
+	group->vc = envelope->vc;
 	if (is_status)
-		take_status(group, &letter->message, letter->peer);
+		take_status(group, &envelope->message, envelope->peer);
 	else
-		take_from_leader(group, &letter->message);
+		take_from_leader(group, &envelope->message);
 }
 
 void
@@ -443,7 +444,7 @@ watch_links(struct fw_group *group)
 }
 
 fw_time
-fw_generation_seek(struct fw_group *group, fw_time timeout)
+fw_generation_poll(struct fw_group *group, fw_time timeout)
 {
 	struct fw_generation *generation = &group->generation;
 	fw_time due;

@@ -14,9 +14,9 @@
 #include "inc/protocol.h"
 
 struct fw_group;
-struct fw_letter;
+struct fw_envelope;
 struct fw_member;
-struct fw_report;
+struct fw_member_status;
 
 struct fw_generation {
 	uint64_t name; /* zero before the first */
@@ -24,7 +24,7 @@ struct fw_generation {
 	struct fw_nonce nonce;
 	uint64_t token;		     /* the leader's latest, as far as this member has heard */
 	uint64_t resume_at;	     /* earlier calls have ended with an earlier generation */
-	uint16_t newcomer;	     /* the ID that is blamed for those */
+	uint16_t restarted;	     /* the ID that is blamed for those */
 	uint16_t awaited;	     /* and for the lack of a view */
 	fw_time ask_at, pause;	     /* while it is stopped */
 	fw_time cut_off_since;	     /* or FW_NEVER */
@@ -34,15 +34,15 @@ struct fw_generation {
 	bool is_collecting;
 	enum fw_outcome refusal; /* of its query, by the member that it awaits */
 	uint32_t reports_left;
-	struct fw_report *reports; /* by position, in order of ID */
-	struct fw_standing merged;
+	struct fw_member_status *reports; /* by position, in order of ID */
+	struct fw_call_progress merged;
 };
 
 /* For a call that waits for a generation. It may end calls. Returns when it next must be called. */
-fw_time fw_generation_seek(struct fw_group *group, fw_time timeout);
+fw_time fw_generation_poll(struct fw_group *group, fw_time timeout);
 
 /* Takes a QUERY, STATUS, PENDING or VIEW. */
-void fw_generation_hear(struct fw_member *member, const struct fw_letter *letter);
+void fw_generation_receive(struct fw_member *member, const struct fw_envelope *envelope);
 
 /* One of those has been answered. */
 void fw_generation_complete(struct fw_member *member, const struct fw_completion *completion);

@@ -108,7 +108,7 @@ start_series(struct fw_group *group)
 	group->calls += FW_CALL_SERIES - group->calls % FW_CALL_SERIES;
 	group->failed_before = group->calls;
 	group->forgotten = (struct fw_failure){group->calls, group->node->config->id, FW_MISSING};
-	fw_group_summon(group);
+	fw_group_solicit(group);
 }
 
 static void
@@ -210,15 +210,15 @@ fw_group_rank_of(const struct fw_group *group, uint16_t id)
 }
 
 void
-fw_group_summon(struct fw_group *group)
+fw_group_solicit(struct fw_group *group)
 {
 	for (uint32_t index = 0; index <= group->plane_count; index++)
-		group->planes[index].course.summon_before = UINT64_MAX;
+		group->planes[index].current.solicit_before = UINT64_MAX;
 }
 
 void
-fw_group_record(struct fw_group *group, uint64_t number, enum fw_outcome outcome, uint16_t culprit,
-		const struct fw_mismatch *mismatch)
+fw_group_record(struct fw_group *group, uint64_t number, enum fw_outcome outcome,
+		uint16_t failed_id, const struct fw_mismatch *mismatch)
 {
 	struct fw_failure *place;
 
@@ -232,13 +232,13 @@ fw_group_record(struct fw_group *group, uint64_t number, enum fw_outcome outcome
 	place = &group->failures[group->failure_count++ % FW_REMEMBERED_FAILURES];
 	if (place->next_call > group->forgotten.next_call)
 		group->forgotten = *place;
-	*place = (struct fw_failure){number + 1, culprit, outcome};
+	*place = (struct fw_failure){number + 1, failed_id, outcome};
 	group->failed_before = FW_MAX(group->failed_before, number + 1);
 	group->is_repeating = true;
 	if (outcome == FW_MISMATCH)
 		group->mismatch = *mismatch;
-	/* A member that has not seen this call yet hears of it only by asking. */
-	fw_group_summon(group);
+	/* A member that has not seen this call yet learns of it only by asking. */
+	fw_group_solicit(group);
 }
 
 void
@@ -256,7 +256,7 @@ fw_group_shift(struct fw_group *group, uint64_t first)
 }
 
 void
-fw_group_recall(const struct fw_group *group, uint64_t number, struct fw_message *verdict)
+fw_group_outcome_of(const struct fw_group *group, uint64_t number, struct fw_message *result)
 {
 	const struct fw_failure *failure =
 		number < group->forgotten.next_call && !fw_done_calls_have(group->done, number)
@@ -267,17 +267,17 @@ fw_group_recall(const struct fw_group *group, uint64_t number, struct fw_message
 		if (group->failures[index].next_call == number + 1)
 			failure = &group->failures[index];
 	}
-	verdict->outcome = failure == NULL ? FW_DONE : failure->outcome;
-	verdict->culprit = failure == NULL ? 0 : failure->culprit;
-	verdict->mismatch = group->mismatch;
+	result->outcome = failure == NULL ? FW_DONE : failure->outcome;
+	result->failed_id = failure == NULL ? 0 : failure->failed_id;
+	result->mismatch = group->mismatch;
 }
 
 void
-fw_course_adopt(struct fw_course *course, uint32_t ballot, fw_time now)
+fw_current_tree_advance(struct fw_current_tree *current, uint32_t tree_seq, fw_time now)
 {
-	if (!fw_ballot_is_later(ballot, course->ballot))
+	if (!fw_seq_is_later(tree_seq, current->tree_seq))
 		return;
-	course->ballot = ballot;
-	course->summon_before = UINT64_MAX;
-	course->chosen_at = now;
+	current->tree_seq = tree_seq;
+	current->solicit_before = UINT64_MAX;
+	current->chosen_at = now;
 }

@@ -18,26 +18,26 @@
 
 /* A tree, and this member's way into it. */
 struct fw_route {
-	uint32_t ballot;
+	uint32_t tree_seq;
 	uint16_t top; /* a switch's ID */
 	uint16_t salt;
 	uint16_t port;
 };
 
 /*
- * Which tree one stripe of each call takes. A ballot names a tree (fw_group_route()), any member
- * may go on to a later one, and the latest wins.
+ * Which tree one stripe of each call takes. A tree sequence number names a tree (fw_group_route()),
+ * any member may go on to a later one, and the latest wins.
  */
-struct fw_course {
-	uint32_t ballot;
-	bool last_resort;	/* every tree seems to have a drained link */
-	uint64_t summon_before; /* calls that some member may have joined on an earlier tree */
+struct fw_current_tree {
+	uint32_t tree_seq;
+	bool last_resort;	 /* every tree seems to have a drained link */
+	uint64_t solicit_before; /* calls that some member may have joined on an earlier tree */
 	fw_time chosen_at;
 };
 
 struct fw_failure {
 	uint64_t next_call; /* its number, plus one; zero if this place is free */
-	uint16_t culprit;   /* an ID */
+	uint16_t failed_id; /* an ID */
 	uint8_t outcome;
 };
 
@@ -47,7 +47,7 @@ struct fw_plane {
 	uint64_t shape;
 	struct fw_route last; /* that was found */
 	uint32_t tree_count;  /* zero until it is asked for */
-	struct fw_course course;
+	struct fw_current_tree current;
 };
 
 struct fw_group {
@@ -100,7 +100,7 @@ fw_group_salt(const struct fw_group *group)
 }
 
 void fw_group_record(struct fw_group *group, uint64_t number, enum fw_outcome outcome,
-		     uint16_t culprit, const struct fw_mismatch *mismatch);
+		     uint16_t failed_id, const struct fw_mismatch *mismatch);
 
 /* What a call's number becomes when that of the member's first call becomes `first`. */
 static inline uint64_t
@@ -113,10 +113,10 @@ fw_shifted_number(uint64_t number, uint64_t first)
 void fw_group_shift(struct fw_group *group, uint64_t first);
 
 /* Has engines look for the members that do not join, since those may know something. */
-void fw_group_summon(struct fw_group *group);
+void fw_group_solicit(struct fw_group *group);
 
 /* Fills in the outcome of a call that has ended. */
-void fw_group_recall(const struct fw_group *group, uint64_t number, struct fw_message *verdict);
+void fw_group_outcome_of(const struct fw_group *group, uint64_t number, struct fw_message *result);
 
-/* Goes on to `ballot`, unless it is there or further. */
-void fw_course_adopt(struct fw_course *course, uint32_t ballot, fw_time now);
+/* Goes on to `tree_seq`, unless it is there or further. */
+void fw_current_tree_advance(struct fw_current_tree *current, uint32_t tree_seq, fw_time now);

@@ -12,18 +12,18 @@
 #include "inc/member/stripe.h"
 
 static bool
-take_from_engine(struct fw_member *member, const struct fw_letter *letter)
+take_from_engine(struct fw_member *member, const struct fw_envelope *envelope)
 {
-	const struct fw_message *message = &letter->message;
+	const struct fw_message *message = &envelope->message;
 	struct fw_stripe *stripe;
 	struct fw_call *call = fw_call_of(member, message->handle, &stripe);
 
-	if (message->kind == FW_MESSAGE_SUMMONS)
-		fw_member_dispatch(member, letter);
-	else if (message->kind != FW_MESSAGE_END && message->kind != FW_MESSAGE_VERDICT)
+	if (message->kind == FW_MESSAGE_JOIN_REQUEST)
+		fw_member_dispatch(member, envelope);
+	else if (message->kind != FW_MESSAGE_END && message->kind != FW_MESSAGE_RESULT)
 		return false;
 	else if (call != NULL && call->ops == &fw_switch_call)
-		call->ops->hear(call, stripe, letter);
+		call->ops->receive(call, stripe, envelope);
 	return true;
 }
 
@@ -31,20 +31,21 @@ static bool
 take_message(struct fw_member *member, const struct fw_txn *request)
 {
 	const struct fw_txn_header *header = &request->header;
-	struct fw_letter letter = {.peer = header->src, .port = FW_NO_PORT, .vc = header->vc};
+	struct fw_envelope envelope = {.peer = header->src, .port = FW_NO_PORT, .vc = header->vc};
 
-	if (!fw_message_read(request, &letter.message))
+	if (!fw_message_read(request, &envelope.message))
 		return false;
 	if (header->src == header->dst) {
-		letter.port = request->credit.port;
-		return take_from_engine(member, &letter);
+		envelope.port = request->credit.port;
+		return take_from_engine(member, &envelope);
 	}
-	if (letter.message.kind < FW_MESSAGE_READY || letter.message.kind == FW_MESSAGE_SUMMONS)
+	if (envelope.message.kind < FW_MESSAGE_READY ||
+	    envelope.message.kind == FW_MESSAGE_JOIN_REQUEST)
 		return false;
-	if (letter.message.kind >= FW_MESSAGE_QUERY)
-		fw_generation_hear(member, &letter);
+	if (envelope.message.kind >= FW_MESSAGE_QUERY)
+		fw_generation_receive(member, &envelope);
 	else
-		fw_member_dispatch(member, &letter);
+		fw_member_dispatch(member, &envelope);
 	return true;
 }
 
@@ -128,7 +129,7 @@ start_call(struct fw_call *call, const struct fw_submission *submission)
 	fw_dispatch_early(group);
 	/* Skipping it would put this member's calls out of step with the others'. */
 	if (submission->outcome != FW_DONE)
-		fw_call_fail(call, submission->outcome, submission->culprit);
+		fw_call_fail(call, submission->outcome, submission->failed_id);
 }
 
 static void
@@ -199,7 +200,7 @@ fail_later_calls(const struct fw_call *call)
 		if (later->group == group && later->outcome != FW_CANCELLED &&
 		    !fw_collective_is_primitive(later->collective->type)) {
 			later->outcome = FW_MISSING;
-			later->culprit = fw_call_failed_id(call);
+			later->failed_id = fw_call_failed_id(call);
 		}
 	}
 }
@@ -210,7 +211,7 @@ await_generation(struct fw_call *call)
 	struct fw_group *group = call->group;
 	const fw_time timeout = call->collective->timeout;
 	const fw_time deadline = fw_deadline(call->active_at, timeout, 0);
-	const fw_time due = fw_generation_seek(group, timeout);
+	const fw_time due = fw_generation_poll(group, timeout);
 
 	if (!group->generation.is_running && deadline <= fw_call_now(call))
 		fw_call_fail(call, FW_MISSING, group->generation.awaited);
@@ -294,7 +295,7 @@ fw_member_create(struct fw_accelerator *accelerator)
 	member->target = fw_target_create(accelerator);
 	member->incarnation = fw_random_next(&member->random);
 	member->last_handle = fw_random_below(&member->random, FW_HANDLES);
-	member->outbox = member->early = FW_FIFO_OF(struct fw_letter);
+	member->outbox = member->early = FW_FIFO_OF(struct fw_envelope);
 	member->backlog = FW_FIFO_OF(struct fw_submission);
 	accelerator->service = &member->service;
 	return member;

@@ -96,6 +96,6 @@ void fw_member_take_leave(struct fw_member *member);
 /* Whether nothing is under way, and every message has been answered. */
 bool fw_member_is_idle(const struct fw_member *member);
 
-/* Says why it failed, and names the culprit as "rank 2 (gpu2)". */
+/* Says why it failed, and names the failed member as "rank 2 (gpu2)". */
 void fw_collective_explain(const struct fw_group *group, const struct fw_collective *collective,
 			   struct fw_error *error);

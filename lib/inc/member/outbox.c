@@ -2,20 +2,21 @@
 /* Queues a member's messages and sends them as room allows, on the accelerator's worker. */
 #include "inc/member/outbox.h"
 
-struct fw_letter *
+struct fw_envelope *
 fw_group_post(const struct fw_group *group, enum fw_message_kind kind, uint64_t key, uint16_t peer,
 	      uint8_t vc)
 {
-	struct fw_letter *letter = fw_fifo_push(&group->member->outbox);
+	struct fw_envelope *envelope = fw_fifo_push(&group->member->outbox);
 
 	/* Whoever needs such a message asks for it again, so it need not wait for ever. */
-	*letter = (struct fw_letter){.peer = peer,
+	*envelope =
+		(struct fw_envelope){.peer = peer,
 				     .port = FW_NO_PORT,
 				     .vc = vc,
 				     .handle = FW_NONE,
 				     .timeout = 2 * group->pod->lifetime,
 				     .message = {.kind = kind, .key = key, .group = group->name}};
-	return letter;
+	return envelope;
 }
 
 void
@@ -26,42 +27,42 @@ fw_member_submit(struct fw_member *member, struct fw_txn *request, uint64_t cook
 }
 
 void
-fw_letter_to_engine(struct fw_member *member, struct fw_letter *letter, uint16_t port)
+fw_envelope_to_engine(struct fw_member *member, struct fw_envelope *envelope, uint16_t port)
 {
-	letter->port = port;
+	envelope->port = port;
 	if (member->guard != NULL)
-		letter->epoch = fw_guard_tunnel(member->guard, port)->epoch;
+		envelope->tunnel_resets = fw_guard_tunnel(member->guard, port)->epoch;
 }
 
 static bool
-is_keyed(struct fw_member *member, const struct fw_letter *letter)
+is_keyed(struct fw_member *member, const struct fw_envelope *envelope)
 {
-	return member->guard == NULL || letter->port == FW_NO_PORT ||
-	       fw_tunnel_is_ready(fw_guard_tunnel(member->guard, letter->port), letter->vc);
+	return member->guard == NULL || envelope->port == FW_NO_PORT ||
+	       fw_tunnel_is_ready(fw_guard_tunnel(member->guard, envelope->port), envelope->vc);
 }
 
-/* A letter that finds no room holds up only those to the same place. */
+/* A message that finds no room holds up only those to the same place. */
 bool
 fw_member_send_queued(struct fw_member *member)
 {
 	struct fw_fifo *outbox = &member->outbox;
 
 	for (uint32_t index = 0; index < outbox->count; index++) {
-		const struct fw_letter *letter = fw_fifo_at(outbox, index);
+		const struct fw_envelope *envelope = fw_fifo_at(outbox, index);
 		struct fw_txn *request;
 
-		if (!is_keyed(member, letter) ||
-		    fw_accelerator_begin_by(member->accelerator, letter->port, letter->peer,
-					    letter->vc, &request) != FW_ROOM)
+		if (!is_keyed(member, envelope) ||
+		    fw_accelerator_begin_by(member->accelerator, envelope->port, envelope->peer,
+					    envelope->vc, &request) != FW_ROOM)
 			continue;
-		fw_request_message(request, &letter->message);
+		fw_request_message(request, &envelope->message);
 		fw_member_submit(member, request,
-				 letter->handle | (uint64_t)letter->message.kind
-							  << FW_COOKIE_KIND_SHIFT,
-				 letter->timeout);
+				 envelope->handle | (uint64_t)envelope->message.kind
+							    << FW_COOKIE_KIND_SHIFT,
+				 envelope->timeout);
 		for (; index > 0; index--)
 			memcpy(fw_fifo_at(outbox, index), fw_fifo_at(outbox, index - 1),
-			       sizeof(*letter));
+			       sizeof(*envelope));
 		fw_fifo_drop(outbox, 1);
 		return true;
 	}
@@ -74,17 +75,17 @@ fw_member_prepare_tunnels(struct fw_member *member)
 	struct fw_fifo *outbox = &member->outbox;
 
 	for (uint32_t left = outbox->count; left > 0; left--) {
-		const struct fw_letter letter = *(struct fw_letter *)fw_fifo_at(outbox, 0);
-		struct fw_tunnel *tunnel = letter.port == FW_NO_PORT
+		const struct fw_envelope envelope = *(struct fw_envelope *)fw_fifo_at(outbox, 0);
+		struct fw_tunnel *tunnel = envelope.port == FW_NO_PORT
 						   ? NULL
-						   : fw_guard_tunnel(member->guard, letter.port);
+						   : fw_guard_tunnel(member->guard, envelope.port);
 
 		fw_fifo_drop(outbox, 1);
-		if (tunnel != NULL && letter.epoch != tunnel->epoch)
+		if (tunnel != NULL && envelope.tunnel_resets != tunnel->epoch)
 			continue;
 		if (tunnel != NULL)
-			fw_tunnel_is_ready(tunnel, letter.vc);
-		*(struct fw_letter *)fw_fifo_push(outbox) = letter;
+			fw_tunnel_is_ready(tunnel, envelope.vc);
+		*(struct fw_envelope *)fw_fifo_push(outbox) = envelope;
 	}
 	return fw_guard_poll(member->guard);
 }

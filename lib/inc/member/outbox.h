@@ -5,9 +5,9 @@
 #include "inc/member/private.h"
 
 /* Queues a message whose answer does not matter, for the caller to complete. */
-struct fw_letter *fw_group_post(const struct fw_group *group, enum fw_message_kind kind,
-				uint64_t key, uint16_t peer, uint8_t vc);
-void fw_letter_to_engine(struct fw_member *member, struct fw_letter *letter, uint16_t port);
+struct fw_envelope *fw_group_post(const struct fw_group *group, enum fw_message_kind kind,
+				  uint64_t key, uint16_t peer, uint8_t vc);
+void fw_envelope_to_engine(struct fw_member *member, struct fw_envelope *envelope, uint16_t port);
 /* Sends one of them, if it can. */
 bool fw_member_send_queued(struct fw_member *member);
 /* Drops those whose tunnel has been reset, and has keys made for the rest. Returns a deadline. */

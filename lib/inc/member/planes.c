@@ -22,13 +22,13 @@ struct subtree {
 /* Grows a tree, and returns a hash of who is combined with whom. Zero if it cannot serve. */
 static uint64_t
 shape_of(const struct fw_group *group, struct fw_tree *tree, uint16_t top,
-	 struct fw_leaning leaning)
+	 struct fw_tie_break tie_break)
 {
 	const struct fw_pod *pod = group->pod;
 	struct subtree *below;
 	uint64_t shape = 0;
 
-	if (!fw_tree_grow(tree, pod->accelerator_count + top, &group->members, leaning))
+	if (!fw_tree_grow(tree, pod->accelerator_count + top, &group->members, tie_break))
 		return 0;
 	below = fw_calloc(pod->node_count, sizeof(*below));
 	for (uint32_t index = tree->count; index-- > 0;) {
@@ -102,7 +102,7 @@ fw_group_find_planes(struct fw_group *group)
 		if (tree.tier[top] != step / switches + 1 || taken[top])
 			continue;
 		plane->shape = shape_of(group, &tree, id,
-					(struct fw_leaning){.salt = fw_group_salt(group)});
+					(struct fw_tie_break){.salt = fw_group_salt(group)});
 		if (plane->shape == 0 || !claim_switches(group, &tree, taken))
 			continue;
 		plane->top = id;
@@ -117,14 +117,14 @@ fw_group_find_planes(struct fw_group *group)
 
 static bool
 find_route(const struct fw_group *group, const struct fw_plane *plane, struct fw_tree *tree,
-	   uint32_t ballot, struct fw_route *route)
+	   uint32_t tree_seq, struct fw_route *route)
 {
 	const uint32_t switches = fw_tree_tops(group->pod), own = group->node->index;
 
-	route->ballot = ballot;
-	route->top = (plane->top + ballot % switches) % switches;
-	route->salt = fw_group_salt(group) + fw_ballot_round(group->pod, ballot) / ROUNDS_PER_PORT;
-	if (shape_of(group, tree, route->top, fw_leaning_of(group->pod, route->salt, ballot)) !=
+	route->tree_seq = tree_seq;
+	route->top = (plane->top + tree_seq % switches) % switches;
+	route->salt = fw_group_salt(group) + fw_tree_round(group->pod, tree_seq) / ROUNDS_PER_PORT;
+	if (shape_of(group, tree, route->top, fw_tie_break_of(group->pod, route->salt, tree_seq)) !=
 	    plane->shape)
 		return false;
 	route->port = fw_tree_port(tree, own, own);
@@ -175,14 +175,14 @@ fw_group_route(struct fw_group *group, uint32_t number, uint32_t from, enum fw_c
 {
 	struct fw_plane *plane = &group->planes[number];
 	struct fw_route found = plane->last;
-	bool is_found = found.ballot == from && is_open(group, &found, worst);
-	const uint32_t ballots =
+	bool is_found = found.tree_seq == from && is_open(group, &found, worst);
+	const uint32_t candidates =
 		is_found ? 0 : rounds_to_search(group, worst) * fw_tree_tops(group->pod);
 	struct fw_tree tree;
 
-	if (ballots > 0) {
+	if (candidates > 0) {
 		fw_tree_init(&tree, group->pod);
-		for (uint32_t step = 0; step < ballots && !is_found; step++)
+		for (uint32_t step = 0; step < candidates && !is_found; step++)
 			is_found = find_route(group, plane, &tree, from + step, &found) &&
 				   is_open(group, &found, worst);
 		fw_tree_free(&tree);
@@ -203,8 +203,8 @@ fw_group_trees(struct fw_group *group, uint32_t number)
 		uint32_t tops = 0, ports = 0;
 
 		fw_tree_init(&tree, group->pod);
-		for (uint32_t ballot = 0; ballot < fw_tree_tops(group->pod); ballot++) {
-			if (!find_route(group, plane, &tree, ballot, &route))
+		for (uint32_t tree_seq = 0; tree_seq < fw_tree_tops(group->pod); tree_seq++) {
+			if (!find_route(group, plane, &tree, tree_seq, &route))
 				continue;
 			tops++;
 			ports = FW_MAX(ports, fw_tree_widest_choice(&tree, &group->members));
@@ -216,12 +216,12 @@ fw_group_trees(struct fw_group *group, uint32_t number)
 }
 
 uint32_t
-fw_group_way_home(const struct fw_group *group, uint32_t number, uint32_t from)
+fw_group_default_tree(const struct fw_group *group, uint32_t number, uint32_t from)
 {
 	const uint32_t switches = fw_tree_tops(group->pod);
-	struct fw_route home = {.port = group->planes[number].port};
+	struct fw_route usual = {.port = group->planes[number].port};
 
-	if (from % switches == 0 || !is_open(group, &home, FW_IN_SERVICE))
+	if (from % switches == 0 || !is_open(group, &usual, FW_IN_SERVICE))
 		return from;
 	return from + switches - from % switches;
 }

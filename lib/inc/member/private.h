@@ -30,21 +30,21 @@ enum fw_stripe_state {
 };
 
 /* A run of lost attempts. */
-struct fw_streak {
+struct fw_retry_state {
 	fw_time since;
 	uint32_t losses;
 	uint32_t late_losses; /* of attempts that began when the pod's `outage` had passed */
 	uint32_t rekeyings;   /* attempts that were lost only to a change of keys */
 	bool keys_differ;
-	bool is_silent;	  /* it is cut off, but by a link that may only be paused */
-	uint32_t culprit; /* an ID, or FW_NONE */
-	bool is_absent;	  /* the culprit, who may not have started yet */
+	bool is_silent;	    /* it is cut off, but by a link that may only be paused */
+	uint32_t failed_id; /* an ID, or FW_NONE */
+	bool is_absent;	    /* the failed member, who may not have started yet */
 };
 
 /* One plane's share of a call. The ring algorithm has one, for its handle. */
 struct fw_stripe {
 	uint32_t plane;
-	struct fw_course *course;
+	struct fw_current_tree *current;
 	uint64_t first_byte, bytes;
 	uint64_t held;	   /* bytes of the result that have come, without a gap */
 	uint64_t furthest; /* the end of the furthest access to its window */
@@ -53,11 +53,11 @@ struct fw_stripe {
 	bool is_touched; /* in this attempt */
 	bool is_broken;	 /* a member that had joined it has been lost */
 	struct fw_route route;
-	uint64_t stamp;	    /* of the link that it has joined by */
-	uint64_t all_stamp; /* of all links, when it last found no tree to go to */
-	uint32_t epoch;	    /* of that link's tunnel */
-	fw_time join_at, joined_at, patience;
-	struct fw_streak streak;
+	uint64_t stamp;		/* of the link that it has joined by */
+	uint64_t all_stamp;	/* of all links, when it last found no tree to go to */
+	uint32_t tunnel_resets; /* of that link's tunnel */
+	fw_time join_at, joined_at, link_wait;
+	struct fw_retry_state retry;
 };
 
 /* An algorithm. `issue` and `free` are optional. */
@@ -67,8 +67,8 @@ struct fw_call_ops {
 	enum fw_status (*serve)(struct fw_call *call, struct fw_stripe *stripe, uint64_t offset,
 				struct fw_txn *request);
 	/* A message for this call has come. */
-	void (*hear)(struct fw_call *call, struct fw_stripe *stripe,
-		     const struct fw_letter *letter);
+	void (*receive)(struct fw_call *call, struct fw_stripe *stripe,
+			const struct fw_envelope *envelope);
 	/* Submits one request, if it can. */
 	bool (*issue)(struct fw_call *call);
 	/* One of its requests, or a message, has been answered. */
@@ -108,12 +108,12 @@ struct fw_call {
 };
 
 /* A message that waits to be sent, or one that came before its call. */
-struct fw_letter {
+struct fw_envelope {
 	uint16_t peer;
 	uint16_t port; /* or FW_NO_PORT, for any that leads there */
 	uint8_t vc;
-	uint32_t epoch;	 /* of the port's tunnel */
-	uint32_t handle; /* of the call that hears of its answer */
+	uint32_t tunnel_resets; /* of the port's tunnel */
+	uint32_t handle;	/* of the call that learns of its answer */
 	fw_time timeout;
 	struct fw_message message;
 };
@@ -123,7 +123,7 @@ struct fw_submission {
 	struct fw_group *group;
 	struct fw_collective *collective;
 	enum fw_outcome outcome; /* unless it is FW_DONE, the call fails so as soon as it starts */
-	uint16_t culprit;
+	uint16_t failed_id;
 };
 
 struct fw_member {
@@ -139,7 +139,7 @@ struct fw_member {
 	uint32_t last_handle, groups_made;
 	struct fw_random random;
 	struct fw_group *groups;
-	struct fw_fifo outbox, early; /* of struct fw_letter */
+	struct fw_fifo outbox, early; /* of struct fw_envelope */
 	struct fw_fifo backlog;	      /* of struct fw_submission */
 	struct fw_call calls[FW_MAX_COLLECTIVES];
 	/* By handle: a call's place times FW_MAX_PLANES, plus a stripe's. */

@@ -16,7 +16,7 @@
 extern const struct fw_call_ops fw_ring_call;
 
 /* A member that this one writes to. */
-struct fw_lane {
+struct fw_ring_flow {
 	uint32_t handle; /* or FW_NONE, until it is ready */
 	uint64_t sent;	 /* blocks that begin here */
 	uint64_t window; /* so many more may be sent than are credited */
@@ -33,21 +33,21 @@ struct fw_ring {
 	uint8_t *output;
 	uint32_t widening;	     /* of a partial result, which fills a block */
 	uint64_t part_bytes, blocks; /* of one part */
-	uint64_t to_send;	     /* on each lane */
+	uint64_t to_send;	     /* on each flow */
 	uint64_t to_come, unsent, unanswered;
-	uint32_t messages_owed;
-	uint64_t ended;	       /* blocks whose way has ended here */
-	struct fw_lane *lanes; /* by distance round the ring, less one */
-	uint32_t lane_count, unready, turn, next_port;
+	uint32_t messages_unanswered;
+	uint64_t ended;		    /* blocks whose way has ended here */
+	struct fw_ring_flow *flows; /* by distance round the ring, less one */
+	uint32_t flow_count, unready, turn, next_port;
 	struct fw_fifo passing;
-	uint8_t *staging; /* for each lane, `staged_blocks` of the input; or NULL */
+	uint8_t *staging; /* for each flow, `staged_blocks` of the input; or NULL */
 	uint32_t staged_blocks;
 	uint32_t origin;	 /* the ID that has been given credit, or FW_NONE */
 	struct fw_id_set missed; /* those to whom a message has been lost */
 	fw_time missed_at, ready_again_at, probed_at;
-	bool awaits_roll_call;
-	uint32_t roll_call_hops; /* the most that have been heard */
-	uint8_t token;		 /* what goes round when there is no data, so that all still meet */
+	bool awaits_token;
+	uint32_t token_hops; /* the most that have been heard */
+	uint8_t dummy;	     /* what goes round when there is no data, so that all still meet */
 };
 
 static inline uint32_t
@@ -63,9 +63,9 @@ fw_ring_id_after(const struct fw_call *call, uint32_t steps)
 	return call->group->ids[fw_ring_rank_after(call->ring, call->ring->rank, steps)];
 }
 
-/* The lane to a rank. It is `lane_count` or more if there is none. */
+/* The flow to a rank. It is `flow_count` or more if there is none. */
 static inline uint32_t
-fw_ring_lane_to(const struct fw_ring *ring, uint32_t rank)
+fw_ring_flow_to(const struct fw_ring *ring, uint32_t rank)
 {
 	return fw_ring_rank_after(ring, rank, 2 * ring->size - 1 - ring->rank);
 }

@@ -9,9 +9,9 @@
 #define LEAST_IN_RING 16384
 #define IN_RING_PER_MEMBER 256
 #define CREDITS_PER_WINDOW 4
-/* Blocks that an all-to-all in place may save, for all lanes together and for one. */
+/* Blocks that an all-to-all in place may save, for all flows together and for one. */
 #define MOST_STAGED 4096
-#define LEAST_STAGED_PER_LANE 4
+#define LEAST_STAGED_PER_FLOW 4
 
 struct passing_block {
 	uint64_t offset;
@@ -117,13 +117,13 @@ static void
 end_block(struct fw_call *call, uint64_t block)
 {
 	struct fw_ring *ring = call->ring;
-	const uint64_t window = ring->lanes[0].window, step = window / CREDITS_PER_WINDOW;
+	const uint64_t window = ring->flows[0].window, step = window / CREDITS_PER_WINDOW;
 	const uint32_t holder = holder_of(ring, block);
 	const uint32_t origin = fw_ring_rank_after(ring, holder, fw_collective_reduces(ring->type));
 
 	ring->ended++;
 	if (origin == ring->rank) {
-		ring->lanes[0].credited = ring->ended;
+		ring->flows[0].credited = ring->ended;
 	} else if (ring->ended % step == 0 &&
 		   ring->ended - step + window < blocks_held_by(ring, holder)) {
 		ring->origin = call->group->ids[origin];
@@ -169,31 +169,31 @@ gather(struct fw_call *call, uint64_t block, const uint8_t *data)
 }
 
 static uint8_t *
-staging_of(const struct fw_ring *ring, uint32_t lane, uint64_t index)
+staging_of(const struct fw_ring *ring, uint32_t flow, uint64_t index)
 {
 	return ring->staging +
-	       ((size_t)lane * ring->staged_blocks + index % ring->staged_blocks) * FW_BLOCK;
+	       ((size_t)flow * ring->staged_blocks + index % ring->staged_blocks) * FW_BLOCK;
 }
 
 /* Of an all-to-all. In place, the block replaces one that may have yet to go to its sender. */
 static enum fw_status
 exchange(struct fw_ring *ring, uint64_t block, const uint8_t *data)
 {
-	const uint32_t sender = block % ring->size, number = fw_ring_lane_to(ring, sender);
+	const uint32_t sender = block % ring->size, number = fw_ring_flow_to(ring, sender);
 	const uint64_t index = block / ring->size;
-	struct fw_lane *lane = &ring->lanes[number];
+	struct fw_ring_flow *flow = &ring->flows[number];
 
-	if (ring->staging != NULL && index >= lane->sent + ring->staged_blocks)
+	if (ring->staging != NULL && index >= flow->sent + ring->staged_blocks)
 		return FW_STATUS_TARGET_ABORT;
-	for (lane->saved = FW_MAX(lane->saved, lane->sent);
-	     ring->staging != NULL && lane->saved <= index; lane->saved++) {
-		const uint64_t own = lane->saved * ring->size + sender;
+	for (flow->saved = FW_MAX(flow->saved, flow->sent);
+	     ring->staging != NULL && flow->saved <= index; flow->saved++) {
+		const uint64_t own = flow->saved * ring->size + sender;
 
-		memcpy(staging_of(ring, number, lane->saved), input_of(ring, own),
+		memcpy(staging_of(ring, number, flow->saved), input_of(ring, own),
 		       length_of(ring, own));
 	}
 	memcpy(output_of(ring, block), data, length_of(ring, block));
-	lane->credited++;
+	flow->credited++;
 	ring->to_come--;
 	return FW_STATUS_OK;
 }
@@ -240,11 +240,11 @@ fw_ring_serve(struct fw_call *call, struct fw_stripe *stripe FW_UNUSED, uint64_t
 
 /* Blocks need no order, so they go by every link that the balancer uses to get there. */
 static bool
-send_block(struct fw_call *call, uint32_t lane, uint64_t offset, const uint8_t *data)
+send_block(struct fw_call *call, uint32_t flow, uint64_t offset, const uint8_t *data)
 {
 	struct fw_accelerator *accelerator = call->member->accelerator;
 	struct fw_ring *ring = call->ring;
-	const uint16_t dst = fw_ring_id_after(call, lane + 1);
+	const uint16_t dst = fw_ring_id_after(call, flow + 1);
 	const struct fw_index_list *ports = fw_routes_to(accelerator->next_hops.routes, dst);
 	struct fw_txn *request = NULL;
 
@@ -258,7 +258,7 @@ send_block(struct fw_call *call, uint32_t lane, uint64_t offset, const uint8_t *
 	}
 	if (request == NULL)
 		return false;
-	fw_request_window_write(request, fw_window_address(ring->lanes[lane].handle, offset), data,
+	fw_request_window_write(request, fw_window_address(ring->flows[flow].handle, offset), data,
 				wire_length(ring, offset));
 	fw_member_submit(call->member, request,
 			 FW_COOKIE_DATA << FW_COOKIE_KIND_SHIFT | call->stripes[0].handle,
@@ -269,41 +269,41 @@ send_block(struct fw_call *call, uint32_t lane, uint64_t offset, const uint8_t *
 
 /* Sends the next block that begins here, and keeps this member's own copy of what it spreads. */
 static bool
-send_own(struct fw_call *call, uint32_t lane)
+send_own(struct fw_call *call, uint32_t flow)
 {
 	struct fw_ring *ring = call->ring;
 	const bool reduces = fw_collective_reduces(ring->type);
 	const uint32_t holder =
 		reduces ? fw_ring_rank_after(ring, ring->rank, ring->size - 1) : ring->rank;
-	const uint64_t index = ring->lanes[lane].sent;
+	const uint64_t index = ring->flows[flow].sent;
 	const uint64_t block = fw_ring_has_root(ring) ? index : index * ring->size + holder;
 	const uint8_t *data = input_of(
 		ring, ring->type == FW_ALL_TO_ALL
-			      ? index * ring->size + fw_ring_rank_after(ring, ring->rank, lane + 1)
+			      ? index * ring->size + fw_ring_rank_after(ring, ring->rank, flow + 1)
 			      : block);
 	uint8_t wide[FW_BLOCK];
 
-	if (index < ring->lanes[lane].saved)
-		data = staging_of(ring, lane, index);
+	if (index < ring->flows[flow].saved)
+		data = staging_of(ring, flow, index);
 	if (ring->widening > 1) {
 		fw_reduce(&ring->reduction, wide, true, &(struct fw_operand){data, false}, 1, 0,
 			  length_of(ring, block) / fw_dtype_size(ring->reduction.dtype));
 		data = wide;
 	}
-	if (!send_block(call, lane, block * FW_BLOCK | (reduces ? 0 : FW_RING_FINISHED), data))
+	if (!send_block(call, flow, block * FW_BLOCK | (reduces ? 0 : FW_RING_FINISHED), data))
 		return false;
-	if (!reduces && lane == 0 && ring->output != NULL &&
+	if (!reduces && flow == 0 && ring->output != NULL &&
 	    output_of(ring, block) != input_of(ring, block))
 		memcpy(output_of(ring, block), input_of(ring, block), length_of(ring, block));
-	ring->lanes[lane].sent++;
+	ring->flows[flow].sent++;
 	ring->unsent--;
 	return true;
 }
 
 static bool
-may_send(const struct fw_ring *ring, const struct fw_lane *lane)
+may_send(const struct fw_ring *ring, const struct fw_ring_flow *flow)
 {
-	return lane->sent < FW_MIN(ring->to_send, lane->credited + lane->window);
+	return flow->sent < FW_MIN(ring->to_send, flow->credited + flow->window);
 }
 
 /* What is passing goes first, so the ring holds little more than is on its links. */
@@ -324,17 +324,17 @@ fw_ring_issue(struct fw_call *call)
 		fw_fifo_drop(&ring->passing, 1);
 		return true;
 	}
-	for (uint32_t tries = 0; tries < ring->lane_count && ring->unsent > 0; tries++) {
-		const uint32_t lane = ring->turn;
+	for (uint32_t tries = 0; tries < ring->flow_count && ring->unsent > 0; tries++) {
+		const uint32_t flow = ring->turn;
 
-		if (may_send(ring, &ring->lanes[lane])) {
-			ring->turn = (lane + 1) % ring->lane_count;
-			if (send_own(call, lane))
+		if (may_send(ring, &ring->flows[flow])) {
+			ring->turn = (flow + 1) % ring->flow_count;
+			if (send_own(call, flow))
 				return true;
-			ring->turn = lane;
+			ring->turn = flow;
 			return false;
 		}
-		ring->turn = (lane + 1) % ring->lane_count;
+		ring->turn = (flow + 1) % ring->flow_count;
 	}
 	return false;
 }
@@ -347,7 +347,7 @@ count_work(struct fw_ring *ring)
 
 	ring->to_send = blocks_held_by(
 		ring, reduces ? fw_ring_rank_after(ring, ring->rank, ring->size - 1) : ring->rank);
-	ring->unsent = ring->to_send * ring->lane_count;
+	ring->unsent = ring->to_send * ring->flow_count;
 	ring->to_come = (reduces ? all - ring->to_send : 0) +
 			(spreads(ring) ? all - blocks_held_by(ring, ring->rank) : 0);
 }
@@ -365,22 +365,22 @@ work_alone(const struct fw_ring *ring)
 }
 
 static void
-open_lanes(struct fw_ring *ring)
+open_flows(struct fw_ring *ring)
 {
 	const uint32_t in_ring = FW_MAX(LEAST_IN_RING, IN_RING_PER_MEMBER * ring->size);
 
-	ring->lane_count = ring->type == FW_ALL_TO_ALL ? ring->size - 1 : 1;
-	ring->unready = ring->lane_count;
-	ring->lanes = fw_calloc(ring->lane_count, sizeof(*ring->lanes));
-	for (uint32_t lane = 0; lane < ring->lane_count; lane++)
-		ring->lanes[lane] = (struct fw_lane){
+	ring->flow_count = ring->type == FW_ALL_TO_ALL ? ring->size - 1 : 1;
+	ring->unready = ring->flow_count;
+	ring->flows = fw_calloc(ring->flow_count, sizeof(*ring->flows));
+	for (uint32_t flow = 0; flow < ring->flow_count; flow++)
+		ring->flows[flow] = (struct fw_ring_flow){
 			.handle = FW_NONE,
 			.window = fw_ring_has_root(ring) ? in_ring : in_ring / ring->size};
 	if (ring->type != FW_ALL_TO_ALL || ring->input != ring->output)
 		return;
-	ring->staged_blocks = FW_MAX(MOST_STAGED / ring->lane_count, LEAST_STAGED_PER_LANE);
+	ring->staged_blocks = FW_MAX(MOST_STAGED / ring->flow_count, LEAST_STAGED_PER_FLOW);
 	ring->staged_blocks = FW_MIN(ring->staged_blocks, ring->blocks);
-	ring->staging = fw_realloc(NULL, (size_t)ring->lane_count * ring->staged_blocks, FW_BLOCK);
+	ring->staging = fw_realloc(NULL, (size_t)ring->flow_count * ring->staged_blocks, FW_BLOCK);
 }
 
 void
@@ -398,8 +398,8 @@ fw_ring_create(struct fw_call *call)
 		.size = group->size,
 		.rank = group->rank,
 		.root = collective->root,
-		.input = is_empty ? &ring->token : collective->input,
-		.output = is_empty ? &ring->token : collective->output,
+		.input = is_empty ? &ring->dummy : collective->input,
+		.output = is_empty ? &ring->dummy : collective->output,
 		.part_bytes = FW_MAX(call->part_bytes, 1),
 		.origin = FW_NONE,
 		.passing = FW_FIFO_OF(struct passing_block),
@@ -413,7 +413,7 @@ fw_ring_create(struct fw_call *call)
 		work_alone(ring);
 		return;
 	}
-	open_lanes(ring);
+	open_flows(ring);
 	count_work(ring);
 }
 
@@ -421,7 +421,7 @@ void
 fw_ring_free(struct fw_call *call)
 {
 	fw_fifo_free(&call->ring->passing);
-	free(call->ring->lanes);
+	free(call->ring->flows);
 	free(call->ring->staging);
 	free(call->ring);
 }

@@ -12,11 +12,11 @@
 #define FIRST_BACKOFF 4
 #define MOST_DOUBLINGS 6
 /* In round trips: how long an engine waits for a link once all trees have been tried, doubling. */
-#define FIRST_PATIENCE 16
-#define LONGEST_PATIENCE (25 * FW_MS)
+#define FIRST_LINK_WAIT 16
+#define LONGEST_LINK_WAIT (25 * FW_MS)
 /* And how long a course stays away from home, or on drained links, before it tries again. */
-#define STAY 128
-#define LONGEST_STAY (100 * FW_MS)
+#define REVERT_DELAY 128
+#define LONGEST_REVERT_DELAY (100 * FW_MS)
 /* Without progress, besides one for each member: they may change keys one by one. */
 #define MOST_REKEYINGS 64
 
@@ -39,9 +39,9 @@ round_trips(const struct fw_call *call, const struct fw_stripe *stripe, uint64_t
 }
 
 static fw_time
-stay_of(const struct fw_call *call, const struct fw_stripe *stripe)
+revert_delay(const struct fw_call *call, const struct fw_stripe *stripe)
 {
-	return FW_MIN(round_trips(call, stripe, STAY), LONGEST_STAY);
+	return FW_MIN(round_trips(call, stripe, REVERT_DELAY), LONGEST_REVERT_DELAY);
 }
 
 /* It changes when something that was sent by the link may have been lost. */
@@ -62,13 +62,13 @@ tunnel_of(const struct fw_call *call, const struct fw_stripe *stripe)
 	return guard == NULL ? NULL : fw_guard_tunnel(guard, stripe->route.port);
 }
 
-/* What has become of the tunnel of a link that holds, as the flags of a verdict. */
+/* What has become of the tunnel of a link that holds, as the flags of a RESULT. */
 static uint8_t
-tunnel_trouble(const struct fw_call *call, const struct fw_stripe *stripe)
+tunnel_fault(const struct fw_call *call, const struct fw_stripe *stripe)
 {
 	const struct fw_tunnel *tunnel = tunnel_of(call, stripe);
 
-	if (tunnel == NULL || tunnel->epoch == stripe->epoch ||
+	if (tunnel == NULL || tunnel->epoch == stripe->tunnel_resets ||
 	    stripe->stamp != link_stamp(call, stripe))
 		return 0;
 	return tunnel->is_refused ? FW_FLAG_KEYS_DIFFER : FW_FLAG_REKEYED;
@@ -79,13 +79,13 @@ fw_stripe_post(struct fw_call *call, const struct fw_stripe *stripe, enum fw_mes
 {
 	const struct fw_group *group = call->group;
 	const uint16_t id = group->ids[group->rank];
-	struct fw_letter *letter = fw_call_post(call, kind, id);
-	struct fw_message *message = &letter->message;
+	struct fw_envelope *envelope = fw_call_post(call, kind, id);
+	struct fw_message *message = &envelope->message;
 
-	fw_letter_to_engine(call->member, letter, stripe->route.port);
-	letter->handle = message->handle = stripe->handle;
-	message->key = fw_attempt_key(call->key, stripe->plane, stripe->route.ballot);
-	message->ballot = stripe->route.ballot;
+	fw_envelope_to_engine(call->member, envelope, stripe->route.port);
+	envelope->handle = message->handle = stripe->handle;
+	message->key = fw_attempt_key(call->key, stripe->plane, stripe->route.tree_seq);
+	message->tree_seq = stripe->route.tree_seq;
 	message->stripe = stripe->plane;
 	if (kind != FW_MESSAGE_JOIN)
 		return message;
@@ -105,86 +105,87 @@ fw_stripe_post(struct fw_call *call, const struct fw_stripe *stripe, enum fw_mes
 
 /* None until every tree has had its chance. Once the outage is over it starts low again. */
 static fw_time
-patience_of(struct fw_call *call, const struct fw_stripe *stripe)
+link_wait_of(struct fw_call *call, const struct fw_stripe *stripe)
 {
-	const struct fw_streak *streak = &stripe->streak;
-	const uint32_t trees = streak->losses == 0 ? 1 : fw_group_trees(call->group, stripe->plane);
-	const uint32_t laps =
-		(streak->late_losses > 0 ? streak->late_losses : streak->losses) / trees;
+	const struct fw_retry_state *retry = &stripe->retry;
+	const uint32_t trees = retry->losses == 0 ? 1 : fw_group_trees(call->group, stripe->plane);
+	const uint32_t laps = (retry->late_losses > 0 ? retry->late_losses : retry->losses) / trees;
 
-	if (streak->losses < trees)
+	if (retry->losses < trees)
 		return 0;
-	return FW_MIN(round_trips(call, stripe, FIRST_PATIENCE << FW_MIN(laps, MOST_DOUBLINGS)),
-		      FW_MIN(LONGEST_PATIENCE, call->collective->timeout / 16)) +
+	return FW_MIN(round_trips(call, stripe, FIRST_LINK_WAIT << FW_MIN(laps, MOST_DOUBLINGS)),
+		      FW_MIN(LONGEST_LINK_WAIT, call->collective->timeout / 16)) +
 	       1;
 }
 
-/* One member is enough to lead the way home: the others follow its summons. */
+/* One member is enough to lead the way home: the others follow its join request. */
 static void
-reconsider(struct fw_call *call, const struct fw_stripe *stripe)
+try_reverting(struct fw_call *call, const struct fw_stripe *stripe)
 {
-	struct fw_course *course = stripe->course;
+	struct fw_current_tree *current = stripe->current;
 	const fw_time now = fw_call_now(call);
 
-	if (stripe->streak.losses > 0 || now - course->chosen_at < stay_of(call, stripe))
+	if (stripe->retry.losses > 0 || now - current->chosen_at < revert_delay(call, stripe))
 		return;
-	course->last_resort = false;
+	current->last_resort = false;
 	if (call->group->rank == 0 || is_primitive(call))
-		fw_course_adopt(course,
-				fw_group_way_home(call->group, stripe->plane, course->ballot), now);
+		fw_current_tree_advance(
+			current,
+			fw_group_default_tree(call->group, stripe->plane, current->tree_seq), now);
 }
 
 static bool
 choose_route(struct fw_call *call, struct fw_stripe *stripe)
 {
-	struct fw_course *course = stripe->course;
+	struct fw_current_tree *current = stripe->current;
 
-	reconsider(call, stripe);
-	stripe->patience = patience_of(call, stripe);
-	course->last_resort |= stripe->patience > 0;
-	if (course->last_resort || !fw_group_route(call->group, stripe->plane, course->ballot,
-						   FW_IN_SERVICE, &stripe->route)) {
-		if (!fw_group_route(call->group, stripe->plane, course->ballot, FW_LAST_RESORT,
+	try_reverting(call, stripe);
+	stripe->link_wait = link_wait_of(call, stripe);
+	current->last_resort |= stripe->link_wait > 0;
+	if (current->last_resort || !fw_group_route(call->group, stripe->plane, current->tree_seq,
+						    FW_IN_SERVICE, &stripe->route)) {
+		if (!fw_group_route(call->group, stripe->plane, current->tree_seq, FW_LAST_RESORT,
 				    &stripe->route))
 			return false;
-		course->last_resort = true;
+		current->last_resort = true;
 	}
-	fw_course_adopt(course, stripe->route.ballot, fw_call_now(call));
+	fw_current_tree_advance(current, stripe->route.tree_seq, fw_call_now(call));
 	return true;
 }
 
 static void
-begin_streak(struct fw_streak *streak, fw_time now)
+reset_retry(struct fw_retry_state *retry, fw_time now)
 {
-	*streak = (struct fw_streak){
-		.since = now, .rekeyings = streak->rekeyings, .culprit = FW_NONE};
+	*retry = (struct fw_retry_state){
+		.since = now, .rekeyings = retry->rekeyings, .failed_id = FW_NONE};
 }
 
 static void
 note_loss(struct fw_call *call, struct fw_stripe *stripe, uint8_t flags)
 {
-	struct fw_streak *streak = &stripe->streak;
+	struct fw_retry_state *retry = &stripe->retry;
 	const fw_time now = fw_call_now(call);
 	const bool keys_differ = flags & FW_FLAG_KEYS_DIFFER;
 	const bool has_lasted =
-		now - stripe->joined_at > 2 * stripe->patience + stay_of(call, stripe);
-	const bool is_break = (flags & (FW_FLAG_BLAMES | FW_FLAG_ABSENT)) == FW_FLAG_BLAMES;
+		now - stripe->joined_at > 2 * stripe->link_wait + revert_delay(call, stripe);
+	const bool is_break =
+		(flags & (FW_FLAG_MEMBER_LINK | FW_FLAG_ABSENT)) == FW_FLAG_MEMBER_LINK;
 
 	/* Each of the last two shows a new fault, which has a whole outage to be mended in. */
-	if (streak->losses == 0 || (!keys_differ && (has_lasted || is_break)))
-		begin_streak(streak, now);
+	if (retry->losses == 0 || (!keys_differ && (has_lasted || is_break)))
+		reset_retry(retry, now);
 	stripe->is_broken |= is_break;
-	streak->losses++;
-	streak->keys_differ |= keys_differ;
+	retry->losses++;
+	retry->keys_differ |= keys_differ;
 	/* While some tree may only be paused, no lack of one is known, and no outage has begun. */
 	if (!keys_differ && ((flags & FW_FLAG_SUSPECT) || fw_group_awaits_link(call->group))) {
-		streak->since = now;
-		streak->late_losses = 0;
+		retry->since = now;
+		retry->late_losses = 0;
 		return;
 	}
 	/* No outage mends a key. */
-	streak->late_losses +=
-		keys_differ || stripe->joined_at >= streak->since + call->group->pod->outage;
+	retry->late_losses +=
+		keys_differ || stripe->joined_at >= retry->since + call->group->pod->outage;
 }
 
 static void
@@ -201,7 +202,7 @@ name_multicast(struct fw_call *call, struct fw_message *join)
 void
 fw_stripe_join(struct fw_call *call, struct fw_stripe *stripe)
 {
-	const struct fw_course *course = stripe->course;
+	const struct fw_current_tree *current = stripe->current;
 	const bool was_sent_back = stripe->state == FW_STRIPE_WAITING;
 	struct fw_message *message;
 
@@ -209,9 +210,9 @@ fw_stripe_join(struct fw_call *call, struct fw_stripe *stripe)
 	stripe->is_touched = false;
 	stripe->joined_at = fw_call_now(call);
 	if (!choose_route(call, stripe)) {
-		if (stripe->state != FW_STRIPE_CUT_OFF || stripe->streak.is_silent)
-			begin_streak(&stripe->streak, stripe->joined_at);
-		stripe->streak.is_silent = fw_group_awaits_link(call->group);
+		if (stripe->state != FW_STRIPE_CUT_OFF || stripe->retry.is_silent)
+			reset_retry(&stripe->retry, stripe->joined_at);
+		stripe->retry.is_silent = fw_group_awaits_link(call->group);
 		stripe->state = FW_STRIPE_CUT_OFF;
 		stripe->all_stamp = fw_group_link_stamp(call->group);
 		return;
@@ -222,9 +223,9 @@ fw_stripe_join(struct fw_call *call, struct fw_stripe *stripe)
 	stripe->state = FW_STRIPE_JOINED;
 	stripe->stamp = link_stamp(call, stripe);
 	stripe->all_stamp = 0;
-	stripe->epoch = call->member->guard == NULL ? 0 : tunnel_of(call, stripe)->epoch;
+	stripe->tunnel_resets = call->member->guard == NULL ? 0 : tunnel_of(call, stripe)->epoch;
 	message = fw_stripe_post(call, stripe, FW_MESSAGE_JOIN);
-	message->mismatch.other = message->culprit;
+	message->mismatch.other = message->failed_id;
 	if (fw_is_multicast(call->signature.type))
 		name_multicast(call, message);
 	message->held_chunks = fw_call_has_result(call) || is_primitive(call)
@@ -235,34 +236,34 @@ fw_stripe_join(struct fw_call *call, struct fw_stripe *stripe)
 	if (!was_sent_back)
 		message->waited = fw_waited(fw_deadline(call->active_at, message->timeout, 0),
 					    message->timeout, fw_call_now(call));
-	message->patience = fw_level_of(stripe->patience);
-	message->flags = (call->number < course->summon_before ? FW_FLAG_SUMMON : 0) |
-			 (course->last_resort ? FW_FLAG_LAST_RESORT : 0) |
+	message->link_wait = fw_level_of(stripe->link_wait);
+	message->flags = (call->number < current->solicit_before ? FW_FLAG_SOLICIT : 0) |
+			 (current->last_resort ? FW_FLAG_LAST_RESORT : 0) |
 			 (fw_group_trees(call->group, stripe->plane) > 1 ? FW_FLAG_MOVABLE : 0);
 }
 
 static void
 give_up(struct fw_call *call, struct fw_stripe *stripe)
 {
-	const struct fw_streak *streak = &stripe->streak;
+	const struct fw_retry_state *retry = &stripe->retry;
 	const uint16_t own = call->group->ids[call->group->rank];
 
 	stripe->state = FW_STRIPE_ENDED;
-	if (streak->keys_differ)
+	if (retry->keys_differ)
 		fw_call_fail(call, FW_KEY_MISMATCH,
-			     streak->culprit == FW_NONE ? own : streak->culprit);
+			     retry->failed_id == FW_NONE ? own : retry->failed_id);
 	else
-		fw_call_fail(call, streak->culprit == FW_NONE ? FW_NO_SWITCH : FW_MISSING,
-			     streak->culprit);
+		fw_call_fail(call, retry->failed_id == FW_NONE ? FW_NO_SWITCH : FW_MISSING,
+			     retry->failed_id);
 }
 
 /* Two laps, since the first takes no drained link and waits for no answer. */
 static bool
-is_hopeless(struct fw_call *call, const struct fw_stripe *stripe)
+has_tried_all(struct fw_call *call, const struct fw_stripe *stripe)
 {
-	if (stripe->streak.late_losses < 2 * fw_group_trees(call->group, stripe->plane))
+	if (stripe->retry.late_losses < 2 * fw_group_trees(call->group, stripe->plane))
 		return false;
-	return !stripe->streak.is_absent || stripe->streak.keys_differ || stripe->is_broken ||
+	return !stripe->retry.is_absent || stripe->retry.keys_differ || stripe->is_broken ||
 	       stripe->furthest > 0 || is_primitive(call);
 }
 
@@ -273,59 +274,60 @@ join_again(struct fw_call *call, struct fw_stripe *stripe)
 	fw_stripe_join(call, stripe);
 }
 
-/* Why this member's own link has lost the attempt, as the flags of a verdict. */
+/* Why this member's own link has lost the attempt, as the flags of a RESULT. */
 static uint8_t
-own_trouble(const struct fw_call *call, const struct fw_stripe *stripe)
+own_fault(const struct fw_call *call, const struct fw_stripe *stripe)
 {
-	const uint8_t flags = tunnel_trouble(call, stripe);
+	const uint8_t flags = tunnel_fault(call, stripe);
 
 	return flags != 0 || fw_link_is_dead(link_of(call, stripe)) ? flags : FW_FLAG_SUSPECT;
 }
 
 void
-fw_stripe_lose(struct fw_call *call, struct fw_stripe *stripe, const struct fw_message *verdict)
+fw_stripe_lose(struct fw_call *call, struct fw_stripe *stripe, const struct fw_message *result)
 {
-	struct fw_streak *streak = &stripe->streak;
-	struct fw_course *course = stripe->course;
-	const uint8_t flags = verdict != NULL ? verdict->flags : own_trouble(call, stripe);
-	const bool is_summoned =
-		verdict != NULL && fw_ballot_is_later(verdict->ballot, stripe->route.ballot);
+	struct fw_retry_state *retry = &stripe->retry;
+	struct fw_current_tree *current = stripe->current;
+	const uint8_t flags = result != NULL ? result->flags : own_fault(call, stripe);
+	const bool is_redirected =
+		result != NULL && fw_seq_is_later(result->tree_seq, stripe->route.tree_seq);
 
-	fw_course_adopt(course, is_summoned ? verdict->ballot : stripe->route.ballot + 1,
-			fw_call_now(call));
-	if (is_summoned ||
-	    ((flags & FW_FLAG_REKEYED) && streak->rekeyings < MOST_REKEYINGS + call->group->size)) {
-		streak->rekeyings += !is_summoned;
+	fw_current_tree_advance(current,
+				is_redirected ? result->tree_seq : stripe->route.tree_seq + 1,
+				fw_call_now(call));
+	if (is_redirected ||
+	    ((flags & FW_FLAG_REKEYED) && retry->rekeyings < MOST_REKEYINGS + call->group->size)) {
+		retry->rekeyings += !is_redirected;
 		join_again(call, stripe);
 		return;
 	}
 	note_loss(call, stripe, flags);
-	if (flags & FW_FLAG_BLAMES) {
-		streak->culprit = verdict->culprit;
-		streak->is_absent = flags & FW_FLAG_ABSENT;
+	if (flags & FW_FLAG_MEMBER_LINK) {
+		retry->failed_id = result->failed_id;
+		retry->is_absent = flags & FW_FLAG_ABSENT;
 	}
-	if (is_hopeless(call, stripe))
+	if (has_tried_all(call, stripe))
 		give_up(call, stripe);
 	else
 		join_again(call, stripe);
 }
 
 void
-fw_stripe_withdraw(struct fw_call *call, const struct fw_stripe *stripe, uint32_t ballot)
+fw_stripe_withdraw(struct fw_call *call, const struct fw_stripe *stripe, uint32_t tree_seq)
 {
-	struct fw_message *verdict;
+	struct fw_message *result;
 
 	if (stripe->state != FW_STRIPE_JOINED)
 		return;
-	verdict = fw_stripe_post(call, stripe, FW_MESSAGE_VERDICT);
-	verdict->outcome = FW_LOST;
-	verdict->ballot = ballot;
+	result = fw_stripe_post(call, stripe, FW_MESSAGE_RESULT);
+	result->outcome = FW_LOST;
+	result->tree_seq = tree_seq;
 }
 
 void
 fw_stripe_move(struct fw_call *call, struct fw_stripe *stripe)
 {
-	fw_stripe_withdraw(call, stripe, stripe->course->ballot);
+	fw_stripe_withdraw(call, stripe, stripe->current->tree_seq);
 	join_again(call, stripe);
 }
 
@@ -344,13 +346,13 @@ fw_stripe_back_off(struct fw_call *call, struct fw_stripe *stripe)
 void
 fw_stripe_finish(struct fw_call *call, struct fw_stripe *stripe)
 {
-	struct fw_course *course = stripe->course;
+	struct fw_current_tree *current = stripe->current;
 
 	stripe->state = FW_STRIPE_ENDED;
 	/* All know of this tree now, but may have joined a few more calls before they did. */
-	if (course->summon_before == UINT64_MAX && course->ballot == stripe->route.ballot)
-		course->summon_before =
-			course->ballot == 0 ? 0 : call->group->calls + FW_MAX_COLLECTIVES;
+	if (current->solicit_before == UINT64_MAX && current->tree_seq == stripe->route.tree_seq)
+		current->solicit_before =
+			current->tree_seq == 0 ? 0 : call->group->calls + FW_MAX_COLLECTIVES;
 	if (--call->stripes_left == 0)
 		fw_call_end(call, FW_DONE, FW_NONE);
 }
@@ -365,10 +367,10 @@ avoid_link(struct fw_call *call, struct fw_stripe *stripe)
 	if (all_stamp == stripe->all_stamp)
 		return;
 	stripe->all_stamp = all_stamp;
-	if (!fw_group_route(call->group, stripe->plane, stripe->route.ballot + 1, FW_LAST_RESORT,
+	if (!fw_group_route(call->group, stripe->plane, stripe->route.tree_seq + 1, FW_LAST_RESORT,
 			    &route))
 		return;
-	fw_course_adopt(stripe->course, route.ballot, fw_call_now(call));
+	fw_current_tree_advance(stripe->current, route.tree_seq, fw_call_now(call));
 	fw_stripe_move(call, stripe);
 }
 
@@ -378,7 +380,7 @@ fw_stripe_poll(struct fw_call *call, struct fw_stripe *stripe)
 	const fw_time now = fw_call_now(call);
 
 	if (stripe->state == FW_STRIPE_JOINED &&
-	    (stripe->stamp != link_stamp(call, stripe) || tunnel_trouble(call, stripe) != 0))
+	    (stripe->stamp != link_stamp(call, stripe) || tunnel_fault(call, stripe) != 0))
 		fw_stripe_lose(call, stripe, NULL);
 	else if (stripe->state == FW_STRIPE_JOINED && link_of(call, stripe)->suspect)
 		avoid_link(call, stripe);
@@ -387,11 +389,11 @@ fw_stripe_poll(struct fw_call *call, struct fw_stripe *stripe)
 	else if (stripe->state == FW_STRIPE_CUT_OFF &&
 		 stripe->all_stamp != fw_group_link_stamp(call->group))
 		join_again(call, stripe);
-	if (stripe->state != FW_STRIPE_CUT_OFF || stripe->streak.is_silent)
+	if (stripe->state != FW_STRIPE_CUT_OFF || stripe->retry.is_silent)
 		return stripe->state == FW_STRIPE_WAITING ? stripe->join_at : FW_NEVER;
-	if (now >= stripe->streak.since + call->group->pod->outage) {
-		stripe->streak.culprit = FW_NONE;
+	if (now >= stripe->retry.since + call->group->pod->outage) {
+		stripe->retry.failed_id = FW_NONE;
 		give_up(call, stripe);
 	}
-	return stripe->streak.since + call->group->pod->outage;
+	return stripe->retry.since + call->group->pod->outage;
 }

@@ -19,15 +19,16 @@ void fw_stripe_join(struct fw_call *call, struct fw_stripe *stripe);
 struct fw_message *fw_stripe_post(struct fw_call *call, const struct fw_stripe *stripe,
 				  enum fw_message_kind kind);
 
-/* The present attempt is over. Without a verdict, this member's own link or tunnel has failed. */
+/* The present attempt is over. Without a RESULT, this member's own link or tunnel has failed. */
 void fw_stripe_lose(struct fw_call *call, struct fw_stripe *stripe,
-		    const struct fw_message *verdict);
+		    const struct fw_message *result);
 
 void fw_stripe_back_off(struct fw_call *call, struct fw_stripe *stripe);
 void fw_stripe_finish(struct fw_call *call, struct fw_stripe *stripe);
 
-/* Tells the engine, if it has joined one, that the attempt is given up for that ballot. */
-void fw_stripe_withdraw(struct fw_call *call, const struct fw_stripe *stripe, uint32_t ballot);
+/* Tells the engine, if it has joined one, that the attempt is given up for that tree sequence
+ * number. */
+void fw_stripe_withdraw(struct fw_call *call, const struct fw_stripe *stripe, uint32_t tree_seq);
 
 /* Leaves the present attempt, for the later tree that its course has been set to. */
 void fw_stripe_move(struct fw_call *call, struct fw_stripe *stripe);
