@@ -6,8 +6,7 @@
 #include "endpoint/completer.h"
 
 #define CHANNEL 0
-/* Transactions on the accelerator's own memory in one turn, so that its links are not kept waiting.
- */
+/* Transactions on the accelerator's own memory in one turn, so that its links do not wait. */
 #define LOCAL_BURST 1024
 /* A long queue is searched for requests that have timed out no more often than this. */
 #define TIMEOUT_RESOLUTION FW_MS

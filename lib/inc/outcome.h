@@ -13,9 +13,7 @@ enum fw_outcome {
 	FW_NO_SWITCH, /* the switch was lost, did not answer in time, or has no engine after all */
 	FW_BUSY,      /* an engine stayed full for the whole timeout */
 	FW_CANCELLED,
-	FW_KEY_MISMATCH, /* a switch lacks the collective key that the failed member, or this
-			  * member, has
-			  */
+	FW_KEY_MISMATCH, /* a switch lacks the failed member's key, or this member's */
 	FW_LOST,	 /* of one attempt, and never of a collective: its tree has failed */
 	FW_OUTCOMES,
 };

@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
  * Collectives on the wire. This is flitway's own layout, on a vendor command, and all of it is
- * here.
+ * here. Members and engines both use it, each on its own worker.
  *
- * Engines and members tell each other of a collective in messages. Its data moves in ordinary reads
- * and writes of a window: a range of addresses that the receiver lends to that collective alone.
- * An engine has no ID. What it exchanges with a neighbour has SRC equal to DST, and never goes on.
+ * They tell each other of a collective in messages. Its data moves in ordinary reads and writes of
+ * a window: a range of addresses that the receiver lends to that collective alone. An engine has no
+ * ID. What it exchanges with a neighbour has SRC equal to DST, and never goes on.
  */
 #pragma once
 
@@ -26,8 +26,7 @@
 #define FW_WINDOW_OFFSET 35, 0
 #define FW_HANDLES (1 << 20)
 
-/* An engine works on chunks. Each has this much of a window, since a partial result may be wider.
- */
+/* An engine works on chunks. Each has more room in a window, for wider partial results. */
 #define FW_CHUNK 1024
 #define FW_CHUNK_STRIDE 4096
 
@@ -96,11 +95,10 @@ struct fw_done_calls {
 	uint64_t mask;	 /* bit n: the call that is n before the last */
 };
 
-/* Where a group's calls stand at one member; or in a view, at all. */
+/* How far a group's calls have come at one member; or in a view, at all of them. */
 struct fw_call_progress {
 	struct fw_done_calls done;
-	/* Later ones cannot succeed here. It is UINT64_MAX at a member that has had no generation.
-	 */
+	/* Later ones cannot succeed here. UINT64_MAX before a member's first generation. */
 	uint64_t may_be_done_before;
 	uint64_t resume_at; /* the first call that can go on in a new generation */
 	uint64_t successes;
@@ -128,7 +126,7 @@ struct fw_multicast {
 struct fw_message {
 	uint8_t kind;
 	uint8_t outcome;
-	uint16_t failed_id; /* an ID */
+	uint16_t failed_id; /* the member that the outcome names */
 	uint16_t rank; /* the lowest at or below the sender: children are combined in this order */
 	uint16_t window; /* chunks that the sender can have under way; in READY, see ring.h */
 	uint32_t handle; /* of the sender's window; in END, of the receiver's */
@@ -161,10 +159,10 @@ struct fw_message {
 		struct fw_call_progress progress; /* STATUS, VIEW and LEAVE_GROUP */
 	};
 	uint64_t number;   /* of the call, in its group; of a multicast, its place at the caller */
-	uint32_t tree_seq; /* of the tree */
+	uint32_t tree_seq; /* names the tree: see tree.h */
 	uint8_t stripe;
 	uint8_t flags;
-	uint8_t link_wait; /* with a link that is down, as a level of lb/link_map.h */
+	uint8_t link_wait; /* for a link that is down, as a level of lb/link_map.h */
 	uint8_t waited;	   /* of the timeout already, in 256ths */
 	struct fw_id_set members;
 };
@@ -208,8 +206,7 @@ fw_seq_is_later(uint32_t tree_seq, uint32_t other)
 	return (int32_t)(tree_seq - other) > 0;
 }
 
-/* Windows take whole beats, so that every request can be short. The receiver ignores the padding.
- */
+/* Windows take whole beats, so that every request can be short. Padding is ignored. */
 static inline uint32_t
 fw_whole_beats(uint32_t length)
 {
@@ -301,8 +298,7 @@ fw_done_calls_have(struct fw_done_calls calls, uint64_t number)
 const char *fw_signature_fault(const struct fw_signature *signature, uint32_t ranks,
 			       uint64_t address);
 
-/* Whether they differ. If so, fills in `mismatch`, in which `other` is the ID of `usual`'s owner.
- */
+/* Whether they differ. If so, fills in `mismatch`; `other` is the ID of `usual`'s owner. */
 bool fw_signatures_differ(const struct fw_signature *odd, const struct fw_signature *usual,
 			  uint16_t other, struct fw_mismatch *mismatch);
 

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
- * The engines that serve a group. Every node derives the same tree from the pod, the members and
- * the switch at the top. Its links lead only downward, in one order of the switches, so the engines
- * of different groups cannot wait for each other in a circle.
+ * The engines that serve a group. Every node derives the same tree, on its own worker, from the
+ * pod, the members and the switch at the top. Its links lead only downward, in one order of the
+ * switches, so the engines of different groups cannot wait for each other in a circle.
  */
 #pragma once
 
@@ -33,7 +33,7 @@ fw_tree_tops(const struct fw_pod *pod)
 	return pod->node_count - pod->accelerator_count;
 }
 
-/* Tree sequence numbers go through all switches in a round. */
+/* A tree's sequence number picks its top. The numbers go through all switches in a round. */
 static inline uint32_t
 fw_tree_round(const struct fw_pod *pod, uint32_t tree_seq)
 {
@@ -50,7 +50,7 @@ fw_tie_break_of(const struct fw_pod *pod, uint16_t salt, uint32_t tree_seq)
 bool fw_tree_grow(struct fw_tree *tree, uint32_t top, const struct fw_id_set *members,
 		  struct fw_tie_break tie_break);
 
-/* The most ports of a switch whose leaning decides some node's parent; zero if there is none. */
+/* The most ports of a switch whose tie-break decides some node's parent; or zero if none. */
 uint32_t fw_tree_widest_choice(const struct fw_tree *tree, const struct fw_id_set *members);
 
 static inline uint32_t

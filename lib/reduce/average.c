@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* The average of integers. Their sum is kept in a wider type, so it does not wrap. */
+/* Averages integers, on the caller's thread. The sum has a wider type, so it does not wrap. */
 #include <string.h>
 
 #include "reduce/kernel.h"

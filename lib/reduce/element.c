@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* Conversions use only integers and exact operations, so no floating-point mode affects them. */
+/*
+ * Converts single elements, on the caller's thread. It uses only integers and exact operations, so
+ * no floating-point mode affects it.
+ */
 #include "reduce/element.h"
 
 #include <math.h>

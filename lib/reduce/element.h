@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* Private to this library: the formats of single elements, and the noise that rounds them. */
+/* The formats of single elements, and the noise that rounds them, for lib/reduce on any thread. */
 #pragma once
 
 #include "base/random.h"

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* Private to this library: what an instruction set must provide. */
+/* What the kernel of an instruction set must provide, for lib/reduce on any thread. */
 #pragma once
 
 #include "reduce/reduce.h"

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* The vector kernel for AVX2, which runs on the caller's thread. */
 #define KERNEL_NAME fw_kernel_avx2
 #define KERNEL_TARGET "avx2,f16c"
 #define VECTOR_BYTES 32

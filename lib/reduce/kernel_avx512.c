@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* The vector kernel for AVX-512, which runs on the caller's thread. */
 #define KERNEL_NAME fw_kernel_avx512
 #define KERNEL_TARGET "avx512f,avx512bw,avx512dq,avx512vl"
 #define VECTOR_BYTES 64

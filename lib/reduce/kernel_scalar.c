@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* The plain kernel: for CPUs without AVX2, and the measure of the others. */
+/* The kernel for CPUs without AVX2, which the others must match. It runs on any thread. */
 #include <math.h>
 #include <string.h>
 

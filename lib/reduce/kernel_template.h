@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
- * The vector kernel, for any width. The file that includes it defines KERNEL_NAME, KERNEL_TARGET,
- * VECTOR_BYTES and the conversions that compilers do not find by themselves:
+ * The vector kernel, for any width and on any thread. The file that includes it defines
+ * KERNEL_NAME, KERNEL_TARGET, VECTOR_BYTES and the conversions that compilers do not find:
  *
  *   WIDEN_BYTES(from)      loads LANES bytes as 16-bit lanes
  *   WIDEN_HALVES(halves)   16-bit lanes to 32-bit lanes

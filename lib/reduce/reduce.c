@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Picks the kernel for this CPU and feeds it a block at a time, on the caller's thread. */
 #include "reduce/reduce.h"
 
 #include <assert.h>

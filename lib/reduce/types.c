@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* The names of types, operations and roundings. Any thread may read them. */
 #include "reduce/types.h"
 
 const char *const fw_dtype_names[FW_DTYPES + 1] = {

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* The element types, operations and roundings of a reduction. */
+/* The element types, operations and roundings of a reduction. Any thread may use them. */
 #pragma once
 
 #include "base/common.h"

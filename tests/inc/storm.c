@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Runs collectives under random faults, on the simulator's thread. */
 #include "inc/storm.h"
 
 #include "base/random.h"

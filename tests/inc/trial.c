@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Makes a collective's inputs and checks its results, on the simulator's thread. */
 #include "inc/trial.h"
 
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
- * How a group's members agree on a generation (lib/inc/generation.c and standing.c), and which of
- * their calls meet.
+ * How a group's members agree on a generation (lib/inc/member/generation.c), and which of their
+ * calls meet.
  *
  * Member 0 is the leader. Any member may start again, and may give up a call, at any moment. The
  * network delivers at once and in order, except that it holds some messages, or copies of them, for
@@ -43,13 +43,13 @@ bool is_collecting;
 
 /* The engine: for each key and member, the incarnation that has joined and which call of its. */
 byte joined[ROUNDS * NUMBERS * N];
-#define JOIN(m) (life[m] * 4 + started[m])
+#define JOIN(m) (incarnation[m] * 4 + started[m])
 
 /* For the assertions. `oldest` holds the incarnations that there were when each member started. */
-byte life[N], started[N], oldest[N * N];
+byte incarnation[N], started[N], oldest[N * N];
 
 /* The bounds of one search. */
-byte members, restarts, holds, give_ups, lives, rounds;
+byte members, restarts, holds, give_ups, restarted, rounds;
 
 hidden byte i;
 
@@ -91,7 +91,7 @@ inline install(at, name, its_done, its_resume)
 inline begin_round()
 {
 	rounds++;
-	token = (token == 0 -> life[0] * SERIALS : token);
+	token = (token == 0 -> incarnation[0] * SERIALS : token);
 	is_collecting = true;
 	is_running[0] = false;
 	for (i : 1 .. members - 1) {
@@ -184,7 +184,8 @@ inline succeed()
 		/* An incarnation that had ended before this one started is never met. */
 		assert(joined[KEY(m) + i] / 4 >= oldest[m * N + i]);
 		/* However late it is, a member's nth call meets the others' nth. */
-		assert(life[m] > N || joined[KEY(m) + i] / 4 > N || joined[KEY(m) + i] % 4 == started[m])
+		assert(incarnation[m] > N || joined[KEY(m) + i] / 4 > N ||
+		       joined[KEY(m) + i] % 4 == started[m])
 	}
 	is_open[m] = false;
 	is_repeating[m] = false;
@@ -195,13 +196,13 @@ inline succeed()
 inline restart()
 {
 	restarts--;
-	lives++;
-	life[m] = N + lives;
+	restarted++;
+	incarnation[m] = N + restarted;
 	for (i : 0 .. members - 1) {
-		oldest[m * N + i] = life[i];
+		oldest[m * N + i] = incarnation[i];
 		reported[i] = (m == 0 -> 0 : reported[i])
 	}
-	generation[m] = 0; echo[m] = 0; nonce[m] = life[m] * SERIALS;
+	generation[m] = 0; echo[m] = 0; nonce[m] = incarnation[m] * SERIALS;
 	first_call[m] = 0; next[m] = 0; done_before[m] = 0; started[m] = 0;
 	is_running[m] = false; is_open[m] = false; is_repeating[m] = false; has_succeeded[m] = false;
 	if
@@ -226,8 +227,8 @@ active proctype pod()
 	:: members = 3; restarts = 2; holds = 0; give_ups = 1
 	fi;
 	for (m : 0 .. N - 1) {
-		life[m] = m + 1;
-		nonce[m] = life[m] * SERIALS
+		incarnation[m] = m + 1;
+		nonce[m] = incarnation[m] * SERIALS
 	}
 end:	do
 	:: atomic {

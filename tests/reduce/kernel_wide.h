@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* The kernel with 64-byte vectors, built so that it runs on a CPU without AVX-512. */
 #pragma once
 
 #include "reduce/kernel.h"

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Checks every kernel against the reference, for each type, operation and rounding. */
 #include <math.h>
 #include <setjmp.h>
 #include <stdarg.h>

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Works out the expected result of a reduction, on the test's thread. */
 #include "reduce/reference.h"
 
 #include <math.h>

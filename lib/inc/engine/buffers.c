@@ -27,8 +27,7 @@ data_buffers(const struct fw_pod_node *config)
 size_t
 fw_engine_buffers(const struct fw_pod_node *config)
 {
-	/* After it is congested, what it has taken on may still need as much again, and its ENDs.
-	 */
+	/* Once congested, it may need as much again for what it has taken on, and its ENDs. */
 	return 2 * (data_buffers(config) + spare_buffers(config)) +
 	       (size_t)config->links.count * FW_MOST_JOBS;
 }

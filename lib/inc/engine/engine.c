@@ -14,8 +14,7 @@ fw_engine_claims(const struct fw_pod *pod, enum fw_node_kind far,
 {
 	if (far == FW_NODE_EXTERNAL)
 		return false;
-	/* What an accelerator sends to itself never crosses a trunk, or in a secure vpod any link.
-	 */
+	/* What an accelerator sends itself crosses no trunk, and in a secure vpod no link. */
 	if (far == FW_NODE_SWITCH || fw_pod_secure_vpod(pod, header->src) != NULL)
 		return true;
 	return header->kind == FW_RESPONSE

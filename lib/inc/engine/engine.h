@@ -4,7 +4,8 @@
  * have, the top engine pulls each chunk up the tree, combining on the way, and writes it back down.
  *
  * It holds no link's credit while it waits. Joining costs only a small record; buffers are taken
- * when a collective can run to its end, so waiting ones never keep it from that. One core runs it.
+ * when a collective can run to its end, so waiting ones never keep it from that. One worker runs
+ * it.
  */
 #pragma once
 
@@ -37,8 +38,7 @@ struct fw_engine_counters {
 
 /* What the switch does for its engine. */
 struct fw_engine_host {
-	/* Takes over a transaction for the neighbour at `port`, and drops it if the link is down.
-	 */
+	/* Takes over a transaction for the neighbour at `port`; drops it if the link is down. */
 	void (*send)(struct fw_engine_host *host, struct fw_txn *txn, uint16_t port);
 	void (*release)(struct fw_engine_host *host, struct fw_txn *txn);
 	/* Whether the filters would pass such requests for all of `bytes`, from its address on. */

@@ -10,8 +10,7 @@ type_of(const struct fw_job *job)
 	return job->params.signature.type;
 }
 
-/* Where a chunk comes from, or goes: EVERY_CHILD, one child, or FW_NO_CHILD if that is not below.
- */
+/* Where a chunk comes from or goes: EVERY_CHILD, one child, or FW_NO_CHILD if none below. */
 static uint16_t
 child_for(const struct fw_job *job, uint64_t chunk, bool is_write)
 {
@@ -275,8 +274,7 @@ fw_job_take_request(struct fw_job *job, const struct fw_txn *request)
 	if (block * FW_BLOCK >= length ||
 	    header->length != fw_whole_beats(block_length(length, block)))
 		return FW_STATUS_TARGET_ABORT;
-	/* Nothing that cannot be done again has happened yet: results follow every child's input.
-	 */
+	/* Nothing irreversible has happened yet: results follow every child's input. */
 	if (job->slots == NULL && !fw_job_reserve(job))
 		return FW_STATUS_BUSY;
 	fw_job_set_state(job, FW_JOB_RUNNING);
@@ -306,8 +304,7 @@ fw_job_take_request(struct fw_job *job, const struct fw_txn *request)
 	return FW_STATUS_OK;
 }
 
-/* A member that works in place has lost this input, but only to the result, which serves as well.
- */
+/* A member that works in place has overwritten this input with the result, which serves too. */
 static void
 take_finished(struct fw_job *job, struct fw_slot *slot, uint32_t block, const uint8_t *data)
 {

@@ -36,8 +36,7 @@ fw_job_take_target(struct fw_job *job, struct fw_neighbour *child, bool has_acce
 		fw_job_end(job, FW_REFUSED, child->id, true);
 }
 
-/* A primitive reads or writes the members' memory in its caller's name, so the filters have a say.
- */
+/* A primitive accesses the members' memory in its caller's name, so the filters apply. */
 static uint32_t
 first_denied(const struct fw_job *job)
 {

@@ -9,7 +9,7 @@
 #include "inc/engine/job.h"
 
 void fw_job_note_joined(struct fw_job *job, struct fw_neighbour *child);
-/* Summons or invites those who have not come, if it is to. False if a link is lacking for now. */
+/* Asks those who have not come to join, if it is to. False if a link is lacking for now. */
 bool fw_job_solicit(struct fw_job *job);
 /* False if a link that it relies on has changed, and so it has given up. */
 bool fw_job_check_links(struct fw_job *job);

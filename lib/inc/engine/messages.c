@@ -113,8 +113,7 @@ take_join(struct fw_engine *engine, const struct fw_txn *request, const struct f
 		if (status != FW_STATUS_OK)
 			return status;
 		child = find_child(job, sender);
-		/* A primitive begins only on its caller's side, or a late JOIN would run it again.
-		 */
+		/* A primitive begins only on its caller's side, or a late JOIN would rerun it. */
 		if (child == NULL ||
 		    (fw_job_is_primitive(job) &&
 		     job->child_of_position[job->root_position] != child - job->children)) {

@@ -31,7 +31,7 @@ struct fw_neighbour {
 	bool awaits_end;	/* it has joined by a message, and has not been told of the end */
 	bool is_invited;	/* a member: as a multicast's target */
 	uint32_t port_state;	/* when it joined, or was solicited */
-	uint32_t tunnel_resets; /* of its tunnel, then */
+	uint32_t tunnel_resets; /* how often its tunnel had been reset by then */
 	uint32_t handle;
 	uint32_t input_at; /* in a slot's buffer */
 	uint32_t unanswered;
@@ -70,7 +70,7 @@ struct fw_job {
 	uint32_t ranks, root_position;
 	uint32_t height, tree_height; /* in engines */
 	struct fw_neighbour parent;   /* its port is FW_NO_PORT at the top */
-	fw_time link_wait_until;      /* with a link that it needs and cannot have; or FW_NEVER */
+	fw_time link_wait_until;      /* for a link that it needs and lacks; or FW_NEVER */
 	fw_time active_at;
 	fw_time gather_until; /* the first deadline of those who have joined */
 
@@ -134,7 +134,7 @@ struct fw_engine {
 	fw_time tunnels_due;
 	/* Called when a tunnel is reset, since no request of its ID can be answered any more. */
 	void (*abandon)(struct fw_engine *engine, uint16_t port, uint16_t id);
-	bool links_changed; /* or a tunnel has a new epoch, and the jobs have yet to look */
+	bool links_changed; /* or a tunnel has been reset, and the jobs have yet to look */
 	struct fw_vpod_keys *keys[FW_MAX_ACCELERATORS]; /* by a vpod's ID on trunks */
 };
 

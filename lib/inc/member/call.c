@@ -51,7 +51,7 @@ fw_call_post(struct fw_call *call, enum fw_message_kind kind, uint16_t peer)
 	message->number = call->number;
 	message->signature = call->signature;
 	message->mismatch = collective->mismatch;
-	/* Nobody waits for the answer to the last word of a call. */
+	/* Nobody waits for the answer to a message that is sent after the end. */
 	if (!call->over) {
 		envelope->handle = message->handle;
 		envelope->timeout = collective->timeout;

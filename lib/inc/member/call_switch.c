@@ -206,8 +206,7 @@ poll(struct fw_call *call)
 static bool
 stop(struct fw_call *call)
 {
-	/* A later tree sequence number with the same top, so that those who have yet to stop count
-	 * no loss. */
+	/* A later tree with the same top, so that those who have yet to stop count no loss. */
 	for (uint32_t index = 0; index < call->stripe_count; index++)
 		fw_stripe_withdraw(call, &call->stripes[index],
 				   call->stripes[index].route.tree_seq +

@@ -154,8 +154,7 @@ install(struct fw_group *group, uint64_t name, uint16_t restarted,
 {
 	struct fw_generation *generation = &group->generation;
 
-	/* Members that live on keep their numbers, and a new incarnation starts where they go on.
-	 */
+	/* Surviving members keep their numbers, and a new incarnation starts at theirs. */
 	if (generation->name == 0) {
 		fw_group_shift(group, view->resume_at);
 		FW_FOREACH_CALL(call, group)

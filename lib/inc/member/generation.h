@@ -24,7 +24,7 @@ struct fw_generation {
 	struct fw_nonce nonce;
 	uint64_t token;		     /* the leader's latest, as far as this member has heard */
 	uint64_t resume_at;	     /* earlier calls have ended with an earlier generation */
-	uint16_t restarted;	     /* the ID that is blamed for those */
+	uint16_t restarted;	     /* the ID that is reported missing for those */
 	uint16_t awaited;	     /* and for the lack of a view */
 	fw_time ask_at, pause;	     /* while it is stopped */
 	fw_time cut_off_since;	     /* or FW_NEVER */

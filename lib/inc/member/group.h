@@ -25,8 +25,8 @@ struct fw_route {
 };
 
 /*
- * Which tree one stripe of each call takes. A tree sequence number names a tree (fw_group_route()),
- * any member may go on to a later one, and the latest wins.
+ * Which tree one stripe of each call takes. A sequence number names a tree (fw_group_route()). Any
+ * member may go on to a later one, and the latest wins.
  */
 struct fw_current_tree {
 	uint32_t tree_seq;
@@ -118,5 +118,5 @@ void fw_group_solicit(struct fw_group *group);
 /* Fills in the outcome of a call that has ended. */
 void fw_group_outcome_of(const struct fw_group *group, uint64_t number, struct fw_message *result);
 
-/* Goes on to `tree_seq`, unless it is there or further. */
+/* Goes on to that tree, unless it is there or further. */
 void fw_current_tree_advance(struct fw_current_tree *current, uint32_t tree_seq, fw_time now);

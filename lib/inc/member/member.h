@@ -20,9 +20,8 @@ struct fw_group;
 struct fw_collective {
 	enum fw_collective_type type;
 	enum fw_algorithm algorithm;
-	struct fw_reduction
-		reduction; /* but for `ranks`. Types that only move data use its `dtype` */
-	uint32_t root;	   /* a rank: of reduce and broadcast */
+	struct fw_reduction reduction; /* but for `ranks`; to move data, only its `dtype` */
+	uint32_t root;		       /* a rank: of reduce and broadcast */
 	/* Elements of one part: see fw_collective_input_parts(). Parts lie in rank order. */
 	uint64_t count;
 	/*

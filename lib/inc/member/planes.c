@@ -10,7 +10,7 @@
 
 #include "base/alloc.h"
 
-/* A tree leans from each first port in two rounds: forwards, and then backwards. */
+/* Ties are broken from each first port in two rounds: forwards, and then backwards. */
 #define ROUNDS_PER_PORT 2
 #define MOST_PORTS 64
 
@@ -38,8 +38,7 @@ shape_of(const struct fw_group *group, struct fw_tree *tree, uint16_t top,
 
 		if (!is_member && below[node].memory == 0)
 			continue;
-		/* It needs room for a chunk of the widest type from every child, and for the
-		 * result. */
+		/* It needs room for a chunk of the widest type from each child, and a result. */
 		if (!is_member &&
 		    below[node].memory + FW_CHUNK_STRIDE > pod->nodes[node].pipeline->engine.memory)
 			break;
@@ -154,7 +153,7 @@ rounds_for(uint32_t ports)
 	return ROUNDS_PER_PORT * FW_MIN(ports, MOST_PORTS);
 }
 
-/* Enough rounds for every switch to have leaned toward each of its links. */
+/* Enough rounds for every switch to have preferred each of its links. */
 static uint32_t
 rounds_to_search(const struct fw_group *group, enum fw_condition worst)
 {

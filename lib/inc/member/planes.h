@@ -10,18 +10,17 @@
 /* Fills in `planes`. Every member finds the same. */
 void fw_group_find_planes(struct fw_group *group);
 
-/* The first fit tree from tree sequence number `from` on, to which this member has a link no worse
- * than `worst`. A suspect link is out of service. */
+/*
+ * The first fit tree from sequence number `from` on, to which this member has a link no worse than
+ * `worst`. A suspect link is out of service.
+ */
 bool fw_group_route(struct fw_group *group, uint32_t number, uint32_t from, enum fw_condition worst,
 		    struct fw_route *route);
 
-/* How many fit tree sequence numbers it takes to try every top, leaning in every way that makes a
- * difference. */
+/* How many fit trees it takes to try every top, with every tie-break that makes a difference. */
 uint32_t fw_group_trees(struct fw_group *group, uint32_t number);
 
-/* The next tree sequence number with the plane's own top; or `from`, if this member's link to that
- * is not well.
- */
+/* The next sequence number with the plane's own top; or `from`, if the link to that is unfit. */
 uint32_t fw_group_default_tree(const struct fw_group *group, uint32_t number, uint32_t from);
 
 /* Whether one of this member's links is out of service, but not known to be dead. */

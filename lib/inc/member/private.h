@@ -29,7 +29,7 @@ enum fw_stripe_state {
 	FW_STRIPE_ENDED,
 };
 
-/* A run of lost attempts. */
+/* What a stripe knows of the attempts that it has lost since it last made progress. */
 struct fw_retry_state {
 	fw_time since;
 	uint32_t losses;
@@ -37,8 +37,8 @@ struct fw_retry_state {
 	uint32_t rekeyings;   /* attempts that were lost only to a change of keys */
 	bool keys_differ;
 	bool is_silent;	    /* it is cut off, but by a link that may only be paused */
-	uint32_t failed_id; /* an ID, or FW_NONE */
-	bool is_absent;	    /* the failed member, who may not have started yet */
+	uint32_t failed_id; /* the member whose link failed, or FW_NONE */
+	bool is_absent;	    /* that member had not joined, and may not have started yet */
 };
 
 /* One plane's share of a call. The ring algorithm has one, for its handle. */
@@ -55,7 +55,7 @@ struct fw_stripe {
 	struct fw_route route;
 	uint64_t stamp;		/* of the link that it has joined by */
 	uint64_t all_stamp;	/* of all links, when it last found no tree to go to */
-	uint32_t tunnel_resets; /* of that link's tunnel */
+	uint32_t tunnel_resets; /* how often that link's tunnel had been reset by then */
 	fw_time join_at, joined_at, link_wait;
 	struct fw_retry_state retry;
 };
@@ -94,11 +94,11 @@ struct fw_call {
 	struct fw_signature signature;
 	uint64_t number, key;
 	uint64_t part_bytes;
-	fw_time active_at; /* when it last got somewhere */
-	bool is_touched;   /* all have come, and its input may have been overwritten */
-	bool may_be_done;  /* it was stopped, and has succeeded if it has at another member */
-	bool failed_in_backlog;
-	bool over; /* the outcome is set, and `done` is due */
+	fw_time active_at;	/* when it last got somewhere */
+	bool is_touched;	/* all have come, and its input may have been overwritten */
+	bool may_be_done;	/* it was stopped, and has succeeded if it has at another member */
+	bool failed_in_backlog; /* with an earlier call, so it fails no others there */
+	bool over;		/* the outcome is set, and `done` is due */
 
 	uint32_t stripe_count, stripes_left;
 	struct fw_stripe stripes[FW_MAX_PLANES];
@@ -107,12 +107,12 @@ struct fw_call {
 	struct fw_ring *ring;
 };
 
-/* A message that waits to be sent, or one that came before its call. */
+/* A message and its addressing. It waits to be sent, or has come before its call. */
 struct fw_envelope {
 	uint16_t peer;
 	uint16_t port; /* or FW_NO_PORT, for any that leads there */
 	uint8_t vc;
-	uint32_t tunnel_resets; /* of the port's tunnel */
+	uint32_t tunnel_resets; /* how often the port's tunnel had been reset when it was queued */
 	uint32_t handle;	/* of the call that learns of its answer */
 	fw_time timeout;
 	struct fw_message message;
@@ -159,8 +159,7 @@ fw_next_call(const struct fw_group *group, struct fw_call *call)
 	return NULL;
 }
 
-/* Each of a group's numbered calls that has a place and has no outcome. Primitives have no number.
- */
+/* Each of a group's open calls, except primitives, which have no number. */
 #define FW_FOREACH_CALL(call, group)                                                \
 	for (struct fw_call * (call) = fw_next_call(group, (group)->member->calls); \
 	     (call) != NULL; (call) = fw_next_call(group, (call) + 1))

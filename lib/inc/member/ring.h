@@ -2,7 +2,7 @@
 /*
  * The ring algorithm, which members run on their workers. Each block of 256 bytes goes round alone:
  * from its origin it gathers every member's input, and from where that ends it is spread. So all
- * links are busy at once, with no steps to wait for. All-to-all sends each block straight home.
+ * links are busy at once, with no steps to wait for. All-to-all sends each block to its receiver.
  *
  * What a member holds is bounded, however slow the next one is. An origin has only a window of its
  * blocks in the ring, and the member where they end gives it credit. In an all-to-all in place, a

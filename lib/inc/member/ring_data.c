@@ -312,8 +312,7 @@ fw_ring_issue(struct fw_call *call)
 {
 	struct fw_ring *ring = call->ring;
 
-	/* An all-to-all that waits for a member overwrites nothing, so it can wait for its restart.
-	 */
+	/* An all-to-all overwrites nothing until all are ready, so it can outlast a restart. */
 	if (ring->unready > 0)
 		return false;
 	if (ring->passing.count > 0) {

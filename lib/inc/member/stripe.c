@@ -7,14 +7,13 @@
 
 #include "inc/member/planes.h"
 
-/* After "busy", a member waits a random time: up to this many of the link's round trips, doubling.
- */
+/* After "busy", a member waits a random time of up to so many round trips, doubling. */
 #define FIRST_BACKOFF 4
 #define MOST_DOUBLINGS 6
 /* In round trips: how long an engine waits for a link once all trees have been tried, doubling. */
 #define FIRST_LINK_WAIT 16
 #define LONGEST_LINK_WAIT (25 * FW_MS)
-/* And how long a course stays away from home, or on drained links, before it tries again. */
+/* And how long a plane stays on another tree, or on drained links, before it tries its own. */
 #define REVERT_DELAY 128
 #define LONGEST_REVERT_DELAY (100 * FW_MS)
 /* Without progress, besides one for each member: they may change keys one by one. */
@@ -103,7 +102,10 @@ fw_stripe_post(struct fw_call *call, const struct fw_stripe *stripe, enum fw_mes
 	return message;
 }
 
-/* None until every tree has had its chance. Once the outage is over it starts low again. */
+/*
+ * How long an engine waits for a link: not at all until every tree has been tried. Once the outage
+ * is over it starts low again.
+ */
 static fw_time
 link_wait_of(struct fw_call *call, const struct fw_stripe *stripe)
 {
@@ -118,7 +120,7 @@ link_wait_of(struct fw_call *call, const struct fw_stripe *stripe)
 	       1;
 }
 
-/* One member is enough to lead the way home: the others follow its join request. */
+/* One member is enough to go back to the default tree: the others follow its join request. */
 static void
 try_reverting(struct fw_call *call, const struct fw_stripe *stripe)
 {
@@ -171,7 +173,7 @@ note_loss(struct fw_call *call, struct fw_stripe *stripe, uint8_t flags)
 	const bool is_break =
 		(flags & (FW_FLAG_MEMBER_LINK | FW_FLAG_ABSENT)) == FW_FLAG_MEMBER_LINK;
 
-	/* Each of the last two shows a new fault, which has a whole outage to be mended in. */
+	/* Each of the last two shows a new fault, which has a whole outage to be repaired in. */
 	if (retry->losses == 0 || (!keys_differ && (has_lasted || is_break)))
 		reset_retry(retry, now);
 	stripe->is_broken |= is_break;
@@ -183,7 +185,7 @@ note_loss(struct fw_call *call, struct fw_stripe *stripe, uint8_t flags)
 		retry->late_losses = 0;
 		return;
 	}
-	/* No outage mends a key. */
+	/* Keys that differ are not worth waiting for. */
 	retry->late_losses +=
 		keys_differ || stripe->joined_at >= retry->since + call->group->pod->outage;
 }
@@ -231,8 +233,7 @@ fw_stripe_join(struct fw_call *call, struct fw_stripe *stripe)
 	message->held_chunks = fw_call_has_result(call) || is_primitive(call)
 				       ? stripe->held / FW_CHUNK
 				       : UINT32_MAX;
-	/* After "busy" all come back at random times, so one that the engine lacks is not to blame.
-	 */
+	/* After "busy" all come back at random times, so a late one is not at fault. */
 	if (!was_sent_back)
 		message->waited = fw_waited(fw_deadline(call->active_at, message->timeout, 0),
 					    message->timeout, fw_call_now(call));

@@ -26,11 +26,10 @@ void fw_stripe_lose(struct fw_call *call, struct fw_stripe *stripe,
 void fw_stripe_back_off(struct fw_call *call, struct fw_stripe *stripe);
 void fw_stripe_finish(struct fw_call *call, struct fw_stripe *stripe);
 
-/* Tells the engine, if it has joined one, that the attempt is given up for that tree sequence
- * number. */
+/* Tells the engine, if it has joined one, that the attempt is given up for that later tree. */
 void fw_stripe_withdraw(struct fw_call *call, const struct fw_stripe *stripe, uint32_t tree_seq);
 
-/* Leaves the present attempt, for the later tree that its course has been set to. */
+/* Leaves the present attempt for its plane's current tree, which is a later one. */
 void fw_stripe_move(struct fw_call *call, struct fw_stripe *stripe);
 
 /* Acts on time and on links, and returns when it next must. */
