@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Allocates memory on the caller's thread, and records it for that thread's owner. */
 #include "base/alloc.h"
 
 #include <errno.h>

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* Memory for set-up. The small allocators call fw_fatal() when the heap is exhausted. */
+/* Allocates memory, on any thread. The small allocators call fw_fatal() if none is left. */
 #pragma once
 
 #include "base/error.h"

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* Bit fields and unaligned access. Words are little-endian, as on the wire and on x86. */
+/* Accesses bit fields and unaligned words, on any thread. Words are little-endian. */
 #pragma once
 
 #include <string.h>

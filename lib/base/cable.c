@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Delays and impairs the frames of one direction of a link, on a worker. */
 #include "base/cable.h"
 
 #include <math.h>

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* One direction of an imperfect link: it delays, loses, repeats, reorders and damages frames. */
+/*
+ * Models one direction of an imperfect link, on one worker. It delays, loses, repeats, reorders and
+ * damages frames.
+ */
 #pragma once
 
 #include "base/fifo.h"

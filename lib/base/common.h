@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* Small things that every library uses. */
+/* Defines the macros and the type of time that every library uses, on any thread. */
 #pragma once
 
 #include <stdbool.h>

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Formats error messages, on the caller's thread. */
 #include "base/error.h"
 
 #include <stdarg.h>

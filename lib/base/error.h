@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* The one error convention: a function that can fail returns -1 or NULL and fills an fw_error. */
+/* On any thread, a function that can fail returns -1 or NULL and fills in an fw_error. */
 #pragma once
 
 #include "base/common.h"

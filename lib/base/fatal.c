@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Unwinds the caller's thread to its innermost fw_try(), or ends the program. */
 #include "base/fatal.h"
 
 #include <setjmp.h>

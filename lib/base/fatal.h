@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
- * Failures that the code at hand cannot go on from, such as an exhausted heap. They end the program
- * unless the thread is within fw_try(), as it always is in libflitway.
+ * Handles failures that code cannot go on from, such as an exhausted heap, on any thread. They end
+ * the program unless the thread is within fw_try(), as it always is in libflitway.
  *
  * Unwinding runs no code on its way. So whatever may allocate holds no process-wide lock meanwhile,
  * and keeps no open file in a local variable. Memory is taken care of: see owner.h.

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Grows and frees a FIFO, on the thread that owns it. */
 #include "base/fifo.h"
 
 #include <stdlib.h>

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* A queue of equal-sized items for one thread. It doubles when full, and never shrinks. */
+/* Queues equal-sized items for one thread. The queue doubles when full, and never shrinks. */
 #pragma once
 
 #include "base/common.h"

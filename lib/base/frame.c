@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Copies frames, and keeps a pool of them on the heap, on the caller's thread. */
 #include "base/frame.h"
 
 #include <stdlib.h>

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* Ethernet frames, shared by reference between a sender's replay buffer and whatever carries them.
- */
+/* Shares Ethernet frames by reference between a sender and its port, on any thread. */
 #pragma once
 
 #include <stdatomic.h>
@@ -25,8 +24,7 @@ struct fw_frame {
 };
 
 struct fw_frame_pool {
-	/* A frame of `length` bytes, at most FW_FRAME_LARGE, with one reference; NULL if none is
-	 * left. */
+	/* A frame of `length` bytes, at most FW_FRAME_LARGE, with one reference; or NULL. */
 	struct fw_frame *(*get)(struct fw_frame_pool *pool, uint32_t length);
 	/* Called by whichever thread drops the last reference. */
 	void (*put)(struct fw_frame_pool *pool, struct fw_frame *frame);

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Merges histograms and finds their quantiles, on the caller's thread. */
 #include "base/histogram.h"
 
 #include <math.h>

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* Counts of times, in buckets about 3% wide. All zero is an empty histogram. */
+/* Counts times in buckets about 3% wide, on one thread. All zero is an empty histogram. */
 #pragma once
 
 #include "base/common.h"

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* The kernel's clocks, for runtimes and commands. Protocol code is handed the time instead. */
+/* Reads the kernel's clocks, on any thread. Protocol code is handed the time instead. */
 #pragma once
 
 #include <time.h>

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Keeps an owner's allocations in a hash table, on the thread that works for that owner. */
 #include "base/owner.h"
 
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
- * A record of the memory that was allocated while a thread worked for one owner. After fw_fatal()
- * no destructor can be trusted, and the record is then what frees it all.
+ * Records the memory that is allocated while a thread works for one owner. After fw_fatal() no
+ * destructor can be trusted, and the record is then what frees it all.
  *
  * The allocators of alloc.h add to it. A program that sets an owner must have free() call
  * fw_owner_forget(), as libflitway does; so must code that keeps memory for the whole process.

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* What a runtime gives a node for each of its links. */
+/* A node sends each link's frames through a port, which it calls on its worker. */
 #pragma once
 
 #include "base/frame.h"

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* Seeded, repeatable pseudo-random numbers (SplitMix64). Never for keys. */
+/* Gives repeatable pseudo-random numbers (SplitMix64) on any thread. Never use them for keys. */
 #pragma once
 
 #include "base/common.h"

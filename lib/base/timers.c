@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Keeps deadlines in a binary heap, on the thread that owns it. */
 #include "base/timers.h"
 
 #include <stdlib.h>

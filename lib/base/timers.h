@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* One deadline for each of a fixed number of owners, earliest first; ties go to the lower owner. */
+/* Orders one deadline for each of some owners, on one thread. Ties go to the lower owner. */
 #pragma once
 
 #include "base/common.h"

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* Unix sockets, on the caller's thread. */
+/* Binds and connects Unix sockets and passes descriptors, on the caller's thread. */
 #include "base/unix_socket.h"
 
 #include <errno.h>

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* Unix sockets, for any thread. None blocks or survives exec, and a failure sets errno. */
+/* Any thread may use these Unix sockets. None blocks or survives exec; failures set errno. */
 #pragma once
 
 #include <sys/socket.h>

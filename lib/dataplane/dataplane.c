@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* Sets a dataplane up, and takes it down. */
+/* Sets a dataplane up and takes it down, on the main thread before and after the run. */
 #include <errno.h>
 #include <malloc.h>
 #include <stdlib.h>
@@ -24,8 +24,8 @@
 
 /* With `leave_absent`, a device that is not there is left for DPDK to fail on, and explain. */
 static int
-survey(struct fw_wiring *wiring, cpu_set_t *allowed, const struct fw_pod *pod, const bool *local,
-       bool leave_absent, struct fw_error *error)
+plan_and_check(struct fw_wiring *wiring, cpu_set_t *allowed, const struct fw_pod *pod,
+	       const bool *local, bool leave_absent, struct fw_error *error)
 {
 	if (fw_wiring_plan(wiring, pod, local, error) < 0 || fw_cpus_allowed(allowed, error) < 0 ||
 	    fw_placement_check(pod, local, allowed, error) < 0)
@@ -43,7 +43,7 @@ fw_dataplane_check(const struct fw_pod *pod, const bool *local, struct fw_error 
 {
 	struct fw_wiring wiring;
 	cpu_set_t allowed;
-	int result = survey(&wiring, &allowed, pod, local, false, error);
+	int result = plan_and_check(&wiring, &allowed, pod, local, false, error);
 
 	fw_wiring_free(&wiring);
 	return result;
@@ -68,7 +68,7 @@ reserve_descriptors(const struct fw_dataplane *dataplane, struct fw_error *error
 	return 0;
 }
 
-/* A process with no link in shared memory meets no other, so any number of copies may run. */
+/* A process with no link in shared memory connects to no other, so any number of copies may run. */
 static int
 claim_nodes(struct fw_dataplane *dataplane, struct fw_error *error)
 {
@@ -95,7 +95,7 @@ start_dpdk(struct fw_dataplane *dataplane, const cpu_set_t *allowed, cpu_set_t *
 	const struct fw_wiring *wiring = &dataplane->wiring;
 	struct fw_eal_request request = {
 		.cpus = *allowed,
-		.memory = fw_supplies_memory(dataplane, allowed),
+		.memory = fw_pools_memory(dataplane, allowed),
 		.pci_devices = fw_calloc(wiring->device_count, sizeof(char *)),
 		.embedded = dataplane->options.embedded,
 		.telemetry = dataplane->options.telemetry,
@@ -143,7 +143,7 @@ start_embedded(struct fw_dataplane *dataplane, const cpu_set_t *allowed, cpu_set
 	if (dataplane->has_heap_frames)
 		return 0;
 	/* DPDK takes whole MiB, and a memif's rings are smaller. */
-	if (fw_check_file_size(fw_supplies_memory(dataplane, allowed) + (1 << 20), error) < 0)
+	if (fw_check_file_size(fw_pools_memory(dataplane, allowed) + (1 << 20), error) < 0)
 		return -1;
 	if (atomic_flag_test_and_set(&started))
 		return fw_fail(error, "a process can open links that have \"ports\" only once");
@@ -167,7 +167,7 @@ set_up(struct fw_dataplane *dataplane, struct fw_error *error)
 		fw_numa_read(&dataplane->numa, FW_NUMA_FOLDER);
 	}
 	errno = 0;
-	if (survey(&dataplane->wiring, &allowed, pod, local, true, error) < 0 ||
+	if (plan_and_check(&dataplane->wiring, &allowed, pod, local, true, error) < 0 ||
 	    claim_nodes(dataplane, error) < 0 ||
 	    (embedded ? start_embedded : start_dpdk)(dataplane, &allowed, &chosen, error) < 0)
 		return -1;
@@ -177,7 +177,7 @@ set_up(struct fw_dataplane *dataplane, struct fw_error *error)
 	dataplane->placement = fw_placement_plan(pod, local, user_chose ? &chosen : &allowed,
 						 &dataplane->numa, user_chose);
 	/* Other drivers may need the interrupt thread to start, and the memif gate takes it. */
-	if (fw_supplies_create(dataplane, error) < 0 || open_devices(dataplane, false, error) < 0 ||
+	if (fw_pools_create(dataplane, error) < 0 || open_devices(dataplane, false, error) < 0 ||
 	    open_devices(dataplane, true, error) < 0)
 		return -1;
 	return fw_doorbell_init(&dataplane->control, 1, error);
@@ -230,7 +230,7 @@ fw_dataplane_open(struct fw_pod *pod, const struct fw_dataplane_options *options
 }
 
 static int
-seat_contexts(struct fw_dataplane *dataplane, struct fw_error *error)
+assign_contexts(struct fw_dataplane *dataplane, struct fw_error *error)
 {
 	const struct fw_runtime *runtime = dataplane->runtime;
 	const bool stepped = dataplane->options.stepped;
@@ -265,7 +265,7 @@ attach_end(struct fw_dataplane *dataplane, struct fw_end *end, struct fw_error *
 {
 	struct fw_shared_end **shared;
 
-	end->port.frames = fw_supplies_frames(dataplane, end);
+	end->port.frames = fw_pools_frames(dataplane, end);
 	if (end->link->devices[end->side] != NULL)
 		return 0;
 	if (end->peer != NULL) {
@@ -312,7 +312,7 @@ fw_dataplane_attach(struct fw_dataplane *dataplane, struct fw_runtime *runtime,
 	dataplane->runtime = runtime;
 	runtime->runner = dataplane;
 	runtime->wake = wake_control;
-	if (seat_contexts(dataplane, error) < 0 || attach_links(dataplane, error) < 0)
+	if (assign_contexts(dataplane, error) < 0 || attach_links(dataplane, error) < 0)
 		return -1;
 	for (uint32_t i = 0; i < dataplane->core_count; i++) {
 		if (fw_core_start(&dataplane->cores[i], error) < 0)
@@ -375,7 +375,7 @@ fw_dataplane_close(struct fw_dataplane *dataplane)
 		fw_claim_release(fw_fifo_at(&dataplane->claims, i));
 	for (uint32_t i = 0; i < dataplane->core_count; i++)
 		fw_core_free(&dataplane->cores[i]);
-	fw_supplies_free(dataplane);
+	fw_pools_free(dataplane);
 	fw_fifo_free(&dataplane->shared_ends);
 	fw_fifo_free(&dataplane->pipes);
 	fw_fifo_free(&dataplane->claims);

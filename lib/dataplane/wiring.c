@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Finds the devices that a pod's links name, on the main thread before the run. */
 #include "dataplane/wiring.h"
 
 #include <stdlib.h>

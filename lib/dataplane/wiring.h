@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* What carries each link end of this process: a pipe, shared memory, or one of its devices. */
+/*
+ * Plans what carries each link end of this process, on the main thread before the run: a pipe,
+ * shared memory, or a device.
+ */
 #pragma once
 
 #include "dataplane/ports/device.h"

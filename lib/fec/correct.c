@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* The decoder: syndromes, Berlekamp-Massey, Chien's search and Forney's formula. */
+/* Corrects a codeword by Berlekamp-Massey, Chien's search and Forney's formula, on any thread. */
 #include "fec/field.h"
 
 #define SYNDROMES FW_FEC_PARITY_SYMBOLS
@@ -102,8 +102,7 @@ find_errors(const struct polynomial *locator, uint16_t *powers)
 	return found == locator->degree;
 }
 
-/* With α^0 as the first root, it is the evaluator over the locator's odd terms, both at α^-power.
- */
+/* With α^0 as first root, it is the evaluator over the locator's odd terms, both at α^-power. */
 static unsigned int
 error_at(const struct polynomial *locator, const uint16_t *evaluator, unsigned int power)
 {

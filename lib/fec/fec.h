@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
- * RS(544,514) over GF(2^10), as in IEEE 802.3 clause 91, with one flit in each codeword. Symbol i
- * is bits 10i to 10i + 9 of the word, and symbol 0 is the coefficient of x^543. Symbols 0 to 511
- * are the flit, the next two are sent as zero, and the last 30 are parity. Any thread may call.
+ * Encodes and corrects RS(544,514) over GF(2^10), as in IEEE 802.3 clause 91, with one flit in each
+ * codeword. Symbol i is bits 10i to 10i + 9 of the word, and symbol 0 is the coefficient of x^543.
+ * Symbols 0 to 511 are the flit, the next two are sent as zero, and the last 30 are parity. Any
+ * thread may call these functions.
  */
 #pragma once
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* The inside of lib/fec: arithmetic in GF(2^10), and what the decoder takes from the encoder. */
+/* Does arithmetic in GF(2^10) for the encoder and the decoder, on any thread. */
 #pragma once
 
 #include "fec/fec.h"

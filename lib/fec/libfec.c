@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Loads libfec for tests and benchmarks, on the caller's thread. */
 #include "fec/libfec.h"
 
 #include <dlfcn.h>

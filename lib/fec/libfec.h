@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
- * The same code by Phil Karn's libfec, for tests and `bench fec` to compare with. It is loaded when
- * it is asked for, so flitway neither needs it to build nor to run.
+ * Gives tests and `bench fec` Phil Karn's libfec to compare with, on the caller's thread. It is
+ * loaded on demand, so flitway needs it neither to build nor to run.
  */
 #pragma once
 

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
- * Encoding and checking. Division by the generator is linear over bits, so it runs like a table
- * CRC of 300 bits, on symbols as they are packed: a step takes five bytes, which are four symbols.
+ * Computes and checks parity, on any thread. Division by the generator is linear over bits, so it
+ * runs like a table CRC of 300 bits, on symbols as they are packed: a step takes five bytes, which
+ * are four symbols.
  */
 #include <immintrin.h>
 

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Sets up a node's links, and serves those that have work, on the node's worker. */
 #include "ualink/node.h"
 
 #include <stdlib.h>
@@ -7,9 +8,8 @@
 
 /* Half a large frame. */
 #define FLITS_PER_ACTIVE_LINK 7
-/* About a megabyte. With so many outputs it is better to send short frames than to leave the cache.
- */
-#define MOST_UNRELIEVED_FLITS 1536
+/* About a megabyte. With so many outputs, short frames are better than leaving the cache. */
+#define MOST_UNFLUSHED_FLITS 1536
 
 int
 fw_node_init(struct fw_node *node, const struct fw_node_ops *ops, const struct fw_node_setup *setup,
@@ -67,7 +67,7 @@ fw_node_service(struct fw_node *node)
 {
 	struct fw_timer timer;
 
-	node->unrelieved_flits = 0;
+	node->unflushed_flits = 0;
 	while ((timer = fw_timers_first(&node->timers)).due <= node->now) {
 		fw_timers_set(&node->timers, timer.owner, FW_NEVER);
 		fw_link_activate(&node->links[timer.owner]);
@@ -106,11 +106,11 @@ fw_node_note_flits(struct fw_node *node, uint32_t count)
 {
 	if (node->relieve == NULL)
 		return;
-	node->unrelieved_flits += count;
-	if (node->unrelieved_flits >= MOST_UNRELIEVED_FLITS) {
+	node->unflushed_flits += count;
+	if (node->unflushed_flits >= MOST_UNFLUSHED_FLITS) {
 		node->ops->poll(node);
-	} else if (node->unrelieved_flits >= node->active_count * FLITS_PER_ACTIVE_LINK) {
-		node->unrelieved_flits = 0;
+	} else if (node->unflushed_flits >= node->active_count * FLITS_PER_ACTIVE_LINK) {
+		node->unflushed_flits = 0;
 		node->relieve(node);
 	}
 }

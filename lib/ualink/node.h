@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
- * What accelerators and switch cores share: some links, and the buffers behind their credits. A
- * node does no I/O and reads no clock. It is handed frames and the time, and gives frames to its
- * ports. One thread makes all calls.
+ * A node is what accelerators and switch cores share: some links, and the buffers behind their
+ * credits. It does no I/O and reads no clock. Its worker, which makes all calls after set-up, hands
+ * it frames and the time, and it gives frames to its ports.
  */
 #pragma once
 
@@ -59,7 +59,7 @@ struct fw_node {
 	struct fw_link *first_active, *last_active;
 	uint32_t active_count;
 	bool owes_echoes;
-	uint32_t unrelieved_flits; /* that have come since the last service or relief */
+	uint32_t unflushed_flits; /* that have come since the last service or flush */
 	/* Optional: sends what is worth sending before the next poll. See fw_node_note_flits(). */
 	void (*relieve)(struct fw_node *node);
 	struct fw_timers timers;
@@ -83,7 +83,7 @@ void fw_node_send_echoes(struct fw_node *node);
 void fw_node_send_full_frames(struct fw_node *node);
 
 /*
- * A frame has been taken. Calls `relieve` once enough have come to fill frames on the active links,
+ * A frame has been taken. Flushes early once enough have come to fill frames on the active links,
  * so that transactions leave while they are in the cache, however many more frames are waiting.
  */
 void fw_node_note_flits(struct fw_node *node, uint32_t count);

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Tests that a cable delays and impairs frames as often as it is asked to. */
 #include "base/bytes.h"
 #include "base/cable.h"
 #include "base/testing.h"

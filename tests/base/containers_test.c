@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Tests the containers of lib/base, some of them between two threads. */
 #include <pthread.h>
 #include <sched.h>
 

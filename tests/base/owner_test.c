@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Tests the record of an owner's memory, and unwinding from fw_fatal(). */
 #include <stdlib.h>
 
 #include "base/alloc.h"

@@ -13,7 +13,6 @@ static struct counter {
 	struct fw_end end;
 	struct fw_pipe *pipe;
 	fw_time due;
-	uint64_t drops;
 	uint32_t polls, frames;
 } counters[CONTEXTS];
 
@@ -65,7 +64,8 @@ set_up(FW_UNUSED void **state)
 	for (struct counter *counter = counters; counter < counters + CONTEXTS; counter++) {
 		*counter = (struct counter){.end.context = &counter->context, .due = FW_NEVER};
 		fw_core_add_context(&core, &counter->context);
-		counter->pipe = fw_pipe_create_to_end(&core, &counter->end, &counter->drops);
+		counter->end.peer = &counter->end;
+		counter->pipe = fw_pipe_join(&counter->end);
 	}
 	assert_int_equal(fw_core_start(&core, &error), 0);
 	assert_step_polls("111");
@@ -119,7 +119,7 @@ a_flood_is_bounded_and_starves_nobody(FW_UNUSED void **state)
 	assert_step_polls("100");
 	assert_step_polls("110");
 	assert_int_equal(counters[0].frames, 2 * FW_BURST);
-	assert_in_range(counters[0].drops, sent - FW_PIPE_SLOTS - FW_BURST,
+	assert_in_range(counters[0].end.nic_drops, sent - FW_PIPE_SLOTS - FW_BURST,
 			sent - FW_PIPE_SLOTS + 1);
 }
 
@@ -130,7 +130,7 @@ a_burst_and_one_more_arrive_in_order(FW_UNUSED void **state)
 	while (fw_core_step(&core))
 		continue;
 	assert_int_equal(counters[0].frames, FW_BURST + 1);
-	assert_int_equal(counters[0].drops, 0);
+	assert_int_equal(counters[0].end.nic_drops, 0);
 }
 
 static struct {
@@ -178,7 +178,7 @@ a_turn_takes_a_few_bursts_and_then_wakes_once(FW_UNUSED void **state)
 	fw_core_free(&core);
 }
 
-static enum fw_rest
+static enum fw_idle_step
 rest_after_work(struct fw_idleness *idle, fw_time now)
 {
 	fw_idleness_expect(idle, now);
@@ -198,11 +198,11 @@ a_shared_cpu_is_not_spun_on_and_a_hog_is_not_yielded_to(FW_UNUSED void **state)
 	for (int accidents = 0; accidents < 3; accidents++, now += FW_SECOND) {
 		fw_idleness_note_yield(&idle, now - slice, now);
 		assert_int_not_equal(rest_after_work(&idle, now), FW_YIELD);
-		assert_int_equal(rest_after_work(&idle, now + FW_SHORTEST_BAN), FW_YIELD);
+		assert_int_equal(rest_after_work(&idle, now + FW_SHORTEST_YIELD_BACKOFF), FW_YIELD);
 	}
-	for (int in_a_row = 0; in_a_row < 6; in_a_row++, now = idle.banned_until)
+	for (int in_a_row = 0; in_a_row < 6; in_a_row++, now = idle.backoff_until)
 		fw_idleness_note_yield(&idle, now, now + slice);
-	assert_int_equal(idle.ban, FW_LONGEST_BAN);
+	assert_int_equal(idle.backoff, FW_LONGEST_YIELD_BACKOFF);
 }
 
 int

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Tests that a doorbell loses no notification, on one thread and between two. */
 #include "dataplane/workers/doorbell.h"
 
 #include <pthread.h>
@@ -8,32 +9,32 @@
 #define EXCHANGES 5000
 
 static void
-each_rung_bell_is_answered_once(FW_UNUSED void **state)
+each_notification_is_taken_once(FW_UNUSED void **state)
 {
-	static const uint32_t bells[] = {0, 63, 64, 4095, 4096, 9999};
+	static const uint32_t ids[] = {0, 63, 64, 4095, 4096, 9999};
 	struct fw_doorbell doorbell;
-	uint32_t rung[FW_COUNT(bells)];
+	uint32_t notified[FW_COUNT(ids)];
 	struct fw_error error;
 
 	assert_int_equal(fw_doorbell_init(&doorbell, 10000, &error), 0);
 	for (int round = 0; round < 2; round++) {
-		for (size_t i = 0; i < 2 * FW_COUNT(bells); i++)
-			fw_doorbell_ring(&doorbell, bells[i % FW_COUNT(bells)]);
-		assert_int_equal(fw_doorbell_answer(&doorbell, rung), FW_COUNT(bells));
-		assert_memory_equal(rung, bells, sizeof(bells));
-		assert_int_equal(fw_doorbell_answer(&doorbell, rung), 0);
+		for (size_t i = 0; i < 2 * FW_COUNT(ids); i++)
+			fw_doorbell_ring(&doorbell, ids[i % FW_COUNT(ids)]);
+		assert_int_equal(fw_doorbell_answer(&doorbell, notified), FW_COUNT(ids));
+		assert_memory_equal(notified, ids, sizeof(ids));
+		assert_int_equal(fw_doorbell_answer(&doorbell, notified), 0);
 	}
 	fw_doorbell_free(&doorbell);
 }
 
 static uint32_t
-sleep_until_rung(struct fw_doorbell *doorbell)
+sleep_until_notified(struct fw_doorbell *doorbell)
 {
-	uint32_t bell;
+	uint32_t id;
 
-	while (fw_doorbell_answer(doorbell, &bell) == 0)
+	while (fw_doorbell_answer(doorbell, &id) == 0)
 		fw_doorbell_wait(doorbell, -1, FW_NEVER);
-	return bell;
+	return id;
 }
 
 static void *
@@ -42,7 +43,7 @@ echo(void *context)
 	struct fw_doorbell *pair = context;
 
 	for (int i = 0; i < EXCHANGES; i++)
-		fw_doorbell_ring(&pair[1], sleep_until_rung(&pair[0]));
+		fw_doorbell_ring(&pair[1], sleep_until_notified(&pair[0]));
 	return NULL;
 }
 
@@ -57,9 +58,9 @@ no_wake_up_is_lost(FW_UNUSED void **state)
 	for (int i = 0; i < 2; i++)
 		assert_int_equal(fw_doorbell_init(&pair[i], EXCHANGES, &error), 0);
 	assert_int_equal(pthread_create(&thread, NULL, echo, pair), 0);
-	for (uint32_t bell = 0; bell < EXCHANGES; bell++) {
-		fw_doorbell_ring(&pair[0], bell);
-		assert_int_equal(sleep_until_rung(&pair[1]), bell);
+	for (uint32_t id = 0; id < EXCHANGES; id++) {
+		fw_doorbell_ring(&pair[0], id);
+		assert_int_equal(sleep_until_notified(&pair[1]), id);
 	}
 	pthread_join(thread, NULL);
 	for (int i = 0; i < 2; i++)
@@ -70,7 +71,7 @@ int
 main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(each_rung_bell_is_answered_once),
+		cmocka_unit_test(each_notification_is_taken_once),
 		cmocka_unit_test(no_wake_up_is_lost),
 	};
 

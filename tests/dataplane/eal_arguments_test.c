@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Tests how the user's EAL arguments are merged with flitway's. */
 #include "dataplane/eal/arguments.h"
 
 #include <stdio.h>

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Tests the pools of frames in mbufs, with DPDK started. */
 #include "dataplane/eal/frames.h"
 
 #include <linux/mempolicy.h>

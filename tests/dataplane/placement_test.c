@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Tests which worker each context gets, and which CPUs each worker. */
 #include "dataplane/workers/placement.h"
 
 #include <ftw.h>
@@ -32,18 +33,18 @@ assert_cpus(const cpu_set_t *cpus, const char *expected)
 }
 
 static void
-assert_dealt(const struct fw_placement *placement, const char *workers)
+assert_assigned(const struct fw_placement *placement, const char *workers)
 {
 	for (size_t context = 0; workers[context] != '\0'; context++)
 		assert_int_equal(placement->worker_of[context], workers[context] - '0');
 }
 
 static void
-contexts_are_dealt_over_the_cpus(FW_UNUSED void **state)
+contexts_are_spread_over_the_cpus(FW_UNUSED void **state)
 {
 	static const struct {
 		uint32_t accelerators, switch_cores, cpus, workers;
-		const char *dealt; /* accelerators first */
+		const char *next; /* accelerators first */
 	} cases[] = {
 		{4, 1, 1, 1, "00000"},	{4, 1, 2, 2, "11110"}, {4, 2, 2, 2, "010101"},
 		{4, 2, 3, 3, "222201"}, {4, 1, 4, 4, "12310"}, {2, 1, 64, 3, "120"},
@@ -57,7 +58,7 @@ contexts_are_dealt_over_the_cpus(FW_UNUSED void **state)
 			fw_placement_plan(&star->pod, NULL, &allowed, &one_domain, false);
 
 		assert_int_equal(placement.worker_count, cases[i].workers);
-		assert_dealt(&placement, cases[i].dealt);
+		assert_assigned(&placement, cases[i].next);
 		for (uint32_t worker = 0; worker < placement.worker_count; worker++)
 			assert_true(CPU_EQUAL(&placement.cpus_of[worker], &allowed));
 		fw_placement_free(&placement);
@@ -97,7 +98,7 @@ workers_keep_to_a_domain(FW_UNUSED void **state)
 	assert_int_equal(fw_numa_domains(&numa, &allowed), 1 << 0 | 1 << 2);
 
 	placement = fw_placement_plan(&star->pod, NULL, &allowed, &numa, false);
-	assert_dealt(&placement, "2301");
+	assert_assigned(&placement, "2301");
 	assert_memory_equal(placement.domain_of, ((uint8_t[]){0, 0, 0, 2}), 4);
 	assert_cpus(&placement.cpus_of[1], "0,2,4");
 	assert_cpus(&placement.cpus_of[3], "1,3,5");
@@ -114,7 +115,7 @@ named_cpus_are_pinned_and_left_alone(FW_UNUSED void **state)
 
 	star->nodes[2].cpus = (struct fw_index_list){named, 2};
 	placement = fw_placement_plan(&star->pod, NULL, &allowed, &one_domain, false);
-	assert_dealt(&placement, "2310");
+	assert_assigned(&placement, "2310");
 	assert_cpus(&placement.cpus_of[0], "1");
 	assert_cpus(&placement.cpus_of[1], "3");
 	assert_cpus(&placement.cpus_of[2], "0,2,4");
@@ -125,7 +126,7 @@ named_cpus_are_pinned_and_left_alone(FW_UNUSED void **state)
 	allowed = cpus_from(0, 2);
 	placement = fw_placement_plan(&star->pod, NULL, &allowed, &one_domain, false);
 	assert_int_equal(placement.worker_count, 2);
-	assert_dealt(&placement, "0101");
+	assert_assigned(&placement, "0101");
 	fw_placement_free(&placement);
 }
 
@@ -149,7 +150,7 @@ int
 main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(contexts_are_dealt_over_the_cpus),
+		cmocka_unit_test(contexts_are_spread_over_the_cpus),
 		cmocka_unit_test(workers_keep_to_a_domain),
 		cmocka_unit_test(named_cpus_are_pinned_and_left_alone),
 		cmocka_unit_test(only_local_nodes_cpus_are_checked),

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Tests how the ends of a shared-memory link connect, with both on one thread. */
 #include "dataplane/shm/link.h"
 
 #include <stdio.h>
@@ -73,7 +74,7 @@ settle(void)
 		if (event.data.u64 >= FRAMES_TAG)
 			told |= 1U << (event.data.u64 - FRAMES_TAG);
 		else
-			fw_shared_link_tend(ends[event.data.u64]);
+			fw_shared_link_service(ends[event.data.u64]);
 	}
 	return told;
 }
@@ -106,20 +107,20 @@ assert_joined(void)
 }
 
 static void
-ends_meet_in_any_order_and_again(FW_UNUSED void **state)
+ends_connect_in_any_order_and_again(FW_UNUSED void **state)
 {
 	for (unsigned int first = 0; first < 2; first++) {
 		open_end(first);
 		assert_false(fw_shared_link_send(ends[first], bytes, 1));
-		for (uint32_t meeting = 1; meeting <= 4; meeting++) {
+		for (uint32_t connection_id = 1; connection_id <= 4; connection_id++) {
 			open_end(!first);
 			assert_joined();
-			assert_int_equal(fw_shared_link_meeting(ends[first]), meeting);
+			assert_int_equal(fw_shared_link_connection_id(ends[first]), connection_id);
 			close_end(!first);
 			/* Every other time, the peer is back before its going was seen. */
-			if (meeting % 2 == 0) {
+			if (connection_id % 2 == 0) {
 				settle();
-				assert_int_equal(fw_shared_link_meeting(ends[first]), 0);
+				assert_int_equal(fw_shared_link_connection_id(ends[first]), 0);
 			}
 		}
 		close_end(first);
@@ -137,7 +138,7 @@ last_frames_outlive_their_sender(FW_UNUSED void **state)
 	settle();
 	assert_heard(1);
 	settle();
-	assert_int_equal(fw_shared_link_meeting(ends[1]), 0);
+	assert_int_equal(fw_shared_link_connection_id(ends[1]), 0);
 }
 
 static void
@@ -150,7 +151,7 @@ an_offer_without_memory_is_refused(FW_UNUSED void **state)
 	assert_int_equal(connect(caller, (struct sockaddr *)&address.name, address.length), 0);
 	assert_int_equal(send(caller, "flitway link 1", 15, 0), 15);
 	settle();
-	assert_int_equal(fw_shared_link_meeting(ends[1]), 0);
+	assert_int_equal(fw_shared_link_connection_id(ends[1]), 0);
 	assert_int_equal(recv(caller, bytes, 1, MSG_DONTWAIT), 0);
 	close(caller);
 	open_end(0);
@@ -202,7 +203,7 @@ int
 main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test_setup_teardown(ends_meet_in_any_order_and_again, set_up,
+		cmocka_unit_test_setup_teardown(ends_connect_in_any_order_and_again, set_up,
 						tear_down),
 		cmocka_unit_test_setup_teardown(last_frames_outlive_their_sender, set_up,
 						tear_down),

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Tests the shared-memory queue, also with a writer that corrupts it. */
 #include "dataplane/shm/queue.h"
 
 #include <string.h>

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Builds a pod with one switch, on the test's thread. */
 #include "dataplane/star.h"
 
 #include <stdio.h>

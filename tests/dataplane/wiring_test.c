@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Tests which devices a pod's `ports` lead to, and which are refused. */
 #include "dataplane/wiring.h"
 
 #include "dataplane/star.h"

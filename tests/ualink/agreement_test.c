@@ -146,7 +146,7 @@ harmless_differences_split_nothing(void **state FW_UNUSED)
 	for (size_t index = 0; index < FW_COUNT(cases); index++) {
 		open_ends(cases[index][0], cases[index][1]);
 		assert_joins();
-		assert_false(ends[0]->handshake.agreement.comparison.trades_rosters);
+		assert_false(ends[0]->handshake.agreement.comparison.exchanges_rosters);
 	}
 }
 
@@ -179,7 +179,7 @@ an_accelerator_that_has_joined_outlasts_changes_to_its_vpod(void **state FW_UNUS
 		fw_link_restart(ends[side], 0, "test");
 		rig_run(rig, 5 * WHILE);
 		assert_joins();
-		assert_true(ends[0]->handshake.agreement.comparison.trades_rosters);
+		assert_true(ends[0]->handshake.agreement.comparison.exchanges_rosters);
 	}
 	assert_int_equal(rig_count_events(rig, FW_EVENT_MISWIRED), 0);
 

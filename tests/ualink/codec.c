@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Passes transactions from a TL encoder to a parser, on the test's thread. */
 #include "ualink/codec.h"
 
 struct codec *

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Tests the layout, CRC and packing of DL flits, and the frames that carry them. */
 #include <zlib.h>
 
 #include "base/testing.h"

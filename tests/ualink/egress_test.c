@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Tests how an output's scheduler shares it between classes and sources. */
 #include "ualink/codec.h"
 #include "ualink/link/egress.h"
 

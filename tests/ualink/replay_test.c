@@ -153,7 +153,7 @@ a_replay_has_the_right_flits_at_the_wrap_and_in_a_full_window(void **state FW_UN
 	fw_heap_frames_destroy(pool);
 }
 
-static enum fw_session_verdict
+static enum fw_session_result
 hear(struct fw_session *session, uint32_t peer, uint32_t echo, uint32_t position)
 {
 	const struct fw_carrier carrier = {

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Drives nodes and their cables in virtual time, on the test's thread. */
 #include "ualink/rig.h"
 
 #include <stdio.h>

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
- * Nodes joined by cables, in virtual time, without a director. A test makes each node of the pod
- * either a real one or a puppet: real links, and nothing behind them but the test.
+ * Nodes joined by cables, in virtual time, without a scenario runner. A test makes each node of the
+ * pod either a real one or a puppet: real links, and nothing behind them but the test.
  */
 #pragma once
 

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Makes and compares transactions, on the test's thread. */
 #include "ualink/traffic.h"
 
 #include "ualink/tl/credits.h"

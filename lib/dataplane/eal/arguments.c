@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Builds DPDK's command line, on the main thread before the run. */
 #include "dataplane/eal/arguments.h"
 
 #include <fcntl.h>

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* DPDK's command line: what a pod needs, merged with what the user gave. */
+/* Merges the user's EAL arguments with what a pod needs, on the main thread before the run. */
 #pragma once
 
 #include <sched.h>

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Calls rte_eal_init() and explains its failures, on the main thread before the run. */
 #include "dataplane/eal/eal.h"
 
 #include <fcntl.h>
@@ -97,7 +98,7 @@ start(const struct fw_eal_arguments *arguments, bool embedded)
 	if (!arguments->needs_runtime_directory && !arguments->adds_telemetry)
 		setenv(variable, FW_NO_RUNTIME_DIRECTORY, 1);
 	fw_eal_log_capture(arguments->user_wants_output);
-	/* A guest has no arguments to be wrong, and its host's other threads may be printing. */
+	/* An embedded node has no user arguments, and its host's other threads may be printing. */
 	result = arguments->user_wants_output || embedded ? init(arguments, items)
 							  : init_quietly(arguments, items);
 	if (saved != NULL)
@@ -149,7 +150,7 @@ fw_eal_start(const struct fw_eal_request *request, cpu_set_t *chosen, struct fw_
 			return fw_eal_log_explain(error);
 		}
 		started = true;
-		/* A program may exit while its guest's thread still uses DPDK. */
+		/* A program may exit while its embedded node's thread still uses DPDK. */
 		if (!request->embedded)
 			atexit(clean_up);
 	}

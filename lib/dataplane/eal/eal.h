@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* Starts DPDK's environment, once in a process, quietly and with no other file than a
- * telemetry socket. It ends at exit. */
+/*
+ * Starts DPDK once in a process, on the main thread before the run. It prints nothing, makes no
+ * file but a telemetry socket, and ends at exit.
+ */
 #pragma once
 
 #include "base/error.h"

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Hands out frames from mempools that grow on demand, on any thread. */
 #include "dataplane/eal/frames.h"
 
 #include <pthread.h>
@@ -20,7 +21,7 @@
 #define CHUNK_BYTES ((size_t)2 << 20)
 #define CACHED_FRAMES 256
 /* A core's cache may hold half as much again before it gives any back. */
-#define HOARDED_FRAMES (CACHED_FRAMES * 3 / 2)
+#define MOST_CACHED_FRAMES (CACHED_FRAMES * 3 / 2)
 
 _Static_assert(sizeof(struct fw_frame) <= PRIVATE_BYTES, "a frame fits the mbuf's private area");
 
@@ -57,7 +58,7 @@ capacity(const struct fw_frame_demand *demand, const struct size *size)
 	uint32_t caches = FW_MIN(demand->threads + 1, RTE_MAX_LCORE);
 
 	return demand->ends * (size->window + under_way) + demand->queues * FW_DEVICE_DESCRIPTORS +
-	       caches * HOARDED_FRAMES;
+	       caches * MOST_CACHED_FRAMES;
 }
 
 size_t

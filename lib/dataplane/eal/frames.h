@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
- * Frames in mbufs, so that a port sends them with no copy. Any thread may get and put. The pool
- * starts empty and grows to what the links really hold; only growing takes a lock.
+ * Keeps frames in mbufs, so that a port sends them with no copy. Any thread may get and put. The
+ * pool starts empty and grows to what the links really hold; only growing takes a lock.
  */
 #pragma once
 

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Keeps the first errors that DPDK logs, on whichever thread logs them. */
 #include "dataplane/eal/log.h"
 
 #include <pthread.h>

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* DPDK's log, kept out of sight until it can explain a failure. */
+/* Hides DPDK's log until it can explain a failure. Any thread may call these functions. */
 #pragma once
 
 #include "base/error.h"

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Sizes and makes the frame pools, on the main thread before the run. */
 #include "dataplane/eal/pools.h"
 
 #include "dataplane/eal/frames.h"
@@ -41,10 +42,9 @@ frame_demand(const struct fw_wiring *wiring, uint32_t threads)
 	return demand;
 }
 
-/* Workers are placed only once DPDK has started, so this allows for the most that they could need.
- */
+/* Workers are placed only once DPDK has started, so this allows for the worst placement. */
 size_t
-fw_supplies_memory(const struct fw_dataplane *dataplane, const cpu_set_t *allowed)
+fw_pools_memory(const struct fw_dataplane *dataplane, const cpu_set_t *allowed)
 {
 	const struct fw_wiring *wiring = &dataplane->wiring;
 	const uint32_t threads = dataplane->options.embedded
@@ -67,7 +67,7 @@ fw_supplies_memory(const struct fw_dataplane *dataplane, const cpu_set_t *allowe
 }
 
 int
-fw_supplies_create(struct fw_dataplane *dataplane, struct fw_error *error)
+fw_pools_create(struct fw_dataplane *dataplane, struct fw_error *error)
 {
 	const struct fw_pod *pod = dataplane->pod;
 	uint32_t ends[FW_MOST_DOMAINS] = {0};
@@ -95,13 +95,13 @@ fw_supplies_create(struct fw_dataplane *dataplane, struct fw_error *error)
 }
 
 struct fw_frame_pool *
-fw_supplies_frames(const struct fw_dataplane *dataplane, const struct fw_end *end)
+fw_pools_frames(const struct fw_dataplane *dataplane, const struct fw_end *end)
 {
 	return dataplane->frames[domain_of_end(dataplane, end->link, end->side)];
 }
 
 void
-fw_supplies_free(struct fw_dataplane *dataplane)
+fw_pools_free(struct fw_dataplane *dataplane)
 {
 	for (unsigned int domain = 0; domain < FW_MOST_DOMAINS; domain++) {
 		if (dataplane->frames[domain] != NULL)

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Makes DPDK's runtime directory on the main thread before the run, and removes it at exit. */
 #include "dataplane/eal/runtime_directory.h"
 
 #include <fcntl.h>

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
- * The folder for DPDK's telemetry socket, under the default file prefix. DPDK refuses to start if
- * it cannot make that socket, and never removes the folder.
+ * Prepares the folder for DPDK's telemetry socket, on the main thread before the run. DPDK refuses
+ * to start if it cannot make that socket, and never removes the folder.
  */
 #pragma once
 

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Opens DPDK ports on the main thread, and watches their signal on the control thread. */
 #include "dataplane/ports/device.h"
 
 #include <errno.h>
@@ -99,7 +100,7 @@ fw_device_destroy(struct fw_device *device)
 }
 
 static int
-blame(const struct fw_device *device, uint32_t user, struct fw_error *error)
+name_port_in_error(const struct fw_device *device, uint32_t user, struct fw_error *error)
 {
 	return fw_fail_within(error, "link %s: port \"%s\"", device->users[user].link->name,
 			      device->name);
@@ -122,7 +123,7 @@ check_mtus(const struct fw_device *device, struct fw_error *error)
 				device->mtu, link->mtu);
 		else
 			continue;
-		return blame(device, i, error);
+		return name_port_in_error(device, i, error);
 	}
 	return 0;
 }
@@ -143,7 +144,7 @@ fw_device_check(struct fw_device *device, struct fw_error *error)
 {
 	device->mtu = FW_MAX(device->mtu, wanted_mtu(device));
 	if (device->kind->check != NULL && device->kind->check(device, error) < 0)
-		return blame(device, 0, error);
+		return name_port_in_error(device, 0, error);
 	return check_mtus(device, error);
 }
 
@@ -186,7 +187,7 @@ claim_ends(struct fw_device *device, struct fw_error *error)
 			errno == EADDRINUSE ? "another process is already using it for this link; "
 					      "stop that one first"
 					    : strerror(errno));
-		return blame(device, i, error);
+		return name_port_in_error(device, i, error);
 	}
 	return 0;
 }
@@ -299,7 +300,7 @@ fw_device_open(struct fw_device *device, struct fw_error *error)
 	}
 	if (device->absent)
 		device->kind->check(device, error);
-	blame(device, 0, error);
+	name_port_in_error(device, 0, error);
 	return fw_eal_log_explain(error);
 }
 
@@ -317,9 +318,9 @@ fw_device_watch(struct fw_device *device)
 {
 	if (!device->memif.is_used) {
 		fw_device_set_signal(device, device->kind->has_signal(device));
-	} else if (!device->memif.serves && atomic_load(&device->call) == FW_MEMIF_IDLE &&
+	} else if (!device->memif.serves && atomic_load(&device->client_state) == FW_MEMIF_IDLE &&
 		   rte_eth_dev_start(device->port) == 0) {
 		device->rounds = 0;
-		atomic_store(&device->call, FW_MEMIF_CONNECTING);
+		atomic_store(&device->client_state, FW_MEMIF_CONNECTING);
 	}
 }

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* A DPDK port, as the `ports` of one or more links name it. */
+/*
+ * A device is a DPDK port, as the `ports` of one or more links name it. The main thread opens it
+ * before the run, the control thread watches it, and workers move its frames (traffic.h).
+ */
 #pragma once
 
 #include <pthread.h>
@@ -82,15 +85,15 @@ struct fw_device {
 	uint64_t missed; /* by that socket, when it was last asked */
 
 	atomic_bool has_signal;
-	atomic_bool signal_is_new; /* set with each change, for a guest to clear */
+	atomic_bool signal_is_new; /* set with each change, for an embedded runtime to clear */
 	/* Called by the thread that has changed `has_signal`. */
 	void (*signal_changed)(struct fw_device *device);
 	struct fw_device_traffic *traffic;
 
 	/* A memif port's: see memif_gate.h. */
 	pthread_mutex_t gate;
-	atomic_int call;
-	uint32_t rounds; /* that a client has called for, or a server has been up */
+	atomic_int client_state;
+	uint32_t rounds; /* that a client has been connecting for, or a server has been up */
 };
 
 /* Zeroed but for what must not be. `name` must outlive it. */
@@ -126,7 +129,7 @@ int fw_device_open(struct fw_device *device, struct fw_error *error);
  */
 void fw_device_steer(const struct fw_device *device, uint16_t queue, uint8_t address[FW_MAC_BYTES]);
 
-/* On the control thread, now and then: looks at the signal, and calls a memif server. */
+/* On the control thread, now and then: looks at the signal, or connects a memif client. */
 void fw_device_watch(struct fw_device *device);
 
 void fw_device_set_signal(struct fw_device *device, bool present);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* Ports named as DPDK names them: by PCI address, or by device string. */
+/* Opens ports named by PCI address or device string; the control thread polls their status. */
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* Kernel interfaces, through DPDK's af_packet driver. */
+/* Opens kernel interfaces through af_packet; the control thread polls their status. */
 #include <errno.h>
 #include <linux/filter.h>
 #include <linux/if_packet.h>
@@ -28,14 +28,14 @@
 #define MOST_SLOTS 4096
 
 static int
-ask(const char *name, unsigned long question, struct ifreq *answer)
+interface_ioctl(const char *name, unsigned long request, struct ifreq *reply)
 {
-	int asker = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0), result;
+	int control = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0), result;
 
-	*answer = (struct ifreq){0};
-	snprintf(answer->ifr_name, sizeof(answer->ifr_name), "%s", name);
-	result = ioctl(asker, question, answer);
-	fw_close(&asker);
+	*reply = (struct ifreq){0};
+	snprintf(reply->ifr_name, sizeof(reply->ifr_name), "%s", name);
+	result = ioctl(control, request, reply);
+	fw_close(&control);
 	return result;
 }
 
@@ -46,8 +46,8 @@ check(struct fw_device *device, struct fw_error *error)
 	struct ifreq mtu, flags;
 	char *identity;
 
-	device->absent = index == 0 || ask(device->name, SIOCGIFMTU, &mtu) < 0 ||
-			 ask(device->name, SIOCGIFFLAGS, &flags) < 0;
+	device->absent = index == 0 || interface_ioctl(device->name, SIOCGIFMTU, &mtu) < 0 ||
+			 interface_ioctl(device->name, SIOCGIFFLAGS, &flags) < 0;
 	if (device->absent)
 		return fw_fail(error, "there is no such interface; `ip link` lists those of this "
 				      "network namespace");
@@ -112,8 +112,7 @@ find_socket(const struct fw_device *device)
 static void
 tune_socket(const struct fw_device *device)
 {
-	/* Keeps the host's own traffic out of our ring. Frames with a second tag are sorted later.
-	 */
+	/* Keeps the host's own traffic out of our ring. Tagged frames are sorted later. */
 	struct sock_filter steps[] = {
 		BPF_STMT(BPF_LD | BPF_H | BPF_ABS, offsetof(struct rte_ether_hdr, ether_type)),
 		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, FW_ETHERTYPE, 3, 0),
@@ -162,7 +161,8 @@ has_signal(const struct fw_device *device)
 {
 	struct ifreq flags;
 
-	return ask(device->name, SIOCGIFFLAGS, &flags) == 0 && (flags.ifr_flags & IFF_RUNNING);
+	return interface_ioctl(device->name, SIOCGIFFLAGS, &flags) == 0 &&
+	       (flags.ifr_flags & IFF_RUNNING);
 }
 
 /* The kernel's count starts anew each time that it is read. */

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* Ports named memif:PATH. */
+/* Opens ports that are named memif:PATH, on the main thread before the run. */
 #include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Keeps workers off memif ports while their peers change, on DPDK's interrupt thread. */
 #define ALLOW_EXPERIMENTAL_API /* for interrupt handles */
 #include "dataplane/ports/memif_gate.h"
 
@@ -51,17 +52,17 @@ review_server(struct fw_device *device)
 static bool
 review_client(struct fw_device *device)
 {
-	int call = atomic_load(&device->call);
+	int state = atomic_load(&device->client_state);
 
-	if (call == FW_MEMIF_IDLE)
+	if (state == FW_MEMIF_IDLE)
 		return false;
 	if (is_connected(device)) {
-		atomic_store(&device->call, FW_MEMIF_CONNECTED);
+		atomic_store(&device->client_state, FW_MEMIF_CONNECTED);
 		return true;
 	}
-	if (call == FW_MEMIF_CONNECTED || ++device->rounds > HANDSHAKE_ROUNDS) {
+	if (state == FW_MEMIF_CONNECTED || ++device->rounds > HANDSHAKE_ROUNDS) {
 		rte_eth_dev_stop(device->port);
-		atomic_store(&device->call, FW_MEMIF_IDLE);
+		atomic_store(&device->client_state, FW_MEMIF_IDLE);
 	}
 	return false;
 }

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Relays memif control messages between clients and the driver, on DPDK's interrupt thread. */
 #include "dataplane/ports/memif_relay.h"
 
 #include <errno.h>
@@ -14,16 +15,16 @@
 
 #define MESSAGE_BYTES 128 /* of every memif control message */
 
-struct call {
+struct connection {
 	int client, driver;
-	bool is_greeted;
-	LIST_ENTRY(call) link;
+	bool has_hello;
+	LIST_ENTRY(connection) link;
 };
 
 struct fw_memif_relay {
 	struct fw_claim listener;
 	int driver; /* the file of its socket, which has no name any more */
-	LIST_HEAD(, call) calls;
+	LIST_HEAD(, connection) connections;
 };
 
 struct fw_memif_relay *
@@ -44,12 +45,12 @@ fw_memif_relay_create(const char *path)
 }
 
 static void
-hang_up(struct call *call)
+close_connection(struct connection *connection)
 {
-	LIST_REMOVE(call, link);
-	fw_close(&call->client);
-	fw_close(&call->driver);
-	free(call);
+	LIST_REMOVE(connection, link);
+	fw_close(&connection->client);
+	fw_close(&connection->driver);
+	free(connection);
 }
 
 void
@@ -57,9 +58,10 @@ fw_memif_relay_destroy(struct fw_memif_relay *relay)
 {
 	if (relay == NULL)
 		return;
-	for (struct call *call = LIST_FIRST(&relay->calls), *next; call != NULL; call = next) {
-		next = LIST_NEXT(call, link);
-		hang_up(call);
+	for (struct connection *connection = LIST_FIRST(&relay->connections), *next;
+	     connection != NULL; connection = next) {
+		next = LIST_NEXT(connection, link);
+		close_connection(connection);
 	}
 	fw_close(&relay->listener.socket);
 	fw_close(&relay->driver);
@@ -82,14 +84,15 @@ forward(int from, int to)
 	return 1;
 }
 
-/* Returns whether the call goes on. The protocol has one message under way at a time. */
+/* Returns whether the connection goes on. The protocol has one message under way at a time. */
 static bool
-converse(struct call *call)
+forward_both_ways(struct connection *connection)
 {
-	const int said = forward(call->driver, call->client);
+	const int forwarded = forward(connection->driver, connection->client);
 
-	call->is_greeted |= said > 0;
-	return said >= 0 && (!call->is_greeted || forward(call->client, call->driver) >= 0);
+	connection->has_hello |= forwarded > 0;
+	return forwarded >= 0 &&
+	       (!connection->has_hello || forward(connection->client, connection->driver) >= 0);
 }
 
 /* Returns a client that is still there, or -1. */
@@ -105,37 +108,38 @@ next_client(const struct fw_memif_relay *relay)
 }
 
 static void
-answer(struct fw_memif_relay *relay)
+accept_client(struct fw_memif_relay *relay)
 {
 	const struct fw_address driver = fw_socket_address("/proc/self/fd/%d", relay->driver);
 	const int client = next_client(relay);
-	struct call *call;
+	struct connection *connection;
 
 	if (client < 0)
 		return;
-	call = fw_calloc(1, sizeof(*call));
-	call->client = client;
-	call->driver = fw_socket_connect(&driver, SOCK_SEQPACKET);
-	LIST_INSERT_HEAD(&relay->calls, call, link);
-	if (call->driver < 0)
-		hang_up(call);
+	connection = fw_calloc(1, sizeof(*connection));
+	connection->client = client;
+	connection->driver = fw_socket_connect(&driver, SOCK_SEQPACKET);
+	LIST_INSERT_HEAD(&relay->connections, connection, link);
+	if (connection->driver < 0)
+		close_connection(connection);
 }
 
 void
 fw_memif_relay_poll(struct fw_memif_relay *relay)
 {
-	bool is_ringing = false;
+	bool is_connecting = false;
 
 	if (relay == NULL)
 		return;
-	for (struct call *call = LIST_FIRST(&relay->calls), *next; call != NULL; call = next) {
-		next = LIST_NEXT(call, link);
-		if (converse(call))
-			is_ringing |= !call->is_greeted;
+	for (struct connection *connection = LIST_FIRST(&relay->connections), *next;
+	     connection != NULL; connection = next) {
+		next = LIST_NEXT(connection, link);
+		if (forward_both_ways(connection))
+			is_connecting |= !connection->has_hello;
 		else
-			hang_up(call);
+			close_connection(connection);
 	}
 	/* The driver's own backlog holds one. */
-	if (!is_ringing)
-		answer(relay);
+	if (!is_connecting)
+		accept_client(relay);
 }

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
- * Stands between a memif server's public socket and its driver, for the control messages.
+ * Stands between a memif server's public socket and its driver, on DPDK's interrupt thread.
  *
  * If a client has died before the driver accepts it, DPDK 22.11 closes the connection but leaves
- * its callback registered, and the interrupt thread then aborts the process. So the driver is
- * only ever called by this relay, which stays on the line until it has been greeted.
+ * its callback registered, and the interrupt thread then aborts the process. So only this relay
+ * ever connects to the driver, and it stays connected until the driver has sent its hello.
  */
 #pragma once
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* From DPDK's arguments for a device to its port. */
+/* Has DPDK make a port from a device's arguments, on the main thread before the run. */
 #define ALLOW_EXPERIMENTAL_API /* for rte_devargs_reset() */
 #include <sched.h>
 #include <stdlib.h>

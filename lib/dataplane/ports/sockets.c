@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
- * The sockets that a port's driver has opened. DPDK neither names them nor closes them on exec, and
- * one that lives on in a child hides this process's death from a memif peer.
+ * Finds the sockets that a port's driver has opened, on the caller's thread. DPDK neither names
+ * them nor closes them on exec, and one that lives on in a child hides this process's death from a
+ * memif peer.
  */
 #include <dirent.h>
 #include <fcntl.h>

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* Frames are not IP, so no NIC spreads them by a hash. Each queue gets an address of its own. */
+/*
+ * Steers frames to a device's queues, on the main thread before the run. Frames are not IP, so no
+ * NIC spreads them by a hash. Each queue gets an address of its own instead.
+ */
 #include <string.h>
 
 #include <rte_ethdev.h>

@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
- * Each core with a link on the device has a share of it, and while they last a pair of its queues.
- * A frame that comes to the wrong core goes on through a pipe, as does one from a core that has no
- * queue. So nothing depends on the device steering frames as it was asked to.
+ * Receives and sends a device's frames, on workers. Each worker with a link on the device gets a
+ * pair of its queues, while there are any left. A frame that comes to the wrong worker goes on
+ * through a pipe, as does one from a worker that has no queue. So nothing depends on the device
+ * steering frames as it was asked to.
  */
 #include "dataplane/ports/traffic.h"
 
@@ -21,21 +22,21 @@
 /* Few, since some drivers copy them all. Vector drivers give none if asked for fewer. */
 #define JUMBO_BURST 8
 
-/* One link's end. */
-struct lane {
+/* A link's end that uses the device. */
+struct port_user {
 	uint16_t channel;
 	struct fw_end *end;
-	struct share *share;
-	struct share *sender;	 /* whose queue its frames leave by */
-	struct fw_pipe *outward; /* to that one, if it is another */
+	struct port_worker *worker;
+	struct port_worker *sender; /* whose queue its frames leave by */
+	struct fw_pipe *outward;    /* to that one, if it is another */
 	_Atomic uint64_t drops;
 
 	struct fw_input signal;
 	bool has_signal;
 };
 
-/* One core's part. Those below the device's `queue_count` have the queues of their number. */
-struct share {
+/* One worker's part. Those below the device's `queue_count` have the queues of their number. */
+struct port_worker {
 	struct fw_device_traffic *traffic;
 	struct fw_core *core;
 	uint16_t number;
@@ -44,22 +45,22 @@ struct share {
 	struct fw_input input;
 	uint16_t received_count, next_received;
 	struct rte_mbuf *received[FW_BURST];
-	struct fw_pipe **inward; /* to the other shares */
+	struct fw_pipe **inward; /* to the other workers */
 	uint64_t pipe_drops;
 	_Atomic uint64_t shown_pipe_drops, ignored;
 
 	struct fw_output output;
 	uint16_t gathered_count;
 	struct rte_mbuf *gathered[FW_BURST];
-	struct lane *senders[FW_BURST];
+	struct port_user *senders[FW_BURST];
 } FW_ALIGNED;
 
 struct fw_device_traffic {
 	struct fw_device *device;
-	struct lane *lanes; /* by channel */
-	struct lane *first;
-	struct share *shares;
-	uint32_t share_count;
+	struct port_user *users; /* by channel */
+	struct port_user *first;
+	struct port_worker *workers;
+	uint32_t worker_count;
 };
 
 static void
@@ -74,21 +75,21 @@ compare_channels(const void *a, const void *b)
 	return *(const uint16_t *)a - *(const uint16_t *)b;
 }
 
-_Static_assert(offsetof(struct lane, channel) == 0, "lanes are compared as channels");
+_Static_assert(offsetof(struct port_user, channel) == 0, "users are compared as channels");
 
 /* The first link gets what is for no link, and can tell from it how the cables are crossed. */
-static struct lane *
-lane_of(const struct fw_device_traffic *traffic, uint16_t channel)
+static struct port_user *
+user_of(const struct fw_device_traffic *traffic, uint16_t channel)
 {
-	struct lane *lane = bsearch(&channel, traffic->lanes, traffic->device->user_count,
-				    sizeof(*lane), compare_channels);
+	struct port_user *user = bsearch(&channel, traffic->users, traffic->device->user_count,
+					 sizeof(*user), compare_channels);
 
-	return lane != NULL ? lane : traffic->first;
+	return user != NULL ? user : traffic->first;
 }
 
 /* NULL if the frame is of another protocol. */
-static struct lane *
-lane_for_frame(const struct fw_device_traffic *traffic, const uint8_t *bytes, uint32_t length)
+static struct port_user *
+user_for_frame(const struct fw_device_traffic *traffic, const uint8_t *bytes, uint32_t length)
 {
 	const uint8_t *body = bytes != NULL ? fw_carrier_find(bytes, length) : NULL;
 	struct fw_carrier carrier = {.channel = traffic->first->channel};
@@ -97,26 +98,26 @@ lane_for_frame(const struct fw_device_traffic *traffic, const uint8_t *bytes, ui
 		return NULL;
 	/* The link counts a malformed frame. Here only the channel matters, if it has one. */
 	fw_carrier_parse(body, bytes + length - body, &carrier);
-	return lane_of(traffic, carrier.channel);
+	return user_of(traffic, carrier.channel);
 }
 
 static void
-deliver(struct share *share, const struct rte_mbuf *mbuf, fw_time now)
+deliver(struct port_worker *worker, const struct rte_mbuf *mbuf, fw_time now)
 {
 	const uint32_t length = FW_MIN(mbuf->pkt_len, FW_FRAME_LARGE);
-	const uint8_t *bytes = rte_pktmbuf_read(mbuf, 0, length, fw_core_scratch(share->core));
-	struct lane *lane = lane_for_frame(share->traffic, bytes, length);
+	const uint8_t *bytes = rte_pktmbuf_read(mbuf, 0, length, fw_core_scratch(worker->core));
+	struct port_user *user = user_for_frame(worker->traffic, bytes, length);
 	struct fw_frame *copy;
 
-	if (lane == NULL) {
-		count_one(&share->ignored);
-	} else if (lane->share == share) {
-		fw_end_receive_bytes(lane->end, bytes, length, now);
-		fw_core_schedule(lane->end->context);
-	} else if ((copy = fw_frame_copy(lane->end->port.frames, bytes, length)) != NULL) {
-		fw_pipe_send(share->inward[lane->share->number], copy);
+	if (user == NULL) {
+		count_one(&worker->ignored);
+	} else if (user->worker == worker) {
+		fw_end_receive_bytes(user->end, bytes, length, now);
+		fw_core_schedule(user->end->context);
+	} else if ((copy = fw_frame_copy(user->end->port.frames, bytes, length)) != NULL) {
+		fw_pipe_send(worker->inward[user->worker->number], copy);
 	} else {
-		count_one(&lane->drops);
+		count_one(&user->drops);
 	}
 }
 
@@ -125,7 +126,7 @@ deliver_passed_on(void *traffic, struct fw_frame **frames, uint32_t count, fw_ti
 {
 	for (uint32_t i = 0; i < count; i++) {
 		struct fw_end *end =
-			lane_for_frame(traffic, frames[i]->bytes, frames[i]->length)->end;
+			user_for_frame(traffic, frames[i]->bytes, frames[i]->length)->end;
 
 		fw_end_receive(end, frames[i], now);
 		fw_core_schedule(end->context);
@@ -150,105 +151,105 @@ leave(struct fw_device *device)
 }
 
 static void
-receive(struct share *share)
+receive(struct port_worker *worker)
 {
-	struct fw_device *device = share->traffic->device;
+	struct fw_device *device = worker->traffic->device;
 	const uint16_t most = device->mtu > RTE_ETHER_MTU ? JUMBO_BURST : FW_BURST;
 
-	share->next_received = 0;
-	share->received_count =
-		enter(device) ? rte_eth_rx_burst(device->port, share->number, share->received, most)
-			      : 0;
+	worker->next_received = 0;
+	worker->received_count = enter(device) ? rte_eth_rx_burst(device->port, worker->number,
+								  worker->received, most)
+					       : 0;
 	leave(device);
-	atomic_store_explicit(&share->shown_pipe_drops, share->pipe_drops, memory_order_relaxed);
+	atomic_store_explicit(&worker->shown_pipe_drops, worker->pipe_drops, memory_order_relaxed);
 }
 
 static bool
 read_queue(struct fw_input *input, fw_time now)
 {
-	struct share *share = FW_CONTAINER(input, struct share, input);
+	struct port_worker *worker = FW_CONTAINER(input, struct port_worker, input);
 	uint32_t total = 0;
 
-	if (share->next_received == share->received_count)
-		receive(share);
-	while (share->next_received < share->received_count && total < FW_BURST_BYTES) {
-		struct rte_mbuf *mbuf = share->received[share->next_received++];
+	if (worker->next_received == worker->received_count)
+		receive(worker);
+	while (worker->next_received < worker->received_count && total < FW_BURST_BYTES) {
+		struct rte_mbuf *mbuf = worker->received[worker->next_received++];
 
 		total += FW_MAX(mbuf->pkt_len, 1);
-		deliver(share, mbuf, now);
+		deliver(worker, mbuf, now);
 		rte_pktmbuf_free(mbuf);
 	}
-	share->core->has_backlog |= total >= FW_BURST_BYTES;
+	worker->core->has_backlog |= total >= FW_BURST_BYTES;
 	return total > 0;
 }
 
-/* Only an interface can wake its core. But a signal that comes back rings, too. */
+/* Only an interface can wake its core. But a signal that comes back notifies it too. */
 static bool
 park_queue(struct fw_input *input)
 {
-	const struct share *share = FW_CONTAINER(input, struct share, input);
-	const struct fw_device *device = share->traffic->device;
+	const struct port_worker *worker = FW_CONTAINER(input, struct port_worker, input);
+	const struct fw_device *device = worker->traffic->device;
 
-	return share->next_received == share->received_count &&
+	return worker->next_received == worker->received_count &&
 	       (device->socket >= 0 || !atomic_load(&device->has_signal));
 }
 
 static void
 flush_queue(struct fw_output *output)
 {
-	struct share *share = FW_CONTAINER(output, struct share, output);
-	struct fw_device *device = share->traffic->device;
-	const uint16_t count = share->gathered_count;
-	const uint16_t sent = enter(device) ? rte_eth_tx_burst(device->port, share->number,
-							       share->gathered, count)
+	struct port_worker *worker = FW_CONTAINER(output, struct port_worker, output);
+	struct fw_device *device = worker->traffic->device;
+	const uint16_t count = worker->gathered_count;
+	const uint16_t sent = enter(device) ? rte_eth_tx_burst(device->port, worker->number,
+							       worker->gathered, count)
 					    : 0;
 
 	leave(device);
 	for (uint16_t i = sent; i < count; i++) {
-		count_one(&share->senders[i]->drops);
-		rte_pktmbuf_free(share->gathered[i]);
+		count_one(&worker->senders[i]->drops);
+		rte_pktmbuf_free(worker->gathered[i]);
 	}
-	share->gathered_count = 0;
+	worker->gathered_count = 0;
 }
 
 static void
 gather(void *receiver, struct fw_frame **frames, uint32_t count, FW_UNUSED fw_time now)
 {
-	struct lane *lane = receiver;
-	struct share *share = lane->sender;
+	struct port_user *user = receiver;
+	struct port_worker *worker = user->sender;
 
 	for (uint32_t i = 0; i < count; i++) {
-		if (share->gathered_count == FW_BURST)
-			flush_queue(&share->output);
-		share->senders[share->gathered_count] = lane;
-		share->gathered[share->gathered_count++] = fw_frame_to_mbuf(frames[i]);
+		if (worker->gathered_count == FW_BURST)
+			flush_queue(&worker->output);
+		worker->senders[worker->gathered_count] = user;
+		worker->gathered[worker->gathered_count++] = fw_frame_to_mbuf(frames[i]);
 	}
-	(share->traffic->device->socket >= 0 ? fw_core_postpone : fw_core_defer)(share->core,
-										 &share->output);
+	(worker->traffic->device->socket >= 0 ? fw_core_postpone : fw_core_defer)(worker->core,
+										  &worker->output);
 }
 
 static void
 send_frame(struct fw_end *end, struct fw_frame *frame, fw_time departs)
 {
-	struct lane *lane = end->carrier;
+	struct port_user *user = end->carrier;
 
-	if (lane->outward != NULL)
-		fw_pipe_send(lane->outward, frame);
+	if (user->outward != NULL)
+		fw_pipe_send(user->outward, frame);
 	else
-		gather(lane, &frame, 1, departs);
+		gather(user, &frame, 1, departs);
 }
 
 static bool
 read_signal(struct fw_input *input, fw_time now)
 {
-	struct lane *lane = FW_CONTAINER(input, struct lane, signal);
-	bool present = atomic_load(&lane->share->traffic->device->has_signal);
+	struct port_user *user = FW_CONTAINER(input, struct port_user, signal);
+	bool present = atomic_load(&user->worker->traffic->device->has_signal);
 
-	if (present == lane->has_signal)
+	if (present == user->has_signal)
 		return false;
-	lane->has_signal = present;
-	fw_end_signal(lane->end, present, now);
-	fw_core_schedule(lane->end->context);
+	user->has_signal = present;
+	fw_end_signal(user->end, present, now);
+	fw_core_schedule(user->end->context);
 	return true;
 }
 
@@ -256,77 +257,78 @@ static void
 announce_signal(struct fw_device *device)
 {
 	for (uint32_t i = 0; i < device->user_count; i++)
-		fw_input_ring(&device->traffic->lanes[i].signal);
+		fw_input_ring(&device->traffic->users[i].signal);
 	for (uint32_t queue = 0; queue < device->queue_count; queue++)
-		fw_input_ring(&device->traffic->shares[queue].input);
+		fw_input_ring(&device->traffic->workers[queue].input);
 }
 
-static struct share *
-add_share(struct fw_device_traffic *traffic, struct fw_core *core)
+static struct port_worker *
+add_worker(struct fw_device_traffic *traffic, struct fw_core *core)
 {
-	struct share *share = &traffic->shares[traffic->share_count];
+	struct port_worker *worker = &traffic->workers[traffic->worker_count];
 
-	share->traffic = traffic;
-	share->core = core;
-	share->number = traffic->share_count++;
-	memcpy(share->address, traffic->device->address, FW_MAC_BYTES);
-	return share;
+	worker->traffic = traffic;
+	worker->core = core;
+	worker->number = traffic->worker_count++;
+	memcpy(worker->address, traffic->device->address, FW_MAC_BYTES);
+	return worker;
 }
 
-static struct share *
-share_of(struct fw_device_traffic *traffic, struct fw_core *core)
+static struct port_worker *
+worker_of(struct fw_device_traffic *traffic, struct fw_core *core)
 {
-	for (uint32_t i = 0; i < traffic->share_count; i++) {
-		if (traffic->shares[i].core == core)
-			return &traffic->shares[i];
+	for (uint32_t i = 0; i < traffic->worker_count; i++) {
+		if (traffic->workers[i].core == core)
+			return &traffic->workers[i];
 	}
-	return add_share(traffic, core);
+	return add_worker(traffic, core);
 }
 
 static void
-start_queue(struct share *share)
+start_queue(struct port_worker *worker)
 {
-	struct fw_device_traffic *traffic = share->traffic;
+	struct fw_device_traffic *traffic = worker->traffic;
 
-	share->input = (struct fw_input){.read = read_queue, .park = park_queue};
-	share->output.flush = flush_queue;
-	fw_core_add_input(share->core, &share->input);
-	fw_device_steer(traffic->device, share->number, share->address);
-	share->inward = fw_calloc(traffic->share_count, sizeof(*share->inward));
-	for (uint32_t other = 0; other < traffic->share_count; other++) {
-		if (other != share->number)
-			share->inward[other] = fw_pipe_create(&(struct fw_pipe_config){
-				share->core, traffic->shares[other].core, deliver_passed_on,
-				traffic, &share->pipe_drops});
+	worker->input = (struct fw_input){.read = read_queue, .park = park_queue};
+	worker->output.flush = flush_queue;
+	fw_core_add_input(worker->core, &worker->input);
+	fw_device_steer(traffic->device, worker->number, worker->address);
+	worker->inward = fw_calloc(traffic->worker_count, sizeof(*worker->inward));
+	for (uint32_t other = 0; other < traffic->worker_count; other++) {
+		if (other != worker->number)
+			worker->inward[other] = fw_pipe_create(&(struct fw_pipe_config){
+				worker->core, traffic->workers[other].core, deliver_passed_on,
+				traffic, &worker->pipe_drops});
 	}
 }
 
 static void
-start_lane(struct lane *lane)
+start_user(struct port_user *user)
 {
-	struct share *share = lane->share;
-	struct fw_end *end = lane->end;
+	struct port_worker *worker = user->worker;
+	struct fw_end *end = user->end;
 
-	lane->sender = &share->traffic->shares[share->number % share->traffic->device->queue_count];
-	lane->has_signal = true;
-	lane->signal.read = read_signal;
-	fw_core_add_input(share->core, &lane->signal);
-	if (lane->sender != share)
-		lane->outward = fw_pipe_create(&(struct fw_pipe_config){
-			share->core, lane->sender->core, gather, lane, &end->nic_drops});
+	user->sender =
+		&worker->traffic->workers[worker->number % worker->traffic->device->queue_count];
+	user->has_signal = true;
+	user->signal.read = read_signal;
+	fw_core_add_input(worker->core, &user->signal);
+	if (user->sender != worker)
+		user->outward = fw_pipe_create(&(struct fw_pipe_config){
+			worker->core, user->sender->core, gather, user, &end->nic_drops});
 	/* The peer learns it from our frames, and so addresses its own to this core's queue. */
-	memcpy(end->port.address, share->address, FW_MAC_BYTES);
-	end->carrier = lane;
+	memcpy(end->port.address, worker->address, FW_MAC_BYTES);
+	end->carrier = user;
 	end->send = send_frame;
 }
 
 static int
 watch_socket(struct fw_device *device, struct fw_error *error)
 {
-	struct share *share = device->traffic->shares;
-	struct epoll_event event = {EPOLLIN | EPOLLET, {.u64 = fw_input_tag(&share->input)}};
+	struct port_worker *worker = device->traffic->workers;
+	struct epoll_event event = {EPOLLIN | EPOLLET, {.u64 = fw_input_tag(&worker->input)}};
 
-	if (epoll_ctl(share->core->epoll, EPOLL_CTL_ADD, device->socket, &event) < 0)
+	if (epoll_ctl(worker->core->epoll, EPOLL_CTL_ADD, device->socket, &event) < 0)
 		return fw_fail(error, "port \"%s\": cannot watch it: %s", device->name,
 			       strerror(errno));
 	return 0;
@@ -337,31 +339,31 @@ fw_device_traffic_start(struct fw_device *device, struct fw_runtime *runtime,
 			struct fw_error *error)
 {
 	struct fw_device_traffic *traffic = fw_calloc(1, sizeof(*traffic));
-	struct lane *lanes = fw_calloc(device->user_count, sizeof(*lanes));
+	struct port_user *users = fw_calloc(device->user_count, sizeof(*users));
 
 	*traffic = (struct fw_device_traffic){
 		.device = device,
-		.lanes = lanes,
-		.shares = fw_calloc(device->user_count, sizeof(*traffic->shares)),
+		.users = users,
+		.workers = fw_calloc(device->user_count, sizeof(*traffic->workers)),
 	};
 	device->traffic = traffic;
 	device->signal_changed = announce_signal;
 	for (uint32_t i = 0; i < device->user_count; i++) {
-		const struct fw_device_user *user = &device->users[i];
+		const struct fw_device_user *given = &device->users[i];
 
-		lanes[i].channel = user->link->channel;
-		lanes[i].end = runtime->ends[user->link - runtime->pod->links][user->side];
-		lanes[i].share = share_of(traffic, fw_core_of(lanes[i].end));
+		users[i].channel = given->link->channel;
+		users[i].end = runtime->ends[given->link - runtime->pod->links][given->side];
+		users[i].worker = worker_of(traffic, fw_core_of(users[i].end));
 	}
-	qsort(lanes, device->user_count, sizeof(*lanes), compare_channels);
-	traffic->first = lane_of(traffic, device->users[0].link->channel);
+	qsort(users, device->user_count, sizeof(*users), compare_channels);
+	traffic->first = user_of(traffic, device->users[0].link->channel);
 	/* No queue may go unread. */
-	while (traffic->share_count < device->queue_count)
-		add_share(traffic, traffic->shares[0].core);
+	while (traffic->worker_count < device->queue_count)
+		add_worker(traffic, traffic->workers[0].core);
 	for (uint32_t queue = 0; queue < device->queue_count; queue++)
-		start_queue(&traffic->shares[queue]);
+		start_queue(&traffic->workers[queue]);
 	for (uint32_t i = 0; i < device->user_count; i++)
-		start_lane(&lanes[i]);
+		start_user(&users[i]);
 	return device->socket < 0 ? 0 : watch_socket(device, error);
 }
 
@@ -378,10 +380,10 @@ fw_device_traffic_counters(const struct fw_device *device)
 	struct fw_port_counters counters = {0};
 
 	for (uint32_t i = 0; i < device->user_count; i++)
-		counters.dropped_frames += atomic_load(&traffic->lanes[i].drops);
+		counters.dropped_frames += atomic_load(&traffic->users[i].drops);
 	for (uint32_t queue = 0; queue < device->queue_count; queue++) {
-		counters.dropped_frames += atomic_load(&traffic->shares[queue].shown_pipe_drops);
-		counters.ignored_frames += atomic_load(&traffic->shares[queue].ignored);
+		counters.dropped_frames += atomic_load(&traffic->workers[queue].shown_pipe_drops);
+		counters.ignored_frames += atomic_load(&traffic->workers[queue].ignored);
 	}
 	return counters;
 }
@@ -402,9 +404,9 @@ fw_device_traffic_settle(struct fw_device *device)
 	/* Nobody knows which link these frames were for. */
 	traffic->first->end->nic_drops += fw_device_traffic_missed(device);
 	for (uint32_t queue = 0; queue < device->queue_count; queue++)
-		traffic->first->end->nic_drops += traffic->shares[queue].pipe_drops;
+		traffic->first->end->nic_drops += traffic->workers[queue].pipe_drops;
 	for (uint32_t i = 0; i < device->user_count; i++)
-		traffic->lanes[i].end->nic_drops += atomic_load(&traffic->lanes[i].drops);
+		traffic->users[i].end->nic_drops += atomic_load(&traffic->users[i].drops);
 }
 
 void
@@ -414,20 +416,20 @@ fw_device_traffic_free(struct fw_device *device)
 
 	if (traffic == NULL)
 		return;
-	for (struct share *share = traffic->shares; share < traffic->shares + device->queue_count;
-	     share++) {
-		rte_pktmbuf_free_bulk(share->received + share->next_received,
-				      share->received_count - share->next_received);
-		rte_pktmbuf_free_bulk(share->gathered, share->gathered_count);
-		for (uint32_t other = 0; share->inward != NULL && other < traffic->share_count;
+	for (struct port_worker *worker = traffic->workers;
+	     worker < traffic->workers + device->queue_count; worker++) {
+		rte_pktmbuf_free_bulk(worker->received + worker->next_received,
+				      worker->received_count - worker->next_received);
+		rte_pktmbuf_free_bulk(worker->gathered, worker->gathered_count);
+		for (uint32_t other = 0; worker->inward != NULL && other < traffic->worker_count;
 		     other++)
-			fw_pipe_destroy(share->inward[other]);
-		free(share->inward);
+			fw_pipe_destroy(worker->inward[other]);
+		free(worker->inward);
 	}
 	for (uint32_t i = 0; i < device->user_count; i++)
-		fw_pipe_destroy(traffic->lanes[i].outward);
-	free(traffic->shares);
-	free(traffic->lanes);
+		fw_pipe_destroy(traffic->users[i].outward);
+	free(traffic->workers);
+	free(traffic->users);
 	free(traffic);
 	device->traffic = NULL;
 }

@@ -1,8 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/*
- * Moves frames between an open device and the ends that use it. The core of the first end works the
- * device; ends on other cores reach it through pipes.
- */
+/* Moves frames between an open device and the link ends that use it, on their workers. */
 #pragma once
 
 #include "dataplane/ports/device.h"

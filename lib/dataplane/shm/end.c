@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Makes a shared-memory link an input and an output of a poll loop, on the end's worker. */
 #include "dataplane/shm/end.h"
 
 #include <stdlib.h>
@@ -11,22 +12,22 @@ struct fw_shared_end {
 	struct fw_shared_link *link;
 	struct fw_end *end;
 	struct fw_input frames, socket;
-	struct fw_output output, alarm;
-	uint32_t meeting; /* as the end was last told */
+	struct fw_output output, wake_up;
+	uint32_t connection_id; /* as the end was last told */
 };
 
 static void
 report_signal(struct fw_shared_end *shared, fw_time now)
 {
-	uint32_t meeting = fw_shared_link_meeting(shared->link);
+	uint32_t connection_id = fw_shared_link_connection_id(shared->link);
 
-	if (fw_likely(meeting == shared->meeting))
+	if (fw_likely(connection_id == shared->connection_id))
 		return;
-	if (shared->meeting != 0)
+	if (shared->connection_id != 0)
 		fw_end_signal(shared->end, false, now);
-	if (meeting != 0)
+	if (connection_id != 0)
 		fw_end_signal(shared->end, true, now);
-	shared->meeting = meeting;
+	shared->connection_id = connection_id;
 	fw_core_schedule(shared->end->context);
 }
 
@@ -63,7 +64,7 @@ read_socket(struct fw_input *input, fw_time now)
 {
 	struct fw_shared_end *shared = FW_CONTAINER(input, struct fw_shared_end, socket);
 
-	fw_shared_link_tend(shared->link);
+	fw_shared_link_service(shared->link);
 	report_signal(shared, now);
 	fw_input_ring(&shared->frames);
 	return true;
@@ -76,13 +77,13 @@ flush_frames(struct fw_output *output)
 
 	/* A peer that sleeps is woken once, for all the frames of a turn. */
 	if (fw_shared_link_publish(shared->link))
-		fw_core_postpone(shared->frames.core, &shared->alarm);
+		fw_core_postpone(shared->frames.core, &shared->wake_up);
 }
 
 static void
 wake_peer(struct fw_output *output)
 {
-	fw_shared_link_wake(FW_CONTAINER(output, struct fw_shared_end, alarm)->link);
+	fw_shared_link_wake(FW_CONTAINER(output, struct fw_shared_end, wake_up)->link);
 }
 
 static void
@@ -110,8 +111,8 @@ fw_shared_end_create(struct fw_end *end, const struct fw_rendezvous *rendezvous,
 		.frames = {.read = read_frames, .park = park_frames},
 		.socket = {.read = read_socket},
 		.output = {.flush = flush_frames},
-		.alarm = {.flush = wake_peer},
-		.meeting = UINT32_MAX, /* an end starts with a signal */
+		.wake_up = {.flush = wake_peer},
+		.connection_id = UINT32_MAX, /* an end starts with a signal */
 	};
 	fw_core_add_input(core, &shared->frames);
 	fw_core_add_input(core, &shared->socket);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* Carries an end's frames over a shared-memory link, on the end's core. */
+/* Carries an end's frames over a shared-memory link, on the end's worker. */
 #pragma once
 
 #include "dataplane/shm/rendezvous.h"

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Connects two processes and hands over their shared memory, on the end's worker. */
 #include "dataplane/shm/link.h"
 
 #include <errno.h>
@@ -25,7 +26,7 @@ static char other_processes;
 #endif
 
 /* The one message, from side 0. It changes whenever the layout of the memory does. */
-static const char greeting[] = "flitway link 1";
+static const char magic[] = "flitway link 1";
 
 /* The descriptors that come with it: the eventfd that wakes each side, and a memfd. */
 enum {
@@ -42,9 +43,9 @@ struct fw_shared_link {
 	struct fw_shared_queue *queues; /* by the side that reads; NULL while there is no peer */
 	int wakers[2];			/* by the side that they wake */
 	int connection;
-	uint32_t meetings;
-	uint32_t grace;	  /* how many more times unread frames may put off a parting */
-	bool should_call; /* side 0: the peer may be listening */
+	uint32_t connections;
+	uint32_t grace;	     /* how many more times unread frames may put off a disconnection */
+	bool should_connect; /* side 0: the peer may be listening */
 	unsigned int side;
 	struct fw_claim listener;
 	struct fw_address peer;
@@ -60,7 +61,7 @@ watch(const struct fw_shared_link *link, int descriptor, uint32_t events, uint64
 }
 
 static void
-part(struct fw_shared_link *link)
+disconnect(struct fw_shared_link *link)
 {
 	/* The peer shares the eventfd, so closing it would not take it out of the set. */
 	if (link->wakers[link->side] >= 0)
@@ -86,7 +87,7 @@ is_safe_to_map(int memory)
 
 /* Takes the descriptors over, whether or not it succeeds. */
 static bool
-meet(struct fw_shared_link *link, int descriptors[OFFER_DESCRIPTORS])
+attach(struct fw_shared_link *link, int descriptors[OFFER_DESCRIPTORS])
 {
 	int memory = descriptors[OFFER_MEMORY];
 	void *queues = MAP_FAILED;
@@ -100,7 +101,7 @@ meet(struct fw_shared_link *link, int descriptors[OFFER_DESCRIPTORS])
 	link->queues = queues;
 	link->reader = (struct fw_shared_cursor){.queue = &link->queues[link->side]};
 	link->writer = (struct fw_shared_cursor){.queue = &link->queues[!link->side]};
-	link->meetings++;
+	link->connections++;
 	link->grace = MOST_UNREAD;
 	/* Edge-triggered, so the eventfd need never be read. */
 	return fcntl(link->wakers[!link->side], F_SETFL, O_NONBLOCK) == 0 &&
@@ -119,7 +120,7 @@ is_our_user(int connection)
 
 /* A connection to the peer, or -1. */
 static int
-dial(const struct fw_shared_link *link)
+connect_to_peer(const struct fw_shared_link *link)
 {
 	int connection = fw_socket_connect(&link->peer, SOCK_SEQPACKET);
 
@@ -146,10 +147,10 @@ static bool
 send_offer(struct fw_shared_link *link)
 {
 	int descriptors[] = {eventfd(0, EFD_CLOEXEC), eventfd(0, EFD_CLOEXEC), create_memory()};
-	const bool sent = fw_socket_send(link->connection, greeting, sizeof(greeting), descriptors,
+	const bool sent = fw_socket_send(link->connection, magic, sizeof(magic), descriptors,
 					 OFFER_DESCRIPTORS) > 0;
 
-	return meet(link, descriptors) && sent;
+	return attach(link, descriptors) && sent;
 }
 
 /* False if the connection is of no more use. */
@@ -157,46 +158,46 @@ static bool
 take_offer(struct fw_shared_link *link)
 {
 	int descriptors[OFFER_DESCRIPTORS];
-	char text[sizeof(greeting)] = "";
+	char text[sizeof(magic)] = "";
 
 	if (fw_socket_receive(link->connection, text, sizeof(text), descriptors,
 			      OFFER_DESCRIPTORS) < 0)
 		return errno == EAGAIN;
-	return meet(link, descriptors) && memcmp(text, greeting, sizeof(greeting)) == 0;
+	return attach(link, descriptors) && memcmp(text, magic, sizeof(magic)) == 0;
 }
 
 static void
-call(struct fw_shared_link *link)
+connect_and_offer(struct fw_shared_link *link)
 {
-	link->should_call = false;
-	link->connection = dial(link);
+	link->should_connect = false;
+	link->connection = connect_to_peer(link);
 	if (link->connection >= 0 &&
 	    !(watch(link, link->connection, EPOLLIN, link->events.socket_tag) && send_offer(link)))
-		part(link);
+		disconnect(link);
 }
 
 static void
-answer(struct fw_shared_link *link)
+accept_peer(struct fw_shared_link *link)
 {
-	int caller = accept4(link->listener.socket, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+	int accepted = accept4(link->listener.socket, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
 
-	if (caller < 0)
+	if (accepted < 0)
 		return;
-	if (!is_our_user(caller)) {
-		close(caller);
+	if (!is_our_user(accepted)) {
+		close(accepted);
 	} else if (link->side == 0) {
-		link->should_call = true;
-		close(caller);
+		link->should_connect = true;
+		close(accepted);
 	} else {
-		/* Only one process at a time is side 0, so an earlier caller has gone. */
-		part(link);
-		link->connection = caller;
-		if (!watch(link, caller, EPOLLIN, link->events.socket_tag))
-			part(link);
+		/* Only one process at a time is side 0, so an earlier peer has gone. */
+		disconnect(link);
+		link->connection = accepted;
+		if (!watch(link, accepted, EPOLLIN, link->events.socket_tag))
+			disconnect(link);
 	}
 }
 
-/* Nothing is said after the offer, so anything to read is the end. */
+/* Nothing is sent after the offer, so anything to read is the end. */
 static bool
 has_hung_up(const struct fw_shared_link *link)
 {
@@ -206,18 +207,18 @@ has_hung_up(const struct fw_shared_link *link)
 }
 
 void
-fw_shared_link_tend(struct fw_shared_link *link)
+fw_shared_link_service(struct fw_shared_link *link)
 {
 	if (link->queues != NULL && has_hung_up(link)) {
 		if (!fw_shared_queue_wait(&link->reader) && link->grace-- > 0)
 			return;
-		part(link);
+		disconnect(link);
 	}
-	answer(link);
-	if (link->connection < 0 && link->should_call)
-		call(link);
+	accept_peer(link);
+	if (link->connection < 0 && link->should_connect)
+		connect_and_offer(link);
 	else if (link->connection >= 0 && link->queues == NULL && !take_offer(link))
-		part(link);
+		disconnect(link);
 }
 
 struct fw_shared_link *
@@ -226,7 +227,7 @@ fw_shared_link_open(const struct fw_rendezvous *rendezvous, const char *name, un
 {
 	struct fw_address own = fw_rendezvous_address(rendezvous, "link %s %u", name, side);
 	struct fw_shared_link *link;
-	int knock;
+	int probe;
 
 	if (side == 0 && fw_check_file_size(MEMORY_BYTES, error) < 0) {
 		fw_fail_within(error, "link %s", name);
@@ -247,10 +248,10 @@ fw_shared_link_open(const struct fw_rendezvous *rendezvous, const char *name, un
 		return NULL;
 	}
 	if (side == 0) {
-		call(link);
+		connect_and_offer(link);
 	} else {
-		knock = dial(link);
-		fw_close(&knock);
+		probe = connect_to_peer(link);
+		fw_close(&probe);
 	}
 	return link;
 }
@@ -261,7 +262,7 @@ fw_shared_link_close(struct fw_shared_link *link)
 	if (link == NULL)
 		return;
 	fw_claim_release(&link->listener);
-	part(link);
+	disconnect(link);
 	free(link);
 }
 
@@ -271,13 +272,13 @@ fw_shared_link_disown(struct fw_shared_link *link)
 	/* The epoll set and the socket's path are the parent's too. */
 	link->events.epoll = -1;
 	fw_close(&link->listener.socket);
-	part(link);
+	disconnect(link);
 }
 
 uint32_t
-fw_shared_link_meeting(const struct fw_shared_link *link)
+fw_shared_link_connection_id(const struct fw_shared_link *link)
 {
-	return link->queues != NULL ? link->meetings : 0;
+	return link->queues != NULL ? link->connections : 0;
 }
 
 bool
@@ -309,7 +310,7 @@ fw_shared_link_receive(struct fw_shared_link *link, uint8_t *bytes)
 		TELL_SANITIZER(acquire);
 	if (fw_likely(length >= 0))
 		return length;
-	part(link);
+	disconnect(link);
 	return 0;
 }
 

@@ -1,11 +1,12 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
- * One end of a link between two processes of one user: a shared queue and an eventfd each way, and
- * a socket whose closing says that the peer has gone. It needs neither DPDK nor a core. One thread
- * at a time may use it, and no call blocks.
+ * This is one end of a link between two processes of one user: a shared queue and an eventfd each
+ * way, and a socket whose closing says that the peer has gone. It needs no DPDK. One thread at a
+ * time may use it, usually the end's worker, and no call blocks.
  *
- * Both ends listen. Side 0 calls side 1 and hands it the memory; side 1, when it starts, knocks to
- * have side 0 call. So they may start in any order, and come back, with no timer.
+ * Both ends listen. Side 0 connects to side 1 and hands it the memory. When side 1 starts, it
+ * connects briefly to have side 0 do that. So they may start in any order, and come back, with no
+ * timer.
  */
 #pragma once
 
@@ -17,7 +18,7 @@ struct fw_shared_link;
 struct fw_shared_events {
 	int epoll;
 	uint64_t frames_tag; /* frames have come after fw_shared_link_wait() */
-	uint64_t socket_tag; /* fw_shared_link_tend() has work */
+	uint64_t socket_tag; /* fw_shared_link_service() has work */
 };
 
 /* Starts to listen, and tells the peer. The caller has claimed the end's node. */
@@ -32,13 +33,13 @@ void fw_shared_link_close(struct fw_shared_link *link);
 void fw_shared_link_disown(struct fw_shared_link *link);
 
 /*
- * Meets a peer that has come, and parts from one that has gone. It does not part while frames are
- * unread, and the event then stays raised.
+ * Connects to a peer that has come, and disconnects from one that has gone. That waits while frames
+ * are unread, and the event then stays raised.
  */
-void fw_shared_link_tend(struct fw_shared_link *link);
+void fw_shared_link_service(struct fw_shared_link *link);
 
 /* Zero while there is no peer, and a new number for each one. */
-uint32_t fw_shared_link_meeting(const struct fw_shared_link *link);
+uint32_t fw_shared_link_connection_id(const struct fw_shared_link *link);
 
 /* Copies a frame in, for the peer to see once published. False if there is no room, or no peer. */
 bool fw_shared_link_send(struct fw_shared_link *link, const uint8_t *bytes, uint32_t length);

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Writes and reads frames in a shared ring buffer, on one worker in each process. */
 #include "dataplane/shm/queue.h"
 
 #include <string.h>

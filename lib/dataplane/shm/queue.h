@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
- * Frames one way through memory that two processes share. The other process may write anything
- * there at any time, so each side keeps its own position and trusts no number that it reads.
+ * Carries frames one way through shared memory, from a worker of one process to one of another. The
+ * other process may write anything there at any time, so each side keeps its own position and
+ * trusts no number that it reads.
  */
 #pragma once
 
@@ -20,7 +21,7 @@ struct fw_shared_queue {
 	_Atomic uint32_t written FW_ALIGNED;
 	_Atomic uint32_t origin; /* a position that lies at the start of `records` */
 	_Atomic uint32_t taken FW_ALIGNED;
-	_Atomic uint32_t reader_follows; /* it heeds `origin`, which the first release did not */
+	_Atomic uint32_t reader_follows; /* it follows `origin`, which the first release did not */
 	_Atomic uint32_t reader_waits FW_ALIGNED;
 	/* Records of whole cache lines: a length, padding, and a frame placed as pools place it. */
 	uint8_t records[FW_SHARED_QUEUE_BYTES] FW_ALIGNED;

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Names a pod's sockets and claims its nodes, on the main thread before the run. */
 #include "dataplane/shm/rendezvous.h"
 
 #include <errno.h>

@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
- * Where the processes of one pod find each other: Unix sockets named after the user, the names of
- * the pod's nodes and links, and FLITWAY_INSTANCE. They are abstract, so they vanish with their
- * process, unless FLITWAY_SOCKETS names a directory, which other network namespaces can reach.
+ * The processes of a pod find each other at Unix sockets, which the main thread names before the
+ * run, after the user, the pod's nodes and links, and FLITWAY_INSTANCE. They are abstract, so they
+ * vanish with their process, unless FLITWAY_SOCKETS names a directory, which other network
+ * namespaces can reach.
  */
 #pragma once
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* Nanoseconds from the CPU's cycle counter, for one multiplication; or else from the kernel. */
+/* Reads nanoseconds from the CPU's cycle counter, or else from the kernel, on any thread. */
 #pragma once
 
 #include <rte_cycles.h>

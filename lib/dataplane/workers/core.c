@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Runs a worker's poll loop: it reads inputs, polls contexts, flushes outputs and sleeps. */
 #include "dataplane/workers/core.h"
 
 #include <errno.h>
@@ -13,26 +14,25 @@
 #include "base/alloc.h"
 #include "dataplane/workers/idleness.h"
 
-/* A core that has descriptors glances at them this often, and parks inputs that were quiet so long.
- */
-#define GLANCE_INTERVAL (50 * FW_US)
+/* A core polls its descriptors this often, and parks the inputs that were quiet so long. */
+#define EPOLL_INTERVAL (50 * FW_US)
 #define PARKING_INTERVAL (10 * FW_MS)
 
 #define MOST_ROUNDS 8 /* in a turn */
 
 /* While an input cannot wake the core, sleeps are a part of the idle time so far, up to this. */
-#define LONGEST_NAP (4 * FW_MS)
+#define LONGEST_POLLED_SLEEP (4 * FW_MS)
 
 static struct fw_input *
-input_of(const struct fw_core *core, uint32_t bell)
+input_of(const struct fw_core *core, uint32_t id)
 {
-	return *(struct fw_input **)fw_fifo_at(&core->inputs, bell);
+	return *(struct fw_input **)fw_fifo_at(&core->inputs, id);
 }
 
 static struct fw_seat *
-seat_at(const struct fw_fifo *seats, uint32_t index)
+slot_at(const struct fw_fifo *slots, uint32_t index)
 {
-	return *(struct fw_seat **)fw_fifo_at(seats, index);
+	return *(struct fw_seat **)fw_fifo_at(slots, index);
 }
 
 int
@@ -42,7 +42,7 @@ fw_core_init(struct fw_core *core, struct fw_clock clock, struct fw_error *error
 		.clock = clock,
 		.longest_gap = FW_NEVER,
 		.inputs = FW_FIFO_OF(struct fw_input *),
-		.seats = FW_FIFO_OF(struct fw_seat *),
+		.slots = FW_FIFO_OF(struct fw_seat *),
 		.ready = FW_FIFO_OF(struct fw_seat *),
 		.epoll = epoll_create1(EPOLL_CLOEXEC),
 	};
@@ -54,15 +54,15 @@ fw_core_init(struct fw_core *core, struct fw_clock clock, struct fw_error *error
 void
 fw_core_free(struct fw_core *core)
 {
-	for (uint32_t i = 0; i < core->seats.count; i++)
-		free(seat_at(&core->seats, i));
-	fw_fifo_free(&core->seats);
+	for (uint32_t i = 0; i < core->slots.count; i++)
+		free(slot_at(&core->slots, i));
+	fw_fifo_free(&core->slots);
 	fw_fifo_free(&core->ready);
 	fw_fifo_free(&core->inputs);
 	fw_timers_free(&core->timers);
 	fw_doorbell_free(&core->doorbell);
 	fw_close(&core->epoll);
-	free(core->rung);
+	free(core->notified);
 	free(core->polled);
 }
 
@@ -82,14 +82,14 @@ read_wake(struct fw_input *input, FW_UNUSED fw_time now)
 void
 fw_core_add_context(struct fw_core *core, struct fw_context *context)
 {
-	struct fw_seat *seat = fw_calloc(1, sizeof(*seat));
+	struct fw_seat *slot = fw_calloc(1, sizeof(*slot));
 
-	seat->wake.read = read_wake;
-	seat->context = context;
-	seat->timer = core->seats.count;
-	*(struct fw_seat **)fw_fifo_push(&core->seats) = seat;
-	fw_core_add_input(core, &seat->wake);
-	context->runner = seat;
+	slot->wake.read = read_wake;
+	slot->context = context;
+	slot->timer = core->slots.count;
+	*(struct fw_seat **)fw_fifo_push(&core->slots) = slot;
+	fw_core_add_input(core, &slot->wake);
+	context->runner = slot;
 	context->wake = wake_context;
 }
 
@@ -97,7 +97,7 @@ void
 fw_core_add_input(struct fw_core *core, struct fw_input *input)
 {
 	input->core = core;
-	input->bell = core->inputs.count;
+	input->id = core->inputs.count;
 	*(struct fw_input **)fw_fifo_push(&core->inputs) = input;
 }
 
@@ -105,7 +105,7 @@ uint64_t
 fw_input_tag(struct fw_input *input)
 {
 	input->core->has_descriptors = true;
-	return input->bell;
+	return input->id;
 }
 
 int
@@ -113,13 +113,13 @@ fw_core_start(struct fw_core *core, struct fw_error *error)
 {
 	uint32_t count = core->inputs.count;
 
-	core->rung = fw_calloc(count, sizeof(*core->rung));
+	core->notified = fw_calloc(count, sizeof(*core->notified));
 	core->polled = fw_calloc(count, sizeof(*core->polled));
-	fw_timers_init(&core->timers, core->seats.count);
+	fw_timers_init(&core->timers, core->slots.count);
 	if (fw_doorbell_init(&core->doorbell, count, error) < 0)
 		return -1;
-	for (uint32_t bell = 0; bell < count; bell++)
-		fw_doorbell_ring(&core->doorbell, bell);
+	for (uint32_t id = 0; id < count; id++)
+		fw_doorbell_ring(&core->doorbell, id);
 	return 0;
 }
 
@@ -136,7 +136,7 @@ fw_core_tick(struct fw_core *core)
 }
 
 static bool
-answer(struct fw_core *core, struct fw_input *input)
+activate_input(struct fw_core *core, struct fw_input *input)
 {
 	if (input->park == NULL)
 		return input->read(input, core->now);
@@ -148,15 +148,15 @@ answer(struct fw_core *core, struct fw_input *input)
 }
 
 static bool
-glance_at_descriptors(struct fw_core *core)
+poll_descriptors(struct fw_core *core)
 {
 	struct epoll_event events[64];
 	int count = epoll_wait(core->epoll, events, FW_COUNT(events), 0);
 	bool worked = false;
 
 	for (int i = 0; i < count; i++)
-		worked |= answer(core, input_of(core, events[i].data.u64));
-	core->next_glance = count == FW_COUNT(events) ? 0 : core->now + GLANCE_INTERVAL;
+		worked |= activate_input(core, input_of(core, events[i].data.u64));
+	core->next_epoll = count == FW_COUNT(events) ? 0 : core->now + EPOLL_INTERVAL;
 	return worked;
 }
 
@@ -181,13 +181,13 @@ park_inputs(struct fw_core *core, bool all)
 static bool
 read_inputs(struct fw_core *core)
 {
-	uint32_t rung = fw_doorbell_answer(&core->doorbell, core->rung);
+	uint32_t notified = fw_doorbell_answer(&core->doorbell, core->notified);
 	bool worked = false;
 
-	for (uint32_t i = 0; i < rung; i++)
-		worked |= answer(core, input_of(core, core->rung[i]));
-	if (core->has_descriptors && core->now >= core->next_glance)
-		worked |= glance_at_descriptors(core);
+	for (uint32_t i = 0; i < notified; i++)
+		worked |= activate_input(core, input_of(core, core->notified[i]));
+	if (core->has_descriptors && core->now >= core->next_epoll)
+		worked |= poll_descriptors(core);
 	for (uint32_t i = 0; i < core->polled_count; i++) {
 		struct fw_input *input = core->polled[i];
 
@@ -216,20 +216,20 @@ poll_contexts(struct fw_core *core)
 
 	for (struct fw_timer first; (first = fw_timers_first(&core->timers)).due <= core->now;) {
 		fw_timers_set(&core->timers, first.owner, FW_NEVER);
-		fw_core_schedule(seat_at(&core->seats, first.owner)->context);
+		fw_core_schedule(slot_at(&core->slots, first.owner)->context);
 	}
 	count = core->ready.count;
 	for (uint32_t i = 0; i < count; i++) {
-		struct fw_seat *seat = seat_at(&core->ready, 0);
+		struct fw_seat *slot = slot_at(&core->ready, 0);
 		fw_time due;
 
 		fw_fifo_drop(&core->ready, 1);
-		seat->ready = false;
-		due = fw_context_poll(seat->context, fw_core_tick(core));
+		slot->ready = false;
+		due = fw_context_poll(slot->context, fw_core_tick(core));
 		if (due <= core->now)
-			fw_core_schedule(seat->context);
+			fw_core_schedule(slot->context);
 		else
-			fw_timers_set(&core->timers, seat->timer, due);
+			fw_timers_set(&core->timers, slot->timer, due);
 		flush_outputs(&core->pending);
 	}
 	return count > 0;
@@ -256,16 +256,17 @@ fw_time
 fw_core_park(struct fw_core *core, fw_time timeout, fw_time idle_for)
 {
 	park_inputs(core, true);
-	core->next_glance = 0;
+	core->next_epoll = 0;
 	if (fw_doorbell_has_rung(&core->doorbell))
 		return 0;
 	if (core->polled_count > 0)
-		timeout = FW_MIN(timeout, FW_MIN(idle_for / 2 + FW_SHORTEST_SLEEP, LONGEST_NAP));
+		timeout = FW_MIN(timeout,
+				 FW_MIN(idle_for / 2 + FW_SHORTEST_SLEEP, LONGEST_POLLED_SLEEP));
 	return timeout;
 }
 
 static void
-rest(struct fw_core *core, struct fw_idleness *idle)
+wait_for_work(struct fw_core *core, struct fw_idleness *idle)
 {
 	const fw_time began = core->now, timeout = fw_timers_first(&core->timers).due - began;
 
@@ -276,7 +277,7 @@ rest(struct fw_core *core, struct fw_idleness *idle)
 	case FW_YIELD:
 		sched_yield();
 		fw_idleness_note_yield(idle, began, fw_core_tick(core));
-		core->next_glance = 0;
+		core->next_epoll = 0;
 		break;
 	case FW_SLEEP:
 		fw_doorbell_wait(&core->doorbell, core->has_descriptors ? core->epoll : -1,
@@ -296,7 +297,7 @@ fw_core_run(struct fw_core *core)
 			fw_idleness_note_work(&idle, fw_core_tick(core));
 			core->busy += core->now - core->turn_began;
 		} else {
-			rest(core, &idle);
+			wait_for_work(core, &idle);
 		}
 	}
 }

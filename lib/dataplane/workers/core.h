@@ -1,11 +1,10 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
- * One poll loop, and the contexts that it drives. Each round takes in a burst from every input that
- * has one, polls the contexts that got frames, were woken or are due, and flushes what they sent.
- * A turn is one round, or a few while an input has more.
+ * A core is one worker's poll loop, and the contexts that it drives. Each round takes in a burst
+ * from every input that has one, polls the contexts that got frames, were woken or are due, and
+ * flushes what they sent. A turn is one round, or a few while an input has more.
  *
- * After set-up a core belongs to one thread; only fw_input_ring() and fw_core_stop() are for
- * others.
+ * After set-up, other threads may only notify a core's inputs, and stop it.
  */
 #pragma once
 
@@ -17,29 +16,28 @@
 
 /* The most frames that an input gives in one round, so that a flood cannot starve other links. */
 #define FW_BURST 32
-/* A burst also ends with these bytes, so that its transactions leave while they are in the cache.
- */
+/* A burst also ends with these bytes, so that its transactions leave while still cached. */
 #define FW_BURST_BYTES 8192
 
 struct fw_core;
 
 /*
- * Somewhere that work comes from. It is read once when it has been rung, or when a descriptor that
+ * Somewhere that work comes from. It is read once when it is notified, or when a descriptor that
  * has its tag in the core's epoll set has an event.
  */
 struct fw_input {
 	/* Takes in what has come, and returns whether anything had. */
 	bool (*read)(struct fw_input *input, fw_time now);
 	/*
-	 * NULL if every arrival rings. Otherwise the input is from then on read in every turn,
-	 * until it is quiet and agrees to this: to ring, or raise its descriptor, for any frame
-	 * that it has not yet given.
+	 * NULL if every arrival notifies it. Otherwise the input is from then on read in every
+	 * turn, until it is quiet and agrees to this: to notify, or raise its descriptor, for any
+	 * frame that it has not yet given.
 	 */
 	bool (*park)(struct fw_input *input);
 
 	/* The core's own. */
 	struct fw_core *core;
-	uint32_t bell;
+	uint32_t id;
 	bool polled;
 	bool heard; /* since the core last looked for quiet inputs */
 };
@@ -68,20 +66,20 @@ struct fw_core {
 	/* A monotonic clock leaves out any longer time between two readings. At first, FW_NEVER. */
 	fw_time longest_gap;
 	fw_time busy;	       /* in all the turns of fw_core_run() that had work */
-	struct fw_fifo inputs; /* pointers, by bell */
-	uint32_t *rung;
+	struct fw_fifo inputs; /* pointers, by ID */
+	uint32_t *notified;
 	struct fw_input **polled;
 	uint32_t polled_count;
 	struct fw_output *pending, *postponed;
 	bool has_backlog; /* set by an input that may have more than its burst */
 
-	struct fw_fifo seats; /* pointers, by timer */
-	struct fw_fifo ready; /* pointers to seats */
+	struct fw_fifo slots; /* pointers, by timer */
+	struct fw_fifo ready; /* pointers to slots */
 	struct fw_timers timers;
 
 	int epoll;
 	bool has_descriptors;
-	fw_time next_glance, next_parking;
+	fw_time next_epoll, next_parking;
 
 	/* For an input's copy of one frame: use fw_core_scratch(). */
 	uint8_t scratch[FW_CACHE_LINE + FW_FRAME_LARGE] FW_ALIGNED;
@@ -115,7 +113,7 @@ bool fw_core_step(struct fw_core *core);
  */
 fw_time fw_core_park(struct fw_core *core, fw_time timeout, fw_time idle_for);
 
-/* Turns, and rests when there is no work, until fw_core_stop(). */
+/* Polls, and idles when there is no work, until fw_core_stop(). */
 void fw_core_run(struct fw_core *core);
 void fw_core_stop(struct fw_core *core);
 
@@ -135,18 +133,18 @@ fw_core_scratch(struct fw_core *core)
 static inline void
 fw_input_ring(struct fw_input *input)
 {
-	fw_doorbell_ring(&input->core->doorbell, input->bell);
+	fw_doorbell_ring(&input->core->doorbell, input->id);
 }
 
 /* Has the context polled in this turn. Called on its core. */
 static inline void
 fw_core_schedule(struct fw_context *context)
 {
-	struct fw_seat *seat = context->runner;
+	struct fw_seat *slot = context->runner;
 
-	if (!seat->ready) {
-		seat->ready = true;
-		*(struct fw_seat **)fw_fifo_push(&seat->wake.core->ready) = seat;
+	if (!slot->ready) {
+		slot->ready = true;
+		*(struct fw_seat **)fw_fifo_push(&slot->wake.core->ready) = slot;
 	}
 }
 

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Collects a doorbell's notifications and sleeps on it, on the thread that owns it. */
 #include "dataplane/workers/doorbell.h"
 
 #include <errno.h>
@@ -10,11 +11,11 @@
 #include "base/alloc.h"
 
 int
-fw_doorbell_init(struct fw_doorbell *doorbell, uint32_t bells, struct fw_error *error)
+fw_doorbell_init(struct fw_doorbell *doorbell, uint32_t count, struct fw_error *error)
 {
-	uint32_t word_count = bells / 64 + 1;
+	uint32_t word_count = count / 64 + 1;
 
-	/* In one block, so that a few hundred bells are one cache line. */
+	/* In one block, so that a few hundred IDs are one cache line. */
 	doorbell->summary_count = word_count / 64 + 1;
 	doorbell->summary = fw_calloc(doorbell->summary_count + word_count, sizeof(uint64_t));
 	doorbell->words = doorbell->summary + doorbell->summary_count;
@@ -34,7 +35,7 @@ fw_doorbell_free(struct fw_doorbell *doorbell)
 }
 
 uint32_t
-fw_doorbell_answer(struct fw_doorbell *doorbell, uint32_t *rung)
+fw_doorbell_answer(struct fw_doorbell *doorbell, uint32_t *notified)
 {
 	uint32_t count = 0;
 
@@ -47,7 +48,7 @@ fw_doorbell_answer(struct fw_doorbell *doorbell, uint32_t *rung)
 
 			for (uint64_t bits = atomic_exchange(&doorbell->words[word], 0); bits != 0;
 			     bits &= bits - 1)
-				rung[count++] = word * 64 + __builtin_ctzll(bits);
+				notified[count++] = word * 64 + __builtin_ctzll(bits);
 		}
 	}
 	return count;

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
- * Numbered bells that any thread may ring and one thread answers. They are bits in two levels, so
- * silent bells cost nothing, and a ring makes a system call only if the answerer sleeps.
+ * A doorbell holds numbered notifications, which any thread may set and one thread takes. They are
+ * bits in two levels, so unused ones cost nothing, and only waking the owner takes a system call.
  *
- * Every access is sequentially consistent. A ringer sets its bit and then reads `sleeping`; the
- * answerer sets `sleeping` and then reads the bits. So at least one sees the other.
+ * Every access is sequentially consistent. A notifier sets its bit and then reads `sleeping`; the
+ * owner sets `sleeping` and then reads the bits. So at least one sees the other.
  */
 #pragma once
 
@@ -14,7 +14,7 @@
 #include "base/system.h"
 
 struct fw_doorbell {
-	_Atomic uint64_t *words;   /* bit n: bell n has rung */
+	_Atomic uint64_t *words;   /* bit n: ID n is pending */
 	_Atomic uint64_t *summary; /* bit n: word n has a bit set */
 	uint32_t summary_count;
 	int event; /* an eventfd, raised to end a sleep */
@@ -22,30 +22,30 @@ struct fw_doorbell {
 };
 
 /* Call fw_doorbell_free() even if this fails. */
-int fw_doorbell_init(struct fw_doorbell *doorbell, uint32_t bells, struct fw_error *error);
+int fw_doorbell_init(struct fw_doorbell *doorbell, uint32_t count, struct fw_error *error);
 void fw_doorbell_free(struct fw_doorbell *doorbell);
 
-/* What the ringer wrote before is visible to the answerer of this bell. */
+/* What the caller wrote before is visible to the thread that takes this notification. */
 static inline void
-fw_doorbell_ring(struct fw_doorbell *doorbell, uint32_t bell)
+fw_doorbell_ring(struct fw_doorbell *doorbell, uint32_t id)
 {
-	uint32_t word = bell / 64;
+	uint32_t word = id / 64;
 
 	/* Whoever set the word's first bit does the rest. */
-	if (atomic_fetch_or(&doorbell->words[word], UINT64_C(1) << bell % 64) != 0)
+	if (atomic_fetch_or(&doorbell->words[word], UINT64_C(1) << id % 64) != 0)
 		return;
 	atomic_fetch_or(&doorbell->summary[word / 64], UINT64_C(1) << word % 64);
 	if (atomic_load(&doorbell->sleeping) && atomic_exchange(&doorbell->sleeping, false))
 		fw_event_raise(doorbell->event);
 }
 
-/* Silences the bells that have rung, lists them in `rung`, and returns their number. */
-uint32_t fw_doorbell_answer(struct fw_doorbell *doorbell, uint32_t *rung);
+/* Clears the pending IDs, lists them in `notified`, and returns their number. */
+uint32_t fw_doorbell_answer(struct fw_doorbell *doorbell, uint32_t *notified);
 
 bool fw_doorbell_has_rung(const struct fw_doorbell *doorbell);
 
 /*
- * Sleeps until a bell has rung, `other` (a descriptor, or -1) can be read, or `timeout` has passed.
- * False if a signal came first.
+ * Sleeps until an ID is pending, `other` (a descriptor, or -1) can be read, or `timeout` has
+ * passed. False if a signal came first.
  */
 bool fw_doorbell_wait(struct fw_doorbell *doorbell, int other, fw_time timeout);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* What a poll loop does when it has no work: it spins, then yields, and then sleeps. */
+/* Chooses what a worker does when it has no work: it spins, then yields, and then sleeps. */
 #pragma once
 
 #include "base/common.h"
@@ -15,10 +15,10 @@
  * long if it may have been an accident, and longer each time that it soon happens again.
  */
 #define FW_SLOW_YIELD (500 * FW_US)
-#define FW_SHORTEST_BAN FW_MS
-#define FW_LONGEST_BAN (128 * FW_MS)
+#define FW_SHORTEST_YIELD_BACKOFF FW_MS
+#define FW_LONGEST_YIELD_BACKOFF (128 * FW_MS)
 
-enum fw_rest {
+enum fw_idle_step {
 	FW_SPIN,
 	FW_YIELD,
 	FW_SLEEP,
@@ -26,10 +26,10 @@ enum fw_rest {
 
 /* All zero at first. */
 struct fw_idleness {
-	fw_time since;	  /* the last work */
-	fw_time patience; /* how long to stay awake */
-	fw_time ban, banned_until;
-	bool resting;
+	fw_time since;	   /* the last work */
+	fw_time awake_for; /* how long to stay awake */
+	fw_time backoff, backoff_until;
+	bool is_idle;
 	bool shares_cpu;
 };
 
@@ -37,9 +37,9 @@ static inline void
 fw_idleness_note_work(struct fw_idleness *idle, fw_time now)
 {
 	/* After a long silence this is likely a keep-alive, and not worth staying up for. */
-	if (idle->resting)
-		idle->patience = now - idle->since < 4 * FW_YIELD_TIME ? FW_YIELD_TIME : 0;
-	idle->resting = false;
+	if (idle->is_idle)
+		idle->awake_for = now - idle->since < 4 * FW_YIELD_TIME ? FW_YIELD_TIME : 0;
+	idle->is_idle = false;
 	idle->since = now;
 }
 
@@ -47,19 +47,19 @@ fw_idleness_note_work(struct fw_idleness *idle, fw_time now)
 static inline void
 fw_idleness_expect(struct fw_idleness *idle, fw_time now)
 {
-	idle->patience = FW_YIELD_TIME;
-	idle->resting = false;
+	idle->awake_for = FW_YIELD_TIME;
+	idle->is_idle = false;
 	idle->since = now;
 }
 
 /* After a turn without work. `timeout` is the time left until the next deadline. */
-static inline enum fw_rest
+static inline enum fw_idle_step
 fw_idleness_choose(struct fw_idleness *idle, fw_time now, fw_time timeout)
 {
 	const fw_time idle_for = now - idle->since;
-	const bool may_yield = idle_for < idle->patience && now >= idle->banned_until;
+	const bool may_yield = idle_for < idle->awake_for && now >= idle->backoff_until;
 
-	idle->resting = true;
+	idle->is_idle = true;
 	if (may_yield && idle->shares_cpu)
 		return FW_YIELD;
 	if (idle_for < FW_SPIN_TIME || timeout < FW_SHORTEST_SLEEP)
@@ -74,7 +74,8 @@ fw_idleness_note_yield(struct fw_idleness *idle, fw_time began, fw_time ended)
 	if (ended - began <= FW_SLOW_YIELD)
 		return;
 	/* Soon: before yielding has gained what this one has lost. */
-	idle->ban = began < idle->banned_until + (ended - began) ? 4 * idle->ban : 0;
-	idle->ban = FW_MIN(FW_MAX(idle->ban, FW_SHORTEST_BAN), FW_LONGEST_BAN);
-	idle->banned_until = ended + idle->ban;
+	idle->backoff = began < idle->backoff_until + (ended - began) ? 4 * idle->backoff : 0;
+	idle->backoff =
+		FW_MIN(FW_MAX(idle->backoff, FW_SHORTEST_YIELD_BACKOFF), FW_LONGEST_YIELD_BACKOFF);
+	idle->backoff_until = ended + idle->backoff;
 }

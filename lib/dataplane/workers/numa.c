@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Reads the NUMA layout from sysfs and binds pages to it, on the caller's thread. */
 #include "dataplane/workers/numa.h"
 
 #include <glob.h>

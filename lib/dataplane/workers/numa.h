@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* Which memory is near which CPUs. A NUMA node is called a domain here, since a pod has nodes. */
+/* Tells any thread which memory is near which CPUs. NUMA nodes are called domains here. */
 #pragma once
 
 #include <sched.h>

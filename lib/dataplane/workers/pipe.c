@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Gathers frames into bursts on the sending worker, and delivers them on the receiving one. */
 #include "dataplane/workers/pipe.h"
 
 #include <stdlib.h>
@@ -104,13 +105,6 @@ deliver_to_end(void *receiver, struct fw_frame **frames, uint32_t count, fw_time
 	fw_core_schedule(end->context);
 }
 
-struct fw_pipe *
-fw_pipe_create_to_end(struct fw_core *from, struct fw_end *end, uint64_t *drops)
-{
-	return fw_pipe_create(
-		&(struct fw_pipe_config){from, fw_core_of(end), deliver_to_end, end, drops});
-}
-
 static void
 send_to_peer(struct fw_end *end, struct fw_frame *frame, FW_UNUSED fw_time departs)
 {
@@ -120,7 +114,9 @@ send_to_peer(struct fw_end *end, struct fw_frame *frame, FW_UNUSED fw_time depar
 struct fw_pipe *
 fw_pipe_join(struct fw_end *end)
 {
-	end->carrier = fw_pipe_create_to_end(fw_core_of(end), end->peer, &end->nic_drops);
+	end->carrier = fw_pipe_create(
+		&(struct fw_pipe_config){fw_core_of(end), fw_core_of(end->peer), deliver_to_end,
+					 end->peer, &end->nic_drops});
 	end->send = send_to_peer;
 	return end->carrier;
 }

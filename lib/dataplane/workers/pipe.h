@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* Frames by reference from one core to another, or to itself: an rte_ring and a bell. */
+/* Passes frames by reference from a worker to another or to itself, through an rte_ring. */
 #pragma once
 
 #include "dataplane/workers/core.h"
@@ -18,9 +18,6 @@ struct fw_pipe_config {
 };
 
 struct fw_pipe *fw_pipe_create(const struct fw_pipe_config *config);
-
-/* A pipe that ends in fw_end_receive(). */
-struct fw_pipe *fw_pipe_create_to_end(struct fw_core *from, struct fw_end *end, uint64_t *drops);
 
 /* Releases the frames that are under way. NULL is allowed. */
 void fw_pipe_destroy(struct fw_pipe *pipe);

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Spreads contexts over workers, and workers over CPUs, on the main thread before the run. */
 #include "dataplane/workers/placement.h"
 
 #include <errno.h>
@@ -7,9 +8,8 @@
 
 #include "base/alloc.h"
 
-/* The local contexts: those of nodes that name no CPUs by kind, and the CPUs that the others name.
- */
-struct census {
+/* The local contexts of nodes that name no CPUs, by kind; and the CPUs that the others name. */
+struct context_counts {
 	uint32_t contexts;
 	uint32_t switch_cores, accelerators;
 	uint32_t widest_switch;
@@ -17,9 +17,9 @@ struct census {
 };
 
 /* Workers that take contexts in turn. */
-struct hand {
+struct worker_group {
 	uint32_t first, count;
-	uint32_t dealt;
+	uint32_t next;
 };
 
 int
@@ -76,29 +76,29 @@ fw_placement_check(const struct fw_pod *pod, const bool *local, const cpu_set_t 
 	return 0;
 }
 
-static struct census
-take_census(const struct fw_pod *pod, const bool *local)
+static struct context_counts
+count_contexts(const struct fw_pod *pod, const bool *local)
 {
-	struct census census = {0};
+	struct context_counts counts = {0};
 
 	for (uint32_t index = 0; index < pod->node_count; index++) {
 		const struct fw_pod_node *node = &pod->nodes[index];
 
 		if (!fw_node_is_local(pod, local, index))
 			continue;
-		census.contexts += node->cores;
+		counts.contexts += node->cores;
 		for (uint32_t i = 0; i < node->cpus.count; i++)
-			CPU_SET(node->cpus.items[i], &census.named);
+			CPU_SET(node->cpus.items[i], &counts.named);
 		if (node->cpus.count > 0)
 			continue;
 		if (node->kind == FW_NODE_SWITCH) {
-			census.switch_cores += node->cores;
-			census.widest_switch = FW_MAX(census.widest_switch, node->cores);
+			counts.switch_cores += node->cores;
+			counts.widest_switch = FW_MAX(counts.widest_switch, node->cores);
 		} else {
-			census.accelerators++;
+			counts.accelerators++;
 		}
 	}
-	return census;
+	return counts;
 }
 
 /* Adds up to `most` workers, one for each of `cpus`. */
@@ -126,12 +126,12 @@ add_workers(struct fw_placement *placement, const cpu_set_t *cpus, const struct 
 /* Half the workers, but enough to keep one switch's cores apart, and what accelerators cannot use.
  */
 static uint32_t
-share_of_switches(const struct census *census, uint32_t workers)
+share_of_switches(const struct context_counts *counts, uint32_t workers)
 {
-	uint32_t share = FW_MAX(workers / 2, census->widest_switch);
+	uint32_t share = FW_MAX(workers / 2, counts->widest_switch);
 
-	share = FW_MAX(share, workers - FW_MIN(workers, census->accelerators));
-	return FW_MIN(share, FW_MIN(workers, census->switch_cores));
+	share = FW_MAX(share, workers - FW_MIN(workers, counts->accelerators));
+	return FW_MIN(share, FW_MIN(workers, counts->switch_cores));
 }
 
 static uint32_t
@@ -145,12 +145,12 @@ pinned_worker(const struct fw_placement *placement, uint32_t cpu)
 }
 
 static uint32_t
-deal(struct hand *hand)
+next_worker(struct worker_group *group)
 {
-	uint32_t worker = hand->first + hand->dealt;
+	uint32_t worker = group->first + group->next;
 
-	if (++hand->dealt == hand->count)
-		hand->dealt = 0;
+	if (++group->next == group->count)
+		group->next = 0;
 	return worker;
 }
 
@@ -158,31 +158,33 @@ struct fw_placement
 fw_placement_plan(const struct fw_pod *pod, const bool *local, const cpu_set_t *allowed,
 		  const struct fw_numa *numa, bool pin_all)
 {
-	const struct census census = take_census(pod, local);
+	const struct context_counts counts = count_contexts(pod, local);
 	struct fw_placement placement = {
-		.worker_of = fw_calloc(census.contexts, sizeof(uint32_t)),
+		.worker_of = fw_calloc(counts.contexts, sizeof(uint32_t)),
 		.first_context = fw_calloc(pod->node_count, sizeof(uint32_t)),
 		.cpus_of = fw_calloc(CPU_COUNT(allowed), sizeof(cpu_set_t)),
 		.domain_of = fw_calloc(CPU_COUNT(allowed), sizeof(uint8_t)),
 	};
-	struct hand all = {0}, switches, accelerators;
+	struct worker_group all = {0}, switches, accelerators;
 	uint32_t context = 0;
 	cpu_set_t unnamed;
 
-	CPU_XOR(&unnamed, allowed, &census.named);
-	add_workers(&placement, &census.named, numa, UINT32_MAX, true);
+	CPU_XOR(&unnamed, allowed, &counts.named);
+	add_workers(&placement, &counts.named, numa, UINT32_MAX, true);
 	if (CPU_COUNT(&unnamed) > 0)
 		all.first = placement.worker_count;
-	add_workers(&placement, &unnamed, numa, census.switch_cores + census.accelerators, pin_all);
+	add_workers(&placement, &unnamed, numa, counts.switch_cores + counts.accelerators, pin_all);
 	all.count = placement.worker_count - all.first;
 
-	switches = (struct hand){all.first, share_of_switches(&census, all.count), 0};
-	accelerators = (struct hand){all.first + switches.count, all.count - switches.count, 0};
+	switches = (struct worker_group){all.first, share_of_switches(&counts, all.count), 0};
+	accelerators =
+		(struct worker_group){all.first + switches.count, all.count - switches.count, 0};
 	if (accelerators.count == 0)
 		accelerators = all;
 	for (uint32_t index = 0; index < pod->node_count; index++) {
 		const struct fw_pod_node *node = &pod->nodes[index];
-		struct hand *hand = node->kind == FW_NODE_SWITCH ? &switches : &accelerators;
+		struct worker_group *group =
+			node->kind == FW_NODE_SWITCH ? &switches : &accelerators;
 
 		placement.first_context[index] = context;
 		for (uint32_t core = 0; core < node->cores && fw_node_is_local(pod, local, index);
@@ -190,7 +192,7 @@ fw_placement_plan(const struct fw_pod *pod, const bool *local, const cpu_set_t *
 			placement.worker_of[context++] =
 				node->cpus.count > 0
 					? pinned_worker(&placement, node->cpus.items[core])
-					: deal(hand);
+					: next_worker(group);
 	}
 	return placement;
 }

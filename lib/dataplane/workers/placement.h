@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* Which worker drives each context, and which CPUs each worker may use. */
+/* Plans each context's worker and each worker's CPUs, on the main thread before the run. */
 #pragma once
 
 #include "dataplane/workers/numa.h"
 #include "pod/pod.h"
 
 struct fw_placement {
-	uint32_t *worker_of;	 /* by context, in the fabric's order */
+	uint32_t *worker_of;	 /* by context, in the runtime's order */
 	uint32_t *first_context; /* by node, if it is local */
 	cpu_set_t *cpus_of;	 /* by worker; all in one domain */
 	uint8_t *domain_of;	 /* by worker */

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Reads and writes a frame's Ethernet and carrier headers, on any thread. */
 #include "ualink/carrier/carrier.h"
 
 #include <arpa/inet.h>

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* The Ethernet frame that carries a link's flits. This is flitway's own: UALink has a serial lane.
- */
+/* Carries flits in Ethernet frames, on any thread. UALink itself has serial lanes instead. */
 #pragma once
 
 #include "base/frame.h"

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Checks each frame's session and position, on the link's worker. */
 #include "ualink/carrier/session.h"
 
 #include <string.h>
@@ -27,7 +28,7 @@ take_frame(struct fw_session *session, const struct fw_carrier *carrier)
 	session->heard.flits += carrier->count;
 }
 
-static enum fw_session_verdict
+static enum fw_session_result
 receive_unbound(struct fw_session *session, const struct fw_carrier *carrier, const uint8_t *source)
 {
 	bool is_news = carrier->session != session->peer;
@@ -42,7 +43,7 @@ receive_unbound(struct fw_session *session, const struct fw_carrier *carrier, co
 	return FW_SESSION_BINDS;
 }
 
-enum fw_session_verdict
+enum fw_session_result
 fw_session_receive(struct fw_session *session, const struct fw_carrier *carrier,
 		   const uint8_t *source)
 {

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* Which frames belong to this life of a link. An end is bound once a peer has echoed its session.
+/*
+ * Tells which frames belong to a link's current session, on the link's worker. An end is bound once
+ * a peer has echoed its session.
  */
 #pragma once
 
@@ -20,7 +22,7 @@ struct fw_session {
 	uint8_t peer_address[FW_MAC_BYTES]; /* broadcast while unbound */
 };
 
-enum fw_session_verdict {
+enum fw_session_result {
 	FW_SESSION_IN_ORDER,
 	FW_SESSION_AFTER_GAP,	/* take it, but flits are missing before it */
 	FW_SESSION_BINDS,	/* take it: it is the first */
@@ -33,5 +35,5 @@ enum fw_session_verdict {
 /* Unbinds. `random` gives the new session, and `echo` is the peer's, or zero. */
 void fw_session_restart(struct fw_session *session, uint32_t random, uint32_t echo);
 
-enum fw_session_verdict fw_session_receive(struct fw_session *session,
-					   const struct fw_carrier *carrier, const uint8_t *source);
+enum fw_session_result fw_session_receive(struct fw_session *session,
+					  const struct fw_carrier *carrier, const uint8_t *source);

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
+ * Computes the flit CRC with carry-less multiplication, on any thread.
+ *
  * A general CRC folds its input in a chain. A flit has one length, so here each 64-bit word is
  * multiplied by its own power of x instead. No product waits for another, and one reduction ends
  * it. Polynomials are bit-reflected: bit 0 is the highest power.

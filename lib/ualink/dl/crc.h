@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* The flit CRC: IEEE 802.3's over all 640 bytes, with the CRC field as zero, and its bits reversed.
+/*
+ * Sets and checks the flit CRC, on any thread. It is IEEE 802.3's over all 640 bytes, with the CRC
+ * field as zero, and its bits reversed.
  */
 #pragma once
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* The 640-byte data-link flit (section 6.3): its header, and where its sectors lie. */
+/* Lays out the header and sectors of the 640-byte DL flit (section 6.3), for any thread. */
 #pragma once
 
 #include "base/bytes.h"

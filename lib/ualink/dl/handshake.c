@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Sends and answers the DL messages that bring a link up, on the link's worker. */
 #include "ualink/dl/handshake.h"
 
 #include "ualink/dl/message.h"

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* The DL messages that bring a link up: the ends compare IDs, and put the TL channel online. */
+/* The ends of a link compare IDs and put the TL channel online, each on its link's worker. */
 #pragma once
 
 #include "ualink/link/agreement.h"

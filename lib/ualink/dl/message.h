@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* DL messages (section 6.4), and the one place where flitway's own are laid out. */
+/* Lays out the DL messages (section 6.4), flitway's own among them, for any thread. */
 #pragma once
 
 #include "base/bytes.h"
@@ -50,7 +50,7 @@ enum fw_dl_kind {
 #define FW_DL_ROSTER_CHARACTERS 3 /* in ASCII, the first lowest */
 #define FW_DL_ROSTER_CHARACTER(index) 17 + 7 * (index), 11 + 7 * (index)
 
-/* Extensions, in reserved classes: news of one side of one link, for load balancing (lib/lb). */
+/* Extensions, in reserved classes: the state of one side of one link, for lib/lb. */
 #define FW_DL_FOLD_CLASS 12
 #define FW_DL_CONGESTION_CLASS 13
 #define FW_DL_LINK_STATE_CLASS 14

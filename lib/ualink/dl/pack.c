@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Packs and unpacks the segments of payload flits, on the caller's thread. */
 #include "ualink/dl/pack.h"
 
 static const uint16_t segment_starts[FW_SEGMENTS + 1] = {0, 128, 256, 384, 508, FW_FLIT_PAYLOAD};

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* TL flits and DL messages into the segments of a payload flit, and back (section 6.3.4). */
+/* Packs TL flits and DL messages into payload flits and back (section 6.3.4), on any thread. */
 #pragma once
 
 #include "ualink/dl/flit.h"
@@ -17,8 +17,7 @@ struct fw_dl_messages {
 	uint32_t words[FW_SEGMENTS];
 };
 
-/* Fills all of a flit but its header and CRC, with the messages and as much of the stream as fits.
- */
+/* Fills all of a flit but its header and CRC, with the messages and what fits of the stream. */
 void fw_dl_pack(uint8_t *flit, struct fw_tl_stream *stream, const struct fw_dl_messages *messages);
 
 /*

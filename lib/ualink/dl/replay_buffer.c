@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Keeps, frees and copies unacknowledged flits, on the link's worker. */
 #include "ualink/dl/replay_buffer.h"
 
 void

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* The sending side of replay (section 6.6): sent frames, held by reference until acknowledged. */
+/* Holds sent frames until they are acknowledged (section 6.6), on the link's worker. */
 #pragma once
 
 #include "base/frame.h"
@@ -11,8 +11,7 @@ struct fw_sent_frame {
 	fw_time sent_at;
 };
 
-/* All zero is a new session's. Flits are counted from its start, so only the wire's numbers wrap.
- */
+/* All zero is a new session's. Flits count from its start, so only the wire's numbers wrap. */
 struct fw_replay_buffer {
 	uint64_t sent, acknowledged;
 	uint64_t cursor;     /* flits before the next to go; below `sent` during a replay */

@@ -1,11 +1,10 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* The receiving side of replay (section 6.6): which flits are next, which are old, which are early.
- */
+/* Tells whether a received flit is next, old or early (section 6.6), on the caller's thread. */
 #pragma once
 
 #include "ualink/dl/flit.h"
 
-/* A short number has three bits, so it is believed only while nothing has gone astray. */
+/* A short number has three bits, so it is believed only while nothing is lost or repeated. */
 enum fw_trust {
 	FW_TRUSTED,
 	FW_AFTER_LOSS,

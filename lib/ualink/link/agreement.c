@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Checks that the far end has the same protocol and pod file, on the link's worker. */
 #include "ualink/link/agreement.h"
 
 #include <stdio.h>
@@ -158,8 +159,8 @@ take_digest(struct fw_link *link, uint32_t low)
 		note_digests(agreement);
 	} else if (comparison->far_digest == comparison->own_digest) {
 		decide(link, NULL);
-	} else if (!comparison->trades_rosters) {
-		comparison->trades_rosters = true;
+	} else if (!comparison->exchanges_rosters) {
+		comparison->exchanges_rosters = true;
 		post_roster(link);
 	}
 }
@@ -196,7 +197,7 @@ take_roster(struct fw_link *link, uint32_t word)
 }
 
 void
-fw_agreement_hear(struct fw_link *link, uint32_t word)
+fw_agreement_receive(struct fw_link *link, uint32_t word)
 {
 	struct fw_comparison *comparison = &link->handshake.agreement.comparison;
 	const bool is_undecided = link->handshake.decision == FW_PEER_UNDECIDED;
@@ -213,7 +214,7 @@ fw_agreement_hear(struct fw_link *link, uint32_t word)
 		comparison->far_digest_high = fw_get_bits(word, FW_DL_DIGEST_HALF);
 	} else if (kind == FW_DL_DIGEST_LOW) {
 		take_digest(link, fw_get_bits(word, FW_DL_DIGEST_HALF));
-	} else if (kind == FW_DL_ROSTER && is_undecided && comparison->trades_rosters) {
+	} else if (kind == FW_DL_ROSTER && is_undecided && comparison->exchanges_rosters) {
 		take_roster(link, word);
 	}
 }

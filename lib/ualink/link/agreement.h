@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
- * Two flitway ends join only if they speak one revision of the protocol, and their rosters
- * (pod/roster.h) agree. They trade digests, and the rosters themselves only if those differ.
+ * Two flitway ends join only if they speak one revision of the protocol, and their lists of
+ * accelerators (pod/roster.h) agree. They exchange digests, and the lists only if those differ.
+ * This runs on the link's worker.
  */
 #pragma once
 
@@ -19,7 +20,7 @@ struct fw_comparison {
 	uint32_t far_digest_high; /* until the low half comes */
 	bool heard_revision;
 	bool is_rejoining; /* an end is an accelerator that has joined its pod before */
-	bool trades_rosters;
+	bool exchanges_rosters;
 };
 
 struct fw_agreement {
@@ -28,8 +29,7 @@ struct fw_agreement {
 	/* Why this end last refused its peer, until it accepts one. */
 	char refusal[sizeof(((struct fw_event *)NULL)->cause)];
 
-	/* A trunk stays up while its ends are reloaded in turn. Any core of the switch reads these.
-	 */
+	/* A trunk stays up while its ends are reloaded in turn. Any core reads these. */
 	atomic_bool digests_differ;
 	struct fw_id_set moved; /* by this end since they were equal. It changes only in a pause */
 };
@@ -38,7 +38,7 @@ struct fw_agreement {
 void fw_agreement_begin(struct fw_link *link);
 
 /* Sees each DL message, before the handshake does. */
-void fw_agreement_hear(struct fw_link *link, uint32_t word);
+void fw_agreement_receive(struct fw_link *link, uint32_t word);
 
 /*
  * A reload has changed the pod's vpods, and no worker runs. The link of an accelerator that has

@@ -1,4 +1,9 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/*
+ * Applies FEC to whole frames between a link and its port, on the link's worker. The rest of a
+ * link, its replay buffer too, knows only plain flits. Parity comes on top of the link's rate, as
+ * on UALink's lanes, where 212.5 Gb/s carry 200 of flits.
+ */
 #include "fec/fec.h"
 #include "ualink/link/link.h"
 

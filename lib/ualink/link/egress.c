@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Schedules an output's classes by priority, weight, rate and credits, on the link's worker. */
 #include "ualink/link/egress.h"
 
 /* Bytes that a class sends in one turn while others wait. */
@@ -14,7 +15,7 @@ fw_egress_init(struct fw_egress *egress, const struct fw_schedule *schedule, fw_
 	egress->lifetime = lifetime;
 	for (unsigned int index = 0; index < schedule->class_count; index++) {
 		for (unsigned int kind = 0; kind < FW_TXN_KINDS; kind++)
-			egress->classes[index].queues[kind].lanes = egress->lanes[index][kind];
+			egress->classes[index].queues[kind].flows = egress->flows[index][kind];
 	}
 }
 
@@ -30,7 +31,7 @@ update_active(struct fw_egress *egress, unsigned int index)
 	}
 }
 
-/* Where a wallet keeps the pool's credits for one kind. They go first, to spare the reserves. */
+/* The shared pool's TX credits for one kind. They go first, to spare the channels' reserves. */
 struct pool_credits {
 	int32_t *commands, *data;
 };
@@ -106,7 +107,7 @@ serve_queue(struct fw_fair_queue *queue, enum fw_txn_kind kind, struct fw_credit
 	while (queue->front.head != NULL && bytes < budget) {
 		bytes += serve_whole(queue, pool, ready, budget - bytes)
 				 ?: serve_part(queue, pool, wallet, ready, budget - bytes);
-		if (queue->front.head != NULL || queue->busy_lanes == 0)
+		if (queue->front.head != NULL || queue->busy_flows == 0)
 			break;
 		fw_fair_queue_refill(queue);
 	}

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* What waits to leave by one link: a queue for each class and kind, and the scheduler over them. */
+/* Queues and schedules what waits to leave by a link, by class and kind, on its worker. */
 #pragma once
 
 #include "pod/pod.h"
@@ -24,7 +24,7 @@ struct fw_egress {
 	fw_time throttled_until; /* when a rate cap next lets something go, or FW_NEVER */
 	fw_time served_at[FW_TXN_KINDS];
 	struct fw_egress_class classes[FW_MAX_CLASSES];
-	struct fw_txn_list lanes[FW_MAX_CLASSES][FW_TXN_KINDS][FW_LANES];
+	struct fw_txn_list flows[FW_MAX_CLASSES][FW_TXN_KINDS][FW_FLOW_QUEUES];
 };
 
 /* `egress` is zeroed. */
@@ -53,8 +53,7 @@ fw_egress_push(struct fw_egress *egress, struct fw_txn *txn, fw_time now)
 	fw_fair_queue_push(fw_egress_queue_for(egress, txn), txn, now);
 }
 
-/* Pays for about `budget` bytes of transactions, and hands them to the encoder. Returns the bytes.
- */
+/* Pays for about `budget` bytes of traffic, hands them to the encoder, and returns how many. */
 uint32_t fw_egress_schedule(struct fw_egress *egress, struct fw_credit_wallet *wallet,
 			    struct fw_tl_encoder *encoder, uint32_t budget, fw_time now);
 

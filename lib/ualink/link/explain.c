@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* Puts into words why a link is down, or what its traffic waits for. */
+/* Says why a link is down or what its traffic waits for, on its worker or after the run. */
 #include <stdio.h>
 
 #include "ualink/node.h"
@@ -31,7 +31,7 @@ explain_other_channel(const struct fw_link *link, char *text, size_t size)
 		 link->config->channel);
 }
 
-/* Such ends never trade rosters, so each says what it knows of the key. */
+/* Such ends never exchange rosters, so each says what it knows of the key. */
 static void
 explain_key(const struct fw_link *link, struct fw_error *text)
 {

@@ -1,28 +1,29 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Serves a congested queue's sources in turns, on the link's worker. */
 #include "ualink/link/fair_queue.h"
 
-/* Bytes in a lane's turn: two of the largest writes. */
-#define TURN 512
+/* Bytes in a flow's turn: two of the largest writes. */
+#define QUANTUM 512
 
 FW_INLINE struct fw_txn *
-pop_lane(struct fw_fair_queue *queue, unsigned int lane)
+pop_flow(struct fw_fair_queue *queue, unsigned int flow)
 {
-	struct fw_txn *txn = fw_txn_pop(&queue->lanes[lane]);
+	struct fw_txn *txn = fw_txn_pop(&queue->flows[flow]);
 
-	queue->in_lanes--;
-	if (queue->lanes[lane].head == NULL)
-		queue->busy_lanes &= ~(UINT64_C(1) << lane);
+	queue->in_flows--;
+	if (queue->flows[flow].head == NULL)
+		queue->busy_flows &= ~(UINT64_C(1) << flow);
 	return txn;
 }
 
 void
 fw_fair_queue_refill(struct fw_fair_queue *queue)
 {
-	for (uint64_t left = queue->busy_lanes; left != 0; left &= left - 1) {
-		unsigned int lane = __builtin_ctzll(left);
+	for (uint64_t left = queue->busy_flows; left != 0; left &= left - 1) {
+		unsigned int flow = __builtin_ctzll(left);
 
-		for (uint32_t bytes = 0; bytes < TURN && queue->lanes[lane].head != NULL;) {
-			struct fw_txn *txn = pop_lane(queue, lane);
+		for (uint32_t bytes = 0; bytes < QUANTUM && queue->flows[flow].head != NULL;) {
+			struct fw_txn *txn = pop_flow(queue, flow);
 
 			bytes += fw_txn_cost(txn);
 			fw_fair_queue_append(queue, txn);
@@ -50,11 +51,11 @@ fw_fair_queue_take_older(struct fw_fair_queue *queue, fw_time time, struct fw_tx
 		else
 			fw_fair_queue_append(queue, txn);
 	}
-	for (uint64_t left = queue->busy_lanes; left != 0; left &= left - 1) {
-		unsigned int lane = __builtin_ctzll(left);
+	for (uint64_t left = queue->busy_flows; left != 0; left &= left - 1) {
+		unsigned int flow = __builtin_ctzll(left);
 
-		while (queue->lanes[lane].head != NULL && is_older(queue->lanes[lane].head, time))
-			fw_txn_append(taken, pop_lane(queue, lane));
+		while (queue->flows[flow].head != NULL && is_older(queue->flows[flow].head, time))
+			fw_txn_append(taken, pop_flow(queue, flow));
 	}
 	if (queue->front.head == NULL)
 		fw_fair_queue_refill(queue);

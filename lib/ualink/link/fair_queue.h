@@ -1,13 +1,13 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
- * A queue that shares its output evenly between sources. While the output keeps up it is a plain
- * list. Once it falls behind, arrivals wait in lanes by source, which feed that list in turns.
+ * Shares an output evenly between sources, on the link's worker. While the output keeps up this is
+ * a plain list. Once it falls behind, arrivals wait in flow queues, which feed that list in turns.
  */
 #pragma once
 
 #include "ualink/tl/credits.h"
 
-#define FW_LANES 64
+#define FW_FLOW_QUEUES 64
 
 /* What some transactions carry, in one word so that one addition keeps it. */
 typedef uint64_t fw_load;
@@ -31,20 +31,20 @@ fw_load_cost(fw_load load, uint32_t count)
 	return (uint32_t)load * FW_HALF + count * FW_FIELD_COST;
 }
 
-/* All zero is empty. `front` is empty only when every lane is. */
+/* All zero is empty. `front` is empty only when every flow queue is. */
 struct fw_fair_queue {
-	struct fw_txn_list front; /* each with FW_POOL as its stock */
+	struct fw_txn_list front; /* each marked for the shared credit pool */
 	fw_load load;		  /* of `front`, so that it can be paid for without a walk */
 	fw_time open_at;	  /* the instant in which arrivals may go straight to `front` */
-	uint64_t busy_lanes;
-	uint32_t in_lanes;
-	struct fw_txn_list *lanes; /* FW_LANES of them, kept apart as they are seldom used */
+	uint64_t busy_flows;
+	uint32_t in_flows;
+	struct fw_txn_list *flows; /* FW_FLOW_QUEUES of them, kept apart as they are seldom used */
 } FW_ALIGNED;
 
 FW_INLINE uint32_t
 fw_fair_queue_length(const struct fw_fair_queue *queue)
 {
-	return queue->front.count + queue->in_lanes;
+	return queue->front.count + queue->in_flows;
 }
 
 FW_INLINE void
@@ -70,7 +70,7 @@ FW_INLINE void
 fw_fair_queue_push(struct fw_fair_queue *queue, struct fw_txn *txn, fw_time now)
 {
 	const struct fw_txn_header *header = &txn->header;
-	unsigned int lane;
+	unsigned int flow;
 
 	txn->queued_at = now;
 	if (queue->front.head == NULL)
@@ -80,14 +80,14 @@ fw_fair_queue_push(struct fw_fair_queue *queue, struct fw_txn *txn, fw_time now)
 		return;
 	}
 	/* A response may not name its source, but the port that it came by is as good. */
-	lane = (header->kind == FW_REQUEST ? header->src : txn->credit.port + header->dst) %
-	       FW_LANES;
-	fw_txn_append(&queue->lanes[lane], txn);
-	queue->busy_lanes |= UINT64_C(1) << lane;
-	queue->in_lanes++;
+	flow = (header->kind == FW_REQUEST ? header->src : txn->credit.port + header->dst) %
+	       FW_FLOW_QUEUES;
+	fw_txn_append(&queue->flows[flow], txn);
+	queue->busy_flows |= UINT64_C(1) << flow;
+	queue->in_flows++;
 }
 
-/* Gives each lane a turn. Call it when taking from `front` has left that empty. */
+/* Gives each flow a turn. Call it when taking from `front` has left that empty. */
 void fw_fair_queue_refill(struct fw_fair_queue *queue);
 
 /* Moves what was queued before `time` to `taken`, keeping each source's order. Traffic with an

@@ -1,13 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
- * Watches the errors that an end receives: it warns, drains the link, and probes it. It sums the
- * errors beyond an allowed rate, with no window of time, so a sudden fault is seen after a few of
- * them at any speed, and a single burst is forgiven.
- */
-/*
- * Watches the errors that an end receives: it warns, drains the link, and probes it. Rates are
- * judged by cumulative sums, not by time, so a sudden fault is seen after a few errors,
- * at any speed, and a single burst is forgiven.
+ * Watches the errors that an end receives, on the link's worker. It warns, drains the link, and
+ * probes it. It sums the errors beyond an allowed rate, with no window of time, so a sudden fault
+ * is seen after a few of them at any speed, and a single burst is forgiven.
  */
 #include "fec/fec.h"
 #include "ualink/node.h"
@@ -26,8 +21,8 @@
 #define SHORTEST_PROBE 256
 #define LONGEST_PROBE 65536
 #define LONGEST_ROUND 128 /* of questions, in flits */
-/* The rest before a probe is the link's timeout, up to this, and doubles with each that fails. */
-#define LONGEST_FIRST_REST (10 * FW_MS)
+/* The hold-down before a probe is the link's timeout, up to this. Each failure doubles it. */
+#define LONGEST_FIRST_HOLD_DOWN (10 * FW_MS)
 #define MOST_DOUBLINGS 3
 
 static const char *const units[FW_MEASURES] = {"bits", "flits", "frames"};
@@ -59,11 +54,11 @@ since(const struct fw_link *link, enum fw_measure measure, struct fw_errors then
 }
 
 static void
-calm_down(struct fw_link *link, enum fw_measure measure)
+reset_watch(struct fw_link *link, enum fw_measure measure)
 {
 	const struct fw_errors now = totals_of(link, measure);
 
-	link->health.watches[measure] = (struct fw_error_watch){.reviewed = now, .calm = now};
+	link->health.watches[measure] = (struct fw_error_watch){.reviewed = now, .baseline = now};
 }
 
 /* Takes in what has come since the last error, and returns the excess. */
@@ -80,7 +75,7 @@ update_excess(struct fw_link *link, enum fw_measure measure, double allowed)
 	watch->reviewed = totals_of(link, measure);
 	/* The first errors tell no rate, since a clean stretch of any length comes with them. */
 	if (watch->excess == 0) {
-		watch->calm = watch->reviewed;
+		watch->baseline = watch->reviewed;
 		excess = FW_MIN(excess, MOST_FIRST_EXCESS);
 	}
 	watch->excess = FW_MAX(excess, 0);
@@ -90,7 +85,8 @@ update_excess(struct fw_link *link, enum fw_measure measure, double allowed)
 static double
 recent_rate(const struct fw_link *link, enum fw_measure measure)
 {
-	const struct fw_errors recent = since(link, measure, link->health.watches[measure].calm);
+	const struct fw_errors recent =
+		since(link, measure, link->health.watches[measure].baseline);
 
 	return (double)recent.count / (double)recent.among;
 }
@@ -107,27 +103,27 @@ watch_bits(struct fw_link *link)
 		return;
 	if ((double)fresh.among * health->warned_ber > ERRORS_TO_FORGET * (double)(fresh.count + 1))
 		health->warned_ber = 0;
-	/* The errors that the pod file gives a link are no news. */
+	/* The errors that the pod file gives a link are expected. */
 	known = FW_MAX(health->warned_ber, link->config->impairment.ber);
 	if (update_excess(link, FW_BY_BITS, FW_MAX(WORSE * known, LEAST_WARNED_BER)) <
 	    EXCESS_TO_WARN)
 		return;
 	health->warned_ber = recent_rate(link, FW_BY_BITS);
 	health->warned = true;
-	calm_down(link, FW_BY_BITS);
+	reset_watch(link, FW_BY_BITS);
 	fw_link_report(link, FW_EVENT_DEGRADING, 0, "the bit error rate has risen to about %.0e",
 		       health->warned_ber);
 }
 
 static void
-rest(struct fw_link *link)
+hold_down(struct fw_link *link)
 {
 	struct fw_link_health *health = &link->health;
 
 	health->probing = false;
-	health->probe_at = link->node->now +
-			   (FW_MIN(link->config->timeout, LONGEST_FIRST_REST) << health->rests);
-	health->rests += health->rests < MOST_DOUBLINGS;
+	health->probe_at = link->node->now + (FW_MIN(link->config->timeout, LONGEST_FIRST_HOLD_DOWN)
+					      << health->backoffs);
+	health->backoffs += health->backoffs < MOST_DOUBLINGS;
 }
 
 static void
@@ -149,27 +145,27 @@ watch_threshold(struct fw_link *link, enum fw_measure measure)
 		report_rate(link, FW_EVENT_DEGRADING, measure);
 	}
 	if (excess >= EXCESS_TO_DRAIN) {
-		health->ailment = measure;
+		health->failed_measure = measure;
 		report_rate(link, FW_EVENT_QUARANTINED, measure);
 		fw_link_quarantine(link, true);
-		rest(link);
+		hold_down(link);
 	}
 }
 
 static void
-heal(struct fw_link *link, struct fw_errors probe)
+end_quarantine(struct fw_link *link, struct fw_errors probe)
 {
 	struct fw_link_health *health = &link->health;
 
 	fw_link_report(link, FW_EVENT_HEALED, 0, "a probe had %u errors in %u %s",
 		       (unsigned int)probe.count, (unsigned int)probe.among,
-		       units[health->ailment]);
+		       units[health->failed_measure]);
 	for (unsigned int measure = 0; measure < FW_MEASURES; measure++)
-		calm_down(link, measure);
+		reset_watch(link, measure);
 	health->warned_ber = 0;
 	health->warned = health->probing = false;
-	/* One that has passed by luck still rests long when it next fails. */
-	health->rests--;
+	/* One that has passed by luck is still held down long when it next fails. */
+	health->backoffs--;
 	fw_link_quarantine(link, false);
 }
 
@@ -234,12 +230,12 @@ probe(struct fw_link *link)
 			health->probe_start[measure] = totals_of(link, measure);
 	}
 	if (probe_has_failed(link, FW_BY_FLITS) || probe_has_failed(link, FW_BY_FRAMES)) {
-		rest(link);
+		hold_down(link);
 		return health->probe_at;
 	}
-	so_far = since(link, health->ailment, health->probe_start[health->ailment]);
+	so_far = since(link, health->failed_measure, health->probe_start[health->failed_measure]);
 	if (so_far.among >= probe_length(link))
-		heal(link, so_far);
+		end_quarantine(link, so_far);
 	else
 		send_probes(link);
 	return FW_NEVER;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* The state of link_health.c. It lasts across a link's restarts. */
+/* Holds what health.c knows of a link's errors, across restarts, for the link's worker. */
 #pragma once
 
 #include "base/common.h"
@@ -21,7 +21,7 @@ struct fw_error_watch {
 	struct fw_errors reviewed;
 	/* Errors beyond the allowed rate. It sinks to zero while fewer than that come. */
 	double excess;
-	struct fw_errors calm; /* the totals when it last rose from zero */
+	struct fw_errors baseline; /* the totals when it last rose from zero */
 };
 
 /* All zero is a healthy link's. */
@@ -31,9 +31,9 @@ struct fw_link_health {
 	bool warned;
 
 	/* While it is quarantined. */
-	enum fw_measure ailment;
+	enum fw_measure failed_measure;
 	bool probing;
-	uint8_t rests; /* so far, which makes the next one longer */
+	uint8_t backoffs; /* so far; each doubles the next hold-down */
 	fw_time probe_at;
 	struct fw_errors probe_start[FW_MEASURES];
 	uint64_t answered_at; /* `accepted_flits`, once all that was asked has been answered */

@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* A link's life: set-up, restarts, time-outs and isolation. */
+/* Sets a link up and serves it, on its worker: it acts on timeouts, and then transmits. */
 #include "ualink/link/link.h"
 
 #include "ualink/node.h"
 
 #define LONGEST_SETTLING (20 * FW_MS)
-/* News goes out, and the last transactions come in, each across three tiers up and down. */
+/* Link state goes out, and the last transactions come in, each across three tiers up and down. */
 #define HOPS_TO_SETTLE 12
 
 static struct fw_identity
@@ -85,26 +85,26 @@ isolate_if_stuck(struct fw_link *link, enum fw_txn_kind kind, fw_time longest_wa
  * external one is spared, since it may return credits in batches.
  */
 static bool
-is_hoarding(struct fw_link *link)
+is_credit_stalled(struct fw_link *link)
 {
 	if (link->usable != FW_ALL_KINDS || link->peer_kind != FW_NODE_ACCELERATOR)
 		return false;
 	fw_link_count_credits(link);
-	return link->hoarding.since != FW_NEVER &&
-	       link->node->now - link->hoarding.since >=
-		       FW_MAX(link->egress.lifetime, link->patience);
+	return link->credit_stall.since != FW_NEVER &&
+	       link->node->now - link->credit_stall.since >=
+		       FW_MAX(link->egress.lifetime, link->timeout);
 }
 
 static void
 isolate(struct fw_link *link)
 {
-	const bool hoarding = is_hoarding(link);
+	const bool credit_stall = is_credit_stalled(link);
 
 	for (unsigned int kind = 0; kind < FW_TXN_KINDS; kind++)
-		isolate_if_stuck(link, kind, hoarding ? 0 : link->egress.lifetime);
-	if (!hoarding || link->usable != FW_ALL_KINDS)
+		isolate_if_stuck(link, kind, credit_stall ? 0 : link->egress.lifetime);
+	if (!credit_stall || link->usable != FW_ALL_KINDS)
 		return;
-	link->hoarding.isolated = true;
+	link->credit_stall.isolated = true;
 	fw_link_report(link, FW_EVENT_ISOLATED, 0, "no credit has come back for a lifetime");
 	fw_link_set_service(link, 0, (struct fw_txn_list){0});
 }
@@ -153,7 +153,7 @@ fw_link_is_quiet(const struct fw_link *link)
 bool
 fw_link_is_emptied(const struct fw_link *link, fw_time now)
 {
-	const fw_time settling = FW_MIN(link->patience, LONGEST_SETTLING) +
+	const fw_time settling = FW_MIN(link->timeout, LONGEST_SETTLING) +
 				 HOPS_TO_SETTLE * link->node->pod->longest_delay;
 
 	return !link->up || (link->drained && !holds_transactions(link) &&
@@ -170,8 +170,8 @@ give_up_at(const struct fw_link *link)
 	if (!link->session.bound)
 		return FW_NEVER;
 	if (fw_replay_outstanding(&link->replay) > 0)
-		return FW_MIN(clock->heard_at, clock->freed_at) + link->patience;
-	return clock->heard_at + link->patience;
+		return FW_MIN(clock->heard_at, clock->freed_at) + link->timeout;
+	return clock->heard_at + link->timeout;
 }
 
 fw_time
@@ -185,7 +185,7 @@ fw_link_service(struct fw_link *link)
 		return FW_NEVER;
 	if (fw_unlikely(now >= give_up_at(link)))
 		fw_link_restart(link, 0,
-				now >= link->clock.heard_at + link->patience
+				now >= link->clock.heard_at + link->timeout
 					? "nothing was heard for the link's timeout"
 					: "nothing was acknowledged for the link's timeout");
 	if (fw_unlikely(now >= link->clock.sweep_at))

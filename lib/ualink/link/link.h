@@ -1,9 +1,10 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
- * One end of a link: session, replay, handshake, credits and the codecs, put together. It belongs
- * to a node (node.h), which calls it; link_receive.c and link_transmit.c hold the two directions,
- * link_coding.c FEC, link_status.c drains and folds, link_health.c the watch on errors, and
- * link_liveness.c the watch on a peer that falls silent.
+ * One end of a link puts a session, replay, the handshake, credits and the codecs together. Its
+ * node (node.h) calls it, on that node's worker.
+ *
+ * Its files call only downward. Lowest is status.c, and then state.c. On those rest agreement.c,
+ * health.c, liveness.c and transmit.c, and at the top are link.c and receive.c.
  */
 #pragma once
 
@@ -113,8 +114,8 @@ struct fw_link_activity {
 	uint64_t flits; /* the payload flits sent by then */
 };
 
-/* Whether the accelerator at the far end frees its buffers. It counts credits for commands. */
-struct fw_link_hoarding {
+/* A credit stall is a peer that frees no buffers. This counts the TX credits for commands. */
+struct fw_link_credit_stall {
 	uint64_t most_held, most_granted; /* at once, and in all */
 	fw_time since; /* some have been out and none has come back; or FW_NEVER */
 	bool isolated;
@@ -165,7 +166,7 @@ struct fw_link {
 	/* Its peer is silent or returns no credits, and may only be paused. A link that goes down
 	 * stays suspect for as long as its port has a signal. */
 	bool suspect;
-	bool told_up;	   /* `up`, as the node last heard it */
+	bool reported_up;  /* `up`, as the node was last told */
 	uint8_t accepting; /* the queues in which a transaction is likely to get somewhere */
 	bool drained;	   /* traffic is to avoid it, where there is another way */
 	uint8_t halvings;  /* of its rate */
@@ -177,10 +178,10 @@ struct fw_link {
 	fw_time other_channel_since;
 	uint32_t answers_queued;
 	uint64_t clean_start_at; /* the payload flit that had the last one; 0 before any */
-	fw_time patience;	 /* its timeout, and the time that a fold adds to an answer */
+	fw_time timeout;	 /* the configured one, and what a fold adds to an answer */
 	struct fw_link_status status, peer_status;
 	struct fw_link_activity activity;
-	struct fw_link_hoarding hoarding;
+	struct fw_link_credit_stall credit_stall;
 	struct fw_link_liveness liveness;
 	struct fw_link_health health;
 
@@ -212,8 +213,8 @@ void fw_link_restart(struct fw_link *link, uint32_t echo, const char *cause);
 void fw_link_signal(struct fw_link *link, bool present);
 
 /*
- * An operator's orders. One end is enough: it tells the other, and the switches tell the pod. An
- * order lasts, also across restarts, until it is withdrawn at the end that was given it.
+ * An operator's commands. One end is enough: it tells the other, and the switches tell the pod.
+ * Each lasts, also across restarts, until it is withdrawn at the end that was given it.
  */
 void fw_link_drain(struct fw_link *link, bool drained);
 /* `factor` is 1, 2 or 4: the link falls to that share of its rate, both ways, and stays up. */
@@ -224,13 +225,12 @@ void fw_link_retune(struct fw_link *link);
 
 /*
  * Whether cutting the link would lose nothing: it is down, or it is drained and no transaction has
- * touched it for as long as the news takes to spread (its timeout, or 20 ms if that is less, and
- * some delays). Ask again until it is so. An only path is never emptied while it has traffic.
+ * touched it for as long as the link state takes to spread (its timeout, or 20 ms if that is less,
+ * and some delays). Ask again until it is so. An only path is never emptied while it has traffic.
  */
 bool fw_link_is_emptied(const struct fw_link *link, fw_time now);
 
-/* Whether the link is known to carry nothing. Only that, and never silence, may fail an operation.
- */
+/* Whether it is known to carry nothing. Only that, and never silence, may fail an operation. */
 static inline bool
 fw_link_is_dead(const struct fw_link *link)
 {
@@ -277,7 +277,7 @@ void fw_link_update(struct fw_link *link);
  * here, after `unsent`. */
 void fw_link_set_service(struct fw_link *link, uint8_t usable, struct fw_txn_list unsent);
 
-/* Brings `hoarding` up to date. */
+/* Brings `credit_stall` up to date. */
 void fw_link_count_credits(struct fw_link *link);
 
 /* Sends this end's status, with FW_LINK_ECHO_REQUEST or FW_LINK_ECHO. */

@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
- * Notices a peer that has stopped, long before the link's timeout, as BFD does (RFC 5880). Such a
- * link is suspect: routes avoid it, and what its originators can send again is handed back to them,
- * so that it holds no credits that others need. Nothing fails, and the session goes on.
+ * Notices a peer that has stopped, long before the link's timeout, as BFD does (RFC 5880). It runs
+ * on the link's worker. Such a link is suspect: routes avoid it, and what its originators can send
+ * again is handed back to them, so that it holds no credits that others need. Nothing fails, and
+ * the session goes on.
  */
 #include "ualink/node.h"
 
@@ -26,7 +27,7 @@ review_credits(struct fw_link *link)
 	fw_time since;
 
 	fw_link_count_credits(link);
-	since = FW_MIN(FW_MAX(link->hoarding.since, liveness->echoed_at), now);
+	since = FW_MIN(FW_MAX(link->credit_stall.since, liveness->echoed_at), now);
 	if (now - since >= liveness->detection_time / 2 && !liveness->awaits_echo) {
 		liveness->awaits_echo = true;
 		liveness->asked_at = now;
@@ -42,7 +43,7 @@ tick(struct fw_link *link)
 	struct fw_link_liveness *liveness = &link->liveness;
 	const fw_time now = link->node->now;
 	/* A short timeout, as simulated links have, notices silence soon enough by itself. */
-	const bool needs_probes = liveness->detection_time < link->patience;
+	const bool needs_probes = liveness->detection_time < link->timeout;
 
 	if (link->counters.transactions != liveness->transactions)
 		liveness->watched_until =
@@ -54,7 +55,7 @@ tick(struct fw_link *link)
 	liveness->ticked_at = now;
 	review_credits(link);
 	if (!liveness->silent && (now < liveness->watched_until || liveness->misses > 0 ||
-				  (link->hoarding.since != FW_NEVER && !liveness->stalled)))
+				  (link->credit_stall.since != FW_NEVER && !liveness->stalled)))
 		liveness->tick_at = now + liveness->detection_time / MISSES_TO_SUSPECT + 1;
 	else
 		liveness->tick_at = FW_NEVER;
@@ -83,7 +84,7 @@ fw_link_review_liveness(struct fw_link *link)
 		tick(link);
 	} else if (liveness->tick_at == FW_NEVER && !liveness->silent &&
 		   (link->counters.transactions != liveness->transactions ||
-		    (link->hoarding.since != FW_NEVER && !liveness->stalled)) &&
+		    (link->credit_stall.since != FW_NEVER && !liveness->stalled)) &&
 		   link->peer_kind != FW_NODE_EXTERNAL) {
 		liveness->misses = 0;
 		liveness->ticked_at = now;

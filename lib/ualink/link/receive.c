@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* From a frame to transactions. Nothing that arrives is trusted. */
+/* Turns a frame into transactions, on the link's worker. Nothing that arrives is trusted. */
 #include "ualink/dl/message.h"
 #include "ualink/dl/pack.h"
 #include "ualink/node.h"
@@ -194,7 +194,7 @@ take_messages(struct fw_link *link, const struct fw_dl_messages *messages)
 		if (!fw_dl_is_message(word, &handshake->raw_words))
 			continue;
 		take_extension(link, word);
-		fw_agreement_hear(link, word);
+		fw_agreement_receive(link, word);
 		link->answers_queued = FW_MIN(link->answers_queued, handshake->outbox.count);
 		link->answers_queued += fw_handshake_receive(handshake, word);
 		if (link->answers_queued > MOST_ANSWERS_QUEUED)

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Brings a link up and down, and tells its node what it accepts, on the link's worker. */
 #include <stdarg.h>
 #include <stdio.h>
 
@@ -92,10 +93,10 @@ fw_link_set_service(struct fw_link *link, uint8_t usable, struct fw_txn_list uns
 	if (!link->liveness.stalled)
 		link->liveness.starved = 0;
 	if ((usable != was_usable || link->accepting != was_accepting ||
-	     link->suspect != was_suspect || link->up != link->told_up) &&
+	     link->suspect != was_suspect || link->up != link->reported_up) &&
 	    node->ops->link_changed != NULL)
 		node->ops->link_changed(node, link);
-	link->told_up = link->up;
+	link->reported_up = link->up;
 	if (!link->up || (was_usable & ~usable) != 0 || (was_accepting & ~link->accepting) != 0)
 		take_unwanted(link, &unsent);
 	if (unsent.head != NULL)
@@ -105,7 +106,7 @@ fw_link_set_service(struct fw_link *link, uint8_t usable, struct fw_txn_list uns
 void
 fw_link_count_credits(struct fw_link *link)
 {
-	struct fw_link_hoarding *hoarding = &link->hoarding;
+	struct fw_link_credit_stall *credit_stall = &link->credit_stall;
 	/* A stuck peer may keep its buffers from before this session, and so never grant them. */
 	const bool lacks_some = covered_queues(link) != UINT8_MAX;
 	uint64_t held = 0;
@@ -113,15 +114,16 @@ fw_link_count_credits(struct fw_link *link)
 	for (unsigned int stock = 0; stock < FW_STOCKS; stock++)
 		held += link->wallet.counts.of[FW_REQUEST_COMMANDS][stock] +
 			link->wallet.counts.of[FW_RESPONSE_COMMANDS][stock];
-	if ((held >= hoarding->most_held && !lacks_some) ||
-	    held + link->counters.transactions > hoarding->most_granted) {
-		hoarding->since = FW_NEVER;
-		hoarding->isolated = false;
+	if ((held >= credit_stall->most_held && !lacks_some) ||
+	    held + link->counters.transactions > credit_stall->most_granted) {
+		credit_stall->since = FW_NEVER;
+		credit_stall->isolated = false;
 	}
-	hoarding->most_held = FW_MAX(hoarding->most_held, held);
-	hoarding->most_granted = FW_MAX(hoarding->most_granted, held + link->counters.transactions);
-	if (held < hoarding->most_held || lacks_some)
-		hoarding->since = FW_MIN(hoarding->since, link->node->now);
+	credit_stall->most_held = FW_MAX(credit_stall->most_held, held);
+	credit_stall->most_granted =
+		FW_MAX(credit_stall->most_granted, held + link->counters.transactions);
+	if (held < credit_stall->most_held || lacks_some)
+		credit_stall->since = FW_MIN(credit_stall->since, link->node->now);
 }
 
 void
@@ -140,7 +142,8 @@ fw_link_update(struct fw_link *link)
 	}
 	if (up)
 		fw_link_count_credits(link);
-	for (unsigned int kind = 0; up && !link->hoarding.isolated && kind < FW_TXN_KINDS; kind++) {
+	for (unsigned int kind = 0; up && !link->credit_stall.isolated && kind < FW_TXN_KINDS;
+	     kind++) {
 		const struct fw_txn_header largest = {
 			.kind = kind,
 			.vc = link->isolated_vc[kind],
@@ -179,7 +182,7 @@ start_session(struct fw_link *link, uint32_t echo)
 	link->feedback = (struct fw_link_feedback){.ack_due = true};
 	link->clock = (struct fw_link_clock){.round_trip = first_round_trip(link)};
 	link->wallet = (struct fw_credit_wallet){0};
-	link->hoarding = (struct fw_link_hoarding){.since = FW_NEVER};
+	link->credit_stall = (struct fw_link_credit_stall){.since = FW_NEVER};
 	link->liveness.tick_at = FW_NEVER;
 	link->liveness.awaits_echo = link->liveness.owes_echo = false;
 	fw_handshake_restart(&link->handshake);

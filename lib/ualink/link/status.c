@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* Drains and folds: what each end wants of a link, and what follows from both. */
+/* Drains a link or lowers its rate, as either of its ends asks, on the link's worker. */
 #include "ualink/dl/message.h"
 #include "ualink/node.h"
 
@@ -29,12 +29,12 @@ set_pace(struct fw_link *link)
 	link->pacer.flit_time = flit_time;
 	/* A timeout allows for four frames. It stays long after a fold: slow ones are under way. */
 	frame_time = link->flits_per_frame * (flit_time >> 16);
-	link->patience =
-		FW_MAX(link->patience,
+	link->timeout =
+		FW_MAX(link->timeout,
 		       link->config->timeout + 4 * (frame_time - (frame_time >> link->halvings)));
 	link->liveness.detection_time =
-		FW_MIN(link->patience, DETECTION_TIME + DETECTION_FRAMES * frame_time +
-					       DETECTION_DELAYS * link->config->delay);
+		FW_MIN(link->timeout, DETECTION_TIME + DETECTION_FRAMES * frame_time +
+					      DETECTION_DELAYS * link->config->delay);
 }
 
 /* Makes the link what its two ends want, and tells the node if that changes it. */
@@ -65,7 +65,7 @@ status_bits(struct fw_link_status status)
 
 /* If the link is not up, this goes ahead of the credits that bring it up. */
 static void
-tell_status(struct fw_link *link)
+send_status(struct fw_link *link)
 {
 	if (link->peer_kind != FW_NODE_EXTERNAL)
 		fw_handshake_post(&link->handshake, FW_DL_LINK_STATUS | status_bits(link->status));
@@ -84,7 +84,7 @@ fw_link_restart_status(struct fw_link *link)
 	link->peer_status = (struct fw_link_status){0};
 	link->activity.flits = 0;
 	if (status_bits(link->status) != 0)
-		tell_status(link);
+		send_status(link);
 	apply_statuses(link);
 }
 
@@ -95,7 +95,7 @@ set_status(struct fw_link *link, uint8_t *member, uint8_t value)
 	if (*member == value)
 		return;
 	*member = value;
-	tell_status(link);
+	send_status(link);
 	apply_statuses(link);
 }
 
@@ -122,7 +122,7 @@ fw_link_retune(struct fw_link *link)
 {
 	const fw_time now = link->node->now;
 
-	link->patience = 0;
+	link->timeout = 0;
 	set_pace(link);
 	/* The peer has kept its silences by the old timeout. */
 	link->clock.heard_at = link->clock.freed_at = now;

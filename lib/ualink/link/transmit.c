@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* From queued transactions to frames: new payload, replays, and the NOPs that keep a link honest.
- */
+/* Fills frames with queued transactions, replayed flits or NOPs, on the link's worker. */
 #include "ualink/dl/pack.h"
 #include "ualink/node.h"
 
@@ -25,9 +24,9 @@ repeat_interval(const struct fw_link *link, unsigned int tries)
 	return FW_MAX(FW_MIN(interval, longest), 1);
 }
 
-/* Keep-alives wait for a common beat, so that a node with many idle links is seldom woken. */
+/* Keep-alives wait for a common tick, so that a node with many idle links is seldom woken. */
 static fw_time
-on_the_beat(fw_time time, fw_time timeout)
+round_up_to_tick(fw_time time, fw_time timeout)
 {
 	/* A power of two, up to a sixteenth of the timeout. */
 	return time | UINT64_MAX >> __builtin_clzll(timeout) >> 5;
@@ -45,8 +44,9 @@ probe_due(const struct fw_link *link)
 		return 0;
 	if (link->state != FW_LINK_UP || fw_replay_outstanding(&link->replay) > 0)
 		return clock->asked_at + repeat_interval(link, clock->probe_tries);
-	/* The keep-alive, which turns insistent when half of the timeout has passed in silence. */
-	return FW_MIN(on_the_beat(clock->sent_at + timeout / 4, timeout),
+	/* The keep-alive, which is repeated faster when half of the timeout has passed in silence.
+	 */
+	return FW_MIN(round_up_to_tick(clock->sent_at + timeout / 4, timeout),
 		      FW_MAX(clock->heard_at + timeout / 2, clock->asked_at + timeout / 16)) +
 	       1;
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* The upper address bits that both ends remember, so that a request can be short (section 5.6). */
+/* Caches upper address bits so that requests can be short (section 5.6), on one thread. */
 #pragma once
 
 #include <smmintrin.h>
@@ -35,8 +35,7 @@ fw_address_cache_load(struct fw_address_cache *cache, size_t row, unsigned int w
 	cache->entries[row][way] = cache->generation | address >> FW_REGION_SHIFT;
 }
 
-/* The way that holds the address's region, or -1. All are compared, as a branch would be a guess.
- */
+/* The way that holds the address's region, or -1. It compares all, to avoid a branch. */
 FW_INLINE int
 fw_address_cache_find(const struct fw_address_cache *cache, size_t row, uint64_t address)
 {

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Grants RX credits and takes in TX credits, on the link's worker. */
 #include "ualink/tl/credits.h"
 
 /* Each channel has this share of the buffers to itself, so a blocked one cannot stop the others. */

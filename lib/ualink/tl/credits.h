@@ -1,11 +1,14 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* Flow control (section 5.8): what one end may send, and what it has let its peer send. */
+/*
+ * Counts credits for flow control (section 5.8), on the link's worker. TX credits say what this end
+ * may send, and RX credits what it has let its peer send.
+ */
 #pragma once
 
 #include "ualink/tl/field.h"
 #include "ualink/tl/txn.h"
 
-/* A credit is of one virtual channel's stock, or of the pool. */
+/* Each virtual channel has a credit pool of its own, and FW_POOL is the one that all share. */
 #define FW_POOL FW_CHANNELS
 #define FW_STOCKS (FW_CHANNELS + 1)
 
@@ -45,7 +48,7 @@ struct fw_credit_counts {
 struct fw_credit_wallet {
 	struct fw_credit_counts counts;
 	bool complete;	  /* the peer's initial credits have all come */
-	bool shared_data; /* its pool data credits of both classes are one stock */
+	bool shared_data; /* its shared data credits serve both classes */
 };
 
 /* This end's buffers. Each is free and `owed`, `permitted` to the peer, or holds a transaction. */
@@ -75,15 +78,14 @@ fw_ledger_owes(const struct fw_credit_ledger *ledger)
 	return (total[0] | total[1] | total[2] | total[3]) != 0;
 }
 
-/* Whether two transactions hold credits of one link, kind and stock. */
+/* Whether two transactions hold credits of one link, kind and credit pool. */
 FW_INLINE bool
 fw_credits_are_alike(const struct fw_txn_credit *a, const struct fw_txn_credit *b)
 {
 	return memcmp(a, b, offsetof(struct fw_txn_credit, beats)) == 0;
 }
 
-/* Frees the buffers of `count` transactions whose credits are alike, and which have `beats` in all.
- */
+/* Frees the buffers of `count` transactions with like credits, and `beats` in all. */
 FW_INLINE void
 fw_ledger_free_many(struct fw_credit_ledger *ledger, const struct fw_txn_credit *credit,
 		    uint32_t count, uint32_t beats)
@@ -152,7 +154,7 @@ fw_wallet_covers(const struct fw_credit_wallet *wallet, unsigned int kind, unsig
 		       (int32_t)beats;
 }
 
-/* The stock that can pay for a transaction, or -1. The pool goes first, to spare the reserves. */
+/* The credit pool that can pay, or -1. The shared one goes first, to spare the reserves. */
 FW_INLINE int
 fw_wallet_choose(const struct fw_credit_wallet *wallet, const struct fw_txn_header *header)
 {
@@ -161,7 +163,7 @@ fw_wallet_choose(const struct fw_credit_wallet *wallet, const struct fw_txn_head
 	return fw_wallet_covers(wallet, header->kind, header->vc, header->beats) ? header->vc : -1;
 }
 
-/* Takes a transaction's credits from the stock that its header names. */
+/* Takes a transaction's credits from the credit pool that its header names. */
 FW_INLINE void
 fw_wallet_spend(struct fw_credit_wallet *wallet, const struct fw_txn_header *header)
 {

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Packs fields and their data into TL flits, on the link's worker. */
 #include "ualink/tl/encoder.h"
 
 #include "ualink/tl/fields_out.h"

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* Transactions and credits into TL flits. */
+/* Encodes transactions and credits as TL flits, on the link's worker or a tool's thread. */
 #pragma once
 
 #include "ualink/tl/address_cache.h"
@@ -26,7 +26,7 @@ struct fw_tl_encoder {
 	struct fw_address_cache cache;
 };
 
-/* Queues a transaction whose credits are spent, and whose header names their stock. */
+/* Queues a transaction whose credits are spent, and whose header names their credit pool. */
 FW_INLINE void
 fw_tl_encoder_push(struct fw_tl_encoder *encoder, struct fw_txn *txn)
 {
@@ -37,7 +37,7 @@ fw_tl_encoder_push(struct fw_tl_encoder *encoder, struct fw_txn *txn)
 /* Starts a session. What was ready is moved to `unsent`. */
 void fw_tl_encoder_restart(struct fw_tl_encoder *encoder, struct fw_txn_list *unsent);
 
-/* Moves what is ready to `unsent`, and returns its credits to the wallet. */
+/* Moves what is ready to `unsent`, and refunds its TX credits. */
 void fw_tl_encoder_take_back(struct fw_tl_encoder *encoder, struct fw_credit_wallet *wallet,
 			     struct fw_txn_list *unsent);
 
@@ -48,8 +48,7 @@ void fw_tl_encoder_take_back(struct fw_tl_encoder *encoder, struct fw_credit_wal
 void fw_tl_encode(struct fw_tl_encoder *encoder, struct fw_tl_stream *stream, uint32_t goal,
 		  struct fw_txn_list *sent);
 
-/* Sends the credits that are owed as far as `goal`, and the message that follows the initial ones.
- */
+/* Sends owed credits as far as `goal`, and the message that follows the initial ones. */
 void fw_tl_encode_credits(struct fw_tl_encoder *encoder, struct fw_tl_stream *stream,
 			  uint32_t goal);
 

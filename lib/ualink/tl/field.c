@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Lists the parts of each control field, and checks their placement, on any thread. */
 #include "ualink/tl/field.h"
 
 static const struct fw_field_part credits[] = {

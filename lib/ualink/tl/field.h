@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* The control fields and messages of the transaction layer (UALink_200 1.0, section 5.9). */
+/* Lays out the TL's control fields and messages (UALink_200 1.0, section 5.9), for any thread. */
 #pragma once
 
 #include "base/bytes.h"

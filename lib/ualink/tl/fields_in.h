@@ -1,8 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
- * From control fields to transaction headers: the parser's part that knows the layouts. Each
- * function fills in a header and `short_field`. Those that can fail return the rule that the field
- * breaks, or NULL.
+ * Reads control fields into transaction headers, on the parser's thread. Each function fills in a
+ * header and `short_field`. Those that can fail return the rule that the field breaks, or NULL.
  */
 #pragma once
 
@@ -17,7 +16,7 @@ struct fw_field_size {
 };
 
 /*
- * A field's shape is the bits that decide its size, its stock and whether it is lawful. The
+ * A field's shape is the bits that decide its size, its credit pool and whether it is valid. The
  * parser passes the commonest shapes as constants, and the compiler works out what follows from
  * them.
  */

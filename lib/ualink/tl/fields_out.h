@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* From transaction headers to control fields: the encoder's part that knows the layouts. */
+/* Builds control fields from transaction headers, on the encoder's thread. */
 #pragma once
 
 #include "ualink/tl/credits.h"

@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
- * A control half and the data of its fields make a group. Without messages, each field's data is
- * copied as the field is read, whether or not all of it has come, and only the last group of a call
- * is then looked at again. With messages, halves are dealt out one by one.
+ * Parses TL flits, on the link's worker. A control half and the data of its fields make a group.
+ * Without messages, each field's data is copied as the field is read, whether or not all of it has
+ * come, and only the last group of a call is then looked at again. With messages, halves are dealt
+ * out one by one.
  */
 #include "ualink/tl/parser.h"
 
@@ -231,8 +232,7 @@ take_control(struct pass *pass, const uint8_t *control, enum mode mode)
 		const char *fault =
 			take_four_sectors(pass, fw_load64(at), fw_load64(at + 2 * FW_SECTOR), mode);
 
-		/* Below a misplaced field, sectors mean something else; so that is the true fault.
-		 */
+		/* Below a misplaced field, sectors mean something else; so report that one. */
 		if (fw_unlikely(fault != NULL))
 			return fw_control_fault(control) ?: fault;
 	}

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* TL flits into transactions and credits. Any bytes are safe. */
+/* Parses any bytes safely into transactions and credits, on a worker or a tool's thread. */
 #pragma once
 
 #include "ualink/tl/address_cache.h"

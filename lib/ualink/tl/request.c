@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Fills in the header and byte enables of a request, on the caller's thread. */
 #include "ualink/tl/request.h"
 
 #define WORD 4

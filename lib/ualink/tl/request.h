@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* Requests for runs of bytes and for atomics, as an originator builds them (section 2.7). */
+/* Builds reads, writes and atomics as an originator does (section 2.7), on any thread. */
 #pragma once
 
 #include "pod/pod.h"

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
- * TL flits back to back, on their way between transactions and DL flits. A stream holds about one
- * frame, lives on the stack and so stays in the first-level cache; a link keeps only the rest.
+ * Holds TL flits back to back, between transactions and DL flits. A stream is about one frame long,
+ * and lives on the worker's stack, so it stays in the L1 cache. A link keeps only the rest.
  */
 #pragma once
 

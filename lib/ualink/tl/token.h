@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
- * Extension: the sixteen bits by which a response shows whose it is (docs/wire.md, "Recovery").
- * With the top bit clear they name a term of a connection. With it set they are a notice, which
- * names one request by a digest, since its sender knows no term.
+ * This extension lays out, for any thread, the sixteen bits by which a response shows whose it is
+ * (docs/wire.md, "Recovery"). With the top bit clear they name an epoch of a connection. With it
+ * set they are a notice, which names one request by a digest, since its sender knows no epoch.
  */
 #pragma once
 
@@ -11,7 +11,7 @@
 #include "ualink/tl/txn.h"
 
 #define FW_TOKEN_IS_NOTICE 15, 15
-#define FW_TOKEN_SERIES 14, 8 /* of a term: how often its epochs have wrapped */
+#define FW_TOKEN_SERIES 14, 8 /* how often the connection's epoch has wrapped */
 #define FW_TOKEN_EPOCH 7, 0
 #define FW_TOKEN_NOTICE 14, 13
 #define FW_TOKEN_DIGEST 12, 0
@@ -19,7 +19,7 @@
 enum fw_notice {
 	FW_NOTICE_TRY_AGAIN, /* the way is suspect or congested */
 	FW_NOTICE_NO_PATH,   /* the way is known to be dead */
-	FW_NOTICE_STALE,     /* the completer has no such term */
+	FW_NOTICE_STALE,     /* the completer has no such epoch */
 	FW_NOTICE_ANSWER,    /* a denial, or the answer to a hello: the status says which */
 };
 

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Keeps the pool of transaction buffers, and checks and answers requests, on a worker. */
 #include "ualink/tl/txn.h"
 
 #include <assert.h>

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* A request or response: a descriptor in one cache line, and behind it the buffer for its data. */
+/*
+ * A transaction is a request or a response: a descriptor in one cache line, and behind it the
+ * buffer for its data. One worker has it at a time.
+ */
 #pragma once
 
 #include "base/bytes.h"
@@ -43,12 +46,12 @@ enum fw_status {
 #define FW_READ_ALL_BYTES 0xff /* a read's ATTR */
 #define FW_NO_PORT UINT16_MAX
 
-/* Extensions, for collectives (inc/protocol.h): addresses that are no memory's, and the tags that
+/* Extensions, for collectives: addresses that are no memory's, and the tags that
  * an accelerator leaves to its switch when it addresses itself. */
 #define FW_WINDOW_SPACE (UINT64_C(1) << 56)
 #define FW_FIRST_ENGINE_TAG 1024
 
-/* Extensions, for recovery (endpoint/hello.h): a message, and the last mebibyte of addresses. */
+/* Extensions, for recovery: a message, and the last mebibyte of addresses. */
 #define FW_HELLO_META 0xf0
 #define FW_HELLO_NONCE_OFFSET 16
 #define FW_LEDGER_SPACE ((UINT64_C(1) << FW_ADDRESS_BITS) - (1 << 20))
@@ -90,7 +93,7 @@ struct fw_txn {
 	fw_time queued_at;
 	struct fw_txn_credit credit;
 	uint16_t output;      /* the port that it leaves by */
-	uint64_t short_field; /* that it came in, or a long one's top; or zero. See tl_encoder.h */
+	uint64_t short_field; /* that it came in, or a long one's top; or zero. See encoder.h */
 	/* Its beats, and directly after them the byte enables: the order of the wire. */
 	uint8_t payload[FW_BLOCK + FW_HALF] FW_ALIGNED;
 	uint8_t auth_tag[8]; /* on a secure link; zeros if it travels in clear */
@@ -261,7 +264,7 @@ fw_txn_is_self_addressed(const struct fw_txn_header *header)
 	return header->src == header->dst && (header->kind == FW_REQUEST || header->has_source);
 }
 
-/* A hello or a read of a ledger: the two ends' own business, which touches no memory. */
+/* A hello or a read of a duplicate-detection table. Neither touches memory. */
 static inline bool
 fw_txn_is_recovery(const struct fw_txn_header *header)
 {
