@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
- * What accepted payload flits hold. The link's own parser does the parsing. It would stop at a lack
- * of credits or at bad pacing, so it is given plenty of both, and those rules are checked here.
+ * Parses accepted payload flits with the link's own parser, on the caller's thread. That parser
+ * would stop at a lack of credits or at bad pacing, so it is given plenty of both, and those rules
+ * are checked here.
  */
 #include <stdlib.h>
 
@@ -31,7 +32,7 @@ struct pass {
 };
 
 static void
-object(struct pass *pass, const char *cause)
+note_violation(struct pass *pass, const char *cause)
 {
 	for (unsigned int index = 0; index < pass->cause_count; index++) {
 		if (pass->causes[index] == cause)
@@ -49,7 +50,7 @@ release(struct fw_decoder *decoder, struct fw_txn_list *list)
 }
 
 static void
-start_afresh(struct fw_direction *direction)
+restart_parser(struct fw_direction *direction)
 {
 	struct fw_contents *contents = direction->contents;
 	struct fw_txn_list partial = {0};
@@ -75,20 +76,20 @@ create_contents(struct fw_direction *direction)
 	contents->parser.rows_by_source = direction->flags & FW_CARRIER_ROWS_BY_SOURCE;
 	contents->parser.secure = direction->flags & FW_CARRIER_SECURE;
 	memcpy(contents->allowance, allowances, sizeof(allowances));
-	start_afresh(direction);
+	restart_parser(direction);
 }
 
 void
 fw_contents_free(struct fw_direction *direction)
 {
 	if (direction->contents != NULL)
-		start_afresh(direction);
+		restart_parser(direction);
 	free(direction->contents);
 	direction->contents = NULL;
 }
 
 static void
-check_start(struct pass *pass, const struct fw_sighting *flit)
+check_start(struct pass *pass, const struct fw_captured_flit *flit)
 {
 	const bool clean = flit->origin.flags & FW_CARRIER_CLEAN_START;
 	struct fw_direction *direction = pass->direction;
@@ -97,11 +98,11 @@ check_start(struct pass *pass, const struct fw_sighting *flit)
 	if (contents == NULL) {
 		create_contents(direction);
 		if (!clean && fw_flit_get_header(flit->bytes).operation == FW_FLIT_FIRST)
-			object(pass, "a session's first payload flit is not a clean start");
+			note_violation(pass, "a session's first payload flit is not a clean start");
 	} else if (clean) {
 		if (contents->rest.tail > 0 || contents->parser.owed > 0 || contents->raw_words > 0)
-			object(pass, "a clean start in the middle of something");
-		start_afresh(direction);
+			note_violation(pass, "a clean start in the middle of something");
+		restart_parser(direction);
 	}
 }
 
@@ -127,12 +128,12 @@ take_dl_messages(struct pass *pass)
 }
 
 static void
-suspect(struct pass *pass, const char *cause)
+defer_credit_violation(struct pass *pass, const char *cause)
 {
-	if (pass->direction->suspicion != NULL)
+	if (pass->direction->credit_violation != NULL)
 		return;
-	pass->direction->suspicion = cause;
-	pass->direction->suspect = *pass->origin;
+	pass->direction->credit_violation = cause;
+	pass->direction->credit_violation_at = *pass->origin;
 }
 
 static void
@@ -146,17 +147,18 @@ charge(struct pass *pass, const struct fw_txn_header *header)
 	if (*allowance > 0)
 		--*allowance;
 	else
-		object(pass, is_request ? "requests come faster than pacing allows"
-					: "responses come faster than pacing allows");
+		note_violation(pass, is_request ? "requests come faster than pacing allows"
+						: "responses come faster than pacing allows");
 	if (peer == NULL || !peer->whole)
 		return;
 	if (peer->contents == NULL)
 		create_contents(peer);
 	if (!fw_wallet_covers(&peer->contents->wallet, header->kind, header->stock, header->beats))
-		suspect(pass, is_request ? "a request was sent without a credit"
-					 : "a response was sent without a credit");
+		defer_credit_violation(pass, is_request ? "a request was sent without a credit"
+							: "a response was sent without a credit");
 	else if (!peer->contents->wallet.complete)
-		suspect(pass, "a credit was spent before the initial ones were complete");
+		defer_credit_violation(pass,
+				       "a credit was spent before the initial ones were complete");
 	else
 		fw_wallet_spend(&peer->contents->wallet, header);
 }
@@ -168,7 +170,7 @@ check_secure_control(struct pass *pass, const uint8_t *control)
 
 	for (unsigned int count = fw_control_fields(control, fields); count > 0; count--) {
 		if (fields[count - 1].type >= FW_FIELD_SHORT_REQUEST)
-			object(pass, "a short field on a secure link");
+			note_violation(pass, "a short field on a secure link");
 	}
 }
 
@@ -201,7 +203,7 @@ check_poison(struct pass *pass, const struct fw_txn_list *done, unsigned int hal
 	for (const struct fw_txn *txn = done->head; txn != NULL; txn = txn->next)
 		contents->unpaired_poison -= 2 * __builtin_popcount(txn->header.poisoned);
 	if (contents->unpaired_poison != 0 && (under_way == NULL || !under_way->header.poisoned)) {
-		object(pass, "only half of a beat is poisoned");
+		note_violation(pass, "only half of a beat is poisoned");
 		contents->unpaired_poison = 0;
 	}
 }
@@ -301,8 +303,9 @@ try_to_open(struct fw_decoder *decoder, const struct fw_origin *origin, struct f
 	if (decoder->opener != NULL)
 		following = fw_opener_open(decoder->opener, origin, txn, &forgery);
 	if (following == FW_OPENED_AFTER_FORGERY)
-		fw_decoder_object(decoder, &forgery,
-				  "a sealed transaction was altered, repeated or out of turn");
+		fw_decoder_report_violation(
+			decoder, &forgery,
+			"a sealed transaction was altered, repeated or out of turn");
 	return following == FW_NOT_OPENED ? FW_SEALED : FW_OPENED;
 }
 
@@ -327,7 +330,7 @@ report_transaction(struct pass *pass, struct fw_txn *txn)
 	if (decoder->sink->transaction != NULL)
 		decoder->sink->transaction(decoder->sink, &origin, txn);
 	if (fault != NULL)
-		fw_decoder_object(decoder, &origin, fault);
+		fw_decoder_report_violation(decoder, &origin, fault);
 }
 
 static void
@@ -342,11 +345,11 @@ report(struct pass *pass)
 		report_transaction(pass, txn);
 	release(decoder, &pass->done);
 	for (unsigned int index = 0; index < pass->cause_count; index++)
-		fw_decoder_object(decoder, pass->origin, pass->causes[index]);
+		fw_decoder_report_violation(decoder, pass->origin, pass->causes[index]);
 }
 
 bool
-fw_contents_take(struct fw_direction *direction, const struct fw_sighting *flit)
+fw_contents_take(struct fw_direction *direction, const struct fw_captured_flit *flit)
 {
 	const struct fw_direction *peer = fw_direction_peer(direction);
 	const char *dl_fault, *fault;
@@ -374,6 +377,6 @@ fw_contents_take(struct fw_direction *direction, const struct fw_sighting *flit)
 		fw_tl_stream_suspend(&pass.stream, &pass.contents->rest);
 	report(&pass);
 	if (fault != NULL)
-		fw_decoder_object(direction->decoder, pass.origin, fault);
+		fw_decoder_report_violation(direction->decoder, pass.origin, fault);
 	return fault == NULL;
 }

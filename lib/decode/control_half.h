@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* The fields of a control half as they lie there, for showing and checking them. */
+/* Splits a control half-flit into its fields, to show and check them. Any thread may call it. */
 #pragma once
 
 #include "ualink/tl/field.h"

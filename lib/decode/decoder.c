@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Sorts captured frames by session and checks their CRCs, on the caller's thread. */
 #include <inttypes.h>
 #include <stdlib.h>
 
 #include "base/alloc.h"
-#include "base/random.h"
 #include "decode/direction.h"
 #include "fec/fec.h"
 #include "ualink/carrier/carrier.h"
@@ -13,58 +13,15 @@
 #define BUFFERS ((2 * FW_MAX_DIRECTIONS + FW_TL_FLITS_PER_FLIT) * FW_CONTROL_SECTORS)
 #define FIXED_FLAGS (FW_CARRIER_ROWS_BY_SOURCE | FW_CARRIER_SECURE | FW_CARRIER_CODED)
 
-void
-fw_decoder_object(struct fw_decoder *decoder, const struct fw_origin *origin, const char *cause)
-{
-	decoder->totals.violations++;
-	if (decoder->sink->violation != NULL)
-		decoder->sink->violation(decoder->sink, origin, cause);
-}
-
-void
-fw_decoder_show(struct fw_decoder *decoder, const struct fw_sighting *flit, enum fw_flit_fate fate)
-{
-	if (decoder->sink->flit != NULL)
-		decoder->sink->flit(decoder->sink, &flit->origin,
-				    &(struct fw_flit_view){.bytes = flit->bytes, .fate = fate});
-}
-
-static struct fw_bucket *
-bucket_of(struct fw_decoder *decoder, uint16_t channel, uint32_t session)
-{
-	return &decoder->buckets[fw_mix((uint64_t)channel << 32 | session) % FW_DIRECTION_BUCKETS];
-}
-
-static struct fw_direction *
-find(struct fw_decoder *decoder, uint16_t channel, uint32_t session)
-{
-	struct fw_direction *direction = LIST_FIRST(bucket_of(decoder, channel, session));
-
-	while (direction != NULL &&
-	       (direction->session != session || direction->channel != channel))
-		direction = LIST_NEXT(direction, in_bucket);
-	return direction;
-}
-
-struct fw_direction *
-fw_direction_peer(const struct fw_direction *direction)
-{
-	struct fw_direction *peer =
-		find(direction->decoder, direction->channel, direction->peer_session);
-
-	return peer == direction ? NULL : peer;
-}
-
-/* A lack of credits stands unless the capture may lack, or not yet have shown, what granted them.
- */
+/* A lack of credits stands unless the capture may lack their grant, or not have shown it yet. */
 static void
-judge_suspicion(struct fw_direction *direction, bool peer_has_gap)
+confirm_credit_violation(struct fw_direction *direction, bool peer_has_gap)
 {
 	const struct fw_direction *peer = fw_direction_peer(direction);
-	const char *cause = direction->suspicion;
+	const char *cause = direction->credit_violation;
 	unsigned int unseen;
 
-	direction->suspicion = NULL;
+	direction->credit_violation = NULL;
 	if (cause == NULL || peer == NULL)
 		return;
 	unseen = fw_number_distance(peer->ordering.sequence.last, direction->acknowledged);
@@ -72,7 +29,8 @@ judge_suspicion(struct fw_direction *direction, bool peer_has_gap)
 	    (direction->acknowledged != 0 && unseen > 0 && unseen <= FW_REPLAY_WINDOW))
 		direction->whole = false;
 	else
-		fw_decoder_object(direction->decoder, &direction->suspect, cause);
+		fw_decoder_report_violation(direction->decoder, &direction->credit_violation_at,
+					    cause);
 }
 
 static void
@@ -91,7 +49,8 @@ forget_oldest(struct fw_decoder *decoder)
 static struct fw_direction *
 direction_of(struct fw_decoder *decoder, const struct fw_carrier *carrier)
 {
-	struct fw_direction *direction = find(decoder, carrier->channel, carrier->session);
+	struct fw_direction *direction =
+		fw_direction_find(decoder, carrier->channel, carrier->session);
 
 	if (direction != NULL) {
 		TAILQ_REMOVE(&decoder->directions, direction, by_age);
@@ -106,8 +65,8 @@ direction_of(struct fw_decoder *decoder, const struct fw_carrier *carrier)
 		direction->flags = carrier->flags;
 		direction->position = carrier->position;
 		TAILQ_INIT(&direction->ordering.held);
-		LIST_INSERT_HEAD(bucket_of(decoder, carrier->channel, carrier->session), direction,
-				 in_bucket);
+		LIST_INSERT_HEAD(fw_direction_bucket(decoder, carrier->channel, carrier->session),
+				 direction, in_bucket);
 	}
 	TAILQ_INSERT_TAIL(&decoder->directions, direction, by_age);
 	return direction;
@@ -115,7 +74,7 @@ direction_of(struct fw_decoder *decoder, const struct fw_carrier *carrier)
 
 static void
 take_new_flit(struct fw_direction *direction, struct fw_direction *peer,
-	      const struct fw_sighting *flit)
+	      const struct fw_captured_flit *flit)
 {
 	const struct fw_flit_header header = fw_flit_get_header(flit->bytes);
 	const char *fault = fw_numbering_check(&direction->numbering, flit);
@@ -127,12 +86,12 @@ take_new_flit(struct fw_direction *direction, struct fw_direction *peer,
 	}
 	fw_ordering_take(direction, flit);
 	if (fault != NULL)
-		fw_decoder_object(direction->decoder, &flit->origin, fault);
+		fw_decoder_report_violation(direction->decoder, &flit->origin, fault);
 }
 
 /* Checks the CRC. If a coded flit can be corrected, it is then seen in `spare`. */
 static bool
-is_usable(struct fw_decoder *decoder, struct fw_sighting *flit, uint8_t spare[FW_CODED_FLIT])
+is_usable(struct fw_decoder *decoder, struct fw_captured_flit *flit, uint8_t spare[FW_CODED_FLIT])
 {
 	if (fw_likely(fw_flit_is_intact(flit->bytes)))
 		return true;
@@ -149,7 +108,7 @@ is_usable(struct fw_decoder *decoder, struct fw_sighting *flit, uint8_t spare[FW
 /* `count` of the frame's flits were captured. */
 static void
 take_frame(struct fw_decoder *decoder, const struct fw_carrier *carrier, unsigned int count,
-	   struct fw_sighting *flit)
+	   struct fw_captured_flit *flit)
 {
 	struct fw_direction *direction = direction_of(decoder, carrier), *peer = NULL;
 	const int32_t gap = (int32_t)(carrier->position - direction->position);
@@ -161,13 +120,13 @@ take_frame(struct fw_decoder *decoder, const struct fw_carrier *carrier, unsigne
 		if (peer != NULL && !direction->gave_id &&
 		    !(peer->flags & FW_CARRIER_ROWS_BY_SOURCE))
 			direction->sender = FW_SENDER_UNKNOWN;
-		if (peer != NULL && peer->suspicion != NULL)
-			judge_suspicion(peer, gap > 0);
+		if (peer != NULL && peer->credit_violation != NULL)
+			confirm_credit_violation(peer, gap > 0);
 		if (gap > 0)
 			direction->numbering = (struct fw_numbering){0};
 		if ((carrier->flags ^ direction->flags) & FIXED_FLAGS)
-			fw_decoder_object(decoder, &flit->origin,
-					  "the carrier's flags changed within a session");
+			fw_decoder_report_violation(decoder, &flit->origin,
+						    "the carrier's flags changed within a session");
 		direction->flags = carrier->flags;
 		direction->position = carrier->position + count;
 	}
@@ -177,7 +136,7 @@ take_frame(struct fw_decoder *decoder, const struct fw_carrier *carrier, unsigne
 		if (!is_usable(decoder, flit, decoder->corrected)) {
 			direction->numbering = (struct fw_numbering){0};
 			fw_decoder_show(decoder, flit, FW_FATE_BAD_CRC);
-			fw_decoder_object(decoder, &flit->origin, "bad CRC");
+			fw_decoder_report_violation(decoder, &flit->origin, "bad CRC");
 		} else if (gap < 0) {
 			fw_ordering_take_late(direction, flit);
 		} else {
@@ -213,7 +172,7 @@ fw_decoder_feed(struct fw_decoder *decoder, const struct fw_packet *packet)
 	const uint8_t *body = fw_packet_carrier(packet);
 	struct fw_decoder_totals *totals = &decoder->totals;
 	struct fw_carrier carrier = {0};
-	struct fw_sighting flit;
+	struct fw_captured_flit flit;
 	size_t length, uncaptured;
 	unsigned int count;
 	const char *fault;
@@ -242,7 +201,7 @@ fw_decoder_feed(struct fw_decoder *decoder, const struct fw_packet *packet)
 		totals->snapped_frames++;
 		totals->snap_length = packet->length;
 	} else if (fault != NULL) {
-		fw_decoder_object(decoder, &flit.origin, fault);
+		fw_decoder_report_violation(decoder, &flit.origin, fault);
 	}
 	if (fault == NULL) {
 		totals->valid_frames++;
@@ -260,7 +219,7 @@ fw_decoder_finish(struct fw_decoder *decoder)
 		fw_ordering_finish(direction);
 	for (direction = TAILQ_FIRST(&decoder->directions); direction != NULL;
 	     direction = TAILQ_NEXT(direction, by_age))
-		judge_suspicion(direction, false);
+		confirm_credit_violation(direction, false);
 }
 
 struct fw_decoder *
@@ -280,11 +239,11 @@ fw_decoder_create(struct fw_decoder_sink *sink, struct fw_error *error)
 void
 fw_decoder_destroy(struct fw_decoder *decoder)
 {
-	static struct fw_decoder_sink nobody;
+	static struct fw_decoder_sink no_sink;
 
 	if (decoder == NULL)
 		return;
-	decoder->sink = &nobody;
+	decoder->sink = &no_sink;
 	for (uint32_t left = decoder->direction_count; left > 0; left--)
 		forget_oldest(decoder);
 	fw_txn_pool_free(&decoder->pool);

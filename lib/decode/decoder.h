@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
- * From captured packets to flits, transactions and violations. It follows each end's session as the
- * far end would, and needs bounded memory for any number of them. Any bytes are safe.
+ * Turns captured packets into flits, transactions and violations, on the caller's thread. It
+ * follows each end's session as the far end would, and needs bounded memory for any number of them.
+ * Any bytes are safe.
  */
 #pragma once
 
@@ -21,8 +22,7 @@ enum fw_secrecy {
 enum fw_sender {
 	FW_SENDER_ACCELERATOR,
 	FW_SENDER_SWITCH,
-	FW_SENDER_UNKNOWN, /* like its peer, but the capture lacks the IDs that say which they are
-			    */
+	FW_SENDER_UNKNOWN, /* like its peer, but the capture lacks the IDs that say which */
 };
 
 /* Where in a capture something was seen. */

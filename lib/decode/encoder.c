@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Plays both ends of a link to turn transactions into frames, on the caller's thread. */
 #include "decode/encoder.h"
 
 #include <stdlib.h>

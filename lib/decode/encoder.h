@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
- * Transactions into a capture of one faultless link, from its bring-up on. An accelerator's end
- * sends the requests and a switch's end the responses, with the credits and acknowledgements that
- * they need. The same transactions and times give the same bytes.
+ * Turns transactions into a capture of one faultless link, from its bring-up on. An accelerator's
+ * end sends the requests and a switch's end the responses, with the credits and acknowledgements
+ * that they need. The same transactions and times give the same bytes. One thread at a time may use
+ * it.
  */
 #pragma once
 
@@ -14,8 +15,7 @@ struct fw_encoder;
 /* `writer` must outlive it. The link comes up at the time of the first transaction. */
 struct fw_encoder *fw_encoder_create(struct fw_capture_writer *writer, uint32_t mtu);
 
-/* Makes the link a secure one, on which each transaction has its `auth_tag`. Before any is added.
- */
+/* Makes the link a secure one, where each transaction has its `auth_tag`. Call it first. */
 void fw_encoder_make_secure(struct fw_encoder *encoder);
 
 /* Copies a transaction that breaks no rule. Those of one kind and time share frames. */

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Builds a transaction from the keys of a JSON line, on the caller's thread. */
 #include "decode/entry.h"
 
 #include <inttypes.h>

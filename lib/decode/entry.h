@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* A transaction of a trace, from a line as `decode` prints it or as a person writes it. */
+/*
+ * Reads a trace's transactions from JSON lines, as `decode` prints them or as a person writes them,
+ * on the caller's thread.
+ */
 #pragma once
 
 #include "files/lines.h"

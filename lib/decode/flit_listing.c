@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* A flit with every field: its header, its DL messages, and the halves of its TL flits. */
+/* Prints a flit's header, DL messages and TL flits with every field, on the caller's thread. */
 #include "decode/control_half.h"
 #include "decode/listing.h"
 #include "ualink/carrier/carrier.h"
@@ -120,8 +120,8 @@ put_dl_message(struct fw_record *record, uint32_t word, bool is_raw)
 static void
 put_credits(struct fw_record *record, uint32_t bits)
 {
-	static const char *const stocks[] = {"pool", "pool", "pool", "pool",
-					     "vc0",  "vc1",  "vc2",  "vc3"};
+	static const char *const pools[] = {"pool", "pool", "pool", "pool",
+					    "vc0",  "vc1",  "vc2",  "vc3"};
 
 	for (const struct fw_field_part *part = fw_field_layouts[FW_FIELD_CREDITS].parts;
 	     part->name != NULL; part++) {
@@ -129,8 +129,7 @@ put_credits(struct fw_record *record, uint32_t bits)
 
 		fw_record_number(record, part->name, fw_get_bits(bits, part->high - 3, part->low));
 		memcpy(mempcpy(key, part->name, strlen(part->name)), "_of", sizeof("_of"));
-		fw_record_string(record, key,
-				 stocks[fw_get_bits(bits, part->high, part->high - 2)]);
+		fw_record_string(record, key, pools[fw_get_bits(bits, part->high, part->high - 2)]);
 	}
 }
 

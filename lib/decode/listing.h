@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* A decoder's sink that prints transactions or flits, and violations, as text or as JSON lines. */
+/* Prints what a decoder finds, as text or as JSON lines, on the decoder's thread. */
 #pragma once
 
 #include "decode/decoder.h"

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* Structures that start with a 64-bit name, in a tree of tsearch(). Free it with tdestroy(). */
+/*
+ * Keeps structures that start with a 64-bit name in a tree of tsearch(), on the caller's thread.
+ * Free the tree with tdestroy().
+ */
 #pragma once
 
 #include <search.h>

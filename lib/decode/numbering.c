@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* The rules for a sender's flit headers. Each needs only flits that were seen without a gap. */
+/*
+ * Checks the sequence numbers of a sender's flits, on the caller's thread. Each rule needs only
+ * flits that were seen without a gap.
+ */
 #include "decode/direction.h"
 #include "ualink/carrier/carrier.h"
 
@@ -67,7 +70,7 @@ check_whole(struct fw_numbering *numbering, struct fw_flit_header header)
 }
 
 const char *
-fw_numbering_check(struct fw_numbering *numbering, const struct fw_sighting *flit)
+fw_numbering_check(struct fw_numbering *numbering, const struct fw_captured_flit *flit)
 {
 	const struct fw_flit_header header = fw_flit_get_header(flit->bytes);
 	const uint16_t newest = numbering->newest;

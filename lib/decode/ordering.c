@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
- * A flit that a capture lacks was lost on the link, and will be replayed; or it was overtaken, and
- * will come late; or only the capture missed it. Until that is known, the flits after it are held.
+ * Puts captured flits in order, on the caller's thread. A flit that a capture lacks was lost on the
+ * link, and will be replayed; or it was overtaken, and will come late; or only the capture missed
+ * it. Until that is known, the flits after it are held.
  */
 #include <stdlib.h>
 
@@ -14,7 +15,7 @@
 
 struct fw_held_flit {
 	TAILQ_ENTRY(fw_held_flit) link;
-	struct fw_sighting sighting;
+	struct fw_captured_flit captured;
 	uint8_t bytes[FW_FLIT];
 };
 
@@ -30,7 +31,7 @@ is_before(uint32_t position, uint32_t other)
 }
 
 static bool
-is_clean_start(const struct fw_sighting *flit)
+is_clean_start(const struct fw_captured_flit *flit)
 {
 	struct fw_flit_header header = fw_flit_get_header(flit->bytes);
 
@@ -40,19 +41,19 @@ is_clean_start(const struct fw_sighting *flit)
 
 /* False if it is held already, or there is no room. */
 static bool
-hold(struct fw_direction *direction, const struct fw_sighting *flit)
+hold(struct fw_direction *direction, const struct fw_captured_flit *flit)
 {
 	struct fw_ordering *ordering = &direction->ordering;
 	struct fw_held_flit *before = TAILQ_LAST(&ordering->held, fw_held_list), *held;
 
-	while (before != NULL && is_before(flit->origin.position, before->sighting.origin.position))
+	while (before != NULL && is_before(flit->origin.position, before->captured.origin.position))
 		before = TAILQ_PREV(before, fw_held_list, link);
-	if ((before != NULL && before->sighting.origin.position == flit->origin.position) ||
+	if ((before != NULL && before->captured.origin.position == flit->origin.position) ||
 	    ordering->held_count == MOST_HELD || direction->decoder->held_count >= MOST_HELD_IN_ALL)
 		return false;
 	held = fw_realloc(NULL, 1, sizeof(*held));
-	held->sighting.origin = flit->origin;
-	held->sighting.bytes = memcpy(held->bytes, flit->bytes, FW_FLIT);
+	held->captured.origin = flit->origin;
+	held->captured.bytes = memcpy(held->bytes, flit->bytes, FW_FLIT);
 	if (before == NULL)
 		TAILQ_INSERT_HEAD(&ordering->held, held, link);
 	else
@@ -97,7 +98,7 @@ stand_at(struct fw_ordering *ordering, uint16_t last, uint32_t position)
 {
 	ordering->sequence = (struct fw_sequence){.last = last};
 	ordering->resume_at = ordering->next_at = position;
-	ordering->lead = ordering->doubt = 0;
+	ordering->lead = ordering->possible_lead = 0;
 	ordering->missing = false;
 }
 
@@ -110,7 +111,7 @@ stop(struct fw_direction *direction)
 
 /* Starts at a clean start, or at a NOP from before the session's first payload. */
 static bool
-try_to_start(struct fw_direction *direction, const struct fw_sighting *flit)
+try_to_start(struct fw_direction *direction, const struct fw_captured_flit *flit)
 {
 	const struct fw_flit_header header = fw_flit_get_header(flit->bytes);
 	uint16_t last = header.number;
@@ -132,20 +133,20 @@ try_to_start(struct fw_direction *direction, const struct fw_sighting *flit)
 static bool
 is_beyond_replay(struct fw_ordering *ordering, struct fw_flit_header header)
 {
-	const uint32_t most_lead = ordering->lead + ordering->doubt;
+	const uint32_t most_lead = ordering->lead + ordering->possible_lead;
 
 	if (!fw_flit_shows_number(header.operation) || header.number == 0) {
-		ordering->doubt += header.payload;
+		ordering->possible_lead += header.payload;
 		return most_lead >= FW_LAST_NUMBER;
 	}
-	ordering->doubt = 0;
+	ordering->possible_lead = 0;
 	if (header.operation == FW_FLIT_FIRST && most_lead > 0)
 		ordering->lead = fw_number_distance(ordering->sequence.last, header.number);
 	return most_lead >= FW_LAST_NUMBER || ordering->lead > FW_REPLAY_WINDOW;
 }
 
 static void
-accept(struct fw_direction *direction, const struct fw_sighting *flit, bool payload)
+accept(struct fw_direction *direction, const struct fw_captured_flit *flit, bool payload)
 {
 	struct fw_ordering *ordering = &direction->ordering;
 
@@ -160,7 +161,7 @@ accept(struct fw_direction *direction, const struct fw_sighting *flit, bool payl
 
 /* A flit that is tried `again` has been shown, and is shown once more only if it is accepted. */
 static enum outcome
-try_flit(struct fw_direction *direction, const struct fw_sighting *flit, bool again)
+try_flit(struct fw_direction *direction, const struct fw_captured_flit *flit, bool again)
 {
 	const struct fw_flit_header header = fw_flit_get_header(flit->bytes);
 	struct fw_ordering *ordering = &direction->ordering;
@@ -173,7 +174,7 @@ try_flit(struct fw_direction *direction, const struct fw_sighting *flit, bool ag
 		return TRIED;
 	}
 	if (flit->origin.position != ordering->next_at) {
-		ordering->doubt +=
+		ordering->possible_lead +=
 			FW_MIN(flit->origin.position - ordering->next_at, FW_LAST_NUMBER);
 		fw_sequence_lose(&ordering->sequence);
 	}
@@ -206,7 +207,7 @@ note_hole(struct fw_direction *direction, uint64_t frame)
 	const struct fw_held_flit *first = TAILQ_FIRST(&direction->ordering.held);
 
 	if (totals->holes++ == 0)
-		totals->first_hole_frame = first != NULL ? first->sighting.origin.frame : frame;
+		totals->first_hole_frame = first != NULL ? first->captured.origin.frame : frame;
 	stop(direction);
 }
 
@@ -217,11 +218,11 @@ retry_held(struct fw_direction *direction)
 	struct fw_held_flit *held = detach_held(direction);
 
 	while (held != NULL) {
-		if (try_flit(direction, &held->sighting, true) == TRIED) {
+		if (try_flit(direction, &held->captured, true) == TRIED) {
 			held = free_and_advance(held);
 			continue;
 		}
-		note_hole(direction, held->sighting.origin.frame);
+		note_hole(direction, held->captured.origin.frame);
 		if (direction->ordering.held_count > 0) {
 			TAILQ_NEXT(TAILQ_LAST(&direction->ordering.held, fw_held_list), link) =
 				held;
@@ -238,23 +239,23 @@ give_up(struct fw_direction *direction, uint64_t frame)
 }
 
 void
-fw_ordering_take(struct fw_direction *direction, const struct fw_sighting *flit)
+fw_ordering_take(struct fw_direction *direction, const struct fw_captured_flit *flit)
 {
 	while (try_flit(direction, flit, false) == BEYOND_REPLAY)
 		give_up(direction, flit->origin.frame);
 }
 
 void
-fw_ordering_take_late(struct fw_direction *direction, const struct fw_sighting *flit)
+fw_ordering_take_late(struct fw_direction *direction, const struct fw_captured_flit *flit)
 {
 	struct fw_ordering *ordering = &direction->ordering;
-	const bool is_news = ordering->started &&
-			     !is_before(flit->origin.position, ordering->resume_at) &&
-			     hold(direction, flit);
+	const bool is_new = ordering->started &&
+			    !is_before(flit->origin.position, ordering->resume_at) &&
+			    hold(direction, flit);
 
 	fw_decoder_show(direction->decoder, flit,
-			is_news ? FW_FATE_OUT_OF_ORDER : FW_FATE_DUPLICATE);
-	if (is_news) {
+			is_new ? FW_FATE_OUT_OF_ORDER : FW_FATE_DUPLICATE);
+	if (is_new) {
 		stand_at(ordering, ordering->sequence.last, ordering->resume_at);
 		retry_held(direction);
 	}

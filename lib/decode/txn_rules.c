@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Checks a transaction's enables, operands and metadata. Any thread may call it. */
 #include "decode/txn_rules.h"
 
 #include "endpoint/stamp.h"

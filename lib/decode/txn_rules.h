@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* The rules for a transaction that a link's parser leaves to the completer, or lets pass. */
+/*
+ * Checks the rules that a link's parser leaves to the completer, or lets pass. It is for any
+ * thread.
+ */
 #pragma once
 
 #include "ualink/tl/txn.h"

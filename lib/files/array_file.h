@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* A rank's buffer in a file: raw little-endian elements, or NumPy's .npy. Errors name the file. */
+/*
+ * Reads and writes a rank's buffer as raw little-endian elements or as NumPy's .npy, on the
+ * caller's thread. Errors name the file.
+ */
 #pragma once
 
 #include "base/error.h"

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Reads an array from raw elements or from a .npy file, on the caller's thread. */
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>

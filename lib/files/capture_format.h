@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* The layouts of pcap and pcapng, for the reader and the writer. */
+/* Defines the layouts of pcap and pcapng for the reader and the writer, on any thread. */
 #pragma once
 
 #include <stdint.h>

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* Reads pcap and pcapng as a stream. Any bytes are safe. */
+/* Reads pcap and pcapng as a stream, on the caller's thread. Any bytes are safe. */
 #pragma once
 
 #include "files/input_file.h"
@@ -37,10 +37,3 @@ void fw_capture_reader_close(struct fw_capture_reader *reader);
  */
 int fw_capture_read(struct fw_capture_reader *reader, struct fw_packet *packet,
 		    struct fw_error *error);
-
-/* For the readers of the two formats. These fill in the file, the record and its offset. */
-int fw_capture_cut_off(const struct fw_capture_reader *reader, struct fw_error *error);
-int fw_capture_damaged(const struct fw_capture_reader *reader, const char *cause,
-		       struct fw_error *error);
-int fw_pcapng_read(struct fw_capture_reader *reader, struct fw_packet *packet,
-		   struct fw_error *error);

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Finds each object of a JSON lines file and converts its values, on the caller's thread. */
 #include "files/lines.h"
 
 #include <inttypes.h>
@@ -38,7 +39,7 @@ fw_lines_refuse(const struct fw_lines *lines, const char *format, ...)
 
 /* Puts the place and the key before the error's text. */
 static int
-blame(const struct fw_lines *lines, enum fw_line_key key)
+refuse_key(const struct fw_lines *lines, enum fw_line_key key)
 {
 	const struct fw_error cause = *lines->error;
 
@@ -228,8 +229,9 @@ read_magnitude(const struct fw_lines *lines, enum fw_line_key key, bool *negativ
 	if (text == NULL)
 		return fw_lines_refuse(lines, "%s: expected a number", key_names[key]);
 	*negative = *text == '-';
-	return fw_parse_count(text + *negative, magnitude, lines->error) < 0 ? blame(lines, key)
-									     : 0;
+	return fw_parse_count(text + *negative, magnitude, lines->error) < 0
+		       ? refuse_key(lines, key)
+		       : 0;
 }
 
 int
@@ -285,7 +287,7 @@ fw_lines_time(const struct fw_lines *lines, enum fw_line_key key, fw_time *time)
 
 	if (json_is_string(lines->values[key]))
 		return fw_parse_time(json_string_value(lines->values[key]), time, lines->error) < 0
-			       ? blame(lines, key)
+			       ? refuse_key(lines, key)
 			       : 0;
 	if (fw_lines_number(lines, key, UINT32_MAX, &seconds) < 0)
 		return -1;

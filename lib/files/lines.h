@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
- * JSON lines as people type them: flat objects, with comments, in any case, also spread over lines
- * or gathered in a list. Errors name the file, the line and the key. Any bytes are safe.
+ * Reads JSON lines as people type them, on the caller's thread. They are flat objects, with
+ * comments, in any case, also spread over lines or gathered in a list. Errors name the file, the
+ * line and the key. Any bytes are safe.
  */
 #pragma once
 

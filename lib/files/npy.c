@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Parses and formats the header of a .npy file. Any thread may call it. */
 #include "files/npy.h"
 
 #include <inttypes.h>

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* Private to this library: the header of a .npy file, as numpy.lib.format defines it. No I/O. */
+/*
+ * Describes the header of a .npy file, as numpy.lib.format defines it. It is private to this
+ * library, does no I/O, and is for any thread.
+ */
 #pragma once
 
 #include "files/array_file.h"

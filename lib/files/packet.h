@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* A record of a capture, and the interface that it was taken on. */
+/* Describes a record of a capture and the interface that it was taken on, for any thread. */
 #pragma once
 
 #include "base/common.h"

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Formats numbers, bytes and lists for a record, on the caller's thread. */
 #include "files/record.h"
 
 #include <tmmintrin.h>

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
- * Formats one record straight into an output's buffer, as a JSON line or as KEY=VALUE text. It is
- * many times faster than printf(). Keys and strings are the program's own, and need no escapes.
+ * Formats one record straight into a buffer, as a JSON line or as KEY=VALUE text, on the caller's
+ * thread. It is many times faster than printf(). Keys and strings are the program's own, and need
+ * no escapes.
  */
 #pragma once
 

@@ -39,7 +39,7 @@ mv out opened.jsonl
 (($(grep -c '"command": "Atomic' opened.jsonl) > ADDS)) || fail "nothing was sent again under the key"
 adds_up opened.jsonl
 
-# Without its first hello, a trace cannot show what a ledger means.
+# Without its first hello, a trace cannot show what a duplicate-detection table means.
 tail -n +3 opened.jsonl >late.jsonl
 exits 1 sim pod.json --trace late.jsonl
 says err "late.jsonl: the request at line" "may be one that was sent again"
@@ -52,7 +52,7 @@ mergecap -w merged.pcapng whole/gpu0_leaf0.pcap trunk.pcap
 exits 2 sim pod.json --trace merged.pcapng
 says err "requests of ID 0 are on several links"
 
-# A denial ends a keyed term, so the reads around it are sent again. They are played once.
+# A denial ends a keyed epoch, so the reads around it are sent again. They are played once.
 cat >denying.json <<-END
 	{"switches": [{"name": "sw0", "pipeline": [{"stage": "filter",
 	   "rules": [{"match": {"command": "write"}, "action": "deny"}]}]}],

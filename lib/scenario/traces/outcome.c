@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Formats a request's outcome and compares it with a golden line, on the sender's worker. */
 #include "scenario/traces/outcome.h"
 
 #include <inttypes.h>

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* What came of a request: a line of a trace's `output`, and of a golden file. */
+/*
+ * Describes what came of a request, as a line of a trace's `output` or of a golden file. Workers
+ * use it under their player's lock.
+ */
 #pragma once
 
 #include "decode/entry.h"

@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
- * Carries ordinary packets as writes of up to a block each, into a ring in the target's memory. The
- * output is made of the bytes that arrive there. The receiving side reads the trace too: for each
- * packet's lengths and time, and to check every byte. The two sides share nothing.
+ * Carries ordinary packets as writes of up to a block each, into a ring buffer in the target's
+ * memory. The output is made of the bytes that arrive there. The receiving side reads the trace
+ * too, for each packet's lengths and time, and to check every byte. Each side runs on its
+ * accelerator's worker, and the two share nothing.
  */
 #include <inttypes.h>
 #include <stdlib.h>

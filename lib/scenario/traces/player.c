@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Holds what all trace players share, and steps through a trace on their workers. */
 #include "scenario/traces/player.h"
 
 #include <inttypes.h>
@@ -104,14 +105,14 @@ fw_playhead_request(struct fw_playhead *head, const struct fw_player *player,
 
 		entry->time = head->found_any ? entry->time : 0;
 		result = fw_trace_read_request(&head->reader, entry);
-		if (head->reader.doubtful_place != 0 && head->failure.text[0] == '\0')
+		if (head->reader.possible_resend != 0 && head->failure.text[0] == '\0')
 			fw_fail(&head->failure,
 				"%s: the request at %s %" PRIu64 " may be one that was sent again "
 				"after a loss, and so is played twice; to tell, the capture must have "
 				"all of its source's links from their start",
 				player->survey->file.name,
 				player->survey->is_capture ? "frame" : "line",
-				head->reader.doubtful_place);
+				head->reader.possible_resend);
 		if (advance(head, player, result, entry->time)) {
 			fw_txn_drop_series(&entry->txn);
 			return true;

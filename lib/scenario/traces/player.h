@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
- * Plays one trace workload for all accelerators of a process. It does the reading and writing, so
- * that they need not. Each accelerator calls it from its own thread, with its own ID.
+ * Plays one trace workload for all accelerators of a process. The main thread opens and finishes a
+ * player, and each accelerator calls it from its worker, with its own ID. Workers touch no file:
+ * reader threads fetch the trace and the golden file, and a writer thread stores the output.
  */
 #pragma once
 
@@ -46,12 +47,12 @@ struct fw_player_ops {
 			 const uint8_t *data, unsigned int beats);
 	/* Sees each request that reaches an accelerator. */
 	enum fw_arrival (*arrive)(struct fw_player *player, const struct fw_txn *request);
-	/* After the run, which may have been stopped: judges it, and completes the output. */
+	/* After the run, which may have been stopped: sets its result, and completes the output. */
 	int (*finish)(struct fw_player *player, bool stopped, struct fw_error *error);
 	void (*destroy)(struct fw_player *player);
 };
 
-/* What the fabric gives a player. It outlives it. */
+/* What the runtime gives a player. It outlives the player. */
 struct fw_player_host {
 	const struct fw_pod *pod;
 	const bool *local; /* by node; NULL: all */

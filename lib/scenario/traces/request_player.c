@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
  * Issues a trace's requests again, through a window that slides over it. Each source sends in
- * order. A request also waits for earlier ones to the same block, if either writes and the fabric
- * does not order them itself. So what a trace reads never depends on timing.
+ * order. A request also waits for earlier ones to the same block, if either writes and the network
+ * does not order them itself. So what a trace reads never depends on timing. The sources' workers
+ * share the player under a lock.
  */
 #include <inttypes.h>
 #include <pthread.h>
@@ -145,7 +146,7 @@ fill_window(struct request_player *self)
 }
 
 static bool
-runtime_orders(const struct fw_txn_header *first, const struct fw_txn_header *second)
+network_orders(const struct fw_txn_header *first, const struct fw_txn_header *second)
 {
 	return first->src == second->src && first->dst == second->dst && first->vc == second->vc &&
 	       first->address / FW_BLOCK == second->address / FW_BLOCK;
@@ -153,14 +154,14 @@ runtime_orders(const struct fw_txn_header *first, const struct fw_txn_header *se
 
 /* The search ends at the first write, since that one has waited for all before it. */
 static struct slot *
-find_obstacle(const struct request_player *self, const struct slot *slot)
+find_dependency(const struct request_player *self, const struct slot *slot)
 {
 	for (uint64_t number = writes(slot) ? slot->earlier : slot->earlier_write;
 	     number >= self->oldest;) {
 		struct slot *earlier = slot_of(self, number);
 
 		if (!earlier->complete &&
-		    !runtime_orders(&earlier->entry.txn.header, &slot->entry.txn.header))
+		    !network_orders(&earlier->entry.txn.header, &slot->entry.txn.header))
 			return earlier;
 		number = writes(earlier) ? 0 : earlier->earlier;
 	}
@@ -171,7 +172,7 @@ static enum fw_turn
 choose(struct request_player *self, struct sender *sender, fw_time now, struct fw_cue *cue)
 {
 	const struct slot *slot = slot_of(self, sender->first);
-	struct slot *obstacle;
+	struct slot *dependency;
 
 	if (sender->first == 0)
 		return self->ended ? FW_TURN_NEVER : FW_TURN_LATER;
@@ -181,11 +182,11 @@ choose(struct request_player *self, struct sender *sender, fw_time now, struct f
 		cue->due = self->started_at + slot->due;
 		return FW_TURN_LATER;
 	}
-	obstacle = find_obstacle(self, slot);
-	if (obstacle != NULL) {
+	dependency = find_dependency(self, slot);
+	if (dependency != NULL) {
 		sender->is_waiting = true;
-		sender->next_waiter = obstacle->waiters;
-		obstacle->waiters = sender;
+		sender->next_waiter = dependency->waiters;
+		dependency->waiters = sender;
 		return FW_TURN_LATER;
 	}
 	*cue = (struct fw_cue){&slot->entry.txn, sender->first % WINDOW, slot->entry.length,
@@ -307,7 +308,7 @@ check_sources(const struct request_player *self, const char **here, const char *
 {
 	const struct fw_survey *survey = self->player.survey;
 	const struct fw_pod *pod = self->player.host->pod;
-	uint32_t stranger = FW_NONE;
+	uint32_t bad_source = FW_NONE;
 
 	if (survey->secure_frame != 0)
 		return fw_fail(
@@ -322,16 +323,16 @@ check_sources(const struct request_player *self, const char **here, const char *
 			continue;
 		if (node != FW_NONE && pod->nodes[node].kind != FW_NODE_EXTERNAL)
 			*(is_local(self, id) ? here : elsewhere) = pod->nodes[node].name;
-		else if (stranger == FW_NONE ||
-			 survey->first_place[id] < survey->first_place[stranger])
-			stranger = id;
+		else if (bad_source == FW_NONE ||
+			 survey->first_place[id] < survey->first_place[bad_source])
+			bad_source = id;
 	}
-	if (stranger == FW_NONE)
+	if (bad_source == FW_NONE)
 		return 0;
 	return fw_fail(error, "%s: %s %" PRIu64 ": src %u is %s", survey->file.name,
-		       survey->is_capture ? "frame" : "line", survey->first_place[stranger],
-		       stranger,
-		       pod->node_of_id[stranger] == FW_NONE
+		       survey->is_capture ? "frame" : "line", survey->first_place[bad_source],
+		       bad_source,
+		       pod->node_of_id[bad_source] == FW_NONE
 			       ? "unknown: no accelerator of the pod has this ID"
 			       : "an external accelerator, which no workload can make send");
 }

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
- * Finds the requests of a trace that its run sent again after a loss. It keeps an originator's
- * books as the originator did (docs/wire.md, "Recovery"), since a request that is sent again looks
- * no different from a new one with the same contents.
+ * Finds the requests of a trace that its run sent again after a loss, on the thread that reads the
+ * trace. It keeps an originator's state as the originator did (docs/wire.md, "Recovery"), since a
+ * request that is sent again looks no different from a new one with the same contents.
  */
 #pragma once
 
@@ -17,7 +17,7 @@ enum fw_sending {
 
 /* All zero is empty. */
 struct fw_resends {
-	struct fw_originator_books *by_id[FW_MAX_ACCELERATORS];
+	struct fw_originator_state *by_id[FW_MAX_ACCELERATORS];
 };
 
 void fw_resends_free(struct fw_resends *resends);

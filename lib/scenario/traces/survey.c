@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Reads a whole trace once and notes what it holds, on the main thread before the run. */
 #include "scenario/traces/survey.h"
 
 #include <inttypes.h>

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* A first pass over a trace, so that a bad one is refused before any traffic. */
+/*
+ * Makes a first pass over a trace, so that a bad one is refused before any traffic. It runs on the
+ * main thread before the run.
+ */
 #pragma once
 
 #include "files/capture_writer.h"
@@ -13,8 +16,7 @@ struct fw_survey {
 	struct fw_error failure; /* how the file falls short, as by being cut off; or empty */
 	struct fw_error note;	 /* what else of it goes unused; or empty */
 
-	/* A capture of several links shows a request on each. Only the nearest to its source
-	 * counts. */
+	/* A capture of several links shows a request on each. The nearest to its source counts. */
 	uint8_t nearest_hop[FW_MAX_ACCELERATORS];
 	uint64_t first_place[FW_MAX_ACCELERATORS]; /* of each source's requests, or 0 */
 	uint64_t secure_frame;

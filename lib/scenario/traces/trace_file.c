@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Picks the requests to be played out of a capture or JSON lines, on the caller's thread. */
 #include "scenario/traces/trace_file.h"
 
 #include <fcntl.h>
@@ -10,7 +11,7 @@
 #include "files/paths.h"
 #include "ualink/carrier/carrier.h"
 
-/* Hellos and reads of a ledger belong to the run that was captured. The new run makes its own. */
+/* Hellos and reads of duplicate-detection tables belong to the captured run. Ours makes its own. */
 static bool
 is_passed_over(const struct fw_txn_header *header)
 {
@@ -31,8 +32,8 @@ counts(struct fw_trace_reader *reader, const struct fw_entry *entry)
 			return false;
 		sending = fw_resends_see_request(&reader->resends, &entry->txn);
 	}
-	if (sending == FW_SENDING_UNKNOWN && reader->doubtful_place == 0)
-		reader->doubtful_place = entry->place;
+	if (sending == FW_SENDING_UNKNOWN && reader->possible_resend == 0)
+		reader->possible_resend = entry->place;
 	reader->passed_over += is_passed_over(header);
 	return sending != FW_SENDING_AGAIN && !is_passed_over(header);
 }

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* A file that a run reads more than once, and a reader of its packets or requests. */
+/*
+ * Keeps a file that a run reads more than once, and reads its packets or requests. The main thread
+ * opens and closes readers, and workers use them.
+ */
 #pragma once
 
 #include "base/fifo.h"
@@ -25,13 +28,12 @@ struct fw_trace_reader {
 	struct fw_decoder_sink sink;
 	struct fw_fifo decoded; /* of struct fw_entry */
 	int ending;		/* as fw_capture_read() returned, once that is not 1 */
-	uint64_t passed_over;	/* responses, hellos and reads of a ledger */
+	uint64_t passed_over;	/* responses, and requests that serve recovery */
 	uint64_t secure_frame;	/* the first with a sealed request, or 0 */
-	/* Optional, by source: requests count only at this hop, and only when they are first sent.
-	 */
+	/* Optional, by source: a request counts only at this hop, and only when first sent. */
 	const uint8_t *nearest_hop;
 	struct fw_resends resends;
-	uint64_t doubtful_place; /* the first request that may have been sent before, or 0 */
+	uint64_t possible_resend; /* the first request that may have been sent before, or 0 */
 	/* Optional: sees each packet on the way to the requests. */
 	void (*see_packet)(struct fw_trace_reader *reader, const struct fw_packet *packet);
 };

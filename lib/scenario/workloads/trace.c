@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* The `trace` workload: an accelerator sends what the fabric's player hands it. */
+/* Runs the `trace` workload on an accelerator's worker: it sends what the player hands it. */
 #include "scenario/traces/player.h"
 #include "scenario/workloads/task.h"
 #include "ualink/tl/stream.h"
