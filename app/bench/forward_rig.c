@@ -18,7 +18,7 @@
 #include "dataplane/dataplane.h"
 #include "forward.h"
 #include "report/telemetry.h"
-#include "scenario/results.h"
+#include "runtime/results.h"
 #include "security/key_file.h"
 
 /* A transaction crosses to the core of its output, its buffer comes back, and its credit leaves. */

@@ -10,7 +10,7 @@
 #include "base/alloc.h"
 #include "base/nearest.h"
 #include "base/system.h"
-#include "mgmt/commands.h"
+#include "mgmt/commands/commands.h"
 #include "report/text.h"
 
 #define REQUEST_TIME (2 * FW_SECOND)

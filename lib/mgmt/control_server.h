@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "mgmt/instance.h"
+#include "mgmt/state.h"
 
 #define FW_MOST_CLIENTS 64
 

@@ -10,7 +10,7 @@
 
 #include "base/alloc.h"
 #include "base/units.h"
-#include "mgmt/commands.h"
+#include "mgmt/commands/commands.h"
 #include "report/text.h"
 
 #if RTE_VERSION < RTE_VERSION_NUM(23, 3, 0, 0)

@@ -2,7 +2,7 @@
 /* The commands under /flitway in DPDK's telemetry. They give the control socket's figures. */
 #pragma once
 
-#include "mgmt/instance.h"
+#include "mgmt/state.h"
 
 /* The path of the socket that DPDK has made, or NULL. To be freed. */
 char *fw_dpdk_telemetry_socket(void);

@@ -2,7 +2,7 @@
 /* /metrics and /healthz, on one thread of libmicrohttpd's. */
 #pragma once
 
-#include "mgmt/instance.h"
+#include "mgmt/state.h"
 
 /* Listens at [ADDRESS:]PORT. The address defaults to 127.0.0.1, and port 0 is any free one. */
 struct fw_http *fw_http_open(const char *where, struct fw_error *error);

@@ -8,15 +8,15 @@
 #include "base/alloc.h"
 #include "base/kernel_time.h"
 #include "dataplane/state.h"
-#include "mgmt/commands.h"
+#include "mgmt/commands/capture.h"
+#include "mgmt/commands/commands.h"
 #include "mgmt/control_server.h"
 #include "mgmt/dpdk_telemetry.h"
 #include "mgmt/http.h"
-#include "mgmt/live_capture.h"
 #include "mgmt/notify.h"
-#include "mgmt/pause.h"
 #include "mgmt/view.h"
 #include "report/text.h"
+#include "runtime/barrier.h"
 
 #define MOST_WARNINGS 16
 #define SHORTEST_NAP (20 * FW_US)

@@ -1,8 +1,8 @@
 sources = files(
-  'command_actions.c', 'command_load.c', 'command_paths.c', 'command_reload.c', 'command_state.c',
-  'control_server.c', 'control_socket.c', 'dpdk_telemetry.c', 'event_log.c', 'http.c',
-  'live_capture.c', 'manager.c', 'metrics.c', 'notify.c', 'pause.c', 'reload_plan.c', 'request.c',
-  'spool.c', 'view.c',
+  'commands/actions.c', 'commands/capture.c', 'commands/load.c', 'commands/paths.c',
+  'commands/reload.c', 'commands/request.c', 'commands/state.c', 'control_server.c',
+  'control_socket.c', 'dpdk_telemetry.c', 'http.c', 'manager.c', 'metrics.c', 'notify.c',
+  'reload_plan.c', 'spool.c', 'view.c',
 )
 uses = ['config', 'dataplane', 'report']
 external = [jansson, microhttpd, threads, zlib]

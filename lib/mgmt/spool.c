@@ -12,7 +12,7 @@
 #include "base/kernel_time.h"
 #include "files/capture_format.h"
 #include "files/packet.h"
-#include "mgmt/instance.h"
+#include "mgmt/state.h"
 
 #define BUFFER_BYTES ((size_t)16 << 20)
 #define WRITING_INTERVAL FW_MS

@@ -8,7 +8,7 @@
 #include <jansson.h>
 
 #include "base/counters.h"
-#include "mgmt/instance.h"
+#include "mgmt/state.h"
 
 /* Besides FW_LINK_COUNTERS. A port that links share is counted at the first of them. */
 #define FW_CARRIAGE_COUNTERS(X)                                                         \

@@ -5,7 +5,7 @@
 #include <jansson.h>
 #include <stdio.h>
 
-#include "scenario/results.h"
+#include "runtime/results.h"
 
 json_t *fw_report_json(const struct fw_results *results);
 

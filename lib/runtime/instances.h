@@ -6,7 +6,7 @@
 #pragma once
 
 #include "runtime/keyring.h"
-#include "scenario/results.h"
+#include "runtime/results.h"
 
 struct fw_local_runtime;
 struct fw_local_context;

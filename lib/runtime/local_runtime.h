@@ -4,7 +4,7 @@
 
 #include "runtime/instances.h"
 #include "runtime/local_context.h"
-#include "scenario/results.h"
+#include "runtime/results.h"
 #include "scenario/runner.h"
 
 struct fw_local_runtime {

@@ -3,7 +3,7 @@
  */
 #pragma once
 
-#include "scenario/peers.h"
+#include "runtime/peers.h"
 #include "workload/plan.h"
 
 enum fw_item_state {

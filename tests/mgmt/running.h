@@ -5,7 +5,7 @@
 #include <pthread.h>
 
 #include "base/testing.h"
-#include "mgmt/commands.h"
+#include "mgmt/commands/commands.h"
 
 /*
  * Two leaves and two spines. gpu0 writes the same few blocks over gpu1's slow link, by the only

@@ -2,7 +2,7 @@
 /* Judges the totals of a run that has ended. */
 #pragma once
 
-#include "scenario/results.h"
+#include "runtime/results.h"
 #include "sim/chaos/timeline.h"
 #include "sim/chaos/trial.h"
 

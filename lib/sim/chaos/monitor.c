@@ -8,7 +8,7 @@
 #include "base/random.h"
 #include "base/units.h"
 #include "runtime/local_context.h"
-#include "scenario/results.h"
+#include "runtime/results.h"
 #include "sim/chaos/arrivals.h"
 #include "sim/chaos/expected_failures.h"
 

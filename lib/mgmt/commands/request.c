@@ -5,7 +5,7 @@
 #include "base/alloc.h"
 #include "config/config.h"
 #include "dataplane/workers/placement.h"
-#include "mgmt/commands.h"
+#include "mgmt/commands/commands.h"
 
 /* For a client to read one answer. */
 #define READING_TIME (10 * FW_SECOND)

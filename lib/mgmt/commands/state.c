@@ -3,10 +3,10 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "mgmt/commands.h"
+#include "mgmt/commands/capture.h"
+#include "mgmt/commands/commands.h"
 #include "mgmt/control_server.h"
 #include "mgmt/http.h"
-#include "mgmt/live_capture.h"
 #include "mgmt/view.h"
 #include "report/report.h"
 #include "report/text.h"

@@ -7,7 +7,7 @@
 
 #include <jansson.h>
 
-#include "mgmt/instance.h"
+#include "mgmt/state.h"
 
 struct fw_live_captures *fw_live_captures_create(void);
 

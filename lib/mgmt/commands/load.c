@@ -4,7 +4,7 @@
 
 #include "base/alloc.h"
 #include "dataplane/state.h"
-#include "mgmt/commands.h"
+#include "mgmt/commands/commands.h"
 #include "mgmt/view.h"
 
 #define DEFAULT_INTERVAL (250 * FW_MS)

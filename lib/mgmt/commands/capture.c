@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#include "mgmt/live_capture.h"
+#include "mgmt/commands/capture.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 
 #include "base/alloc.h"
 #include "files/folders.h"
-#include "mgmt/commands.h"
+#include "mgmt/commands/commands.h"
 #include "mgmt/spool.h"
 #include "report/text.h"
 #include "runtime/mirrors.h"

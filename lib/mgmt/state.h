@@ -7,8 +7,8 @@
 
 #include "base/counters.h"
 #include "base/system.h"
-#include "mgmt/event_log.h"
 #include "mgmt/manager.h"
+#include "runtime/event_log.h"
 #include "runtime/local_runtime.h"
 
 /* A thread that has not answered for this long counts as stuck. */

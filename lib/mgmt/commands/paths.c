@@ -5,7 +5,7 @@
 #include "base/alloc.h"
 #include "config/config.h"
 #include "config/loader.h"
-#include "mgmt/commands.h"
+#include "mgmt/commands/commands.h"
 #include "mgmt/view.h"
 #include "report/text.h"
 

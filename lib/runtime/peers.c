@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#include "scenario/peers.h"
+#include "runtime/peers.h"
 
 #include <stdlib.h>
 

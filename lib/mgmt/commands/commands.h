@@ -3,7 +3,7 @@
 #pragma once
 
 #include "mgmt/control_socket.h"
-#include "mgmt/instance.h"
+#include "mgmt/state.h"
 
 struct fw_request {
 	struct fw_manager *manager;

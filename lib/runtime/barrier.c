@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#include "mgmt/pause.h"
+#include "runtime/barrier.h"
 
 #include <sched.h>
 #include <stdlib.h>

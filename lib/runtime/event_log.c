@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#include "mgmt/event_log.h"
+#include "runtime/event_log.h"
 
 #include <stdlib.h>
 

@@ -5,7 +5,7 @@
 #include "base/alloc.h"
 #include "base/nearest.h"
 #include "base/units.h"
-#include "mgmt/commands.h"
+#include "mgmt/commands/commands.h"
 #include "mgmt/view.h"
 
 #define DEFAULT_TIMEOUT (10 * FW_SECOND)
