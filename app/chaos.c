@@ -9,6 +9,7 @@
 #include "base/units.h"
 #include "console.h"
 #include "job.h"
+#include "report/text.h"
 #include "sim/chaos/chaos.h"
 
 #define MOST_SEEDS 1000000000
@@ -167,9 +168,9 @@ report_failure(struct campaign *campaign, const struct fw_trial *trial)
 		json_array_append_new(campaign->failures,
 				      json_pack("{sIssso*sOso*so*}", "seed",
 						(json_int_t)trial->seed, "invariant", invariant,
-						"cause", json_string(trial->cause.text), "faults",
-						faults, "reproduce", json_string(reproduce),
-						"inspect", json_string(inspect)));
+						"cause", fw_json_text(trial->cause.text), "faults",
+						faults, "reproduce", fw_json_text(reproduce),
+						"inspect", fw_json_text(inspect)));
 	} else {
 		console_close(&campaign->console);
 		if (campaign->baseline_failed)

@@ -2,7 +2,7 @@
 /* The command `check`, which validates a pod file on the main thread and starts nothing. */
 #include "dataplane/dataplane.h"
 #include "job.h"
-#include "runtime/keyring.h"
+#include "scenario/faults.h"
 
 static const struct command_option options[] = {
 	{"json", NULL, "print the pod as JSON, with every default filled in"},
@@ -22,7 +22,8 @@ check_pod(const struct arguments *arguments)
 	struct job job;
 
 	if (job_load(&job, arguments, for_sim ? FW_MODE_SIM : FW_MODE_RUN, &error) < 0 ||
-	    fw_keyring_check(job.pod, job.local, &error) < 0 ||
+	    fw_keyring_check(job.pod, job.local, NULL, &error) < 0 ||
+	    fw_faults_check_keys(job.pod, job.local, &error) < 0 ||
 	    (!for_sim && fw_dataplane_check(job.pod, job.local, &error) < 0))
 		status = refuse(&error);
 	else if (job.json)

@@ -334,7 +334,7 @@ show(const struct session *session, const json_t *answer)
 		fclose(draft);
 		if (session->rounds > 1)
 			fputs(isatty(STDOUT_FILENO) ? CLEAR_SCREEN : "\n", out);
-		fputs(fw_text_defuse(text), out);
+		fputs(fw_text_sanitize(text), out);
 		free(text);
 	}
 	fflush(out);
@@ -415,7 +415,7 @@ control(const struct arguments *arguments)
 		fw_channel_close(&channel);
 	}
 	if (status != EXIT_OK)
-		fprintf(stderr, "flitway ctl: %s\n", fw_text_defuse(session.error.text));
+		fprintf(stderr, "flitway ctl: %s\n", fw_text_sanitize(session.error.text));
 	json_decref(session.request);
 	free(session.socket);
 	return status;

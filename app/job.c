@@ -7,8 +7,11 @@
 
 #include "base/alloc.h"
 #include "base/units.h"
-#include "files/folders.h"
+#include "files/output_file.h"
+#include "files/paths.h"
+#include "report/json.h"
 #include "report/report.h"
+#include "scenario/run.h"
 
 #define DEFAULT_WAIT (60 * FW_SECOND)
 #define DEFAULT_RUN_SAMPLING (100 * FW_US)
@@ -159,10 +162,50 @@ job_prepare(struct job *job, const struct arguments *arguments, enum fw_mode mod
 		error);
 }
 
+/* Takes `path` over. The reservation lasts as long as the process. */
+static int
+reserve(char *path, struct fw_error *error)
+{
+	const int descriptor = fw_reserve_output(path, error);
+
+	free(path);
+	return descriptor < 0 ? -1 : 0;
+}
+
+/* Of the files that are written only at the end, so that no other process writes them too. */
+static int
+reserve_outputs(const struct job *job, struct fw_error *error)
+{
+	const struct fw_pod *pod = job->pod;
+
+	fw_limit_raise(RLIMIT_NOFILE);
+	for (uint32_t node = 0; node < pod->accelerator_count && job->dump_directory != NULL;
+	     node++) {
+		if (fw_pod_is_local(pod, job->local, node) &&
+		    reserve(fw_format("%s/%s.bin", job->dump_directory, pod->nodes[node].name),
+			    error) < 0)
+			return -1;
+	}
+	for (uint32_t index = 0; index < pod->workload_count; index++) {
+		const struct fw_pod_workload *workload = &pod->workloads[index];
+
+		for (uint32_t rank = 0;
+		     workload->collective.output != NULL && rank < workload->from.count; rank++) {
+			if (fw_pod_is_local(pod, job->local, workload->from.items[rank]) &&
+			    fw_workload_has_output(workload, rank) &&
+			    reserve(fw_rank_path(workload->collective.output, rank), error) < 0)
+				return -1;
+		}
+	}
+	return 0;
+}
+
 struct fw_runtime *
 job_create_runtime(struct job *job, struct fw_error *error)
 {
-	struct fw_runtime *runtime = fw_runtime_create(job->pod, &job->options, error);
+	struct fw_runtime *runtime = reserve_outputs(job, error) < 0
+					     ? NULL
+					     : fw_run_create(job->pod, &job->options, error);
 
 	if (runtime == NULL || (job->sampling.csv == NULL && job->sampling.page == NULL))
 		return runtime;
@@ -172,7 +215,7 @@ job_create_runtime(struct job *job, struct fw_error *error)
 	job->telemetry = fw_telemetry_start(runtime, &job->sampling, error);
 	if (job->telemetry != NULL)
 		return runtime;
-	fw_runtime_destroy(runtime);
+	fw_run_destroy(runtime);
 	return NULL;
 }
 
@@ -194,9 +237,9 @@ finish_telemetry(struct fw_telemetry *telemetry)
 enum exit_status
 job_finish(const struct job *job, struct fw_runtime *runtime)
 {
-	const struct fw_results *results = fw_runtime_results(runtime);
+	const struct fw_results *results = runtime->results;
 	struct fw_error error;
-	int written = fw_runtime_write_files(runtime, job->dump_directory, &error);
+	int written = fw_run_write_files(runtime, job->dump_directory, &error);
 	enum exit_status status = results->ok ? EXIT_OK : EXIT_FAILED;
 
 	if (job->json)
@@ -211,8 +254,8 @@ job_finish(const struct job *job, struct fw_runtime *runtime)
 	}
 	if (results->notes != NULL)
 		tell_user(results->notes);
-	if (results->trouble != NULL)
-		tell_user(results->trouble);
+	if (results->failure != NULL)
+		tell_user(results->failure);
 	if (job->telemetry != NULL && finish_telemetry(job->telemetry) < 0)
 		status = EXIT_BAD_INPUT;
 	return written < 0 ? refuse(&error) : status;

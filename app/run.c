@@ -9,6 +9,7 @@
 #include "job.h"
 #include "mgmt/manager.h"
 #include "mgmt/notify.h"
+#include "scenario/run.h"
 
 static const struct command_option options[] = {
 	{"node", "NAMES", "only these nodes live in this process"},
@@ -92,7 +93,7 @@ run_job(struct job *job, const struct arguments *arguments)
 	fw_manager_close(console.manager);
 	console_close(&console);
 	status = ran ? job_finish(job, runtime) : refuse(&error);
-	fw_runtime_destroy(runtime);
+	fw_run_destroy(runtime);
 	fw_dataplane_close(dataplane);
 	return status;
 }

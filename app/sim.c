@@ -4,6 +4,7 @@
 #include "chaos.h"
 #include "console.h"
 #include "job.h"
+#include "scenario/run.h"
 
 static int
 check_that_it_ends(const struct job *job, struct fw_error *error)
@@ -42,7 +43,7 @@ simulate(const struct arguments *arguments)
 	fw_sim_run(sim, &console.supervisor);
 	console_close(&console);
 	status = job_finish(&job, runtime);
-	fw_runtime_destroy(runtime);
+	fw_run_destroy(runtime);
 	fw_sim_destroy(sim);
 	job_free(&job);
 	return status;

@@ -185,7 +185,7 @@ measure_row(const struct sweep *sweep, enum fw_algorithm algorithm, struct row *
 	int status = bench_pod_run(&run, text, error);
 
 	if (run.results != NULL && run.results->workloads[0].error == NULL &&
-	    run.results->trouble == NULL) {
+	    run.results->failure == NULL) {
 		const struct fw_tally *tally = &run.results->workloads[0].tally;
 
 		row->time = (double)fw_workload_duration(tally) / (double)tally->completed;

@@ -18,7 +18,8 @@
 #include "dataplane/dataplane.h"
 #include "forward.h"
 #include "report/telemetry.h"
-#include "runtime/results.h"
+#include "scenario/results.h"
+#include "scenario/run.h"
 #include "security/key_file.h"
 
 /* A transaction crosses to the core of its output, its buffer comes back, and its credit leaves. */
@@ -133,7 +134,7 @@ run(const struct bench *bench, struct rig *rig, double *gbps, struct fw_error *e
 		return -1;
 	progress = fw_runtime_progress(rig->runtime);
 	fw_runtime_conclude(rig->runtime, fw_dataplane_now(rig->dataplane));
-	results = fw_runtime_results(rig->runtime);
+	results = rig->runtime->results;
 	if (!results->ok)
 		return fw_fail(error, "the traffic did not all arrive intact");
 	if (progress == rig->untimed_progress)
@@ -200,14 +201,13 @@ measure_pod(const struct bench *bench, const struct forward_case *item, struct f
 	struct fw_telemetry *telemetry = NULL;
 	int result = -1;
 
-	if (rig.dataplane != NULL &&
-	    (rig.runtime = fw_runtime_create(pod, &options, error)) != NULL &&
+	if (rig.dataplane != NULL && (rig.runtime = fw_run_create(pod, &options, error)) != NULL &&
 	    fw_dataplane_attach(rig.dataplane, rig.runtime, error) == 0 &&
 	    (item->sampling == 0 ||
 	     (telemetry = fw_telemetry_start(rig.runtime, &sampling, error)) != NULL))
 		result = run(bench, &rig, gbps, error);
 	fw_telemetry_destroy(telemetry);
-	fw_runtime_destroy(rig.runtime);
+	fw_run_destroy(rig.runtime);
 	fw_dataplane_close(rig.dataplane);
 	return result;
 }

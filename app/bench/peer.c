@@ -14,7 +14,7 @@
 #include "base/kernel_time.h"
 #include "config/config.h"
 #include "dataplane/embedded.h"
-#include "runtime/local_context.h"
+#include "runtime/runtime.h"
 #include "scenario/workloads/payload.h"
 #include "ualink/carrier/carrier.h"
 #include "ualink/dl/pack.h"
@@ -337,7 +337,7 @@ peer_run(const struct peer_request *request, struct fw_error *error)
 
 	peer.request = *request;
 	if (pod != NULL && fw_embedded_open(&peer.embedded, pod, request->id, error) == 0) {
-		node = fw_local_context(peer.embedded.context)->node;
+		node = peer.embedded.context->node;
 		peer.link = node->links;
 		peer.ops = *node->ops;
 		peer.ops.deliver = verify;

@@ -6,11 +6,12 @@
 
 #include "base/alloc.h"
 #include "config/config.h"
+#include "scenario/run.h"
 
 static int
 simulate(struct bench_pod *run, struct fw_error *error)
 {
-	run->runtime = fw_runtime_create(run->pod, &run->options, error);
+	run->runtime = fw_run_create(run->pod, &run->options, error);
 	if (run->runtime == NULL)
 		return -1;
 	run->sim = fw_sim_create(run->runtime);
@@ -24,7 +25,7 @@ run_on_cores(struct bench_pod *run, struct fw_error *error)
 	const struct fw_dataplane_options wanted = {.local = run->local};
 
 	if ((run->dataplane = fw_dataplane_open(run->pod, &wanted, error)) == NULL ||
-	    (run->runtime = fw_runtime_create(run->pod, &run->options, error)) == NULL ||
+	    (run->runtime = fw_run_create(run->pod, &run->options, error)) == NULL ||
 	    fw_dataplane_attach(run->dataplane, run->runtime, error) < 0)
 		return -1;
 	return fw_dataplane_run(run->dataplane, run->supervisor, error);
@@ -37,8 +38,8 @@ judge(const struct fw_results *results, struct fw_error *error)
 		if (results->workloads[index].error != NULL)
 			return fw_fail(error, "%s", results->workloads[index].error);
 	}
-	if (results->trouble != NULL)
-		return fw_fail(error, "%s", results->trouble);
+	if (results->failure != NULL)
+		return fw_fail(error, "%s", results->failure);
 	return results->ok ? 0 : fw_fail(error, "the traffic did not all arrive intact");
 }
 
@@ -65,14 +66,14 @@ bench_pod_run(struct bench_pod *run, const char *text, struct fw_error *error)
 	};
 	if ((run->simulated ? simulate : run_on_cores)(run, error) < 0)
 		return -1;
-	run->results = fw_runtime_results(run->runtime);
+	run->results = run->runtime->results;
 	return judge(run->results, error);
 }
 
 void
 bench_pod_free(struct bench_pod *run)
 {
-	fw_runtime_destroy(run->runtime);
+	fw_run_destroy(run->runtime);
 	fw_sim_destroy(run->sim);
 	fw_dataplane_close(run->dataplane);
 	fw_pod_destroy(run->pod);

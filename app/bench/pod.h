@@ -3,7 +3,7 @@
 #pragma once
 
 #include "dataplane/dataplane.h"
-#include "runtime/results.h"
+#include "scenario/results.h"
 #include "sim/sim.h"
 
 struct bench_pod {

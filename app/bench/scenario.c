@@ -9,6 +9,7 @@
 #include "base/alloc.h"
 #include "config/config.h"
 #include "report/report.h"
+#include "scenario/run.h"
 #include "sim/sim.h"
 #include "ualink/carrier/carrier.h"
 
@@ -53,7 +54,7 @@ advance(struct fw_sim *sim, struct fw_runtime *runtime, fw_time elapsed)
 	if (fw_sim_advance(sim, now))
 		return NULL;
 	fw_runtime_conclude(runtime, now);
-	return fw_runtime_results(runtime);
+	return runtime->results;
 }
 
 /* With `sign` -1 at the start of the measurement, and 1 at its end. */
@@ -85,7 +86,7 @@ time_to_converge(const struct fw_results *results)
 
 		if (event->kind == FW_EVENT_CONVERGED && results->pod->fault_count > 0 &&
 		    event->link == fault->link)
-			return (double)(event->at - results->epoch - fault->at) / FW_US;
+			return (double)(event->at - results->began_at - fault->at) / FW_US;
 	}
 	return NAN;
 }
@@ -128,11 +129,11 @@ scenario_run(const struct scenario *scenario, enum fw_policy policy, uint64_t se
 	const struct fw_runtime_options options = {
 		.seed = seed, .entropy = seed, .duration = FW_NEVER, .isolated = true};
 	struct fw_pod *pod = load(scenario, policy, error);
-	struct fw_runtime *runtime = pod == NULL ? NULL : fw_runtime_create(pod, &options, error);
+	struct fw_runtime *runtime = pod == NULL ? NULL : fw_run_create(pod, &options, error);
 	struct fw_sim *sim = runtime == NULL ? NULL : fw_sim_create(runtime);
 	int result = sim == NULL ? -1 : observe(sim, runtime, scenario, observation, error);
 
-	fw_runtime_destroy(runtime);
+	fw_run_destroy(runtime);
 	fw_sim_destroy(sim);
 	fw_pod_destroy(pod);
 	if (result < 0)

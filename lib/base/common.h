@@ -27,3 +27,9 @@ typedef uint64_t fw_time;
 #define FW_MS (1000 * FW_US)
 #define FW_SECOND (1000 * FW_MS)
 #define FW_NEVER UINT64_MAX
+
+static inline fw_time
+fw_earlier(fw_time one, fw_time other)
+{
+	return FW_MIN(one, other);
+}

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* Rare things that a node tells the program around it. */
+/* Rare things that a node reports from its worker, for the control thread to log or act on. */
 #pragma once
 
 #include "base/common.h"

@@ -14,3 +14,9 @@ fw_kernel_time(clockid_t which)
 	clock_gettime(which, &now);
 	return now.tv_sec * FW_SECOND + now.tv_nsec;
 }
+
+static inline struct timespec
+fw_timespec(fw_time time)
+{
+	return (struct timespec){(time_t)(time / FW_SECOND), (long)(time % FW_SECOND)};
+}

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* A mailbox on an rte_ring, for one producer thread and one consumer thread. */
 #include "base/mailbox.h"
 
 #include <stdlib.h>

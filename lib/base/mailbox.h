@@ -7,6 +7,9 @@
 
 #include "base/fifo.h"
 
+/* How soon a producer that has a backlog flushes again. */
+#define FW_MAILBOX_RETRY FW_US
+
 struct rte_ring;
 
 struct fw_mailbox {

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Descriptors, signal masks and threads, for any thread. */
 #include "base/system.h"
 
 #include <string.h>

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* The inside of libflitway. The driver's lock covers all of a node that changes once it is open. */
+/*
+ * The structures of libflitway, for any of the program's threads. The driver's lock covers all
+ * of a node that changes once it is open.
+ */
 #pragma once
 
 #include <sys/queue.h>
@@ -80,7 +83,6 @@ struct flitway_group {
 struct flitway_node {
 	struct fw_driver driver;
 	struct fw_pod *pod;
-	uint32_t hidden_workloads;
 	int rank, size;
 	uint32_t node_of_rank[FW_MAX_ACCELERATORS];
 	struct fw_accelerator *accelerator;

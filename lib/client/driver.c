@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Polls the embedded runtime, on a caller's thread or on the progress thread. */
 #include "client/driver.h"
 
 #include <errno.h>
@@ -11,18 +12,11 @@
 #include "base/fatal.h"
 #include "base/system.h"
 #include "client/client.h"
-#include "client/fork.h"
 
-/* After a caller has led, the keeper expects the next one for this long. */
+/* After a caller has led, the progress thread expects the next one for this long. */
 #define LEASE FW_MS
 /* While calls keep coming it looks less often, since each look takes the CPU from a caller. */
 #define LONGEST_STANDBY (4 * FW_MS)
-
-static struct timespec
-timespec_of(fw_time time)
-{
-	return (struct timespec){time / FW_SECOND, time % FW_SECOND};
-}
 
 void
 fw_driver_lock(struct fw_driver *driver)
@@ -64,7 +58,7 @@ fail(struct fw_driver *driver, const struct fw_error *cause)
 	driver->failure = *cause;
 	fw_try(disconnect, &driver->embedded, &ignored);
 	fw_event_raise(driver->leader.event);
-	fw_event_raise(driver->keeper.event);
+	fw_event_raise(driver->progress.event);
 	fw_driver_announce(driver);
 }
 
@@ -114,7 +108,7 @@ fw_driver_call(struct fw_driver *driver, int (*body)(void *argument), void *argu
 }
 
 static void
-rouse(struct fw_sleeper *sleeper)
+wake(struct fw_sleeper *sleeper)
 {
 	if (sleeper->watching)
 		fw_event_raise(sleeper->event);
@@ -127,15 +121,15 @@ turn(struct fw_driver *driver)
 	const bool worked = fw_embedded_turn(&driver->embedded);
 	const bool advanced = driver->advance(driver);
 
-	rouse(&driver->leader);
-	rouse(&driver->keeper);
+	wake(&driver->leader);
+	wake(&driver->progress);
 	return worked || advanced;
 }
 
 static void
 sleep_for(struct fw_driver *driver, struct fw_sleeper *sleeper, fw_time timeout, bool watching)
 {
-	const struct timespec span = timespec_of(timeout);
+	const struct timespec span = fw_timespec(timeout);
 	struct pollfd wanted[] = {{.fd = sleeper->event, .events = POLLIN},
 				  {.fd = driver->embedded.descriptor, .events = POLLIN}};
 	eventfd_t raised;
@@ -203,7 +197,7 @@ pause_between_turns(struct fw_driver *driver, struct fw_sleeper *sleeper, bool w
 }
 
 static int
-keep(void *argument)
+make_progress(void *argument)
 {
 	struct fw_driver *driver = argument;
 	fw_time standby = 0;
@@ -212,17 +206,17 @@ keep(void *argument)
 		const fw_time now = fw_driver_now();
 
 		if (now < driver->lease) {
-			sleep_for(driver, &driver->keeper, FW_MAX(driver->lease - now, standby),
+			sleep_for(driver, &driver->progress, FW_MAX(driver->lease - now, standby),
 				  false);
 			standby = FW_MIN(standby + LEASE / 4, LONGEST_STANDBY);
 		} else if (driver->led) {
-			driver->keeper_dismissed = true;
-			sleep_for(driver, &driver->keeper, FW_NEVER, false);
+			driver->progress_is_suspended = true;
+			sleep_for(driver, &driver->progress, FW_NEVER, false);
 		} else {
 			const bool worked = turn(driver);
 
 			standby = 0;
-			pause_between_turns(driver, &driver->keeper, worked, fw_driver_now(),
+			pause_between_turns(driver, &driver->progress, worked, fw_driver_now(),
 					    FW_NEVER);
 		}
 	}
@@ -230,11 +224,10 @@ keep(void *argument)
 }
 
 static void *
-run_keeper(void *driver)
+run_progress_thread(void *driver)
 {
-	prctl(PR_SET_NAME, "flitway");
 	prctl(PR_SET_TIMERSLACK, FW_SHORTEST_SLEEP);
-	fw_driver_call(driver, keep, driver);
+	fw_driver_call(driver, make_progress, driver);
 	return NULL;
 }
 
@@ -248,7 +241,7 @@ fw_driver_push(struct fw_driver *driver)
 void
 fw_driver_glance(struct fw_driver *driver)
 {
-	if (!driver->led && !driver->keeper.watching)
+	if (!driver->led && !driver->progress.watching)
 		turn(driver);
 }
 
@@ -275,9 +268,9 @@ lead(struct fw_driver *driver, bool (*is_ready)(const void *), const void *subje
 	}
 	driver->led = false;
 	driver->lease = now + LEASE;
-	if (driver->keeper_dismissed)
-		fw_event_raise(driver->keeper.event);
-	driver->keeper_dismissed = false;
+	if (driver->progress_is_suspended)
+		fw_event_raise(driver->progress.event);
+	driver->progress_is_suspended = false;
 	fw_driver_announce(driver);
 }
 
@@ -285,7 +278,7 @@ bool
 fw_driver_wait(struct fw_driver *driver, bool (*is_ready)(const void *subject), const void *subject,
 	       fw_time deadline)
 {
-	const struct timespec until = timespec_of(deadline);
+	const struct timespec until = fw_timespec(deadline);
 	int late = 0;
 
 	while (driver->led && !late && !is_ready(subject)) {
@@ -312,40 +305,32 @@ fw_driver_init(struct fw_driver *driver)
 	/* glibc has this one built in, so it takes no memory and cannot fail. */
 	driver->c_locale = newlocale(LC_ALL_MASK, "C", (locale_t)0);
 	driver->advance_at = FW_NEVER;
-	driver->leader.event = driver->keeper.event = -1;
-	fw_fork_enrol(driver);
+	driver->leader.event = driver->progress.event = -1;
 }
 
 int
 fw_driver_open(struct fw_driver *driver, struct fw_error *error)
 {
-	if (fw_fork_check(error) < 0)
-		return -1;
 	driver->leader.event = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
-	driver->keeper.event = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
-	if (driver->leader.event < 0 || driver->keeper.event < 0)
+	driver->progress.event = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
+	if (driver->leader.event < 0 || driver->progress.event < 0)
 		return fw_fail(error, "cannot make an eventfd: %s", strerror(errno));
 	return 0;
 }
 
 int
-fw_driver_start_keeper(struct fw_driver *driver, struct fw_error *error)
+fw_driver_start_thread(struct fw_driver *driver, struct fw_error *error)
 {
-	const sigset_t signals = fw_signals_block();
-	const int cause = pthread_create(&driver->thread, NULL, run_keeper, driver);
-
-	fw_signals_restore(&signals);
-	if (cause != 0)
-		return fw_fail(error, "cannot start a thread: %s", strerror(cause));
-	driver->has_thread = true;
-	return 0;
+	driver->has_thread = fw_thread_start(&driver->thread, "flitway", run_progress_thread,
+					     driver, error) == 0;
+	return driver->has_thread ? 0 : -1;
 }
 
 static void
 close_events(struct fw_driver *driver)
 {
 	fw_close(&driver->leader.event);
-	fw_close(&driver->keeper.event);
+	fw_close(&driver->progress.event);
 }
 
 void
@@ -358,8 +343,8 @@ fw_driver_disown(struct fw_driver *driver)
 	driver->inherited = true;
 }
 
-static void
-shut_down(struct fw_driver *driver, int (*release)(void *argument), void *argument)
+void
+fw_driver_close(struct fw_driver *driver, int (*release)(void *argument), void *argument)
 {
 	int cancel_state;
 
@@ -367,7 +352,7 @@ shut_down(struct fw_driver *driver, int (*release)(void *argument), void *argume
 	if (driver->has_thread) {
 		fw_driver_lock(driver);
 		driver->stopping = true;
-		fw_event_raise(driver->keeper.event);
+		fw_event_raise(driver->progress.event);
 		pthread_mutex_unlock(&driver->lock);
 		pthread_join(driver->thread, NULL);
 	}
@@ -380,19 +365,18 @@ shut_down(struct fw_driver *driver, int (*release)(void *argument), void *argume
 	if (driver->failed)
 		fw_owner_release_all(&driver->memory);
 	pthread_mutex_unlock(&driver->lock);
-	fw_fork_withdraw(driver);
-	pthread_cond_destroy(&driver->changed);
-	pthread_mutex_destroy(&driver->lock);
 	pthread_setcancelstate(cancel_state, NULL);
 }
 
 void
-fw_driver_free(struct fw_driver *driver, int (*release)(void *argument), void *argument)
+fw_driver_free(struct fw_driver *driver)
 {
-	if (driver->inherited)
+	if (driver->inherited) {
 		fw_owner_release_all(&driver->memory);
-	else
-		shut_down(driver, release, argument);
+	} else {
+		pthread_cond_destroy(&driver->changed);
+		pthread_mutex_destroy(&driver->lock);
+	}
 	fw_owner_free(&driver->memory);
 	freelocale(driver->c_locale);
 }

@@ -1,14 +1,14 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
- * Who drives a guest. A caller that waits does so itself: one leads, and others follow on a
- * condition. When no caller has led for a moment, the keeper takes over, a thread that mostly
- * sleeps. So calls that come back to back cost no change of thread.
+ * Decides which thread polls the embedded runtime. A caller that waits does so itself: one is the
+ * leader, and the others follow on a condition variable. When no caller has polled for a moment,
+ * the progress thread takes over. So calls that come back to back cost no change of thread.
  *
- * One lock covers the guest and all that its owner has. Calls here are made with it held, within
+ * One lock covers the runtime and all that its owner has. Calls here are made with it held, within
  * fw_driver_call(), unless they say otherwise.
  *
  * fw_fatal() in any thread makes the driver fail: the links close, and every thread that is within
- * a call is unwound as soon as it has the lock again. Nothing looks at the guest after that.
+ * a call is unwound as soon as it has the lock again. Nothing looks at the runtime after that.
  */
 #pragma once
 
@@ -22,10 +22,10 @@
 #include "dataplane/workers/clock.h"
 #include "dataplane/workers/idleness.h"
 
-/* The leader's place, or the keeper's. */
+/* The leader's place, or the progress thread's. */
 struct fw_sleeper {
 	int event;     /* an eventfd that ends its sleep */
-	bool watching; /* it sleeps on the guest, and relies on nobody else taking a turn */
+	bool watching; /* it sleeps on the runtime, and relies on nobody else taking a turn */
 	struct fw_idleness idle;
 };
 
@@ -33,7 +33,7 @@ struct fw_driver {
 	struct fw_embedded embedded;
 	/* The owner's work after each turn. Returns whether it calls for another. */
 	bool (*advance)(struct fw_driver *driver);
-	fw_time advance_at; /* when the owner next needs a turn, by the guest's clock */
+	fw_time advance_at; /* when the owner next needs a turn, by the runtime's clock */
 
 	locale_t c_locale;
 	struct fw_owner memory;
@@ -46,12 +46,12 @@ struct fw_driver {
 	atomic_uint arriving; /* threads that wait for the lock */
 	pthread_cond_t changed;
 	uint32_t followers;
-	struct fw_sleeper leader, keeper;
+	struct fw_sleeper leader, progress;
 	bool led;
-	fw_time lease; /* until when the keeper stands by */
+	fw_time lease; /* until when the progress thread stands by */
 	pthread_t thread;
 	bool has_thread, stopping;
-	bool keeper_dismissed; /* until the leader is done */
+	bool progress_is_suspended; /* until the leader is done */
 };
 
 static inline fw_time
@@ -64,10 +64,12 @@ fw_driver_now(void)
 void fw_driver_init(struct fw_driver *driver);
 
 /*
- * Without the lock. Stops the keeper, and calls `release` to free what the owner has and close the
- * guest. If the driver has failed or is inherited, all is freed without it.
+ * Without the lock, and not in a forked child. Stops the progress thread, and calls `release` to
+ * free what the owner has and close the runtime. If the driver has failed, all is freed without it.
  */
-void fw_driver_free(struct fw_driver *driver, int (*release)(void *argument), void *argument);
+void fw_driver_close(struct fw_driver *driver, int (*release)(void *argument), void *argument);
+/* After that, or in a forked child in its place. */
+void fw_driver_free(struct fw_driver *driver);
 
 /*
  * Without the lock: the one way in. Calls `body` with the lock, in the C locale and the default
@@ -77,7 +79,7 @@ int fw_driver_call(struct fw_driver *driver, int (*body)(void *argument), void *
 
 /* Before the first wait. */
 int fw_driver_open(struct fw_driver *driver, struct fw_error *error);
-int fw_driver_start_keeper(struct fw_driver *driver, struct fw_error *error);
+int fw_driver_start_thread(struct fw_driver *driver, struct fw_error *error);
 
 /* For fork.c, which holds the lock across a fork() and then calls the second in the child. */
 void fw_driver_lock(struct fw_driver *driver);

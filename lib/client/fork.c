@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* The fork handlers, which run on whichever thread calls fork(). */
 #include "client/fork.h"
 
 #include <errno.h>
@@ -27,7 +28,7 @@ before_fork(void)
 
 	pthread_mutex_lock(&process.lock);
 	LIST_FOREACH(driver, &process.drivers, in_process)
-	fw_driver_lock(driver);
+		fw_driver_lock(driver);
 	if (LIST_EMPTY(&process.drivers) || pipe2(process.pipe, O_CLOEXEC) < 0)
 		process.pipe[0] = process.pipe[1] = -1;
 }
@@ -43,7 +44,7 @@ in_parent(void)
 
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
 	LIST_FOREACH(driver, &process.drivers, in_process)
-	pthread_mutex_unlock(&driver->lock);
+		pthread_mutex_unlock(&driver->lock);
 	fw_close(&process.pipe[1]);
 	while (closed.fd >= 0 && poll(&closed, 1, LONGEST_WAIT_MS) < 0 && errno == EINTR)
 		continue;
@@ -61,7 +62,7 @@ in_child(void)
 
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
 	LIST_FOREACH(driver, &process.drivers, in_process)
-	fw_driver_disown(driver);
+		fw_driver_disown(driver);
 	LIST_INIT(&process.drivers);
 	fw_close(&process.pipe[0]);
 	fw_close(&process.pipe[1]);
@@ -84,7 +85,7 @@ fw_fork_check(struct fw_error *error)
 }
 
 void
-fw_fork_enrol(struct fw_driver *driver)
+fw_fork_register(struct fw_driver *driver)
 {
 	pthread_mutex_lock(&process.lock);
 	LIST_INSERT_HEAD(&process.drivers, driver, in_process);
@@ -92,7 +93,7 @@ fw_fork_enrol(struct fw_driver *driver)
 }
 
 void
-fw_fork_withdraw(struct fw_driver *driver)
+fw_fork_unregister(struct fw_driver *driver)
 {
 	pthread_mutex_lock(&process.lock);
 	LIST_REMOVE(driver, in_process);

@@ -1,13 +1,14 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* Joining and leaving a pod, its names, and the node's settings. */
+/* Joins and leaves a pod, and has a node's names and settings, on the caller's thread. */
 #include <errno.h>
 #include <fenv.h>
 #include <stdlib.h>
 
 #include "base/units.h"
 #include "client/client.h"
+#include "client/fork.h"
 #include "config/config.h"
-#include "runtime/local_runtime.h"
+#include "runtime/admin.h"
 
 #define DEFAULT_TIMEOUT (60 * FW_SECOND)
 #define GRACE_FOR_LINKS (500 * FW_MS)
@@ -29,9 +30,6 @@ load_pod(struct flitway_node *node, const char *path)
 	if (pod == NULL)
 		return fw_report(FLITWAY_BAD_POD, "%s", error.text);
 	node->pod = pod;
-	/* The program is this accelerator's only workload. */
-	node->hidden_workloads = pod->workload_count;
-	pod->workload_count = 0;
 	for (uint32_t index = 0; index < pod->accelerator_count; index++) {
 		if (computes(&pod->nodes[index]))
 			node->node_of_rank[ranks++] = index;
@@ -63,22 +61,16 @@ is_linked(const void *subject)
 {
 	const struct fw_embedded *embedded = subject;
 
-	return fw_runtime_elapsed(embedded->runtime, embedded->now) != FW_NEVER;
+	return fw_runtime_links_are_up(embedded->runtime, true);
 }
 
 static bool
 has_a_switch(const void *subject)
 {
 	const struct fw_embedded *embedded = subject;
-	const struct fw_peers *peers = fw_local_runtime(embedded->runtime)->director.agenda.peers;
 
-	for (uint32_t index = 0; index < embedded->context->end_count; index++) {
-		struct fw_end *end = embedded->context->ends[index];
-
-		if (fw_local_end(end)->link->up && fw_peers_heard_linked(peers, end))
-			return true;
-	}
-	return is_linked(embedded);
+	return embedded->context->end_count == 0 ||
+	       fw_runtime_has_ready_link(embedded->runtime, embedded->context);
 }
 
 /* One switch may be dead for good, and the pod works without it. */
@@ -102,12 +94,12 @@ report_links(const struct flitway_node *node, fw_time timeout)
 	char cause[256];
 
 	for (uint32_t index = 0; index < context->end_count; index++) {
-		struct fw_end *end = context->ends[index];
+		struct fw_end *end = &context->ends[index];
 
-		if (fw_link_explain(fw_local_end(end)->link, cause, sizeof(cause)))
+		if (fw_link_explain(end->link, cause, sizeof(cause)))
 			fw_error_append(&error, "; is %s running? Link %s: %s",
-					node->pod->nodes[end->link->nodes[!end->side]].name,
-					end->link->name, cause);
+					node->pod->nodes[end->config->nodes[!end->side]].name,
+					end->config->name, cause);
 	}
 	return fw_report(FLITWAY_NO_SWITCH, "%s could not join %s in %s%s", context->config->name,
 			 node->pod->path, fw_time_text(timeout).text,
@@ -126,11 +118,11 @@ join(struct flitway_node *node, fw_time timeout)
 	    0)
 		return fw_report(errno == EADDRINUSE ? FLITWAY_TAKEN : FLITWAY_SYSTEM, "%s",
 				 error.text);
-	node->accelerator = fw_local_context(driver->embedded.context)->accelerator;
+	node->accelerator = driver->embedded.context->accelerator;
 	node->member = fw_member_create(node->accelerator);
 	if (!wait_for_links(driver, fw_deadline_after(timeout)))
 		return report_links(node, timeout);
-	if (fw_driver_start_keeper(driver, &error) < 0)
+	if (fw_driver_start_thread(driver, &error) < 0)
 		return fw_report(FLITWAY_SYSTEM, "%s", error.text);
 	return FLITWAY_OK;
 }
@@ -148,8 +140,6 @@ take_down(void *argument)
 	if (node->member != NULL)
 		fw_member_destroy(node->member);
 	fw_embedded_close(&node->driver.embedded);
-	if (node->pod != NULL)
-		node->pod->workload_count = node->hidden_workloads;
 	fw_pod_destroy(node->pod);
 	return FLITWAY_OK;
 }
@@ -157,7 +147,11 @@ take_down(void *argument)
 static void
 release(struct flitway_node *node)
 {
-	fw_driver_free(&node->driver, take_down, node);
+	if (!node->driver.inherited) {
+		fw_driver_close(&node->driver, take_down, node);
+		fw_fork_unregister(&node->driver);
+	}
+	fw_driver_free(&node->driver);
 	TAILQ_CONCAT(&node->owned, &node->given_up, owned);
 	for (struct flitway_request *request = TAILQ_FIRST(&node->owned), *next; request != NULL;
 	     request = next) {
@@ -183,7 +177,7 @@ set_up(void *argument)
 	struct fw_error error;
 	int status;
 
-	if (fw_driver_open(&node->driver, &error) < 0)
+	if (fw_fork_check(&error) < 0 || fw_driver_open(&node->driver, &error) < 0)
 		return fw_report(FLITWAY_SYSTEM, "%s", error.text);
 	if ((status = load_pod(node, opening->pod_file)) < 0 ||
 	    (status = choose_rank(node, opening->name, opening->rank)) < 0)
@@ -206,6 +200,7 @@ make_node(void)
 	TAILQ_INIT(&node->fenced);
 	TAILQ_INIT(&node->waiting);
 	fw_driver_init(&node->driver);
+	fw_fork_register(&node->driver);
 	return node;
 }
 
@@ -254,9 +249,9 @@ flitway_open_rank(const char *pod_file, int rank, int64_t timeout, struct flitwa
 }
 
 /* Closing does not wait for a silent switch for ever, whatever the timeout. */
-#define LONGEST_LAST_WORDS (2 * FW_SECOND)
-/* A member that is gone does not answer a farewell. */
-#define LONGEST_FAREWELL (100 * FW_MS)
+#define LONGEST_FLUSH (2 * FW_SECOND)
+/* A member that is gone does not answer one that leaves. */
+#define LONGEST_LEAVE (100 * FW_MS)
 
 static bool
 has_nothing_under_way(const void *node)
@@ -265,7 +260,7 @@ has_nothing_under_way(const void *node)
 }
 
 static bool
-has_nothing_to_say(const void *subject)
+is_flushed(const void *subject)
 {
 	const struct flitway_node *node = subject;
 
@@ -287,8 +282,8 @@ leave(void *argument)
 	int status = FLITWAY_OK;
 
 	fw_driver_wait(&node->driver, has_nothing_under_way, node, FW_NEVER);
-	fw_driver_wait(&node->driver, has_nothing_to_say, node,
-		       fw_deadline_after(FW_MIN(node->timeout, LONGEST_LAST_WORDS)));
+	fw_driver_wait(&node->driver, is_flushed, node,
+		       fw_deadline_after(FW_MIN(node->timeout, LONGEST_FLUSH)));
 	/* Newest first, so that the oldest failure's text is the one that stays. */
 	for (struct flitway_request *request = TAILQ_LAST(&node->owned, fw_requests), *older;
 	     request != NULL; request = older) {
@@ -300,9 +295,8 @@ leave(void *argument)
 	}
 	fw_touch_accelerator(node);
 	fw_member_take_leave(node->member);
-	fw_driver_wait(&node->driver, has_nothing_to_say, node,
-		       fw_deadline_after(LONGEST_FAREWELL));
-	fw_runtime_stop(embedded->runtime, fw_embedded_now(embedded));
+	fw_driver_wait(&node->driver, is_flushed, node, fw_deadline_after(LONGEST_LEAVE));
+	fw_runtime_stop(embedded->runtime);
 	fw_driver_wait(&node->driver, has_left, embedded->runtime, FW_NEVER);
 	return status;
 }
@@ -381,19 +375,18 @@ reload_keys(void *argument)
 {
 	struct flitway_node *node = argument;
 	struct fw_runtime *runtime = node->driver.embedded.runtime;
-	struct fw_pod_fault rekey = FW_NO_FAULT;
+	struct fw_rekey rekey = {0};
 	struct fw_error error;
 	int result;
 
-	rekey.action = FW_ACTION_REKEY;
 	rekey.vpod = node->pod->vpod_of_id[fw_config_of_rank(node, node->rank)->id];
 	if (rekey.vpod == FW_NONE || node->pod->vpods[rekey.vpod].key_file == NULL)
 		return fw_report(FLITWAY_INVALID, "%s: %s is in no vpod that has a key",
 				 node->pod->path, flitway_name(node, node->rank));
-	result = fw_faults_apply(&fw_local_runtime(runtime)->director, &rekey,
-				 fw_embedded_now(&node->driver.embedded), &error);
-	runtime->wake(runtime);
-	/* In the first turn the director gives its order, and in the second the context obeys. */
+	runtime->now = fw_embedded_now(&node->driver.embedded);
+	result = fw_admin_rekey(runtime, &rekey, &error);
+	fw_runtime_wake(runtime);
+	/* The first turn sends the call, and the second runs it. */
 	fw_driver_push(&node->driver);
 	fw_driver_push(&node->driver);
 	return result < 0 ? fw_report(FLITWAY_SYSTEM, "%s", error.text) : FLITWAY_OK;

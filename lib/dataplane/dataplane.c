@@ -14,7 +14,7 @@
 #include "dataplane/ports/traffic.h"
 #include "dataplane/shm/end.h"
 #include "dataplane/workers/pipe.h"
-#include "files/folders.h"
+#include "files/paths.h"
 
 #define LEAST_MAPPED_BYTES (128 << 10)
 /* For DPDK, the cores, and outputs. */
@@ -255,6 +255,7 @@ assign_contexts(struct fw_dataplane *dataplane, struct fw_error *error)
 				       ? context->core % pairs * FW_STEPPED_PAIR +
 						 FW_CORE_OF_SWITCHES
 				       : i % pairs * FW_STEPPED_PAIR + FW_CORE_OF_ACCELERATORS;
+		context->worker = core;
 		fw_core_add_context(&dataplane->cores[core], context);
 	}
 	return 0;
@@ -266,7 +267,7 @@ attach_end(struct fw_dataplane *dataplane, struct fw_end *end, struct fw_error *
 	struct fw_shared_end **shared;
 
 	end->port.frames = fw_pools_frames(dataplane, end);
-	if (end->link->devices[end->side] != NULL)
+	if (end->config->devices[end->side] != NULL)
 		return 0;
 	if (end->peer != NULL) {
 		*(struct fw_pipe **)fw_fifo_push(&dataplane->pipes) = fw_pipe_join(end);
@@ -300,9 +301,11 @@ attach_links(struct fw_dataplane *dataplane, struct fw_error *error)
 }
 
 static void
-wake_control(struct fw_runtime *runtime)
+wake_control(struct fw_waker *waker)
 {
-	fw_doorbell_ring(&((struct fw_dataplane *)runtime->runner)->control, 0);
+	const struct fw_runtime *runtime = FW_CONTAINER(waker, struct fw_runtime, waker);
+
+	fw_doorbell_ring(&((struct fw_dataplane *)runtime->driver)->control, 0);
 }
 
 int
@@ -310,8 +313,8 @@ fw_dataplane_attach(struct fw_dataplane *dataplane, struct fw_runtime *runtime,
 		    struct fw_error *error)
 {
 	dataplane->runtime = runtime;
-	runtime->runner = dataplane;
-	runtime->wake = wake_control;
+	runtime->driver = dataplane;
+	runtime->waker.wake = wake_control;
 	if (assign_contexts(dataplane, error) < 0 || attach_links(dataplane, error) < 0)
 		return -1;
 	for (uint32_t i = 0; i < dataplane->core_count; i++) {

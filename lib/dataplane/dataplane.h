@@ -3,8 +3,8 @@
  * The runtime of `flitway run`: it drives a fabric from poll loops on DPDK cores, and carries its
  * frames through rings, shared memory and DPDK ports.
  *
- * One thread calls, in this order: fw_dataplane_open(), fw_runtime_create(), fw_dataplane_attach(),
- * fw_dataplane_run(), fw_runtime_destroy(), fw_dataplane_close().
+ * One thread calls, in this order: fw_dataplane_open(), fw_run_create(), fw_dataplane_attach(),
+ * fw_dataplane_run(), fw_run_destroy(), fw_dataplane_close().
  *
  * DPDK starts once in a process, with the first dataplane's arguments. After that one is closed
  * another may be opened, if neither has `ports`.

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Opens and polls the runtime inside a program, on whichever thread holds its node's lock. */
 #include "dataplane/embedded.h"
 
 #include <errno.h>
@@ -19,7 +20,7 @@ fw_embedded_open(struct fw_embedded *embedded, struct fw_pod *pod, uint32_t node
 	bool *local = fw_calloc(pod->node_count, sizeof(*local));
 	const struct fw_dataplane_options wanted = {.local = local, .embedded = true};
 	struct fw_runtime_options options = {
-		.local = local, .duration = FW_NEVER, .serve = true, .hosted = true};
+		.local = local, .duration = FW_NEVER, .serve = true, .embedded = true};
 
 	embedded->local = local;
 	local[node] = true;

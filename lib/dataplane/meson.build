@@ -6,5 +6,5 @@ sources = files(
   'shm/rendezvous.c', 'threads.c', 'wiring.c', 'workers/core.c', 'workers/doorbell.c',
   'workers/numa.c', 'workers/pipe.c', 'workers/placement.c',
 )
-uses = ['scenario']
+uses = ['runtime']
 external = [dpdk, threads]

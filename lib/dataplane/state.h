@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* The inside of a dataplane, shared by its set-up and by what drives it. */
+/* The inside of a dataplane, which the control thread sets up and the management threads read. */
 #pragma once
 
 #include "dataplane/dataplane.h"

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* Runs a dataplane: a thread for each core, and the control thread's loop. */
+/* Starts a worker thread for each core, and runs the control thread's loop until the end. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,6 +9,7 @@
 #include "base/alloc.h"
 #include "dataplane/ports/traffic.h"
 #include "dataplane/state.h"
+#include "runtime/results.h"
 
 static void *
 work(void *core)
@@ -54,16 +55,18 @@ control(struct fw_dataplane *dataplane, struct fw_supervisor *supervisor)
 		uint32_t bell;
 		fw_time due;
 
-		now = fw_clock_read(&dataplane->clock, now);
+		pthread_mutex_lock(&runtime->lock);
+		now = fw_clock_read(&dataplane->clock, runtime->now);
 		if (now >= next_check_in) {
 			next_check_in = now + FW_CHECK_IN_INTERVAL;
 			for (uint32_t i = 0; i < dataplane->wiring.device_count; i++)
 				fw_device_watch(dataplane->wiring.devices[i]);
 			if (supervisor != NULL && supervisor->check_in(supervisor, runtime, now))
-				fw_runtime_stop(runtime, now);
+				fw_runtime_stop(runtime);
 		}
 		fw_doorbell_answer(&dataplane->control, &bell);
 		due = fw_runtime_tend(runtime, now);
+		pthread_mutex_unlock(&runtime->lock);
 		if (fw_runtime_is_over(runtime))
 			return now;
 		due = FW_MIN(due, next_check_in);

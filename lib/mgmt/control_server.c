@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Accepts clients of the control socket on one management thread, and serves each on another. */
 #include "mgmt/control_server.h"
 
 #include <errno.h>
@@ -159,7 +160,7 @@ accept_clients(void *argument)
 		else if (errno == EAGAIN)
 			poll(wanted, FW_COUNT(wanted), -1);
 		else
-			fw_manager_sleep(server->manager, NO_DESCRIPTOR_RETRY);
+			fw_manager_sleep(server->manager, -1, NO_DESCRIPTOR_RETRY);
 	}
 	return NULL;
 }
@@ -207,14 +208,14 @@ fw_control_server_name(const struct fw_control_server *server)
 static void
 dismiss_all(struct fw_control_server *server)
 {
-	struct fw_patience patience = fw_patience_of(NULL, PARTING_TIME);
+	struct fw_backoff backoff = fw_backoff_start(NULL, PARTING_TIME);
 
 	for (size_t index = 0; index < FW_MOST_CLIENTS; index++) {
 		struct client *client = &server->clients[index];
 
 		if (!client->is_used)
 			continue;
-		while (!client->is_done && fw_patience_lasts(&patience))
+		while (!client->is_done && fw_backoff_sleep(&backoff))
 			continue;
 		shutdown(client->socket, SHUT_RDWR);
 		dismiss(client);

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Finds control sockets, and sends and receives JSON lines on them, on the caller's thread. */
 #include "mgmt/control_socket.h"
 
 #include <errno.h>

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Answers DPDK's telemetry commands with those of `ctl`, on DPDK's telemetry threads. */
 #include "mgmt/dpdk_telemetry.h"
 
 #include <dirent.h>

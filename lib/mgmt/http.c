@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Serves /metrics and /healthz, on a management thread that libmicrohttpd starts. */
 #include "mgmt/http.h"
 
 #include <errno.h>
@@ -89,7 +90,7 @@ print_page(struct fw_http *http, bool metrics, FILE *out)
 	const struct fw_view *view;
 
 	if (now < http->rests_until)
-		fw_manager_sleep(http->manager, http->rests_until - now);
+		fw_manager_sleep(http->manager, -1, http->rests_until - now);
 	view = fw_view_open(http->manager, NULL);
 	if (metrics)
 		fw_metrics_print(view, out);

@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
- * Watches and changes a running fabric: the control socket, metrics, DPDK's telemetry and systemd.
- * Its own threads do all the waiting, parsing and formatting. The control thread only runs short
- * errands for them, and workers only copy their counters or take a new configuration.
+ * Watches and changes a running pod: the control socket, metrics, DPDK's telemetry and systemd.
+ * Its management threads do all the waiting, parsing and formatting. They hold the runtime's lock
+ * only for a moment, and workers only copy their counters or take a new configuration.
  *
  * The control thread calls, in this order: fw_manager_open(), fw_dataplane_attach(),
- * fw_manager_start(), fw_dataplane_run(), fw_manager_close(), fw_runtime_destroy().
+ * fw_manager_start(), fw_dataplane_run(), fw_manager_close(), fw_run_destroy().
  */
 #pragma once
 
@@ -13,7 +13,7 @@
 
 struct fw_manager;
 
-/* Reads the pod file again, as it was read at the start. Called on the manager's threads. */
+/* Reads the pod file again, as it was read at the start. Called on the management threads. */
 struct fw_pod_source {
 	struct fw_pod *(*load)(const struct fw_pod_source *source, struct fw_error *error);
 };
@@ -28,7 +28,7 @@ struct fw_manager_options {
 struct fw_manager *fw_manager_open(const struct fw_manager_options *options,
 				   struct fw_error *error);
 
-/* `pod` is the fabric's, which a reload changes. A process starts one manager at a time. */
+/* `pod` is the runtime's, which a reload changes. A process starts one manager at a time. */
 int fw_manager_start(struct fw_manager *manager, struct fw_pod *pod, struct fw_dataplane *dataplane,
 		     struct fw_error *error);
 

@@ -1,9 +1,12 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Prints a snapshot in Prometheus's text format, on the HTTP server's thread. */
 #include "mgmt/metrics.h"
 
 #include <inttypes.h>
 
 #include "dataplane/state.h"
+#include "report/json.h"
+#include "report/report.h"
 
 #define GAUGE_SUFFIX "_in_use"
 
@@ -37,15 +40,13 @@ begin(FILE *out, const char *name, const char *help)
 }
 
 static struct family
-begin_counter(FILE *out, const char *scope, const char *counter)
+begin_counter(FILE *out, const char *scope, const struct fw_counter *counter)
 {
-	char name[80], help[128];
+	char name[80];
 
-	snprintf(name, sizeof(name), "%s_%s%s", scope, counter,
-		 strstr(counter, GAUGE_SUFFIX) != NULL ? "" : "_total");
-	snprintf(help, sizeof(help), "The %s figure %s, as flitway's manual describes it.", scope,
-		 counter);
-	return begin(out, name, help);
+	snprintf(name, sizeof(name), "%s_%s%s", scope, counter->name,
+		 strstr(counter->name, GAUGE_SUFFIX) != NULL ? "" : "_total");
+	return begin(out, name, counter->help);
 }
 
 /* `labels` holds names and values in turn, and then NULL. */
@@ -79,25 +80,29 @@ print_seconds(const struct family *family, const char *const *labels, fw_time ti
 static void
 print_process(const struct fw_view *view, FILE *out)
 {
-	struct fw_manager *manager = (struct fw_manager *)view->manager;
+	struct fw_manager *manager = view->manager;
+	const struct fw_runtime *runtime = manager->runtime;
 	struct family family = begin(out, "build_info", "Always 1; its label has the version.");
 	uint64_t events_dropped = 0;
 
 	print_count(&family, LABELS("version", FLITWAY_VERSION), 1);
 	family = begin(out, "healthy", "1 if every thread answered; otherwise figures may be old.");
-	print_count(&family, LABELS(NULL), view->is_healthy);
-	family = begin(out, "running", "1 once the links have come up, until the run stops.");
-	print_count(&family, LABELS(NULL), view->phase == FW_PHASE_RUNNING && !view->is_stopping);
-	family = begin(out, "start_time_seconds", "When the ports were opened, since 1970.");
+	print_count(&family, LABELS(NULL), fw_view_is_healthy(view));
+	family = begin(out, "running",
+		       "1 from when the process has started until it is told to stop.");
+	print_count(&family, LABELS(NULL),
+		    runtime->phase == FW_PHASE_RUNNING && !runtime->is_stopping);
+	family = begin(out, "start_time_seconds",
+		       "When the ports were opened, in seconds since 1970.");
 	print_seconds(&family, LABELS(NULL), fw_dataplane_origin(manager->dataplane));
 	family = begin(out, "events_total", "Events that were logged.");
-	print_count(&family, LABELS(NULL), fw_event_log_count(&manager->events));
+	print_count(&family, LABELS(NULL), runtime->log.count);
 	for (uint32_t index = 0; index < view->context_count; index++)
-		events_dropped += view->contexts[index].events_dropped;
+		events_dropped += view->contexts[index].snapshot->events_dropped;
 	family = begin(out, "dropped_events_total", "Events that the control thread never took.");
 	print_count(&family, LABELS(NULL), events_dropped);
-#define PRINT_COUNTER(name, help)                      \
-	family = begin_counter(out, "control", #name); \
+#define PRINT_COUNTER(name, help)                                                  \
+	family = begin_counter(out, "control", &(struct fw_counter){#name, help}); \
 	print_count(&family, LABELS(NULL), manager->counters.name);
 	FW_MANAGER_COUNTERS(PRINT_COUNTER)
 #undef PRINT_COUNTER
@@ -106,15 +111,15 @@ print_process(const struct fw_view *view, FILE *out)
 static void
 print_workers(const struct fw_view *view, FILE *out)
 {
-	const struct family family =
-		begin(out, "worker_busy_seconds_total", "Time in turns of the loop that had work.");
+	const struct family family = begin(out, "worker_busy_seconds_total",
+					   "Time that the worker spent on polls that found work.");
 
 	for (uint32_t worker = 0; worker < view->manager->dataplane->core_count; worker++) {
 		fw_time busy = 0;
 		char number[16];
 
 		for (uint32_t index = 0; index < view->context_count; index++) {
-			if (view->contexts[index].worker == worker)
+			if (view->manager->runtime->contexts[index]->worker == worker)
 				busy = FW_MAX(busy, view->contexts[index].busy);
 		}
 		snprintf(number, sizeof(number), "%u", worker);
@@ -129,69 +134,72 @@ print_link_states(const struct fw_view *view, FILE *out)
 	const struct family family = begin(out, "link_state", "1 for the state that a link is in.");
 
 	for (uint32_t link = 0; link < pod->link_count; link++) {
-		for (unsigned int state = 0;
-		     state < FW_SERVICE_STATES && fw_view_has_link(view, link); state++)
+		for (unsigned int state = 0; state < FW_SERVICE_STATES && view->links[link].local;
+		     state++)
 			print_count(&family,
 				    LABELS("link", pod->links[link].name, "state",
-					   fw_service_state_names[state]),
-				    state == fw_view_link_state(view, link));
+					   fw_service_state_name(state)),
+				    state == view->links[link].state);
 	}
 }
 
 typedef void end_printer(const struct family *family, const char *const *labels,
-			 const struct fw_end_view *end, size_t counter);
+			 const struct fw_end_snapshot *end, size_t counter);
 
 static void
 print_ends(const struct fw_view *view, struct family family, end_printer *print, size_t counter)
 {
-	for (const struct fw_context_view *seen = view->contexts;
-	     seen < view->contexts + view->context_count; seen++) {
-		for (uint32_t end = 0; end < seen->context->end_count; end++)
+	const struct fw_pod *pod = view->manager->pod;
+
+	for (uint32_t index = 0; index < 2 * pod->link_count; index++) {
+		const struct fw_pod_link *link = &pod->links[index / 2];
+		const struct fw_end_snapshot *end = view->links[index / 2].ends[index % 2].end;
+
+		if (end != NULL)
 			print(&family,
-			      LABELS("link", seen->context->ends[end]->link->name, "node",
-				     seen->context->config->name),
-			      &seen->ends[end], counter);
+			      LABELS("link", link->name, "node",
+				     pod->nodes[link->nodes[index % 2]].name),
+			      end, counter);
 	}
 }
 
 static void
 print_end_counter(const struct family *family, const char *const *labels,
-		  const struct fw_end_view *end, size_t counter)
+		  const struct fw_end_snapshot *end, size_t counter)
 {
 	print_count(family, labels, fw_counter_at(&end->counters, counter));
 }
 
 static void
-print_queued(const struct family *family, const char *const *labels, const struct fw_end_view *end,
-	     FW_UNUSED size_t counter)
+print_queued(const struct family *family, const char *const *labels,
+	     const struct fw_end_snapshot *end, FW_UNUSED size_t counter)
 {
 	print_count(family, labels, end->queued);
 }
 
 static void
 print_round_trip(const struct family *family, const char *const *labels,
-		 const struct fw_end_view *end, FW_UNUSED size_t counter)
+		 const struct fw_end_snapshot *end, FW_UNUSED size_t counter)
 {
 	print_seconds(family, labels, end->round_trip);
 }
 
 static void
-print_nodes(const struct fw_view *view, bool switches, FILE *out)
+print_nodes(const struct fw_view *view, const struct fw_node_counter_set *set, FILE *out)
 {
 	const struct fw_pod *pod = view->manager->pod;
-	const char *const *names =
-		switches ? fw_switch_counter_names : fw_accelerator_counter_names;
-	const uint32_t first = switches ? pod->accelerator_count : 0;
-	const uint32_t end = switches ? pod->node_count : pod->accelerator_count;
 
-	for (size_t counter = 0; names[counter] != NULL; counter++) {
-		const struct family family =
-			begin_counter(out, switches ? "switch" : "accelerator", names[counter]);
+	for (size_t counter = 0; set->counters[counter].name != NULL; counter++) {
+		const struct family family = begin_counter(
+			out, set->of_switch ? "switch" : "accelerator", &set->counters[counter]);
 
-		for (uint32_t node = first; node < end; node++) {
-			if (view->first_context[node] != FW_NONE)
+		for (uint32_t node = 0; node < pod->node_count; node++) {
+			if (view->nodes[node].local &&
+			    (node >= pod->accelerator_count) == set->of_switch)
 				print_count(&family, LABELS("node", pod->nodes[node].name),
-					    fw_view_node_counter(view, node, counter));
+					    fw_counter_at((const char *)&view->nodes[node] +
+								  set->offset,
+							  counter));
 		}
 	}
 }
@@ -202,14 +210,18 @@ fw_metrics_print(const struct fw_view *view, FILE *out)
 	print_process(view, out);
 	print_workers(view, out);
 	print_link_states(view, out);
-	print_ends(view, begin(out, "link_queued_transactions", "Those that wait to leave an end."),
+	print_ends(view,
+		   begin(out, "link_queued_transactions",
+			 "Transactions that wait to leave this end of the link."),
 		   print_queued, 0);
 	print_ends(view,
-		   begin(out, "link_round_trip_seconds", "From a flit to its acknowledgement."),
+		   begin(out, "link_round_trip_seconds",
+			 "Time from sending a flit to its acknowledgement."),
 		   print_round_trip, 0);
-	for (size_t counter = 0; fw_end_counter_names[counter] != NULL; counter++)
-		print_ends(view, begin_counter(out, "link", fw_end_counter_names[counter]),
+	for (size_t counter = 0; fw_end_counter_table[counter].name != NULL; counter++)
+		print_ends(view, begin_counter(out, "link", &fw_end_counter_table[counter]),
 			   print_end_counter, counter);
-	print_nodes(view, true, out);
-	print_nodes(view, false, out);
+	for (const struct fw_node_counter_set *set = fw_node_counter_sets; set->counters != NULL;
+	     set++)
+		print_nodes(view, set, out);
 }

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Sends systemd's readiness and watchdog messages, on a management thread. */
 #include "mgmt/notify.h"
 
 #include <stdarg.h>

@@ -1,15 +1,11 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* The inside of a manager, for the rest of lib/mgmt. */
+/* What the management threads share, and how they reach the runtime and wait for other threads. */
 #pragma once
 
 #include <jansson.h>
-#include <pthread.h>
 
-#include "base/counters.h"
-#include "base/system.h"
-#include "mgmt/manager.h"
-#include "runtime/event_log.h"
-#include "runtime/local_runtime.h"
+#include "dataplane/dataplane.h"
+#include "runtime/barrier.h"
 
 /* A thread that has not answered for this long counts as stuck. */
 #define FW_ANSWER_TIME FW_SECOND
@@ -30,26 +26,20 @@ struct fw_manager_counters {
 };
 
 struct fw_manager {
-	struct fw_attendant attendant;
 	struct fw_pod *pod;
 	struct fw_dataplane *dataplane;
-	struct fw_local_runtime *local;
+	struct fw_runtime *runtime;
 	const struct fw_pod_source *source;
 	struct fw_manager_counters counters;
-	struct fw_event_log events;
-	uint32_t warnings; /* events that went to stderr */
-
-	_Atomic(struct fw_errand_slip *) errand;
-	atomic_bool control_is_stuck, control_has_begun, is_stopping, reload_is_wanted, closing;
+	atomic_bool control_is_stuck, reload_is_wanted, closing;
 	atomic_uint followers;
 	int closed; /* an eventfd, raised with `closing` */
 
-	/* For one change at a time. It is taken before `lock`. */
+	/* For one change at a time. It is taken before `lock`, and that before the runtime's. */
 	pthread_mutex_t changing;
-	struct fw_pause *pause;
+	struct fw_barrier barrier;
 	struct fw_live_captures *captures;
-	json_t *exported;	 /* the pod file that was applied last; NULL before any reload */
-	fw_time longest_timeout; /* of the links, at the start */
+	json_t *exported; /* the pod file that was applied last; NULL before any reload */
 
 	/* Guards these, and what a reload changes of the pod. Neither workers nor the control
 	 * thread take it, and nobody waits for a client under it. */
@@ -59,36 +49,36 @@ struct fw_manager {
 
 	struct fw_control_server *server;
 	struct fw_http *http;
-	char *telemetry_socket; /* DPDK's, or NULL */
+	const char *control_name, *metrics_address; /* of those two, or NULL */
+	char *telemetry_socket;			    /* DPDK's, or NULL */
 	pthread_t housekeeper;
 	bool has_housekeeper;
+	uint64_t events_seen; /* by that thread, which warns of some */
+	uint32_t warnings;
 };
 
-typedef int fw_errand_function(struct fw_manager *manager, void *argument, fw_time now,
-			       struct fw_error *error);
+/* Takes the runtime's lock. It fails if the control thread is stuck, and if the run is over unless
+ * the caller `only_reads`. */
+int fw_manager_enter(struct fw_manager *manager, bool only_reads, struct fw_error *error);
+void fw_manager_leave(struct fw_manager *manager);
 
-/* Has the control thread call `run`, and returns its result. If that thread is stuck or the run is
- * over, it fails, and `run` is never called. */
-int fw_manager_do(struct fw_manager *manager, fw_errand_function *run, void *argument,
-		  struct fw_error *error);
-
-/* Puts an event in the log and the report. `link` may be FW_NONE. */
-void fw_manager_announce(struct fw_manager *manager, enum fw_event_kind kind, uint32_t link,
-			 const char *cause);
+/* Puts an event in the log. `link` may be FW_NONE. */
+void fw_manager_log(struct fw_manager *manager, enum fw_event_kind kind, uint32_t link,
+		    const char *cause);
 
 /* A line on stderr. */
 void fw_manager_warn(const char *format, ...) FW_PRINTF(1, 2);
 
+/* Waits that long, unless the manager closes or the peer of `socket` leaves; then it is false. */
+bool fw_manager_sleep(const struct fw_manager *manager, int socket, fw_time span);
+
 /* For a loop that waits for another thread. */
-struct fw_patience {
-	const struct fw_manager *manager;
-	fw_time until, nap;
+struct fw_backoff {
+	const struct fw_manager *manager; /* or NULL */
+	fw_time until, interval;
 };
 
-struct fw_patience fw_patience_of(const struct fw_manager *manager, fw_time span);
+struct fw_backoff fw_backoff_start(const struct fw_manager *manager, fw_time span);
 
-/* Naps, a little longer each time. False once the time is up, or the manager is closing. */
-bool fw_patience_lasts(struct fw_patience *patience);
-
-/* False if the manager is closing. */
-bool fw_manager_sleep(const struct fw_manager *manager, fw_time span);
+/* Sleeps, a little longer each time. False once the time is up, or the manager is closing. */
+bool fw_backoff_sleep(struct fw_backoff *backoff);

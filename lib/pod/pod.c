@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Finds things in a pod and frees it, on the caller's thread. */
 #include "pod/pod.h"
 
 #include <stdio.h>

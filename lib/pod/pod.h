@@ -389,7 +389,7 @@ fw_fault_kills_link(const struct fw_pod_fault *fault)
 }
 
 static inline bool
-fw_fault_mends(const struct fw_pod_fault *fault)
+fw_fault_repairs(const struct fw_pod_fault *fault)
 {
 	return fault->action == FW_ACTION_UP || fault->action == FW_ACTION_RESTART;
 }

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Sums samples into time bins for the page, on the thread that collects them. */
 #include "report/history.h"
 
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 sources = files(
-  'csv.c', 'history.c', 'page/drawing.c', 'page/latency.c', 'page/layout.c', 'page/page.c',
-  'page/timeline.c', 'page/topology.c', 'report.c', 'report_json.c', 'report_text.c', 'sampler.c',
+  'csv.c', 'history.c', 'json.c', 'page/drawing.c', 'page/latency.c', 'page/layout.c',
+  'page/page.c', 'page/timeline.c', 'page/topology.c', 'report.c', 'report_text.c', 'sampler.c',
   'telemetry.c', 'text.c',
 )
 uses = ['scenario']

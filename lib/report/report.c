@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* The names and figures that the text, the JSON and the page share, for any thread. */
 #include "report/report.h"
 
 fw_time
@@ -14,11 +15,28 @@ fw_gbps(uint64_t bytes, fw_time duration)
 }
 
 const char *
-fw_limit_name(const struct fw_end_result *end)
+fw_limit_name(enum fw_limit limit)
 {
 	static const char *const names[FW_LIMITS] = {"sender", "rate", "credits", "replay window"};
 
-	return end->local ? names[end->limited_by] : "unknown";
+	return names[limit];
+}
+
+const char *
+fw_usual_limit_name(const struct fw_direction_snapshot *sent)
+{
+	return sent->end != NULL ? fw_limit_name(sent->end->usual_limit) : "unknown";
+}
+
+const char *
+fw_service_state_name(enum fw_service_state state)
+{
+	static const char *const names[FW_SERVICE_STATES] = {
+		"up",	   "draining", "drained", "quarantined",
+		"suspect", "isolated", "down",	  "removed",
+	};
+
+	return names[state];
 }
 
 const char *
@@ -59,5 +77,5 @@ fw_event_name(enum fw_event_kind kind)
 double
 fw_event_microseconds(const struct fw_results *results, const struct fw_event *event)
 {
-	return (double)(int64_t)(event->at - results->epoch) / FW_US;
+	return (double)(int64_t)(event->at - results->began_at) / FW_US;
 }

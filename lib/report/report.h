@@ -1,24 +1,20 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* A run's results, for programs and for people. */
+/* A run's results as text, and the names and figures that every form of them shows. For any
+ * thread. */
 #pragma once
 
-#include <jansson.h>
 #include <stdio.h>
 
-#include "runtime/results.h"
-
-json_t *fw_report_json(const struct fw_results *results);
-
-/* Without its time. */
-json_t *fw_event_json(const struct fw_pod *pod, const struct fw_event *event);
+#include "scenario/results.h"
 
 /* A short table. Of many links it shows the worst. */
 void fw_report_print(const struct fw_results *results, FILE *out);
 
-/* Figures that both forms show. */
 fw_time fw_workload_duration(const struct fw_tally *tally);
 double fw_gbps(uint64_t bytes, fw_time duration);
-const char *fw_limit_name(const struct fw_end_result *end);
+const char *fw_limit_name(enum fw_limit limit);
+const char *fw_usual_limit_name(const struct fw_direction_snapshot *sent);
+const char *fw_service_state_name(enum fw_service_state state);
 const char *fw_event_name(enum fw_event_kind kind);
 double fw_event_microseconds(const struct fw_results *results, const struct fw_event *event);
 

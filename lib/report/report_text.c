@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Prints a run's results as short tables, on the control thread after the run. */
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -95,8 +96,8 @@ compare_counts(uint64_t a, uint64_t b)
 static int
 worse_first(const void *first, const void *second)
 {
-	const struct fw_link_result *a = *(const struct fw_link_result *const *)first;
-	const struct fw_link_result *b = *(const struct fw_link_result *const *)second;
+	const struct fw_link_snapshot *a = *(const struct fw_link_snapshot *const *)first;
+	const struct fw_link_snapshot *b = *(const struct fw_link_snapshot *const *)second;
 	const int keys[] = {
 		a->up - b->up,
 		compare_counts(a->counters.restarts, b->counters.restarts),
@@ -114,24 +115,24 @@ worse_first(const void *first, const void *second)
 }
 
 static void
-print_link(const struct fw_results *results, const struct fw_link_result *link, int width,
+print_link(const struct fw_results *results, const struct fw_link_snapshot *link, int width,
 	   FILE *out)
 {
-	const struct fw_end_result *ends = link->ends;
+	const struct fw_direction_snapshot *ends = link->ends;
 
 	fprintf(out, "%-*s %5s %8.2f %8.2f %10" PRIu64 " %8" PRIu64 " %8" PRIu64 "  %s, %s\n",
 		width, results->pod->links[link - results->links].name, link->up ? "up" : "DOWN",
 		fw_gbps(ends[0].flits * FW_FLIT, results->duration),
 		fw_gbps(ends[1].flits * FW_FLIT, results->duration), link->counters.crc_errors,
-		link->counters.replays, link->counters.credit_stalls, fw_limit_name(&ends[0]),
-		fw_limit_name(&ends[1]));
+		link->counters.replays, link->counters.credit_stalls, fw_usual_limit_name(&ends[0]),
+		fw_usual_limit_name(&ends[1]));
 }
 
 static void
 print_links(const struct fw_results *results, FILE *out)
 {
 	const struct fw_pod *pod = results->pod;
-	const struct fw_link_result **links = fw_calloc(pod->link_count, sizeof(*links));
+	const struct fw_link_snapshot **links = fw_calloc(pod->link_count, sizeof(*links));
 	int width = (int)strlen("link");
 	uint32_t count = 0;
 

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Takes one context's samples, on its worker. */
 #include "report/sampler.h"
 
 #include <inttypes.h>
@@ -7,7 +8,7 @@
 #include <rte_common.h>
 
 #include "base/alloc.h"
-#include "runtime/local_runtime.h"
+#include "runtime/snapshot.h"
 
 _Static_assert(2 * FW_MAX_LINKS <= UINT16_MAX + 1, "a sample names its port in 16 bits");
 
@@ -29,29 +30,22 @@ growth(uint64_t *last, uint64_t count)
 	return FW_MIN(grown, UINT32_MAX);
 }
 
-static uint32_t
-queue_depth(const struct fw_egress *egress)
-{
-	uint32_t depth = 0;
-
-	for (unsigned int left = egress->active; left != 0; left &= left - 1) {
-		for (unsigned int kind = 0; kind < FW_TXN_KINDS; kind++)
-			depth += fw_fair_queue_length(
-				&egress->classes[__builtin_ctz(left)].queues[kind]);
-	}
-	return depth;
-}
-
 static struct fw_sample
-read_port(struct fw_sampled_port *port, const struct fw_link *link, bool crashed)
+read_port(struct fw_sampled_port *port, const struct fw_context *context, uint32_t index)
 {
-	const uint32_t queue = crashed ? 0 : queue_depth(&link->egress);
+	static const struct fw_end_counters none;
+	const struct fw_end_counters *past =
+		context->past != NULL ? &context->past->ends[index].counters : &none;
+	const struct fw_link *link = context->ends[index].link;
+	const uint32_t queue = context->crashed ? 0 : fw_link_queued(link);
 
 	return (struct fw_sample){
-		.sent = growth(&port->sent, link->counters.payload_flits),
-		.received = growth(&port->received, link->counters.accepted_flits),
+		.sent = growth(&port->sent, past->payload_flits + link->counters.payload_flits),
+		.received = growth(&port->received,
+				   past->accepted_flits + link->counters.accepted_flits),
 		.queue = queue,
-		.credit_stalls = growth(&port->credit_stalls, link->counters.credit_stalls),
+		.credit_stalls = growth(&port->credit_stalls,
+					past->credit_stalls + link->counters.credit_stalls),
 		.lost = port->lost,
 		.port = port->number,
 		.starved = queue > 0 && link->egress.starved,
@@ -82,12 +76,11 @@ discard_overflow(struct fw_sampler *sampler)
 }
 
 static void
-take_round(struct fw_sampler *sampler, const struct fw_local_context *context, uint64_t missed)
+take_round(struct fw_sampler *sampler, const struct fw_context *context, uint64_t missed)
 {
-	for (uint32_t index = 0; index < context->context.end_count; index++) {
+	for (uint32_t index = 0; index < context->end_count; index++) {
 		struct fw_sampled_port *port = &sampler->ports[index];
-		struct fw_sample sample =
-			read_port(port, context->ends[index].link, context->crashed);
+		struct fw_sample sample = read_port(port, context, index);
 		const bool moved = (sample.sent | sample.received | sample.credit_stalls) != 0;
 
 		if (moved || sample.lost > 0 || sample.queue != port->queue ||
@@ -118,22 +111,22 @@ missed_intervals(const struct fw_sampler *sampler, fw_time start)
 }
 
 void
-fw_sampler_catch_up(struct fw_sampler *sampler, struct fw_local_context *context, fw_time now)
+fw_sampler_catch_up(struct fw_sampler *sampler, struct fw_context *context, fw_time now)
 {
-	const fw_time epoch = fw_local_runtime(context->runtime)->director.epoch;
+	const fw_time began_at = *sampler->began_at;
 	uint64_t next;
 	fw_time start;
 
-	if (now < epoch || now < sampler->probe.at)
+	if (now < began_at || now < sampler->probe.at)
 		return;
-	next = (now - epoch) / sampler->interval;
-	start = epoch + next * sampler->interval;
+	next = (now - began_at) / sampler->interval;
+	start = began_at + next * sampler->interval;
 	if (fw_likely(sampler->begun)) {
 		take_round(sampler, context, missed_intervals(sampler, start));
 	} else {
 		/* What brought the links up is left out. */
-		for (uint32_t index = 0; index < context->context.end_count; index++)
-			read_port(&sampler->ports[index], context->ends[index].link, false);
+		for (uint32_t index = 0; index < context->end_count; index++)
+			read_port(&sampler->ports[index], context, index);
 		sampler->begun = true;
 	}
 	sampler->current = next;
@@ -141,7 +134,7 @@ fw_sampler_catch_up(struct fw_sampler *sampler, struct fw_local_context *context
 }
 
 static void
-look(struct fw_context_probe *probe, struct fw_local_context *context, fw_time now)
+look(struct fw_context_probe *probe, struct fw_context *context, fw_time now)
 {
 	struct fw_sampler *sampler = FW_CONTAINER(probe, struct fw_sampler, probe);
 
@@ -150,42 +143,24 @@ look(struct fw_context_probe *probe, struct fw_local_context *context, fw_time n
 		sampler->filled(sampler, now);
 }
 
-/* The next node counts from zero, so the last samples go below that by what is yet to be shown. */
-static void
-carry_counts_over(struct fw_local_context *context)
-{
-	const struct fw_sampler *sampler = FW_CONTAINER(context->probe, struct fw_sampler, probe);
-
-	for (uint32_t index = 0; index < context->context.end_count; index++) {
-		const struct fw_link_counters *counters = &context->ends[index].link->counters;
-		struct fw_sampled_port *port = &sampler->ports[index];
-
-		port->sent -= counters->payload_flits;
-		port->received -= counters->accepted_flits;
-		port->credit_stalls -= counters->credit_stalls;
-	}
-}
-
 void
-fw_sampler_attach(struct fw_sampler *sampler, struct fw_local_context *context, fw_time interval,
+fw_sampler_attach(struct fw_sampler *sampler, struct fw_context *context, fw_time interval,
 		  uint32_t rounds)
 {
-	const uint32_t port_count = context->context.end_count;
+	const uint32_t port_count = context->end_count;
 
 	sampler->probe = (struct fw_context_probe){.look = look, .context_due = FW_NEVER};
 	sampler->interval = interval;
 	sampler->most_rounds = rounds;
 	sampler->ports = fw_calloc(port_count, sizeof(*sampler->ports));
 	for (uint32_t index = 0; index < port_count; index++) {
-		const struct fw_end *end = context->context.ends[index];
+		const struct fw_end *end = &context->ends[index];
 
-		sampler->ports[index].number =
-			2 * (end->link - context->runtime->pod->links) + end->side;
+		sampler->ports[index].number = 2 * (end->config - context->pod->links) + end->side;
 	}
 	fw_mailbox_init(&sampler->ring, sizeof(struct fw_sample),
 			rte_align32pow2(rounds * port_count + 1));
 	context->probe = &sampler->probe;
-	fw_local_runtime(context->runtime)->lives.before_restart = carry_counts_over;
 }
 
 void

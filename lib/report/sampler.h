@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
- * Samples the ports of one context, on that context's thread, into a ring.
+ * Samples the ports of one context, on its worker, into a ring.
  *
  * It sets no timer. A context changes only when it is polled or given a frame, so what the sampler
  * sees just before the first of these in a later interval is what the context held when the last
@@ -8,7 +8,7 @@
  */
 #pragma once
 
-#include "runtime/local_context.h"
+#include "runtime/runtime.h"
 
 /* A port in one interval. One without a sample moved nothing, and kept `queue` and `starved`. */
 struct fw_sample {
@@ -28,6 +28,7 @@ struct fw_sample_losses {
 
 struct fw_sampler {
 	struct fw_context_probe probe;
+	const _Atomic fw_time *began_at; /* of the run */
 	fw_time interval;
 	uint64_t current; /* the interval in which the context last did anything */
 	bool begun;
@@ -41,16 +42,17 @@ struct fw_sampler {
 	struct fw_mailbox ring;	      /* of struct fw_sample. One other thread may take from it */
 };
 
-/* Before the context first runs. `sampler` is zeroed; its ring holds `rounds` or more. */
-void fw_sampler_attach(struct fw_sampler *sampler, struct fw_local_context *context,
-		       fw_time interval, uint32_t rounds);
+/* Before the context first runs. `sampler` has only its `began_at`; its ring holds `rounds` or
+ * more. */
+void fw_sampler_attach(struct fw_sampler *sampler, struct fw_context *context, fw_time interval,
+		       uint32_t rounds);
 
 /* Once the context has stopped for good. It need not exist any more. */
 void fw_sampler_free(struct fw_sampler *sampler);
 
 /* On the context's thread, or when that has stopped: samples an interval that has ended by `now`.
  */
-void fw_sampler_catch_up(struct fw_sampler *sampler, struct fw_local_context *context, fw_time now);
+void fw_sampler_catch_up(struct fw_sampler *sampler, struct fw_context *context, fw_time now);
 
 /* Fails, with their numbers and what to do about it, if any samples were lost. */
 int fw_sample_losses_check(const struct fw_sample_losses *losses, struct fw_error *error);

@@ -1,9 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Collects the workers' samples, on a thread of its own, or in `sim` on the only one. */
 #include "report/telemetry.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <libgen.h>
 #include <pthread.h>
 #include <semaphore.h>
 #include <stdlib.h>
@@ -12,10 +11,9 @@
 #include "base/alloc.h"
 #include "base/kernel_time.h"
 #include "base/system.h"
-#include "files/folders.h"
+#include "files/output_file.h"
 #include "report/csv.h"
 #include "report/page/page.h"
-#include "runtime/local_runtime.h"
 
 #define COLLECTING_PERIOD (10 * FW_MS)
 /* A ring outlasts a collector that is this late, as long as all rings fit in the budget. */
@@ -31,11 +29,9 @@ struct fw_telemetry {
 	uint32_t sampler_count;
 	struct fw_sample *batch;
 	size_t batch_capacity;
-	struct fw_csv *csv; /* NULL if there is none, or it has failed */
-	bool csv_failed;
-	struct fw_error csv_error;
-	struct fw_history *history; /* NULL if there is no page, as is `page` */
-	FILE *page;
+	struct fw_writer *csv;	    /* or NULL */
+	struct fw_history *history; /* NULL if there is no page */
+	int page;
 	bool has_collector;
 	pthread_t collector;
 	sem_t stop;
@@ -78,28 +74,18 @@ empty_rings(struct fw_telemetry *telemetry)
 }
 
 static void
-note_csv_failure(struct fw_telemetry *telemetry)
-{
-	telemetry->csv_failed = true;
-	fw_fail(&telemetry->csv_error, "cannot write %s: %s", telemetry->options.csv,
-		strerror(errno));
-}
-
-static void
 write_rows(struct fw_telemetry *telemetry, size_t count)
 {
 	struct fw_error warning;
 
 	qsort(telemetry->batch, count, sizeof(*telemetry->batch), earlier_first);
-	if (fw_csv_write(telemetry->csv, telemetry->batch, count) == 0)
-		return;
-	note_csv_failure(telemetry);
-	fw_csv_close(telemetry->csv);
-	telemetry->csv = NULL;
-	fw_fail(&warning, "%s; the telemetry ends here, and the run goes on",
-		telemetry->csv_error.text);
-	if (telemetry->options.warn != NULL)
+	for (size_t index = 0; index < count; index++)
+		fw_csv_write_row(telemetry->csv, telemetry->runtime->pod,
+				 telemetry->options.interval, &telemetry->batch[index]);
+	if (fw_writer_watch(telemetry->csv, &warning) < 0 && telemetry->options.warn != NULL) {
+		fw_error_append(&warning, "; the telemetry ends here, and the run goes on");
 		telemetry->options.warn(warning.text);
+	}
 }
 
 static void
@@ -121,7 +107,7 @@ collect_until(struct fw_sampler *filled, fw_time now)
 
 	for (uint32_t index = 0; index < telemetry->sampler_count; index++) {
 		fw_sampler_catch_up(&telemetry->samplers[index],
-				    fw_local_context(telemetry->runtime->contexts[index]), now);
+				    telemetry->runtime->contexts[index], now);
 		telemetry->samplers[index].rounds = 0;
 	}
 	collect(telemetry);
@@ -137,23 +123,9 @@ run_collector(void *context)
 		const fw_time next = fw_kernel_time(CLOCK_MONOTONIC) + COLLECTING_PERIOD;
 
 		collect(telemetry);
-		until = (struct timespec){(time_t)(next / FW_SECOND), (long)(next % FW_SECOND)};
+		until = fw_timespec(next);
 	} while (sem_clockwait(&telemetry->stop, CLOCK_MONOTONIC, &until) < 0);
 	return NULL;
-}
-
-static int
-start_collector(struct fw_telemetry *telemetry, struct fw_error *error)
-{
-	const sigset_t signals = fw_signals_block();
-	const int cause = pthread_create(&telemetry->collector, NULL, run_collector, telemetry);
-
-	fw_signals_restore(&signals);
-	if (cause != 0)
-		return fw_fail(error, "cannot start the telemetry's thread: %s", strerror(cause));
-	pthread_setname_np(telemetry->collector, "fw-telemetry");
-	telemetry->has_collector = true;
-	return 0;
 }
 
 static void
@@ -166,55 +138,27 @@ stop_collector(struct fw_telemetry *telemetry)
 	telemetry->has_collector = false;
 }
 
-/* Returns a descriptor. What the file held is still there. */
-static int
-open_output(const char *path, struct fw_error *error)
-{
-	char *copy = fw_format("%s", path);
-	int descriptor = -1;
-
-	if (access(path, F_OK) == 0 || fw_make_folders(dirname(copy), error) == 0) {
-		descriptor = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
-		if (descriptor < 0)
-			fw_fail(error, "cannot write %s: %s", path, strerror(errno));
-	}
-	free(copy);
-	return descriptor;
-}
-
-static int
-empty_output(int descriptor, const char *path, struct fw_error *error)
-{
-	/* A pipe or a device has nothing to lose, and says so with EINVAL. */
-	if (path == NULL || ftruncate(descriptor, 0) == 0 || errno == EINVAL)
-		return 0;
-	return fw_fail(error, "cannot replace %s: %s", path, strerror(errno));
-}
-
 /* An old file is emptied only once both have opened. */
 static int
 open_outputs(struct fw_telemetry *telemetry, struct fw_error *error)
 {
 	const struct fw_telemetry_options *options = &telemetry->options;
-	int csv = -1, page = -1;
+	int csv = -1;
 
-	if (options->csv != NULL) {
-		if ((csv = open_output(options->csv, error)) < 0)
-			return -1;
-		telemetry->csv = fw_csv_create(csv, telemetry->runtime->pod, options->interval);
-	}
-	if (options->page != NULL) {
-		if ((page = open_output(options->page, error)) < 0)
-			return -1;
-		if ((telemetry->page = fdopen(page, "w")) == NULL) {
-			close(page);
-			return fw_fail(error, "cannot write %s: out of memory", options->page);
-		}
-		telemetry->history = fw_history_create(telemetry->runtime, options->interval);
-	}
-	if (empty_output(csv, options->csv, error) < 0)
+	if ((options->page != NULL &&
+	     (telemetry->page = fw_lock_output(options->page, error)) < 0) ||
+	    (options->csv != NULL && (csv = fw_open_output(options->csv, error)) < 0))
 		return -1;
-	return empty_output(page, options->page, error);
+	if (csv >= 0) {
+		if ((telemetry->csv =
+			     fw_writer_start(csv, options->csv, FW_WRITER_PROMPT, error)) == NULL)
+			return -1;
+		fw_csv_write_heading(telemetry->csv);
+	}
+	if (options->page == NULL)
+		return 0;
+	telemetry->history = fw_history_create(telemetry->runtime, options->interval);
+	return fw_empty_output(telemetry->page, options->page, error);
 }
 
 static uint32_t
@@ -239,7 +183,8 @@ attach_samplers(struct fw_telemetry *telemetry)
 	for (uint32_t index = 0; index < telemetry->sampler_count; index++) {
 		struct fw_sampler *sampler = &telemetry->samplers[index];
 
-		fw_sampler_attach(sampler, fw_local_context(telemetry->runtime->contexts[index]),
+		sampler->began_at = &telemetry->runtime->began_at;
+		fw_sampler_attach(sampler, telemetry->runtime->contexts[index],
 				  telemetry->options.interval, rounds);
 		sampler->owner = telemetry;
 		sampler->filled = telemetry->options.simulated ? collect_until : NULL;
@@ -254,14 +199,17 @@ fw_telemetry_start(struct fw_runtime *runtime, const struct fw_telemetry_options
 
 	telemetry->options = *options;
 	telemetry->runtime = runtime;
+	telemetry->page = -1;
 	sem_init(&telemetry->stop, 0, 0);
 	if (open_outputs(telemetry, error) == 0) {
 		attach_samplers(telemetry);
-		if (options->simulated || start_collector(telemetry, error) == 0)
+		telemetry->has_collector = !options->simulated &&
+					   fw_thread_start(&telemetry->collector, "fw-telemetry",
+							   run_collector, telemetry, error) == 0;
+		if (options->simulated || telemetry->has_collector)
 			return telemetry;
 		for (uint32_t index = 0; index < runtime->context_count; index++)
-			fw_local_context(runtime->contexts[index])->probe = NULL;
-		fw_local_runtime(runtime)->lives.before_restart = NULL;
+			runtime->contexts[index]->probe = NULL;
 	}
 	fw_telemetry_destroy(telemetry);
 	return NULL;
@@ -277,7 +225,7 @@ collect_the_rest(struct fw_telemetry *telemetry)
 	for (uint32_t index = 0; index < telemetry->sampler_count; index++) {
 		struct fw_sampler *sampler = &telemetry->samplers[index];
 
-		fw_sampler_catch_up(sampler, fw_local_context(telemetry->runtime->contexts[index]),
+		fw_sampler_catch_up(sampler, telemetry->runtime->contexts[index],
 				    sampler->probe.at);
 		losses.ring_full += sampler->losses.ring_full;
 		losses.worker_late += sampler->losses.worker_late;
@@ -289,51 +237,49 @@ collect_the_rest(struct fw_telemetry *telemetry)
 static int
 write_page(struct fw_telemetry *telemetry, struct fw_error *error)
 {
-	const struct fw_results *results = fw_runtime_results(telemetry->runtime);
-	bool failed;
+	const struct fw_results *results = telemetry->runtime->results;
+	FILE *out = fdopen(telemetry->page, "w");
+	bool failed = out == NULL;
 
 	fw_history_end(telemetry->history, results->duration);
-	fw_page_write(results, telemetry->history, telemetry->page);
-	failed = ferror(telemetry->page);
-	failed |= fclose(telemetry->page) != 0;
-	telemetry->page = NULL;
-	if (failed)
-		return fw_fail(error, "cannot write %s: %s", telemetry->options.page,
-			       strerror(errno));
-	return 0;
+	if (out != NULL) {
+		telemetry->page = -1;
+		fw_page_write(results, telemetry->history, out);
+		failed = ferror(out);
+		failed |= fclose(out) != 0;
+	}
+	return failed ? fw_cannot_write(telemetry->options.page, errno, error) : 0;
 }
 
 int
 fw_telemetry_finish(struct fw_telemetry *telemetry, struct fw_sample_losses *losses,
 		    struct fw_error *error)
 {
+	int result;
+
 	stop_collector(telemetry);
 	*losses = collect_the_rest(telemetry);
-	if (fw_csv_close(telemetry->csv) < 0)
-		note_csv_failure(telemetry);
+	result = fw_writer_close(telemetry->csv, error);
 	telemetry->csv = NULL;
-	if (telemetry->history != NULL) {
-		telemetry->history->losses = *losses;
-		if (write_page(telemetry, error) < 0)
-			return -1;
-	}
-	if (telemetry->csv_failed)
-		return fw_fail(error, "%s", telemetry->csv_error.text);
-	return 0;
+	if (telemetry->history == NULL)
+		return result;
+	telemetry->history->losses = *losses;
+	return result | write_page(telemetry, error);
 }
 
 void
 fw_telemetry_destroy(struct fw_telemetry *telemetry)
 {
+	struct fw_error ignored;
+
 	if (telemetry == NULL)
 		return;
 	stop_collector(telemetry);
 	sem_destroy(&telemetry->stop);
 	for (uint32_t index = 0; index < telemetry->sampler_count; index++)
 		fw_sampler_free(&telemetry->samplers[index]);
-	if (telemetry->page != NULL)
-		fclose(telemetry->page);
-	fw_csv_close(telemetry->csv);
+	fw_close(&telemetry->page);
+	fw_writer_close(telemetry->csv, &ignored);
 	fw_history_destroy(telemetry->history);
 	free(telemetry->samplers);
 	free(telemetry->batch);

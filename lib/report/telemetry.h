@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* Samples every port of a fabric, and makes of the samples a CSV file, a page, or both. */
+/* Samples every port of a runtime, and makes of the samples a CSV file, a page, or both. The
+ * control thread makes these calls. */
 #pragma once
 
 #include "report/sampler.h"
@@ -20,7 +21,7 @@ struct fw_telemetry;
 
 /*
  * Call it before any context runs. It makes the files and their folders, and unless `simulated`
- * starts a thread that empties the rings and does the writing.
+ * starts a thread that empties the rings.
  */
 struct fw_telemetry *fw_telemetry_start(struct fw_runtime *runtime,
 					const struct fw_telemetry_options *options,
@@ -30,5 +31,5 @@ struct fw_telemetry *fw_telemetry_start(struct fw_runtime *runtime,
 int fw_telemetry_finish(struct fw_telemetry *telemetry, struct fw_sample_losses *losses,
 			struct fw_error *error);
 
-/* When no context runs any more; the fabric may be gone. NULL is allowed. */
+/* When no context runs any more; the runtime may be gone. NULL is allowed. */
 void fw_telemetry_destroy(struct fw_telemetry *telemetry);

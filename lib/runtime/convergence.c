@@ -1,25 +1,26 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Compares the switch cores' views of each link, under the runtime's lock. */
 #include "runtime/convergence.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "base/alloc.h"
+#include "pod/graph.h"
 
 void
-fw_convergence_init(struct fw_convergence *convergence, const struct fw_runtime *runtime)
+fw_convergence_init(struct fw_convergence *convergence, const struct fw_pod *pod,
+		    struct fw_context *const *contexts, uint32_t count)
 {
-	const struct fw_pod *pod = runtime->pod;
 	uint32_t first = 0;
 
-	while (first < runtime->context_count &&
-	       runtime->contexts[first]->config->kind != FW_NODE_SWITCH)
+	while (first < count && contexts[first]->config->kind != FW_NODE_SWITCH)
 		first++;
 	*convergence = (struct fw_convergence){
 		.pod = pod,
-		.cores = runtime->contexts + first,
-		.core_count = runtime->context_count - first,
-		.island = fw_calloc(pod->node_count, sizeof(*convergence->island)),
+		.cores = contexts + first,
+		.core_count = count - first,
+		.component = fw_calloc(pod->node_count, sizeof(*convergence->component)),
 		.links = fw_calloc(pod->link_count, sizeof(*convergence->links)),
 	};
 }
@@ -27,43 +28,20 @@ fw_convergence_init(struct fw_convergence *convergence, const struct fw_runtime 
 void
 fw_convergence_free(struct fw_convergence *convergence)
 {
-	for (uint32_t link = 0; link < convergence->pod->link_count; link++)
+	for (uint32_t link = 0; convergence->pod != NULL && link < convergence->pod->link_count;
+	     link++)
 		free(convergence->links[link].avoided);
 	free(convergence->links);
-	free(convergence->island);
-}
-
-static uint32_t
-find_root(uint32_t *parents, uint32_t node)
-{
-	while (parents[node] != node)
-		node = parents[node] = parents[parents[node]];
-	return node;
+	free(convergence->component);
 }
 
 void
 fw_convergence_survey(struct fw_convergence *convergence, const bool *dead, const bool *crashed)
 {
-	const struct fw_pod *pod = convergence->pod;
-	uint32_t *island = convergence->island;
-
-	for (uint32_t node = 0; node < pod->node_count; node++)
-		island[node] = node;
-	for (uint32_t link = 0; link < pod->link_count; link++) {
-		const uint32_t *nodes = pod->links[link].nodes;
-
-		if (!dead[link] && !crashed[nodes[0]] && !crashed[nodes[1]] &&
-		    FW_MIN(nodes[0], nodes[1]) >= pod->accelerator_count) {
-			const uint32_t root = find_root(island, nodes[0]);
-
-			island[find_root(island, nodes[1])] = root;
-		}
-	}
-	for (uint32_t node = 0; node < pod->node_count; node++)
-		island[node] = find_root(island, node);
-	for (uint32_t node = 0; node < pod->node_count; node++) {
+	fw_pod_components(convergence->pod, dead, convergence->component);
+	for (uint32_t node = 0; node < convergence->pod->node_count; node++) {
 		if (crashed[node])
-			island[node] = FW_NONE;
+			convergence->component[node] = FW_NONE;
 	}
 }
 
@@ -83,10 +61,11 @@ fw_convergence_forget(struct fw_convergence *convergence, uint32_t node)
 static bool
 can_hear(const struct fw_convergence *convergence, uint32_t core, uint32_t link)
 {
-	const uint32_t *island = convergence->island, *nodes = convergence->pod->links[link].nodes;
-	const uint32_t own = island[convergence->cores[core]->config - convergence->pod->nodes];
+	const uint32_t *component = convergence->component,
+		       *nodes = convergence->pod->links[link].nodes;
+	const uint32_t own = component[convergence->cores[core]->config - convergence->pod->nodes];
 
-	return own != FW_NONE && (own == island[nodes[0]] || own == island[nodes[1]]);
+	return own != FW_NONE && (own == component[nodes[0]] || own == component[nodes[1]]);
 }
 
 bool

@@ -1,9 +1,12 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* Watches the switch cores of this process steer around links, and notices when they all agree. */
+/*
+ * Notices when all switch cores of this process avoid a link, or all use it again. For the holder
+ * of the runtime's lock.
+ */
 #pragma once
 
 #include "base/event.h"
-#include "runtime/runtime.h"
+#include "runtime/context.h"
 
 struct fw_link_views {
 	bool *avoided; /* for each of `cores`; NULL until one has steered */
@@ -15,11 +18,12 @@ struct fw_convergence {
 	const struct fw_pod *pod;
 	struct fw_context *const *cores; /* the contexts that are switch cores */
 	uint32_t core_count;
-	uint32_t *island;	     /* by node: equal for switches that can hear each other */
+	uint32_t *component;	     /* by node: equal for switches that can hear each other */
 	struct fw_link_views *links; /* by link */
 };
 
-void fw_convergence_init(struct fw_convergence *convergence, const struct fw_runtime *runtime);
+void fw_convergence_init(struct fw_convergence *convergence, const struct fw_pod *pod,
+			 struct fw_context *const *contexts, uint32_t count);
 void fw_convergence_free(struct fw_convergence *convergence);
 
 /* Works out who can hear whom. `dead` is by link, and `crashed` by node. */

@@ -1,56 +1,45 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* An array of events whose tail is a ring buffer, for the holder of the runtime's lock. */
 #include "runtime/event_log.h"
 
 #include <stdlib.h>
 
-#include "base/alloc.h"
+#include "pod/pod.h"
 
-void
-fw_event_log_init(struct fw_event_log *log)
+static size_t
+place_of(uint64_t number)
 {
-	*log = (struct fw_event_log){
-		.events = fw_realloc(NULL, FW_EVENTS_KEPT, sizeof(*log->events)),
-	};
-	pthread_mutex_init(&log->lock, NULL);
+	return number < FW_FIRST_EVENTS_KEPT
+		       ? number
+		       : FW_FIRST_EVENTS_KEPT +
+				 (number - FW_FIRST_EVENTS_KEPT) % FW_LATEST_EVENTS_KEPT;
 }
 
 void
 fw_event_log_free(struct fw_event_log *log)
 {
-	pthread_mutex_destroy(&log->lock);
 	free(log->events);
 }
 
 void
 fw_event_log_add(struct fw_event_log *log, const struct fw_event *event)
 {
-	pthread_mutex_lock(&log->lock);
-	log->events[log->count++ % FW_EVENTS_KEPT] = *event;
-	pthread_mutex_unlock(&log->lock);
+	if (log->count < FW_FIRST_EVENTS_KEPT + FW_LATEST_EVENTS_KEPT)
+		log->events = fw_grow(log->events, log->count, sizeof(*event));
+	log->events[place_of(log->count)] = *event;
+	log->count++;
 }
 
 uint64_t
-fw_event_log_count(struct fw_event_log *log)
+fw_event_log_latest(const struct fw_event_log *log)
 {
-	uint64_t count;
+	const uint64_t count = log->count;
 
-	pthread_mutex_lock(&log->lock);
-	count = log->count;
-	pthread_mutex_unlock(&log->lock);
-	return count;
+	return count - FW_MIN(count, FW_LATEST_EVENTS_KEPT);
 }
 
-bool
-fw_event_log_read(struct fw_event_log *log, uint64_t *number, struct fw_event *event)
+const struct fw_event *
+fw_event_log_at(const struct fw_event_log *log, uint64_t number)
 {
-	bool found;
-
-	pthread_mutex_lock(&log->lock);
-	found = *number < log->count;
-	if (found && log->count - *number > FW_EVENTS_KEPT)
-		*number = log->count - FW_EVENTS_KEPT;
-	if (found)
-		*event = log->events[*number % FW_EVENTS_KEPT];
-	pthread_mutex_unlock(&log->lock);
-	return found;
+	return &log->events[place_of(number)];
 }

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Chooses and reads each node's key files, under the runtime's lock. */
 #include "runtime/keyring.h"
 
 #include <stdlib.h>
@@ -40,12 +41,6 @@ find_replaced(const struct fw_keyring *keyring, const struct fw_vpod *vpod)
 	return NULL;
 }
 
-static bool
-names_files(const struct fw_pod_fault *fault)
-{
-	return fault->key_file != NULL || fault->switch_key_file != NULL;
-}
-
 /* A switch's key belongs to one vpod key, so it does not outlast that. */
 static void
 borrow_files(struct fw_vpod *vpod, char *key_file, char *switch_key_file)
@@ -57,7 +52,7 @@ borrow_files(struct fw_vpod *vpod, char *key_file, char *switch_key_file)
 
 /* A copy that borrows its paths. */
 static struct fw_vpod
-current_vpod(const struct fw_keyring *keyring, uint32_t index, const struct fw_pod_fault *rekey)
+current_vpod(const struct fw_keyring *keyring, uint32_t index, const struct fw_rekey *rekey)
 {
 	struct fw_vpod vpod = keyring->pod->vpods[index];
 	const struct fw_replaced_keys *replaced = find_replaced(keyring, &vpod);
@@ -70,13 +65,13 @@ current_vpod(const struct fw_keyring *keyring, uint32_t index, const struct fw_p
 				     replaced->files.switch_key_file);
 		free(paths);
 	}
-	if (rekey != NULL && rekey->vpod == index && names_files(rekey))
+	if (rekey != NULL && rekey->vpod == index && fw_rekey_names_files(rekey))
 		borrow_files(&vpod, rekey->key_file, rekey->switch_key_file);
 	return vpod;
 }
 
 int
-fw_keyring_load(const struct fw_keyring *keyring, uint32_t node, const struct fw_pod_fault *rekey,
+fw_keyring_load(const struct fw_keyring *keyring, uint32_t node, const struct fw_rekey *rekey,
 		struct fw_node_keys **keys, struct fw_error *error)
 {
 	struct fw_pod pod = *keyring->pod;
@@ -91,12 +86,12 @@ fw_keyring_load(const struct fw_keyring *keyring, uint32_t node, const struct fw
 }
 
 void
-fw_keyring_adopt(struct fw_keyring *keyring, const struct fw_pod_fault *rekey)
+fw_keyring_adopt(struct fw_keyring *keyring, const struct fw_rekey *rekey)
 {
 	struct fw_replaced_keys *replaced;
 	struct fw_vpod vpod;
 
-	if (!names_files(rekey))
+	if (!fw_rekey_names_files(rekey))
 		return;
 	vpod = current_vpod(keyring, rekey->vpod, rekey);
 	vpod.key_file = fw_format("%s", vpod.key_file);
@@ -112,9 +107,9 @@ fw_keyring_adopt(struct fw_keyring *keyring, const struct fw_pod_fault *rekey)
 	*replaced = (struct fw_replaced_keys){vpod, paths_of(&keyring->pod->vpods[rekey->vpod])};
 }
 
-static int
-check_nodes(const struct fw_pod *pod, const bool *local, const struct fw_pod_fault *rekey,
-	    struct fw_error *error)
+int
+fw_keyring_check(const struct fw_pod *pod, const bool *local, const struct fw_rekey *rekey,
+		 struct fw_error *error)
 {
 	struct fw_keyring keyring = {.pod = pod};
 
@@ -129,23 +124,4 @@ check_nodes(const struct fw_pod *pod, const bool *local, const struct fw_pod_fau
 		fw_node_keys_free(keys);
 	}
 	return 0;
-}
-
-int
-fw_keyring_check_rekeys(const struct fw_pod *pod, const bool *local, struct fw_error *error)
-{
-	for (uint32_t index = 0; index < pod->fault_count; index++) {
-		if (names_files(&pod->faults[index]) &&
-		    check_nodes(pod, local, &pod->faults[index], error) < 0)
-			return -1;
-	}
-	return 0;
-}
-
-int
-fw_keyring_check(const struct fw_pod *pod, const bool *local, struct fw_error *error)
-{
-	if (check_nodes(pod, local, NULL, error) < 0)
-		return -1;
-	return fw_keyring_check_rekeys(pod, local, error);
 }

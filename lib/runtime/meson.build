@@ -1,6 +1,7 @@
 sources = files(
-  'barrier.c', 'context.c', 'context_faults.c', 'convergence.c', 'event_log.c', 'instances.c',
-  'keyring.c', 'link_capture.c', 'memory_file.c', 'mirrors.c', 'peers.c', 'results.c', 'runtime.c',
+  'admin.c', 'barrier.c', 'captures.c', 'context.c', 'convergence.c', 'end.c', 'event_log.c',
+  'instances.c', 'keyring.c', 'memory_file.c', 'mirrors.c', 'peers.c', 'reconfigure.c', 'results.c',
+  'runtime.c', 'snapshot.c', 'stall.c',
 )
 uses = ['decode', 'switch']
 external = [threads]

@@ -33,7 +33,6 @@ struct tap {
 
 struct fw_mirrors {
 	struct tap *taps;
-	bool *has_switch; /* by node */
 	fw_time origin;
 };
 
@@ -134,18 +133,16 @@ tap_switch(struct fw_mirrors *mirrors, const struct fw_mirrors *current, const s
 	return 0;
 }
 
-/* Takes `has_switch` over. */
-static struct fw_mirrors *
-make(const struct fw_mirrors *current, const struct fw_pod *pod, bool *has_switch, fw_time origin,
-     struct fw_error *error)
+struct fw_mirrors *
+fw_mirrors_open(const struct fw_runtime *runtime, const struct fw_pod *pod, struct fw_error *error)
 {
 	struct fw_mirrors *mirrors = fw_calloc(1, sizeof(*mirrors));
 	struct fw_error ignored;
 
-	mirrors->has_switch = has_switch;
-	mirrors->origin = origin;
-	for (uint32_t node = 0; node < pod->node_count; node++) {
-		if (has_switch[node] && tap_switch(mirrors, current, pod, node, error) < 0) {
+	mirrors->origin = runtime->options.capture_origin;
+	for (uint32_t node = pod->accelerator_count; node < pod->node_count; node++) {
+		if (runtime->contexts_of[node] != NULL &&
+		    tap_switch(mirrors, runtime->mirrors, pod, node, error) < 0) {
 			fw_mirrors_close(mirrors, &ignored);
 			return NULL;
 		}
@@ -153,37 +150,13 @@ make(const struct fw_mirrors *current, const struct fw_pod *pod, bool *has_switc
 	return mirrors;
 }
 
-struct fw_mirrors *
-fw_mirrors_open(const struct fw_pod *pod, struct fw_switch *const *switches, fw_time origin,
-		struct fw_error *error)
-{
-	bool *has_switch = fw_calloc(pod->node_count, sizeof(*has_switch));
-	struct fw_mirrors *mirrors;
-
-	for (uint32_t node = 0; node < pod->node_count; node++)
-		has_switch[node] = switches[node] != NULL;
-	mirrors = make(NULL, pod, has_switch, origin, error);
-	if (mirrors != NULL)
-		fw_mirrors_install(mirrors, switches);
-	return mirrors;
-}
-
-struct fw_mirrors *
-fw_mirrors_renew(const struct fw_mirrors *current, const struct fw_pod *pod, struct fw_error *error)
-{
-	bool *has_switch = fw_calloc(pod->node_count, sizeof(*has_switch));
-
-	memcpy(has_switch, current->has_switch, pod->node_count * sizeof(*has_switch));
-	return make(current, pod, has_switch, current->origin, error);
-}
-
 /* The sinks of stages that are no longer mirrors stay, unused. */
 void
-fw_mirrors_install(const struct fw_mirrors *mirrors, struct fw_switch *const *switches)
+fw_mirrors_install(const struct fw_runtime *runtime)
 {
-	for (struct tap *tap = mirrors->taps; tap != NULL; tap = tap->next) {
-		tap->pod = switches[tap->node]->cores[0]->node.pod;
-		switches[tap->node]->mirrors[tap->stage] = &tap->mirror;
+	for (struct tap *tap = runtime->mirrors->taps; tap != NULL; tap = tap->next) {
+		tap->pod = runtime->pod;
+		runtime->instances.newest[tap->node].sw->mirrors[tap->stage] = &tap->mirror;
 	}
 }
 
@@ -224,7 +197,6 @@ fw_mirrors_close(struct fw_mirrors *mirrors, struct fw_error *error)
 		result |= release_file(tap->file, error);
 		free(tap);
 	}
-	free(mirrors->has_switch);
 	free(mirrors);
 	return result;
 }

@@ -1,27 +1,21 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/*
- * The captures that `mirror` stages write. Stages that name one file share it. They are opened and
- * closed by the main thread, or in a reload by a management thread.
- */
+/* The captures that `mirror` stages write. Stages that name one file share it. The control thread
+ * opens and closes them, or in a reload a management thread. */
 #pragma once
 
-#include "switch/switch.h"
+#include "runtime/runtime.h"
 
 struct fw_mirrors;
 
-/* Gives this process's `switches`, by node, their sinks. `origin` is the time of day at zero. */
-struct fw_mirrors *fw_mirrors_open(const struct fw_pod *pod, struct fw_switch *const *switches,
-				   fw_time origin, struct fw_error *error);
-
 /*
- * For a reload: the sinks that the same switches have in `pod`. They share the files that `current`
- * has open, which stay so until both are closed. No switch knows of them until they are installed.
+ * The sinks that the switches of this process have in `pod`. They share the files that the
+ * runtime's own mirrors have open, which stay so until both are closed.
  */
-struct fw_mirrors *fw_mirrors_renew(const struct fw_mirrors *current, const struct fw_pod *pod,
-				    struct fw_error *error);
+struct fw_mirrors *fw_mirrors_open(const struct fw_runtime *runtime, const struct fw_pod *pod,
+				   struct fw_error *error);
 
-/* While no core of the switches runs. */
-void fw_mirrors_install(const struct fw_mirrors *mirrors, struct fw_switch *const *switches);
+/* Gives the switches the runtime's mirrors, while no worker runs. */
+void fw_mirrors_install(const struct fw_runtime *runtime);
 
 /* Fails once for each file that has stopped because it could not be written. */
 int fw_mirrors_watch(const struct fw_mirrors *mirrors, struct fw_error *error);

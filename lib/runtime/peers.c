@@ -1,142 +1,127 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Sends, receives and relays the notices between processes, under the runtime's lock. */
 #include "runtime/peers.h"
 
 #include <stdlib.h>
 
 #include "base/alloc.h"
-#include "runtime/local_context.h"
+#include "pod/graph.h"
+#include "ualink/dl/message.h"
 
 #define NOTICE_KIND 22, 20
 #define NOTICE_ACCELERATOR 19, 10 /* its position in the pod */
 #define NOTICE_WORKLOAD 9, 0
 
-/* A switch that only serves may have a file without the workloads, and must still pass news on. */
+/* A switch that only serves may have a file without the workloads, and must still relay. */
 #define FEWEST_RELAYED 64
 
 enum notice_kind {
-	NOTICE_WITHDRAWN, /* all news of the accelerator */
+	NOTICE_WITHDRAWN, /* all that was said of the accelerator */
 	NOTICE_PREPARED = FW_PREPARED,
 	NOTICE_FINISHED = FW_FINISHED,
-	NOTICE_LINKED,
+	NOTICE_READY,
 	NOTICE_LEAVING,
 	NOTICE_UNDER_WAY,
 };
 
 struct neighbour {
-	const struct fw_end *end;
-	bool up, linked;
+	struct fw_end *end;
+	bool up, ready;
 	fw_time silent_since;	   /* its link is down, and it may only be paused; or FW_NEVER */
 	struct fw_id_set leads_to; /* positions of accelerators that are nearer by this link */
-	uint8_t *heard;		   /* as `known`; NULL until there is news */
+	uint8_t *heard;		   /* as `known`; NULL until it has sent progress */
 };
 
 struct fw_peers {
 	const struct fw_pod *pod;
-	const struct fw_runtime *runtime;
-	struct fw_peer_listener *listener;
+	struct fw_context *const *contexts;
+	uint32_t context_count;
+	struct fw_peer_listener *listener; /* or NULL */
 	bool cut_off[FW_MAX_ACCELERATORS]; /* by position: no live link leads there */
 	struct neighbour *neighbours;
 	uint32_t count;
-	uint32_t *neighbour_of_link;
+	struct neighbour **neighbour_of_link;
 	uint8_t *known; /* enum fw_progress, by accelerator and workload */
 	uint32_t workloads;
-	bool linked, open, under_way;
+	bool ready, relaying, under_way;
 	bool came_late; /* a neighbour has said that its run is under way */
 };
-
-bool
-fw_end_faces_peer(const struct fw_end *end, const struct fw_pod *pod)
-{
-	return end->peer == NULL &&
-	       pod->nodes[end->link->nodes[!end->side]].kind != FW_NODE_EXTERNAL;
-}
-
-/* Links from each node to `accelerator`, through switches and live links only. */
-static void
-measure_distances(const struct fw_pod *pod, const bool *dead, uint32_t accelerator,
-		  uint32_t *distance, uint32_t *queue)
-{
-	uint32_t reached = 1;
-
-	memset(distance, 0xff, pod->node_count * sizeof(*distance));
-	distance[accelerator] = 0;
-	queue[0] = accelerator;
-	for (uint32_t next = 0; next < reached; next++) {
-		const uint32_t node = queue[next];
-		const struct fw_index_list *links = &pod->nodes[node].links;
-
-		for (uint32_t port = 0; port < links->count; port++) {
-			const uint32_t far = fw_pod_neighbour(pod, node, port);
-
-			if (distance[far] != FW_NONE || dead[links->items[port]])
-				continue;
-			distance[far] = distance[node] + 1;
-			if (pod->nodes[far].kind == FW_NODE_SWITCH)
-				queue[reached++] = far;
-		}
-	}
-}
 
 static void
 find_directions(struct fw_peers *peers, const bool *dead)
 {
-	const struct fw_runtime *runtime = peers->runtime;
 	const struct fw_pod *pod = peers->pod;
-	uint32_t *distance = fw_calloc(pod->node_count, sizeof(*distance));
-	uint32_t *queue = fw_calloc(pod->node_count, sizeof(*queue));
+	struct fw_bfs bfs;
 
+	fw_bfs_init(&bfs, pod);
+	bfs.dead = dead;
 	for (uint32_t index = 0; index < peers->count; index++)
 		peers->neighbours[index].leads_to = (struct fw_id_set){0};
 	for (uint32_t accelerator = 0; accelerator < pod->accelerator_count; accelerator++) {
 		uint32_t nearest = FW_NONE;
 
-		measure_distances(pod, dead, accelerator, distance, queue);
-		for (uint32_t index = 0; index < runtime->context_count; index++)
-			nearest = FW_MIN(nearest,
-					 distance[runtime->contexts[index]->config - pod->nodes]);
+		fw_bfs_run(&bfs, accelerator, 1);
+		for (uint32_t index = 0; index < peers->context_count; index++)
+			nearest =
+				FW_MIN(nearest,
+				       bfs.distance[fw_context_node_index(peers->contexts[index])]);
 		peers->cut_off[accelerator] = nearest == FW_NONE;
 		for (uint32_t index = 0; index < peers->count; index++) {
 			struct neighbour *neighbour = &peers->neighbours[index];
 			const struct fw_end *end = neighbour->end;
 
-			if (distance[end->link->nodes[!end->side]] < nearest &&
-			    !dead[end->link - pod->links])
+			if (bfs.distance[end->config->nodes[!end->side]] < nearest &&
+			    !dead[end->config - pod->links])
 				fw_id_set_add(&neighbour->leads_to, accelerator);
 		}
 	}
-	free(distance);
-	free(queue);
+	fw_bfs_free(&bfs);
 }
 
 struct fw_peers *
-fw_peers_create(struct fw_runtime *runtime, struct fw_peer_listener *listener)
+fw_peers_create(const struct fw_pod *pod, struct fw_context *const *contexts,
+		uint32_t context_count)
 {
-	const struct fw_pod *pod = runtime->pod;
 	struct fw_peers *peers = fw_calloc(1, sizeof(*peers));
 
 	peers->pod = pod;
-	peers->runtime = runtime;
-	peers->listener = listener;
-	peers->workloads = FW_MAX(pod->workload_count, FEWEST_RELAYED);
+	peers->contexts = contexts;
+	peers->context_count = context_count;
 	peers->neighbours = fw_calloc(pod->link_count, sizeof(*peers->neighbours));
 	peers->neighbour_of_link = fw_calloc(pod->link_count, sizeof(*peers->neighbour_of_link));
-	peers->known = fw_calloc(pod->accelerator_count, peers->workloads);
-	for (uint32_t link = 0; link < pod->link_count; link++) {
-		const struct fw_end *end = runtime->ends[link][runtime->ends[link][0] == NULL];
+	fw_peers_listen(peers, NULL, 0, false);
+	for (uint32_t index = 0; index < context_count; index++) {
+		for (uint32_t number = 0; number < contexts[index]->end_count; number++) {
+			struct fw_end *end = &contexts[index]->ends[number];
 
-		peers->neighbour_of_link[link] = FW_NONE;
-		if (end != NULL && fw_end_faces_peer(end, pod)) {
-			peers->neighbour_of_link[link] = peers->count;
-			peers->neighbours[peers->count++] =
+			if (end->peer != NULL ||
+			    pod->nodes[end->config->nodes[!end->side]].kind == FW_NODE_EXTERNAL)
+				continue;
+			peers->neighbours[peers->count] =
 				(struct neighbour){.end = end, .silent_since = FW_NEVER};
+			peers->neighbour_of_link[end->config - pod->links] =
+				&peers->neighbours[peers->count++];
 		}
 	}
 	return peers;
 }
 
 void
+fw_peers_listen(struct fw_peers *peers, struct fw_peer_listener *listener, uint32_t workloads,
+		bool hold)
+{
+	peers->listener = listener;
+	peers->workloads = FW_MAX(workloads, FEWEST_RELAYED);
+	peers->ready = peers->relaying = !hold;
+	free(peers->known);
+	peers->known = fw_calloc(peers->pod->accelerator_count, peers->workloads);
+}
+
+void
 fw_peers_destroy(struct fw_peers *peers)
 {
+	if (peers == NULL)
+		return;
 	for (uint32_t index = 0; index < peers->count; index++)
 		free(peers->neighbours[index].heard);
 	free(peers->neighbours);
@@ -148,20 +133,34 @@ fw_peers_destroy(struct fw_peers *peers)
 static struct neighbour *
 neighbour_at(const struct fw_peers *peers, const struct fw_end *end)
 {
-	uint32_t index = peers->neighbour_of_link[end->link - peers->pod->links];
+	return peers->neighbour_of_link[end->config - peers->pod->links];
+}
 
-	return index == FW_NONE ? NULL : &peers->neighbours[index];
+/* On the worker. If the link is down, all is said again when it is up. */
+static void
+post_notice(FW_UNUSED struct fw_context *context, const struct fw_rpc *rpc)
+{
+	fw_link_post(rpc->end->link, FW_DL_NOTICE | fw_put_bits(rpc->value, FW_DL_NOTICE_VALUE));
+}
+
+/* On the worker. */
+static void
+set_leaving(FW_UNUSED struct fw_context *context, const struct fw_rpc *rpc)
+{
+	rpc->end->peer_is_leaving = rpc->value;
 }
 
 static void
 tell(const struct neighbour *neighbour, unsigned int kind, uint32_t accelerator, uint32_t workload)
 {
+	const uint32_t notice = fw_put_bits(kind, NOTICE_KIND) |
+				fw_put_bits(accelerator, NOTICE_ACCELERATOR) |
+				fw_put_bits(workload, NOTICE_WORKLOAD);
+
 	if (neighbour->up &&
 	    !(kind <= NOTICE_FINISHED && fw_id_set_has(&neighbour->leads_to, accelerator)))
-		fw_end_order(neighbour->end, FW_ORDER_NOTICE,
-			     fw_put_bits(kind, NOTICE_KIND) |
-				     fw_put_bits(accelerator, NOTICE_ACCELERATOR) |
-				     fw_put_bits(workload, NOTICE_WORKLOAD));
+		fw_context_call(neighbour->end->context,
+				(struct fw_rpc){post_notice, neighbour->end, .value = notice});
 }
 
 static void
@@ -187,13 +186,13 @@ fw_peers_publish(struct fw_peers *peers, uint32_t accelerator, uint32_t workload
 		 enum fw_progress progress)
 {
 	peers->known[accelerator * peers->workloads + workload] = progress;
-	if (peers->open)
+	if (peers->relaying)
 		tell_all(peers, progress, accelerator, workload);
 }
 
-/* Whether a link that leads toward the accelerator has brought news of it. */
+/* Whether a link that leads toward the accelerator has reported its progress. */
 static bool
-is_vouched_for(const struct fw_peers *peers, uint32_t accelerator)
+is_heard_of(const struct fw_peers *peers, uint32_t accelerator)
 {
 	const uint32_t first = accelerator * peers->workloads;
 
@@ -211,22 +210,23 @@ is_vouched_for(const struct fw_peers *peers, uint32_t accelerator)
 }
 
 static void
-forget_unless_vouched_for(struct fw_peers *peers, uint32_t accelerator, fw_time now)
+forget_unless_heard(struct fw_peers *peers, uint32_t accelerator, fw_time now)
 {
 	uint8_t *known = peers->known + accelerator * peers->workloads;
 	bool was_known = false;
 
 	for (uint32_t workload = 0; workload < peers->workloads; workload++)
 		was_known |= known[workload] != FW_UNPREPARED;
-	if (!was_known || is_vouched_for(peers, accelerator))
+	if (!was_known || is_heard_of(peers, accelerator))
 		return;
 	memset(known, FW_UNPREPARED, peers->workloads);
-	if (peers->open)
+	if (peers->relaying)
 		tell_all(peers, NOTICE_WITHDRAWN, accelerator, 0);
-	peers->listener->left(peers->listener, accelerator, now);
+	if (peers->listener != NULL)
+		peers->listener->left(peers->listener, accelerator, now);
 }
 
-/* One link no longer vouches for an accelerator. Unless another does, it has left. */
+/* One link no longer reports an accelerator. Unless another does, it has left. */
 static void
 withdraw(struct fw_peers *peers, struct neighbour *neighbour, uint32_t accelerator, fw_time now)
 {
@@ -234,13 +234,13 @@ withdraw(struct fw_peers *peers, struct neighbour *neighbour, uint32_t accelerat
 		return;
 	memset(neighbour->heard + accelerator * peers->workloads, FW_UNPREPARED, peers->workloads);
 	if (fw_id_set_has(&neighbour->leads_to, accelerator))
-		forget_unless_vouched_for(peers, accelerator, now);
+		forget_unless_heard(peers, accelerator, now);
 }
 
 static void
 withdraw_all(struct fw_peers *peers, struct neighbour *neighbour, fw_time now)
 {
-	neighbour->linked = false;
+	neighbour->ready = false;
 	neighbour->silent_since = FW_NEVER;
 	for (uint32_t accelerator = 0; accelerator < peers->pod->accelerator_count; accelerator++)
 		withdraw(peers, neighbour, accelerator, now);
@@ -253,7 +253,7 @@ fw_peers_link_fell_silent(struct fw_peers *peers, const struct fw_end *end, fw_t
 
 	if (neighbour == NULL)
 		return;
-	neighbour->up = neighbour->linked = false;
+	neighbour->up = neighbour->ready = false;
 	neighbour->silent_since = now;
 }
 
@@ -276,7 +276,7 @@ fw_peers_forget_silent(struct fw_peers *peers, fw_time timeout, fw_time now)
 }
 
 void
-fw_peers_link_changed(struct fw_peers *peers, const struct fw_end *end, bool up, fw_time now)
+fw_peers_link_changed(struct fw_peers *peers, struct fw_end *end, bool up, fw_time now)
 {
 	struct neighbour *neighbour = neighbour_at(peers, end);
 
@@ -288,10 +288,10 @@ fw_peers_link_changed(struct fw_peers *peers, const struct fw_end *end, bool up,
 		withdraw_all(peers, neighbour, now);
 	if (!up)
 		return;
-	fw_end_order(end, FW_ORDER_DISREGARD, false);
-	if (peers->linked)
-		tell(neighbour, NOTICE_LINKED, 0, 0);
-	if (peers->open)
+	fw_context_call(end->context, (struct fw_rpc){set_leaving, end, .value = false});
+	if (peers->ready)
+		tell(neighbour, NOTICE_READY, 0, 0);
+	if (peers->relaying)
 		tell_what_is_known(peers, neighbour);
 	if (peers->under_way)
 		tell(neighbour, NOTICE_UNDER_WAY, 0, 0);
@@ -312,14 +312,14 @@ learn(struct fw_peers *peers, struct neighbour *neighbour, uint32_t accelerator,
 	neighbour->heard[entry] = progress;
 	if (progress > peers->known[entry] && fw_id_set_has(&neighbour->leads_to, accelerator)) {
 		fw_peers_publish(peers, accelerator, workload, progress);
-		if (workload < pod->workload_count)
+		if (peers->listener != NULL)
 			peers->listener->progressed(peers->listener, accelerator, workload,
 						    progress, now);
 	}
 }
 
 void
-fw_peers_hear(struct fw_peers *peers, const struct fw_end *end, uint32_t notice, fw_time now)
+fw_peers_receive(struct fw_peers *peers, struct fw_end *end, uint32_t notice, fw_time now)
 {
 	struct neighbour *neighbour = neighbour_at(peers, end);
 	const uint32_t accelerator = fw_get_bits(notice, NOTICE_ACCELERATOR);
@@ -332,18 +332,18 @@ fw_peers_hear(struct fw_peers *peers, const struct fw_end *end, uint32_t notice,
 		      now);
 	} else if (kind == NOTICE_WITHDRAWN) {
 		withdraw(peers, neighbour, accelerator, now);
-	} else if (kind == NOTICE_LINKED) {
-		neighbour->linked = true;
+	} else if (kind == NOTICE_READY) {
+		neighbour->ready = true;
 	} else if (kind == NOTICE_UNDER_WAY) {
 		peers->came_late = true;
 	} else if (kind == NOTICE_LEAVING) {
-		fw_end_order(end, FW_ORDER_DISREGARD, true);
+		fw_context_call(end->context, (struct fw_rpc){set_leaving, end, .value = true});
 		withdraw_all(peers, neighbour, now);
 	}
 }
 
 void
-fw_peers_avoid(struct fw_peers *peers, const bool *dead, fw_time now)
+fw_peers_reroute(struct fw_peers *peers, const bool *dead, fw_time now)
 {
 	const uint32_t accelerators = peers->pod->accelerator_count, workloads = peers->workloads;
 	bool was_cut_off[FW_MAX_ACCELERATORS];
@@ -363,10 +363,10 @@ fw_peers_avoid(struct fw_peers *peers, const bool *dead, fw_time now)
 	/* One that was out of reach has to show that it is still there. */
 	for (uint32_t accelerator = 0; accelerator < accelerators; accelerator++) {
 		if (was_cut_off[accelerator] && !peers->cut_off[accelerator])
-			forget_unless_vouched_for(peers, accelerator, now);
+			forget_unless_heard(peers, accelerator, now);
 	}
-	if (peers->open)
-		fw_peers_open(peers);
+	if (peers->relaying)
+		fw_peers_start_relaying(peers);
 }
 
 bool
@@ -376,24 +376,24 @@ fw_peers_is_cut_off(const struct fw_peers *peers, uint32_t accelerator)
 }
 
 void
-fw_peers_say_linked(struct fw_peers *peers)
+fw_peers_say_ready(struct fw_peers *peers)
 {
-	peers->linked = true;
-	tell_all(peers, NOTICE_LINKED, 0, 0);
+	peers->ready = true;
+	tell_all(peers, NOTICE_READY, 0, 0);
 }
 
 bool
-fw_peers_heard_linked(const struct fw_peers *peers, const struct fw_end *end)
+fw_peers_is_ready(const struct fw_peers *peers, const struct fw_end *end)
 {
 	const struct neighbour *neighbour = neighbour_at(peers, end);
 
-	return neighbour == NULL || neighbour->linked;
+	return neighbour == NULL || neighbour->ready;
 }
 
 void
-fw_peers_open(struct fw_peers *peers)
+fw_peers_start_relaying(struct fw_peers *peers)
 {
-	peers->open = true;
+	peers->relaying = true;
 	for (uint32_t index = 0; index < peers->count; index++)
 		tell_what_is_known(peers, &peers->neighbours[index]);
 }
@@ -414,5 +414,5 @@ void
 fw_peers_leave(struct fw_peers *peers)
 {
 	tell_all(peers, NOTICE_LEAVING, 0, 0);
-	peers->linked = peers->open = peers->under_way = false;
+	peers->ready = peers->relaying = peers->under_way = false;
 }

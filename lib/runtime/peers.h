@@ -1,12 +1,15 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
- * What the processes of one pod tell each other, in DL messages: how far each accelerator has got
- * with each workload. News of an accelerator is believed only from links that lead toward it, so it
- * cannot circle, and it is withdrawn when those links go down. Used by the director's thread alone.
+ * The notices that the processes of one pod send each other in DL messages (docs/wire.md): that one
+ * is ready or is leaving, and how far each accelerator has got with each workload. A process
+ * relays that progress whether or not it has workloads itself. It believes it only from links that
+ * lead toward the accelerator, so it cannot loop, and withdraws it when those go down.
+ *
+ * For the holder of the runtime's lock.
  */
 #pragma once
 
-#include "runtime/runtime.h"
+#include "runtime/context.h"
 
 enum fw_progress {
 	FW_UNPREPARED,
@@ -22,37 +25,43 @@ struct fw_peer_listener {
 
 struct fw_peers;
 
-struct fw_peers *fw_peers_create(struct fw_runtime *runtime, struct fw_peer_listener *listener);
+/* `contexts` are those of this process, and outlive it. */
+struct fw_peers *fw_peers_create(const struct fw_pod *pod, struct fw_context *const *contexts,
+				 uint32_t context_count);
+/* NULL is allowed. */
 void fw_peers_destroy(struct fw_peers *peers);
 
-/* Whether the far end of a link is a flitway process other than this one. */
-bool fw_end_faces_peer(const struct fw_end *end, const struct fw_pod *pod);
-
+void fw_peers_link_changed(struct fw_peers *peers, struct fw_end *end, bool up, fw_time now);
 /* A link is down, but only suspect. What its far end said still holds. */
 void fw_peers_link_fell_silent(struct fw_peers *peers, const struct fw_end *end, fw_time now);
-/* Gives up the neighbours that have been silent for `timeout`. Returns when the next has. */
-fw_time fw_peers_forget_silent(struct fw_peers *peers, fw_time timeout, fw_time now);
-void fw_peers_link_changed(struct fw_peers *peers, const struct fw_end *end, bool up, fw_time now);
-void fw_peers_hear(struct fw_peers *peers, const struct fw_end *end, uint32_t notice, fw_time now);
+void fw_peers_receive(struct fw_peers *peers, struct fw_end *end, uint32_t notice, fw_time now);
 
-/* Finds the ways that news takes, without the links in `dead`. Call it first, and after faults. */
-void fw_peers_avoid(struct fw_peers *peers, const bool *dead, fw_time now);
-bool fw_peers_is_cut_off(const struct fw_peers *peers, uint32_t accelerator);
+/* Finds the paths that notices take, without the links in `dead`. Call it first, too. */
+void fw_peers_reroute(struct fw_peers *peers, const bool *dead, fw_time now);
 
-/* Tells the neighbours that this process's links are up. */
-void fw_peers_say_linked(struct fw_peers *peers);
-bool fw_peers_heard_linked(const struct fw_peers *peers, const struct fw_end *end);
+/* Whether the process at the far end has said that it is ready. True if there is none. */
+bool fw_peers_is_ready(const struct fw_peers *peers, const struct fw_end *end);
 
-/* Starts passing news on. Until then it is held back, so that no traffic meets a missing link. */
-void fw_peers_open(struct fw_peers *peers);
+/* Says that this process is leaving: its neighbours withdraw all that they heard from here. */
+void fw_peers_leave(struct fw_peers *peers);
+
+/* The rest is for a scenario. */
+
+/* With `hold`, the process is not ready, and relays nothing, until the next two are called. */
+void fw_peers_listen(struct fw_peers *peers, struct fw_peer_listener *listener, uint32_t workloads,
+		     bool hold);
+void fw_peers_say_ready(struct fw_peers *peers);
+void fw_peers_start_relaying(struct fw_peers *peers);
 
 /* From now on, a process whose link comes up is told that it need not wait for its other links. */
 void fw_peers_set_under_way(struct fw_peers *peers);
 bool fw_peers_are_under_way(const struct fw_peers *peers);
 
-/* News of an accelerator of this process. */
+/* The progress of an accelerator of this process. */
 void fw_peers_publish(struct fw_peers *peers, uint32_t accelerator, uint32_t workload,
 		      enum fw_progress progress);
 
-/* Says goodbye: the neighbours withdraw all that they heard from here. */
-void fw_peers_leave(struct fw_peers *peers);
+/* Gives up the neighbours that have been silent for `timeout`. Returns when the next will have. */
+fw_time fw_peers_forget_silent(struct fw_peers *peers, fw_time timeout, fw_time now);
+
+bool fw_peers_is_cut_off(const struct fw_peers *peers, uint32_t accelerator);

@@ -1,12 +1,13 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* Who waits for what, when a run has had to end by itself. */
+/* Lists the links, peers and senders that a failed run waits for, on the control thread. */
+#include "scenario/diagnosis.h"
+
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "base/alloc.h"
 #include "base/units.h"
-#include "runtime/local_runtime.h"
 
 #define MOST_LINES 16
 
@@ -33,43 +34,41 @@ add_line(struct diagnosis *diagnosis, const char *format, ...)
 }
 
 static void
-explain_links(struct diagnosis *diagnosis, const struct fw_local_runtime *local)
+explain_links(struct diagnosis *diagnosis, const struct fw_runtime *runtime)
 {
-	const struct fw_pod *pod = local->runtime.pod;
-	const struct fw_director *director = &local->director;
+	const struct fw_pod *pod = runtime->pod;
 	char cause[256];
 
 	for (uint32_t index = 0; index < 2 * pod->link_count; index++) {
-		struct fw_end *end = local->runtime.ends[index / 2][index % 2];
+		struct fw_end *end = runtime->ends[index / 2][index % 2];
 		const char *near, *far;
 
 		if (end == NULL)
 			continue;
 		near = end->context->config->name;
-		far = pod->nodes[end->link->nodes[!end->side]].name;
-		if (fw_link_explain(fw_local_end(end)->link, cause, sizeof(cause)))
+		far = pod->nodes[end->config->nodes[!end->side]].name;
+		if (fw_link_explain(end->link, cause, sizeof(cause)))
 			add_line(diagnosis, "%s waits for %s on link %s: %s", near, far,
-				 end->link->name, cause);
-		else if (director->epoch == FW_NEVER &&
-			 !fw_peers_heard_linked(director->agenda.peers, end))
+				 end->config->name, cause);
+		else if (runtime->began_at == FW_NEVER && !fw_peers_is_ready(runtime->peers, end))
 			add_line(diagnosis, "%s waits for %s, whose other links are not all up",
 				 near, far);
 	}
 }
 
 static void
-explain_peers(struct diagnosis *diagnosis, const struct fw_agenda *agenda)
+explain_peers(struct diagnosis *diagnosis, const struct fw_scheduler *scheduler)
 {
-	for (uint32_t accelerator = 0; accelerator < agenda->pod->accelerator_count;
+	for (uint32_t accelerator = 0; accelerator < scheduler->pod->accelerator_count;
 	     accelerator++) {
-		const char *name = agenda->pod->nodes[accelerator].name;
+		const char *name = scheduler->pod->nodes[accelerator].name;
 
-		if (agenda->left_at[accelerator] != FW_NEVER &&
-		    fw_agenda_needs(agenda, accelerator))
+		if (scheduler->left_at[accelerator] != FW_NEVER &&
+		    fw_scheduler_needs(scheduler, accelerator, true))
 			add_line(diagnosis,
 				 "%s has gone, or is cut off, and its workloads have not ended",
 				 name);
-		else if (fw_agenda_awaits(agenda, accelerator))
+		else if (fw_scheduler_awaits(scheduler, accelerator, true))
 			add_line(diagnosis, "nothing has been heard of %s", name);
 	}
 }
@@ -107,7 +106,7 @@ static void
 explain_senders(struct diagnosis *diagnosis, const struct fw_runtime *runtime)
 {
 	for (uint32_t index = 0; index < runtime->context_count; index++) {
-		const struct fw_agent *agent = fw_local_context(runtime->contexts[index])->agent;
+		const struct fw_agent *agent = fw_participant_of(runtime->contexts[index])->agent;
 
 		for (uint32_t busy = 0; agent != NULL && busy < agent->busy_count; busy++) {
 			if (agent->busy[busy]->state == FW_TASK_SENDING)
@@ -117,23 +116,22 @@ explain_senders(struct diagnosis *diagnosis, const struct fw_runtime *runtime)
 }
 
 char *
-fw_runtime_diagnose(const struct fw_local_runtime *local)
+fw_scenario_diagnose(const struct fw_runner *runner)
 {
-	const struct fw_director *director = &local->director;
 	struct diagnosis diagnosis = {0};
 	char *whole;
 
-	if (director->trouble == FW_TROUBLE_MISSING)
+	if (runner->error == FW_RUN_INCOMPLETE)
 		diagnosis.text = fw_format("the pod was not complete after %s:",
-					   fw_time_text(director->wait).text);
-	else if (director->trouble == FW_TROUBLE_STALL)
+					   fw_time_text(runner->start_timeout).text);
+	else if (runner->error == FW_RUN_STALLED)
 		diagnosis.text =
-			fw_format("no progress for %s:", fw_time_text(director->patience).text);
+			fw_format("no progress for %s:", fw_time_text(runner->stall_timeout).text);
 	else
 		diagnosis.text = fw_format("a peer left before the end:");
-	explain_links(&diagnosis, local);
-	explain_peers(&diagnosis, &director->agenda);
-	explain_senders(&diagnosis, &local->runtime);
+	explain_links(&diagnosis, runner->runtime);
+	explain_peers(&diagnosis, &runner->scheduler);
+	explain_senders(&diagnosis, runner->runtime);
 	if (diagnosis.lines <= MOST_LINES)
 		return diagnosis.text;
 	whole = fw_format("%s\n  and %u more", diagnosis.text, diagnosis.lines - MOST_LINES);

@@ -1,48 +1,37 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
- * Carries out the pod's faults, for the director. Every process knows them all and acts on its own
- * nodes and ends, so none has to be told over a link that has died.
+ * Applies the pod file's faults at their times, through the administration API, on the control
+ * thread. Every process knows them all and acts on its own nodes and ends, so none has to be told
+ * over a link that has died. It also decides which accelerators the workloads go on without.
  */
 #pragma once
 
-#include "runtime/convergence.h"
-
-struct fw_director;
+#include "scenario/scheduler.h"
 
 struct fw_faults {
-	uint32_t done;	   /* of the pod's faults */
-	uint32_t repairs;  /* `up` and `restart` faults that are still to come */
-	fw_time mended_at; /* by the last of those so far; or zero */
-	bool by_hand;	   /* an operator has cut something, and may mend it at any time */
-
-	/* By link. */
-	bool *dead;    /* down or silent */
-	bool *severed; /* dead, or at a crashed node */
-	bool *link_drained;
-
-	/* By node. */
-	bool *crashed, *stalled, *node_drained;
-	bool *awaited; /* crashed or stalled, and a later fault brings it back */
+	struct fw_runtime *runtime;
+	struct fw_scheduler *scheduler;
+	uint32_t done;		   /* of the pod's faults */
+	uint32_t repairs;	   /* `up` and `restart` faults that are still to come */
+	fw_time repaired_at;	   /* by the last of those so far; or zero */
+	uint64_t topology_version; /* as it last saw it */
+	bool by_hand;		   /* an operator has changed the topology, and may do so again */
+	bool *awaited; /* by node: crashed or stalled, and a later fault brings it back */
 	uint32_t awaited_count;
-
-	struct fw_error
-		failure; /* the first of the pod's that could not be carried out; or empty */
-	struct fw_convergence convergence;
+	struct fw_error failure; /* of the first that could not be applied; or empty */
 };
 
 /* Links that are dead at time zero are so from now on, and the run does not wait for them. */
-void fw_faults_init(struct fw_director *director);
+void fw_faults_init(struct fw_faults *faults, struct fw_runtime *runtime,
+		    struct fw_scheduler *scheduler);
 void fw_faults_free(struct fw_faults *faults);
 
-/* How long the run waits, once the other links are up, for the news of those to get round. */
-fw_time fw_faults_briefing_time(const struct fw_director *director);
+/* Applies those that are due, and returns when the next one is. None is awaited past `deadline`. */
+fw_time fw_faults_tend(struct fw_faults *faults, fw_time deadline);
 
-/* Once the run has begun: carries out those that are due, and returns when the next one is. */
-fw_time fw_faults_inject(struct fw_director *director, fw_time now);
+/* Applies one now, whatever its time. */
+int fw_fault_apply(struct fw_runtime *runtime, const struct fw_pod_fault *fault,
+		   struct fw_error *error);
 
-/* Carries out an operator's action now, in any phase. After a failure, nothing has changed. */
-int fw_faults_apply(struct fw_director *director, const struct fw_pod_fault *fault, fw_time now,
-		    struct fw_error *error);
-
-/* The run is being stopped, so it waits for no node that would come back after its deadline. */
-void fw_faults_heed_deadline(struct fw_director *director, fw_time now);
+/* Reads every key file that faults name for the nodes in `local` (NULL: all), and keeps nothing. */
+int fw_faults_check_keys(const struct fw_pod *pod, const bool *local, struct fw_error *error);

@@ -1,15 +1,17 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Polls every context in order of its next deadline, all on the caller's thread. */
 #include "sim/sim.h"
 
 #include <stdlib.h>
 
 #include "base/alloc.h"
 #include "base/timers.h"
+#include "runtime/results.h"
 
 /* About a hundredth of a second of real time. */
 #define STEPS_PER_CHECK_IN 8192
 
-/* A context's place in the queue. The director's is after them all, so it sees a whole instant. */
+/* A context's place in the queue. The runtime's is after them all, so it sees a whole instant. */
 struct runner {
 	struct fw_sim *sim;
 	uint32_t index;
@@ -32,9 +34,10 @@ wake_context(struct fw_context *context)
 }
 
 static void
-wake_director(struct fw_runtime *runtime)
+wake_runtime(struct fw_waker *waker)
 {
-	struct fw_sim *sim = runtime->runner;
+	const struct fw_runtime *runtime = FW_CONTAINER(waker, struct fw_runtime, waker);
+	struct fw_sim *sim = runtime->driver;
 
 	fw_timers_advance(&sim->timers, runtime->context_count, sim->now);
 }
@@ -64,9 +67,9 @@ fw_sim_create(struct fw_runtime *runtime)
 	sim->frames = fw_heap_frames_create();
 	sim->runners = fw_calloc(runtime->context_count, sizeof(*sim->runners));
 	fw_timers_init(&sim->timers, runtime->context_count + 1);
-	runtime->runner = sim;
-	runtime->wake = wake_director;
-	wake_director(runtime);
+	runtime->driver = sim;
+	runtime->waker.wake = wake_runtime;
+	fw_runtime_wake(runtime);
 	for (uint32_t index = 0; index < runtime->context_count; index++) {
 		struct fw_context *context = runtime->contexts[index];
 
@@ -75,8 +78,8 @@ fw_sim_create(struct fw_runtime *runtime)
 		context->wake = wake_context;
 		wake_context(context);
 		for (uint32_t end = 0; end < context->end_count; end++) {
-			context->ends[end]->send = send;
-			context->ends[end]->port.frames = sim->frames;
+			context->ends[end].send = send;
+			context->ends[end].port.frames = sim->frames;
 		}
 	}
 	return sim;
@@ -129,7 +132,7 @@ fw_sim_run(struct fw_sim *sim, struct fw_supervisor *supervisor)
 		step(sim);
 		if (supervisor != NULL && steps % STEPS_PER_CHECK_IN == 0 &&
 		    supervisor->check_in(supervisor, sim->runtime, sim->now))
-			fw_runtime_stop(sim->runtime, sim->now);
+			fw_runtime_stop(sim->runtime);
 	}
 	fw_runtime_conclude(sim->runtime, sim->now);
 }

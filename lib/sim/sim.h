@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* The runtime of `flitway sim`: it drives a fabric in virtual time, from one queue of deadlines. */
+/*
+ * The driver of `flitway sim`. It polls a runtime in virtual time, and the caller's thread is both
+ * its only worker and its control thread.
+ */
 #pragma once
 
 #include "runtime/runtime.h"
@@ -9,7 +12,7 @@ struct fw_sim;
 /* Takes over the hooks of a fabric, all of whose nodes but external ones are local. */
 struct fw_sim *fw_sim_create(struct fw_runtime *runtime);
 
-/* After fw_runtime_destroy(), since the fabric holds the simulator's frames. NULL is allowed. */
+/* After fw_run_destroy(), since the fabric holds the simulator's frames. NULL is allowed. */
 void fw_sim_destroy(struct fw_sim *sim);
 
 /* Runs until the fabric is over, or until `until`. Returns whether it is over. */

@@ -1,11 +1,12 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Places a collective's buffers and reads and writes their files, on the control thread. */
 #include "workload/buffers.h"
 
 #include <libgen.h>
 #include <stdlib.h>
 
 #include "base/alloc.h"
-#include "files/folders.h"
+#include "files/paths.h"
 
 uint64_t
 fw_buffers_footprint(const struct fw_pod_workload *workload, bool in_place)

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Derives a workload's senders, targets and addresses, on the control thread before the run. */
 #include "workload/plan.h"
 
 #include <stdlib.h>

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Makes a collective's sample input and checks its output, on an accelerator's worker. */
 #include "workload/sample.h"
 
 #include <string.h>

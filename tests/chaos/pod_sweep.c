@@ -17,7 +17,7 @@
 #include "base/units.h"
 #include "chaos/random_pod.h"
 #include "config/config.h"
-#include "files/folders.h"
+#include "files/paths.h"
 #include "sim/chaos/chaos.h"
 
 #define MOST_JOBS 256

@@ -8,7 +8,7 @@
 
 #include "base/alloc.h"
 #include "dataplane/star.h"
-#include "files/folders.h"
+#include "files/paths.h"
 
 static const struct fw_numa one_domain;
 

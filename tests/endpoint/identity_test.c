@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* Whatever is held up in the fabric, across restarts too, is never taken for something newer. */
-#include "runtime/local_context.h"
+#include "runtime/runtime.h"
 #include "sim/run.h"
 
 #define ONE_SWITCH "switches=[{'name':'s0'}] links=[{'from':'gpu[0-3]','to':'s0'}] "
@@ -17,7 +17,7 @@ accelerator_of(const struct run *run, uint32_t node)
 
 	while (runtime->contexts[index]->config != &run->pod->nodes[node])
 		index++;
-	return fw_local_context(runtime->contexts[index])->accelerator;
+	return runtime->contexts[index]->accelerator;
 }
 
 static void

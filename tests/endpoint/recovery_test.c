@@ -149,7 +149,7 @@ a_drain_and_a_new_master_cost_no_retry(void **state FW_UNUSED)
 		verifiers_start(verifiers, run, 2 * TRAFFIC);
 		fw_sim_advance(run->sim, TRAFFIC);
 		fw_runtime_conclude(run->runtime, fw_sim_now(run->sim));
-		before = fw_runtime_results(run->runtime)->nodes[VERIFIERS].switched.forwarded;
+		before = run->runtime->results->nodes[VERIFIERS].switched.forwarded;
 		assert_all_well(run_finish(run));
 		after = run->results->nodes[VERIFIERS].switched.forwarded;
 		assert_true(before > 0);

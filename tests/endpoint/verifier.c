@@ -2,7 +2,7 @@
 /* Issues random requests and checks each answer, on the simulator's thread. */
 #include "endpoint/verifier.h"
 
-#include "runtime/local_context.h"
+#include "runtime/runtime.h"
 #include "ualink/tl/request.h"
 
 #define MOST_OUTSTANDING 96
@@ -69,7 +69,7 @@ verifiers_start(struct verifier verifiers[VERIFIERS], struct run *run, fw_time d
 
 		verifiers[index] = (struct verifier){
 			.source = {issue, complete, .timeout = 10 * FW_MS},
-			.accelerator = fw_local_context(context)->accelerator,
+			.accelerator = context->accelerator,
 			.random = {fw_subseed(run->seed, index)},
 			.until = fw_sim_now(run->sim) + duration,
 		};

@@ -9,7 +9,9 @@
 
 #include "base/alloc.h"
 #include "config/config.h"
-#include "runtime/local_runtime.h"
+#include "runtime/runtime.h"
+#include "scenario/faults.h"
+#include "scenario/run.h"
 #include "sim/sim.h"
 
 const char rig_star[] = RIG_POD("sw0", RIG_LINK("gpu[0-7]", "sw0"));
@@ -19,20 +21,20 @@ const char rig_two_tiers[] =
 		RIG_LINK("gpu[0-2]", "leaf0") RIG_LINK("gpu[3-6]", "leaf1")
 			RIG_LINK("gpu7", "leaf2") RIG_LINK("leaf[0-2]", "spine[0-1]"));
 
-static struct fw_local_context *
+static struct fw_context *
 context_of(const struct rig *rig, uint16_t id)
 {
-	return fw_local_context(rig->runtime->contexts[rig->pod->node_of_id[id]]);
+	return rig->runtime->contexts[rig->pod->node_of_id[id]];
 }
 
 /* Before a call on a member. */
 static void
 enter(const struct rig *rig, uint16_t id)
 {
-	struct fw_local_context *context = context_of(rig, id);
+	struct fw_context *context = context_of(rig, id);
 
 	context->node->now = fw_sim_now(rig->sim);
-	context->context.wake(&context->context);
+	context->wake(context);
 }
 
 void
@@ -57,7 +59,7 @@ rig_open(const char *pod, const char *const *settings, uint64_t seed)
 	while (settings != NULL && settings[config.setting_count] != NULL)
 		config.setting_count++;
 	rig->pod = fw_config_parse("rig", pod, strlen(pod), &config, &error);
-	rig->runtime = rig->pod == NULL ? NULL : fw_runtime_create(rig->pod, &options, &error);
+	rig->runtime = rig->pod == NULL ? NULL : fw_run_create(rig->pod, &options, &error);
 	if (rig->runtime == NULL) {
 		print_error("%s\n", error.text);
 		abort();
@@ -75,7 +77,7 @@ static bool
 holds_buffers(const struct rig *rig)
 {
 	for (uint32_t node = rig->pod->accelerator_count; node < rig->pod->node_count; node++) {
-		if (fw_local_runtime(rig->runtime)->switches[node]->engine != NULL &&
+		if (rig->runtime->instances.newest[node].sw->engine != NULL &&
 		    rig_engine(rig, node)->engine_bytes_in_use > 0)
 			return true;
 	}
@@ -89,11 +91,10 @@ rig_close(struct rig *rig)
 
 	for (fw_time passed = 0; passed < FW_MS && holds_buffers(rig); passed += 10 * FW_US)
 		rig_pass(rig, 10 * FW_US);
-	fw_runtime_stop(rig->runtime, fw_sim_now(rig->sim));
+	fw_runtime_stop(rig->runtime);
 	fw_sim_run(rig->sim, NULL);
 	for (uint32_t node = rig->pod->accelerator_count; node < rig->pod->node_count; node++) {
-#define ADD_COUNTER(name, help) \
-	total.name += fw_runtime_results(rig->runtime)->nodes[node].engine.name;
+#define ADD_COUNTER(name, help) total.name += rig->runtime->results->nodes[node].engine.name;
 		FW_ENGINE_COUNTERS(ADD_COUNTER)
 #undef ADD_COUNTER
 	}
@@ -104,7 +105,7 @@ rig_close(struct rig *rig)
 	}
 	for (uint32_t id = 0; id < rig->pod->accelerator_count; id++)
 		fw_member_destroy(rig->members[id]);
-	fw_runtime_destroy(rig->runtime);
+	fw_run_destroy(rig->runtime);
 	fw_sim_destroy(rig->sim);
 	fw_pod_destroy(rig->pod);
 	free(rig);
@@ -193,15 +194,15 @@ rig_keyed(void)
 void
 rig_strike(struct rig *rig, struct fw_pod_fault fault)
 {
-	struct fw_director *director = &fw_local_runtime(rig->runtime)->director;
 	struct fw_error error;
 
 	if ((fault.action == FW_ACTION_CRASH || fault.action == FW_ACTION_RESTART) &&
-	    director->faults.crashed[fault.node] == (fault.action == FW_ACTION_CRASH))
+	    rig->runtime->crashed[fault.node] == (fault.action == FW_ACTION_CRASH))
 		return;
-	if (fw_faults_apply(director, &fault, fw_sim_now(rig->sim), &error) < 0)
+	rig->runtime->now = fw_sim_now(rig->sim);
+	if (fw_fault_apply(rig->runtime, &fault, &error) < 0)
 		fail_msg("%s", error.text);
-	rig->runtime->wake(rig->runtime);
+	fw_runtime_wake(rig->runtime);
 }
 
 void
@@ -274,7 +275,7 @@ rig_revive(struct rig *rig, uint32_t node)
 const struct fw_engine_counters *
 rig_engine(const struct rig *rig, uint32_t node)
 {
-	return fw_engine_counters(fw_local_runtime(rig->runtime)->switches[node]->engine);
+	return fw_engine_counters(rig->runtime->instances.newest[node].sw->engine);
 }
 
 struct fw_memory *
@@ -286,7 +287,7 @@ rig_memory(const struct rig *rig, uint16_t id)
 uint32_t
 rig_leaf_of(const struct rig *rig, uint16_t id)
 {
-	return context_of(rig, id)->context.ends[0]->link->nodes[1];
+	return context_of(rig, id)->ends[0].config->nodes[1];
 }
 
 static void

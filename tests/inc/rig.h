@@ -11,7 +11,7 @@
 #include <cmocka.h>
 
 #include "inc/member/member.h"
-#include "runtime/results.h"
+#include "scenario/results.h"
 
 #define RIG_MOST_RANKS 64
 #define RIG_TIMEOUT (20 * FW_MS)

@@ -5,7 +5,7 @@
 #include "inc/member/call.h"
 #include "inc/storm.h"
 #include "runtime/keyring.h"
-#include "runtime/local_runtime.h"
+#include "runtime/runtime.h"
 #include "security/node_keys.h"
 
 #define RANKS 8
@@ -13,7 +13,7 @@
 static struct fw_node *
 node_at(const struct rig *rig, uint32_t node)
 {
-	return fw_local_context(fw_local_runtime(rig->runtime)->lives.contexts[node][0])->node;
+	return rig->runtime->contexts_of[node][0]->node;
 }
 
 static void
@@ -129,11 +129,11 @@ intercept(const struct rig *rig, const char *name, enum attack attack, uint32_t 
 static uint32_t
 count_events(const struct rig *rig, enum fw_event_kind kind)
 {
-	const struct fw_fifo *events = &fw_local_runtime(rig->runtime)->director.log;
+	const struct fw_event_log *events = &rig->runtime->log;
 	uint32_t count = 0;
 
 	for (uint32_t index = 0; index < events->count; index++)
-		count += ((const struct fw_event *)fw_fifo_at(events, index))->kind == kind;
+		count += fw_event_log_at(events, index)->kind == kind;
 	return count;
 }
 
@@ -238,7 +238,7 @@ change_key(const struct rig *rig, const char *name, uint32_t turns)
 		0);
 	rig->pod->vpods[0].key_file = own;
 	while (turns-- > 0)
-		fw_engine_rekey(fw_local_runtime(rig->runtime)->switches[node]->engine, keys, 0);
+		fw_engine_rekey(rig->runtime->instances.newest[node].sw->engine, keys, 0);
 	return keys;
 }
 
@@ -322,8 +322,8 @@ keep_first_hello(const struct fw_txn *txn)
 static void
 send_from_switch(struct rig *rig, const struct fw_txn *original, bool is_sealed)
 {
-	struct fw_engine *engine = fw_local_runtime(rig->runtime)->switches[RANKS]->engine;
-	struct fw_context *context = fw_local_runtime(rig->runtime)->lives.contexts[RANKS][0];
+	struct fw_engine *engine = rig->runtime->instances.newest[RANKS].sw->engine;
+	struct fw_context *context = rig->runtime->contexts_of[RANKS][0];
 	struct fw_txn *txn = fw_engine_buffer(engine, 0, 0, 0);
 
 	*txn = *original;

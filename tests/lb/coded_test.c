@@ -11,7 +11,7 @@ bit_errors_cost_a_coded_link_no_throughput(void **state FW_UNUSED)
 {
 	struct run *clean = run_flawlessly(run_start(1, FW_NEVER, CODED));
 	struct run *noisy = run_flawlessly(run_start(1, FW_NEVER, CODED "links.0.impair.ber=1e-4"));
-	const struct fw_link_counters *counters = &link_called(noisy, "gpu0:sw0")->counters;
+	const struct fw_end_counters *counters = &link_called(noisy, "gpu0:sw0")->counters;
 
 	assert_true(run_gbps(clean, 0) > 170 && run_gbps(noisy, 0) >= 0.9 * run_gbps(clean, 0));
 	assert_near(counters->fec_corrected,
@@ -36,7 +36,7 @@ what_cannot_be_corrected_is_replayed(void **state FW_UNUSED)
 			"workloads.0.bytes=128KiB links.0.mtu=%u "
 			"links.0.impair={'ber':1.8e-3,'loss':0.01,'duplicate':0.01,'reorder':0.01}",
 			mtus[seed % FW_COUNT(mtus)]));
-		const struct fw_link_counters *counters = &link_called(run, "gpu0:sw0")->counters;
+		const struct fw_end_counters *counters = &link_called(run, "gpu0:sw0")->counters;
 
 		assert_true(counters->fec_uncorrectable > 0 && counters->replayed_flits > 0);
 		assert_int_equal(counters->crc_errors, counters->fec_uncorrectable);

@@ -16,14 +16,14 @@ run_soundly(struct run *run)
 {
 	const struct fw_results *results = run_finish(run)->results;
 
-	assert_null(results->trouble);
+	assert_null(results->failure);
 	for (uint32_t index = 0; index < run->pod->workload_count; index++) {
 		const struct fw_tally *tally = run_tally(run, index);
 
 		assert_true(results->workloads[index].finished);
 		assert_int_equal(tally->corrupt + tally->duplicated + tally->reordered, 0);
 	}
-	for (const struct fw_link_result *link = results->links;
+	for (const struct fw_link_snapshot *link = results->links;
 	     link < results->links + run->pod->link_count; link++)
 		assert_true(!link->up ||
 			    (link->ends[0].credits_home && link->ends[1].credits_home));

@@ -2,7 +2,7 @@
 /* Pods with two ways through them, and looks at their runs. */
 #pragma once
 
-#include "runtime/local_context.h"
+#include "runtime/runtime.h"
 #include "sim/run.h"
 
 /* gpu0 and gpu1 on leaf0 write to gpu2 and gpu3 on leaf1. Entries 2 to 5 of `links` are the trunks.
@@ -23,17 +23,17 @@ link_index(const struct run *run, const char *name)
 	return link;
 }
 
-static inline const struct fw_link_result *
+static inline const struct fw_link_snapshot *
 link_called(const struct run *run, const char *name)
 {
 	return &run->results->links[link_index(run, name)];
 }
 
 /* Of a run that is under way. Side 0 is the first in the name. */
-static inline struct fw_local_end *
+static inline struct fw_end *
 end_called(const struct run *run, const char *name, unsigned int side)
 {
-	return fw_local_end(run->runtime->ends[link_index(run, name)][side]);
+	return run->runtime->ends[link_index(run, name)][side];
 }
 
 /* The time of the last such event, or FW_NEVER. */
@@ -46,7 +46,7 @@ time_of(const struct run *run, enum fw_event_kind kind, uint32_t value)
 		const struct fw_event *event = &run->results->events[index];
 
 		if (event->kind == kind && event->value == value)
-			at = event->at - run->results->epoch;
+			at = event->at - run->results->began_at;
 	}
 	return at;
 }

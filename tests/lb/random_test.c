@@ -148,8 +148,8 @@ make_settings(uint64_t seed)
 static const char *
 find_flaw(const struct fw_results *results)
 {
-	if (results->trouble != NULL)
-		return results->trouble;
+	if (results->failure != NULL)
+		return results->failure;
 	for (uint32_t index = 0; index < results->pod->workload_count; index++) {
 		const struct fw_tally *tally = &results->workloads[index].tally;
 
@@ -161,7 +161,7 @@ find_flaw(const struct fw_results *results)
 	if (!results->workloads[2].ok)
 		return "failures after every link was repaired";
 	for (uint32_t index = 0; index < results->pod->link_count; index++) {
-		const struct fw_link_result *link = &results->links[index];
+		const struct fw_link_snapshot *link = &results->links[index];
 
 		if (!link->up || !link->ends[0].credits_home || !link->ends[1].credits_home)
 			return "a link that is down, or credits that are not home";

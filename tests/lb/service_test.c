@@ -283,7 +283,7 @@ the_pod_avoids_an_ill_link_and_neither_drain_undoes_the_other(void **state FW_UN
 {
 	const char *const name = "leaf1:spine0";
 	struct run *run = run_start(1, 280 * FW_US, CLOS ENDLESS "workloads.0.window=32");
-	struct fw_local_end *end = end_called(run, name, 0);
+	struct fw_end *end = end_called(run, name, 0);
 
 	fw_cable_impair(&end->incoming, &(struct fw_impairment){.ber = 3e-5});
 	carry_on(run, name, 40 * FW_US);

@@ -152,20 +152,20 @@ assert_http(const struct running *running, const char *request, const char *part
 static void
 await_health(const struct running *running)
 {
-	struct fw_patience patience = fw_patience_of(NULL, LONG_TIME);
+	struct fw_backoff backoff = fw_backoff_start(NULL, LONG_TIME);
 	bool is_healthy;
 
 	do {
-		is_healthy = fw_view_open(running->manager, NULL)->is_healthy;
+		is_healthy = fw_view_is_healthy(fw_view_open(running->manager, NULL));
 		fw_view_close(running->manager);
-	} while (!is_healthy && fw_patience_lasts(&patience));
+	} while (!is_healthy && fw_backoff_sleep(&backoff));
 	assert_http(running, HEALTH, " 200 ");
 }
 
 static uint64_t
 progress_of(const struct fw_context *context)
 {
-	return fw_local_context((struct fw_context *)context)->node->progress;
+	return context->node->progress;
 }
 
 /* Far more must arrive than the credits and windows that were out when the stall began. */
@@ -175,12 +175,12 @@ forwarding_goes_on_without_the_control_thread(void **state)
 	const fw_time stall = FW_MIN(seeds(500) * FW_MS, 5 * FW_SECOND);
 	struct running *running = *state;
 	const struct fw_context *target = running->runtime->contexts[2];
-	struct fw_patience patience = fw_patience_of(NULL, LONG_TIME), stalling;
+	struct fw_backoff backoff = fw_backoff_start(NULL, LONG_TIME), stalling;
 
 	running->stall = true;
 	while (!running->is_stalled)
-		assert_true(fw_patience_lasts(&patience));
-	stalling = fw_patience_of(NULL, stall);
+		assert_true(fw_backoff_sleep(&backoff));
+	stalling = fw_backoff_start(NULL, stall);
 	assert_http(running, HEALTH, "the control thread does not answer");
 	assert_http(running, "GET /metrics HTTP/1.0\r\n\r\n", "\nflitway_healthy 0\n");
 	assert_refused(running, STATUS, "the control thread does not answer");
@@ -190,46 +190,36 @@ forwarding_goes_on_without_the_control_thread(void **state)
 		const uint64_t goal = progress_of(target) + 200;
 
 		while (progress_of(target) < goal)
-			assert_true(fw_patience_lasts(&patience));
-	} while (fw_patience_lasts(&stalling));
+			assert_true(fw_backoff_sleep(&backoff));
+	} while (fw_backoff_sleep(&stalling));
 	running->stall = false;
 	await_health(running);
 	assert_int_equal(count_of(running, "gpu1:leaf0", "rate"), 16000000);
 }
 
-struct blockage {
-	struct fw_context_task task;
-	atomic_bool is_lifted;
-};
-
 static void
-block(struct fw_context_task *task, FW_UNUSED struct fw_local_context *context)
+block(FW_UNUSED struct fw_context *context, const struct fw_rpc *rpc)
 {
-	while (!FW_CONTAINER(task, struct blockage, task)->is_lifted)
+	while (!*(atomic_bool *)rpc->argument)
 		usleep(1000);
-}
-
-static int
-post_blockage(struct fw_manager *manager, void *task, FW_UNUSED fw_time now,
-	      FW_UNUSED struct fw_error *error)
-{
-	fw_context_call(manager->local->runtime.contexts[0], task);
-	return 0;
 }
 
 static void
 a_stuck_worker_is_named(void **state)
 {
-	static struct blockage blockage = {{block}, false};
+	static atomic_bool is_lifted;
 	struct running *running = *state;
 	struct fw_error error;
 
-	assert_int_equal(fw_manager_do(running->manager, post_blockage, &blockage.task, &error), 0);
+	assert_int_equal(fw_manager_enter(running->manager, false, &error), 0);
+	fw_context_call(running->runtime->contexts[0],
+			(struct fw_rpc){block, .argument = &is_lifted});
+	fw_manager_leave(running->manager);
 	assert_http(running, HEALTH, " 503 ");
 	assert_refused(running, STATUS, "worker 0, which runs gpu0, does not answer");
 	running->settings = "links.1.rate=1Gbps";
 	assert_refused(running, RELOAD, "nothing was reloaded: worker 0");
-	blockage.is_lifted = true;
+	is_lifted = true;
 	await_health(running);
 	assert_int_equal(count_of(running, "gpu1:leaf0", "rate"), 16000000);
 }

@@ -110,23 +110,22 @@ a_change_that_needs_a_restart_is_named(FW_UNUSED void **state)
 }
 
 static void
-the_log_keeps_the_latest_events(FW_UNUSED void **state)
+the_log_keeps_the_first_and_the_latest_events(FW_UNUSED void **state)
 {
-	const uint64_t count = 2 * FW_EVENTS_KEPT + 3;
-	struct fw_event_log log;
-	struct fw_event event;
-	uint64_t number = 0;
+	const uint64_t count = FW_FIRST_EVENTS_KEPT + 2 * FW_LATEST_EVENTS_KEPT + 3;
+	struct fw_event_log log = {0};
 
-	fw_event_log_init(&log);
-	assert_false(fw_event_log_read(&log, &number, &event));
-	for (uint64_t at = 0; at < count; at++)
+	for (uint64_t at = 0; at < count; at++) {
+		const uint64_t oldest =
+			at < FW_LATEST_EVENTS_KEPT ? 0 : at + 1 - FW_LATEST_EVENTS_KEPT;
+
 		fw_event_log_add(&log, &(struct fw_event){.at = at});
-	for (uint64_t at = count - FW_EVENTS_KEPT; at < count; at++, number++) {
-		assert_true(fw_event_log_read(&log, &number, &event));
-		assert_int_equal(number, at);
-		assert_int_equal(event.at, at);
+		assert_int_equal(fw_event_log_latest(&log), oldest);
+		assert_int_equal(fw_event_log_at(&log, oldest)->at, oldest);
+		assert_int_equal(fw_event_log_at(&log, at)->at, at);
 	}
-	assert_false(fw_event_log_read(&log, &number, &event));
+	for (uint64_t at = 0; at < FW_FIRST_EVENTS_KEPT; at++)
+		assert_int_equal(fw_event_log_at(&log, at)->at, at);
 	fw_event_log_free(&log);
 }
 
@@ -138,7 +137,7 @@ text_stays_text(FW_UNUSED void **state)
 	size_t length;
 	FILE *out = open_memstream(&label, &length);
 
-	assert_string_equal(fw_text_defuse(wild), "a?[2J?\?\? \xc3\xa9\n");
+	assert_string_equal(fw_text_sanitize(wild), "a?[2J?\?\? \xc3\xa9\n");
 	assert_string_equal(json_string_value(latin), "caf?");
 	assert_string_equal(json_string_value(good), "caf\xc3\xa9");
 	fw_metrics_print_label("a\"} 1\nb\\", out);
@@ -155,7 +154,7 @@ main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(changes_are_listed),
 		cmocka_unit_test(a_change_that_needs_a_restart_is_named),
-		cmocka_unit_test(the_log_keeps_the_latest_events),
+		cmocka_unit_test(the_log_keeps_the_first_and_the_latest_events),
 		cmocka_unit_test(text_stays_text),
 	};
 

@@ -5,6 +5,7 @@
 
 #include "config/config.h"
 #include "report/report.h"
+#include "scenario/run.h"
 
 #define LONG_TIME (60 * FW_SECOND)
 #define MOST_SETTINGS 16
@@ -99,7 +100,7 @@ start(struct running *running, struct fw_error *error)
 		     error)) == NULL ||
 	    (running->dataplane = fw_dataplane_open(running->pod, &(struct fw_dataplane_options){0},
 						    error)) == NULL ||
-	    (running->runtime = fw_runtime_create(running->pod, &options, error)) == NULL ||
+	    (running->runtime = fw_run_create(running->pod, &options, error)) == NULL ||
 	    fw_dataplane_attach(running->dataplane, running->runtime, error) < 0 ||
 	    fw_manager_start(running->manager, running->pod, running->dataplane, error) < 0)
 		return -1;
@@ -129,17 +130,18 @@ int
 stop_running(void **state)
 {
 	struct running *running = *state;
-	const struct fw_results *results = fw_runtime_results(running->runtime);
+	const struct fw_results *results;
 	bool is_flawless;
 
 	running->stall = false;
 	running->stop = true;
 	pthread_join(running->control, NULL);
+	results = running->runtime->results;
 	is_flawless = results->ok && results->workloads[0].tally.verified > 0 &&
 		      results->workloads[1].tally.verified > 0;
 	if (!is_flawless)
 		fw_report_print(results, stderr);
-	fw_runtime_destroy(running->runtime);
+	fw_run_destroy(running->runtime);
 	fw_dataplane_close(running->dataplane);
 	fw_pod_destroy(running->pod);
 	/* It is empty only if the socket has gone. */
@@ -230,12 +232,12 @@ count_of(const struct running *running, const char *name, const char *key)
 void
 await_growth(const struct running *running, const char *name, const char *key)
 {
-	struct fw_patience patience = fw_patience_of(NULL, LONG_TIME);
+	struct fw_backoff patience = fw_backoff_start(NULL, LONG_TIME);
 	const int64_t before = count_of(running, name, key);
 
 	do {
 		usleep(LOOKING_INTERVAL_US);
-		if (!fw_patience_lasts(&patience))
+		if (!fw_backoff_sleep(&patience))
 			fail_msg("%s of %s stays at %jd", key, name, (intmax_t)before);
 	} while (count_of(running, name, key) == before);
 }

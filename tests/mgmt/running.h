@@ -4,8 +4,10 @@
 
 #include <pthread.h>
 
+#include "base/system.h"
 #include "base/testing.h"
 #include "mgmt/commands/commands.h"
+#include "mgmt/manager.h"
 
 /*
  * Two leaves and two spines. gpu0 writes the same few blocks over gpu1's slow link, by the only

@@ -9,11 +9,12 @@
 #include "base/alloc.h"
 #include "config/config.h"
 #include "report/history.h"
-#include "runtime/local_runtime.h"
+#include "runtime/runtime.h"
+#include "scenario/run.h"
 #include "sim/sim.h"
 
 #define INTERVAL (10 * FW_US)
-#define EPOCH (7 * FW_MS + 3)
+#define BEGAN_AT (7 * FW_MS + 3)
 #define GPU0_PORT 0
 #define SWITCH_PORT 1
 #define GPU1_PORT 2
@@ -22,7 +23,7 @@ struct rig {
 	struct fw_pod *pod;
 	struct fw_runtime *runtime;
 	struct fw_sim *sim;
-	struct fw_local_context *context; /* gpu0, whose link the tests work by hand */
+	struct fw_context *context; /* gpu0, whose link the tests work by hand */
 	struct fw_link *link;
 	struct fw_sampler sampler;
 	struct fw_history *history;
@@ -39,13 +40,14 @@ set_up(void **state)
 	struct fw_error error;
 
 	rig->pod = fw_config_parse("pod", text, strlen(text), &options, &error);
-	rig->runtime = fw_runtime_create(rig->pod, &(struct fw_runtime_options){0}, &error);
+	rig->runtime = fw_run_create(rig->pod, &(struct fw_runtime_options){0}, &error);
 	rig->sim = fw_sim_create(rig->runtime);
-	rig->context = fw_local_context(rig->runtime->contexts[0]);
+	rig->context = rig->runtime->contexts[0];
 	rig->link = rig->context->ends[0].link;
 	rig->history = fw_history_create(rig->runtime, INTERVAL);
 	fw_sampler_attach(&rig->sampler, rig->context, INTERVAL, 3);
-	fw_local_runtime(rig->runtime)->director.epoch = EPOCH;
+	rig->sampler.began_at = &rig->runtime->began_at;
+	rig->runtime->began_at = BEGAN_AT;
 	return 0;
 }
 
@@ -55,7 +57,7 @@ tear_down(void **state)
 	struct rig *rig = *state;
 
 	fw_history_destroy(rig->history);
-	fw_runtime_destroy(rig->runtime);
+	fw_run_destroy(rig->runtime);
 	fw_sampler_free(&rig->sampler);
 	fw_sim_destroy(rig->sim);
 	fw_pod_destroy(rig->pod);
@@ -67,7 +69,7 @@ tear_down(void **state)
 static void
 work(struct rig *rig, uint64_t interval, uint32_t flits)
 {
-	fw_sampler_catch_up(&rig->sampler, rig->context, EPOCH + interval * INTERVAL + 1);
+	fw_sampler_catch_up(&rig->sampler, rig->context, BEGAN_AT + interval * INTERVAL + 1);
 	rig->link->counters.payload_flits += flits;
 }
 
@@ -113,7 +115,7 @@ a_frame_that_ends_a_sleep_counts_in_its_own_interval(void **state)
 	const uint8_t junk[64] = {0};
 
 	work(rig, 0, 0);
-	fw_end_receive_bytes(&rig->context->ends[0].end, junk, sizeof(junk), EPOCH + 50 * INTERVAL);
+	fw_end_receive_bytes(&rig->context->ends[0], junk, sizeof(junk), BEGAN_AT + 50 * INTERVAL);
 	rig->link->counters.accepted_flits++;
 	work(rig, 51, 0);
 	expect_sample(rig, 50, 0, 0);
@@ -141,7 +143,7 @@ a_late_worker_is_counted(void **state)
 	struct fw_error error;
 
 	work(rig, 0, 4);
-	rig->sampler.probe.context_due = EPOCH + 3 * INTERVAL;
+	rig->sampler.probe.context_due = BEGAN_AT + 3 * INTERVAL;
 	work(rig, 8, 0);
 	rig->sampler.probe.context_due = FW_NEVER;
 	work(rig, 9, 0);
@@ -158,7 +160,8 @@ counters_may_start_again(void **state)
 
 	work(rig, 0, 1000);
 	work(rig, 1, 20);
-	fw_local_runtime(rig->runtime)->lives.before_restart(rig->context);
+	rig->context->past = fw_context_snapshot_create(rig->context);
+	rig->context->past->ends[0].counters.payload_flits = rig->link->counters.payload_flits;
 	rig->link->counters.payload_flits = 3;
 	work(rig, 2, 0);
 	expect_sample(rig, 0, 1000, 0);

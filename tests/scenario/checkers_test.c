@@ -100,11 +100,11 @@ run_workload(struct rig *rig, struct fw_agent *agents[2], struct meddler *meddle
 {
 	rig_settle(rig);
 	for (unsigned int index = 0; index < 2; index++) {
-		fw_agent_prepare(agents[index], 0);
+		fw_agent_command(agents[index], FW_AGENT_PREPARE, 0);
 		while (fw_agent_poll(agents[index]))
 			continue;
 	}
-	fw_agent_start(agents[0], 0);
+	fw_agent_command(agents[0], FW_AGENT_START, 0);
 	while (rig_count_events(rig, FW_EVENT_FINISHED) == 0) {
 		rig_run(rig, FW_US);
 		while (meddler->puppet->inbox.head != NULL)

@@ -4,7 +4,7 @@
  * give each flit a good CRC. gpu2 writes to gpu1 as well, and must notice nothing.
  */
 #include "decode/opener.h"
-#include "runtime/local_context.h"
+#include "runtime/runtime.h"
 #include "security/secure_run.h"
 
 #define TRAFFIC                                                                                   \
@@ -159,7 +159,7 @@ try_attack(uint64_t seed, const char *workload, enum fw_txn_kind kind, enum atta
 {
 	char *settings = fw_format(TRAFFIC, workload);
 	struct run *run = secure_run_start(seed, settings);
-	struct fw_node *node = fw_local_context(run->runtime->contexts[SWITCH_NODE])->node;
+	struct fw_node *node = run->runtime->contexts[SWITCH_NODE]->node;
 	const uint32_t target = kind == FW_REQUEST;
 	const bool harmless = attack == REPLAY_HELLO;
 	struct fw_decoder_sink sink = {0};

@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "runtime/local_context.h"
+#include "runtime/runtime.h"
 
 const uint8_t test_key[32] = {0x80, 1, 2, 3};
 
@@ -64,9 +64,9 @@ overhear(struct run *run, uint32_t link, struct fw_decoder_sink *sink)
 void
 secure_run_end(struct run *run)
 {
-	fw_runtime_stop(run->runtime, fw_sim_now(run->sim));
+	fw_runtime_stop(run->runtime);
 	fw_sim_run(run->sim, NULL);
-	run->results = fw_runtime_results(run->runtime);
+	run->results = run->runtime->results;
 	for (uint32_t index = 0; index < run->pod->workload_count; index++) {
 		const struct fw_tally *tally = run_tally(run, index);
 
@@ -81,5 +81,5 @@ secure_run_end(struct run *run)
 struct fw_accelerator *
 accelerator_of(const struct run *run, uint32_t node)
 {
-	return fw_local_context(run->runtime->contexts[node])->accelerator;
+	return run->runtime->contexts[node]->accelerator;
 }

@@ -72,7 +72,7 @@ members_that_wait_for_the_dead_give_up(void **state FW_UNUSED)
 
 	assert_true(fw_sim_advance(run->sim, 10 * FW_MS));
 	assert_false(run_finish(run)->results->workloads[0].ok);
-	assert_null(run->results->trouble);
+	assert_null(run->results->failure);
 	assert_true(run_tally(run, 0)->failed > 0);
 	run_destroy(run);
 }

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* Whatever the cables, credits and topology, every transaction happens exactly once. */
-#include "report/report.h"
+#include "report/json.h"
 #include "sim/run.h"
 
 #define BAD_CABLES "{'loss':0.01,'duplicate':0.01,'reorder':0.01,'ber':1e-6}"
@@ -26,7 +26,7 @@ over_bad_cables_eight_accelerators_count_to_80000(void **state FW_UNUSED)
 {
 	for (uint64_t seed = 1; seed <= seeds(10); seed++) {
 		struct run *run = run_flawlessly(start_lossy(seed, 10000));
-		const struct fw_link_counters *counters = &run->results->links[8].counters;
+		const struct fw_end_counters *counters = &run->results->links[8].counters;
 
 		assert_int_equal(fw_load64(run_memory(run, 8)), 80000);
 		assert_int_equal(run_tally(run, 1)->bytes, 9 * 128 * 1024);

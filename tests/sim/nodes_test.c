@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* Faults of whole nodes: restart, stall and drain. */
+#include "sim/chaos/invariants.h"
 #include "sim/run.h"
 
 #define LEAF_SPINE                                                              \
@@ -22,7 +23,7 @@ count_events(const struct run *run, enum fw_event_kind kind)
 	return count;
 }
 
-static const struct fw_node_result *
+static const struct fw_node_snapshot *
 node_result(const struct run *run, const char *name)
 {
 	return &run->results->nodes[fw_pod_find_node(run->pod, name)];
@@ -31,7 +32,7 @@ node_result(const struct run *run, const char *name)
 static void
 assert_nothing_wrong_arrived(const struct run *run)
 {
-	assert_null(run->results->trouble);
+	assert_null(run->results->failure);
 	for (uint32_t index = 0; index < run->pod->workload_count; index++) {
 		const struct fw_tally *tally = run_tally(run, index);
 
@@ -46,7 +47,7 @@ run_until(struct run *run, fw_time until)
 {
 	assert_false(fw_sim_advance(run->sim, until));
 	fw_runtime_conclude(run->runtime, until);
-	run->results = fw_runtime_results(run->runtime);
+	run->results = run->runtime->results;
 	return run;
 }
 
@@ -127,7 +128,12 @@ a_stall_that_ends_in_time_only_delays(void **state FW_UNUSED)
 			 served);
 	assert_true(run_finish(run)->results->ok && run->results->duration > 300 * FW_US);
 	assert_int_equal(count_events(run, FW_EVENT_LINK_DOWN), 0);
-	assert_int_equal(fw_runtime_find_unrest(run->runtime).link, FW_NONE);
+	{
+		struct fw_trial trial = {0};
+
+		fw_check_links(run->runtime, &trial);
+		assert_int_equal(trial.broken, FW_ALL_HOLD);
+	}
 	run_destroy(run);
 }
 
@@ -182,7 +188,7 @@ others_keep_their_rate_beside_a_stuck_accelerator(void **state FW_UNUSED)
 				UINT64_MAX);
 	assert_true(isolations > 0);
 	assert_int_equal(count_events(run, FW_EVENT_ISOLATED), isolations);
-	fw_runtime_stop(run->runtime, fw_sim_now(run->sim));
+	fw_runtime_stop(run->runtime);
 	assert_int_equal(run_tally(run_finish(run), 0)->failed, 0);
 	assert_true(run_tally(run, 1)->by_status[FW_STATUS_TIMEOUT] > 0);
 	run_destroy(calm);

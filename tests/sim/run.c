@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "report/report.h"
+#include "scenario/run.h"
 
 /* Far beyond any test's end, so that a run that would never end fails instead. */
 #define LONGEST_RUN (2 * FW_SECOND)
@@ -23,7 +24,7 @@ run_start(uint64_t seed, fw_time duration, const char *format, ...)
 	run->seed = seed;
 	run->pod = try_pod(example, run->settings, &error);
 	if (run->pod != NULL)
-		run->runtime = fw_runtime_create(run->pod, &options, &error);
+		run->runtime = fw_run_create(run->pod, &options, &error);
 	if (run->runtime == NULL) {
 		fail_msg("%s: %s", run->settings, error.text);
 		abort();
@@ -38,14 +39,14 @@ run_finish(struct run *run)
 	if (!fw_sim_advance(run->sim, LONGEST_RUN))
 		fail_msg("seed %lu does not end: %s", run->seed, run->settings);
 	fw_sim_run(run->sim, NULL);
-	run->results = fw_runtime_results(run->runtime);
+	run->results = run->runtime->results;
 	return run;
 }
 
 void
 run_destroy(struct run *run)
 {
-	fw_runtime_destroy(run->runtime);
+	fw_run_destroy(run->runtime);
 	fw_sim_destroy(run->sim);
 	fw_pod_destroy(run->pod);
 	free(run);
@@ -64,7 +65,7 @@ find_flaw(const struct fw_results *results)
 			return "a transaction that was not verified";
 	}
 	for (uint32_t index = 0; index < results->pod->link_count; index++) {
-		const struct fw_link_result *link = &results->links[index];
+		const struct fw_link_snapshot *link = &results->links[index];
 
 		if (!link->up || !link->ends[0].credits_home || !link->ends[1].credits_home)
 			return "credits that are not home";
@@ -98,7 +99,7 @@ run_tally(const struct run *run, uint32_t workload)
 const uint8_t *
 run_memory(const struct run *run, uint32_t accelerator)
 {
-	return fw_runtime_memory(run->runtime, accelerator)->bytes;
+	return run->runtime->contexts_of[accelerator][0]->accelerator->memory.bytes;
 }
 
 double

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/testing.h"
-#include "runtime/results.h"
+#include "scenario/results.h"
 #include "sim/sim.h"
 
 #include "config/pods.h"

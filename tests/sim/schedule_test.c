@@ -35,8 +35,8 @@ start_counts_from_link_up_or_from_the_end_of_another_workload(void **state FW_UN
 		"{'name':'first','type':'write','bytes':'64KiB','start':'50us'},"
 		"{'type':'atomic','count':1,'address':'15MiB'}]"));
 
-	assert_int_equal(run_tally(run, 2)->began_at, run->results->epoch);
-	assert_int_equal(run_tally(run, 1)->began_at, run->results->epoch + 50 * FW_US);
+	assert_int_equal(run_tally(run, 2)->began_at, run->results->began_at);
+	assert_int_equal(run_tally(run, 1)->began_at, run->results->began_at + 50 * FW_US);
 	assert_int_equal(run_tally(run, 0)->began_at, run_tally(run, 1)->ended_at + 30 * FW_US);
 	run_destroy(run);
 }

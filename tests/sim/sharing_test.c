@@ -75,7 +75,7 @@ the_report_names_what_limits_a_sender(void **state FW_UNUSED)
 		struct run *run = run_flawlessly(
 			run_start(1, 2 * DURATION, "workloads=[" WRITES(0, 1) "] %s", pods[limit]));
 
-		assert_int_equal(run->results->links[0].ends[0].limited_by, limit);
+		assert_int_equal(run->results->links[0].ends[0].end->usual_limit, limit);
 		run_destroy(run);
 	}
 }

@@ -1,16 +1,16 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* A run that cannot go on ends by itself, and says who waits for what. */
-#include "runtime/local_context.h"
+#include "runtime/runtime.h"
 #include "sim/run.h"
 
 #define WRITES \
 	"lifetime=200us workloads.0={'type':'write','from':'gpu0','to':'gpu1','vc':2,'start':'10us'"
 
 /* Side 0 is the accelerator's, and side 1 the switch's. */
-static struct fw_local_end *
+static struct fw_end *
 end_of(const struct run *run, uint32_t link, unsigned int side)
 {
-	return fw_local_end(run->runtime->ends[link][side]);
+	return run->runtime->ends[link][side];
 }
 
 static void
@@ -45,10 +45,10 @@ a_link_that_is_dead_from_the_start_is_named(void **state FW_UNUSED)
 		"links.0.from=gpu[0-2] links.1={'from':'gpu3','to':'sw0','impair':{'loss':1}}"));
 
 	assert_false(run->results->ok || run->results->links[3].up);
-	assert_contains(run->results->trouble, "the pod was not complete after");
-	assert_contains(run->results->trouble,
+	assert_contains(run->results->failure, "the pod was not complete after");
+	assert_contains(run->results->failure,
 			"gpu3 waits for sw0 on link gpu3:sw0: nothing is heard from the far end");
-	assert_null(strstr(run->results->trouble, "gpu0"));
+	assert_null(strstr(run->results->failure, "gpu0"));
 	run_destroy(run);
 }
 
@@ -63,9 +63,9 @@ a_link_that_dies_ends_a_long_workload_early(void **state FW_UNUSED)
 		end_of(run, link, 1)->incoming.impairment.loss = 1;
 		assert_only_failures(run_finish(run));
 		assert_event(run, FW_EVENT_LINK_DOWN, run->pod->links[link].name, "timeout");
-		assert_contains(run->results->trouble, "no progress for");
-		assert_contains(run->results->trouble, run->pod->links[link].name);
-		assert_contains(run->results->trouble, "gpu0 waits");
+		assert_contains(run->results->failure, "no progress for");
+		assert_contains(run->results->failure, run->pod->links[link].name);
+		assert_contains(run->results->failure, "gpu0 waits");
 		assert_true(run_tally(run, 0)->completed > 0 && run->results->duration < FW_MS);
 		run_destroy(run);
 	}
@@ -84,7 +84,7 @@ a_stall_ends_in_a_timeout_that_names_link_and_channel(void **state FW_UNUSED)
 	assert_only_failures(run_finish(run));
 	assert_event(run, FW_EVENT_ISOLATED, "gpu1:sw0", "request credits on channel 2");
 	assert_contains(
-		run->results->trouble,
+		run->results->failure,
 		"sw0 waits for gpu1 on link gpu1:sw0: no request credits come for channel 2");
 	assert_false(run->results->links[1].ends[1].credits_home);
 	run_destroy(run);

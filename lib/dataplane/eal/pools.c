@@ -97,7 +97,7 @@ fw_pools_create(struct fw_dataplane *dataplane, struct fw_error *error)
 struct fw_frame_pool *
 fw_pools_frames(const struct fw_dataplane *dataplane, const struct fw_end *end)
 {
-	return dataplane->frames[domain_of_end(dataplane, end->link, end->side)];
+	return dataplane->frames[domain_of_end(dataplane, end->config, end->side)];
 }
 
 void

@@ -16,7 +16,7 @@
 #include "base/alloc.h"
 #include "base/system.h"
 #include "dataplane/ports/device.h"
-#include "files/folders.h"
+#include "files/paths.h"
 #include "ualink/carrier/carrier.h"
 
 /* A slot of the kernel's rings holds a frame and about 80 bytes. Four slots are whole pages. */

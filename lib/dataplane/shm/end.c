@@ -118,7 +118,8 @@ fw_shared_end_create(struct fw_end *end, const struct fw_rendezvous *rendezvous,
 	fw_core_add_input(core, &shared->socket);
 	events.frames_tag = fw_input_tag(&shared->frames);
 	events.socket_tag = fw_input_tag(&shared->socket);
-	shared->link = fw_shared_link_open(rendezvous, end->link->name, end->side, &events, error);
+	shared->link =
+		fw_shared_link_open(rendezvous, end->config->name, end->side, &events, error);
 	if (shared->link == NULL) {
 		free(shared);
 		return NULL;

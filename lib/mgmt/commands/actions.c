@@ -1,17 +1,18 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* The verbs that do what a fault of the pod file can: link, node and rekey. */
+/* The commands `link`, `node` and `rekey`, which call the administration API from a management
+ * thread. */
 #include <stdlib.h>
 
 #include "base/alloc.h"
 #include "base/nearest.h"
 #include "base/units.h"
 #include "mgmt/commands/commands.h"
-#include "mgmt/view.h"
+#include "runtime/admin.h"
 
 #define DEFAULT_TIMEOUT (10 * FW_SECOND)
-#define LOOKING_INTERVAL (5 * FW_MS)
+#define POLLING_INTERVAL (5 * FW_MS)
 
-struct order {
+struct change {
 	enum fw_action action;
 	bool *links, *nodes; /* `nodes` is NULL unless it is about them */
 };
@@ -48,15 +49,15 @@ read_action(struct fw_request *request, bool of_nodes, enum fw_action *chosen)
 
 /* Why the action has yet to take effect at this end, or NULL. */
 static const char *
-hindrance(const struct fw_end_view *end, enum fw_action action)
+obstacle(const struct fw_end_snapshot *end, enum fw_action action)
 {
 	if (action == FW_ACTION_DRAIN)
-		return end->is_emptied ? NULL : "it still has traffic, which may have no other way";
+		return end->is_empty ? NULL : "it still has traffic, which may have no other way";
 	if (action == FW_ACTION_DOWN)
 		return end->state == FW_STATE_DOWN ? NULL : "it is still up";
 	if (action == FW_ACTION_UP)
 		return end->state != FW_STATE_DOWN ? NULL : end->cause;
-	if (end->state == FW_STATE_DOWN || !(end->drained_here || end->drained_there))
+	if (end->state == FW_STATE_DOWN || !end->is_drained)
 		return NULL;
 	return "it is still drained, with a node or by the process at its far end";
 }
@@ -68,9 +69,9 @@ check_links(const struct fw_view *view, const bool *links, enum fw_action action
 	const struct fw_pod *pod = view->manager->pod;
 
 	for (uint32_t index = 0; index < 2 * pod->link_count; index++) {
-		const struct fw_end_view *end =
-			links[index / 2] ? fw_view_end(view, index / 2, index % 2) : NULL;
-		const char *cause = end != NULL ? hindrance(end, action) : NULL;
+		const struct fw_end_snapshot *end =
+			links[index / 2] ? view->links[index / 2].ends[index % 2].end : NULL;
+		const char *cause = end != NULL ? obstacle(end, action) : NULL;
 
 		if (cause != NULL)
 			return fw_fail(error, "link %s: %s", pod->links[index / 2].name, cause);
@@ -82,7 +83,7 @@ int
 fw_await_links(struct fw_request *request, const bool *links, enum fw_action action,
 	       fw_time timeout)
 {
-	struct fw_patience patience = fw_patience_of(request->manager, timeout);
+	struct fw_backoff backoff = fw_backoff_start(request->manager, timeout);
 	int result;
 
 	do {
@@ -92,45 +93,33 @@ fw_await_links(struct fw_request *request, const bool *links, enum fw_action act
 		if (result == 0)
 			result = check_links(view, links, action, &request->error);
 		fw_view_close(request->manager);
-	} while (result < 0 && fw_request_pause(request, LOOKING_INTERVAL) &&
-		 fw_patience_lasts(&patience));
+	} while (result < 0 && fw_request_pause(request, POLLING_INTERVAL) &&
+		 fw_backoff_sleep(&backoff));
 	return result;
 }
 
-/* A node is restored even though some of its links stay drained for reasons of their own. */
 static void
-leave_out_drained(const struct fw_manager *manager, bool *links)
+apply(struct fw_runtime *runtime, const struct change *change)
 {
-	const struct fw_faults *faults = &manager->local->director.faults;
+	const bool drain = change->action == FW_ACTION_DRAIN;
 
-	for (uint32_t link = 0; link < manager->pod->link_count; link++) {
-		const uint32_t *nodes = manager->pod->links[link].nodes;
-
-		links[link] &= !faults->link_drained[link] && !faults->node_drained[nodes[0]] &&
-			       !faults->node_drained[nodes[1]];
+	for (uint32_t node = 0; change->nodes != NULL && node < runtime->pod->node_count; node++) {
+		if (change->nodes[node])
+			fw_admin_drain_node(runtime, node, drain);
 	}
-}
-
-static int
-give_order(struct fw_manager *manager, void *argument, fw_time now, struct fw_error *error)
-{
-	const struct order *order = argument;
-	const bool *chosen = order->nodes != NULL ? order->nodes : order->links;
-	const uint32_t count =
-		order->nodes != NULL ? manager->pod->node_count : manager->pod->link_count;
-
-	for (uint32_t index = 0; index < count; index++) {
-		struct fw_pod_fault fault = FW_NO_FAULT;
-
-		fault.action = order->action;
-		*(order->nodes != NULL ? &fault.node : &fault.link) = index;
-		if (chosen[index] &&
-		    fw_faults_apply(&manager->local->director, &fault, now, error) < 0)
-			return -1;
+	for (uint32_t link = 0; link < runtime->pod->link_count; link++) {
+		if (!change->links[link])
+			continue;
+		/* A node is restored even if a link of it stays drained for another reason. */
+		if (change->nodes != NULL)
+			change->links[link] = drain || !fw_admin_is_drained(runtime, link);
+		else if (change->action == FW_ACTION_UP)
+			fw_admin_set_cable(runtime, link, FW_CABLE_CONNECTED);
+		else if (change->action == FW_ACTION_DOWN)
+			fw_admin_set_cable(runtime, link, FW_CABLE_UNPLUGGED);
+		else
+			fw_admin_drain_link(runtime, link, drain);
 	}
-	if (order->nodes != NULL && order->action == FW_ACTION_RESTORE)
-		leave_out_drained(manager, order->links);
-	return 0;
 }
 
 static int
@@ -160,40 +149,42 @@ names_json(const struct fw_pod *pod, const bool *links)
 }
 
 static json_t *
-carry_out(struct fw_request *request, struct order *order)
+carry_out(struct fw_request *request, struct change *change)
 {
 	const fw_time timeout = fw_request_time(request, "timeout", DEFAULT_TIMEOUT);
 	struct fw_manager *manager = request->manager;
 	int result;
 
 	pthread_mutex_lock(&manager->changing);
-	result = order->nodes != NULL ? 0 : refuse_removed(request, order->links);
+	result = change->nodes != NULL ? 0 : refuse_removed(request, change->links);
 	request->was_valid = result == 0;
-	if (result == 0)
-		result = fw_manager_do(manager, give_order, order, &request->error);
+	if (result == 0 && (result = fw_manager_enter(manager, false, &request->error)) == 0) {
+		apply(manager->runtime, change);
+		fw_manager_leave(manager);
+	}
 	pthread_mutex_unlock(&manager->changing);
 	if (result < 0)
 		return NULL;
-	if (timeout > 0 && fw_await_links(request, order->links, order->action, timeout) < 0) {
-		fw_fail_within(&request->error, "the order stands, but is not done after %s",
+	if (timeout > 0 && fw_await_links(request, change->links, change->action, timeout) < 0) {
+		fw_fail_within(&request->error, "the change stands, but is not done after %s",
 			       fw_time_text(timeout).text);
 		return NULL;
 	}
 	return json_pack("{ss so}", "action", fw_request_text(request, "action"), "links",
-			 names_json(manager->pod, order->links));
+			 names_json(manager->pod, change->links));
 }
 
 json_t *
 fw_command_link(struct fw_request *request)
 {
-	struct order order = {0};
+	struct change change = {0};
 	json_t *answer;
 
-	if (read_action(request, false, &order.action) < 0 ||
-	    (order.links = fw_request_links(request)) == NULL)
+	if (read_action(request, false, &change.action) < 0 ||
+	    (change.links = fw_request_links(request)) == NULL)
 		return NULL;
-	answer = carry_out(request, &order);
-	free(order.links);
+	answer = carry_out(request, &change);
+	free(change.links);
 	return answer;
 }
 
@@ -201,19 +192,19 @@ json_t *
 fw_command_node(struct fw_request *request)
 {
 	const struct fw_pod *pod = request->manager->pod;
-	struct order order = {0};
+	struct change change = {0};
 	json_t *answer;
 
-	if (read_action(request, true, &order.action) < 0 ||
-	    (order.nodes = fw_request_nodes(request)) == NULL)
+	if (read_action(request, true, &change.action) < 0 ||
+	    (change.nodes = fw_request_nodes(request)) == NULL)
 		return NULL;
-	order.links = fw_calloc(pod->link_count, sizeof(*order.links));
+	change.links = fw_calloc(pod->link_count, sizeof(*change.links));
 	for (uint32_t link = 0; link < pod->link_count; link++)
-		order.links[link] = order.nodes[pod->links[link].nodes[0]] ||
-				    order.nodes[pod->links[link].nodes[1]];
-	answer = carry_out(request, &order);
-	free(order.links);
-	free(order.nodes);
+		change.links[link] = change.nodes[pod->links[link].nodes[0]] ||
+				     change.nodes[pod->links[link].nodes[1]];
+	answer = carry_out(request, &change);
+	free(change.links);
+	free(change.nodes);
 	return answer;
 }
 
@@ -233,34 +224,29 @@ find_secure_vpod(const struct fw_pod *pod, const char *name, uint32_t *vpod, str
 	return fw_nearest_fail(&nearest, "vpod", error);
 }
 
-/* Only here is a failure that of the request: its vpod, or its key file. */
-static int
-rekey(struct fw_manager *manager, void *argument, fw_time now, struct fw_error *error)
-{
-	struct fw_request *request = argument;
-	struct fw_pod_fault fault = FW_NO_FAULT;
-
-	fault.action = FW_ACTION_REKEY;
-	request->was_valid = false;
-	if (find_secure_vpod(manager->pod, fw_request_text(request, "vpod"), &fault.vpod, error) <
-	    0)
-		return -1;
-	return fw_faults_apply(&manager->local->director, &fault, now, error);
-}
-
 json_t *
 fw_command_rekey(struct fw_request *request)
 {
 	struct fw_manager *manager = request->manager;
+	struct fw_error *error = &request->error;
+	struct fw_rekey rekey = {0};
 	int result;
 
-	request->was_valid = true;
 	pthread_mutex_lock(&manager->changing);
-	result = fw_manager_do(manager, rekey, request, &request->error);
+	result = fw_manager_enter(manager, false, error);
+	/* Any later failure is that of the request: its vpod, or its key file. */
+	request->was_valid = result < 0;
+	if (result == 0) {
+		result = find_secure_vpod(manager->pod, fw_request_text(request, "vpod"),
+					  &rekey.vpod, error);
+		if (result == 0)
+			result = fw_admin_rekey(manager->runtime, &rekey, error);
+		fw_manager_leave(manager);
+	}
 	pthread_mutex_unlock(&manager->changing);
 	if (result < 0)
 		return NULL;
-	/* A context that answers has taken the orders before, and so its keys. */
+	/* A context that answers has run the calls before, and so has its keys. */
 	return fw_command_conclude(request, fw_view_open(manager, NULL),
 				   json_pack("{ss}", "vpod", fw_request_text(request, "vpod")));
 }

@@ -1,13 +1,14 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* The command `capture`, and the captures that it has started, on the management threads. */
 #include "mgmt/commands/capture.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 
 #include "base/alloc.h"
-#include "files/folders.h"
+#include "files/capture_writer.h"
+#include "files/paths.h"
 #include "mgmt/commands/commands.h"
-#include "mgmt/spool.h"
 #include "report/text.h"
 #include "runtime/mirrors.h"
 
@@ -24,24 +25,14 @@ enum stage {
 	ENDED,
 };
 
-/* Points an end at another capture. */
-struct rewiring {
-	struct fw_context_task task;
-	struct fw_end *end;
-	struct fw_link_capture *to;
-	atomic_bool is_pending;
-};
-
 struct capture {
-	struct fw_link_capture hook;
-	struct fw_link_capture *also; /* of --capture, or NULL */
-	struct fw_spool *spool;
-	fw_time origin;
+	struct fw_link_capture hook; /* its `next` is that of --capture, or NULL */
+	struct fw_writer *writer;    /* of `hook` */
 	enum stage stage;
 	uint32_t link;
 	char *file;
 	uint32_t waiters;
-	struct rewiring attach[2], detach[2]; /* by side */
+	uint64_t tickets[2]; /* by side: of the last call to that end */
 };
 
 struct fw_live_captures {
@@ -55,61 +46,50 @@ end_of(struct fw_live_captures *captures)
 	return captures->slots + MOST_CAPTURES;
 }
 
+/* On the worker. */
 static void
-add(struct fw_link_capture *hook, fw_time now, const uint8_t *bytes, size_t length)
+set_capture(FW_UNUSED struct fw_context *context, const struct fw_rpc *rpc)
 {
-	const struct capture *capture = FW_CONTAINER(hook, struct capture, hook);
-
-	if (capture->also != NULL)
-		fw_link_capture_add(capture->also, now, bytes, length);
-	fw_spool_add(capture->spool, capture->origin + now, bytes, length);
-}
-
-static void
-rewire(struct fw_context_task *task, FW_UNUSED struct fw_local_context *context)
-{
-	struct rewiring *rewiring = FW_CONTAINER(task, struct rewiring, task);
-	struct fw_local_end *end = fw_local_end(rewiring->end);
-
-	end->capture = rewiring->to;
+	rpc->end->capture = rpc->argument;
 	/* So that a decoder can follow from the first frame. */
-	end->link->clean_start_at = 0;
-	rewiring->is_pending = false;
+	rpc->end->link->clean_start_at = 0;
 }
 
 static int
-post_rewirings(FW_UNUSED struct fw_manager *manager, void *argument, FW_UNUSED fw_time now,
-	       FW_UNUSED struct fw_error *error)
+redirect(struct fw_manager *manager, struct capture *capture, const struct fw_link_capture *to,
+	 struct fw_error *error)
 {
-	struct rewiring *rewirings = argument;
-
+	if (fw_manager_enter(manager, false, error) < 0)
+		return -1;
 	for (unsigned int side = 0; side < 2; side++) {
-		rewirings[side].is_pending = rewirings[side].end != NULL;
-		if (rewirings[side].end != NULL)
-			fw_context_call(rewirings[side].end->context, &rewirings[side].task);
+		struct fw_end *end = manager->runtime->ends[capture->link][side];
+
+		if (end != NULL)
+			capture->tickets[side] = fw_context_call(
+				end->context,
+				(struct fw_rpc){set_capture, end, .argument = (void *)to});
 	}
+	fw_manager_leave(manager);
 	return 0;
+}
+
+static bool
+is_redirected(const struct fw_manager *manager, const struct capture *capture, unsigned int side)
+{
+	const struct fw_end *end = manager->runtime->ends[capture->link][side];
+
+	return end == NULL || fw_context_has_run(end->context, capture->tickets[side]);
 }
 
 static json_t *
 capture_json(const struct fw_manager *manager, const struct capture *capture)
 {
-	const struct fw_spool_totals totals = fw_spool_totals(capture->spool);
+	const struct fw_writer_totals totals = fw_writer_totals(capture->writer);
 
 	return json_pack("{ss so sI sI sI}", "link", manager->pod->links[capture->link].name,
-			 "file", fw_json_text(capture->file), "frames", (json_int_t)totals.frames,
+			 "file", fw_json_text(capture->file), "frames", (json_int_t)totals.records,
 			 "bytes", (json_int_t)totals.bytes, "left_out",
 			 (json_int_t)totals.left_out);
-}
-
-static int
-check_outcome(const struct capture *capture, struct fw_error *error)
-{
-	const int failure = fw_spool_failure(capture->spool);
-
-	if (failure == 0)
-		return 0;
-	return fw_fail(error, "%s: cannot be written: %s", capture->file, strerror(failure));
 }
 
 static void
@@ -117,30 +97,32 @@ tell_of_failure(struct fw_manager *manager, uint32_t link, const struct fw_error
 {
 	manager->counters.failed_captures++;
 	fw_manager_warn("a capture has stopped: %s", error->text);
-	fw_manager_announce(manager, FW_EVENT_CAPTURE_STOPPED, link, error->text);
+	fw_manager_log(manager, FW_EVENT_CAPTURE_STOPPED, link, error->text);
 }
 
 static void
 conclude(struct fw_manager *manager, struct capture *capture)
 {
-	const struct fw_spool_totals totals = fw_spool_totals(capture->spool);
+	const struct fw_writer_totals totals = fw_writer_totals(capture->writer);
 	struct fw_error outcome;
 
 	capture->stage = ENDED;
 	manager->counters.uncaptured_frames += totals.left_out;
-	if (check_outcome(capture, &outcome) < 0) {
+	if (fw_writer_check(capture->writer, &outcome) < 0) {
 		tell_of_failure(manager, capture->link, &outcome);
 		return;
 	}
-	fw_fail(&outcome, "%" PRIu64 " frames, and %" PRIu64 " left out, in %s", totals.frames,
+	fw_fail(&outcome, "%" PRIu64 " frames, and %" PRIu64 " left out, in %s", totals.records,
 		totals.left_out, capture->file);
-	fw_manager_announce(manager, FW_EVENT_CAPTURE_STOPPED, capture->link, outcome.text);
+	fw_manager_log(manager, FW_EVENT_CAPTURE_STOPPED, capture->link, outcome.text);
 }
 
 static void
 clear(struct capture *capture)
 {
-	fw_spool_destroy(capture->spool);
+	struct fw_error ignored;
+
+	fw_capture_writer_close(capture->hook.writer, &ignored);
 	free(capture->file);
 	capture->stage = UNUSED;
 }
@@ -150,11 +132,11 @@ advance(struct fw_manager *manager, struct capture *capture)
 {
 	struct fw_error ignored;
 
-	if (capture->stage == RUNNING && fw_spool_has_ended(capture->spool) &&
-	    fw_manager_do(manager, post_rewirings, capture->detach, &ignored) == 0)
+	if (capture->stage == RUNNING && fw_writer_has_ended(capture->writer) &&
+	    redirect(manager, capture, capture->hook.next, &ignored) == 0)
 		capture->stage = DETACHING;
-	if (capture->stage == DETACHING && !capture->detach[0].is_pending &&
-	    !capture->detach[1].is_pending)
+	if (capture->stage == DETACHING && is_redirected(manager, capture, 0) &&
+	    is_redirected(manager, capture, 1))
 		conclude(manager, capture);
 	if (capture->stage == ENDED && capture->waiters == 0)
 		clear(capture);
@@ -165,15 +147,15 @@ watch_files(struct fw_manager *manager)
 {
 	struct fw_error error;
 
-	for (uint32_t link = 0;
-	     link < manager->pod->link_count && manager->local->options.capture_directory != NULL;
-	     link++) {
-		if (fw_link_capture_watch(manager->local->captures[link], &error) < 0)
+	for (uint32_t link = 0; link < manager->pod->link_count; link++) {
+		const struct fw_capture_writer *writer = manager->runtime->captures[link].writer;
+
+		if (writer != NULL && fw_writer_watch(writer->file, &error) < 0)
 			tell_of_failure(manager, link, &error);
 	}
 	if (pthread_mutex_trylock(&manager->changing) != 0)
 		return;
-	while (fw_mirrors_watch(manager->local->mirrors, &error) < 0)
+	while (fw_mirrors_watch(manager->runtime->mirrors, &error) < 0)
 		tell_of_failure(manager, FW_NONE, &error);
 	pthread_mutex_unlock(&manager->changing);
 }
@@ -210,17 +192,13 @@ fw_live_captures_finish(struct fw_manager *manager)
 	pthread_mutex_lock(&manager->captures->lock);
 	for (struct capture *capture = manager->captures->slots;
 	     capture < end_of(manager->captures); capture++) {
-		struct fw_patience patience = fw_patience_of(NULL, FW_MAX_TIME);
+		struct fw_backoff backoff = fw_backoff_start(NULL, FW_MAX_TIME);
 
 		if (!is_live(capture))
 			continue;
-		fw_spool_stop(capture->spool);
-		while (!fw_spool_has_ended(capture->spool) && fw_patience_lasts(&patience))
+		fw_writer_stop(capture->writer);
+		while (!fw_writer_has_ended(capture->writer) && fw_backoff_sleep(&backoff))
 			continue;
-		for (unsigned int side = 0; side < 2; side++) {
-			if (capture->detach[side].end != NULL)
-				rewire(&capture->detach[side].task, NULL);
-		}
 		conclude(manager, capture);
 	}
 	pthread_mutex_unlock(&manager->captures->lock);
@@ -327,38 +305,34 @@ ask_for_descriptor(struct fw_request *request, uint32_t link)
 static struct capture *
 start(struct fw_request *request, uint32_t link)
 {
-	const struct fw_spool_limits limits = {
-		.frames = fw_request_count(request, "frames", UINT64_MAX),
+	const struct fw_writer_limits limits = {
+		.records = fw_request_count(request, "frames", UINT64_MAX),
 		.bytes = fw_request_count(request, "bytes", DEFAULT_BYTES),
 		.duration = fw_request_time(request, "duration", FW_MAX_TIME),
 	};
 	struct fw_manager *manager = request->manager;
 	struct capture *capture = find(manager->captures, FW_NONE);
-	struct fw_spool *spool;
+	const struct fw_link_capture *lasting = &manager->runtime->captures[link];
+	struct fw_writer *writer;
 
 	if (check_room(request, link) < 0)
 		return NULL;
 	request->was_valid = true;
-	spool = fw_spool_start(request->channel->descriptor, &limits, &request->error);
+	writer = fw_writer_start(request->channel->descriptor, fw_request_text(request, "file"),
+				 FW_WRITER_LOSSY, &request->error);
 	request->channel->descriptor = -1;
-	if (spool == NULL)
+	if (writer == NULL)
 		return NULL;
 	*capture = (struct capture){
-		.hook.add = add,
-		.also = manager->local->captures[link],
-		.spool = spool,
-		.origin = fw_dataplane_origin(manager->dataplane),
+		.hook = {fw_capture_writer_create(writer), fw_dataplane_origin(manager->dataplane),
+			 lasting->writer != NULL ? lasting : NULL},
+		.writer = writer,
 		.stage = RUNNING,
 		.link = link,
 		.file = fw_format("%s", fw_request_text(request, "file")),
 	};
-	for (unsigned int side = 0; side < 2; side++) {
-		struct fw_end *end = manager->local->runtime.ends[link][side];
-
-		capture->attach[side] = (struct rewiring){{rewire}, end, &capture->hook, false};
-		capture->detach[side] = (struct rewiring){{rewire}, end, capture->also, false};
-	}
-	if (fw_manager_do(manager, post_rewirings, capture->attach, &request->error) == 0)
+	fw_writer_limit(writer, &limits);
+	if (redirect(manager, capture, &capture->hook, &request->error) == 0)
 		return capture;
 	clear(capture);
 	return NULL;
@@ -369,24 +343,24 @@ static json_t *
 await_end(struct fw_request *request, struct capture *capture, bool stop)
 {
 	struct fw_manager *manager = request->manager;
-	struct fw_patience patience = fw_patience_of(NULL, STOPPING_TIME);
+	struct fw_backoff backoff = fw_backoff_start(NULL, STOPPING_TIME);
 	json_t *answer = NULL;
 
 	capture->waiters++;
 	for (bool lasts = true; lasts && capture->stage != ENDED; advance(manager, capture)) {
 		pthread_mutex_unlock(&manager->captures->lock);
 		if (!stop && fw_request_pause(request, WAITING_INTERVAL)) {
-			patience = fw_patience_of(NULL, STOPPING_TIME);
+			backoff = fw_backoff_start(NULL, STOPPING_TIME);
 		} else {
-			fw_spool_stop(capture->spool);
-			lasts = fw_patience_lasts(&patience);
+			fw_writer_stop(capture->writer);
+			lasts = fw_backoff_sleep(&backoff);
 		}
 		pthread_mutex_lock(&manager->captures->lock);
 	}
 	request->was_valid = true;
 	if (capture->stage != ENDED)
 		fw_fail(&request->error, "the capture has been stopped, but is slow to end");
-	else if (check_outcome(capture, &request->error) == 0)
+	else if (fw_writer_check(capture->writer, &request->error) == 0)
 		answer = capture_json(manager, capture);
 	capture->waiters--;
 	return answer;

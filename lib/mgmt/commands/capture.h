@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/*
- * Captures that start and stop while the pod runs. The client opens the file and passes its
- * descriptor, so the switch needs no right to any folder.
- */
+/* Captures that start and stop while the pod runs, for the management threads. The client opens
+ * the file and passes its descriptor, so the switch needs no right to any folder. */
 #pragma once
 
 #include <jansson.h>

@@ -1,20 +1,21 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* What the control socket answers. A verb is a function here, and a row in control_server.c. */
+/* What the control socket answers. A command is a function here and a row in control_server.c, and
+ * runs on its client's own management thread. */
 #pragma once
 
 #include "mgmt/control_socket.h"
-#include "mgmt/state.h"
+#include "mgmt/view.h"
 
 struct fw_request {
 	struct fw_manager *manager;
 	const json_t *json;
 	struct fw_channel *channel; /* NULL unless it came by the socket */
 	struct fw_error error;
-	/* Of a failure: the request was good, but the instance did not get it done. */
+	/* Of a failure: the request was good, but the process did not get it done. */
 	bool was_valid;
 };
 
-/* Returns the answer, or NULL and an error. It runs on the client's own thread, and may wait. */
+/* Returns the answer, or NULL and an error. It may wait. */
 typedef json_t *fw_command(struct fw_request *request);
 
 fw_command fw_command_status, fw_command_links, fw_command_nodes, fw_command_routes,
@@ -44,9 +45,6 @@ json_t *fw_command_conclude(struct fw_request *request, const struct fw_view *vi
 /* Waits until an action has taken effect on these links, or fails with one on which it has not. */
 int fw_await_links(struct fw_request *request, const bool *links, enum fw_action action,
 		   fw_time timeout);
-
-/* Marks the failure as the instance's, and returns NULL. */
-json_t *fw_request_unfulfilled(struct fw_request *request);
 
 /* Waits that long, unless the client leaves or the manager closes; then it is false. */
 bool fw_request_pause(const struct fw_request *request, fw_time span);

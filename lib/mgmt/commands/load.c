@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* The verbs that compare two views: cores and top. */
+/* The commands `cores` and `top`, which compare two snapshots, on a management thread. */
 #include <stdlib.h>
 
 #include "base/alloc.h"
 #include "dataplane/state.h"
 #include "mgmt/commands/commands.h"
-#include "mgmt/view.h"
+#include "report/report.h"
 
 #define DEFAULT_INTERVAL (250 * FW_MS)
 
@@ -25,17 +25,6 @@ struct sample {
 	struct link_sample *links;
 };
 
-static void
-sample_end(const struct fw_end *end, const struct fw_end_counters *counters,
-	   struct link_sample *link)
-{
-	link->flits[end->side] = counters->payload_flits;
-	if (end->peer == NULL)
-		link->flits[!end->side] = counters->accepted_flits;
-	link->stalls += counters->credit_stalls;
-	link->errors += counters->crc_errors + counters->gaps;
-}
-
 static struct sample
 take_sample(const struct fw_view *view)
 {
@@ -46,19 +35,22 @@ take_sample(const struct fw_view *view)
 		.links = fw_calloc(manager->pod->link_count, sizeof(*sample.links)),
 	};
 
-	for (const struct fw_context_view *seen = view->contexts;
-	     seen < view->contexts + view->context_count; seen++) {
-		struct worker_sample *worker = &sample.workers[seen->worker];
+	for (uint32_t index = 0; index < view->context_count; index++) {
+		const struct fw_context_snapshot *copy = view->contexts[index].snapshot;
+		struct worker_sample *worker = &sample.workers[copy->context->worker];
 
-		worker->at = FW_MAX(worker->at, seen->at);
-		worker->busy = FW_MAX(worker->busy, seen->busy);
-		for (uint32_t number = 0; number < seen->context->end_count; number++) {
-			const struct fw_end *end = seen->context->ends[number];
+		worker->at = FW_MAX(worker->at, copy->at);
+		worker->busy = FW_MAX(worker->busy, view->contexts[index].busy);
+		for (uint32_t end = 0; end < copy->context->end_count; end++)
+			worker->flits += copy->ends[end].counters.payload_flits;
+	}
+	for (uint32_t index = 0; index < manager->pod->link_count; index++) {
+		const struct fw_link_snapshot *link = &view->links[index];
 
-			worker->flits += seen->ends[number].counters.payload_flits;
-			sample_end(end, &seen->ends[number].counters,
-				   &sample.links[end->link - manager->pod->links]);
-		}
+		sample.links[index] =
+			(struct link_sample){{link->ends[0].flits, link->ends[1].flits},
+					     link->counters.credit_stalls,
+					     link->counters.crc_errors + link->counters.gaps};
 	}
 	return sample;
 }
@@ -70,11 +62,10 @@ free_sample(const struct sample *sample)
 	free(sample->links);
 }
 
-/* A node that restarts counts from zero again. */
 static double
 growth(uint64_t before, uint64_t after)
 {
-	return (double)(after >= before ? after - before : after);
+	return (double)(after - before);
 }
 
 static double
@@ -89,9 +80,9 @@ contexts_json(const struct fw_view *view, uint32_t worker)
 	json_t *names = json_array();
 
 	for (uint32_t index = 0; index < view->context_count; index++) {
-		const struct fw_context *context = view->contexts[index].context;
+		const struct fw_context *context = view->manager->runtime->contexts[index];
 
-		if (view->contexts[index].worker == worker)
+		if (context->worker == worker)
 			json_array_append_new(names,
 					      context->config->cores > 1
 						      ? json_sprintf("%s/%u", context->config->name,
@@ -137,13 +128,13 @@ link_json(const struct fw_view *view, uint32_t link, const struct sample *before
 	uint32_t queued = 0;
 
 	for (unsigned int side = 0; side < 2; side++) {
-		const struct fw_end_view *end = fw_view_end(view, link, side);
+		const struct fw_end_snapshot *end = view->links[link].ends[side].end;
 
 		queued += end != NULL ? end->queued : 0;
 	}
 	return json_pack(
 		"{ss ss sf sf si sf sf}", "name", view->manager->pod->links[link].name, "state",
-		fw_service_state_names[fw_view_link_state(view, link)], "gbps_out",
+		fw_service_state_name(view->links[link].state), "gbps_out",
 		per(growth(from->flits[0], to->flits[0]) * FW_FLIT * 8, span), "gbps_back",
 		per(growth(from->flits[1], to->flits[1]) * FW_FLIT * 8, span), "queued", queued,
 		"stalls_per_second", per(growth(from->stalls, to->stalls) * FW_SECOND, span),
@@ -173,7 +164,7 @@ links_json(const struct fw_view *view, struct sample samples[2])
 	json_t *links = json_array();
 
 	for (uint32_t link = 0; link < most; link++) {
-		if (fw_view_has_link(view, link))
+		if (view->links[link].local)
 			order[count++] = link;
 	}
 	qsort_r(order, count, sizeof(*order), busier_first, samples);

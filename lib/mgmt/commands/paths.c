@@ -1,13 +1,14 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* The verbs that ask workers for more than counters: routes and groups. */
+/* The commands `routes` and `groups`, on a management thread. The describe_ functions run on
+ * the workers. */
 #include <stdlib.h>
 
 #include "base/alloc.h"
 #include "config/config.h"
 #include "config/loader.h"
 #include "mgmt/commands/commands.h"
-#include "mgmt/view.h"
-#include "report/text.h"
+#include "report/json.h"
+#include "report/report.h"
 
 static json_t *
 shares_json(const struct fw_shares *table)
@@ -25,16 +26,13 @@ shares_json(const struct fw_shares *table)
 
 /* By accelerator: the shares of its next hops, or null if there is no choice. */
 static json_t *
-describe_shares(struct fw_local_context *context)
+describe_shares(struct fw_context *context)
 {
-	const struct fw_next_hops *hops =
-		context->accelerator != NULL
-			? &context->accelerator->next_hops
-			: &FW_CONTAINER(context->node, struct fw_switch_core, node)->next_hops;
+	const struct fw_next_hops *hops = fw_context_next_hops(context);
 	const struct fw_pod *pod = context->node->pod;
 	json_t *of_table[FW_MAX_ACCELERATORS] = {0}, *all;
 
-	if (context->context.core != 0 || hops->balancer == NULL)
+	if (context->core != 0 || hops->balancer == NULL)
 		return NULL;
 	all = json_array();
 	for (uint32_t node = 0; node < pod->accelerator_count; node++) {
@@ -62,13 +60,13 @@ hops_json(const struct fw_view *view, uint32_t node, const struct fw_index_list 
 
 	for (uint32_t place = 0; place < ports->count; place++) {
 		const uint32_t link = pod->nodes[node].links.items[ports->items[place]];
-		const enum fw_service_state state = fw_view_link_state(view, link);
+		const enum fw_service_state state = view->links[link].state;
 		const double share = json_is_array(shares)
 					     ? json_real_value(json_array_get(shares, place))
 					     : (double)(state < FW_STATE_ISOLATED) / ports->count;
 
 		json_array_append_new(hops, json_pack("{ss ss sf}", "link", pod->links[link].name,
-						      "state", fw_service_state_names[state],
+						      "state", fw_service_state_name(state),
 						      "share", share));
 	}
 	return hops;
@@ -80,7 +78,7 @@ add_routes(json_t *list, const struct fw_view *view, uint32_t node)
 {
 	const struct fw_pod *pod = view->manager->pod;
 	const struct fw_routes *routes = &pod->nodes[node].routes;
-	const json_t *shares = view->contexts[view->first_context[node]].detail;
+	const json_t *shares = fw_view_context(view, node, 0)->detail;
 	bool is_listed[FW_MAX_ACCELERATORS] = {0};
 
 	for (uint32_t first = 0; first < pod->accelerator_count; first++) {
@@ -117,24 +115,21 @@ type_name(enum fw_collective_type type)
 }
 
 static json_t *
-describe_jobs(struct fw_local_context *context)
+describe_jobs(struct fw_context *context)
 {
-	const struct fw_engine *engine;
+	const struct fw_engine *engine = fw_context_engine(context);
 	struct fw_engine_entry job;
 	json_t *jobs;
 
-	if (context->accelerator != NULL || context->context.core != FW_ENGINE_CORE)
-		return NULL;
-	engine = FW_CONTAINER(context->node, struct fw_switch_core, node)->owner->engine;
 	if (engine == NULL)
 		return NULL;
 	jobs = json_array();
 	for (uint32_t cursor = 0; fw_engine_list(engine, &cursor, &job);)
 		json_array_append_new(
 			jobs, json_pack("{ss ss ss si si sI sI sf so}", "switch",
-					context->context.config->name, "type", type_name(job.type),
-					"state", job.state, "children", job.children, "joined",
-					job.joined, "bytes", (json_int_t)job.bytes, "buffer_bytes",
+					context->config->name, "type", type_name(job.type), "state",
+					job.state, "children", job.children, "joined", job.joined,
+					"bytes", (json_int_t)job.bytes, "buffer_bytes",
 					(json_int_t)job.buffer_bytes, "idle_us",
 					(double)job.idle_for / FW_US, "members",
 					json_stringn_nocheck((const char *)job.members,
@@ -155,7 +150,7 @@ name_members(const struct fw_pod *pod, json_t *job)
 json_t *
 fw_command_routes(struct fw_request *request)
 {
-	const struct fw_runtime *runtime = &request->manager->local->runtime;
+	const struct fw_runtime *runtime = request->manager->runtime;
 	const struct fw_pod *pod = runtime->pod;
 	bool *chosen = fw_request_nodes(request);
 	const struct fw_view *view;
@@ -168,7 +163,7 @@ fw_command_routes(struct fw_request *request)
 	    runtime->contexts[runtime->context_count - 1]->config->kind == FW_NODE_SWITCH)
 		memset(chosen, false, pod->accelerator_count * sizeof(*chosen));
 	routes = json_array();
-	view = fw_view_open(request->manager, &(struct fw_inquiry){describe_shares, chosen});
+	view = fw_view_open(request->manager, &(struct fw_query){describe_shares, chosen});
 	for (uint32_t node = 0; node < pod->node_count; node++) {
 		if (chosen[node])
 			add_routes(routes, view, node);
@@ -180,13 +175,10 @@ fw_command_routes(struct fw_request *request)
 static json_t *
 engine_json(const struct fw_context_view *seen)
 {
-	json_t *json = json_pack("{ss si}", "switch", seen->context->config->name, "groups",
-				 (int)json_array_size(seen->detail));
-
-#define SET_COUNTER(name, help) fw_json_set_count(json, #name, seen->counters.of_switch.name);
-	FW_ENGINE_COUNTERS(SET_COUNTER)
-#undef SET_COUNTER
-	return json;
+	return fw_json_add_counters(json_pack("{ss si}", "switch",
+					      seen->snapshot->context->config->name, "groups",
+					      (int)json_array_size(seen->detail)),
+				    fw_engine_counter_table, &seen->snapshot->node.engine);
 }
 
 json_t *
@@ -200,7 +192,7 @@ fw_command_groups(struct fw_request *request)
 		return NULL;
 	groups = json_array();
 	engines = json_array();
-	view = fw_view_open(request->manager, &(struct fw_inquiry){describe_jobs, chosen});
+	view = fw_view_open(request->manager, &(struct fw_query){describe_jobs, chosen});
 	for (const struct fw_context_view *seen = view->contexts;
 	     seen < view->contexts + view->context_count; seen++) {
 		if (seen->detail == NULL)

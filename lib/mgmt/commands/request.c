@@ -1,10 +1,9 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#include <poll.h>
+/* Reads a request's arguments and sends its answers, on a management thread. */
 #include <stdlib.h>
 
 #include "base/alloc.h"
 #include "config/config.h"
-#include "dataplane/workers/placement.h"
 #include "mgmt/commands/commands.h"
 
 /* For a client to read one answer. */
@@ -45,7 +44,7 @@ names_some(const struct fw_request *request)
 bool *
 fw_request_links(struct fw_request *request)
 {
-	const struct fw_runtime *runtime = &request->manager->local->runtime;
+	const struct fw_runtime *runtime = request->manager->runtime;
 	const struct fw_pod *pod = runtime->pod;
 	bool *chosen = fw_calloc(pod->link_count, sizeof(*chosen));
 	int result = 0;
@@ -71,8 +70,7 @@ fw_request_links(struct fw_request *request)
 bool *
 fw_request_nodes(struct fw_request *request)
 {
-	const struct fw_local_runtime *local = request->manager->local;
-	const struct fw_pod *pod = local->runtime.pod;
+	const struct fw_pod *pod = request->manager->pod;
 	bool *chosen = fw_calloc(pod->node_count, sizeof(*chosen));
 	int result = 0;
 
@@ -80,7 +78,7 @@ fw_request_nodes(struct fw_request *request)
 		result = fw_config_select_nodes(pod, fw_request_text(request, "names"), chosen,
 						&request->error);
 	for (uint32_t node = 0; node < pod->node_count && result == 0; node++) {
-		if (fw_node_is_local(pod, local->options.local, node))
+		if (request->manager->runtime->contexts_of[node] != NULL)
 			chosen[node] |= !names_some(request);
 		else if (chosen[node])
 			result = fw_fail(&request->error, "%s is not in this process",
@@ -94,23 +92,20 @@ fw_request_nodes(struct fw_request *request)
 }
 
 json_t *
-fw_request_unfulfilled(struct fw_request *request)
+fw_command_conclude(struct fw_request *request, const struct fw_view *view, json_t *answer)
 {
-	request->was_valid = true;
-	return NULL;
+	if (!fw_view_is_healthy(view))
+		json_object_update_new(answer, json_pack("{sb sb ss}", "ok", false, "valid", true,
+							 "error", view->problem.text));
+	fw_view_close(request->manager);
+	return answer;
 }
 
 bool
 fw_request_pause(const struct fw_request *request, fw_time span)
 {
-	/* Not POLLRDHUP: a client may well close its sending half, and go on reading. */
-	struct pollfd ends[] = {
-		{.fd = request->manager->closed, .events = POLLIN},
-		{.fd = request->channel != NULL ? request->channel->socket : -1},
-	};
-
-	return ppoll(ends, FW_COUNT(ends), &(struct timespec){span / FW_SECOND, span % FW_SECOND},
-		     NULL) <= 0;
+	return fw_manager_sleep(request->manager,
+				request->channel != NULL ? request->channel->socket : -1, span);
 }
 
 int

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* Each workload's latencies as a cumulative curve, over a logarithmic axis. */
+/* Draws each workload's latencies as a cumulative curve, on the control thread after the run. */
 #include <math.h>
 #include <stdlib.h>
 

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Writes the HTML report, on the control thread after the run. */
 #include <inttypes.h>
 
 #include "report/page/drawing.h"
@@ -51,7 +52,7 @@ write_summary(FILE *out, const struct fw_results *results, const struct fw_histo
 	if (pod->plane_count > 1)
 		write_count(out, pod->plane_count, "plane", "planes");
 	fputs("</ul></header>\n", out);
-	write_notice(out, "failed", results->trouble);
+	write_notice(out, "failed", results->failure);
 	write_notice(out, "", results->notes);
 	if (fw_sample_losses_check(&history->losses, &losses) < 0)
 		write_notice(out, "", losses.text);

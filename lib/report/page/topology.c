@@ -33,7 +33,7 @@ struct picture {
 static double
 link_gbps(const struct fw_results *results, uint32_t link)
 {
-	const struct fw_end_result *ends = results->links[link].ends;
+	const struct fw_direction_snapshot *ends = results->links[link].ends;
 
 	return fw_gbps(FW_MAX(ends[0].flits, ends[1].flits) * FW_FLIT, results->duration);
 }

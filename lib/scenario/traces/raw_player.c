@@ -1,12 +1,13 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
- * A recording cannot answer. So the injector puts this link's channel and the receiver's session
- * into each carrier header, and acknowledges what the receiver sends. The flits go in as they are.
+ * Plays captured frames to a link, on its worker. A recording cannot answer, so the player puts
+ * this link's channel and the receiver's session into each carrier header, and acknowledges what
+ * the receiver sends. The flits go in as they are.
  */
 #include "scenario/traces/raw_player.h"
 
 #include "base/bytes.h"
-#include "runtime/local_runtime.h"
+#include "scenario/participant.h"
 #include "ualink/carrier/carrier.h"
 
 #define FRAME_GAP 100 /* nanoseconds */
@@ -21,10 +22,10 @@ enum phase {
 	DONE,
 };
 
-struct fw_injector {
+struct fw_raw_player {
 	struct fw_player player;
-	struct fw_injector *next;
-	struct fw_local_end *end;
+	struct fw_raw_player *next;
+	struct fw_end *end;
 	uint16_t owner; /* the ID of the accelerator whose task waits for it */
 	atomic_bool started, done;
 
@@ -42,17 +43,17 @@ struct fw_injector {
 	uint8_t frame[FW_FRAME_HEADERS + UINT8_MAX * FW_CODED_FLIT];
 };
 
-static struct fw_injector *
-injector_of(struct fw_player *player)
+static struct fw_raw_player *
+raw_player_of(struct fw_player *player)
 {
-	return FW_CONTAINER(player, struct fw_injector, player);
+	return FW_CONTAINER(player, struct fw_raw_player, player);
 }
 
 /* Whether a frame was sent by an end like the link's `from` end, and always by the same one. */
 static bool
-is_ours(struct fw_injector *self, const struct fw_carrier *carrier)
+is_ours(struct fw_raw_player *self, const struct fw_carrier *carrier)
 {
-	const struct fw_pod_link *link = self->end->end.link;
+	const struct fw_pod_link *link = self->end->config;
 	const struct fw_pod_node *nodes = self->player.host->pod->nodes;
 	const bool to_accelerator = nodes[link->nodes[0]].kind == FW_NODE_SWITCH &&
 				    nodes[link->nodes[1]].kind != FW_NODE_SWITCH;
@@ -74,7 +75,7 @@ is_ours(struct fw_injector *self, const struct fw_carrier *carrier)
 }
 
 static bool
-load_frame(struct fw_injector *self)
+load_frame(struct fw_raw_player *self)
 {
 	const size_t carrier_at = FW_FRAME_HEADERS - FW_CARRIER_BYTES;
 	struct fw_packet packet;
@@ -101,7 +102,7 @@ load_frame(struct fw_injector *self)
 }
 
 static void
-inject(struct fw_injector *self, fw_time now)
+inject(struct fw_raw_player *self, fw_time now)
 {
 	static const uint8_t source[FW_MAC_BYTES] = {0x02, 0xf1, 0xff, 0xff, 0xff, 0xff};
 	uint8_t *body = self->frame + FW_FRAME_HEADERS - FW_CARRIER_BYTES;
@@ -121,8 +122,7 @@ inject(struct fw_injector *self, fw_time now)
 	carrier.peer_session = self->echo;
 	fw_carrier_write(self->frame, link->port->address, source, &carrier);
 	body[0] = version;
-	if (self->end->capture != NULL)
-		fw_link_capture_add(self->end->capture, now, self->frame, self->length);
+	fw_end_capture(self->end, self->frame, self->length, now);
 	fw_link_receive(link, self->frame, self->length);
 	self->injected++;
 	self->length = 0;
@@ -131,7 +131,7 @@ inject(struct fw_injector *self, fw_time now)
 
 /* The captured sender waited for its credits, which must be back here too before it goes on. */
 static bool
-is_digesting(const struct fw_link *link)
+awaits_credits(const struct fw_link *link)
 {
 	return link->handshake.may_send_tl &&
 	       (fw_ledger_owes(&link->ledger) ||
@@ -139,7 +139,7 @@ is_digesting(const struct fw_link *link)
 }
 
 static void
-stand_in_for_peer(struct fw_injector *self, fw_time now)
+stand_in_for_peer(struct fw_raw_player *self, fw_time now)
 {
 	struct fw_link *link = self->end->link;
 	struct fw_frame *frame;
@@ -156,7 +156,7 @@ stand_in_for_peer(struct fw_injector *self, fw_time now)
 }
 
 static fw_time
-play(struct fw_injector *self, fw_time pause, fw_time now)
+play(struct fw_raw_player *self, fw_time pause, fw_time now)
 {
 	fw_time due;
 
@@ -167,23 +167,22 @@ play(struct fw_injector *self, fw_time pause, fw_time now)
 	due = FW_MAX(self->started_at + self->head.elapsed, self->sent_at + FRAME_GAP);
 	if (now < due)
 		return FW_MIN(due, now + pause);
-	if (!is_digesting(self->end->link) || now >= self->sent_at + pause)
+	if (!awaits_credits(self->end->link) || now >= self->sent_at + pause)
 		inject(self, now);
 	return now + FRAME_GAP;
 }
 
 static fw_time
-poll_one(struct fw_injector *self, fw_time now)
+poll_one(struct fw_raw_player *self, fw_time now)
 {
-	struct fw_lives *lives =
-		&fw_local_runtime(fw_local_context(self->end->end.context)->runtime)->lives;
+	atomic_uint *playing = fw_participant_of(self->end->context)->raw_traces;
 	struct fw_link *link = self->end->link;
 	const fw_time timeout = link->config->timeout,
 		      pause = FW_MIN(timeout / 2, LONGEST_PAUSE) + 1;
 
 	if (self->phase == WAITING && atomic_load(&self->started)) {
 		self->phase = PLAYING;
-		lives->raw_traces++;
+		++*playing;
 		self->started_at = self->sent_at = now;
 	}
 	if (self->phase == PLAYING || self->phase == LINGERING)
@@ -195,11 +194,11 @@ poll_one(struct fw_injector *self, fw_time now)
 			return self->sent_at + pause;
 		fw_link_restart(link, 0, "the raw trace has ended");
 		self->phase = HANDING_BACK;
-		lives->raw_traces--;
+		--*playing;
 	}
 	if (self->phase != HANDING_BACK)
 		return FW_NEVER;
-	if (self->end->end.peer != NULL && !link->up &&
+	if (self->end->peer != NULL && !link->up &&
 	    now < self->sent_at + TIMEOUTS_TO_COME_BACK * timeout)
 		return now + pause / 8 + 1;
 	self->phase = DONE;
@@ -208,24 +207,23 @@ poll_one(struct fw_injector *self, fw_time now)
 	return FW_NEVER;
 }
 
-fw_time
-fw_injectors_poll(struct fw_injector *first, fw_time now)
+/* Before the context takes frames from its cables. */
+static fw_time
+poll_all(struct fw_context *context, fw_time now)
 {
 	fw_time due = FW_NEVER;
 
-	for (struct fw_injector *injector = first; injector != NULL; injector = injector->next) {
-		fw_time next = poll_one(injector, now);
-
-		due = FW_MIN(due, next);
-	}
+	for (struct fw_raw_player *self = fw_participant_of(context)->raw_players; self != NULL;
+	     self = self->next)
+		due = fw_earlier(due, poll_one(self, now));
 	return due;
 }
 
 static enum fw_turn
 next(struct fw_player *player, uint16_t id, fw_time now FW_UNUSED, struct fw_cue *cue FW_UNUSED)
 {
-	struct fw_injector *self = injector_of(player);
-	struct fw_context *context = self->end->end.context;
+	struct fw_raw_player *self = raw_player_of(player);
+	struct fw_context *context = self->end->context;
 
 	if (id != self->owner || atomic_load(&self->done))
 		return FW_TURN_NEVER;
@@ -237,29 +235,29 @@ next(struct fw_player *player, uint16_t id, fw_time now FW_UNUSED, struct fw_cue
 static int
 finish(struct fw_player *player, bool stopped, struct fw_error *error FW_UNUSED)
 {
-	struct fw_injector *self = injector_of(player);
+	struct fw_raw_player *self = raw_player_of(player);
 
 	fw_playhead_close(&self->head, player);
 	if (!stopped && self->injected == 0)
 		fw_player_fail(player, "%s has no frame that %s could have sent",
 			       player->survey->file.name,
-			       player->host->pod->nodes[self->end->end.link->nodes[0]].name);
+			       player->host->pod->nodes[self->end->config->nodes[0]].name);
 	return 0;
 }
 
 static void
 destroy(struct fw_player *player)
 {
-	fw_playhead_close(&injector_of(player)->head, player);
+	fw_playhead_close(&raw_player_of(player)->head, player);
 }
 
 static int
-set_up(struct fw_injector *self, struct fw_runtime *runtime, struct fw_error *error)
+set_up(struct fw_raw_player *self, struct fw_runtime *runtime, struct fw_error *error)
 {
 	const struct fw_pod_workload *workload = self->player.workload;
 	const struct fw_survey *survey = self->player.survey;
 	const struct fw_pod *pod = runtime->pod;
-	struct fw_local_context *context;
+	struct fw_participant *participant;
 
 	if (!survey->is_capture)
 		return fw_fail(
@@ -275,12 +273,13 @@ set_up(struct fw_injector *self, struct fw_runtime *runtime, struct fw_error *er
 				workload->name, pod->nodes[node].name);
 	}
 	self->owner = pod->nodes[workload->from.items[0]].id;
-	self->end = fw_local_end(runtime->ends[workload->trace.raw_link][1]);
+	self->end = runtime->ends[workload->trace.raw_link][1];
 	/* So that the real peer's frames wait where they can be thrown away. */
 	self->end->cabled = true;
-	context = fw_local_context(self->end->end.context);
-	self->next = context->injectors;
-	context->injectors = self;
+	participant = fw_participant_of(self->end->context);
+	participant->hooks.before_node = poll_all;
+	self->next = participant->raw_players;
+	participant->raw_players = self;
 	/* Faults are what a raw trace is for, and it skips no response. */
 	self->player.verdict.note.text[0] = '\0';
 	self->player.verdict.skipped = 0;
@@ -288,12 +287,12 @@ set_up(struct fw_injector *self, struct fw_runtime *runtime, struct fw_error *er
 }
 
 struct fw_player *
-fw_injector_open(const struct fw_player_host *host, const struct fw_pod_workload *workload,
-		 struct fw_survey *survey, struct fw_runtime *runtime, struct fw_error *error)
+fw_raw_player_open(const struct fw_player_host *host, const struct fw_pod_workload *workload,
+		   struct fw_survey *survey, struct fw_runtime *runtime, struct fw_error *error)
 {
 	static const struct fw_player_ops ops = {
 		.next = next, .finish = finish, .destroy = destroy};
-	struct fw_injector *self = fw_player_create(sizeof(*self), &ops, host, workload, survey);
+	struct fw_raw_player *self = fw_player_create(sizeof(*self), &ops, host, workload, survey);
 
 	if (set_up(self, runtime, error) == 0)
 		return &self->player;

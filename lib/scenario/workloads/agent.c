@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Prepares, starts and polls one accelerator's tasks, and checks what arrives, on its worker. */
 #include "scenario/workloads/agent.h"
 
 #include <stdlib.h>
 
 #include "base/alloc.h"
 #include "inc/member/member.h"
-#include "inc/member/target.h"
 #include "scenario/workloads/collective.h"
 
 static const struct fw_task_ops *const task_types[] = {
@@ -93,7 +93,6 @@ fw_agent_create(struct fw_accelerator *accelerator, const struct fw_plan *plans,
 	agent->busy = fw_calloc(agent->workload_count, sizeof(*agent->busy));
 	agent->checking = fw_calloc(agent->workload_count, sizeof(*agent->checking));
 	accelerator->observer = &agent->observer;
-	agent->target = fw_target_create(accelerator);
 	for (uint32_t workload = 0; workload < agent->workload_count; workload++) {
 		if (fw_plan_involves(&plans[workload], accelerator->node.config->id) &&
 		    add_task(agent, plans, workload, error) < 0) {
@@ -112,7 +111,6 @@ fw_agent_destroy(struct fw_agent *agent)
 	/* First, since it may have the tasks' collectives under way. */
 	if (agent->membership.member != NULL)
 		fw_member_destroy(agent->membership.member);
-	fw_target_destroy(agent->target);
 	for (uint32_t workload = 0; workload < agent->workload_count; workload++) {
 		struct fw_task *task = agent->tasks[workload];
 
@@ -136,8 +134,8 @@ fw_agent_audit(struct fw_agent *agent, struct fw_auditor *auditor)
 	}
 }
 
-void
-fw_agent_prepare(struct fw_agent *agent, uint32_t workload)
+static void
+prepare(struct fw_agent *agent, uint32_t workload)
 {
 	struct fw_task *task = agent->tasks[workload];
 
@@ -146,8 +144,8 @@ fw_agent_prepare(struct fw_agent *agent, uint32_t workload)
 		agent->checking[agent->checking_count++] = task;
 }
 
-void
-fw_agent_start(struct fw_agent *agent, uint32_t workload)
+static void
+start(struct fw_agent *agent, uint32_t workload)
 {
 	struct fw_task *task = agent->tasks[workload];
 
@@ -161,15 +159,15 @@ fw_agent_start(struct fw_agent *agent, uint32_t workload)
 		fw_accelerator_add_source(agent->accelerator, &task->source);
 }
 
-void
-fw_agent_stop(struct fw_agent *agent)
+static void
+stop(struct fw_agent *agent)
 {
 	for (uint32_t index = 0; index < agent->busy_count; index++)
 		agent->busy[index]->exhausted = true;
 }
 
-void
-fw_agent_give_up(struct fw_agent *agent)
+static void
+give_up(struct fw_agent *agent)
 {
 	for (uint32_t index = 0; index < agent->busy_count; index++) {
 		struct fw_task *task = agent->busy[index];
@@ -207,8 +205,6 @@ fw_agent_move(struct fw_agent *agent, struct fw_accelerator *accelerator, fw_tim
 {
 	if (agent->membership.member != NULL)
 		fw_member_destroy(agent->membership.member);
-	fw_target_destroy(agent->target);
-	agent->target = fw_target_create(accelerator);
 	agent->membership = (struct fw_membership){0};
 	agent->accelerator = accelerator;
 	accelerator->observer = &agent->observer;
@@ -258,8 +254,8 @@ try_to_resume(struct fw_agent *agent)
 	return true;
 }
 
-void
-fw_agent_forget(struct fw_agent *agent, uint16_t id)
+static void
+forget(struct fw_agent *agent, uint16_t id)
 {
 	for (uint32_t index = 0; index < agent->checking_count; index++) {
 		struct fw_task *task = agent->checking[index];
@@ -267,6 +263,21 @@ fw_agent_forget(struct fw_agent *agent, uint16_t id)
 		if (task->ops->forget != NULL && task->plan->sender_of_id[id] != FW_NOT_LISTED)
 			task->ops->forget(task, task->plan->sender_of_id[id]);
 	}
+}
+
+void
+fw_agent_command(struct fw_agent *agent, enum fw_agent_command command, uint16_t operand)
+{
+	if (command == FW_AGENT_PREPARE)
+		prepare(agent, operand);
+	else if (command == FW_AGENT_START)
+		start(agent, operand);
+	else if (command == FW_AGENT_STOP)
+		stop(agent);
+	else if (command == FW_AGENT_GIVE_UP)
+		give_up(agent);
+	else
+		forget(agent, operand);
 }
 
 static enum fw_work

@@ -1,16 +1,21 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* Runs an accelerator's tasks, on its thread, as the director orders. It answers with events. */
+/* Runs an accelerator's tasks on its worker, as the scheduler commands. It answers with events. */
 #pragma once
 
 #include "scenario/workloads/task.h"
 
-struct fw_target;
+enum fw_agent_command {
+	FW_AGENT_PREPARE, /* a workload; answered by FW_EVENT_PREPARED */
+	FW_AGENT_START,	  /* a workload that it sends; answered by FW_EVENT_FINISHED */
+	FW_AGENT_STOP,	  /* senders finish as soon as what they have outstanding is answered */
+	FW_AGENT_GIVE_UP, /* tasks end where they are, and answer at once */
+	FW_AGENT_FORGET,  /* an ID, whose accelerator has left and would start over */
+};
 
 struct fw_agent {
 	struct fw_observer observer;
 	struct fw_accelerator *accelerator;
 	struct fw_membership membership;
-	struct fw_target *target;   /* takes multicasts, even if no task here is a member */
 	struct fw_auditor *auditor; /* or NULL */
 	uint32_t workload_count;
 	struct fw_task **tasks; /* by workload; NULL where it has no part */
@@ -33,17 +38,7 @@ void fw_agent_destroy(struct fw_agent *agent);
 /* Before the run. The auditor outlives it. */
 void fw_agent_audit(struct fw_agent *agent, struct fw_auditor *auditor);
 
-/* Answered by FW_EVENT_PREPARED. */
-void fw_agent_prepare(struct fw_agent *agent, uint32_t workload);
-
-/* For a prepared sender. Answered by FW_EVENT_FINISHED. */
-void fw_agent_start(struct fw_agent *agent, uint32_t workload);
-
-/* Senders finish as soon as what they have outstanding is answered. */
-void fw_agent_stop(struct fw_agent *agent);
-
-/* Its tasks end where they are, and answer their orders at once. It takes no more. */
-void fw_agent_give_up(struct fw_agent *agent);
+void fw_agent_command(struct fw_agent *agent, enum fw_agent_command command, uint16_t operand);
 
 /*
  * Goes on with a restarted accelerator, before the old one is destroyed. Senders continue where
@@ -52,9 +47,6 @@ void fw_agent_give_up(struct fw_agent *agent);
  */
 void fw_agent_move(struct fw_agent *agent, struct fw_accelerator *accelerator, fw_time quiet_time,
 		   fw_time link_wait);
-
-/* The accelerator with this ID has left the pod. If it comes back, it starts over. */
-void fw_agent_forget(struct fw_agent *agent, uint16_t id);
 
 /* Call it after each poll of the accelerator. Returns whether it has more to do at once. */
 bool fw_agent_poll(struct fw_agent *agent);

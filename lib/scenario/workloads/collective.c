@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Fills, runs and checks one rank's collectives, on its accelerator's worker. */
 #include "scenario/workloads/collective.h"
 
 #include <stdlib.h>

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Makes and checks the workloads' data, on an accelerator's worker. */
 #include "scenario/workloads/payload.h"
 
 #define WORDS (FW_BLOCK / sizeof(uint64_t))

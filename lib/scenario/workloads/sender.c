@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Issues a workload's requests to its targets in turn, on the sender's worker. */
 #include "scenario/workloads/sender.h"
 
 #include <stdlib.h>

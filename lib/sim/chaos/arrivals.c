@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* A hash table of requests that were carried out, on the simulator's thread. */
 #include "sim/chaos/arrivals.h"
 
 #include <stdlib.h>

@@ -1,10 +1,12 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Runs, judges and shrinks chaos trials, on the simulator's thread. */
 #include "sim/chaos/chaos.h"
 
 #include <stdlib.h>
 
 #include "base/alloc.h"
 #include "base/units.h"
+#include "scenario/run.h"
 #include "sim/chaos/fault_generator.h"
 #include "sim/chaos/invariants.h"
 #include "sim/chaos/monitor.h"
@@ -98,20 +100,15 @@ simulate(struct fw_chaos *chaos, const struct run *run, struct fw_trial *trial)
 static void
 check_rest(const struct run *run, struct fw_trial *trial)
 {
-	const fw_time step = fw_recovery_time(run->pod);
-	struct fw_unrest unrest = fw_runtime_find_unrest(run->runtime);
+	for (unsigned int steps = 0; steps < RECOVERY_TIMES_TO_REST; steps++) {
+		struct fw_trial so_far = {0};
 
-	for (unsigned int steps = 0; unrest.link != FW_NONE && steps < RECOVERY_TIMES_TO_REST;
-	     steps++) {
-		fw_sim_linger(run->sim, step);
-		unrest = fw_runtime_find_unrest(run->runtime);
+		fw_check_links(run->runtime, &so_far);
+		if (so_far.broken == FW_ALL_HOLD)
+			return;
+		fw_sim_linger(run->sim, fw_recovery_time(run->pod));
 	}
-	if (unrest.link != FW_NONE)
-		fw_trial_breach(
-			trial, unrest.is_unused ? FW_INVARIANT_PROGRESS : FW_INVARIANT_CREDITS,
-			"%s %s", run->pod->links[unrest.link].name,
-			unrest.is_unused ? "stays out of use, though nothing is wrong with it"
-					 : "does not get all of its credits back");
+	fw_check_links(run->runtime, trial);
 }
 
 static void
@@ -122,7 +119,7 @@ judge(struct fw_chaos *chaos, const struct run *run, struct fw_trial *trial)
 	const struct fw_results *results;
 
 	simulate(chaos, run, trial);
-	results = fw_runtime_results(run->runtime);
+	results = run->runtime->results;
 	trial->duration = results->duration;
 	fw_check_totals(run->runtime, run->timeline, chaos->counters, trial);
 	fw_monitor_conclude(monitor);
@@ -134,7 +131,7 @@ judge(struct fw_chaos *chaos, const struct run *run, struct fw_trial *trial)
 			chaos->counters[index] =
 				fw_digest_counters(run->runtime, run->timeline, index);
 	}
-	if (trial->broken == FW_ALL_HOLD && results->trouble == NULL && !chaos->interrupted)
+	if (trial->broken == FW_ALL_HOLD && results->failure == NULL && !chaos->interrupted)
 		check_rest(run, trial);
 	fw_monitor_destroy(monitor);
 }
@@ -157,11 +154,11 @@ run_trial(struct fw_chaos *chaos, const struct fw_pod *pod, uint64_t seed, struc
 		.fault_count = pod->fault_count,
 		.stop_after = options.duration,
 	};
-	run.runtime = fw_runtime_create(pod, &options, error);
+	run.runtime = fw_run_create(pod, &options, error);
 	if (run.runtime != NULL) {
 		run.sim = fw_sim_create(run.runtime);
 		judge(chaos, &run, trial);
-		fw_runtime_destroy(run.runtime);
+		fw_run_destroy(run.runtime);
 		fw_sim_destroy(run.sim);
 	}
 	fw_timeline_destroy(run.timeline);

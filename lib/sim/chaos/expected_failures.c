@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Decides whether the faults explain a failure, on the simulator's thread. */
 #include "sim/chaos/expected_failures.h"
 
 /* "About as long as" a timeout. */

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Draws random faults from a seed, on the simulator's thread before a trial. */
 #include "sim/chaos/fault_generator.h"
 
 #include <stdlib.h>

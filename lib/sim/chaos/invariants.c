@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Checks a trial's totals and links when it has ended, on the simulator's thread. */
 #include "sim/chaos/invariants.h"
 
 #include <inttypes.h>
@@ -36,7 +37,7 @@ uint64_t
 fw_digest_counters(const struct fw_runtime *runtime, const struct fw_timeline *timeline,
 		   uint32_t workload)
 {
-	const struct fw_results *results = fw_runtime_results(runtime);
+	const struct fw_results *results = runtime->results;
 	const struct fw_pod_workload *atomics = &runtime->pod->workloads[workload];
 	uint64_t digest = 0;
 
@@ -50,7 +51,9 @@ fw_digest_counters(const struct fw_runtime *runtime, const struct fw_timeline *t
 		if (runtime->pod->nodes[target].kind == FW_NODE_EXTERNAL ||
 		    fw_timeline_last_restart(timeline, target, FW_NEVER) != FW_NEVER)
 			return 0;
-		memcpy(&counter, fw_runtime_memory(runtime, target)->bytes + atomics->address,
+		memcpy(&counter,
+		       runtime->contexts_of[target][0]->accelerator->memory.bytes +
+			       atomics->address,
 		       atomics->span);
 		digest = fw_subseed(digest, counter);
 	}
@@ -76,8 +79,8 @@ check_arrivals(const struct fw_tally *tally, const char *name, struct fw_trial *
  * together, since a target cannot tell their requests apart where they are alike.
  */
 static void
-balance_books(const struct fw_results *results, enum fw_workload_type type, const char *noun,
-	      struct fw_trial *trial)
+check_counts(const struct fw_results *results, enum fw_workload_type type, const char *noun,
+	     struct fw_trial *trial)
 {
 	uint64_t arrived = 0, succeeded = 0, failed = 0;
 
@@ -101,14 +104,14 @@ void
 fw_check_totals(const struct fw_runtime *runtime, const struct fw_timeline *timeline,
 		const uint64_t *counters, struct fw_trial *trial)
 {
-	const struct fw_results *results = fw_runtime_results(runtime);
+	const struct fw_results *results = runtime->results;
 	const struct fw_pod *pod = runtime->pod;
 
 	for (uint32_t index = 0; index < pod->workload_count; index++)
 		check_arrivals(&results->workloads[index].tally, pod->workloads[index].name, trial);
 	if (!has_trace(pod)) {
-		balance_books(results, FW_WORKLOAD_WRITE, "writes", trial);
-		balance_books(results, FW_WORKLOAD_ATOMIC, "atomics", trial);
+		check_counts(results, FW_WORKLOAD_WRITE, "writes", trial);
+		check_counts(results, FW_WORKLOAD_ATOMIC, "atomics", trial);
 	}
 	for (uint32_t index = 0; index < pod->workload_count; index++) {
 		const uint64_t digest = fw_digest_counters(runtime, timeline, index);
@@ -117,5 +120,37 @@ fw_check_totals(const struct fw_runtime *runtime, const struct fw_timeline *time
 			fw_trial_breach(trial, FW_INVARIANT_BYTES,
 					"%s: its counters differ from those without faults",
 					pod->workloads[index].name);
+	}
+}
+
+/* Whether its own node still routes around a link that nobody has drained. */
+static bool
+is_avoided(const struct fw_end *end)
+{
+	const struct fw_balancer *balancer = fw_context_next_hops(end->context)->balancer;
+
+	return balancer != NULL && !end->link->drained &&
+	       balancer->weights.conditions[end->config - end->context->pod->links] !=
+		       FW_IN_SERVICE;
+}
+
+void
+fw_check_links(const struct fw_runtime *runtime, struct fw_trial *trial)
+{
+	const bool any_stalled = memchr(runtime->stalled, true, runtime->pod->node_count) != NULL;
+
+	for (uint32_t index = 0; index < 2 * runtime->pod->link_count; index++) {
+		const struct fw_end *end = runtime->ends[index / 2][index % 2];
+
+		if (end == NULL || end->peer == NULL || runtime->severed[index / 2])
+			continue;
+		if (!end->link->up || (!any_stalled && is_avoided(end)))
+			fw_trial_breach(trial, FW_INVARIANT_PROGRESS,
+					"%s stays out of use, though nothing is wrong with it",
+					end->config->name);
+		else if (!any_stalled && !fw_end_holds_all_credits(end))
+			fw_trial_breach(trial, FW_INVARIANT_CREDITS,
+					"%s does not get all of its credits back",
+					end->config->name);
 	}
 }

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Checks each operation of a trial as it completes, on the simulator's thread. */
 #include "sim/chaos/monitor.h"
 
 #include <inttypes.h>
@@ -7,8 +8,8 @@
 #include "base/alloc.h"
 #include "base/random.h"
 #include "base/units.h"
-#include "runtime/local_context.h"
-#include "runtime/results.h"
+#include "scenario/participant.h"
+#include "scenario/results.h"
 #include "sim/chaos/arrivals.h"
 #include "sim/chaos/expected_failures.h"
 
@@ -392,7 +393,7 @@ fw_monitor_create(struct fw_runtime *runtime, struct fw_timeline *timeline,
 	for (uint32_t workload = 0; workload < pod->workload_count; workload++)
 		monitor->first_left_at[workload] = FW_NEVER;
 	for (uint32_t index = 0; index < runtime->context_count; index++) {
-		struct fw_agent *agent = fw_local_context(runtime->contexts[index])->agent;
+		struct fw_agent *agent = fw_participant_of(runtime->contexts[index])->agent;
 
 		if (agent == NULL)
 			continue;
@@ -417,11 +418,11 @@ fw_monitor_destroy(struct fw_monitor *monitor)
 	free(monitor);
 }
 
-/* The director ends a run that has not moved, or not drained, for longer than any timeout. */
+/* The runner ends a run that has not moved, or not drained, for longer than any timeout. */
 static bool
 was_rightly_abandoned(const struct fw_monitor *monitor, const struct fw_task *task)
 {
-	const struct fw_results *results = fw_runtime_results(monitor->runtime);
+	const struct fw_results *results = monitor->runtime->results;
 	const fw_time timeout = FW_MIN(task->plan->workload->timeout, results->duration);
 
 	return paths_explain(monitor, task,
@@ -433,7 +434,7 @@ was_rightly_abandoned(const struct fw_monitor *monitor, const struct fw_task *ta
 static void
 conclude_workload(const struct fw_monitor *monitor, uint32_t index, bool *explains_trouble)
 {
-	const struct fw_results *results = fw_runtime_results(monitor->runtime);
+	const struct fw_results *results = monitor->runtime->results;
 	const struct fw_pod_workload *workload = &monitor->pod->workloads[index];
 	const struct fw_span run = {0, results->duration};
 	bool has_cause = false;
@@ -448,9 +449,9 @@ conclude_workload(const struct fw_monitor *monitor, uint32_t index, bool *explai
 		const bool died = restarted_within(monitor, node, run) ||
 				  fw_timeline_is_halted(monitor->timeline, node, run.end);
 
-		if (results->trouble != NULL && task->state == FW_TASK_SENDING && !abandoned)
+		if (results->failure != NULL && task->state == FW_TASK_SENDING && !abandoned)
 			fw_trial_breach(monitor->trial, FW_INVARIANT_PROGRESS, "%s",
-					results->trouble);
+					results->failure);
 		if (failed > party->failures && !died && !abandoned)
 			fw_trial_breach(monitor->trial, FW_INVARIANT_SURVIVAL,
 					"%s: %" PRIu64 " of %s failed or never ended",
@@ -469,7 +470,7 @@ conclude_workload(const struct fw_monitor *monitor, uint32_t index, bool *explai
 void
 fw_monitor_conclude(struct fw_monitor *monitor)
 {
-	const char *trouble = fw_runtime_results(monitor->runtime)->trouble;
+	const char *trouble = monitor->runtime->results->failure;
 	bool is_explained = false;
 
 	for (uint32_t index = 0; index < monitor->pod->workload_count; index++)

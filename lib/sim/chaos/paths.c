@@ -1,4 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/*
+ * Works out how long routes and trees last, without the product's own routes, on the
+ * simulator's thread.
+ */
 #include "sim/chaos/paths.h"
 
 #include <stdlib.h>

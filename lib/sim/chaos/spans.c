@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Searches sorted lists of time spans, on the simulator's thread. */
 #include "sim/chaos/spans.h"
 
 #include "pod/pod.h"

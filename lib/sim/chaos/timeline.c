@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Works out from the faults when each link and path works, on the simulator's thread. */
 #include "sim/chaos/timeline.h"
 
 #include <stdlib.h>
@@ -42,9 +43,9 @@ trace_link(const struct fw_timeline *timeline, uint32_t link)
 {
 	const struct fw_pod *pod = timeline->pod;
 	const struct fw_pod_link *config = &pod->links[link];
-	fw_time working_from = 0, present_from = 0;
+	fw_time working_from = config->disabled ? FW_NEVER : 0, present_from = working_from;
 	struct node_state ends[2] = {0};
-	bool is_dead = false;
+	bool is_dead = config->disabled;
 
 	for (uint32_t index = 0; index < pod->fault_count; index++) {
 		const struct fw_pod_fault *fault = &pod->faults[index];
@@ -99,7 +100,7 @@ fw_timeline_create(const struct fw_pod *pod, struct fw_paths *paths)
 
 		if (fault->action == FW_ACTION_RESTART)
 			fw_spans_add(&timeline->restarts[fault->node], fault->at, fault->at + 1);
-		if (fw_fault_mends(fault) || fault->action == FW_ACTION_RESTORE)
+		if (fw_fault_repairs(fault) || fault->action == FW_ACTION_RESTORE)
 			timeline->recoveries[timeline->recovery_count++] =
 				fault->at + timeline->recovery_time;
 	}

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Records the first invariant that a trial breaks, on the simulator's thread. */
 #include "sim/chaos/trial.h"
 
 #include <stdarg.h>

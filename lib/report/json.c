@@ -1,7 +1,42 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#include "report/report.h"
+/* Builds the JSON of counters, events and results, on any thread. */
+#include "report/json.h"
 
+#include "report/report.h"
 #include "report/text.h"
+
+#define TABLE(list)                       \
+	{                                 \
+		list(FW_DESCRIBE_COUNTER) \
+		{                         \
+			0                 \
+		}                         \
+	}
+
+const struct fw_counter fw_end_counter_table[] = {
+	FW_LINK_COUNTERS(FW_DESCRIBE_COUNTER) FW_FRAME_COUNTERS(FW_DESCRIBE_COUNTER){0}};
+const struct fw_counter fw_engine_counter_table[] = TABLE(FW_ENGINE_COUNTERS);
+static const struct fw_counter link_table[] = TABLE(FW_LINK_COUNTERS);
+static const struct fw_counter switch_table[] = TABLE(FW_SWITCH_COUNTERS);
+static const struct fw_counter balancer_table[] = TABLE(FW_BALANCER_COUNTERS);
+static const struct fw_counter accelerator_table[] = TABLE(FW_ACCELERATOR_COUNTERS);
+static const struct fw_counter tally_table[] = TABLE(FW_TALLY_COUNTERS);
+
+const struct fw_node_counter_set fw_node_counter_sets[] = {
+	{true, offsetof(struct fw_node_snapshot, switched), switch_table},
+	{true, offsetof(struct fw_node_snapshot, engine), fw_engine_counter_table},
+	{true, offsetof(struct fw_node_snapshot, balanced), balancer_table},
+	{false, offsetof(struct fw_node_snapshot, accelerated), accelerator_table},
+	{0},
+};
+
+json_t *
+fw_json_add_counters(json_t *object, const struct fw_counter *table, const void *counters)
+{
+	for (size_t index = 0; table[index].name != NULL; index++)
+		fw_json_set_count(object, table[index].name, fw_counter_at(counters, index));
+	return object;
+}
 
 static double
 microseconds(fw_time time)
@@ -20,9 +55,7 @@ workload_json(const struct fw_pod_workload *workload, const struct fw_workload_r
 			  result->finished, "seconds", (double)duration / FW_SECOND, "gbps",
 			  fw_gbps(tally->bytes, duration));
 
-#define SET_COUNTER(name, help) fw_json_set_count(object, #name, tally->name);
-	FW_TALLY_COUNTERS(SET_COUNTER)
-#undef SET_COUNTER
+	fw_json_add_counters(object, tally_table, tally);
 	for (unsigned int status = 0; status < FW_STATUSES; status++) {
 		const char *name = fw_status_name(status);
 
@@ -42,7 +75,7 @@ workload_json(const struct fw_pod_workload *workload, const struct fw_workload_r
 		fw_json_set_count(object, "retries", result->collective.retries);
 	}
 	if (result->error != NULL)
-		json_object_set_new(object, "error", json_string(result->error));
+		json_object_set_new(object, "error", fw_json_text(result->error));
 	json_object_set_new(object, "failures", statuses);
 	json_object_set_new(object, "latency_us",
 			    json_pack("{sf sf sf}", "p50",
@@ -57,56 +90,47 @@ static json_t *
 link_json(const struct fw_results *results, uint32_t index)
 {
 	const struct fw_pod_link *link = &results->pod->links[index];
-	const struct fw_link_result *result = &results->links[index];
+	const struct fw_link_snapshot *result = &results->links[index];
 	json_t *object =
 		json_pack("{ss ss}", "name", link->name, "state", result->up ? "up" : "down");
 	json_t *ends = json_object();
 
-#define SET_COUNTER(name, help) fw_json_set_count(object, #name, result->counters.name);
-	FW_LINK_COUNTERS(SET_COUNTER)
-#undef SET_COUNTER
-	fw_json_set_count(object, "dead_frames", result->dead_frames);
-	fw_json_set_count(object, "port_ignored_frames", result->port_ignored_frames);
-	if (result->ends[0].local && result->ends[1].local)
+	fw_json_add_counters(object, link_table, &result->counters);
+	fw_json_set_count(object, "dead_frames", result->counters.dead_frames);
+	fw_json_set_count(object, "port_ignored_frames", result->counters.port_ignored_frames);
+	if (result->ends[0].end != NULL && result->ends[1].end != NULL)
 		json_object_set_new(
 			object, "credits_home",
 			json_boolean(result->ends[0].credits_home && result->ends[1].credits_home));
 	for (unsigned int side = 0; side < 2; side++) {
-		const struct fw_end_result *end = &result->ends[side];
+		const struct fw_direction_snapshot *sent = &result->ends[side];
+		const uint64_t drops =
+			sent->end != NULL ? sent->end->counters.ring_dropped_frames : 0;
 
 		json_object_set_new(ends, results->pod->nodes[link->nodes[side]].name,
 				    json_pack("{sf sf sI sI sI ss}", "gbps",
-					      fw_gbps(end->flits * FW_FLIT, results->duration),
-					      "rtt_us", microseconds(end->round_trip),
-					      "payload_flits", (json_int_t)end->flits,
-					      "frames_lost", (json_int_t)end->frames_lost,
-					      "nic_drops", (json_int_t)end->nic_drops, "limited_by",
-					      fw_limit_name(end)));
+					      fw_gbps(sent->flits * FW_FLIT, results->duration),
+					      "rtt_us", microseconds(sent->round_trip),
+					      "payload_flits", (json_int_t)sent->flits,
+					      "frames_lost", (json_int_t)sent->frames_lost,
+					      "nic_drops", (json_int_t)drops, "limited_by",
+					      fw_usual_limit_name(sent)));
 	}
 	json_object_set_new(object, "ends", ends);
 	return object;
 }
 
-static json_t *
-node_json(const struct fw_pod_node *node, const struct fw_node_result *result)
+json_t *
+fw_node_json(const struct fw_pod_node *node, const struct fw_node_snapshot *snapshot)
 {
 	json_t *object = json_pack("{ss}", "name", node->name);
 
-	if (node->kind == FW_NODE_SWITCH) {
-#define SET_COUNTER(name, help) fw_json_set_count(object, #name, result->switched.name);
-		FW_SWITCH_COUNTERS(SET_COUNTER)
-#undef SET_COUNTER
-#define SET_COUNTER(name, help) fw_json_set_count(object, #name, result->engine.name);
-		FW_ENGINE_COUNTERS(SET_COUNTER)
-#undef SET_COUNTER
-#define SET_COUNTER(name, help) fw_json_set_count(object, #name, result->balanced.name);
-		FW_BALANCER_COUNTERS(SET_COUNTER)
-#undef SET_COUNTER
-		return object;
+	for (const struct fw_node_counter_set *set = fw_node_counter_sets; set->counters != NULL;
+	     set++) {
+		if (set->of_switch == (node->kind == FW_NODE_SWITCH))
+			fw_json_add_counters(object, set->counters,
+					     (const char *)snapshot + set->offset);
 	}
-#define SET_COUNTER(name, help) fw_json_set_count(object, #name, result->accelerated.name);
-	FW_ACCELERATOR_COUNTERS(SET_COUNTER)
-#undef SET_COUNTER
 	return object;
 }
 
@@ -146,13 +170,13 @@ fw_report_json(const struct fw_results *results)
 		if (results->nodes[index].local)
 			json_array_append_new(
 				index < pod->accelerator_count ? accelerators : switches,
-				node_json(&pod->nodes[index], &results->nodes[index]));
+				fw_node_json(&pod->nodes[index], &results->nodes[index]));
 	}
 	for (uint32_t index = 0; index < results->event_count; index++)
 		json_array_append_new(events, event_json(results, &results->events[index]));
-	return json_pack("{sb ss* sf so so so so so sI}", "ok", results->ok, "error",
-			 results->trouble, "seconds", (double)results->duration / FW_SECOND,
-			 "workloads", workloads, "links", links, "switches", switches,
-			 "accelerators", accelerators, "events", events, "events_dropped",
-			 (json_int_t)results->events_dropped);
+	return json_pack("{sb so* sf so so so so so sI}", "ok", results->ok, "error",
+			 fw_json_text(results->failure), "seconds",
+			 (double)results->duration / FW_SECOND, "workloads", workloads, "links",
+			 links, "switches", switches, "accelerators", accelerators, "events",
+			 events, "events_dropped", (json_int_t)results->events_dropped);
 }
