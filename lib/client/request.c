@@ -139,7 +139,7 @@ submit(void *argument)
 	struct flitway_request *request;
 	struct fw_error error;
 
-	if (wanted->group != NULL &&
+	if (wanted->operation == FW_OPERATION_GROUP &&
 	    fw_collective_check(wanted->group->members, &wanted->collective, &error) < 0)
 		return fw_report(FLITWAY_INVALID, "%s", error.text);
 	if ((request = malloc(sizeof(*request))) == NULL)
@@ -151,7 +151,7 @@ submit(void *argument)
 	}
 	request->timeout = node->timeout;
 	node->unended++;
-	if (request->group != NULL)
+	if (request->operation == FW_OPERATION_GROUP)
 		fw_group_adopt(request);
 	TAILQ_INSERT_TAIL(&node->owned, request, owned);
 	if (fw_request_is_access(request))
