@@ -9,7 +9,7 @@ suites = [
   'analyzer',
   'fuzz',
   'address',   # end-to-end tests that are quick under AddressSanitizer
-  'slow',      # tests that are slow under it
+  'slow',      # tests that only the long setup runs under it
   'threads',   # what crosses threads
   'manual',    # tests whose length the user chooses, or that need a Debian mirror
 ]
@@ -44,8 +44,10 @@ else
     'slow': [
       'decode/round_trip', 'inc/failures', 'inc/topologies', 'lb/faults', 'mgmt/manager',
       'pod/routes', 'reduce/reduce', 'sim/sharing',
-      'e2e/cli', 'e2e/credits', 'e2e/ctl', 'e2e/faults', 'e2e/fixtures', 'e2e/outputs', 'e2e/security',
-      'e2e/telemetry', 'e2e/tenants', 'e2e/topo', 'e2e/trace_recovery',
+      'e2e/cli', 'e2e/client', 'e2e/collective_addresses', 'e2e/collective_files',
+      'e2e/collective_sim', 'e2e/credits', 'e2e/ctl', 'e2e/decode', 'e2e/faults', 'e2e/faults_run',
+      'e2e/fixtures', 'e2e/outputs', 'e2e/processes', 'e2e/security', 'e2e/startup',
+      'e2e/telemetry', 'e2e/tenants', 'e2e/topo', 'e2e/trace', 'e2e/trace_recovery',
     ],
   }
 endif
