@@ -4,6 +4,7 @@
 
 #include <archive.h>
 #include <errno.h>
+#include <isa-l/crc.h>
 #include <isa-l/igzip_lib.h>
 #include <stdlib.h>
 #include <string.h>
@@ -16,7 +17,8 @@
 
 /*
  * libarchive ignores gzip's checksum, and takes a damaged header of a later member for the end. So
- * that no damage passes for data, ISA-L, which is several times as fast, checks the same bytes.
+ * that no damage passes for data, ISA-L checks the same bytes: a pipe's as they come, and a file's
+ * afterwards, unless its last trailer vouches for all that was read.
  */
 struct gzip_check {
 	struct inflate_state state;
@@ -30,8 +32,10 @@ struct gzip_check {
 struct fw_decompressor {
 	struct fw_raw_input *raw;
 	struct archive *archive; /* NULL between two readings */
+	off_t start;		 /* negative for a pipe */
 	off_t offset;
-	int read_failure; /* an errno value */
+	uint32_t trailer[2]; /* what gzip would say of the output so far: its CRC and length */
+	int read_failure;    /* an errno value */
 	const void *block;
 	size_t block_left;
 	struct gzip_check gzip;
@@ -93,7 +97,8 @@ feed(struct archive *archive FW_UNUSED, void *argument, const void **bytes)
 		raw->copy_has_failed = true;
 		return -1;
 	}
-	check_gzip(&self->gzip, self->compressed, count);
+	if (self->start < 0)
+		check_gzip(&self->gzip, self->compressed, count);
 	self->offset += count;
 	*bytes = self->compressed;
 	return count;
@@ -130,11 +135,32 @@ open_archive(struct fw_decompressor *self)
 	archive_read_free(trial);
 	archive_read_support_format_empty(self->archive);
 	archive_read_support_format_raw(self->archive);
-	self->offset = self->read_failure = 0;
+	self->start = self->raw->is_stored ? 0 : lseek(self->raw->descriptor, 0, SEEK_CUR);
+	self->offset = self->start;
+	self->trailer[0] = self->trailer[1] = self->read_failure = 0;
 	self->gzip.has_begun = self->gzip.is_over = false;
 	expect_member(&self->gzip);
 	result = archive_read_open(self->archive, self, NULL, feed, NULL);
 	return result == ARCHIVE_OK ? archive_read_next_header(self->archive, &entry) : result;
+}
+
+static bool
+is_damaged_gzip(struct fw_decompressor *self)
+{
+	const int descriptor = self->raw->descriptor;
+	uint8_t *bytes = self->compressed;
+	const ssize_t size = sizeof(self->trailer);
+	ssize_t count;
+
+	if (archive_filter_code(self->archive, 0) != ARCHIVE_FILTER_GZIP)
+		return false;
+	if (pread(descriptor, bytes, size, self->offset - size) == size &&
+	    memcmp(bytes, self->trailer, size) == 0)
+		return false;
+	for (off_t at = self->start; (count = pread(descriptor, bytes, READ_SIZE, at)) > 0;
+	     at += count)
+		check_gzip(&self->gzip, bytes, count);
+	return self->gzip.has_begun && !self->gzip.is_whole;
 }
 
 static void
@@ -147,7 +173,7 @@ close_archive(struct fw_decompressor *self, int result, struct fw_error *failure
 		fw_fail(failure, "%s%s",
 			self->raw->copy_has_failed ? "its temporary copy cannot be written: " : "",
 			strerror(self->read_failure));
-	else if (result != ARCHIVE_EOF || (self->gzip.has_begun && !self->gzip.is_whole))
+	else if (result != ARCHIVE_EOF || is_damaged_gzip(self))
 		fw_fail(failure, "the compressed data is cut off or damaged");
 	if (self->read_failure == 0 && result != ARCHIVE_EOF && cause != NULL)
 		fw_error_append(failure, " (%s)", cause);
@@ -174,6 +200,9 @@ fw_decompressor_read(struct fw_decompressor *self, uint8_t *to, size_t room,
 	}
 	room = FW_MIN(room, self->block_left);
 	memcpy(to, self->block, room);
+	if (archive_filter_code(self->archive, 0) == ARCHIVE_FILTER_GZIP)
+		self->trailer[0] = crc32_gzip_refl(self->trailer[0], to, room);
+	self->trailer[1] += room;
 	self->block = (const uint8_t *)self->block + room;
 	self->block_left -= room;
 	return room;

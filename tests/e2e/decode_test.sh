@@ -40,6 +40,12 @@ for packer in gzip zstd lz4 xz bzip2; do
 		says err "$file: "
 	done
 done
+gzip <$basics >packed
+flip packed $(($(stat -c %s packed) - 8))
+exits 1 decode packed
+says err "packed: " "damaged"
+exits 1 decode - < <(cat packed)
+says err "standard input: " "damaged"
 
 # What a pod sends over a link that loses, repeats and reorders, with its replays.
 exits 0 sim "$POD" --capture lossy --capture-links gpu0:sw0 --json \
