@@ -20,11 +20,11 @@ struct fw_decompressor;
 
 /* `raw` must outlive it. */
 struct fw_decompressor *fw_decompressor_create(struct fw_raw_input *raw);
-void fw_decompressor_destroy(struct fw_decompressor *decompressor);
+void fw_decompressor_destroy(struct fw_decompressor *self);
 
 /*
  * Returns some bytes, or 0 at the end. Then `failure` says why that came early, or is empty, and
  * the next call starts a stored file again.
  */
-size_t fw_decompressor_read(struct fw_decompressor *decompressor, uint8_t *to, size_t room,
+size_t fw_decompressor_read(struct fw_decompressor *self, uint8_t *to, size_t room,
 			    struct fw_error *failure);

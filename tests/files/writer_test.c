@@ -71,7 +71,7 @@ static void *
 produce(void *producer)
 {
 	for (uint32_t number = 0; number < RECORDS; number++)
-		fw_writer_add(common, &(struct record){(uintptr_t)producer, number, {0}},
+		fw_writer_add(common, &(struct record){*(uint32_t *)producer, number, {0}},
 			      sizeof(struct record));
 	return NULL;
 }
@@ -80,9 +80,12 @@ static void *
 produce_on_many_threads(void *argument FW_UNUSED)
 {
 	pthread_t threads[PRODUCERS];
+	uint32_t numbers[PRODUCERS];
 
-	for (uintptr_t index = 0; index < PRODUCERS; index++)
-		pthread_create(&threads[index], NULL, produce, (void *)index);
+	for (unsigned int index = 0; index < PRODUCERS; index++) {
+		numbers[index] = index;
+		pthread_create(&threads[index], NULL, produce, &numbers[index]);
+	}
 	for (unsigned int index = 0; index < PRODUCERS; index++)
 		pthread_join(threads[index], NULL);
 	return fw_writer_close(common, &error) == 0 ? NULL : &error;
@@ -194,7 +197,7 @@ a_failure_leaves_whole_records_and_is_reported_once(void **state FW_UNUSED)
 	getrlimit(RLIMIT_FSIZE, &before);
 	setrlimit(RLIMIT_FSIZE, &(struct rlimit){1050, before.rlim_max});
 	common = fw_writer_open("full", 0, &error);
-	produce(NULL);
+	produce(&(uint32_t){0});
 	await_end(common);
 	setrlimit(RLIMIT_FSIZE, &before);
 	assert_int_equal(size_of("full"), 10 * sizeof(struct record));
