@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
  * Both sides of the control socket. A client sends one request and reads the answers, each a JSON
- * object on a line. A name is a path, or @ and an abstract name.
+ * object on a line. A name is a path, or @ and an abstract name. For the caller's thread.
  */
 #pragma once
 

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* The commands under /flitway in DPDK's telemetry. They give the control socket's figures. */
+/*
+ * The commands under /flitway in DPDK's telemetry. They give the control socket's figures. The
+ * control thread makes these calls.
+ */
 #pragma once
 
 #include "mgmt/state.h"

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* Prometheus's text format. Each name in a list of counters is a metric, with no more said here. */
+/*
+ * Prometheus's text format. Each name in a list of counters is a metric, with no more said here.
+ * For a management thread.
+ */
 #pragma once
 
 #include <stdio.h>

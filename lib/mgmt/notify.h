@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* Tells a service manager how the process is, as sd_notify(3) describes. */
+/* Tells a service manager how the process is, as sd_notify(3) describes. For any thread. */
 #pragma once
 
 #include "base/common.h"

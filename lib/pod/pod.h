@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
  * A pod as its file describes it, with names expanded, defaults filled in and routes computed.
- * lib/config makes one; everything else only reads it. A time of the pod is at most
- * FW_MAX_TIME, so sums of a few hundred cannot overflow.
+ * lib/config makes one; everything else only reads it. A time of the pod is at most FW_MAX_TIME, so
+ * sums of a few hundred cannot overflow. Any thread may read it; a reload changes it only while the
+ * workers are paused.
  */
 #pragma once
 

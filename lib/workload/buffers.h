@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* Where a rank of a collective workload keeps its data, and the files that it comes from. */
+/*
+ * Where a rank of a collective workload keeps its data, and the files that it comes from. The
+ * control thread sets them up, and the rank's worker uses them.
+ */
 #pragma once
 
 #include "endpoint/memory.h"

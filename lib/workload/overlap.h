@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* Workloads that would spoil each other's data. */
+/* Workloads that would spoil each other's data. For the thread that loads the pod file. */
 #pragma once
 
 #include "pod/pod.h"

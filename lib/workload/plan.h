@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* Who sends what to whom in one workload. Every process derives the same plan from pod and seed. */
+/*
+ * Who sends what to whom in one workload. Every process derives the same plan from pod and seed.
+ * Any thread may read it.
+ */
 #pragma once
 
 #include "workload/buffers.h"

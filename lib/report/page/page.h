@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* A run as one HTML page: static SVG and a style sheet, with no script and no other file. */
+/*
+ * A run as one HTML page: static SVG and a style sheet, with no script and no other file. For the
+ * control thread, after the run.
+ */
 #pragma once
 
 #include "report/history.h"

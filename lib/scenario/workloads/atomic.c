@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* The `atomic` workload. Each target checks the operands, and that no sender exceeds its count. */
+/*
+ * The `atomic` workload. Each target checks the operands, and that no sender exceeds its count. It
+ * runs on the accelerator's worker.
+ */
 #include <stdlib.h>
 
 #include "base/alloc.h"

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* Hears of every operation of the workloads, to judge it. Only the simulator's chaos has one. */
+/*
+ * Hears of every operation of the workloads, to judge it. Only the simulator's chaos has one. It is
+ * called on the simulator's thread.
+ */
 #pragma once
 
 #include "endpoint/accelerator.h"

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* The collective workloads. A task is one rank, and its `sender` is that rank. */
+/*
+ * The collective workloads. A task is one rank, and its `sender` is that rank. It runs on the
+ * accelerator's worker.
+ */
 #pragma once
 
 #include "scenario/workloads/task.h"

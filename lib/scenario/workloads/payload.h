@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
  * Data that checks itself. What a sender writes follows from the seed, the workload, both ends, the
- * address and how often the sender has wrapped, so a target knows every byte without being told.
+ * address and how often the sender has wrapped, so a target knows every byte without being told. It
+ * runs on the accelerator's worker.
  */
 #pragma once
 

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* The `read` workload. Each target first fills what will be read; each reader checks every byte. */
+/*
+ * The `read` workload. Each target first fills what will be read; each reader checks every byte. It
+ * runs on the accelerator's worker.
+ */
 #include "scenario/workloads/payload.h"
 #include "scenario/workloads/sender.h"
 #include "ualink/tl/request.h"

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* The sending side that writes, reads and atomics share: whose turn it is, and how much is left. */
+/*
+ * The sending side that writes, reads and atomics share: whose turn it is, and how much is left. It
+ * runs on the accelerator's worker.
+ */
 #pragma once
 
 #include "base/random.h"

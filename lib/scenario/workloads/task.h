@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* One accelerator's part in one workload. A type of workload is one file, and a row in agent.c. */
+/*
+ * One accelerator's part in one workload. A type of workload is one file, and a row in agent.c. It
+ * runs on the accelerator's worker.
+ */
 #pragma once
 
 #include "base/counters.h"

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* The `write` workload. Each target checks every byte, and the order of the writes to each slot. */
+/*
+ * The `write` workload. Each target checks every byte, and the order of the writes to each slot. It
+ * runs on the accelerator's worker.
+ */
 #include "base/alloc.h"
 #include "scenario/workloads/payload.h"
 #include "scenario/workloads/sender.h"

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* The requests that targets have carried out, and that no answer has been matched with yet. */
+/*
+ * The requests that targets have carried out, and that no answer has been matched with yet. For the
+ * simulator's thread.
+ */
 #pragma once
 
 #include "base/common.h"

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* Runs a pod again and again with random faults, and checks what must hold whatever they are. */
+/*
+ * Runs a pod again and again with random faults, and checks what must hold whatever they are. For
+ * the simulator's thread.
+ */
 #pragma once
 
 #include "runtime/runtime.h"

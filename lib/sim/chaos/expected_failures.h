@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* When the state of its paths gives an operation the right to fail. */
+/* When the state of its paths gives an operation the right to fail. For the simulator's thread. */
 #pragma once
 
 #include "sim/chaos/timeline.h"

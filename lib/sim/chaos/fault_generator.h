@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* Makes up the faults of one chaos seed. */
+/* Makes up the faults of one chaos seed. For the simulator's thread. */
 #pragma once
 
 #include "sim/chaos/paths.h"

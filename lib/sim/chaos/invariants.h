@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* Judges the totals of a run that has ended. */
+/* Judges the totals of a run that has ended. For the simulator's thread. */
 #pragma once
 
 #include "scenario/results.h"

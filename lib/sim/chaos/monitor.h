@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* Judges each request and each call of a collective as it ends, against the faults. */
+/*
+ * Judges each request and each call of a collective as it ends, against the faults. For the
+ * simulator's thread.
+ */
 #pragma once
 
 #include "runtime/runtime.h"
