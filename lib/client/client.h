@@ -41,9 +41,6 @@ struct flitway_request {
 		struct fw_collective collective;
 	};
 	fw_time timeout;
-	bool started;	  /* FW_OPERATION_GROUP: the member has it */
-	bool is_broken;	  /* it was queued when an earlier call of its group lost a member: */
-	uint32_t missing; /* that one's rank */
 	bool cancelled, ended, collected;
 	enum flitway_status status;
 	char *text;			    /* of a failure; NULL if there was no room for it */
@@ -69,8 +66,6 @@ struct fw_lane {
 struct flitway_group {
 	struct flitway_node *node;
 	struct fw_group *members;
-	struct fw_id_set ids;
-	uint64_t label;
 	int count, rank;
 	bool has_engine;
 	enum fw_algorithm algorithm;
@@ -93,11 +88,9 @@ struct flitway_node {
 	struct fw_requests given_up; /* collected, with transactions that are still outstanding */
 	struct fw_requests local;    /* transfers on this accelerator's own memory */
 	struct fw_requests fenced;   /* an unended fence, and the accesses that came after it */
-	struct fw_requests waiting;  /* for a place among FW_MAX_COLLECTIVES */
 	uint64_t unended;
 	uint64_t accesses;	  /* under way: what a fence waits for */
 	uint64_t failed_accesses; /* and fences, that have not been collected */
-	uint32_t collectives;	  /* that the member has */
 
 	struct fw_lane lanes[FW_MAX_ACCELERATORS]; /* by rank */
 	LIST_HEAD(, fw_lane) busy_lanes;
@@ -167,6 +160,4 @@ bool fw_transfers_advance(struct flitway_node *node);
 /* Counts a new request as its group's, and gives it the group's options. */
 void fw_group_adopt(struct flitway_request *request);
 
-/* Starts waiting collectives while there is room, and returns whether it did. */
-bool fw_collectives_advance(struct flitway_node *node);
 void fw_group_release(struct flitway_group *group);

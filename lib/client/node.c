@@ -198,7 +198,6 @@ make_node(void)
 	TAILQ_INIT(&node->given_up);
 	TAILQ_INIT(&node->local);
 	TAILQ_INIT(&node->fenced);
-	TAILQ_INIT(&node->waiting);
 	fw_driver_init(&node->driver);
 	fw_fork_register(&node->driver);
 	return node;

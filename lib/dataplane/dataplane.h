@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
- * The runtime of `flitway run`: it drives a fabric from poll loops on DPDK cores, and carries its
+ * The driver of `flitway run`: it polls a runtime's contexts on DPDK cores, and carries its
  * frames through rings, shared memory and DPDK ports.
  *
- * One thread calls, in this order: fw_dataplane_open(), fw_run_create(), fw_dataplane_attach(),
- * fw_dataplane_run(), fw_run_destroy(), fw_dataplane_close().
+ * The control thread calls, in this order: fw_dataplane_open(), fw_run_create(),
+ * fw_dataplane_attach(), fw_dataplane_run(), fw_run_destroy(), fw_dataplane_close().
  *
  * DPDK starts once in a process, with the first dataplane's arguments. After that one is closed
  * another may be opened, if neither has `ports`.
@@ -22,7 +22,7 @@ struct fw_dataplane_options {
 	uint32_t eal_argument_count;
 	/* Pairs of cores, whatever the CPUs, for fw_dataplane_step(). No link may have `ports`. */
 	bool stepped;
-	/* One core, in somebody else's program: see guest.h. */
+	/* One core, in somebody else's program: see embedded.h. */
 	bool embedded;
 	/* DPDK makes its telemetry socket, where it can. */
 	bool telemetry;
@@ -48,12 +48,12 @@ struct fw_dataplane *fw_dataplane_open(struct fw_pod *pod,
 				       const struct fw_dataplane_options *options,
 				       struct fw_error *error);
 
-/* Fills in the hooks of the fabric, which has the same pod and local nodes. */
+/* Fills in the hooks of the runtime, which has the same pod and local nodes. */
 int fw_dataplane_attach(struct fw_dataplane *dataplane, struct fw_runtime *runtime,
 			struct fw_error *error);
 
 /*
- * Runs the workers, and tends the fabric on this thread until it is over; then concludes it. Only
+ * Runs the workers, and tends the runtime on this thread until it is over; then concludes it. Only
  * this thread takes signals, and one that has a handler leads to a check-in at once.
  */
 int fw_dataplane_run(struct fw_dataplane *dataplane, struct fw_supervisor *supervisor,
@@ -61,11 +61,11 @@ int fw_dataplane_run(struct fw_dataplane *dataplane, struct fw_supervisor *super
 
 /*
  * Instead of fw_dataplane_run(): one whole turn of a core's poll loop, on this thread. It never
- * sleeps, and returns whether there was work. The caller tends and concludes the fabric.
+ * sleeps, and returns whether there was work. The caller tends and concludes the runtime.
  */
 bool fw_dataplane_step(struct fw_dataplane *dataplane, uint32_t core);
 
-/* The time that the fabric is given. It is zero when fw_dataplane_open() returns. */
+/* The time that the runtime is given. It is zero when fw_dataplane_open() returns. */
 fw_time fw_dataplane_now(const struct fw_dataplane *dataplane);
 
 /* The time of day at time zero, since 1970: for fw_runtime_options.capture_origin. */

@@ -2,7 +2,7 @@
 /*
  * One accelerator in somebody else's program. It has no thread of its own, starts DPDK only if its
  * links have `ports`, and leaves the process's limits, signals and affinity alone. Any thread may
- * drive it, one at a time.
+ * poll it, one at a time.
  *
  * Its clock stands still while the process is stopped, so nothing times out for its own silence.
  */
@@ -42,10 +42,11 @@ fw_time fw_embedded_now(struct fw_embedded *embedded);
 /* How far its clock is behind CLOCK_MONOTONIC. */
 fw_time fw_embedded_time_stopped(const struct fw_embedded *embedded);
 
-/* Polls the context and tends the fabric. It never sleeps, and returns whether there was work. */
+/* Polls the context and tends the runtime. It never sleeps, and returns whether there was work. */
 bool fw_embedded_turn(struct fw_embedded *embedded);
 
-/* When the next turn is due, by CLOCK_MONOTONIC, if the owner wants one by the guest's `latest`. */
+/* When the next turn is due, by CLOCK_MONOTONIC, if the owner wants one by the runtime's `latest`.
+ */
 fw_time fw_embedded_due(const struct fw_embedded *embedded, fw_time latest);
 
 /* As fw_core_park(). Another turn undoes it. */

@@ -20,9 +20,9 @@ struct fw_dataplane {
 	struct fw_placement placement;
 	struct fw_core *cores; /* by worker */
 	uint32_t core_count;
-	struct fw_doorbell control; /* one bell, for the control thread */
+	struct fw_doorbell control; /* wakes the control thread */
 
-	struct fw_numa numa;			       /* a guest's is all zero */
+	struct fw_numa numa;			       /* all zero if it is embedded */
 	struct fw_frame_pool *frames[FW_MOST_DOMAINS]; /* NULL for a domain that has no end */
 	bool has_heap_frames;			       /* DPDK was not started */
 	struct fw_wiring wiring;

@@ -31,21 +31,21 @@ outage_ran_out(const struct fw_availability *availability, struct fw_span life, 
 /* A workload has one deadline for each destination, which may have begun before this request. */
 static bool
 timeout_ran_out(const struct fw_spans *working, struct fw_span life, fw_time timeout,
-		fw_time shortest_spell)
+		fw_time shortest_period)
 {
 	const struct fw_span window = {FW_MIN(life.begin, life.end - FW_MIN(life.end, timeout)),
 				       life.end};
 
 	return fw_spans_until(working, life.begin) <= life.end &&
-	       fw_spans_longest_gap(working, window, shortest_spell) >= most_of(timeout);
+	       fw_spans_longest_gap(working, window, shortest_period) >= most_of(timeout);
 }
 
 bool
 fw_failure_is_expected(const struct fw_availability *availability, struct fw_span life,
-		       fw_time outage, fw_time timeout, fw_time shortest_spell)
+		       fw_time outage, fw_time timeout, fw_time shortest_period)
 {
 	return outage_ran_out(availability, life, outage) ||
-	       timeout_ran_out(&availability->working, life, timeout, shortest_spell);
+	       timeout_ran_out(&availability->working, life, timeout, shortest_period);
 }
 
 bool

@@ -12,21 +12,21 @@
 #define FEWEST_EPISODES 2
 #define MOST_EPISODES 6
 #define MOST_DEATHS 2
-#define MOST_LIVES 3
+#define MOST_INCARNATIONS 3
 #define DEATH_CHANCE 0.3
 #define TRIES_PER_EPISODE 8
 #define FEW_ROUNDS 3
 #define MANY_ROUNDS 48
-#define SHORTEST_SPELL 100
-#define FOR_GOOD_CHANCE 0.2
-#define LONG_SPELL_CHANCE 0.4
+#define SHORTEST_DURATION 100
+#define PERMANENT_CHANCE 0.2
+#define LONG_DURATION_CHANCE 0.4
 
 enum subject {
 	ANY_LINK,
 	A_SWITCH,
 	AN_ACCELERATOR,
-	A_PARTY,   /* of the workload */
-	BOTH_ENDS, /* a sender and a target, or two members */
+	A_PARTICIPANT, /* of the workload */
+	BOTH_ENDS,     /* a sender and a target, or two members */
 	A_SECURE_VPOD,
 };
 
@@ -52,7 +52,7 @@ static const struct episode disturbances[] = {
 	{1, A_SWITCH, FW_ACTION_DRAIN, FW_ACTION_RESTORE, 1},
 	{4, A_SWITCH, FW_ACTION_STALL, FW_ACTION_RESTORE, FEW_ROUNDS},
 	{1, AN_ACCELERATOR, FW_ACTION_STALL, FW_ACTION_RESTORE, 1},
-	{3, A_PARTY, FW_ACTION_STALL, FW_ACTION_RESTORE, 1},
+	{3, A_PARTICIPANT, FW_ACTION_STALL, FW_ACTION_RESTORE, 1},
 	{1, A_SECURE_VPOD, FW_ACTION_REKEY, FW_ACTION_REKEY, 1},
 	{0},
 };
@@ -72,7 +72,7 @@ struct generator {
 	struct fw_random random;
 	fw_time link_timeout;
 	uint32_t workload; /* that the episode in hand is aimed at */
-	/* The first spell of the draft's last episode, and the one that later ones gather at. */
+	/* The first duration of the draft's last episode, and the one that later ones gather at. */
 	struct fw_span latest, focus;
 	bool focus_is_stall;
 };
@@ -99,15 +99,15 @@ pick_between(struct generator *generator, fw_time least, fw_time most)
 static fw_time
 pick_up_to(struct generator *generator, fw_time longest)
 {
-	const unsigned int doublings = 64 - __builtin_clzll(longest / SHORTEST_SPELL | 1);
+	const unsigned int doublings = 64 - __builtin_clzll(longest / SHORTEST_DURATION | 1);
 	const fw_time most = longest >> fw_random_below(&generator->random, doublings);
 
 	return pick_between(generator, most - most / 2, most);
 }
 
-/* A long spell outlasts one of the limits that a pod could mistake for a death. */
+/* A long duration outlasts one of the limits that a pod could mistake for a death. */
 static fw_time
-pick_spell(struct generator *generator, bool may_be_long)
+pick_duration(struct generator *generator, bool may_be_long)
 {
 	const fw_time limits[] = {
 		2 * generator->link_timeout,
@@ -120,13 +120,13 @@ pick_spell(struct generator *generator, bool may_be_long)
 	const struct fw_span activity = generator->scales.activity[generator->workload];
 	const fw_time limit = limits[fw_random_below(&generator->random, FW_COUNT(limits))];
 
-	if (may_be_long && limit > 0 && fw_random_chance(&generator->random, LONG_SPELL_CHANCE))
+	if (may_be_long && limit > 0 && fw_random_chance(&generator->random, LONG_DURATION_CHANCE))
 		return pick_between(generator, limit - limit / 4, limit + limit / 2);
 	return pick_up_to(generator,
 			  (activity.end - activity.begin) / 2 + 4 * generator->link_timeout);
 }
 
-/* While the chosen workload runs, or just before, which makes a party late for it. */
+/* While the chosen workload runs, or just before, which makes a participant late for it. */
 static fw_time
 pick_active_time(struct generator *generator)
 {
@@ -176,7 +176,7 @@ pick_impairment(struct fw_random *random)
 
 /* The pod's own faults are left to do what they were written for. */
 static bool
-may_strike(const struct fw_pod *pod, const struct fw_pod_fault *fault)
+may_apply(const struct fw_pod *pod, const struct fw_pod_fault *fault)
 {
 	if ((fault->node != FW_NONE && pod->nodes[fault->node].kind == FW_NODE_EXTERNAL) ||
 	    (fault->vpod != FW_NONE && pod->vpods[fault->vpod].key_file == NULL))
@@ -212,7 +212,7 @@ add_rounds(struct generator *generator, const struct episode *episode, struct fw
 	}
 	for (bool first = true; rounds-- > 0; first = false) {
 		end.at = begin.at + (flaps ? pick_between(generator, 1, period + 1)
-					   : pick_spell(generator, first));
+					   : pick_duration(generator, first));
 		if (first)
 			generator->latest = (struct fw_span){begin.at, end.at};
 		fw_pod_add_fault(&generator->draft, begin);
@@ -220,13 +220,13 @@ add_rounds(struct generator *generator, const struct episode *episode, struct fw
 		if (rounds == 0 &&
 		    fw_random_chance(&generator->random, begin.action == FW_ACTION_RESTART
 								 ? 2.0 / 3
-								 : FOR_GOOD_CHANCE) &&
+								 : PERMANENT_CHANCE) &&
 		    (generator->scales.harsh || begin.action != FW_ACTION_CRASH ||
 		     episode->subject == A_SWITCH))
 			break;
 		fw_pod_add_fault(&generator->draft, end);
 		begin.at = end.at + (flaps ? pick_between(generator, 1, period + 1)
-					   : pick_spell(generator, false));
+					   : pick_duration(generator, false));
 	}
 }
 
@@ -238,7 +238,7 @@ pick_from(struct generator *generator, const struct fw_index_list *list)
 
 /* A target, or for a collective a member. */
 static uint32_t
-pick_party(struct generator *generator, bool sender)
+pick_participant(struct generator *generator, bool sender)
 {
 	const struct fw_pod_workload *workload =
 		&generator->original->workloads[generator->workload];
@@ -256,7 +256,7 @@ pick_subjects(struct generator *generator, enum subject subject, struct fw_pod_f
 		[ANY_LINK] = pod->link_count,
 		[A_SWITCH] = pod->node_count - pod->accelerator_count,
 		[AN_ACCELERATOR] = pod->accelerator_count,
-		[A_PARTY] = 2,
+		[A_PARTICIPANT] = 2,
 		[BOTH_ENDS] = 2,
 		[A_SECURE_VPOD] = pod->vpod_count,
 	};
@@ -268,13 +268,13 @@ pick_subjects(struct generator *generator, enum subject subject, struct fw_pod_f
 		faults->link = index;
 	else if (subject == A_SECURE_VPOD)
 		faults->vpod = index;
-	else if (subject == A_PARTY || subject == BOTH_ENDS)
-		faults->node = pick_party(generator, index == 0);
+	else if (subject == A_PARTICIPANT || subject == BOTH_ENDS)
+		faults->node = pick_participant(generator, index == 0);
 	else
 		faults->node = index + (subject == A_SWITCH ? pod->accelerator_count : 0);
 	if (subject != BOTH_ENDS)
 		return 1;
-	faults[1].node = pick_party(generator, index != 0);
+	faults[1].node = pick_participant(generator, index != 0);
 	return 2;
 }
 
@@ -287,7 +287,7 @@ add_episode(struct generator *generator, const struct episode *episode, double n
 	faults[0].at = pick_beginning(generator, near_chance);
 	faults[1].at = faults[0].at + pick_up_to(generator, 2 * generator->link_timeout);
 	for (uint32_t index = 0; index < count; index++) {
-		if (!may_strike(generator->original, &faults[index]))
+		if (!may_apply(generator->original, &faults[index]))
 			return false;
 		add_rounds(generator, episode, faults[index]);
 	}
@@ -295,14 +295,16 @@ add_episode(struct generator *generator, const struct episode *episode, double n
 }
 
 /*
- * A stalled node on the way keeps what one life of a sender has asked, and then what the next asks
- * under the same tags. Each life lasts long enough to send. The far end may restart too.
+ * A stalled node on the way keeps what one incarnation of a sender has asked, and then what the
+ * next asks under the same tags. Each incarnation lasts long enough to send. The far end may
+ * restart too.
  */
 static bool
 add_restarts_within_stall(struct generator *generator)
 {
 	const struct fw_pod *pod = generator->original;
-	const uint32_t ends[2] = {pick_party(generator, true), pick_party(generator, false)};
+	const uint32_t ends[2] = {pick_participant(generator, true),
+				  pick_participant(generator, false)};
 	const uint32_t near = ends[fw_random_below(&generator->random, 2)];
 	struct fw_pod_fault stall = FW_NO_FAULT, restart = FW_NO_FAULT;
 
@@ -313,15 +315,16 @@ add_restarts_within_stall(struct generator *generator)
 								pod->nodes[near].links.count));
 	stall.action = FW_ACTION_STALL;
 	stall.at = restart.at = pick_active_time(generator);
-	if (!may_strike(pod, &stall))
+	if (!may_apply(pod, &stall))
 		return false;
 	fw_pod_add_fault(&generator->draft, stall);
 	restart.action = FW_ACTION_RESTART;
-	for (uint32_t lives = pick_between(generator, 1, MOST_LIVES); lives > 0; lives--) {
+	for (uint32_t incarnations = pick_between(generator, 1, MOST_INCARNATIONS);
+	     incarnations > 0; incarnations--) {
 		restart.at += pick_up_to(generator, generator->link_timeout);
 		for (uint32_t end = pick_between(generator, 1, 3) / 3 + 1; end-- > 0;) {
 			restart.node = ends[end];
-			if (!may_strike(pod, &restart))
+			if (!may_apply(pod, &restart))
 				return false;
 			fw_pod_add_fault(&generator->draft, restart);
 		}

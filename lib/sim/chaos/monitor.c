@@ -18,7 +18,7 @@
 #define ALLOWED_LINK_TIMEOUTS 20
 
 /* One accelerator in one workload. All times here are those of the faults. */
-struct party {
+struct participant {
 	const struct fw_task *task;
 	fw_time waiting_since; /* its last answer, or the beginning of its call */
 	uint64_t failures;
@@ -39,7 +39,7 @@ struct fw_monitor {
 	struct fw_trial *trial;
 	fw_time allowed_wait;
 	struct fw_arrivals arrivals;
-	struct party *parties;	/* by workload and accelerator */
+	struct participant *participants; /* by workload and accelerator */
 	fw_time *first_left_at; /* by workload: when one of its ranks ended it, or FW_NEVER */
 	/* By target and sender: when a new incarnation first answered. Made when first needed. */
 	fw_time **answered_at;
@@ -64,10 +64,10 @@ place_of(const struct fw_monitor *monitor, uint32_t workload, uint32_t node)
 	return (size_t)workload * monitor->pod->accelerator_count + node;
 }
 
-static struct party *
-party_of(const struct fw_monitor *monitor, const struct fw_task *task)
+static struct participant *
+participant_of(const struct fw_monitor *monitor, const struct fw_task *task)
 {
-	return &monitor->parties[place_of(monitor, task->plan->index, node_of(task))];
+	return &monitor->participants[place_of(monitor, task->plan->index, node_of(task))];
 }
 
 static fw_time
@@ -102,7 +102,7 @@ breach(const struct fw_monitor *monitor, enum fw_invariant invariant, const stru
 {
 	const struct fw_pod_node *nodes = monitor->pod->nodes;
 	char *subject = peer == FW_NONE ? fw_format("call %" PRIu64 " of %s",
-						    party_of(monitor, task)->calls,
+						    participant_of(monitor, task)->calls,
 						    nodes[node_of(task)].name)
 					: fw_format("a request of %s to %s",
 						    nodes[node_of(task)].name, nodes[peer].name);
@@ -139,10 +139,10 @@ paths_explain(const struct fw_monitor *monitor, const struct fw_task *task,
 	      const struct fw_availability *availability, struct fw_span life)
 {
 	const fw_time timeout = task->plan->workload->timeout;
-	const fw_time spell = FW_MAX(timeout / 4, 2 * monitor->baseline->longest_wait);
+	const fw_time period = FW_MAX(timeout / 4, 2 * monitor->baseline->longest_wait);
 
 	return fw_failure_is_expected(availability, life, monitor->pod->outage, timeout,
-				      FW_MIN(spell, monitor->allowed_wait));
+				      FW_MIN(period, monitor->allowed_wait));
 }
 
 /* An atomic's answer also shows what the word held. Data that is read has a check of its own. */
@@ -237,7 +237,7 @@ completed(struct fw_auditor *auditor, const struct fw_task *task,
 	const struct fw_span life = {fw_runtime_elapsed(monitor->runtime, completion->issued_at),
 				     now_at(monitor, task)};
 	const bool succeeded = completion->status == FW_STATUS_OK;
-	struct party *party = party_of(monitor, task);
+	struct participant *participant = participant_of(monitor, task);
 	struct fw_span wait = life;
 	bool target_died;
 
@@ -256,14 +256,14 @@ completed(struct fw_auditor *auditor, const struct fw_task *task,
 		       completion->status == FW_STATUS_TIMEOUT
 			       ? "failed, though no fault called for that"
 			       : "was refused");
-	if (party->waiting_since < life.begin && is_always_ready(task->plan->workload)) {
-		wait.begin = party->waiting_since;
+	if (participant->waiting_since < life.begin && is_always_ready(task->plan->workload)) {
+		wait.begin = participant->waiting_since;
 		if (restarted_within(monitor, sender, wait))
 			wait.begin = fw_timeline_last_restart(monitor->timeline, sender, wait.end);
 	}
 	check_wait(monitor, task, target, wait);
-	party->waiting_since = life.end;
-	party->failures += !succeeded;
+	participant->waiting_since = life.end;
+	participant->failures += !succeeded;
 }
 
 static bool
@@ -285,7 +285,7 @@ check_step(const struct fw_monitor *monitor, const struct fw_task *task, struct 
 			place_of(monitor, task->plan->index, workload->from.items[rank]);
 
 		if (takes_input_of(workload, task->sender, rank) &&
-		    monitor->parties[other].calls < party_of(monitor, task)->calls)
+		    monitor->participants[other].calls < participant_of(monitor, task)->calls)
 			breach(monitor, FW_INVARIANT_STEPS, task, FW_NONE, life.begin,
 			       "succeeded before every member had begun it");
 	}
@@ -300,7 +300,7 @@ check_failed_call(const struct fw_monitor *monitor, const struct fw_task *task, 
 {
 	const uint32_t index = task->plan->index;
 	const struct fw_span since = {monitor->first_left_at[index] == FW_NEVER
-					      ? party_of(monitor, task)->succeeded_from
+					      ? participant_of(monitor, task)->succeeded_from
 					      : 0,
 				      life.end};
 
@@ -314,19 +314,19 @@ check_failed_call(const struct fw_monitor *monitor, const struct fw_task *task, 
 static void
 check_output(const struct fw_monitor *monitor, const struct fw_task *task, fw_time now)
 {
-	struct party *party = party_of(monitor, task);
-	uint64_t *wanted = &monitor->baseline->digests[party - monitor->parties];
-	const uint64_t digest = task->tally.digest - party->digest_before;
-	const struct fw_span since = {party->output_at, now};
+	struct participant *participant = participant_of(monitor, task);
+	uint64_t *wanted = &monitor->baseline->digests[participant - monitor->participants];
+	const uint64_t digest = task->tally.digest - participant->digest_before;
+	const struct fw_span since = {participant->output_at, now};
 
-	party->output_at = FW_NEVER;
+	participant->output_at = FW_NEVER;
 	if (since.begin == FW_NEVER || restarted_within(monitor, node_of(task), since) ||
 	    task->plan->workload->collective.rounding == FW_ROUND_STOCHASTIC)
 		return;
 	if (*wanted == 0 && !monitor->baseline->is_known)
 		*wanted = digest;
 	if (*wanted != 0 && digest != *wanted)
-		breach(monitor, FW_INVARIANT_BYTES, task, FW_NONE, party->succeeded_from,
+		breach(monitor, FW_INVARIANT_BYTES, task, FW_NONE, participant->succeeded_from,
 		       "gave another result than the first call without faults");
 }
 
@@ -334,14 +334,14 @@ static void
 reached(struct fw_auditor *auditor, const struct fw_task *task, enum fw_milestone milestone)
 {
 	const struct fw_monitor *monitor = FW_CONTAINER(auditor, struct fw_monitor, auditor);
-	struct party *party = party_of(monitor, task);
+	struct participant *participant = participant_of(monitor, task);
 	struct fw_span *activity = &monitor->baseline->activity[task->plan->index];
 	fw_time *first_left_at = &monitor->first_left_at[task->plan->index];
-	const struct fw_span life = {party->waiting_since, now_at(monitor, task)};
+	const struct fw_span life = {participant->waiting_since, now_at(monitor, task)};
 
 	check_output(monitor, task, life.end);
-	party->waiting_since = life.end;
-	party->calls += milestone == FW_CALL_BEGAN;
+	participant->waiting_since = life.end;
+	participant->calls += milestone == FW_CALL_BEGAN;
 	if (!monitor->baseline->is_known) {
 		activity->end = life.end;
 		if (milestone == FW_SENDING_BEGAN)
@@ -351,12 +351,12 @@ reached(struct fw_auditor *auditor, const struct fw_task *task, enum fw_mileston
 		*first_left_at = FW_MIN(*first_left_at, life.end);
 	if (milestone == FW_CALL_SUCCEEDED) {
 		check_step(monitor, task, life);
-		party->succeeded_from = life.begin;
-		party->output_at = life.end;
-		party->digest_before = task->tally.digest;
+		participant->succeeded_from = life.begin;
+		participant->output_at = life.end;
+		participant->digest_before = task->tally.digest;
 	} else if (milestone == FW_CALL_FAILED) {
 		check_failed_call(monitor, task, life);
-		party->failures++;
+		participant->failures++;
 	} else {
 		return;
 	}
@@ -370,7 +370,7 @@ fw_monitor_create(struct fw_runtime *runtime, struct fw_timeline *timeline,
 		  struct fw_baseline *baseline, struct fw_trial *trial)
 {
 	const struct fw_pod *pod = runtime->pod;
-	const size_t party_count = (size_t)pod->workload_count * pod->accelerator_count;
+	const size_t participant_count = (size_t)pod->workload_count * pod->accelerator_count;
 	struct fw_monitor *monitor = fw_calloc(1, sizeof(*monitor));
 
 	*monitor = (struct fw_monitor){
@@ -382,12 +382,12 @@ fw_monitor_create(struct fw_runtime *runtime, struct fw_timeline *timeline,
 		.trial = trial,
 		.allowed_wait =
 			baseline->is_known ? fw_longest_allowed_wait(pod, baseline) : FW_NEVER,
-		.parties = fw_calloc(party_count, sizeof(*monitor->parties)),
+		.participants = fw_calloc(participant_count, sizeof(*monitor->participants)),
 		.first_left_at = fw_calloc(pod->workload_count, sizeof(*monitor->first_left_at)),
 		.answered_at = fw_calloc(pod->accelerator_count, sizeof(*monitor->answered_at)),
 	};
 	if (!baseline->is_known) {
-		baseline->digests = fw_calloc(party_count, sizeof(*baseline->digests));
+		baseline->digests = fw_calloc(participant_count, sizeof(*baseline->digests));
 		baseline->activity = fw_calloc(pod->workload_count, sizeof(*baseline->activity));
 	}
 	for (uint32_t workload = 0; workload < pod->workload_count; workload++)
@@ -399,9 +399,10 @@ fw_monitor_create(struct fw_runtime *runtime, struct fw_timeline *timeline,
 			continue;
 		fw_agent_audit(agent, &monitor->auditor);
 		for (uint32_t workload = 0; workload < pod->workload_count; workload++)
-			monitor->parties[place_of(monitor, workload,
-						  agent->accelerator->node.index)] = (struct party){
-				.task = agent->tasks[workload], .output_at = FW_NEVER};
+			monitor->participants[place_of(monitor, workload,
+						       agent->accelerator->node.index)] =
+				(struct participant){.task = agent->tasks[workload],
+						     .output_at = FW_NEVER};
 	}
 	return monitor;
 }
@@ -414,7 +415,7 @@ fw_monitor_destroy(struct fw_monitor *monitor)
 	fw_arrivals_free(&monitor->arrivals);
 	free(monitor->answered_at);
 	free(monitor->first_left_at);
-	free(monitor->parties);
+	free(monitor->participants);
 	free(monitor);
 }
 
@@ -432,7 +433,7 @@ was_rightly_abandoned(const struct fw_monitor *monitor, const struct fw_task *ta
 
 /* What a sender had outstanding when it restarted, or stopped for good, ends without an answer. */
 static void
-conclude_workload(const struct fw_monitor *monitor, uint32_t index, bool *explains_trouble)
+conclude_workload(const struct fw_monitor *monitor, uint32_t index, bool *explains_failure)
 {
 	const struct fw_results *results = monitor->runtime->results;
 	const struct fw_pod_workload *workload = &monitor->pod->workloads[index];
@@ -441,8 +442,9 @@ conclude_workload(const struct fw_monitor *monitor, uint32_t index, bool *explai
 
 	for (uint32_t sender = 0; sender < workload->from.count; sender++) {
 		const uint32_t node = workload->from.items[sender];
-		const struct party *party = &monitor->parties[place_of(monitor, index, node)];
-		const struct fw_task *task = party->task;
+		const struct participant *participant =
+			&monitor->participants[place_of(monitor, index, node)];
+		const struct fw_task *task = participant->task;
 		const uint64_t failed = task->tally.failed + task->source.outstanding;
 		const bool abandoned =
 			task->state == FW_TASK_SENDING && was_rightly_abandoned(monitor, task);
@@ -452,16 +454,16 @@ conclude_workload(const struct fw_monitor *monitor, uint32_t index, bool *explai
 		if (results->failure != NULL && task->state == FW_TASK_SENDING && !abandoned)
 			fw_trial_breach(monitor->trial, FW_INVARIANT_PROGRESS, "%s",
 					results->failure);
-		if (failed > party->failures && !died && !abandoned)
+		if (failed > participant->failures && !died && !abandoned)
 			fw_trial_breach(monitor->trial, FW_INVARIANT_SURVIVAL,
 					"%s: %" PRIu64 " of %s failed or never ended",
-					workload->name, failed - party->failures,
+					workload->name, failed - participant->failures,
 					monitor->pod->nodes[node].name);
-		has_cause |= died || party->failures > 0;
-		*explains_trouble |= abandoned;
+		has_cause |= died || participant->failures > 0;
+		*explains_failure |= abandoned;
 	}
-	/* A trace that differs from its golden file is reported as the run's trouble. */
-	*explains_trouble |= has_cause && workload->type == FW_WORKLOAD_TRACE;
+	/* A trace that differs from its golden file is reported as the run's failure. */
+	*explains_failure |= has_cause && workload->type == FW_WORKLOAD_TRACE;
 	if (results->workloads[index].error != NULL && !has_cause)
 		fw_trial_breach(monitor->trial, FW_INVARIANT_SURVIVAL, "%s: %s", workload->name,
 				results->workloads[index].error);
@@ -470,11 +472,11 @@ conclude_workload(const struct fw_monitor *monitor, uint32_t index, bool *explai
 void
 fw_monitor_conclude(struct fw_monitor *monitor)
 {
-	const char *trouble = monitor->runtime->results->failure;
+	const char *failure = monitor->runtime->results->failure;
 	bool is_explained = false;
 
 	for (uint32_t index = 0; index < monitor->pod->workload_count; index++)
 		conclude_workload(monitor, index, &is_explained);
-	if (trouble != NULL && !is_explained)
-		fw_trial_breach(monitor->trial, FW_INVARIANT_PROGRESS, "%s", trouble);
+	if (failure != NULL && !is_explained)
+		fw_trial_breach(monitor->trial, FW_INVARIANT_PROGRESS, "%s", failure);
 }

@@ -20,12 +20,12 @@ struct fw_baseline {
 
 struct fw_monitor;
 
-/* Listens to the workloads of a fabric that has yet to run. All arguments outlive it. */
+/* Listens to the workloads of a runtime that has yet to run. All arguments outlive it. */
 struct fw_monitor *fw_monitor_create(struct fw_runtime *runtime, struct fw_timeline *timeline,
 				     struct fw_baseline *baseline, struct fw_trial *trial);
 void fw_monitor_destroy(struct fw_monitor *monitor);
 
-/* Once the fabric is concluded: judges the failures that no operation reported. */
+/* Once the runtime is concluded: judges the failures that no operation reported. */
 void fw_monitor_conclude(struct fw_monitor *monitor);
 
 /* How long an operation may wait while one path works throughout. */

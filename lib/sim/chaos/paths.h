@@ -4,7 +4,9 @@
  * and the trees of the engines are under test, so nothing here asks them.
  *
  * Routes do not follow link state, so a path is a shortest route that climbs and then descends in
- * the pod without faults (docs/balancing.md). A detour does not count.
+ * the pod without faults (docs/configuration.md). A detour does not count.
+ *
+ * For the simulator's thread.
  */
 #pragma once
 

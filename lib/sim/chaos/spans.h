@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* The times during which a link, or some path, is good. */
+/* The times during which a link, or some path, is good. For the simulator's thread. */
 #pragma once
 
 #include "base/common.h"

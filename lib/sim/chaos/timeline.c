@@ -146,7 +146,7 @@ fw_timeline_destroy(struct fw_timeline *timeline)
 }
 
 /* Two accelerators, or all that a workload needs. */
-struct parties {
+struct participants {
 	uint32_t one, other;
 	const struct fw_pod_workload *workload; /* or NULL */
 };
@@ -212,16 +212,17 @@ workload_until(const struct fw_timeline *timeline, const struct fw_spans *links,
 
 static void
 find_spans(const struct fw_timeline *timeline, const struct fw_spans *links,
-	   const struct parties *parties, struct fw_spans *spans)
+	   const struct participants *participants, struct fw_spans *spans)
 {
 	fw_time until = 0;
 
 	for (uint32_t index = 0; index < timeline->recovery_count && until != FW_NEVER; index++) {
 		const fw_time time = timeline->recoveries[index];
 
-		until = parties->workload != NULL
-				? workload_until(timeline, links, time, parties->workload)
-				: pair_until(timeline, links, time, parties->one, parties->other);
+		until = participants->workload != NULL
+				? workload_until(timeline, links, time, participants->workload)
+				: pair_until(timeline, links, time, participants->one,
+					     participants->other);
 		fw_spans_add(spans, time, until);
 	}
 }
@@ -229,11 +230,11 @@ find_spans(const struct fw_timeline *timeline, const struct fw_spans *links,
 /* One that never has a path looks like one that is yet to be made, and is just made again. */
 static const struct fw_availability *
 complete(const struct fw_timeline *timeline, struct fw_availability *availability,
-	 const struct parties *parties)
+	 const struct participants *participants)
 {
 	if (availability->present.count == 0) {
-		find_spans(timeline, timeline->working, parties, &availability->working);
-		find_spans(timeline, timeline->present, parties, &availability->present);
+		find_spans(timeline, timeline->working, participants, &availability->working);
+		find_spans(timeline, timeline->present, participants, &availability->present);
 	}
 	return availability;
 }
@@ -246,7 +247,7 @@ fw_timeline_pair(struct fw_timeline *timeline, uint32_t one, uint32_t other)
 	if (*row == NULL)
 		*row = fw_calloc(timeline->pod->accelerator_count, sizeof(**row));
 	return complete(timeline, &(*row)[FW_MAX(one, other)],
-			&(struct parties){.one = one, .other = other});
+			&(struct participants){.one = one, .other = other});
 }
 
 const struct fw_availability *
@@ -255,7 +256,7 @@ fw_timeline_workload(struct fw_timeline *timeline, uint32_t index)
 	if (timeline->workloads[index] == NULL)
 		timeline->workloads[index] = fw_calloc(1, sizeof(**timeline->workloads));
 	return complete(timeline, timeline->workloads[index],
-			&(struct parties){.workload = &timeline->pod->workloads[index]});
+			&(struct participants){.workload = &timeline->pod->workloads[index]});
 }
 
 fw_time

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* What a pod's faults do to its paths and nodes over time. It runs nothing. */
+/*
+ * What a pod's faults do to its paths and nodes over time. It runs nothing. For the simulator's
+ * thread.
+ */
 #pragma once
 
 #include "sim/chaos/paths.h"

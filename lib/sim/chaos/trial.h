@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* What came of one run with faults. */
+/* What came of one run with faults. For the simulator's thread. */
 #pragma once
 
 #include "pod/pod.h"
