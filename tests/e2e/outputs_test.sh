@@ -14,7 +14,8 @@ echo '{"command": "Write", "src": 0, "dst": 1, "address": 0, "data": "5ec2e7"}' 
 outputs=(dump/gpu1.bin capture/gpu0_sw0.pcap golden.jsonl mirror.pcap sum0.npy ports.csv page.html
 	encoded.pcap live.pcap)
 
-launch service pod.json --set 'workloads=[]' --set switches.0.pipeline=null --serve --control control
+launch service pod.json --set 'workloads=[]' --set switches.0.pipeline=null --serve --control control \
+	--dump late
 eventually "the service" test -S control
 
 write_all() {
@@ -67,7 +68,7 @@ exits 0 ctl --control control capture gpu0:sw0 busy
 eventually "the capture" test -s busy
 mkdir busy.d
 for name in gpu0_sw0.pcap gpu1.bin sum0.npy; do ln busy busy.d/$name; done
-for option in "--capture busy.d" "--dump busy.d" "--set workloads.0.output=busy" \
+for option in "--capture busy.d" "--dump busy.d" "--telemetry busy" "--report busy" "--set workloads.0.output=busy" \
 	"--set switches.0.pipeline.1.file=busy" "--set workloads.1.output=busy.d/sum{rank}.npy"; do
 	read -ra words <<<"$option"
 	exits 2 sim pod.json "${words[@]}"
@@ -78,4 +79,9 @@ says err "busy: another process is writing it"
 exits 0 ctl --control control capture gpu0:sw0 --stop
 exits 0 decode busy
 exits 0 encode trace.jsonl busy
+
+# The service writes its dumps only when it ends, but their names are taken from its start.
+exits 2 sim pod.json --dump late
+says err "late/gpu0.bin: another process is writing it"
 stop service TERM
+exits 0 sim pod.json --dump late

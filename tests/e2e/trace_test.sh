@@ -190,9 +190,12 @@ same packets.pcap arrived.pcap
 # Each process sends its own requests, and compares its own lines.
 jq -nc 'range(100) | {command: "AtomicR", src: (. % 2), dst: (1 - . % 2), address: 0}' >two.jsonl
 exits 0 sim star.json --trace two.jsonl --trace-out two.golden
-for node in sw0 gpu0 gpu1; do start $node star.json --trace two.jsonl --expect two.golden; done
+for node in sw0 gpu0 gpu1; do start $node star.json --trace two.jsonl --expect two.golden --capture both; done
 completed gpu0 400
 completed gpu1 400
 finish sw0
+# Only one of a link's two processes writes its capture, which has both directions.
+transactions both/gpu0_sw0.pcap | jq -s 'map(select(.command == "AtomicR") | .src) | unique' >sources
+holds sources '. == [0, 1]'
 refused star.json --node gpu0 --trace two.jsonl --trace-out got saying "gpu0 is in this one and gpu1 is not"
 refused star.json --node sw0 --trace "$SAMPLES/masks.pcap" --set workloads.0.raw=gpu0:sw0 saying "whole pod"
