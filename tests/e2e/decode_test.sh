@@ -32,10 +32,10 @@ for packer in gzip zstd lz4 xz bzip2; do
 	PATH=/nowhere "$FLITWAY" decode - --json <packed >unpacked
 	exits 0 decode $basics --json
 	same out unpacked
-	head -c -9 packed >cut
+	head -c -9 packed >short
 	cp packed damaged
 	flip damaged $(($(stat -c %s packed) / 2))
-	for file in cut damaged; do
+	for file in short damaged; do
 		if "$FLITWAY" decode $file >out 2>err; then fail "$file $packer data was accepted"; fi
 		says err "$file: "
 	done
