@@ -8,8 +8,9 @@
 #define ACCEPTABLE_DELAY 500
 #define PORTS_COMPARED 4
 #define MUCH_BETTER 3
-/* Transactions that go one way together, so that a lightly loaded trunk still fills its flits. */
-#define RUN 4
+/* Beats that go one way together, so that small transactions still fill a quiet trunk's flits.
+ * More would make the queues of busy trunks uneven. */
+#define RUN FW_MAX_BEATS
 #define GOLDEN_STEP ((uint32_t)(FW_GOLDEN_RATIO >> 32))
 
 struct choice {
@@ -75,7 +76,11 @@ place_of_step(const struct choice *choice, uint32_t step)
 static uint32_t
 next_step(const struct choice *choice)
 {
-	return choice->table->turns[choice->header->kind]++ / RUN;
+	uint32_t *turns = &choice->table->turns[choice->header->kind];
+	const uint32_t step = *turns / RUN;
+
+	*turns += FW_MAX(choice->header->beats, 1);
+	return step;
 }
 
 static uint32_t
