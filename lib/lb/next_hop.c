@@ -11,7 +11,6 @@
 /* Beats that go one way together, so that small transactions still fill a quiet trunk's flits.
  * More would make the queues of busy trunks uneven. */
 #define RUN FW_MAX_BEATS
-#define GOLDEN_STEP ((uint32_t)(FW_GOLDEN_RATIO >> 32))
 
 struct choice {
 	const struct fw_next_hops *hops;
@@ -66,27 +65,20 @@ by_flow(const struct choice *choice)
 	return (flow_hash(choice) >> 32) * choice->table->ports->count >> 32;
 }
 
-/* Steps of the golden ratio fall on each share as evenly as steps can, over any stretch. */
 static uint32_t
-place_of_step(const struct choice *choice, uint32_t step)
-{
-	return fw_shares_pick(choice->table, step * GOLDEN_STEP + (uint32_t)choice->hops->salt);
-}
-
-static uint32_t
-next_step(const struct choice *choice)
+next_point(const struct choice *choice)
 {
 	uint32_t *turns = &choice->table->turns[choice->header->kind];
 	const uint32_t step = *turns / RUN;
 
 	*turns += FW_MAX(choice->header->beats, 1);
-	return step;
+	return step * choice->table->stride + (uint32_t)choice->hops->salt;
 }
 
 static uint32_t
 by_share(const struct choice *choice)
 {
-	return place_of_step(choice, next_step(choice));
+	return fw_shares_pick(choice->table, next_point(choice));
 }
 
 static fw_time
@@ -100,13 +92,14 @@ delay_at(const struct choice *choice, uint32_t place)
 static uint32_t
 by_congestion(const struct choice *choice)
 {
-	const uint32_t step = next_step(choice);
-	uint32_t best = place_of_step(choice, step);
+	const uint32_t point = next_point(choice);
+	uint32_t best = fw_shares_pick(choice->table, point);
 	fw_time to_beat = delay_at(choice, best) / MUCH_BETTER;
 
 	for (uint32_t other = 1; other < PORTS_COMPARED && to_beat > ACCEPTABLE_DELAY / MUCH_BETTER;
 	     other++) {
-		const uint32_t place = place_of_step(choice, step + other);
+		const uint32_t place =
+			fw_shares_pick(choice->table, point + other * FW_GOLDEN_STRIDE);
 		const fw_time delay = delay_at(choice, place);
 
 		if (delay < to_beat) {
