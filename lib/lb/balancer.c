@@ -9,19 +9,18 @@
 /* A link that fails again is avoided for its timeout, up to this, and twice as long each time. */
 #define LONGEST_FIRST_HOLD (10 * FW_MS)
 #define MOST_DOUBLINGS 4
-#define HOLDS_TO_FORGIVE 64
+#define HOLDS_TO_DECAY 64
 
-static const uint8_t class_of_topic[FW_TOPICS] = {
-	[FW_TOPIC_CONDITION] = FW_DL_LINK_STATE_CLASS,
-	[FW_TOPIC_FOLD] = FW_DL_FOLD_CLASS,
+static const uint8_t class_of_type[FW_LSA_TYPES] = {
+	[FW_LSA_STATE] = FW_DL_LINK_STATE_CLASS,
+	[FW_LSA_FOLD] = FW_DL_FOLD_CLASS,
 };
 
 /* The wire numbers the last two conditions the other way round. This converts either way. */
 static uint16_t
-recode(struct fw_subject subject, uint16_t bulletin)
+recode(struct fw_lsa_key key, uint16_t lsa)
 {
-	return bulletin ^ (subject.topic == FW_TOPIC_CONDITION &&
-			   fw_get_bits(bulletin, FW_BULLETIN_VALUE) >= FW_SUSPECT);
+	return lsa ^ (key.type == FW_LSA_STATE && fw_get_bits(lsa, FW_LSA_VALUE) >= FW_SUSPECT);
 }
 
 static bool
@@ -32,7 +31,7 @@ is_switch(const struct fw_balancer *balancer)
 
 /* An accelerator with one link has no choice to make, unless it has sealed streams to move. */
 static void
-add_trunks(struct fw_balancer *balancer, bool announced)
+add_adjacencies(struct fw_balancer *balancer, bool announced)
 {
 	const struct fw_node *node = balancer->node;
 	const struct fw_index_list *links = &node->config->links;
@@ -47,33 +46,33 @@ add_trunks(struct fw_balancer *balancer, bool announced)
 		    (!announced && (far->kind != FW_NODE_ACCELERATOR ||
 				    fw_pod_secure_vpod(pod, far->id) == NULL)))
 			continue;
-		balancer->trunks[balancer->audience_count++] = (struct fw_trunk){
+		balancer->adjacencies[balancer->adjacency_count++] = (struct fw_adjacency){
 			.index = links->items[port],
 			.side = fw_link_side(link, node->index),
 			.link = node->link_at[port],
-			.listens = far->kind != FW_NODE_EXTERNAL && is_switch(balancer),
+			.is_sent_to = far->kind != FW_NODE_EXTERNAL && is_switch(balancer),
 		};
 	}
 }
 
 struct fw_balancer *
-fw_balancer_create(struct fw_node *node, struct fw_link_map *map, enum fw_policy policy)
+fw_balancer_create(struct fw_node *node, struct fw_link_map *lsdb, enum fw_policy policy)
 {
 	const struct fw_index_list *links = &node->config->links;
 	const struct fw_pod *pod = node->pod;
 	struct fw_balancer *balancer = fw_calloc(1, sizeof(*balancer));
 
 	balancer->node = node;
-	balancer->map = map;
+	balancer->lsdb = lsdb;
 	balancer->started_at = FW_NEVER;
-	balancer->trunks = fw_calloc(links->count, sizeof(*balancer->trunks));
-	balancer->seen = fw_calloc(map->announced.count, sizeof(*balancer->seen));
-	balancer->reported_avoided = fw_calloc(map->announced.count, sizeof(bool));
-	add_trunks(balancer, true);
-	balancer->trunk_count = balancer->audience_count;
-	add_trunks(balancer, false);
+	balancer->adjacencies = fw_calloc(links->count, sizeof(*balancer->adjacencies));
+	balancer->seen = fw_calloc(lsdb->announced.count, sizeof(*balancer->seen));
+	balancer->reported_avoided = fw_calloc(lsdb->announced.count, sizeof(bool));
+	add_adjacencies(balancer, true);
+	balancer->announced_count = balancer->adjacency_count;
+	add_adjacencies(balancer, false);
 	fw_weights_init(&balancer->weights, pod, node->index, policy);
-	if (balancer->trunk_count > 0)
+	if (balancer->announced_count > 0)
 		return balancer;
 	fw_balancer_destroy(balancer);
 	return NULL;
@@ -87,20 +86,20 @@ fw_balancer_destroy(struct fw_balancer *balancer)
 	for (uint32_t id = 0; id < FW_MAX_ACCELERATORS; id++)
 		free(balancer->pinned[id]);
 	fw_weights_free(&balancer->weights);
-	free(balancer->trunks);
+	free(balancer->adjacencies);
 	free(balancer->seen);
 	free(balancer->reported_avoided);
 	free(balancer);
 }
 
 static void
-note_failure(struct fw_trunk *trunk, fw_time now)
+note_failure(struct fw_adjacency *adjacency, fw_time now)
 {
-	const fw_time first_hold = FW_MIN(trunk->link->config->timeout, LONGEST_FIRST_HOLD);
-	const bool is_forgiven = now - trunk->failed_at > HOLDS_TO_FORGIVE * first_hold;
+	const fw_time first_hold = FW_MIN(adjacency->link->config->timeout, LONGEST_FIRST_HOLD);
+	const bool has_decayed = now - adjacency->failed_at > HOLDS_TO_DECAY * first_hold;
 
-	trunk->flaps = is_forgiven ? 1 : FW_MIN(trunk->flaps + 1, MOST_DOUBLINGS + 2);
-	trunk->failed_at = now;
+	adjacency->flaps = has_decayed ? 1 : FW_MIN(adjacency->flaps + 1, MOST_DOUBLINGS + 2);
+	adjacency->failed_at = now;
 }
 
 static bool
@@ -117,7 +116,7 @@ forget_lost_plane(struct fw_balancer *balancer, const struct fw_link *lost)
 {
 	const struct fw_node *node = balancer->node;
 	const struct fw_pod *pod = node->pod;
-	const struct fw_index_list *announced = &balancer->map->announced;
+	const struct fw_index_list *announced = &balancer->lsdb->announced;
 	const uint32_t far = fw_pod_neighbour(pod, node->index, lost->number);
 
 	for (uint32_t port = 0; port < node->link_count; port++) {
@@ -129,7 +128,7 @@ forget_lost_plane(struct fw_balancer *balancer, const struct fw_link *lost)
 		const uint32_t link = announced->items[entry / 2];
 
 		if (is_in_plane(pod, pod->links[link].nodes[entry % 2], far))
-			fw_link_map_forget(balancer->map, link, entry % 2);
+			fw_lsdb_flush(balancer->lsdb, link, entry % 2);
 	}
 }
 
@@ -139,21 +138,22 @@ fw_balancer_link_changed(struct fw_balancer *balancer, const struct fw_link *lin
 	const bool usable = link->usable == FW_ALL_KINDS;
 	const fw_time now = balancer->node->now;
 
-	for (struct fw_trunk *trunk = balancer->trunks;
-	     trunk < balancer->trunks + balancer->audience_count; trunk++) {
-		if (trunk->link != link)
+	for (struct fw_adjacency *adjacency = balancer->adjacencies;
+	     adjacency < balancer->adjacencies + balancer->adjacency_count; adjacency++) {
+		if (adjacency->link != link)
 			continue;
-		if (trunk->was_usable && !usable)
-			note_failure(trunk, now);
-		if (usable && !trunk->was_usable && trunk->flaps > 1)
-			trunk->held_until = now + (FW_MIN(link->config->timeout, LONGEST_FIRST_HOLD)
-						   << (trunk->flaps - 2));
-		if (trunk->was_up && !link->up && !is_switch(balancer))
+		if (adjacency->was_usable && !usable)
+			note_failure(adjacency, now);
+		if (usable && !adjacency->was_usable && adjacency->flaps > 1)
+			adjacency->held_until =
+				now + (FW_MIN(link->config->timeout, LONGEST_FIRST_HOLD)
+				       << (adjacency->flaps - 2));
+		if (adjacency->was_up && !link->up && !is_switch(balancer))
 			forget_lost_plane(balancer, link);
-		trunk->was_up = link->up;
-		trunk->needs_briefing |= usable && !trunk->was_usable;
-		trunk->was_usable = usable;
-		trunk->has_changed |= usable;
+		adjacency->was_up = link->up;
+		adjacency->needs_sync |= usable && !adjacency->was_usable;
+		adjacency->was_usable = usable;
+		adjacency->has_changed |= usable;
 		balancer->review_at = 0;
 	}
 }
@@ -163,11 +163,10 @@ fw_balancer_hear(struct fw_balancer *balancer, const struct fw_link *link, uint3
 {
 	const struct fw_pod *pod = balancer->node->pod;
 	const uint32_t index = fw_get_bits(word, FW_DL_LINK), side = fw_get_bits(word, FW_DL_SIDE);
-	const uint16_t bulletin = fw_get_bits(word, FW_DL_BULLETIN);
+	const uint16_t lsa = fw_get_bits(word, FW_DL_BULLETIN);
 	const unsigned int message_class = fw_get_bits(word, FW_DL_CLASS);
-	const struct fw_subject subject = {index, side,
-					   message_class == FW_DL_FOLD_CLASS ? FW_TOPIC_FOLD
-									     : FW_TOPIC_CONDITION};
+	const struct fw_lsa_key key = {
+		index, side, message_class == FW_DL_FOLD_CLASS ? FW_LSA_FOLD : FW_LSA_STATE};
 
 	/* Only switches speak, and only of their own sides: an accelerator cannot steer the pod. */
 	if (fw_pod_neighbour(pod, balancer->node->index, link->number) < pod->accelerator_count ||
@@ -175,53 +174,50 @@ fw_balancer_hear(struct fw_balancer *balancer, const struct fw_link *link, uint3
 	    pod->links[index].nodes[side] < pod->accelerator_count)
 		return;
 	if (message_class == FW_DL_CONGESTION_CLASS)
-		fw_congestion_hear(balancer, index, side, fw_get_bits(word, FW_DL_LEVEL));
-	else if (subject.topic == FW_TOPIC_CONDITION ||
-		 fw_get_bits(bulletin, FW_BULLETIN_VALUE) <= FW_MOST_HALVINGS)
-		balancer->has_news |=
-			fw_link_map_offer(balancer->map, subject, recode(subject, bulletin));
+		fw_congestion_record(balancer, index, side, fw_get_bits(word, FW_DL_LEVEL));
+	else if (key.type == FW_LSA_STATE || fw_get_bits(lsa, FW_LSA_VALUE) <= FW_MOST_HALVINGS)
+		balancer->changed_lsdb |= fw_lsdb_install(balancer->lsdb, key, recode(key, lsa));
 }
 
 static void
-tell(struct fw_balancer *balancer, const struct fw_trunk *trunk, struct fw_subject subject,
-     uint16_t bulletin)
+advertise(struct fw_balancer *balancer, const struct fw_adjacency *adjacency, struct fw_lsa_key key,
+	  uint16_t lsa)
 {
-	if (!trunk->listens || trunk->link == NULL || !trunk->link->up)
+	if (!adjacency->is_sent_to || adjacency->link == NULL || !adjacency->link->up)
 		return;
-	fw_link_post(trunk->link, fw_put_bits(class_of_topic[subject.topic], FW_DL_CLASS) |
-					  fw_put_bits(subject.link, FW_DL_LINK) |
-					  fw_put_bits(subject.side, FW_DL_SIDE) |
-					  fw_put_bits(recode(subject, bulletin), FW_DL_BULLETIN));
+	fw_link_post(adjacency->link, fw_put_bits(class_of_type[key.type], FW_DL_CLASS) |
+					      fw_put_bits(key.link, FW_DL_LINK) |
+					      fw_put_bits(key.side, FW_DL_SIDE) |
+					      fw_put_bits(recode(key, lsa), FW_DL_BULLETIN));
 	balancer->counters.link_messages++;
 }
 
 /* A neighbour whose link has just come up may have missed anything. */
 static void
-brief(struct fw_balancer *balancer, struct fw_trunk *trunk)
+sync_database(struct fw_balancer *balancer, struct fw_adjacency *adjacency)
 {
-	const struct fw_index_list *announced = &balancer->map->announced;
+	const struct fw_index_list *announced = &balancer->lsdb->announced;
 
-	trunk->needs_briefing = false;
+	adjacency->needs_sync = false;
 	for (uint32_t place = 0; place < announced->count && balancer->seen_changes != 0; place++) {
-		for (unsigned int entry = 0; entry < 2 * FW_TOPICS; entry++) {
-			const struct fw_subject subject = {announced->items[place], entry % 2,
-							   entry / 2};
-			const uint16_t bulletin =
-				balancer->seen[place][subject.side][subject.topic];
+		for (unsigned int entry = 0; entry < 2 * FW_LSA_TYPES; entry++) {
+			const struct fw_lsa_key key = {announced->items[place], entry % 2,
+						       entry / 2};
+			const uint16_t lsa = balancer->seen[place][key.side][key.type];
 
-			if (bulletin != 0)
-				tell(balancer, trunk, subject, bulletin);
+			if (lsa != 0)
+				advertise(balancer, adjacency, key, lsa);
 		}
 	}
 }
 
 /* Every link starts down, and that is no news. One that has not even found its peer in time is. */
 static fw_time
-excused_until(const struct fw_balancer *balancer, const struct fw_trunk *trunk)
+end_of_grace_period(const struct fw_balancer *balancer, const struct fw_adjacency *adjacency)
 {
-	const struct fw_link *link = trunk->link;
+	const struct fw_link *link = adjacency->link;
 
-	if (trunk->has_changed || link->state == FW_LINK_FAULT)
+	if (adjacency->has_changed || link->state == FW_LINK_FAULT)
 		return 0;
 	return balancer->started_at +
 	       (link->session.bound ? link->config->timeout
@@ -229,15 +225,15 @@ excused_until(const struct fw_balancer *balancer, const struct fw_trunk *trunk)
 }
 
 static void
-declare(struct fw_balancer *balancer, const struct fw_trunk *trunk, enum fw_topic topic,
-	unsigned int value)
+originate(struct fw_balancer *balancer, const struct fw_adjacency *adjacency, enum fw_lsa_type type,
+	  unsigned int value)
 {
-	const struct fw_subject subject = {trunk->index, trunk->side, topic};
+	const struct fw_lsa_key key = {adjacency->index, adjacency->side, type};
 
-	balancer->has_news |= fw_link_map_declare(balancer->map, subject, value);
+	balancer->changed_lsdb |= fw_lsdb_originate(balancer->lsdb, key, value);
 }
 
-/* Makes the map say what is true of this core's links, also against what others remember of them.
+/* Makes the lsdb say what is true of this core's links, also against what others remember of them.
  */
 static void
 review_own_links(struct fw_balancer *balancer)
@@ -245,56 +241,55 @@ review_own_links(struct fw_balancer *balancer)
 	const fw_time now = balancer->node->now;
 
 	balancer->review_at = FW_NEVER;
-	for (uint32_t index = 0; index < balancer->audience_count; index++) {
-		if (balancer->trunks[index].needs_briefing)
-			brief(balancer, &balancer->trunks[index]);
+	for (uint32_t index = 0; index < balancer->adjacency_count; index++) {
+		if (balancer->adjacencies[index].needs_sync)
+			sync_database(balancer, &balancer->adjacencies[index]);
 	}
-	for (struct fw_trunk *trunk = balancer->trunks;
-	     trunk < balancer->trunks + balancer->trunk_count; trunk++) {
-		enum fw_condition condition = FW_IN_SERVICE;
+	for (struct fw_adjacency *adjacency = balancer->adjacencies;
+	     adjacency < balancer->adjacencies + balancer->announced_count; adjacency++) {
+		enum fw_condition state = FW_IN_SERVICE;
 		fw_time changes_at;
 
-		if (trunk->link == NULL)
+		if (adjacency->link == NULL)
 			continue;
-		changes_at = trunk->was_usable ? trunk->held_until : excused_until(balancer, trunk);
-		if (!trunk->was_usable && now >= changes_at)
-			condition = FW_OUT_OF_SERVICE;
-		else if (trunk->link->suspect)
-			condition = FW_SUSPECT;
-		else if (trunk->link->drained || now < trunk->held_until)
-			condition = FW_LAST_RESORT;
+		changes_at = adjacency->was_usable ? adjacency->held_until
+						   : end_of_grace_period(balancer, adjacency);
+		if (!adjacency->was_usable && now >= changes_at)
+			state = FW_OUT_OF_SERVICE;
+		else if (adjacency->link->suspect)
+			state = FW_SUSPECT;
+		else if (adjacency->link->drained || now < adjacency->held_until)
+			state = FW_LAST_RESORT;
 		if (changes_at > now)
 			balancer->review_at = FW_MIN(balancer->review_at, changes_at);
-		declare(balancer, trunk, FW_TOPIC_CONDITION, condition);
-		declare(balancer, trunk, FW_TOPIC_FOLD, trunk->link->halvings);
+		originate(balancer, adjacency, FW_LSA_STATE, state);
+		originate(balancer, adjacency, FW_LSA_FOLD, adjacency->link->halvings);
 	}
 }
 
-/* Passes on a link's new bulletins on one topic, and returns the value of its worse side. */
+/* Passes on a link's new lsas on one type, and returns the value of its worse side. */
 static unsigned int
-spread(struct fw_balancer *balancer, uint32_t place, enum fw_topic topic)
+flood(struct fw_balancer *balancer, uint32_t place, enum fw_lsa_type type)
 {
 	unsigned int worst = 0;
 
 	for (unsigned int side = 0; side < 2; side++) {
-		const struct fw_subject subject = {balancer->map->announced.items[place], side,
-						   topic};
-		const uint16_t bulletin = fw_link_map_bulletin(balancer->map, subject);
-		uint16_t *seen = &balancer->seen[place][side][topic];
+		const struct fw_lsa_key key = {balancer->lsdb->announced.items[place], side, type};
+		const uint16_t lsa = fw_lsdb_lookup(balancer->lsdb, key);
+		uint16_t *seen = &balancer->seen[place][side][type];
 
-		for (uint32_t index = 0; bulletin != *seen && index < balancer->audience_count;
-		     index++)
-			tell(balancer, &balancer->trunks[index], subject, bulletin);
-		*seen = bulletin;
-		worst = FW_MAX(worst, fw_get_bits(bulletin, FW_BULLETIN_VALUE));
+		for (uint32_t index = 0; lsa != *seen && index < balancer->adjacency_count; index++)
+			advertise(balancer, &balancer->adjacencies[index], key, lsa);
+		*seen = lsa;
+		worst = FW_MAX(worst, fw_get_bits(lsa, FW_LSA_VALUE));
 	}
 	return worst;
 }
 
 static void
-act_on_news(struct fw_balancer *balancer)
+apply_changes(struct fw_balancer *balancer)
 {
-	const struct fw_index_list *announced = &balancer->map->announced;
+	const struct fw_index_list *announced = &balancer->lsdb->announced;
 	struct fw_weights *weights = &balancer->weights;
 	struct fw_node *node = balancer->node;
 	const uint32_t epoch = weights->epoch;
@@ -303,8 +298,8 @@ act_on_news(struct fw_balancer *balancer)
 	for (uint32_t place = 0; place < announced->count; place++) {
 		const uint32_t link = announced->items[place];
 		const enum fw_condition before = weights->conditions[link],
-					now = spread(balancer, place, FW_TOPIC_CONDITION);
-		const uint8_t halvings = spread(balancer, place, FW_TOPIC_FOLD);
+					now = flood(balancer, place, FW_LSA_STATE);
+		const uint8_t halvings = flood(balancer, place, FW_LSA_FOLD);
 		const struct fw_event steered = {node->now, FW_EVENT_STEERED,	  node->index,
 						 link,	    now != FW_IN_SERVICE, ""};
 
@@ -325,9 +320,9 @@ act_on_news(struct fw_balancer *balancer)
 }
 
 static bool
-map_has_changed(const struct fw_balancer *balancer)
+lsdb_has_changed(const struct fw_balancer *balancer)
 {
-	return atomic_load_explicit(&balancer->map->changes, memory_order_relaxed) !=
+	return atomic_load_explicit(&balancer->lsdb->changes, memory_order_relaxed) !=
 	       balancer->seen_changes;
 }
 
@@ -338,13 +333,13 @@ fw_balancer_poll(struct fw_balancer *balancer)
 	fw_time report_at = FW_NEVER;
 
 	balancer->started_at = FW_MIN(balancer->started_at, now);
-	while (fw_unlikely(now >= balancer->review_at || map_has_changed(balancer))) {
+	while (fw_unlikely(now >= balancer->review_at || lsdb_has_changed(balancer))) {
 		review_own_links(balancer);
-		if (!map_has_changed(balancer))
+		if (!lsdb_has_changed(balancer))
 			break;
 		balancer->seen_changes =
-			atomic_load_explicit(&balancer->map->changes, memory_order_acquire);
-		act_on_news(balancer);
+			atomic_load_explicit(&balancer->lsdb->changes, memory_order_acquire);
+		apply_changes(balancer);
 	}
 	balancer->counters.table_writes = balancer->weights.writes;
 	if (balancer->weights.policy == FW_POLICY_GLOBAL && is_switch(balancer))

@@ -20,34 +20,34 @@ struct fw_balancer_counters {
 	FW_BALANCER_COUNTERS(FW_DECLARE_COUNTER)
 };
 
-/* A link of this node that is announced, or whose far end only listens. */
-struct fw_trunk {
+/* A link of this node that is announced, or whose far end only is_sent_to. */
+struct fw_adjacency {
 	uint32_t index; /* in the pod */
 	unsigned int side;
 	struct fw_link *link; /* NULL if another core has it */
-	bool listens;	      /* the far end is told */
+	bool is_sent_to;      /* the far end is told */
 
-	bool was_up, was_usable, needs_briefing;
+	bool was_up, was_usable, needs_sync;
 	uint8_t flaps;
 	bool has_changed; /* until then it may be coming up for the first time */
 	fw_time failed_at, held_until;
 
-	uint8_t told_level;
-	fw_time told_at;
+	uint8_t reported_level;
+	fw_time reported_at;
 };
 
 struct fw_balancer {
 	struct fw_node *node;
-	struct fw_link_map *map;
+	struct fw_link_map *lsdb;
 	struct fw_weights weights;
-	struct fw_trunk *trunks;	      /* the announced ones first */
-	uint32_t trunk_count, audience_count; /* of those, and of all */
-	/* The bulletins that this core has acted on: as `map->announced`, by side and topic. */
-	uint16_t (*seen)[2][FW_TOPICS];
+	struct fw_adjacency *adjacencies;	   /* the announced ones first */
+	uint32_t announced_count, adjacency_count; /* of those, and of all */
+	/* The lsas that this core has acted on: as `lsdb->announced`, by side and type. */
+	uint16_t (*seen)[2][FW_LSA_TYPES];
 	bool *reported_avoided; /* likewise, by place */
 	uint32_t seen_changes;
 	fw_time started_at;
-	bool has_news; /* this core has changed the map, so the others must be woken */
+	bool changed_lsdb; /* this core has changed the lsdb, so the others must be woken */
 	fw_time review_at;
 	fw_time report_at;
 	bool reported_congestion;
@@ -56,8 +56,8 @@ struct fw_balancer {
 	struct fw_balancer_counters counters;
 };
 
-/* NULL if the node has no announced link, and so nothing to choose or to tell. */
-struct fw_balancer *fw_balancer_create(struct fw_node *node, struct fw_link_map *map,
+/* NULL if the node has no announced link, and so nothing to choose or to advertise. */
+struct fw_balancer *fw_balancer_create(struct fw_node *node, struct fw_link_map *lsdb,
 				       enum fw_policy policy);
 void fw_balancer_destroy(struct fw_balancer *balancer);
 
@@ -70,8 +70,8 @@ fw_time fw_balancer_poll(struct fw_balancer *balancer);
 
 /* congestion.c, for the `global` policy. */
 fw_time fw_congestion_report(struct fw_balancer *balancer);
-void fw_congestion_hear(struct fw_balancer *balancer, uint32_t link, unsigned int side,
-			uint8_t level);
+void fw_congestion_record(struct fw_balancer *balancer, uint32_t link, unsigned int side,
+			  uint8_t level);
 /* How long a transaction would wait at one of this node's ports, and at the next switch. */
 fw_time fw_congestion_ahead(const struct fw_balancer *balancer, uint16_t port,
 			    const struct fw_txn_header *header);

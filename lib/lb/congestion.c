@@ -20,59 +20,59 @@ interval_of(const struct fw_pod_link *link)
 }
 
 void
-fw_congestion_hear(struct fw_balancer *balancer, uint32_t link, unsigned int side, uint8_t level)
+fw_congestion_record(struct fw_balancer *balancer, uint32_t link, unsigned int side, uint8_t level)
 {
 	const struct fw_node *node = balancer->node;
 
-	fw_link_map_set_level(balancer->map, link, side, level,
-			      node->now +
-				      INTERVALS_TO_LAPSE * interval_of(&node->pod->links[link]));
+	fw_lsdb_set_level(balancer->lsdb, link, side, level,
+			  node->now + INTERVALS_TO_LAPSE * interval_of(&node->pod->links[link]));
 }
 
 /* One message for each neighbour: to parallel links, which lie side by side, a single one goes. */
 static void
-tell_neighbours(struct fw_balancer *balancer, const struct fw_trunk *about, uint8_t level)
+send_report(struct fw_balancer *balancer, const struct fw_adjacency *about, uint8_t level)
 {
 	const struct fw_pod *pod = balancer->node->pod;
 	const uint32_t beyond = pod->links[about->index].nodes[!about->side];
 	uint32_t last = beyond;
 
-	for (const struct fw_trunk *trunk = balancer->trunks;
-	     trunk < balancer->trunks + balancer->trunk_count; trunk++) {
-		const uint32_t far = pod->links[trunk->index].nodes[!trunk->side];
+	for (const struct fw_adjacency *adjacency = balancer->adjacencies;
+	     adjacency < balancer->adjacencies + balancer->announced_count; adjacency++) {
+		const uint32_t far = pod->links[adjacency->index].nodes[!adjacency->side];
 
-		if (far == last || far == beyond || !trunk->listens || trunk->link == NULL ||
-		    !trunk->link->up)
+		if (far == last || far == beyond || !adjacency->is_sent_to ||
+		    adjacency->link == NULL || !adjacency->link->up)
 			continue;
 		last = far;
-		fw_link_post(trunk->link, fw_put_bits(FW_DL_CONGESTION_CLASS, FW_DL_CLASS) |
-						  fw_put_bits(about->index, FW_DL_LINK) |
-						  fw_put_bits(about->side, FW_DL_SIDE) |
-						  fw_put_bits(level, FW_DL_LEVEL));
+		fw_link_post(adjacency->link, fw_put_bits(FW_DL_CONGESTION_CLASS, FW_DL_CLASS) |
+						      fw_put_bits(about->index, FW_DL_LINK) |
+						      fw_put_bits(about->side, FW_DL_SIDE) |
+						      fw_put_bits(level, FW_DL_LEVEL));
 		balancer->counters.congestion_messages++;
 	}
 }
 
-/* Returns the trunk's level. Each core measures its own links, and tells its neighbours of all. */
+/* Returns the adjacency's level. Each core measures its own links, and tells its neighbours of all.
+ */
 static uint8_t
-report_trunk(struct fw_balancer *balancer, struct fw_trunk *trunk, fw_time interval)
+report_link(struct fw_balancer *balancer, struct fw_adjacency *adjacency, fw_time interval)
 {
 	const fw_time now = balancer->node->now;
 	uint8_t level;
 
-	if (trunk->link != NULL) {
-		const fw_time delay = fw_egress_delay(&trunk->link->egress, now);
+	if (adjacency->link != NULL) {
+		const fw_time delay = fw_egress_delay(&adjacency->link->egress, now);
 
-		fw_congestion_hear(balancer, trunk->index, trunk->side,
-				   delay < LEAST_REPORTED ? 0 : fw_level_of(delay));
+		fw_congestion_record(balancer, adjacency->index, adjacency->side,
+				     delay < LEAST_REPORTED ? 0 : fw_level_of(delay));
 	}
-	level = fw_link_map_level(balancer->map, trunk->index, trunk->side, now);
-	if (level + LEAST_CHANGE <= trunk->told_level ||
-	    level >= trunk->told_level + LEAST_CHANGE ||
-	    (level > 0 && now - trunk->told_at >= INTERVALS_TO_REPEAT * interval)) {
-		tell_neighbours(balancer, trunk, level);
-		trunk->told_level = level;
-		trunk->told_at = now;
+	level = fw_lsdb_level(balancer->lsdb, adjacency->index, adjacency->side, now);
+	if (level + LEAST_CHANGE <= adjacency->reported_level ||
+	    level >= adjacency->reported_level + LEAST_CHANGE ||
+	    (level > 0 && now - adjacency->reported_at >= INTERVALS_TO_REPEAT * interval)) {
+		send_report(balancer, adjacency, level);
+		adjacency->reported_level = level;
+		adjacency->reported_at = now;
 	}
 	return level;
 }
@@ -81,14 +81,14 @@ fw_time
 fw_congestion_report(struct fw_balancer *balancer)
 {
 	const fw_time interval =
-		interval_of(&balancer->node->pod->links[balancer->trunks[0].index]);
+		interval_of(&balancer->node->pod->links[balancer->adjacencies[0].index]);
 
 	if (balancer->node->now >= balancer->report_at) {
 		balancer->report_at = balancer->node->now + interval;
 		balancer->reported_congestion = false;
-		for (uint32_t index = 0; index < balancer->trunk_count; index++)
+		for (uint32_t index = 0; index < balancer->announced_count; index++)
 			balancer->reported_congestion |=
-				report_trunk(balancer, &balancer->trunks[index], interval) > 0;
+				report_link(balancer, &balancer->adjacencies[index], interval) > 0;
 	}
 	/* A queue grows only by arrivals, and those bring polls of their own. */
 	return balancer->reported_congestion ? balancer->report_at : FW_NEVER;
@@ -102,8 +102,8 @@ reported_delay(const struct fw_balancer *balancer, uint32_t node, uint32_t port)
 
 	if (balancer->weights.conditions[link] != FW_IN_SERVICE)
 		return FW_SECOND;
-	return fw_delay_of(fw_link_map_level(
-		balancer->map, link, fw_link_side(&pod->links[link], node), balancer->node->now));
+	return fw_delay_of(fw_lsdb_level(
+		balancer->lsdb, link, fw_link_side(&pod->links[link], node), balancer->node->now));
 }
 
 /* What has been queued since the last measurement counts too, or a burst would all go one way. */

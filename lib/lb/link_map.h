@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
  * What a node has heard of the pod's links. Each end of a link speaks for its own side, and numbers
- * what it says, so that late news cannot replace newer. A switch's cores share one map.
+ * what it says, so that late news cannot replace newer. A switch's cores share one lsdb.
  */
 #pragma once
 
@@ -17,51 +17,51 @@ enum fw_condition {
 	FW_OUT_OF_SERVICE,
 };
 
-/* Each side has one series of bulletins on each topic. In both, a higher value is worse. */
-enum fw_topic {
-	FW_TOPIC_CONDITION, /* an enum fw_condition */
-	FW_TOPIC_FOLD,	    /* how often the rate is halved */
-	FW_TOPICS,
+/* Each side has one series of lsas on each type. In both, a higher value is worse. */
+enum fw_lsa_type {
+	FW_LSA_STATE, /* an enum fw_condition */
+	FW_LSA_FOLD,  /* how often the rate is halved */
+	FW_LSA_TYPES,
 };
 
-/* A bulletin is a version above a value. Zero says that nothing has happened yet. */
-#define FW_BULLETIN_VALUE 1, 0
-#define FW_BULLETIN_VERSION 10, 2
-#define FW_BULLETIN_VERSIONS 512
+/* A lsa is a version above a value. Zero says that nothing has happened yet. */
+#define FW_LSA_VALUE 1, 0
+#define FW_LSA_VERSION 10, 2
+#define FW_LSA_VERSIONS 512
 
-/* What a series of bulletins is about. */
-struct fw_subject {
+/* What a series of lsas is about. */
+struct fw_lsa_key {
 	uint32_t link;
-	uint8_t side, topic;
+	uint8_t side, type;
 };
 
-struct fw_link_news {
-	_Atomic uint16_t bulletins[FW_TOPICS];
+struct fw_lsdb_entry {
+	_Atomic uint16_t lsas[FW_LSA_TYPES];
 	_Atomic uint64_t congestion; /* when the report lapses, above its level */
 };
 
 struct fw_link_map {
-	struct fw_index_list announced; /* links; only these ever have news */
-	struct fw_link_news (*news)[2]; /* by link and side */
-	atomic_uint changes;		/* of bulletins */
+	struct fw_index_list announced;	    /* links; only these ever have news */
+	struct fw_lsdb_entry (*entries)[2]; /* by link and side */
+	atomic_uint changes;		    /* of lsas */
 };
 
 struct fw_link_map *fw_link_map_create(const struct fw_pod *pod);
-void fw_link_map_destroy(struct fw_link_map *map);
+void fw_link_map_destroy(struct fw_link_map *lsdb);
 
-/* Keeps a bulletin if it is newer than the one there. Returns whether it was. */
-bool fw_link_map_offer(struct fw_link_map *map, struct fw_subject subject, uint16_t bulletin);
+/* Keeps a lsa if it is newer than the one there. Returns whether it was. */
+bool fw_lsdb_install(struct fw_link_map *lsdb, struct fw_lsa_key key, uint16_t lsa);
 
-/* Issues the next bulletin of one's own side, unless the last has that value already. */
-bool fw_link_map_declare(struct fw_link_map *map, struct fw_subject subject, unsigned int value);
+/* Issues the next lsa of one's own side, unless the last has that value already. */
+bool fw_lsdb_originate(struct fw_link_map *lsdb, struct fw_lsa_key key, unsigned int value);
 
 /* Makes it as if nothing had been heard of this side of a link. */
-void fw_link_map_forget(struct fw_link_map *map, uint32_t link, unsigned int side);
+void fw_lsdb_flush(struct fw_link_map *lsdb, uint32_t link, unsigned int side);
 
 static inline uint16_t
-fw_link_map_bulletin(const struct fw_link_map *map, struct fw_subject subject)
+fw_lsdb_lookup(const struct fw_link_map *lsdb, struct fw_lsa_key key)
 {
-	return atomic_load_explicit(&map->news[subject.link][subject.side].bulletins[subject.topic],
+	return atomic_load_explicit(&lsdb->entries[key.link][key.side].lsas[key.type],
 				    memory_order_relaxed);
 }
 
@@ -81,19 +81,19 @@ fw_delay_of(uint8_t level)
 }
 
 static inline void
-fw_link_map_set_level(struct fw_link_map *map, uint32_t link, unsigned int side, uint8_t level,
-		      fw_time lapses)
+fw_lsdb_set_level(struct fw_link_map *lsdb, uint32_t link, unsigned int side, uint8_t level,
+		  fw_time lapses)
 {
-	atomic_store_explicit(&map->news[link][side].congestion, lapses << 8 | level,
+	atomic_store_explicit(&lsdb->entries[link][side].congestion, lapses << 8 | level,
 			      memory_order_relaxed);
 }
 
 /* Zero once the report has lapsed, so a lost "all clear" does no lasting harm. */
 static inline uint8_t
-fw_link_map_level(const struct fw_link_map *map, uint32_t link, unsigned int side, fw_time now)
+fw_lsdb_level(const struct fw_link_map *lsdb, uint32_t link, unsigned int side, fw_time now)
 {
 	const uint64_t report =
-		atomic_load_explicit(&map->news[link][side].congestion, memory_order_relaxed);
+		atomic_load_explicit(&lsdb->entries[link][side].congestion, memory_order_relaxed);
 
 	return (int64_t)(report - (now << 8)) > 0 ? (uint8_t)report : 0;
 }

@@ -215,7 +215,7 @@ fw_weights_refresh(struct fw_weights *weights, struct fw_shares *table)
 		changed |= table->running_sums[place] != before;
 	}
 	table->stride = choose_stride(weights->scratch, table->ports->count);
-	table->epoch = weights->epoch;
+	table->generation = weights->epoch;
 	weights->writes += changed && !is_new;
 }
 
@@ -223,7 +223,7 @@ void
 fw_weights_refresh_all(struct fw_weights *weights)
 {
 	for (uint32_t index = 0; index < weights->switch_table_count; index++) {
-		if (weights->tables[index].epoch != weights->epoch)
+		if (weights->tables[index].generation != weights->epoch)
 			fw_weights_refresh(weights, &weights->tables[index]);
 	}
 }

@@ -17,10 +17,10 @@ struct fw_shares {
 	const struct fw_index_list *ports;
 	uint32_t *running_sums; /* by place in `ports`; NULL until it is first used */
 	bool *leads_on;		/* likewise: the port has a way there, if only as a last resort */
-	uint32_t epoch;
-	uint32_t stride;   /* from one point for fw_shares_pick() to the next, when spraying */
-	uint32_t turns[2]; /* for requests and responses */
-	uint16_t id;	   /* of one of its destinations */
+	uint32_t generation;	/* of the weights, when it was computed */
+	uint32_t stride;	/* from one point for fw_shares_pick() to the next, when spraying */
+	uint32_t turns[2];	/* for requests and responses */
+	uint16_t id;		/* of one of its destinations */
 };
 
 struct fw_weights {
@@ -54,7 +54,7 @@ fw_weights_for(struct fw_weights *weights, uint16_t id)
 {
 	struct fw_shares *table = &weights->tables[weights->table_of_id[id]];
 
-	if (fw_unlikely(table->epoch != weights->epoch))
+	if (fw_unlikely(table->generation != weights->epoch))
 		fw_weights_refresh(weights, table);
 	return table;
 }

@@ -1,5 +1,5 @@
 sources = files(
-  'classify.c', 'collectives.c', 'crossing.c', 'filter.c', 'mirror.c', 'pipeline.c',
+  'classify.c', 'collectives.c', 'filter.c', 'handoff.c', 'mirror.c', 'pipeline.c',
   'reconfigure.c', 'switch.c', 'vpods.c',
 )
 uses = ['inc']

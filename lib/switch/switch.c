@@ -5,7 +5,7 @@
 
 #include "base/alloc.h"
 #include "lb/paths.h"
-#include "switch/crossing.h"
+#include "switch/handoff.h"
 #include "switch/pipeline.h"
 
 /* The other core is busy with a full mailbox, and does not say when it has emptied it. */
@@ -31,14 +31,14 @@ send_by(struct fw_switch_core *core, struct fw_txn *txn, uint16_t port)
 void
 fw_switch_release(struct fw_switch_core *core, struct fw_txn *txn)
 {
-	fw_send_home(core, txn);
+	fw_return_buffer(core, txn);
 }
 
 static void
 drop_for_engine(struct fw_switch_core *core, struct fw_txn *txn)
 {
 	core->counters.dropped_for_engine++;
-	fw_send_home(core, txn);
+	fw_return_buffer(core, txn);
 }
 
 void
@@ -91,7 +91,7 @@ refuse(struct fw_switch_core *core, struct fw_txn *txn, enum fw_status status,
 
 		core->counters.dropped_sealed += fw_txn_is_sealed(txn);
 		if (fw_txn_is_sealed(txn) && !wants_notice) {
-			fw_send_home(core, txn);
+			fw_return_buffer(core, txn);
 			return;
 		}
 		fw_txn_refuse(txn, status);
@@ -104,7 +104,7 @@ refuse(struct fw_switch_core *core, struct fw_txn *txn, enum fw_status status,
 		send_by(core, txn, port);
 	} else {
 		core->counters.dropped_responses++;
-		fw_send_home(core, txn);
+		fw_return_buffer(core, txn);
 	}
 }
 
@@ -220,7 +220,7 @@ retire(struct fw_node *node, struct fw_txn_list *gone)
 		if (link == NULL) {
 			struct fw_txn *next = txn->next;
 
-			fw_send_home(core_of(node), txn);
+			fw_return_buffer(core_of(node), txn);
 			txn = next;
 			continue;
 		}
@@ -279,12 +279,12 @@ poll_balancer(struct fw_switch_core *core)
 	if (balancer == NULL)
 		return FW_NEVER;
 	due = fw_balancer_poll(balancer);
-	for (uint32_t other = 0; balancer->has_news && other < core->owner->config->cores;
+	for (uint32_t other = 0; balancer->changed_lsdb && other < core->owner->config->cores;
 	     other++) {
 		if (other != core->number)
 			core->owner->cores[other]->waker->wake(core->owner->cores[other]->waker);
 	}
-	balancer->has_news = false;
+	balancer->changed_lsdb = false;
 	return due;
 }
 
@@ -304,8 +304,8 @@ poll_engine(struct fw_switch_core *core)
 static void
 relieve(struct fw_node *node)
 {
-	fw_crossings_flush(core_of(node));
-	fw_crossings_read(core_of(node));
+	fw_handoff_flush(core_of(node));
+	fw_handoff_read(core_of(node));
 	fw_node_send_full_frames(node);
 }
 
@@ -318,8 +318,8 @@ poll(struct fw_node *node)
 
 	if (fw_unlikely(node->owes_echoes))
 		fw_node_send_echoes(node);
-	fw_crossings_flush(core);
-	more = fw_crossings_read(core);
+	fw_handoff_flush(core);
+	more = fw_handoff_read(core);
 	engine_due = poll_engine(core);
 	/* Serving a link may find it dead, and the neighbours hear of that in the same poll. */
 	do {
@@ -328,7 +328,7 @@ poll(struct fw_node *node)
 	} while (core->next_hops.balancer != NULL &&
 		 core->next_hops.balancer->review_at <= node->now);
 	due = FW_MIN(due, FW_MIN(engine_due, balancer_due));
-	fw_crossings_flush(core);
+	fw_handoff_flush(core);
 	if (core->unflushed != 0)
 		due = FW_MIN(due, node->now + FULL_MAILBOX_RETRY);
 	return more ? node->now : due;
@@ -345,7 +345,7 @@ fw_switch_create(const struct fw_pod_node *config)
 	sw->core_of_port = fw_calloc(config->links.count, sizeof(*sw->core_of_port));
 	for (uint32_t port = 0; port < config->links.count; port++)
 		sw->core_of_port[port] = port % cores;
-	fw_crossings_create(sw);
+	fw_handoff_create(sw);
 	return sw;
 }
 
@@ -410,7 +410,7 @@ fw_switch_destroy(struct fw_switch *sw)
 		free(sw->cores[number]);
 	}
 	fw_link_map_destroy(sw->link_map);
-	fw_crossings_destroy(sw);
+	fw_handoff_destroy(sw);
 	free(sw->core_of_port);
 	free((void *)sw->ports);
 	free(sw);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#include "switch/crossing.h"
+#include "switch/handoff.h"
 
 #include <stdlib.h>
 
@@ -10,7 +10,7 @@
 #define PREFETCH_AHEAD 16
 
 void
-fw_crossings_create(struct fw_switch *sw)
+fw_handoff_create(struct fw_switch *sw)
 {
 	const uint32_t cores = sw->config->cores;
 
@@ -19,13 +19,14 @@ fw_crossings_create(struct fw_switch *sw)
 	for (uint32_t index = 0; index < cores * cores; index++) {
 		if (index / cores == index % cores)
 			continue;
-		fw_mailbox_init(&sw->mailboxes[index], sizeof(fw_handoff), MAILBOX_SLOTS);
-		fw_mailbox_init(&sw->returns[index], sizeof(struct fw_homecoming), MAILBOX_SLOTS);
+		fw_mailbox_init(&sw->mailboxes[index], sizeof(fw_handoff_slot), MAILBOX_SLOTS);
+		fw_mailbox_init(&sw->returns[index], sizeof(struct fw_returned_buffer),
+				MAILBOX_SLOTS);
 	}
 }
 
 void
-fw_crossings_destroy(struct fw_switch *sw)
+fw_handoff_destroy(struct fw_switch *sw)
 {
 	for (uint32_t index = 0; index < sw->config->cores * sw->config->cores; index++) {
 		fw_mailbox_free(&sw->mailboxes[index]);
@@ -59,7 +60,7 @@ take_handoff(struct fw_switch_core *core, struct fw_txn *txn)
 static bool
 take_handoffs(struct fw_switch_core *core, struct fw_mailbox *mailbox)
 {
-	fw_handoff burst[MAILBOX_BURST];
+	fw_handoff_slot burst[MAILBOX_BURST];
 	const uint32_t count = fw_mailbox_take(mailbox, burst, MAILBOX_BURST);
 
 	for (uint32_t index = 0; index < FW_MIN(count, PREFETCH_AHEAD); index++)
@@ -75,16 +76,16 @@ take_handoffs(struct fw_switch_core *core, struct fw_mailbox *mailbox)
 static bool
 take_returns(struct fw_switch_core *core, struct fw_mailbox *mailbox)
 {
-	struct fw_homecoming burst[MAILBOX_BURST];
+	struct fw_returned_buffer burst[MAILBOX_BURST];
 	const uint32_t count = fw_mailbox_take(mailbox, burst, MAILBOX_BURST);
 
 	for (uint32_t index = 0; index < count; index++)
-		fw_free_at_home(core, burst[index]);
+		fw_free_own_buffer(core, burst[index]);
 	return count == MAILBOX_BURST;
 }
 
 bool
-fw_crossings_read(struct fw_switch_core *core)
+fw_handoff_read(struct fw_switch_core *core)
 {
 	const struct fw_switch *sw = core->owner;
 	bool more = false;
@@ -92,25 +93,24 @@ fw_crossings_read(struct fw_switch_core *core)
 	for (uint32_t other = 0; other < sw->config->cores; other++) {
 		if (other == core->number)
 			continue;
-		more |= take_returns(core,
-				     &sw->returns[fw_crossing_index(sw, other, core->number)]);
+		more |= take_returns(core, &sw->returns[fw_handoff_index(sw, other, core->number)]);
 		more |= take_handoffs(core,
-				      &sw->mailboxes[fw_crossing_index(sw, other, core->number)]);
+				      &sw->mailboxes[fw_handoff_index(sw, other, core->number)]);
 	}
 	return more;
 }
 
 void
-fw_crossings_flush(struct fw_switch_core *core)
+fw_handoff_flush(struct fw_switch_core *core)
 {
 	const struct fw_switch *sw = core->owner;
 
 	for (uint64_t left = core->unflushed; left != 0; left &= left - 1) {
 		const uint32_t other = __builtin_ctzll(left);
 		struct fw_mailbox *mailbox =
-			&sw->mailboxes[fw_crossing_index(sw, core->number, other)];
+			&sw->mailboxes[fw_handoff_index(sw, core->number, other)];
 		struct fw_mailbox *returns =
-			&sw->returns[fw_crossing_index(sw, core->number, other)];
+			&sw->returns[fw_handoff_index(sw, core->number, other)];
 
 		if (fw_mailbox_flush(mailbox) + fw_mailbox_flush(returns) > 0)
 			sw->cores[other]->waker->wake(sw->cores[other]->waker);

@@ -6,45 +6,45 @@
 
 /* A transaction whose `output` is one of the receiver's ports, or this. */
 #define FW_FOR_THE_ENGINE (FW_NO_PORT - 1)
-typedef struct fw_txn *fw_handoff;
+typedef struct fw_txn *fw_handoff_slot;
 
 /* A buffer to be freed. Its credit comes along, since the buffer is in another core's cache. */
-struct fw_homecoming {
+struct fw_returned_buffer {
 	struct fw_txn *txn;
 	struct fw_txn_credit credit;
 };
 
-void fw_crossings_create(struct fw_switch *sw);
-void fw_crossings_destroy(struct fw_switch *sw);
+void fw_handoff_create(struct fw_switch *sw);
+void fw_handoff_destroy(struct fw_switch *sw);
 
 /* Takes a bounded burst from each other core, and returns whether more may wait. */
-bool fw_crossings_read(struct fw_switch_core *core);
+bool fw_handoff_read(struct fw_switch_core *core);
 
 /* Publishes what this core has posted, and wakes its receivers. */
-void fw_crossings_flush(struct fw_switch_core *core);
+void fw_handoff_flush(struct fw_switch_core *core);
 
 FW_INLINE size_t
-fw_crossing_index(const struct fw_switch *sw, uint32_t from, uint32_t to)
+fw_handoff_index(const struct fw_switch *sw, uint32_t from, uint32_t to)
 {
 	return to * sw->config->cores + from;
 }
 
 FW_INLINE void *
-fw_crossing_post(struct fw_switch_core *core, struct fw_mailbox *mailboxes, uint32_t other)
+fw_handoff_post(struct fw_switch_core *core, struct fw_mailbox *mailboxes, uint32_t other)
 {
 	core->unflushed |= UINT64_C(1) << other;
-	return fw_mailbox_post(&mailboxes[fw_crossing_index(core->owner, core->number, other)]);
+	return fw_mailbox_post(&mailboxes[fw_handoff_index(core->owner, core->number, other)]);
 }
 
 FW_INLINE void
 fw_hand_over(struct fw_switch_core *core, struct fw_txn *txn, uint32_t other, uint16_t output)
 {
 	txn->output = output;
-	*(fw_handoff *)fw_crossing_post(core, core->owner->mailboxes, other) = txn;
+	*(fw_handoff_slot *)fw_handoff_post(core, core->owner->mailboxes, other) = txn;
 }
 
 FW_INLINE void
-fw_free_at_home(struct fw_switch_core *core, struct fw_homecoming buffer)
+fw_free_own_buffer(struct fw_switch_core *core, struct fw_returned_buffer buffer)
 {
 	struct fw_link *link;
 
@@ -60,16 +60,16 @@ fw_free_at_home(struct fw_switch_core *core, struct fw_homecoming buffer)
 
 /* Frees a buffer, or sends it home. */
 FW_INLINE void
-fw_send_home(struct fw_switch_core *core, struct fw_txn *txn)
+fw_return_buffer(struct fw_switch_core *core, struct fw_txn *txn)
 {
-	const struct fw_homecoming buffer = {txn, txn->credit};
+	const struct fw_returned_buffer buffer = {txn, txn->credit};
 	const uint32_t home = txn->credit.port == FW_NO_PORT
 				      ? FW_ENGINE_CORE
 				      : core->owner->core_of_port[txn->credit.port];
 
 	if (home == core->number)
-		fw_free_at_home(core, buffer);
+		fw_free_own_buffer(core, buffer);
 	else
-		*(struct fw_homecoming *)fw_crossing_post(core, core->owner->returns, home) =
+		*(struct fw_returned_buffer *)fw_handoff_post(core, core->owner->returns, home) =
 			buffer;
 }
