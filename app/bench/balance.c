@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* The balancing policies side by side, in virtual time. docs/balancing.md explains each row. */
+/*
+ * Compares the balancing policies in virtual time, on the simulator's one thread. docs/balancing.md
+ * explains each row.
+ */
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Originates and floods link-state advertisements, and applies them, on the node's worker. */
 #include "lb/balancer.h"
 
 #include <stdlib.h>
@@ -16,7 +17,7 @@ static const uint8_t class_of_type[FW_LSA_TYPES] = {
 	[FW_LSA_FOLD] = FW_DL_FOLD_CLASS,
 };
 
-/* The wire numbers the last two conditions the other way round. This converts either way. */
+/* The wire numbers the last two states the other way round. This converts either way. */
 static uint16_t
 recode(struct fw_lsa_key key, uint16_t lsa)
 {
@@ -109,8 +110,8 @@ is_in_plane(const struct fw_pod *pod, uint32_t node, uint32_t member)
 	       pod->nodes[node].plane == pod->nodes[member].plane;
 }
 
-/* A plane may restart and number its news from one again, and no accelerator can remind it of the
- * old. So one that is cut off from a plane forgets, and is briefed when it is back. */
+/* A plane may restart and number its LSAs from one again, and no accelerator can remind it of the
+ * old. So one that is cut off from a plane forgets, and is synchronised when it is back. */
 static void
 forget_lost_plane(struct fw_balancer *balancer, const struct fw_link *lost)
 {
@@ -168,7 +169,7 @@ fw_balancer_hear(struct fw_balancer *balancer, const struct fw_link *link, uint3
 	const struct fw_lsa_key key = {
 		index, side, message_class == FW_DL_FOLD_CLASS ? FW_LSA_FOLD : FW_LSA_STATE};
 
-	/* Only switches speak, and only of their own sides: an accelerator cannot steer the pod. */
+	/* Only switches advertise, each for its own side: an accelerator cannot steer the pod. */
 	if (fw_pod_neighbour(pod, balancer->node->index, link->number) < pod->accelerator_count ||
 	    index >= pod->link_count || !fw_link_is_announced(pod, &pod->links[index]) ||
 	    pod->links[index].nodes[side] < pod->accelerator_count)
@@ -211,7 +212,7 @@ sync_database(struct fw_balancer *balancer, struct fw_adjacency *adjacency)
 	}
 }
 
-/* Every link starts down, and that is no news. One that has not even found its peer in time is. */
+/* Every link starts down, which is advertised only if it does not find its peer in time. */
 static fw_time
 end_of_grace_period(const struct fw_balancer *balancer, const struct fw_adjacency *adjacency)
 {
@@ -233,8 +234,7 @@ originate(struct fw_balancer *balancer, const struct fw_adjacency *adjacency, en
 	balancer->changed_lsdb |= fw_lsdb_originate(balancer->lsdb, key, value);
 }
 
-/* Makes the lsdb say what is true of this core's links, also against what others remember of them.
- */
+/* Originates LSAs for this core's links, also to correct what others remember of them. */
 static void
 review_own_links(struct fw_balancer *balancer)
 {
@@ -267,7 +267,7 @@ review_own_links(struct fw_balancer *balancer)
 	}
 }
 
-/* Passes on a link's new lsas on one type, and returns the value of its worse side. */
+/* Passes on a link's new LSAs of one type, and returns the value of its worse side. */
 static unsigned int
 flood(struct fw_balancer *balancer, uint32_t place, enum fw_lsa_type type)
 {
@@ -342,7 +342,7 @@ fw_balancer_poll(struct fw_balancer *balancer)
 		apply_changes(balancer);
 	}
 	balancer->counters.table_writes = balancer->weights.writes;
-	if (balancer->weights.policy == FW_POLICY_GLOBAL && is_switch(balancer))
+	if (fw_policy_needs[balancer->weights.policy].congestion_reports && is_switch(balancer))
 		report_at = fw_congestion_report(balancer);
 	return FW_MIN(balancer->review_at, report_at);
 }

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
- * One core's share of load balancing: it tells the neighbours of its links, passes on what it
- * hears, and keeps its own weights. A message is about one link, and travels as a DL message, so it
- * needs no controller, waits in no queue, and is replayed if it is lost.
+ * One core's part of the link-state protocol, which runs on its worker. It advertises its own
+ * links, floods what it receives, and keeps its own weights. An advertisement (LSA) travels as a DL
+ * message, so it needs no controller, waits in no queue, and is replayed if it is lost.
  */
 #pragma once
 
@@ -20,12 +20,12 @@ struct fw_balancer_counters {
 	FW_BALANCER_COUNTERS(FW_DECLARE_COUNTER)
 };
 
-/* A link of this node that is announced, or whose far end only is_sent_to. */
+/* A link of this node that is announced, or whose far end only receives LSAs. */
 struct fw_adjacency {
 	uint32_t index; /* in the pod */
 	unsigned int side;
 	struct fw_link *link; /* NULL if another core has it */
-	bool is_sent_to;      /* the far end is told */
+	bool is_sent_to;      /* LSAs and congestion reports go to the far end */
 
 	bool was_up, was_usable, needs_sync;
 	uint8_t flaps;
@@ -42,17 +42,16 @@ struct fw_balancer {
 	struct fw_weights weights;
 	struct fw_adjacency *adjacencies;	   /* the announced ones first */
 	uint32_t announced_count, adjacency_count; /* of those, and of all */
-	/* The lsas that this core has acted on: as `lsdb->announced`, by side and type. */
+	/* The LSAs that this core has acted on: as `lsdb->announced`, by side and type. */
 	uint16_t (*seen)[2][FW_LSA_TYPES];
 	bool *reported_avoided; /* likewise, by place */
 	uint32_t seen_changes;
 	fw_time started_at;
-	bool changed_lsdb; /* this core has changed the lsdb, so the others must be woken */
+	bool changed_lsdb; /* this core has changed the database, so the others must be woken */
 	fw_time review_at;
 	fw_time report_at;
 	bool reported_congestion;
-	uint16_t *pinned[FW_MAX_ACCELERATORS]; /* next hops of flows that we do not order, by source
-						*/
+	uint16_t *pinned[FW_MAX_ACCELERATORS]; /* by source: next hops of flows that keep one */
 	struct fw_balancer_counters counters;
 };
 
@@ -61,14 +60,14 @@ struct fw_balancer *fw_balancer_create(struct fw_node *node, struct fw_link_map 
 				       enum fw_policy policy);
 void fw_balancer_destroy(struct fw_balancer *balancer);
 
-/* For fw_node_ops.link_changed and .hear. */
+/* For the node's operations: a link has changed, or a DL message has come. */
 void fw_balancer_link_changed(struct fw_balancer *balancer, const struct fw_link *link);
 void fw_balancer_hear(struct fw_balancer *balancer, const struct fw_link *link, uint32_t word);
 
 /* Call it before the links are served. Returns when it next must be called. */
 fw_time fw_balancer_poll(struct fw_balancer *balancer);
 
-/* congestion.c, for the `global` policy. */
+/* congestion.c, for the policies that need congestion reports. */
 fw_time fw_congestion_report(struct fw_balancer *balancer);
 void fw_congestion_record(struct fw_balancer *balancer, uint32_t link, unsigned int side,
 			  uint8_t level);

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* What the `global` policy steers by: how long queues are, here and one switch further on. */
+/*
+ * Measures queues and reports them to the neighbours, on the core's worker, so that a policy can
+ * avoid long ones here and at the next switch.
+ */
 #include "lb/balancer.h"
 
 #include "ualink/dl/message.h"
@@ -52,8 +55,7 @@ send_report(struct fw_balancer *balancer, const struct fw_adjacency *about, uint
 	}
 }
 
-/* Returns the adjacency's level. Each core measures its own links, and tells its neighbours of all.
- */
+/* Returns the link's level. Each core measures its own links, and tells its neighbours of all. */
 static uint8_t
 report_link(struct fw_balancer *balancer, struct fw_adjacency *adjacency, fw_time interval)
 {

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
- * What a node has heard of the pod's links. Each end of a link speaks for its own side, and numbers
- * what it says, so that late news cannot replace newer. A switch's cores share one lsdb.
+ * The link-state database. Each end of a link originates numbered advertisements (LSAs) for its own
+ * side, so that a late one cannot replace a newer. The workers of a switch's cores share one
+ * database, without a lock.
  */
 #pragma once
 
@@ -17,19 +18,19 @@ enum fw_condition {
 	FW_OUT_OF_SERVICE,
 };
 
-/* Each side has one series of lsas on each type. In both, a higher value is worse. */
+/* Each side has one series of LSAs of each type. In both, a higher value is worse. */
 enum fw_lsa_type {
 	FW_LSA_STATE, /* an enum fw_condition */
 	FW_LSA_FOLD,  /* how often the rate is halved */
 	FW_LSA_TYPES,
 };
 
-/* A lsa is a version above a value. Zero says that nothing has happened yet. */
+/* An LSA is a version above a value. Zero says that nothing has happened yet. */
 #define FW_LSA_VALUE 1, 0
 #define FW_LSA_VERSION 10, 2
 #define FW_LSA_VERSIONS 512
 
-/* What a series of lsas is about. */
+/* What a series of LSAs is about. */
 struct fw_lsa_key {
 	uint32_t link;
 	uint8_t side, type;
@@ -41,21 +42,21 @@ struct fw_lsdb_entry {
 };
 
 struct fw_link_map {
-	struct fw_index_list announced;	    /* links; only these ever have news */
+	struct fw_index_list announced;	    /* links; only these ever have LSAs */
 	struct fw_lsdb_entry (*entries)[2]; /* by link and side */
-	atomic_uint changes;		    /* of lsas */
+	atomic_uint changes;		    /* of LSAs */
 };
 
 struct fw_link_map *fw_link_map_create(const struct fw_pod *pod);
 void fw_link_map_destroy(struct fw_link_map *lsdb);
 
-/* Keeps a lsa if it is newer than the one there. Returns whether it was. */
+/* Keeps an LSA if it is newer than the one there. Returns whether it was. */
 bool fw_lsdb_install(struct fw_link_map *lsdb, struct fw_lsa_key key, uint16_t lsa);
 
-/* Issues the next lsa of one's own side, unless the last has that value already. */
+/* Issues the next LSA of one's own side, unless the last has that value already. */
 bool fw_lsdb_originate(struct fw_link_map *lsdb, struct fw_lsa_key key, unsigned int value);
 
-/* Makes it as if nothing had been heard of this side of a link. */
+/* Makes it as if nothing had been received about this side of a link. */
 void fw_lsdb_flush(struct fw_link_map *lsdb, uint32_t link, unsigned int side);
 
 static inline uint16_t

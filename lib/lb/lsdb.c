@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Keeps the newest link-state advertisement of each link, on any worker of the node. */
 #include "lb/link_map.h"
 
 #include <stdlib.h>
@@ -29,8 +30,7 @@ fw_link_map_destroy(struct fw_link_map *lsdb)
 	free(lsdb);
 }
 
-/* Versions wrap. Where they cannot advertise, the higher lsa wins, and its owner then corrects it.
- */
+/* Versions wrap. Where they cannot tell, the higher LSA wins, and its owner then corrects it. */
 static bool
 is_newer(uint16_t lsa, uint16_t known)
 {

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* The policies. Each picks a place in a table of shares; a new one is a function and a row here. */
+/*
+ * The load-balancing policies, which run on the node's worker. Each is a function that picks a
+ * place in a table of shares, and has a row in pod/policy.h.
+ */
 #include "lb/next_hop.h"
 
 #include "base/alloc.h"
@@ -38,7 +41,8 @@ is_usable(const struct choice *choice, uint32_t place)
 
 /*
  * By highest score, so that a further failure moves only the flows that it hits. If no usable port
- * has a share, any will do: the news may be old, and else the next switch answers with the status.
+ * has a share, any will do: the link states may be old, and else the next switch answers with the
+ * status.
  */
 static uint32_t
 best_by_hash(const struct choice *choice)
@@ -110,12 +114,8 @@ by_congestion(const struct choice *choice)
 	return best;
 }
 
-static uint32_t (*const policies[FW_POLICIES])(const struct choice *choice) = {
-	[FW_POLICY_FLOW_HASH] = by_flow,
-	[FW_POLICY_SPRAY] = by_share,
-	[FW_POLICY_SYMMETRIC] = by_share,
-	[FW_POLICY_GLOBAL] = by_congestion,
-};
+#define FUNCTION(constant, word, function, ...) function,
+static uint32_t (*const policies[])(const struct choice *choice) = {FW_POLICY_TABLE(FUNCTION)};
 
 static uint32_t
 checked(const struct choice *choice, uint32_t place)

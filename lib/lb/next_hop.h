@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* Which of several equal next hops a transaction takes. */
+/* Chooses which of several equal next hops a transaction takes, on the node's worker. */
 #pragma once
 
 #include "base/random.h"
@@ -86,7 +86,7 @@ fw_port_is_dead(const struct fw_next_hops *hops, uint32_t port)
 	return fw_port_state_is_dead(fw_port_read(hops, port));
 }
 
-/* Whether traffic to `dst` takes that one of its next hops, as far as this node has heard. */
+/* Whether traffic to `dst` takes that one of its next hops, as far as this node knows. */
 static inline bool
 fw_next_hop_has_share(const struct fw_next_hops *hops, uint16_t dst, uint32_t place)
 {

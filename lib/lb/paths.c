@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Counts through the paths to a destination, and follows one of them, on the node's worker. */
 #include "lb/paths.h"
 
 /* The last digit that can grow does so, since the radix of a digit depends on those before it. */

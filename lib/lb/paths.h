@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
- * Source routing, by which an originator tries each of its paths to a destination. A path is a
- * number in mixed radix. Each node takes the lowest digit as its place among its next hops, and
- * passes the rest on in the hello's address.
+ * Source routing, by which an originator tries each of its paths to a destination, on the workers
+ * of the nodes along them. A path is a number in mixed radix. Each node takes the lowest digit as
+ * its place among its next hops, and passes the rest on in the hello's address.
  */
 #pragma once
 

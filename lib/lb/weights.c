@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Computes the weights of next hops from the states of links, on the node's worker. */
 #include "lb/weights.h"
 
 #include <math.h>
@@ -117,8 +118,7 @@ bundle_at(const struct fw_weights *weights, uint32_t node, const struct fw_index
 	return bundle;
 }
 
-/* The bandwidth from a node to the destination: through each neighbour, the narrower of two parts.
- */
+/* The bandwidth from a node to the destination: by each neighbour, the narrower of two parts. */
 static double /* NOLINTNEXTLINE(misc-no-recursion): routes have no loop */
 reach_of(struct fw_weights *weights, uint32_t node, uint16_t id)
 {
@@ -157,6 +157,7 @@ at_most_one(double bandwidth)
 static double
 weigh_ports(struct fw_weights *weights, const struct fw_shares *table)
 {
+	const enum fw_weighting weighting = fw_policy_needs[weights->policy].weighting;
 	double total = 0;
 
 	weights->stamp++;
@@ -170,12 +171,12 @@ weigh_ports(struct fw_weights *weights, const struct fw_shares *table)
 				bandwidth_of(weights, weights->node, table->ports->items[place]);
 			double weight = 0;
 
-			if (weights->policy == FW_POLICY_FLOW_HASH)
+			if (weighting == FW_WEIGH_PORTS)
 				weight = at_most_one(FW_MIN(own, beyond));
 			else if (own > 0)
 				weight = own / bundle.bandwidth *
-					 (weights->policy == FW_POLICY_SPRAY ? at_most_one(through)
-									     : through);
+					 (weighting == FW_WEIGH_NEIGHBOURS ? at_most_one(through)
+									   : through);
 			total += weights->scratch[place] = weight;
 		}
 	}

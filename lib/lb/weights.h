@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
- * Each next hop's share of the traffic to a destination. All the accelerators that hang on one
- * switch have one table, so the work after a change does not grow with their number.
+ * Each next hop's share of the traffic to a destination, as one worker keeps it. All accelerators
+ * on one switch have one table, so the work after a change does not grow with their number.
  */
 #pragma once
 

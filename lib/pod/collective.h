@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* The operations on a group of accelerators. */
+/* Names the operations on a group of accelerators, for any thread. */
 #pragma once
 
 #include "reduce/reduce.h"

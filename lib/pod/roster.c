@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Writes, hashes and compares rosters, on the caller's thread. */
 #include "pod/roster.h"
 
 #include <stdio.h>

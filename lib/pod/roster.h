@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
  * A roster lists a pod's accelerators as text: a line for each, with its ID, name and vpod. The
- * ends of a link compare theirs. That of an accelerator's link has the accelerator as its
- * `subject`, and shows no vpod but the subject's. A trunk's subject is FW_NONE, and it shows all.
+ * ends of a link compare theirs, on the link's worker. That of an accelerator's link has the
+ * accelerator as its `subject`, and shows no vpod but the subject's. A trunk's subject is FW_NONE,
+ * and it shows all.
  */
 #pragma once
 
@@ -20,15 +21,13 @@ enum fw_roster_scope {
 /* Works out the digests of a pod whose accelerators and vpods are complete. */
 void fw_roster_prepare(struct fw_pod *pod);
 
-/* Equal for two pods whose rosters agree wholly. It guards against mistakes, not against forgery.
- */
+/* Equal for two pods whose rosters agree wholly. It guards against mistakes, not forgery. */
 uint64_t fw_roster_digest(const struct fw_pod *pod, uint32_t subject);
 
 /* To be freed. */
 char *fw_roster_text(const struct fw_pod *pod, uint32_t subject);
 
-/* Fails with the first difference from the far end's roster, which may be any text, and is spoilt.
- */
+/* Fails with the first difference from the far end's roster, which is any text and is modified. */
 int fw_roster_compare(const struct fw_pod *pod, uint32_t subject, char *far_text,
 		      enum fw_roster_scope scope, struct fw_error *difference);
 

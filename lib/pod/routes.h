@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
- * Routes that cannot form a credit cycle. Switches are put in one order, and every route first
- * climbs in that order and then descends. Accelerators never forward.
+ * Computes routes that cannot form a credit cycle, on the thread that reads the pod file. Switches
+ * are put in one order, and every route first climbs in it and then descends.
  */
 #pragma once
 

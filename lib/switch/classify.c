@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* The `classify` stage. Rules see only what a flow shares, so a flow stays in one queue, in order.
+/*
+ * The `classify` stage gives transactions their traffic class, on the core's worker. Rules see only
+ * what a flow shares, so a flow stays in one queue, in order.
  */
 #include "switch/pipeline.h"
 

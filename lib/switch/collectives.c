@@ -1,5 +1,9 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* The `collectives` stage, and what the switch does for its engine, which the first core runs. */
+/*
+ * The `collectives` stage passes the engine its transactions, on any core's worker. The engine runs
+ * on the first core's, and the functions at the end of this file serve it there.
+ */
+#include "switch/handoff.h"
 #include "switch/pipeline.h"
 
 FW_INLINE bool
@@ -32,7 +36,7 @@ fw_stage_collectives(const struct fw_pod_stage *stage FW_UNUSED, struct fw_switc
 		if (core->number == FW_ENGINE_CORE)
 			fw_engine_take(core->owner->engine, txn);
 		else
-			fw_switch_hand_to_engine(core, txn);
+			fw_hand_over(core, txn, FW_ENGINE_CORE, FW_FOR_THE_ENGINE);
 	}
 	*burst = passing;
 }
@@ -52,7 +56,7 @@ send(struct fw_engine_host *host, struct fw_txn *txn, uint16_t port)
 static void
 release(struct fw_engine_host *host, struct fw_txn *txn)
 {
-	fw_switch_release(core_of_host(host), txn);
+	fw_return_buffer(core_of_host(host), txn);
 }
 
 static bool
@@ -69,7 +73,7 @@ allows(struct fw_engine_host *host, const struct fw_txn_header *request, uint64_
 }
 
 static enum fw_condition
-condition(struct fw_engine_host *host, uint16_t port)
+link_state(struct fw_engine_host *host, uint16_t port)
 {
 	const struct fw_switch_core *core = core_of_host(host);
 	const struct fw_balancer *balancer = core->next_hops.balancer;
@@ -79,4 +83,4 @@ condition(struct fw_engine_host *host, uint16_t port)
 		       : balancer->weights.conditions[core->node.config->links.items[port]];
 }
 
-const struct fw_engine_host fw_switch_as_host = {send, release, allows, condition};
+const struct fw_engine_host fw_switch_as_host = {send, release, allows, link_state};

@@ -1,16 +1,15 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
- * The `filter` stage: a denied request is answered with a protection violation. A `deny` rule takes
- * any request that touches its addresses, and an `allow` rule only one that lies wholly inside
- * them.
+ * The `filter` stage answers a denied request with a protection violation, on the core's worker. A
+ * `deny` rule takes any request that touches its addresses, and an `allow` rule only one that lies
+ * wholly inside them.
  */
 #include "inc/protocol.h"
 #include "switch/pipeline.h"
 #include "ualink/tl/request.h"
 #include "ualink/tl/token.h"
 
-/* A sealed request shows only which range of this size it is in, so it is denied if any of that is.
- */
+/* A sealed request shows only which range of this size it is in, and is denied if any of it is. */
 #define HIDDEN_ADDRESSES (UINT64_C(1) << 18)
 
 #define WORD 4U

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Empties and flushes the mailboxes between a switch's cores, on each core's worker. */
 #include "switch/handoff.h"
 
 #include <stdlib.h>

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* What crosses between a switch's cores: transactions on their way out, and their buffers back. */
+/* Hands transactions from one core's worker to another's, and sends their buffers back. */
 #pragma once
 
 #include "switch/switch.h"
@@ -58,18 +58,18 @@ fw_free_own_buffer(struct fw_switch_core *core, struct fw_returned_buffer buffer
 	fw_txn_put(&core->node.pool, buffer.txn);
 }
 
-/* Frees a buffer, or sends it home. */
+/* Frees a buffer, or sends it back to the core that owns it. */
 FW_INLINE void
 fw_return_buffer(struct fw_switch_core *core, struct fw_txn *txn)
 {
 	const struct fw_returned_buffer buffer = {txn, txn->credit};
-	const uint32_t home = txn->credit.port == FW_NO_PORT
-				      ? FW_ENGINE_CORE
-				      : core->owner->core_of_port[txn->credit.port];
+	const uint32_t owner_core = txn->credit.port == FW_NO_PORT
+					    ? FW_ENGINE_CORE
+					    : core->owner->core_of_port[txn->credit.port];
 
-	if (home == core->number)
+	if (owner_core == core->number)
 		fw_free_own_buffer(core, buffer);
 	else
-		*(struct fw_returned_buffer *)fw_handoff_post(core, core->owner->returns, home) =
-			buffer;
+		*(struct fw_returned_buffer *)fw_handoff_post(core, core->owner->returns,
+							      owner_core) = buffer;
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* The `mirror` stage: shows the transactions that match to a sink, and changes nothing. */
+/* The `mirror` stage shows matching transactions to a sink, on the core's worker. */
 #include "switch/pipeline.h"
 
 void

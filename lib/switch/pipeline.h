@@ -1,15 +1,23 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* The stages that a burst passes before it is routed. A stage is one file, and a row in pipeline.c.
+/*
+ * The stages that a burst passes before it is routed, on the worker of the core that received it. A
+ * stage is one file, and one row in the table here.
  */
 #pragma once
 
 #include "switch/switch.h"
 
-/* A stage may change headers, and take transactions out of the burst to dispose of them itself. */
-typedef void fw_stage_function(const struct fw_pod_stage *stage, struct fw_switch_core *core,
-			       struct fw_txn_list *burst);
+#define FW_STAGE_FUNCTIONS(X)                         \
+	X(FW_STAGE_FILTER, fw_stage_filter)           \
+	X(FW_STAGE_CLASSIFY, fw_stage_classify)       \
+	X(FW_STAGE_COLLECTIVES, fw_stage_collectives) \
+	X(FW_STAGE_MIRROR, fw_stage_mirror)
 
-fw_stage_function fw_stage_filter, fw_stage_classify, fw_stage_collectives, fw_stage_mirror;
+/* A stage may change headers, and take transactions out of the burst to dispose of them itself. */
+#define FW_DECLARE_STAGE(kind, function)                                             \
+	void function(const struct fw_pod_stage *stage, struct fw_switch_core *core, \
+		      struct fw_txn_list *burst);
+FW_STAGE_FUNCTIONS(FW_DECLARE_STAGE)
 
 /* Comes before the stages, in a pod with vpods: refuses the requests that would leave theirs. */
 void fw_keep_within_vpods(struct fw_switch_core *core, struct fw_txn_list *burst);

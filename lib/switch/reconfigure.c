@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* What waits in the switch is classified again, or a flow would overtake itself in its new class.
+/*
+ * Classifies again what waits in a switch, or a flow would overtake itself in its new class. It
+ * runs on the thread that reloads the pod, while the workers are paused.
  */
 #include "switch/reconfigure.h"
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* Gives a running switch another pipeline. */
+/* Gives a running switch another pipeline, on the thread that reloads the pod. */
 #pragma once
 
 #include "switch/switch.h"

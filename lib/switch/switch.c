@@ -1,167 +1,15 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Sets a switch up before it runs, and then polls each of its cores, on that core's worker. */
 #include "switch/switch.h"
 
 #include <stdlib.h>
 
 #include "base/alloc.h"
-#include "lb/paths.h"
 #include "switch/handoff.h"
 #include "switch/pipeline.h"
 
 /* The other core is busy with a full mailbox, and does not say when it has emptied it. */
 #define FULL_MAILBOX_RETRY FW_US
-
-static struct fw_switch_core *
-core_of(struct fw_node *node)
-{
-	return FW_CONTAINER(node, struct fw_switch_core, node);
-}
-
-FW_INLINE void
-send_by(struct fw_switch_core *core, struct fw_txn *txn, uint16_t port)
-{
-	struct fw_link *link = core->node.link_at[port];
-
-	if (fw_likely(link != NULL))
-		fw_link_send(link, txn);
-	else
-		fw_hand_over(core, txn, core->owner->core_of_port[port], port);
-}
-
-void
-fw_switch_release(struct fw_switch_core *core, struct fw_txn *txn)
-{
-	fw_return_buffer(core, txn);
-}
-
-static void
-drop_for_engine(struct fw_switch_core *core, struct fw_txn *txn)
-{
-	core->counters.dropped_for_engine++;
-	fw_return_buffer(core, txn);
-}
-
-void
-fw_switch_send(struct fw_switch_core *core, struct fw_txn *txn, uint16_t port)
-{
-	if (fw_likely(fw_port_is_up(&core->next_hops, port)))
-		send_by(core, txn, port);
-	else
-		drop_for_engine(core, txn);
-}
-
-void
-fw_switch_hand_to_engine(struct fw_switch_core *core, struct fw_txn *txn)
-{
-	fw_hand_over(core, txn, FW_ENGINE_CORE, FW_FOR_THE_ENGINE);
-}
-
-/* The engine's requests and answers are for one neighbour, and can take no other way. */
-static bool
-is_the_engines(const struct fw_txn *txn)
-{
-	const struct fw_txn_header *header = &txn->header;
-
-	return txn->credit.port == FW_NO_PORT || (header->has_source && header->src == header->dst);
-}
-
-/* What its originator can send again does not wait for a suspect link, holding others' credits. */
-static bool
-may_queue(const struct fw_switch_core *core, const struct fw_txn *txn, uint16_t port)
-{
-	const struct fw_txn_header *header = &txn->header;
-
-	return fw_port_accepts(&core->next_hops, port, header->kind, header->vc) ||
-	       (fw_port_is_usable(&core->next_hops, port, header->kind) &&
-		!fw_txn_is_recoverable(core->node.pod, txn));
-}
-
-/* A sealed request's tag is ciphertext, so its notice names only its connection and its epoch. */
-static void
-refuse(struct fw_switch_core *core, struct fw_txn *txn, enum fw_status status,
-       enum fw_notice notice)
-{
-	const struct fw_txn_header *header = &txn->header;
-	uint16_t port = FW_NO_PORT;
-
-	if (header->kind == FW_REQUEST) {
-		const bool wants_notice =
-			header->src != header->dst && fw_pod_is_native(core->node.pod, header->src);
-		const uint16_t token = wants_notice ? fw_notice_token(txn, notice) : 0;
-
-		core->counters.dropped_sealed += fw_txn_is_sealed(txn);
-		if (fw_txn_is_sealed(txn) && !wants_notice) {
-			fw_return_buffer(core, txn);
-			return;
-		}
-		fw_txn_refuse(txn, status);
-		txn->header.token = token;
-		port = txn->credit.port;
-		if (!may_queue(core, txn, port))
-			port = fw_next_hop(&core->next_hops, header);
-	}
-	if (port != FW_NO_PORT && may_queue(core, txn, port)) {
-		send_by(core, txn, port);
-	} else {
-		core->counters.dropped_responses++;
-		fw_return_buffer(core, txn);
-	}
-}
-
-void
-fw_switch_refuse(struct fw_switch_core *core, struct fw_txn *txn, enum fw_status status)
-{
-	refuse(core, txn, status, FW_NOTICE_ANSWER);
-}
-
-static void
-hand_back(struct fw_switch_core *core, struct fw_txn *txn)
-{
-	core->counters.handed_back++;
-	refuse(core, txn, FW_STATUS_TIMEOUT, FW_NOTICE_TRY_AGAIN);
-}
-
-static bool
-route(struct fw_switch_core *core, struct fw_txn *txn)
-{
-	const struct fw_next_hops *hops = &core->next_hops;
-	const bool is_routed = fw_txn_is_source_routed(&txn->header);
-	uint16_t port;
-
-	if (fw_unlikely(fw_routes_to(hops->routes, txn->header.dst)->count == 0)) {
-		core->counters.unroutable++;
-		fw_switch_refuse(core, txn, FW_STATUS_DECODE_ERROR);
-		return false;
-	}
-	port = fw_unlikely(is_routed) ? fw_path_follow(hops, txn) : fw_switch_next_hop(hops, txn);
-	if (fw_likely(port != FW_NO_PORT && may_queue(core, txn, port))) {
-		send_by(core, txn, port);
-		return true;
-	}
-	if (port == FW_NO_PORT ? !is_routed : !fw_port_is_usable(hops, port, txn->header.kind)) {
-		const bool is_dead = is_routed ? fw_port_is_dead(hops, port)
-					       : fw_next_hops_are_dead(hops, txn->header.dst);
-
-		core->counters.unreachable++;
-		refuse(core, txn, FW_STATUS_TIMEOUT,
-		       is_dead ? FW_NOTICE_NO_PATH : FW_NOTICE_TRY_AGAIN);
-	} else {
-		hand_back(core, txn);
-	}
-	return false;
-}
-
-/* A connection's request never changes queues: a probe that flushes one relies on that. */
-void
-fw_switch_reroute(struct fw_switch_core *core, struct fw_txn *txn)
-{
-	if (is_the_engines(txn))
-		drop_for_engine(core, txn);
-	else if (txn->header.kind == FW_REQUEST && fw_txn_is_recoverable(core->node.pod, txn))
-		hand_back(core, txn);
-	else
-		route(core, txn);
-}
 
 /* What came by an open link may leave by a secure one, and its buffer may have held a tag. */
 static void
@@ -173,37 +21,15 @@ clear_stale_tags(const struct fw_switch_core *core, const struct fw_txn_list *bu
 		memset(txn->auth_tag, 0, sizeof(txn->auth_tag));
 }
 
-/* Sends a transaction on if it has only one next hop, and that accepts it. */
-FW_INLINE bool
-send_directly(struct fw_switch_core *core, struct fw_txn *txn, fw_time now)
-{
-	struct fw_link *link = core->direct[txn->header.dst];
-	uint16_t port;
-
-	if (fw_likely(link != NULL))
-		return fw_link_try_send(link, txn, now);
-	port = core->remote[txn->header.dst];
-	if (port == FW_NO_PORT ||
-	    !fw_port_accepts(&core->next_hops, port, txn->header.kind, txn->header.vc))
-		return false;
-	fw_hand_over(core, txn, core->owner->core_of_port[port], port);
-	return true;
-}
-
 static void
 deliver(struct fw_node *node, struct fw_txn_list *burst)
 {
-	struct fw_switch_core *core = core_of(node);
-	const fw_time now = node->now;
+	struct fw_switch_core *core = fw_switch_core_of(node);
 
 	if (fw_unlikely(core->has_secure_link))
 		clear_stale_tags(core, burst);
 	fw_pipeline_run(node->config->pipeline, core, burst);
-	core->counters.forwarded += burst->count;
-	FW_TXN_FOREACH(txn, burst) {
-		if (fw_unlikely(!send_directly(core, txn, now)))
-			core->counters.forwarded -= !route(core, txn);
-	}
+	fw_switch_forward(core, burst);
 }
 
 /* Transactions leave in runs that came together, and a run's credits are freed at once. */
@@ -220,7 +46,7 @@ retire(struct fw_node *node, struct fw_txn_list *gone)
 		if (link == NULL) {
 			struct fw_txn *next = txn->next;
 
-			fw_return_buffer(core_of(node), txn);
+			fw_return_buffer(fw_switch_core_of(node), txn);
 			txn = next;
 			continue;
 		}
@@ -236,26 +62,12 @@ retire(struct fw_node *node, struct fw_txn_list *gone)
 }
 
 static void
-reject(struct fw_node *node, struct fw_txn_list *unsent, bool expired)
-{
-	struct fw_switch_core *core = core_of(node);
-
-	FW_TXN_FOREACH(txn, unsent) {
-		if (expired && !is_the_engines(txn)) {
-			core->counters.expired++;
-			refuse(core, txn, FW_STATUS_TIMEOUT, FW_NOTICE_TRY_AGAIN);
-		} else {
-			fw_switch_reroute(core, txn);
-		}
-	}
-}
-
-static void
 link_changed(struct fw_node *node, struct fw_link *link)
 {
-	struct fw_switch *sw = core_of(node)->owner;
+	const struct fw_switch_core *core = fw_switch_core_of(node);
+	struct fw_switch *sw = core->owner;
 
-	fw_port_publish(&core_of(node)->next_hops, link);
+	fw_port_publish(&core->next_hops, link);
 	if (sw->engine != NULL) {
 		/* Release pairs with the engine's acquire, so that it sees the port's new state. */
 		atomic_store_explicit(&sw->links_changed, true, memory_order_release);
@@ -264,10 +76,12 @@ link_changed(struct fw_node *node, struct fw_link *link)
 }
 
 static void
-hear(struct fw_node *node, const struct fw_link *link, uint32_t word)
+receive_message(struct fw_node *node, const struct fw_link *link, uint32_t word)
 {
-	if (core_of(node)->next_hops.balancer != NULL)
-		fw_balancer_hear(core_of(node)->next_hops.balancer, link, word);
+	struct fw_balancer *balancer = fw_switch_core_of(node)->next_hops.balancer;
+
+	if (balancer != NULL)
+		fw_balancer_hear(balancer, link, word);
 }
 
 static fw_time
@@ -304,15 +118,15 @@ poll_engine(struct fw_switch_core *core)
 static void
 relieve(struct fw_node *node)
 {
-	fw_handoff_flush(core_of(node));
-	fw_handoff_read(core_of(node));
+	fw_handoff_flush(fw_switch_core_of(node));
+	fw_handoff_read(fw_switch_core_of(node));
 	fw_node_send_full_frames(node);
 }
 
 static fw_time
 poll(struct fw_node *node)
 {
-	struct fw_switch_core *core = core_of(node);
+	struct fw_switch_core *core = fw_switch_core_of(node);
 	fw_time due, engine_due, balancer_due;
 	bool more;
 
@@ -321,7 +135,7 @@ poll(struct fw_node *node)
 	fw_handoff_flush(core);
 	more = fw_handoff_read(core);
 	engine_due = poll_engine(core);
-	/* Serving a link may find it dead, and the neighbours hear of that in the same poll. */
+	/* Serving a link may find it dead, and the neighbours learn of that in the same poll. */
 	do {
 		balancer_due = poll_balancer(core);
 		due = fw_node_service(node);
@@ -353,8 +167,8 @@ struct fw_node *
 fw_switch_add_core(struct fw_switch *sw, uint32_t number, const struct fw_node_setup *setup,
 		   struct fw_waker *waker, struct fw_error *error)
 {
-	static const struct fw_node_ops ops = {deliver, retire, reject, link_changed,
-					       NULL,	poll,	hear};
+	static const struct fw_node_ops ops = {deliver, retire, fw_switch_reject, link_changed,
+					       NULL,	poll,	receive_message};
 	const bool has_engine = number == FW_ENGINE_CORE && sw->config->pipeline->engine.groups > 0;
 	struct fw_switch_core *core = fw_calloc(1, sizeof(*core));
 

@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
- * A switch: one node for each of its cores. A link belongs to one core, and so does the buffer of
- * each transaction that came by it. Cores hand each other transactions through mailboxes, and send
- * them back when they have left, which returns their credits.
+ * A switch has one node for each of its cores, and each runs on one worker. A link belongs to one
+ * core, and so does the buffer of each transaction that came by it. Cores hand each other
+ * transactions through mailboxes, and send the buffers back when those have left, which returns
+ * their credits.
  */
 #pragma once
 
@@ -60,7 +61,7 @@ struct fw_switch {
 	fw_port_state *ports;
 	struct fw_link_map *link_map;
 	struct fw_mailbox *mailboxes; /* by receiving core, then sending core */
-	struct fw_mailbox *returns;   /* likewise: buffers on their way home */
+	struct fw_mailbox *returns;   /* likewise: buffers on their way back */
 	struct fw_switch_core *cores[FW_MAX_CORES];
 	struct fw_engine *engine; /* or NULL */
 	struct fw_engine_host engine_host;
@@ -76,13 +77,23 @@ struct fw_node *fw_switch_add_core(struct fw_switch *sw, uint32_t number,
 				   const struct fw_node_setup *setup, struct fw_waker *waker,
 				   struct fw_error *error);
 
+static inline struct fw_switch_core *
+fw_switch_core_of(struct fw_node *node)
+{
+	return FW_CONTAINER(node, struct fw_switch_core, node);
+}
+
+/* The rest is in forward.c. Each takes its transactions over. */
+
+/* Routes a burst that has passed the stages. */
+void fw_switch_forward(struct fw_switch_core *core, struct fw_txn_list *burst);
+
 /* For stages: answers a request with an error. A response cannot be answered, and is dropped. */
 void fw_switch_refuse(struct fw_switch_core *core, struct fw_txn *txn, enum fw_status status);
 
-/* For stages: these take a transaction over. One for a port that is not up is dropped. */
+/* For the engine: sends by one port, or drops the transaction if that is not up. */
 void fw_switch_send(struct fw_switch_core *core, struct fw_txn *txn, uint16_t port);
-void fw_switch_release(struct fw_switch_core *core, struct fw_txn *txn);
-void fw_switch_hand_to_engine(struct fw_switch_core *core, struct fw_txn *txn);
 
-/* Disposes of a transaction that was meant for a link which no longer accepts it. */
+/* These dispose of transactions that were meant for a link which no longer accepts them. */
 void fw_switch_reroute(struct fw_switch_core *core, struct fw_txn *txn);
+void fw_switch_reject(struct fw_node *node, struct fw_txn_list *unsent, bool expired);

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
- * Keeps traffic inside its vpod. The switch by which a transaction enters the pod decides. Only the
- * requests of an accelerator that a reload has moved are judged again at each switch.
+ * Keeps traffic inside its vpod, on the core's worker. The switch by which a transaction enters the
+ * pod decides. Only the requests of an accelerator that a reload has moved are checked again at
+ * each switch.
  */
 #include "switch/pipeline.h"
 

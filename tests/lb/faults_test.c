@@ -117,7 +117,7 @@ a_flapping_link_is_damped_and_then_used_again(void **state FW_UNUSED)
 	char faults[2400] = "";
 	size_t used = 0;
 
-	/* Some come back before the news of their failure has arrived. */
+	/* Some come back before the LSA of their failure has arrived. */
 	for (unsigned int flap = 0; flap < 20; flap++)
 		used += snprintf(
 			faults + used, sizeof(faults) - used,

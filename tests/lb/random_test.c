@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* Random topologies, traffic and link events: no reordering, no deadlock, every credit home. */
+/* Random topologies, traffic and link events: no reordering, no deadlock, every credit returned. */
 #include <stdio.h>
 
 #include "report/report.h"

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* Links that stay up under load while they are drained, folded or ill. */
+/* Links that stay up under load while they are drained, folded or degraded. */
 #include "lb/fixtures.h"
 #include "switch/rig_switch.h"
 #include "ualink/dl/message.h"
@@ -66,6 +66,31 @@ either_end_can_drain_a_link_under_load(void **state FW_UNUSED)
 	drain_one_end(CLOS, "leaf0:spine0", 1, FW_POLICY_GLOBAL);
 	drain_one_end(PLANES, "gpu1:sw0", 0, FW_POLICY_SPRAY);
 	drain_one_end(PLANES, "gpu0:sw1", 1, FW_POLICY_SYMMETRIC);
+}
+
+static void
+equal_ports_take_turns_of_four_beats(void **state FW_UNUSED)
+{
+	struct run *run = run_start(1, 45 * FW_US, CLOS ENDLESS "policy=symmetric");
+	const struct fw_next_hops *hops =
+		&fw_switch_core_of(end_called(run, "leaf0:spine0", 0)->link->node)->next_hops;
+
+	assert_true(carry_on(run, "leaf0:spine0", 10 * FW_US) > 100);
+	for (uint8_t beats = 0; beats <= FW_MAX_BEATS; beats++) {
+		const struct fw_txn_header header = {.kind = FW_REQUEST, .dst = 2, .beats = beats};
+		uint16_t last = fw_next_hop(hops, &header);
+		unsigned int changes = 0;
+
+		for (unsigned int count = 0; count < 100; count++) {
+			const uint16_t port = fw_next_hop(hops, &header);
+
+			changes += port != last;
+			last = port;
+		}
+		assert_int_equal(changes, 100 * FW_MAX(beats, 1) / FW_MAX_BEATS);
+	}
+	finish_without_loss(run);
+	run_destroy(run);
 }
 
 static void
@@ -148,7 +173,7 @@ a_folded_link_keeps_a_share_of_its_rate_and_stays_up(void **state FW_UNUSED)
 
 		rig_settle(rig);
 		fw_link_fold(rig->ends[0][1].link, 4);
-		/* What an end was told outlasts a restart, and its peer hears it again. */
+		/* What an end was told outlasts a restart, and its peer learns it again. */
 		fw_link_restart(rig->ends[0][0].link, 0, "a test");
 		rig_settle(rig);
 		assert_near(load(rig, puppets, 60), cases[index].gbps, 0.1);
@@ -256,7 +281,7 @@ another_makers_peer_gets_only_standard_probes_one_by_one(void **state FW_UNUSED)
 }
 
 static void
-errors_that_the_pod_file_allows_are_no_news(void **state FW_UNUSED)
+errors_that_the_pod_file_allows_raise_no_event(void **state FW_UNUSED)
 {
 	static const char *const settings[] = {
 		"links.0.impair={'loss':0.02,'reorder':0.02,'ber':1e-5}",
@@ -304,13 +329,13 @@ the_pod_avoids_an_ill_link_and_neither_drain_undoes_the_other(void **state FW_UN
 }
 
 static void
-count_bulletin(struct fw_node *node, const struct fw_link *link FW_UNUSED, uint32_t word)
+count_lsa(struct fw_node *node, const struct fw_link *link FW_UNUSED, uint32_t word)
 {
 	fw_node_note_progress(node, fw_get_bits(word, FW_DL_CLASS) == FW_DL_LINK_STATE_CLASS);
 }
 
 static void
-of_accelerators_with_one_link_only_secure_ones_hear_bulletins(void **state FW_UNUSED)
+of_accelerators_with_one_link_only_secure_ones_get_lsas(void **state FW_UNUSED)
 {
 	static char key_file[] = "never opened";
 	struct rig *rig = rig_create(
@@ -321,12 +346,12 @@ of_accelerators_with_one_link_only_secure_ones_hear_bulletins(void **state FW_UN
 	struct fw_node_ops ops = *secure->ops;
 	struct rig_switch *added;
 
-	ops.hear = count_bulletin;
+	ops.hear = count_lsa;
 	secure->ops = open->ops = &ops;
 	rig->pod->vpods[0].key_file = key_file;
 	added = rig_add_switch(rig);
 	rig->pod->vpods[0].key_file = NULL;
-	/* The trunk is found dead before the others are up, so this is the briefing. */
+	/* The trunk is found dead before the others are up, so this is the database sync. */
 	rig_settle(rig);
 	assert_int_equal(secure->progress, 1);
 	rig_add_puppet(rig, 4);
@@ -342,14 +367,15 @@ main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(either_end_can_drain_a_link_under_load),
+		cmocka_unit_test(equal_ports_take_turns_of_four_beats),
 		cmocka_unit_test(an_only_path_is_never_emptied),
 		cmocka_unit_test(shares_follow_a_fold_that_is_hops_away),
 		cmocka_unit_test(a_folded_link_keeps_a_share_of_its_rate_and_stays_up),
 		cmocka_unit_test(a_link_warns_then_drains_itself_and_returns_after_a_probe),
 		cmocka_unit_test(another_makers_peer_gets_only_standard_probes_one_by_one),
-		cmocka_unit_test(errors_that_the_pod_file_allows_are_no_news),
+		cmocka_unit_test(errors_that_the_pod_file_allows_raise_no_event),
 		cmocka_unit_test(the_pod_avoids_an_ill_link_and_neither_drain_undoes_the_other),
-		cmocka_unit_test(of_accelerators_with_one_link_only_secure_ones_hear_bulletins),
+		cmocka_unit_test(of_accelerators_with_one_link_only_secure_ones_get_lsas),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Routes reach every accelerator without a credit cycle, and searches keep to the graph. */
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stdio.h>

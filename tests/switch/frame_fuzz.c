@@ -14,7 +14,7 @@
 
 /* How much of a frame the fuzzer's bytes are. The rest is made right. */
 enum depth {
-	WHOLE_FRAME, /* patches to a frame of one NOP, whose CRC and session are then mended on
+	WHOLE_FRAME, /* patches to a frame of one NOP, whose CRC and session are then fixed on
 			request */
 	DL_FLIT,     /* the flit header, the segment headers, and the sectors */
 	DL_MESSAGES,
@@ -23,8 +23,8 @@ enum depth {
 };
 
 enum option {
-	MEND_CRC = 1 << 2,
-	MEND_SESSION = 1 << 3,
+	FIX_CRC = 1 << 2,
+	FIX_SESSION = 1 << 3,
 	TIME_PASSES = 1 << 4,
 	KEEP_CREDITS = 1 << 5,
 };
@@ -50,9 +50,9 @@ send_patched_frame(struct rig_end *end, unsigned int options, const uint8_t *dat
 	/* Low places are the headers, and high ones the end of the flit. */
 	for (size_t at = 0; at + 1 < size; at += 2)
 		frame[data[at] < 128 ? data[at] : sizeof(frame) - 256 + data[at]] ^= data[at + 1];
-	if (options & MEND_SESSION)
+	if (options & FIX_SESSION)
 		memcpy(frame + 20, headers + 20, 12);
-	if (options & MEND_CRC)
+	if (options & FIX_CRC)
 		fw_flits_seal(frame + FW_FRAME_HEADERS, 1);
 	exact = memcpy(fw_calloc(length, 1), frame, length);
 	fw_link_receive(end->peer->link, exact, length);

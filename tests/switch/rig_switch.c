@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Builds the rig's switch, and sums the counters of its cores. */
 #include "switch/rig_switch.h"
 
 static void

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
- * What the parts of the page share. Names in a pod are letters, digits and hyphens, and are written
- * as they are; any other text goes through fw_draw_text().
+ * What the parts of the page share; all run on the caller's thread. Names in a pod are letters,
+ * digits and hyphens, and are written as they are. Any other text goes through fw_draw_text().
  */
 #pragma once
 

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Places the nodes of the pod's picture in rows and blocks, on the caller's thread. */
 #include "report/page/layout.h"
 
 #include <math.h>

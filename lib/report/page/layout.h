@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
- * Where a pod's nodes go in its picture: accelerators in the bottom row, and each switch as many
- * rows up as it is links from one. In a crowded row, nodes with the same neighbours share a block.
+ * Places a pod's nodes in its picture, on the caller's thread. Accelerators are the bottom row, and
+ * a switch is a row up for each link from one. In a crowded row, nodes with the same neighbours
+ * share a block.
  */
 #pragma once
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* Charts over one axis of time, with the faults marked across them all. */
+/* Draws charts over one axis of time, with the faults marked on them, on the caller's thread. */
 #include <math.h>
 #include <stdlib.h>
 
@@ -180,8 +180,7 @@ draw_strip(struct timeline *timeline, uint32_t port, double unlimited_gbps)
 	fprintf(out, "<text class='name end' x='%.0f' y='%.1f'>%s &#8594; %s</text>\n", LEFT - 8,
 		middle, fw_label_within(from, 11).text, fw_label_within(to, 11).text);
 	fprintf(out, "<path class='idle' d='M%.0f %.1fH%.0f'/>", LEFT, middle, RIGHT);
-	/* A path for each colour. The darkest come last, and a lone step is a pixel wide or more.
-	 */
+	/* A path for each colour. The darkest come last, and a lone step is at least a pixel. */
 	for (unsigned int level = 0; level < FW_LOAD_LEVELS; level++) {
 		fprintf(out, "<path class='l%u' d='", level);
 		for (uint32_t bin = 0, end; bin < bins; bin = end + 1) {

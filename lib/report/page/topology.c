@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* The pod's picture. Whatever stands for several links has the colour of the busiest. */
+/* Draws the pod, on the caller's thread. A shape for several links has the busiest's colour. */
 #include <math.h>
 #include <stdlib.h>
 
