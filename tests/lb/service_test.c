@@ -259,7 +259,7 @@ another_makers_peer_gets_only_standard_probes_one_by_one(void **state FW_UNUSED)
 	struct rig_end *end = &rig->ends[0][0];
 	uint32_t questions = 0;
 
-	rig->pod->nodes[1].kind = FW_NODE_EXTERNAL;
+	rig->pod->nodes[1].kind = end->link->peer_kind = FW_NODE_EXTERNAL;
 	rig_settle(rig);
 	fw_cable_impair(&end->peer->cable, &(struct fw_impairment){.ber = 2e-5});
 	while (!end->link->drained)
