@@ -77,11 +77,11 @@ prepare(struct campaign *campaign, struct fw_error *error)
 	if (read_options(campaign, error) < 0 ||
 	    job_prepare(job, campaign->arguments, FW_MODE_SIM, error) < 0)
 		return -1;
-	if (job->pod->workload_count == 0)
+	if (job->pod->scenario->workload_count == 0)
 		return fw_fail(error, "%s: --chaos needs \"workloads\" to check", job->pod->path);
-	for (uint32_t index = 0; index < job->pod->workload_count; index++) {
+	for (uint32_t index = 0; index < job->pod->scenario->workload_count; index++) {
 		if (job->options.duration == FW_NEVER &&
-		    fw_workload_is_endless(&job->pod->workloads[index]))
+		    fw_workload_is_endless(&job->pod->scenario->workloads[index]))
 			job->options.duration = ENDLESS_DURATION;
 	}
 	return 0;

@@ -138,7 +138,7 @@ job_prepare(struct job *job, const struct arguments *arguments, enum fw_mode mod
 		.duration = FW_NEVER,
 		.wait = DEFAULT_WAIT,
 		.serve = mode == FW_MODE_RUN && (option_value(arguments, "serve") != NULL ||
-						 job->pod->workload_count == 0),
+						 job->pod->scenario->workload_count == 0),
 		.isolated = mode == FW_MODE_SIM,
 	};
 	if (option_count(arguments, "seed", &options->seed, error) < 0 ||
@@ -186,8 +186,8 @@ reserve_outputs(const struct job *job, struct fw_error *error)
 			    error) < 0)
 			return -1;
 	}
-	for (uint32_t index = 0; index < pod->workload_count; index++) {
-		const struct fw_pod_workload *workload = &pod->workloads[index];
+	for (uint32_t index = 0; index < pod->scenario->workload_count; index++) {
+		const struct fw_pod_workload *workload = &pod->scenario->workloads[index];
 
 		for (uint32_t rank = 0;
 		     workload->collective.output != NULL && rank < workload->from.count; rank++) {
@@ -247,9 +247,10 @@ job_finish(const struct job *job, struct fw_runtime *runtime)
 	else
 		fw_report_print(results, stdout);
 	fflush(stdout);
-	for (uint32_t index = 0; index < job->pod->workload_count; index++) {
+	for (uint32_t index = 0; index < job->pod->scenario->workload_count; index++) {
 		if (results->workloads[index].error != NULL)
-			fprintf(stderr, "flitway: %s: %s\n", job->pod->workloads[index].name,
+			fprintf(stderr, "flitway: %s: %s\n",
+				job->pod->scenario->workloads[index].name,
 				results->workloads[index].error);
 	}
 	if (results->notes != NULL)
@@ -265,7 +266,7 @@ void
 job_free(struct job *job)
 {
 	fw_telemetry_destroy(job->telemetry);
-	fw_pod_destroy(job->pod);
+	fw_config_free(job->pod);
 	free(job->local);
 	free(job->captured);
 }

@@ -9,8 +9,8 @@
 static int
 check_that_it_ends(const struct job *job, struct fw_error *error)
 {
-	for (uint32_t index = 0; index < job->pod->workload_count; index++) {
-		const struct fw_pod_workload *workload = &job->pod->workloads[index];
+	for (uint32_t index = 0; index < job->pod->scenario->workload_count; index++) {
+		const struct fw_pod_workload *workload = &job->pod->scenario->workloads[index];
 
 		if (job->options.duration == FW_NEVER && fw_workload_is_endless(workload))
 			return fw_fail(

@@ -257,7 +257,7 @@ topo(const struct arguments *arguments)
 	free(text);
 	if (pod == NULL)
 		return refuse(&error);
-	fw_pod_destroy(pod);
+	fw_config_free(pod);
 	return EXIT_OK;
 }
 

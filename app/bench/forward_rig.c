@@ -222,7 +222,7 @@ forward_measure(const struct bench *bench, const void *context, double *gbps,
 		item->encrypted && key_file < 0 ? NULL : make_pod(item, key_file, error);
 	const int result = pod == NULL ? -1 : measure_pod(bench, item, pod, gbps, error);
 
-	fw_pod_destroy(pod);
+	fw_config_free(pod);
 	if (key_file >= 0)
 		close(key_file);
 	return result;

@@ -73,8 +73,9 @@ measure_pod(const struct bench *bench, const char *text, double figures[FIGURES]
 			figures[figure] = (double)fw_histogram_quantile(&workloads[0].tally.latency,
 									quantiles[figure]) /
 					  FW_US;
-		figures[LOAD] = (double)workloads[run.pod->workload_count - 1].tally.bytes * 8 /
-				(double)bench->duration;
+		figures[LOAD] =
+			(double)workloads[run.pod->scenario->workload_count - 1].tally.bytes * 8 /
+			(double)bench->duration;
 	}
 	bench_pod_free(&run);
 	return status;

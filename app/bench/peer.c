@@ -346,6 +346,6 @@ peer_run(const struct peer_request *request, struct fw_error *error)
 			play(&peer, error);
 	}
 	fw_embedded_close(&peer.embedded);
-	fw_pod_destroy(pod);
+	fw_config_free(pod);
 	return -1;
 }

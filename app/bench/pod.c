@@ -34,7 +34,7 @@ run_on_cores(struct bench_pod *run, struct fw_error *error)
 static int
 judge(const struct fw_results *results, struct fw_error *error)
 {
-	for (uint32_t index = 0; index < results->pod->workload_count; index++) {
+	for (uint32_t index = 0; index < results->pod->scenario->workload_count; index++) {
 		if (results->workloads[index].error != NULL)
 			return fw_fail(error, "%s", results->workloads[index].error);
 	}
@@ -76,6 +76,6 @@ bench_pod_free(struct bench_pod *run)
 	fw_run_destroy(run->runtime);
 	fw_sim_destroy(run->sim);
 	fw_dataplane_close(run->dataplane);
-	fw_pod_destroy(run->pod);
+	fw_config_free(run->pod);
 	free(run->local);
 }

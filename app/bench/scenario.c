@@ -35,8 +35,8 @@ load(const struct scenario *scenario, enum fw_policy policy, struct fw_error *er
 					      strlen(files[index].text), &options, error);
 	}
 	free(policy_setting);
-	for (uint32_t index = 0; pod != NULL && index < pod->workload_count; index++)
-		pod->workloads[index].bytes = FW_UNLIMITED;
+	for (uint32_t index = 0; pod != NULL && index < pod->scenario->workload_count; index++)
+		pod->scenario->workloads[index].bytes = FW_UNLIMITED;
 	return pod;
 }
 
@@ -62,7 +62,7 @@ static void
 add_counts(const struct fw_results *results, double sign, fw_time measure,
 	   struct observation *observation)
 {
-	for (uint32_t index = 0; index < results->pod->workload_count; index++) {
+	for (uint32_t index = 0; index < results->pod->scenario->workload_count; index++) {
 		const double gbps = sign * fw_gbps(results->workloads[index].tally.bytes, measure);
 
 		observation->total_gbps += gbps;
@@ -82,9 +82,9 @@ time_to_converge(const struct fw_results *results)
 {
 	for (uint32_t index = 0; index < results->event_count; index++) {
 		const struct fw_event *event = &results->events[index];
-		const struct fw_pod_fault *fault = results->pod->faults;
+		const struct fw_pod_fault *fault = results->pod->scenario->faults;
 
-		if (event->kind == FW_EVENT_CONVERGED && results->pod->fault_count > 0 &&
+		if (event->kind == FW_EVENT_CONVERGED && results->pod->scenario->fault_count > 0 &&
 		    event->link == fault->link)
 			return (double)(event->at - results->began_at - fault->at) / FW_US;
 	}
@@ -113,7 +113,7 @@ observe(struct fw_sim *sim, struct fw_runtime *runtime, const struct scenario *s
 	observation->p99_us =
 		(double)fw_histogram_quantile(&results->workloads->tally.latency, 0.99) / FW_US;
 	observation->converged_us = time_to_converge(results);
-	for (uint32_t index = 0; index < pod->workload_count; index++) {
+	for (uint32_t index = 0; index < pod->scenario->workload_count; index++) {
 		const struct fw_tally *tally = &results->workloads[index].tally;
 
 		if (tally->corrupt + tally->duplicated + tally->reordered > 0)
@@ -135,7 +135,7 @@ scenario_run(const struct scenario *scenario, enum fw_policy policy, uint64_t se
 
 	fw_run_destroy(runtime);
 	fw_sim_destroy(sim);
-	fw_pod_destroy(pod);
+	fw_config_free(pod);
 	if (result < 0)
 		fw_fail_within(error, "balance-%s.json, %s, seed %lu", scenario->name,
 			       fw_policy_words[policy], seed);

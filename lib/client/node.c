@@ -140,7 +140,7 @@ take_down(void *argument)
 	if (node->member != NULL)
 		fw_member_destroy(node->member);
 	fw_embedded_close(&node->driver.embedded);
-	fw_pod_destroy(node->pod);
+	fw_config_free(node->pod);
 	return FLITWAY_OK;
 }
 

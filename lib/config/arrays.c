@@ -161,8 +161,8 @@ settle(const struct fw_pod *pod, struct fw_pod_workload *workload, const bool *l
 int
 fw_config_settle_arrays(struct fw_pod *pod, const bool *local, struct fw_error *error)
 {
-	for (uint32_t i = 0; i < pod->workload_count; i++)
-		if (settle(pod, &pod->workloads[i], local, error) < 0)
+	for (uint32_t i = 0; i < pod->scenario->workload_count; i++)
+		if (settle(pod, &pod->scenario->workloads[i], local, error) < 0)
 			return fw_fail_within(error, "%s: workloads.%u", pod->path, i);
 	return 0;
 }

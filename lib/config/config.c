@@ -98,9 +98,10 @@ fw_config_parse(const char *name, const char *text, size_t length,
 	document.node_indexes = json_object();
 	document.pod = fw_calloc(1, sizeof(*document.pod));
 	document.pod->path = fw_format("%s", name);
+	document.pod->scenario = fw_calloc(1, sizeof(*document.pod->scenario));
 	memset(document.pod->node_of_id, 0xff, sizeof(document.pod->node_of_id));
 	if (fw_document_open(&document, text, length) || load_pod(&document)) {
-		fw_pod_destroy(document.pod);
+		fw_config_free(document.pod);
 		document.pod = NULL;
 	}
 	json_decref(document.node_indexes);
@@ -138,4 +139,12 @@ fw_config_load(const char *path, const struct fw_config_options *options, struct
 		pod = fw_config_parse(name, text, length, options, error);
 	free(text);
 	return pod;
+}
+
+void
+fw_config_free(struct fw_pod *pod)
+{
+	if (pod != NULL)
+		fw_scenario_destroy(pod->scenario);
+	fw_pod_destroy(pod);
 }

@@ -8,7 +8,7 @@
 #include <jansson.h>
 #include <stdio.h>
 
-#include "pod/pod.h"
+#include "workload/scenario.h"
 
 /* Links and time-outs have different defaults in real and in virtual time. */
 enum fw_mode {
@@ -24,11 +24,15 @@ struct fw_config_options {
 	const char *trace, *trace_output, *trace_expect;
 };
 
-/* Opens no file but `path`; "-" is standard input. Release the pod with fw_pod_destroy(). */
+/* Opens no file but `path`; "-" is standard input. Release the pod with fw_config_free(). */
 struct fw_pod *fw_config_load(const char *path, const struct fw_config_options *options,
 			      struct fw_error *error);
 
-/* The same for text in memory. `name` stands for its path, in errors and for relative paths. */
+/* Frees the pod and its scenario. NULL is allowed. */
+void fw_config_free(struct fw_pod *pod);
+
+/* As fw_config_load(), for text in memory. `name` stands for its path, in errors and for relative
+ * paths. */
 struct fw_pod *fw_config_parse(const char *name, const char *text, size_t length,
 			       const struct fw_config_options *options, struct fw_error *error);
 

@@ -324,8 +324,9 @@ static json_t *
 workload_json(const struct fw_pod *pod, const struct fw_pod_workload *workload)
 {
 	const struct fw_pod_trace *trace = &workload->trace;
-	json_t *json, *own = json_pack("{ss*si}", "after", NAME_AT(pod->workloads, workload->after),
-				       "root", (int)workload->collective.root);
+	json_t *json, *own = json_pack("{ss*si}", "after",
+				       NAME_AT(pod->scenario->workloads, workload->after), "root",
+				       (int)workload->collective.root);
 
 	if (workload->type == FW_WORKLOAD_TRACE) {
 		set(own, "raw", json_string(NAME_AT(pod->links, trace->raw_link)));
@@ -367,10 +368,11 @@ fw_config_to_json(const struct fw_pod *pod)
 		json_array_append_new(accelerators, node_json(pod, &pod->nodes[i], NULL));
 	for (uint32_t i = 0; i < pod->vpod_count; i++)
 		json_array_append_new(vpods, vpod_json(pod, &pod->vpods[i]));
-	for (uint32_t i = 0; i < pod->workload_count; i++)
-		json_array_append_new(workloads, workload_json(pod, &pod->workloads[i]));
-	for (uint32_t i = 0; i < pod->fault_count; i++)
-		json_array_append_new(faults, fw_config_fault_to_json(pod, &pod->faults[i]));
+	for (uint32_t i = 0; i < pod->scenario->workload_count; i++)
+		json_array_append_new(workloads, workload_json(pod, &pod->scenario->workloads[i]));
+	for (uint32_t i = 0; i < pod->scenario->fault_count; i++)
+		json_array_append_new(faults,
+				      fw_config_fault_to_json(pod, &pod->scenario->faults[i]));
 	return object_json(pod, FW_IN_POD, pod,
 			   json_pack("{sisosososo*soso}", "version", FW_FILE_VERSION, "switches",
 				     switches_json(pod), "accelerators", accelerators, "links",

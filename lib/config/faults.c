@@ -12,10 +12,10 @@
 static int
 add_fault(struct fw_pod *pod, struct fw_field field, struct fw_pod_fault fault)
 {
-	if (pod->fault_count == FW_MAX_FAULTS)
+	if (pod->scenario->fault_count == FW_MAX_FAULTS)
 		return fw_refuse(field, "with ranges expanded, more faults than the limit of %d",
 				 FW_MAX_FAULTS);
-	fw_pod_add_fault(pod, fault);
+	fw_scenario_add_fault(pod->scenario, fault);
 	return 0;
 }
 
@@ -148,8 +148,8 @@ check_crashes(const struct fw_pod *pod, struct fw_field list)
 {
 	bool crashed[FW_MAX_NODES] = {0};
 
-	for (uint32_t i = 0; i < pod->fault_count; i++) {
-		const struct fw_pod_fault *fault = &pod->faults[i];
+	for (uint32_t i = 0; i < pod->scenario->fault_count; i++) {
+		const struct fw_pod_fault *fault = &pod->scenario->faults[i];
 
 		if (fault->action == FW_ACTION_CRASH && crashed[fault->node])
 			return fw_refuse(

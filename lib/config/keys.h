@@ -7,8 +7,8 @@
 
 #include <string.h>
 
-#include "pod/pod.h"
 #include "ualink/tl/txn.h"
+#include "workload/scenario.h"
 
 #define FW_FILE_VERSION 1
 #define FW_MAX_ADDRESS ((UINT64_C(1) << FW_ADDRESS_BITS) - 1)

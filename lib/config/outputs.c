@@ -90,12 +90,12 @@ claim_inputs(struct claims *claims)
 		claim(claims, pod->vpods[i].key_file, "the key");
 		claim(claims, pod->vpods[i].switch_key_file, "the key");
 	}
-	for (uint32_t i = 0; i < pod->fault_count; i++) {
-		claim(claims, pod->faults[i].key_file, "the key");
-		claim(claims, pod->faults[i].switch_key_file, "the key");
+	for (uint32_t i = 0; i < pod->scenario->fault_count; i++) {
+		claim(claims, pod->scenario->faults[i].key_file, "the key");
+		claim(claims, pod->scenario->faults[i].switch_key_file, "the key");
 	}
-	for (uint32_t i = 0; i < pod->workload_count; i++) {
-		const struct fw_pod_workload *workload = &pod->workloads[i];
+	for (uint32_t i = 0; i < pod->scenario->workload_count; i++) {
+		const struct fw_pod_workload *workload = &pod->scenario->workloads[i];
 		const char *input = workload->collective.input;
 
 		claim(claims, workload->trace.file, "the input");
@@ -194,8 +194,8 @@ claim_outputs(struct claims *claims, const struct fw_output_folders *folders)
 	if (claim_option(claims, "--telemetry", folders->telemetry) < 0 ||
 	    claim_option(claims, "--report", folders->page) < 0)
 		return -1;
-	for (uint32_t i = 0; i < pod->workload_count; i++)
-		if (claim_for_workload(claims, &pod->workloads[i]) < 0)
+	for (uint32_t i = 0; i < pod->scenario->workload_count; i++)
+		if (claim_for_workload(claims, &pod->scenario->workloads[i]) < 0)
 			return fw_fail_within(claims->error, "%s: workloads.%u", pod->path, i);
 	for (uint32_t node = 0; node < pod->node_count; node++)
 		if (is_local(claims, node) &&

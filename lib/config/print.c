@@ -205,9 +205,9 @@ fw_config_print(const struct fw_pod *pod, FILE *stream)
 	print_section(stream, json, "links", pod->link_count, "from");
 	if (pod->has_vpods)
 		print_section(stream, json, "vpods", pod->vpod_count, "name");
-	print_section(stream, json, "workloads", pod->workload_count, "name");
-	if (pod->fault_count > 0)
-		print_section(stream, json, "faults", pod->fault_count, "do");
+	print_section(stream, json, "workloads", pod->scenario->workload_count, "name");
+	if (pod->scenario->fault_count > 0)
+		print_section(stream, json, "faults", pod->scenario->fault_count, "do");
 	fprintf(stream, "routes: at most %u links and %s of delay\n", pod->most_hops,
 		fw_time_text(pod->longest_delay).text);
 	fprintf(stream, "policy: %s\n", fw_policy_words[pod->policy]);

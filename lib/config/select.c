@@ -120,8 +120,8 @@ fw_config_check_files(const struct fw_pod *pod, const bool *local, struct fw_err
 
 	for (uint32_t i = 0; i < pod->accelerator_count; i++)
 		has_accelerators |= local == NULL || local[i];
-	for (uint32_t i = 0; i < pod->workload_count && has_accelerators; i++) {
-		const struct fw_pod_workload *workload = &pod->workloads[i];
+	for (uint32_t i = 0; i < pod->scenario->workload_count && has_accelerators; i++) {
+		const struct fw_pod_workload *workload = &pod->scenario->workloads[i];
 
 		if (check_readable(workload->trace.file, error) ||
 		    check_readable(workload->trace.expect, error))

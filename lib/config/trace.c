@@ -78,6 +78,8 @@ fw_finish_trace(const struct fw_pod *pod, struct fw_field field, struct fw_pod_w
 		return fw_refuse(
 			fw_member(field, trace->output != NULL ? "output" : "expect"),
 			"a raw trace has no output; --capture shows what the link answers");
+	if (trace->raw_link != FW_NONE)
+		pod->links[trace->raw_link].plays_raw_trace = true;
 	return choose_nodes(pod, field, workload);
 }
 
@@ -104,9 +106,9 @@ fw_apply_trace_options(struct fw_pod *pod, const struct fw_config_options *optio
 
 	if (options->trace == NULL && !has_results)
 		return 0;
-	for (uint32_t i = 0; i < pod->workload_count; i++) {
-		if (pod->workloads[i].type == FW_WORKLOAD_TRACE && count++ == 0)
-			trace = &pod->workloads[i].trace;
+	for (uint32_t i = 0; i < pod->scenario->workload_count; i++) {
+		if (pod->scenario->workloads[i].type == FW_WORKLOAD_TRACE && count++ == 0)
+			trace = &pod->scenario->workloads[i].trace;
 	}
 	if (trace == NULL || (count > 1 && has_results))
 		return fw_fail(error, "%s needs --trace, or a pod with one trace workload", option);

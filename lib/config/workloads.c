@@ -196,7 +196,7 @@ finish(const struct fw_pod *pod, struct fw_field field, struct fw_pod_workload *
 static int
 load_workload(struct fw_pod *pod, struct fw_field field, uint32_t position)
 {
-	struct fw_pod_workload *workload = &pod->workloads[position];
+	struct fw_pod_workload *workload = &pod->scenario->workloads[position];
 
 	workload->after = FW_NONE;
 	workload->timeout = FW_MIN(2 * pod->lifetime + pod->outage, FW_MAX_TIME);
@@ -205,7 +205,7 @@ load_workload(struct fw_pod *pod, struct fw_field field, uint32_t position)
 	if (!fw_has(field, "name"))
 		snprintf(workload->name, sizeof(workload->name), "%s%u",
 			 fw_workload_words[workload->type], position);
-	if (fw_find_name(FW_NAMED(pod->workloads, position), workload->name) != FW_NONE)
+	if (fw_find_name(FW_NAMED(pod->scenario->workloads, position), workload->name) != FW_NONE)
 		return fw_refuse(fw_member(field, "name"), "two workloads are called %s",
 				 workload->name);
 	if (fw_workload_is_endless(workload) && (workload->repeat > 1 || workload->warmup > 0))
@@ -220,36 +220,40 @@ load_after(struct fw_pod *pod, struct fw_field field, uint32_t position)
 {
 	uint32_t after;
 
-	if (fw_read_reference(field, FW_NAMED(pod->workloads, pod->workload_count), "workload",
-			      &after) < 0)
+	if (fw_read_reference(field,
+			      FW_NAMED(pod->scenario->workloads, pod->scenario->workload_count),
+			      "workload", &after) < 0)
 		return -1;
 	if (after == FW_NONE)
 		return 0;
 	/* The waits so far have no cycle, so this walk ends. */
-	for (uint32_t earlier = after; earlier != FW_NONE; earlier = pod->workloads[earlier].after)
+	for (uint32_t earlier = after; earlier != FW_NONE;
+	     earlier = pod->scenario->workloads[earlier].after)
 		if (earlier == position)
 			return fw_refuse(field, "a cycle: by waiting for %s, %s waits for itself",
-					 pod->workloads[after].name, pod->workloads[position].name);
-	if (fw_workload_is_endless(&pod->workloads[after]))
+					 pod->scenario->workloads[after].name,
+					 pod->scenario->workloads[position].name);
+	if (fw_workload_is_endless(&pod->scenario->workloads[after]))
 		return fw_refuse(field, "%s never ends, so nothing can come after it",
-				 pod->workloads[after].name);
-	pod->workloads[position].after = after;
+				 pod->scenario->workloads[after].name);
+	pod->scenario->workloads[position].after = after;
 	return 0;
 }
 
 int
 fw_load_workloads(struct fw_pod *pod, struct fw_field list)
 {
-	pod->workload_count = fw_item_count(list);
-	pod->workloads = fw_calloc(pod->workload_count, sizeof(*pod->workloads));
-	for (uint32_t i = 0; i < pod->workload_count; i++)
+	pod->scenario->workload_count = fw_item_count(list);
+	pod->scenario->workloads =
+		fw_calloc(pod->scenario->workload_count, sizeof(*pod->scenario->workloads));
+	for (uint32_t i = 0; i < pod->scenario->workload_count; i++)
 		if (load_workload(pod, fw_item(list, i), i) < 0)
 			return -1;
-	for (uint32_t i = 0; i < pod->workload_count; i++)
+	for (uint32_t i = 0; i < pod->scenario->workload_count; i++)
 		if (load_after(pod, fw_member(fw_item(list, i), "after"), i) < 0)
 			return -1;
-	for (uint32_t i = 0; i < pod->workload_count; i++)
-		if (fw_check_overlaps(pod, &pod->workloads[i], list.document->error) < 0)
+	for (uint32_t i = 0; i < pod->scenario->workload_count; i++)
+		if (fw_check_overlaps(pod, &pod->scenario->workloads[i], list.document->error) < 0)
 			return fw_blame(fw_member(fw_item(list, i), "address"));
 	return 0;
 }

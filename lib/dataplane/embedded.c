@@ -25,6 +25,8 @@ fw_embedded_open(struct fw_embedded *embedded, struct fw_pod *pod, uint32_t node
 	embedded->local = local;
 	local[node] = true;
 	pod->nodes[node].cpus.count = 0;
+	for (uint32_t link = 0; link < pod->link_count; link++)
+		pod->links[link].plays_raw_trace = false;
 	if (getentropy(&options.entropy, sizeof(options.entropy)) < 0)
 		return fw_fail(error, "cannot get random numbers: %s", strerror(errno));
 	if ((embedded->dataplane = fw_dataplane_open(pod, &wanted, error)) == NULL ||

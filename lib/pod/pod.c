@@ -2,7 +2,6 @@
 /* Finds things in a pod and frees it, on the caller's thread. */
 #include "pod/pod.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -56,28 +55,13 @@ fw_pod_destroy(struct fw_pod *pod)
 		free_link(&pod->links[i]);
 	for (uint32_t i = 0; i < pod->pipeline_count; i++)
 		destroy_pipeline(pod->pipelines[i]);
-	for (uint32_t i = 0; i < pod->workload_count; i++) {
-		free(pod->workloads[i].from.items);
-		free(pod->workloads[i].to.items);
-		free(pod->workloads[i].trace.file);
-		free(pod->workloads[i].trace.output);
-		free(pod->workloads[i].trace.expect);
-		free(pod->workloads[i].collective.input);
-		free(pod->workloads[i].collective.output);
-	}
 	for (uint32_t i = 0; i < pod->vpod_count; i++) {
 		free(pod->vpods[i].key_file);
 		free(pod->vpods[i].switch_key_file);
 	}
-	for (uint32_t i = 0; i < pod->fault_count; i++) {
-		free(pod->faults[i].key_file);
-		free(pod->faults[i].switch_key_file);
-	}
 	free(pod->nodes);
 	free(pod->links);
 	free(pod->pipelines);
-	free(pod->workloads);
-	free(pod->faults);
 	free(pod->vpods);
 	free(pod->path);
 	free(pod);
@@ -101,19 +85,8 @@ fw_pod_find_link(const struct fw_pod *pod, const char *name)
 	return FW_NONE;
 }
 
-void
-fw_pod_add_fault(struct fw_pod *pod, struct fw_pod_fault fault)
-{
-	uint32_t place = pod->fault_count;
-
-	pod->faults = fw_grow(pod->faults, pod->fault_count++, sizeof(*pod->faults));
-	for (; place > 0 && pod->faults[place - 1].at > fault.at; place--)
-		pod->faults[place] = pod->faults[place - 1];
-	pod->faults[place] = fault;
-}
-
-static char *
-fill_in(const char *pattern, const char *placeholder, const char *text)
+char *
+fw_fill_in(const char *pattern, const char *placeholder, const char *text)
 {
 	char *path = fw_format("%s", pattern);
 
@@ -128,47 +101,9 @@ fill_in(const char *pattern, const char *placeholder, const char *text)
 }
 
 char *
-fw_rank_path(const char *pattern, uint32_t rank)
-{
-	char digits[16];
-
-	snprintf(digits, sizeof(digits), "%u", rank);
-	return fill_in(pattern, FW_RANK_MARK, digits);
-}
-
-char *
 fw_mirror_path(const struct fw_pod_node *node, const struct fw_pod_stage *stage)
 {
-	return fill_in(stage->file, "{switch}", node->name);
-}
-
-static uint64_t
-part_bytes(const struct fw_pod_workload *workload)
-{
-	return workload->collective.count * fw_dtype_size(workload->collective.dtype);
-}
-
-uint64_t
-fw_workload_input_bytes(const struct fw_pod_workload *workload)
-{
-	return part_bytes(workload) *
-	       fw_collective_input_parts(workload->collective.type, workload->from.count);
-}
-
-uint64_t
-fw_workload_output_bytes(const struct fw_pod_workload *workload)
-{
-	return part_bytes(workload) *
-	       fw_collective_output_parts(workload->collective.type, workload->from.count);
-}
-
-uint64_t
-fw_workload_buffer_bytes(const struct fw_pod_workload *workload)
-{
-	const uint64_t input = fw_workload_input_bytes(workload);
-	const uint64_t output = fw_workload_output_bytes(workload);
-
-	return FW_MAX(input, output);
+	return fw_fill_in(stage->file, "{switch}", node->name);
 }
 
 void

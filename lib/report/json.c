@@ -159,8 +159,8 @@ fw_report_json(const struct fw_results *results)
 	json_t *workloads = json_array(), *links = json_array(), *events = json_array();
 	json_t *switches = json_array(), *accelerators = json_array();
 
-	for (uint32_t index = 0; index < pod->workload_count; index++)
-		json_array_append_new(workloads, workload_json(&pod->workloads[index],
+	for (uint32_t index = 0; index < pod->scenario->workload_count; index++)
+		json_array_append_new(workloads, workload_json(&pod->scenario->workloads[index],
 							       &results->workloads[index]));
 	for (uint32_t index = 0; index < pod->link_count; index++) {
 		if (results->links[index].local)

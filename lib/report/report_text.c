@@ -67,16 +67,16 @@ print_workloads(const struct fw_results *results, FILE *out)
 	const struct fw_pod *pod = results->pod;
 	int width = (int)strlen("workload");
 
-	for (uint32_t index = 0; index < pod->workload_count; index++)
-		width = FW_MAX(width, (int)strlen(pod->workloads[index].name));
+	for (uint32_t index = 0; index < pod->scenario->workload_count; index++)
+		width = FW_MAX(width, (int)strlen(pod->scenario->workloads[index].name));
 	fprintf(out, "%-*s %9s %8s %8s %10s %10s %8s %8s  result\n", width, "workload", "payload",
 		"time", "Gb/s", "completed", "verified", "p50", "p99");
-	for (uint32_t index = 0; index < pod->workload_count; index++) {
+	for (uint32_t index = 0; index < pod->scenario->workload_count; index++) {
 		const struct fw_tally *tally = &results->workloads[index].tally;
 		const fw_time duration = fw_workload_duration(tally);
 
 		fprintf(out, "%-*s %9s %8s %8.2f %10" PRIu64 " %10" PRIu64 " %8s %8s  ", width,
-			pod->workloads[index].name, fw_size_figure(tally->bytes).text,
+			pod->scenario->workloads[index].name, fw_size_figure(tally->bytes).text,
 			fw_time_figure(duration).text, fw_gbps(tally->bytes, duration),
 			tally->completed, tally->verified,
 			fw_time_figure(fw_histogram_quantile(&tally->latency, 0.5)).text,
@@ -178,7 +178,7 @@ print_events(const struct fw_results *results, FILE *out)
 void
 fw_report_print(const struct fw_results *results, FILE *out)
 {
-	if (results->pod->workload_count > 0)
+	if (results->pod->scenario->workload_count > 0)
 		print_workloads(results, out);
 	print_links(results, out);
 	if (results->event_count > 0)

@@ -59,8 +59,8 @@ fw_fault_apply(struct fw_runtime *runtime, const struct fw_pod_fault *fault, str
 int
 fw_faults_check_keys(const struct fw_pod *pod, const bool *local, struct fw_error *error)
 {
-	for (uint32_t index = 0; index < pod->fault_count; index++) {
-		const struct fw_rekey rekey = rekey_of(&pod->faults[index]);
+	for (uint32_t index = 0; index < pod->scenario->fault_count; index++) {
+		const struct fw_rekey rekey = rekey_of(&pod->scenario->faults[index]);
 
 		if (fw_rekey_names_files(&rekey) && fw_keyring_check(pod, local, &rekey, error) < 0)
 			return -1;
@@ -73,8 +73,8 @@ returns_before(const struct fw_faults *faults, uint32_t node, fw_time deadline)
 {
 	const struct fw_runtime *runtime = faults->runtime;
 
-	for (uint32_t index = faults->done; index < runtime->pod->fault_count; index++) {
-		const struct fw_pod_fault *fault = &runtime->pod->faults[index];
+	for (uint32_t index = faults->done; index < runtime->pod->scenario->fault_count; index++) {
+		const struct fw_pod_fault *fault = &runtime->pod->scenario->faults[index];
 
 		if (fault->node == node &&
 		    (fault->action == FW_ACTION_RESTART ||
@@ -132,8 +132,8 @@ fw_faults_init(struct fw_faults *faults, struct fw_runtime *runtime, struct fw_s
 		.scheduler = scheduler,
 		.awaited = fw_calloc(pod->node_count, sizeof(*faults->awaited)),
 	};
-	for (uint32_t index = 0; index < pod->fault_count; index++) {
-		const struct fw_pod_fault *fault = &pod->faults[index];
+	for (uint32_t index = 0; index < pod->scenario->fault_count; index++) {
+		const struct fw_pod_fault *fault = &pod->scenario->faults[index];
 
 		faults->repairs += fw_fault_repairs(fault);
 		if (fault->at == 0 && (fw_fault_kills_link(fault) || fault->action == FW_ACTION_UP))
@@ -182,9 +182,9 @@ next_due(const struct fw_faults *faults)
 {
 	const struct fw_runtime *runtime = faults->runtime;
 
-	return runtime->began_at == FW_NEVER || faults->done == runtime->pod->fault_count
+	return runtime->began_at == FW_NEVER || faults->done == runtime->pod->scenario->fault_count
 		       ? FW_NEVER
-		       : runtime->began_at + runtime->pod->faults[faults->done].at;
+		       : runtime->began_at + runtime->pod->scenario->faults[faults->done].at;
 }
 
 fw_time
@@ -195,7 +195,7 @@ fw_faults_tend(struct fw_faults *faults, fw_time deadline)
 
 	faults->by_hand |= has_changed;
 	for (; next_due(faults) <= runtime->now; has_changed = true)
-		inject(faults, &runtime->pod->faults[faults->done++]);
+		inject(faults, &runtime->pod->scenario->faults[faults->done++]);
 	if (has_changed || (faults->awaited_count > 0 && deadline != FW_NEVER))
 		review(faults, deadline);
 	return next_due(faults);

@@ -23,7 +23,7 @@ static void
 sum_collective(const struct fw_scheduler *scheduler, uint32_t index,
 	       struct fw_workload_result *result)
 {
-	const struct fw_pod_workload *workload = &scheduler->pod->workloads[index];
+	const struct fw_pod_workload *workload = &scheduler->pod->scenario->workloads[index];
 	const uint32_t lost = scheduler->items[index].lost;
 	struct fw_collective_summary *summary = &result->collective;
 
@@ -50,7 +50,7 @@ static void
 sum_workload(const struct fw_runner *runner, uint32_t index, struct fw_workload_result *result)
 {
 	const struct fw_scheduler *scheduler = &runner->scheduler;
-	const struct fw_pod_workload *workload = &scheduler->pod->workloads[index];
+	const struct fw_pod_workload *workload = &scheduler->pod->scenario->workloads[index];
 	const struct fw_scheduled_workload *item = &scheduler->items[index];
 	struct fw_tally *tally = &result->tally;
 
@@ -99,7 +99,7 @@ fw_scenario_conclude(struct fw_application *application, struct fw_results *resu
 		results->failure = fw_scenario_diagnose(runner);
 	results->ok = results->failure == NULL;
 	results->workloads = runner->results;
-	for (uint32_t workload = 0; workload < results->pod->workload_count; workload++) {
+	for (uint32_t workload = 0; workload < results->pod->scenario->workload_count; workload++) {
 		sum_workload(runner, workload, &runner->results[workload]);
 		results->ok &= runner->results[workload].ok;
 	}

@@ -14,7 +14,8 @@ struct fw_runtime *
 fw_run_create(const struct fw_pod *pod, const struct fw_runtime_options *options,
 	      struct fw_error *error)
 {
-	const bool has_scenario = !options->serve || pod->workload_count + pod->fault_count > 0;
+	const bool has_scenario =
+		!options->serve || pod->scenario->workload_count + pod->scenario->fault_count > 0;
 	struct fw_runtime *runtime = fw_runtime_create(pod, options, error);
 
 	/* Captures come last, so that bad input replaces no file. */
@@ -44,8 +45,8 @@ save_outputs(const struct fw_runner *runner, struct fw_error *error)
 	const struct fw_pod *pod = runner->runtime->pod;
 	int result = 0;
 
-	for (uint32_t index = 0; index < pod->workload_count; index++) {
-		const struct fw_pod_workload *workload = &pod->workloads[index];
+	for (uint32_t index = 0; index < pod->scenario->workload_count; index++) {
+		const struct fw_pod_workload *workload = &pod->scenario->workloads[index];
 
 		if (workload->collective.output == NULL || !runner->results[index].ok)
 			continue;

@@ -37,7 +37,7 @@ can_send(const struct fw_runtime *runtime)
 	for (uint32_t index = 0; index < runtime->context_count; index++) {
 		const struct fw_context *context = runtime->contexts[index];
 
-		if (context->accelerator != NULL && runtime->pod->workload_count > 0 &&
+		if (context->accelerator != NULL && runtime->pod->scenario->workload_count > 0 &&
 		    !fw_runtime_has_ready_link(runtime, context))
 			return false;
 	}
@@ -116,7 +116,8 @@ work_is_done(const struct fw_runner *runner)
 
 	if (!scheduler->stopped)
 		return scheduler->unfinished == 0 && !runtime->options.serve &&
-		       (runtime->pod->workload_count > 0 || runtime->options.duration == FW_NEVER);
+		       (runtime->pod->scenario->workload_count > 0 ||
+			runtime->options.duration == FW_NEVER);
 	/* Peers that were stopped too still have requests under way to this process. */
 	return runtime->now >= runner->deadline ||
 	       (scheduler->local_senders == 0 &&
@@ -250,8 +251,8 @@ fw_runner_attach(struct fw_runtime *runtime, struct fw_error *error)
 	*runner = (struct fw_runner){
 		.application = {tend, handle, fw_scenario_conclude},
 		.runtime = runtime,
-		.plans = fw_calloc(pod->workload_count, sizeof(*runner->plans)),
-		.results = fw_calloc(pod->workload_count, sizeof(*runner->results)),
+		.plans = fw_calloc(pod->scenario->workload_count, sizeof(*runner->plans)),
+		.results = fw_calloc(pod->scenario->workload_count, sizeof(*runner->results)),
 		.participants = fw_calloc(runtime->context_count, sizeof(*runner->participants)),
 		.start_timeout = runtime->options.isolated
 					 ? TIMEOUTS_TO_COME_UP * runtime->longest_timeout
@@ -259,10 +260,10 @@ fw_runner_attach(struct fw_runtime *runtime, struct fw_error *error)
 		.deadline = FW_NEVER,
 	};
 	runtime->application = &runner->application;
-	for (uint32_t workload = 0; workload < pod->workload_count; workload++) {
+	for (uint32_t workload = 0; workload < pod->scenario->workload_count; workload++) {
 		fw_plan_init(&runner->plans[workload], pod, workload, runtime->options.seed);
 		runner->stall_timeout =
-			FW_MAX(runner->stall_timeout, pod->workloads[workload].timeout);
+			FW_MAX(runner->stall_timeout, pod->scenario->workloads[workload].timeout);
 	}
 	/* Long enough for every timeout to have had its turn. */
 	runner->stall_timeout += pod->lifetime + pod->lifetime / 4 + pod->outage;
@@ -288,7 +289,8 @@ fw_runner_destroy(struct fw_runner *runner)
 	fw_traces_destroy(runner->traces);
 	for (uint32_t index = 0; index < runner->runtime->context_count; index++)
 		fw_participant_free(&runner->participants[index]);
-	for (uint32_t workload = 0; workload < runner->runtime->pod->workload_count; workload++) {
+	for (uint32_t workload = 0; workload < runner->runtime->pod->scenario->workload_count;
+	     workload++) {
 		fw_plan_free(&runner->plans[workload]);
 		free(runner->results[workload].error);
 	}

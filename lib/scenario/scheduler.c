@@ -49,7 +49,7 @@ peer_progressed(struct fw_peer_listener *listener, uint32_t accelerator, uint32_
 {
 	struct fw_scheduler *scheduler = FW_CONTAINER(listener, struct fw_scheduler, listener);
 
-	if (workload >= scheduler->pod->workload_count)
+	if (workload >= scheduler->pod->scenario->workload_count)
 		return;
 	scheduler->left_at[accelerator] = FW_NEVER;
 	record(scheduler, accelerator, workload, progress, now);
@@ -98,21 +98,21 @@ fw_scheduler_init(struct fw_scheduler *scheduler, struct fw_runtime *runtime,
 		.pod = pod,
 		.plans = plans,
 		.runtime = runtime,
-		.items = fw_calloc(pod->workload_count, sizeof(*scheduler->items)),
+		.items = fw_calloc(pod->scenario->workload_count, sizeof(*scheduler->items)),
 		.left_at = fw_calloc(pod->accelerator_count, sizeof(*scheduler->left_at)),
 		.given_up = fw_calloc(pod->accelerator_count, sizeof(*scheduler->given_up)),
-		.unfinished = pod->workload_count,
+		.unfinished = pod->scenario->workload_count,
 	};
-	fw_peers_listen(runtime->peers, &scheduler->listener, pod->workload_count,
+	fw_peers_listen(runtime->peers, &scheduler->listener, pod->scenario->workload_count,
 			!runtime->options.serve);
 	for (uint32_t accelerator = 0; accelerator < pod->accelerator_count; accelerator++)
 		scheduler->left_at[accelerator] = FW_NEVER;
-	for (uint32_t workload = 0; workload < pod->workload_count; workload++) {
+	for (uint32_t workload = 0; workload < pod->scenario->workload_count; workload++) {
 		struct fw_scheduled_workload *item = &scheduler->items[workload];
 
 		item->progress = fw_calloc(pod->accelerator_count, sizeof(*item->progress));
 		item->lost = FW_NONE;
-		item->unfinished = pod->workloads[workload].from.count;
+		item->unfinished = pod->scenario->workloads[workload].from.count;
 		for (uint32_t accelerator = 0; accelerator < pod->accelerator_count; accelerator++)
 			item->unprepared += takes_part(scheduler, workload, accelerator);
 	}
@@ -121,7 +121,7 @@ fw_scheduler_init(struct fw_scheduler *scheduler, struct fw_runtime *runtime,
 void
 fw_scheduler_free(struct fw_scheduler *scheduler)
 {
-	for (uint32_t workload = 0; workload < scheduler->pod->workload_count; workload++)
+	for (uint32_t workload = 0; workload < scheduler->pod->scenario->workload_count; workload++)
 		free(scheduler->items[workload].progress);
 	free(scheduler->items);
 	free(scheduler->left_at);
@@ -186,7 +186,7 @@ prepare(struct fw_scheduler *scheduler, uint32_t workload)
 static void
 start(struct fw_scheduler *scheduler, uint32_t workload)
 {
-	const struct fw_index_list *senders = &scheduler->pod->workloads[workload].from;
+	const struct fw_index_list *senders = &scheduler->pod->scenario->workloads[workload].from;
 
 	scheduler->items[workload].state = FW_WORKLOAD_STARTED;
 	for (uint32_t index = 0; index < senders->count; index++) {
@@ -203,9 +203,10 @@ fw_scheduler_advance(struct fw_scheduler *scheduler)
 	const fw_time began_at = scheduler->runtime->began_at;
 	fw_time due = FW_NEVER;
 
-	for (uint32_t index = 0; index < scheduler->pod->workload_count && !scheduler->stopped;
-	     index++) {
-		const struct fw_pod_workload *workload = &scheduler->pod->workloads[index];
+	for (uint32_t index = 0;
+	     index < scheduler->pod->scenario->workload_count && !scheduler->stopped; index++) {
+		const struct fw_pod_workload *workload =
+			&scheduler->pod->scenario->workloads[index];
 		const struct fw_scheduled_workload *item = &scheduler->items[index];
 		const struct fw_scheduled_workload *before =
 			workload->after == FW_NONE ? NULL : &scheduler->items[workload->after];
@@ -233,8 +234,10 @@ fw_scheduler_stop(struct fw_scheduler *scheduler)
 		return;
 	scheduler->stopped = true;
 	command_all(scheduler, FW_AGENT_STOP, 0);
-	for (uint32_t workload = 0; workload < scheduler->pod->workload_count; workload++) {
-		const struct fw_index_list *senders = &scheduler->pod->workloads[workload].from;
+	for (uint32_t workload = 0; workload < scheduler->pod->scenario->workload_count;
+	     workload++) {
+		const struct fw_index_list *senders =
+			&scheduler->pod->scenario->workloads[workload].from;
 		struct fw_scheduled_workload *item = &scheduler->items[workload];
 
 		item->cut_short = item->unfinished > 0;
@@ -260,7 +263,8 @@ fw_scheduler_give_up(struct fw_scheduler *scheduler, uint32_t accelerator)
 		return;
 	scheduler->given_up[accelerator] = true;
 	command(scheduler, accelerator, FW_AGENT_GIVE_UP, 0);
-	for (uint32_t workload = 0; workload < scheduler->pod->workload_count; workload++) {
+	for (uint32_t workload = 0; workload < scheduler->pod->scenario->workload_count;
+	     workload++) {
 		struct fw_scheduled_workload *item = &scheduler->items[workload];
 
 		if (item->lost == FW_NONE && has_yet_to_send(scheduler, workload, accelerator))
@@ -275,7 +279,8 @@ fw_scheduler_needs(const struct fw_scheduler *scheduler, uint32_t accelerator,
 {
 	const uint16_t id = scheduler->pod->nodes[accelerator].id;
 
-	for (uint32_t workload = 0; workload < scheduler->pod->workload_count; workload++) {
+	for (uint32_t workload = 0; workload < scheduler->pod->scenario->workload_count;
+	     workload++) {
 		const struct fw_plan *plan = &scheduler->plans[workload];
 
 		if (scheduler->items[workload].unfinished > 0 &&
@@ -290,13 +295,14 @@ fw_scheduler_needs(const struct fw_scheduler *scheduler, uint32_t accelerator,
 bool
 fw_scheduler_awaits(const struct fw_scheduler *scheduler, uint32_t accelerator, bool with_later)
 {
-	for (uint32_t workload = 0; workload < scheduler->pod->workload_count; workload++) {
+	for (uint32_t workload = 0; workload < scheduler->pod->scenario->workload_count;
+	     workload++) {
 		const struct fw_scheduled_workload *item = &scheduler->items[workload];
 
 		if (item->state == FW_WORKLOAD_PREPARING &&
 		    item->progress[accelerator] == FW_UNPREPARED &&
 		    takes_part(scheduler, workload, accelerator) &&
-		    (with_later || scheduler->pod->workloads[workload].after == FW_NONE))
+		    (with_later || scheduler->pod->scenario->workloads[workload].after == FW_NONE))
 			return true;
 	}
 	return false;

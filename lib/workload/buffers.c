@@ -49,8 +49,8 @@ memory_is_free(const struct fw_pod *pod, const struct fw_pod_workload *workload,
 			return false;
 		is_member[workload->from.items[rank]] = true;
 	}
-	for (uint32_t index = 0; index < pod->workload_count; index++) {
-		if (claims_memory(&pod->workloads[index], workload, is_member, bytes))
+	for (uint32_t index = 0; index < pod->scenario->workload_count; index++) {
+		if (claims_memory(&pod->scenario->workloads[index], workload, is_member, bytes))
 			return false;
 	}
 	return true;
@@ -59,7 +59,7 @@ memory_is_free(const struct fw_pod *pod, const struct fw_pod_workload *workload,
 struct fw_layout
 fw_layout_choose(const struct fw_pod *pod, uint32_t index)
 {
-	const struct fw_pod_workload *workload = &pod->workloads[index];
+	const struct fw_pod_workload *workload = &pod->scenario->workloads[index];
 	const struct fw_pod_collective *collective = &workload->collective;
 	uint64_t room = UINT64_MAX;
 	bool in_place;

@@ -7,7 +7,7 @@
 
 #include "endpoint/memory.h"
 #include "files/array_file.h"
-#include "pod/pod.h"
+#include "workload/scenario.h"
 
 struct fw_layout {
 	bool in_memory; /* of each member, from the workload's `address`; else in buffers apart */

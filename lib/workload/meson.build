@@ -1,2 +1,2 @@
-sources = files('buffers.c', 'overlap.c', 'plan.c', 'sample.c')
+sources = files('buffers.c', 'overlap.c', 'plan.c', 'sample.c', 'scenario.c')
 uses = ['endpoint', 'files']

@@ -25,7 +25,7 @@ range_of_collective(const struct fw_pod *pod, const struct fw_pod_workload *work
 	if (!fw_workload_is_collective(workload) || !workload->collective.has_address ||
 	    !fw_workload_is_settled(workload))
 		return (struct range){0};
-	layout = fw_layout_choose(pod, workload - pod->workloads);
+	layout = fw_layout_choose(pod, workload - pod->scenario->workloads);
 	return (struct range){workload->address,
 			      workload->address + fw_buffers_footprint(workload, layout.in_place)};
 }
@@ -35,7 +35,7 @@ comes_after(const struct fw_pod *pod, const struct fw_pod_workload *workload,
 	    const struct fw_pod_workload *earlier)
 {
 	while (workload != earlier && workload->after != FW_NONE)
-		workload = &pod->workloads[workload->after];
+		workload = &pod->scenario->workloads[workload->after];
 	return workload == earlier;
 }
 
@@ -48,7 +48,7 @@ find_slice(const struct fw_pod *pod, const struct fw_pod_workload *transfer, uin
 	struct range common = {0};
 	struct fw_plan plan;
 
-	fw_plan_init(&plan, pod, transfer - pod->workloads, 0);
+	fw_plan_init(&plan, pod, transfer - pod->scenario->workloads, 0);
 	for (uint32_t sender = 0; sender < transfer->from.count && common.start >= common.end;
 	     sender++) {
 		const uint64_t slots = FW_MIN(fw_plan_most_per_target(&plan, sender), plan.slots);
@@ -116,8 +116,8 @@ fw_check_overlaps(const struct fw_pod *pod, const struct fw_pod_workload *worklo
 		return 0;
 	for (uint32_t rank = 0; rank < workload->from.count; rank++)
 		is_member[workload->from.items[rank]] = true;
-	for (const struct fw_pod_workload *other = pod->workloads;
-	     other < pod->workloads + pod->workload_count; other++) {
+	for (const struct fw_pod_workload *other = pod->scenario->workloads;
+	     other < pod->scenario->workloads + pod->scenario->workload_count; other++) {
 		if (!comes_after(pod, workload, other) && !comes_after(pod, other, workload) &&
 		    check_against(pod, other, is_member, own, error) < 0)
 			return -1;

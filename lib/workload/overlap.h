@@ -2,7 +2,7 @@
 /* Workloads that would spoil each other's data. For the thread that loads the pod file. */
 #pragma once
 
-#include "pod/pod.h"
+#include "workload/scenario.h"
 
 /*
  * Fails if this is a collective with an `address`, and another workload may use that memory while

@@ -59,7 +59,7 @@ choose_only_targets(struct fw_plan *plan)
 void
 fw_plan_init(struct fw_plan *plan, const struct fw_pod *pod, uint32_t index, uint64_t seed)
 {
-	const struct fw_pod_workload *workload = &pod->workloads[index];
+	const struct fw_pod_workload *workload = &pod->scenario->workloads[index];
 
 	*plan = (struct fw_plan){.pod = pod, .workload = workload, .index = index, .seed = seed};
 	memset(plan->sender_of_id, 0xff, sizeof(plan->sender_of_id));

@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "pod/pod.h"
+#include "workload/scenario.h"
 
 /* Read-only once it is made. It depends on the workload alone, and not on the run's seed. */
 struct fw_sample;

@@ -136,7 +136,7 @@ run_seed(const struct sweep *sweep, struct job *job)
 		print_at_once(
 			fw_format("seed %" PRIu64 " cannot run: %s\n", job->seed, error.text));
 	job->has_reported = true;
-	fw_pod_destroy(pod);
+	fw_config_free(pod);
 	free(path);
 	free(folder);
 }

@@ -48,7 +48,7 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	pod = fw_config_parse("pod.json", (const char *)data, strlen(input), &options, &error);
 	if (pod != NULL && pod->node_count <= SMALL_POD && pod->link_count <= SMALL_POD)
 		use(pod, last + strcspn(last, "=") + (strchr(last, '=') != NULL));
-	fw_pod_destroy(pod);
+	fw_config_free(pod);
 	free(input);
 	return 0;
 }

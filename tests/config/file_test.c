@@ -18,8 +18,8 @@ assert_is_example(struct fw_pod *pod, const struct fw_error *error)
 	assert_true(json_equal(found, expected));
 	json_decref(found);
 	json_decref(expected);
-	fw_pod_destroy(reference);
-	fw_pod_destroy(pod);
+	fw_config_free(reference);
+	fw_config_free(pod);
 }
 
 static void
@@ -49,7 +49,7 @@ comment_marks_in_text_stay(void **state FW_UNUSED)
 	struct fw_pod *pod = example_with("accelerators.0.load='/a//b#c/*d,]\\'e\\\\'");
 
 	assert_string_equal(pod->nodes[0].load, "/a//b#c/*d,]\"e\\");
-	fw_pod_destroy(pod);
+	fw_config_free(pod);
 }
 
 static void
@@ -170,7 +170,7 @@ only_local_files_are_checked(void **state FW_UNUSED)
 	assert_int_equal(fw_config_check_files(pod, (bool[5]){[4] = true}, &error), 0);
 	assert_int_equal(fw_config_check_files(pod, (bool[5]){[2] = true}, &error), -1);
 	assert_contains(error.text, "\"load\" of gpu2: cannot read");
-	fw_pod_destroy(pod);
+	fw_config_free(pod);
 	free(setting);
 }
 

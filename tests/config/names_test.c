@@ -103,7 +103,7 @@ nodes_and_links_are_selected(void **state FW_UNUSED)
 	assert_int_equal(fw_config_select_links(pod, "x:sw", chosen, &error), -1);
 	assert_contains(error.text, "the nearest is \"x:sw0\"");
 	assert_int_equal(fw_pod_find_link(pod, "gpu1:sw0:1"), 3);
-	fw_pod_destroy(pod);
+	fw_config_free(pod);
 }
 
 int

@@ -22,16 +22,16 @@ defaults_follow_the_mode(void **state FW_UNUSED)
 	assert_int_equal(sim->links[3].delay, 100);
 	assert_int_equal(sim->links[3].timeout, 12 * FW_US);
 	assert_int_equal(sim->lifetime, 20 * FW_MS);
-	assert_int_equal(sim->workloads[0].timeout, 40 * FW_MS);
+	assert_int_equal(sim->scenario->workloads[0].timeout, 40 * FW_MS);
 	assert_int_equal(run->links[3].rate, FW_UNLIMITED);
 	assert_int_equal(run->links[3].delay, 0);
 	assert_int_equal(run->links[3].timeout, 2 * FW_SECOND);
 	assert_int_equal(run->lifetime, 5 * FW_SECOND);
-	assert_string_equal(run->workloads[0].name, "write0");
-	assert_int_equal(run->workloads[0].span, 16 << 20);
+	assert_string_equal(run->scenario->workloads[0].name, "write0");
+	assert_int_equal(run->scenario->workloads[0].span, 16 << 20);
 	assert_string_equal(run->nodes[4].pipeline->schedule.classes[0].name, "default");
-	fw_pod_destroy(run);
-	fw_pod_destroy(sim);
+	fw_config_free(run);
+	fw_config_free(sim);
 }
 
 static void
@@ -47,9 +47,9 @@ slow_links_get_more_time(void **state FW_UNUSED)
 	assert_int_equal(far->links[0].delay, 100 * FW_SECOND);
 	assert_int_equal(far->lifetime, 2 * (2000 * FW_SECOND + 10 * FW_US));
 	assert_int_equal(capped->lifetime, 1000 * slow->lifetime);
-	fw_pod_destroy(slow);
-	fw_pod_destroy(far);
-	fw_pod_destroy(capped);
+	fw_config_free(slow);
+	fw_config_free(far);
+	fw_config_free(capped);
 }
 
 static void
@@ -69,7 +69,7 @@ ids_count_upward_and_cpus_are_dealt(void **state FW_UNUSED)
 	assert_int_equal(pod->nodes[6].id, 2);
 	assert_int_equal(pod->nodes[6].cores, 3);
 	assert_int_equal(pod->nodes[6].cpus.count, 0);
-	fw_pod_destroy(pod);
+	fw_config_free(pod);
 }
 
 static void
@@ -85,7 +85,7 @@ overlapping_ends_make_a_mesh(void **state FW_UNUSED)
 	assert_list(pod->nodes[2].links, 2, 3, 6, 7, 10, 11);
 	assert_int_equal(last->ports[0], 5);
 	assert_true(last->impairment.loss == 0.01 && last->impairment.ber == 1e-6);
-	fw_pod_destroy(pod);
+	fw_config_free(pod);
 }
 
 static void
@@ -96,8 +96,8 @@ a_disabled_link_stays_out_of_the_digest(void **state FW_UNUSED)
 	assert_false(cabled->links[3].disabled);
 	assert_true(planned->links[3].disabled);
 	assert_int_equal(planned->digest, cabled->digest);
-	fw_pod_destroy(cabled);
-	fw_pod_destroy(planned);
+	fw_config_free(cabled);
+	fw_config_free(planned);
 }
 
 static void
@@ -111,7 +111,7 @@ paths_are_beside_the_pod_file(void **state FW_UNUSED)
 	assert_null(pod->links[2].devices[0]);
 	assert_string_equal(pod->links[2].devices[1], "eth1");
 	assert_false(pod->links[2].mtu_given);
-	fw_pod_destroy(pod);
+	fw_config_free(pod);
 }
 
 /* So many names are bound to collide in 16 bits. */
@@ -126,7 +126,7 @@ links_on_one_device_get_their_own_channels(void **state FW_UNUSED)
 		taken[pod->links[i].channel] = true;
 	}
 	free(taken);
-	fw_pod_destroy(pod);
+	fw_config_free(pod);
 }
 
 static void
@@ -153,7 +153,7 @@ rules_match_what_they_name(void **state FW_UNUSED)
 	assert_true(rules[2].match.first_address == 8 && rules[2].match.last_address == 8);
 	assert_true(rules[3].match.first_address == 1 && rules[3].match.last_address == 2);
 	assert_false(pod->responses_keep_source);
-	fw_pod_destroy(pod);
+	fw_config_free(pod);
 }
 
 static void
@@ -181,7 +181,7 @@ unmatched_traffic_finds_a_class(void **state FW_UNUSED)
 		assert_int_equal(schedule->classes[0].priority, 1);
 		assert_int_equal(schedule->classes[1].weight, 3);
 		assert_int_equal(pod->responses_keep_source, i == 2);
-		fw_pod_destroy(pod);
+		fw_config_free(pod);
 		free(setting);
 	}
 }
@@ -195,7 +195,7 @@ workloads_fill_in_the_rest(void **state FW_UNUSED)
 		"workloads.1={'type':'atomic','op':'cas','width':16,'value':-2,'compare':'0xffff','count':9} "
 		"workloads.2={'type':'atomic','from':['gpu3','gpu1'],'value':18446744073709551615} "
 		"workloads.3={'type':'read','to':'x','address':'1TiB','size':3}");
-	const struct fw_pod_workload *workloads = pod->workloads;
+	const struct fw_pod_workload *workloads = pod->scenario->workloads;
 
 	assert_list(workloads[0].from, 0, 1, 2, 3);
 	assert_list(workloads[0].to, 0, 1, 2, 3, 4);
@@ -207,7 +207,7 @@ workloads_fill_in_the_rest(void **state FW_UNUSED)
 	assert_int_equal(workloads[2].count, FW_UNLIMITED);
 	assert_int_equal(workloads[3].bytes, FW_UNLIMITED);
 	assert_int_equal(workloads[3].after, FW_NONE);
-	fw_pod_destroy(pod);
+	fw_config_free(pod);
 }
 
 static void
@@ -227,7 +227,7 @@ a_full_pod_prints_in_a_few_lines(void **state FW_UNUSED)
 	assert_contains(text, "delay 100s");
 	assert_in_range(length, 1, 1000);
 	free(text);
-	fw_pod_destroy(pod);
+	fw_config_free(pod);
 }
 
 int

@@ -20,7 +20,7 @@ round_trip(const struct fw_pod *pod, struct fw_error *error)
 		status = json_equal(first, second) ? 0
 						   : fw_fail(error, "the export changes: %s", text);
 	}
-	fw_pod_destroy(again);
+	fw_config_free(again);
 	json_decref(first);
 	json_decref(second);
 	free(text);

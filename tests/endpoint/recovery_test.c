@@ -103,7 +103,7 @@ make_faults(char *text, size_t size, uint64_t seed, const char *settings, const 
 	fprintf(out, "{'at':'%luns','node':'s0','do':'restart'}]",
 		LINKS_UP + fw_random_below(&random, TRAFFIC));
 	fclose(out);
-	fw_pod_destroy(pod);
+	fw_config_free(pod);
 }
 
 static void

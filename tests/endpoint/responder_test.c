@@ -36,7 +36,7 @@ close_completer(void **state FW_UNUSED)
 {
 	fw_responder_free(&responder);
 	fw_endpoint_free(&endpoint);
-	fw_pod_destroy(pod);
+	fw_config_free(pod);
 	return 0;
 }
 

@@ -107,7 +107,7 @@ rig_close(struct rig *rig)
 		fw_member_destroy(rig->members[id]);
 	fw_run_destroy(rig->runtime);
 	fw_sim_destroy(rig->sim);
-	fw_pod_destroy(rig->pod);
+	fw_config_free(rig->pod);
 	free(rig);
 	assert_int_equal(total.engine_bytes_in_use, 0);
 	return total;

@@ -17,7 +17,7 @@ run_soundly(struct run *run)
 	const struct fw_results *results = run_finish(run)->results;
 
 	assert_null(results->failure);
-	for (uint32_t index = 0; index < run->pod->workload_count; index++) {
+	for (uint32_t index = 0; index < run->pod->scenario->workload_count; index++) {
 		const struct fw_tally *tally = run_tally(run, index);
 
 		assert_true(results->workloads[index].finished);
@@ -224,7 +224,7 @@ a_switch_can_have_its_own_policy(void **state FW_UNUSED)
 	assert_int_equal(pod->nodes[4].pipeline->policy, FW_POLICY_GLOBAL);
 	assert_int_equal(pod->nodes[5].pipeline->policy, FW_POLICY_SPRAY);
 	assert_int_equal(pod->nodes[6].pipeline->policy, FW_POLICY_SPRAY);
-	fw_pod_destroy(pod);
+	fw_config_free(pod);
 	assert_refused(example, "policy=ecmp", "valid: flow-hash, spray, symmetric, global");
 }
 
@@ -242,10 +242,10 @@ faults_are_checked_and_put_in_order(void **state FW_UNUSED)
 	struct fw_pod *pod = example_with("faults=[{'at':2,'link':'sw0:gpu[1-2]','do':'up'},"
 					  "{'at':1,'link':['gpu1:sw0'],'do':'down'}]");
 
-	assert_int_equal(pod->fault_count, 3);
-	assert_int_equal(pod->faults[0].action, FW_ACTION_DOWN);
-	assert_int_equal(pod->faults[2].link, 2);
-	fw_pod_destroy(pod);
+	assert_int_equal(pod->scenario->fault_count, 3);
+	assert_int_equal(pod->scenario->faults[0].action, FW_ACTION_DOWN);
+	assert_int_equal(pod->scenario->faults[2].link, 2);
+	fw_config_free(pod);
 	for (size_t index = 0; index < FW_COUNT(cases); index++)
 		assert_refused(example, cases[index][0], cases[index][1]);
 }

@@ -41,7 +41,7 @@ assert_paths(const char *settings, uint32_t wanted)
 	} while (path != FW_FIRST_PATH);
 	assert_int_equal(count, wanted);
 	assert_int_equal(fw_pod_has_many_paths(pod, 0, 3), wanted > 1);
-	fw_pod_destroy(pod);
+	fw_config_free(pod);
 }
 
 static void

@@ -150,7 +150,7 @@ find_flaw(const struct fw_results *results)
 {
 	if (results->failure != NULL)
 		return results->failure;
-	for (uint32_t index = 0; index < results->pod->workload_count; index++) {
+	for (uint32_t index = 0; index < results->pod->scenario->workload_count; index++) {
 		const struct fw_tally *tally = &results->workloads[index].tally;
 
 		if (tally->corrupt + tally->duplicated + tally->reordered > 0)

@@ -14,18 +14,18 @@ a_workload_stays_in_its_vpod(void **state FW_UNUSED)
 	struct fw_pod *pod =
 		example_with(VPODS "workloads=[{'type':'write','to':'gpu3'},"
 				   "{'type':'read','vpod':'a'},{'type':'barrier','vpod':'b'}]");
-	const struct fw_pod_workload *workloads = pod->workloads;
+	const struct fw_pod_workload *workloads = pod->scenario->workloads;
 
-	for (uint32_t index = 0; index < pod->workload_count; index++) {
+	for (uint32_t index = 0; index < pod->scenario->workload_count; index++) {
 		assert_int_equal(workloads[index].from.count, 2);
 		assert_int_equal(workloads[index].from.items[0], index == 1 ? 0 : 2);
 	}
 	assert_int_equal(workloads[1].to.count, 2);
-	fw_pod_destroy(pod);
+	fw_config_free(pod);
 	pod = example_with("vpods=[{'name':'only','members':'gpu[1-3]'}]");
-	assert_int_equal(pod->workloads->to.count, 3);
+	assert_int_equal(pod->scenario->workloads->to.count, 3);
 	assert_false(fw_pod_may_talk(pod, 0, 1));
-	fw_pod_destroy(pod);
+	fw_config_free(pod);
 }
 
 static void
@@ -34,7 +34,7 @@ a_match_takes_the_requesters_vpod(void **state FW_UNUSED)
 	struct fw_pod *pod = example_with(VPODS RULE "={'vpod':'b','from':'gpu[1-2]'}");
 
 	assert_int_equal(pod->pipelines[0]->stages->rules->match.from.words[0], 1 << 2);
-	fw_pod_destroy(pod);
+	fw_config_free(pod);
 }
 
 static void
@@ -133,7 +133,7 @@ an_empty_list_isolates_everyone_and_no_list_nobody(void **state FW_UNUSED)
 	assert_true(fw_pod_may_talk(open, 0, 1));
 	assert_null(json_object_get(exported, "vpods"));
 	json_decref(exported);
-	fw_pod_destroy(open);
+	fw_config_free(open);
 
 	open_switch("vpods=[]");
 	exported = fw_config_to_json(rig->pod);
@@ -220,7 +220,7 @@ a_range_is_judged_as_a_whole(void **state FW_UNUSED)
 
 	assert_false(fw_filter_denies_any(stage, &request, 0x41000));
 	assert_true(fw_filter_denies_any(stage, &request, 0x41001));
-	fw_pod_destroy(pod);
+	fw_config_free(pod);
 
 	open_switch(ALLOW(
 		"0x40000-0x80fff") "vpods=[{'name':'a','members':'gpu[0-3]','key_file':'k'}]");

@@ -36,8 +36,8 @@ outcome(const char *before, const char *after)
 		text = fw_format("%s", error.text);
 	fw_reload_plan_free(&plan);
 	json_decref(exported);
-	fw_pod_destroy(old);
-	fw_pod_destroy(new);
+	fw_config_free(old);
+	fw_config_free(new);
 	return text;
 }
 

@@ -143,7 +143,7 @@ stop_running(void **state)
 		fw_report_print(results, stderr);
 	fw_run_destroy(running->runtime);
 	fw_dataplane_close(running->dataplane);
-	fw_pod_destroy(running->pod);
+	fw_config_free(running->pod);
 	/* It is empty only if the socket has gone. */
 	assert_int_equal(rmdir(running->folder), 0);
 	free(running->folder);

@@ -60,7 +60,7 @@ tear_down(void **state)
 	fw_run_destroy(rig->runtime);
 	fw_sampler_free(&rig->sampler);
 	fw_sim_destroy(rig->sim);
-	fw_pod_destroy(rig->pod);
+	fw_config_free(rig->pod);
 	free(rig);
 	return 0;
 }

@@ -59,7 +59,7 @@ tear_down(FW_UNUSED void **state)
 	fw_streams_drop(&responder.streams);
 	fw_streams_drop(&responder.offered);
 	fw_vpod_keys_destroy(keys);
-	fw_pod_destroy(pod);
+	fw_config_free(pod);
 	return 0;
 }
 

@@ -212,7 +212,7 @@ load(struct fw_node_keys **keys, const char *files, uint32_t node)
 	result = fw_node_keys_load(keys, pod, node, &error);
 	if (result < 0)
 		assert_contains(error.text, "vpod red: key file missing");
-	fw_pod_destroy(pod);
+	fw_config_free(pod);
 	return result;
 }
 

@@ -67,7 +67,7 @@ secure_run_end(struct run *run)
 	fw_runtime_stop(run->runtime);
 	fw_sim_run(run->sim, NULL);
 	run->results = run->runtime->results;
-	for (uint32_t index = 0; index < run->pod->workload_count; index++) {
+	for (uint32_t index = 0; index < run->pod->scenario->workload_count; index++) {
 		const struct fw_tally *tally = run_tally(run, index);
 
 		assert_int_equal(tally->failed, 0);

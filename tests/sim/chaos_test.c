@@ -229,7 +229,7 @@ static struct fw_trial
 end_campaign(const struct campaign *campaign)
 {
 	fw_chaos_destroy(campaign->chaos);
-	fw_pod_destroy(campaign->pod);
+	fw_config_free(campaign->pod);
 	return campaign->trial;
 }
 

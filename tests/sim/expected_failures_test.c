@@ -40,7 +40,7 @@ tear_down(const struct setting *setting)
 {
 	fw_timeline_destroy(setting->timeline);
 	fw_paths_destroy(setting->paths);
-	fw_pod_destroy(setting->pod);
+	fw_config_free(setting->pod);
 }
 
 static void
@@ -192,7 +192,7 @@ paths_agree_with_the_routes(void **state FW_UNUSED)
 		}
 		free(links);
 		fw_paths_destroy(paths);
-		fw_pod_destroy(pod);
+		fw_config_free(pod);
 	}
 	assert_true(outcomes[false] > 0 && outcomes[true] > 0);
 	remove_folder(folder);
@@ -210,8 +210,8 @@ examine(const struct fw_pod *pod, struct findings *found)
 	fw_time stalled_at[2] = {FW_NEVER, FW_NEVER};
 	uint32_t restarted = 0, crashes = 0;
 
-	for (uint32_t index = 0; index < pod->fault_count; index++) {
-		const struct fw_pod_fault *fault = &pod->faults[index];
+	for (uint32_t index = 0; index < pod->scenario->fault_count; index++) {
+		const struct fw_pod_fault *fault = &pod->scenario->faults[index];
 		const uint32_t sw = fault->node - pod->accelerator_count;
 
 		if (fault->node < pod->accelerator_count && fault->action == FW_ACTION_RESTART &&
@@ -243,9 +243,10 @@ the_generator_makes_the_hard_cases(void **state FW_UNUSED)
 
 		fw_generate_faults(&faulty, setting.pod, setting.paths, &scales, seed);
 		assert_true(fw_faults_are_valid(&faulty));
-		assert_true(faulty.faults[faulty.fault_count - 1].at < FW_SECOND);
+		assert_true(faulty.scenario->faults[faulty.scenario->fault_count - 1].at <
+			    FW_SECOND);
 		examine(&faulty, &found);
-		free(faulty.faults);
+		fw_faulty_pod_free(&faulty);
 	}
 	assert_true(found.outlasts_lifetime && found.restarts_within_stall &&
 		    found.both_restart_within_stall && found.flaps_often);

@@ -33,7 +33,7 @@ static void
 assert_nothing_wrong_arrived(const struct run *run)
 {
 	assert_null(run->results->failure);
-	for (uint32_t index = 0; index < run->pod->workload_count; index++) {
+	for (uint32_t index = 0; index < run->pod->scenario->workload_count; index++) {
 		const struct fw_tally *tally = run_tally(run, index);
 
 		assert_int_equal(tally->corrupt + tally->duplicated + tally->reordered, 0);

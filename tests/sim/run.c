@@ -48,7 +48,7 @@ run_destroy(struct run *run)
 {
 	fw_run_destroy(run->runtime);
 	fw_sim_destroy(run->sim);
-	fw_pod_destroy(run->pod);
+	fw_config_free(run->pod);
 	free(run);
 }
 
@@ -57,7 +57,7 @@ find_flaw(const struct fw_results *results)
 {
 	if (!results->ok || results->event_count > 0)
 		return "a failure or an event";
-	for (uint32_t index = 0; index < results->pod->workload_count; index++) {
+	for (uint32_t index = 0; index < results->pod->scenario->workload_count; index++) {
 		const struct fw_tally *tally = &results->workloads[index].tally;
 
 		if (tally->failed + tally->corrupt + tally->duplicated + tally->reordered > 0 ||

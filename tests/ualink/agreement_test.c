@@ -30,7 +30,7 @@ close_ends(void **state FW_UNUSED)
 		rig_destroy(rig);
 	rig = NULL;
 	while (pod_count > 0)
-		fw_pod_destroy(pods[--pod_count]);
+		fw_config_free(pods[--pod_count]);
 	return 0;
 }
 

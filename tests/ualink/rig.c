@@ -85,7 +85,7 @@ rig_destroy(struct rig *rig)
 		fw_cable_free(&end_at(rig, index)->cable);
 	fw_heap_frames_destroy(rig->frames);
 	fw_fifo_free(&rig->events);
-	fw_pod_destroy(rig->pod);
+	fw_config_free(rig->pod);
 	free(rig);
 }
 

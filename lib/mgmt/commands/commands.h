@@ -5,6 +5,7 @@
 
 #include "mgmt/control_socket.h"
 #include "mgmt/view.h"
+#include "workload/scenario.h"
 
 struct fw_request {
 	struct fw_manager *manager;

@@ -119,8 +119,9 @@ try_change(struct reload *reload, struct fw_error *error)
 	reload->paused = fw_admin_reconfigure(&reload->change, &manager->barrier);
 	if (reload->paused != FW_NEVER) {
 		/* The vpods may have changed places. */
-		for (uint32_t fault = 0; fault < pod->fault_count; fault++)
-			pod->faults[fault].vpod = reload->change.fresh->faults[fault].vpod;
+		for (uint32_t fault = 0; fault < pod->scenario->fault_count; fault++)
+			pod->scenario->faults[fault].vpod =
+				reload->change.fresh->scenario->faults[fault].vpod;
 		for (uint32_t link = 0; link < pod->link_count; link++)
 			change_service(reload, link);
 	}
@@ -236,7 +237,7 @@ fw_command_reload(struct fw_request *request)
 	for (uint32_t node = 0; node < pod->node_count; node++)
 		fw_node_keys_free(reload.change.keys[node]);
 	fw_reload_plan_free(&reload.plan);
-	fw_pod_destroy(reload.change.fresh);
+	fw_config_free(reload.change.fresh);
 	free(reload.change.keys);
 	free(reload.leaving);
 	return answer;

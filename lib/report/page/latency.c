@@ -95,7 +95,7 @@ static void
 draw_curves(FILE *out, const struct fw_results *results, const struct fw_workload_result **shown,
 	    uint32_t count)
 {
-	const struct fw_pod_workload *workloads = results->pod->workloads;
+	const struct fw_pod_workload *workloads = results->pod->scenario->workloads;
 	struct axis axis = {INFINITY, 0};
 
 	for (uint32_t index = 0; index < count; index++) {
@@ -119,10 +119,10 @@ void
 fw_draw_latency(FILE *out, const struct fw_results *results)
 {
 	const struct fw_workload_result **timed =
-		fw_calloc(results->pod->workload_count, sizeof(*timed));
+		fw_calloc(results->pod->scenario->workload_count, sizeof(*timed));
 	uint32_t count = 0;
 
-	for (uint32_t index = 0; index < results->pod->workload_count; index++) {
+	for (uint32_t index = 0; index < results->pod->scenario->workload_count; index++) {
 		if (results->workloads[index].tally.latency.count > 0)
 			timed[count++] = &results->workloads[index];
 	}

@@ -85,7 +85,7 @@ write_figures(FILE *out, const struct fw_tally *tally)
 static void
 write_workload(FILE *out, const struct fw_results *results, uint32_t index)
 {
-	const struct fw_pod_workload *workload = &results->pod->workloads[index];
+	const struct fw_pod_workload *workload = &results->pod->scenario->workloads[index];
 	const struct fw_workload_result *result = &results->workloads[index];
 
 	fprintf(out, "<tr><th>%s", workload->name);
@@ -110,7 +110,7 @@ write_workloads(FILE *out, const struct fw_results *results)
 	fputs("<table id='workloads'>\n<thead><tr><th>name<td>payload<td>time<td>Gb/s<td>completed"
 	      "<td>verified<td>p50<td>p99<td>max<td class='words'>result</thead>\n",
 	      out);
-	for (uint32_t index = 0; index < results->pod->workload_count; index++)
+	for (uint32_t index = 0; index < results->pod->scenario->workload_count; index++)
 		write_workload(out, results, index);
 	fputs("</table>\n", out);
 }
@@ -149,7 +149,7 @@ fw_page_write(const struct fw_results *results, const struct fw_history *history
 	fw_draw_topology(out, results);
 	fputs("</section>\n<section><h2>Over time</h2>\n", out);
 	fw_draw_timeline(out, results, history);
-	if (results->pod->workload_count > 0) {
+	if (results->pod->scenario->workload_count > 0) {
 		fputs("</section>\n<section><h2>Latency</h2>\n", out);
 		fw_draw_latency(out, results);
 		fputs("</section>\n<section><h2>Workloads</h2>\n", out);

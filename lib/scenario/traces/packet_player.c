@@ -253,8 +253,8 @@ place_ring(struct packet_player *self, const struct fw_pod_node *target, struct 
 	const struct fw_pod *pod = self->player.host->pod;
 	uint32_t traces = 1, before = 0;
 
-	for (const struct fw_pod_workload *other = pod->workloads;
-	     other < pod->workloads + pod->workload_count; other++) {
+	for (const struct fw_pod_workload *other = pod->scenario->workloads;
+	     other < pod->scenario->workloads + pod->scenario->workload_count; other++) {
 		traces += other->type == FW_WORKLOAD_TRACE && other != self->player.workload;
 		before += other->type == FW_WORKLOAD_TRACE && other < self->player.workload;
 	}

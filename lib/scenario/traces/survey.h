@@ -6,8 +6,8 @@
 #pragma once
 
 #include "files/capture_writer.h"
-#include "pod/pod.h"
 #include "scenario/traces/trace_file.h"
+#include "workload/scenario.h"
 
 struct fw_survey {
 	struct fw_trace_file file;

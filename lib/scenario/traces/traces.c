@@ -49,8 +49,8 @@ fw_traces_open(struct fw_traces **traces, struct fw_runtime *runtime, struct fw_
 
 	*traces = fw_calloc(1, sizeof(**traces));
 	**traces = (struct fw_traces){{pod, runtime->options.local, wake}, runtime, .plans = plans};
-	for (uint32_t index = 0; index < pod->workload_count; index++) {
-		const struct fw_pod_workload *workload = &pod->workloads[index];
+	for (uint32_t index = 0; index < pod->scenario->workload_count; index++) {
+		const struct fw_pod_workload *workload = &pod->scenario->workloads[index];
 
 		if (workload->type == FW_WORKLOAD_TRACE &&
 		    (has_accelerators || workload->trace.raw_link != FW_NONE) &&
@@ -76,7 +76,7 @@ void
 fw_traces_conclude(struct fw_traces *traces, struct fw_workload_result *workloads,
 		   struct fw_results *results)
 {
-	for (uint32_t index = 0; index < results->pod->workload_count; index++) {
+	for (uint32_t index = 0; index < results->pod->scenario->workload_count; index++) {
 		struct fw_workload_result *result = &workloads[index];
 		struct fw_player *player = traces->plans[index].player;
 
@@ -103,8 +103,8 @@ fw_traces_check_written(const struct fw_traces *traces, struct fw_error *error)
 void
 fw_traces_destroy(struct fw_traces *traces)
 {
-	for (uint32_t index = 0; traces != NULL && index < traces->host.pod->workload_count;
-	     index++)
+	for (uint32_t index = 0;
+	     traces != NULL && index < traces->host.pod->scenario->workload_count; index++)
 		fw_player_destroy(traces->plans[index].player);
 	free(traces);
 }

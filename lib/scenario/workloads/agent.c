@@ -88,7 +88,7 @@ fw_agent_create(struct fw_accelerator *accelerator, const struct fw_plan *plans,
 
 	agent->observer.see = see;
 	agent->accelerator = accelerator;
-	agent->workload_count = accelerator->node.pod->workload_count;
+	agent->workload_count = accelerator->node.pod->scenario->workload_count;
 	agent->tasks = fw_calloc(agent->workload_count, sizeof(*agent->tasks));
 	agent->busy = fw_calloc(agent->workload_count, sizeof(*agent->busy));
 	agent->checking = fw_calloc(agent->workload_count, sizeof(*agent->checking));

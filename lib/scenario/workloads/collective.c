@@ -73,9 +73,9 @@ fail(struct collective_task *own, const struct fw_error *error)
 static bool
 expects_restarts(const struct fw_pod *pod, const struct fw_pod_workload *workload)
 {
-	for (uint32_t index = 0; index < pod->fault_count; index++) {
-		if (pod->faults[index].action == FW_ACTION_RESTART &&
-		    pod->faults[index].node < pod->accelerator_count)
+	for (uint32_t index = 0; index < pod->scenario->fault_count; index++) {
+		if (pod->scenario->faults[index].action == FW_ACTION_RESTART &&
+		    pod->scenario->faults[index].node < pod->accelerator_count)
 			return true;
 	}
 	return pod->outage > 0 || workload->repeat > 1;

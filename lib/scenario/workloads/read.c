@@ -144,7 +144,7 @@ is_explained(const struct fw_task *task, uint16_t dst, struct evidence *evidence
 	const uint64_t block = evidence->address - evidence->address % FW_BLOCK;
 
 	compare(evidence, fw_fill_key(task->plan, dst, block), block, FW_BLOCK, true);
-	for (uint32_t index = 0; index < task->plan->pod->workload_count; index++) {
+	for (uint32_t index = 0; index < task->plan->pod->scenario->workload_count; index++) {
 		if (task->plans[index].target_of_id[dst] != FW_NOT_LISTED)
 			explain_by_workload(evidence, &task->plans[index], dst);
 	}

@@ -39,7 +39,9 @@ struct run {
 static fw_time
 last_fault_at(const struct fw_pod *pod)
 {
-	return pod->fault_count > 0 ? pod->faults[pod->fault_count - 1].at : 0;
+	return pod->scenario->fault_count > 0
+		       ? pod->scenario->faults[pod->scenario->fault_count - 1].at
+		       : 0;
 }
 
 /* A workload that has lost its paths for good would spend a timeout on each window of requests. */
@@ -49,12 +51,12 @@ choose_stop(const struct fw_chaos *chaos, const struct run *run)
 	const struct fw_pod *pod = run->pod;
 	fw_time timeout = 0;
 
-	for (uint32_t index = 0; index < pod->workload_count; index++) {
+	for (uint32_t index = 0; index < pod->scenario->workload_count; index++) {
 		const struct fw_spans *working =
 			&fw_timeline_workload(run->timeline, index)->working;
 
 		if (fw_spans_until(working, FW_NEVER - 1) != FW_NEVER)
-			timeout = FW_MAX(timeout, pod->workloads[index].timeout);
+			timeout = FW_MAX(timeout, pod->scenario->workloads[index].timeout);
 	}
 	if (timeout == 0)
 		return chaos->options.duration;
@@ -69,8 +71,8 @@ time_limit(const struct fw_chaos *chaos, const struct fw_pod *pod)
 
 	if (!chaos->baseline.is_known)
 		return FW_NEVER;
-	for (uint32_t index = 0; index < pod->workload_count; index++)
-		timeout = FW_MAX(timeout, pod->workloads[index].timeout);
+	for (uint32_t index = 0; index < pod->scenario->workload_count; index++)
+		timeout = FW_MAX(timeout, pod->scenario->workloads[index].timeout);
 	return last_fault_at(pod) + MOST_DURATIONS * FW_MIN(chaos->baseline.duration, FW_MAX_TIME) +
 	       MOST_TIMEOUTS * timeout;
 }
@@ -123,7 +125,7 @@ judge(struct fw_chaos *chaos, const struct run *run, struct fw_trial *trial)
 	trial->duration = results->duration;
 	fw_check_totals(run->runtime, run->timeline, chaos->counters, trial);
 	fw_monitor_conclude(monitor);
-	for (uint32_t index = 0; index < run->pod->workload_count; index++) {
+	for (uint32_t index = 0; index < run->pod->scenario->workload_count; index++) {
 		trial->completed += results->workloads[index].tally.completed;
 		if (trial->broken == FW_ALL_HOLD)
 			trial->expected_failures += results->workloads[index].tally.failed;
@@ -150,8 +152,8 @@ run_trial(struct fw_chaos *chaos, const struct fw_pod *pod, uint64_t seed, struc
 
 	*trial = (struct fw_trial){
 		.seed = seed,
-		.faults = pod->faults,
-		.fault_count = pod->fault_count,
+		.faults = pod->scenario->faults,
+		.fault_count = pod->scenario->fault_count,
 		.stop_after = options.duration,
 	};
 	run.runtime = fw_run_create(pod, &options, error);
@@ -174,7 +176,7 @@ fw_chaos_create(const struct fw_pod *pod, const struct fw_chaos_options *options
 	chaos->pod = pod;
 	chaos->options = *options;
 	chaos->paths = fw_paths_create(pod);
-	chaos->counters = fw_calloc(pod->workload_count, sizeof(*chaos->counters));
+	chaos->counters = fw_calloc(pod->scenario->workload_count, sizeof(*chaos->counters));
 	fw_pod_with_faults(&chaos->faulty, pod, NULL, 0);
 	if (run_trial(chaos, &chaos->faulty, BASELINE_SEED, baseline, error) < 0) {
 		fw_chaos_destroy(chaos);
@@ -191,7 +193,7 @@ void
 fw_chaos_destroy(struct fw_chaos *chaos)
 {
 	fw_paths_destroy(chaos->paths);
-	free(chaos->faulty.faults);
+	fw_faulty_pod_free(&chaos->faulty);
 	free(chaos->baseline.digests);
 	free(chaos->baseline.activity);
 	free(chaos->counters);
@@ -207,7 +209,7 @@ fw_chaos_try(struct fw_chaos *chaos, uint64_t seed, struct fw_trial *trial, stru
 		.harsh = chaos->options.harsh,
 	};
 
-	free(chaos->faulty.faults);
+	fw_faulty_pod_free(&chaos->faulty);
 	fw_generate_faults(&chaos->faulty, chaos->pod, chaos->paths, &scales, seed);
 	return run_trial(chaos, &chaos->faulty, seed, trial, error);
 }
@@ -216,8 +218,9 @@ int
 fw_chaos_try_own_faults(struct fw_chaos *chaos, uint64_t seed, struct fw_trial *trial,
 			struct fw_error *error)
 {
-	free(chaos->faulty.faults);
-	fw_pod_with_faults(&chaos->faulty, chaos->pod, chaos->pod->faults, chaos->pod->fault_count);
+	fw_faulty_pod_free(&chaos->faulty);
+	fw_pod_with_faults(&chaos->faulty, chaos->pod, chaos->pod->scenario->faults,
+			   chaos->pod->scenario->fault_count);
 	return run_trial(chaos, &chaos->faulty, seed, trial, error);
 }
 
@@ -233,14 +236,14 @@ try_without(struct fw_chaos *chaos, uint32_t first, uint32_t count, struct fw_tr
 
 	fw_pod_with_faults(&pod, chaos->pod, trial->faults, first);
 	for (uint32_t index = first + count; index < trial->fault_count; index++)
-		fw_pod_add_fault(&pod, trial->faults[index]);
+		fw_scenario_add_fault(pod.scenario, trial->faults[index]);
 	if (fw_faults_are_valid(&pod))
 		result = run_trial(chaos, &pod, trial->seed, &smaller, error);
 	if (result < 0 || chaos->interrupted || smaller.broken != trial->broken) {
-		free(pod.faults);
+		fw_faulty_pod_free(&pod);
 		return result;
 	}
-	free(chaos->faulty.faults);
+	fw_faulty_pod_free(&chaos->faulty);
 	chaos->faulty = pod;
 	*trial = smaller;
 	return 1;

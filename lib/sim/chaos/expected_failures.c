@@ -51,7 +51,8 @@ fw_failure_is_expected(const struct fw_availability *availability, struct fw_spa
 bool
 fw_workload_should_survive(const struct fw_pod *pod, struct fw_timeline *timeline, uint32_t index)
 {
-	return !fw_failure_is_expected(
-		fw_timeline_workload(timeline, index), (struct fw_span){0, FW_NEVER}, pod->outage,
-		pod->workloads[index].timeout, pod->workloads[index].timeout / 4);
+	return !fw_failure_is_expected(fw_timeline_workload(timeline, index),
+				       (struct fw_span){0, FW_NEVER}, pod->outage,
+				       pod->scenario->workloads[index].timeout,
+				       pod->scenario->workloads[index].timeout / 4);
 }

@@ -115,7 +115,7 @@ pick_duration(struct generator *generator, bool may_be_long)
 		generator->scales.allowed_wait,
 		generator->original->lifetime,
 		generator->original->outage,
-		generator->original->workloads[generator->workload].timeout,
+		generator->original->scenario->workloads[generator->workload].timeout,
 	};
 	const struct fw_span activity = generator->scales.activity[generator->workload];
 	const fw_time limit = limits[fw_random_below(&generator->random, FW_COUNT(limits))];
@@ -181,8 +181,8 @@ may_apply(const struct fw_pod *pod, const struct fw_pod_fault *fault)
 	if ((fault->node != FW_NONE && pod->nodes[fault->node].kind == FW_NODE_EXTERNAL) ||
 	    (fault->vpod != FW_NONE && pod->vpods[fault->vpod].key_file == NULL))
 		return false;
-	for (uint32_t index = 0; index < pod->fault_count; index++) {
-		const struct fw_pod_fault *own = &pod->faults[index];
+	for (uint32_t index = 0; index < pod->scenario->fault_count; index++) {
+		const struct fw_pod_fault *own = &pod->scenario->faults[index];
 
 		if (own->link == fault->link && own->node == fault->node &&
 		    own->vpod == fault->vpod)
@@ -215,7 +215,7 @@ add_rounds(struct generator *generator, const struct episode *episode, struct fw
 					   : pick_duration(generator, first));
 		if (first)
 			generator->latest = (struct fw_span){begin.at, end.at};
-		fw_pod_add_fault(&generator->draft, begin);
+		fw_scenario_add_fault(generator->draft.scenario, begin);
 		/* One restart is enough for most accelerators. */
 		if (rounds == 0 &&
 		    fw_random_chance(&generator->random, begin.action == FW_ACTION_RESTART
@@ -224,7 +224,7 @@ add_rounds(struct generator *generator, const struct episode *episode, struct fw
 		    (generator->scales.harsh || begin.action != FW_ACTION_CRASH ||
 		     episode->subject == A_SWITCH))
 			break;
-		fw_pod_add_fault(&generator->draft, end);
+		fw_scenario_add_fault(generator->draft.scenario, end);
 		begin.at = end.at + (flaps ? pick_between(generator, 1, period + 1)
 					   : pick_duration(generator, false));
 	}
@@ -241,7 +241,7 @@ static uint32_t
 pick_participant(struct generator *generator, bool sender)
 {
 	const struct fw_pod_workload *workload =
-		&generator->original->workloads[generator->workload];
+		&generator->original->scenario->workloads[generator->workload];
 
 	return pick_from(generator,
 			 sender || workload->to.count == 0 ? &workload->from : &workload->to);
@@ -317,7 +317,7 @@ add_restarts_within_stall(struct generator *generator)
 	stall.at = restart.at = pick_active_time(generator);
 	if (!may_apply(pod, &stall))
 		return false;
-	fw_pod_add_fault(&generator->draft, stall);
+	fw_scenario_add_fault(generator->draft.scenario, stall);
 	restart.action = FW_ACTION_RESTART;
 	for (uint32_t incarnations = pick_between(generator, 1, MOST_INCARNATIONS);
 	     incarnations > 0; incarnations--) {
@@ -326,14 +326,14 @@ add_restarts_within_stall(struct generator *generator)
 			restart.node = ends[end];
 			if (!may_apply(pod, &restart))
 				return false;
-			fw_pod_add_fault(&generator->draft, restart);
+			fw_scenario_add_fault(generator->draft.scenario, restart);
 		}
 		restart.at += pick_between(generator, generator->link_timeout / 2,
 					   2 * generator->link_timeout);
 	}
 	stall.action = FW_ACTION_RESTORE;
 	stall.at = restart.at;
-	fw_pod_add_fault(&generator->draft, stall);
+	fw_scenario_add_fault(generator->draft.scenario, stall);
 	return true;
 }
 
@@ -341,14 +341,15 @@ add_restarts_within_stall(struct generator *generator)
 static void
 open_draft(struct generator *generator, const struct fw_pod *faulty)
 {
-	fw_pod_with_faults(&generator->draft, faulty, faulty->faults, faulty->fault_count);
-	generator->workload = fw_random_below(&generator->random, faulty->workload_count);
+	fw_pod_with_faults(&generator->draft, faulty, faulty->scenario->faults,
+			   faulty->scenario->fault_count);
+	generator->workload = fw_random_below(&generator->random, faulty->scenario->workload_count);
 }
 
 static bool
 close_draft(const struct generator *generator, struct fw_pod *faulty, bool is_kept)
 {
-	free(is_kept ? faulty->faults : generator->draft.faults);
+	fw_faulty_pod_free(is_kept ? faulty : &generator->draft);
 	if (is_kept)
 		*faulty = generator->draft;
 	return is_kept;
@@ -360,7 +361,7 @@ count_survivors(const struct generator *generator, const struct fw_pod *pod)
 	struct fw_timeline *timeline = fw_timeline_create(pod, generator->paths);
 	uint32_t count = 0;
 
-	for (uint32_t index = 0; index < pod->workload_count; index++)
+	for (uint32_t index = 0; index < pod->scenario->workload_count; index++)
 		count += fw_workload_should_survive(pod, timeline, index);
 	fw_timeline_destroy(timeline);
 	return count;
@@ -403,7 +404,7 @@ fw_generate_faults(struct fw_pod *faulty, const struct fw_pod *pod, struct fw_pa
 	};
 	const uint32_t wanted = pick_between(&generator, FEWEST_EPISODES, MOST_EPISODES);
 
-	fw_pod_with_faults(faulty, pod, pod->faults, pod->fault_count);
+	fw_pod_with_faults(faulty, pod, pod->scenario->faults, pod->scenario->fault_count);
 	add_episodes(&generator, faulty, disturbances, wanted,
 		     scales->harsh ? 0 : count_survivors(&generator, pod));
 	if (fw_random_chance(&generator.random, DEATH_CHANCE))
@@ -420,10 +421,18 @@ fw_pod_with_faults(struct fw_pod *faulty, const struct fw_pod *pod,
 		   const struct fw_pod_fault *faults, uint32_t count)
 {
 	*faulty = *pod;
-	faulty->faults = NULL;
-	faulty->fault_count = 0;
+	faulty->scenario = fw_calloc(1, sizeof(*faulty->scenario));
+	faulty->scenario->workloads = pod->scenario->workloads;
+	faulty->scenario->workload_count = pod->scenario->workload_count;
 	for (uint32_t index = 0; index < count; index++)
-		fw_pod_add_fault(faulty, faults[index]);
+		fw_scenario_add_fault(faulty->scenario, faults[index]);
+}
+
+void
+fw_faulty_pod_free(const struct fw_pod *faulty)
+{
+	free(faulty->scenario->faults);
+	free(faulty->scenario);
 }
 
 bool
@@ -431,8 +440,8 @@ fw_faults_are_valid(const struct fw_pod *pod)
 {
 	bool crashed[FW_MAX_ACCELERATORS + FW_MAX_SWITCHES] = {0};
 
-	for (uint32_t index = 0; index < pod->fault_count; index++) {
-		const struct fw_pod_fault *fault = &pod->faults[index];
+	for (uint32_t index = 0; index < pod->scenario->fault_count; index++) {
+		const struct fw_pod_fault *fault = &pod->scenario->faults[index];
 
 		if (fault->action == FW_ACTION_CRASH && crashed[fault->node])
 			return false;

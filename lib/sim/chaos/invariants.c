@@ -9,8 +9,8 @@
 static bool
 has_trace(const struct fw_pod *pod)
 {
-	for (uint32_t index = 0; index < pod->workload_count; index++) {
-		if (pod->workloads[index].type == FW_WORKLOAD_TRACE)
+	for (uint32_t index = 0; index < pod->scenario->workload_count; index++) {
+		if (pod->scenario->workloads[index].type == FW_WORKLOAD_TRACE)
 			return true;
 	}
 	return false;
@@ -20,8 +20,8 @@ has_trace(const struct fw_pod *pod)
 static bool
 owns_its_counters(const struct fw_pod *pod, const struct fw_pod_workload *atomics)
 {
-	for (uint32_t index = 0; index < pod->workload_count; index++) {
-		const struct fw_pod_workload *other = &pod->workloads[index];
+	for (uint32_t index = 0; index < pod->scenario->workload_count; index++) {
+		const struct fw_pod_workload *other = &pod->scenario->workloads[index];
 
 		if (other == atomics || other->address >= atomics->address + atomics->span)
 			continue;
@@ -38,7 +38,7 @@ fw_digest_counters(const struct fw_runtime *runtime, const struct fw_timeline *t
 		   uint32_t workload)
 {
 	const struct fw_results *results = runtime->results;
-	const struct fw_pod_workload *atomics = &runtime->pod->workloads[workload];
+	const struct fw_pod_workload *atomics = &runtime->pod->scenario->workloads[workload];
 	uint64_t digest = 0;
 
 	if (atomics->type != FW_WORKLOAD_ATOMIC || !results->workloads[workload].ok ||
@@ -84,10 +84,10 @@ check_counts(const struct fw_results *results, enum fw_workload_type type, const
 {
 	uint64_t arrived = 0, succeeded = 0, failed = 0;
 
-	for (uint32_t index = 0; index < results->pod->workload_count; index++) {
+	for (uint32_t index = 0; index < results->pod->scenario->workload_count; index++) {
 		const struct fw_tally *tally = &results->workloads[index].tally;
 
-		if (results->pod->workloads[index].type != type)
+		if (results->pod->scenario->workloads[index].type != type)
 			continue;
 		arrived += tally->verified;
 		succeeded += tally->succeeded;
@@ -107,19 +107,20 @@ fw_check_totals(const struct fw_runtime *runtime, const struct fw_timeline *time
 	const struct fw_results *results = runtime->results;
 	const struct fw_pod *pod = runtime->pod;
 
-	for (uint32_t index = 0; index < pod->workload_count; index++)
-		check_arrivals(&results->workloads[index].tally, pod->workloads[index].name, trial);
+	for (uint32_t index = 0; index < pod->scenario->workload_count; index++)
+		check_arrivals(&results->workloads[index].tally,
+			       pod->scenario->workloads[index].name, trial);
 	if (!has_trace(pod)) {
 		check_counts(results, FW_WORKLOAD_WRITE, "writes", trial);
 		check_counts(results, FW_WORKLOAD_ATOMIC, "atomics", trial);
 	}
-	for (uint32_t index = 0; index < pod->workload_count; index++) {
+	for (uint32_t index = 0; index < pod->scenario->workload_count; index++) {
 		const uint64_t digest = fw_digest_counters(runtime, timeline, index);
 
 		if (digest != 0 && counters[index] != 0 && digest != counters[index])
 			fw_trial_breach(trial, FW_INVARIANT_BYTES,
 					"%s: its counters differ from those without faults",
-					pod->workloads[index].name);
+					pod->scenario->workloads[index].name);
 	}
 }
 

@@ -370,7 +370,8 @@ fw_monitor_create(struct fw_runtime *runtime, struct fw_timeline *timeline,
 		  struct fw_baseline *baseline, struct fw_trial *trial)
 {
 	const struct fw_pod *pod = runtime->pod;
-	const size_t participant_count = (size_t)pod->workload_count * pod->accelerator_count;
+	const size_t participant_count =
+		(size_t)pod->scenario->workload_count * pod->accelerator_count;
 	struct fw_monitor *monitor = fw_calloc(1, sizeof(*monitor));
 
 	*monitor = (struct fw_monitor){
@@ -383,14 +384,16 @@ fw_monitor_create(struct fw_runtime *runtime, struct fw_timeline *timeline,
 		.allowed_wait =
 			baseline->is_known ? fw_longest_allowed_wait(pod, baseline) : FW_NEVER,
 		.participants = fw_calloc(participant_count, sizeof(*monitor->participants)),
-		.first_left_at = fw_calloc(pod->workload_count, sizeof(*monitor->first_left_at)),
+		.first_left_at =
+			fw_calloc(pod->scenario->workload_count, sizeof(*monitor->first_left_at)),
 		.answered_at = fw_calloc(pod->accelerator_count, sizeof(*monitor->answered_at)),
 	};
 	if (!baseline->is_known) {
 		baseline->digests = fw_calloc(participant_count, sizeof(*baseline->digests));
-		baseline->activity = fw_calloc(pod->workload_count, sizeof(*baseline->activity));
+		baseline->activity =
+			fw_calloc(pod->scenario->workload_count, sizeof(*baseline->activity));
 	}
-	for (uint32_t workload = 0; workload < pod->workload_count; workload++)
+	for (uint32_t workload = 0; workload < pod->scenario->workload_count; workload++)
 		monitor->first_left_at[workload] = FW_NEVER;
 	for (uint32_t index = 0; index < runtime->context_count; index++) {
 		struct fw_agent *agent = fw_participant_of(runtime->contexts[index])->agent;
@@ -398,7 +401,7 @@ fw_monitor_create(struct fw_runtime *runtime, struct fw_timeline *timeline,
 		if (agent == NULL)
 			continue;
 		fw_agent_audit(agent, &monitor->auditor);
-		for (uint32_t workload = 0; workload < pod->workload_count; workload++)
+		for (uint32_t workload = 0; workload < pod->scenario->workload_count; workload++)
 			monitor->participants[place_of(monitor, workload,
 						       agent->accelerator->node.index)] =
 				(struct participant){.task = agent->tasks[workload],
@@ -436,7 +439,7 @@ static void
 conclude_workload(const struct fw_monitor *monitor, uint32_t index, bool *explains_failure)
 {
 	const struct fw_results *results = monitor->runtime->results;
-	const struct fw_pod_workload *workload = &monitor->pod->workloads[index];
+	const struct fw_pod_workload *workload = &monitor->pod->scenario->workloads[index];
 	const struct fw_span run = {0, results->duration};
 	bool has_cause = false;
 
@@ -475,7 +478,7 @@ fw_monitor_conclude(struct fw_monitor *monitor)
 	const char *failure = monitor->runtime->results->failure;
 	bool is_explained = false;
 
-	for (uint32_t index = 0; index < monitor->pod->workload_count; index++)
+	for (uint32_t index = 0; index < monitor->pod->scenario->workload_count; index++)
 		conclude_workload(monitor, index, &is_explained);
 	if (failure != NULL && !is_explained)
 		fw_trial_breach(monitor->trial, FW_INVARIANT_PROGRESS, "%s", failure);

@@ -10,8 +10,8 @@
  */
 #pragma once
 
-#include "pod/pod.h"
 #include "sim/chaos/spans.h"
+#include "workload/scenario.h"
 
 struct fw_paths;
 

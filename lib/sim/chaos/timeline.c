@@ -47,8 +47,8 @@ trace_link(const struct fw_timeline *timeline, uint32_t link)
 	struct node_state ends[2] = {0};
 	bool is_dead = config->disabled;
 
-	for (uint32_t index = 0; index < pod->fault_count; index++) {
-		const struct fw_pod_fault *fault = &pod->faults[index];
+	for (uint32_t index = 0; index < pod->scenario->fault_count; index++) {
+		const struct fw_pod_fault *fault = &pod->scenario->faults[index];
 		bool is_bad;
 
 		if (fault->node == config->nodes[0] || fault->node == config->nodes[1])
@@ -90,13 +90,14 @@ fw_timeline_create(const struct fw_pod *pod, struct fw_paths *paths)
 		.working = fw_calloc(pod->link_count, sizeof(*timeline->working)),
 		.present = fw_calloc(pod->link_count, sizeof(*timeline->present)),
 		.restarts = fw_calloc(pod->node_count, sizeof(*timeline->restarts)),
-		.recoveries = fw_calloc(1 + pod->fault_count, sizeof(*timeline->recoveries)),
+		.recoveries =
+			fw_calloc(1 + pod->scenario->fault_count, sizeof(*timeline->recoveries)),
 		.recovery_count = 1,
 		.pairs = fw_calloc(pod->accelerator_count, sizeof(*timeline->pairs)),
-		.workloads = fw_calloc(pod->workload_count, sizeof(*timeline->workloads)),
+		.workloads = fw_calloc(pod->scenario->workload_count, sizeof(*timeline->workloads)),
 	};
-	for (uint32_t index = 0; index < pod->fault_count; index++) {
-		const struct fw_pod_fault *fault = &pod->faults[index];
+	for (uint32_t index = 0; index < pod->scenario->fault_count; index++) {
+		const struct fw_pod_fault *fault = &pod->scenario->faults[index];
 
 		if (fault->action == FW_ACTION_RESTART)
 			fw_spans_add(&timeline->restarts[fault->node], fault->at, fault->at + 1);
@@ -137,7 +138,7 @@ fw_timeline_destroy(struct fw_timeline *timeline)
 	free_spans(timeline->restarts, pod->node_count);
 	for (uint32_t node = 0; node < pod->accelerator_count; node++)
 		free_availabilities(timeline->pairs[node], pod->accelerator_count);
-	for (uint32_t index = 0; index < pod->workload_count; index++)
+	for (uint32_t index = 0; index < pod->scenario->workload_count; index++)
 		free_availabilities(timeline->workloads[index], 1);
 	free(timeline->recoveries);
 	free(timeline->pairs);
@@ -255,8 +256,9 @@ fw_timeline_workload(struct fw_timeline *timeline, uint32_t index)
 {
 	if (timeline->workloads[index] == NULL)
 		timeline->workloads[index] = fw_calloc(1, sizeof(**timeline->workloads));
-	return complete(timeline, timeline->workloads[index],
-			&(struct participants){.workload = &timeline->pod->workloads[index]});
+	return complete(
+		timeline, timeline->workloads[index],
+		&(struct participants){.workload = &timeline->pod->scenario->workloads[index]});
 }
 
 fw_time
@@ -277,10 +279,11 @@ fw_timeline_is_halted(const struct fw_timeline *timeline, uint32_t node, fw_time
 	const struct fw_pod *pod = timeline->pod;
 	struct node_state state = {0};
 
-	for (uint32_t index = 0; index < pod->fault_count && pod->faults[index].at <= time;
+	for (uint32_t index = 0;
+	     index < pod->scenario->fault_count && pod->scenario->faults[index].at <= time;
 	     index++) {
-		if (pod->faults[index].node == node)
-			apply_to_node(&state, pod->faults[index].action);
+		if (pod->scenario->faults[index].node == node)
+			apply_to_node(&state, pod->scenario->faults[index].action);
 	}
 	return is_halted(state);
 }

@@ -2,7 +2,7 @@
 /* What came of one run with faults. For the simulator's thread. */
 #pragma once
 
-#include "pod/pod.h"
+#include "workload/scenario.h"
 
 enum fw_invariant {
 	FW_ALL_HOLD,

@@ -34,14 +34,7 @@ is_external(const struct fw_link *link)
 static bool
 compares(const struct fw_link *link)
 {
-	const struct fw_pod *pod = link->node->pod;
-
-	for (uint32_t index = 0; index < pod->workload_count; index++) {
-		if (pod->workloads[index].type == FW_WORKLOAD_TRACE &&
-		    pod->workloads[index].trace.raw_link == link->config - pod->links)
-			return false;
-	}
-	return !is_external(link);
+	return !link->config->plays_raw_trace && !is_external(link);
 }
 
 static uint64_t
