@@ -283,7 +283,7 @@ set_up(struct fw_raw_player *self, struct fw_runtime *runtime, struct fw_error *
 	/* Faults are what a raw trace is for, and it skips no response. */
 	self->player.verdict.note.text[0] = '\0';
 	self->player.verdict.skipped = 0;
-	return 0;
+	return fw_playhead_open(&self->head, &self->player, error);
 }
 
 struct fw_player *
