@@ -14,6 +14,7 @@
 /* Beats that go one way together, so that small transactions still fill a quiet trunk's flits.
  * More would make the queues of busy trunks uneven. */
 #define RUN FW_MAX_BEATS
+#define GOLDEN_STEP ((uint32_t)(FW_GOLDEN_RATIO >> 32))
 
 struct choice {
 	const struct fw_next_hops *hops;
@@ -69,6 +70,8 @@ by_flow(const struct choice *choice)
 	return (flow_hash(choice) >> 32) * choice->table->ports->count >> 32;
 }
 
+/* Steps of the golden ratio fall on each share as evenly as steps can, over any stretch. Unlike
+ * round robin, they cannot keep in step with a sender that takes its destinations in turn. */
 static uint32_t
 next_point(const struct choice *choice)
 {
@@ -76,7 +79,7 @@ next_point(const struct choice *choice)
 	const uint32_t step = *turns / RUN;
 
 	*turns += FW_MAX(choice->header->beats, 1);
-	return step * choice->table->stride + (uint32_t)choice->hops->salt;
+	return step * GOLDEN_STEP + (uint32_t)choice->hops->salt;
 }
 
 static uint32_t
@@ -102,8 +105,7 @@ by_congestion(const struct choice *choice)
 
 	for (uint32_t other = 1; other < PORTS_COMPARED && to_beat > ACCEPTABLE_DELAY / MUCH_BETTER;
 	     other++) {
-		const uint32_t place =
-			fw_shares_pick(choice->table, point + other * FW_GOLDEN_STRIDE);
+		const uint32_t place = fw_shares_pick(choice->table, point + other * GOLDEN_STEP);
 		const fw_time delay = delay_at(choice, place);
 
 		if (delay < to_beat) {

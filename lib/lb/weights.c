@@ -183,17 +183,6 @@ weigh_ports(struct fw_weights *weights, const struct fw_shares *table)
 	return total;
 }
 
-/* Ports of equal weight simply take turns, which is more even still than the golden stride. */
-static uint32_t
-choose_stride(const double *port_weights, uint32_t count)
-{
-	for (uint32_t place = 1; place < count; place++) {
-		if (port_weights[place] != port_weights[0])
-			return FW_GOLDEN_STRIDE;
-	}
-	return (UINT64_C(1) << 32) / count;
-}
-
 void
 fw_weights_refresh(struct fw_weights *weights, struct fw_shares *table)
 {
@@ -215,7 +204,6 @@ fw_weights_refresh(struct fw_weights *weights, struct fw_shares *table)
 			total > 0 ? (uint32_t)lround(sum / total * FW_WHOLE_SHARE) : 0;
 		changed |= table->running_sums[place] != before;
 	}
-	table->stride = choose_stride(weights->scratch, table->ports->count);
 	table->generation = weights->epoch;
 	weights->writes += changed && !is_new;
 }

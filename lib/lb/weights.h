@@ -5,20 +5,16 @@
  */
 #pragma once
 
-#include "base/random.h"
 #include "lb/link_map.h"
 
 /* What the shares of a table add up to, unless they are all zero. */
 #define FW_WHOLE_SHARE (1 << 24)
-/* Points this far apart fall on any shares as evenly as points can, over any stretch. */
-#define FW_GOLDEN_STRIDE ((uint32_t)(FW_GOLDEN_RATIO >> 32))
 
 struct fw_shares {
 	const struct fw_index_list *ports;
 	uint32_t *running_sums; /* by place in `ports`; NULL until it is first used */
 	bool *leads_on;		/* likewise: the port has a way there, if only as a last resort */
 	uint32_t generation;	/* of the weights, when it was computed */
-	uint32_t stride;	/* from one point for fw_shares_pick() to the next, when spraying */
 	uint32_t turns[2];	/* for requests and responses */
 	uint16_t id;		/* of one of its destinations */
 };
