@@ -9,11 +9,6 @@ SAMPLES=$SOURCE/pcap
 # shellcheck disable=SC2034
 POD=$CONFIGS/pod.json
 
-need() {
-	local tool
-	for tool; do command -v "$tool" >/dev/null || skip "$tool is not installed"; done
-}
-
 same() { cmp -s "$1" "$2" || fail "$1 and $2 differ: $(diff "$1" "$2" | head -c 1500)"; }
 
 # transactions CAPTURE: as decode lists them, without where they were seen. It must find no fault.

@@ -29,7 +29,7 @@ pod plain.json '' ''
 exhaust plain.json
 
 pod memif.json '' "$(ports gpu0 "memif:$PWD/memif" "memif:$PWD/memif")"
-exhaust memif.json "$(sweeping && echo 1 || echo 23)"
+exhaust memif.json "$(in_full && echo 1 || echo 23)"
 
 "$FLITWAY" keygen red.key >/dev/null
 pod secure.json '"vpods": [{"name": "red", "members": "gpu[0-2]", "key_file": "red.key"}]' ''

@@ -55,13 +55,9 @@ may_use() { is_there "$1" || ! left_out+=("$1"); }
 # Public files as real tools write them, which are not ours to distribute.
 need_samples() { [[ -d $SHARED/samples ]] || skip "the public sample files are not in ../shared/samples"; }
 
-need_shared() { [ -d "$SHARED/wire" ] || skip "the reference material is not beside the checkout"; }
-
 # in_full: whether there is time for the full size. It may change how much a test does, and never
 # what it checks. A script that asks is run again by the suite "full".
 in_full() { ((SEED_PERCENT > 100)); }
-
-sweeping() { in_full; }
 
 # exits STATUS ARGUMENT...: runs flitway, with its output in ./out and ./err.
 exits() {

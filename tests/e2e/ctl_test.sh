@@ -99,8 +99,8 @@ curl -fsS --noproxy '*' "http://$address/metrics" >scraped
 grep -q '^flitway_link_cable_lost_frames_total{link="gpu0:sw0",node="sw0"} [1-9]' scraped
 says scraped 'flitway_link_cable_lost_frames_total{link="gpu1:sw0",node="sw0"} 0' \
 	'flitway_link_state{link="gpu1:sw0",state="up"} 1' 'flitway_accelerator_served_total{node="gpu3"}'
-if command -v promtool >/dev/null; then promtool check metrics <scraped; else echo "no promtool"; fi
-if command -v dpdk-telemetry.py >/dev/null; then
+if may_use promtool; then promtool check metrics <scraped; fi
+if may_use dpdk-telemetry.py; then
 	printf '%s\n' /flitway/{status,links,link\,gpu0:sw0,node\,sw1} | dpdk-telemetry.py | jq -s add >telemetry
 	holds telemetry '."/flitway/status".links.up == 8 and (."/flitway/links" | length) == 8 and
 		."/flitway/link".end1.cable_lost_frames > 0 and ."/flitway/node".forwarded > 0'

@@ -13,7 +13,7 @@ foreach script : scripts
   suite = suite_of.get(name, name.endswith('_long') ? 'long' : 'e2e')
   test(name, bash, suite: suite, env: e2e_env, kwargs: e2e)
   declared += name
-  if fs.read(script).contains('in_full') or fs.read(script).contains('sweeping')
+  if fs.read(script).contains('in_full')
     test(name + '_full', bash, suite: 'full', env: e2e_env + {'FLITWAY_SEED_PERCENT': '200'}, kwargs: e2e)
   endif
 endforeach

@@ -43,7 +43,7 @@ for pair in 000:600 022:640 077:664; do
 done
 
 # A mode means nothing without its owners.
-if ((EUID == 0)); then
+if may_use root; then
 	chmod 640 "${outputs[@]}"
 	chown 65534:65533 "${outputs[@]}"
 	write_all

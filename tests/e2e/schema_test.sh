@@ -137,7 +137,7 @@ done
 for file in good/*.json; do
 	exits 0 check "$file" --json
 	# The validator is slow, and the entries of a long list are alike.
-	if ! sweeping && (($(wc -c <out) > 8000)); then
+	if ! in_full && (($(wc -c <out) > 8000)); then
 		jq 'map_values(if type == "array" then .[:2] + .[2:][-2:] else . end)' out
 	else
 		cat out

@@ -77,7 +77,7 @@ for wrong in blue.key red-switch.key; do
 	exits 1 decode $capture --key-file $wrong
 	says err "key mismatch"
 done
-if sweeping && command -v tshark >/dev/null; then
+if may_use tshark; then
 	tshark_agrees $capture
 	(($(dissected $capture txn.sealed | grep -c '1\|True') == 36)) || fail "tshark does not see what is sealed"
 fi

@@ -1,19 +1,15 @@
 #!/bin/bash
 # SPDX-License-Identifier: Apache-2.0
-# Against a second implementation of the wire, and captures from real tools.
+# Against a second implementation of the wire.
 # shellcheck source=tests/decode/traces.sh
 source "$(dirname "$0")/../decode/traces.sh"
 
-need_shared
 need python3 tshark mergecap
-export PYTHONDONTWRITEBYTECODE=1
-model() { python3 "$SHARED/wire/model.py" decode "$1" | jq -cS .; }
+model() { python3 "$WIRE/model.py" decode "$1" | jq -cS .; }
 
 mkdir other
-python3 "$SHARED/wire/generate.py" other 7
-captures=("$SHARED"/wire/*.pcap)
-! sweeping || captures+=(other/*.pcap)
-for capture in "${captures[@]}"; do
+python3 "$WIRE/generate.py" other 7
+for capture in "$WIRE"/*.pcap other/*.pcap; do
 	jq -cS . "${capture%.pcap}.jsonl" >wanted
 	transactions "$capture" >full
 	jq -c 'del(.attr, .meta, .asi, .offset, .last)' full >got
@@ -59,15 +55,4 @@ for way in "run --trace other/mixed.pcap" "sim --trace merged.pcapng" "sim --tra
 	read -ra words <<<"$way"
 	exits 0 "${words[@]}" "$POD" --dump memory
 	same implied <(dumped)
-done
-
-# packets CAPTURE: all that Wireshark knows of each.
-packets() {
-	tshark -n -r "$1" -o frame.generate_md5_hash:TRUE -T fields -e frame.encap_type -e frame.time_epoch \
-		-e frame.len -e frame.cap_len -e frame.md5_hash 2>tshark.err
-}
-for capture in "$SHARED"/samples/*.pcap*; do
-	for mode in sim run; do exits 0 $mode "$POD" --trace "$capture" --trace-out $mode.out; done
-	same sim.out run.out
-	cmp -s "$capture" sim.out || same <(packets "$capture") <(packets sim.out || echo unreadable)
 done

@@ -21,8 +21,10 @@ encode_again(struct codec *codec, struct fw_txn *txn)
 {
 	assert_true(txn->header.halves * FW_HALF <= sizeof(txn->payload));
 	/* In a write response these mean nothing, and its short form drops them. */
-	if (txn->header.beats == 0)
+	if (txn->header.beats == 0 && (txn->header.offset != 0 || txn->header.last)) {
 		txn->header.offset = txn->header.last = false;
+		txn->short_field = 0; /* which no longer matches the header */
+	}
 	/* A secure link would carry both on, and give a response without SRC one. */
 	if (codec->encoder.secure && txn->header.kind == FW_RESPONSE &&
 	    (txn->header.beats == 0 || !txn->header.has_source)) {
