@@ -59,13 +59,13 @@ key_of(uint16_t src, uint32_t index)
 }
 
 static void
-owe_credits(struct fw_credit_ledger *ledger)
+owe_credits(struct fw_rx_credits *rx_credits)
 {
-	const struct fw_txn_credit request = {.kind = FW_REQUEST, .stock = FW_POOL};
-	const struct fw_txn_credit response = {.kind = FW_RESPONSE, .stock = FW_POOL};
+	const struct fw_txn_credit request = {.kind = FW_REQUEST, .credit_pool = FW_POOL};
+	const struct fw_txn_credit response = {.kind = FW_RESPONSE, .credit_pool = FW_POOL};
 
-	fw_ledger_free_many(ledger, &request, VERSE_WRITES, VERSE_WRITES * FW_MAX_BEATS);
-	fw_ledger_free_many(ledger, &response, VERSE_WRITES, 0);
+	fw_rx_credits_free_many(rx_credits, &request, VERSE_WRITES, VERSE_WRITES * FW_MAX_BEATS);
+	fw_rx_credits_free_many(rx_credits, &response, VERSE_WRITES, 0);
 }
 
 static void
@@ -103,11 +103,11 @@ encode_verse(struct fw_tl_encoder *encoder, struct fw_tl_stream *stream, uint16_
 		response->header.src = !src;
 		response->header.dst = src;
 		fw_txn_answer(response, FW_STATUS_OK);
-		write->header.stock = response->header.stock = FW_POOL;
+		write->header.credit_pool = response->header.credit_pool = FW_POOL;
 		fw_tl_encoder_push(encoder, write);
 		fw_tl_encoder_push(encoder, response);
 	}
-	owe_credits(encoder->ledger);
+	owe_credits(encoder->rx_credits);
 	fw_tl_stream_resume(stream, &(struct fw_tl_rest){0});
 	fw_tl_encode(encoder, stream, goal, &sent);
 	fw_tl_encode_credits(encoder, stream, goal);
@@ -125,7 +125,7 @@ static int
 record_tape(struct peer *peer, struct fw_error *error)
 {
 	static struct fw_tl_encoder encoder;
-	static struct fw_credit_ledger ledger = {.capacity = FW_TAGS};
+	static struct fw_rx_credits rx_credits = {.capacity = FW_TAGS};
 	struct fw_frame_pool *pool = peer->link->port->frames;
 	struct fw_tl_stream stream;
 
@@ -137,7 +137,7 @@ record_tape(struct peer *peer, struct fw_error *error)
 		if (peer->tape[index] == NULL)
 			return fw_fail(error, "there are too few frames");
 	}
-	encoder.ledger = &ledger;
+	encoder.rx_credits = &rx_credits;
 	fw_tl_encoder_restart(&encoder, &(struct fw_txn_list){0});
 	encoder.announced = true;
 	for (uint32_t verse = 0; verse < VERSES; verse++) {
@@ -145,7 +145,8 @@ record_tape(struct peer *peer, struct fw_error *error)
 		for (uint32_t flit = 0; flit < VERSE_FLITS; flit++)
 			fw_dl_pack(flit_at(peer, verse * VERSE_FLITS + flit), &stream,
 				   &(struct fw_dl_messages){0});
-		if (stream.head < stream.tail || encoder.ready_cost > 0 || fw_ledger_owes(&ledger))
+		if (stream.head < stream.tail || encoder.ready_cost > 0 ||
+		    fw_rx_credits_owes(&rx_credits))
 			return fw_fail(error, "%d writes do not fit %d flits", VERSE_WRITES,
 				       VERSE_FLITS);
 	}
@@ -202,13 +203,13 @@ send_on_link(struct peer *peer, fw_time now)
 
 	while (link->up && !fw_replay_in_progress(&link->replay) &&
 	       fw_replay_outstanding(&link->replay) + VERSE_FLITS <= FW_REPLAY_WINDOW &&
-	       covers_verse(&link->wallet.counts)) {
+	       covers_verse(&link->tx_credits.counts)) {
 		if (peer->next_number != fw_number_of(link->replay.sent + 1))
 			number_tape(peer, fw_number_of(link->replay.sent + 1));
 		if (fw_replay_outstanding(&link->replay) == 0)
 			link->clock.freed_at = now;
-		add_credits(&link->wallet.counts, -1);
-		add_credits(&link->ledger.permitted, 1);
+		add_credits(&link->tx_credits.counts, -1);
+		add_credits(&link->rx_credits.permitted, 1);
 		link->clock.sent_at = link->clock.asked_at = now;
 		send_verse(peer, now);
 	}

@@ -51,7 +51,7 @@ struct flitway_request {
 TAILQ_HEAD(fw_requests, flitway_request);
 
 /* The transfers to one accelerator, which are issued in order. */
-struct fw_lane {
+struct fw_peer_queue {
 	struct fw_source source;
 	struct flitway_node *node;
 	uint16_t id;
@@ -60,7 +60,7 @@ struct fw_lane {
 	fw_time heard_at;		  /* of the last answer */
 	fw_time due;			  /* none of them times out earlier */
 	bool busy;			  /* it is among the accelerator's sources */
-	LIST_ENTRY(fw_lane) among_busy;
+	LIST_ENTRY(fw_peer_queue) among_busy;
 };
 
 struct flitway_group {
@@ -92,8 +92,8 @@ struct flitway_node {
 	uint64_t accesses;	  /* under way: what a fence waits for */
 	uint64_t failed_accesses; /* and fences, that have not been collected */
 
-	struct fw_lane lanes[FW_MAX_ACCELERATORS]; /* by rank */
-	LIST_HEAD(, fw_lane) busy_lanes;
+	struct fw_peer_queue queues[FW_MAX_ACCELERATORS]; /* by rank */
+	LIST_HEAD(, fw_peer_queue) busy_queues;
 	LIST_HEAD(, flitway_group) groups;
 };
 

@@ -293,7 +293,7 @@ leave(void *argument)
 		status = outcome < 0 ? outcome : status;
 	}
 	fw_touch_accelerator(node);
-	fw_member_take_leave(node->member);
+	fw_member_leave_groups(node->member);
 	fw_driver_wait(&node->driver, is_flushed, node, fw_deadline_after(LONGEST_LEAVE));
 	fw_runtime_stop(embedded->runtime);
 	fw_driver_wait(&node->driver, has_left, embedded->runtime, FW_NEVER);

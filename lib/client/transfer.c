@@ -100,36 +100,36 @@ take_answer(struct flitway_request *request, uint64_t named, uint8_t status, con
 
 /* Nothing more of the request is issued. */
 static void
-stop_issuing(struct fw_lane *lane, struct flitway_request *request)
+stop_issuing(struct fw_peer_queue *queue, struct flitway_request *request)
 {
-	if (lane->unissued == request)
-		lane->unissued = TAILQ_NEXT(request, queued);
+	if (queue->unissued == request)
+		queue->unissued = TAILQ_NEXT(request, queued);
 }
 
 static void
-end(struct fw_lane *lane, struct flitway_request *request)
+end(struct fw_peer_queue *queue, struct flitway_request *request)
 {
-	stop_issuing(lane, request);
-	TAILQ_REMOVE(&lane->unended, request, queued);
+	stop_issuing(queue, request);
+	TAILQ_REMOVE(&queue->unended, request, queued);
 	fw_request_end(request);
 }
 
 static bool
 issue(struct fw_source *source)
 {
-	struct fw_lane *lane = FW_CONTAINER(source, struct fw_lane, source);
-	struct flitway_request *request = lane->unissued;
-	struct fw_accelerator *accelerator = lane->node->accelerator;
+	struct fw_peer_queue *queue = FW_CONTAINER(source, struct fw_peer_queue, source);
+	struct flitway_request *request = queue->unissued;
+	struct fw_accelerator *accelerator = queue->node->accelerator;
 	struct fw_txn *txn;
 
 	/* A source has one timeout for all that it has outstanding. */
 	if (request == NULL || (request->timeout != source->timeout && source->outstanding > 0) ||
-	    fw_accelerator_begin(accelerator, lane->id, CHANNEL, &txn) != FW_ROOM)
+	    fw_accelerator_begin(accelerator, queue->id, CHANNEL, &txn) != FW_ROOM)
 		return false;
 	build_next(request, txn);
 	request->transfer.outstanding++;
 	if (request->transfer.issued == request->transfer.length)
-		stop_issuing(lane, request);
+		stop_issuing(queue, request);
 	source->timeout = request->timeout;
 	fw_accelerator_submit(accelerator, source, txn, (uintptr_t)request);
 	return true;
@@ -138,24 +138,24 @@ issue(struct fw_source *source)
 static void
 complete(struct fw_source *source, const struct fw_completion *completion)
 {
-	struct fw_lane *lane = FW_CONTAINER(source, struct fw_lane, source);
+	struct fw_peer_queue *queue = FW_CONTAINER(source, struct fw_peer_queue, source);
 	/* NOLINTNEXTLINE(performance-no-int-to-ptr): the cookie was this pointer. */
 	struct flitway_request *request = (void *)(uintptr_t)completion->cookie;
 
 	if (fw_likely(completion->status != FW_STATUS_TIMEOUT))
-		lane->heard_at = lane->node->accelerator->node.now;
+		queue->heard_at = queue->node->accelerator->node.now;
 	request->transfer.outstanding--;
 	/* It has timed out, and its buffer is the program's again. */
 	if (fw_unlikely(request->ended)) {
 		if (request->collected && request->transfer.outstanding == 0)
-			fw_request_free(&lane->node->given_up, request);
+			fw_request_free(&queue->node->given_up, request);
 		return;
 	}
 	take_answer(request, completion->address, completion->status, completion->data);
 	if (fw_unlikely(request->status != FLITWAY_OK))
-		stop_issuing(lane, request);
-	if (request->transfer.outstanding == 0 && lane->unissued != request)
-		end(lane, request);
+		stop_issuing(queue, request);
+	if (request->transfer.outstanding == 0 && queue->unissued != request)
+		end(queue, request);
 }
 
 /* No route leads back to this accelerator, so its completer is asked directly. */
@@ -184,36 +184,36 @@ serve_local(struct flitway_node *node)
 
 /* Any answer from its target is progress, since the requests before it must go first. */
 static fw_time
-deadline_of(const struct fw_lane *lane, const struct flitway_request *request)
+deadline_of(const struct fw_peer_queue *queue, const struct flitway_request *request)
 {
 	return request->timeout == FW_NEVER
 		       ? FW_NEVER
-		       : FW_MAX(request->transfer.launched_at, lane->heard_at) + request->timeout;
+		       : FW_MAX(request->transfer.launched_at, queue->heard_at) + request->timeout;
 }
 
 static void
-enqueue(struct fw_lane *lane, struct flitway_request *request)
+enqueue(struct fw_peer_queue *queue, struct flitway_request *request)
 {
 	struct flitway_node *node = request->node;
 
 	fw_touch_accelerator(node);
-	if (!lane->busy) {
-		*lane = (struct fw_lane){
+	if (!queue->busy) {
+		*queue = (struct fw_peer_queue){
 			.source = {.issue = issue, .complete = complete},
 			.node = node,
 			.id = fw_config_of_rank(node, request->transfer.rank)->id,
 			.due = FW_NEVER,
 			.busy = true,
 		};
-		TAILQ_INIT(&lane->unended);
-		LIST_INSERT_HEAD(&node->busy_lanes, lane, among_busy);
-		fw_accelerator_add_source(node->accelerator, &lane->source);
+		TAILQ_INIT(&queue->unended);
+		LIST_INSERT_HEAD(&node->busy_queues, queue, among_busy);
+		fw_accelerator_add_source(node->accelerator, &queue->source);
 	}
 	request->transfer.launched_at = node->accelerator->node.now;
-	lane->due = FW_MIN(lane->due, deadline_of(lane, request));
-	TAILQ_INSERT_TAIL(&lane->unended, request, queued);
-	if (lane->unissued == NULL)
-		lane->unissued = request;
+	queue->due = FW_MIN(queue->due, deadline_of(queue, request));
+	TAILQ_INSERT_TAIL(&queue->unended, request, queued);
+	if (queue->unissued == NULL)
+		queue->unissued = request;
 }
 
 void
@@ -226,14 +226,14 @@ fw_transfer_launch(struct flitway_request *request)
 	else if (request->transfer.rank == node->rank)
 		TAILQ_INSERT_TAIL(&node->local, request, queued);
 	else
-		enqueue(&node->lanes[request->transfer.rank], request);
+		enqueue(&node->queues[request->transfer.rank], request);
 }
 
 void
 fw_transfer_cancel(struct flitway_request *request)
 {
 	request->timeout = FW_MIN(request->timeout, TIMEOUT_WHEN_CANCELLED);
-	request->node->lanes[request->transfer.rank].due = 0;
+	request->node->queues[request->transfer.rank].due = 0;
 }
 
 /*
@@ -241,22 +241,22 @@ fw_transfer_cancel(struct flitway_request *request)
  * for that: for room, or behind others to the same block.
  */
 static void
-expire(struct fw_lane *lane, fw_time now)
+expire(struct fw_peer_queue *queue, fw_time now)
 {
-	lane->due = FW_NEVER;
-	for (struct flitway_request *request = TAILQ_FIRST(&lane->unended), *next; request != NULL;
+	queue->due = FW_NEVER;
+	for (struct flitway_request *request = TAILQ_FIRST(&queue->unended), *next; request != NULL;
 	     request = next) {
-		const fw_time deadline = deadline_of(lane, request);
+		const fw_time deadline = deadline_of(queue, request);
 
 		next = TAILQ_NEXT(request, queued);
 		if (deadline > now) {
-			lane->due = FW_MIN(lane->due, FW_MAX(deadline, now + TIMEOUT_RESOLUTION));
+			queue->due = FW_MIN(queue->due, FW_MAX(deadline, now + TIMEOUT_RESOLUTION));
 		} else {
 			fail(request, request->transfer.address, FW_STATUS_TIMEOUT);
-			end(lane, request);
+			end(queue, request);
 		}
 	}
-	fw_touch_accelerator(lane->node);
+	fw_touch_accelerator(queue->node);
 }
 
 bool
@@ -266,19 +266,19 @@ fw_transfers_advance(struct flitway_node *node)
 	bool advanced = serve_local(node);
 
 	driver->advance_at = FW_NEVER;
-	for (struct fw_lane *lane = LIST_FIRST(&node->busy_lanes), *next; lane != NULL;
-	     lane = next) {
-		next = LIST_NEXT(lane, among_busy);
-		if (fw_unlikely(driver->embedded.now >= lane->due)) {
-			expire(lane, driver->embedded.now);
+	for (struct fw_peer_queue *queue = LIST_FIRST(&node->busy_queues), *next; queue != NULL;
+	     queue = next) {
+		next = LIST_NEXT(queue, among_busy);
+		if (fw_unlikely(driver->embedded.now >= queue->due)) {
+			expire(queue, driver->embedded.now);
 			advanced = true;
 		}
-		if (lane->source.outstanding == 0 && TAILQ_EMPTY(&lane->unended)) {
-			fw_accelerator_remove_source(node->accelerator, &lane->source);
-			LIST_REMOVE(lane, among_busy);
-			lane->busy = false;
+		if (queue->source.outstanding == 0 && TAILQ_EMPTY(&queue->unended)) {
+			fw_accelerator_remove_source(node->accelerator, &queue->source);
+			LIST_REMOVE(queue, among_busy);
+			queue->busy = false;
 		} else {
-			driver->advance_at = FW_MIN(driver->advance_at, lane->due);
+			driver->advance_at = FW_MIN(driver->advance_at, queue->due);
 		}
 	}
 	return advanced;

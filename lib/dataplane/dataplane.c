@@ -305,7 +305,7 @@ wake_control(struct fw_waker *waker)
 {
 	const struct fw_runtime *runtime = FW_CONTAINER(waker, struct fw_runtime, waker);
 
-	fw_doorbell_ring(&((struct fw_dataplane *)runtime->driver)->control, 0);
+	fw_doorbell_notify(&((struct fw_dataplane *)runtime->driver)->control, 0);
 }
 
 int

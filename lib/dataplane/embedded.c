@@ -106,8 +106,7 @@ fw_embedded_turn(struct fw_embedded *embedded)
 		embedded->check_in_at = now + FW_CHECK_IN_INTERVAL;
 		watch_devices(embedded);
 	}
-	if (fw_likely(fw_doorbell_answer(&dataplane->control, &bell) == 0 &&
-		      now < embedded->tend_at))
+	if (fw_likely(fw_doorbell_take(&dataplane->control, &bell) == 0 && now < embedded->tend_at))
 		return worked;
 	embedded->tend_at = fw_runtime_tend(embedded->runtime, now);
 	return true;

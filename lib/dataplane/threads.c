@@ -64,7 +64,7 @@ control(struct fw_dataplane *dataplane, struct fw_supervisor *supervisor)
 			if (supervisor != NULL && supervisor->check_in(supervisor, runtime, now))
 				fw_runtime_stop(runtime);
 		}
-		fw_doorbell_answer(&dataplane->control, &bell);
+		fw_doorbell_take(&dataplane->control, &bell);
 		due = fw_runtime_tend(runtime, now);
 		pthread_mutex_unlock(&runtime->lock);
 		if (fw_runtime_is_over(runtime))
@@ -99,7 +99,7 @@ fw_dataplane_run(struct fw_dataplane *dataplane, struct fw_supervisor *superviso
 	if (launched < dataplane->core_count)
 		return -1;
 	for (uint32_t i = 0; i < dataplane->wiring.device_count; i++)
-		fw_device_traffic_settle(dataplane->wiring.devices[i]);
+		fw_device_traffic_add_drops(dataplane->wiring.devices[i]);
 	fw_runtime_conclude(dataplane->runtime, now);
 	return 0;
 }

@@ -72,7 +72,7 @@ create_contents(struct fw_direction *direction)
 		abort();
 	direction->contents = contents;
 	contents->parser.pool = &direction->decoder->pool;
-	contents->parser.wallet = &contents->wallet;
+	contents->parser.tx_credits = &contents->tx_credits;
 	contents->parser.rows_by_source = direction->flags & FW_CARRIER_ROWS_BY_SOURCE;
 	contents->parser.secure = direction->flags & FW_CARRIER_SECURE;
 	memcpy(contents->allowance, allowances, sizeof(allowances));
@@ -153,14 +153,15 @@ charge(struct pass *pass, const struct fw_txn_header *header)
 		return;
 	if (peer->contents == NULL)
 		create_contents(peer);
-	if (!fw_wallet_covers(&peer->contents->wallet, header->kind, header->stock, header->beats))
+	if (!fw_tx_credits_covers(&peer->contents->tx_credits, header->kind, header->credit_pool,
+				  header->beats))
 		defer_credit_violation(pass, is_request ? "a request was sent without a credit"
 							: "a response was sent without a credit");
-	else if (!peer->contents->wallet.complete)
+	else if (!peer->contents->tx_credits.complete)
 		defer_credit_violation(pass,
 				       "a credit was spent before the initial ones were complete");
 	else
-		fw_wallet_spend(&peer->contents->wallet, header);
+		fw_tx_credits_spend(&peer->contents->tx_credits, header);
 }
 
 static void
@@ -278,8 +279,8 @@ take_tl_flits(struct pass *pass)
 	const char *fault = NULL;
 
 	for (unsigned int which = 0; which < FW_CREDIT_CLASSES; which++) {
-		for (unsigned int stock = 0; stock < FW_STOCKS; stock++)
-			pass->permitted.of[which][stock] = PLENTY;
+		for (unsigned int credit_pool = 0; credit_pool < FW_CREDIT_POOLS; credit_pool++)
+			pass->permitted.of[which][credit_pool] = PLENTY;
 	}
 	pass->contents->parser.permitted = &pass->permitted;
 	pass->view.tl_flits = stream->bytes + stream->head;
@@ -364,7 +365,7 @@ fw_contents_take(struct fw_direction *direction, const struct fw_captured_flit *
 	pass.contents = direction->contents;
 	/* Grants that nobody is seen to spend would pile up. */
 	if (!direction->whole || peer == NULL || !peer->whole) {
-		pass.contents->wallet.counts = (struct fw_credit_counts){0};
+		pass.contents->tx_credits.counts = (struct fw_credit_counts){0};
 		direction->whole = false;
 	}
 	fw_tl_stream_resume(&pass.stream, &pass.contents->rest);

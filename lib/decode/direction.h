@@ -46,7 +46,7 @@ struct fw_contents {
 	uint8_t allowance[FW_TXN_KINDS];
 	int32_t unpaired_poison; /* halves, less two for each poisoned beat */
 	/* What it has granted, less what its peer has spent: only if both are `whole`. */
-	struct fw_credit_wallet wallet;
+	struct fw_tx_credits tx_credits;
 	struct fw_tl_rest rest;
 	struct fw_tl_parser parser;
 };

@@ -20,7 +20,7 @@ struct end {
 	struct fw_carrier carrier;
 	uint16_t number;
 	uint32_t unacknowledged;
-	struct fw_credit_ledger ledger;
+	struct fw_rx_credits rx_credits;
 	struct fw_tl_rest rest;
 	struct fw_tl_encoder tl;
 	struct end *peer;
@@ -115,7 +115,7 @@ send_all(struct fw_encoder *encoder, struct end *end)
 		write_frame(encoder, end, count, clean);
 	}
 	for (const struct fw_txn *txn = sent.head; txn != NULL; txn = txn->next)
-		fw_ledger_free(&end->peer->ledger, &txn->credit);
+		fw_rx_credits_free(&end->peer->rx_credits, &txn->credit);
 	encoder->batch_count = 0;
 	acknowledge(encoder, end, ACKNOWLEDGE_EVERY);
 }
@@ -175,11 +175,12 @@ init_end(struct fw_encoder *encoder, enum fw_txn_kind kind)
 	};
 	end->number = FW_LAST_NUMBER;
 	/* All in the pool, so that any channel can use them. */
-	end->ledger.capacity = CREDITS;
+	end->rx_credits.capacity = CREDITS;
 	for (unsigned int buffer = 0; buffer < FW_TXN_KINDS * CREDITS; buffer++)
-		fw_ledger_free(&end->ledger, &(struct fw_txn_credit){0, buffer % FW_TXN_KINDS,
-								     FW_POOL, FW_MAX_BEATS});
-	end->tl.ledger = &end->ledger;
+		fw_rx_credits_free(
+			&end->rx_credits,
+			&(struct fw_txn_credit){0, buffer % FW_TXN_KINDS, FW_POOL, FW_MAX_BEATS});
+	end->tl.rx_credits = &end->rx_credits;
 	end->tl.rows_by_source = kind == FW_RESPONSE;
 	end->tl.keep_source = true;
 	fw_tl_encoder_restart(&end->tl, &nothing);
@@ -211,8 +212,8 @@ fw_encoder_add(struct fw_encoder *encoder, const struct fw_txn *txn, fw_time sin
 {
 	const unsigned int kind = txn->header.kind, beats = txn->header.beats;
 	struct end *end = &encoder->ends[kind];
-	int32_t *commands = &end->peer->ledger.permitted.of[kind][FW_POOL];
-	int32_t *data = &end->peer->ledger.permitted.of[FW_REQUEST_DATA + kind][FW_POOL];
+	int32_t *commands = &end->peer->rx_credits.permitted.of[kind][FW_POOL];
+	int32_t *data = &end->peer->rx_credits.permitted.of[FW_REQUEST_DATA + kind][FW_POOL];
 	struct fw_txn *copy;
 
 	if (since_1970 != encoder->time || kind != encoder->batch[0].header.kind)
@@ -228,7 +229,7 @@ fw_encoder_add(struct fw_encoder *encoder, const struct fw_txn *txn, fw_time sin
 	*data -= (int32_t)beats;
 	copy = &encoder->batch[encoder->batch_count++];
 	*copy = *txn;
-	copy->header.stock = FW_POOL;
+	copy->header.credit_pool = FW_POOL;
 	copy->credit = (struct fw_txn_credit){0, kind, FW_POOL, beats};
 	fw_tl_encoder_push(&end->tl, copy);
 }

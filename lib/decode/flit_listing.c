@@ -17,10 +17,10 @@ static const struct dl_message {
 	const char *name;
 	const struct fw_field_part *parts; /* or NULL */
 } dl_classes[] = {
-	{FW_DL_KIND(FW_DL_FOLD_CLASS, 0), "fold", OF_A_LINK({"bulletin", FW_DL_BULLETIN})},
+	{FW_DL_KIND(FW_DL_FOLD_CLASS, 0), "fold", OF_A_LINK({"bulletin", FW_DL_ADVERTISEMENT})},
 	{FW_DL_KIND(FW_DL_CONGESTION_CLASS, 0), "congestion", OF_A_LINK({"level", FW_DL_LEVEL})},
 	{FW_DL_KIND(FW_DL_LINK_STATE_CLASS, 0), "link_state",
-	 OF_A_LINK({"bulletin", FW_DL_BULLETIN})},
+	 OF_A_LINK({"bulletin", FW_DL_ADVERTISEMENT})},
 };
 
 static const struct dl_message dl_messages[] = {

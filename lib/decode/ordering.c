@@ -165,7 +165,7 @@ try_flit(struct fw_direction *direction, const struct fw_captured_flit *flit, bo
 {
 	const struct fw_flit_header header = fw_flit_get_header(flit->bytes);
 	struct fw_ordering *ordering = &direction->ordering;
-	enum fw_sequence_verdict verdict = FW_SEQUENCE_UNKNOWN;
+	enum fw_sequence_result verdict = FW_SEQUENCE_UNKNOWN;
 
 	if (!ordering->started && !try_to_start(direction, flit)) {
 		direction->decoder->totals.skipped_flits += header.payload;

@@ -2,7 +2,7 @@
 /* Checks a transaction's enables, operands and metadata. Any thread may call it. */
 #include "decode/txn_rules.h"
 
-#include "endpoint/stamp.h"
+#include "endpoint/connection/stamp.h"
 #include "inc/protocol.h"
 #include "ualink/tl/request.h"
 

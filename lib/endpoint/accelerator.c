@@ -36,7 +36,7 @@ hear(struct fw_node *node, const struct fw_link *link, uint32_t word)
 	struct fw_accelerator *accelerator = fw_accelerator_of(node);
 
 	if (accelerator->next_hops.balancer != NULL)
-		fw_balancer_hear(accelerator->next_hops.balancer, link, word);
+		fw_balancer_receive(accelerator->next_hops.balancer, link, word);
 	if (fw_get_bits(word, FW_DL_CLASS) != FW_DL_CONGESTION_CLASS)
 		fw_connections_note_link_change(&accelerator->connections);
 }
@@ -45,7 +45,7 @@ void
 fw_accelerator_rekey(struct fw_accelerator *accelerator, struct fw_node_keys *keys)
 {
 	accelerator->node.keys = keys;
-	fw_endpoint_rekey(&accelerator->party);
+	fw_endpoint_rekey(&accelerator->endpoint);
 	accelerator->connections.generation++;
 	if (accelerator->tunnel_ops != NULL)
 		accelerator->tunnel_ops->rekey(accelerator->tunnel_ops);
@@ -55,8 +55,8 @@ void
 fw_accelerator_forget_tenant(struct fw_accelerator *accelerator)
 {
 	fw_memory_clear(&accelerator->memory);
-	fw_responder_free(&accelerator->admission);
-	accelerator->party.incarnation = fw_random_next(&accelerator->node.random) | 1;
+	fw_responder_free(&accelerator->responder);
+	accelerator->endpoint.incarnation = fw_random_next(&accelerator->node.random) | 1;
 }
 
 /* One request from each source in turn. The turn stays with the first that found no room. */
@@ -165,16 +165,16 @@ fw_accelerator_create(const struct fw_node_setup *setup, struct fw_error *error)
 		fw_accelerator_destroy(accelerator);
 		return NULL;
 	}
-	fw_endpoint_init(&accelerator->party, &accelerator->node, &accelerator->counters,
+	fw_endpoint_init(&accelerator->endpoint, &accelerator->node, &accelerator->counters,
 			 setup->entropy);
 	fw_originator_init(&accelerator->originator, &accelerator->node, &accelerator->counters);
-	fw_connections_init(&accelerator->connections, &accelerator->party,
+	fw_connections_init(&accelerator->connections, &accelerator->endpoint,
 			    &accelerator->originator, &accelerator->next_hops);
-	accelerator->admission.endpoint = &accelerator->party;
+	accelerator->responder.endpoint = &accelerator->endpoint;
 	if (config->links.count > 1) {
-		accelerator->link_map = fw_link_map_create(setup->pod);
+		accelerator->lsdb = fw_lsdb_create(setup->pod);
 		accelerator->next_hops.balancer = fw_balancer_create(
-			&accelerator->node, accelerator->link_map, setup->pod->policy);
+			&accelerator->node, accelerator->lsdb, setup->pod->policy);
 	}
 	return accelerator;
 }
@@ -185,10 +185,10 @@ fw_accelerator_destroy(struct fw_accelerator *accelerator)
 	if (accelerator == NULL)
 		return;
 	fw_balancer_destroy(accelerator->next_hops.balancer);
-	fw_link_map_destroy(accelerator->link_map);
-	fw_responder_free(&accelerator->admission);
+	fw_lsdb_destroy(accelerator->lsdb);
+	fw_responder_free(&accelerator->responder);
 	fw_connections_free(&accelerator->connections);
-	fw_endpoint_free(&accelerator->party);
+	fw_endpoint_free(&accelerator->endpoint);
 	fw_originator_free(&accelerator->originator);
 	fw_node_free(&accelerator->node);
 	fw_memory_free(&accelerator->memory);

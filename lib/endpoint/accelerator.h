@@ -41,7 +41,7 @@ struct fw_accelerator {
 	struct fw_service *service;	  /* or NULL */
 	struct fw_tunnel_ops *tunnel_ops; /* or NULL */
 	struct fw_next_hops next_hops;
-	struct fw_link_map *link_map; /* NULL if it has one link */
+	struct fw_lsdb *lsdb; /* NULL if it has one link */
 	bool links_changed;
 	uint8_t ways[FW_MAX_ACCELERATORS]; /* by destination: an enum way of tx.c */
 	struct fw_source *sources; /* a circular list, from the one whose turn it is; or NULL */
@@ -50,10 +50,10 @@ struct fw_accelerator {
 	fw_time pathless_due;
 	struct fw_txn_list looped; /* requests to its own memory, which need no link */
 	struct fw_accelerator_counters counters;
-	struct fw_endpoint party;
+	struct fw_endpoint endpoint;
 	struct fw_originator originator;
 	struct fw_connections connections;
-	struct fw_responder admission;
+	struct fw_responder responder;
 };
 
 enum fw_room {

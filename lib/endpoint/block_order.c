@@ -3,7 +3,7 @@
 #include "endpoint/block_order.h"
 
 #include "base/random.h"
-#include "endpoint/ledger.h"
+#include "endpoint/connection/dedup.h"
 
 #define KEY_FLOW_BITS 12 /* destination and channel, below the block */
 
@@ -35,7 +35,7 @@ try_to_start(struct fw_block_order *order, uint16_t index, const struct fw_txn_h
 	const bool writes = request->command >= FW_FIRST_WITH_DATA;
 
 	if (block->under_way > 0 && (writes || block->written)) {
-		if (!block->written || !fw_command_is_ledgered(request->command) ||
+		if (!block->written || !fw_command_is_deduplicated(request->command) ||
 		    !fw_id_set_has(&order->on_one_path, request->dst))
 			return false;
 		order->follows[request->tag] = true;

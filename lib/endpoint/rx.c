@@ -23,7 +23,7 @@ serve_connected(struct fw_accelerator *accelerator, struct fw_txn *txn)
 {
 	struct fw_reply reply = {0};
 	const enum fw_responder_result result =
-		fw_responder_take(&accelerator->admission, txn, &reply);
+		fw_responder_take(&accelerator->responder, txn, &reply);
 
 	if (fw_unlikely(result == FW_DROPPED)) {
 		fw_node_release(&accelerator->node, txn);
@@ -65,7 +65,7 @@ take_response(struct fw_accelerator *accelerator, struct fw_txn *txn)
 {
 	if (fw_unlikely(txn->header.dst != accelerator->node.config->id))
 		accelerator->counters.stray_responses++;
-	else if (accelerator->party.keys != NULL ||
+	else if (accelerator->endpoint.keys != NULL ||
 		 fw_txn_is_recoverable(accelerator->node.pod, txn))
 		fw_connections_take(&accelerator->connections, txn);
 	else
@@ -90,7 +90,7 @@ void
 fw_rx_deliver(struct fw_node *node, struct fw_txn_list *burst)
 {
 	struct fw_accelerator *accelerator = fw_accelerator_of(node);
-	const bool is_secure = accelerator->party.keys != NULL;
+	const bool is_secure = accelerator->endpoint.keys != NULL;
 	const uint64_t served = accelerator->counters.served;
 	const uint16_t id = node->config->id;
 

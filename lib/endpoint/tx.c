@@ -20,7 +20,7 @@ find_way(struct fw_accelerator *accelerator, uint16_t dst)
 	const bool has_many_paths = fw_pod_has_many_paths(node->pod, node->index, dst);
 
 	if (dst == node->config->id ||
-	    (accelerator->party.keys == NULL && !fw_pod_is_native(node->pod, dst)))
+	    (accelerator->endpoint.keys == NULL && !fw_pod_is_native(node->pod, dst)))
 		return has_many_paths ? MANY_PATHS : ONE_PATH;
 	if (!has_many_paths)
 		fw_id_set_add(&accelerator->originator.order.on_one_path, dst);
@@ -104,7 +104,7 @@ other_port(const struct fw_accelerator *accelerator, const struct fw_txn_header 
 	const struct fw_next_hops *hops = &accelerator->next_hops;
 	uint16_t port;
 
-	if (header->src == header->dst || accelerator->party.keys != NULL ||
+	if (header->src == header->dst || accelerator->endpoint.keys != NULL ||
 	    (header->kind == FW_REQUEST && accelerator->ways[header->dst] == CONNECTED))
 		return FW_NO_PORT;
 	port = fw_next_hop(hops, header);
@@ -142,7 +142,7 @@ fw_tx_respond(struct fw_accelerator *accelerator, struct fw_txn *txn, uint16_t p
 bool
 fw_tx_seal_for_engine(struct fw_accelerator *accelerator, struct fw_txn *txn, uint16_t port)
 {
-	return accelerator->party.keys == NULL ||
+	return accelerator->endpoint.keys == NULL ||
 	       (port != FW_NO_PORT && accelerator->tunnel_ops != NULL &&
 		accelerator->tunnel_ops->seal(accelerator->tunnel_ops, txn, port));
 }

@@ -162,7 +162,7 @@ struct fw_message {
 	uint32_t tree_seq; /* names the tree: see tree.h */
 	uint8_t stripe;
 	uint8_t flags;
-	uint8_t link_wait; /* for a link that is down, as a level of lb/link_map.h */
+	uint8_t link_wait; /* for a link that is down, as a level of lb/lsdb.h */
 	uint8_t waited;	   /* of the timeout already, in 256ths */
 	struct fw_id_set members;
 };

@@ -145,12 +145,12 @@ fw_tree_widest_choice(const struct fw_tree *tree, const struct fw_id_set *member
 	return widest;
 }
 
-enum fw_condition
+enum fw_lsa_state
 fw_best_port(const struct fw_pod *pod, uint32_t node, uint16_t *port,
-	     enum fw_condition (*condition)(const void *owner, uint16_t port), const void *owner)
+	     enum fw_lsa_state (*condition)(const void *owner, uint16_t port), const void *owner)
 {
 	const uint32_t count = pod->nodes[node].links.count, first = *port;
-	enum fw_condition best = condition(owner, first);
+	enum fw_lsa_state best = condition(owner, first);
 
 	for (uint32_t step = 1; step < count && best != FW_IN_SERVICE; step++) {
 		const uint16_t other = (first + step) % count;

@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "lb/link_map.h"
+#include "lb/lsdb.h"
 
 struct fw_tree {
 	const struct fw_pod *pod;
@@ -74,8 +74,8 @@ fw_tree_port(const struct fw_tree *tree, uint32_t node, uint32_t at)
  * A tree says which nodes are joined, and the lower of two picks among their parallel links. This
  * moves `port` to the best of those, staying where it is if none is better, and returns how it is.
  */
-enum fw_condition fw_best_port(const struct fw_pod *pod, uint32_t node, uint16_t *port,
-			       enum fw_condition (*condition)(const void *owner, uint16_t port),
+enum fw_lsa_state fw_best_port(const struct fw_pod *pod, uint32_t node, uint16_t *port,
+			       enum fw_lsa_state (*condition)(const void *owner, uint16_t port),
 			       const void *owner);
 
 static inline void

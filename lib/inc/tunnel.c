@@ -70,7 +70,7 @@ drop_streams(struct fw_tunnel *tunnel, bool keeps_hellos)
 		fw_streams_drop(&tunnel->incoming[vc].streams);
 		fw_streams_drop(&tunnel->incoming[vc].offered);
 	}
-	tunnel->epoch++;
+	tunnel->resets++;
 	tunnel->is_refused = false;
 	tunnel->due = 0;
 }

@@ -27,7 +27,7 @@ struct fw_tunnel {
 	const struct fw_vpod_keys *keys; /* the collective key; NULL in a switch that has none */
 	uint16_t port;
 	uint16_t id;	 /* the SRC and DST of its traffic */
-	uint32_t epoch;	 /* how often it has dropped its streams */
+	uint32_t resets; /* how often it has dropped its streams */
 	bool is_refused; /* the last reset was because the ends' keys differ */
 	bool reported_mismatch;
 	bool is_suspect;  /* its link, so a lack of answers says nothing of the streams */

@@ -57,7 +57,7 @@ add_adjacencies(struct fw_balancer *balancer, bool announced)
 }
 
 struct fw_balancer *
-fw_balancer_create(struct fw_node *node, struct fw_link_map *lsdb, enum fw_policy policy)
+fw_balancer_create(struct fw_node *node, struct fw_lsdb *lsdb, enum fw_policy policy)
 {
 	const struct fw_index_list *links = &node->config->links;
 	const struct fw_pod *pod = node->pod;
@@ -160,11 +160,11 @@ fw_balancer_link_changed(struct fw_balancer *balancer, const struct fw_link *lin
 }
 
 void
-fw_balancer_hear(struct fw_balancer *balancer, const struct fw_link *link, uint32_t word)
+fw_balancer_receive(struct fw_balancer *balancer, const struct fw_link *link, uint32_t word)
 {
 	const struct fw_pod *pod = balancer->node->pod;
 	const uint32_t index = fw_get_bits(word, FW_DL_LINK), side = fw_get_bits(word, FW_DL_SIDE);
-	const uint16_t lsa = fw_get_bits(word, FW_DL_BULLETIN);
+	const uint16_t lsa = fw_get_bits(word, FW_DL_ADVERTISEMENT);
 	const unsigned int message_class = fw_get_bits(word, FW_DL_CLASS);
 	const struct fw_lsa_key key = {
 		index, side, message_class == FW_DL_FOLD_CLASS ? FW_LSA_FOLD : FW_LSA_STATE};
@@ -189,7 +189,7 @@ advertise(struct fw_balancer *balancer, const struct fw_adjacency *adjacency, st
 	fw_link_post(adjacency->link, fw_put_bits(class_of_type[key.type], FW_DL_CLASS) |
 					      fw_put_bits(key.link, FW_DL_LINK) |
 					      fw_put_bits(key.side, FW_DL_SIDE) |
-					      fw_put_bits(recode(key, lsa), FW_DL_BULLETIN));
+					      fw_put_bits(recode(key, lsa), FW_DL_ADVERTISEMENT));
 	balancer->counters.link_messages++;
 }
 
@@ -247,7 +247,7 @@ review_own_links(struct fw_balancer *balancer)
 	}
 	for (struct fw_adjacency *adjacency = balancer->adjacencies;
 	     adjacency < balancer->adjacencies + balancer->announced_count; adjacency++) {
-		enum fw_condition state = FW_IN_SERVICE;
+		enum fw_lsa_state state = FW_IN_SERVICE;
 		fw_time changes_at;
 
 		if (adjacency->link == NULL)
@@ -292,12 +292,12 @@ apply_changes(struct fw_balancer *balancer)
 	const struct fw_index_list *announced = &balancer->lsdb->announced;
 	struct fw_weights *weights = &balancer->weights;
 	struct fw_node *node = balancer->node;
-	const uint32_t epoch = weights->epoch;
+	const uint32_t generation = weights->generation;
 
 	fw_weights_refresh_all(weights);
 	for (uint32_t place = 0; place < announced->count; place++) {
 		const uint32_t link = announced->items[place];
-		const enum fw_condition before = weights->conditions[link],
+		const enum fw_lsa_state before = weights->link_states[link],
 					now = flood(balancer, place, FW_LSA_STATE);
 		const uint8_t halvings = flood(balancer, place, FW_LSA_FOLD);
 		const struct fw_event steered = {node->now, FW_EVENT_STEERED,	  node->index,
@@ -306,8 +306,8 @@ apply_changes(struct fw_balancer *balancer)
 		if (now == before && halvings == weights->halvings[link])
 			continue;
 		weights->halvings[link] = halvings;
-		weights->conditions[link] = now;
-		weights->epoch = epoch + 1;
+		weights->link_states[link] = now;
+		weights->generation = generation + 1;
 		/* Suspicions come and go on a busy machine, and are only counted. */
 		if (!is_switch(balancer) || now == FW_SUSPECT ||
 		    balancer->reported_avoided[place] == (now != FW_IN_SERVICE))

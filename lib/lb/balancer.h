@@ -38,7 +38,7 @@ struct fw_adjacency {
 
 struct fw_balancer {
 	struct fw_node *node;
-	struct fw_link_map *lsdb;
+	struct fw_lsdb *lsdb;
 	struct fw_weights weights;
 	struct fw_adjacency *adjacencies;	   /* the announced ones first */
 	uint32_t announced_count, adjacency_count; /* of those, and of all */
@@ -56,13 +56,13 @@ struct fw_balancer {
 };
 
 /* NULL if the node has no announced link, and so nothing to choose or to advertise. */
-struct fw_balancer *fw_balancer_create(struct fw_node *node, struct fw_link_map *lsdb,
+struct fw_balancer *fw_balancer_create(struct fw_node *node, struct fw_lsdb *lsdb,
 				       enum fw_policy policy);
 void fw_balancer_destroy(struct fw_balancer *balancer);
 
 /* For the node's operations: a link has changed, or a DL message has come. */
 void fw_balancer_link_changed(struct fw_balancer *balancer, const struct fw_link *link);
-void fw_balancer_hear(struct fw_balancer *balancer, const struct fw_link *link, uint32_t word);
+void fw_balancer_receive(struct fw_balancer *balancer, const struct fw_link *link, uint32_t word);
 
 /* Call it before the links are served. Returns when it next must be called. */
 fw_time fw_balancer_poll(struct fw_balancer *balancer);

@@ -102,7 +102,7 @@ reported_delay(const struct fw_balancer *balancer, uint32_t node, uint32_t port)
 	const struct fw_pod *pod = balancer->node->pod;
 	const uint32_t link = pod->nodes[node].links.items[port];
 
-	if (balancer->weights.conditions[link] != FW_IN_SERVICE)
+	if (balancer->weights.link_states[link] != FW_IN_SERVICE)
 		return FW_SECOND;
 	return fw_delay_of(fw_lsdb_level(
 		balancer->lsdb, link, fw_link_side(&pod->links[link], node), balancer->node->now));

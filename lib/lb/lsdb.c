@@ -1,16 +1,16 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* Keeps the newest link-state advertisement of each link, on any worker of the node. */
-#include "lb/link_map.h"
+#include "lb/lsdb.h"
 
 #include <stdlib.h>
 
 #include "base/alloc.h"
 #include "base/bytes.h"
 
-struct fw_link_map *
-fw_link_map_create(const struct fw_pod *pod)
+struct fw_lsdb *
+fw_lsdb_create(const struct fw_pod *pod)
 {
-	struct fw_link_map *lsdb = fw_calloc(1, sizeof(*lsdb));
+	struct fw_lsdb *lsdb = fw_calloc(1, sizeof(*lsdb));
 
 	lsdb->entries = fw_calloc(pod->link_count, sizeof(*lsdb->entries));
 	for (uint32_t link = 0; link < pod->link_count; link++) {
@@ -21,7 +21,7 @@ fw_link_map_create(const struct fw_pod *pod)
 }
 
 void
-fw_link_map_destroy(struct fw_link_map *lsdb)
+fw_lsdb_destroy(struct fw_lsdb *lsdb)
 {
 	if (lsdb == NULL)
 		return;
@@ -44,7 +44,7 @@ is_newer(uint16_t lsa, uint16_t known)
 }
 
 bool
-fw_lsdb_install(struct fw_link_map *lsdb, struct fw_lsa_key key, uint16_t lsa)
+fw_lsdb_install(struct fw_lsdb *lsdb, struct fw_lsa_key key, uint16_t lsa)
 {
 	_Atomic uint16_t *place = &lsdb->entries[key.link][key.side].lsas[key.type];
 	uint16_t known = fw_lsdb_lookup(lsdb, key);
@@ -59,7 +59,7 @@ fw_lsdb_install(struct fw_link_map *lsdb, struct fw_lsa_key key, uint16_t lsa)
 }
 
 bool
-fw_lsdb_originate(struct fw_link_map *lsdb, struct fw_lsa_key key, unsigned int value)
+fw_lsdb_originate(struct fw_lsdb *lsdb, struct fw_lsa_key key, unsigned int value)
 {
 	const uint16_t known = fw_lsdb_lookup(lsdb, key);
 	const unsigned int version = fw_get_bits(known, FW_LSA_VERSION) % (FW_LSA_VERSIONS - 1) + 1;
@@ -69,7 +69,7 @@ fw_lsdb_originate(struct fw_link_map *lsdb, struct fw_lsa_key key, unsigned int 
 }
 
 void
-fw_lsdb_flush(struct fw_link_map *lsdb, uint32_t link, unsigned int side)
+fw_lsdb_flush(struct fw_lsdb *lsdb, uint32_t link, unsigned int side)
 {
 	for (unsigned int type = 0; type < FW_LSA_TYPES; type++) {
 		if (atomic_exchange(&lsdb->entries[link][side].lsas[type], 0) != 0)

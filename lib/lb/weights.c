@@ -56,9 +56,9 @@ fw_weights_init(struct fw_weights *weights, const struct fw_pod *pod, uint32_t n
 		.pod = pod,
 		.node = node,
 		.policy = policy,
-		.conditions = fw_calloc(pod->link_count, sizeof(*weights->conditions)),
+		.link_states = fw_calloc(pod->link_count, sizeof(*weights->link_states)),
 		.halvings = fw_calloc(pod->link_count, sizeof(*weights->halvings)),
-		.epoch = 1,
+		.generation = 1,
 		.tables = fw_calloc(pod->accelerator_count, sizeof(*weights->tables)),
 		.reach = fw_calloc(pod->node_count, sizeof(*weights->reach)),
 		.reach_stamp = fw_calloc(pod->node_count, sizeof(*weights->reach_stamp)),
@@ -78,7 +78,7 @@ fw_weights_free(struct fw_weights *weights)
 		free(weights->tables[index].leads_on);
 	}
 	free(weights->tables);
-	free(weights->conditions);
+	free(weights->link_states);
 	free(weights->halvings);
 	free(weights->reach);
 	free(weights->reach_stamp);
@@ -95,7 +95,7 @@ bandwidth_of(const struct fw_weights *weights, uint32_t node, uint32_t port)
 	const uint32_t link = weights->pod->nodes[node].links.items[port];
 
 	return (double)fw_folded_rate(&weights->pod->links[link], weights->halvings[link]) *
-	       factors[weights->conditions[link]];
+	       factors[weights->link_states[link]];
 }
 
 /* The links to one neighbour, which lie side by side in a list of next hops. */
@@ -204,7 +204,7 @@ fw_weights_refresh(struct fw_weights *weights, struct fw_shares *table)
 			total > 0 ? (uint32_t)lround(sum / total * FW_WHOLE_SHARE) : 0;
 		changed |= table->running_sums[place] != before;
 	}
-	table->generation = weights->epoch;
+	table->generation = weights->generation;
 	weights->writes += changed && !is_new;
 }
 
@@ -212,7 +212,7 @@ void
 fw_weights_refresh_all(struct fw_weights *weights)
 {
 	for (uint32_t index = 0; index < weights->switch_table_count; index++) {
-		if (weights->tables[index].generation != weights->epoch)
+		if (weights->tables[index].generation != weights->generation)
 			fw_weights_refresh(weights, &weights->tables[index]);
 	}
 }

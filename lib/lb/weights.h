@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "lb/link_map.h"
+#include "lb/lsdb.h"
 
 /* What the shares of a table add up to, unless they are all zero. */
 #define FW_WHOLE_SHARE (1 << 24)
@@ -23,9 +23,9 @@ struct fw_weights {
 	const struct fw_pod *pod;
 	uint32_t node;
 	enum fw_policy policy;
-	uint8_t *conditions; /* enum fw_condition, by link; the owner's to change */
-	uint8_t *halvings;   /* of the rate; likewise */
-	uint32_t epoch;
+	uint8_t *link_states; /* enum fw_lsa_state, by link; the owner's to change */
+	uint8_t *halvings;    /* of the rate; likewise */
+	uint32_t generation;
 	uint16_t table_of_id[FW_MAX_ACCELERATORS];
 	struct fw_shares *tables; /* those of switches first */
 	uint32_t table_count, switch_table_count;
@@ -40,7 +40,7 @@ void fw_weights_init(struct fw_weights *weights, const struct fw_pod *pod, uint3
 		     enum fw_policy policy);
 void fw_weights_free(struct fw_weights *weights);
 
-/* Brings the tables of switches up to date with `conditions`, before and after these change. */
+/* Brings the tables of switches up to date with `link_states`, before and after these change. */
 void fw_weights_refresh_all(struct fw_weights *weights);
 void fw_weights_refresh(struct fw_weights *weights, struct fw_shares *table);
 
@@ -50,7 +50,7 @@ fw_weights_for(struct fw_weights *weights, uint16_t id)
 {
 	struct fw_shares *table = &weights->tables[weights->table_of_id[id]];
 
-	if (fw_unlikely(table->generation != weights->epoch))
+	if (fw_unlikely(table->generation != weights->generation))
 		fw_weights_refresh(weights, table);
 	return table;
 }

@@ -89,7 +89,7 @@ change_context(const struct fw_context *context)
 		balancer->weights.policy =
 			core != NULL ? node->config->pipeline->policy : node->pod->policy;
 		/* Each table is worked out again when it is next used, after the pause. */
-		balancer->weights.epoch++;
+		balancer->weights.generation++;
 	}
 	if (core != NULL && core->number == 0)
 		fw_switch_reconfigure(core->owner);

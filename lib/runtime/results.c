@@ -12,10 +12,10 @@ fw_end_holds_all_credits(const struct fw_end *end)
 	const struct fw_link *sender = end->link,
 			     *receiver = end->peer != NULL ? end->peer->link : NULL;
 
-	return receiver != NULL && fw_ledger_in_use(&receiver->ledger) == 0 &&
-	       !fw_ledger_owes(&receiver->ledger) &&
-	       memcmp(&sender->wallet.counts, &receiver->ledger.permitted,
-		      sizeof(sender->wallet.counts)) == 0;
+	return receiver != NULL && fw_rx_credits_in_use(&receiver->rx_credits) == 0 &&
+	       !fw_rx_credits_owes(&receiver->rx_credits) &&
+	       memcmp(&sender->tx_credits.counts, &receiver->rx_credits.permitted,
+		      sizeof(sender->tx_credits.counts)) == 0;
 }
 
 /* The log is in order for each context, and nearly so between them. Equal times keep their order.

@@ -23,7 +23,7 @@ move_agent(struct fw_context *context)
 
 	for (uint32_t index = 0; index < context->end_count; index++)
 		timeout = FW_MAX(timeout, context->ends[index].config->timeout);
-	context->accelerator->admission.raw_traces = participant->raw_traces;
+	context->accelerator->responder.raw_traces = participant->raw_traces;
 	fw_agent_move(participant->agent, context->accelerator,
 		      fw_pod_has_external(context->pod) ? FW_MIN(timeout, LONGEST_QUIET_TIME) : 0,
 		      timeout);
@@ -39,7 +39,7 @@ fw_participant_init(struct fw_participant *participant, struct fw_context *conte
 		return 0;
 	participant->hooks.after_node = poll_agent;
 	participant->hooks.restarted = move_agent;
-	context->accelerator->admission.raw_traces = raw_traces;
+	context->accelerator->responder.raw_traces = raw_traces;
 	participant->agent = fw_agent_create(context->accelerator, plans, error);
 	if (participant->agent == NULL)
 		return fw_fail_within(error, "%s: %s", context->pod->path, context->config->name);

@@ -18,7 +18,7 @@
 enum fw_hello_flags {
 	FW_HELLO_KEYED = 1 << 0, /* it has a random and a MAC */
 	/* Of an answer. */
-	FW_HELLO_BLANK_LEDGER = 1 << 1,
+	FW_HELLO_BLANK_TABLE = 1 << 1,
 	FW_HELLO_EPOCH_TAKEN = 1 << 2,	/* by the originator's last incarnation: choose another */
 	FW_HELLO_KEY_MISMATCH = 1 << 3, /* such an answer has no MAC */
 	/* Without a key. */

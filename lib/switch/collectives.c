@@ -72,7 +72,7 @@ allows(struct fw_engine_host *host, const struct fw_txn_header *request, uint64_
 	return true;
 }
 
-static enum fw_condition
+static enum fw_lsa_state
 link_state(struct fw_engine_host *host, uint16_t port)
 {
 	const struct fw_switch_core *core = core_of_host(host);
@@ -80,7 +80,7 @@ link_state(struct fw_engine_host *host, uint16_t port)
 
 	return balancer == NULL
 		       ? FW_IN_SERVICE
-		       : balancer->weights.conditions[core->node.config->links.items[port]];
+		       : balancer->weights.link_states[core->node.config->links.items[port]];
 }
 
 const struct fw_engine_host fw_switch_as_host = {send, release, allows, link_state};

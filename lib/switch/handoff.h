@@ -53,7 +53,7 @@ fw_free_own_buffer(struct fw_switch_core *core, struct fw_returned_buffer buffer
 		return;
 	}
 	link = core->node.link_at[buffer.credit.port];
-	fw_ledger_free(&link->ledger, &buffer.credit);
+	fw_rx_credits_free(&link->rx_credits, &buffer.credit);
 	fw_link_activate(link);
 	fw_txn_put(&core->node.pool, buffer.txn);
 }

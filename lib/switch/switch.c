@@ -55,7 +55,7 @@ retire(struct fw_node *node, struct fw_txn_list *gone)
 			*--free = txn;
 			txn = txn->next;
 		} while (txn != NULL && fw_credits_are_alike(&txn->credit, &credit));
-		fw_ledger_free_many(&link->ledger, &credit, node->pool.free - free, beats);
+		fw_rx_credits_free_many(&link->rx_credits, &credit, node->pool.free - free, beats);
 		node->pool.free = free;
 		fw_link_activate(link);
 	}
@@ -81,7 +81,7 @@ receive_message(struct fw_node *node, const struct fw_link *link, uint32_t word)
 	struct fw_balancer *balancer = fw_switch_core_of(node)->next_hops.balancer;
 
 	if (balancer != NULL)
-		fw_balancer_hear(balancer, link, word);
+		fw_balancer_receive(balancer, link, word);
 }
 
 static fw_time
@@ -116,7 +116,7 @@ poll_engine(struct fw_switch_core *core)
 }
 
 static void
-relieve(struct fw_node *node)
+flush_early(struct fw_node *node)
 {
 	fw_handoff_flush(fw_switch_core_of(node));
 	fw_handoff_read(fw_switch_core_of(node));
@@ -186,14 +186,14 @@ fw_switch_add_core(struct fw_switch *sw, uint32_t number, const struct fw_node_s
 		return NULL;
 	for (uint32_t port = 0; port < sw->config->links.count; port++)
 		core->has_secure_link |= setup->pod->links[sw->config->links.items[port]].secure;
-	core->node.relieve = relieve;
+	core->node.flush_early = flush_early;
 	/* A link without a rate is as fast as this core, whose buffers then outrun the TLB. */
 	if (core->node.link_count > 0 && core->node.links->config->rate == FW_UNLIMITED)
 		fw_txn_pool_use_huge_pages(&core->node.pool);
-	if (sw->link_map == NULL)
-		sw->link_map = fw_link_map_create(setup->pod);
+	if (sw->lsdb == NULL)
+		sw->lsdb = fw_lsdb_create(setup->pod);
 	core->next_hops.balancer =
-		fw_balancer_create(&core->node, sw->link_map, sw->config->pipeline->policy);
+		fw_balancer_create(&core->node, sw->lsdb, sw->config->pipeline->policy);
 	for (uint16_t id = 0; id < FW_MAX_ACCELERATORS; id++) {
 		const struct fw_index_list *ports = fw_routes_to(&sw->config->routes, id);
 
@@ -223,7 +223,7 @@ fw_switch_destroy(struct fw_switch *sw)
 		fw_node_free(&sw->cores[number]->node);
 		free(sw->cores[number]);
 	}
-	fw_link_map_destroy(sw->link_map);
+	fw_lsdb_destroy(sw->lsdb);
 	fw_handoff_destroy(sw);
 	free(sw->core_of_port);
 	free((void *)sw->ports);

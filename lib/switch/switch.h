@@ -59,7 +59,7 @@ struct fw_switch {
 	const struct fw_pod_node *config;
 	uint8_t *core_of_port;
 	fw_port_state *ports;
-	struct fw_link_map *link_map;
+	struct fw_lsdb *lsdb;
 	struct fw_mailbox *mailboxes; /* by receiving core, then sending core */
 	struct fw_mailbox *returns;   /* likewise: buffers on their way back */
 	struct fw_switch_core *cores[FW_MAX_CORES];

@@ -104,14 +104,14 @@ fw_node_send_full_frames(struct fw_node *node)
 void
 fw_node_note_flits(struct fw_node *node, uint32_t count)
 {
-	if (node->relieve == NULL)
+	if (node->flush_early == NULL)
 		return;
 	node->unflushed_flits += count;
 	if (node->unflushed_flits >= MOST_UNFLUSHED_FLITS) {
 		node->ops->poll(node);
 	} else if (node->unflushed_flits >= node->active_count * FLITS_PER_ACTIVE_LINK) {
 		node->unflushed_flits = 0;
-		node->relieve(node);
+		node->flush_early(node);
 	}
 }
 

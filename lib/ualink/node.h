@@ -26,7 +26,7 @@ struct fw_node_ops {
 	/* Does the node's own work around fw_node_service(), and returns its next deadline. */
 	fw_time (*poll)(struct fw_node *node);
 	/* Optional: a DL message about some link of the pod has come. */
-	void (*hear)(struct fw_node *node, const struct fw_link *link, uint32_t word);
+	void (*receive_message)(struct fw_node *node, const struct fw_link *link, uint32_t word);
 };
 
 struct fw_node_keys;
@@ -61,7 +61,7 @@ struct fw_node {
 	bool owes_echoes;
 	uint32_t unflushed_flits; /* that have come since the last service or flush */
 	/* Optional: sends what is worth sending before the next poll. See fw_node_note_flits(). */
-	void (*relieve)(struct fw_node *node);
+	void (*flush_early)(struct fw_node *node);
 	struct fw_timers timers;
 	/* Grows with each transaction that gets somewhere. Any thread may read it. */
 	atomic_uint_fast64_t progress;
@@ -173,7 +173,7 @@ fw_node_release(struct fw_node *node, struct fw_txn *txn)
 	if (txn->credit.port != FW_NO_PORT) {
 		struct fw_link *link = node->link_at[txn->credit.port];
 
-		fw_ledger_free(&link->ledger, &txn->credit);
+		fw_rx_credits_free(&link->rx_credits, &txn->credit);
 		fw_link_activate(link);
 	}
 	fw_txn_put(&node->pool, txn);

@@ -146,7 +146,7 @@ read_backlog(struct fw_input *input, FW_UNUSED fw_time now)
 	fw_core_postpone(input->core, &backlog.postponed);
 	if (--backlog.bursts_left > 0) {
 		input->core->has_backlog = true;
-		fw_input_ring(input);
+		fw_input_notify(input);
 	}
 	return true;
 }

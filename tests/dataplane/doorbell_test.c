@@ -19,10 +19,10 @@ each_notification_is_taken_once(FW_UNUSED void **state)
 	assert_int_equal(fw_doorbell_init(&doorbell, 10000, &error), 0);
 	for (int round = 0; round < 2; round++) {
 		for (size_t i = 0; i < 2 * FW_COUNT(ids); i++)
-			fw_doorbell_ring(&doorbell, ids[i % FW_COUNT(ids)]);
-		assert_int_equal(fw_doorbell_answer(&doorbell, notified), FW_COUNT(ids));
+			fw_doorbell_notify(&doorbell, ids[i % FW_COUNT(ids)]);
+		assert_int_equal(fw_doorbell_take(&doorbell, notified), FW_COUNT(ids));
 		assert_memory_equal(notified, ids, sizeof(ids));
-		assert_int_equal(fw_doorbell_answer(&doorbell, notified), 0);
+		assert_int_equal(fw_doorbell_take(&doorbell, notified), 0);
 	}
 	fw_doorbell_free(&doorbell);
 }
@@ -32,7 +32,7 @@ sleep_until_notified(struct fw_doorbell *doorbell)
 {
 	uint32_t id;
 
-	while (fw_doorbell_answer(doorbell, &id) == 0)
+	while (fw_doorbell_take(doorbell, &id) == 0)
 		fw_doorbell_wait(doorbell, -1, FW_NEVER);
 	return id;
 }
@@ -43,7 +43,7 @@ echo(void *context)
 	struct fw_doorbell *pair = context;
 
 	for (int i = 0; i < EXCHANGES; i++)
-		fw_doorbell_ring(&pair[1], sleep_until_notified(&pair[0]));
+		fw_doorbell_notify(&pair[1], sleep_until_notified(&pair[0]));
 	return NULL;
 }
 
@@ -59,7 +59,7 @@ no_wake_up_is_lost(FW_UNUSED void **state)
 		assert_int_equal(fw_doorbell_init(&pair[i], EXCHANGES, &error), 0);
 	assert_int_equal(pthread_create(&thread, NULL, echo, pair), 0);
 	for (uint32_t id = 0; id < EXCHANGES; id++) {
-		fw_doorbell_ring(&pair[0], id);
+		fw_doorbell_notify(&pair[0], id);
 		assert_int_equal(sleep_until_notified(&pair[1]), id);
 	}
 	pthread_join(thread, NULL);

@@ -113,9 +113,9 @@ a_table_is_not_called_blank_while_an_offer_may_write_to_it(void **state FW_UNUSE
 
 	open_completer(true);
 	first = exchange_hello(0, FIRST_INCARNATION, 1, 1);
-	assert_true(first.answer.flags & FW_HELLO_BLANK_LEDGER);
+	assert_true(first.answer.flags & FW_HELLO_BLANK_TABLE);
 	assert_false(exchange_hello(1, FIRST_INCARNATION, 2, 2).answer.flags &
-		     FW_HELLO_BLANK_LEDGER);
+		     FW_HELLO_BLANK_TABLE);
 	assert_true(accepts(&first));
 }
 

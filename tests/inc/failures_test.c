@@ -53,7 +53,7 @@ assert_others_name_odd_rank(const struct trial *trial, enum fw_outcome outcome, 
 			continue;
 		assert_outcome(team, rank, call, outcome);
 		fw_collective_explain(team->groups[rank], &call->collective, &error);
-		if ((call->collective.culprit != ODD && !names_a_pair) ||
+		if ((call->collective.failed_rank != ODD && !names_a_pair) ||
 		    strstr(error.text, "rank 2 (gpu2)") == NULL)
 			fail_msg("%u switches, algorithm %d: rank %u says: %s",
 				 team->rig->pod->node_count - RANKS, trial->recipe.algorithm, rank,
@@ -256,7 +256,7 @@ a_ring_names_a_member_that_dies_between_two_collectives(void **state FW_UNUSED)
 		for (uint32_t rank = 0; rank < FW_COUNT(calls); rank++) {
 			if (rank != ODD) {
 				assert_outcome(team, rank, &calls[rank], FW_MISSING);
-				assert_int_equal(calls[rank].collective.culprit, ODD);
+				assert_int_equal(calls[rank].collective.failed_rank, ODD);
 			}
 		}
 		rig_close(rig);

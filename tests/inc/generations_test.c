@@ -187,7 +187,7 @@ be_late(struct run *run, uint32_t late, bool remakes)
 		if (rank == late)
 			continue;
 		assert_outcome(run->team, rank, ended, FW_MISSING);
-		assert_int_equal(ended->collective.culprit, late);
+		assert_int_equal(ended->collective.failed_rank, late);
 		collect(run, rank);
 		if (remakes)
 			remake(run, rank);
@@ -243,7 +243,7 @@ come_back(struct run *run, uint32_t restarted)
 		while (!collect(run, rank))
 			rig_pass(run->rig, FW_US);
 		assert_outcome(run->team, rank, &run->programs[rank].call, FW_MISSING);
-		assert_true(restarted >> run->programs[rank].call.collective.culprit & 1);
+		assert_true(restarted >> run->programs[rank].call.collective.failed_rank & 1);
 	}
 	step_together(run);
 	assert_in_range(run->rig->horizon - began_at, 0, TIMEOUT / 2);

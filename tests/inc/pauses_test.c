@@ -151,7 +151,7 @@ silence_fails_a_call_at_its_timeout_and_no_sooner(void **state FW_UNUSED)
 			if (rank == 5)
 				continue;
 			assert_outcome(team, rank, call, FW_MISSING);
-			assert_int_equal(call->collective.culprit, 5);
+			assert_int_equal(call->collective.failed_rank, 5);
 		}
 		trial_destroy(trial);
 		rig_close(rig);

@@ -21,7 +21,7 @@ memory_at(const struct team *team, uint32_t rank, uint64_t address)
 	return rig_memory(team->rig, team->ids[rank])->bytes + address;
 }
 
-/* Returns the culprit. */
+/* Returns the failed rank. */
 static uint32_t
 act(const struct team *team, struct fw_collective collective, enum fw_outcome outcome)
 {
@@ -32,7 +32,7 @@ act(const struct team *team, struct fw_collective collective, enum fw_outcome ou
 		fail_msg("%s", error.text);
 	rig_wait(team->rig);
 	assert_outcome(team, CALLER, &call, outcome);
-	return call.collective.culprit;
+	return call.collective.failed_rank;
 }
 
 static void
@@ -142,7 +142,7 @@ multicast_atomics_from_all_apply_once_each(void **state FW_UNUSED)
 }
 
 static void
-assert_all_refused_by(const struct team *team, uint64_t address, uint32_t culprit)
+assert_all_refused_by(const struct team *team, uint64_t address, uint32_t failed_rank)
 {
 	uint8_t bytes[FW_BLOCK] = {0};
 
@@ -157,7 +157,7 @@ assert_all_refused_by(const struct team *team, uint64_t address, uint32_t culpri
 			.atomic = {FW_ATOMIC_ADD, 8, .value = 1},
 		};
 
-		assert_int_equal(act(team, primitive, FW_REFUSED), culprit);
+		assert_int_equal(act(team, primitive, FW_REFUSED), failed_rank);
 	}
 }
 

@@ -240,7 +240,7 @@ void
 rig_take_leave(struct rig *rig, uint16_t id)
 {
 	enter(rig, id);
-	fw_member_take_leave(rig->members[id]);
+	fw_member_leave_groups(rig->members[id]);
 	while (!fw_member_is_idle(rig->members[id]))
 		rig_pass(rig, FW_US);
 }

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* Collectives in vpods that have keys. Each result is compared with that of the plain reference. */
 #include "base/testing.h"
-#include "inc/engine/job.h"
+#include "inc/engine/keys.h"
 #include "inc/member/call.h"
 #include "inc/storm.h"
 #include "runtime/keyring.h"
@@ -365,7 +365,7 @@ the_collective_key_opens_no_other_memory(void **state FW_UNUSED)
 	rig_wait(rig);
 	trial_check(ring);
 	try_recipe(team, &(struct recipe){.dtype = FW_FP32, .count = 100});
-	assert_int_equal(fw_guard_tunnel(rig->members[0]->guard, 0)->epoch, 1);
+	assert_int_equal(fw_tunnels_at(rig->members[0]->tunnels, 0)->resets, 1);
 	trial_destroy(ring);
 	rig_close(rig);
 }

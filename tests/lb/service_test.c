@@ -347,7 +347,7 @@ of_accelerators_with_one_link_only_secure_ones_get_lsas(void **state FW_UNUSED)
 	struct fw_node_ops ops = *secure->ops;
 	struct rig_switch *added;
 
-	ops.hear = count_lsa;
+	ops.receive_message = count_lsa;
 	secure->ops = open->ops = &ops;
 	rig->pod->vpods[0].key_file = key_file;
 	added = rig_add_switch(rig);

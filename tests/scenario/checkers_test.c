@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* The checkers can fail: gpu0 works on gpu1 through a switch that meddles with one transaction. */
-#include "endpoint/stamp.h"
+#include "endpoint/connection/stamp.h"
 #include "scenario/workloads/agent.h"
 #include "ualink/rig.h"
 

@@ -8,7 +8,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "endpoint/ledger.h"
+#include "endpoint/connection/dedup.h"
 #include "inc/member/member.h"
 #include "sim/run.h"
 
@@ -55,10 +55,10 @@ static char folder[] = "/tmp/flitway-chaos-XXXXXX";
 /* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker's names */
 #define WRAPPED(name) __typeof__(name) __real_##name, __wrap_##name
 WRAPPED(fw_replay_go_back);
-WRAPPED(fw_tag_ledger_enter);
-WRAPPED(fw_tag_ledger_serve);
+WRAPPED(fw_dedup_table_enter);
+WRAPPED(fw_dedup_table_serve);
 WRAPPED(fw_block_order_admit);
-WRAPPED(fw_ledger_restart);
+WRAPPED(fw_rx_credits_restart);
 WRAPPED(fw_accelerator_begin_by);
 WRAPPED(fw_accelerator_submit);
 WRAPPED(fw_member_start);
@@ -70,18 +70,18 @@ __wrap_fw_replay_go_back(struct fw_replay_buffer *buffer, uint16_t number)
 }
 
 void
-__wrap_fw_tag_ledger_enter(struct fw_tag_ledger *ledger, const struct fw_txn *response)
+__wrap_fw_dedup_table_enter(struct fw_dedup_table *table, const struct fw_txn *response)
 {
 	if (broken != DUPLICATE_SUPPRESSION)
-		__real_fw_tag_ledger_enter(ledger, response);
+		__real_fw_dedup_table_enter(table, response);
 }
 
 void
-__wrap_fw_tag_ledger_serve(const struct fw_tag_ledger *ledger, struct fw_txn *read)
+__wrap_fw_dedup_table_serve(const struct fw_dedup_table *table, struct fw_txn *read)
 {
-	const bool is_result = read->header.address != FW_LEDGER_BITS;
+	const bool is_result = read->header.address != FW_DEDUP_BITS;
 
-	__real_fw_tag_ledger_serve(ledger, read);
+	__real_fw_dedup_table_serve(table, read);
 	read->payload[0] ^= broken == FETCHED_VALUES && is_result;
 }
 
@@ -92,11 +92,11 @@ __wrap_fw_block_order_admit(struct fw_block_order *order, struct fw_txn *request
 }
 
 void
-__wrap_fw_ledger_restart(struct fw_credit_ledger *ledger)
+__wrap_fw_rx_credits_restart(struct fw_rx_credits *rx_credits)
 {
-	ledger->permitted.of[0][FW_POOL] -=
-		broken == CREDITS && ledger->permitted.of[0][FW_POOL] > 0;
-	__real_fw_ledger_restart(ledger);
+	rx_credits->permitted.of[0][FW_POOL] -=
+		broken == CREDITS && rx_credits->permitted.of[0][FW_POOL] > 0;
+	__real_fw_rx_credits_restart(rx_credits);
 }
 
 /* In TWO_PAIRS with STALL: gpu2, while gpu1 is stuck. */
@@ -375,7 +375,7 @@ a_pod_must_pass_without_faults(void **state FW_UNUSED)
 	assert_int_equal(end_campaign(&campaign).broken, FW_INVARIANT_SURVIVAL);
 }
 
-/* Without the ledger, a few faults are enough to make a write arrive twice. */
+/* Without duplicate detection, a few faults are enough to make a write arrive twice. */
 static void
 shrinking_leaves_the_faults_that_matter(void **state FW_UNUSED)
 {

@@ -7,8 +7,8 @@ uses = ['config', 'mgmt']
 # This one breaks parts of the library, which the shipped program has no means to do.
 wraps = []
 foreach symbol : [
-  'fw_accelerator_begin_by', 'fw_accelerator_submit', 'fw_block_order_admit', 'fw_ledger_restart',
-  'fw_member_start', 'fw_replay_go_back', 'fw_tag_ledger_enter', 'fw_tag_ledger_serve',
+  'fw_accelerator_begin_by', 'fw_accelerator_submit', 'fw_block_order_admit', 'fw_rx_credits_restart',
+  'fw_member_start', 'fw_replay_go_back', 'fw_dedup_table_enter', 'fw_dedup_table_serve',
 ]
   wraps += '-Wl,--wrap=' + symbol
 endforeach

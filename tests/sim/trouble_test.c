@@ -75,12 +75,12 @@ static void
 a_stall_ends_in_a_timeout_that_names_link_and_channel(void **state FW_UNUSED)
 {
 	struct run *run = run_start(1, FW_NEVER, WRITES ",'bytes':'1TiB'}");
-	struct fw_credit_wallet *wallet = &end_of(run, 1, 1)->link->wallet;
+	struct fw_tx_credits *tx_credits = &end_of(run, 1, 1)->link->tx_credits;
 
 	/* As if gpu1 had kept every credit. */
 	assert_false(fw_sim_advance(run->sim, 8 * FW_US));
-	assert_true(wallet->complete);
-	wallet->counts = (struct fw_credit_counts){0};
+	assert_true(tx_credits->complete);
+	tx_credits->counts = (struct fw_credit_counts){0};
 	assert_only_failures(run_finish(run));
 	assert_event(run, FW_EVENT_ISOLATED, "gpu1:sw0", "request credits on channel 2");
 	assert_contains(

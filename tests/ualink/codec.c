@@ -10,11 +10,11 @@ codec_create(void)
 
 	assert_int_equal(fw_txn_pool_init(&codec->pool, CODEC_BUFFERS, &error), 0);
 	memset(&codec->permitted, 1, sizeof(codec->permitted));
-	codec->ledger.capacity = FW_DEFAULT_CREDITS;
-	codec->encoder.ledger = &codec->ledger;
+	codec->rx_credits.capacity = FW_DEFAULT_CREDITS;
+	codec->encoder.rx_credits = &codec->rx_credits;
 	codec->parser.pool = &codec->pool;
 	codec->parser.permitted = &codec->permitted;
-	codec->parser.wallet = &codec->wallet;
+	codec->parser.tx_credits = &codec->tx_credits;
 	fw_tl_encoder_restart(&codec->encoder, &codec->sent);
 	fw_tl_parser_restart(&codec->parser, &codec->received);
 	return codec;
@@ -32,7 +32,7 @@ codec_txn(struct codec *codec)
 {
 	struct fw_txn *txn = fw_txn_get(&codec->pool);
 
-	txn->header = (struct fw_txn_header){.stock = FW_POOL};
+	txn->header = (struct fw_txn_header){.credit_pool = FW_POOL};
 	return txn;
 }
 
@@ -86,7 +86,7 @@ codec_assert_delivered(struct codec *codec)
 		}
 		sent = fw_txn_pop(&of_kind[received->header.kind]);
 		assert_same_txn(sent, received);
-		assert_int_equal(received->credit.stock, sent->header.stock);
+		assert_int_equal(received->credit.credit_pool, sent->header.credit_pool);
 		assert_int_equal(received->credit.kind, sent->header.kind);
 		assert_int_equal(received->credit.beats, sent->header.beats);
 		if (codec->encoder.secure ||

@@ -12,10 +12,10 @@
 struct codec {
 	struct fw_tl_stream stream;
 	struct fw_tl_encoder encoder;
-	struct fw_credit_ledger ledger; /* what the encoder grants; at first it owes nothing */
+	struct fw_rx_credits rx_credits; /* what the encoder grants; at first it owes nothing */
 	struct fw_tl_parser parser;
 	struct fw_credit_counts permitted; /* what the parser allows; at first plenty */
-	struct fw_credit_wallet wallet;	   /* what the parser has been granted */
+	struct fw_tx_credits tx_credits;   /* what the parser has been granted */
 	struct fw_txn_pool pool;
 	struct fw_txn_list sent, received;
 };

@@ -22,7 +22,7 @@ open_output(struct output *output, struct fw_schedule schedule)
 	*output = (struct output){.schedule = schedule, .codec = codec_create(), .now = FW_SECOND};
 	fw_egress_init(&output->egress, &output->schedule, LIFETIME);
 	for (unsigned int which = 0; which < FW_CREDIT_CLASSES; which++)
-		output->codec->wallet.counts.of[which][FW_POOL] = 1 << 24;
+		output->codec->tx_credits.counts.of[which][FW_POOL] = 1 << 24;
 }
 
 /* Fills a queue up to `count`. Class n uses channel n. */
@@ -49,7 +49,8 @@ serve(struct output *output, uint32_t budget)
 	struct codec *codec = output->codec;
 	struct fw_txn_list ready = {0};
 
-	fw_egress_schedule(&output->egress, &codec->wallet, &codec->encoder, budget, output->now);
+	fw_egress_schedule(&output->egress, &codec->tx_credits, &codec->encoder, budget,
+			   output->now);
 	fw_tl_encoder_restart(&codec->encoder, &ready);
 	FW_TXN_FOREACH(txn, &ready) {
 		output->sent[txn->header.traffic_class][txn->header.kind]++;
@@ -156,7 +157,7 @@ sources_that_wait_take_turns_and_each_keeps_its_order(void **state FW_UNUSED)
 			fw_request_write(txn, 0, FW_BLOCK);
 			fw_egress_push(&output.egress, txn, output.now);
 		}
-		fw_egress_schedule(&output.egress, &codec->wallet, &codec->encoder, 4 * COST,
+		fw_egress_schedule(&output.egress, &codec->tx_credits, &codec->encoder, 4 * COST,
 				   output.now);
 		fw_tl_encoder_restart(&codec->encoder, &ready);
 		FW_TXN_FOREACH(txn, &ready)
@@ -171,15 +172,15 @@ static void
 what_lacks_credits_blocks_nothing_else_and_expires_after_its_lifetime(void **state FW_UNUSED)
 {
 	struct fw_txn_list expired = {0};
-	struct fw_credit_wallet *wallet;
+	struct fw_tx_credits *tx_credits;
 	struct output output;
 
 	open_output(&output,
 		    (struct fw_schedule){{{.weight = 1, .priority = 1}, {.weight = 1}}, 2, 0});
-	wallet = &output.codec->wallet;
-	wallet->counts.of[FW_REQUEST_COMMANDS][FW_POOL] = 2;
-	wallet->counts.of[FW_REQUEST_COMMANDS][1] = 5;
-	wallet->counts.of[FW_REQUEST_DATA][1] = 20;
+	tx_credits = &output.codec->tx_credits;
+	tx_credits->counts.of[FW_REQUEST_COMMANDS][FW_POOL] = 2;
+	tx_credits->counts.of[FW_REQUEST_COMMANDS][1] = 5;
+	tx_credits->counts.of[FW_REQUEST_DATA][1] = 20;
 	queue(&output, 0, FW_REQUEST, 4, 5);
 	queue(&output, 0, FW_RESPONSE, 4, 5);
 	queue(&output, 1, FW_REQUEST, 4, 5);
@@ -188,8 +189,8 @@ what_lacks_credits_blocks_nothing_else_and_expires_after_its_lifetime(void **sta
 	assert_int_equal(output.sent[0][FW_RESPONSE], 5);
 	assert_int_equal(output.sent[1][FW_REQUEST], 5);
 	assert_true(output.egress.starved);
-	assert_non_null(fw_egress_blocked(&output.egress, wallet, FW_REQUEST));
-	assert_null(fw_egress_blocked(&output.egress, wallet, FW_RESPONSE));
+	assert_non_null(fw_egress_blocked(&output.egress, tx_credits, FW_REQUEST));
+	assert_null(fw_egress_blocked(&output.egress, tx_credits, FW_RESPONSE));
 
 	output.now++;
 	queue(&output, 0, FW_REQUEST, 4, 4);

@@ -63,11 +63,11 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	const unsigned int options = size > 0 ? data[0] : 0;
 	const size_t step = options & PACKED ? FW_FLIT : 1 + FW_TL_FLIT;
 	struct codec *codec = codec_create(), *second = codec_create();
-	struct fw_credit_ledger ledger;
+	struct fw_rx_credits rx_credits;
 	bool lawful = true;
 
-	fw_ledger_init(&ledger, options & FEW_CREDITS ? 16 : CODEC_BUFFERS / FW_TXN_KINDS);
-	codec->permitted = ledger.owed;
+	fw_rx_credits_init(&rx_credits, options & FEW_CREDITS ? 16 : CODEC_BUFFERS / FW_TXN_KINDS);
+	codec->permitted = rx_credits.owed;
 	codec->parser.secure = options & SECURE;
 	codec->parser.rows_by_source = options & ROWS_BY_SOURCE;
 	second->encoder.secure = second->parser.secure = options & SECURE;

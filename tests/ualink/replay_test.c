@@ -11,14 +11,14 @@ number_after(uint16_t number, int steps)
 	return (number - 1 + steps + 2 * 511) % 511 + 1;
 }
 
-static enum fw_sequence_verdict
+static enum fw_sequence_result
 whole(struct fw_sequence *sequence, bool payload, uint16_t number)
 {
 	return fw_sequence_receive(sequence,
 				   (struct fw_flit_header){FW_FLIT_FIRST, payload, number, 0});
 }
 
-static enum fw_sequence_verdict
+static enum fw_sequence_result
 low_bits(struct fw_sequence *sequence, bool payload, uint16_t number)
 {
 	return fw_sequence_receive(sequence,

@@ -247,12 +247,12 @@ rig_settle(struct rig *rig)
 	} while (!is_settled(rig));
 	for (uint32_t index = 0; index < 2 * rig->pod->link_count; index++) {
 		const struct rig_end *end = end_at(rig, index);
-		struct fw_credit_ledger fresh;
+		struct fw_rx_credits fresh;
 
 		if (end->link == NULL || end->peer->link == NULL)
 			continue;
-		fw_ledger_init(&fresh, end->peer->link->ledger.capacity);
-		assert_memory_equal(&end->link->wallet.counts, &fresh.owed, sizeof(fresh.owed));
+		fw_rx_credits_init(&fresh, end->peer->link->rx_credits.capacity);
+		assert_memory_equal(&end->link->tx_credits.counts, &fresh.owed, sizeof(fresh.owed));
 	}
 }
 

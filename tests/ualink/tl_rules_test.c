@@ -114,7 +114,7 @@ a_load_serves_the_very_next_field_in_its_own_row_and_way(void **state FW_UNUSED)
 }
 
 static void
-a_field_needs_each_credit_from_the_stock_that_it_names(void **state FW_UNUSED)
+a_field_needs_each_credit_from_the_pool_that_it_names(void **state FW_UNUSED)
 {
 	for (unsigned int variant = 0; variant < 16; variant++) {
 		const bool is_response = variant & 1, pool = variant & 2, data = variant & 4;
@@ -151,7 +151,7 @@ credit_fields_are_checked(void **state FW_UNUSED)
 	field_put(codec->stream.bytes, 5, FW_FIELD_CREDITS, "request_commands=0x09");
 	assert_fault(codec, "two counts for one kind of credit in a control half");
 	codec = codec_with(FW_FIELD_CREDITS, "response_data=31");
-	codec->wallet.counts.of[FW_RESPONSE_DATA][FW_POOL] = INT32_MAX - 1;
+	codec->tx_credits.counts.of[FW_RESPONSE_DATA][FW_POOL] = INT32_MAX - 1;
 	assert_fault(codec, "more credits than any buffer holds");
 }
 
@@ -276,7 +276,7 @@ main(void)
 		cmocka_unit_test(reserved_commands_and_field_types_are_refused),
 		cmocka_unit_test(a_field_must_be_aligned_to_its_size),
 		cmocka_unit_test(a_load_serves_the_very_next_field_in_its_own_row_and_way),
-		cmocka_unit_test(a_field_needs_each_credit_from_the_stock_that_it_names),
+		cmocka_unit_test(a_field_needs_each_credit_from_the_pool_that_it_names),
 		cmocka_unit_test(credit_fields_are_checked),
 		cmocka_unit_test(fields_may_not_outrun_pacing),
 		cmocka_unit_test(halves_that_are_not_owed_are_refused),

@@ -219,7 +219,7 @@ carry_frame(struct codec *codec, struct fw_tl_rest rests[2], unsigned int flits)
 	fw_tl_stream_suspend(&codec->stream, &rests[1]);
 	assert_true(rests[0].tail <= sizeof(rests[0].bytes));
 	return rests[0].tail > 0 || codec->encoder.ready_cost > 0 || codec->encoder.holding ||
-	       fw_ledger_owes(&codec->ledger);
+	       fw_rx_credits_owes(&codec->rx_credits);
 }
 
 static void
@@ -230,16 +230,16 @@ push_at_random(struct codec *codec, struct fw_random *random, double request_sha
 	make_random_txn(random, fw_random_chance(random, request_share) ? FW_REQUEST : FW_RESPONSE,
 			txn);
 	if (fw_random_chance(random, 0.3))
-		txn->header.stock = txn->header.vc;
+		txn->header.credit_pool = txn->header.vc;
 	fill_at_random(random, txn->auth_tag, sizeof(txn->auth_tag));
 	/* Ciphertext, which may seem to cross a block. */
 	if (codec->encoder.secure && txn->header.kind == FW_REQUEST)
 		txn->header.address ^= 4 * fw_random_below(random, 1 << 16);
 	fw_tl_encoder_push(&codec->encoder, txn);
 	/* As if its like had come the other way, and left. */
-	fw_ledger_free(
-		&codec->ledger,
-		&(struct fw_txn_credit){0, txn->header.kind, txn->header.stock, txn->header.beats});
+	fw_rx_credits_free(&codec->rx_credits,
+			   &(struct fw_txn_credit){0, txn->header.kind, txn->header.credit_pool,
+						   txn->header.beats});
 }
 
 static void
@@ -252,7 +252,7 @@ any_transactions_and_credits_survive_encoding_and_packing(void **state FW_UNUSED
 		const double request_share = (double)(seed % 5) / 4;
 		unsigned int pushed = 0;
 
-		fw_ledger_init(&codec->ledger, 1 << seed % 11);
+		fw_rx_credits_init(&codec->rx_credits, 1 << seed % 11);
 		codec->encoder.rows_by_source = codec->parser.rows_by_source = seed % 2;
 		codec->encoder.keep_source = seed % 3 == 0;
 		codec->encoder.secure = codec->parser.secure = seed % 7 < 2;
@@ -266,9 +266,9 @@ any_transactions_and_credits_survive_encoding_and_packing(void **state FW_UNUSED
 			continue;
 		assert_int_equal(codec->sent.count, pushed);
 		codec_assert_delivered(codec);
-		assert_true(codec->wallet.complete);
-		assert_memory_equal(&codec->wallet.counts, &codec->ledger.permitted,
-				    sizeof(codec->wallet.counts));
+		assert_true(codec->tx_credits.complete);
+		assert_memory_equal(&codec->tx_credits.counts, &codec->rx_credits.permitted,
+				    sizeof(codec->tx_credits.counts));
 		codec_destroy(codec);
 	}
 }
@@ -315,8 +315,8 @@ parsing_by_group_and_by_half_agree_also_on_damaged_streams(void **state FW_UNUSE
 		assert_int_equal(stream->head, by_half->stream.head);
 		assert_memory_equal(&by_group->permitted, &by_half->permitted,
 				    sizeof(by_half->permitted));
-		assert_memory_equal(&by_group->wallet.counts, &by_half->wallet.counts,
-				    sizeof(by_half->wallet.counts));
+		assert_memory_equal(&by_group->tx_credits.counts, &by_half->tx_credits.counts,
+				    sizeof(by_half->tx_credits.counts));
 		/* What has no data may be whole in one and waiting in the other when a fault comes.
 		 */
 		assert_true(fault[0] != '\0' ||
@@ -336,31 +336,33 @@ each_channel_has_a_sixteenth_of_the_credits_and_the_pool_the_rest(void **state F
 
 	for (size_t index = 0; index < FW_COUNT(capacities); index++) {
 		const uint32_t capacity = capacities[index], reserve = capacity / 16;
-		struct fw_credit_wallet wallet = {0};
-		struct fw_credit_ledger ledger;
+		struct fw_tx_credits tx_credits = {0};
+		struct fw_rx_credits rx_credits;
 
-		fw_ledger_init(&ledger, capacity);
-		while (fw_ledger_owes(&ledger))
-			assert_null(fw_wallet_add(&wallet, fw_ledger_grant(&ledger),
-						  &(struct fw_credits_seen){0}));
+		fw_rx_credits_init(&rx_credits, capacity);
+		while (fw_rx_credits_owes(&rx_credits))
+			assert_null(fw_tx_credits_add(&tx_credits, fw_rx_credits_grant(&rx_credits),
+						      &(struct fw_credits_seen){0}));
 		for (unsigned int which = 0; which < FW_CREDIT_CLASSES; which++) {
-			for (unsigned int stock = 0; stock < FW_STOCKS; stock++)
-				assert_int_equal(
-					wallet.counts.of[which][stock],
-					(stock == FW_POOL ? capacity - 4 * reserve : reserve) *
-						(which < FW_REQUEST_DATA ? 1 : 4));
+			for (unsigned int credit_pool = 0; credit_pool < FW_CREDIT_POOLS;
+			     credit_pool++)
+				assert_int_equal(tx_credits.counts.of[which][credit_pool],
+						 (credit_pool == FW_POOL ? capacity - 4 * reserve
+									 : reserve) *
+							 (which < FW_REQUEST_DATA ? 1 : 4));
 		}
-		assert_int_equal(fw_ledger_in_use(&ledger), 0);
+		assert_int_equal(fw_rx_credits_in_use(&rx_credits), 0);
 	}
 }
 
 static unsigned int
-spend_all(struct fw_credit_wallet *wallet, struct fw_txn_header header, int stock)
+spend_all(struct fw_tx_credits *tx_credits, struct fw_txn_header header, int credit_pool)
 {
 	unsigned int count = 0;
 
-	for (header.stock = stock; fw_wallet_choose(wallet, &header) == stock; count++)
-		fw_wallet_spend(wallet, &header);
+	for (header.credit_pool = credit_pool;
+	     fw_tx_credits_choose(tx_credits, &header) == credit_pool; count++)
+		fw_tx_credits_spend(tx_credits, &header);
 	return count;
 }
 
@@ -382,14 +384,15 @@ the_pool_is_spent_first_and_its_data_credits_may_be_shared(void **state FW_UNUSE
 		flit[0] = FW_TL_CREDITS_COMPLETE;
 		flit[1] = shared;
 		assert_string_equal(codec_parse(codec), "");
-		assert_true(codec->wallet.complete);
-		assert_int_equal(spend_all(&codec->wallet, request, FW_POOL), shared ? 4 : 2);
-		assert_int_equal(spend_all(&codec->wallet, request, 2), 1);
-		assert_int_equal(spend_all(&codec->wallet, response, FW_POOL), shared ? 0 : 1);
+		assert_true(codec->tx_credits.complete);
+		assert_int_equal(spend_all(&codec->tx_credits, request, FW_POOL), shared ? 4 : 2);
+		assert_int_equal(spend_all(&codec->tx_credits, request, 2), 1);
+		assert_int_equal(spend_all(&codec->tx_credits, response, FW_POOL), shared ? 0 : 1);
 		field_put(codec_flit(codec, 0), 0, FW_FIELD_CREDITS, "response_data=4");
 		assert_string_equal(codec_parse(codec), "");
-		assert_int_equal(fw_wallet_choose(&codec->wallet, &request), shared ? FW_POOL : -1);
-		assert_int_equal(fw_wallet_choose(&codec->wallet, &response), FW_POOL);
+		assert_int_equal(fw_tx_credits_choose(&codec->tx_credits, &request),
+				 shared ? FW_POOL : -1);
+		assert_int_equal(fw_tx_credits_choose(&codec->tx_credits, &response), FW_POOL);
 		codec_destroy(codec);
 	}
 }

@@ -85,7 +85,7 @@ make_random_txn(struct fw_random *random, enum fw_txn_kind kind, struct fw_txn *
 	struct fw_txn_header *header = &txn->header;
 	const uint32_t ids = fw_random_chance(random, 0.9) ? 2 : FW_MAX_ACCELERATORS;
 
-	*header = (struct fw_txn_header){.kind = kind, .stock = FW_POOL};
+	*header = (struct fw_txn_header){.kind = kind, .credit_pool = FW_POOL};
 	header->src = fw_random_below(random, ids);
 	header->dst = fw_random_below(random, ids);
 	header->tag = fw_random_below(random, FW_TAGS);

@@ -36,7 +36,7 @@ meaning_of(fw_u128 field, enum fw_field_type type)
 		.offset = part_or(field, type, "offset", 0),
 	};
 
-	header.stock = field_get(field, type, "pool") ? FW_POOL : header.vc;
+	header.credit_pool = field_get(field, type, "pool") ? FW_POOL : header.vc;
 	if (type == FW_FIELD_SHORT_REQUEST) {
 		header.command = FW_READ;
 		header.attr = 0xff;
@@ -143,15 +143,17 @@ check_credits(fw_u128 field)
 		const uint32_t value = field_get(field, FW_FIELD_CREDITS, parts[which].name);
 		const unsigned int bits = which < FW_REQUEST_DATA ? 3 : 5;
 		const uint32_t count = value % (1 << bits);
-		const unsigned int stock = value >> bits & 4 ? value >> bits & 3 : FW_POOL;
+		const unsigned int credit_pool = value >> bits & 4 ? value >> bits & 3 : FW_POOL;
 
-		codec->ledger.owed.of[which][stock] = codec->ledger.owed_total[which] = count;
+		codec->rx_credits.owed.of[which][credit_pool] =
+			codec->rx_credits.owed_total[which] = count;
 		/* Bits that mean nothing are sent as zero. */
-		if (stock == FW_POOL || count == 0)
+		if (credit_pool == FW_POOL || count == 0)
 			field_set(&field, FW_FIELD_CREDITS, parts[which].name, count);
 	}
 	assert_string_equal(codec_parse(codec), "");
-	assert_memory_equal(&codec->wallet.counts, &codec->ledger.owed, sizeof(codec->ledger.owed));
+	assert_memory_equal(&codec->tx_credits.counts, &codec->rx_credits.owed,
+			    sizeof(codec->rx_credits.owed));
 	fw_tl_encode_credits(&codec->encoder, &codec->stream, 2 * FW_TL_FLIT);
 	assert_memory_equal(codec->stream.bytes + FW_TL_FLIT, &field, sizeof(field));
 	codec_destroy(codec);

@@ -257,9 +257,9 @@ static void
 announce_signal(struct fw_device *device)
 {
 	for (uint32_t i = 0; i < device->user_count; i++)
-		fw_input_ring(&device->traffic->users[i].signal);
+		fw_input_notify(&device->traffic->users[i].signal);
 	for (uint32_t queue = 0; queue < device->queue_count; queue++)
-		fw_input_ring(&device->traffic->workers[queue].input);
+		fw_input_notify(&device->traffic->workers[queue].input);
 }
 
 static struct port_worker *
@@ -395,7 +395,7 @@ fw_device_traffic_missed(const struct fw_device *device)
 }
 
 void
-fw_device_traffic_settle(struct fw_device *device)
+fw_device_traffic_add_drops(struct fw_device *device)
 {
 	struct fw_device_traffic *traffic = device->traffic;
 

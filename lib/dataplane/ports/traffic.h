@@ -22,7 +22,7 @@ struct fw_port_counters fw_device_traffic_counters(const struct fw_device *devic
 uint64_t fw_device_traffic_missed(const struct fw_device *device);
 
 /* When the cores have stopped: adds what the device dropped to the ends' `nic_drops`. */
-void fw_device_traffic_settle(struct fw_device *device);
+void fw_device_traffic_add_drops(struct fw_device *device);
 
 /* Releases the frames that are under way. It does not touch the ends. */
 void fw_device_traffic_free(struct fw_device *device);

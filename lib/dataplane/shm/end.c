@@ -55,7 +55,7 @@ static bool
 park_frames(struct fw_input *input)
 {
 	if (!fw_shared_link_wait(FW_CONTAINER(input, struct fw_shared_end, frames)->link))
-		fw_input_ring(input);
+		fw_input_notify(input);
 	return true;
 }
 
@@ -66,7 +66,7 @@ read_socket(struct fw_input *input, fw_time now)
 
 	fw_shared_link_service(shared->link);
 	report_signal(shared, now);
-	fw_input_ring(&shared->frames);
+	fw_input_notify(&shared->frames);
 	return true;
 }
 

@@ -29,10 +29,10 @@ input_of(const struct fw_core *core, uint32_t id)
 	return *(struct fw_input **)fw_fifo_at(&core->inputs, id);
 }
 
-static struct fw_seat *
+static struct fw_core_slot *
 slot_at(const struct fw_fifo *slots, uint32_t index)
 {
-	return *(struct fw_seat **)fw_fifo_at(slots, index);
+	return *(struct fw_core_slot **)fw_fifo_at(slots, index);
 }
 
 int
@@ -42,8 +42,8 @@ fw_core_init(struct fw_core *core, struct fw_clock clock, struct fw_error *error
 		.clock = clock,
 		.longest_gap = FW_NEVER,
 		.inputs = FW_FIFO_OF(struct fw_input *),
-		.slots = FW_FIFO_OF(struct fw_seat *),
-		.ready = FW_FIFO_OF(struct fw_seat *),
+		.slots = FW_FIFO_OF(struct fw_core_slot *),
+		.ready = FW_FIFO_OF(struct fw_core_slot *),
 		.epoll = epoll_create1(EPOLL_CLOEXEC),
 	};
 	if (core->epoll < 0)
@@ -69,25 +69,25 @@ fw_core_free(struct fw_core *core)
 static void
 wake_context(struct fw_context *context)
 {
-	fw_input_ring(&((struct fw_seat *)context->runner)->wake);
+	fw_input_notify(&((struct fw_core_slot *)context->runner)->wake);
 }
 
 static bool
 read_wake(struct fw_input *input, FW_UNUSED fw_time now)
 {
-	fw_core_schedule(FW_CONTAINER(input, struct fw_seat, wake)->context);
+	fw_core_schedule(FW_CONTAINER(input, struct fw_core_slot, wake)->context);
 	return true;
 }
 
 void
 fw_core_add_context(struct fw_core *core, struct fw_context *context)
 {
-	struct fw_seat *slot = fw_calloc(1, sizeof(*slot));
+	struct fw_core_slot *slot = fw_calloc(1, sizeof(*slot));
 
 	slot->wake.read = read_wake;
 	slot->context = context;
 	slot->timer = core->slots.count;
-	*(struct fw_seat **)fw_fifo_push(&core->slots) = slot;
+	*(struct fw_core_slot **)fw_fifo_push(&core->slots) = slot;
 	fw_core_add_input(core, &slot->wake);
 	context->runner = slot;
 	context->wake = wake_context;
@@ -119,7 +119,7 @@ fw_core_start(struct fw_core *core, struct fw_error *error)
 	if (fw_doorbell_init(&core->doorbell, count, error) < 0)
 		return -1;
 	for (uint32_t id = 0; id < count; id++)
-		fw_doorbell_ring(&core->doorbell, id);
+		fw_doorbell_notify(&core->doorbell, id);
 	return 0;
 }
 
@@ -181,7 +181,7 @@ park_inputs(struct fw_core *core, bool all)
 static bool
 read_inputs(struct fw_core *core)
 {
-	uint32_t notified = fw_doorbell_answer(&core->doorbell, core->notified);
+	uint32_t notified = fw_doorbell_take(&core->doorbell, core->notified);
 	bool worked = false;
 
 	for (uint32_t i = 0; i < notified; i++)
@@ -220,7 +220,7 @@ poll_contexts(struct fw_core *core)
 	}
 	count = core->ready.count;
 	for (uint32_t i = 0; i < count; i++) {
-		struct fw_seat *slot = slot_at(&core->ready, 0);
+		struct fw_core_slot *slot = slot_at(&core->ready, 0);
 		fw_time due;
 
 		fw_fifo_drop(&core->ready, 1);
@@ -257,7 +257,7 @@ fw_core_park(struct fw_core *core, fw_time timeout, fw_time idle_for)
 {
 	park_inputs(core, true);
 	core->next_epoll = 0;
-	if (fw_doorbell_has_rung(&core->doorbell))
+	if (fw_doorbell_is_pending(&core->doorbell))
 		return 0;
 	if (core->polled_count > 0)
 		timeout = FW_MIN(timeout,

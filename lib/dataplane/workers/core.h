@@ -50,7 +50,7 @@ struct fw_output {
 };
 
 /* A context's place on its core: fw_context.runner. */
-struct fw_seat {
+struct fw_core_slot {
 	struct fw_input wake;
 	struct fw_context *context;
 	uint32_t timer;
@@ -120,7 +120,7 @@ void fw_core_stop(struct fw_core *core);
 static inline struct fw_core *
 fw_core_of(const struct fw_end *end)
 {
-	return ((struct fw_seat *)end->context->runner)->wake.core;
+	return ((struct fw_core_slot *)end->context->runner)->wake.core;
 }
 
 /* Room for FW_FRAME_LARGE bytes, placed as pools place a frame. */
@@ -131,20 +131,20 @@ fw_core_scratch(struct fw_core *core)
 }
 
 static inline void
-fw_input_ring(struct fw_input *input)
+fw_input_notify(struct fw_input *input)
 {
-	fw_doorbell_ring(&input->core->doorbell, input->id);
+	fw_doorbell_notify(&input->core->doorbell, input->id);
 }
 
 /* Has the context polled in this turn. Called on its core. */
 static inline void
 fw_core_schedule(struct fw_context *context)
 {
-	struct fw_seat *slot = context->runner;
+	struct fw_core_slot *slot = context->runner;
 
 	if (!slot->ready) {
 		slot->ready = true;
-		*(struct fw_seat **)fw_fifo_push(&slot->wake.core->ready) = slot;
+		*(struct fw_core_slot **)fw_fifo_push(&slot->wake.core->ready) = slot;
 	}
 }
 

@@ -35,7 +35,7 @@ fw_doorbell_free(struct fw_doorbell *doorbell)
 }
 
 uint32_t
-fw_doorbell_answer(struct fw_doorbell *doorbell, uint32_t *notified)
+fw_doorbell_take(struct fw_doorbell *doorbell, uint32_t *notified)
 {
 	uint32_t count = 0;
 
@@ -55,7 +55,7 @@ fw_doorbell_answer(struct fw_doorbell *doorbell, uint32_t *notified)
 }
 
 bool
-fw_doorbell_has_rung(const struct fw_doorbell *doorbell)
+fw_doorbell_is_pending(const struct fw_doorbell *doorbell)
 {
 	for (uint32_t i = 0; i < doorbell->summary_count; i++) {
 		if (atomic_load(&doorbell->summary[i]) != 0)
@@ -74,7 +74,7 @@ fw_doorbell_wait(struct fw_doorbell *doorbell, int other, fw_time timeout)
 	eventfd_t raised;
 
 	atomic_store(&doorbell->sleeping, true);
-	if (!fw_doorbell_has_rung(doorbell))
+	if (!fw_doorbell_is_pending(doorbell))
 		interrupted = ppoll(wanted, FW_COUNT(wanted), &span, NULL) < 0 && errno == EINTR;
 	atomic_store(&doorbell->sleeping, false);
 	if (wanted[0].revents != 0)

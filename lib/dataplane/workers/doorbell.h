@@ -27,7 +27,7 @@ void fw_doorbell_free(struct fw_doorbell *doorbell);
 
 /* What the caller wrote before is visible to the thread that takes this notification. */
 static inline void
-fw_doorbell_ring(struct fw_doorbell *doorbell, uint32_t id)
+fw_doorbell_notify(struct fw_doorbell *doorbell, uint32_t id)
 {
 	uint32_t word = id / 64;
 
@@ -40,9 +40,9 @@ fw_doorbell_ring(struct fw_doorbell *doorbell, uint32_t id)
 }
 
 /* Clears the pending IDs, lists them in `notified`, and returns their number. */
-uint32_t fw_doorbell_answer(struct fw_doorbell *doorbell, uint32_t *notified);
+uint32_t fw_doorbell_take(struct fw_doorbell *doorbell, uint32_t *notified);
 
-bool fw_doorbell_has_rung(const struct fw_doorbell *doorbell);
+bool fw_doorbell_is_pending(const struct fw_doorbell *doorbell);
 
 /*
  * Sleeps until an ID is pending, `other` (a descriptor, or -1) can be read, or `timeout` has

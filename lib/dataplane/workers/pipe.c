@@ -38,7 +38,7 @@ read_pipe(struct fw_input *input, fw_time now)
 	if (count == 0)
 		return false;
 	if (left > 0)
-		fw_input_ring(input);
+		fw_input_notify(input);
 	pipe->config.deliver(pipe->config.receiver, frames, count, now);
 	return true;
 }
@@ -51,7 +51,7 @@ flush_pipe(struct fw_output *output)
 	uint32_t sent = rte_ring_sp_enqueue_burst(pipe->ring, (void **)pipe->gathered, count, NULL);
 
 	if (sent > 0)
-		fw_input_ring(&pipe->input);
+		fw_input_notify(&pipe->input);
 	if (fw_unlikely(sent < count)) {
 		*pipe->config.drops += count - sent;
 		release_all(pipe->gathered + sent, count - sent);

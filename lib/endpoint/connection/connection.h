@@ -13,9 +13,9 @@
  */
 #pragma once
 
-#include "endpoint/ledger.h"
+#include "endpoint/connection/dedup.h"
+#include "endpoint/connection/endpoint.h"
 #include "endpoint/originator.h"
-#include "endpoint/party.h"
 #include "lb/next_hop.h"
 
 #define FW_PROMPT_HELLOS 4 /* the wait doubles after so many, where there are several paths */

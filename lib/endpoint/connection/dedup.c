@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* Keeps a connection's duplicate-detection table and serves reads of it, on the worker. */
-#include "endpoint/ledger.h"
+#include "endpoint/connection/dedup.h"
 
 #include <stdlib.h>
 
@@ -10,7 +10,7 @@
 #define PAGES (FW_TAGS / RESULTS_PER_PAGE)
 
 static uint8_t *
-result_of(const struct fw_tag_ledger *dedup, uint64_t tag)
+result_of(const struct fw_dedup_table *dedup, uint64_t tag)
 {
 	uint8_t *page = dedup->results != NULL && tag < FW_TAGS
 				? dedup->results[tag / RESULTS_PER_PAGE]
@@ -20,7 +20,7 @@ result_of(const struct fw_tag_ledger *dedup, uint64_t tag)
 }
 
 void
-fw_tag_ledger_enter(struct fw_tag_ledger *dedup, const struct fw_txn *response)
+fw_dedup_table_enter(struct fw_dedup_table *dedup, const struct fw_txn *response)
 {
 	const uint16_t tag = response->header.tag;
 	uint8_t **page;
@@ -38,13 +38,13 @@ fw_tag_ledger_enter(struct fw_tag_ledger *dedup, const struct fw_txn *response)
 }
 
 void
-fw_tag_ledger_serve(const struct fw_tag_ledger *dedup, struct fw_txn *read)
+fw_dedup_table_serve(const struct fw_dedup_table *dedup, struct fw_txn *read)
 {
 	const uint64_t address = read->header.address;
 	const unsigned int length = read->header.length;
 	const uint8_t *bytes = NULL;
 
-	if (address == FW_LEDGER_BITS && length == sizeof(dedup->bits))
+	if (address == FW_DEDUP_BITS && length == sizeof(dedup->bits))
 		bytes = dedup->bits.bytes;
 	else if (address % FW_BEAT == 0 && length == FW_BEAT)
 		bytes = result_of(dedup, (address - FW_DEDUP_RESULTS) / FW_BEAT);
@@ -54,7 +54,7 @@ fw_tag_ledger_serve(const struct fw_tag_ledger *dedup, struct fw_txn *read)
 }
 
 void
-fw_dedup_table_free(struct fw_tag_ledger *dedup)
+fw_dedup_table_free(struct fw_dedup_table *dedup)
 {
 	for (uint32_t page = 0; dedup->results != NULL && page < PAGES; page++)
 		free(dedup->results[page]);

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* Keeps an accelerator's keys and planes, and reports security events, on its worker. */
-#include "endpoint/party.h"
+#include "endpoint/connection/endpoint.h"
 
 #include <stdlib.h>
 

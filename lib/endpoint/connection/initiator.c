@@ -217,7 +217,7 @@ read_table(struct fw_connection *connection, const struct fw_outbound_plane *pla
 	}
 	connection->retry.at = next_retry(connection);
 	fw_connection_wake(connection, connection->retry.at);
-	fw_request_read(request, FW_LEDGER_BITS, sizeof(struct fw_tag_bits));
+	fw_request_read(request, FW_DEDUP_BITS, sizeof(struct fw_tag_bits));
 	fw_control_submit(connection, request, FW_CONTROL_TABLE_READ, plane->port);
 }
 
@@ -265,7 +265,7 @@ begin_epoch(struct fw_connection *connection, const struct fw_outbound_plane *pl
 					  .on_one_path = plane->handshake.hello.epoch != 0};
 		fw_flush_reset(connection);
 	}
-	if (answer->flags & FW_HELLO_BLANK_LEDGER)
+	if (answer->flags & FW_HELLO_BLANK_TABLE)
 		fw_recovery_resolve(connection, &(struct fw_tag_bits){0});
 	else if (answer->incarnation == connection->peer_incarnation &&
 		 connection->in_flight.count == 0 && !connection->in_doubt)

@@ -84,7 +84,7 @@ resolve(struct fw_tag *record, const struct fw_tag_bits *done)
 	const uint16_t tag = record - connection->originator->tags;
 	const uint8_t command = record->request->header.command;
 
-	if (record->result_tag != FW_NO_TAG || !fw_command_is_ledgered(command) ||
+	if (record->result_tag != FW_NO_TAG || !fw_command_is_deduplicated(command) ||
 	    !fw_tag_bits_differ(&connection->bits, done, tag)) {
 		if (record->refusal != FW_STATUS_OK && record->refusal != FW_STATUS_TIMEOUT)
 			complete(record, record->refusal);

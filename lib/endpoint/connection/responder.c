@@ -156,7 +156,7 @@ take_hello(struct fw_responder *responder, struct fw_txn *txn, const struct fw_h
 	/* Under a key a hello ends nothing: streams and offers may write until its first request.
 	 */
 	if (!has_streams(responder, inbound) && !inbound->dedup.written)
-		answer.flags = FW_HELLO_BLANK_LEDGER;
+		answer.flags = FW_HELLO_BLANK_TABLE;
 	if (key_number == FW_NONE && (endpoint->keys != NULL || (hello->flags & FW_HELLO_KEYED))) {
 		endpoint->counters->key_mismatches++;
 		if (!inbound->reported_mismatch)
@@ -255,10 +255,10 @@ take_request(struct fw_responder *responder, struct fw_txn *request, struct fw_r
 		    (responder->raw_traces == NULL || *responder->raw_traces == 0))
 			return refuse_as_stale(responder, request, reply);
 	}
-	if (fw_command_is_ledgered(header->command)) {
+	if (fw_command_is_deduplicated(header->command)) {
 		reply->recorded_in = inbound;
-	} else if (fw_unlikely(header->command == FW_READ && header->address >= FW_LEDGER_SPACE)) {
-		fw_tag_ledger_serve(&inbound->dedup, request);
+	} else if (fw_unlikely(header->command == FW_READ && header->address >= FW_DEDUP_SPACE)) {
+		fw_dedup_table_serve(&inbound->dedup, request);
 		return FW_ANSWERED;
 	}
 	return FW_ACCEPTED;

@@ -6,9 +6,9 @@
  */
 #pragma once
 
-#include "endpoint/ledger.h"
-#include "endpoint/party.h"
-#include "endpoint/stamp.h"
+#include "endpoint/connection/dedup.h"
+#include "endpoint/connection/endpoint.h"
+#include "endpoint/connection/stamp.h"
 
 struct fw_epoch {
 	uint64_t incarnation; /* of the originator; zero before any hello */
@@ -26,7 +26,7 @@ struct fw_inbound {
 	struct fw_epoch earlier; /* the last of the incarnation before */
 	struct fw_stamp stamp;	 /* without a key */
 	bool reported_mismatch;
-	struct fw_tag_ledger dedup;
+	struct fw_dedup_table dedup;
 	struct fw_inbound_plane planes[];
 };
 
@@ -64,7 +64,7 @@ static inline uint16_t
 fw_responder_respond(const struct fw_reply *reply, struct fw_txn *response)
 {
 	if (reply->recorded_in != NULL && response->header.status == FW_STATUS_OK)
-		fw_tag_ledger_enter(&reply->recorded_in->dedup, response);
+		fw_dedup_table_enter(&reply->recorded_in->dedup, response);
 	response->header.token = reply->token;
 	if (reply->plane == NULL)
 		return response->credit.port;

@@ -45,7 +45,7 @@ struct fw_engine_host {
 	bool (*allows)(struct fw_engine_host *host, const struct fw_txn_header *request,
 		       uint64_t bytes);
 	/* What the pod has heard of the link at `port`. */
-	enum fw_condition (*condition)(struct fw_engine_host *host, uint16_t port);
+	enum fw_lsa_state (*condition)(struct fw_engine_host *host, uint16_t port);
 };
 
 struct fw_engine;

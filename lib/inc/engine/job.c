@@ -116,7 +116,7 @@ fw_job_bind(const struct fw_job *job, struct fw_neighbour *neighbour, uint16_t p
 	neighbour->port = port;
 	neighbour->port_state = fw_engine_port_state(job->engine, port);
 	if (job->is_secure)
-		neighbour->tunnel_resets = fw_job_tunnel(job, neighbour)->epoch;
+		neighbour->tunnel_resets = fw_job_tunnel(job, neighbour)->resets;
 }
 
 bool
@@ -133,7 +133,7 @@ fw_job_link_holds(const struct fw_job *job, const struct fw_neighbour *neighbour
 {
 	return fw_job_port_holds(job, neighbour) &&
 	       (!job->is_secure ||
-		fw_job_tunnel(job, neighbour)->epoch == neighbour->tunnel_resets);
+		fw_job_tunnel(job, neighbour)->resets == neighbour->tunnel_resets);
 }
 
 void

@@ -8,7 +8,7 @@ is_dead(const struct fw_engine *engine, uint16_t port)
 	return fw_port_state_is_dead(fw_engine_port_state(engine, port));
 }
 
-static enum fw_condition
+static enum fw_lsa_state
 condition_at(const void *owner, uint16_t port)
 {
 	const struct fw_engine *engine = owner;
@@ -57,7 +57,7 @@ static bool
 can_reach(const struct fw_job *job, struct fw_neighbour *neighbour)
 {
 	const struct fw_engine *engine = job->engine;
-	const enum fw_condition condition =
+	const enum fw_lsa_state condition =
 		is_bound(neighbour) ? condition_at(engine, neighbour->port)
 				    : fw_best_port(engine->node->pod, engine->node->index,
 						   &neighbour->port, condition_at, engine);

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
-#include "inc/engine/job.h"
+#include "inc/engine/keys.h"
 #include "security/node_keys.h"
 
 #define NO_CLASS UINT8_MAX
@@ -36,7 +36,7 @@ drop_unsealed(struct fw_engine *engine, struct fw_engine_tunnel *own)
 		while (own->unsealed[vc].head != NULL)
 			fw_engine_recycle(engine, fw_txn_pop(&own->unsealed[vc]));
 	}
-	own->resets = own->tunnel.epoch;
+	own->resets = own->tunnel.resets;
 }
 
 /* The port's tags are all freed when its link restarts. */
@@ -119,7 +119,7 @@ poll_tunnel(struct fw_engine *engine, struct fw_engine_tunnel *own)
 	while (tunnel->due <= engine->node->now) {
 		const unsigned int hellos = fw_tunnel_poll(tunnel);
 
-		if (own->resets != tunnel->epoch) {
+		if (own->resets != tunnel->resets) {
 			drop_unsealed(engine, own);
 			fw_engine_abandon(engine, tunnel->port, tunnel->id);
 			engine->links_changed = true;

@@ -117,12 +117,12 @@ fw_collective_explain(const struct fw_group *group, const struct fw_collective *
 	error->text[0] = '\0';
 	if (outcome != FW_DONE && outcome != FW_NO_SWITCH && outcome != FW_BUSY &&
 	    outcome != FW_KEY_MISMATCH) {
-		append_rank(group, collective->culprit, error);
+		append_rank(group, collective->failed_rank, error);
 		fw_error_append(error, " ");
 	}
 	fw_error_append(error, "%s", texts[outcome]);
 	if (outcome == FW_KEY_MISMATCH)
-		append_rank(group, collective->culprit, error);
+		append_rank(group, collective->failed_rank, error);
 	if (outcome == FW_MISMATCH) {
 		append_rank(
 			group,

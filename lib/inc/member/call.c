@@ -98,7 +98,7 @@ fw_call_end(struct fw_call *call, enum fw_outcome outcome, uint32_t failed_id)
 		return;
 	call->over = true;
 	collective->outcome = outcome;
-	collective->culprit =
+	collective->failed_rank =
 		failed_id == FW_NONE ? FW_NONE : fw_group_rank_of(call->group, failed_id);
 	if (!fw_collective_is_primitive(collective->type))
 		fw_group_record(call->group, call->number,

@@ -185,7 +185,7 @@ fw_dispatch_early(const struct fw_group *group)
 }
 
 void
-fw_member_take_leave(struct fw_member *member)
+fw_member_leave_groups(struct fw_member *member)
 {
 	for (const struct fw_group *group = member->groups; group != NULL; group = group->next) {
 		const uint64_t key = fw_call_key(group->generation.name, 0);

@@ -58,8 +58,8 @@ serve(struct fw_service *service, struct fw_txn *request)
 	struct fw_call *call = fw_call_of(member, fw_get_bits(address, FW_WINDOW_HANDLE), &stripe);
 	enum fw_status status = FW_STATUS_TARGET_ABORT;
 
-	if (member->guard != NULL ? fw_guard_answer_hello(member->guard, request)
-				  : fw_target_serve(member->target, request))
+	if (member->tunnels != NULL ? fw_tunnels_answer_hello(member->tunnels, request)
+				    : fw_target_serve(member->target, request))
 		return;
 	if (!fw_is_window_access(&request->header)) {
 		if (take_message(member, request))
@@ -79,7 +79,7 @@ issue(struct fw_source *source)
 {
 	struct fw_member *member = FW_CONTAINER(source, struct fw_member, source);
 
-	if ((member->guard != NULL && fw_guard_say_hello(member->guard, source)) ||
+	if ((member->tunnels != NULL && fw_tunnels_send_hello(member->tunnels, source)) ||
 	    (member->outbox.count > 0 && fw_member_send_queued(member)))
 		return true;
 	for (uint32_t left = member->active; left != 0;) {
@@ -152,7 +152,7 @@ fw_member_start(struct fw_member *member, struct fw_group *group, struct fw_coll
 	if (fw_collective_check(group, collective, error) < 0)
 		return -1;
 	collective->outcome = FW_DONE;
-	collective->culprit = FW_NONE;
+	collective->failed_rank = FW_NONE;
 	collective->mismatch = (struct fw_mismatch){0};
 	collective->busy_retries = collective->retries = 0;
 	/* All-to-all has nothing to combine or copy, so its data goes straight to each member. */
@@ -249,8 +249,8 @@ poll(struct fw_service *service)
 	struct fw_member *member = FW_CONTAINER(service, struct fw_member, service);
 	fw_time due = FW_NEVER;
 
-	if (member->guard != NULL)
-		fw_guard_poll(member->guard);
+	if (member->tunnels != NULL)
+		fw_tunnels_poll(member->tunnels);
 	for (uint32_t place = 0; member->active >> place != 0; place++) {
 		const fw_time next = member->active >> place & 1
 					     ? poll_call(member, &member->calls[place])
@@ -258,7 +258,7 @@ poll(struct fw_service *service)
 
 		due = FW_MIN(due, next);
 	}
-	if (member->guard != NULL) {
+	if (member->tunnels != NULL) {
 		const fw_time next = fw_member_prepare_tunnels(member);
 
 		due = FW_MIN(due, next);
@@ -278,7 +278,7 @@ fw_member_is_idle(const struct fw_member *member)
 {
 	return member->active == 0 && member->outbox.count == 0 &&
 	       member->source.outstanding == 0 &&
-	       (member->guard == NULL || !fw_guard_has_hello(member->guard));
+	       (member->tunnels == NULL || !fw_tunnels_have_hello(member->tunnels));
 }
 
 struct fw_member *
@@ -289,8 +289,8 @@ fw_member_create(struct fw_accelerator *accelerator)
 	member->service = (struct fw_service){serve, poll};
 	member->source = (struct fw_source){.issue = issue, .complete = complete};
 	member->accelerator = accelerator;
-	member->guard = fw_guard_create(accelerator);
-	member->random.state = fw_subseed(accelerator->party.incarnation,
+	member->tunnels = fw_tunnels_create(accelerator);
+	member->random.state = fw_subseed(accelerator->endpoint.incarnation,
 					  fw_random_next(&accelerator->node.random));
 	member->target = fw_target_create(accelerator);
 	member->incarnation = fw_random_next(&member->random);
@@ -313,7 +313,7 @@ fw_member_destroy(struct fw_member *member)
 		fw_accelerator_remove_source(member->accelerator, &member->source);
 	member->accelerator->service = NULL;
 	fw_target_destroy(member->target);
-	fw_guard_destroy(member->guard);
+	fw_tunnels_destroy(member->tunnels);
 	fw_fifo_free(&member->outbox);
 	fw_fifo_free(&member->early);
 	fw_fifo_free(&member->backlog);

@@ -39,7 +39,7 @@ struct fw_collective {
 	void (*done)(struct fw_collective *collective);
 
 	enum fw_outcome outcome;
-	uint32_t culprit; /* a rank, or FW_NONE */
+	uint32_t failed_rank; /* a rank, or FW_NONE */
 	struct fw_mismatch mismatch;
 	uint32_t busy_retries; /* times that a full engine sent it back */
 	uint32_t retries;      /* times that a fault made it move data again */
@@ -90,7 +90,7 @@ void fw_member_cancel(struct fw_member *member, struct fw_collective *collective
  * For a member that is about to leave the pod. Another may have missed the end of their last
  * collective, and would find nobody left to ask, so this tells them all.
  */
-void fw_member_take_leave(struct fw_member *member);
+void fw_member_leave_groups(struct fw_member *member);
 
 /* Whether nothing is under way, and every message has been answered. */
 bool fw_member_is_idle(const struct fw_member *member);

@@ -30,15 +30,15 @@ void
 fw_envelope_to_engine(struct fw_member *member, struct fw_envelope *envelope, uint16_t port)
 {
 	envelope->port = port;
-	if (member->guard != NULL)
-		envelope->tunnel_resets = fw_guard_tunnel(member->guard, port)->epoch;
+	if (member->tunnels != NULL)
+		envelope->tunnel_resets = fw_tunnels_at(member->tunnels, port)->resets;
 }
 
 static bool
 is_keyed(struct fw_member *member, const struct fw_envelope *envelope)
 {
-	return member->guard == NULL || envelope->port == FW_NO_PORT ||
-	       fw_tunnel_is_ready(fw_guard_tunnel(member->guard, envelope->port), envelope->vc);
+	return member->tunnels == NULL || envelope->port == FW_NO_PORT ||
+	       fw_tunnel_is_ready(fw_tunnels_at(member->tunnels, envelope->port), envelope->vc);
 }
 
 /* A message that finds no room holds up only those to the same place. */
@@ -78,14 +78,14 @@ fw_member_prepare_tunnels(struct fw_member *member)
 		const struct fw_envelope envelope = *(struct fw_envelope *)fw_fifo_at(outbox, 0);
 		struct fw_tunnel *tunnel = envelope.port == FW_NO_PORT
 						   ? NULL
-						   : fw_guard_tunnel(member->guard, envelope.port);
+						   : fw_tunnels_at(member->tunnels, envelope.port);
 
 		fw_fifo_drop(outbox, 1);
-		if (tunnel != NULL && envelope.tunnel_resets != tunnel->epoch)
+		if (tunnel != NULL && envelope.tunnel_resets != tunnel->resets)
 			continue;
 		if (tunnel != NULL)
 			fw_tunnel_is_ready(tunnel, envelope.vc);
 		*(struct fw_envelope *)fw_fifo_push(outbox) = envelope;
 	}
-	return fw_guard_poll(member->guard);
+	return fw_tunnels_poll(member->tunnels);
 }

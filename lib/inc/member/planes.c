@@ -130,7 +130,7 @@ find_route(const struct fw_group *group, const struct fw_plane *plane, struct fw
 	return true;
 }
 
-static enum fw_condition
+static enum fw_lsa_state
 condition_at(const void *node, uint16_t port)
 {
 	const struct fw_link *link = ((const struct fw_node *)node)->link_at[port];
@@ -141,7 +141,7 @@ condition_at(const void *node, uint16_t port)
 }
 
 static bool
-is_open(const struct fw_group *group, struct fw_route *route, enum fw_condition worst)
+is_open(const struct fw_group *group, struct fw_route *route, enum fw_lsa_state worst)
 {
 	return fw_best_port(group->pod, group->node->index, &route->port, condition_at,
 			    group->node) <= worst;
@@ -155,7 +155,7 @@ rounds_for(uint32_t ports)
 
 /* Enough rounds for every switch to have preferred each of its links. */
 static uint32_t
-rounds_to_search(const struct fw_group *group, enum fw_condition worst)
+rounds_to_search(const struct fw_group *group, enum fw_lsa_state worst)
 {
 	const struct fw_pod *pod = group->pod;
 	uint32_t ports = 0;
@@ -169,7 +169,7 @@ rounds_to_search(const struct fw_group *group, enum fw_condition worst)
 }
 
 bool
-fw_group_route(struct fw_group *group, uint32_t number, uint32_t from, enum fw_condition worst,
+fw_group_route(struct fw_group *group, uint32_t number, uint32_t from, enum fw_lsa_state worst,
 	       struct fw_route *route)
 {
 	struct fw_plane *plane = &group->planes[number];

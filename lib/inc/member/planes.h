@@ -14,7 +14,7 @@ void fw_group_find_planes(struct fw_group *group);
  * The first fit tree from sequence number `from` on, to which this member has a link no worse than
  * `worst`. A suspect link is out of service.
  */
-bool fw_group_route(struct fw_group *group, uint32_t number, uint32_t from, enum fw_condition worst,
+bool fw_group_route(struct fw_group *group, uint32_t number, uint32_t from, enum fw_lsa_state worst,
 		    struct fw_route *route);
 
 /* How many fit trees it takes to try every top, with every tie-break that makes a difference. */

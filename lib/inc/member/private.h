@@ -9,8 +9,8 @@
 #pragma once
 
 #include "inc/member/group.h"
-#include "inc/member/guard.h"
 #include "inc/member/target.h"
+#include "inc/member/tunnels.h"
 
 /* Handles are given out in turn. This many of their low bits find the stripe that has one. */
 #define FW_HANDLE_PLACES (2 * FW_MAX_COLLECTIVES * FW_MAX_PLANES)
@@ -130,7 +130,7 @@ struct fw_member {
 	struct fw_service service;
 	struct fw_source source;
 	struct fw_accelerator *accelerator;
-	struct fw_member_guard *guard; /* NULL in an open vpod */
+	struct fw_member_tunnels *tunnels; /* NULL in an open vpod */
 	struct fw_target *target;
 	uint64_t incarnation, multicast_attempts;
 	bool is_source;
@@ -182,7 +182,7 @@ fw_call_now(const struct fw_call *call)
 static inline uint16_t
 fw_call_failed_id(const struct fw_call *call)
 {
-	const uint32_t rank = call->collective->culprit;
+	const uint32_t rank = call->collective->failed_rank;
 
 	return call->group->ids[rank == FW_NONE ? call->group->rank : rank];
 }

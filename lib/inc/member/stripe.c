@@ -56,9 +56,9 @@ link_stamp(const struct fw_call *call, const struct fw_stripe *stripe)
 static const struct fw_tunnel *
 tunnel_of(const struct fw_call *call, const struct fw_stripe *stripe)
 {
-	struct fw_member_guard *guard = call->member->guard;
+	struct fw_member_tunnels *tunnels = call->member->tunnels;
 
-	return guard == NULL ? NULL : fw_guard_tunnel(guard, stripe->route.port);
+	return tunnels == NULL ? NULL : fw_tunnels_at(tunnels, stripe->route.port);
 }
 
 /* What has become of the tunnel of a link that holds, as the flags of a RESULT. */
@@ -67,7 +67,7 @@ tunnel_fault(const struct fw_call *call, const struct fw_stripe *stripe)
 {
 	const struct fw_tunnel *tunnel = tunnel_of(call, stripe);
 
-	if (tunnel == NULL || tunnel->epoch == stripe->tunnel_resets ||
+	if (tunnel == NULL || tunnel->resets == stripe->tunnel_resets ||
 	    stripe->stamp != link_stamp(call, stripe))
 		return 0;
 	return tunnel->is_refused ? FW_FLAG_KEYS_DIFFER : FW_FLAG_REKEYED;
@@ -225,7 +225,7 @@ fw_stripe_join(struct fw_call *call, struct fw_stripe *stripe)
 	stripe->state = FW_STRIPE_JOINED;
 	stripe->stamp = link_stamp(call, stripe);
 	stripe->all_stamp = 0;
-	stripe->tunnel_resets = call->member->guard == NULL ? 0 : tunnel_of(call, stripe)->epoch;
+	stripe->tunnel_resets = call->member->tunnels == NULL ? 0 : tunnel_of(call, stripe)->resets;
 	message = fw_stripe_post(call, stripe, FW_MESSAGE_JOIN);
 	message->mismatch.other = message->failed_id;
 	if (fw_is_multicast(call->signature.type))

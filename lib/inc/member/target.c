@@ -136,7 +136,7 @@ fw_target_serve(struct fw_target *target, struct fw_txn *request)
 	struct fw_message message;
 
 	/* A collective key opens no memory but the buffers that a member lends. */
-	if (header->src != header->dst || target->accelerator->party.keys != NULL)
+	if (header->src != header->dst || target->accelerator->endpoint.keys != NULL)
 		return false;
 	if (header->command == FW_WRITE_FULL && (header->address & FW_MULTICAST_WINDOW) &&
 	    fw_is_window_access(header)) {

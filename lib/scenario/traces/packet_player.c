@@ -17,7 +17,7 @@
 #define LAPS 3
 
 struct sending {
-	struct fw_playhead head;
+	struct fw_trace_cursor head;
 	struct fw_packet packet;
 	uint32_t sent; /* of the packet's bytes */
 	fw_time started_at;
@@ -27,7 +27,7 @@ struct sending {
 };
 
 struct receiving {
-	struct fw_playhead head;
+	struct fw_trace_cursor head;
 	struct fw_packet packet;
 	bool has_packet, incomplete;
 	uint32_t filled;
@@ -56,27 +56,27 @@ self_of(struct fw_player *player)
 	return FW_CONTAINER(player, struct packet_player, player);
 }
 
-static enum fw_turn
-next(struct fw_player *player, uint16_t id, fw_time now, struct fw_cue *cue)
+static enum fw_readiness
+next(struct fw_player *player, uint16_t id, fw_time now, struct fw_next_request *next_request)
 {
 	struct packet_player *self = self_of(player);
 	struct sending *sending = &self->sending;
 	uint32_t slot, length;
 
 	if (id != self->from)
-		return FW_TURN_NEVER;
+		return FW_READY_NEVER;
 	sending->started_at = FW_MIN(sending->started_at, now);
 	while (sending->sent == sending->packet.length) {
 		sending->sent = sending->packet.length = 0;
-		if (!fw_playhead_packet(&sending->head, player, &sending->packet))
-			return FW_TURN_NEVER;
+		if (!fw_trace_cursor_packet(&sending->head, player, &sending->packet))
+			return FW_READY_NEVER;
 	}
 	if (sending->started_at + sending->head.elapsed > now) {
-		cue->due = sending->started_at + sending->head.elapsed;
-		return FW_TURN_LATER;
+		next_request->due = sending->started_at + sending->head.elapsed;
+		return FW_READY_LATER;
 	}
 	if (sending->next - sending->oldest == self->slots)
-		return FW_TURN_LATER;
+		return FW_READY_LATER;
 	slot = sending->next % self->slots;
 	length = FW_MIN(sending->packet.length - sending->sent, FW_BLOCK);
 	sending->request->header = (struct fw_txn_header){
@@ -87,9 +87,10 @@ next(struct fw_player *player, uint16_t id, fw_time now, struct fw_cue *cue)
 	};
 	memcpy(fw_request_write(sending->request, self->base + (uint64_t)slot * FW_BLOCK, length),
 	       sending->packet.bytes + sending->sent, length);
-	*cue = (struct fw_cue){sending->request, slot, length,
-			       fw_playhead_is_measured(&sending->head, player), FW_NEVER};
-	return FW_TURN_NOW;
+	*next_request = (struct fw_next_request){
+		sending->request, slot, length, fw_trace_cursor_is_measured(&sending->head, player),
+		FW_NEVER};
+	return FW_READY_NOW;
 }
 
 static void
@@ -140,9 +141,9 @@ deliver(struct packet_player *self)
 		receiving->lost++;
 		return;
 	}
-	self->player.verdict.corrupt +=
+	self->player.result.corrupt +=
 		memcmp(arrived.bytes, receiving->packet.bytes, arrived.length) != 0;
-	if (!fw_playhead_is_measured(&receiving->head, &self->player))
+	if (!fw_trace_cursor_is_measured(&receiving->head, &self->player))
 		return;
 	receiving->delivered++;
 	if (receiving->output != NULL)
@@ -163,7 +164,7 @@ advance_packet(struct packet_player *self)
 		receiving->filled = 0;
 		receiving->incomplete = false;
 		receiving->has_packet =
-			fw_playhead_packet(&receiving->head, &self->player, &receiving->packet);
+			fw_trace_cursor_packet(&receiving->head, &self->player, &receiving->packet);
 		if (!receiving->has_packet)
 			return;
 	}
@@ -226,8 +227,8 @@ finish(struct fw_player *player, bool stopped, struct fw_error *error)
 	    fw_capture_read(receiving->golden.capture, &spare, &receiving->golden.error) != 0)
 		fw_player_fail(player, "%s goes on after the %" PRIu64 " packets that arrived",
 			       receiving->golden.input->name, receiving->delivered);
-	fw_playhead_close(&self->sending.head, player);
-	fw_playhead_close(&receiving->head, player);
+	fw_trace_cursor_close(&self->sending.head, player);
+	fw_trace_cursor_close(&receiving->head, player);
 	receiving->output = NULL;
 	return fw_capture_writer_close(output, error);
 }
@@ -275,7 +276,7 @@ open_receiving(struct packet_player *self, struct fw_error *error)
 	const struct fw_survey *survey = self->player.survey;
 	struct receiving *receiving = &self->receiving;
 
-	if (fw_playhead_open(&receiving->head, &self->player, error) < 0)
+	if (fw_trace_cursor_open(&receiving->head, &self->player, error) < 0)
 		return -1;
 	if (trace->expect != NULL) {
 		receiving->golden_file = fw_survey_create(trace->expect, error);
@@ -320,7 +321,7 @@ set_up(struct packet_player *self, struct fw_error *error)
 	self->sending.request = fw_calloc(1, sizeof(*self->sending.request));
 	if (place_ring(self, &nodes[trace->to], error) < 0 ||
 	    (fw_player_hosts(&self->player, trace->from) &&
-	     fw_playhead_open(&self->sending.head, &self->player, error) < 0))
+	     fw_trace_cursor_open(&self->sending.head, &self->player, error) < 0))
 		return -1;
 	return fw_player_hosts(&self->player, trace->to) ? open_receiving(self, error) : 0;
 }

@@ -16,8 +16,8 @@ fw_player_create(size_t size, const struct fw_player_ops *ops, const struct fw_p
 	struct fw_player *player = fw_calloc(1, size);
 
 	*player = (struct fw_player){ops, host, workload, survey, {.note = survey->note}};
-	player->verdict.failure = survey->failure;
-	player->verdict.skipped = survey->skipped;
+	player->result.failure = survey->failure;
+	player->result.skipped = survey->skipped;
 	return player;
 }
 
@@ -34,7 +34,7 @@ fw_player_destroy(struct fw_player *player)
 void
 fw_player_fail(struct fw_player *player, const char *format, ...)
 {
-	struct fw_error *failure = &player->verdict.failure;
+	struct fw_error *failure = &player->result.failure;
 	va_list arguments;
 
 	if (failure->text[0] != '\0')
@@ -45,7 +45,8 @@ fw_player_fail(struct fw_player *player, const char *format, ...)
 }
 
 int
-fw_playhead_open(struct fw_playhead *head, const struct fw_player *player, struct fw_error *error)
+fw_trace_cursor_open(struct fw_trace_cursor *head, const struct fw_player *player,
+		     struct fw_error *error)
 {
 	if (fw_trace_reader_open(&head->reader, &player->survey->file) < 0)
 		return fw_fail(error, "%s", head->reader.error.text);
@@ -53,7 +54,7 @@ fw_playhead_open(struct fw_playhead *head, const struct fw_player *player, struc
 }
 
 static bool
-ensure_reading(struct fw_playhead *head, const struct fw_player *player)
+ensure_reading(struct fw_trace_cursor *head, const struct fw_player *player)
 {
 	const struct fw_pod_workload *workload = player->workload;
 	int result = 0;
@@ -81,7 +82,7 @@ ensure_reading(struct fw_playhead *head, const struct fw_player *player)
 
 /* Takes what a read returned, and the time of its item. Returns whether there is one. */
 static bool
-advance(struct fw_playhead *head, const struct fw_player *player, int result, fw_time time)
+advance(struct fw_trace_cursor *head, const struct fw_player *player, int result, fw_time time)
 {
 	if (result < 0)
 		head->failure = head->reader.error;
@@ -97,8 +98,8 @@ advance(struct fw_playhead *head, const struct fw_player *player, int result, fw
 }
 
 bool
-fw_playhead_request(struct fw_playhead *head, const struct fw_player *player,
-		    struct fw_entry *entry)
+fw_trace_cursor_request(struct fw_trace_cursor *head, const struct fw_player *player,
+			struct fw_entry *entry)
 {
 	while (ensure_reading(head, player)) {
 		int result;
@@ -122,8 +123,8 @@ fw_playhead_request(struct fw_playhead *head, const struct fw_player *player,
 }
 
 bool
-fw_playhead_packet(struct fw_playhead *head, const struct fw_player *player,
-		   struct fw_packet *packet)
+fw_trace_cursor_packet(struct fw_trace_cursor *head, const struct fw_player *player,
+		       struct fw_packet *packet)
 {
 	while (ensure_reading(head, player)) {
 		int result = fw_capture_read(head->reader.capture, packet, &head->reader.error);
@@ -135,7 +136,7 @@ fw_playhead_packet(struct fw_playhead *head, const struct fw_player *player,
 }
 
 void
-fw_playhead_close(struct fw_playhead *head, struct fw_player *player)
+fw_trace_cursor_close(struct fw_trace_cursor *head, struct fw_player *player)
 {
 	fw_player_fail(player, "%s", head->failure.text);
 	fw_trace_reader_close(&head->reader);

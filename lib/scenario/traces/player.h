@@ -8,13 +8,13 @@
 
 #include "scenario/traces/survey.h"
 
-enum fw_turn {
-	FW_TURN_NOW,
-	FW_TURN_LATER, /* at the cue's `due`, or when the accelerator is woken */
-	FW_TURN_NEVER,
+enum fw_readiness {
+	FW_READY_NOW,
+	FW_READY_LATER, /* at the next_request's `due`, or when the accelerator is woken */
+	FW_READY_NEVER,
 };
 
-struct fw_cue {
+struct fw_next_request {
 	const struct fw_txn *request; /* valid until it is issued */
 	uint32_t cookie;
 	uint16_t bytes; /* of payload */
@@ -28,7 +28,7 @@ enum fw_arrival {
 	FW_ARRIVAL_REPEATED,
 };
 
-struct fw_verdict {
+struct fw_player_result {
 	struct fw_error failure; /* empty if all is well */
 	struct fw_error note;	 /* or empty */
 	uint64_t skipped, corrupt;
@@ -36,11 +36,11 @@ struct fw_verdict {
 
 struct fw_player;
 
-/* `arrive` is optional, and so are `issued` and `complete` for a player that cues nothing. */
+/* `arrive` is optional, and so are `issued` and `complete` for a player that issues nothing. */
 struct fw_player_ops {
-	enum fw_turn (*next)(struct fw_player *player, uint16_t id, fw_time now,
-			     struct fw_cue *cue);
-	/* The cue's request has gone. */
+	enum fw_readiness (*next)(struct fw_player *player, uint16_t id, fw_time now,
+				  struct fw_next_request *next_request);
+	/* The next_request's request has gone. */
 	void (*issued)(struct fw_player *player, uint16_t id);
 	/* Returns whether the status is the expected one. */
 	bool (*complete)(struct fw_player *player, uint32_t cookie, uint8_t status,
@@ -65,7 +65,7 @@ struct fw_player {
 	const struct fw_player_host *host;
 	const struct fw_pod_workload *workload;
 	struct fw_survey *survey;
-	struct fw_verdict verdict;
+	struct fw_player_result result;
 };
 
 /* Each takes the survey over. The first plays requests, and the second carries ordinary packets. */
@@ -95,7 +95,7 @@ fw_player_hosts(const struct fw_player *player, uint32_t node)
 }
 
 /* Goes through a trace once for each of a workload's runs, and keeps its times in order. */
-struct fw_playhead {
+struct fw_trace_cursor {
 	struct fw_trace_reader reader;
 	uint64_t runs_begun;
 	bool reading, found_any;
@@ -105,20 +105,20 @@ struct fw_playhead {
 };
 
 /* Starts its reader thread before the run, so that no worker has to. */
-int fw_playhead_open(struct fw_playhead *head, const struct fw_player *player,
-		     struct fw_error *error);
+int fw_trace_cursor_open(struct fw_trace_cursor *head, const struct fw_player *player,
+			 struct fw_error *error);
 
 /* Each returns false after the last run. */
-bool fw_playhead_request(struct fw_playhead *head, const struct fw_player *player,
-			 struct fw_entry *entry);
-bool fw_playhead_packet(struct fw_playhead *head, const struct fw_player *player,
-			struct fw_packet *packet);
+bool fw_trace_cursor_request(struct fw_trace_cursor *head, const struct fw_player *player,
+			     struct fw_entry *entry);
+bool fw_trace_cursor_packet(struct fw_trace_cursor *head, const struct fw_player *player,
+			    struct fw_packet *packet);
 
 /* Closes its reader, and passes any failure on. */
-void fw_playhead_close(struct fw_playhead *head, struct fw_player *player);
+void fw_trace_cursor_close(struct fw_trace_cursor *head, struct fw_player *player);
 
 static inline bool
-fw_playhead_is_measured(const struct fw_playhead *head, const struct fw_player *player)
+fw_trace_cursor_is_measured(const struct fw_trace_cursor *head, const struct fw_player *player)
 {
 	return head->runs_begun > player->workload->warmup;
 }

@@ -31,7 +31,7 @@ struct fw_raw_player {
 
 	enum phase phase;
 	fw_time started_at, sent_at;
-	struct fw_playhead head;
+	struct fw_trace_cursor head;
 	uint64_t run;
 	uint64_t injected;
 	/* Of the captured end that is played, if `session` is not zero. */
@@ -80,7 +80,7 @@ load_frame(struct fw_raw_player *self)
 	const size_t carrier_at = FW_FRAME_HEADERS - FW_CARRIER_BYTES;
 	struct fw_packet packet;
 
-	while (self->length == 0 && fw_playhead_packet(&self->head, &self->player, &packet)) {
+	while (self->length == 0 && fw_trace_cursor_packet(&self->head, &self->player, &packet)) {
 		const uint8_t *body = fw_packet_carrier(&packet);
 		struct fw_carrier carrier = {0};
 		size_t length;
@@ -134,8 +134,8 @@ static bool
 awaits_credits(const struct fw_link *link)
 {
 	return link->handshake.may_send_tl &&
-	       (fw_ledger_owes(&link->ledger) ||
-		fw_ledger_in_use(&link->ledger) > link->parser.waiting.count);
+	       (fw_rx_credits_owes(&link->rx_credits) ||
+		fw_rx_credits_in_use(&link->rx_credits) > link->parser.waiting.count);
 }
 
 static void
@@ -219,17 +219,18 @@ poll_all(struct fw_context *context, fw_time now)
 	return due;
 }
 
-static enum fw_turn
-next(struct fw_player *player, uint16_t id, fw_time now FW_UNUSED, struct fw_cue *cue FW_UNUSED)
+static enum fw_readiness
+next(struct fw_player *player, uint16_t id, fw_time now FW_UNUSED,
+     struct fw_next_request *next_request FW_UNUSED)
 {
 	struct fw_raw_player *self = raw_player_of(player);
 	struct fw_context *context = self->end->context;
 
 	if (id != self->owner || atomic_load(&self->done))
-		return FW_TURN_NEVER;
+		return FW_READY_NEVER;
 	if (!atomic_exchange(&self->started, true))
 		context->wake(context);
-	return FW_TURN_LATER;
+	return FW_READY_LATER;
 }
 
 static int
@@ -237,7 +238,7 @@ finish(struct fw_player *player, bool stopped, struct fw_error *error FW_UNUSED)
 {
 	struct fw_raw_player *self = raw_player_of(player);
 
-	fw_playhead_close(&self->head, player);
+	fw_trace_cursor_close(&self->head, player);
 	if (!stopped && self->injected == 0)
 		fw_player_fail(player, "%s has no frame that %s could have sent",
 			       player->survey->file.name,
@@ -248,7 +249,7 @@ finish(struct fw_player *player, bool stopped, struct fw_error *error FW_UNUSED)
 static void
 destroy(struct fw_player *player)
 {
-	fw_playhead_close(&raw_player_of(player)->head, player);
+	fw_trace_cursor_close(&raw_player_of(player)->head, player);
 }
 
 static int
@@ -281,9 +282,9 @@ set_up(struct fw_raw_player *self, struct fw_runtime *runtime, struct fw_error *
 	self->next = participant->raw_players;
 	participant->raw_players = self;
 	/* Faults are what a raw trace is for, and it skips no response. */
-	self->player.verdict.note.text[0] = '\0';
-	self->player.verdict.skipped = 0;
-	return fw_playhead_open(&self->head, &self->player, error);
+	self->player.result.note.text[0] = '\0';
+	self->player.result.skipped = 0;
+	return fw_trace_cursor_open(&self->head, &self->player, error);
 }
 
 struct fw_player *

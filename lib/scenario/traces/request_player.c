@@ -43,7 +43,7 @@ struct bucket {
 struct request_player {
 	struct fw_player player;
 	pthread_mutex_t lock;
-	struct fw_playhead head;
+	struct fw_trace_cursor head;
 	struct fw_entry *entry; /* the one that was read last */
 	bool ended;
 	fw_time started_at;
@@ -119,7 +119,7 @@ admit(struct request_player *self)
 
 	slot->entry = *self->entry;
 	slot->due = self->head.elapsed;
-	slot->measured = fw_playhead_is_measured(&self->head, &self->player);
+	slot->measured = fw_trace_cursor_is_measured(&self->head, &self->player);
 	slot->complete = false;
 	slot->expectation.line = 0;
 	if (!slot->entry.has_vc)
@@ -135,7 +135,7 @@ static void
 fill_window(struct request_player *self)
 {
 	while (!self->ended && self->next - self->oldest < WINDOW) {
-		self->ended = !fw_playhead_request(&self->head, &self->player, self->entry);
+		self->ended = !fw_trace_cursor_request(&self->head, &self->player, self->entry);
 		if (!self->ended)
 			admit(self);
 		for (uint16_t id = 0; self->ended && id < FW_MAX_ACCELERATORS; id++) {
@@ -168,46 +168,47 @@ find_dependency(const struct request_player *self, const struct slot *slot)
 	return NULL;
 }
 
-static enum fw_turn
-choose(struct request_player *self, struct sender *sender, fw_time now, struct fw_cue *cue)
+static enum fw_readiness
+choose(struct request_player *self, struct sender *sender, fw_time now,
+       struct fw_next_request *next_request)
 {
 	const struct slot *slot = slot_of(self, sender->first);
 	struct slot *dependency;
 
 	if (sender->first == 0)
-		return self->ended ? FW_TURN_NEVER : FW_TURN_LATER;
+		return self->ended ? FW_READY_NEVER : FW_READY_LATER;
 	if (sender->is_waiting)
-		return FW_TURN_LATER;
+		return FW_READY_LATER;
 	if (self->started_at + slot->due > now && slot->due > 0) {
-		cue->due = self->started_at + slot->due;
-		return FW_TURN_LATER;
+		next_request->due = self->started_at + slot->due;
+		return FW_READY_LATER;
 	}
 	dependency = find_dependency(self, slot);
 	if (dependency != NULL) {
 		sender->is_waiting = true;
 		sender->next_waiter = dependency->waiters;
 		dependency->waiters = sender;
-		return FW_TURN_LATER;
+		return FW_READY_LATER;
 	}
-	*cue = (struct fw_cue){&slot->entry.txn, sender->first % WINDOW, slot->entry.length,
-			       slot->measured, FW_NEVER};
-	return FW_TURN_NOW;
+	*next_request = (struct fw_next_request){&slot->entry.txn, sender->first % WINDOW,
+						 slot->entry.length, slot->measured, FW_NEVER};
+	return FW_READY_NOW;
 }
 
-static enum fw_turn
-next(struct fw_player *player, uint16_t id, fw_time now, struct fw_cue *cue)
+static enum fw_readiness
+next(struct fw_player *player, uint16_t id, fw_time now, struct fw_next_request *next_request)
 {
 	struct request_player *self = self_of(player);
-	enum fw_turn turn;
+	enum fw_readiness readiness;
 
 	pthread_mutex_lock(&self->lock);
 	if (self->started_at == FW_NEVER) {
 		self->started_at = now;
 		fill_window(self);
 	}
-	turn = choose(self, &self->senders[id], now, cue);
+	readiness = choose(self, &self->senders[id], now, next_request);
 	pthread_mutex_unlock(&self->lock);
-	return turn;
+	return readiness;
 }
 
 static void
@@ -275,7 +276,7 @@ finish(struct fw_player *player, bool stopped FW_UNUSED, struct fw_error *error)
 	struct fw_writer *output = self->output;
 	struct fw_expectation spare;
 
-	fw_playhead_close(&self->head, player);
+	fw_trace_cursor_close(&self->head, player);
 	if (self->golden.input != NULL && (!self->ended || self->oldest < self->next))
 		fw_player_fail(player, "the run ended before all of %s was compared",
 			       self->golden_file.name);
@@ -376,7 +377,7 @@ set_up(struct request_player *self, struct fw_error *error)
 			error,
 			"an output needs all of the trace's sources in one process, but %s is in this one and %s is not",
 			here, elsewhere);
-	if (fw_playhead_open(&self->head, &self->player, error) < 0 ||
+	if (fw_trace_cursor_open(&self->head, &self->player, error) < 0 ||
 	    (trace->expect != NULL && open_golden(self, trace->expect, error) < 0))
 		return -1;
 	if (trace->output != NULL &&

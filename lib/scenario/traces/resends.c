@@ -6,8 +6,8 @@
 
 #include "base/alloc.h"
 #include "base/random.h"
-#include "endpoint/ledger.h"
-#include "endpoint/party.h"
+#include "endpoint/connection/dedup.h"
+#include "endpoint/connection/endpoint.h"
 #include "ualink/tl/request.h"
 #include "ualink/tl/token.h"
 
@@ -133,7 +133,7 @@ fw_resends_see_request(struct fw_resends *resends, const struct fw_txn *request)
 	struct tag fresh = {
 		.connection = fw_connection_index(header->dst, header->vc),
 		.state = UNANSWERED,
-		.is_deduplicated = fw_command_is_ledgered(header->command),
+		.is_deduplicated = fw_command_is_deduplicated(header->command),
 	};
 	enum fw_sending sending = FW_SENDING_FIRST;
 
@@ -147,7 +147,7 @@ fw_resends_see_request(struct fw_resends *resends, const struct fw_txn *request)
 	if (fw_txn_is_hello(header)) {
 		fresh.state = see_hello(originator, fresh.connection, request) ? HELLO : FREE;
 	} else if (fw_txn_is_recovery(header)) {
-		fresh.state = header->address == FW_LEDGER_BITS ? TABLE_READ : FREE;
+		fresh.state = header->address == FW_DEDUP_BITS ? TABLE_READ : FREE;
 	} else {
 		fresh.contents = hash_contents(request);
 		sending = take_awaited(originator, &fresh);
@@ -240,7 +240,7 @@ fw_resends_see_response(struct fw_resends *resends, const struct fw_txn *respons
 	if (header->status != FW_STATUS_OK)
 		return;
 	if (state == HELLO && header->beats == 1 && fw_hello_read(response->payload, &answer) &&
-	    (answer.flags & FW_HELLO_BLANK_LEDGER)) {
+	    (answer.flags & FW_HELLO_BLANK_TABLE)) {
 		reconcile(originator, tag->connection, NULL);
 	} else if (state == TABLE_READ && header->beats == FW_MAX_BEATS) {
 		memcpy(&table, response->payload, sizeof(table));

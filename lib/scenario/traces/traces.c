@@ -84,13 +84,12 @@ fw_traces_conclude(struct fw_traces *traces, struct fw_workload_result *workload
 			continue;
 		traces->unwritten |=
 			player->ops->finish(player, !result->finished, &traces->why_unwritten) < 0;
-		result->tally.skipped = player->verdict.skipped;
-		result->tally.corrupt += player->verdict.corrupt;
-		result->ok &=
-			player->verdict.failure.text[0] == '\0' && player->verdict.corrupt == 0;
+		result->tally.skipped = player->result.skipped;
+		result->tally.corrupt += player->result.corrupt;
+		result->ok &= player->result.failure.text[0] == '\0' && player->result.corrupt == 0;
 		results->ok &= result->ok;
-		add_line(&results->failure, player->workload, &player->verdict.failure);
-		add_line(&results->notes, player->workload, &player->verdict.note);
+		add_line(&results->failure, player->workload, &player->result.failure);
+		add_line(&results->notes, player->workload, &player->result.note);
 	}
 }
 

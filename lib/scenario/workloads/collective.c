@@ -62,8 +62,8 @@ fail(struct collective_task *own, const struct fw_error *error)
 	if (own->error == NULL) {
 		own->error = fw_format("%s", error->text);
 		own->failed_at = own->task.accelerator->node.now;
-		own->missing =
-			own->collective.outcome == FW_MISSING ? own->collective.culprit : FW_NONE;
+		own->missing = own->collective.outcome == FW_MISSING ? own->collective.failed_rank
+								     : FW_NONE;
 	}
 	own->task.tally.failed += !own->is_repeating;
 	go_to(own, ENDED);

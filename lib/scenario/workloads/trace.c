@@ -34,31 +34,31 @@ issue(struct fw_source *source)
 	struct fw_task *task = task_of(source);
 	struct fw_player *player = task->plan->player;
 	const fw_time now = task->accelerator->node.now;
-	struct fw_cue cue = {.due = FW_NEVER};
+	struct fw_next_request next_request = {.due = FW_NEVER};
 	const struct fw_txn_header *header;
 	struct fw_txn *request;
-	enum fw_turn turn;
+	enum fw_readiness readiness;
 
 	if (task->exhausted)
 		return false;
-	turn = player->ops->next(player, task->id, now, &cue);
-	task->exhausted = turn == FW_TURN_NEVER;
-	wait_until(task, cue.due);
-	if (turn != FW_TURN_NOW)
+	readiness = player->ops->next(player, task->id, now, &next_request);
+	task->exhausted = readiness == FW_READY_NEVER;
+	wait_until(task, next_request.due);
+	if (readiness != FW_READY_NOW)
 		return false;
-	header = &cue.request->header;
+	header = &next_request.request->header;
 	if (fw_accelerator_begin(task->accelerator, header->dst, header->vc, &request) != FW_ROOM)
 		return false;
 	request->header = *header;
 	request->header.traffic_class = header->vc;
-	fw_copy_halves(request->payload, cue.request->payload, header->halves);
+	fw_copy_halves(request->payload, next_request.request->payload, header->halves);
 	player->ops->issued(player, task->id);
-	if (cue.measured)
+	if (next_request.measured)
 		task->tally.began_at = FW_MIN(task->tally.began_at, now);
 	fw_accelerator_submit(task->accelerator, source, request,
-			      fw_put_bits(cue.cookie, COOKIE_OF_PLAYER) |
-				      fw_put_bits(cue.bytes, COOKIE_BYTES) |
-				      fw_put_bits(cue.measured, COOKIE_MEASURED));
+			      fw_put_bits(next_request.cookie, COOKIE_OF_PLAYER) |
+				      fw_put_bits(next_request.bytes, COOKIE_BYTES) |
+				      fw_put_bits(next_request.measured, COOKIE_MEASURED));
 	return true;
 }
 

@@ -131,7 +131,7 @@ is_avoided(const struct fw_end *end)
 	const struct fw_balancer *balancer = fw_context_next_hops(end->context)->balancer;
 
 	return balancer != NULL && !end->link->drained &&
-	       balancer->weights.conditions[end->config - end->context->pod->links] !=
+	       balancer->weights.link_states[end->config - end->context->pod->links] !=
 		       FW_IN_SERVICE;
 }
 

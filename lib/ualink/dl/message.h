@@ -57,7 +57,7 @@ enum fw_dl_kind {
 #define FW_DL_LINK 31, 18 /* its position in the pod */
 #define FW_DL_SIDE 17, 17
 #define FW_DL_LEVEL 16, 9
-#define FW_DL_BULLETIN 16, 6
+#define FW_DL_ADVERTISEMENT 16, 6
 
 #define FW_DL_TARGET 19, 16
 #define FW_DL_COMMAND 23, 20

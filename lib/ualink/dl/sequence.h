@@ -16,7 +16,7 @@ struct fw_sequence {
 	enum fw_trust trust;
 };
 
-enum fw_sequence_verdict {
+enum fw_sequence_result {
 	FW_SEQUENCE_ACCEPT,
 	FW_SEQUENCE_DUPLICATE, /* drop it, and acknowledge */
 	FW_SEQUENCE_MISSING,   /* drop it, and ask for a replay */
@@ -32,7 +32,7 @@ fw_sequence_lose(struct fw_sequence *sequence)
 	sequence->trust = FW_AFTER_LOSS;
 }
 
-static inline enum fw_sequence_verdict
+static inline enum fw_sequence_result
 fw_sequence_receive(struct fw_sequence *sequence, struct fw_flit_header header)
 {
 	uint16_t expected = header.payload ? fw_next_number(sequence->last) : sequence->last;

@@ -55,7 +55,7 @@ serve_whole(struct fw_fair_queue *queue, struct pool_credits pool, struct fw_txn
 
 /* Sends from `front` until it is empty, lacks credits or has used `budget`. Returns the bytes. */
 static uint32_t
-serve_part(struct fw_fair_queue *queue, struct pool_credits pool, struct fw_credit_wallet *wallet,
+serve_part(struct fw_fair_queue *queue, struct pool_credits pool, struct fw_tx_credits *tx_credits,
 	   struct fw_txn_list *ready, uint32_t budget)
 {
 	struct fw_txn_list paid = {.head = queue->front.head};
@@ -70,9 +70,10 @@ serve_part(struct fw_fair_queue *queue, struct pool_credits pool, struct fw_cred
 		if (fw_likely(commands > 0 && data >= header->beats)) {
 			commands--;
 			data -= header->beats;
-		} else if (fw_wallet_covers(wallet, header->kind, header->vc, header->beats)) {
-			header->stock = header->vc;
-			fw_wallet_spend(wallet, header);
+		} else if (fw_tx_credits_covers(tx_credits, header->kind, header->vc,
+						header->beats)) {
+			header->credit_pool = header->vc;
+			fw_tx_credits_spend(tx_credits, header);
 		} else {
 			break;
 		}
@@ -96,17 +97,18 @@ serve_part(struct fw_fair_queue *queue, struct pool_credits pool, struct fw_cred
 }
 
 FW_INLINE uint32_t
-serve_queue(struct fw_fair_queue *queue, enum fw_txn_kind kind, struct fw_credit_wallet *wallet,
+serve_queue(struct fw_fair_queue *queue, enum fw_txn_kind kind, struct fw_tx_credits *tx_credits,
 	    struct fw_txn_list *ready, uint32_t budget)
 {
 	const struct pool_credits pool = {
-		&wallet->counts.of[kind][FW_POOL],
-		&wallet->counts.of[fw_wallet_data_class(wallet, kind, FW_POOL)][FW_POOL]};
+		&tx_credits->counts.of[kind][FW_POOL],
+		&tx_credits->counts
+			 .of[fw_tx_credits_data_class(tx_credits, kind, FW_POOL)][FW_POOL]};
 	uint32_t bytes = 0;
 
 	while (queue->front.head != NULL && bytes < budget) {
 		bytes += serve_whole(queue, pool, ready, budget - bytes)
-				 ?: serve_part(queue, pool, wallet, ready, budget - bytes);
+				 ?: serve_part(queue, pool, tx_credits, ready, budget - bytes);
 		if (queue->front.head != NULL || queue->busy_flows == 0)
 			break;
 		fw_fair_queue_refill(queue);
@@ -116,7 +118,7 @@ serve_queue(struct fw_fair_queue *queue, enum fw_txn_kind kind, struct fw_credit
 
 /* Requests and responses get half of the bytes each, and either takes what the other leaves. */
 static uint32_t
-serve_class(struct fw_egress *egress, unsigned int index, struct fw_credit_wallet *wallet,
+serve_class(struct fw_egress *egress, unsigned int index, struct fw_tx_credits *tx_credits,
 	    struct fw_tl_encoder *encoder, uint32_t budget, fw_time now)
 {
 	struct fw_egress_class *class = &egress->classes[index];
@@ -126,7 +128,7 @@ serve_class(struct fw_egress *egress, unsigned int index, struct fw_credit_walle
 	for (unsigned int turn = 0; turn < 3 && total < budget; turn++) {
 		enum fw_txn_kind kind = turn == 1 ? FW_REQUEST : FW_RESPONSE;
 		uint32_t served =
-			serve_queue(&class->queues[kind], kind, wallet, &encoder->ready[kind],
+			serve_queue(&class->queues[kind], kind, tx_credits, &encoder->ready[kind],
 				    turn == 0 ? (uint32_t)share : budget - total);
 
 		if (served > 0)
@@ -199,7 +201,7 @@ charge_class(struct fw_egress *egress, unsigned int index, uint32_t bytes)
 }
 
 uint32_t
-fw_egress_schedule(struct fw_egress *egress, struct fw_credit_wallet *wallet,
+fw_egress_schedule(struct fw_egress *egress, struct fw_tx_credits *tx_credits,
 		   struct fw_tl_encoder *encoder, uint32_t budget, fw_time now)
 {
 	unsigned int candidates = egress->active;
@@ -214,7 +216,7 @@ fw_egress_schedule(struct fw_egress *egress, struct fw_credit_wallet *wallet,
 		uint32_t bytes = 0;
 
 		if (!capped || within_rate(egress, index, now)) {
-			bytes = serve_class(egress, index, wallet, encoder, turn, now);
+			bytes = serve_class(egress, index, tx_credits, encoder, turn, now);
 			egress->starved |= bytes < turn && (egress->active >> index & 1);
 		}
 		if (bytes > 0)
@@ -256,7 +258,7 @@ fw_egress_drain(struct fw_egress *egress, enum fw_txn_kind kind, struct fw_txn_l
 }
 
 const struct fw_txn *
-fw_egress_blocked(const struct fw_egress *egress, const struct fw_credit_wallet *wallet,
+fw_egress_blocked(const struct fw_egress *egress, const struct fw_tx_credits *tx_credits,
 		  enum fw_txn_kind kind)
 {
 	const struct fw_txn *oldest = NULL;
@@ -264,7 +266,7 @@ fw_egress_blocked(const struct fw_egress *egress, const struct fw_credit_wallet 
 	for (unsigned int index = 0; index < egress->schedule->class_count; index++) {
 		const struct fw_txn *head = egress->classes[index].queues[kind].front.head;
 
-		if (head != NULL && fw_wallet_choose(wallet, &head->header) < 0 &&
+		if (head != NULL && fw_tx_credits_choose(tx_credits, &head->header) < 0 &&
 		    (oldest == NULL || head->queued_at < oldest->queued_at))
 			oldest = head;
 	}

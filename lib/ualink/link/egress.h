@@ -54,7 +54,7 @@ fw_egress_push(struct fw_egress *egress, struct fw_txn *txn, fw_time now)
 }
 
 /* Pays for about `budget` bytes of traffic, hands them to the encoder, and returns how many. */
-uint32_t fw_egress_schedule(struct fw_egress *egress, struct fw_credit_wallet *wallet,
+uint32_t fw_egress_schedule(struct fw_egress *egress, struct fw_tx_credits *tx_credits,
 			    struct fw_tl_encoder *encoder, uint32_t budget, fw_time now);
 
 /* Moves what has been queued for its lifetime to `expired`, and marks the overdue classes. */
@@ -65,7 +65,7 @@ void fw_egress_drain(struct fw_egress *egress, enum fw_txn_kind kind, struct fw_
 
 /* The oldest transaction of one kind that is first in its queue and lacks credits, or NULL. */
 const struct fw_txn *fw_egress_blocked(const struct fw_egress *egress,
-				       const struct fw_credit_wallet *wallet,
+				       const struct fw_tx_credits *tx_credits,
 				       enum fw_txn_kind kind);
 
 /* How long the transactions that are next have waited, in the classes that no rate holds back. */

@@ -112,7 +112,7 @@ fw_link_explain(const struct fw_link *link, char *text, size_t size)
 	}
 	for (unsigned int kind = 0; kind < FW_TXN_KINDS; kind++) {
 		const struct fw_txn *blocked =
-			fw_egress_blocked(&link->egress, &link->wallet, kind);
+			fw_egress_blocked(&link->egress, &link->tx_credits, kind);
 
 		if (blocked != NULL || !(link->usable >> kind & 1) ||
 		    (link->liveness.starved >> kind & 1)) {

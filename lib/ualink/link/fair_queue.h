@@ -51,7 +51,7 @@ FW_INLINE void
 fw_fair_queue_append(struct fw_fair_queue *queue, struct fw_txn *txn)
 {
 	queue->load += fw_load_of(txn);
-	txn->header.stock = FW_POOL;
+	txn->header.credit_pool = FW_POOL;
 	fw_txn_append(&queue->front, txn);
 }
 

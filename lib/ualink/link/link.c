@@ -37,16 +37,16 @@ fw_link_init(struct fw_link *link, struct fw_node *node, uint16_t number, struct
 	link->other_channel = FW_NONE;
 	fw_link_retune(link);
 	fw_egress_init(&link->egress, schedule, pod->lifetime);
-	link->encoder.ledger = &link->ledger;
+	link->encoder.rx_credits = &link->rx_credits;
 	link->encoder.rows_by_source = link->flags & FW_CARRIER_ROWS_BY_SOURCE;
 	link->encoder.forwards = !own.is_accelerator;
 	link->encoder.keep_source = pod->responses_keep_source;
 	link->encoder.secure = link->parser.secure = config->secure;
 	link->parser.pool = &node->pool;
-	link->parser.permitted = &link->ledger.permitted;
-	link->parser.wallet = &link->wallet;
+	link->parser.permitted = &link->rx_credits.permitted;
+	link->parser.tx_credits = &link->tx_credits;
 	link->parser.port = number;
-	fw_ledger_init(&link->ledger, config->credits);
+	fw_rx_credits_init(&link->rx_credits, config->credits);
 	fw_handshake_init(&link->handshake, own, peer, number);
 	fw_link_restart(link, 0, "");
 }
@@ -63,7 +63,7 @@ static void
 isolate_if_stuck(struct fw_link *link, enum fw_txn_kind kind, fw_time longest_wait)
 {
 	const struct fw_egress *egress = &link->egress;
-	const struct fw_txn *blocked = fw_egress_blocked(egress, &link->wallet, kind);
+	const struct fw_txn *blocked = fw_egress_blocked(egress, &link->tx_credits, kind);
 
 	if (!(link->usable >> kind & 1))
 		return;
@@ -126,8 +126,8 @@ static bool
 holds_transactions(const struct fw_link *link)
 {
 	return link->egress.active != 0 || link->encoder.ready_cost > 0 || link->encoder.holding ||
-	       link->unsent_rest.tail > 0 || fw_ledger_owes(&link->ledger) ||
-	       fw_ledger_in_use(&link->ledger) > 0;
+	       link->unsent_rest.tail > 0 || fw_rx_credits_owes(&link->rx_credits) ||
+	       fw_rx_credits_in_use(&link->rx_credits) > 0;
 }
 
 /* What arrives holds a buffer, or is owed its credits, until this is next called. */

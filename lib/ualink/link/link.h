@@ -192,8 +192,8 @@ struct fw_link {
 	struct fw_link_pacer pacer;
 	struct fw_link_counters counters;
 	struct fw_handshake handshake;
-	struct fw_credit_wallet wallet;
-	struct fw_credit_ledger ledger;
+	struct fw_tx_credits tx_credits;
+	struct fw_rx_credits rx_credits;
 	struct fw_egress egress;
 	struct fw_tl_rest received_rest, unsent_rest;
 	struct fw_replay_buffer replay;

@@ -33,8 +33,8 @@ covered_queues(const struct fw_link *link)
 
 	for (unsigned int kind = 0; kind < FW_TXN_KINDS; kind++) {
 		for (unsigned int vc = 0; vc < FW_CHANNELS; vc++) {
-			if (fw_wallet_covers(&link->wallet, kind, FW_POOL, FW_MAX_BEATS) ||
-			    fw_wallet_covers(&link->wallet, kind, vc, FW_MAX_BEATS))
+			if (fw_tx_credits_covers(&link->tx_credits, kind, FW_POOL, FW_MAX_BEATS) ||
+			    fw_tx_credits_covers(&link->tx_credits, kind, vc, FW_MAX_BEATS))
 				covered |= fw_queue_bit(kind, vc);
 		}
 	}
@@ -60,7 +60,7 @@ take_unwanted(struct fw_link *link, struct fw_txn_list *taken)
 	struct fw_txn_list queued = {0};
 
 	if (link->liveness.silent)
-		fw_tl_encoder_take_back(&link->encoder, &link->wallet, &queued);
+		fw_tl_encoder_take_back(&link->encoder, &link->tx_credits, &queued);
 	for (unsigned int kind = 0; kind < FW_TXN_KINDS; kind++)
 		fw_egress_drain(&link->egress, kind, &queued);
 	FW_TXN_FOREACH(txn, &queued) {
@@ -111,9 +111,9 @@ fw_link_count_credits(struct fw_link *link)
 	const bool lacks_some = covered_queues(link) != UINT8_MAX;
 	uint64_t held = 0;
 
-	for (unsigned int stock = 0; stock < FW_STOCKS; stock++)
-		held += link->wallet.counts.of[FW_REQUEST_COMMANDS][stock] +
-			link->wallet.counts.of[FW_RESPONSE_COMMANDS][stock];
+	for (unsigned int credit_pool = 0; credit_pool < FW_CREDIT_POOLS; credit_pool++)
+		held += link->tx_credits.counts.of[FW_REQUEST_COMMANDS][credit_pool] +
+			link->tx_credits.counts.of[FW_RESPONSE_COMMANDS][credit_pool];
 	if ((held >= credit_stall->most_held && !lacks_some) ||
 	    held + link->counters.transactions > credit_stall->most_granted) {
 		credit_stall->since = FW_NEVER;
@@ -130,7 +130,7 @@ void
 fw_link_update(struct fw_link *link)
 {
 	bool up = link->state == FW_LINK_UP && link->handshake.may_send_tl &&
-		  link->wallet.complete && link->encoder.announced;
+		  link->tx_credits.complete && link->encoder.announced;
 	uint8_t usable = up ? link->usable : 0;
 
 	if (up != link->up) {
@@ -150,7 +150,8 @@ fw_link_update(struct fw_link *link)
 			.beats = FW_MAX_BEATS,
 		};
 
-		if (!(usable >> kind & 1) && fw_wallet_choose(&link->wallet, &largest) >= 0) {
+		if (!(usable >> kind & 1) &&
+		    fw_tx_credits_choose(&link->tx_credits, &largest) >= 0) {
 			usable |= 1 << kind;
 			fw_link_report(link, FW_EVENT_RESUMED, 0, "%s credits came",
 				       fw_txn_kind_name(kind));
@@ -181,7 +182,7 @@ start_session(struct fw_link *link, uint32_t echo)
 	link->sequence = FW_SEQUENCE_START;
 	link->feedback = (struct fw_link_feedback){.ack_due = true};
 	link->clock = (struct fw_link_clock){.round_trip = first_round_trip(link)};
-	link->wallet = (struct fw_credit_wallet){0};
+	link->tx_credits = (struct fw_tx_credits){0};
 	link->credit_stall = (struct fw_link_credit_stall){.since = FW_NEVER};
 	link->liveness.tick_at = FW_NEVER;
 	link->liveness.awaits_echo = link->liveness.owes_echo = false;
@@ -192,7 +193,7 @@ start_session(struct fw_link *link, uint32_t echo)
 	fw_tl_rest_clear(&link->unsent_rest);
 	fw_tl_encoder_restart(&link->encoder, &unsent);
 	fw_tl_parser_restart(&link->parser, &partial);
-	fw_ledger_restart(&link->ledger);
+	fw_rx_credits_restart(&link->rx_credits);
 	FW_TXN_FOREACH(txn, &partial)
 		fw_node_release(node, txn);
 	fw_link_set_service(link, 0, unsent);

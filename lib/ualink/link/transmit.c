@@ -258,7 +258,7 @@ schedule(struct fw_link *link, uint32_t wanted)
 	if (link->pacer.flit_time == 0)
 		wanted = FW_MAX(wanted, (FW_REPLAY_WINDOW - fw_replay_outstanding(&link->replay)) *
 						FW_FLIT_PAYLOAD);
-	fw_egress_schedule(&link->egress, &link->wallet, &link->encoder, wanted - ready,
+	fw_egress_schedule(&link->egress, &link->tx_credits, &link->encoder, wanted - ready,
 			   link->node->now);
 }
 
@@ -301,7 +301,7 @@ has_tl_work(const struct fw_link *link)
 
 	return link->handshake.may_send_tl &&
 	       (link->egress.active != 0 || encoder->ready_cost > 0 || encoder->holding ||
-		!encoder->announced || fw_ledger_owes(&link->ledger));
+		!encoder->announced || fw_rx_credits_owes(&link->rx_credits));
 }
 
 static bool

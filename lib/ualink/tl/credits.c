@@ -6,74 +6,78 @@
 #define RESERVED_SHARE 16
 
 void
-fw_ledger_init(struct fw_credit_ledger *ledger, uint32_t capacity)
+fw_rx_credits_init(struct fw_rx_credits *rx_credits, uint32_t capacity)
 {
 	uint32_t reserve = capacity / RESERVED_SHARE;
 
-	*ledger = (struct fw_credit_ledger){.capacity = capacity};
+	*rx_credits = (struct fw_rx_credits){.capacity = capacity};
 	for (unsigned int which = 0; which < FW_CREDIT_CLASSES; which++) {
 		unsigned int each = which < FW_REQUEST_DATA ? 1 : FW_MAX_BEATS;
 
 		for (unsigned int vc = 0; vc < FW_CHANNELS; vc++)
-			ledger->owed.of[which][vc] = reserve * each;
-		ledger->owed.of[which][FW_POOL] = (capacity - FW_CHANNELS * reserve) * each;
-		ledger->owed_total[which] = capacity * each;
+			rx_credits->owed.of[which][vc] = reserve * each;
+		rx_credits->owed.of[which][FW_POOL] = (capacity - FW_CHANNELS * reserve) * each;
+		rx_credits->owed_total[which] = capacity * each;
 	}
 }
 
 void
-fw_ledger_restart(struct fw_credit_ledger *ledger)
+fw_rx_credits_restart(struct fw_rx_credits *rx_credits)
 {
 	for (unsigned int which = 0; which < FW_CREDIT_CLASSES; which++) {
-		for (unsigned int stock = 0; stock < FW_STOCKS; stock++) {
-			ledger->owed.of[which][stock] += ledger->permitted.of[which][stock];
-			ledger->owed_total[which] += ledger->permitted.of[which][stock];
-			ledger->permitted.of[which][stock] = 0;
+		for (unsigned int credit_pool = 0; credit_pool < FW_CREDIT_POOLS; credit_pool++) {
+			rx_credits->owed.of[which][credit_pool] +=
+				rx_credits->permitted.of[which][credit_pool];
+			rx_credits->owed_total[which] +=
+				rx_credits->permitted.of[which][credit_pool];
+			rx_credits->permitted.of[which][credit_pool] = 0;
 		}
 	}
 }
 
 uint32_t
-fw_ledger_grant(struct fw_credit_ledger *ledger)
+fw_rx_credits_grant(struct fw_rx_credits *rx_credits)
 {
 	uint32_t field = 0;
 
 #pragma GCC unroll 4
 	for (unsigned int which = 0; which < FW_CREDIT_CLASSES; which++) {
-		int32_t *owed = ledger->owed.of[which], count;
-		unsigned int stock = FW_POOL, bits = fw_credit_count_bits(which);
+		int32_t *owed = rx_credits->owed.of[which], count;
+		unsigned int credit_pool = FW_POOL, bits = fw_credit_count_bits(which);
 
-		if (owed[FW_POOL] < (1 << bits) - 1 && owed[FW_POOL] != ledger->owed_total[which]) {
+		if (owed[FW_POOL] < (1 << bits) - 1 &&
+		    owed[FW_POOL] != rx_credits->owed_total[which]) {
 			for (unsigned int vc = 0; vc < FW_CHANNELS; vc++)
-				stock = owed[vc] > owed[stock] ? vc : stock;
-			if (stock != FW_POOL)
-				field |= (FW_CHANNELS | stock)
+				credit_pool = owed[vc] > owed[credit_pool] ? vc : credit_pool;
+			if (credit_pool != FW_POOL)
+				field |= (FW_CHANNELS | credit_pool)
 					 << bits << fw_credit_places[which].low;
 		}
-		count = FW_MIN(owed[stock], (1 << bits) - 1);
+		count = FW_MIN(owed[credit_pool], (1 << bits) - 1);
 		field |= (uint32_t)count << fw_credit_places[which].low;
-		owed[stock] -= count;
-		ledger->owed_total[which] -= count;
-		ledger->permitted.of[which][stock] += count;
+		owed[credit_pool] -= count;
+		rx_credits->owed_total[which] -= count;
+		rx_credits->permitted.of[which][credit_pool] += count;
 	}
 	return field;
 }
 
 uint32_t
-fw_ledger_in_use(const struct fw_credit_ledger *ledger)
+fw_rx_credits_in_use(const struct fw_rx_credits *rx_credits)
 {
-	uint32_t in_use = FW_TXN_KINDS * ledger->capacity;
+	uint32_t in_use = FW_TXN_KINDS * rx_credits->capacity;
 
 	for (unsigned int kind = 0; kind < FW_TXN_KINDS; kind++) {
-		in_use -= ledger->owed_total[kind];
-		for (unsigned int stock = 0; stock < FW_STOCKS; stock++)
-			in_use -= ledger->permitted.of[kind][stock];
+		in_use -= rx_credits->owed_total[kind];
+		for (unsigned int credit_pool = 0; credit_pool < FW_CREDIT_POOLS; credit_pool++)
+			in_use -= rx_credits->permitted.of[kind][credit_pool];
 	}
 	return in_use;
 }
 
 const char *
-fw_wallet_add_any(struct fw_credit_wallet *wallet, uint32_t field, struct fw_credits_seen *seen)
+fw_tx_credits_add_any(struct fw_tx_credits *tx_credits, uint32_t field,
+		      struct fw_credits_seen *seen)
 {
 #pragma GCC unroll 4
 	for (unsigned int which = 0; which < FW_CREDIT_CLASSES; which++) {
@@ -81,34 +85,37 @@ fw_wallet_add_any(struct fw_credit_wallet *wallet, uint32_t field, struct fw_cre
 					     fw_credit_places[which].low);
 		uint32_t count = value & ((1 << fw_credit_count_bits(which)) - 1);
 		uint32_t lead = value >> fw_credit_count_bits(which);
-		unsigned int stock = lead & FW_CHANNELS ? lead % FW_CHANNELS : FW_POOL;
-		uint32_t *marks = stock == FW_POOL ? &seen->of_pool : &seen->of_channels;
-		uint32_t mark = stock == FW_POOL ? ((1U << fw_credit_count_bits(which)) - 1)
-							   << fw_credit_places[which].low
-						 : 1U << (which * FW_CHANNELS + stock);
-		unsigned int kept_as = which == FW_RESPONSE_DATA
-					       ? fw_wallet_data_class(wallet, FW_RESPONSE, stock)
-					       : which;
+		unsigned int credit_pool = lead & FW_CHANNELS ? lead % FW_CHANNELS : FW_POOL;
+		uint32_t *marks = credit_pool == FW_POOL ? &seen->of_pool : &seen->of_channels;
+		uint32_t mark = credit_pool == FW_POOL ? ((1U << fw_credit_count_bits(which)) - 1)
+								 << fw_credit_places[which].low
+						       : 1U << (which * FW_CHANNELS + credit_pool);
+		unsigned int kept_as =
+			which == FW_RESPONSE_DATA
+				? fw_tx_credits_data_class(tx_credits, FW_RESPONSE, credit_pool)
+				: which;
 
 		if (count == 0)
 			continue;
 		if (fw_unlikely(*marks & mark))
 			return "two counts for one kind of credit in a control half";
-		if (fw_unlikely(wallet->counts.of[kept_as][stock] >= FW_MOST_CREDITS_HELD))
+		if (fw_unlikely(tx_credits->counts.of[kept_as][credit_pool] >=
+				FW_MOST_CREDITS_HELD))
 			return "more credits than any buffer holds";
 		*marks |= mark;
-		wallet->counts.of[kept_as][stock] += count;
+		tx_credits->counts.of[kept_as][credit_pool] += count;
 	}
 	return NULL;
 }
 
 void
-fw_wallet_complete(struct fw_credit_wallet *wallet, bool shared_data)
+fw_tx_credits_complete(struct fw_tx_credits *tx_credits, bool shared_data)
 {
-	wallet->complete = true;
+	tx_credits->complete = true;
 	if (!shared_data)
 		return;
-	wallet->shared_data = true;
-	wallet->counts.of[FW_REQUEST_DATA][FW_POOL] += wallet->counts.of[FW_RESPONSE_DATA][FW_POOL];
-	wallet->counts.of[FW_RESPONSE_DATA][FW_POOL] = 0;
+	tx_credits->shared_data = true;
+	tx_credits->counts.of[FW_REQUEST_DATA][FW_POOL] +=
+		tx_credits->counts.of[FW_RESPONSE_DATA][FW_POOL];
+	tx_credits->counts.of[FW_RESPONSE_DATA][FW_POOL] = 0;
 }

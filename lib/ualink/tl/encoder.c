@@ -43,12 +43,12 @@ fw_tl_encoder_restart(struct fw_tl_encoder *encoder, struct fw_txn_list *unsent)
 }
 
 void
-fw_tl_encoder_take_back(struct fw_tl_encoder *encoder, struct fw_credit_wallet *wallet,
+fw_tl_encoder_take_back(struct fw_tl_encoder *encoder, struct fw_tx_credits *tx_credits,
 			struct fw_txn_list *unsent)
 {
 	for (unsigned int kind = 0; kind < FW_TXN_KINDS; kind++) {
 		FW_TXN_FOREACH(txn, &encoder->ready[kind])
-			fw_wallet_refund(wallet, &txn->header);
+			fw_tx_credits_refund(tx_credits, &txn->header);
 		fw_txn_splice(unsent, &encoder->ready[kind]);
 	}
 	encoder->ready_cost = 0;
@@ -201,7 +201,7 @@ put_request(struct pass *pass, const struct fw_txn *txn, size_t limit, enum mode
 		return true;
 	}
 	fw_store64(pass->control + pass->used,
-		   field | fw_put_bits(request->stock == FW_POOL, FW_SHORT_REQUEST_POOL) |
+		   field | fw_put_bits(request->credit_pool == FW_POOL, FW_SHORT_REQUEST_POOL) |
 			   fw_put_bits(way, FW_SHORT_REQUEST_CWAY));
 	pass->used += sizeof(field);
 	return true;
@@ -234,7 +234,7 @@ put_response(struct pass *pass, const struct fw_txn *txn, size_t limit, enum mod
 		field = fw_short_response_field(response);
 	}
 	fw_store32(pass->control + pass->used,
-		   field | fw_put_bits(response->stock == FW_POOL, FW_SHORT_RESPONSE_POOL));
+		   field | fw_put_bits(response->credit_pool == FW_POOL, FW_SHORT_RESPONSE_POOL));
 	pass->used += sizeof(field);
 	return true;
 }
@@ -323,13 +323,14 @@ FW_INLINE void
 put_credits(struct pass *pass)
 {
 	if (pass->used < FW_HALF)
-		fw_store32(pass->control + pass->used, fw_ledger_grant(pass->encoder->ledger));
+		fw_store32(pass->control + pass->used,
+			   fw_rx_credits_grant(pass->encoder->rx_credits));
 }
 
 FW_INLINE uint32_t
-commands_owed(const struct fw_credit_ledger *ledger)
+commands_owed(const struct fw_rx_credits *rx_credits)
 {
-	return FW_MAX(ledger->owed_total[FW_REQUEST], ledger->owed_total[FW_RESPONSE]);
+	return FW_MAX(rx_credits->owed_total[FW_REQUEST], rx_credits->owed_total[FW_RESPONSE]);
 }
 
 /* Requests get a share of the control half in step with how many of each kind wait. */
@@ -355,14 +356,14 @@ open_tags(struct pass *pass)
 FW_INLINE void
 encode(struct pass *pass, uint32_t goal, enum mode mode)
 {
-	const struct fw_credit_ledger *ledger = pass->encoder->ledger;
+	const struct fw_rx_credits *rx_credits = pass->encoder->rx_credits;
 	/* Credits wait for a full field, unless the peer has so few that it would stall. */
-	const uint32_t due_at = FW_MIN(ledger->capacity / 4 + 1, COMMANDS_PER_CREDIT_FIELD);
-	const uint32_t pressing_at = ledger->capacity / 2 + 2 * COMMANDS_PER_CREDIT_FIELD;
+	const uint32_t due_at = FW_MIN(rx_credits->capacity / 4 + 1, COMMANDS_PER_CREDIT_FIELD);
+	const uint32_t pressing_at = rx_credits->capacity / 2 + 2 * COMMANDS_PER_CREDIT_FIELD;
 	bool has_more = pass->left[FW_REQUEST] + pass->left[FW_RESPONSE] > 0;
 
 	while (has_more && tail_of(pass) < goal) {
-		const uint32_t owed = commands_owed(ledger);
+		const uint32_t owed = commands_owed(rx_credits);
 		const bool due = owed >= due_at;
 		const size_t room = FW_HALF - due * FW_SECTOR;
 
@@ -372,7 +373,7 @@ encode(struct pass *pass, uint32_t goal, enum mode mode)
 			put_fields(pass, FW_RESPONSE, room, mode);
 		}
 		has_more = pass->left[FW_REQUEST] + pass->left[FW_RESPONSE] > 0;
-		if (due || (!has_more && fw_ledger_owes(ledger)))
+		if (due || (!has_more && fw_rx_credits_owes(rx_credits)))
 			put_credits(pass);
 		close_group(pass);
 	}
@@ -404,7 +405,7 @@ fw_tl_encode_credits(struct fw_tl_encoder *encoder, struct fw_tl_stream *stream,
 	if (stream->tail >= goal)
 		return;
 	pass = open_pass(encoder, stream);
-	while (tail_of(&pass) < goal && fw_ledger_owes(encoder->ledger)) {
+	while (tail_of(&pass) < goal && fw_rx_credits_owes(encoder->rx_credits)) {
 		open_group(&pass);
 		put_credits(&pass);
 		close_group(&pass);

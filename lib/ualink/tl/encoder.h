@@ -8,7 +8,7 @@
 
 /* Zero it, set the first five members, and call fw_tl_encoder_restart(). */
 struct fw_tl_encoder {
-	struct fw_credit_ledger *ledger; /* the credits that it returns */
+	struct fw_rx_credits *rx_credits; /* the credits that it returns */
 	bool rows_by_source;
 	bool keep_source; /* never drop a response's SRC to make it short */
 	/* Each transaction's `short_field` is zero or matches its header, so it can be reused. */
@@ -38,7 +38,7 @@ fw_tl_encoder_push(struct fw_tl_encoder *encoder, struct fw_txn *txn)
 void fw_tl_encoder_restart(struct fw_tl_encoder *encoder, struct fw_txn_list *unsent);
 
 /* Moves what is ready to `unsent`, and refunds its TX credits. */
-void fw_tl_encoder_take_back(struct fw_tl_encoder *encoder, struct fw_credit_wallet *wallet,
+void fw_tl_encoder_take_back(struct fw_tl_encoder *encoder, struct fw_tx_credits *tx_credits,
 			     struct fw_txn_list *unsent);
 
 /*

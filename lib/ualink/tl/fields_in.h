@@ -11,7 +11,7 @@
 
 /* What the parser needs of a header, handed on so that it need not be read back. */
 struct fw_field_size {
-	unsigned int stock, beats, halves;
+	unsigned int credit_pool, beats, halves;
 	bool self_addressed;
 };
 
@@ -55,7 +55,7 @@ struct fw_field_size {
 #define SHORT_REQUEST(command_, lines, beats_, enables, attr_)                                    \
 	{                                                                                         \
 		.length = (lines)*FW_BEAT, .beats = (beats_), .halves = 2 * (beats_) + (enables), \
-		.command = (command_), .attr = (attr_), .stock = FW_POOL                          \
+		.command = (command_), .attr = (attr_), .credit_pool = FW_POOL                    \
 	}
 #define SHORT_READ(lines) SHORT_REQUEST(FW_READ, lines, 0, 0, FW_READ_ALL_BYTES)
 #define SHORT_WRITE(lines) SHORT_REQUEST(FW_WRITE, lines, lines, 1, 0)
@@ -75,7 +75,7 @@ static const struct fw_txn_header fw_short_requests[8][FW_MAX_BEATS] FW_ALIGNED 
 #define SHORT_RESPONSE(beats_, offset_, last_)                                  \
 	{                                                                       \
 		.kind = FW_RESPONSE, .beats = (beats_), .halves = 2 * (beats_), \
-		.offset = (offset_), .last = (last_), .stock = FW_POOL          \
+		.offset = (offset_), .last = (last_), .credit_pool = FW_POOL    \
 	}
 #define ONE_BEAT(offset) SHORT_RESPONSE(1, offset, false), SHORT_RESPONSE(1, offset, true)
 #define WRITE_OR_READ(beats) SHORT_RESPONSE(0, 0, false), SHORT_RESPONSE(beats, 0, true)
@@ -87,7 +87,7 @@ static const struct fw_txn_header fw_short_responses[2][8] FW_ALIGNED = {
 };
 
 FW_INLINE unsigned int
-fw_stock_of(bool pool, unsigned int vc)
+fw_credit_pool_of(bool pool, unsigned int vc)
 {
 	return pool ? FW_POOL : vc;
 }
@@ -95,7 +95,7 @@ fw_stock_of(bool pool, unsigned int vc)
 FW_INLINE struct fw_field_size
 fw_size_of(const struct fw_txn_header *header)
 {
-	return (struct fw_field_size){header->stock, header->beats, header->halves,
+	return (struct fw_field_size){header->credit_pool, header->beats, header->halves,
 				      header->src == header->dst};
 }
 
@@ -124,8 +124,8 @@ fw_read_request(struct fw_txn *txn, fw_u128 field, fw_u128 shape, struct fw_addr
 		.attr = fw_get_bits(shape, FW_REQUEST_ATTR),
 		.meta = fw_get_bits(field, FW_REQUEST_META),
 		.read_beats = beats == 0 ? beats_field : 0,
-		.stock = fw_stock_of(fw_get_bits(shape, FW_REQUEST_POOL),
-				     fw_get_bits(field, FW_REQUEST_VC)),
+		.credit_pool = fw_credit_pool_of(fw_get_bits(shape, FW_REQUEST_POOL),
+						 fw_get_bits(field, FW_REQUEST_VC)),
 	};
 	*size = fw_size_of(request);
 	/* All the rules for a WriteFull are about address bits that a secure link hides. */
@@ -156,8 +156,8 @@ fw_read_response(struct fw_txn *txn, uint64_t field, uint64_t shape)
 		.offset = fw_get_bits(shape, FW_RESPONSE_OFFSET),
 		.last = fw_get_bits(shape, FW_RESPONSE_LAST),
 		.has_source = true,
-		.stock = fw_stock_of(fw_get_bits(shape, FW_RESPONSE_POOL),
-				     fw_get_bits(field, FW_RESPONSE_VC)),
+		.credit_pool = fw_credit_pool_of(fw_get_bits(shape, FW_RESPONSE_POOL),
+						 fw_get_bits(field, FW_RESPONSE_VC)),
 	};
 	return fw_size_of(&txn->header);
 }
@@ -185,8 +185,9 @@ fw_read_short_request(struct fw_txn *txn, uint64_t field, uint64_t shape,
 	if (fw_unlikely(fw_get_bits(shape, FW_SHORT_REQUEST_ADDR) % FW_MAX_BEATS + more_lines >=
 			FW_MAX_BEATS))
 		return "a request crosses a 256-byte block";
-	*size = (struct fw_field_size){fw_stock_of(pool, fw_get_bits(field, FW_SHORT_REQUEST_VC)),
-				       implied->beats, implied->halves, src == dst};
+	*size = (struct fw_field_size){
+		fw_credit_pool_of(pool, fw_get_bits(field, FW_SHORT_REQUEST_VC)), implied->beats,
+		implied->halves, src == dst};
 	fw_copy32(request, implied);
 	request->address = base | fw_get_bits(field, FW_SHORT_REQUEST_ADDR) * FW_BEAT;
 	request->src = src;
@@ -198,7 +199,7 @@ fw_read_short_request(struct fw_txn *txn, uint64_t field, uint64_t shape,
 	request->vc = fw_get_bits(field, FW_SHORT_REQUEST_VC);
 	request->asi = fw_get_bits(field, FW_SHORT_REQUEST_ASI);
 	request->meta = fw_get_bits(field, FW_SHORT_REQUEST_META);
-	request->stock = size->stock;
+	request->credit_pool = size->credit_pool;
 	return NULL;
 }
 
@@ -217,8 +218,8 @@ fw_read_short_response(struct fw_txn *txn, uint32_t field, uint32_t shape)
 	response->tag = fw_get_bits(field, FW_SHORT_RESPONSE_TAG);
 	response->vc = vc;
 	if (fw_unlikely(!pool))
-		response->stock = vc;
+		response->credit_pool = vc;
 	txn->short_field = field;
-	return (struct fw_field_size){fw_stock_of(pool, vc), implied->beats, implied->halves,
+	return (struct fw_field_size){fw_credit_pool_of(pool, vc), implied->beats, implied->halves,
 				      false};
 }

@@ -62,7 +62,7 @@ fw_request_field_top(const struct fw_txn_header *request)
 		fw_put_bits(request->vc, FW_REQUEST_VC) |
 		fw_put_bits(request->asi, FW_REQUEST_ASI) |
 		fw_put_bits(request->tag, FW_REQUEST_TAG) |
-		fw_put_bits(request->stock == FW_POOL, FW_REQUEST_POOL) |
+		fw_put_bits(request->credit_pool == FW_POOL, FW_REQUEST_POOL) |
 		fw_put_bits(request->attr, FW_REQUEST_ATTR) |
 		fw_put_bits(request->length / 4 - 1, FW_REQUEST_LEN) |
 		fw_put_bits(request->meta, FW_REQUEST_META) |
@@ -97,7 +97,7 @@ fw_response_field(const struct fw_txn_header *response)
 	return fw_put_bits(FW_FIELD_RESPONSE, FW_RESPONSE_TYPE) |
 	       fw_put_bits(response->vc, FW_RESPONSE_VC) |
 	       fw_put_bits(response->tag, FW_RESPONSE_TAG) |
-	       fw_put_bits(response->stock == FW_POOL, FW_RESPONSE_POOL) |
+	       fw_put_bits(response->credit_pool == FW_POOL, FW_RESPONSE_POOL) |
 	       fw_put_bits(FW_MAX(response->beats, 1) - 1, FW_RESPONSE_LEN) |
 	       fw_put_bits(response->offset, FW_RESPONSE_OFFSET) |
 	       fw_put_bits(response->status, FW_RESPONSE_STATUS) |
@@ -138,7 +138,7 @@ fw_reuse_request_top(uint64_t kept, const struct fw_txn_header *request)
 
 	if (fw_get_bits((fw_u128)kept << 64, FW_REQUEST_TYPE) != FW_FIELD_REQUEST)
 		return fw_request_field_top(request);
-	return request->stock == FW_POOL ? kept | pool : kept & ~pool;
+	return request->credit_pool == FW_POOL ? kept | pool : kept & ~pool;
 }
 
 FW_INLINE uint64_t
@@ -147,5 +147,5 @@ fw_reuse_response(uint64_t kept, const struct fw_txn_header *response)
 	if (fw_get_bits(kept, FW_RESPONSE_TYPE) != FW_FIELD_RESPONSE)
 		return fw_response_field(response);
 	return (kept & ~fw_put_bits(1, FW_RESPONSE_POOL)) |
-	       fw_put_bits(response->stock == FW_POOL, FW_RESPONSE_POOL);
+	       fw_put_bits(response->credit_pool == FW_POOL, FW_RESPONSE_POOL);
 }

@@ -112,16 +112,17 @@ admit(struct pass *pass, enum fw_txn_kind kind, struct fw_field_size size, enum 
 	int32_t least;
 
 	txn->next = pass->next = *++pass->fresh;
-	txn->credit = (struct fw_txn_credit){pass->parser->port, kind, size.stock, size.beats};
+	txn->credit =
+		(struct fw_txn_credit){pass->parser->port, kind, size.credit_pool, size.beats};
 	fw_txn_prefetch_to_write(pass->fresh[BUFFERS_AHEAD]);
 	if (mode & SECURE) {
 		fw_prefetch_to_write(pass->fresh[BUFFERS_AHEAD], offsetof(struct fw_txn, auth_tag));
 		memcpy(txn->auth_tag, pass->tags, sizeof(txn->auth_tag));
 		pass->tags += sizeof(txn->auth_tag);
 	}
-	least = --permitted->of[kind][size.stock];
+	least = --permitted->of[kind][size.credit_pool];
 	if (size.halves > 0) {
-		least |= permitted->of[FW_REQUEST_DATA + kind][size.stock] -= size.beats;
+		least |= permitted->of[FW_REQUEST_DATA + kind][size.credit_pool] -= size.beats;
 		if (mode & BY_GROUP) {
 			fw_copy_halves(txn->payload, pass->data, size.halves);
 			pass->data += size.halves * FW_HALF;
@@ -186,8 +187,8 @@ take_sector(struct pass *pass, uint32_t field, enum mode mode)
 			     mode);
 	if (type == FW_FIELD_CREDITS)
 		return field == 0 ? NULL
-				  : fw_wallet_add(pass->parser->wallet, field,
-						  &pass->parser->credits_seen);
+				  : fw_tx_credits_add(pass->parser->tx_credits, field,
+						      &pass->parser->credits_seen);
 	if (type != FW_FIELD_SHORT_BEAT && type != FW_FIELD_SHORT_RESPONSE)
 		return "reserved field type";
 	return admit(pass, FW_RESPONSE, fw_read_short_response(pass->next, field, field), mode);
@@ -359,7 +360,7 @@ take_half(struct pass *pass, const uint8_t *half, bool is_message)
 	case FW_TL_NO_OP:
 		return NULL;
 	case FW_TL_CREDITS_COMPLETE:
-		fw_wallet_complete(pass->parser->wallet, half[1] & 1);
+		fw_tx_credits_complete(pass->parser->tx_credits, half[1] & 1);
 		return NULL;
 	case FW_TL_POISON:
 		if (pass->owed == 0 || pass->filled >= 2U * (*pass->filling)->header.beats)

@@ -10,7 +10,7 @@
 struct fw_tl_parser {
 	struct fw_txn_pool *pool; /* has a buffer for every command that `permitted` allows */
 	struct fw_credit_counts *permitted; /* what the sender may spend; each field is charged */
-	struct fw_credit_wallet *wallet;    /* takes the credits that the sender grants */
+	struct fw_tx_credits *tx_credits;   /* takes the credits that the sender grants */
 	uint16_t port;			    /* is noted in each transaction's credit */
 	bool rows_by_source;
 	bool secure;

@@ -54,13 +54,13 @@ enum fw_status {
 /* Extensions, for recovery: a message, and the last mebibyte of addresses. */
 #define FW_HELLO_META 0xf0
 #define FW_HELLO_NONCE_OFFSET 16
-#define FW_LEDGER_SPACE ((UINT64_C(1) << FW_ADDRESS_BITS) - (1 << 20))
+#define FW_DEDUP_SPACE ((UINT64_C(1) << FW_ADDRESS_BITS) - (1 << 20))
 
 /* The credits that a transaction holds, of the link that it came by. */
 struct fw_txn_credit {
 	uint16_t port; /* of the node; FW_NO_PORT if the transaction began here */
 	uint8_t kind;
-	uint8_t stock;
+	uint8_t credit_pool;
 	uint8_t beats;
 };
 
@@ -82,8 +82,8 @@ struct fw_txn_header {
 	uint8_t status;
 	uint8_t offset; /* read response: its first beat, counted from the request's */
 	bool last;
-	bool has_source; /* response: `src` is known */
-	uint8_t stock;	 /* of the credits that it is sent with */
+	bool has_source;     /* response: `src` is known */
+	uint8_t credit_pool; /* of the credits that it is sent with */
 	uint8_t traffic_class;
 };
 
@@ -270,7 +270,7 @@ fw_txn_is_recovery(const struct fw_txn_header *header)
 {
 	return fw_txn_is_hello(header) ||
 	       (header->kind == FW_REQUEST && header->command == FW_READ &&
-		header->address >= FW_LEDGER_SPACE);
+		header->address >= FW_DEDUP_SPACE);
 }
 
 /* Of a transaction that came by a secure link. */

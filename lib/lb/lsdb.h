@@ -11,7 +11,7 @@
 #include "pod/pod.h"
 
 /* Worse is higher. A link is as bad as its worse side. */
-enum fw_condition {
+enum fw_lsa_state {
 	FW_IN_SERVICE,
 	FW_LAST_RESORT, /* drained, or lately flapping */
 	FW_SUSPECT,	/* up, but silent or stalled */
@@ -20,7 +20,7 @@ enum fw_condition {
 
 /* Each side has one series of LSAs of each type. In both, a higher value is worse. */
 enum fw_lsa_type {
-	FW_LSA_STATE, /* an enum fw_condition */
+	FW_LSA_STATE, /* an enum fw_lsa_state */
 	FW_LSA_FOLD,  /* how often the rate is halved */
 	FW_LSA_TYPES,
 };
@@ -41,26 +41,26 @@ struct fw_lsdb_entry {
 	_Atomic uint64_t congestion; /* when the report lapses, above its level */
 };
 
-struct fw_link_map {
+struct fw_lsdb {
 	struct fw_index_list announced;	    /* links; only these ever have LSAs */
 	struct fw_lsdb_entry (*entries)[2]; /* by link and side */
 	atomic_uint changes;		    /* of LSAs */
 };
 
-struct fw_link_map *fw_link_map_create(const struct fw_pod *pod);
-void fw_link_map_destroy(struct fw_link_map *lsdb);
+struct fw_lsdb *fw_lsdb_create(const struct fw_pod *pod);
+void fw_lsdb_destroy(struct fw_lsdb *lsdb);
 
 /* Keeps an LSA if it is newer than the one there. Returns whether it was. */
-bool fw_lsdb_install(struct fw_link_map *lsdb, struct fw_lsa_key key, uint16_t lsa);
+bool fw_lsdb_install(struct fw_lsdb *lsdb, struct fw_lsa_key key, uint16_t lsa);
 
 /* Issues the next LSA of one's own side, unless the last has that value already. */
-bool fw_lsdb_originate(struct fw_link_map *lsdb, struct fw_lsa_key key, unsigned int value);
+bool fw_lsdb_originate(struct fw_lsdb *lsdb, struct fw_lsa_key key, unsigned int value);
 
 /* Makes it as if nothing had been received about this side of a link. */
-void fw_lsdb_flush(struct fw_link_map *lsdb, uint32_t link, unsigned int side);
+void fw_lsdb_flush(struct fw_lsdb *lsdb, uint32_t link, unsigned int side);
 
 static inline uint16_t
-fw_lsdb_lookup(const struct fw_link_map *lsdb, struct fw_lsa_key key)
+fw_lsdb_lookup(const struct fw_lsdb *lsdb, struct fw_lsa_key key)
 {
 	return atomic_load_explicit(&lsdb->entries[key.link][key.side].lsas[key.type],
 				    memory_order_relaxed);
@@ -82,7 +82,7 @@ fw_delay_of(uint8_t level)
 }
 
 static inline void
-fw_lsdb_set_level(struct fw_link_map *lsdb, uint32_t link, unsigned int side, uint8_t level,
+fw_lsdb_set_level(struct fw_lsdb *lsdb, uint32_t link, unsigned int side, uint8_t level,
 		  fw_time lapses)
 {
 	atomic_store_explicit(&lsdb->entries[link][side].congestion, lapses << 8 | level,
@@ -91,7 +91,7 @@ fw_lsdb_set_level(struct fw_link_map *lsdb, uint32_t link, unsigned int side, ui
 
 /* Zero once the report has lapsed, so a lost "all clear" does no lasting harm. */
 static inline uint8_t
-fw_lsdb_level(const struct fw_link_map *lsdb, uint32_t link, unsigned int side, fw_time now)
+fw_lsdb_level(const struct fw_lsdb *lsdb, uint32_t link, unsigned int side, fw_time now)
 {
 	const uint64_t report =
 		atomic_load_explicit(&lsdb->entries[link][side].congestion, memory_order_relaxed);

@@ -7,18 +7,18 @@
  */
 #pragma once
 
-#include "endpoint/stamp.h"
+#include "endpoint/connection/stamp.h"
 
 /* Where a connection reads its table: a bit for each tag, and a beat for each tag. */
-#define FW_LEDGER_BITS FW_LEDGER_SPACE
-#define FW_DEDUP_RESULTS (FW_LEDGER_SPACE + FW_TAGS * FW_BEAT)
+#define FW_DEDUP_BITS FW_DEDUP_SPACE
+#define FW_DEDUP_RESULTS (FW_DEDUP_SPACE + FW_TAGS * FW_BEAT)
 
 struct fw_tag_bits {
 	uint8_t bytes[FW_TAGS / 8];
 };
 
 /* All zero is blank. */
-struct fw_tag_ledger {
+struct fw_dedup_table {
 	struct fw_tag_bits bits;
 	bool written;
 	uint8_t **results; /* pages of what each tag's last AtomicR returned, or NULL */
@@ -26,7 +26,7 @@ struct fw_tag_ledger {
 
 /* Whether doing it twice could differ from doing it once. */
 static inline bool
-fw_command_is_ledgered(uint8_t command)
+fw_command_is_deduplicated(uint8_t command)
 {
 	return command != FW_READ && fw_command_has_epoch(command);
 }
@@ -44,9 +44,9 @@ fw_tag_bits_differ(const struct fw_tag_bits *bits, const struct fw_tag_bits *oth
 }
 
 /* `response` is that of a write or an atomic that has succeeded. */
-void fw_tag_ledger_enter(struct fw_tag_ledger *dedup, const struct fw_txn *response);
+void fw_dedup_table_enter(struct fw_dedup_table *dedup, const struct fw_txn *response);
 
-/* Turns a read of FW_LEDGER_SPACE into its response. */
-void fw_tag_ledger_serve(const struct fw_tag_ledger *dedup, struct fw_txn *read);
+/* Turns a read of FW_DEDUP_SPACE into its response. */
+void fw_dedup_table_serve(const struct fw_dedup_table *dedup, struct fw_txn *read);
 
-void fw_dedup_table_free(struct fw_tag_ledger *dedup);
+void fw_dedup_table_free(struct fw_dedup_table *dedup);
