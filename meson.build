@@ -58,6 +58,7 @@ libm = cc.find_library('m')
 microhttpd = dependency('libmicrohttpd', include_type: 'system')
 mpi = dependency('ompi-c', required: get_option('mpi'), include_type: 'system')
 pcap = dependency('libpcap')
+systemd = dependency('libsystemd')
 threads = dependency('threads')
 zlib = dependency('zlib')
 

@@ -1,4 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/*
+ * `flitway sim --chaos` tries many seeds, and reports those that break an invariant. It runs on the
+ * main thread.
+ */
 #include "chaos.h"
 
 #include <inttypes.h>

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* The options and the entry point of `flitway sim --chaos`. For the main thread. */
 #pragma once
 
 #include "command.h"

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Parses a command's options and operands, and prints its help. It runs on the main thread. */
 #include "command.h"
 
 #include <stdio.h>

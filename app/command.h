@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* The command line. A command is one file, and a row in main.c; its help comes from its options. */
+/*
+ * The command line. A command is one file, and a row in main.c; its help comes from its options.
+ * For the main thread.
+ */
 #pragma once
 
 #include <jansson.h>

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Handles signals and shows a line of progress during a run. It runs on the main thread. */
 #include "console.h"
 
 #include <inttypes.h>

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* The person at the terminal during a run: Ctrl-C, and a line that shows progress. */
+/*
+ * The person at the terminal during a run: Ctrl-C, and a line that shows progress. For the main
+ * thread.
+ */
 #pragma once
 
 #include "mgmt/manager.h"

@@ -1,4 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/*
+ * The command `ctl` finds a running process, sends it one request and shows the answers. It runs on
+ * the main thread.
+ */
 #include "ctl.h"
 
 #include <errno.h>

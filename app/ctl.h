@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* What the two files of `flitway ctl` share. */
+/* What the two files of `flitway ctl` share. For the main thread. */
 #pragma once
 
 #include <stdio.h>

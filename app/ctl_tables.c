@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* The answers of a running flitway, as tables. */
+/* The answers of a running flitway, as tables. It runs on the main thread. */
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>

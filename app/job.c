@@ -1,4 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/*
+ * Loads the pod for `run`, `sim` and `check`, and writes the files and report of a run. It runs on
+ * the main thread.
+ */
 #include "job.h"
 
 #include <signal.h>

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* What `run`, `sim` and `check` share: the pod that their options describe, and a run's ending. */
+/*
+ * What `run`, `sim` and `check` share: the pod that their options describe, and a run's ending. For
+ * the main thread.
+ */
 #pragma once
 
 #include "command.h"
@@ -29,10 +32,10 @@ int job_load(struct job *job, const struct arguments *arguments, enum fw_mode mo
 int job_prepare(struct job *job, const struct arguments *arguments, enum fw_mode mode,
 		struct fw_error *error);
 
-/* The fabric, with telemetry if that is asked for. The caller destroys it. */
+/* The runtime, with telemetry if that is asked for. The caller destroys it. */
 struct fw_runtime *job_create_runtime(struct job *job, struct fw_error *error);
 
-/* Writes the files and prints the report of a concluded fabric. */
+/* Writes the files and prints the report of a concluded runtime. */
 enum exit_status job_finish(const struct job *job, struct fw_runtime *runtime);
 
 void job_free(struct job *job);

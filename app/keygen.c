@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* The command `keygen` writes a new key file. It runs on the main thread. */
 #include <string.h>
 
 #include "command.h"

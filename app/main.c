@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Finds the command that the first argument names, and runs it. It runs on the main thread. */
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>

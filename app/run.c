@@ -1,6 +1,11 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/*
+ * The command `run` starts DPDK, the workers and the management threads for a pod. The main thread
+ * becomes the control thread.
+ */
 #include <errno.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/random.h>
 
@@ -8,7 +13,6 @@
 #include "dataplane/dataplane.h"
 #include "job.h"
 #include "mgmt/manager.h"
-#include "mgmt/notify.h"
 #include "scenario/run.h"
 
 static const struct command_option options[] = {
@@ -82,7 +86,7 @@ run_job(struct job *job, const struct arguments *arguments)
 	console_open(&console);
 	/* A limit on a file's size ends that capture, and not the switch. */
 	signal(SIGXFSZ, SIG_IGN);
-	if (management.control != NULL || fw_notify_is_wanted())
+	if (management.control != NULL || getenv("NOTIFY_SOCKET") != NULL)
 		console_reload_on_hangup();
 	ran = (console.manager = fw_manager_open(&management, &error)) != NULL &&
 	      (dataplane = fw_dataplane_open(job->pod, &wanted, &error)) != NULL &&

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* The command `sim` runs a pod in virtual time. It runs on the main thread. */
 #include "sim/sim.h"
 
 #include "chaos.h"

@@ -14,7 +14,7 @@ install_subdir('../examples', install_dir: data, exclude_files: 'meson.build')
 install_subdir('../pcap', install_dir: data, exclude_files: 'flitway.lua')
 install_data('pod.schema.json', install_dir: data)
 install_subdir('../docs', install_dir: doc)
-install_data('../README.md', install_dir: doc)
+install_data('../README.md', '../CONTRIBUTING.md', install_dir: doc)
 
 install_data(
   'completion.bash', rename: 'flitway',

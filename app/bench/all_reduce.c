@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* `bench all-reduce`: a sweep of sizes on one switch, with the flags and columns of nccl-tests. */
+/*
+ * `bench all-reduce`: a sweep of sizes on one switch, with the flags and columns of nccl-tests. It
+ * runs on the main thread.
+ */
 #include <ctype.h>
 #include <inttypes.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
- * Compares the balancing policies in virtual time, on the simulator's one thread. docs/balancing.md
- * explains each row.
+ * Compares the balancing policies in virtual time, on the simulator's one thread.
+ * docs/performance.md explains each row.
  */
 #include <math.h>
 #include <stdio.h>

@@ -1,4 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/*
+ * The command `bench` chooses the benchmarks, repeats them and collects their figures. It runs on
+ * the main thread.
+ */
 #include "bench.h"
 
 #include <stdio.h>

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* What the benchmarks share. A benchmark is one file, and a row in bench.c. */
+/* What the benchmarks share. A benchmark is one file, and a row in bench.c. For the main thread. */
 #pragma once
 
 #include <sched.h>

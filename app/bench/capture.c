@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Simulates a small pod to make the capture that benchmarks read. It runs on the main thread. */
 #include "capture.h"
 
 #include <errno.h>

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* A capture for benchmarks to read: gpu0 reads from and writes to gpu1, gpu2 and gpu3. */
+/*
+ * A capture for benchmarks to read: gpu0 reads from and writes to gpu1, gpu2 and gpu3. For the main
+ * thread.
+ */
 #pragma once
 
 #include "base/error.h"

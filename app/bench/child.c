@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Starts, times and ends the processes that a benchmark needs. It runs on the main thread. */
 #include "child.h"
 
 #include <errno.h>

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* Other processes, for benchmarks that measure one or need a peer. They die with this one. */
+/*
+ * Other processes, for benchmarks that measure one or need a peer. They die with this one. For the
+ * main thread.
+ */
 #pragma once
 
 #include <sched.h>

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* `flitway decode` beside tshark with our dissector: whole processes, on one file, with no output.
+/*
+ * `flitway decode` beside tshark with our dissector: whole processes, on one file, with no output.
+ * It runs on the main thread.
  */
 #include <stdlib.h>
 #include <string.h>

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* `bench encrypt`: what one core seals and opens, beside the cipher library's bare calls. */
+/*
+ * `bench encrypt`: what one core seals and opens, beside the cipher library's bare calls. It runs
+ * on the main thread.
+ */
 #include <stdlib.h>
 
 #include "base/alloc.h"

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* `bench fec`: one core's Reed-Solomon coding of full frames, beside libfec's of the same words. */
+/*
+ * `bench fec`: one core's Reed-Solomon coding of full frames, beside libfec's of the same words. It
+ * runs on the main thread.
+ */
 #include <stdio.h>
 #include <stdlib.h>
 

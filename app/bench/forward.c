@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* `bench forward`: the payload that one switch core delivers in a second of its own time. */
+/*
+ * `bench forward`: the payload that one switch core delivers in a second of its own time. It runs
+ * on the main thread.
+ */
 #include "forward.h"
 
 #include "pod/pod.h"

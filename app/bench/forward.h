@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
  * The rig that measures a switch. Real accelerators make and verify the traffic. They take turns
- * with the switch, and the clock runs for the whole of the switch's poll loop.
+ * with the switch, and the clock runs for the whole of the switch's poll loop. Each core of the
+ * switch has a thread.
  */
 #pragma once
 

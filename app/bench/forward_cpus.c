@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* A thread on each of a benchmark's CPUs. */
+/* A thread on each of a benchmark's CPUs. The main thread starts them. */
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>

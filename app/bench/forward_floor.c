@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* The baseline for forwarding, made of library calls alone. */
+/*
+ * The baseline for forwarding, made of library calls alone. It runs on each of the benchmark's
+ * threads.
+ */
 #include <stdlib.h>
 #include <string.h>
 

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* `bench scale`: what more cores multiply a switch's rate by, beside what they multiply the floor
- * by. */
+/*
+ * `bench scale`: what more cores multiply a switch's rate by, beside what they multiply the floor
+ * by. It runs on the main thread.
+ */
 #include <stdio.h>
 
 #include "forward.h"

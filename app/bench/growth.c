@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
  * `bench growth`: what ten times the work costs, in whole processes. Times are CPU times, less that
- * of a process which does nothing, since that would flatter the larger job.
+ * of a process which does nothing, since that would flatter the larger job. It runs on the main
+ * thread.
  */
 #include <inttypes.h>
 #include <stdlib.h>

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* `bench idle`: the CPU that a switch takes while its links, to another process, only stay alive.
+/*
+ * `bench idle`: the CPU that a switch takes while its links, to another process, only stay alive.
+ * It runs on the main thread.
  */
 #include <inttypes.h>
 #include <stdlib.h>

@@ -2,7 +2,7 @@
 /*
  * `bench latency`: from the issue of a 256-byte write to its completion, one at a time, on real
  * cores. The load is other accelerators' writes through the same switch core, on links whose rate
- * lets them send half of what they could.
+ * lets them send half of what they could. It runs on the main thread.
  */
 #include <stdlib.h>
 #include <string.h>

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
  * `bench memif`: `flitway run` as a process between two others, beside dpdk-testpmd, which passes
- * the same frames on without looking at them. Both have one CPU, and the peers have the others.
+ * the same frames on without looking at them. Both have one CPU, and the peers have the others. It
+ * runs on the main thread.
  */
 #include <inttypes.h>
 #include <signal.h>

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
  * A real link comes up, acknowledges, replays and parses. Only new payload goes past it: a tape
- * whose flits are twice the sequence numbers, so that their headers and CRCs fit on every round.
+ * whose flits are twice the sequence numbers, so that their headers and CRCs fit on every round. It
+ * runs on the peer process's main thread.
  */
 #include "peer.h"
 

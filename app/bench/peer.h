@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
  * A peer of `bench memif`: gpu0 or gpu1, in a process of its own. It sends the same prepared frames
- * round and round, which hold 256-byte writes to the other, responses and credits.
+ * round and round, which hold 256-byte writes to the other, responses and credits. For the main
+ * thread.
  */
 #pragma once
 

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Runs a benchmark's pod in `sim` or `run`, and checks its results. It runs on the main thread. */
 #include "pod.h"
 
 #include <stdlib.h>

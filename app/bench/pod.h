@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* A pod that a benchmark runs in this process, from start to end. */
+/* A pod that a benchmark runs in this process, from start to end. For the main thread. */
 #pragma once
 
 #include "dataplane/dataplane.h"

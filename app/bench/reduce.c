@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* `bench reduce`: the input that one core sums in a second, from buffers larger than the cache. */
+/*
+ * `bench reduce`: the input that one core sums in a second, from buffers larger than the cache. It
+ * runs on the main thread.
+ */
 #include <string.h>
 #include <unistd.h>
 

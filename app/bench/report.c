@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* A benchmark's figures, with the machine that they were taken on: as a table, or as JSON. */
+/*
+ * A benchmark's figures, with the machine that they were taken on: as a table, or as JSON. It runs
+ * on the main thread.
+ */
 #include <cpuid.h>
 #include <inttypes.h>
 #include <stdio.h>

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* Runs one balancing scenario in the simulator, and measures it. It runs on the main thread. */
 #include "scenario.h"
 
 #include <math.h>

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* One run in the simulator of a file configs/balance-NAME.json, which is built into the program. */
+/*
+ * One run in the simulator of a file configs/balance-NAME.json, which is built into the program.
+ * For the main thread.
+ */
 #pragma once
 
 #include "pod/pod.h"

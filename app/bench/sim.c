@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* `bench sim`: the verified transactions that the simulator completes in a second of CPU time. */
+/*
+ * `bench sim`: the verified transactions that the simulator completes in a second of CPU time. It
+ * runs on the main thread.
+ */
 #include <stdlib.h>
 
 #include "base/alloc.h"

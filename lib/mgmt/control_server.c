@@ -16,7 +16,7 @@
 
 #define REQUEST_TIME (2 * FW_SECOND)
 /* For the last answers, when the run is over. */
-#define PARTING_TIME (200 * FW_MS)
+#define CLOSING_TIME (200 * FW_MS)
 #define NO_DESCRIPTOR_RETRY (100 * FW_MS)
 
 struct client {
@@ -28,7 +28,8 @@ struct client {
 };
 
 struct fw_control_server {
-	struct fw_manager *manager; /* NULL until it has started */
+	struct fw_manager *manager;
+	bool has_started;
 	char *name;
 	int listener;
 	ino_t inode; /* of its file */
@@ -97,7 +98,7 @@ serve(void *argument)
 }
 
 static void
-dismiss(struct client *client)
+disconnect(struct client *client)
 {
 	pthread_join(client->thread, NULL);
 	close(client->socket);
@@ -112,7 +113,7 @@ free_place(struct fw_control_server *server)
 	for (struct client *client = server->clients; client < server->clients + FW_MOST_CLIENTS;
 	     client++) {
 		if (client->is_used && client->is_done)
-			dismiss(client);
+			disconnect(client);
 		if (!client->is_used)
 			place = client;
 	}
@@ -174,7 +175,7 @@ inode_of(const char *name)
 }
 
 struct fw_control_server *
-fw_control_server_open(const char *name, struct fw_error *error)
+fw_control_server_open(struct fw_manager *manager, const char *name, struct fw_error *error)
 {
 	struct fw_control_server *server = fw_calloc(1, sizeof(*server));
 
@@ -185,30 +186,23 @@ fw_control_server_open(const char *name, struct fw_error *error)
 		return NULL;
 	}
 	server->inode = inode_of(server->name);
+	server->manager = manager;
+	manager->control_name = server->name;
 	return server;
 }
 
 int
-fw_control_server_start(struct fw_control_server *server, struct fw_manager *manager,
-			struct fw_error *error)
+fw_control_server_start(struct fw_control_server *server, struct fw_error *error)
 {
-	server->manager = manager;
-	if (fw_thread_start(&server->acceptor, "fw-control", accept_clients, server, error) == 0)
-		return 0;
-	server->manager = NULL;
-	return -1;
-}
-
-const char *
-fw_control_server_name(const struct fw_control_server *server)
-{
-	return server->name;
+	server->has_started = fw_thread_start(&server->acceptor, "fw-control", accept_clients,
+					      server, error) == 0;
+	return server->has_started ? 0 : -1;
 }
 
 static void
-dismiss_all(struct fw_control_server *server)
+disconnect_all(struct fw_control_server *server)
 {
-	struct fw_backoff backoff = fw_backoff_start(NULL, PARTING_TIME);
+	struct fw_backoff backoff = fw_backoff_start(NULL, CLOSING_TIME);
 
 	for (size_t index = 0; index < FW_MOST_CLIENTS; index++) {
 		struct client *client = &server->clients[index];
@@ -218,7 +212,7 @@ dismiss_all(struct fw_control_server *server)
 		while (!client->is_done && fw_backoff_sleep(&backoff))
 			continue;
 		shutdown(client->socket, SHUT_RDWR);
-		dismiss(client);
+		disconnect(client);
 	}
 }
 
@@ -227,13 +221,13 @@ fw_control_server_close(struct fw_control_server *server)
 {
 	if (server == NULL)
 		return;
-	if (server->manager != NULL)
+	if (server->has_started)
 		pthread_join(server->acceptor, NULL);
 	/* Somebody may have removed the file, and another process made its own there. */
 	if (server->inode != 0 && inode_of(server->name) == server->inode)
 		unlink(server->name);
 	fw_close(&server->listener);
-	dismiss_all(server);
+	disconnect_all(server);
 	free(server->name);
 	free(server);
 }

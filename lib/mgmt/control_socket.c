@@ -20,21 +20,19 @@
 
 #define READ_BYTES 16384
 
-int
-fw_unix_address(const char *name, struct fw_address *address, struct fw_error *error)
+static int
+parse_name(const char *name, struct fw_address *address, struct fw_error *error)
 {
-	const size_t length = strlen(name), room = sizeof(address->name.sun_path) - 1;
+	const size_t room = sizeof(address->name.sun_path) - 1;
 
-	*address = (struct fw_address){.name.sun_family = AF_UNIX};
-	if (length == 0)
-		return fw_fail(error, "the socket's name is empty");
-	if (length > room)
-		return fw_fail(error, "%s: a socket's name has at most %zu bytes", name, room);
-	memcpy(address->name.sun_path, name, length);
+	*address = fw_socket_address("%s", name);
 	if (name[0] == '@')
 		address->name.sun_path[0] = '\0';
-	address->length = offsetof(struct sockaddr_un, sun_path) + length;
-	return 0;
+	if (name[0] == '\0')
+		return fw_fail(error, "the socket's name is empty");
+	return strlen(name) > room
+		       ? fw_fail(error, "%s: a socket's name has at most %zu bytes", name, room)
+		       : 0;
 }
 
 static char *
@@ -94,7 +92,7 @@ fw_control_listen(const char *name, struct fw_error *error)
 	struct fw_address address;
 	int listener;
 
-	if (fw_unix_address(name, &address, error) < 0 ||
+	if (parse_name(name, &address, error) < 0 ||
 	    (name[0] != '@' && fw_make_folders_for(name, error) < 0))
 		return -1;
 	if (name[0] != '@' && fw_socket_path_clear(name) < 0)
@@ -127,7 +125,7 @@ fw_control_connect(const char *name, fw_time timeout, struct fw_error *error)
 	struct fw_address address;
 	int connection;
 
-	if (fw_unix_address(name, &address, error) < 0)
+	if (parse_name(name, &address, error) < 0)
 		return -1;
 	connection = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
 	if (connection < 0 ||
@@ -177,28 +175,6 @@ await(int socket, short events, fw_time deadline)
 	return true;
 }
 
-union passed_descriptor {
-	struct cmsghdr header;
-	char bytes[CMSG_SPACE(sizeof(int))];
-};
-
-static ssize_t
-send_some(int socket, struct iovec part, int descriptor)
-{
-	union passed_descriptor passed = {.bytes = {0}};
-	struct msghdr message = {.msg_iov = &part, .msg_iovlen = 1};
-
-	if (descriptor >= 0) {
-		passed.header.cmsg_len = CMSG_LEN(sizeof(int));
-		passed.header.cmsg_level = SOL_SOCKET;
-		passed.header.cmsg_type = SCM_RIGHTS;
-		memcpy(passed.bytes + CMSG_LEN(0), &descriptor, sizeof(int));
-		message.msg_control = &passed;
-		message.msg_controllen = sizeof(passed);
-	}
-	return sendmsg(socket, &message, MSG_DONTWAIT | MSG_NOSIGNAL);
-}
-
 int
 fw_channel_send(struct fw_channel *channel, json_t *message, int descriptor, fw_time timeout,
 		struct fw_error *error)
@@ -213,9 +189,8 @@ fw_channel_send(struct fw_channel *channel, json_t *message, int descriptor, fw_
 	length = strlen(text);
 	text[length++] = '\n';
 	while (done < length) {
-		const ssize_t count =
-			send_some(channel->socket, (struct iovec){text + done, length - done},
-				  done == 0 ? descriptor : -1);
+		const ssize_t count = fw_socket_send(channel->socket, text + done, length - done,
+						     &descriptor, done == 0 && descriptor >= 0);
 
 		if (count >= 0)
 			done += count;
@@ -231,28 +206,19 @@ fw_channel_send(struct fw_channel *channel, json_t *message, int descriptor, fw_
 static ssize_t
 receive_some(struct fw_channel *channel)
 {
-	union passed_descriptor passed;
-	struct iovec room;
-	/* Room for one descriptor, without the padding. The kernel closes any more. */
-	struct msghdr message = {.msg_iov = &room,
-				 .msg_iovlen = 1,
-				 .msg_control = &passed,
-				 .msg_controllen = CMSG_LEN(sizeof(int))};
+	int descriptor;
 	ssize_t count;
 
 	if (channel->length + READ_BYTES > channel->capacity) {
 		channel->capacity = 2 * channel->length + READ_BYTES;
 		channel->bytes = fw_realloc(channel->bytes, channel->capacity, 1);
 	}
-	room = (struct iovec){channel->bytes + channel->length, READ_BYTES};
-	count = recvmsg(channel->socket, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
-	if (count <= 0)
-		return count;
-	channel->length += count;
-	if (message.msg_controllen >= CMSG_LEN(sizeof(int)) &&
-	    passed.header.cmsg_type == SCM_RIGHTS) {
+	count = fw_socket_receive(channel->socket, channel->bytes + channel->length, READ_BYTES,
+				  &descriptor, 1);
+	channel->length += FW_MAX(count, 0);
+	if (descriptor >= 0) {
 		fw_close(&channel->descriptor);
-		memcpy(&channel->descriptor, passed.bytes + CMSG_LEN(0), sizeof(int));
+		channel->descriptor = descriptor;
 	}
 	return count;
 }

@@ -8,13 +8,12 @@
 #include <jansson.h>
 #include <string.h>
 
-#include "dataplane/shm/rendezvous.h"
+#include "base/error.h"
+#include "base/unix_socket.h"
 
 /* Where `flitway ctl` looks last: the systemd unit's socket. */
 #define FW_SERVICE_SOCKET "/run/flitway/control"
 #define FW_LONGEST_REQUEST 65536
-
-int fw_unix_address(const char *name, struct fw_address *address, struct fw_error *error);
 
 /* This process's own. It is abstract, so nothing is left of it however the process ends. To be
  * freed. */

@@ -17,7 +17,7 @@
 #define LOOPBACK "127.0.0.1"
 #define PLAIN_TEXT "text/plain; charset=utf-8"
 #define IDLE_SECONDS 10
-/* One more closes the oldest, so that clients that dawdle cannot keep others out. */
+/* One more closes the oldest, so that slow clients cannot keep others out. */
 #define MOST_CONNECTIONS 16
 /* However fast clients ask, the workers are left alone for this long, and the CPU for as long as
  * the last answer took. */
@@ -69,24 +69,11 @@ note_connection(void *context, struct MHD_Connection *connection, FW_UNUSED void
 }
 
 static unsigned int
-print_health(const struct fw_view *view, FILE *out)
-{
-	struct fw_error trouble;
-
-	if (fw_view_check(view, &trouble) < 0) {
-		fprintf(out, "%s\n", trouble.text);
-		return MHD_HTTP_SERVICE_UNAVAILABLE;
-	}
-	fputs("ok\n", out);
-	return MHD_HTTP_OK;
-}
-
-static unsigned int
 print_page(struct fw_http *http, bool metrics, FILE *out)
 {
 	const fw_time now = fw_kernel_time(CLOCK_MONOTONIC);
 	const fw_time spent_before = fw_kernel_time(CLOCK_THREAD_CPUTIME_ID);
-	unsigned int status = MHD_HTTP_OK;
+	unsigned int status;
 	const struct fw_view *view;
 
 	if (now < http->rests_until)
@@ -95,7 +82,8 @@ print_page(struct fw_http *http, bool metrics, FILE *out)
 	if (metrics)
 		fw_metrics_print(view, out);
 	else
-		status = print_health(view, out);
+		fprintf(out, "%s\n", fw_view_is_healthy(view) ? "ok" : view->problem.text);
+	status = metrics || fw_view_is_healthy(view) ? MHD_HTTP_OK : MHD_HTTP_SERVICE_UNAVAILABLE;
 	fw_view_close(http->manager);
 	http->rests_until = fw_kernel_time(CLOCK_MONOTONIC) + SHORTEST_REST +
 			    fw_kernel_time(CLOCK_THREAD_CPUTIME_ID) - spent_before;
@@ -197,7 +185,7 @@ listen_at(struct fw_http *http, const struct addrinfo *address)
 }
 
 struct fw_http *
-fw_http_open(const char *where, struct fw_error *error)
+fw_http_open(struct fw_manager *manager, const char *where, struct fw_error *error)
 {
 	struct addrinfo *found = NULL;
 	struct fw_http *http;
@@ -206,6 +194,7 @@ fw_http_open(const char *where, struct fw_error *error)
 	if (resolve(where, &found, error) < 0)
 		return NULL;
 	http = fw_calloc(1, sizeof(*http));
+	http->manager = manager;
 	http->listener = -1;
 	/* A name may also have an address of a family that this machine lacks. */
 	for (const struct addrinfo *address = found;
@@ -213,19 +202,20 @@ fw_http_open(const char *where, struct fw_error *error)
 	     address = address->ai_next)
 		cause = listen_at(http, address);
 	freeaddrinfo(found);
-	if (cause == 0)
+	if (cause == 0) {
+		manager->metrics_address = http->address;
 		return http;
+	}
 	fw_fail(error, "cannot listen at %s: %s", where, strerror(cause));
 	fw_http_close(http);
 	return NULL;
 }
 
 int
-fw_http_start(struct fw_http *http, struct fw_manager *manager, struct fw_error *error)
+fw_http_start(struct fw_http *http, struct fw_error *error)
 {
 	const sigset_t signals = fw_signals_block();
 
-	http->manager = manager;
 	http->daemon = MHD_start_daemon(
 		MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC, 0, NULL, NULL, answer, http,
 		MHD_OPTION_LISTEN_SOCKET, http->listener, MHD_OPTION_CONNECTION_LIMIT,
@@ -236,12 +226,6 @@ fw_http_start(struct fw_http *http, struct fw_manager *manager, struct fw_error 
 		return fw_fail(error, "cannot start the HTTP server at %s", http->address);
 	http->listener = -1;
 	return 0;
-}
-
-const char *
-fw_http_address(const struct fw_http *http)
-{
-	return http->address;
 }
 
 void

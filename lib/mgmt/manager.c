@@ -6,6 +6,8 @@
 #include <stdlib.h>
 #include <sys/eventfd.h>
 
+#include <systemd/sd-daemon.h>
+
 #include "base/alloc.h"
 #include "base/kernel_time.h"
 #include "base/system.h"
@@ -15,7 +17,6 @@
 #include "mgmt/control_server.h"
 #include "mgmt/dpdk_telemetry.h"
 #include "mgmt/http.h"
-#include "mgmt/notify.h"
 #include "mgmt/view.h"
 
 #define MOST_WARNINGS 16
@@ -62,14 +63,14 @@ reload_for_signal(struct fw_manager *manager)
 static void
 feed_watchdog(struct fw_manager *manager, fw_time *due)
 {
-	const fw_time interval = fw_notify_watchdog_interval();
 	const fw_time now = fw_kernel_time(CLOCK_MONOTONIC);
+	uint64_t microseconds;
 
-	if (interval == FW_NEVER || now < *due)
+	if (now < *due || sd_watchdog_enabled(0, &microseconds) <= 0)
 		return;
-	*due = now + interval;
+	*due = now + FW_MIN(microseconds, FW_MAX_TIME / FW_US) * FW_US / 4;
 	if (fw_view_is_healthy(fw_view_open(manager, NULL)))
-		fw_notify("WATCHDOG=1");
+		sd_notify(0, "WATCHDOG=1");
 	fw_view_close(manager);
 }
 
@@ -85,7 +86,7 @@ keep_house(void *argument)
 		continue;
 	/* Not once the links are up: two switches that wait for each other would never boot. */
 	if (runtime->created_at != FW_NEVER)
-		fw_notify("READY=1");
+		sd_notify(0, "READY=1");
 	while (!runtime->is_stopping && fw_manager_sleep(manager, -1, HOUSEKEEPING_INTERVAL)) {
 		warn_of_events(manager);
 		if (atomic_exchange(&manager->reload_is_wanted, false))
@@ -93,7 +94,7 @@ keep_house(void *argument)
 		fw_live_captures_tend(manager);
 		feed_watchdog(manager, &watchdog_due);
 	}
-	fw_notify("STOPPING=1");
+	sd_notify(0, "STOPPING=1");
 	return NULL;
 }
 
@@ -103,14 +104,14 @@ open_sockets(struct fw_manager *manager, const struct fw_manager_options *option
 {
 	if (manager->closed < 0)
 		return fw_fail(error, "cannot make an eventfd: %s", strerror(errno));
-	manager->server = fw_control_server_open(options->control, error);
+	manager->server = fw_control_server_open(manager, options->control, error);
 	if (manager->server == NULL && options->control != NULL)
 		return fw_fail_within(error, "--control");
 	/* Nobody asked for this one, so the run can do without it. */
 	if (manager->server == NULL)
 		fw_manager_warn("ctl will not work without --control: %s", error->text);
 	if (options->metrics != NULL &&
-	    (manager->http = fw_http_open(options->metrics, error)) == NULL)
+	    (manager->http = fw_http_open(manager, options->metrics, error)) == NULL)
 		return fw_fail_within(error, "--metrics");
 	return 0;
 }
@@ -142,14 +143,10 @@ fw_manager_start(struct fw_manager *manager, struct fw_pod *pod, struct fw_datap
 	manager->removed = fw_calloc(pod->link_count, sizeof(*manager->removed));
 	manager->view = fw_view_create(manager);
 	manager->captures = fw_live_captures_create();
-	manager->control_name =
-		manager->server != NULL ? fw_control_server_name(manager->server) : NULL;
-	manager->metrics_address = manager->http != NULL ? fw_http_address(manager->http) : NULL;
 	manager->telemetry_socket = fw_dpdk_telemetry_socket();
 	fw_dpdk_telemetry_serve(manager);
-	if ((manager->server != NULL &&
-	     fw_control_server_start(manager->server, manager, error) < 0) ||
-	    (manager->http != NULL && fw_http_start(manager->http, manager, error) < 0) ||
+	if ((manager->server != NULL && fw_control_server_start(manager->server, error) < 0) ||
+	    (manager->http != NULL && fw_http_start(manager->http, error) < 0) ||
 	    fw_thread_start(&manager->housekeeper, "fw-manager", keep_house, manager, error) < 0)
 		return -1;
 	manager->has_housekeeper = true;

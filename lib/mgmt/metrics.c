@@ -143,11 +143,10 @@ print_link_states(const struct fw_view *view, FILE *out)
 	}
 }
 
-typedef void end_printer(const struct family *family, const char *const *labels,
-			 const struct fw_end_snapshot *end, size_t counter);
-
+/* Prints the field at `offset` of each end's snapshot. */
 static void
-print_ends(const struct fw_view *view, struct family family, end_printer *print, size_t counter)
+print_ends(const struct fw_view *view, struct family family, size_t offset,
+	   void (*print)(const struct family *, const char *const *labels, uint64_t value))
 {
 	const struct fw_pod *pod = view->manager->pod;
 
@@ -159,29 +158,8 @@ print_ends(const struct fw_view *view, struct family family, end_printer *print,
 			print(&family,
 			      LABELS("link", link->name, "node",
 				     pod->nodes[link->nodes[index % 2]].name),
-			      end, counter);
+			      fw_counter_at((const char *)end + offset, 0));
 	}
-}
-
-static void
-print_end_counter(const struct family *family, const char *const *labels,
-		  const struct fw_end_snapshot *end, size_t counter)
-{
-	print_count(family, labels, fw_counter_at(&end->counters, counter));
-}
-
-static void
-print_queued(const struct family *family, const char *const *labels,
-	     const struct fw_end_snapshot *end, FW_UNUSED size_t counter)
-{
-	print_count(family, labels, end->queued);
-}
-
-static void
-print_round_trip(const struct family *family, const char *const *labels,
-		 const struct fw_end_snapshot *end, FW_UNUSED size_t counter)
-{
-	print_seconds(family, labels, end->round_trip);
 }
 
 static void
@@ -213,14 +191,15 @@ fw_metrics_print(const struct fw_view *view, FILE *out)
 	print_ends(view,
 		   begin(out, "link_queued_transactions",
 			 "Transactions that wait to leave this end of the link."),
-		   print_queued, 0);
+		   offsetof(struct fw_end_snapshot, queued), print_count);
 	print_ends(view,
 		   begin(out, "link_round_trip_seconds",
 			 "Time from sending a flit to its acknowledgement."),
-		   print_round_trip, 0);
+		   offsetof(struct fw_end_snapshot, round_trip), print_seconds);
 	for (size_t counter = 0; fw_end_counter_table[counter].name != NULL; counter++)
 		print_ends(view, begin_counter(out, "link", &fw_end_counter_table[counter]),
-			   print_end_counter, counter);
+			   offsetof(struct fw_end_snapshot, counters) + counter * sizeof(uint64_t),
+			   print_count);
 	for (const struct fw_node_counter_set *set = fw_node_counter_sets; set->counters != NULL;
 	     set++)
 		print_nodes(view, set, out);

@@ -42,7 +42,7 @@ struct fw_end_snapshot {
 	bool is_empty;
 	bool is_drained; /* by an operator, at either end */
 	uint8_t halvings;
-	uint32_t queued; /* transactions */
+	uint64_t queued; /* transactions */
 	fw_time round_trip;
 	enum fw_limit limit, usual_limit; /* now, and for most of the time so far */
 	char cause[256];		  /* why it is not up, or "" */

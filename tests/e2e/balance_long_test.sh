@@ -1,6 +1,6 @@
 #!/bin/bash
 # SPDX-License-Identifier: Apache-2.0
-# The figures that docs/balancing.md promises for lost links, permutations and 1,024 accelerators.
+# The figures that docs/performance.md promises for lost links, permutations and 1,024 accelerators.
 # shellcheck source=tests/e2e/common.sh
 source "$(dirname "$0")/common.sh"
 

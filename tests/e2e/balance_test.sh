@@ -1,6 +1,6 @@
 #!/bin/bash
 # SPDX-License-Identifier: Apache-2.0
-# The quicker figures that docs/balancing.md promises, on one seed. They are in virtual time.
+# The quicker figures that docs/performance.md promises, on one seed. They are in virtual time.
 # shellcheck source=tests/e2e/common.sh
 source "$(dirname "$0")/common.sh"
 

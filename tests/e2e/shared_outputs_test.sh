@@ -15,7 +15,7 @@ until [[ -f t.csv ]] && grep -q gpu0 t.csv; do sleep 0.05; done
 for output in '--telemetry t.csv:t.csv' '--report page.html:page.html' '--dump memory:gpu0.bin' \
 	'--capture links:gpu0_sw0.pcap'; do
 	# shellcheck disable=SC2086
-	exits 2 sim pod.json --set workloads.0.output=other{rank}.bin ${output%:*}
+	exits 2 sim pod.json --set 'workloads.0.output=other{rank}.bin' ${output%:*}
 	says err "${output#*:}" "another process"
 done
 exits 2 sim pod.json

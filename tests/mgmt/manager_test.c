@@ -279,12 +279,12 @@ silent_clients_keep_nobody_out_for_long(void **state)
 {
 	struct running *running = *state;
 	struct fw_channel silent[FW_MOST_CLIENTS + 1];
-	int dawdlers[FW_MOST_CLIENTS];
+	int slow[FW_MOST_CLIENTS];
 	uint32_t refused = 0;
 
-	for (size_t index = 0; index < FW_COUNT(dawdlers); index++) {
-		dawdlers[index] = dial_http(running);
-		send(dawdlers[index], HEALTH, 5, MSG_NOSIGNAL);
+	for (size_t index = 0; index < FW_COUNT(slow); index++) {
+		slow[index] = dial_http(running);
+		send(slow[index], HEALTH, 5, MSG_NOSIGNAL);
 	}
 	for (size_t index = 0; index < FW_COUNT(silent); index++)
 		silent[index] = dial(running);
@@ -303,8 +303,8 @@ silent_clients_keep_nobody_out_for_long(void **state)
 	assert_int_equal(count_of(running, NULL, "refused_clients"), refused);
 	assert_int_equal(count_of(running, NULL, "bad_requests"), FW_COUNT(silent) - refused);
 	assert_true(count_of(running, NULL, "evicted_connections") >= 48);
-	for (size_t index = 0; index < FW_COUNT(dawdlers); index++)
-		close(dawdlers[index]);
+	for (size_t index = 0; index < FW_COUNT(slow); index++)
+		close(slow[index]);
 }
 
 static void
@@ -321,11 +321,10 @@ systemd_hears_of_each_step(FW_UNUSED void **state)
 {
 	char *name = fw_format("@flitway-test-notify-%d", getpid());
 	const int listener = socket(AF_UNIX, SOCK_DGRAM, 0);
-	struct fw_address address;
-	struct fw_error error;
+	struct fw_address address = fw_socket_address("%s", name);
 	void *running;
 
-	assert_int_equal(fw_unix_address(name, &address, &error), 0);
+	address.name.sun_path[0] = '\0';
 	assert_int_equal(bind(listener, (struct sockaddr *)&address.name, address.length), 0);
 	setenv("NOTIFY_SOCKET", name, 1);
 	start_running(&running);

@@ -63,12 +63,6 @@ free_sample(const struct sample *sample)
 }
 
 static double
-growth(uint64_t before, uint64_t after)
-{
-	return (double)(after - before);
-}
-
-static double
 per(double amount, double of)
 {
 	return of > 0 ? amount / of : 0;
@@ -101,9 +95,9 @@ cores_json(const struct fw_view *view, const struct sample *before, const struct
 	for (uint32_t worker = 0; worker < dataplane->core_count; worker++) {
 		const struct worker_sample *from = &before->workers[worker],
 					   *to = &after->workers[worker];
-		const double seconds = growth(from->at, to->at) / FW_SECOND;
-		const double busy = growth(from->busy, to->busy) / FW_SECOND;
-		const double flits = growth(from->flits, to->flits);
+		const double seconds = (double)(to->at - from->at) / FW_SECOND;
+		const double busy = (double)(to->busy - from->busy) / FW_SECOND;
+		const double flits = (double)(to->flits - from->flits);
 		char *cpus = fw_cpus_text(&dataplane->placement.cpus_of[worker]);
 
 		json_array_append_new(
@@ -124,7 +118,7 @@ link_json(const struct fw_view *view, uint32_t link, const struct sample *before
 	  const struct sample *after)
 {
 	const struct link_sample *from = &before->links[link], *to = &after->links[link];
-	const double span = growth(before->at, after->at);
+	const double span = (double)(after->at - before->at);
 	uint32_t queued = 0;
 
 	for (unsigned int side = 0; side < 2; side++) {
@@ -135,10 +129,10 @@ link_json(const struct fw_view *view, uint32_t link, const struct sample *before
 	return json_pack(
 		"{ss ss sf sf si sf sf}", "name", view->manager->pod->links[link].name, "state",
 		fw_service_state_name(view->links[link].state), "gbps_out",
-		per(growth(from->flits[0], to->flits[0]) * FW_FLIT * 8, span), "gbps_back",
-		per(growth(from->flits[1], to->flits[1]) * FW_FLIT * 8, span), "queued", queued,
-		"stalls_per_second", per(growth(from->stalls, to->stalls) * FW_SECOND, span),
-		"errors_per_second", per(growth(from->errors, to->errors) * FW_SECOND, span));
+		per((double)(to->flits[0] - from->flits[0]) * FW_FLIT * 8, span), "gbps_back",
+		per((double)(to->flits[1] - from->flits[1]) * FW_FLIT * 8, span), "queued", queued,
+		"stalls_per_second", per((double)(to->stalls - from->stalls) * FW_SECOND, span),
+		"errors_per_second", per((double)(to->errors - from->errors) * FW_SECOND, span));
 }
 
 static int
@@ -149,8 +143,8 @@ busier_first(const void *first, const void *second, void *context)
 	double flits[2] = {0};
 
 	for (unsigned int each = 0; each < 4; each++)
-		flits[each / 2] += growth(samples[0].links[links[each / 2]].flits[each % 2],
-					  samples[1].links[links[each / 2]].flits[each % 2]);
+		flits[each / 2] += (double)(samples[1].links[links[each / 2]].flits[each % 2] -
+					    samples[0].links[links[each / 2]].flits[each % 2]);
 	if (flits[0] != flits[1])
 		return flits[0] > flits[1] ? -1 : 1;
 	return (links[0] > links[1]) - (links[0] < links[1]);
@@ -188,7 +182,7 @@ measure(struct fw_request *request, bool with_links)
 	view = fw_view_open(request->manager, NULL);
 	samples[1] = take_sample(view);
 	answer = json_pack("{sf so so*}", "seconds",
-			   growth(samples[0].at, samples[1].at) / FW_SECOND, "cores",
+			   (double)(samples[1].at - samples[0].at) / FW_SECOND, "cores",
 			   cores_json(view, &samples[0], &samples[1]), "links",
 			   with_links ? links_json(view, samples) : NULL);
 	free_sample(&samples[0]);

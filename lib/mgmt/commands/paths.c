@@ -5,7 +5,7 @@
 
 #include "base/alloc.h"
 #include "config/config.h"
-#include "config/loader.h"
+#include "config/keys.h"
 #include "mgmt/commands/commands.h"
 #include "report/json.h"
 #include "report/report.h"

@@ -7,12 +7,13 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
+#include <systemd/sd-daemon.h>
+
 #include "base/alloc.h"
 #include "base/kernel_time.h"
 #include "config/config.h"
 #include "mgmt/commands/commands.h"
 #include "mgmt/manager.h"
-#include "mgmt/notify.h"
 #include "mgmt/reload_plan.h"
 #include "runtime/admin.h"
 #include "runtime/mirrors.h"
@@ -223,7 +224,8 @@ fw_command_reload(struct fw_request *request)
 	json_t *answer;
 
 	pthread_mutex_lock(&manager->changing);
-	fw_notify("RELOADING=1\nMONOTONIC_USEC=%" PRIu64, fw_kernel_time(CLOCK_MONOTONIC) / FW_US);
+	sd_notifyf(0, "RELOADING=1\nMONOTONIC_USEC=%" PRIu64,
+		   fw_kernel_time(CLOCK_MONOTONIC) / FW_US);
 	answer = attempt(&reload, request);
 	if (answer == NULL) {
 		fw_fail_within(&request->error, "nothing was reloaded");
@@ -232,7 +234,7 @@ fw_command_reload(struct fw_request *request)
 	if (fw_mirrors_close(reload.change.mirrors, &unwritten) < 0)
 		fw_manager_warn("%s", unwritten.text);
 	if (!manager->runtime->is_stopping)
-		fw_notify("READY=1");
+		sd_notify(0, "READY=1");
 	pthread_mutex_unlock(&manager->changing);
 	for (uint32_t node = 0; node < pod->node_count; node++)
 		fw_node_keys_free(reload.change.keys[node]);

@@ -75,10 +75,10 @@ static json_t *
 end_json(const struct fw_end_snapshot *end)
 {
 	return fw_json_add_counters(
-		json_pack("{ss ss* si sf ss}", "state", fw_service_state_name(end->state), "cause",
-			  end->cause[0] != '\0' ? end->cause : NULL, "queued", end->queued,
-			  "rtt_us", (double)end->round_trip / FW_US, "limited_by",
-			  fw_limit_name(end->limit)),
+		json_pack("{ss ss* sI sf ss}", "state", fw_service_state_name(end->state), "cause",
+			  end->cause[0] != '\0' ? end->cause : NULL, "queued",
+			  (json_int_t)end->queued, "rtt_us", (double)end->round_trip / FW_US,
+			  "limited_by", fw_limit_name(end->limit)),
 		fw_end_counter_table, &end->counters);
 }
 
