@@ -7,12 +7,14 @@ source "$(dirname "$0")/common.sh"
 need python3
 
 # Writes and reads cross a region of the address cache, and some requests are refused.
+# The window is smaller than the span: a write that overlaps an unanswered one would be long.
 cat >pod.json <<'END'
 {"switches": [{"name": "sw[0-1]", "pipeline": [{"stage": "filter", "rules":
                 [{"match": {"vc": 3}, "action": "deny"}]}]}],
  "accelerators": [{"name": "gpu[0-1]", "id": 700}],
  "links": [{"from": "gpu0", "to": "sw0"}, {"from": "sw0", "to": "sw1"}, {"from": "gpu1", "to": "sw1"}],
- "workloads": [{"type": "write", "from": "gpu0", "bytes": 768000, "address": "960KiB", "span": "128KiB"},
+ "workloads": [{"type": "write", "from": "gpu0", "bytes": 768000, "address": "960KiB", "span": "128KiB",
+                "window": 384},
                {"type": "write", "bytes": 10000, "size": 100, "address": "3MiB", "vc": 1},
                {"type": "read", "bytes": 25600, "address": "2MiB", "span": "1MiB"},
                {"type": "atomic", "count": 50, "op": "cas", "compare": 0, "width": 16, "vc": 2},

@@ -108,6 +108,33 @@ tables_5_15_to_5_18_count_the_flits_of_writes_and_responses(void **state FW_UNUS
 	}
 }
 
+/* The first write is long if the cache is cold. */
+static void
+long_responses_do_not_fall_behind_writes(void **state FW_UNUSED)
+{
+	for (unsigned int is_warm = 0; is_warm < 2; is_warm++) {
+		struct codec *codec = is_warm ? warm_codec() : codec_create();
+		const struct fw_txn_list *ready = codec->encoder.ready;
+
+		for (unsigned int index = 0; index < 12; index++) {
+			struct fw_txn *response = codec_txn(codec);
+
+			push_write(codec, index * FW_BLOCK, FW_BLOCK);
+			response->header.kind = FW_RESPONSE;
+			response->header.has_source = true;
+			response->header.src = response->header.token = 4;
+			fw_tl_encoder_push(&codec->encoder, response);
+		}
+		fw_tl_encode(&codec->encoder, &codec->stream, 1, &codec->sent);
+		assert_int_equal(ready[FW_REQUEST].count, 11);
+		fw_tl_encode(&codec->encoder, &codec->stream, 6 * FW_BLOCK, &codec->sent);
+		assert_int_equal(ready[FW_RESPONSE].count, 0);
+		codec_encode(codec);
+		codec_assert_delivered(codec);
+		codec_destroy(codec);
+	}
+}
+
 static void
 table_5_24_paces_requests(void **state FW_UNUSED)
 {
@@ -404,6 +431,7 @@ main(void)
 		cmocka_unit_test(tables_5_6_and_5_7_give_the_order_of_halves),
 		cmocka_unit_test(table_5_13_marks_a_poisoned_beat),
 		cmocka_unit_test(tables_5_15_to_5_18_count_the_flits_of_writes_and_responses),
+		cmocka_unit_test(long_responses_do_not_fall_behind_writes),
 		cmocka_unit_test(table_5_24_paces_requests),
 		cmocka_unit_test(the_cache_has_four_ways_in_a_row_chosen_by_one_end),
 		cmocka_unit_test(a_cache_forgets_also_when_its_generation_wraps),

@@ -195,7 +195,9 @@ put_request(struct pass *pass, const struct fw_txn *txn, size_t limit, enum mode
 					      encoder->rows_by_source ? request->src : request->dst,
 					      request->address);
 	if (fw_unlikely(way < 0)) {
-		if (!put_field(pass, &(fw_u128){0}, sizeof(fw_u128), limit))
+		/* The first request of a group always has room, or responses could starve it. */
+		if (!put_field(pass, &(fw_u128){0}, sizeof(fw_u128),
+			       FW_MAX(limit, sizeof(fw_u128))))
 			return false;
 		write_long_request(encoder, pass->control + pass->used - sizeof(fw_u128), request);
 		return true;
@@ -333,13 +335,22 @@ commands_owed(const struct fw_rx_credits *rx_credits)
 	return FW_MAX(rx_credits->owed_total[FW_REQUEST], rx_credits->owed_total[FW_RESPONSE]);
 }
 
-/* Requests get a share of the control half in step with how many of each kind wait. */
+/*
+ * Requests get a share of the control half in step with how many of each kind wait. That leaves too
+ * little for the responses to a connection's writes: they are long, and would fall further and
+ * further behind. They hold up no data, so up to three of them get their room first.
+ */
 FW_INLINE size_t
-request_bytes(const struct pass *pass, size_t room)
+request_bytes(const struct pass *pass, size_t room, enum mode mode)
 {
-	if (pass->left[FW_RESPONSE] == 0)
+	const uint32_t responses = pass->left[FW_RESPONSE];
+	const struct fw_txn *next = pass->next[FW_RESPONSE];
+
+	if (responses == 0)
 		return room;
-	return (pass->left[FW_RESPONSE] > pass->left[FW_REQUEST] ? 4 : 6) * FW_SECTOR;
+	if (mode != SECURE && next->header.token != 0 && next->header.halves == 0)
+		return FW_MAX(room - FW_MIN(responses, 3) * sizeof(uint64_t), sizeof(uint64_t));
+	return (responses > pass->left[FW_REQUEST] ? 4 : 6) * FW_SECTOR;
 }
 
 /* Whether a group may have fields. Beside an owed half there is no room for their tags. */
@@ -369,7 +380,7 @@ encode(struct pass *pass, uint32_t goal, enum mode mode)
 
 		open_group(pass);
 		if (fw_likely(owed < pressing_at) && (mode != SECURE || open_tags(pass))) {
-			put_fields(pass, FW_REQUEST, request_bytes(pass, room), mode);
+			put_fields(pass, FW_REQUEST, request_bytes(pass, room, mode), mode);
 			put_fields(pass, FW_RESPONSE, room, mode);
 		}
 		has_more = pass->left[FW_REQUEST] + pass->left[FW_RESPONSE] > 0;
