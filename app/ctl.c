@@ -14,6 +14,7 @@
 #include "base/units.h"
 #include "files/output_file.h"
 #include "mgmt/control_socket.h"
+#include "pod/pod.h"
 #include "report/text.h"
 
 #define DEFAULT_TIMEOUT (10 * FW_SECOND)
@@ -72,7 +73,7 @@ struct session {
 	json_t *request;
 	char *socket;
 	const char *file; /* of a capture, or NULL */
-	fw_time patience; /* for each answer */
+	fw_time timeout; /* for each answer */
 	uint64_t rounds;
 	bool json, streams;
 	struct fw_error error;
@@ -148,7 +149,7 @@ read_number(struct session *session, const char *option, const char *key,
 		return fw_fail(&session->error, "--%s cannot be zero", option);
 	if (parse == fw_parse_time) {
 		value = FW_MIN(value, FW_MAX_TIME);
-		session->patience += value;
+		session->timeout += value;
 	}
 	fw_json_set_count(session->request, key, FW_MIN(value, INT64_MAX));
 	return 0;
@@ -195,7 +196,7 @@ read_request(struct session *session)
 	if (is_verb(session, "capture") && !is_given(session, "stop") && read_capture(session) < 0)
 		return -1;
 	if (is_given(session, "follow") || json_object_get(session->request, "wait") != NULL)
-		session->patience = FW_NEVER;
+		session->timeout = FW_NEVER;
 	session->json = is_given(session, "json");
 	session->streams = is_given(session, "follow") || is_verb(session, "top");
 	if (!is_verb(session, "top"))
@@ -378,7 +379,7 @@ static enum exit_status
 converse(struct session *session, struct fw_channel *channel)
 {
 	for (bool more = true; more;) {
-		json_t *answer = fw_channel_receive(channel, session->patience, &session->error);
+		json_t *answer = fw_channel_receive(channel, session->timeout, &session->error);
 		enum exit_status status = EXIT_OK;
 
 		if (answer == NULL) {
@@ -402,7 +403,7 @@ converse(struct session *session, struct fw_channel *channel)
 static enum exit_status
 control(const struct arguments *arguments)
 {
-	struct session session = {.arguments = arguments, .patience = ANSWER_TIME, .rounds = 1};
+	struct session session = {.arguments = arguments, .timeout = ANSWER_TIME, .rounds = 1};
 	enum exit_status status = EXIT_BAD_INPUT;
 
 	if (read_request(&session) == 0 && find_socket(&session) == 0)

@@ -21,7 +21,7 @@
 /* Makes `bench memif` a peer: its ID, and then + if it has a link. */
 #define ROLE "FLITWAY_BENCH_PEER"
 #define PEERS 2
-#define PATIENCE (20 * FW_SECOND)
+#define START_TIMEOUT (20 * FW_SECOND)
 #define CHECK_INTERVAL (100 * FW_MS)
 
 struct setting {
@@ -173,7 +173,7 @@ check_all(struct trial *trial, struct fw_error *error)
 static int
 hear_peers(struct trial *trial, double *gbps, struct fw_error *error)
 {
-	fw_time left = PATIENCE + trial->bench->duration;
+	fw_time left = START_TIMEOUT + trial->bench->duration;
 
 	*gbps = 0;
 	for (struct child *peer = trial->peers; peer < trial->peers + PEERS; peer++) {
