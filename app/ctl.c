@@ -73,7 +73,7 @@ struct session {
 	json_t *request;
 	char *socket;
 	const char *file; /* of a capture, or NULL */
-	fw_time timeout; /* for each answer */
+	fw_time timeout;  /* for each answer */
 	uint64_t rounds;
 	bool json, streams;
 	struct fw_error error;

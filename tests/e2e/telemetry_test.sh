@@ -74,11 +74,13 @@ says run.html "</html>"
 echo "a full disk, or a reader that leaves, ends the file and not the run"
 exits 2 sim "${quick[@]}" --json --telemetry /dev/full --report whole.html
 flawless out
-says err "cannot write /dev/full: No space left on device; the telemetry ends here"
+says err "/dev/full: cannot be written: No space left on device"
 says whole.html "</html>"
+exits 2 run pod.json --set 'workloads=[]' --set 'faults=[]' --duration 1s --telemetry /dev/full
+says err "No space left on device; the telemetry ends here, and the run goes on"
 exits 2 sim "${quick[@]}" --json --report /dev/full
 flawless out
-says err "cannot write /dev/full: No space left on device"
+says err "/dev/full: cannot be written: No space left on device"
 (ulimit -f 9 && exits 2 sim "${quick[@]}" --telemetry cut.csv)
 says out "ok after"
 [[ $(wc -l <cut.csv) -gt 100 ]] || fail "the rows that fitted are gone"

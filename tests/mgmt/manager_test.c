@@ -122,7 +122,7 @@ links_leave_and_return_without_a_retry(void **state)
 static int
 dial_http(const struct running *running)
 {
-	const char *port = strchr(fw_http_address(running->manager->http), ':') + 1;
+	const char *port = strchr(running->manager->metrics_address, ':') + 1;
 	const struct sockaddr_in address = {.sin_family = AF_INET,
 					    .sin_port = htons(strtoul(port, NULL, 10)),
 					    .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
