@@ -102,7 +102,7 @@ decode(const struct arguments *arguments)
 	    (output = fw_output_open("-", &error)) == NULL) {
 		status = refuse(&error);
 	} else {
-		input->raw.flush = output;
+		input->flush = output;
 		fw_listing_init(&listing, output, option_value(arguments, "json") != NULL,
 				option_value(arguments, "flits") != NULL);
 		status = list(reader, &listing, opener);

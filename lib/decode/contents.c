@@ -10,7 +10,6 @@
 #include "decode/direction.h"
 #include "decode/opener.h"
 #include "decode/txn_rules.h"
-#include "ualink/carrier/carrier.h"
 #include "ualink/dl/message.h"
 
 #define PLENTY 1000
@@ -107,23 +106,20 @@ check_start(struct pass *pass, const struct fw_captured_flit *flit)
 }
 
 static void
-note_sender(struct fw_direction *direction, bool is_accelerator)
-{
-	direction->gave_id = true;
-	direction->sender = is_accelerator ? FW_SENDER_ACCELERATOR : FW_SENDER_SWITCH;
-}
-
-static void
 take_dl_messages(struct pass *pass)
 {
 	for (uint32_t index = 0; index < pass->view.messages.count; index++) {
 		uint32_t word = pass->view.messages.words[index];
 
-		if (!fw_dl_is_message(word, &pass->contents->raw_words))
+		if (!fw_dl_is_message(word, &pass->contents->raw_words)) {
 			pass->view.raw_messages |= 1 << index;
-		else if ((word & FW_DL_KIND_MASK) == FW_DL_DEVICE_ID &&
-			 fw_get_bits(word, FW_DL_VALID))
-			note_sender(pass->direction, fw_get_bits(word, FW_DL_IS_ACCELERATOR));
+		} else if ((word & FW_DL_KIND_MASK) == FW_DL_DEVICE_ID &&
+			   fw_get_bits(word, FW_DL_VALID)) {
+			pass->direction->gave_id = true;
+			pass->direction->sender = fw_get_bits(word, FW_DL_IS_ACCELERATOR)
+							  ? FW_SENDER_ACCELERATOR
+							  : FW_SENDER_SWITCH;
+		}
 	}
 }
 
@@ -290,35 +286,23 @@ take_tl_flits(struct pass *pass)
 	return fault;
 }
 
-static enum fw_secrecy
-try_to_open(struct fw_decoder *decoder, const struct fw_origin *origin, struct fw_txn *txn)
-{
-	enum fw_following following = FW_NOT_OPENED;
-	struct fw_origin forgery;
-
-	if (!fw_txn_is_sealed(txn)) {
-		if (decoder->opener != NULL)
-			fw_opener_listen(decoder->opener, origin, txn);
-		return FW_IN_CLEAR;
-	}
-	if (decoder->opener != NULL)
-		following = fw_opener_open(decoder->opener, origin, txn, &forgery);
-	if (following == FW_OPENED_AFTER_FORGERY)
-		fw_decoder_report_violation(
-			decoder, &forgery,
-			"a sealed transaction was altered, repeated or out of turn");
-	return following == FW_NOT_OPENED ? FW_SEALED : FW_OPENED;
-}
-
 static void
 report_transaction(struct pass *pass, struct fw_txn *txn)
 {
 	struct fw_decoder *decoder = pass->direction->decoder;
 	struct fw_origin origin = *pass->origin;
+	const struct fw_origin *forgery = NULL;
 	const char *fault = NULL;
 
 	if (pass->contents->parser.secure) {
-		origin.secrecy = try_to_open(decoder, &origin, txn);
+		if (decoder->opener != NULL)
+			origin.secrecy = fw_opener_take(decoder->opener, &origin, txn, &forgery);
+		else if (fw_txn_is_sealed(txn))
+			origin.secrecy = FW_SEALED;
+		if (forgery != NULL)
+			fw_decoder_report_violation(
+				decoder, forgery,
+				"a sealed transaction was altered, repeated or out of turn");
 		decoder->totals.sealed += origin.secrecy == FW_SEALED;
 		decoder->totals.opened += origin.secrecy == FW_OPENED;
 		/* The parser could not know that the address is in clear. */

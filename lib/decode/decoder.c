@@ -6,7 +6,6 @@
 #include "base/alloc.h"
 #include "decode/direction.h"
 #include "fec/fec.h"
-#include "ualink/carrier/carrier.h"
 #include "ualink/tl/field.h"
 
 /* Two control halves can be waiting in each direction, and one flit's are given out at a time. */
@@ -89,18 +88,18 @@ take_new_flit(struct fw_direction *direction, struct fw_direction *peer,
 		fw_decoder_report_violation(direction->decoder, &flit->origin, fault);
 }
 
-/* Checks the CRC. If a coded flit can be corrected, it is then seen in `spare`. */
+/* Checks the CRC. If a coded flit can be corrected, it is then seen in the decoder's copy. */
 static bool
-is_usable(struct fw_decoder *decoder, struct fw_captured_flit *flit, uint8_t spare[FW_CODED_FLIT])
+is_usable(struct fw_decoder *decoder, struct fw_captured_flit *flit)
 {
 	if (fw_likely(fw_flit_is_intact(flit->bytes)))
 		return true;
 	if (!(flit->origin.flags & FW_CARRIER_CODED))
 		return false;
-	memcpy(spare, flit->bytes, FW_CODED_FLIT);
-	if (fw_fec_correct(spare) <= 0 || !fw_flit_is_intact(spare))
+	memcpy(decoder->corrected, flit->bytes, FW_CODED_FLIT);
+	if (fw_fec_correct(decoder->corrected) <= 0 || !fw_flit_is_intact(decoder->corrected))
 		return false;
-	flit->bytes = spare;
+	flit->bytes = decoder->corrected;
 	decoder->totals.corrected_flits++;
 	return true;
 }
@@ -133,7 +132,7 @@ take_frame(struct fw_decoder *decoder, const struct fw_carrier *carrier, unsigne
 	flit->origin.sender = direction->sender;
 	for (unsigned int index = 0; index < count; index++) {
 		flit->bytes = carrier->flits + index * size;
-		if (!is_usable(decoder, flit, decoder->corrected)) {
+		if (!is_usable(decoder, flit)) {
 			direction->numbering = (struct fw_numbering){0};
 			fw_decoder_show(decoder, flit, FW_FATE_BAD_CRC);
 			fw_decoder_report_violation(decoder, &flit->origin, "bad CRC");

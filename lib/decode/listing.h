@@ -8,7 +8,7 @@
 struct fw_listing {
 	struct fw_decoder_sink sink;
 	struct fw_output *output;
-	bool json, flits;
+	bool json;
 	bool has_heading;
 };
 
@@ -20,9 +20,3 @@ struct fw_command_text {
 
 /* "Read", "Vendor2C", "WriteResponse" and so on. */
 struct fw_command_text fw_command_text(const struct fw_txn_header *header);
-
-/* For listing.c and flit_listing.c. */
-struct fw_record fw_listing_begin(struct fw_listing *listing, const struct fw_origin *origin,
-				  const char *kind);
-void fw_listing_flit(struct fw_decoder_sink *sink, const struct fw_origin *origin,
-		     const struct fw_flit_view *flit);

@@ -4,7 +4,6 @@
  * flits that were seen without a gap.
  */
 #include "decode/direction.h"
-#include "ualink/carrier/carrier.h"
 
 #define WHOLE_NUMBER_EVERY 7
 #define CLEAN_START_EVERY 1024

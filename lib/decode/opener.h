@@ -2,7 +2,7 @@
 /* Opens a capture's sealed transactions with the user's keys, on the decoder's thread. */
 #pragma once
 
-#include "decode/follower.h"
+#include "decode/decoder.h"
 
 struct fw_opener;
 
@@ -14,13 +14,12 @@ void fw_opener_destroy(struct fw_opener *opener);
 /* A vpod's key, or a switch's, which opens only collectives. */
 int fw_opener_add_key_file(struct fw_opener *opener, const char *path, struct fw_error *error);
 
-/* Gives it a transaction of a secure link that is in clear. */
-void fw_opener_listen(struct fw_opener *opener, const struct fw_origin *origin,
-		      const struct fw_txn *txn);
-
-/* As fw_follower_open(). */
-enum fw_following fw_opener_open(struct fw_opener *opener, const struct fw_origin *origin,
-				 struct fw_txn *txn, struct fw_origin *forgery);
+/*
+ * Gives it each transaction of a secure link, and opens it in place if it can. It sets `forgery` if
+ * the one before did not open, though its keys and its place are now proven.
+ */
+enum fw_secrecy fw_opener_take(struct fw_opener *opener, const struct fw_origin *origin,
+			       struct fw_txn *txn, const struct fw_origin **forgery);
 
 /* Whether there were hellos under some key, and none was under one of its own. */
 bool fw_opener_is_mismatched(const struct fw_opener *opener);

@@ -8,7 +8,6 @@
 
 #include "base/alloc.h"
 #include "decode/direction.h"
-#include "ualink/carrier/carrier.h"
 
 #define MOST_HELD 1024
 #define MOST_HELD_IN_ALL 16384
@@ -17,11 +16,6 @@ struct fw_held_flit {
 	TAILQ_ENTRY(fw_held_flit) link;
 	struct fw_captured_flit captured;
 	uint8_t bytes[FW_FLIT];
-};
-
-enum outcome {
-	TRIED,
-	BEYOND_REPLAY, /* it shows that what is missing will never come */
 };
 
 static bool
@@ -159,8 +153,11 @@ accept(struct fw_direction *direction, const struct fw_captured_flit *flit, bool
 		stop(direction);
 }
 
-/* A flit that is tried `again` has been shown, and is shown once more only if it is accepted. */
-static enum outcome
+/*
+ * A flit that is tried `again` has been shown, and is shown once more only if it is accepted. False
+ * if it shows that what is missing will never come.
+ */
+static bool
 try_flit(struct fw_direction *direction, const struct fw_captured_flit *flit, bool again)
 {
 	const struct fw_flit_header header = fw_flit_get_header(flit->bytes);
@@ -171,7 +168,7 @@ try_flit(struct fw_direction *direction, const struct fw_captured_flit *flit, bo
 		direction->decoder->totals.skipped_flits += header.payload;
 		if (!again)
 			fw_decoder_show(direction->decoder, flit, FW_FATE_SKIPPED);
-		return TRIED;
+		return true;
 	}
 	if (flit->origin.position != ordering->next_at) {
 		ordering->possible_lead +=
@@ -180,14 +177,14 @@ try_flit(struct fw_direction *direction, const struct fw_captured_flit *flit, bo
 	}
 	ordering->next_at = flit->origin.position + 1;
 	if (is_beyond_replay(ordering, header))
-		return BEYOND_REPLAY;
+		return false;
 	if (header.operation < FW_FLIT_OPERATIONS)
 		verdict = fw_sequence_receive(&ordering->sequence, header);
 	else
 		fw_sequence_lose(&ordering->sequence);
 	if (verdict == FW_SEQUENCE_ACCEPT) {
 		accept(direction, flit, header.payload);
-		return TRIED;
+		return true;
 	}
 	ordering->missing |= verdict == FW_SEQUENCE_MISSING &&
 			     (header.payload || fw_flit_shows_number(header.operation));
@@ -197,7 +194,7 @@ try_flit(struct fw_direction *direction, const struct fw_captured_flit *flit, bo
 				ordering->sequence.trust == FW_AFTER_DUPLICATE
 					? FW_FATE_DUPLICATE
 					: FW_FATE_OUT_OF_ORDER);
-	return TRIED;
+	return true;
 }
 
 static void
@@ -218,7 +215,7 @@ retry_held(struct fw_direction *direction)
 	struct fw_held_flit *held = detach_held(direction);
 
 	while (held != NULL) {
-		if (try_flit(direction, &held->captured, true) == TRIED) {
+		if (try_flit(direction, &held->captured, true)) {
 			held = free_and_advance(held);
 			continue;
 		}
@@ -241,7 +238,7 @@ give_up(struct fw_direction *direction, uint64_t frame)
 void
 fw_ordering_take(struct fw_direction *direction, const struct fw_captured_flit *flit)
 {
-	while (try_flit(direction, flit, false) == BEYOND_REPLAY)
+	while (!try_flit(direction, flit, false))
 		give_up(direction, flit->origin.frame);
 }
 

@@ -84,19 +84,14 @@ refuse_cut_off(const struct fw_capture_reader *reader, struct fw_error *error)
 }
 
 static ssize_t
-feed_libpcap(void *cookie, char *to, size_t room)
+feed_libpcap(void *input, char *to, size_t room)
 {
-	struct fw_capture_reader *reader = cookie;
-	const uint8_t *bytes = reader->header + sizeof(reader->header) - reader->header_left;
-	size_t length = FW_MIN(reader->header_left, room);
+	const uint8_t *bytes;
+	size_t length = fw_input_peek(input, 1, &bytes);
 
-	reader->header_left -= length;
-	if (length == 0) {
-		length = fw_input_peek(reader->input, 1, &bytes);
-		length = FW_MIN(length, room);
-		fw_input_skip(reader->input, length);
-	}
+	length = FW_MIN(length, room);
 	memcpy(to, bytes, length);
+	fw_input_skip(input, length);
 	return (ssize_t)length;
 }
 
@@ -118,7 +113,6 @@ open_classic(struct fw_capture_reader *reader, struct fw_error *error)
 	if (fw_input_peek(reader->input, sizeof(header), &bytes) < sizeof(header))
 		return fw_fail(error, "the file ends inside its pcap header");
 	memcpy(&header, bytes, sizeof(header));
-	fw_input_skip(reader->input, sizeof(header));
 	reader->swapped = !is_pcap_magic(header.magic);
 	nanoseconds = in_order(reader, header.magic) == FW_PCAP_NANOSECONDS;
 	reader->record_at = sizeof(header);
@@ -134,9 +128,8 @@ open_classic(struct fw_capture_reader *reader, struct fw_error *error)
 
 	/* libpcap would cut records down to the snap length, which some writers understate. */
 	header.snap_length = in_order(reader, FW_MAX_PACKET);
-	memcpy(reader->header, &header, sizeof(header));
-	reader->header_left = sizeof(header);
-	file = fopencookie(reader, "r", (cookie_io_functions_t){.read = feed_libpcap});
+	memcpy(reader->input->buffer + reader->input->head, &header, sizeof(header));
+	file = fopencookie(reader->input, "r", (cookie_io_functions_t){.read = feed_libpcap});
 	if (file == NULL)
 		return fw_fail(error, "no memory to read it");
 	reader->classic = pcap_fopen_offline_with_tstamp_precision(

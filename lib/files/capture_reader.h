@@ -18,8 +18,6 @@ struct fw_capture_reader {
 	uint32_t section_start;	  /* pcapng: the section's first interface */
 	struct pcap *classic;	  /* NULL for pcapng */
 	uint32_t record_header;
-	size_t header_left; /* of what libpcap is shown in place of the file's header */
-	uint8_t header[24];
 };
 
 /* Whether the input starts as a capture does. */

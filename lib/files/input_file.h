@@ -1,11 +1,12 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
- * A file or pipe, perhaps compressed, that is read from start to end through a fixed buffer. It is
- * for one thread at a time. That thread does the reading too, unless the input is read ahead.
+ * A file or pipe, perhaps compressed, that is read from start to end through a fixed buffer.
+ * libarchive recognises and undoes gzip, zstd, lz4, xz and bzip2, and passes anything else on as it
+ * is. It is for one thread at a time, which does the reading too unless the input is read ahead.
  */
 #pragma once
 
-#include "files/decompressor.h"
+#include "files/output_file.h"
 
 #define FW_INPUT_BUFFER (1 << 20) /* the most that can be looked at in one piece */
 
@@ -13,7 +14,10 @@ struct fw_input {
 	char *name;	     /* for messages */
 	uint64_t offset;     /* of the next byte, after decompression */
 	const char *failure; /* why it ended early, or NULL */
-	struct fw_raw_input raw;
+	int descriptor;
+	int copy; /* a descriptor that gets all that is read, or -1 */
+	bool copy_has_failed;
+	struct fw_output *flush; /* optional: flushed before each wait for more input */
 
 	struct fw_decompressor *decompressor;
 	struct fw_read_ahead *read_ahead; /* or NULL */
@@ -26,7 +30,7 @@ struct fw_input {
 /* "-" is standard input. */
 struct fw_input *fw_input_open(const char *path, struct fw_error *error);
 
-/* As fw_input_open(), and writes all that it reads to the descriptor `copy`, unless that is -1. */
+/* As fw_input_open(), and keeps all that it reads in the empty file `copy`, unless that is -1. */
 struct fw_input *fw_input_open_copying(const char *path, int copy, struct fw_error *error);
 
 /*

@@ -35,7 +35,6 @@ struct fw_writer {
 	int descriptor;
 	unsigned int flags;
 	bool has_own_thread;
-	pthread_t thread;
 	STAILQ_ENTRY(fw_writer) in_queue;
 	atomic_int failure; /* an errno value */
 	atomic_bool is_stopping, has_ended, is_reported;
@@ -52,14 +51,12 @@ struct fw_writer {
 
 /* The thread that ordinary files share. It runs while any of them is open. */
 static struct {
-	pthread_mutex_t users_lock, queue_lock;
+	pthread_mutex_t lock;
 	pthread_cond_t has_work;
-	pthread_t thread;
 	atomic_uint users;
 	STAILQ_HEAD(, fw_writer) queue;
 } shared = {
-	.users_lock = PTHREAD_MUTEX_INITIALIZER,
-	.queue_lock = PTHREAD_MUTEX_INITIALIZER,
+	.lock = PTHREAD_MUTEX_INITIALIZER,
 	.has_work = PTHREAD_COND_INITIALIZER,
 	.queue = STAILQ_HEAD_INITIALIZER(shared.queue),
 };
@@ -82,17 +79,6 @@ space_needed(const struct buffer *buffer, size_t length)
 	return buffer->used + length + (buffer->records + 1) * sizeof(uint32_t);
 }
 
-/* With NULL, the thread only looks whether it is still needed. */
-static void
-wake_shared_thread(struct fw_writer *due)
-{
-	pthread_mutex_lock(&shared.queue_lock);
-	if (due != NULL)
-		STAILQ_INSERT_TAIL(&shared.queue, due, in_queue);
-	pthread_mutex_unlock(&shared.queue_lock);
-	pthread_cond_signal(&shared.has_work);
-}
-
 /* With the writer's lock. */
 static void
 make_due(struct fw_writer *writer)
@@ -100,10 +86,14 @@ make_due(struct fw_writer *writer)
 	if (writer->is_due)
 		return;
 	writer->is_due = true;
-	if (writer->has_own_thread)
+	if (writer->has_own_thread) {
 		pthread_cond_broadcast(&writer->changed);
-	else
-		wake_shared_thread(writer);
+		return;
+	}
+	pthread_mutex_lock(&shared.lock);
+	STAILQ_INSERT_TAIL(&shared.queue, writer, in_queue);
+	pthread_mutex_unlock(&shared.lock);
+	pthread_cond_signal(&shared.has_work);
 }
 
 /* Returns how much it wrote before any failure. */
@@ -144,7 +134,10 @@ write_records(struct fw_writer *writer, struct buffer *buffer)
 							     (off_t)(written - buffer->used));
 }
 
-/* Trades the empty `spare` for the writer's buffer, and writes that. True if the file has ended. */
+/*
+ * Trades the empty `spare` for the writer's buffer, and writes that. True if the file has ended,
+ * and then the writer may have been freed.
+ */
 static bool
 drain(struct fw_writer *writer, struct buffer *spare)
 {
@@ -206,61 +199,48 @@ write_one_file(void *argument)
 	return NULL;
 }
 
-/* Returns NULL when the last file has been closed. */
-static struct fw_writer *
-next_due(void)
-{
-	struct fw_writer *writer;
-
-	pthread_mutex_lock(&shared.queue_lock);
-	while ((writer = STAILQ_FIRST(&shared.queue)) == NULL && shared.users > 0)
-		pthread_cond_wait(&shared.has_work, &shared.queue_lock);
-	if (writer != NULL)
-		STAILQ_REMOVE_HEAD(&shared.queue, in_queue);
-	pthread_mutex_unlock(&shared.queue_lock);
-	return writer;
-}
-
 static void *
 write_shared_files(void *argument FW_UNUSED)
 {
 	struct buffer spare = buffer_of(LARGE_BUFFER);
 
-	for (struct fw_writer *writer; (writer = next_due()) != NULL;)
-		drain(writer, &spare);
+	pthread_mutex_lock(&shared.lock);
+	while (shared.users > 0) {
+		struct fw_writer *writer;
+		bool has_ended;
+
+		while ((writer = STAILQ_FIRST(&shared.queue)) == NULL)
+			pthread_cond_wait(&shared.has_work, &shared.lock);
+		STAILQ_REMOVE_HEAD(&shared.queue, in_queue);
+		pthread_mutex_unlock(&shared.lock);
+		has_ended = drain(writer, &spare);
+		pthread_mutex_lock(&shared.lock);
+		shared.users -= has_ended;
+	}
+	pthread_mutex_unlock(&shared.lock);
 	free(spare.bytes);
 	return NULL;
 }
 
+/* A writer thread ends by itself, with the last of its files. */
 static int
 attach_thread(struct fw_writer *writer, struct fw_error *error)
 {
+	pthread_t thread;
 	int result = 0;
 
-	if (writer->has_own_thread)
-		return fw_thread_start(&writer->thread, "fw-writer", write_one_file, writer, error);
-	pthread_mutex_lock(&shared.users_lock);
-	if (shared.users++ == 0)
-		result = fw_thread_start(&shared.thread, "fw-writer", write_shared_files, NULL,
-					 error);
-	shared.users -= result < 0;
-	pthread_mutex_unlock(&shared.users_lock);
+	pthread_mutex_lock(&shared.lock);
+	if (writer->has_own_thread || shared.users == 0) {
+		result = fw_thread_start(&thread, "fw-writer",
+					 writer->has_own_thread ? write_one_file
+								: write_shared_files,
+					 writer, error);
+		if (result == 0)
+			pthread_detach(thread);
+	}
+	shared.users += result == 0 && !writer->has_own_thread;
+	pthread_mutex_unlock(&shared.lock);
 	return result;
-}
-
-static void
-detach_thread(struct fw_writer *writer)
-{
-	if (writer->has_own_thread) {
-		pthread_join(writer->thread, NULL);
-		return;
-	}
-	pthread_mutex_lock(&shared.users_lock);
-	if (--shared.users == 0) {
-		wake_shared_thread(NULL);
-		pthread_join(shared.thread, NULL);
-	}
-	pthread_mutex_unlock(&shared.users_lock);
 }
 
 static void
@@ -437,7 +417,6 @@ fw_writer_close(struct fw_writer *writer, struct fw_error *error)
 	while (!writer->has_ended)
 		pthread_cond_wait(&writer->changed, &writer->lock);
 	pthread_mutex_unlock(&writer->lock);
-	detach_thread(writer);
 	result = fw_writer_check(writer, error);
 	free_writer(writer);
 	return result;

@@ -116,10 +116,12 @@ void
 list_everything(struct fw_listing *listing, bool json)
 {
 	static struct fw_output *nowhere;
+	struct fw_listing of_flits;
 	struct fw_error error;
 
 	if (nowhere == NULL)
 		nowhere = fw_output_open("/dev/null", &error);
+	fw_listing_init(&of_flits, nowhere, json, true);
 	fw_listing_init(listing, nowhere, json, false);
-	listing->sink.flit = fw_listing_flit;
+	listing->sink.flit = of_flits.sink.flit;
 }

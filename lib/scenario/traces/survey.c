@@ -65,7 +65,7 @@ read_all(struct fw_survey *survey, struct fw_trace_reader *reader, struct fw_err
 			survey->first_place[src] = entry.place;
 	}
 	/* What a cut-off file holds is used. */
-	if (reader->input->raw.copy_has_failed ||
+	if (reader->input->copy_has_failed ||
 	    (result < 0 && reader->decoder == NULL &&
 	     !(reader->lines.cut_off && reader->lines.objects > 0)))
 		return fw_fail(error, "%s", reader->error.text);

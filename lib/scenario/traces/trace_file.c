@@ -103,7 +103,7 @@ fw_trace_file_open(struct fw_trace_file *file, const char *path, struct fw_trace
 	if (attach(first, fw_input_open_copying(path, file->descriptor, &first->error)) < 0)
 		return fw_fail(error, "%s", first->error.text);
 	if (stored)
-		file->descriptor = fcntl(first->input->raw.descriptor, F_DUPFD_CLOEXEC, 0);
+		file->descriptor = fcntl(first->input->descriptor, F_DUPFD_CLOEXEC, 0);
 	return 0;
 }
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* Reads an array from raw elements or from a .npy file, on the caller's thread. */
+/* Reads and writes an array as raw elements or as a .npy file, on the caller's thread. */
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -9,7 +9,9 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/system.h"
 #include "files/npy.h"
+#include "files/output_file.h"
 #include "files/paths.h"
 
 #define ZIP_MAGIC "PK\3\4"
@@ -119,7 +121,7 @@ describe_npy(struct fw_array_info *info, const struct fw_npy_header *header, enu
 	return 0;
 }
 
-/* Whether or not it fails, close_array() must follow. */
+/* Whether or not it fails, the descriptor must be closed. */
 static int
 open_array(struct array_file *file, const char *path, enum fw_dtype stated, struct fw_error *error)
 {
@@ -142,14 +144,6 @@ open_array(struct array_file *file, const char *path, enum fw_dtype stated, stru
 	if (file->info.is_npy)
 		return describe_npy(&file->info, &file->layout, stated, status.st_size, error);
 	return describe_raw(file, stated, status.st_size, error);
-}
-
-static int
-close_array(struct array_file *file, const char *path, int status, struct fw_error *error)
-{
-	if (file->descriptor >= 0)
-		close(file->descriptor);
-	return status < 0 ? fw_fail_within(error, "%s", path) : 0;
 }
 
 /* The file's first index runs fastest, and the last one must in `elements`. */
@@ -220,7 +214,8 @@ fw_array_probe(const char *path, enum fw_dtype dtype, struct fw_array_info *info
 	int status = open_array(&file, path, dtype, error);
 
 	*info = file.info;
-	return close_array(&file, path, status, error);
+	fw_close(&file.descriptor);
+	return status < 0 ? fw_fail_within(error, "%s", path) : 0;
 }
 
 int
@@ -232,5 +227,32 @@ fw_array_read(const char *path, enum fw_dtype dtype, void *elements, uint64_t co
 
 	if (status == 0)
 		status = read_elements(&file, elements, count, error);
-	return close_array(&file, path, status, error);
+	fw_close(&file.descriptor);
+	return status < 0 ? fw_fail_within(error, "%s", path) : 0;
+}
+
+int
+fw_array_write(const char *path, enum fw_dtype dtype, const void *elements, uint64_t count,
+	       const struct fw_shape *shape, struct fw_error *error)
+{
+	const size_t length = count * fw_dtype_size(dtype);
+	const struct fw_shape flat = {1, {count}};
+	size_t header_length = 0;
+	struct fw_draft draft;
+	char *header = NULL;
+	int result = 0;
+
+	if (fw_has_extension(path, ".npz"))
+		return fw_fail(error, "%s: cannot write an .npz archive; name a .npy file", path);
+	if (fw_draft_open(&draft, path, error) < 0)
+		return -1;
+	if (shape == NULL || fw_shape_count(shape) != count)
+		shape = &flat;
+	if (fw_has_extension(path, ".npy"))
+		header = fw_npy_format(dtype, shape, &header_length);
+	if (fw_write_all(draft.descriptor, header, header_length) < header_length ||
+	    fw_write_all(draft.descriptor, elements, length) < length)
+		result = fw_cannot_write(path, errno, error);
+	free(header);
+	return fw_draft_close(&draft, result, error);
 }
