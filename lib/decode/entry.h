@@ -36,5 +36,5 @@ int fw_entry_read(struct fw_lines *lines, struct fw_entry *entry);
 /* The current line's command, which may also be one of these two, and its status. */
 #define FW_READ_RESPONSE 0x40
 #define FW_WRITE_RESPONSE 0x41
-int fw_lines_command(const struct fw_lines *lines, uint64_t *command);
-int fw_lines_status(const struct fw_lines *lines, uint64_t *status);
+uint8_t fw_lines_command(struct fw_lines *lines);
+uint8_t fw_lines_status(struct fw_lines *lines);

@@ -24,10 +24,13 @@ fw_key_name(enum fw_line_key key)
 }
 
 int
-fw_lines_refuse(const struct fw_lines *lines, const char *format, ...)
+fw_lines_refuse(struct fw_lines *lines, const char *format, ...)
 {
 	va_list arguments;
 
+	if (lines->refused)
+		return -1;
+	lines->refused = true;
 	va_start(arguments, format);
 	vsnprintf(lines->error->text, sizeof(lines->error->text), format, arguments);
 	va_end(arguments);
@@ -35,15 +38,6 @@ fw_lines_refuse(const struct fw_lines *lines, const char *format, ...)
 	for (char *letter = lines->error->text; *letter != '\0'; letter++)
 		*letter = (unsigned char)*letter < ' ' ? '?' : *letter;
 	return fw_fail_within(lines->error, "%s: line %" PRIu64, lines->input->name, lines->line);
-}
-
-/* Puts the place and the key before the error's text. */
-static int
-refuse_key(const struct fw_lines *lines, enum fw_line_key key)
-{
-	const struct fw_error cause = *lines->error;
-
-	return fw_lines_refuse(lines, "%s: %s", key_names[key], cause.text);
 }
 
 /* Returns as fw_lexer_step() does, or EOF. It only finds where objects are; jansson parses them. */
@@ -145,10 +139,12 @@ is_same_word(const char *typed, const char *word)
 	}
 }
 
+/* Returns its index, or refuses it. */
 static int
-find_word(const char *typed, const char *const *words, const char *noun, struct fw_error *error)
+find_word(struct fw_lines *lines, const char *typed, const char *const *words, const char *noun)
 {
 	struct fw_nearest nearest = {.wanted = typed};
+	struct fw_error cause;
 
 	for (int index = 0; words[index] != NULL; index++) {
 		if (is_same_word(typed, words[index]))
@@ -156,21 +152,21 @@ find_word(const char *typed, const char *const *words, const char *noun, struct 
 	}
 	for (; *words != NULL; words++)
 		fw_nearest_offer(&nearest, *words);
-	return fw_nearest_fail(&nearest, noun, error);
+	fw_nearest_fail(&nearest, noun, &cause);
+	return fw_lines_refuse(lines, "%s", cause.text);
 }
 
 static int
 index_values(struct fw_lines *lines)
 {
-	struct fw_error cause;
 	const char *name;
 	json_t *value;
 
 	json_object_foreach(lines->object, name, value) {
-		int key = find_word(name, key_names, "key", &cause);
+		int key = find_word(lines, name, key_names, "key");
 
 		if (key < 0)
-			return fw_lines_refuse(lines, "%s", cause.text);
+			return -1;
 		if (lines->values[key] != NULL)
 			return fw_lines_refuse(lines, "\"%s\" is given twice", key_names[key]);
 		lines->values[key] = json_is_null(value) ? NULL : value;
@@ -189,6 +185,7 @@ fw_lines_next(struct fw_lines *lines)
 	int found;
 
 	fw_lines_free(lines);
+	lines->refused = false;
 	found = find_start(lines);
 	if (found <= 0 || find_end(lines, &scan) < 0)
 		return found == 0 ? 0 : -1;
@@ -214,105 +211,92 @@ fw_lines_free(struct fw_lines *lines)
 }
 
 static int
-read_magnitude(const struct fw_lines *lines, enum fw_line_key key, bool *negative,
-	       uint64_t *magnitude)
+parse_magnitude(const json_t *value, bool *negative, uint64_t *magnitude, struct fw_error *cause)
 {
-	const json_t *value = lines->values[key];
 	const char *text = json_string_value(value);
+	const uint64_t integer = json_integer_value(value);
 
-	if (json_is_integer(value)) {
-		*magnitude = json_integer_value(value);
-		*negative = json_integer_value(value) < 0;
-		*magnitude = *negative ? -*magnitude : *magnitude;
-		return 0;
-	}
-	if (text == NULL)
-		return fw_lines_refuse(lines, "%s: expected a number", key_names[key]);
-	*negative = *text == '-';
-	return fw_parse_count(text + *negative, magnitude, lines->error) < 0
-		       ? refuse_key(lines, key)
-		       : 0;
+	*negative = text != NULL ? *text == '-' : (int64_t)integer < 0;
+	*magnitude = *negative ? -integer : integer;
+	if (text != NULL)
+		return fw_parse_count(text + *negative, magnitude, cause);
+	return json_is_integer(value) ? 0 : fw_fail(cause, "expected a number");
 }
 
-int
-fw_lines_number(const struct fw_lines *lines, enum fw_line_key key, uint64_t most, uint64_t *number)
+uint64_t
+fw_lines_number(struct fw_lines *lines, enum fw_line_key key, uint64_t most, uint64_t usual)
 {
-	bool negative = false;
+	struct fw_error cause;
+	uint64_t number;
+	bool negative;
 
 	if (!fw_lines_has(lines, key))
-		return 0;
-	if (read_magnitude(lines, key, &negative, number) < 0)
-		return -1;
-	if (!negative && *number <= most)
-		return 0;
-	return fw_lines_refuse(lines, "%s: %s%" PRIu64 " is not from 0 to %" PRIu64, key_names[key],
-			       negative ? "-" : "", *number, most);
+		return usual;
+	if (parse_magnitude(lines->values[key], &negative, &number, &cause) < 0)
+		fw_lines_refuse(lines, "%s: %s", key_names[key], cause.text);
+	else if (negative || number > most)
+		fw_lines_refuse(lines, "%s: %s%" PRIu64 " is not from 0 to %" PRIu64,
+				key_names[key], negative ? "-" : "", number, most);
+	return lines->refused ? usual : number;
 }
 
-int
-fw_lines_operand(const struct fw_lines *lines, enum fw_line_key key, unsigned int bits,
-		 uint64_t *operand)
+uint64_t
+fw_lines_operand(struct fw_lines *lines, enum fw_line_key key, unsigned int bits, uint64_t usual)
 {
 	const uint64_t most = UINT64_MAX >> (64 - bits);
-	bool negative = false;
+	struct fw_error cause;
+	uint64_t magnitude;
+	bool negative;
 
 	if (!fw_lines_has(lines, key))
-		return 0;
-	if (read_magnitude(lines, key, &negative, operand) < 0)
-		return -1;
-	if (*operand > (negative ? most / 2 + 1 : most))
-		return fw_lines_refuse(lines, "%s: it does not fit in %u bits", key_names[key],
-				       bits);
-	*operand = negative ? -*operand & most : *operand;
-	return 0;
+		return usual;
+	if (parse_magnitude(lines->values[key], &negative, &magnitude, &cause) < 0)
+		fw_lines_refuse(lines, "%s: %s", key_names[key], cause.text);
+	else if (magnitude > (negative ? most / 2 + 1 : most))
+		fw_lines_refuse(lines, "%s: it does not fit in %u bits", key_names[key], bits);
+	return (negative ? -magnitude : magnitude) & most;
 }
 
-int
-fw_lines_flag(const struct fw_lines *lines, enum fw_line_key key, bool *flag)
+bool
+fw_lines_flag(struct fw_lines *lines, enum fw_line_key key, bool usual)
 {
-	uint64_t number = *flag;
+	const json_t *value = lines->values[key];
+	struct fw_error ignored;
+	uint64_t number;
+	bool negative;
 
-	if (json_is_boolean(lines->values[key]))
-		number = json_is_true(lines->values[key]);
-	else if (fw_lines_number(lines, key, 1, &number) < 0)
-		return fw_lines_refuse(lines, "%s: expected true or false", key_names[key]);
-	*flag = number;
-	return 0;
+	if (value == NULL || json_is_boolean(value))
+		return value == NULL ? usual : json_is_true(value);
+	if (parse_magnitude(value, &negative, &number, &ignored) < 0 || negative || number > 1)
+		fw_lines_refuse(lines, "%s: expected true or false", key_names[key]);
+	return number != 0;
 }
 
-int
-fw_lines_time(const struct fw_lines *lines, enum fw_line_key key, fw_time *time)
-{
-	uint64_t seconds = 0;
-
-	if (json_is_string(lines->values[key]))
-		return fw_parse_time(json_string_value(lines->values[key]), time, lines->error) < 0
-			       ? refuse_key(lines, key)
-			       : 0;
-	if (fw_lines_number(lines, key, UINT32_MAX, &seconds) < 0)
-		return -1;
-	*time = fw_lines_has(lines, key) ? seconds * FW_SECOND : *time;
-	return 0;
-}
-
-int
-fw_lines_choice(const struct fw_lines *lines, enum fw_line_key key, const char *const *words,
-		uint64_t *index)
+fw_time
+fw_lines_time(struct fw_lines *lines, enum fw_line_key key, fw_time usual)
 {
 	const char *text = json_string_value(lines->values[key]);
 	struct fw_error cause;
-	int found;
+	fw_time time = usual;
 
-	if (!fw_lines_has(lines, key))
-		return 0;
-	if (text == NULL)
-		return fw_lines_refuse(lines, "%s: expected a word such as \"%s\"", key_names[key],
-				       words[0]);
-	found = find_word(text, words, key_names[key], &cause);
-	if (found < 0)
-		return fw_lines_refuse(lines, "%s", cause.text);
-	*index = found;
-	return 0;
+	if (text == NULL && fw_lines_has(lines, key))
+		return fw_lines_number(lines, key, UINT32_MAX, 0) * FW_SECOND;
+	if (text != NULL && fw_parse_time(text, &time, &cause) < 0)
+		fw_lines_refuse(lines, "%s: %s", key_names[key], cause.text);
+	return time;
+}
+
+unsigned int
+fw_lines_choice(struct fw_lines *lines, enum fw_line_key key, const char *const *words,
+		unsigned int usual)
+{
+	const char *text = json_string_value(lines->values[key]);
+	const int found = text != NULL ? find_word(lines, text, words, key_names[key]) : -1;
+
+	if (text == NULL && fw_lines_has(lines, key))
+		fw_lines_refuse(lines, "%s: expected a word such as \"%s\"", key_names[key],
+				words[0]);
+	return found < 0 ? usual : (unsigned int)found;
 }
 
 static int
@@ -324,34 +308,30 @@ digit_value(char letter)
 	return letter >= 'a' && letter <= 'f' ? letter - 'a' + 10 : -1;
 }
 
-int
-fw_lines_bytes(const struct fw_lines *lines, enum fw_line_key key, uint8_t *bytes, size_t most,
-	       size_t *length)
+size_t
+fw_lines_bytes(struct fw_lines *lines, enum fw_line_key key, uint8_t *bytes, size_t most)
 {
 	const char *text = json_string_value(lines->values[key]);
+	size_t length = 0;
 
-	if (!fw_lines_has(lines, key))
-		return 0;
-	if (text == NULL)
-		return fw_lines_refuse(lines, "%s: expected hexadecimal bytes in quotes",
-				       key_names[key]);
-	for (*length = 0; *text != '\0';) {
+	if (text == NULL && fw_lines_has(lines, key))
+		fw_lines_refuse(lines, "%s: expected hexadecimal bytes in quotes", key_names[key]);
+	while (text != NULL && *text != '\0' && !lines->refused) {
 		const int high = digit_value(text[0]), low = digit_value(text[1]);
 
-		if (high >= 0 && low >= 0) {
-			if (*length == most)
-				return fw_lines_refuse(lines, "%s: more than %zu bytes",
-						       key_names[key], most);
-			bytes[(*length)++] = high << 4 | low;
+		if (high >= 0 && low >= 0 && length == most) {
+			fw_lines_refuse(lines, "%s: more than %zu bytes", key_names[key], most);
+		} else if (high >= 0 && low >= 0) {
+			bytes[length++] = high << 4 | low;
 			text += 2;
 		} else if (strncasecmp(text, "0x", 2) == 0 || strncmp(text, "\u00a0", 2) == 0) {
 			text += 2;
 		} else if (strchr(" \t_:-", *text) != NULL) {
 			text++;
 		} else {
-			return fw_lines_refuse(lines, "%s: byte %zu is not two hexadecimal digits",
-					       key_names[key], *length + 1);
+			fw_lines_refuse(lines, "%s: byte %zu is not two hexadecimal digits",
+					key_names[key], length + 1);
 		}
 	}
-	return 0;
+	return length;
 }

@@ -34,6 +34,7 @@ struct fw_lines {
 	uint64_t line; /* where the current object starts */
 	uint64_t lines_passed;
 	uint64_t objects;
+	bool refused; /* something is wrong with the current object, and `error` says what */
 	bool cut_off; /* the last failure was that the input ends within a line */
 	json_t *object;
 	json_t *values[FW_KEYS]; /* NULL if absent or null */
@@ -43,8 +44,8 @@ struct fw_lines {
 int fw_lines_next(struct fw_lines *lines);
 void fw_lines_free(struct fw_lines *lines);
 
-/* Fails with the place of the current object. */
-int fw_lines_refuse(const struct fw_lines *lines, const char *format, ...) FW_PRINTF(2, 3);
+/* Fails with the place of the current object. Its first refusal stands. */
+int fw_lines_refuse(struct fw_lines *lines, const char *format, ...) FW_PRINTF(2, 3);
 
 static inline bool
 fw_lines_has(const struct fw_lines *lines, enum fw_line_key key)
@@ -54,20 +55,20 @@ fw_lines_has(const struct fw_lines *lines, enum fw_line_key key)
 
 const char *fw_key_name(enum fw_line_key key);
 
-/* These return 0 or -1, and leave their result alone if the key is absent. */
-int fw_lines_number(const struct fw_lines *lines, enum fw_line_key key, uint64_t most,
-		    uint64_t *number);
-int fw_lines_flag(const struct fw_lines *lines, enum fw_line_key key, bool *flag);
-int fw_lines_time(const struct fw_lines *lines, enum fw_line_key key, fw_time *time);
+/* These return `usual` if the key is absent. If they refuse a value, what they return is in range.
+ */
+uint64_t fw_lines_number(struct fw_lines *lines, enum fw_line_key key, uint64_t most,
+			 uint64_t usual);
+bool fw_lines_flag(struct fw_lines *lines, enum fw_line_key key, bool usual);
+fw_time fw_lines_time(struct fw_lines *lines, enum fw_line_key key, fw_time usual);
 
 /* Unsigned, or negative in two's complement. */
-int fw_lines_operand(const struct fw_lines *lines, enum fw_line_key key, unsigned int bits,
-		     uint64_t *operand);
+uint64_t fw_lines_operand(struct fw_lines *lines, enum fw_line_key key, unsigned int bits,
+			  uint64_t usual);
 
-/* One of `words`, which end with NULL, in any case and with any spaces, dashes and underscores. */
-int fw_lines_choice(const struct fw_lines *lines, enum fw_line_key key, const char *const *words,
-		    uint64_t *index);
+/* An index into `words`, which end with NULL. Case, spaces, dashes and underscores do not count. */
+unsigned int fw_lines_choice(struct fw_lines *lines, enum fw_line_key key, const char *const *words,
+			     unsigned int usual);
 
-/* Pairs of hexadecimal digits, perhaps after 0x or with separators. */
-int fw_lines_bytes(const struct fw_lines *lines, enum fw_line_key key, uint8_t *bytes, size_t most,
-		   size_t *length);
+/* Pairs of hexadecimal digits, perhaps after 0x or with separators. Returns how many. */
+size_t fw_lines_bytes(struct fw_lines *lines, enum fw_line_key key, uint8_t *bytes, size_t most);

@@ -54,9 +54,9 @@ read_as_golden(struct fw_lines *lines)
 	struct fw_expectation expectation;
 
 	while (fw_expectation_read(lines, &expectation) > 0) {
-		assert_true(
-			fw_expectation_is_met(&expectation, &expectation.outcome, lines->error));
-		fw_expectation_is_met(&expectation, &nothing, lines->error);
+		assert_int_equal(
+			fw_expectation_check(&expectation, &expectation.outcome, lines->error), 0);
+		fw_expectation_check(&expectation, &nothing, lines->error);
 	}
 }
 

@@ -78,47 +78,31 @@ int
 fw_expectation_read(struct fw_lines *lines, struct fw_expectation *expectation)
 {
 	struct fw_outcome *outcome = &expectation->outcome;
-	uint64_t command = 0, src = 0, dst = 0, length = 0, status = FW_STATUS_OK;
-	size_t data_length = 0;
 	int result = fw_lines_next(lines);
 
 	expectation->line = expectation->keys = 0;
 	if (result <= 0)
 		return result;
-	if (fw_lines_command(lines, &command) || fw_lines_status(lines, &status) ||
-	    fw_lines_number(lines, FW_KEY_src, FW_MAX_ACCELERATORS - 1, &src) ||
-	    fw_lines_number(lines, FW_KEY_dst, FW_MAX_ACCELERATORS - 1, &dst) ||
-	    fw_lines_number(lines, FW_KEY_address, UINT64_MAX, &outcome->address) ||
-	    fw_lines_number(lines, FW_KEY_length, FW_BLOCK, &length) ||
-	    fw_lines_bytes(lines, FW_KEY_data, outcome->data, FW_BLOCK, &data_length))
-		return -1;
-	if (command >= FW_READ_RESPONSE)
+	outcome->command = fw_lines_command(lines);
+	outcome->status = fw_lines_status(lines);
+	outcome->src = fw_lines_number(lines, FW_KEY_src, FW_MAX_ACCELERATORS - 1, 0);
+	outcome->dst = fw_lines_number(lines, FW_KEY_dst, FW_MAX_ACCELERATORS - 1, 0);
+	outcome->address = fw_lines_number(lines, FW_KEY_address, UINT64_MAX, 0);
+	outcome->length = fw_lines_number(lines, FW_KEY_length, FW_BLOCK, 0);
+	outcome->data_length = fw_lines_bytes(lines, FW_KEY_data, outcome->data, FW_BLOCK);
+	if (lines->refused || outcome->command >= FW_READ_RESPONSE)
 		return fw_lines_refuse(
 			lines, "a golden file has a line for each request, and none for responses");
 	expectation->line = lines->line;
 	for (unsigned int key = 0; key < FW_KEYS; key++)
 		expectation->keys |= (uint64_t)fw_lines_has(lines, key) << key;
-	outcome->command = command;
-	outcome->src = src;
-	outcome->dst = dst;
-	outcome->length = length;
-	outcome->status = status;
-	outcome->data_length = data_length;
 	return 1;
 }
 
 static bool
-differs(const struct fw_expectation *expectation, enum fw_line_key key, uint64_t got,
-	uint64_t wanted, struct fw_error *difference)
+is_given(const struct fw_expectation *expectation, enum fw_line_key key)
 {
-	if (!(expectation->keys >> key & 1) || got == wanted)
-		return false;
-	if (key == FW_KEY_address)
-		fw_fail(difference, "address is 0x%" PRIx64 ", not 0x%" PRIx64, got, wanted);
-	else
-		fw_fail(difference, "%s is %" PRIu64 ", not %" PRIu64, fw_key_name(key), got,
-			wanted);
-	return true;
+	return expectation->keys >> key & 1;
 }
 
 static void
@@ -128,50 +112,47 @@ append_bytes(struct fw_error *text, const struct fw_outcome *outcome, unsigned i
 		fw_error_append(text, "%02x", outcome->data[at]);
 }
 
-static bool
-data_differs(const struct fw_outcome *got, const struct fw_outcome *wanted,
+static int
+compare_data(const struct fw_outcome *got, const struct fw_outcome *wanted,
 	     struct fw_error *difference)
 {
 	unsigned int first = 0;
 
-	if (got->data_length != wanted->data_length) {
-		fw_fail(difference, "%u bytes of data came back, not %u", got->data_length,
-			wanted->data_length);
-		return true;
-	}
+	if (got->data_length != wanted->data_length)
+		return fw_fail(difference, "%u bytes of data came back, not %u", got->data_length,
+			       wanted->data_length);
 	if (memcmp(got->data, wanted->data, got->data_length) == 0)
-		return false;
+		return 0;
 	while (got->data[first] == wanted->data[first])
 		first++;
 	fw_fail(difference, "data from byte %u on is ", first);
 	append_bytes(difference, got, first);
 	fw_error_append(difference, ", not ");
 	append_bytes(difference, wanted, first);
-	return true;
+	return -1;
 }
 
-bool
-fw_expectation_is_met(const struct fw_expectation *expectation, const struct fw_outcome *outcome,
-		      struct fw_error *difference)
+int
+fw_expectation_check(const struct fw_expectation *expectation, const struct fw_outcome *got,
+		     struct fw_error *difference)
 {
 	const struct fw_outcome *wanted = &expectation->outcome;
 
-	if ((expectation->keys >> FW_KEY_command & 1) && outcome->command != wanted->command) {
-		fw_fail(difference, "command is %s, not %s", command_text(outcome).text,
-			command_text(wanted).text);
-		return false;
-	}
-	if (differs(expectation, FW_KEY_src, outcome->src, wanted->src, difference) ||
-	    differs(expectation, FW_KEY_dst, outcome->dst, wanted->dst, difference) ||
-	    differs(expectation, FW_KEY_address, outcome->address, wanted->address, difference) ||
-	    differs(expectation, FW_KEY_length, outcome->length, wanted->length, difference))
-		return false;
-	if (outcome->status != wanted->status) {
-		fw_fail(difference, "status is %u (%s), not %u (%s)", outcome->status,
-			fw_status_name(outcome->status), wanted->status,
-			fw_status_name(wanted->status));
-		return false;
-	}
-	return !(expectation->keys >> FW_KEY_data & 1) ||
-	       !data_differs(outcome, wanted, difference);
+	if (is_given(expectation, FW_KEY_command) && got->command != wanted->command)
+		return fw_fail(difference, "command is %s, not %s", command_text(got).text,
+			       command_text(wanted).text);
+	if (is_given(expectation, FW_KEY_src) && got->src != wanted->src)
+		return fw_fail(difference, "src is %u, not %u", got->src, wanted->src);
+	if (is_given(expectation, FW_KEY_dst) && got->dst != wanted->dst)
+		return fw_fail(difference, "dst is %u, not %u", got->dst, wanted->dst);
+	if (is_given(expectation, FW_KEY_address) && got->address != wanted->address)
+		return fw_fail(difference, "address is 0x%" PRIx64 ", not 0x%" PRIx64, got->address,
+			       wanted->address);
+	if (is_given(expectation, FW_KEY_length) && got->length != wanted->length)
+		return fw_fail(difference, "length is %u, not %u", got->length, wanted->length);
+	if (got->status != wanted->status)
+		return fw_fail(difference, "status is %u (%s), not %u (%s)", got->status,
+			       fw_status_name(got->status), wanted->status,
+			       fw_status_name(wanted->status));
+	return is_given(expectation, FW_KEY_data) ? compare_data(got, wanted, difference) : 0;
 }

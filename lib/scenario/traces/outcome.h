@@ -32,6 +32,6 @@ void fw_outcome_write(const struct fw_outcome *outcome, struct fw_writer *output
 /* Returns 1, or 0 at the end, or -1. */
 int fw_expectation_read(struct fw_lines *lines, struct fw_expectation *expectation);
 
-/* Whether the outcome is as expected. If not, says how it differs. */
-bool fw_expectation_is_met(const struct fw_expectation *expectation,
-			   const struct fw_outcome *outcome, struct fw_error *difference);
+/* Fails unless the outcome is as expected, and says how it differs. */
+int fw_expectation_check(const struct fw_expectation *expectation, const struct fw_outcome *got,
+			 struct fw_error *difference);

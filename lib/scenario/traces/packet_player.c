@@ -17,17 +17,16 @@
 #define LAPS 3
 
 struct sending {
-	struct fw_trace_cursor head;
 	struct fw_packet packet;
 	uint32_t sent; /* of the packet's bytes */
 	fw_time started_at;
 	uint64_t oldest, next; /* writes */
 	bool answered[MOST_SLOTS];
-	struct fw_txn *request;
+	struct fw_txn request;
 };
 
 struct receiving {
-	struct fw_trace_cursor head;
+	struct fw_trace_cursor cursor;
 	struct fw_packet packet;
 	bool has_packet, incomplete;
 	uint32_t filled;
@@ -35,7 +34,7 @@ struct receiving {
 	uint64_t delivered, lost;
 	bool present[MOST_SLOTS];
 	uint8_t (*ring)[FW_BLOCK];
-	uint8_t *bytes;
+	uint8_t bytes[FW_MAX_PACKET];
 	struct fw_capture_writer *output;
 	struct fw_survey *golden_file;
 	struct fw_trace_reader golden;
@@ -68,28 +67,27 @@ next(struct fw_player *player, uint16_t id, fw_time now, struct fw_next_request 
 	sending->started_at = FW_MIN(sending->started_at, now);
 	while (sending->sent == sending->packet.length) {
 		sending->sent = sending->packet.length = 0;
-		if (!fw_trace_cursor_packet(&sending->head, player, &sending->packet))
+		if (!fw_trace_cursor_packet(&player->cursor, &sending->packet))
 			return FW_READY_NEVER;
 	}
-	if (sending->started_at + sending->head.elapsed > now) {
-		next_request->due = sending->started_at + sending->head.elapsed;
+	if (sending->started_at + player->cursor.elapsed > now) {
+		next_request->due = sending->started_at + player->cursor.elapsed;
 		return FW_READY_LATER;
 	}
 	if (sending->next - sending->oldest == self->slots)
 		return FW_READY_LATER;
 	slot = sending->next % self->slots;
 	length = FW_MIN(sending->packet.length - sending->sent, FW_BLOCK);
-	sending->request->header = (struct fw_txn_header){
+	sending->request.header = (struct fw_txn_header){
 		.src = self->from,
 		.dst = self->to,
 		.vc = player->workload->vc,
 		.asi = 1 + sending->next / self->slots % LAPS,
 	};
-	memcpy(fw_request_write(sending->request, self->base + (uint64_t)slot * FW_BLOCK, length),
+	memcpy(fw_request_write(&sending->request, self->base + (uint64_t)slot * FW_BLOCK, length),
 	       sending->packet.bytes + sending->sent, length);
-	*next_request = (struct fw_next_request){
-		sending->request, slot, length, fw_trace_cursor_is_measured(&sending->head, player),
-		FW_NEVER};
+	*next_request = (struct fw_next_request){&sending->request, slot, length,
+						 player->cursor.is_measured, FW_NEVER};
 	return FW_READY_NOW;
 }
 
@@ -141,9 +139,8 @@ deliver(struct packet_player *self)
 		receiving->lost++;
 		return;
 	}
-	self->player.result.corrupt +=
-		memcmp(arrived.bytes, receiving->packet.bytes, arrived.length) != 0;
-	if (!fw_trace_cursor_is_measured(&receiving->head, &self->player))
+	self->player.corrupt += memcmp(arrived.bytes, receiving->packet.bytes, arrived.length) != 0;
+	if (!receiving->cursor.is_measured)
 		return;
 	receiving->delivered++;
 	if (receiving->output != NULL)
@@ -164,7 +161,7 @@ advance_packet(struct packet_player *self)
 		receiving->filled = 0;
 		receiving->incomplete = false;
 		receiving->has_packet =
-			fw_trace_cursor_packet(&receiving->head, &self->player, &receiving->packet);
+			fw_trace_cursor_packet(&receiving->cursor, &receiving->packet);
 		if (!receiving->has_packet)
 			return;
 	}
@@ -185,7 +182,7 @@ consume(struct packet_player *self)
 	advance_packet(self);
 }
 
-static enum fw_arrival
+static enum fw_ownership
 arrive(struct fw_player *player, const struct fw_txn *request)
 {
 	const struct fw_txn_header *header = &request->header;
@@ -196,10 +193,10 @@ arrive(struct fw_player *player, const struct fw_txn *request)
 
 	if (header->dst != self->to || header->src != self->from || header->asi == 0 ||
 	    slot >= self->slots || header->beats == 0 || !receiving->has_packet)
-		return FW_ARRIVAL_FOREIGN;
+		return FW_NOT_MINE;
 	ahead = ((header->asi - 1) * self->slots + slot + cycle - receiving->next % cycle) % cycle;
 	if (ahead >= cycle - self->slots || (ahead < self->slots && receiving->present[slot]))
-		return FW_ARRIVAL_REPEATED;
+		return FW_MINE_TOO_OFTEN;
 	/* The sender is a whole ring ahead only of writes that have failed. */
 	for (; ahead >= self->slots && receiving->has_packet; ahead--)
 		consume(self);
@@ -207,7 +204,7 @@ arrive(struct fw_player *player, const struct fw_txn *request)
 	receiving->present[slot] = true;
 	while (receiving->has_packet && receiving->present[receiving->next % self->slots])
 		consume(self);
-	return FW_ARRIVAL_INTACT;
+	return FW_MINE;
 }
 
 static int
@@ -227,8 +224,7 @@ finish(struct fw_player *player, bool stopped, struct fw_error *error)
 	    fw_capture_read(receiving->golden.capture, &spare, &receiving->golden.error) != 0)
 		fw_player_fail(player, "%s goes on after the %" PRIu64 " packets that arrived",
 			       receiving->golden.input->name, receiving->delivered);
-	fw_trace_cursor_close(&self->sending.head, player);
-	fw_trace_cursor_close(&receiving->head, player);
+	fw_player_fail(player, "%s", receiving->cursor.failure.text);
 	receiving->output = NULL;
 	return fw_capture_writer_close(output, error);
 }
@@ -239,19 +235,18 @@ destroy(struct fw_player *player)
 	struct receiving *receiving = &self_of(player)->receiving;
 	struct fw_error ignored;
 
-	finish(player, true, &ignored);
+	fw_capture_writer_close(receiving->output, &ignored);
+	fw_trace_reader_close(&receiving->cursor.reader);
 	fw_trace_reader_close(&receiving->golden);
 	fw_survey_destroy(receiving->golden_file);
-	free(self_of(player)->sending.request);
 	free(receiving->ring);
-	free(receiving->bytes);
 }
 
 /* The traces of a pod share the start of the target's memory, so that they can run side by side. */
 static int
 place_ring(struct packet_player *self, const struct fw_pod_node *target, struct fw_error *error)
 {
-	const struct fw_pod *pod = self->player.host->pod;
+	const struct fw_pod *pod = self->player.pod;
 	uint32_t traces = 1, before = 0;
 
 	for (const struct fw_pod_workload *other = pod->scenario->workloads;
@@ -276,7 +271,7 @@ open_receiving(struct packet_player *self, struct fw_error *error)
 	const struct fw_survey *survey = self->player.survey;
 	struct receiving *receiving = &self->receiving;
 
-	if (fw_trace_cursor_open(&receiving->head, &self->player, error) < 0)
+	if (fw_trace_cursor_open(&receiving->cursor, &self->player, error) < 0)
 		return -1;
 	if (trace->expect != NULL) {
 		receiving->golden_file = fw_survey_create(trace->expect, error);
@@ -293,22 +288,22 @@ open_receiving(struct packet_player *self, struct fw_error *error)
 					      survey->interface_count, error)) == NULL)
 		return -1;
 	receiving->ring = fw_calloc(self->slots, FW_BLOCK);
-	receiving->bytes = fw_realloc(NULL, FW_MAX_PACKET, 1);
 	advance_packet(self);
 	return 0;
 }
 
 static int
-set_up(struct packet_player *self, struct fw_error *error)
+set_up(struct fw_player *player, struct fw_error *error)
 {
-	const struct fw_pod_trace *trace = &self->player.workload->trace;
-	const struct fw_pod_node *nodes = self->player.host->pod->nodes;
+	struct packet_player *self = self_of(player);
+	const struct fw_pod_trace *trace = &player->workload->trace;
+	const struct fw_pod_node *nodes = player->pod->nodes;
 
 	if (trace->to == FW_NONE)
 		return fw_fail(
 			error,
 			"%s has no flits, and it takes two accelerators to carry its packets",
-			self->player.survey->file.name);
+			player->survey->file.name);
 	if (nodes[trace->to].kind == FW_NODE_EXTERNAL &&
 	    (trace->output != NULL || trace->expect != NULL))
 		return fw_fail(
@@ -318,23 +313,20 @@ set_up(struct packet_player *self, struct fw_error *error)
 	self->from = nodes[trace->from].id;
 	self->to = nodes[trace->to].id;
 	self->sending.started_at = FW_NEVER;
-	self->sending.request = fw_calloc(1, sizeof(*self->sending.request));
 	if (place_ring(self, &nodes[trace->to], error) < 0 ||
-	    (fw_player_hosts(&self->player, trace->from) &&
-	     fw_trace_cursor_open(&self->sending.head, &self->player, error) < 0))
+	    (fw_player_hosts(player, trace->from) &&
+	     fw_trace_cursor_open(&player->cursor, player, error) < 0))
 		return -1;
-	return fw_player_hosts(&self->player, trace->to) ? open_receiving(self, error) : 0;
+	return fw_player_hosts(player, trace->to) ? open_receiving(self, error) : 0;
 }
 
-struct fw_player *
-fw_packet_player_open(const struct fw_player_host *host, const struct fw_pod_workload *workload,
-		      struct fw_survey *survey, struct fw_error *error)
-{
-	static const struct fw_player_ops ops = {next, issued, complete, arrive, finish, destroy};
-	struct packet_player *self = fw_player_create(sizeof(*self), &ops, host, workload, survey);
-
-	if (set_up(self, error) == 0)
-		return &self->player;
-	fw_player_destroy(&self->player);
-	return NULL;
-}
+const struct fw_player_ops fw_packet_player = {
+	.size = sizeof(struct packet_player),
+	.set_up = set_up,
+	.next = next,
+	.issued = issued,
+	.complete = complete,
+	.arrive = arrive,
+	.finish = finish,
+	.destroy = destroy,
+};

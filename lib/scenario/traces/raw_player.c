@@ -4,10 +4,8 @@
  * this link's channel and the receiver's session into each carrier header, and acknowledges what
  * the receiver sends. The flits go in as they are.
  */
-#include "scenario/traces/raw_player.h"
-
-#include "base/bytes.h"
 #include "scenario/participant.h"
+#include "scenario/traces/player.h"
 #include "ualink/carrier/carrier.h"
 
 #define FRAME_GAP 100 /* nanoseconds */
@@ -31,7 +29,6 @@ struct fw_raw_player {
 
 	enum phase phase;
 	fw_time started_at, sent_at;
-	struct fw_trace_cursor head;
 	uint64_t run;
 	uint64_t injected;
 	/* Of the captured end that is played, if `session` is not zero. */
@@ -54,7 +51,7 @@ static bool
 is_ours(struct fw_raw_player *self, const struct fw_carrier *carrier)
 {
 	const struct fw_pod_link *link = self->end->config;
-	const struct fw_pod_node *nodes = self->player.host->pod->nodes;
+	const struct fw_pod_node *nodes = self->player.pod->nodes;
 	const bool to_accelerator = nodes[link->nodes[0]].kind == FW_NODE_SWITCH &&
 				    nodes[link->nodes[1]].kind != FW_NODE_SWITCH;
 
@@ -80,14 +77,14 @@ load_frame(struct fw_raw_player *self)
 	const size_t carrier_at = FW_FRAME_HEADERS - FW_CARRIER_BYTES;
 	struct fw_packet packet;
 
-	while (self->length == 0 && fw_trace_cursor_packet(&self->head, &self->player, &packet)) {
+	while (self->length == 0 && fw_trace_cursor_packet(&self->player.cursor, &packet)) {
 		const uint8_t *body = fw_packet_carrier(&packet);
 		struct fw_carrier carrier = {0};
 		size_t length;
 
-		if (self->run != self->head.runs_begun)
+		if (self->run != self->player.cursor.runs_begun)
 			self->session = 0;
-		self->run = self->head.runs_begun;
+		self->run = self->player.cursor.runs_begun;
 		if (body == NULL)
 			continue;
 		length = FW_MIN((size_t)(packet.bytes + packet.length - body),
@@ -164,7 +161,7 @@ play(struct fw_raw_player *self, fw_time pause, fw_time now)
 		self->phase = LINGERING;
 		return now;
 	}
-	due = FW_MAX(self->started_at + self->head.elapsed, self->sent_at + FRAME_GAP);
+	due = FW_MAX(self->started_at + self->player.cursor.elapsed, self->sent_at + FRAME_GAP);
 	if (now < due)
 		return FW_MIN(due, now + pause);
 	if (!awaits_credits(self->end->link) || now >= self->sent_at + pause)
@@ -203,7 +200,7 @@ poll_one(struct fw_raw_player *self, fw_time now)
 		return now + pause / 8 + 1;
 	self->phase = DONE;
 	atomic_store(&self->done, true);
-	self->player.host->wake(self->player.host, self->owner);
+	fw_player_wake(&self->player, self->owner);
 	return FW_NEVER;
 }
 
@@ -238,26 +235,20 @@ finish(struct fw_player *player, bool stopped, struct fw_error *error FW_UNUSED)
 {
 	struct fw_raw_player *self = raw_player_of(player);
 
-	fw_trace_cursor_close(&self->head, player);
 	if (!stopped && self->injected == 0)
 		fw_player_fail(player, "%s has no frame that %s could have sent",
 			       player->survey->file.name,
-			       player->host->pod->nodes[self->end->config->nodes[0]].name);
+			       player->pod->nodes[self->end->config->nodes[0]].name);
 	return 0;
 }
 
-static void
-destroy(struct fw_player *player)
-{
-	fw_trace_cursor_close(&raw_player_of(player)->head, player);
-}
-
 static int
-set_up(struct fw_raw_player *self, struct fw_runtime *runtime, struct fw_error *error)
+set_up(struct fw_player *player, struct fw_error *error)
 {
-	const struct fw_pod_workload *workload = self->player.workload;
-	const struct fw_survey *survey = self->player.survey;
-	const struct fw_pod *pod = runtime->pod;
+	struct fw_raw_player *self = raw_player_of(player);
+	const struct fw_pod_workload *workload = player->workload;
+	struct fw_survey *survey = player->survey;
+	const struct fw_pod *pod = player->pod;
 	struct fw_participant *participant;
 
 	if (!survey->is_capture)
@@ -266,15 +257,14 @@ set_up(struct fw_raw_player *self, struct fw_runtime *runtime, struct fw_error *
 			"%s: \"raw\" needs a capture; 'flitway encode' makes one of JSON lines",
 			survey->file.name);
 	for (uint32_t node = 0; node < pod->node_count; node++) {
-		if (pod->nodes[node].kind != FW_NODE_EXTERNAL &&
-		    !fw_player_hosts(&self->player, node))
+		if (pod->nodes[node].kind != FW_NODE_EXTERNAL && !fw_player_hosts(player, node))
 			return fw_fail(
 				error,
 				"%s: \"raw\" needs the whole pod in one process, and %s is not here",
 				workload->name, pod->nodes[node].name);
 	}
 	self->owner = pod->nodes[workload->from.items[0]].id;
-	self->end = runtime->ends[workload->trace.raw_link][1];
+	self->end = player->runtime->ends[workload->trace.raw_link][1];
 	/* So that the real peer's frames wait where they can be thrown away. */
 	self->end->cabled = true;
 	participant = fw_participant_of(self->end->context);
@@ -282,21 +272,14 @@ set_up(struct fw_raw_player *self, struct fw_runtime *runtime, struct fw_error *
 	self->next = participant->raw_players;
 	participant->raw_players = self;
 	/* Faults are what a raw trace is for, and it skips no response. */
-	self->player.result.note.text[0] = '\0';
-	self->player.result.skipped = 0;
-	return fw_trace_cursor_open(&self->head, &self->player, error);
+	survey->note.text[0] = '\0';
+	survey->skipped = 0;
+	return fw_trace_cursor_open(&player->cursor, player, error);
 }
 
-struct fw_player *
-fw_raw_player_open(const struct fw_player_host *host, const struct fw_pod_workload *workload,
-		   struct fw_survey *survey, struct fw_runtime *runtime, struct fw_error *error)
-{
-	static const struct fw_player_ops ops = {
-		.next = next, .finish = finish, .destroy = destroy};
-	struct fw_raw_player *self = fw_player_create(sizeof(*self), &ops, host, workload, survey);
-
-	if (set_up(self, runtime, error) == 0)
-		return &self->player;
-	fw_player_destroy(&self->player);
-	return NULL;
-}
+const struct fw_player_ops fw_raw_player = {
+	.size = sizeof(struct fw_raw_player),
+	.set_up = set_up,
+	.next = next,
+	.finish = finish,
+};

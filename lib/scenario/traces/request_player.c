@@ -43,8 +43,7 @@ struct bucket {
 struct request_player {
 	struct fw_player player;
 	pthread_mutex_t lock;
-	struct fw_trace_cursor head;
-	struct fw_entry *entry; /* the one that was read last */
+	struct fw_entry entry; /* the one that was read last */
 	bool ended;
 	fw_time started_at;
 	uint64_t oldest, next; /* the window */
@@ -77,15 +76,9 @@ writes(const struct slot *slot)
 static bool
 is_local(const struct request_player *self, uint16_t id)
 {
-	const uint32_t node = self->player.host->pod->node_of_id[id];
+	const uint32_t node = self->player.pod->node_of_id[id];
 
 	return node != FW_NONE && fw_player_hosts(&self->player, node);
-}
-
-static void
-wake(const struct request_player *self, const struct sender *sender)
-{
-	self->player.host->wake(self->player.host, sender - self->senders);
 }
 
 static void
@@ -105,7 +98,7 @@ enqueue(struct request_player *self, struct slot *slot)
 	slot->next_of_sender = 0;
 	if (sender->first == 0) {
 		sender->first = number;
-		wake(self, sender);
+		fw_player_wake(&self->player, header->src);
 	} else {
 		slot_of(self, sender->last)->next_of_sender = number;
 	}
@@ -117,9 +110,9 @@ admit(struct request_player *self)
 {
 	struct slot *slot = slot_of(self, self->next);
 
-	slot->entry = *self->entry;
-	slot->due = self->head.elapsed;
-	slot->measured = fw_trace_cursor_is_measured(&self->head, &self->player);
+	slot->entry = self->entry;
+	slot->due = self->player.cursor.elapsed;
+	slot->measured = self->player.cursor.is_measured;
 	slot->complete = false;
 	slot->expectation.line = 0;
 	if (!slot->entry.has_vc)
@@ -135,12 +128,12 @@ static void
 fill_window(struct request_player *self)
 {
 	while (!self->ended && self->next - self->oldest < WINDOW) {
-		self->ended = !fw_trace_cursor_request(&self->head, &self->player, self->entry);
+		self->ended = !fw_trace_cursor_request(&self->player.cursor, &self->entry);
 		if (!self->ended)
 			admit(self);
 		for (uint16_t id = 0; self->ended && id < FW_MAX_ACCELERATORS; id++) {
 			if (is_local(self, id))
-				wake(self, &self->senders[id]);
+				fw_player_wake(&self->player, id);
 		}
 	}
 }
@@ -224,8 +217,7 @@ issued(struct fw_player *player, uint16_t id)
 static void
 retire(struct request_player *self, const struct slot *slot)
 {
-	const struct fw_survey *survey = self->player.survey;
-	const char *place = survey->is_capture ? "frame" : "line";
+	const struct fw_trace_file *file = &self->player.survey->file;
 	struct fw_error difference;
 
 	if (!slot->measured)
@@ -236,12 +228,12 @@ retire(struct request_player *self, const struct slot *slot)
 		return;
 	if (slot->expectation.line == 0)
 		fw_player_fail(&self->player, "%s ends before the request at %s %" PRIu64 " of %s",
-			       self->golden_file.name, place, slot->entry.place, survey->file.name);
-	else if (!fw_expectation_is_met(&slot->expectation, &slot->outcome, &difference))
+			       self->golden_file.name, file->place, slot->entry.place, file->name);
+	else if (fw_expectation_check(&slot->expectation, &slot->outcome, &difference) < 0)
 		fw_player_fail(&self->player,
 			       "%s: line %" PRIu64 ": %s, for the request at %s %" PRIu64 " of %s",
 			       self->golden_file.name, slot->expectation.line, difference.text,
-			       place, slot->entry.place, survey->file.name);
+			       file->place, slot->entry.place, file->name);
 }
 
 static bool
@@ -260,7 +252,7 @@ complete(struct fw_player *player, uint32_t cookie, uint8_t status, const uint8_
 					       : self->golden.input != NULL && !slot->measured;
 	for (; slot->waiters != NULL; slot->waiters = slot->waiters->next_waiter) {
 		slot->waiters->is_waiting = false;
-		wake(self, slot->waiters);
+		fw_player_wake(&self->player, slot->waiters - self->senders);
 	}
 	while (self->oldest < self->next && slot_of(self, self->oldest)->complete)
 		retire(self, slot_of(self, self->oldest++));
@@ -276,7 +268,6 @@ finish(struct fw_player *player, bool stopped FW_UNUSED, struct fw_error *error)
 	struct fw_writer *output = self->output;
 	struct fw_expectation spare;
 
-	fw_trace_cursor_close(&self->head, player);
 	if (self->golden.input != NULL && (!self->ended || self->oldest < self->next))
 		fw_player_fail(player, "the run ended before all of %s was compared",
 			       self->golden_file.name);
@@ -293,12 +284,11 @@ destroy(struct fw_player *player)
 	struct request_player *self = self_of(player);
 	struct fw_error ignored;
 
-	finish(player, true, &ignored);
+	fw_writer_close(self->output, &ignored);
 	fw_trace_reader_close(&self->golden);
 	fw_trace_file_close(&self->golden_file);
 	fw_unreserve(self->slots, WINDOW * sizeof(*self->slots));
 	fw_unreserve(self->buckets, BUCKETS * sizeof(*self->buckets));
-	free(self->entry);
 	pthread_mutex_destroy(&self->lock);
 }
 
@@ -308,7 +298,7 @@ check_sources(const struct request_player *self, const char **here, const char *
 	      struct fw_error *error)
 {
 	const struct fw_survey *survey = self->player.survey;
-	const struct fw_pod *pod = self->player.host->pod;
+	const struct fw_pod *pod = self->player.pod;
 	uint32_t bad_source = FW_NONE;
 
 	if (survey->secure_frame != 0)
@@ -331,8 +321,7 @@ check_sources(const struct request_player *self, const char **here, const char *
 	if (bad_source == FW_NONE)
 		return 0;
 	return fw_fail(error, "%s: %s %" PRIu64 ": src %u is %s", survey->file.name,
-		       survey->is_capture ? "frame" : "line", survey->first_place[bad_source],
-		       bad_source,
+		       survey->file.place, survey->first_place[bad_source], bad_source,
 		       pod->node_of_id[bad_source] == FW_NONE
 			       ? "unknown: no accelerator of the pod has this ID"
 			       : "an external accelerator, which no workload can make send");
@@ -359,11 +348,15 @@ open_golden(struct request_player *self, const char *path, struct fw_error *erro
 }
 
 static int
-set_up(struct request_player *self, struct fw_error *error)
+set_up(struct fw_player *player, struct fw_error *error)
 {
-	const struct fw_pod_trace *trace = &self->player.workload->trace;
+	struct request_player *self = self_of(player);
+	const struct fw_pod_trace *trace = &player->workload->trace;
 	const char *here = NULL, *elsewhere = NULL;
 
+	pthread_mutex_init(&self->lock, NULL);
+	self->started_at = FW_NEVER;
+	self->oldest = self->next = 1;
 	if (check_sources(self, &here, &elsewhere, error) < 0 ||
 	    (self->slots = fw_reserve(WINDOW * sizeof(*self->slots), error)) == NULL ||
 	    (self->buckets = fw_reserve(BUCKETS * sizeof(*self->buckets), error)) == NULL)
@@ -377,7 +370,7 @@ set_up(struct request_player *self, struct fw_error *error)
 			error,
 			"an output needs all of the trace's sources in one process, but %s is in this one and %s is not",
 			here, elsewhere);
-	if (fw_trace_cursor_open(&self->head, &self->player, error) < 0 ||
+	if (fw_trace_cursor_open(&player->cursor, player, error) < 0 ||
 	    (trace->expect != NULL && open_golden(self, trace->expect, error) < 0))
 		return -1;
 	if (trace->output != NULL &&
@@ -386,19 +379,12 @@ set_up(struct request_player *self, struct fw_error *error)
 	return 0;
 }
 
-struct fw_player *
-fw_request_player_open(const struct fw_player_host *host, const struct fw_pod_workload *workload,
-		       struct fw_survey *survey, struct fw_error *error)
-{
-	static const struct fw_player_ops ops = {next, issued, complete, NULL, finish, destroy};
-	struct request_player *self = fw_player_create(sizeof(*self), &ops, host, workload, survey);
-
-	pthread_mutex_init(&self->lock, NULL);
-	self->entry = fw_calloc(1, sizeof(*self->entry));
-	self->started_at = FW_NEVER;
-	self->oldest = self->next = 1;
-	if (set_up(self, error) == 0)
-		return &self->player;
-	fw_player_destroy(&self->player);
-	return NULL;
-}
+const struct fw_player_ops fw_request_player = {
+	.size = sizeof(struct request_player),
+	.set_up = set_up,
+	.next = next,
+	.issued = issued,
+	.complete = complete,
+	.finish = finish,
+	.destroy = destroy,
+};

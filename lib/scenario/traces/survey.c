@@ -7,17 +7,6 @@
 
 #include "base/alloc.h"
 
-struct surveyor {
-	struct fw_trace_reader reader;
-	struct fw_survey *survey;
-};
-
-static void
-see_packet(struct fw_trace_reader *reader, const struct fw_packet *packet)
-{
-	fw_capture_needs_add(&FW_CONTAINER(reader, struct surveyor, reader)->survey->needs, packet);
-}
-
 static void
 sum_up_capture(struct fw_survey *survey, struct fw_trace_reader *reader)
 {
@@ -54,7 +43,7 @@ read_all(struct fw_survey *survey, struct fw_trace_reader *reader, struct fw_err
 	int result;
 
 	memset(survey->nearest_hop, UINT8_MAX, sizeof(survey->nearest_hop));
-	reader->see_packet = see_packet;
+	reader->needs = &survey->needs;
 	while ((result = fw_trace_read_request(reader, &entry)) > 0) {
 		const uint16_t src = entry.txn.header.src;
 
@@ -89,12 +78,12 @@ read_all(struct fw_survey *survey, struct fw_trace_reader *reader, struct fw_err
 struct fw_survey *
 fw_survey_create(const char *path, struct fw_error *error)
 {
-	struct surveyor surveyor = {.survey = fw_calloc(1, sizeof(struct fw_survey))};
-	struct fw_survey *survey = surveyor.survey;
-	bool failed = fw_trace_file_open(&survey->file, path, &surveyor.reader, error) ||
-		      read_all(survey, &surveyor.reader, error);
+	struct fw_survey *survey = fw_calloc(1, sizeof(*survey));
+	struct fw_trace_reader reader = {0};
+	bool failed = fw_trace_file_open(&survey->file, path, &reader, error) ||
+		      read_all(survey, &reader, error);
 
-	fw_trace_reader_close(&surveyor.reader);
+	fw_trace_reader_close(&reader);
 	if (!failed)
 		return survey;
 	fw_survey_destroy(survey);

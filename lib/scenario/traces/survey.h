@@ -5,7 +5,6 @@
  */
 #pragma once
 
-#include "files/capture_writer.h"
 #include "scenario/traces/trace_file.h"
 #include "workload/scenario.h"
 

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/system.h"
 #include "files/paths.h"
 #include "ualink/carrier/carrier.h"
 
@@ -102,6 +103,7 @@ fw_trace_file_open(struct fw_trace_file *file, const char *path, struct fw_trace
 		return fw_fail_within(error, "%s", file->name);
 	if (attach(first, fw_input_open_copying(path, file->descriptor, &first->error)) < 0)
 		return fw_fail(error, "%s", first->error.text);
+	file->place = first->capture != NULL ? "frame" : "line";
 	if (stored)
 		file->descriptor = fcntl(first->input->descriptor, F_DUPFD_CLOEXEC, 0);
 	return 0;
@@ -110,12 +112,9 @@ fw_trace_file_open(struct fw_trace_file *file, const char *path, struct fw_trace
 void
 fw_trace_file_close(struct fw_trace_file *file)
 {
-	if (file->name == NULL)
-		return;
-	if (file->descriptor >= 0)
-		close(file->descriptor);
+	if (file->name != NULL)
+		fw_close(&file->descriptor);
 	free(file->name);
-	*file = (struct fw_trace_file){0};
 }
 
 int
@@ -162,8 +161,8 @@ read_from_capture(struct fw_trace_reader *reader, struct fw_entry *entry)
 			fw_decoder_finish(reader->decoder);
 			break;
 		}
-		if (reader->see_packet != NULL)
-			reader->see_packet(reader, &packet);
+		if (reader->needs != NULL)
+			fw_capture_needs_add(reader->needs, &packet);
 		fw_decoder_feed(reader->decoder, &packet);
 	}
 	if (reader->decoded.count == 0)

@@ -9,11 +9,13 @@
 #include "decode/decoder.h"
 #include "decode/entry.h"
 #include "files/capture_reader.h"
+#include "files/capture_writer.h"
 #include "scenario/traces/resends.h"
 
 /* All zero is closed. What comes through a pipe is kept in a temporary file. */
 struct fw_trace_file {
 	char *name;
+	const char *place; /* what its items are numbered by: "frame" or "line" */
 	int descriptor;
 };
 
@@ -33,9 +35,8 @@ struct fw_trace_reader {
 	/* Optional, by source: a request counts only at this hop, and only when first sent. */
 	const uint8_t *nearest_hop;
 	struct fw_resends resends;
-	uint64_t possible_resend; /* the first request that may have been sent before, or 0 */
-	/* Optional: sees each packet on the way to the requests. */
-	void (*see_packet)(struct fw_trace_reader *reader, const struct fw_packet *packet);
+	uint64_t possible_resend;	/* the first request that may have been sent before, or 0 */
+	struct fw_capture_needs *needs; /* optional: is shown each packet */
 };
 
 /* Opens the file with its first reader. Close both whether this fails or not. */

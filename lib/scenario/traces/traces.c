@@ -5,39 +5,32 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
-#include "scenario/traces/raw_player.h"
+#include "scenario/traces/player.h"
 
 struct fw_traces {
-	struct fw_player_host host;
-	struct fw_runtime *runtime;
+	const struct fw_scenario *scenario;
 	struct fw_plan *plans;
 	bool unwritten;
 	struct fw_error why_unwritten;
 };
 
-static void
-wake(const struct fw_player_host *host, uint16_t id)
+/* Sets `place` even if the player cannot be set up. */
+static int
+open_player(struct fw_player **place, struct fw_runtime *runtime,
+	    const struct fw_pod_workload *workload, struct fw_error *error)
 {
-	const struct fw_runtime *runtime = FW_CONTAINER(host, struct fw_traces, host)->runtime;
-	struct fw_context *context = runtime->contexts_of[host->pod->node_of_id[id]][0];
-
-	context->wake(context);
-}
-
-static struct fw_player *
-open_player(struct fw_traces *traces, const struct fw_pod_workload *workload,
-	    struct fw_error *error)
-{
-	const struct fw_player_host *host = &traces->host;
 	struct fw_survey *survey = fw_survey_create(workload->trace.file, error);
+	const struct fw_player_ops *ops = &fw_request_player;
 
 	if (survey == NULL)
-		return NULL;
+		return -1;
 	if (workload->trace.raw_link != FW_NONE)
-		return fw_raw_player_open(host, workload, survey, traces->runtime, error);
-	if (survey->is_capture && !survey->has_flits)
-		return fw_packet_player_open(host, workload, survey, error);
-	return fw_request_player_open(host, workload, survey, error);
+		ops = &fw_raw_player;
+	else if (survey->is_capture && !survey->has_flits)
+		ops = &fw_packet_player;
+	*place = fw_calloc(1, ops->size);
+	**place = (struct fw_player){ops, runtime, runtime->pod, workload, .survey = survey};
+	return ops->set_up(*place, error);
 }
 
 int
@@ -48,13 +41,13 @@ fw_traces_open(struct fw_traces **traces, struct fw_runtime *runtime, struct fw_
 	const bool has_accelerators = runtime->contexts[0]->accelerator != NULL;
 
 	*traces = fw_calloc(1, sizeof(**traces));
-	**traces = (struct fw_traces){{pod, runtime->options.local, wake}, runtime, .plans = plans};
+	**traces = (struct fw_traces){pod->scenario, .plans = plans};
 	for (uint32_t index = 0; index < pod->scenario->workload_count; index++) {
 		const struct fw_pod_workload *workload = &pod->scenario->workloads[index];
 
 		if (workload->type == FW_WORKLOAD_TRACE &&
 		    (has_accelerators || workload->trace.raw_link != FW_NONE) &&
-		    (plans[index].player = open_player(*traces, workload, error)) == NULL)
+		    open_player(&plans[index].player, runtime, workload, error) < 0)
 			return -1;
 	}
 	return 0;
@@ -82,14 +75,15 @@ fw_traces_conclude(struct fw_traces *traces, struct fw_workload_result *workload
 
 		if (player == NULL)
 			continue;
+		fw_player_fail(player, "%s", player->cursor.failure.text);
 		traces->unwritten |=
 			player->ops->finish(player, !result->finished, &traces->why_unwritten) < 0;
-		result->tally.skipped = player->result.skipped;
-		result->tally.corrupt += player->result.corrupt;
-		result->ok &= player->result.failure.text[0] == '\0' && player->result.corrupt == 0;
+		result->tally.skipped = player->survey->skipped;
+		result->tally.corrupt += player->corrupt;
+		result->ok &= player->survey->failure.text[0] == '\0' && player->corrupt == 0;
 		results->ok &= result->ok;
-		add_line(&results->failure, player->workload, &player->result.failure);
-		add_line(&results->notes, player->workload, &player->result.note);
+		add_line(&results->failure, player->workload, &player->survey->failure);
+		add_line(&results->notes, player->workload, &player->survey->note);
 	}
 }
 
@@ -102,8 +96,17 @@ fw_traces_check_written(const struct fw_traces *traces, struct fw_error *error)
 void
 fw_traces_destroy(struct fw_traces *traces)
 {
-	for (uint32_t index = 0;
-	     traces != NULL && index < traces->host.pod->scenario->workload_count; index++)
-		fw_player_destroy(traces->plans[index].player);
+	for (uint32_t index = 0; traces != NULL && index < traces->scenario->workload_count;
+	     index++) {
+		struct fw_player *player = traces->plans[index].player;
+
+		if (player == NULL)
+			continue;
+		if (player->ops->destroy != NULL)
+			player->ops->destroy(player);
+		fw_trace_reader_close(&player->cursor.reader);
+		fw_survey_destroy(player->survey);
+		free(player);
+	}
 	free(traces);
 }

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* Runs the `trace` workload on an accelerator's worker: it sends what the player hands it. */
 #include "scenario/traces/player.h"
-#include "scenario/workloads/task.h"
 #include "ualink/tl/stream.h"
 
 #define COOKIE_OF_PLAYER 31, 0
@@ -90,14 +89,11 @@ static enum fw_ownership
 check(struct fw_task *task, const struct fw_txn *request)
 {
 	struct fw_player *player = task->plan->player;
-	const enum fw_arrival arrival = player->ops->arrive == NULL
-						? FW_ARRIVAL_FOREIGN
-						: player->ops->arrive(player, request);
+	const enum fw_ownership ownership =
+		player->ops->arrive == NULL ? FW_NOT_MINE : player->ops->arrive(player, request);
 
-	if (arrival == FW_ARRIVAL_FOREIGN)
-		return FW_NOT_MINE;
-	task->tally.verified += arrival == FW_ARRIVAL_INTACT;
-	return arrival == FW_ARRIVAL_INTACT ? FW_MINE : FW_MINE_TOO_OFTEN;
+	task->tally.verified += ownership == FW_MINE;
+	return ownership;
 }
 
 const struct fw_task_ops fw_trace_task = {
