@@ -124,21 +124,13 @@ take_dl_messages(struct pass *pass)
 }
 
 static void
-defer_credit_violation(struct pass *pass, const char *cause)
-{
-	if (pass->direction->credit_violation != NULL)
-		return;
-	pass->direction->credit_violation = cause;
-	pass->direction->credit_violation_at = *pass->origin;
-}
-
-static void
 charge(struct pass *pass, const struct fw_txn_header *header)
 {
 	struct fw_direction *peer =
 		pass->direction->whole ? fw_direction_peer(pass->direction) : NULL;
 	uint8_t *allowance = &pass->contents->allowance[header->kind];
 	const bool is_request = header->kind == FW_REQUEST;
+	const char *cause = NULL;
 
 	if (*allowance > 0)
 		--*allowance;
@@ -151,13 +143,16 @@ charge(struct pass *pass, const struct fw_txn_header *header)
 		create_contents(peer);
 	if (!fw_tx_credits_covers(&peer->contents->tx_credits, header->kind, header->credit_pool,
 				  header->beats))
-		defer_credit_violation(pass, is_request ? "a request was sent without a credit"
-							: "a response was sent without a credit");
+		cause = is_request ? "a request was sent without a credit"
+				   : "a response was sent without a credit";
 	else if (!peer->contents->tx_credits.complete)
-		defer_credit_violation(pass,
-				       "a credit was spent before the initial ones were complete");
+		cause = "a credit was spent before the initial ones were complete";
 	else
 		fw_tx_credits_spend(&peer->contents->tx_credits, header);
+	if (cause != NULL && pass->direction->credit_violation == NULL) {
+		pass->direction->credit_violation = cause;
+		pass->direction->credit_violation_at = *pass->origin;
+	}
 }
 
 static void

@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "decode/link_layer.h"
+#include "files/packet.h"
 #include "ualink/dl/pack.h"
 
 /* Sessions that are followed at once. Past that, the one that is longest silent is forgotten. */
@@ -114,3 +114,9 @@ const struct fw_decoder_totals *fw_decoder_totals(const struct fw_decoder *decod
 
 /* Says what could not be decoded, and why. False if there is nothing to say. */
 bool fw_decoder_explain(const struct fw_decoder_totals *totals, struct fw_error *note);
+
+/* link_layer.c: where a packet's carrier header starts, or NULL if it is of another protocol. */
+const uint8_t *fw_packet_carrier(const struct fw_packet *packet);
+
+/* "Ethernet", "Raw IP" and so on. */
+const char *fw_link_type_name(uint32_t link_type);

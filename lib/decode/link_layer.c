@@ -1,11 +1,10 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* Looks behind Ethernet and Linux cooked headers, on any thread. */
-#include "decode/link_layer.h"
-
 #include <linux/if_ether.h>
 #include <pcap/pcap.h>
 #include <pcap/sll.h>
 
+#include "decode/decoder.h"
 #include "ualink/carrier/carrier.h"
 
 #define LINK_TYPE_RAW 101 /* the one common type that libpcap numbers otherwise */

@@ -332,7 +332,7 @@ put_dl_message(struct fw_record *record, uint32_t word, bool is_raw)
 			put_roster_text(record, word);
 	}
 	fw_record_hex(record, "word", word);
-	fw_record_close_item(record);
+	fw_record_close(record, "}");
 }
 
 /* Each count is led by a bit that is clear for the pool, and by a channel. */
@@ -375,9 +375,9 @@ put_control(struct fw_record *record, const uint8_t *half)
 		    fw_get_bits(field->bits, FW_RESPONSE_TOKEN) != 0)
 			fw_record_number(record, "token",
 					 fw_get_bits(field->bits, FW_RESPONSE_TOKEN));
-		fw_record_close_item(record);
+		fw_record_close(record, "}");
 	}
-	fw_record_close_list(record);
+	fw_record_close(record, "]");
 }
 
 static void
@@ -416,7 +416,7 @@ put_half(struct fw_record *record, const uint8_t *half, bool upper, enum fw_half
 		put_tl_message(record, half);
 	else if (role != FW_HALF_EMPTY)
 		fw_record_bytes(record, "bytes", half, FW_HALF);
-	fw_record_close_item(record);
+	fw_record_close(record, "}");
 }
 
 static void
@@ -469,12 +469,12 @@ list_flit(struct fw_decoder_sink *sink, const struct fw_origin *origin,
 	for (uint32_t index = 0; index < flit->messages.count; index++)
 		put_dl_message(&record, flit->messages.words[index],
 			       flit->raw_messages >> index & 1);
-	fw_record_close_list(&record);
+	fw_record_close(&record, "]");
 	fw_record_open_list(&record, "halves");
 	for (unsigned int half = 0; half < 2 * flit->tl_flit_count; half++)
 		put_half(&record, flit->tl_flits + half * FW_HALF, half % 2,
 			 flit->roles[half / 2][half % 2]);
-	fw_record_close_list(&record);
+	fw_record_close(&record, "]");
 	fw_record_end(&record);
 }
 

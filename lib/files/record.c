@@ -148,14 +148,6 @@ fw_record_open_list(struct fw_record *record, const char *key)
 }
 
 void
-fw_record_close_list(struct fw_record *record)
-{
-	if (record->json)
-		fw_record_put(record, "]");
-	record->first = false;
-}
-
-void
 fw_record_open_item(struct fw_record *record, const char *label)
 {
 	if (record->json) {
@@ -168,9 +160,9 @@ fw_record_open_item(struct fw_record *record, const char *label)
 }
 
 void
-fw_record_close_item(struct fw_record *record)
+fw_record_close(struct fw_record *record, const char *bracket)
 {
 	if (record->json)
-		fw_record_put(record, "}");
+		fw_record_put(record, bracket);
 	record->first = false;
 }

@@ -83,6 +83,5 @@ void fw_record_bytes(struct fw_record *record, const char *key, const uint8_t *b
 
 /* A list of objects. In text, each object is a line of its own, led by `label`. */
 void fw_record_open_list(struct fw_record *record, const char *key);
-void fw_record_close_list(struct fw_record *record);
 void fw_record_open_item(struct fw_record *record, const char *label);
-void fw_record_close_item(struct fw_record *record);
+void fw_record_close(struct fw_record *record, const char *bracket);

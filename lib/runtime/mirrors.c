@@ -33,7 +33,6 @@ struct tap {
 
 struct fw_mirrors {
 	struct tap *taps;
-	fw_time origin;
 };
 
 static void
@@ -68,45 +67,36 @@ find_file(const struct fw_mirrors *mirrors, const char *path)
 }
 
 static struct file *
-open_file(const struct fw_pod *pod, const char *path, fw_time origin, struct fw_error *error)
+open_file(const struct fw_runtime *runtime, const struct fw_pod *pod, const char *path,
+	  struct fw_error *error)
 {
-	struct file *file = fw_calloc(1, sizeof(*file));
+	struct fw_capture_writer *writer;
+	struct stat status;
+	struct file *file;
 
-	fw_limit_raise(RLIMIT_NOFILE);
-	file->writer = fw_capture_writer_open_ethernet(path, error);
-	if (file->writer == NULL) {
-		free(file);
+	/* Its reader could hold up the reload, and then the switch. */
+	if (runtime->mirrors != NULL && stat(path, &status) == 0 && S_ISFIFO(status.st_mode)) {
+		fw_fail(error, "%s is a pipe, which only a restart can add", path);
 		return NULL;
 	}
+	fw_limit_raise(RLIMIT_NOFILE);
+	writer = fw_capture_writer_open_ethernet(path, error);
+	if (writer == NULL)
+		return NULL;
+	file = fw_calloc(1, sizeof(*file));
+	file->writer = writer;
 	file->path = fw_format("%s", path);
-	file->origin = origin;
+	file->origin = runtime->options.capture_origin;
 	pthread_mutex_init(&file->lock, NULL);
-	file->encoder = fw_encoder_create(file->writer, FW_DEFAULT_MTU);
+	file->encoder = fw_encoder_create(writer, FW_DEFAULT_MTU);
 	for (uint32_t link = 0; link < pod->link_count; link++)
 		if (pod->links[link].secure)
 			fw_encoder_make_secure(file->encoder);
 	return file;
 }
 
-static struct file *
-file_at(const struct fw_mirrors *mirrors, const struct fw_mirrors *current,
-	const struct fw_pod *pod, const char *path, struct fw_error *error)
-{
-	struct file *file = find_file(mirrors, path);
-	struct stat status;
-
-	if (file != NULL || (current != NULL && (file = find_file(current, path)) != NULL))
-		return file;
-	/* Its reader could hold up the reload, and then the switch. */
-	if (current != NULL && stat(path, &status) == 0 && S_ISFIFO(status.st_mode)) {
-		fw_fail(error, "%s is a pipe, which only a restart can add", path);
-		return NULL;
-	}
-	return open_file(pod, path, mirrors->origin, error);
-}
-
 static int
-tap_switch(struct fw_mirrors *mirrors, const struct fw_mirrors *current, const struct fw_pod *pod,
+tap_switch(struct fw_mirrors *mirrors, const struct fw_runtime *runtime, const struct fw_pod *pod,
 	   uint32_t node, struct fw_error *error)
 {
 	const struct fw_pod_node *config = &pod->nodes[node];
@@ -120,7 +110,11 @@ tap_switch(struct fw_mirrors *mirrors, const struct fw_mirrors *current, const s
 		if (stage->kind != FW_STAGE_MIRROR)
 			continue;
 		path = fw_mirror_path(config, stage);
-		file = file_at(mirrors, current, pod, path, error);
+		file = find_file(mirrors, path);
+		if (file == NULL && runtime->mirrors != NULL)
+			file = find_file(runtime->mirrors, path);
+		if (file == NULL)
+			file = open_file(runtime, pod, path, error);
 		free(path);
 		if (file == NULL)
 			return fw_fail_within(error, "the mirror of %s", config->name);
@@ -139,10 +133,9 @@ fw_mirrors_open(const struct fw_runtime *runtime, const struct fw_pod *pod, stru
 	struct fw_mirrors *mirrors = fw_calloc(1, sizeof(*mirrors));
 	struct fw_error ignored;
 
-	mirrors->origin = runtime->options.capture_origin;
 	for (uint32_t node = pod->accelerator_count; node < pod->node_count; node++) {
 		if (runtime->contexts_of[node] != NULL &&
-		    tap_switch(mirrors, runtime->mirrors, pod, node, error) < 0) {
+		    tap_switch(mirrors, runtime, pod, node, error) < 0) {
 			fw_mirrors_close(mirrors, &ignored);
 			return NULL;
 		}

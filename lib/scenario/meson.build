@@ -1,7 +1,7 @@
 sources = files(
   'diagnosis.c', 'faults.c', 'participant.c', 'results.c', 'run.c', 'runner.c', 'scheduler.c',
   'traces/outcome.c', 'traces/packet_player.c', 'traces/player.c', 'traces/raw_player.c',
-  'traces/request_player.c', 'traces/resends.c', 'traces/survey.c', 'traces/trace_file.c',
+  'traces/request_player.c', 'traces/resends.c', 'traces/trace_file.c',
   'traces/traces.c', 'workloads/agent.c', 'workloads/atomic.c', 'workloads/collective.c',
   'workloads/payload.c', 'workloads/read.c', 'workloads/sender.c', 'workloads/trace.c',
   'workloads/write.c',

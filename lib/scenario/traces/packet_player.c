@@ -6,9 +6,7 @@
  * accelerator's worker, and the two share nothing.
  */
 #include <inttypes.h>
-#include <stdlib.h>
 
-#include "base/alloc.h"
 #include "scenario/traces/player.h"
 #include "ualink/tl/request.h"
 
@@ -33,7 +31,7 @@ struct receiving {
 	uint64_t next; /* the first write that is not yet in `bytes` */
 	uint64_t delivered, lost;
 	bool present[MOST_SLOTS];
-	uint8_t (*ring)[FW_BLOCK];
+	uint8_t ring[MOST_SLOTS][FW_BLOCK];
 	uint8_t bytes[FW_MAX_PACKET];
 	struct fw_capture_writer *output;
 	struct fw_survey *golden_file;
@@ -239,7 +237,6 @@ destroy(struct fw_player *player)
 	fw_trace_reader_close(&receiving->cursor.reader);
 	fw_trace_reader_close(&receiving->golden);
 	fw_survey_destroy(receiving->golden_file);
-	free(receiving->ring);
 }
 
 /* The traces of a pod share the start of the target's memory, so that they can run side by side. */
@@ -287,7 +284,6 @@ open_receiving(struct packet_player *self, struct fw_error *error)
 					      trace->output, &survey->needs, survey->interfaces,
 					      survey->interface_count, error)) == NULL)
 		return -1;
-	receiving->ring = fw_calloc(self->slots, FW_BLOCK);
 	advance_packet(self);
 	return 0;
 }

@@ -7,7 +7,7 @@
 #pragma once
 
 #include "runtime/runtime.h"
-#include "scenario/traces/survey.h"
+#include "scenario/traces/trace_file.h"
 #include "scenario/workloads/task.h"
 
 enum fw_readiness {

@@ -7,9 +7,7 @@
  */
 #include <inttypes.h>
 #include <pthread.h>
-#include <stdlib.h>
 
-#include "base/alloc.h"
 #include "base/random.h"
 #include "scenario/traces/outcome.h"
 #include "scenario/traces/player.h"
@@ -47,8 +45,8 @@ struct request_player {
 	bool ended;
 	fw_time started_at;
 	uint64_t oldest, next; /* the window */
-	struct slot *slots;
-	struct bucket *buckets;
+	struct slot slots[WINDOW];
+	struct bucket buckets[BUCKETS];
 	struct sender senders[FW_MAX_ACCELERATORS];
 	struct fw_writer *output;
 	struct fw_trace_file golden_file;
@@ -62,7 +60,7 @@ self_of(struct fw_player *player)
 }
 
 static struct slot *
-slot_of(const struct request_player *self, uint64_t number)
+slot_of(struct request_player *self, uint64_t number)
 {
 	return &self->slots[number % WINDOW];
 }
@@ -147,7 +145,7 @@ network_orders(const struct fw_txn_header *first, const struct fw_txn_header *se
 
 /* The search ends at the first write, since that one has waited for all before it. */
 static struct slot *
-find_dependency(const struct request_player *self, const struct slot *slot)
+find_dependency(struct request_player *self, const struct slot *slot)
 {
 	for (uint64_t number = writes(slot) ? slot->earlier : slot->earlier_write;
 	     number >= self->oldest;) {
@@ -287,8 +285,6 @@ destroy(struct fw_player *player)
 	fw_writer_close(self->output, &ignored);
 	fw_trace_reader_close(&self->golden);
 	fw_trace_file_close(&self->golden_file);
-	fw_unreserve(self->slots, WINDOW * sizeof(*self->slots));
-	fw_unreserve(self->buckets, BUCKETS * sizeof(*self->buckets));
 	pthread_mutex_destroy(&self->lock);
 }
 
@@ -357,9 +353,7 @@ set_up(struct fw_player *player, struct fw_error *error)
 	pthread_mutex_init(&self->lock, NULL);
 	self->started_at = FW_NEVER;
 	self->oldest = self->next = 1;
-	if (check_sources(self, &here, &elsewhere, error) < 0 ||
-	    (self->slots = fw_reserve(WINDOW * sizeof(*self->slots), error)) == NULL ||
-	    (self->buckets = fw_reserve(BUCKETS * sizeof(*self->buckets), error)) == NULL)
+	if (check_sources(self, &here, &elsewhere, error) < 0)
 		return -1;
 	/* The senders' process writes and compares. */
 	self->ended = here == NULL;

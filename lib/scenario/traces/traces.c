@@ -28,7 +28,11 @@ open_player(struct fw_player **place, struct fw_runtime *runtime,
 		ops = &fw_raw_player;
 	else if (survey->is_capture && !survey->has_flits)
 		ops = &fw_packet_player;
-	*place = fw_calloc(1, ops->size);
+	/* Its tables are large, and a short trace touches little of them. */
+	if ((*place = fw_reserve(ops->size, error)) == NULL) {
+		fw_survey_destroy(survey);
+		return -1;
+	}
 	**place = (struct fw_player){ops, runtime, runtime->pod, workload, .survey = survey};
 	return ops->set_up(*place, error);
 }
@@ -106,7 +110,7 @@ fw_traces_destroy(struct fw_traces *traces)
 			player->ops->destroy(player);
 		fw_trace_reader_close(&player->cursor.reader);
 		fw_survey_destroy(player->survey);
-		free(player);
+		fw_unreserve(player, player->ops->size);
 	}
 	free(traces);
 }
