@@ -46,6 +46,9 @@ exits 1 decode packed
 says err "packed: " "damaged"
 exits 1 decode - < <(cat packed)
 says err "standard input: " "damaged"
+# A trace keeps a copy of a pipe, and checks that.
+exits 1 sim "$POD" --trace - < <(cat packed)
+says err "standard input: " "damaged"
 
 # What a pod sends over a link that loses, repeats and reorders, with its replays.
 exits 0 sim "$POD" --capture lossy --capture-links gpu0:sw0 --json \
