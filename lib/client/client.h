@@ -31,17 +31,24 @@ struct fw_transfer {
 	fw_time launched_at;
 };
 
+/* Of length zero if there is none. */
+struct fw_span {
+	const void *start;
+	uint64_t length;
+};
+
 struct flitway_request {
 	struct flitway_node *node;
-	struct flitway_group *group; /* FW_OPERATION_GROUP; it may be destroyed once this ends */
-	uint32_t ranks;		     /* of that group */
+	struct flitway_group *group;  /* FW_OPERATION_GROUP; it may be destroyed once this ends */
+	struct fw_span input, output; /* of a collective that is no primitive */
 	enum fw_operation operation;
 	union {
 		struct fw_transfer transfer;
 		struct fw_collective collective;
 	};
 	fw_time timeout;
-	bool cancelled, ended, collected;
+	bool cancelled, ended;
+	bool collected; /* and kept only while it has transactions outstanding */
 	enum flitway_status status;
 	char *text;			    /* of a failure; NULL if there was no room for it */
 	TAILQ_ENTRY(flitway_request) owned; /* by the node, until it is freed */
@@ -68,9 +75,7 @@ struct flitway_group {
 	struct fw_group *members;
 	int count, rank;
 	bool has_engine;
-	enum fw_algorithm algorithm;
-	enum fw_rounding rounding;
-	uint64_t seed;
+	uint64_t options[FLITWAY_ROUNDING_SEED + 1];
 	uint64_t unended; /* requests */
 	LIST_ENTRY(flitway_group) owned;
 };
@@ -84,10 +89,9 @@ struct flitway_node {
 	struct fw_member *member;
 	fw_time timeout;
 
-	struct fw_requests owned;    /* oldest first */
-	struct fw_requests given_up; /* collected, with transactions that are still outstanding */
-	struct fw_requests local;    /* transfers on this accelerator's own memory */
-	struct fw_requests fenced;   /* an unended fence, and the accesses that came after it */
+	struct fw_requests owned;  /* oldest first */
+	struct fw_requests local;  /* transfers on this accelerator's own memory */
+	struct fw_requests fenced; /* an unended fence, and the accesses that came after it */
 	uint64_t unended;
 	uint64_t accesses;	  /* under way: what a fence waits for */
 	uint64_t failed_accesses; /* and fences, that have not been collected */
@@ -105,7 +109,6 @@ int fw_report_null(const char *argument);
 
 /* From a timeout of the interface. */
 int fw_read_timeout(int64_t microseconds, fw_time *timeout);
-fw_time fw_deadline_after(fw_time timeout);
 
 /* Checks the arguments of an atomic, and fills it in but for `fetch`. */
 int fw_read_atomic(uint64_t address, size_t bytes, enum flitway_atomic_op op, uint64_t value,
@@ -127,6 +130,14 @@ fw_touch_accelerator(struct flitway_node *node)
 	node->driver.embedded.context->wake(node->driver.embedded.context);
 }
 
+/* Whether it keeps its order with fences. */
+static inline bool
+fw_request_is_access(const struct flitway_request *request)
+{
+	return request->operation != FW_OPERATION_GROUP ||
+	       fw_collective_is_primitive(request->collective.type);
+}
+
 /* Clears *handle, if there is one, and returns `status`: for an operation that cannot start. */
 int fw_request_refuse(struct flitway_request **handle, int status);
 
@@ -140,9 +151,7 @@ void fw_request_end(struct flitway_request *request);
 
 /* Releases a request that has ended, and reports its outcome. */
 int fw_request_collect(struct flitway_request *request);
-
-/* Frees a request that is in this list of its node's. */
-void fw_request_free(struct fw_requests *list, struct flitway_request *request);
+void fw_request_free(struct flitway_request *request);
 
 /* fw_driver.advance. */
 bool fw_requests_advance(struct fw_driver *driver);

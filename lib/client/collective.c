@@ -37,7 +37,6 @@ submit(struct flitway_group *group, struct fw_collective collective,
 	if (group == NULL)
 		return fw_request_refuse(handle, fw_report_null("group"));
 	request.node = group->node;
-	request.ranks = group->count;
 	return fw_request_submit(&request, handle);
 }
 

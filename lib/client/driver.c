@@ -1,12 +1,17 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* Polls the embedded runtime, on a caller's thread or on the progress thread. */
+/*
+ * Polls the embedded runtime, on a caller's thread or on the progress thread. The fork handlers run
+ * on whichever thread calls fork().
+ */
 #include "client/driver.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <string.h>
 #include <sys/eventfd.h>
 #include <sys/prctl.h>
+#include <unistd.h>
 #include <xmmintrin.h>
 
 #include "base/fatal.h"
@@ -17,9 +22,18 @@
 #define LEASE FW_MS
 /* While calls keep coming it looks less often, since each look takes the CPU from a caller. */
 #define LONGEST_STANDBY (4 * FW_MS)
+/* A debugger may keep a new child from running. */
+#define LONGEST_FORK_MS 1000
 
-void
-fw_driver_lock(struct fw_driver *driver)
+static struct {
+	pthread_mutex_t lock;
+	LIST_HEAD(, fw_driver) drivers;
+	int pipe[2]; /* during a fork: the child closes it when it has closed the rest */
+	int install_error;
+} process = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+static void
+lock_driver(struct fw_driver *driver)
 {
 	if (pthread_mutex_trylock(&driver->lock) == 0)
 		return;
@@ -39,7 +53,7 @@ unwind_if_failed(const struct fw_driver *driver)
 static void
 take_lock(struct fw_driver *driver)
 {
-	fw_driver_lock(driver);
+	lock_driver(driver);
 	unwind_if_failed(driver);
 }
 
@@ -92,7 +106,7 @@ fw_driver_call(struct fw_driver *driver, int (*body)(void *argument), void *argu
 	/* Our arithmetic must neither spring the program's traps nor raise its flags. */
 	_mm_setcsr(_MM_MASK_MASK);
 	locale = uselocale(driver->c_locale);
-	fw_driver_lock(driver);
+	lock_driver(driver);
 	fw_owner_set(&driver->memory);
 	if (!driver->failed && fw_try(run, &call, &error) < 0 && !driver->failed)
 		fail(driver, &error);
@@ -105,6 +119,25 @@ fw_driver_call(struct fw_driver *driver, int (*body)(void *argument), void *argu
 	_mm_setcsr(float_mode);
 	pthread_setcancelstate(cancel_state, NULL);
 	return call.status;
+}
+
+struct setting {
+	uint64_t *place, value;
+};
+
+static int
+store(void *argument)
+{
+	const struct setting *setting = argument;
+
+	*setting->place = setting->value;
+	return FLITWAY_OK;
+}
+
+int
+fw_driver_set(struct fw_driver *driver, uint64_t *place, uint64_t value)
+{
+	return fw_driver_call(driver, store, &(struct setting){place, value});
 }
 
 static void
@@ -161,12 +194,18 @@ share_lock(struct fw_driver *driver)
 }
 
 static void
-rest(struct fw_driver *driver, struct fw_sleeper *sleeper, fw_time now, fw_time deadline)
+pause_between_turns(struct fw_driver *driver, struct fw_sleeper *sleeper, bool worked, fw_time now,
+		    fw_time deadline)
 {
-	const fw_time embedded_due = fw_embedded_due(&driver->embedded, driver->advance_at);
-	const fw_time due = FW_MIN(embedded_due, deadline);
-	fw_time timeout = due > now ? due - now : 0;
+	fw_time due, timeout;
 
+	if (worked) {
+		fw_idleness_note_work(&sleeper->idle, now);
+		share_lock(driver);
+		return;
+	}
+	due = fw_earlier(fw_embedded_due(&driver->embedded, driver->advance_at), deadline);
+	timeout = due > now ? due - now : 0;
 	switch (fw_idleness_choose(&sleeper->idle, now, timeout)) {
 	case FW_SPIN:
 		_mm_pause();
@@ -181,18 +220,6 @@ rest(struct fw_driver *driver, struct fw_sleeper *sleeper, fw_time now, fw_time 
 		if (timeout > 0)
 			sleep_for(driver, sleeper, timeout, true);
 		break;
-	}
-}
-
-static void
-pause_between_turns(struct fw_driver *driver, struct fw_sleeper *sleeper, bool worked, fw_time now,
-		    fw_time deadline)
-{
-	if (worked) {
-		fw_idleness_note_work(&sleeper->idle, now);
-		share_lock(driver);
-	} else {
-		rest(driver, sleeper, now, deadline);
 	}
 }
 
@@ -276,8 +303,9 @@ lead(struct fw_driver *driver, bool (*is_ready)(const void *), const void *subje
 
 bool
 fw_driver_wait(struct fw_driver *driver, bool (*is_ready)(const void *subject), const void *subject,
-	       fw_time deadline)
+	       fw_time timeout)
 {
+	const fw_time deadline = timeout == FW_NEVER ? FW_NEVER : fw_driver_now() + timeout;
 	const struct timespec until = fw_timespec(deadline);
 	int late = 0;
 
@@ -290,6 +318,75 @@ fw_driver_wait(struct fw_driver *driver, bool (*is_ready)(const void *subject), 
 	if (!driver->led && !is_ready(subject))
 		lead(driver, is_ready, subject, deadline);
 	return is_ready(subject);
+}
+
+static void
+close_events(struct fw_driver *driver)
+{
+	fw_close(&driver->leader.event);
+	fw_close(&driver->progress.event);
+}
+
+/* With every lock held, no thread is half way through opening or closing anything. */
+static void
+before_fork(void)
+{
+	struct fw_driver *driver;
+
+	pthread_mutex_lock(&process.lock);
+	LIST_FOREACH(driver, &process.drivers, in_process)
+		lock_driver(driver);
+	if (LIST_EMPTY(&process.drivers) || pipe2(process.pipe, O_CLOEXEC) < 0)
+		process.pipe[0] = process.pipe[1] = -1;
+}
+
+/* It waits for the child, or a name that the parent gives up at once could still be taken. */
+static void
+in_parent(void)
+{
+	struct pollfd closed = {.fd = process.pipe[0]};
+	const int cause = errno;
+	struct fw_driver *driver;
+	int cancel_state;
+
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+	LIST_FOREACH(driver, &process.drivers, in_process)
+		pthread_mutex_unlock(&driver->lock);
+	fw_close(&process.pipe[1]);
+	while (closed.fd >= 0 && poll(&closed, 1, LONGEST_FORK_MS) < 0 && errno == EINTR)
+		continue;
+	fw_close(&process.pipe[0]);
+	pthread_mutex_unlock(&process.lock);
+	pthread_setcancelstate(cancel_state, NULL);
+	errno = cause;
+}
+
+/* Its descriptors would hide the parent's death from the peers, and keep the accelerator's name. */
+static void
+in_child(void)
+{
+	struct fw_driver *driver;
+	int cancel_state;
+
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+	LIST_FOREACH(driver, &process.drivers, in_process) {
+		fw_owner_set(&driver->memory);
+		fw_embedded_disown(&driver->embedded);
+		fw_owner_set(NULL);
+		close_events(driver);
+		driver->inherited = true;
+	}
+	LIST_INIT(&process.drivers);
+	fw_close(&process.pipe[0]);
+	fw_close(&process.pipe[1]);
+	pthread_mutex_unlock(&process.lock);
+	pthread_setcancelstate(cancel_state, NULL);
+}
+
+static __attribute__((constructor)) void
+install(void)
+{
+	process.install_error = pthread_atfork(before_fork, in_parent, in_child);
 }
 
 void
@@ -306,11 +403,17 @@ fw_driver_init(struct fw_driver *driver)
 	driver->c_locale = newlocale(LC_ALL_MASK, "C", (locale_t)0);
 	driver->advance_at = FW_NEVER;
 	driver->leader.event = driver->progress.event = -1;
+	pthread_mutex_lock(&process.lock);
+	LIST_INSERT_HEAD(&process.drivers, driver, in_process);
+	pthread_mutex_unlock(&process.lock);
 }
 
 int
 fw_driver_open(struct fw_driver *driver, struct fw_error *error)
 {
+	if (process.install_error != 0)
+		return fw_fail(error, "cannot prepare for fork(): %s",
+			       strerror(process.install_error));
 	driver->leader.event = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
 	driver->progress.event = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
 	if (driver->leader.event < 0 || driver->progress.event < 0)
@@ -327,30 +430,13 @@ fw_driver_start_thread(struct fw_driver *driver, struct fw_error *error)
 }
 
 static void
-close_events(struct fw_driver *driver)
-{
-	fw_close(&driver->leader.event);
-	fw_close(&driver->progress.event);
-}
-
-void
-fw_driver_disown(struct fw_driver *driver)
-{
-	fw_owner_set(&driver->memory);
-	fw_embedded_disown(&driver->embedded);
-	fw_owner_set(NULL);
-	close_events(driver);
-	driver->inherited = true;
-}
-
-void
-fw_driver_close(struct fw_driver *driver, int (*release)(void *argument), void *argument)
+shut_down(struct fw_driver *driver, int (*release)(void *argument), void *argument)
 {
 	int cancel_state;
 
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
 	if (driver->has_thread) {
-		fw_driver_lock(driver);
+		lock_driver(driver);
 		driver->stopping = true;
 		fw_event_raise(driver->progress.event);
 		pthread_mutex_unlock(&driver->lock);
@@ -359,7 +445,7 @@ fw_driver_close(struct fw_driver *driver, int (*release)(void *argument), void *
 	/* A call would only replace the text of the caller's last failure. */
 	if (!driver->failed)
 		fw_driver_call(driver, release, argument);
-	fw_driver_lock(driver);
+	lock_driver(driver);
 	close_events(driver);
 	/* With the lock, since this takes others that a fork() must not find held. */
 	if (driver->failed)
@@ -369,11 +455,15 @@ fw_driver_close(struct fw_driver *driver, int (*release)(void *argument), void *
 }
 
 void
-fw_driver_free(struct fw_driver *driver)
+fw_driver_close(struct fw_driver *driver, int (*release)(void *argument), void *argument)
 {
 	if (driver->inherited) {
 		fw_owner_release_all(&driver->memory);
 	} else {
+		shut_down(driver, release, argument);
+		pthread_mutex_lock(&process.lock);
+		LIST_REMOVE(driver, in_process);
+		pthread_mutex_unlock(&process.lock);
 		pthread_cond_destroy(&driver->changed);
 		pthread_mutex_destroy(&driver->lock);
 	}

@@ -9,6 +9,8 @@
  *
  * fw_fatal() in any thread makes the driver fail: the links close, and every thread that is within
  * a call is unwound as soon as it has the lock again. Nothing looks at the runtime after that.
+ *
+ * It opens and closes descriptors only with the lock, so a child of fork() can close them all.
  */
 #pragma once
 
@@ -64,26 +66,22 @@ fw_driver_now(void)
 void fw_driver_init(struct fw_driver *driver);
 
 /*
- * Without the lock, and not in a forked child. Stops the progress thread, and calls `release` to
- * free what the owner has and close the runtime. If the driver has failed, all is freed without it.
+ * Without the lock. Stops the progress thread, and calls `release` to free what the owner has and
+ * close the runtime. If the driver has failed, or in a forked child, all is freed without it.
  */
 void fw_driver_close(struct fw_driver *driver, int (*release)(void *argument), void *argument);
-/* After that, or in a forked child in its place. */
-void fw_driver_free(struct fw_driver *driver);
 
 /*
  * Without the lock: the one way in. Calls `body` with the lock, in the C locale and the default
  * floating-point mode, and returns its status; or reports that the driver is of no more use.
  */
 int fw_driver_call(struct fw_driver *driver, int (*body)(void *argument), void *argument);
+/* Such a call that only changes a setting. */
+int fw_driver_set(struct fw_driver *driver, uint64_t *place, uint64_t value);
 
 /* Before the first wait. */
 int fw_driver_open(struct fw_driver *driver, struct fw_error *error);
 int fw_driver_start_thread(struct fw_driver *driver, struct fw_error *error);
-
-/* For fork.c, which holds the lock across a fork() and then calls the second in the child. */
-void fw_driver_lock(struct fw_driver *driver);
-void fw_driver_disown(struct fw_driver *driver);
 
 /* The owner has new work: takes a turn at once. */
 void fw_driver_push(struct fw_driver *driver);
@@ -91,9 +89,9 @@ void fw_driver_push(struct fw_driver *driver);
 /* Takes a turn, unless another thread is seeing to that. */
 void fw_driver_glance(struct fw_driver *driver);
 
-/* Returns true once `is_ready` does, and false at the deadline. The lock is let go meanwhile. */
+/* Returns true once `is_ready` does, and false after `timeout`. The lock is let go meanwhile. */
 bool fw_driver_wait(struct fw_driver *driver, bool (*is_ready)(const void *subject),
-		    const void *subject, fw_time deadline);
+		    const void *subject, fw_time timeout);
 
 /* Something that followers may wait for has happened. */
 static inline void

@@ -115,27 +115,6 @@ flitway_group_has_engine(const struct flitway_group *group)
 	return group == NULL ? fw_report_null("group") : group->has_engine;
 }
 
-struct setting {
-	struct flitway_group *group;
-	enum flitway_group_option option;
-	uint64_t value;
-};
-
-static int
-set_option(void *argument)
-{
-	const struct setting *setting = argument;
-	struct flitway_group *group = setting->group;
-
-	if (setting->option == FLITWAY_USE_RING)
-		group->algorithm = setting->value ? FW_ALGORITHM_RING : FW_ALGORITHM_SWITCH;
-	else if (setting->option == FLITWAY_STOCHASTIC_ROUNDING)
-		group->rounding = setting->value ? FW_ROUND_STOCHASTIC : FW_ROUND_NEAREST;
-	else
-		group->seed = setting->value;
-	return FLITWAY_OK;
-}
-
 int
 flitway_group_set(struct flitway_group *group, enum flitway_group_option option, uint64_t value)
 {
@@ -145,8 +124,7 @@ flitway_group_set(struct flitway_group *group, enum flitway_group_option option,
 		return fw_report(FLITWAY_INVALID, "a group has no option %d", (int)option);
 	if (option != FLITWAY_ROUNDING_SEED && value > 1)
 		return fw_report(FLITWAY_INVALID, "the option is 0 or 1, not %" PRIu64, value);
-	return fw_driver_call(&group->node->driver, set_option,
-			      &(struct setting){group, option, value});
+	return fw_driver_set(&group->node->driver, &group->options[option], value);
 }
 
 static void
@@ -179,11 +157,12 @@ fw_group_adopt(struct flitway_request *request)
 	struct flitway_group *group = request->group;
 
 	group->unended++;
-	if (!fw_collective_is_primitive(collective->type))
-		collective->algorithm = group->algorithm;
+	if (!fw_collective_is_primitive(collective->type) && group->options[FLITWAY_USE_RING])
+		collective->algorithm = FW_ALGORITHM_RING;
 	if (fw_collective_reduces(collective->type)) {
-		collective->reduction.rounding = group->rounding;
-		collective->reduction.seed = group->seed;
+		if (group->options[FLITWAY_STOCHASTIC_ROUNDING])
+			collective->reduction.rounding = FW_ROUND_STOCHASTIC;
+		collective->reduction.seed = group->options[FLITWAY_ROUNDING_SEED];
 	}
 	collective->timeout = request->timeout;
 	collective->done = finish;

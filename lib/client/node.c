@@ -6,7 +6,6 @@
 
 #include "base/units.h"
 #include "client/client.h"
-#include "client/fork.h"
 #include "config/config.h"
 #include "runtime/admin.h"
 
@@ -75,14 +74,15 @@ has_a_switch(const void *subject)
 
 /* One switch may be dead for good, and the pod works without it. */
 static bool
-wait_for_links(struct fw_driver *driver, fw_time deadline)
+wait_for_links(struct fw_driver *driver, fw_time timeout)
 {
-	fw_time grace_ends;
+	const fw_time began_at = fw_driver_now();
+	fw_time left;
 
-	if (!fw_driver_wait(driver, has_a_switch, &driver->embedded, deadline))
+	if (!fw_driver_wait(driver, has_a_switch, &driver->embedded, timeout))
 		return false;
-	grace_ends = fw_deadline_after(GRACE_FOR_LINKS);
-	fw_driver_wait(driver, is_linked, &driver->embedded, FW_MIN(deadline, grace_ends));
+	left = timeout - fw_earlier(fw_driver_now() - began_at, timeout);
+	fw_driver_wait(driver, is_linked, &driver->embedded, FW_MIN(left, GRACE_FOR_LINKS));
 	return true;
 }
 
@@ -120,7 +120,7 @@ join(struct flitway_node *node, fw_time timeout)
 				 error.text);
 	node->accelerator = driver->embedded.context->accelerator;
 	node->member = fw_member_create(node->accelerator);
-	if (!wait_for_links(driver, fw_deadline_after(timeout)))
+	if (!wait_for_links(driver, timeout))
 		return report_links(node, timeout);
 	if (fw_driver_start_thread(driver, &error) < 0)
 		return fw_report(FLITWAY_SYSTEM, "%s", error.text);
@@ -147,16 +147,11 @@ take_down(void *argument)
 static void
 release(struct flitway_node *node)
 {
-	if (!node->driver.inherited) {
-		fw_driver_close(&node->driver, take_down, node);
-		fw_fork_unregister(&node->driver);
-	}
-	fw_driver_free(&node->driver);
-	TAILQ_CONCAT(&node->owned, &node->given_up, owned);
+	fw_driver_close(&node->driver, take_down, node);
 	for (struct flitway_request *request = TAILQ_FIRST(&node->owned), *next; request != NULL;
 	     request = next) {
 		next = TAILQ_NEXT(request, owned);
-		fw_request_free(&node->owned, request);
+		fw_request_free(request);
 	}
 	free(node);
 }
@@ -177,30 +172,12 @@ set_up(void *argument)
 	struct fw_error error;
 	int status;
 
-	if (fw_fork_check(&error) < 0 || fw_driver_open(&node->driver, &error) < 0)
+	if (fw_driver_open(&node->driver, &error) < 0)
 		return fw_report(FLITWAY_SYSTEM, "%s", error.text);
 	if ((status = load_pod(node, opening->pod_file)) < 0 ||
 	    (status = choose_rank(node, opening->name, opening->rank)) < 0)
 		return status;
 	return join(node, opening->timeout);
-}
-
-static struct flitway_node *
-make_node(void)
-{
-	struct flitway_node *node = calloc(1, sizeof(*node));
-
-	if (node == NULL)
-		return NULL;
-	node->timeout = DEFAULT_TIMEOUT;
-	node->driver.advance = fw_requests_advance;
-	TAILQ_INIT(&node->owned);
-	TAILQ_INIT(&node->given_up);
-	TAILQ_INIT(&node->local);
-	TAILQ_INIT(&node->fenced);
-	fw_driver_init(&node->driver);
-	fw_fork_register(&node->driver);
-	return node;
 }
 
 /* By `name`; or if that is NULL, by `rank`. */
@@ -220,9 +197,15 @@ open_node(const char *pod_file, const char *name, int rank, int64_t microseconds
 		return fw_report_null("pod_file");
 	if (fw_read_timeout(microseconds, &timeout) < 0)
 		return FLITWAY_INVALID;
-	node = make_node();
+	node = calloc(1, sizeof(*node));
 	if (node == NULL)
 		return fw_report(FLITWAY_SYSTEM, "out of memory");
+	node->timeout = DEFAULT_TIMEOUT;
+	node->driver.advance = fw_requests_advance;
+	TAILQ_INIT(&node->owned);
+	TAILQ_INIT(&node->local);
+	TAILQ_INIT(&node->fenced);
+	fw_driver_init(&node->driver);
 	fegetenv(&programs_mode);
 	fesetenv(FE_DFL_ENV);
 	status = fw_driver_call(&node->driver, set_up,
@@ -281,20 +264,19 @@ leave(void *argument)
 	int status = FLITWAY_OK;
 
 	fw_driver_wait(&node->driver, has_nothing_under_way, node, FW_NEVER);
-	fw_driver_wait(&node->driver, is_flushed, node,
-		       fw_deadline_after(FW_MIN(node->timeout, LONGEST_FLUSH)));
+	fw_driver_wait(&node->driver, is_flushed, node, FW_MIN(node->timeout, LONGEST_FLUSH));
 	/* Newest first, so that the oldest failure's text is the one that stays. */
 	for (struct flitway_request *request = TAILQ_LAST(&node->owned, fw_requests), *older;
 	     request != NULL; request = older) {
 		int outcome;
 
 		older = TAILQ_PREV(request, fw_requests, owned);
-		outcome = fw_request_collect(request);
+		outcome = request->collected ? FLITWAY_OK : fw_request_collect(request);
 		status = outcome < 0 ? outcome : status;
 	}
 	fw_touch_accelerator(node);
 	fw_member_leave_groups(node->member);
-	fw_driver_wait(&node->driver, is_flushed, node, fw_deadline_after(LONGEST_LEAVE));
+	fw_driver_wait(&node->driver, is_flushed, node, LONGEST_LEAVE);
 	fw_runtime_stop(embedded->runtime);
 	fw_driver_wait(&node->driver, has_left, embedded->runtime, FW_NEVER);
 	return status;
@@ -346,27 +328,18 @@ flitway_name(const struct flitway_node *node, int rank)
 	return fw_check_rank(node, rank) < 0 ? NULL : fw_config_of_rank(node, rank)->name;
 }
 
-struct setting {
-	struct flitway_node *node;
-	int64_t timeout;
-};
-
-static int
-set_timeout(void *argument)
-{
-	const struct setting *setting = argument;
-
-	return fw_read_timeout(setting->timeout, &setting->node->timeout);
-}
-
 int
 flitway_set_timeout(struct flitway_node *node, int64_t timeout)
 {
+	fw_time span = 0;
+
 	if (node == NULL)
 		return fw_report_null("node");
 	if (timeout == 0)
 		return fw_report(FLITWAY_INVALID, "no operation could end within a timeout of 0");
-	return fw_driver_call(&node->driver, set_timeout, &(struct setting){node, timeout});
+	if (fw_read_timeout(timeout, &span) < 0)
+		return FLITWAY_INVALID;
+	return fw_driver_set(&node->driver, &node->timeout, span);
 }
 
 static int

@@ -14,14 +14,8 @@ enum overlap {
 	IRREGULAR, /* the range is in several regions that do not lie side by side */
 };
 
-/* Of length zero if this member has none. */
-struct buffer {
-	const void *start;
-	uint64_t length;
-};
-
 static bool
-intersect(struct buffer one, struct buffer other)
+intersect(struct fw_span one, struct fw_span other)
 {
 	const uintptr_t distance = (uintptr_t)one.start - (uintptr_t)other.start;
 
@@ -45,8 +39,8 @@ compare(struct flitway_node *node, uint64_t address, const void *buffer, uint64_
 		if (offset == 0)
 			start = (uintptr_t)part.bytes;
 		regular &= (uintptr_t)part.bytes == start + offset;
-		overlaps |= intersect((struct buffer){part.bytes, part.length},
-				      (struct buffer){buffer, length});
+		overlaps |= intersect((struct fw_span){part.bytes, part.length},
+				      (struct fw_span){buffer, length});
 		offset += part.length;
 	}
 	if (!overlaps || !regular)
@@ -96,32 +90,28 @@ part_bytes(const struct fw_collective *collective)
 	return collective->count * fw_dtype_size(collective->reduction.dtype);
 }
 
-static struct buffer
-input_of(const struct flitway_request *request)
+static void
+find_buffers(struct flitway_request *request)
 {
 	const struct fw_collective *collective = &request->collective;
-	const uint32_t parts = fw_collective_input_parts(collective->type, request->ranks);
+	const uint32_t inputs = fw_collective_input_parts(collective->type, request->group->count);
+	const uint32_t outputs =
+		fw_collective_output_parts(collective->type, request->group->count);
 
-	return (struct buffer){collective->input,
-			       collective->input != NULL ? parts * part_bytes(collective) : 0};
-}
-
-/* A broadcast leaves its root's data as it is. */
-static struct buffer
-output_of(const struct flitway_request *request)
-{
-	const struct fw_collective *collective = &request->collective;
-	const uint32_t parts = fw_collective_output_parts(collective->type, request->ranks);
-	const bool has_output = collective->output != NULL &&
-				(collective->type != FW_BROADCAST || collective->input == NULL);
-
-	return (struct buffer){collective->output, has_output ? parts * part_bytes(collective) : 0};
+	if (collective->input != NULL)
+		request->input =
+			(struct fw_span){collective->input, inputs * part_bytes(collective)};
+	/* A broadcast leaves its root's data as it is. */
+	if (collective->output != NULL &&
+	    (collective->type != FW_BROADCAST || collective->input == NULL))
+		request->output =
+			(struct fw_span){collective->output, outputs * part_bytes(collective)};
 }
 
 static int
 check_layout(const struct flitway_request *request)
 {
-	const struct buffer input = input_of(request), output = output_of(request);
+	const struct fw_span input = request->input, output = request->output;
 	const bool gathers = input.length < output.length;
 	const uintptr_t smaller = (uintptr_t)(gathers ? input : output).start;
 	const uintptr_t larger = (uintptr_t)(gathers ? output : input).start;
@@ -148,15 +138,13 @@ check_layout(const struct flitway_request *request)
 static int
 check_others(const struct flitway_request *request)
 {
-	const struct buffer input = input_of(request), output = output_of(request);
 	const struct flitway_request *other;
 
 	TAILQ_FOREACH(other, &request->node->owned, owned)
 	{
-		if (other->operation == FW_OPERATION_GROUP &&
-		    !fw_collective_is_primitive(other->collective.type) &&
-		    (intersect(output, input_of(other)) || intersect(output, output_of(other)) ||
-		     intersect(input, output_of(other))))
+		if (intersect(request->output, other->input) ||
+		    intersect(request->output, other->output) ||
+		    intersect(request->input, other->output))
 			return fw_report(
 				FLITWAY_INVALID,
 				"a buffer overlaps one of an earlier collective, and one of "
@@ -175,5 +163,6 @@ fw_check_overlap(struct flitway_request *request)
 		return FLITWAY_OK;
 	if (fw_collective_is_primitive(request->collective.type))
 		return check_primitive(request, part_bytes(&request->collective));
+	find_buffers(request);
 	return check_layout(request) < 0 ? FLITWAY_INVALID : check_others(request);
 }

@@ -80,24 +80,19 @@ static int
 check_mappings(struct registration *wanted, FILE *maps)
 {
 	struct fw_region rest = wanted->region;
-	bool starts_line = true;
-	char line[256], *at;
+	uintptr_t start, end;
+	char rights[5];
 
-	for (; rest.length > 0 && fgets(line, sizeof(line), maps) != NULL;
-	     starts_line = strchr(line, '\n') != NULL) {
+	/* NOLINTNEXTLINE(cert-err34-c): the kernel writes these numbers. */
+	while (rest.length > 0 && fscanf(maps, "%lx-%lx %4s%*[^\n]", &start, &end, rights) == 3 &&
+	       start <= (uintptr_t)rest.bytes) {
 		struct fw_region part = rest;
-		uintptr_t end;
 		int status;
 
-		if (!starts_line)
-			continue;
-		if (strtoull(line, &at, 16) > (uintptr_t)rest.bytes)
-			break;
-		end = strtoull(at + 1, &at, 16);
 		if (end <= (uintptr_t)rest.bytes)
 			continue;
 		part.length = FW_MIN(rest.length, end - (uintptr_t)rest.bytes);
-		if ((status = check_part(wanted, part, at + 1)) < 0)
+		if ((status = check_part(wanted, part, rights)) < 0)
 			return status;
 		rest = (struct fw_region){rest.address + part.length, rest.length - part.length,
 					  rest.bytes + part.length};

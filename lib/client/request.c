@@ -6,7 +6,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "client/request.h"
+#include "client/client.h"
 
 static const char *
 text_of(const struct flitway_request *request)
@@ -24,13 +24,9 @@ fw_request_collect(struct flitway_request *request)
 		fw_report(status, "%s", text_of(request));
 		node->failed_accesses -= fw_request_is_access(request);
 	}
-	if (request->operation != FW_OPERATION_GROUP && request->transfer.outstanding > 0) {
-		request->collected = true;
-		TAILQ_REMOVE(&node->owned, request, owned);
-		TAILQ_INSERT_TAIL(&node->given_up, request, owned);
-	} else {
-		fw_request_free(&node->owned, request);
-	}
+	request->collected = true;
+	if (request->operation == FW_OPERATION_GROUP || request->transfer.outstanding == 0)
+		fw_request_free(request);
 	return status;
 }
 
@@ -42,7 +38,8 @@ inherit_failure(struct flitway_request *request)
 
 	for (const struct flitway_request *earlier = TAILQ_FIRST(&request->node->owned);
 	     earlier != request; earlier = TAILQ_NEXT(earlier, owned)) {
-		if (earlier->status == FLITWAY_OK || !fw_request_is_access(earlier))
+		if (earlier->status == FLITWAY_OK || earlier->collected ||
+		    !fw_request_is_access(earlier))
 			continue;
 		if (is_fence)
 			fw_request_fail(request, earlier->status, "%s", text_of(earlier));
@@ -87,9 +84,10 @@ launch(struct flitway_request *request)
 		fw_transfer_launch(request);
 }
 
-static bool
-launch_unfenced(struct flitway_node *node)
+bool
+fw_requests_advance(struct fw_driver *driver)
 {
+	struct flitway_node *node = FW_CONTAINER(driver, struct flitway_node, driver);
 	struct flitway_request *first;
 	bool launched = false;
 
@@ -99,15 +97,6 @@ launch_unfenced(struct flitway_node *node)
 		launch(first);
 		launched = true;
 	}
-	return launched;
-}
-
-bool
-fw_requests_advance(struct fw_driver *driver)
-{
-	struct flitway_node *node = FW_CONTAINER(driver, struct flitway_node, driver);
-	const bool launched = launch_unfenced(node);
-
 	return fw_transfers_advance(node) || launched;
 }
 
@@ -241,11 +230,7 @@ flitway_atomic(struct flitway_node *node, int rank, uint64_t address, size_t byt
 int
 flitway_fence(struct flitway_node *node, struct flitway_request **request)
 {
-	const struct flitway_request fence = {.node = node, .operation = FW_OPERATION_FENCE};
-
-	if (node == NULL)
-		return fw_request_refuse(request, fw_report_null("node"));
-	return fw_request_submit(&fence, request);
+	return submit_transfer(node, FW_OPERATION_FENCE, (struct fw_transfer){0}, request);
 }
 
 struct wait {
@@ -261,7 +246,7 @@ await(void *argument)
 	struct fw_driver *driver = &request->node->driver;
 
 	if (wait->timeout > 0)
-		fw_driver_wait(driver, has_ended, request, fw_deadline_after(wait->timeout));
+		fw_driver_wait(driver, has_ended, request, wait->timeout);
 	else if (!request->ended)
 		fw_driver_glance(driver);
 	return request->ended ? fw_request_collect(request) : FLITWAY_PENDING;

@@ -8,7 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "client/request.h"
+#include "client/client.h"
 
 _Static_assert((int)FLITWAY_ATOMIC_CAS == FW_ATOMIC_CAS, "atomics are numbered alike");
 
@@ -51,12 +51,6 @@ fw_read_timeout(int64_t microseconds, fw_time *timeout)
 				 microseconds);
 	*timeout = (uint64_t)microseconds > FW_MAX_TIME / FW_US ? FW_NEVER : microseconds * FW_US;
 	return FLITWAY_OK;
-}
-
-fw_time
-fw_deadline_after(fw_time timeout)
-{
-	return timeout == FW_NEVER ? FW_NEVER : fw_driver_now() + timeout;
 }
 
 int
@@ -118,9 +112,9 @@ fw_request_end(struct flitway_request *request)
 }
 
 void
-fw_request_free(struct fw_requests *list, struct flitway_request *request)
+fw_request_free(struct flitway_request *request)
 {
-	TAILQ_REMOVE(list, request, owned);
+	TAILQ_REMOVE(&request->node->owned, request, owned);
 	free(request->text);
 	free(request);
 }

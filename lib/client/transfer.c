@@ -148,7 +148,7 @@ complete(struct fw_source *source, const struct fw_completion *completion)
 	/* It has timed out, and its buffer is the program's again. */
 	if (fw_unlikely(request->ended)) {
 		if (request->collected && request->transfer.outstanding == 0)
-			fw_request_free(&queue->node->given_up, request);
+			fw_request_free(request);
 		return;
 	}
 	take_answer(request, completion->address, completion->status, completion->data);
