@@ -67,47 +67,34 @@ unpack(const char *from, const struct layout *to, int parts, MPI_Comm comm)
 	return result;
 }
 
-static int
-broadcast(const struct fw_mpi_route *route, const struct layout *data, int root)
-{
-	char *packed = NULL;
-	struct flitway_request *request;
-	int result = MPI_SUCCESS;
-
-	if (!data->plain && (packed = malloc(data->bytes)) == NULL)
-		return fw_mpi_raise(route, MPI_ERR_NO_MEM);
-	if (packed != NULL && route->rank == root)
-		result = pack(data, packed, route->comm);
-	if (result == MPI_SUCCESS) {
-		const int status =
-			flitway_broadcast(route->group, packed != NULL ? packed : data->buffer,
-					  data->bytes, root, &request);
-
-		result = fw_mpi_finish(route, status, &request);
-	}
-	if (result == MPI_SUCCESS && packed != NULL && route->rank != root)
-		result = unpack(packed, data, 1, route->comm);
-	free(packed);
-	return result;
-}
-
 int
 MPI_Bcast(void *buffer, int count, MPI_Datatype datatype, int root, MPI_Comm comm)
 {
-	const struct fw_mpi_route *route = fw_mpi_route_of(comm);
+	struct fw_mpi_route *route = fw_mpi_route_of(comm);
 	struct layout data;
+	char *bytes = buffer, *packed = NULL;
+	int result = MPI_SUCCESS;
 
 	if (route == NULL || root < 0 || root >= route->size ||
 	    !describe(&data, buffer, count, datatype))
 		return fw_mpi_left(PMPI_Bcast(buffer, count, datatype, root, comm));
-	return broadcast(route, &data, root);
+	if (!data.plain && (bytes = packed = malloc(data.bytes)) == NULL)
+		return fw_mpi_raise(route, MPI_ERR_NO_MEM);
+	if (packed != NULL && route->rank == root)
+		result = pack(&data, packed, comm);
+	if (result == MPI_SUCCESS)
+		result = fw_mpi_finish(route, flitway_broadcast(route->group, bytes, data.bytes,
+								root, &route->request));
+	if (result == MPI_SUCCESS && packed != NULL && route->rank != root)
+		result = unpack(packed, &data, 1, comm);
+	free(packed);
+	return result;
 }
 
 static int
-gather(const struct fw_mpi_route *route, const struct layout *own, const struct layout *all)
+gather(struct fw_mpi_route *route, const struct layout *own, const struct layout *all)
 {
 	char *packed = NULL, *bytes = all->buffer, *input = own->buffer;
-	struct flitway_request *request;
 	int result = MPI_SUCCESS;
 
 	if (!all->plain && (bytes = packed = malloc((size_t)route->size * all->bytes)) == NULL)
@@ -116,12 +103,9 @@ gather(const struct fw_mpi_route *route, const struct layout *own, const struct 
 		input = bytes + (size_t)route->rank * own->bytes;
 		result = pack(own, input, route->comm);
 	}
-	if (result == MPI_SUCCESS) {
-		const int status =
-			flitway_all_gather(route->group, input, bytes, own->bytes, &request);
-
-		result = fw_mpi_finish(route, status, &request);
-	}
+	if (result == MPI_SUCCESS)
+		result = fw_mpi_finish(route, flitway_all_gather(route->group, input, bytes,
+								 own->bytes, &route->request));
 	if (result == MPI_SUCCESS && packed != NULL)
 		result = unpack(packed, all, route->size, route->comm);
 	free(packed);
@@ -132,7 +116,7 @@ int
 MPI_Allgather(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf,
 	      int recvcount, MPI_Datatype recvtype, MPI_Comm comm)
 {
-	const struct fw_mpi_route *route = fw_mpi_route_of(comm);
+	struct fw_mpi_route *route = fw_mpi_route_of(comm);
 	struct layout own, all;
 	bool fits = route != NULL && describe(&all, recvbuf, recvcount, recvtype) &&
 		    (uint64_t)all.bytes * route->size <= FW_MPI_MOST_BYTES;
@@ -151,10 +135,9 @@ MPI_Allgather(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *r
 int
 MPI_Barrier(MPI_Comm comm)
 {
-	const struct fw_mpi_route *route = fw_mpi_route_of(comm);
-	struct flitway_request *request;
+	struct fw_mpi_route *route = fw_mpi_route_of(comm);
 
 	if (route == NULL)
 		return fw_mpi_left(PMPI_Barrier(comm));
-	return fw_mpi_finish(route, flitway_barrier(route->group, &request), &request);
+	return fw_mpi_finish(route, flitway_barrier(route->group, &route->request));
 }

@@ -9,7 +9,7 @@
 #include "mpi/session.h"
 
 struct reduction {
-	const struct fw_mpi_route *route;
+	struct fw_mpi_route *route;
 	enum flitway_type type;
 	enum flitway_op op;
 	size_t bytes; /* of `count` elements */
@@ -112,22 +112,20 @@ int
 MPI_Allreduce(const void *sendbuf, void *recvbuf, int count, MPI_Datatype datatype, MPI_Op op,
 	      MPI_Comm comm)
 {
-	struct flitway_request *request;
 	struct reduction wanted;
 	int status;
 
 	if (!plan(&wanted, count, datatype, op, comm) || recvbuf == MPI_IN_PLACE)
 		return fw_mpi_left(PMPI_Allreduce(sendbuf, recvbuf, count, datatype, op, comm));
 	status = flitway_all_reduce(wanted.route->group, input_of(sendbuf, recvbuf), recvbuf, count,
-				    wanted.type, wanted.op, &request);
-	return fw_mpi_finish(wanted.route, status, &request);
+				    wanted.type, wanted.op, &wanted.route->request);
+	return fw_mpi_finish(wanted.route, status);
 }
 
 int
 MPI_Reduce(const void *sendbuf, void *recvbuf, int count, MPI_Datatype datatype, MPI_Op op,
 	   int root, MPI_Comm comm)
 {
-	struct flitway_request *request;
 	struct reduction wanted;
 	int status;
 
@@ -135,8 +133,8 @@ MPI_Reduce(const void *sendbuf, void *recvbuf, int count, MPI_Datatype datatype,
 	    (wanted.route->rank == root ? recvbuf : sendbuf) == MPI_IN_PLACE)
 		return fw_mpi_left(PMPI_Reduce(sendbuf, recvbuf, count, datatype, op, root, comm));
 	status = flitway_reduce(wanted.route->group, input_of(sendbuf, recvbuf), recvbuf, count,
-				wanted.type, wanted.op, root, &request);
-	return fw_mpi_finish(wanted.route, status, &request);
+				wanted.type, wanted.op, root, &wanted.route->request);
+	return fw_mpi_finish(wanted.route, status);
 }
 
 static bool
@@ -149,7 +147,6 @@ can_scatter(const struct reduction *wanted, const void *recvbuf)
 static int
 scatter(const struct reduction *wanted, const void *sendbuf, void *recvbuf, int count)
 {
-	struct flitway_request *request;
 	void *block = NULL;
 	int status, result;
 
@@ -157,8 +154,8 @@ scatter(const struct reduction *wanted, const void *sendbuf, void *recvbuf, int 
 		return fw_mpi_raise(wanted->route, MPI_ERR_NO_MEM);
 	status = flitway_reduce_scatter(wanted->route->group, input_of(sendbuf, recvbuf),
 					block != NULL ? block : recvbuf, count, wanted->type,
-					wanted->op, &request);
-	result = fw_mpi_finish(wanted->route, status, &request);
+					wanted->op, &wanted->route->request);
+	result = fw_mpi_finish(wanted->route, status);
 	if (result == MPI_SUCCESS && block != NULL)
 		memcpy(recvbuf, block, wanted->bytes);
 	free(block);

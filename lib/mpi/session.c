@@ -30,9 +30,6 @@ static struct {
 	char error[1100]; /* why this rank cannot use the switch */
 } session;
 
-/* The attribute of a communicator that is MPI's alone. */
-static struct fw_mpi_route no_route;
-
 static bool
 note_error(const char *text)
 {
@@ -114,15 +111,16 @@ forget_route(FW_UNUSED MPI_Comm comm, FW_UNUSED int keyval, void *attribute, FW_
 {
 	struct fw_mpi_route *route = attribute;
 
-	if (route != &no_route) {
+	if (route != NULL) {
 		flitway_group_destroy(route->group);
 		free(route);
 	}
 	return MPI_SUCCESS;
 }
 
-static void
-join(void)
+/* Given the result of MPI's own start, which it passes on. */
+static int
+join(int result)
 {
 	const char *pod = getenv("FLITWAY_POD");
 	int64_t wait = DEFAULT_WAIT_US, timeout = FLITWAY_FOREVER;
@@ -130,6 +128,8 @@ join(void)
 	uint64_t first_label = 0;
 	bool ready;
 
+	if (result != MPI_SUCCESS)
+		return result;
 	PMPI_Comm_rank(MPI_COMM_WORLD, &session.rank);
 	PMPI_Comm_size(MPI_COMM_WORLD, &session.size);
 	ready = ((pod != NULL && pod[0] != '\0') || note_error("FLITWAY_POD is not set")) &&
@@ -142,42 +142,34 @@ join(void)
 	    !all_agree(succeeds(flitway_open_rank(pod, session.rank, wait, &node))) ||
 	    !all_agree(ranks_meet(node, wait))) {
 		flitway_close(node);
-		return;
+		return result;
 	}
 	flitway_set_timeout(node, timeout);
 	PMPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, forget_route, &session.keyval, NULL);
 	PMPI_Comm_dup(MPI_COMM_SELF, &session.silent);
 	session.node = node;
+	return result;
 }
 
 int
 MPI_Init(int *argc, char ***argv)
 {
-	const int result = PMPI_Init(argc, argv);
-
-	if (result == MPI_SUCCESS)
-		join();
-	return result;
+	return join(PMPI_Init(argc, argv));
 }
 
 int
 MPI_Init_thread(int *argc, char ***argv, int required, int *provided)
 {
-	const int result = PMPI_Init_thread(argc, argv, required, provided);
-
-	if (result == MPI_SUCCESS)
-		join();
-	return result;
+	return join(PMPI_Init_thread(argc, argv, required, provided));
 }
 
 int
 MPI_Finalize(void)
 {
 	const char *wanted = getenv("FLITWAY_MPI_STATS");
-	int result;
-
 	/* First, since the program's own clean-up may run collectives from within it. */
-	result = PMPI_Finalize();
+	const int result = PMPI_Finalize();
+
 	flitway_close(session.node);
 	session.node = NULL;
 	if (session.rank == 0 && wanted != NULL && wanted[0] != '\0' && strcmp(wanted, "0") != 0)
@@ -220,17 +212,15 @@ make_route(MPI_Comm comm)
 	PMPI_Comm_size(comm, &size);
 	if (is_inter || size == 1 || size > session.size ||
 	    !find_world_ranks(comm, size, world_ranks))
-		return &no_route;
+		return NULL;
 	label = agree_on_label(comm);
 	route = calloc(1, sizeof(*route));
 	made = route != NULL &&
 	       flitway_group_create(session.node, world_ranks, size, label, &route->group) == 0;
 	PMPI_Allreduce(MPI_IN_PLACE, &made, 1, MPI_INT, MPI_LAND, comm);
-	if (route == NULL)
-		return &no_route;
-	if (!made) {
+	if (route == NULL || !made) {
 		forget_route(comm, session.keyval, route, NULL);
-		return &no_route;
+		return NULL;
 	}
 	route->comm = comm;
 	route->size = size;
@@ -238,7 +228,7 @@ make_route(MPI_Comm comm)
 	return route;
 }
 
-const struct fw_mpi_route *
+struct fw_mpi_route *
 fw_mpi_route_of(MPI_Comm comm)
 {
 	struct fw_mpi_route *route;
@@ -251,7 +241,7 @@ fw_mpi_route_of(MPI_Comm comm)
 		route = make_route(comm);
 		PMPI_Comm_set_attr(comm, session.keyval, route);
 	}
-	return route != &no_route ? route : NULL;
+	return route;
 }
 
 int
@@ -287,14 +277,15 @@ code_of_last_error(void)
 
 /* A rank that has died is mpirun's to notice. One that is only stopped is waited for. */
 int
-fw_mpi_finish(const struct fw_mpi_route *route, int status, struct flitway_request **request)
+fw_mpi_finish(struct fw_mpi_route *route, int status)
 {
 	int arrived;
 
 	atomic_fetch_add_explicit(&session.switched, 1, memory_order_relaxed);
 	if (status == FLITWAY_OK) {
 		/* Another rank may need a message of ours before it can come. */
-		while ((status = flitway_wait(request, PROGRESS_INTERVAL_US)) == FLITWAY_PENDING)
+		while ((status = flitway_wait(&route->request, PROGRESS_INTERVAL_US)) ==
+		       FLITWAY_PENDING)
 			PMPI_Iprobe(0, 0, session.silent, &arrived, MPI_STATUS_IGNORE);
 	}
 	return status == FLITWAY_OK ? MPI_SUCCESS : fw_mpi_raise(route, code_of_last_error());

@@ -18,17 +18,19 @@
 struct fw_mpi_route {
 	MPI_Comm comm;
 	struct flitway_group *group;
+	struct flitway_request *request; /* MPI allows it only one collective at a time */
 	int rank, size;
 };
 
 /* NULL if the communicator is MPI's alone. The first call for one is collective. */
-const struct fw_mpi_route *fw_mpi_route_of(MPI_Comm comm);
+struct fw_mpi_route *fw_mpi_route_of(MPI_Comm comm);
 
 /* Counts a call that was left to MPI, and passes its result on. */
 int fw_mpi_left(int result);
 
-/* Given what a call of libflitway returned, waits for its request. Returns an MPI error code. */
-int fw_mpi_finish(const struct fw_mpi_route *route, int status, struct flitway_request **request);
+/* Given what a call of libflitway returned, waits for `route->request`. Returns an MPI error code.
+ */
+int fw_mpi_finish(struct fw_mpi_route *route, int status);
 
 /* Gives an error to the communicator's handler, and returns it. */
 int fw_mpi_raise(const struct fw_mpi_route *route, int code);
