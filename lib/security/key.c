@@ -5,29 +5,22 @@
 #include <openssl/core_names.h>
 #include <openssl/evp.h>
 #include <openssl/kdf.h>
-#include <pthread.h>
 #include <string.h>
 
 #include "base/fatal.h"
 
 #define COLLECTIVE_LABEL "flitway collective"
 
-static pthread_once_t fetched = PTHREAD_ONCE_INIT;
-static EVP_MAC *kmac;
-static EVP_KDF *sskdf;
-
-static void
-fetch(void)
-{
-	kmac = EVP_MAC_fetch(NULL, OSSL_MAC_NAME_KMAC256, NULL);
-	sskdf = EVP_KDF_fetch(NULL, OSSL_KDF_NAME_SSKDF, NULL);
-}
-
 int
 fw_kmac_check(struct fw_error *error)
 {
-	pthread_once(&fetched, fetch);
-	if (kmac == NULL || sskdf == NULL)
+	EVP_MAC *kmac = EVP_MAC_fetch(NULL, OSSL_MAC_NAME_KMAC256, NULL);
+	EVP_KDF *sskdf = EVP_KDF_fetch(NULL, OSSL_KDF_NAME_SSKDF, NULL);
+	const bool has_both = kmac != NULL && sskdf != NULL;
+
+	EVP_MAC_free(kmac);
+	EVP_KDF_free(sskdf);
+	if (!has_both)
 		return fw_fail(error, "OpenSSL, as it is configured here, lacks KMAC-256 or SSKDF");
 	return 0;
 }
@@ -50,18 +43,9 @@ fw_kmac(const struct fw_key *key, const char *customisation, const void *data, s
 		OSSL_PARAM_size_t(OSSL_MAC_PARAM_SIZE, &out_length),
 		OSSL_PARAM_END,
 	};
-	struct fw_error error;
-	EVP_MAC_CTX *context;
-	size_t written;
-	bool done;
 
-	require(fw_kmac_check(&error) == 0);
-	context = EVP_MAC_CTX_new(kmac);
-	done = context != NULL && EVP_MAC_init(context, key->bytes, FW_KEY_SIZE, parameters) &&
-	       EVP_MAC_update(context, data, length) &&
-	       EVP_MAC_final(context, out, &written, out_length);
-	EVP_MAC_CTX_free(context);
-	require(done);
+	require(EVP_Q_mac(NULL, OSSL_MAC_NAME_KMAC256, NULL, NULL, parameters, key->bytes,
+			  FW_KEY_SIZE, data, length, out, out_length, NULL) != NULL);
 }
 
 void
@@ -74,15 +58,14 @@ fw_kdf(struct fw_key *out, const struct fw_key *key, const void *info, size_t le
 		OSSL_PARAM_octet_string(OSSL_KDF_PARAM_INFO, (void *)info, length),
 		OSSL_PARAM_END,
 	};
-	struct fw_error error;
-	EVP_KDF_CTX *context;
-	bool done;
-
-	require(fw_kmac_check(&error) == 0);
-	context = EVP_KDF_CTX_new(sskdf);
+	EVP_KDF *sskdf = EVP_KDF_fetch(NULL, OSSL_KDF_NAME_SSKDF, NULL);
+	EVP_KDF_CTX *context = EVP_KDF_CTX_new(sskdf);
 	/* The context copies the key before anything is written to `out`. */
-	done = context != NULL && EVP_KDF_derive(context, out->bytes, FW_KEY_SIZE, parameters) > 0;
+	const bool done =
+		context != NULL && EVP_KDF_derive(context, out->bytes, FW_KEY_SIZE, parameters) > 0;
+
 	EVP_KDF_CTX_free(context);
+	EVP_KDF_free(sskdf);
 	require(done);
 }
 

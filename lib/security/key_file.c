@@ -11,6 +11,7 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
+#include "base/system.h"
 #include "security/secret.h"
 
 #define DIGITS (2 * FW_KEY_SIZE)
@@ -51,13 +52,14 @@ check_access(int file, const struct stat *status, struct fw_error *error)
 	return 0;
 }
 
+/* `file` is what open() has just returned. */
 static int
-read_open_file(int file, struct content *content, struct fw_error *error)
+read_content(int file, struct content *content, struct fw_error *error)
 {
 	struct stat status;
 	ssize_t got;
 
-	if (fstat(file, &status) < 0)
+	if (file < 0 || fstat(file, &status) < 0)
 		return fw_fail(error, "%s", strerror(errno));
 	if (!S_ISREG(status.st_mode))
 		return fw_fail(error, "it is not a regular file");
@@ -144,33 +146,23 @@ parse_text(struct fw_key *key, const char *text, struct fw_error *error)
 	return kind;
 }
 
-static int
-read_key(struct fw_key *key, const char *path, struct fw_error *error)
-{
-	struct content *content = fw_secret_alloc(sizeof(*content));
-	/* Without O_NONBLOCK, a pipe in its place would make this wait for ever. */
-	const int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
-	int kind = file < 0 ? fw_fail(error, "%s", strerror(errno))
-			    : read_open_file(file, content, error);
-
-	if (file >= 0)
-		close(file);
-	if (kind == 0)
-		kind = read_as_text(content) ? parse_text(key, content->text, error)
-					     : parse_raw(key, content, error);
-	fw_secret_free(content, sizeof(*content));
-	return kind;
-}
-
 int
 fw_key_file_read(struct fw_key *key, const char *path, enum fw_key_kind wanted,
 		 struct fw_error *error)
 {
-	int kind;
+	struct content *content = fw_secret_alloc(sizeof(*content));
+	int file, kind;
 
 	fw_forbid_core_dumps();
 	explicit_bzero(key, sizeof(*key));
-	kind = read_key(key, path, error);
+	/* Without O_NONBLOCK, a pipe in its place would make this wait for ever. */
+	file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+	kind = read_content(file, content, error);
+	fw_close(&file);
+	if (kind == 0)
+		kind = read_as_text(content) ? parse_text(key, content->text, error)
+					     : parse_raw(key, content, error);
+	fw_secret_free(content, sizeof(*content));
 	if (kind == FW_KEY_SWITCH && wanted == FW_KEY_VPOD)
 		kind = fw_fail(error, "it holds a switch's key, where the vpod's own is needed");
 	if (kind == FW_KEY_VPOD && wanted == FW_KEY_SWITCH)

@@ -47,33 +47,34 @@ file_for(const struct fw_pod *pod, const struct fw_pod_node *node, uint32_t inde
 	return vpod->key_file == NULL || is_withheld(vpod->key_file) ? NULL : vpod->key_file;
 }
 
+/* Makes `*keys` with the first. */
 static int
-start_keys(struct fw_node_keys **keys, const struct fw_pod *pod, struct fw_error *error)
+add_key(struct fw_node_keys **keys, const struct fw_pod *pod, const struct fw_pod_node *node,
+	uint32_t index, struct fw_error *error)
 {
-	if (fw_gcm_check(error) < 0 || fw_kmac_check(error) < 0)
-		return -1;
-	*keys = fw_secret_alloc(size_of_keys(pod->vpod_count));
-	(*keys)->vpod_count = pod->vpod_count;
-	return 0;
-}
-
-static int
-read_key(struct fw_node_keys *keys, const struct fw_pod_node *node, const struct fw_vpod *vpod,
-	 const char *path, struct fw_held_key *collective, struct fw_error *error)
-{
+	const char *path = file_for(pod, node, index);
 	const bool is_accelerator = node->kind == FW_NODE_ACCELERATOR;
-	const bool derived = !is_accelerator && vpod->switch_key_file != NULL;
+	const bool derived = !is_accelerator && pod->vpods[index].switch_key_file != NULL;
+	struct fw_key *key;
 
-	if (fw_key_file_read(&collective->key, path, derived ? FW_KEY_SWITCH : FW_KEY_VPOD, error) <
-	    0)
-		return fw_fail_within(error, "vpod %s", vpod->name);
+	if (path == NULL)
+		return 0;
+	if (*keys == NULL) {
+		if (fw_gcm_check(error) < 0 || fw_kmac_check(error) < 0)
+			return -1;
+		*keys = fw_secret_alloc(size_of_keys(pod->vpod_count));
+		(*keys)->vpod_count = pod->vpod_count;
+	}
+	key = &(*keys)->collectives[index].key;
+	if (fw_key_file_read(key, path, derived ? FW_KEY_SWITCH : FW_KEY_VPOD, error) < 0)
+		return fw_fail_within(error, "vpod %s", pod->vpods[index].name);
 	if (is_accelerator)
-		keys->vpod = collective->key;
+		(*keys)->vpod = *key;
 	if (!derived)
-		fw_collective_key(&collective->key, &collective->key);
+		fw_collective_key(key, key);
 	if (is_accelerator)
-		keys->collective = collective->key;
-	collective->held = true;
+		(*keys)->collective = *key;
+	(*keys)->collectives[index].held = true;
 	return 0;
 }
 
@@ -83,13 +84,7 @@ fw_node_keys_load(struct fw_node_keys **keys, const struct fw_pod *pod, uint32_t
 {
 	*keys = NULL;
 	for (uint32_t i = 0; i < pod->vpod_count; i++) {
-		const char *path = file_for(pod, &pod->nodes[node], i);
-
-		if (path == NULL)
-			continue;
-		if ((*keys == NULL && start_keys(keys, pod, error) < 0) ||
-		    read_key(*keys, &pod->nodes[node], &pod->vpods[i], path,
-			     &(*keys)->collectives[i], error) < 0) {
+		if (add_key(keys, pod, &pod->nodes[node], i, error) < 0) {
 			fw_node_keys_free(*keys);
 			*keys = NULL;
 			return -1;
