@@ -80,12 +80,8 @@ expire_requests(struct fw_accelerator *accelerator)
 	fw_time due =
 		fw_originator_expire(&accelerator->originator, &accelerator->connections.source);
 
-	for (uint32_t index = 0; index < accelerator->source_count;
-	     index++, source = source->next) {
-		fw_time next = fw_originator_expire(&accelerator->originator, source);
-
-		due = FW_MIN(due, next);
-	}
+	for (uint32_t index = 0; index < accelerator->source_count; index++, source = source->next)
+		due = fw_earlier(due, fw_originator_expire(&accelerator->originator, source));
 	return due;
 }
 

@@ -9,27 +9,16 @@
 #include "base/alloc.h"
 #include "ualink/tl/txn.h"
 
-static uint64_t
-extents_of(const struct fw_memory *memory)
-{
-	return memory->size / FW_MEMORY_EXTENT + 1;
-}
-
-/* The extents, and then their marks. */
-static size_t
-reserved_bytes(const struct fw_memory *memory)
-{
-	return extents_of(memory) * (FW_MEMORY_EXTENT + 1);
-}
-
 int
 fw_memory_init(struct fw_memory *memory, uint64_t size, struct fw_error *error)
 {
-	*memory = (struct fw_memory){.size = size};
-	memory->bytes = fw_reserve(reserved_bytes(memory), error);
+	const uint64_t extents = size / FW_MEMORY_EXTENT + 1;
+
+	*memory = (struct fw_memory){.size = size, .reserved = extents * (FW_MEMORY_EXTENT + 1)};
+	memory->bytes = fw_reserve(memory->reserved, error);
 	if (memory->bytes == NULL)
 		return -1;
-	memory->written = memory->bytes + extents_of(memory) * FW_MEMORY_EXTENT;
+	memory->written = memory->bytes + extents * FW_MEMORY_EXTENT;
 	return 0;
 }
 
@@ -38,15 +27,15 @@ fw_memory_free(struct fw_memory *memory)
 {
 	free(memory->regions.items);
 	free(memory->read_only.items);
-	fw_unreserve(memory->bytes, reserved_bytes(memory));
+	fw_unreserve(memory->bytes, memory->reserved);
 }
 
 void
 fw_memory_clear(struct fw_memory *memory)
 {
 	/* The kernel does not take back pages that are locked. */
-	if (madvise(memory->bytes, reserved_bytes(memory), MADV_DONTNEED) < 0)
-		memset(memory->bytes, 0, reserved_bytes(memory));
+	if (madvise(memory->bytes, memory->reserved, MADV_DONTNEED) < 0)
+		memset(memory->bytes, 0, memory->reserved);
 }
 
 /* The index of the first region that ends after `address`, or their count. */

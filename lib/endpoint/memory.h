@@ -28,6 +28,7 @@ struct fw_memory {
 	uint8_t *bytes; /* rounded up to a whole extent */
 	uint64_t size;
 	uint8_t *written; /* a byte for each extent */
+	size_t reserved;  /* for the extents, and then their marks */
 	struct fw_regions regions;
 	struct fw_regions read_only; /* parts of those */
 };

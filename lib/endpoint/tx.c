@@ -27,14 +27,6 @@ find_way(struct fw_accelerator *accelerator, uint16_t dst)
 	return CONNECTED;
 }
 
-static enum way
-way_to(struct fw_accelerator *accelerator, uint16_t dst)
-{
-	if (fw_unlikely(accelerator->ways[dst] == UNKNOWN_WAY))
-		accelerator->ways[dst] = find_way(accelerator, dst);
-	return accelerator->ways[dst];
-}
-
 /* For a destination that has only been refused: sets `port` to none, unless this is the probe. */
 static enum fw_room
 back_off(struct fw_accelerator *accelerator, struct fw_window *window, uint16_t *port)
@@ -60,7 +52,9 @@ fw_accelerator_begin_by(struct fw_accelerator *accelerator, uint16_t port, uint1
 
 	if (fw_originator_spare_tags(originator) == 0)
 		return FW_NO_ROOM;
-	if (way_to(accelerator, dst) == CONNECTED &&
+	if (fw_unlikely(accelerator->ways[dst] == UNKNOWN_WAY))
+		accelerator->ways[dst] = find_way(accelerator, dst);
+	if (accelerator->ways[dst] == CONNECTED &&
 	    fw_connections_backlog(&accelerator->connections, dst, vc) >= MOST_QUEUED)
 		return FW_NO_ROOM_FOR_DESTINATION;
 	if (!fw_originator_has_room_for(originator, dst) ||

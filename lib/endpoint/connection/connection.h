@@ -206,9 +206,9 @@ uint16_t fw_connection_stamp(struct fw_connection *connection, struct fw_txn *re
 /* Seals a request if there are `streams`, and queues it on a usable port. */
 void fw_connection_transmit(struct fw_connection *connection, struct fw_txn *wire,
 			    const struct fw_txn *plain, struct fw_streams *streams, uint16_t port);
-/* A buffer with the connection's ends. NULL if there is no tag for it. */
-struct fw_txn *fw_control_begin(const struct fw_connection *connection);
-/* It is never sent twice, only replaced. */
+/* A buffer with the connection's ends. */
+struct fw_txn *fw_connection_buffer(const struct fw_connection *connection);
+/* A tag must be free. It is never sent twice, only replaced. */
 void fw_control_submit(struct fw_connection *connection, struct fw_txn *request,
 		       enum fw_control_request purpose, uint16_t port);
 /* Gives up those of a plane, or with FW_NONE all. */

@@ -53,7 +53,7 @@ send_probe(struct fw_connection *connection, uint64_t path, bool is_routed)
 
 	if (connection->originator->free_tags.count <= FW_TAGS_FOR_RECOVERY / 2)
 		return false;
-	request = fw_control_begin(connection);
+	request = fw_connection_buffer(connection);
 	memcpy(probe.random, &flush->nonce, sizeof(flush->nonce));
 	fw_request_hello(request, &probe);
 	if (is_routed) {

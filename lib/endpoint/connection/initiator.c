@@ -48,9 +48,9 @@ send_hello(struct fw_connection *connection, uint16_t port, uint64_t address)
 	struct fw_txn *request;
 
 	fw_control_cancel(connection, endpoint->plane_of_port[port]);
-	request = fw_control_begin(connection);
-	if (request == NULL)
+	if (connection->originator->free_tags.count == 0)
 		return;
+	request = fw_connection_buffer(connection);
 	plane->port = port;
 	plane->next_hello = after_tries(connection, plane->tries);
 	plane->tries += plane->tries < MOST_DOUBLINGS;
@@ -206,17 +206,17 @@ fw_initiator_poll(struct fw_connection *connection)
 static void
 read_table(struct fw_connection *connection, const struct fw_outbound_plane *plane)
 {
-	struct fw_txn *request = fw_connection_may_use(connection, plane->port)
-					 ? fw_control_begin(connection)
-					 : NULL;
+	struct fw_txn *request;
 
 	connection->state = FW_CONNECTION_RECOVERING;
-	if (request == NULL) {
+	if (!fw_connection_may_use(connection, plane->port) ||
+	    connection->originator->free_tags.count == 0) {
 		fw_connection_retry_later(connection);
 		return;
 	}
 	connection->retry.at = next_retry(connection);
 	fw_connection_wake(connection, connection->retry.at);
+	request = fw_connection_buffer(connection);
 	fw_request_read(request, FW_DEDUP_BITS, sizeof(struct fw_tag_bits));
 	fw_control_submit(connection, request, FW_CONTROL_TABLE_READ, plane->port);
 }

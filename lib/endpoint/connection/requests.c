@@ -78,16 +78,12 @@ send_copy(struct fw_tag *record, uint16_t port)
 		streams = plane->handshake.streams;
 		port = plane->port;
 	}
-	wire = fw_txn_get(&connection->node->pool);
-	if (fw_unlikely(record->result_tag != FW_NO_TAG)) {
-		wire->header = (struct fw_txn_header){.src = plain->header.src,
-						      .dst = plain->header.dst,
-						      .tag = plain->header.tag,
-						      .vc = plain->header.vc,
-						      .traffic_class = plain->header.traffic_class};
+	if (fw_likely(record->result_tag == FW_NO_TAG)) {
+		wire = fw_txn_get(&connection->node->pool);
+	} else {
+		plain = wire = fw_connection_buffer(connection);
+		wire->header.tag = record->request->header.tag;
 		fw_request_read(wire, FW_DEDUP_RESULTS + record->result_tag * FW_BEAT, FW_BEAT);
-		fw_store64(wire->auth_tag, 0);
-		plain = wire;
 	}
 	if (fw_unlikely(record->was_sent) && streams == NULL && fw_request_series(plain) != NULL)
 		*fw_request_series(plain) = 0;

@@ -18,7 +18,6 @@ find_or_make(struct fw_responder *responder, const struct fw_txn_header *request
 		responder->connections[index] = fw_calloc(
 			1, sizeof(struct fw_inbound) + responder->endpoint->plane_count *
 							       sizeof(struct fw_inbound_plane));
-	responder->end = FW_MAX(responder->end, index + 1);
 	return responder->connections[index];
 }
 
@@ -279,7 +278,7 @@ fw_responder_take(struct fw_responder *responder, struct fw_txn *request, struct
 void
 fw_responder_free(struct fw_responder *responder)
 {
-	for (uint32_t index = 0; index < responder->end; index++) {
+	for (uint32_t index = 0; index < FW_CONNECTIONS; index++) {
 		struct fw_inbound *inbound = responder->connections[index];
 
 		if (inbound == NULL)
@@ -291,5 +290,4 @@ fw_responder_free(struct fw_responder *responder)
 		free(inbound);
 		responder->connections[index] = NULL;
 	}
-	responder->end = 0;
 }

@@ -8,7 +8,6 @@
 
 #include "endpoint/connection/dedup.h"
 #include "endpoint/connection/endpoint.h"
-#include "endpoint/connection/stamp.h"
 
 struct fw_epoch {
 	uint64_t incarnation; /* of the originator; zero before any hello */
@@ -35,7 +34,6 @@ struct fw_responder {
 	struct fw_endpoint *endpoint;
 	/* Optional: the raw traces that are playing. Their tokens are those of another run. */
 	const atomic_uint *raw_traces;
-	uint32_t end; /* of the connections that there are */
 	struct fw_inbound *connections[FW_CONNECTIONS];
 };
 

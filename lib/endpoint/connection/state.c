@@ -34,14 +34,11 @@ fw_connection_transmit(struct fw_connection *connection, struct fw_txn *wire,
 }
 
 struct fw_txn *
-fw_control_begin(const struct fw_connection *connection)
+fw_connection_buffer(const struct fw_connection *connection)
 {
 	const struct fw_ends *ends = &connection->ends;
-	struct fw_txn *request;
+	struct fw_txn *request = fw_txn_get(&connection->node->pool);
 
-	if (connection->originator->free_tags.count == 0)
-		return NULL;
-	request = fw_txn_get(&connection->node->pool);
 	request->header = (struct fw_txn_header){.src = ends->originator,
 						 .dst = ends->completer,
 						 .vc = ends->vc,
