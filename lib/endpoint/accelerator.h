@@ -43,7 +43,7 @@ struct fw_accelerator {
 	struct fw_next_hops next_hops;
 	struct fw_lsdb *lsdb; /* NULL if it has one link */
 	bool links_changed;
-	uint8_t ways[FW_MAX_ACCELERATORS]; /* by destination: an enum way of tx.c */
+	uint8_t ways[FW_MAX_ACCELERATORS]; /* by destination: an enum way of rxtx.c */
 	struct fw_source *sources; /* a circular list, from the one whose turn it is; or NULL */
 	uint32_t source_count;
 	struct fw_txn_list pathless; /* requests that are about to fail */

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* These functions of rx.c and tx.c are private to lib/endpoint, and run on the node's worker. */
+/* These functions are private to lib/endpoint, and run on the node's worker. */
 #pragma once
 
 #include "endpoint/accelerator.h"
@@ -22,9 +22,3 @@ void fw_tx_fail_pathless(struct fw_accelerator *accelerator);
 
 /* A link has gone down, with what was on it. */
 void fw_tx_lose_port(struct fw_accelerator *accelerator, uint16_t port);
-
-/* By `port` if that is usable, or else by another if the response may take one. */
-void fw_tx_respond(struct fw_accelerator *accelerator, struct fw_txn *txn, uint16_t port);
-
-/* False if the vpod has a key and the tunnel at that port has no stream. */
-bool fw_tx_seal_for_engine(struct fw_accelerator *accelerator, struct fw_txn *txn, uint16_t port);

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* Sends an accelerator's transactions, and fails those that have no path, on its worker. */
+/* Sends an accelerator's transactions and dispatches those that reach it, on its worker. */
 #include "endpoint/rxtx.h"
+
+#include "endpoint/completer.h"
 #include "lb/paths.h"
 
 /* For each link and channel: a little over a frame of writes. Longer would only add latency. */
@@ -123,9 +125,12 @@ send_by(struct fw_accelerator *accelerator, struct fw_txn *txn, uint16_t port)
 	}
 }
 
-/* The answer takes the request's buffer, so the credit returns only when it has left. */
-void
-fw_tx_respond(struct fw_accelerator *accelerator, struct fw_txn *txn, uint16_t port)
+/*
+ * By `port` if that is usable, or else by another if the response may take one. The answer takes
+ * the request's buffer, so the credit returns only when it has left.
+ */
+static void
+respond(struct fw_accelerator *accelerator, struct fw_txn *txn, uint16_t port)
 {
 	txn->header.traffic_class = txn->header.vc;
 	if (fw_unlikely(!fw_link_may_queue(accelerator->node.link_at[port], txn)))
@@ -133,8 +138,9 @@ fw_tx_respond(struct fw_accelerator *accelerator, struct fw_txn *txn, uint16_t p
 	send_by(accelerator, txn, port);
 }
 
-bool
-fw_tx_seal_for_engine(struct fw_accelerator *accelerator, struct fw_txn *txn, uint16_t port)
+/* False if the vpod has a key and the tunnel at that port has no stream. */
+static bool
+seal_for_engine(struct fw_accelerator *accelerator, struct fw_txn *txn, uint16_t port)
 {
 	return accelerator->endpoint.keys == NULL ||
 	       (port != FW_NO_PORT && accelerator->tunnel_ops != NULL &&
@@ -152,7 +158,7 @@ launch(struct fw_accelerator *accelerator, struct fw_txn *request, uint16_t port
 	}
 	accelerator->originator.tags[request->own_tag].port = port;
 	send_by(accelerator, request,
-		fw_tx_seal_for_engine(accelerator, request, port) ? port : FW_NO_PORT);
+		seal_for_engine(accelerator, request, port) ? port : FW_NO_PORT);
 }
 
 void
@@ -243,5 +249,130 @@ fw_tx_lose_port(struct fw_accelerator *accelerator, uint16_t port)
 			accelerator->counters.pathless++;
 			fw_originator_complete(&accelerator->originator, record, FW_STATUS_TIMEOUT);
 		}
+	}
+}
+
+static void
+carry_out(struct fw_accelerator *accelerator, struct fw_txn *txn)
+{
+	if (fw_unlikely(txn->header.dst != accelerator->node.config->id)) {
+		fw_txn_answer(txn, FW_STATUS_DECODE_ERROR);
+	} else if ((txn->header.address & FW_WINDOW_SPACE) && accelerator->service != NULL) {
+		accelerator->service->serve(accelerator->service, txn);
+	} else {
+		if (accelerator->observer != NULL)
+			accelerator->observer->see(accelerator->observer, txn);
+		fw_complete(&accelerator->memory, txn);
+	}
+	accelerator->counters.served++;
+}
+
+static void
+serve_connected(struct fw_accelerator *accelerator, struct fw_txn *txn)
+{
+	struct fw_reply reply = {0};
+	const enum fw_responder_result result =
+		fw_responder_take(&accelerator->responder, txn, &reply);
+
+	if (fw_unlikely(result == FW_DROPPED)) {
+		fw_node_release(&accelerator->node, txn);
+		return;
+	}
+	if (result == FW_ACCEPTED)
+		carry_out(accelerator, txn);
+	else if (reply.incarnation != 0)
+		fw_connections_note_incarnation(&accelerator->connections, txn->header.dst,
+						reply.incarnation);
+	respond(accelerator, txn, fw_responder_respond(&reply, txn));
+}
+
+/* The collective key opens nothing but the windows that a member has lent. */
+static void
+take_from_engine(struct fw_accelerator *accelerator, struct fw_txn *txn)
+{
+	if (accelerator->tunnel_ops == NULL ||
+	    !accelerator->tunnel_ops->open(accelerator->tunnel_ops, txn)) {
+		accelerator->counters.keyless++;
+	} else if (txn->header.kind == FW_RESPONSE) {
+		fw_originator_take_plain_response(&accelerator->originator, txn);
+	} else {
+		if (txn->header.address & FW_WINDOW_SPACE)
+			carry_out(accelerator, txn);
+		else
+			fw_txn_answer(txn, FW_STATUS_PROTECTION_VIOLATION);
+		if (seal_for_engine(accelerator, txn, txn->credit.port)) {
+			respond(accelerator, txn, txn->credit.port);
+			return;
+		}
+		accelerator->counters.dropped_responses++;
+	}
+	fw_node_release(&accelerator->node, txn);
+}
+
+static void
+take_response(struct fw_accelerator *accelerator, struct fw_txn *txn)
+{
+	if (fw_unlikely(txn->header.dst != accelerator->node.config->id))
+		accelerator->counters.stray_responses++;
+	else if (accelerator->endpoint.keys != NULL ||
+		 fw_txn_is_recoverable(accelerator->node.pod, txn))
+		fw_connections_take(&accelerator->connections, txn);
+	else
+		fw_originator_take_plain_response(&accelerator->originator, txn);
+	fw_node_release(&accelerator->node, txn);
+}
+
+static void
+prefetch_for(const struct fw_accelerator *accelerator, const struct fw_txn_header *header)
+{
+	if (header->kind == FW_RESPONSE) {
+		fw_originator_prefetch(&accelerator->originator, header->tag);
+		return;
+	}
+	for (uint64_t at = header->address;
+	     at < FW_MIN(header->address + header->length, accelerator->memory.size);
+	     at += FW_CACHE_LINE)
+		__builtin_prefetch(accelerator->memory.bytes + at, 1);
+}
+
+void
+fw_rx_deliver(struct fw_node *node, struct fw_txn_list *burst)
+{
+	struct fw_accelerator *accelerator = fw_accelerator_of(node);
+	const bool is_secure = accelerator->endpoint.keys != NULL;
+	const uint64_t served = accelerator->counters.served;
+	const uint16_t id = node->config->id;
+
+	FW_TXN_FOREACH(txn, burst) {
+		const struct fw_txn_header *header = &txn->header;
+
+		if (txn->next != NULL && !is_secure)
+			prefetch_for(accelerator, &txn->next->header);
+		if (is_secure && header->src == id && header->dst == id) {
+			take_from_engine(accelerator, txn);
+		} else if (header->kind == FW_RESPONSE) {
+			take_response(accelerator, txn);
+		} else if (is_secure ||
+			   ((header->meta != 0 || *fw_request_epoch(&txn->header) != 0) &&
+			    header->src != id && header->dst == id)) {
+			serve_connected(accelerator, txn);
+		} else {
+			carry_out(accelerator, txn);
+			respond(accelerator, txn, txn->credit.port);
+		}
+	}
+	fw_node_note_progress(node, accelerator->counters.served - served);
+}
+
+void
+fw_rx_serve_looped(struct fw_accelerator *accelerator)
+{
+	while (accelerator->looped.head != NULL) {
+		struct fw_txn *txn = fw_txn_pop(&accelerator->looped);
+
+		fw_originator_sent(&accelerator->originator, txn->own_tag);
+		carry_out(accelerator, txn);
+		fw_originator_take_response(&accelerator->originator, txn);
+		fw_node_release(&accelerator->node, txn);
 	}
 }
