@@ -32,15 +32,15 @@ struct fw_transfer {
 };
 
 /* Of length zero if there is none. */
-struct fw_span {
+struct fw_user_buffer {
 	const void *start;
 	uint64_t length;
 };
 
 struct flitway_request {
 	struct flitway_node *node;
-	struct flitway_group *group;  /* FW_OPERATION_GROUP; it may be destroyed once this ends */
-	struct fw_span input, output; /* of a collective that is no primitive */
+	struct flitway_group *group; /* FW_OPERATION_GROUP; it may be destroyed once this ends */
+	struct fw_user_buffer input, output; /* of a collective that is no primitive */
 	enum fw_operation operation;
 	union {
 		struct fw_transfer transfer;

@@ -15,7 +15,7 @@ enum overlap {
 };
 
 static bool
-intersect(struct fw_span one, struct fw_span other)
+intersect(struct fw_user_buffer one, struct fw_user_buffer other)
 {
 	const uintptr_t distance = (uintptr_t)one.start - (uintptr_t)other.start;
 
@@ -39,8 +39,8 @@ compare(struct flitway_node *node, uint64_t address, const void *buffer, uint64_
 		if (offset == 0)
 			start = (uintptr_t)part.bytes;
 		regular &= (uintptr_t)part.bytes == start + offset;
-		overlaps |= intersect((struct fw_span){part.bytes, part.length},
-				      (struct fw_span){buffer, length});
+		overlaps |= intersect((struct fw_user_buffer){part.bytes, part.length},
+				      (struct fw_user_buffer){buffer, length});
 		offset += part.length;
 	}
 	if (!overlaps || !regular)
@@ -100,18 +100,18 @@ find_buffers(struct flitway_request *request)
 
 	if (collective->input != NULL)
 		request->input =
-			(struct fw_span){collective->input, inputs * part_bytes(collective)};
+			(struct fw_user_buffer){collective->input, inputs * part_bytes(collective)};
 	/* A broadcast leaves its root's data as it is. */
 	if (collective->output != NULL &&
 	    (collective->type != FW_BROADCAST || collective->input == NULL))
-		request->output =
-			(struct fw_span){collective->output, outputs * part_bytes(collective)};
+		request->output = (struct fw_user_buffer){collective->output,
+							  outputs * part_bytes(collective)};
 }
 
 static int
 check_layout(const struct flitway_request *request)
 {
-	const struct fw_span input = request->input, output = request->output;
+	const struct fw_user_buffer input = request->input, output = request->output;
 	const bool gathers = input.length < output.length;
 	const uintptr_t smaller = (uintptr_t)(gathers ? input : output).start;
 	const uintptr_t larger = (uintptr_t)(gathers ? output : input).start;
