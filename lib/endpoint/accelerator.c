@@ -89,7 +89,7 @@ static fw_time
 poll(struct fw_node *node)
 {
 	struct fw_accelerator *accelerator = fw_accelerator_of(node);
-	fw_time links_due, requests_due, service_due = FW_NEVER, balancer_due = FW_NEVER;
+	fw_time due;
 
 	if (fw_unlikely(node->owes_echoes))
 		fw_node_send_echoes(node);
@@ -97,26 +97,26 @@ poll(struct fw_node *node)
 	fw_rx_serve_looped(accelerator);
 	expire_requests(accelerator);
 	do {
+		due = FW_NEVER;
 		accelerator->links_changed = false;
 		if (accelerator->next_hops.balancer != NULL)
-			balancer_due = fw_balancer_poll(accelerator->next_hops.balancer);
+			due = fw_balancer_poll(accelerator->next_hops.balancer);
 		fw_tx_send_unblocked(accelerator);
 		fw_connections_poll(&accelerator->connections);
 		if (accelerator->service != NULL)
-			service_due = accelerator->service->poll(accelerator->service);
-		links_due = fw_node_service(node);
+			due = fw_earlier(due, accelerator->service->poll(accelerator->service));
+		due = fw_earlier(due, fw_node_service(node));
 		feed(node);
 	} while (node->first_active != NULL || accelerator->links_changed ||
 		 accelerator->originator.unblocked.head != NULL ||
 		 fw_connections_due(&accelerator->connections) <= node->now);
-	requests_due = expire_requests(accelerator);
-	requests_due = FW_MIN(requests_due, FW_MIN(service_due, balancer_due));
-	requests_due = FW_MIN(requests_due, fw_connections_due(&accelerator->connections));
+	due = fw_earlier(due, expire_requests(accelerator));
+	due = fw_earlier(due, fw_connections_due(&accelerator->connections));
 	if (accelerator->looped.head != NULL)
-		requests_due = FW_MIN(requests_due, node->now + FW_PATHLESS_DELAY);
+		due = fw_earlier(due, node->now + FW_PATHLESS_DELAY);
 	if (accelerator->pathless.head != NULL)
-		requests_due = FW_MIN(requests_due, accelerator->pathless_due);
-	return FW_MIN(links_due, requests_due);
+		due = fw_earlier(due, accelerator->pathless_due);
+	return due;
 }
 
 void

@@ -40,7 +40,7 @@ free_tag(struct fw_originator *originator, uint16_t tag)
 static void
 reclaim(struct fw_originator *originator, struct fw_tag *record)
 {
-	fw_tag_list_move(originator, record, NULL, false);
+	fw_tag_list_move(record, NULL, false);
 	free_tag(originator, record - originator->tags);
 }
 
@@ -65,9 +65,9 @@ retire_tag(struct fw_originator *originator, uint16_t tag)
 		record->state = FW_TAG_UNANSWERED;
 		/* An engine answers everything, for as long as the link's session lasts. */
 		if (!is_for_engine(originator, record))
-			fw_tag_list_move(originator, record, unanswered, false);
+			fw_tag_list_move(record, unanswered, false);
 		if (unanswered->count > MOST_UNANSWERED)
-			reclaim(originator, &originator->tags[unanswered->first]);
+			reclaim(originator, TAILQ_FIRST(&unanswered->records));
 	}
 }
 
@@ -243,42 +243,21 @@ fw_originator_abandon_engine(struct fw_originator *originator, uint16_t port)
 	}
 }
 
-/* As newer_of() and older_of(), in a list. */
-static uint16_t *
-behind_of(struct fw_originator *originator, struct fw_tag_list *list, uint16_t tag)
-{
-	return tag == FW_NO_TAG ? &list->first : &originator->tags[tag].behind;
-}
-
-static uint16_t *
-ahead_of(struct fw_originator *originator, struct fw_tag_list *list, uint16_t tag)
-{
-	return tag == FW_NO_TAG ? &list->last : &originator->tags[tag].ahead;
-}
-
-static void
-link_into_list(struct fw_originator *originator, const struct fw_tag *record)
-{
-	*behind_of(originator, record->list, record->ahead) =
-		*ahead_of(originator, record->list, record->behind) = record - originator->tags;
-}
-
 void
-fw_tag_list_move(struct fw_originator *originator, struct fw_tag *record, struct fw_tag_list *list,
-		 bool in_front)
+fw_tag_list_move(struct fw_tag *record, struct fw_tag_list *list, bool in_front)
 {
 	if (record->list != NULL) {
-		*behind_of(originator, record->list, record->ahead) = record->behind;
-		*ahead_of(originator, record->list, record->behind) = record->ahead;
+		TAILQ_REMOVE(&record->list->records, record, in_list);
 		record->list->count--;
 	}
 	record->list = list;
 	if (list == NULL)
 		return;
-	record->ahead = in_front || list->count == 0 ? FW_NO_TAG : list->last;
-	record->behind = !in_front || list->count == 0 ? FW_NO_TAG : list->first;
-	list->count++;
-	link_into_list(originator, record);
+	/* A list that is still all zero has no tail to add to. */
+	if (list->count++ == 0 || in_front)
+		TAILQ_INSERT_HEAD(&list->records, record, in_list);
+	else
+		TAILQ_INSERT_TAIL(&list->records, record, in_list);
 }
 
 struct fw_tag *
@@ -292,7 +271,8 @@ fw_originator_retag(struct fw_originator *originator, struct fw_tag *record)
 	moved->request->header.tag = tag;
 	*newer_of(originator, moved->source, moved->older) =
 		*older_of(originator, moved->source, moved->newer) = tag;
-	link_into_list(originator, moved);
+	TAILQ_INSERT_BEFORE(record, moved, in_list);
+	TAILQ_REMOVE(&record->list->records, record, in_list);
 	fw_block_order_retag(&originator->order, old, tag);
 	record->request = NULL;
 	record->list = NULL;

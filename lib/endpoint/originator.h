@@ -5,6 +5,8 @@
  */
 #pragma once
 
+#include <sys/queue.h>
+
 #include "endpoint/block_order.h"
 #include "endpoint/counters.h"
 #include "endpoint/window.h"
@@ -55,7 +57,7 @@ enum fw_tag_state {
 
 /* All zero is empty. */
 struct fw_tag_list {
-	uint16_t first, last;
+	TAILQ_HEAD(fw_tag_records, fw_tag) records;
 	uint32_t count;
 };
 
@@ -75,7 +77,7 @@ struct fw_tag {
 	struct fw_connection *connection; /* or NULL */
 	struct fw_txn *request; /* the request in clear, unless it is the connection's own */
 	struct fw_tag_list *list;
-	uint16_t ahead, behind;
+	TAILQ_ENTRY(fw_tag) in_list;
 	uint16_t result_tag; /* under which an AtomicR was done, or FW_NO_TAG */
 	uint16_t token;	     /* that its answer will have; of a hello, its digest */
 	uint8_t refusal;     /* the status of a notice about the last copy, or zero */
@@ -182,15 +184,8 @@ struct fw_tag *fw_originator_retag(struct fw_originator *originator, struct fw_t
 /* Fails the requests that await the engine at a port, whose answers can no longer come. */
 void fw_originator_abandon_engine(struct fw_originator *originator, uint16_t port);
 
-static inline uint16_t
-fw_tag_list_first(const struct fw_tag_list *list)
-{
-	return list->count > 0 ? list->first : FW_NO_TAG;
-}
-
 /* Takes a tag from its list, if it is in one, and adds it to `list` unless that is NULL. */
-void fw_tag_list_move(struct fw_originator *originator, struct fw_tag *record,
-		      struct fw_tag_list *list, bool in_front);
+void fw_tag_list_move(struct fw_tag *record, struct fw_tag_list *list, bool in_front);
 
 /* The caller has made sure that the response is that of its tag's request. */
 void fw_originator_take_response(struct fw_originator *originator, const struct fw_txn *response);

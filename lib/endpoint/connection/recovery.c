@@ -8,19 +8,17 @@
 static void
 complete(struct fw_tag *record, uint8_t status)
 {
-	struct fw_originator *originator = record->connection->originator;
-
-	fw_tag_list_move(originator, record, NULL, false);
-	fw_originator_complete(originator, record, status);
+	fw_tag_list_move(record, NULL, false);
+	fw_originator_complete(record->connection->originator, record, status);
 }
 
 static uint32_t
-fail_list(const struct fw_connection *connection, struct fw_tag_list *list, uint8_t status)
+fail_list(struct fw_tag_list *list, uint8_t status)
 {
 	const uint32_t count = list->count;
 
 	while (list->count > 0)
-		complete(&connection->originator->tags[list->first], status);
+		complete(TAILQ_FIRST(&list->records), status);
 	return count;
 }
 
@@ -32,7 +30,7 @@ hold(struct fw_tag *record)
 
 	if (record->state == FW_TAG_SENT)
 		fw_tag_hold(record);
-	fw_tag_list_move(connection->originator, record,
+	fw_tag_list_move(record,
 			 record->result_tag == FW_NO_TAG ? &connection->waiting
 							 : &connection->fetching,
 			 true);
@@ -44,18 +42,17 @@ fw_recovery_fail_all(struct fw_connection *connection, uint8_t status)
 	connection->in_doubt |= connection->in_flight.count > 0;
 	if (status == FW_STATUS_TIMEOUT)
 		connection->endpoint->counters->pathless += fw_connection_load(connection);
-	fail_list(connection, &connection->in_flight, status);
-	fail_list(connection, &connection->fetching, status);
-	fail_list(connection, &connection->waiting, status);
+	fail_list(&connection->in_flight, status);
+	fail_list(&connection->fetching, status);
+	fail_list(&connection->waiting, status);
 }
 
 void
 fw_recovery_fail_overdue(struct fw_connection *connection)
 {
-	for (uint16_t tag = fw_tag_list_first(&connection->waiting); tag != FW_NO_TAG;) {
-		struct fw_tag *record = &connection->originator->tags[tag];
-
-		tag = record->behind;
+	for (struct fw_tag *record = TAILQ_FIRST(&connection->waiting.records), *next;
+	     record != NULL; record = next) {
+		next = TAILQ_NEXT(record, in_list);
 		if (record->source->shares_deadline &&
 		    record->source->timeout <= connection->retry.missed_timeout) {
 			connection->endpoint->counters->timeouts++;
@@ -111,30 +108,30 @@ void
 fw_recovery_resolve(struct fw_connection *connection, const struct fw_tag_bits *done)
 {
 	struct fw_tag_list *in_flight = &connection->in_flight;
-	struct fw_tag *tags = connection->originator->tags;
 	const bool has_restarted = connection->answered_incarnation != connection->peer_incarnation;
 	/* Notices do not say which sealed requests were refused, unless all were. */
 	const bool were_all_refused = connection->unopened >= in_flight->count;
 
 	if (has_restarted)
 		connection->endpoint->counters->lost_with_peer +=
-			fail_list(connection, &connection->fetching, FW_STATUS_TIMEOUT);
-	for (uint16_t tag = fw_tag_list_first(in_flight), next; tag != FW_NO_TAG; tag = next) {
-		next = tags[tag].behind;
+			fail_list(&connection->fetching, FW_STATUS_TIMEOUT);
+	for (struct fw_tag *record = TAILQ_FIRST(&in_flight->records), *next; record != NULL;
+	     record = next) {
+		next = TAILQ_NEXT(record, in_list);
 		if (has_restarted && were_all_refused)
-			tags[tag].refusal = FW_STATUS_TIMEOUT;
+			record->refusal = FW_STATUS_TIMEOUT;
 		if (has_restarted)
-			resolve_after_restart(&tags[tag]);
+			resolve_after_restart(record);
 		else
-			resolve(&tags[tag], done);
+			resolve(record, done);
 	}
 	/* They may have been lost to congestion, which all of them at once would cause again. */
 	if (in_flight->count > 2 * FW_SMALLEST_WINDOW)
 		connection->max_in_flight = in_flight->count / 2;
 	if (connection->was_denied && in_flight->count > 0)
-		note_denial(&tags[in_flight->first]);
+		note_denial(TAILQ_FIRST(&in_flight->records));
 	while (in_flight->count > 0)
-		hold(&tags[in_flight->last]);
+		hold(TAILQ_LAST(&in_flight->records, fw_tag_records));
 	connection->bits = *done;
 	connection->peer_incarnation = connection->answered_incarnation;
 	connection->in_doubt = connection->was_denied = false;

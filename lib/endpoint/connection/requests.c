@@ -93,7 +93,7 @@ send_copy(struct fw_tag *record, uint16_t port)
 			connection->originator->order.follows[plain->header.tag]);
 	connection->endpoint->counters->retries += record->was_sent;
 	record->was_sent = true;
-	fw_tag_list_move(connection->originator, record, &connection->in_flight, false);
+	fw_tag_list_move(record, &connection->in_flight, false);
 	fw_connection_transmit(connection, wire, plain, streams, port);
 	if (fw_unlikely(connection->stamp.short_epoch == 0) && streams == NULL &&
 	    --connection->flush.countdown == 0)
@@ -109,7 +109,7 @@ send_waiting(struct fw_connection *connection)
 		connection->fetches > 0 ? &connection->fetching : &connection->waiting;
 
 	while (list->count > 0 && connection->in_flight.count < connection->max_in_flight) {
-		struct fw_tag *record = &connection->originator->tags[list->first];
+		struct fw_tag *record = TAILQ_FIRST(&list->records);
 
 		if (record->state != FW_TAG_HELD) {
 			/* The next hello needs a tag too. */
@@ -158,7 +158,7 @@ fw_connections_send(struct fw_connections *all, struct fw_txn *request)
 	record->request = request;
 	record->result_tag = FW_NO_TAG;
 	fw_tag_hold(record);
-	fw_tag_list_move(all->originator, record, &connection->waiting, false);
+	fw_tag_list_move(record, &connection->waiting, false);
 	if (fw_likely(connection->state == FW_CONNECTION_OPEN && connection->waiting.count == 1 &&
 		      connection->fetches == 0 &&
 		      connection->in_flight.count < connection->max_in_flight &&
@@ -173,9 +173,9 @@ static fw_time
 check_overdue(struct fw_connection *connection)
 {
 	const fw_time now = connection->node->now, rto = fw_connection_rto(connection);
-	const struct fw_tag *oldest = &connection->originator->tags[connection->in_flight.first];
+	const struct fw_tag *oldest = TAILQ_FIRST(&connection->in_flight.records);
 
-	if (connection->in_flight.count == 0)
+	if (oldest == NULL)
 		return FW_NEVER;
 	if (oldest->state == FW_TAG_QUEUED)
 		return now + rto;
@@ -260,7 +260,7 @@ release(struct fw_originator *originator, struct fw_tag *record)
 	struct fw_connection *connection = record->connection;
 
 	if (fw_unlikely(record->request == NULL)) {
-		fw_tag_list_move(originator, record, NULL, false);
+		fw_tag_list_move(record, NULL, false);
 		return;
 	}
 	/* It has timed out. It must not be done later, behind those that now may follow it. */
@@ -273,7 +273,7 @@ release(struct fw_originator *originator, struct fw_tag *record)
 	    !fw_connection_is_sending(connection))
 		note_missed_timeout(connection, record);
 	connection->retry.idle_rounds = 0;
-	fw_tag_list_move(originator, record, NULL, false);
+	fw_tag_list_move(record, NULL, false);
 	connection->fetches -= record->result_tag != FW_NO_TAG;
 	connection->used_at = connection->node->now;
 	fw_txn_put(&originator->node->pool, record->request);

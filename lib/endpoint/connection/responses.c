@@ -125,7 +125,7 @@ take_answer(struct fw_tag *record, const struct fw_txn *response)
 	if (header->status == FW_STATUS_OK && record->result_tag == FW_NO_TAG &&
 	    fw_command_is_deduplicated(record->request->header.command))
 		fw_tag_bits_flip(&connection->bits, header->tag);
-	fw_tag_list_move(connection->originator, record, NULL, false);
+	fw_tag_list_move(record, NULL, false);
 	connection->max_in_flight += connection->max_in_flight < FW_TAGS;
 	connection->overdue_epochs = 0;
 	measure(connection, record->sent_at);

@@ -61,7 +61,7 @@ fw_control_submit(struct fw_connection *connection, struct fw_txn *request,
 	record->connection = connection;
 	record->token = is_hello ? fw_request_digest(request)
 				 : fw_connection_stamp(connection, request, false);
-	fw_tag_list_move(originator, record, &connection->control, false);
+	fw_tag_list_move(record, &connection->control, false);
 	fw_connection_transmit(
 		connection, request, request,
 		is_hello ? NULL : fw_connection_plane(connection, port)->handshake.streams, port);
@@ -70,10 +70,9 @@ fw_control_submit(struct fw_connection *connection, struct fw_txn *request,
 void
 fw_control_cancel(struct fw_connection *connection, uint32_t plane)
 {
-	for (uint16_t tag = fw_tag_list_first(&connection->control); tag != FW_NO_TAG;) {
-		struct fw_tag *record = &connection->originator->tags[tag];
-
-		tag = record->behind;
+	for (struct fw_tag *record = TAILQ_FIRST(&connection->control.records), *next;
+	     record != NULL; record = next) {
+		next = TAILQ_NEXT(record, in_list);
 		if (plane == FW_NONE || connection->endpoint->plane_of_port[record->port] == plane)
 			fw_originator_complete(connection->originator, record, FW_STATUS_TIMEOUT);
 	}
