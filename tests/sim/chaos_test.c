@@ -262,7 +262,7 @@ try_own_faults(const char *settings, enum sabotage sabotage)
 	sabotaged_calls = 0;
 	assert_int_equal(campaign.trial.broken, FW_ALL_HOLD);
 	assert_int_equal(
-		fw_chaos_try_own_faults(campaign.chaos, 1, &campaign.trial, &campaign.error), 0);
+		fw_chaos_run(campaign.chaos, campaign.pod, 1, &campaign.trial, &campaign.error), 0);
 	return end_campaign(&campaign);
 }
 

@@ -1,9 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* The chaos checker's own view of paths, what it lets fail, and the faults that it makes up. */
-#include "sim/chaos/expected_failures.h"
-
 #include "chaos/random_pod.h"
 #include "sim/chaos/fault_generator.h"
+#include "sim/chaos/timeline.h"
 #include "sim/run.h"
 
 #define PLANES(last) "switches.0.name=sw[0-" #last "] links.0.to=sw[0-" #last "] "
@@ -101,7 +100,7 @@ only_a_long_lack_of_paths_may_fail_a_workload(void **state FW_UNUSED)
 		const struct setting setting = set_up(cases[index].shape, cases[index].faults);
 
 		for (uint32_t workload = 0; workload < 2; workload++) {
-			if (fw_workload_should_survive(setting.pod, setting.timeline, workload) !=
+			if (fw_workload_should_survive(setting.timeline, workload) !=
 			    cases[index].survives[workload])
 				fail_msg("workload %u with %s", workload, cases[index].faults);
 		}

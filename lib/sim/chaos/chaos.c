@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* Runs, judges and shrinks chaos trials, on the simulator's thread. */
+/* Runs, checks and shrinks chaos trials, on the simulator's thread. */
 #include "sim/chaos/chaos.h"
 
 #include <stdlib.h>
@@ -8,7 +8,6 @@
 #include "base/units.h"
 #include "scenario/run.h"
 #include "sim/chaos/fault_generator.h"
-#include "sim/chaos/invariants.h"
 #include "sim/chaos/monitor.h"
 #include "sim/sim.h"
 
@@ -25,7 +24,6 @@ struct fw_chaos {
 	struct fw_paths *paths;
 	struct fw_pod faulty; /* of the last trial */
 	struct fw_baseline baseline;
-	uint64_t *counters; /* by workload: their digest without faults */
 	bool interrupted;
 };
 
@@ -37,14 +35,13 @@ struct run {
 };
 
 static fw_time
-last_fault_at(const struct fw_pod *pod)
+last_fault_at(const struct fw_scenario *scenario)
 {
-	return pod->scenario->fault_count > 0
-		       ? pod->scenario->faults[pod->scenario->fault_count - 1].at
-		       : 0;
+	return scenario->fault_count > 0 ? scenario->faults[scenario->fault_count - 1].at : 0;
 }
 
-/* A workload that has lost its paths for good would spend a timeout on each window of requests. */
+/* A workload that has lost its paths permanently would spend a timeout on each window of requests.
+ */
 static fw_time
 choose_stop(const struct fw_chaos *chaos, const struct run *run)
 {
@@ -61,7 +58,8 @@ choose_stop(const struct fw_chaos *chaos, const struct run *run)
 	if (timeout == 0)
 		return chaos->options.duration;
 	return FW_MIN(chaos->options.duration,
-		      FW_MIN(last_fault_at(pod) + chaos->baseline.duration + timeout, FW_MAX_TIME));
+		      FW_MIN(last_fault_at(pod->scenario) + chaos->baseline.duration + timeout,
+			     FW_MAX_TIME));
 }
 
 static fw_time
@@ -73,7 +71,8 @@ time_limit(const struct fw_chaos *chaos, const struct fw_pod *pod)
 		return FW_NEVER;
 	for (uint32_t index = 0; index < pod->scenario->workload_count; index++)
 		timeout = FW_MAX(timeout, pod->scenario->workloads[index].timeout);
-	return last_fault_at(pod) + MOST_DURATIONS * FW_MIN(chaos->baseline.duration, FW_MAX_TIME) +
+	return last_fault_at(pod->scenario) +
+	       MOST_DURATIONS * FW_MIN(chaos->baseline.duration, FW_MAX_TIME) +
 	       MOST_TIMEOUTS * timeout;
 }
 
@@ -89,8 +88,8 @@ simulate(struct fw_chaos *chaos, const struct run *run, struct fw_trial *trial)
 				   !fw_sim_advance(run->sim, until);
 	     until += step) {
 		if (until > limit)
-			fw_trial_breach(trial, FW_INVARIANT_PROGRESS,
-					"the run had not ended after %s", fw_time_text(limit).text);
+			fw_trial_fail(trial, FW_INVARIANT_PROGRESS,
+				      "the run had not ended after %s", fw_time_text(limit).text);
 		chaos->interrupted =
 			supervisor != NULL &&
 			supervisor->check_in(supervisor, run->runtime, fw_sim_now(run->sim));
@@ -114,7 +113,7 @@ check_rest(const struct run *run, struct fw_trial *trial)
 }
 
 static void
-judge(struct fw_chaos *chaos, const struct run *run, struct fw_trial *trial)
+run_and_check(struct fw_chaos *chaos, const struct run *run, struct fw_trial *trial)
 {
 	struct fw_monitor *monitor =
 		fw_monitor_create(run->runtime, run->timeline, &chaos->baseline, trial);
@@ -123,24 +122,23 @@ judge(struct fw_chaos *chaos, const struct run *run, struct fw_trial *trial)
 	simulate(chaos, run, trial);
 	results = run->runtime->results;
 	trial->duration = results->duration;
-	fw_check_totals(run->runtime, run->timeline, chaos->counters, trial);
+	fw_check_totals(run->runtime, chaos->baseline.counters, trial);
 	fw_monitor_conclude(monitor);
 	for (uint32_t index = 0; index < run->pod->scenario->workload_count; index++) {
 		trial->completed += results->workloads[index].tally.completed;
 		if (trial->broken == FW_ALL_HOLD)
 			trial->expected_failures += results->workloads[index].tally.failed;
 		if (!chaos->baseline.is_known)
-			chaos->counters[index] =
-				fw_digest_counters(run->runtime, run->timeline, index);
+			chaos->baseline.counters[index] = fw_digest_counters(run->runtime, index);
 	}
 	if (trial->broken == FW_ALL_HOLD && results->failure == NULL && !chaos->interrupted)
 		check_rest(run, trial);
 	fw_monitor_destroy(monitor);
 }
 
-static int
-run_trial(struct fw_chaos *chaos, const struct fw_pod *pod, uint64_t seed, struct fw_trial *trial,
-	  struct fw_error *error)
+int
+fw_chaos_run(struct fw_chaos *chaos, const struct fw_pod *pod, uint64_t seed,
+	     struct fw_trial *trial, struct fw_error *error)
 {
 	struct run run = {.pod = pod, .timeline = fw_timeline_create(pod, chaos->paths)};
 	const struct fw_runtime_options options = {
@@ -159,7 +157,7 @@ run_trial(struct fw_chaos *chaos, const struct fw_pod *pod, uint64_t seed, struc
 	run.runtime = fw_run_create(pod, &options, error);
 	if (run.runtime != NULL) {
 		run.sim = fw_sim_create(run.runtime);
-		judge(chaos, &run, trial);
+		run_and_check(chaos, &run, trial);
 		fw_run_destroy(run.runtime);
 		fw_sim_destroy(run.sim);
 	}
@@ -176,14 +174,15 @@ fw_chaos_create(const struct fw_pod *pod, const struct fw_chaos_options *options
 	chaos->pod = pod;
 	chaos->options = *options;
 	chaos->paths = fw_paths_create(pod);
-	chaos->counters = fw_calloc(pod->scenario->workload_count, sizeof(*chaos->counters));
+	chaos->baseline.digests = fw_calloc(
+		(size_t)pod->scenario->workload_count * pod->accelerator_count, sizeof(uint64_t));
 	fw_pod_with_faults(&chaos->faulty, pod, NULL, 0);
-	if (run_trial(chaos, &chaos->faulty, BASELINE_SEED, baseline, error) < 0) {
+	if (fw_chaos_run(chaos, &chaos->faulty, BASELINE_SEED, baseline, error) < 0) {
 		fw_chaos_destroy(chaos);
 		return NULL;
 	}
 	if (baseline->completed == 0)
-		fw_trial_breach(baseline, FW_INVARIANT_PROGRESS, "no operation completed");
+		fw_trial_fail(baseline, FW_INVARIANT_PROGRESS, "no operation completed");
 	chaos->baseline.duration = baseline->duration;
 	chaos->baseline.is_known = true;
 	return chaos;
@@ -195,8 +194,6 @@ fw_chaos_destroy(struct fw_chaos *chaos)
 	fw_paths_destroy(chaos->paths);
 	fw_faulty_pod_free(&chaos->faulty);
 	free(chaos->baseline.digests);
-	free(chaos->baseline.activity);
-	free(chaos->counters);
 	free(chaos);
 }
 
@@ -211,21 +208,10 @@ fw_chaos_try(struct fw_chaos *chaos, uint64_t seed, struct fw_trial *trial, stru
 
 	fw_faulty_pod_free(&chaos->faulty);
 	fw_generate_faults(&chaos->faulty, chaos->pod, chaos->paths, &scales, seed);
-	return run_trial(chaos, &chaos->faulty, seed, trial, error);
+	return fw_chaos_run(chaos, &chaos->faulty, seed, trial, error);
 }
 
-int
-fw_chaos_try_own_faults(struct fw_chaos *chaos, uint64_t seed, struct fw_trial *trial,
-			struct fw_error *error)
-{
-	fw_faulty_pod_free(&chaos->faulty);
-	fw_pod_with_faults(&chaos->faulty, chaos->pod, chaos->pod->scenario->faults,
-			   chaos->pod->scenario->fault_count);
-	return run_trial(chaos, &chaos->faulty, seed, trial, error);
-}
-
-/* Returns 1 if the trial has done without `count` faults from `first` on, and 0 if it needs them.
- */
+/* Returns 1 if the trial does without `count` faults from `first` on, and 0 if it needs them. */
 static int
 try_without(struct fw_chaos *chaos, uint32_t first, uint32_t count, struct fw_trial *trial,
 	    struct fw_error *error)
@@ -238,7 +224,7 @@ try_without(struct fw_chaos *chaos, uint32_t first, uint32_t count, struct fw_tr
 	for (uint32_t index = first + count; index < trial->fault_count; index++)
 		fw_scenario_add_fault(pod.scenario, trial->faults[index]);
 	if (fw_faults_are_valid(&pod))
-		result = run_trial(chaos, &pod, trial->seed, &smaller, error);
+		result = fw_chaos_run(chaos, &pod, trial->seed, &smaller, error);
 	if (result < 0 || chaos->interrupted || smaller.broken != trial->broken) {
 		fw_faulty_pod_free(&pod);
 		return result;
@@ -249,7 +235,7 @@ try_without(struct fw_chaos *chaos, uint32_t first, uint32_t count, struct fw_tr
 	return 1;
 }
 
-/* From the end, since faults after the breach cannot matter; and ever fewer at once. */
+/* From the end, since faults after the violation cannot matter; and ever fewer at once. */
 int
 fw_chaos_shrink(struct fw_chaos *chaos, struct fw_trial *trial, struct fw_error *error)
 {

@@ -5,8 +5,7 @@
  */
 #pragma once
 
-#include "runtime/runtime.h"
-#include "sim/chaos/trial.h"
+#include "sim/chaos/invariants.h"
 
 struct fw_chaos_options {
 	fw_time duration;		  /* or FW_NEVER */
@@ -18,7 +17,7 @@ struct fw_chaos;
 
 /*
  * Runs the pod once without any fault, to learn how long it takes and what it computes. If that
- * breaks an invariant, as `baseline` tells, no seed can be judged. `pod` must outlive it.
+ * breaks an invariant, as `baseline` tells, no seed can be checked. `pod` must outlive it.
  */
 struct fw_chaos *fw_chaos_create(const struct fw_pod *pod, const struct fw_chaos_options *options,
 				 struct fw_trial *baseline, struct fw_error *error);
@@ -28,9 +27,9 @@ void fw_chaos_destroy(struct fw_chaos *chaos);
 int fw_chaos_try(struct fw_chaos *chaos, uint64_t seed, struct fw_trial *trial,
 		 struct fw_error *error);
 
-/* The same with the pod's own faults and no others. */
-int fw_chaos_try_own_faults(struct fw_chaos *chaos, uint64_t seed, struct fw_trial *trial,
-			    struct fw_error *error);
+/* The same with the faults of `pod`, which differs from the first in nothing else. */
+int fw_chaos_run(struct fw_chaos *chaos, const struct fw_pod *pod, uint64_t seed,
+		 struct fw_trial *trial, struct fw_error *error);
 
 /* Takes faults from the last trial for as long as it breaks the same invariant without them. */
 int fw_chaos_shrink(struct fw_chaos *chaos, struct fw_trial *trial, struct fw_error *error);

@@ -3,11 +3,10 @@
 #include "sim/chaos/fault_generator.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "base/alloc.h"
 #include "base/random.h"
-#include "sim/chaos/expected_failures.h"
+#include "sim/chaos/timeline.h"
 
 #define FEWEST_EPISODES 2
 #define MOST_EPISODES 6
@@ -71,7 +70,7 @@ struct generator {
 	struct fw_fault_scales scales;
 	struct fw_random random;
 	fw_time link_timeout;
-	uint32_t workload; /* that the episode in hand is aimed at */
+	uint32_t workload; /* that the current episode is aimed at */
 	/* The first duration of the draft's last episode, and the one that later ones gather at. */
 	struct fw_span latest, focus;
 	bool focus_is_stall;
@@ -84,8 +83,8 @@ pick_episode(struct fw_random *random, const struct episode *table)
 
 	for (const struct episode *episode = table; episode->weight > 0; episode++)
 		total += episode->weight;
-	for (uint32_t lot = fw_random_below(random, total); lot >= table->weight; table++)
-		lot -= table->weight;
+	for (uint32_t draw = fw_random_below(random, total); draw >= table->weight; table++)
+		draw -= table->weight;
 	return table;
 }
 
@@ -362,7 +361,7 @@ count_survivors(const struct generator *generator, const struct fw_pod *pod)
 	uint32_t count = 0;
 
 	for (uint32_t index = 0; index < pod->scenario->workload_count; index++)
-		count += fw_workload_should_survive(pod, timeline, index);
+		count += fw_workload_should_survive(timeline, index);
 	fw_timeline_destroy(timeline);
 	return count;
 }

@@ -3,8 +3,31 @@
 #include "sim/chaos/invariants.h"
 
 #include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
 
 #include "base/random.h"
+#include "sim/chaos/timeline.h"
+
+const char *const fw_invariant_names[] = {
+	[FW_INVARIANT_BYTES] = "bytes",	      [FW_INVARIANT_ONCE] = "exactly once",
+	[FW_INVARIANT_ORDER] = "order",	      [FW_INVARIANT_ANSWERS] = "own answer",
+	[FW_INVARIANT_STEPS] = "same step",   [FW_INVARIANT_SURVIVAL] = "survival",
+	[FW_INVARIANT_PROGRESS] = "progress", [FW_INVARIANT_CREDITS] = "credits",
+};
+
+void
+fw_trial_fail(struct fw_trial *trial, enum fw_invariant invariant, const char *format, ...)
+{
+	va_list arguments;
+
+	if (trial->broken != FW_ALL_HOLD)
+		return;
+	trial->broken = invariant;
+	va_start(arguments, format);
+	vsnprintf(trial->cause.text, sizeof(trial->cause.text), format, arguments);
+	va_end(arguments);
+}
 
 static bool
 has_trace(const struct fw_pod *pod)
@@ -34,8 +57,7 @@ owns_its_counters(const struct fw_pod *pod, const struct fw_pod_workload *atomic
 }
 
 uint64_t
-fw_digest_counters(const struct fw_runtime *runtime, const struct fw_timeline *timeline,
-		   uint32_t workload)
+fw_digest_counters(const struct fw_runtime *runtime, uint32_t workload)
 {
 	const struct fw_results *results = runtime->results;
 	const struct fw_pod_workload *atomics = &runtime->pod->scenario->workloads[workload];
@@ -49,7 +71,7 @@ fw_digest_counters(const struct fw_runtime *runtime, const struct fw_timeline *t
 		uint64_t counter = 0;
 
 		if (runtime->pod->nodes[target].kind == FW_NODE_EXTERNAL ||
-		    fw_timeline_last_restart(timeline, target, FW_NEVER) != FW_NEVER)
+		    fw_last_restart(runtime->pod, target, FW_NEVER) != FW_NEVER)
 			return 0;
 		memcpy(&counter,
 		       runtime->contexts_of[target][0]->accelerator->memory.bytes +
@@ -64,14 +86,14 @@ static void
 check_arrivals(const struct fw_tally *tally, const char *name, struct fw_trial *trial)
 {
 	if (tally->duplicated > 0)
-		fw_trial_breach(trial, FW_INVARIANT_ONCE, "%s: %" PRIu64 " carried out twice", name,
-				tally->duplicated);
+		fw_trial_fail(trial, FW_INVARIANT_ONCE, "%s: %" PRIu64 " carried out twice", name,
+			      tally->duplicated);
 	if (tally->reordered > 0)
-		fw_trial_breach(trial, FW_INVARIANT_ORDER, "%s: %" PRIu64 " overtaken", name,
-				tally->reordered);
+		fw_trial_fail(trial, FW_INVARIANT_ORDER, "%s: %" PRIu64 " overtaken", name,
+			      tally->reordered);
 	if (tally->corrupt > 0)
-		fw_trial_breach(trial, FW_INVARIANT_BYTES, "%s: %" PRIu64 " corrupt or lost", name,
-				tally->corrupt);
+		fw_trial_fail(trial, FW_INVARIANT_BYTES, "%s: %" PRIu64 " corrupt or lost", name,
+			      tally->corrupt);
 }
 
 /*
@@ -94,15 +116,14 @@ check_counts(const struct fw_results *results, enum fw_workload_type type, const
 		failed += tally->failed;
 	}
 	if (arrived < succeeded || arrived > succeeded + failed)
-		fw_trial_breach(trial, FW_INVARIANT_ONCE,
-				"%" PRIu64 " %s were carried out, but %" PRIu64
-				" succeeded and %" PRIu64 " failed",
-				arrived, noun, succeeded, failed);
+		fw_trial_fail(trial, FW_INVARIANT_ONCE,
+			      "%" PRIu64 " %s were carried out, but %" PRIu64
+			      " succeeded and %" PRIu64 " failed",
+			      arrived, noun, succeeded, failed);
 }
 
 void
-fw_check_totals(const struct fw_runtime *runtime, const struct fw_timeline *timeline,
-		const uint64_t *counters, struct fw_trial *trial)
+fw_check_totals(const struct fw_runtime *runtime, const uint64_t *counters, struct fw_trial *trial)
 {
 	const struct fw_results *results = runtime->results;
 	const struct fw_pod *pod = runtime->pod;
@@ -115,12 +136,12 @@ fw_check_totals(const struct fw_runtime *runtime, const struct fw_timeline *time
 		check_counts(results, FW_WORKLOAD_ATOMIC, "atomics", trial);
 	}
 	for (uint32_t index = 0; index < pod->scenario->workload_count; index++) {
-		const uint64_t digest = fw_digest_counters(runtime, timeline, index);
+		const uint64_t digest = fw_digest_counters(runtime, index);
 
 		if (digest != 0 && counters[index] != 0 && digest != counters[index])
-			fw_trial_breach(trial, FW_INVARIANT_BYTES,
-					"%s: its counters differ from those without faults",
-					pod->scenario->workloads[index].name);
+			fw_trial_fail(trial, FW_INVARIANT_BYTES,
+				      "%s: its counters differ from those without faults",
+				      pod->scenario->workloads[index].name);
 	}
 }
 
@@ -146,12 +167,11 @@ fw_check_links(const struct fw_runtime *runtime, struct fw_trial *trial)
 		if (end == NULL || end->peer == NULL || runtime->severed[index / 2])
 			continue;
 		if (!end->link->up || (!any_stalled && is_avoided(end)))
-			fw_trial_breach(trial, FW_INVARIANT_PROGRESS,
-					"%s stays out of use, though nothing is wrong with it",
-					end->config->name);
+			fw_trial_fail(trial, FW_INVARIANT_PROGRESS,
+				      "%s stays out of use, though nothing is wrong with it",
+				      end->config->name);
 		else if (!any_stalled && !fw_end_holds_all_credits(end))
-			fw_trial_breach(trial, FW_INVARIANT_CREDITS,
-					"%s does not get all of its credits back",
-					end->config->name);
+			fw_trial_fail(trial, FW_INVARIANT_CREDITS,
+				      "%s does not get all of its credits back", end->config->name);
 	}
 }

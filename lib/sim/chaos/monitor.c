@@ -3,15 +3,14 @@
 #include "sim/chaos/monitor.h"
 
 #include <inttypes.h>
+#include <search.h>
 #include <stdlib.h>
 
 #include "base/alloc.h"
+#include "base/fatal.h"
 #include "base/random.h"
 #include "base/units.h"
 #include "scenario/participant.h"
-#include "scenario/results.h"
-#include "sim/chaos/arrivals.h"
-#include "sim/chaos/expected_failures.h"
 
 /* Faults may leave a quarter of the rate on half of the paths, and take time to be noticed. */
 #define ALLOWED_SLOWDOWN 8
@@ -19,15 +18,21 @@
 
 /* One accelerator in one workload. All times here are those of the faults. */
 struct participant {
-	const struct fw_task *task;
 	fw_time waiting_since; /* its last answer, or the beginning of its call */
 	uint64_t failures;
 
 	/* Of a rank. */
 	uint64_t calls;
 	fw_time succeeded_from; /* the beginning of its last call that succeeded */
-	fw_time output_at;	/* of a result whose digest is still to be compared, or FW_NEVER */
+	bool has_output; /* it came at `waiting_since`, and its digest is still to be compared */
 	uint64_t digest_before;
+};
+
+/* Requests that a target has carried out, and that no answer has been matched with yet. */
+struct arrival {
+	uint64_t key; /* a hash of all that an answer shows of its request */
+	fw_time latest;
+	uint32_t count;
 };
 
 struct fw_monitor {
@@ -38,11 +43,11 @@ struct fw_monitor {
 	struct fw_baseline *baseline;
 	struct fw_trial *trial;
 	fw_time allowed_wait;
-	struct fw_arrivals arrivals;
-	struct participant *participants; /* by workload and accelerator */
-	fw_time *first_left_at; /* by workload: when one of its ranks ended it, or FW_NEVER */
+	void *arrivals;				 /* a tsearch() tree */
+	struct participant *participants;	 /* by workload and accelerator */
+	fw_time first_left_at[FW_MAX_WORKLOADS]; /* when one of its ranks ended it, or FW_NEVER */
 	/* By target and sender: when a new incarnation first answered. Made when first needed. */
-	fw_time **answered_at;
+	fw_time *answered_at[FW_MAX_ACCELERATORS];
 };
 
 fw_time
@@ -79,7 +84,7 @@ now_at(const struct fw_monitor *monitor, const struct fw_task *task)
 static bool
 restarted_within(const struct fw_monitor *monitor, uint32_t node, struct fw_span span)
 {
-	const fw_time at = fw_timeline_last_restart(monitor->timeline, node, span.end);
+	const fw_time at = fw_last_restart(monitor->pod, node, span.end);
 
 	return at != FW_NEVER && at >= span.begin;
 }
@@ -97,8 +102,8 @@ any_restarted_within(const struct fw_monitor *monitor, const struct fw_index_lis
 
 /* `peer` is FW_NONE for a collective. */
 static void
-breach(const struct fw_monitor *monitor, enum fw_invariant invariant, const struct fw_task *task,
-       uint32_t peer, fw_time began_at, const char *problem)
+fail_operation(const struct fw_monitor *monitor, enum fw_invariant invariant,
+	       const struct fw_task *task, uint32_t peer, fw_time began_at, const char *problem)
 {
 	const struct fw_pod_node *nodes = monitor->pod->nodes;
 	char *subject = peer == FW_NONE ? fw_format("call %" PRIu64 " of %s",
@@ -107,9 +112,9 @@ breach(const struct fw_monitor *monitor, enum fw_invariant invariant, const stru
 					: fw_format("a request of %s to %s",
 						    nodes[node_of(task)].name, nodes[peer].name);
 
-	fw_trial_breach(monitor->trial, invariant, "%s: %s, from %s to %s, %s",
-			task->plan->workload->name, subject, fw_time_text(began_at).text,
-			fw_time_text(now_at(monitor, task)).text, problem);
+	fw_trial_fail(monitor->trial, invariant, "%s: %s, from %s to %s, %s",
+		      task->plan->workload->name, subject, fw_time_text(began_at).text,
+		      fw_time_text(now_at(monitor, task)).text, problem);
 	free(subject);
 }
 
@@ -129,8 +134,8 @@ check_wait(const struct fw_monitor *monitor, const struct fw_task *task, uint32_
 	availability = peer == FW_NONE ? fw_timeline_workload(monitor->timeline, task->plan->index)
 				       : fw_timeline_pair(monitor->timeline, node_of(task), peer);
 	if (fw_spans_longest(&availability->working, wait) > monitor->allowed_wait)
-		breach(monitor, FW_INVARIANT_PROGRESS, task, peer, wait.begin,
-		       "stood still, though one path worked");
+		fail_operation(monitor, FW_INVARIANT_PROGRESS, task, peer, wait.begin,
+			       "stood still, though one path worked");
 }
 
 /* A path is of no use if it works for less time than a congested pod needs without faults. */
@@ -162,6 +167,23 @@ word_at(const uint8_t *bytes, const struct fw_pod_workload *atomics)
 	return word;
 }
 
+static int
+compare_arrivals(const void *first, const void *second)
+{
+	const struct arrival *a = first, *b = second;
+
+	return (a->key > b->key) - (a->key < b->key);
+}
+
+static struct arrival *
+find_arrival(struct fw_monitor *monitor, uint64_t key)
+{
+	struct arrival **found =
+		tfind(&(struct arrival){.key = key}, &monitor->arrivals, compare_arrivals);
+
+	return found != NULL ? *found : NULL;
+}
+
 static void
 arrived(struct fw_auditor *auditor, const struct fw_accelerator *target,
 	const struct fw_task *owner, const struct fw_txn *request)
@@ -170,7 +192,8 @@ arrived(struct fw_auditor *auditor, const struct fw_accelerator *target,
 	const struct fw_txn_header *header = &request->header;
 	enum fw_workload_type type =
 		header->command == FW_READ ? FW_WORKLOAD_READ : FW_WORKLOAD_WRITE;
-	uint64_t word = 0;
+	struct arrival *arrival;
+	uint64_t word = 0, key;
 
 	if (header->address >= target->node.config->memory)
 		return;
@@ -179,9 +202,16 @@ arrived(struct fw_auditor *auditor, const struct fw_accelerator *target,
 		word = word_at(target->memory.bytes + owner->plan->workload->address,
 			       owner->plan->workload);
 	}
-	fw_arrivals_add(&monitor->arrivals,
-			key_of(type, header->src, target->node.config->id, header->address, word),
-			target->node.now);
+	key = key_of(type, header->src, target->node.config->id, header->address, word);
+	arrival = find_arrival(monitor, key);
+	if (arrival == NULL) {
+		arrival = fw_calloc(1, sizeof(*arrival));
+		arrival->key = key;
+		if (tsearch(arrival, &monitor->arrivals, compare_arrivals) == NULL)
+			fw_fatal("out of memory");
+	}
+	arrival->latest = target->node.now;
+	arrival->count++;
 }
 
 static bool
@@ -193,20 +223,25 @@ is_own_answer(struct fw_monitor *monitor, const struct fw_task *task,
 		workload->type == FW_WORKLOAD_ATOMIC
 			? word_at(completion->data + workload->address % FW_BEAT, workload)
 			: 0;
+	struct arrival *arrival =
+		find_arrival(monitor, key_of(workload->type, task->id, completion->dst,
+					     completion->address, word));
 
-	return workload->type == FW_WORKLOAD_TRACE ||
-	       fw_arrivals_match(
-		       &monitor->arrivals,
-		       key_of(workload->type, task->id, completion->dst, completion->address, word),
-		       completion->issued_at);
+	if (arrival == NULL || arrival->latest < completion->issued_at)
+		return false;
+	if (--arrival->count == 0) {
+		tdelete(arrival, &monitor->arrivals, compare_arrivals);
+		free(arrival);
+	}
+	return true;
 }
 
 /* A target's restart explains failures until its new incarnation has answered that sender. */
 static bool
-awaits_new_target(const struct fw_monitor *monitor, uint32_t sender, uint32_t target,
-		  struct fw_span life, bool succeeded)
+awaits_new_target(struct fw_monitor *monitor, uint32_t sender, uint32_t target, struct fw_span life,
+		  bool succeeded)
 {
-	const fw_time restart = fw_timeline_last_restart(monitor->timeline, target, life.end);
+	const fw_time restart = fw_last_restart(monitor->pod, target, life.end);
 	fw_time **row = &monitor->answered_at[target];
 
 	if (restart == FW_NEVER)
@@ -241,35 +276,29 @@ completed(struct fw_auditor *auditor, const struct fw_task *task,
 	struct fw_span wait = life;
 	bool target_died;
 
-	/* A trace may name an ID that nobody has. Its failure is judged with the rest, at the end.
-	 */
+	/* A trace may name an ID that nobody has. Its failure is checked at the end. */
 	if (target == FW_NONE)
 		return;
 	target_died = awaits_new_target(monitor, sender, target, life, succeeded);
-	if (succeeded && !is_own_answer(monitor, task, completion))
-		breach(monitor, FW_INVARIANT_ANSWERS, task, target, life.begin,
-		       "succeeded with an answer that its target did not give it");
+	if (succeeded && task->plan->workload->type != FW_WORKLOAD_TRACE &&
+	    !is_own_answer(monitor, task, completion))
+		fail_operation(monitor, FW_INVARIANT_ANSWERS, task, target, life.begin,
+			       "succeeded with an answer that its target did not give it");
 	if (!succeeded && !target_died &&
 	    !paths_explain(monitor, task, fw_timeline_pair(monitor->timeline, sender, target),
 			   life))
-		breach(monitor, FW_INVARIANT_SURVIVAL, task, target, life.begin,
-		       completion->status == FW_STATUS_TIMEOUT
-			       ? "failed, though no fault called for that"
-			       : "was refused");
+		fail_operation(monitor, FW_INVARIANT_SURVIVAL, task, target, life.begin,
+			       completion->status == FW_STATUS_TIMEOUT
+				       ? "failed, though no fault called for that"
+				       : "was refused");
 	if (participant->waiting_since < life.begin && is_always_ready(task->plan->workload)) {
 		wait.begin = participant->waiting_since;
 		if (restarted_within(monitor, sender, wait))
-			wait.begin = fw_timeline_last_restart(monitor->timeline, sender, wait.end);
+			wait.begin = fw_last_restart(monitor->pod, sender, wait.end);
 	}
 	check_wait(monitor, task, target, wait);
 	participant->waiting_since = life.end;
 	participant->failures += !succeeded;
-}
-
-static bool
-takes_input_of(const struct fw_pod_workload *workload, uint32_t rank, uint32_t other)
-{
-	return fw_workload_has_output(workload, rank) && fw_workload_has_input(workload, other);
 }
 
 /* A restart begins the numbering again, at a moment that only the members know. */
@@ -278,22 +307,23 @@ check_step(const struct fw_monitor *monitor, const struct fw_task *task, struct 
 {
 	const struct fw_pod_workload *workload = task->plan->workload;
 
-	if (any_restarted_within(monitor, &workload->from, (struct fw_span){0, life.end}))
+	if (!fw_workload_has_output(workload, task->sender) ||
+	    any_restarted_within(monitor, &workload->from, (struct fw_span){0, life.end}))
 		return;
 	for (uint32_t rank = 0; rank < workload->from.count; rank++) {
 		const size_t other =
 			place_of(monitor, task->plan->index, workload->from.items[rank]);
 
-		if (takes_input_of(workload, task->sender, rank) &&
+		if (fw_workload_has_input(workload, rank) &&
 		    monitor->participants[other].calls < participant_of(monitor, task)->calls)
-			breach(monitor, FW_INVARIANT_STEPS, task, FW_NONE, life.begin,
-			       "succeeded before every member had begun it");
+			fail_operation(monitor, FW_INVARIANT_STEPS, task, FW_NONE, life.begin,
+				       "succeeded before every member had begun it");
 	}
 }
 
 /*
- * A call also fails for what befell the other members, so the cause may lie anywhere since this
- * rank last succeeded. If some rank has given up, it may lie anywhere at all.
+ * A call also fails for what happened to the other members, so the cause may lie anywhere since
+ * this rank last succeeded. If some rank has given up, it may lie anywhere at all.
  */
 static void
 check_failed_call(const struct fw_monitor *monitor, const struct fw_task *task, struct fw_span life)
@@ -306,8 +336,8 @@ check_failed_call(const struct fw_monitor *monitor, const struct fw_task *task, 
 
 	if (!any_restarted_within(monitor, &task->plan->workload->from, since) &&
 	    !paths_explain(monitor, task, fw_timeline_workload(monitor->timeline, index), since))
-		breach(monitor, FW_INVARIANT_SURVIVAL, task, FW_NONE, life.begin,
-		       "failed, though no fault called for that");
+		fail_operation(monitor, FW_INVARIANT_SURVIVAL, task, FW_NONE, life.begin,
+			       "failed, though no fault called for that");
 }
 
 /* The task has added its last output to its digest by now, unless it restarted meanwhile. */
@@ -317,23 +347,23 @@ check_output(const struct fw_monitor *monitor, const struct fw_task *task, fw_ti
 	struct participant *participant = participant_of(monitor, task);
 	uint64_t *wanted = &monitor->baseline->digests[participant - monitor->participants];
 	const uint64_t digest = task->tally.digest - participant->digest_before;
-	const struct fw_span since = {participant->output_at, now};
+	const struct fw_span since = {participant->waiting_since, now};
 
-	participant->output_at = FW_NEVER;
-	if (since.begin == FW_NEVER || restarted_within(monitor, node_of(task), since) ||
+	if (!participant->has_output || restarted_within(monitor, node_of(task), since) ||
 	    task->plan->workload->collective.rounding == FW_ROUND_STOCHASTIC)
 		return;
 	if (*wanted == 0 && !monitor->baseline->is_known)
 		*wanted = digest;
 	if (*wanted != 0 && digest != *wanted)
-		breach(monitor, FW_INVARIANT_BYTES, task, FW_NONE, participant->succeeded_from,
-		       "gave another result than the first call without faults");
+		fail_operation(monitor, FW_INVARIANT_BYTES, task, FW_NONE,
+			       participant->succeeded_from,
+			       "gave another result than the first call without faults");
 }
 
 static void
 reached(struct fw_auditor *auditor, const struct fw_task *task, enum fw_milestone milestone)
 {
-	const struct fw_monitor *monitor = FW_CONTAINER(auditor, struct fw_monitor, auditor);
+	struct fw_monitor *monitor = FW_CONTAINER(auditor, struct fw_monitor, auditor);
 	struct participant *participant = participant_of(monitor, task);
 	struct fw_span *activity = &monitor->baseline->activity[task->plan->index];
 	fw_time *first_left_at = &monitor->first_left_at[task->plan->index];
@@ -341,6 +371,7 @@ reached(struct fw_auditor *auditor, const struct fw_task *task, enum fw_mileston
 
 	check_output(monitor, task, life.end);
 	participant->waiting_since = life.end;
+	participant->has_output = milestone == FW_CALL_SUCCEEDED;
 	participant->calls += milestone == FW_CALL_BEGAN;
 	if (!monitor->baseline->is_known) {
 		activity->end = life.end;
@@ -352,7 +383,6 @@ reached(struct fw_auditor *auditor, const struct fw_task *task, enum fw_mileston
 	if (milestone == FW_CALL_SUCCEEDED) {
 		check_step(monitor, task, life);
 		participant->succeeded_from = life.begin;
-		participant->output_at = life.end;
 		participant->digest_before = task->tally.digest;
 	} else if (milestone == FW_CALL_FAILED) {
 		check_failed_call(monitor, task, life);
@@ -370,8 +400,6 @@ fw_monitor_create(struct fw_runtime *runtime, struct fw_timeline *timeline,
 		  struct fw_baseline *baseline, struct fw_trial *trial)
 {
 	const struct fw_pod *pod = runtime->pod;
-	const size_t participant_count =
-		(size_t)pod->scenario->workload_count * pod->accelerator_count;
 	struct fw_monitor *monitor = fw_calloc(1, sizeof(*monitor));
 
 	*monitor = (struct fw_monitor){
@@ -383,29 +411,15 @@ fw_monitor_create(struct fw_runtime *runtime, struct fw_timeline *timeline,
 		.trial = trial,
 		.allowed_wait =
 			baseline->is_known ? fw_longest_allowed_wait(pod, baseline) : FW_NEVER,
-		.participants = fw_calloc(participant_count, sizeof(*monitor->participants)),
-		.first_left_at =
-			fw_calloc(pod->scenario->workload_count, sizeof(*monitor->first_left_at)),
-		.answered_at = fw_calloc(pod->accelerator_count, sizeof(*monitor->answered_at)),
+		.participants =
+			fw_calloc((size_t)pod->scenario->workload_count * pod->accelerator_count,
+				  sizeof(*monitor->participants)),
 	};
-	if (!baseline->is_known) {
-		baseline->digests = fw_calloc(participant_count, sizeof(*baseline->digests));
-		baseline->activity =
-			fw_calloc(pod->scenario->workload_count, sizeof(*baseline->activity));
-	}
 	for (uint32_t workload = 0; workload < pod->scenario->workload_count; workload++)
 		monitor->first_left_at[workload] = FW_NEVER;
-	for (uint32_t index = 0; index < runtime->context_count; index++) {
-		struct fw_agent *agent = fw_participant_of(runtime->contexts[index])->agent;
-
-		if (agent == NULL)
-			continue;
-		fw_agent_audit(agent, &monitor->auditor);
-		for (uint32_t workload = 0; workload < pod->scenario->workload_count; workload++)
-			monitor->participants[place_of(monitor, workload,
-						       agent->accelerator->node.index)] =
-				(struct participant){.task = agent->tasks[workload],
-						     .output_at = FW_NEVER};
+	for (uint32_t node = 0; node < pod->accelerator_count; node++) {
+		if (fw_agent_of(runtime, node) != NULL)
+			fw_agent_audit(fw_agent_of(runtime, node), &monitor->auditor);
 	}
 	return monitor;
 }
@@ -415,9 +429,7 @@ fw_monitor_destroy(struct fw_monitor *monitor)
 {
 	for (uint32_t node = 0; node < monitor->pod->accelerator_count; node++)
 		free(monitor->answered_at[node]);
-	fw_arrivals_free(&monitor->arrivals);
-	free(monitor->answered_at);
-	free(monitor->first_left_at);
+	tdestroy(monitor->arrivals, free);
 	free(monitor->participants);
 	free(monitor);
 }
@@ -434,7 +446,7 @@ was_rightly_abandoned(const struct fw_monitor *monitor, const struct fw_task *ta
 			     (struct fw_span){results->duration - timeout, results->duration});
 }
 
-/* What a sender had outstanding when it restarted, or stopped for good, ends without an answer. */
+/* What a sender had outstanding when it restarted, or was left halted, ends without an answer. */
 static void
 conclude_workload(const struct fw_monitor *monitor, uint32_t index, bool *explains_failure)
 {
@@ -447,29 +459,29 @@ conclude_workload(const struct fw_monitor *monitor, uint32_t index, bool *explai
 		const uint32_t node = workload->from.items[sender];
 		const struct participant *participant =
 			&monitor->participants[place_of(monitor, index, node)];
-		const struct fw_task *task = participant->task;
+		const struct fw_task *task = fw_agent_of(monitor->runtime, node)->tasks[index];
 		const uint64_t failed = task->tally.failed + task->source.outstanding;
 		const bool abandoned =
 			task->state == FW_TASK_SENDING && was_rightly_abandoned(monitor, task);
 		const bool died = restarted_within(monitor, node, run) ||
-				  fw_timeline_is_halted(monitor->timeline, node, run.end);
+				  fw_node_is_halted(monitor->pod, node, run.end);
 
 		if (results->failure != NULL && task->state == FW_TASK_SENDING && !abandoned)
-			fw_trial_breach(monitor->trial, FW_INVARIANT_PROGRESS, "%s",
-					results->failure);
+			fw_trial_fail(monitor->trial, FW_INVARIANT_PROGRESS, "%s",
+				      results->failure);
 		if (failed > participant->failures && !died && !abandoned)
-			fw_trial_breach(monitor->trial, FW_INVARIANT_SURVIVAL,
-					"%s: %" PRIu64 " of %s failed or never ended",
-					workload->name, failed - participant->failures,
-					monitor->pod->nodes[node].name);
+			fw_trial_fail(monitor->trial, FW_INVARIANT_SURVIVAL,
+				      "%s: %" PRIu64 " of %s failed or never ended", workload->name,
+				      failed - participant->failures,
+				      monitor->pod->nodes[node].name);
 		has_cause |= died || participant->failures > 0;
 		*explains_failure |= abandoned;
 	}
 	/* A trace that differs from its golden file is reported as the run's failure. */
 	*explains_failure |= has_cause && workload->type == FW_WORKLOAD_TRACE;
 	if (results->workloads[index].error != NULL && !has_cause)
-		fw_trial_breach(monitor->trial, FW_INVARIANT_SURVIVAL, "%s: %s", workload->name,
-				results->workloads[index].error);
+		fw_trial_fail(monitor->trial, FW_INVARIANT_SURVIVAL, "%s: %s", workload->name,
+			      results->workloads[index].error);
 }
 
 void
@@ -481,5 +493,5 @@ fw_monitor_conclude(struct fw_monitor *monitor)
 	for (uint32_t index = 0; index < monitor->pod->scenario->workload_count; index++)
 		conclude_workload(monitor, index, &is_explained);
 	if (failure != NULL && !is_explained)
-		fw_trial_breach(monitor->trial, FW_INVARIANT_PROGRESS, "%s", failure);
+		fw_trial_fail(monitor->trial, FW_INVARIANT_PROGRESS, "%s", failure);
 }

@@ -1,20 +1,17 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/*
- * Judges each request and each call of a collective as it ends, against the faults. For the
- * simulator's thread.
- */
+/* Checks each request and collective call against the faults, on the simulator's thread. */
 #pragma once
 
-#include "runtime/runtime.h"
+#include "sim/chaos/invariants.h"
 #include "sim/chaos/timeline.h"
-#include "sim/chaos/trial.h"
 
 /* What the run without faults showed. It starts zeroed, and that run fills it in. */
 struct fw_baseline {
 	bool is_known;
 	fw_time duration;
-	fw_time longest_wait;	  /* of any operation */
-	struct fw_span *activity; /* by workload: from its start to its last answer */
+	fw_time longest_wait;			   /* of any operation */
+	struct fw_span activity[FW_MAX_WORKLOADS]; /* from its start to its last answer */
+	uint64_t counters[FW_MAX_WORKLOADS];	   /* as fw_digest_counters() */
 	uint64_t *digests; /* by workload and accelerator: of a collective's output; or zero */
 };
 
@@ -25,7 +22,7 @@ struct fw_monitor *fw_monitor_create(struct fw_runtime *runtime, struct fw_timel
 				     struct fw_baseline *baseline, struct fw_trial *trial);
 void fw_monitor_destroy(struct fw_monitor *monitor);
 
-/* Once the runtime is concluded: judges the failures that no operation reported. */
+/* Once the runtime is concluded: checks the failures that no operation reported. */
 void fw_monitor_conclude(struct fw_monitor *monitor);
 
 /* How long an operation may wait while one path works throughout. */

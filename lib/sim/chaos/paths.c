@@ -12,6 +12,7 @@
 #include "base/random.h"
 
 #define NO_ROUTE UINT16_MAX
+#define MOST_NODES (FW_MAX_ACCELERATORS + FW_MAX_SWITCHES)
 
 /* A node's way to one accelerator. */
 struct way {
@@ -28,16 +29,16 @@ struct subtree {
 
 struct fw_paths {
 	const struct fw_pod *pod;
-	uint32_t *tier;	   /* by node: links from the nearest accelerator */
-	uint32_t *height;  /* by node: routes climb to greater ones, and then descend */
-	uint32_t *by_tier; /* nodes, lowest first */
-	uint32_t *by_height;
-	struct way **ways; /* by accelerator and node; made when first needed */
+	uint32_t tier[MOST_NODES];    /* by node: links from the nearest accelerator */
+	uint32_t height[MOST_NODES];  /* by node: routes climb to greater ones, and then descend */
+	uint32_t by_tier[MOST_NODES]; /* nodes, lowest first */
+	uint32_t by_height[MOST_NODES];
+	struct way *ways[FW_MAX_ACCELERATORS]; /* by accelerator and node; made when first needed */
 
-	/* Of the search in hand, by node. */
-	fw_time *until;
-	uint64_t *seen_in, search;
-	struct subtree *subtrees;
+	/* Of the current search, by node. */
+	fw_time until[MOST_NODES];
+	uint64_t seen_in[MOST_NODES], search;
+	struct subtree subtrees[MOST_NODES];
 };
 
 static bool
@@ -154,8 +155,7 @@ static void
 order_switches(struct fw_paths *paths)
 {
 	const struct fw_pod *pod = paths->pod;
-	uint32_t *queue = fw_calloc(pod->node_count, sizeof(*queue));
-	uint32_t *distance = fw_calloc(pod->node_count, sizeof(*distance));
+	uint32_t queue[MOST_NODES], distance[MOST_NODES];
 	bool has_gap[FW_MAX_SWITCHES] = {0};
 
 	for (uint32_t node = 0; node < pod->accelerator_count; node++)
@@ -176,8 +176,6 @@ order_switches(struct fw_paths *paths)
 			paths->height[queue[index]] = pod->node_count - index;
 	}
 	sort_nodes(pod, paths->by_height, paths->height);
-	free(queue);
-	free(distance);
 }
 
 struct fw_paths *
@@ -185,17 +183,7 @@ fw_paths_create(const struct fw_pod *pod)
 {
 	struct fw_paths *paths = fw_calloc(1, sizeof(*paths));
 
-	*paths = (struct fw_paths){
-		.pod = pod,
-		.tier = fw_calloc(pod->node_count, sizeof(*paths->tier)),
-		.height = fw_calloc(pod->node_count, sizeof(*paths->height)),
-		.by_tier = fw_calloc(pod->node_count, sizeof(*paths->by_tier)),
-		.by_height = fw_calloc(pod->node_count, sizeof(*paths->by_height)),
-		.ways = fw_calloc(pod->accelerator_count, sizeof(*paths->ways)),
-		.until = fw_calloc(pod->node_count, sizeof(*paths->until)),
-		.seen_in = fw_calloc(pod->node_count, sizeof(*paths->seen_in)),
-		.subtrees = fw_calloc(pod->node_count, sizeof(*paths->subtrees)),
-	};
+	paths->pod = pod;
 	order_switches(paths);
 	return paths;
 }
@@ -205,14 +193,6 @@ fw_paths_destroy(struct fw_paths *paths)
 {
 	for (uint32_t target = 0; target < paths->pod->accelerator_count; target++)
 		free(paths->ways[target]);
-	free(paths->tier);
-	free(paths->height);
-	free(paths->by_tier);
-	free(paths->by_height);
-	free(paths->ways);
-	free(paths->until);
-	free(paths->seen_in);
-	free(paths->subtrees);
 	free(paths);
 }
 
@@ -228,13 +208,13 @@ follow_ways(struct fw_paths *paths, const struct fw_spans *links, fw_time time,
 		return paths->until[node];
 	for (uint32_t port = 0; port < ports->count && best != FW_NEVER; port++) {
 		const uint32_t next = fw_pod_neighbour(paths->pod, node, port);
-		fw_time link_until, rest_until;
+		fw_time until;
 
 		if (ways[next].hops + 1 != ways[node].hops || !may_step(paths, ways, node, next))
 			continue;
-		link_until = fw_spans_until(&links[ports->items[port]], time);
-		rest_until = follow_ways(paths, links, time, ways, next);
-		best = FW_MAX(best, FW_MIN(link_until, rest_until));
+		until = fw_earlier(fw_spans_until(&links[ports->items[port]], time),
+				   follow_ways(paths, links, time, ways, next));
+		best = FW_MAX(best, until);
 	}
 	paths->seen_in[node] = paths->search;
 	paths->until[node] = best;
@@ -253,8 +233,8 @@ fw_paths_route_until(struct fw_paths *paths, const struct fw_spans *links, fw_ti
 
 /* Subtrees of one shape stand in for each other, and one of each shape is needed. */
 struct choice {
-	uint64_t shapes[FW_MAX_ACCELERATORS + FW_MAX_SWITCHES];
-	fw_time untils[FW_MAX_ACCELERATORS + FW_MAX_SWITCHES];
+	uint64_t shapes[MOST_NODES];
+	fw_time untils[MOST_NODES];
 	uint32_t count;
 };
 

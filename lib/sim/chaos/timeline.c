@@ -11,12 +11,11 @@ struct fw_timeline {
 	struct fw_paths *paths;
 	fw_time recovery_time;
 	struct fw_spans *working, *present; /* by link */
-	struct fw_spans *restarts;	    /* by node: each begins at one */
 	fw_time *recoveries;		    /* rising: when a path may become good */
 	uint32_t recovery_count;
-	/* These are made when first needed. */
-	struct fw_availability **pairs; /* by the two accelerators, the lower first */
-	struct fw_availability **workloads;
+	/* These are worked out when first needed. */
+	struct fw_availability *pairs[FW_MAX_ACCELERATORS]; /* by the two nodes, the lower first */
+	struct fw_availability *workloads;
 };
 
 struct node_state {
@@ -89,18 +88,14 @@ fw_timeline_create(const struct fw_pod *pod, struct fw_paths *paths)
 		.recovery_time = fw_recovery_time(pod),
 		.working = fw_calloc(pod->link_count, sizeof(*timeline->working)),
 		.present = fw_calloc(pod->link_count, sizeof(*timeline->present)),
-		.restarts = fw_calloc(pod->node_count, sizeof(*timeline->restarts)),
 		.recoveries =
 			fw_calloc(1 + pod->scenario->fault_count, sizeof(*timeline->recoveries)),
 		.recovery_count = 1,
-		.pairs = fw_calloc(pod->accelerator_count, sizeof(*timeline->pairs)),
 		.workloads = fw_calloc(pod->scenario->workload_count, sizeof(*timeline->workloads)),
 	};
 	for (uint32_t index = 0; index < pod->scenario->fault_count; index++) {
 		const struct fw_pod_fault *fault = &pod->scenario->faults[index];
 
-		if (fault->action == FW_ACTION_RESTART)
-			fw_spans_add(&timeline->restarts[fault->node], fault->at, fault->at + 1);
 		if (fw_fault_repairs(fault) || fault->action == FW_ACTION_RESTORE)
 			timeline->recoveries[timeline->recovery_count++] =
 				fault->at + timeline->recovery_time;
@@ -108,14 +103,6 @@ fw_timeline_create(const struct fw_pod *pod, struct fw_paths *paths)
 	for (uint32_t link = 0; link < pod->link_count; link++)
 		trace_link(timeline, link);
 	return timeline;
-}
-
-static void
-free_spans(struct fw_spans *spans, uint32_t count)
-{
-	for (uint32_t index = 0; index < count; index++)
-		free(spans[index].items);
-	free(spans);
 }
 
 static void
@@ -133,16 +120,16 @@ fw_timeline_destroy(struct fw_timeline *timeline)
 {
 	const struct fw_pod *pod = timeline->pod;
 
-	free_spans(timeline->working, pod->link_count);
-	free_spans(timeline->present, pod->link_count);
-	free_spans(timeline->restarts, pod->node_count);
+	for (uint32_t link = 0; link < pod->link_count; link++) {
+		free(timeline->working[link].items);
+		free(timeline->present[link].items);
+	}
 	for (uint32_t node = 0; node < pod->accelerator_count; node++)
 		free_availabilities(timeline->pairs[node], pod->accelerator_count);
-	for (uint32_t index = 0; index < pod->scenario->workload_count; index++)
-		free_availabilities(timeline->workloads[index], 1);
+	free_availabilities(timeline->workloads, pod->scenario->workload_count);
+	free(timeline->working);
+	free(timeline->present);
 	free(timeline->recoveries);
-	free(timeline->pairs);
-	free(timeline->workloads);
 	free(timeline);
 }
 
@@ -156,10 +143,8 @@ static fw_time
 pair_until(const struct fw_timeline *timeline, const struct fw_spans *links, fw_time time,
 	   uint32_t one, uint32_t other)
 {
-	const fw_time there = fw_paths_route_until(timeline->paths, links, time, one, other);
-	const fw_time back = fw_paths_route_until(timeline->paths, links, time, other, one);
-
-	return FW_MIN(there, back);
+	return fw_earlier(fw_paths_route_until(timeline->paths, links, time, one, other),
+			  fw_paths_route_until(timeline->paths, links, time, other, one));
 }
 
 /* The members agree on a generation through the one of the lowest ID, by ordinary routes. */
@@ -175,12 +160,9 @@ agreement_until(const struct fw_timeline *timeline, const struct fw_spans *links
 		if (nodes[members->items[rank]].id < nodes[leader].id)
 			leader = members->items[rank];
 	}
-	for (uint32_t rank = 0; rank < members->count; rank++) {
-		const fw_time pair =
-			pair_until(timeline, links, time, leader, members->items[rank]);
-
-		until = FW_MIN(until, pair);
-	}
+	for (uint32_t rank = 0; rank < members->count; rank++)
+		until = fw_earlier(until,
+				   pair_until(timeline, links, time, leader, members->items[rank]));
 	return until;
 }
 
@@ -194,19 +176,14 @@ workload_until(const struct fw_timeline *timeline, const struct fw_spans *links,
 
 	if (fw_workload_is_collective(workload) && workload->type != FW_WORKLOAD_ALL_TO_ALL &&
 	    workload->collective.algorithm == FW_ALGORITHM_SWITCH &&
-	    fw_paths_tree_until(timeline->paths, links, time, from, &until)) {
-		const fw_time agreement = agreement_until(timeline, links, time, from);
-
-		return FW_MIN(until, agreement);
-	}
+	    fw_paths_tree_until(timeline->paths, links, time, from, &until))
+		return fw_earlier(until, agreement_until(timeline, links, time, from));
 	until = FW_NEVER;
 	for (uint32_t sender = 0; sender < from->count; sender++) {
-		for (uint32_t target = 0; target < to->count && until > time; target++) {
-			const fw_time pair = pair_until(timeline, links, time, from->items[sender],
-							to->items[target]);
-
-			until = FW_MIN(until, pair);
-		}
+		for (uint32_t target = 0; target < to->count && until > time; target++)
+			until = fw_earlier(until,
+					   pair_until(timeline, links, time, from->items[sender],
+						      to->items[target]));
 	}
 	return until;
 }
@@ -254,29 +231,26 @@ fw_timeline_pair(struct fw_timeline *timeline, uint32_t one, uint32_t other)
 const struct fw_availability *
 fw_timeline_workload(struct fw_timeline *timeline, uint32_t index)
 {
-	if (timeline->workloads[index] == NULL)
-		timeline->workloads[index] = fw_calloc(1, sizeof(**timeline->workloads));
 	return complete(
-		timeline, timeline->workloads[index],
+		timeline, &timeline->workloads[index],
 		&(struct participants){.workload = &timeline->pod->scenario->workloads[index]});
 }
 
 fw_time
-fw_timeline_last_restart(const struct fw_timeline *timeline, uint32_t node, fw_time time)
+fw_last_restart(const struct fw_pod *pod, uint32_t node, fw_time time)
 {
-	const struct fw_spans *restarts = &timeline->restarts[node];
+	for (uint32_t index = pod->scenario->fault_count; index-- > 0;) {
+		const struct fw_pod_fault *fault = &pod->scenario->faults[index];
 
-	for (uint32_t index = restarts->count; index-- > 0;) {
-		if (restarts->items[index].begin <= time)
-			return restarts->items[index].begin;
+		if (fault->node == node && fault->action == FW_ACTION_RESTART && fault->at <= time)
+			return fault->at;
 	}
 	return FW_NEVER;
 }
 
 bool
-fw_timeline_is_halted(const struct fw_timeline *timeline, uint32_t node, fw_time time)
+fw_node_is_halted(const struct fw_pod *pod, uint32_t node, fw_time time)
 {
-	const struct fw_pod *pod = timeline->pod;
 	struct node_state state = {0};
 
 	for (uint32_t index = 0;
@@ -286,4 +260,56 @@ fw_timeline_is_halted(const struct fw_timeline *timeline, uint32_t node, fw_time
 			apply_to_node(&state, pod->scenario->faults[index].action);
 	}
 	return is_halted(state);
+}
+
+/* Nobody can know that a lack of paths has ended until one works. */
+static bool
+outage_ran_out(const struct fw_availability *availability, struct fw_span life, fw_time outage)
+{
+	for (fw_time time = 0; time <= life.end && time != FW_NEVER;) {
+		const fw_time present_until = fw_spans_until(&availability->present, time);
+		const fw_time back_at = fw_spans_next(&availability->working, time);
+
+		if (present_until > time)
+			time = present_until;
+		else if (back_at - time > outage && time + outage <= life.end &&
+			 back_at >= life.begin)
+			return true;
+		else
+			time = back_at;
+	}
+	return false;
+}
+
+/*
+ * Three quarters of it are enough. A workload has one deadline for each destination, which may have
+ * begun before this request.
+ */
+static bool
+timeout_ran_out(const struct fw_spans *working, struct fw_span life, fw_time timeout,
+		fw_time shortest_period)
+{
+	const struct fw_span window = {FW_MIN(life.begin, life.end - FW_MIN(life.end, timeout)),
+				       life.end};
+
+	return fw_spans_until(working, life.begin) <= life.end &&
+	       fw_spans_longest_gap(working, window, shortest_period) >= timeout - timeout / 4;
+}
+
+bool
+fw_failure_is_expected(const struct fw_availability *availability, struct fw_span life,
+		       fw_time outage, fw_time timeout, fw_time shortest_period)
+{
+	return outage_ran_out(availability, life, outage) ||
+	       timeout_ran_out(&availability->working, life, timeout, shortest_period);
+}
+
+bool
+fw_workload_should_survive(struct fw_timeline *timeline, uint32_t index)
+{
+	const fw_time timeout = timeline->pod->scenario->workloads[index].timeout;
+
+	return !fw_failure_is_expected(fw_timeline_workload(timeline, index),
+				       (struct fw_span){0, FW_NEVER}, timeline->pod->outage,
+				       timeout, timeout / 4);
 }

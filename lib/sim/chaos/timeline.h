@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
- * What a pod's faults do to its paths and nodes over time. It runs nothing. For the simulator's
- * thread.
+ * What a pod's faults do to its paths and nodes over time, and so which failures they explain. It
+ * runs nothing. For the simulator's thread.
  */
 #pragma once
 
@@ -30,10 +30,21 @@ const struct fw_availability *fw_timeline_pair(struct fw_timeline *timeline, uin
 const struct fw_availability *fw_timeline_workload(struct fw_timeline *timeline, uint32_t index);
 
 /* The last restart of an accelerator up to `time`, or FW_NEVER. */
-fw_time fw_timeline_last_restart(const struct fw_timeline *timeline, uint32_t node, fw_time time);
+fw_time fw_last_restart(const struct fw_pod *pod, uint32_t node, fw_time time);
 
 /* Whether the node is crashed or stalled then. */
-bool fw_timeline_is_halted(const struct fw_timeline *timeline, uint32_t node, fw_time time);
+bool fw_node_is_halted(const struct fw_pod *pod, uint32_t node, fw_time time);
+
+/*
+ * Whether, during `life`, its participants were known to have no path for longer than `outage`, or
+ * had been without a working one for about `timeout`. A path must work for `shortest_period` to
+ * count.
+ */
+bool fw_failure_is_expected(const struct fw_availability *availability, struct fw_span life,
+			    fw_time outage, fw_time timeout, fw_time shortest_period);
+
+/* Whether the paths of a workload are never lost for so long that anything would have to fail. */
+bool fw_workload_should_survive(struct fw_timeline *timeline, uint32_t index);
 
 /* How long after the end of a fault a link may still be out of use. */
 static inline fw_time
