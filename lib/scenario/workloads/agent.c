@@ -135,20 +135,16 @@ fw_agent_audit(struct fw_agent *agent, struct fw_auditor *auditor)
 }
 
 static void
-prepare(struct fw_agent *agent, uint32_t workload)
+prepare(struct fw_agent *agent, struct fw_task *task)
 {
-	struct fw_task *task = agent->tasks[workload];
-
 	agent->busy[agent->busy_count++] = task;
 	if (task->target != FW_NOT_LISTED && task->ops->check != NULL)
 		agent->checking[agent->checking_count++] = task;
 }
 
 static void
-start(struct fw_agent *agent, uint32_t workload)
+start(struct fw_agent *agent, struct fw_task *task)
 {
-	struct fw_task *task = agent->tasks[workload];
-
 	task->state = FW_TASK_SENDING;
 	fw_task_reach(task, FW_SENDING_BEGAN);
 	agent->busy[agent->busy_count++] = task;
@@ -269,9 +265,9 @@ void
 fw_agent_command(struct fw_agent *agent, enum fw_agent_command command, uint16_t operand)
 {
 	if (command == FW_AGENT_PREPARE)
-		prepare(agent, operand);
+		prepare(agent, agent->tasks[operand]);
 	else if (command == FW_AGENT_START)
-		start(agent, operand);
+		start(agent, agent->tasks[operand]);
 	else if (command == FW_AGENT_STOP)
 		stop(agent);
 	else if (command == FW_AGENT_GIVE_UP)

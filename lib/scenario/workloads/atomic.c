@@ -49,19 +49,10 @@ destroy(struct fw_task *task)
 }
 
 static void
-build(struct fw_sender *sender, struct fw_txn *request, const struct fw_step *step FW_UNUSED)
+build(struct fw_task *task, struct fw_txn *request, const struct fw_flow *flow FW_UNUSED,
+      uint64_t address FW_UNUSED, uint32_t length FW_UNUSED)
 {
-	fw_request_atomic(request, sender->task.plan->workload->address,
-			  &atomic_task_of(&sender->task)->atomic);
-}
-
-static void
-start(struct fw_task *task)
-{
-	struct atomic_task *own = atomic_task_of(task);
-
-	own->sender.build = build;
-	fw_sender_start(&own->sender, own->atomic.bytes);
+	fw_request_atomic(request, task->plan->workload->address, &atomic_task_of(task)->atomic);
 }
 
 static enum fw_ownership
@@ -77,8 +68,7 @@ check(struct fw_task *task, const struct fw_txn *request)
 	if (header->attr != expected->attr || header->length != expected->length ||
 	    memcmp(request->payload, own->expected.payload, expected->halves * FW_HALF) != 0)
 		return FW_LOOKS_MINE;
-	/* Another workload may send the very same atomic, so it gets the chance to claim this one.
-	 */
+	/* Another workload may send the very same atomic, so it may claim this one. */
 	if (own->arrived[sender] >= fw_plan_most_per_target(task->plan, sender))
 		return FW_MINE_TOO_OFTEN;
 	own->arrived[sender]++;
@@ -96,7 +86,8 @@ const struct fw_task_ops fw_atomic_task = {
 	.size = sizeof(struct atomic_task),
 	.create = create,
 	.destroy = destroy,
-	.start = start,
+	.start = fw_sender_start,
+	.build = build,
 	.check = check,
 	.forget = forget,
 	.rejoin = fw_sender_rejoin,

@@ -12,10 +12,10 @@
 #define SLICE_BYTES (UINT64_C(64) << 10)
 #define POISON 0xa5
 
-/* Each run goes from SPOILING to CHECKING. The first is filled while the workload is prepared. */
+/* Each run goes from POISONING to CHECKING. The first is filled while the workload is prepared. */
 enum step {
-	QUEUED,	  /* until the member has room for another collective */
-	SPOILING, /* the output, or a run that wrote nothing would pass */
+	QUEUED,	   /* until the member has room for another collective */
+	POISONING, /* the output, or a run that wrote nothing would pass */
 	FILLING,
 	READY,
 	UNDER_WAY,
@@ -112,7 +112,7 @@ done(struct fw_collective *collective)
 			!own->task.exhausted &&
 			expects_restarts(own->task.accelerator->node.pod, own->workload);
 		if (own->is_repeating)
-			go_to(own, SPOILING);
+			go_to(own, POISONING);
 		return;
 	}
 	own->is_repeating = false;
@@ -195,7 +195,7 @@ do_slice(struct collective_task *own, slice_function *function, uint64_t total)
 }
 
 static void
-spoil(struct collective_task *own, uint64_t offset, uint64_t bytes)
+poison(struct collective_task *own, uint64_t offset, uint64_t bytes)
 {
 	memset(own->buffers.output + offset, POISON, bytes);
 }
@@ -268,7 +268,7 @@ end_run(struct collective_task *own)
 	if (fw_group_successes(own->group) >= own->workload->warmup + own->workload->repeat)
 		go_to(own, ENDED);
 	else
-		go_to(own, own->task.exhausted ? READY : SPOILING);
+		go_to(own, own->task.exhausted ? READY : POISONING);
 }
 
 /*
@@ -289,8 +289,8 @@ work(struct fw_task *task)
 		task->membership->running++;
 		begin_run(own);
 		break;
-	case SPOILING:
-		if (do_slice(own, spoil, plan->sample != NULL ? buffers->output_bytes : 0))
+	case POISONING:
+		if (do_slice(own, poison, plan->sample != NULL ? buffers->output_bytes : 0))
 			go_to(own, FILLING);
 		break;
 	case FILLING:

@@ -17,7 +17,7 @@ struct read_task {
 };
 
 /* A read's bytes, and which of them are known to be right. */
-struct evidence {
+struct read_data {
 	const uint8_t *data;
 	uint64_t address;
 	uint32_t length;
@@ -66,35 +66,33 @@ rejoin(struct fw_task *task)
 }
 
 static void
-build(struct fw_sender *sender, struct fw_txn *request, const struct fw_step *step)
+build(struct fw_task *task FW_UNUSED, struct fw_txn *request, const struct fw_flow *flow FW_UNUSED,
+      uint64_t address, uint32_t length)
 {
-	fw_request_read(request,
-			fw_plan_address(sender->task.plan, sender->task.sender, step->slot),
-			step->length);
+	fw_request_read(request, address, length);
 }
 
 /* Compares the read with `length` bytes that `key` would put at `address`; marks equal ones if
  * asked. */
 static uint32_t
-compare(struct evidence *evidence, uint64_t key, uint64_t address, uint32_t length, bool mark)
+compare(struct read_data *read, uint64_t key, uint64_t address, uint32_t length, bool mark)
 {
-	uint64_t end = FW_MIN(address + length, evidence->address + evidence->length);
+	uint64_t end = FW_MIN(address + length, read->address + read->length);
 	uint8_t expected[FW_BLOCK];
 	uint32_t equal = 0;
 
 	fw_payload_make(expected, key, 0, FW_BLOCK);
-	for (uint64_t byte = FW_MAX(address, evidence->address); byte < end; byte++) {
-		bool same = evidence->data[byte - evidence->address] == expected[byte - address];
+	for (uint64_t byte = FW_MAX(address, read->address); byte < end; byte++) {
+		bool same = read->data[byte - read->address] == expected[byte - address];
 
-		evidence->explained[byte - evidence->address] |= same && mark;
+		read->explained[byte - read->address] |= same && mark;
 		equal += same;
 	}
 	return equal;
 }
 
 static void
-explain_by_slot(struct evidence *evidence, const struct fw_plan *writes, uint16_t dst,
-		uint64_t slot)
+explain_by_slot(struct read_data *read, const struct fw_plan *writes, uint16_t dst, uint64_t slot)
 {
 	const uint64_t address = fw_plan_address(writes, 0, slot);
 	const uint64_t hash =
@@ -103,59 +101,58 @@ explain_by_slot(struct evidence *evidence, const struct fw_plan *writes, uint16_
 	uint32_t first = 0, best = 0, best_equal = 0;
 
 	/* The slot's first byte names its pass, unless the read lacks it or it was overwritten. */
-	if (address >= evidence->address)
-		first = fw_write_pass(hash, evidence->data[address - evidence->address]);
+	if (address >= read->address)
+		first = fw_write_pass(hash, read->data[address - read->address]);
 	for (uint32_t step = 0; step < FW_PASSES && best_equal < size; step++) {
 		uint32_t pass = (first + step) % FW_PASSES;
 		uint32_t equal =
-			compare(evidence, fw_write_key(writes, hash, pass), address, size, false);
+			compare(read, fw_write_key(writes, hash, pass), address, size, false);
 
 		if (equal > best_equal) {
 			best_equal = equal;
 			best = pass;
 		}
 	}
-	compare(evidence, fw_write_key(writes, hash, best), address, size, true);
+	compare(read, fw_write_key(writes, hash, best), address, size, true);
 }
 
 static void
-explain_by_workload(struct evidence *evidence, const struct fw_plan *other, uint16_t dst)
+explain_by_workload(struct read_data *read, const struct fw_plan *other, uint16_t dst)
 {
 	const struct fw_pod_workload *workload = other->workload;
-	const uint64_t end = evidence->address + evidence->length;
-	uint64_t first = FW_MAX(evidence->address, workload->address);
+	const uint64_t end = read->address + read->length;
+	uint64_t first = FW_MAX(read->address, workload->address);
 
 	if (workload->type == FW_WORKLOAD_ATOMIC) {
 		for (; first < FW_MIN(end, workload->address + workload->width / 8); first++)
-			evidence->explained[first - evidence->address] = true;
+			read->explained[first - read->address] = true;
 	} else if (workload->type == FW_WORKLOAD_WRITE) {
 		for (uint64_t slot = (first - workload->address) / other->stride;
 		     slot < other->slots * workload->from.count &&
 		     fw_plan_address(other, 0, slot) < end;
 		     slot++)
-			explain_by_slot(evidence, other, dst, slot);
+			explain_by_slot(read, other, dst, slot);
 	}
 }
 
 /* Other workloads may write where this one reads. Each byte must then be the fill's, or theirs. */
 static bool
-is_explained(const struct fw_task *task, uint16_t dst, struct evidence *evidence)
+is_explained(const struct fw_task *task, uint16_t dst, struct read_data *read)
 {
-	const uint64_t block = evidence->address - evidence->address % FW_BLOCK;
+	const uint64_t block = read->address - read->address % FW_BLOCK;
 
-	compare(evidence, fw_fill_key(task->plan, dst, block), block, FW_BLOCK, true);
+	compare(read, fw_fill_key(task->plan, dst, block), block, FW_BLOCK, true);
 	for (uint32_t index = 0; index < task->plan->pod->scenario->workload_count; index++) {
 		if (task->plans[index].target_of_id[dst] != FW_NOT_LISTED)
-			explain_by_workload(evidence, &task->plans[index], dst);
+			explain_by_workload(read, &task->plans[index], dst);
 	}
-	return memchr(evidence->explained, false, evidence->length) == NULL;
+	return memchr(read->explained, false, read->length) == NULL;
 }
 
 static void
-inspect(struct fw_sender *sender, const struct fw_completion *completion, uint64_t address,
+inspect(struct fw_task *task, const struct fw_completion *completion, uint64_t address,
 	uint32_t length)
 {
-	struct fw_task *task = &sender->task;
 	const struct fw_pod *pod = task->plan->pod;
 	const uint8_t *data = completion->data + address % FW_BEAT;
 	const uint16_t dst = completion->dst;
@@ -166,26 +163,18 @@ inspect(struct fw_sender *sender, const struct fw_completion *completion, uint64
 	if (fw_likely(fw_payload_matches(data, fw_fill_key(task->plan, dst, address),
 					 address % FW_BLOCK, length)) ||
 	    is_explained(task, dst,
-			 &(struct evidence){.data = data, .address = address, .length = length}))
+			 &(struct read_data){.data = data, .address = address, .length = length}))
 		task->tally.verified++;
 	else
 		task->tally.corrupt++;
-}
-
-static void
-start(struct fw_task *task)
-{
-	struct fw_sender *sender = FW_CONTAINER(task, struct fw_sender, task);
-
-	sender->build = build;
-	sender->inspect = inspect;
-	fw_sender_start(sender, task->plan->workload->size);
 }
 
 const struct fw_task_ops fw_read_task = {
 	.size = sizeof(struct read_task),
 	.destroy = fw_sender_destroy,
 	.prepare = prepare,
-	.start = start,
+	.start = fw_sender_start,
+	.build = build,
+	.inspect = inspect,
 	.rejoin = rejoin,
 };

@@ -60,15 +60,13 @@ static void
 send_step(struct fw_sender *sender, struct fw_flow *flow, struct fw_txn *request)
 {
 	struct fw_task *task = &sender->task;
-	const struct fw_step step = {flow->dst, length_of_next(sender, flow), flow->slot,
-				     flow->pass};
-	uint64_t address = fw_plan_address(task->plan, task->sender, step.slot);
+	const uint32_t length = length_of_next(sender, flow);
+	const uint64_t address = fw_plan_address(task->plan, task->sender, flow->slot);
 
-	sender->build(sender, request, &step);
+	task->ops->build(task, request, flow, address, length);
 	fw_accelerator_submit(
 		task->accelerator, &task->source, request,
-		fw_put_bits(step.length, COOKIE_LENGTH) |
-			fw_put_bits(address % 4, COOKIE_MISALIGNMENT) |
+		fw_put_bits(length, COOKIE_LENGTH) | fw_put_bits(address % 4, COOKIE_MISALIGNMENT) |
 			fw_put_bits(flow - sender->flows, COOKIE_FLOW) |
 			fw_put_bits(task->tally.began_at != FW_NEVER, COOKIE_MEASURED));
 	flow->left--;
@@ -145,17 +143,20 @@ complete(struct fw_source *source, const struct fw_completion *completion)
 
 	if (fw_task_count(&sender->task, completion, length,
 			  fw_get_bits(cookie, COOKIE_MEASURED)) &&
-	    sender->inspect != NULL)
-		sender->inspect(sender, completion,
-				completion->address + fw_get_bits(cookie, COOKIE_MISALIGNMENT),
-				length);
+	    sender->task.ops->inspect != NULL)
+		sender->task.ops->inspect(
+			&sender->task, completion,
+			completion->address + fw_get_bits(cookie, COOKIE_MISALIGNMENT), length);
 }
 
 void
-fw_sender_start(struct fw_sender *sender, uint32_t length)
+fw_sender_start(struct fw_task *task)
 {
-	struct fw_task *task = &sender->task;
+	struct fw_sender *sender = FW_CONTAINER(task, struct fw_sender, task);
 	const struct fw_plan *plan = task->plan;
+	const uint32_t length = plan->workload->type == FW_WORKLOAD_ATOMIC
+					? plan->workload->width / 8
+					: plan->workload->size;
 	const uint32_t targets = plan->workload->to.count;
 	const uint32_t rest = plan->workload->bytes % length;
 

@@ -7,7 +7,7 @@
 
 #include "base/counters.h"
 #include "base/histogram.h"
-#include "scenario/workloads/auditor.h"
+#include "endpoint/accelerator.h"
 #include "workload/plan.h"
 
 /* What a task counts, by the name that the report gives it. */
@@ -57,7 +57,28 @@ struct fw_membership {
 	uint32_t running;
 };
 
+struct fw_flow;
 struct fw_task;
+
+enum fw_milestone {
+	FW_SENDING_BEGAN,
+	FW_SENDING_ENDED,
+	/* Of one rank's call of a collective. One that is cancelled has no end. */
+	FW_CALL_BEGAN,
+	FW_CALL_SUCCEEDED,
+	FW_CALL_FAILED,
+};
+
+/* Is told of every operation of the workloads, to check it. Only `sim --chaos` has one. */
+struct fw_auditor {
+	/* Before a request is carried out. `owner` is the task that has claimed it, or NULL. */
+	void (*arrived)(struct fw_auditor *auditor, const struct fw_accelerator *target,
+			const struct fw_task *owner, const struct fw_txn *request);
+	void (*completed)(struct fw_auditor *auditor, const struct fw_task *task,
+			  const struct fw_completion *completion);
+	void (*reached)(struct fw_auditor *auditor, const struct fw_task *task,
+			enum fw_milestone milestone);
+};
 
 /* All but `size` are optional. */
 struct fw_task_ops {
@@ -69,6 +90,12 @@ struct fw_task_ops {
 	bool (*prepare)(struct fw_task *task);
 	/* At a sender: sets the callbacks of `source`. */
 	void (*start)(struct fw_task *task);
+	/* For fw_sender_start(): fills in a flow's next request. */
+	void (*build)(struct fw_task *task, struct fw_txn *request, const struct fw_flow *flow,
+		      uint64_t address, uint32_t length);
+	/* Likewise: checks the data of a successful response, which starts at `address`. */
+	void (*inspect)(struct fw_task *task, const struct fw_completion *completion,
+			uint64_t address, uint32_t length);
 	/* Instead of `start` and a source: does a little of the sending, after each poll. */
 	enum fw_work (*work)(struct fw_task *task);
 	/* At a target: checks a request, and counts it if it is FW_MINE. */
@@ -93,8 +120,7 @@ struct fw_task {
 	uint16_t id;		    /* the accelerator's */
 	uint16_t sender, target;    /* its positions, or FW_NOT_LISTED */
 	enum fw_task_state state;
-	/* It has no more to send, or was told to stop. It finishes when the last answer has come.
-	 */
+	/* It has no more to send, or was told to stop. It finishes with the last answer. */
 	bool exhausted;
 	fw_time due; /* when it next wants to be asked for a request, or FW_NEVER */
 	struct fw_source source;

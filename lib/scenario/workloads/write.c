@@ -44,21 +44,13 @@ destroy(struct fw_task *task)
 }
 
 static void
-build(struct fw_sender *sender, struct fw_txn *request, const struct fw_step *step)
+build(struct fw_task *task, struct fw_txn *request, const struct fw_flow *flow, uint64_t address,
+      uint32_t length)
 {
-	const struct fw_task *task = &sender->task;
-	uint64_t address = fw_plan_address(task->plan, task->sender, step->slot);
-	uint64_t hash = fw_slot_hash(task->plan, task->id, step->dst, address);
+	const uint64_t hash = fw_slot_hash(task->plan, task->id, flow->dst, address);
 
-	fw_payload_make(fw_request_write(request, address, step->length),
-			fw_write_key(task->plan, hash, step->pass), 0, step->length);
-}
-
-static void
-start(struct fw_task *task)
-{
-	write_task_of(task)->sender.build = build;
-	fw_sender_start(&write_task_of(task)->sender, task->plan->workload->size);
+	fw_payload_make(fw_request_write(request, address, length),
+			fw_write_key(task->plan, hash, flow->pass), 0, length);
 }
 
 /* The run of bytes that a write enables; of length zero if they are not one run. */
@@ -141,7 +133,8 @@ const struct fw_task_ops fw_write_task = {
 	.size = sizeof(struct write_task),
 	.create = create,
 	.destroy = destroy,
-	.start = start,
+	.start = fw_sender_start,
+	.build = build,
 	.check = check,
 	.forget = forget,
 	.rejoin = fw_sender_rejoin,
