@@ -158,8 +158,8 @@ fw_sampler_attach(struct fw_sampler *sampler, struct fw_context *context, fw_tim
 
 		sampler->ports[index].number = 2 * (end->config - context->pod->links) + end->side;
 	}
-	fw_mailbox_init(&sampler->ring, sizeof(struct fw_sample),
-			rte_align32pow2(rounds * port_count + 1));
+	sampler->ring_slots = rte_align32pow2(rounds * port_count + 1);
+	fw_mailbox_init(&sampler->ring, sizeof(struct fw_sample), sampler->ring_slots);
 	context->probe = &sampler->probe;
 }
 

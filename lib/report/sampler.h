@@ -34,12 +34,12 @@ struct fw_sampler {
 	bool begun;
 	struct fw_sampled_port *ports; /* by end */
 	struct fw_sample_losses losses;
-	/* Optional: called after every `most_rounds`, for an owner on the same thread to collect.
-	 */
+	/* Optional: called after every `most_rounds`, for an owner on this thread to collect. */
 	void (*filled)(struct fw_sampler *sampler, fw_time now);
 	void *owner;
 	uint32_t rounds, most_rounds; /* since the last call; each adds at most a sample a port */
-	struct fw_mailbox ring;	      /* of struct fw_sample. One other thread may take from it */
+	uint32_t ring_slots;
+	struct fw_mailbox ring; /* of struct fw_sample. One other thread may take from it */
 };
 
 /* Before the context first runs. `sampler` has only its `began_at`; its ring holds `rounds` or
@@ -47,11 +47,10 @@ struct fw_sampler {
 void fw_sampler_attach(struct fw_sampler *sampler, struct fw_context *context, fw_time interval,
 		       uint32_t rounds);
 
-/* Once the context has stopped for good. It need not exist any more. */
+/* Once the context will never run again. It need not exist any more. */
 void fw_sampler_free(struct fw_sampler *sampler);
 
-/* On the context's thread, or when that has stopped: samples an interval that has ended by `now`.
- */
+/* On the context's thread, or once that has stopped: samples an interval that ended by `now`. */
 void fw_sampler_catch_up(struct fw_sampler *sampler, struct fw_context *context, fw_time now);
 
 /* Fails, with their numbers and what to do about it, if any samples were lost. */

@@ -12,7 +12,7 @@
 #include "base/kernel_time.h"
 #include "base/system.h"
 #include "files/output_file.h"
-#include "report/csv.h"
+#include "files/writer.h"
 #include "report/page/page.h"
 
 #define COLLECTING_PERIOD (10 * FW_MS)
@@ -20,15 +20,18 @@
 #define RING_TIME (200 * FW_MS)
 #define SAMPLE_BUDGET (1 << 19)
 #define FEWEST_ROUNDS 15
-#define TAKING_BURST 1024
+
+#define HEADING "time_us,link,node,tx_bytes,rx_bytes,queue,credit_stalls,starved,lost\n"
+#define MOST_DIGITS 20
+/* Three names, and nine numbers. */
+#define LONGEST_ROW (3 * (FW_MAX_NAME + 1) + 9 * (MOST_DIGITS + 1))
 
 struct fw_telemetry {
 	struct fw_telemetry_options options;
 	struct fw_runtime *runtime;
 	struct fw_sampler *samplers; /* by context */
 	uint32_t sampler_count;
-	struct fw_sample *batch;
-	size_t batch_capacity;
+	struct fw_sample *batch;    /* with room for all that the rings hold */
 	struct fw_writer *csv;	    /* or NULL */
 	struct fw_history *history; /* NULL if there is no page */
 	int page;
@@ -47,30 +50,51 @@ earlier_first(const void *first, const void *second)
 	return a->port - b->port;
 }
 
-/* Returns how many samples the batch then holds: at most what the rings do. */
-static size_t
-empty_rings(struct fw_telemetry *telemetry)
+/* printf() would not keep up with a busy switch at one microsecond. */
+static char *
+put_number(char *out, uint64_t value, int fewest_digits)
 {
-	size_t count = 0;
+	char digits[MOST_DIGITS];
+	int count = 0;
 
-	for (uint32_t index = 0; index < telemetry->sampler_count; index++) {
-		struct fw_sampler *sampler = &telemetry->samplers[index];
-		const size_t enough = count + SAMPLE_BUDGET;
-		uint32_t taken;
+	for (; value > 0 || count < fewest_digits; value /= 10)
+		digits[count++] = (char)('0' + value % 10);
+	while (count > 0)
+		*out++ = digits[--count];
+	return out;
+}
 
-		do {
-			if (count + TAKING_BURST > telemetry->batch_capacity) {
-				telemetry->batch_capacity = 2 * count + TAKING_BURST;
-				telemetry->batch =
-					fw_realloc(telemetry->batch, telemetry->batch_capacity,
-						   sizeof(*telemetry->batch));
-			}
-			taken = fw_mailbox_take(&sampler->ring, telemetry->batch + count,
-						TAKING_BURST);
-			count += taken;
-		} while (taken == TAKING_BURST && count < enough);
+/* A pod's names are letters, digits and hyphens, so no field needs quotes. */
+static void
+write_row(struct fw_writer *file, const struct fw_pod *pod, fw_time interval,
+	  const struct fw_sample *sample)
+{
+	const struct fw_pod_link *link = &pod->links[sample->port / 2];
+	const fw_time time = sample->interval * interval;
+	const uint64_t fields[] = {
+		(uint64_t)sample->sent * FW_FLIT,
+		(uint64_t)sample->received * FW_FLIT,
+		sample->queue,
+		sample->credit_stalls,
+		sample->starved,
+		sample->lost,
+	};
+	char row[LONGEST_ROW], *out = put_number(row, time / FW_US, 1);
+
+	if (interval % FW_US != 0) {
+		*out++ = '.';
+		out = put_number(out, time % FW_US, 3);
 	}
-	return count;
+	*out++ = ',';
+	out = stpcpy(out, link->name);
+	*out++ = ',';
+	out = stpcpy(out, pod->nodes[link->nodes[sample->port % 2]].name);
+	for (size_t field = 0; field < FW_COUNT(fields); field++) {
+		*out++ = ',';
+		out = put_number(out, fields[field], 1);
+	}
+	*out++ = '\n';
+	fw_writer_add(file, row, out - row);
 }
 
 static void
@@ -80,8 +104,8 @@ write_rows(struct fw_telemetry *telemetry, size_t count)
 
 	qsort(telemetry->batch, count, sizeof(*telemetry->batch), earlier_first);
 	for (size_t index = 0; index < count; index++)
-		fw_csv_write_row(telemetry->csv, telemetry->runtime->pod,
-				 telemetry->options.interval, &telemetry->batch[index]);
+		write_row(telemetry->csv, telemetry->runtime->pod, telemetry->options.interval,
+			  &telemetry->batch[index]);
 	if (fw_writer_watch(telemetry->csv, &warning) < 0 && telemetry->options.warn != NULL) {
 		fw_error_append(&warning, "; the telemetry ends here, and the run goes on");
 		telemetry->options.warn(warning.text);
@@ -91,8 +115,14 @@ write_rows(struct fw_telemetry *telemetry, size_t count)
 static void
 collect(struct fw_telemetry *telemetry)
 {
-	const size_t count = empty_rings(telemetry);
+	size_t count = 0;
 
+	for (uint32_t index = 0; index < telemetry->sampler_count; index++) {
+		struct fw_sampler *sampler = &telemetry->samplers[index];
+
+		count += fw_mailbox_take(&sampler->ring, telemetry->batch + count,
+					 sampler->ring_slots);
+	}
 	for (size_t index = 0; index < count && telemetry->history != NULL; index++)
 		fw_history_add(telemetry->history, &telemetry->batch[index]);
 	if (telemetry->csv != NULL)
@@ -153,7 +183,7 @@ open_outputs(struct fw_telemetry *telemetry, struct fw_error *error)
 		if ((telemetry->csv =
 			     fw_writer_start(csv, options->csv, FW_WRITER_PROMPT, error)) == NULL)
 			return -1;
-		fw_csv_write_heading(telemetry->csv);
+		fw_writer_add(telemetry->csv, HEADING, strlen(HEADING));
 	}
 	if (options->page == NULL)
 		return 0;
@@ -177,6 +207,7 @@ static void
 attach_samplers(struct fw_telemetry *telemetry)
 {
 	const uint32_t rounds = ring_rounds(telemetry);
+	size_t slots = 0;
 
 	telemetry->sampler_count = telemetry->runtime->context_count;
 	telemetry->samplers = fw_calloc(telemetry->sampler_count, sizeof(*telemetry->samplers));
@@ -188,7 +219,9 @@ attach_samplers(struct fw_telemetry *telemetry)
 				  telemetry->options.interval, rounds);
 		sampler->owner = telemetry;
 		sampler->filled = telemetry->options.simulated ? collect_until : NULL;
+		slots += sampler->ring_slots;
 	}
+	telemetry->batch = fw_realloc(NULL, slots, sizeof(*telemetry->batch));
 }
 
 struct fw_telemetry *

@@ -13,7 +13,7 @@
 #define C1_LEAD 0xc2
 #define C1_END 0xa0
 
-/* The length of the UTF-8 character at `text`, as jansson judges it, or 0 if there is none. */
+/* The length of the UTF-8 character at `text`, as jansson sees it, or 0 if there is none. */
 static size_t
 character_length(const char *text)
 {

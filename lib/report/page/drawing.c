@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* Writes the pieces of HTML and SVG that the page's pictures share, on the caller's thread. */
-#include "report/page/drawing.h"
+#include "report/page/page.h"
 
 #include <math.h>
 

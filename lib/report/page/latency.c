@@ -5,7 +5,7 @@
 
 #include "base/alloc.h"
 #include "base/units.h"
-#include "report/page/drawing.h"
+#include "report/page/page.h"
 
 #define LEFT 40.0
 #define RIGHT FW_PLOT_RIGHT

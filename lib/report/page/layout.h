@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "report/page/drawing.h"
+#include "report/page/page.h"
 
 /* One node with its name inside, or a grid with a cell for each of several and a label below. */
 struct fw_block {

@@ -2,7 +2,7 @@
 /* Writes the HTML report, on the control thread after the run. */
 #include <inttypes.h>
 
-#include "report/page/drawing.h"
+#include "report/page/page.h"
 #include "report/page_style.h"
 
 #define MOST_EVENTS 100
