@@ -83,16 +83,6 @@ is_enabled(const struct fw_txn *txn, uint64_t address)
 	return offset < request->length - WORD || (request->attr >> (WORD + offset % WORD) & 1);
 }
 
-static struct span
-named_by(const struct fw_txn_header *request)
-{
-	const bool has_two_operands = fw_command_is_atomic(request->command) &&
-				      fw_atomic_operation(request->attr) == FW_ATOMIC_CAS;
-
-	return (struct span){request->address,
-			     request->address + (has_two_operands ? FW_HALF : request->length)};
-}
-
 /* A request names whole words, but our accelerators touch only the bytes that it enables. */
 static struct span
 narrow(const struct fw_txn *txn, struct span span)
@@ -122,14 +112,14 @@ static struct span
 span_of(const struct fw_pod *pod, const struct fw_txn *txn)
 {
 	const struct fw_txn_header *request = &txn->header;
+	const struct span named = {request->address, request->address + fw_bytes_named_by(request)};
 
 	if (fw_txn_is_sealed(txn)) {
 		const uint64_t first = request->address - request->address % HIDDEN_ADDRESSES;
 
 		return (struct span){first, first + HIDDEN_ADDRESSES};
 	}
-	return fw_pod_is_native(pod, request->dst) ? narrow(txn, named_by(request))
-						   : widen(txn, named_by(request));
+	return fw_pod_is_native(pod, request->dst) ? narrow(txn, named) : widen(txn, named);
 }
 
 static bool

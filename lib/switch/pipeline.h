@@ -34,6 +34,8 @@ void fw_pipeline_run(const struct fw_pipeline *pipeline, struct fw_switch_core *
 /* A response matches as its request would, but for command and address, which it lacks. */
 bool fw_match_holds(const struct fw_match *match, const struct fw_txn_header *header);
 
-/* The first of the stage's rules that matches, or NULL. */
-const struct fw_rule *fw_stage_find_rule(const struct fw_pod_stage *stage,
-					 const struct fw_txn_header *header);
+/* From its address on. The two operands of a compare-and-swap are for the same bytes. */
+unsigned int fw_bytes_named_by(const struct fw_txn_header *request);
+
+/* Gives it the class of the first of a `classify` stage's rules that matches, if any does. */
+void fw_classify(const struct fw_pod_stage *stage, struct fw_txn_header *header);

@@ -18,12 +18,8 @@ reclassify(const struct fw_pipeline *pipeline, struct fw_txn *txn)
 		return;
 	header->traffic_class = pipeline->schedule.default_class;
 	for (uint32_t index = 0; index < pipeline->stage_count; index++) {
-		const struct fw_pod_stage *stage = &pipeline->stages[index];
-		const struct fw_rule *rule =
-			stage->kind == FW_STAGE_CLASSIFY ? fw_stage_find_rule(stage, header) : NULL;
-
-		if (rule != NULL)
-			header->traffic_class = rule->traffic_class;
+		if (pipeline->stages[index].kind == FW_STAGE_CLASSIFY)
+			fw_classify(&pipeline->stages[index], header);
 	}
 }
 

@@ -58,32 +58,14 @@ crosses_after_move(const struct fw_switch_core *core, const struct fw_txn *txn)
 	return false;
 }
 
-static void
-refuse(struct fw_switch_core *core, struct fw_txn *txn)
+static bool
+any_crosses(const struct fw_pod *pod, uint16_t id, bool is_secure, const struct fw_txn_list *burst)
 {
-	core->counters.crossed_vpods++;
-	fw_switch_refuse(core, txn, FW_STATUS_PROTECTION_VIOLATION);
-}
-
-static void
-check_entering(struct fw_switch_core *core, uint16_t id, struct fw_txn_list *burst)
-{
-	const struct fw_pod *pod = core->node.pod;
-	const bool is_secure = fw_pod_secure_vpod(pod, id) != NULL;
-	const struct fw_txn *first = burst->head;
-	struct fw_txn_list inside = {0};
-
-	while (first != NULL && !crosses(pod, id, is_secure, &first->header))
-		first = first->next;
-	if (fw_likely(first == NULL))
-		return;
-	FW_TXN_FOREACH(txn, burst) {
+	for (const struct fw_txn *txn = burst->head; txn != NULL; txn = txn->next) {
 		if (crosses(pod, id, is_secure, &txn->header))
-			refuse(core, txn);
-		else
-			fw_txn_append(&inside, txn);
+			return true;
 	}
-	*burst = inside;
+	return false;
 }
 
 void
@@ -92,17 +74,21 @@ fw_keep_within_vpods(struct fw_switch_core *core, struct fw_txn_list *burst)
 	/* A burst has come by one link. */
 	const struct fw_pod *pod = core->node.pod;
 	const uint32_t sender = fw_pod_neighbour(pod, core->node.index, burst->head->credit.port);
+	const uint16_t id = pod->nodes[sender].id;
+	const bool enters = pod->has_vpods && sender < pod->accelerator_count;
+	const bool is_secure = enters && fw_pod_secure_vpod(pod, id) != NULL;
 	struct fw_txn_list inside = {0};
 
-	if (pod->has_vpods && sender < pod->accelerator_count)
-		check_entering(core, pod->nodes[sender].id, burst);
-	if (fw_likely(!pod->has_moves))
+	if (fw_likely(!pod->has_moves && !(enters && any_crosses(pod, id, is_secure, burst))))
 		return;
 	FW_TXN_FOREACH(txn, burst) {
-		if (crosses_after_move(core, txn))
-			refuse(core, txn);
-		else
+		if ((enters && crosses(pod, id, is_secure, &txn->header)) ||
+		    crosses_after_move(core, txn)) {
+			core->counters.crossed_vpods++;
+			fw_switch_refuse(core, txn, FW_STATUS_PROTECTION_VIOLATION);
+		} else {
 			fw_txn_append(&inside, txn);
+		}
 	}
 	*burst = inside;
 }

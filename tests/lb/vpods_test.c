@@ -209,7 +209,8 @@ an_external_target_is_not_trusted_with_byte_enables(void **state FW_UNUSED)
 	}
 }
 
-/* Sealed requests are judged by all that their addresses may be, and primitives by all their bytes.
+/* Sealed requests are filtered by all that their addresses may be, and primitives by all their
+ * bytes.
  */
 static void
 a_range_is_judged_as_a_whole(void **state FW_UNUSED)
