@@ -49,19 +49,11 @@ void fw_history_add(struct fw_history *history, const struct fw_sample *sample);
 /* After the last sample. */
 void fw_history_end(struct fw_history *history, fw_time duration);
 
-/* These are valid after that: the bins in use, and the intervals in one of them. */
+/* After that: the bins in use. */
 static inline uint32_t
 fw_history_bin_count(const struct fw_history *history)
 {
 	return ((history->intervals - 1) >> history->shift) + 1;
-}
-
-static inline uint64_t
-fw_history_bin_intervals(const struct fw_history *history, uint32_t bin)
-{
-	const uint64_t left = history->intervals - ((uint64_t)bin << history->shift);
-
-	return FW_MIN(left, UINT64_C(1) << history->shift);
 }
 
 /* The rate of so many flits in one interval. */

@@ -5,22 +5,15 @@
 #include "report/report.h"
 #include "report/text.h"
 
-#define TABLE(list)                       \
-	{                                 \
-		list(FW_DESCRIBE_COUNTER) \
-		{                         \
-			0                 \
-		}                         \
-	}
-
 const struct fw_counter fw_end_counter_table[] = {
 	FW_LINK_COUNTERS(FW_DESCRIBE_COUNTER) FW_FRAME_COUNTERS(FW_DESCRIBE_COUNTER){0}};
-const struct fw_counter fw_engine_counter_table[] = TABLE(FW_ENGINE_COUNTERS);
-static const struct fw_counter link_table[] = TABLE(FW_LINK_COUNTERS);
-static const struct fw_counter switch_table[] = TABLE(FW_SWITCH_COUNTERS);
-static const struct fw_counter balancer_table[] = TABLE(FW_BALANCER_COUNTERS);
-static const struct fw_counter accelerator_table[] = TABLE(FW_ACCELERATOR_COUNTERS);
-static const struct fw_counter tally_table[] = TABLE(FW_TALLY_COUNTERS);
+const struct fw_counter fw_engine_counter_table[] = {FW_ENGINE_COUNTERS(FW_DESCRIBE_COUNTER){0}};
+static const struct fw_counter link_table[] = {FW_LINK_COUNTERS(FW_DESCRIBE_COUNTER){0}};
+static const struct fw_counter switch_table[] = {FW_SWITCH_COUNTERS(FW_DESCRIBE_COUNTER){0}};
+static const struct fw_counter balancer_table[] = {FW_BALANCER_COUNTERS(FW_DESCRIBE_COUNTER){0}};
+static const struct fw_counter accelerator_table[] = {
+	FW_ACCELERATOR_COUNTERS(FW_DESCRIBE_COUNTER){0}};
+static const struct fw_counter tally_table[] = {FW_TALLY_COUNTERS(FW_DESCRIBE_COUNTER){0}};
 
 const struct fw_node_counter_set fw_node_counter_sets[] = {
 	{true, offsetof(struct fw_node_snapshot, switched), switch_table},

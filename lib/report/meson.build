@@ -1,7 +1,6 @@
 sources = files(
-  'history.c', 'json.c', 'page/drawing.c', 'page/latency.c', 'page/layout.c', 'page/page.c',
-  'page/timeline.c', 'page/topology.c', 'report.c', 'report_text.c', 'sampler.c', 'telemetry.c',
-  'text.c',
+  'history.c', 'json.c', 'page/drawing.c', 'page/latency.c', 'page/page.c', 'page/timeline.c',
+  'page/topology.c', 'report.c', 'report_text.c', 'sampler.c', 'telemetry.c', 'text.c',
 )
 uses = ['scenario']
 external = [jansson, libm, threads]

@@ -27,4 +27,4 @@ struct fw_figure fw_time_figure(fw_time time);
 struct fw_figure fw_size_figure(uint64_t bytes);
 
 /* One line: "ok", or "FAILED" and the counts that say why. */
-void fw_print_verdict(const struct fw_workload_result *result, FILE *out);
+void fw_print_result(const struct fw_workload_result *result, FILE *out);

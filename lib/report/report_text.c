@@ -47,7 +47,7 @@ print_fault(FILE *out, const char **separator, uint64_t count, const char *what)
 }
 
 void
-fw_print_verdict(const struct fw_workload_result *result, FILE *out)
+fw_print_result(const struct fw_workload_result *result, FILE *out)
 {
 	const struct fw_tally *tally = &result->tally;
 	const char *separator = ": ";
@@ -81,7 +81,7 @@ print_workloads(const struct fw_results *results, FILE *out)
 			tally->completed, tally->verified,
 			fw_time_figure(fw_histogram_quantile(&tally->latency, 0.5)).text,
 			fw_time_figure(fw_histogram_quantile(&tally->latency, 0.99)).text);
-		fw_print_verdict(&results->workloads[index], out);
+		fw_print_result(&results->workloads[index], out);
 	}
 	fputc('\n', out);
 }

@@ -97,7 +97,7 @@ write_workload(FILE *out, const struct fw_results *results, uint32_t index)
 			"<td colspan='3'>",
 			result->tally.verified);
 	fprintf(out, "<td class='words %s'>", result->ok ? "ok" : "failed");
-	fw_print_verdict(result, out);
+	fw_print_result(result, out);
 	if (result->error != NULL) {
 		fputs("<br>", out);
 		fw_draw_text(out, result->error);

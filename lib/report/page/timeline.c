@@ -46,8 +46,10 @@ peak_throughput(const struct fw_history *history, uint32_t bin)
 static double
 mean_throughput(const struct fw_history *history, uint32_t bin)
 {
-	return fw_history_gbps(history, (double)history->bins[bin].entered /
-						(double)fw_history_bin_intervals(history, bin));
+	const uint64_t left = history->intervals - ((uint64_t)bin << history->shift);
+	const uint64_t intervals = FW_MIN(left, UINT64_C(1) << history->shift);
+
+	return fw_history_gbps(history, (double)history->bins[bin].entered / (double)intervals);
 }
 
 static double

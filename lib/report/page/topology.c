@@ -1,12 +1,40 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* Draws the pod, on the caller's thread. A shape for several links has the busiest's colour. */
+/*
+ * Draws the pod, on the caller's thread. Accelerators are the bottom row, and a switch is a row up
+ * for each link from one. In a crowded row, nodes with the same neighbours share a block. A shape
+ * for several links has the busiest's colour.
+ */
 #include <math.h>
 #include <stdlib.h>
 
 #include "base/alloc.h"
-#include "report/page/layout.h"
+#include "base/random.h"
+#include "pod/graph.h"
+#include "report/page/page.h"
 
+#define MOST_IN_A_ROW 40
+#define LONGEST_LABEL 16
+#define BOX_HEIGHT 24.0
+#define GRID_HEIGHT 60.0 /* that cells are sized for */
+#define SMALLEST_CELL 4.0
+#define LARGEST_CELL 18.0
+#define SPACING 8.0
+#define ROW_GAP 72.0
+#define HEADROOM 36.0	/* for links within the top row */
 #define ARC_HEIGHT 60.0 /* of the control point: the arc rises half as far */
+
+/* One node with its name inside, or a grid with a cell for each of several and a label below. */
+struct block {
+	uint32_t row;
+	uint32_t first, last, count; /* of its nodes, which need not be consecutive */
+	double x, y;		     /* of its top left corner */
+	double width, height;	     /* without a grid's label */
+	double bottom;		     /* below that label, where links from the row beneath end */
+	uint32_t columns;
+	double cell;
+	struct fw_label label;
+	bool upright; /* the label is turned, for want of room */
+};
 
 /* Of the links that this process saw. */
 struct load {
@@ -26,9 +54,167 @@ struct bundle {
 struct picture {
 	FILE *out;
 	const struct fw_results *results;
-	struct fw_page_layout layout;
+	struct block *blocks; /* by row, from the bottom */
+	uint32_t block_count;
+	uint32_t *block_of; /* by node */
 	double unlimited_gbps;
 };
+
+static uint64_t
+hash_of_neighbours(const struct fw_pod *pod, uint32_t node)
+{
+	uint64_t hash = 0;
+
+	for (uint32_t port = 0; port < pod->nodes[node].links.count; port++)
+		hash += fw_mix(fw_pod_neighbour(pod, node, port) + 1);
+	return hash;
+}
+
+/* Adds the blocks of a row, if it has any nodes. */
+static void
+fill_row(struct picture *picture, const struct fw_pod *pod, const uint32_t *rows, uint32_t row)
+{
+	uint64_t *hashes = fw_calloc(pod->node_count, sizeof(*hashes));
+	uint32_t members = 0, kinds = 0, kinds_in_block = 1;
+
+	for (uint32_t node = 0; node < pod->node_count; node++)
+		members += rows[node] == row;
+	for (uint32_t node = 0; node < pod->node_count; node++) {
+		uint32_t kind = 0;
+
+		if (rows[node] != row)
+			continue;
+		hashes[kinds] = members > MOST_IN_A_ROW ? hash_of_neighbours(pod, node) : node;
+		while (hashes[kind] != hashes[kinds])
+			kind++;
+		kinds += kind == kinds;
+		picture->block_of[node] = kind;
+	}
+	free(hashes);
+	/* A grid needs twice the room of a name. */
+	while (kinds > MOST_IN_A_ROW && kinds > kinds_in_block * MOST_IN_A_ROW / 2)
+		kinds_in_block *= 2;
+	for (uint32_t node = 0; node < pod->node_count; node++) {
+		struct block *block;
+
+		if (rows[node] != row)
+			continue;
+		picture->block_of[node] =
+			picture->block_count + picture->block_of[node] / kinds_in_block;
+		block = &picture->blocks[picture->block_of[node]];
+		if (block->count++ == 0)
+			block->first = node;
+		block->last = node;
+		block->row = row;
+	}
+	picture->block_count += (kinds + kinds_in_block - 1) / kinds_in_block;
+}
+
+/* As "gpu0-63" where the nodes are consecutive, and otherwise as "gpu0 +63". */
+static struct fw_label
+label_of(const struct fw_pod *pod, const struct block *block)
+{
+	const char *first = pod->nodes[block->first].name, *last = pod->nodes[block->last].name;
+	struct fw_label label = fw_label_within(first, LONGEST_LABEL);
+	const size_t stem = strcspn(first, "0123456789"), used = strlen(label.text);
+
+	if (block->count == 1)
+		return label;
+	if (block->last - block->first + 1 == block->count && strncmp(first, last, stem) == 0 &&
+	    strlen(last + stem) == strspn(last + stem, "0123456789"))
+		snprintf(label.text + used, sizeof(label.text) - used, "-%.6s", last + stem);
+	else
+		snprintf(label.text + used, sizeof(label.text) - used, " +%u", block->count - 1);
+	return label;
+}
+
+static double
+label_length(const struct block *block)
+{
+	return FW_LETTER_WIDTH * (double)strlen(block->label.text);
+}
+
+/* Returns its height with the label. */
+static double
+size_block(struct block *block, double room, double longest_label)
+{
+	const double count = block->count;
+
+	if (block->count == 1) {
+		block->upright = longest_label + SPACING > room;
+		block->width =
+			fmin(room, block->upright ? BOX_HEIGHT : longest_label + 4 * SPACING);
+		block->height = block->upright ? longest_label + SPACING : BOX_HEIGHT;
+		return block->height;
+	}
+	block->upright = longest_label > room + SPACING / 2;
+	block->cell = fmax(SMALLEST_CELL, fmin(sqrt(room * GRID_HEIGHT / count), LARGEST_CELL));
+	block->columns = (uint32_t)fmax(1, fmin(room / block->cell, fmin(count, sqrt(8 * count))));
+	/* The same rows, as evenly filled as they can be. */
+	block->height = block->cell * ceil(count / block->columns);
+	block->columns = (uint32_t)ceil(count / ceil(count / block->columns));
+	block->width = block->cell * block->columns;
+	return block->height + SPACING + (block->upright ? label_length(block) : SPACING);
+}
+
+/* Returns the row's height. */
+static double
+place_row(const struct fw_pod *pod, struct block *blocks, uint32_t count, double top)
+{
+	const double pitch = FW_DRAWING_WIDTH / count;
+	double longest_label = 0, height = 0;
+
+	for (uint32_t index = 0; index < count; index++) {
+		blocks[index].label = label_of(pod, &blocks[index]);
+		longest_label = fmax(longest_label, label_length(&blocks[index]));
+	}
+	for (uint32_t index = 0; index < count; index++) {
+		struct block *block = &blocks[index];
+
+		block->bottom = top + size_block(block, pitch - SPACING, longest_label);
+		height = fmax(height, block->bottom - top);
+		block->x = pitch * (index + 0.5) - block->width / 2;
+		block->y = top;
+	}
+	return height;
+}
+
+static bool
+has_link_in_top_row(const struct fw_pod *pod, const uint32_t *rows, uint32_t top_row)
+{
+	for (uint32_t link = 0; link < pod->link_count; link++) {
+		if (rows[pod->links[link].nodes[0]] == top_row &&
+		    rows[pod->links[link].nodes[1]] == top_row)
+			return true;
+	}
+	return false;
+}
+
+/* Returns the height of the picture. */
+static double
+lay_out(struct picture *picture, const struct fw_pod *pod)
+{
+	uint32_t *rows = fw_pod_tiers(pod), top_row = 0;
+	double height;
+
+	for (uint32_t node = 0; node < pod->node_count; node++) {
+		/* A switch that leads to no accelerator is drawn among the leaves. */
+		rows[node] = FW_MAX(rows[node], node >= pod->accelerator_count);
+		top_row = FW_MAX(top_row, rows[node]);
+	}
+	for (uint32_t row = 0; row <= top_row; row++)
+		fill_row(picture, pod, rows, row);
+	height = has_link_in_top_row(pod, rows, top_row) ? HEADROOM : SPACING;
+	for (uint32_t end = picture->block_count, start; end > 0; end = start) {
+		for (start = end - 1;
+		     start > 0 && picture->blocks[start - 1].row == picture->blocks[start].row;)
+			start--;
+		height += place_row(pod, &picture->blocks[start], end - start, height);
+		height += start > 0 ? ROW_GAP : SPACING;
+	}
+	free(rows);
+	return height;
+}
 
 static double
 link_gbps(const struct fw_results *results, uint32_t link)
@@ -108,8 +294,8 @@ bundle_links(const struct picture *picture, struct bundle *bundles)
 	uint32_t count = 0;
 
 	for (uint32_t link = 0; link < pod->link_count; link++) {
-		const uint32_t a = picture->layout.block_of[pod->links[link].nodes[0]];
-		const uint32_t b = picture->layout.block_of[pod->links[link].nodes[1]];
+		const uint32_t a = picture->block_of[pod->links[link].nodes[0]];
+		const uint32_t b = picture->block_of[pod->links[link].nodes[1]];
 
 		bundles[link] = (struct bundle){FW_MIN(a, b), FW_MAX(a, b), 0, {.busiest = link}};
 	}
@@ -129,7 +315,7 @@ bundle_links(const struct picture *picture, struct bundle *bundles)
 
 /* Links fan out along a block's edge, in the order of their far ends. */
 static double
-attachment(const struct fw_block *block, const struct fw_block *far)
+attachment(const struct block *block, const struct block *far)
 {
 	const double centre = block->x + block->width / 2;
 
@@ -139,8 +325,8 @@ attachment(const struct fw_block *block, const struct fw_block *far)
 static void
 draw_bundle(const struct picture *picture, const struct bundle *bundle)
 {
-	const struct fw_block *lower = &picture->layout.blocks[bundle->lower];
-	const struct fw_block *upper = &picture->layout.blocks[bundle->upper];
+	const struct block *lower = &picture->blocks[bundle->lower];
+	const struct block *upper = &picture->blocks[bundle->upper];
 	const double from = attachment(lower, upper), to = attachment(upper, lower);
 	const struct load *load = &bundle->load;
 	FILE *out = picture->out;
@@ -160,7 +346,7 @@ draw_bundle(const struct picture *picture, const struct bundle *bundle)
 }
 
 static void
-draw_label(FILE *out, const struct fw_block *block, const char *class)
+draw_label(FILE *out, const struct block *block, const char *class)
 {
 	const bool inside = block->count == 1;
 	const double x = block->x + block->width / 2;
@@ -177,7 +363,7 @@ static void
 draw_node(const struct picture *picture, uint32_t node, uint32_t place)
 {
 	const struct fw_pod_node *config = &picture->results->pod->nodes[node];
-	const struct fw_block *block = &picture->layout.blocks[picture->layout.block_of[node]];
+	const struct block *block = &picture->blocks[picture->block_of[node]];
 	const bool local = picture->results->nodes[node].local;
 	struct load load = {0};
 	FILE *out = picture->out;
@@ -229,7 +415,12 @@ void
 fw_draw_topology(FILE *out, const struct fw_results *results)
 {
 	const struct fw_pod *pod = results->pod;
-	struct picture picture = {.out = out, .results = results};
+	struct picture picture = {
+		.out = out,
+		.results = results,
+		.blocks = fw_calloc(pod->node_count, sizeof(*picture.blocks)),
+		.block_of = fw_calloc(pod->node_count, sizeof(*picture.block_of)),
+	};
 	struct bundle *bundles = fw_calloc(pod->link_count, sizeof(*bundles));
 	uint32_t *placed = fw_calloc(pod->node_count, sizeof(*placed)), bundle_count;
 
@@ -238,18 +429,18 @@ fw_draw_topology(FILE *out, const struct fw_results *results)
 			picture.unlimited_gbps =
 				fmax(picture.unlimited_gbps, link_gbps(results, link));
 	}
-	fw_page_layout_init(&picture.layout, pod);
-	bundle_count = bundle_links(&picture, bundles);
 	draw_caption(&picture);
-	fw_draw_begin(out, "topology", "The pod, coloured by load", picture.layout.height);
+	fw_draw_begin(out, "topology", "The pod, coloured by load", lay_out(&picture, pod));
+	bundle_count = bundle_links(&picture, bundles);
 	for (uint32_t index = 0; index < bundle_count; index++) {
 		if (bundles[index].lower != bundles[index].upper)
 			draw_bundle(&picture, &bundles[index]);
 	}
 	for (uint32_t node = 0; node < pod->node_count; node++)
-		draw_node(&picture, node, placed[picture.layout.block_of[node]]++);
+		draw_node(&picture, node, placed[picture.block_of[node]]++);
 	fputs("</svg>\n", out);
-	fw_page_layout_free(&picture.layout);
+	free(picture.blocks);
+	free(picture.block_of);
 	free(placed);
 	free(bundles);
 }
