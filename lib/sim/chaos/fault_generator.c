@@ -229,21 +229,16 @@ add_rounds(struct generator *generator, const struct episode *episode, struct fw
 	}
 }
 
-static uint32_t
-pick_from(struct generator *generator, const struct fw_index_list *list)
-{
-	return list->items[fw_random_below(&generator->random, list->count)];
-}
-
 /* A target, or for a collective a member. */
 static uint32_t
 pick_participant(struct generator *generator, bool sender)
 {
 	const struct fw_pod_workload *workload =
 		&generator->original->scenario->workloads[generator->workload];
+	const struct fw_index_list *list =
+		sender || workload->to.count == 0 ? &workload->from : &workload->to;
 
-	return pick_from(generator,
-			 sender || workload->to.count == 0 ? &workload->from : &workload->to);
+	return list->items[fw_random_below(&generator->random, list->count)];
 }
 
 /* Sets the subjects of one or two faults, and returns how many. */

@@ -63,16 +63,16 @@ node_of(const struct fw_task *task)
 	return task->accelerator->node.index;
 }
 
-static size_t
-place_of(const struct fw_monitor *monitor, uint32_t workload, uint32_t node)
+static struct participant *
+participant_at(const struct fw_monitor *monitor, uint32_t workload, uint32_t node)
 {
-	return (size_t)workload * monitor->pod->accelerator_count + node;
+	return &monitor->participants[(size_t)workload * monitor->pod->accelerator_count + node];
 }
 
 static struct participant *
 participant_of(const struct fw_monitor *monitor, const struct fw_task *task)
 {
-	return &monitor->participants[place_of(monitor, task->plan->index, node_of(task))];
+	return participant_at(monitor, task->plan->index, node_of(task));
 }
 
 static fw_time
@@ -311,11 +311,11 @@ check_step(const struct fw_monitor *monitor, const struct fw_task *task, struct 
 	    any_restarted_within(monitor, &workload->from, (struct fw_span){0, life.end}))
 		return;
 	for (uint32_t rank = 0; rank < workload->from.count; rank++) {
-		const size_t other =
-			place_of(monitor, task->plan->index, workload->from.items[rank]);
+		const struct participant *other =
+			participant_at(monitor, task->plan->index, workload->from.items[rank]);
 
 		if (fw_workload_has_input(workload, rank) &&
-		    monitor->participants[other].calls < participant_of(monitor, task)->calls)
+		    other->calls < participant_of(monitor, task)->calls)
 			fail_operation(monitor, FW_INVARIANT_STEPS, task, FW_NONE, life.begin,
 				       "succeeded before every member had begun it");
 	}
@@ -457,8 +457,7 @@ conclude_workload(const struct fw_monitor *monitor, uint32_t index, bool *explai
 
 	for (uint32_t sender = 0; sender < workload->from.count; sender++) {
 		const uint32_t node = workload->from.items[sender];
-		const struct participant *participant =
-			&monitor->participants[place_of(monitor, index, node)];
+		const struct participant *participant = participant_at(monitor, index, node);
 		const struct fw_task *task = fw_agent_of(monitor->runtime, node)->tasks[index];
 		const uint64_t failed = task->tally.failed + task->source.outstanding;
 		const bool abandoned =
