@@ -9,7 +9,7 @@
 #include "base/alloc.h"
 #include "base/random.h"
 #include "bench.h"
-#include "fec/libfec.h"
+#include "libfec.h"
 
 #define FRAME_WORDS 13
 /* Too many for the CPU to learn their branches, or the rows that they look up. */

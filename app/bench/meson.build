@@ -15,6 +15,7 @@ app_sources += files(
   'growth.c',
   'idle.c',
   'latency.c',
+  'libfec.c',
   'memif.c',
   'peer.c',
   'pod.c',

@@ -1,2 +1,2 @@
-sources = files('correct.c', 'libfec.c', 'parity.c')
+sources = files('correct.c', 'parity.c')
 uses = ['base']

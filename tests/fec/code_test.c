@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* The Reed-Solomon code, against known answers and libfec. */
+#include "../../app/bench/libfec.h"
 #include "base/testing.h"
-#include "fec/libfec.h"
 
 #define MESSAGE_SYMBOLS (FW_FEC_SYMBOLS - FW_FEC_PARITY_SYMBOLS)
 #define LARGEST_SYMBOL 1023

@@ -1,1 +1,2 @@
 unit_tests = ['code']
+helpers = files('../../app/bench/libfec.c')

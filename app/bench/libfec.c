@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* Loads libfec for tests and benchmarks, on the caller's thread. */
-#include "fec/libfec.h"
+#include "libfec.h"
 
 #include <dlfcn.h>
 
