@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
  * Starts DPDK once in a process, on the main thread before the run. It prints nothing, makes no
- * file but a telemetry socket, and ends at exit.
+ * file but a telemetry socket, and ends at exit. Its log is hidden until it can explain a failure,
+ * which any thread may ask for.
  */
 #pragma once
 
@@ -18,3 +19,12 @@
  * those; otherwise it is emptied.
  */
 int fw_eal_start(const struct fw_eal_request *request, cpu_set_t *chosen, struct fw_error *error);
+
+/* Forgets the log so far, before something that may fail. */
+void fw_eal_log_clear(void);
+
+/* Whether a kept line has `text` in it. */
+bool fw_eal_log_mentions(const char *text);
+
+/* Appends the first errors since the log was cleared, if there were any, and returns -1. */
+int fw_eal_log_explain(struct fw_error *error);

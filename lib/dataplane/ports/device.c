@@ -12,7 +12,6 @@
 
 #include "base/alloc.h"
 #include "dataplane/eal/eal.h"
-#include "dataplane/eal/log.h"
 #include "dataplane/ports/memif_relay.h"
 #include "dataplane/workers/core.h"
 

@@ -11,7 +11,7 @@
 
 #include "base/alloc.h"
 #include "base/system.h"
-#include "dataplane/eal/log.h"
+#include "dataplane/eal/eal.h"
 #include "dataplane/ports/device.h"
 
 #define FANOUT_TRIES 8
