@@ -57,7 +57,7 @@ reserve_descriptors(const struct fw_dataplane *dataplane, struct fw_error *error
 	struct rlimit limit;
 
 	for (uint32_t node = 0; node < dataplane->pod->node_count; node++)
-		needed += fw_node_is_local(dataplane->pod, dataplane->options.local, node);
+		needed += fw_pod_is_local(dataplane->pod, dataplane->options.local, node);
 	if (getrlimit(RLIMIT_NOFILE, &limit) == 0 && limit.rlim_cur < needed)
 		return fw_fail(
 			error,
@@ -80,7 +80,7 @@ claim_nodes(struct fw_dataplane *dataplane, struct fw_error *error)
 	    fw_rendezvous_init(&dataplane->rendezvous, pod, error) < 0)
 		return -1;
 	for (uint32_t node = 0; node < pod->node_count; node++) {
-		if (fw_node_is_local(pod, dataplane->options.local, node) &&
+		if (fw_pod_is_local(pod, dataplane->options.local, node) &&
 		    fw_claim_node(fw_fifo_push(&dataplane->claims), &dataplane->rendezvous,
 				  pod->nodes[node].name, error) < 0)
 			return -1;

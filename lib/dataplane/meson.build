@@ -3,7 +3,7 @@ sources = files(
   'ports/device.c', 'ports/dpdk.c', 'ports/interface.c', 'ports/memif.c', 'ports/memif_gate.c',
   'ports/memif_relay.c', 'ports/probe.c', 'ports/sockets.c', 'ports/steering.c', 'ports/traffic.c',
   'shm/end.c', 'shm/link.c', 'shm/queue.c', 'shm/rendezvous.c', 'threads.c', 'wiring.c',
-  'workers/core.c', 'workers/doorbell.c', 'workers/numa.c', 'workers/pipe.c', 'workers/placement.c',
+  'workers/core.c', 'workers/doorbell.c', 'workers/pipe.c', 'workers/placement.c',
 )
 uses = ['runtime']
 external = [dpdk, threads]

@@ -6,7 +6,6 @@
 #include <string.h>
 
 #include "base/alloc.h"
-#include "dataplane/workers/placement.h"
 
 /* Far more than DPDK has room for. It bounds the searches here. */
 #define MOST_DEVICES 1024
@@ -128,7 +127,7 @@ plan_end(struct fw_wiring *wiring, const struct fw_pod *pod, const bool *local,
 			"\"ports\" names a port for %s but none for %s; give both ends one, or "
 			"neither",
 			far->name, own->name);
-	wiring->shared_end_count += !fw_node_is_local(pod, local, link->nodes[!side]);
+	wiring->shared_end_count += !fw_pod_is_local(pod, local, link->nodes[!side]);
 	return 0;
 }
 
@@ -139,7 +138,7 @@ fw_wiring_plan(struct fw_wiring *wiring, const struct fw_pod *pod, const bool *l
 	*wiring = (struct fw_wiring){0};
 	for (struct fw_pod_link *link = pod->links; link < pod->links + pod->link_count; link++) {
 		for (unsigned int side = 0; side < 2; side++) {
-			if (fw_node_is_local(pod, local, link->nodes[side]) &&
+			if (fw_pod_is_local(pod, local, link->nodes[side]) &&
 			    plan_end(wiring, pod, local, link, side, error) < 0)
 				return fw_fail_within(error, "link %s", link->name);
 		}

@@ -2,9 +2,11 @@
 /* Hands out frames from mempools that grow on demand, on any thread. */
 #include "dataplane/eal/frames.h"
 
-#include <pthread.h>
+#include <linux/mempolicy.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <rte_errno.h>
 #include <rte_malloc.h>
@@ -13,8 +15,8 @@
 #include "base/alloc.h"
 #include "dataplane/eal/eal.h"
 #include "dataplane/ports/device.h"
-#include "dataplane/workers/numa.h"
 #include "dataplane/workers/pipe.h"
+#include "dataplane/workers/placement.h"
 
 #define HEADROOM (FW_CACHE_LINE - FW_FRAME_HEADERS)
 #define PRIVATE_BYTES FW_CACHE_LINE
@@ -88,6 +90,16 @@ free_plain_chunk(FW_UNUSED struct rte_mempool_memhdr *header, void *chunk)
 	fw_unreserve(chunk, CHUNK_BYTES);
 }
 
+/* Has whole pages, which are yet to be touched, come from the domain while it has any. */
+static void
+prefer_domain(void *chunk, unsigned int domain)
+{
+	const unsigned long mask = 1UL << domain;
+
+	/* Only a wish, so a refusal is no error. The kernel takes one bit fewer than it is told. */
+	syscall(SYS_mbind, chunk, CHUNK_BYTES, MPOL_PREFERRED, &mask, FW_MOST_DOMAINS + 1, 0);
+}
+
 /* Adds zeroed memory: hugepages while there are any. */
 static bool
 add_chunk(struct rte_mempool *mempool, unsigned int domain)
@@ -106,7 +118,7 @@ add_chunk(struct rte_mempool *mempool, unsigned int domain)
 		if (chunk == NULL)
 			return false;
 		madvise(chunk, CHUNK_BYTES, MADV_HUGEPAGE);
-		fw_numa_prefer(chunk, CHUNK_BYTES, domain);
+		prefer_domain(chunk, domain);
 	}
 	if (rte_mempool_populate_iova(mempool, chunk, RTE_BAD_IOVA, CHUNK_BYTES, free_chunk,
 				      chunk) > 0)

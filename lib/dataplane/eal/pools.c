@@ -80,8 +80,8 @@ fw_pools_create(struct fw_dataplane *dataplane, struct fw_error *error)
 	for (uint32_t i = 0; i < dataplane->wiring.device_count; i++)
 		want_queues(dataplane, dataplane->wiring.devices[i]);
 	for (uint32_t end = 0; end < 2 * pod->link_count; end++) {
-		if (fw_node_is_local(pod, dataplane->options.local,
-				     pod->links[end / 2].nodes[end % 2]))
+		if (fw_pod_is_local(pod, dataplane->options.local,
+				    pod->links[end / 2].nodes[end % 2]))
 			ends[domain_of_end(dataplane, &pod->links[end / 2], end % 2)]++;
 	}
 	demand = frame_demand(&dataplane->wiring, dataplane->placement.worker_count);

@@ -3,6 +3,7 @@
 #include "dataplane/workers/placement.h"
 
 #include <errno.h>
+#include <glob.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -21,6 +22,51 @@ struct worker_group {
 	uint32_t first, count;
 	uint32_t next;
 };
+
+void
+fw_numa_read(struct fw_numa *numa, const char *folder)
+{
+	char *pattern = fw_format("%s/node[0-9]*/cpu[0-9]*", folder);
+	glob_t found = {0};
+
+	memset(numa, 0, sizeof(*numa));
+	glob(pattern, GLOB_NOSORT, NULL, &found);
+	for (size_t i = 0; i < found.gl_pathc; i++) {
+		const char *path = found.gl_pathv[i];
+		const unsigned long domain =
+			strtoul(path + strlen(folder) + strlen("/node"), NULL, 10);
+		const unsigned long cpu = strtoul(basename(path) + strlen("cpu"), NULL, 10);
+
+		if (domain < FW_MOST_DOMAINS && cpu < CPU_SETSIZE)
+			numa->domain_of[cpu] = domain;
+	}
+	globfree(&found);
+	free(pattern);
+}
+
+uint64_t
+fw_numa_domains(const struct fw_numa *numa, const cpu_set_t *cpus)
+{
+	uint64_t domains = 0;
+
+	for (int cpu = 0; cpu < CPU_SETSIZE; cpu++) {
+		if (CPU_ISSET(cpu, cpus))
+			domains |= UINT64_C(1) << numa->domain_of[cpu];
+	}
+	return domains;
+}
+
+static cpu_set_t
+cpus_in_domain(const struct fw_numa *numa, const cpu_set_t *cpus, unsigned int domain)
+{
+	cpu_set_t within = *cpus;
+
+	for (int cpu = 0; cpu < CPU_SETSIZE; cpu++) {
+		if (numa->domain_of[cpu] != domain)
+			CPU_CLR(cpu, &within);
+	}
+	return within;
+}
 
 int
 fw_cpus_allowed(cpu_set_t *cpus, struct fw_error *error)
@@ -58,7 +104,7 @@ fw_placement_check(const struct fw_pod *pod, const bool *local, const cpu_set_t 
 	for (uint32_t index = 0; index < pod->node_count; index++) {
 		const struct fw_pod_node *node = &pod->nodes[index];
 
-		for (uint32_t i = 0; i < node->cpus.count && fw_node_is_local(pod, local, index);
+		for (uint32_t i = 0; i < node->cpus.count && fw_pod_is_local(pod, local, index);
 		     i++) {
 			char *list;
 
@@ -84,7 +130,7 @@ count_contexts(const struct fw_pod *pod, const bool *local)
 	for (uint32_t index = 0; index < pod->node_count; index++) {
 		const struct fw_pod_node *node = &pod->nodes[index];
 
-		if (!fw_node_is_local(pod, local, index))
+		if (!fw_pod_is_local(pod, local, index))
 			continue;
 		counts.contexts += node->cores;
 		for (uint32_t i = 0; i < node->cpus.count; i++)
@@ -108,7 +154,7 @@ add_workers(struct fw_placement *placement, const cpu_set_t *cpus, const struct 
 {
 	for (uint64_t left = fw_numa_domains(numa, cpus); left != 0; left &= left - 1) {
 		const unsigned int domain = __builtin_ctzll(left);
-		const cpu_set_t near = fw_numa_within(numa, cpus, domain);
+		const cpu_set_t near = cpus_in_domain(numa, cpus, domain);
 
 		for (int cpu = 0; cpu < CPU_SETSIZE && most > 0; cpu++) {
 			if (!CPU_ISSET(cpu, &near))
@@ -187,7 +233,7 @@ fw_placement_plan(const struct fw_pod *pod, const bool *local, const cpu_set_t *
 			node->kind == FW_NODE_SWITCH ? &switches : &accelerators;
 
 		placement.first_context[index] = context;
-		for (uint32_t core = 0; core < node->cores && fw_node_is_local(pod, local, index);
+		for (uint32_t core = 0; core < node->cores && fw_pod_is_local(pod, local, index);
 		     core++)
 			placement.worker_of[context++] =
 				node->cpus.count > 0

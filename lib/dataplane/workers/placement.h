@@ -2,8 +2,18 @@
 /* Plans each context's worker and each worker's CPUs, on the main thread before the run. */
 #pragma once
 
-#include "dataplane/workers/numa.h"
+#include <sched.h>
+
 #include "pod/pod.h"
+
+#define FW_NUMA_FOLDER "/sys/devices/system/node"
+/* NUMA nodes are called domains here. CPUs of higher ones count as the first's. */
+#define FW_MOST_DOMAINS 64
+
+/* All zero is a machine with one domain. */
+struct fw_numa {
+	uint8_t domain_of[CPU_SETSIZE];
+};
 
 struct fw_placement {
 	uint32_t *worker_of;	 /* by context, in the runtime's order */
@@ -13,12 +23,11 @@ struct fw_placement {
 	uint32_t worker_count;
 };
 
-/* `local` is as in fw_runtime_options. */
-static inline bool
-fw_node_is_local(const struct fw_pod *pod, const bool *local, uint32_t node)
-{
-	return pod->nodes[node].kind != FW_NODE_EXTERNAL && (local == NULL || local[node]);
-}
+/* Reads the kernel's layout under `folder`. What is not there counts as domain 0. */
+void fw_numa_read(struct fw_numa *numa, const char *folder);
+
+/* A bit for each domain that has one of the CPUs. */
+uint64_t fw_numa_domains(const struct fw_numa *numa, const cpu_set_t *cpus);
 
 /* The CPUs that taskset and cgroups leave to this thread. */
 int fw_cpus_allowed(cpu_set_t *cpus, struct fw_error *error);
