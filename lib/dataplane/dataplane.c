@@ -10,7 +10,6 @@
 #include "base/fatal.h"
 #include "dataplane/eal/eal.h"
 #include "dataplane/eal/pools.h"
-#include "dataplane/ports/memif_gate.h"
 #include "dataplane/ports/traffic.h"
 #include "dataplane/shm/end.h"
 #include "dataplane/workers/pipe.h"
@@ -114,18 +113,21 @@ start_dpdk(struct fw_dataplane *dataplane, const cpu_set_t *allowed, cpu_set_t *
 }
 
 static int
-open_devices(struct fw_dataplane *dataplane, bool memif, struct fw_error *error)
+open_devices(struct fw_dataplane *dataplane, struct fw_error *error)
 {
 	const struct fw_wiring *wiring = &dataplane->wiring;
+	struct fw_memif_gate *gate = &dataplane->memif_gate;
 
+	/* Other drivers may need the interrupt thread to start, and the memif gate takes it. */
 	for (uint32_t i = 0; i < wiring->device_count; i++) {
-		if (wiring->devices[i]->memif.is_used != memif)
-			continue;
-		if (memif && dataplane->memif_gate == NULL)
-			dataplane->memif_gate =
-				fw_memif_gate_create(wiring->devices, wiring->device_count, error);
-		if ((memif && dataplane->memif_gate == NULL) ||
-		    fw_device_open(wiring->devices[i], error) < 0)
+		if (!wiring->devices[i]->memif.is_used &&
+		    fw_device_open(wiring->devices[i], &dataplane->claims, error) < 0)
+			return -1;
+	}
+	if (fw_memif_gate_init(gate, wiring->devices, wiring->device_count, error) < 0)
+		return -1;
+	for (uint32_t i = 0; i < gate->count; i++) {
+		if (fw_device_open(gate->ports[i], &dataplane->claims, error) < 0)
 			return -1;
 	}
 	return 0;
@@ -176,9 +178,7 @@ set_up(struct fw_dataplane *dataplane, struct fw_error *error)
 		return -1;
 	dataplane->placement = fw_placement_plan(pod, local, user_chose ? &chosen : &allowed,
 						 &dataplane->numa, user_chose);
-	/* Other drivers may need the interrupt thread to start, and the memif gate takes it. */
-	if (fw_pools_create(dataplane, error) < 0 || open_devices(dataplane, false, error) < 0 ||
-	    open_devices(dataplane, true, error) < 0)
+	if (fw_pools_create(dataplane, error) < 0 || open_devices(dataplane, error) < 0)
 		return -1;
 	return fw_doorbell_init(&dataplane->control, 1, error);
 }
@@ -321,7 +321,7 @@ fw_dataplane_attach(struct fw_dataplane *dataplane, struct fw_runtime *runtime,
 		if (fw_core_start(&dataplane->cores[i], error) < 0)
 			return -1;
 	}
-	fw_memif_gate_open(dataplane->memif_gate);
+	fw_memif_gate_open(&dataplane->memif_gate);
 	return 0;
 }
 
@@ -342,7 +342,7 @@ close_devices(struct fw_dataplane *dataplane)
 {
 	if (dataplane->runtime != NULL && dataplane->wiring.device_count > 0)
 		usleep(PORT_LINGER_US);
-	fw_memif_gate_destroy(dataplane->memif_gate);
+	fw_memif_gate_free(&dataplane->memif_gate);
 	for (uint32_t i = 0; i < dataplane->wiring.device_count; i++)
 		fw_device_traffic_free(dataplane->wiring.devices[i]);
 	fw_wiring_free(&dataplane->wiring);

@@ -8,6 +8,7 @@
 #include <sys/random.h>
 
 #include "base/alloc.h"
+#include "dataplane/ports/traffic.h"
 #include "dataplane/state.h"
 
 /* A turn is due at each check-in, so only a process that did not run sees a longer gap. */

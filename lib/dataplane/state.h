@@ -3,6 +3,7 @@
 #pragma once
 
 #include "dataplane/dataplane.h"
+#include "dataplane/ports/memif_gate.h"
 #include "dataplane/wiring.h"
 #include "dataplane/workers/core.h"
 #include "dataplane/workers/placement.h"
@@ -26,9 +27,9 @@ struct fw_dataplane {
 	struct fw_frame_pool *frames[FW_MOST_DOMAINS]; /* NULL for a domain that has no end */
 	bool has_heap_frames;			       /* DPDK was not started */
 	struct fw_wiring wiring;
-	struct fw_memif_gate *memif_gate;
+	struct fw_memif_gate memif_gate;
 	struct fw_rendezvous rendezvous;
-	struct fw_fifo claims;	    /* of nodes */
+	struct fw_fifo claims;	    /* of nodes, and of ends on devices */
 	struct fw_fifo pipes;	    /* pointers */
 	struct fw_fifo shared_ends; /* pointers */
 };

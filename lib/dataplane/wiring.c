@@ -99,7 +99,7 @@ add_user(struct fw_device *device, struct fw_pod_link *link, unsigned int side,
 				other->name, link->channel, device->name);
 	}
 	device->users = fw_realloc(device->users, device->user_count + 1, sizeof(*device->users));
-	device->users[device->user_count++] = (struct fw_device_user){link, side, {.socket = -1}};
+	device->users[device->user_count++] = (struct fw_device_user){link, side};
 	return 0;
 }
 

@@ -37,7 +37,7 @@ frame_demand(const struct fw_wiring *wiring, uint32_t threads)
 
 	for (uint32_t i = 0; i < wiring->device_count; i++) {
 		demand.queues += wiring->devices[i]->queue_count;
-		demand.dma |= fw_device_uses_dma(wiring->devices[i]);
+		demand.dma |= wiring->devices[i]->uses_dma;
 	}
 	return demand;
 }

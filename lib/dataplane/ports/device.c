@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include <rte_ethdev.h>
+#include <rte_flow.h>
 #include <rte_pci.h>
 
 #include "base/alloc.h"
@@ -18,6 +19,11 @@
 /* For the receive queue, a core's cache, and a burst. */
 #define BUFFER_COUNT (FW_DEVICE_DESCRIPTORS + 8 * FW_BURST)
 #define CACHED_BUFFERS (2 * FW_BURST)
+
+/* The six free bits of an address's first byte tell the queues apart. */
+#define QUEUE_SHIFT 2
+
+_Static_assert(FW_MOST_QUEUES << QUEUE_SHIFT <= UINT8_MAX + 1, "every queue has its own address");
 
 /* In a device string for the memif driver. */
 #define SOCKET_KEY "socket="
@@ -64,6 +70,7 @@ fw_device_create(const char *name)
 		set_memif_socket(device, name + strlen(FW_MEMIF_PREFIX), "");
 	} else if (parse_pci_address(device)) {
 		device->kind = &fw_pci_kind;
+		device->uses_dma = true;
 	} else if (strpbrk(name, ",=:") != NULL ||
 		   (strstr(name, "net_") == name && if_nametoindex(name) == 0)) {
 		const char *key = strstr(name, SOCKET_KEY);
@@ -73,6 +80,7 @@ fw_device_create(const char *name)
 			set_memif_socket(device,
 					 key != NULL ? key + strlen(SOCKET_KEY) : DEFAULT_SOCKET,
 					 ",");
+		device->uses_dma = !device->memif.is_used || strstr(name, "zero-copy") != NULL;
 	} else {
 		device->kind = &fw_interface_kind;
 	}
@@ -88,12 +96,9 @@ fw_device_destroy(struct fw_device *device)
 	}
 	fw_memif_relay_destroy(device->memif.relay);
 	rte_mempool_free(device->buffers);
-	for (uint32_t i = 0; i < device->user_count; i++)
-		fw_claim_release(&device->users[i].claim);
 	fw_close(&device->memif.directory);
 	pthread_mutex_destroy(&device->gate);
 	free(device->memif.socket_name);
-	free(device->identity);
 	free(device->users);
 	free(device);
 }
@@ -147,13 +152,6 @@ fw_device_check(struct fw_device *device, struct fw_error *error)
 	return check_mtus(device, error);
 }
 
-bool
-fw_device_uses_dma(const struct fw_device *device)
-{
-	return device->kind->dma &&
-	       (!device->memif.is_used || strstr(device->name, "zero-copy") != NULL);
-}
-
 void
 fw_device_want_queues(struct fw_device *device, uint32_t cores)
 {
@@ -170,17 +168,17 @@ fw_device_memory(const struct fw_device *device)
 
 /* Two processes that send as the same end would restart the link for ever. */
 static int
-claim_ends(struct fw_device *device, struct fw_error *error)
+claim_ends(const struct fw_device *device, struct fw_fifo *claims, struct fw_error *error)
 {
 	const struct fw_rendezvous machine = {0};
 
-	for (uint32_t i = 0; i < device->user_count && device->identity != NULL; i++) {
-		struct fw_device_user *user = &device->users[i];
+	for (uint32_t i = 0; i < device->user_count && device->identity[0] != '\0'; i++) {
+		const struct fw_device_user *user = &device->users[i];
 		struct fw_address address =
 			fw_rendezvous_address(&machine, "port %s %u %u", device->identity,
 					      user->link->channel, user->side);
 
-		if (fw_claim_take(&user->claim, &address) == 0)
+		if (fw_claim_take(fw_fifo_push(claims), &address) == 0)
 			continue;
 		fw_fail(error, "%s",
 			errno == EADDRINUSE ? "another process is already using it for this link; "
@@ -280,11 +278,11 @@ fit_mtus(struct fw_device *device, const struct rte_eth_dev_info *info, struct f
 }
 
 int
-fw_device_open(struct fw_device *device, struct fw_error *error)
+fw_device_open(struct fw_device *device, struct fw_fifo *claims, struct fw_error *error)
 {
 	struct rte_eth_dev_info info;
 
-	if (claim_ends(device, error) < 0)
+	if (claim_ends(device, claims, error) < 0)
 		return -1;
 	fw_eal_log_clear();
 	if (rte_eth_dev_count_total() == RTE_MAX_ETHPORTS) {
@@ -303,23 +301,40 @@ fw_device_open(struct fw_device *device, struct fw_error *error)
 	return fw_eal_log_explain(error);
 }
 
-void
-fw_device_set_signal(struct fw_device *device, bool present)
+static bool
+add_rule(uint16_t port, const struct rte_ether_addr *address, uint16_t queue)
 {
-	if (atomic_exchange(&device->has_signal, present) == present)
-		return;
-	atomic_store(&device->signal_is_new, true);
-	device->signal_changed(device);
+	const struct rte_flow_attr inward = {.ingress = 1};
+	struct rte_flow_item_eth wanted = {0}, mask = {0};
+	const struct rte_flow_item pattern[] = {
+		{.type = RTE_FLOW_ITEM_TYPE_ETH, .spec = &wanted, .mask = &mask},
+		{.type = RTE_FLOW_ITEM_TYPE_END},
+	};
+	const struct rte_flow_action_queue target = {.index = queue};
+	const struct rte_flow_action actions[] = {
+		{.type = RTE_FLOW_ACTION_TYPE_QUEUE, .conf = &target},
+		{.type = RTE_FLOW_ACTION_TYPE_END},
+	};
+	struct rte_flow_error ignored;
+
+	wanted.hdr.dst_addr = *address;
+	memset(&mask.hdr.dst_addr, 0xff, sizeof(mask.hdr.dst_addr));
+	/* The rule goes when the port is closed. */
+	return rte_flow_create(port, &inward, pattern, actions, &ignored) != NULL;
 }
 
+/* Frames are not IP, so no NIC spreads them by a hash. Each queue gets its own address instead. */
 void
-fw_device_watch(struct fw_device *device)
+fw_device_steer(const struct fw_device *device, uint16_t queue, uint8_t address[FW_MAC_BYTES])
 {
-	if (!device->memif.is_used) {
-		fw_device_set_signal(device, device->kind->has_signal(device));
-	} else if (!device->memif.serves && atomic_load(&device->client_state) == FW_MEMIF_IDLE &&
-		   rte_eth_dev_start(device->port) == 0) {
-		device->rounds = 0;
-		atomic_store(&device->client_state, FW_MEMIF_CONNECTING);
-	}
+	struct rte_ether_addr own;
+
+	memcpy(own.addr_bytes, device->address, FW_MAC_BYTES);
+	own.addr_bytes[0] = (own.addr_bytes[0] | RTE_ETHER_LOCAL_ADMIN_ADDR) ^ queue << QUEUE_SHIFT;
+	if (queue == 0 || rte_eth_dev_mac_addr_add(device->port, &own, 0) != 0)
+		return;
+	if (add_rule(device->port, &own, queue))
+		memcpy(address, own.addr_bytes, FW_MAC_BYTES);
+	else
+		rte_eth_dev_mac_addr_remove(device->port, &own);
 }

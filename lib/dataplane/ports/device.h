@@ -7,6 +7,7 @@
 
 #include <pthread.h>
 
+#include "base/fifo.h"
 #include "base/frame.h"
 #include "dataplane/shm/rendezvous.h"
 
@@ -42,7 +43,6 @@ struct fw_device_kind {
 	/* These two are not asked of a memif port. The second is as fw_device_traffic_missed(). */
 	bool (*has_signal)(const struct fw_device *device);
 	uint64_t (*missed)(struct fw_device *device);
-	bool dma;
 };
 
 extern const struct fw_device_kind fw_interface_kind, fw_memif_kind, fw_pci_kind, fw_string_kind;
@@ -50,7 +50,6 @@ extern const struct fw_device_kind fw_interface_kind, fw_memif_kind, fw_pci_kind
 struct fw_device_user {
 	struct fw_pod_link *link;
 	unsigned int side;
-	struct fw_claim claim;
 };
 
 struct fw_device {
@@ -63,8 +62,9 @@ struct fw_device {
 	uint32_t mtu;	      /* the most that it carries */
 	uint16_t queue_count; /* each way: as many as are wanted, and once it is open, as it has */
 	bool absent;
-	/* Tells it from others on this machine, if two processes could open it; or NULL. */
-	char *identity;
+	bool uses_dma; /* it reads frames by itself, so they must lie in DPDK's memory */
+	/* Tells it from others on this machine, if two processes could open it; or empty. */
+	char identity[160];
 
 	struct {
 		bool is_used; /* also by a device string */
@@ -86,8 +86,6 @@ struct fw_device {
 
 	atomic_bool has_signal;
 	atomic_bool signal_is_new; /* set with each change, for an embedded runtime to clear */
-	/* Called by the thread that has changed `has_signal`. */
-	void (*signal_changed)(struct fw_device *device);
 	struct fw_device_traffic *traffic;
 
 	/* A memif port's: see memif_gate.h. */
@@ -111,28 +109,20 @@ void fw_device_disown(struct fw_device *device);
 /* Whether the machine has the device, and it carries each link's `mtu`. Errors name both. */
 int fw_device_check(struct fw_device *device, struct fw_error *error);
 
-/* Whether it reads frames by itself, so that they must lie in DPDK's memory. */
-bool fw_device_uses_dma(const struct fw_device *device);
-
 /* Sets `queue_count`: one for each of the cores that its links are on, if it may have several. */
 void fw_device_want_queues(struct fw_device *device, uint32_t cores);
 
 /* How much of DPDK's memory it takes, at most. */
 size_t fw_device_memory(const struct fw_device *device);
 
-/* Opens a device that has been checked, and lowers the `mtu` of links that were given none. */
-int fw_device_open(struct fw_device *device, struct fw_error *error);
+/* Opens a checked device, adds to `claims`, and lowers the `mtu` of links that were given none. */
+int fw_device_open(struct fw_device *device, struct fw_fifo *claims, struct fw_error *error);
 
 /*
- * Asks an open device to put the frames for an address into a queue, and gives the address. That is
- * the device's own if it cannot, and frames may then come to any queue.
+ * Asks an open device to put the frames for an address into a queue, and gives the address. If it
+ * cannot, `address` is left alone, and frames may come to any queue.
  */
 void fw_device_steer(const struct fw_device *device, uint16_t queue, uint8_t address[FW_MAC_BYTES]);
-
-/* On the control thread, now and then: looks at the signal, or connects a memif client. */
-void fw_device_watch(struct fw_device *device);
-
-void fw_device_set_signal(struct fw_device *device, bool present);
 
 /* For kinds: finds or makes the port that DPDK's `arguments` describe. */
 int fw_device_probe(struct fw_device *device, const char *arguments);

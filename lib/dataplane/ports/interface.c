@@ -44,7 +44,6 @@ check(struct fw_device *device, struct fw_error *error)
 {
 	unsigned int index = if_nametoindex(device->name);
 	struct ifreq mtu, flags;
-	char *identity;
 
 	device->absent = index == 0 || interface_ioctl(device->name, SIOCGIFMTU, &mtu) < 0 ||
 			 interface_ioctl(device->name, SIOCGIFFLAGS, &flags) < 0;
@@ -55,9 +54,7 @@ check(struct fw_device *device, struct fw_error *error)
 		return fw_fail(error, "the interface is down; run `ip link set %s up`",
 			       device->name);
 	device->mtu = FW_MIN(device->mtu, (uint32_t)mtu.ifr_mtu);
-	identity = fw_format("interface %u", index);
-	free(device->identity);
-	device->identity = identity;
+	snprintf(device->identity, sizeof(device->identity), "interface %u", index);
 	return 0;
 }
 
@@ -176,4 +173,4 @@ missed(struct fw_device *device)
 	return device->missed += stats.tp_drops;
 }
 
-const struct fw_device_kind fw_interface_kind = {check, probe, has_signal, missed, .dma = false};
+const struct fw_device_kind fw_interface_kind = {check, probe, has_signal, missed};

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -35,8 +36,9 @@ open_directory(struct fw_device *device, struct fw_error *error)
 			error, "directory %s: %s; make it, or name one that this user can write to",
 			directory, strerror(errno));
 	else
-		device->identity = fw_format("memif %ju %ju %s", (uintmax_t)status.st_dev,
-					     (uintmax_t)status.st_ino, device->memif.socket_name);
+		snprintf(device->identity, sizeof(device->identity), "memif %ju %ju %s",
+			 (uintmax_t)status.st_dev, (uintmax_t)status.st_ino,
+			 device->memif.socket_name);
 	free(path);
 	return result;
 }

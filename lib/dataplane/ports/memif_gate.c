@@ -4,7 +4,6 @@
 #include "dataplane/ports/memif_gate.h"
 
 #include <errno.h>
-#include <semaphore.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/eventfd.h>
@@ -15,6 +14,7 @@
 
 #include "base/alloc.h"
 #include "dataplane/ports/memif_relay.h"
+#include "dataplane/ports/traffic.h"
 
 /* A handshake takes about six rounds at each end, so they are quicker while a port is down. */
 #define QUICK_ROUND_US 8000
@@ -23,15 +23,6 @@
 #define HANDSHAKE_ROUNDS (1000000 / QUICK_ROUND_US)
 /* A server can send only when its client has polled once. */
 #define SETTLING_ROUNDS 3
-
-struct fw_memif_gate {
-	struct fw_device **ports;
-	uint32_t count;
-	bool holds_ports;
-	atomic_bool stopping;
-	sem_t caught; /* the interrupt thread is in the callback, and stays */
-	sem_t opened;
-};
 
 static bool
 is_connected(const struct fw_device *device)
@@ -124,21 +115,11 @@ keep_interrupt_thread(void *context)
 	gate->holds_ports = true;
 }
 
-static void
-free_gate(struct fw_memif_gate *gate)
+int
+fw_memif_gate_init(struct fw_memif_gate *gate, struct fw_device **devices, uint32_t count,
+		   struct fw_error *error)
 {
-	sem_destroy(&gate->caught);
-	sem_destroy(&gate->opened);
-	free(gate->ports);
-	free(gate);
-}
-
-struct fw_memif_gate *
-fw_memif_gate_create(struct fw_device **devices, uint32_t count, struct fw_error *error)
-{
-	struct fw_memif_gate *gate = fw_calloc(1, sizeof(*gate));
-	struct rte_intr_handle *handle = rte_intr_instance_alloc(RTE_INTR_INSTANCE_F_PRIVATE);
-	bool registered;
+	struct rte_intr_handle *handle;
 
 	sem_init(&gate->caught, 0, 0);
 	sem_init(&gate->opened, 0, 0);
@@ -147,33 +128,32 @@ fw_memif_gate_create(struct fw_device **devices, uint32_t count, struct fw_error
 		if (devices[i]->memif.is_used)
 			gate->ports[gate->count++] = devices[i];
 	}
-	registered = rte_intr_fd_set(handle, eventfd(1, EFD_CLOEXEC)) == 0 &&
-		     rte_intr_type_set(handle, RTE_INTR_HANDLE_EXT) == 0 &&
-		     rte_intr_callback_register(handle, keep_interrupt_thread, gate) == 0;
+	if (gate->count == 0)
+		return 0;
+	handle = rte_intr_instance_alloc(RTE_INTR_INSTANCE_F_PRIVATE);
+	gate->has_thread = rte_intr_fd_set(handle, eventfd(1, EFD_CLOEXEC)) == 0 &&
+			   rte_intr_type_set(handle, RTE_INTR_HANDLE_EXT) == 0 &&
+			   rte_intr_callback_register(handle, keep_interrupt_thread, gate) == 0;
 	rte_intr_instance_free(handle);
-	if (registered) {
-		wait_for(&gate->caught);
-		return gate;
-	}
-	fw_fail(error, "cannot watch the memif ports: %s", strerror(errno));
-	free_gate(gate);
-	return NULL;
+	if (!gate->has_thread)
+		return fw_fail(error, "cannot watch the memif ports: %s", strerror(errno));
+	wait_for(&gate->caught);
+	return 0;
 }
 
 void
 fw_memif_gate_open(struct fw_memif_gate *gate)
 {
-	if (gate != NULL)
-		sem_post(&gate->opened);
+	sem_post(&gate->opened);
 }
 
 void
-fw_memif_gate_destroy(struct fw_memif_gate *gate)
+fw_memif_gate_free(struct fw_memif_gate *gate)
 {
-	if (gate == NULL)
-		return;
-	atomic_store(&gate->stopping, true);
-	sem_post(&gate->opened);
-	wait_for(&gate->caught);
-	free_gate(gate);
+	if (gate->has_thread) {
+		atomic_store(&gate->stopping, true);
+		sem_post(&gate->opened);
+		wait_for(&gate->caught);
+	}
+	free(gate->ports);
 }

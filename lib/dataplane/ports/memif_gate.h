@@ -9,22 +9,32 @@
  */
 #pragma once
 
+#include <semaphore.h>
+
 #include "dataplane/ports/device.h"
 
-struct fw_memif_gate;
+/* All zero at first. */
+struct fw_memif_gate {
+	struct fw_device **ports;
+	uint32_t count;
+	bool has_thread, holds_ports;
+	atomic_bool stopping;
+	sem_t caught; /* the interrupt thread is in the callback, and stays */
+	sem_t opened;
+};
 
 /*
  * For the memif ports among `devices`, which must outlive it. Call it before they are opened: no
- * peer is answered until fw_memif_gate_open(). Only once in a process.
+ * peer is answered until fw_memif_gate_open(). Only one in a process may have ports.
  */
-struct fw_memif_gate *fw_memif_gate_create(struct fw_device **devices, uint32_t count,
-					   struct fw_error *error);
+int fw_memif_gate_init(struct fw_memif_gate *gate, struct fw_device **devices, uint32_t count,
+		       struct fw_error *error);
 
-/* The ports are ready. NULL is allowed. */
+/* The ports are ready. */
 void fw_memif_gate_open(struct fw_memif_gate *gate);
 
 /*
  * Stops the interrupt thread for good, since the driver leaves callbacks behind on the memory of a
- * closed port. NULL is allowed.
+ * closed port.
  */
-void fw_memif_gate_destroy(struct fw_memif_gate *gate);
+void fw_memif_gate_free(struct fw_memif_gate *gate);

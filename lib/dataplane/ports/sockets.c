@@ -75,7 +75,5 @@ void
 fw_device_disown(struct fw_device *device)
 {
 	for_each_socket(device, close);
-	for (uint32_t i = 0; i < device->user_count; i++)
-		fw_close(&device->users[i].claim.socket);
 	fw_close(&device->memif.directory);
 }

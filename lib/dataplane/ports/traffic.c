@@ -29,7 +29,7 @@ struct port_user {
 	struct port_worker *worker;
 	struct port_worker *sender; /* whose queue its frames leave by */
 	struct fw_pipe *outward;    /* to that one, if it is another */
-	_Atomic uint64_t drops;
+	uint64_t drops;
 
 	struct fw_input signal;
 	bool has_signal;
@@ -46,8 +46,6 @@ struct port_worker {
 	uint16_t received_count, next_received;
 	struct rte_mbuf *received[FW_BURST];
 	struct fw_pipe **inward; /* to the other workers */
-	uint64_t pipe_drops;
-	_Atomic uint64_t shown_pipe_drops, ignored;
 
 	struct fw_output output;
 	uint16_t gathered_count;
@@ -61,12 +59,14 @@ struct fw_device_traffic {
 	struct port_user *first;
 	struct port_worker *workers;
 	uint32_t worker_count;
+	struct fw_port_counters unowned FW_ALIGNED; /* of frames that were for no known link */
 };
 
+/* Several workers may add to a counter, while any thread reads it. */
 static void
-count_one(_Atomic uint64_t *counter)
+count_one(uint64_t *counter)
 {
-	atomic_fetch_add_explicit(counter, 1, memory_order_relaxed);
+	__atomic_fetch_add(counter, 1, __ATOMIC_RELAXED);
 }
 
 static int
@@ -110,7 +110,7 @@ deliver(struct port_worker *worker, const struct rte_mbuf *mbuf, fw_time now)
 	struct fw_frame *copy;
 
 	if (user == NULL) {
-		count_one(&worker->ignored);
+		count_one(&worker->traffic->unowned.ignored_frames);
 	} else if (user->worker == worker) {
 		fw_end_receive_bytes(user->end, bytes, length, now);
 		fw_core_schedule(user->end->context);
@@ -161,7 +161,6 @@ receive(struct port_worker *worker)
 								  worker->received, most)
 					       : 0;
 	leave(device);
-	atomic_store_explicit(&worker->shown_pipe_drops, worker->pipe_drops, memory_order_relaxed);
 }
 
 static bool
@@ -253,13 +252,28 @@ read_signal(struct fw_input *input, fw_time now)
 	return true;
 }
 
-static void
-announce_signal(struct fw_device *device)
+void
+fw_device_set_signal(struct fw_device *device, bool present)
 {
+	if (atomic_exchange(&device->has_signal, present) == present)
+		return;
+	atomic_store(&device->signal_is_new, true);
 	for (uint32_t i = 0; i < device->user_count; i++)
 		fw_input_notify(&device->traffic->users[i].signal);
 	for (uint32_t queue = 0; queue < device->queue_count; queue++)
 		fw_input_notify(&device->traffic->workers[queue].input);
+}
+
+void
+fw_device_watch(struct fw_device *device)
+{
+	if (!device->memif.is_used) {
+		fw_device_set_signal(device, device->kind->has_signal(device));
+	} else if (!device->memif.serves && atomic_load(&device->client_state) == FW_MEMIF_IDLE &&
+		   rte_eth_dev_start(device->port) == 0) {
+		device->rounds = 0;
+		atomic_store(&device->client_state, FW_MEMIF_CONNECTING);
+	}
 }
 
 static struct port_worker *
@@ -298,7 +312,7 @@ start_queue(struct port_worker *worker)
 		if (other != worker->number)
 			worker->inward[other] = fw_pipe_create(&(struct fw_pipe_config){
 				worker->core, traffic->workers[other].core, deliver_passed_on,
-				traffic, &worker->pipe_drops});
+				traffic, &traffic->unowned.dropped_frames});
 	}
 }
 
@@ -347,7 +361,6 @@ fw_device_traffic_start(struct fw_device *device, struct fw_runtime *runtime,
 		.workers = fw_calloc(device->user_count, sizeof(*traffic->workers)),
 	};
 	device->traffic = traffic;
-	device->signal_changed = announce_signal;
 	for (uint32_t i = 0; i < device->user_count; i++) {
 		const struct fw_device_user *given = &device->users[i];
 
@@ -377,14 +390,14 @@ struct fw_port_counters
 fw_device_traffic_counters(const struct fw_device *device)
 {
 	const struct fw_device_traffic *traffic = device->traffic;
-	struct fw_port_counters counters = {0};
+	struct fw_port_counters counters = {
+		__atomic_load_n(&traffic->unowned.dropped_frames, __ATOMIC_RELAXED),
+		__atomic_load_n(&traffic->unowned.ignored_frames, __ATOMIC_RELAXED),
+	};
 
 	for (uint32_t i = 0; i < device->user_count; i++)
-		counters.dropped_frames += atomic_load(&traffic->users[i].drops);
-	for (uint32_t queue = 0; queue < device->queue_count; queue++) {
-		counters.dropped_frames += atomic_load(&traffic->workers[queue].shown_pipe_drops);
-		counters.ignored_frames += atomic_load(&traffic->workers[queue].ignored);
-	}
+		counters.dropped_frames +=
+			__atomic_load_n(&traffic->users[i].drops, __ATOMIC_RELAXED);
 	return counters;
 }
 
@@ -398,15 +411,12 @@ void
 fw_device_traffic_add_drops(struct fw_device *device)
 {
 	struct fw_device_traffic *traffic = device->traffic;
+	struct fw_end *owner = traffic->first->end;
 
-	traffic->first->end->port_ignored_frames =
-		fw_device_traffic_counters(device).ignored_frames;
-	/* Nobody knows which link these frames were for. */
-	traffic->first->end->nic_drops += fw_device_traffic_missed(device);
-	for (uint32_t queue = 0; queue < device->queue_count; queue++)
-		traffic->first->end->nic_drops += traffic->workers[queue].pipe_drops;
+	owner->port_ignored_frames = traffic->unowned.ignored_frames;
+	owner->nic_drops += traffic->unowned.dropped_frames + fw_device_traffic_missed(device);
 	for (uint32_t i = 0; i < device->user_count; i++)
-		traffic->users[i].end->nic_drops += atomic_load(&traffic->users[i].drops);
+		traffic->users[i].end->nic_drops += traffic->users[i].drops;
 }
 
 void

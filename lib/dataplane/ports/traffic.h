@@ -9,6 +9,11 @@
 int fw_device_traffic_start(struct fw_device *device, struct fw_runtime *runtime,
 			    struct fw_error *error);
 
+/* On the control thread, now and then: looks at the signal, or connects a memif client. */
+void fw_device_watch(struct fw_device *device);
+
+void fw_device_set_signal(struct fw_device *device, bool present);
+
 struct fw_port_counters {
 	uint64_t dropped_frames; /* that it would not take, or that found no way to another core */
 	uint64_t ignored_frames; /* of other protocols */

@@ -53,7 +53,7 @@ flush_pipe(struct fw_output *output)
 	if (sent > 0)
 		fw_input_notify(&pipe->input);
 	if (fw_unlikely(sent < count)) {
-		*pipe->config.drops += count - sent;
+		__atomic_fetch_add(pipe->config.drops, count - sent, __ATOMIC_RELAXED);
 		release_all(pipe->gathered + sent, count - sent);
 	}
 	pipe->gathered_count = 0;

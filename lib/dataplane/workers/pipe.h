@@ -14,7 +14,7 @@ struct fw_pipe_config {
 	/* Called on `to`. Takes the references over. */
 	void (*deliver)(void *receiver, struct fw_frame **frames, uint32_t count, fw_time now);
 	void *receiver;
-	uint64_t *drops; /* counts, on `from`, the frames that found the pipe full */
+	uint64_t *drops; /* counts, atomically and on `from`, the frames that found the pipe full */
 };
 
 struct fw_pipe *fw_pipe_create(const struct fw_pipe_config *config);
