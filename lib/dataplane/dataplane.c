@@ -9,12 +9,15 @@
 #include "base/alloc.h"
 #include "base/fatal.h"
 #include "dataplane/eal/eal.h"
-#include "dataplane/eal/pools.h"
+#include "dataplane/eal/frames.h"
 #include "dataplane/ports/traffic.h"
 #include "dataplane/shm/end.h"
+#include "dataplane/state.h"
 #include "dataplane/workers/pipe.h"
 #include "files/paths.h"
 
+/* For DPDK itself, and the mempools' caches. */
+#define BASE_MEMORY ((size_t)32 << 20)
 #define LEAST_MAPPED_BYTES (128 << 10)
 /* For DPDK, the cores, and outputs. */
 #define SPARE_DESCRIPTORS 128
@@ -87,6 +90,92 @@ claim_nodes(struct fw_dataplane *dataplane, struct fw_error *error)
 	return 0;
 }
 
+static unsigned int
+domain_of_end(const struct fw_dataplane *dataplane, const struct fw_pod_link *link,
+	      unsigned int side)
+{
+	const struct fw_placement *placement = &dataplane->placement;
+
+	return placement->domain_of[fw_placement_worker(placement, dataplane->pod, link, side)];
+}
+
+static void
+want_queues(const struct fw_dataplane *dataplane, struct fw_device *device)
+{
+	cpu_set_t workers = {0};
+
+	for (uint32_t i = 0; i < device->user_count; i++)
+		CPU_SET(fw_placement_worker(&dataplane->placement, dataplane->pod,
+					    device->users[i].link, device->users[i].side),
+			&workers);
+	fw_device_want_queues(device, CPU_COUNT(&workers));
+}
+
+/* Of each pool, but for its ends. Any thread may hold any pool's frames, and so may any queue. */
+static struct fw_frame_demand
+frame_demand(const struct fw_wiring *wiring, uint32_t threads)
+{
+	struct fw_frame_demand demand = {.threads = threads};
+
+	for (uint32_t i = 0; i < wiring->device_count; i++) {
+		demand.queues += wiring->devices[i]->queue_count;
+		demand.dma |= wiring->devices[i]->uses_dma;
+	}
+	return demand;
+}
+
+/* Workers are placed only once DPDK has started, so this allows for the worst placement. */
+static size_t
+dpdk_memory(const struct fw_dataplane *dataplane, const cpu_set_t *allowed)
+{
+	const struct fw_wiring *wiring = &dataplane->wiring;
+	const uint32_t threads = dataplane->options.embedded
+					 ? 1
+					 : FW_MIN(wiring->end_count, (uint32_t)CPU_COUNT(allowed));
+	const int domains = __builtin_popcountll(fw_numa_domains(&dataplane->numa, allowed));
+	struct fw_frame_demand demand;
+	size_t memory = 0;
+
+	for (uint32_t i = 0; i < wiring->device_count; i++) {
+		fw_device_want_queues(wiring->devices[i], threads);
+		memory += fw_device_memory(wiring->devices[i]);
+	}
+	demand = frame_demand(wiring, threads);
+	memory += (domains - 1) * fw_mbuf_frames_memory(&demand);
+	demand.ends = wiring->end_count;
+	memory += fw_mbuf_frames_memory(&demand);
+	/* An eighth more, since objects do not cross pages. */
+	return BASE_MEMORY + memory + memory / 8;
+}
+
+static int
+create_pools(struct fw_dataplane *dataplane, struct fw_error *error)
+{
+	const struct fw_pod *pod = dataplane->pod;
+	uint32_t ends[FW_MOST_DOMAINS] = {0};
+	struct fw_frame_demand demand;
+
+	if (dataplane->has_heap_frames) {
+		dataplane->frames[0] = fw_heap_frames_create();
+		return 0;
+	}
+	for (uint32_t i = 0; i < dataplane->wiring.device_count; i++)
+		want_queues(dataplane, dataplane->wiring.devices[i]);
+	for (uint32_t end = 0; end < 2 * pod->link_count; end++) {
+		if (fw_pod_is_local(pod, dataplane->options.local,
+				    pod->links[end / 2].nodes[end % 2]))
+			ends[domain_of_end(dataplane, &pod->links[end / 2], end % 2)]++;
+	}
+	demand = frame_demand(&dataplane->wiring, dataplane->placement.worker_count);
+	for (; demand.domain < FW_MOST_DOMAINS; demand.domain++) {
+		demand.ends = ends[demand.domain];
+		if (demand.ends > 0 && (dataplane->frames[demand.domain] =
+						fw_mbuf_frames_create(&demand, error)) == NULL)
+			return -1;
+	}
+	return 0;
+}
+
 static int
 start_dpdk(struct fw_dataplane *dataplane, const cpu_set_t *allowed, cpu_set_t *chosen,
 	   struct fw_error *error)
@@ -94,7 +183,7 @@ start_dpdk(struct fw_dataplane *dataplane, const cpu_set_t *allowed, cpu_set_t *
 	const struct fw_wiring *wiring = &dataplane->wiring;
 	struct fw_eal_request request = {
 		.cpus = *allowed,
-		.memory = fw_pools_memory(dataplane, allowed),
+		.memory = dpdk_memory(dataplane, allowed),
 		.pci_devices = fw_calloc(wiring->device_count, sizeof(char *)),
 		.embedded = dataplane->options.embedded,
 		.telemetry = dataplane->options.telemetry,
@@ -145,7 +234,7 @@ start_embedded(struct fw_dataplane *dataplane, const cpu_set_t *allowed, cpu_set
 	if (dataplane->has_heap_frames)
 		return 0;
 	/* DPDK takes whole MiB, and a memif's rings are smaller. */
-	if (fw_check_file_size(fw_pools_memory(dataplane, allowed) + (1 << 20), error) < 0)
+	if (fw_check_file_size(dpdk_memory(dataplane, allowed) + (1 << 20), error) < 0)
 		return -1;
 	if (atomic_flag_test_and_set(&started))
 		return fw_fail(error, "a process can open links that have \"ports\" only once");
@@ -178,7 +267,7 @@ set_up(struct fw_dataplane *dataplane, struct fw_error *error)
 		return -1;
 	dataplane->placement = fw_placement_plan(pod, local, user_chose ? &chosen : &allowed,
 						 &dataplane->numa, user_chose);
-	if (fw_pools_create(dataplane, error) < 0 || open_devices(dataplane, error) < 0)
+	if (create_pools(dataplane, error) < 0 || open_devices(dataplane, error) < 0)
 		return -1;
 	return fw_doorbell_init(&dataplane->control, 1, error);
 }
@@ -208,8 +297,6 @@ fw_dataplane_open(struct fw_pod *pod, const struct fw_dataplane_options *options
 		.pod = pod,
 		.options = *options,
 		.claims = FW_FIFO_OF(struct fw_claim),
-		.pipes = FW_FIFO_OF(struct fw_pipe *),
-		.shared_ends = FW_FIFO_OF(struct fw_shared_end *),
 	};
 	/* Nobody else could close what is open by then. */
 	if (fw_try(try_to_set_up, &opening, error) < 0) {
@@ -264,20 +351,18 @@ assign_contexts(struct fw_dataplane *dataplane, struct fw_error *error)
 static int
 attach_end(struct fw_dataplane *dataplane, struct fw_end *end, struct fw_error *error)
 {
-	struct fw_shared_end **shared;
-
-	end->port.frames = fw_pools_frames(dataplane, end);
+	end->port.frames = dataplane->frames[domain_of_end(dataplane, end->config, end->side)];
 	if (end->config->devices[end->side] != NULL)
 		return 0;
 	if (end->peer != NULL) {
-		*(struct fw_pipe **)fw_fifo_push(&dataplane->pipes) = fw_pipe_join(end);
+		dataplane->pipes[dataplane->pipe_count++] = fw_pipe_join(end);
 		return 0;
 	}
-	/* Its place comes first, so that no failure finds it open and unlisted. */
-	shared = fw_fifo_push(&dataplane->shared_ends);
-	*shared = NULL;
-	*shared = fw_shared_end_create(end, &dataplane->rendezvous, error);
-	return *shared == NULL ? -1 : 0;
+	if (fw_shared_end_open(&dataplane->shared_ends[dataplane->shared_end_count], end,
+			       &dataplane->rendezvous, error) < 0)
+		return -1;
+	dataplane->shared_end_count++;
+	return 0;
 }
 
 static int
@@ -285,6 +370,9 @@ attach_links(struct fw_dataplane *dataplane, struct fw_error *error)
 {
 	struct fw_runtime *runtime = dataplane->runtime;
 
+	dataplane->pipes = fw_calloc(dataplane->wiring.end_count, sizeof(*dataplane->pipes));
+	dataplane->shared_ends =
+		fw_calloc(dataplane->wiring.shared_end_count, sizeof(*dataplane->shared_ends));
 	for (uint32_t link = 0; link < runtime->pod->link_count; link++) {
 		for (unsigned int side = 0; side < 2; side++) {
 			struct fw_end *end = runtime->ends[link][side];
@@ -353,9 +441,8 @@ fw_dataplane_disown(struct fw_dataplane *dataplane)
 {
 	for (uint32_t i = 0; i < dataplane->wiring.device_count; i++)
 		fw_device_disown(dataplane->wiring.devices[i]);
-	for (uint32_t i = 0; i < dataplane->shared_ends.count; i++)
-		fw_shared_end_disown(
-			*(struct fw_shared_end **)fw_fifo_at(&dataplane->shared_ends, i));
+	for (uint32_t i = 0; i < dataplane->shared_end_count; i++)
+		fw_shared_link_disown(dataplane->shared_ends[i].link);
 	for (uint32_t i = 0; i < dataplane->claims.count; i++)
 		fw_close(&((struct fw_claim *)fw_fifo_at(&dataplane->claims, i))->socket);
 	for (uint32_t i = 0; i < dataplane->core_count; i++)
@@ -369,18 +456,22 @@ fw_dataplane_close(struct fw_dataplane *dataplane)
 	if (dataplane == NULL)
 		return;
 	close_devices(dataplane);
-	for (uint32_t i = 0; i < dataplane->shared_ends.count; i++)
-		fw_shared_end_destroy(
-			*(struct fw_shared_end **)fw_fifo_at(&dataplane->shared_ends, i));
-	for (uint32_t i = 0; i < dataplane->pipes.count; i++)
-		fw_pipe_destroy(*(struct fw_pipe **)fw_fifo_at(&dataplane->pipes, i));
+	for (uint32_t i = 0; i < dataplane->shared_end_count; i++)
+		fw_shared_link_close(dataplane->shared_ends[i].link);
+	for (uint32_t i = 0; i < dataplane->pipe_count; i++)
+		fw_pipe_destroy(dataplane->pipes[i]);
 	for (uint32_t i = 0; i < dataplane->claims.count; i++)
 		fw_claim_release(fw_fifo_at(&dataplane->claims, i));
 	for (uint32_t i = 0; i < dataplane->core_count; i++)
 		fw_core_free(&dataplane->cores[i]);
-	fw_pools_free(dataplane);
-	fw_fifo_free(&dataplane->shared_ends);
-	fw_fifo_free(&dataplane->pipes);
+	for (unsigned int domain = 0; domain < FW_MOST_DOMAINS; domain++) {
+		if (dataplane->frames[domain] != NULL)
+			(dataplane->has_heap_frames
+				 ? fw_heap_frames_destroy
+				 : fw_mbuf_frames_destroy)(dataplane->frames[domain]);
+	}
+	free(dataplane->shared_ends);
+	free(dataplane->pipes);
 	fw_fifo_free(&dataplane->claims);
 	fw_doorbell_free(&dataplane->control);
 	fw_placement_free(&dataplane->placement);

@@ -29,7 +29,8 @@ struct fw_dataplane {
 	struct fw_wiring wiring;
 	struct fw_memif_gate memif_gate;
 	struct fw_rendezvous rendezvous;
-	struct fw_fifo claims;	    /* of nodes, and of ends on devices */
-	struct fw_fifo pipes;	    /* pointers */
-	struct fw_fifo shared_ends; /* pointers */
+	struct fw_fifo claims; /* of nodes, and of ends on devices */
+	struct fw_pipe **pipes;
+	struct fw_shared_end *shared_ends;
+	uint32_t pipe_count, shared_end_count; /* that are open */
 };

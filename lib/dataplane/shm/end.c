@@ -2,20 +2,6 @@
 /* Makes a shared-memory link an input and an output of a poll loop, on the end's worker. */
 #include "dataplane/shm/end.h"
 
-#include <stdlib.h>
-
-#include "base/alloc.h"
-#include "dataplane/shm/link.h"
-#include "dataplane/workers/core.h"
-
-struct fw_shared_end {
-	struct fw_shared_link *link;
-	struct fw_end *end;
-	struct fw_input frames, socket;
-	struct fw_output output, wake_up;
-	uint32_t connection_id; /* as the end was last told */
-};
-
 static void
 report_signal(struct fw_shared_end *shared, fw_time now)
 {
@@ -98,11 +84,10 @@ send_frame(struct fw_end *end, struct fw_frame *frame, FW_UNUSED fw_time departs
 	fw_frame_release(frame);
 }
 
-struct fw_shared_end *
-fw_shared_end_create(struct fw_end *end, const struct fw_rendezvous *rendezvous,
-		     struct fw_error *error)
+int
+fw_shared_end_open(struct fw_shared_end *shared, struct fw_end *end,
+		   const struct fw_rendezvous *rendezvous, struct fw_error *error)
 {
-	struct fw_shared_end *shared = fw_calloc(1, sizeof(*shared));
 	struct fw_core *core = fw_core_of(end);
 	struct fw_shared_events events = {.epoll = core->epoll};
 
@@ -120,26 +105,7 @@ fw_shared_end_create(struct fw_end *end, const struct fw_rendezvous *rendezvous,
 	events.socket_tag = fw_input_tag(&shared->socket);
 	shared->link =
 		fw_shared_link_open(rendezvous, end->config->name, end->side, &events, error);
-	if (shared->link == NULL) {
-		free(shared);
-		return NULL;
-	}
 	end->carrier = shared;
 	end->send = send_frame;
-	return shared;
-}
-
-void
-fw_shared_end_destroy(struct fw_shared_end *shared)
-{
-	if (shared != NULL)
-		fw_shared_link_close(shared->link);
-	free(shared);
-}
-
-void
-fw_shared_end_disown(struct fw_shared_end *shared)
-{
-	if (shared != NULL)
-		fw_shared_link_disown(shared->link);
+	return shared->link == NULL ? -1 : 0;
 }
