@@ -114,6 +114,17 @@ a_lost_signal_takes_the_link_down_at_once(void **state FW_UNUSED)
 }
 
 static void
+a_link_that_is_not_enabled_says_so_only_while_it_has_no_signal(void **state FW_UNUSED)
+{
+	rig->pod->links[0].disabled = true;
+	assert_explains(near, "nothing is heard from the far end");
+	fw_link_signal(near, false);
+	assert_explains(near, "it is not enabled");
+	rig->pod->links[0].disabled = false;
+	assert_explains(near, "the port has no signal");
+}
+
+static void
 buffers_in_use_are_offered_to_a_new_session_only_when_free(void **state FW_UNUSED)
 {
 	rig_settle(rig);
@@ -377,6 +388,8 @@ main(void)
 		cmocka_unit_test_setup(a_link_that_hears_but_frees_nothing_times_out_too,
 				       open_pair),
 		cmocka_unit_test_setup(a_lost_signal_takes_the_link_down_at_once, open_pair),
+		cmocka_unit_test_setup(
+			a_link_that_is_not_enabled_says_so_only_while_it_has_no_signal, open_pair),
 		cmocka_unit_test_setup(buffers_in_use_are_offered_to_a_new_session_only_when_free,
 				       open_pair),
 		cmocka_unit_test_setup(

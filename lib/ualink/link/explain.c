@@ -82,7 +82,8 @@ explain_down(const struct fw_link *link, char *text, size_t size)
 	else if (!link->session.bound && refusal[0] != '\0' && link->refused_flags == 0)
 		snprintf(text, size, "no peer now; the last was refused: %s", refusal);
 	else if (link->state == FW_LINK_FAULT)
-		snprintf(text, size, "the port has no signal");
+		snprintf(text, size, "%s",
+			 link->config->disabled ? "it is not enabled" : "the port has no signal");
 	else if (link->handshake.miswired)
 		explain_miswiring(link, text, size);
 	else if (link->refused_flags != 0)
