@@ -120,15 +120,20 @@ check_crcs(uint64_t seed)
 static void
 each_method_gives_the_crc_of_zlib_reversed_for_any_count_and_alignment(void **state FW_UNUSED)
 {
+	bool lacks_one = false;
+
 	assert_true(fw_flit_crc_use(FW_CRC_LIBRARY));
 	for (unsigned int method = 0; method < FW_CRC_METHODS; method++) {
 		if (!fw_flit_crc_use(method)) {
 			print_message("this CPU cannot test CRC method %u\n", method);
+			lacks_one = true;
 			continue;
 		}
 		for (uint64_t seed = 0; seed < 32 + seeds(200); seed++)
 			check_crcs(seed);
 	}
+	if (lacks_one)
+		skip();
 }
 
 static void
