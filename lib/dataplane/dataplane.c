@@ -134,14 +134,12 @@ dpdk_memory(const struct fw_dataplane *dataplane, const cpu_set_t *allowed)
 					 : FW_MIN(wiring->end_count, (uint32_t)CPU_COUNT(allowed));
 	const int domains = __builtin_popcountll(fw_numa_domains(&dataplane->numa, allowed));
 	struct fw_frame_demand demand;
-	size_t memory = 0;
+	size_t memory;
 
-	for (uint32_t i = 0; i < wiring->device_count; i++) {
+	for (uint32_t i = 0; i < wiring->device_count; i++)
 		fw_device_want_queues(wiring->devices[i], threads);
-		memory += fw_device_memory(wiring->devices[i]);
-	}
 	demand = frame_demand(wiring, threads);
-	memory += (domains - 1) * fw_mbuf_frames_memory(&demand);
+	memory = demand.queues * FW_QUEUE_MEMORY + (domains - 1) * fw_mbuf_frames_memory(&demand);
 	demand.ends = wiring->end_count;
 	memory += fw_mbuf_frames_memory(&demand);
 	/* An eighth more, since objects do not cross pages. */

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* Tests how the user's EAL arguments are merged with flitway's. */
-#include "dataplane/eal/arguments.h"
+#include "dataplane/eal/eal.h"
 
 #include <stdio.h>
 #include <string.h>

@@ -1,7 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* Builds DPDK's command line, on the main thread before the run. */
-#include "dataplane/eal/arguments.h"
-
+/* Merges the user's EAL arguments with what a pod needs, on the main thread before the run. */
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,6 +8,7 @@
 
 #include "base/alloc.h"
 #include "base/system.h"
+#include "dataplane/eal/eal.h"
 #include "dataplane/workers/placement.h"
 
 #define OPTIONS(...) ((const char *const[]){__VA_ARGS__, NULL})

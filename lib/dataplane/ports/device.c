@@ -14,10 +14,7 @@
 #include "base/alloc.h"
 #include "dataplane/eal/eal.h"
 #include "dataplane/ports/memif_relay.h"
-#include "dataplane/workers/core.h"
 
-/* For the receive queue, a core's cache, and a burst. */
-#define BUFFER_COUNT (FW_DEVICE_DESCRIPTORS + 8 * FW_BURST)
 #define CACHED_BUFFERS (2 * FW_BURST)
 
 /* The six free bits of an address's first byte tell the queues apart. */
@@ -160,12 +157,6 @@ fw_device_want_queues(struct fw_device *device, uint32_t cores)
 		device->queue_count = FW_MIN(FW_MIN(cores, device->user_count), FW_MOST_QUEUES);
 }
 
-size_t
-fw_device_memory(const struct fw_device *device)
-{
-	return (size_t)device->queue_count * BUFFER_COUNT * (FW_FRAME_LARGE + 1024);
-}
-
 /* Two processes that send as the same end would restart the link for ever. */
 static int
 claim_ends(const struct fw_device *device, struct fw_fifo *claims, struct fw_error *error)
@@ -203,7 +194,7 @@ create_buffers(struct fw_device *device, bool large, struct fw_error *error)
 	char *name = fw_format("receive_fw%u", device->number);
 
 	device->buffers = rte_pktmbuf_pool_create(
-		name, device->queue_count * BUFFER_COUNT, CACHED_BUFFERS, 0,
+		name, device->queue_count * FW_QUEUE_BUFFERS, CACHED_BUFFERS, 0,
 		RTE_PKTMBUF_HEADROOM + (large ? FW_FRAME_LARGE : RTE_MBUF_DEFAULT_DATAROOM),
 		rte_eth_dev_socket_id(device->port));
 	free(name);

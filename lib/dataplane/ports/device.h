@@ -7,12 +7,14 @@
 
 #include <pthread.h>
 
-#include "base/fifo.h"
-#include "base/frame.h"
 #include "dataplane/shm/rendezvous.h"
+#include "dataplane/workers/core.h"
 
 /* In each of a device's queues. */
 #define FW_DEVICE_DESCRIPTORS 1024
+/* For a receive queue, a core's cache, and a burst; and how much of DPDK's memory they may take. */
+#define FW_QUEUE_BUFFERS (FW_DEVICE_DESCRIPTORS + 8 * FW_BURST)
+#define FW_QUEUE_MEMORY ((size_t)FW_QUEUE_BUFFERS * (FW_FRAME_LARGE + 1024))
 /* Each way. */
 #define FW_MOST_QUEUES 16
 
@@ -111,9 +113,6 @@ int fw_device_check(struct fw_device *device, struct fw_error *error);
 
 /* Sets `queue_count`: one for each of the cores that its links are on, if it may have several. */
 void fw_device_want_queues(struct fw_device *device, uint32_t cores);
-
-/* How much of DPDK's memory it takes, at most. */
-size_t fw_device_memory(const struct fw_device *device);
 
 /* Opens a checked device, adds to `claims`, and lowers the `mtu` of links that were given none. */
 int fw_device_open(struct fw_device *device, struct fw_fifo *claims, struct fw_error *error);
