@@ -128,7 +128,7 @@ fw_recovery_resolve(struct fw_connection *connection, const struct fw_tag_bits *
 	/* They may have been lost to congestion, which all of them at once would cause again. */
 	if (in_flight->count > 2 * FW_SMALLEST_WINDOW)
 		connection->max_in_flight = in_flight->count / 2;
-	if (connection->was_denied && in_flight->count > 0)
+	if (connection->was_denied && !TAILQ_EMPTY(&in_flight->records))
 		note_denial(TAILQ_FIRST(&in_flight->records));
 	while (in_flight->count > 0)
 		hold(TAILQ_LAST(&in_flight->records, fw_tag_records));
