@@ -6,9 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/alloc.h"
 #include "config/loader.h"
-#include "pod/routes.h"
 
 #define MAX_FILE_MIB 16
 #define MAX_FILE ((size_t)MAX_FILE_MIB << 20)
@@ -49,46 +47,42 @@ default_lifetime(const struct fw_pod *pod, enum fw_mode mode)
 	return FW_MIN(lifetime, FW_MAX_TIME);
 }
 
-static int
-check_version(struct fw_field field)
+static void
+load_sections(struct fw_pod *pod, struct fw_field root)
 {
-	uint64_t version = FW_FILE_VERSION;
+	const struct fw_field version = fw_member(root, "version");
+	const struct fw_field links = fw_member(root, "links");
 
-	if (fw_read_count(field, 0, UINT64_MAX, &version) < 0)
-		return -1;
-	if (version != FW_FILE_VERSION)
-		return fw_refuse(field, "this program reads only version %d", FW_FILE_VERSION);
-	return 0;
+	if (fw_read_count(version, 0, UINT64_MAX, FW_FILE_VERSION) != FW_FILE_VERSION)
+		fw_refuse(version, "this program reads only version %d", FW_FILE_VERSION);
+	fw_read_object(root, FW_IN_POD, pod);
+	fw_load_accelerators(pod, fw_member(root, "accelerators"));
+	fw_load_vpods(pod, fw_member(root, "vpods"));
+	fw_load_switches(pod, fw_member(root, "switches"));
+	fw_load_links(pod, links);
+	fw_check_direct_links(pod, links);
+	fw_blame_if_failed(links, fw_pod_route(pod, root.document->error));
+	if (!fw_has(root, "lifetime"))
+		pod->lifetime = default_lifetime(pod, root.document->options->mode);
+	fw_load_faults(pod, fw_member(root, "faults"));
+	fw_load_workloads(pod, fw_member(root, "workloads"));
 }
 
 static int
-load_pod(struct fw_document *document)
+load(struct fw_document *document, const char *text, size_t length)
 {
-	const struct fw_field root = {.document = document, .json = document->root};
-	const struct fw_field links = fw_member(root, "links");
-	struct fw_pod *pod = document->pod;
-
-	if (check_version(fw_member(root, "version")) || fw_read_object(root, FW_IN_POD, pod) ||
-	    fw_load_accelerators(pod, fw_member(root, "accelerators")) ||
-	    fw_load_vpods(pod, fw_member(root, "vpods")) ||
-	    fw_load_switches(pod, fw_member(root, "switches")) || fw_load_links(pod, links) ||
-	    fw_check_direct_links(pod, links))
+	if (setjmp(document->on_refusal) != 0)
 		return -1;
-	if (fw_pod_route(pod, document->error) < 0)
-		return fw_blame(links);
-	if (!fw_has(root, "lifetime"))
-		pod->lifetime = default_lifetime(pod, document->options->mode);
-	if (fw_load_faults(pod, fw_member(root, "faults")) ||
-	    fw_load_workloads(pod, fw_member(root, "workloads")))
-		return -1;
-	return fw_apply_trace_options(pod, document->options, document->error);
+	load_sections(document->pod, fw_document_parse(document, text, length));
+	return fw_apply_trace_options(document->pod, document->options, document->error);
 }
 
 struct fw_pod *
 fw_config_parse(const char *name, const char *text, size_t length,
 		const struct fw_config_options *options, struct fw_error *error)
 {
-	struct fw_document document = {.name = name, .options = options, .error = error};
+	struct fw_document document = {.options = options, .error = error};
+	struct fw_pod *pod;
 
 	if (length > MAX_FILE) {
 		fw_fail(error, "%s: the file is larger than the limit of %d MiB", name,
@@ -96,17 +90,20 @@ fw_config_parse(const char *name, const char *text, size_t length,
 		return NULL;
 	}
 	document.node_indexes = json_object();
-	document.pod = fw_calloc(1, sizeof(*document.pod));
-	document.pod->path = fw_format("%s", name);
-	document.pod->scenario = fw_calloc(1, sizeof(*document.pod->scenario));
-	memset(document.pod->node_of_id, 0xff, sizeof(document.pod->node_of_id));
-	if (fw_document_open(&document, text, length) || load_pod(&document)) {
-		fw_config_free(document.pod);
-		document.pod = NULL;
+	document.substitutes = json_array();
+	document.pod = pod = fw_calloc(1, sizeof(*pod));
+	pod->path = fw_pod_keep(pod, fw_format("%s", name));
+	pod->scenario = fw_pod_keep(pod, fw_calloc(1, sizeof(*pod->scenario)));
+	if (load(&document, text, length) < 0) {
+		fw_config_free(pod);
+		pod = NULL;
 	}
 	json_decref(document.node_indexes);
-	fw_document_close(&document);
-	return document.pod;
+	json_decref(document.substitutes);
+	json_decref(document.root);
+	free(document.names.items);
+	free(document.text);
+	return pod;
 }
 
 /* Reads all into `text`. It allocates nothing, so no failure can leave the file open. */
@@ -144,7 +141,8 @@ fw_config_load(const char *path, const struct fw_config_options *options, struct
 void
 fw_config_free(struct fw_pod *pod)
 {
-	if (pod != NULL)
-		fw_scenario_destroy(pod->scenario);
+	if (pod == NULL)
+		return;
+	free(pod->scenario->faults);
 	fw_pod_destroy(pod);
 }

@@ -5,8 +5,6 @@
 #include <stdarg.h>
 #include <string.h>
 
-#include "base/units.h"
-
 static const struct {
 	int (*parse)(const char *text, uint64_t *value, struct fw_error *error);
 	struct fw_text (*format)(uint64_t value);
@@ -57,13 +55,22 @@ fw_item(struct fw_field field, size_t index)
 	return descend(field, fw_count_text(index).text, json_array_get(field.json, index));
 }
 
-int
-fw_blame(struct fw_field field)
+struct fw_field
+fw_substitute(struct fw_field field, json_t *json)
 {
-	return fw_document_blame(field.document, field.path);
+	json_array_append_new(field.document->substitutes, json);
+	field.json = json;
+	return field;
 }
 
-int
+void
+fw_blame_if_failed(struct fw_field field, int status)
+{
+	if (status < 0)
+		fw_blame(field);
+}
+
+void
 fw_refuse(struct fw_field field, const char *format, ...)
 {
 	struct fw_error *error = field.document->error;
@@ -72,10 +79,10 @@ fw_refuse(struct fw_field field, const char *format, ...)
 	va_start(arguments, format);
 	vsnprintf(error->text, sizeof(error->text), format, arguments);
 	va_end(arguments);
-	return fw_blame(field);
+	fw_blame(field);
 }
 
-static int
+static _Noreturn void
 refuse_type(struct fw_field field, const char *expected)
 {
 	static const char *const found[] = {
@@ -85,10 +92,10 @@ refuse_type(struct fw_field field, const char *expected)
 		[JSON_FALSE] = "false",		  [JSON_NULL] = "null",
 	};
 
-	return fw_refuse(field, "expected %s, not %s", expected, found[json_typeof(field.json)]);
+	fw_refuse(field, "expected %s, not %s", expected, found[json_typeof(field.json)]);
 }
 
-int
+void
 fw_refuse_word(struct fw_field field, const char *noun, const char *const *words, const char *word)
 {
 	struct fw_error *error = field.document->error;
@@ -100,183 +107,161 @@ fw_refuse_word(struct fw_field field, const char *noun, const char *const *words
 	for (size_t i = 0; words[i] != NULL; i++)
 		fw_error_append(error, "%s%s", i == 0 ? " (valid: " : ", ", words[i]);
 	fw_error_append(error, ")");
-	return fw_blame(field);
+	fw_blame(field);
 }
 
-int
+void
 fw_expect_object(struct fw_field field)
 {
 	if (field.json != NULL && !json_is_object(field.json))
-		return refuse_type(field, "an object in { }");
-	return 0;
+		refuse_type(field, "an object in { }");
 }
 
-int
+void
 fw_expect_list(struct fw_field field, size_t least, size_t most)
 {
 	if (field.json == NULL)
-		return 0;
+		return;
 	if (!json_is_array(field.json))
-		return refuse_type(field, "a list in [ ]");
+		refuse_type(field, "a list in [ ]");
 	if (json_array_size(field.json) < least)
-		return fw_refuse(field, "the list is empty");
+		fw_refuse(field, "the list is empty");
 	if (json_array_size(field.json) > most)
-		return fw_refuse(field, "%zu entries are past the limit of %zu",
-				 json_array_size(field.json), most);
-	return 0;
+		fw_refuse(field, "%zu entries are past the limit of %zu",
+			  json_array_size(field.json), most);
 }
 
-int
+void
 fw_expect_items(struct fw_field field, size_t most)
 {
-	return json_is_array(field.json) ? fw_expect_list(field, 1, most) : 0;
+	if (json_is_array(field.json))
+		fw_expect_list(field, 1, most);
 }
 
-/* A string, or an integer as its digits in `room`. NULL after an error. */
+/* A string, or the digits of an integer. */
 static const char *
-scalar_text(struct fw_field field, const char *expected, struct fw_text *room)
+scalar_text(struct fw_field field, const char *expected)
 {
+	struct fw_text *digits = &field.document->digits;
+
 	if (json_is_string(field.json))
 		return json_string_value(field.json);
-	if (!json_is_integer(field.json)) {
+	if (!json_is_integer(field.json))
 		refuse_type(field, expected);
-		return NULL;
-	}
-	snprintf(room->text, sizeof(room->text), "%" JSON_INTEGER_FORMAT,
+	snprintf(digits->text, sizeof(digits->text), "%" JSON_INTEGER_FORMAT,
 		 json_integer_value(field.json));
-	return room->text;
+	return digits->text;
 }
 
-int
-fw_read_chance(struct fw_field field, double *chance)
+double
+fw_read_chance(struct fw_field field)
 {
-	struct fw_text room;
-	const char *text;
+	const char *text = scalar_text(field, "a chance");
+	double chance;
 
-	if (field.json == NULL)
-		return 0;
-	text = scalar_text(field, "a chance", &room);
-	if (text == NULL)
-		return -1;
-	return fw_parse_chance(text, chance, field.document->error) < 0 ? fw_blame(field) : 0;
+	fw_blame_if_failed(field, fw_parse_chance(text, &chance, field.document->error));
+	return chance;
 }
 
-int
-fw_read_text(struct fw_field field, const char **text)
+const char *
+fw_read_text(struct fw_field field)
 {
 	if (field.json == NULL)
-		return 0;
+		return NULL;
 	if (!json_is_string(field.json))
-		return refuse_type(field, "text in quotes");
+		refuse_type(field, "text in quotes");
 	if (json_string_length(field.json) == 0)
-		return fw_refuse(field, "the text is empty");
-	*text = json_string_value(field.json);
-	return 0;
+		fw_refuse(field, "the text is empty");
+	return json_string_value(field.json);
 }
 
-static int
-read_choice(struct fw_field field, const char *noun, const char *const *words, uint64_t *index)
+static uint64_t
+read_choice(struct fw_field field, const char *noun, const char *const *words)
 {
-	const char *word = "";
+	const char *word = fw_read_text(field);
 
-	if (fw_read_text(field, &word) < 0)
-		return -1;
-	for (*index = 0; words[*index] != NULL; ++*index)
-		if (strcasecmp(words[*index], word) == 0)
-			return 0;
-	return fw_refuse_word(field, noun, words, word);
+	for (uint64_t index = 0; words[index] != NULL; index++)
+		if (strcasecmp(words[index], word) == 0)
+			return index;
+	fw_refuse_word(field, noun, words, word);
 }
 
-static int
-read_flag(struct fw_field field, bool negated, uint64_t *flag)
+static bool
+read_flag(struct fw_field field)
 {
 	static const char *const words[] = {"false", "true", NULL};
 
 	if (json_is_boolean(field.json))
-		*flag = json_is_true(field.json);
-	else if (!json_is_string(field.json))
-		return refuse_type(field, "true or false");
-	else if (read_choice(field, "value", words, flag) < 0)
-		return -1;
-	*flag ^= negated;
-	return 0;
+		return json_is_true(field.json);
+	if (!json_is_string(field.json))
+		refuse_type(field, "true or false");
+	return read_choice(field, "value", words);
 }
 
-static int
-read_quantity(struct fw_field field, const struct fw_pod_key *key, uint64_t *number)
+static uint64_t
+read_quantity(struct fw_field field, const struct fw_pod_key *key)
 {
-	struct fw_text room, (*format)(uint64_t value) = units[key->type].format;
-	const char *text = scalar_text(field, "a number", &room);
+	struct fw_text (*format)(uint64_t value) = units[key->type].format;
+	const char *text = scalar_text(field, "a number");
 	struct fw_error *error = field.document->error;
+	uint64_t number;
 
-	if (text == NULL)
-		return -1;
-	*number = 0;
 	if (key->zero != NULL && strcasecmp(text, key->zero) == 0)
 		return 0;
-	if (units[key->type].parse(text, number, error) < 0)
-		return fw_blame(field);
-	if (*number >= key->least && *number <= key->most)
-		return 0;
-	fw_fail(error, "%s is out of range: give %s to %s", format(*number).text,
+	fw_blame_if_failed(field, units[key->type].parse(text, &number, error));
+	if (number >= key->least && number <= key->most)
+		return number;
+	fw_fail(error, "%s is out of range: give %s to %s", format(number).text,
 		format(key->least).text, format(key->most).text);
 	if (key->zero != NULL)
 		fw_error_append(error, ", or \"%s\"", key->zero);
-	return fw_blame(field);
+	fw_blame(field);
 }
 
-int
-fw_read_number(struct fw_field field, const struct fw_pod_key *key, uint64_t *number)
+uint64_t
+fw_read_number(struct fw_field field, const struct fw_pod_key *key)
 {
 	if (field.json == NULL)
-		return 0;
+		return key->default_value;
 	if (key->type == FW_VALUE_CHOICE)
-		return read_choice(field, key->noun, key->words, number);
-	if (key->type == FW_VALUE_FLAG || key->type == FW_VALUE_NEGATED_FLAG ||
-	    (key->or_flag && json_is_boolean(field.json)))
-		return read_flag(field, key->type == FW_VALUE_NEGATED_FLAG, number);
-	return read_quantity(field, key, number);
+		return read_choice(field, key->noun, key->words);
+	if (key->type == FW_VALUE_NEGATED_FLAG)
+		return !read_flag(field);
+	if (key->type == FW_VALUE_FLAG || (key->or_flag && json_is_boolean(field.json)))
+		return read_flag(field);
+	return read_quantity(field, key);
 }
 
-int
-fw_read_count(struct fw_field field, uint64_t least, uint64_t most, uint64_t *count)
+uint64_t
+fw_read_count(struct fw_field field, uint64_t least, uint64_t most, uint64_t if_absent)
 {
 	const struct fw_pod_key key = {.type = FW_VALUE_COUNT, .least = least, .most = most};
 
-	return fw_read_number(field, &key, count);
+	return field.json != NULL ? read_quantity(field, &key) : if_absent;
 }
 
-int
-fw_read_name(struct fw_field field, char name[FW_MAX_NAME + 1])
+const char *
+fw_read_name(struct fw_field field)
 {
-	struct fw_text room;
-	const char *text;
+	const char *name = scalar_text(field, "a name");
 
-	if (field.json == NULL)
-		return 0;
-	text = scalar_text(field, "a name", &room);
-	if (text == NULL)
-		return -1;
-	if (fw_name_check(text, field.document->error) < 0)
-		return fw_blame(field);
-	snprintf(name, FW_MAX_NAME + 1, "%s", text);
-	return 0;
+	fw_blame_if_failed(field, fw_name_check(name, field.document->error));
+	return name;
 }
 
-int
-fw_read_names(struct fw_field field, uint32_t limit, struct fw_names *names)
+const struct fw_names *
+fw_read_names(struct fw_field field, uint32_t limit)
 {
-	if (fw_expect_items(field, limit) < 0)
-		return -1;
+	struct fw_names *names = &field.document->names;
+
+	fw_expect_items(field, limit);
+	names->count = 0;
 	for (size_t i = 0; i < fw_item_count(field); i++) {
-		struct fw_field item = fw_item(field, i);
-		struct fw_text room;
-		const char *list = scalar_text(item, "a name", &room);
+		const struct fw_field item = fw_item(field, i);
+		const char *list = scalar_text(item, "a name");
 
-		if (list == NULL)
-			return -1;
-		if (fw_names_expand(names, list, limit, field.document->error) < 0)
-			return fw_blame(item);
+		fw_blame_if_failed(item,
+				   fw_names_expand(names, list, limit, field.document->error));
 	}
-	return 0;
+	return names;
 }

@@ -2,15 +2,24 @@
 /* What the parts of the pod-file loader share. They all run on the caller's thread. */
 #pragma once
 
+#include "base/alloc.h"
 #include "config/field.h"
-
-#define FW_MAX_NODES (FW_MAX_ACCELERATORS + FW_MAX_SWITCHES)
 
 /*
  * Checks the keys of an object of one kind or family, and reads those that have a place in its
- * struct. The caller frees the paths and lists in the struct, also after a failure.
+ * struct. The pod keeps the paths and lists in the struct.
  */
-int fw_read_object(struct fw_field field, uint64_t kinds, void *object);
+void fw_read_object(struct fw_field field, uint64_t kinds, void *object);
+
+/* `path` of the pod's file, as seen from the working directory. The pod keeps it. */
+char *fw_path_beside(struct fw_pod *pod, const char *path);
+
+/* For a vpod or a stage, which may outlive the pod that keeps `path`. */
+static inline char *
+fw_copy_path(const char *path)
+{
+	return path != NULL ? fw_format("%s", path) : NULL;
+}
 
 /* The names in an array of structs that begin with their name. */
 struct fw_named_array {
@@ -24,8 +33,7 @@ struct fw_named_array {
 
 /* These two give an index, or FW_NONE. */
 uint32_t fw_find_name(struct fw_named_array array, const char *name);
-int fw_read_reference(struct fw_field field, struct fw_named_array array, const char *noun,
-		      uint32_t *index);
+uint32_t fw_read_reference(struct fw_field field, struct fw_named_array array, const char *noun);
 
 /* These two fail with the nearest name. */
 int fw_fail_unknown(struct fw_named_array array, const char *noun, const char *name,
@@ -38,39 +46,35 @@ enum fw_node_rule {
 	FW_ACCELERATORS_OR_IDS, /* and one may come twice */
 };
 
-/* Adds the nodes that the field names. The caller frees `nodes`, also after a failure. */
-int fw_read_nodes(struct fw_field field, enum fw_node_rule rule, struct fw_index_list *nodes);
+/* The nodes that the field names, in a list that the pod keeps. */
+struct fw_index_list fw_read_nodes(struct fw_field field, enum fw_node_rule rule);
 
 /* Each adds one section to the pod, and they are called in this order. */
-int fw_load_accelerators(struct fw_pod *pod, struct fw_field list);
-int fw_load_vpods(struct fw_pod *pod, struct fw_field list);
-int fw_load_switches(struct fw_pod *pod, struct fw_field list);
-int fw_load_links(struct fw_pod *pod, struct fw_field list);
-int fw_load_faults(struct fw_pod *pod, struct fw_field list);
-int fw_load_workloads(struct fw_pod *pod, struct fw_field list);
+void fw_load_accelerators(struct fw_pod *pod, struct fw_field list);
+void fw_load_vpods(struct fw_pod *pod, struct fw_field list);
+void fw_load_switches(struct fw_pod *pod, struct fw_field list);
+void fw_load_links(struct fw_pod *pod, struct fw_field list);
+void fw_load_faults(struct fw_pod *pod, struct fw_field list);
+void fw_load_workloads(struct fw_pod *pod, struct fw_field list);
 
 /* Adds one to the pod's `pipelines`. */
-int fw_load_pipeline(struct fw_pod *pod, struct fw_field list);
+const struct fw_pipeline *fw_load_pipeline(struct fw_pod *pod, struct fw_field list);
 
-/* Reads the key "vpod" of an object. */
-int fw_read_vpod(const struct fw_pod *pod, struct fw_field object, uint32_t *vpod);
+/* The key "vpod" of an object, or FW_NONE. */
+uint32_t fw_read_vpod(const struct fw_pod *pod, struct fw_field object);
 
 /* Refuses a link between accelerators of different vpods. */
-int fw_check_direct_links(const struct fw_pod *pod, struct fw_field links);
+void fw_check_direct_links(const struct fw_pod *pod, struct fw_field links);
 
-/* Checks that the nodes named so far are in one vpod. `allowed` is who its defaults include. */
-int fw_confine_workload(const struct fw_pod *pod, struct fw_field field,
-			const struct fw_pod_workload *workload, struct fw_id_set *allowed);
+/* The vpod that all nodes named so far must be in, or NULL if the pod has no vpods. */
+const struct fw_vpod *fw_confine_workload(const struct fw_pod *pod, struct fw_field field,
+					  const struct fw_pod_workload *workload);
 
 /* These two do what the table of keys cannot do for their type of workload. */
-int fw_finish_collective(const struct fw_pod *pod, struct fw_field field,
-			 struct fw_pod_workload *workload);
-int fw_finish_trace(const struct fw_pod *pod, struct fw_field field,
-		    struct fw_pod_workload *workload);
-
-/* What can be checked only once the type and the count are known. */
-int fw_check_collective(const struct fw_pod *pod, const struct fw_pod_workload *workload,
-			struct fw_error *error);
+void fw_finish_collective(const struct fw_pod *pod, struct fw_field field,
+			  struct fw_pod_workload *workload);
+void fw_finish_trace(const struct fw_pod *pod, struct fw_field field,
+		     struct fw_pod_workload *workload);
 
 int fw_apply_trace_options(struct fw_pod *pod, const struct fw_config_options *options,
 			   struct fw_error *error);

@@ -2,12 +2,11 @@
 /* Reads one object of a pod file by the table of keys, on the caller's thread. */
 #include <limits.h>
 
-#include "base/alloc.h"
 #include "config/loader.h"
 
 #define MOST_KEYS 64 /* of a family */
 
-static int
+static _Noreturn void
 refuse_unknown_key(struct fw_field field, uint64_t kind, const char *name)
 {
 	const char *valid[MOST_KEYS + 1] = {NULL};
@@ -16,7 +15,7 @@ refuse_unknown_key(struct fw_field field, uint64_t kind, const char *name)
 	for (const struct fw_pod_key *key = NULL; (key = fw_next_key(kind, key)) != NULL;)
 		if (count < MOST_KEYS && fw_find_key(kind, key->name) == key)
 			valid[count++] = key->name;
-	return fw_refuse_word(fw_member(field, name), "key", valid, name);
+	fw_refuse_word(fw_member(field, name), "key", valid, name);
 }
 
 /* The selector's word for the first of `kinds`. */
@@ -26,7 +25,7 @@ word_of(uint64_t family, uint64_t kinds)
 	return fw_selector_key(family)->words[__builtin_ctzll(kinds) - __builtin_ctzll(family)];
 }
 
-static int
+static void
 check_keys(struct fw_field field, uint64_t family, uint64_t kind)
 {
 	const char *name;
@@ -38,89 +37,91 @@ check_keys(struct fw_field field, uint64_t family, uint64_t kind)
 		if (fw_find_key(kind, name) != NULL)
 			continue;
 		if (key == NULL || family == FW_IN_STAGES)
-			return refuse_unknown_key(field, kind, name);
+			refuse_unknown_key(field, kind, name);
 		if (family == FW_IN_WORKLOADS)
-			return fw_refuse(fw_member(field, name), "this key is for type %s, not %s",
-					 word_of(family, key->objects), word_of(family, kind));
+			fw_refuse(fw_member(field, name), "this key is for type %s, not %s",
+				  word_of(family, key->objects), word_of(family, kind));
 		if (!key->subject && !json_is_null(value))
-			return fw_refuse(fw_member(field, name),
-					 "this key is for \"%s\", not \"%s\"",
-					 word_of(family, key->objects), word_of(family, kind));
+			fw_refuse(fw_member(field, name), "this key is for \"%s\", not \"%s\"",
+				  word_of(family, key->objects), word_of(family, kind));
 	}
 	for (const struct fw_pod_key *key = NULL; (key = fw_next_key(kind, key)) != NULL;)
 		if (key->required && (key->objects & kind) == kind && !fw_has(field, key->name))
-			return fw_refuse(field, "\"%s\" is missing", key->name);
-	return 0;
+			fw_refuse(field, "\"%s\" is missing", key->name);
 }
 
-static int
-read_path(struct fw_field field, bool may_be_stream, char **path)
+/* Such a name says nothing about where the file is kept. */
+static bool
+is_descriptor(const char *name)
 {
-	const char *text = "";
+	static const char *const starts[] = {"/dev/stdin", "/dev/fd/", "/proc/self/fd/"};
 
-	if (fw_read_text(field, &text) < 0)
-		return -1;
-	if (strlen(text) >= PATH_MAX)
-		return fw_refuse(field, "the path is too long");
-	*path = may_be_stream && strcmp(text, "-") == 0
-			? fw_format("-")
-			: fw_path_beside(field.document->name, text);
-	return 0;
+	for (size_t i = 0; i < FW_COUNT(starts); i++)
+		if (strncmp(name, starts[i], strlen(starts[i])) == 0)
+			return true;
+	return false;
 }
 
-static int /* NOLINTNEXTLINE(misc-no-recursion): no object holds one of its own kind */
+char *
+fw_path_beside(struct fw_pod *pod, const char *path)
+{
+	const char *slash = strrchr(pod->path, '/');
+
+	if (*path == '/' || slash == NULL || is_descriptor(pod->path))
+		return fw_pod_keep(pod, fw_format("%s", path));
+	return fw_pod_keep(pod, fw_format("%.*s/%s", (int)(slash - pod->path), pod->path, path));
+}
+
+static char *
+read_path(struct fw_field field, bool may_be_stream)
+{
+	const char *text = fw_read_text(field);
+
+	if (strlen(text) >= PATH_MAX)
+		fw_refuse(field, "the path is too long");
+	if (may_be_stream && strcmp(text, "-") == 0)
+		return fw_pod_keep(field.document->pod, fw_format("-"));
+	return fw_path_beside(field.document->pod, text);
+}
+
+static void /* NOLINTNEXTLINE(misc-no-recursion): no object holds one of its own kind */
 read_key(struct fw_field field, const struct fw_pod_key *key, void *object)
 {
 	void *place = (char *)object + key->offset;
-	uint64_t number = 0;
 
 	if (key->has_default)
 		fw_store_number(key, object, key->default_value);
 	if (key->type == FW_VALUE_LIST)
-		return fw_expect_list(field, key->least, key->most);
-	if (key->size == 0 || key->type > FW_VALUE_LIST)
-		return 0;
-	if (key->type == FW_VALUE_OBJECT)
-		return fw_read_object(field, key->inner, place);
-	if (field.json == NULL)
-		return 0;
-	switch (key->type) {
-	case FW_VALUE_CHANCE:
-		return fw_read_chance(field, place);
-	case FW_VALUE_NAME:
-		return fw_read_name(field, place);
-	case FW_VALUE_PATH:
-	case FW_VALUE_STREAM:
-		return read_path(field, key->type == FW_VALUE_STREAM, place);
-	case FW_VALUE_NODES:
-		return fw_read_nodes(field, FW_ANY_NODES, place);
-	case FW_VALUE_ACCELERATORS:
-		return fw_read_nodes(field, FW_ONLY_ACCELERATORS, place);
-	default:
-		if (fw_read_number(field, key, &number) < 0)
-			return -1;
-		fw_store_number(key, object, number);
-		return 0;
-	}
+		fw_expect_list(field, key->least, key->most);
+	if (key->type == FW_VALUE_OBJECT && key->size > 0)
+		fw_read_object(field, key->inner, place);
+	if (key->type >= FW_VALUE_OBJECT || key->size == 0 || field.json == NULL)
+		return;
+	if (key->type == FW_VALUE_CHANCE)
+		*(double *)place = fw_read_chance(field);
+	else if (key->type == FW_VALUE_NAME)
+		snprintf(place, key->size, "%s", fw_read_name(field));
+	else if (key->type == FW_VALUE_PATH || key->type == FW_VALUE_STREAM)
+		*(char **)place = read_path(field, key->type == FW_VALUE_STREAM);
+	else if (key->type == FW_VALUE_NODES)
+		*(struct fw_index_list *)place = fw_read_nodes(field, FW_ANY_NODES);
+	else if (key->type == FW_VALUE_ACCELERATORS)
+		*(struct fw_index_list *)place = fw_read_nodes(field, FW_ONLY_ACCELERATORS);
+	else
+		fw_store_number(key, object, fw_read_number(field, key));
 }
 
-int /* NOLINTNEXTLINE(misc-no-recursion) */
+void /* NOLINTNEXTLINE(misc-no-recursion) */
 fw_read_object(struct fw_field field, uint64_t kinds, void *object)
 {
 	const struct fw_pod_key *selector = fw_selector_key(kinds);
 	uint64_t kind = kinds;
 
-	if (fw_expect_object(field) < 0)
-		return -1;
-	if (selector != NULL && fw_has(field, selector->name)) {
-		if (read_key(fw_member(field, selector->name), selector, object) < 0)
-			return -1;
-		kind = FW_KIND_OF(kinds, fw_load_number(selector, object));
-	}
-	if (check_keys(field, kinds, kind) < 0)
-		return -1;
+	fw_expect_object(field);
+	if (selector != NULL && fw_has(field, selector->name))
+		kind = FW_KIND_OF(kinds,
+				  fw_read_number(fw_member(field, selector->name), selector));
+	check_keys(field, kinds, kind);
 	for (const struct fw_pod_key *key = NULL; (key = fw_next_key(kind, key)) != NULL;)
-		if (read_key(fw_member(field, key->name), key, object) < 0)
-			return -1;
-	return 0;
+		read_key(fw_member(field, key->name), key, object);
 }

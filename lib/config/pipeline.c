@@ -1,157 +1,122 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* Loads a switch's stages, with their rules and classes, on the caller's thread. */
 #include <math.h>
-#include <stdlib.h>
-#include <string.h>
 
-#include "base/alloc.h"
-#include "base/units.h"
 #include "config/loader.h"
 
 #define MAX_MATCH_ITEMS 64
 #define DEFAULT_CLASS "default"
 
-static int
+static void
 read_ids(const struct fw_pod *pod, struct fw_field field, struct fw_id_set *ids)
 {
-	struct fw_index_list nodes = {0};
-	int status = fw_read_nodes(field, FW_ACCELERATORS_OR_IDS, &nodes);
+	const struct fw_index_list nodes = fw_read_nodes(field, FW_ACCELERATORS_OR_IDS);
 
 	memset(ids, field.json == NULL ? 0xff : 0, sizeof(*ids));
 	for (uint32_t i = 0; i < nodes.count; i++)
 		fw_id_set_add(ids, pod->nodes[nodes.items[i]].id);
-	free(nodes.items);
-	return status;
 }
 
 /* Each item of the match's key sets the bit of its number, or else its bits in `masks`. */
-static int
-read_set(struct fw_field match, const char *name, const uint64_t *masks, uint64_t *set)
+static uint64_t
+read_set(struct fw_field match, const char *name, const uint64_t *masks)
 {
 	const struct fw_field field = fw_member(match, name);
+	uint64_t set = field.json == NULL ? UINT64_MAX : 0;
 
-	*set = field.json == NULL ? UINT64_MAX : 0;
 	for (size_t i = 0; i < fw_item_count(field); i++) {
-		uint64_t item = 0;
+		uint64_t item = fw_read_number(fw_item(field, i), fw_find_key(FW_IN_MATCH, name));
 
-		if (fw_read_number(fw_item(field, i), fw_find_key(FW_IN_MATCH, name), &item) < 0)
-			return -1;
-		*set |= masks != NULL ? masks[item] : UINT64_C(1) << item;
+		set |= masks != NULL ? masks[item] : UINT64_C(1) << item;
 	}
-	return fw_expect_items(field, MAX_MATCH_ITEMS);
+	fw_expect_items(field, MAX_MATCH_ITEMS);
+	return set;
 }
 
-static int
-read_address_text(struct fw_field field, const char *text, const char *dash, struct fw_match *match)
-{
-	struct fw_error *error = field.document->error;
-	char *first = fw_format("%.*s", (int)(dash - text), text);
-	bool failed = fw_parse_size(first, &match->first_address, error) ||
-		      fw_parse_size(dash + 1, &match->last_address, error);
-
-	free(first);
-	return failed ? fw_blame(field) : 0;
-}
-
-static int
+static void
 read_addresses(struct fw_field field, struct fw_match *match)
 {
 	const char *text = json_string_value(field.json);
 	const char *dash = text != NULL ? strchr(text, '-') : NULL;
 	const struct fw_pod_key any = {.type = FW_VALUE_ADDRESS, .most = UINT64_MAX};
+	struct fw_field first = fw_item(field, 0), last = fw_item(field, 1);
 
-	match->first_address = 0;
-	match->last_address = UINT64_MAX;
 	if (json_is_array(field.json) && fw_item_count(field) != 2)
-		return fw_refuse(field, "expected one address, \"FIRST-LAST\" or [first, last]");
+		fw_refuse(field, "expected one address, \"FIRST-LAST\" or [first, last]");
 	if (dash != NULL && dash != text) {
-		if (read_address_text(field, text, dash, match) < 0)
-			return -1;
-	} else if (fw_read_number(fw_item(field, 0), &any, &match->first_address) ||
-		   fw_read_number(fw_item(field, 1), &any, &match->last_address)) {
-		return -1;
+		first = fw_substitute(field, json_stringn(text, dash - text));
+		last = fw_substitute(field, json_string(dash + 1));
 	}
+	match->first_address = fw_read_number(first, &any);
+	match->last_address = field.json != NULL ? fw_read_number(last, &any) : UINT64_MAX;
 	if (match->first_address > match->last_address)
-		return fw_refuse(field, "the first address is above the last");
-	return 0;
+		fw_refuse(field, "the first address is above the last");
 }
 
 /* Reads the match's vpod, and keeps only its members in `from`. */
-static int
+static void
 narrow_match(const struct fw_pod *pod, struct fw_field field, struct fw_match *match)
 {
+	const uint32_t vpod = fw_read_vpod(pod, field);
 	uint64_t left = 0;
-	uint32_t vpod;
 
-	if (fw_read_vpod(pod, field, &vpod) < 0)
-		return -1;
 	if (vpod == FW_NONE)
-		return 0;
+		return;
 	match->vpod = &pod->vpods[vpod];
 	for (size_t i = 0; i < FW_COUNT(match->from.words); i++)
 		left |= match->from.words[i] &= match->vpod->members.words[i];
 	if (left == 0)
-		return fw_refuse(fw_member(field, "vpod"), "nobody in \"from\" is in %s",
-				 match->vpod->name);
-	return 0;
+		fw_refuse(fw_member(field, "vpod"), "nobody in \"from\" is in %s",
+			  match->vpod->name);
 }
 
 /* `owner` is the rule or mirror that has the match. */
-static int
+static void
 read_match(struct fw_pod *pod, struct fw_field owner, enum fw_stage_kind stage,
 	   struct fw_match *match)
 {
 	const uint64_t kind = stage == FW_STAGE_CLASSIFY ? FW_IN_CLASSIFY_MATCH : FW_IN_MATCH;
 	const struct fw_field field = fw_member(owner, "match");
-	uint64_t channels;
 
-	if (fw_read_object(field, kind, match) ||
-	    read_ids(pod, fw_member(field, "from"), &match->from) ||
-	    narrow_match(pod, field, match) || read_ids(pod, fw_member(field, "to"), &match->to) ||
-	    read_set(field, "vc", NULL, &channels) ||
-	    read_set(field, "command", fw_command_masks, &match->commands))
-		return -1;
-	match->channels = channels;
+	fw_read_object(field, kind, match);
+	read_ids(pod, fw_member(field, "from"), &match->from);
+	narrow_match(pod, field, match);
+	read_ids(pod, fw_member(field, "to"), &match->to);
+	match->channels = read_set(field, "vc", NULL);
+	match->commands = read_set(field, "command", fw_command_masks);
+	read_addresses(fw_member(field, "address"), match);
 	pod->responses_keep_source |= stage != FW_STAGE_FILTER && !fw_id_set_is_full(&match->to);
-	return read_addresses(fw_member(field, "address"), match);
 }
 
 /* A class is given by its name or its position. */
-static int
-read_class_reference(struct fw_field field, const struct fw_schedule *schedule, uint8_t *class)
+static uint8_t
+read_class_reference(struct fw_field field, const struct fw_schedule *schedule)
 {
 	const struct fw_named_array classes = FW_NAMED(schedule->classes, schedule->class_count);
 	const char *name = json_string_value(field.json);
 	struct fw_error *error = field.document->error;
 	uint64_t index = name != NULL ? fw_find_name(classes, name) : FW_NONE;
 
-	if (index == FW_NONE) {
-		if (name != NULL && fw_parse_count(name, &index, error) < 0) {
-			fw_fail_unknown(classes, "class", name, error);
-			fw_error_append(error, " (the schedule stage lists the classes)");
-			return fw_blame(field);
-		}
-		if (fw_read_count(field, 0, classes.count - 1, &index) < 0)
-			return -1;
-	}
-	*class = index;
-	return 0;
+	if (index != FW_NONE)
+		return index;
+	if (name == NULL || fw_parse_count(name, &index, error) == 0)
+		return fw_read_count(field, 0, classes.count - 1, 0);
+	fw_fail_unknown(classes, "class", name, error);
+	fw_error_append(error, " (the schedule stage lists the classes)");
+	fw_blame(field);
 }
 
-static int
+static void
 read_classes(struct fw_field list, struct fw_schedule *schedule)
 {
 	for (uint32_t i = 0; i < fw_item_count(list); i++) {
 		struct fw_class *class = &schedule->classes[i];
 
-		if (fw_read_object(fw_item(list, i), FW_IN_CLASS, class) < 0)
-			return -1;
+		fw_read_object(fw_item(list, i), FW_IN_CLASS, class);
 		if (fw_find_name(FW_NAMED(schedule->classes, i), class->name) != FW_NONE)
-			return fw_refuse(fw_item(list, i), "two classes are called %s",
-					 class->name);
+			fw_refuse(fw_item(list, i), "two classes are called %s", class->name);
 		schedule->class_count = i + 1;
 	}
-	return 0;
 }
 
 static const struct fw_pod_stage *
@@ -164,50 +129,46 @@ find_stage(const struct fw_pipeline *pipeline, enum fw_stage_kind kind)
 }
 
 /* All but its rules, which can name classes that come later. */
-static int
+static void
 add_stage(struct fw_pipeline *pipeline, struct fw_field field)
 {
 	struct fw_stage_entry entry = {.pipeline = *pipeline};
-	const int status = fw_read_object(field, FW_IN_STAGES, &entry);
-	const enum fw_stage_kind kind = entry.stage.kind;
-	const bool is_second = find_stage(pipeline, kind) != NULL;
+	struct fw_pod_stage *stage = &entry.stage;
 
+	fw_read_object(field, FW_IN_STAGES, &entry);
+	if (stage->kind != FW_STAGE_FILTER && stage->kind != FW_STAGE_MIRROR &&
+	    find_stage(pipeline, stage->kind) != NULL)
+		fw_refuse(field, "a pipeline has at most one %s stage",
+			  fw_stage_words[stage->kind]);
+	stage->file = fw_copy_path(stage->file);
 	*pipeline = entry.pipeline;
-	pipeline->stages[pipeline->stage_count++] = entry.stage;
-	if (status < 0)
-		return -1;
-	if (is_second && kind != FW_STAGE_FILTER && kind != FW_STAGE_MIRROR)
-		return fw_refuse(field, "a pipeline has at most one %s stage",
-				 fw_stage_words[kind]);
-	return read_classes(fw_member(field, "classes"), &pipeline->schedule);
+	pipeline->stages[pipeline->stage_count++] = *stage;
+	read_classes(fw_member(field, "classes"), &pipeline->schedule);
 }
 
 static void
-add_default_stage(struct fw_pipeline *pipeline, struct fw_field field, enum fw_stage_kind kind)
+add_default_stage(struct fw_pipeline *pipeline, struct fw_field list, enum fw_stage_kind kind)
 {
-	field.json = json_pack("{ss}", "stage", fw_stage_words[kind]);
-	add_stage(pipeline, field);
-	json_decref(field.json);
+	add_stage(pipeline, fw_substitute(list, json_pack("{ss}", "stage", fw_stage_words[kind])));
 }
 
 /* One in so many, or a share such as 0.1 or 10%. */
-static int
-read_sample(struct fw_field field, uint64_t *sample)
+static uint64_t
+read_sample(struct fw_field field)
 {
+	const struct fw_pod_key *key = fw_find_key(FW_IN_STAGES, "sample");
 	const char *text = json_string_value(field.json);
-	const uint64_t most = fw_find_key(FW_IN_STAGES, "sample")->most;
 	double share;
 
 	if (text == NULL || fw_parse_chance(text, &share, field.document->error) < 0 ||
-	    share * (double)most < 1)
-		return fw_read_count(field, 1, most, sample);
-	*sample = llround(1 / share);
-	if (fabs(share * (double)*sample - 1) > 0.05)
-		return fw_refuse(field, "a share is one in a whole number, such as 0.5 or 0.01");
-	return 0;
+	    share * (double)key->most < 1)
+		return fw_read_count(field, key->least, key->most, key->default_value);
+	if (fabs(share * round(1 / share) - 1) > 0.05)
+		fw_refuse(field, "a share is one in a whole number, such as 0.5 or 0.01");
+	return llround(1 / share);
 }
 
-static int
+static void
 read_rules(struct fw_pod *pod, struct fw_field field, const struct fw_schedule *schedule,
 	   struct fw_pod_stage *stage)
 {
@@ -217,22 +178,19 @@ read_rules(struct fw_pod *pod, struct fw_field field, const struct fw_schedule *
 	stage->rule_count = stage->kind == FW_STAGE_MIRROR ? 1 : fw_item_count(list);
 	stage->rules = fw_calloc(stage->rule_count, sizeof(*stage->rules));
 	if (stage->kind == FW_STAGE_MIRROR) {
-		if (read_sample(fw_member(field, "sample"), &stage->sample) < 0)
-			return -1;
-		return read_match(pod, field, stage->kind, &stage->rules->match);
+		stage->sample = read_sample(fw_member(field, "sample"));
+		read_match(pod, field, stage->kind, &stage->rules->match);
 	}
-	for (uint32_t i = 0; i < stage->rule_count; i++) {
+	for (uint32_t i = 0; i < fw_item_count(list); i++) {
 		const struct fw_field item = fw_item(list, i);
 		struct fw_rule *rule = &stage->rules[i];
 
-		if (fw_read_object(item, classifies ? FW_IN_CLASSIFY_RULE : FW_IN_FILTER_RULE,
-				   rule) ||
-		    (classifies && read_class_reference(fw_member(item, "class"), schedule,
-							&rule->traffic_class)) ||
-		    read_match(pod, item, stage->kind, &rule->match))
-			return -1;
+		fw_read_object(item, classifies ? FW_IN_CLASSIFY_RULE : FW_IN_FILTER_RULE, rule);
+		if (classifies)
+			rule->traffic_class =
+				read_class_reference(fw_member(item, "class"), schedule);
+		read_match(pod, item, stage->kind, &rule->match);
 	}
-	return 0;
 }
 
 static uint32_t
@@ -251,7 +209,7 @@ default_class(const struct fw_pipeline *pipeline)
 	return chosen < classes.count ? chosen : 0;
 }
 
-int
+const struct fw_pipeline *
 fw_load_pipeline(struct fw_pod *pod, struct fw_field list)
 {
 	struct fw_pipeline *pipeline = fw_calloc(1, sizeof(*pipeline));
@@ -262,23 +220,19 @@ fw_load_pipeline(struct fw_pod *pod, struct fw_field list)
 	pipeline->schedule = (struct fw_schedule){{{DEFAULT_CLASS, .weight = 1}}, .class_count = 1};
 	pipeline->stages = fw_calloc(fw_item_count(list) + 3, sizeof(*pipeline->stages));
 	for (size_t i = 0; i < fw_item_count(list); i++)
-		if (add_stage(pipeline, fw_item(list, i)) < 0)
-			return -1;
+		add_stage(pipeline, fw_item(list, i));
 	for (uint32_t i = 0; i < pipeline->stage_count; i++)
-		if (read_rules(pod, fw_item(list, i), &pipeline->schedule, &pipeline->stages[i]) <
-		    0)
-			return -1;
+		read_rules(pod, fw_item(list, i), &pipeline->schedule, &pipeline->stages[i]);
 	if (list.json == NULL) {
 		add_default_stage(pipeline, list, FW_STAGE_COLLECTIVES);
 		add_default_stage(pipeline, list, FW_STAGE_BALANCE);
 	}
 	if (find_stage(pipeline, FW_STAGE_SCHEDULE) == NULL) {
 		if (pipeline->stage_count == FW_MAX_STAGES)
-			return fw_refuse(list,
-					 "with its schedule, more stages than the limit of %d",
-					 FW_MAX_STAGES);
+			fw_refuse(list, "with its schedule, more stages than the limit of %d",
+				  FW_MAX_STAGES);
 		add_default_stage(pipeline, list, FW_STAGE_SCHEDULE);
 	}
 	pipeline->schedule.default_class = default_class(pipeline);
-	return 0;
+	return pipeline;
 }

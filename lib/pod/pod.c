@@ -13,24 +13,12 @@ const char *const fw_algorithm_words[] = {
 	NULL,
 };
 
-static void
-free_node(struct fw_pod_node *node)
+void *
+fw_pod_keep(struct fw_pod *pod, void *memory)
 {
-	for (uint32_t i = 0; i < node->routes.group_count; i++)
-		free(node->routes.groups[i].items);
-	free(node->routes.groups);
-	free(node->links.items);
-	free(node->cpus.items);
-	free(node->load);
-}
-
-static void
-free_link(struct fw_pod_link *link)
-{
-	free(link->name);
-	free(link->file_stem);
-	free(link->devices[0]);
-	free(link->devices[1]);
+	pod->kept = fw_grow(pod->kept, pod->kept_count, sizeof(*pod->kept));
+	pod->kept[pod->kept_count++] = memory;
+	return memory;
 }
 
 static void
@@ -47,12 +35,12 @@ destroy_pipeline(struct fw_pipeline *pipeline)
 void
 fw_pod_destroy(struct fw_pod *pod)
 {
-	if (pod == NULL)
-		return;
-	for (uint32_t i = 0; i < pod->node_count; i++)
-		free_node(&pod->nodes[i]);
-	for (uint32_t i = 0; i < pod->link_count; i++)
-		free_link(&pod->links[i]);
+	for (uint32_t i = 0; i < pod->kept_count; i++)
+		free(pod->kept[i]);
+	for (uint32_t i = 0; i < pod->node_count; i++) {
+		free(pod->nodes[i].routes.groups);
+		free(pod->nodes[i].links.items);
+	}
 	for (uint32_t i = 0; i < pod->pipeline_count; i++)
 		destroy_pipeline(pod->pipelines[i]);
 	for (uint32_t i = 0; i < pod->vpod_count; i++) {
@@ -63,7 +51,7 @@ fw_pod_destroy(struct fw_pod *pod)
 	free(pod->links);
 	free(pod->pipelines);
 	free(pod->vpods);
-	free(pod->path);
+	free(pod->kept);
 	free(pod);
 }
 

@@ -14,6 +14,7 @@
 
 #define FW_MAX_ACCELERATORS 1024 /* IDs have ten bits */
 #define FW_MAX_SWITCHES 1024
+#define FW_MAX_NODES (FW_MAX_ACCELERATORS + FW_MAX_SWITCHES)
 #define FW_MAX_LINKS 16384
 #define FW_MAX_CORES 64 /* of one switch */
 #define FW_MAX_CLASSES 4
@@ -148,13 +149,14 @@ struct fw_pod_link {
 	fw_time timeout;
 	uint32_t credits;
 	uint16_t channel;
+	bool channel_given;
+	uint16_t entry;	      /* its position in the file's "links" */
 	bool disabled;	      /* `"enabled": false`: planned, and not yet cabled */
 	bool plays_raw_trace; /* which cannot answer, so the ends compare no rosters */
 	bool fec;
 	bool secure; /* a vpod with a key may cross it */
 	struct fw_impairment impairment;
-	double drain_above; /* errors for each flit received past which it drains itself; 1: never
-			     */
+	double drain_above; /* the share of bad flits past which it drains itself; 1: never */
 };
 
 /* Numbered as on the wire. */
@@ -219,10 +221,22 @@ struct fw_pod {
 	uint16_t plane_count;
 	/* The rest of its file, which no node can see (workload/scenario.h). lib/config owns it. */
 	struct fw_scenario *scenario;
+	void **kept; /* see fw_pod_keep() */
+	uint32_t kept_count;
 };
 
-/* Frees the pod and all that it points to, but for its scenario. NULL is allowed. */
+/*
+ * Returns `memory`, which is now freed with the pod. A pod holds its texts and fixed lists so, but
+ * for those in vpods and pipelines, which a reload moves to another pod.
+ */
+void *fw_pod_keep(struct fw_pod *pod, void *memory);
 void fw_pod_destroy(struct fw_pod *pod);
+
+/*
+ * Fills `routes`, `plane`, `secure`, `most_hops` and `longest_delay` from the nodes, links and
+ * vpods; call it once. Fails, naming them, if a node has no link or two accelerators have no path.
+ */
+int fw_pod_route(struct fw_pod *pod, struct fw_error *error);
 
 /* An index, or FW_NONE. */
 uint32_t fw_pod_find_node(const struct fw_pod *pod, const char *name);

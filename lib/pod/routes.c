@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* Computes every node's routing table, on the thread that reads the pod file. */
-#include "pod/routes.h"
-
+/*
+ * Computes routes that cannot form a credit cycle, on the thread that reads the pod file. Switches
+ * are put in one order, and every route first climbs in it and then descends.
+ */
 #include <stdlib.h>
 #include <string.h>
 
@@ -22,31 +23,19 @@ struct vertex {
 
 struct router {
 	struct fw_pod *pod;
-	struct vertex *vertices;
-	uint32_t *tiers; /* by node */
-	uint32_t *order; /* switches, lowest first */
+	struct vertex vertices[FW_MAX_NODES];
+	uint32_t *tiers;		 /* by node */
+	uint32_t order[FW_MAX_SWITCHES]; /* lowest first */
 	uint32_t switch_count;
-	uint32_t *queue; /* room for every node */
-	uint32_t *ports; /* room for any node's ports */
+	uint32_t ports[FW_MAX_LINKS]; /* room for any node's */
 	uint32_t destination;
-	bool needs_root[FW_MAX_SWITCHES]; /* by plane: the order by tier leaves a gap in its routes
-					   */
+	bool needs_root[FW_MAX_SWITCHES]; /* by plane: the order by tier leaves a gap */
 };
 
 static bool
 is_switch(const struct router *router, uint32_t node)
 {
 	return node >= router->pod->accelerator_count;
-}
-
-static void
-forget_hops(struct router *router)
-{
-	for (uint32_t node = 0; node < router->pod->node_count; node++) {
-		router->vertices[node].hops = FW_NONE;
-		router->vertices[node].descends = false;
-		router->vertices[node].delay = 0;
-	}
 }
 
 static int
@@ -86,12 +75,11 @@ order_by_tier(struct router *router)
 static void
 number_planes(struct fw_pod *pod)
 {
-	uint32_t *planes = fw_calloc(pod->node_count, sizeof(*planes));
+	uint32_t planes[FW_MAX_NODES];
 
 	pod->plane_count = fw_pod_components(pod, NULL, planes);
 	for (uint32_t node = pod->accelerator_count; node < pod->node_count; node++)
 		pod->nodes[node].plane = planes[node];
-	free(planes);
 }
 
 /* Whether a transaction at `node` may go on to its neighbour `peer`. */
@@ -135,7 +123,8 @@ best_steps(struct router *router, uint32_t node, uint32_t *count)
 }
 
 static uint16_t
-find_or_add_group(struct fw_routes *routes, const uint32_t *ports, uint32_t count)
+find_or_add_group(struct fw_pod *pod, struct fw_routes *routes, const uint32_t *ports,
+		  uint32_t count)
 {
 	size_t bytes = count * sizeof(*ports);
 	struct fw_index_list *group;
@@ -148,7 +137,7 @@ find_or_add_group(struct fw_routes *routes, const uint32_t *ports, uint32_t coun
 	}
 	routes->groups = fw_grow(routes->groups, routes->group_count, sizeof(*routes->groups));
 	group = &routes->groups[routes->group_count];
-	group->items = memcpy(fw_realloc(NULL, count, sizeof(*ports)), ports, bytes);
+	group->items = fw_pod_keep(pod, memcpy(fw_realloc(NULL, bytes, 1), ports, bytes));
 	group->count = count;
 	return routes->group_count++;
 }
@@ -165,7 +154,7 @@ route_node(struct router *router, uint32_t node, bool record)
 	if (!record || hops == FW_NONE)
 		return hops;
 	entry->routes.group_of[pod->nodes[router->destination].id] =
-		find_or_add_group(&entry->routes, router->ports, count);
+		find_or_add_group(pod, &entry->routes, router->ports, count);
 	for (uint32_t i = 0; i < count && node != router->destination; i++) {
 		uint32_t port = router->ports[i];
 		fw_time delay = pod->links[entry->links.items[port]].delay +
@@ -183,7 +172,11 @@ route_node(struct router *router, uint32_t node, bool record)
 static void
 route_switches(struct router *router, uint32_t destination, bool record)
 {
-	forget_hops(router);
+	for (uint32_t node = 0; node < router->pod->node_count; node++) {
+		router->vertices[node].hops = FW_NONE;
+		router->vertices[node].descends = false;
+		router->vertices[node].delay = 0;
+	}
 	router->destination = destination;
 	router->vertices[destination].hops = 0;
 	for (uint32_t i = 0; i < router->switch_count; i++) {
@@ -221,8 +214,7 @@ find_gaps(struct router *router, uint32_t destination)
 	}
 }
 
-/* A plane's top switch becomes its root. All can climb to it and descend from it, so no gap stays.
- */
+/* A plane's top switch becomes its root. All can climb to it and descend from it: no gap stays. */
 static void
 order_from_roots(struct router *router)
 {
@@ -271,28 +263,27 @@ secure_links_to(struct router *router, uint32_t destination)
 	struct fw_pod *pod = router->pod;
 	const struct fw_pod_node *target = &pod->nodes[destination];
 	const struct fw_vpod *vpod = fw_pod_secure_vpod(pod, target->id);
-	uint32_t count = 0;
+	bool is_queued[FW_MAX_NODES] = {false};
+	uint32_t queue[FW_MAX_NODES], count = 0;
 
 	if (vpod == NULL)
 		return;
-	forget_hops(router);
 	for (uint32_t port = 0; port < target->links.count; port++)
 		pod->links[target->links.items[port]].secure = true;
 	for (uint32_t node = 0; node < pod->accelerator_count; node++)
 		if (fw_id_set_has(&vpod->members, pod->nodes[node].id))
-			router->queue[count++] = node;
+			queue[count++] = node;
 	for (uint32_t next = 0; next < count; next++) {
-		const struct fw_pod_node *node = &pod->nodes[router->queue[next]];
+		const struct fw_pod_node *node = &pod->nodes[queue[next]];
 		const struct fw_index_list *ports = fw_routes_to(&node->routes, target->id);
 
 		for (uint32_t i = 0; i < ports->count; i++) {
-			uint32_t peer =
-				router->vertices[router->queue[next]].peers[ports->items[i]];
+			uint32_t peer = router->vertices[queue[next]].peers[ports->items[i]];
 
 			pod->links[node->links.items[ports->items[i]]].secure = true;
-			if (is_switch(router, peer) && router->vertices[peer].hops == FW_NONE) {
-				router->vertices[peer].hops = 0;
-				router->queue[count++] = peer;
+			if (is_switch(router, peer) && !is_queued[peer]) {
+				is_queued[peer] = true;
+				queue[count++] = peer;
 			}
 		}
 	}
@@ -329,18 +320,14 @@ secure_irregular_planes(struct router *router)
 	}
 }
 
-static void
-router_init(struct router *router, struct fw_pod *pod)
+static struct router *
+router_create(struct fw_pod *pod)
 {
-	*router = (struct router){
-		.pod = pod,
-		.vertices = fw_calloc(pod->node_count, sizeof(*router->vertices)),
-		.tiers = fw_pod_tiers(pod),
-		.order = fw_calloc(pod->node_count, sizeof(*router->order)),
-		.switch_count = pod->node_count - pod->accelerator_count,
-		.queue = fw_calloc(pod->node_count, sizeof(*router->queue)),
-		.ports = fw_calloc(pod->link_count, sizeof(*router->ports)),
-	};
+	struct router *router = fw_calloc(1, sizeof(*router));
+
+	router->pod = pod;
+	router->tiers = fw_pod_tiers(pod);
+	router->switch_count = pod->node_count - pod->accelerator_count;
 	for (uint32_t node = 0; node < pod->node_count; node++) {
 		struct fw_pod_node *entry = &pod->nodes[node];
 		struct vertex *vertex = &router->vertices[node];
@@ -352,40 +339,38 @@ router_init(struct router *router, struct fw_pod *pod)
 		entry->routes.groups = fw_grow(NULL, 0, sizeof(*entry->routes.groups));
 		entry->routes.group_count = 1;
 	}
+	return router;
 }
 
 static void
-router_free(struct router *router)
+router_destroy(struct router *router)
 {
 	for (uint32_t node = 0; node < router->pod->node_count; node++)
 		free(router->vertices[node].peers);
-	free(router->vertices);
 	free(router->tiers);
-	free(router->order);
-	free(router->queue);
-	free(router->ports);
+	free(router);
 }
 
 int
 fw_pod_route(struct fw_pod *pod, struct fw_error *error)
 {
-	struct router router;
+	struct router *router;
 	int status = 0;
 
 	for (uint32_t node = 0; node < pod->node_count; node++)
 		if (pod->nodes[node].links.count == 0)
 			return fw_fail(error, "%s has no link", pod->nodes[node].name);
-	router_init(&router, pod);
-	order_by_tier(&router);
+	router = router_create(pod);
+	order_by_tier(router);
 	number_planes(pod);
 	for (uint32_t node = 0; node < pod->accelerator_count; node++)
-		find_gaps(&router, node);
-	order_from_roots(&router);
+		find_gaps(router, node);
+	order_from_roots(router);
 	for (uint32_t node = 0; node < pod->accelerator_count && status == 0; node++)
-		status = route_all_to(&router, node, error);
+		status = route_all_to(router, node, error);
 	for (uint32_t node = 0; node < pod->accelerator_count && status == 0; node++)
-		secure_links_to(&router, node);
-	secure_irregular_planes(&router);
-	router_free(&router);
+		secure_links_to(router, node);
+	secure_irregular_planes(router);
+	router_destroy(router);
 	return status;
 }

@@ -1,7 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* Finds workloads whose memory overlaps, on the thread that loads the pod file. */
-#include "workload/overlap.h"
-
 #include <inttypes.h>
 
 #include "workload/plan.h"

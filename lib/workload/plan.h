@@ -10,8 +10,7 @@
 
 #define FW_NOT_LISTED UINT16_MAX
 
-/* Read-only once it is made. Senders and targets are known by their positions in `from` and `to`.
- */
+/* Read-only once it is made. Senders and targets go by their positions in `from` and `to`. */
 struct fw_plan {
 	const struct fw_pod *pod;
 	const struct fw_pod_workload *workload;
@@ -62,3 +61,10 @@ uint64_t fw_plan_transactions(const struct fw_plan *plan, uint32_t sender);
 
 /* At least as many as it sends to any one target, in all runs. */
 uint64_t fw_plan_most_per_target(const struct fw_plan *plan, uint32_t sender);
+
+/*
+ * Fails if this is a collective with an `address`, and another workload may use that memory while
+ * it runs. A collective whose size is not known yet is passed over, on either side.
+ */
+int fw_check_overlaps(const struct fw_pod *pod, const struct fw_pod_workload *workload,
+		      struct fw_error *error);

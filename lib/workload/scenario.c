@@ -1,30 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* Frees a scenario, adds faults to one, and sizes its collectives, on the caller's thread. */
+/* Adds faults to a scenario and sizes its collectives, on the caller's thread. */
 #include "workload/scenario.h"
 
-#include <stdio.h>
-#include <stdlib.h>
-
-void
-fw_scenario_destroy(struct fw_scenario *scenario)
-{
-	for (uint32_t i = 0; i < scenario->workload_count; i++) {
-		free(scenario->workloads[i].from.items);
-		free(scenario->workloads[i].to.items);
-		free(scenario->workloads[i].trace.file);
-		free(scenario->workloads[i].trace.output);
-		free(scenario->workloads[i].trace.expect);
-		free(scenario->workloads[i].collective.input);
-		free(scenario->workloads[i].collective.output);
-	}
-	for (uint32_t i = 0; i < scenario->fault_count; i++) {
-		free(scenario->faults[i].key_file);
-		free(scenario->faults[i].switch_key_file);
-	}
-	free(scenario->workloads);
-	free(scenario->faults);
-	free(scenario);
-}
+#include "base/units.h"
 
 void
 fw_scenario_add_fault(struct fw_scenario *scenario, struct fw_pod_fault fault)
@@ -41,10 +19,7 @@ fw_scenario_add_fault(struct fw_scenario *scenario, struct fw_pod_fault fault)
 char *
 fw_rank_path(const char *pattern, uint32_t rank)
 {
-	char digits[16];
-
-	snprintf(digits, sizeof(digits), "%u", rank);
-	return fw_fill_in(pattern, FW_RANK_MARK, digits);
+	return fw_fill_in(pattern, FW_RANK_MARK, fw_count_text(rank).text);
 }
 
 static uint64_t

@@ -121,10 +121,7 @@ struct fw_scenario {
 	uint32_t fault_count;
 };
 
-/* Frees it and all that it points to. */
-void fw_scenario_destroy(struct fw_scenario *scenario);
-
-/* Puts it after those of its time or earlier, and takes its paths over. */
+/* Puts it after those of its time or earlier. Free `faults`. */
 void fw_scenario_add_fault(struct fw_scenario *scenario, struct fw_pod_fault fault);
 
 /* `pattern` with the rank in place of each FW_RANK_MARK. To be freed. */

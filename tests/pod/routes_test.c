@@ -8,7 +8,6 @@
 
 #include "base/alloc.h"
 #include "pod/graph.h"
-#include "pod/routes.h"
 
 #include <cmocka.h>
 

@@ -1,12 +1,18 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* Checks that a run overwrites no input and writes no file twice, on the caller's thread. */
+/*
+ * Checks that a run can read its inputs, overwrites none of them, and writes no file twice, on the
+ * caller's thread.
+ */
+#include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "base/alloc.h"
-#include "config/loader.h"
+#include "base/units.h"
+#include "config/config.h"
 
 #define MIRROR_ROLE "a mirror's capture,"
 
@@ -16,6 +22,54 @@ struct claims {
 	json_t *roles; /* by identity: what each file is for. Made when it is first needed */
 	struct fw_error *error;
 };
+
+/* Without opening it: a pipe would wait for its writer, and then lose it. */
+static int
+check_load(const struct fw_pod_node *node, struct fw_error *error)
+{
+	struct stat status;
+
+	if (stat(node->load, &status) < 0 || eaccess(node->load, R_OK) < 0)
+		return fw_fail(error, "cannot read %s: %s", node->load, strerror(errno));
+	if (!S_ISREG(status.st_mode))
+		return fw_fail(error, "%s is not an ordinary file", node->load);
+	if ((uint64_t)status.st_size > node->memory)
+		return fw_fail(error, "%s has %s, and the memory only %s", node->load,
+			       fw_size_text(status.st_size).text, fw_size_text(node->memory).text);
+	return 0;
+}
+
+static int
+check_readable(const char *path, struct fw_error *error)
+{
+	if (path == NULL || strcmp(path, "-") == 0 || eaccess(path, R_OK) == 0)
+		return 0;
+	return fw_fail(error, "cannot read %s: %s", path, strerror(errno));
+}
+
+int
+fw_config_check_files(const struct fw_pod *pod, const bool *local, struct fw_error *error)
+{
+	bool has_accelerators = false;
+
+	for (uint32_t i = 0; i < pod->accelerator_count; i++)
+		has_accelerators |= local == NULL || local[i];
+	for (uint32_t i = 0; i < pod->scenario->workload_count && has_accelerators; i++) {
+		const struct fw_pod_workload *workload = &pod->scenario->workloads[i];
+
+		if (check_readable(workload->trace.file, error) ||
+		    check_readable(workload->trace.expect, error))
+			return fw_fail_within(error, "%s: workload %s", pod->path, workload->name);
+	}
+	for (uint32_t i = 0; i < pod->node_count; i++) {
+		const struct fw_pod_node *node = &pod->nodes[i];
+
+		if (node->load != NULL && (local == NULL || local[i]) &&
+		    check_load(node, error) < 0)
+			return fw_fail_within(error, "%s: \"load\" of %s", pod->path, node->name);
+	}
+	return 0;
+}
 
 /* Where a path will lead once its missing folders are made. To be freed. */
 static char *
