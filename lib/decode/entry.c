@@ -63,7 +63,7 @@ static void
 require(struct fw_lines *lines, enum fw_line_key key)
 {
 	if (!fw_lines_has(lines, key))
-		fw_lines_refuse(lines, "\"%s\" is missing", fw_key_name(key));
+		fw_lines_refuse(lines, "\"%s\" is missing", fw_key_names[key]);
 }
 
 static void
@@ -72,7 +72,7 @@ forbid(struct fw_lines *lines, uint64_t keys, const char *owner)
 	for (; keys != 0; keys &= keys - 1) {
 		if (fw_lines_has(lines, __builtin_ctzll(keys)))
 			fw_lines_refuse(lines, "%s takes no \"%s\"", owner,
-					fw_key_name(__builtin_ctzll(keys)));
+					fw_key_names[__builtin_ctzll(keys)]);
 	}
 }
 

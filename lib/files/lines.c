@@ -11,17 +11,11 @@
 #include "base/syntax.h"
 #include "base/units.h"
 
-static const char *const key_names[FW_KEYS + 1] = {
+const char *const fw_key_names[FW_KEYS + 1] = {
 #define NAME_KEY(name) #name,
 	FW_LINE_KEYS(NAME_KEY)
 #undef NAME_KEY
 };
-
-const char *
-fw_key_name(enum fw_line_key key)
-{
-	return key_names[key];
-}
 
 int
 fw_lines_refuse(struct fw_lines *lines, const char *format, ...)
@@ -163,12 +157,12 @@ index_values(struct fw_lines *lines)
 	json_t *value;
 
 	json_object_foreach(lines->object, name, value) {
-		int key = find_word(lines, name, key_names, "key");
+		int key = find_word(lines, name, fw_key_names, "key");
 
 		if (key < 0)
 			return -1;
 		if (lines->values[key] != NULL)
-			return fw_lines_refuse(lines, "\"%s\" is given twice", key_names[key]);
+			return fw_lines_refuse(lines, "\"%s\" is given twice", fw_key_names[key]);
 		lines->values[key] = json_is_null(value) ? NULL : value;
 	}
 	return 1;
@@ -233,10 +227,10 @@ fw_lines_number(struct fw_lines *lines, enum fw_line_key key, uint64_t most, uin
 	if (!fw_lines_has(lines, key))
 		return usual;
 	if (parse_magnitude(lines->values[key], &negative, &number, &cause) < 0)
-		fw_lines_refuse(lines, "%s: %s", key_names[key], cause.text);
+		fw_lines_refuse(lines, "%s: %s", fw_key_names[key], cause.text);
 	else if (negative || number > most)
 		fw_lines_refuse(lines, "%s: %s%" PRIu64 " is not from 0 to %" PRIu64,
-				key_names[key], negative ? "-" : "", number, most);
+				fw_key_names[key], negative ? "-" : "", number, most);
 	return lines->refused ? usual : number;
 }
 
@@ -251,9 +245,9 @@ fw_lines_operand(struct fw_lines *lines, enum fw_line_key key, unsigned int bits
 	if (!fw_lines_has(lines, key))
 		return usual;
 	if (parse_magnitude(lines->values[key], &negative, &magnitude, &cause) < 0)
-		fw_lines_refuse(lines, "%s: %s", key_names[key], cause.text);
+		fw_lines_refuse(lines, "%s: %s", fw_key_names[key], cause.text);
 	else if (magnitude > (negative ? most / 2 + 1 : most))
-		fw_lines_refuse(lines, "%s: it does not fit in %u bits", key_names[key], bits);
+		fw_lines_refuse(lines, "%s: it does not fit in %u bits", fw_key_names[key], bits);
 	return (negative ? -magnitude : magnitude) & most;
 }
 
@@ -268,7 +262,7 @@ fw_lines_flag(struct fw_lines *lines, enum fw_line_key key, bool usual)
 	if (value == NULL || json_is_boolean(value))
 		return value == NULL ? usual : json_is_true(value);
 	if (parse_magnitude(value, &negative, &number, &ignored) < 0 || negative || number > 1)
-		fw_lines_refuse(lines, "%s: expected true or false", key_names[key]);
+		fw_lines_refuse(lines, "%s: expected true or false", fw_key_names[key]);
 	return number != 0;
 }
 
@@ -282,7 +276,7 @@ fw_lines_time(struct fw_lines *lines, enum fw_line_key key, fw_time usual)
 	if (text == NULL && fw_lines_has(lines, key))
 		return fw_lines_number(lines, key, UINT32_MAX, 0) * FW_SECOND;
 	if (text != NULL && fw_parse_time(text, &time, &cause) < 0)
-		fw_lines_refuse(lines, "%s: %s", key_names[key], cause.text);
+		fw_lines_refuse(lines, "%s: %s", fw_key_names[key], cause.text);
 	return time;
 }
 
@@ -291,10 +285,10 @@ fw_lines_choice(struct fw_lines *lines, enum fw_line_key key, const char *const 
 		unsigned int usual)
 {
 	const char *text = json_string_value(lines->values[key]);
-	const int found = text != NULL ? find_word(lines, text, words, key_names[key]) : -1;
+	const int found = text != NULL ? find_word(lines, text, words, fw_key_names[key]) : -1;
 
 	if (text == NULL && fw_lines_has(lines, key))
-		fw_lines_refuse(lines, "%s: expected a word such as \"%s\"", key_names[key],
+		fw_lines_refuse(lines, "%s: expected a word such as \"%s\"", fw_key_names[key],
 				words[0]);
 	return found < 0 ? usual : (unsigned int)found;
 }
@@ -315,12 +309,13 @@ fw_lines_bytes(struct fw_lines *lines, enum fw_line_key key, uint8_t *bytes, siz
 	size_t length = 0;
 
 	if (text == NULL && fw_lines_has(lines, key))
-		fw_lines_refuse(lines, "%s: expected hexadecimal bytes in quotes", key_names[key]);
+		fw_lines_refuse(lines, "%s: expected hexadecimal bytes in quotes",
+				fw_key_names[key]);
 	while (text != NULL && *text != '\0' && !lines->refused) {
 		const int high = digit_value(text[0]), low = digit_value(text[1]);
 
 		if (high >= 0 && low >= 0 && length == most) {
-			fw_lines_refuse(lines, "%s: more than %zu bytes", key_names[key], most);
+			fw_lines_refuse(lines, "%s: more than %zu bytes", fw_key_names[key], most);
 		} else if (high >= 0 && low >= 0) {
 			bytes[length++] = high << 4 | low;
 			text += 2;
@@ -330,7 +325,7 @@ fw_lines_bytes(struct fw_lines *lines, enum fw_line_key key, uint8_t *bytes, siz
 			text++;
 		} else {
 			fw_lines_refuse(lines, "%s: byte %zu is not two hexadecimal digits",
-					key_names[key], length + 1);
+					fw_key_names[key], length + 1);
 		}
 	}
 	return length;

@@ -53,7 +53,7 @@ fw_lines_has(const struct fw_lines *lines, enum fw_line_key key)
 	return lines->values[key] != NULL;
 }
 
-const char *fw_key_name(enum fw_line_key key);
+extern const char *const fw_key_names[FW_KEYS + 1];
 
 /* These return `usual` if the key is absent. If they refuse a value, what they return is in range.
  */

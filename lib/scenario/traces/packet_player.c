@@ -34,8 +34,6 @@ struct receiving {
 	uint8_t ring[MOST_SLOTS][FW_BLOCK];
 	uint8_t bytes[FW_MAX_PACKET];
 	struct fw_capture_writer *output;
-	struct fw_survey *golden_file;
-	struct fw_trace_reader golden;
 };
 
 struct packet_player {
@@ -114,7 +112,7 @@ complete(struct fw_player *player, uint32_t cookie, uint8_t status FW_UNUSED,
 static void
 compare_with_golden(struct packet_player *self, const struct fw_packet *packet)
 {
-	struct fw_trace_reader *golden = &self->receiving.golden;
+	struct fw_trace_reader *golden = &self->player.golden;
 	struct fw_packet wanted;
 
 	if (fw_capture_read(golden->capture, &wanted, &golden->error) <= 0)
@@ -143,7 +141,7 @@ deliver(struct packet_player *self)
 	receiving->delivered++;
 	if (receiving->output != NULL)
 		fw_capture_writer_add_packet(receiving->output, &arrived);
-	if (receiving->golden.capture != NULL)
+	if (self->player.golden.capture != NULL)
 		compare_with_golden(self, &arrived);
 }
 
@@ -217,26 +215,15 @@ finish(struct fw_player *player, bool stopped, struct fw_error *error)
 		consume(self);
 	if (receiving->lost > 0)
 		fw_player_fail(player, "%" PRIu64 " packets of %s did not arrive whole",
-			       receiving->lost, player->survey->file.name);
-	if (receiving->golden.capture != NULL &&
-	    fw_capture_read(receiving->golden.capture, &spare, &receiving->golden.error) != 0)
+			       receiving->lost, player->file.name);
+	if (player->golden.capture != NULL &&
+	    fw_capture_read(player->golden.capture, &spare, &player->golden.error) != 0)
 		fw_player_fail(player, "%s goes on after the %" PRIu64 " packets that arrived",
-			       receiving->golden.input->name, receiving->delivered);
+			       player->golden.input->name, receiving->delivered);
 	fw_player_fail(player, "%s", receiving->cursor.failure.text);
+	fw_trace_reader_close(&receiving->cursor.reader);
 	receiving->output = NULL;
 	return fw_capture_writer_close(output, error);
-}
-
-static void
-destroy(struct fw_player *player)
-{
-	struct receiving *receiving = &self_of(player)->receiving;
-	struct fw_error ignored;
-
-	fw_capture_writer_close(receiving->output, &ignored);
-	fw_trace_reader_close(&receiving->cursor.reader);
-	fw_trace_reader_close(&receiving->golden);
-	fw_survey_destroy(receiving->golden_file);
 }
 
 /* The traces of a pod share the start of the target's memory, so that they can run side by side. */
@@ -262,29 +249,28 @@ place_ring(struct packet_player *self, const struct fw_pod_node *target, struct 
 }
 
 static int
-open_receiving(struct packet_player *self, struct fw_error *error)
+open_receiving(struct fw_player *player, struct fw_error *error)
 {
-	const struct fw_pod_trace *trace = &self->player.workload->trace;
-	const struct fw_survey *survey = self->player.survey;
-	struct receiving *receiving = &self->receiving;
+	const struct fw_pod_trace *trace = &player->workload->trace;
+	const struct fw_trace_file *file = &player->file;
+	struct receiving *receiving = &self_of(player)->receiving;
 
-	if (fw_trace_cursor_open(&receiving->cursor, &self->player, error) < 0)
+	if (fw_trace_cursor_open(&receiving->cursor, player, error) < 0)
 		return -1;
 	if (trace->expect != NULL) {
-		receiving->golden_file = fw_survey_create(trace->expect, error);
-		if (receiving->golden_file == NULL)
+		if (fw_trace_file_survey(&player->golden_file, trace->expect, error) < 0)
 			return -1;
-		if (fw_trace_reader_open(&receiving->golden, &receiving->golden_file->file) < 0 ||
-		    receiving->golden.capture == NULL)
+		if (fw_trace_reader_open(&player->golden, &player->golden_file) < 0 ||
+		    player->golden.capture == NULL)
 			return fw_fail(error,
 				       "%s: packets are compared with a capture, and this is none",
 				       trace->expect);
 	}
 	if (trace->output != NULL && (receiving->output = fw_capture_writer_open(
-					      trace->output, &survey->needs, survey->interfaces,
-					      survey->interface_count, error)) == NULL)
+					      trace->output, &file->needs, file->interfaces,
+					      file->interface_count, error)) == NULL)
 		return -1;
-	advance_packet(self);
+	advance_packet(self_of(player));
 	return 0;
 }
 
@@ -299,7 +285,7 @@ set_up(struct fw_player *player, struct fw_error *error)
 		return fw_fail(
 			error,
 			"%s has no flits, and it takes two accelerators to carry its packets",
-			player->survey->file.name);
+			player->file.name);
 	if (nodes[trace->to].kind == FW_NODE_EXTERNAL &&
 	    (trace->output != NULL || trace->expect != NULL))
 		return fw_fail(
@@ -313,7 +299,7 @@ set_up(struct fw_player *player, struct fw_error *error)
 	    (fw_player_hosts(player, trace->from) &&
 	     fw_trace_cursor_open(&player->cursor, player, error) < 0))
 		return -1;
-	return fw_player_hosts(player, trace->to) ? open_receiving(self, error) : 0;
+	return fw_player_hosts(player, trace->to) ? open_receiving(player, error) : 0;
 }
 
 const struct fw_player_ops fw_packet_player = {
@@ -324,5 +310,4 @@ const struct fw_player_ops fw_packet_player = {
 	.complete = complete,
 	.arrive = arrive,
 	.finish = finish,
-	.destroy = destroy,
 };

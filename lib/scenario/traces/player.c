@@ -18,7 +18,7 @@ fw_player_wake(const struct fw_player *player, uint16_t id)
 void
 fw_player_fail(struct fw_player *player, const char *format, ...)
 {
-	struct fw_error *failure = &player->survey->failure;
+	struct fw_error *failure = &player->file.failure;
 	va_list arguments;
 
 	if (failure->text[0] != '\0')
@@ -33,7 +33,7 @@ fw_trace_cursor_open(struct fw_trace_cursor *cursor, const struct fw_player *pla
 		     struct fw_error *error)
 {
 	cursor->player = player;
-	if (fw_trace_reader_open(&cursor->reader, &player->survey->file) < 0)
+	if (fw_trace_reader_open(&cursor->reader, &player->file) < 0)
 		return fw_fail(error, "%s", cursor->reader.error.text);
 	return 0;
 }
@@ -42,7 +42,7 @@ static bool
 ensure_reading(struct fw_trace_cursor *cursor)
 {
 	const struct fw_pod_workload *workload = cursor->player->workload;
-	const struct fw_survey *survey = cursor->player->survey;
+	const struct fw_trace_file *file = &cursor->player->file;
 	int result;
 
 	if (cursor->reading)
@@ -55,10 +55,10 @@ ensure_reading(struct fw_trace_cursor *cursor)
 	cursor->found_any = false;
 	cursor->origin = FW_NEVER;
 	cursor->run_start = cursor->elapsed;
-	cursor->reading = result == 0 && (cursor->reader.capture != NULL) == survey->is_capture;
-	cursor->reader.nearest_hop = survey->nearest_hop;
+	cursor->reading = result == 0 && (cursor->reader.capture != NULL) == file->is_capture;
+	cursor->reader.nearest_hop = file->nearest_hop;
 	if (!cursor->reading)
-		fw_fail(&cursor->failure, "%s cannot be read again. %s", survey->file.name,
+		fw_fail(&cursor->failure, "%s cannot be read again. %s", file->name,
 			cursor->reader.error.text);
 	return cursor->reading;
 }
@@ -93,8 +93,8 @@ fw_trace_cursor_request(struct fw_trace_cursor *cursor, struct fw_entry *entry)
 				"%s: the request at %s %" PRIu64 " may be one that was sent again "
 				"after a loss, and so is played twice; to tell, the capture must have "
 				"all of its source's links from their start",
-				cursor->player->survey->file.name,
-				cursor->player->survey->file.place, cursor->reader.possible_resend);
+				cursor->player->file.name, cursor->player->file.place,
+				cursor->reader.possible_resend);
 		if (advance(cursor, result, entry->time)) {
 			fw_txn_drop_series(&entry->txn);
 			return true;

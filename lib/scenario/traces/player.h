@@ -29,7 +29,6 @@ struct fw_player;
 /* Only `set_up`, `next` and `finish` are needed by a kind of player that issues nothing. */
 struct fw_player_ops {
 	size_t size; /* of the kind's own struct, which begins with its fw_player */
-	/* It is destroyed even if this fails. */
 	int (*set_up)(struct fw_player *player, struct fw_error *error);
 	enum fw_readiness (*next)(struct fw_player *player, uint16_t id, fw_time now,
 				  struct fw_next_request *next_request);
@@ -40,10 +39,12 @@ struct fw_player_ops {
 			 const uint8_t *data, unsigned int beats);
 	/* Optional: sees each request that reaches an accelerator. */
 	enum fw_ownership (*arrive)(struct fw_player *player, const struct fw_txn *request);
-	/* After the run, which may have been stopped: sets any failure, and completes the output.
+	/*
+	 * Sets any failure, completes the output, and releases what the kind has opened. It is
+	 * called after the run, which may have been stopped, and again as `stopped` before the
+	 * player is freed.
 	 */
 	int (*finish)(struct fw_player *player, bool stopped, struct fw_error *error);
-	void (*destroy)(struct fw_player *player);
 };
 
 /*
@@ -69,8 +70,10 @@ struct fw_player {
 	struct fw_runtime *runtime;
 	const struct fw_pod *pod;
 	const struct fw_pod_workload *workload;
-	struct fw_survey *survey;      /* the run adds to its failure */
+	struct fw_trace_file file;     /* the run adds to its failure */
 	struct fw_trace_cursor cursor; /* of what is sent */
+	struct fw_trace_file golden_file;
+	struct fw_trace_reader golden;
 	uint64_t corrupt;
 };
 

@@ -236,8 +236,7 @@ finish(struct fw_player *player, bool stopped, struct fw_error *error FW_UNUSED)
 	struct fw_raw_player *self = raw_player_of(player);
 
 	if (!stopped && self->injected == 0)
-		fw_player_fail(player, "%s has no frame that %s could have sent",
-			       player->survey->file.name,
+		fw_player_fail(player, "%s has no frame that %s could have sent", player->file.name,
 			       player->pod->nodes[self->end->config->nodes[0]].name);
 	return 0;
 }
@@ -247,15 +246,15 @@ set_up(struct fw_player *player, struct fw_error *error)
 {
 	struct fw_raw_player *self = raw_player_of(player);
 	const struct fw_pod_workload *workload = player->workload;
-	struct fw_survey *survey = player->survey;
+	struct fw_trace_file *file = &player->file;
 	const struct fw_pod *pod = player->pod;
 	struct fw_participant *participant;
 
-	if (!survey->is_capture)
+	if (!file->is_capture)
 		return fw_fail(
 			error,
 			"%s: \"raw\" needs a capture; 'flitway encode' makes one of JSON lines",
-			survey->file.name);
+			file->name);
 	for (uint32_t node = 0; node < pod->node_count; node++) {
 		if (pod->nodes[node].kind != FW_NODE_EXTERNAL && !fw_player_hosts(player, node))
 			return fw_fail(
@@ -272,8 +271,8 @@ set_up(struct fw_player *player, struct fw_error *error)
 	self->next = participant->raw_players;
 	participant->raw_players = self;
 	/* Faults are what a raw trace is for, and it skips no response. */
-	survey->note.text[0] = '\0';
-	survey->skipped = 0;
+	file->note.text[0] = '\0';
+	file->skipped = 0;
 	return fw_trace_cursor_open(&player->cursor, player, error);
 }
 

@@ -49,8 +49,6 @@ struct request_player {
 	struct bucket buckets[BUCKETS];
 	struct sender senders[FW_MAX_ACCELERATORS];
 	struct fw_writer *output;
-	struct fw_trace_file golden_file;
-	struct fw_trace_reader golden;
 };
 
 static struct request_player *
@@ -115,9 +113,9 @@ admit(struct request_player *self)
 	slot->expectation.line = 0;
 	if (!slot->entry.has_vc)
 		slot->entry.txn.header.vc = self->player.workload->vc;
-	if (self->golden.input != NULL && slot->measured &&
-	    fw_expectation_read(&self->golden.lines, &slot->expectation) < 0)
-		fw_player_fail(&self->player, "%s", self->golden.error.text);
+	if (self->player.golden.input != NULL && slot->measured &&
+	    fw_expectation_read(&self->player.golden.lines, &slot->expectation) < 0)
+		fw_player_fail(&self->player, "%s", self->player.golden.error.text);
 	if (is_local(self, slot->entry.txn.header.src))
 		enqueue(self, slot);
 }
@@ -215,23 +213,24 @@ issued(struct fw_player *player, uint16_t id)
 static void
 retire(struct request_player *self, const struct slot *slot)
 {
-	const struct fw_trace_file *file = &self->player.survey->file;
+	const struct fw_trace_file *file = &self->player.file;
 	struct fw_error difference;
 
 	if (!slot->measured)
 		return;
 	if (self->output != NULL)
 		fw_outcome_write(&slot->outcome, self->output);
-	if (self->golden.input == NULL)
+	if (self->player.golden.input == NULL)
 		return;
 	if (slot->expectation.line == 0)
 		fw_player_fail(&self->player, "%s ends before the request at %s %" PRIu64 " of %s",
-			       self->golden_file.name, file->place, slot->entry.place, file->name);
+			       self->player.golden_file.name, file->place, slot->entry.place,
+			       file->name);
 	else if (fw_expectation_check(&slot->expectation, &slot->outcome, &difference) < 0)
 		fw_player_fail(&self->player,
 			       "%s: line %" PRIu64 ": %s, for the request at %s %" PRIu64 " of %s",
-			       self->golden_file.name, slot->expectation.line, difference.text,
-			       file->place, slot->entry.place, file->name);
+			       self->player.golden_file.name, slot->expectation.line,
+			       difference.text, file->place, slot->entry.place, file->name);
 }
 
 static bool
@@ -247,7 +246,7 @@ complete(struct fw_player *player, uint32_t cookie, uint8_t status, const uint8_
 	fw_outcome_set(&slot->outcome, &slot->entry, status, data, beats);
 	/* The golden file does not cover the warm-up, and so cannot fault it. */
 	expected = slot->expectation.line != 0 ? status == slot->expectation.outcome.status
-					       : self->golden.input != NULL && !slot->measured;
+					       : player->golden.input != NULL && !slot->measured;
 	for (; slot->waiters != NULL; slot->waiters = slot->waiters->next_waiter) {
 		slot->waiters->is_waiting = false;
 		fw_player_wake(&self->player, slot->waiters - self->senders);
@@ -266,26 +265,15 @@ finish(struct fw_player *player, bool stopped FW_UNUSED, struct fw_error *error)
 	struct fw_writer *output = self->output;
 	struct fw_expectation spare;
 
-	if (self->golden.input != NULL && (!self->ended || self->oldest < self->next))
+	if (player->golden.input != NULL && (!self->ended || self->oldest < self->next))
 		fw_player_fail(player, "the run ended before all of %s was compared",
-			       self->golden_file.name);
-	else if (self->golden.input != NULL && fw_expectation_read(&self->golden.lines, &spare) > 0)
+			       player->golden_file.name);
+	else if (player->golden.input != NULL &&
+		 fw_expectation_read(&player->golden.lines, &spare) > 0)
 		fw_player_fail(player, "%s: line %" PRIu64 ": the trace has no request left for it",
-			       self->golden_file.name, spare.line);
+			       player->golden_file.name, spare.line);
 	self->output = NULL;
 	return fw_writer_close(output, error);
-}
-
-static void
-destroy(struct fw_player *player)
-{
-	struct request_player *self = self_of(player);
-	struct fw_error ignored;
-
-	fw_writer_close(self->output, &ignored);
-	fw_trace_reader_close(&self->golden);
-	fw_trace_file_close(&self->golden_file);
-	pthread_mutex_destroy(&self->lock);
 }
 
 /* Sets `here` and `elsewhere` to a source in this process and one in another, if there are any. */
@@ -293,53 +281,53 @@ static int
 check_sources(const struct request_player *self, const char **here, const char **elsewhere,
 	      struct fw_error *error)
 {
-	const struct fw_survey *survey = self->player.survey;
+	const struct fw_trace_file *file = &self->player.file;
 	const struct fw_pod *pod = self->player.pod;
 	uint32_t bad_source = FW_NONE;
 
-	if (survey->secure_frame != 0)
+	if (file->secure_frame != 0)
 		return fw_fail(
 			error,
 			"%s: frame %" PRIu64
 			": sealed requests are ciphertext; play what 'flitway decode --key-file KEY --json' prints",
-			survey->file.name, survey->secure_frame);
+			file->name, file->secure_frame);
 	for (uint16_t id = 0; id < FW_MAX_ACCELERATORS; id++) {
 		const uint32_t node = pod->node_of_id[id];
 
-		if (survey->first_place[id] == 0)
+		if (file->first_place[id] == 0)
 			continue;
 		if (node != FW_NONE && pod->nodes[node].kind != FW_NODE_EXTERNAL)
 			*(is_local(self, id) ? here : elsewhere) = pod->nodes[node].name;
 		else if (bad_source == FW_NONE ||
-			 survey->first_place[id] < survey->first_place[bad_source])
+			 file->first_place[id] < file->first_place[bad_source])
 			bad_source = id;
 	}
 	if (bad_source == FW_NONE)
 		return 0;
-	return fw_fail(error, "%s: %s %" PRIu64 ": src %u is %s", survey->file.name,
-		       survey->file.place, survey->first_place[bad_source], bad_source,
+	return fw_fail(error, "%s: %s %" PRIu64 ": src %u is %s", file->name, file->place,
+		       file->first_place[bad_source], bad_source,
 		       pod->node_of_id[bad_source] == FW_NONE
 			       ? "unknown: no accelerator of the pod has this ID"
 			       : "an external accelerator, which no workload can make send");
 }
 
 static int
-open_golden(struct request_player *self, const char *path, struct fw_error *error)
+open_golden(struct fw_player *player, const char *path, struct fw_error *error)
 {
 	struct fw_expectation expectation;
 	int result;
 
-	if (fw_trace_file_open(&self->golden_file, path, &self->golden, error) < 0)
+	if (fw_trace_file_open(&player->golden_file, path, &player->golden, error) < 0)
 		return -1;
-	if (self->golden.capture != NULL)
+	if (player->golden.capture != NULL)
 		return fw_fail(error,
 			       "%s: requests are compared with JSON lines, not with a capture",
 			       path);
 	do {
-		result = fw_expectation_read(&self->golden.lines, &expectation);
+		result = fw_expectation_read(&player->golden.lines, &expectation);
 	} while (result > 0);
-	if (result < 0 || fw_trace_reader_open(&self->golden, &self->golden_file) < 0)
-		return fw_fail(error, "%s", self->golden.error.text);
+	if (result < 0 || fw_trace_reader_open(&player->golden, &player->golden_file) < 0)
+		return fw_fail(error, "%s", player->golden.error.text);
 	return 0;
 }
 
@@ -350,7 +338,7 @@ set_up(struct fw_player *player, struct fw_error *error)
 	const struct fw_pod_trace *trace = &player->workload->trace;
 	const char *here = NULL, *elsewhere = NULL;
 
-	pthread_mutex_init(&self->lock, NULL);
+	self->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
 	self->started_at = FW_NEVER;
 	self->oldest = self->next = 1;
 	if (check_sources(self, &here, &elsewhere, error) < 0)
@@ -365,7 +353,7 @@ set_up(struct fw_player *player, struct fw_error *error)
 			"an output needs all of the trace's sources in one process, but %s is in this one and %s is not",
 			here, elsewhere);
 	if (fw_trace_cursor_open(&player->cursor, player, error) < 0 ||
-	    (trace->expect != NULL && open_golden(self, trace->expect, error) < 0))
+	    (trace->expect != NULL && open_golden(player, trace->expect, error) < 0))
 		return -1;
 	if (trace->output != NULL &&
 	    (self->output = fw_writer_open(trace->output, 0, error)) == NULL)
@@ -380,5 +368,4 @@ const struct fw_player_ops fw_request_player = {
 	.issued = issued,
 	.complete = complete,
 	.finish = finish,
-	.destroy = destroy,
 };

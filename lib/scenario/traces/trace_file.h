@@ -15,8 +15,24 @@
 /* All zero is closed. What comes through a pipe is kept in a temporary file. */
 struct fw_trace_file {
 	char *name;
-	const char *place; /* what its items are numbered by: "frame" or "line" */
 	int descriptor;
+	bool is_capture;
+	const char *place; /* what its items are numbered by: "frame" or "line" */
+
+	/* The rest is what a survey has found. */
+	bool has_flits;
+	uint64_t skipped;	 /* what a reader passes over, and packets without flits */
+	struct fw_error failure; /* how the file falls short, as by being cut off; or empty */
+	struct fw_error note;	 /* what else of it goes unused; or empty */
+
+	/* A capture of several links shows a request on each. The nearest to its source counts. */
+	uint8_t nearest_hop[FW_MAX_ACCELERATORS];
+	uint64_t first_place[FW_MAX_ACCELERATORS]; /* of each source's requests, or 0 */
+	uint64_t secure_frame;
+
+	struct fw_capture_needs needs;
+	struct fw_interface *interfaces;
+	uint32_t interface_count;
 };
 
 /* All zero is closed. It must not be moved. For one thread at a time. */
@@ -43,6 +59,10 @@ struct fw_trace_reader {
 int fw_trace_file_open(struct fw_trace_file *file, const char *path, struct fw_trace_reader *first,
 		       struct fw_error *error);
 
+/* Opens it and reads it all, so that a bad trace is refused before any traffic. Close it likewise.
+ */
+int fw_trace_file_survey(struct fw_trace_file *file, const char *path, struct fw_error *error);
+
 void fw_trace_file_close(struct fw_trace_file *file);
 
 /*
@@ -55,26 +75,3 @@ void fw_trace_reader_close(struct fw_trace_reader *reader);
 
 /* Each request once. Returns 1, or 0 at the end, or -1 with the reader's `error`. */
 int fw_trace_read_request(struct fw_trace_reader *reader, struct fw_entry *entry);
-
-/* What a first pass over a trace has found, so that a bad one is refused before any traffic. */
-struct fw_survey {
-	struct fw_trace_file file;
-	bool is_capture, has_flits;
-	uint64_t skipped;	 /* what a reader passes over, and packets without flits */
-	struct fw_error failure; /* how the file falls short, as by being cut off; or empty */
-	struct fw_error note;	 /* what else of it goes unused; or empty */
-
-	/* A capture of several links shows a request on each. The nearest to its source counts. */
-	uint8_t nearest_hop[FW_MAX_ACCELERATORS];
-	uint64_t first_place[FW_MAX_ACCELERATORS]; /* of each source's requests, or 0 */
-	uint64_t secure_frame;
-
-	struct fw_capture_needs needs;
-	struct fw_interface *interfaces;
-	uint32_t interface_count;
-};
-
-struct fw_survey *fw_survey_create(const char *path, struct fw_error *error);
-
-/* NULL is allowed. */
-void fw_survey_destroy(struct fw_survey *survey);

@@ -19,21 +19,20 @@ static int
 open_player(struct fw_player **place, struct fw_runtime *runtime,
 	    const struct fw_pod_workload *workload, struct fw_error *error)
 {
-	struct fw_survey *survey = fw_survey_create(workload->trace.file, error);
+	struct fw_trace_file file = {0};
+	const int result = fw_trace_file_survey(&file, workload->trace.file, error);
 	const struct fw_player_ops *ops = &fw_request_player;
 
-	if (survey == NULL)
-		return -1;
 	if (workload->trace.raw_link != FW_NONE)
 		ops = &fw_raw_player;
-	else if (survey->is_capture && !survey->has_flits)
+	else if (file.is_capture && !file.has_flits)
 		ops = &fw_packet_player;
 	/* Its tables are large, and a short trace touches little of them. */
-	if ((*place = fw_reserve(ops->size, error)) == NULL) {
-		fw_survey_destroy(survey);
+	if (result < 0 || (*place = fw_reserve(ops->size, error)) == NULL) {
+		fw_trace_file_close(&file);
 		return -1;
 	}
-	**place = (struct fw_player){ops, runtime, runtime->pod, workload, .survey = survey};
+	**place = (struct fw_player){ops, runtime, runtime->pod, workload, .file = file};
 	return ops->set_up(*place, error);
 }
 
@@ -82,12 +81,12 @@ fw_traces_conclude(struct fw_traces *traces, struct fw_workload_result *workload
 		fw_player_fail(player, "%s", player->cursor.failure.text);
 		traces->unwritten |=
 			player->ops->finish(player, !result->finished, &traces->why_unwritten) < 0;
-		result->tally.skipped = player->survey->skipped;
+		result->tally.skipped = player->file.skipped;
 		result->tally.corrupt += player->corrupt;
-		result->ok &= player->survey->failure.text[0] == '\0' && player->corrupt == 0;
+		result->ok &= player->file.failure.text[0] == '\0' && player->corrupt == 0;
 		results->ok &= result->ok;
-		add_line(&results->failure, player->workload, &player->survey->failure);
-		add_line(&results->notes, player->workload, &player->survey->note);
+		add_line(&results->failure, player->workload, &player->file.failure);
+		add_line(&results->notes, player->workload, &player->file.note);
 	}
 }
 
@@ -106,10 +105,11 @@ fw_traces_destroy(struct fw_traces *traces)
 
 		if (player == NULL)
 			continue;
-		if (player->ops->destroy != NULL)
-			player->ops->destroy(player);
+		player->ops->finish(player, true, &traces->why_unwritten);
 		fw_trace_reader_close(&player->cursor.reader);
-		fw_survey_destroy(player->survey);
+		fw_trace_reader_close(&player->golden);
+		fw_trace_file_close(&player->file);
+		fw_trace_file_close(&player->golden_file);
 		fw_unreserve(player, player->ops->size);
 	}
 	free(traces);
