@@ -118,22 +118,17 @@ check_crcs(uint64_t seed)
 }
 
 static void
-each_method_gives_the_crc_of_zlib_reversed_for_any_count_and_alignment(void **state FW_UNUSED)
+each_method_of_this_cpu_gives_the_crc_of_zlib_reversed_at_any_alignment(void **state FW_UNUSED)
 {
-	bool lacks_one = false;
-
 	assert_true(fw_flit_crc_use(FW_CRC_LIBRARY));
 	for (unsigned int method = 0; method < FW_CRC_METHODS; method++) {
 		if (!fw_flit_crc_use(method)) {
 			print_message("this CPU cannot test CRC method %u\n", method);
-			lacks_one = true;
 			continue;
 		}
 		for (uint64_t seed = 0; seed < 32 + seeds(200); seed++)
 			check_crcs(seed);
 	}
-	if (lacks_one)
-		skip();
 }
 
 static void
@@ -324,7 +319,7 @@ main(void)
 		cmocka_unit_test(sectors_lie_where_the_table_says),
 		cmocka_unit_test(headers_have_their_bits_in_place),
 		cmocka_unit_test(
-			each_method_gives_the_crc_of_zlib_reversed_for_any_count_and_alignment),
+			each_method_of_this_cpu_gives_the_crc_of_zlib_reversed_at_any_alignment),
 		cmocka_unit_test(the_first_nop_has_the_known_crc_and_any_changed_bit_shows),
 		cmocka_unit_test(every_carry_length_and_number_of_messages_packs_by_the_rule),
 		cmocka_unit_test(figure_6_8_has_a_message_a_carry_and_a_split_flit),
