@@ -17,6 +17,9 @@
 #define MOST_TIMEOUTS 10
 #define RECOVERY_TIMES_TO_REST 30
 #define CHECK_INS_PER_LINK_TIMEOUT 64
+/* Faults may leave a quarter of the rate on half of the paths, and take time to be noticed. */
+#define ALLOWED_SLOWDOWN 8
+#define ALLOWED_LINK_TIMEOUTS 20
 
 struct fw_chaos {
 	const struct fw_pod *pod;
@@ -174,6 +177,7 @@ fw_chaos_create(const struct fw_pod *pod, const struct fw_chaos_options *options
 	chaos->pod = pod;
 	chaos->options = *options;
 	chaos->paths = fw_paths_create(pod);
+	chaos->baseline.allowed_wait = FW_NEVER;
 	chaos->baseline.digests = fw_calloc(
 		(size_t)pod->scenario->workload_count * pod->accelerator_count, sizeof(uint64_t));
 	fw_pod_with_faults(&chaos->faulty, pod, NULL, 0);
@@ -184,6 +188,8 @@ fw_chaos_create(const struct fw_pod *pod, const struct fw_chaos_options *options
 	if (baseline->completed == 0)
 		fw_trial_fail(baseline, FW_INVARIANT_PROGRESS, "no operation completed");
 	chaos->baseline.duration = baseline->duration;
+	chaos->baseline.allowed_wait = ALLOWED_SLOWDOWN * chaos->baseline.longest_wait +
+				       ALLOWED_LINK_TIMEOUTS * fw_longest_link_timeout(pod);
 	chaos->baseline.is_known = true;
 	return chaos;
 }
@@ -202,7 +208,7 @@ fw_chaos_try(struct fw_chaos *chaos, uint64_t seed, struct fw_trial *trial, stru
 {
 	const struct fw_fault_scales scales = {
 		.activity = chaos->baseline.activity,
-		.allowed_wait = fw_longest_allowed_wait(chaos->pod, &chaos->baseline),
+		.allowed_wait = chaos->baseline.allowed_wait,
 		.harsh = chaos->options.harsh,
 	};
 

@@ -12,10 +12,6 @@
 #include "base/units.h"
 #include "scenario/participant.h"
 
-/* Faults may leave a quarter of the rate on half of the paths, and take time to be noticed. */
-#define ALLOWED_SLOWDOWN 8
-#define ALLOWED_LINK_TIMEOUTS 20
-
 /* One accelerator in one workload. All times here are those of the faults. */
 struct participant {
 	fw_time waiting_since; /* its last answer, or the beginning of its call */
@@ -42,20 +38,12 @@ struct fw_monitor {
 	struct fw_timeline *timeline;
 	struct fw_baseline *baseline;
 	struct fw_trial *trial;
-	fw_time allowed_wait;
 	void *arrivals;				 /* a tsearch() tree */
 	struct participant *participants;	 /* by workload and accelerator */
 	fw_time first_left_at[FW_MAX_WORKLOADS]; /* when one of its ranks ended it, or FW_NEVER */
 	/* By target and sender: when a new incarnation first answered. Made when first needed. */
 	fw_time *answered_at[FW_MAX_ACCELERATORS];
 };
-
-fw_time
-fw_longest_allowed_wait(const struct fw_pod *pod, const struct fw_baseline *baseline)
-{
-	return ALLOWED_SLOWDOWN * baseline->longest_wait +
-	       ALLOWED_LINK_TIMEOUTS * fw_longest_link_timeout(pod);
-}
 
 static uint32_t
 node_of(const struct fw_task *task)
@@ -129,11 +117,11 @@ check_wait(const struct fw_monitor *monitor, const struct fw_task *task, uint32_
 	if (!monitor->baseline->is_known)
 		monitor->baseline->longest_wait =
 			FW_MAX(monitor->baseline->longest_wait, wait.end - wait.begin);
-	if (wait.end - wait.begin <= monitor->allowed_wait)
+	if (wait.end - wait.begin <= monitor->baseline->allowed_wait)
 		return;
 	availability = peer == FW_NONE ? fw_timeline_workload(monitor->timeline, task->plan->index)
 				       : fw_timeline_pair(monitor->timeline, node_of(task), peer);
-	if (fw_spans_longest(&availability->working, wait) > monitor->allowed_wait)
+	if (fw_spans_longest(&availability->working, wait) > monitor->baseline->allowed_wait)
 		fail_operation(monitor, FW_INVARIANT_PROGRESS, task, peer, wait.begin,
 			       "stood still, though one path worked");
 }
@@ -147,7 +135,7 @@ paths_explain(const struct fw_monitor *monitor, const struct fw_task *task,
 	const fw_time period = FW_MAX(timeout / 4, 2 * monitor->baseline->longest_wait);
 
 	return fw_failure_is_expected(availability, life, monitor->pod->outage, timeout,
-				      FW_MIN(period, monitor->allowed_wait));
+				      FW_MIN(period, monitor->baseline->allowed_wait));
 }
 
 /* An atomic's answer also shows what the word held. Data that is read has a check of its own. */
@@ -409,8 +397,6 @@ fw_monitor_create(struct fw_runtime *runtime, struct fw_timeline *timeline,
 		.timeline = timeline,
 		.baseline = baseline,
 		.trial = trial,
-		.allowed_wait =
-			baseline->is_known ? fw_longest_allowed_wait(pod, baseline) : FW_NEVER,
 		.participants =
 			fw_calloc((size_t)pod->scenario->workload_count * pod->accelerator_count,
 				  sizeof(*monitor->participants)),

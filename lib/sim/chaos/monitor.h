@@ -5,11 +5,12 @@
 #include "sim/chaos/invariants.h"
 #include "sim/chaos/timeline.h"
 
-/* What the run without faults showed. It starts zeroed, and that run fills it in. */
+/* What the run without faults showed. That run fills it in. */
 struct fw_baseline {
 	bool is_known;
 	fw_time duration;
-	fw_time longest_wait;			   /* of any operation */
+	fw_time longest_wait; /* of any operation */
+	fw_time allowed_wait; /* while one path works throughout; FW_NEVER until known */
 	struct fw_span activity[FW_MAX_WORKLOADS]; /* from its start to its last answer */
 	uint64_t counters[FW_MAX_WORKLOADS];	   /* as fw_digest_counters() */
 	uint64_t *digests; /* by workload and accelerator: of a collective's output; or zero */
@@ -24,6 +25,3 @@ void fw_monitor_destroy(struct fw_monitor *monitor);
 
 /* Once the runtime is concluded: checks the failures that no operation reported. */
 void fw_monitor_conclude(struct fw_monitor *monitor);
-
-/* How long an operation may wait while one path works throughout. */
-fw_time fw_longest_allowed_wait(const struct fw_pod *pod, const struct fw_baseline *baseline);

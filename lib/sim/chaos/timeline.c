@@ -133,12 +133,6 @@ fw_timeline_destroy(struct fw_timeline *timeline)
 	free(timeline);
 }
 
-/* Two accelerators, or all that a workload needs. */
-struct participants {
-	uint32_t one, other;
-	const struct fw_pod_workload *workload; /* or NULL */
-};
-
 static fw_time
 pair_until(const struct fw_timeline *timeline, const struct fw_spans *links, fw_time time,
 	   uint32_t one, uint32_t other)
@@ -190,17 +184,14 @@ workload_until(const struct fw_timeline *timeline, const struct fw_spans *links,
 
 static void
 find_spans(const struct fw_timeline *timeline, const struct fw_spans *links,
-	   const struct participants *participants, struct fw_spans *spans)
+	   const struct fw_pod_workload *workload, struct fw_spans *spans)
 {
 	fw_time until = 0;
 
 	for (uint32_t index = 0; index < timeline->recovery_count && until != FW_NEVER; index++) {
 		const fw_time time = timeline->recoveries[index];
 
-		until = participants->workload != NULL
-				? workload_until(timeline, links, time, participants->workload)
-				: pair_until(timeline, links, time, participants->one,
-					     participants->other);
+		until = workload_until(timeline, links, time, workload);
 		fw_spans_add(spans, time, until);
 	}
 }
@@ -208,11 +199,11 @@ find_spans(const struct fw_timeline *timeline, const struct fw_spans *links,
 /* One that never has a path looks like one that is yet to be made, and is just made again. */
 static const struct fw_availability *
 complete(const struct fw_timeline *timeline, struct fw_availability *availability,
-	 const struct participants *participants)
+	 const struct fw_pod_workload *workload)
 {
 	if (availability->present.count == 0) {
-		find_spans(timeline, timeline->working, participants, &availability->working);
-		find_spans(timeline, timeline->present, participants, &availability->present);
+		find_spans(timeline, timeline->working, workload, &availability->working);
+		find_spans(timeline, timeline->present, workload, &availability->present);
 	}
 	return availability;
 }
@@ -221,19 +212,19 @@ const struct fw_availability *
 fw_timeline_pair(struct fw_timeline *timeline, uint32_t one, uint32_t other)
 {
 	struct fw_availability **row = &timeline->pairs[FW_MIN(one, other)];
+	const struct fw_pod_workload pair = {
+		.type = FW_WORKLOAD_WRITE, .from = {&one, 1}, .to = {&other, 1}};
 
 	if (*row == NULL)
 		*row = fw_calloc(timeline->pod->accelerator_count, sizeof(**row));
-	return complete(timeline, &(*row)[FW_MAX(one, other)],
-			&(struct participants){.one = one, .other = other});
+	return complete(timeline, &(*row)[FW_MAX(one, other)], &pair);
 }
 
 const struct fw_availability *
 fw_timeline_workload(struct fw_timeline *timeline, uint32_t index)
 {
-	return complete(
-		timeline, &timeline->workloads[index],
-		&(struct participants){.workload = &timeline->pod->scenario->workloads[index]});
+	return complete(timeline, &timeline->workloads[index],
+			&timeline->pod->scenario->workloads[index]);
 }
 
 fw_time
