@@ -185,6 +185,9 @@ fw_chaos_create(const struct fw_pod *pod, const struct fw_chaos_options *options
 		fw_chaos_destroy(chaos);
 		return NULL;
 	}
+	/* Links that are not enabled can leave a workload no path, with no fault to blame. */
+	if (baseline->expected_failures > 0)
+		fw_trial_fail(baseline, FW_INVARIANT_SURVIVAL, "some operations have no path");
 	if (baseline->completed == 0)
 		fw_trial_fail(baseline, FW_INVARIANT_PROGRESS, "no operation completed");
 	chaos->baseline.duration = baseline->duration;
