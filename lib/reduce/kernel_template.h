@@ -5,8 +5,8 @@
  *
  *   WIDEN_BYTES(from)      loads LANES bytes as 16-bit lanes
  *   WIDEN_HALVES(halves)   16-bit lanes to 32-bit lanes
- *   FP16_TO_FP32(halves)
- *   FP32_TO_FP16(floats)   to nearest even
+ *   FP16_TO_FP32(halves)   only if the CPU has an instruction for it
+ *   FP32_TO_FP16(floats)   likewise, to nearest even
  */
 #pragma once
 
@@ -18,7 +18,7 @@
 #include <immintrin.h>
 #include <string.h>
 
-#include "reduce/element.h"
+#include "base/random.h"
 #include "reduce/kernel.h"
 
 #define LANES (VECTOR_BYTES / 4)
@@ -52,6 +52,20 @@ typedef byte_vector stored_byte_vector UNALIGNED;
 #define SELECT(mask, a, b) (((vector)(mask) & (a)) | (~(vector)(mask) & (b)))
 
 /* ---- Folding ---- */
+
+#ifndef FP16_TO_FP32
+#define FP16_TO_FP32(halves) widen_fp16(WIDEN_HALVES(halves))
+
+VECTOR_INLINE vector
+widen_fp16(vector codes)
+{
+	/* Read as fp32, a finite magnitude is 2^112 too small, even if it is subnormal. */
+	vector magnitude = (vector)((float_vector)((codes & 0x7fff) << 13) * 0x1p112F);
+	vector not_finite = (vector)((codes & 0x7c00) == 0x7c00);
+
+	return (codes & 0x8000) << 16 | magnitude | (not_finite & 0x7f800000);
+}
+#endif
 
 VECTOR_INLINE vector
 load_fp8e4m3(const void *from)
@@ -203,18 +217,29 @@ DEFINE_FLOAT_FOLDS(fp64, FW_FP64, double)
 
 /* ---- Finishing ---- */
 
-VECTOR_INLINE
-FW_DEFINE_NOISE(lane_noise, vector)
+/*
+ * Stochastic rounding goes away from zero if the first NOISE_BITS bits that it drops exceed the
+ * element's noise. 31 bits keep that a signed comparison, the only kind that AVX2 has.
+ */
+#define NOISE_BITS 31
 
+/* Of the elements from that one on. Each round is the finalizer of MurmurHash3. */
 VECTOR_INLINE vector
 noise_from(uint64_t seed, uint64_t element)
 {
 	static const uint32_t lane_numbers[] = {0, 1, 2,  3,  4,  5,  6,  7,
 						8, 9, 10, 11, 12, 13, 14, 15};
-	vector low = *(const stored_vector *)lane_numbers + (uint32_t)element;
-	vector carry = -(vector)(low < (uint32_t)element);
+	vector noise = *(const stored_vector *)lane_numbers + (uint32_t)element;
+	vector high = (uint32_t)(element >> 32) - (vector)(noise < (uint32_t)element);
+	uint64_t key = fw_subseed(seed, 0);
 
-	return lane_noise(seed, low, carry + (uint32_t)(element >> 32));
+	for (int round = 0; round < 2; round++, key >>= 32) {
+		noise += high + (uint32_t)key;
+		noise = (noise ^ noise >> 16) * 0x85ebca6bU;
+		noise = (noise ^ noise >> 13) * 0xc2b2ae35U;
+		noise ^= noise >> 16;
+	}
+	return noise >> (32 - NOISE_BITS);
 }
 
 VECTOR_INLINE vector
@@ -233,7 +258,7 @@ truncate_to(enum fw_dtype dtype, vector magnitude, vector *fraction)
 	uint32_t bias_gap = 127 - format->bias;
 
 	if (bias_gap == 0) {
-		*fraction = magnitude << (FW_NOISE_BITS - mantissa_gap) & INT32_MAX;
+		*fraction = magnitude << (NOISE_BITS - mantissa_gap) & INT32_MAX;
 		return magnitude >> mantissa_gap;
 	}
 
@@ -241,10 +266,10 @@ truncate_to(enum fw_dtype dtype, vector magnitude, vector *fraction)
 	signed_vector exponent = (signed_vector)(magnitude >> 23);
 	vector lost = clamp((int32_t)bias_gap + 1 - exponent, INT8_MAX);
 	vector rebiased = magnitude - ((bias_gap - lost) << 23);
-	vector dropped = clamp((signed_vector)(lost + mantissa_gap), FW_NOISE_BITS);
+	vector dropped = clamp((signed_vector)(lost + mantissa_gap), NOISE_BITS);
 
 	rebiased >>= clamp((signed_vector)(lost + mantissa_gap - dropped), 31);
-	*fraction = rebiased << (FW_NOISE_BITS - dropped) & INT32_MAX;
+	*fraction = rebiased << (NOISE_BITS - dropped) & INT32_MAX;
 	return rebiased >> dropped;
 }
 
@@ -262,14 +287,16 @@ narrow(enum fw_dtype dtype, const struct fw_reduction *reduction, vector bits, u
 	const struct fw_float_format *format = fw_float_format(dtype);
 	bool nearest = reduction->rounding == FW_ROUND_NEAREST;
 
+#ifdef FP32_TO_FP16
 	if (nearest && dtype == FW_FP16)
 		return (half_vector)FP32_TO_FP16((float_vector)bits);
+#endif
 	if (nearest && dtype == FW_BF16)
 		return __builtin_convertvector(round_to_bf16(bits) >> 16, half_vector);
 
 	vector fraction;
 	vector code = truncate_to(dtype, bits & INT32_MAX, &fraction);
-	vector threshold = nearest ? (1U << (FW_NOISE_BITS - 1)) - (code & 1)
+	vector threshold = nearest ? (1U << (NOISE_BITS - 1)) - (code & 1)
 				   : noise_from(reduction->seed, element);
 
 	code -= (vector)((signed_vector)fraction > (signed_vector)threshold);

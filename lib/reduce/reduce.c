@@ -17,7 +17,7 @@
 #define PREFETCH_BLOCKS 4
 
 const char *const fw_isa_names[FW_ISAS + 1] = {
-	[FW_ISA_SCALAR] = "scalar",
+	[FW_ISA_SSE4] = "sse4.2",
 	[FW_ISA_AVX2] = "avx2",
 	[FW_ISA_AVX512] = "avx512",
 };
@@ -31,7 +31,7 @@ detect_isa(void)
 	/* Clang's builtin does not know F16C. */
 	if (!__builtin_cpu_supports("avx2") || !__get_cpuid(1, &eax, &ebx, &ecx, &edx) ||
 	    !(ecx & bit_F16C))
-		return FW_ISA_SCALAR;
+		return FW_ISA_SSE4;
 	if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
 	    __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl"))
 		return FW_ISA_AVX512;
@@ -84,10 +84,10 @@ is_raw_bf16_sum(const struct fw_reduction *reduction, const struct fw_operand *i
 	return true;
 }
 
-void
-fw_reduce_blocks(const struct fw_kernel *kernel, const struct fw_reduction *reduction, void *out,
-		 bool out_partial, const struct fw_operand *inputs, unsigned int input_count,
-		 uint64_t first_element, size_t count)
+static void
+reduce_blocks(const struct fw_kernel *kernel, const struct fw_reduction *reduction, void *out,
+	      bool out_partial, const struct fw_operand *inputs, unsigned int input_count,
+	      uint64_t first_element, size_t count)
 {
 	static const struct fw_reduction no_division = {.op = FW_OP_SUM};
 	const struct fw_reduction *ending = out_partial ? &no_division : reduction;
@@ -122,9 +122,9 @@ fw_reduce_blocks(const struct fw_kernel *kernel, const struct fw_reduction *redu
 }
 
 void
-fw_reduce_using(enum fw_isa isa, const struct fw_reduction *reduction, void *out, bool out_partial,
-		const struct fw_operand *inputs, unsigned int input_count, uint64_t first_element,
-		size_t count)
+fw_reduce_using(const struct fw_kernel *kernel, const struct fw_reduction *reduction, void *out,
+		bool out_partial, const struct fw_operand *inputs, unsigned int input_count,
+		uint64_t first_element, size_t count)
 {
 	unsigned int callers_mode = _mm_getcsr();
 	bool foreign_mode = (callers_mode & ~_MM_EXCEPT_MASK) != MXCSR_DEFAULT;
@@ -135,13 +135,9 @@ fw_reduce_using(enum fw_isa isa, const struct fw_reduction *reduction, void *out
 		_mm_setcsr(MXCSR_DEFAULT);
 	if (fw_is_integer_average(reduction->dtype, reduction->op))
 		fw_average_integers(reduction, out, out_partial, inputs, input_count, count);
-	else if (isa == FW_ISA_SCALAR)
-		fw_reduce_scalar(reduction, out, out_partial, inputs, input_count, first_element,
-				 count);
 	else
-		fw_reduce_blocks(isa == FW_ISA_AVX2 ? &fw_kernel_avx2 : &fw_kernel_avx512,
-				 reduction, out, out_partial, inputs, input_count, first_element,
-				 count);
+		reduce_blocks(kernel, reduction, out, out_partial, inputs, input_count,
+			      first_element, count);
 	if (fw_unlikely(foreign_mode))
 		_mm_setcsr(callers_mode);
 }
@@ -151,6 +147,9 @@ fw_reduce(const struct fw_reduction *reduction, void *out, bool out_partial,
 	  const struct fw_operand *inputs, unsigned int input_count, uint64_t first_element,
 	  size_t count)
 {
-	fw_reduce_using(fw_isa_best(), reduction, out, out_partial, inputs, input_count,
+	static const struct fw_kernel *const kernels[FW_ISAS] = {&fw_kernel_sse4, &fw_kernel_avx2,
+								 &fw_kernel_avx512};
+
+	fw_reduce_using(kernels[fw_isa_best()], reduction, out, out_partial, inputs, input_count,
 			first_element, count);
 }

@@ -36,7 +36,7 @@ void fw_reduce(const struct fw_reduction *reduction, void *out, bool out_partial
 
 /* Instruction sets, slowest first. */
 enum fw_isa {
-	FW_ISA_SCALAR,
+	FW_ISA_SSE4,
 	FW_ISA_AVX2,
 	FW_ISA_AVX512,
 	FW_ISAS,
@@ -48,19 +48,8 @@ extern const char *const fw_isa_names[FW_ISAS + 1];
 /* The fastest that this CPU has, which fw_reduce() uses. */
 enum fw_isa fw_isa_best(void);
 
-static inline bool
-fw_isa_supported(enum fw_isa isa)
-{
-	return isa <= fw_isa_best();
-}
-
-/* fw_reduce() with a supported instruction set of the caller's choice. */
-void fw_reduce_using(enum fw_isa isa, const struct fw_reduction *reduction, void *out,
-		     bool out_partial, const struct fw_operand *inputs, unsigned int input_count,
-		     uint64_t first_element, size_t count);
-
 /* Floats round once, to nearest even. Integers truncate and wrap; NaN and infinity give 0. */
 void fw_element_from_double(enum fw_dtype dtype, double value, void *out);
 
-/* Exact, except for 64-bit integers beyond 2^53. */
+/* Exact, except for 64-bit integers beyond 2^53, and if the caller's mode zeroes subnormals. */
 double fw_element_to_double(enum fw_dtype dtype, const void *element);

@@ -78,14 +78,11 @@ free_inputs(struct call *call)
 static void
 run(int kernel, const struct call *call, void *out)
 {
-	if (kernel == WIDE && fw_is_integer_average(call->reduction.dtype, call->reduction.op))
-		kernel = FW_ISA_AVX2;
-	if (kernel == WIDE)
-		fw_reduce_blocks(&kernel_wide, &call->reduction, out, call->out_partial,
-				 call->inputs, call->input_count, call->first_element, call->count);
-	else
-		fw_reduce_using(kernel, &call->reduction, out, call->out_partial, call->inputs,
-				call->input_count, call->first_element, call->count);
+	static const struct fw_kernel *const kernels[] = {&fw_kernel_sse4, &fw_kernel_avx2,
+							  &fw_kernel_avx512, [WIDE] = &kernel_wide};
+
+	fw_reduce_using(kernels[kernel], &call->reduction, out, call->out_partial, call->inputs,
+			call->input_count, call->first_element, call->count);
 }
 
 /* Every kernel must give `expected`, into a buffer of its own and over the last input. */
@@ -98,7 +95,7 @@ expect(struct call *call, const void *expected)
 
 	for (int in_place = 0; in_place <= (length == bytes_of(call, last->partial)); in_place++) {
 		for (int kernel = 0; kernel <= WIDE; kernel++) {
-			if (!fw_isa_supported(kernel == WIDE ? FW_ISA_AVX2 : kernel))
+			if ((kernel == WIDE ? FW_ISA_AVX2 : kernel) > (int)fw_isa_best())
 				continue;
 			memset(out, 0xa5, length);
 			if (in_place)
@@ -268,6 +265,9 @@ every_code_and_tie(void **state FW_UNUSED)
 			fw_element_from_double(dtype, nextafter(tie, 2 * tie), &actual);
 			reference_encode(dtype, nextafter(tie, 2 * tie), &expected);
 			assert_int_equal(actual, expected);
+			fw_element_from_double(dtype, tie, &actual);
+			reference_encode(dtype, tie, &expected);
+			assert_int_equal(actual, expected);
 		}
 		expect_reference(&ties);
 		all.reduction.rounding = FW_ROUND_STOCHASTIC; /* leaves exact values alone */
@@ -345,6 +345,38 @@ stochastic_rounding_is_keyed_by_seed_and_element(void **state FW_UNUSED)
 	}
 }
 
+/* All kernels share one source for the noise, and members of different releases must agree on it.
+ */
+static void
+stochastic_rounding_keeps_its_bits(void **state FW_UNUSED)
+{
+	static const uint64_t digests[FW_DTYPES] = {
+		[FW_FP8E4M3] = 0xe44665ed8cc6f32a,
+		[FW_FP8E5M2] = 0x36794739ab4c1a19,
+		[FW_BF16] = 0x53c240253f0d196d,
+		[FW_FP16] = 0x9254d5de6d3b298e,
+	};
+	static float values[4096];
+	static uint8_t out[2 * FW_COUNT(values)];
+
+	for (size_t at = 0; at < FW_COUNT(values); at++)
+		values[at] = ((float)at - 2048) / 1021;
+	for (enum fw_dtype dtype = FW_FP8E4M3; dtype < FW_FP32; dtype++) {
+		struct call call = {.reduction = {dtype, FW_OP_SUM, FW_ROUND_STOCHASTIC, 1, 42},
+				    .inputs = {{values, true}},
+				    .input_count = 1,
+				    .first_element = UINT32_MAX - 500,
+				    .count = FW_COUNT(values)};
+		uint64_t digest = 0;
+
+		run(fw_isa_best(), &call, out);
+		for (size_t at = 0; at < bytes_of(&call, false); at++)
+			digest = fw_mix(digest + out[at]);
+		assert_int_equal(digest, digests[dtype]);
+		expect(&call, out);
+	}
+}
+
 static void
 callers_mode_is_ignored_and_kept(void **state FW_UNUSED)
 {
@@ -360,7 +392,7 @@ callers_mode_is_ignored_and_kept(void **state FW_UNUSED)
 		add_input(&call, false, true);
 		add_input(&call, true, true);
 		reference_reduce(&call.reduction, expected, false, call.inputs, 2, call.count);
-		for (enum fw_isa isa = 0; fw_isa_supported(isa); isa++) {
+		for (enum fw_isa isa = 0; isa <= fw_isa_best(); isa++) {
 			_mm_setcsr(foreign);
 			run(isa, &call, out);
 
@@ -385,6 +417,7 @@ main(void)
 		cmocka_unit_test(every_code_and_tie),
 		cmocka_unit_test(stochastic_rounding_is_unbiased),
 		cmocka_unit_test(stochastic_rounding_is_keyed_by_seed_and_element),
+		cmocka_unit_test(stochastic_rounding_keeps_its_bits),
 		cmocka_unit_test(callers_mode_is_ignored_and_kept),
 	};
 
