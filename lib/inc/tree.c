@@ -22,28 +22,24 @@ fw_id_set_next(const struct fw_id_set *set, uint32_t from)
 uint32_t
 fw_id_set_count(const struct fw_id_set *set)
 {
-	uint32_t count = 0;
-
-	for (size_t word = 0; word < FW_COUNT(set->words); word++)
-		count += __builtin_popcountll(set->words[word]);
-	return count;
+	return fw_id_set_position(set, FW_MAX_ACCELERATORS);
 }
 
 uint32_t
 fw_id_set_position(const struct fw_id_set *set, uint16_t id)
 {
-	uint32_t position =
-		__builtin_popcountll(set->words[id / 64] & ((UINT64_C(1) << id % 64) - 1));
+	uint32_t position = 0;
 
 	for (uint32_t word = 0; word < id / 64U; word++)
 		position += __builtin_popcountll(set->words[word]);
+	if (id % 64 != 0)
+		position += __builtin_popcountll(set->words[id / 64] << (64 - id % 64));
 	return position;
 }
 
 void
 fw_tree_init(struct fw_tree *tree, const struct fw_pod *pod)
 {
-
 	*tree = (struct fw_tree){
 		.pod = pod,
 		.tier = fw_pod_tiers(pod),
@@ -81,26 +77,28 @@ can_be_child(const struct fw_tree *tree, uint32_t node, uint32_t parent,
 }
 
 bool
-fw_tree_grow(struct fw_tree *tree, uint32_t top, const struct fw_id_set *members,
-	     struct fw_tie_break tie_break)
+fw_tree_grow(struct fw_tree *tree, const struct fw_id_set *members, uint16_t top, uint16_t salt,
+	     uint32_t tree_seq)
 {
 	const struct fw_pod *pod = tree->pod;
+	const uint32_t root = pod->accelerator_count + top;
+	const bool backwards = fw_tree_round(pod, tree_seq) % 2;
 	uint32_t missing = fw_id_set_count(members);
 
 	while (tree->count > 0)
 		tree->depth[tree->nodes[--tree->count]] = 0;
-	if (top >= pod->node_count || !has_engine(&pod->nodes[top]))
+	if (root >= pod->node_count || !has_engine(&pod->nodes[root]))
 		return false;
-	tree->depth[top] = 1;
-	tree->nodes[tree->count++] = top;
+	tree->depth[root] = 1;
+	tree->nodes[tree->count++] = root;
 	for (uint32_t next = 0; next < tree->count && missing > 0; next++) {
 		const uint32_t node = tree->nodes[next];
 		const struct fw_index_list *links = &pod->nodes[node].links;
 
 		for (uint32_t step = 0; node >= pod->accelerator_count && step < links->count;
 		     step++) {
-			const uint32_t turn = tie_break.backwards ? links->count - 1 - step : step;
-			const uint32_t port = (turn + tie_break.salt) % links->count,
+			const uint32_t turn = backwards ? links->count - 1 - step : step;
+			const uint32_t port = (turn + salt) % links->count,
 				       far = fw_pod_neighbour(pod, node, port);
 
 			if (tree->depth[far] != 0 || !can_be_child(tree, far, node, members))

@@ -20,12 +20,6 @@ struct fw_tree {
 void fw_tree_init(struct fw_tree *tree, const struct fw_pod *pod);
 void fw_tree_free(struct fw_tree *tree);
 
-/* In which order each switch takes its ports, where a node could have several parents. */
-struct fw_tie_break {
-	uint16_t salt; /* the first port */
-	bool backwards;
-};
-
 /* Any switch may be tried as the top. */
 static inline uint32_t
 fw_tree_tops(const struct fw_pod *pod)
@@ -40,15 +34,13 @@ fw_tree_round(const struct fw_pod *pod, uint32_t tree_seq)
 	return tree_seq / fw_tree_tops(pod);
 }
 
-static inline struct fw_tie_break
-fw_tie_break_of(const struct fw_pod *pod, uint16_t salt, uint32_t tree_seq)
-{
-	return (struct fw_tie_break){salt, fw_tree_round(pod, tree_seq) % 2};
-}
-
-/* Grows the tree anew. False if some member is out of its reach. */
-bool fw_tree_grow(struct fw_tree *tree, uint32_t top, const struct fw_id_set *members,
-		  struct fw_tie_break tie_break);
+/*
+ * Grows the tree anew, from the switch whose ID is `top`. False if some member is out of its reach.
+ * A node could have several parents, so each switch takes its ports from `salt` on, and in every
+ * other round backwards.
+ */
+bool fw_tree_grow(struct fw_tree *tree, const struct fw_id_set *members, uint16_t top,
+		  uint16_t salt, uint32_t tree_seq);
 
 /* The most ports of a switch whose tie-break decides some node's parent; or zero if none. */
 uint32_t fw_tree_widest_choice(const struct fw_tree *tree, const struct fw_id_set *members);

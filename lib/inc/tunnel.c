@@ -71,6 +71,7 @@ drop_streams(struct fw_tunnel *tunnel, bool keeps_hellos)
 		fw_streams_drop(&tunnel->incoming[vc].offered);
 	}
 	tunnel->resets++;
+	tunnel->was_reset = true;
 	tunnel->is_refused = false;
 	tunnel->due = 0;
 }
@@ -176,6 +177,7 @@ fw_tunnel_build_hello(struct fw_tunnel *tunnel, struct fw_txn *request)
 	struct fw_outgoing *outgoing = &tunnel->outgoing[request->header.vc];
 	const fw_time now = tunnel->node->now;
 
+	tunnel->hellos &= ~(1U << request->header.vc);
 	fw_request_hello(request, &outgoing->handshake.hello);
 	request->header.address = FW_WINDOW_SPACE;
 	outgoing->hello_at = now + (now - outgoing->heard_at) +
@@ -351,11 +353,10 @@ gives_up_at(const struct fw_tunnel *tunnel, const struct fw_outgoing *outgoing)
 		       : FW_NEVER;
 }
 
-unsigned int
+void
 fw_tunnel_poll(struct fw_tunnel *tunnel)
 {
 	const fw_time now = tunnel->node->now;
-	unsigned int hellos = 0;
 
 	for (unsigned int vc = 0; vc < FW_CHANNELS; vc++) {
 		if (gives_up_at(tunnel, &tunnel->outgoing[vc]) > now)
@@ -369,14 +370,14 @@ fw_tunnel_poll(struct fw_tunnel *tunnel)
 		shut(tunnel, vc);
 	}
 	tunnel->due = FW_NEVER;
+	tunnel->hellos = 0;
 	for (unsigned int vc = 0; vc < FW_CHANNELS; vc++) {
 		const struct fw_outgoing *outgoing = &tunnel->outgoing[vc];
 
 		tunnel->due = FW_MIN(tunnel->due, gives_up_at(tunnel, outgoing));
 		if (outgoing->is_wanted && outgoing->handshake.streams == NULL) {
 			tunnel->due = FW_MIN(tunnel->due, outgoing->hello_at);
-			hellos |= (outgoing->hello_at <= now) << vc;
+			tunnel->hellos |= (outgoing->hello_at <= now) << vc;
 		}
 	}
-	return hellos;
 }

@@ -28,13 +28,15 @@ struct fw_tunnel {
 	uint16_t port;
 	uint16_t id;	 /* the SRC and DST of its traffic */
 	uint32_t resets; /* how often it has dropped its streams */
+	bool was_reset;	 /* until its owner has given up the requests that were under way */
 	bool is_refused; /* the last reset was because the ends' keys differ */
 	bool reported_mismatch;
 	bool is_suspect;  /* its link, so a lack of answers says nothing of the streams */
 	uint64_t session; /* of the link */
 	uint64_t incarnation, peer_incarnation; /* the peer's is zero until it has been proved */
 	uint32_t round, peer_round;
-	fw_time due; /* when fw_tunnel_poll() must next be called */
+	fw_time due;	     /* when fw_tunnel_poll() must next be called */
+	unsigned int hellos; /* bit n: the hello of channel n is due */
 	struct fw_outgoing outgoing[FW_CHANNELS];
 	struct fw_handshake_responder incoming[FW_CHANNELS];
 };
@@ -70,8 +72,8 @@ enum fw_opening fw_tunnel_open(struct fw_tunnel *tunnel, struct fw_txn *txn);
 /* Turns a hello into its answer, which travels in clear. False if that refuses it. */
 bool fw_tunnel_answer(struct fw_tunnel *tunnel, struct fw_txn *txn);
 
-/* Acts on time-outs. Returns a set of the channels whose hello is due. */
-unsigned int fw_tunnel_poll(struct fw_tunnel *tunnel);
+/* Acts on time-outs. Sets `hellos` and `due`. */
+void fw_tunnel_poll(struct fw_tunnel *tunnel);
 
-/* Builds such a hello in a request that has its channel, as ualink/tl/request.h does. */
+/* Builds a hello that is due, in a request that has its channel, as ualink/tl/request.h does. */
 void fw_tunnel_build_hello(struct fw_tunnel *tunnel, struct fw_txn *request);

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* Collectives in vpods that have keys. Each result is compared with that of the plain reference. */
 #include "base/testing.h"
-#include "inc/engine/keys.h"
+#include "inc/engine/port.h"
 #include "inc/member/call.h"
 #include "inc/storm.h"
 #include "runtime/keyring.h"

@@ -1,10 +1,9 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* Allocates an engine's buffers and its jobs' slots, on the engine's worker. */
-#include "inc/engine/buffers.h"
-
 #include <stdlib.h>
 
 #include "base/alloc.h"
+#include "inc/engine/job.h"
 
 /* Chunks under way for each tier: enough to fill a 200 Gb/s link, there and back twice. */
 #define WINDOW_PER_TIER 256

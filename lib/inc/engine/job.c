@@ -25,7 +25,7 @@ place_member(struct fw_job *job, uint32_t position, uint16_t id)
 	if (tree->depth[node] <= tree->depth[own] || fw_tree_parent(tree, node) != own)
 		return;
 	job->height = FW_MAX(job->height, tree->depth[member] - tree->depth[own]);
-	child = &engine->child_at_port[fw_tree_port(tree, node, own)];
+	child = &engine->ports[fw_tree_port(tree, node, own)].child;
 	if (*child == FW_NO_CHILD) {
 		*child = job->child_count++;
 		job->children[*child] = (struct fw_neighbour){
@@ -63,8 +63,7 @@ fw_job_create(struct fw_engine *engine, const struct fw_message *params,
 	struct fw_job *job;
 	uint32_t position = 0;
 
-	if (!fw_tree_grow(tree, tree->pod->accelerator_count + params->top, &params->members,
-			  fw_tie_break_of(tree->pod, params->salt, params->tree_seq)) ||
+	if (!fw_tree_grow(tree, &params->members, params->top, params->salt, params->tree_seq) ||
 	    tree->depth[own] == 0)
 		return NULL;
 	job = fw_calloc(1, sizeof(*job));
@@ -95,19 +94,13 @@ fw_job_create(struct fw_engine *engine, const struct fw_message *params,
 		place_member(job, position++, id);
 	}
 	for (uint32_t index = 0; index < job->child_count; index++)
-		engine->child_at_port[job->children[index].port] = FW_NO_CHILD;
+		engine->ports[job->children[index].port].child = FW_NO_CHILD;
 	take_handle(job);
 	fw_job_set_state(job, FW_JOB_GATHERING);
 	if (job->child_count > 0)
 		return job;
 	fw_job_free(job);
 	return NULL;
-}
-
-const struct fw_tunnel *
-fw_job_tunnel(const struct fw_job *job, const struct fw_neighbour *neighbour)
-{
-	return fw_engine_tunnel(job->engine, neighbour->port, fw_job_id_at(job, neighbour->port));
 }
 
 void
@@ -189,17 +182,6 @@ fw_job_send(struct fw_job *job, const struct fw_neighbour *to, enum fw_message_k
 	fw_engine_submit(job->engine, to->port, request, pending);
 }
 
-static void
-tell_children(struct fw_job *job)
-{
-	for (struct fw_neighbour *child = job->children; child < job->children + job->child_count;
-	     child++) {
-		if (child->awaits_end)
-			fw_job_send(job, child, FW_MESSAGE_END);
-		child->awaits_end = false;
-	}
-}
-
 void
 fw_job_end(struct fw_job *job, enum fw_outcome outcome, uint16_t failed_id, bool tell_parent)
 {
@@ -216,7 +198,11 @@ fw_job_end(struct fw_job *job, enum fw_outcome outcome, uint16_t failed_id, bool
 		fw_job_stop(job);
 		fw_job_set_state(job, FW_JOB_FAILED);
 	}
-	tell_children(job);
+	for (uint32_t index = 0; index < job->child_count; index++) {
+		if (job->children[index].awaits_end)
+			fw_job_send(job, &job->children[index], FW_MESSAGE_END);
+		job->children[index].awaits_end = false;
+	}
 	if (job->joined_count == job->child_count)
 		fw_job_free(job);
 }

@@ -1,6 +1,10 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* Reads, combines and writes a job's chunks, on the engine's worker. */
-#include "inc/engine/job_data.h"
+/*
+ * Reads, combines and writes a job's chunks, on the engine's worker. Each has a slot: a buffer for
+ * every child's input, and one for the result. Inputs are combined only when all have come, in the
+ * order of their ranks, so timing changes no bit.
+ */
+#include "inc/engine/job.h"
 
 #define EVERY_CHILD (FW_NO_CHILD - 1)
 

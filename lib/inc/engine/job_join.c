@@ -3,7 +3,7 @@
  * Gathers a job's children, starts it when all have joined, and times it out, on the engine's
  * worker.
  */
-#include "inc/engine/job_join.h"
+#include "inc/engine/job.h"
 
 /* Returns whether all of a multicast's targets here have answered. */
 static bool
@@ -128,13 +128,15 @@ fw_job_join(struct fw_job *job, struct fw_neighbour *child, const struct fw_mess
 		fw_job_gather(job);
 }
 
-/* When it looks for those who have not come, though nobody has asked it to. */
+/* When it looks for those who have not come: unasked, or again once a link has had its time. */
 static fw_time
 solicit_due(const struct fw_job *job)
 {
-	return job->state == FW_JOB_GATHERING && !(job->params.flags & FW_FLAG_SOLICIT)
-		       ? job->active_at + fw_job_linger(job) / 4
-		       : FW_NEVER;
+	if (job->state != FW_JOB_GATHERING)
+		return FW_NEVER;
+	if (job->params.flags & FW_FLAG_SOLICIT)
+		return job->link_wait_until;
+	return FW_MIN(job->link_wait_until, job->active_at + fw_job_linger(job) / 4);
 }
 
 /*
@@ -179,9 +181,7 @@ fw_job_check_time(struct fw_job *job)
 {
 	const fw_time now = job->engine->node->now;
 	const fw_time deadline = deadline_of(job);
-	const fw_time solicit_at = job->state == FW_JOB_GATHERING
-					   ? FW_MIN(solicit_due(job), job->link_wait_until)
-					   : FW_NEVER;
+	const fw_time solicit_at = solicit_due(job);
 	const struct fw_neighbour *late = find_late(job);
 
 	if (FW_MIN(deadline, solicit_at) > now) {

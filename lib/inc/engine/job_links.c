@@ -1,6 +1,10 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* Watches a job's links, and gives the attempt up when one fails, on the engine's worker. */
-#include "inc/engine/job_links.h"
+/*
+ * Watches a job's links, on the engine's worker. An engine repairs nothing: when its tree lacks a
+ * link it says so, and the members go to another tree. There it sends a join request to those who
+ * have not come, so that all meet on the same one.
+ */
+#include "inc/engine/job.h"
 
 static bool
 is_dead(const struct fw_engine *engine, uint16_t port)
@@ -129,14 +133,11 @@ fw_job_check_links(struct fw_job *job)
 
 	for (uint32_t index = job->state == FW_JOB_LEAVING ? job->child_count : 0;
 	     (neighbour = neighbour_at(job, index)) != NULL; index++) {
-		if (!is_bound(neighbour) ||
-		    (fw_job_link_holds(job, neighbour) && !is_to_be_left(job, neighbour)))
-			continue;
-		if (job->state == FW_JOB_FAILED)
-			fw_job_free(job);
-		else
+		if (is_bound(neighbour) &&
+		    (!fw_job_link_holds(job, neighbour) || is_to_be_left(job, neighbour))) {
 			fw_job_lose(job, neighbour);
-		return false;
+			return false;
+		}
 	}
 	return true;
 }
@@ -180,6 +181,10 @@ fw_job_lose(struct fw_job *job, const struct fw_neighbour *lacking)
 		.tree_seq = job->params.tree_seq,
 	};
 
+	if (job->state == FW_JOB_FAILED) {
+		fw_job_free(job);
+		return;
+	}
 	if (lacking != NULL) {
 		result.failed_id = lacking->id;
 		result.flags = cause_of(job, lacking);

@@ -3,7 +3,7 @@
  * The data structures that the files of an engine share. Only the engine's worker touches them.
  *
  * A job is one attempt at one collective, at this engine. Each of these files calls only those
- * before it: buffers, keys, port, job_data, job, job_links, job_join, messages, engine.
+ * before it: buffers, port, job_data, job, job_links, job_join, receive, engine.
  */
 #pragma once
 
@@ -105,8 +105,12 @@ struct fw_pending {
 	uint64_t kind : 3;
 };
 
-struct fw_engine_port;
-struct fw_engine_tunnel;
+struct fw_engine_port {
+	uint16_t id;			  /* a member's, or FW_TRUNK */
+	uint16_t child;			  /* while a job is being shaped */
+	struct fw_engine_tags *tags;	  /* NULL until it sends a request */
+	struct fw_engine_tunnel *tunnels; /* a list */
+};
 
 struct fw_engine {
 	struct fw_node *node;
@@ -115,9 +119,7 @@ struct fw_engine {
 	struct fw_engine_limits limits;
 	struct fw_engine_counters counters;
 	struct fw_tree tree;
-	uint16_t *child_at_port; /* while a job is being shaped */
-	uint16_t *id_at_port;	 /* a member's, or FW_TRUNK */
-	struct fw_engine_port **ports;
+	struct fw_engine_port *ports;
 	size_t buffers_in_use;
 
 	struct fw_job **jobs; /* up to `job_limit`, with gaps */
@@ -130,10 +132,7 @@ struct fw_engine {
 	uint32_t running;
 	struct fw_operand *operands;
 
-	struct fw_engine_tunnel **tunnels; /* a list for each port */
 	fw_time tunnels_due;
-	/* Called when a tunnel is reset, since no request of its ID can be answered any more. */
-	void (*abandon)(struct fw_engine *engine, uint16_t port, uint16_t id);
 	bool links_changed; /* or a tunnel has been reset, and the jobs have yet to look */
 	struct fw_vpod_keys *keys[FW_MAX_ACCELERATORS]; /* by a vpod's ID on trunks */
 };
@@ -181,7 +180,7 @@ fw_engine_check_by(struct fw_engine *engine, fw_time time)
 static inline uint16_t
 fw_job_id_at(const struct fw_job *job, uint16_t port)
 {
-	const uint16_t id = job->engine->id_at_port[port];
+	const uint16_t id = job->engine->ports[port].id;
 
 	return id == FW_TRUNK ? job->trunk_id : id;
 }

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* Checks a collective's arguments and explains its failure, on the accelerator's worker. */
-#include "inc/member/arguments.h"
+#include "inc/member/group.h"
 
 /* Data that is only moved is compared as bytes, whatever type each member calls it. */
 struct fw_signature

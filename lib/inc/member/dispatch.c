@@ -1,7 +1,9 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* Takes a numbered message to its call, or answers it from memory, on the accelerator's worker. */
-#include "inc/member/dispatch.h"
-
+/*
+ * Takes a numbered message to its call, on the accelerator's worker. One of another generation is
+ * dropped, and one that comes before its call is kept. A member that is late for a call, or has
+ * missed its end, is told the outcome by any that remembers.
+ */
 #include "inc/member/ring.h"
 #include "inc/member/stripe.h"
 

@@ -4,7 +4,6 @@
 
 #include "base/alloc.h"
 #include "inc/member/call.h"
-#include "inc/member/dispatch.h"
 
 /* A member without a view asks again after so many round trips, and then ever less often. */
 #define FIRST_PAUSE 32

@@ -9,7 +9,6 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
-#include "inc/member/planes.h"
 #include "inc/member/private.h"
 
 /* Groups that have been destroyed, and that a member still remembers. */

@@ -6,8 +6,6 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
-#include "inc/member/arguments.h"
-#include "inc/member/dispatch.h"
 #include "inc/member/ring.h"
 #include "inc/member/stripe.h"
 
@@ -58,8 +56,11 @@ serve(struct fw_service *service, struct fw_txn *request)
 	struct fw_call *call = fw_call_of(member, fw_get_bits(address, FW_WINDOW_HANDLE), &stripe);
 	enum fw_status status = FW_STATUS_TARGET_ABORT;
 
-	if (member->tunnels != NULL ? fw_tunnels_answer_hello(member->tunnels, request)
-				    : fw_target_serve(member->target, request))
+	if (member->serves_hello) {
+		fw_tunnel_answer(fw_tunnels_at(member, request->credit.port), request);
+		return;
+	}
+	if (member->tunnels == NULL && fw_target_serve(member->target, request))
 		return;
 	if (!fw_is_window_access(&request->header)) {
 		if (take_message(member, request))
@@ -79,7 +80,7 @@ issue(struct fw_source *source)
 {
 	struct fw_member *member = FW_CONTAINER(source, struct fw_member, source);
 
-	if ((member->tunnels != NULL && fw_tunnels_send_hello(member->tunnels, source)) ||
+	if ((member->tunnels != NULL && fw_tunnels_send_hello(member)) ||
 	    (member->outbox.count > 0 && fw_member_send_queued(member)))
 		return true;
 	for (uint32_t left = member->active; left != 0;) {
@@ -250,7 +251,7 @@ poll(struct fw_service *service)
 	fw_time due = FW_NEVER;
 
 	if (member->tunnels != NULL)
-		fw_tunnels_poll(member->tunnels);
+		fw_tunnels_poll(member);
 	for (uint32_t place = 0; member->active >> place != 0; place++) {
 		const fw_time next = member->active >> place & 1
 					     ? poll_call(member, &member->calls[place])
@@ -278,7 +279,7 @@ fw_member_is_idle(const struct fw_member *member)
 {
 	return member->active == 0 && member->outbox.count == 0 &&
 	       member->source.outstanding == 0 &&
-	       (member->tunnels == NULL || !fw_tunnels_have_hello(member->tunnels));
+	       (member->tunnels == NULL || !fw_tunnels_have_hello(member));
 }
 
 struct fw_member *
@@ -289,7 +290,9 @@ fw_member_create(struct fw_accelerator *accelerator)
 	member->service = (struct fw_service){serve, poll};
 	member->source = (struct fw_source){.issue = issue, .complete = complete};
 	member->accelerator = accelerator;
-	member->tunnels = fw_tunnels_create(accelerator);
+	if (accelerator->node.keys != NULL)
+		fw_tunnels_init(member);
+	fw_tree_init(&member->tree, accelerator->node.pod);
 	member->random.state = fw_subseed(accelerator->endpoint.incarnation,
 					  fw_random_next(&accelerator->node.random));
 	member->target = fw_target_create(accelerator);
@@ -313,7 +316,9 @@ fw_member_destroy(struct fw_member *member)
 		fw_accelerator_remove_source(member->accelerator, &member->source);
 	member->accelerator->service = NULL;
 	fw_target_destroy(member->target);
-	fw_tunnels_destroy(member->tunnels);
+	if (member->tunnels != NULL)
+		fw_tunnels_free(member);
+	fw_tree_free(&member->tree);
 	fw_fifo_free(&member->outbox);
 	fw_fifo_free(&member->early);
 	fw_fifo_free(&member->backlog);

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* Queues a member's messages and sends them as room allows, on the accelerator's worker. */
-#include "inc/member/outbox.h"
+#include "inc/member/call.h"
 
 struct fw_envelope *
 fw_group_post(const struct fw_group *group, enum fw_message_kind kind, uint64_t key, uint16_t peer,
@@ -20,25 +20,11 @@ fw_group_post(const struct fw_group *group, enum fw_message_kind kind, uint64_t 
 }
 
 void
-fw_member_submit(struct fw_member *member, struct fw_txn *request, uint64_t cookie, fw_time timeout)
-{
-	member->source.timeout = timeout;
-	fw_accelerator_submit(member->accelerator, &member->source, request, cookie);
-}
-
-void
 fw_envelope_to_engine(struct fw_member *member, struct fw_envelope *envelope, uint16_t port)
 {
 	envelope->port = port;
 	if (member->tunnels != NULL)
-		envelope->tunnel_resets = fw_tunnels_at(member->tunnels, port)->resets;
-}
-
-static bool
-is_keyed(struct fw_member *member, const struct fw_envelope *envelope)
-{
-	return member->tunnels == NULL || envelope->port == FW_NO_PORT ||
-	       fw_tunnel_is_ready(fw_tunnels_at(member->tunnels, envelope->port), envelope->vc);
+		envelope->tunnel_resets = fw_tunnels_at(member, port)->resets;
 }
 
 /* A message that finds no room holds up only those to the same place. */
@@ -49,9 +35,10 @@ fw_member_send_queued(struct fw_member *member)
 
 	for (uint32_t index = 0; index < outbox->count; index++) {
 		const struct fw_envelope *envelope = fw_fifo_at(outbox, index);
+		struct fw_tunnel *tunnel = fw_tunnels_at(member, envelope->port);
 		struct fw_txn *request;
 
-		if (!is_keyed(member, envelope) ||
+		if ((tunnel != NULL && !fw_tunnel_is_ready(tunnel, envelope->vc)) ||
 		    fw_accelerator_begin_by(member->accelerator, envelope->port, envelope->peer,
 					    envelope->vc, &request) != FW_ROOM)
 			continue;
@@ -76,9 +63,7 @@ fw_member_prepare_tunnels(struct fw_member *member)
 
 	for (uint32_t left = outbox->count; left > 0; left--) {
 		const struct fw_envelope envelope = *(struct fw_envelope *)fw_fifo_at(outbox, 0);
-		struct fw_tunnel *tunnel = envelope.port == FW_NO_PORT
-						   ? NULL
-						   : fw_tunnels_at(member->tunnels, envelope.port);
+		struct fw_tunnel *tunnel = fw_tunnels_at(member, envelope.port);
 
 		fw_fifo_drop(outbox, 1);
 		if (tunnel != NULL && envelope.tunnel_resets != tunnel->resets)
@@ -87,5 +72,5 @@ fw_member_prepare_tunnels(struct fw_member *member)
 			fw_tunnel_is_ready(tunnel, envelope.vc);
 		*(struct fw_envelope *)fw_fifo_push(outbox) = envelope;
 	}
-	return fw_tunnels_poll(member->tunnels);
+	return fw_tunnels_poll(member);
 }

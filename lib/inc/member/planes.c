@@ -4,11 +4,10 @@
  * in turn, from the plane's top on, and each round breaks ties between parents in another way. A
  * tree is fit only if it has the plane's shape, since the shape is the order of summation.
  */
-#include "inc/member/planes.h"
-
 #include <stdlib.h>
 
 #include "base/alloc.h"
+#include "inc/member/private.h"
 
 /* Ties are broken from each first port in two rounds: forwards, and then backwards. */
 #define ROUNDS_PER_PORT 2
@@ -19,16 +18,16 @@ struct subtree {
 	uint32_t members;
 };
 
-/* Grows a tree, and returns a hash of who is combined with whom. Zero if it cannot serve. */
+/* Grows the member's tree, and hashes who is combined with whom. Zero if it cannot serve. */
 static uint64_t
-shape_of(const struct fw_group *group, struct fw_tree *tree, uint16_t top,
-	 struct fw_tie_break tie_break)
+shape_of(const struct fw_group *group, const struct fw_route *route)
 {
+	struct fw_tree *tree = &group->member->tree;
 	const struct fw_pod *pod = group->pod;
 	struct subtree *below;
 	uint64_t shape = 0;
 
-	if (!fw_tree_grow(tree, pod->accelerator_count + top, &group->members, tie_break))
+	if (!fw_tree_grow(tree, &group->members, route->top, route->salt, route->tree_seq))
 		return 0;
 	below = fw_calloc(pod->node_count, sizeof(*below));
 	for (uint32_t index = tree->count; index-- > 0;) {
@@ -85,48 +84,45 @@ fw_group_find_planes(struct fw_group *group)
 	const uint32_t switches = fw_tree_tops(pod), own = group->node->index;
 	bool *taken = fw_calloc(pod->node_count, sizeof(*taken));
 	uint32_t most = FW_MAX_PLANES, tiers = 0;
-	struct fw_tree tree;
+	const struct fw_tree *tree = &group->member->tree;
 
 	group->plane_count = 0;
-	fw_tree_init(&tree, pod);
 	for (uint32_t rank = 0; rank < group->size; rank++)
 		most = FW_MIN(most, pod->nodes[node_of_rank(group, rank)].links.count);
 	for (uint32_t node = 0; node < pod->node_count; node++)
-		tiers = FW_MAX(tiers, tree.tier[node]);
+		tiers = FW_MAX(tiers, tree->tier[node]);
 	for (uint32_t step = 0; step < tiers * switches && group->plane_count < most; step++) {
 		const uint32_t id = (step + fw_group_salt(group)) % switches,
 			       top = pod->accelerator_count + id;
 		struct fw_plane *plane = &group->planes[group->plane_count];
+		struct fw_route route = {.top = id, .salt = fw_group_salt(group)};
 
-		if (tree.tier[top] != step / switches + 1 || taken[top])
+		if (tree->tier[top] != step / switches + 1 || taken[top])
 			continue;
-		plane->shape = shape_of(group, &tree, id,
-					(struct fw_tie_break){.salt = fw_group_salt(group)});
-		if (plane->shape == 0 || !claim_switches(group, &tree, taken))
+		plane->shape = shape_of(group, &route);
+		if (plane->shape == 0 || !claim_switches(group, tree, taken))
 			continue;
 		plane->top = id;
 		plane->tree_count = 0;
-		plane->port = fw_tree_port(&tree, own, own);
-		plane->last = (struct fw_route){0, id, fw_group_salt(group), plane->port};
+		plane->port = route.port = fw_tree_port(tree, own, own);
+		plane->last = route;
 		group->plane_count++;
 	}
-	fw_tree_free(&tree);
 	free(taken);
 }
 
 static bool
-find_route(const struct fw_group *group, const struct fw_plane *plane, struct fw_tree *tree,
-	   uint32_t tree_seq, struct fw_route *route)
+find_route(const struct fw_group *group, const struct fw_plane *plane, uint32_t tree_seq,
+	   struct fw_route *route)
 {
 	const uint32_t switches = fw_tree_tops(group->pod), own = group->node->index;
 
 	route->tree_seq = tree_seq;
 	route->top = (plane->top + tree_seq % switches) % switches;
 	route->salt = fw_group_salt(group) + fw_tree_round(group->pod, tree_seq) / ROUNDS_PER_PORT;
-	if (shape_of(group, tree, route->top, fw_tie_break_of(group->pod, route->salt, tree_seq)) !=
-	    plane->shape)
+	if (shape_of(group, route) != plane->shape)
 		return false;
-	route->port = fw_tree_port(tree, own, own);
+	route->port = fw_tree_port(&group->member->tree, own, own);
 	return true;
 }
 
@@ -177,15 +173,10 @@ fw_group_route(struct fw_group *group, uint32_t number, uint32_t from, enum fw_l
 	bool is_found = found.tree_seq == from && is_open(group, &found, worst);
 	const uint32_t candidates =
 		is_found ? 0 : rounds_to_search(group, worst) * fw_tree_tops(group->pod);
-	struct fw_tree tree;
 
-	if (candidates > 0) {
-		fw_tree_init(&tree, group->pod);
-		for (uint32_t step = 0; step < candidates && !is_found; step++)
-			is_found = find_route(group, plane, &tree, from + step, &found) &&
-				   is_open(group, &found, worst);
-		fw_tree_free(&tree);
-	}
+	for (uint32_t step = 0; step < candidates && !is_found; step++)
+		is_found = find_route(group, plane, from + step, &found) &&
+			   is_open(group, &found, worst);
 	if (is_found)
 		*route = plane->last = found;
 	return is_found;
@@ -195,22 +186,18 @@ uint32_t
 fw_group_trees(struct fw_group *group, uint32_t number)
 {
 	struct fw_plane *plane = &group->planes[number];
+	uint32_t tops = 0, ports = 0;
 	struct fw_route route;
-	struct fw_tree tree;
 
-	if (plane->tree_count == 0) {
-		uint32_t tops = 0, ports = 0;
-
-		fw_tree_init(&tree, group->pod);
-		for (uint32_t tree_seq = 0; tree_seq < fw_tree_tops(group->pod); tree_seq++) {
-			if (!find_route(group, plane, &tree, tree_seq, &route))
-				continue;
-			tops++;
-			ports = FW_MAX(ports, fw_tree_widest_choice(&tree, &group->members));
-		}
-		plane->tree_count = tops * FW_MAX(rounds_for(ports), 1);
-		fw_tree_free(&tree);
+	if (plane->tree_count > 0)
+		return plane->tree_count;
+	for (uint32_t tree_seq = 0; tree_seq < fw_tree_tops(group->pod); tree_seq++) {
+		if (!find_route(group, plane, tree_seq, &route))
+			continue;
+		tops++;
+		ports = FW_MAX(ports, fw_tree_widest_choice(&group->member->tree, &group->members));
 	}
+	plane->tree_count = tops * FW_MAX(rounds_for(ports), 1);
 	return plane->tree_count;
 }
 

@@ -3,14 +3,14 @@
  * The data structures that the files of a member share. Only the accelerator's worker touches them.
  *
  * A call is one collective under way. Each of these files calls only those before it: planes,
- * group, arguments, outbox, call, the two algorithms (stripe and call_switch; ring_data and
- * call_ring), dispatch, generation, member.
+ * group, arguments, tunnels, outbox, call, the two algorithms (stripe and call_switch; ring_data
+ * and call_ring), dispatch, generation, member.
  */
 #pragma once
 
 #include "inc/member/group.h"
 #include "inc/member/target.h"
-#include "inc/member/tunnels.h"
+#include "inc/tunnel.h"
 
 /* Handles are given out in turn. This many of their low bits find the stripe that has one. */
 #define FW_HANDLE_PLACES (2 * FW_MAX_COLLECTIVES * FW_MAX_PLANES)
@@ -19,6 +19,7 @@
  * message's kind or FW_COOKIE_DATA. */
 #define FW_COOKIE_KIND_SHIFT 32
 #define FW_COOKIE_DATA UINT64_C(0xff)
+#define FW_COOKIE_HELLO UINT64_MAX
 
 struct fw_call;
 
@@ -130,7 +131,10 @@ struct fw_member {
 	struct fw_service service;
 	struct fw_source source;
 	struct fw_accelerator *accelerator;
-	struct fw_member_tunnels *tunnels; /* NULL in an open vpod */
+	struct fw_tunnel_ops tunnel_ops;
+	struct fw_tunnel *tunnels; /* by port; NULL in an open vpod */
+	struct fw_vpod_keys *keys;
+	bool serves_hello; /* the request that is being served is one */
 	struct fw_target *target;
 	uint64_t incarnation, multicast_attempts;
 	bool is_source;
@@ -139,6 +143,7 @@ struct fw_member {
 	uint32_t last_handle, groups_made;
 	struct fw_random random;
 	struct fw_group *groups;
+	struct fw_tree tree;	      /* room for planes.c to grow one in */
 	struct fw_fifo outbox, early; /* of struct fw_envelope */
 	struct fw_fifo backlog;	      /* of struct fw_submission */
 	struct fw_call calls[FW_MAX_COLLECTIVES];
@@ -185,4 +190,12 @@ fw_call_failed_id(const struct fw_call *call)
 	const uint32_t rank = call->collective->failed_rank;
 
 	return call->group->ids[rank == FW_NONE ? call->group->rank : rank];
+}
+
+/* Submits a request that may wait for its answer for so long. */
+static inline void
+fw_member_submit(struct fw_member *member, struct fw_txn *request, uint64_t cookie, fw_time timeout)
+{
+	member->source.timeout = timeout;
+	fw_accelerator_submit(member->accelerator, &member->source, request, cookie);
 }

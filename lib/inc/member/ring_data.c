@@ -324,16 +324,13 @@ fw_ring_issue(struct fw_call *call)
 		return true;
 	}
 	for (uint32_t tries = 0; tries < ring->flow_count && ring->unsent > 0; tries++) {
-		const uint32_t flow = ring->turn;
+		const bool is_due = may_send(ring, &ring->flows[ring->turn]);
 
-		if (may_send(ring, &ring->flows[flow])) {
-			ring->turn = (flow + 1) % ring->flow_count;
-			if (send_own(call, flow))
-				return true;
-			ring->turn = flow;
+		if (is_due && !send_own(call, ring->turn))
 			return false;
-		}
-		ring->turn = (flow + 1) % ring->flow_count;
+		ring->turn = (ring->turn + 1) % ring->flow_count;
+		if (is_due)
+			return true;
 	}
 	return false;
 }

@@ -5,8 +5,6 @@
  */
 #include "inc/member/stripe.h"
 
-#include "inc/member/planes.h"
-
 /* After "busy", a member waits a random time of up to so many round trips, doubling. */
 #define FIRST_BACKOFF 4
 #define MOST_DOUBLINGS 6
@@ -52,20 +50,11 @@ link_stamp(const struct fw_call *call, const struct fw_stripe *stripe)
 	return link->counters.restarts << 1 | link->up;
 }
 
-/* NULL in an open vpod. */
-static const struct fw_tunnel *
-tunnel_of(const struct fw_call *call, const struct fw_stripe *stripe)
-{
-	struct fw_member_tunnels *tunnels = call->member->tunnels;
-
-	return tunnels == NULL ? NULL : fw_tunnels_at(tunnels, stripe->route.port);
-}
-
 /* What has become of the tunnel of a link that holds, as the flags of a RESULT. */
 static uint8_t
 tunnel_fault(const struct fw_call *call, const struct fw_stripe *stripe)
 {
-	const struct fw_tunnel *tunnel = tunnel_of(call, stripe);
+	const struct fw_tunnel *tunnel = fw_tunnels_at(call->member, stripe->route.port);
 
 	if (tunnel == NULL || tunnel->resets == stripe->tunnel_resets ||
 	    stripe->stamp != link_stamp(call, stripe))
@@ -225,7 +214,8 @@ fw_stripe_join(struct fw_call *call, struct fw_stripe *stripe)
 	stripe->state = FW_STRIPE_JOINED;
 	stripe->stamp = link_stamp(call, stripe);
 	stripe->all_stamp = 0;
-	stripe->tunnel_resets = call->member->tunnels == NULL ? 0 : tunnel_of(call, stripe)->resets;
+	if (call->member->tunnels != NULL)
+		stripe->tunnel_resets = fw_tunnels_at(call->member, stripe->route.port)->resets;
 	message = fw_stripe_post(call, stripe, FW_MESSAGE_JOIN);
 	message->mismatch.other = message->failed_id;
 	if (fw_is_multicast(call->signature.type))

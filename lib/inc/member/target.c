@@ -13,12 +13,9 @@
 
 /* The latest attempt in one of a caller's places for a call. */
 struct record {
-	uint16_t port; /* FW_NO_PORT if it has no window */
-	uint32_t handle;
-	uint64_t place, address, bytes;
-	struct fw_multicast multicast;
+	uint16_t port;	  /* FW_NO_PORT if it has no window */
 	uint64_t applied; /* the `first_attempt` of the last atomic */
-	struct fw_signature signature;
+	struct fw_message invitation;
 };
 
 struct fw_target {
@@ -37,28 +34,22 @@ take_invitation(struct fw_target *target, const struct fw_message *invitation, u
 
 	for (uint32_t index = 0; index < target->records.count; index++) {
 		struct record *record = fw_fifo_at(&target->records, index);
+		const struct fw_message *earlier = &record->invitation;
 
-		if ((record->port == port && record->handle == invitation->handle) ||
-		    (record->signature.root == invitation->signature.root &&
-		     record->multicast.incarnation != multicast->incarnation))
+		if ((record->port == port && earlier->handle == invitation->handle) ||
+		    (earlier->signature.root == invitation->signature.root &&
+		     earlier->multicast.incarnation != multicast->incarnation))
 			record->port = FW_NO_PORT;
-		if (record->multicast.incarnation == multicast->incarnation &&
-		    record->place == invitation->number)
+		if (earlier->multicast.incarnation == multicast->incarnation &&
+		    earlier->number == invitation->number)
 			own = record;
 	}
 	if (own == NULL) {
 		fw_fifo_drop(&target->records, target->records.count == MOST_RECORDS);
 		own = memset(fw_fifo_push(&target->records), 0, sizeof(*own));
 	}
-	if (multicast->attempt >= own->multicast.attempt)
-		*own = (struct record){port,
-				       invitation->handle,
-				       invitation->number,
-				       invitation->address,
-				       invitation->bytes,
-				       *multicast,
-				       own->applied,
-				       invitation->signature};
+	if (multicast->attempt >= own->invitation.multicast.attempt)
+		*own = (struct record){port, own->applied, *invitation};
 }
 
 static struct record *
@@ -69,7 +60,7 @@ find_window(struct fw_target *target, uint16_t port, uint32_t handle)
 
 		target->last_used %= target->records.count;
 		record = fw_fifo_at(&target->records, target->last_used);
-		if (record->port == port && record->handle == handle)
+		if (record->port == port && record->invitation.handle == handle)
 			return record;
 	}
 	return NULL;
@@ -103,20 +94,21 @@ take_write(struct fw_target *target, const struct fw_txn *request)
 		.header = {.src = header->src, .dst = header->dst, .vc = header->vc}};
 	uint32_t length;
 
-	if (record == NULL || at >= record->bytes)
+	if (record == NULL || at >= record->invitation.bytes)
 		return FW_STATUS_TARGET_ABORT;
-	length = FW_MIN(record->bytes - at, FW_BLOCK);
+	length = FW_MIN(record->invitation.bytes - at, FW_BLOCK);
 	if (header->length != fw_whole_beats(length))
 		return FW_STATUS_TARGET_ABORT;
-	if (record->applied == record->multicast.first_attempt)
+	if (record->applied == record->invitation.multicast.first_attempt)
 		return FW_STATUS_OK;
-	request_for_memory(&access, &record->signature, record->address + at, request->payload,
-			   length);
+	request_for_memory(&access, &record->invitation.signature, record->invitation.address + at,
+			   request->payload, length);
 	if (accelerator->observer != NULL)
 		accelerator->observer->see(accelerator->observer, &access);
 	fw_complete(&accelerator->memory, &access);
-	if (record->signature.type == FW_MULTICAST_ATOMIC && access.header.status == FW_STATUS_OK)
-		record->applied = record->multicast.first_attempt;
+	if (record->invitation.signature.type == FW_MULTICAST_ATOMIC &&
+	    access.header.status == FW_STATUS_OK)
+		record->applied = record->invitation.multicast.first_attempt;
 	return access.header.status;
 }
 

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* Checks each message, trusting none of it, and takes it to its job, on the engine's worker. */
-#include "inc/engine/messages.h"
+/* Checks what arrives, trusting none of it, and takes it to its job, on the engine's worker. */
+#include "inc/engine/job.h"
 
 /* A transaction has to do only with the jobs of its ID's vpod, whose key has opened it. */
 static bool
@@ -102,10 +102,7 @@ take_join(struct fw_engine *engine, const struct fw_txn *request, const struct f
 	if (job != NULL && child->joined) {
 		child->awaits_end = child->solicited = job->parent.joined = false;
 		job->parent.solicited = true;
-		if (job->state == FW_JOB_FAILED)
-			fw_job_free(job);
-		else
-			fw_job_lose(job, NULL);
+		fw_job_lose(job, NULL);
 		job = NULL;
 	}
 	if (job == NULL) {
@@ -206,8 +203,8 @@ take_ending(struct fw_engine *engine, const struct fw_txn *request, struct fw_me
 	return true;
 }
 
-enum fw_status
-fw_engine_take_message(struct fw_engine *engine, const struct fw_txn *request)
+static enum fw_status
+take_message(struct fw_engine *engine, const struct fw_txn *request)
 {
 	struct fw_message message;
 
@@ -217,4 +214,95 @@ fw_engine_take_message(struct fw_engine *engine, const struct fw_txn *request)
 		return take_params(engine, request, &message);
 	engine->counters.engine_stale_messages += !take_ending(engine, request, &message);
 	return FW_STATUS_OK;
+}
+
+bool
+fw_engine_claims(const struct fw_pod *pod, enum fw_node_kind far,
+		 const struct fw_txn_header *header)
+{
+	if (far == FW_NODE_EXTERNAL)
+		return false;
+	/* What an accelerator sends itself crosses no trunk, and in a secure vpod no link. */
+	if (far == FW_NODE_SWITCH || fw_pod_secure_vpod(pod, header->src) != NULL)
+		return true;
+	return header->kind == FW_RESPONSE
+		       ? header->tag >= FW_FIRST_ENGINE_TAG
+		       : header->command == FW_INC_MESSAGE && header->address == FW_WINDOW_SPACE;
+}
+
+static void
+take_data(struct fw_job *job, struct fw_pending pending, const struct fw_txn *response)
+{
+	const enum fw_outcome outcome = fw_job_take_response(job, pending, response);
+
+	if (outcome == FW_DONE)
+		fw_job_end(job, FW_DONE, 0, false);
+	else if (outcome == FW_REFUSED)
+		fw_job_end(job, FW_REFUSED, job->children[pending.child].id, true);
+	else if (outcome == FW_LOST)
+		fw_job_lose(job, NULL);
+}
+
+static void
+take_response(struct fw_engine *engine, const struct fw_txn *response)
+{
+	const struct fw_pending pending = fw_engine_settle(engine, response);
+	struct fw_job *job =
+		pending.kind == FW_PENDING_FREE ? NULL : fw_engine_job(engine, pending.job);
+
+	if (job == NULL)
+		engine->counters.engine_stray_responses += pending.kind < FW_PENDING_MESSAGE;
+	else if (pending.kind < FW_PENDING_MESSAGE)
+		take_data(job, pending, response);
+	else if (pending.kind == FW_PENDING_INVITATION)
+		fw_job_take_target(job, &job->children[pending.child],
+				   response->header.status == FW_STATUS_OK);
+	else if (pending.kind == FW_PENDING_JOIN_REQUEST &&
+		 response->header.status == FW_STATUS_BUSY && job->state == FW_JOB_GATHERING)
+		fw_job_lose(job, NULL);
+	else if (pending.kind == FW_PENDING_MESSAGE && response->header.status != FW_STATUS_OK)
+		fw_job_end(job, response->header.status == FW_STATUS_BUSY ? FW_BUSY : FW_NO_SWITCH,
+			   job->children[0].id, response->credit.port != job->parent.port);
+}
+
+void
+fw_engine_take(struct fw_engine *engine, struct fw_txn *txn)
+{
+	enum fw_status status = FW_STATUS_TARGET_ABORT;
+
+	/* Its link has started anew while it waited for this core, so its tag means nothing now. */
+	if (txn->own_tag != fw_port_session(fw_engine_port_state(engine, txn->credit.port))) {
+		engine->counters.engine_stale_messages++;
+		engine->host->release(engine->host, txn);
+		return;
+	}
+	if (fw_pod_secure_vpod(engine->node->pod, txn->header.src) != NULL &&
+	    !fw_engine_open(engine, txn))
+		return;
+	if (txn->header.kind == FW_RESPONSE) {
+		take_response(engine, txn);
+		engine->host->release(engine->host, txn);
+		return;
+	}
+	if (fw_is_window_access(&txn->header)) {
+		struct fw_job *job =
+			fw_engine_job(engine, fw_get_bits(txn->header.address, FW_WINDOW_HANDLE));
+
+		if (job != NULL && job->parent.port == txn->credit.port &&
+		    job->trunk_id == txn->header.src && !fw_engine_is_congested(engine))
+			status = fw_job_take_request(job, txn);
+		if (status == FW_STATUS_OK) {
+			engine->host->release(engine->host, txn);
+			return;
+		}
+		if (status == FW_STATUS_BUSY)
+			fw_job_end(job, FW_BUSY, job->children[0].id, true);
+		status = FW_STATUS_TARGET_ABORT;
+		engine->counters.engine_refused_accesses++;
+	} else {
+		status = take_message(engine, txn);
+		engine->counters.engine_bad_messages += status == FW_STATUS_TARGET_ABORT;
+	}
+	fw_txn_answer(txn, status);
+	fw_engine_send(engine, txn, txn->credit.port);
 }
