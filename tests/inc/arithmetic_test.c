@@ -11,14 +11,14 @@ static const uint64_t counts[] = {0, 1, 7, 1003};
 static const uint32_t team_sizes[] = {1, 3, 8};
 
 static void
-try_every_size(const struct team *team, struct recipe recipe)
+try_every_size(const struct team *team, struct trial_params params)
 {
 	for (size_t index = 0; index < 2 * FW_COUNT(counts); index++) {
-		recipe.count = counts[index / 2];
-		recipe.in_place = index % 2;
-		recipe.root = ++recipe.seed % team->ranks;
-		if (is_tried(recipe.seed + recipe.dtype * 16 + team->ranks * 256, 25))
-			try_recipe(team, &recipe);
+		params.count = counts[index / 2];
+		params.in_place = index % 2;
+		params.root = ++params.seed % team->ranks;
+		if (is_tried(params.seed + params.dtype * 16 + team->ranks * 256, 25))
+			trial_run(team, &params);
 	}
 }
 
@@ -26,15 +26,15 @@ static void
 try_every_reduction(enum fw_collective_type type, enum fw_algorithm algorithm)
 {
 	struct rig *rig = rig_open(rig_star, NULL, 1);
-	struct recipe recipe = {.type = type, .algorithm = algorithm};
+	struct trial_params params = {.type = type, .algorithm = algorithm};
 
 	for (size_t size = 0; size < FW_COUNT(team_sizes); size++) {
 		const struct team *team = rig_team(rig, NULL, team_sizes[size]);
 
-		for (recipe.dtype = 0; recipe.dtype < FW_DTYPES; recipe.dtype++) {
-			for (recipe.op = 0; fw_op_applies(recipe.dtype, recipe.op); recipe.op++) {
-				recipe.seed += 101;
-				try_every_size(team, recipe);
+		for (params.dtype = 0; params.dtype < FW_DTYPES; params.dtype++) {
+			for (params.op = 0; fw_op_applies(params.dtype, params.op); params.op++) {
+				params.seed += 101;
+				try_every_size(team, params);
 			}
 		}
 	}
@@ -65,10 +65,11 @@ data_moves_unchanged(void **state FW_UNUSED)
 
 		for (enum fw_collective_type type = FW_ALL_GATHER; type <= FW_BARRIER; type++) {
 			for (enum fw_dtype dtype = 0; dtype < FW_DTYPES; dtype++) {
-				try_every_size(team, (struct recipe){type, FW_ALGORITHM_SWITCH,
+				try_every_size(team,
+					       (struct trial_params){type, FW_ALGORITHM_SWITCH,
 								     .dtype = dtype});
-				try_every_size(team, (struct recipe){type, FW_ALGORITHM_RING,
-								     .dtype = dtype});
+				try_every_size(team, (struct trial_params){type, FW_ALGORITHM_RING,
+									   .dtype = dtype});
 			}
 		}
 	}
@@ -81,10 +82,11 @@ try_large_sums(struct rig *rig)
 	const struct team *eight = rig_team(rig, NULL, 8), *many = rig_team(rig, NULL, 64);
 	const uint64_t count = FW_MIN(seeds(200003), UINT64_C(1000003));
 
-	try_recipe(eight, &(struct recipe){.dtype = FW_FP32, .count = count});
-	try_recipe(eight, &(struct recipe){.dtype = FW_BF16, .count = count, .in_place = true});
-	try_recipe(many, &(struct recipe){.dtype = FW_FP32, .count = 1003, .in_place = true});
-	try_recipe(many, &(struct recipe){.dtype = FW_BF16, .count = 1003});
+	trial_run(eight, &(struct trial_params){.dtype = FW_FP32, .count = count});
+	trial_run(eight,
+		  &(struct trial_params){.dtype = FW_BF16, .count = count, .in_place = true});
+	trial_run(many, &(struct trial_params){.dtype = FW_FP32, .count = 1003, .in_place = true});
+	trial_run(many, &(struct trial_params){.dtype = FW_BF16, .count = 1003});
 }
 
 static void
@@ -103,15 +105,15 @@ results_stay_exact_under_loss(void **state FW_UNUSED)
 	struct fw_random random = {20};
 
 	for (int pick = 0; pick < 20; pick++) {
-		struct recipe recipe = {.seed = pick, .in_place = pick % 2};
+		struct trial_params params = {.seed = pick, .in_place = pick % 2};
 
-		recipe.dtype = fw_random_below(&random, FW_DTYPES);
-		recipe.count =
+		params.dtype = fw_random_below(&random, FW_DTYPES);
+		params.count =
 			counts[pick % 4 < 2 ? 3 : fw_random_below(&random, FW_COUNT(counts))];
 		do
-			recipe.op = fw_random_below(&random, FW_REDUCE_OPS);
-		while (!fw_op_applies(recipe.dtype, recipe.op));
-		try_recipe(rig_team(rig, NULL, team_sizes[(pick + 1) % 3]), &recipe);
+			params.op = fw_random_below(&random, FW_REDUCE_OPS);
+		while (!fw_op_applies(params.dtype, params.op));
+		trial_run(rig_team(rig, NULL, team_sizes[(pick + 1) % 3]), &params);
 	}
 	try_large_sums(rig);
 	rig_close(rig);
@@ -119,16 +121,16 @@ results_stay_exact_under_loss(void **state FW_UNUSED)
 
 /* Every element of rank r is `values[r]`. Returns the mean of the result, which all must share. */
 static double
-reduce_values(const struct team *team, const struct recipe *recipe, const double *values)
+reduce_values(const struct team *team, const struct trial_params *params, const double *values)
 {
-	struct trial *trial = trial_create(team, recipe);
-	const size_t size = fw_dtype_size(recipe->dtype);
+	struct trial *trial = trial_create(team, params);
+	const size_t size = fw_dtype_size(params->dtype);
 	const uint8_t *first = trial->calls[0].collective.output;
 	double mean = 0;
 
 	for (uint32_t rank = 0; rank < team->ranks; rank++) {
 		for (size_t at = 0; at < trial->input_bytes; at += size)
-			reference_encode(recipe->dtype, values[rank],
+			reference_encode(params->dtype, values[rank],
 					 (uint8_t *)trial->calls[rank].collective.output + at);
 	}
 	trial_start(trial);
@@ -139,12 +141,12 @@ reduce_values(const struct team *team, const struct recipe *recipe, const double
 				    trial->output_bytes);
 	}
 	for (size_t at = 0; at < trial->output_bytes; at += size) {
-		if (recipe->rounding == FW_ROUND_NEAREST)
+		if (params->rounding == FW_ROUND_NEAREST)
 			assert_memory_equal(first + at, first, size);
-		mean += reference_decode(recipe->dtype, first + at);
+		mean += reference_decode(params->dtype, first + at);
 	}
 	trial_destroy(trial);
-	return mean / (double)recipe->count;
+	return mean / (double)params->count;
 }
 
 static void
@@ -152,16 +154,16 @@ nan_wins_min_and_max_from_any_rank(void **state FW_UNUSED)
 {
 	struct rig *rig = rig_open(rig_star, NULL, 1);
 	const struct team *team = rig_team(rig, NULL, 4);
-	struct recipe recipe = {.count = 67, .in_place = true};
+	struct trial_params params = {.count = 67, .in_place = true};
 
 	for (unsigned int variant = 0; variant < 16; variant++) {
 		double values[] = {1, 2, 3, 4};
 
 		values[variant % 4] = NAN;
-		recipe.op = variant / 4 % 2 ? FW_OP_MIN : FW_OP_MAX;
-		recipe.algorithm = variant / 8;
-		for (recipe.dtype = FW_FP8E4M3; recipe.dtype < FW_DTYPES; recipe.dtype++)
-			assert_true(isnan(reduce_values(team, &recipe, values)));
+		params.op = variant / 4 % 2 ? FW_OP_MIN : FW_OP_MAX;
+		params.algorithm = variant / 8;
+		for (params.dtype = FW_FP8E4M3; params.dtype < FW_DTYPES; params.dtype++)
+			assert_true(isnan(reduce_values(team, &params, values)));
 	}
 	rig_close(rig);
 }
@@ -172,12 +174,12 @@ bf16_is_rounded_once(void **state FW_UNUSED)
 	static const double values[] = {256, 1, 1, 1};
 	struct rig *rig = rig_open(rig_star, NULL, 1);
 	const struct team *team = rig_team(rig, NULL, 4);
-	struct recipe recipe = {.dtype = FW_BF16, .count = 20000, .in_place = true};
+	struct trial_params params = {.dtype = FW_BF16, .count = 20000, .in_place = true};
 
-	assert_true(reduce_values(team, &recipe, values) == 260);
+	assert_true(reduce_values(team, &params, values) == 260);
 	/* Half go down to 258, and half up. The mean's deviation is 0.007. */
-	recipe.rounding = FW_ROUND_STOCHASTIC;
-	assert_true(fabs(reduce_values(team, &recipe, values) - 259) < 0.05);
+	params.rounding = FW_ROUND_STOCHASTIC;
+	assert_true(fabs(reduce_values(team, &params, values) - 259) < 0.05);
 	rig_close(rig);
 }
 

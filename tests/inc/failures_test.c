@@ -12,7 +12,7 @@
 
 static const char *const pods[] = {rig_star, rig_planes, rig_two_tiers};
 
-typedef void scenario(const struct team *team, struct recipe recipe);
+typedef void scenario(const struct team *team, struct trial_params params);
 
 static void
 in_every_pod(scenario *play, const char *const *settings)
@@ -21,17 +21,17 @@ in_every_pod(scenario *play, const char *const *settings)
 		struct rig *rig = rig_open(pods[variant % FW_COUNT(pods)], settings, 1);
 
 		play(rig_team(rig, NULL, RANKS),
-		     (struct recipe){.algorithm = variant / FW_COUNT(pods),
-				     .dtype = FW_FP32,
-				     .count = 1000});
+		     (struct trial_params){.algorithm = variant / FW_COUNT(pods),
+					   .dtype = FW_FP32,
+					   .count = 1000});
 		rig_close(rig);
 	}
 }
 
 static struct trial *
-trial_with_timeout(const struct team *team, const struct recipe *recipe)
+trial_with_timeout(const struct team *team, const struct trial_params *params)
 {
-	struct trial *trial = trial_create(team, recipe);
+	struct trial *trial = trial_create(team, params);
 
 	for (uint32_t rank = 0; rank < team->ranks; rank++)
 		trial->calls[rank].collective.timeout = TIMEOUT;
@@ -56,14 +56,14 @@ assert_others_name_odd_rank(const struct trial *trial, enum fw_outcome outcome, 
 		if ((call->collective.failed_rank != ODD && !names_a_pair) ||
 		    strstr(error.text, "rank 2 (gpu2)") == NULL)
 			fail_msg("%u switches, algorithm %d: rank %u says: %s",
-				 team->rig->pod->node_count - RANKS, trial->recipe.algorithm, rank,
+				 team->rig->pod->node_count - RANKS, trial->params.algorithm, rank,
 				 error.text);
 		assert_in_range(call->ended_at - call->started_at, 0, within);
 	}
 }
 
 static void
-disagree(const struct team *team, struct recipe recipe)
+disagree(const struct team *team, struct trial_params params)
 {
 	enum {
 		COUNT,
@@ -78,20 +78,20 @@ disagree(const struct team *team, struct recipe recipe)
 		struct trial *trial;
 		struct fw_collective *odd;
 
-		recipe.type = difference == ROOT ? FW_REDUCE : FW_ALL_REDUCE;
-		trial = trial_with_timeout(team, &recipe);
+		params.type = difference == ROOT ? FW_REDUCE : FW_ALL_REDUCE;
+		trial = trial_with_timeout(team, &params);
 		odd = &trial->calls[ODD].collective;
 		odd->count -= difference == COUNT ? 2 : 0;
-		odd->reduction.dtype = difference == DTYPE ? FW_INT32 : recipe.dtype;
-		odd->reduction.op = difference == OP ? FW_OP_MAX : recipe.op;
+		odd->reduction.dtype = difference == DTYPE ? FW_INT32 : params.dtype;
+		odd->reduction.op = difference == OP ? FW_OP_MAX : params.op;
 		odd->root = difference == ROOT;
-		odd->type = difference == TYPE ? FW_BROADCAST : recipe.type;
+		odd->type = difference == TYPE ? FW_BROADCAST : params.type;
 		trial_start(trial);
 		rig_wait(team->rig);
 		assert_others_name_odd_rank(trial, FW_MISMATCH, TIMEOUT);
 		assert_outcome(team, ODD, &trial->calls[ODD], FW_MISMATCH);
 		trial_destroy(trial);
-		try_recipe(team, &recipe);
+		trial_run(team, &params);
 	}
 }
 
@@ -102,10 +102,10 @@ a_member_that_disagrees_is_named_and_the_group_lives_on(void **state FW_UNUSED)
 }
 
 static void
-stay_away(const struct team *team, struct recipe recipe)
+stay_away(const struct team *team, struct trial_params params)
 {
-	for (recipe.type = 0; recipe.type <= FW_BARRIER; recipe.type++) {
-		struct trial *trial = trial_with_timeout(rig_team(team->rig, NULL, RANKS), &recipe);
+	for (params.type = 0; params.type <= FW_BARRIER; params.type++) {
+		struct trial *trial = trial_with_timeout(rig_team(team->rig, NULL, RANKS), &params);
 
 		for (uint32_t rank = 0; rank < RANKS; rank++) {
 			if (rank != ODD)
@@ -125,14 +125,14 @@ a_member_that_never_comes_is_named(void **state FW_UNUSED)
 
 /* The odd rank never comes. The last call is cancelled while it waits for a place. */
 static void
-overfill(const struct team *team, struct recipe recipe)
+overfill(const struct team *team, struct trial_params params)
 {
 	struct trial *trials[FW_MAX_COLLECTIVES + 2];
 	const uint32_t last = FW_COUNT(trials) - 1;
 
 	team = rig_meet(rig_team(team->rig, NULL, RANKS));
 	for (uint32_t index = 0; index <= last; index++) {
-		trials[index] = trial_with_timeout(team, &recipe);
+		trials[index] = trial_with_timeout(team, &params);
 		for (uint32_t rank = 0; rank < RANKS; rank++) {
 			if (rank != ODD)
 				trial_start_rank(trials[index], rank);
@@ -156,24 +156,24 @@ calls_in_the_backlog_fail_with_the_first_and_not_after_a_timeout_each(void **sta
 }
 
 static void
-die(const struct team *team, struct recipe recipe)
+die(const struct team *team, struct trial_params params)
 {
 	static const uint16_t bystanders[] = {0, 4, 7};
-	struct trial *doomed, *other;
+	struct trial *failing, *other;
 
-	recipe.count = 200000;
-	doomed = trial_with_timeout(team, &recipe);
-	other = trial_create(rig_team(team->rig, bystanders, FW_COUNT(bystanders)), &recipe);
-	trial_start(doomed);
+	params.count = 200000;
+	failing = trial_with_timeout(team, &params);
+	other = trial_create(rig_team(team->rig, bystanders, FW_COUNT(bystanders)), &params);
+	trial_start(failing);
 	trial_start(other);
 	team->rig->under_way--; /* the dead one's never ends */
 	rig_wait(team->rig);
-	assert_others_name_odd_rank(doomed, FW_MISSING, TIMEOUT + 2 * GRACE);
+	assert_others_name_odd_rank(failing, FW_MISSING, TIMEOUT + 2 * GRACE);
 	trial_check(other);
 	/* Its member may refer to its call until it is destroyed. */
 	fw_member_destroy(team->rig->members[ODD]);
 	team->rig->members[ODD] = NULL;
-	trial_destroy(doomed);
+	trial_destroy(failing);
 	trial_destroy(other);
 }
 
@@ -185,14 +185,14 @@ a_member_that_dies_is_named_and_other_groups_finish(void **state FW_UNUSED)
 }
 
 static void
-give_up(const struct team *team, struct recipe recipe)
+give_up(const struct team *team, struct trial_params params)
 {
 	/* Before the others have come, as they come, and midway. */
 	static const fw_time heads[] = {20 * FW_US, 0, 0}, delays[] = {0, 0, 8 * FW_US};
 
-	recipe.count = 200000;
+	params.count = 200000;
 	for (size_t moment = 0; moment < FW_COUNT(delays); moment++) {
-		struct trial *trial = trial_with_timeout(team, &recipe);
+		struct trial *trial = trial_with_timeout(team, &params);
 
 		trial_start_rank(trial, ODD);
 		if (delays[moment] == 0)
@@ -210,8 +210,8 @@ give_up(const struct team *team, struct recipe recipe)
 			assert_outcome(team, rank, &trial->calls[rank], FW_CANCELLED);
 		trial_destroy(trial);
 	}
-	recipe.count = 1000;
-	try_recipe(team, &recipe);
+	params.count = 1000;
+	trial_run(team, &params);
 }
 
 /* Starts a rank's next collective if its last went well. Returns whether it has yet to fail. */
@@ -270,12 +270,12 @@ a_cancellation_reaches_every_member(void **state FW_UNUSED)
 }
 
 static void
-come_late(const struct team *team, struct recipe recipe)
+come_late(const struct team *team, struct trial_params params)
 {
 	struct trial *trial;
 
-	recipe.type = FW_BARRIER;
-	trial = trial_create(team, &recipe);
+	params.type = FW_BARRIER;
+	trial = trial_create(team, &params);
 	for (uint32_t rank = 0; rank < RANKS; rank++) {
 		assert_int_equal(team->rig->under_way, rank);
 		trial_start_rank(trial, rank);
@@ -298,10 +298,12 @@ an_engine_that_stays_full_is_not_taken_for_a_missing_member(void **state FW_UNUS
 	struct rig *rig = rig_open(
 		rig_star,
 		SETTINGS("switches.0.pipeline=[{\"stage\": \"collectives\", \"groups\": 1}]"), 1);
-	struct trial *hog = trial_create(rig_meet(rig_team(rig, NULL, 2)),
-					 &(struct recipe){.dtype = FW_INT64, .count = 1200000});
-	struct trial *trial = trial_with_timeout(rig_meet(rig_team(rig, (uint16_t[]){4, 5, 6}, 3)),
-						 &(struct recipe){.dtype = FW_INT64, .count = 1});
+	struct trial *hog =
+		trial_create(rig_meet(rig_team(rig, NULL, 2)),
+			     &(struct trial_params){.dtype = FW_INT64, .count = 1200000});
+	struct trial *trial =
+		trial_with_timeout(rig_meet(rig_team(rig, (uint16_t[]){4, 5, 6}, 3)),
+				   &(struct trial_params){.dtype = FW_INT64, .count = 1});
 	const struct call *first = &trial->calls[0];
 
 	trial_start(hog);

@@ -167,7 +167,7 @@ remake(struct run *run, uint32_t rank)
 }
 
 static void
-call_in_vain(struct run *run, uint32_t rank)
+call_and_fail(struct run *run, uint32_t rank)
 {
 	call(run, rank);
 	while (!collect(run, rank))
@@ -193,7 +193,7 @@ be_late(struct run *run, uint32_t late, bool remakes)
 			remake(run, rank);
 	}
 	call_without(run, late);
-	call_in_vain(run, late);
+	call_and_fail(run, late);
 	if (remakes)
 		remake(run, late);
 	step_together(run);
@@ -221,9 +221,9 @@ kill_rank(struct run *run, uint32_t rank)
 }
 
 static void
-revive_rank(struct run *run, uint32_t rank)
+restart_rank(struct run *run, uint32_t rank)
 {
-	rig_revive(run->rig, ids[rank]);
+	rig_restart(run->rig, ids[rank]);
 	run->programs[rank] = (struct program){.incarnation = run->incarnations++};
 	for (uint32_t other = 0; other < RANKS; other++)
 		run->oldest[run->incarnations - 1][other] = run->programs[other].incarnation;
@@ -261,7 +261,7 @@ those_that_start_again_meet_the_next_call_at_once(void **state FW_UNUSED)
 			for (uint32_t rank = 0; rank < RANKS; rank++) {
 				if (*set >> rank & 1) {
 					kill_rank(run, rank);
-					revive_rank(run, rank);
+					restart_rank(run, rank);
 				}
 			}
 			come_back(run, *set);
@@ -281,7 +281,7 @@ skip_a_call(struct run *run, uint32_t eager)
 			call(run, rank);
 		}
 	}
-	call_in_vain(run, eager);
+	call_and_fail(run, eager);
 	for (uint32_t rank = 0; rank < RANKS; rank++) {
 		if (rank == eager || eager % 2 == 1)
 			remake(run, rank);
@@ -301,7 +301,7 @@ a_group_that_is_made_again_stays_in_step(void **state FW_UNUSED)
 		}
 		/* A new incarnation joins the group that the others have now. */
 		kill_rank(run, 2);
-		revive_rank(run, 2);
+		restart_rank(run, 2);
 		come_back(run, 1 << 2);
 		close_run(run);
 	}
@@ -326,7 +326,7 @@ stall(struct run *run, uint32_t node, bool stalled)
 
 	fault.action = stalled ? FW_ACTION_STALL : FW_ACTION_RESTORE;
 	fault.node = node;
-	rig_strike(run->rig, fault);
+	rig_apply_fault(run->rig, fault);
 }
 
 /* A switch that stalls keeps the messages, reads and writes of incarnations that end meanwhile. */
@@ -347,7 +347,7 @@ restart_beside_a_stall(struct run *run, struct fw_random *random)
 	for (uint32_t rank = 0; rank < RANKS; rank++) {
 		loop_for(run, fw_random_below(random, 4 * FW_US), random);
 		if (victims >> rank & 1)
-			revive_rank(run, rank);
+			restart_rank(run, rank);
 	}
 	loop_for(run, fw_random_below(random, 10 * FW_US), random);
 	stall(run, node, false);
@@ -361,7 +361,7 @@ no_call_meets_a_stale_one(void **state FW_UNUSED)
 		struct fw_random random = {seed};
 		fw_time calm_at;
 
-		for (unsigned int episode = 0; episode < 4; episode++) {
+		for (unsigned int round = 0; round < 4; round++) {
 			loop_for(run, fw_random_below(&random, 20 * FW_US), &random);
 			restart_beside_a_stall(run, &random);
 		}

@@ -25,13 +25,14 @@ a_pause_of_any_node_fails_nothing(void **state FW_UNUSED)
 				: RANKS + fw_random_below(&random, rig->pod->node_count - RANKS);
 		struct trial *trial = trial_create(
 			fw_random_chance(&random, 0.7) ? rig_meet(team) : team,
-			&(struct recipe){.type = seed / 12 % 3 == 2
-							 ? fw_random_below(&random, FW_BARRIER + 1)
-							 : FW_ALL_REDUCE,
-					 .algorithm = seed / 12 % 2,
-					 .dtype = FW_INT32,
-					 .count = 3000,
-					 .in_place = true});
+			&(struct trial_params){
+				.type = seed / 12 % 3 == 2
+						? fw_random_below(&random, FW_BARRIER + 1)
+						: FW_ALL_REDUCE,
+				.algorithm = seed / 12 % 2,
+				.dtype = FW_INT32,
+				.count = 3000,
+				.in_place = true});
 
 		trial_start(trial);
 		rig_pass(rig, fw_random_below(&random, 3 * FW_US));
@@ -58,7 +59,8 @@ a_silent_switch_is_left_before_its_links_time_out(void **state FW_UNUSED)
 			SETTINGS("links.0.timeout=1s", has_tiers ? "links.3.timeout=1s" : NULL), 1);
 		const struct team *team = rig_meet(rig_team(rig, NULL, RANKS));
 		struct trial *trial = trial_create(
-			team, &(struct recipe){.dtype = FW_BF16, .count = 30000, .in_place = true});
+			team,
+			&(struct trial_params){.dtype = FW_BF16, .count = 30000, .in_place = true});
 
 		for (uint32_t rank = 0; rank < RANKS; rank++)
 			trial->calls[rank].collective.timeout = FW_NEVER;
@@ -90,13 +92,13 @@ a_silent_trunk_beside_a_dead_one_is_waited_for(void **state FW_UNUSED)
 		struct rig *rig = rig_open(pod, NULL, 1);
 		struct trial *trial =
 			trial_create(rig_meet(rig_team(rig, NULL, RANKS)),
-				     &(struct recipe){.dtype = FW_INT32, .count = 3000});
+				     &(struct trial_params){.dtype = FW_INT32, .count = 3000});
 
-		rig_strike_link(rig, FW_ACTION_DOWN, trunks[dead]);
-		rig_strike_link(rig, FW_ACTION_SILENCE, trunks[!dead]);
+		rig_apply_link_fault(rig, FW_ACTION_DOWN, trunks[dead]);
+		rig_apply_link_fault(rig, FW_ACTION_SILENCE, trunks[!dead]);
 		trial_start(trial);
 		rig_pass(rig, LONG_PAUSE);
-		rig_strike_link(rig, FW_ACTION_UP, trunks[!dead]);
+		rig_apply_link_fault(rig, FW_ACTION_UP, trunks[!dead]);
 		rig_wait(rig);
 		trial_check(trial);
 		trial_destroy(trial);
@@ -110,19 +112,20 @@ a_ring_keeps_out_of_a_stalled_plane(void **state FW_UNUSED)
 {
 	struct rig *rig = rig_open(rig_planes, NULL, 1);
 	const struct team *team = rig_meet(rig_team(rig, NULL, RANKS));
-	const struct recipe recipe = {FW_ALL_REDUCE, FW_ALGORITHM_RING, FW_INT32, .count = 3000};
+	const struct trial_params params = {FW_ALL_REDUCE, FW_ALGORITHM_RING, FW_INT32,
+					    .count = 3000};
 	struct fw_pod_fault fault = FW_NO_FAULT;
 	fw_time began_at;
 
 	fault.action = FW_ACTION_STALL;
 	fault.node = RANKS + 1;
-	rig_strike(rig, fault);
-	try_recipe(team, &recipe);
+	rig_apply_fault(rig, fault);
+	trial_run(team, &params);
 	began_at = rig->horizon;
-	try_recipe(team, &recipe);
+	trial_run(team, &params);
 	assert_in_range(rig->horizon - began_at, 0, 20 * FW_US);
 	fault.action = FW_ACTION_RESTORE;
-	rig_strike(rig, fault);
+	rig_apply_fault(rig, fault);
 	rig_close(rig);
 }
 
@@ -133,9 +136,9 @@ silence_fails_a_call_at_its_timeout_and_no_sooner(void **state FW_UNUSED)
 		struct rig *rig = rig_open(pods[variant % FW_COUNT(pods)], SETTINGS(LIFETIME), 1);
 		struct team *team = rig_team(rig, NULL, RANKS);
 		struct trial *trial = trial_create(variant / 2 % 2 ? rig_meet(team) : team,
-						   &(struct recipe){.algorithm = variant % 2,
-								    .dtype = FW_INT32,
-								    .count = 30000});
+						   &(struct trial_params){.algorithm = variant % 2,
+									  .dtype = FW_INT32,
+									  .count = 30000});
 
 		for (uint32_t rank = 0; rank < RANKS; rank++)
 			trial->calls[rank].collective.timeout = LONG_PAUSE;
@@ -162,22 +165,22 @@ silence_fails_a_call_at_its_timeout_and_no_sooner(void **state FW_UNUSED)
 static void
 a_slow_member_costs_the_others_bounded_memory(void **state FW_UNUSED)
 {
-	static const struct recipe recipes[] = {
+	static const struct trial_params cases[] = {
 		{FW_ALL_TO_ALL, .dtype = FW_INT64, .count = 300000, .in_place = true},
 		{FW_BROADCAST, FW_ALGORITHM_RING, FW_INT64, .count = 1000000},
 		{FW_REDUCE_SCATTER, FW_ALGORITHM_RING, FW_INT16, FW_OP_AVG, .count = 400000},
 		{FW_ALL_REDUCE, FW_ALGORITHM_RING, FW_INT64, .count = 1000000, .in_place = true},
 	};
 
-	for (const struct recipe *recipe = recipes; recipe < recipes + FW_COUNT(recipes);
-	     recipe++) {
+	for (const struct trial_params *params = cases; params < cases + FW_COUNT(cases);
+	     params++) {
 		struct rig *rig = rig_open(
 			rig_star,
 			SETTINGS(
 				"links.0.from=gpu[0-1,3-7]",
 				"links.1={\"from\": \"gpu2\", \"to\": \"sw0\", \"rate\": \"20Gbps\"}"),
 			1);
-		struct trial *trial = trial_create(rig_meet(rig_team(rig, NULL, 3)), recipe);
+		struct trial *trial = trial_create(rig_meet(rig_team(rig, NULL, 3)), params);
 		size_t most = 0;
 
 		trial_start(trial);
@@ -215,7 +218,7 @@ a_paused_member_holds_up_no_other_group(void **state FW_UNUSED)
 		rig_wait(rig);
 	}
 	assert_true(rig->members[0]->outbox.count > 100);
-	try_recipe(rig_team(rig, others, 2), &(struct recipe){.dtype = FW_FP32, .count = 100});
+	trial_run(rig_team(rig, others, 2), &(struct trial_params){.dtype = FW_FP32, .count = 100});
 	rig_close(rig);
 }
 
@@ -246,16 +249,17 @@ a_write_that_a_switch_has_held_does_not_undo_a_later_one(void **state FW_UNUSED)
 		rig_pass(rig, delay);
 		fault.action = FW_ACTION_STALL;
 		fault.node = RANKS + team->groups[0]->planes[0].top;
-		rig_strike(rig, fault);
-		rig_strike_link(rig, FW_ACTION_DOWN,
-				rig->pod->links[rig->pod->nodes[fault.node].links.items[1]].name);
+		rig_apply_fault(rig, fault);
+		rig_apply_link_fault(
+			rig, FW_ACTION_DOWN,
+			rig->pod->links[rig->pod->nodes[fault.node].links.items[1]].name);
 		rig_wait(rig);
 		assert_outcome(team, 1, &call, FW_DONE);
 		retries += call.collective.retries;
 		multicast(team, &call, &words[1]);
 		rig_wait(rig);
 		fault.action = FW_ACTION_RESTORE;
-		rig_strike(rig, fault);
+		rig_apply_fault(rig, fault);
 		rig_pass(rig, 10 * FW_US);
 		for (uint32_t rank = 0; rank < RANKS; rank++)
 			assert_int_equal(fw_load64(rig_memory(rig, rank)->bytes), words[1]);

@@ -52,19 +52,19 @@ in_every_pod(void (*play)(const struct team *team, struct range range))
 static void
 read_reduce(const struct team *team, struct range range)
 {
-	struct recipe recipe = {.type = FW_REDUCE, .root = CALLER};
+	struct trial_params params = {.type = FW_REDUCE, .root = CALLER};
 
-	for (recipe.dtype = 0; recipe.dtype < FW_DTYPES; recipe.dtype++) {
-		const size_t size = fw_dtype_size(recipe.dtype);
+	for (params.dtype = 0; params.dtype < FW_DTYPES; params.dtype++) {
+		const size_t size = fw_dtype_size(params.dtype);
 		struct fw_collective primitive;
 		struct trial *trial;
 
 		if (range.address % size != 0)
 			continue;
-		recipe.count = range.bytes / size;
-		recipe.op = range.address == ranges[0].address ? FW_OP_AVG
-							       : recipe.seed++ % (FW_OP_AVG + 1);
-		trial = trial_create(team, &recipe);
+		params.count = range.bytes / size;
+		params.op = range.address == ranges[0].address ? FW_OP_AVG
+							       : params.seed++ % (FW_OP_AVG + 1);
+		trial = trial_create(team, &params);
 		for (uint32_t rank = 0; rank < RANKS; rank++) {
 			memcpy(memory_at(team, rank, range.address), trial->originals[rank],
 			       trial->input_bytes);

@@ -4,7 +4,7 @@
 
 #include "base/testing.h"
 #include "inc/member/group.h"
-#include "inc/storm.h"
+#include "inc/random_faults.h"
 
 #define RANKS 8
 #define OUTAGE "outage=300us"
@@ -22,7 +22,7 @@ static const char planes_of_two_tiers[] =
 static void
 any_fault_at_any_moment_changes_no_bit(void **state FW_UNUSED)
 {
-	const struct climate climates[] = {
+	const struct fault_setup setups[] = {
 		{rig_planes, NULL, "sw", NULL},
 		{rig_two_tiers, NULL, "spine", NULL},
 		{parallel_links, SETTINGS("switches.0.cores=2"), "spine", NULL},
@@ -33,8 +33,8 @@ any_fault_at_any_moment_changes_no_bit(void **state FW_UNUSED)
 	};
 	uint64_t retries = 0;
 
-	for (uint64_t seed = 0; seed < FW_COUNT(climates) * seeds(2); seed++)
-		retries += weather_storm(&climates[seed % FW_COUNT(climates)], seed);
+	for (uint64_t seed = 0; seed < FW_COUNT(setups) * seeds(2); seed++)
+		retries += run_with_random_faults(&setups[seed % FW_COUNT(setups)], seed);
 	assert_true(retries > 0);
 }
 
@@ -58,16 +58,16 @@ a_link_may_die_between_two_completions(void **state FW_UNUSED)
 		struct rig *rig = rig_open(is_two_tiers ? rig_two_tiers : rig_planes, NULL, 1);
 		const struct team *team = rig_meet(rig_team(rig, NULL, RANKS));
 		struct trial *trial = trial_create(
-			team,
-			&(struct recipe){.type = delay % 150 == 0 ? FW_BARRIER : FW_ALL_REDUCE,
-					 .dtype = FW_BF16,
-					 .count = 400,
-					 .in_place = true});
+			team, &(struct trial_params){.type = delay % 150 == 0 ? FW_BARRIER
+									      : FW_ALL_REDUCE,
+						     .dtype = FW_BF16,
+						     .count = 400,
+						     .in_place = true});
 
 		trial_start(trial);
 		rig_pass(rig, delay);
-		rig_strike_link(rig, FW_ACTION_DOWN,
-				link_to_top(team, is_two_tiers ? "leaf1" : "gpu5", 0));
+		rig_apply_link_fault(rig, FW_ACTION_DOWN,
+				     link_to_top(team, is_two_tiers ? "leaf1" : "gpu5", 0));
 		rig_wait(rig);
 		trial_check(trial);
 		trial_destroy(trial);
@@ -84,15 +84,15 @@ the_one_that_has_finished_may_leave(void **state FW_UNUSED)
 		struct rig *rig = rig_open(rig_planes, SETTINGS("links.0.delay=150ns"), 1);
 		const struct team *team = rig_meet(rig_team(rig, NULL, 2));
 		struct trial *trial =
-			trial_create(team, &(struct recipe){.dtype = FW_FP32, .count = 9});
+			trial_create(team, &(struct trial_params){.dtype = FW_FP32, .count = 9});
 
 		trial_start(trial);
 		rig_pass(rig, delay);
-		rig_strike_link(rig, FW_ACTION_SILENCE, link_to_top(team, "gpu1", 0));
+		rig_apply_link_fault(rig, FW_ACTION_SILENCE, link_to_top(team, "gpu1", 0));
 		while (trial->calls[0].ended_at == FW_NEVER)
 			rig_pass(rig, 50);
 		stragglers += trial->calls[1].ended_at == FW_NEVER;
-		rig_take_leave(rig, 0);
+		rig_leave_groups(rig, 0);
 		rig_kill(rig, 0);
 		rig_wait(rig);
 		trial_check(trial);
@@ -112,16 +112,16 @@ a_ring_with_a_root_never_waits_for_a_lost_message(void **state FW_UNUSED)
 		struct rig *rig = rig_open(rig_star, NULL, 1);
 		struct trial *trial =
 			trial_create(rig_meet(rig_team(rig, NULL, 3)),
-				     &(struct recipe){delay % 100 ? FW_REDUCE : FW_BROADCAST,
-						      FW_ALGORITHM_RING, .count = 8});
+				     &(struct trial_params){delay % 100 ? FW_REDUCE : FW_BROADCAST,
+							    FW_ALGORITHM_RING, .count = 8});
 
 		for (uint32_t rank = 0; rank < 3; rank++)
 			trial->calls[rank].collective.timeout = FW_NEVER;
 		trial_start(trial);
 		rig_pass(rig, delay);
-		rig_strike_link(rig, FW_ACTION_DOWN, "gpu0:sw0");
+		rig_apply_link_fault(rig, FW_ACTION_DOWN, "gpu0:sw0");
 		rig_pass(rig, 200 * FW_US);
-		rig_strike_link(rig, FW_ACTION_UP, "gpu0:sw0");
+		rig_apply_link_fault(rig, FW_ACTION_UP, "gpu0:sw0");
 		while (rig->under_way > 0 && rig->horizon < 150 * FW_MS)
 			rig_pass(rig, FW_MS / 10);
 		assert_int_equal(rig->under_way, 0);
@@ -140,7 +140,7 @@ loop_for(const struct team *team, fw_time duration)
 
 	while (team->rig->horizon < until) {
 		struct trial *trial =
-			trial_create(team, &(struct recipe){.dtype = FW_INT64, .count = 500});
+			trial_create(team, &(struct trial_params){.dtype = FW_INT64, .count = 500});
 
 		trial_start(trial);
 		rig_wait(team->rig);
@@ -171,8 +171,8 @@ trees_leave_a_switch_and_come_back(void **state FW_UNUSED)
 	for (unsigned int variant = 0; variant < 4; variant++) {
 		struct rig *rig = rig_open(variant % 2 ? rig_two_tiers : rig_planes, NULL, 1);
 		const struct team *team = rig_team(rig, NULL, RANKS);
-		struct trial *trial =
-			trial_create(team, &(struct recipe){.dtype = FW_INT64, .count = 20000});
+		struct trial *trial = trial_create(
+			team, &(struct trial_params){.dtype = FW_INT64, .count = 20000});
 		const bool drains = variant / 2;
 		struct fw_pod_fault fault = FW_NO_FAULT;
 		uint64_t before;
@@ -181,7 +181,7 @@ trees_leave_a_switch_and_come_back(void **state FW_UNUSED)
 		trial_start(trial);
 		rig_pass(rig, 2 * FW_US);
 		fault.action = drains ? FW_ACTION_DRAIN : FW_ACTION_CRASH;
-		rig_strike(rig, fault);
+		rig_apply_fault(rig, fault);
 		rig_wait(rig);
 		trial_check(trial);
 		assert_int_equal(trial->calls[0].collective.retries == 0, drains);
@@ -190,7 +190,7 @@ trees_leave_a_switch_and_come_back(void **state FW_UNUSED)
 		assert_int_equal(rig_engine(rig, fault.node)->collectives, before);
 
 		fault.action = drains ? FW_ACTION_RESTORE : FW_ACTION_RESTART;
-		rig_strike(rig, fault);
+		rig_apply_fault(rig, fault);
 		assert_int_equal(loop_for(team, 200 * FW_US), 0);
 		assert_true(rig_engine(rig, fault.node)->collectives > (drains ? before : 0));
 		trial_destroy(trial);
@@ -210,18 +210,18 @@ members_on_two_leaves_outlive_either(void **state FW_UNUSED)
 		struct rig *rig = rig_open(pod, NULL, 1);
 		struct trial *trial = trial_create(
 			rig_meet(rig_team(rig, NULL, RANKS)),
-			&(struct recipe){.dtype = FW_BF16, .count = 9000, .in_place = true});
+			&(struct trial_params){.dtype = FW_BF16, .count = 9000, .in_place = true});
 		struct fw_pod_fault crash = FW_NO_FAULT;
 
 		crash.action = FW_ACTION_CRASH;
 		crash.node = RANKS + leaf;
 		trial_start(trial);
 		rig_pass(rig, 2 * FW_US);
-		rig_strike(rig, crash);
+		rig_apply_fault(rig, crash);
 		rig_wait(rig);
 		trial_check(trial);
 		trial_destroy(trial);
-		rig_revive(rig, crash.node);
+		rig_restart(rig, crash.node);
 		rig_close(rig);
 	}
 }
@@ -231,9 +231,9 @@ a_drained_link_serves_where_there_is_no_other(void **state FW_UNUSED)
 {
 	struct rig *rig = rig_open(rig_two_tiers, NULL, 1);
 
-	rig_strike_link(rig, FW_ACTION_DRAIN, "leaf0:spine0");
-	rig_strike_link(rig, FW_ACTION_DRAIN, "leaf1:spine1");
-	rig_strike_link(rig, FW_ACTION_DRAIN, "gpu7:leaf2");
+	rig_apply_link_fault(rig, FW_ACTION_DRAIN, "leaf0:spine0");
+	rig_apply_link_fault(rig, FW_ACTION_DRAIN, "leaf1:spine1");
+	rig_apply_link_fault(rig, FW_ACTION_DRAIN, "gpu7:leaf2");
 	assert_int_equal(loop_for(rig_team(rig, NULL, RANKS), 200 * FW_US), 0);
 	rig_close(rig);
 }
@@ -244,19 +244,19 @@ with_no_way_left_all_fail_after_the_outage(void **state FW_UNUSED)
 	struct rig *rig = rig_open(rig_two_tiers, SETTINGS(OUTAGE), 1);
 	const struct team *team = rig_meet(rig_team(rig, NULL, RANKS));
 	struct trial *trial =
-		trial_create(team, &(struct recipe){.dtype = FW_INT64, .count = 20000});
+		trial_create(team, &(struct trial_params){.dtype = FW_INT64, .count = 20000});
 
 	trial_start(trial);
 	rig_pass(rig, 3 * FW_US);
-	rig_strike_link(rig, FW_ACTION_DOWN, "leaf0:spine0");
-	rig_strike_link(rig, FW_ACTION_DOWN, "leaf0:spine1");
+	rig_apply_link_fault(rig, FW_ACTION_DOWN, "leaf0:spine0");
+	rig_apply_link_fault(rig, FW_ACTION_DOWN, "leaf0:spine1");
 	rig_wait(rig);
 	for (uint32_t rank = 0; rank < RANKS; rank++) {
 		assert_outcome(team, rank, &trial->calls[rank], FW_NO_SWITCH);
 		assert_true(trial->calls[rank].ended_at - trial->calls[rank].started_at >
 			    rig->pod->outage);
 	}
-	rig_strike_link(rig, FW_ACTION_UP, "leaf0:spine1");
+	rig_apply_link_fault(rig, FW_ACTION_UP, "leaf0:spine1");
 	rig_pass(rig, 100 * FW_US);
 	loop_for(team, 1);
 	trial_destroy(trial);
@@ -276,8 +276,8 @@ interrupt(struct fw_collective primitive, fw_time delay, uint64_t words[RANKS])
 		fw_store64(rig_memory(rig, rank)->bytes, 1);
 	assert_int_equal(rig_start(team, 1, &call, &error), 0);
 	rig_pass(rig, delay);
-	rig_strike_link(rig, FW_ACTION_DOWN, link_to_top(team, "gpu5", 0));
-	rig_strike_link(rig, FW_ACTION_DOWN, link_to_top(team, "gpu5", 1));
+	rig_apply_link_fault(rig, FW_ACTION_DOWN, link_to_top(team, "gpu5", 0));
+	rig_apply_link_fault(rig, FW_ACTION_DOWN, link_to_top(team, "gpu5", 1));
 	rig_wait(rig);
 	rig_pass(rig, 10 * FW_US);
 	for (uint32_t rank = 0; rank < RANKS; rank++)
@@ -338,7 +338,8 @@ take_step(const struct team *team, uint32_t rank, struct looper *looper,
 		assert_outcome(team, rank, &looper->call, FW_MISSING);
 		looper->failures++;
 	} else if (looper->is_running) {
-		/* The one that was reborn gave zeros, and learns from the sum where the others are.
+		/* The one that was restarted gave zeros, and learns from the sum where the others
+		 * are.
 		 */
 		if (looper->is_reborn)
 			looper->step = looper->words[0] / (RANKS - 1);
@@ -391,7 +392,7 @@ die_and_come_back(uint64_t seed)
 	rig_kill(rig, victim);
 	loop_until(team, loopers, &model, victim,
 		   rig->horizon + fw_random_below(&random, 60 * FW_US));
-	rig_revive(rig, victim);
+	rig_restart(rig, victim);
 	loopers[victim] = (struct looper){.is_reborn = true};
 	for (uint32_t done = 0; done < 3; done += !loopers[victim].is_reborn) {
 		if (rig->horizon > RIG_TIMEOUT / 8)

@@ -192,7 +192,7 @@ rig_keyed(void)
 }
 
 void
-rig_strike(struct rig *rig, struct fw_pod_fault fault)
+rig_apply_fault(struct rig *rig, struct fw_pod_fault fault)
 {
 	struct fw_error error;
 
@@ -206,13 +206,13 @@ rig_strike(struct rig *rig, struct fw_pod_fault fault)
 }
 
 void
-rig_strike_link(struct rig *rig, enum fw_action action, const char *name)
+rig_apply_link_fault(struct rig *rig, enum fw_action action, const char *name)
 {
 	struct fw_pod_fault fault = FW_NO_FAULT;
 
 	fault.action = action;
 	fault.link = fw_pod_find_link(rig->pod, name);
-	rig_strike(rig, fault);
+	rig_apply_fault(rig, fault);
 }
 
 void
@@ -221,23 +221,23 @@ rig_pause(struct rig *rig, uint32_t node, bool paused)
 	const struct fw_index_list *links = &rig->pod->nodes[node].links;
 
 	for (uint32_t port = 0; port < links->count; port++)
-		rig_strike_link(rig, paused ? FW_ACTION_SILENCE : FW_ACTION_UP,
-				rig->pod->links[links->items[port]].name);
+		rig_apply_link_fault(rig, paused ? FW_ACTION_SILENCE : FW_ACTION_UP,
+				     rig->pod->links[links->items[port]].name);
 }
 
 static void
-strike_node(struct rig *rig, enum fw_action action, uint32_t node)
+apply_node_fault(struct rig *rig, enum fw_action action, uint32_t node)
 {
 	struct fw_pod_fault fault = FW_NO_FAULT;
 
 	fault.action = action;
 	fault.node = node;
-	rig_strike(rig, fault);
+	rig_apply_fault(rig, fault);
 	rig_pass(rig, 1);
 }
 
 void
-rig_take_leave(struct rig *rig, uint16_t id)
+rig_leave_groups(struct rig *rig, uint16_t id)
 {
 	enter(rig, id);
 	fw_member_leave_groups(rig->members[id]);
@@ -248,15 +248,15 @@ rig_take_leave(struct rig *rig, uint16_t id)
 void
 rig_kill(struct rig *rig, uint16_t id)
 {
-	strike_node(rig, FW_ACTION_CRASH, id);
+	apply_node_fault(rig, FW_ACTION_CRASH, id);
 	fw_member_destroy(rig->members[id]);
 	rig->members[id] = NULL;
 }
 
 void
-rig_revive(struct rig *rig, uint32_t node)
+rig_restart(struct rig *rig, uint32_t node)
 {
-	strike_node(rig, FW_ACTION_RESTART, node);
+	apply_node_fault(rig, FW_ACTION_RESTART, node);
 	if (node >= rig->pod->accelerator_count)
 		return;
 	rig->members[node] = fw_member_create(context_of(rig, node)->accelerator);

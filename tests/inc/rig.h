@@ -83,19 +83,19 @@ int rig_start(const struct team *team, uint32_t rank, struct call *call, struct 
 void rig_cancel(const struct team *team, uint32_t rank, struct call *call);
 
 /* Of a link or a switch, now. A crash of what has crashed, and the like, does nothing. */
-void rig_strike(struct rig *rig, struct fw_pod_fault fault);
-void rig_strike_link(struct rig *rig, enum fw_action action, const char *name);
+void rig_apply_fault(struct rig *rig, struct fw_pod_fault fault);
+void rig_apply_link_fault(struct rig *rig, enum fw_action action, const char *name);
 
 /* All of a node's links fall silent, as when its process is stopped; or carry frames again. */
 void rig_pause(struct rig *rig, uint32_t node, bool paused);
 
 /* Returns when the member is idle. */
-void rig_take_leave(struct rig *rig, uint16_t id);
+void rig_leave_groups(struct rig *rig, uint16_t id);
 
 /* Crashes an accelerator. Its calls never end. */
 void rig_kill(struct rig *rig, uint16_t id);
 /* Starts a node again if it has crashed. An accelerator makes its groups anew once it has links. */
-void rig_revive(struct rig *rig, uint32_t node);
+void rig_restart(struct rig *rig, uint32_t node);
 
 const struct fw_engine_counters *rig_engine(const struct rig *rig, uint32_t node);
 

@@ -3,7 +3,7 @@
 #include "base/testing.h"
 #include "inc/engine/port.h"
 #include "inc/member/call.h"
-#include "inc/storm.h"
+#include "inc/random_faults.h"
 #include "runtime/keyring.h"
 #include "runtime/runtime.h"
 #include "security/node_keys.h"
@@ -24,21 +24,21 @@ rekey(struct rig *rig, struct fw_random *random)
 	fault.action = FW_ACTION_REKEY;
 	fault.vpod = 0;
 	fault.key_file = rig_key_file(fw_random_below(random, RIG_KEYS));
-	rig_strike(rig, fault);
+	rig_apply_fault(rig, fault);
 }
 
 static void
 faults_and_master_swaps_change_no_bit(void **state FW_UNUSED)
 {
-	const struct climate climates[] = {
+	const struct fault_setup setups[] = {
 		{rig_planes, SETTINGS(rig_keyed()), "sw", NULL},
 		{rig_two_tiers, SETTINGS(rig_keyed(), "switches.0.cores=2"), "spine", rekey},
 		{rig_star, SETTINGS(rig_keyed(), "outage=300us", "links.0.impair={\"loss\": 0.01}"),
 		 "sw", rekey},
 	};
 
-	for (uint64_t seed = 0; seed < FW_COUNT(climates) * seeds(2); seed++)
-		weather_storm(&climates[seed % FW_COUNT(climates)], seed);
+	for (uint64_t seed = 0; seed < FW_COUNT(setups) * seeds(2); seed++)
+		run_with_random_faults(&setups[seed % FW_COUNT(setups)], seed);
 }
 
 enum attack {
@@ -48,17 +48,17 @@ enum attack {
 	STRIP_AUTH_TAG,
 	DROP,
 	REPLAY,
-	MISDEEDS,
+	ATTACKS,
 	LISTEN,
 };
 
 /* Sits before one node, and tampers with one transaction of the engines'. */
 static struct {
 	struct fw_node_ops ops;
-	const struct fw_node_ops *honest;
+	const struct fw_node_ops *original_ops;
 	enum attack attack;
 	uint32_t seen, victim;
-	bool is_sealed, has_struck;
+	bool is_sealed, has_tampered;
 	struct fw_txn last;
 	void (*see)(const struct fw_txn *txn);
 } tamperer;
@@ -69,7 +69,7 @@ tamper(struct fw_txn *txn)
 {
 	const struct fw_txn_credit credit = txn->credit;
 
-	tamperer.has_struck = true;
+	tamperer.has_tampered = true;
 	if (tamperer.attack == FLIP_DATA && txn->header.beats > 0) {
 		txn->payload[tamperer.victim % FW_BEAT] ^= 0x10;
 	} else if (tamperer.attack == FLIP_ADDRESS && txn->header.kind == FW_REQUEST) {
@@ -107,7 +107,7 @@ deliver(struct fw_node *node, struct fw_txn_list *burst)
 	}
 	*burst = passed;
 	if (burst->head != NULL)
-		tamperer.honest->deliver(node, burst);
+		tamperer.original_ops->deliver(node, burst);
 }
 
 static void
@@ -118,7 +118,7 @@ intercept(const struct rig *rig, const char *name, enum attack attack, uint32_t 
 	memset(&tamperer, 0, sizeof(tamperer));
 	tamperer.ops = *node->ops;
 	tamperer.ops.deliver = deliver;
-	tamperer.honest = node->ops;
+	tamperer.original_ops = node->ops;
 	tamperer.attack = attack;
 	tamperer.victim = victim;
 	tamperer.is_sealed = true;
@@ -141,19 +141,19 @@ static void
 tampering_is_reported_and_the_collective_is_done_again(void **state FW_UNUSED)
 {
 	static const char *const targets[] = {"gpu3", "leaf0", "leaf2"};
-	const struct recipe recipe = {.dtype = FW_BF16, .count = 1500, .in_place = true};
+	const struct trial_params params = {.dtype = FW_BF16, .count = 1500, .in_place = true};
 
 	for (uint64_t seed = 0; seed < seeds(18); seed++) {
 		struct rig *rig =
 			rig_open(rig_two_tiers, SETTINGS(rig_keyed(), "lifetime=100us"), seed);
 		const struct team *team = rig_team(rig, NULL, RANKS);
 
-		intercept(rig, targets[seed / MISDEEDS % FW_COUNT(targets)], seed % MISDEEDS,
+		intercept(rig, targets[seed / ATTACKS % FW_COUNT(targets)], seed % ATTACKS,
 			  fw_mix(seed) % 27);
-		try_recipe(team, &recipe);
-		try_recipe(team, &recipe);
+		trial_run(team, &params);
+		trial_run(team, &params);
 		rig_pass(rig, 100 * FW_US);
-		assert_true(tamperer.has_struck);
+		assert_true(tamperer.has_tampered);
 		if (count_events(rig, FW_EVENT_STREAM_SHUT) == 0)
 			fail_msg("seed %" PRIu64 ": nothing was reported", seed);
 		rig_close(rig);
@@ -169,20 +169,20 @@ a_hello_that_is_altered_or_lost_is_sent_again(void **state FW_UNUSED)
 		intercept(rig, variant % 2 ? "gpu1" : "sw0", variant / 2 % 2 ? DROP : FLIP_DATA,
 			  variant / 4);
 		tamperer.is_sealed = false;
-		try_recipe(rig_team(rig, NULL, 2),
-			   &(struct recipe){.dtype = FW_FP32, .count = 100});
-		assert_true(tamperer.has_struck);
+		trial_run(rig_team(rig, NULL, 2),
+			  &(struct trial_params){.dtype = FW_FP32, .count = 100});
+		assert_true(tamperer.has_tampered);
 		rig_close(rig);
 	}
 }
 
 static const uint8_t *secret;
-static uint32_t sightings;
+static uint32_t leaks;
 
 static void
 look_for_secret(const struct fw_txn *txn)
 {
-	sightings += memmem(txn->payload, txn->header.beats * FW_BEAT, secret, 16) != NULL;
+	leaks += memmem(txn->payload, txn->header.beats * FW_BEAT, secret, 16) != NULL;
 }
 
 static void
@@ -201,17 +201,18 @@ a_trunk_serves_vpods_with_different_keys_and_none(void **state FW_UNUSED)
 	tamperer.see = look_for_secret;
 	for (size_t watched = 0; watched < FW_COUNT(ids); watched++) {
 		for (size_t index = 0; index < FW_COUNT(ids); index++) {
-			trials[index] = trial_create(rig_team(rig, ids[index], 2),
-						     &(struct recipe){.type = FW_ALL_GATHER,
-								      .dtype = FW_INT64,
-								      .count = 999,
-								      .seed = index * FW_CHANNELS});
+			trials[index] =
+				trial_create(rig_team(rig, ids[index], 2),
+					     &(struct trial_params){.type = FW_ALL_GATHER,
+								    .dtype = FW_INT64,
+								    .count = 999,
+								    .seed = index * FW_CHANNELS});
 			trial_start(trials[index]);
 		}
 		secret = trials[watched]->originals[0];
-		sightings = 0;
+		leaks = 0;
 		rig_wait(rig);
-		assert_int_equal(sightings > 0, watched == 2);
+		assert_int_equal(leaks > 0, watched == 2);
 		for (size_t index = 0; index < FW_COUNT(ids); index++) {
 			trial_check(trials[index]);
 			trial_destroy(trials[index]);
@@ -246,7 +247,8 @@ static void
 expect_key_mismatch(struct rig *rig)
 {
 	const struct team *team = rig_team(rig, NULL, RANKS);
-	struct trial *trial = trial_create(team, &(struct recipe){.dtype = FW_FP32, .count = 100});
+	struct trial *trial =
+		trial_create(team, &(struct trial_params){.dtype = FW_FP32, .count = 100});
 	struct fw_error error;
 
 	trial_start(trial);
@@ -279,8 +281,8 @@ a_switch_with_another_key_or_none_is_a_key_mismatch(void **state FW_UNUSED)
 	rig->pod->vpods[0].key_file = nowhere;
 	fault.action = FW_ACTION_CRASH;
 	fault.node = RANKS;
-	rig_strike(rig, fault);
-	rig_revive(rig, RANKS);
+	rig_apply_fault(rig, fault);
+	rig_restart(rig, RANKS);
 	rig->pod->vpods[0].key_file = own;
 	rig_pass(rig, 50 * FW_US);
 	expect_key_mismatch(rig);
@@ -290,9 +292,9 @@ static void
 switches_may_change_keys_in_turn(void **state FW_UNUSED)
 {
 	struct rig *rig = rig_open(rig_star, SETTINGS(rig_keyed()), 1);
-	struct trial *trial =
-		trial_create(rig_meet(rig_team(rig, NULL, RANKS)),
-			     &(struct recipe){.dtype = FW_FP32, .count = 30000, .in_place = true});
+	struct trial *trial = trial_create(
+		rig_meet(rig_team(rig, NULL, RANKS)),
+		&(struct trial_params){.dtype = FW_FP32, .count = 30000, .in_place = true});
 	struct fw_node_keys *keys;
 
 	trial_start(trial);
@@ -341,8 +343,9 @@ the_collective_key_opens_no_other_memory(void **state FW_UNUSED)
 {
 	struct rig *rig = rig_open(rig_star, SETTINGS(rig_keyed()), 1);
 	const struct team *team = rig_team(rig, NULL, 2);
-	struct trial *ring = trial_create(
-		team, &(struct recipe){FW_BROADCAST, FW_ALGORITHM_RING, .count = 256, .root = 1});
+	struct trial *ring =
+		trial_create(team, &(struct trial_params){FW_BROADCAST, FW_ALGORITHM_RING,
+							  .count = 256, .root = 1});
 	struct call primitive = {
 		.collective = {.type = FW_MULTICAST_WRITE, .count = 1, .input = rig}};
 	const struct fw_call *call = &rig->members[0]->calls[0];
@@ -352,7 +355,7 @@ the_collective_key_opens_no_other_memory(void **state FW_UNUSED)
 	assert_int_equal(rig_start(team, 0, &primitive, &error), -1);
 	intercept(rig, "gpu0", LISTEN, 0);
 	tamperer.see = keep_first_hello;
-	try_recipe(team, &(struct recipe){.type = FW_BARRIER});
+	trial_run(team, &(struct trial_params){.type = FW_BARRIER});
 	/* Neither a replayed hello nor these may end the stream that the next collective uses. */
 	send_from_switch(rig, &first_hello, false);
 	memset(fw_request_write(&write, 0, FW_BLOCK), 0xee, FW_BLOCK);
@@ -364,8 +367,8 @@ the_collective_key_opens_no_other_memory(void **state FW_UNUSED)
 	trial_start_rank(ring, 1);
 	rig_wait(rig);
 	trial_check(ring);
-	try_recipe(team, &(struct recipe){.dtype = FW_FP32, .count = 100});
-	assert_int_equal(fw_tunnels_at(rig->members[0]->tunnels, 0)->resets, 1);
+	trial_run(team, &(struct trial_params){.dtype = FW_FP32, .count = 100});
+	assert_int_equal(fw_tunnels_at(rig->members[0], 0)->resets, 1);
 	trial_destroy(ring);
 	rig_close(rig);
 }

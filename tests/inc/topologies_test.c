@@ -11,7 +11,7 @@ static const uint16_t shuffled[] = {5, 1, 7, 3, 0, 6, 2, 4};
 static void
 try_every_type(const struct team *team)
 {
-	static const struct recipe recipes[] = {
+	static const struct trial_params cases[] = {
 		{.dtype = FW_FP32, .count = 20011},
 		{.dtype = FW_BF16, .count = 5003, .in_place = true},
 		{.dtype = FW_FP8E4M3, .op = FW_OP_AVG, .count = 1003},
@@ -25,14 +25,14 @@ try_every_type(const struct team *team)
 	static uint64_t turn;
 
 	for (enum fw_collective_type type = 0; type <= FW_BARRIER; type++) {
-		for (size_t index = 0; index < FW_COUNT(recipes); index++) {
-			struct recipe recipe = recipes[index];
+		for (size_t index = 0; index < FW_COUNT(cases); index++) {
+			struct trial_params params = cases[index];
 
-			recipe.type = type;
-			recipe.seed = type + index;
-			recipe.root = recipe.seed % team->ranks;
+			params.type = type;
+			params.seed = type + index;
+			params.root = params.seed % team->ranks;
 			if (is_tried(turn++, 50))
-				try_recipe(team, &recipe);
+				trial_run(team, &params);
 		}
 	}
 }
@@ -78,7 +78,7 @@ without_an_engine_the_ring_serves(void **state FW_UNUSED)
 
 /* Each accelerator starts its groups in an order of its own, and some time apart. */
 static void
-crowd(const char *pod)
+overload(const char *pod)
 {
 	enum {
 		GROUPS = 12,
@@ -89,13 +89,13 @@ crowd(const char *pod)
 	uint64_t retries = 0;
 
 	for (uint32_t group = 0; group < GROUPS; group++) {
-		const struct recipe recipe = {.type = group % (FW_BARRIER + 1),
-					      .dtype = FW_BF16,
-					      .count = 20011,
-					      .seed = group};
+		const struct trial_params params = {.type = group % (FW_BARRIER + 1),
+						    .dtype = FW_BF16,
+						    .count = 20011,
+						    .seed = group};
 
 		trials[group] =
-			trial_create(rig_team(rig, group % 2 ? shuffled : NULL, RANKS), &recipe);
+			trial_create(rig_team(rig, group % 2 ? shuffled : NULL, RANKS), &params);
 	}
 	for (uint32_t turn = 0; turn < GROUPS; turn++) {
 		for (uint32_t rank = 0; rank < RANKS; rank++)
@@ -116,9 +116,9 @@ crowd(const char *pod)
 static void
 a_full_engine_answers_busy_and_all_finish(void **state FW_UNUSED)
 {
-	crowd(rig_star);
-	crowd(rig_planes);
-	crowd(rig_two_tiers);
+	overload(rig_star);
+	overload(rig_planes);
+	overload(rig_two_tiers);
 }
 
 static void
@@ -129,9 +129,9 @@ one_group_may_have_many_under_way(void **state FW_UNUSED)
 	struct trial *trials[2 * FW_MAX_COLLECTIVES + 1]; /* so some wait in the backlog */
 
 	for (uint32_t index = 0; index < FW_COUNT(trials); index++) {
-		trials[index] =
-			trial_create(team, &(struct recipe){index % (FW_BARRIER + 1), index % 2,
-							    FW_FP32, .count = 3001, .seed = index});
+		trials[index] = trial_create(
+			team, &(struct trial_params){index % (FW_BARRIER + 1), index % 2, FW_FP32,
+						     .count = 3001, .seed = index});
 		trial_start(trials[index]);
 	}
 	rig_wait(rig);
@@ -152,11 +152,11 @@ digest_of_sums(const char *pod, const char *const *settings, uint64_t seed)
 	uint64_t digest = 0;
 
 	for (unsigned int variant = 0; variant < 4; variant++) {
-		struct trial *trial =
-			trial_create(team, &(struct recipe){FW_ALL_REDUCE, variant / 2,
-							    variant % 2 ? FW_BF16 : FW_FP32,
-							    FW_OP_SUM, FW_ROUND_STOCHASTIC,
-							    seeds(10011), .any_inputs = true});
+		struct trial *trial = trial_create(
+			team, &(struct trial_params){FW_ALL_REDUCE, variant / 2,
+						     variant % 2 ? FW_BF16 : FW_FP32, FW_OP_SUM,
+						     FW_ROUND_STOCHASTIC, seeds(10011),
+						     .any_inputs = true});
 
 		for (uint32_t turn = 0; turn < team->ranks; turn++) {
 			trial_start_rank(trial, (turn + seed) % team->ranks);

@@ -9,26 +9,26 @@
 
 #define GUARD_BYTES ((size_t)259)
 #define GUARD 0x5a
-#define STOCK 65536
+#define VALUES 65536
 
 static bool
 uses_switch(const struct trial *trial)
 {
-	return trial->recipe.algorithm == FW_ALGORITHM_SWITCH &&
+	return trial->params.algorithm == FW_ALGORITHM_SWITCH &&
 	       fw_group_has_engine(trial->team->groups[0]);
 }
 
 /* Values with the extremes among them. They are made once, since the reference is slow. */
 static const uint8_t *
-stock_of(enum fw_dtype dtype)
+values_of(enum fw_dtype dtype)
 {
-	static uint8_t stocks[FW_DTYPES][STOCK * sizeof(uint64_t)];
+	static uint8_t values[FW_DTYPES][VALUES * sizeof(uint64_t)];
 	static bool made[FW_DTYPES];
 
 	if (!made[dtype])
-		reference_fill(dtype, stocks[dtype], STOCK, true, &(struct fw_random){dtype});
+		reference_fill(dtype, values[dtype], VALUES, true, &(struct fw_random){dtype});
 	made[dtype] = true;
-	return stocks[dtype];
+	return values[dtype];
 }
 
 /* The ring rounds at each step, so its sums and products get inputs that need no rounding. */
@@ -36,18 +36,18 @@ static void
 make_input(const struct trial *trial, uint8_t *input, struct fw_random *random)
 {
 	static const double terms[] = {0, 1, -1}, factors[] = {1, -1, 2};
-	const struct recipe *recipe = &trial->recipe;
-	const size_t size = fw_dtype_size(recipe->dtype);
-	const uint8_t *choices = stock_of(recipe->dtype);
+	const struct trial_params *params = &trial->params;
+	const size_t size = fw_dtype_size(params->dtype);
+	const uint8_t *choices = values_of(params->dtype);
 	uint8_t exact[FW_COUNT(terms) * sizeof(double)];
-	uint32_t count = STOCK;
+	uint32_t count = VALUES;
 
-	if (!uses_switch(trial) && !recipe->any_inputs && fw_collective_reduces(recipe->type) &&
-	    fw_dtype_is_float(recipe->dtype) && recipe->op != FW_OP_MIN &&
-	    recipe->op != FW_OP_MAX) {
+	if (!uses_switch(trial) && !params->any_inputs && fw_collective_reduces(params->type) &&
+	    fw_dtype_is_float(params->dtype) && params->op != FW_OP_MIN &&
+	    params->op != FW_OP_MAX) {
 		for (count = 0; count < FW_COUNT(terms); count++)
-			reference_encode(recipe->dtype,
-					 (recipe->op == FW_OP_PROD ? factors : terms)[count],
+			reference_encode(params->dtype,
+					 (params->op == FW_OP_PROD ? factors : terms)[count],
 					 exact + count * size);
 		choices = exact;
 	}
@@ -59,38 +59,38 @@ make_input(const struct trial *trial, uint8_t *input, struct fw_random *random)
 static void
 lay_out(const struct trial *trial, uint32_t rank, uint8_t *space, uint8_t **input, uint8_t **output)
 {
-	const struct recipe *recipe = &trial->recipe;
+	const struct trial_params *params = &trial->params;
 
 	memset(space, GUARD, trial->space_bytes);
 	*input = *output = space + GUARD_BYTES;
-	if (!recipe->in_place)
+	if (!params->in_place)
 		*output += trial->input_bytes + GUARD_BYTES;
-	else if (recipe->type == FW_ALL_GATHER)
+	else if (params->type == FW_ALL_GATHER)
 		*input += rank * trial->part_bytes;
-	else if (recipe->type == FW_REDUCE_SCATTER)
+	else if (params->type == FW_REDUCE_SCATTER)
 		*output += rank * trial->part_bytes;
-	if (recipe->type == FW_BROADCAST && rank != recipe->root)
+	if (params->type == FW_BROADCAST && rank != params->root)
 		*input = NULL;
 	else
 		memcpy(*input, trial->originals[rank], trial->input_bytes);
-	if (recipe->type == FW_REDUCE && rank != recipe->root)
+	if (params->type == FW_REDUCE && rank != params->root)
 		*output = NULL;
 }
 
 struct trial *
-trial_create(const struct team *team, const struct recipe *recipe)
+trial_create(const struct team *team, const struct trial_params *params)
 {
 	struct trial *trial = fw_calloc(1, sizeof(*trial));
-	const uint64_t count = recipe->type == FW_BARRIER ? 0 : recipe->count;
-	struct fw_random random = {recipe->seed};
+	const uint64_t count = params->type == FW_BARRIER ? 0 : params->count;
+	struct fw_random random = {params->seed};
 
 	trial->team = team;
-	trial->recipe = *recipe;
-	trial->part_bytes = count * fw_dtype_size(recipe->dtype);
+	trial->params = *params;
+	trial->part_bytes = count * fw_dtype_size(params->dtype);
 	trial->input_bytes =
-		trial->part_bytes * fw_collective_input_parts(recipe->type, team->ranks);
+		trial->part_bytes * fw_collective_input_parts(params->type, team->ranks);
 	trial->output_bytes =
-		trial->part_bytes * fw_collective_output_parts(recipe->type, team->ranks);
+		trial->part_bytes * fw_collective_output_parts(params->type, team->ranks);
 	trial->space_bytes = trial->input_bytes + trial->output_bytes + 3 * GUARD_BYTES;
 	for (uint32_t rank = 0; rank < team->ranks; rank++) {
 		uint8_t *input, *output;
@@ -100,15 +100,15 @@ trial_create(const struct team *team, const struct recipe *recipe)
 		make_input(trial, trial->originals[rank], &random);
 		lay_out(trial, rank, trial->spaces[rank], &input, &output);
 		trial->calls[rank].collective = (struct fw_collective){
-			.type = recipe->type,
-			.algorithm = recipe->algorithm,
-			.reduction = {recipe->dtype, recipe->op, recipe->rounding,
-				      .seed = recipe->seed},
-			.root = recipe->root,
+			.type = params->type,
+			.algorithm = params->algorithm,
+			.reduction = {params->dtype, params->op, params->rounding,
+				      .seed = params->seed},
+			.root = params->root,
 			.count = count,
 			.input = input,
 			.output = output,
-			.vc = recipe->seed % FW_CHANNELS,
+			.vc = params->seed % FW_CHANNELS,
 		};
 	}
 	return trial;
@@ -145,7 +145,7 @@ static uint8_t *
 reduce_originals(const struct trial *trial)
 {
 	const struct team *team = trial->team;
-	const struct fw_reduction reduction = {trial->recipe.dtype, trial->recipe.op,
+	const struct fw_reduction reduction = {trial->params.dtype, trial->params.op,
 					       .ranks = team->ranks};
 	const size_t count = trial->input_bytes / fw_dtype_size(reduction.dtype);
 	struct fw_operand leaves[RIG_MOST_RANKS], members[RIG_MOST_RANKS];
@@ -182,13 +182,13 @@ reduce_originals(const struct trial *trial)
 static const uint8_t *
 source_of_part(const struct trial *trial, const uint8_t *reduced, uint32_t rank, uint32_t part)
 {
-	switch (trial->recipe.type) {
+	switch (trial->params.type) {
 	case FW_REDUCE_SCATTER:
 		return reduced + rank * trial->part_bytes;
 	case FW_ALL_GATHER:
 		return trial->originals[part];
 	case FW_BROADCAST:
-		return trial->originals[trial->recipe.root];
+		return trial->originals[trial->params.root];
 	case FW_ALL_TO_ALL:
 		return trial->originals[part] + rank * trial->part_bytes;
 	default:
@@ -199,7 +199,7 @@ source_of_part(const struct trial *trial, const uint8_t *reduced, uint32_t rank,
 static void
 compare_space(const struct trial *trial, uint32_t rank, const uint8_t *expected)
 {
-	const struct recipe *recipe = &trial->recipe;
+	const struct trial_params *params = &trial->params;
 	const uint8_t *found = trial->spaces[rank];
 	size_t at = 0;
 
@@ -210,9 +210,9 @@ compare_space(const struct trial *trial, uint32_t rank, const uint8_t *expected)
 	fail_msg(
 		"seed %" PRIu64
 		", type %d, algorithm %d, %s %s, count %zu, in place %d: byte %zu of rank %u of %u is 0x%02x, not 0x%02x",
-		trial->team->rig->seed, recipe->type, recipe->algorithm,
-		fw_dtype_names[recipe->dtype], fw_reduce_op_names[recipe->op],
-		(size_t)recipe->count, recipe->in_place, at, rank, trial->team->ranks, found[at],
+		trial->team->rig->seed, params->type, params->algorithm,
+		fw_dtype_names[params->dtype], fw_reduce_op_names[params->op],
+		(size_t)params->count, params->in_place, at, rank, trial->team->ranks, found[at],
 		expected[at]);
 }
 
@@ -221,12 +221,12 @@ trial_check(const struct trial *trial)
 {
 	const struct team *team = trial->team;
 	uint8_t *reduced =
-		fw_collective_reduces(trial->recipe.type) ? reduce_originals(trial) : NULL;
+		fw_collective_reduces(trial->params.type) ? reduce_originals(trial) : NULL;
 	uint8_t *expected = fw_calloc(trial->space_bytes, 1), *input, *output;
 
 	for (uint32_t rank = 0; rank < team->ranks; rank++) {
 		assert_outcome(team, rank, &trial->calls[rank], FW_DONE);
-		if (team->ranks > 1 && trial->recipe.type != FW_ALL_TO_ALL)
+		if (team->ranks > 1 && trial->params.type != FW_ALL_TO_ALL)
 			assert_int_equal(trial->calls[rank].collective.used_switch,
 					 uses_switch(trial));
 		lay_out(trial, rank, expected, &input, &output);
@@ -241,9 +241,9 @@ trial_check(const struct trial *trial)
 }
 
 void
-try_recipe(const struct team *team, const struct recipe *recipe)
+trial_run(const struct team *team, const struct trial_params *params)
 {
-	struct trial *trial = trial_create(team, recipe);
+	struct trial *trial = trial_create(team, params);
 
 	trial_start(trial);
 	rig_wait(team->rig);

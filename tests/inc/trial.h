@@ -5,7 +5,7 @@
 #include "base/testing.h"
 #include "inc/rig.h"
 
-struct recipe {
+struct trial_params {
 	enum fw_collective_type type;
 	enum fw_algorithm algorithm;
 	enum fw_dtype dtype;
@@ -20,7 +20,7 @@ struct recipe {
 
 struct trial {
 	const struct team *team;
-	struct recipe recipe;
+	struct trial_params params;
 	size_t part_bytes, input_bytes, output_bytes, space_bytes;
 	uint8_t *originals[RIG_MOST_RANKS];
 	uint8_t *spaces[RIG_MOST_RANKS]; /* the buffers, at odd addresses and between guards */
@@ -35,7 +35,7 @@ is_tried(uint64_t number, uint64_t percent)
 	return fw_mix(number) % 100 < seeds(percent);
 }
 
-struct trial *trial_create(const struct team *team, const struct recipe *recipe);
+struct trial *trial_create(const struct team *team, const struct trial_params *params);
 void trial_destroy(struct trial *trial);
 
 void trial_start_rank(struct trial *trial, uint32_t rank);
@@ -45,4 +45,4 @@ void trial_start(struct trial *trial);
 void trial_check(const struct trial *trial);
 
 /* All of the above, in order. */
-void try_recipe(const struct team *team, const struct recipe *recipe);
+void trial_run(const struct team *team, const struct trial_params *params);

@@ -4,15 +4,15 @@
 
 #include "inc/trial.h"
 
-struct climate {
+struct fault_setup {
 	const char *pod;
 	const char *const *settings;
 	/* Switches whose names begin so may fail, as may their links. One of them is spared, unless
 	 * the pod has an `outage`: then all comes back within that. */
-	const char *frail;
-	/* Optional: one more thing that may happen. */
-	void (*meddle)(struct rig *rig, struct fw_random *random);
+	const char *failing_prefix;
+	/* Optional: called whenever a fault has begun. */
+	void (*after_fault)(struct rig *rig, struct fw_random *random);
 };
 
 /* Checks every result, and returns how many times a fault made a rank move data again. */
-uint64_t weather_storm(const struct climate *climate, uint64_t seed);
+uint64_t run_with_random_faults(const struct fault_setup *setup, uint64_t seed);
