@@ -188,19 +188,13 @@ claim_output(struct claims *claims, char *path, bool is_mirror)
 	return status;
 }
 
-static bool
-is_local(const struct claims *claims, uint32_t node)
-{
-	return fw_pod_is_local(claims->pod, claims->local, node);
-}
-
 static int
 claim_for_workload(struct claims *claims, const struct fw_pod_workload *workload)
 {
 	const char *array = workload->collective.output;
 
 	for (uint32_t rank = 0; rank < workload->from.count; rank++) {
-		if (!is_local(claims, workload->from.items[rank]))
+		if (!fw_pod_is_local(claims->pod, claims->local, workload->from.items[rank]))
 			continue;
 		if (workload->trace.output != NULL)
 			return claim_output(claims, fw_format("%s", workload->trace.output), false);
@@ -252,14 +246,15 @@ claim_outputs(struct claims *claims, const struct fw_output_folders *folders)
 		if (claim_for_workload(claims, &pod->scenario->workloads[i]) < 0)
 			return fw_fail_within(claims->error, "%s: workloads.%u", pod->path, i);
 	for (uint32_t node = 0; node < pod->node_count; node++)
-		if (is_local(claims, node) &&
+		if (fw_pod_is_local(pod, claims->local, node) &&
 		    claim_for_node(claims, &pod->nodes[node], folders->dumps) < 0)
 			return -1;
 	for (uint32_t i = 0; i < pod->link_count && folders->captures != NULL; i++) {
 		const struct fw_pod_link *link = &pod->links[i];
 
 		if ((folders->captured == NULL || folders->captured[i]) &&
-		    (is_local(claims, link->nodes[0]) || is_local(claims, link->nodes[1])) &&
+		    (fw_pod_is_local(pod, claims->local, link->nodes[0]) ||
+		     fw_pod_is_local(pod, claims->local, link->nodes[1])) &&
 		    claim_output(claims,
 				 fw_format("%s/%s.pcap", folders->captures, link->file_stem),
 				 false) < 0)

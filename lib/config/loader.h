@@ -70,11 +70,9 @@ void fw_check_direct_links(const struct fw_pod *pod, struct fw_field links);
 const struct fw_vpod *fw_confine_workload(const struct fw_pod *pod, struct fw_field field,
 					  const struct fw_pod_workload *workload);
 
-/* These two do what the table of keys cannot do for their type of workload. */
+/* Does what the table of keys cannot do for this type of workload. */
 void fw_finish_collective(const struct fw_pod *pod, struct fw_field field,
 			  struct fw_pod_workload *workload);
-void fw_finish_trace(const struct fw_pod *pod, struct fw_field field,
-		     struct fw_pod_workload *workload);
 
 int fw_apply_trace_options(struct fw_pod *pod, const struct fw_config_options *options,
 			   struct fw_error *error);

@@ -11,19 +11,13 @@
 
 #define DIGITS "0123456789"
 #define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+#define SEPARATORS ", \t"
 #define MOST_DIGITS 18
 #define COUNTLESS UINT32_MAX /* counts stop here, so a product of two cannot overflow */
 
 struct range {
 	unsigned long long first, last;
 	int width; /* of the first number as written: 08-10 keeps its zero */
-};
-
-/* The names that one item of a list stands for, while they are written from left to right. */
-struct batch {
-	char (*items)[FW_MAX_LINK_NAME + 1];
-	uint32_t count;
-	uint32_t run; /* this many neighbours are still the same */
 };
 
 static const char *
@@ -77,17 +71,11 @@ scan_group(const char *text, uint64_t *size)
 	return *text == ']' ? text + 1 : NULL;
 }
 
-static bool
-ends_item(char letter)
-{
-	return letter == '\0' || letter == ',' || letter == ' ' || letter == '\t';
-}
-
 static const char *
 scan_item(const char *text, uint64_t *count)
 {
 	*count = 1;
-	while (text != NULL && !ends_item(*text)) {
+	while (text != NULL && *text != '\0' && strchr(SEPARATORS, *text) == NULL) {
 		uint64_t size = 1;
 
 		text = *text == '[' ? scan_group(text, &size) : *text == ']' ? NULL : text + 1;
@@ -96,81 +84,52 @@ scan_item(const char *text, uint64_t *count)
 	return text;
 }
 
-/* Adds `length` bytes to each name whose turn is `turn` out of `turns`. False if one is full. */
-static bool
-append(const struct batch *batch, uint32_t turn, uint32_t turns, const char *text, size_t length)
+void
+fw_names_add(struct fw_names *names, const char *name)
 {
-	for (uint32_t start = turn * batch->run; start < batch->count;
-	     start += turns * batch->run) {
-		for (uint32_t i = start; i < start + batch->run; i++) {
-			size_t used = strlen(batch->items[i]);
+	names->items = fw_grow(names->items, names->count, sizeof(*names->items));
+	snprintf(names->items[names->count++], sizeof(*names->items), "%s", name);
+}
 
-			if (used + length > FW_MAX_LINK_NAME)
+/*
+ * Adds the names that begin with `start` and go on as `text` says, which is the rest of an item
+ * that has passed scan_item(). False if one is too long.
+ */
+static bool /* NOLINTNEXTLINE(misc-no-recursion): each call makes the name longer */
+add_names(struct fw_names *names, const char *start, const char *text)
+{
+	const char *group = text + strcspn(text, "[" SEPARATORS), *rest;
+	char name[FW_MAX_LINK_NAME + 1 + MOST_DIGITS];
+	const int length = snprintf(name, sizeof(name), "%s%.*s", start, (int)(group - text), text);
+
+	if (length > FW_MAX_LINK_NAME)
+		return false;
+	if (*group != '[') {
+		fw_names_add(names, name);
+		return true;
+	}
+	rest = strchr(group, ']') + 1;
+	for (struct range range = {0}; group != NULL && *group != ']';) {
+		group = scan_range(group + 1, &range);
+		for (unsigned long long number = range.first; number <= range.last; number++) {
+			snprintf(name + length, MOST_DIGITS + 1, "%0*llu", range.width, number);
+			if (!add_names(names, name, rest))
 				return false;
-			memcpy(batch->items[i] + used, text, length);
 		}
 	}
 	return true;
 }
 
-static const char *
-write_group(struct batch *batch, const char *text)
-{
-	struct range range = {0};
-	uint32_t turn = 0;
-	uint64_t size;
-
-	if (scan_group(text, &size) == NULL)
-		return NULL;
-	batch->run /= size;
-	while (text != NULL && *text != ']') {
-		text = scan_range(text + 1, &range);
-		for (unsigned long long number = range.first; number <= range.last; number++) {
-			char digits[MOST_DIGITS + 3];
-			int length =
-				snprintf(digits, sizeof(digits), "%0*llu", range.width, number);
-
-			if (!append(batch, turn++, size, digits, length))
-				return NULL;
-		}
-	}
-	return text != NULL ? text + 1 : NULL;
-}
-
-/* The item has passed scan_item(), so this fails only if a name is too long. */
-static bool
-write_item(struct batch *batch, const char *text)
-{
-	while (text != NULL && !ends_item(*text)) {
-		size_t length = strcspn(text, "[, \t");
-
-		if (length == 0)
-			text = write_group(batch, text);
-		else
-			text = append(batch, 0, 1, text, length) ? text + length : NULL;
-	}
-	return text != NULL;
-}
-
-static struct batch
-add_empty_names(struct fw_names *names, uint32_t count)
-{
-	for (uint32_t i = 0; i < count; i++)
-		names->items = fw_grow(names->items, names->count++, sizeof(*names->items));
-	return (struct batch){names->items + names->count - count, count, count};
-}
-
 int
 fw_names_expand(struct fw_names *names, const char *list, uint32_t limit, struct fw_error *error)
 {
-	const char *item = list + strspn(list, ", \t");
+	const char *item = list + strspn(list, SEPARATORS);
 
 	if (*item == '\0')
 		return fw_fail(error, "a name is needed");
 	while (*item != '\0') {
 		uint64_t count;
 		const char *end = scan_item(item, &count);
-		struct batch batch;
 
 		if (end == NULL)
 			return fw_fail(
@@ -180,20 +139,13 @@ fw_names_expand(struct fw_names *names, const char *list, uint32_t limit, struct
 		if (names->count + count > limit)
 			return fw_fail(error, "\"%.64s\" takes the list past the limit of %u", list,
 				       limit);
-		batch = add_empty_names(names, count);
-		if (!write_item(&batch, item))
+		if (!add_names(names, "", item))
 			return fw_fail(error,
 				       "\"%.64s\" is too long; a name has at most %d characters",
 				       list, FW_MAX_NAME);
-		item = end + strspn(end, ", \t");
+		item = end + strspn(end, SEPARATORS);
 	}
 	return 0;
-}
-
-void
-fw_names_add(struct fw_names *names, const char *name)
-{
-	snprintf(add_empty_names(names, 1).items[0], sizeof(*names->items), "%s", name);
 }
 
 /* The length of the name without its final number. */

@@ -209,12 +209,11 @@ compare_link(const struct comparison *comparison, uint32_t index)
 }
 
 static int
-match_links(const struct comparison *comparison)
+compare_links(const struct comparison *comparison)
 {
 	uint32_t *counterparts = comparison->plan->counterparts;
 
-	for (uint32_t index = 0; index < comparison->old->link_count; index++)
-		counterparts[index] = FW_NONE;
+	memset(counterparts, 0xff, comparison->old->link_count * sizeof(*counterparts));
 	for (uint32_t index = 0; index < comparison->new->link_count; index++) {
 		const struct fw_pod_link *link = &comparison->new->links[index];
 		const uint32_t running = find_running_link(comparison, link);
@@ -224,14 +223,8 @@ match_links(const struct comparison *comparison)
 				       link->name);
 		counterparts[running] = index;
 	}
-	return 0;
-}
-
-static int
-compare_links(const struct comparison *comparison)
-{
 	for (uint32_t index = 0; index < comparison->old->link_count; index++) {
-		if (comparison->plan->counterparts[index] != FW_NONE) {
+		if (counterparts[index] != FW_NONE) {
 			if (compare_link(comparison, index) < 0)
 				return -1;
 		} else if (!comparison->running->removed[index]) {
@@ -285,7 +278,7 @@ fw_reload_plan_make(struct fw_reload_plan *plan, const struct fw_running_pod *ru
 	if (compare_lists(&comparison, "accelerators", FW_IN_ACCELERATOR) ||
 	    compare_lists(&comparison, "switches", FW_IN_SWITCH) ||
 	    compare_pipelines(&comparison) || compare_vpods(&comparison) ||
-	    match_links(&comparison) || compare_links(&comparison) ||
+	    compare_links(&comparison) ||
 	    (fresh->link_count < running->pod->link_count && check_routes(&comparison)) ||
 	    compare_objects(&comparison, "", FW_IN_POD, running->exported, plan->exported) ||
 	    compare_lists(&comparison, "workloads", FW_IN_WORKLOADS) ||

@@ -172,8 +172,7 @@ fw_buffers_init(struct fw_buffers *buffers, const struct fw_pod_workload *worklo
 void
 fw_buffers_free(struct fw_buffers *buffers)
 {
-	if (buffers->space != NULL)
-		fw_unreserve(buffers->space, buffers->space_bytes);
+	fw_unreserve(buffers->space, buffers->space_bytes);
 }
 
 int

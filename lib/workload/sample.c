@@ -7,10 +7,8 @@
 #include "base/alloc.h"
 #include "base/random.h"
 
-#define PERIOD 1031 /* more than the ranks, so that each can have its own phase */
-#define RANK_PHASE                                                                     \
-	389 /* where data only moves: how far each rank's input is ahead of the last's \
-	     */
+#define PERIOD 1031    /* more than the ranks, so that each can have its own phase */
+#define RANK_PHASE 389 /* where data only moves: each rank's lead over the one before */
 
 struct fw_sample {
 	const struct fw_pod_collective *collective;
