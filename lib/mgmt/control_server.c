@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* Accepts clients of the control socket on one management thread, and serves each on another. */
-#include "mgmt/control_server.h"
-
+/* Accepts clients of the control socket on one management thread, and serves each on another.
+ * Clients, a request's length, and the time to send one or to read an answer are all limited. */
 #include <errno.h>
 #include <poll.h>
 #include <stdlib.h>
@@ -12,6 +11,7 @@
 #include "base/nearest.h"
 #include "base/system.h"
 #include "mgmt/commands/commands.h"
+#include "mgmt/servers.h"
 #include "report/text.h"
 
 #define REQUEST_TIME (2 * FW_SECOND)

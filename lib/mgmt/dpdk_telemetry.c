@@ -1,7 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* Answers DPDK's telemetry commands with those of `ctl`, on DPDK's telemetry threads. */
-#include "mgmt/dpdk_telemetry.h"
-
 #include <dirent.h>
 #include <errno.h>
 #include <stdlib.h>
@@ -12,6 +10,7 @@
 #include "base/alloc.h"
 #include "base/units.h"
 #include "mgmt/commands/commands.h"
+#include "mgmt/servers.h"
 #include "report/text.h"
 
 #if RTE_VERSION < RTE_VERSION_NUM(23, 3, 0, 0)

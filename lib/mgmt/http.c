@@ -1,7 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* Serves /metrics and /healthz, on a management thread that libmicrohttpd starts. */
-#include "mgmt/http.h"
-
 #include <errno.h>
 #include <netdb.h>
 #include <stdlib.h>
@@ -13,6 +11,7 @@
 #include "base/kernel_time.h"
 #include "base/system.h"
 #include "mgmt/metrics.h"
+#include "mgmt/servers.h"
 
 #define LOOPBACK "127.0.0.1"
 #define PLAIN_TEXT "text/plain; charset=utf-8"

@@ -12,12 +12,8 @@
 #include "base/kernel_time.h"
 #include "base/system.h"
 #include "dataplane/state.h"
-#include "mgmt/commands/capture.h"
 #include "mgmt/commands/commands.h"
-#include "mgmt/control_server.h"
-#include "mgmt/dpdk_telemetry.h"
-#include "mgmt/http.h"
-#include "mgmt/view.h"
+#include "mgmt/servers.h"
 
 #define MOST_WARNINGS 16
 #define HOUSEKEEPING_INTERVAL (50 * FW_MS)
@@ -121,10 +117,13 @@ fw_manager_open(const struct fw_manager_options *options, struct fw_error *error
 {
 	struct fw_manager *manager = fw_calloc(1, sizeof(*manager));
 
-	manager->source = options->source;
-	manager->closed = eventfd(0, EFD_CLOEXEC);
-	pthread_mutex_init(&manager->changing, NULL);
-	pthread_mutex_init(&manager->lock, NULL);
+	*manager = (struct fw_manager){
+		.source = options->source,
+		.closed = eventfd(0, EFD_CLOEXEC),
+		.changing = PTHREAD_MUTEX_INITIALIZER,
+		.capturing = PTHREAD_MUTEX_INITIALIZER,
+		.lock = PTHREAD_MUTEX_INITIALIZER,
+	};
 	/* Before there are threads to race for it. */
 	json_object_seed(0);
 	if (open_sockets(manager, options, error) == 0)
@@ -142,7 +141,6 @@ fw_manager_start(struct fw_manager *manager, struct fw_pod *pod, struct fw_datap
 	manager->runtime = dataplane->runtime;
 	manager->removed = fw_calloc(pod->link_count, sizeof(*manager->removed));
 	manager->view = fw_view_create(manager);
-	manager->captures = fw_live_captures_create();
 	manager->telemetry_socket = fw_dpdk_telemetry_socket();
 	fw_dpdk_telemetry_serve(manager);
 	if ((manager->server != NULL && fw_control_server_start(manager->server, error) < 0) ||
@@ -177,10 +175,8 @@ fw_manager_close(struct fw_manager *manager)
 	fw_control_server_close(manager->server);
 	fw_http_close(manager->http);
 	json_decref(manager->exported);
-	fw_live_captures_destroy(manager->captures);
+	fw_live_captures_free(manager);
 	fw_view_destroy(manager->view);
-	pthread_mutex_destroy(&manager->lock);
-	pthread_mutex_destroy(&manager->changing);
 	fw_close(&manager->closed);
 	free(manager->telemetry_socket);
 	free(manager->removed);

@@ -4,6 +4,7 @@
 
 #include <inttypes.h>
 
+#include "base/units.h"
 #include "dataplane/state.h"
 #include "report/json.h"
 #include "report/report.h"
@@ -114,17 +115,9 @@ print_workers(const struct fw_view *view, FILE *out)
 	const struct family family = begin(out, "worker_busy_seconds_total",
 					   "Time that the worker spent on polls that found work.");
 
-	for (uint32_t worker = 0; worker < view->manager->dataplane->core_count; worker++) {
-		fw_time busy = 0;
-		char number[16];
-
-		for (uint32_t index = 0; index < view->context_count; index++) {
-			if (view->manager->runtime->contexts[index]->worker == worker)
-				busy = FW_MAX(busy, view->contexts[index].busy);
-		}
-		snprintf(number, sizeof(number), "%u", worker);
-		print_seconds(&family, LABELS("worker", number), busy);
-	}
+	for (uint32_t worker = 0; worker < view->manager->dataplane->core_count; worker++)
+		print_seconds(&family, LABELS("worker", fw_count_text(worker).text),
+			      view->workers[worker].busy);
 }
 
 static void

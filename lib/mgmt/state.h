@@ -5,7 +5,7 @@
 #include <jansson.h>
 
 #include "dataplane/dataplane.h"
-#include "runtime/barrier.h"
+#include "runtime/reconfigure.h"
 
 /* A thread that has not answered for this long counts as stuck. */
 #define FW_ANSWER_TIME FW_SECOND
@@ -38,8 +38,10 @@ struct fw_manager {
 	/* For one change at a time. It is taken before `lock`, and that before the runtime's. */
 	pthread_mutex_t changing;
 	struct fw_barrier barrier;
-	struct fw_live_captures *captures;
 	json_t *exported; /* the pod file that was applied last; NULL before any reload */
+
+	pthread_mutex_t capturing; /* guards this list. It is taken before the runtime's lock */
+	struct fw_live_capture *captures;
 
 	/* Guards these, and what a reload changes of the pod. Neither workers nor the control
 	 * thread take it, and nobody waits for a client under it. */

@@ -38,6 +38,7 @@ fw_view_create(struct fw_manager *manager)
 	view->manager = manager;
 	view->links = fw_calloc(manager->pod->link_count, sizeof(*view->links));
 	view->nodes = fw_calloc(manager->pod->node_count, sizeof(*view->nodes));
+	view->workers = fw_calloc(manager->dataplane->core_count, sizeof(*view->workers));
 	view->context_count = runtime->context_count;
 	view->contexts = fw_calloc(view->context_count, sizeof(*view->contexts));
 	view->requests = fw_calloc(view->context_count, sizeof(*view->requests));
@@ -66,6 +67,7 @@ fw_view_destroy(struct fw_view *view)
 	free(view->missed_frames);
 	free(view->requests);
 	free(view->contexts);
+	free(view->workers);
 	free(view->nodes);
 	free(view->links);
 	free(view);
@@ -140,8 +142,17 @@ add_up(struct fw_view *view)
 	}
 	memset(view->links, 0, runtime->pod->link_count * sizeof(*view->links));
 	memset(view->nodes, 0, runtime->pod->node_count * sizeof(*view->nodes));
-	for (uint32_t index = 0; index < view->context_count; index++)
-		fw_context_snapshot_add(view->contexts[index].snapshot, view->links, view->nodes);
+	memset(view->workers, 0, manager->dataplane->core_count * sizeof(*view->workers));
+	for (uint32_t index = 0; index < view->context_count; index++) {
+		const struct fw_context_snapshot *copy = view->contexts[index].snapshot;
+		struct fw_worker_view *worker = &view->workers[copy->context->worker];
+
+		fw_context_snapshot_add(copy, view->links, view->nodes);
+		worker->at = FW_MAX(worker->at, copy->at);
+		worker->busy = FW_MAX(worker->busy, view->contexts[index].busy);
+		for (uint32_t end = 0; end < copy->context->end_count; end++)
+			worker->flits += copy->ends[end].counters.payload_flits;
+	}
 	for (uint32_t link = 0; link < runtime->pod->link_count; link++) {
 		if (manager->removed[link])
 			view->links[link].state = FW_STATE_REMOVED;

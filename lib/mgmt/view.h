@@ -20,10 +20,16 @@ struct fw_context_view {
 	json_t *detail; /* of the fw_query, or NULL */
 };
 
+struct fw_worker_view {
+	fw_time at, busy;
+	uint64_t flits; /* of payload, that it has sent */
+};
+
 struct fw_view {
 	struct fw_manager *manager;
 	struct fw_link_snapshot *links;
 	struct fw_node_snapshot *nodes;
+	struct fw_worker_view *workers;
 	struct fw_context_view *contexts; /* as the runtime's */
 	uint32_t context_count;
 	fw_time now;

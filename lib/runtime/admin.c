@@ -4,8 +4,6 @@
 
 #include <stdio.h>
 
-#include "runtime/stall.h"
-
 void
 fw_admin_log(struct fw_runtime *runtime, enum fw_event_kind kind, uint32_t node, uint32_t link,
 	     const char *cause)
@@ -51,6 +49,14 @@ send_setting(const struct fw_runtime *runtime, uint32_t link)
 }
 
 void
+fw_admin_preset_cable(struct fw_runtime *runtime, uint32_t link, enum fw_cable_state cable)
+{
+	runtime->links[link].setting.cable = cable;
+	runtime->topology_version++;
+	send_setting(runtime, link);
+}
+
+void
 fw_admin_set_cable(struct fw_runtime *runtime, uint32_t link, enum fw_cable_state cable)
 {
 	static const enum fw_event_kind events[] = {
@@ -59,11 +65,8 @@ fw_admin_set_cable(struct fw_runtime *runtime, uint32_t link, enum fw_cable_stat
 		[FW_CABLE_SILENT] = FW_EVENT_SILENCED,
 	};
 
-	runtime->links[link].setting.cable = cable;
-	runtime->topology_version++;
-	send_setting(runtime, link);
-	if (runtime->created_at != FW_NEVER)
-		fw_admin_log(runtime, events[cable], FW_NONE, link, "");
+	fw_admin_preset_cable(runtime, link, cable);
+	fw_admin_log(runtime, events[cable], FW_NONE, link, "");
 }
 
 void
@@ -72,6 +75,72 @@ fw_admin_drain_link(struct fw_runtime *runtime, uint32_t link, bool drained)
 	runtime->links[link].setting.drained = drained;
 	send_setting(runtime, link);
 	fw_admin_log(runtime, drained ? FW_EVENT_DRAINED : FW_EVENT_RESTORED, FW_NONE, link, "");
+}
+
+static struct fw_stall *
+stall_of(const struct fw_node *node)
+{
+	return &FW_CONTAINER(node->events, struct fw_context, sink)->stall;
+}
+
+static void
+hold(struct fw_node *node, struct fw_txn_list *burst)
+{
+	FW_TXN_FOREACH(txn, burst)
+		fw_txn_append(&stall_of(node)->held, txn);
+}
+
+/* A link's restart ends what came by it: an engine would take late answers for new ones. */
+static void
+link_changed(struct fw_node *node, struct fw_link *link)
+{
+	struct fw_stall *stall = stall_of(node);
+	struct fw_txn_list held = stall->held;
+
+	stall->held = (struct fw_txn_list){0};
+	FW_TXN_FOREACH(txn, &held)
+		fw_txn_append(!link->up && txn->credit.port == link->number ? &stall->stale
+									    : &stall->held,
+			      txn);
+	stall->healthy_ops->link_changed(node, link);
+}
+
+/* Its links go on, but what they deliver is held, and keeps its buffers and so its credits. */
+static void
+begin_stall(struct fw_context *context, FW_UNUSED const struct fw_rpc *rpc)
+{
+	struct fw_stall *stall = &context->stall;
+
+	if (stall->healthy_ops != NULL)
+		return;
+	stall->healthy_ops = context->node->ops;
+	stall->ops = *stall->healthy_ops;
+	stall->ops.deliver = hold;
+	stall->ops.link_changed = link_changed;
+	stall->ops.feed = NULL;
+	stall->ops.poll = fw_node_service;
+	context->node->ops = &stall->ops;
+}
+
+static void
+end_stall(struct fw_context *context, FW_UNUSED const struct fw_rpc *rpc)
+{
+	struct fw_stall stall = context->stall;
+
+	if (stall.healthy_ops == NULL || context->crashed)
+		return;
+	context->stall = (struct fw_stall){0};
+	context->node->ops = stall.healthy_ops;
+	fw_node_release_all(context->node, &stall.stale);
+	/* A switch relies on all of a burst having come by one link. */
+	while (stall.held.head != NULL) {
+		const uint16_t port = stall.held.head->credit.port;
+		struct fw_txn_list burst = {0};
+
+		while (stall.held.head != NULL && stall.held.head->credit.port == port)
+			fw_txn_append(&burst, fw_txn_pop(&stall.held));
+		context->node->ops->deliver(context->node, &burst);
+	}
 }
 
 void
@@ -85,7 +154,7 @@ fw_admin_drain_node(struct fw_runtime *runtime, uint32_t node, bool drained)
 	if (!drained && runtime->stalled[node]) {
 		runtime->stalled[node] = false;
 		runtime->topology_version++;
-		fw_runtime_call_node(runtime, node, (struct fw_rpc){.run = fw_stall_end});
+		fw_runtime_call_node(runtime, node, (struct fw_rpc){.run = end_stall});
 	}
 	fw_admin_log(runtime, drained ? FW_EVENT_DRAINED : FW_EVENT_RESTORED, node, FW_NONE, "");
 }
@@ -138,7 +207,7 @@ fw_admin_crash_node(struct fw_runtime *runtime, uint32_t node)
 
 		/* A far end in this process will notice by itself, and report it. */
 		if (end != NULL && end->peer == NULL) {
-			fw_peers_link_changed(runtime->peers, end, false, runtime->now);
+			fw_peers_link_changed(&runtime->peers, end, false, runtime->now);
 			runtime->links[link].up[end->side] = false;
 		}
 	}
@@ -150,7 +219,7 @@ fw_admin_stall_node(struct fw_runtime *runtime, uint32_t node)
 {
 	runtime->stalled[node] = true;
 	runtime->topology_version++;
-	fw_runtime_call_node(runtime, node, (struct fw_rpc){.run = fw_stall_begin});
+	fw_runtime_call_node(runtime, node, (struct fw_rpc){.run = begin_stall});
 	fw_admin_log(runtime, FW_EVENT_STALLED, node, FW_NONE, "");
 }
 
@@ -192,5 +261,5 @@ fw_admin_survey(struct fw_runtime *runtime)
 					 runtime->crashed[pod->links[link].nodes[0]] ||
 					 runtime->crashed[pod->links[link].nodes[1]];
 	fw_convergence_survey(&runtime->convergence, runtime->severed, runtime->crashed);
-	fw_peers_reroute(runtime->peers, runtime->severed, runtime->now);
+	fw_peers_reroute(&runtime->peers, runtime->severed, runtime->now);
 }

@@ -11,8 +11,9 @@
 
 #include "runtime/runtime.h"
 
-/* Before the first fw_runtime_tend(), this sets the state that the link starts in. */
 void fw_admin_set_cable(struct fw_runtime *runtime, uint32_t link, enum fw_cable_state cable);
+/* The state that a link starts in, which is no event. */
+void fw_admin_preset_cable(struct fw_runtime *runtime, uint32_t link, enum fw_cable_state cable);
 
 /* A link is in service only while neither it nor one of its nodes is drained. */
 void fw_admin_drain_link(struct fw_runtime *runtime, uint32_t link, bool drained);

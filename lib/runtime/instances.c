@@ -17,19 +17,6 @@ struct fw_replacement {
 	uint64_t tickets[FW_MAX_CORES];
 };
 
-void
-fw_instances_init(struct fw_instances *instances, const struct fw_pod *pod, uint64_t seed,
-		  uint64_t entropy)
-{
-	*instances = (struct fw_instances){
-		.pod = pod,
-		.seed = seed,
-		.entropy = entropy,
-		.newest = fw_calloc(pod->node_count, sizeof(*instances->newest)),
-		.keyring.pod = pod,
-	};
-}
-
 static void
 destroy(const struct fw_instance *instance)
 {

@@ -28,8 +28,6 @@ struct fw_instances {
 	uint64_t past_progress;
 };
 
-void fw_instances_init(struct fw_instances *instances, const struct fw_pod *pod, uint64_t seed,
-		       uint64_t entropy);
 void fw_instances_free(struct fw_instances *instances);
 
 /* Makes the node of these contexts for the first time. The array stays the caller's. */

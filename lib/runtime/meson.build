@@ -1,7 +1,6 @@
 sources = files(
-  'admin.c', 'barrier.c', 'captures.c', 'context.c', 'convergence.c', 'end.c', 'event_log.c',
-  'instances.c', 'keyring.c', 'memory_file.c', 'mirrors.c', 'peers.c', 'reconfigure.c', 'results.c',
-  'runtime.c', 'snapshot.c', 'stall.c',
+  'admin.c', 'context.c', 'convergence.c', 'end.c', 'instances.c', 'keyring.c', 'memory_file.c',
+  'mirrors.c', 'peers.c', 'reconfigure.c', 'results.c', 'runtime.c', 'snapshot.c',
 )
 uses = ['decode', 'switch']
 external = [threads]

@@ -24,27 +24,12 @@ enum notice_kind {
 	NOTICE_UNDER_WAY,
 };
 
-struct neighbour {
+struct fw_neighbour {
 	struct fw_end *end;
 	bool up, ready;
 	fw_time silent_since;	   /* its link is down, and it may only be paused; or FW_NEVER */
 	struct fw_id_set leads_to; /* positions of accelerators that are nearer by this link */
 	uint8_t *heard;		   /* as `known`; NULL until it has sent progress */
-};
-
-struct fw_peers {
-	const struct fw_pod *pod;
-	struct fw_context *const *contexts;
-	uint32_t context_count;
-	struct fw_peer_listener *listener; /* or NULL */
-	bool cut_off[FW_MAX_ACCELERATORS]; /* by position: no live link leads there */
-	struct neighbour *neighbours;
-	uint32_t count;
-	struct neighbour **neighbour_of_link;
-	uint8_t *known; /* enum fw_progress, by accelerator and workload */
-	uint32_t workloads;
-	bool ready, relaying, under_way;
-	bool came_late; /* a neighbour has said that its run is under way */
 };
 
 static void
@@ -67,7 +52,7 @@ find_directions(struct fw_peers *peers, const bool *dead)
 				       bfs.distance[fw_context_node_index(peers->contexts[index])]);
 		peers->cut_off[accelerator] = nearest == FW_NONE;
 		for (uint32_t index = 0; index < peers->count; index++) {
-			struct neighbour *neighbour = &peers->neighbours[index];
+			struct fw_neighbour *neighbour = &peers->neighbours[index];
 			const struct fw_end *end = neighbour->end;
 
 			if (bfs.distance[end->config->nodes[!end->side]] < nearest &&
@@ -78,15 +63,12 @@ find_directions(struct fw_peers *peers, const bool *dead)
 	fw_bfs_free(&bfs);
 }
 
-struct fw_peers *
-fw_peers_create(const struct fw_pod *pod, struct fw_context *const *contexts,
-		uint32_t context_count)
+void
+fw_peers_init(struct fw_peers *peers, const struct fw_pod *pod, struct fw_context *const *contexts,
+	      uint32_t context_count)
 {
-	struct fw_peers *peers = fw_calloc(1, sizeof(*peers));
-
-	peers->pod = pod;
-	peers->contexts = contexts;
-	peers->context_count = context_count;
+	*peers =
+		(struct fw_peers){.pod = pod, .contexts = contexts, .context_count = context_count};
 	peers->neighbours = fw_calloc(pod->link_count, sizeof(*peers->neighbours));
 	peers->neighbour_of_link = fw_calloc(pod->link_count, sizeof(*peers->neighbour_of_link));
 	fw_peers_listen(peers, NULL, 0, false);
@@ -98,12 +80,11 @@ fw_peers_create(const struct fw_pod *pod, struct fw_context *const *contexts,
 			    pod->nodes[end->config->nodes[!end->side]].kind == FW_NODE_EXTERNAL)
 				continue;
 			peers->neighbours[peers->count] =
-				(struct neighbour){.end = end, .silent_since = FW_NEVER};
+				(struct fw_neighbour){.end = end, .silent_since = FW_NEVER};
 			peers->neighbour_of_link[end->config - pod->links] =
 				&peers->neighbours[peers->count++];
 		}
 	}
-	return peers;
 }
 
 void
@@ -118,19 +99,16 @@ fw_peers_listen(struct fw_peers *peers, struct fw_peer_listener *listener, uint3
 }
 
 void
-fw_peers_destroy(struct fw_peers *peers)
+fw_peers_free(struct fw_peers *peers)
 {
-	if (peers == NULL)
-		return;
 	for (uint32_t index = 0; index < peers->count; index++)
 		free(peers->neighbours[index].heard);
 	free(peers->neighbours);
 	free(peers->neighbour_of_link);
 	free(peers->known);
-	free(peers);
 }
 
-static struct neighbour *
+static struct fw_neighbour *
 neighbour_at(const struct fw_peers *peers, const struct fw_end *end)
 {
 	return peers->neighbour_of_link[end->config - peers->pod->links];
@@ -151,7 +129,8 @@ set_leaving(FW_UNUSED struct fw_context *context, const struct fw_rpc *rpc)
 }
 
 static void
-tell(const struct neighbour *neighbour, unsigned int kind, uint32_t accelerator, uint32_t workload)
+tell(const struct fw_neighbour *neighbour, unsigned int kind, uint32_t accelerator,
+     uint32_t workload)
 {
 	const uint32_t notice = fw_put_bits(kind, NOTICE_KIND) |
 				fw_put_bits(accelerator, NOTICE_ACCELERATOR) |
@@ -171,7 +150,7 @@ tell_all(const struct fw_peers *peers, unsigned int kind, uint32_t accelerator, 
 }
 
 static void
-tell_what_is_known(const struct fw_peers *peers, const struct neighbour *neighbour)
+tell_what_is_known(const struct fw_peers *peers, const struct fw_neighbour *neighbour)
 {
 	const uint32_t workloads = peers->workloads;
 
@@ -197,7 +176,7 @@ is_heard_of(const struct fw_peers *peers, uint32_t accelerator)
 	const uint32_t first = accelerator * peers->workloads;
 
 	for (uint32_t index = 0; index < peers->count; index++) {
-		const struct neighbour *neighbour = &peers->neighbours[index];
+		const struct fw_neighbour *neighbour = &peers->neighbours[index];
 
 		if (neighbour->heard == NULL || !fw_id_set_has(&neighbour->leads_to, accelerator))
 			continue;
@@ -228,7 +207,7 @@ forget_unless_heard(struct fw_peers *peers, uint32_t accelerator, fw_time now)
 
 /* One link no longer reports an accelerator. Unless another does, it has left. */
 static void
-withdraw(struct fw_peers *peers, struct neighbour *neighbour, uint32_t accelerator, fw_time now)
+withdraw(struct fw_peers *peers, struct fw_neighbour *neighbour, uint32_t accelerator, fw_time now)
 {
 	if (neighbour->heard == NULL || accelerator >= peers->pod->accelerator_count)
 		return;
@@ -238,7 +217,7 @@ withdraw(struct fw_peers *peers, struct neighbour *neighbour, uint32_t accelerat
 }
 
 static void
-withdraw_all(struct fw_peers *peers, struct neighbour *neighbour, fw_time now)
+withdraw_all(struct fw_peers *peers, struct fw_neighbour *neighbour, fw_time now)
 {
 	neighbour->ready = false;
 	neighbour->silent_since = FW_NEVER;
@@ -249,7 +228,7 @@ withdraw_all(struct fw_peers *peers, struct neighbour *neighbour, fw_time now)
 void
 fw_peers_link_fell_silent(struct fw_peers *peers, const struct fw_end *end, fw_time now)
 {
-	struct neighbour *neighbour = neighbour_at(peers, end);
+	struct fw_neighbour *neighbour = neighbour_at(peers, end);
 
 	if (neighbour == NULL)
 		return;
@@ -263,7 +242,7 @@ fw_peers_forget_silent(struct fw_peers *peers, fw_time timeout, fw_time now)
 	fw_time due = FW_NEVER;
 
 	for (uint32_t index = 0; index < peers->count; index++) {
-		struct neighbour *neighbour = &peers->neighbours[index];
+		struct fw_neighbour *neighbour = &peers->neighbours[index];
 
 		if (neighbour->silent_since == FW_NEVER)
 			continue;
@@ -278,7 +257,7 @@ fw_peers_forget_silent(struct fw_peers *peers, fw_time timeout, fw_time now)
 void
 fw_peers_link_changed(struct fw_peers *peers, struct fw_end *end, bool up, fw_time now)
 {
-	struct neighbour *neighbour = neighbour_at(peers, end);
+	struct fw_neighbour *neighbour = neighbour_at(peers, end);
 
 	if (neighbour == NULL)
 		return;
@@ -298,8 +277,8 @@ fw_peers_link_changed(struct fw_peers *peers, struct fw_end *end, bool up, fw_ti
 }
 
 static void
-learn(struct fw_peers *peers, struct neighbour *neighbour, uint32_t accelerator, uint32_t workload,
-      enum fw_progress progress, fw_time now)
+learn(struct fw_peers *peers, struct fw_neighbour *neighbour, uint32_t accelerator,
+      uint32_t workload, enum fw_progress progress, fw_time now)
 {
 	const struct fw_pod *pod = peers->pod;
 	const uint32_t entry = accelerator * peers->workloads + workload;
@@ -321,7 +300,7 @@ learn(struct fw_peers *peers, struct neighbour *neighbour, uint32_t accelerator,
 void
 fw_peers_receive(struct fw_peers *peers, struct fw_end *end, uint32_t notice, fw_time now)
 {
-	struct neighbour *neighbour = neighbour_at(peers, end);
+	struct fw_neighbour *neighbour = neighbour_at(peers, end);
 	const uint32_t accelerator = fw_get_bits(notice, NOTICE_ACCELERATOR);
 	const unsigned int kind = fw_get_bits(notice, NOTICE_KIND);
 
@@ -353,7 +332,7 @@ fw_peers_reroute(struct fw_peers *peers, const bool *dead, fw_time now)
 	memcpy(was_cut_off, peers->cut_off, sizeof(was_cut_off));
 	find_directions(peers, dead);
 	for (uint32_t index = 0; index < peers->count; index++) {
-		struct neighbour *neighbour = &peers->neighbours[index];
+		struct fw_neighbour *neighbour = &peers->neighbours[index];
 
 		for (uint32_t entry = 0;
 		     neighbour->heard != NULL && entry < accelerators * workloads; entry++)
@@ -369,12 +348,6 @@ fw_peers_reroute(struct fw_peers *peers, const bool *dead, fw_time now)
 		fw_peers_start_relaying(peers);
 }
 
-bool
-fw_peers_is_cut_off(const struct fw_peers *peers, uint32_t accelerator)
-{
-	return peers->cut_off[accelerator];
-}
-
 void
 fw_peers_say_ready(struct fw_peers *peers)
 {
@@ -385,7 +358,7 @@ fw_peers_say_ready(struct fw_peers *peers)
 bool
 fw_peers_is_ready(const struct fw_peers *peers, const struct fw_end *end)
 {
-	const struct neighbour *neighbour = neighbour_at(peers, end);
+	const struct fw_neighbour *neighbour = neighbour_at(peers, end);
 
 	return neighbour == NULL || neighbour->ready;
 }
@@ -396,18 +369,6 @@ fw_peers_start_relaying(struct fw_peers *peers)
 	peers->relaying = true;
 	for (uint32_t index = 0; index < peers->count; index++)
 		tell_what_is_known(peers, &peers->neighbours[index]);
-}
-
-void
-fw_peers_set_under_way(struct fw_peers *peers)
-{
-	peers->under_way = true;
-}
-
-bool
-fw_peers_are_under_way(const struct fw_peers *peers)
-{
-	return peers->came_late;
 }
 
 void

@@ -23,13 +23,26 @@ struct fw_peer_listener {
 	void (*left)(struct fw_peer_listener *listener, uint32_t accelerator, fw_time now);
 };
 
-struct fw_peers;
+struct fw_peers {
+	const struct fw_pod *pod;
+	struct fw_context *const *contexts;
+	uint32_t context_count;
+	struct fw_peer_listener *listener; /* or NULL */
+	bool cut_off[FW_MAX_ACCELERATORS]; /* by position: no live link leads there */
+	struct fw_neighbour *neighbours;
+	uint32_t count;
+	struct fw_neighbour **neighbour_of_link;
+	uint8_t *known; /* enum fw_progress, by accelerator and workload */
+	uint32_t workloads;
+	bool ready, relaying;
+	bool under_way; /* a process whose link comes up is told not to wait for its other links */
+	bool came_late; /* a neighbour has said that its run is under way */
+};
 
 /* `contexts` are those of this process, and outlive it. */
-struct fw_peers *fw_peers_create(const struct fw_pod *pod, struct fw_context *const *contexts,
-				 uint32_t context_count);
-/* NULL is allowed. */
-void fw_peers_destroy(struct fw_peers *peers);
+void fw_peers_init(struct fw_peers *peers, const struct fw_pod *pod,
+		   struct fw_context *const *contexts, uint32_t context_count);
+void fw_peers_free(struct fw_peers *peers);
 
 void fw_peers_link_changed(struct fw_peers *peers, struct fw_end *end, bool up, fw_time now);
 /* A link is down, but only suspect. What its far end said still holds. */
@@ -53,15 +66,9 @@ void fw_peers_listen(struct fw_peers *peers, struct fw_peer_listener *listener, 
 void fw_peers_say_ready(struct fw_peers *peers);
 void fw_peers_start_relaying(struct fw_peers *peers);
 
-/* From now on, a process whose link comes up is told that it need not wait for its other links. */
-void fw_peers_set_under_way(struct fw_peers *peers);
-bool fw_peers_are_under_way(const struct fw_peers *peers);
-
 /* The progress of an accelerator of this process. */
 void fw_peers_publish(struct fw_peers *peers, uint32_t accelerator, uint32_t workload,
 		      enum fw_progress progress);
 
 /* Gives up the neighbours that have been silent for `timeout`. Returns when the next will have. */
 fw_time fw_peers_forget_silent(struct fw_peers *peers, fw_time timeout, fw_time now);
-
-bool fw_peers_is_cut_off(const struct fw_peers *peers, uint32_t accelerator);

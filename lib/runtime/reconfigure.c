@@ -2,11 +2,17 @@
 /* Swaps a running pod's tables. One worker does so while the others wait at a barrier. */
 #include "runtime/reconfigure.h"
 
+#include <sched.h>
+#include <stdlib.h>
+
+#include "base/alloc.h"
+#include "base/kernel_time.h"
 #include "runtime/mirrors.h"
 #include "switch/reconfigure.h"
 
 /* How long workers wait for one that is late, at most. */
 #define LONGEST_GATHERING (20 * FW_MS)
+#define POLLING_INTERVAL (50 * FW_US)
 
 #define TRADE(a, b)                     \
 	do {                            \
@@ -14,6 +20,13 @@
 		(a) = (b);              \
 		(b) = traded;           \
 	} while (0)
+
+enum barrier_state {
+	GATHERING,
+	CHANGING,
+	CHANGED,
+	ABANDONED,
+};
 
 /* Collectives may go on in a class that is gone, so there are never fewer. */
 static void
@@ -119,9 +132,8 @@ change_tenants(const struct fw_reconfiguration *change)
 }
 
 static void
-apply(void *argument)
+apply(struct fw_reconfiguration *change)
 {
-	struct fw_reconfiguration *change = argument;
 	struct fw_runtime *runtime = change->runtime;
 	struct fw_pod *pod = change->pod;
 
@@ -143,6 +155,62 @@ apply(void *argument)
 	change_tenants(change);
 }
 
+static bool
+end_gathering(struct fw_barrier *barrier, enum barrier_state next)
+{
+	return atomic_compare_exchange_strong(&barrier->state, &(unsigned int){GATHERING}, next);
+}
+
+static bool
+is_over(struct fw_barrier *barrier)
+{
+	if (barrier->state == GATHERING && fw_kernel_time(CLOCK_MONOTONIC) >= barrier->give_up_at)
+		end_gathering(barrier, ABANDONED);
+	return barrier->state >= CHANGED;
+}
+
+/* On each worker. */
+static void
+arrive(FW_UNUSED struct fw_context *context, const struct fw_rpc *rpc)
+{
+	struct fw_barrier *barrier = rpc->argument;
+
+	atomic_compare_exchange_strong(&barrier->began_at, &(fw_time){FW_NEVER},
+				       fw_kernel_time(CLOCK_MONOTONIC));
+	if (++barrier->arrived == barrier->worker_count && end_gathering(barrier, CHANGING)) {
+		const struct fw_runtime *runtime = barrier->change->runtime;
+
+		apply(barrier->change);
+		for (uint32_t index = 0; index < runtime->context_count; index++)
+			runtime->contexts[index]->wake(runtime->contexts[index]);
+		barrier->ended_at = fw_kernel_time(CLOCK_MONOTONIC);
+		barrier->state = CHANGED;
+	}
+	while (!is_over(barrier))
+		sched_yield();
+	barrier->left++;
+}
+
+static void
+call_each_worker(const struct fw_runtime *runtime, struct fw_barrier *barrier)
+{
+	/* Every worker has a context, so there are no more workers than those. */
+	bool *is_called = fw_calloc(runtime->context_count, sizeof(*is_called));
+
+	for (uint32_t index = 0; index < runtime->context_count; index++) {
+		struct fw_context *context = runtime->contexts[index];
+
+		if (!is_called[context->worker]) {
+			is_called[context->worker] = true;
+			barrier->worker_count++;
+			fw_context_call(context, (struct fw_rpc){arrive, .argument = barrier});
+		}
+	}
+	free(is_called);
+	for (uint32_t index = 0; index < runtime->context_count; index++)
+		fw_context_flush(runtime->contexts[index]);
+}
+
 fw_time
 fw_admin_reconfigure(struct fw_reconfiguration *change, struct fw_barrier *barrier)
 {
@@ -151,11 +219,19 @@ fw_admin_reconfigure(struct fw_reconfiguration *change, struct fw_barrier *barri
 
 	/* A node that is restarting has been made from the old tables. */
 	fw_instances_reap(&runtime->instances);
-	if (runtime->instances.replacements != NULL)
+	if (runtime->instances.replacements != NULL || barrier->left < barrier->worker_count)
 		return FW_NEVER;
 	for (uint32_t link = 0; link < runtime->pod->link_count; link++)
 		timeout = FW_MIN(timeout, runtime->pod->links[link].timeout / 4);
-	return fw_barrier_run(barrier, runtime, apply, change, timeout);
+	*barrier = (struct fw_barrier){
+		.change = change,
+		.give_up_at = fw_kernel_time(CLOCK_MONOTONIC) + timeout,
+		.began_at = FW_NEVER,
+	};
+	call_each_worker(runtime, barrier);
+	while (!is_over(barrier))
+		nanosleep(&(struct timespec){.tv_nsec = POLLING_INTERVAL}, NULL);
+	return barrier->state == CHANGED ? barrier->ended_at - barrier->began_at : FW_NEVER;
 }
 
 /* A switch's keys go by the order of the vpods, so all are read again. */

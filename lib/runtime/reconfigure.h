@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "runtime/barrier.h"
+#include "runtime/runtime.h"
 
 struct fw_reconfiguration {
 	struct fw_runtime *runtime;
@@ -16,6 +16,22 @@ struct fw_reconfiguration {
 	struct fw_node_keys **keys;    /* by node; NULL where they stay */
 	const uint32_t *counterparts;  /* by running link: that of `fresh`, or FW_NONE */
 	const struct fw_id_set *moved; /* accelerators that change vpod */
+};
+
+/*
+ * Brings all workers to rest between two polls. The last to arrive makes the change, so no worker
+ * ever waits for a thread that is not a worker. If one is late, the others go on without a change.
+ *
+ * All zero is ready, and it must last until the workers stop. Its atomics are sequentially
+ * consistent: `arrived` orders each worker's past before the change, and `state` orders the change
+ * before each worker's future.
+ */
+struct fw_barrier {
+	struct fw_reconfiguration *change;
+	uint32_t worker_count;
+	fw_time give_up_at, ended_at;
+	_Atomic fw_time began_at;
+	atomic_uint state, arrived, left;
 };
 
 /* Reads the keys of `fresh` into `keys`. */

@@ -59,8 +59,9 @@ fw_runtime_create(const struct fw_pod *pod, const struct fw_runtime_options *opt
 		.drained = fw_calloc(pod->node_count, sizeof(*runtime->drained)),
 		.severed = fw_calloc(pod->link_count, sizeof(*runtime->severed)),
 		.topology_version = 1,
+		.instances = {pod, options->seed, options->entropy, .keyring.pod = pod,
+			      .newest = fw_calloc(pod->node_count, sizeof(struct fw_instance))},
 	};
-	fw_instances_init(&runtime->instances, pod, options->seed, options->entropy);
 	for (uint32_t node = 0; node < pod->node_count; node++) {
 		if (fw_pod_is_local(pod, options->local, node) &&
 		    add_node(runtime, node, error) < 0) {
@@ -69,10 +70,10 @@ fw_runtime_create(const struct fw_pod *pod, const struct fw_runtime_options *opt
 		}
 	}
 	fw_convergence_init(&runtime->convergence, pod, runtime->contexts, runtime->context_count);
-	runtime->peers = fw_peers_create(pod, runtime->contexts, runtime->context_count);
+	fw_peers_init(&runtime->peers, pod, runtime->contexts, runtime->context_count);
 	for (uint32_t link = 0; link < pod->link_count; link++) {
 		if (pod->links[link].disabled && !options->embedded)
-			fw_admin_set_cable(runtime, link, FW_CABLE_UNPLUGGED);
+			fw_admin_preset_cable(runtime, link, FW_CABLE_UNPLUGGED);
 	}
 	return runtime;
 }
@@ -82,7 +83,7 @@ fw_runtime_destroy(struct fw_runtime *runtime)
 {
 	if (runtime == NULL)
 		return;
-	fw_peers_destroy(runtime->peers);
+	fw_peers_free(&runtime->peers);
 	fw_convergence_free(&runtime->convergence);
 	fw_instances_free(&runtime->instances);
 	for (uint32_t index = 0; index < runtime->context_count; index++)
@@ -108,9 +109,9 @@ note_link(struct fw_runtime *runtime, struct fw_end *end, const struct fw_event 
 	const bool is_change = end->peer == NULL || ends[!end->side];
 
 	if (!up && event->value)
-		fw_peers_link_fell_silent(runtime->peers, end, event->at);
+		fw_peers_link_fell_silent(&runtime->peers, end, event->at);
 	else
-		fw_peers_link_changed(runtime->peers, end, up, event->at);
+		fw_peers_link_changed(&runtime->peers, end, up, event->at);
 	if (runtime->work_is_done)
 		return;
 	ends[end->side] = up;
@@ -153,11 +154,11 @@ handle(struct fw_runtime *runtime, const struct fw_context *context, const struc
 		note_rerouting(runtime, context, event);
 		break;
 	case FW_EVENT_NOTICE:
-		fw_peers_receive(runtime->peers, end_of(runtime, event), event->value,
+		fw_peers_receive(&runtime->peers, end_of(runtime, event), event->value,
 				 runtime->now);
 		break;
 	case FW_EVENT_LINK_DEAD:
-		fw_peers_link_changed(runtime->peers, end_of(runtime, event), false, runtime->now);
+		fw_peers_link_changed(&runtime->peers, end_of(runtime, event), false, runtime->now);
 		break;
 	case FW_EVENT_LINK_UP:
 	case FW_EVENT_LINK_DOWN:
@@ -197,7 +198,7 @@ static bool
 is_up(const struct fw_runtime *runtime, const struct fw_end *end, bool ready)
 {
 	return runtime->links[end->config - runtime->pod->links].up[end->side] &&
-	       (!ready || fw_peers_is_ready(runtime->peers, end));
+	       (!ready || fw_peers_is_ready(&runtime->peers, end));
 }
 
 bool
@@ -248,7 +249,7 @@ fw_runtime_end(struct fw_runtime *runtime, bool settle)
 	runtime->phase = settle ? FW_PHASE_SETTLING : FW_PHASE_OVER;
 	runtime->is_stopping = runtime->work_is_done = true;
 	runtime->unsettled = runtime->context_count;
-	fw_peers_leave(runtime->peers);
+	fw_peers_leave(&runtime->peers);
 	for (uint32_t index = 0; index < runtime->context_count; index++)
 		fw_context_call(runtime->contexts[index],
 				(struct fw_rpc){report_when_quiet, .value = is_alone});

@@ -92,7 +92,7 @@ struct fw_runtime {
 	uint64_t topology_version, surveyed_version;
 	struct fw_instances instances;
 	struct fw_convergence convergence;
-	struct fw_peers *peers;
+	struct fw_peers peers;
 	struct fw_mirrors *mirrors; /* or NULL */
 	struct fw_event_log log;
 	struct fw_results *results; /* or NULL */

@@ -2,11 +2,15 @@
 /* Turns scheduled faults into calls of the administration API, on the control thread. */
 #include "scenario/faults.h"
 
-#include <stdlib.h>
-
 #include "base/alloc.h"
 #include "base/units.h"
 #include "runtime/admin.h"
+
+static const enum fw_cable_state cable_after[] = {
+	[FW_ACTION_DOWN] = FW_CABLE_UNPLUGGED,
+	[FW_ACTION_SILENCE] = FW_CABLE_SILENT,
+	[FW_ACTION_UP] = FW_CABLE_CONNECTED,
+};
 
 static struct fw_rekey
 rekey_of(const struct fw_pod_fault *fault)
@@ -21,13 +25,9 @@ fw_fault_apply(struct fw_runtime *runtime, const struct fw_pod_fault *fault, str
 
 	switch (fault->action) {
 	case FW_ACTION_DOWN:
-		fw_admin_set_cable(runtime, fault->link, FW_CABLE_UNPLUGGED);
-		break;
 	case FW_ACTION_SILENCE:
-		fw_admin_set_cable(runtime, fault->link, FW_CABLE_SILENT);
-		break;
 	case FW_ACTION_UP:
-		fw_admin_set_cable(runtime, fault->link, FW_CABLE_CONNECTED);
+		fw_admin_set_cable(runtime, fault->link, cable_after[fault->action]);
 		break;
 	case FW_ACTION_DRAIN:
 	case FW_ACTION_RESTORE:
@@ -86,11 +86,13 @@ returns_before(const struct fw_faults *faults, uint32_t node, fw_time deadline)
 
 /* The workloads wait for an accelerator that will come back, and go on without any other. */
 static void
-review_nodes(struct fw_faults *faults, fw_time deadline)
+review(struct fw_faults *faults, fw_time deadline)
 {
 	struct fw_runtime *runtime = faults->runtime;
 	bool is_any_left = runtime->options.serve;
 
+	fw_admin_survey(runtime);
+	faults->topology_version = runtime->topology_version;
 	faults->awaited_count = 0;
 	for (uint32_t node = 0; node < runtime->pod->node_count; node++) {
 		const bool halted = runtime->crashed[node] || runtime->stalled[node];
@@ -109,17 +111,9 @@ review_nodes(struct fw_faults *faults, fw_time deadline)
 		return;
 	for (uint32_t accelerator = 0; accelerator < runtime->pod->accelerator_count;
 	     accelerator++) {
-		if (fw_peers_is_cut_off(runtime->peers, accelerator))
+		if (runtime->peers.cut_off[accelerator])
 			fw_scheduler_give_up(faults->scheduler, accelerator);
 	}
-}
-
-static void
-review(struct fw_faults *faults, fw_time deadline)
-{
-	fw_admin_survey(faults->runtime);
-	faults->topology_version = faults->runtime->topology_version;
-	review_nodes(faults, deadline);
 }
 
 void
@@ -137,15 +131,9 @@ fw_faults_init(struct fw_faults *faults, struct fw_runtime *runtime, struct fw_s
 
 		faults->repairs += fw_fault_repairs(fault);
 		if (fault->at == 0 && (fw_fault_kills_link(fault) || fault->action == FW_ACTION_UP))
-			fw_fault_apply(runtime, fault, &faults->failure);
+			fw_admin_preset_cable(runtime, fault->link, cable_after[fault->action]);
 	}
 	review(faults, FW_NEVER);
-}
-
-void
-fw_faults_free(struct fw_faults *faults)
-{
-	free(faults->awaited);
 }
 
 /* It has never been up, so its ends have nothing to report, and the switches know already. */

@@ -21,10 +21,9 @@ struct fw_faults {
 	struct fw_error failure; /* of the first that could not be applied; or empty */
 };
 
-/* Links that are dead at time zero are so from now on, and the run does not wait for them. */
+/* The run does not wait for links that are dead at time zero. The caller frees `awaited`. */
 void fw_faults_init(struct fw_faults *faults, struct fw_runtime *runtime,
 		    struct fw_scheduler *scheduler);
-void fw_faults_free(struct fw_faults *faults);
 
 /* Applies those that are due, and returns when the next one is. None is awaited past `deadline`. */
 fw_time fw_faults_tend(struct fw_faults *faults, fw_time deadline);

@@ -1,5 +1,5 @@
 sources = files(
-  'diagnosis.c', 'faults.c', 'participant.c', 'results.c', 'run.c', 'runner.c', 'scheduler.c',
+  'faults.c', 'participant.c', 'results.c', 'run.c', 'runner.c', 'scheduler.c',
   'traces/outcome.c', 'traces/packet_player.c', 'traces/player.c', 'traces/raw_player.c',
   'traces/request_player.c', 'traces/resends.c', 'traces/trace_file.c',
   'traces/traces.c', 'workloads/agent.c', 'workloads/atomic.c', 'workloads/collective.c',

@@ -12,16 +12,10 @@ struct fw_participant {
 	atomic_uint *raw_traces;	   /* how many are playing in the process */
 };
 
-/* Hooks itself into the context. It is zeroed; free it even if this fails. */
+/* Hooks itself into the context. It is zeroed, and the caller destroys its agent. */
 int fw_participant_init(struct fw_participant *participant, struct fw_context *context,
 			const struct fw_plan *plans, atomic_uint *raw_traces,
 			struct fw_error *error);
-
-static inline void
-fw_participant_free(const struct fw_participant *participant)
-{
-	fw_agent_destroy(participant->agent);
-}
 
 static inline struct fw_participant *
 fw_participant_of(const struct fw_context *context)

@@ -48,8 +48,7 @@ can_send(const struct fw_runtime *runtime)
 static bool
 links_are_ready(const struct fw_runtime *runtime, bool with_neighbours)
 {
-	return fw_peers_are_under_way(runtime->peers) ||
-	       fw_runtime_links_are_up(runtime, with_neighbours) ||
+	return runtime->peers.came_late || fw_runtime_links_are_up(runtime, with_neighbours) ||
 	       (runtime->options.serve && runtime->now >= runtime->created_at + FW_STARTING_TIME &&
 		can_send(runtime));
 }
@@ -72,11 +71,11 @@ start_up(struct fw_runner *runner)
 		runtime->created_at + (serve ? FW_STARTING_TIME : runner->start_timeout);
 
 	if (runner->step == FW_AWAITS_LINKS && links_are_ready(runtime, false)) {
-		fw_peers_say_ready(runtime->peers);
+		fw_peers_say_ready(&runtime->peers);
 		runner->step = FW_AWAITS_NEIGHBOURS;
 	}
 	if (runner->step == FW_AWAITS_NEIGHBOURS && links_are_ready(runtime, true)) {
-		fw_peers_start_relaying(runtime->peers);
+		fw_peers_start_relaying(&runtime->peers);
 		runner->step = FW_AWAITS_ACCELERATORS;
 		runner->synced_at = runtime->now + sync_time(runtime);
 	}
@@ -87,7 +86,7 @@ start_up(struct fw_runner *runner)
 		fw_runtime_begin(runtime);
 		runner->progress_at = runtime->now;
 		if (!serve)
-			fw_peers_set_under_way(runtime->peers);
+			runtime->peers.under_way = true;
 		return FW_NEVER;
 	}
 	if (runtime->now < limit)
@@ -152,17 +151,16 @@ watch_progress(struct fw_runner *runner)
 static fw_time
 watch_peers(struct fw_runner *runner)
 {
-	const struct fw_runtime *runtime = runner->runtime;
+	struct fw_runtime *runtime = runner->runtime;
 	struct fw_scheduler *scheduler = &runner->scheduler;
-	fw_time due = fw_peers_forget_silent(runtime->peers, runner->stall_timeout, runtime->now);
+	fw_time due = fw_peers_forget_silent(&runtime->peers, runner->stall_timeout, runtime->now);
 
 	for (uint32_t accelerator = 0; accelerator < runtime->pod->accelerator_count;
 	     accelerator++) {
 		fw_time gone_at;
 
 		if (scheduler->left_at[accelerator] == FW_NEVER ||
-		    runner->faults.awaited[accelerator] ||
-		    fw_peers_is_cut_off(runtime->peers, accelerator) ||
+		    runner->faults.awaited[accelerator] || runtime->peers.cut_off[accelerator] ||
 		    !fw_scheduler_needs(scheduler, accelerator, true))
 			continue;
 		gone_at = scheduler->left_at[accelerator] + runtime->longest_timeout +
@@ -195,7 +193,7 @@ watch_latecomers(struct fw_runner *runner)
 	     accelerator++) {
 		if (runtime->contexts_of[accelerator] == NULL &&
 		    fw_scheduler_awaits(&runner->scheduler, accelerator, false) &&
-		    !fw_peers_is_cut_off(runtime->peers, accelerator)) {
+		    !runtime->peers.cut_off[accelerator]) {
 			end_run(runner, FW_RUN_INCOMPLETE);
 			break;
 		}
@@ -284,11 +282,11 @@ fw_runner_destroy(struct fw_runner *runner)
 {
 	if (runner == NULL)
 		return;
-	fw_faults_free(&runner->faults);
-	fw_scheduler_free(&runner->scheduler);
+	free(runner->faults.awaited);
+	free(runner->scheduler.items);
 	fw_traces_destroy(runner->traces);
 	for (uint32_t index = 0; index < runner->runtime->context_count; index++)
-		fw_participant_free(&runner->participants[index]);
+		fw_agent_destroy(runner->participants[index].agent);
 	for (uint32_t workload = 0; workload < runner->runtime->pod->scenario->workload_count;
 	     workload++) {
 		fw_plan_free(&runner->plans[workload]);

@@ -2,8 +2,6 @@
 /* Counts each workload's progress on the control thread, and calls the agents on their workers. */
 #include "scenario/scheduler.h"
 
-#include <stdlib.h>
-
 #include "base/alloc.h"
 #include "scenario/participant.h"
 
@@ -99,18 +97,15 @@ fw_scheduler_init(struct fw_scheduler *scheduler, struct fw_runtime *runtime,
 		.plans = plans,
 		.runtime = runtime,
 		.items = fw_calloc(pod->scenario->workload_count, sizeof(*scheduler->items)),
-		.left_at = fw_calloc(pod->accelerator_count, sizeof(*scheduler->left_at)),
-		.given_up = fw_calloc(pod->accelerator_count, sizeof(*scheduler->given_up)),
 		.unfinished = pod->scenario->workload_count,
 	};
-	fw_peers_listen(runtime->peers, &scheduler->listener, pod->scenario->workload_count,
+	fw_peers_listen(&runtime->peers, &scheduler->listener, pod->scenario->workload_count,
 			!runtime->options.serve);
 	for (uint32_t accelerator = 0; accelerator < pod->accelerator_count; accelerator++)
 		scheduler->left_at[accelerator] = FW_NEVER;
 	for (uint32_t workload = 0; workload < pod->scenario->workload_count; workload++) {
 		struct fw_scheduled_workload *item = &scheduler->items[workload];
 
-		item->progress = fw_calloc(pod->accelerator_count, sizeof(*item->progress));
 		item->lost = FW_NONE;
 		item->unfinished = pod->scenario->workloads[workload].from.count;
 		for (uint32_t accelerator = 0; accelerator < pod->accelerator_count; accelerator++)
@@ -118,22 +113,12 @@ fw_scheduler_init(struct fw_scheduler *scheduler, struct fw_runtime *runtime,
 	}
 }
 
-void
-fw_scheduler_free(struct fw_scheduler *scheduler)
-{
-	for (uint32_t workload = 0; workload < scheduler->pod->scenario->workload_count; workload++)
-		free(scheduler->items[workload].progress);
-	free(scheduler->items);
-	free(scheduler->left_at);
-	free(scheduler->given_up);
-}
-
 static void
 publish(struct fw_scheduler *scheduler, uint32_t accelerator, uint32_t workload,
 	enum fw_progress progress)
 {
 	if (progress > scheduler->items[workload].progress[accelerator])
-		fw_peers_publish(scheduler->runtime->peers, accelerator, workload, progress);
+		fw_peers_publish(&scheduler->runtime->peers, accelerator, workload, progress);
 	record(scheduler, accelerator, workload, progress, scheduler->runtime->now);
 }
 
@@ -156,7 +141,7 @@ fw_scheduler_is_prepared(const struct fw_scheduler *scheduler)
 	for (uint32_t accelerator = 0; accelerator < scheduler->pod->accelerator_count;
 	     accelerator++) {
 		if (fw_scheduler_awaits(scheduler, accelerator, true) &&
-		    !fw_peers_is_cut_off(scheduler->runtime->peers, accelerator))
+		    !scheduler->runtime->peers.cut_off[accelerator])
 			return false;
 	}
 	return true;

@@ -19,9 +19,9 @@ struct fw_scheduled_workload {
 	uint32_t unprepared; /* accelerators */
 	uint32_t unfinished; /* senders */
 	fw_time finished_at;
-	uint32_t lost;	   /* the first sender that was given up before its end, or FW_NONE */
-	bool cut_short;	   /* by a stop, before it had finished */
-	uint8_t *progress; /* enum fw_progress, by accelerator. It never goes back */
+	uint32_t lost;	/* the first sender that was given up before its end, or FW_NONE */
+	bool cut_short; /* by a stop, before it had finished */
+	uint8_t progress[FW_MAX_ACCELERATORS]; /* enum fw_progress. It never goes back */
 };
 
 struct fw_scheduler {
@@ -30,17 +30,17 @@ struct fw_scheduler {
 	const struct fw_pod *pod;
 	const struct fw_plan *plans;
 	struct fw_scheduled_workload *items;
-	fw_time *left_at;	  /* by accelerator; FW_NEVER unless it was heard of and has gone */
-	bool *given_up;		  /* by accelerator */
+	fw_time left_at[FW_MAX_ACCELERATORS]; /* FW_NEVER unless it was heard of and has gone */
+	bool given_up[FW_MAX_ACCELERATORS];
 	uint32_t unfinished;	  /* workloads */
 	uint32_t local_senders;	  /* that have started and not finished */
 	uint32_t local_preparing; /* tasks */
 	bool stopped;
 };
 
+/* The caller frees `items`. */
 void fw_scheduler_init(struct fw_scheduler *scheduler, struct fw_runtime *runtime,
 		       const struct fw_plan *plans);
-void fw_scheduler_free(struct fw_scheduler *scheduler);
 
 /* An accelerator of this process has got this far. */
 void fw_scheduler_note(struct fw_scheduler *scheduler, uint32_t accelerator, uint32_t workload,

@@ -4,10 +4,11 @@
 #include <malloc.h>
 #include <unistd.h>
 
-#include "mgmt/control_server.h"
-#include "mgmt/http.h"
+#include "config/config.h"
 #include "mgmt/running.h"
+#include "mgmt/servers.h"
 #include "mgmt/view.h"
+#include "runtime/admin.h"
 
 #define RELOAD "{'verb': 'reload'}"
 #define STATUS "{'verb': 'status'}"
@@ -339,6 +340,25 @@ systemd_hears_of_each_step(FW_UNUSED void **state)
 	free(name);
 }
 
+/* A client that has connected while DPDK started is answered before the runtime is first tended. */
+static void
+a_change_before_the_start_is_logged(FW_UNUSED void **state)
+{
+	struct fw_error error;
+	struct fw_pod *pod = load_pod("", &error);
+	struct fw_runtime *runtime;
+
+	pod->links[0].disabled = true;
+	runtime = fw_runtime_create(pod, &(struct fw_runtime_options){.serve = true}, &error);
+	assert_non_null(runtime);
+	assert_int_equal(runtime->log.count, 0);
+	fw_admin_set_cable(runtime, 1, FW_CABLE_UNPLUGGED);
+	assert_int_equal(runtime->log.count, 1);
+	assert_int_equal(fw_event_log_at(&runtime->log, 0)->kind, FW_EVENT_UNPLUGGED);
+	fw_runtime_destroy(runtime);
+	fw_config_free(pod);
+}
+
 #define UNDER_LOAD(test) cmocka_unit_test_setup_teardown(test, start_running, stop_running)
 
 int
@@ -352,6 +372,7 @@ main(void)
 		UNDER_LOAD(a_stuck_worker_is_named),
 		UNDER_LOAD(garbled_requests_are_refused),
 		UNDER_LOAD(silent_clients_keep_nobody_out_for_long),
+		cmocka_unit_test(a_change_before_the_start_is_logged),
 		cmocka_unit_test(systemd_hears_of_each_step),
 	};
 

@@ -137,22 +137,11 @@ refuse_removed(struct fw_request *request, const bool *links)
 }
 
 static json_t *
-names_json(const struct fw_pod *pod, const bool *links)
-{
-	json_t *names = json_array();
-
-	for (uint32_t link = 0; link < pod->link_count; link++) {
-		if (links[link])
-			json_array_append_new(names, json_string(pod->links[link].name));
-	}
-	return names;
-}
-
-static json_t *
 carry_out(struct fw_request *request, struct change *change)
 {
 	const fw_time timeout = fw_request_time(request, "timeout", DEFAULT_TIMEOUT);
 	struct fw_manager *manager = request->manager;
+	json_t *names;
 	int result;
 
 	pthread_mutex_lock(&manager->changing);
@@ -170,8 +159,12 @@ carry_out(struct fw_request *request, struct change *change)
 			       fw_time_text(timeout).text);
 		return NULL;
 	}
-	return json_pack("{ss so}", "action", fw_request_text(request, "action"), "links",
-			 names_json(manager->pod, change->links));
+	names = json_array();
+	for (uint32_t link = 0; link < manager->pod->link_count; link++) {
+		if (change->links[link])
+			json_array_append_new(names, json_string(manager->pod->links[link].name));
+	}
+	return json_pack("{ss so}", "action", fw_request_text(request, "action"), "links", names);
 }
 
 json_t *
@@ -181,7 +174,7 @@ fw_command_link(struct fw_request *request)
 	json_t *answer;
 
 	if (read_action(request, false, &change.action) < 0 ||
-	    (change.links = fw_request_links(request)) == NULL)
+	    (change.links = fw_request_select(request, FW_BY_LINK)) == NULL)
 		return NULL;
 	answer = carry_out(request, &change);
 	free(change.links);
@@ -196,7 +189,7 @@ fw_command_node(struct fw_request *request)
 	json_t *answer;
 
 	if (read_action(request, true, &change.action) < 0 ||
-	    (change.nodes = fw_request_nodes(request)) == NULL)
+	    (change.nodes = fw_request_select(request, FW_BY_NODE)) == NULL)
 		return NULL;
 	change.links = fw_calloc(pod->link_count, sizeof(*change.links));
 	for (uint32_t link = 0; link < pod->link_count; link++)

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* The command `capture`, and the captures that it has started, on the management threads. */
-#include "mgmt/commands/capture.h"
-
+/* The command `capture`, and the captures that it has started, on the management threads. The
+ * client opens the file and passes its descriptor, so the switch needs no right to any folder. */
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -19,13 +18,13 @@
 #define STOPPING_TIME (5 * FW_SECOND)
 
 enum stage {
-	UNUSED,
 	RUNNING,
 	DETACHING,
 	ENDED,
 };
 
-struct capture {
+struct fw_live_capture {
+	struct fw_live_capture *next;
 	struct fw_link_capture hook; /* its `next` is that of --capture, or NULL */
 	struct fw_writer *writer;    /* of `hook` */
 	enum stage stage;
@@ -34,17 +33,6 @@ struct capture {
 	uint32_t waiters;
 	uint64_t tickets[2]; /* by side: of the last call to that end */
 };
-
-struct fw_live_captures {
-	pthread_mutex_t lock; /* no worker takes it */
-	struct capture slots[MOST_CAPTURES];
-};
-
-static struct capture *
-end_of(struct fw_live_captures *captures)
-{
-	return captures->slots + MOST_CAPTURES;
-}
 
 /* On the worker. */
 static void
@@ -56,8 +44,8 @@ set_capture(FW_UNUSED struct fw_context *context, const struct fw_rpc *rpc)
 }
 
 static int
-redirect(struct fw_manager *manager, struct capture *capture, const struct fw_link_capture *to,
-	 struct fw_error *error)
+redirect(struct fw_manager *manager, struct fw_live_capture *capture,
+	 const struct fw_link_capture *to, struct fw_error *error)
 {
 	if (fw_manager_enter(manager, false, error) < 0)
 		return -1;
@@ -74,7 +62,8 @@ redirect(struct fw_manager *manager, struct capture *capture, const struct fw_li
 }
 
 static bool
-is_redirected(const struct fw_manager *manager, const struct capture *capture, unsigned int side)
+is_redirected(const struct fw_manager *manager, const struct fw_live_capture *capture,
+	      unsigned int side)
 {
 	const struct fw_end *end = manager->runtime->ends[capture->link][side];
 
@@ -82,7 +71,7 @@ is_redirected(const struct fw_manager *manager, const struct capture *capture, u
 }
 
 static json_t *
-capture_json(const struct fw_manager *manager, const struct capture *capture)
+capture_json(const struct fw_manager *manager, const struct fw_live_capture *capture)
 {
 	const struct fw_writer_totals totals = fw_writer_totals(capture->writer);
 
@@ -101,7 +90,7 @@ tell_of_failure(struct fw_manager *manager, uint32_t link, const struct fw_error
 }
 
 static void
-conclude(struct fw_manager *manager, struct capture *capture)
+conclude(struct fw_manager *manager, struct fw_live_capture *capture)
 {
 	const struct fw_writer_totals totals = fw_writer_totals(capture->writer);
 	struct fw_error outcome;
@@ -117,18 +106,21 @@ conclude(struct fw_manager *manager, struct capture *capture)
 	fw_manager_log(manager, FW_EVENT_CAPTURE_STOPPED, capture->link, outcome.text);
 }
 
+/* Takes a capture off the list at `place`. */
 static void
-clear(struct capture *capture)
+clear(struct fw_live_capture **place)
 {
+	struct fw_live_capture *capture = *place;
 	struct fw_error ignored;
 
+	*place = capture->next;
 	fw_capture_writer_close(capture->hook.writer, &ignored);
 	free(capture->file);
-	capture->stage = UNUSED;
+	free(capture);
 }
 
 static void
-advance(struct fw_manager *manager, struct capture *capture)
+advance(struct fw_manager *manager, struct fw_live_capture *capture)
 {
 	struct fw_error ignored;
 
@@ -138,8 +130,6 @@ advance(struct fw_manager *manager, struct capture *capture)
 	if (capture->stage == DETACHING && is_redirected(manager, capture, 0) &&
 	    is_redirected(manager, capture, 1))
 		conclude(manager, capture);
-	if (capture->stage == ENDED && capture->waiters == 0)
-		clear(capture);
 }
 
 static void
@@ -163,58 +153,41 @@ watch_files(struct fw_manager *manager)
 void
 fw_live_captures_tend(struct fw_manager *manager)
 {
-	pthread_mutex_lock(&manager->captures->lock);
-	for (struct capture *capture = manager->captures->slots;
-	     capture < end_of(manager->captures); capture++)
-		advance(manager, capture);
-	pthread_mutex_unlock(&manager->captures->lock);
+	pthread_mutex_lock(&manager->capturing);
+	for (struct fw_live_capture **place = &manager->captures; *place != NULL;) {
+		advance(manager, *place);
+		if ((*place)->stage == ENDED && (*place)->waiters == 0)
+			clear(place);
+		else
+			place = &(*place)->next;
+	}
+	pthread_mutex_unlock(&manager->capturing);
 	watch_files(manager);
-}
-
-struct fw_live_captures *
-fw_live_captures_create(void)
-{
-	struct fw_live_captures *captures = fw_calloc(1, sizeof(*captures));
-
-	pthread_mutex_init(&captures->lock, NULL);
-	return captures;
-}
-
-static bool
-is_live(const struct capture *capture)
-{
-	return capture->stage == RUNNING || capture->stage == DETACHING;
 }
 
 void
 fw_live_captures_finish(struct fw_manager *manager)
 {
-	pthread_mutex_lock(&manager->captures->lock);
-	for (struct capture *capture = manager->captures->slots;
-	     capture < end_of(manager->captures); capture++) {
+	pthread_mutex_lock(&manager->capturing);
+	for (struct fw_live_capture *capture = manager->captures; capture != NULL;
+	     capture = capture->next) {
 		struct fw_backoff backoff = fw_backoff_start(NULL, FW_MAX_TIME);
 
-		if (!is_live(capture))
+		if (capture->stage == ENDED)
 			continue;
 		fw_writer_stop(capture->writer);
 		while (!fw_writer_has_ended(capture->writer) && fw_backoff_sleep(&backoff))
 			continue;
 		conclude(manager, capture);
 	}
-	pthread_mutex_unlock(&manager->captures->lock);
+	pthread_mutex_unlock(&manager->capturing);
 }
 
 void
-fw_live_captures_destroy(struct fw_live_captures *captures)
+fw_live_captures_free(struct fw_manager *manager)
 {
-	if (captures == NULL)
-		return;
-	for (struct capture *capture = captures->slots; capture < end_of(captures); capture++) {
-		if (capture->stage != UNUSED)
-			clear(capture);
-	}
-	pthread_mutex_destroy(&captures->lock);
-	free(captures);
+	while (manager->captures != NULL)
+		clear(&manager->captures);
 }
 
 json_t *
@@ -222,44 +195,34 @@ fw_live_captures_json(struct fw_manager *manager)
 {
 	json_t *list = json_array();
 
-	pthread_mutex_lock(&manager->captures->lock);
-	for (struct capture *capture = manager->captures->slots;
-	     capture < end_of(manager->captures); capture++) {
-		if (is_live(capture))
-			json_array_append_new(list, capture_json(manager, capture));
+	pthread_mutex_lock(&manager->capturing);
+	for (struct fw_live_capture *capture = manager->captures; capture != NULL;
+	     capture = capture->next) {
+		if (capture->stage != ENDED)
+			json_array_insert_new(list, 0, capture_json(manager, capture));
 	}
-	pthread_mutex_unlock(&manager->captures->lock);
+	pthread_mutex_unlock(&manager->capturing);
 	return list;
-}
-
-/* The link's, or with FW_NONE a free one. */
-static struct capture *
-find(struct fw_live_captures *captures, uint32_t link)
-{
-	for (struct capture *capture = captures->slots; capture < end_of(captures); capture++) {
-		if (link == FW_NONE ? capture->stage == UNUSED
-				    : is_live(capture) && capture->link == link)
-			return capture;
-	}
-	return NULL;
 }
 
 static int
 check_room(struct fw_request *request, uint32_t link)
 {
-	struct fw_live_captures *captures = request->manager->captures;
+	uint32_t count = 0;
 
-	if (find(captures, link) != NULL)
-		return fw_fail(&request->error, "link %s is already being captured, to %s",
-			       request->manager->pod->links[link].name, find(captures, link)->file);
-	if (find(captures, FW_NONE) == NULL)
-		return fw_fail(&request->error, "%d captures already run", MOST_CAPTURES);
-	for (struct capture *capture = captures->slots; capture < end_of(captures); capture++) {
-		if (is_live(capture) &&
-		    fw_same_file(capture->file, fw_request_text(request, "file")))
-			return fw_fail(&request->error, "another capture writes %s", capture->file);
+	for (struct fw_live_capture *other = request->manager->captures; other != NULL;
+	     other = other->next) {
+		if (other->stage != ENDED && other->link == link)
+			return fw_fail(&request->error, "link %s is already being captured, to %s",
+				       request->manager->pod->links[link].name, other->file);
+		if (other->stage != ENDED &&
+		    fw_same_file(other->file, fw_request_text(request, "file")))
+			return fw_fail(&request->error, "another capture writes %s", other->file);
+		count++;
 	}
-	return 0;
+	return count < MOST_CAPTURES
+		       ? 0
+		       : fw_fail(&request->error, "%d captures already run", MOST_CAPTURES);
 }
 
 static int
@@ -287,9 +250,9 @@ ask_for_descriptor(struct fw_request *request, uint32_t link)
 	json_t *reply;
 	int result;
 
-	pthread_mutex_lock(&request->manager->captures->lock);
+	pthread_mutex_lock(&request->manager->capturing);
 	result = check_room(request, link);
-	pthread_mutex_unlock(&request->manager->captures->lock);
+	pthread_mutex_unlock(&request->manager->capturing);
 	if (result < 0 || check_file(request) < 0 ||
 	    fw_request_send(request, json_pack("{sb sb}", "more", true, "send_descriptor", true)) <
 		    0)
@@ -302,7 +265,7 @@ ask_for_descriptor(struct fw_request *request, uint32_t link)
 						: 0;
 }
 
-static struct capture *
+static struct fw_live_capture *
 start(struct fw_request *request, uint32_t link)
 {
 	const struct fw_writer_limits limits = {
@@ -311,7 +274,7 @@ start(struct fw_request *request, uint32_t link)
 		.duration = fw_request_time(request, "duration", FW_MAX_TIME),
 	};
 	struct fw_manager *manager = request->manager;
-	struct capture *capture = find(manager->captures, FW_NONE);
+	struct fw_live_capture *capture;
 	const struct fw_link_capture *lasting = &manager->runtime->captures[link];
 	struct fw_writer *writer;
 
@@ -323,24 +286,26 @@ start(struct fw_request *request, uint32_t link)
 	request->channel->descriptor = -1;
 	if (writer == NULL)
 		return NULL;
-	*capture = (struct capture){
+	capture = fw_calloc(1, sizeof(*capture));
+	*capture = (struct fw_live_capture){
+		.next = manager->captures,
 		.hook = {fw_capture_writer_create(writer), fw_dataplane_origin(manager->dataplane),
 			 lasting->writer != NULL ? lasting : NULL},
 		.writer = writer,
-		.stage = RUNNING,
 		.link = link,
 		.file = fw_format("%s", fw_request_text(request, "file")),
 	};
+	manager->captures = capture;
 	fw_writer_limit(writer, &limits);
 	if (redirect(manager, capture, &capture->hook, &request->error) == 0)
 		return capture;
-	clear(capture);
+	clear(&manager->captures);
 	return NULL;
 }
 
 /* Called with the lock, which it gives up while it waits. A client that leaves stops it. */
 static json_t *
-await_end(struct fw_request *request, struct capture *capture, bool stop)
+await_end(struct fw_request *request, struct fw_live_capture *capture, bool stop)
 {
 	struct fw_manager *manager = request->manager;
 	struct fw_backoff backoff = fw_backoff_start(NULL, STOPPING_TIME);
@@ -348,14 +313,14 @@ await_end(struct fw_request *request, struct capture *capture, bool stop)
 
 	capture->waiters++;
 	for (bool lasts = true; lasts && capture->stage != ENDED; advance(manager, capture)) {
-		pthread_mutex_unlock(&manager->captures->lock);
+		pthread_mutex_unlock(&manager->capturing);
 		if (!stop && fw_request_pause(request, WAITING_INTERVAL)) {
 			backoff = fw_backoff_start(NULL, STOPPING_TIME);
 		} else {
 			fw_writer_stop(capture->writer);
 			lasts = fw_backoff_sleep(&backoff);
 		}
-		pthread_mutex_lock(&manager->captures->lock);
+		pthread_mutex_lock(&manager->capturing);
 	}
 	request->was_valid = true;
 	if (capture->stage != ENDED)
@@ -366,10 +331,23 @@ await_end(struct fw_request *request, struct capture *capture, bool stop)
 	return answer;
 }
 
+static struct fw_live_capture *
+find(struct fw_request *request, uint32_t link)
+{
+	for (struct fw_live_capture *capture = request->manager->captures; capture != NULL;
+	     capture = capture->next) {
+		if (capture->stage != ENDED && capture->link == link)
+			return capture;
+	}
+	fw_fail(&request->error, "link %s is not being captured",
+		request->manager->pod->links[link].name);
+	return NULL;
+}
+
 static uint32_t
 one_link(struct fw_request *request)
 {
-	bool *chosen = fw_request_links(request);
+	bool *chosen = fw_request_select(request, FW_BY_LINK);
 	uint32_t link = FW_NONE, count = 0;
 
 	for (uint32_t index = 0; chosen != NULL && index < request->manager->pod->link_count;
@@ -390,21 +368,18 @@ fw_command_capture(struct fw_request *request)
 	const bool stop = json_is_true(json_object_get(request->json, "stop"));
 	struct fw_manager *manager = request->manager;
 	const uint32_t link = one_link(request);
-	struct capture *capture;
+	struct fw_live_capture *capture;
 	json_t *answer = NULL;
 
 	if (link == FW_NONE || (!stop && ask_for_descriptor(request, link) < 0))
 		return NULL;
-	pthread_mutex_lock(&manager->captures->lock);
-	capture = stop ? find(manager->captures, link) : start(request, link);
-	if (capture == NULL && stop)
-		fw_fail(&request->error, "link %s is not being captured",
-			manager->pod->links[link].name);
-	else if (capture != NULL && (stop || json_is_true(json_object_get(request->json, "wait"))))
+	pthread_mutex_lock(&manager->capturing);
+	capture = stop ? find(request, link) : start(request, link);
+	if (capture != NULL && (stop || json_is_true(json_object_get(request->json, "wait"))))
 		answer = await_end(request, capture, stop);
 	else if (capture != NULL)
 		answer = json_pack("{ss so sb}", "link", manager->pod->links[link].name, "file",
 				   fw_json_text(capture->file), "running", true);
-	pthread_mutex_unlock(&manager->captures->lock);
+	pthread_mutex_unlock(&manager->capturing);
 	return answer;
 }

@@ -16,6 +16,11 @@ struct fw_request {
 	bool was_valid;
 };
 
+enum fw_selection {
+	FW_BY_LINK,
+	FW_BY_NODE,
+};
+
 /* Returns the answer, or NULL and an error. It may wait. */
 typedef json_t *fw_command(struct fw_request *request);
 
@@ -37,8 +42,7 @@ fw_time fw_request_time(const struct fw_request *request, const char *key, fw_ti
  * By link or by node, those that "names" lists; or all of this process, if there is no such key. To
  * be freed. NULL if one is unknown, or is not in this process.
  */
-bool *fw_request_links(struct fw_request *request);
-bool *fw_request_nodes(struct fw_request *request);
+bool *fw_request_select(struct fw_request *request, enum fw_selection what);
 
 /* Closes the view, and has the answer say so if some of its figures are old. */
 json_t *fw_command_conclude(struct fw_request *request, const struct fw_view *view, json_t *answer);
@@ -52,3 +56,11 @@ bool fw_request_pause(const struct fw_request *request, fw_time span);
 
 /* An answer that more will follow. Takes `answer` over. */
 int fw_request_send(struct fw_request *request, json_t *answer);
+
+/* Clears away the captures that have ended, and tells of any capture or mirror that has failed. */
+void fw_live_captures_tend(struct fw_manager *manager);
+json_t *fw_live_captures_json(struct fw_manager *manager);
+
+/* Finish them when the workers have stopped, and free them when no client is left. */
+void fw_live_captures_finish(struct fw_manager *manager);
+void fw_live_captures_free(struct fw_manager *manager);

@@ -9,57 +9,25 @@
 
 #define DEFAULT_INTERVAL (250 * FW_MS)
 
-struct worker_sample {
-	fw_time at, busy;
-	uint64_t flits;
-};
-
-struct link_sample {
-	uint64_t flits[2]; /* by the side that sent them */
-	uint64_t stalls, errors;
-};
-
-struct sample {
+/* Copies of parts of an earlier view. The ends that its links point to are no longer of then. */
+struct earlier {
+	const struct fw_view *view; /* the later one */
 	fw_time at;
-	struct worker_sample *workers;
-	struct link_sample *links;
+	struct fw_worker_view *workers;
+	struct fw_link_snapshot *links;
 };
 
-static struct sample
-take_sample(const struct fw_view *view)
+static void *
+copy_of(const void *items, size_t count, size_t size)
 {
-	const struct fw_manager *manager = view->manager;
-	const struct sample sample = {
-		.at = view->now,
-		.workers = fw_calloc(manager->dataplane->core_count, sizeof(*sample.workers)),
-		.links = fw_calloc(manager->pod->link_count, sizeof(*sample.links)),
-	};
-
-	for (uint32_t index = 0; index < view->context_count; index++) {
-		const struct fw_context_snapshot *copy = view->contexts[index].snapshot;
-		struct worker_sample *worker = &sample.workers[copy->context->worker];
-
-		worker->at = FW_MAX(worker->at, copy->at);
-		worker->busy = FW_MAX(worker->busy, view->contexts[index].busy);
-		for (uint32_t end = 0; end < copy->context->end_count; end++)
-			worker->flits += copy->ends[end].counters.payload_flits;
-	}
-	for (uint32_t index = 0; index < manager->pod->link_count; index++) {
-		const struct fw_link_snapshot *link = &view->links[index];
-
-		sample.links[index] =
-			(struct link_sample){{link->ends[0].flits, link->ends[1].flits},
-					     link->counters.credit_stalls,
-					     link->counters.crc_errors + link->counters.gaps};
-	}
-	return sample;
+	return memcpy(fw_calloc(count, size), items, count * size);
 }
 
-static void
-free_sample(const struct sample *sample)
+static double
+flits_since(const struct earlier *before, uint32_t link, unsigned int side)
 {
-	free(sample->workers);
-	free(sample->links);
+	return (double)(before->view->links[link].ends[side].flits -
+			before->links[link].ends[side].flits);
 }
 
 static double
@@ -87,14 +55,14 @@ contexts_json(const struct fw_view *view, uint32_t worker)
 }
 
 static json_t *
-cores_json(const struct fw_view *view, const struct sample *before, const struct sample *after)
+cores_json(const struct fw_view *view, const struct earlier *before)
 {
 	const struct fw_dataplane *dataplane = view->manager->dataplane;
 	json_t *cores = json_array();
 
 	for (uint32_t worker = 0; worker < dataplane->core_count; worker++) {
-		const struct worker_sample *from = &before->workers[worker],
-					   *to = &after->workers[worker];
+		const struct fw_worker_view *from = &before->workers[worker],
+					    *to = &view->workers[worker];
 		const double seconds = (double)(to->at - from->at) / FW_SECOND;
 		const double busy = (double)(to->busy - from->busy) / FW_SECOND;
 		const double flits = (double)(to->flits - from->flits);
@@ -114,11 +82,12 @@ cores_json(const struct fw_view *view, const struct sample *before, const struct
 }
 
 static json_t *
-link_json(const struct fw_view *view, uint32_t link, const struct sample *before,
-	  const struct sample *after)
+link_json(const struct fw_view *view, uint32_t link, const struct earlier *before)
 {
-	const struct link_sample *from = &before->links[link], *to = &after->links[link];
-	const double span = (double)(after->at - before->at);
+	const struct fw_end_counters *from = &before->links[link].counters,
+				     *to = &view->links[link].counters;
+	const uint64_t errors = to->crc_errors + to->gaps - from->crc_errors - from->gaps;
+	const double span = (double)(view->now - before->at);
 	uint32_t queued = 0;
 
 	for (unsigned int side = 0; side < 2; side++) {
@@ -126,32 +95,29 @@ link_json(const struct fw_view *view, uint32_t link, const struct sample *before
 
 		queued += end != NULL ? end->queued : 0;
 	}
-	return json_pack(
-		"{ss ss sf sf si sf sf}", "name", view->manager->pod->links[link].name, "state",
-		fw_service_state_name(view->links[link].state), "gbps_out",
-		per((double)(to->flits[0] - from->flits[0]) * FW_FLIT * 8, span), "gbps_back",
-		per((double)(to->flits[1] - from->flits[1]) * FW_FLIT * 8, span), "queued", queued,
-		"stalls_per_second", per((double)(to->stalls - from->stalls) * FW_SECOND, span),
-		"errors_per_second", per((double)(to->errors - from->errors) * FW_SECOND, span));
+	return json_pack("{ss ss sf sf si sf sf}", "name", view->manager->pod->links[link].name,
+			 "state", fw_service_state_name(view->links[link].state), "gbps_out",
+			 per(flits_since(before, link, 0) * FW_FLIT * 8, span), "gbps_back",
+			 per(flits_since(before, link, 1) * FW_FLIT * 8, span), "queued", queued,
+			 "stalls_per_second",
+			 per((double)(to->credit_stalls - from->credit_stalls) * FW_SECOND, span),
+			 "errors_per_second", per((double)errors * FW_SECOND, span));
 }
 
 static int
-busier_first(const void *first, const void *second, void *context)
+busier_first(const void *first, const void *second, void *before)
 {
-	const struct sample *samples = context;
-	const uint32_t links[] = {*(const uint32_t *)first, *(const uint32_t *)second};
-	double flits[2] = {0};
+	const uint32_t a = *(const uint32_t *)first, b = *(const uint32_t *)second;
+	const double lead = flits_since(before, a, 0) + flits_since(before, a, 1) -
+			    flits_since(before, b, 0) - flits_since(before, b, 1);
 
-	for (unsigned int each = 0; each < 4; each++)
-		flits[each / 2] += (double)(samples[1].links[links[each / 2]].flits[each % 2] -
-					    samples[0].links[links[each / 2]].flits[each % 2]);
-	if (flits[0] != flits[1])
-		return flits[0] > flits[1] ? -1 : 1;
-	return (links[0] > links[1]) - (links[0] < links[1]);
+	if (lead != 0)
+		return lead > 0 ? -1 : 1;
+	return (a > b) - (a < b);
 }
 
 static json_t *
-links_json(const struct fw_view *view, struct sample samples[2])
+links_json(const struct fw_view *view, struct earlier *before)
 {
 	const uint32_t most = view->manager->pod->link_count;
 	uint32_t *order = fw_calloc(most, sizeof(*order)), count = 0;
@@ -161,10 +127,9 @@ links_json(const struct fw_view *view, struct sample samples[2])
 		if (view->links[link].local)
 			order[count++] = link;
 	}
-	qsort_r(order, count, sizeof(*order), busier_first, samples);
+	qsort_r(order, count, sizeof(*order), busier_first, before);
 	for (uint32_t place = 0; place < count; place++)
-		json_array_append_new(links,
-				      link_json(view, order[place], &samples[0], &samples[1]));
+		json_array_append_new(links, link_json(view, order[place], before));
 	free(order);
 	return links;
 }
@@ -172,21 +137,24 @@ links_json(const struct fw_view *view, struct sample samples[2])
 static json_t *
 measure(struct fw_request *request, bool with_links)
 {
-	struct sample samples[2];
-	const struct fw_view *view;
+	struct fw_manager *manager = request->manager;
+	const struct fw_view *view = fw_view_open(manager, NULL);
+	struct earlier before = {
+		.at = view->now,
+		.workers = copy_of(view->workers, manager->dataplane->core_count,
+				   sizeof(*view->workers)),
+		.links = copy_of(view->links, manager->pod->link_count, sizeof(*view->links)),
+	};
 	json_t *answer;
 
-	samples[0] = take_sample(fw_view_open(request->manager, NULL));
-	fw_view_close(request->manager);
+	fw_view_close(manager);
 	fw_request_pause(request, fw_request_time(request, "interval", DEFAULT_INTERVAL));
-	view = fw_view_open(request->manager, NULL);
-	samples[1] = take_sample(view);
-	answer = json_pack("{sf so so*}", "seconds",
-			   (double)(samples[1].at - samples[0].at) / FW_SECOND, "cores",
-			   cores_json(view, &samples[0], &samples[1]), "links",
-			   with_links ? links_json(view, samples) : NULL);
-	free_sample(&samples[0]);
-	free_sample(&samples[1]);
+	before.view = view = fw_view_open(manager, NULL);
+	answer = json_pack("{sf so so*}", "seconds", (double)(view->now - before.at) / FW_SECOND,
+			   "cores", cores_json(view, &before), "links",
+			   with_links ? links_json(view, &before) : NULL);
+	free(before.workers);
+	free(before.links);
 	return fw_command_conclude(request, view, answer);
 }
 

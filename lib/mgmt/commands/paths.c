@@ -152,7 +152,7 @@ fw_command_routes(struct fw_request *request)
 {
 	const struct fw_runtime *runtime = request->manager->runtime;
 	const struct fw_pod *pod = runtime->pod;
-	bool *chosen = fw_request_nodes(request);
+	bool *chosen = fw_request_select(request, FW_BY_NODE);
 	const struct fw_view *view;
 	json_t *routes;
 
@@ -184,7 +184,7 @@ engine_json(const struct fw_context_view *seen)
 json_t *
 fw_command_groups(struct fw_request *request)
 {
-	bool *chosen = fw_request_nodes(request);
+	bool *chosen = fw_request_select(request, FW_BY_NODE);
 	const struct fw_view *view;
 	json_t *groups, *engines;
 

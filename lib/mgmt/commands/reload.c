@@ -17,7 +17,6 @@
 #include "mgmt/reload_plan.h"
 #include "runtime/admin.h"
 #include "runtime/mirrors.h"
-#include "runtime/reconfigure.h"
 
 /* For the workers to pause together. */
 #define RETRY_INTERVAL (20 * FW_MS)

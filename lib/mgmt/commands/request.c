@@ -35,60 +35,37 @@ fw_request_time(const struct fw_request *request, const char *key, fw_time other
 	return FW_MIN(time, FW_MAX_TIME);
 }
 
-static bool
-names_some(const struct fw_request *request)
-{
-	return json_object_get(request->json, "names") != NULL;
-}
-
 bool *
-fw_request_links(struct fw_request *request)
+fw_request_select(struct fw_request *request, enum fw_selection what)
 {
 	const struct fw_runtime *runtime = request->manager->runtime;
 	const struct fw_pod *pod = runtime->pod;
-	bool *chosen = fw_calloc(pod->link_count, sizeof(*chosen));
+	const bool names_some = json_object_get(request->json, "names") != NULL;
+	const uint32_t count = what == FW_BY_LINK ? pod->link_count : pod->node_count;
+	const char *names = fw_request_text(request, "names");
+	bool *chosen = fw_calloc(count, sizeof(*chosen));
 	int result = 0;
 
-	if (names_some(request))
-		result = fw_config_select_links(pod, fw_request_text(request, "names"), chosen,
-						&request->error);
-	for (uint32_t link = 0; link < pod->link_count && result == 0; link++) {
-		const bool is_here =
-			runtime->ends[link][0] != NULL || runtime->ends[link][1] != NULL;
-
-		if (chosen[link] && !is_here)
+	if (names_some)
+		result = what == FW_BY_LINK
+				 ? fw_config_select_links(pod, names, chosen, &request->error)
+				 : fw_config_select_nodes(pod, names, chosen, &request->error);
+	for (uint32_t index = 0; index < count && result == 0; index++) {
+		if (what == FW_BY_LINK
+			    ? runtime->ends[index][0] != NULL || runtime->ends[index][1] != NULL
+			    : runtime->contexts_of[index] != NULL)
+			chosen[index] |= !names_some;
+		else if (chosen[index] && what == FW_BY_LINK)
 			result = fw_fail(&request->error, "link %s has no end in this process",
-					 pod->links[link].name);
-		chosen[link] |= is_here && !names_some(request);
+					 pod->links[index].name);
+		else if (chosen[index])
+			result = fw_fail(&request->error, "%s is not in this process",
+					 pod->nodes[index].name);
 	}
 	if (result == 0)
 		return chosen;
 	free(chosen);
 	return NULL;
-}
-
-bool *
-fw_request_nodes(struct fw_request *request)
-{
-	const struct fw_pod *pod = request->manager->pod;
-	bool *chosen = fw_calloc(pod->node_count, sizeof(*chosen));
-	int result = 0;
-
-	if (names_some(request))
-		result = fw_config_select_nodes(pod, fw_request_text(request, "names"), chosen,
-						&request->error);
-	for (uint32_t node = 0; node < pod->node_count && result == 0; node++) {
-		if (request->manager->runtime->contexts_of[node] != NULL)
-			chosen[node] |= !names_some(request);
-		else if (chosen[node])
-			result = fw_fail(&request->error, "%s is not in this process",
-					 pod->nodes[node].name);
-	}
-	if (result < 0) {
-		free(chosen);
-		chosen = NULL;
-	}
-	return chosen;
 }
 
 json_t *

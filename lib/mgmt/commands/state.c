@@ -3,9 +3,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "mgmt/commands/capture.h"
 #include "mgmt/commands/commands.h"
-#include "mgmt/control_server.h"
+#include "mgmt/servers.h"
 #include "report/json.h"
 #include "report/report.h"
 #include "report/text.h"
@@ -143,15 +142,15 @@ list(struct fw_request *request, const char *key, bool *chosen, uint32_t count,
 json_t *
 fw_command_links(struct fw_request *request)
 {
-	return list(request, "links", fw_request_links(request), request->manager->pod->link_count,
-		    link_json);
+	return list(request, "links", fw_request_select(request, FW_BY_LINK),
+		    request->manager->pod->link_count, link_json);
 }
 
 json_t *
 fw_command_nodes(struct fw_request *request)
 {
-	return list(request, "nodes", fw_request_nodes(request), request->manager->pod->node_count,
-		    node_json);
+	return list(request, "nodes", fw_request_select(request, FW_BY_NODE),
+		    request->manager->pod->node_count, node_json);
 }
 
 /* The events from `*next` on that are still kept. */
