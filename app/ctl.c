@@ -348,14 +348,14 @@ show(const struct session *session, const json_t *answer)
 static int
 send_file(struct session *session, struct fw_channel *channel)
 {
-	struct fw_output *output =
-		session->file != NULL ? fw_output_open(session->file, &session->error) : NULL;
+	const int output =
+		session->file != NULL ? fw_open_output(session->file, &session->error) : -1;
 	struct fw_error ignored;
 
-	if (output == NULL)
+	if (output < 0)
 		return -1;
-	fw_channel_send(channel, json_object(), output->descriptor, DEFAULT_TIMEOUT, &ignored);
-	fw_output_close(output, &ignored);
+	fw_channel_send(channel, json_object(), output, DEFAULT_TIMEOUT, &ignored);
+	close(output);
 	return 0;
 }
 

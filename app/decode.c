@@ -1,11 +1,13 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* `flitway decode` lists a capture's transactions and violations, on the main thread. */
 #include <inttypes.h>
+#include <unistd.h>
 
 #include "command.h"
 #include "decode/listing.h"
 #include "decode/opener.h"
 #include "files/capture_reader.h"
+#include "files/output_file.h"
 
 static const struct command_option options[] = {
 	{"flits", NULL, "print flits with every field, in place of transactions"},
@@ -71,7 +73,7 @@ list(struct fw_capture_reader *reader, struct fw_listing *listing, struct fw_ope
 	       listing->output->failure == 0)
 		fw_decoder_feed(decoder, &packet);
 	fw_decoder_finish(decoder);
-	fw_output_flush(listing->output);
+	fw_record_flush(listing->output);
 	totals = fw_decoder_totals(decoder);
 	if (fw_decoder_explain(totals, &note))
 		fprintf(stderr, "flitway: %s: %s\n", reader->input->name, note.text);
@@ -89,7 +91,7 @@ static enum exit_status
 decode(const struct arguments *arguments)
 {
 	struct fw_capture_reader *reader = NULL;
-	struct fw_output *output = NULL;
+	struct fw_record_buffer output = {.descriptor = STDOUT_FILENO};
 	struct fw_opener *opener = NULL;
 	struct fw_listing listing;
 	enum exit_status status;
@@ -98,16 +100,17 @@ decode(const struct arguments *arguments)
 
 	if (read_keys(arguments, &opener, &error) < 0 ||
 	    (input = fw_input_open(arguments->operands[0], &error)) == NULL ||
-	    (reader = fw_capture_reader_open(input, &error)) == NULL ||
-	    (output = fw_output_open("-", &error)) == NULL) {
+	    (reader = fw_capture_reader_open(input, &error)) == NULL) {
 		status = refuse(&error);
 	} else {
-		input->flush = output;
-		fw_listing_init(&listing, output, option_value(arguments, "json") != NULL,
+		input->flush = &output;
+		fw_listing_init(&listing, &output, option_value(arguments, "json") != NULL,
 				option_value(arguments, "flits") != NULL);
 		status = list(reader, &listing, opener);
-		if (fw_output_close(output, &error) < 0)
+		if (output.failure != 0) {
+			fw_cannot_write("-", output.failure, &error);
 			status = refuse(&error);
+		}
 	}
 	fw_capture_reader_close(reader);
 	fw_input_close(input);

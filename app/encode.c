@@ -7,6 +7,7 @@
 #include "decode/encoder.h"
 #include "decode/entry.h"
 #include "files/capture_reader.h"
+#include "files/output_file.h"
 #include "files/paths.h"
 #include "pod/pod.h"
 

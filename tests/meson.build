@@ -96,7 +96,7 @@ quick_linker = cc.get_supported_link_arguments('-fuse-ld=lld')
 helper_archives = {}
 
 # tests/LIB/meson.build lists `unit_tests` (NAME_test.c), `fuzzers` (NAME_fuzz.c), the `helpers`
-# that they share, and in `uses` any library that they need besides LIB.
+# that they share, and in `uses` and `external` any library that they need besides LIB.
 foreach name : libraries
   if not fs.exists(name / 'meson.build')
     continue
@@ -105,8 +105,9 @@ foreach name : libraries
   fuzzers = []
   helpers = []
   uses = []
+  external = []
   subdir(name)
-  needs = [cmocka, libs[name]]
+  needs = [cmocka, libs[name]] + external
   foreach used : uses
     needs += libs[used]
   endforeach

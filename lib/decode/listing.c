@@ -479,7 +479,7 @@ list_flit(struct fw_decoder_sink *sink, const struct fw_origin *origin,
 }
 
 void
-fw_listing_init(struct fw_listing *listing, struct fw_output *output, bool json, bool flits)
+fw_listing_init(struct fw_listing *listing, struct fw_record_buffer *output, bool json, bool flits)
 {
 	*listing = (struct fw_listing){
 		.sink.flit = flits ? list_flit : NULL,

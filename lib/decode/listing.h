@@ -7,12 +7,13 @@
 
 struct fw_listing {
 	struct fw_decoder_sink sink;
-	struct fw_output *output;
+	struct fw_record_buffer *output;
 	bool json;
 	bool has_heading;
 };
 
-void fw_listing_init(struct fw_listing *listing, struct fw_output *output, bool json, bool flits);
+void fw_listing_init(struct fw_listing *listing, struct fw_record_buffer *output, bool json,
+		     bool flits);
 
 struct fw_command_text {
 	char text[16];

@@ -16,6 +16,8 @@
 #include "base/alloc.h"
 #include "base/fatal.h"
 #include "base/system.h"
+#include "files/output_file.h"
+#include "files/record.h"
 
 #define CHUNK_BYTES 65536 /* small enough to stay in the cache */
 #define CHUNKS 16
@@ -102,7 +104,7 @@ feed(struct archive *archive FW_UNUSED, void *argument, const void **bytes)
 	ssize_t count;
 
 	if (input->flush != NULL)
-		fw_output_flush(input->flush);
+		fw_record_flush(input->flush);
 	/* Several reader threads may share one open file. */
 	count = TEMP_FAILURE_RETRY(
 		input->read_ahead != NULL

@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "files/output_file.h"
+#include "base/error.h"
 
 #define FW_INPUT_BUFFER (1 << 20) /* the most that can be looked at in one piece */
 
@@ -17,7 +17,7 @@ struct fw_input {
 	int descriptor;
 	int copy; /* a descriptor that gets all that is read, or -1 */
 	bool copy_has_failed;
-	struct fw_output *flush; /* optional: flushed before each wait for more input */
+	struct fw_record_buffer *flush; /* optional: flushed before each wait for more input */
 
 	struct fw_decompressor *decompressor;
 	struct fw_read_ahead *read_ahead; /* or NULL */

@@ -3,4 +3,4 @@ sources = files(
   'output_file.c', 'packet.c', 'paths.c', 'record.c', 'writer.c',
 )
 uses = ['reduce']
-external = [archive_reader, isal, jansson, pcap, threads, zlib]
+external = [archive_reader, isal, jansson, pcap, threads]

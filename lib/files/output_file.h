@@ -56,20 +56,3 @@ int fw_draft_open(struct fw_draft *draft, const char *path, struct fw_error *err
 /* Publishes it if `result` is 0. Otherwise it discards it, and returns -1 with `error` as it was.
  */
 int fw_draft_close(struct fw_draft *draft, int result, struct fw_error *error);
-
-#define FW_OUTPUT_BUFFER 131072
-
-/* A buffered file. It remembers its first error, and reports it when it is closed. */
-struct fw_output {
-	char *path;
-	int descriptor;
-	int failure; /* an errno value */
-	size_t used;
-	char buffer[FW_OUTPUT_BUFFER];
-};
-
-struct fw_output *fw_output_open(const char *path, struct fw_error *error);
-void fw_output_flush(struct fw_output *output);
-
-/* Frees the output, also when it fails. */
-int fw_output_close(struct fw_output *output, struct fw_error *error);

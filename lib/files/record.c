@@ -2,9 +2,21 @@
 /* Formats numbers, bytes and lists for a record, on the caller's thread. */
 #include "files/record.h"
 
+#include <errno.h>
 #include <tmmintrin.h>
 
+#include "files/output_file.h"
+
 static const char digits[] = "0123456789abcdef";
+
+void
+fw_record_flush(struct fw_record_buffer *output)
+{
+	if (output->failure == 0 &&
+	    fw_write_all(output->descriptor, output->bytes, output->used) < output->used)
+		output->failure = errno;
+	output->used = 0;
+}
 
 struct fw_record
 fw_record_begin_at(char *buffer, bool json)
@@ -17,13 +29,13 @@ fw_record_begin_at(char *buffer, bool json)
 }
 
 struct fw_record
-fw_record_begin(struct fw_output *output, bool json)
+fw_record_begin(struct fw_record_buffer *output, bool json)
 {
 	struct fw_record record;
 
-	if (FW_OUTPUT_BUFFER - output->used < FW_MAX_RECORD)
-		fw_output_flush(output);
-	record = fw_record_begin_at(output->buffer + output->used, json);
+	if (sizeof(output->bytes) - output->used < FW_MAX_RECORD)
+		fw_record_flush(output);
+	record = fw_record_begin_at(output->bytes + output->used, json);
 	record.output = output;
 	return record;
 }
@@ -35,7 +47,7 @@ fw_record_end(struct fw_record *record)
 		fw_record_put(record, "}");
 	fw_record_put(record, "\n");
 	if (record->output != NULL)
-		record->output->used = record->at - record->output->buffer;
+		record->output->used = record->at - record->output->bytes;
 }
 
 void

@@ -8,18 +8,28 @@
 
 #include <string.h>
 
-#include "files/output_file.h"
+#include "base/common.h"
 
 #define FW_MAX_RECORD 32768
 
+/* Records on their way to a file. Zero it, set `descriptor`, and flush it at the end. */
+struct fw_record_buffer {
+	int descriptor;
+	int failure; /* the first, as an errno value */
+	size_t used;
+	char bytes[4 * FW_MAX_RECORD];
+};
+
+void fw_record_flush(struct fw_record_buffer *output);
+
 struct fw_record {
-	struct fw_output *output; /* or NULL */
+	struct fw_record_buffer *output; /* or NULL */
 	char *at;
 	bool json;
 	bool first; /* nothing is in the open object or list yet */
 };
 
-struct fw_record fw_record_begin(struct fw_output *output, bool json);
+struct fw_record fw_record_begin(struct fw_record_buffer *output, bool json);
 
 /* In the caller's buffer instead. After fw_record_end(), `at` is where the record ends. */
 struct fw_record fw_record_begin_at(char *buffer, bool json);

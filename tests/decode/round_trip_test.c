@@ -162,18 +162,20 @@ json_lines_give_each_transaction_back(void **state FW_UNUSED)
 		struct memory_file file = memory_file_of("", 0);
 		struct fw_error error = {{0}};
 		struct fw_lines lines = {.error = &error};
+		struct fw_record_buffer output = {.descriptor = file.descriptor};
 		struct findings listed, read;
 		struct fw_listing listing;
 		struct fw_entry entry = {0};
 
 		findings_start(&listed);
 		fw_decoder_destroy(listed.decoder);
-		fw_listing_init(&listing, fw_output_open(file.path, &error), true, false);
+		fw_listing_init(&listing, &output, true, false);
 		listed.decoder = fw_decoder_create(&listing.sink, &error);
 		for (uint32_t frame = 0; frame < recording->count; frame++)
 			feed(&listed, recording, frame);
 		assert_int_equal(fw_decoder_totals(listed.decoder)->violations, 0);
-		assert_int_equal(fw_output_close(listing.output, &error), 0);
+		fw_record_flush(&output);
+		assert_int_equal(output.failure, 0);
 		findings_free(&listed);
 
 		findings_start(&read);

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "decode/traces.h"
 
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -115,13 +116,12 @@ findings_free(struct findings *findings)
 void
 list_everything(struct fw_listing *listing, bool json)
 {
-	static struct fw_output *nowhere;
+	static struct fw_record_buffer nowhere;
 	struct fw_listing of_flits;
-	struct fw_error error;
 
-	if (nowhere == NULL)
-		nowhere = fw_output_open("/dev/null", &error);
-	fw_listing_init(&of_flits, nowhere, json, true);
-	fw_listing_init(listing, nowhere, json, false);
+	if (nowhere.descriptor == 0)
+		nowhere.descriptor = open("/dev/null", O_WRONLY | O_CLOEXEC);
+	fw_listing_init(&of_flits, &nowhere, json, true);
+	fw_listing_init(listing, &nowhere, json, false);
 	listing->sink.flit = of_flits.sink.flit;
 }

@@ -5,3 +5,4 @@ unit_tests = [
 fuzzers = ['flit']
 helpers = files('codec.c', 'rig.c', 'traffic.c', '../config/pods.c', '../config/round_trip.c')
 uses = ['config', 'decode']
+external = [zlib]
