@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* The checkers can fail: gpu0 works on gpu1 through a switch that meddles with one transaction. */
+/* The checkers can fail: a switch between gpu0 and gpu1 injects a fault into one transaction. */
 #include "endpoint/connection/stamp.h"
 #include "scenario/workloads/agent.h"
 #include "ualink/rig.h"
@@ -8,7 +8,7 @@
 #define SLOTS 4
 #define SHORT_EPOCH 1
 
-enum meddling {
+enum fault {
 	NONE,
 	ALTER_REQUEST,
 	ALTER_RESPONSE,
@@ -18,9 +18,9 @@ enum meddling {
 	LOSE,
 };
 
-struct meddler {
+struct injector {
 	struct puppet *puppet;
-	enum meddling meddling;
+	enum fault fault;
 	unsigned int byte; /* to alter */
 	uint32_t seen[FW_TXN_KINDS];
 	struct fw_txn *held;
@@ -28,47 +28,47 @@ struct meddler {
 };
 
 static void
-forward(struct meddler *meddler, struct fw_txn *txn)
+forward(struct injector *injector, struct fw_txn *txn)
 {
-	fw_link_send(meddler->puppet->node.link_at[txn->header.dst], txn);
+	fw_link_send(injector->puppet->node.link_at[txn->header.dst], txn);
 }
 
 static void
-meddle(struct meddler *meddler, struct fw_txn *txn)
+inject(struct injector *injector, struct fw_txn *txn)
 {
 	const bool is_request = txn->header.kind == FW_REQUEST;
-	const uint32_t number = meddler->seen[txn->header.kind]++;
+	const uint32_t number = injector->seen[txn->header.kind]++;
 	const bool is_victim =
-		number == VICTIM && is_request != (meddler->meddling == ALTER_RESPONSE);
+		number == VICTIM && is_request != (injector->fault == ALTER_RESPONSE);
 	struct fw_txn *copy;
 
-	switch (is_victim ? meddler->meddling : NONE) {
+	switch (is_victim ? injector->fault : NONE) {
 	case ALTER_REQUEST:
 	case ALTER_RESPONSE:
-		txn->payload[meddler->byte] ^= 1 << meddler->byte % 8;
+		txn->payload[injector->byte] ^= 1 << injector->byte % 8;
 		break;
 	case REPEAT:
-		copy = puppet_txn(meddler->puppet, 0);
+		copy = puppet_txn(injector->puppet, 0);
 		*copy = *txn;
 		copy->credit.port = FW_NO_PORT;
-		forward(meddler, copy);
+		forward(injector, copy);
 		break;
 	case DELAY:
-		meddler->held = txn;
+		injector->held = txn;
 		return;
 	case MISPLACE:
 		txn->header.address ^= FW_BLOCK;
 		txn->short_field = 0;
 		break;
 	case LOSE:
-		fw_node_release(&meddler->puppet->node, txn);
+		fw_node_release(&injector->puppet->node, txn);
 		return;
 	case NONE:
 		break;
 	}
-	forward(meddler, txn);
-	if (is_request && number == VICTIM + SLOTS && meddler->held != NULL)
-		forward(meddler, meddler->held);
+	forward(injector, txn);
+	if (is_request && number == VICTIM + SLOTS && injector->held != NULL)
+		forward(injector, injector->held);
 }
 
 /*
@@ -76,14 +76,14 @@ meddle(struct meddler *meddler, struct fw_txn *txn)
  * would never see it. So each gets the short epoch, under which the completer does not count them.
  */
 static void
-pass_on(struct meddler *meddler, struct fw_txn *txn)
+pass_on(struct injector *injector, struct fw_txn *txn)
 {
 	struct fw_txn_header *header = &txn->header;
 
 	if (header->kind == FW_REQUEST)
-		meddler->is_recovery[header->tag] = fw_txn_is_recovery(header);
-	if (meddler->is_recovery[header->tag]) {
-		forward(meddler, txn);
+		injector->is_recovery[header->tag] = fw_txn_is_recovery(header);
+	if (injector->is_recovery[header->tag]) {
+		forward(injector, txn);
 		return;
 	}
 	if (header->kind == FW_REQUEST && header->meta != SHORT_EPOCH) {
@@ -92,11 +92,11 @@ pass_on(struct meddler *meddler, struct fw_txn *txn)
 			*fw_request_series(txn) = 0;
 		txn->short_field = 0;
 	}
-	meddle(meddler, txn);
+	inject(injector, txn);
 }
 
 static void
-run_workload(struct rig *rig, struct fw_agent *agents[2], struct meddler *meddler)
+run_workload(struct rig *rig, struct fw_agent *agents[2], struct injector *injector)
 {
 	rig_settle(rig);
 	for (unsigned int index = 0; index < 2; index++) {
@@ -107,8 +107,8 @@ run_workload(struct rig *rig, struct fw_agent *agents[2], struct meddler *meddle
 	fw_agent_command(agents[0], FW_AGENT_START, 0);
 	while (rig_count_events(rig, FW_EVENT_FINISHED) == 0) {
 		rig_run(rig, FW_US);
-		while (meddler->puppet->inbox.head != NULL)
-			pass_on(meddler, puppet_take(meddler->puppet));
+		while (injector->puppet->inbox.head != NULL)
+			pass_on(injector, puppet_take(injector->puppet));
 		fw_agent_poll(agents[0]);
 		assert_true(rig->now < FW_MS);
 	}
@@ -116,14 +116,13 @@ run_workload(struct rig *rig, struct fw_agent *agents[2], struct meddler *meddle
 
 /* Runs a workload of twelve transactions, and compares what both ends count with `wanted`. */
 static void
-check(const char *workload, enum meddling meddling, unsigned int byte, const char *wanted)
+check(const char *workload, enum fault fault, unsigned int byte, const char *wanted)
 {
 	struct rig *rig = rig_create(byte,
 				     "accelerators.0.name=gpu[0-1] links.0.from=gpu[0-1] "
 				     "workloads.0={'from':'gpu0','to':'gpu1','timeout':'20us',%s}",
 				     workload);
-	struct meddler meddler = {
-		.puppet = rig_add_puppet(rig, 2), .meddling = meddling, .byte = byte};
+	struct injector injector = {.puppet = rig_add_puppet(rig, 2), .fault = fault, .byte = byte};
 	struct fw_tally tally = {0};
 	struct fw_agent *agents[2];
 	struct fw_error error;
@@ -138,7 +137,7 @@ check(const char *workload, enum meddling meddling, unsigned int byte, const cha
 			fw_agent_create(fw_accelerator_create(&setup, &error), &plan, &error);
 		rig_add(rig, &agents[index]->accelerator->node);
 	}
-	run_workload(rig, agents, &meddler);
+	run_workload(rig, agents, &injector);
 	for (uint32_t index = 0; index < 2; index++) {
 		struct fw_accelerator *accelerator = agents[index]->accelerator;
 
