@@ -187,7 +187,7 @@ close_archive(struct fw_input *input, int result, struct fw_error *failure)
 			strerror(self->read_failure));
 	else if (result != ARCHIVE_EOF ||
 		 is_damaged_gzip(self, input->copy >= 0 ? input->copy : input->descriptor))
-		fw_fail(failure, "the compressed data is cut off or damaged");
+		fw_fail(failure, "the compressed data is cut off, damaged or not supported");
 	if (self->read_failure == 0 && result != ARCHIVE_EOF && cause != NULL)
 		fw_error_append(failure, " (%s)", cause);
 	archive_read_free(self->archive);

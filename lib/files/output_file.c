@@ -37,7 +37,8 @@ int
 fw_cannot_write(const char *path, int cause, struct fw_error *error)
 {
 	return fw_fail(error, "%s: cannot be written: %s",
-		       is_standard(path) ? "standard output" : path, strerror(cause));
+		       is_standard(path) ? "standard output" : path,
+		       cause == ETIMEDOUT ? "its reader takes nothing" : strerror(cause));
 }
 
 static int

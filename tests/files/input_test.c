@@ -141,7 +141,8 @@ what_comes_well_before_a_cut_is_still_read(void **state FW_UNUSED)
 		input_of(packed, pack(ARCHIVE_FILTER_GZIP, plain, LONG, packed) - 3);
 
 	assert_in_range(matching_bytes(input), LONG - 65536, LONG);
-	assert_non_null(strstr(input->failure, "the compressed data is cut off or damaged"));
+	assert_non_null(
+		strstr(input->failure, "the compressed data is cut off, damaged or not supported"));
 	fw_input_close(input);
 }
 

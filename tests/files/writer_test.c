@@ -222,7 +222,7 @@ a_lossy_writer_counts_what_an_unread_pipe_costs(void **state FW_UNUSED)
 	assert_int_equal(fw_writer_totals(writer).left_out, refused);
 	assert_false(fw_writer_has_ended(writer));
 	assert_int_equal(fw_writer_close(writer, &error), -1);
-	assert_string_equal(error.text, "pipe: cannot be written: Connection timed out");
+	assert_string_equal(error.text, "pipe: cannot be written: its reader takes nothing");
 	close(reader);
 }
 
@@ -243,7 +243,7 @@ a_stuck_pipe_holds_up_no_file_and_releases_its_producer(void **state FW_UNUSED)
 	assert_true(fw_kernel_time(CLOCK_MONOTONIC) - began < 9 * FW_SECOND);
 	pthread_join(producer, NULL);
 	assert_true(fw_kernel_time(CLOCK_MONOTONIC) - began >= 10 * FW_SECOND);
-	assert_string_equal(error.text, "pipe: cannot be written: Connection timed out");
+	assert_string_equal(error.text, "pipe: cannot be written: its reader takes nothing");
 	close(reader);
 }
 

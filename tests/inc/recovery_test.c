@@ -252,7 +252,12 @@ with_no_way_left_all_fail_after_the_outage(void **state FW_UNUSED)
 	rig_apply_link_fault(rig, FW_ACTION_DOWN, "leaf0:spine1");
 	rig_wait(rig);
 	for (uint32_t rank = 0; rank < RANKS; rank++) {
+		struct fw_error error, expected;
+
 		assert_outcome(team, rank, &trial->calls[rank], FW_NO_SWITCH);
+		fw_collective_explain(team->groups[rank], &trial->calls[rank].collective, &error);
+		fw_fail(&expected, "rank %u (gpu%u) reaches no switch", rank, rank);
+		assert_non_null(strstr(error.text, expected.text));
 		assert_true(trial->calls[rank].ended_at - trial->calls[rank].started_at >
 			    rig->pod->outage);
 	}

@@ -106,7 +106,7 @@ fw_collective_explain(const struct fw_group *group, const struct fw_collective *
 		[FW_REFUSED] =
 			"was refused: a filter or a vpod forbids it, the keys differ, or the address is not in its memory",
 		[FW_NO_SWITCH] =
-			"the switch is gone, does not answer, or has no engine for this group",
+			"reaches no switch: it is gone, does not answer, or has no engine for this group",
 		[FW_BUSY] = "the switch's engine was busy for the whole timeout",
 		[FW_CANCELLED] = "cancelled it",
 		[FW_KEY_MISMATCH] =
@@ -115,9 +115,9 @@ fw_collective_explain(const struct fw_group *group, const struct fw_collective *
 	const enum fw_outcome outcome = collective->outcome;
 
 	error->text[0] = '\0';
-	if (outcome != FW_DONE && outcome != FW_NO_SWITCH && outcome != FW_BUSY &&
-	    outcome != FW_KEY_MISMATCH) {
-		append_rank(group, collective->failed_rank, error);
+	if (outcome != FW_DONE && outcome != FW_BUSY && outcome != FW_KEY_MISMATCH) {
+		append_rank(group, outcome == FW_NO_SWITCH ? group->rank : collective->failed_rank,
+			    error);
 		fw_error_append(error, " ");
 	}
 	fw_error_append(error, "%s", texts[outcome]);
