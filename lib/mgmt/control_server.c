@@ -199,26 +199,11 @@ fw_control_server_start(struct fw_control_server *server, struct fw_error *error
 	return server->has_started ? 0 : -1;
 }
 
-static void
-disconnect_all(struct fw_control_server *server)
-{
-	struct fw_backoff backoff = fw_backoff_start(NULL, CLOSING_TIME);
-
-	for (size_t index = 0; index < FW_MOST_CLIENTS; index++) {
-		struct client *client = &server->clients[index];
-
-		if (!client->is_used)
-			continue;
-		while (!client->is_done && fw_backoff_sleep(&backoff))
-			continue;
-		shutdown(client->socket, SHUT_RDWR);
-		disconnect(client);
-	}
-}
-
 void
 fw_control_server_close(struct fw_control_server *server)
 {
+	struct fw_backoff backoff;
+
 	if (server == NULL)
 		return;
 	if (server->has_started)
@@ -227,7 +212,16 @@ fw_control_server_close(struct fw_control_server *server)
 	if (server->inode != 0 && inode_of(server->name) == server->inode)
 		unlink(server->name);
 	fw_close(&server->listener);
-	disconnect_all(server);
+	backoff = fw_backoff_start(NULL, CLOSING_TIME);
+	for (struct client *client = server->clients; client < server->clients + FW_MOST_CLIENTS;
+	     client++) {
+		if (!client->is_used)
+			continue;
+		while (!client->is_done && fw_backoff_sleep(&backoff))
+			continue;
+		shutdown(client->socket, SHUT_RDWR);
+		disconnect(client);
+	}
 	free(server->name);
 	free(server);
 }

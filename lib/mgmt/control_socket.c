@@ -35,31 +35,23 @@ parse_name(const char *name, struct fw_address *address, struct fw_error *error)
 		       : 0;
 }
 
-static char *
-default_prefix(void)
+char *
+fw_control_default_name(void)
 {
 	const char *instance = getenv("FLITWAY_INSTANCE");
 
 	if (instance == NULL || instance[0] == '\0')
-		return fw_format("@flitway-ctl-%u/", geteuid());
-	return fw_format("@flitway-ctl-%u-%08lx/", geteuid(),
-			 crc32(0, (const Bytef *)instance, strlen(instance)));
-}
-
-char *
-fw_control_default_name(void)
-{
-	char *prefix = default_prefix(), *name = fw_format("%s%d", prefix, getpid());
-
-	free(prefix);
-	return name;
+		return fw_format("@flitway-ctl-%u/%d", geteuid(), getpid());
+	return fw_format("@flitway-ctl-%u-%08lx/%d", geteuid(),
+			 crc32(0, (const Bytef *)instance, strlen(instance)), getpid());
 }
 
 json_t *
 fw_control_find(void)
 {
 	FILE *table = fopen("/proc/net/unix", "re");
-	char *prefix = default_prefix(), line[512];
+	char *own = fw_control_default_name(), line[512];
+	const size_t prefix = strchr(own, '/') + 1 - own;
 	json_t *names = json_array();
 
 	while (table != NULL && fgets(line, sizeof(line), table) != NULL) {
@@ -67,12 +59,12 @@ fw_control_find(void)
 
 		/* A connection shows its listener's name too, but not this flag. */
 		if (sscanf(line, "%*s %*s %*s %15s %*s %*s %*s %127s", flags, name) == 2 &&
-		    strcmp(flags, "00010000") == 0 && strncmp(name, prefix, strlen(prefix)) == 0)
+		    strcmp(flags, "00010000") == 0 && strncmp(name, own, prefix) == 0)
 			json_array_append_new(names, json_string(name));
 	}
 	if (table != NULL)
 		fclose(table);
-	free(prefix);
+	free(own);
 	return names;
 }
 

@@ -92,16 +92,16 @@ show_status(FW_UNUSED const char *command, FW_UNUSED const char *parameter,
 	return outcome_of(answer);
 }
 
-static bool
-is_of_links(const char *command)
-{
-	return strstr(command, "/link") != NULL;
-}
-
+/* The links or the nodes, as the command says. NULL if it fails. */
 static json_t *
-items_of(json_t *answer, const char *command)
+ask_for_items(const char *command, json_t *arguments)
 {
-	return json_object_get(answer, is_of_links(command) ? "links" : "nodes");
+	const bool of_links = strstr(command, "/link") != NULL;
+	json_t *answer = ask(of_links ? fw_command_links : fw_command_nodes, arguments);
+	json_t *items = json_incref(json_object_get(answer, of_links ? "links" : "nodes"));
+
+	json_decref(answer);
+	return items;
 }
 
 static int
@@ -109,32 +109,30 @@ list_names(const char *command, const char *parameter, struct rte_tel_data *data
 {
 	struct fw_error ignored;
 	uint64_t first = 0;
-	json_t *answer, *items;
+	json_t *items;
 
 	if (parameter != NULL && fw_parse_count(parameter, &first, &ignored) < 0)
 		return -EINVAL;
-	answer = ask(is_of_links(command) ? fw_command_links : fw_command_nodes, NULL);
-	items = items_of(answer, command);
+	items = ask_for_items(command, NULL);
 	rte_tel_data_start_array(data, RTE_TEL_STRING_VAL);
 	for (size_t index = first; index < json_array_size(items) && index - first < NAMES_AT_ONCE;
 	     index++)
 		rte_tel_data_add_array_string(data, json_string_value(json_object_get(
 							    json_array_get(items, index), "name")));
-	return outcome_of(answer);
+	return outcome_of(items);
 }
 
 static int
 show_one(const char *command, const char *parameter, struct rte_tel_data *data)
 {
-	json_t *answer, *item, *end;
+	json_t *items, *item, *end;
 	const char *node;
 	char key[] = "end0";
 
 	if (parameter == NULL)
 		return -EINVAL;
-	answer = ask(is_of_links(command) ? fw_command_links : fw_command_nodes,
-		     json_pack("{so}", "names", fw_json_text(parameter)));
-	item = json_array_get(items_of(answer, command), 0);
+	items = ask_for_items(command, json_pack("{so}", "names", fw_json_text(parameter)));
+	item = json_array_get(items, 0);
 	fill(data, item);
 	/* A node's name may have a hyphen, which DPDK refuses in a key. */
 	json_object_foreach(json_object_get(item, "ends"), node, end) {
@@ -142,7 +140,7 @@ show_one(const char *command, const char *parameter, struct rte_tel_data *data)
 		nest(data, key, end);
 		key[strlen(key) - 1]++;
 	}
-	return outcome_of(answer);
+	return outcome_of(items);
 }
 
 static int

@@ -89,27 +89,6 @@ print_page(struct fw_http *http, bool metrics, FILE *out)
 	return status;
 }
 
-/* Takes `text` over. */
-static enum MHD_Result
-respond(struct MHD_Connection *connection, unsigned int status, const char *type, char *text,
-	size_t length)
-{
-	struct MHD_Response *response =
-		MHD_create_response_from_buffer(length, text, MHD_RESPMEM_MUST_FREE);
-	enum MHD_Result result;
-
-	if (response == NULL) {
-		free(text);
-		return MHD_NO;
-	}
-	MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE, type);
-	if (status == MHD_HTTP_METHOD_NOT_ALLOWED)
-		MHD_add_response_header(response, MHD_HTTP_HEADER_ALLOW, "GET, HEAD");
-	result = MHD_queue_response(connection, status, response);
-	MHD_destroy_response(response);
-	return result;
-}
-
 /* It answers as soon as the headers are in, so a body is never read and the connection closes. */
 static enum MHD_Result
 answer(void *context, struct MHD_Connection *connection, const char *path, const char *method,
@@ -121,6 +100,8 @@ answer(void *context, struct MHD_Connection *connection, const char *path, const
 			   strcmp(method, MHD_HTTP_METHOD_HEAD) == 0;
 	const bool metrics = reads && strcmp(path, "/metrics") == 0;
 	unsigned int status = reads ? MHD_HTTP_NOT_FOUND : MHD_HTTP_METHOD_NOT_ALLOWED;
+	struct MHD_Response *response;
+	enum MHD_Result result;
 	char *text = NULL;
 	size_t length = 0;
 	FILE *out = open_memstream(&text, &length);
@@ -131,11 +112,18 @@ answer(void *context, struct MHD_Connection *connection, const char *path, const
 		status = print_page(context, metrics, out);
 	else
 		fputs("flitway serves GET /metrics and GET /healthz\n", out);
-	if (fclose(out) != 0) {
+	if (fclose(out) != 0 || (response = MHD_create_response_from_buffer(
+					 length, text, MHD_RESPMEM_MUST_FREE)) == NULL) {
 		free(text);
 		return MHD_NO;
 	}
-	return respond(connection, status, metrics ? FW_METRICS_TYPE : PLAIN_TEXT, text, length);
+	MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE,
+				metrics ? FW_METRICS_TYPE : PLAIN_TEXT);
+	if (!reads)
+		MHD_add_response_header(response, MHD_HTTP_HEADER_ALLOW, "GET, HEAD");
+	result = MHD_queue_response(connection, status, response);
+	MHD_destroy_response(response);
+	return result;
 }
 
 static int

@@ -20,7 +20,6 @@ fw_convergence_init(struct fw_convergence *convergence, const struct fw_pod *pod
 		.pod = pod,
 		.cores = contexts + first,
 		.core_count = count - first,
-		.component = fw_calloc(pod->node_count, sizeof(*convergence->component)),
 		.links = fw_calloc(pod->link_count, sizeof(*convergence->links)),
 	};
 }
@@ -32,7 +31,6 @@ fw_convergence_free(struct fw_convergence *convergence)
 	     link++)
 		free(convergence->links[link].avoided);
 	free(convergence->links);
-	free(convergence->component);
 }
 
 void

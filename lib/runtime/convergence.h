@@ -18,8 +18,8 @@ struct fw_convergence {
 	const struct fw_pod *pod;
 	struct fw_context *const *cores; /* the contexts that are switch cores */
 	uint32_t core_count;
-	uint32_t *component;	     /* by node: equal for switches that can hear each other */
-	struct fw_link_views *links; /* by link */
+	uint32_t component[FW_MAX_NODES]; /* equal for switches that can hear each other */
+	struct fw_link_views *links;	  /* by link */
 };
 
 void fw_convergence_init(struct fw_convergence *convergence, const struct fw_pod *pod,

@@ -41,15 +41,6 @@ find_replaced(const struct fw_keyring *keyring, const struct fw_vpod *vpod)
 	return NULL;
 }
 
-/* A switch's key belongs to one vpod key, so it does not outlast that. */
-static void
-borrow_files(struct fw_vpod *vpod, char *key_file, char *switch_key_file)
-{
-	if (key_file != NULL)
-		vpod->key_file = key_file;
-	vpod->switch_key_file = switch_key_file;
-}
-
 /* A copy that borrows its paths. */
 static struct fw_vpod
 current_vpod(const struct fw_keyring *keyring, uint32_t index, const struct fw_rekey *rekey)
@@ -60,13 +51,18 @@ current_vpod(const struct fw_keyring *keyring, uint32_t index, const struct fw_r
 	if (replaced != NULL && vpod.key_file != NULL) {
 		char *paths = paths_of(&vpod);
 
-		if (strcmp(paths, replaced->in_place_of) == 0)
-			borrow_files(&vpod, replaced->files.key_file,
-				     replaced->files.switch_key_file);
+		if (strcmp(paths, replaced->in_place_of) == 0) {
+			vpod.key_file = replaced->files.key_file;
+			vpod.switch_key_file = replaced->files.switch_key_file;
+		}
 		free(paths);
 	}
-	if (rekey != NULL && rekey->vpod == index && fw_rekey_names_files(rekey))
-		borrow_files(&vpod, rekey->key_file, rekey->switch_key_file);
+	if (rekey != NULL && rekey->vpod == index && fw_rekey_names_files(rekey)) {
+		if (rekey->key_file != NULL)
+			vpod.key_file = rekey->key_file;
+		/* A switch's key belongs to one vpod key, so it does not outlast that. */
+		vpod.switch_key_file = rekey->switch_key_file;
+	}
 	return vpod;
 }
 

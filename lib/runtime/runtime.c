@@ -54,9 +54,6 @@ fw_runtime_create(const struct fw_pod *pod, const struct fw_runtime_options *opt
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 		.created_at = FW_NEVER,
 		.links = fw_calloc(pod->link_count, sizeof(*runtime->links)),
-		.crashed = fw_calloc(pod->node_count, sizeof(*runtime->crashed)),
-		.stalled = fw_calloc(pod->node_count, sizeof(*runtime->stalled)),
-		.drained = fw_calloc(pod->node_count, sizeof(*runtime->drained)),
 		.severed = fw_calloc(pod->link_count, sizeof(*runtime->severed)),
 		.topology_version = 1,
 		.instances = {pod, options->seed, options->entropy, .keyring.pod = pod,
@@ -90,9 +87,6 @@ fw_runtime_destroy(struct fw_runtime *runtime)
 		fw_context_destroy(runtime->contexts[index]);
 	fw_event_log_free(&runtime->log);
 	free(runtime->severed);
-	free(runtime->drained);
-	free(runtime->stalled);
-	free(runtime->crashed);
 	free(runtime->links);
 	free(runtime->ends);
 	free(runtime->contexts_of);

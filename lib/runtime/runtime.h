@@ -87,7 +87,7 @@ struct fw_runtime {
 	bool work_is_done;  /* so peers take their links with them, and that is not logged */
 	uint32_t unsettled; /* contexts */
 	struct fw_link_record *links;
-	bool *crashed, *stalled, *drained; /* by node */
+	bool crashed[FW_MAX_NODES], stalled[FW_MAX_NODES], drained[FW_MAX_NODES];
 	bool *severed; /* by link: its cable is not connected, or its node has crashed */
 	uint64_t topology_version, surveyed_version;
 	struct fw_instances instances;

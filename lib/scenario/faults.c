@@ -2,7 +2,6 @@
 /* Turns scheduled faults into calls of the administration API, on the control thread. */
 #include "scenario/faults.h"
 
-#include "base/alloc.h"
 #include "base/units.h"
 #include "runtime/admin.h"
 
@@ -121,11 +120,7 @@ fw_faults_init(struct fw_faults *faults, struct fw_runtime *runtime, struct fw_s
 {
 	const struct fw_pod *pod = runtime->pod;
 
-	*faults = (struct fw_faults){
-		.runtime = runtime,
-		.scheduler = scheduler,
-		.awaited = fw_calloc(pod->node_count, sizeof(*faults->awaited)),
-	};
+	*faults = (struct fw_faults){.runtime = runtime, .scheduler = scheduler};
 	for (uint32_t index = 0; index < pod->scenario->fault_count; index++) {
 		const struct fw_pod_fault *fault = &pod->scenario->faults[index];
 

@@ -11,17 +11,17 @@
 struct fw_faults {
 	struct fw_runtime *runtime;
 	struct fw_scheduler *scheduler;
-	uint32_t done;		   /* of the pod's faults */
-	uint32_t repairs;	   /* `up` and `restart` faults that are still to come */
-	fw_time repaired_at;	   /* by the last of those so far; or zero */
-	uint64_t topology_version; /* as it last saw it */
-	bool by_hand;		   /* an operator has changed the topology, and may do so again */
-	bool *awaited; /* by node: crashed or stalled, and a later fault brings it back */
+	uint32_t done;		    /* of the pod's faults */
+	uint32_t repairs;	    /* `up` and `restart` faults that are still to come */
+	fw_time repaired_at;	    /* by the last of those so far; or zero */
+	uint64_t topology_version;  /* as it last saw it */
+	bool by_hand;		    /* an operator has changed the topology, and may do so again */
+	bool awaited[FW_MAX_NODES]; /* crashed or stalled, and a later fault brings it back */
 	uint32_t awaited_count;
 	struct fw_error failure; /* of the first that could not be applied; or empty */
 };
 
-/* The run does not wait for links that are dead at time zero. The caller frees `awaited`. */
+/* The run does not wait for links that are dead at time zero. */
 void fw_faults_init(struct fw_faults *faults, struct fw_runtime *runtime,
 		    struct fw_scheduler *scheduler);
 

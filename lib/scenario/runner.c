@@ -282,7 +282,6 @@ fw_runner_destroy(struct fw_runner *runner)
 {
 	if (runner == NULL)
 		return;
-	free(runner->faults.awaited);
 	free(runner->scheduler.items);
 	fw_traces_destroy(runner->traces);
 	for (uint32_t index = 0; index < runner->runtime->context_count; index++)

@@ -172,15 +172,6 @@ fw_command_routes(struct fw_request *request)
 	return fw_command_conclude(request, view, json_pack("{so}", "routes", routes));
 }
 
-static json_t *
-engine_json(const struct fw_context_view *seen)
-{
-	return fw_json_add_counters(json_pack("{ss si}", "switch",
-					      seen->snapshot->context->config->name, "groups",
-					      (int)json_array_size(seen->detail)),
-				    fw_engine_counter_table, &seen->snapshot->node.engine);
-}
-
 json_t *
 fw_command_groups(struct fw_request *request)
 {
@@ -195,9 +186,14 @@ fw_command_groups(struct fw_request *request)
 	view = fw_view_open(request->manager, &(struct fw_query){describe_jobs, chosen});
 	for (const struct fw_context_view *seen = view->contexts;
 	     seen < view->contexts + view->context_count; seen++) {
+		json_t *engine;
+
 		if (seen->detail == NULL)
 			continue;
-		json_array_append_new(engines, engine_json(seen));
+		engine = json_pack("{ss si}", "switch", seen->snapshot->context->config->name,
+				   "groups", (int)json_array_size(seen->detail));
+		fw_json_add_counters(engine, fw_engine_counter_table, &seen->snapshot->node.engine);
+		json_array_append_new(engines, engine);
 		json_array_extend(groups, seen->detail);
 	}
 	for (size_t index = 0; index < json_array_size(groups); index++)
