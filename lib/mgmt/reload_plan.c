@@ -241,14 +241,11 @@ check_routes(const struct comparison *comparison)
 {
 	const struct fw_pod *pod = comparison->old;
 	bool *dead = fw_calloc(pod->link_count, sizeof(*dead));
-	struct fw_bfs bfs;
+	struct fw_bfs bfs = {.pod = pod, .dead = dead, .by_routes = true};
 	int result = 0;
 
 	for (uint32_t link = 0; link < pod->link_count; link++)
 		dead[link] = comparison->plan->counterparts[link] == FW_NONE;
-	fw_bfs_init(&bfs, pod);
-	bfs.dead = dead;
-	bfs.by_routes = true;
 	for (uint32_t to = 0; to < pod->accelerator_count && result == 0; to++) {
 		fw_bfs_run(&bfs, to, 1);
 		for (uint32_t from = 0; from < pod->accelerator_count && result == 0; from++) {
@@ -258,7 +255,6 @@ check_routes(const struct comparison *comparison)
 						 pod->nodes[from].name, pod->nodes[to].name);
 		}
 	}
-	fw_bfs_free(&bfs);
 	free(dead);
 	return result;
 }

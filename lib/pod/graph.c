@@ -2,27 +2,9 @@
 /* Searches the pod's graph breadth first, on the caller's thread. */
 #include "pod/graph.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/alloc.h"
-
-void
-fw_bfs_init(struct fw_bfs *bfs, const struct fw_pod *pod)
-{
-	*bfs = (struct fw_bfs){
-		.pod = pod,
-		.distance = fw_calloc(pod->node_count, sizeof(*bfs->distance)),
-		.order = fw_calloc(pod->node_count, sizeof(*bfs->order)),
-	};
-}
-
-void
-fw_bfs_free(struct fw_bfs *bfs)
-{
-	free(bfs->distance);
-	free(bfs->order);
-}
 
 static bool
 may_cross(const struct fw_bfs *bfs, uint32_t index, uint32_t far)
@@ -68,24 +50,20 @@ uint32_t *
 fw_pod_tiers(const struct fw_pod *pod)
 {
 	uint32_t *tiers = fw_calloc(pod->node_count, sizeof(*tiers));
-	struct fw_bfs bfs;
+	struct fw_bfs bfs = {.pod = pod};
 
-	fw_bfs_init(&bfs, pod);
 	fw_bfs_run(&bfs, 0, pod->accelerator_count);
 	for (uint32_t i = 0; i < bfs.count; i++)
 		tiers[bfs.order[i]] = bfs.distance[bfs.order[i]];
-	fw_bfs_free(&bfs);
 	return tiers;
 }
 
 uint32_t
 fw_pod_components(const struct fw_pod *pod, const bool *dead, uint32_t *component)
 {
-	struct fw_bfs bfs;
+	struct fw_bfs bfs = {.pod = pod, .dead = dead};
 	uint32_t count = 0;
 
-	fw_bfs_init(&bfs, pod);
-	bfs.dead = dead;
 	memset(component, 0xff, pod->node_count * sizeof(*component));
 	for (uint32_t first = pod->accelerator_count; first < pod->node_count; first++) {
 		if (component[first] != FW_NONE)
@@ -95,6 +73,5 @@ fw_pod_components(const struct fw_pod *pod, const bool *dead, uint32_t *componen
 			component[bfs.order[i]] = count;
 		count++;
 	}
-	fw_bfs_free(&bfs);
 	return count;
 }

@@ -7,19 +7,17 @@
 
 #include "pod/pod.h"
 
+/* Zero it, and set `pod`. */
 struct fw_bfs {
 	const struct fw_pod *pod;
 	/* The caller may set these two before a search. */
 	const bool *dead; /* by link: those that it does not cross; or NULL */
 	bool by_routes;	  /* from one accelerator, it finds the nodes whose routes lead there */
 
-	uint32_t *distance; /* by node: links from the nearest source, or FW_NONE */
-	uint32_t *order;    /* the sources, and then the switches reached, nearest first */
-	uint32_t count;	    /* of `order` */
+	uint32_t distance[FW_MAX_NODES]; /* by node: links from the nearest source, or FW_NONE */
+	uint32_t order[FW_MAX_NODES];	 /* the sources, then the switches reached, nearest first */
+	uint32_t count;			 /* of `order` */
 };
-
-void fw_bfs_init(struct fw_bfs *bfs, const struct fw_pod *pod);
-void fw_bfs_free(struct fw_bfs *bfs);
 
 /* Searches from the `count` nodes that begin with node `first`, and replaces the last result. */
 void fw_bfs_run(struct fw_bfs *bfs, uint32_t first, uint32_t count);

@@ -218,9 +218,8 @@ find_gaps(struct router *router, uint32_t destination)
 static void
 order_from_roots(struct router *router)
 {
-	struct fw_bfs bfs;
+	struct fw_bfs bfs = {.pod = router->pod};
 
-	fw_bfs_init(&bfs, router->pod);
 	for (uint32_t i = router->switch_count; i-- > 0;) {
 		const uint32_t root = router->order[i];
 		bool *needs_root = &router->needs_root[router->pod->nodes[root].plane];
@@ -232,7 +231,6 @@ order_from_roots(struct router *router)
 		for (uint32_t member = 0; member < bfs.count; member++)
 			router->vertices[bfs.order[member]].rank = bfs.count - member;
 	}
-	fw_bfs_free(&bfs);
 	settle_order(router);
 }
 

@@ -36,10 +36,8 @@ static void
 find_directions(struct fw_peers *peers, const bool *dead)
 {
 	const struct fw_pod *pod = peers->pod;
-	struct fw_bfs bfs;
+	struct fw_bfs bfs = {.pod = pod, .dead = dead};
 
-	fw_bfs_init(&bfs, pod);
-	bfs.dead = dead;
 	for (uint32_t index = 0; index < peers->count; index++)
 		peers->neighbours[index].leads_to = (struct fw_id_set){0};
 	for (uint32_t accelerator = 0; accelerator < pod->accelerator_count; accelerator++) {
@@ -60,7 +58,6 @@ find_directions(struct fw_peers *peers, const bool *dead)
 				fw_id_set_add(&neighbour->leads_to, accelerator);
 		}
 	}
-	fw_bfs_free(&bfs);
 }
 
 void

@@ -324,9 +324,8 @@ static void
 a_search_passes_only_switches_and_live_links(void **state FW_UNUSED)
 {
 	struct fw_pod *pod = make_triangle();
-	struct fw_bfs bfs;
+	struct fw_bfs bfs = {.pod = pod};
 
-	fw_bfs_init(&bfs, pod);
 	fw_bfs_run(&bfs, 0, 1);
 	assert_by_node(bfs.distance, 0, 3, 3, 1, 2, 2, FW_NONE);
 	bfs.dead = (const bool[7]){true};
@@ -336,7 +335,6 @@ a_search_passes_only_switches_and_live_links(void **state FW_UNUSED)
 	bfs.by_routes = true;
 	fw_bfs_run(&bfs, 0, 1);
 	assert_by_node(bfs.distance, 0, FW_NONE, 3, 1, FW_NONE, 2, FW_NONE);
-	fw_bfs_free(&bfs);
 	fw_pod_destroy(pod);
 }
 
