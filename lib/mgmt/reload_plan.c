@@ -65,7 +65,10 @@ compare_objects(const struct comparison *comparison, const char *place, uint64_t
 			continue;
 		if (key->reload == FW_RELOAD_NEVER)
 			return refuse_value(place, key->name, old, new, comparison->error);
-		note(comparison, json_sprintf("%s%s", place, key->name));
+		note(comparison,
+		     json_sprintf("%s%s%s", place,
+				  json_is_false(json_object_get(new, key->name)) ? "not " : "",
+				  key->name));
 	}
 	return 0;
 }

@@ -51,7 +51,7 @@ changes_are_listed(FW_UNUSED void **state)
 		 "[\"link gpu0:leaf0: rate\", \"link gpu0:leaf0: timeout\"]"},
 		{"", "switches.1.pipeline=[{'stage':'collectives'},{'stage':'filter','rules':[]}]",
 		 "[\"switch leaf1: pipeline\"]"},
-		{"", "links.0.enabled=false", "[\"link gpu0:leaf0: enabled\"]"},
+		{"", "links.0.enabled=false", "[\"link gpu0:leaf0: not enabled\"]"},
 		{"links.0.enabled=false", "", "[\"link gpu0:leaf0: enabled\"]"},
 		{"", "links.0.enabled=true", "[]"},
 		{"", HALVES, "[\"vpods\"]"},
