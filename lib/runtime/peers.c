@@ -304,6 +304,7 @@ fw_peers_receive(struct fw_peers *peers, struct fw_end *end, uint32_t notice, fw
 	if (neighbour == NULL)
 		return;
 	if (kind == NOTICE_PREPARED || kind == NOTICE_FINISHED) {
+		peers->heard_progress = true;
 		learn(peers, neighbour, accelerator, fw_get_bits(notice, NOTICE_WORKLOAD), kind,
 		      now);
 	} else if (kind == NOTICE_WITHDRAWN) {

@@ -37,6 +37,7 @@ struct fw_peers {
 	bool ready, relaying;
 	bool under_way; /* a process whose link comes up is told not to wait for its other links */
 	bool came_late; /* a neighbour has said that its run is under way */
+	bool heard_progress; /* an accelerator elsewhere has passed its own start barrier */
 };
 
 /* `contexts` are those of this process, and outlive it. */

@@ -44,13 +44,16 @@ can_send(const struct fw_runtime *runtime)
 	return true;
 }
 
-/* A process that serves soon makes do with the links that it has. */
+/*
+ * A process that serves soon makes do with the links that it has. So does one that joins a run
+ * through switches that only serve, since they do not say that it is under way.
+ */
 static bool
 links_are_ready(const struct fw_runtime *runtime, bool with_neighbours)
 {
 	return runtime->peers.came_late || fw_runtime_links_are_up(runtime, with_neighbours) ||
-	       (runtime->options.serve && runtime->now >= runtime->created_at + FW_STARTING_TIME &&
-		can_send(runtime));
+	       ((runtime->options.serve || runtime->peers.heard_progress) &&
+		runtime->now >= runtime->created_at + FW_STARTING_TIME && can_send(runtime));
 }
 
 /* How long it takes every node to learn which links are dead from the start. */
@@ -67,8 +70,8 @@ start_up(struct fw_runner *runner)
 {
 	struct fw_runtime *runtime = runner->runtime;
 	const bool serve = runtime->options.serve;
-	const fw_time limit =
-		runtime->created_at + (serve ? FW_STARTING_TIME : runner->start_timeout);
+	const fw_time makes_do_at = runtime->created_at + FW_STARTING_TIME;
+	const fw_time limit = serve ? makes_do_at : runtime->created_at + runner->start_timeout;
 
 	if (runner->step == FW_AWAITS_LINKS && links_are_ready(runtime, false)) {
 		fw_peers_say_ready(&runtime->peers);
@@ -90,7 +93,9 @@ start_up(struct fw_runner *runner)
 		return FW_NEVER;
 	}
 	if (runtime->now < limit)
-		return limit;
+		return runtime->peers.heard_progress && runtime->now < makes_do_at
+			       ? FW_MIN(limit, makes_do_at)
+			       : limit;
 	if (!serve && runner->scheduler.local_preparing == 0)
 		end_run(runner, FW_RUN_INCOMPLETE);
 	return FW_NEVER;

@@ -241,6 +241,14 @@ has_yet_to_send(const struct fw_scheduler *scheduler, uint32_t workload, uint32_
 	       scheduler->items[workload].progress[accelerator] != FW_FINISHED;
 }
 
+/* To a process that has only switches, an accelerator that uses other planes is not lost. */
+static bool
+is_only_out_of_sight(const struct fw_runtime *runtime, uint32_t accelerator)
+{
+	return runtime->contexts[0]->accelerator == NULL && runtime->peers.cut_off[accelerator] &&
+	       !runtime->crashed[accelerator] && !runtime->stalled[accelerator];
+}
+
 void
 fw_scheduler_give_up(struct fw_scheduler *scheduler, uint32_t accelerator)
 {
@@ -252,7 +260,8 @@ fw_scheduler_give_up(struct fw_scheduler *scheduler, uint32_t accelerator)
 	     workload++) {
 		struct fw_scheduled_workload *item = &scheduler->items[workload];
 
-		if (item->lost == FW_NONE && has_yet_to_send(scheduler, workload, accelerator))
+		if (item->lost == FW_NONE && has_yet_to_send(scheduler, workload, accelerator) &&
+		    !is_only_out_of_sight(scheduler->runtime, accelerator))
 			item->lost = accelerator;
 		record(scheduler, accelerator, workload, FW_FINISHED, scheduler->runtime->now);
 	}

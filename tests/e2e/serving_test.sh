@@ -101,3 +101,41 @@ link_becomes a gpu1:sw1 down
 ctl a link up gpu1:sw1
 link_becomes a gpu1:sw1 up
 stop_all
+
+# sw1 has no link to gpu2, so it never hears of it. That is no failure of the run.
+cat >pod.json <<'END'
+{"switches": [{"name": "sw[0-1]"}], "accelerators": [{"name": "gpu[0-2]"}],
+ "links": [{"from": "gpu[0-2]", "to": "sw0"}, {"from": "gpu[0-1]", "to": "sw1"}],
+ "workloads": [{"type": "write", "bytes": "64KiB"}]}
+END
+for node in sw0 sw1; do
+	"$FLITWAY" run pod.json --node $node >$node.out 2>&1 &
+	served+=($!)
+done
+exits 0 run pod.json --node 'gpu[0-2]' --json
+flawless out
+for pid in "${served[@]}"; do wait "$pid" || fail "a switch failed: $(cat sw?.out)"; done
+served=()
+
+# A process that is started again rejoins over one plane, though its switch only serves.
+cat >pod.json <<'END'
+{"switches": [{"name": "sw[0-1]"}], "accelerators": [{"name": "gpu[0-1]"}], "outage": "20s",
+ "links": [{"from": "gpu[0-1]", "to": "sw[0-1]"}], "workloads": [{"type": "write", "window": 4}]}
+END
+serve a sw1
+"$FLITWAY" run pod.json --serve --node sw0 --control "$PWD/b" >/dev/null 2>&1 &
+plane=$!
+"$FLITWAY" run pod.json --node gpu0 --control "$PWD/c" >/dev/null 2>&1 &
+stays=$!
+"$FLITWAY" run pod.json --node gpu1 >/dev/null 2>&1 &
+dies=$!
+until "$FLITWAY" ctl --control "$PWD/c" status --json 2>/dev/null | grep -q '"running"'; do
+	kill -0 $stays || fail "gpu0 did not start"
+	sleep 0.05
+done
+kill -KILL $plane $dies
+wait $plane $dies || true
+exits 0 run pod.json --node gpu1 --wait 10s --duration 100ms --json
+holds out '.workloads[0].completed > 0'
+kill $stays "${served[@]}"
+wait
