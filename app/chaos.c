@@ -22,9 +22,9 @@
 #define SHELL_SAFE "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_./:=,+-"
 
 const struct command_option chaos_options[] = {
-	{"chaos", "N", "run N seeds, from --seed on, with random faults; check the invariants"},
-	{"harsh", NULL, "with --chaos: also faults that no pod of this shape can survive"},
-	{"shrink", NULL, "with --chaos: cut a failing seed's faults down to those that matter"},
+	{"chaos", "N", "make N runs with random faults, from --seed on, and check each"},
+	{"harsh", NULL, "with --chaos: also inject faults that this pod cannot survive"},
+	{"shrink", NULL, "with --chaos: keep only the faults that a failing seed needs to fail"},
 	{0},
 };
 
@@ -246,6 +246,12 @@ try_seeds(struct campaign *campaign, struct fw_error *error)
 	return result;
 }
 
+static const char *
+plural(uint64_t count)
+{
+	return count == 1 ? "" : "s";
+}
+
 /* Fails, with the reason, unless all that was asked for has been shown to hold. */
 static int
 give_verdict(const struct campaign *campaign, struct fw_error *reason)
@@ -256,11 +262,25 @@ give_verdict(const struct campaign *campaign, struct fw_error *reason)
 		return fw_fail(reason, "%" PRIu64 " of the seeds broke an invariant",
 			       campaign->failed);
 	if (campaign->interrupted)
-		return fw_fail(reason, "stopped after %" PRIu64 " of %" PRIu64 " seeds",
-			       campaign->done, campaign->seeds);
+		return fw_fail(reason, "stopped after %" PRIu64 " of %" PRIu64 " seed%s",
+			       campaign->done, campaign->seeds, plural(campaign->seeds));
 	if (campaign->completed == 0)
 		return fw_fail(reason, "no operation completed, so nothing was checked");
 	return 0;
+}
+
+static void
+print_totals(const struct campaign *campaign)
+{
+	printf("%" PRIu64 " seed%s, %" PRIu64 " fault%s, %" PRIu64
+	       " operation%s completed; the longest run took %.1f us\n",
+	       campaign->done, plural(campaign->done), campaign->faults, plural(campaign->faults),
+	       campaign->completed, plural(campaign->completed), (double)campaign->longest / FW_US);
+	if (campaign->expected_failures > 0)
+		printf("%" PRIu64
+		       " operation%s failed as expected, because the faults left no path "
+		       "or restarted an accelerator\n",
+		       campaign->expected_failures, plural(campaign->expected_failures));
 }
 
 static enum exit_status
@@ -279,11 +299,7 @@ summarize(const struct campaign *campaign)
 			(json_int_t)campaign->expected_failures, "longest_seconds",
 			(double)campaign->longest / FW_SECOND, "failures", campaign->failures));
 	} else {
-		printf("%" PRIu64 " seeds, %" PRIu64 " faults, %" PRIu64
-		       " operations completed, %" PRIu64
-		       " failed for want of a path or a peer; the longest run took %.1f us\n",
-		       campaign->done, campaign->faults, campaign->completed,
-		       campaign->expected_failures, (double)campaign->longest / FW_US);
+		print_totals(campaign);
 		printf("%s: %s\n", ok ? "ok" : "FAILED", ok ? "every invariant held" : reason.text);
 	}
 	return ok ? EXIT_OK : EXIT_FAILED;

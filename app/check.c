@@ -8,8 +8,8 @@ static const struct command_option options[] = {
 	{"json", NULL, "print the pod as JSON, with every default filled in"},
 	{"set", "PATH=VALUE", "change a key of the pod file, as in links.0.mtu=1500"},
 	{"node", "NAMES", "check the files, CPUs and ports of these nodes only"},
-	{"sim", NULL, "use the defaults of 'sim', which needs no CPUs or ports"},
-	{"schema", NULL, "print the JSON Schema of pod files; it takes no POD"},
+	{"sim", NULL, "check it for 'sim', which has other defaults and needs no ports"},
+	{"schema", NULL, "print the JSON Schema of pod files; give no POD with this"},
 	{0},
 };
 
@@ -55,7 +55,7 @@ const struct command check_command = {
 	.name = "check",
 	.operands = "POD",
 	.most_operands = 1,
-	.summary = "Validate a pod file, and print it as understood",
+	.summary = "Check a pod file, and print the pod that it describes",
 	.examples = "  flitway check configs/pod.json\n"
 		    "  flitway check configs/pod.json --sim --json\n"
 		    "  flitway check configs/processes.json --node sw0\n"

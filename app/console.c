@@ -5,16 +5,33 @@
 #include <inttypes.h>
 #include <signal.h>
 #include <stdio.h>
+#include <sys/time.h>
 #include <unistd.h>
 
 #include "base/kernel_time.h"
 
 #define LINE_INTERVAL (250 * FW_MS)
+#define INTERRUPT_INTERVAL_US 50000
 #define ERASE_LINE "\r\033[K"
 
-static volatile sig_atomic_t stop_requested;
+static volatile sig_atomic_t stop_requested, is_opening_files;
 static fw_time stop_requested_at;
 static atomic_bool reload_requested;
+
+/* It repeats, since the call that would wait for ever may not have begun yet. */
+static void
+interrupt_every(suseconds_t microseconds)
+{
+	const struct timeval interval = {.tv_usec = microseconds};
+
+	setitimer(ITIMER_REAL, &(struct itimerval){interval, interval}, NULL);
+}
+
+/* It has no SA_RESTART, so the system call that it interrupts fails. */
+static void
+on_alarm(FW_UNUSED int number)
+{
+}
 
 static void
 on_signal(int number)
@@ -23,6 +40,8 @@ on_signal(int number)
 	if (!stop_requested) {
 		stop_requested_at = fw_kernel_time(CLOCK_MONOTONIC);
 		stop_requested = true;
+		if (is_opening_files)
+			interrupt_every(INTERRUPT_INTERVAL_US);
 	} else if (fw_kernel_time(CLOCK_MONOTONIC) - stop_requested_at > LINE_INTERVAL) {
 		signal(number, SIG_DFL);
 		raise(number);
@@ -87,6 +106,28 @@ console_reload_on_hangup(void)
 {
 	sigaction(SIGHUP, &(struct sigaction){.sa_handler = on_hangup, .sa_flags = SA_RESTART},
 		  NULL);
+}
+
+void
+console_begin_opening_files(void)
+{
+	sigaction(SIGALRM, &(struct sigaction){.sa_handler = on_alarm}, NULL);
+	is_opening_files = true;
+	if (stop_requested)
+		interrupt_every(INTERRUPT_INTERVAL_US);
+}
+
+void
+console_end_opening_files(void)
+{
+	is_opening_files = false;
+	interrupt_every(0);
+}
+
+bool
+console_is_stopping(void)
+{
+	return stop_requested;
 }
 
 void

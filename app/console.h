@@ -22,5 +22,15 @@ void console_open(struct console *console);
 /* Makes SIGHUP ask the manager for a reload instead. */
 void console_reload_on_hangup(void);
 
+/*
+ * Between these two calls, a signal to stop also makes every system call that waits fail with
+ * EINTR, such as the opening of a FIFO. So does a signal that came before them.
+ */
+void console_begin_opening_files(void);
+void console_end_opening_files(void);
+
+/* Whether a signal to stop has come. */
+bool console_is_stopping(void);
+
 /* Takes the progress line away. */
 void console_close(const struct console *console);

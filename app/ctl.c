@@ -19,10 +19,12 @@
 
 #define DEFAULT_TIMEOUT (10 * FW_SECOND)
 #define DISCOVERY_TIME (2500 * FW_MS) /* a stopped process must not hide the others for long */
+#define PROBE_TIME (5 * FW_SECOND)
 #define TOP_INTERVAL FW_SECOND
 /* For an answer, beyond the time that the request itself allows. */
 #define ANSWER_TIME (30 * FW_SECOND)
 #define LONGEST_ANSWER ((size_t)256 << 20)
+#define PCAP_HEADER_SIZE 24
 #define CLEAR_SCREEN "\033[H\033[2J"
 
 #define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
@@ -53,16 +55,16 @@ static const struct verb {
 };
 
 static const struct command_option options[] = {
-	{"control", "PATH", "the socket of 'flitway run --control'"},
-	{"node", "NAME", "of several running processes, the one that has this node"},
+	{"control", "PATH", "use the socket that was given to 'flitway run --control'"},
+	{"node", "NAME", "if several processes are running, ask the one that has this node"},
 	{"json", NULL, "print JSON; with --follow and for top, one object a line"},
-	{"follow", NULL, "events: go on as they come"},
-	{"interval", "TIME", "cores, top: measure for this long (250ms, 1s)"},
-	{"count", "N", "top: this many times; capture: this many frames"},
-	{"timeout", "TIME", "link, node: wait this long until it is done (10s)"},
-	{"size", "SIZE", "capture: end before the file is larger (1GiB)"},
+	{"follow", NULL, "events: keep printing events as they happen"},
+	{"interval", "TIME", "cores, top: measure for this long (default 250ms, and 1s for top)"},
+	{"count", "N", "top: print N times; capture: end after N frames"},
+	{"timeout", "TIME", "link, node: wait at most this long for the change (default 10s)"},
+	{"size", "SIZE", "capture: keep the file within this size (default 1GiB)"},
 	{"duration", "TIME", "capture: end after this long"},
-	{"wait", NULL, "capture: return when it ends; Ctrl-C ends it"},
+	{"wait", NULL, "capture: wait until the capture ends; Ctrl-C ends it"},
 	{"stop", NULL, "capture: end the link's capture now"},
 	{0},
 };
@@ -147,6 +149,9 @@ read_number(struct session *session, const char *option, const char *key,
 		return fw_fail_within(&session->error, "--%s", option);
 	if (value == 0 && strcmp(option, "timeout") != 0)
 		return fw_fail(&session->error, "--%s cannot be zero", option);
+	if (strcmp(option, "size") == 0 && value < PCAP_HEADER_SIZE)
+		return fw_fail(&session->error, "--size: a capture's header alone takes %d bytes",
+			       PCAP_HEADER_SIZE);
 	if (parse == fw_parse_time) {
 		value = FW_MIN(value, FW_MAX_TIME);
 		session->timeout += value;
@@ -222,34 +227,63 @@ call(const char *socket, json_t *request, struct fw_channel *channel, struct fw_
 	return 0;
 }
 
-/* The names of a process's nodes, or NULL. */
+static enum exit_status
+give_up_on(struct session *session, const char *socket, fw_time waited)
+{
+	fw_fail(&session->error,
+		"the process at %s does not answer after %s; it may be stopped, or still starting",
+		socket, fw_time_text(waited).text);
+	return EXIT_FAILED;
+}
+
+/* A process's answer to `status`, or NULL. errno is then ETIMEDOUT if it is there but silent. */
 static json_t *
-nodes_at(const char *socket)
+status_at(const char *socket, fw_time timeout)
 {
 	struct fw_channel channel;
 	struct fw_error ignored;
-	json_t *status, *nodes;
+	json_t *status = NULL;
+	int cause;
 
-	if (call(socket, json_pack("{ss}", "verb", "status"), &channel, &ignored) < 0)
-		return NULL;
-	status = fw_channel_receive(&channel, DISCOVERY_TIME, &ignored);
-	nodes = json_incref(json_object_get(status, "nodes"));
-	json_decref(status);
+	if (call(socket, json_pack("{ss}", "verb", "status"), &channel, &ignored) == 0)
+		status = fw_channel_receive(&channel, timeout, &ignored);
+	/* EAGAIN: so many clients wait for it that no more can connect. */
+	cause = errno == EAGAIN ? ETIMEDOUT : errno;
 	fw_channel_close(&channel);
-	return nodes;
+	errno = cause;
+	return status;
 }
 
-static int
+/*
+ * A request may rightly take long, but `status` does not. Asking that first also keeps a stopped
+ * process from carrying out the request when it wakes, long after its sender has given up.
+ */
+static enum exit_status
+choose(struct session *session, const char *socket)
+{
+	json_t *status = status_at(socket, PROBE_TIME);
+
+	if (status == NULL && errno == ETIMEDOUT)
+		return give_up_on(session, socket, PROBE_TIME);
+	json_decref(status);
+	session->socket = fw_format("%s", socket);
+	return EXIT_OK;
+}
+
+static enum exit_status
 choose_among(struct session *session, const json_t *sockets, const char *wanted)
 {
 	struct fw_error all = {""};
-	size_t matches = 0;
+	size_t matches = 0, silent = 0;
 
 	for (size_t index = 0; index < json_array_size(sockets); index++) {
 		const char *socket = json_string_value(json_array_get(sockets, index));
-		json_t *nodes = nodes_at(socket);
+		json_t *status = status_at(socket, DISCOVERY_TIME);
+		const json_t *nodes = json_object_get(status, "nodes");
 
-		fw_error_append(&all, "\n  --control %s ", socket);
+		fw_error_append(&all, "\n  --control %s %s", socket,
+				nodes == NULL ? " (does not answer)" : "");
+		silent += nodes == NULL;
 		for (size_t node = 0; node < json_array_size(nodes); node++) {
 			const char *name = json_string_value(json_array_get(nodes, node));
 
@@ -258,48 +292,58 @@ choose_among(struct session *session, const json_t *sockets, const char *wanted)
 			if (wanted != NULL && strcmp(name, wanted) == 0 && matches++ == 0)
 				session->socket = fw_format("%s", socket);
 		}
-		json_decref(nodes);
+		json_decref(status);
 	}
 	if (matches == 1)
-		return 0;
+		return EXIT_OK;
+	if (matches == 0 && wanted != NULL && silent > 0) {
+		fw_fail(&session->error,
+			"a process does not answer, and no other has a node called %s:%s", wanted,
+			all.text);
+		return EXIT_FAILED;
+	}
 	if (matches == 0 && is_given(session, "node"))
-		return fw_fail(&session->error, "none of these has a node %s:%s", wanted, all.text);
-	return fw_fail(&session->error, "several flitways run; choose one, or give --node NAME:%s",
-		       all.text);
+		fw_fail(&session->error, "no running process has a node called %s:%s", wanted,
+			all.text);
+	else
+		fw_fail(&session->error,
+			"several processes are running; choose one with --node NAME or --control:%s",
+			all.text);
+	return EXIT_BAD_INPUT;
 }
 
-static int
+static enum exit_status
 find_socket(struct session *session)
 {
 	const char *given = option_value(session->arguments, "control");
 	const char *node = option_value(session->arguments, "node");
 	const char *instance = getenv("FLITWAY_INSTANCE");
+	enum exit_status status = EXIT_BAD_INPUT;
 	json_t *sockets;
-	int result = 0;
 
-	if (given != NULL) {
-		session->socket = fw_format("%s", given);
-		return node == NULL
-			       ? 0
-			       : fw_fail(&session->error, "give --control or --node, not both");
+	if (given != NULL && node != NULL) {
+		fw_fail(&session->error, "give --control or --node, not both");
+		return status;
 	}
+	if (given != NULL)
+		return choose(session, given);
 	sockets = fw_control_find();
 	if (json_array_size(sockets) == 0 && (instance == NULL || instance[0] == '\0') &&
 	    access(FW_SERVICE_SOCKET, F_OK) == 0)
 		json_array_append_new(sockets, json_string(FW_SERVICE_SOCKET));
 	if (json_array_size(sockets) == 0)
-		result = fw_fail(&session->error,
-				 "no flitway runs as this user, in this network namespace and "
-				 "FLITWAY_INSTANCE; if it was given --control, give the same here");
+		fw_fail(&session->error,
+			"no flitway runs as this user, in this network namespace and "
+			"FLITWAY_INSTANCE; if it was given --control, give the same here");
 	else if (json_array_size(sockets) == 1 && node == NULL)
-		session->socket = fw_format("%s", json_string_value(json_array_get(sockets, 0)));
+		status = choose(session, json_string_value(json_array_get(sockets, 0)));
 	else
-		result = choose_among(session, sockets,
+		status = choose_among(session, sockets,
 				      node == NULL && is_verb(session, "node")
 					      ? session->arguments->operands[2]
 					      : node);
 	json_decref(sockets);
-	return result;
+	return status;
 }
 
 static void
@@ -382,6 +426,8 @@ converse(struct session *session, struct fw_channel *channel)
 		json_t *answer = fw_channel_receive(channel, session->timeout, &session->error);
 		enum exit_status status = EXIT_OK;
 
+		if (answer == NULL && errno == ETIMEDOUT)
+			return give_up_on(session, session->socket, session->timeout);
 		if (answer == NULL) {
 			fw_fail_within(&session->error, "%s gave no answer", session->socket);
 			return EXIT_FAILED;
@@ -406,8 +452,8 @@ control(const struct arguments *arguments)
 	struct session session = {.arguments = arguments, .timeout = ANSWER_TIME, .rounds = 1};
 	enum exit_status status = EXIT_BAD_INPUT;
 
-	if (read_request(&session) == 0 && find_socket(&session) == 0)
-		status = EXIT_OK;
+	if (read_request(&session) == 0)
+		status = find_socket(&session);
 	for (uint64_t round = 0; round < session.rounds && status == EXIT_OK && !ferror(stdout);
 	     round++) {
 		struct fw_channel channel;
@@ -437,19 +483,20 @@ const struct command ctl_command = {
 		"  status                  the process, its links and its captures\n"
 		"  links [NAMES]           each link's state and counters\n"
 		"  nodes [NAMES]           each node's counters\n"
-		"  routes [NODES]          next hops, and their shares\n"
-		"  groups [SWITCHES]       the collectives in each engine\n"
-		"  cores                   each worker's busy share and cycles per flit\n"
-		"  top                     workers and the busiest links, over and over\n"
+		"  routes [NODES]          the next hops, and the share of traffic that each gets\n"
+		"  groups [SWITCHES]       the collectives that each switch is working on\n"
+		"  cores                   how busy each worker is, and its CPU cycles per flit\n"
+		"  top                     the workers and the busiest links, updated every second\n"
 		"  events                  the latest events\n"
 		"  link ACTION NAMES       drain, restore, down or up; returns when done\n"
 		"  node ACTION NAMES       drain or restore all its links; returns when done\n"
 		"  capture LINK FILE       write a link's frames to a pcap; - is standard output\n"
-		"  rekey VPOD              read the vpod's key file again, and change to it\n"
-		"  reload                  apply the changed pod file, all or nothing\n"
+		"  rekey VPOD              read the vpod's key file again, and start to use that key\n"
+		"  reload                  read the pod file again, and apply all its changes or none\n"
 		"\n"
 		"Without --control, it finds the 'flitway run' of this user and FLITWAY_INSTANCE.\n"
-		"It exits 1 if that did not get it done, and 2 if the request or a file is bad.\n",
+		"The exit status is 1 if the process does not answer or cannot carry out the request,\n"
+		"and 2 if the request or a file is bad, or if no process is found.\n",
 	.examples = "  flitway ctl status\n"
 		    "  flitway ctl links --json\n"
 		    "  flitway ctl node drain spine0\n"

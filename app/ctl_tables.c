@@ -192,7 +192,7 @@ print_status(const json_t *answer, FILE *out)
 		fprintf(out, "metrics  http://%s/metrics\n", text_of(answer, "metrics"));
 	if (text_of(answer, "dpdk_telemetry")[0] != '\0')
 		fprintf(out, "DPDK     %s\n", text_of(answer, "dpdk_telemetry"));
-	fprintf(out, "so far   %.0f events, %.0f reloads, %.0f refused reloads\n",
+	fprintf(out, "totals   %.0f events, %.0f reloads, %.0f refused reloads\n",
 		number_of(answer, "events"), number_of(answer, "reloads"),
 		number_of(answer, "refused_reloads"));
 	for (size_t index = 0; index < json_array_size(captures); index++) {
@@ -216,10 +216,18 @@ print_links(const json_t *answer, FILE *out)
 void
 print_nodes(const json_t *answer, FILE *out)
 {
-	print_table(json_object_get(answer, "nodes"), SIZE_MAX,
+	json_t *nodes = json_deep_copy(json_object_get(answer, "nodes"));
+
+	/* Only accelerators have IDs. */
+	for (size_t index = 0; index < json_array_size(nodes); index++) {
+		if (strcmp(text_of(json_array_get(nodes, index), "kind"), "switch") == 0)
+			json_object_del(json_array_get(nodes, index), "id");
+	}
+	print_table(nodes, SIZE_MAX,
 		    COLUMNS({"node", "name", WORDS}, {"kind", "kind", WORDS}, {"ID", "id", WHOLE},
 			    {"state", "state", WORDS}, {"counters", NULL, OTHER_COUNTERS}),
 		    out);
+	json_decref(nodes);
 }
 
 void
@@ -255,7 +263,8 @@ print_cores(const json_t *answer, FILE *out)
 	print_table(json_object_get(answer, "cores"), SIZE_MAX,
 		    COLUMNS({"worker", "worker", WHOLE}, {"CPUs", "cpus", WORDS},
 			    {"busy", "busy", PERCENT}, {"flits/s", "flits_per_second", WHOLE},
-			    {"cycles/flit", "cycles_per_flit", WHOLE}, {"runs", "stations", WORDS}),
+			    {"cycles/flit", "cycles_per_flit", WHOLE},
+			    {"nodes", "stations", WORDS}),
 		    out);
 }
 
@@ -332,7 +341,7 @@ print_capture(const json_t *answer, FILE *out)
 void
 print_rekey(const json_t *answer, FILE *out)
 {
-	fprintf(out, "vpod %s has taken up its key\n", text_of(answer, "vpod"));
+	fprintf(out, "vpod %s now uses the key in its key file\n", text_of(answer, "vpod"));
 }
 
 void

@@ -24,16 +24,17 @@ const struct command_option job_options[] = {
 	{"json", NULL, "print the report as JSON, and nothing else on stdout"},
 	{"set", "PATH=VALUE", "change a key of the pod file, as in links.0.mtu=1500"},
 	{"duration", "TIME", "stop sending this long after the links are up"},
-	{"seed", "N", "of traffic and impairments (1)"},
-	{"capture", "DIR", "write a pcap for each link, before impairment"},
+	{"seed", "N", "seed the random traffic and impairments (default 1)"},
+	{"capture", "DIR", "write a pcap of each link, with frames as they were sent"},
 	{"capture-links", "NAMES", "capture only these links"},
 	{"dump", "DIR", "write each accelerator's final memory as NAME.bin"},
-	{"trace", "FILE", "replace the workloads with this capture or JSON lines"},
-	{"trace-out", "FILE", "write what came of the trace's requests, or its packets"},
-	{"expect", "FILE", "compare that with a golden file"},
+	{"trace", "FILE", "play this capture or JSON-lines file in place of the workloads"},
+	{"trace-out", "FILE", "write the result of each request of the trace, or its packets"},
+	{"expect", "FILE", "compare the trace's results with this file from --trace-out"},
 	{"telemetry", "FILE", "write each port's bytes, queue and stalls over time, as CSV"},
-	{"telemetry-interval", "TIME", "between samples (1us in sim, 100us in run)"},
-	{"report", "FILE", "write the run as one HTML page"},
+	{"telemetry-interval", "TIME",
+	 "take a sample this often (default 1us in sim, 100us in run)"},
+	{"report", "FILE", "write a report with charts, as one HTML page"},
 	{0},
 };
 
@@ -223,28 +224,45 @@ job_create_runtime(struct job *job, struct fw_error *error)
 	return NULL;
 }
 
-/* Tells the user of all that went wrong. Lost samples are no failure. */
-static int
-finish_telemetry(struct fw_telemetry *telemetry)
+/* Adds a line to the report's error. */
+static void
+add_failure(struct fw_results *results, const struct fw_error *error)
+{
+	char *before = results->failure;
+
+	results->ok = false;
+	results->failure = before != NULL ? fw_format("%s\n  %s", before, error->text)
+					  : fw_format("%s", error->text);
+	free(before);
+}
+
+/* An output that is not whole fails the run. The HTML page is last, so that it can say so too. */
+static bool
+finish_outputs(const struct job *job, struct fw_runtime *runtime)
 {
 	struct fw_sample_losses losses;
 	struct fw_error error;
-	const int result = fw_telemetry_finish(telemetry, &losses, &error);
+	bool are_whole = fw_run_write_files(runtime, job->dump_directory, &error) == 0;
 
-	if (result < 0)
-		tell_user(error.text);
+	if (!are_whole)
+		add_failure(runtime->results, &error);
+	if (job->telemetry == NULL)
+		return are_whole;
+	if (fw_telemetry_finish(job->telemetry, &losses, &error) < 0) {
+		add_failure(runtime->results, &error);
+		are_whole = false;
+	}
+	/* Lost samples are no failure. */
 	if (fw_sample_losses_check(&losses, &error) < 0)
 		tell_user(error.text);
-	return result;
+	return are_whole;
 }
 
 enum exit_status
 job_finish(const struct job *job, struct fw_runtime *runtime)
 {
+	const bool outputs_are_whole = finish_outputs(job, runtime);
 	const struct fw_results *results = runtime->results;
-	struct fw_error error;
-	int written = fw_run_write_files(runtime, job->dump_directory, &error);
-	enum exit_status status = results->ok ? EXIT_OK : EXIT_FAILED;
 
 	if (job->json)
 		print_json(fw_report_json(results));
@@ -261,9 +279,9 @@ job_finish(const struct job *job, struct fw_runtime *runtime)
 		tell_user(results->notes);
 	if (results->failure != NULL)
 		tell_user(results->failure);
-	if (job->telemetry != NULL && finish_telemetry(job->telemetry) < 0)
-		status = EXIT_BAD_INPUT;
-	return written < 0 ? refuse(&error) : status;
+	if (!outputs_are_whole)
+		return EXIT_BAD_INPUT;
+	return results->ok ? EXIT_OK : EXIT_FAILED;
 }
 
 void

@@ -7,21 +7,21 @@
 #include "security/secret.h"
 
 static const struct command_option options[] = {
-	{"for-switch", "MASTER", "derive a switch's key from the vpod's key in this file"},
+	{"for-switch", "PATH", "derive the switches' key from the vpod's key, which is in PATH"},
 	{0},
 };
 
 static int
-make_key(struct fw_key *key, const char *path, const char *master, struct fw_error *error)
+make_key(struct fw_key *key, const char *path, const char *vpod_key, struct fw_error *error)
 {
 	if (strcmp(path, "-") == 0)
 		return fw_fail(error, "a key is never printed; name a file");
-	if (master == NULL) {
+	if (vpod_key == NULL) {
 		if (fw_key_generate(key, error) < 0)
 			return -1;
 		return fw_key_file_write(key, path, FW_KEY_VPOD, error);
 	}
-	if (fw_kmac_check(error) < 0 || fw_key_file_read(key, master, FW_KEY_VPOD, error) < 0)
+	if (fw_kmac_check(error) < 0 || fw_key_file_read(key, vpod_key, FW_KEY_VPOD, error) < 0)
 		return -1;
 	fw_collective_key(key, key);
 	return fw_key_file_write(key, path, FW_KEY_SWITCH, error);
@@ -47,7 +47,8 @@ const struct command keygen_command = {
 	.summary = "Write a new key for a vpod, or derive its switches' key",
 	.details =
 		"FILE gets mode 0600, and is never overwritten. Name it in the vpod's key_file, or\n"
-		"with --for-switch in its switch_key_file. A switch's key opens only collectives.\n",
+		"with --for-switch in its switch_key_file. The switches' key can decrypt only the\n"
+		"traffic of collectives.\n",
 	.examples = "  flitway keygen red.key\n"
 		    "  flitway keygen red-switch.key --for-switch red.key\n",
 	.options = {options},

@@ -16,11 +16,11 @@
 #include "scenario/run.h"
 
 static const struct command_option options[] = {
-	{"node", "NAMES", "only these nodes live in this process"},
-	{"wait", "TIME", "how long to wait for links and peers (60s)"},
-	{"serve", NULL, "go on until a signal, while peers come and go"},
-	{"control", "PATH", "the socket for 'flitway ctl'; SIGHUP then reloads the pod"},
-	{"metrics", "[ADDRESS:]PORT", "serve /metrics and /healthz (on 127.0.0.1)"},
+	{"node", "NAMES", "run only these nodes in this process"},
+	{"wait", "TIME", "wait at most this long for links and peers (default 60s)"},
+	{"serve", NULL, "run until a signal comes, and let peers come and go"},
+	{"control", "PATH", "listen here for 'flitway ctl'; SIGHUP then reloads the pod"},
+	{"metrics", "[ADDRESS:]PORT", "serve /metrics and /healthz (default address 127.0.0.1)"},
 	{0},
 };
 
@@ -52,12 +52,26 @@ load_again(const struct fw_pod_source *source, struct fw_error *error)
 static struct fw_runtime *
 create_runtime(struct job *job, const struct fw_dataplane *dataplane, struct fw_error *error)
 {
+	struct fw_runtime *runtime;
+
 	if (getentropy(&job->options.entropy, sizeof(job->options.entropy)) < 0) {
 		fw_fail(error, "cannot get random numbers: %s", strerror(errno));
 		return NULL;
 	}
 	job->options.capture_origin = fw_dataplane_origin(dataplane);
-	return job_create_runtime(job, error);
+	console_begin_opening_files();
+	runtime = job_create_runtime(job, error);
+	console_end_opening_files();
+	return runtime;
+}
+
+static enum exit_status
+fail_to_start(const struct fw_error *error)
+{
+	if (!console_is_stopping())
+		return refuse(error);
+	fprintf(stderr, "flitway: stopped by a signal while it was starting: %s\n", error->text);
+	return EXIT_FAILED;
 }
 
 static enum exit_status
@@ -96,7 +110,7 @@ run_job(struct job *job, const struct arguments *arguments)
 	      fw_dataplane_run(dataplane, &console.supervisor, &error) == 0;
 	fw_manager_close(console.manager);
 	console_close(&console);
-	status = ran ? job_finish(job, runtime) : refuse(&error);
+	status = ran ? job_finish(job, runtime) : fail_to_start(&error);
 	fw_run_destroy(runtime);
 	fw_dataplane_close(dataplane);
 	return status;
@@ -133,6 +147,6 @@ const struct command run_command = {
 		    "  flitway run configs/pod.json --serve --metrics 9464 &\n"
 		    "  flitway run configs/pod.json -- -l 0-1 --no-huge\n",
 	.options = {job_options, options},
-	.passes_on = "DPDK's own arguments, which replace flitway's",
+	.passes_on = "pass these to DPDK; they override flitway's own choices",
 	.run = run,
 };

@@ -74,8 +74,8 @@ const struct command sim_command = {
 	.summary = "Run a pod in virtual time",
 	.details =
 		"It runs the same code as 'flitway run'. The same seed gives the same bytes,\n"
-		"captures and report, except that ciphertext is new each time. Links are 200Gbps and\n"
-		"100ns long unless the pod says otherwise.\n",
+		"captures and report, except that ciphertext is new each time. Links have a rate of\n"
+		"200Gbps and a delay of 100ns, unless the pod file says otherwise.\n",
 	.examples = "  flitway sim configs/pod.json\n"
 		    "  flitway sim configs/pod.json --set links.0.impair.loss=0.01 --seed 7\n"
 		    "  flitway sim configs/incast.json --duration 200us --capture out --json\n"

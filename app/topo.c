@@ -14,17 +14,18 @@
 #define MOST_SENDER_KIB 1024
 
 static const struct command_option options[] = {
-	{"accelerators", "N", "star: on the switch (8)"},
-	{"leaves", "N", "clos: switches that accelerators are on, in each group (2)"},
-	{"spines", "N", "clos: switches above the leaves, in each group (2)"},
-	{"per-leaf", "N", "clos: accelerators on each leaf (4)"},
-	{"trunks", "N", "clos: parallel links between two switches (1)"},
-	{"groups", "N", "clos: groups of leaves and spines; more than one makes three tiers (1)"},
-	{"tops", "N", "clos: switches of the third tier, each linked to every spine (as --spines)"},
-	{"planes", "N", "separate copies of the switches; an accelerator has a link to each (1)"},
-	{"rate", "RATE", "of every link"},
-	{"trunk-rate", "RATE", "clos: of the links between switches (as --rate)"},
-	{"policy", "NAME", "flow-hash, spray, symmetric or global"},
+	{"accelerators", "N", "star: put N accelerators on the switch (default 8)"},
+	{"leaves", "N", "clos: put N leaf switches in each group (default 2)"},
+	{"spines", "N", "clos: put N spine switches above each group's leaves (default 2)"},
+	{"per-leaf", "N", "clos: put N accelerators on each leaf (default 4)"},
+	{"trunks", "N", "clos: join switches by N parallel links (default 1)"},
+	{"groups", "N", "clos: make N groups; more than one adds a third tier (default 1)"},
+	{"tops", "N", "clos: put N switches in the third tier (default: as --spines)"},
+	{"planes", "N", "link each accelerator to N separate copies of the switches (default 1)"},
+	{"rate", "RATE", "set the rate of every link, as in 100Gbps"},
+	{"trunk-rate", "RATE",
+	 "clos: set the rate of the links between switches (default: as --rate)"},
+	{"policy", "NAME", "balance load by flow-hash, spray, symmetric (the default) or global"},
 	{0},
 };
 

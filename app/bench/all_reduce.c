@@ -19,16 +19,16 @@
 #define MOST_ITERATIONS 1000000
 
 const struct command_option bench_all_reduce_options[] = {
-	{"b", "SIZE", "all-reduce: the smallest size, as in 8, 1K or 128M (8)"},
-	{"e", "SIZE", "the largest size (1M)"},
-	{"f", "N", "the factor between sizes (2)"},
-	{"d", "TYPE", "float, half, bfloat16, double, or a pod file's dtype (float)"},
-	{"o", "OP", "sum, prod, min, max, avg, and, or, xor (sum)"},
-	{"n", "N", "iterations at each size (20)"},
-	{"w", "N", "iterations of warm-up (2)"},
-	{"ranks", "N", "accelerators on the switch (8)"},
-	{"algorithm", "NAME", "switch or ring (switch)"},
-	{"sim", NULL, "measure virtual time, on 200Gbps links"},
+	{"b", "SIZE", "all-reduce: begin at this size, as in 8, 1K or 128M (default 8)"},
+	{"e", "SIZE", "all-reduce: end at this size (default 1M)"},
+	{"f", "N", "all-reduce: multiply the size by N at each step (default 2)"},
+	{"d", "TYPE", "all-reduce: use float (the default), half, bfloat16, double or any dtype"},
+	{"o", "OP", "all-reduce: use sum (the default), prod, min, max, avg, and, or, xor"},
+	{"n", "N", "all-reduce: time N iterations at each size (default 20)"},
+	{"w", "N", "all-reduce: warm up with N iterations (default 2)"},
+	{"ranks", "N", "all-reduce: put N accelerators on the switch (default 8)"},
+	{"algorithm", "NAME", "all-reduce: use switch (the default) or ring"},
+	{"sim", NULL, "all-reduce: measure virtual time, on simulated 200Gbps links"},
 	{0},
 };
 

@@ -35,8 +35,8 @@ static const struct benchmark {
 
 static const struct command_option options[] = {
 	{"json", NULL, "print the results as JSON"},
-	{"runs", "N", "measurements of each figure, of which the median counts (5)"},
-	{"duration", "TIME", "of each measurement (300ms)"},
+	{"runs", "N", "measure each figure N times, and report the median (default 5)"},
+	{"duration", "TIME", "let each measurement last this long (default 300ms)"},
 	{"cores", "LIST", "run on these CPUs only, as in 2,4-7"},
 	{0},
 };
@@ -205,24 +205,24 @@ const struct command bench_command = {
 	.name = "bench",
 	.operands = "[NAME[/CASE]...]",
 	.most_operands = SIZE_MAX,
-	.summary = "Measure this machine, each figure beside its baseline",
+	.summary = "Measure this machine, and compare each figure with a baseline",
 	.details =
-		"NAME/CASE runs one case, and NAME/ the headline alone. If none is named, all run but\n"
-		"those with a star.\n"
-		"  forward     payload through one switch core, beside CRC and copying alone\n"
-		"  scale *     what more cores multiply forwarding by, beside the same for CRC and copying\n"
-		"  latency     of a write through one switch, idle and at half load: p50, p99, p99.9\n"
-		"  memif       the switch as a process between two others, beside dpdk-testpmd\n"
-		"  sim         transactions a second in the simulator, beside `run`\n"
-		"  reduce      fp32 and bf16 sums of 8 large inputs, beside only reading them\n"
-		"  all-reduce  the switch beside a ring; by name, a sweep of sizes as in nccl-tests\n"
-		"  decode      a capture to text, beside tshark with the dissector\n"
-		"  encrypt     sealing and opening 256-byte writes, beside the cipher library alone\n"
-		"  fec         Reed-Solomon encoding, checking and correcting, beside libfec\n"
-		"  growth *    time and memory for ten times the bytes, accelerators and trace\n"
-		"  idle *      the CPU that a switch takes with 4 and 1,024 silent links\n"
-		"  balance *   the four balancing policies in the simulator, as means of --runs seeds;\n"
-		"              it takes a minute or two\n",
+		"NAME runs all the cases of a benchmark, NAME/CASE runs one, and NAME/ runs only the\n"
+		"main case. With no NAME, all the benchmarks run except those with a star.\n"
+		"  forward     the payload rate of one switch core, compared with only CRC and copying\n"
+		"  scale *     the speed-up from more cores, compared with that of CRC and copying\n"
+		"  latency     the time of a write through one switch, idle and at half load\n"
+		"  memif       the switch as a process between two others, compared with dpdk-testpmd\n"
+		"  sim         transactions per second in the simulator, compared with 'flitway run'\n"
+		"  reduce      fp32 and bf16 sums of 8 large inputs, compared with only reading them\n"
+		"  all-reduce  the switch compared with a ring; if named, many sizes as in nccl-tests\n"
+		"  decode      turning a capture into text, compared with tshark and the dissector\n"
+		"  encrypt     encrypting and decrypting writes, compared with the cipher library alone\n"
+		"  fec         Reed-Solomon encoding, checking and correcting, compared with libfec\n"
+		"  growth *    the time and memory for ten times the bytes, accelerators or trace\n"
+		"  idle *      the CPU time that a switch uses with 4 and with 1,024 idle links\n"
+		"  balance *   the four balancing policies in the simulator, averaged over --runs seeds;\n"
+		"              it takes about three minutes\n",
 	.examples = "  flitway bench\n"
 		    "  flitway bench forward --cores 1 --runs 9 --json\n"
 		    "  flitway bench all-reduce -b 8 -e 16M -f 2 -d bfloat16 --sim\n",

@@ -8,6 +8,9 @@ pod=$CONFIGS/two-planes.json
 exits 0 sim "$pod" --chaos 3 --json
 holds out '.ok and .finished and .seeds == 3 and .faults >= 6 and .completed > 0'
 
+exits 0 sim "$pod" --chaos 5
+says out "5 seeds, " "operations failed as expected" "ok: every invariant held"
+
 # Recovery takes longer than this time-out, so some seed fails.
 cp "$pod" "it's a pod.json"
 hasty=("it's a pod.json" --chaos 20 --set workloads.0.timeout=4us --json)
@@ -16,7 +19,7 @@ mv out chaos.json
 holds chaos.json '.finished and .failed > 0 and .failures[0].invariant == "survival"'
 flitway() { exits 1 "$@"; }
 eval "$(jq -r '.failures[0].reproduce' chaos.json)"
-says out "$(jq -r '.failures[0].cause' chaos.json)" "FAILED: 1 of the seeds"
+says out "$(jq -r '.failures[0].cause' chaos.json)" "1 seed, " "FAILED: 1 of the seeds"
 eval "$(jq -r '.failures[0].inspect' chaos.json) --json"
 holds out '.workloads[0].failed > 0'
 

@@ -40,6 +40,9 @@ for verb in links nodes routes groups "top --interval 1ms"; do
 	ctl 0 $verb
 	says out sw0
 done
+ctl 0 nodes
+grep -q '^sw0 *switch *- ' out || fail "a switch has an ID: $(cat out)"
+grep -q '^gpu0 *accelerator *0 ' out || fail "an accelerator has no ID: $(cat out)"
 until_it_shows '"busy":0\.0*[1-9][^}]*"cycles_per_flit":[1-9]' cores --interval 20ms
 
 "$FLITWAY" ctl events --follow --json >followed &
@@ -72,6 +75,8 @@ exits 0 decode "$name" --json
 grep -q '"kind": *"request"' out || fail "no request was decoded: $(cat err)"
 ctl 2 capture gpu0:sw9 "$name"
 ctl 2 capture gpu0:sw0 pod.json
+ctl 2 capture gpu0:sw0 "$name" --size 23
+says err "header alone takes 24 bytes"
 [[ -s $name && -s pod.json ]] || fail "a refused capture emptied its file"
 ctl 0 capture gpu0:sw0 - --size 20kB
 (($(stat -c %s out) > 10000 && $(stat -c %s out) <= 20000)) || fail "--size was not kept"
@@ -121,6 +126,25 @@ if [[ -n ${launcher_of[stranger]:-} ]]; then
 	${launcher_of[stranger]} "$FLITWAY" ctl --control "$abstract" status 2>err && fail "a stranger was served"
 	says err "belongs to another user"
 fi
+ctl 2 status --node nobody
+says err "no running process has a node called nobody"
+
+# A stopped process is named as such, hides no other, and does not obey when it wakes.
+ctl 0 status --node edge --json
+stopped=$(jq -r .control out)
+kill -STOP "${pid_of[second]}"
+"$FLITWAY" ctl --node sw0 status >other &
+asker=$!
+"$FLITWAY" ctl --control "$stopped" link down gpu0:edge --timeout 1000s 2>gave-up &
+commander=$!
+ctl 1 status --node edge
+says err "a process does not answer" "$stopped  (does not answer)"
+wait "$asker"
+wait "$commander" || (($? == 1))
+says gave-up "does not answer after 5s"
+kill -CONT "${pid_of[second]}"
+ctl 0 events --node edge --json
+holds out 'all(.events[]; .event != "down")'
 stop second INT
 
 stop plain INT

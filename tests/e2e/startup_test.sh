@@ -37,3 +37,15 @@ says gpu0.err sw0
 
 star half.pod '"ports": {"sw0": "net_null0"}'
 refused half.pod saying "link gpu0:sw0" "none for gpu0"
+
+# A signal ends a process that waits for the other end of a FIFO, and no socket is left.
+mkfifo fifo
+for option in --telemetry --report --trace; do
+	RUNTIME_DIRECTORY=$PWD/runtime launch waiter pod.json --serve --control control "$option" fifo
+	eventually "the control socket" test -S control
+	# The signal may come before the wait, or during it.
+	[[ $option == --report ]] || sleep 0.5
+	stop waiter TERM 1
+	says waiter.err "stopped by a signal while it was starting" fifo
+	[[ ! -e control && -z $(ls runtime) ]] || fail "$option: a socket was left behind"
+done

@@ -71,22 +71,30 @@ awk -F, '$3 == "gpu0" { sent += $4 } $2 == "gpu0:sw0" && $3 == "sw0" { received 
 	END { exit !(sent > 524288 && (sent - received) ^ 2 < 6400 ^ 2) }' run.csv
 says run.html "</html>"
 
-echo "a full disk, or a reader that leaves, ends the file and not the run"
+echo "a full disk, or a reader that leaves, ends the file; the run goes on, and is reported as failed"
+only_the_output_failed() {
+	holds out '(.ok | not) and (.error | contains("/dev/full: cannot be written")) and
+		(.workloads | length > 0 and all(.ok))'
+}
 exits 2 sim "${quick[@]}" --json --telemetry /dev/full --report whole.html
-flawless out
+only_the_output_failed
 says err "/dev/full: cannot be written: No space left on device"
 says whole.html "</html>"
 exits 2 run pod.json --set 'workloads=[]' --set 'faults=[]' --duration 1s --telemetry /dev/full
 says err "No space left on device; the telemetry ends here, and the run goes on"
 exits 2 sim "${quick[@]}" --json --report /dev/full
-flawless out
+only_the_output_failed
 says err "/dev/full: cannot be written: No space left on device"
 (ulimit -f 9 && exits 2 sim "${quick[@]}" --telemetry cut.csv)
-says out "ok after"
+says out "FAILED after"
 [[ $(wc -l <cut.csv) -gt 100 ]] || fail "the rows that fitted are gone"
 cmp cut.csv <(head -n "$(wc -l <cut.csv)" ports.csv)
 exits 2 sim pod.json --telemetry >(head -c 1 >/dev/null)
-says out "ok after"
+says out "FAILED after"
+exits 2 sim "${quick[@]}" --json --report failed.html \
+	--set 'switches.0.pipeline=[{"stage": "mirror", "file": "/dev/full"}]'
+only_the_output_failed
+says failed.html FAILED "/dev/full: cannot be written"
 
 echo "bad options are refused before the run, and old files are kept"
 refused() {
