@@ -189,12 +189,12 @@ measure_row(const struct sweep *sweep, enum fw_algorithm algorithm, struct row *
 
 	if (run.results != NULL && run.results->workloads[0].error == NULL &&
 	    run.results->failure == NULL) {
-		const struct fw_tally *tally = &run.results->workloads[0].tally;
+		const struct fw_task_stats *stats = &run.results->workloads[0].stats;
 
-		row->time = (double)fw_workload_duration(tally) / (double)tally->completed;
+		row->time = (double)fw_workload_duration(stats) / (double)stats->completed;
 		/* One rank alone takes no virtual time. */
 		row->time = FW_MAX(row->time, 1);
-		row->wrong = tally->corrupt;
+		row->wrong = stats->corrupt;
 		status = 0;
 	}
 	bench_pod_free(&run);

@@ -100,7 +100,7 @@ note_turn(struct rig *rig, fw_time taken)
 		rig->untimed_progress = fw_runtime_progress(rig->runtime);
 	else
 		rig->busy += taken;
-	fw_runtime_tend(rig->runtime, now);
+	fw_runtime_update(rig->runtime, now);
 	rig->is_over = fw_runtime_is_over(rig->runtime);
 }
 
@@ -139,7 +139,7 @@ run(const struct bench *bench, struct rig *rig, double *gbps, struct fw_error *e
 		return fw_fail(error, "the traffic did not all arrive intact");
 	if (progress == rig->untimed_progress)
 		return fw_fail(error, "nothing was delivered in time; give a longer --duration");
-	*gbps = (double)results->workloads[0].tally.bytes * 8 *
+	*gbps = (double)results->workloads[0].stats.bytes * 8 *
 		(1 - (double)rig->untimed_progress / (double)progress) / (double)rig->busy;
 	return 0;
 }

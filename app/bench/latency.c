@@ -70,11 +70,11 @@ measure_pod(const struct bench *bench, const char *text, double figures[FIGURES]
 		const struct fw_workload_result *workloads = run.results->workloads;
 
 		for (size_t figure = 0; figure < FW_COUNT(quantiles); figure++)
-			figures[figure] = (double)fw_histogram_quantile(&workloads[0].tally.latency,
+			figures[figure] = (double)fw_histogram_quantile(&workloads[0].stats.latency,
 									quantiles[figure]) /
 					  FW_US;
 		figures[LOAD] =
-			(double)workloads[run.pod->scenario->workload_count - 1].tally.bytes * 8 /
+			(double)workloads[run.pod->scenario->workload_count - 1].stats.bytes * 8 /
 			(double)bench->duration;
 	}
 	bench_pod_free(&run);

@@ -64,7 +64,7 @@ add_counts(const struct fw_results *results, double sign, fw_time measure,
 	   struct observation *observation)
 {
 	for (uint32_t index = 0; index < results->pod->scenario->workload_count; index++) {
-		const double gbps = sign * fw_gbps(results->workloads[index].tally.bytes, measure);
+		const double gbps = sign * fw_gbps(results->workloads[index].stats.bytes, measure);
 
 		observation->total_gbps += gbps;
 		if (index < SCENARIO_WORKLOADS)
@@ -112,12 +112,12 @@ observe(struct fw_sim *sim, struct fw_runtime *runtime, const struct scenario *s
 		return fw_fail(error, "the run ended early");
 	add_counts(results, 1, scenario->measure, observation);
 	observation->p99_us =
-		(double)fw_histogram_quantile(&results->workloads->tally.latency, 0.99) / FW_US;
+		(double)fw_histogram_quantile(&results->workloads->stats.latency, 0.99) / FW_US;
 	observation->converged_us = time_to_converge(results);
 	for (uint32_t index = 0; index < pod->scenario->workload_count; index++) {
-		const struct fw_tally *tally = &results->workloads[index].tally;
+		const struct fw_task_stats *stats = &results->workloads[index].stats;
 
-		if (tally->corrupt + tally->duplicated + tally->reordered > 0)
+		if (stats->corrupt + stats->duplicated + stats->reordered > 0)
 			return fw_fail(error, "transactions were corrupt, repeated or reordered");
 	}
 	return 0;

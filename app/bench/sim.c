@@ -44,7 +44,7 @@ measure(const struct bench *bench, const struct topology *topology, bool simulat
 	const int status = bench_pod_run(&run, text, error);
 
 	if (status == 0)
-		*millions = (double)run.results->workloads[0].tally.completed * 1e3 /
+		*millions = (double)run.results->workloads[0].stats.completed * 1e3 /
 			    (double)(fw_kernel_time(CLOCK_PROCESS_CPUTIME_ID) - watch.began);
 	bench_pod_free(&run);
 	free(text);

@@ -53,15 +53,15 @@ int fw_dataplane_attach(struct fw_dataplane *dataplane, struct fw_runtime *runti
 			struct fw_error *error);
 
 /*
- * Runs the workers, and tends the runtime on this thread until it is over; then concludes it. Only
- * this thread takes signals, and one that has a handler leads to a check-in at once.
+ * Runs the workers, and updates the runtime on this thread until it is over; then concludes it.
+ * Only this thread takes signals, and one that has a handler leads to a check-in at once.
  */
 int fw_dataplane_run(struct fw_dataplane *dataplane, struct fw_supervisor *supervisor,
 		     struct fw_error *error);
 
 /*
  * Instead of fw_dataplane_run(): one whole turn of a core's poll loop, on this thread. It never
- * sleeps, and returns whether there was work. The caller tends and concludes the runtime.
+ * sleeps, and returns whether there was work. The caller updates and concludes the runtime.
  */
 bool fw_dataplane_step(struct fw_dataplane *dataplane, uint32_t core);
 

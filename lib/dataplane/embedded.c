@@ -107,9 +107,10 @@ fw_embedded_turn(struct fw_embedded *embedded)
 		embedded->check_in_at = now + FW_CHECK_IN_INTERVAL;
 		watch_devices(embedded);
 	}
-	if (fw_likely(fw_doorbell_take(&dataplane->control, &bell) == 0 && now < embedded->tend_at))
+	if (fw_likely(fw_doorbell_take(&dataplane->control, &bell) == 0 &&
+		      now < embedded->update_at))
 		return worked;
-	embedded->tend_at = fw_runtime_tend(embedded->runtime, now);
+	embedded->update_at = fw_runtime_update(embedded->runtime, now);
 	return true;
 }
 
@@ -117,7 +118,7 @@ fw_time
 fw_embedded_due(const struct fw_embedded *embedded, fw_time latest)
 {
 	const fw_time context_due = fw_timers_first(&embedded->dataplane->cores->timers).due;
-	const fw_time own_due = FW_MIN(embedded->tend_at, embedded->check_in_at);
+	const fw_time own_due = FW_MIN(embedded->update_at, embedded->check_in_at);
 
 	return FW_MIN(FW_MIN(context_due, own_due), latest) + fw_embedded_time_stopped(embedded);
 }

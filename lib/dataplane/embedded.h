@@ -17,7 +17,7 @@ struct fw_embedded {
 	bool *local;
 	int descriptor; /* can be read when something has come, after fw_embedded_park() */
 	fw_time now;	/* of the last turn */
-	fw_time tend_at, check_in_at;
+	fw_time update_at, check_in_at;
 };
 
 /*
@@ -42,7 +42,8 @@ fw_time fw_embedded_now(struct fw_embedded *embedded);
 /* How far its clock is behind CLOCK_MONOTONIC. */
 fw_time fw_embedded_time_stopped(const struct fw_embedded *embedded);
 
-/* Polls the context and tends the runtime. It never sleeps, and returns whether there was work. */
+/* Polls the context and updates the runtime. It never sleeps, and returns whether there was work.
+ */
 bool fw_embedded_turn(struct fw_embedded *embedded);
 
 /* When the next turn is due, by CLOCK_MONOTONIC, if the owner wants one by the runtime's `latest`.

@@ -65,7 +65,7 @@ control(struct fw_dataplane *dataplane, struct fw_supervisor *supervisor)
 				fw_runtime_stop(runtime);
 		}
 		fw_doorbell_take(&dataplane->control, &bell);
-		due = fw_runtime_tend(runtime, now);
+		due = fw_runtime_update(runtime, now);
 		pthread_mutex_unlock(&runtime->lock);
 		if (fw_runtime_is_over(runtime))
 			return now;

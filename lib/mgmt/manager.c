@@ -87,7 +87,7 @@ keep_house(void *argument)
 		warn_of_events(manager);
 		if (atomic_exchange(&manager->reload_is_wanted, false))
 			reload_for_signal(manager);
-		fw_live_captures_tend(manager);
+		fw_live_captures_update(manager);
 		feed_watchdog(manager, &watchdog_due);
 	}
 	sd_notify(0, "STOPPING=1");

@@ -13,7 +13,7 @@ static const struct fw_counter switch_table[] = {FW_SWITCH_COUNTERS(FW_DESCRIBE_
 static const struct fw_counter balancer_table[] = {FW_BALANCER_COUNTERS(FW_DESCRIBE_COUNTER){0}};
 static const struct fw_counter accelerator_table[] = {
 	FW_ACCELERATOR_COUNTERS(FW_DESCRIBE_COUNTER){0}};
-static const struct fw_counter tally_table[] = {FW_TALLY_COUNTERS(FW_DESCRIBE_COUNTER){0}};
+static const struct fw_counter task_table[] = {FW_TASK_COUNTERS(FW_DESCRIBE_COUNTER){0}};
 
 const struct fw_node_counter_set fw_node_counter_sets[] = {
 	{true, offsetof(struct fw_node_snapshot, switched), switch_table},
@@ -40,23 +40,23 @@ microseconds(fw_time time)
 static json_t *
 workload_json(const struct fw_pod_workload *workload, const struct fw_workload_result *result)
 {
-	const struct fw_tally *tally = &result->tally;
-	const fw_time duration = fw_workload_duration(tally);
+	const struct fw_task_stats *stats = &result->stats;
+	const fw_time duration = fw_workload_duration(stats);
 	json_t *statuses = json_object();
 	json_t *object =
 		json_pack("{ss sb sb sf sf}", "name", workload->name, "ok", result->ok, "finished",
 			  result->finished, "seconds", (double)duration / FW_SECOND, "gbps",
-			  fw_gbps(tally->bytes, duration));
+			  fw_gbps(stats->bytes, duration));
 
-	fw_json_add_counters(object, tally_table, tally);
+	fw_json_add_counters(object, task_table, stats);
 	for (unsigned int status = 0; status < FW_STATUSES; status++) {
 		const char *name = fw_status_name(status);
 
 		/* The reserved ones share a name. */
-		if (tally->by_status[status] > 0)
+		if (stats->by_status[status] > 0)
 			fw_json_set_count(statuses, name,
 					  json_integer_value(json_object_get(statuses, name)) +
-						  tally->by_status[status]);
+						  stats->by_status[status]);
 	}
 	if (fw_workload_is_collective(workload)) {
 		json_object_set_new(
@@ -72,10 +72,10 @@ workload_json(const struct fw_pod_workload *workload, const struct fw_workload_r
 	json_object_set_new(object, "failures", statuses);
 	json_object_set_new(object, "latency_us",
 			    json_pack("{sf sf sf}", "p50",
-				      microseconds(fw_histogram_quantile(&tally->latency, 0.5)),
+				      microseconds(fw_histogram_quantile(&stats->latency, 0.5)),
 				      "p99",
-				      microseconds(fw_histogram_quantile(&tally->latency, 0.99)),
-				      "max", microseconds(tally->latency.max)));
+				      microseconds(fw_histogram_quantile(&stats->latency, 0.99)),
+				      "max", microseconds(stats->latency.max)));
 	return object;
 }
 

@@ -3,9 +3,9 @@
 #include "report/report.h"
 
 fw_time
-fw_workload_duration(const struct fw_tally *tally)
+fw_workload_duration(const struct fw_task_stats *stats)
 {
-	return tally->ended_at > tally->began_at ? tally->ended_at - tally->began_at : 0;
+	return stats->ended_at > stats->began_at ? stats->ended_at - stats->began_at : 0;
 }
 
 double

@@ -10,7 +10,7 @@
 /* A short table. Of many links it shows the worst. */
 void fw_report_print(const struct fw_results *results, FILE *out);
 
-fw_time fw_workload_duration(const struct fw_tally *tally);
+fw_time fw_workload_duration(const struct fw_task_stats *stats);
 double fw_gbps(uint64_t bytes, fw_time duration);
 const char *fw_limit_name(enum fw_limit limit);
 const char *fw_usual_limit_name(const struct fw_direction_snapshot *sent);

@@ -49,15 +49,15 @@ print_fault(FILE *out, const char **separator, uint64_t count, const char *what)
 void
 fw_print_result(const struct fw_workload_result *result, FILE *out)
 {
-	const struct fw_tally *tally = &result->tally;
+	const struct fw_task_stats *stats = &result->stats;
 	const char *separator = ": ";
 
 	fputs(result->ok ? "ok" : "FAILED", out);
 	for (unsigned int status = 0; status < FW_STATUSES; status++)
-		print_fault(out, &separator, tally->by_status[status], fw_status_name(status));
-	print_fault(out, &separator, tally->corrupt, "corrupt");
-	print_fault(out, &separator, tally->duplicated, "duplicated");
-	print_fault(out, &separator, tally->reordered, "reordered");
+		print_fault(out, &separator, stats->by_status[status], fw_status_name(status));
+	print_fault(out, &separator, stats->corrupt, "corrupt");
+	print_fault(out, &separator, stats->duplicated, "duplicated");
+	print_fault(out, &separator, stats->reordered, "reordered");
 	fputs(result->finished || result->error != NULL ? "\n" : " (stopped)\n", out);
 }
 
@@ -72,15 +72,15 @@ print_workloads(const struct fw_results *results, FILE *out)
 	fprintf(out, "%-*s %9s %8s %8s %10s %10s %8s %8s  result\n", width, "workload", "payload",
 		"time", "Gb/s", "completed", "verified", "p50", "p99");
 	for (uint32_t index = 0; index < pod->scenario->workload_count; index++) {
-		const struct fw_tally *tally = &results->workloads[index].tally;
-		const fw_time duration = fw_workload_duration(tally);
+		const struct fw_task_stats *stats = &results->workloads[index].stats;
+		const fw_time duration = fw_workload_duration(stats);
 
 		fprintf(out, "%-*s %9s %8s %8.2f %10" PRIu64 " %10" PRIu64 " %8s %8s  ", width,
-			pod->scenario->workloads[index].name, fw_size_figure(tally->bytes).text,
-			fw_time_figure(duration).text, fw_gbps(tally->bytes, duration),
-			tally->completed, tally->verified,
-			fw_time_figure(fw_histogram_quantile(&tally->latency, 0.5)).text,
-			fw_time_figure(fw_histogram_quantile(&tally->latency, 0.99)).text);
+			pod->scenario->workloads[index].name, fw_size_figure(stats->bytes).text,
+			fw_time_figure(duration).text, fw_gbps(stats->bytes, duration),
+			stats->completed, stats->verified,
+			fw_time_figure(fw_histogram_quantile(&stats->latency, 0.5)).text,
+			fw_time_figure(fw_histogram_quantile(&stats->latency, 0.99)).text);
 		fw_print_result(&results->workloads[index], out);
 	}
 	fputc('\n', out);

@@ -40,5 +40,5 @@ void fw_admin_log(struct fw_runtime *runtime, enum fw_event_kind kind, uint32_t 
 		  const char *cause);
 
 /* Works out what follows from cables and crashes. It is done once for many changes: by
- * fw_runtime_tend(), or by whoever needs `severed` or the peers' paths before that. */
+ * fw_runtime_update(), or by whoever needs `severed` or the peers' paths before that. */
 void fw_admin_survey(struct fw_runtime *runtime);

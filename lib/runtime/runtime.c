@@ -284,7 +284,7 @@ serve(struct fw_runtime *runtime)
 }
 
 fw_time
-fw_runtime_tend(struct fw_runtime *runtime, fw_time now)
+fw_runtime_update(struct fw_runtime *runtime, fw_time now)
 {
 	struct fw_application *application = runtime->application;
 	fw_time due = FW_NEVER;
@@ -297,7 +297,7 @@ fw_runtime_tend(struct fw_runtime *runtime, fw_time now)
 	for (uint32_t index = 0; index < runtime->context_count; index++)
 		read_events(runtime, runtime->contexts[index]);
 	if (runtime->phase <= FW_PHASE_RUNNING)
-		due = application != NULL ? application->tend(application) : serve(runtime);
+		due = application != NULL ? application->update(application) : serve(runtime);
 	if (runtime->phase == FW_PHASE_SETTLING) {
 		due = runtime->ended_at + 2 * runtime->longest_timeout;
 		if (runtime->unsettled == 0 || now >= due)

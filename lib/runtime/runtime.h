@@ -3,7 +3,7 @@
  * The part of a pod that is in this process: its node contexts, their administrative state, and
  * the log of their events. A driver (the dataplane or the simulator) fills in the hooks of every
  * context and end, and polls the contexts on its workers. Its control thread calls
- * fw_runtime_tend() until fw_runtime_is_over().
+ * fw_runtime_update() until fw_runtime_is_over().
  *
  * By itself a runtime only serves, until it is stopped. A scenario is added as its application.
  */
@@ -46,7 +46,7 @@ struct fw_results;
 /* What decides when a run begins and ends, in place of the runtime. For the control thread. */
 struct fw_application {
 	/* Does its work, and returns when it next has some. */
-	fw_time (*tend)(struct fw_application *application);
+	fw_time (*update)(struct fw_application *application);
 	/* Takes each FW_EVENT_PREPARED and FW_EVENT_FINISHED. */
 	void (*handle)(struct fw_application *application, const struct fw_event *event);
 	/* Adds its own part to the results. */
@@ -69,12 +69,12 @@ struct fw_runtime {
 	struct fw_application *application; /* or NULL */
 	struct fw_link_capture *captures;   /* by link, of --capture; some have no writer */
 	fw_time longest_timeout;	    /* of the links, at the start */
-	/* Set by the driver. Any thread may call `waker`, to have the runtime tended soon. */
+	/* Set by the driver. Any thread may call `waker`, to have the runtime updated soon. */
 	struct fw_waker waker;
 	void *driver;
 
 	/* Any thread may read these. */
-	_Atomic fw_time created_at; /* when it was first tended; or FW_NEVER */
+	_Atomic fw_time created_at; /* when it was first updated; or FW_NEVER */
 	_Atomic fw_time began_at;   /* time zero of workloads, faults and reports; or FW_NEVER */
 	_Atomic enum fw_phase phase;
 	atomic_bool is_stopping;
@@ -108,7 +108,7 @@ void fw_runtime_destroy(struct fw_runtime *runtime);
 
 /* Does the control thread's work, and returns when it next has some. Call it at first, and after
  * `waker`. */
-fw_time fw_runtime_tend(struct fw_runtime *runtime, fw_time now);
+fw_time fw_runtime_update(struct fw_runtime *runtime, fw_time now);
 
 /* Ends the run in good order: senders stop, and what is under way may finish. */
 void fw_runtime_stop(struct fw_runtime *runtime);

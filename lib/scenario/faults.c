@@ -171,7 +171,7 @@ next_due(const struct fw_faults *faults)
 }
 
 fw_time
-fw_faults_tend(struct fw_faults *faults, fw_time deadline)
+fw_faults_update(struct fw_faults *faults, fw_time deadline)
 {
 	struct fw_runtime *runtime = faults->runtime;
 	bool has_changed = faults->topology_version != runtime->topology_version;

@@ -26,7 +26,7 @@ void fw_faults_init(struct fw_faults *faults, struct fw_runtime *runtime,
 		    struct fw_scheduler *scheduler);
 
 /* Applies those that are due, and returns when the next one is. None is awaited past `deadline`. */
-fw_time fw_faults_tend(struct fw_faults *faults, fw_time deadline);
+fw_time fw_faults_update(struct fw_faults *faults, fw_time deadline);
 
 /* Applies one now, whatever its time. */
 int fw_fault_apply(struct fw_runtime *runtime, const struct fw_pod_fault *fault,

@@ -165,8 +165,8 @@ sum_collective(const struct fw_scheduler *scheduler, uint32_t index,
 		summary->algorithm = workload->collective.algorithm;
 		return;
 	}
-	result->tally.completed = summary->runs;
-	result->tally.bytes = summary->runs * fw_workload_buffer_bytes(workload);
+	result->stats.completed = summary->runs;
+	result->stats.bytes = summary->runs * fw_workload_buffer_bytes(workload);
 	if (summary->error == NULL)
 		return;
 	/* A rank that is a run ahead misses those that still wait for the dead one. */
@@ -186,10 +186,10 @@ sum_workload(const struct fw_runner *runner, uint32_t index, struct fw_workload_
 	const struct fw_scheduler *scheduler = &runner->scheduler;
 	const struct fw_pod_workload *workload = &scheduler->pod->scenario->workloads[index];
 	const struct fw_scheduled_workload *item = &scheduler->items[index];
-	struct fw_tally *tally = &result->tally;
+	struct fw_task_stats *stats = &result->stats;
 
 	free(result->error);
-	*result = (struct fw_workload_result){.tally.began_at = FW_NEVER};
+	*result = (struct fw_workload_result){.stats.began_at = FW_NEVER};
 	for (uint32_t accelerator = 0; accelerator < scheduler->pod->accelerator_count;
 	     accelerator++) {
 		const struct fw_agent *agent = fw_agent_of(runner->runtime, accelerator);
@@ -197,9 +197,9 @@ sum_workload(const struct fw_runner *runner, uint32_t index, struct fw_workload_
 
 		if (task == NULL)
 			continue;
-		fw_tally_merge(tally, &task->tally);
-		tally->failed += task->source.outstanding;
-		tally->by_status[FW_STATUS_TIMEOUT] += task->source.outstanding;
+		fw_task_stats_merge(stats, &task->stats);
+		stats->failed += task->source.outstanding;
+		stats->by_status[FW_STATUS_TIMEOUT] += task->source.outstanding;
 		if (fw_workload_is_collective(workload))
 			fw_collective_summarize(task, &result->collective);
 	}
@@ -207,9 +207,9 @@ sum_workload(const struct fw_runner *runner, uint32_t index, struct fw_workload_
 		sum_collective(scheduler, index, result);
 	/* A write that was acknowledged but that no target saw went to the wrong place. */
 	if (workload->type == FW_WORKLOAD_WRITE && all_are_here(scheduler, &workload->to)) {
-		uint64_t seen = tally->verified + tally->corrupt + tally->reordered;
+		uint64_t seen = stats->verified + stats->corrupt + stats->reordered;
 
-		tally->corrupt += tally->succeeded - FW_MIN(seen, tally->succeeded);
+		stats->corrupt += stats->succeeded - FW_MIN(seen, stats->succeeded);
 	}
 	if (result->error == NULL && item->lost != FW_NONE)
 		result->error = fw_format(
@@ -217,7 +217,7 @@ sum_workload(const struct fw_runner *runner, uint32_t index, struct fw_workload_
 			runner->runtime->stalled[item->lost] ? "stalled" : "crashed or left");
 	result->finished = item->unfinished == 0 && !item->cut_short &&
 			   !result->collective.cut_short && result->error == NULL;
-	result->ok = tally->failed + tally->corrupt + tally->duplicated + tally->reordered == 0 &&
+	result->ok = stats->failed + stats->corrupt + stats->duplicated + stats->reordered == 0 &&
 		     result->error == NULL &&
 		     (result->finished || runner->error == FW_RUN_NO_ERROR);
 }

@@ -8,7 +8,7 @@
 struct fw_workload_result {
 	bool ok;
 	bool finished; /* false if a stop or an error cut it short */
-	struct fw_tally tally;
+	struct fw_task_stats stats;
 	struct fw_collective_summary collective;
 	char *error; /* why it failed, where the counts cannot say; or NULL */
 };

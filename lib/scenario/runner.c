@@ -207,7 +207,7 @@ watch_latecomers(struct fw_runner *runner)
 }
 
 static fw_time
-tend(struct fw_application *application)
+update(struct fw_application *application)
 {
 	struct fw_runner *runner = FW_CONTAINER(application, struct fw_runner, application);
 	struct fw_scheduler *scheduler = &runner->scheduler;
@@ -224,7 +224,7 @@ tend(struct fw_application *application)
 		due = start_up(runner);
 	}
 	due = fw_earlier(due, watch_duration(runner));
-	due = fw_earlier(due, fw_faults_tend(&runner->faults, runner->deadline));
+	due = fw_earlier(due, fw_faults_update(&runner->faults, runner->deadline));
 	due = fw_earlier(due, fw_scheduler_advance(scheduler));
 	if (runtime->phase == FW_PHASE_STARTING && scheduler->stopped)
 		end_run(runner, FW_RUN_NO_ERROR);
@@ -252,7 +252,7 @@ fw_runner_attach(struct fw_runtime *runtime, struct fw_error *error)
 	struct fw_runner *runner = fw_calloc(1, sizeof(*runner));
 
 	*runner = (struct fw_runner){
-		.application = {tend, handle, fw_scenario_conclude},
+		.application = {update, handle, fw_scenario_conclude},
 		.runtime = runtime,
 		.plans = fw_calloc(pod->scenario->workload_count, sizeof(*runner->plans)),
 		.results = fw_calloc(pod->scenario->workload_count, sizeof(*runner->results)),

@@ -107,7 +107,7 @@ step(struct fw_sim *sim)
 	fw_timers_set(&sim->timers, timer.owner, FW_NEVER);
 	due = timer.owner < runtime->context_count
 		      ? fw_context_poll(runtime->contexts[timer.owner], sim->now)
-		      : fw_runtime_tend(runtime, sim->now);
+		      : fw_runtime_update(runtime, sim->now);
 	fw_timers_advance(&sim->timers, timer.owner, FW_MAX(due, sim->now));
 }
 

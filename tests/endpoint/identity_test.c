@@ -34,11 +34,11 @@ a_restarted_reader_takes_no_answer_of_its_last_incarnation(void **state FW_UNUSE
 			"{'at':'7us','node':'gpu0','do':'restart'},{'at':'%luns','node':'%s','do':'restore'}]",
 			pods[seed % 3], 1500 + 131 * (seed % 30), seed % 2 ? "s0" : "gpu1",
 			22000 + 397 * (seed % 30), seed % 2 ? "s0" : "gpu1"));
-		const struct fw_tally *tally = run_tally(run, 0);
+		const struct fw_task_stats *stats = run_stats(run, 0);
 
-		assert_int_equal(tally->corrupt, 0);
-		assert_int_equal(tally->verified, tally->completed);
-		assert_true(tally->completed > 1024);
+		assert_int_equal(stats->corrupt, 0);
+		assert_int_equal(stats->verified, stats->completed);
+		assert_true(stats->completed > 1024);
 		stale += run->results->nodes[0].accelerated.stale_responses;
 		run_destroy(run);
 	}
@@ -58,9 +58,9 @@ a_write_that_outlives_both_of_its_ends_is_refused(void **state FW_UNUSED)
 			"faults=[{'at':'%luns','node':'s0','do':'stall'},{'at':'%luns','node':'gpu0','do':'restart'},"
 			"{'at':'%luns','node':'gpu1','do':'restart'},{'at':'100us','node':'s0','do':'restore'}]",
 			at, at + 1000, at + 1000));
-		const struct fw_tally *tally = run_tally(run, 0);
+		const struct fw_task_stats *stats = run_stats(run, 0);
 
-		assert_int_equal(tally->corrupt + tally->duplicated + tally->reordered, 0);
+		assert_int_equal(stats->corrupt + stats->duplicated + stats->reordered, 0);
 		assert_true(run->results->nodes[1].accelerated.stale_requests > 0);
 		run_destroy(run);
 	}
@@ -103,7 +103,7 @@ requests_become_short_once_every_path_is_flushed(void **state FW_UNUSED)
 			flits += run->results->links[run->pod->nodes[0].links.items[port]]
 					 .ends[0]
 					 .flits;
-		assert_true(10 * run_tally(run, 0)->bytes / 2 >= 9 * flits * FW_FLIT);
+		assert_true(10 * run_stats(run, 0)->bytes / 2 >= 9 * flits * FW_FLIT);
 		assert_int_not_equal(accelerator_of(run, 0)
 					     ->connections.by_index[fw_connection_index(1, 0)]
 					     ->stamp.short_epoch,

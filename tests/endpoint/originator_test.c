@@ -17,7 +17,7 @@ static struct reader {
 } reader;
 static struct rig *rig;
 static struct fw_accelerator *accelerator;
-static struct puppet *target;
+static struct stub *target;
 
 static bool
 issue(struct fw_source *source)
@@ -67,7 +67,7 @@ open_pair(void **state)
 	accelerator = fw_accelerator_create(&setup, &error);
 	assert_non_null(accelerator);
 	rig_add(rig, &accelerator->node);
-	target = rig_add_puppet(rig, 1);
+	target = rig_add_stub(rig, 1);
 	reader = (struct reader){{issue, complete, .timeout = TIMEOUT}, .length = FW_BLOCK};
 	fw_accelerator_add_source(accelerator, &reader.source);
 	rig_settle(rig);
@@ -84,7 +84,7 @@ next_read(void)
 	rig_run(rig, ROUND_TRIP);
 	assert_int_equal(target->inbox.count, 1);
 	tag = target->inbox.head->header.tag;
-	puppet_discard(target);
+	stub_discard(target);
 	return tag;
 }
 
@@ -92,14 +92,14 @@ next_read(void)
 static void
 respond(struct fw_txn_header header)
 {
-	struct fw_txn *response = puppet_txn(target, 0);
+	struct fw_txn *response = stub_txn(target, 0);
 
 	header.kind = FW_RESPONSE;
 	header.halves = 2 * header.beats;
 	response->header = header;
 	for (unsigned int beat = 0; beat < header.beats; beat++)
 		memset(response->payload + beat * FW_BEAT, header.offset + beat + 1, FW_BEAT);
-	puppet_send(target, response);
+	stub_send(target, response);
 	rig_run(rig, ROUND_TRIP);
 }
 
@@ -225,7 +225,7 @@ a_tag_that_timed_out_waits_for_its_answer_or_for_many_other_losses(void **state 
 			assert_true(*last == 0 || count - *last > FW_TAGS / 2);
 			*last = count;
 		}
-		puppet_discard(target);
+		stub_discard(target);
 		assert_true(rig->now < end);
 	}
 	assert_int_equal(count, MOST_REQUESTS - 1);
@@ -258,12 +258,12 @@ static void
 a_request_for_another_accelerator_is_a_decode_error(void **state FW_UNUSED)
 {
 	for (uint16_t dst = 0; dst < 2; dst++) {
-		struct fw_txn *request = puppet_txn(target, 7 * dst);
+		struct fw_txn *request = stub_txn(target, 7 * dst);
 
 		memset(fw_request_write(request, dst, 1), 0x5a, 1);
-		puppet_send(target, request);
+		stub_send(target, request);
 		rig_run(rig, ROUND_TRIP);
-		assert_int_equal(puppet_take(target)->header.status,
+		assert_int_equal(stub_take(target)->header.status,
 				 dst ? FW_STATUS_DECODE_ERROR : 0);
 	}
 	assert_memory_equal(accelerator->memory.bytes, "\x5a\0", 2);
@@ -276,7 +276,7 @@ an_external_node_gets_plain_requests(void **state FW_UNUSED)
 
 	reader.wanted = 1;
 	rig_run(rig, ROUND_TRIP);
-	txn = puppet_take(target);
+	txn = stub_take(target);
 	assert_int_equal(txn->header.command, FW_READ);
 	assert_int_equal(txn->header.meta, 0);
 	answer_whole(txn->header.tag);

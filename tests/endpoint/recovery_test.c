@@ -188,7 +188,7 @@ requests_fail_once_the_outage_is_over(void **state FW_UNUSED)
 			assert_in_range(verifiers[index].first_failure, 550 * FW_US, 700 * FW_US);
 			assert_int_equal(verifiers[index].source.outstanding, 0);
 		}
-		assert_int_equal(run_tally(run, 0)->failed, 0);
+		assert_int_equal(run_stats(run, 0)->failed, 0);
 		run_destroy(run);
 	}
 }
@@ -207,13 +207,13 @@ a_completer_that_restarts_is_given_nothing_twice(void **state FW_UNUSED)
 				"faults=[{'at':'%uns','node':'gpu1','do':'restart'}] "
 				"workloads=[{'type':'atomic','from':'gpu0','to':'gpu1','op':'add','count':200}]",
 				is_secure ? secure : "", at));
-			const struct fw_tally *tally = run_tally(run, 0);
+			const struct fw_task_stats *stats = run_stats(run, 0);
 
-			assert_int_equal(tally->failed, TOTAL(run, lost_with_peer));
-			assert_int_equal(tally->completed + tally->failed, 200);
-			assert_in_range(TOTAL(run, served), tally->completed, 200);
+			assert_int_equal(stats->failed, TOTAL(run, lost_with_peer));
+			assert_int_equal(stats->completed + stats->failed, 200);
+			assert_in_range(TOTAL(run, served), stats->completed, 200);
 			assert_in_range(fw_load64(run_memory(run, 1)), 100, 198);
-			lost += tally->failed;
+			lost += stats->failed;
 			run_destroy(run);
 		}
 		assert_in_range(lost, 1, 4);
@@ -232,9 +232,9 @@ a_filter_stops_only_what_it_denies(void **state FW_UNUSED)
 			"workloads=[{'type':'write','from':'gpu0','to':'gpu1','bytes':1024},{'type':'read','from':'gpu0','to':'gpu1','bytes':'64KiB','address':'1MiB'}]",
 			is_secure ? secure : ""));
 
-		assert_int_equal(run_tally(run, 0)->by_status[FW_STATUS_PROTECTION_VIOLATION], 4);
-		assert_int_equal(run_tally(run, 1)->completed, 256);
-		assert_true(run_tally(run, 1)->ended_at < FW_MS);
+		assert_int_equal(run_stats(run, 0)->by_status[FW_STATUS_PROTECTION_VIOLATION], 4);
+		assert_int_equal(run_stats(run, 1)->completed, 256);
+		assert_true(run_stats(run, 1)->ended_at < FW_MS);
 		assert_in_range(TOTAL(run, retries), 0, 400);
 		run_destroy(run);
 	}

@@ -27,8 +27,8 @@ a_silence_of_many_lifetimes_fails_nothing(void **state FW_UNUSED)
 			fault[0], fault[1], fault[0], fault[2]));
 
 		assert_true(run->results->ok);
-		assert_int_equal(run_tally(run, 0)->verified, 4096);
-		assert_in_range(run_tally(run, 0)->ended_at, 1500 * FW_US, 1650 * FW_US);
+		assert_int_equal(run_stats(run, 0)->verified, 4096);
+		assert_in_range(run_stats(run, 0)->ended_at, 1500 * FW_US, 1650 * FW_US);
 		run_destroy(run);
 	}
 }
@@ -52,10 +52,10 @@ a_workload_waits_once_for_a_target_that_never_answers(void **state FW_UNUSED)
 	struct run *run = run_finish(
 		run_start(1, FW_NEVER,
 			  LEAF_SPINE WRITES "faults=[{'at':'10us','node':'gpu1','do':'crash'}]"));
-	const struct fw_tally *tally = run_tally(run, 0);
+	const struct fw_task_stats *stats = run_stats(run, 0);
 
-	assert_int_equal(tally->completed + tally->by_status[FW_STATUS_TIMEOUT], 4096);
-	assert_true(tally->failed > 3000);
+	assert_int_equal(stats->completed + stats->by_status[FW_STATUS_TIMEOUT], 4096);
+	assert_true(stats->failed > 3000);
 	assert_in_range(run->results->duration, 2 * FW_MS, 2400 * FW_US);
 	run_destroy(run);
 }
@@ -75,7 +75,7 @@ many_senders_to_a_stuck_target_do_not_hold_up_another_tenant(void **state FW_UNU
 
 	assert_true(run_finish(run)->results->workloads[0].ok);
 	/* Alone it takes 180 us. */
-	assert_true(run_tally(run, 0)->ended_at < 260 * FW_US);
+	assert_true(run_stats(run, 0)->ended_at < 260 * FW_US);
 	run_destroy(run);
 }
 
@@ -90,7 +90,7 @@ targets_that_do_not_answer_leave_tags_for_the_others(void **state FW_UNUSED)
 		"faults=[{'at':'20us','node':'gpu[2-25]','do':'stall'}]"));
 
 	assert_true(run->results->workloads[0].ok);
-	assert_true(run_tally(run, 0)->ended_at < 250 * FW_US);
+	assert_true(run_stats(run, 0)->ended_at < 250 * FW_US);
 	run_destroy(run);
 }
 

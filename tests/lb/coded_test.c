@@ -59,10 +59,10 @@ static void
 ends_that_differ_stay_down_and_say_which_has_fec(void **state FW_UNUSED)
 {
 	struct rig *rig = rig_create(1, RIG_PAIR "links.0.fec=true");
-	const struct fw_link *coded = rig_add_puppet(rig, 0)->node.links;
+	const struct fw_link *coded = rig_add_stub(rig, 0)->node.links;
 
 	rig->pod->links[0].fec = false;
-	rig_add_puppet(rig, 1);
+	rig_add_stub(rig, 1);
 	rig_run(rig, 50 * FW_US);
 	assert_false(coded->up);
 	assert_string_equal(rig_event(rig, 0, FW_EVENT_MISWIRED)->cause,

@@ -18,10 +18,10 @@ run_soundly(struct run *run)
 
 	assert_null(results->failure);
 	for (uint32_t index = 0; index < run->pod->scenario->workload_count; index++) {
-		const struct fw_tally *tally = run_tally(run, index);
+		const struct fw_task_stats *stats = run_stats(run, index);
 
 		assert_true(results->workloads[index].finished);
-		assert_int_equal(tally->corrupt + tally->duplicated + tally->reordered, 0);
+		assert_int_equal(stats->corrupt + stats->duplicated + stats->reordered, 0);
 	}
 	for (const struct fw_link_snapshot *link = results->links;
 	     link < results->links + run->pod->link_count; link++)
@@ -139,7 +139,7 @@ a_flapping_link_is_damped_and_then_used_again(void **state FW_UNUSED)
 			returns += run->results->events[index].kind == FW_EVENT_CONVERGED &&
 				   run->results->events[index].value == 0;
 		assert_in_range(returns, 1, 4);
-		assert_int_equal(run_tally(run, 0)->succeeded + run_tally(run, 0)->failed,
+		assert_int_equal(run_stats(run, 0)->succeeded + run_stats(run, 0)->failed,
 				 4 * 2048);
 		assert_true(run->results->workloads[1].ok && link_called(run, "a:b:0")->up);
 		/* One link could not carry this much. */
@@ -188,7 +188,7 @@ a_destination_that_is_cut_off_fails_promptly_and_alone(void **state FW_UNUSED)
 			"faults=[{'at':'5us','link':'%s','do':'down'}]",
 			cuts[index]));
 
-		assert_int_equal(run_tally(run, 0)->failed, 256);
+		assert_int_equal(run_stats(run, 0)->failed, 256);
 		assert_true(run->results->duration < 60 * FW_US);
 		assert_true(run->results->workloads[1].ok && run_gbps(run, 1) > 165);
 		run_destroy(run);

@@ -151,9 +151,9 @@ find_flaw(const struct fw_results *results)
 	if (results->failure != NULL)
 		return results->failure;
 	for (uint32_t index = 0; index < results->pod->scenario->workload_count; index++) {
-		const struct fw_tally *tally = &results->workloads[index].tally;
+		const struct fw_task_stats *stats = &results->workloads[index].stats;
 
-		if (tally->corrupt + tally->duplicated + tally->reordered > 0)
+		if (stats->corrupt + stats->duplicated + stats->reordered > 0)
 			return "corrupt, repeated or reordered transactions";
 		if (!results->workloads[index].finished)
 			return "a workload that did not finish";

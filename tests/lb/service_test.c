@@ -26,7 +26,7 @@ static void
 finish_without_loss(struct run *run)
 {
 	assert_true(run_finish(run)->results->ok);
-	assert_int_equal(run_tally(run, 0)->verified, run_tally(run, 0)->completed);
+	assert_int_equal(run_stats(run, 0)->verified, run_stats(run, 0)->completed);
 	assert_int_equal(time_of(run, FW_EVENT_LINK_DOWN, 0), FW_NEVER);
 	for (uint32_t node = 0; node < run->pod->accelerator_count; node++) {
 		const struct fw_accelerator_counters *counters =
@@ -132,7 +132,7 @@ shares_follow_a_fold_that_is_hops_away(void **state FW_UNUSED)
 
 /* Keeps the link full, both ways. Returns Gb/s of flits. */
 static double
-load(struct rig *rig, struct puppet *puppets[2], unsigned int microseconds)
+load(struct rig *rig, struct stub *stubs[2], unsigned int microseconds)
 {
 	const struct fw_link *link = rig->ends[0][1].link;
 	const uint64_t before = link->counters.accepted_flits;
@@ -140,14 +140,14 @@ load(struct rig *rig, struct puppet *puppets[2], unsigned int microseconds)
 
 	for (unsigned int step = 0; step < microseconds; step++) {
 		for (unsigned int side = 0; side < 2; side++) {
-			puppet_discard(puppets[side]);
-			while (fw_fair_queue_length(&puppets[side]
+			stub_discard(stubs[side]);
+			while (fw_fair_queue_length(&stubs[side]
 							     ->node.links->egress.classes[0]
 							     .queues[FW_REQUEST]) < 400) {
-				struct fw_txn *txn = puppet_txn(puppets[side], !side);
+				struct fw_txn *txn = stub_txn(stubs[side], !side);
 
 				make_random_txn(&random, FW_REQUEST, txn);
-				puppet_send(puppets[side], txn);
+				stub_send(stubs[side], txn);
 			}
 		}
 		rig_run(rig, FW_US);
@@ -169,15 +169,15 @@ a_folded_link_keeps_a_share_of_its_rate_and_stays_up(void **state FW_UNUSED)
 	};
 
 	for (size_t index = 0; index < FW_COUNT(cases); index++) {
-		struct puppet *puppets[2];
-		struct rig *rig = rig_pair(1, cases[index].settings, puppets);
+		struct stub *stubs[2];
+		struct rig *rig = rig_pair(1, cases[index].settings, stubs);
 
 		rig_settle(rig);
 		fw_link_fold(rig->ends[0][1].link, 4);
 		/* What an end was told outlasts a restart, and its peer learns it again. */
 		fw_link_restart(rig->ends[0][0].link, 0, "a test");
 		rig_settle(rig);
-		assert_near(load(rig, puppets, 60), cases[index].gbps, 0.1);
+		assert_near(load(rig, stubs, 60), cases[index].gbps, 0.1);
 		assert_int_equal(rig_count_events(rig, FW_EVENT_LINK_DOWN), 2);
 		rig_destroy(rig);
 	}
@@ -202,21 +202,21 @@ a_link_warns_then_drains_itself_and_returns_after_a_probe(void **state FW_UNUSED
 	};
 
 	for (size_t index = 0; index < FW_COUNT(cases); index++) {
-		struct puppet *puppets[2];
-		struct rig *rig = rig_pair(1, cases[index].settings, puppets);
+		struct stub *stubs[2];
+		struct rig *rig = rig_pair(1, cases[index].settings, stubs);
 		struct fw_link *sender = rig->ends[0][0].link, *receiver = rig->ends[0][1].link;
 		uint64_t accepted;
 
 		rig_settle(rig);
 		impair(rig, cases[index].worse);
-		load(rig, puppets, cases[index].worse.ber > 0 ? 200 : 1);
+		load(rig, stubs, cases[index].worse.ber > 0 ? 200 : 1);
 		assert_int_equal(rig_count_events(rig, FW_EVENT_DEGRADING),
 				 cases[index].worse.ber > 0);
 		assert_false(receiver->drained);
 
 		impair(rig, cases[index].bad);
 		/* As an only path, it goes on carrying. */
-		assert_true(load(rig, puppets, 120) > 10);
+		assert_true(load(rig, stubs, 120) > 10);
 		assert_true(rig_event(rig, 1, FW_EVENT_DEGRADING)->at <
 			    rig_event(rig, 1, FW_EVENT_QUARANTINED)->at);
 		/* An idle link has no errors, so only probes can show that it is still bad. */
@@ -255,8 +255,8 @@ count_questions(struct rig_end *end, const struct fw_carrier *carrier)
 static void
 another_makers_peer_gets_only_standard_probes_one_by_one(void **state FW_UNUSED)
 {
-	struct puppet *puppets[2];
-	struct rig *rig = rig_pair(1, "", puppets);
+	struct stub *stubs[2];
+	struct rig *rig = rig_pair(1, "", stubs);
 	struct rig_end *end = &rig->ends[0][0];
 	uint32_t questions = 0;
 
@@ -264,13 +264,13 @@ another_makers_peer_gets_only_standard_probes_one_by_one(void **state FW_UNUSED)
 	rig_settle(rig);
 	fw_cable_impair(&end->peer->cable, &(struct fw_impairment){.ber = 2e-5});
 	while (!end->link->drained)
-		load(rig, puppets, 1);
+		load(rig, stubs, 1);
 	fw_cable_impair(&end->peer->cable, &(struct fw_impairment){0});
 	/* What is queued would serve as the probe. */
 	fw_link_restart(end->link, 0, "a test");
 	rig_run(rig, 2 * FW_US);
-	puppet_discard(puppets[0]);
-	puppet_discard(puppets[1]);
+	stub_discard(stubs[0]);
+	stub_discard(stubs[1]);
 	rig_settle(rig);
 	assert_false(end->peer->link->drained);
 	end->tap = count_questions;
@@ -291,11 +291,11 @@ errors_that_the_pod_file_allows_raise_no_event(void **state FW_UNUSED)
 	};
 
 	for (size_t index = 0; index < FW_COUNT(settings); index++) {
-		struct puppet *puppets[2];
-		struct rig *rig = rig_pair(1, settings[index], puppets);
+		struct stub *stubs[2];
+		struct rig *rig = rig_pair(1, settings[index], stubs);
 
 		rig_settle(rig);
-		load(rig, puppets, 60);
+		load(rig, stubs, 60);
 		assert_true(rig->ends[0][1].link->health.watches[FW_BY_BITS].reviewed.count > 50);
 		assert_int_equal(rig_count_events(rig, FW_EVENT_DEGRADING) +
 					 rig_count_events(rig, FW_EVENT_QUARANTINED),
@@ -342,8 +342,7 @@ of_accelerators_with_one_link_only_secure_ones_get_lsas(void **state FW_UNUSED)
 	struct rig *rig = rig_create(
 		1, "workloads=[] switches.0.name=far,sw0 links.1={'from':'far','to':'sw0'} "
 		   "vpods=[{'name':'a','members':'gpu[0-1]'},{'name':'b','members':'gpu[2-3]'}]");
-	struct fw_node *secure = &rig_add_puppet(rig, 0)->node,
-		       *open = &rig_add_puppet(rig, 2)->node;
+	struct fw_node *secure = &rig_add_stub(rig, 0)->node, *open = &rig_add_stub(rig, 2)->node;
 	struct fw_node_ops ops = *secure->ops;
 	struct rig_switch *added;
 
@@ -355,7 +354,7 @@ of_accelerators_with_one_link_only_secure_ones_get_lsas(void **state FW_UNUSED)
 	/* The trunk is found dead before the others are up, so this is the database sync. */
 	rig_settle(rig);
 	assert_int_equal(secure->progress, 1);
-	rig_add_puppet(rig, 4);
+	rig_add_stub(rig, 4);
 	rig_settle(rig);
 	assert_int_equal(secure->progress, 2);
 	assert_int_equal(open->progress, 0);

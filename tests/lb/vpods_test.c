@@ -63,7 +63,7 @@ what_would_cross_is_refused(void **state FW_UNUSED)
 
 static struct rig *rig;
 static struct rig_switch *sw;
-static struct puppet *gpus[4];
+static struct stub *gpus[4];
 
 static void
 open_switch(const char *settings)
@@ -71,7 +71,7 @@ open_switch(const char *settings)
 	rig = rig_create(1, "workloads=[] %s", settings);
 	sw = rig_add_switch(rig);
 	for (uint32_t gpu = 0; gpu < FW_COUNT(gpus); gpu++)
-		gpus[gpu] = rig_add_puppet(rig, gpu);
+		gpus[gpu] = rig_add_stub(rig, gpu);
 	rig_settle(rig);
 }
 
@@ -85,22 +85,22 @@ close_switch(void **state FW_UNUSED)
 
 /* A request that does not pass must be answered. */
 static bool
-passes(struct puppet *sender, struct fw_txn *request)
+passes(struct stub *sender, struct fw_txn *request)
 {
-	struct puppet *target = gpus[request->header.dst];
+	struct stub *target = gpus[request->header.dst];
 	bool has_arrived;
 
-	puppet_send(sender, request);
+	stub_send(sender, request);
 	rig_run(rig, 3 * FW_US);
-	has_arrived = puppet_discard(target);
-	assert_int_equal(puppet_discard(sender), !has_arrived);
+	has_arrived = stub_discard(target);
+	assert_int_equal(stub_discard(sender), !has_arrived);
 	return has_arrived;
 }
 
 static struct fw_txn *
 read_of(uint16_t port, uint16_t dst, uint64_t address, unsigned int length)
 {
-	struct fw_txn *request = puppet_txn(gpus[port], dst);
+	struct fw_txn *request = stub_txn(gpus[port], dst);
 
 	fw_request_read(request, address, length);
 	return request;
@@ -149,7 +149,7 @@ an_empty_list_isolates_everyone_and_no_list_nobody(void **state FW_UNUSED)
 static struct fw_txn *
 write_of(uint16_t dst, uint64_t address, unsigned int length)
 {
-	struct fw_txn *request = puppet_txn(gpus[1], dst);
+	struct fw_txn *request = stub_txn(gpus[1], dst);
 
 	memset(fw_request_write(request, address, length), 0x5a, length);
 	return request;
@@ -181,7 +181,7 @@ an_allow_rule_admits_only_what_lies_wholly_inside_it(void **state FW_UNUSED)
 	/* A compare and swap names 32 bytes, and changes only its own. */
 	for (uint64_t address = 0x1008; address <= 0x1040; address += 8) {
 		for (unsigned int swaps = 0; swaps < 2; swaps++) {
-			struct fw_txn *request = puppet_txn(gpus[1], 0);
+			struct fw_txn *request = stub_txn(gpus[1], 0);
 
 			fw_request_atomic(request, address,
 					  &(struct fw_atomic){swaps ? FW_ATOMIC_CAS : FW_ATOMIC_ADD,
@@ -229,9 +229,9 @@ a_range_is_judged_as_a_whole(void **state FW_UNUSED)
 		struct fw_txn *sealed = read_of(1, 0, address, 4);
 
 		memset(sealed->auth_tag, 0xa5, sizeof(sealed->auth_tag));
-		puppet_send(gpus[1], sealed);
+		stub_send(gpus[1], sealed);
 		rig_run(rig, 3 * FW_US);
-		assert_int_equal(puppet_discard(gpus[0]), address == 0x40000);
+		assert_int_equal(stub_discard(gpus[0]), address == 0x40000);
 	}
 }
 

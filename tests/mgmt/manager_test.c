@@ -340,7 +340,8 @@ systemd_hears_of_each_step(FW_UNUSED void **state)
 	free(name);
 }
 
-/* A client that has connected while DPDK started is answered before the runtime is first tended. */
+/* A client that has connected while DPDK started is answered before the runtime is first updated.
+ */
 static void
 a_change_before_the_start_is_logged(FW_UNUSED void **state)
 {

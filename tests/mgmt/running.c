@@ -137,8 +137,8 @@ stop_running(void **state)
 	running->stop = true;
 	pthread_join(running->control, NULL);
 	results = running->runtime->results;
-	is_flawless = results->ok && results->workloads[0].tally.verified > 0 &&
-		      results->workloads[1].tally.verified > 0;
+	is_flawless = results->ok && results->workloads[0].stats.verified > 0 &&
+		      results->workloads[1].stats.verified > 0;
 	if (!is_flawless)
 		fw_report_print(results, stderr);
 	fw_run_destroy(running->runtime);

@@ -19,7 +19,7 @@ enum fault {
 };
 
 struct injector {
-	struct puppet *puppet;
+	struct stub *stub;
 	enum fault fault;
 	unsigned int byte; /* to alter */
 	uint32_t seen[FW_TXN_KINDS];
@@ -30,7 +30,7 @@ struct injector {
 static void
 forward(struct injector *injector, struct fw_txn *txn)
 {
-	fw_link_send(injector->puppet->node.link_at[txn->header.dst], txn);
+	fw_link_send(injector->stub->node.link_at[txn->header.dst], txn);
 }
 
 static void
@@ -48,7 +48,7 @@ inject(struct injector *injector, struct fw_txn *txn)
 		txn->payload[injector->byte] ^= 1 << injector->byte % 8;
 		break;
 	case REPEAT:
-		copy = puppet_txn(injector->puppet, 0);
+		copy = stub_txn(injector->stub, 0);
 		*copy = *txn;
 		copy->credit.port = FW_NO_PORT;
 		forward(injector, copy);
@@ -61,7 +61,7 @@ inject(struct injector *injector, struct fw_txn *txn)
 		txn->short_field = 0;
 		break;
 	case LOSE:
-		fw_node_release(&injector->puppet->node, txn);
+		fw_node_release(&injector->stub->node, txn);
 		return;
 	case NONE:
 		break;
@@ -107,8 +107,8 @@ run_workload(struct rig *rig, struct fw_agent *agents[2], struct injector *injec
 	fw_agent_command(agents[0], FW_AGENT_START, 0);
 	while (rig_count_events(rig, FW_EVENT_FINISHED) == 0) {
 		rig_run(rig, FW_US);
-		while (injector->puppet->inbox.head != NULL)
-			pass_on(injector, puppet_take(injector->puppet));
+		while (injector->stub->inbox.head != NULL)
+			pass_on(injector, stub_take(injector->stub));
 		fw_agent_poll(agents[0]);
 		assert_true(rig->now < FW_MS);
 	}
@@ -122,8 +122,8 @@ check(const char *workload, enum fault fault, unsigned int byte, const char *wan
 				     "accelerators.0.name=gpu[0-1] links.0.from=gpu[0-1] "
 				     "workloads.0={'from':'gpu0','to':'gpu1','timeout':'20us',%s}",
 				     workload);
-	struct injector injector = {.puppet = rig_add_puppet(rig, 2), .fault = fault, .byte = byte};
-	struct fw_tally tally = {0};
+	struct injector injector = {.stub = rig_add_stub(rig, 2), .fault = fault, .byte = byte};
+	struct fw_task_stats stats = {0};
 	struct fw_agent *agents[2];
 	struct fw_error error;
 	struct fw_plan plan;
@@ -141,20 +141,20 @@ check(const char *workload, enum fault fault, unsigned int byte, const char *wan
 	for (uint32_t index = 0; index < 2; index++) {
 		struct fw_accelerator *accelerator = agents[index]->accelerator;
 
-		fw_tally_merge(&tally, &agents[index]->tasks[0]->tally);
+		fw_task_stats_merge(&stats, &agents[index]->tasks[0]->stats);
 		fw_agent_destroy(agents[index]);
 		rig_remove(rig, &accelerator->node);
 		fw_accelerator_destroy(accelerator);
 	}
 	fw_plan_free(&plan);
 	rig_destroy(rig);
-	got = fw_format("verified %lu%s%s%s%s", tally.verified, tally.failed == 1 ? ", failed" : "",
-			tally.corrupt == 1 ? ", corrupt" : "",
-			tally.duplicated == 1 ? ", duplicated" : "",
-			tally.reordered == 1 ? ", reordered" : "");
+	got = fw_format("verified %lu%s%s%s%s", stats.verified, stats.failed == 1 ? ", failed" : "",
+			stats.corrupt == 1 ? ", corrupt" : "",
+			stats.duplicated == 1 ? ", duplicated" : "",
+			stats.reordered == 1 ? ", reordered" : "");
 	assert_string_equal(got, wanted);
-	assert_in_range(tally.failed + tally.corrupt + tally.duplicated + tally.reordered, 0, 1);
-	assert_int_equal(tally.completed + tally.failed, 12);
+	assert_in_range(stats.failed + stats.corrupt + stats.duplicated + stats.reordered, 0, 1);
+	assert_int_equal(stats.completed + stats.failed, 12);
 	free(got);
 }
 

@@ -180,7 +180,7 @@ try_attack(uint64_t seed, const char *workload, enum fw_txn_kind kind, enum atta
 	assert_true(fw_sim_advance(run->sim, FW_SECOND));
 	secure_run_end(run);
 
-	assert_int_equal(run_tally(run, 0)->completed, 64);
+	assert_int_equal(run_stats(run, 0)->completed, 64);
 	assert_int_equal(accelerator_of(run, target)->counters.integrity_failures, !harmless);
 	assert_int_equal(run->results->event_count, !harmless);
 	if (!harmless) {

@@ -68,13 +68,13 @@ secure_run_end(struct run *run)
 	fw_sim_run(run->sim, NULL);
 	run->results = run->runtime->results;
 	for (uint32_t index = 0; index < run->pod->scenario->workload_count; index++) {
-		const struct fw_tally *tally = run_tally(run, index);
+		const struct fw_task_stats *stats = run_stats(run, index);
 
-		assert_int_equal(tally->failed, 0);
-		assert_int_equal(tally->corrupt, 0);
-		assert_int_equal(tally->duplicated + tally->reordered, 0);
-		assert_true(tally->verified > 0);
-		assert_int_equal(tally->verified, tally->succeeded);
+		assert_int_equal(stats->failed, 0);
+		assert_int_equal(stats->corrupt, 0);
+		assert_int_equal(stats->duplicated + stats->reordered, 0);
+		assert_true(stats->verified > 0);
+		assert_int_equal(stats->verified, stats->succeeded);
 	}
 }
 

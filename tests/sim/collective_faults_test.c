@@ -14,7 +14,7 @@
 static void
 assert_survives(struct run *run, uint64_t repeat)
 {
-	if (!run_finish(run)->results->ok || run_tally(run, 0)->completed != repeat)
+	if (!run_finish(run)->results->ok || run_stats(run, 0)->completed != repeat)
 		fail_msg("seed %lu fails: %s", run->seed, run->settings);
 	run_destroy(run);
 }
@@ -73,7 +73,7 @@ members_that_wait_for_the_dead_give_up(void **state FW_UNUSED)
 	assert_true(fw_sim_advance(run->sim, 10 * FW_MS));
 	assert_false(run_finish(run)->results->workloads[0].ok);
 	assert_null(run->results->failure);
-	assert_true(run_tally(run, 0)->failed > 0);
+	assert_true(run_stats(run, 0)->failed > 0);
 	run_destroy(run);
 }
 

@@ -29,9 +29,9 @@ over_bad_cables_eight_accelerators_count_to_80000(void **state FW_UNUSED)
 		const struct fw_end_counters *counters = &run->results->links[8].counters;
 
 		assert_int_equal(fw_load64(run_memory(run, 8)), 80000);
-		assert_int_equal(run_tally(run, 1)->bytes, 9 * 128 * 1024);
-		assert_int_equal(run_tally(run, 2)->bytes, 9 * 20000);
-		assert_int_equal(run_tally(run, 3)->bytes, 9 * 128 * 1024);
+		assert_int_equal(run_stats(run, 1)->bytes, 9 * 128 * 1024);
+		assert_int_equal(run_stats(run, 2)->bytes, 9 * 20000);
+		assert_int_equal(run_stats(run, 3)->bytes, 9 * 128 * 1024);
 		assert_true(counters->crc_errors > 0 && counters->gaps > 0 &&
 			    counters->stale_frames > 0 && counters->replays > 0);
 		run_destroy(run);
@@ -68,8 +68,8 @@ one_credit_returns_on_an_idle_link_and_serves_again_after_a_pause(void **state F
 			"{'name':'a','type':'write','from':'gpu0','to':'gpu1','bytes':'50KiB'},"
 			"{'type':'write','from':'gpu0','to':'gpu1','bytes':'50KiB','after':'a','start':'200us'}]"));
 
-		assert_int_equal(run_tally(run, 0)->completed, 200);
-		assert_int_equal(run_tally(run, 1)->completed, 200);
+		assert_int_equal(run_stats(run, 0)->completed, 200);
+		assert_int_equal(run_stats(run, 1)->completed, 200);
 		assert_true(run->results->links[0].counters.credit_stalls > 0);
 		run_destroy(run);
 	}
@@ -95,7 +95,7 @@ a_ring_of_five_switches_with_one_credit_does_not_lock_up(void **state FW_UNUSED)
 		"{'type':'write','pattern':'pairs','to':'gpu[2-4,0-1]','bytes':'100KiB','span':'1MiB'},"
 		"{'type':'read','pattern':'pairs','to':'gpu[2-4,0-1]','bytes':'100KiB','address':'1MiB'}]",
 		links));
-	assert_int_equal(run_tally(run, 0)->completed + run_tally(run, 1)->completed, 2 * 5 * 400);
+	assert_int_equal(run_stats(run, 0)->completed + run_stats(run, 1)->completed, 2 * 5 * 400);
 	run_destroy(run);
 	free(links);
 }
@@ -168,8 +168,8 @@ random_pods_end_with_every_credit_home(void **state FW_UNUSED)
 			patterns[seed % 4], size, bytes, seed / 4 % 4, patterns[seed / 3 % 4], size,
 			bytes));
 
-		assert_int_equal(run_tally(run, 0)->bytes, accelerators * bytes);
-		assert_int_equal(run_tally(run, 1)->bytes, accelerators * bytes);
+		assert_int_equal(run_stats(run, 0)->bytes, accelerators * bytes);
+		assert_int_equal(run_stats(run, 1)->bytes, accelerators * bytes);
 		assert_int_equal(fw_load64(run_memory(run, 0) + (2 << 20)),
 				 50 * (accelerators - 1));
 		run_destroy(run);

@@ -34,9 +34,9 @@ assert_nothing_wrong_arrived(const struct run *run)
 {
 	assert_null(run->results->failure);
 	for (uint32_t index = 0; index < run->pod->scenario->workload_count; index++) {
-		const struct fw_tally *tally = run_tally(run, index);
+		const struct fw_task_stats *stats = run_stats(run, index);
 
-		assert_int_equal(tally->corrupt + tally->duplicated + tally->reordered, 0);
+		assert_int_equal(stats->corrupt + stats->duplicated + stats->reordered, 0);
 		assert_true(run->results->workloads[index].finished);
 	}
 }
@@ -102,7 +102,7 @@ a_restarted_accelerator_is_empty_and_goes_on(void **state FW_UNUSED)
 			"workloads.4={'type':'write','bytes':'64KiB','address':'3MiB','after':'write0'} "
 			"faults=[{'at':'20us','node':'gpu1','do':'restart'}]",
 			has_spines ? LEAF_SPINE : ""));
-		const struct fw_tally *writes = run_tally(run, 0);
+		const struct fw_task_stats *writes = run_stats(run, 0);
 		const uint32_t count = run->pod->accelerator_count;
 
 		assert_nothing_wrong_arrived(run);
@@ -162,9 +162,9 @@ a_stop_waits_only_for_a_node_that_is_back_in_time(void **state FW_UNUSED)
 static uint64_t
 bytes_between(struct run *run, fw_time from, fw_time to)
 {
-	const uint64_t before = run_tally(run_until(run, from), 0)->bytes;
+	const uint64_t before = run_stats(run_until(run, from), 0)->bytes;
 
-	return run_tally(run_until(run, to), 0)->bytes - before;
+	return run_stats(run_until(run, to), 0)->bytes - before;
 }
 
 /* Each window is held against a pod in which nobody sends to the stuck one at all. */
@@ -189,8 +189,8 @@ others_keep_their_rate_beside_a_stuck_accelerator(void **state FW_UNUSED)
 	assert_true(isolations > 0);
 	assert_int_equal(count_events(run, FW_EVENT_ISOLATED), isolations);
 	fw_runtime_stop(run->runtime);
-	assert_int_equal(run_tally(run_finish(run), 0)->failed, 0);
-	assert_true(run_tally(run, 1)->by_status[FW_STATUS_TIMEOUT] > 0);
+	assert_int_equal(run_stats(run_finish(run), 0)->failed, 0);
+	assert_true(run_stats(run, 1)->by_status[FW_STATUS_TIMEOUT] > 0);
 	run_destroy(calm);
 	run_destroy(run);
 }
@@ -207,8 +207,8 @@ a_restored_accelerator_is_served_again(void **state FW_UNUSED)
 		"{'at':'890us','node':'gpu1','do':'restore'}]"));
 
 	assert_nothing_wrong_arrived(run);
-	assert_int_equal(run_tally(run, 0)->completed + run_tally(run, 0)->failed, 8192);
-	assert_true(run->results->nodes[4].switched.unreachable < run_tally(run, 0)->failed / 4);
+	assert_int_equal(run_stats(run, 0)->completed + run_stats(run, 0)->failed, 8192);
+	assert_true(run->results->nodes[4].switched.unreachable < run_stats(run, 0)->failed / 4);
 	assert_true(run->results->workloads[1].ok);
 	assert_int_equal(count_events(run, FW_EVENT_ISOLATED), 1);
 	assert_true(count_events(run, FW_EVENT_RESUMED) > 0);

@@ -58,10 +58,10 @@ find_flaw(const struct fw_results *results)
 	if (!results->ok || results->event_count > 0)
 		return "a failure or an event";
 	for (uint32_t index = 0; index < results->pod->scenario->workload_count; index++) {
-		const struct fw_tally *tally = &results->workloads[index].tally;
+		const struct fw_task_stats *stats = &results->workloads[index].stats;
 
-		if (tally->failed + tally->corrupt + tally->duplicated + tally->reordered > 0 ||
-		    tally->verified != tally->succeeded)
+		if (stats->failed + stats->corrupt + stats->duplicated + stats->reordered > 0 ||
+		    stats->verified != stats->succeeded)
 			return "a transaction that was not verified";
 	}
 	for (uint32_t index = 0; index < results->pod->link_count; index++) {
@@ -90,10 +90,10 @@ run_flawlessly(struct run *run)
 	return run;
 }
 
-const struct fw_tally *
-run_tally(const struct run *run, uint32_t workload)
+const struct fw_task_stats *
+run_stats(const struct run *run, uint32_t workload)
 {
-	return &run->results->workloads[workload].tally;
+	return &run->results->workloads[workload].stats;
 }
 
 const uint8_t *
@@ -105,7 +105,7 @@ run_memory(const struct run *run, uint32_t accelerator)
 double
 run_gbps(const struct run *run, uint32_t workload)
 {
-	const struct fw_tally *tally = run_tally(run, workload);
+	const struct fw_task_stats *stats = run_stats(run, workload);
 
-	return 8.0 * (double)tally->bytes / (double)(tally->ended_at - tally->began_at);
+	return 8.0 * (double)stats->bytes / (double)(stats->ended_at - stats->began_at);
 }

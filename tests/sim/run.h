@@ -25,7 +25,7 @@ void run_destroy(struct run *run);
 /* Finishes it. Nothing may have failed, no link gone down, and every credit must be home. */
 struct run *run_flawlessly(struct run *run);
 
-const struct fw_tally *run_tally(const struct run *run, uint32_t workload);
+const struct fw_task_stats *run_stats(const struct run *run, uint32_t workload);
 const uint8_t *run_memory(const struct run *run, uint32_t accelerator);
 
 /* Of a workload's payload. */

@@ -13,15 +13,15 @@ a_warm_up_is_carried_out_and_checked_but_not_measured(void **state FW_UNUSED)
 		",'count':100,'warmup':2,'repeat':3,'window':1},"
 		"{'type':'write','bytes':1000,'warmup':1,'repeat':2,'address':256,'span':4096},"
 		"{'type':'read','bytes':1000,'warmup':1,'repeat':2,'address':'1MiB'}]"));
-	const struct fw_tally *adds = run_tally(run, 0);
+	const struct fw_task_stats *adds = run_stats(run, 0);
 
 	assert_int_equal(fw_load64(run_memory(run, 1)), 500);
 	assert_int_equal(adds->completed, 300);
 	assert_int_equal(adds->latency.count, 300);
 	assert_near(adds->ended_at - adds->began_at, run->results->duration * 3 / 5.0, 0.02);
 	for (uint32_t workload = 1; workload < 3; workload++) {
-		assert_int_equal(run_tally(run, workload)->bytes, 4 * 2 * 1000);
-		assert_int_equal(run_tally(run, workload)->verified, 4 * 3 * 4);
+		assert_int_equal(run_stats(run, workload)->bytes, 4 * 2 * 1000);
+		assert_int_equal(run_stats(run, workload)->verified, 4 * 3 * 4);
 	}
 	run_destroy(run);
 }
@@ -35,9 +35,9 @@ start_counts_from_link_up_or_from_the_end_of_another_workload(void **state FW_UN
 		"{'name':'first','type':'write','bytes':'64KiB','start':'50us'},"
 		"{'type':'atomic','count':1,'address':'15MiB'}]"));
 
-	assert_int_equal(run_tally(run, 2)->began_at, run->results->began_at);
-	assert_int_equal(run_tally(run, 1)->began_at, run->results->began_at + 50 * FW_US);
-	assert_int_equal(run_tally(run, 0)->began_at, run_tally(run, 1)->ended_at + 30 * FW_US);
+	assert_int_equal(run_stats(run, 2)->began_at, run->results->began_at);
+	assert_int_equal(run_stats(run, 1)->began_at, run->results->began_at + 50 * FW_US);
+	assert_int_equal(run_stats(run, 0)->began_at, run_stats(run, 1)->ended_at + 30 * FW_US);
 	run_destroy(run);
 }
 
@@ -65,9 +65,9 @@ a_duration_stops_what_has_no_end_and_what_has_not_begun(void **state FW_UNUSED)
 						   "},{'type':'write','bytes':256,'start':'1s'}]"));
 
 	assert_in_range(run->results->duration, 50 * FW_US, 60 * FW_US);
-	assert_true(run_tally(run, 0)->completed > 1000);
-	assert_int_equal(fw_load64(run_memory(run, 1)), run_tally(run, 0)->completed);
-	assert_int_equal(run_tally(run, 1)->completed, 0);
+	assert_true(run_stats(run, 0)->completed > 1000);
+	assert_int_equal(fw_load64(run_memory(run, 1)), run_stats(run, 0)->completed);
+	assert_int_equal(run_stats(run, 1)->completed, 0);
 	assert_false(run->results->workloads[1].finished);
 	run_destroy(run);
 }

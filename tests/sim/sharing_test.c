@@ -19,7 +19,7 @@ writes_in_both_directions_fill_90_percent_of_a_link_with_payload(void **state FW
 		for (uint32_t side = 0; side < 2; side++) {
 			const uint64_t flits = run->results->links[0].ends[side].flits;
 
-			assert_true(10 * run_tally(run, side)->bytes >= 9 * flits * FW_FLIT);
+			assert_true(10 * run_stats(run, side)->bytes >= 9 * flits * FW_FLIT);
 			assert_near(run_gbps(run, side), 0.95 * RATE, 0.05 / 0.95);
 		}
 		run_destroy(run);

@@ -29,12 +29,12 @@ assert_event(const struct run *run, enum fw_event_kind kind, const char *link, c
 static void
 assert_only_failures(const struct run *run)
 {
-	const struct fw_tally *tally = run_tally(run, 0);
+	const struct fw_task_stats *stats = run_stats(run, 0);
 
 	assert_false(run->results->ok || run->results->workloads[0].ok);
-	assert_true(tally->failed > 0);
-	assert_int_equal(tally->by_status[FW_STATUS_TIMEOUT], tally->failed);
-	assert_int_equal(tally->corrupt + tally->duplicated + tally->reordered, 0);
+	assert_true(stats->failed > 0);
+	assert_int_equal(stats->by_status[FW_STATUS_TIMEOUT], stats->failed);
+	assert_int_equal(stats->corrupt + stats->duplicated + stats->reordered, 0);
 }
 
 static void
@@ -66,7 +66,7 @@ a_link_that_dies_ends_a_long_workload_early(void **state FW_UNUSED)
 		assert_contains(run->results->failure, "no progress for");
 		assert_contains(run->results->failure, run->pod->links[link].name);
 		assert_contains(run->results->failure, "gpu0 waits");
-		assert_true(run_tally(run, 0)->completed > 0 && run->results->duration < FW_MS);
+		assert_true(run_stats(run, 0)->completed > 0 && run->results->duration < FW_MS);
 		run_destroy(run);
 	}
 }
@@ -97,16 +97,16 @@ after_a_silence_each_transaction_has_completed_once(void **state FW_UNUSED)
 		struct run *run =
 			run_start(seed, FW_NEVER, WRITES ",'bytes':'8MiB','span':'1MiB'}");
 		struct fw_cable *cable = &end_of(run, seed % 2, seed / 2 % 2)->incoming;
-		const struct fw_tally *tally;
+		const struct fw_task_stats *stats;
 
 		fw_sim_advance(run->sim, 20 * FW_US + seed * 333 % (10 * FW_US));
 		cable->impairment.loss = 1;
 		fw_sim_advance(run->sim, 60 * FW_US);
 		cable->impairment.loss = 0;
-		tally = run_tally(run_finish(run), 0);
+		stats = run_stats(run_finish(run), 0);
 		assert_true(run->results->ok);
-		assert_int_equal(tally->completed, 32768);
-		assert_int_equal(tally->verified, 32768);
+		assert_int_equal(stats->completed, 32768);
+		assert_int_equal(stats->verified, 32768);
 		assert_true(run->results->nodes[0].accelerated.recoveries > 0);
 		assert_event(run, FW_EVENT_LINK_UP, run->pod->links[seed % 2].name, "");
 		for (uint32_t link = 0; link < 2; link++)
@@ -125,9 +125,9 @@ a_denied_workload_fails_with_its_status_and_the_others_go_on(void **state FW_UNU
 		"workloads=[{'type':'write','from':'gpu0','bytes':'75KiB'},{'type':'read','bytes':'8KiB','address':'8MiB'}]"));
 
 	assert_false(run->results->ok);
-	assert_int_equal(run_tally(run, 0)->by_status[FW_STATUS_PROTECTION_VIOLATION], 100);
-	assert_int_equal(run_tally(run, 0)->completed, 200);
-	assert_int_equal(run_tally(run, 0)->corrupt, 0);
+	assert_int_equal(run_stats(run, 0)->by_status[FW_STATUS_PROTECTION_VIOLATION], 100);
+	assert_int_equal(run_stats(run, 0)->completed, 200);
+	assert_int_equal(run_stats(run, 0)->corrupt, 0);
 	assert_true(run->results->workloads[1].ok);
 	assert_true(is_filled_with(run_memory(run, 1), 1 << 20, 0));
 	run_destroy(run);

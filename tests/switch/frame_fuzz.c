@@ -93,7 +93,7 @@ send_flit(struct rig_end *end, enum depth depth, const uint8_t *data, size_t siz
 }
 
 static void
-take_steps(struct rig *rig, struct puppet *gpu0, const uint8_t *data, size_t size)
+take_steps(struct rig *rig, struct stub *gpu0, const uint8_t *data, size_t size)
 {
 	for (unsigned int step = 0; step < MOST_STEPS && size >= 2; step++) {
 		const unsigned int options = data[0];
@@ -106,25 +106,25 @@ take_steps(struct rig *rig, struct puppet *gpu0, const uint8_t *data, size_t siz
 		if (options & TIME_PASSES)
 			rig_run(rig, UINT64_C(100) << 3 * (options >> 6));
 		if (!(options & KEEP_CREDITS))
-			puppet_discard(gpu0);
+			stub_discard(gpu0);
 		data += 2 + length;
 		size -= 2 + length;
 	}
 }
 
 static void
-assert_served(struct rig *rig, struct puppet *gpu0)
+assert_served(struct rig *rig, struct stub *gpu0)
 {
-	struct fw_txn *write = puppet_txn(gpu0, 1), *read = puppet_txn(gpu0, 1);
+	struct fw_txn *write = stub_txn(gpu0, 1), *read = stub_txn(gpu0, 1);
 
 	fw_link_restart(gpu0->node.links, 0, "test");
-	for (fw_time until = rig->now + 2 * LIFETIME; rig->now < until; puppet_discard(gpu0))
+	for (fw_time until = rig->now + 2 * LIFETIME; rig->now < until; stub_discard(gpu0))
 		rig_run(rig, FW_US * 2);
 	rig_settle(rig);
 	memset(fw_request_write(write, 0, FW_BLOCK), 0x5a, FW_BLOCK);
 	fw_request_read(read, 0, FW_BLOCK);
-	puppet_send(gpu0, write);
-	puppet_send(gpu0, read);
+	stub_send(gpu0, write);
+	stub_send(gpu0, read);
 	rig_run(rig, 3 * FW_US);
 	assert_int_equal(gpu0->inbox.count, 2);
 	assert_true(is_filled_with(gpu0->inbox.tail->payload, FW_BLOCK, 0x5a));
@@ -142,7 +142,7 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	const struct fw_node_setup setup = rig_setup(rig, 1, 0);
 	struct fw_accelerator *gpu1 = fw_accelerator_create(&setup, &(struct fw_error){0});
 	struct rig_switch *sw = rig_add_switch(rig);
-	struct puppet *gpu0 = rig_add_puppet(rig, 0);
+	struct stub *gpu0 = rig_add_stub(rig, 0);
 
 	rig_add(rig, &gpu1->node);
 	rig_settle(rig);

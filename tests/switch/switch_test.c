@@ -9,14 +9,14 @@
 
 static struct rig *rig;
 static struct rig_switch *sw;
-static struct puppet *gpus[PORTS];
+static struct stub *gpus[PORTS];
 
 static void
 add_nodes(void)
 {
 	sw = rig_add_switch(rig);
 	for (uint32_t gpu = 0; gpu < PORTS; gpu++)
-		gpus[gpu] = rig_add_puppet(rig, gpu);
+		gpus[gpu] = rig_add_stub(rig, gpu);
 	rig_settle(rig);
 }
 
@@ -39,11 +39,11 @@ static void
 send_writes(uint16_t src, uint16_t dst, uint8_t vc, unsigned int count)
 {
 	while (count-- > 0) {
-		struct fw_txn *txn = puppet_txn(gpus[src], dst);
+		struct fw_txn *txn = stub_txn(gpus[src], dst);
 
 		txn->header.vc = vc;
 		fw_request_write(txn, 0, FW_BLOCK);
-		puppet_send(gpus[src], txn);
+		stub_send(gpus[src], txn);
 	}
 }
 
@@ -55,18 +55,18 @@ fate_of(struct fw_txn *request)
 	const struct fw_txn *answer;
 	int status;
 
-	puppet_send(gpus[sent.src], request);
+	stub_send(gpus[sent.src], request);
 	rig_run(rig, ROUND_TRIP);
 	answer = gpus[sent.src]->inbox.head;
 	if (answer == NULL || answer->header.kind == FW_REQUEST) {
-		assert_int_equal(puppet_discard(gpus[sent.dst]), 1);
+		assert_int_equal(stub_discard(gpus[sent.dst]), 1);
 		return FORWARDED;
 	}
 	status = answer->header.status;
 	assert_true(answer->header.tag == sent.tag && answer->header.vc == sent.vc);
 	assert_int_equal(answer->header.beats, fw_response_beats(&sent));
 	assert_true(is_filled_with(answer->payload, answer->header.beats * FW_BEAT, 0xff));
-	assert_int_equal(puppet_discard(gpus[sent.src]), 1);
+	assert_int_equal(stub_discard(gpus[sent.src]), 1);
 	assert_true(sent.dst >= PORTS || gpus[sent.dst]->inbox.count == 0);
 	return status;
 }
@@ -74,7 +74,7 @@ fate_of(struct fw_txn *request)
 static struct fw_txn *
 request_of(uint16_t src, uint16_t dst, bool write, uint64_t address, unsigned int length)
 {
-	struct fw_txn *txn = puppet_txn(gpus[src], dst);
+	struct fw_txn *txn = stub_txn(gpus[src], dst);
 
 	txn->header.tag = 77;
 	if (write)
@@ -109,7 +109,7 @@ check_arrivals(uint16_t dst, uint16_t newest[PORTS][PORTS])
 			newest[src][dst] = number;
 		}
 	}
-	return puppet_discard(gpus[dst]);
+	return stub_discard(gpus[dst]);
 }
 
 static void
@@ -131,11 +131,11 @@ any_transaction_reaches_any_port_unchanged_on_any_cores(void **state FW_UNUSED)
 		open_star(seed, 1 + seed % 4, settings[seed % FW_COUNT(settings)]);
 		for (uint16_t number = 1; number < FW_TAGS; number++) {
 			const uint16_t src = number / 2 % PORTS;
-			struct fw_txn *txn = puppet_txn(gpus[src], 0);
+			struct fw_txn *txn = stub_txn(gpus[src], 0);
 
 			make_numbered(src, (src + 1 + fw_mix(number + seed) % (PORTS - 1)) % PORTS,
 				      number, txn);
-			puppet_send(gpus[src], txn);
+			stub_send(gpus[src], txn);
 		}
 		while (arrived < FW_TAGS - 1) {
 			rig_run(rig, FW_US / 2);
@@ -159,7 +159,7 @@ tags_and_ciphertext_pass_and_an_open_link_gives_tags_of_zeros(void **state FW_UN
 	for (unsigned int round = 0; round < 200; round++) {
 		/* In turns, so that each open transaction gets the buffer of a sealed one. */
 		const uint16_t src = round % 2 * 2;
-		struct fw_txn *txn = puppet_txn(gpus[src], 1), sent;
+		struct fw_txn *txn = stub_txn(gpus[src], 1), sent;
 
 		make_numbered(src, 1, round / 2, txn);
 		if (round % 8 == 0) {
@@ -170,9 +170,9 @@ tags_and_ciphertext_pass_and_an_open_link_gives_tags_of_zeros(void **state FW_UN
 			txn->header.address ^= 4 * fw_random_below(&random, 1 << 16);
 		fill_at_random(&random, txn->auth_tag, sizeof(txn->auth_tag));
 		sent = *txn;
-		puppet_send(gpus[src], txn);
+		stub_send(gpus[src], txn);
 		rig_run(rig, ROUND_TRIP);
-		txn = puppet_take(gpus[1]);
+		txn = stub_take(gpus[1]);
 		if (src != 0 && txn->header.kind == FW_RESPONSE)
 			sent.header.src = txn->header.src;
 		assert_same_txn(&sent, txn);
@@ -192,7 +192,7 @@ full_frames_leave_while_more_are_still_coming(void **state FW_UNUSED)
 	pool = &sw->sw->cores[0]->node.pool;
 	send_writes(0, 1, 0, writes);
 	rig_run(rig, ROUND_TRIP);
-	assert_int_equal(puppet_discard(gpus[1]), writes);
+	assert_int_equal(stub_discard(gpus[1]), writes);
 	/* The most buffers that were in use as a frame came. */
 	assert_in_range(pool->listed - FW_TXN_RUN, 0, writes / 4);
 	close_star();
@@ -207,15 +207,15 @@ a_port_may_send_to_itself(void **state FW_UNUSED)
 		struct fw_txn *txn;
 
 		assert_int_equal(fate_of(request_of(gpu, gpu, true, 0, 256)), FORWARDED);
-		puppet_send(gpus[gpu], request_of(gpu, gpu, false, 0, 256));
+		stub_send(gpus[gpu], request_of(gpu, gpu, false, 0, 256));
 		rig_run(rig, ROUND_TRIP);
-		txn = puppet_take(gpus[gpu]);
+		txn = stub_take(gpus[gpu]);
 		fw_txn_answer(txn, FW_STATUS_OK);
-		puppet_send(gpus[gpu], txn);
+		stub_send(gpus[gpu], txn);
 		rig_run(rig, ROUND_TRIP);
 		assert_int_equal(gpus[gpu]->inbox.count, 1);
 		assert_int_equal(gpus[gpu]->inbox.head->header.beats, 4);
-		puppet_discard(gpus[gpu]);
+		stub_discard(gpus[gpu]);
 	}
 	close_star();
 }
@@ -242,7 +242,7 @@ the_first_rule_that_matches_any_byte_decides(void **state FW_UNUSED)
 	assert_int_equal(fate_of(request_of(3, 0, true, 0x1000, 256)), FORWARDED);
 	/* A compare-and-swap names 64 bytes, and touches the first 32. */
 	for (uint64_t address = 0x1018; address <= 0x1020; address += 8) {
-		txn = puppet_txn(gpus[1], 0);
+		txn = stub_txn(gpus[1], 0);
 		fw_request_atomic(txn, address,
 				  &(struct fw_atomic){FW_ATOMIC_CAS, 8, .fetch = true});
 		assert_int_equal(fate_of(txn), address < 0x1020 ? FORWARDED : denied);
@@ -252,7 +252,7 @@ the_first_rule_that_matches_any_byte_decides(void **state FW_UNUSED)
 		txn->header.vc = vc;
 		assert_int_equal(fate_of(txn), vc == 0 ? FORWARDED : denied);
 	}
-	txn = puppet_txn(gpus[2], 1);
+	txn = stub_txn(gpus[2], 1);
 	txn->header = (struct fw_txn_header){.kind = FW_RESPONSE, .src = 2, .dst = 1, .vc = 1};
 	assert_int_equal(fate_of(txn), FORWARDED);
 	assert_int_equal(rig_switch_counters(sw).denied, 5);
@@ -275,7 +275,7 @@ a_class_with_priority_overtakes_a_queue(void **state FW_UNUSED)
 	for (unsigned int round = 0; round < 4; round++) {
 		FW_TXN_FOREACH(txn, &gpus[0]->inbox)
 			assert_int_equal(txn->header.src == 2, round == 1);
-		assert_int_equal(puppet_discard(gpus[0]), 8);
+		assert_int_equal(stub_discard(gpus[0]), 8);
 		rig_run(rig, ROUND_TRIP);
 	}
 	close_star();
@@ -289,9 +289,9 @@ what_has_no_route_is_answered_or_dropped_and_its_credits_return(void **state FW_
 	open_star(1, 2, "");
 	assert_int_equal(fate_of(request_of(1, 1023, false, 0, 256)), FW_STATUS_DECODE_ERROR);
 	assert_int_equal(fate_of(request_of(0, PORTS, true, 0, 256)), FW_STATUS_DECODE_ERROR);
-	response = puppet_txn(gpus[0], 500);
+	response = stub_txn(gpus[0], 500);
 	response->header.kind = FW_RESPONSE;
-	puppet_send(gpus[0], response);
+	stub_send(gpus[0], response);
 	fw_link_signal(rig->ends[3][1].link, false);
 	assert_int_equal(fate_of(request_of(0, 3, false, 0, 4)), FW_STATUS_TIMEOUT);
 	fw_link_signal(rig->ends[3][1].link, true);
@@ -319,8 +319,8 @@ a_stuck_output_is_isolated_and_what_waited_for_it_is_answered(void **state FW_UN
 		assert_contains(rig_event(rig, PORTS, FW_EVENT_ISOLATED)->cause, "channel 2");
 		FW_TXN_FOREACH(txn, &gpus[1]->inbox)
 			assert_int_equal(txn->header.status, FW_STATUS_TIMEOUT);
-		assert_int_equal(puppet_discard(gpus[1]), 5);
-		assert_int_equal(puppet_discard(gpus[0]), 8);
+		assert_int_equal(stub_discard(gpus[1]), 5);
+		assert_int_equal(stub_discard(gpus[0]), 8);
 		rig_settle(rig);
 		assert_int_equal(fate_of(request_of(1, 0, true, 0, 256)), FORWARDED);
 		close_star();
@@ -335,7 +335,7 @@ assert_noticed(uint16_t src, enum fw_notice notice, uint32_t count)
 		assert_true(fw_get_bits(txn->header.token, FW_TOKEN_IS_NOTICE));
 		assert_int_equal(fw_get_bits(txn->header.token, FW_TOKEN_NOTICE), notice);
 	}
-	assert_int_equal(puppet_discard(gpus[src]), count);
+	assert_int_equal(stub_discard(gpus[src]), count);
 }
 
 static void
@@ -346,7 +346,7 @@ only_a_link_without_a_signal_is_called_dead(void **state FW_UNUSED)
 		send_writes(1, 0, 2, 8 + 5);
 		rig_run(rig, 2 * rig->pod->links[0].timeout);
 		assert_noticed(1, FW_NOTICE_TRY_AGAIN, 5);
-		assert_int_equal(puppet_discard(gpus[0]), 8);
+		assert_int_equal(stub_discard(gpus[0]), 8);
 
 		rig->ends[0][0].cable.impairment.loss = 1;
 		rig_run(rig, 10 * LIFETIME);
@@ -380,7 +380,7 @@ links_that_restart_under_load_leak_no_buffer(void **state FW_UNUSED)
 				fw_link_restart(rig->ends[gpu][round % 2].link, 0, "test");
 			rig_run(rig, round < 100 ? 200 : FW_US);
 			for (uint16_t other = 0; other < PORTS; other++)
-				puppet_discard(gpus[other]);
+				stub_discard(gpus[other]);
 		}
 		assert_int_equal(rig_count_events(rig, FW_EVENT_VIOLATION), 0);
 		close_star();

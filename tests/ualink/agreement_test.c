@@ -49,9 +49,9 @@ open_ends(const char *from, const char *to)
 	close_ends(NULL);
 	rig = rig_create(1, "%s", from);
 	own = rig->pod;
-	ends[0] = rig_add_puppet(rig, own->links->nodes[0])->node.links;
+	ends[0] = rig_add_stub(rig, own->links->nodes[0])->node.links;
 	rig->pod = another_pod(to);
-	ends[1] = rig_add_puppet(rig, rig->pod->links->nodes[1])->node.links;
+	ends[1] = rig_add_stub(rig, rig->pod->links->nodes[1])->node.links;
 	rig->pod = own;
 }
 

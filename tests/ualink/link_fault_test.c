@@ -10,7 +10,7 @@
 #define SETTINGS "links.0.timeout=100us lifetime=1ms links.0.credits=8"
 
 static struct rig *rig;
-static struct puppet *puppets[2];
+static struct stub *stubs[2];
 static struct fw_link *near, *far; /* of gpu0 and gpu1 */
 
 static int
@@ -25,9 +25,9 @@ static int
 open_pair(void **state)
 {
 	close_pair(state);
-	rig = rig_pair(1, SETTINGS, puppets);
-	near = puppets[0]->node.links;
-	far = puppets[1]->node.links;
+	rig = rig_pair(1, SETTINGS, stubs);
+	near = stubs[0]->node.links;
+	far = stubs[1]->node.links;
 	return 0;
 }
 
@@ -35,11 +35,11 @@ static void
 send_writes(unsigned int count, uint8_t vc)
 {
 	while (count-- > 0) {
-		struct fw_txn *txn = puppet_txn(puppets[0], 1);
+		struct fw_txn *txn = stub_txn(stubs[0], 1);
 
 		txn->header.vc = vc;
 		fw_request_write(txn, 0, FW_BLOCK);
-		puppet_send(puppets[0], txn);
+		stub_send(stubs[0], txn);
 	}
 }
 
@@ -58,7 +58,7 @@ assert_works(void)
 	rig_settle(rig);
 	send_writes(CREDITS, 0);
 	rig_run(rig, 5 * FW_US);
-	assert_int_equal(puppet_discard(puppets[1]), CREDITS);
+	assert_int_equal(stub_discard(stubs[1]), CREDITS);
 	rig_settle(rig);
 }
 
@@ -77,8 +77,8 @@ silence_ends_in_a_timeout_and_the_link_comes_back(void **state FW_UNUSED)
 	assert_contains(rig_event(rig, 1, FW_EVENT_LINK_DOWN)->cause, "the far end restarted");
 	assert_explains(near, "nothing is heard from the far end");
 	assert_explains(far, "the far end is heard, but does not answer");
-	assert_int_equal(puppets[0]->rejected, 5);
-	assert_int_equal(puppet_discard(puppets[1]), CREDITS);
+	assert_int_equal(stubs[0]->rejected, 5);
+	assert_int_equal(stub_discard(stubs[1]), CREDITS);
 	rig->ends[0][1].cable.impairment.loss = 0;
 	assert_works();
 }
@@ -134,9 +134,9 @@ buffers_in_use_are_offered_to_a_new_session_only_when_free(void **state FW_UNUSE
 	rig_run(rig, 10 * FW_US);
 	send_writes(CREDITS, 0);
 	rig_run(rig, 10 * FW_US);
-	assert_int_equal(puppet_discard(puppets[1]), CREDITS);
+	assert_int_equal(stub_discard(stubs[1]), CREDITS);
 	rig_run(rig, 10 * FW_US);
-	assert_int_equal(puppet_discard(puppets[1]), 3);
+	assert_int_equal(stub_discard(stubs[1]), 3);
 	assert_works();
 }
 
@@ -154,14 +154,14 @@ a_peer_that_keeps_its_credits_is_isolated_by_link_and_channel(void **state FW_UN
 	assert_string_equal(rig_event(rig, 0, FW_EVENT_ISOLATED)->cause,
 			    "timed out waiting for request credits on channel 3");
 	assert_int_equal(rig_event(rig, 0, FW_EVENT_ISOLATED)->link, 0);
-	assert_int_equal(puppets[0]->rejected + puppets[0]->expired, 2);
+	assert_int_equal(stubs[0]->rejected + stubs[0]->expired, 2);
 	assert_int_equal(near->usable, 1 << FW_RESPONSE);
 
-	response = puppet_txn(puppets[0], 1);
+	response = stub_txn(stubs[0], 1);
 	response->header.kind = FW_RESPONSE;
-	puppet_send(puppets[0], response);
+	stub_send(stubs[0], response);
 	rig_run(rig, 5 * FW_US);
-	assert_int_equal(puppet_discard(puppets[1]), CREDITS + 1);
+	assert_int_equal(stub_discard(stubs[1]), CREDITS + 1);
 	assert_works();
 	assert_int_equal(rig_count_events(rig, FW_EVENT_RESUMED), 1);
 	assert_int_equal(rig_count_events(rig, FW_EVENT_LINK_DOWN), 0);
@@ -172,8 +172,8 @@ static void
 a_silent_peer_is_suspect_long_before_its_link_times_out(void **state)
 {
 	close_pair(state);
-	rig = rig_pair(1, "links.0.timeout=2s lifetime=5s links.0.credits=8", puppets);
-	near = puppets[0]->node.links;
+	rig = rig_pair(1, "links.0.timeout=2s lifetime=5s links.0.credits=8", stubs);
+	near = stubs[0]->node.links;
 	rig_run(rig, FW_SECOND);
 	rig->ends[0][1].cable.impairment.loss = 1;
 	send_writes(CREDITS + 2, 0);
@@ -181,8 +181,8 @@ a_silent_peer_is_suspect_long_before_its_link_times_out(void **state)
 	assert_false(near->suspect);
 	rig_run(rig, 20 * FW_MS);
 	assert_true(near->suspect && near->up);
-	assert_int_equal(puppets[0]->rejected, 2);
-	assert_int_equal(puppet_discard(puppets[1]), CREDITS);
+	assert_int_equal(stubs[0]->rejected, 2);
+	assert_int_equal(stub_discard(stubs[1]), CREDITS);
 
 	rig->ends[0][1].cable.impairment.loss = 0;
 	rig_run(rig, 100 * FW_MS);
@@ -203,12 +203,12 @@ an_idle_link_goes_back_to_its_slow_keep_alive(void **state)
 	uint64_t nops;
 
 	close_pair(state);
-	rig = rig_pair(1, "links.0.timeout=2s lifetime=5s links.0.credits=8", puppets);
-	near = puppets[0]->node.links;
+	rig = rig_pair(1, "links.0.timeout=2s lifetime=5s links.0.credits=8", stubs);
+	near = stubs[0]->node.links;
 	rig_run(rig, FW_SECOND);
 	send_writes(1, 0);
 	rig_run(rig, FW_MS);
-	puppet_discard(puppets[1]);
+	stub_discard(stubs[1]);
 	rig_run(rig, 2 * FW_SECOND);
 	nops = near->counters.nop_flits;
 	rig_run(rig, 10 * FW_SECOND);

@@ -14,7 +14,7 @@ struct monitor {
 
 /* One end's traffic. Its peer draws the same random numbers to know what must come. */
 struct side {
-	struct puppet *puppet;
+	struct stub *stub;
 	struct fw_link *link;
 	struct monitor monitor;
 	struct fw_random making[FW_TXN_KINDS], expecting[FW_TXN_KINDS];
@@ -86,14 +86,14 @@ watch(struct rig_end *end, const struct fw_carrier *carrier)
 static void
 open_pair(struct pair *pair, uint64_t seed, const char *settings)
 {
-	struct puppet *puppets[2];
+	struct stub *stubs[2];
 
-	*pair = (struct pair){.rig = rig_pair(seed, settings, puppets)};
+	*pair = (struct pair){.rig = rig_pair(seed, settings, stubs)};
 	for (unsigned int index = 0; index < 2; index++) {
 		struct side *side = &pair->sides[index];
 
-		side->puppet = puppets[index];
-		side->link = puppets[index]->node.links;
+		side->stub = stubs[index];
+		side->link = stubs[index]->node.links;
 		pair->rig->ends[0][index].tap = watch;
 		pair->rig->ends[0][index].context = &side->monitor;
 	}
@@ -129,21 +129,21 @@ exchange(struct pair *pair, fw_time duration)
 		const struct fw_fair_queue *queues = side->link->egress.classes[0].queues;
 		struct fw_txn wanted;
 
-		FW_TXN_FOREACH(txn, &side->puppet->inbox) {
+		FW_TXN_FOREACH(txn, &side->stub->inbox) {
 			make_next(&side->expecting[txn->header.kind], txn->header.kind, &wanted);
 			assert_same_txn(&wanted, txn);
 			assert_true(side->to_receive-- > 0);
 		}
-		puppet_discard(side->puppet);
+		stub_discard(side->stub);
 		for (;
 		     side->to_send > 0 &&
 		     fw_fair_queue_length(queues) + fw_fair_queue_length(queues + 1) < MOST_QUEUED;
 		     side->to_send--) {
 			const enum fw_txn_kind kind = fw_mix(side->to_send) % FW_TXN_KINDS;
-			struct fw_txn *txn = puppet_txn(side->puppet, 0);
+			struct fw_txn *txn = stub_txn(side->stub, 0);
 
 			make_next(&side->making[kind], kind, txn);
-			puppet_send(side->puppet, txn);
+			stub_send(side->stub, txn);
 		}
 	}
 	rig_run(pair->rig, duration);
@@ -224,8 +224,8 @@ a_restart_at_any_moment_returns_every_credit(void **state FW_UNUSED)
 				rig_run(pair.rig, fw_random_below(&random, 1500));
 			}
 			rig_run(pair.rig, 50 * FW_US);
-			puppet_discard(pair.sides[0].puppet);
-			puppet_discard(pair.sides[1].puppet);
+			stub_discard(pair.sides[0].stub);
+			stub_discard(pair.sides[1].stub);
 			rig_settle(pair.rig);
 		}
 		plan_traffic(&pair, 100, 100);

@@ -4,7 +4,7 @@
 
 #include <stdio.h>
 
-#define PUPPET_BUFFERS 8192
+#define STUB_BUFFERS 8192
 #define LONGEST_SETTLING (20 * FW_MS)
 #define MOST_POLLS_AT_ONE_TIME 10000
 
@@ -79,7 +79,7 @@ rig_destroy(struct rig *rig)
 {
 	for (uint32_t index = 0; index < rig->node_count; index++) {
 		fw_node_free(rig->nodes[index]);
-		free(FW_CONTAINER(rig->nodes[index], struct puppet, node));
+		free(FW_CONTAINER(rig->nodes[index], struct stub, node));
 	}
 	for (uint32_t index = 0; index < 2 * rig->pod->link_count; index++)
 		fw_cable_free(&end_at(rig, index)->cable);
@@ -131,20 +131,20 @@ rig_remove(struct rig *rig, const struct fw_node *node)
 static void
 deliver(struct fw_node *node, struct fw_txn_list *burst)
 {
-	fw_txn_splice(&FW_CONTAINER(node, struct puppet, node)->inbox, burst);
+	fw_txn_splice(&FW_CONTAINER(node, struct stub, node)->inbox, burst);
 }
 
 static void
 reject(struct fw_node *node, struct fw_txn_list *unsent, bool expired)
 {
-	struct puppet *puppet = FW_CONTAINER(node, struct puppet, node);
+	struct stub *stub = FW_CONTAINER(node, struct stub, node);
 
-	*(expired ? &puppet->expired : &puppet->rejected) += unsent->count;
+	*(expired ? &stub->expired : &stub->rejected) += unsent->count;
 	fw_node_release_all(node, unsent);
 }
 
-struct puppet *
-rig_add_puppet(struct rig *rig, uint32_t node)
+struct stub *
+rig_add_stub(struct rig *rig, uint32_t node)
 {
 	static const struct fw_schedule one_class = {.classes = {{.weight = 1}}, .class_count = 1};
 	static const struct fw_node_ops ops = {
@@ -154,22 +154,22 @@ rig_add_puppet(struct rig *rig, uint32_t node)
 		.poll = fw_node_service,
 	};
 	const struct fw_node_setup setup = rig_setup(rig, node, 0);
-	struct puppet *puppet = fw_calloc(1, sizeof(*puppet));
+	struct stub *stub = fw_calloc(1, sizeof(*stub));
 	struct fw_error error;
 
-	assert_int_equal(
-		fw_node_init(&puppet->node, &ops, &setup, &one_class, PUPPET_BUFFERS, &error), 0);
-	rig_add(rig, &puppet->node);
-	return puppet;
+	assert_int_equal(fw_node_init(&stub->node, &ops, &setup, &one_class, STUB_BUFFERS, &error),
+			 0);
+	rig_add(rig, &stub->node);
+	return stub;
 }
 
 struct rig *
-rig_pair(uint64_t seed, const char *settings, struct puppet *puppets[2])
+rig_pair(uint64_t seed, const char *settings, struct stub *stubs[2])
 {
 	struct rig *rig = rig_create(seed, RIG_PAIR "%s", settings);
 
-	puppets[0] = rig_add_puppet(rig, 0);
-	puppets[1] = rig_add_puppet(rig, 1);
+	stubs[0] = rig_add_stub(rig, 0);
+	stubs[1] = rig_add_stub(rig, 1);
 	return rig;
 }
 
@@ -303,36 +303,36 @@ rig_count_events(const struct rig *rig, enum fw_event_kind kind)
 }
 
 struct fw_txn *
-puppet_txn(struct puppet *puppet, uint16_t dst)
+stub_txn(struct stub *stub, uint16_t dst)
 {
-	struct fw_txn *txn = fw_txn_get(&puppet->node.pool);
+	struct fw_txn *txn = fw_txn_get(&stub->node.pool);
 
-	txn->header = (struct fw_txn_header){.src = puppet->node.config->id, .dst = dst};
+	txn->header = (struct fw_txn_header){.src = stub->node.config->id, .dst = dst};
 	txn->credit.port = FW_NO_PORT;
 	txn->short_field = 0;
 	return txn;
 }
 
 void
-puppet_send(struct puppet *puppet, struct fw_txn *txn)
+stub_send(struct stub *stub, struct fw_txn *txn)
 {
-	assert_true(puppet->node.links->usable >> txn->header.kind & 1);
-	fw_link_send(puppet->node.links, txn);
+	assert_true(stub->node.links->usable >> txn->header.kind & 1);
+	fw_link_send(stub->node.links, txn);
 }
 
 struct fw_txn *
-puppet_take(struct puppet *puppet)
+stub_take(struct stub *stub)
 {
-	assert_non_null(puppet->inbox.head);
-	return fw_txn_pop(&puppet->inbox);
+	assert_non_null(stub->inbox.head);
+	return fw_txn_pop(&stub->inbox);
 }
 
 uint32_t
-puppet_discard(struct puppet *puppet)
+stub_discard(struct stub *stub)
 {
-	struct fw_txn_list inbox = puppet->inbox;
+	struct fw_txn_list inbox = stub->inbox;
 
-	puppet->inbox = (struct fw_txn_list){0};
-	fw_node_release_all(&puppet->node, &inbox);
+	stub->inbox = (struct fw_txn_list){0};
+	fw_node_release_all(&stub->node, &inbox);
 	return inbox.count;
 }

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
  * Nodes joined by cables, in virtual time, without a scenario runner. A test makes each node of the
- * pod either a real one or a puppet: real links, and nothing behind them but the test.
+ * pod either a real one or a stub: real links, and nothing behind them but the test.
  */
 #pragma once
 
@@ -29,7 +29,7 @@ struct rig_end {
 	uint32_t frames_to_lose;
 };
 
-struct puppet {
+struct stub {
 	struct fw_node node;
 	struct fw_txn_list inbox; /* each holds its credits until the test releases or sends it */
 	uint32_t rejected, expired;
@@ -52,7 +52,7 @@ struct rig {
 /* The example pod of config/pods.h, with these settings. */
 struct rig *rig_create(uint64_t seed, const char *format, ...) FW_PRINTF(2, 3);
 
-/* Frees the puppets too. Real nodes must have been taken out and destroyed. */
+/* Frees the stubs too. Real nodes must have been taken out and destroyed. */
 void rig_destroy(struct rig *rig);
 
 /* For making one core of a real node, which is then added. */
@@ -60,10 +60,10 @@ struct fw_node_setup rig_setup(struct rig *rig, uint32_t node, uint32_t core);
 void rig_add(struct rig *rig, struct fw_node *node);
 void rig_remove(struct rig *rig, const struct fw_node *node);
 
-struct puppet *rig_add_puppet(struct rig *rig, uint32_t node);
+struct stub *rig_add_stub(struct rig *rig, uint32_t node);
 
-/* RIG_PAIR with two puppets, whose link has not started. */
-struct rig *rig_pair(uint64_t seed, const char *settings, struct puppet *puppets[2]);
+/* RIG_PAIR with two stubs, whose link has not started. */
+struct rig *rig_pair(uint64_t seed, const char *settings, struct stub *stubs[2]);
 
 void rig_run(struct rig *rig, fw_time duration);
 
@@ -78,13 +78,13 @@ const struct fw_event *rig_event(const struct rig *rig, uint32_t node, enum fw_e
 uint32_t rig_count_events(const struct rig *rig, enum fw_event_kind kind);
 
 /* A buffer with a header that is zero but for its source and destination. */
-struct fw_txn *puppet_txn(struct puppet *puppet, uint16_t dst);
+struct fw_txn *stub_txn(struct stub *stub, uint16_t dst);
 
 /* Sends by the first link. */
-void puppet_send(struct puppet *puppet, struct fw_txn *txn);
+void stub_send(struct stub *stub, struct fw_txn *txn);
 
 /* The first in the inbox, which must have one. */
-struct fw_txn *puppet_take(struct puppet *puppet);
+struct fw_txn *stub_take(struct stub *stub);
 
 /* Releases all in the inbox, and returns how many that was. */
-uint32_t puppet_discard(struct puppet *puppet);
+uint32_t stub_discard(struct stub *stub);

@@ -151,7 +151,7 @@ watch_files(struct fw_manager *manager)
 }
 
 void
-fw_live_captures_tend(struct fw_manager *manager)
+fw_live_captures_update(struct fw_manager *manager)
 {
 	pthread_mutex_lock(&manager->capturing);
 	for (struct fw_live_capture **place = &manager->captures; *place != NULL;) {

@@ -58,7 +58,7 @@ bool fw_request_pause(const struct fw_request *request, fw_time span);
 int fw_request_send(struct fw_request *request, json_t *answer);
 
 /* Clears away the captures that have ended, and tells of any capture or mirror that has failed. */
-void fw_live_captures_tend(struct fw_manager *manager);
+void fw_live_captures_update(struct fw_manager *manager);
 json_t *fw_live_captures_json(struct fw_manager *manager);
 
 /* Finish them when the workers have stopped, and free them when no client is left. */

@@ -39,8 +39,8 @@ slower_first(const void *first, const void *second)
 	const struct fw_workload_result *a = *(const struct fw_workload_result *const *)first;
 	const struct fw_workload_result *b = *(const struct fw_workload_result *const *)second;
 
-	if (a->tally.latency.max != b->tally.latency.max)
-		return a->tally.latency.max > b->tally.latency.max ? -1 : 1;
+	if (a->stats.latency.max != b->stats.latency.max)
+		return a->stats.latency.max > b->stats.latency.max ? -1 : 1;
 	return (a > b) - (a < b);
 }
 
@@ -99,7 +99,7 @@ draw_curves(FILE *out, const struct fw_results *results, const struct fw_workloa
 	struct axis axis = {INFINITY, 0};
 
 	for (uint32_t index = 0; index < count; index++) {
-		const struct fw_histogram *latency = &shown[index]->tally.latency;
+		const struct fw_histogram *latency = &shown[index]->stats.latency;
 
 		axis.low = fmin(axis.low, power_of(fw_histogram_quantile(latency, 0)) - MARGIN);
 		axis.high = fmax(axis.high, power_of(latency->max) + MARGIN);
@@ -110,7 +110,7 @@ draw_curves(FILE *out, const struct fw_results *results, const struct fw_workloa
 	fw_draw_begin(out, "latency", "Distributions of latency", HEIGHT);
 	draw_grid(out, &axis);
 	for (uint32_t index = 0; index < count; index++)
-		draw_curve(out, &axis, &shown[index]->tally.latency,
+		draw_curve(out, &axis, &shown[index]->stats.latency,
 			   workloads[shown[index] - results->workloads].name, index);
 	fputs("</svg>\n", out);
 }
@@ -123,7 +123,7 @@ fw_draw_latency(FILE *out, const struct fw_results *results)
 	uint32_t count = 0;
 
 	for (uint32_t index = 0; index < results->pod->scenario->workload_count; index++) {
-		if (results->workloads[index].tally.latency.count > 0)
+		if (results->workloads[index].stats.latency.count > 0)
 			timed[count++] = &results->workloads[index];
 	}
 	fputs("<p class='caption'>", out);

@@ -69,17 +69,17 @@ has_local_sender(const struct fw_results *results, const struct fw_pod_workload 
 }
 
 static void
-write_figures(FILE *out, const struct fw_tally *tally)
+write_figures(FILE *out, const struct fw_task_stats *stats)
 {
-	const fw_time duration = fw_workload_duration(tally);
+	const fw_time duration = fw_workload_duration(stats);
 
 	fprintf(out, "<td>%s<td>%s<td>%.2f<td>%" PRIu64 "<td>%" PRIu64,
-		fw_size_figure(tally->bytes).text, fw_time_figure(duration).text,
-		fw_gbps(tally->bytes, duration), tally->completed, tally->verified);
+		fw_size_figure(stats->bytes).text, fw_time_figure(duration).text,
+		fw_gbps(stats->bytes, duration), stats->completed, stats->verified);
 	fprintf(out, "<td>%s<td>%s<td>%s",
-		fw_time_figure(fw_histogram_quantile(&tally->latency, 0.5)).text,
-		fw_time_figure(fw_histogram_quantile(&tally->latency, 0.99)).text,
-		fw_time_figure(tally->latency.max).text);
+		fw_time_figure(fw_histogram_quantile(&stats->latency, 0.5)).text,
+		fw_time_figure(fw_histogram_quantile(&stats->latency, 0.99)).text,
+		fw_time_figure(stats->latency.max).text);
 }
 
 static void
@@ -90,12 +90,12 @@ write_workload(FILE *out, const struct fw_results *results, uint32_t index)
 
 	fprintf(out, "<tr><th>%s", workload->name);
 	if (has_local_sender(results, workload))
-		write_figures(out, &result->tally);
+		write_figures(out, &result->stats);
 	else
 		fprintf(out,
 			"<td colspan='4' class='aside'>sent from other processes<td>%" PRIu64
 			"<td colspan='3'>",
-			result->tally.verified);
+			result->stats.verified);
 	fprintf(out, "<td class='words %s'>", result->ok ? "ok" : "failed");
 	fw_print_result(result, out);
 	if (result->error != NULL) {

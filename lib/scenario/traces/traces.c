@@ -81,8 +81,8 @@ fw_traces_conclude(struct fw_traces *traces, struct fw_workload_result *workload
 		fw_player_fail(player, "%s", player->cursor.failure.text);
 		traces->unwritten |=
 			player->ops->finish(player, !result->finished, &traces->why_unwritten) < 0;
-		result->tally.skipped = player->file.skipped;
-		result->tally.corrupt += player->corrupt;
+		result->stats.skipped = player->file.skipped;
+		result->stats.corrupt += player->corrupt;
 		result->ok &= player->file.failure.text[0] == '\0' && player->corrupt == 0;
 		results->ok &= result->ok;
 		add_line(&results->failure, player->workload, &player->file.failure);

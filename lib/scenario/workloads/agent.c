@@ -37,9 +37,9 @@ find_owner(struct fw_agent *agent, const struct fw_txn *request)
 		}
 	}
 	if (strongest == FW_LOOKS_MINE)
-		suspect->tally.corrupt++;
+		suspect->stats.corrupt++;
 	else if (strongest == FW_MINE_TOO_OFTEN)
-		suspect->tally.duplicated++;
+		suspect->stats.duplicated++;
 	return NULL;
 }
 
@@ -74,7 +74,7 @@ add_task(struct fw_agent *agent, const struct fw_plan *plans, uint32_t workload,
 	task->target = plan->target_of_id[task->id];
 	task->source.timeout = plan->workload->timeout;
 	task->source.shares_deadline = true;
-	task->due = task->tally.began_at = FW_NEVER;
+	task->due = task->stats.began_at = FW_NEVER;
 	if (ops->create != NULL && ops->create(task, error) < 0)
 		return fw_fail_within(error, "workload %s", plan->workload->name);
 	return 0;
@@ -187,8 +187,8 @@ move_task(struct fw_task *task, struct fw_accelerator *accelerator)
 		task->ops->rejoin(task);
 	else
 		task->exhausted |= source->outstanding > 0;
-	task->tally.failed += source->outstanding;
-	task->tally.by_status[FW_STATUS_TIMEOUT] += source->outstanding;
+	task->stats.failed += source->outstanding;
+	task->stats.by_status[FW_STATUS_TIMEOUT] += source->outstanding;
 	*source = (struct fw_source){.issue = source->issue,
 				     .complete = source->complete,
 				     .timeout = source->timeout,
@@ -333,10 +333,10 @@ fw_agent_poll(struct fw_agent *agent)
 }
 
 void
-fw_tally_merge(struct fw_tally *into, const struct fw_tally *from)
+fw_task_stats_merge(struct fw_task_stats *into, const struct fw_task_stats *from)
 {
 #define ADD_COUNTER(name, help) into->name += from->name;
-	FW_TALLY_COUNTERS(ADD_COUNTER)
+	FW_TASK_COUNTERS(ADD_COUNTER)
 #undef ADD_COUNTER
 	into->succeeded += from->succeeded;
 	into->digest += from->digest;

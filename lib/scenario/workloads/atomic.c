@@ -72,7 +72,7 @@ check(struct fw_task *task, const struct fw_txn *request)
 	if (own->arrived[sender] >= fw_plan_most_per_target(task->plan, sender))
 		return FW_MINE_TOO_OFTEN;
 	own->arrived[sender]++;
-	task->tally.verified++;
+	task->stats.verified++;
 	return FW_MINE;
 }
 

@@ -65,7 +65,7 @@ fail(struct collective_task *own, const struct fw_error *error)
 		own->missing = own->collective.outcome == FW_MISSING ? own->collective.failed_rank
 								     : FW_NONE;
 	}
-	own->task.tally.failed += !own->is_repeating;
+	own->task.stats.failed += !own->is_repeating;
 	go_to(own, ENDED);
 }
 
@@ -92,7 +92,7 @@ done(struct fw_collective *collective)
 {
 	struct collective_task *own = FW_CONTAINER(collective, struct collective_task, collective);
 	const fw_time now = own->task.accelerator->node.now;
-	struct fw_tally *tally = &own->task.tally;
+	struct fw_task_stats *stats = &own->task.stats;
 	struct fw_error error;
 
 	own->busy_retries += collective->busy_retries;
@@ -103,7 +103,7 @@ done(struct fw_collective *collective)
 		return;
 	}
 	if (is_measured(own))
-		tally->ended_at = now;
+		stats->ended_at = now;
 	if (collective->outcome != FW_DONE) {
 		fw_collective_explain(own->group, collective, &error);
 		fail(own, &error);
@@ -117,7 +117,7 @@ done(struct fw_collective *collective)
 	}
 	own->is_repeating = false;
 	if (is_measured(own))
-		fw_histogram_add(&tally->latency, now - own->started_at);
+		fw_histogram_add(&stats->latency, now - own->started_at);
 	own->algorithm = collective->used_switch ? FW_ALGORITHM_SWITCH : FW_ALGORITHM_RING;
 	fw_task_reach(&own->task, FW_CALL_SUCCEEDED);
 	go_to(own, CHECKING);
@@ -222,14 +222,14 @@ check(struct collective_task *own, uint64_t offset, uint64_t bytes)
 	if (own->buffers.result != NULL)
 		memcpy(own->buffers.result + offset, own->buffers.output + offset, bytes);
 	if (sample == NULL) {
-		own->task.tally.digest +=
+		own->task.stats.digest +=
 			fw_payload_digest(own->buffers.output + offset, offset, bytes);
 		return;
 	}
 	wrong = fw_sample_check(sample, own->task.sender, own->buffers.output, offset / size,
 				bytes / size);
-	own->task.tally.corrupt += wrong;
-	own->task.tally.verified += bytes / size - wrong;
+	own->task.stats.corrupt += wrong;
+	own->task.stats.verified += bytes / size - wrong;
 }
 
 static bool
@@ -249,7 +249,7 @@ begin_run(struct collective_task *own)
 
 	own->started_at = task->accelerator->node.now;
 	if (own->runs == own->workload->warmup)
-		task->tally.began_at = own->started_at;
+		task->stats.began_at = own->started_at;
 	go_to(own, UNDER_WAY);
 	fw_task_reach(task, FW_CALL_BEGAN);
 	if (fw_member_start(task->membership->member, own->group, &own->collective, &error) < 0) {

@@ -164,9 +164,9 @@ inspect(struct fw_task *task, const struct fw_completion *completion, uint64_t a
 					 address % FW_BLOCK, length)) ||
 	    is_explained(task, dst,
 			 &(struct read_data){.data = data, .address = address, .length = length}))
-		task->tally.verified++;
+		task->stats.verified++;
 	else
-		task->tally.corrupt++;
+		task->stats.corrupt++;
 }
 
 const struct fw_task_ops fw_read_task = {

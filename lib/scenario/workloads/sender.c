@@ -38,7 +38,7 @@ begin_run(struct fw_sender *sender)
 	if (task->exhausted)
 		return;
 	if (sender->runs_begun++ == workload->warmup)
-		task->tally.began_at = task->accelerator->node.now;
+		task->stats.began_at = task->accelerator->node.now;
 	for (uint32_t index = 0; index < sender->flow_count; index++)
 		sender->flows[index].left =
 			picks_at_random(sender)
@@ -68,7 +68,7 @@ send_step(struct fw_sender *sender, struct fw_flow *flow, struct fw_txn *request
 		task->accelerator, &task->source, request,
 		fw_put_bits(length, COOKIE_LENGTH) | fw_put_bits(address % 4, COOKIE_MISALIGNMENT) |
 			fw_put_bits(flow - sender->flows, COOKIE_FLOW) |
-			fw_put_bits(task->tally.began_at != FW_NEVER, COOKIE_MEASURED));
+			fw_put_bits(task->stats.began_at != FW_NEVER, COOKIE_MEASURED));
 	flow->left--;
 	flow->outstanding++;
 	if (++flow->slot >= task->plan->slots) {

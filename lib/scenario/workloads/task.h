@@ -11,7 +11,7 @@
 #include "workload/plan.h"
 
 /* What a task counts, by the name that the report gives it. */
-#define FW_TALLY_COUNTERS(X)                                                             \
+#define FW_TASK_COUNTERS(X)                                                              \
 	X(bytes, "Bytes of payload that completed.")                                     \
 	X(completed, "Transactions that completed.")                                     \
 	X(failed, "Transactions that got an error status, or no answer.")                \
@@ -21,8 +21,8 @@
 	X(skipped, "Responses in a trace, and its packets without flits.")               \
 	X(verified, "Transactions checked and found right, warm-up included.")
 
-struct fw_tally {
-	FW_TALLY_COUNTERS(FW_DECLARE_COUNTER)
+struct fw_task_stats {
+	FW_TASK_COUNTERS(FW_DECLARE_COUNTER)
 	uint64_t succeeded; /* as `completed`, with the warm-up */
 	uint64_t digest;    /* of a collective: a sum over its outputs */
 	uint64_t by_status[FW_STATUSES];
@@ -124,7 +124,7 @@ struct fw_task {
 	bool exhausted;
 	fw_time due; /* when it next wants to be asked for a request, or FW_NEVER */
 	struct fw_source source;
-	struct fw_tally tally;
+	struct fw_task_stats stats;
 };
 
 extern const struct fw_task_ops fw_write_task, fw_read_task, fw_atomic_task, fw_trace_task;
@@ -142,24 +142,24 @@ fw_task_count(struct fw_task *task, const struct fw_completion *completion, uint
 	      bool measured)
 {
 	const fw_time now = task->accelerator->node.now;
-	struct fw_tally *tally = &task->tally;
+	struct fw_task_stats *stats = &task->stats;
 
 	if (fw_unlikely(task->auditor != NULL))
 		task->auditor->completed(task->auditor, task, completion);
 	if (measured)
-		tally->ended_at = now;
+		stats->ended_at = now;
 	if (fw_unlikely(completion->status != FW_STATUS_OK)) {
-		tally->failed++;
-		tally->by_status[completion->status]++;
+		stats->failed++;
+		stats->by_status[completion->status]++;
 		return false;
 	}
-	tally->succeeded++;
+	stats->succeeded++;
 	if (measured) {
-		tally->completed++;
-		tally->bytes += bytes;
-		fw_histogram_add(&tally->latency, now - completion->issued_at);
+		stats->completed++;
+		stats->bytes += bytes;
+		fw_histogram_add(&stats->latency, now - completion->issued_at);
 	}
 	return true;
 }
 
-void fw_tally_merge(struct fw_tally *into, const struct fw_tally *from);
+void fw_task_stats_merge(struct fw_task_stats *into, const struct fw_task_stats *from);

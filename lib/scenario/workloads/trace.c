@@ -53,7 +53,7 @@ issue(struct fw_source *source)
 	fw_copy_halves(request->payload, next_request.request->payload, header->halves);
 	player->ops->issued(player, task->id);
 	if (next_request.measured)
-		task->tally.began_at = FW_MIN(task->tally.began_at, now);
+		task->stats.began_at = FW_MIN(task->stats.began_at, now);
 	fw_accelerator_submit(task->accelerator, source, request,
 			      fw_put_bits(next_request.cookie, COOKIE_OF_PLAYER) |
 				      fw_put_bits(next_request.bytes, COOKIE_BYTES) |
@@ -92,7 +92,7 @@ check(struct fw_task *task, const struct fw_txn *request)
 	const enum fw_ownership ownership =
 		player->ops->arrive == NULL ? FW_NOT_MINE : player->ops->arrive(player, request);
 
-	task->tally.verified += ownership == FW_MINE;
+	task->stats.verified += ownership == FW_MINE;
 	return ownership;
 }
 

@@ -75,18 +75,18 @@ enabled_run(const struct fw_txn *request, uint64_t *address)
 }
 
 static void
-check_order(struct fw_tally *tally, uint8_t *next_pass, unsigned int pass)
+check_order(struct fw_task_stats *stats, uint8_t *next_pass, unsigned int pass)
 {
 	unsigned int ahead = (pass + FW_UNORDERED - *next_pass) % FW_UNORDERED;
 
 	/* A pass is skipped when its write fails, which the sender reports. */
 	if (fw_likely(ahead < FW_PASSES / 2) || *next_pass == 0 || pass == FW_UNORDERED) {
 		*next_pass = pass == FW_UNORDERED ? 0 : pass + 1;
-		tally->verified++;
+		stats->verified++;
 	} else if (ahead == FW_UNORDERED - 1) {
-		tally->duplicated++;
+		stats->duplicated++;
 	} else {
-		tally->reordered++;
+		stats->reordered++;
 	}
 }
 
@@ -116,7 +116,7 @@ check(struct fw_task *task, const struct fw_txn *request)
 	    (length != workload->size && length != workload->bytes % workload->size) ||
 	    !fw_payload_matches(data, fw_write_key(plan, hash, pass), 0, length))
 		return FW_LOOKS_MINE;
-	check_order(&task->tally, &write_task_of(task)->next_pass[slot], pass);
+	check_order(&task->stats, &write_task_of(task)->next_pass[slot], pass);
 	return FW_MINE;
 }
 

@@ -128,9 +128,9 @@ run_and_check(struct fw_chaos *chaos, const struct run *run, struct fw_trial *tr
 	fw_check_totals(run->runtime, chaos->baseline.counters, trial);
 	fw_monitor_conclude(monitor);
 	for (uint32_t index = 0; index < run->pod->scenario->workload_count; index++) {
-		trial->completed += results->workloads[index].tally.completed;
+		trial->completed += results->workloads[index].stats.completed;
 		if (trial->broken == FW_ALL_HOLD)
-			trial->expected_failures += results->workloads[index].tally.failed;
+			trial->expected_failures += results->workloads[index].stats.failed;
 		if (!chaos->baseline.is_known)
 			chaos->baseline.counters[index] = fw_digest_counters(run->runtime, index);
 	}

@@ -83,17 +83,17 @@ fw_digest_counters(const struct fw_runtime *runtime, uint32_t workload)
 }
 
 static void
-check_arrivals(const struct fw_tally *tally, const char *name, struct fw_trial *trial)
+check_arrivals(const struct fw_task_stats *stats, const char *name, struct fw_trial *trial)
 {
-	if (tally->duplicated > 0)
+	if (stats->duplicated > 0)
 		fw_trial_fail(trial, FW_INVARIANT_ONCE, "%s: %" PRIu64 " carried out twice", name,
-			      tally->duplicated);
-	if (tally->reordered > 0)
+			      stats->duplicated);
+	if (stats->reordered > 0)
 		fw_trial_fail(trial, FW_INVARIANT_ORDER, "%s: %" PRIu64 " overtaken", name,
-			      tally->reordered);
-	if (tally->corrupt > 0)
+			      stats->reordered);
+	if (stats->corrupt > 0)
 		fw_trial_fail(trial, FW_INVARIANT_BYTES, "%s: %" PRIu64 " corrupt or lost", name,
-			      tally->corrupt);
+			      stats->corrupt);
 }
 
 /*
@@ -107,13 +107,13 @@ check_counts(const struct fw_results *results, enum fw_workload_type type, const
 	uint64_t arrived = 0, succeeded = 0, failed = 0;
 
 	for (uint32_t index = 0; index < results->pod->scenario->workload_count; index++) {
-		const struct fw_tally *tally = &results->workloads[index].tally;
+		const struct fw_task_stats *stats = &results->workloads[index].stats;
 
 		if (results->pod->scenario->workloads[index].type != type)
 			continue;
-		arrived += tally->verified;
-		succeeded += tally->succeeded;
-		failed += tally->failed;
+		arrived += stats->verified;
+		succeeded += stats->succeeded;
+		failed += stats->failed;
 	}
 	if (arrived < succeeded || arrived > succeeded + failed)
 		fw_trial_fail(trial, FW_INVARIANT_ONCE,
@@ -129,7 +129,7 @@ fw_check_totals(const struct fw_runtime *runtime, const uint64_t *counters, stru
 	const struct fw_pod *pod = runtime->pod;
 
 	for (uint32_t index = 0; index < pod->scenario->workload_count; index++)
-		check_arrivals(&results->workloads[index].tally,
+		check_arrivals(&results->workloads[index].stats,
 			       pod->scenario->workloads[index].name, trial);
 	if (!has_trace(pod)) {
 		check_counts(results, FW_WORKLOAD_WRITE, "writes", trial);

@@ -334,7 +334,7 @@ check_output(const struct fw_monitor *monitor, const struct fw_task *task, fw_ti
 {
 	struct participant *participant = participant_of(monitor, task);
 	uint64_t *wanted = &monitor->baseline->digests[participant - monitor->participants];
-	const uint64_t digest = task->tally.digest - participant->digest_before;
+	const uint64_t digest = task->stats.digest - participant->digest_before;
 	const struct fw_span since = {participant->waiting_since, now};
 
 	if (!participant->has_output || restarted_within(monitor, node_of(task), since) ||
@@ -371,7 +371,7 @@ reached(struct fw_auditor *auditor, const struct fw_task *task, enum fw_mileston
 	if (milestone == FW_CALL_SUCCEEDED) {
 		check_step(monitor, task, life);
 		participant->succeeded_from = life.begin;
-		participant->digest_before = task->tally.digest;
+		participant->digest_before = task->stats.digest;
 	} else if (milestone == FW_CALL_FAILED) {
 		check_failed_call(monitor, task, life);
 		participant->failures++;
@@ -445,7 +445,7 @@ conclude_workload(const struct fw_monitor *monitor, uint32_t index, bool *explai
 		const uint32_t node = workload->from.items[sender];
 		const struct participant *participant = participant_at(monitor, index, node);
 		const struct fw_task *task = fw_agent_of(monitor->runtime, node)->tasks[index];
-		const uint64_t failed = task->tally.failed + task->source.outstanding;
+		const uint64_t failed = task->stats.failed + task->source.outstanding;
 		const bool abandoned =
 			task->state == FW_TASK_SENDING && was_rightly_abandoned(monitor, task);
 		const bool died = restarted_within(monitor, node, run) ||
