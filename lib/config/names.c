@@ -88,7 +88,8 @@ void
 fw_names_add(struct fw_names *names, const char *name)
 {
 	names->items = fw_grow(names->items, names->count, sizeof(*names->items));
-	snprintf(names->items[names->count++], sizeof(*names->items), "%s", name);
+	snprintf(names->items[names->count++], sizeof(*names->items), "%.*s", FW_MAX_LINK_NAME,
+		 name);
 }
 
 /*
