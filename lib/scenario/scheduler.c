@@ -241,9 +241,9 @@ has_yet_to_send(const struct fw_scheduler *scheduler, uint32_t workload, uint32_
 	       scheduler->items[workload].progress[accelerator] != FW_FINISHED;
 }
 
-/* To a process that has only switches, an accelerator that uses other planes is not lost. */
+/* A process that has only switches never hears from an accelerator that uses other planes. */
 static bool
-is_only_out_of_sight(const struct fw_runtime *runtime, uint32_t accelerator)
+uses_other_planes(const struct fw_runtime *runtime, uint32_t accelerator)
 {
 	return runtime->contexts[0]->accelerator == NULL && runtime->peers.cut_off[accelerator] &&
 	       !runtime->crashed[accelerator] && !runtime->stalled[accelerator];
@@ -261,7 +261,8 @@ fw_scheduler_give_up(struct fw_scheduler *scheduler, uint32_t accelerator)
 		struct fw_scheduled_workload *item = &scheduler->items[workload];
 
 		if (item->lost == FW_NONE && has_yet_to_send(scheduler, workload, accelerator) &&
-		    !is_only_out_of_sight(scheduler->runtime, accelerator))
+		    (item->progress[accelerator] != FW_UNPREPARED ||
+		     !uses_other_planes(scheduler->runtime, accelerator)))
 			item->lost = accelerator;
 		record(scheduler, accelerator, workload, FW_FINISHED, scheduler->runtime->now);
 	}
