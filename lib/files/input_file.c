@@ -105,11 +105,10 @@ feed(struct archive *archive FW_UNUSED, void *argument, const void **bytes)
 
 	if (input->flush != NULL)
 		fw_record_flush(input->flush);
-	/* Several reader threads may share one open file. */
-	count = TEMP_FAILURE_RETRY(
-		input->read_ahead != NULL
+	/* Several reader threads may share one open file. EINTR ends the wait for a silent pipe. */
+	count = input->read_ahead != NULL
 			? pread(input->descriptor, self->compressed, CHUNK_BYTES, self->offset)
-			: read(input->descriptor, self->compressed, CHUNK_BYTES));
+			: read(input->descriptor, self->compressed, CHUNK_BYTES);
 	if (count < 0 || (input->copy >= 0 &&
 			  fw_write_all(input->copy, self->compressed, count) < (size_t)count)) {
 		self->read_failure = errno;

@@ -49,3 +49,8 @@ for option in --telemetry --report --trace; do
 	says waiter.err "stopped by a signal while it was starting" fifo
 	[[ ! -e control && -z $(ls runtime) ]] || fail "$option: a socket was left behind"
 done
+exec {silent_writer}<>fifo
+launch waiter pod.json --control control --trace fifo
+eventually "the control socket" test -S control
+stop waiter TERM 1
+exec {silent_writer}>&-
