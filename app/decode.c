@@ -12,7 +12,7 @@
 static const struct command_option options[] = {
 	{"flits", NULL, "print flits with every field, in place of transactions"},
 	{"json", NULL, "print one JSON object a line, with all data"},
-	{"key-file", "FILE", "open sealed transactions with this key; may be repeated"},
+	{"key-file", "FILE", "decrypt transactions with this key; may be repeated"},
 	{0},
 };
 

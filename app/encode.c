@@ -12,7 +12,7 @@
 #include "pod/pod.h"
 
 static const struct command_option options[] = {
-	{"mtu", "N", "of the link, which sets how many flits a frame holds (9000)"},
+	{"mtu", "N", "fit the flits into frames of at most N bytes (default 9000)"},
 	{0},
 };
 

@@ -252,6 +252,10 @@ finish_outputs(const struct job *job, struct fw_runtime *runtime)
 		add_failure(runtime->results, &error);
 		are_whole = false;
 	}
+	if (fw_telemetry_write_page(job->telemetry, &error) < 0) {
+		add_failure(runtime->results, &error);
+		are_whole = false;
+	}
 	/* Lost samples are no failure. */
 	if (fw_sample_losses_check(&losses, &error) < 0)
 		tell_user(error.text);

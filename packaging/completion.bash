@@ -15,7 +15,7 @@ _flitway() {
 		if [[ $previous =~ ^-[-a-z]+$ && $help =~ $'\n  '$previous' '([^ ]+) ]]; then
 			value=${BASH_REMATCH[1]}
 			# With no words, the shell offers files. Only some values are files.
-			[[ $value =~ ^(FILE|DIR|PATH|MASTER)$ ]] || compopt +o default 2>/dev/null || true
+			[[ $value =~ ^(FILE|DIR|PATH)$ ]] || compopt +o default 2>/dev/null || true
 		elif [[ $word == -* ]]; then
 			words="$(sed -nE 's/^  (--?[a-z][a-z-]*).*/\1/p' <<<"$help") --help"
 		elif [[ ${help%%$'\n'*} == *KIND* ]]; then

@@ -149,8 +149,9 @@ print_links(const struct fw_results *results, FILE *out)
 	for (uint32_t index = 0; index < FW_MIN(count, MOST_LINKS); index++)
 		print_link(results, links[index], width, out);
 	if (count > MOST_LINKS)
-		fprintf(out, "(the worst %u of %u links; --json has them all)\n", MOST_LINKS,
-			count);
+		fprintf(out,
+			"(%u of %u links, those with the most trouble or traffic; --json has them all)\n",
+			MOST_LINKS, count);
 	fputc('\n', out);
 	free(links);
 }

@@ -266,14 +266,17 @@ collect_the_rest(struct fw_telemetry *telemetry)
 	return losses;
 }
 
-static int
-write_page(struct fw_telemetry *telemetry, struct fw_error *error)
+int
+fw_telemetry_write_page(struct fw_telemetry *telemetry, struct fw_error *error)
 {
 	const struct fw_results *results = telemetry->runtime->results;
-	FILE *out = fdopen(telemetry->page, "w");
-	bool failed = out == NULL;
+	bool failed = true;
+	FILE *out;
 
+	if (telemetry->history == NULL)
+		return 0;
 	fw_history_end(telemetry->history, results->duration);
+	out = fdopen(telemetry->page, "w");
 	if (out != NULL) {
 		telemetry->page = -1;
 		fw_page_write(results, telemetry->history, out);
@@ -293,10 +296,9 @@ fw_telemetry_finish(struct fw_telemetry *telemetry, struct fw_sample_losses *los
 	*losses = collect_the_rest(telemetry);
 	result = fw_writer_close(telemetry->csv, error);
 	telemetry->csv = NULL;
-	if (telemetry->history == NULL)
-		return result;
-	telemetry->history->losses = *losses;
-	return result | write_page(telemetry, error);
+	if (telemetry->history != NULL)
+		telemetry->history->losses = *losses;
+	return result;
 }
 
 void

@@ -27,9 +27,12 @@ struct fw_telemetry *fw_telemetry_start(struct fw_runtime *runtime,
 					const struct fw_telemetry_options *options,
 					struct fw_error *error);
 
-/* Once, after fw_runtime_conclude(): completes the files. It fails if either is not whole. */
+/* Once, after fw_runtime_conclude(): completes the CSV. It fails if that is not whole. */
 int fw_telemetry_finish(struct fw_telemetry *telemetry, struct fw_sample_losses *losses,
 			struct fw_error *error);
+
+/* Last of all outputs, so that the page, if one is wanted, can show the others' failures. */
+int fw_telemetry_write_page(struct fw_telemetry *telemetry, struct fw_error *error);
 
 /* When no context runs any more; the runtime may be gone. NULL is allowed. */
 void fw_telemetry_destroy(struct fw_telemetry *telemetry);

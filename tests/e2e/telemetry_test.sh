@@ -79,6 +79,7 @@ only_the_output_failed() {
 exits 2 sim "${quick[@]}" --json --telemetry /dev/full --report whole.html
 only_the_output_failed
 says err "/dev/full: cannot be written: No space left on device"
+says whole.html FAILED "/dev/full: cannot be written"
 says whole.html "</html>"
 exits 2 run pod.json --set 'workloads=[]' --set 'faults=[]' --duration 1s --telemetry /dev/full
 says err "No space left on device; the telemetry ends here, and the run goes on"
