@@ -39,7 +39,7 @@ fw_event_log_free(struct fw_event_log *log)
 static inline void
 fw_event_log_add(struct fw_event_log *log, const struct fw_event *event)
 {
-	if (log->count < FW_FIRST_EVENTS_KEPT + FW_LATEST_EVENTS_KEPT)
+	if (log->events == NULL || log->count < FW_FIRST_EVENTS_KEPT + FW_LATEST_EVENTS_KEPT)
 		log->events = fw_grow(log->events, log->count, sizeof(*event));
 	log->events[fw_event_log_place(log->count)] = *event;
 	log->count++;

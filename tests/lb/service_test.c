@@ -88,7 +88,7 @@ a_port_is_chosen_for_each_four_beats(void **state FW_UNUSED)
 			last = port;
 		}
 		/* Of two equal ports, three choices in four take the other one. */
-		assert_near(changes, 76.0 * FW_MAX(beats, 1) / FW_MAX_BEATS, 2.5);
+		assert_near(changes, 76.0 * FW_MAX(beats, 1) * FW_BEAT / FW_BLOCK, 2.5);
 	}
 	finish_without_loss(run);
 	run_destroy(run);

@@ -164,7 +164,7 @@ take_hello(struct fw_responder *responder, struct fw_txn *txn, const struct fw_h
 		answer.flags = FW_HELLO_KEY_MISMATCH;
 	} else if (is_past(inbound, hello)) {
 		return refuse_as_stale(responder, txn, reply);
-	} else if (key_number == FW_NONE) {
+	} else if (endpoint->keys == NULL) {
 		answer_in_clear(responder, inbound, hello, &answer);
 	} else {
 		/* The number tells the last incarnation's streams from those that are offered. */
