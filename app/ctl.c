@@ -333,8 +333,8 @@ find_socket(struct session *session)
 		json_array_append_new(sockets, json_string(FW_SERVICE_SOCKET));
 	if (json_array_size(sockets) == 0)
 		fw_fail(&session->error,
-			"no flitway runs as this user, in this network namespace and "
-			"FLITWAY_INSTANCE; if it was given --control, give the same here");
+			"no flitway runs with this user, network namespace and "
+			"$FLITWAY_INSTANCE; if it was given --control, give the same here");
 	else if (json_array_size(sockets) == 1 && node == NULL)
 		status = choose(session, json_string_value(json_array_get(sockets, 0)));
 	else

@@ -150,7 +150,7 @@ print_links(const struct fw_results *results, FILE *out)
 		print_link(results, links[index], width, out);
 	if (count > MOST_LINKS)
 		fprintf(out,
-			"(%u of %u links, those with the most trouble or traffic; --json has them all)\n",
+			"(%u of %u links, those with the most errors, stalls or traffic; --json has them all)\n",
 			MOST_LINKS, count);
 	fputc('\n', out);
 	free(links);
@@ -172,7 +172,8 @@ print_events(const struct fw_results *results, FILE *out)
 			event->cause[0] == '\0' ? "" : ": ", event->cause);
 	}
 	if (total > MOST_EVENTS)
-		fprintf(out, "(the first %u of %" PRIu64 " events)\n", MOST_EVENTS, total);
+		fprintf(out, "(the first %u of %" PRIu64 " events; --json has more)\n", MOST_EVENTS,
+			total);
 	fputc('\n', out);
 }
 
