@@ -187,8 +187,7 @@ reserve_outputs(const struct job *job, struct fw_error *error)
 	for (uint32_t node = 0; node < pod->accelerator_count && job->dump_directory != NULL;
 	     node++) {
 		if (fw_pod_is_local(pod, job->local, node) &&
-		    reserve(fw_format("%s/%s.bin", job->dump_directory, pod->nodes[node].name),
-			    error) < 0)
+		    reserve(fw_dump_path(job->dump_directory, &pod->nodes[node]), error) < 0)
 			return -1;
 	}
 	for (uint32_t index = 0; index < pod->scenario->workload_count; index++) {

@@ -209,7 +209,7 @@ static int
 claim_for_node(struct claims *claims, const struct fw_pod_node *node, const char *dumps)
 {
 	if (node->kind != FW_NODE_SWITCH && dumps != NULL &&
-	    claim_output(claims, fw_format("%s/%s.bin", dumps, node->name), false) < 0)
+	    claim_output(claims, fw_dump_path(dumps, node), false) < 0)
 		return fw_fail_within(claims->error, "--dump");
 	for (uint32_t i = 0; node->kind == FW_NODE_SWITCH && i < node->pipeline->stage_count; i++) {
 		const struct fw_pod_stage *stage = &node->pipeline->stages[i];
@@ -255,9 +255,7 @@ claim_outputs(struct claims *claims, const struct fw_output_folders *folders)
 		if ((folders->captured == NULL || folders->captured[i]) &&
 		    (fw_pod_is_local(pod, claims->local, link->nodes[0]) ||
 		     fw_pod_is_local(pod, claims->local, link->nodes[1])) &&
-		    claim_output(claims,
-				 fw_format("%s/%s.pcap", folders->captures, link->file_stem),
-				 false) < 0)
+		    claim_output(claims, fw_capture_path(folders->captures, link), false) < 0)
 			return fw_fail_within(claims->error, "--capture");
 	}
 	return 0;

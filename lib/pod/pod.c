@@ -94,6 +94,18 @@ fw_mirror_path(const struct fw_pod_node *node, const struct fw_pod_stage *stage)
 	return fw_fill_in(stage->file, "{switch}", node->name);
 }
 
+char *
+fw_dump_path(const char *folder, const struct fw_pod_node *node)
+{
+	return fw_format("%s/%s.bin", folder, node->name);
+}
+
+char *
+fw_capture_path(const char *folder, const struct fw_pod_link *link)
+{
+	return fw_format("%s/%s.pcap", folder, link->file_stem);
+}
+
 void
 fw_index_list_add(struct fw_index_list *list, uint32_t item)
 {

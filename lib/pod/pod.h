@@ -248,6 +248,10 @@ char *fw_fill_in(const char *pattern, const char *placeholder, const char *text)
 /* A mirror's file, with the switch's name in place of {switch}. To be freed. */
 char *fw_mirror_path(const struct fw_pod_node *node, const struct fw_pod_stage *stage);
 
+/* The files of --dump and --capture in their folders. To be freed. */
+char *fw_dump_path(const char *folder, const struct fw_pod_node *node);
+char *fw_capture_path(const char *folder, const struct fw_pod_link *link);
+
 /* Makes room for one more element, zeroed, in an array that only this function has allocated. */
 void *fw_grow(void *array, uint32_t count, size_t size) __attribute__((returns_nonnull));
 

@@ -24,7 +24,7 @@ capture_link(struct fw_runtime *runtime, uint32_t link, struct fw_error *error)
 
 	if (end == NULL || (options->captured != NULL && !options->captured[link]))
 		return 0;
-	path = fw_format("%s/%s.pcap", options->capture_directory, end->config->file_stem);
+	path = fw_capture_path(options->capture_directory, end->config);
 	/* Each end sees both directions, so one of two processes can write for both. */
 	descriptor = end->peer != NULL ? fw_open_output(path, error)
 				       : fw_open_shared_output(path, end->side, error);
@@ -143,7 +143,7 @@ fw_run_write_files(struct fw_runtime *runtime, const char *dump_directory, struc
 
 		if (context->accelerator == NULL)
 			continue;
-		path = fw_format("%s/%s.bin", dump_directory, context->config->name);
+		path = fw_dump_path(dump_directory, context->config);
 		result |= fw_memory_dump(&context->accelerator->memory, path, error);
 		free(path);
 	}
