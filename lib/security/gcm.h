@@ -7,7 +7,6 @@
 #include "security/key.h"
 
 #define FW_AES_BLOCK 16
-#define FW_GCM_IV_SIZE 12
 
 /* Whether this CPU will do. If it will not, fw_gcm_expand() ends the program. */
 int fw_gcm_check(struct fw_error *error);
