@@ -227,12 +227,8 @@ job_create_runtime(struct job *job, struct fw_error *error)
 static void
 add_failure(struct fw_results *results, const struct fw_error *error)
 {
-	char *before = results->failure;
-
 	results->ok = false;
-	results->failure = before != NULL ? fw_format("%s\n  %s", before, error->text)
-					  : fw_format("%s", error->text);
-	free(before);
+	fw_append_line(&results->failure, "%s", error->text);
 }
 
 /* An output that is not whole fails the run. The HTML page is last, so that it can say so too. */

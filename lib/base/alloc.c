@@ -51,6 +51,15 @@ fw_realloc(void *old, size_t count, size_t size)
 	return owned(memory);
 }
 
+FW_PRINTF(1, 0)
+static char *
+format_list(const char *format, va_list arguments)
+{
+	char *text;
+
+	return owned(vasprintf(&text, format, arguments) < 0 ? NULL : text);
+}
+
 char *
 fw_format(const char *format, ...)
 {
@@ -58,10 +67,23 @@ fw_format(const char *format, ...)
 	char *text;
 
 	va_start(arguments, format);
-	if (vasprintf(&text, format, arguments) < 0)
-		text = NULL;
+	text = format_list(format, arguments);
 	va_end(arguments);
-	return owned(text);
+	return text;
+}
+
+void
+fw_append_line(char **text, const char *format, ...)
+{
+	char *before = *text, *line;
+	va_list arguments;
+
+	va_start(arguments, format);
+	line = format_list(format, arguments);
+	va_end(arguments);
+	*text = before != NULL ? fw_format("%s\n  %s", before, line) : fw_format("%s", line);
+	free(before);
+	free(line);
 }
 
 void *

@@ -11,6 +11,9 @@ void *fw_realloc(void *old, size_t count, size_t size) __attribute__((returns_no
 
 char *fw_format(const char *format, ...) FW_PRINTF(1, 2) __attribute__((returns_nonnull));
 
+/* Adds a line to an allocated message, or to NULL. Lines after the first are indented. */
+void fw_append_line(char **text, const char *format, ...) FW_PRINTF(2, 3);
+
 /* Zeroed address space that costs only the pages that are touched. For sizes that users choose. */
 void *fw_reserve(size_t size, struct fw_error *error);
 

@@ -22,7 +22,7 @@ FW_PRINTF(2, 3)
 static void
 add_line(struct diagnosis *diagnosis, const char *format, ...)
 {
-	char line[512], *longer;
+	char line[512];
 	va_list arguments;
 
 	if (diagnosis->lines++ >= MOST_LINES)
@@ -30,9 +30,7 @@ add_line(struct diagnosis *diagnosis, const char *format, ...)
 	va_start(arguments, format);
 	vsnprintf(line, sizeof(line), format, arguments);
 	va_end(arguments);
-	longer = fw_format("%s\n  %s", diagnosis->text, line);
-	free(diagnosis->text);
-	diagnosis->text = longer;
+	fw_append_line(&diagnosis->text, "%s", line);
 }
 
 static void
@@ -122,7 +120,6 @@ static char *
 diagnose(const struct fw_runner *runner)
 {
 	struct diagnosis diagnosis = {0};
-	char *whole;
 
 	if (runner->error == FW_RUN_INCOMPLETE)
 		diagnosis.text = fw_format("the pod was not complete after %s:",
@@ -135,11 +132,9 @@ diagnose(const struct fw_runner *runner)
 	explain_links(&diagnosis, runner->runtime);
 	explain_peers(&diagnosis, &runner->scheduler);
 	explain_senders(&diagnosis, runner->runtime);
-	if (diagnosis.lines <= MOST_LINES)
-		return diagnosis.text;
-	whole = fw_format("%s\n  and %u more", diagnosis.text, diagnosis.lines - MOST_LINES);
-	free(diagnosis.text);
-	return whole;
+	if (diagnosis.lines > MOST_LINES)
+		fw_append_line(&diagnosis.text, "and %u more", diagnosis.lines - MOST_LINES);
+	return diagnosis.text;
 }
 
 static bool

@@ -59,13 +59,8 @@ fw_traces_open(struct fw_traces **traces, struct fw_runtime *runtime, struct fw_
 static void
 add_line(char **text, const struct fw_pod_workload *workload, const struct fw_error *line)
 {
-	char *before = *text;
-
-	if (line->text[0] == '\0')
-		return;
-	*text = fw_format("%s%s%s: %s", before != NULL ? before : "", before != NULL ? "\n  " : "",
-			  workload->name, line->text);
-	free(before);
+	if (line->text[0] != '\0')
+		fw_append_line(text, "%s: %s", workload->name, line->text);
 }
 
 void
