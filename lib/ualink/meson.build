@@ -3,7 +3,7 @@ sources = files(
   'dl/replay_buffer.c', 'link/agreement.c', 'link/coding.c', 'link/egress.c', 'link/explain.c',
   'link/fair_queue.c', 'link/health.c', 'link/link.c', 'link/liveness.c', 'link/receive.c',
   'link/state.c', 'link/status.c', 'link/transmit.c', 'node.c', 'tl/credits.c', 'tl/encoder.c',
-  'tl/field.c', 'tl/parser.c', 'tl/request.c', 'tl/txn.c',
+  'tl/field.c', 'tl/parser.c', 'tl/request.c', 'tl/run.c', 'tl/slab.c', 'tl/txn.c',
 )
 uses = ['pod', 'fec']
 external = [isal]

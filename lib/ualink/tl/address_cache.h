@@ -4,11 +4,10 @@
 
 #include <smmintrin.h>
 
-#include "ualink/tl/txn.h"
+#include "ualink/tl/run.h"
 
 #define FW_CACHE_ROWS 1024
 #define FW_CACHE_WAYS 4
-#define FW_REGION_SHIFT 20
 #define FW_REGION_BITS (FW_ADDRESS_BITS - FW_REGION_SHIFT)
 
 /* An entry is a region and the generation that loaded it, so forgetting touches no entry. */

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "base/bytes.h"
-#include "base/error.h"
+#include "ualink/tl/slab.h"
 
 #define FW_BLOCK 256 /* no transaction crosses one */
 #define FW_BEAT 64
@@ -81,24 +81,34 @@ struct fw_txn_header {
 	uint8_t read_beats; /* request without data: its BEATS field */
 	uint8_t status;
 	uint8_t offset; /* read response: its first beat, counted from the request's */
-	bool last;
-	bool has_source;     /* response: `src` is known */
+	bool last : 1;
+	bool has_source : 1; /* response: `src` is known */
+	uint8_t run_length;  /* zero for a single transaction; see run.h */
 	uint8_t credit_pool; /* of the credits that it is sent with */
 	uint8_t traffic_class;
 };
+
+typedef uint64_t fw_run_item;
 
 struct fw_txn {
 	struct fw_txn_header header;
 	struct fw_txn *next;
 	fw_time queued_at;
 	struct fw_txn_credit credit;
-	uint16_t output;      /* the port that it leaves by */
-	uint64_t short_field; /* that it came in, or a long one's top; or zero. See encoder.h */
-	/* Its beats, and directly after them the byte enables: the order of the wire. */
-	uint8_t payload[FW_BLOCK + FW_HALF] FW_ALIGNED;
+	uint16_t output; /* the port that it leaves by */
+	union {
+		uint64_t short_field; /* that it came in, or a long one's top; or zero. See
+					 encoder.h */
+		struct fw_slab *slab; /* of a run; NULL if it has no data */
+	};
+	union {
+		/* Its beats, and directly after them the byte enables: the order of the wire. */
+		uint8_t payload[FW_BLOCK + FW_HALF];
+		fw_run_item items[(FW_BLOCK + FW_HALF) / sizeof(fw_run_item)]; /* of a run */
+	};
 	uint8_t auth_tag[8]; /* on a secure link; zeros if it travels in clear */
 	uint16_t own_tag;    /* of an accelerator's request, whose header may hide it */
-};
+} FW_ALIGNED;
 
 _Static_assert(sizeof(struct fw_txn_header) == 32, "a header is copied in one move");
 _Static_assert(offsetof(struct fw_txn, payload) == FW_CACHE_LINE, "the descriptor is one line");
