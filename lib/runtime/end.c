@@ -10,12 +10,18 @@ fw_end_capture(const struct fw_end *end, const uint8_t *bytes, size_t length, fw
 		fw_capture_writer_add_in_order(file->writer, file->origin + now, bytes, length);
 }
 
+static struct fw_frame_pool *
+pool_for_copies(const struct fw_end *end)
+{
+	return end->common_frames ?: end->port.frames;
+}
+
 static fw_time
 enter_cable(struct fw_end *end, struct fw_cable *cable, struct fw_frame *frame, fw_time departs)
 {
 	fw_time due;
 
-	fw_cable_send(cable, frame, departs, end->port.frames);
+	fw_cable_send(cable, frame, departs, pool_for_copies(end));
 	due = fw_cable_due(cable);
 	fw_timers_advance(&end->context->cables, end - end->context->ends, due);
 	return due;
@@ -80,7 +86,7 @@ fw_end_receive_bytes(struct fw_end *end, const uint8_t *bytes, size_t length, fw
 		fw_link_receive(end->link, bytes, length);
 		return;
 	}
-	copy = fw_frame_copy(end->port.frames, bytes, length);
+	copy = fw_frame_copy(pool_for_copies(end), bytes, length);
 	if (copy != NULL)
 		fw_end_expect(end, copy, now);
 	else
@@ -152,6 +158,11 @@ choose_path(struct fw_end *end)
 void
 fw_end_refresh(struct fw_end *end)
 {
+	/* A node that has been replaced is freed by the control thread. */
+	if (end->borrower != NULL && end->borrower != end->link) {
+		fw_replay_clear(&end->borrower->replay);
+		end->borrower = end->link;
+	}
 	choose_path(end);
 	update_link(end);
 }
@@ -182,6 +193,14 @@ fw_end_init(struct fw_end *end, struct fw_context *context, uint32_t link, uint6
 	fw_cable_init(&end->outgoing, &config->impairment, config->delay, fw_mix(seed));
 	end->incoming.spares_headers = end->outgoing.spares_headers = config->fec;
 	choose_path(end);
+}
+
+void
+fw_end_use_own_frames(struct fw_end *end, struct fw_frame_pool *frames)
+{
+	end->common_frames = end->port.frames;
+	end->port.frames = frames;
+	end->borrower = end->link;
 }
 
 void

@@ -41,6 +41,9 @@ struct fw_end {
 
 	/* The driver sets `port.frames`, and may replace `port.address` with its device's. */
 	struct fw_port port;
+	/* Both are NULL unless the port has frames of its own: see fw_end_use_own_frames(). */
+	struct fw_frame_pool *common_frames;
+	struct fw_link *borrower; /* the link that may hold some */
 	/* Set by the driver: as fw_port.transmit, after the capture. */
 	void (*send)(struct fw_end *end, struct fw_frame *frame, fw_time departs);
 	void *carrier;		      /* the driver's own */
@@ -61,10 +64,19 @@ struct fw_end {
 void fw_end_init(struct fw_end *end, struct fw_context *context, uint32_t link, uint64_t seed);
 void fw_end_free(struct fw_end *end);
 
+/*
+ * Has the link make its frames in `frames`, which only the end's worker may release. The pool that
+ * the port had is kept for the cables' copies.
+ */
+void fw_end_use_own_frames(struct fw_end *end, struct fw_frame_pool *frames);
+
 /* A frame has come, by reference. Takes the reference over. */
 void fw_end_receive(struct fw_end *end, struct fw_frame *frame, fw_time now);
 
-/* A frame has come, in memory that is valid only during the call. Any bytes are safe. */
+/*
+ * A frame has come, in memory that is valid only during the call. Any bytes are safe, even if
+ * another process changes them meanwhile.
+ */
 void fw_end_receive_bytes(struct fw_end *end, const uint8_t *bytes, size_t length, fw_time now);
 
 /* A frame that will have left the far end at `departs`. Returns when the context must be polled. */

@@ -16,7 +16,8 @@ enum {
 
 static struct fw_rendezvous rendezvous;
 static struct fw_shared_link *ends[2];
-static uint8_t bytes[FW_FRAME_LARGE];
+static struct fw_frame_pool *spare;
+static unsigned int refusals;
 static struct fw_error error;
 static int epoll;
 
@@ -29,14 +30,9 @@ set_up(FW_UNUSED void **state)
 	setenv("FLITWAY_INSTANCE", instance, 1);
 	unsetenv("FLITWAY_SOCKETS");
 	epoll = epoll_create1(0);
+	spare = fw_heap_frames_create();
+	refusals = 0;
 	return fw_rendezvous_init(&rendezvous, &star_of(1, 1)->pod, &error);
-}
-
-static void
-flush(struct fw_shared_link *link)
-{
-	if (fw_shared_link_publish(link))
-		fw_shared_link_wake(link);
 }
 
 static void
@@ -44,7 +40,7 @@ open_end(unsigned int side)
 {
 	const struct fw_shared_events events = {epoll, FRAMES_TAG + side, side};
 
-	ends[side] = fw_shared_link_open(&rendezvous, "gpu0:sw0", side, &events, &error);
+	ends[side] = fw_shared_link_open(&rendezvous, "gpu0:sw0", side, &events, spare, &error);
 	assert_non_null(ends[side]);
 }
 
@@ -60,6 +56,7 @@ tear_down(FW_UNUSED void **state)
 {
 	close_end(0);
 	close_end(1);
+	fw_heap_frames_destroy(spare);
 	return close(epoll);
 }
 
@@ -74,24 +71,33 @@ settle(void)
 		if (event.data.u64 >= FRAMES_TAG)
 			told |= 1U << (event.data.u64 - FRAMES_TAG);
 		else
-			fw_shared_link_service(ends[event.data.u64]);
+			refusals += !fw_shared_link_service(ends[event.data.u64]);
 	}
 	return told;
+}
+
+static struct fw_frame *
+hello(unsigned int side)
+{
+	return fw_frame_copy(fw_shared_link_frames(ends[side]), (const uint8_t *)"hello", 6);
 }
 
 static void
 say(unsigned int side)
 {
-	assert_true(fw_shared_link_send(ends[side], (const uint8_t *)"hello", 6));
-	flush(ends[side]);
+	assert_true(fw_shared_link_send(ends[side], hello(side)));
+	fw_shared_link_wake(ends[side]);
 }
 
 static void
 assert_heard(unsigned int side)
 {
-	assert_int_equal(fw_shared_link_receive(ends[side], bytes), 6);
+	const uint8_t *bytes;
+
+	assert_int_equal(fw_shared_link_peek(ends[side], &bytes), 6);
 	assert_string_equal(bytes, "hello");
-	assert_int_equal(fw_shared_link_receive(ends[side], bytes), 0);
+	fw_shared_link_take(ends[side]);
+	assert_int_equal(fw_shared_link_peek(ends[side], &bytes), 0);
 }
 
 static void
@@ -111,7 +117,7 @@ ends_connect_in_any_order_and_again(FW_UNUSED void **state)
 {
 	for (unsigned int first = 0; first < 2; first++) {
 		open_end(first);
-		assert_false(fw_shared_link_send(ends[first], bytes, 1));
+		assert_false(fw_shared_link_send(ends[first], hello(first)));
 		for (uint32_t connection_id = 1; connection_id <= 4; connection_id++) {
 			open_end(!first);
 			assert_joined();
@@ -125,6 +131,7 @@ ends_connect_in_any_order_and_again(FW_UNUSED void **state)
 		}
 		close_end(first);
 	}
+	assert_int_equal(refusals, 0);
 }
 
 static void
@@ -142,20 +149,74 @@ last_frames_outlive_their_sender(FW_UNUSED void **state)
 }
 
 static void
-an_offer_without_memory_is_refused(FW_UNUSED void **state)
+a_held_frame_outlives_the_peer(FW_UNUSED void **state)
+{
+	struct fw_frame *held;
+
+	open_end(0);
+	open_end(1);
+	assert_joined();
+	held = hello(0);
+	close_end(1);
+	settle();
+	open_end(1);
+	assert_joined();
+	assert_true(fw_shared_link_send(ends[0], held));
+	assert_heard(1);
+}
+
+/* Offers side 1 no memory, and returns the length of its answer. */
+static ssize_t
+offer(const char text[15])
 {
 	struct fw_address address = fw_rendezvous_address(&rendezvous, "link gpu0:sw0 1");
 	int caller = socket(AF_UNIX, SOCK_SEQPACKET, 0);
+	char answer[32];
+	ssize_t length;
 
-	open_end(1);
 	assert_int_equal(connect(caller, (struct sockaddr *)&address.name, address.length), 0);
-	assert_int_equal(send(caller, "flitway link 1", 15, 0), 15);
+	assert_int_equal(send(caller, text, 15, 0), 15);
 	settle();
 	assert_int_equal(fw_shared_link_connection_id(ends[1]), 0);
-	assert_int_equal(recv(caller, bytes, 1, MSG_DONTWAIT), 0);
+	length = recv(caller, answer, sizeof(answer), MSG_DONTWAIT);
 	close(caller);
+	return length;
+}
+
+static void
+an_offer_without_memory_is_refused(FW_UNUSED void **state)
+{
+	open_end(1);
+	assert_int_equal(offer("flitway link 2"), 0);
+	assert_int_equal(refusals, 0);
 	open_end(0);
 	assert_joined();
+}
+
+static void
+either_side_reports_another_version(FW_UNUSED void **state)
+{
+	struct fw_address address = fw_rendezvous_address(&rendezvous, "link gpu0:sw0 1");
+	struct fw_claim listener;
+	char text[32];
+	int accepted;
+
+	open_end(1);
+	assert_int_equal(offer("flitway link 1"), 15);
+	assert_int_equal(refusals, 1);
+	close_end(1);
+
+	assert_int_equal(fw_claim_take(&listener, &address), 0);
+	assert_int_equal(listen(listener.socket, 1), 0);
+	open_end(0);
+	accepted = accept(listener.socket, NULL, NULL);
+	assert_int_equal(recv(accepted, text, sizeof(text), 0), 15);
+	assert_int_equal(send(accepted, "flitway link 3", 15, 0), 15);
+	close(accepted);
+	fw_claim_release(&listener);
+	settle();
+	assert_int_equal(refusals, 2);
+	assert_int_equal(fw_shared_link_connection_id(ends[0]), 0);
 }
 
 static void
@@ -208,6 +269,9 @@ main(void)
 		cmocka_unit_test_setup_teardown(last_frames_outlive_their_sender, set_up,
 						tear_down),
 		cmocka_unit_test_setup_teardown(an_offer_without_memory_is_refused, set_up,
+						tear_down),
+		cmocka_unit_test_setup_teardown(a_held_frame_outlives_the_peer, set_up, tear_down),
+		cmocka_unit_test_setup_teardown(either_side_reports_another_version, set_up,
 						tear_down),
 		cmocka_unit_test_setup_teardown(a_node_is_claimed_once, set_up, tear_down),
 		cmocka_unit_test_setup_teardown(only_shape_and_instance_name_a_pod, set_up,

@@ -21,13 +21,12 @@ static bool
 read_frames(struct fw_input *input, fw_time now)
 {
 	struct fw_shared_end *shared = FW_CONTAINER(input, struct fw_shared_end, frames);
-	/* A copy, or the peer could change a frame after it has been checked. */
-	uint8_t *bytes = fw_core_scratch(input->core);
+	const uint8_t *bytes;
 	uint32_t total = 0, length;
 
-	while (total < FW_BURST_BYTES &&
-	       (length = fw_shared_link_receive(shared->link, bytes)) > 0) {
+	while (total < FW_BURST_BYTES && (length = fw_shared_link_peek(shared->link, &bytes)) > 0) {
 		fw_end_receive_bytes(shared->end, bytes, length, now);
+		fw_shared_link_take(shared->link);
 		total += FW_MAX(length, FW_BURST_BYTES / FW_BURST);
 	}
 	if (total > 0)
@@ -50,20 +49,16 @@ read_socket(struct fw_input *input, fw_time now)
 {
 	struct fw_shared_end *shared = FW_CONTAINER(input, struct fw_shared_end, socket);
 
-	fw_shared_link_service(shared->link);
+	if (!fw_shared_link_service(shared->link)) {
+		shared->end->link->node->now = now;
+		fw_link_report(
+			shared->end->link, FW_EVENT_MISWIRED, 0, "%s",
+			"the far end runs another version of flitway; use the same in both processes");
+		fw_core_schedule(shared->end->context);
+	}
 	report_signal(shared, now);
 	fw_input_notify(&shared->frames);
 	return true;
-}
-
-static void
-flush_frames(struct fw_output *output)
-{
-	struct fw_shared_end *shared = FW_CONTAINER(output, struct fw_shared_end, output);
-
-	/* A peer that sleeps is woken once, for all the frames of a turn. */
-	if (fw_shared_link_publish(shared->link))
-		fw_core_postpone(shared->frames.core, &shared->wake_up);
 }
 
 static void
@@ -77,11 +72,11 @@ send_frame(struct fw_end *end, struct fw_frame *frame, FW_UNUSED fw_time departs
 {
 	struct fw_shared_end *shared = end->carrier;
 
-	if (fw_shared_link_send(shared->link, frame->bytes, frame->length))
-		fw_core_defer(shared->frames.core, &shared->output);
+	/* A peer that sleeps is woken once, for all the frames of a turn. */
+	if (fw_shared_link_send(shared->link, frame))
+		fw_core_postpone(shared->frames.core, &shared->wake_up);
 	else
 		end->nic_drops++;
-	fw_frame_release(frame);
 }
 
 int
@@ -95,7 +90,6 @@ fw_shared_end_open(struct fw_shared_end *shared, struct fw_end *end,
 		.end = end,
 		.frames = {.read = read_frames, .park = park_frames},
 		.socket = {.read = read_socket},
-		.output = {.flush = flush_frames},
 		.wake_up = {.flush = wake_peer},
 		.connection_id = UINT32_MAX, /* an end starts with a signal */
 	};
@@ -103,9 +97,12 @@ fw_shared_end_open(struct fw_shared_end *shared, struct fw_end *end,
 	fw_core_add_input(core, &shared->socket);
 	events.frames_tag = fw_input_tag(&shared->frames);
 	events.socket_tag = fw_input_tag(&shared->socket);
-	shared->link =
-		fw_shared_link_open(rendezvous, end->config->name, end->side, &events, error);
+	shared->link = fw_shared_link_open(rendezvous, end->config->name, end->side, &events,
+					   end->port.frames, error);
+	if (shared->link == NULL)
+		return -1;
+	fw_end_use_own_frames(end, fw_shared_link_frames(shared->link));
 	end->carrier = shared;
 	end->send = send_frame;
-	return shared->link == NULL ? -1 : 0;
+	return 0;
 }

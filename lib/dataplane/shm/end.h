@@ -12,10 +12,10 @@ struct fw_shared_end {
 	struct fw_shared_link *link;
 	struct fw_end *end;
 	struct fw_input frames, socket;
-	struct fw_output output, wake_up;
+	struct fw_output wake_up;
 	uint32_t connection_id; /* as the end was last told */
 } FW_ALIGNED;
 
-/* Sets the hooks of the end, whose context has a core. The caller closes `link`. */
+/* Sets the hooks and the pool of the end, which has a core and a pool. The caller closes `link`. */
 int fw_shared_end_open(struct fw_shared_end *shared, struct fw_end *end,
 		       const struct fw_rendezvous *rendezvous, struct fw_error *error);

@@ -25,8 +25,11 @@ static char other_processes;
 #define TELL_SANITIZER(what) (void)0
 #endif
 
-/* The one message, from side 0. It changes whenever the layout of the memory does. */
-static const char magic[] = "flitway link 1";
+/*
+ * The one message, from side 0. It changes whenever the layout of the memory does, and side 1 then
+ * answers with its own before it hangs up.
+ */
+static const char magic[] = "flitway link 2";
 
 /* The descriptors that come with it: the eventfd that wakes each side, and a memfd. */
 enum {
@@ -35,11 +38,10 @@ enum {
 };
 
 #define MEMORY_BYTES (2 * sizeof(struct fw_shared_queue))
-/* More than a queue can hold of the shortest frames. */
-#define MOST_UNREAD (FW_SHARED_QUEUE_BYTES / FW_CACHE_LINE)
 
 struct fw_shared_link {
-	struct fw_shared_cursor writer, reader;
+	struct fw_shared_writer writer;
+	struct fw_shared_reader reader;
 	struct fw_shared_queue *queues; /* by the side that reads; NULL while there is no peer */
 	int wakers[2];			/* by the side that they wake */
 	int connection;
@@ -61,7 +63,7 @@ watch(const struct fw_shared_link *link, int descriptor, uint32_t events, uint64
 }
 
 static void
-disconnect(struct fw_shared_link *link)
+close_connection(struct fw_shared_link *link)
 {
 	/* The peer shares the eventfd, so closing it would not take it out of the set. */
 	if (link->wakers[link->side] >= 0)
@@ -72,6 +74,13 @@ disconnect(struct fw_shared_link *link)
 	if (link->queues != NULL)
 		munmap(link->queues, MEMORY_BYTES);
 	link->queues = NULL;
+}
+
+static void
+disconnect(struct fw_shared_link *link)
+{
+	fw_shared_writer_detach(&link->writer);
+	close_connection(link);
 }
 
 /* Memory that could shrink would end this process with SIGBUS. */
@@ -99,10 +108,10 @@ attach(struct fw_shared_link *link, int descriptors[OFFER_DESCRIPTORS])
 	if (queues == MAP_FAILED)
 		return false;
 	link->queues = queues;
-	link->reader = (struct fw_shared_cursor){.queue = &link->queues[link->side]};
-	link->writer = (struct fw_shared_cursor){.queue = &link->queues[!link->side]};
+	link->reader = (struct fw_shared_reader){.queue = &link->queues[link->side]};
+	link->writer.queue = &link->queues[!link->side];
 	link->connections++;
-	link->grace = MOST_UNREAD;
+	link->grace = FW_SHARED_RING;
 	/* Edge-triggered, so the eventfd need never be read. */
 	return fcntl(link->wakers[!link->side], F_SETFL, O_NONBLOCK) == 0 &&
 	       watch(link, link->wakers[link->side], EPOLLIN | EPOLLET, link->events.frames_tag);
@@ -155,15 +164,19 @@ send_offer(struct fw_shared_link *link)
 
 /* False if the connection is of no more use. */
 static bool
-take_offer(struct fw_shared_link *link)
+take_offer(struct fw_shared_link *link, bool *differs)
 {
 	int descriptors[OFFER_DESCRIPTORS];
 	char text[sizeof(magic)] = "";
+	const ssize_t length = fw_socket_receive(link->connection, text, sizeof(text), descriptors,
+						 OFFER_DESCRIPTORS);
 
-	if (fw_socket_receive(link->connection, text, sizeof(text), descriptors,
-			      OFFER_DESCRIPTORS) < 0)
+	if (length < 0)
 		return errno == EAGAIN;
-	return attach(link, descriptors) && memcmp(text, magic, sizeof(magic)) == 0;
+	*differs = length > 0 && memcmp(text, magic, sizeof(magic)) != 0;
+	if (*differs)
+		send(link->connection, magic, sizeof(magic), MSG_DONTWAIT | MSG_NOSIGNAL);
+	return attach(link, descriptors) && !*differs;
 }
 
 static void
@@ -197,33 +210,39 @@ accept_peer(struct fw_shared_link *link)
 	}
 }
 
-/* Nothing is sent after the offer, so anything to read is the end. */
+/* Only a refusal is sent after the offer, so anything to read is the end. */
 static bool
-has_hung_up(const struct fw_shared_link *link)
+has_hung_up(const struct fw_shared_link *link, bool *refused)
 {
 	char byte;
+	const ssize_t length = recv(link->connection, &byte, 1, MSG_PEEK);
 
-	return recv(link->connection, &byte, 1, MSG_PEEK) >= 0 || errno != EAGAIN;
+	*refused = length > 0;
+	return length >= 0 || errno != EAGAIN;
 }
 
-void
+bool
 fw_shared_link_service(struct fw_shared_link *link)
 {
-	if (link->queues != NULL && has_hung_up(link)) {
+	bool differs = false;
+
+	if (link->queues != NULL && has_hung_up(link, &differs)) {
 		if (!fw_shared_queue_wait(&link->reader) && link->grace-- > 0)
-			return;
+			return true;
 		disconnect(link);
 	}
 	accept_peer(link);
 	if (link->connection < 0 && link->should_connect)
 		connect_and_offer(link);
-	else if (link->connection >= 0 && link->queues == NULL && !take_offer(link))
+	else if (link->connection >= 0 && link->queues == NULL && !take_offer(link, &differs))
 		disconnect(link);
+	return !differs;
 }
 
 struct fw_shared_link *
 fw_shared_link_open(const struct fw_rendezvous *rendezvous, const char *name, unsigned int side,
-		    const struct fw_shared_events *events, struct fw_error *error)
+		    const struct fw_shared_events *events, struct fw_frame_pool *spare,
+		    struct fw_error *error)
 {
 	struct fw_address own = fw_rendezvous_address(rendezvous, "link %s %u", name, side);
 	struct fw_shared_link *link;
@@ -241,6 +260,7 @@ fw_shared_link_open(const struct fw_rendezvous *rendezvous, const char *name, un
 		.peer = fw_rendezvous_address(rendezvous, "link %s %u", name, !side),
 		.events = *events,
 	};
+	fw_shared_writer_init(&link->writer, spare);
 	if (fw_claim_take(&link->listener, &own) < 0 || listen(link->listener.socket, 8) < 0 ||
 	    !watch(link, link->listener.socket, EPOLLIN, events->socket_tag)) {
 		fw_fail(error, "link %s: cannot listen for its peer: %s", name, strerror(errno));
@@ -262,7 +282,8 @@ fw_shared_link_close(struct fw_shared_link *link)
 	if (link == NULL)
 		return;
 	fw_claim_release(&link->listener);
-	disconnect(link);
+	fw_shared_writer_free(&link->writer);
+	close_connection(link);
 	free(link);
 }
 
@@ -272,7 +293,7 @@ fw_shared_link_disown(struct fw_shared_link *link)
 	/* The epoll set and the socket's path are the parent's too. */
 	link->events.epoll = -1;
 	fw_close(&link->listener.socket);
-	disconnect(link);
+	close_connection(link);
 }
 
 uint32_t
@@ -281,30 +302,30 @@ fw_shared_link_connection_id(const struct fw_shared_link *link)
 	return link->queues != NULL ? link->connections : 0;
 }
 
-bool
-fw_shared_link_send(struct fw_shared_link *link, const uint8_t *bytes, uint32_t length)
+struct fw_frame_pool *
+fw_shared_link_frames(struct fw_shared_link *link)
 {
-	return link->queues != NULL && fw_shared_queue_write(&link->writer, bytes, length);
+	return &link->writer.pool;
 }
 
 bool
-fw_shared_link_publish(struct fw_shared_link *link)
+fw_shared_link_send(struct fw_shared_link *link, struct fw_frame *frame)
 {
 	TELL_SANITIZER(release);
-	return link->queues != NULL && fw_shared_queue_publish(&link->writer);
+	return fw_shared_queue_write(&link->writer, frame);
 }
 
 void
 fw_shared_link_wake(struct fw_shared_link *link)
 {
-	if (link->queues != NULL)
+	if (fw_shared_queue_must_wake(&link->writer))
 		fw_event_raise(link->wakers[!link->side]);
 }
 
 uint32_t
-fw_shared_link_receive(struct fw_shared_link *link, uint8_t *bytes)
+fw_shared_link_peek(struct fw_shared_link *link, const uint8_t **bytes)
 {
-	int length = link->queues != NULL ? fw_shared_queue_read(&link->reader, bytes) : 0;
+	int length = link->queues != NULL ? fw_shared_queue_peek(&link->reader, bytes) : 0;
 
 	if (length > 0)
 		TELL_SANITIZER(acquire);
@@ -312,6 +333,12 @@ fw_shared_link_receive(struct fw_shared_link *link, uint8_t *bytes)
 		return length;
 	disconnect(link);
 	return 0;
+}
+
+void
+fw_shared_link_take(struct fw_shared_link *link)
+{
+	fw_shared_queue_take(&link->reader);
 }
 
 bool

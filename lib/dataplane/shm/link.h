@@ -10,6 +10,7 @@
  */
 #pragma once
 
+#include "base/frame.h"
 #include "dataplane/shm/rendezvous.h"
 
 struct fw_shared_link;
@@ -21,12 +22,15 @@ struct fw_shared_events {
 	uint64_t socket_tag; /* fw_shared_link_service() has work */
 };
 
-/* Starts to listen, and tells the peer. The caller has claimed the end's node. */
+/*
+ * Starts to listen, and tells the peer. The caller has claimed the end's node. Frames come from
+ * `spare` while the shared memory has none to give.
+ */
 struct fw_shared_link *fw_shared_link_open(const struct fw_rendezvous *rendezvous, const char *name,
 					   unsigned int side, const struct fw_shared_events *events,
-					   struct fw_error *error);
+					   struct fw_frame_pool *spare, struct fw_error *error);
 
-/* NULL is allowed. */
+/* NULL is allowed. No frame of the link may be used afterwards. */
 void fw_shared_link_close(struct fw_shared_link *link);
 
 /* In a child of fork(): lets go of the descriptors and the memory, and the link goes on. */
@@ -34,25 +38,31 @@ void fw_shared_link_disown(struct fw_shared_link *link);
 
 /*
  * Connects to a peer that has come, and disconnects from one that has gone. That waits while frames
- * are unread, and the event then stays raised.
+ * are unread, and the event then stays raised. False if it has met a peer whose memory has another
+ * layout.
  */
-void fw_shared_link_service(struct fw_shared_link *link);
+bool fw_shared_link_service(struct fw_shared_link *link);
 
 /* Zero while there is no peer, and a new number for each one. */
 uint32_t fw_shared_link_connection_id(const struct fw_shared_link *link);
 
-/* Copies a frame in, for the peer to see once published. False if there is no room, or no peer. */
-bool fw_shared_link_send(struct fw_shared_link *link, const uint8_t *bytes, uint32_t length);
+/* Frames that need no copy to be sent. They outlast a peer, and belong to the link's thread. */
+struct fw_frame_pool *fw_shared_link_frames(struct fw_shared_link *link);
 
-/* True if the peer waits. It is then left waiting until fw_shared_link_wake(). */
-bool fw_shared_link_publish(struct fw_shared_link *link);
+/* Takes over one reference to a frame of any pool. False if there is no room, or no peer. */
+bool fw_shared_link_send(struct fw_shared_link *link, struct fw_frame *frame);
+
+/* After frames have been sent: wakes the peer if it waits. */
 void fw_shared_link_wake(struct fw_shared_link *link);
 
 /*
- * Copies the next frame to `bytes`, which has room for FW_FRAME_LARGE, and returns its length or 0.
- * A peer that has broken the queue is dropped.
+ * Finds the next frame where it lies, and returns its length or 0. A faulty peer may change the
+ * bytes at any time. One that has broken the queue is dropped.
  */
-uint32_t fw_shared_link_receive(struct fw_shared_link *link, uint8_t *bytes);
+uint32_t fw_shared_link_peek(struct fw_shared_link *link, const uint8_t **bytes);
+
+/* Gives that frame's memory back to the peer. */
+void fw_shared_link_take(struct fw_shared_link *link);
 
 /* Asks for an event when frames next come. False if there are some already. */
 bool fw_shared_link_wait(struct fw_shared_link *link);

@@ -1,126 +1,277 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* Writes and reads frames in a shared ring buffer, on one worker in each process. */
+/* Lends slots of shared memory as frames, and passes them on, on one worker in each process. */
 #include "dataplane/shm/queue.h"
 
+#include <stdlib.h>
 #include <string.h>
 
-#define FRAME_OFFSET (FW_CACHE_LINE - FW_FRAME_HEADERS)
-/* Nearer to the start than this, going back is not worth a look at the reader's line. */
-#define WORTH_GOING_BACK 2048
+#include "base/alloc.h"
+#include "ualink/dl/flit.h"
+
+/* A frame lies this far into its slot, as it does in every pool's buffers. */
+#define HEADROOM (FW_CACHE_LINE - FW_FRAME_HEADERS)
+#define SLOT_BYTES(length) ((HEADROOM + (length) + FW_CACHE_LINE - 1) & ~(FW_CACHE_LINE - 1))
+#define ONE_FLIT (FW_FRAME_HEADERS + FW_FLIT)
+
+/* Each size has enough for two windows: a frame is kept for replay beside its copy with FEC. */
+#define SMALL_SLOTS FW_SHARED_RING
+#define LARGE_SLOTS 192
+#define FIRST_SMALL (FW_SHARED_RING * SLOT_BYTES(ONE_FLIT))
+#define FIRST_LARGE (FIRST_SMALL + SMALL_SLOTS * SLOT_BYTES(FW_FRAME_SMALL))
+#define LAST_OFFSET (FW_SHARED_SLOT_BYTES - SLOT_BYTES(FW_FRAME_LARGE))
+
+_Static_assert(FIRST_LARGE + (LARGE_SLOTS - 1) * SLOT_BYTES(FW_FRAME_LARGE) <= LAST_OFFSET,
+	       "the slots fit");
+_Static_assert(
+	FW_FRAME_LARGE<1 << FW_SHARED_LENGTH_BITS && LAST_OFFSET / FW_CACHE_LINE<FW_SHARED_PHASE>>
+		FW_SHARED_LENGTH_BITS,
+	"a descriptor's fields fit");
+
+/* The shortest come first, so an idle link keeps to the start of the queue. */
+static const struct {
+	uint32_t first, bytes, count;
+} sizes[FW_SHARED_SIZES] = {
+	{0, SLOT_BYTES(ONE_FLIT), FW_SHARED_RING},
+	{FIRST_SMALL, SLOT_BYTES(FW_FRAME_SMALL), SMALL_SLOTS},
+	{FIRST_LARGE, SLOT_BYTES(FW_FRAME_LARGE), LARGE_SLOTS},
+};
+
+/* The private record of a slot, which is made when the slot is first needed. */
+struct fw_shared_slot {
+	struct fw_frame frame;	     /* has no references once it is released */
+	struct fw_shared_slot *next; /* among the free, or among those that are not yet taken */
+	struct fw_shared_slot *next_of_all;
+	uint32_t offset;
+	uint8_t size;
+	bool awaits_reader;
+};
 
 static uint32_t
-record_bytes(uint32_t length)
+phase_at(uint32_t position)
 {
-	return (FRAME_OFFSET + length + FW_CACHE_LINE - 1) & ~(FW_CACHE_LINE - 1);
+	return position & FW_SHARED_RING ? 0 : FW_SHARED_PHASE;
 }
 
-static uint32_t
-offset_of(const struct fw_shared_cursor *cursor)
+static unsigned int
+references_of(const struct fw_shared_slot *slot)
 {
-	return (cursor->position - cursor->origin) % FW_SHARED_QUEUE_BYTES & ~(FW_CACHE_LINE - 1);
+	return atomic_load_explicit(&slot->frame.references, memory_order_relaxed);
 }
 
-static uint8_t *
-record_at(const struct fw_shared_cursor *cursor)
+/* One thread has all of a slot's references, so counting them takes no locked instruction. */
+static void
+set_references(struct fw_shared_slot *slot, unsigned int count)
 {
-	return cursor->queue->records + offset_of(cursor);
-}
-
-/* How much of the frame at the cursor lies before the end of the memory. */
-static uint32_t
-before_wrap(const struct fw_shared_cursor *cursor, uint32_t length)
-{
-	uint32_t room = FW_SHARED_QUEUE_BYTES - offset_of(cursor) - FRAME_OFFSET;
-
-	return FW_MIN(length, room);
-}
-
-static bool
-has_room(const struct fw_shared_cursor *writer, uint32_t length)
-{
-	return writer->position - writer->other <= FW_SHARED_QUEUE_BYTES - record_bytes(length);
+	atomic_store_explicit(&slot->frame.references, count, memory_order_relaxed);
 }
 
 static void
-look_at_reader(struct fw_shared_cursor *writer)
+free_if_unused(struct fw_shared_writer *writer, struct fw_shared_slot *slot)
 {
-	struct fw_shared_queue *queue = writer->queue;
+	if (slot->awaits_reader || references_of(slot) > 0)
+		return;
+	slot->next = writer->free[slot->size];
+	writer->free[slot->size] = slot;
+}
 
-	/* Acquire pairs with the reader's release: it has finished with those records. */
-	writer->other = atomic_load_explicit(&queue->taken, memory_order_acquire);
-	if (writer->other == writer->position &&
-	    atomic_load_explicit(&queue->reader_follows, memory_order_relaxed)) {
-		writer->origin = writer->position;
-		atomic_store_explicit(&queue->origin, writer->origin, memory_order_relaxed);
+/* This reads a line that the reader writes, so it is put off until something has run out. */
+static void
+reclaim(struct fw_shared_writer *writer)
+{
+	/* Acquire pairs with fw_shared_queue_take(): the reader has finished with those slots. */
+	const uint32_t taken = atomic_load_explicit(&writer->queue->taken, memory_order_acquire);
+
+	if (taken - writer->taken > writer->written - writer->taken)
+		return;
+	for (; writer->taken != taken; writer->taken++) {
+		struct fw_shared_slot *slot = writer->oldest;
+
+		writer->oldest = slot->next;
+		slot->awaits_reader = false;
+		free_if_unused(writer, slot);
 	}
 }
 
-bool
-fw_shared_queue_write(struct fw_shared_cursor *writer, const uint8_t *bytes, uint32_t length)
+static void
+make_slot(struct fw_shared_writer *writer, unsigned int size)
 {
-	uint8_t *record;
-	uint32_t first;
+	struct fw_shared_slot *slot = fw_calloc(1, sizeof(*slot));
 
-	if ((!writer->in_burst && offset_of(writer) >= WORTH_GOING_BACK) ||
-	    !has_room(writer, length)) {
-		look_at_reader(writer);
-		if (!has_room(writer, length))
-			return false;
+	slot->offset = sizes[size].first + writer->made[size]++ * sizes[size].bytes;
+	slot->size = size;
+	slot->frame.bytes = writer->queue->slots + slot->offset + HEADROOM;
+	slot->frame.pool = &writer->pool;
+	slot->next_of_all = writer->all;
+	writer->all = slot;
+	free_if_unused(writer, slot);
+}
+
+/* A slot with one reference, or NULL. */
+static struct fw_shared_slot *
+get_slot(struct fw_shared_writer *writer, uint32_t length)
+{
+	const unsigned int size = (length > ONE_FLIT) + (length > FW_FRAME_SMALL);
+	struct fw_shared_slot *slot;
+
+	if (writer->free[size] == NULL && writer->queue != NULL) {
+		reclaim(writer);
+		if (writer->free[size] == NULL && writer->made[size] < sizes[size].count)
+			make_slot(writer, size);
 	}
-	writer->in_burst = true;
-	record = record_at(writer);
-	first = before_wrap(writer, length);
-	atomic_store_explicit((_Atomic uint32_t *)record, length, memory_order_relaxed);
-	memcpy(record + FRAME_OFFSET, bytes, first);
-	memcpy(writer->queue->records, bytes + first, length - first);
-	writer->position += record_bytes(length);
+	slot = writer->free[size];
+	if (fw_unlikely(slot == NULL))
+		return NULL;
+	writer->free[size] = slot->next;
+	slot->frame.length = length;
+	set_references(slot, 1);
+	return slot;
+}
+
+static struct fw_frame *
+get_frame(struct fw_frame_pool *pool, uint32_t length)
+{
+	struct fw_shared_writer *writer = FW_CONTAINER(pool, struct fw_shared_writer, pool);
+	struct fw_shared_slot *slot = get_slot(writer, length);
+
+	return fw_likely(slot != NULL) ? &slot->frame : writer->spare->get(writer->spare, length);
+}
+
+static void
+put_frame(struct fw_frame_pool *pool, struct fw_frame *frame)
+{
+	struct fw_shared_slot *slot = FW_CONTAINER(frame, struct fw_shared_slot, frame);
+
+	set_references(slot, 0);
+	free_if_unused(FW_CONTAINER(pool, struct fw_shared_writer, pool), slot);
+}
+
+static void
+put_detached(FW_UNUSED struct fw_frame_pool *pool, struct fw_frame *frame)
+{
+	free(frame->bytes - HEADROOM);
+	free(FW_CONTAINER(frame, struct fw_shared_slot, frame));
+}
+
+void
+fw_shared_writer_init(struct fw_shared_writer *writer, struct fw_frame_pool *spare)
+{
+	*writer = (struct fw_shared_writer){.pool = {get_frame, put_frame}, .spare = spare};
+}
+
+void
+fw_shared_writer_detach(struct fw_shared_writer *writer)
+{
+	static struct fw_frame_pool detached = {.put = put_detached};
+
+	for (struct fw_shared_slot **place = &writer->all, *slot; (slot = *place) != NULL;) {
+		uint8_t *copy;
+
+		if (references_of(slot) == 0) {
+			place = &slot->next_of_all;
+			continue;
+		}
+		copy = fw_calloc(1, sizes[slot->size].bytes);
+		slot->frame.bytes = memcpy(copy + HEADROOM, slot->frame.bytes, slot->frame.length);
+		slot->frame.pool = &detached;
+		*place = slot->next_of_all;
+	}
+	fw_shared_writer_free(writer);
+}
+
+void
+fw_shared_writer_free(struct fw_shared_writer *writer)
+{
+	for (struct fw_shared_slot *slot = writer->all, *next; slot != NULL; slot = next) {
+		next = slot->next_of_all;
+		free(slot);
+	}
+	fw_shared_writer_init(writer, writer->spare);
+}
+
+static bool
+ring_has_room(struct fw_shared_writer *writer)
+{
+	if (fw_unlikely(writer->written - writer->taken == FW_SHARED_RING))
+		reclaim(writer);
+	return writer->queue != NULL && writer->written - writer->taken < FW_SHARED_RING;
+}
+
+/* The slot in which the reader is to find the frame, or NULL. It takes the reference over. */
+static struct fw_shared_slot *
+slot_to_send(struct fw_shared_writer *writer, struct fw_frame *frame)
+{
+	struct fw_shared_slot *slot = NULL;
+
+	if (fw_likely(ring_has_room(writer))) {
+		slot = FW_CONTAINER(frame, struct fw_shared_slot, frame);
+		if (fw_likely(frame->pool == &writer->pool && !slot->awaits_reader))
+			return slot;
+		slot = get_slot(writer, frame->length);
+	}
+	if (slot != NULL)
+		memcpy(slot->frame.bytes, frame->bytes, frame->length);
+	fw_frame_release(frame);
+	return slot;
+}
+
+bool
+fw_shared_queue_write(struct fw_shared_writer *writer, struct fw_frame *frame)
+{
+	struct fw_shared_slot *slot = slot_to_send(writer, frame);
+	uint32_t descriptor;
+
+	if (fw_unlikely(slot == NULL))
+		return false;
+	set_references(slot, references_of(slot) - 1);
+	slot->awaits_reader = true;
+	if (writer->written == writer->taken)
+		writer->oldest = slot;
+	else
+		writer->newest->next = slot;
+	writer->newest = slot;
+	descriptor = phase_at(writer->written) |
+		     slot->offset / FW_CACHE_LINE << FW_SHARED_LENGTH_BITS | slot->frame.length;
+	atomic_store_explicit(&writer->queue->ring[writer->written++ % FW_SHARED_RING], descriptor,
+			      memory_order_release);
 	return true;
 }
 
 bool
-fw_shared_queue_publish(struct fw_shared_cursor *writer)
+fw_shared_queue_must_wake(struct fw_shared_writer *writer)
 {
-	struct fw_shared_queue *queue = writer->queue;
-
-	writer->in_burst = false;
-	/* Sequentially consistent, like fw_shared_queue_wait(): at least one sees the other. */
-	atomic_store(&queue->written, writer->position);
-	return atomic_load(&queue->reader_waits) && atomic_exchange(&queue->reader_waits, 0);
+	/* The reader exchanges it too. So it sees the frames, or else we see that it waits. */
+	return writer->queue != NULL && atomic_exchange(&writer->queue->reader_waits, 0) != 0;
 }
 
 int
-fw_shared_queue_read(struct fw_shared_cursor *reader, uint8_t *bytes)
+fw_shared_queue_peek(const struct fw_shared_reader *reader, const uint8_t **bytes)
 {
-	struct fw_shared_queue *queue = reader->queue;
-	uint32_t available, length, first;
-	uint8_t *record;
+	/* Acquire pairs with the store in fw_shared_queue_write(). */
+	const uint32_t descriptor = atomic_load_explicit(
+		&reader->queue->ring[reader->taken % FW_SHARED_RING], memory_order_acquire);
+	const uint32_t length = descriptor % (1U << FW_SHARED_LENGTH_BITS);
+	const uint32_t offset =
+		((descriptor & ~FW_SHARED_PHASE) >> FW_SHARED_LENGTH_BITS) * FW_CACHE_LINE;
 
-	if (reader->other == reader->position) {
-		/* Acquire pairs with the store in fw_shared_queue_publish(). */
-		reader->other = atomic_load_explicit(&queue->written, memory_order_acquire);
-		if (reader->other == reader->position)
-			return 0;
-		/* It cannot change again until these frames have been taken. */
-		reader->origin = atomic_load_explicit(&queue->origin, memory_order_relaxed);
-		atomic_store_explicit(&queue->reader_follows, 1, memory_order_relaxed);
-	}
-	available = reader->other - reader->position;
-	record = record_at(reader);
-	length = atomic_load_explicit((_Atomic uint32_t *)record, memory_order_relaxed);
-	if (available > FW_SHARED_QUEUE_BYTES || length == 0 || length > FW_FRAME_LARGE ||
-	    record_bytes(length) > available)
+	if ((descriptor & FW_SHARED_PHASE) != phase_at(reader->taken))
+		return 0;
+	if (fw_unlikely(length == 0 || length > FW_FRAME_LARGE || offset > LAST_OFFSET))
 		return -1;
-	first = before_wrap(reader, length);
-	memcpy(bytes, record + FRAME_OFFSET, first);
-	memcpy(bytes + first, queue->records, length - first);
-	reader->position += record_bytes(length);
-	atomic_store_explicit(&queue->taken, reader->position, memory_order_release);
+	*bytes = reader->queue->slots + offset + HEADROOM;
 	return (int)length;
 }
 
-bool
-fw_shared_queue_wait(struct fw_shared_cursor *reader)
+void
+fw_shared_queue_take(struct fw_shared_reader *reader)
 {
-	atomic_store(&reader->queue->reader_waits, 1);
-	return atomic_load(&reader->queue->written) == reader->position;
+	atomic_store_explicit(&reader->queue->taken, ++reader->taken, memory_order_release);
+}
+
+bool
+fw_shared_queue_wait(struct fw_shared_reader *reader)
+{
+	const uint8_t *bytes;
+
+	atomic_exchange(&reader->queue->reader_waits, 1);
+	return fw_shared_queue_peek(reader, &bytes) == 0;
 }

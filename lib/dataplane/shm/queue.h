@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
- * Carries frames one way through shared memory, from a worker of one process to one of another. The
- * other process may write anything there at any time, so each side keeps its own position and
- * trusts no number that it reads.
+ * Carries frames one way through shared memory, from a worker of one process to one of another.
+ * Frames are made in slots of that memory and read where they lie, and a ring of descriptors gives
+ * their order. The other process may write anything there at any time, so each side keeps its
+ * records in private memory, reads each number once, and checks it.
  */
 #pragma once
 
@@ -11,42 +12,67 @@
 #include "base/frame.h"
 
 /* A window of one-flit frames, and as many acknowledgements. A power of two. */
-#define FW_SHARED_QUEUE_BYTES (512 * 1024)
+#define FW_SHARED_RING 512
+/* Slots are of three sizes: for one flit, and for a small or a large frame. */
+#define FW_SHARED_SIZES 3
+#define FW_SHARED_SLOT_BYTES (3 * 1024 * 1024 - 4096)
 
-/*
- * Starts zeroed. Positions count bytes, and wrap. A writer that finds the queue empty goes back to
- * the start of `records`, so a quiet link keeps to a page and a busy one to the cache.
- */
+/* A descriptor has a frame's length, its slot's offset in cache lines, and the ring's phase. */
+#define FW_SHARED_LENGTH_BITS 14
+#define FW_SHARED_PHASE (UINT32_C(1) << 31) /* set on the first lap, and on every other one */
+
+/* Starts zeroed. Only the pages of slots that have been needed are ever touched. */
 struct fw_shared_queue {
-	_Atomic uint32_t written FW_ALIGNED;
-	_Atomic uint32_t origin; /* a position that lies at the start of `records` */
-	_Atomic uint32_t taken FW_ALIGNED;
-	_Atomic uint32_t reader_follows; /* it follows `origin`, which the first release did not */
+	_Atomic uint32_t taken FW_ALIGNED; /* how many frames the reader has finished with */
 	_Atomic uint32_t reader_waits FW_ALIGNED;
-	/* Records of whole cache lines: a length, padding, and a frame placed as pools place it. */
-	uint8_t records[FW_SHARED_QUEUE_BYTES] FW_ALIGNED;
+	_Atomic uint32_t ring[FW_SHARED_RING] FW_ALIGNED;
+	uint8_t slots[FW_SHARED_SLOT_BYTES] FW_ALIGNED;
+} __attribute__((aligned(4096)));
+
+/* A slot is free once its frame has been released here, and taken by the reader. */
+struct fw_shared_writer {
+	struct fw_frame_pool pool;     /* its frames are released only on the writer's thread */
+	struct fw_frame_pool *spare;   /* serves while there is no queue, or no free slot */
+	struct fw_shared_queue *queue; /* or NULL */
+	uint32_t written, taken;
+	struct fw_shared_slot *free[FW_SHARED_SIZES]; /* stacks, so that slots stay cached */
+	struct fw_shared_slot *oldest, *newest;	      /* of those that are not yet taken */
+	struct fw_shared_slot *all;
+	uint16_t made[FW_SHARED_SIZES];
 };
 
-/* A writer's or reader's view. All but `queue` starts as zero. */
-struct fw_shared_cursor {
+/* `taken` starts as zero. */
+struct fw_shared_reader {
 	struct fw_shared_queue *queue;
-	uint32_t position;
-	uint32_t other; /* the other side's position, as last read */
-	uint32_t origin;
-	bool in_burst; /* a writer has frames to publish */
+	uint32_t taken;
 };
 
-/* Adds a frame of 1 to FW_FRAME_LARGE bytes. False if there is no room. */
-bool fw_shared_queue_write(struct fw_shared_cursor *writer, const uint8_t *bytes, uint32_t length);
+/* The writer has no queue until the caller sets `queue`. */
+void fw_shared_writer_init(struct fw_shared_writer *writer, struct fw_frame_pool *spare);
 
-/* Shows the reader what was added. True if the reader waits, and must be woken. */
-bool fw_shared_queue_publish(struct fw_shared_cursor *writer);
+/* Gives up the queue. Frames that are still held move to the heap, so they stay valid. */
+void fw_shared_writer_detach(struct fw_shared_writer *writer);
+
+/* Frames that are still in slots must not be used again. */
+void fw_shared_writer_free(struct fw_shared_writer *writer);
 
 /*
- * Copies the next frame to `bytes`, which has room for FW_FRAME_LARGE. Returns its length, 0 if
- * there is none, or -1 if the writer has broken the queue.
+ * Shows a frame to the reader, and takes over one reference. A frame of another pool is copied.
+ * False if there is no room, or no queue.
  */
-int fw_shared_queue_read(struct fw_shared_cursor *reader, uint8_t *bytes);
+bool fw_shared_queue_write(struct fw_shared_writer *writer, struct fw_frame *frame);
 
-/* Asks to be woken by the next publication. False if there are frames already. */
-bool fw_shared_queue_wait(struct fw_shared_cursor *reader);
+/* After frames have been written. True if the reader waits, and must be woken. */
+bool fw_shared_queue_must_wake(struct fw_shared_writer *writer);
+
+/*
+ * Finds the next frame. Returns its length, 0 if there is none, or -1 if the writer has broken the
+ * queue. FW_FRAME_LARGE bytes can be read at `bytes`, but a faulty writer may still change them.
+ */
+int fw_shared_queue_peek(const struct fw_shared_reader *reader, const uint8_t **bytes);
+
+/* Gives that frame's slot back. */
+void fw_shared_queue_take(struct fw_shared_reader *reader);
+
+/* Asks to be woken for the next frame. False if there is one already. */
+bool fw_shared_queue_wait(struct fw_shared_reader *reader);
