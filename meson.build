@@ -70,7 +70,9 @@ foreach name, library : libs
   all_libs += library
 endforeach
 # Declared here, so that it is built as build/flitway.
-flitway = executable('flitway', app_sources, dissector, dependencies: all_libs, install: true)
+flitway = executable(
+  'flitway', app_sources, dissector, dependencies: all_libs + ipsec_mb, install: true,
+)
 
 exports = 'lib/client/flitway.map'
 install_headers('include/flitway.h')

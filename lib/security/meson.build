@@ -1,5 +1,6 @@
 sources = files(
-  'gcm.c', 'handshake.c', 'key.c', 'key_file.c', 'node_keys.c', 'secret.c', 'stream.c',
+  'gcm.c', 'gcm_avx2.c', 'gcm_avx512.c', 'gcm_sse4.c', 'handshake.c', 'key.c', 'key_file.c',
+  'node_keys.c', 'secret.c', 'stream.c',
 )
 uses = ['ualink']
-external = [crypto, ipsec_mb, threads]
+external = [crypto, threads]

@@ -1,8 +1,13 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* Seals and opens transactions (section 9.5), on the thread that owns the stream. */
+/*
+ * Seals and opens transactions (section 9.5), on the thread that owns the stream. A single
+ * transaction is treated as a run of one.
+ */
 #include "security/stream.h"
 
-#include <endian.h>
+#include <assert.h>
+
+#include "base/fatal.h"
 
 /* Each macro is a highest and a lowest bit. Additional data first, then the first block. */
 #define REQUEST_META 7, 0
@@ -30,15 +35,45 @@
 #define HIDDEN_REQUEST_TAG 26, 16
 #define HIDDEN_RESPONSE_TAG 10, 0
 
+/* The two parts of FW_ITEM_ADDR. */
+#define ITEM_HIDDEN_ADDR 61, 46
+#define ITEM_HIGH_ADDR 63, 62
+
 #define REQUEST_WORDS 3 /* of additional data, before those of its beats */
 #define ENABLES_AT 4	/* in their block */
 #define BEAT_ENABLES 8
-#define FIRST_COUNTER 2 /* GCM's, for a message's first block */
+#define BEAT_BLOCKS (FW_BEAT / FW_AES_BLOCK)
 
-/* A transaction as GCM sees it. */
-struct message {
-	uint32_t additional[12] FW_ALIGNED; /* so long that the first beat starts a line */
-	uint8_t text[FW_MAX_BEATS * (FW_AES_BLOCK + FW_BEAT)];
+/* The blocks of a message's key stream. */
+enum {
+	TAG_MASK,
+	FIRST_BLOCK,
+	REST
+};
+
+/* A run of whole blocks needs the most. */
+#define KEY_STREAM_BLOCKS \
+	(FW_LONGEST_SEALED_RUN * (FW_BLOCK / FW_AES_BLOCK + FW_GCM_WIDEST) + FW_GCM_OVERRUN)
+
+_Static_assert(FW_MAX_BEATS *(1 + BEAT_BLOCKS) - 1 <= FW_GCM_LONGEST_REST, "any text fits");
+
+/* Transactions in one of their two forms, plain or sealed. */
+struct form {
+	fw_run_item *items;
+	uint8_t *base; /* of the items' places */
+};
+
+/* What the transactions of a run share. */
+struct batch {
+	const struct fw_txn_header *header;
+	unsigned int count;
+	bool is_request;
+	bool is_scattered; /* its text is not simply its beats. Only a single transaction's may be
+			    */
+	struct fw_gcm_shape shape;
+	unsigned int stride; /* from one message's key stream to the next */
+	fw_aes_block *key_stream;
+	struct fw_gcm_head *common;
 };
 
 void
@@ -49,9 +84,11 @@ fw_stream_init(struct fw_stream *stream, const struct fw_key *master, unsigned i
 	stream->count = stream->rekey_after;
 	stream->keys_used = 0;
 	stream->number = number;
+	stream->kernel = fw_gcm_kernels()[0];
+	if (stream->kernel == NULL)
+		fw_fatal("this CPU cannot encrypt");
 	stream->master = *master;
 	explicit_bzero(&stream->key, sizeof(stream->key));
-	explicit_bzero(stream->lookahead, sizeof(stream->lookahead));
 }
 
 static __attribute__((noinline)) void
@@ -61,10 +98,9 @@ roll_key(struct fw_stream *stream)
 	struct fw_key key;
 
 	fw_kdf(&key, &stream->master, &info, sizeof(info));
-	fw_gcm_expand(&stream->key, &key);
+	stream->kernel->expand(&stream->key, &key);
 	explicit_bzero(&key, sizeof(key));
 	stream->count = 0;
-	stream->lookahead_end = 0;
 }
 
 void
@@ -76,14 +112,7 @@ fw_stream_seek(struct fw_stream *stream, uint64_t position)
 		stream->keys_used = key_index;
 		roll_key(stream);
 	}
-	stream->count = stream->lookahead_end = position % stream->rekey_after;
-}
-
-/* The upper half of a counter block. The lower is zero, and the first twelve bytes are the IV. */
-FW_INLINE uint64_t
-counter_half(uint32_t count, uint32_t block)
-{
-	return htobe64((uint64_t)count << 32 | (FIRST_COUNTER + block));
+	stream->count = position % stream->rekey_after;
 }
 
 FW_INLINE bool
@@ -98,23 +127,23 @@ is_poisoned(const struct fw_txn_header *header, unsigned int beat)
 	return header->poisoned >> beat & 1;
 }
 
-/* Where a beat's enables lie in their half, when it is not sealed. */
+/* Where a beat's enables lie in their half. Sealed, they lie as they would at address zero. */
 FW_INLINE size_t
-plain_enables_at(const struct fw_txn_header *header, unsigned int beat)
+enables_at(uint64_t address, unsigned int beat)
 {
-	return (header->address / FW_BEAT + beat) % FW_MAX_BEATS * BEAT_ENABLES;
+	return (address / FW_BEAT + beat) % FW_MAX_BEATS * BEAT_ENABLES;
 }
 
+/* Leaves out what an item holds. */
 FW_INLINE size_t
 describe_request(uint32_t *words, const struct fw_txn_header *request)
 {
 	const unsigned int beats = request->beats;
 	const fw_u128 bits =
-		fw_put_bits(request->meta, REQUEST_META) |
-		fw_put_bits(request->attr, REQUEST_ATTR) |
 		fw_put_bits((request->length / 4 - 1) & 63, REQUEST_LEN) |
 		fw_put_bits(request->command, REQUEST_CMD) |
-		fw_put_bits(request->address >> FW_HIDDEN_ADDRESS_BITS, REQUEST_HIGH_ADDR) |
+		fw_put_bits((request->address & -FW_REGION) >> FW_HIDDEN_ADDRESS_BITS,
+			    REQUEST_HIGH_ADDR) |
 		fw_put_bits(beats > 0 ? beats - 1 : request->read_beats, REQUEST_BEATS) |
 		fw_put_bits(request->dst, REQUEST_DST) | fw_put_bits(request->src, REQUEST_SRC) |
 		fw_put_bits(request->asi, REQUEST_ASI);
@@ -149,251 +178,392 @@ describe_response(uint32_t *words, const struct fw_txn_header *response)
 	return beats;
 }
 
-/* Fills in the additional data, and returns its size. */
-FW_INLINE size_t
-describe(struct message *message, const struct fw_txn_header *header)
+/* The additional data that an item holds. */
+FW_INLINE uint64_t
+describe_item(const struct batch *batch, fw_run_item item)
 {
-	return sizeof(uint32_t) * (header->kind == FW_REQUEST
-					   ? describe_request(message->additional, header)
-					   : describe_response(message->additional, header));
+	if (!batch->is_request)
+		return 0;
+	return fw_put_bits(fw_get_bits(item, FW_ITEM_META), REQUEST_META) |
+	       fw_put_bits(fw_get_bits(item, FW_ITEM_ATTR), REQUEST_ATTR) |
+	       fw_put_bits(fw_get_bits(item, ITEM_HIGH_ADDR), REQUEST_HIGH_ADDR);
 }
 
 /* The bits of the first block's first word that travel in the header. */
 FW_INLINE uint64_t
-hidden_mask(const struct fw_txn_header *header)
+hidden_of(const struct batch *batch, fw_run_item item)
 {
-	return header->kind == FW_REQUEST ? fw_put_bits(UINT16_MAX, HIDDEN_ADDR) |
-						    fw_put_bits(FW_TAGS - 1, HIDDEN_REQUEST_TAG)
-					  : fw_put_bits(FW_TAGS - 1, HIDDEN_RESPONSE_TAG);
-}
-
-FW_INLINE uint64_t
-get_hidden(const struct fw_txn_header *header)
-{
-	if (header->kind != FW_REQUEST)
-		return fw_put_bits(header->tag, HIDDEN_RESPONSE_TAG);
-	return fw_put_bits((uint16_t)(header->address / 4), HIDDEN_ADDR) |
-	       fw_put_bits(header->tag, HIDDEN_REQUEST_TAG);
-}
-
-FW_INLINE void
-set_hidden(struct fw_txn_header *header, uint64_t word)
-{
-	if (header->kind != FW_REQUEST) {
-		header->tag = fw_get_bits(word, HIDDEN_RESPONSE_TAG);
-		return;
-	}
-	header->tag = fw_get_bits(word, HIDDEN_REQUEST_TAG);
-	header->address =
-		(header->address & ~FW_HIDDEN_ADDRESS) | fw_get_bits(word, HIDDEN_ADDR) * 4;
-}
-
-/* In one store, which the cipher's load can be served from. */
-FW_INLINE void
-store_block(void *to, uint64_t low, uint64_t high)
-{
-	typedef uint64_t block __attribute__((vector_size(FW_AES_BLOCK), aligned(1), may_alias));
-
-	*(block *)to = (block){low, high};
-}
-
-/* Lays out the text behind a first block that the caller has stored, and returns its size. */
-FW_INLINE size_t
-gather(struct message *message, const struct fw_txn_header *header, const uint8_t *payload,
-       bool sealed)
-{
-	const uint8_t *enables = payload + header->beats * FW_BEAT;
-	uint8_t *at = message->text + FW_AES_BLOCK;
-
-	for (unsigned int beat = 0; beat < header->beats; beat++) {
-		if (has_enables(header)) {
-			if (beat > 0) {
-				store_block(at, 0, 0);
-				at += FW_AES_BLOCK;
-			}
-			memcpy(at - FW_AES_BLOCK + ENABLES_AT,
-			       enables + (sealed ? (size_t)beat * BEAT_ENABLES
-						 : plain_enables_at(header, beat)),
-			       BEAT_ENABLES);
-		}
-		if (fw_likely(!is_poisoned(header, beat))) {
-			fw_copy_fixed(at, payload + beat * FW_BEAT, FW_BEAT);
-			at += FW_BEAT;
-		}
-	}
-	return at - message->text;
+	if (!batch->is_request)
+		return fw_put_bits(fw_item_tag(item), HIDDEN_RESPONSE_TAG);
+	return fw_put_bits(fw_get_bits(item, ITEM_HIDDEN_ADDR), HIDDEN_ADDR) |
+	       fw_put_bits(fw_item_tag(item), HIDDEN_REQUEST_TAG);
 }
 
 /* The reverse. */
-FW_INLINE void
-scatter(uint8_t *payload, const struct fw_txn_header *header, const struct message *message,
-	bool sealed)
+FW_INLINE fw_run_item
+item_of(const struct batch *batch, uint64_t hidden)
 {
-	uint8_t *enables = payload + header->beats * FW_BEAT;
-	const uint8_t *at = message->text + FW_AES_BLOCK;
+	if (!batch->is_request)
+		return fw_put_bits(fw_get_bits(hidden, HIDDEN_RESPONSE_TAG), FW_ITEM_TAG);
+	return fw_put_bits(fw_get_bits(hidden, HIDDEN_ADDR), ITEM_HIDDEN_ADDR) |
+	       fw_put_bits(fw_get_bits(hidden, HIDDEN_REQUEST_TAG), FW_ITEM_TAG);
+}
 
-	if (has_enables(header))
-		memset(enables, 0, FW_HALF);
-	for (unsigned int beat = 0; beat < header->beats; beat++) {
+/* The blocks of text between the first and a beat's data. Its enables are in the block before. */
+FW_INLINE unsigned int
+blocks_before(const struct fw_txn_header *header, unsigned int beat)
+{
+	const unsigned int poisoned = __builtin_popcount(header->poisoned & ((1U << beat) - 1));
+
+	return (beat - poisoned) * BEAT_BLOCKS + (has_enables(header) ? beat : 0);
+}
+
+/* Where a beat's enables lie in a text, or in its key stream. */
+FW_INLINE size_t
+text_enables_at(const struct fw_txn_header *header, unsigned int beat)
+{
+	return (size_t)blocks_before(header, beat) * FW_AES_BLOCK + ENABLES_AT;
+}
+
+/* Memory for one call. It is apart from the batch, so that the batch can stay in registers. */
+struct scratch {
+	fw_aes_block key_stream[KEY_STREAM_BLOCKS] FW_ALIGNED;
+	struct fw_gcm_head common;
+};
+
+FW_INLINE struct batch
+make_batch(const struct fw_stream *stream, const struct fw_txn_header *header, bool is_run,
+	   struct scratch *scratch)
+{
+	const unsigned int width = stream->kernel->width;
+	uint32_t words[FW_GCM_LONGEST_ADDITIONAL / sizeof(uint32_t)] = {0};
+	struct batch batch = {
+		.header = header,
+		.count = is_run ? header->run_length : 1,
+		.is_request = header->kind == FW_REQUEST,
+		.is_scattered = !is_run && (has_enables(header) || header->poisoned != 0),
+		.shape.rest_blocks = header->beats * BEAT_BLOCKS,
+		.key_stream = scratch->key_stream,
+		.common = &scratch->common,
+	};
+
+	if (batch.is_scattered && header->beats > 0)
+		batch.shape.rest_blocks =
+			blocks_before(header, header->beats) - has_enables(header);
+	batch.stride = (REST + batch.shape.rest_blocks + width - 1) & -width;
+	batch.shape.additional_bytes =
+		sizeof(uint32_t) * (batch.is_request ? describe_request(words, header)
+						     : describe_response(words, header));
+	memcpy(batch.common->additional, words, sizeof(words));
+	batch.common->lengths = fw_gcm_lengths(batch.shape);
+	return batch;
+}
+
+FW_INLINE fw_aes_block *
+key_stream_of(const struct batch *batch, unsigned int index)
+{
+	return batch->key_stream + (size_t)index * batch->stride;
+}
+
+FW_INLINE uint8_t *
+data_of(struct form form, unsigned int index)
+{
+	return form.base + fw_get_bits(form.items[index], FW_ITEM_PLACE) * FW_HALF;
+}
+
+/* Makes key stream from transaction `first` on, until the key must roll. Returns where it ended. */
+FW_INLINE unsigned int
+advance(struct fw_stream *stream, const struct batch *batch, unsigned int first)
+{
+	unsigned int count;
+
+	if (fw_unlikely(stream->count == stream->rekey_after))
+		roll_key(stream);
+	count = FW_MIN(batch->count - first, stream->rekey_after - stream->count);
+	stream->kernel->key_stream(&stream->key, key_stream_of(batch, first), stream->count,
+				   batch->stride, count);
+	stream->count += count;
+	return first + count;
+}
+
+/* ---- Encrypting and decrypting, which are the same ---- */
+
+FW_INLINE fw_run_item
+crypt_item(const struct batch *batch, unsigned int index, fw_run_item item)
+{
+	return item ^ item_of(batch, key_stream_of(batch, index)[FIRST_BLOCK][0]);
+}
+
+FW_INLINE void
+crypt_beat(uint8_t *to, const uint8_t *from, const fw_aes_block *key_stream)
+{
+	for (size_t half = 0; half < FW_BEAT / FW_HALF; half++)
+		((fw_bytes32 *)to)[half] =
+			((const fw_bytes32 *)from)[half] ^ ((const fw_bytes32 *)key_stream)[half];
+}
+
+FW_INLINE void
+crypt_beats(const struct batch *batch, unsigned int index, uint8_t *to, const uint8_t *from)
+{
+	const fw_aes_block *key_stream = key_stream_of(batch, index) + REST;
+
+	for (size_t at = 0; at < batch->shape.rest_blocks; at += BEAT_BLOCKS)
+		crypt_beat(to + at * FW_AES_BLOCK, from + at * FW_AES_BLOCK, key_stream + at);
+}
+
+/* The addresses say where the enables lie. Poisoned beats become zeros. */
+FW_INLINE void
+crypt_scattered(const struct batch *batch, uint8_t *to, uint64_t to_address, const uint8_t *from,
+		uint64_t from_address)
+{
+	const struct fw_txn_header *header = batch->header;
+	const uint8_t *key_stream = (const uint8_t *)&batch->key_stream[FIRST_BLOCK];
+	const size_t beats = header->beats;
+	uint8_t enables[FW_HALF];
+
+	for (size_t beat = 0; beat < beats; beat++) {
+		if (fw_unlikely(is_poisoned(header, beat)))
+			memset(to + beat * FW_BEAT, 0, FW_BEAT);
+		else
+			crypt_beat(to + beat * FW_BEAT, from + beat * FW_BEAT,
+				   &batch->key_stream[REST + blocks_before(header, beat)]);
+	}
+	if (!has_enables(header))
+		return;
+	memcpy(enables, from + beats * FW_BEAT, FW_HALF);
+	memset(to + beats * FW_BEAT, 0, FW_HALF);
+	for (size_t beat = 0; beat < beats; beat++)
+		fw_store64(to + beats * FW_BEAT + enables_at(to_address, beat),
+			   fw_load64(enables + enables_at(from_address, beat)) ^
+				   fw_load64(key_stream + text_enables_at(header, beat)));
+}
+
+/* ---- Authenticating ---- */
+
+/* Puts a sealed payload into a text that has only its first block yet. */
+FW_INLINE void
+gather(const struct batch *batch, fw_aes_block *text, const uint8_t *payload)
+{
+	const struct fw_txn_header *header = batch->header;
+	const uint8_t *enables = payload + header->beats * FW_BEAT;
+
+	for (size_t beat = 0; beat < header->beats; beat++) {
+		const unsigned int at = blocks_before(header, beat);
+
 		if (has_enables(header)) {
-			at += beat > 0 ? FW_AES_BLOCK : 0;
-			memcpy(enables + (sealed ? (size_t)beat * BEAT_ENABLES
-						 : plain_enables_at(header, beat)),
-			       at - FW_AES_BLOCK + ENABLES_AT, BEAT_ENABLES);
+			if (beat > 0)
+				text[at] = batch->key_stream[FIRST_BLOCK + at];
+			memcpy((uint8_t *)text + text_enables_at(header, beat),
+			       enables + enables_at(0, beat), BEAT_ENABLES);
 		}
-		if (fw_likely(!is_poisoned(header, beat))) {
-			fw_copy_fixed(payload + beat * FW_BEAT, at, FW_BEAT);
-			at += FW_BEAT;
-		} else {
-			memset(payload + beat * FW_BEAT, 0, FW_BEAT);
-		}
+		if (fw_likely(!is_poisoned(header, beat)))
+			fw_copy_fixed((uint8_t *)&text[1 + at], payload + beat * FW_BEAT, FW_BEAT);
+	}
+	memset(&text[1 + batch->shape.rest_blocks], 0, (FW_GCM_WIDEST - 1) * sizeof(*text));
+}
+
+/*
+ * Computes the tags of the transactions from `first` to before `end`. Padding is not sent, but a
+ * tag covers it. Being zeros, its ciphertext is key stream.
+ */
+FW_INLINE void
+authenticate(const struct fw_stream *stream, const struct batch *batch, unsigned int first,
+	     unsigned int end, struct form sealed, uint64_t *tags)
+{
+	const uint64_t padding = ~hidden_of(batch, UINT64_MAX);
+	struct fw_gcm_head heads[FW_LONGEST_SEALED_RUN] FW_ALIGNED;
+	const uint8_t *rests[FW_LONGEST_SEALED_RUN];
+	fw_aes_block text[FW_GCM_LONGEST_REST + FW_GCM_WIDEST];
+
+	for (unsigned int i = first; i < end; i++) {
+		const fw_run_item item = sealed.items[i];
+
+		heads[i] = (struct fw_gcm_head){
+			.additional = {batch->common->additional[0] |
+					       (fw_aes_block){describe_item(batch, item)},
+				       batch->common->additional[1]},
+			.first = (key_stream_of(batch, i)[FIRST_BLOCK] &
+				  (fw_aes_block){padding, UINT64_MAX}) |
+				 (fw_aes_block){hidden_of(batch, item)},
+			.lengths = batch->common->lengths,
+		};
+		if (batch->shape.rest_blocks > 0)
+			rests[i] = data_of(sealed, i);
+	}
+	if (batch->is_scattered) {
+		text[0] = heads[0].first;
+		gather(batch, text, sealed.base);
+		heads[0].first = text[0];
+		rests[0] = (const uint8_t *)&text[1];
+	}
+	stream->kernel->hash(&stream->key, tags + first, heads + first, rests + first, batch->shape,
+			     end - first);
+	for (unsigned int i = first; i < end; i++) {
+		const uint64_t tag = tags[i] ^ key_stream_of(batch, i)[TAG_MASK][0];
+
+		tags[i] = tag + (tag == 0);
 	}
 }
 
-/* Encrypts or decrypts the message in place, and returns its tag. */
-FW_INLINE uint64_t
-apply(aes_gcm_enc_dec_t cipher, const struct fw_stream *stream, struct message *message,
-      size_t length, size_t additional)
-{
-	struct gcm_context_data context;
-	uint8_t iv[FW_AES_BLOCK];
-	uint64_t tag;
+/* ---- Sealing ---- */
 
-	store_block(iv, 0, counter_half(stream->count, 0));
-	cipher(&stream->key, &context, message->text, message->text, length, iv,
-	       (const uint8_t *)message->additional, additional, (uint8_t *)&tag, sizeof(tag));
-	return tag + (tag == 0);
-}
-
-/* Bulk data comes in WriteFulls of a whole block, which get code of their own. */
-FW_INLINE bool
-is_whole_write(const struct fw_txn_header *header)
-{
-	return header->kind == FW_REQUEST && header->command == FW_WRITE_FULL &&
-	       header->beats == FW_MAX_BEATS && header->poisoned == 0;
-}
-
-/* The same header, with what is_whole_write() found as constants. */
-FW_INLINE struct fw_txn_header
-as_whole_write(struct fw_txn_header header)
-{
-	header.kind = FW_REQUEST;
-	header.command = FW_WRITE_FULL;
-	header.beats = FW_MAX_BEATS;
-	header.poisoned = 0;
-	return header;
-}
-
+/* `sealed` starts with the plain items, but with places of its own. */
 FW_INLINE void
-seal(struct fw_stream *stream, struct fw_txn *sealed, const struct fw_txn *plain,
-     const struct fw_txn_header header)
+seal(struct fw_stream *stream, const struct batch *batch, struct form sealed, struct form plain,
+     uint64_t *tags)
 {
-	struct message message;
-	const size_t additional = describe(&message, &header);
-	size_t length;
-
-	store_block(message.text, get_hidden(&header), 0);
-	length = gather(&message, &header, plain->payload, false);
-	if (fw_unlikely(stream->count == stream->rekey_after))
-		roll_key(stream);
-	fw_store64(sealed->auth_tag, apply(fw_gcm_encrypt, stream, &message, length, additional));
-	stream->count++;
-	sealed->header = plain->header;
-	set_hidden(&sealed->header, fw_load64(message.text));
-	scatter(sealed->payload, &header, &message, true);
+	for (unsigned int first = 0, end; first < batch->count; first = end) {
+		end = advance(stream, batch, first);
+		for (unsigned int i = first; i < end; i++) {
+			if (batch->is_scattered)
+				crypt_scattered(batch, sealed.base, 0, plain.base,
+						batch->header->address);
+			else if (batch->shape.rest_blocks > 0)
+				crypt_beats(batch, i, data_of(sealed, i), data_of(plain, i));
+			sealed.items[i] = crypt_item(batch, i, sealed.items[i]);
+		}
+		authenticate(stream, batch, first, end, sealed, tags);
+	}
 }
 
 FW_VECTORIZED void
 fw_stream_seal(struct fw_stream *stream, struct fw_txn *sealed, const struct fw_txn *plain)
 {
-	if (is_whole_write(&plain->header))
-		seal(stream, sealed, plain, as_whole_write(plain->header));
-	else
-		seal(stream, sealed, plain, plain->header);
+	struct scratch scratch;
+	const struct batch batch = make_batch(stream, &plain->header, false, &scratch);
+	fw_run_item item = fw_item_of(&plain->header);
+	uint64_t tag;
+
+	seal(stream, &batch, (struct form){&item, sealed->payload},
+	     (struct form){&item, (uint8_t *)plain->payload}, &tag);
+	sealed->header = plain->header;
+	fw_item_apply(&sealed->header, item);
+	fw_store64(sealed->auth_tag, tag);
 }
 
-static __attribute__((noinline)) void
-look_ahead(struct fw_stream *stream)
+FW_INLINE struct form
+form_of(const struct fw_txn *run)
 {
-	/* Counts past the key's last give key stream that is never used. */
-	for (uint32_t i = 0; i < FW_STREAM_LOOKAHEAD; i++)
-		store_block(stream->lookahead[(stream->count + i) % FW_STREAM_LOOKAHEAD], 0,
-			    counter_half(stream->count + i, 0));
-	fw_aes_blocks(&stream->key, stream->lookahead, FW_STREAM_LOOKAHEAD);
-	stream->lookahead_end = stream->count + FW_STREAM_LOOKAHEAD;
-}
-
-/* Restores the padding around the enables of every beat but the first. */
-static __attribute__((noinline)) void
-pad_later_blocks(const struct fw_stream *stream, struct message *message,
-		 const struct fw_txn_header *header)
-{
-	uint8_t key_stream[FW_MAX_BEATS - 1][FW_AES_BLOCK];
-	uint32_t blocks[FW_MAX_BEATS - 1], block = 0;
-	const unsigned int count = header->beats - 1;
-
-	for (unsigned int i = 0; i < count; i++) {
-		block += 1 + (is_poisoned(header, i) ? 0 : FW_BEAT / FW_AES_BLOCK);
-		blocks[i] = block;
-		store_block(key_stream[i], 0, counter_half(stream->count, block));
-	}
-	fw_aes_blocks(&stream->key, key_stream, count);
-	for (unsigned int i = 0; i < count; i++) {
-		uint8_t *at = message->text + (size_t)blocks[i] * FW_AES_BLOCK;
-
-		memcpy(key_stream[i] + ENABLES_AT, at + ENABLES_AT, BEAT_ENABLES);
-		memcpy(at, key_stream[i], FW_AES_BLOCK);
-	}
-}
-
-/* What the hidden bits of a request's address could have made wrong. */
-FW_INLINE bool
-breaks_a_rule(struct fw_txn_header request)
-{
-	if (is_whole_write(&request))
-		return request.address % FW_BLOCK != 0 || request.length != FW_BLOCK;
-	return fw_request_fault(&request, false) != NULL;
+	return (struct form){(fw_run_item *)run->items,
+			     run->header.beats > 0 ? run->slab->bytes : NULL};
 }
 
 FW_INLINE bool
-open_txn(struct fw_stream *stream, struct fw_txn *txn, struct fw_txn_header header)
+has_run_shape(const struct fw_txn_header *header)
 {
-	struct message message;
-	const size_t additional = describe(&message, &header);
-	const uint64_t *key_stream;
-	size_t length;
+	return header->run_length > 0 && header->run_length <= FW_LONGEST_SEALED_RUN &&
+	       !has_enables(header) && header->poisoned == 0;
+}
 
-	if (fw_unlikely(stream->count == stream->rekey_after))
-		roll_key(stream);
-	if (fw_unlikely(stream->count == stream->lookahead_end))
-		look_ahead(stream);
-	/* Padding is not sent, but the tag covers it. Being zeros, its ciphertext is key stream. */
-	key_stream = stream->lookahead[stream->count % FW_STREAM_LOOKAHEAD];
-	store_block(message.text, (key_stream[0] & ~hidden_mask(&header)) | get_hidden(&header),
-		    key_stream[1]);
-	length = gather(&message, &header, txn->payload, true);
-	if (has_enables(&header) && header.beats > 1)
-		pad_later_blocks(stream, &message, &txn->header);
-	if (apply(fw_gcm_decrypt, stream, &message, length, additional) != fw_load64(txn->auth_tag))
+/* `sealed` has its header and its places. */
+static FW_VECTORIZED void
+seal_run(struct fw_stream *stream, struct fw_txn *sealed, const struct fw_txn *plain)
+{
+	struct scratch scratch;
+	const struct batch batch = make_batch(stream, &plain->header, true, &scratch);
+	uint64_t *tags = fw_run_auth_tags(sealed);
+
+	assert(has_run_shape(&plain->header));
+	seal(stream, &batch, form_of(sealed), form_of(plain), tags);
+	fw_item_apply(&sealed->header, sealed->items[0]);
+	fw_store64(sealed->auth_tag, tags[0]);
+}
+
+void
+fw_stream_seal_run(struct fw_stream *stream, struct fw_txn *sealed, uint8_t *data,
+		   const struct fw_txn *plain)
+{
+	const unsigned int count = plain->header.run_length, halves = plain->header.halves;
+	fw_run_item place = halves > 0 ? fw_item_place(sealed->slab, data) : 0;
+
+	sealed->header = plain->header;
+	for (unsigned int i = 0; i < count; i++, place += halves)
+		sealed->items[i] =
+			plain->items[i] - fw_get_bits(plain->items[i], FW_ITEM_PLACE) + place;
+	seal_run(stream, sealed, plain);
+}
+
+void
+fw_stream_seal_run_in_place(struct fw_stream *stream, struct fw_txn *run)
+{
+	seal_run(stream, run, run);
+}
+
+/* ---- Opening ---- */
+
+/* Of all that an item holds, the rules look only at where in its block the request starts. */
+FW_INLINE bool
+keeps_the_rules(const struct batch *batch, struct form sealed)
+{
+	uint64_t checked = FW_BLOCK;
+
+	for (unsigned int i = 0; i < batch->count; i++) {
+		const fw_run_item item = crypt_item(batch, i, sealed.items[i]);
+		const uint64_t start = fw_item_address(batch->header, item) % FW_BLOCK;
+		struct fw_txn_header request;
+
+		if (start == checked)
+			continue;
+		request = *batch->header;
+		fw_item_apply(&request, item);
+		if (fw_request_fault(&request, false) != NULL)
+			return false;
+		checked = start;
+	}
+	return true;
+}
+
+/* Nothing is decrypted until all has been checked. */
+FW_INLINE bool
+open_batch(struct fw_stream *stream, const struct batch *batch, struct fw_txn_header *header,
+	   struct form form, const void *tags)
+{
+	const uint64_t position = fw_stream_position(stream);
+	uint64_t wanted[FW_LONGEST_SEALED_RUN], difference = 0;
+
+	for (unsigned int first = 0, end; first < batch->count; first = end) {
+		end = advance(stream, batch, first);
+		authenticate(stream, batch, first, end, form, wanted);
+	}
+	for (unsigned int i = 0; i < batch->count; i++)
+		difference |= wanted[i] ^ fw_load64((const uint64_t *)tags + i);
+	if (difference != 0 || (batch->is_request && !keeps_the_rules(batch, form))) {
+		fw_stream_seek(stream, position);
 		return false;
-	set_hidden(&header, fw_load64(message.text));
-	if (header.kind == FW_REQUEST && breaks_a_rule(header))
-		return false;
-	if (header.kind != FW_REQUEST && header.beats == 0) {
+	}
+	for (unsigned int i = 0; i < batch->count; i++) {
+		if (!batch->is_scattered && batch->shape.rest_blocks > 0)
+			crypt_beats(batch, i, data_of(form, i), data_of(form, i));
+		form.items[i] = crypt_item(batch, i, form.items[i]);
+	}
+	fw_item_apply(header, form.items[0]);
+	if (batch->is_scattered)
+		crypt_scattered(batch, form.base, header->address, form.base, 0);
+	if (!batch->is_request && header->beats == 0) {
 		/* A write response has room for these, but its tag does not cover them. */
-		txn->header.offset = 0;
-		txn->header.last = false;
+		header->offset = 0;
+		header->last = false;
 	}
-	stream->count++;
-	set_hidden(&txn->header, fw_load64(message.text));
-	scatter(txn->payload, &header, &message, false);
 	return true;
 }
 
 FW_VECTORIZED bool
 fw_stream_open(struct fw_stream *stream, struct fw_txn *txn)
 {
-	if (is_whole_write(&txn->header))
-		return open_txn(stream, txn, as_whole_write(txn->header));
-	return open_txn(stream, txn, txn->header);
+	struct scratch scratch;
+	const struct batch batch = make_batch(stream, &txn->header, false, &scratch);
+	fw_run_item item = fw_item_of(&txn->header);
+
+	return open_batch(stream, &batch, &txn->header, (struct form){&item, txn->payload},
+			  txn->auth_tag);
+}
+
+FW_VECTORIZED bool
+fw_stream_open_run(struct fw_stream *stream, struct fw_txn *run)
+{
+	struct scratch scratch;
+	const struct batch batch = make_batch(stream, &run->header, true, &scratch);
+
+	return has_run_shape(&run->header) && fw_txn_is_sealed(run) &&
+	       open_batch(stream, &batch, &run->header, form_of(run), fw_run_auth_tags(run));
 }

@@ -7,7 +7,7 @@
 #pragma once
 
 #include "security/gcm.h"
-#include "ualink/tl/txn.h"
+#include "ualink/tl/run.h"
 
 enum fw_stream_number {
 	FW_STREAM_REQUESTS,
@@ -18,18 +18,15 @@ enum fw_stream_number {
 
 #define FW_HIDDEN_ADDRESS_BITS 18
 #define FW_HIDDEN_ADDRESS ((UINT64_C(1) << FW_HIDDEN_ADDRESS_BITS) - 1)
-#define FW_STREAM_LOOKAHEAD 8
 
 struct fw_stream {
 	uint32_t count;	      /* under the present key */
 	uint32_t rekey_after; /* the count at which the next key takes over */
 	uint64_t keys_used;   /* the next key's index */
 	uint32_t number;
-	uint32_t lookahead_end; /* the first count that `lookahead` does not cover */
+	const struct fw_gcm_kernel *kernel;
 	struct fw_key master;
-	struct gcm_key_data key FW_ALIGNED;
-	/* For opening: the key stream of the first block of each coming message. */
-	uint64_t lookahead[FW_STREAM_LOOKAHEAD][2];
+	struct fw_gcm_key key FW_ALIGNED;
 };
 
 /*
@@ -51,6 +48,23 @@ void fw_stream_seal(struct fw_stream *stream, struct fw_txn *sealed, const struc
  * the stream expects the same transaction as before, and `txn` is unchanged.
  */
 bool fw_stream_open(struct fw_stream *stream, struct fw_txn *txn);
+
+/*
+ * Runs give the same bits as their transactions would, one by one. A run that is to be sealed has
+ * no byte enables, and is no longer than FW_LONGEST_SEALED_RUN.
+ *
+ * This sets the header, items and authentication tags of `sealed`. Its data goes to `data`, without
+ * gaps, which lies in the slab that the caller has given it. Without data, both may be NULL.
+ */
+void fw_stream_seal_run(struct fw_stream *stream, struct fw_txn *sealed, uint8_t *data,
+			const struct fw_txn *plain);
+void fw_stream_seal_run_in_place(struct fw_stream *stream, struct fw_txn *run);
+
+/*
+ * As fw_stream_open(), for all of a run or none of it. It refuses a run with byte enables. After a
+ * failure, the caller splits the run and opens its transactions singly.
+ */
+bool fw_stream_open_run(struct fw_stream *stream, struct fw_txn *run);
 
 /* How many transactions it has sealed or opened. */
 static inline uint64_t

@@ -27,6 +27,14 @@ from_hex(uint8_t *bytes, const char *digits)
 	return length;
 }
 
+void
+assert_hex(const uint8_t *bytes, const char *digits)
+{
+	uint8_t wanted[256];
+
+	assert_memory_equal(bytes, wanted, from_hex(wanted, digits));
+}
+
 /* SP 800-56C, option 3: a counter of 1, the key and the info, under a salt of 132 zeros. */
 void
 book_kdf(uint8_t out[32], const uint8_t key[32], const void *info, size_t length)

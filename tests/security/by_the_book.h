@@ -8,6 +8,7 @@
 
 /* Returns the number of bytes. */
 size_t from_hex(uint8_t *bytes, const char *digits);
+void assert_hex(const uint8_t *bytes, const char *digits);
 
 void book_kdf(uint8_t out[32], const uint8_t key[32], const void *info, size_t length);
 void book_stream_key(uint8_t out[32], const uint8_t master[32], uint64_t key_index,

@@ -1,69 +1,12 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* Checks the ciphers against published vectors, and sealed streams against docs/wire.md. */
+/* Checks KMAC against published vectors, and sealed streams against docs/wire.md. */
 #include "security/stream.h"
 
 #include "security/by_the_book.h"
+#include "security/each_kernel.h"
 #include "ualink/traffic.h"
 
 static const struct fw_key master = {{1, 2, 3}};
-
-static void
-assert_hex(const uint8_t *bytes, const char *digits)
-{
-	uint8_t wanted[256];
-
-	assert_memory_equal(bytes, wanted, from_hex(wanted, digits));
-}
-
-static void
-gcm_gives_the_published_answers(FW_UNUSED void **state)
-{
-	static const struct {
-		const char *key, *iv, *additional, *plain, *cipher, *tag;
-	} vectors[] = {
-		/* McGrew and Viega, test case 16 */
-		{"feffe9928665731c6d6a8f9467308308feffe9928665731c6d6a8f9467308308",
-		 "cafebabefacedbaddecaf888", "feedfacedeadbeeffeedfacedeadbeefabaddad2",
-		 "d9313225f88406e5a55909c5aff5269a86a7a9531534f7da2e4c303d8a318a72"
-		 "1c3c0c95956809532fcf0e2449a6b525b16aedf5aa0de657ba637b39",
-		 "522dc1f099567d07f47f37a32a84427d643a8cdcbfe5c0c97598a2bd2555d1aa"
-		 "8cb08e48590dbb3da7b08b1056828838c5f61e6393ba7a0abcc9f662",
-		 "76fc6ece0f4e1768cddf8853bb2d551b"},
-		/* NIST CAVP, gcmEncryptExtIV256 */
-		{"92e11dcdaa866f5ce790fd24501f92509aacf4cb8b1339d50c9c1240935dd08b",
-		 "ac93a1a6145299bde902f21a", "1e0889016f67601c8ebea4943bc23ad6",
-		 "2d71bcfa914e4ac045b2aa60955fad24", "8995ae2e6df3dbf96fac7b7137bae67f",
-		 "eca5aa77d51d4a0a14d9c51e1da474ab"},
-		/* IEEE 802.1 MACsec */
-		{"e3c08a8f06c6e3ad95a70557b23f75483ce33021a9c72b7025666204c69c0b72",
-		 "12153524c0895e81b2c28465",
-		 "d609b1f056637a0d46df998d88e5222ab2c2846512153524c0895e8108000f101112131415161718"
-		 "191a1b1c1d1e1f202122232425262728292a2b2c2d2e2f30313233340001",
-		 "", "", "2f0bc5af409e06d609ea8b7d0fa5ea50"},
-	};
-
-	for (size_t i = 0; i < FW_COUNT(vectors); i++) {
-		uint8_t iv[16], additional[128], text[128], tag[16];
-		const size_t described = from_hex(additional, vectors[i].additional);
-		const size_t length = from_hex(text, vectors[i].plain);
-		struct gcm_context_data context;
-		struct gcm_key_data expanded FW_ALIGNED;
-		struct fw_key key;
-
-		from_hex(key.bytes, vectors[i].key);
-		from_hex(iv, vectors[i].iv);
-		fw_gcm_expand(&expanded, &key);
-		fw_gcm_encrypt(&expanded, &context, text, text, length, iv, additional, described,
-			       tag, 16);
-		assert_hex(text, vectors[i].cipher);
-		assert_hex(tag, vectors[i].tag);
-		memset(tag, 0, sizeof(tag));
-		fw_gcm_decrypt(&expanded, &context, text, text, length, iv, additional, described,
-			       tag, 16);
-		assert_hex(text, vectors[i].plain);
-		assert_hex(tag, vectors[i].tag);
-	}
-}
 
 /* NIST's samples 4 to 6 for SP 800-185 */
 static void
@@ -111,14 +54,16 @@ make_txn(struct fw_random *random, struct fw_txn *txn)
 }
 
 static void
-start_streams(struct fw_stream *streams, uint64_t rekey_after)
+start_streams(struct fw_stream *streams, uint64_t rekey_after, const struct fw_gcm_kernel *kernel)
 {
-	for (unsigned int number = 0; number < FW_STREAMS; number++)
+	for (unsigned int number = 0; number < FW_STREAMS; number++) {
 		fw_stream_init(&streams[number], &master, number, rekey_after);
+		streams[number].kernel = kernel;
+	}
 }
 
 static void
-what_is_sealed_opens_here_and_by_the_book(FW_UNUSED void **state)
+seal_and_open(const struct fw_gcm_kernel *kernel)
 {
 	for (uint64_t seed = 0; seed < seeds(12); seed++) {
 		struct fw_stream senders[FW_STREAMS], receivers[FW_STREAMS];
@@ -126,8 +71,8 @@ what_is_sealed_opens_here_and_by_the_book(FW_UNUSED void **state)
 		uint64_t counts[FW_STREAMS] = {0};
 		struct fw_random random = {seed};
 
-		start_streams(senders, rekey_after);
-		start_streams(receivers, rekey_after);
+		start_streams(senders, rekey_after, kernel);
+		start_streams(receivers, rekey_after, kernel);
 		for (int i = 0; i < 300; i++) {
 			struct fw_txn plain, sealed, copy;
 			unsigned int number;
@@ -151,6 +96,12 @@ what_is_sealed_opens_here_and_by_the_book(FW_UNUSED void **state)
 }
 
 static void
+what_is_sealed_opens_here_and_by_the_book(FW_UNUSED void **state)
+{
+	for_each_kernel(seal_and_open);
+}
+
+static void
 keys_roll_before_the_count_wraps(FW_UNUSED void **state)
 {
 	static const uint64_t limits[] = {0, UINT32_MAX, UINT64_C(1) << 32, UINT64_MAX};
@@ -168,7 +119,7 @@ keys_roll_before_the_count_wraps(FW_UNUSED void **state)
 			uint8_t key[32];
 
 			if (step == 1)
-				ends[0].count = ends[1].count = ends[1].lookahead_end = count;
+				ends[0].count = ends[1].count = count;
 			fw_request_read(&txn, 0, 4);
 			fw_stream_seal(&ends[0], &txn, &txn);
 			copy = txn;
@@ -217,7 +168,6 @@ int
 main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(gcm_gives_the_published_answers),
 		cmocka_unit_test(kmac_gives_the_published_answers),
 		cmocka_unit_test(the_collective_key_is_derived_as_documented),
 		cmocka_unit_test(what_is_sealed_opens_here_and_by_the_book),
