@@ -69,9 +69,10 @@ all_libs = []
 foreach name, library : libs
   all_libs += library
 endforeach
-# Declared here, so that it is built as build/flitway.
+# Declared here, so that it is built as build/flitway. `bench rma` loads the libflitway beside it.
 flitway = executable(
-  'flitway', app_sources, dissector, dependencies: all_libs + ipsec_mb, install: true,
+  'flitway', app_sources, dissector, dependencies: all_libs + ipsec_mb, build_rpath: '$ORIGIN',
+  install: true,
 )
 
 exports = 'lib/client/flitway.map'

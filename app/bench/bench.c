@@ -22,6 +22,7 @@ static const struct benchmark {
 	{.name = "scale", .run = bench_scale, .only_by_name = true},
 	{.name = "latency", .run = bench_latency, .indivisible = true},
 	{.name = "memif", .run = bench_memif},
+	{.name = "rma", .run = bench_rma},
 	{.name = "sim", .run = bench_sim},
 	{.name = "reduce", .run = bench_reduce},
 	{.name = "all-reduce", .run = bench_all_reduce, .indivisible = true},
@@ -38,6 +39,7 @@ static const struct command_option options[] = {
 	{"runs", "N", "measure each figure N times, and report the median (default 5)"},
 	{"duration", "TIME", "let each measurement last this long (default 300ms)"},
 	{"cores", "LIST", "run on these CPUs only, as in 2,4-7"},
+	{"build", "DIR", "let rma measure the flitway and libflitway.so.0 in this folder"},
 	{0},
 };
 
@@ -213,6 +215,8 @@ const struct command bench_command = {
 		"  scale *     the speed-up from more cores, compared with that of CRC and copying\n"
 		"  latency     the time of a write through one switch, idle and at half load\n"
 		"  memif       the switch as a process between two others, compared with dpdk-testpmd\n"
+		"  rma         libflitway's write, read and atomic, compared with a TCP relay; its cases\n"
+		"              are like read-4KiB, write-1MiB-odd (unaligned) and atomic-keyed\n"
 		"  sim         transactions per second in the simulator, compared with 'flitway run'\n"
 		"  reduce      fp32 and bf16 sums of 8 large inputs, compared with only reading them\n"
 		"  all-reduce  the switch compared with a ring; if named, many sizes as in nccl-tests\n"

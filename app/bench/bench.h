@@ -54,6 +54,18 @@ bench_is_named(const struct bench *bench)
 int bench_leave_out(const struct bench *bench, const char *name, const char *reason,
 		    struct fw_error *error);
 
+/*
+ * Each returns the descriptor of a read-only file in memory, or -1. This process and its children
+ * can open it by BENCH_FILE_PATH.
+ */
+#define BENCH_FILE_PATH "/proc/self/fd/%d"
+int bench_file(const void *bytes, size_t size, struct fw_error *error);
+int bench_key_file(struct fw_error *error);
+
+/* The pod file's key and comma that give gpu0 and up that key; empty for -1. Release with free().
+ */
+char *bench_keyed_vpod(uint32_t accelerators, int key_file);
+
 int bench_balance(struct bench *bench, struct fw_error *error);
 int bench_decode(struct bench *bench, struct fw_error *error);
 int bench_encrypt(struct bench *bench, struct fw_error *error);
@@ -63,6 +75,7 @@ int bench_growth(struct bench *bench, struct fw_error *error);
 int bench_idle(struct bench *bench, struct fw_error *error);
 int bench_latency(struct bench *bench, struct fw_error *error);
 int bench_memif(struct bench *bench, struct fw_error *error);
+int bench_rma(struct bench *bench, struct fw_error *error);
 int bench_sim(struct bench *bench, struct fw_error *error);
 int bench_reduce(struct bench *bench, struct fw_error *error);
 int bench_scale(struct bench *bench, struct fw_error *error);

@@ -9,6 +9,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -19,14 +20,15 @@
 #define PEAK_LABEL "VmHWM:"
 #define WEIGHING_INTERVAL_US 1000
 
-/* Returns the child's end. `ours` becomes the other end of a pipe, if that is what it takes. */
+/* Returns the child's end. Without a text, `ours` becomes a socket, which raises no SIGPIPE. */
 static int
 open_input(const char *text, int *ours)
 {
 	int ends[2] = {-1, -1};
 
 	if (text == NULL) {
-		*ours = pipe2(ends, O_CLOEXEC) == 0 ? ends[1] : -1;
+		*ours = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0 ? ends[1]
+										      : -1;
 		return ends[0];
 	}
 	ends[0] = memfd_create("input", MFD_CLOEXEC);
@@ -66,9 +68,12 @@ environment_with(const char *setting)
 /* In the new process. If it cannot become the program, it writes errno to `failure`. */
 static _Noreturn void
 become(const struct child_request *request, const int streams[3], const char **environment,
-       int failure)
+       int failure, pid_t parent)
 {
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
+	/* No signal comes for a parent that has died already. */
+	if (getppid() != parent)
+		_exit(EXIT_FAILURE);
 	if (request->cpus != NULL)
 		sched_setaffinity(0, sizeof(*request->cpus), request->cpus);
 	for (int stream = 0; stream < 3; stream++)
@@ -81,6 +86,7 @@ become(const struct child_request *request, const int streams[3], const char **e
 static int
 launch(struct child *child, const struct child_request *request, const int streams[3])
 {
+	const pid_t parent = getpid();
 	const char **environment;
 	int failure[2], cause = 0;
 
@@ -89,7 +95,7 @@ launch(struct child *child, const struct child_request *request, const int strea
 	environment = environment_with(request->setting);
 	child->id = fork();
 	if (child->id == 0)
-		become(request, streams, environment, failure[1]);
+		become(request, streams, environment, failure[1], parent);
 	if (child->id < 0)
 		cause = errno;
 	close(failure[1]);
@@ -180,6 +186,15 @@ weigh_and_reap(struct child *child)
 	fw_close(&descriptor);
 	free(path);
 	return status;
+}
+
+int
+child_write(struct child *child, const void *bytes, size_t size, struct fw_error *error)
+{
+	if (send(child->input, bytes, size, MSG_NOSIGNAL) == (ssize_t)size)
+		return 0;
+	kill(child->id, SIGKILL);
+	return explain_end(child, reap(child), error);
 }
 
 int

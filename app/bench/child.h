@@ -16,7 +16,7 @@
 
 struct child_request {
 	const char *const *words; /* ends with NULL */
-	const char *input;	  /* the text of its standard input; NULL for one that never ends */
+	const char *input;	  /* the text of its standard input; NULL leaves that open */
 	const char *setting;	  /* NAME=VALUE, added to its environment; or NULL */
 	const cpu_set_t *cpus;	  /* or NULL */
 	bool talks;		  /* child_read() gives its output, which is otherwise dropped */
@@ -34,6 +34,9 @@ struct child {
 
 /* After a failure, errno is ENOENT if there is no such program. */
 int child_start(struct child *child, const struct child_request *request, struct fw_error *error);
+
+/* Writes to the standard input of one that was given no `input`. */
+int child_write(struct child *child, const void *bytes, size_t size, struct fw_error *error);
 
 /* Waits for `size` bytes of its output. */
 int child_read(struct child *child, void *bytes, size_t size, fw_time timeout,

@@ -15,7 +15,7 @@ struct forward_case {
 	const char *workload; /* its keys, as JSON: 256-byte writes from each to all others */
 	uint32_t ports;	      /* 4 */
 	uint32_t mtu;	      /* 9000 */
-	uint32_t credits;     /* 96, which saturate a link */
+	uint32_t credits;     /* FW_DEFAULT_CREDITS */
 	uint32_t cores;	      /* of the switch: 1. Several get one of the benchmark's CPUs each */
 	bool encrypted;
 	fw_time sampling; /* telemetry's interval: none */

@@ -4,11 +4,8 @@
  * With the clock stopped, they check what has come and prepare all the frames that their credits
  * allow. Then the clock runs until the switch has forwarded those.
  */
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include <rte_lcore.h>
@@ -20,7 +17,6 @@
 #include "report/telemetry.h"
 #include "scenario/results.h"
 #include "scenario/run.h"
-#include "security/key_file.h"
 
 /* A transaction crosses to the core of its output, its buffer comes back, and its credit leaves. */
 #define CROSSINGS 3
@@ -144,40 +140,19 @@ run(const struct bench *bench, struct rig *rig, double *gbps, struct fw_error *e
 	return 0;
 }
 
-/* A file in memory with a new key. Returns its descriptor, or -1. */
-static int
-make_key_file(struct fw_error *error)
-{
-	struct fw_key key;
-	int file;
-
-	if (fw_key_generate(&key, error) < 0)
-		return -1;
-	file = memfd_create("key", MFD_CLOEXEC);
-	if (file >= 0 && fchmod(file, S_IRUSR) == 0 &&
-	    write(file, &key, sizeof(key)) == sizeof(key))
-		return file;
-	fw_fail(error, "cannot make a key file: %s", strerror(errno));
-	if (file >= 0)
-		close(file);
-	return -1;
-}
-
 static struct fw_pod *
 make_pod(const struct forward_case *item, int key_file, struct fw_error *error)
 {
 	const struct fw_config_options defaults = {.mode = FW_MODE_RUN};
 	const uint32_t last = (item->ports ?: 4) - 1;
-	char *vpods = fw_format("\"vpods\": [{\"name\": \"all\", \"members\": \"gpu[0-%u]\","
-				" \"key_file\": \"/proc/self/fd/%d\"}],",
-				last, key_file);
+	char *vpods = bench_keyed_vpod(last + 1, key_file);
 	char *text = fw_format(
 		"{\"version\": 1, %s \"switches\": [{\"name\": \"sw0\", \"cores\": %u}],"
 		" \"accelerators\": [{\"name\": \"gpu[0-%u]\"}],"
 		" \"links\": [{\"from\": \"gpu[0-%u]\", \"to\": \"sw0\", \"mtu\": %u, \"credits\": %u}],"
 		" \"workloads\": [{%s}]}",
-		item->encrypted ? vpods : "", item->cores ?: 1, last, last, item->mtu ?: 9000,
-		item->credits ?: 96, item->workload ?: FORWARD_WRITES(256));
+		vpods, item->cores ?: 1, last, last, item->mtu ?: 9000,
+		item->credits ?: FW_DEFAULT_CREDITS, item->workload ?: FORWARD_WRITES(256));
 	struct fw_pod *pod = fw_config_parse("bench", text, strlen(text), &defaults, error);
 
 	free(vpods);
@@ -217,7 +192,7 @@ forward_measure(const struct bench *bench, const void *context, double *gbps,
 		struct fw_error *error)
 {
 	const struct forward_case *item = context;
-	const int key_file = item->encrypted ? make_key_file(error) : -1;
+	const int key_file = item->encrypted ? bench_key_file(error) : -1;
 	struct fw_pod *pod =
 		item->encrypted && key_file < 0 ? NULL : make_pod(item, key_file, error);
 	const int result = pod == NULL ? -1 : measure_pod(bench, item, pod, gbps, error);

@@ -78,7 +78,6 @@ compare(struct bench *bench, uint32_t cores, const char *suffix, const char *wor
 		.measure_baseline = measure_floors,
 		.context = &(struct forward_case){.workload = workload,
 						  .ports = PORTS_PER_CORE * cores,
-						  .credits = FW_DEFAULT_CREDITS,
 						  .cores = cores},
 	};
 

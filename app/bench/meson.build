@@ -7,6 +7,7 @@ app_sources += files(
   'decode.c',
   'encrypt.c',
   'fec.c',
+  'file.c',
   'forward.c',
   'forward_cpus.c',
   'forward_floor.c',
@@ -21,6 +22,10 @@ app_sources += files(
   'pod.c',
   'reduce.c',
   'report.c',
+  'rma.c',
+  'rma_library.c',
+  'rma_process.c',
+  'rma_tcp.c',
   'scenario.c',
   'sim.c',
 )
