@@ -9,5 +9,6 @@
 #define AES_LAST_ROUND _mm256_aesenclast_epi128
 #define CLMUL _mm256_clmulepi64_epi128
 #define BROADCAST _mm256_broadcastsi128_si256
+#define JOIN(blocks) _mm256_set_m128i((blocks)[1], (blocks)[0])
 
 #include "security/gcm_template.h"

@@ -9,5 +9,8 @@
 #define AES_LAST_ROUND _mm512_aesenclast_epi128
 #define CLMUL _mm512_clmulepi64_epi128
 #define BROADCAST _mm512_broadcast_i32x4
+#define JOIN(blocks)                                                                           \
+	_mm512_inserti64x4(_mm512_castsi256_si512(_mm256_set_m128i((blocks)[1], (blocks)[0])), \
+			   _mm256_set_m128i((blocks)[3], (blocks)[2]), 1)
 
 #include "security/gcm_template.h"

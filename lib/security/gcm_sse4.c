@@ -9,5 +9,6 @@
 #define AES_LAST_ROUND _mm_aesenclast_si128
 #define CLMUL _mm_clmulepi64_si128
 #define BROADCAST(block) (block)
+#define JOIN(blocks) ((blocks)[0])
 
 #include "security/gcm_template.h"

@@ -7,6 +7,7 @@
  *   AES_ROUND(blocks, round_keys), and likewise AES_LAST_ROUND
  *   CLMUL(a, b, halves)  the carry-less product of one half of each block
  *   BROADCAST(block)     a vector of copies
+ *   JOIN(blocks)         a vector of these, which it loads one by one
  *
  * GHASH is computed as POLYVAL of blocks whose bytes are reversed (RFC 8452, appendix A). Each
  * block is multiplied by its own power of the hash key, so a message needs only one reduction.
@@ -175,6 +176,13 @@ power(const struct fw_gcm_key *key, unsigned int exponent)
 	return &key->powers[FW_GCM_POWERS - exponent];
 }
 
+/* A head has only just been stored, block by block. A wider load would have to wait for that. */
+VECTOR_INLINE vector
+load_head(const struct fw_gcm_head *head, size_t at)
+{
+	return JOIN((const __m128i *)head + at);
+}
+
 static TARGETED void
 hash(const struct fw_gcm_key *key, uint64_t *out, const struct fw_gcm_head *heads,
      const uint8_t *const *rests, struct fw_gcm_shape shape, unsigned int count)
@@ -195,8 +203,8 @@ hash(const struct fw_gcm_key *key, uint64_t *out, const struct fw_gcm_head *head
 
 		UNROLLED
 		for (size_t at = 0; at < HEAD_BLOCKS; at += WIDTH)
-			add_product(&sum, reverse_bytes(load((const fw_aes_block *)&heads[i] + at)),
-				    load((const fw_aes_block *)&head_powers + at));
+			add_product(&sum, reverse_bytes(load_head(&heads[i], at)),
+				    load_head(&head_powers, at));
 		for (size_t at = 0; at < rest; at += WIDTH)
 			add_product(&sum, reverse_bytes(load(rests[i] + at * FW_AES_BLOCK)),
 				    load(rest_powers + at));

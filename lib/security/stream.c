@@ -73,7 +73,7 @@ struct batch {
 	struct fw_gcm_shape shape;
 	unsigned int stride; /* from one message's key stream to the next */
 	fw_aes_block *key_stream;
-	struct fw_gcm_head *common;
+	fw_aes_block additional[FW_GCM_LONGEST_ADDITIONAL / FW_AES_BLOCK];
 };
 
 void
@@ -135,47 +135,64 @@ enables_at(uint64_t address, unsigned int beat)
 }
 
 /* Leaves out what an item holds. */
-FW_INLINE size_t
-describe_request(uint32_t *words, const struct fw_txn_header *request)
+FW_INLINE fw_u128
+describe_request(const struct fw_txn_header *request)
 {
 	const unsigned int beats = request->beats;
-	const fw_u128 bits =
-		fw_put_bits((request->length / 4 - 1) & 63, REQUEST_LEN) |
-		fw_put_bits(request->command, REQUEST_CMD) |
-		fw_put_bits((request->address & -FW_REGION) >> FW_HIDDEN_ADDRESS_BITS,
-			    REQUEST_HIGH_ADDR) |
-		fw_put_bits(beats > 0 ? beats - 1 : request->read_beats, REQUEST_BEATS) |
-		fw_put_bits(request->dst, REQUEST_DST) | fw_put_bits(request->src, REQUEST_SRC) |
-		fw_put_bits(request->asi, REQUEST_ASI);
 
-	memcpy(words, &bits, sizeof(bits));
-	for (unsigned int beat = 0; beat < beats; beat++)
-		words[REQUEST_WORDS + beat] =
-			fw_put_bits(beat == beats - 1, BEAT_LAST) | fw_put_bits(beat, BEAT_NUMBER) |
-			fw_put_bits(is_poisoned(request, beat), BEAT_POISONED);
-	return REQUEST_WORDS + beats;
+	return fw_put_bits((request->length / 4 - 1) & 63, REQUEST_LEN) |
+	       fw_put_bits(request->command, REQUEST_CMD) |
+	       fw_put_bits((request->address & -FW_REGION) >> FW_HIDDEN_ADDRESS_BITS,
+			   REQUEST_HIGH_ADDR) |
+	       fw_put_bits(beats > 0 ? beats - 1 : request->read_beats, REQUEST_BEATS) |
+	       fw_put_bits(request->dst, REQUEST_DST) | fw_put_bits(request->src, REQUEST_SRC) |
+	       fw_put_bits(request->asi, REQUEST_ASI);
 }
 
-FW_INLINE size_t
-describe_response(uint32_t *words, const struct fw_txn_header *response)
+FW_INLINE uint32_t
+describe_write_response(const struct fw_txn_header *response)
 {
-	const unsigned int beats = response->beats;
+	return fw_put_bits(response->status, WRITE_STATUS) | fw_put_bits(response->dst, WRITE_DST) |
+	       fw_put_bits(response->src, WRITE_SRC);
+}
 
-	if (beats == 0) {
-		words[0] = fw_put_bits(response->status, WRITE_STATUS) |
-			   fw_put_bits(response->dst, WRITE_DST) |
-			   fw_put_bits(response->src, WRITE_SRC);
-		return 1;
+FW_INLINE uint32_t
+describe_beat(const struct fw_txn_header *header, unsigned int beat)
+{
+	const bool is_final = beat + 1 == header->beats;
+
+	if (header->kind == FW_REQUEST)
+		return fw_put_bits(is_final, BEAT_LAST) | fw_put_bits(beat, BEAT_NUMBER) |
+		       fw_put_bits(is_poisoned(header, beat), BEAT_POISONED);
+	return fw_put_bits(header->last && is_final, BEAT_LAST) |
+	       fw_put_bits((header->offset + beat) % FW_MAX_BEATS, BEAT_NUMBER) |
+	       fw_put_bits(header->status, READ_STATUS) | fw_put_bits(header->beats - 1, READ_LEN) |
+	       fw_put_bits(header->dst, READ_DST) | fw_put_bits(header->src, READ_SRC) |
+	       fw_put_bits(is_poisoned(header, beat), READ_POISONED);
+}
+
+FW_INLINE fw_aes_block
+as_block(fw_u128 bits)
+{
+	return (fw_aes_block){bits, bits >> 64};
+}
+
+/* Makes the additional data that a run shares, and returns its size. */
+FW_INLINE unsigned int
+describe(fw_aes_block *additional, const struct fw_txn_header *header)
+{
+	fw_u128 words = 0;
+
+	for (unsigned int beat = header->beats; beat-- > 0;)
+		words = words << 32 | describe_beat(header, beat);
+	if (header->kind == FW_REQUEST) {
+		additional[0] = as_block(describe_request(header) | words << 32 * REQUEST_WORDS);
+		additional[1] = as_block(words >> (128 - 32 * REQUEST_WORDS));
+		return sizeof(uint32_t) * (REQUEST_WORDS + header->beats);
 	}
-	for (unsigned int beat = 0; beat < beats; beat++)
-		words[beat] = fw_put_bits(response->last && beat == beats - 1, BEAT_LAST) |
-			      fw_put_bits((response->offset + beat) % FW_MAX_BEATS, BEAT_NUMBER) |
-			      fw_put_bits(response->status, READ_STATUS) |
-			      fw_put_bits(beats - 1, READ_LEN) |
-			      fw_put_bits(response->dst, READ_DST) |
-			      fw_put_bits(response->src, READ_SRC) |
-			      fw_put_bits(is_poisoned(response, beat), READ_POISONED);
-	return beats;
+	additional[0] = as_block(header->beats > 0 ? words : describe_write_response(header));
+	additional[1] = as_block(0);
+	return sizeof(uint32_t) * FW_MAX(header->beats, 1);
 }
 
 /* The additional data that an item holds. */
@@ -225,37 +242,25 @@ text_enables_at(const struct fw_txn_header *header, unsigned int beat)
 	return (size_t)blocks_before(header, beat) * FW_AES_BLOCK + ENABLES_AT;
 }
 
-/* Memory for one call. It is apart from the batch, so that the batch can stay in registers. */
-struct scratch {
-	fw_aes_block key_stream[KEY_STREAM_BLOCKS] FW_ALIGNED;
-	struct fw_gcm_head common;
-};
-
 FW_INLINE struct batch
 make_batch(const struct fw_stream *stream, const struct fw_txn_header *header, bool is_run,
-	   struct scratch *scratch)
+	   fw_aes_block *key_stream)
 {
 	const unsigned int width = stream->kernel->width;
-	uint32_t words[FW_GCM_LONGEST_ADDITIONAL / sizeof(uint32_t)] = {0};
 	struct batch batch = {
 		.header = header,
 		.count = is_run ? header->run_length : 1,
 		.is_request = header->kind == FW_REQUEST,
 		.is_scattered = !is_run && (has_enables(header) || header->poisoned != 0),
 		.shape.rest_blocks = header->beats * BEAT_BLOCKS,
-		.key_stream = scratch->key_stream,
-		.common = &scratch->common,
+		.key_stream = key_stream,
 	};
 
 	if (batch.is_scattered && header->beats > 0)
 		batch.shape.rest_blocks =
 			blocks_before(header, header->beats) - has_enables(header);
 	batch.stride = (REST + batch.shape.rest_blocks + width - 1) & -width;
-	batch.shape.additional_bytes =
-		sizeof(uint32_t) * (batch.is_request ? describe_request(words, header)
-						     : describe_response(words, header));
-	memcpy(batch.common->additional, words, sizeof(words));
-	batch.common->lengths = fw_gcm_lengths(batch.shape);
+	batch.shape.additional_bytes = describe(batch.additional, header);
 	return batch;
 }
 
@@ -379,13 +384,13 @@ authenticate(const struct fw_stream *stream, const struct batch *batch, unsigned
 		const fw_run_item item = sealed.items[i];
 
 		heads[i] = (struct fw_gcm_head){
-			.additional = {batch->common->additional[0] |
+			.additional = {batch->additional[0] |
 					       (fw_aes_block){describe_item(batch, item)},
-				       batch->common->additional[1]},
+				       batch->additional[1]},
 			.first = (key_stream_of(batch, i)[FIRST_BLOCK] &
 				  (fw_aes_block){padding, UINT64_MAX}) |
 				 (fw_aes_block){hidden_of(batch, item)},
-			.lengths = batch->common->lengths,
+			.lengths = fw_gcm_lengths(batch->shape),
 		};
 		if (batch->shape.rest_blocks > 0)
 			rests[i] = data_of(sealed, i);
@@ -429,8 +434,8 @@ seal(struct fw_stream *stream, const struct batch *batch, struct form sealed, st
 FW_VECTORIZED void
 fw_stream_seal(struct fw_stream *stream, struct fw_txn *sealed, const struct fw_txn *plain)
 {
-	struct scratch scratch;
-	const struct batch batch = make_batch(stream, &plain->header, false, &scratch);
+	fw_aes_block key_stream[KEY_STREAM_BLOCKS] FW_ALIGNED;
+	const struct batch batch = make_batch(stream, &plain->header, false, key_stream);
 	fw_run_item item = fw_item_of(&plain->header);
 	uint64_t tag;
 
@@ -459,8 +464,8 @@ has_run_shape(const struct fw_txn_header *header)
 static FW_VECTORIZED void
 seal_run(struct fw_stream *stream, struct fw_txn *sealed, const struct fw_txn *plain)
 {
-	struct scratch scratch;
-	const struct batch batch = make_batch(stream, &plain->header, true, &scratch);
+	fw_aes_block key_stream[KEY_STREAM_BLOCKS] FW_ALIGNED;
+	const struct batch batch = make_batch(stream, &plain->header, true, key_stream);
 	uint64_t *tags = fw_run_auth_tags(sealed);
 
 	assert(has_run_shape(&plain->header));
@@ -550,8 +555,8 @@ open_batch(struct fw_stream *stream, const struct batch *batch, struct fw_txn_he
 FW_VECTORIZED bool
 fw_stream_open(struct fw_stream *stream, struct fw_txn *txn)
 {
-	struct scratch scratch;
-	const struct batch batch = make_batch(stream, &txn->header, false, &scratch);
+	fw_aes_block key_stream[KEY_STREAM_BLOCKS] FW_ALIGNED;
+	const struct batch batch = make_batch(stream, &txn->header, false, key_stream);
 	fw_run_item item = fw_item_of(&txn->header);
 
 	return open_batch(stream, &batch, &txn->header, (struct form){&item, txn->payload},
@@ -561,8 +566,8 @@ fw_stream_open(struct fw_stream *stream, struct fw_txn *txn)
 FW_VECTORIZED bool
 fw_stream_open_run(struct fw_stream *stream, struct fw_txn *run)
 {
-	struct scratch scratch;
-	const struct batch batch = make_batch(stream, &run->header, true, &scratch);
+	fw_aes_block key_stream[KEY_STREAM_BLOCKS] FW_ALIGNED;
+	const struct batch batch = make_batch(stream, &run->header, true, key_stream);
 
 	return has_run_shape(&run->header) && fw_txn_is_sealed(run) &&
 	       open_batch(stream, &batch, &run->header, form_of(run), fw_run_auth_tags(run));
