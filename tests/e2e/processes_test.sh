@@ -8,6 +8,11 @@ star pod.json
 three_processes pod.json sw0 gpu0 gpu1
 three_processes pod.json gpu0 gpu1 sw0
 
+# Replay, FEC and an impaired cable all hold frames while others are made in the shared memory.
+star impaired.pod '"fec": true, "impair": {"loss": 0.02, "ber": 1e-5}' \
+	'"delay": "50us", "impair": {"duplicate": 0.05, "reorder": 0.05}'
+three_processes impaired.pod sw0 gpu0 gpu1
+
 # A process says whom it waited for.
 start sw0 pod.json --wait 200ms
 finish sw0 1
