@@ -178,6 +178,36 @@ a_turn_takes_a_few_bursts_and_then_wakes_once(FW_UNUSED void **state)
 	fw_core_free(&core);
 }
 
+static bool
+read_always(FW_UNUSED struct fw_input *input, FW_UNUSED fw_time now)
+{
+	return true;
+}
+
+static bool
+agree_to_park(FW_UNUSED struct fw_input *input)
+{
+	return true;
+}
+
+static void
+a_parked_input_is_read_again_once_unparked(FW_UNUSED void **state)
+{
+	struct fw_input input = {.read = read_always, .park = agree_to_park};
+	struct fw_error error;
+
+	assert_int_equal(fw_core_init(&core, (struct fw_clock){0}, &error), 0);
+	fw_core_add_input(&core, &input);
+	assert_int_equal(fw_core_start(&core, &error), 0);
+	assert_true(fw_core_step(&core));
+	assert_int_equal(fw_core_park(&core, FW_SECOND, 0), FW_SECOND);
+	assert_false(fw_core_step(&core));
+	assert_true(fw_input_unpark(&input));
+	assert_false(fw_input_unpark(&input));
+	assert_true(fw_core_step(&core));
+	fw_core_free(&core);
+}
+
 static enum fw_idle_step
 rest_after_work(struct fw_idleness *idle, fw_time now)
 {
@@ -215,6 +245,7 @@ main(void)
 						tear_down),
 		cmocka_unit_test_setup_teardown(a_burst_and_one_more_arrive_in_order, set_up,
 						tear_down),
+		cmocka_unit_test(a_parked_input_is_read_again_once_unparked),
 		cmocka_unit_test(a_turn_takes_a_few_bursts_and_then_wakes_once),
 		cmocka_unit_test(a_shared_cpu_is_not_spun_on_and_a_hog_is_not_yielded_to),
 	};

@@ -200,6 +200,8 @@ only_a_waiting_reader_is_woken(FW_UNUSED void **state)
 	assert_true(fw_shared_queue_write(&writer, get(60)));
 	assert_false(fw_shared_queue_must_wake(&writer));
 	assert_false(fw_shared_queue_wait(&reader));
+	fw_shared_queue_cancel_wait(&reader);
+	assert_false(fw_shared_queue_must_wake(&writer));
 }
 
 static void

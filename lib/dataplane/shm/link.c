@@ -346,3 +346,10 @@ fw_shared_link_wait(struct fw_shared_link *link)
 {
 	return link->queues == NULL || fw_shared_queue_wait(&link->reader);
 }
+
+void
+fw_shared_link_cancel_wait(struct fw_shared_link *link)
+{
+	if (link->queues != NULL)
+		fw_shared_queue_cancel_wait(&link->reader);
+}

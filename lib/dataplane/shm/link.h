@@ -66,3 +66,6 @@ void fw_shared_link_take(struct fw_shared_link *link);
 
 /* Asks for an event when frames next come. False if there are some already. */
 bool fw_shared_link_wait(struct fw_shared_link *link);
+
+/* Spares the peer the system call for that event. */
+void fw_shared_link_cancel_wait(struct fw_shared_link *link);

@@ -275,3 +275,9 @@ fw_shared_queue_wait(struct fw_shared_reader *reader)
 	atomic_exchange(&reader->queue->reader_waits, 1);
 	return fw_shared_queue_peek(reader, &bytes) == 0;
 }
+
+void
+fw_shared_queue_cancel_wait(struct fw_shared_reader *reader)
+{
+	atomic_exchange(&reader->queue->reader_waits, 0);
+}

@@ -76,3 +76,4 @@ void fw_shared_queue_take(struct fw_shared_reader *reader);
 
 /* Asks to be woken for the next frame. False if there is one already. */
 bool fw_shared_queue_wait(struct fw_shared_reader *reader);
+void fw_shared_queue_cancel_wait(struct fw_shared_reader *reader);

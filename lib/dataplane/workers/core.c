@@ -140,10 +140,7 @@ activate_input(struct fw_core *core, struct fw_input *input)
 {
 	if (input->park == NULL)
 		return input->read(input, core->now);
-	if (!input->polled) {
-		input->polled = true;
-		core->polled[core->polled_count++] = input;
-	}
+	fw_input_unpark(input);
 	return false;
 }
 
@@ -269,6 +266,7 @@ static void
 wait_for_work(struct fw_core *core, struct fw_idleness *idle)
 {
 	const fw_time began = core->now, timeout = fw_timers_first(&core->timers).due - began;
+	const bool was_idle = idle->is_idle;
 
 	switch (fw_idleness_choose(idle, began, timeout)) {
 	case FW_SPIN:
@@ -277,7 +275,9 @@ wait_for_work(struct fw_core *core, struct fw_idleness *idle)
 	case FW_YIELD:
 		sched_yield();
 		fw_idleness_note_yield(idle, began, fw_core_tick(core));
-		core->next_epoll = 0;
+		/* The first yield after work usually ends with an answer on a polled input. */
+		if (was_idle)
+			core->next_epoll = 0;
 		break;
 	case FW_SLEEP:
 		fw_doorbell_wait(&core->doorbell, core->has_descriptors ? core->epoll : -1,

@@ -136,6 +136,17 @@ fw_input_notify(struct fw_input *input)
 	fw_doorbell_notify(&input->core->doorbell, input->id);
 }
 
+/* On its core: has an input that can park read in every turn. Returns whether it was parked. */
+static inline bool
+fw_input_unpark(struct fw_input *input)
+{
+	if (input->polled)
+		return false;
+	input->polled = true;
+	input->core->polled[input->core->polled_count++] = input;
+	return true;
+}
+
 /* Has the context polled in this turn. Called on its core. */
 static inline void
 fw_core_schedule(struct fw_context *context)
