@@ -6,13 +6,14 @@
 
 #include "pod/pod.h"
 
-#define FW_NUMA_FOLDER "/sys/devices/system/node"
+#define FW_NUMA_FOLDER "/sys/devices/system"
 /* NUMA nodes are called domains here. CPUs of higher ones count as the first's. */
 #define FW_MOST_DOMAINS 64
 
-/* All zero is a machine with one domain. */
+/* All zero is a machine with one domain and one L3 cache. */
 struct fw_numa {
 	uint8_t domain_of[CPU_SETSIZE];
+	uint16_t cache_of[CPU_SETSIZE]; /* the lowest CPU that shares its L3 cache */
 };
 
 struct fw_placement {
@@ -23,7 +24,7 @@ struct fw_placement {
 	uint32_t worker_count;
 };
 
-/* Reads the kernel's layout under `folder`. What is not there counts as domain 0. */
+/* Reads the kernel's layout under `folder`. What is not there counts as domain 0 and cache 0. */
 void fw_numa_read(struct fw_numa *numa, const char *folder);
 
 /* A bit for each domain that has one of the CPUs. */
@@ -43,6 +44,10 @@ int fw_placement_check(const struct fw_pod *pod, const bool *local, const cpu_se
  * At most one worker for each allowed CPU, and none without a context. A CPU that a node names gets
  * a worker pinned to it. The others share the remaining CPUs of a domain, or with `pin_all` have
  * one each. Domains are filled one after the other.
+ *
+ * Planes share workers only if there are too few, and then each takes no more than its widest
+ * switch needs. A plane with several workers keeps them under one L3 cache if one has room, and
+ * otherwise each of its switches does.
  */
 struct fw_placement fw_placement_plan(const struct fw_pod *pod, const bool *local,
 				      const cpu_set_t *allowed, const struct fw_numa *numa,
