@@ -43,6 +43,16 @@ int bench_compare(struct bench *bench, const struct bench_case *item, struct fw_
 void bench_report(struct bench *bench, const struct bench_case *item, double *values,
 		  double *baselines);
 
+/* Those runs of a case that met the machine in one state. */
+struct bench_part {
+	const char *name; /* of the state. In JSON it follows the case's, after a slash */
+	uint64_t runs;
+	double ping_pong_ns; /* for a cache line to pass between the CPUs */
+};
+
+void bench_report_part(struct bench *bench, const struct bench_case *item,
+		       const struct bench_part *part, double *values, double *baselines);
+
 /* Whether the user named benchmarks. If not, each keeps to a few cases and skips what is absent. */
 static inline bool
 bench_is_named(const struct bench *bench)

@@ -6,7 +6,10 @@
  */
 #pragma once
 
+#include <stdatomic.h>
+
 #include "bench.h"
+#include "pod/pod.h"
 
 #define FORWARD_WRITES(size) "\"type\": \"write\", \"span\": \"64KiB\", \"size\": " #size
 
@@ -27,6 +30,23 @@ struct forward_case {
  */
 int forward_measure(const struct bench *bench, const void *context, double *gbps,
 		    struct fw_error *error);
+
+/* What a run on several CPUs has met. It starts as zero. */
+struct forward_conditions {
+	struct {
+		atomic_bool is_away FW_ALIGNED;
+	} lines[FW_MAX_CORES];
+	uint64_t ping_pongs, within_l3;
+	double total_ns;      /* for a cache line to pass one way, to the furthest CPU */
+	atomic_bool lost_cpu; /* a thread did, for long enough to have kept the others waiting */
+};
+
+/* Makes one ping-pong. Each thread of forward_on_cpus() calls it at the same point. */
+void forward_ping_pong(struct forward_conditions *met, uint32_t number, uint32_t threads);
+
+/* As forward_measure(). With several threads, it makes a ping-pong before each timed turn. */
+int forward_measure_probing(const struct bench *bench, const struct forward_case *item,
+			    struct forward_conditions *met, double *gbps, struct fw_error *error);
 
 /* The least that any switch does to a flit: check its CRC, copy it, and make a new CRC. */
 int forward_measure_floor(const struct bench *bench, const void *context, double *gbps,

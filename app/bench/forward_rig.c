@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include <rte_lcore.h>
+#include <rte_pause.h>
 
 #include "base/alloc.h"
 #include "config/config.h"
@@ -18,20 +19,23 @@
 #include "scenario/results.h"
 #include "scenario/run.h"
 
-/* A transaction crosses to the core of its output, its buffer comes back, and its credit leaves. */
-#define CROSSINGS 3
 /* The first part of a run is not timed, since it touches each page for the first time. */
 #define WARM_UP_SHARE 4
+/* A thread that runs for less of the time than this has lost its CPU to something else. */
+#define LEAST_CPU_SHARE 0.95
 
 struct rig {
 	struct fw_dataplane *dataplane;
 	struct fw_runtime *runtime;
 	uint32_t cores;
 	fw_time warm_up;
+	struct forward_conditions *met;
 	bool is_over; /* these are the first thread's to write */
 	fw_time busy;
 	uint64_t untimed_progress;
 	atomic_uint_fast64_t arrivals FW_ALIGNED;
+	/* The last odd and even meetings before which some core of the switch had work. */
+	atomic_uint_fast64_t worked_before[2];
 };
 
 /* One thread's part. */
@@ -47,28 +51,46 @@ step(const struct seat *seat, enum fw_stepped_core core)
 	return fw_dataplane_step(seat->rig->dataplane, seat->pair * FW_STEPPED_PAIR + core);
 }
 
-/* Waits until every thread has come as far, and perhaps runs the switch's core meanwhile. */
-static void
+/*
+ * Waits until every thread has come as far, and perhaps runs the switch's core meanwhile. Returns
+ * whether that had work. It never yields the CPU, which would hide the wait from the clock.
+ */
+static bool
 meet(struct seat *seat, bool forwarding)
 {
 	const uint64_t all = ++seat->meetings * seat->rig->cores;
+	bool worked = false;
 
 	atomic_fetch_add(&seat->rig->arrivals, 1);
 	while (atomic_load(&seat->rig->arrivals) < all) {
-		if (!forwarding || !step(seat, FW_CORE_OF_SWITCHES))
-			sched_yield();
+		if (forwarding && step(seat, FW_CORE_OF_SWITCHES))
+			worked = true;
+		else
+			rte_pause();
 	}
+	return worked;
 }
 
-/* A function of its own, so that a profile can tell the switch's work from the accelerators'. */
+/*
+ * Cores give each other work, so the turn lasts until none has had any between two meetings. It is
+ * a function of its own, so that a profile can tell the switch's work from the accelerators'.
+ */
 static __attribute__((noinline)) void
 take_switch_turn(struct seat *seat)
 {
-	for (unsigned int round = seat->rig->cores > 1 ? CROSSINGS : 1; round > 0; round--) {
+	atomic_uint_fast64_t *worked_before;
+	bool worked = false;
+
+	do {
 		while (step(seat, FW_CORE_OF_SWITCHES))
-			continue;
-		meet(seat, round > 1);
-	}
+			worked = true;
+		if (seat->rig->cores == 1)
+			return;
+		worked_before = &seat->rig->worked_before[seat->meetings % 2];
+		if (worked)
+			atomic_store(worked_before, seat->meetings + 1);
+		worked = meet(seat, true);
+	} while (atomic_load(worked_before) == seat->meetings);
 }
 
 /* The thread's CPU time takes a microsecond to read, so it counts only if the CPU was taken away.
@@ -106,9 +128,13 @@ take_turns(void *context, uint32_t number)
 	struct seat seat = {.rig = context, .pair = number};
 	/* As a worker does, for a cache of frames. */
 	const bool registered = rte_lcore_id() == LCORE_ID_ANY && rte_thread_register() == 0;
+	const fw_time start = fw_kernel_time(CLOCK_MONOTONIC);
+	const fw_time cpu_start = fw_kernel_time(CLOCK_THREAD_CPUTIME_ID);
 
 	for (fw_time taken = 0;; taken = time_switch_turn(&seat)) {
 		step(&seat, FW_CORE_OF_ACCELERATORS);
+		if (seat.rig->cores > 1)
+			forward_ping_pong(seat.rig->met, number, seat.rig->cores);
 		meet(&seat, false);
 		if (number == 0)
 			note_turn(seat.rig, taken);
@@ -116,6 +142,9 @@ take_turns(void *context, uint32_t number)
 		if (seat.rig->is_over)
 			break;
 	}
+	if ((double)(fw_kernel_time(CLOCK_THREAD_CPUTIME_ID) - cpu_start) <
+	    LEAST_CPU_SHARE * (double)(fw_kernel_time(CLOCK_MONOTONIC) - start))
+		seat.rig->met->lost_cpu = true;
 	if (registered)
 		rte_thread_unregister();
 }
@@ -162,7 +191,7 @@ make_pod(const struct forward_case *item, int key_file, struct fw_error *error)
 
 static int
 measure_pod(const struct bench *bench, const struct forward_case *item, struct fw_pod *pod,
-	    double *gbps, struct fw_error *error)
+	    struct forward_conditions *met, double *gbps, struct fw_error *error)
 {
 	const struct fw_dataplane_options cores = {.stepped = true};
 	const struct fw_telemetry_options sampling = {item->sampling, .csv = "/dev/null"};
@@ -170,6 +199,7 @@ measure_pod(const struct bench *bench, const struct forward_case *item, struct f
 		.dataplane = fw_dataplane_open(pod, &cores, error),
 		.cores = item->cores ?: 1,
 		.warm_up = bench->duration / WARM_UP_SHARE,
+		.met = met,
 	};
 	const struct fw_runtime_options options = {
 		.seed = 1, .duration = rig.warm_up + bench->duration, .wait = 10 * FW_SECOND};
@@ -188,17 +218,24 @@ measure_pod(const struct bench *bench, const struct forward_case *item, struct f
 }
 
 int
-forward_measure(const struct bench *bench, const void *context, double *gbps,
-		struct fw_error *error)
+forward_measure_probing(const struct bench *bench, const struct forward_case *item,
+			struct forward_conditions *met, double *gbps, struct fw_error *error)
 {
-	const struct forward_case *item = context;
 	const int key_file = item->encrypted ? bench_key_file(error) : -1;
 	struct fw_pod *pod =
 		item->encrypted && key_file < 0 ? NULL : make_pod(item, key_file, error);
-	const int result = pod == NULL ? -1 : measure_pod(bench, item, pod, gbps, error);
+	const int result = pod == NULL ? -1 : measure_pod(bench, item, pod, met, gbps, error);
 
 	fw_config_free(pod);
 	if (key_file >= 0)
 		close(key_file);
 	return result;
+}
+
+int
+forward_measure(const struct bench *bench, const void *context, double *gbps,
+		struct fw_error *error)
+{
+	return forward_measure_probing(bench, context, &(struct forward_conditions){0}, gbps,
+				       error);
 }

@@ -11,6 +11,7 @@ app_sources += files(
   'forward.c',
   'forward_cpus.c',
   'forward_floor.c',
+  'forward_ping_pong.c',
   'forward_rig.c',
   'forward_scale.c',
   'growth.c',

@@ -85,28 +85,45 @@ print_heading(struct bench *bench)
 }
 
 void
-bench_report(struct bench *bench, const struct bench_case *item, double *values, double *baselines)
+bench_report_part(struct bench *bench, const struct bench_case *item, const struct bench_part *part,
+		  double *values, double *baselines)
 {
-	const struct summary value = summarize(values, bench->runs);
-	const struct summary baseline = summarize(baselines, bench->runs);
+	const struct summary value = summarize(values, part->runs);
+	const struct summary baseline = summarize(baselines, part->runs);
 	/* JSON has no infinity. */
 	const double ratio = baseline.median > 0 ? value.median / baseline.median : 0;
 
 	if (bench->results != NULL) {
-		json_object_set_new(
-			bench->results, item->name,
-			json_pack("{sf ss ss sf sf sf sf sf sf sI ss ss si}", "value", value.median,
-				  "unit", item->unit, "baseline", item->baseline, "baseline_value",
-				  baseline.median, "ratio", ratio, "min", value.lowest, "max",
-				  value.highest, "baseline_min", baseline.lowest, "baseline_max",
-				  baseline.highest, "runs", (json_int_t)bench->runs, "cpu",
-				  cpu_name().text, "instruction_set", instruction_set().text,
-				  "cpus", CPU_COUNT(&bench->cpus)));
+		json_t *row = json_pack(
+			"{sf ss ss sf sf sf sf sf sf sI ss ss si}", "value", value.median, "unit",
+			item->unit, "baseline", item->baseline, "baseline_value", baseline.median,
+			"ratio", ratio, "min", value.lowest, "max", value.highest, "baseline_min",
+			baseline.lowest, "baseline_max", baseline.highest, "runs",
+			(json_int_t)part->runs, "cpu", cpu_name().text, "instruction_set",
+			instruction_set().text, "cpus", CPU_COUNT(&bench->cpus));
+		struct text key;
+
+		snprintf(key.text, sizeof(key.text), "%s%s%s", item->name,
+			 part->name != NULL ? "/" : "", part->name ?: "");
+		if (part->name != NULL)
+			json_object_set_new(row, "ping_pong_ns", json_real(part->ping_pong_ns));
+		json_object_set_new(bench->results, key.text, row);
 		return;
 	}
 	if (!bench->has_heading)
 		print_heading(bench);
-	printf("%-26s %10.2f %10.2f %10.2f %-6s %10.2f %7.2f  %s\n", item->name, value.median,
+	printf("%-26s %10.2f %10.2f %10.2f %-6s %10.2f %7.2f  %s", item->name, value.median,
 	       value.lowest, value.highest, item->unit, baseline.median, ratio, item->baseline);
+	if (part->name != NULL)
+		printf(" (%s, %.0f ns, %" PRIu64 " run%s)", part->name, part->ping_pong_ns,
+		       part->runs, part->runs == 1 ? "" : "s");
+	putchar('\n');
 	fflush(stdout);
+}
+
+void
+bench_report(struct bench *bench, const struct bench_case *item, double *values, double *baselines)
+{
+	bench_report_part(bench, item, &(struct bench_part){.runs = bench->runs}, values,
+			  baselines);
 }
