@@ -46,24 +46,16 @@ struct cpu_pool {
 	bool pinned;
 };
 
-static void
-read_domains(struct fw_numa *numa, const char *folder)
+/* Release with globfree(). */
+static glob_t
+find_paths(const char *folder, const char *pattern)
 {
-	char *pattern = fw_format("%s/node/node[0-9]*/cpu[0-9]*", folder);
+	char *whole = fw_format("%s%s", folder, pattern);
 	glob_t found = {0};
 
-	glob(pattern, GLOB_NOSORT, NULL, &found);
-	for (size_t i = 0; i < found.gl_pathc; i++) {
-		const char *path = found.gl_pathv[i];
-		const unsigned long domain =
-			strtoul(path + strlen(folder) + strlen("/node/node"), NULL, 10);
-		const unsigned long cpu = strtoul(basename(path) + strlen("cpu"), NULL, 10);
-
-		if (domain < FW_MOST_DOMAINS && cpu < CPU_SETSIZE)
-			numa->domain_of[cpu] = domain;
-	}
-	globfree(&found);
-	free(pattern);
+	glob(whole, GLOB_NOSORT, NULL, &found);
+	free(whole);
+	return found;
 }
 
 /* The kernel lists CPUs in ascending order, so the first one stands for the whole list. */
@@ -81,15 +73,23 @@ first_listed(const char *path)
 	return strtoul(start, NULL, 10);
 }
 
-static void
-read_caches(struct fw_numa *numa, const char *folder)
+void
+fw_numa_read(struct fw_numa *numa, const char *folder)
 {
-	char *pattern = fw_format("%s/cpu/cpu[0-9]*/cache/index3/shared_cpu_list", folder);
-	glob_t found = {0};
+	glob_t domains = find_paths(folder, "/node/node[0-9]*/cpu[0-9]*");
+	glob_t caches = find_paths(folder, "/cpu/cpu[0-9]*/cache/index3/shared_cpu_list");
 
-	glob(pattern, GLOB_NOSORT, NULL, &found);
-	for (size_t i = 0; i < found.gl_pathc; i++) {
-		const char *path = found.gl_pathv[i];
+	memset(numa, 0, sizeof(*numa));
+	for (size_t i = 0; i < domains.gl_pathc; i++) {
+		const char *path = domains.gl_pathv[i] + strlen(folder);
+		const unsigned long domain = strtoul(path + strlen("/node/node"), NULL, 10);
+		const unsigned long cpu = strtoul(basename(path) + strlen("cpu"), NULL, 10);
+
+		if (domain < FW_MOST_DOMAINS && cpu < CPU_SETSIZE)
+			numa->domain_of[cpu] = domain;
+	}
+	for (size_t i = 0; i < caches.gl_pathc; i++) {
+		const char *path = caches.gl_pathv[i];
 		const unsigned long cpu =
 			strtoul(path + strlen(folder) + strlen("/cpu/cpu"), NULL, 10);
 		const unsigned long cache = first_listed(path);
@@ -97,16 +97,8 @@ read_caches(struct fw_numa *numa, const char *folder)
 		if (cpu < CPU_SETSIZE && cache < CPU_SETSIZE)
 			numa->cache_of[cpu] = cache;
 	}
-	globfree(&found);
-	free(pattern);
-}
-
-void
-fw_numa_read(struct fw_numa *numa, const char *folder)
-{
-	memset(numa, 0, sizeof(*numa));
-	read_domains(numa, folder);
-	read_caches(numa, folder);
+	globfree(&domains);
+	globfree(&caches);
 }
 
 uint64_t
