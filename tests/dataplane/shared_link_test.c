@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "base/frame.h"
@@ -165,6 +166,44 @@ a_held_frame_outlives_the_peer(FW_UNUSED void **state)
 	assert_heard(1);
 }
 
+static bool
+is_resident(uint8_t *byte)
+{
+	unsigned char state;
+
+	assert_int_equal(mincore(byte - (uintptr_t)byte % getpagesize(), 1, &state), 0);
+	return state & 1;
+}
+
+static void
+keep_alive(void)
+{
+	for (int i = 0; i < 40; i++)
+		assert_joined();
+}
+
+static void
+an_idle_link_frees_the_memory_that_no_frame_holds(FW_UNUSED void **state)
+{
+	struct fw_frame_pool *pool;
+	struct fw_frame *large;
+	uint8_t *bytes;
+
+	open_end(0);
+	open_end(1);
+	assert_joined();
+	pool = fw_shared_link_frames(ends[0]);
+	large = pool->get(pool, FW_FRAME_LARGE);
+	bytes = large->bytes;
+	*bytes = 7;
+	keep_alive();
+	assert_true(is_resident(bytes));
+	assert_int_equal(*bytes, 7);
+	fw_frame_release(large);
+	keep_alive();
+	assert_false(is_resident(bytes));
+}
+
 /* Offers side 1 no memory, and returns the length of its answer. */
 static ssize_t
 offer(const char text[15])
@@ -271,6 +310,8 @@ main(void)
 		cmocka_unit_test_setup_teardown(an_offer_without_memory_is_refused, set_up,
 						tear_down),
 		cmocka_unit_test_setup_teardown(a_held_frame_outlives_the_peer, set_up, tear_down),
+		cmocka_unit_test_setup_teardown(an_idle_link_frees_the_memory_that_no_frame_holds,
+						set_up, tear_down),
 		cmocka_unit_test_setup_teardown(either_side_reports_another_version, set_up,
 						tear_down),
 		cmocka_unit_test_setup_teardown(a_node_is_claimed_once, set_up, tear_down),

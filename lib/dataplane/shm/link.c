@@ -344,6 +344,7 @@ fw_shared_link_take(struct fw_shared_link *link)
 bool
 fw_shared_link_wait(struct fw_shared_link *link)
 {
+	fw_shared_writer_rest(&link->writer);
 	return link->queues == NULL || fw_shared_queue_wait(&link->reader);
 }
 

@@ -64,7 +64,10 @@ uint32_t fw_shared_link_peek(struct fw_shared_link *link, const uint8_t **bytes)
 /* Gives that frame's memory back to the peer. */
 void fw_shared_link_take(struct fw_shared_link *link);
 
-/* Asks for an event when frames next come. False if there are some already. */
+/*
+ * Asks for an event when frames next come. False if there are some already. A link that has become
+ * idle also frees its memory.
+ */
 bool fw_shared_link_wait(struct fw_shared_link *link);
 
 /* Spares the peer the system call for that event. */

@@ -4,6 +4,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #include "base/alloc.h"
 #include "ualink/dl/flit.h"
@@ -19,6 +20,10 @@
 #define FIRST_SMALL (FW_SHARED_RING * SLOT_BYTES(ONE_FLIT))
 #define FIRST_LARGE (FIRST_SMALL + SMALL_SLOTS * SLOT_BYTES(FW_FRAME_SMALL))
 #define LAST_OFFSET (FW_SHARED_SLOT_BYTES - SLOT_BYTES(FW_FRAME_LARGE))
+#define SLOTS_IN_FIRST_PAGE \
+	((FW_SHARED_PAGE - offsetof(struct fw_shared_queue, slots)) / SLOT_BYTES(ONE_FLIT))
+/* After so many one-flit frames in a row, a link counts as idle. */
+#define IDLE_AFTER 16
 
 _Static_assert(FIRST_LARGE + (LARGE_SLOTS - 1) * SLOT_BYTES(FW_FRAME_LARGE) <= LAST_OFFSET,
 	       "the slots fit");
@@ -106,6 +111,34 @@ make_slot(struct fw_shared_writer *writer, unsigned int size)
 	free_if_unused(writer, slot);
 }
 
+static bool
+is_unused(struct fw_shared_writer *writer)
+{
+	reclaim(writer);
+	for (const struct fw_shared_slot *slot = writer->all; slot != NULL;
+	     slot = slot->next_of_all) {
+		if (slot->awaits_reader || references_of(slot) > 0)
+			return false;
+	}
+	return true;
+}
+
+/* It comes before the next keep-alive, when the reader has had time to take the last one. */
+static void
+trim(struct fw_shared_writer *writer)
+{
+	struct fw_shared_queue *queue = writer->queue;
+	const uint32_t position = writer->written;
+
+	writer->should_trim = false;
+	if (!is_unused(writer))
+		return;
+	fw_shared_writer_free(writer);
+	writer->queue = queue;
+	writer->written = writer->taken = position;
+	madvise((uint8_t *)queue + FW_SHARED_PAGE, sizeof(*queue) - FW_SHARED_PAGE, MADV_REMOVE);
+}
+
 /* A slot with one reference, or NULL. */
 static struct fw_shared_slot *
 get_slot(struct fw_shared_writer *writer, uint32_t length)
@@ -113,6 +146,8 @@ get_slot(struct fw_shared_writer *writer, uint32_t length)
 	const unsigned int size = (length > ONE_FLIT) + (length > FW_FRAME_SMALL);
 	struct fw_shared_slot *slot;
 
+	if (fw_unlikely(writer->should_trim) && size == 0)
+		trim(writer);
 	if (writer->free[size] == NULL && writer->queue != NULL) {
 		reclaim(writer);
 		if (writer->free[size] == NULL && writer->made[size] < sizes[size].count)
@@ -188,6 +223,14 @@ fw_shared_writer_free(struct fw_shared_writer *writer)
 	fw_shared_writer_init(writer, writer->spare);
 }
 
+void
+fw_shared_writer_rest(struct fw_shared_writer *writer)
+{
+	writer->should_trim =
+		writer->quiet_for >= IDLE_AFTER &&
+		(writer->made[0] > SLOTS_IN_FIRST_PAGE || writer->made[1] + writer->made[2] > 0);
+}
+
 static bool
 ring_has_room(struct fw_shared_writer *writer)
 {
@@ -224,6 +267,8 @@ fw_shared_queue_write(struct fw_shared_writer *writer, struct fw_frame *frame)
 		return false;
 	set_references(slot, references_of(slot) - 1);
 	slot->awaits_reader = true;
+	writer->should_trim = false;
+	writer->quiet_for = slot->size == 0 ? writer->quiet_for + 1 : 0;
 	if (writer->written == writer->taken)
 		writer->oldest = slot;
 	else

@@ -15,7 +15,8 @@
 #define FW_SHARED_RING 512
 /* Slots are of three sizes: for one flit, and for a small or a large frame. */
 #define FW_SHARED_SIZES 3
-#define FW_SHARED_SLOT_BYTES (3 * 1024 * 1024 - 4096)
+#define FW_SHARED_PAGE 4096
+#define FW_SHARED_SLOT_BYTES (3 * 1024 * 1024 - FW_SHARED_PAGE)
 
 /* A descriptor has a frame's length, its slot's offset in cache lines, and the ring's phase. */
 #define FW_SHARED_LENGTH_BITS 14
@@ -27,7 +28,7 @@ struct fw_shared_queue {
 	_Atomic uint32_t reader_waits FW_ALIGNED;
 	_Atomic uint32_t ring[FW_SHARED_RING] FW_ALIGNED;
 	uint8_t slots[FW_SHARED_SLOT_BYTES] FW_ALIGNED;
-} __attribute__((aligned(4096)));
+} __attribute__((aligned(FW_SHARED_PAGE)));
 
 /* A slot is free once its frame has been released here, and taken by the reader. */
 struct fw_shared_writer {
@@ -35,6 +36,8 @@ struct fw_shared_writer {
 	struct fw_frame_pool *spare;   /* serves while there is no queue, or no free slot */
 	struct fw_shared_queue *queue; /* or NULL */
 	uint32_t written, taken;
+	uint32_t quiet_for; /* one-flit frames in a row, which is all that an idle link sends */
+	bool should_trim;
 	struct fw_shared_slot *free[FW_SHARED_SIZES]; /* stacks, so that slots stay cached */
 	struct fw_shared_slot *oldest, *newest;	      /* of those that are not yet taken */
 	struct fw_shared_slot *all;
@@ -52,6 +55,9 @@ void fw_shared_writer_init(struct fw_shared_writer *writer, struct fw_frame_pool
 
 /* Gives up the queue. Frames that are still held move to the heap, so they stay valid. */
 void fw_shared_writer_detach(struct fw_shared_writer *writer);
+
+/* The link has nothing to do. If that lasts, the writer frees all but the first page. */
+void fw_shared_writer_rest(struct fw_shared_writer *writer);
 
 /* Frames that are still in slots must not be used again. */
 void fw_shared_writer_free(struct fw_shared_writer *writer);
