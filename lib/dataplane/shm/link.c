@@ -320,6 +320,7 @@ fw_shared_link_wake(struct fw_shared_link *link)
 {
 	if (fw_shared_queue_must_wake(&link->writer))
 		fw_event_raise(link->wakers[!link->side]);
+	fw_shared_writer_prefetch(&link->writer);
 }
 
 uint32_t

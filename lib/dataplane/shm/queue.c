@@ -139,6 +139,15 @@ trim(struct fw_shared_writer *writer)
 	madvise((uint8_t *)queue + FW_SHARED_PAGE, sizeof(*queue) - FW_SHARED_PAGE, MADV_REMOVE);
 }
 
+/* The free slot of this size that is to be used next, or NULL. */
+static struct fw_shared_slot *
+next_slot(struct fw_shared_writer *writer, unsigned int size)
+{
+	if (writer->free[size] == NULL && writer->queue != NULL)
+		reclaim(writer);
+	return writer->free[size];
+}
+
 /* A slot with one reference, or NULL. */
 static struct fw_shared_slot *
 get_slot(struct fw_shared_writer *writer, uint32_t length)
@@ -148,11 +157,9 @@ get_slot(struct fw_shared_writer *writer, uint32_t length)
 
 	if (fw_unlikely(writer->should_trim) && size == 0)
 		trim(writer);
-	if (writer->free[size] == NULL && writer->queue != NULL) {
-		reclaim(writer);
-		if (writer->free[size] == NULL && writer->made[size] < sizes[size].count)
-			make_slot(writer, size);
-	}
+	if (next_slot(writer, size) == NULL && writer->queue != NULL &&
+	    writer->made[size] < sizes[size].count)
+		make_slot(writer, size);
 	slot = writer->free[size];
 	if (fw_unlikely(slot == NULL))
 		return NULL;
@@ -288,6 +295,19 @@ fw_shared_queue_must_wake(struct fw_shared_writer *writer)
 	return writer->queue != NULL && atomic_exchange(&writer->queue->reader_waits, 0) != 0;
 }
 
+/* A CPU that lacks PREFETCHW takes it for a NOP. */
+__attribute__((target("prfchw"))) void
+fw_shared_writer_prefetch(struct fw_shared_writer *writer)
+{
+	for (unsigned int size = 0; size < 2; size++) {
+		const struct fw_shared_slot *slot = next_slot(writer, size);
+
+		for (uint32_t at = 0; slot != NULL && at < SLOT_BYTES(ONE_FLIT);
+		     at += FW_CACHE_LINE)
+			__builtin_prefetch(writer->queue->slots + slot->offset + at, 1);
+	}
+}
+
 int
 fw_shared_queue_peek(const struct fw_shared_reader *reader, const uint8_t **bytes)
 {
@@ -302,6 +322,9 @@ fw_shared_queue_peek(const struct fw_shared_reader *reader, const uint8_t **byte
 		return 0;
 	if (fw_unlikely(length == 0 || length > FW_FRAME_LARGE || offset > LAST_OFFSET))
 		return -1;
+	/* The headers are read before the first flit, and the misses should overlap. */
+	for (uint32_t at = 0; at < SLOT_BYTES(ONE_FLIT); at += FW_CACHE_LINE)
+		__builtin_prefetch(reader->queue->slots + offset + at);
 	*bytes = reader->queue->slots + offset + HEADROOM;
 	return (int)length;
 }

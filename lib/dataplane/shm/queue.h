@@ -71,6 +71,9 @@ bool fw_shared_queue_write(struct fw_shared_writer *writer, struct fw_frame *fra
 /* After frames have been written. True if the reader waits, and must be woken. */
 bool fw_shared_queue_must_wake(struct fw_shared_writer *writer);
 
+/* Takes the slots of the next short frames out of the reader's cache, while nothing waits. */
+void fw_shared_writer_prefetch(struct fw_shared_writer *writer);
+
 /*
  * Finds the next frame. Returns its length, 0 if there is none, or -1 if the writer has broken the
  * queue. FW_FRAME_LARGE bytes can be read at `bytes`, but a faulty writer may still change them.
