@@ -207,9 +207,10 @@ reserve_outputs(const struct job *job, struct fw_error *error)
 struct fw_runtime *
 job_create_runtime(struct job *job, struct fw_error *error)
 {
-	struct fw_runtime *runtime = reserve_outputs(job, error) < 0
-					     ? NULL
-					     : fw_run_create(job->pod, &job->options, error);
+	struct fw_runtime *runtime =
+		reserve_outputs(job, error) < 0
+			? NULL
+			: fw_scenario_run_create(job->pod, &job->options, error);
 
 	if (runtime == NULL || (job->sampling.csv == NULL && job->sampling.page == NULL))
 		return runtime;
@@ -219,7 +220,7 @@ job_create_runtime(struct job *job, struct fw_error *error)
 	job->telemetry = fw_telemetry_start(runtime, &job->sampling, error);
 	if (job->telemetry != NULL)
 		return runtime;
-	fw_run_destroy(runtime);
+	fw_scenario_run_destroy(runtime);
 	return NULL;
 }
 
@@ -237,7 +238,7 @@ finish_outputs(const struct job *job, struct fw_runtime *runtime)
 {
 	struct fw_sample_losses losses;
 	struct fw_error error;
-	bool are_whole = fw_run_write_files(runtime, job->dump_directory, &error) == 0;
+	bool are_whole = fw_scenario_run_write_files(runtime, job->dump_directory, &error) == 0;
 
 	if (!are_whole)
 		add_failure(runtime->results, &error);

@@ -111,7 +111,7 @@ run_job(struct job *job, const struct arguments *arguments)
 	fw_manager_close(console.manager);
 	console_close(&console);
 	status = ran ? job_finish(job, runtime) : fail_to_start(&error);
-	fw_run_destroy(runtime);
+	fw_scenario_run_destroy(runtime);
 	fw_dataplane_close(dataplane);
 	return status;
 }

@@ -44,7 +44,7 @@ simulate(const struct arguments *arguments)
 	fw_sim_run(sim, &console.supervisor);
 	console_close(&console);
 	status = job_finish(&job, runtime);
-	fw_run_destroy(runtime);
+	fw_scenario_run_destroy(runtime);
 	fw_sim_destroy(sim);
 	job_free(&job);
 	return status;

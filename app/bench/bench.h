@@ -45,9 +45,11 @@ void bench_report(struct bench *bench, const struct bench_case *item, double *va
 
 /* Those runs of a case that met the machine in one state. */
 struct bench_part {
-	const char *name; /* of the state. In JSON it follows the case's, after a slash */
+	const char *name; /* of the state */
 	uint64_t runs;
 	double ping_pong_ns; /* for a cache line to pass between the CPUs */
+	bool is_minor; /* another state had more runs, so in JSON this one's name follows the case's
+			*/
 };
 
 void bench_report_part(struct bench *bench, const struct bench_case *item,

@@ -7,6 +7,10 @@
 
 #include "pod/pod.h"
 
+/* Each transaction goes to another target than the last, so none comes in a run. */
+#define SCATTERED ", \"burst\": 1"
+/* With many ports, the usual span leaves each sender one place in a target, and so no runs. */
+#define LONG_WRITES "\"type\": \"write\", \"span\": \"2MiB\""
 #define READS(size) "\"type\": \"read\", \"span\": \"64KiB\", \"size\": " #size
 
 static const struct row {
@@ -16,8 +20,11 @@ static const struct row {
 		*beside; /* what the first row is to it, as its baseline; NULL: that is the floor */
 } rows[] = {
 	{"forward", {0}, NULL},
+	{"forward/scattered", {.workload = FORWARD_WRITES(256) SCATTERED}, NULL},
 	{"forward/default-credits", {.credits = FW_DEFAULT_CREDITS}, NULL},
+	{"forward/96-credits", {.credits = 96}, NULL},
 	{"forward/write-64", {.workload = FORWARD_WRITES(64)}, NULL},
+	{"forward/write-64-scattered", {.workload = FORWARD_WRITES(64) SCATTERED}, NULL},
 	{"forward/read-256", {.workload = READS(256)}, NULL},
 	{"forward/read-64", {.workload = READS(64)}, NULL},
 	{"forward/atomic", {.workload = "\"type\": \"atomic\""}, NULL},
@@ -27,6 +34,7 @@ static const struct row {
 	{"forward/16-ports", {.ports = 16}, "4 ports"},
 	{"forward/64-ports", {.ports = 64}, "4 ports"},
 	{"forward/256-ports", {.ports = 256}, "4 ports"},
+	{"forward/256-ports-runs", {.ports = 256, .workload = LONG_WRITES}, "4 ports"},
 	{"forward/idle-ports",
 	 {.ports = 256,
 	  .workload = FORWARD_WRITES(256) ", \"from\": \"gpu[0-3]\", \"to\": \"gpu[0-3]\""},

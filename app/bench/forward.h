@@ -19,7 +19,9 @@ struct forward_case {
 	uint32_t ports;	      /* 4 */
 	uint32_t mtu;	      /* 9000 */
 	uint32_t credits;     /* FW_DEFAULT_CREDITS */
-	uint32_t cores;	      /* of the switch: 1. Several get one of the benchmark's CPUs each */
+	uint32_t cores;	      /* of each switch: 1 */
+	uint32_t planes;      /* 1. Each has a switch, which every accelerator is linked to */
+	uint32_t threads;     /* one for each core of each switch. Several get a CPU each */
 	bool encrypted;
 	fw_time sampling; /* telemetry's interval: none */
 };
@@ -47,6 +49,12 @@ void forward_ping_pong(struct forward_conditions *met, uint32_t number, uint32_t
 /* As forward_measure(). With several threads, it makes a ping-pong before each timed turn. */
 int forward_measure_probing(const struct bench *bench, const struct forward_case *item,
 			    struct forward_conditions *met, double *gbps, struct fw_error *error);
+
+static inline uint32_t
+forward_threads(const struct forward_case *item)
+{
+	return item->threads ?: (item->cores ?: 1) * (item->planes ?: 1);
+}
 
 /* The least that any switch does to a flit: check its CRC, copy it, and make a new CRC. */
 int forward_measure_floor(const struct bench *bench, const void *context, double *gbps,

@@ -88,8 +88,8 @@ add_run(const struct bench *bench, const struct forward_case *item, struct runs 
 	double floor_times, alone, together;
 	struct runs *runs;
 
-	on_one.cores = 1;
-	if (measure_floors(bench, item->cores, &floor_times, error) < 0 ||
+	on_one.cores = on_one.threads = 1;
+	if (measure_floors(bench, forward_threads(item), &floor_times, error) < 0 ||
 	    forward_measure(bench, &on_one, &alone, error) < 0 ||
 	    forward_measure_probing(bench, item, &met, &together, error) < 0)
 		return -1;
@@ -111,16 +111,21 @@ report(struct bench *bench, const char *name, struct runs by_kind[KINDS])
 	};
 	const struct bench_case row = {
 		.name = name, .unit = "times", .baseline = "the floor on as many cores"};
+	enum kind commonest = 0;
 
+	for (enum kind kind = 0; kind < KINDS; kind++) {
+		if (by_kind[kind].count > by_kind[commonest].count)
+			commonest = kind;
+	}
 	for (enum kind kind = 0; kind < KINDS; kind++) {
 		struct runs *runs = &by_kind[kind];
 
 		if (runs->count > 0)
-			bench_report_part(
-				bench, &row,
-				&(struct bench_part){kinds[kind], runs->count,
-						     runs->total_ns / (double)runs->count},
-				runs->times, runs->floor_times);
+			bench_report_part(bench, &row,
+					  &(struct bench_part){kinds[kind], runs->count,
+							       runs->total_ns / (double)runs->count,
+							       kind != commonest},
+					  runs->times, runs->floor_times);
 	}
 }
 
@@ -132,10 +137,10 @@ compare(struct bench *bench, const char *suffix, struct forward_case item, struc
 	char name[48];
 	int status = 0;
 
-	snprintf(name, sizeof(name), "scale/%u-%s", item.cores, suffix);
+	snprintf(name, sizeof(name), "scale/%u-%s", forward_threads(&item), suffix);
 	if (!bench_wants(bench, name))
 		return 0;
-	item.ports = PORTS_PER_CORE * item.cores;
+	item.ports = PORTS_PER_CORE * forward_threads(&item);
 	by_kind = fw_calloc(KINDS, sizeof(*by_kind));
 	for (uint64_t run = 0; run < bench->runs && status == 0; run++)
 		status = add_run(bench, &item, by_kind, error);
@@ -160,5 +165,5 @@ bench_scale(struct bench *bench, struct fw_error *error)
 			    (struct forward_case){RING, .cores = cores}, error) < 0)
 			return -1;
 	}
-	return 0;
+	return compare(bench, "planes", (struct forward_case){.planes = 2}, error);
 }

@@ -49,13 +49,14 @@ static const char idle_pod[] =
 static char *
 loaded_pod(const char *rate)
 {
-	return fw_format("{\"switches\": [{\"name\": \"sw0\"}],"
-			 " \"accelerators\": [{\"name\": \"gpu[0-5]\"}],"
-			 " \"links\": [{\"from\": \"gpu[0-1]\", \"to\": \"sw0\"},"
-			 " {%s \"from\": \"gpu[2-5]\", \"to\": \"sw0\"}],"
-			 " \"workloads\": [" PROBE ", {\"type\": \"write\", \"from\": \"gpu[2-5]\","
-			 " \"to\": \"gpu[2-5]\", \"window\": 256, \"span\": \"64KiB\"}]}",
-			 rate);
+	return fw_format(
+		"{\"switches\": [{\"name\": \"sw0\"}],"
+		" \"accelerators\": [{\"name\": \"gpu[0-5]\"}],"
+		" \"links\": [{\"from\": \"gpu[0-1]\", \"to\": \"sw0\"},"
+		" {%s \"from\": \"gpu[2-5]\", \"to\": \"sw0\"}],"
+		" \"workloads\": [" PROBE ", {\"type\": \"write\", \"from\": \"gpu[2-5]\","
+		" \"to\": \"gpu[2-5]\", \"window\": 256, \"burst\": 32, \"span\": \"64KiB\"}]}",
+		rate);
 }
 
 static int

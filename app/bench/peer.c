@@ -62,11 +62,12 @@ key_of(uint16_t src, uint32_t index)
 static void
 owe_credits(struct fw_rx_credits *rx_credits)
 {
-	const struct fw_txn_credit request = {.kind = FW_REQUEST, .credit_pool = FW_POOL};
+	const struct fw_txn_credit request = {
+		.kind = FW_REQUEST, .credit_pool = FW_POOL, .beats = FW_MAX_BEATS};
 	const struct fw_txn_credit response = {.kind = FW_RESPONSE, .credit_pool = FW_POOL};
 
-	fw_rx_credits_free_many(rx_credits, &request, VERSE_WRITES, VERSE_WRITES * FW_MAX_BEATS);
-	fw_rx_credits_free_many(rx_credits, &response, VERSE_WRITES, 0);
+	fw_rx_credits_free(rx_credits, &request, VERSE_WRITES);
+	fw_rx_credits_free(rx_credits, &response, VERSE_WRITES);
 }
 
 static void
@@ -216,6 +217,19 @@ send_on_link(struct peer *peer, fw_time now)
 	}
 }
 
+static void
+verify_one(struct peer *peer, const struct fw_txn_header *header, const uint8_t *data)
+{
+	const bool is_write = header->kind == FW_REQUEST;
+	const uint32_t index = (is_write ? peer->writes++ : peer->responses++) % TAPE_WRITES;
+
+	peer->wrong += header->tag != index % FW_TAGS || header->status != FW_STATUS_OK;
+	peer->wrong += is_write &&
+		       (header->address != (uint64_t)index * FW_BLOCK ||
+			header->halves != FW_BLOCK / FW_HALF ||
+			!fw_payload_matches(data, key_of(!peer->request.id, index), 0, FW_BLOCK));
+}
+
 /* The tape has returned the credits, so the buffers go back without them. */
 static void
 verify(struct fw_node *node, struct fw_txn_list *burst)
@@ -223,17 +237,16 @@ verify(struct fw_node *node, struct fw_txn_list *burst)
 	struct peer *peer = FW_CONTAINER(node->ops, struct peer, ops);
 
 	FW_TXN_FOREACH(txn, burst) {
-		const struct fw_txn_header *header = &txn->header;
-		const bool is_write = header->kind == FW_REQUEST;
-		const uint32_t index =
-			(is_write ? peer->writes++ : peer->responses++) % TAPE_WRITES;
+		struct fw_txn_header header = txn->header;
 
-		peer->wrong += header->tag != index % FW_TAGS || header->status != FW_STATUS_OK;
-		peer->wrong += is_write &&
-			       (header->address != (uint64_t)index * FW_BLOCK ||
-				!fw_payload_matches(txn->payload, key_of(!peer->request.id, index),
-						    0, FW_BLOCK));
-		fw_txn_put(&node->pool, txn);
+		if (!fw_txn_is_run(txn))
+			verify_one(peer, &header, txn->payload);
+		for (unsigned int index = 0; index < header.run_length; index++) {
+			fw_item_apply(&header, txn->items[index]);
+			verify_one(peer, &header,
+				   header.halves > 0 ? fw_run_data(txn, index) : NULL);
+		}
+		fw_txn_free(&node->pool, txn);
 	}
 }
 

@@ -12,7 +12,7 @@
 static int
 simulate(struct bench_pod *run, struct fw_error *error)
 {
-	run->runtime = fw_run_create(run->pod, &run->options, error);
+	run->runtime = fw_scenario_run_create(run->pod, &run->options, error);
 	if (run->runtime == NULL)
 		return -1;
 	run->sim = fw_sim_create(run->runtime);
@@ -26,7 +26,7 @@ run_on_cores(struct bench_pod *run, struct fw_error *error)
 	const struct fw_dataplane_options wanted = {.local = run->local};
 
 	if ((run->dataplane = fw_dataplane_open(run->pod, &wanted, error)) == NULL ||
-	    (run->runtime = fw_run_create(run->pod, &run->options, error)) == NULL ||
+	    (run->runtime = fw_scenario_run_create(run->pod, &run->options, error)) == NULL ||
 	    fw_dataplane_attach(run->dataplane, run->runtime, error) < 0)
 		return -1;
 	return fw_dataplane_run(run->dataplane, run->supervisor, error);
@@ -74,7 +74,7 @@ bench_pod_run(struct bench_pod *run, const char *text, struct fw_error *error)
 void
 bench_pod_free(struct bench_pod *run)
 {
-	fw_run_destroy(run->runtime);
+	fw_scenario_run_destroy(run->runtime);
 	fw_sim_destroy(run->sim);
 	fw_dataplane_close(run->dataplane);
 	fw_config_free(run->pod);

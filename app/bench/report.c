@@ -104,9 +104,11 @@ bench_report_part(struct bench *bench, const struct bench_case *item, const stru
 		struct text key;
 
 		snprintf(key.text, sizeof(key.text), "%s%s%s", item->name,
-			 part->name != NULL ? "/" : "", part->name ?: "");
-		if (part->name != NULL)
+			 part->is_minor ? "/" : "", part->is_minor ? part->name : "");
+		if (part->name != NULL) {
+			json_object_set_new(row, "state", json_string(part->name));
 			json_object_set_new(row, "ping_pong_ns", json_real(part->ping_pong_ns));
+		}
 		json_object_set_new(bench->results, key.text, row);
 		return;
 	}

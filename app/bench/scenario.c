@@ -130,11 +130,12 @@ scenario_run(const struct scenario *scenario, enum fw_policy policy, uint64_t se
 	const struct fw_runtime_options options = {
 		.seed = seed, .entropy = seed, .duration = FW_NEVER, .isolated = true};
 	struct fw_pod *pod = load(scenario, policy, error);
-	struct fw_runtime *runtime = pod == NULL ? NULL : fw_run_create(pod, &options, error);
+	struct fw_runtime *runtime =
+		pod == NULL ? NULL : fw_scenario_run_create(pod, &options, error);
 	struct fw_sim *sim = runtime == NULL ? NULL : fw_sim_create(runtime);
 	int result = sim == NULL ? -1 : observe(sim, runtime, scenario, observation, error);
 
-	fw_run_destroy(runtime);
+	fw_scenario_run_destroy(runtime);
 	fw_sim_destroy(sim);
 	fw_config_free(pod);
 	if (result < 0)

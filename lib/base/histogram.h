@@ -16,14 +16,14 @@ struct fw_histogram {
 };
 
 static inline void
-fw_histogram_add(struct fw_histogram *histogram, fw_time value)
+fw_histogram_add(struct fw_histogram *histogram, fw_time value, uint64_t count)
 {
 	uint64_t kept = FW_MIN(value, (UINT64_C(1) << FW_HISTOGRAM_RANGE) - 1);
 	unsigned int shift =
 		63 - __builtin_clzll(kept | 1 << FW_HISTOGRAM_PRECISION) - FW_HISTOGRAM_PRECISION;
 
-	histogram->buckets[(shift << FW_HISTOGRAM_PRECISION) + (kept >> shift)]++;
-	histogram->count++;
+	histogram->buckets[(shift << FW_HISTOGRAM_PRECISION) + (kept >> shift)] += count;
+	histogram->count += count;
 	histogram->max = FW_MAX(histogram->max, value);
 }
 

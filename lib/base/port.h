@@ -12,4 +12,6 @@ struct fw_port {
 	void (*transmit)(struct fw_port *port, struct fw_frame *frame, fw_time departs);
 	struct fw_frame_pool *frames;
 	uint8_t address[FW_MAC_BYTES];
+	bool is_lossless;   /* memory, which changes no bit, so its frames may go without CRCs */
+	bool crosses_cores; /* another CPU reads its frames where they were made */
 };

@@ -1,9 +1,10 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* Cuts reads, writes and atomics into transactions at the edges of blocks, on the worker. */
+/* Cuts reads, writes and atomics into runs and single transactions, on the worker. */
 #include <inttypes.h>
 
 #include "client/client.h"
 #include "endpoint/completer.h"
+#include "endpoint/runs.h"
 
 #define CHANNEL 0
 /* Transactions on the accelerator's own memory in one turn, so that its links do not wait. */
@@ -114,48 +115,123 @@ end(struct fw_peer_queue *queue, struct flitway_request *request)
 	fw_request_end(request);
 }
 
+/* Sends the whole blocks that come next, if there are several. */
+static enum fw_room
+issue_run(struct fw_peer_queue *queue, struct flitway_request *request)
+{
+	struct fw_accelerator *accelerator = queue->node->accelerator;
+	struct fw_transfer *transfer = &request->transfer;
+	struct fw_run_request run = {
+		.dst = queue->id,
+		.vc = CHANNEL,
+		.command = request->operation == FW_OPERATION_READ ? FW_READ : FW_WRITE_FULL,
+		.address = next_address(transfer),
+		.length = FW_BLOCK,
+		.stride = FW_BLOCK,
+		.count = (transfer->length - transfer->issued) / FW_BLOCK,
+	};
+	const enum fw_room room = run.count > 1 && run.address % FW_BLOCK == 0
+					  ? fw_accelerator_begin_run(accelerator, &run)
+					  : FW_ONLY_SINGLY;
+
+	if (room != FW_ROOM)
+		return room;
+	if (run.command == FW_WRITE_FULL)
+		memcpy(run.data, (const uint8_t *)transfer->data + transfer->issued,
+		       run.count * FW_BLOCK);
+	transfer->issued += run.count * FW_BLOCK;
+	transfer->outstanding += run.count;
+	fw_accelerator_submit_run(accelerator, &queue->source, &run, (uintptr_t)request);
+	return FW_ROOM;
+}
+
+static enum fw_room
+issue_single(struct fw_peer_queue *queue, struct flitway_request *request)
+{
+	struct fw_accelerator *accelerator = queue->node->accelerator;
+	struct fw_txn *txn;
+	const enum fw_room room = fw_accelerator_begin(accelerator, queue->id, CHANNEL, &txn);
+
+	if (room != FW_ROOM)
+		return room;
+	build_next(request, txn);
+	request->transfer.outstanding++;
+	fw_accelerator_submit(accelerator, &queue->source, txn, (uintptr_t)request);
+	return FW_ROOM;
+}
+
 static bool
 issue(struct fw_source *source)
 {
 	struct fw_peer_queue *queue = FW_CONTAINER(source, struct fw_peer_queue, source);
 	struct flitway_request *request = queue->unissued;
-	struct fw_accelerator *accelerator = queue->node->accelerator;
-	struct fw_txn *txn;
+	enum fw_room room;
 
 	/* A source has one timeout for all that it has outstanding. */
-	if (request == NULL || (request->timeout != source->timeout && source->outstanding > 0) ||
-	    fw_accelerator_begin(accelerator, queue->id, CHANNEL, &txn) != FW_ROOM)
+	if (request == NULL || (request->timeout != source->timeout && source->outstanding > 0))
 		return false;
-	build_next(request, txn);
-	request->transfer.outstanding++;
+	source->timeout = request->timeout;
+	room = issue_run(queue, request);
+	if (room == FW_ONLY_SINGLY)
+		room = issue_single(queue, request);
 	if (request->transfer.issued == request->transfer.length)
 		stop_issuing(queue, request);
-	source->timeout = request->timeout;
-	fw_accelerator_submit(accelerator, source, txn, (uintptr_t)request);
-	return true;
+	return room == FW_ROOM;
 }
 
+static struct flitway_request *
+request_of(const struct fw_completion *completion)
+{
+	/* NOLINTNEXTLINE(performance-no-int-to-ptr): the cookie was this pointer. */
+	return (void *)(uintptr_t)completion->cookie;
+}
+
+/* So many of a request's transactions have ended. */
 static void
-complete(struct fw_source *source, const struct fw_completion *completion)
+count_off(struct fw_source *source, const struct fw_completion *completion, uint32_t count)
 {
 	struct fw_peer_queue *queue = FW_CONTAINER(source, struct fw_peer_queue, source);
-	/* NOLINTNEXTLINE(performance-no-int-to-ptr): the cookie was this pointer. */
-	struct flitway_request *request = (void *)(uintptr_t)completion->cookie;
+	struct flitway_request *request = request_of(completion);
 
 	if (fw_likely(completion->status != FW_STATUS_TIMEOUT))
 		queue->heard_at = queue->node->accelerator->node.now;
-	request->transfer.outstanding--;
-	/* It has timed out, and its buffer is the program's again. */
+	request->transfer.outstanding -= count;
 	if (fw_unlikely(request->ended)) {
 		if (request->collected && request->transfer.outstanding == 0)
 			fw_request_free(request);
 		return;
 	}
-	take_answer(request, completion->address, completion->status, completion->data);
 	if (fw_unlikely(request->status != FLITWAY_OK))
 		stop_issuing(queue, request);
 	if (request->transfer.outstanding == 0 && queue->unissued != request)
 		end(queue, request);
+}
+
+/* A request that has ended already has timed out, and its buffer is the program's again. */
+static void
+complete(struct fw_source *source, const struct fw_completion *completion)
+{
+	if (fw_likely(!request_of(completion)->ended))
+		take_answer(request_of(completion), completion->address, completion->status,
+			    completion->data);
+	count_off(source, completion, 1);
+}
+
+static FW_VECTORIZED void
+complete_run(struct fw_source *source, const struct fw_completion *first,
+	     const struct fw_txn *responses, uint32_t from, uint32_t count)
+{
+	const struct flitway_request *request = request_of(first);
+
+	if (request->operation == FW_OPERATION_READ && fw_likely(!request->ended)) {
+		uint8_t *to = (uint8_t *)request->transfer.data +
+			      (first->address - request->transfer.address);
+
+		for (uint32_t index = 0; index < count; index++)
+			fw_copy_fixed(to + index * FW_BLOCK, fw_run_data(responses, from + index),
+				      FW_BLOCK);
+	}
+	count_off(source, first, count);
 }
 
 /* No route leads back to this accelerator, so its completer is asked directly. */
@@ -199,7 +275,9 @@ enqueue(struct fw_peer_queue *queue, struct flitway_request *request)
 	fw_touch_accelerator(node);
 	if (!queue->busy) {
 		*queue = (struct fw_peer_queue){
-			.source = {.issue = issue, .complete = complete},
+			.source = {.issue = issue,
+				   .complete = complete,
+				   .complete_run = complete_run},
 			.node = node,
 			.id = fw_config_of_rank(node, request->transfer.rank)->id,
 			.due = FW_NEVER,

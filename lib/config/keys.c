@@ -2,6 +2,8 @@
 /* The table of pod-file keys, for any thread. After a change, write the schema file again. */
 #include "config/keys.h"
 
+#include "ualink/tl/run.h"
+
 /* The type of a row. */
 #define NUMBER(unit, from, to) .type = FW_VALUE_##unit, .least = (from), .most = (to)
 #define CHOICE(what, list) .type = FW_VALUE_CHOICE, .noun = (what), .words = (list)
@@ -254,6 +256,9 @@ static const struct fw_pod_key keys[] = {
 	 AT(pod_workload, size), DEFAULT(FW_BLOCK)},
 	{TRANSFERS, "span", "The memory to cover; each sender wraps in its own slice of it.",
 	 NUMBER(SIZE, 1, FW_MAX_MEMORY), AT(pod_workload, span)},
+	{TRANSFERS, "burst",
+	 "The most transactions that go to one target before the next has its turn.",
+	 NUMBER(COUNT, 1, FW_LONGEST_RUN), AT(pod_workload, burst)},
 
 	{WORKLOAD(ATOMIC), "op", "The atomic operation.", CHOICE("operation", fw_atomic_words),
 	 AT(pod_workload, op), DEFAULT(FW_ATOMIC_ADD)},

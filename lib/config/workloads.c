@@ -119,6 +119,14 @@ finish_transfer(const struct fw_pod *pod, struct fw_field field, struct fw_pod_w
 
 	if (span.json == NULL)
 		workload->span = default_span(pod, workload);
+	if (workload->burst > 1 && workload->pattern == FW_PATTERN_RANDOM)
+		fw_refuse(
+			fw_member(field, "burst"),
+			"the pattern \"random\" picks a target for each transaction, so it has no bursts");
+	if (workload->burst > 1 && workload->size % FW_BEAT != 0)
+		fw_refuse(fw_member(field, "burst"),
+			  "bursts need a \"size\" that is a multiple of %d, and it is %u", FW_BEAT,
+			  workload->size);
 	check_traffic(field, workload);
 	check_targets(pod, field, workload);
 	if (workload->span / fw_workload_stride(workload) < workload->from.count)

@@ -318,12 +318,10 @@ static int
 assign_contexts(struct fw_dataplane *dataplane, struct fw_error *error)
 {
 	const struct fw_runtime *runtime = dataplane->runtime;
-	const bool stepped = dataplane->options.stepped;
-	/* Switches come last, and their cores in order. */
-	const uint32_t pairs =
-		stepped ? runtime->contexts[runtime->context_count - 1]->core + 1 : 0;
+	const uint32_t pairs = dataplane->options.stepped_pairs;
 	const uint32_t count =
-		stepped ? pairs * FW_STEPPED_PAIR : dataplane->placement.worker_count;
+		pairs > 0 ? pairs * FW_STEPPED_PAIR : dataplane->placement.worker_count;
+	uint32_t dealt[FW_STEPPED_PAIR] = {0};
 
 	dataplane->cores = fw_calloc(count, sizeof(*dataplane->cores));
 	while (dataplane->core_count < count) {
@@ -333,13 +331,12 @@ assign_contexts(struct fw_dataplane *dataplane, struct fw_error *error)
 	}
 	for (uint32_t i = 0; i < runtime->context_count; i++) {
 		struct fw_context *context = runtime->contexts[i];
-		uint32_t core = dataplane->placement.worker_of[i];
+		const enum fw_stepped_core kind = context->config->kind == FW_NODE_SWITCH
+							  ? FW_CORE_OF_SWITCHES
+							  : FW_CORE_OF_ACCELERATORS;
+		const uint32_t core = pairs > 0 ? dealt[kind]++ % pairs * FW_STEPPED_PAIR + kind
+						: dataplane->placement.worker_of[i];
 
-		if (stepped)
-			core = context->config->kind == FW_NODE_SWITCH
-				       ? context->core % pairs * FW_STEPPED_PAIR +
-						 FW_CORE_OF_SWITCHES
-				       : i % pairs * FW_STEPPED_PAIR + FW_CORE_OF_ACCELERATORS;
 		context->worker = core;
 		fw_core_add_context(&dataplane->cores[core], context);
 	}
@@ -354,6 +351,9 @@ attach_end(struct fw_dataplane *dataplane, struct fw_end *end, struct fw_error *
 		return 0;
 	if (end->peer != NULL) {
 		dataplane->pipes[dataplane->pipe_count++] = fw_pipe_join(end);
+		/* Stepped cores are for measuring what a link on a wire costs. */
+		end->port.is_lossless = dataplane->options.stepped_pairs == 0;
+		end->port.crosses_cores = fw_core_of(end) != fw_core_of(end->peer);
 		return 0;
 	}
 	if (fw_shared_end_open(&dataplane->shared_ends[dataplane->shared_end_count], end,

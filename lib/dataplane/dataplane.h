@@ -3,8 +3,8 @@
  * The driver of `flitway run`: it polls a runtime's contexts on DPDK cores, and carries its
  * frames through rings, shared memory and DPDK ports.
  *
- * The control thread calls, in this order: fw_dataplane_open(), fw_run_create(),
- * fw_dataplane_attach(), fw_dataplane_run(), fw_run_destroy(), fw_dataplane_close().
+ * The control thread calls, in this order: fw_dataplane_open(), fw_scenario_run_create(),
+ * fw_dataplane_attach(), fw_dataplane_run(), fw_scenario_run_destroy(), fw_dataplane_close().
  *
  * DPDK starts once in a process, with the first dataplane's arguments. After that one is closed
  * another may be opened, if neither has `ports`.
@@ -20,16 +20,15 @@ struct fw_dataplane_options {
 	/* Added to DPDK's arguments. They replace ours where the two conflict. */
 	char *const *eal_arguments;
 	uint32_t eal_argument_count;
-	/* Pairs of cores, whatever the CPUs, for fw_dataplane_step(). No link may have `ports`. */
-	bool stepped;
+	/* So many pairs of cores, whatever the CPUs, for fw_dataplane_step(). No `ports` then. */
+	uint32_t stepped_pairs;
 	/* One core, in somebody else's program: see embedded.h. */
 	bool embedded;
 	/* DPDK makes its telemetry socket, where it can. */
 	bool telemetry;
 };
 
-/* A `stepped` dataplane has a pair of cores for each of its last switch's, numbered pair by pair.
- */
+/* Cores are numbered pair by pair. Accelerators and switches' cores are each dealt in turn. */
 enum fw_stepped_core {
 	FW_CORE_OF_SWITCHES,
 	FW_CORE_OF_ACCELERATORS,
@@ -64,6 +63,9 @@ int fw_dataplane_run(struct fw_dataplane *dataplane, struct fw_supervisor *super
  * sleeps, and returns whether there was work. The caller updates and concludes the runtime.
  */
 bool fw_dataplane_step(struct fw_dataplane *dataplane, uint32_t core);
+
+/* Sets a stepped core's clock, which then runs or stands still. Its time never goes back. */
+void fw_dataplane_set_clock(struct fw_dataplane *dataplane, uint32_t core, fw_time now, bool runs);
 
 /* The time that the runtime is given. It is zero when fw_dataplane_open() returns. */
 fw_time fw_dataplane_now(const struct fw_dataplane *dataplane);

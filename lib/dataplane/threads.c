@@ -109,3 +109,14 @@ fw_dataplane_step(struct fw_dataplane *dataplane, uint32_t core)
 {
 	return fw_core_step(&dataplane->cores[core]);
 }
+
+void
+fw_dataplane_set_clock(struct fw_dataplane *dataplane, uint32_t number, fw_time now, bool runs)
+{
+	struct fw_core *core = &dataplane->cores[number];
+	const uint64_t scale = dataplane->clock.scale;
+
+	core->now = FW_MAX(core->now, now);
+	core->clock.scale = runs ? scale : 0;
+	core->clock.origin = rte_get_tsc_cycles() - ((unsigned __int128)now << 32) / scale;
+}

@@ -148,7 +148,7 @@ charge(struct pass *pass, const struct fw_txn_header *header)
 	else if (!peer->contents->tx_credits.complete)
 		cause = "a credit was spent before the initial ones were complete";
 	else
-		fw_tx_credits_spend(&peer->contents->tx_credits, header);
+		fw_tx_credits_spend(&peer->contents->tx_credits, header, 1);
 	if (cause != NULL && pass->direction->credit_violation == NULL) {
 		pass->direction->credit_violation = cause;
 		pass->direction->credit_violation_at = *pass->origin;

@@ -115,7 +115,7 @@ send_all(struct fw_encoder *encoder, struct end *end)
 		write_frame(encoder, end, count, clean);
 	}
 	for (const struct fw_txn *txn = sent.head; txn != NULL; txn = txn->next)
-		fw_rx_credits_free(&end->peer->rx_credits, &txn->credit);
+		fw_rx_credits_free(&end->peer->rx_credits, &txn->credit, 1);
 	encoder->batch_count = 0;
 	acknowledge(encoder, end, ACKNOWLEDGE_EVERY);
 }
@@ -179,7 +179,8 @@ init_end(struct fw_encoder *encoder, enum fw_txn_kind kind)
 	for (unsigned int buffer = 0; buffer < FW_TXN_KINDS * CREDITS; buffer++)
 		fw_rx_credits_free(
 			&end->rx_credits,
-			&(struct fw_txn_credit){0, buffer % FW_TXN_KINDS, FW_POOL, FW_MAX_BEATS});
+			&(struct fw_txn_credit){0, buffer % FW_TXN_KINDS, FW_POOL, FW_MAX_BEATS},
+			1);
 	end->tl.rx_credits = &end->rx_credits;
 	end->tl.rows_by_source = kind == FW_RESPONSE;
 	end->tl.keep_source = true;

@@ -8,6 +8,9 @@
 #include "endpoint/rxtx.h"
 #include "ualink/dl/message.h"
 
+/* So that a poll ends well before the peers send again. */
+#define POLLS_PER_RTO 2
+
 /* A class for each channel, so that one without credits does not hold up the others. */
 static const struct fw_schedule by_channel = {
 	.classes = {{.weight = 1}, {.weight = 1}, {.weight = 1}, {.weight = 1}},
@@ -59,17 +62,33 @@ fw_accelerator_forget_tenant(struct fw_accelerator *accelerator)
 	accelerator->endpoint.incarnation = fw_random_next(&accelerator->node.random) | 1;
 }
 
-/* One request from each source in turn. The turn stays with the first that found no room. */
+/*
+ * Each source in turn sends one request; or as many as a run has, where links have no rate and runs
+ * are the rule. The turn stays with the first that found no room.
+ */
 static void
 feed(struct fw_node *node)
 {
 	struct fw_accelerator *accelerator = fw_accelerator_of(node);
+	const uint32_t turn = fw_originator_has_rate(&accelerator->originator) ? 1 : FW_LONGEST_RUN;
 
-	for (uint32_t refusals = 0; refusals < accelerator->source_count;) {
+	for (uint32_t refusals = 0; refusals < accelerator->source_count &&
+				    !fw_poll_budget_is_spent(&accelerator->budget);) {
 		struct fw_source *source = accelerator->sources;
+		const uint32_t outstanding = source->outstanding;
 
 		refusals = source->issue(source) ? 0 : refusals + 1;
-		accelerator->sources = source->next;
+		if (refusals == 0) {
+			const uint32_t count =
+				FW_MAX((int32_t)(source->outstanding - outstanding), 1);
+
+			accelerator->issued_in_turn += count;
+			accelerator->budget.spent += count;
+		}
+		if (refusals > 0 || accelerator->issued_in_turn >= turn) {
+			accelerator->sources = source->next;
+			accelerator->issued_in_turn = 0;
+		}
 	}
 }
 
@@ -93,6 +112,7 @@ poll(struct fw_node *node)
 
 	if (fw_unlikely(node->owes_echoes))
 		fw_node_send_echoes(node);
+	fw_poll_budget_renew(&accelerator->budget, node->now);
 	fw_tx_fail_pathless(accelerator);
 	fw_rx_serve_looped(accelerator);
 	expire_requests(accelerator);
@@ -102,21 +122,22 @@ poll(struct fw_node *node)
 		if (accelerator->next_hops.balancer != NULL)
 			due = fw_balancer_poll(accelerator->next_hops.balancer);
 		fw_tx_send_unblocked(accelerator);
-		fw_connections_poll(&accelerator->connections);
+		fw_connections_poll(&accelerator->connections, &accelerator->budget);
 		if (accelerator->service != NULL)
 			due = fw_earlier(due, accelerator->service->poll(accelerator->service));
 		due = fw_earlier(due, fw_node_service(node));
 		feed(node);
 	} while (node->first_active != NULL || accelerator->links_changed ||
 		 accelerator->originator.unblocked.head != NULL ||
-		 fw_connections_due(&accelerator->connections) <= node->now);
+		 (fw_connections_due(&accelerator->connections) <= node->now &&
+		  !fw_poll_budget_is_spent(&accelerator->budget)));
 	due = fw_earlier(due, expire_requests(accelerator));
 	due = fw_earlier(due, fw_connections_due(&accelerator->connections));
 	if (accelerator->looped.head != NULL)
 		due = fw_earlier(due, node->now + FW_PATHLESS_DELAY);
 	if (accelerator->pathless.head != NULL)
 		due = fw_earlier(due, accelerator->pathless_due);
-	return due;
+	return fw_poll_budget_is_spent(&accelerator->budget) ? node->now : due;
 }
 
 void
@@ -166,6 +187,11 @@ fw_accelerator_create(const struct fw_node_setup *setup, struct fw_error *error)
 	fw_originator_init(&accelerator->originator, &accelerator->node, &accelerator->counters);
 	fw_connections_init(&accelerator->connections, &accelerator->endpoint,
 			    &accelerator->originator, &accelerator->next_hops);
+	accelerator->budget =
+		fw_originator_has_rate(&accelerator->originator)
+			? FW_NO_POLL_BUDGET
+			: fw_poll_budget_of(accelerator->originator.rule.largest / 2,
+					    accelerator->connections.min_rto / POLLS_PER_RTO);
 	accelerator->responder.endpoint = &accelerator->endpoint;
 	if (config->links.count > 1) {
 		accelerator->lsdb = fw_lsdb_create(setup->pod);
@@ -185,7 +211,6 @@ fw_accelerator_destroy(struct fw_accelerator *accelerator)
 	fw_responder_free(&accelerator->responder);
 	fw_connections_free(&accelerator->connections);
 	fw_endpoint_free(&accelerator->endpoint);
-	fw_originator_free(&accelerator->originator);
 	fw_node_free(&accelerator->node);
 	fw_memory_free(&accelerator->memory);
 	free((void *)accelerator->next_hops.ports);

@@ -8,10 +8,13 @@
 #include "endpoint/connection/connection.h"
 #include "endpoint/connection/responder.h"
 #include "endpoint/memory.h"
+#include "endpoint/poll_budget.h"
 
 /* Sees each request for this accelerator before it is carried out. */
 struct fw_observer {
 	void (*see)(struct fw_observer *observer, const struct fw_txn *request);
+	/* Likewise for a run of Reads or WriteFulls, in its order. */
+	void (*see_run)(struct fw_observer *observer, const struct fw_txn *run);
 };
 
 /* Has the requests for FW_WINDOW_SPACE, which is no memory. */
@@ -46,6 +49,8 @@ struct fw_accelerator {
 	uint8_t ways[FW_MAX_ACCELERATORS]; /* by destination: an enum way of rxtx.c */
 	struct fw_source *sources; /* a circular list, from the one whose turn it is; or NULL */
 	uint32_t source_count;
+	uint32_t issued_in_turn; /* requests, by that source */
+	struct fw_poll_budget budget;
 	struct fw_txn_list pathless; /* requests that are about to fail */
 	fw_time pathless_due;
 	struct fw_txn_list looped; /* requests to its own memory, which need no link */
@@ -60,6 +65,7 @@ enum fw_room {
 	FW_ROOM,
 	FW_NO_ROOM_FOR_DESTINATION, /* another may have some */
 	FW_NO_ROOM,
+	FW_ONLY_SINGLY, /* for a run: none can go now, but a single request may */
 };
 
 struct fw_accelerator *fw_accelerator_create(const struct fw_node_setup *setup,

@@ -233,3 +233,69 @@ fw_complete(struct fw_memory *memory, struct fw_txn *txn)
 {
 	fw_txn_answer(txn, carry_out(memory, txn));
 }
+
+static bool
+reads_whole_beats(const struct fw_txn *run)
+{
+	const fw_run_item all_bytes = fw_put_bits(FW_READ_ALL_BYTES, FW_ITEM_ATTR);
+	const fw_run_item checked = all_bytes | fw_put_bits(FW_BEAT / WORD - 1, FW_ITEM_ADDR);
+	fw_run_item wrong = run->header.length % FW_BEAT;
+
+	for (unsigned int index = 0; index < run->header.run_length; index++)
+		wrong |= (run->items[index] & checked) ^ all_bytes;
+	return wrong == 0;
+}
+
+bool
+fw_run_find_target(struct fw_memory *memory, struct fw_slab_pool *slabs, const struct fw_txn *run,
+		   struct fw_run_target *target)
+{
+	const struct fw_addresses span = fw_run_span(run);
+	const uint64_t length = span.end - span.first;
+
+	target->memory = fw_memory_from(memory, span.first, false);
+	if (target->memory.length < length)
+		return false;
+	if (run->header.command == FW_READ) {
+		target->room = fw_slab_room(slabs, run->header.run_length * run->header.length);
+		return target->room != NULL && reads_whole_beats(run);
+	}
+	/* It is marked as written, so all of it must lie in the extents that are. */
+	if ((span.first ^ (span.end - 1)) >= FW_MEMORY_EXTENT ||
+	    (memory->read_only.count > 0 && fw_memory_is_protected(memory, span.first, length)))
+		return false;
+	fw_memory_from(memory, span.first, true);
+	return true;
+}
+
+FW_VECTORIZED void
+fw_complete_run(const struct fw_run_target *target, struct fw_slab_pool *slabs, struct fw_txn *run)
+{
+	const struct fw_txn_header request = run->header;
+	const struct fw_region memory = target->memory;
+	const unsigned int halves = request.length / FW_HALF;
+	uint8_t *room = target->room;
+
+	for (unsigned int index = 0; index < request.run_length; index++) {
+		const fw_run_item item = run->items[index];
+		uint8_t *bytes = memory.bytes + (fw_item_address(&request, item) - memory.address);
+
+		if (request.command == FW_READ) {
+			fw_copy_halves(room, bytes, halves);
+			run->items[index] = fw_put_bits(fw_item_tag(item), FW_ITEM_TAG) |
+					    fw_item_place(slabs->current, room);
+			room += request.length;
+		} else {
+			fw_copy_halves(bytes, fw_run_data(run, index), halves);
+		}
+	}
+	if (request.command == FW_READ) {
+		run->slab = slabs->current;
+		fw_slab_take(slabs, room, request.run_length);
+	} else {
+		fw_slab_release(slabs, run->slab, request.run_length);
+		run->slab = NULL;
+	}
+	fw_txn_answer(run, FW_STATUS_OK);
+	run->header.run_length = request.run_length;
+}

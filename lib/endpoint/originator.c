@@ -33,7 +33,7 @@ free_tag(struct fw_originator *originator, uint16_t tag)
 {
 	originator->tags[tag].state = FW_TAG_FREE;
 	originator->tags[tag].connection = NULL;
-	*(uint16_t *)fw_fifo_push(&originator->free_tags) = tag;
+	fw_free_tags_put(&originator->free_tags, tag, 1);
 }
 
 /* No answer can come any more for a tag that is FW_TAG_UNANSWERED. */
@@ -71,15 +71,6 @@ retire_tag(struct fw_originator *originator, uint16_t tag)
 	}
 }
 
-static uint16_t
-take_tag(struct fw_originator *originator)
-{
-	const uint16_t tag = *(uint16_t *)fw_fifo_at(&originator->free_tags, 0);
-
-	fw_fifo_drop(&originator->free_tags, 1);
-	return tag;
-}
-
 void
 fw_originator_init(struct fw_originator *originator, struct fw_node *node,
 		   struct fw_accelerator_counters *counters)
@@ -92,83 +83,30 @@ fw_originator_init(struct fw_originator *originator, struct fw_node *node,
 	originator->node = node;
 	originator->counters = counters;
 	originator->rule = window_rule(node);
-	originator->free_tags = FW_FIFO_OF(uint16_t);
 	/* Only its tag tells an external node's answer to our last incarnation from a new one. */
 	if (fw_pod_has_external(pod))
 		first = fw_random_below(&node->random, FW_TAGS);
-	for (uint16_t step = 0; step < FW_TAGS; step++)
-		*(uint16_t *)fw_fifo_push(&originator->free_tags) = (first + step) % FW_TAGS;
-}
-
-void
-fw_originator_free(struct fw_originator *originator)
-{
-	fw_fifo_free(&originator->free_tags);
+	fw_free_tags_init(&originator->free_tags, first);
 }
 
 bool
 fw_originator_find_own_tag(struct fw_originator *originator)
 {
-	for (uint32_t left = originator->free_tags.count; left > 0; left--) {
-		if (*(uint16_t *)fw_fifo_at(&originator->free_tags, 0) < FW_FIRST_ENGINE_TAG)
-			return true;
-		free_tag(originator, take_tag(originator));
-	}
-	return false;
+	struct fw_free_tags *tags = &originator->free_tags;
+
+	if (fw_free_tags_peek(tags) >= FW_FIRST_ENGINE_TAG)
+		tags->next = 0;
+	return fw_free_tags_peek(tags) < FW_FIRST_ENGINE_TAG;
 }
 
 void
 fw_originator_track(struct fw_originator *originator, struct fw_source *source,
 		    struct fw_txn *request, uint64_t cookie)
 {
-	const uint16_t tag = take_tag(originator);
+	const uint16_t tag = fw_free_tags_take(&originator->free_tags, 1);
 
-	if (originator->free_tags.count > PREFETCH_AHEAD)
-		fw_originator_prefetch(originator, *(uint16_t *)fw_fifo_at(&originator->free_tags,
-									   PREFETCH_AHEAD));
-	request->header.tag = request->own_tag = tag;
-	originator->tags[tag] = (struct fw_tag){
-		.completion.cookie = cookie,
-		.completion.address = request->header.address,
-		.completion.issued_at = originator->node->now,
-		.completion.dst = request->header.dst,
-		.completion.beats = fw_response_beats(&request->header),
-		.source = source,
-		.state = FW_TAG_QUEUED,
-	};
-	source->outstanding++;
-	originator->overhead += source->is_overhead;
-	originator->windows[request->header.dst].outstanding += !source->is_overhead;
-}
-
-void
-fw_originator_start_clock(struct fw_originator *originator, uint16_t tag)
-{
-	struct fw_tag *record = &originator->tags[tag];
-	struct fw_source *source = record->source;
-
-	record->expires_at =
-		originator->node->now + FW_MIN(source->timeout, FW_NEVER - originator->node->now);
-	record->older = source->timed == 0 ? FW_NO_TAG : source->newest;
-	record->newer = FW_NO_TAG;
-	if (source->timed++ == 0)
-		source->oldest = tag;
-	else
-		originator->tags[source->newest].newer = tag;
-	source->newest = tag;
-}
-
-/* These give the places that name a tag's neighbours among its source's, or the two ends. */
-static uint16_t *
-newer_of(struct fw_originator *originator, struct fw_source *source, uint16_t tag)
-{
-	return tag == FW_NO_TAG ? &source->oldest : &originator->tags[tag].newer;
-}
-
-static uint16_t *
-older_of(struct fw_originator *originator, struct fw_source *source, uint16_t tag)
-{
-	return tag == FW_NO_TAG ? &source->newest : &originator->tags[tag].older;
+	fw_originator_prefetch(originator, (tag + PREFETCH_AHEAD) % FW_TAGS);
+	fw_originator_record(originator, source, request, tag, cookie);
 }
 
 /* Tells the source. The caller decides what becomes of the tag. */
@@ -177,11 +115,9 @@ finish(struct fw_originator *originator, struct fw_tag *record, uint8_t status, 
 {
 	struct fw_source *source = record->source;
 
-	*newer_of(originator, source, record->older) = record->newer;
-	*older_of(originator, source, record->newer) = record->older;
+	fw_originator_stop_clock(originator, record);
 	source->outstanding--;
 	originator->overhead -= source->is_overhead;
-	source->timed--;
 	fw_block_order_finish(&originator->order, record - originator->tags,
 			      &originator->unblocked);
 	originator->windows[record->completion.dst].outstanding -= !source->is_overhead;
@@ -197,16 +133,29 @@ finish(struct fw_originator *originator, struct fw_tag *record, uint8_t status, 
 }
 
 void
-fw_originator_sent(struct fw_originator *originator, uint16_t tag)
+fw_originator_sent(struct fw_originator *originator, uint16_t tag, uint32_t count)
 {
-	struct fw_tag *record = &originator->tags[tag];
-	const bool is_abandoned = record->state == FW_TAG_ABANDONED;
-
+	struct fw_tag *record = fw_originator_run_of(originator, tag);
 	/* The cap follows the fabric's queues. Our own would cost a busy sender its share. */
-	record->sent_at = originator->node->now;
-	record->state = FW_TAG_SENT;
-	if (fw_unlikely(is_abandoned))
-		retire_tag(originator, tag);
+	const fw_time now = originator->node->now;
+
+	if (record != NULL) {
+		struct fw_tag_run *progress = &originator->runs[record - originator->tags];
+
+		record->sent_at = now;
+		progress->sent += count;
+		if (progress->sent == record->request->header.run_length)
+			record->state = FW_TAG_SENT;
+		return;
+	}
+	for (record = &originator->tags[tag]; count > 0; count--, record++) {
+		const bool is_abandoned = record->state == FW_TAG_ABANDONED;
+
+		record->sent_at = now;
+		record->state = FW_TAG_SENT;
+		if (fw_unlikely(is_abandoned))
+			retire_tag(originator, record - originator->tags);
+	}
 }
 
 void
@@ -243,34 +192,18 @@ fw_originator_abandon_engine(struct fw_originator *originator, uint16_t port)
 	}
 }
 
-void
-fw_tag_list_move(struct fw_tag *record, struct fw_tag_list *list, bool in_front)
-{
-	if (record->list != NULL) {
-		TAILQ_REMOVE(&record->list->records, record, in_list);
-		record->list->count--;
-	}
-	record->list = list;
-	if (list == NULL)
-		return;
-	/* A list that is still all zero has no tail to add to. */
-	if (list->count++ == 0 || in_front)
-		TAILQ_INSERT_HEAD(&list->records, record, in_list);
-	else
-		TAILQ_INSERT_TAIL(&list->records, record, in_list);
-}
-
 struct fw_tag *
 fw_originator_retag(struct fw_originator *originator, struct fw_tag *record)
 {
-	const uint16_t old = record - originator->tags, tag = take_tag(originator);
+	const uint16_t old = record - originator->tags,
+		       tag = fw_free_tags_take(&originator->free_tags, 1);
 	struct fw_tag *moved = &originator->tags[tag];
 
 	*moved = *record;
 	moved->state = FW_TAG_HELD;
 	moved->request->header.tag = tag;
-	*newer_of(originator, moved->source, moved->older) =
-		*older_of(originator, moved->source, moved->newer) = tag;
+	*fw_tag_newer_of(originator, moved->source, moved->older) =
+		*fw_tag_older_of(originator, moved->source, moved->newer) = tag;
 	TAILQ_INSERT_BEFORE(record, moved, in_list);
 	TAILQ_REMOVE(&record->list->records, record, in_list);
 	fw_block_order_retag(&originator->order, old, tag);
@@ -389,6 +322,10 @@ fw_originator_expire(struct fw_originator *originator, struct fw_source *source)
 
 		if (record->expires_at > originator->node->now)
 			return record->expires_at;
+		if (fw_originator_run_of(originator, source->oldest) != NULL) {
+			fw_originator_split_run(originator, record);
+			continue;
+		}
 		originator->counters->timeouts += !source->is_overhead;
 		fw_originator_complete(originator, record, FW_STATUS_TIMEOUT);
 	}

@@ -9,6 +9,7 @@
 
 #include "endpoint/block_order.h"
 #include "endpoint/counters.h"
+#include "endpoint/free_tags.h"
 #include "endpoint/window.h"
 #include "ualink/node.h"
 
@@ -30,10 +31,18 @@ struct fw_completion {
 
 /* Whoever issues requests. Zero it, and set `issue`, `complete` and `timeout`. */
 struct fw_source {
-	/* Submits one request, or returns false if it cannot now. It is asked at each poll. */
+	/* Submits one request or run, or returns false if it cannot now. It is asked at each poll.
+	 */
 	bool (*issue)(struct fw_source *source);
 	/* Called once for each request. It submits none. */
 	void (*complete)(struct fw_source *source, const struct fw_completion *completion);
+	/*
+	 * For a source that sends runs: in place of `complete`, for consecutive requests of one run
+	 * that have succeeded. `first` lacks its data. Their responses are the items from `from`
+	 * on.
+	 */
+	void (*complete_run)(struct fw_source *source, const struct fw_completion *first,
+			     const struct fw_txn *responses, uint32_t from, uint32_t count);
 	fw_time timeout; /* or FW_NEVER. It is read as each request may go */
 	/* Its requests are one job. Once one has timed out, the others to that destination do not
 	 * wait again, until it answers. */
@@ -41,7 +50,7 @@ struct fw_source {
 
 	bool is_overhead; /* its requests count in no window, and are no progress */
 	uint32_t outstanding;
-	uint32_t timed;		 /* of those, all but the ones that wait for their block */
+	uint32_t timed;		 /* records of those, but for the ones that wait for their block */
 	uint16_t oldest, newest; /* tags, of the timed ones */
 	struct fw_source *next;
 };
@@ -87,6 +96,13 @@ struct fw_tag {
 
 _Static_assert(sizeof(struct fw_tag) == 2 * FW_CACHE_LINE, "a record is two lines");
 
+/* How far a run has come. Its first tag's record stands for all of it, and the others' are unused.
+ */
+struct fw_tag_run {
+	uint32_t unanswered; /* a bit for each request */
+	uint32_t sent;
+};
+
 struct fw_originator {
 	struct fw_node *node;
 	struct fw_window_rule rule;
@@ -94,19 +110,27 @@ struct fw_originator {
 	/* Called before a request of a connection is completed. */
 	void (*release)(struct fw_originator *originator, struct fw_tag *record);
 	fw_time longest_backoff;
-	struct fw_fifo free_tags; /* used in turn, so that a tag comes back as late as it can */
+	struct fw_free_tags free_tags;
 	struct fw_tag_list unanswered; /* oldest first */
 	uint32_t overhead;	       /* outstanding requests of sources that are so */
 	struct fw_window windows[FW_MAX_ACCELERATORS];
 	struct fw_tag tags[FW_TAGS];
-	struct fw_txn_list unblocked; /* requests whose turn has come, to be sent */
+	uint8_t place_in_run[FW_TAGS];	 /* counted from one; zero if the tag is in no run */
+	struct fw_tag_run runs[FW_TAGS]; /* by first tag */
+	struct fw_txn_list unblocked;	 /* requests whose turn has come, to be sent */
 	struct fw_block_order order;
 };
 
 /* `originator` is zeroed. It takes at most two buffers for each tag from the node. */
 void fw_originator_init(struct fw_originator *originator, struct fw_node *node,
 			struct fw_accelerator_counters *counters);
-void fw_originator_free(struct fw_originator *originator);
+
+/* Whether its links have one. If not, they are as fast as the CPU. */
+static inline bool
+fw_originator_has_rate(const struct fw_originator *originator)
+{
+	return originator->rule.full_round_trip != 0;
+}
 
 /* Tags are used in turn, so their records have left the cache by then. */
 static inline void
@@ -127,29 +151,91 @@ fw_originator_spare_tags(const struct fw_originator *originator)
 }
 
 /*
- * Whether a request to this destination may be added to those outstanding. The fewer tags are left,
+ * How many requests to this destination may be added to those outstanding. The fewer tags are left,
  * the fewer one destination may hold, so that those which do not answer leave some to the others.
  */
-static inline bool
-fw_originator_has_room_for(const struct fw_originator *originator, uint16_t dst)
+static inline uint32_t
+fw_originator_room_for(const struct fw_originator *originator, uint16_t dst)
 {
 	const struct fw_window *window = &originator->windows[dst];
-	const uint32_t free = originator->free_tags.count;
+	const uint32_t spare = fw_originator_spare_tags(originator);
+	const uint32_t room = fw_window_room(window, &originator->rule,
+					     FW_TAGS - originator->free_tags.count -
+						     originator->unanswered.count);
 
-	return window->outstanding < FW_HELD_PER_SPARE_TAG * fw_originator_spare_tags(originator) &&
-	       fw_window_is_open(window, &originator->rule,
-				 FW_TAGS - free - originator->unanswered.count);
+	if (window->outstanding >= FW_HELD_PER_SPARE_TAG * spare)
+		return 0;
+	/* Each that it takes is one fewer to spare. */
+	return FW_MIN(room, (FW_HELD_PER_SPARE_TAG * spare - window->outstanding - 1) /
+					    (FW_HELD_PER_SPARE_TAG + 1) +
+				    1);
 }
 
 /* Makes the next tag one that a request to this accelerator itself may have, if any is free. */
 bool fw_originator_find_own_tag(struct fw_originator *originator);
 
+/* Starts the record of a request or a run, which has just been given this tag. */
+static inline void
+fw_originator_record(struct fw_originator *originator, struct fw_source *source,
+		     struct fw_txn *request, uint16_t tag, uint64_t cookie)
+{
+	const uint32_t count = fw_txn_count(request);
+
+	request->header.tag = request->own_tag = tag;
+	originator->tags[tag] = (struct fw_tag){
+		.completion.cookie = cookie,
+		.completion.address = request->header.address,
+		.completion.issued_at = originator->node->now,
+		.completion.dst = request->header.dst,
+		.completion.beats = fw_response_beats(&request->header),
+		.source = source,
+		.state = FW_TAG_QUEUED,
+	};
+	source->outstanding += count;
+	if (fw_unlikely(source->is_overhead))
+		originator->overhead += count;
+	else
+		originator->windows[request->header.dst].outstanding += count;
+}
+
 /* Gives a request a tag, of which one must be free. */
 void fw_originator_track(struct fw_originator *originator, struct fw_source *source,
 			 struct fw_txn *request, uint64_t cookie);
 
+/* These give the places that name a tag's neighbours among its source's, or the two ends. */
+static inline uint16_t *
+fw_tag_newer_of(struct fw_originator *originator, struct fw_source *source, uint16_t tag)
+{
+	return tag == FW_NO_TAG ? &source->oldest : &originator->tags[tag].newer;
+}
+
+static inline uint16_t *
+fw_tag_older_of(struct fw_originator *originator, struct fw_source *source, uint16_t tag)
+{
+	return tag == FW_NO_TAG ? &source->newest : &originator->tags[tag].older;
+}
+
 /* A request may go. Its time counts from here, or it could run out with the request just sent. */
-void fw_originator_start_clock(struct fw_originator *originator, uint16_t tag);
+static inline void
+fw_originator_start_clock(struct fw_originator *originator, uint16_t tag)
+{
+	struct fw_tag *record = &originator->tags[tag];
+	struct fw_source *source = record->source;
+
+	record->expires_at =
+		originator->node->now + FW_MIN(source->timeout, FW_NEVER - originator->node->now);
+	record->older = source->timed++ == 0 ? FW_NO_TAG : source->newest;
+	record->newer = FW_NO_TAG;
+	*fw_tag_newer_of(originator, source, record->older) = source->newest = tag;
+}
+
+static inline void
+fw_originator_stop_clock(struct fw_originator *originator, const struct fw_tag *record)
+{
+	*fw_tag_newer_of(originator, record->source, record->older) = record->newer;
+	*fw_tag_older_of(originator, record->source, record->newer) = record->older;
+	record->source->timed--;
+}
 
 /* No copy of a request is under way: none was queued yet, or the last will have no answer. */
 static inline void
@@ -168,8 +254,8 @@ fw_tag_queue(struct fw_tag *record, uint16_t port, fw_time now)
 	record->port = port;
 }
 
-/* A request has left. */
-void fw_originator_sent(struct fw_originator *originator, uint16_t tag);
+/* Requests with so many tags from this one on have left. */
+void fw_originator_sent(struct fw_originator *originator, uint16_t tag, uint32_t count);
 
 /* A request will never leave: it fails, and its tag is free at once. */
 void fw_originator_give_up(struct fw_originator *originator, uint16_t tag);
@@ -185,7 +271,22 @@ struct fw_tag *fw_originator_retag(struct fw_originator *originator, struct fw_t
 void fw_originator_abandon_engine(struct fw_originator *originator, uint16_t port);
 
 /* Takes a tag from its list, if it is in one, and adds it to `list` unless that is NULL. */
-void fw_tag_list_move(struct fw_tag *record, struct fw_tag_list *list, bool in_front);
+static inline void
+fw_tag_list_move(struct fw_tag *record, struct fw_tag_list *list, bool in_front)
+{
+	if (record->list != NULL) {
+		TAILQ_REMOVE(&record->list->records, record, in_list);
+		record->list->count--;
+	}
+	record->list = list;
+	if (list == NULL)
+		return;
+	/* A list that is still all zero has no tail to add to. */
+	if (list->count++ == 0 || in_front)
+		TAILQ_INSERT_HEAD(&list->records, record, in_list);
+	else
+		TAILQ_INSERT_TAIL(&list->records, record, in_list);
+}
 
 /* The caller has made sure that the response is that of its tag's request. */
 void fw_originator_take_response(struct fw_originator *originator, const struct fw_txn *response);
@@ -196,3 +297,41 @@ void fw_originator_take_plain_response(struct fw_originator *originator,
 
 /* Fails a source's requests that have timed out, and returns when the next one will. */
 fw_time fw_originator_expire(struct fw_originator *originator, struct fw_source *source);
+
+/* The rest is for runs, which only connections carry. */
+
+/* Gives a run the next tags, which must be free, and starts its clock. Returns its record. */
+struct fw_tag *fw_originator_track_run(struct fw_originator *originator, struct fw_source *source,
+				       struct fw_txn *run, uint64_t cookie);
+
+/* The record of the run that a tag is in, or NULL. */
+static inline struct fw_tag *
+fw_originator_run_of(struct fw_originator *originator, uint16_t tag)
+{
+	const uint8_t place = originator->place_in_run[tag];
+
+	return place == 0 ? NULL : &originator->tags[tag - (place - 1)];
+}
+
+/* Gives each unanswered request of a run a record of its own, and frees the tags of the others. */
+void fw_originator_split_run(struct fw_originator *originator, struct fw_tag *head);
+
+/* Splits the run that a tag is in, if it is in one. */
+static inline void
+fw_originator_single_out(struct fw_originator *originator, uint16_t tag)
+{
+	if (fw_unlikely(originator->place_in_run[tag] != 0))
+		fw_originator_split_run(originator, fw_originator_run_of(originator, tag));
+}
+
+/*
+ * How many responses, from the item `from` on, are for consecutive requests that await them. The
+ * first of them has a tag of the run.
+ */
+uint32_t fw_originator_count_answers(const struct fw_originator *originator,
+				     const struct fw_tag *head, const struct fw_txn *responses,
+				     uint32_t from);
+
+/* Completes those requests. The caller has made sure that the responses are theirs, and good. */
+void fw_originator_take_answers(struct fw_originator *originator, struct fw_tag *head,
+				const struct fw_txn *responses, uint32_t from, uint32_t count);

@@ -5,9 +5,6 @@
 #include "endpoint/completer.h"
 #include "lb/paths.h"
 
-/* For each link and channel: a little over a frame of writes. Longer would only add latency. */
-#define MOST_QUEUED 40
-
 enum way {
 	UNKNOWN_WAY,
 	ONE_PATH,
@@ -35,7 +32,7 @@ back_off(struct fw_accelerator *accelerator, struct fw_window *window, uint16_t 
 {
 	const fw_time now = accelerator->node.now;
 
-	if (now < window->probing_until || accelerator->pathless.count >= MOST_QUEUED)
+	if (now < window->probing_until || accelerator->pathless.count >= FW_MOST_QUEUED)
 		return FW_NO_ROOM_FOR_DESTINATION;
 	if (now < window->backoff_until)
 		*port = FW_NO_PORT;
@@ -57,9 +54,9 @@ fw_accelerator_begin_by(struct fw_accelerator *accelerator, uint16_t port, uint1
 	if (fw_unlikely(accelerator->ways[dst] == UNKNOWN_WAY))
 		accelerator->ways[dst] = find_way(accelerator, dst);
 	if (accelerator->ways[dst] == CONNECTED &&
-	    fw_connections_backlog(&accelerator->connections, dst, vc) >= MOST_QUEUED)
+	    fw_connections_backlog(&accelerator->connections, dst, vc) >= FW_MOST_QUEUED)
 		return FW_NO_ROOM_FOR_DESTINATION;
-	if (!fw_originator_has_room_for(originator, dst) ||
+	if (fw_originator_room_for(originator, dst) == 0 ||
 	    (fw_unlikely(dst == node->config->id) && !fw_originator_find_own_tag(originator)))
 		return FW_NO_ROOM_FOR_DESTINATION;
 	header = &fw_txn_peek(&node->pool)->header;
@@ -72,12 +69,10 @@ fw_accelerator_begin_by(struct fw_accelerator *accelerator, uint16_t port, uint1
 			 : !fw_port_is_usable(&accelerator->next_hops, port, FW_REQUEST))
 		port = FW_NO_PORT;
 	if (port == FW_NO_PORT) {
-		if (accelerator->pathless.count >= MOST_QUEUED &&
+		if (accelerator->pathless.count >= FW_MOST_QUEUED &&
 		    accelerator->ways[dst] != CONNECTED)
 			return FW_NO_ROOM_FOR_DESTINATION;
-	} else if (fw_fair_queue_length(
-			   &node->link_at[port]->egress.classes[vc].queues[FW_REQUEST]) >=
-		   MOST_QUEUED) {
+	} else if (fw_tx_is_backlogged(accelerator, port, vc)) {
 		return node->link_count == 1 ? FW_NO_ROOM : FW_NO_ROOM_FOR_DESTINATION;
 	} else if (fw_unlikely(originator->windows[dst].refusals == FW_REFUSALS_TO_BACK_OFF) &&
 		   back_off(accelerator, &originator->windows[dst], &port) != FW_ROOM) {
@@ -116,7 +111,7 @@ send_by(struct fw_accelerator *accelerator, struct fw_txn *txn, uint16_t port)
 	if (fw_likely(port != FW_NO_PORT)) {
 		fw_link_send(accelerator->node.link_at[port], txn);
 	} else if (txn->header.kind == FW_RESPONSE) {
-		accelerator->counters.dropped_responses++;
+		accelerator->counters.dropped_responses += fw_txn_count(txn);
 		fw_node_release(&accelerator->node, txn);
 	} else {
 		if (accelerator->pathless.head == NULL)
@@ -172,6 +167,15 @@ fw_tx_send_unblocked(struct fw_accelerator *accelerator)
 	}
 }
 
+/* Whether a request may go now. If not, it waits for those before it to its block. */
+static bool
+admit(struct fw_originator *originator, struct fw_txn *request)
+{
+	for (int tag; (tag = fw_block_order_find_run(&originator->order, &request->header)) >= 0;)
+		fw_originator_single_out(originator, tag);
+	return fw_block_order_admit(&originator->order, request);
+}
+
 void
 fw_accelerator_submit(struct fw_accelerator *accelerator, struct fw_source *source,
 		      struct fw_txn *request, uint64_t cookie)
@@ -189,7 +193,7 @@ fw_accelerator_submit(struct fw_accelerator *accelerator, struct fw_source *sour
 	fw_tx_send_unblocked(accelerator);
 	/* Each block of a collective's window is written once, so it needs no order. */
 	if (is_for_window || accelerator->ways[header->dst] == ONE_PATH ||
-	    fw_block_order_admit(&accelerator->originator.order, request))
+	    admit(&accelerator->originator, request))
 		launch(accelerator, request, request->output);
 }
 
@@ -198,7 +202,8 @@ fw_tx_retire(struct fw_node *node, struct fw_txn_list *gone)
 {
 	FW_TXN_FOREACH(txn, gone) {
 		if (txn->header.kind == FW_REQUEST)
-			fw_originator_sent(&fw_accelerator_of(node)->originator, txn->own_tag);
+			fw_originator_sent(&fw_accelerator_of(node)->originator, txn->own_tag,
+					   fw_txn_count(txn));
 		fw_node_release(node, txn);
 	}
 }
@@ -208,9 +213,12 @@ fw_tx_reject(struct fw_node *node, struct fw_txn_list *unsent, bool expired)
 {
 	struct fw_accelerator *accelerator = fw_accelerator_of(node);
 
+	fw_node_split_all(node, unsent);
 	FW_TXN_FOREACH(txn, unsent) {
 		const uint16_t port = expired ? FW_NO_PORT : other_port(accelerator, &txn->header);
 
+		if (txn->header.kind == FW_REQUEST)
+			fw_originator_single_out(&accelerator->originator, txn->own_tag);
 		if (txn->header.kind == FW_REQUEST && port != FW_NO_PORT)
 			accelerator->originator.tags[txn->own_tag].port = port;
 		send_by(accelerator, txn, port);
@@ -335,30 +343,90 @@ prefetch_for(const struct fw_accelerator *accelerator, const struct fw_txn_heade
 		__builtin_prefetch(accelerator->memory.bytes + at, 1);
 }
 
+static void
+take_single(struct fw_accelerator *accelerator, struct fw_txn *txn)
+{
+	const struct fw_txn_header *header = &txn->header;
+	const bool is_secure = accelerator->endpoint.keys != NULL;
+	const uint16_t id = accelerator->node.config->id;
+
+	if (is_secure && header->src == id && header->dst == id) {
+		take_from_engine(accelerator, txn);
+	} else if (header->kind == FW_RESPONSE) {
+		take_response(accelerator, txn);
+	} else if (is_secure || ((header->meta != 0 || *fw_request_epoch(&txn->header) != 0) &&
+				 header->src != id && header->dst == id)) {
+		serve_connected(accelerator, txn);
+	} else {
+		carry_out(accelerator, txn);
+		respond(accelerator, txn, txn->credit.port);
+	}
+}
+
+/* The responder has accepted the run. */
+static void
+serve_run(struct fw_accelerator *accelerator, struct fw_txn *run, const struct fw_reply *reply)
+{
+	struct fw_txn_list singles = {0};
+	struct fw_run_target target;
+
+	if (fw_likely(fw_run_find_target(&accelerator->memory, &accelerator->node.pool.slabs, run,
+					 &target))) {
+		if (accelerator->observer != NULL)
+			accelerator->observer->see_run(accelerator->observer, run);
+		accelerator->counters.served += run->header.run_length;
+		fw_complete_run(&target, &accelerator->node.pool.slabs, run);
+		respond(accelerator, run, fw_responder_respond(reply, run));
+		return;
+	}
+	fw_txn_append(&singles, run);
+	fw_node_split_all(&accelerator->node, &singles);
+	FW_TXN_FOREACH(txn, &singles) {
+		carry_out(accelerator, txn);
+		respond(accelerator, txn, fw_responder_respond(reply, txn));
+	}
+}
+
+/* False if its transactions must be taken singly. */
+static bool
+take_run(struct fw_accelerator *accelerator, struct fw_txn *run)
+{
+	const struct fw_txn_header *header = &run->header;
+	struct fw_reply reply = {0};
+
+	if (header->dst != accelerator->node.config->id || fw_txn_is_self_addressed(header))
+		return false;
+	if (header->kind == FW_REQUEST) {
+		if (!fw_responder_take_run(&accelerator->responder, run, &reply))
+			return false;
+		serve_run(accelerator, run, &reply);
+		return true;
+	}
+	if (!fw_connections_take_run(&accelerator->connections, run))
+		return false;
+	fw_node_release(&accelerator->node, run);
+	return true;
+}
+
 void
 fw_rx_deliver(struct fw_node *node, struct fw_txn_list *burst)
 {
 	struct fw_accelerator *accelerator = fw_accelerator_of(node);
-	const bool is_secure = accelerator->endpoint.keys != NULL;
 	const uint64_t served = accelerator->counters.served;
-	const uint16_t id = node->config->id;
 
-	FW_TXN_FOREACH(txn, burst) {
-		const struct fw_txn_header *header = &txn->header;
+	FW_TXN_FOREACH(next, burst) {
+		struct fw_txn_list singles = {0};
 
-		if (txn->next != NULL && !is_secure)
-			prefetch_for(accelerator, &txn->next->header);
-		if (is_secure && header->src == id && header->dst == id) {
-			take_from_engine(accelerator, txn);
-		} else if (header->kind == FW_RESPONSE) {
-			take_response(accelerator, txn);
-		} else if (is_secure ||
-			   ((header->meta != 0 || *fw_request_epoch(&txn->header) != 0) &&
-			    header->src != id && header->dst == id)) {
-			serve_connected(accelerator, txn);
-		} else {
-			carry_out(accelerator, txn);
-			respond(accelerator, txn, txn->credit.port);
+		if (fw_txn_is_run(next) && take_run(accelerator, next))
+			continue;
+		fw_txn_append(&singles, next);
+		fw_node_split_all(node, &singles);
+		while (singles.head != NULL) {
+			struct fw_txn *txn = fw_txn_pop(&singles);
+
+			if (singles.head != NULL && accelerator->endpoint.keys == NULL)
+				prefetch_for(accelerator, &singles.head->header);
+			take_single(accelerator, txn);
 		}
 	}
 	fw_node_note_progress(node, accelerator->counters.served - served);
@@ -370,7 +438,7 @@ fw_rx_serve_looped(struct fw_accelerator *accelerator)
 	while (accelerator->looped.head != NULL) {
 		struct fw_txn *txn = fw_txn_pop(&accelerator->looped);
 
-		fw_originator_sent(&accelerator->originator, txn->own_tag);
+		fw_originator_sent(&accelerator->originator, txn->own_tag, 1);
 		carry_out(accelerator, txn);
 		fw_originator_take_response(&accelerator->originator, txn);
 		fw_node_release(&accelerator->node, txn);

@@ -40,18 +40,23 @@ struct fw_window {
 };
 
 /*
- * Without a rate, more outstanding in all than one window only pushes buffers out of the cache. A
- * part of a window is open to each destination whatever the others hold.
+ * How many more requests may go. Without a rate, more outstanding in all than one window only
+ * pushes buffers out of the cache; so the limit is loose, and a run need not be cut to fit. A part
+ * of such a window is open to each destination whatever the others hold.
  */
-static inline bool
-fw_window_is_open(const struct fw_window *window, const struct fw_window_rule *rule,
-		  uint32_t outstanding_in_all)
+static inline uint32_t
+fw_window_room(const struct fw_window *window, const struct fw_window_rule *rule,
+	       uint32_t outstanding_in_all)
 {
-	if (rule->full_round_trip == 0)
-		return window->outstanding < rule->largest / FW_SURE_SHARE ||
-		       outstanding_in_all < rule->largest;
-	return window->outstanding + window->reduction < rule->largest &&
-	       window->outstanding < FW_FIRST_WINDOW + window->growth;
+	const uint32_t cap = FW_MIN(rule->largest - window->reduction,
+				    FW_FIRST_WINDOW + (uint32_t)window->growth);
+
+	if (rule->full_round_trip != 0)
+		return cap - FW_MIN(cap, window->outstanding);
+	return window->outstanding < rule->largest / FW_SURE_SHARE ||
+			       outstanding_in_all < rule->largest
+		       ? UINT32_MAX
+		       : 0;
 }
 
 static inline void

@@ -41,6 +41,5 @@ fw_path_follow(const struct fw_next_hops *hops, struct fw_txn *hello)
 	    hops->balancer->node->config->kind == FW_NODE_SWITCH)
 		fw_next_hop_pin(hops, header, place);
 	header->address = fw_path_address(path / ports->count, is_optional);
-	hello->short_field = 0;
 	return ports->items[place];
 }

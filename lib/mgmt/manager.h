@@ -5,7 +5,7 @@
  * only for a moment, and workers only copy their counters or take a new configuration.
  *
  * The control thread calls, in this order: fw_manager_open(), fw_dataplane_attach(),
- * fw_manager_start(), fw_dataplane_run(), fw_manager_close(), fw_run_destroy().
+ * fw_manager_start(), fw_dataplane_run(), fw_manager_close(), fw_scenario_run_destroy().
  */
 #pragma once
 

@@ -2,10 +2,24 @@
 /* The path of a frame between a link and its port, on the link's worker. */
 #include "files/capture_writer.h"
 #include "runtime/context.h"
+#include "ualink/carrier/carrier.h"
+
+static bool
+lacks_crcs(const struct fw_end *end, const uint8_t *bytes, size_t length)
+{
+	return end->port.is_lossless && fw_carrier_lacks_crcs(bytes, length);
+}
 
 void
 fw_end_capture(const struct fw_end *end, const uint8_t *bytes, size_t length, fw_time now)
 {
+	uint8_t whole[FW_FRAME_LARGE];
+
+	if (lacks_crcs(end, bytes, length)) {
+		length = FW_MIN(length, sizeof(whole));
+		fw_carrier_add_crcs(memcpy(whole, bytes, length), length);
+		bytes = whole;
+	}
 	for (const struct fw_link_capture *file = end->capture; file != NULL; file = file->next)
 		fw_capture_writer_add_in_order(file->writer, file->origin + now, bytes, length);
 }
@@ -61,7 +75,7 @@ capture_arrival(const struct fw_end *end, const uint8_t *bytes, size_t length, f
 void
 fw_end_receive(struct fw_end *end, struct fw_frame *frame, fw_time now)
 {
-	if (end->cabled) {
+	if (end->cabled && !lacks_crcs(end, frame->bytes, frame->length)) {
 		capture_arrival(end, frame->bytes, frame->length, now);
 		fw_end_expect(end, frame, now);
 		return;
@@ -83,14 +97,18 @@ fw_end_receive_bytes(struct fw_end *end, const uint8_t *bytes, size_t length, fw
 	}
 	if (!end->cabled) {
 		end->link->node->now = now;
-		fw_link_receive(end->link, bytes, length);
+		fw_link_receive_more(end->link, bytes, length);
 		return;
 	}
 	copy = fw_frame_copy(pool_for_copies(end), bytes, length);
-	if (copy != NULL)
-		fw_end_expect(end, copy, now);
-	else
+	if (copy == NULL) {
 		end->incoming.frames_lost++;
+		return;
+	}
+	/* A cable may change bits. */
+	if (lacks_crcs(end, copy->bytes, copy->length))
+		fw_carrier_add_crcs(copy->bytes, copy->length);
+	fw_end_expect(end, copy, now);
 }
 
 static void
@@ -186,7 +204,8 @@ fw_end_init(struct fw_end *end, struct fw_context *context, uint32_t link, uint6
 		.side = fw_link_side(config, node),
 		.context = context,
 		/* Locally administered, and different for each end in the pod. */
-		.port = {transmit, NULL, {0x02, 0xf1, node >> 8, node, link >> 8, link}},
+		.port = {.transmit = transmit,
+			 .address = {0x02, 0xf1, node >> 8, node, link >> 8, link}},
 	};
 	seed = fw_subseed(~seed, 2 * link + end->side);
 	fw_cable_init(&end->incoming, &config->impairment, config->delay, seed);

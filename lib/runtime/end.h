@@ -70,7 +70,10 @@ void fw_end_free(struct fw_end *end);
  */
 void fw_end_use_own_frames(struct fw_end *end, struct fw_frame_pool *frames);
 
-/* A frame has come, by reference. Takes the reference over. */
+/*
+ * A frame has come, by reference. Takes the reference over. After the last frame of a burst, the
+ * driver calls fw_node_end_burst().
+ */
 void fw_end_receive(struct fw_end *end, struct fw_frame *frame, fw_time now);
 
 /*

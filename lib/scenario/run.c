@@ -79,8 +79,8 @@ close_captures(struct fw_runtime *runtime, struct fw_error *error)
 }
 
 struct fw_runtime *
-fw_run_create(const struct fw_pod *pod, const struct fw_runtime_options *options,
-	      struct fw_error *error)
+fw_scenario_run_create(const struct fw_pod *pod, const struct fw_runtime_options *options,
+		       struct fw_error *error)
 {
 	const bool has_scenario =
 		!options->serve || pod->scenario->workload_count + pod->scenario->fault_count > 0;
@@ -90,12 +90,12 @@ fw_run_create(const struct fw_pod *pod, const struct fw_runtime_options *options
 	if (runtime != NULL && (!has_scenario || fw_runner_attach(runtime, error) == 0) &&
 	    open_captures(runtime, error) == 0)
 		return runtime;
-	fw_run_destroy(runtime);
+	fw_scenario_run_destroy(runtime);
 	return NULL;
 }
 
 void
-fw_run_destroy(struct fw_runtime *runtime)
+fw_scenario_run_destroy(struct fw_runtime *runtime)
 {
 	struct fw_error ignored;
 
@@ -130,7 +130,8 @@ save_outputs(const struct fw_runner *runner, struct fw_error *error)
 }
 
 int
-fw_run_write_files(struct fw_runtime *runtime, const char *dump_directory, struct fw_error *error)
+fw_scenario_run_write_files(struct fw_runtime *runtime, const char *dump_directory,
+			    struct fw_error *error)
 {
 	int result = close_captures(runtime, error);
 

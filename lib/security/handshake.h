@@ -150,7 +150,8 @@ fw_streams_open_request(struct fw_streams *streams, const struct fw_vpod_keys *k
 			struct fw_txn *request)
 {
 	return streams != NULL && streams->key_number >= keys->oldest &&
-	       fw_stream_open(&streams->of[FW_STREAM_REQUESTS], request);
+	       (fw_txn_is_run(request) ? fw_stream_open_run
+				       : fw_stream_open)(&streams->of[FW_STREAM_REQUESTS], request);
 }
 
 /* The confirmed streams, or else those that are offered, or NULL. */

@@ -12,7 +12,8 @@ struct fw_sim;
 /* Takes over the hooks of a runtime, all of whose nodes but external ones are local. */
 struct fw_sim *fw_sim_create(struct fw_runtime *runtime);
 
-/* After fw_run_destroy(), since the runtime holds the simulator's frames. NULL is allowed. */
+/* After fw_scenario_run_destroy(), since the runtime holds the simulator's frames. NULL is allowed.
+ */
 void fw_sim_destroy(struct fw_sim *sim);
 
 /* Runs until the runtime is over, or until `until`. Returns whether it is over. */

@@ -3,40 +3,53 @@
  * The `collectives` stage passes the engine its transactions, on any core's worker. The engine runs
  * on the first core's, and the functions at the end of this file serve it there.
  */
-#include "switch/handoff.h"
 #include "switch/pipeline.h"
+#include "switch/receipts.h"
 
-FW_INLINE bool
-may_be_the_engines(const struct fw_txn_header *header)
+static bool
+has_self_addressed(const struct fw_txn_list *burst)
 {
-	return fw_unlikely(header->src == header->dst) &&
-	       (header->kind == FW_REQUEST || header->has_source);
+	for (const struct fw_txn *txn = burst->head; txn != NULL; txn = txn->next) {
+		if (fw_unlikely(fw_txn_is_self_addressed(&txn->header)))
+			return true;
+	}
+	return false;
+}
+
+/* Passes a single transaction to the engine, if it is the engine's. */
+static bool
+claim(struct fw_switch_core *core, struct fw_txn *txn)
+{
+	const struct fw_pod *pod = core->node.pod;
+	const uint32_t far = fw_pod_neighbour(pod, core->node.index, txn->credit.port);
+
+	if (!fw_engine_claims(pod, pod->nodes[far].kind, &txn->header))
+		return false;
+	txn->own_tag = fw_port_session(fw_port_read(&core->next_hops, txn->credit.port));
+	if (core->number == FW_ENGINE_CORE)
+		fw_engine_take(core->owner->engine, txn);
+	else
+		fw_hand_over(core, txn, FW_ENGINE_CORE, FW_FOR_THE_ENGINE);
+	return true;
 }
 
 void
 fw_stage_collectives(const struct fw_pod_stage *stage FW_UNUSED, struct fw_switch_core *core,
 		     struct fw_txn_list *burst)
 {
-	const struct fw_pod *pod = core->node.pod;
-	struct fw_txn_list passing = {0};
-	enum fw_node_kind far;
+	struct fw_txn_list passing = {0}, singles = {0};
 
-	/* A burst has come by one link. */
-	if (burst->head == NULL ||
-	    !core->node.link_at[burst->head->credit.port]->parser.saw_self_addressed)
+	if (!has_self_addressed(burst))
 		return;
-	far = pod->nodes[fw_pod_neighbour(pod, core->node.index, burst->head->credit.port)].kind;
 	FW_TXN_FOREACH(txn, burst) {
-		if (!may_be_the_engines(&txn->header) ||
-		    !fw_engine_claims(pod, far, &txn->header)) {
-			fw_txn_append(&passing, txn);
-			continue;
-		}
-		txn->own_tag = fw_port_session(fw_port_read(&core->next_hops, txn->credit.port));
-		if (core->number == FW_ENGINE_CORE)
-			fw_engine_take(core->owner->engine, txn);
+		if (fw_txn_is_self_addressed(&txn->header))
+			fw_switch_split(core, txn, &singles);
 		else
-			fw_hand_over(core, txn, FW_ENGINE_CORE, FW_FOR_THE_ENGINE);
+			fw_txn_append(&passing, txn);
+	}
+	FW_TXN_FOREACH(txn, &singles) {
+		if (!claim(core, txn))
+			fw_txn_append(&passing, txn);
 	}
 	*burst = passing;
 }

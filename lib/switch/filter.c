@@ -14,10 +14,6 @@
 
 #define WORD 4U
 
-struct span {
-	uint64_t first, end;
-};
-
 /* Between engines, IDs name no accelerator. The member's own switch has filtered what it asked. */
 static bool
 is_filtered(const struct fw_node *node, const struct fw_txn *txn)
@@ -84,8 +80,8 @@ is_enabled(const struct fw_txn *txn, uint64_t address)
 }
 
 /* A request names whole words, but our accelerators touch only the bytes that it enables. */
-static struct span
-narrow(const struct fw_txn *txn, struct span span)
+static struct fw_addresses
+narrow(const struct fw_txn *txn, struct fw_addresses span)
 {
 	while (span.end - span.first > 1 && !is_enabled(txn, span.end - 1))
 		span.end--;
@@ -95,29 +91,31 @@ narrow(const struct fw_txn *txn, struct span span)
 }
 
 /* Another maker's may read whole words, and obey enables that lie outside them. */
-static struct span
-widen(const struct fw_txn *txn, struct span span)
+static struct fw_addresses
+widen(const struct fw_txn *txn, struct fw_addresses span)
 {
 	const uint64_t block = span.first - span.first % FW_BLOCK;
 
 	for (uint64_t at = block; txn->header.command == FW_WRITE && at < block + FW_BLOCK; at++) {
 		if (fw_txn_is_enabled(txn, at))
-			span = (struct span){FW_MIN(span.first, at), FW_MAX(span.end, at + 1)};
+			span = (struct fw_addresses){FW_MIN(span.first, at),
+						     FW_MAX(span.end, at + 1)};
 	}
 	return span;
 }
 
 /* The bytes that a request may read or change. */
-static struct span
+static struct fw_addresses
 span_of(const struct fw_pod *pod, const struct fw_txn *txn)
 {
 	const struct fw_txn_header *request = &txn->header;
-	const struct span named = {request->address, request->address + fw_bytes_named_by(request)};
+	const struct fw_addresses named = {request->address,
+					   request->address + fw_bytes_named_by(request)};
 
 	if (fw_txn_is_sealed(txn)) {
 		const uint64_t first = request->address - request->address % HIDDEN_ADDRESSES;
 
-		return (struct span){first, first + HIDDEN_ADDRESSES};
+		return (struct fw_addresses){first, first + HIDDEN_ADDRESSES};
 	}
 	return fw_pod_is_native(pod, request->dst) ? narrow(txn, named) : widen(txn, named);
 }
@@ -125,11 +123,43 @@ span_of(const struct fw_pod *pod, const struct fw_txn *txn)
 static bool
 denies(const struct fw_pod_stage *stage, const struct fw_pod *pod, const struct fw_txn *txn)
 {
-	const struct span span = span_of(pod, txn);
+	const struct fw_addresses span = span_of(pod, txn);
 	struct fw_txn_header request = txn->header;
 
 	request.address = span.first;
 	return fw_filter_denies_any(stage, &request, span.end - span.first);
+}
+
+/* False only if none of a run's requests can be denied, going by all the blocks that they lie in.
+ */
+static bool
+may_deny(const struct fw_pod_stage *stage, const struct fw_txn *run)
+{
+	const uint64_t granule = fw_txn_is_sealed(run) ? HIDDEN_ADDRESSES : FW_BLOCK;
+	struct fw_txn_header request = run->header;
+	struct fw_addresses span = fw_run_span(run);
+
+	request.address = span.first - span.first % granule;
+	span.end += -span.end % granule;
+	return fw_filter_denies_any(stage, &request, span.end - request.address);
+}
+
+static void
+filter_singly(const struct fw_pod_stage *stage, struct fw_switch_core *core, struct fw_txn *txn,
+	      struct fw_txn_list *allowed)
+{
+	struct fw_txn_list singles = {0};
+
+	fw_switch_split(core, txn, &singles);
+	FW_TXN_FOREACH(request, &singles) {
+		if (denies(stage, core->node.pod, request) &&
+		    !is_exempt(core->node.pod, &request->header)) {
+			core->counters.denied++;
+			fw_switch_refuse(core, request, FW_STATUS_PROTECTION_VIOLATION);
+		} else {
+			fw_txn_append(allowed, request);
+		}
+	}
 }
 
 void
@@ -139,13 +169,10 @@ fw_stage_filter(const struct fw_pod_stage *stage, struct fw_switch_core *core,
 	struct fw_txn_list allowed = {0};
 
 	FW_TXN_FOREACH(txn, burst) {
-		if (is_filtered(&core->node, txn) && denies(stage, core->node.pod, txn) &&
-		    !is_exempt(core->node.pod, &txn->header)) {
-			core->counters.denied++;
-			fw_switch_refuse(core, txn, FW_STATUS_PROTECTION_VIOLATION);
-		} else {
+		if (is_filtered(&core->node, txn) && (!fw_txn_is_run(txn) || may_deny(stage, txn)))
+			filter_singly(stage, core, txn, &allowed);
+		else
 			fw_txn_append(&allowed, txn);
-		}
 	}
 	*burst = allowed;
 }

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
+#include "switch/receipts.h"
 
 #define MAILBOX_SLOTS 2048
 #define MAILBOX_BURST 256
@@ -21,8 +22,7 @@ fw_handoff_create(struct fw_switch *sw)
 		if (index / cores == index % cores)
 			continue;
 		fw_mailbox_init(&sw->mailboxes[index], sizeof(fw_handoff_slot), MAILBOX_SLOTS);
-		fw_mailbox_init(&sw->returns[index], sizeof(struct fw_returned_buffer),
-				MAILBOX_SLOTS);
+		fw_mailbox_init(&sw->returns[index], sizeof(struct fw_receipt), MAILBOX_SLOTS);
 	}
 }
 
@@ -46,8 +46,6 @@ take_handoff(struct fw_switch_core *core, struct fw_txn *txn)
 		fw_engine_take(core->owner->engine, txn);
 		return;
 	}
-	if (txn->header.beats > 0)
-		fw_txn_prefetch_payload(txn);
 	link = core->node.link_at[txn->output];
 	if (fw_link_try_send(link, txn, core->node.now))
 		return;
@@ -77,11 +75,11 @@ take_handoffs(struct fw_switch_core *core, struct fw_mailbox *mailbox)
 static bool
 take_returns(struct fw_switch_core *core, struct fw_mailbox *mailbox)
 {
-	struct fw_returned_buffer burst[MAILBOX_BURST];
+	struct fw_receipt burst[MAILBOX_BURST];
 	const uint32_t count = fw_mailbox_take(mailbox, burst, MAILBOX_BURST);
 
 	for (uint32_t index = 0; index < count; index++)
-		fw_free_own_buffer(core, burst[index]);
+		fw_take_receipt(core, &burst[index]);
 	return count == MAILBOX_BURST;
 }
 

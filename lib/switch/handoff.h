@@ -8,10 +8,16 @@
 #define FW_FOR_THE_ENGINE (FW_NO_PORT - 1)
 typedef struct fw_txn *fw_handoff_slot;
 
-/* A buffer to be freed. Its credit comes along, since the buffer is in another core's cache. */
-struct fw_returned_buffer {
-	struct fw_txn *txn;
+/*
+ * What a transaction or a run held of the core that received it. All of it is copied here, since
+ * the buffer is in another core's cache.
+ */
+struct fw_receipt {
+	struct fw_txn *buffer; /* or NULL */
+	struct fw_slab *slab;  /* or NULL */
 	struct fw_txn_credit credit;
+	uint8_t count; /* of transactions; zero if only the buffer comes back */
+	bool has_left; /* false if they were split from their run, and still hold their credits */
 };
 
 void fw_handoff_create(struct fw_switch *sw);
@@ -41,35 +47,4 @@ fw_hand_over(struct fw_switch_core *core, struct fw_txn *txn, uint32_t other, ui
 {
 	txn->output = output;
 	*(fw_handoff_slot *)fw_handoff_post(core, core->owner->mailboxes, other) = txn;
-}
-
-FW_INLINE void
-fw_free_own_buffer(struct fw_switch_core *core, struct fw_returned_buffer buffer)
-{
-	struct fw_link *link;
-
-	if (fw_unlikely(buffer.credit.port == FW_NO_PORT)) {
-		fw_engine_recycle(core->owner->engine, buffer.txn);
-		return;
-	}
-	link = core->node.link_at[buffer.credit.port];
-	fw_rx_credits_free(&link->rx_credits, &buffer.credit);
-	fw_link_activate(link);
-	fw_txn_put(&core->node.pool, buffer.txn);
-}
-
-/* Frees a buffer, or sends it back to the core that owns it. */
-FW_INLINE void
-fw_return_buffer(struct fw_switch_core *core, struct fw_txn *txn)
-{
-	const struct fw_returned_buffer buffer = {txn, txn->credit};
-	const uint32_t owner_core = txn->credit.port == FW_NO_PORT
-					    ? FW_ENGINE_CORE
-					    : core->owner->core_of_port[txn->credit.port];
-
-	if (owner_core == core->number)
-		fw_free_own_buffer(core, buffer);
-	else
-		*(struct fw_returned_buffer *)fw_handoff_post(core, core->owner->returns,
-							      owner_core) = buffer;
 }

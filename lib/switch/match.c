@@ -13,14 +13,22 @@ fw_bytes_named_by(const struct fw_txn_header *request)
 }
 
 bool
-fw_match_holds(const struct fw_match *match, const struct fw_txn_header *header)
+fw_match_holds_for_flow(const struct fw_match *match, const struct fw_txn_header *header)
 {
 	if (!(match->channels >> header->vc & 1))
 		return false;
 	if (header->kind != FW_REQUEST)
 		return fw_id_set_has(&match->from, header->dst) &&
 		       (!header->has_source || fw_id_set_has(&match->to, header->src));
-	return fw_id_set_has(&match->from, header->src) && fw_id_set_has(&match->to, header->dst) &&
-	       (match->commands >> header->command & 1) && header->address <= match->last_address &&
-	       header->address + fw_bytes_named_by(header) > match->first_address;
+	return fw_id_set_has(&match->from, header->src) && fw_id_set_has(&match->to, header->dst);
+}
+
+bool
+fw_match_holds(const struct fw_match *match, const struct fw_txn_header *header)
+{
+	return fw_match_holds_for_flow(match, header) &&
+	       (header->kind != FW_REQUEST ||
+		((match->commands >> header->command & 1) &&
+		 header->address <= match->last_address &&
+		 header->address + fw_bytes_named_by(header) > match->first_address));
 }

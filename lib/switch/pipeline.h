@@ -13,7 +13,10 @@
 	X(FW_STAGE_COLLECTIVES, fw_stage_collectives) \
 	X(FW_STAGE_MIRROR, fw_stage_mirror)
 
-/* A stage may change headers, and take transactions out of the burst to dispose of them itself. */
+/*
+ * A stage may change headers, and take transactions out of the burst to dispose of them itself. A
+ * burst has runs (ualink/tl/run.h); a stage that must tell their transactions apart splits them.
+ */
 #define FW_DECLARE_STAGE(kind, function)                                             \
 	void function(const struct fw_pod_stage *stage, struct fw_switch_core *core, \
 		      struct fw_txn_list *burst);
@@ -33,6 +36,9 @@ void fw_pipeline_run(const struct fw_pipeline *pipeline, struct fw_switch_core *
 
 /* A response matches as its request would, but for command and address, which it lacks. */
 bool fw_match_holds(const struct fw_match *match, const struct fw_txn_header *header);
+
+/* Likewise, for only the ends and the channel, which all of a run share. */
+bool fw_match_holds_for_flow(const struct fw_match *match, const struct fw_txn_header *header);
 
 /* From its address on. The two operands of a compare-and-swap are for the same bytes. */
 unsigned int fw_bytes_named_by(const struct fw_txn_header *request);

@@ -30,7 +30,8 @@ requeue(const struct fw_pipeline *pipeline, struct fw_link *link)
 	const fw_time now = link->node->now;
 	struct fw_txn_list waiting = {0};
 
-	fw_egress_init(egress, &pipeline->schedule, egress->lifetime);
+	fw_egress_init(egress, &pipeline->schedule, egress->lifetime, link->config->rate,
+		       &link->node->pool);
 	/* A class runs up a debt even while it has no rate. */
 	for (unsigned int index = 0; index < FW_MAX_CLASSES; index++) {
 		egress->classes[index].tokens = 0;

@@ -5,8 +5,8 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
-#include "switch/handoff.h"
 #include "switch/pipeline.h"
+#include "switch/receipts.h"
 
 /* The other core is busy with a full mailbox, and does not say when it has emptied it. */
 #define FULL_MAILBOX_RETRY FW_US
@@ -32,33 +32,11 @@ deliver(struct fw_node *node, struct fw_txn_list *burst)
 	fw_switch_forward(core, burst);
 }
 
-/* Transactions leave in runs that came together, and a run's credits are freed at once. */
 static void
 retire(struct fw_node *node, struct fw_txn_list *gone)
 {
-	for (struct fw_txn *txn = gone->head; txn != NULL;) {
-		const struct fw_txn_credit credit = txn->credit;
-		struct fw_link *link =
-			credit.port == FW_NO_PORT ? NULL : node->link_at[credit.port];
-		struct fw_txn **free = node->pool.free;
-		uint32_t beats = 0;
-
-		if (link == NULL) {
-			struct fw_txn *next = txn->next;
-
-			fw_return_buffer(fw_switch_core_of(node), txn);
-			txn = next;
-			continue;
-		}
-		do {
-			beats += txn->credit.beats;
-			*--free = txn;
-			txn = txn->next;
-		} while (txn != NULL && fw_credits_are_alike(&txn->credit, &credit));
-		fw_rx_credits_free_many(&link->rx_credits, &credit, node->pool.free - free, beats);
-		node->pool.free = free;
-		fw_link_activate(link);
-	}
+	FW_TXN_FOREACH(txn, gone)
+		fw_return_buffer(fw_switch_core_of(node), txn);
 }
 
 static void
@@ -163,6 +141,18 @@ fw_switch_create(const struct fw_pod_node *config)
 	return sw;
 }
 
+/* A core may split every run that the others have received, and a freed buffer takes time to
+ * return. */
+static size_t
+buffers_for_other_cores(const struct fw_switch *sw, const struct fw_pod *pod)
+{
+	size_t buffers = 0;
+
+	for (uint32_t port = 0; port < sw->config->links.count && sw->config->cores > 1; port++)
+		buffers += 2 * FW_TXN_KINDS * pod->links[sw->config->links.items[port]].credits;
+	return buffers;
+}
+
 struct fw_node *
 fw_switch_add_core(struct fw_switch *sw, uint32_t number, const struct fw_node_setup *setup,
 		   struct fw_waker *waker, struct fw_error *error)
@@ -182,7 +172,9 @@ fw_switch_add_core(struct fw_switch *sw, uint32_t number, const struct fw_node_s
 		.salt = fw_subseed(setup->seed, setup->index),
 	};
 	if (fw_node_init(&core->node, &ops, setup, &sw->config->pipeline->schedule,
-			 has_engine ? fw_engine_buffers(sw->config) : 0, error) < 0)
+			 (has_engine ? fw_engine_buffers(sw->config) : 0) +
+				 buffers_for_other_cores(sw, setup->pod),
+			 error) < 0)
 		return NULL;
 	for (uint32_t port = 0; port < sw->config->links.count; port++)
 		core->has_secure_link |= setup->pod->links[sw->config->links.items[port]].secure;

@@ -83,7 +83,10 @@ fw_switch_core_of(struct fw_node *node)
 	return FW_CONTAINER(node, struct fw_switch_core, node);
 }
 
-/* The rest is in forward.c. Each takes its transactions over. */
+/* The rest is in forward.c. Each takes its transactions over, and may be given runs. */
+
+/* For stages: adds a transaction to `singles`, or else each of a run's. */
+void fw_switch_split(struct fw_switch_core *core, struct fw_txn *txn, struct fw_txn_list *singles);
 
 /* Routes a burst that has passed the stages. */
 void fw_switch_forward(struct fw_switch_core *core, struct fw_txn_list *burst);

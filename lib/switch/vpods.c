@@ -84,7 +84,7 @@ fw_keep_within_vpods(struct fw_switch_core *core, struct fw_txn_list *burst)
 	FW_TXN_FOREACH(txn, burst) {
 		if ((enters && crosses(pod, id, is_secure, &txn->header)) ||
 		    crosses_after_move(core, txn)) {
-			core->counters.crossed_vpods++;
+			core->counters.crossed_vpods += fw_txn_count(txn);
 			fw_switch_refuse(core, txn, FW_STATUS_PROTECTION_VIOLATION);
 		} else {
 			fw_txn_append(&inside, txn);

@@ -3,6 +3,7 @@
 #include "ualink/node.h"
 
 #include <stdlib.h>
+#include <sys/mman.h>
 
 #include "base/alloc.h"
 
@@ -10,6 +11,7 @@
 #define FLITS_PER_ACTIVE_LINK 7
 /* About a megabyte. With so many outputs, short frames are better than leaving the cache. */
 #define MOST_UNFLUSHED_FLITS 1536
+#define LINKS_FOR_HUGE_PAGES 32
 
 int
 fw_node_init(struct fw_node *node, const struct fw_node_ops *ops, const struct fw_node_setup *setup,
@@ -39,6 +41,10 @@ fw_node_init(struct fw_node *node, const struct fw_node_ops *ops, const struct f
 	node->links = fw_reserve(FW_MAX(node->link_count, 1) * sizeof(*node->links), error);
 	if (node->links == NULL)
 		return -1;
+	/* A link without a rate is as fast as this core, and many of them would outrun the TLB. */
+	if (node->link_count >= LINKS_FOR_HUGE_PAGES &&
+	    setup->pod->links[config->links.items[0]].rate == FW_UNLIMITED)
+		madvise(node->links, node->link_count * sizeof(*node->links), MADV_HUGEPAGE);
 	node->link_at = fw_calloc(config->links.count, sizeof(*node->link_at));
 	fw_timers_init(&node->timers, node->link_count);
 	link = node->links;
@@ -134,4 +140,20 @@ fw_node_release_all(struct fw_node *node, struct fw_txn_list *list)
 {
 	FW_TXN_FOREACH(txn, list)
 		fw_node_release(node, txn);
+}
+
+void
+fw_node_split_all(struct fw_node *node, struct fw_txn_list *list)
+{
+	struct fw_txn_list singles = {0};
+
+	FW_TXN_FOREACH(txn, list) {
+		if (fw_txn_is_run(txn)) {
+			fw_run_split(&node->pool, txn, &singles);
+			fw_txn_free(&node->pool, txn);
+		} else {
+			fw_txn_append(&singles, txn);
+		}
+	}
+	*list = singles;
 }

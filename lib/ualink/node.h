@@ -10,7 +10,8 @@
 #include "ualink/link/link.h"
 #include "ualink/tl/token.h"
 
-/* What makes a node an accelerator or a switch. Each takes over the transactions in its list. */
+/* What makes a node an accelerator or a switch. Each takes over the transactions in its list,
+ * which may have runs. */
 struct fw_node_ops {
 	/* Some have come, all by one link. Each holds credits until fw_node_release() gets it. */
 	void (*deliver)(struct fw_node *node, struct fw_txn_list *burst);
@@ -43,6 +44,13 @@ struct fw_node_setup {
 	struct fw_node_keys *keys;
 };
 
+/* Frames of one link that have been unpacked, and not yet parsed. */
+struct fw_rx_burst {
+	struct fw_link *link; /* or NULL */
+	uint32_t flits;
+	struct fw_tl_stream stream;
+};
+
 struct fw_node {
 	const struct fw_node_ops *ops;
 	const struct fw_pod *pod;
@@ -65,6 +73,7 @@ struct fw_node {
 	struct fw_timers timers;
 	/* Grows with each transaction that gets somewhere. Any thread may read it. */
 	atomic_uint_fast64_t progress;
+	struct fw_rx_burst rx_burst;
 };
 
 /* `node` is zeroed. It gets `own_buffers` besides those that its credits stand for. */
@@ -87,6 +96,9 @@ void fw_node_send_full_frames(struct fw_node *node);
  * so that transactions leave while they are in the cache, however many more frames are waiting.
  */
 void fw_node_note_flits(struct fw_node *node, uint32_t count);
+
+/* Parses and delivers what fw_link_receive_more() has left. */
+void fw_node_end_burst(struct fw_node *node);
 
 void fw_node_report(struct fw_node *node, enum fw_event_kind kind, uint32_t value);
 
@@ -173,11 +185,14 @@ fw_node_release(struct fw_node *node, struct fw_txn *txn)
 	if (txn->credit.port != FW_NO_PORT) {
 		struct fw_link *link = node->link_at[txn->credit.port];
 
-		fw_rx_credits_free(&link->rx_credits, &txn->credit);
+		fw_rx_credits_free(&link->rx_credits, &txn->credit, fw_txn_count(txn));
 		fw_link_activate(link);
 	}
-	fw_txn_put(&node->pool, txn);
+	fw_txn_free(&node->pool, txn);
 }
 
 /* Frees all of a list, in the form of fw_node_ops.retire. */
 void fw_node_release_all(struct fw_node *node, struct fw_txn_list *list);
+
+/* Replaces each run in a list by its single transactions. The runs are the node's own. */
+void fw_node_split_all(struct fw_node *node, struct fw_txn_list *list);

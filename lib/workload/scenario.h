@@ -74,6 +74,7 @@ struct fw_pod_workload {
 	enum fw_pattern pattern;
 	uint64_t bytes; /* per sender and run, or FW_UNLIMITED */
 	uint32_t size;	/* 1 to 256 */
+	uint32_t burst; /* or zero, to leave it to the links' rate */
 	uint64_t span;	/* within every target's memory, with a stride or more for each sender */
 
 	/* atomic */

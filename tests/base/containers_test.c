@@ -73,7 +73,7 @@ quantiles_are_within_two_percent_at_every_scale(void **state FW_UNUSED)
 
 		assert_int_equal(fw_histogram_quantile(&odd, 0.5), 0);
 		for (fw_time value = 1; value <= 1000; value++)
-			fw_histogram_add(value % 2 ? &odd : &even, value * unit);
+			fw_histogram_add(value % 2 ? &odd : &even, value * unit, 1);
 		fw_histogram_merge(&odd, &even);
 		assert_int_equal(odd.count, 1000);
 		assert_int_equal(odd.max, 1000 * unit);
@@ -89,7 +89,7 @@ a_time_past_the_range_goes_in_the_last_bucket(void **state FW_UNUSED)
 {
 	struct fw_histogram histogram = {0};
 
-	fw_histogram_add(&histogram, FW_NEVER);
+	fw_histogram_add(&histogram, FW_NEVER, 1);
 	assert_int_equal(histogram.buckets[FW_HISTOGRAM_BUCKETS - 1], 1);
 	assert_int_equal(histogram.max, FW_NEVER);
 }

@@ -243,7 +243,9 @@ choose_ends(struct maker *maker, json_t *workload, const struct members *members
 static void
 describe_transfer(struct maker *maker, json_t *workload, const struct members *members)
 {
-	const unsigned int size = one_in(maker, 3) ? between(maker, 1, 256) : 256;
+	const unsigned int size = one_in(maker, 3)   ? between(maker, 1, 256)
+				  : one_in(maker, 3) ? 64 * between(maker, 1, 3)
+						     : 256;
 	const unsigned int requests = between(maker, 20, 2000 / members->count);
 
 	set_text(workload, "type", PICK(maker, "write", "read"));
@@ -251,7 +253,13 @@ describe_transfer(struct maker *maker, json_t *workload, const struct members *m
 	set_number(workload, "size", size);
 	set_number(workload, "bytes", requests * size);
 	set_text(workload, "span", PICK(maker, "4KiB", "16KiB", "64KiB"));
-	set_text(workload, "pattern", PICK(maker, "all-to-all", "all-to-all", "random", "ring"));
+	if (size % 64 == 0 && one_in(maker, 2)) {
+		set_number(workload, "burst", between(maker, 2, 32));
+		set_text(workload, "pattern", PICK(maker, "all-to-all", "ring"));
+	} else {
+		set_text(workload, "pattern",
+			 PICK(maker, "all-to-all", "all-to-all", "random", "ring"));
+	}
 }
 
 static void

@@ -150,6 +150,9 @@ bad_workloads(void **state FW_UNUSED)
 	static const char *const cases[][2] = {
 		{"workloads.0.bytes=50us", "not a size"},
 		{"workloads.0.bytes=0", "out of range"},
+		{"workloads.0.burst=33", "1 to 32"},
+		{"workloads.0.burst=2 workloads.0.pattern=random", "has no bursts"},
+		{"workloads.0.burst=2 workloads.0.size=100", "multiple of 64, and it is 100"},
 		{"workloads.0.size=257", "give 1B to 256B"},
 		{"workloads.0.op=add", "for type atomic, not write"},
 		{"workloads.0.from=gpu0 workloads.0.to=gpu0", "nobody has anyone"},

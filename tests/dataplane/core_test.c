@@ -37,6 +37,11 @@ fw_end_receive(struct fw_end *end, struct fw_frame *frame, FW_UNUSED fw_time now
 	fw_frame_release(frame);
 }
 
+void
+fw_node_end_burst(FW_UNUSED struct fw_node *node)
+{
+}
+
 static void
 set_time(fw_time now)
 {
@@ -118,7 +123,7 @@ a_flood_is_bounded_and_starves_nobody(FW_UNUSED void **state)
 	send_to(1, 1);
 	assert_step_polls("100");
 	assert_step_polls("110");
-	assert_int_equal(counters[0].frames, 2 * FW_BURST);
+	assert_int_equal(counters[0].frames, 2 * FW_PIPE_BURST);
 	assert_in_range(counters[0].end.nic_drops, sent - FW_PIPE_SLOTS - FW_BURST,
 			sent - FW_PIPE_SLOTS + 1);
 }
@@ -126,10 +131,10 @@ a_flood_is_bounded_and_starves_nobody(FW_UNUSED void **state)
 static void
 a_burst_and_one_more_arrive_in_order(FW_UNUSED void **state)
 {
-	send_to(0, FW_BURST + 1);
+	send_to(0, FW_PIPE_BURST + 1);
 	while (fw_core_step(&core))
 		continue;
-	assert_int_equal(counters[0].frames, FW_BURST + 1);
+	assert_int_equal(counters[0].frames, FW_PIPE_BURST + 1);
 	assert_int_equal(counters[0].end.nic_drops, 0);
 }
 

@@ -52,7 +52,7 @@ build(struct end *end, const struct tl_flits *content, uint8_t flags)
 	struct fw_carrier carrier = end->carrier;
 	static struct fw_tl_stream stream;
 
-	memset(&stream, 0, sizeof(stream));
+	fw_tl_stream_resume(&stream, &(struct fw_tl_rest){0});
 	memcpy(stream.bytes, content->quarters, sizeof(content->quarters));
 	stream.tail = content->count * FW_TL_FLIT;
 	for (unsigned int half = 0; half < 2 * content->count; half++) {

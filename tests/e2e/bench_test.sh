@@ -33,10 +33,11 @@ exits 0 bench growth idle sim "${brief[@]}" --json
 holds out "$is_sound and length == 12"
 
 (($(nproc) > 1)) || skip "the rest needs two CPUs"
-exits 0 bench scale/2-cores --runs 2 --duration 100ms --json
+exits 0 bench scale/2-cores scale/2-planes --runs 2 --duration 100ms --json
 holds out "$is_sound"
-holds out '([.[].runs] | add) == 2 and all(.[]; .ping_pong_ns > 0) and
-	all(keys[]; test("^scale/2-cores/(shared-l3|separate-l3|mixed|busy-cpus)$"))'
+holds out '([.[].runs] | add) == 4 and all(.[]; .ping_pong_ns > 0) and
+	has("scale/2-cores") and has("scale/2-planes") and
+	all(.[].state; test("^(shared-l3|separate-l3|mixed|busy-cpus)$"))'
 PATH=/nonexistent exits 1 bench memif
 says err dpdk-testpmd "not installed"
 need dpdk-testpmd

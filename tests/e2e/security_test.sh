@@ -152,4 +152,4 @@ exits 1 decode ring/gpu0_leaf0.pcap --key-file red-switch.key
 says err "key mismatch"
 
 exits 0 bench encrypt --runs 1 --duration 2ms --json
-holds out '[.["encrypt", "encrypt/open", "encrypt/forward"] | .value > 0 and .baseline_value > 0] | all'
+holds out 'has("encrypt/forward") and length == 5 and all(.value > 0 and .baseline_value > 0)'

@@ -59,7 +59,7 @@ rig_open(const char *pod, const char *const *settings, uint64_t seed)
 	while (settings != NULL && settings[config.setting_count] != NULL)
 		config.setting_count++;
 	rig->pod = fw_config_parse("rig", pod, strlen(pod), &config, &error);
-	rig->runtime = rig->pod == NULL ? NULL : fw_run_create(rig->pod, &options, &error);
+	rig->runtime = rig->pod == NULL ? NULL : fw_scenario_run_create(rig->pod, &options, &error);
 	if (rig->runtime == NULL) {
 		print_error("%s\n", error.text);
 		abort();
@@ -105,7 +105,7 @@ rig_close(struct rig *rig)
 	}
 	for (uint32_t id = 0; id < rig->pod->accelerator_count; id++)
 		fw_member_destroy(rig->members[id]);
-	fw_run_destroy(rig->runtime);
+	fw_scenario_run_destroy(rig->runtime);
 	fw_sim_destroy(rig->sim);
 	fw_config_free(rig->pod);
 	free(rig);

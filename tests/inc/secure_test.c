@@ -90,6 +90,7 @@ deliver(struct fw_node *node, struct fw_txn_list *burst)
 {
 	struct fw_txn_list passed = {0};
 
+	fw_node_split_all(node, burst);
 	FW_TXN_FOREACH(txn, burst) {
 		const bool counts = txn->header.src == txn->header.dst &&
 				    fw_txn_is_sealed(txn) == tamperer.is_sealed;

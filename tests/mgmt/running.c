@@ -100,7 +100,7 @@ start(struct running *running, struct fw_error *error)
 		     error)) == NULL ||
 	    (running->dataplane = fw_dataplane_open(running->pod, &(struct fw_dataplane_options){0},
 						    error)) == NULL ||
-	    (running->runtime = fw_run_create(running->pod, &options, error)) == NULL ||
+	    (running->runtime = fw_scenario_run_create(running->pod, &options, error)) == NULL ||
 	    fw_dataplane_attach(running->dataplane, running->runtime, error) < 0 ||
 	    fw_manager_start(running->manager, running->pod, running->dataplane, error) < 0)
 		return -1;
@@ -141,7 +141,7 @@ stop_running(void **state)
 		      results->workloads[1].stats.verified > 0;
 	if (!is_flawless)
 		fw_report_print(results, stderr);
-	fw_run_destroy(running->runtime);
+	fw_scenario_run_destroy(running->runtime);
 	fw_dataplane_close(running->dataplane);
 	fw_config_free(running->pod);
 	/* It is empty only if the socket has gone. */

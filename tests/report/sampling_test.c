@@ -40,7 +40,7 @@ set_up(void **state)
 	struct fw_error error;
 
 	rig->pod = fw_config_parse("pod", text, strlen(text), &options, &error);
-	rig->runtime = fw_run_create(rig->pod, &(struct fw_runtime_options){0}, &error);
+	rig->runtime = fw_scenario_run_create(rig->pod, &(struct fw_runtime_options){0}, &error);
 	rig->sim = fw_sim_create(rig->runtime);
 	rig->context = rig->runtime->contexts[0];
 	rig->link = rig->context->ends[0].link;
@@ -57,7 +57,7 @@ tear_down(void **state)
 	struct rig *rig = *state;
 
 	fw_history_destroy(rig->history);
-	fw_run_destroy(rig->runtime);
+	fw_scenario_run_destroy(rig->runtime);
 	fw_sampler_free(&rig->sampler);
 	fw_sim_destroy(rig->sim);
 	fw_config_free(rig->pod);

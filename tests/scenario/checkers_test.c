@@ -58,7 +58,6 @@ inject(struct injector *injector, struct fw_txn *txn)
 		return;
 	case MISPLACE:
 		txn->header.address ^= FW_BLOCK;
-		txn->short_field = 0;
 		break;
 	case LOSE:
 		fw_node_release(&injector->stub->node, txn);
@@ -90,7 +89,6 @@ pass_on(struct injector *injector, struct fw_txn *txn)
 		header->meta = SHORT_EPOCH;
 		if (fw_request_series(txn) != NULL)
 			*fw_request_series(txn) = 0;
-		txn->short_field = 0;
 	}
 	inject(injector, txn);
 }

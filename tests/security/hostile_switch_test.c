@@ -46,7 +46,6 @@ inject(struct fw_node *node, const struct fw_txn *original, const struct fw_txn_
 	*txn = *original;
 	txn->header.src = route->src;
 	txn->header.dst = route->dst;
-	txn->short_field = 0;
 	txn->credit.port = FW_NO_PORT;
 	fw_switch_send(FW_CONTAINER(node, struct fw_switch_core, node), txn, route->dst);
 }
@@ -126,6 +125,7 @@ deliver(struct fw_node *node, struct fw_txn_list *burst)
 {
 	struct fw_txn_list passed = {0};
 
+	fw_node_split_all(node, burst);
 	FW_TXN_FOREACH(txn, burst) {
 		if (lets_pass(node, txn))
 			fw_txn_append(&passed, txn);

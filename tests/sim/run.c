@@ -24,7 +24,7 @@ run_start(uint64_t seed, fw_time duration, const char *format, ...)
 	run->seed = seed;
 	run->pod = try_pod(example, run->settings, &error);
 	if (run->pod != NULL)
-		run->runtime = fw_run_create(run->pod, &options, &error);
+		run->runtime = fw_scenario_run_create(run->pod, &options, &error);
 	if (run->runtime == NULL) {
 		fail_msg("%s: %s", run->settings, error.text);
 		abort();
@@ -46,7 +46,7 @@ run_finish(struct run *run)
 void
 run_destroy(struct run *run)
 {
-	fw_run_destroy(run->runtime);
+	fw_scenario_run_destroy(run->runtime);
 	fw_sim_destroy(run->sim);
 	fw_config_free(run->pod);
 	free(run);

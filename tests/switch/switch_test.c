@@ -193,8 +193,7 @@ full_frames_leave_while_more_are_still_coming(void **state FW_UNUSED)
 	send_writes(0, 1, 0, writes);
 	rig_run(rig, ROUND_TRIP);
 	assert_int_equal(stub_discard(gpus[1]), writes);
-	/* The most buffers that were in use as a frame came. */
-	assert_in_range(pool->listed - FW_TXN_RUN, 0, writes / 4);
+	assert_true(pool->slabs.touched * FW_SLAB_BYTES < writes * FW_BLOCK);
 	close_star();
 }
 
@@ -257,6 +256,36 @@ the_first_rule_that_matches_any_byte_decides(void **state FW_UNUSED)
 	assert_int_equal(fate_of(txn), FORWARDED);
 	assert_int_equal(rig_switch_counters(sw).denied, 5);
 	close_star();
+}
+
+static void
+a_filter_tells_the_transactions_of_a_run_apart(void **state FW_UNUSED)
+{
+	for (unsigned int cores = 1; cores <= 2; cores++) {
+		unsigned int next = 0;
+
+		open_star(1, cores,
+			  "links.0.rate=unlimited switches.0.pipeline=[{'stage':'filter','rules':["
+			  "{'match':{'address':'0x14ff-0x1600'},'action':'deny'}]}]");
+		for (uint16_t tag = 0; tag < 64; tag++) {
+			struct fw_txn *txn = request_of(1, 0, true, tag * FW_BLOCK, FW_BLOCK);
+
+			txn->header.tag = tag;
+			stub_send(gpus[1], txn);
+		}
+		rig_run(rig, ROUND_TRIP);
+		FW_TXN_FOREACH(txn, &gpus[1]->inbox) {
+			assert_in_range(txn->header.tag, 0x14, 0x16);
+			assert_int_equal(txn->header.status, FW_STATUS_PROTECTION_VIOLATION);
+		}
+		FW_TXN_FOREACH(txn, &gpus[0]->inbox) {
+			assert_int_equal(txn->header.address, next * FW_BLOCK);
+			next += next == 0x13 ? 4 : 1;
+		}
+		assert_int_equal(stub_discard(gpus[1]), 3);
+		assert_int_equal(stub_discard(gpus[0]), 61);
+		close_star();
+	}
 }
 
 static void
@@ -396,6 +425,7 @@ main(void)
 		cmocka_unit_test(full_frames_leave_while_more_are_still_coming),
 		cmocka_unit_test(a_port_may_send_to_itself),
 		cmocka_unit_test(the_first_rule_that_matches_any_byte_decides),
+		cmocka_unit_test(a_filter_tells_the_transactions_of_a_run_apart),
 		cmocka_unit_test(a_class_with_priority_overtakes_a_queue),
 		cmocka_unit_test(what_has_no_route_is_answered_or_dropped_and_its_credits_return),
 		cmocka_unit_test(a_stuck_output_is_isolated_and_what_waited_for_it_is_answered),

@@ -12,7 +12,8 @@ codec_create(void)
 	memset(&codec->permitted, 1, sizeof(codec->permitted));
 	codec->rx_credits.capacity = FW_DEFAULT_CREDITS;
 	codec->encoder.rx_credits = &codec->rx_credits;
-	codec->parser.pool = &codec->pool;
+	codec->encoder.pool = codec->parser.pool = &codec->pool;
+	fw_tl_stream_resume(&codec->stream, &(struct fw_tl_rest){0});
 	codec->parser.permitted = &codec->permitted;
 	codec->parser.tx_credits = &codec->tx_credits;
 	fw_tl_encoder_restart(&codec->encoder, &codec->sent);

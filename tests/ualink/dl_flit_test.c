@@ -98,31 +98,26 @@ check_crcs(uint64_t seed)
 	const unsigned int count = 1 + seed % 32, offset = seed % 61;
 	uint8_t *buffer = fw_calloc(offset + count * FW_FLIT, 1), *flits = buffer + offset;
 	struct fw_random random = {seed};
-	uint32_t damaged = 0;
 
 	fill_at_random(&random, flits, count * FW_FLIT);
 	fw_flits_seal(flits, count);
-	assert_int_equal(fw_flits_find_damaged(flits, count), 0);
 	for (unsigned int index = 0; index < count; index++) {
 		uint8_t *flit = flits + index * FW_FLIT;
 
 		assert_int_equal(fw_load32(flit + 636), crc_by_zlib(flit));
-		if (fw_random_chance(&random, 0.3)) {
-			flit[fw_random_below(&random, FW_FLIT)] ^=
-				1 + fw_random_below(&random, 255);
-			damaged |= 1U << index;
-		}
+		assert_true(fw_flit_is_intact(flit));
+		flit[fw_random_below(&random, FW_FLIT)] ^= 1 + fw_random_below(&random, 255);
+		assert_false(fw_flit_is_intact(flit));
 	}
-	assert_int_equal(fw_flits_find_damaged(flits, count), damaged);
 	free(buffer);
 }
 
 static void
 each_method_of_this_cpu_gives_the_crc_of_zlib_reversed_at_any_alignment(void **state FW_UNUSED)
 {
-	assert_true(fw_flit_crc_use(FW_CRC_LIBRARY));
-	for (unsigned int method = 0; method < FW_CRC_METHODS; method++) {
-		if (!fw_flit_crc_use(method)) {
+	assert_true(fw_link_kernel_use(FW_LINK_PLAIN));
+	for (unsigned int method = 0; method < FW_LINK_KERNELS; method++) {
+		if (!fw_link_kernel_use(method)) {
 			print_message("this CPU cannot test CRC method %u\n", method);
 			continue;
 		}
@@ -234,13 +229,88 @@ every_carry_length_and_number_of_messages_packs_by_the_rule(void **state FW_UNUS
 	}
 }
 
+#define KERNEL_FLITS 3
+
+static void
+check_pack_options(const struct fw_tl_stream *stream, uint8_t wanted[][FW_FLIT], unsigned int count,
+		   const uint32_t *headers)
+{
+	for (unsigned int options = 0; options <= (FW_PACK_WITHOUT_CRCS | FW_PACK_PAST_CACHES);
+	     options++) {
+		const size_t compared = options & FW_PACK_WITHOUT_CRCS ? FW_FLIT_CRC_AT : FW_FLIT;
+		uint8_t flits[KERNEL_FLITS][FW_FLIT] FW_ALIGNED;
+		struct fw_tl_stream copy = *stream;
+
+		fw_link_kernel->pack(flits[0], count, &copy, headers, options);
+		for (unsigned int index = 0; index < count; index++)
+			assert_true(memcmp(flits[index], wanted[index], compared) == 0);
+		fw_tl_stream_resume(&copy, &(struct fw_tl_rest){.tail = stream->head});
+		assert_int_equal(fw_link_kernel->unpack(flits[0], count, &copy, false), count);
+		assert_true(memcmp(copy.bytes + stream->head, stream->bytes + stream->head,
+				   stream->tail - stream->head) == 0);
+	}
+}
+
+static void
+check_kernel(struct fw_random *random, unsigned int carry, unsigned int tl_flits)
+{
+	uint8_t wanted[KERNEL_FLITS][FW_FLIT], unaligned[1 + sizeof(wanted)],
+		*flits = unaligned + 1;
+	struct fw_tl_stream stream, by_segment, received;
+	uint32_t headers[KERNEL_FLITS], start, count = 0;
+
+	make_stream(&stream, random, carry, tl_flits, false);
+	by_segment = stream;
+	start = stream.head;
+	for (; by_segment.head < by_segment.tail; count++) {
+		headers[count] = fw_random_next(random) >> 40;
+		fw_dl_pack(wanted[count], &by_segment, &(struct fw_dl_messages){0});
+		fw_flit_set_header_word(wanted[count], headers[count]);
+		fw_store32(wanted[count] + FW_FLIT_CRC_AT, crc_by_zlib(wanted[count]));
+	}
+	check_pack_options(&stream, wanted, count, headers);
+	fw_link_kernel->pack(flits, count, &stream, headers, 0);
+	assert_int_equal(stream.head, stream.tail);
+	assert_true(memcmp(flits, wanted, count * FW_FLIT) == 0);
+
+	fw_tl_stream_resume(&received, &(struct fw_tl_rest){.tail = start});
+	assert_int_equal(fw_link_kernel->unpack(flits, count, &received, true), count);
+	assert_int_equal(received.tail, stream.tail);
+	assert_true(memcmp(received.bytes + start, stream.bytes + start, stream.tail - start) == 0);
+	if (count == 0)
+		return;
+
+	/* It stops before a flit that is damaged, and before an intact one with a message. */
+	flits[(count - 1) * FW_FLIT + fw_random_below(random, FW_FLIT)] ^= 0x40;
+	received.tail = start;
+	assert_int_equal(fw_link_kernel->unpack(flits, count, &received, true), count - 1);
+	assert_int_equal(received.tail, start + (count - 1) * FW_FLIT_PAYLOAD);
+	wanted[0][FW_SEGMENT_HEADER_AT(carry % FW_SEGMENTS)] |= FW_SEGMENT_HAS_MESSAGE;
+	fw_flits_seal(wanted[0], 1);
+	received.tail = start;
+	assert_int_equal(fw_link_kernel->unpack(wanted[0], count, &received, true), 0);
+}
+
+static void
+each_kernel_of_this_cpu_packs_and_unpacks_as_segments_do(void **state FW_UNUSED)
+{
+	struct fw_random random = {1};
+
+	for (unsigned int method = 0; method < FW_LINK_KERNELS; method++) {
+		for (unsigned int carry = 0; carry < 16 && fw_link_kernel_use(method); carry++) {
+			for (unsigned int tl_flits = 0; tl_flits <= 28; tl_flits++)
+				check_kernel(&random, carry, tl_flits);
+		}
+	}
+}
+
 static void
 figure_6_8_has_a_message_a_carry_and_a_split_flit(void **state FW_UNUSED)
 {
 	struct fw_dl_messages messages = {FW_SEGMENTS, {0, 0, 0, 0, 0x12345678}};
 	uint8_t flit[FW_FLIT], sectors[FW_FLIT_PAYLOAD];
 	struct fw_tl_stream stream;
-	const uint8_t *tl0 = stream.bytes + 9 * FW_TL_FLIT;
+	const uint8_t *tl0 = stream.scratch + 9 * FW_TL_FLIT;
 
 	make_stream(&stream, &(struct fw_random){1}, 10, 9, false);
 	fw_dl_pack(flit, &stream, &messages);
@@ -322,6 +392,7 @@ main(void)
 			each_method_of_this_cpu_gives_the_crc_of_zlib_reversed_at_any_alignment),
 		cmocka_unit_test(the_first_nop_has_the_known_crc_and_any_changed_bit_shows),
 		cmocka_unit_test(every_carry_length_and_number_of_messages_packs_by_the_rule),
+		cmocka_unit_test(each_kernel_of_this_cpu_packs_and_unpacks_as_segments_do),
 		cmocka_unit_test(figure_6_8_has_a_message_a_carry_and_a_split_flit),
 		cmocka_unit_test(gaps_and_reserved_bits_are_skipped),
 		cmocka_unit_test(the_carrier_header_is_in_network_order_and_checked),

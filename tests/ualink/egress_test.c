@@ -20,7 +20,7 @@ static void
 open_output(struct output *output, struct fw_schedule schedule)
 {
 	*output = (struct output){.schedule = schedule, .codec = codec_create(), .now = FW_SECOND};
-	fw_egress_init(&output->egress, &output->schedule, LIFETIME);
+	fw_egress_init(&output->egress, &output->schedule, LIFETIME, 1000, NULL);
 	for (unsigned int which = 0; which < FW_CREDIT_CLASSES; which++)
 		output->codec->tx_credits.counts.of[which][FW_POOL] = 1 << 24;
 }

@@ -113,12 +113,14 @@ plan_traffic(struct pair *pair, uint32_t forward, uint32_t backward)
 	}
 }
 
-/* All are of one originator, since a queue keeps only the order of each. */
+/* Each kind is one flow, since a link keeps only the order of each. */
 static void
 make_next(struct fw_random *random, enum fw_txn_kind kind, struct fw_txn *txn)
 {
 	make_random_txn(random, kind, txn);
-	*(kind == FW_REQUEST ? &txn->header.src : &txn->header.dst) = 0;
+	if (kind == FW_REQUEST)
+		txn->header.src = 0;
+	txn->header.dst = kind == FW_REQUEST;
 }
 
 /* Checks what has come, queues more, and lets a little time pass. */

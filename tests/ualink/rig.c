@@ -65,7 +65,9 @@ rig_create(uint64_t seed, const char *format, ...)
 		const struct fw_pod_link *link = &rig->pod->links[index / 2];
 		struct rig_end *end = end_at(rig, index);
 
-		end->port = (struct fw_port){transmit, rig->frames, {2, 0, 0, 0, 0, index}};
+		end->port = (struct fw_port){.transmit = transmit,
+					     .frames = rig->frames,
+					     .address = {2, 0, 0, 0, 0, index}};
 		end->rig = rig;
 		end->peer = end_at(rig, index ^ 1);
 		fw_cable_init(&end->cable, &link->impairment, link->delay, fw_subseed(seed, index));
@@ -131,6 +133,7 @@ rig_remove(struct rig *rig, const struct fw_node *node)
 static void
 deliver(struct fw_node *node, struct fw_txn_list *burst)
 {
+	fw_node_split_all(node, burst);
 	fw_txn_splice(&FW_CONTAINER(node, struct stub, node)->inbox, burst);
 }
 
@@ -309,7 +312,6 @@ stub_txn(struct stub *stub, uint16_t dst)
 
 	txn->header = (struct fw_txn_header){.src = stub->node.config->id, .dst = dst};
 	txn->credit.port = FW_NO_PORT;
-	txn->short_field = 0;
 	return txn;
 }
 

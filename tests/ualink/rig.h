@@ -6,6 +6,7 @@
 #pragma once
 
 #include "ualink/carrier/carrier.h"
+#include "ualink/dl/crc.h"
 #include "ualink/node.h"
 #include "ualink/traffic.h"
 

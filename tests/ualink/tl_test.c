@@ -266,7 +266,8 @@ push_at_random(struct codec *codec, struct fw_random *random, double request_sha
 	/* As if its like had come the other way, and left. */
 	fw_rx_credits_free(&codec->rx_credits,
 			   &(struct fw_txn_credit){0, txn->header.kind, txn->header.credit_pool,
-						   txn->header.beats});
+						   txn->header.beats},
+			   1);
 }
 
 static void
@@ -297,62 +298,6 @@ any_transactions_and_credits_survive_encoding_and_packing(void **state FW_UNUSED
 		assert_memory_equal(&codec->tx_credits.counts, &codec->rx_credits.permitted,
 				    sizeof(codec->tx_credits.counts));
 		codec_destroy(codec);
-	}
-}
-
-/* Parses the stream in pieces of at most `flits`. Returns the rule that it breaks, or "". */
-static const char *
-parse_in_pieces(struct codec *codec, uint32_t flits)
-{
-	struct fw_tl_stream *stream = &codec->stream;
-	const uint32_t tail = stream->tail;
-	const char *fault = "";
-
-	while (fault[0] == '\0' && stream->head < tail) {
-		stream->tail = FW_MIN(stream->head + flits * FW_TL_FLIT, tail);
-		fault = codec_parse(codec);
-	}
-	return fault;
-}
-
-static void
-parsing_by_group_and_by_half_agree_also_on_damaged_streams(void **state FW_UNUSED)
-{
-	for (uint64_t seed = 0; seed < seeds(600); seed++) {
-		struct codec *by_group = codec_create(), *by_half = codec_create();
-		struct fw_tl_stream *stream = &by_group->stream;
-		struct fw_random random = {seed};
-		const char *fault;
-
-		by_group->encoder.secure = by_group->parser.secure = by_half->parser.secure =
-			seed % 3 == 0;
-		for (unsigned int count = 0; count < 20; count++)
-			push_at_random(by_group, &random, 0.5);
-		codec_encode(by_group);
-		stream->has_messages = false;
-		memset(stream->message_bits, 0, sizeof(stream->message_bits));
-		for (uint64_t flips = seed % 4 * 30; flips > 0; flips--)
-			stream->bytes[fw_random_below(&random, stream->tail)] ^=
-				1 << fw_random_below(&random, 8);
-		by_half->stream = *stream;
-		by_half->stream.has_messages = true;
-
-		fault = parse_in_pieces(by_group, 1 + fw_random_below(&random, 40));
-		assert_string_equal(fault, codec_parse(by_half));
-		assert_int_equal(stream->head, by_half->stream.head);
-		assert_memory_equal(&by_group->permitted, &by_half->permitted,
-				    sizeof(by_half->permitted));
-		assert_memory_equal(&by_group->tx_credits.counts, &by_half->tx_credits.counts,
-				    sizeof(by_half->tx_credits.counts));
-		/* What has no data may be whole in one and waiting in the other when a fault comes.
-		 */
-		assert_true(fault[0] != '\0' ||
-			    by_group->received.count == by_half->received.count);
-		assert_in_range(by_group->received.count, 0, by_half->received.count);
-		FW_TXN_FOREACH(txn, &by_group->received)
-			assert_same_txn(fw_txn_pop(&by_half->received), txn);
-		codec_destroy(by_group);
-		codec_destroy(by_half);
 	}
 }
 
@@ -389,7 +334,7 @@ spend_all(struct fw_tx_credits *tx_credits, struct fw_txn_header header, int cre
 
 	for (header.credit_pool = credit_pool;
 	     fw_tx_credits_choose(tx_credits, &header) == credit_pool; count++)
-		fw_tx_credits_spend(tx_credits, &header);
+		fw_tx_credits_spend(tx_credits, &header, 1);
 	return count;
 }
 
@@ -437,7 +382,6 @@ main(void)
 		cmocka_unit_test(a_cache_forgets_also_when_its_generation_wraps),
 		cmocka_unit_test(a_secure_link_shortens_nothing_and_puts_tags_beside_the_fields),
 		cmocka_unit_test(any_transactions_and_credits_survive_encoding_and_packing),
-		cmocka_unit_test(parsing_by_group_and_by_half_agree_also_on_damaged_streams),
 		cmocka_unit_test(each_channel_has_a_sixteenth_of_the_credits_and_the_pool_the_rest),
 		cmocka_unit_test(the_pool_is_spent_first_and_its_data_credits_may_be_shared),
 	};

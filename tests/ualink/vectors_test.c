@@ -3,7 +3,7 @@
 #include <jansson.h>
 
 #include "ualink/codec.h"
-#include "ualink/dl/flit.h"
+#include "ualink/dl/crc.h"
 
 #define AT(value, low) ((fw_u128)(value) << (low))
 #define REGION UINT64_C(0x1abcdef12300000) /* that the cache holds for short requests */

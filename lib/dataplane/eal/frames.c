@@ -25,7 +25,14 @@
 /* A core's cache may hold half as much again before it gives any back. */
 #define MOST_CACHED_FRAMES (CACHED_FRAMES * 3 / 2)
 
-_Static_assert(sizeof(struct fw_frame) <= PRIVATE_BYTES, "a frame fits the mbuf's private area");
+/* An mbuf's private area. A frame that no driver sees never touches the rest of the mbuf. */
+struct mbuf_frame {
+	struct fw_frame frame;
+	struct rte_mempool *mempool;
+	bool has_been_sent;
+};
+
+_Static_assert(sizeof(struct mbuf_frame) <= PRIVATE_BYTES, "a frame fits the mbuf's private area");
 
 static const struct size {
 	const char *name;
@@ -150,8 +157,7 @@ get_frame(struct fw_frame_pool *frames, uint32_t length)
 {
 	struct mbuf_pool *pool = FW_CONTAINER(frames, struct mbuf_pool, pool);
 	struct rte_mempool *mempool = pool->mempools[length > FW_FRAME_SMALL];
-	struct rte_mbuf *mbuf;
-	struct fw_frame *frame;
+	struct mbuf_frame *own;
 	void *object;
 
 	if (fw_unlikely(rte_mempool_get(mempool, &object) < 0)) {
@@ -159,29 +165,33 @@ get_frame(struct fw_frame_pool *frames, uint32_t length)
 		if (object == NULL)
 			return NULL;
 	}
-	mbuf = object;
-	/* A later chunk's objects are in the pool before they could be set up. */
-	if (fw_unlikely(mbuf->pool == NULL))
-		rte_pktmbuf_init(mempool, NULL, mbuf, 0);
-	frame = (struct fw_frame *)(mbuf + 1);
-	frame->bytes = (uint8_t *)mbuf->buf_addr + HEADROOM;
-	frame->length = length;
-	frame->pool = frames;
-	atomic_init(&frame->references, 1);
-	return frame;
+	own = (struct mbuf_frame *)((struct rte_mbuf *)object + 1);
+	*own = (struct mbuf_frame){
+		{(uint8_t *)own + PRIVATE_BYTES + HEADROOM, length, 1, frames}, mempool, false};
+	return &own->frame;
 }
 
 static void
 put_frame(FW_UNUSED struct fw_frame_pool *frames, struct fw_frame *frame)
 {
-	rte_pktmbuf_free_seg(mbuf_of(frame));
+	const struct mbuf_frame *own = FW_CONTAINER(frame, struct mbuf_frame, frame);
+
+	if (own->has_been_sent)
+		rte_pktmbuf_free_seg(mbuf_of(frame));
+	else
+		rte_mempool_put(own->mempool, mbuf_of(frame));
 }
 
 struct rte_mbuf *
 fw_frame_to_mbuf(struct fw_frame *frame)
 {
+	struct mbuf_frame *own = FW_CONTAINER(frame, struct mbuf_frame, frame);
 	struct rte_mbuf *mbuf = mbuf_of(frame);
 
+	/* A later chunk's objects are in the pool before they could be set up. */
+	if (fw_unlikely(mbuf->pool == NULL))
+		rte_pktmbuf_init(own->mempool, NULL, mbuf, 0);
+	own->has_been_sent = true;
 	mbuf->data_off = HEADROOM;
 	mbuf->data_len = frame->length;
 	mbuf->pkt_len = frame->length;

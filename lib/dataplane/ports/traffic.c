@@ -101,8 +101,9 @@ user_for_frame(const struct fw_device_traffic *traffic, const uint8_t *bytes, ui
 	return user_of(traffic, carrier.channel);
 }
 
+/* `last` is the end that has had frames of this burst, or NULL. */
 static void
-deliver(struct port_worker *worker, const struct rte_mbuf *mbuf, fw_time now)
+deliver(struct port_worker *worker, const struct rte_mbuf *mbuf, fw_time now, struct fw_end **last)
 {
 	const uint32_t length = FW_MIN(mbuf->pkt_len, FW_FRAME_LARGE);
 	const uint8_t *bytes = rte_pktmbuf_read(mbuf, 0, length, fw_core_scratch(worker->core));
@@ -112,8 +113,10 @@ deliver(struct port_worker *worker, const struct rte_mbuf *mbuf, fw_time now)
 	if (user == NULL) {
 		count_one(&worker->traffic->unowned.ignored_frames);
 	} else if (user->worker == worker) {
+		if (*last != NULL && *last != user->end)
+			fw_core_end_burst(*last);
+		*last = user->end;
 		fw_end_receive_bytes(user->end, bytes, length, now);
-		fw_core_schedule(user->end->context);
 	} else if ((copy = fw_frame_copy(user->end->port.frames, bytes, length)) != NULL) {
 		fw_pipe_send(worker->inward[user->worker->number], copy);
 	} else {
@@ -129,7 +132,7 @@ deliver_passed_on(void *traffic, struct fw_frame **frames, uint32_t count, fw_ti
 			user_for_frame(traffic, frames[i]->bytes, frames[i]->length)->end;
 
 		fw_end_receive(end, frames[i], now);
-		fw_core_schedule(end->context);
+		fw_core_end_burst(end);
 	}
 }
 
@@ -167,6 +170,7 @@ static bool
 read_queue(struct fw_input *input, fw_time now)
 {
 	struct port_worker *worker = FW_CONTAINER(input, struct port_worker, input);
+	struct fw_end *last = NULL;
 	uint32_t total = 0;
 
 	if (worker->next_received == worker->received_count)
@@ -175,9 +179,11 @@ read_queue(struct fw_input *input, fw_time now)
 		struct rte_mbuf *mbuf = worker->received[worker->next_received++];
 
 		total += FW_MAX(mbuf->pkt_len, 1);
-		deliver(worker, mbuf, now);
+		deliver(worker, mbuf, now, &last);
 		rte_pktmbuf_free(mbuf);
 	}
+	if (last != NULL)
+		fw_core_end_burst(last);
 	worker->core->has_backlog |= total >= FW_BURST_BYTES;
 	return total > 0;
 }

@@ -6,7 +6,7 @@
  * Each burst is answered with a frame of acknowledgements and credits, so a burst is a few large
  * frames. It is a small part of a replay window, so the peer need not stop and wait for them.
  */
-#define BURST_BYTES (4 * FW_BURST_BYTES)
+#define BURST_BYTES (FW_BURST_BYTES / 2)
 
 static void
 report_signal(struct fw_shared_end *shared, fw_time now)
@@ -36,7 +36,7 @@ read_frames(struct fw_input *input, fw_time now)
 		total += FW_MAX(length, BURST_BYTES / FW_BURST);
 	}
 	if (total > 0)
-		fw_core_schedule(shared->end->context);
+		fw_core_end_burst(shared->end);
 	input->core->has_backlog |= total >= BURST_BYTES;
 	report_signal(shared, now);
 	return total > 0;
@@ -113,6 +113,7 @@ fw_shared_end_open(struct fw_shared_end *shared, struct fw_end *end,
 	if (shared->link == NULL)
 		return -1;
 	fw_end_use_own_frames(end, fw_shared_link_frames(shared->link));
+	end->port.is_lossless = end->port.crosses_cores = true;
 	end->carrier = shared;
 	end->send = send_frame;
 	return 0;

@@ -16,8 +16,9 @@
 
 /* The most frames that an input gives in one round, so that a flood cannot starve other links. */
 #define FW_BURST 32
-/* A burst also ends with these bytes, so that its transactions leave while still cached. */
-#define FW_BURST_BYTES 8192
+/* A burst also ends with these bytes. Each is answered with acknowledgements, which cost a frame.
+ */
+#define FW_BURST_BYTES 65536
 
 struct fw_core;
 
@@ -157,6 +158,14 @@ fw_core_schedule(struct fw_context *context)
 		slot->ready = true;
 		*(struct fw_core_slot **)fw_fifo_push(&slot->wake.core->ready) = slot;
 	}
+}
+
+/* An end has been given the last frame of a burst. */
+static inline void
+fw_core_end_burst(const struct fw_end *end)
+{
+	fw_node_end_burst(end->context->node);
+	fw_core_schedule(end->context);
 }
 
 static inline void

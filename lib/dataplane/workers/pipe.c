@@ -10,6 +10,9 @@
 
 #include "base/alloc.h"
 
+/* A lone flit would otherwise be fetched from the other core in several steps, header by header. */
+#define PREFETCHED_FRAMES 2
+
 struct fw_pipe {
 	struct fw_pipe_config config;
 	struct rte_ring *ring;
@@ -31,9 +34,10 @@ static bool
 read_pipe(struct fw_input *input, fw_time now)
 {
 	struct fw_pipe *pipe = FW_CONTAINER(input, struct fw_pipe, input);
-	struct fw_frame *frames[FW_BURST];
+	struct fw_frame *frames[FW_PIPE_BURST];
 	unsigned int left;
-	uint32_t count = rte_ring_sc_dequeue_burst(pipe->ring, (void **)frames, FW_BURST, &left);
+	uint32_t count =
+		rte_ring_sc_dequeue_burst(pipe->ring, (void **)frames, FW_PIPE_BURST, &left);
 
 	if (count == 0)
 		return false;
@@ -100,9 +104,13 @@ deliver_to_end(void *receiver, struct fw_frame **frames, uint32_t count, fw_time
 {
 	struct fw_end *end = receiver;
 
+	for (uint32_t i = 0; i < FW_MIN(count, PREFETCHED_FRAMES); i++) {
+		for (size_t at = 0; at <= FW_FLIT; at += FW_CACHE_LINE)
+			__builtin_prefetch(frames[i]->bytes + at);
+	}
 	for (uint32_t i = 0; i < count; i++)
 		fw_end_receive(end, frames[i], now);
-	fw_core_schedule(end->context);
+	fw_core_end_burst(end);
 }
 
 static void

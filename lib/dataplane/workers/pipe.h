@@ -6,6 +6,8 @@
 
 /* A window of one-flit frames, and as many acknowledgements. */
 #define FW_PIPE_SLOTS 512
+/* The most frames in one read: a window of them at MTU 1500. Each read costs a poll. */
+#define FW_PIPE_BURST 128
 
 struct fw_pipe;
 

@@ -16,6 +16,7 @@
 #include "endpoint/connection/dedup.h"
 #include "endpoint/connection/endpoint.h"
 #include "endpoint/originator.h"
+#include "endpoint/poll_budget.h"
 #include "lb/next_hop.h"
 
 #define FW_PROMPT_HELLOS 4 /* the wait doubles after so many, where there are several paths */
@@ -120,6 +121,22 @@ void fw_connections_send(struct fw_connections *all, struct fw_txn *request);
 /* Takes any response of a secure vpod, or one whose tag has a connection. */
 void fw_connections_take(struct fw_connections *all, struct fw_txn *response);
 
+/* The connection for these, if it is open and has nothing to catch up on; else NULL. */
+struct fw_connection *fw_connections_ready_for_runs(struct fw_connections *all, uint16_t dst,
+						    uint8_t vc);
+/* Whether such a connection can send a run by this port, which may be FW_NO_PORT. */
+bool fw_connection_carries_runs(struct fw_connection *connection, uint16_t port);
+
+/*
+ * Takes over a run that those two have allowed. If it is to be sealed, the current slab has room
+ * for its data again.
+ */
+void fw_connections_send_run(struct fw_connections *all, struct fw_tag *record, struct fw_txn *run,
+			     enum fw_follows follows, uint16_t port);
+
+/* Takes a run of good answers. False, with nothing changed, if they must be taken singly. */
+bool fw_connections_take_run(struct fw_connections *all, struct fw_txn *responses);
+
 /* A request whose tag has a connection was queued, and will never leave. */
 void fw_connections_unsent(struct fw_connections *all, uint16_t tag);
 
@@ -133,8 +150,9 @@ void fw_connections_lose_port(struct fw_connections *all, uint16_t port);
 /* A link has changed, here or elsewhere, so there may be a better path now. */
 void fw_connections_note_link_change(struct fw_connections *all);
 
-/* Acts on the timers that have run out. fw_connections_due() says when the next will. */
-void fw_connections_poll(struct fw_connections *all);
+/* Acts on timers that have run out, within the budget. fw_connections_due() says when the next
+ * will. */
+void fw_connections_poll(struct fw_connections *all, struct fw_poll_budget *budget);
 
 static inline fw_time
 fw_connections_due(const struct fw_connections *all)
@@ -216,7 +234,7 @@ void fw_control_cancel(struct fw_connection *connection, uint32_t plane);
 /* These set the time of the next hello. The wait for its answer starts short again. */
 void fw_connection_retry_now(struct fw_connection *connection);
 void fw_connection_retry_later(struct fw_connection *connection);
-/* Ends the epoch. Nothing is sent until a hello has been answered. */
+/* Ends the epoch, and splits its runs. Nothing is sent until a hello has been answered. */
 void fw_connection_reset(struct fw_connection *connection);
 
 /* For a new epoch. */

@@ -26,6 +26,8 @@ fw_dedup_table_enter(struct fw_dedup_table *dedup, const struct fw_txn *response
 	uint8_t **page;
 
 	fw_tag_bits_flip(&dedup->bits, tag);
+	for (unsigned int index = 1; index < response->header.run_length; index++)
+		fw_tag_bits_flip(&dedup->bits, fw_item_tag(response->items[index]));
 	dedup->written = true;
 	if (response->header.beats == 0)
 		return;

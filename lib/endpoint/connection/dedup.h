@@ -13,10 +13,6 @@
 #define FW_DEDUP_BITS FW_DEDUP_SPACE
 #define FW_DEDUP_RESULTS (FW_DEDUP_SPACE + FW_TAGS * FW_BEAT)
 
-struct fw_tag_bits {
-	uint8_t bytes[FW_TAGS / 8];
-};
-
 /* All zero is blank. */
 struct fw_dedup_table {
 	struct fw_tag_bits bits;
@@ -40,10 +36,10 @@ fw_tag_bits_flip(struct fw_tag_bits *bits, uint16_t tag)
 static inline bool
 fw_tag_bits_differ(const struct fw_tag_bits *bits, const struct fw_tag_bits *other, uint16_t tag)
 {
-	return (bits->bytes[tag / 8] ^ other->bytes[tag / 8]) >> tag % 8 & 1;
+	return fw_tag_bit(bits, tag) != fw_tag_bit(other, tag);
 }
 
-/* `response` is that of a write or an atomic that has succeeded. */
+/* `response` is that of a write or an atomic that has succeeded, or of a run of writes. */
 void fw_dedup_table_enter(struct fw_dedup_table *dedup, const struct fw_txn *response);
 
 /* Turns a read of FW_DEDUP_SPACE into its response. */

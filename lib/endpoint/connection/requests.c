@@ -134,6 +134,14 @@ needs_new_streams(const struct fw_connection *connection)
 		 connection->node->now - connection->used_at > fw_connection_rto(connection)));
 }
 
+static bool
+may_send(const struct fw_connection *connection)
+{
+	return connection->state == FW_CONNECTION_OPEN && connection->fetches == 0 &&
+	       connection->in_flight.count < connection->max_in_flight &&
+	       !needs_new_streams(connection);
+}
+
 /* What was learned of a peer before the connection fell idle says nothing of it now. */
 static void
 forget_old_failures(struct fw_connection *connection)
@@ -159,13 +167,84 @@ fw_connections_send(struct fw_connections *all, struct fw_txn *request)
 	record->result_tag = FW_NO_TAG;
 	fw_tag_hold(record);
 	fw_tag_list_move(record, &connection->waiting, false);
-	if (fw_likely(connection->state == FW_CONNECTION_OPEN && connection->waiting.count == 1 &&
-		      connection->fetches == 0 &&
-		      connection->in_flight.count < connection->max_in_flight &&
-		      !needs_new_streams(connection) && send_copy(record, request->output)))
+	if (fw_likely(connection->waiting.count == 1 && may_send(connection) &&
+		      send_copy(record, request->output)))
 		fw_connection_wake(connection, now + fw_connection_rto(connection));
 	else
 		fw_connection_wake(connection, now);
+}
+
+struct fw_connection *
+fw_connections_ready_for_runs(struct fw_connections *all, uint16_t dst, uint8_t vc)
+{
+	struct fw_connection *connection = all->by_index[fw_connection_index(dst, vc)];
+
+	/* A run is one record in flight, so none goes while a loss has those limited. */
+	if (connection == NULL || connection->waiting.count > 0 || !may_send(connection) ||
+	    connection->max_in_flight < FW_TAGS)
+		return NULL;
+	return connection->stamp.short_epoch != 0 || all->endpoint->keys != NULL ? connection
+										 : NULL;
+}
+
+bool
+fw_connection_carries_runs(struct fw_connection *connection, uint16_t port)
+{
+	return fw_connection_may_use(connection, port) &&
+	       (connection->endpoint->keys == NULL ||
+		can_carry(connection, fw_connection_plane(connection, port)));
+}
+
+static void
+seal_run(const struct fw_connection *connection, struct fw_streams *streams, struct fw_txn *wire,
+	 struct fw_txn *run)
+{
+	struct fw_slab_pool *slabs = &connection->node->pool.slabs;
+	const uint32_t count = run->header.run_length, bytes = count * run->header.halves * FW_HALF;
+	uint8_t *data = NULL;
+
+	for (uint32_t index = 0; index < count; index++)
+		run->items[index] |= fw_put_bits(connection->epoch, FW_ITEM_META);
+	run->header.meta = connection->epoch;
+	wire->slab = run->slab;
+	if (bytes > 0) {
+		data = fw_slab_room(slabs, bytes);
+		fw_slab_take(slabs, data + bytes, count);
+	}
+	fw_stream_seal_run(&streams->of[FW_STREAM_REQUESTS], wire, data, run);
+}
+
+FW_VECTORIZED void
+fw_connections_send_run(struct fw_connections *all, struct fw_tag *record, struct fw_txn *run,
+			enum fw_follows follows, uint16_t port)
+{
+	struct fw_connection *connection =
+		all->by_index[fw_connection_index(run->header.dst, run->header.vc)];
+	struct fw_node *node = connection->node;
+	struct fw_txn *wire = fw_txn_get(&node->pool);
+
+	if (all->endpoint->keys != NULL) {
+		const struct fw_outbound_plane *plane = fw_connection_plane(connection, port);
+
+		port = plane->port;
+		seal_run(connection, plane->handshake.streams, wire, run);
+	} else {
+		record->token = connection->stamp.token;
+		fw_run_stamp(run, &connection->stamp, follows, &connection->bits);
+		*wire = *run;
+		if (wire->slab != NULL)
+			wire->slab->users += wire->header.run_length;
+	}
+	wire->own_tag = run->header.tag;
+	wire->credit.port = FW_NO_PORT;
+	record->connection = connection;
+	record->request = run;
+	record->result_tag = FW_NO_TAG;
+	record->was_sent = true;
+	fw_tag_list_move(record, &connection->in_flight, false);
+	fw_tag_queue(record, port, node->now);
+	fw_link_send(node->link_at[port], wire);
+	fw_connection_wake(connection, node->now + fw_connection_rto(connection));
 }
 
 /* Returns when the oldest request will be overdue. One that is still in our own queue is not. */
@@ -226,13 +305,19 @@ advance(struct fw_connection *connection)
 }
 
 void
-fw_connections_poll(struct fw_connections *all)
+fw_connections_poll(struct fw_connections *all, struct fw_poll_budget *budget)
 {
-	while (fw_connections_due(all) <= all->endpoint->node->now) {
+	while (fw_connections_due(all) <= all->endpoint->node->now &&
+	       !fw_poll_budget_is_spent(budget)) {
 		const uint32_t index = fw_timers_first(&all->timers).owner;
+		struct fw_connection *connection = all->by_index[index];
+		const uint64_t hellos = all->endpoint->counters->hellos;
+		const uint32_t waiting = connection->waiting.count;
 
 		fw_timers_set(&all->timers, index, FW_NEVER);
-		fw_connection_wake(all->by_index[index], advance(all->by_index[index]));
+		fw_connection_wake(connection, advance(connection));
+		budget->spent += all->endpoint->counters->hellos - hellos + waiting -
+				 FW_MIN(connection->waiting.count, waiting);
 	}
 }
 

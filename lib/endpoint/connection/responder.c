@@ -249,7 +249,8 @@ take_request(struct fw_responder *responder, struct fw_txn *request, struct fw_r
 	} else if (*fw_request_epoch(&request->header) == 0) {
 		return FW_ACCEPTED;
 	} else {
-		reply->token = fw_request_check_stamp(request, &inbound->stamp);
+		reply->token =
+			fw_request_check_stamp(request, &inbound->stamp, &inbound->dedup.bits);
 		if (fw_unlikely(reply->token == 0) &&
 		    (responder->raw_traces == NULL || *responder->raw_traces == 0))
 			return refuse_as_stale(responder, request, reply);
@@ -273,6 +274,39 @@ fw_responder_take(struct fw_responder *responder, struct fw_txn *request, struct
 	if (fw_unlikely(!fw_pod_is_native(responder->endpoint->node->pod, src)))
 		reply->token = 0;
 	return result;
+}
+
+static bool
+all_belong_to(const struct fw_txn *run, uint8_t epoch)
+{
+	unsigned int others = 0;
+
+	for (unsigned int index = 0; index < run->header.run_length; index++)
+		others |= fw_get_bits(run->items[index], FW_ITEM_META) ^ epoch;
+	return others == 0;
+}
+
+bool
+fw_responder_take_run(struct fw_responder *responder, struct fw_txn *run, struct fw_reply *reply)
+{
+	const struct fw_endpoint *endpoint = responder->endpoint;
+	const struct fw_txn_header *header = &run->header;
+	struct fw_inbound *inbound =
+		responder->connections[fw_connection_index(header->src, header->vc)];
+
+	if (inbound == NULL || (header->command != FW_READ && header->command != FW_WRITE_FULL) ||
+	    header->address >= FW_WINDOW_SPACE ||
+	    !fw_pod_is_native(endpoint->node->pod, header->src))
+		return false;
+	reply->recorded_in = fw_command_is_deduplicated(header->command) ? inbound : NULL;
+	if (endpoint->keys == NULL) {
+		reply->token = inbound->stamp.token;
+		return reply->token != 0 &&
+		       fw_run_check_stamps(run, &inbound->stamp, &inbound->dedup.bits);
+	}
+	reply->plane = plane_of(responder, inbound, run);
+	return fw_txn_is_sealed(run) && all_belong_to(run, inbound->epoch.number) &&
+	       fw_streams_open_request(reply->plane->handshake.streams, endpoint->keys, run);
 }
 
 void

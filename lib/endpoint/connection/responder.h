@@ -54,19 +54,32 @@ struct fw_reply {
 enum fw_responder_result fw_responder_take(struct fw_responder *responder, struct fw_txn *request,
 					   struct fw_reply *reply);
 
+/*
+ * Accepts a whole run of Reads or WriteFulls for memory, which all get this reply. False, with
+ * nothing changed, if its requests must be taken singly.
+ */
+bool fw_responder_take_run(struct fw_responder *responder, struct fw_txn *run,
+			   struct fw_reply *reply);
+
 /* Forgets every connection. It can be used again afterwards. */
 void fw_responder_free(struct fw_responder *responder);
 
-/* Records a response in the table, and gives it its token or seals it. Returns its port. */
+/* Records a response or a run in the table, and gives it its token or seals it. Returns its port.
+ */
 static inline uint16_t
 fw_responder_respond(const struct fw_reply *reply, struct fw_txn *response)
 {
+	struct fw_stream *stream;
+
 	if (reply->recorded_in != NULL && response->header.status == FW_STATUS_OK)
 		fw_dedup_table_enter(&reply->recorded_in->dedup, response);
 	response->header.token = reply->token;
 	if (reply->plane == NULL)
 		return response->credit.port;
-	fw_stream_seal(fw_stream_for(reply->plane->handshake.streams, response), response,
-		       response);
+	stream = fw_stream_for(reply->plane->handshake.streams, response);
+	if (fw_txn_is_run(response))
+		fw_stream_seal_run_in_place(stream, response);
+	else
+		fw_stream_seal(stream, response, response);
 	return reply->plane->port;
 }

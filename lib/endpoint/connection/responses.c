@@ -138,16 +138,45 @@ awaits(const struct fw_connection *connection, const struct fw_tag *record)
 	return record->connection == connection && record->state == FW_TAG_SENT;
 }
 
+/* The response is in clear, or has been opened. */
+static void
+match(struct fw_connection *connection, const struct fw_txn *response)
+{
+	const struct fw_txn_header *header = &response->header;
+	const bool is_secure = connection->endpoint->keys != NULL;
+	/* Under a key, that it has opened shows its epoch. */
+	const bool is_notice_in_clear = !is_secure && is_notice(header);
+	struct fw_tag *record = &connection->originator->tags[header->tag];
+
+	fw_originator_single_out(connection->originator, header->tag);
+	if (fw_unlikely(!awaits(connection, record) ||
+			(record->request == NULL &&
+			 record->completion.cookie != FW_CONTROL_TABLE_READ) ||
+			(!is_secure && !is_notice_in_clear && header->token != record->token)))
+		connection->endpoint->counters->stale_responses++;
+	else if (fw_unlikely(is_notice_in_clear))
+		take_notice(record, header);
+	else if (fw_unlikely(record->request == NULL))
+		fw_initiator_take(record, response);
+	else
+		take_answer(record, response);
+}
+
+static struct fw_connection *
+connection_of(const struct fw_connections *all, const struct fw_txn_header *response)
+{
+	return response->has_source
+		       ? all->by_index[fw_connection_index(response->src, response->vc)]
+		       : NULL;
+}
+
 void
 fw_connections_take(struct fw_connections *all, struct fw_txn *response)
 {
 	const struct fw_txn_header *header = &response->header;
 	const bool is_secure = all->endpoint->keys != NULL;
-	struct fw_connection *connection =
-		header->has_source ? all->by_index[fw_connection_index(header->src, header->vc)]
-				   : NULL;
+	struct fw_connection *connection = connection_of(all, header);
 	struct fw_tag *record = &all->originator->tags[header->tag];
-	bool is_notice_in_clear;
 
 	if (fw_unlikely(connection == NULL)) {
 		if (is_secure && fw_txn_is_sealed(response))
@@ -161,20 +190,67 @@ fw_connections_take(struct fw_connections *all, struct fw_txn *response)
 		fw_initiator_take(record, response);
 		return;
 	}
-	if (is_secure && !open_response(connection, response))
-		return;
-	record = &all->originator->tags[header->tag];
-	/* Under a key, that it has opened shows its epoch. */
-	is_notice_in_clear = !is_secure && is_notice(header);
-	if (fw_unlikely(!awaits(connection, record) ||
-			(record->request == NULL &&
-			 record->completion.cookie != FW_CONTROL_TABLE_READ) ||
-			(!is_secure && !is_notice_in_clear && header->token != record->token)))
-		all->endpoint->counters->stale_responses++;
-	else if (fw_unlikely(is_notice_in_clear))
-		take_notice(record, header);
-	else if (fw_unlikely(record->request == NULL))
-		fw_initiator_take(record, response);
-	else
-		take_answer(record, response);
+	if (!is_secure || open_response(connection, response))
+		match(connection, response);
+}
+
+/* Takes the responses from the item `from` on that answer one run. Returns how many, or zero. */
+static uint32_t
+take_answers(struct fw_connection *connection, const struct fw_txn *responses, uint32_t from)
+{
+	struct fw_originator *originator = connection->originator;
+	const uint16_t tag = fw_item_tag(responses->items[from]);
+	struct fw_tag *head = fw_originator_run_of(originator, tag);
+	uint32_t count;
+
+	if (head == NULL || head->connection != connection ||
+	    head->completion.beats != responses->header.beats ||
+	    (connection->endpoint->keys == NULL && head->token != responses->header.token))
+		return 0;
+	count = fw_originator_count_answers(originator, head, responses, from);
+	if (count == 0)
+		return 0;
+	if (fw_command_is_deduplicated(head->request->header.command)) {
+		for (uint32_t index = 0; index < count; index++)
+			fw_tag_bits_flip(&connection->bits, tag + index);
+	}
+	connection->overdue_epochs = connection->retry.idle_rounds = 0;
+	connection->used_at = connection->node->now;
+	measure(connection, head->sent_at);
+	fw_originator_take_answers(originator, head, responses, from, count);
+	/* A connection that is closing waits for this. */
+	if (fw_unlikely(connection->waiting.count + connection->refused > 0))
+		fw_connection_wake(connection, connection->used_at);
+	return count;
+}
+
+bool
+fw_connections_take_run(struct fw_connections *all, struct fw_txn *responses)
+{
+	const struct fw_txn_header *header = &responses->header;
+	struct fw_connection *connection = connection_of(all, header);
+	struct fw_txn single;
+
+	if (connection == NULL || header->status != FW_STATUS_OK)
+		return false;
+	if (all->endpoint->keys == NULL) {
+		if (is_notice(header) || !fw_txn_is_recoverable(connection->node->pod, responses))
+			return false;
+	} else {
+		struct fw_streams *streams =
+			fw_connection_plane(connection, responses->credit.port)->handshake.streams;
+
+		if (streams == NULL || !fw_txn_is_sealed(responses) ||
+		    !fw_stream_open_run(fw_stream_for(streams, responses), responses))
+			return false;
+	}
+	single.credit = responses->credit;
+	for (uint32_t index = 0, count; index < header->run_length; index += FW_MAX(count, 1)) {
+		count = take_answers(connection, responses, index);
+		if (count == 0) {
+			fw_run_extract(responses, index, &single);
+			match(connection, &single);
+		}
+	}
+	return true;
 }

@@ -103,9 +103,22 @@ fw_connection_retry_later(struct fw_connection *connection)
 					  FW_MIN((now - connection->retry.began_at) / 4, rto / 2)));
 }
 
+static void
+split_runs(struct fw_connection *connection)
+{
+	struct fw_originator *originator = connection->originator;
+
+	for (struct fw_tag *record = TAILQ_FIRST(&connection->in_flight.records), *next;
+	     record != NULL; record = next) {
+		next = TAILQ_NEXT(record, in_list);
+		fw_originator_single_out(originator, record - originator->tags);
+	}
+}
+
 void
 fw_connection_reset(struct fw_connection *connection)
 {
+	split_runs(connection);
 	connection->state = FW_CONNECTION_CONNECTING;
 	connection->uses_older_key &= connection->generation == connection->all->generation;
 	connection->hellos = connection->refused = 0;

@@ -47,7 +47,6 @@ fw_engine_buffer(struct fw_engine *engine, uint16_t id, uint8_t vc, uint8_t traf
 	txn->header = (struct fw_txn_header){
 		.src = id, .dst = id, .vc = vc, .traffic_class = traffic_class};
 	txn->credit.port = FW_NO_PORT;
-	txn->short_field = 0;
 	memset(txn->auth_tag, 0, sizeof(txn->auth_tag));
 	return txn;
 }

@@ -53,6 +53,26 @@ see(struct fw_observer *observer, const struct fw_txn *request)
 		agent->auditor->arrived(agent->auditor, agent->accelerator, owner, request);
 }
 
+/* The task that had the last request is the likeliest to have these. */
+static void
+see_run(struct fw_observer *observer, const struct fw_txn *run)
+{
+	struct fw_agent *agent = FW_CONTAINER(observer, struct fw_agent, observer);
+	struct fw_txn single;
+
+	if (agent->auditor == NULL &&
+	    (run->header.command == FW_READ ? !agent->checks_reads : agent->checking_count == 0))
+		return;
+	for (uint32_t index = 0; index < run->header.run_length; index++) {
+		if (agent->auditor == NULL && agent->checking[0]->ops->check_run != NULL)
+			index += agent->checking[0]->ops->check_run(agent->checking[0], run, index);
+		if (index < run->header.run_length) {
+			fw_run_extract(run, index, &single);
+			see(observer, &single);
+		}
+	}
+}
+
 static int
 add_task(struct fw_agent *agent, const struct fw_plan *plans, uint32_t workload,
 	 struct fw_error *error)
@@ -86,7 +106,7 @@ fw_agent_create(struct fw_accelerator *accelerator, const struct fw_plan *plans,
 {
 	struct fw_agent *agent = fw_calloc(1, sizeof(*agent));
 
-	agent->observer.see = see;
+	agent->observer = (struct fw_observer){see, see_run};
 	agent->accelerator = accelerator;
 	agent->workload_count = accelerator->node.pod->scenario->workload_count;
 	agent->tasks = fw_calloc(agent->workload_count, sizeof(*agent->tasks));
@@ -138,8 +158,10 @@ static void
 prepare(struct fw_agent *agent, struct fw_task *task)
 {
 	agent->busy[agent->busy_count++] = task;
-	if (task->target != FW_NOT_LISTED && task->ops->check != NULL)
+	if (task->target != FW_NOT_LISTED && task->ops->check != NULL) {
 		agent->checking[agent->checking_count++] = task;
+		agent->checks_reads |= task->ops->checks_reads;
+	}
 }
 
 static void
@@ -191,6 +213,7 @@ move_task(struct fw_task *task, struct fw_accelerator *accelerator)
 	task->stats.by_status[FW_STATUS_TIMEOUT] += source->outstanding;
 	*source = (struct fw_source){.issue = source->issue,
 				     .complete = source->complete,
+				     .complete_run = source->complete_run,
 				     .timeout = source->timeout,
 				     .shares_deadline = source->shares_deadline};
 }

@@ -14,6 +14,7 @@ enum fw_agent_command {
 
 struct fw_agent {
 	struct fw_observer observer;
+	bool checks_reads; /* some task does */
 	struct fw_accelerator *accelerator;
 	struct fw_membership membership;
 	struct fw_auditor *auditor; /* or NULL */

@@ -117,7 +117,7 @@ done(struct fw_collective *collective)
 	}
 	own->is_repeating = false;
 	if (is_measured(own))
-		fw_histogram_add(&stats->latency, now - own->started_at);
+		fw_histogram_add(&stats->latency, now - own->started_at, 1);
 	own->algorithm = collective->used_switch ? FW_ALGORITHM_SWITCH : FW_ALGORITHM_RING;
 	fw_task_reach(&own->task, FW_CALL_SUCCEEDED);
 	go_to(own, CHECKING);

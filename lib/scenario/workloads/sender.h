@@ -9,10 +9,10 @@
 #include "scenario/workloads/task.h"
 
 struct fw_flow {
-	uint64_t left; /* in this run */
+	uint64_t left; /* in this repetition */
 	uint64_t slot; /* of its next transaction, in the sender's slice */
 	uint16_t dst;
-	uint16_t last_length; /* of the last transaction in each run */
+	uint16_t last_length; /* of the last transaction in each repetition */
 	uint8_t pass;
 	uint16_t outstanding;
 	uint64_t failed_in_a_row;
@@ -23,8 +23,9 @@ struct fw_sender {
 	struct fw_flow *flows;
 	uint32_t flow_count, turn;
 	uint32_t length; /* of a transaction */
-	uint64_t left;	 /* in this run */
-	uint64_t runs_begun;
+	uint32_t burst;	 /* the most that go to one target together, as a run of transactions */
+	uint64_t left;	 /* in this repetition */
+	uint64_t repetitions_begun;
 	struct fw_random random;
 };
 

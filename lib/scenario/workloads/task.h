@@ -93,6 +93,9 @@ struct fw_task_ops {
 	/* For fw_sender_start(): fills in a flow's next request. */
 	void (*build)(struct fw_task *task, struct fw_txn *request, const struct fw_flow *flow,
 		      uint64_t address, uint32_t length);
+	/* Likewise, if it can go in runs: makes the data of a write. A read needs nothing. */
+	void (*fill)(struct fw_task *task, uint8_t *data, const struct fw_flow *flow,
+		     uint64_t address, uint32_t length);
 	/* Likewise: checks the data of a successful response, which starts at `address`. */
 	void (*inspect)(struct fw_task *task, const struct fw_completion *completion,
 			uint64_t address, uint32_t length);
@@ -100,6 +103,9 @@ struct fw_task_ops {
 	enum fw_work (*work)(struct fw_task *task);
 	/* At a target: checks a request, and counts it if it is FW_MINE. */
 	enum fw_ownership (*check)(struct fw_task *task, const struct fw_txn *request);
+	/* Likewise for a run, from the item `from` on. Returns how many in a row are FW_MINE. */
+	uint32_t (*check_run)(struct fw_task *task, const struct fw_txn *run, uint32_t from);
+	bool checks_reads;
 	/* At a target: a sender has gone, and may come back to start over. */
 	void (*forget)(struct fw_task *task, uint32_t sender);
 	/*
@@ -136,30 +142,45 @@ fw_task_reach(const struct fw_task *task, enum fw_milestone milestone)
 		task->auditor->reached(task->auditor, task, milestone);
 }
 
-/* Counts a completion that carried `bytes` of payload. Returns whether it succeeded. */
+/* Counts requests that have ended alike, with `bytes` of payload each. Returns whether they
+ * succeeded. */
 static inline bool
-fw_task_count(struct fw_task *task, const struct fw_completion *completion, uint32_t bytes,
-	      bool measured)
+fw_task_count_many(struct fw_task *task, const struct fw_completion *completion, uint32_t count,
+		   uint32_t bytes, bool measured)
 {
 	const fw_time now = task->accelerator->node.now;
 	struct fw_task_stats *stats = &task->stats;
 
-	if (fw_unlikely(task->auditor != NULL))
-		task->auditor->completed(task->auditor, task, completion);
 	if (measured)
 		stats->ended_at = now;
 	if (fw_unlikely(completion->status != FW_STATUS_OK)) {
-		stats->failed++;
-		stats->by_status[completion->status]++;
+		stats->failed += count;
+		stats->by_status[completion->status] += count;
 		return false;
 	}
-	stats->succeeded++;
+	stats->succeeded += count;
 	if (measured) {
-		stats->completed++;
-		stats->bytes += bytes;
-		fw_histogram_add(&stats->latency, now - completion->issued_at);
+		stats->completed += count;
+		stats->bytes += (uint64_t)count * bytes;
+		fw_histogram_add(&stats->latency, now - completion->issued_at, count);
 	}
 	return true;
+}
+
+static inline void
+fw_task_audit(struct fw_task *task, const struct fw_completion *completion)
+{
+	if (fw_unlikely(task->auditor != NULL))
+		task->auditor->completed(task->auditor, task, completion);
+}
+
+/* Audits and counts one request. */
+static inline bool
+fw_task_count(struct fw_task *task, const struct fw_completion *completion, uint32_t bytes,
+	      bool measured)
+{
+	fw_task_audit(task, completion);
+	return fw_task_count_many(task, completion, 1, bytes, measured);
 }
 
 void fw_task_stats_merge(struct fw_task_stats *into, const struct fw_task_stats *from);

@@ -100,4 +100,5 @@ const struct fw_task_ops fw_trace_task = {
 	.size = sizeof(struct fw_task),
 	.start = start,
 	.check = check,
+	.checks_reads = true,
 };

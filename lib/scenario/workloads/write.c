@@ -44,18 +44,24 @@ destroy(struct fw_task *task)
 }
 
 static void
-build(struct fw_task *task, struct fw_txn *request, const struct fw_flow *flow, uint64_t address,
-      uint32_t length)
+fill(struct fw_task *task, uint8_t *data, const struct fw_flow *flow, uint64_t address,
+     uint32_t length)
 {
 	const uint64_t hash = fw_slot_hash(task->plan, task->id, flow->dst, address);
 
-	fw_payload_make(fw_request_write(request, address, length),
-			fw_write_key(task->plan, hash, flow->pass), 0, length);
+	fw_payload_make(data, fw_write_key(task->plan, hash, flow->pass), 0, length);
 }
 
-/* The run of bytes that a write enables; of length zero if they are not one run. */
+static void
+build(struct fw_task *task, struct fw_txn *request, const struct fw_flow *flow, uint64_t address,
+      uint32_t length)
+{
+	fill(task, fw_request_write(request, address, length), flow, address, length);
+}
+
+/* The bytes that a write enables; of length zero if they have a gap. */
 static uint32_t
-enabled_run(const struct fw_txn *request, uint64_t *address)
+enabled_range(const struct fw_txn *request, uint64_t *address)
 {
 	const uint64_t end = request->header.address + request->header.length;
 	uint32_t length = 0;
@@ -90,26 +96,21 @@ check_order(struct fw_task_stats *stats, uint8_t *next_pass, unsigned int pass)
 	}
 }
 
-static enum fw_ownership
-check(struct fw_task *task, const struct fw_txn *request)
+/* Of a write that enables `length` bytes at `address`, which are at `data`. */
+FW_INLINE enum fw_ownership
+check_bytes(struct fw_task *task, const struct fw_txn_header *header, uint64_t address,
+	    const uint8_t *data, uint32_t length)
 {
-	const struct fw_txn_header *header = &request->header;
 	const struct fw_plan *plan = task->plan;
 	const struct fw_pod_workload *workload = plan->workload;
 	const uint32_t sender = plan->sender_of_id[header->src];
-	uint64_t address, slot, hash;
-	const uint8_t *data;
-	uint32_t length, pass;
+	const uint64_t slot = (address - workload->address) >> __builtin_ctz(plan->stride);
+	uint64_t hash;
+	uint32_t pass;
 
-	if ((header->command != FW_WRITE_FULL && header->command != FW_WRITE) ||
-	    header->vc != workload->vc || sender == FW_NOT_LISTED)
+	if (header->vc != workload->vc || sender == FW_NOT_LISTED ||
+	    slot - sender * plan->slots >= plan->slots)
 		return FW_NOT_MINE;
-	length = enabled_run(request, &address);
-	slot = (address - workload->address) >> __builtin_ctz(plan->stride);
-	if (slot - sender * plan->slots >= plan->slots)
-		return FW_NOT_MINE;
-
-	data = request->payload + header->address % FW_BEAT + (address - header->address);
 	hash = fw_slot_hash(plan, header->src, task->id, address);
 	pass = fw_write_pass(hash, data[0]);
 	if (length == 0 ||
@@ -118,6 +119,34 @@ check(struct fw_task *task, const struct fw_txn *request)
 		return FW_LOOKS_MINE;
 	check_order(&task->stats, &write_task_of(task)->next_pass[slot], pass);
 	return FW_MINE;
+}
+
+static enum fw_ownership
+check(struct fw_task *task, const struct fw_txn *request)
+{
+	const struct fw_txn_header *header = &request->header;
+	uint64_t address;
+	uint32_t length;
+
+	if (header->command != FW_WRITE_FULL && header->command != FW_WRITE)
+		return FW_NOT_MINE;
+	length = enabled_range(request, &address);
+	return check_bytes(
+		task, header, address,
+		request->payload + header->address % FW_BEAT + (address - header->address), length);
+}
+
+static uint32_t
+check_run(struct fw_task *task, const struct fw_txn *run, uint32_t from)
+{
+	const struct fw_txn_header *header = &run->header;
+	uint32_t index = from;
+
+	while (header->command == FW_WRITE_FULL && index < header->run_length &&
+	       check_bytes(task, header, fw_item_address(header, run->items[index]),
+			   fw_run_data(run, index), header->length) == FW_MINE)
+		index++;
+	return index - from;
 }
 
 static void
@@ -135,7 +164,9 @@ const struct fw_task_ops fw_write_task = {
 	.destroy = destroy,
 	.start = fw_sender_start,
 	.build = build,
+	.fill = fill,
 	.check = check,
+	.check_run = check_run,
 	.forget = forget,
 	.rejoin = fw_sender_rejoin,
 };

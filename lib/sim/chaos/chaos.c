@@ -157,11 +157,11 @@ fw_chaos_run(struct fw_chaos *chaos, const struct fw_pod *pod, uint64_t seed,
 		.fault_count = pod->scenario->fault_count,
 		.stop_after = options.duration,
 	};
-	run.runtime = fw_run_create(pod, &options, error);
+	run.runtime = fw_scenario_run_create(pod, &options, error);
 	if (run.runtime != NULL) {
 		run.sim = fw_sim_create(run.runtime);
 		run_and_check(chaos, &run, trial);
-		fw_run_destroy(run.runtime);
+		fw_scenario_run_destroy(run.runtime);
 		fw_sim_destroy(run.sim);
 	}
 	fw_timeline_destroy(run.timeline);

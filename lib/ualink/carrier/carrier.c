@@ -4,13 +4,14 @@
 
 #include <arpa/inet.h>
 
-#include "ualink/dl/flit.h"
+#include "ualink/dl/crc.h"
 
 #define ETHERTYPE_VLAN 0x8100
 #define ETHERTYPE_SERVICE_VLAN 0x88a8
 #define VLAN_TAG_BYTES 4
 
-struct __attribute__((packed)) wire_header {
+/* It is read and written in place, a field at a time: a copy of it would stall the CPU. */
+struct __attribute__((packed, may_alias)) wire_header {
 	uint8_t version, flags;
 	uint16_t channel;
 	uint8_t count, reserved;
@@ -36,28 +37,28 @@ fw_carrier_find(const uint8_t *frame, size_t length)
 const char *
 fw_carrier_parse(const uint8_t *body, size_t length, struct fw_carrier *carrier)
 {
-	struct wire_header header;
+	/* Another process may change the frame, so each field is read once. */
+	const volatile struct wire_header *header = (const void *)body;
 
-	if (length < sizeof(header))
+	if (length < sizeof(*header))
 		return "the frame ends inside its carrier header";
-	memcpy(&header, body, sizeof(header));
 	*carrier = (struct fw_carrier){
-		.flags = header.flags,
-		.count = header.count,
-		.channel = ntohs(header.channel),
-		.session = ntohl(header.session),
-		.peer_session = ntohl(header.peer_session),
-		.position = ntohl(header.position),
-		.flits = body + sizeof(header),
+		.flags = header->flags,
+		.count = header->count,
+		.channel = ntohs(header->channel),
+		.session = ntohl(header->session),
+		.peer_session = ntohl(header->peer_session),
+		.position = ntohl(header->position),
+		.flits = body + sizeof(*header),
 	};
-	if (header.version != FW_CARRIER_VERSION)
+	if (header->version != FW_CARRIER_VERSION)
 		return "unknown carrier version";
-	if (header.count == 0)
+	if (carrier->count == 0)
 		return "the frame has no flits";
-	if (header.session == 0)
+	if (carrier->session == 0)
 		return "the session is zero";
-	if (length - sizeof(header) <
-	    (size_t)header.count * (header.flags & FW_CARRIER_CODED ? FW_CODED_FLIT : FW_FLIT))
+	if (length - sizeof(*header) <
+	    (size_t)carrier->count * (carrier->flags & FW_CARRIER_CODED ? FW_CODED_FLIT : FW_FLIT))
 		return "the frame is shorter than its count of flits";
 	return NULL;
 }
@@ -67,20 +68,35 @@ fw_carrier_write(uint8_t *frame, const uint8_t *destination, const uint8_t *sour
 		 const struct fw_carrier *carrier)
 {
 	const uint16_t type = htons(FW_ETHERTYPE);
-	const struct wire_header header = {
-		.version = FW_CARRIER_VERSION,
-		.flags = carrier->flags,
-		.channel = htons(carrier->channel),
-		.count = carrier->count,
-		.session = htonl(carrier->session),
-		.peer_session = htonl(carrier->peer_session),
-		.position = htonl(carrier->position),
-	};
+	volatile struct wire_header *header = (void *)(frame + FW_FRAME_HEADERS - sizeof(*header));
 
 	memcpy(frame, destination, FW_MAC_BYTES);
 	memcpy(frame + FW_MAC_BYTES, source, FW_MAC_BYTES);
 	memcpy(frame + 2 * FW_MAC_BYTES, &type, sizeof(type));
-	memcpy(frame + FW_FRAME_HEADERS - sizeof(header), &header, sizeof(header));
+	header->version = FW_CARRIER_VERSION;
+	header->flags = carrier->flags;
+	header->channel = htons(carrier->channel);
+	header->count = carrier->count;
+	header->reserved = 0;
+	header->session = htonl(carrier->session);
+	header->peer_session = htonl(carrier->peer_session);
+	header->position = htonl(carrier->position);
+}
+
+/* A lossless port adds no VLAN tags. */
+#define FLAGS_AT (FW_FRAME_HEADERS - FW_CARRIER_BYTES + offsetof(struct wire_header, flags))
+
+bool
+fw_carrier_lacks_crcs(const uint8_t *frame, size_t length)
+{
+	return length >= FW_FRAME_HEADERS && (frame[FLAGS_AT] & FW_CARRIER_NO_CRCS);
+}
+
+void
+fw_carrier_add_crcs(uint8_t *frame, size_t length)
+{
+	frame[FLAGS_AT] &= ~FW_CARRIER_NO_CRCS;
+	fw_flits_seal(frame + FW_FRAME_HEADERS, (length - FW_FRAME_HEADERS) / FW_FLIT);
 }
 
 unsigned int

@@ -15,7 +15,11 @@ enum fw_carrier_flag {
 	FW_CARRIER_SECURE = 1 << 1,
 	FW_CARRIER_CLEAN_START = 1 << 2,
 	FW_CARRIER_CODED = 1 << 3,
+	FW_CARRIER_NO_CRCS = 1 << 7, /* only in memory: see fw_port.is_lossless */
 };
+
+/* These may change within a session. */
+#define FW_CARRIER_FLAGS_OF_FRAME (FW_CARRIER_CLEAN_START | FW_CARRIER_NO_CRCS)
 
 struct fw_carrier {
 	uint8_t flags;
@@ -35,6 +39,12 @@ const char *fw_carrier_parse(const uint8_t *body, size_t length, struct fw_carri
 /* Writes the first FW_FRAME_HEADERS bytes of a frame. */
 void fw_carrier_write(uint8_t *frame, const uint8_t *destination, const uint8_t *source,
 		      const struct fw_carrier *carrier);
+
+/* Whether a frame from a lossless port has left its CRCs out. */
+bool fw_carrier_lacks_crcs(const uint8_t *frame, size_t length);
+
+/* Makes such a frame the one that a wire would have carried. */
+void fw_carrier_add_crcs(uint8_t *frame, size_t length);
 
 unsigned int fw_flits_per_frame(uint32_t mtu);
 unsigned int fw_coded_flits_per_frame(uint32_t mtu);

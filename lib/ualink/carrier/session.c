@@ -37,7 +37,7 @@ receive_unbound(struct fw_session *session, const struct fw_carrier *carrier, co
 	if (carrier->peer_session != session->own)
 		return is_news ? FW_SESSION_HEARD : FW_SESSION_FOREIGN;
 	session->bound = true;
-	session->peer_flags = carrier->flags & ~FW_CARRIER_CLEAN_START;
+	session->peer_flags = carrier->flags & ~FW_CARRIER_FLAGS_OF_FRAME;
 	take_frame(session, carrier);
 	memcpy(session->peer_address, source, FW_MAC_BYTES);
 	return FW_SESSION_BINDS;

@@ -37,3 +37,12 @@ void fw_session_restart(struct fw_session *session, uint32_t random, uint32_t ec
 
 enum fw_session_result fw_session_receive(struct fw_session *session,
 					  const struct fw_carrier *carrier, const uint8_t *source);
+
+/* Whether fw_session_receive() would find the frame in order. */
+static inline bool
+fw_session_expects(const struct fw_session *session, const struct fw_carrier *carrier)
+{
+	return session->bound && carrier->session == session->peer &&
+	       carrier->peer_session == session->own &&
+	       carrier->position == session->expected_position;
+}

@@ -3,7 +3,6 @@
 #pragma once
 
 #include "base/bytes.h"
-#include "ualink/dl/crc.h"
 
 #define FW_FLIT 640
 #define FW_FLIT_PAYLOAD 628 /* 157 sectors */
@@ -94,18 +93,29 @@ fw_flit_is_acknowledging(const uint8_t *flit, uint16_t number)
 	return header.operation == FW_FLIT_ACK && header.payload && header.number == number % 8;
 }
 
+/* The three bytes of a flit header. */
+static inline uint32_t
+fw_flit_header_word(struct fw_flit_header header)
+{
+	const uint32_t word = fw_put_bits(header.operation, FW_FLIT_OPERATION) |
+			      fw_put_bits(header.payload, FW_FLIT_IS_PAYLOAD);
+
+	if (fw_flit_shows_number(header.operation))
+		return word | fw_put_bits(header.number, FW_FLIT_NUMBER);
+	return word | fw_put_bits(header.number % 8, FW_FLIT_SHORT_NUMBER) |
+	       fw_put_bits(header.named, FW_FLIT_NAMED);
+}
+
+static inline void
+fw_flit_set_header_word(uint8_t *flit, uint32_t word)
+{
+	memcpy(flit + FW_FLIT_HEADER_AT, &word, 3);
+}
+
 static inline void
 fw_flit_set_header(uint8_t *flit, struct fw_flit_header header)
 {
-	uint32_t word = fw_put_bits(header.operation, FW_FLIT_OPERATION) |
-			fw_put_bits(header.payload, FW_FLIT_IS_PAYLOAD);
-
-	if (fw_flit_shows_number(header.operation))
-		word |= fw_put_bits(header.number, FW_FLIT_NUMBER);
-	else
-		word |= fw_put_bits(header.number % 8, FW_FLIT_SHORT_NUMBER) |
-			fw_put_bits(header.named, FW_FLIT_NAMED);
-	memcpy(flit + FW_FLIT_HEADER_AT, &word, 3);
+	fw_flit_set_header_word(flit, fw_flit_header_word(header));
 }
 
 /* Segment n's header lies here in a flit, and is byte n of `segment_headers`. */
@@ -119,31 +129,29 @@ fw_flit_segment_headers(const uint8_t *flit)
 #pragma GCC unroll 5
 	for (unsigned int n = 0; n < FW_SEGMENTS; n++)
 		segment_headers |= (uint64_t)flit[FW_SEGMENT_HEADER_AT(n)] << 8 * n;
+	/* Another process may change the flit, so the compiler must not read it again. */
+	__asm__("" : "+r"(segment_headers));
 	return segment_headers;
 }
 
 /*
  * Where the sectors' bytes lie in a flit. Sectors 16 to 142 are four bytes on from their place in a
  * row, but for some bytes of the last sector of six 64-byte lines, which make way for the segment
- * headers. So one long piece comes first, and small ones put it right.
+ * headers. So the long pieces come first, and short ones put them right.
  */
+#define FW_LONG_PIECES 3
 static const struct fw_flit_piece {
 	uint16_t in_flit, in_sectors, length;
 } fw_flit_pieces[] = {
-	{64, 15 * 4, 512},     {0, 0, 64},	     {580, 143 * 4, 44},    {628, 154 * 4, 8},
-	{64, 31 * 4, 3},       {128, 47 * 4, 3},     {194, 47 * 4 + 3, 1},  {192, 63 * 4, 2},
-	{256, 79 * 4, 2},      {321, 79 * 4 + 2, 2}, {320, 95 * 4, 1},	    {384, 111 * 4, 1},
-	{448, 111 * 4 + 1, 3}, {576, 156 * 4, 3},    {627, 156 * 4 + 3, 1},
+	{64, 15 * 4, 512},    {0, 0, 64},
+	{580, 143 * 4, 44},   {628, 154 * 4, 4},
+	{632, 155 * 4, 4},    {64, 31 * 4, 3},
+	{128, 47 * 4, 3},     {194, 47 * 4 + 3, 1},
+	{192, 63 * 4, 2},     {256, 79 * 4, 2},
+	{321, 79 * 4 + 2, 2}, {320, 95 * 4, 1},
+	{384, 111 * 4, 1},    {448, 111 * 4 + 1, 3},
+	{576, 156 * 4, 3},    {627, 156 * 4 + 3, 1},
 };
-
-FW_INLINE void
-fw_flit_copy_piece(uint8_t *to, const uint8_t *from, size_t length)
-{
-	if (length >= sizeof(fw_bytes32))
-		fw_copy_fixed(to, from, length);
-	else
-		memcpy(to, from, length);
-}
 
 FW_INLINE void
 fw_flit_scatter(uint8_t *flit, const uint8_t *sectors, uint64_t segment_headers)
@@ -152,7 +160,7 @@ fw_flit_scatter(uint8_t *flit, const uint8_t *sectors, uint64_t segment_headers)
 	for (size_t index = 0; index < FW_COUNT(fw_flit_pieces); index++) {
 		const struct fw_flit_piece piece = fw_flit_pieces[index];
 
-		fw_flit_copy_piece(flit + piece.in_flit, sectors + piece.in_sectors, piece.length);
+		memcpy(flit + piece.in_flit, sectors + piece.in_sectors, piece.length);
 	}
 #pragma GCC unroll 5
 	for (unsigned int n = 0; n < FW_SEGMENTS; n++)
@@ -166,6 +174,6 @@ fw_flit_gather(uint8_t *sectors, const uint8_t *flit)
 	for (size_t index = 0; index < FW_COUNT(fw_flit_pieces); index++) {
 		const struct fw_flit_piece piece = fw_flit_pieces[index];
 
-		fw_flit_copy_piece(sectors + piece.in_sectors, flit + piece.in_flit, piece.length);
+		memcpy(sectors + piece.in_sectors, flit + piece.in_flit, piece.length);
 	}
 }

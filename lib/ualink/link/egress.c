@@ -2,20 +2,29 @@
 /* Schedules an output's classes by priority, weight, rate and credits, on the link's worker. */
 #include "ualink/link/egress.h"
 
-/* Bytes that a class sends in one turn while others wait. */
+/* A class's turn is one of the largest writes, and a flow's turn two. */
 #define QUANTUM 256
+/* A link without a rate is as fast as its core, which would be slowed by cutting runs so short. */
+#define QUANTUM_WITHOUT_RATE 4096
 #define VIRTUAL_TIME_PER_BYTE (1 << 16)
 /* A capped class that has been waiting may make up for a core that was this late. */
 #define CATCH_UP (100 * FW_US)
 
 void
-fw_egress_init(struct fw_egress *egress, const struct fw_schedule *schedule, fw_time lifetime)
+fw_egress_init(struct fw_egress *egress, const struct fw_schedule *schedule, fw_time lifetime,
+	       uint64_t rate, struct fw_txn_pool *pool)
 {
 	egress->schedule = schedule;
 	egress->lifetime = lifetime;
+	egress->quantum = rate == FW_UNLIMITED ? QUANTUM_WITHOUT_RATE : QUANTUM;
 	for (unsigned int index = 0; index < schedule->class_count; index++) {
-		for (unsigned int kind = 0; kind < FW_TXN_KINDS; kind++)
-			egress->classes[index].queues[kind].flows = egress->flows[index][kind];
+		for (unsigned int kind = 0; kind < FW_TXN_KINDS; kind++) {
+			struct fw_flows *flows = &egress->flows[index][kind];
+
+			flows->pool = pool;
+			flows->quantum = 2 * egress->quantum;
+			egress->classes[index].queues[kind].flows = flows;
+		}
 	}
 }
 
@@ -55,51 +64,35 @@ serve_whole(struct fw_fair_queue *queue, struct pool_credits pool, struct fw_txn
 
 /* Sends from `front` until it is empty, lacks credits or has used `budget`. Returns the bytes. */
 static uint32_t
-serve_part(struct fw_fair_queue *queue, struct pool_credits pool, struct fw_tx_credits *tx_credits,
+serve_part(struct fw_fair_queue *queue, struct fw_tx_credits *tx_credits, struct fw_txn_pool *pool,
 	   struct fw_txn_list *ready, uint32_t budget)
 {
-	struct fw_txn_list paid = {.head = queue->front.head};
-	int32_t commands = *pool.commands, data = *pool.data;
-	struct fw_txn *txn = paid.head;
 	uint32_t bytes = 0;
-	fw_load load = 0;
 
-	for (; txn != NULL && bytes < budget; txn = txn->next) {
-		struct fw_txn_header *header = &txn->header;
+	while (queue->front.head != NULL && bytes < budget) {
+		struct fw_txn *txn = queue->front.head;
+		const int credit_pool = fw_tx_credits_choose(tx_credits, &txn->header);
+		uint32_t count;
 
-		if (fw_likely(commands > 0 && data >= header->beats)) {
-			commands--;
-			data -= header->beats;
-		} else if (fw_tx_credits_covers(tx_credits, header->kind, header->vc,
-						header->beats)) {
-			header->credit_pool = header->vc;
-			fw_tx_credits_spend(tx_credits, header);
-		} else {
+		if (credit_pool < 0)
 			break;
-		}
-		if (header->beats > 0)
-			fw_txn_prefetch_payload(txn);
-		bytes += fw_txn_cost(txn);
-		load += fw_load_of(txn);
-		paid.tail = txn;
-		paid.count++;
+		count = fw_tx_credits_afford(tx_credits, &txn->header, credit_pool,
+					     fw_count_to_reach(txn, budget - bytes));
+		txn = fw_run_pop(pool, &queue->front, count);
+		txn->header.credit_pool = credit_pool;
+		fw_tx_credits_spend(tx_credits, &txn->header, (int32_t)count);
+		bytes += count * fw_txn_cost(txn);
+		queue->load -= fw_load_of(txn);
+		fw_txn_append(ready, txn);
 	}
-	if (paid.tail == NULL)
-		return 0;
-	*pool.commands = commands;
-	*pool.data = data;
-	queue->load -= load;
-	queue->front.head = txn;
-	queue->front.count -= paid.count;
-	paid.tail->next = NULL;
-	fw_txn_splice(ready, &paid);
 	return bytes;
 }
 
 FW_INLINE uint32_t
 serve_queue(struct fw_fair_queue *queue, enum fw_txn_kind kind, struct fw_tx_credits *tx_credits,
-	    struct fw_txn_list *ready, uint32_t budget)
+	    struct fw_tl_encoder *encoder, uint32_t budget)
 {
+	struct fw_txn_list *ready = &encoder->ready[kind];
 	const struct pool_credits pool = {
 		&tx_credits->counts.of[kind][FW_POOL],
 		&tx_credits->counts
@@ -108,7 +101,8 @@ serve_queue(struct fw_fair_queue *queue, enum fw_txn_kind kind, struct fw_tx_cre
 
 	while (queue->front.head != NULL && bytes < budget) {
 		bytes += serve_whole(queue, pool, ready, budget - bytes)
-				 ?: serve_part(queue, pool, tx_credits, ready, budget - bytes);
+				 ?: serve_part(queue, tx_credits, encoder->pool, ready,
+					       budget - bytes);
 		if (queue->front.head != NULL || queue->busy_flows == 0)
 			break;
 		fw_fair_queue_refill(queue);
@@ -127,9 +121,8 @@ serve_class(struct fw_egress *egress, unsigned int index, struct fw_tx_credits *
 
 	for (unsigned int turn = 0; turn < 3 && total < budget; turn++) {
 		enum fw_txn_kind kind = turn == 1 ? FW_REQUEST : FW_RESPONSE;
-		uint32_t served =
-			serve_queue(&class->queues[kind], kind, tx_credits, &encoder->ready[kind],
-				    turn == 0 ? (uint32_t)share : budget - total);
+		uint32_t served = serve_queue(&class->queues[kind], kind, tx_credits, encoder,
+					      turn == 0 ? (uint32_t)share : budget - total);
 
 		if (served > 0)
 			egress->served_at[kind] = now;
@@ -212,7 +205,9 @@ fw_egress_schedule(struct fw_egress *egress, struct fw_tx_credits *tx_credits,
 	while (candidates != 0 && total < budget) {
 		unsigned int index = choose_class(egress, candidates);
 		bool capped = egress->schedule->classes[index].rate != FW_UNLIMITED;
-		uint32_t turn = capped || candidates != 1U << index ? QUANTUM : budget - total;
+		uint32_t turn = capped			    ? QUANTUM
+				: candidates != 1U << index ? egress->quantum
+							    : budget - total;
 		uint32_t bytes = 0;
 
 		if (!capped || within_rate(egress, index, now)) {

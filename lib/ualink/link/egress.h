@@ -18,17 +18,19 @@ struct fw_egress_class {
 struct fw_egress {
 	const struct fw_schedule *schedule;
 	fw_time lifetime;
-	uint8_t active;	 /* bit n: class n has something queued */
-	uint8_t overdue; /* bit n: class n has waited so long that it goes before any priority */
-	bool starved;	 /* the last round ended for want of credits */
+	uint32_t quantum; /* bytes that a class sends in one turn while others wait */
+	uint8_t active;	  /* bit n: class n has something queued */
+	uint8_t overdue;  /* bit n: class n has waited so long that it goes before any priority */
+	bool starved;	  /* the last round ended for want of credits */
 	fw_time throttled_until; /* when a rate cap next lets something go, or FW_NEVER */
 	fw_time served_at[FW_TXN_KINDS];
 	struct fw_egress_class classes[FW_MAX_CLASSES];
-	struct fw_txn_list flows[FW_MAX_CLASSES][FW_TXN_KINDS][FW_FLOW_QUEUES];
+	struct fw_flows flows[FW_MAX_CLASSES][FW_TXN_KINDS];
 };
 
-/* `egress` is zeroed. */
-void fw_egress_init(struct fw_egress *egress, const struct fw_schedule *schedule, fw_time lifetime);
+/* `egress` is zeroed, or its schedule or rate has changed. `pool` is for cutting runs. */
+void fw_egress_init(struct fw_egress *egress, const struct fw_schedule *schedule, fw_time lifetime,
+		    uint64_t rate, struct fw_txn_pool *pool);
 
 FW_INLINE struct fw_fair_queue *
 fw_egress_queue_for(struct fw_egress *egress, const struct fw_txn *txn)

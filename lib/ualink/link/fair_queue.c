@@ -2,16 +2,14 @@
 /* Serves a congested queue's sources in turns, on the link's worker. */
 #include "ualink/link/fair_queue.h"
 
-/* Bytes in a flow's turn: two of the largest writes. */
-#define QUANTUM 512
-
 FW_INLINE struct fw_txn *
-pop_flow(struct fw_fair_queue *queue, unsigned int flow)
+pop_flow(struct fw_fair_queue *queue, unsigned int flow, uint32_t most)
 {
-	struct fw_txn *txn = fw_txn_pop(&queue->flows[flow]);
+	struct fw_txn_list *list = &queue->flows->queues[flow];
+	struct fw_txn *txn = fw_run_pop(queue->flows->pool, list, most);
 
-	queue->in_flows--;
-	if (queue->flows[flow].head == NULL)
+	queue->in_flows -= fw_txn_count(txn);
+	if (list->head == NULL)
 		queue->busy_flows &= ~(UINT64_C(1) << flow);
 	return txn;
 }
@@ -19,13 +17,17 @@ pop_flow(struct fw_fair_queue *queue, unsigned int flow)
 void
 fw_fair_queue_refill(struct fw_fair_queue *queue)
 {
+	const uint32_t quantum = queue->flows->quantum;
+
 	for (uint64_t left = queue->busy_flows; left != 0; left &= left - 1) {
-		unsigned int flow = __builtin_ctzll(left);
+		const unsigned int flow = __builtin_ctzll(left);
+		const struct fw_txn_list *list = &queue->flows->queues[flow];
 
-		for (uint32_t bytes = 0; bytes < QUANTUM && queue->flows[flow].head != NULL;) {
-			struct fw_txn *txn = pop_flow(queue, flow);
+		for (uint32_t bytes = 0; bytes < quantum && list->head != NULL;) {
+			struct fw_txn *txn = pop_flow(
+				queue, flow, fw_count_to_reach(list->head, quantum - bytes));
 
-			bytes += fw_txn_cost(txn);
+			bytes += fw_txn_count(txn) * fw_txn_cost(txn);
 			fw_fair_queue_append(queue, txn);
 		}
 	}
@@ -52,10 +54,11 @@ fw_fair_queue_take_older(struct fw_fair_queue *queue, fw_time time, struct fw_tx
 			fw_fair_queue_append(queue, txn);
 	}
 	for (uint64_t left = queue->busy_flows; left != 0; left &= left - 1) {
-		unsigned int flow = __builtin_ctzll(left);
+		const unsigned int flow = __builtin_ctzll(left);
+		const struct fw_txn_list *list = &queue->flows->queues[flow];
 
-		while (queue->flows[flow].head != NULL && is_older(queue->flows[flow].head, time))
-			fw_txn_append(taken, pop_flow(queue, flow));
+		while (list->head != NULL && is_older(list->head, time))
+			fw_txn_append(taken, pop_flow(queue, flow, FW_LONGEST_RUN));
 	}
 	if (queue->front.head == NULL)
 		fw_fair_queue_refill(queue);

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "ualink/tl/credits.h"
+#include "ualink/tl/run.h"
 
 #define FW_FLOW_QUEUES 64
 
@@ -15,7 +16,7 @@ typedef uint64_t fw_load;
 FW_INLINE fw_load
 fw_load_of(const struct fw_txn *txn)
 {
-	return (fw_load)txn->header.beats << 32 | txn->header.halves;
+	return ((fw_load)txn->header.beats << 32 | txn->header.halves) * fw_txn_count(txn);
 }
 
 FW_INLINE uint32_t
@@ -31,6 +32,22 @@ fw_load_cost(fw_load load, uint32_t count)
 	return (uint32_t)load * FW_HALF + count * FW_FIELD_COST;
 }
 
+/* These are kept apart, as they are seldom used. */
+struct fw_flows {
+	struct fw_txn_pool *pool; /* for cutting runs */
+	uint32_t quantum;	  /* bytes in a flow's turn */
+	struct fw_txn_list queues[FW_FLOW_QUEUES];
+};
+
+/* How many transactions like this one it takes to reach `bytes`, which is not zero. */
+FW_INLINE uint32_t
+fw_count_to_reach(const struct fw_txn *txn, uint32_t bytes)
+{
+	const uint32_t count = fw_txn_count(txn), cost = fw_txn_cost(txn);
+
+	return (count - 1) * cost < bytes ? count : (bytes - 1) / cost + 1;
+}
+
 /* All zero is empty. `front` is empty only when every flow queue is. */
 struct fw_fair_queue {
 	struct fw_txn_list front; /* each marked for the shared credit pool */
@@ -38,7 +55,7 @@ struct fw_fair_queue {
 	fw_time open_at;	  /* the instant in which arrivals may go straight to `front` */
 	uint64_t busy_flows;
 	uint32_t in_flows;
-	struct fw_txn_list *flows; /* FW_FLOW_QUEUES of them, kept apart as they are seldom used */
+	struct fw_flows *flows;
 } FW_ALIGNED;
 
 FW_INLINE uint32_t
@@ -82,9 +99,9 @@ fw_fair_queue_push(struct fw_fair_queue *queue, struct fw_txn *txn, fw_time now)
 	/* A response may not name its source, but the port that it came by is as good. */
 	flow = (header->kind == FW_REQUEST ? header->src : txn->credit.port + header->dst) %
 	       FW_FLOW_QUEUES;
-	fw_txn_append(&queue->flows[flow], txn);
+	fw_txn_append(&queue->flows->queues[flow], txn);
 	queue->busy_flows |= UINT64_C(1) << flow;
-	queue->in_flows++;
+	queue->in_flows += fw_txn_count(txn);
 }
 
 /* Gives each flow a turn. Call it when taking from `front` has left that empty. */

@@ -35,14 +35,13 @@ fw_link_init(struct fw_link *link, struct fw_node *node, uint16_t number, struct
 					    : fw_flits_per_frame(config->mtu);
 	link->state = FW_LINK_IDLE;
 	link->other_channel = FW_NONE;
+	link->egress.schedule = schedule;
 	fw_link_retune(link);
-	fw_egress_init(&link->egress, schedule, pod->lifetime);
 	link->encoder.rx_credits = &link->rx_credits;
 	link->encoder.rows_by_source = link->flags & FW_CARRIER_ROWS_BY_SOURCE;
-	link->encoder.forwards = !own.is_accelerator;
 	link->encoder.keep_source = pod->responses_keep_source;
 	link->encoder.secure = link->parser.secure = config->secure;
-	link->parser.pool = &node->pool;
+	link->encoder.pool = link->parser.pool = &node->pool;
 	link->parser.permitted = &link->rx_credits.permitted;
 	link->parser.tx_credits = &link->tx_credits;
 	link->parser.port = number;
@@ -126,8 +125,8 @@ static bool
 holds_transactions(const struct fw_link *link)
 {
 	return link->egress.active != 0 || link->encoder.ready_cost > 0 || link->encoder.holding ||
-	       link->unsent_rest.tail > 0 || fw_rx_credits_owes(&link->rx_credits) ||
-	       fw_rx_credits_in_use(&link->rx_credits) > 0;
+	       link->unsent_rest.tail > 0 || link->received_rest.tail >= FW_TL_FLIT ||
+	       fw_rx_credits_owes(&link->rx_credits) || fw_rx_credits_in_use(&link->rx_credits) > 0;
 }
 
 /* What arrives holds a buffer, or is owed its credits, until this is next called. */

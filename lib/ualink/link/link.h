@@ -11,6 +11,7 @@
 #include "base/counters.h"
 #include "base/event.h"
 #include "base/port.h"
+#include "base/store_probe.h"
 #include "ualink/carrier/session.h"
 #include "ualink/dl/handshake.h"
 #include "ualink/dl/replay_buffer.h"
@@ -224,6 +225,7 @@ struct fw_link {
 	struct fw_link_feedback feedback;
 	struct fw_link_clock clock;
 	struct fw_link_pacer pacer;
+	struct fw_store_probe store_probe;
 	struct fw_link_counters counters;
 	struct fw_handshake handshake;
 	struct fw_tx_credits tx_credits;
@@ -283,6 +285,12 @@ void fw_link_post(struct fw_link *link, uint32_t word);
 
 /* Any bytes are safe. */
 void fw_link_receive(struct fw_link *link, const uint8_t *frame, size_t length);
+
+/*
+ * The same for one of a burst of frames, so that short ones are parsed together. The node may be
+ * given nothing but frames until fw_node_end_burst().
+ */
+void fw_link_receive_more(struct fw_link *link, const uint8_t *frame, size_t length);
 
 /* Acts on time-outs, sends what can go, and returns when it next must be called. */
 fw_time fw_link_service(struct fw_link *link);

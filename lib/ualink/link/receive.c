@@ -238,12 +238,12 @@ take_flit(struct fw_link *link, const uint8_t *flit, struct fw_tl_stream *stream
 }
 
 /*
- * Takes the good flits at the start that are the usual thing: the next payload on a link that has
- * lost none, with nothing but TL flits and perhaps an acknowledgement. Returns how many.
+ * Takes the flits at the start that are the usual thing: intact, the next payload on a link that
+ * has lost none, with nothing but TL flits and perhaps an acknowledgement. Returns how many.
  */
 static unsigned int
 take_usual_flits(struct fw_link *link, const uint8_t *flits, unsigned int most,
-		 struct fw_tl_stream *stream)
+		 struct fw_tl_stream *stream, bool has_crcs)
 {
 	uint32_t acknowledging = 0;
 	unsigned int count = 0;
@@ -258,7 +258,7 @@ take_usual_flits(struct fw_link *link, const uint8_t *flits, unsigned int most,
 			break;
 		acknowledging |= 1U << count;
 	}
-	count = fw_dl_unpack_plain(flits, count, stream);
+	count = fw_link_kernel->unpack(flits, count, stream, has_crcs);
 	if (count == 0)
 		return 0;
 	for (acknowledging &= (1U << count) - 1; acknowledging != 0;
@@ -276,15 +276,13 @@ take_usual_flits(struct fw_link *link, const uint8_t *flits, unsigned int most,
 /* Unpacks the payload of the flits that are in order. Returns the rule that one breaks, or NULL. */
 static const char *
 take_flits(struct fw_link *link, const uint8_t *flits, unsigned int count,
-	   struct fw_tl_stream *stream)
+	   struct fw_tl_stream *stream, bool has_crcs)
 {
-	const uint32_t damaged = fw_flits_find_damaged(flits, count);
 	const char *fault = NULL;
 
-	for (unsigned int index =
-		     take_usual_flits(link, flits, __builtin_ctz(damaged | 1U << count), stream);
+	for (unsigned int index = take_usual_flits(link, flits, count, stream, has_crcs);
 	     index < count && fault == NULL; index++) {
-		if (!(damaged >> index & 1)) {
+		if (!has_crcs || fw_flit_is_intact(flits + index * FW_FLIT)) {
 			fault = take_flit(link, flits + index * FW_FLIT, stream);
 			continue;
 		}
@@ -295,32 +293,120 @@ take_flits(struct fw_link *link, const uint8_t *flits, unsigned int count,
 	return fault;
 }
 
-static const char *
-take_batch(struct fw_link *link, const uint8_t *flits, unsigned int count)
+static void
+begin_burst(struct fw_link *link)
 {
-	struct fw_txn_list burst = {0};
-	struct fw_tl_stream stream;
-	const char *dl_fault, *tl_fault;
+	struct fw_rx_burst *burst = &link->node->rx_burst;
+	/* The kernel reads and writes a little past the last flit. */
+	uint8_t *room = fw_slab_room(&link->node->pool.slabs,
+				     link->received_rest.tail + FW_MAX_FRAME_FLITS * FW_FLIT);
 
-	fw_tl_stream_resume(&stream, &link->received_rest);
-	dl_fault = take_flits(link, flits, count, &stream);
-	tl_fault = fw_tl_parse(&link->parser, &stream, &burst);
-	if (fw_likely(tl_fault == NULL))
-		fw_tl_stream_suspend(&stream, &link->received_rest);
+	burst->link = link;
+	burst->flits = 0;
+	fw_tl_stream_resume_at(&burst->stream, &link->received_rest, room ?: burst->stream.scratch);
+}
+
+static const char *
+parse(struct fw_link *link, struct fw_tl_stream *stream, struct fw_txn_list *done)
+{
+	const bool is_in_slab = stream->bytes != stream->scratch;
+	const char *fault =
+		fw_likely(is_in_slab) ? fw_tl_parse_runs(&link->parser, stream, done) : NULL;
+
+	/* At a rate the next frame takes its time, so what is whole of the last group goes on now.
+	 */
+	if (fault == NULL && (!is_in_slab || link->pacer.flit_time != 0))
+		fault = fw_tl_parse(&link->parser, stream, done);
+	if (fw_likely(fault == NULL))
+		fw_tl_stream_suspend(stream, &link->received_rest);
+	return fault;
+}
+
+static void
+report_violation(struct fw_link *link, const char *fault)
+{
+	link->counters.violations++;
+	fw_link_report(link, FW_EVENT_VIOLATION, 0, "%s", fault);
+	fw_link_restart(link, 0, "the far end broke the protocol");
+}
+
+/* `dl_fault` is the rule that its last flit broke, or NULL. Returns whether the session goes on. */
+static bool
+end_burst(struct fw_node *node, const char *dl_fault)
+{
+	struct fw_rx_burst *burst = &node->rx_burst;
+	struct fw_link *link = burst->link;
+	struct fw_txn_list done = {0};
+	const char *fault = parse(link, &burst->stream, &done) ?: dl_fault;
+
+	burst->link = NULL;
 	if (fw_unlikely(link->usable != FW_ALL_KINDS))
 		fw_link_update(link);
-	if (burst.head != NULL)
-		link->node->ops->deliver(link->node, &burst);
-	return tl_fault != NULL ? tl_fault : dl_fault;
+	if (done.head != NULL)
+		node->ops->deliver(node, &done);
+	if (fw_unlikely(fault != NULL))
+		report_violation(link, fault);
+	return fault == NULL;
 }
 
 void
-fw_link_receive(struct fw_link *link, const uint8_t *frame, size_t length)
+fw_node_end_burst(struct fw_node *node)
+{
+	if (node->rx_burst.link == NULL)
+		return;
+	end_burst(node, NULL);
+	fw_node_note_flits(node, node->rx_burst.flits);
+}
+
+static bool
+continues_burst(const struct fw_link *link, const struct fw_carrier *carrier)
+{
+	const struct fw_rx_burst *burst = &link->node->rx_burst;
+
+	return burst->link == link && burst->flits + carrier->count <= FW_MAX_FRAME_FLITS &&
+	       (carrier->flags & ~FW_CARRIER_FLAGS_OF_FRAME) == link->session.peer_flags &&
+	       fw_session_expects(&link->session, carrier);
+}
+
+/* Another maker's frame may be longer than a burst. */
+static void
+take_frame(struct fw_link *link, const struct fw_carrier *carrier)
+{
+	const bool was_offline = link->encoder.announced && !link->handshake.takes_tl;
+	const bool has_crcs = !(link->port->is_lossless && (carrier->flags & FW_CARRIER_NO_CRCS));
+	struct fw_rx_burst *burst = &link->node->rx_burst;
+
+	for (unsigned int first = 0; first < carrier->count; first += FW_MAX_FRAME_FLITS) {
+		const unsigned int count = FW_MIN(carrier->count - first, FW_MAX_FRAME_FLITS);
+		const uint8_t *flits =
+			fw_unlikely(carrier->flags & FW_CARRIER_CODED)
+				? fw_link_decode(link, carrier->flits + first * FW_CODED_FLIT,
+						 count)
+				: carrier->flits + first * FW_FLIT;
+		const char *fault;
+
+		if (fw_unlikely(first > 0) && !end_burst(link->node, NULL))
+			return;
+		if (burst->link == NULL)
+			begin_burst(link);
+		burst->flits += count;
+		fault = take_flits(link, flits, count, &burst->stream, has_crcs);
+		if (fw_unlikely(fault != NULL)) {
+			end_burst(link->node, fault);
+			return;
+		}
+	}
+	/* TL flits were discarded meanwhile, so the ends no longer agree on credits or owed halves.
+	 */
+	if (fw_unlikely(was_offline && link->handshake.takes_tl) && end_burst(link->node, NULL))
+		fw_link_restart(link, 0, "the TL channel came back online");
+}
+
+void
+fw_link_receive_more(struct fw_link *link, const uint8_t *frame, size_t length)
 {
 	const uint8_t *body = fw_carrier_find(frame, length);
 	struct fw_carrier carrier;
-	const char *fault = NULL;
-	bool was_offline;
 
 	if (fw_unlikely(body == NULL || link->state == FW_LINK_FAULT)) {
 		link->counters.foreign_frames++;
@@ -334,30 +420,20 @@ fw_link_receive(struct fw_link *link, const uint8_t *frame, size_t length)
 		note_other_channel(link, carrier.channel);
 		return;
 	}
+	if (!continues_burst(link, &carrier))
+		fw_node_end_burst(link->node);
 	fw_link_activate(link);
 	if (!flags_agree(link, carrier.flags) || !admit_frame(link, &carrier, frame + FW_MAC_BYTES))
 		return;
 	if (fw_unlikely((carrier.flags ^ link->session.peer_flags) & FW_CARRIER_ROWS_BY_SOURCE))
-		fault = "the carrier's flags changed within a session";
-	was_offline = link->encoder.announced && !link->handshake.takes_tl;
-	for (unsigned int first = 0; first < carrier.count && fault == NULL;
-	     first += FW_MAX_FRAME_FLITS) {
-		const unsigned int count = FW_MIN(carrier.count - first, FW_MAX_FRAME_FLITS);
-		const uint8_t *flits =
-			fw_unlikely(carrier.flags & FW_CARRIER_CODED)
-				? fw_link_decode(link, carrier.flits + first * FW_CODED_FLIT, count)
-				: carrier.flits + first * FW_FLIT;
+		report_violation(link, "the carrier's flags changed within a session");
+	else
+		take_frame(link, &carrier);
+}
 
-		fault = take_batch(link, flits, count);
-	}
-	if (fw_unlikely(fault != NULL)) {
-		link->counters.violations++;
-		fw_link_report(link, FW_EVENT_VIOLATION, 0, "%s", fault);
-		fw_link_restart(link, 0, "the far end broke the protocol");
-	} else if (fw_unlikely(was_offline && link->handshake.takes_tl)) {
-		/* TL flits were discarded meanwhile, so the ends no longer agree on credits or on
-		 * owed halves. */
-		fw_link_restart(link, 0, "the TL channel came back online");
-	}
-	fw_node_note_flits(link->node, carrier.count);
+void
+fw_link_receive(struct fw_link *link, const uint8_t *frame, size_t length)
+{
+	fw_link_receive_more(link, frame, length);
+	fw_node_end_burst(link->node);
 }

@@ -124,6 +124,8 @@ fw_link_retune(struct fw_link *link)
 
 	link->timeout = 0;
 	set_pace(link);
+	fw_egress_init(&link->egress, link->egress.schedule, link->node->pod->lifetime,
+		       link->config->rate, &link->node->pool);
 	/* The peer has kept its silences by the old timeout. */
 	link->clock.heard_at = link->clock.freed_at = now;
 	fw_link_activate(link);

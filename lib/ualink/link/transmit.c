@@ -11,6 +11,8 @@
 #define PROMPT_TRIES 6
 /* A link that has been waiting for its rate may make up for a core that was this late. */
 #define CATCH_UP (200 * FW_US)
+/* A shorter frame is more likely waited for, and memory is further than another cache. */
+#define FEWEST_FLITS_PAST_CACHES 4
 #define BUFFER_RETRY (10 * FW_US)
 
 static fw_time
@@ -92,12 +94,12 @@ note_number_shown(struct fw_link_feedback *feedback)
 }
 
 /*
- * Numbers a frame's payload flits, of which `before` came earlier in the session. A frame that can
- * afford it leads with a whole number, which the peer needs after any loss. It carries one replay
- * request at most, so that losing a frame does not lose all three.
+ * Makes the headers of a frame's payload flits, of which `before` came earlier in the session. A
+ * frame that can afford it leads with a whole number, which the peer needs after any loss. It
+ * carries one replay request at most, so that losing a frame does not lose all three.
  */
 static void
-number_flits(struct fw_link *link, uint8_t *flits, unsigned int count, uint64_t before,
+number_flits(struct fw_link *link, uint32_t *headers, unsigned int count, uint64_t before,
 	     enum fw_flit_operation operation)
 {
 	struct fw_link_feedback *feedback = &link->feedback;
@@ -117,19 +119,25 @@ number_flits(struct fw_link *link, uint8_t *flits, unsigned int count, uint64_t 
 			request = false;
 			feedback->since_number++;
 		}
-		fw_flit_set_header(flits + index * FW_FLIT, header);
+		headers[index] = fw_flit_header_word(header);
 	}
 	if (index < count)
 		note_number_shown(feedback);
 	for (; index < count; index++) {
 		number = fw_next_number(number);
-		fw_flit_set_header(flits + index * FW_FLIT,
-				   (struct fw_flit_header){.operation = operation,
-							   .payload = true,
-							   .number = number});
+		headers[index] = fw_flit_header_word((struct fw_flit_header){
+			.operation = operation, .payload = true, .number = number});
 	}
 	link->clock.asked_at = link->node->now;
 	link->liveness.wants_probe = false;
+}
+
+static void
+finish_flits(uint8_t *flits, unsigned int count, const uint32_t *headers)
+{
+	for (unsigned int index = 0; index < count; index++)
+		fw_flit_set_header_word(flits + index * FW_FLIT, headers[index]);
+	fw_flits_seal(flits, count);
 }
 
 static struct fw_frame *
@@ -162,7 +170,6 @@ send_frame(struct fw_link *link, struct fw_frame *frame, unsigned int count, uin
 
 	frame->length = FW_FRAME_HEADERS + count * FW_FLIT;
 	fw_carrier_write(frame->bytes, link->session.peer_address, link->port->address, &carrier);
-	fw_flits_seal(frame->bytes + FW_FRAME_HEADERS, count);
 	link->session.sent_position += count;
 	link->clock.sent_at = now;
 
@@ -176,6 +183,14 @@ send_frame(struct fw_link *link, struct fw_frame *frame, unsigned int count, uin
 		fw_link_encode(link, frame, FW_MAX(pacer->free_at, now));
 	else
 		link->port->transmit(link->port, frame, FW_MAX(pacer->free_at, now));
+}
+
+/* Parity is made from whole flits. Until the link is up, the peer may be of another release. */
+static bool
+needs_crcs(const struct fw_link *link)
+{
+	return !link->port->is_lossless || link->flags & FW_CARRIER_CODED ||
+	       link->state != FW_LINK_UP;
 }
 
 static bool
@@ -204,8 +219,10 @@ send_nop(struct fw_link *link)
 	}
 	memset(frame->bytes + FW_FRAME_HEADERS, 0, FW_FLIT);
 	fw_flit_set_header(frame->bytes + FW_FRAME_HEADERS, header);
+	if (needs_crcs(link))
+		fw_flits_seal(frame->bytes + FW_FRAME_HEADERS, 1);
 	link->counters.nop_flits++;
-	send_frame(link, frame, 1, 0);
+	send_frame(link, frame, 1, needs_crcs(link) ? 0 : FW_CARRIER_NO_CRCS);
 	return true;
 }
 
@@ -216,11 +233,13 @@ send_replay(struct fw_link *link)
 	const uint64_t before = replay->cursor;
 	unsigned int count = FW_MIN(replay->sent - before, link->flits_per_frame);
 	struct fw_frame *frame = get_frame(link, count);
+	uint32_t headers[FW_MAX_FRAME_FLITS];
 
 	if (frame == NULL)
 		return false;
 	fw_replay_copy(replay, frame->bytes + FW_FRAME_HEADERS, count);
-	number_flits(link, frame->bytes + FW_FRAME_HEADERS, count, before, FW_FLIT_REPLAY);
+	number_flits(link, headers, count, before, FW_FLIT_REPLAY);
+	finish_flits(frame->bytes + FW_FRAME_HEADERS, count, headers);
 	/* If the replay was needless, the peer believes no short number after it. */
 	link->feedback.must_show_number = !fw_replay_in_progress(replay);
 	link->counters.replayed_flits += count;
@@ -313,13 +332,12 @@ has_payload(const struct fw_link *link)
 
 /* Packs up to `most` flits from the stream and the outbox, and returns how many. */
 static unsigned int
-pack_flits(struct fw_link *link, struct fw_tl_stream *stream, uint8_t *flits, unsigned int most)
+pack_with_messages(struct fw_link *link, struct fw_tl_stream *stream, uint8_t *flits,
+		   unsigned int most)
 {
 	struct fw_fifo *outbox = &link->handshake.outbox;
 	unsigned int count = 0;
 
-	if (fw_likely(outbox->count == 0 && !stream->has_messages))
-		return fw_dl_pack_plain(flits, most, stream);
 	for (; count < most && (stream->head < stream->tail || outbox->count > 0); count++) {
 		struct fw_dl_messages messages;
 
@@ -328,6 +346,43 @@ pack_flits(struct fw_link *link, struct fw_tl_stream *stream, uint8_t *flits, un
 			fw_fifo_drop(outbox, 1);
 		}
 		fw_dl_pack(flits + count * FW_FLIT, stream, &messages);
+	}
+	return count;
+}
+
+static unsigned int
+pack_options(struct fw_link *link, uint8_t *flits, unsigned int count)
+{
+	unsigned int options = needs_crcs(link) ? 0 : FW_PACK_WITHOUT_CRCS;
+
+	/* A frame that is to be coded is read again at once, by this core. */
+	if (link->port->crosses_cores && !(link->flags & FW_CARRIER_CODED) &&
+	    count >= FEWEST_FLITS_PAST_CACHES &&
+	    fw_store_probe_is_far(&link->store_probe, flits + (count - 1) * FW_FLIT))
+		options |= FW_PACK_PAST_CACHES;
+	return options;
+}
+
+/* Makes up to `most` new payload flits, and returns how many. It may add to the frame's `flags`. */
+static unsigned int
+make_flits(struct fw_link *link, struct fw_tl_stream *stream, uint8_t *flits, unsigned int most,
+	   uint8_t *flags)
+{
+	const bool is_plain = link->handshake.outbox.count == 0 && !stream->has_messages;
+	const unsigned int count =
+		fw_likely(is_plain)
+			? FW_MIN((stream->tail - stream->head - 1) / FW_FLIT_PAYLOAD + 1, most)
+			: pack_with_messages(link, stream, flits, most);
+	uint32_t headers[FW_MAX_FRAME_FLITS];
+
+	number_flits(link, headers, count, link->replay.sent, FW_FLIT_FIRST);
+	if (fw_likely(is_plain)) {
+		const unsigned int options = pack_options(link, flits, count);
+
+		fw_link_kernel->pack(flits, count, stream, headers, options);
+		*flags |= options & FW_PACK_WITHOUT_CRCS ? FW_CARRIER_NO_CRCS : 0;
+	} else {
+		finish_flits(flits, count, headers);
 	}
 	return count;
 }
@@ -349,51 +404,96 @@ fit_frame(struct fw_frame_pool *pool, struct fw_frame *frame, uint32_t bytes, un
 	return small;
 }
 
+/* The frames that one stream is packed into. */
+struct tx_burst {
+	unsigned int count;
+	unsigned int flits; /* that they hold, and the window allows */
+	struct fw_frame *frames[FW_MAX_FRAME_FLITS];
+};
+
+/*
+ * What is encoded cannot be put back, so the frames are taken first. Where no rate spaces them,
+ * short ones share a stream, as many as what is ready can fill.
+ */
+static void
+get_frames(struct fw_link *link, struct tx_burst *burst)
+{
+	const unsigned int each = link->flits_per_frame;
+	unsigned int wanted = each;
+
+	if (link->pacer.flit_time == 0 && 2 * each <= FW_MAX_FRAME_FLITS && link->up) {
+		schedule(link, FW_MAX_FRAME_FLITS * FW_FLIT_PAYLOAD);
+		wanted = FW_MIN(link->encoder.ready_cost / FW_FLIT_PAYLOAD, FW_MAX_FRAME_FLITS);
+		wanted = FW_MAX(wanted - wanted % each, each);
+	}
+	wanted = FW_MIN(wanted, FW_REPLAY_WINDOW - fw_replay_outstanding(&link->replay));
+	for (burst->count = burst->flits = 0; burst->flits < wanted; burst->count++) {
+		const unsigned int flits = FW_MIN(each, wanted - burst->flits);
+
+		burst->frames[burst->count] = get_frame(link, flits);
+		if (burst->frames[burst->count] == NULL)
+			break;
+		burst->flits += flits;
+	}
+}
+
+static void
+send_new_frame(struct fw_link *link, struct fw_frame *frame, unsigned int count,
+	       struct fw_tl_stream *stream, bool clean)
+{
+	struct fw_replay_buffer *replay = &link->replay;
+	uint8_t flags = clean ? FW_CARRIER_CLEAN_START : 0;
+
+	frame = fit_frame(link->port->frames, frame, stream->tail - stream->head, &count);
+	if (clean) {
+		link->clean_start_at = replay->sent + 1;
+		link->feedback.must_show_number = true;
+	}
+	count = make_flits(link, stream, frame->bytes + FW_FRAME_HEADERS, count, &flags);
+	if (fw_replay_outstanding(replay) == 0)
+		link->clock.freed_at = link->node->now;
+	fw_replay_keep(replay, frame, count, link->node->now);
+	link->counters.payload_flits += count;
+	send_frame(link, frame, count, flags);
+}
+
 static bool
 send_payload(struct fw_link *link)
 {
-	struct fw_replay_buffer *replay = &link->replay;
-	const uint64_t before = replay->sent;
-	unsigned int count =
-		FW_MIN(link->flits_per_frame, FW_REPLAY_WINDOW - fw_replay_outstanding(replay));
-	bool clean_due =
+	const uint64_t before = link->replay.sent;
+	const bool clean_due =
 		link->clean_start_at == 0 || before - link->clean_start_at >= CLEAN_START_EVERY;
-	bool clean = clean_due && link->unsent_rest.tail == 0 && !link->encoder.holding;
+	const bool clean = clean_due && link->unsent_rest.tail == 0 && !link->encoder.holding;
 	struct fw_tl_stream stream;
-	struct fw_frame *frame;
+	struct tx_burst burst;
 	uint32_t goal;
 
-	/* What is encoded cannot be put back, so the frame is taken first. */
-	if (count == 0 || !has_payload(link) || (frame = get_frame(link, count)) == NULL)
+	if (!has_payload(link))
+		return false;
+	get_frames(link, &burst);
+	if (burst.count == 0)
 		return false;
 	if (clean)
 		fw_address_cache_forget(&link->encoder.cache);
 	fw_tl_stream_resume(&stream, &link->unsent_rest);
-	goal = stream.head + count * FW_FLIT_PAYLOAD;
+	goal = stream.head + burst.flits * FW_FLIT_PAYLOAD;
 	/* Before a clean start, what is under way is finished and nothing new is begun. */
 	if (link->handshake.may_send_tl && clean == clean_due)
 		fill_stream(link, &stream, goal);
 	if (stream.tail < goal)
 		fw_tl_finish(&link->encoder, &stream);
-	if (stream.head == stream.tail && link->handshake.outbox.count == 0) {
-		fw_frame_release(frame);
-		return false;
-	}
-	frame = fit_frame(link->port->frames, frame, stream.tail - stream.head, &count);
-	count = pack_flits(link, &stream, frame->bytes + FW_FRAME_HEADERS, count);
-	fw_tl_stream_suspend(&stream, &link->unsent_rest);
+	for (unsigned int index = 0; index < burst.count; index++) {
+		const unsigned int flits =
+			FW_MIN(link->flits_per_frame, burst.flits - index * link->flits_per_frame);
 
-	if (clean) {
-		link->clean_start_at = before + 1;
-		link->feedback.must_show_number = true;
+		if (stream.head < stream.tail || link->handshake.outbox.count > 0)
+			send_new_frame(link, burst.frames[index], flits, &stream,
+				       clean && index == 0);
+		else
+			fw_frame_release(burst.frames[index]);
 	}
-	if (fw_replay_outstanding(replay) == 0)
-		link->clock.freed_at = link->node->now;
-	number_flits(link, frame->bytes + FW_FRAME_HEADERS, count, before, FW_FLIT_FIRST);
-	fw_replay_keep(replay, frame, count, link->node->now);
-	link->counters.payload_flits += count;
-	send_frame(link, frame, count, clean ? FW_CARRIER_CLEAN_START : 0);
-	return true;
+	fw_tl_stream_suspend(&stream, &link->unsent_rest);
+	return link->replay.sent != before;
 }
 
 static bool
@@ -408,11 +508,11 @@ send_one(struct fw_link *link)
 	return send_payload(link) || send_nop(link);
 }
 
-/* Pays for a frame's worth of transactions, and returns whether there were so many. */
+/* Pays for the longest frame's worth of transactions, and returns whether there were so many. */
 static bool
 fills_a_frame(struct fw_link *link)
 {
-	const uint32_t frame = link->flits_per_frame * FW_FLIT_PAYLOAD;
+	const uint32_t frame = FW_MAX_FRAME_FLITS * FW_FLIT_PAYLOAD;
 	const uint32_t wanted =
 		frame - FW_MIN(link->unsent_rest.tail - link->unsent_rest.head, frame);
 

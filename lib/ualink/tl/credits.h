@@ -78,30 +78,18 @@ fw_rx_credits_owes(const struct fw_rx_credits *rx_credits)
 	return (total[0] | total[1] | total[2] | total[3]) != 0;
 }
 
-/* Whether two transactions hold credits of one link, kind and credit pool. */
-FW_INLINE bool
-fw_credits_are_alike(const struct fw_txn_credit *a, const struct fw_txn_credit *b)
-{
-	return memcmp(a, b, offsetof(struct fw_txn_credit, beats)) == 0;
-}
-
-/* Frees the buffers of `count` transactions with like credits, and `beats` in all. */
+/* Frees the buffers of `count` transactions that each hold these credits. */
 FW_INLINE void
-fw_rx_credits_free_many(struct fw_rx_credits *rx_credits, const struct fw_txn_credit *credit,
-			uint32_t count, uint32_t beats)
+fw_rx_credits_free(struct fw_rx_credits *rx_credits, const struct fw_txn_credit *credit,
+		   uint32_t count)
 {
 	const unsigned int kind = credit->kind, credit_pool = credit->credit_pool;
+	const uint32_t beats = count * credit->beats;
 
 	rx_credits->owed.of[kind][credit_pool] += count;
 	rx_credits->owed.of[FW_REQUEST_DATA + kind][credit_pool] += beats;
 	rx_credits->owed_total[kind] += count;
 	rx_credits->owed_total[FW_REQUEST_DATA + kind] += beats;
-}
-
-FW_INLINE void
-fw_rx_credits_free(struct fw_rx_credits *rx_credits, const struct fw_txn_credit *credit)
-{
-	fw_rx_credits_free_many(rx_credits, credit, 1, credit->beats);
 }
 
 /* What a control half has granted so far. All zero at its start. */
@@ -114,24 +102,48 @@ struct fw_credits_seen {
 const char *fw_tx_credits_add_any(struct fw_tx_credits *tx_credits, uint32_t field,
 				  struct fw_credits_seen *seen);
 
+/* The bits that a credit field may have if it grants only to the pool. */
+#define FW_POOL_CREDIT_COUNTS 0x01c71f1fU
+
+/* The sum of up to a frame of such fields, with room for each class to grow. */
+typedef uint64_t fw_credit_sum;
+
+FW_INLINE fw_credit_sum
+fw_credit_sum_of(uint32_t field)
+{
+	/* Every other count moves up, which leaves room between them. */
+	return (field & 0x0007001fU) | (uint64_t)(field & 0x01c01f00U) << 24;
+}
+
+/* Whether it may be given such a sum. */
+FW_INLINE bool
+fw_tx_credits_take_sums(const struct fw_tx_credits *tx_credits)
+{
+	uint32_t held = 0;
+
+#pragma GCC unroll 4
+	for (unsigned int which = 0; which < FW_CREDIT_CLASSES; which++)
+		held |= tx_credits->counts.of[which][FW_POOL];
+	return held < FW_MOST_CREDITS_HELD / 2 && !tx_credits->shared_data;
+}
+
+FW_INLINE void
+fw_tx_credits_add_sum(struct fw_tx_credits *tx_credits, fw_credit_sum sum)
+{
+	tx_credits->counts.of[FW_RESPONSE_DATA][FW_POOL] += fw_get_bits(sum, 15, 0);
+	tx_credits->counts.of[FW_RESPONSE_COMMANDS][FW_POOL] += fw_get_bits(sum, 31, 16);
+	tx_credits->counts.of[FW_REQUEST_DATA][FW_POOL] += fw_get_bits(sum, 45, 32);
+	tx_credits->counts.of[FW_REQUEST_COMMANDS][FW_POOL] += fw_get_bits(sum, 63, 46);
+}
+
 /* Adds one credit field. Returns the rule that the field breaks, or NULL. */
 FW_INLINE const char *
 fw_tx_credits_add(struct fw_tx_credits *tx_credits, uint32_t field, struct fw_credits_seen *seen)
 {
-	uint32_t leads = 0, held = 0;
-
-#pragma GCC unroll 4
-	for (unsigned int which = 0; which < FW_CREDIT_CLASSES; which++) {
-		leads |= 7U << (fw_credit_places[which].high - 2);
-		held |= tx_credits->counts.of[which][FW_POOL];
-	}
-	if (fw_unlikely((field & leads) != 0 || seen->of_pool != 0 ||
-			held >= FW_MOST_CREDITS_HELD || tx_credits->shared_data))
+	if (fw_unlikely((field & ~FW_POOL_CREDIT_COUNTS) != 0 || seen->of_pool != 0 ||
+			!fw_tx_credits_take_sums(tx_credits)))
 		return fw_tx_credits_add_any(tx_credits, field, seen);
-#pragma GCC unroll 4
-	for (unsigned int which = 0; which < FW_CREDIT_CLASSES; which++)
-		tx_credits->counts.of[which][FW_POOL] += fw_get_bits(
-			field, fw_credit_places[which].high, fw_credit_places[which].low);
+	fw_tx_credits_add_sum(tx_credits, fw_credit_sum_of(field));
 	seen->of_pool = field;
 	return NULL;
 }
@@ -167,24 +179,28 @@ fw_tx_credits_choose(const struct fw_tx_credits *tx_credits, const struct fw_txn
 		       : -1;
 }
 
-/* Takes a transaction's credits from the credit pool that its header names. */
-FW_INLINE void
-fw_tx_credits_spend(struct fw_tx_credits *tx_credits, const struct fw_txn_header *header)
+/* How many transactions with this header a credit pool can pay for, up to `most`. */
+FW_INLINE uint32_t
+fw_tx_credits_afford(const struct fw_tx_credits *tx_credits, const struct fw_txn_header *header,
+		     unsigned int credit_pool, uint32_t most)
 {
-	unsigned int kind = header->kind, credit_pool = header->credit_pool, beats = header->beats;
+	const uint32_t count =
+		FW_MIN(most, (uint32_t)tx_credits->counts.of[header->kind][credit_pool]);
+	const uint32_t data = tx_credits->counts.of[fw_tx_credits_data_class(
+		tx_credits, header->kind, credit_pool)][credit_pool];
 
-	tx_credits->counts.of[kind][credit_pool]--;
-	tx_credits->counts
-		.of[fw_tx_credits_data_class(tx_credits, kind, credit_pool)][credit_pool] -= beats;
+	return count * header->beats <= data ? count : data / header->beats;
 }
 
+/* Takes the credits of `count` transactions from the credit pool that their header names. */
 FW_INLINE void
-fw_tx_credits_refund(struct fw_tx_credits *tx_credits, const struct fw_txn_header *header)
+fw_tx_credits_spend(struct fw_tx_credits *tx_credits, const struct fw_txn_header *header,
+		    int32_t count)
 {
-	unsigned int kind = header->kind, credit_pool = header->credit_pool;
+	const unsigned int kind = header->kind, credit_pool = header->credit_pool;
 
-	tx_credits->counts.of[kind][credit_pool]++;
+	tx_credits->counts.of[kind][credit_pool] -= count;
 	tx_credits->counts
-		.of[fw_tx_credits_data_class(tx_credits, kind, credit_pool)][credit_pool] +=
-		header->beats;
+		.of[fw_tx_credits_data_class(tx_credits, kind, credit_pool)][credit_pool] -=
+		count * header->beats;
 }

@@ -6,28 +6,34 @@
 
 #define COMMANDS_PER_CREDIT_FIELD 7
 
-/* The encoder is compiled once for each. */
-enum mode {
-	ORIGINATES,
-	FORWARDS,
-	SECURE,
+/*
+ * Where the encoder is in the first run of one kind. What the run's fields share is built once, and
+ * each item adds its own bits. A single transaction is taken as a run of one.
+ */
+struct cursor {
+	const fw_run_item *item, *end;
+	const uint8_t *data; /* that places count from */
+	size_t halves;
+	uint64_t short_item;   /* as fw_short_item(), once the address cache has the region */
+	uint64_t loading_item; /* and until then */
+	uint64_t short_field;  /* of a response: zero if it must be long */
+	uint64_t top, bottom;  /* of the long field; a response has only the top */
+	const uint8_t *tags;   /* on a secure link: the next item's */
+	bool has_poison;
+	fw_run_item only_item;
 };
 
-/*
- * One call's state, a local variable and so kept in registers. A control half and the data of its
- * fields make a group.
- */
+/* One call's state. A control half and the data of its fields make a group. */
 struct pass {
 	struct fw_tl_encoder *encoder;
 	struct fw_tl_stream *stream;
+	uint8_t *bytes; /* the stream's */
 	uint8_t *control;
 	size_t used;   /* bytes of the control half */
 	uint8_t *tags; /* on a secure link: the place of the next */
 	uint8_t *end;  /* of the data. If that is in a lower half, the next group moves it up */
 	uint32_t allowance[FW_TXN_KINDS];
-	struct fw_txn *next[FW_TXN_KINDS], *last_sent[FW_TXN_KINDS];
 	uint32_t left[FW_TXN_KINDS];
-	uint32_t data_bytes;
 };
 
 void
@@ -48,7 +54,7 @@ fw_tl_encoder_take_back(struct fw_tl_encoder *encoder, struct fw_tx_credits *tx_
 {
 	for (unsigned int kind = 0; kind < FW_TXN_KINDS; kind++) {
 		FW_TXN_FOREACH(txn, &encoder->ready[kind])
-			fw_tx_credits_refund(tx_credits, &txn->header);
+			fw_tx_credits_spend(tx_credits, &txn->header, -(int32_t)fw_txn_count(txn));
 		fw_txn_splice(unsent, &encoder->ready[kind]);
 	}
 	encoder->ready_cost = 0;
@@ -61,9 +67,9 @@ open_pass(struct fw_tl_encoder *encoder, struct fw_tl_stream *stream)
 	struct pass pass = {
 		.encoder = encoder,
 		.stream = stream,
+		.bytes = stream->bytes,
 		.end = stream->bytes + stream->tail,
 		.allowance = {encoder->allowance[FW_REQUEST], encoder->allowance[FW_RESPONSE]},
-		.next = {ready[FW_REQUEST].head, ready[FW_RESPONSE].head},
 		.left = {ready[FW_REQUEST].count, ready[FW_RESPONSE].count},
 	};
 
@@ -80,7 +86,7 @@ open_pass(struct fw_tl_encoder *encoder, struct fw_tl_stream *stream)
 FW_INLINE uint32_t
 tail_of(const struct pass *pass)
 {
-	return (pass->end - pass->stream->bytes) & -FW_TL_FLIT;
+	return (pass->end - pass->bytes) & -FW_TL_FLIT;
 }
 
 FW_INLINE bool
@@ -123,7 +129,7 @@ open_group(struct pass *pass)
 }
 
 FW_INLINE void
-fill_upper_half(struct pass *pass)
+put_empty_half(struct pass *pass)
 {
 	*(fw_bytes32 *)pass->end = (fw_bytes32){0};
 	pass->end += FW_HALF;
@@ -135,7 +141,7 @@ close_group(struct pass *pass)
 	uint32_t flits;
 
 	if (pass->end == pass->control + FW_HALF)
-		fill_upper_half(pass);
+		put_empty_half(pass);
 	flits = (size_t)(pass->end - pass->control) / FW_TL_FLIT;
 	pass->allowance[FW_REQUEST] =
 		FW_MIN(pass->allowance[FW_REQUEST] + flits, FW_REQUEST_ALLOWANCE);
@@ -143,70 +149,10 @@ close_group(struct pass *pass)
 		FW_MIN(pass->allowance[FW_RESPONSE] + flits, FW_RESPONSE_ALLOWANCE);
 }
 
-/* Puts a field at the next place that is aligned to its size. False if it would pass `limit`. */
-FW_INLINE bool
-put_field(struct pass *pass, const void *field, size_t size, size_t limit)
+FW_INLINE size_t
+cache_row(const struct fw_tl_encoder *encoder, const struct fw_txn_header *request)
 {
-	const size_t at = (pass->used + size - 1) & -size;
-
-	if (at + size > limit)
-		return false;
-	memcpy(pass->control + at, field, size);
-	pass->used = at + size;
-	return true;
-}
-
-/* A long field, which loads the cache if that would have made it short. */
-static void
-write_long_request(struct fw_tl_encoder *encoder, uint8_t *place,
-		   const struct fw_txn_header *request)
-{
-	uint64_t bottom = fw_request_field_bottom(request);
-
-	if (fw_short_command(request) >= 0) {
-		const unsigned int way = encoder->next_way++ % FW_CACHE_WAYS;
-
-		fw_address_cache_load(&encoder->cache,
-				      encoder->rows_by_source ? request->src : request->dst, way,
-				      request->address);
-		bottom |= fw_put_bits(1, FW_REQUEST_CLOAD) | fw_put_bits(way, FW_REQUEST_CWAY);
-	}
-	fw_store64(place, bottom);
-	fw_store64(place + sizeof(bottom), fw_request_field_top(request));
-}
-
-/*
- * The form is chosen here, while packing, because each long field may load the cache. There is room
- * for a short one, and requests come first, so it is aligned.
- */
-FW_INLINE bool
-put_request(struct pass *pass, const struct fw_txn *txn, size_t limit, enum mode mode)
-{
-	struct fw_tl_encoder *encoder = pass->encoder;
-	const struct fw_txn_header *request = &txn->header;
-	uint64_t field = mode == FORWARDS ? fw_reuse_short_request(txn->short_field) : 0;
-	int way;
-
-	if (mode != FORWARDS || fw_unlikely(field == 0))
-		field = fw_short_request_field(request);
-	way = field == 0
-		      ? -1
-		      : fw_address_cache_find(&encoder->cache,
-					      encoder->rows_by_source ? request->src : request->dst,
-					      request->address);
-	if (fw_unlikely(way < 0)) {
-		/* The first request of a group always has room, or responses could starve it. */
-		if (!put_field(pass, &(fw_u128){0}, sizeof(fw_u128),
-			       FW_MAX(limit, sizeof(fw_u128))))
-			return false;
-		write_long_request(encoder, pass->control + pass->used - sizeof(fw_u128), request);
-		return true;
-	}
-	fw_store64(pass->control + pass->used,
-		   field | fw_put_bits(request->credit_pool == FW_POOL, FW_SHORT_REQUEST_POOL) |
-			   fw_put_bits(way, FW_SHORT_REQUEST_CWAY));
-	pass->used += sizeof(field);
-	return true;
+	return encoder->rows_by_source ? request->src : request->dst;
 }
 
 FW_INLINE bool
@@ -219,46 +165,104 @@ can_be_short(const struct fw_tl_encoder *encoder, const struct fw_txn_header *re
 	       (response->beats <= 1 || (response->offset == 0 && response->last));
 }
 
-/* There is room for a short field. */
-FW_INLINE bool
-put_response(struct pass *pass, const struct fw_txn *txn, size_t limit, enum mode mode)
+FW_INLINE void
+prepare_requests(const struct fw_tl_encoder *encoder, struct cursor *cursor,
+		 const struct fw_txn_header *request)
 {
-	const struct fw_txn_header *response = &txn->header;
-	uint32_t field = mode == FORWARDS ? fw_reuse_short_response(txn->short_field) : 0;
+	int way;
 
-	if (mode != FORWARDS || fw_unlikely(field == 0)) {
-		if (!can_be_short(pass->encoder, response))
-			return put_field(
-				pass,
-				&(uint64_t){fw_reuse_response(
-					mode == FORWARDS ? txn->short_field : 0, response)},
-				sizeof(uint64_t), limit);
-		field = fw_short_response_field(response);
+	cursor->top = fw_request_field_top(request);
+	cursor->bottom = fw_request_field_bottom(request);
+	cursor->loading_item = FW_NEVER_SHORT;
+	cursor->short_item = encoder->secure ? FW_NEVER_SHORT : fw_short_item(request);
+	if (cursor->short_item == FW_NEVER_SHORT)
+		return;
+	way = fw_address_cache_find(&encoder->cache, cache_row(encoder, request), request->address);
+	if (fw_likely(way >= 0)) {
+		cursor->short_field = fw_short_request_field(request, way);
+	} else {
+		cursor->loading_item = cursor->short_item;
+		cursor->short_item = FW_NEVER_SHORT;
 	}
-	fw_store32(pass->control + pass->used,
-		   field | fw_put_bits(response->credit_pool == FW_POOL, FW_SHORT_RESPONSE_POOL));
-	pass->used += sizeof(field);
-	return true;
 }
 
-/* Nothing is short on a secure link, and each field has a tag in the upper half. There is room. */
-FW_INLINE bool
-put_secure(struct pass *pass, const struct fw_txn *txn, enum fw_txn_kind kind)
+/* With many ports, what is queued has left the cache. The descriptor of `next` is back in it. */
+FW_INLINE void
+prefetch(const struct fw_tl_encoder *encoder, const struct fw_txn *next)
 {
-	const uint64_t kept = pass->encoder->forwards ? txn->short_field : 0;
+	const uint8_t *data;
 
-	if (kind == FW_REQUEST) {
-		fw_store64(pass->control + pass->used, fw_request_field_bottom(&txn->header));
-		fw_store64(pass->control + pass->used + sizeof(uint64_t),
-			   fw_reuse_request_top(kept, &txn->header));
-		pass->used += sizeof(fw_u128);
-	} else {
-		fw_store64(pass->control + pass->used, fw_reuse_response(kept, &txn->header));
-		pass->used += sizeof(uint64_t);
+	if (next == NULL)
+		return;
+	if (next->next != NULL) {
+		__builtin_prefetch(next->next);
+		__builtin_prefetch(next->next->items);
 	}
-	memcpy(pass->tags, txn->auth_tag, sizeof(txn->auth_tag));
-	pass->tags += sizeof(txn->auth_tag);
-	return true;
+	if (next->header.kind == FW_REQUEST)
+		__builtin_prefetch(encoder->cache.entries[cache_row(encoder, &next->header)]);
+	if (next->header.halves == 0 || !fw_txn_is_run(next))
+		return;
+	data = fw_run_data(next, 0);
+	for (size_t at = 0; at <= FW_BLOCK; at += FW_CACHE_LINE)
+		__builtin_prefetch(data + at);
+}
+
+/* Sets the cursor to the first of the ready transactions. */
+FW_INLINE void
+enter(const struct fw_tl_encoder *encoder, struct cursor *cursor, enum fw_txn_kind kind)
+{
+	static const uint64_t in_clear[FW_LONGEST_RUN];
+	const struct fw_txn *txn = encoder->ready[kind].head;
+	const struct fw_txn_header *header = &txn->header;
+
+	prefetch(encoder, txn->next);
+	if (fw_txn_is_run(txn)) {
+		cursor->item = txn->items;
+		cursor->data = header->halves > 0 ? txn->slab->bytes : NULL;
+		if (encoder->secure)
+			cursor->tags =
+				(const uint8_t *)(fw_txn_is_sealed(txn) ? fw_run_auth_tags(txn)
+									: in_clear);
+	} else {
+		cursor->only_item = fw_item_of(header);
+		cursor->item = &cursor->only_item;
+		cursor->data = txn->payload;
+		cursor->tags = txn->auth_tag;
+	}
+	cursor->end = cursor->item + fw_txn_count(txn);
+	cursor->halves = header->halves;
+	cursor->has_poison = header->poisoned != 0;
+	if (kind == FW_REQUEST) {
+		prepare_requests(encoder, cursor, header);
+	} else if (!encoder->secure && can_be_short(encoder, header)) {
+		cursor->short_field = fw_short_response_field(header);
+	} else {
+		cursor->short_field = 0;
+		cursor->top = fw_response_field(header);
+	}
+}
+
+/* Moves what the cursor has passed to `sent`. */
+FW_INLINE void
+leave(struct fw_tl_encoder *encoder, const struct cursor *cursor, enum fw_txn_kind kind,
+      struct fw_txn_list *sent)
+{
+	struct fw_txn_list *ready = &encoder->ready[kind];
+	const uint32_t count = fw_txn_count(ready->head) - (cursor->end - cursor->item);
+
+	if (count == 0)
+		return;
+	encoder->ready_cost -= count * fw_txn_cost(ready->head);
+	fw_txn_append(sent, fw_run_pop(encoder->pool, ready, count));
+}
+
+static FW_VECTORIZED __attribute__((noinline)) void
+advance(struct fw_tl_encoder *encoder, struct cursor *cursor, enum fw_txn_kind kind,
+	struct fw_txn_list *sent)
+{
+	leave(encoder, cursor, kind, sent);
+	if (encoder->ready[kind].head != NULL)
+		enter(encoder, cursor, kind);
 }
 
 static __attribute__((cold)) void
@@ -275,50 +279,106 @@ poison_beats(struct fw_tl_stream *stream, uint8_t *data, const struct fw_txn_hea
 	}
 }
 
-/* Adds ready transactions of one kind, as far as pacing and byte `limit` of the half let it. */
-FW_INLINE void
-put_fields(struct pass *pass, enum fw_txn_kind kind, size_t limit, enum mode mode)
+/* The long field of a request loads the cache, if that would have made it short. */
+static void
+load_cache(struct fw_tl_encoder *encoder, struct cursor *cursor, uint8_t *field)
 {
-	const size_t smallest = (kind == FW_REQUEST ? 2 : 1) * (mode == SECURE ? 2 : 1) * FW_SECTOR;
-	const uint32_t most = FW_MIN(pass->left[kind], pass->allowance[kind]);
-	struct fw_txn *txn = pass->next[kind];
-	uint32_t count = 0;
+	const struct fw_txn_header *request = &encoder->ready[FW_REQUEST].head->header;
+	const unsigned int way = encoder->next_way++ % FW_CACHE_WAYS;
 
-	for (; count < most && pass->used + smallest <= limit; count++, txn = txn->next) {
-		const unsigned int halves = txn->header.halves;
-
-		if (!(mode == SECURE	   ? put_secure(pass, txn, kind)
-		      : kind == FW_REQUEST ? put_request(pass, txn, limit, mode)
-					   : put_response(pass, txn, limit, mode)))
-			break;
-		pass->last_sent[kind] = txn;
-		if (halves > 0) {
-			fw_copy_halves(pass->end, txn->payload, halves);
-			if (fw_unlikely(txn->header.poisoned))
-				poison_beats(pass->stream, pass->end, &txn->header);
-			pass->end += halves * FW_HALF;
-			pass->data_bytes += halves * FW_HALF;
-		}
-	}
-	pass->next[kind] = txn;
-	pass->left[kind] -= count;
-	pass->allowance[kind] -= count;
+	fw_address_cache_load(&encoder->cache, cache_row(encoder, request), way, request->address);
+	*field |= fw_put_bits(1, FW_REQUEST_CLOAD) | fw_put_bits(way, FW_REQUEST_CWAY);
+	cursor->short_item = cursor->loading_item;
+	cursor->short_field = fw_short_request_field(request, way);
+	cursor->loading_item = FW_NEVER_SHORT;
 }
 
-FW_INLINE void
-move_sent(const struct pass *pass, enum fw_txn_kind kind, struct fw_txn_list *sent)
+/*
+ * These two put a field at the next place that is aligned to its size, and return false if it would
+ * pass `limit`. There is room for a short one, and requests come first, so a short one is aligned.
+ */
+FW_INLINE bool
+put_request(struct pass *pass, struct cursor *cursor, fw_run_item item, size_t limit)
 {
-	struct fw_txn_list *ready = &pass->encoder->ready[kind];
-	struct fw_txn_list taken = {ready->head, pass->last_sent[kind],
-				    ready->count - pass->left[kind]};
+	const size_t at = (pass->used + sizeof(fw_u128) - 1) & -sizeof(fw_u128);
 
-	if (taken.tail == NULL)
-		return;
-	pass->encoder->ready_cost -= taken.count * FW_FIELD_COST;
-	ready->head = pass->next[kind];
-	ready->count = pass->left[kind];
-	taken.tail->next = NULL;
-	fw_txn_splice(sent, &taken);
+	if ((item & FW_ITEM_DECIDES_SHORT) == cursor->short_item) {
+		fw_store64(pass->control + pass->used,
+			   cursor->short_field |
+				   FW_MOVE_BITS(item, FW_ITEM_TAG, FW_SHORT_REQUEST_TAG) |
+				   FW_MOVE_BITS(item, FW_ITEM_META, FW_SHORT_REQUEST_META) |
+				   FW_MOVE_BITS(item, FW_ITEM_LINE, FW_SHORT_REQUEST_ADDR));
+		pass->used += sizeof(uint64_t);
+		return true;
+	}
+	/* The first request of a group always has room, or responses could starve it. */
+	if (at > 0 && at + sizeof(fw_u128) > limit)
+		return false;
+	fw_store64(pass->control + at,
+		   cursor->bottom | FW_MOVE_BITS(item, FW_ITEM_ADDR, FW_REQUEST_ADDR));
+	fw_store64(pass->control + at + sizeof(uint64_t),
+		   cursor->top | (item << FW_LONG_REQUEST_SHIFT & FW_LONG_REQUEST_ITEM));
+	if (fw_unlikely((item & FW_ITEM_DECIDES_SHORT) == cursor->loading_item))
+		load_cache(pass->encoder, cursor, pass->control + at);
+	pass->used = at + sizeof(fw_u128);
+	return true;
+}
+
+FW_INLINE bool
+put_response(struct pass *pass, const struct cursor *cursor, fw_run_item item, size_t limit)
+{
+	const size_t at = (pass->used + sizeof(uint64_t) - 1) & -sizeof(uint64_t);
+
+	if (cursor->short_field != 0) {
+		fw_store32(pass->control + pass->used,
+			   cursor->short_field |
+				   FW_MOVE_BITS(item, FW_ITEM_TAG, FW_SHORT_RESPONSE_TAG));
+		pass->used += FW_SECTOR;
+		return true;
+	}
+	if (at + sizeof(uint64_t) > limit)
+		return false;
+	fw_store64(pass->control + at,
+		   cursor->top | FW_MOVE_BITS(item, FW_ITEM_TAG, FW_RESPONSE_TAG));
+	pass->used = at + sizeof(uint64_t);
+	return true;
+}
+
+/* Adds ready transactions of one kind, as far as pacing and byte `limit` of the half let it. */
+FW_INLINE void
+put_fields(struct pass *pass, struct cursor *cursor, enum fw_txn_kind kind, size_t limit,
+	   struct fw_txn_list *sent, bool secure)
+{
+	const size_t smallest = (kind == FW_REQUEST ? 2 : 1) * (secure ? 2 : 1) * FW_SECTOR;
+	const uint32_t most = FW_MIN(pass->left[kind], pass->allowance[kind]);
+	uint32_t count = 0;
+
+	for (; count < most && pass->used + smallest <= limit; count++) {
+		const fw_run_item item = *cursor->item;
+		const size_t halves = cursor->halves;
+
+		if (!(kind == FW_REQUEST ? put_request(pass, cursor, item, limit)
+					 : put_response(pass, cursor, item, limit)))
+			break;
+		if (secure) {
+			memcpy(pass->tags, cursor->tags, FW_AUTH_TAG);
+			pass->tags += FW_AUTH_TAG;
+			cursor->tags += FW_AUTH_TAG;
+		}
+		if (halves > 0) {
+			fw_copy_halves(pass->end,
+				       cursor->data + fw_get_bits(item, FW_ITEM_PLACE) * FW_HALF,
+				       halves);
+			if (fw_unlikely(cursor->has_poison))
+				poison_beats(pass->stream, pass->end,
+					     &pass->encoder->ready[kind].head->header);
+			pass->end += halves * FW_HALF;
+		}
+		if (++cursor->item == cursor->end)
+			advance(pass->encoder, cursor, kind, sent);
+	}
+	pass->left[kind] -= count;
+	pass->allowance[kind] -= count;
 }
 
 FW_INLINE void
@@ -341,15 +401,16 @@ commands_owed(const struct fw_rx_credits *rx_credits)
  * further behind. They hold up no data, so up to three of them get their room first.
  */
 FW_INLINE size_t
-request_bytes(const struct pass *pass, size_t room, enum mode mode)
+request_bytes(const struct pass *pass, const struct cursor *next_response, size_t room, bool secure)
 {
 	const uint32_t responses = pass->left[FW_RESPONSE];
-	const struct fw_txn *next = pass->next[FW_RESPONSE];
 
 	if (responses == 0)
 		return room;
-	if (mode != SECURE && next->header.token != 0 && next->header.halves == 0)
-		return FW_MAX(room - FW_MIN(responses, 3) * sizeof(uint64_t), sizeof(uint64_t));
+	if (!secure && (next_response->short_field | next_response->halves) == 0)
+		return FW_MAX(room - FW_MIN(FW_MIN(responses, pass->allowance[FW_RESPONSE]), 3) *
+					      sizeof(uint64_t),
+			      sizeof(uint64_t));
 	return (responses > pass->left[FW_REQUEST] ? 4 : 6) * FW_SECTOR;
 }
 
@@ -360,51 +421,100 @@ open_tags(struct pass *pass)
 	if (!owes_a_half(pass))
 		return false;
 	pass->tags = pass->end;
-	fill_upper_half(pass);
+	put_empty_half(pass);
 	return true;
 }
 
+/*
+ * Pacing lets fields without data go only one to a flit, when nothing else is sent. This is the
+ * loop below, cut down for that. It leaves a run's last field to that loop.
+ */
 FW_INLINE void
-encode(struct pass *pass, uint32_t goal, enum mode mode)
+put_lone_fields(struct pass *pass, struct cursor *cursor, enum fw_txn_kind kind, uint32_t goal,
+		bool secure)
+{
+	const enum fw_txn_kind other = kind == FW_REQUEST ? FW_RESPONSE : FW_REQUEST;
+	uint32_t count;
+
+	if (pass->left[other] > 0 || pass->allowance[kind] != 1 || cursor->halves > 0 ||
+	    owes_a_half(pass))
+		return;
+	count = FW_MIN(cursor->end - cursor->item - 1, (goal - tail_of(pass) - 1) / FW_TL_FLIT);
+	for (const fw_run_item *item = cursor->item, *end = item + count; item < end; item++) {
+		pass->control = pass->end;
+		pass->used = 0;
+		put_empty_half(pass);
+		put_empty_half(pass);
+		if (kind == FW_REQUEST)
+			put_request(pass, cursor, *item, FW_HALF);
+		else
+			put_response(pass, cursor, *item, FW_HALF);
+		if (secure) {
+			memcpy(pass->control + FW_HALF, cursor->tags, FW_AUTH_TAG);
+			cursor->tags += FW_AUTH_TAG;
+		}
+	}
+	cursor->item += count;
+	pass->left[kind] -= count;
+	pass->allowance[other] =
+		FW_MIN(pass->allowance[other] + count,
+		       other == FW_REQUEST ? FW_REQUEST_ALLOWANCE : FW_RESPONSE_ALLOWANCE);
+}
+
+FW_INLINE void
+encode(struct pass *pass, struct cursor *cursors, uint32_t goal, struct fw_txn_list *sent,
+       bool secure)
 {
 	const struct fw_rx_credits *rx_credits = pass->encoder->rx_credits;
 	/* Credits wait for a full field, unless the peer has so few that it would stall. */
 	const uint32_t due_at = FW_MIN(rx_credits->capacity / 4 + 1, COMMANDS_PER_CREDIT_FIELD);
 	const uint32_t pressing_at = rx_credits->capacity / 2 + 2 * COMMANDS_PER_CREDIT_FIELD;
 	bool has_more = pass->left[FW_REQUEST] + pass->left[FW_RESPONSE] > 0;
+	uint32_t owed = commands_owed(rx_credits);
 
 	while (has_more && tail_of(pass) < goal) {
-		const uint32_t owed = commands_owed(rx_credits);
 		const bool due = owed >= due_at;
 		const size_t room = FW_HALF - due * FW_SECTOR;
 
+		if (!due) {
+			put_lone_fields(pass, &cursors[FW_REQUEST], FW_REQUEST, goal, secure);
+			put_lone_fields(pass, &cursors[FW_RESPONSE], FW_RESPONSE, goal, secure);
+		}
 		open_group(pass);
-		if (fw_likely(owed < pressing_at) && (mode != SECURE || open_tags(pass))) {
-			put_fields(pass, FW_REQUEST, request_bytes(pass, room, mode), mode);
-			put_fields(pass, FW_RESPONSE, room, mode);
+		if (fw_likely(owed < pressing_at) && (!secure || open_tags(pass))) {
+			put_fields(pass, &cursors[FW_REQUEST], FW_REQUEST,
+				   request_bytes(pass, &cursors[FW_RESPONSE], room, secure), sent,
+				   secure);
+			put_fields(pass, &cursors[FW_RESPONSE], FW_RESPONSE, room, sent, secure);
 		}
 		has_more = pass->left[FW_REQUEST] + pass->left[FW_RESPONSE] > 0;
-		if (due || (!has_more && fw_rx_credits_owes(rx_credits)))
+		if (due || (!has_more && fw_rx_credits_owes(rx_credits))) {
 			put_credits(pass);
+			owed = commands_owed(rx_credits);
+		}
 		close_group(pass);
 	}
 }
 
 FW_VECTORIZED void
-fw_tl_encode(struct fw_tl_encoder *restrict encoder, struct fw_tl_stream *restrict stream,
-	     uint32_t goal, struct fw_txn_list *sent)
+fw_tl_encode(struct fw_tl_encoder *encoder, struct fw_tl_stream *stream, uint32_t goal,
+	     struct fw_txn_list *sent)
 {
 	struct pass pass = open_pass(encoder, stream);
+	struct cursor cursors[FW_TXN_KINDS];
 
+	for (unsigned int kind = 0; kind < FW_TXN_KINDS; kind++) {
+		if (pass.left[kind] > 0)
+			enter(encoder, &cursors[kind], kind);
+	}
 	if (encoder->secure)
-		encode(&pass, goal, SECURE);
-	else if (encoder->forwards)
-		encode(&pass, goal, FORWARDS);
+		encode(&pass, cursors, goal, sent, true);
 	else
-		encode(&pass, goal, ORIGINATES);
-	encoder->ready_cost -= pass.data_bytes;
-	move_sent(&pass, FW_REQUEST, sent);
-	move_sent(&pass, FW_RESPONSE, sent);
+		encode(&pass, cursors, goal, sent, false);
+	for (unsigned int kind = 0; kind < FW_TXN_KINDS; kind++) {
+		if (pass.left[kind] > 0)
+			leave(encoder, &cursors[kind], kind, sent);
+	}
 	close_pass(&pass);
 }
 

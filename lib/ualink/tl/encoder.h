@@ -9,11 +9,10 @@
 /* Zero it, set the first five members, and call fw_tl_encoder_restart(). */
 struct fw_tl_encoder {
 	struct fw_rx_credits *rx_credits; /* the credits that it returns */
+	struct fw_txn_pool *pool;	  /* for cutting runs; NULL if it is given none */
 	bool rows_by_source;
 	bool keep_source; /* never drop a response's SRC to make it short */
-	/* Each transaction's `short_field` is zero or matches its header, so it can be reused. */
-	bool forwards;
-	bool secure; /* nothing is short, and each transaction's `auth_tag` goes with it */
+	bool secure;	  /* nothing is short, and each transaction's `auth_tag` goes with it */
 
 	bool announced; /* the initial credits and their closing message have gone */
 	bool holding;	/* the last half is owed, and waits for the next control half */
@@ -26,11 +25,12 @@ struct fw_tl_encoder {
 	struct fw_address_cache cache;
 };
 
-/* Queues a transaction whose credits are spent, and whose header names their credit pool. */
+/* Queues a transaction or a run whose credits are spent, and whose header names their credit pool.
+ */
 FW_INLINE void
 fw_tl_encoder_push(struct fw_tl_encoder *encoder, struct fw_txn *txn)
 {
-	encoder->ready_cost += fw_txn_cost(txn);
+	encoder->ready_cost += fw_txn_count(txn) * fw_txn_cost(txn);
 	fw_txn_append(&encoder->ready[txn->header.kind], txn);
 }
 

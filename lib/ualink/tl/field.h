@@ -77,11 +77,6 @@ enum fw_tl_message {
 #define FW_SHORT_REQUEST_DST 11, 2
 #define FW_SHORT_REQUEST_CWAY 1, 0
 
-/* VC, ASI and META, which are usually zero. */
-#define FW_SHORT_REQUEST_RARE                                                                    \
-	((uint64_t)(fw_put_bits(3, FW_SHORT_REQUEST_VC) | fw_put_bits(3, FW_SHORT_REQUEST_ASI) | \
-		    fw_put_bits(7, FW_SHORT_REQUEST_META)))
-
 /* The two short responses differ only in their type and lowest bits. */
 #define FW_SHORT_RESPONSE_TYPE 31, 28
 #define FW_SHORT_RESPONSE_VC 27, 26
@@ -114,4 +109,4 @@ struct fw_field_layout {
 extern const struct fw_field_layout fw_field_layouts[FW_FIELD_TYPES];
 
 /* The first field of a control half, from sector 7 down, that is reserved or misplaced; or NULL. */
-const char *fw_control_fault(const uint8_t *control) __attribute__((cold));
+const char *fw_control_fault(const uint8_t *control);

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
  * Holds TL flits back to back, between transactions and DL flits. A stream is about one frame long,
- * and lives on the worker's stack, so it stays in the L1 cache. A link keeps only the rest.
+ * and lies in a slab or on the worker's stack. A link keeps only the rest.
  */
 #pragma once
 
@@ -12,12 +12,15 @@
 #define FW_TL_REST_FLITS 36
 #define FW_TL_STREAM_FLITS 192
 
+/* The codecs may read, and write, as much as a rest past the tail. */
+#define FW_TL_STREAM_BYTES ((FW_TL_STREAM_FLITS + FW_TL_REST_FLITS) * FW_TL_FLIT)
+
 struct fw_tl_stream {
+	uint8_t *bytes;				  /* aligned to a flit */
 	uint32_t head, tail;			  /* bytes taken, and bytes put */
 	bool has_messages;			  /* false: every entry of `message_bits` is zero */
 	uint8_t message_bits[FW_TL_STREAM_FLITS]; /* for each flit; bit 0 is its lower half's */
-	/* The codecs may read, and write, as much as a rest past the tail. */
-	uint8_t bytes[(FW_TL_STREAM_FLITS + FW_TL_REST_FLITS) * FW_TL_FLIT] FW_ALIGNED;
+	uint8_t scratch[FW_TL_STREAM_BYTES] FW_ALIGNED;
 };
 
 /* All zero is empty. */
@@ -28,10 +31,11 @@ struct fw_tl_rest {
 	uint8_t bytes[FW_TL_REST_FLITS * FW_TL_FLIT];
 };
 
-/* Starts a stream with what was left of the last one. */
+/* Starts a stream at `bytes`, with what was left of the last one. */
 static inline void
-fw_tl_stream_resume(struct fw_tl_stream *stream, const struct fw_tl_rest *rest)
+fw_tl_stream_resume_at(struct fw_tl_stream *stream, const struct fw_tl_rest *rest, uint8_t *bytes)
 {
+	stream->bytes = bytes;
 	stream->head = rest->head;
 	stream->tail = rest->tail;
 	stream->has_messages = rest->has_messages;
@@ -39,6 +43,12 @@ fw_tl_stream_resume(struct fw_tl_stream *stream, const struct fw_tl_rest *rest)
 	if (fw_unlikely(rest->has_messages))
 		memcpy(stream->message_bits, rest->message_bits, sizeof(rest->message_bits));
 	memcpy(stream->bytes, rest->bytes, rest->tail);
+}
+
+static inline void
+fw_tl_stream_resume(struct fw_tl_stream *stream, const struct fw_tl_rest *rest)
+{
+	fw_tl_stream_resume_at(stream, rest, stream->scratch);
 }
 
 static inline void

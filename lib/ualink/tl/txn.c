@@ -6,29 +6,41 @@
 #include <sys/mman.h>
 
 #include "base/alloc.h"
+#include "ualink/tl/stream.h"
 
-/* For a peek, and for a control half whose fields turn out to have no credits. */
-#define SPARE_BUFFERS 9
+/* For all the fields that pacing lets a stream hold, should they turn out to have no credits. */
+#define SPARE_BUFFERS 448
+/* Besides as many bytes as the buffers have. */
+#define SPARE_SLABS 4
 #define HUGE_PAGE ((size_t)2 << 20)
 #define KEY_ROLL_QUERY 2 /* the one WriteMsg that is answered with data */
 
-/* The stack, and then the buffers in whole huge pages. */
+_Static_assert(2 * (FW_TL_STREAM_FLITS + FW_HALF) <= SPARE_BUFFERS, "a stream's fields fit");
+
 static size_t
-stack_bytes(const struct fw_txn_pool *pool)
+in_huge_pages(size_t bytes)
 {
-	return (pool->capacity + FW_TXN_RUN) * sizeof(*pool->stack);
+	return (bytes + HUGE_PAGE - 1) & -HUGE_PAGE;
 }
 
 static size_t
 buffer_bytes(const struct fw_txn_pool *pool)
 {
-	return (pool->capacity * sizeof(*pool->buffers) + HUGE_PAGE - 1) & -HUGE_PAGE;
+	return in_huge_pages(pool->capacity * sizeof(*pool->buffers));
 }
 
 static size_t
+slab_bytes(const struct fw_txn_pool *pool)
+{
+	return in_huge_pages(pool->slabs.capacity * sizeof(*pool->slabs.slabs));
+}
+
+/* The stack, and then the buffers and the slabs in whole huge pages. */
+static size_t
 reserved_bytes(const struct fw_txn_pool *pool)
 {
-	return stack_bytes(pool) + HUGE_PAGE + buffer_bytes(pool);
+	return pool->capacity * sizeof(*pool->stack) + HUGE_PAGE + buffer_bytes(pool) +
+	       slab_bytes(pool);
 }
 
 int
@@ -36,12 +48,16 @@ fw_txn_pool_init(struct fw_txn_pool *pool, size_t capacity, struct fw_error *err
 {
 	uint8_t *past_stack;
 
-	*pool = (struct fw_txn_pool){.capacity = capacity + SPARE_BUFFERS};
-	pool->free = pool->extend_at = pool->stack = fw_reserve(reserved_bytes(pool), error);
+	*pool = (struct fw_txn_pool){
+		.capacity = capacity + SPARE_BUFFERS,
+		.slabs.capacity = capacity * FW_BLOCK / FW_SLAB_BYTES + SPARE_SLABS,
+	};
+	pool->top = pool->stack = fw_reserve(reserved_bytes(pool), error);
 	if (pool->stack == NULL)
 		return -1;
-	past_stack = (uint8_t *)pool->stack + stack_bytes(pool);
+	past_stack = (uint8_t *)(pool->stack + pool->capacity);
 	pool->buffers = (struct fw_txn *)(past_stack + -(uintptr_t)past_stack % HUGE_PAGE);
+	pool->slabs.slabs = (struct fw_slab *)((uint8_t *)pool->buffers + buffer_bytes(pool));
 	return 0;
 }
 
@@ -54,18 +70,14 @@ fw_txn_pool_free(struct fw_txn_pool *pool)
 void
 fw_txn_pool_use_huge_pages(const struct fw_txn_pool *pool)
 {
-	madvise(pool->buffers, buffer_bytes(pool), MADV_HUGEPAGE);
+	madvise(pool->buffers, buffer_bytes(pool) + slab_bytes(pool), MADV_HUGEPAGE);
 }
 
 void
 fw_txn_pool_extend(struct fw_txn_pool *pool)
 {
-	const size_t used = pool->free - pool->stack;
-
-	assert(used < pool->capacity);
-	for (; pool->listed < FW_MIN(used + FW_TXN_RUN, pool->capacity); pool->listed++)
-		pool->stack[pool->listed] = &pool->buffers[pool->listed];
-	pool->extend_at = pool->free + 1;
+	assert(pool->touched < pool->capacity);
+	fw_txn_put(pool, &pool->buffers[pool->touched++]);
 }
 
 const char *
@@ -145,7 +157,6 @@ fw_txn_answer(struct fw_txn *txn, enum fw_status status)
 	const struct fw_txn_header request = txn->header;
 	unsigned int beats = fw_response_beats(&request);
 
-	txn->short_field = 0;
 	memset(txn->auth_tag, 0, sizeof(txn->auth_tag));
 	txn->header = (struct fw_txn_header){
 		.kind = FW_RESPONSE,

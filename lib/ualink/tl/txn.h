@@ -15,6 +15,7 @@
 #define FW_CHANNELS 4
 #define FW_TAGS 2048
 #define FW_ADDRESS_BITS 57
+#define FW_AUTH_TAG 8
 
 enum fw_txn_kind {
 	FW_REQUEST,
@@ -95,28 +96,31 @@ struct fw_txn {
 	struct fw_txn *next;
 	fw_time queued_at;
 	struct fw_txn_credit credit;
-	uint16_t output; /* the port that it leaves by */
-	union {
-		uint64_t short_field; /* that it came in, or a long one's top; or zero. See
-					 encoder.h */
-		struct fw_slab *slab; /* of a run; NULL if it has no data */
-	};
+	uint16_t output;      /* the port that it leaves by */
+	struct fw_slab *slab; /* of a run; NULL if it has no data */
 	union {
 		/* Its beats, and directly after them the byte enables: the order of the wire. */
 		uint8_t payload[FW_BLOCK + FW_HALF];
-		fw_run_item items[(FW_BLOCK + FW_HALF) / sizeof(fw_run_item)]; /* of a run */
+		fw_run_item items[38]; /* of a run: see run.h */
 	};
-	uint8_t auth_tag[8]; /* on a secure link; zeros if it travels in clear */
-	uint16_t own_tag;    /* of an accelerator's request, whose header may hide it */
+	uint8_t auth_tag[FW_AUTH_TAG]; /* on a secure link; zeros if it travels in clear */
+	uint16_t own_tag;	       /* of an accelerator's request, whose header may hide it */
 } FW_ALIGNED;
 
 _Static_assert(sizeof(struct fw_txn_header) == 32, "a header is copied in one move");
 _Static_assert(offsetof(struct fw_txn, payload) == FW_CACHE_LINE, "the descriptor is one line");
 
+/* The transactions that a descriptor stands for. */
+FW_INLINE uint32_t
+fw_txn_count(const struct fw_txn *txn)
+{
+	return FW_MAX(txn->header.run_length, 1);
+}
+
 /* All zero is an empty list. */
 struct fw_txn_list {
 	struct fw_txn *head, *tail;
-	uint32_t count;
+	uint32_t count; /* of transactions, so a run counts as many */
 };
 
 /* The body may move `txn` to another list. */
@@ -133,7 +137,7 @@ fw_txn_append(struct fw_txn_list *list, struct fw_txn *txn)
 	else
 		list->tail->next = txn;
 	list->tail = txn;
-	list->count++;
+	list->count += fw_txn_count(txn);
 }
 
 /* The list must not be empty. */
@@ -143,7 +147,7 @@ fw_txn_pop(struct fw_txn_list *list)
 	struct fw_txn *txn = list->head;
 
 	list->head = txn->next;
-	list->count--;
+	list->count -= fw_txn_count(txn);
 	return txn;
 }
 
@@ -162,79 +166,73 @@ fw_txn_splice(struct fw_txn_list *to, struct fw_txn_list *from)
 	*from = (struct fw_txn_list){0};
 }
 
-/* More buffers than the parser takes at once. */
-#define FW_TXN_RUN 448
-
 /*
- * Buffers for one thread. Its owner sizes it so that it cannot run out; pages cost when first used.
- * The free ones are in a stack, so that they can be fetched well before their turn.
+ * Buffers and slabs for one thread. Its owner sizes it so that the buffers cannot run out; pages
+ * cost when first used. The free buffers are in a stack, so the next is still in the cache.
  */
 struct fw_txn_pool {
-	struct fw_txn **free;	   /* the top. The stack grows downward */
-	struct fw_txn **extend_at; /* from here on, less than a run of it may be filled in */
+	struct fw_txn *buffers; /* these two do not change, so any thread may read them */
+	size_t capacity;
+	struct fw_txn **top FW_ALIGNED;
 	struct fw_txn **stack;
-	struct fw_txn *buffers;
-	size_t capacity, listed;
+	size_t touched;
+	struct fw_slab_pool slabs;
 };
 
 int fw_txn_pool_init(struct fw_txn_pool *pool, size_t capacity, struct fw_error *error);
 void fw_txn_pool_free(struct fw_txn_pool *pool);
+
+/* Puts a buffer that has never been used on the stack. */
 void fw_txn_pool_extend(struct fw_txn_pool *pool);
 
-/* For a pool that is worth at least 2 MiB of memory. Call it before any buffer is used. */
+/* For a pool that is worth at least 4 MiB of memory. Call it before any buffer is used. */
 void fw_txn_pool_use_huge_pages(const struct fw_txn_pool *pool);
 
-/* The next FW_TXN_RUN buffers, or as many as are left and then NULLs. To take some, move `free`. */
-FW_INLINE struct fw_txn **
-fw_txn_pool_run(struct fw_txn_pool *pool)
+static inline bool
+fw_txn_pool_owns(const struct fw_txn_pool *pool, const struct fw_txn *txn)
 {
-	if (fw_unlikely(pool->free >= pool->extend_at))
-		fw_txn_pool_extend(pool);
-	return pool->free;
+	return (uintptr_t)txn - (uintptr_t)pool->buffers < pool->capacity * sizeof(*txn);
 }
 
 /* The buffer that the next fw_txn_get() will return. */
 FW_INLINE struct fw_txn *
 fw_txn_peek(struct fw_txn_pool *pool)
 {
-	return *fw_txn_pool_run(pool);
+	if (fw_unlikely(pool->top == pool->stack))
+		fw_txn_pool_extend(pool);
+	return pool->top[-1];
 }
 
+/* Fetches a descriptor that will soon be taken. With many ports, the free ones are not cached. */
+FW_INLINE void
+fw_txn_pool_prefetch(const struct fw_txn_pool *pool)
+{
+	const struct fw_txn *later = pool->top[-FW_MIN(pool->top - pool->stack, 6)];
+
+	fw_prefetch_to_write(later, 0);
+	fw_prefetch_to_write(later, FW_CACHE_LINE);
+}
+
+/* It is no run. The rest of it is as it was left. */
 FW_INLINE struct fw_txn *
 fw_txn_get(struct fw_txn_pool *pool)
 {
 	struct fw_txn *txn = fw_txn_peek(pool);
 
-	pool->free++;
+	pool->top--;
+	txn->header.run_length = 0;
 	return txn;
 }
 
 FW_INLINE void
 fw_txn_put(struct fw_txn_pool *pool, struct fw_txn *txn)
 {
-	*--pool->free = txn;
-}
-
-FW_INLINE void
-fw_txn_prefetch_payload(const struct fw_txn *txn)
-{
-#pragma GCC unroll 4
-	for (unsigned int beat = 0; beat < FW_MAX_BEATS; beat++)
-		__builtin_prefetch(txn->payload + beat * FW_BEAT);
-}
-
-/* The descriptor and a block of data. It may be given NULL. */
-FW_INLINE void
-fw_txn_prefetch_to_write(const struct fw_txn *txn)
-{
-#pragma GCC unroll 5
-	for (size_t at = 0; at < offsetof(struct fw_txn, payload) + FW_BLOCK; at += FW_CACHE_LINE)
-		fw_prefetch_to_write(txn, at);
+	*pool->top++ = txn;
 }
 
 #define FW_FIELD_COST 8
 
-/* About the bytes that a transaction takes on the wire. */
+/* About the bytes that a transaction, or each of a run, takes on the wire. */
 FW_INLINE uint32_t
 fw_txn_cost(const struct fw_txn *txn)
 {
