@@ -314,6 +314,19 @@ fw_transfer_cancel(struct flitway_request *request)
 	request->node->queues[request->transfer.rank].due = 0;
 }
 
+static void
+time_out(struct fw_peer_queue *queue, struct flitway_request *request)
+{
+	const bool is_under_way = request->transfer.outstanding > 0;
+	const uint64_t cookie = (uintptr_t)request;
+
+	fail(request, request->transfer.address, FW_STATUS_TIMEOUT);
+	end(queue, request);
+	if (is_under_way)
+		fw_originator_withdraw(&queue->node->accelerator->originator, &queue->source,
+				       cookie);
+}
+
 /*
  * The source's own timeout counts only from when a transaction is sent, and a request may wait long
  * for that: for room, or behind others to the same block.
@@ -330,8 +343,7 @@ expire(struct fw_peer_queue *queue, fw_time now)
 		if (deadline > now) {
 			queue->due = FW_MIN(queue->due, FW_MAX(deadline, now + TIMEOUT_RESOLUTION));
 		} else {
-			fail(request, request->transfer.address, FW_STATUS_TIMEOUT);
-			end(queue, request);
+			time_out(queue, request);
 		}
 	}
 	fw_touch_accelerator(queue->node);

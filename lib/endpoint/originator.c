@@ -331,3 +331,32 @@ fw_originator_expire(struct fw_originator *originator, struct fw_source *source)
 	}
 	return FW_NEVER;
 }
+
+static bool
+is_outstanding(const struct fw_tag *record)
+{
+	return record->state == FW_TAG_HELD || record->state == FW_TAG_QUEUED ||
+	       record->state == FW_TAG_SENT;
+}
+
+void
+fw_originator_withdraw(struct fw_originator *originator, const struct fw_source *source,
+		       uint64_t cookie)
+{
+	for (uint16_t tag = 0; tag < FW_TAGS; tag++) {
+		struct fw_tag *record = &originator->tags[tag];
+
+		if (!is_outstanding(record) || record->source != source ||
+		    record->completion.cookie != cookie)
+			continue;
+		/* That frees this tag if it is a run's first, and has had its answer. */
+		fw_originator_single_out(originator, tag);
+		if (!is_outstanding(record))
+			continue;
+		record->is_withdrawn = true;
+		if (record->expires_at != 0) {
+			originator->counters->timeouts++;
+			fw_originator_complete(originator, record, FW_STATUS_TIMEOUT);
+		}
+	}
+}

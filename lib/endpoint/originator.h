@@ -74,7 +74,8 @@ struct fw_connection;
 
 struct fw_tag {
 	struct fw_completion completion;
-	fw_time sent_at, expires_at;
+	fw_time sent_at;
+	fw_time expires_at; /* zero while it waits for its block */
 	struct fw_source *source;
 	struct fw_txn *assembly; /* of a read that is answered beat by beat */
 	uint16_t older, newer;	 /* among its source's */
@@ -92,6 +93,7 @@ struct fw_tag {
 	uint8_t refusal;     /* the status of a notice about the last copy, or zero */
 	uint8_t losses;
 	bool was_sent;
+	bool is_withdrawn; /* it fails when its turn comes, and is not sent */
 } FW_ALIGNED;
 
 _Static_assert(sizeof(struct fw_tag) == 2 * FW_CACHE_LINE, "a record is two lines");
@@ -297,6 +299,13 @@ void fw_originator_take_plain_response(struct fw_originator *originator,
 
 /* Fails a source's requests that have timed out, and returns when the next one will. */
 fw_time fw_originator_expire(struct fw_originator *originator, struct fw_source *source);
+
+/*
+ * The source no longer waits for its requests with this cookie. They time out now, or unsent when
+ * their turn comes, so that none is carried out behind a later request.
+ */
+void fw_originator_withdraw(struct fw_originator *originator, const struct fw_source *source,
+			    uint64_t cookie);
 
 /* The rest is for runs, which only connections carry. */
 

@@ -159,11 +159,19 @@ launch(struct fw_accelerator *accelerator, struct fw_txn *request, uint16_t port
 void
 fw_tx_send_unblocked(struct fw_accelerator *accelerator)
 {
-	while (accelerator->originator.unblocked.head != NULL) {
-		struct fw_txn *request = fw_txn_pop(&accelerator->originator.unblocked);
+	struct fw_originator *originator = &accelerator->originator;
 
-		launch(accelerator, request,
-		       fw_next_hop(&accelerator->next_hops, &request->header));
+	while (originator->unblocked.head != NULL) {
+		struct fw_txn *request = fw_txn_pop(&originator->unblocked);
+
+		if (fw_likely(!originator->tags[request->own_tag].is_withdrawn)) {
+			launch(accelerator, request,
+			       fw_next_hop(&accelerator->next_hops, &request->header));
+			continue;
+		}
+		fw_originator_start_clock(originator, request->own_tag);
+		fw_originator_give_up(originator, request->own_tag);
+		fw_txn_put(&accelerator->node.pool, request);
 	}
 }
 

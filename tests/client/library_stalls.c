@@ -107,6 +107,28 @@ CASE(queued_requests_time_out_together)
 	expect_sent_in(STUCK);
 }
 
+/* Each write waits for the read before it, so all but the first time out before their turn. */
+CASE(a_write_that_timed_out_unsent_is_never_sent)
+{
+	struct flitway_request *queued[2 * QUEUED];
+	uint8_t last;
+
+	assert_ok(flitway_write(nodes[0], STUCK, 0, "", 1, NULL));
+	stop(target_process);
+	assert_ok(flitway_set_timeout(nodes[0], BRIEF_US));
+	for (size_t i = 0; i < QUEUED; i++) {
+		sent[i] = i + 1;
+		assert_ok(flitway_write(nodes[0], STUCK, 0, &sent[i], 1, &queued[2 * i]));
+		assert_ok(flitway_read(nodes[0], STUCK, 0, received, 1, &queued[2 * i + 1]));
+	}
+	for (int i = 0; i < 2 * QUEUED; i++)
+		assert_fails(flitway_wait(&queued[i], PATIENCE_US), FLITWAY_MISSING, "gpu3");
+	assert_int_equal(kill(target_process, SIGCONT), 0);
+	assert_ok(flitway_set_timeout(nodes[0], PATIENCE_US));
+	assert_ok(flitway_read(nodes[0], STUCK, 0, &last, 1, NULL));
+	assert_in_range(last, 0, QUEUED / 4);
+}
+
 CASE(cancelling_ends_only_a_transfer_that_gets_no_answer)
 {
 	uint64_t word = 7;
@@ -164,6 +186,7 @@ main(int argc, char **argv)
 		cmocka_unit_test(a_stopped_target_fails_nothing_and_holds_up_no_other),
 		cmocka_unit_test(a_stopped_switch_is_not_lost),
 		cmocka_unit_test(queued_requests_time_out_together),
+		cmocka_unit_test(a_write_that_timed_out_unsent_is_never_sent),
 		cmocka_unit_test(cancelling_ends_only_a_transfer_that_gets_no_answer),
 		cmocka_unit_test(a_program_that_was_stopped_goes_on),
 	};
