@@ -7,9 +7,21 @@
 #include "base/alloc.h"
 #include "switch/receipts.h"
 
-#define MAILBOX_SLOTS 2048
+/* A core may be polled seldom, among many accelerators. Each poll must carry every port's share. */
+#define SLOTS_PER_PORT 64
+#define FEWEST_SLOTS 2048
 #define MAILBOX_BURST 256
 #define PREFETCH_AHEAD 16
+
+static uint32_t
+mailbox_slots(const struct fw_switch *sw)
+{
+	uint32_t slots = FEWEST_SLOTS;
+
+	while (slots * sw->config->cores < 2 * SLOTS_PER_PORT * sw->config->links.count)
+		slots *= 2;
+	return slots;
+}
 
 void
 fw_handoff_create(struct fw_switch *sw)
@@ -21,8 +33,8 @@ fw_handoff_create(struct fw_switch *sw)
 	for (uint32_t index = 0; index < cores * cores; index++) {
 		if (index / cores == index % cores)
 			continue;
-		fw_mailbox_init(&sw->mailboxes[index], sizeof(fw_handoff_slot), MAILBOX_SLOTS);
-		fw_mailbox_init(&sw->returns[index], sizeof(struct fw_receipt), MAILBOX_SLOTS);
+		fw_mailbox_init(&sw->mailboxes[index], sizeof(fw_handoff_slot), mailbox_slots(sw));
+		fw_mailbox_init(&sw->returns[index], sizeof(struct fw_receipt), mailbox_slots(sw));
 	}
 }
 
@@ -83,6 +95,18 @@ take_returns(struct fw_switch_core *core, struct fw_mailbox *mailbox)
 	return count == MAILBOX_BURST;
 }
 
+/* Up to a full mailbox, so that a busy sender cannot keep this core from its links. */
+FW_INLINE bool
+take_all(struct fw_switch_core *core, struct fw_mailbox *mailbox,
+	 bool (*take)(struct fw_switch_core *, struct fw_mailbox *))
+{
+	for (uint32_t taken = MAILBOX_BURST; take(core, mailbox); taken += MAILBOX_BURST) {
+		if (taken >= mailbox_slots(core->owner))
+			return true;
+	}
+	return false;
+}
+
 bool
 fw_handoff_read(struct fw_switch_core *core)
 {
@@ -92,9 +116,10 @@ fw_handoff_read(struct fw_switch_core *core)
 	for (uint32_t other = 0; other < sw->config->cores; other++) {
 		if (other == core->number)
 			continue;
-		more |= take_returns(core, &sw->returns[fw_handoff_index(sw, other, core->number)]);
-		more |= take_handoffs(core,
-				      &sw->mailboxes[fw_handoff_index(sw, other, core->number)]);
+		more |= take_all(core, &sw->returns[fw_handoff_index(sw, other, core->number)],
+				 take_returns);
+		more |= take_all(core, &sw->mailboxes[fw_handoff_index(sw, other, core->number)],
+				 take_handoffs);
 	}
 	return more;
 }

@@ -23,7 +23,7 @@ struct fw_receipt {
 void fw_handoff_create(struct fw_switch *sw);
 void fw_handoff_destroy(struct fw_switch *sw);
 
-/* Takes a bounded burst from each other core, and returns whether more may wait. */
+/* Takes what the other cores have published, and returns whether more may wait. */
 bool fw_handoff_read(struct fw_switch_core *core);
 
 /* Publishes what this core has posted, and wakes its receivers. */
