@@ -66,6 +66,18 @@ is_same_flow(const struct fw_txn_header *one, const struct fw_txn_header *other,
 	return one->token == 0 ? other->token == 0 : other->token != 0 && one->src == other->src;
 }
 
+/* A sender may poison only one half of a beat, so such a beat is not always zeros. */
+static void
+assert_same_parse(struct fw_txn *wanted, const struct fw_txn *got)
+{
+	struct fw_txn unpoisoned = *got;
+
+	assert_int_equal(got->header.poisoned, wanted->header.poisoned);
+	wanted->header.poisoned = unpoisoned.header.poisoned = 0;
+	assert_same_txn(wanted, &unpoisoned);
+	wanted->header.poisoned = got->header.poisoned;
+}
+
 /* Finds the first of the flow among those that have no `output` yet, and gives it one. */
 static void
 expect(struct fw_txn **first_unseen, const struct fw_txn *got, const struct fw_txn *run,
@@ -81,7 +93,7 @@ expect(struct fw_txn **first_unseen, const struct fw_txn *got, const struct fw_t
 		return;
 	}
 	wanted->output = 1;
-	assert_same_txn(wanted, got);
+	assert_same_parse(wanted, got);
 	assert_int_equal(got->header.length, wanted->header.length);
 	assert_int_equal(run->credit.credit_pool, wanted->credit.credit_pool);
 	assert_int_equal(run->credit.beats, wanted->credit.beats);
