@@ -111,12 +111,12 @@ fw_dataplane_step(struct fw_dataplane *dataplane, uint32_t core)
 }
 
 void
-fw_dataplane_set_clock(struct fw_dataplane *dataplane, uint32_t number, fw_time now, bool runs)
+fw_dataplane_set_clock(struct fw_dataplane *dataplane, uint32_t core, fw_time now, bool runs)
 {
-	struct fw_core *core = &dataplane->cores[number];
+	struct fw_core *stepped = &dataplane->cores[core];
 	const uint64_t scale = dataplane->clock.scale;
 
-	core->now = FW_MAX(core->now, now);
-	core->clock.scale = runs ? scale : 0;
-	core->clock.origin = rte_get_tsc_cycles() - ((unsigned __int128)now << 32) / scale;
+	stepped->now = FW_MAX(stepped->now, now);
+	stepped->clock.scale = runs ? scale : 0;
+	stepped->clock.origin = rte_get_tsc_cycles() - ((unsigned __int128)now << 32) / scale;
 }
