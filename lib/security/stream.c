@@ -450,7 +450,7 @@ FW_INLINE struct form
 form_of(const struct fw_txn *run)
 {
 	return (struct form){(fw_run_item *)run->items,
-			     run->header.beats > 0 ? run->slab->bytes : NULL};
+			     run->header.beats > 0 ? run->slab->bytes : (uint8_t *)run->payload};
 }
 
 FW_INLINE bool

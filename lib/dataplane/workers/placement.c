@@ -241,7 +241,7 @@ add_clusters(struct cpu_pool *pool, const cpu_set_t *in_domain, const struct fw_
 static void
 rotate(struct cluster *clusters, uint32_t count, uint32_t places)
 {
-	for (places %= count; places > 0; places--) {
+	for (places %= FW_MAX(count, 1); places > 0; places--) {
 		const struct cluster first = clusters[0];
 
 		memmove(clusters, clusters + 1, (count - 1) * sizeof(*clusters));

@@ -332,10 +332,10 @@ report_violation(struct fw_link *link, const char *fault)
 
 /* `dl_fault` is the rule that its last flit broke, or NULL. Returns whether the session goes on. */
 static bool
-end_burst(struct fw_node *node, const char *dl_fault)
+end_burst(struct fw_link *link, const char *dl_fault)
 {
+	struct fw_node *node = link->node;
 	struct fw_rx_burst *burst = &node->rx_burst;
-	struct fw_link *link = burst->link;
 	struct fw_txn_list done = {0};
 	const char *fault = parse(link, &burst->stream, &done) ?: dl_fault;
 
@@ -354,7 +354,7 @@ fw_node_end_burst(struct fw_node *node)
 {
 	if (node->rx_burst.link == NULL)
 		return;
-	end_burst(node, NULL);
+	end_burst(node->rx_burst.link, NULL);
 	fw_node_note_flits(node, node->rx_burst.flits);
 }
 
@@ -385,20 +385,20 @@ take_frame(struct fw_link *link, const struct fw_carrier *carrier)
 				: carrier->flits + first * FW_FLIT;
 		const char *fault;
 
-		if (fw_unlikely(first > 0) && !end_burst(link->node, NULL))
+		if (fw_unlikely(first > 0) && !end_burst(link, NULL))
 			return;
 		if (burst->link == NULL)
 			begin_burst(link);
 		burst->flits += count;
 		fault = take_flits(link, flits, count, &burst->stream, has_crcs);
 		if (fw_unlikely(fault != NULL)) {
-			end_burst(link->node, fault);
+			end_burst(link, fault);
 			return;
 		}
 	}
 	/* TL flits were discarded meanwhile, so the ends no longer agree on credits or owed halves.
 	 */
-	if (fw_unlikely(was_offline && link->handshake.takes_tl) && end_burst(link->node, NULL))
+	if (fw_unlikely(was_offline && link->handshake.takes_tl) && end_burst(link, NULL))
 		fw_link_restart(link, 0, "the TL channel came back online");
 }
 

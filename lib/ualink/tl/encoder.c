@@ -173,6 +173,7 @@ prepare_requests(const struct fw_tl_encoder *encoder, struct cursor *cursor,
 
 	cursor->top = fw_request_field_top(request);
 	cursor->bottom = fw_request_field_bottom(request);
+	cursor->short_field = 0;
 	cursor->loading_item = FW_NEVER_SHORT;
 	cursor->short_item = encoder->secure ? FW_NEVER_SHORT : fw_short_item(request);
 	if (cursor->short_item == FW_NEVER_SHORT)
@@ -436,8 +437,8 @@ put_lone_fields(struct pass *pass, struct cursor *cursor, enum fw_txn_kind kind,
 	const enum fw_txn_kind other = kind == FW_REQUEST ? FW_RESPONSE : FW_REQUEST;
 	uint32_t count;
 
-	if (pass->left[other] > 0 || pass->allowance[kind] != 1 || cursor->halves > 0 ||
-	    owes_a_half(pass))
+	if (pass->left[other] > 0 || pass->left[kind] == 0 || pass->allowance[kind] != 1 ||
+	    cursor->halves > 0 || owes_a_half(pass))
 		return;
 	count = FW_MIN(cursor->end - cursor->item - 1, (goal - tail_of(pass) - 1) / FW_TL_FLIT);
 	for (const fw_run_item *item = cursor->item, *end = item + count; item < end; item++) {
