@@ -358,6 +358,8 @@ take_single(struct fw_accelerator *accelerator, struct fw_txn *txn)
 	const bool is_secure = accelerator->endpoint.keys != NULL;
 	const uint16_t id = accelerator->node.config->id;
 
+	if (txn->next != NULL && !is_secure)
+		prefetch_for(accelerator, &txn->next->header);
 	if (is_secure && header->src == id && header->dst == id) {
 		take_from_engine(accelerator, txn);
 	} else if (header->kind == FW_RESPONSE) {
@@ -387,8 +389,7 @@ serve_run(struct fw_accelerator *accelerator, struct fw_txn *run, const struct f
 		respond(accelerator, run, fw_responder_respond(reply, run));
 		return;
 	}
-	fw_txn_append(&singles, run);
-	fw_node_split_all(&accelerator->node, &singles);
+	fw_node_split(&accelerator->node, run, &singles);
 	FW_TXN_FOREACH(txn, &singles) {
 		carry_out(accelerator, txn);
 		respond(accelerator, txn, fw_responder_respond(reply, txn));
@@ -416,26 +417,27 @@ take_run(struct fw_accelerator *accelerator, struct fw_txn *run)
 	return true;
 }
 
+static void
+take_singly(struct fw_accelerator *accelerator, struct fw_txn *run)
+{
+	struct fw_txn_list singles = {0};
+
+	fw_node_split(&accelerator->node, run, &singles);
+	FW_TXN_FOREACH(txn, &singles)
+		take_single(accelerator, txn);
+}
+
 void
 fw_rx_deliver(struct fw_node *node, struct fw_txn_list *burst)
 {
 	struct fw_accelerator *accelerator = fw_accelerator_of(node);
 	const uint64_t served = accelerator->counters.served;
 
-	FW_TXN_FOREACH(next, burst) {
-		struct fw_txn_list singles = {0};
-
-		if (fw_txn_is_run(next) && take_run(accelerator, next))
-			continue;
-		fw_txn_append(&singles, next);
-		fw_node_split_all(node, &singles);
-		while (singles.head != NULL) {
-			struct fw_txn *txn = fw_txn_pop(&singles);
-
-			if (singles.head != NULL && accelerator->endpoint.keys == NULL)
-				prefetch_for(accelerator, &singles.head->header);
+	FW_TXN_FOREACH(txn, burst) {
+		if (!fw_txn_is_run(txn))
 			take_single(accelerator, txn);
-		}
+		else if (!take_run(accelerator, txn))
+			take_singly(accelerator, txn);
 	}
 	fw_node_note_progress(node, accelerator->counters.served - served);
 }

@@ -143,17 +143,22 @@ fw_node_release_all(struct fw_node *node, struct fw_txn_list *list)
 }
 
 void
+fw_node_split(struct fw_node *node, struct fw_txn *run, struct fw_txn_list *singles)
+{
+	fw_run_split(&node->pool, run, singles);
+	fw_txn_free(&node->pool, run);
+}
+
+void
 fw_node_split_all(struct fw_node *node, struct fw_txn_list *list)
 {
 	struct fw_txn_list singles = {0};
 
 	FW_TXN_FOREACH(txn, list) {
-		if (fw_txn_is_run(txn)) {
-			fw_run_split(&node->pool, txn, &singles);
-			fw_txn_free(&node->pool, txn);
-		} else {
+		if (fw_txn_is_run(txn))
+			fw_node_split(node, txn, &singles);
+		else
 			fw_txn_append(&singles, txn);
-		}
 	}
 	*list = singles;
 }

@@ -194,5 +194,8 @@ fw_node_release(struct fw_node *node, struct fw_txn *txn)
 /* Frees all of a list, in the form of fw_node_ops.retire. */
 void fw_node_release_all(struct fw_node *node, struct fw_txn_list *list);
 
-/* Replaces each run in a list by its single transactions. The runs are the node's own. */
+/* Adds a run's transactions to `singles`, and frees the run, which is the node's own. */
+void fw_node_split(struct fw_node *node, struct fw_txn *run, struct fw_txn_list *singles);
+
+/* Replaces each such run in a list by its transactions. */
 void fw_node_split_all(struct fw_node *node, struct fw_txn_list *list);
