@@ -32,7 +32,6 @@ fw_frame_copy(struct fw_frame_pool *pool, const uint8_t *bytes, size_t length)
 static struct fw_frame *
 heap_get(struct fw_frame_pool *pool, uint32_t length)
 {
-	const size_t headroom = FW_CACHE_LINE - FW_FRAME_HEADERS;
 	struct heap_pool *heap = FW_CONTAINER(pool, struct heap_pool, pool);
 	bool large = length > FW_FRAME_SMALL;
 	struct heap_frame *item = heap->free[large];
@@ -40,9 +39,9 @@ heap_get(struct fw_frame_pool *pool, uint32_t length)
 	if (item != NULL) {
 		heap->free[large] = item->next_free;
 	} else {
-		item = fw_calloc(1, sizeof(*item) + headroom +
+		item = fw_calloc(1, sizeof(*item) + FW_FRAME_HEADROOM +
 					    (large ? FW_FRAME_LARGE : FW_FRAME_SMALL));
-		item->frame.bytes = item->buffer + headroom;
+		item->frame.bytes = item->buffer + FW_FRAME_HEADROOM;
 		item->frame.pool = pool;
 		item->large = large;
 	}

@@ -9,6 +9,7 @@
 #define FW_MAC_BYTES 6
 /* The Ethernet and carrier headers. Pools place a frame so that what follows them is aligned. */
 #define FW_FRAME_HEADERS 32
+#define FW_FRAME_HEADROOM (FW_CACHE_LINE - FW_FRAME_HEADERS)
 /* The two sizes of buffer: for frames at MTU 1500, and at MTU 9000. */
 #define FW_FRAME_SMALL 1536
 #define FW_FRAME_LARGE 9216

@@ -18,7 +18,6 @@
 #include "dataplane/workers/pipe.h"
 #include "dataplane/workers/placement.h"
 
-#define HEADROOM (FW_CACHE_LINE - FW_FRAME_HEADERS)
 #define PRIVATE_BYTES FW_CACHE_LINE
 #define CHUNK_BYTES ((size_t)2 << 20)
 #define CACHED_FRAMES 256
@@ -167,7 +166,9 @@ get_frame(struct fw_frame_pool *frames, uint32_t length)
 	}
 	own = (struct mbuf_frame *)((struct rte_mbuf *)object + 1);
 	*own = (struct mbuf_frame){
-		{(uint8_t *)own + PRIVATE_BYTES + HEADROOM, length, 1, frames}, mempool, false};
+		{(uint8_t *)own + PRIVATE_BYTES + FW_FRAME_HEADROOM, length, 1, frames},
+		mempool,
+		false};
 	return &own->frame;
 }
 
@@ -192,7 +193,7 @@ fw_frame_to_mbuf(struct fw_frame *frame)
 	if (fw_unlikely(mbuf->pool == NULL))
 		rte_pktmbuf_init(own->mempool, NULL, mbuf, 0);
 	own->has_been_sent = true;
-	mbuf->data_off = HEADROOM;
+	mbuf->data_off = FW_FRAME_HEADROOM;
 	mbuf->data_len = frame->length;
 	mbuf->pkt_len = frame->length;
 	rte_mbuf_refcnt_update(mbuf, 1);

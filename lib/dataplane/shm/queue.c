@@ -7,11 +7,10 @@
 #include <sys/mman.h>
 
 #include "base/alloc.h"
-#include "ualink/dl/flit.h"
+#include "ualink/carrier/carrier.h"
 
-/* A frame lies this far into its slot, as it does in every pool's buffers. */
-#define HEADROOM (FW_CACHE_LINE - FW_FRAME_HEADERS)
-#define SLOT_BYTES(length) ((HEADROOM + (length) + FW_CACHE_LINE - 1) & ~(FW_CACHE_LINE - 1))
+#define SLOT_BYTES(length) \
+	((FW_FRAME_HEADROOM + (length) + FW_CACHE_LINE - 1) & ~(FW_CACHE_LINE - 1))
 #define ONE_FLIT (FW_FRAME_HEADERS + FW_FLIT)
 
 /* Each size has enough for two windows: a frame is kept for replay beside its copy with FEC. */
@@ -104,7 +103,7 @@ make_slot(struct fw_shared_writer *writer, unsigned int size)
 
 	slot->offset = sizes[size].first + writer->made[size]++ * sizes[size].bytes;
 	slot->size = size;
-	slot->frame.bytes = writer->queue->slots + slot->offset + HEADROOM;
+	slot->frame.bytes = writer->queue->slots + slot->offset + FW_FRAME_HEADROOM;
 	slot->frame.pool = &writer->pool;
 	slot->next_of_all = writer->all;
 	writer->all = slot;
@@ -190,7 +189,7 @@ put_frame(struct fw_frame_pool *pool, struct fw_frame *frame)
 static void
 put_detached(FW_UNUSED struct fw_frame_pool *pool, struct fw_frame *frame)
 {
-	free(frame->bytes - HEADROOM);
+	free(frame->bytes - FW_FRAME_HEADROOM);
 	free(FW_CONTAINER(frame, struct fw_shared_slot, frame));
 }
 
@@ -213,7 +212,8 @@ fw_shared_writer_detach(struct fw_shared_writer *writer)
 			continue;
 		}
 		copy = fw_calloc(1, sizes[slot->size].bytes);
-		slot->frame.bytes = memcpy(copy + HEADROOM, slot->frame.bytes, slot->frame.length);
+		slot->frame.bytes =
+			memcpy(copy + FW_FRAME_HEADROOM, slot->frame.bytes, slot->frame.length);
 		slot->frame.pool = &detached;
 		*place = slot->next_of_all;
 	}
@@ -295,8 +295,7 @@ fw_shared_queue_must_wake(struct fw_shared_writer *writer)
 	return writer->queue != NULL && atomic_exchange(&writer->queue->reader_waits, 0) != 0;
 }
 
-/* A CPU that lacks PREFETCHW takes it for a NOP. */
-__attribute__((target("prfchw"))) void
+void
 fw_shared_writer_prefetch(struct fw_shared_writer *writer)
 {
 	for (unsigned int size = 0; size < 2; size++) {
@@ -304,7 +303,7 @@ fw_shared_writer_prefetch(struct fw_shared_writer *writer)
 
 		for (uint32_t at = 0; slot != NULL && at < SLOT_BYTES(ONE_FLIT);
 		     at += FW_CACHE_LINE)
-			__builtin_prefetch(writer->queue->slots + slot->offset + at, 1);
+			fw_prefetch_to_write(writer->queue->slots + slot->offset, at);
 	}
 }
 
@@ -322,10 +321,8 @@ fw_shared_queue_peek(const struct fw_shared_reader *reader, const uint8_t **byte
 		return 0;
 	if (fw_unlikely(length == 0 || length > FW_FRAME_LARGE || offset > LAST_OFFSET))
 		return -1;
-	/* The headers are read before the first flit, and the misses should overlap. */
-	for (uint32_t at = 0; at < SLOT_BYTES(ONE_FLIT); at += FW_CACHE_LINE)
-		__builtin_prefetch(reader->queue->slots + offset + at);
-	*bytes = reader->queue->slots + offset + HEADROOM;
+	*bytes = reader->queue->slots + offset + FW_FRAME_HEADROOM;
+	fw_carrier_prefetch(*bytes);
 	return (int)length;
 }
 

@@ -10,7 +10,7 @@
 
 #include "base/alloc.h"
 
-/* A lone flit would otherwise be fetched from the other core in several steps, header by header. */
+/* A longer burst is not waited for, so its latency matters less. */
 #define PREFETCHED_FRAMES 2
 
 struct fw_pipe {
@@ -104,10 +104,8 @@ deliver_to_end(void *receiver, struct fw_frame **frames, uint32_t count, fw_time
 {
 	struct fw_end *end = receiver;
 
-	for (uint32_t i = 0; i < FW_MIN(count, PREFETCHED_FRAMES); i++) {
-		for (size_t at = 0; at <= FW_FLIT; at += FW_CACHE_LINE)
-			__builtin_prefetch(frames[i]->bytes + at);
-	}
+	for (uint32_t i = 0; i < FW_MIN(count, PREFETCHED_FRAMES); i++)
+		fw_carrier_prefetch(frames[i]->bytes);
 	for (uint32_t i = 0; i < count; i++)
 		fw_end_receive(end, frames[i], now);
 	fw_core_end_burst(end);

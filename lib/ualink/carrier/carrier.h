@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/frame.h"
+#include "ualink/dl/flit.h"
 
 #define FW_ETHERTYPE 0x88b5
 #define FW_CARRIER_BYTES 18
@@ -39,6 +40,14 @@ const char *fw_carrier_parse(const uint8_t *body, size_t length, struct fw_carri
 /* Writes the first FW_FRAME_HEADERS bytes of a frame. */
 void fw_carrier_write(uint8_t *frame, const uint8_t *destination, const uint8_t *source,
 		      const struct fw_carrier *carrier);
+
+/* Fetches the headers and the first flit at once, since a link reads them in several steps. */
+static inline void
+fw_carrier_prefetch(const uint8_t *frame)
+{
+	for (size_t at = 0; at <= FW_FLIT; at += FW_CACHE_LINE)
+		__builtin_prefetch(frame + at);
+}
 
 /* Whether a frame from a lossless port has left its CRCs out. */
 bool fw_carrier_lacks_crcs(const uint8_t *frame, size_t length);
