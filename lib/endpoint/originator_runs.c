@@ -93,13 +93,8 @@ fw_originator_count_answers(const struct fw_originator *originator, const struct
 	const struct fw_tag_run *progress = &originator->runs[first];
 	const uint64_t awaited =
 		(progress->unanswered & lowest_bits(progress->sent)) >> (tag - first);
-	const uint32_t most =
-		FW_MIN((uint32_t)__builtin_ctzll(~awaited), responses->header.run_length - from);
-	uint32_t count = 0;
 
-	while (count < most && fw_item_tag(responses->items[from + count]) == tag + count)
-		count++;
-	return count;
+	return FW_MIN((uint32_t)__builtin_ctzll(~awaited), fw_run_tags_in_a_row(responses, from));
 }
 
 void

@@ -25,9 +25,12 @@ fw_dedup_table_enter(struct fw_dedup_table *dedup, const struct fw_txn *response
 	const uint16_t tag = response->header.tag;
 	uint8_t **page;
 
-	fw_tag_bits_flip(&dedup->bits, tag);
-	for (unsigned int index = 1; index < response->header.run_length; index++)
-		fw_tag_bits_flip(&dedup->bits, fw_item_tag(response->items[index]));
+	if (!fw_txn_is_run(response))
+		fw_tag_bits_flip(&dedup->bits, tag);
+	for (uint32_t index = 0, count; index < response->header.run_length; index += count) {
+		count = fw_run_tags_in_a_row(response, index);
+		fw_tag_bits_flip_run(&dedup->bits, fw_item_tag(response->items[index]), count);
+	}
 	dedup->written = true;
 	if (response->header.beats == 0)
 		return;

@@ -33,6 +33,16 @@ fw_tag_bits_flip(struct fw_tag_bits *bits, uint16_t tag)
 	bits->bytes[tag / 8] ^= 1 << tag % 8;
 }
 
+/* For up to 32 tags in a row. */
+static inline void
+fw_tag_bits_flip_run(struct fw_tag_bits *bits, uint16_t first, uint32_t count)
+{
+	uint64_t mask = ((UINT64_C(1) << count) - 1) << first % 8;
+
+	for (uint8_t *byte = bits->bytes + first / 8; mask != 0; mask >>= 8)
+		*byte++ ^= mask;
+}
+
 static inline bool
 fw_tag_bits_differ(const struct fw_tag_bits *bits, const struct fw_tag_bits *other, uint16_t tag)
 {

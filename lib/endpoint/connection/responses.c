@@ -210,10 +210,8 @@ take_answers(struct fw_connection *connection, const struct fw_txn *responses, u
 	count = fw_originator_count_answers(originator, head, responses, from);
 	if (count == 0)
 		return 0;
-	if (fw_command_is_deduplicated(head->request->header.command)) {
-		for (uint32_t index = 0; index < count; index++)
-			fw_tag_bits_flip(&connection->bits, tag + index);
-	}
+	if (fw_command_is_deduplicated(head->request->header.command))
+		fw_tag_bits_flip_run(&connection->bits, tag, count);
 	connection->overdue_epochs = connection->retry.idle_rounds = 0;
 	connection->used_at = connection->node->now;
 	measure(connection, head->sent_at);

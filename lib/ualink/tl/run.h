@@ -145,6 +145,9 @@ struct fw_addresses {
 /* From the lowest address that a run of requests names to past the highest. */
 struct fw_addresses fw_run_span(const struct fw_txn *run);
 
+/* How many transactions, from the item `from` on, have consecutive tags. */
+uint32_t fw_run_tags_in_a_row(const struct fw_txn *run, uint32_t from);
+
 /* Sets the header, payload and auth_tag of `single` to those of one transaction of a run. */
 void fw_run_extract(const struct fw_txn *run, unsigned int index, struct fw_txn *single);
 
