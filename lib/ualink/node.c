@@ -9,8 +9,12 @@
 
 /* Half a large frame. */
 #define FLITS_PER_ACTIVE_LINK 7
-/* About a megabyte. With so many outputs, short frames are better than leaving the cache. */
-#define MOST_UNFLUSHED_FLITS 1536
+/*
+ * With many outputs, short frames are better than data that has left the cache. The lower limit is
+ * about a core's own cache, and holds if the frames would be half full.
+ */
+#define FEWEST_UNSERVED_FLITS 512
+#define MOST_UNSERVED_FLITS 1536
 #define LINKS_FOR_HUGE_PAGES 32
 
 int
@@ -73,7 +77,7 @@ fw_node_service(struct fw_node *node)
 {
 	struct fw_timer timer;
 
-	node->unflushed_flits = 0;
+	node->unflushed_flits = node->unserved_flits = 0;
 	while ((timer = fw_timers_first(&node->timers)).due <= node->now) {
 		fw_timers_set(&node->timers, timer.owner, FW_NEVER);
 		fw_link_activate(&node->links[timer.owner]);
@@ -110,12 +114,16 @@ fw_node_send_full_frames(struct fw_node *node)
 void
 fw_node_note_flits(struct fw_node *node, uint32_t count)
 {
+	const uint32_t enough = node->active_count * FLITS_PER_ACTIVE_LINK;
+
 	if (node->flush_early == NULL)
 		return;
 	node->unflushed_flits += count;
-	if (node->unflushed_flits >= MOST_UNFLUSHED_FLITS) {
+	node->unserved_flits += count;
+	if (node->unserved_flits >=
+	    FW_MIN(FW_MAX(enough, FEWEST_UNSERVED_FLITS), MOST_UNSERVED_FLITS)) {
 		node->ops->poll(node);
-	} else if (node->unflushed_flits >= node->active_count * FLITS_PER_ACTIVE_LINK) {
+	} else if (node->unflushed_flits >= enough) {
 		node->unflushed_flits = 0;
 		node->flush_early(node);
 	}

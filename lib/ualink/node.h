@@ -67,7 +67,8 @@ struct fw_node {
 	struct fw_link *first_active, *last_active;
 	uint32_t active_count;
 	bool owes_echoes;
-	uint32_t unflushed_flits; /* that have come since the last service or flush */
+	uint32_t unserved_flits;  /* that have come since the last service */
+	uint32_t unflushed_flits; /* and since the last service or flush */
 	/* Optional: sends what is worth sending before the next poll. See fw_node_note_flits(). */
 	void (*flush_early)(struct fw_node *node);
 	struct fw_timers timers;
