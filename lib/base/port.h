@@ -12,6 +12,8 @@ struct fw_port {
 	void (*transmit)(struct fw_port *port, struct fw_frame *frame, fw_time departs);
 	struct fw_frame_pool *frames;
 	uint8_t address[FW_MAC_BYTES];
-	bool is_lossless;   /* memory, which changes no bit, so its frames may go without CRCs */
-	bool crosses_cores; /* another CPU reads its frames where they were made */
+	bool is_lossless; /* memory, which changes no bit, so its frames may go without CRCs */
+	/* The peer reads its frames where they were made. Some are written with non-temporal
+	 * stores, so the port makes a store fence before it shows them. */
+	bool is_read_in_place;
 };

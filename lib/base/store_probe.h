@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
  * Decides whether a worker writes frames past its caches. Taking a line back from a reader under
- * another L3 cache costs several times as much as a non-temporal store. Where that reader runs
- * changes at any time, and a virtual machine is not told, so now and then a store is timed.
+ * another L3 cache costs several times as much as a non-temporal store. So does fetching it from
+ * memory, where many ports have pushed it. Both change at any time, and a virtual machine is not
+ * even told where its CPUs run, so now and then a store is timed.
  */
 #pragma once
 

@@ -353,7 +353,7 @@ attach_end(struct fw_dataplane *dataplane, struct fw_end *end, struct fw_error *
 		dataplane->pipes[dataplane->pipe_count++] = fw_pipe_join(end);
 		/* Stepped cores are for measuring what a link on a wire costs. */
 		end->port.is_lossless = dataplane->options.stepped_pairs == 0;
-		end->port.crosses_cores = fw_core_of(end) != fw_core_of(end->peer);
+		end->port.is_read_in_place = true;
 		return 0;
 	}
 	if (fw_shared_end_open(&dataplane->shared_ends[dataplane->shared_end_count], end,

@@ -87,6 +87,7 @@ static void
 say(unsigned int side)
 {
 	assert_true(fw_shared_link_send(ends[side], hello(side)));
+	fw_shared_link_flush(ends[side]);
 	fw_shared_link_wake(ends[side]);
 }
 

@@ -25,7 +25,7 @@ set_up(FW_UNUSED void **state)
 	spare = fw_heap_frames_create();
 	fw_shared_writer_init(&writer, spare);
 	writer.queue = &queue;
-	queue.taken = writer.written = writer.taken = start;
+	queue.taken = writer.written = writer.shown = writer.taken = start;
 	reader = (struct fw_shared_reader){&queue, start};
 	return 0;
 }
@@ -118,6 +118,7 @@ frames_arrive_whole_and_in_order(FW_UNUSED void **state)
 			written += fw_shared_queue_write(&writer, frame);
 		}
 		assert_true(written > taken);
+		fw_shared_queue_flush(&writer);
 		for (uint32_t count = 1 + fw_random_below(&random, written - taken); count > 0;
 		     count--)
 			assert_next(taken++);
@@ -140,6 +141,24 @@ a_frame_is_read_where_it_was_made(FW_UNUSED void **state)
 	fw_frame_release(frame);
 }
 
+/* So the reader works while the writer does, also on a short burst. */
+static void
+the_reader_sees_all_but_the_last_few_before_a_flush(FW_UNUSED void **state)
+{
+	const uint8_t *bytes;
+	uint64_t taken = 0;
+
+	for (uint64_t written = 1; written <= 30; written++) {
+		assert_true(fw_shared_queue_write(&writer, make_frame(&writer.pool, written - 1)));
+		while (fw_shared_queue_peek(&reader, &bytes) > 0)
+			assert_next(taken++);
+		assert_in_range(written - taken, 0, written <= 4 ? 0 : 3);
+	}
+	fw_shared_queue_flush(&writer);
+	while (taken < 30)
+		assert_next(taken++);
+}
+
 static void
 a_quiet_link_keeps_to_its_first_page(FW_UNUSED void **state)
 {
@@ -151,6 +170,7 @@ a_quiet_link_keeps_to_its_first_page(FW_UNUSED void **state)
 		fw_frame_release(get(FW_FRAME_LARGE));
 		memset(frame->bytes, 0xff, frame->length);
 		assert_true(fw_shared_queue_write(&writer, frame));
+		fw_shared_queue_flush(&writer);
 		fw_shared_queue_take(&reader);
 	}
 	assert_memory_equal((const uint8_t *)&queue + 4096, zeros, sizeof(zeros));
@@ -187,6 +207,7 @@ held_frames_outlast_the_queue(FW_UNUSED void **state)
 	reader.taken = 0;
 	for (uint64_t number = 0; number < FW_COUNT(held); number++) {
 		assert_true(fw_shared_queue_write(&writer, held[number]));
+		fw_shared_queue_flush(&writer);
 		assert_next(number);
 	}
 }
@@ -253,6 +274,7 @@ main(void)
 	const struct CMUnitTest tests[] = {
 		TEST(frames_arrive_whole_and_in_order),
 		TEST(a_frame_is_read_where_it_was_made),
+		TEST(the_reader_sees_all_but_the_last_few_before_a_flush),
 		TEST(a_quiet_link_keeps_to_its_first_page),
 		TEST(an_acknowledgement_passes_when_large_slots_have_run_out),
 		TEST(held_frames_outlast_the_queue),

@@ -79,13 +79,22 @@ wake_peer(struct fw_output *output)
 }
 
 static void
+flush_burst(struct fw_output *output)
+{
+	struct fw_shared_end *shared = FW_CONTAINER(output, struct fw_shared_end, burst);
+
+	fw_shared_link_flush(shared->link);
+	/* A peer that sleeps is woken once, for all the frames of a turn. */
+	fw_core_postpone(shared->frames.core, &shared->wake_up);
+}
+
+static void
 send_frame(struct fw_end *end, struct fw_frame *frame, FW_UNUSED fw_time departs)
 {
 	struct fw_shared_end *shared = end->carrier;
 
-	/* A peer that sleeps is woken once, for all the frames of a turn. */
 	if (fw_shared_link_send(shared->link, frame))
-		fw_core_postpone(shared->frames.core, &shared->wake_up);
+		fw_core_defer(shared->frames.core, &shared->burst);
 	else
 		end->nic_drops++;
 }
@@ -101,6 +110,7 @@ fw_shared_end_open(struct fw_shared_end *shared, struct fw_end *end,
 		.end = end,
 		.frames = {.read = read_frames, .park = park_frames},
 		.socket = {.read = read_socket},
+		.burst = {.flush = flush_burst},
 		.wake_up = {.flush = wake_peer},
 		.connection_id = UINT32_MAX, /* an end starts with a signal */
 	};
@@ -113,7 +123,7 @@ fw_shared_end_open(struct fw_shared_end *shared, struct fw_end *end,
 	if (shared->link == NULL)
 		return -1;
 	fw_end_use_own_frames(end, fw_shared_link_frames(shared->link));
-	end->port.is_lossless = end->port.crosses_cores = true;
+	end->port.is_lossless = end->port.is_read_in_place = true;
 	end->carrier = shared;
 	end->send = send_frame;
 	return 0;

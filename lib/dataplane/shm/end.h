@@ -12,7 +12,7 @@ struct fw_shared_end {
 	struct fw_shared_link *link;
 	struct fw_end *end;
 	struct fw_input frames, socket;
-	struct fw_output wake_up;
+	struct fw_output burst, wake_up;
 	uint32_t connection_id; /* as the end was last told */
 } FW_ALIGNED;
 

@@ -316,6 +316,12 @@ fw_shared_link_send(struct fw_shared_link *link, struct fw_frame *frame)
 }
 
 void
+fw_shared_link_flush(struct fw_shared_link *link)
+{
+	fw_shared_queue_flush(&link->writer);
+}
+
+void
 fw_shared_link_wake(struct fw_shared_link *link)
 {
 	if (fw_shared_queue_must_wake(&link->writer))

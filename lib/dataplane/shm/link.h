@@ -52,7 +52,10 @@ struct fw_frame_pool *fw_shared_link_frames(struct fw_shared_link *link);
 /* Takes over one reference to a frame of any pool. False if there is no room, or no peer. */
 bool fw_shared_link_send(struct fw_shared_link *link, struct fw_frame *frame);
 
-/* After frames have been sent: wakes the peer if it waits. */
+/* The peer may not see the last few frames until this. */
+void fw_shared_link_flush(struct fw_shared_link *link);
+
+/* After a flush: wakes the peer if it waits. */
 void fw_shared_link_wake(struct fw_shared_link *link);
 
 /*

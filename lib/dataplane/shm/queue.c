@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <xmmintrin.h>
 
 #include "base/alloc.h"
 #include "ualink/carrier/carrier.h"
@@ -23,6 +24,11 @@
 	((FW_SHARED_PAGE - offsetof(struct fw_shared_queue, slots)) / SLOT_BYTES(ONE_FLIT))
 /* After so many one-flit frames in a row, a link counts as idle. */
 #define IDLE_AFTER 16
+/*
+ * Showing frames waits until their stores have left the CPU, so it is done for several at once.
+ * The first of a burst go singly, as the reader may have nothing to do.
+ */
+#define FRAMES_PER_FENCE 4
 
 _Static_assert(FIRST_LARGE + (LARGE_SLOTS - 1) * SLOT_BYTES(FW_FRAME_LARGE) <= LAST_OFFSET,
 	       "the slots fit");
@@ -85,7 +91,7 @@ reclaim(struct fw_shared_writer *writer)
 	/* Acquire pairs with fw_shared_queue_take(): the reader has finished with those slots. */
 	const uint32_t taken = atomic_load_explicit(&writer->queue->taken, memory_order_acquire);
 
-	if (taken - writer->taken > writer->written - writer->taken)
+	if (taken - writer->taken > writer->shown - writer->taken)
 		return;
 	for (; writer->taken != taken; writer->taken++) {
 		struct fw_shared_slot *slot = writer->oldest;
@@ -134,7 +140,7 @@ trim(struct fw_shared_writer *writer)
 		return;
 	fw_shared_writer_free(writer);
 	writer->queue = queue;
-	writer->written = writer->taken = position;
+	writer->written = writer->shown = writer->taken = position;
 	madvise((uint8_t *)queue + FW_SHARED_PAGE, sizeof(*queue) - FW_SHARED_PAGE, MADV_REMOVE);
 }
 
@@ -264,11 +270,26 @@ slot_to_send(struct fw_shared_writer *writer, struct fw_frame *frame)
 	return slot;
 }
 
+static void
+show_frames(struct fw_shared_writer *writer)
+{
+	if (writer->shown == writer->written)
+		return;
+	_mm_sfence();
+	for (const struct fw_shared_slot *slot = writer->first_unshown;
+	     writer->shown != writer->written; slot = slot->next, writer->shown++)
+		atomic_store_explicit(&writer->queue->ring[writer->shown % FW_SHARED_RING],
+				      phase_at(writer->shown) |
+					      slot->offset / FW_CACHE_LINE
+						      << FW_SHARED_LENGTH_BITS |
+					      slot->frame.length,
+				      memory_order_release);
+}
+
 bool
 fw_shared_queue_write(struct fw_shared_writer *writer, struct fw_frame *frame)
 {
 	struct fw_shared_slot *slot = slot_to_send(writer, frame);
-	uint32_t descriptor;
 
 	if (fw_unlikely(slot == NULL))
 		return false;
@@ -281,11 +302,18 @@ fw_shared_queue_write(struct fw_shared_writer *writer, struct fw_frame *frame)
 	else
 		writer->newest->next = slot;
 	writer->newest = slot;
-	descriptor = phase_at(writer->written) |
-		     slot->offset / FW_CACHE_LINE << FW_SHARED_LENGTH_BITS | slot->frame.length;
-	atomic_store_explicit(&writer->queue->ring[writer->written++ % FW_SHARED_RING], descriptor,
-			      memory_order_release);
+	if (writer->written++ == writer->shown)
+		writer->first_unshown = slot;
+	if (++writer->in_burst < FRAMES_PER_FENCE || writer->in_burst % FRAMES_PER_FENCE == 0)
+		show_frames(writer);
 	return true;
+}
+
+void
+fw_shared_queue_flush(struct fw_shared_writer *writer)
+{
+	show_frames(writer);
+	writer->in_burst = 0;
 }
 
 bool
@@ -310,7 +338,7 @@ fw_shared_writer_prefetch(struct fw_shared_writer *writer)
 int
 fw_shared_queue_peek(const struct fw_shared_reader *reader, const uint8_t **bytes)
 {
-	/* Acquire pairs with the store in fw_shared_queue_write(). */
+	/* Acquire pairs with the store in show_frames(). */
 	const uint32_t descriptor = atomic_load_explicit(
 		&reader->queue->ring[reader->taken % FW_SHARED_RING], memory_order_acquire);
 	const uint32_t length = descriptor % (1U << FW_SHARED_LENGTH_BITS);
@@ -322,7 +350,7 @@ fw_shared_queue_peek(const struct fw_shared_reader *reader, const uint8_t **byte
 	if (fw_unlikely(length == 0 || length > FW_FRAME_LARGE || offset > LAST_OFFSET))
 		return -1;
 	*bytes = reader->queue->slots + offset + FW_FRAME_HEADROOM;
-	fw_carrier_prefetch(*bytes);
+	fw_carrier_prefetch(*bytes, length);
 	return (int)length;
 }
 

@@ -35,11 +35,13 @@ struct fw_shared_writer {
 	struct fw_frame_pool pool;     /* its frames are released only on the writer's thread */
 	struct fw_frame_pool *spare;   /* serves while there is no queue, or no free slot */
 	struct fw_shared_queue *queue; /* or NULL */
-	uint32_t written, taken;
+	uint32_t written, shown, taken;
+	uint32_t in_burst;  /* frames since the last flush */
 	uint32_t quiet_for; /* one-flit frames in a row, which is all that an idle link sends */
 	bool should_trim;
 	struct fw_shared_slot *free[FW_SHARED_SIZES]; /* stacks, so that slots stay cached */
 	struct fw_shared_slot *oldest, *newest;	      /* of those that are not yet taken */
+	struct fw_shared_slot *first_unshown;
 	struct fw_shared_slot *all;
 	uint16_t made[FW_SHARED_SIZES];
 };
@@ -63,12 +65,15 @@ void fw_shared_writer_rest(struct fw_shared_writer *writer);
 void fw_shared_writer_free(struct fw_shared_writer *writer);
 
 /*
- * Shows a frame to the reader, and takes over one reference. A frame of another pool is copied.
- * False if there is no room, or no queue.
+ * Queues a frame, and takes over one reference. A frame of another pool is copied. False if there
+ * is no room, or no queue. The reader may not see it until the next flush.
  */
 bool fw_shared_queue_write(struct fw_shared_writer *writer, struct fw_frame *frame);
 
-/* After frames have been written. True if the reader waits, and must be woken. */
+/* Ends a burst of frames. */
+void fw_shared_queue_flush(struct fw_shared_writer *writer);
+
+/* After a flush. True if the reader waits, and must be woken. */
 bool fw_shared_queue_must_wake(struct fw_shared_writer *writer);
 
 /* Takes the slots of the next short frames out of the reader's cache, while nothing waits. */

@@ -10,9 +10,6 @@
 
 #include "base/alloc.h"
 
-/* A longer burst is not waited for, so its latency matters less. */
-#define PREFETCHED_FRAMES 2
-
 struct fw_pipe {
 	struct fw_pipe_config config;
 	struct rte_ring *ring;
@@ -52,8 +49,10 @@ flush_pipe(struct fw_output *output)
 {
 	struct fw_pipe *pipe = FW_CONTAINER(output, struct fw_pipe, output);
 	uint32_t count = pipe->gathered_count;
-	uint32_t sent = rte_ring_sp_enqueue_burst(pipe->ring, (void **)pipe->gathered, count, NULL);
+	uint32_t sent;
 
+	rte_wmb();
+	sent = rte_ring_sp_enqueue_burst(pipe->ring, (void **)pipe->gathered, count, NULL);
 	if (sent > 0)
 		fw_input_notify(&pipe->input);
 	if (fw_unlikely(sent < count)) {
@@ -104,10 +103,12 @@ deliver_to_end(void *receiver, struct fw_frame **frames, uint32_t count, fw_time
 {
 	struct fw_end *end = receiver;
 
-	for (uint32_t i = 0; i < FW_MIN(count, PREFETCHED_FRAMES); i++)
-		fw_carrier_prefetch(frames[i]->bytes);
-	for (uint32_t i = 0; i < count; i++)
+	for (uint32_t i = 1; i < count; i++)
+		__builtin_prefetch(frames[i]);
+	for (uint32_t i = 0; i < count; i++) {
+		fw_carrier_prefetch(frames[i]->bytes, frames[i]->length);
 		fw_end_receive(end, frames[i], now);
+	}
 	fw_core_end_burst(end);
 }
 

@@ -41,11 +41,15 @@ const char *fw_carrier_parse(const uint8_t *body, size_t length, struct fw_carri
 void fw_carrier_write(uint8_t *frame, const uint8_t *destination, const uint8_t *source,
 		      const struct fw_carrier *carrier);
 
-/* Fetches the headers and the first flit at once, since a link reads them in several steps. */
+/* The code that reads a frame prefetches so many flits ahead. */
+#define FW_FLITS_AHEAD 3
+
+/* Fetches the headers and those first flits. */
 static inline void
-fw_carrier_prefetch(const uint8_t *frame)
+fw_carrier_prefetch(const uint8_t *frame, size_t length)
 {
-	for (size_t at = 0; at <= FW_FLIT; at += FW_CACHE_LINE)
+	length = FW_MIN(length, FW_FRAME_HEADERS + FW_FLITS_AHEAD * FW_FLIT);
+	for (size_t at = 0; at < length; at += FW_CACHE_LINE)
 		__builtin_prefetch(frame + at);
 }
 

@@ -296,9 +296,6 @@ pack_flits(uint8_t *flits, unsigned int count, struct fw_tl_stream *stream, cons
 		else
 			fw_store32(flit + FW_FLIT_CRC_AT, finish_crc(sums[index], flit));
 	}
-	/* Such stores are not ordered before those that publish the frame. */
-	if (options & FW_PACK_PAST_CACHES)
-		_mm_sfence();
 }
 
 static TARGETED void

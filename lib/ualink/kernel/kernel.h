@@ -8,12 +8,10 @@
 #include "ualink/tl/open_run.h"
 #include "ualink/tl/stream.h"
 
-/* A kernel prefetches so far ahead. The first flits of a frame are for its caller to fetch. */
-#define FW_FLITS_AHEAD 3
-
 enum fw_pack_option {
 	FW_PACK_WITHOUT_CRCS = 1 << 0,
-	FW_PACK_PAST_CACHES = 1 << 1, /* the flits are then aligned to a cache line */
+	/* The flits are aligned to a cache line, and need a fence before another CPU reads them. */
+	FW_PACK_PAST_CACHES = 1 << 1,
 };
 
 struct fw_link_kernel {

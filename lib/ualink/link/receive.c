@@ -405,9 +405,13 @@ take_frame(struct fw_link *link, const struct fw_carrier *carrier)
 void
 fw_link_receive_more(struct fw_link *link, const uint8_t *frame, size_t length)
 {
-	const uint8_t *body = fw_carrier_find(frame, length);
+	const uint8_t *body;
 	struct fw_carrier carrier;
 
+	/* Parsing the last frame gives this one time to reach the cache. */
+	if (link->node->rx_burst.flits + length / FW_FLIT > FW_MAX_FRAME_FLITS)
+		fw_node_end_burst(link->node);
+	body = fw_carrier_find(frame, length);
 	if (fw_unlikely(body == NULL || link->state == FW_LINK_FAULT)) {
 		link->counters.foreign_frames++;
 		return;

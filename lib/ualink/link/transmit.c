@@ -149,7 +149,10 @@ get_frame(struct fw_link *link, unsigned int flits)
 	if (fw_unlikely(frame == NULL)) {
 		link->counters.buffer_stalls++;
 		link->pacer.free_at = link->node->now + BUFFER_RETRY;
+		return NULL;
 	}
+	/* Its headers are written last, and their line may be in another CPU's cache. */
+	fw_prefetch_to_write(frame->bytes, 0);
 	return frame;
 }
 
@@ -356,7 +359,7 @@ pack_options(struct fw_link *link, uint8_t *flits, unsigned int count)
 	unsigned int options = needs_crcs(link) ? 0 : FW_PACK_WITHOUT_CRCS;
 
 	/* A frame that is to be coded is read again at once, by this core. */
-	if (link->port->crosses_cores && !(link->flags & FW_CARRIER_CODED) &&
+	if (link->port->is_read_in_place && !(link->flags & FW_CARRIER_CODED) &&
 	    count >= FEWEST_FLITS_PAST_CACHES &&
 	    fw_store_probe_is_far(&link->store_probe, flits + (count - 1) * FW_FLIT))
 		options |= FW_PACK_PAST_CACHES;
