@@ -151,6 +151,13 @@ int flitway_test(struct flitway_request **request);
 int flitway_wait(struct flitway_request **request, int64_t timeout);
 
 /*
+ * As flitway_test(), for a program that calls it over and over from a polling loop of its own. It
+ * does the work that is ready, for up to 50 microseconds, and never waits. As after flitway_wait(),
+ * the progress thread stands by for the next call.
+ */
+int flitway_poll(struct flitway_request **request);
+
+/*
  * Gives up a group's operation, which then fails at the members that have not finished it. A read,
  * write or atomic is left to end, and is given up only if it goes a second without progress. The
  * request must still be collected.
@@ -191,6 +198,9 @@ int flitway_group_set(struct flitway_group *group, enum flitway_group_option opt
  * place, pass the same buffer twice; or, where sizes differ, this member's part of the larger. Any
  * other overlap is refused, as is one with an uncollected collective, unless both are inputs.
  */
+
+/* A node runs this many at once. More wait their turn, so members must start them in one order. */
+#define FLITWAY_CONCURRENT_COLLECTIVES 16
 
 enum flitway_type {
 	FLITWAY_INT8 = 0,

@@ -22,6 +22,8 @@
 #define LEASE FW_MS
 /* While calls keep coming it looks less often, since each look takes the CPU from a caller. */
 #define LONGEST_STANDBY (4 * FW_MS)
+/* A caller that polls has other things to poll too. */
+#define LONGEST_POLL (50 * FW_US)
 /* A debugger may keep a new child from running. */
 #define LONGEST_FORK_MS 1000
 
@@ -270,6 +272,17 @@ fw_driver_glance(struct fw_driver *driver)
 {
 	if (!driver->led && !driver->progress.watching)
 		turn(driver);
+}
+
+void
+fw_driver_poll(struct fw_driver *driver, bool (*is_ready)(const void *subject), const void *subject)
+{
+	const fw_time now = fw_driver_now();
+
+	driver->lease = now + LEASE;
+	while (!driver->led && !is_ready(subject) && turn(driver) &&
+	       fw_driver_now() < now + LONGEST_POLL)
+		continue;
 }
 
 static void

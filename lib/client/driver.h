@@ -89,6 +89,10 @@ void fw_driver_push(struct fw_driver *driver);
 /* Takes a turn, unless another thread is seeing to that. */
 void fw_driver_glance(struct fw_driver *driver);
 
+/* Takes turns until `is_ready` or there is no work, briefly, for a caller that will be back. */
+void fw_driver_poll(struct fw_driver *driver, bool (*is_ready)(const void *subject),
+		    const void *subject);
+
 /* Returns true once `is_ready` does, and false after `timeout`. The lock is let go meanwhile. */
 bool fw_driver_wait(struct fw_driver *driver, bool (*is_ready)(const void *subject),
 		    const void *subject, fw_time timeout);

@@ -236,6 +236,7 @@ flitway_fence(struct flitway_node *node, struct flitway_request **request)
 struct wait {
 	struct flitway_request *request;
 	fw_time timeout;
+	bool polls;
 };
 
 static int
@@ -245,27 +246,26 @@ await(void *argument)
 	struct flitway_request *request = wait->request;
 	struct fw_driver *driver = &request->node->driver;
 
-	if (wait->timeout > 0)
+	if (wait->polls)
+		fw_driver_poll(driver, has_ended, request);
+	else if (wait->timeout > 0)
 		fw_driver_wait(driver, has_ended, request, wait->timeout);
 	else if (!request->ended)
 		fw_driver_glance(driver);
 	return request->ended ? fw_request_collect(request) : FLITWAY_PENDING;
 }
 
-int
-flitway_wait(struct flitway_request **request, int64_t timeout)
+static int
+wait_for(struct flitway_request **request, struct wait *wait)
 {
-	struct wait wait;
 	int status;
 
 	if (request == NULL)
 		return fw_report_null("request");
-	if (fw_read_timeout(timeout, &wait.timeout) < 0)
-		return FLITWAY_INVALID;
 	if (*request == NULL)
 		return FLITWAY_OK;
-	wait.request = *request;
-	status = fw_driver_call(&wait.request->node->driver, await, &wait);
+	wait->request = *request;
+	status = fw_driver_call(&wait->request->node->driver, await, wait);
 	/* A node that has failed keeps its requests until it is closed. */
 	if (status != FLITWAY_PENDING)
 		*request = NULL;
@@ -273,9 +273,25 @@ flitway_wait(struct flitway_request **request, int64_t timeout)
 }
 
 int
+flitway_wait(struct flitway_request **request, int64_t timeout)
+{
+	struct wait wait = {0};
+
+	if (fw_read_timeout(timeout, &wait.timeout) < 0)
+		return FLITWAY_INVALID;
+	return wait_for(request, &wait);
+}
+
+int
 flitway_test(struct flitway_request **request)
 {
 	return flitway_wait(request, 0);
+}
+
+int
+flitway_poll(struct flitway_request **request)
+{
+	return wait_for(request, &(struct wait){.polls = true});
 }
 
 static int

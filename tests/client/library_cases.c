@@ -260,6 +260,28 @@ CASE(many_collectives_queue_in_order)
 	}
 }
 
+CASE(polling_ends_a_collective_and_never_waits)
+{
+	int status = FLITWAY_PENDING;
+
+	fill();
+	for (int rank = 0; rank < RANKS; rank++) {
+		if (rank > 0)
+			assert_int_equal(flitway_poll(&requests[0]), FLITWAY_PENDING);
+		assert_ok(flitway_all_reduce(groups[rank], inputs[rank], outputs[rank], COUNT,
+					     FLITWAY_INT32, FLITWAY_SUM, &requests[rank]));
+	}
+	while (status == FLITWAY_PENDING)
+		status = flitway_poll(&requests[0]);
+	assert_ok(status);
+	assert_null(requests[0]);
+	for (int i = 0; i < COUNT; i++)
+		assert_int_equal(outputs[0][i], sum_at(i));
+	assert_ok(flitway_poll(&requests[0]));
+	assert_fails(flitway_poll(NULL), FLITWAY_INVALID, "`request` is NULL");
+	finish_all();
+}
+
 CASE(primitives_reach_registered_memory)
 {
 	const size_t bytes = COUNT * sizeof(int32_t);
