@@ -7,36 +7,27 @@
 #include <limits.h>
 #include <stdlib.h>
 
-#include "mpi/session.h"
-
-/* The arguments that describe one rank's part. */
-struct layout {
-	char *buffer;
-	int count;
-	MPI_Datatype datatype;
-	int bytes;
-	MPI_Aint stride; /* to the next rank's part */
-	bool plain;
-};
+#include "mpi/preload.h"
 
 /* False if there are no bytes, more than MPI_Pack() takes, or errors for MPI to report. */
 static bool
-describe(struct layout *layout, const void *buffer, int count, MPI_Datatype datatype)
+describe(struct fw_mpi_layout *layout, const void *buffer, int count, MPI_Datatype datatype)
 {
 	int integers, addresses, datatypes, combiner;
 	MPI_Aint lower_bound, extent;
 	MPI_Count size;
 
-	if (count <= 0 || datatype == MPI_DATATYPE_NULL || buffer == MPI_IN_PLACE ||
-	    PMPI_Type_size_x(datatype, &size) != MPI_SUCCESS || size <= 0 || size > INT_MAX / count)
+	if (count <= 0 || datatype == NULL || datatype == MPI_DATATYPE_NULL ||
+	    buffer == MPI_IN_PLACE || PMPI_Type_size_x(datatype, &size) != MPI_SUCCESS ||
+	    size <= 0 || size > INT_MAX / count)
 		return false;
 	PMPI_Type_get_extent(datatype, &lower_bound, &extent);
 	PMPI_Type_get_envelope(datatype, &integers, &addresses, &datatypes, &combiner);
-	*layout = (struct layout){
+	*layout = (struct fw_mpi_layout){
 		.buffer = (char *)buffer,
 		.count = count,
 		.datatype = datatype,
-		.bytes = (int)size * count,
+		.bytes = size * count,
 		.stride = extent * count,
 		/* A derived type with no holes may still list its members in another order. */
 		.plain = combiner == MPI_COMBINER_NAMED && extent == size,
@@ -44,100 +35,94 @@ describe(struct layout *layout, const void *buffer, int count, MPI_Datatype data
 	return true;
 }
 
+/*
+ * Submits a call whose output has so many parts, and is staged unless it is plain. What this rank
+ * gives, if anything, is `own`, and is packed into that `place` of the output unless it is plain.
+ */
 static int
-pack(const struct layout *from, char *to, MPI_Comm comm)
+move(struct fw_mpi_call *call, int parts, const struct fw_mpi_layout *own, int place, MPI_Comm comm,
+     MPI_Request *request)
 {
-	int position = 0;
+	call->count = call->destination.bytes;
+	call->output = call->destination.buffer;
+	if (!call->destination.plain &&
+	    (call->output = call->staging = malloc(parts * call->count)) == NULL)
+		return fw_mpi_raise(comm, MPI_ERR_NO_MEM);
+	if (own != NULL && own->plain) {
+		call->input = own->buffer;
+	} else if (own != NULL) {
+		char *packed = (char *)call->output + place * call->count;
+		const int result = PMPI_Pack(own->buffer, own->count, own->datatype, packed,
+					     (int)own->bytes, &(int){0}, comm);
 
-	return PMPI_Pack(from->buffer, from->count, from->datatype, to, from->bytes, &position,
-			 comm);
+		if (result != MPI_SUCCESS) {
+			free(call->staging);
+			return result;
+		}
+		call->input = packed;
+	}
+	return fw_mpi_submit(call, comm, request);
 }
 
 static int
-unpack(const char *from, const struct layout *to, int parts, MPI_Comm comm)
+start_broadcast(struct fw_mpi_call *call, struct flitway_group *group)
 {
-	int result = MPI_SUCCESS;
-
-	for (int part = 0; part < parts && result == MPI_SUCCESS; part++) {
-		int position = 0;
-
-		result = PMPI_Unpack(from + (size_t)part * to->bytes, to->bytes, &position,
-				     to->buffer + part * to->stride, to->count, to->datatype, comm);
-	}
-	return result;
+	return flitway_broadcast(group, call->output, call->count, call->root, &call->started);
 }
 
 int
-MPI_Bcast(void *buffer, int count, MPI_Datatype datatype, int root, MPI_Comm comm)
+fw_mpi_broadcast(void *buffer, int count, MPI_Datatype datatype, int root, MPI_Comm comm,
+		 MPI_Request *request)
 {
-	struct fw_mpi_route *route = fw_mpi_route_of(comm);
-	struct layout data;
-	char *bytes = buffer, *packed = NULL;
-	int result = MPI_SUCCESS;
+	struct fw_mpi_route *route = fw_mpi_route_of(comm, request == NULL);
+	struct fw_mpi_call call = {.route = route, .start = start_broadcast, .root = root};
+	struct fw_mpi_layout *data = &call.destination;
 
 	if (route == NULL || root < 0 || root >= route->size ||
-	    !describe(&data, buffer, count, datatype))
-		return fw_mpi_left(PMPI_Bcast(buffer, count, datatype, root, comm));
-	if (!data.plain && (bytes = packed = malloc(data.bytes)) == NULL)
-		return fw_mpi_raise(route, MPI_ERR_NO_MEM);
-	if (packed != NULL && route->rank == root)
-		result = pack(&data, packed, comm);
-	if (result == MPI_SUCCESS)
-		result = fw_mpi_finish(route, flitway_broadcast(route->group, bytes, data.bytes,
-								root, &route->request));
-	if (result == MPI_SUCCESS && packed != NULL && route->rank != root)
-		result = unpack(packed, &data, 1, comm);
-	free(packed);
-	return result;
+	    !describe(data, buffer, count, datatype))
+		return FW_MPI_DECLINED;
+	call.parts = !data->plain && route->rank != root;
+	return move(&call, 1, route->rank == root ? data : NULL, 0, comm, request);
 }
 
 static int
-gather(struct fw_mpi_route *route, const struct layout *own, const struct layout *all)
+start_all_gather(struct fw_mpi_call *call, struct flitway_group *group)
 {
-	char *packed = NULL, *bytes = all->buffer, *input = own->buffer;
-	int result = MPI_SUCCESS;
-
-	if (!all->plain && (bytes = packed = malloc((size_t)route->size * all->bytes)) == NULL)
-		return fw_mpi_raise(route, MPI_ERR_NO_MEM);
-	if (!own->plain) {
-		input = bytes + (size_t)route->rank * own->bytes;
-		result = pack(own, input, route->comm);
-	}
-	if (result == MPI_SUCCESS)
-		result = fw_mpi_finish(route, flitway_all_gather(route->group, input, bytes,
-								 own->bytes, &route->request));
-	if (result == MPI_SUCCESS && packed != NULL)
-		result = unpack(packed, all, route->size, route->comm);
-	free(packed);
-	return result;
+	return flitway_all_gather(group, call->input, call->output, call->count, &call->started);
 }
 
 int
-MPI_Allgather(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf,
-	      int recvcount, MPI_Datatype recvtype, MPI_Comm comm)
+fw_mpi_all_gather(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf,
+		  int recvcount, MPI_Datatype recvtype, MPI_Comm comm, MPI_Request *request)
 {
-	struct fw_mpi_route *route = fw_mpi_route_of(comm);
-	struct layout own, all;
-	bool fits = route != NULL && describe(&all, recvbuf, recvcount, recvtype) &&
-		    (uint64_t)all.bytes * route->size <= FW_MPI_MOST_BYTES;
+	struct fw_mpi_route *route = fw_mpi_route_of(comm, request == NULL);
+	struct fw_mpi_call call = {.route = route, .start = start_all_gather};
+	struct fw_mpi_layout own, *all = &call.destination;
 
-	if (fits && sendbuf == MPI_IN_PLACE) {
-		own = all;
-		own.buffer += route->rank * all.stride;
-	} else if (!fits || !describe(&own, sendbuf, sendcount, sendtype) ||
-		   own.bytes != all.bytes) {
-		return fw_mpi_left(PMPI_Allgather(sendbuf, sendcount, sendtype, recvbuf, recvcount,
-						  recvtype, comm));
+	if (route == NULL || !describe(all, recvbuf, recvcount, recvtype) ||
+	    all->bytes * route->size > FW_MPI_MOST_BYTES)
+		return FW_MPI_DECLINED;
+	if (sendbuf == MPI_IN_PLACE) {
+		own = *all;
+		own.buffer += route->rank * all->stride;
+	} else if (!describe(&own, sendbuf, sendcount, sendtype) || own.bytes != all->bytes) {
+		return FW_MPI_DECLINED;
 	}
-	return gather(route, &own, &all);
+	call.parts = all->plain ? 0 : route->size;
+	return move(&call, route->size, &own, route->rank, comm, request);
+}
+
+static int
+start_barrier(struct fw_mpi_call *call, struct flitway_group *group)
+{
+	return flitway_barrier(group, &call->started);
 }
 
 int
-MPI_Barrier(MPI_Comm comm)
+fw_mpi_barrier(MPI_Comm comm, MPI_Request *request)
 {
-	struct fw_mpi_route *route = fw_mpi_route_of(comm);
+	struct fw_mpi_call call = {.route = fw_mpi_route_of(comm, request == NULL),
+				   .start = start_barrier};
 
-	if (route == NULL)
-		return fw_mpi_left(PMPI_Barrier(comm));
-	return fw_mpi_finish(route, flitway_barrier(route->group, &route->request));
+	return call.route == NULL ? FW_MPI_DECLINED : fw_mpi_submit(&call, comm, request);
 }

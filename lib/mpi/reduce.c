@@ -6,14 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "mpi/session.h"
-
-struct reduction {
-	struct fw_mpi_route *route;
-	enum flitway_type type;
-	enum flitway_op op;
-	size_t bytes; /* of `count` elements */
-};
+#include "mpi/preload.h"
 
 /* Types of one kind are numbered by the logarithm of their size, from these. */
 enum kind {
@@ -53,7 +46,20 @@ find_kind(MPI_Datatype datatype, enum kind *kind)
 		{MPI_UINT32_T, UNSIGNED},
 		{MPI_UINT64_T, UNSIGNED},
 		{MPI_BYTE, UNSIGNED},
+		{MPI_DOUBLE_PRECISION, REAL},
+		{MPI_REAL, REAL},
+		{MPI_INTEGER, SIGNED},
+/* Open MPI has these only if its Fortran compiler had. */
+#ifdef MPI_INTEGER1
+		{MPI_REAL4, REAL},
+		{MPI_REAL8, REAL},
+		{MPI_INTEGER1, SIGNED},
+		{MPI_INTEGER2, SIGNED},
+		{MPI_INTEGER4, SIGNED},
+		{MPI_INTEGER8, SIGNED},
+#endif
 	};
+	int integers, addresses, datatypes, combiner;
 
 	for (size_t index = 0; index < FW_COUNT(known); index++) {
 		if (known[index].datatype == datatype) {
@@ -61,7 +67,12 @@ find_kind(MPI_Datatype datatype, enum kind *kind)
 			return true;
 		}
 	}
-	return false;
+	if (datatype == NULL || datatype == MPI_DATATYPE_NULL)
+		return false;
+	/* What Fortran selects by precision or range, another rank may give by its name. */
+	PMPI_Type_get_envelope(datatype, &integers, &addresses, &datatypes, &combiner);
+	*kind = combiner == MPI_COMBINER_F90_REAL ? REAL : SIGNED;
+	return combiner == MPI_COMBINER_F90_REAL || combiner == MPI_COMBINER_F90_INTEGER;
 }
 
 static bool
@@ -82,112 +93,108 @@ find_op(MPI_Op wanted, enum flitway_op *op)
 	return false;
 }
 
-/* False if it is for MPI, which then also reports what is wrong with the arguments. */
-static bool
-plan(struct reduction *reduction, int count, MPI_Datatype datatype, MPI_Op op, MPI_Comm comm)
+/*
+ * Fills in a call that has its route, and returns the bytes of `count` elements. That is 0 if the
+ * call is for MPI, which then also reports what is wrong with the arguments.
+ */
+static size_t
+plan(struct fw_mpi_call *call, const void *sendbuf, void *recvbuf, int count, MPI_Datatype datatype,
+     MPI_Op op)
 {
 	enum kind kind;
 	int size;
 
-	if (count <= 0 || !find_kind(datatype, &kind) || !find_op(op, &reduction->op))
-		return false;
-	if (reduction->op >= FLITWAY_AND ? kind == REAL : datatype == MPI_BYTE)
-		return false;
-	reduction->route = fw_mpi_route_of(comm);
-	if (reduction->route == NULL)
-		return false;
+	if (call->route == NULL || count <= 0 || !find_kind(datatype, &kind) ||
+	    !find_op(op, &call->op))
+		return 0;
+	if (call->op >= FLITWAY_AND ? kind == REAL : datatype == MPI_BYTE)
+		return 0;
 	PMPI_Type_size(datatype, &size);
-	reduction->type = kind + __builtin_ctz(size);
-	reduction->bytes = (size_t)count * size;
-	return reduction->bytes <= FW_MPI_MOST_BYTES;
+	if (size < 1 || size > (int)sizeof(uint64_t) || (uint64_t)count * size > FW_MPI_MOST_BYTES)
+		return 0;
+	call->type = kind + __builtin_ctz(size);
+	call->input = sendbuf == MPI_IN_PLACE ? recvbuf : sendbuf;
+	call->output = recvbuf;
+	call->count = count;
+	return call->count * size;
 }
 
-static const void *
-input_of(const void *sendbuf, const void *recvbuf)
-{
-	return sendbuf == MPI_IN_PLACE ? recvbuf : sendbuf;
-}
-
-int
-MPI_Allreduce(const void *sendbuf, void *recvbuf, int count, MPI_Datatype datatype, MPI_Op op,
-	      MPI_Comm comm)
-{
-	struct reduction wanted;
-	int status;
-
-	if (!plan(&wanted, count, datatype, op, comm) || recvbuf == MPI_IN_PLACE)
-		return fw_mpi_left(PMPI_Allreduce(sendbuf, recvbuf, count, datatype, op, comm));
-	status = flitway_all_reduce(wanted.route->group, input_of(sendbuf, recvbuf), recvbuf, count,
-				    wanted.type, wanted.op, &wanted.route->request);
-	return fw_mpi_finish(wanted.route, status);
-}
-
-int
-MPI_Reduce(const void *sendbuf, void *recvbuf, int count, MPI_Datatype datatype, MPI_Op op,
-	   int root, MPI_Comm comm)
-{
-	struct reduction wanted;
-	int status;
-
-	if (!plan(&wanted, count, datatype, op, comm) || root < 0 || root >= wanted.route->size ||
-	    (wanted.route->rank == root ? recvbuf : sendbuf) == MPI_IN_PLACE)
-		return fw_mpi_left(PMPI_Reduce(sendbuf, recvbuf, count, datatype, op, root, comm));
-	status = flitway_reduce(wanted.route->group, input_of(sendbuf, recvbuf), recvbuf, count,
-				wanted.type, wanted.op, root, &wanted.route->request);
-	return fw_mpi_finish(wanted.route, status);
-}
-
-static bool
-can_scatter(const struct reduction *wanted, const void *recvbuf)
-{
-	return wanted->bytes * wanted->route->size <= FW_MPI_MOST_BYTES && recvbuf != MPI_IN_PLACE;
-}
-
-/* In place, MPI changes only the first block, which is still an input until all have ended. */
 static int
-scatter(const struct reduction *wanted, const void *sendbuf, void *recvbuf, int count)
+start_all_reduce(struct fw_mpi_call *call, struct flitway_group *group)
 {
-	void *block = NULL;
-	int status, result;
-
-	if (sendbuf == MPI_IN_PLACE && (block = malloc(wanted->bytes)) == NULL)
-		return fw_mpi_raise(wanted->route, MPI_ERR_NO_MEM);
-	status = flitway_reduce_scatter(wanted->route->group, input_of(sendbuf, recvbuf),
-					block != NULL ? block : recvbuf, count, wanted->type,
-					wanted->op, &wanted->route->request);
-	result = fw_mpi_finish(wanted->route, status);
-	if (result == MPI_SUCCESS && block != NULL)
-		memcpy(recvbuf, block, wanted->bytes);
-	free(block);
-	return result;
+	return flitway_all_reduce(group, call->input, call->output, call->count, call->type,
+				  call->op, &call->started);
 }
 
 int
-MPI_Reduce_scatter_block(const void *sendbuf, void *recvbuf, int recvcount, MPI_Datatype datatype,
-			 MPI_Op op, MPI_Comm comm)
+fw_mpi_all_reduce(const void *sendbuf, void *recvbuf, int count, MPI_Datatype datatype, MPI_Op op,
+		  MPI_Comm comm, MPI_Request *request)
 {
-	struct reduction wanted;
+	struct fw_mpi_call call = {.route = fw_mpi_route_of(comm, request == NULL),
+				   .start = start_all_reduce};
 
-	if (plan(&wanted, recvcount, datatype, op, comm) && can_scatter(&wanted, recvbuf))
-		return scatter(&wanted, sendbuf, recvbuf, recvcount);
-	return fw_mpi_left(
-		PMPI_Reduce_scatter_block(sendbuf, recvbuf, recvcount, datatype, op, comm));
+	if (plan(&call, sendbuf, recvbuf, count, datatype, op) == 0 || recvbuf == MPI_IN_PLACE)
+		return FW_MPI_DECLINED;
+	return fw_mpi_submit(&call, comm, request);
 }
 
-static bool
-are_equal(const int *counts, int size)
+static int
+start_reduce(struct fw_mpi_call *call, struct flitway_group *group)
 {
-	return memcmp(counts, counts + 1, (size - 1) * sizeof(*counts)) == 0;
+	return flitway_reduce(group, call->input, call->output, call->count, call->type, call->op,
+			      call->root, &call->started);
 }
 
 int
-MPI_Reduce_scatter(const void *sendbuf, void *recvbuf, const int recvcounts[],
-		   MPI_Datatype datatype, MPI_Op op, MPI_Comm comm)
+fw_mpi_reduce(const void *sendbuf, void *recvbuf, int count, MPI_Datatype datatype, MPI_Op op,
+	      int root, MPI_Comm comm, MPI_Request *request)
 {
-	struct reduction wanted;
+	struct fw_mpi_route *route = fw_mpi_route_of(comm, request == NULL);
+	struct fw_mpi_call call = {.route = route, .start = start_reduce, .root = root};
 
-	if (recvcounts != NULL && plan(&wanted, recvcounts[0], datatype, op, comm) &&
-	    are_equal(recvcounts, wanted.route->size) && can_scatter(&wanted, recvbuf))
-		return scatter(&wanted, sendbuf, recvbuf, recvcounts[0]);
-	return fw_mpi_left(PMPI_Reduce_scatter(sendbuf, recvbuf, recvcounts, datatype, op, comm));
+	if (plan(&call, sendbuf, recvbuf, count, datatype, op) == 0 || root < 0 ||
+	    root >= route->size || (route->rank == root ? recvbuf : sendbuf) == MPI_IN_PLACE)
+		return FW_MPI_DECLINED;
+	return fw_mpi_submit(&call, comm, request);
+}
+
+static int
+start_reduce_scatter(struct fw_mpi_call *call, struct flitway_group *group)
+{
+	return flitway_reduce_scatter(group, call->input, call->output, call->count, call->type,
+				      call->op, &call->started);
+}
+
+int
+fw_mpi_reduce_scatter_block(const void *sendbuf, void *recvbuf, int count, MPI_Datatype datatype,
+			    MPI_Op op, MPI_Comm comm, MPI_Request *request)
+{
+	struct fw_mpi_call call = {.route = fw_mpi_route_of(comm, request == NULL),
+				   .start = start_reduce_scatter};
+	const size_t bytes = plan(&call, sendbuf, recvbuf, count, datatype, op);
+
+	if (bytes == 0 || bytes * call.route->size > FW_MPI_MOST_BYTES || recvbuf == MPI_IN_PLACE)
+		return FW_MPI_DECLINED;
+	/* In place, MPI changes only the first block, which is still an input until the end. */
+	if (sendbuf == MPI_IN_PLACE) {
+		if ((call.output = call.staging = malloc(bytes)) == NULL)
+			return fw_mpi_raise(comm, MPI_ERR_NO_MEM);
+		call.parts = 1;
+		call.destination =
+			(struct fw_mpi_layout){.buffer = recvbuf, .bytes = bytes, .plain = true};
+	}
+	return fw_mpi_submit(&call, comm, request);
+}
+
+int
+fw_mpi_reduce_scatter(const void *sendbuf, void *recvbuf, const int *recvcounts,
+		      MPI_Datatype datatype, MPI_Op op, MPI_Comm comm, MPI_Request *request)
+{
+	const struct fw_mpi_route *route = fw_mpi_route_of(comm, request == NULL);
+
+	if (route == NULL || recvcounts == NULL ||
+	    memcmp(recvcounts, recvcounts + 1, (route->size - 1) * sizeof(*recvcounts)) != 0)
+		return FW_MPI_DECLINED;
+	return fw_mpi_reduce_scatter_block(sendbuf, recvbuf, recvcounts[0], datatype, op, comm,
+					   request);
 }

@@ -9,13 +9,13 @@ build=$(dirname "$FLITWAY")
 [[ -e $build/libflitway-mpi.so ]] || skip "it was built without Open MPI"
 export FLITWAY_SOCKETS=$PWD FLITWAY_POD=$SOURCE/examples/pod.json FLITWAY_MPI_STATS=1
 
-# plain ARGUMENT...: four ranks, with their output in ./out and ./err.
+# plain ARGUMENT...: four ranks, or as many as RANKS says, with their output in ./out and ./err.
 plain() {
-	"$SOURCE/examples/mpirun_tcp.sh" --timeout 120 -n 4 "$@" >out 2>err </dev/null ||
+	"$SOURCE/examples/mpirun_tcp.sh" --timeout 120 -n "${RANKS:-4}" "$@" >out 2>err </dev/null ||
 		fail "mpirun $* failed: $(head -c 3000 err out)"
 }
 
-preloaded() { plain -x LD_LIBRARY_PATH="$build" -x LD_PRELOAD=libflitway-mpi.so "$@"; }
+preloaded() { plain -x LD_LIBRARY_PATH="$build" -x LD_PRELOAD="${PRELOAD:-libflitway-mpi.so}" "$@"; }
 
 # switched LEAST_BYTES ARGUMENT...: by its own report, a new switch ran each call that it was sent.
 switched() {

@@ -9,6 +9,9 @@ cases=$build/tests/client/mpi_cases
 switched 1200 "$cases"
 says err "$(cat out)"
 
+switched 1200 "$cases" single
+says err "$(cat out)"
+
 switched 1 "$cases" pause
 
 # If one rank cannot join, none does, and the reason is given once.
