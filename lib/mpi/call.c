@@ -10,10 +10,16 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/kernel_time.h"
 #include "mpi/preload.h"
 
 /* Open MPI yields only if its own ranks outnumber the CPUs, but the switch may need one too. */
 #define POLLS_BETWEEN_YIELDS 8
+/*
+ * Polling MPI's sockets is a system call, which would add much to a small collective. So a blocking
+ * call that is alone begins by waiting this long for the switch only.
+ */
+#define PRIORITY_US 50
 
 TAILQ_HEAD(calls, fw_mpi_call);
 
@@ -108,13 +114,23 @@ finish(struct fw_mpi_call *call)
 	PMPI_Grequest_complete(call->request);
 }
 
+static int
+poll_call(struct fw_mpi_call *call)
+{
+	const bool waits = call->has_priority && TAILQ_FIRST(&engine.started) == call &&
+			   TAILQ_NEXT(call, among_started) == NULL;
+
+	call->has_priority = false;
+	return waits ? flitway_wait(&call->started, PRIORITY_US) : flitway_poll(&call->started);
+}
+
 /* With the lock. Moves the calls that have ended to `ended`, and starts those behind them. */
 static void
 poll_started(struct calls *ended)
 {
 	for (struct fw_mpi_call *call = TAILQ_FIRST(&engine.started), *next; call != NULL;
 	     call = next) {
-		const int status = flitway_poll(&call->started);
+		const int status = poll_call(call);
 		struct fw_mpi_route *route = call->route;
 
 		next = TAILQ_NEXT(call, among_started);
@@ -188,29 +204,45 @@ keep_datatype(MPI_Datatype *datatype)
 	return result != MPI_SUCCESS ? result : PMPI_Type_commit(datatype);
 }
 
+/* A rank that has died is mpirun's to notice. One that is only stopped is waited for. */
+static void
+run_to_its_end(struct fw_mpi_call *call)
+{
+	static _Thread_local fw_time mpi_is_due;
+	MPI_Request request = call->request;
+	fw_time now;
+
+	call->has_priority = true;
+	enqueue(call);
+	/* MPI_Wait polls nothing if the call has ended, so some calls of a series must end in it.
+	 */
+	now = fw_kernel_time(CLOCK_MONOTONIC);
+	if (now < mpi_is_due)
+		fw_mpi_progress();
+	else
+		mpi_is_due = now + PRIORITY_US * FW_US;
+	PMPI_Wait(&request, MPI_STATUS_IGNORE);
+}
+
 int
 fw_mpi_submit(struct fw_mpi_call *call, MPI_Comm comm, MPI_Request *request)
 {
 	struct fw_mpi_call *kept = request != NULL ? malloc(sizeof(*kept)) : NULL;
-	MPI_Request own;
 
 	if ((request != NULL && kept == NULL) ||
 	    (unpacks(call) && keep_datatype(&call->destination.datatype) != MPI_SUCCESS) ||
-	    PMPI_Grequest_start(query_request, free_request, cancel_request, kept, &own) !=
-		    MPI_SUCCESS) {
+	    PMPI_Grequest_start(query_request, free_request, cancel_request, kept,
+				&call->request) != MPI_SUCCESS) {
 		free(kept);
 		free(call->staging);
 		return fw_mpi_raise(comm, MPI_ERR_NO_MEM);
 	}
-	call->request = own;
 	if (request != NULL) {
 		*kept = *call;
-		*request = own;
+		*request = call->request;
 		enqueue(kept);
 		return MPI_SUCCESS;
 	}
-	enqueue(call);
-	/* A rank that has died is mpirun's to notice. One that is only stopped is waited for. */
-	PMPI_Wait(&own, MPI_STATUS_IGNORE);
+	run_to_its_end(call);
 	return call->result == MPI_SUCCESS ? MPI_SUCCESS : fw_mpi_raise(comm, call->result);
 }

@@ -70,6 +70,7 @@ struct fw_mpi_call {
 	/* The rest is call.c's. */
 	MPI_Request request;
 	int result;
+	bool has_priority; /* it blocks, and has not been polled yet */
 	STAILQ_ENTRY(fw_mpi_call) in_route;
 	TAILQ_ENTRY(fw_mpi_call) among_started;
 };
