@@ -7,27 +7,29 @@
  */
 #include "mpi/preload.h"
 
-/* Each list of parameters below is followed by their names. */
+/* Takes a list of parameters out of its parentheses, so that it can be added to. */
 #define EACH(...) __VA_ARGS__
 
 #define HAS_PROFILER(name) (FW_MPI_NEXT(MPI_##name) != FW_MPI_NEXT(PMPI_##name))
 
-#define TAKE(name, attempt, parameters, arguments)                                            \
-	int PMPI_##name parameters                                                            \
-	{                                                                                     \
-		const int result = attempt;                                                   \
-		return fw_mpi_is_left(result) ? FW_MPI_NEXT(PMPI_##name) arguments : result;  \
-	}                                                                                     \
-	int MPI_##name parameters                                                             \
-	{                                                                                     \
-		return (HAS_PROFILER(name) ? FW_MPI_NEXT(MPI_##name) : PMPI_##name)arguments; \
+#define TAKE(name, may_offload, attempt, parameters, ...)                                         \
+	int PMPI_##name parameters                                                                \
+	{                                                                                         \
+		int result = FW_MPI_DECLINED;                                                     \
+		if (may_offload)                                                                  \
+			result = attempt;                                                         \
+		return fw_mpi_is_left(result) ? FW_MPI_NEXT(PMPI_##name)(__VA_ARGS__) : result;   \
+	}                                                                                         \
+	int MPI_##name parameters                                                                 \
+	{                                                                                         \
+		return (HAS_PROFILER(name) ? FW_MPI_NEXT(MPI_##name) : PMPI_##name)(__VA_ARGS__); \
 	}
 
 /* A collective's blocking and non-blocking forms. */
-#define COLLECTIVE(name, nonblocking, offload, parameters, ...)                              \
-	TAKE(name, offload(__VA_ARGS__, NULL), parameters, (__VA_ARGS__))                    \
-	TAKE(nonblocking, request == NULL ? FW_MPI_DECLINED : offload(__VA_ARGS__, request), \
-	     (EACH parameters, MPI_Request * request), (__VA_ARGS__, request))
+#define COLLECTIVE(name, nonblocking, offload, parameters, ...)               \
+	TAKE(name, true, offload(__VA_ARGS__, NULL), parameters, __VA_ARGS__) \
+	TAKE(nonblocking, request != NULL, offload(__VA_ARGS__, request),     \
+	     (EACH parameters, MPI_Request * request), __VA_ARGS__, request)
 
 /* In the place of `offload`, for a collective that is only counted. */
 #define DECLINE(...) FW_MPI_DECLINED

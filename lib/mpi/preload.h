@@ -21,11 +21,13 @@
 #define FW_MPI_DECLINED (-1)
 
 /* The definition of a function that the preload's own hides. */
-#define FW_MPI_NEXT(name)                                                   \
-	({                                                                  \
-		static typeof(name) *_Atomic cached;                        \
-		typeof(name) *found = cached;                               \
-		found != NULL ? found : (cached = dlsym(RTLD_NEXT, #name)); \
+#define FW_MPI_NEXT(name)                                         \
+	({                                                        \
+		static typeof(name) *_Atomic cached;              \
+		typeof(name) *found = cached;                     \
+		if (fw_unlikely(found == NULL))                   \
+			cached = found = dlsym(RTLD_NEXT, #name); \
+		found;                                            \
 	})
 
 /* A communicator whose collectives can go through the switch. */

@@ -344,6 +344,7 @@ main(int argc, char **argv)
 		cmocka_unit_test(a_fence_orders_targets_and_passes_failure_on),
 		cmocka_unit_test(collectives_work_by_ring_and_by_switch),
 		cmocka_unit_test(many_collectives_queue_in_order),
+		cmocka_unit_test(polling_ends_a_collective_and_never_waits),
 		cmocka_unit_test(primitives_reach_registered_memory),
 		cmocka_unit_test(closing_finishes_work_and_the_host_is_left_alone),
 	};
