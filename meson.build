@@ -109,6 +109,11 @@ if mpi.found()
     link_with: libflitway, dependencies: [mpi, threads], gnu_symbol_visibility: 'hidden',
     install: true, install_rpath: '$ORIGIN',
   )
+  # `bench mpi` looks for its ranks' program beside the libraries.
+  bench_mpi_rank = executable(
+    'flitway-bench-mpi', 'app/bench/mpi_rank.c', include_directories: [lib_root, public_header],
+    link_with: libflitway, dependencies: mpi, install: true, install_dir: get_option('libdir'),
+  )
 endif
 subdir('examples')
 subdir('packaging')

@@ -32,6 +32,7 @@ stage() {
 		"$libraries/pkgconfig/flitway.pc" "$root/usr/lib/systemd/system/flitway.service" \
 		"$root/usr/share/man/man1/flitway.1"
 	strip --remove-section=.comment "$root/usr/bin/flitway" "$libraries"/*.so
+	[[ ! -e $libraries/flitway-bench-mpi ]] || strip --remove-section=.comment "$libraries/flitway-bench-mpi"
 	chmod 644 "$libraries"/*.so
 	gzip -9n "$root/usr/share/man/man1/flitway.1"
 }
@@ -62,7 +63,7 @@ drivers() {
 write_control() {
 	local files=(-dDepends "$root/usr/bin/flitway" "$libraries/libflitway.so") depends suggests control
 	# Only those who use the preload need Open MPI.
-	[[ ! -e $libraries/libflitway-mpi.so ]] || files+=(-dSuggests "$libraries/libflitway-mpi.so")
+	[[ ! -e $libraries/libflitway-mpi.so ]] || files+=(-dSuggests "$libraries"/{libflitway-mpi.so,flitway-bench-mpi})
 	printf 'Source: flitway\n\nPackage: flitway\nArchitecture: any\n' >debian/control
 	dpkg-shlibdeps --warnings=0 -xflitway "${files[@]}"
 	depends=$(sed -n 's/^shlibs:Depends=//p' debian/substvars)$(drivers "${NEEDED_DRIVERS[@]}")

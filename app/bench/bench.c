@@ -5,6 +5,7 @@
  */
 #include "bench.h"
 
+#include <fnmatch.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -23,6 +24,7 @@ static const struct benchmark {
 	{.name = "latency", .run = bench_latency, .indivisible = true},
 	{.name = "memif", .run = bench_memif},
 	{.name = "rma", .run = bench_rma},
+	{.name = "mpi", .run = bench_mpi, .only_by_name = true},
 	{.name = "sim", .run = bench_sim},
 	{.name = "reduce", .run = bench_reduce},
 	{.name = "all-reduce", .run = bench_all_reduce, .indivisible = true},
@@ -39,7 +41,8 @@ static const struct command_option options[] = {
 	{"runs", "N", "measure each figure N times, and report the median (default 5)"},
 	{"duration", "TIME", "let each measurement last this long (default 300ms)"},
 	{"cores", "LIST", "run on these CPUs only, as in 2,4-7"},
-	{"build", "DIR", "let rma measure the flitway and libflitway.so.0 in this folder"},
+	{"build", "DIR", "let rma and mpi measure the flitway and the libraries in this folder"},
+	{"quick", NULL, "let mpi run only its main cases: 8B, 64KiB and 16MiB, fp32 and bf16"},
 	{0},
 };
 
@@ -59,7 +62,7 @@ bench_wants(struct bench *bench, const char *name)
 	const char *slash = strchr(name, '/');
 
 	if (bench->only_case == NULL ||
-	    strcmp(slash != NULL ? slash + 1 : "", bench->only_case) == 0) {
+	    fnmatch(bench->only_case, slash != NULL ? slash + 1 : "", FNM_EXTMATCH) == 0) {
 		bench->cases = NULL;
 		return true;
 	}
@@ -181,7 +184,8 @@ static enum exit_status
 run_benchmarks(const struct arguments *arguments)
 {
 	const size_t named = arguments->operand_count;
-	struct bench bench = {.arguments = arguments, .runs = 5, .duration = 300 * FW_MS};
+	struct bench bench = {
+		.arguments = arguments, .runs = 5, .duration = 300 * FW_MS, .name_width = 26};
 	enum exit_status status = EXIT_OK;
 	struct fw_error error;
 
@@ -210,7 +214,8 @@ const struct command bench_command = {
 	.summary = "Measure this machine, and compare each figure with a baseline",
 	.details =
 		"NAME runs all the cases of a benchmark, NAME/CASE runs one, and NAME/ runs only the\n"
-		"main case. With no NAME, all the benchmarks run except those with a star.\n"
+		"main case. CASE may be a shell pattern. With no NAME, all the benchmarks run except\n"
+		"those with a star.\n"
 		"  forward     the payload rate of one switch core, compared with only CRC and copying\n"
 		"  scale *     the speed-up from more cores, compared with that of CRC and copying;\n"
 		"              it says whether the CPUs shared an L3 cache\n"
@@ -218,6 +223,9 @@ const struct command bench_command = {
 		"  memif       the switch as a process between two others, compared with dpdk-testpmd\n"
 		"  rma         libflitway's write, read and atomic, compared with a TCP relay; its cases\n"
 		"              are like read-4KiB, write-1MiB-odd (unaligned) and atomic-keyed\n"
+		"  mpi *       the collectives of 4 MPI ranks, compared with Open MPI over TCP and over\n"
+		"              shared memory; its cases are like allreduce-fp64-1MiB-odd (an odd count),\n"
+		"              bcast-8B-keyed and ibarrier; all of them take several minutes\n"
 		"  sim         transactions per second in the simulator, compared with 'flitway run'\n"
 		"  reduce      fp32 and bf16 sums of 8 large inputs, compared with only reading them\n"
 		"  all-reduce  the switch compared with a ring; if named, many sizes as in nccl-tests\n"
@@ -230,6 +238,7 @@ const struct command bench_command = {
 		"              it takes about three minutes\n",
 	.examples = "  flitway bench\n"
 		    "  flitway bench forward --cores 1 --runs 9 --json\n"
+		    "  flitway bench 'mpi/allreduce-fp32-*' --quick\n"
 		    "  flitway bench all-reduce -b 8 -e 16M -f 2 -d bfloat16 --sim\n",
 	.options = {options, bench_all_reduce_options},
 	.run = run_benchmarks,

@@ -16,7 +16,8 @@ struct bench {
 	cpu_set_t cpus;	  /* --cores, or all that are allowed. A benchmark starts with these */
 	json_t *results;  /* NULL unless they are to be JSON */
 	bool has_heading;
-	const char *only_case;	/* what follows the slash in NAME/CASE; NULL for all */
+	int name_width;		/* of the table's first column */
+	const char *only_case;	/* the pattern after the slash in NAME/CASE; NULL for all */
 	struct fw_error *cases; /* lists those that were left out; NULL once one was not */
 };
 
@@ -87,6 +88,7 @@ int bench_growth(struct bench *bench, struct fw_error *error);
 int bench_idle(struct bench *bench, struct fw_error *error);
 int bench_latency(struct bench *bench, struct fw_error *error);
 int bench_memif(struct bench *bench, struct fw_error *error);
+int bench_mpi(struct bench *bench, struct fw_error *error);
 int bench_rma(struct bench *bench, struct fw_error *error);
 int bench_sim(struct bench *bench, struct fw_error *error);
 int bench_reduce(struct bench *bench, struct fw_error *error);

@@ -65,12 +65,18 @@ environment_with(const char *setting)
 	return all;
 }
 
+static int
+last_signal(const struct child_request *request)
+{
+	return request->cleans_up ? SIGTERM : SIGKILL;
+}
+
 /* In the new process. If it cannot become the program, it writes errno to `failure`. */
 static _Noreturn void
 become(const struct child_request *request, const int streams[3], const char **environment,
        int failure, pid_t parent)
 {
-	prctl(PR_SET_PDEATHSIG, SIGKILL);
+	prctl(PR_SET_PDEATHSIG, last_signal(request));
 	/* No signal comes for a parent that has died already. */
 	if (getppid() != parent)
 		_exit(EXIT_FAILURE);
@@ -124,6 +130,7 @@ child_start(struct child *child, const struct child_request *request, struct fw_
 	*child = (struct child){.id = -1,
 				.input = -1,
 				.output = -1,
+				.last_signal = last_signal(request),
 				.name = strcmp(program, CHILD_FLITWAY) == 0 ? "flitway" : program};
 	streams[STDIN_FILENO] = open_input(request->input, &child->input);
 	streams[STDOUT_FILENO] = open_output(request->talks, &child->output);
@@ -193,7 +200,7 @@ child_write(struct child *child, const void *bytes, size_t size, struct fw_error
 {
 	if (send(child->input, bytes, size, MSG_NOSIGNAL) == (ssize_t)size)
 		return 0;
-	kill(child->id, SIGKILL);
+	kill(child->id, child->last_signal);
 	return explain_end(child, reap(child), error);
 }
 
@@ -233,11 +240,20 @@ child_run(struct child *child, const struct child_request *request, struct fw_er
 	return 0;
 }
 
+int
+child_finish(struct child *child, struct fw_error *ending)
+{
+	const int status = reap(child);
+
+	explain_end(child, status, ending);
+	return status == 0 ? 0 : -1;
+}
+
 void
 child_kill(struct child *child)
 {
 	if (child->id > 0) {
-		kill(child->id, SIGKILL);
+		kill(child->id, child->last_signal);
 		reap(child);
 	}
 	if (child->id != 0)

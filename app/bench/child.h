@@ -21,6 +21,7 @@ struct child_request {
 	const cpu_set_t *cpus;	  /* or NULL */
 	bool talks;		  /* child_read() gives its output, which is otherwise dropped */
 	bool weighed;		  /* child_run() finds its `peak_bytes` */
+	bool cleans_up;		  /* it is ended by SIGTERM, and not by SIGKILL */
 };
 
 /* All zero is one that is not running. */
@@ -28,6 +29,7 @@ struct child {
 	pid_t id;
 	int input, output, errors;
 	const char *name;
+	int last_signal;
 	struct rusage usage; /* once it has ended */
 	uint64_t peak_bytes; /* resident */
 };
@@ -47,6 +49,9 @@ int child_check(struct child *child, struct fw_error *error);
 
 /* Starts one and waits for its end. Fails, with its last words, unless that is a success. */
 int child_run(struct child *child, const struct child_request *request, struct fw_error *error);
+
+/* Waits for its end. Even after a success, `ending` says how it ended. */
+int child_finish(struct child *child, struct fw_error *ending);
 
 void child_kill(struct child *child);
 

@@ -19,6 +19,7 @@ app_sources += files(
   'latency.c',
   'libfec.c',
   'memif.c',
+  'mpi.c',
   'peer.c',
   'pod.c',
   'reduce.c',

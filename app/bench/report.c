@@ -79,8 +79,8 @@ print_heading(struct bench *bench)
 	printf("%s (%s), %d CPU%s, %" PRIu64 " run%s of each figure\n", cpu_name().text,
 	       instruction_set().text, cpus, cpus == 1 ? "" : "s", bench->runs,
 	       bench->runs == 1 ? "" : "s");
-	printf("%-26s %10s %21s %-6s %10s %7s  %s\n", "benchmark", "median", "range", "unit",
-	       "baseline", "ratio", "the baseline is");
+	printf("%-*s %10s %21s %-6s %10s %7s  %s\n", bench->name_width, "benchmark", "median",
+	       "range", "unit", "baseline", "ratio", "the baseline is");
 	bench->has_heading = true;
 }
 
@@ -114,8 +114,9 @@ bench_report_part(struct bench *bench, const struct bench_case *item, const stru
 	}
 	if (!bench->has_heading)
 		print_heading(bench);
-	printf("%-26s %10.2f %10.2f %10.2f %-6s %10.2f %7.2f  %s", item->name, value.median,
-	       value.lowest, value.highest, item->unit, baseline.median, ratio, item->baseline);
+	printf("%-*s %10.2f %10.2f %10.2f %-6s %10.2f %7.2f  %s", bench->name_width, item->name,
+	       value.median, value.lowest, value.highest, item->unit, baseline.median, ratio,
+	       item->baseline);
 	if (part->name != NULL)
 		printf(" (%s, %.0f ns, %" PRIu64 " run%s)", part->name, part->ping_pong_ns,
 		       part->runs, part->runs == 1 ? "" : "s");

@@ -27,5 +27,6 @@ client_programs += executable(
 )
 client_programs += visitor
 if mpi.found()
-  client_programs += [executable('mpi_cases', 'mpi_cases.c', dependencies: [mpi, threads]), libflitway_mpi]
+  client_programs += executable('mpi_cases', 'mpi_cases.c', dependencies: [mpi, threads])
+  client_programs += [libflitway_mpi, bench_mpi_rank]
 endif
