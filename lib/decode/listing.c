@@ -29,6 +29,8 @@ static const struct dl_message {
 	const char *name;
 	const struct fw_field_part *parts; /* or NULL */
 } dl_classes[] = {
+	{FW_DL_KIND(FW_DL_DEAD_LINK_CLASS, 0), "dead_link",
+	 OF_A_LINK({"bulletin", FW_DL_ADVERTISEMENT})},
 	{FW_DL_KIND(FW_DL_FOLD_CLASS, 0), "fold", OF_A_LINK({"bulletin", FW_DL_ADVERTISEMENT})},
 	{FW_DL_KIND(FW_DL_CONGESTION_CLASS, 0), "congestion", OF_A_LINK({"level", FW_DL_LEVEL})},
 	{FW_DL_KIND(FW_DL_LINK_STATE_CLASS, 0), "link_state",
@@ -58,6 +60,7 @@ static const struct dl_message dl_messages[] = {
 	{FW_DL_DIGEST_HIGH, "digest_high", PARTS({"value", FW_DL_DIGEST_HALF})},
 	{FW_DL_DIGEST_LOW, "digest_low", PARTS({"value", FW_DL_DIGEST_HALF})},
 	{FW_DL_ROSTER, "roster", NULL},
+	{FW_DL_SUBSCRIBE, "subscribe", NULL},
 };
 
 /* With the columns that start each line, and before the first the heading. */

@@ -6,7 +6,7 @@
 
 #include "base/alloc.h"
 #include "endpoint/rxtx.h"
-#include "ualink/dl/message.h"
+#include "lb/lsa.h"
 
 /* So that a poll ends well before the peers send again. */
 #define POLLS_PER_RTO 2
@@ -23,6 +23,7 @@ link_changed(struct fw_node *node, struct fw_link *link)
 	struct fw_accelerator *accelerator = fw_accelerator_of(node);
 
 	fw_port_publish(&accelerator->next_hops, link);
+	fw_link_view_link_changed(accelerator, link);
 	accelerator->links_changed = true;
 	fw_connections_note_link_change(&accelerator->connections);
 	if (accelerator->originator.free_tags.count == FW_TAGS)
@@ -40,7 +41,9 @@ hear(struct fw_node *node, const struct fw_link *link, uint32_t word)
 
 	if (accelerator->next_hops.balancer != NULL)
 		fw_balancer_receive(accelerator->next_hops.balancer, link, word);
-	if (fw_get_bits(word, FW_DL_CLASS) != FW_DL_CONGESTION_CLASS)
+	else if (accelerator->lsdb != NULL)
+		fw_lsa_receive(accelerator->lsdb, link, word);
+	if (fw_lsa_steers(word))
 		fw_connections_note_link_change(&accelerator->connections);
 }
 
@@ -121,6 +124,7 @@ poll(struct fw_node *node)
 		accelerator->links_changed = false;
 		if (accelerator->next_hops.balancer != NULL)
 			due = fw_balancer_poll(accelerator->next_hops.balancer);
+		fw_link_view_poll(accelerator);
 		fw_tx_send_unblocked(accelerator);
 		fw_connections_poll(&accelerator->connections, &accelerator->budget);
 		if (accelerator->service != NULL)
@@ -194,7 +198,7 @@ fw_accelerator_create(const struct fw_node_setup *setup, struct fw_error *error)
 					    accelerator->connections.min_rto / POLLS_PER_RTO);
 	accelerator->responder.endpoint = &accelerator->endpoint;
 	if (config->links.count > 1) {
-		accelerator->lsdb = fw_lsdb_create(setup->pod);
+		accelerator->lsdb = fw_lsdb_create(setup->pod, true);
 		accelerator->next_hops.balancer = fw_balancer_create(
 			&accelerator->node, accelerator->lsdb, setup->pod->policy);
 	}
@@ -208,6 +212,7 @@ fw_accelerator_destroy(struct fw_accelerator *accelerator)
 		return;
 	fw_balancer_destroy(accelerator->next_hops.balancer);
 	fw_lsdb_destroy(accelerator->lsdb);
+	free(accelerator->link_view.links);
 	fw_responder_free(&accelerator->responder);
 	fw_connections_free(&accelerator->connections);
 	fw_endpoint_free(&accelerator->endpoint);

@@ -7,6 +7,7 @@
 
 #include "endpoint/connection/connection.h"
 #include "endpoint/connection/responder.h"
+#include "endpoint/link_view.h"
 #include "endpoint/memory.h"
 #include "endpoint/poll_budget.h"
 
@@ -44,7 +45,8 @@ struct fw_accelerator {
 	struct fw_service *service;	  /* or NULL */
 	struct fw_tunnel_ops *tunnel_ops; /* or NULL */
 	struct fw_next_hops next_hops;
-	struct fw_lsdb *lsdb; /* NULL if it has one link */
+	struct fw_lsdb *lsdb; /* NULL if it has one link, until its view follows the pod */
+	struct fw_link_view link_view;
 	bool links_changed;
 	uint8_t ways[FW_MAX_ACCELERATORS]; /* by destination: an enum way of rxtx.c */
 	struct fw_source *sources; /* a circular list, from the one whose turn it is; or NULL */

@@ -5,24 +5,12 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
-#include "ualink/dl/message.h"
+#include "lb/lsa.h"
 
 /* A link that fails again is avoided for its timeout, up to this, and twice as long each time. */
 #define LONGEST_FIRST_HOLD (10 * FW_MS)
 #define MOST_DOUBLINGS 4
 #define HOLDS_TO_DECAY 64
-
-static const uint8_t class_of_type[FW_LSA_TYPES] = {
-	[FW_LSA_STATE] = FW_DL_LINK_STATE_CLASS,
-	[FW_LSA_FOLD] = FW_DL_FOLD_CLASS,
-};
-
-/* The wire numbers the last two states the other way round. This converts either way. */
-static uint16_t
-recode(struct fw_lsa_key key, uint16_t lsa)
-{
-	return lsa ^ (key.type == FW_LSA_STATE && fw_get_bits(lsa, FW_LSA_VALUE) >= FW_SUSPECT);
-}
 
 static bool
 is_switch(const struct fw_balancer *balancer)
@@ -43,15 +31,14 @@ add_adjacencies(struct fw_balancer *balancer, bool announced)
 		const struct fw_pod_node *far =
 			&pod->nodes[fw_pod_neighbour(pod, node->index, port)];
 
-		if (fw_link_is_announced(pod, link) != announced ||
-		    (!announced && (far->kind != FW_NODE_ACCELERATOR ||
-				    fw_pod_secure_vpod(pod, far->id) == NULL)))
+		if (fw_link_is_announced(pod, link) != announced)
 			continue;
 		balancer->adjacencies[balancer->adjacency_count++] = (struct fw_adjacency){
 			.index = links->items[port],
 			.side = fw_link_side(link, node->index),
 			.link = node->link_at[port],
-			.is_sent_to = far->kind != FW_NODE_EXTERNAL && is_switch(balancer),
+			.is_sent_to = far->kind != FW_NODE_EXTERNAL && is_switch(balancer) &&
+				      (announced || fw_pod_secure_vpod(pod, far->id) != NULL),
 		};
 	}
 }
@@ -103,34 +90,15 @@ note_failure(struct fw_adjacency *adjacency, fw_time now)
 	adjacency->failed_at = now;
 }
 
-static bool
-is_in_plane(const struct fw_pod *pod, uint32_t node, uint32_t member)
+/* The link is one of this core's. */
+static struct fw_adjacency *
+adjacency_of(struct fw_balancer *balancer, const struct fw_link *link)
 {
-	return FW_MIN(node, member) >= pod->accelerator_count &&
-	       pod->nodes[node].plane == pod->nodes[member].plane;
-}
+	struct fw_adjacency *adjacency = balancer->adjacencies;
 
-/* A plane may restart and number its LSAs from one again, and no accelerator can remind it of the
- * old. So one that is cut off from a plane forgets, and is synchronised when it is back. */
-static void
-forget_lost_plane(struct fw_balancer *balancer, const struct fw_link *lost)
-{
-	const struct fw_node *node = balancer->node;
-	const struct fw_pod *pod = node->pod;
-	const struct fw_index_list *announced = &balancer->lsdb->announced;
-	const uint32_t far = fw_pod_neighbour(pod, node->index, lost->number);
-
-	for (uint32_t port = 0; port < node->link_count; port++) {
-		if (node->link_at[port]->up &&
-		    is_in_plane(pod, fw_pod_neighbour(pod, node->index, port), far))
-			return;
-	}
-	for (uint32_t entry = 0; entry < 2 * announced->count; entry++) {
-		const uint32_t link = announced->items[entry / 2];
-
-		if (is_in_plane(pod, pod->links[link].nodes[entry % 2], far))
-			fw_lsdb_flush(balancer->lsdb, link, entry % 2);
-	}
+	while (adjacency->link != link)
+		adjacency++;
+	return adjacency;
 }
 
 void
@@ -138,58 +106,62 @@ fw_balancer_link_changed(struct fw_balancer *balancer, const struct fw_link *lin
 {
 	const bool usable = link->usable == FW_ALL_KINDS;
 	const fw_time now = balancer->node->now;
+	struct fw_adjacency *adjacency = adjacency_of(balancer, link);
 
-	for (struct fw_adjacency *adjacency = balancer->adjacencies;
-	     adjacency < balancer->adjacencies + balancer->adjacency_count; adjacency++) {
-		if (adjacency->link != link)
-			continue;
-		if (adjacency->was_usable && !usable)
-			note_failure(adjacency, now);
-		if (usable && !adjacency->was_usable && adjacency->flaps > 1)
-			adjacency->held_until =
-				now + (FW_MIN(link->config->timeout, LONGEST_FIRST_HOLD)
-				       << (adjacency->flaps - 2));
-		if (adjacency->was_up && !link->up && !is_switch(balancer))
-			forget_lost_plane(balancer, link);
-		adjacency->was_up = link->up;
-		adjacency->needs_sync |= usable && !adjacency->was_usable;
-		adjacency->was_usable = usable;
-		adjacency->has_changed |= usable;
-		balancer->review_at = 0;
-	}
+	if (adjacency->was_usable && !usable)
+		note_failure(adjacency, now);
+	if (usable && !adjacency->was_usable && adjacency->flaps > 1)
+		adjacency->held_until = now + (FW_MIN(link->config->timeout, LONGEST_FIRST_HOLD)
+					       << (adjacency->flaps - 2));
+	if (link->reported_up && !link->up)
+		adjacency->is_subscribed = false;
+	adjacency->needs_sync |= usable && !adjacency->was_usable;
+	adjacency->was_usable = usable;
+	adjacency->has_changed |= usable;
+	balancer->review_at = 0;
+}
+
+/* Only the first request of a session is answered, so that a peer cannot fill the outbox. */
+static void
+subscribe(struct fw_balancer *balancer, const struct fw_link *link)
+{
+	struct fw_adjacency *adjacency = adjacency_of(balancer, link);
+
+	if (!is_switch(balancer) || link->peer_kind != FW_NODE_ACCELERATOR ||
+	    adjacency->is_subscribed)
+		return;
+	adjacency->is_subscribed = adjacency->needs_sync = true;
+	balancer->review_at = 0;
 }
 
 void
 fw_balancer_receive(struct fw_balancer *balancer, const struct fw_link *link, uint32_t word)
 {
-	const struct fw_pod *pod = balancer->node->pod;
-	const uint32_t index = fw_get_bits(word, FW_DL_LINK), side = fw_get_bits(word, FW_DL_SIDE);
-	const uint16_t lsa = fw_get_bits(word, FW_DL_ADVERTISEMENT);
-	const unsigned int message_class = fw_get_bits(word, FW_DL_CLASS);
-	const struct fw_lsa_key key = {
-		index, side, message_class == FW_DL_FOLD_CLASS ? FW_LSA_FOLD : FW_LSA_STATE};
+	if ((word & FW_DL_KIND_MASK) == FW_DL_SUBSCRIBE)
+		subscribe(balancer, link);
+	else if (fw_get_bits(word, FW_DL_CLASS) != FW_DL_CONGESTION_CLASS)
+		balancer->changed_lsdb |= fw_lsa_receive(balancer->lsdb, link, word);
+	else if (fw_lsa_is_credible(link, word))
+		fw_congestion_record(balancer, fw_get_bits(word, FW_DL_LINK),
+				     fw_get_bits(word, FW_DL_SIDE), fw_get_bits(word, FW_DL_LEVEL));
+}
 
-	/* Only switches advertise, each for its own side: an accelerator cannot steer the pod. */
-	if (fw_pod_neighbour(pod, balancer->node->index, link->number) < pod->accelerator_count ||
-	    index >= pod->link_count || !fw_link_is_announced(pod, &pod->links[index]) ||
-	    pod->links[index].nodes[side] < pod->accelerator_count)
-		return;
-	if (message_class == FW_DL_CONGESTION_CLASS)
-		fw_congestion_record(balancer, index, side, fw_get_bits(word, FW_DL_LEVEL));
-	else if (key.type == FW_LSA_STATE || fw_get_bits(lsa, FW_LSA_VALUE) <= FW_MOST_HALVINGS)
-		balancer->changed_lsdb |= fw_lsdb_install(balancer->lsdb, key, recode(key, lsa));
+/* An accelerator has no use for the difference between dead and silent, unless it subscribes. */
+static bool
+wants(const struct fw_adjacency *adjacency, enum fw_lsa_type type)
+{
+	return adjacency->is_subscribed ||
+	       (adjacency->is_sent_to &&
+		(type != FW_LSA_DEAD || adjacency->link->peer_kind == FW_NODE_SWITCH));
 }
 
 static void
 advertise(struct fw_balancer *balancer, const struct fw_adjacency *adjacency, struct fw_lsa_key key,
 	  uint16_t lsa)
 {
-	if (!adjacency->is_sent_to || adjacency->link == NULL || !adjacency->link->up)
+	if (adjacency->link == NULL || !adjacency->link->up || !wants(adjacency, key.type))
 		return;
-	fw_link_post(adjacency->link, fw_put_bits(class_of_type[key.type], FW_DL_CLASS) |
-					      fw_put_bits(key.link, FW_DL_LINK) |
-					      fw_put_bits(key.side, FW_DL_SIDE) |
-					      fw_put_bits(recode(key, lsa), FW_DL_ADVERTISEMENT));
+	fw_link_post(adjacency->link, fw_lsa_message(key, lsa));
 	balancer->counters.link_messages++;
 }
 
@@ -264,6 +236,8 @@ review_own_links(struct fw_balancer *balancer)
 			balancer->review_at = FW_MIN(balancer->review_at, changes_at);
 		originate(balancer, adjacency, FW_LSA_STATE, state);
 		originate(balancer, adjacency, FW_LSA_FOLD, adjacency->link->halvings);
+		originate(balancer, adjacency, FW_LSA_DEAD,
+			  state == FW_OUT_OF_SERVICE && fw_link_is_dead(adjacency->link));
 	}
 }
 
@@ -303,6 +277,7 @@ apply_changes(struct fw_balancer *balancer)
 		const struct fw_event steered = {node->now, FW_EVENT_STEERED,	  node->index,
 						 link,	    now != FW_IN_SERVICE, ""};
 
+		flood(balancer, place, FW_LSA_DEAD);
 		if (now == before && halvings == weights->halvings[link])
 			continue;
 		weights->halvings[link] = halvings;

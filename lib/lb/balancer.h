@@ -20,14 +20,15 @@ struct fw_balancer_counters {
 	FW_BALANCER_COUNTERS(FW_DECLARE_COUNTER)
 };
 
-/* A link of this node that is announced, or whose far end only receives LSAs. */
+/* A link of this node that is announced, or whose far end at most receives LSAs. */
 struct fw_adjacency {
 	uint32_t index; /* in the pod */
 	unsigned int side;
 	struct fw_link *link; /* NULL if another core has it */
-	bool is_sent_to;      /* LSAs and congestion reports go to the far end */
+	bool is_sent_to;      /* the far end needs LSAs for its next hops or its sealed streams */
+	bool is_subscribed;   /* it has asked for all LSAs, since the link last went down */
 
-	bool was_up, was_usable, needs_sync;
+	bool was_usable, needs_sync;
 	uint8_t flaps;
 	bool has_changed; /* until then it may be coming up for the first time */
 	fw_time failed_at, held_until;

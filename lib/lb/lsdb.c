@@ -5,14 +5,15 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
-#include "base/bytes.h"
 
 struct fw_lsdb *
-fw_lsdb_create(const struct fw_pod *pod)
+fw_lsdb_create(const struct fw_pod *pod, bool has_balancer)
 {
 	struct fw_lsdb *lsdb = fw_calloc(1, sizeof(*lsdb));
 
-	lsdb->entries = fw_calloc(pod->link_count, sizeof(*lsdb->entries));
+	lsdb->lsas = fw_calloc(pod->link_count, sizeof(*lsdb->lsas));
+	if (has_balancer)
+		lsdb->congestion = fw_calloc(pod->link_count, sizeof(*lsdb->congestion));
 	for (uint32_t link = 0; link < pod->link_count; link++) {
 		if (fw_link_is_announced(pod, &pod->links[link]))
 			fw_index_list_add(&lsdb->announced, link);
@@ -26,7 +27,8 @@ fw_lsdb_destroy(struct fw_lsdb *lsdb)
 	if (lsdb == NULL)
 		return;
 	free(lsdb->announced.items);
-	free(lsdb->entries);
+	free((void *)lsdb->lsas);
+	free((void *)lsdb->congestion);
 	free(lsdb);
 }
 
@@ -46,7 +48,7 @@ is_newer(uint16_t lsa, uint16_t known)
 bool
 fw_lsdb_install(struct fw_lsdb *lsdb, struct fw_lsa_key key, uint16_t lsa)
 {
-	_Atomic uint16_t *place = &lsdb->entries[key.link][key.side].lsas[key.type];
+	_Atomic uint16_t *place = &lsdb->lsas[key.link][key.side][key.type];
 	uint16_t known = fw_lsdb_lookup(lsdb, key);
 
 	do {
@@ -72,7 +74,7 @@ void
 fw_lsdb_flush(struct fw_lsdb *lsdb, uint32_t link, unsigned int side)
 {
 	for (unsigned int type = 0; type < FW_LSA_TYPES; type++) {
-		if (atomic_exchange(&lsdb->entries[link][side].lsas[type], 0) != 0)
+		if (atomic_exchange(&lsdb->lsas[link][side][type], 0) != 0)
 			atomic_fetch_add_explicit(&lsdb->changes, 1, memory_order_release);
 	}
 }

@@ -8,6 +8,7 @@
 
 #include <stdatomic.h>
 
+#include "base/bytes.h"
 #include "pod/pod.h"
 
 /* Worse is higher. A link is as bad as its worse side. */
@@ -18,10 +19,11 @@ enum fw_lsa_state {
 	FW_OUT_OF_SERVICE,
 };
 
-/* Each side has one series of LSAs of each type. In both, a higher value is worse. */
+/* Each side has one series of LSAs of each type. In all, a higher value is worse. */
 enum fw_lsa_type {
 	FW_LSA_STATE, /* an enum fw_lsa_state */
 	FW_LSA_FOLD,  /* how often the rate is halved */
+	FW_LSA_DEAD,  /* one if it is known to be dead; no weight depends on that */
 	FW_LSA_TYPES,
 };
 
@@ -36,18 +38,15 @@ struct fw_lsa_key {
 	uint8_t side, type;
 };
 
-struct fw_lsdb_entry {
-	_Atomic uint16_t lsas[FW_LSA_TYPES];
-	_Atomic uint64_t congestion; /* when the report lapses, above its level */
-};
-
 struct fw_lsdb {
-	struct fw_index_list announced;	    /* links; only these ever have LSAs */
-	struct fw_lsdb_entry (*entries)[2]; /* by link and side */
-	atomic_uint changes;		    /* of LSAs */
+	struct fw_index_list announced;		   /* links; only these ever have LSAs */
+	_Atomic uint16_t (*lsas)[2][FW_LSA_TYPES]; /* by link, side and type */
+	/* By link and side: when the report lapses, above its level. NULL without a balancer. */
+	_Atomic uint64_t (*congestion)[2];
+	atomic_uint changes; /* of LSAs */
 };
 
-struct fw_lsdb *fw_lsdb_create(const struct fw_pod *pod);
+struct fw_lsdb *fw_lsdb_create(const struct fw_pod *pod, bool has_balancer);
 void fw_lsdb_destroy(struct fw_lsdb *lsdb);
 
 /* Keeps an LSA if it is newer than the one there. Returns whether it was. */
@@ -62,8 +61,14 @@ void fw_lsdb_flush(struct fw_lsdb *lsdb, uint32_t link, unsigned int side);
 static inline uint16_t
 fw_lsdb_lookup(const struct fw_lsdb *lsdb, struct fw_lsa_key key)
 {
-	return atomic_load_explicit(&lsdb->entries[key.link][key.side].lsas[key.type],
+	return atomic_load_explicit(&lsdb->lsas[key.link][key.side][key.type],
 				    memory_order_relaxed);
+}
+
+static inline unsigned int
+fw_lsdb_value(const struct fw_lsdb *lsdb, struct fw_lsa_key key)
+{
+	return fw_get_bits(fw_lsdb_lookup(lsdb, key), FW_LSA_VALUE);
 }
 
 /* A level is a queueing delay in eight bits: a power of two, and eighths of it. */
@@ -85,7 +90,7 @@ static inline void
 fw_lsdb_set_level(struct fw_lsdb *lsdb, uint32_t link, unsigned int side, uint8_t level,
 		  fw_time lapses)
 {
-	atomic_store_explicit(&lsdb->entries[link][side].congestion, lapses << 8 | level,
+	atomic_store_explicit(&lsdb->congestion[link][side], lapses << 8 | level,
 			      memory_order_relaxed);
 }
 
@@ -94,7 +99,7 @@ static inline uint8_t
 fw_lsdb_level(const struct fw_lsdb *lsdb, uint32_t link, unsigned int side, fw_time now)
 {
 	const uint64_t report =
-		atomic_load_explicit(&lsdb->entries[link][side].congestion, memory_order_relaxed);
+		atomic_load_explicit(&lsdb->congestion[link][side], memory_order_relaxed);
 
 	return (int64_t)(report - (now << 8)) > 0 ? (uint8_t)report : 0;
 }

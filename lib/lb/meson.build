@@ -1,2 +1,2 @@
-sources = files('balancer.c', 'congestion.c', 'lsdb.c', 'next_hop.c', 'paths.c', 'weights.c')
+sources = files('balancer.c', 'congestion.c', 'lsa.c', 'lsdb.c', 'next_hop.c', 'paths.c', 'weights.c')
 uses = ['ualink']

@@ -183,7 +183,7 @@ fw_switch_add_core(struct fw_switch *sw, uint32_t number, const struct fw_node_s
 	if (core->node.link_count > 0 && core->node.links->config->rate == FW_UNLIMITED)
 		fw_txn_pool_use_huge_pages(&core->node.pool);
 	if (sw->lsdb == NULL)
-		sw->lsdb = fw_lsdb_create(setup->pod);
+		sw->lsdb = fw_lsdb_create(setup->pod, true);
 	core->next_hops.balancer =
 		fw_balancer_create(&core->node, sw->lsdb, sw->config->pipeline->policy);
 	for (uint16_t id = 0; id < FW_MAX_ACCELERATORS; id++) {

@@ -26,7 +26,7 @@ struct fw_node_ops {
 	void (*feed)(struct fw_node *node);
 	/* Does the node's own work around fw_node_service(), and returns its next deadline. */
 	fw_time (*poll)(struct fw_node *node);
-	/* Optional: a DL message about some link of the pod has come. */
+	/* Optional: a DL message of the link-state protocol has come. */
 	void (*receive_message)(struct fw_node *node, const struct fw_link *link, uint32_t word);
 };
 

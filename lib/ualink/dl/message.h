@@ -29,6 +29,7 @@ enum fw_dl_kind {
 	FW_DL_DIGEST_HIGH = FW_DL_KIND(15, 3),
 	FW_DL_DIGEST_LOW = FW_DL_KIND(15, 4),
 	FW_DL_ROSTER = FW_DL_KIND(15, 5),
+	FW_DL_SUBSCRIBE = FW_DL_KIND(15, 6),
 };
 
 #define FW_DL_IS_ANSWER 12, 12
@@ -51,6 +52,7 @@ enum fw_dl_kind {
 #define FW_DL_ROSTER_CHARACTER(index) 17 + 7 * (index), 11 + 7 * (index)
 
 /* Extensions, in reserved classes: the state of one side of one link, for lib/lb. */
+#define FW_DL_DEAD_LINK_CLASS 11
 #define FW_DL_FOLD_CLASS 12
 #define FW_DL_CONGESTION_CLASS 13
 #define FW_DL_LINK_STATE_CLASS 14

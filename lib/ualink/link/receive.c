@@ -177,7 +177,8 @@ take_extension(struct fw_link *link, uint32_t word)
 			       "");
 	else if (kind == FW_DL_LINK_STATUS && link->peer_kind != FW_NODE_EXTERNAL)
 		fw_link_take_status(link, word);
-	else if (class >= FW_DL_FOLD_CLASS && class <= FW_DL_LINK_STATE_CLASS &&
+	else if ((kind == FW_DL_SUBSCRIBE ||
+		  (class >= FW_DL_DEAD_LINK_CLASS && class <= FW_DL_LINK_STATE_CLASS)) &&
 		 link->node->ops->receive_message != NULL)
 		link->node->ops->receive_message(link->node, link, word);
 }
