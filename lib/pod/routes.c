@@ -254,67 +254,29 @@ route_all_to(struct router *router, uint32_t destination, struct fw_error *error
 	return 0;
 }
 
-/* Marks a member's own links, and those by which the others of its vpod reach it. */
+/* A collective's tree may take any trunk of a member's plane, even one that no route takes. */
 static void
-secure_links_to(struct router *router, uint32_t destination)
+mark_secure_links(struct fw_pod *pod)
 {
-	struct fw_pod *pod = router->pod;
-	const struct fw_pod_node *target = &pod->nodes[destination];
-	const struct fw_vpod *vpod = fw_pod_secure_vpod(pod, target->id);
-	bool is_queued[FW_MAX_NODES] = {false};
-	uint32_t queue[FW_MAX_NODES], count = 0;
+	bool is_secure_plane[FW_MAX_SWITCHES] = {false};
 
-	if (vpod == NULL)
-		return;
-	for (uint32_t port = 0; port < target->links.count; port++)
-		pod->links[target->links.items[port]].secure = true;
-	for (uint32_t node = 0; node < pod->accelerator_count; node++)
-		if (fw_id_set_has(&vpod->members, pod->nodes[node].id))
-			queue[count++] = node;
-	for (uint32_t next = 0; next < count; next++) {
-		const struct fw_pod_node *node = &pod->nodes[queue[next]];
-		const struct fw_index_list *ports = fw_routes_to(&node->routes, target->id);
+	for (uint32_t node = 0; node < pod->accelerator_count; node++) {
+		const struct fw_pod_node *member = &pod->nodes[node];
 
-		for (uint32_t i = 0; i < ports->count; i++) {
-			uint32_t peer = router->vertices[queue[next]].peers[ports->items[i]];
+		if (fw_pod_secure_vpod(pod, member->id) == NULL)
+			continue;
+		for (uint32_t port = 0; port < member->links.count; port++) {
+			const struct fw_pod_node *far =
+				&pod->nodes[fw_pod_neighbour(pod, node, port)];
 
-			pod->links[node->links.items[ports->items[i]]].secure = true;
-			if (is_switch(router, peer) && !is_queued[peer]) {
-				is_queued[peer] = true;
-				queue[count++] = peer;
-			}
-		}
-	}
-}
-
-static bool
-is_trunk(const struct router *router, const struct fw_pod_link *link)
-{
-	return is_switch(router, link->nodes[0]) && is_switch(router, link->nodes[1]);
-}
-
-/* In a plane that is not made of tiers, a collective's tree may take trunks that no route does. */
-static void
-secure_irregular_planes(struct router *router)
-{
-	struct fw_pod *pod = router->pod;
-	bool irregular[FW_MAX_SWITCHES] = {false}, secure[FW_MAX_SWITCHES] = {false};
-
-	for (const struct fw_pod_link *link = pod->links; link < pod->links + pod->link_count;
-	     link++) {
-		const uint16_t plane = pod->nodes[link->nodes[0]].plane;
-
-		if (is_trunk(router, link)) {
-			irregular[plane] |=
-				router->tiers[link->nodes[0]] == router->tiers[link->nodes[1]];
-			secure[plane] |= link->secure;
+			pod->links[member->links.items[port]].secure = true;
+			if (far->kind == FW_NODE_SWITCH)
+				is_secure_plane[far->plane] = true;
 		}
 	}
 	for (struct fw_pod_link *link = pod->links; link < pod->links + pod->link_count; link++) {
-		const uint16_t plane = pod->nodes[link->nodes[0]].plane;
-
-		if (is_trunk(router, link))
-			link->secure |= irregular[plane] && secure[plane];
+		if (FW_MIN(link->nodes[0], link->nodes[1]) >= pod->accelerator_count)
+			link->secure = is_secure_plane[pod->nodes[link->nodes[0]].plane];
 	}
 }
 
@@ -366,9 +328,7 @@ fw_pod_route(struct fw_pod *pod, struct fw_error *error)
 	order_from_roots(router);
 	for (uint32_t node = 0; node < pod->accelerator_count && status == 0; node++)
 		status = route_all_to(router, node, error);
-	for (uint32_t node = 0; node < pod->accelerator_count && status == 0; node++)
-		secure_links_to(router, node);
-	secure_irregular_planes(router);
+	mark_secure_links(pod);
 	router_destroy(router);
 	return status;
 }

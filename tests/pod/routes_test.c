@@ -353,6 +353,29 @@ tiers_and_components_are_numbered(void **state FW_UNUSED)
 	fw_pod_destroy(pod);
 }
 
+/* The keyed members, n0 and n1, meet at n4. Only n2 and n3 are in the second plane. */
+static void
+every_trunk_of_a_keyed_members_plane_is_secure(void **state FW_UNUSED)
+{
+	static const struct {
+		uint32_t from, to;
+		bool secure;
+	} links[] = {{0, 4, true}, {1, 4, true},  {2, 4, false}, {3, 5, false}, {4, 5, true},
+		     {5, 6, true}, {2, 7, false}, {3, 8, false}, {7, 8, false}};
+	struct fw_pod *pod = make_pod(4, 5);
+
+	pod->vpod_count = 2;
+	pod->vpods = fw_calloc(pod->vpod_count, sizeof(*pod->vpods));
+	pod->vpods[1].key_file = fw_format("never opened");
+	pod->vpod_of_id[pod->nodes[0].id] = pod->vpod_of_id[pod->nodes[1].id] = 1;
+	for (size_t i = 0; i < FW_COUNT(links); i++)
+		join(pod, links[i].from, links[i].to, 0);
+	route(pod);
+	for (size_t i = 0; i < FW_COUNT(links); i++)
+		assert_int_equal(pod->links[i].secure, links[i].secure);
+	fw_pod_destroy(pod);
+}
+
 int
 main(void)
 {
@@ -364,6 +387,7 @@ main(void)
 		cmocka_unit_test(a_ring_of_switches_has_no_credit_cycle),
 		cmocka_unit_test(a_chain_with_a_valley_is_reordered),
 		cmocka_unit_test(gaps_are_named),
+		cmocka_unit_test(every_trunk_of_a_keyed_members_plane_is_secure),
 		cmocka_unit_test(any_connected_pod_delivers_without_a_cycle),
 		cmocka_unit_test(a_search_passes_only_switches_and_live_links),
 		cmocka_unit_test(tiers_and_components_are_numbered),
