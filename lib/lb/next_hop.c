@@ -76,7 +76,7 @@ static uint32_t
 next_point(const struct choice *choice)
 {
 	uint32_t *turns = &choice->table->turns[choice->header->kind];
-	const uint32_t step = *turns / RUN;
+	const uint32_t step = *turns / RUN + choice->table->first_step;
 
 	*turns += FW_MAX(choice->header->beats, 1);
 	return step * GOLDEN_STEP + (uint32_t)choice->hops->salt;

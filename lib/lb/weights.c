@@ -39,8 +39,8 @@ add_tables(struct fw_weights *weights, uint16_t *table_of_switch, bool of_switch
 			continue;
 		}
 		weights->table_of_id[id] = weights->table_count;
-		weights->tables[weights->table_count++] =
-			(struct fw_shares){.ports = ports, .id = id};
+		weights->tables[weights->table_count++] = (struct fw_shares){
+			.ports = ports, .first_step = of_switch ? 0 : accelerator, .id = id};
 		if (of_switch)
 			table_of_switch[last] = weights->table_count;
 	}

@@ -16,7 +16,10 @@ struct fw_shares {
 	bool *leads_on;		/* likewise: the port has a way there, if only as a last resort */
 	uint32_t generation;	/* of the weights, when it was computed */
 	uint32_t turns[2];	/* for requests and responses */
-	uint16_t id;		/* of one of its destinations */
+	/* Destinations that are served in turn, each with its own table, must not all pick the same
+	 * port at once. So each starts at a different place in the sequence of picks. */
+	uint16_t first_step;
+	uint16_t id; /* of one of its destinations */
 };
 
 struct fw_weights {
