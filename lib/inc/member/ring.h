@@ -38,7 +38,7 @@ struct fw_ring {
 	uint32_t messages_unanswered;
 	uint64_t ended;		    /* blocks whose way has ended here */
 	struct fw_ring_flow *flows; /* by distance round the ring, less one */
-	uint32_t flow_count, unready, turn, next_port;
+	uint32_t flow_count, unready, turn;
 	struct fw_fifo passing;
 	uint8_t *staging; /* for each flow, `staged_blocks` of the input; or NULL */
 	uint32_t staged_blocks;

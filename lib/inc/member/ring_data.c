@@ -238,25 +238,15 @@ fw_ring_serve(struct fw_call *call, struct fw_stripe *stripe FW_UNUSED, uint64_t
 	return FW_STATUS_OK;
 }
 
-/* Blocks need no order, so they go by every link that the balancer uses to get there. */
+/* Blocks need no order, so the balancer may send each its own way. */
 static bool
 send_block(struct fw_call *call, uint32_t flow, uint64_t offset, const uint8_t *data)
 {
-	struct fw_accelerator *accelerator = call->member->accelerator;
 	struct fw_ring *ring = call->ring;
-	const uint16_t dst = fw_ring_id_after(call, flow + 1);
-	const struct fw_index_list *ports = fw_routes_to(accelerator->next_hops.routes, dst);
-	struct fw_txn *request = NULL;
+	struct fw_txn *request;
 
-	for (uint32_t tries = 0; tries < ports->count && request == NULL; tries++) {
-		const uint32_t place = ring->next_port++ % ports->count;
-		const uint16_t port = fw_next_hop_has_share(&accelerator->next_hops, dst, place)
-					      ? ports->items[place]
-					      : FW_NO_PORT;
-
-		fw_accelerator_begin_by(accelerator, port, dst, call->collective->vc, &request);
-	}
-	if (request == NULL)
+	if (fw_accelerator_begin(call->member->accelerator, fw_ring_id_after(call, flow + 1),
+				 call->collective->vc, &request) != FW_ROOM)
 		return false;
 	fw_request_window_write(request, fw_window_address(ring->flows[flow].handle, offset), data,
 				wire_length(ring, offset));
