@@ -6,6 +6,8 @@
 #include "inc/protocol.h"
 #include "ualink/tl/request.h"
 
+/* In captures of collectives that read their inputs. */
+#define STATUS_FINISHED 10
 #define STATUS_ISOLATED 0xf
 
 /* A bit for each byte of one of the block's beats. */
@@ -80,7 +82,7 @@ response_fault(const struct fw_txn_header *response)
 	case FW_STATUS_TIMEOUT:
 		break;
 	case FW_STATUS_BUSY:
-	case FW_STATUS_FINISHED:
+	case STATUS_FINISHED:
 		/* Only collectives use these. */
 		if (response->src == response->dst)
 			break;

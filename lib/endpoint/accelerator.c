@@ -24,7 +24,7 @@ link_changed(struct fw_node *node, struct fw_link *link)
 
 	fw_port_publish(&accelerator->next_hops, link);
 	fw_link_view_link_changed(accelerator, link);
-	accelerator->links_changed = true;
+	accelerator->polls_again = true;
 	fw_connections_note_link_change(&accelerator->connections);
 	if (accelerator->originator.free_tags.count == FW_TAGS)
 		return;
@@ -53,8 +53,8 @@ fw_accelerator_rekey(struct fw_accelerator *accelerator, struct fw_node_keys *ke
 	accelerator->node.keys = keys;
 	fw_endpoint_rekey(&accelerator->endpoint);
 	accelerator->connections.generation++;
-	if (accelerator->tunnel_ops != NULL)
-		accelerator->tunnel_ops->rekey(accelerator->tunnel_ops);
+	if (accelerator->service != NULL && accelerator->service->rekey != NULL)
+		accelerator->service->rekey(accelerator->service);
 }
 
 void
@@ -121,7 +121,7 @@ poll(struct fw_node *node)
 	expire_requests(accelerator);
 	do {
 		due = FW_NEVER;
-		accelerator->links_changed = false;
+		accelerator->polls_again = false;
 		if (accelerator->next_hops.balancer != NULL)
 			due = fw_balancer_poll(accelerator->next_hops.balancer);
 		fw_link_view_poll(accelerator);
@@ -131,7 +131,7 @@ poll(struct fw_node *node)
 			due = fw_earlier(due, accelerator->service->poll(accelerator->service));
 		due = fw_earlier(due, fw_node_service(node));
 		feed(node);
-	} while (node->first_active != NULL || accelerator->links_changed ||
+	} while (node->first_active != NULL || accelerator->polls_again ||
 		 accelerator->originator.unblocked.head != NULL ||
 		 (fw_connections_due(&accelerator->connections) <= node->now &&
 		  !fw_poll_budget_is_spent(&accelerator->budget)));
@@ -182,7 +182,8 @@ fw_accelerator_create(const struct fw_node_setup *setup, struct fw_error *error)
 		.salt = fw_subseed(setup->seed, setup->index),
 	};
 	if (fw_memory_init(&accelerator->memory, config->memory, error) < 0 ||
-	    fw_node_init(&accelerator->node, &ops, setup, &by_channel, 2 * FW_TAGS, error) < 0) {
+	    fw_node_init(&accelerator->node, &ops, setup, &by_channel,
+			 2 * FW_TAGS + config->links.count * FW_TAGS, error) < 0) {
 		fw_accelerator_destroy(accelerator);
 		return NULL;
 	}

@@ -24,30 +24,22 @@ struct fw_service {
 	void (*serve)(struct fw_service *service, struct fw_txn *request);
 	/* Called in each poll, outside the sources' callbacks. Returns when it next must be. */
 	fw_time (*poll)(struct fw_service *service);
-};
-
-/* In a secure vpod, all traffic with a switch's engine (SRC equal to DST) passes this. */
-struct fw_tunnel_ops {
-	/* Seals in place what is about to be queued at `port`. False if there is no key for that:
-	 * a request then fails, and a response is dropped. */
-	bool (*seal)(struct fw_tunnel_ops *ops, struct fw_txn *txn, uint16_t port);
-	/* Opens in place what has come by `txn->credit.port`. False drops it. An opened request is
-	 * served only if it is for FW_WINDOW_SPACE. */
-	bool (*open)(struct fw_tunnel_ops *ops, struct fw_txn *txn);
-	/* The node has new keys. */
-	void (*rekey)(struct fw_tunnel_ops *ops);
+	/* Optional: takes over the transactions and runs that come from a switch's engine, which
+	 * have SRC equal to DST. In an open vpod, requests for memory are not among them. */
+	void (*take)(struct fw_service *service, struct fw_txn *txn);
+	/* Optional: the node has new keys. */
+	void (*rekey)(struct fw_service *service);
 };
 
 struct fw_accelerator {
 	struct fw_node node;
 	struct fw_memory memory;
-	struct fw_observer *observer;	  /* or NULL */
-	struct fw_service *service;	  /* or NULL */
-	struct fw_tunnel_ops *tunnel_ops; /* or NULL */
+	struct fw_observer *observer; /* or NULL */
+	struct fw_service *service;   /* or NULL */
 	struct fw_next_hops next_hops;
 	struct fw_lsdb *lsdb; /* NULL if it has one link, until its view follows the pod */
 	struct fw_link_view link_view;
-	bool links_changed;
+	bool polls_again; /* a link has changed, or a source has work for the service */
 	uint8_t ways[FW_MAX_ACCELERATORS]; /* by destination: an enum way of rxtx.c */
 	struct fw_source *sources; /* a circular list, from the one whose turn it is; or NULL */
 	uint32_t source_count;
@@ -62,6 +54,17 @@ struct fw_accelerator {
 	struct fw_connections connections;
 	struct fw_responder responder;
 };
+
+/* For each link and channel: a little over a frame of writes. Longer would only add latency. */
+#define FW_MOST_QUEUED 40
+
+static inline bool
+fw_tx_is_backlogged(const struct fw_accelerator *accelerator, uint16_t port, uint8_t vc)
+{
+	const struct fw_egress *egress = &accelerator->node.link_at[port]->egress;
+
+	return fw_fair_queue_length(&egress->classes[vc].queues[FW_REQUEST]) >= FW_MOST_QUEUED;
+}
 
 enum fw_room {
 	FW_ROOM,
@@ -96,6 +99,13 @@ fw_accelerator_begin(struct fw_accelerator *accelerator, uint16_t dst, uint8_t v
 
 void fw_accelerator_submit(struct fw_accelerator *accelerator, struct fw_source *source,
 			   struct fw_txn *request, uint64_t cookie);
+
+/* From a source's callbacks: has the service polled once more, before the present poll ends. */
+static inline void
+fw_accelerator_poll_again(struct fw_accelerator *accelerator)
+{
+	accelerator->polls_again = true;
+}
 
 /* For a move to another vpod: clears its memory, and becomes a new incarnation to its peers. */
 void fw_accelerator_forget_tenant(struct fw_accelerator *accelerator);

@@ -44,12 +44,6 @@ reclaim(struct fw_originator *originator, struct fw_tag *record)
 	free_tag(originator, record - originator->tags);
 }
 
-static bool
-is_for_engine(const struct fw_originator *originator, const struct fw_tag *record)
-{
-	return record->completion.dst == originator->node->config->id;
-}
-
 /* Its request has no more use for it. A connection knows a late answer by its token. */
 static void
 retire_tag(struct fw_originator *originator, uint16_t tag)
@@ -63,9 +57,7 @@ retire_tag(struct fw_originator *originator, uint16_t tag)
 		free_tag(originator, tag);
 	} else {
 		record->state = FW_TAG_UNANSWERED;
-		/* An engine answers everything, for as long as the link's session lasts. */
-		if (!is_for_engine(originator, record))
-			fw_tag_list_move(record, unanswered, false);
+		fw_tag_list_move(record, unanswered, false);
 		if (unanswered->count > MOST_UNANSWERED)
 			reclaim(originator, TAILQ_FIRST(&unanswered->records));
 	}
@@ -87,16 +79,6 @@ fw_originator_init(struct fw_originator *originator, struct fw_node *node,
 	if (fw_pod_has_external(pod))
 		first = fw_random_below(&node->random, FW_TAGS);
 	fw_free_tags_init(&originator->free_tags, first);
-}
-
-bool
-fw_originator_find_own_tag(struct fw_originator *originator)
-{
-	struct fw_free_tags *tags = &originator->free_tags;
-
-	if (fw_free_tags_peek(tags) >= FW_FIRST_ENGINE_TAG)
-		tags->next = 0;
-	return fw_free_tags_peek(tags) < FW_FIRST_ENGINE_TAG;
 }
 
 void
@@ -173,25 +155,6 @@ fw_originator_complete(struct fw_originator *originator, struct fw_tag *record, 
 	retire_tag(originator, record - originator->tags);
 }
 
-void
-fw_originator_abandon_engine(struct fw_originator *originator, uint16_t port)
-{
-	for (uint32_t tag = 0; tag < FW_FIRST_ENGINE_TAG; tag++) {
-		struct fw_tag *record = &originator->tags[tag];
-
-		if (record->state == FW_TAG_FREE || record->port != port ||
-		    !is_for_engine(originator, record) ||
-		    !(record->completion.address & FW_WINDOW_SPACE))
-			continue;
-		if (record->state == FW_TAG_SENT)
-			fw_tag_hold(record);
-		if (record->state == FW_TAG_UNANSWERED)
-			reclaim(originator, record);
-		else if (record->state != FW_TAG_ABANDONED)
-			fw_originator_complete(originator, record, FW_STATUS_TIMEOUT);
-	}
-}
-
 struct fw_tag *
 fw_originator_retag(struct fw_originator *originator, struct fw_tag *record)
 {
@@ -237,7 +200,7 @@ assemble(struct fw_originator *originator, struct fw_tag *record, const struct f
 	return record->beats_seen == all ? whole : NULL;
 }
 
-/* A connection's requests wait for its hellos, and an engine is no destination. */
+/* A connection's requests wait for its hellos. */
 static void
 note_refusal(struct fw_originator *originator, const struct fw_tag *record, uint8_t status)
 {
@@ -246,7 +209,7 @@ note_refusal(struct fw_originator *originator, const struct fw_tag *record, uint
 
 	if (fw_likely(status != FW_STATUS_TIMEOUT)) {
 		window->refusals = 0;
-	} else if (record->connection == NULL && !is_for_engine(originator, record)) {
+	} else if (record->connection == NULL) {
 		window->refusals += window->refusals < FW_REFUSALS_TO_BACK_OFF;
 		window->probing_until = 0;
 		window->backoff_until =
@@ -287,16 +250,11 @@ fw_originator_take_response(struct fw_originator *originator, const struct fw_tx
 
 /* An external node may leave out SRC, or fill it in as it likes, but never sends a token. */
 static bool
-may_answer(const struct fw_originator *originator, const struct fw_tag *record,
-	   const struct fw_txn *response)
+may_answer(const struct fw_tag *record, const struct fw_txn *response)
 {
 	const struct fw_txn_header *header = &response->header;
 
-	if (record->connection != NULL)
-		return false;
-	if (is_for_engine(originator, record))
-		return fw_txn_is_self_addressed(header) && response->credit.port == record->port;
-	return !fw_txn_is_self_addressed(header) &&
+	return record->connection == NULL && !fw_txn_is_self_addressed(header) &&
 	       (header->token == 0 || header->src == record->completion.dst);
 }
 
@@ -306,7 +264,7 @@ fw_originator_take_plain_response(struct fw_originator *originator, const struct
 	const struct fw_txn_header *header = &response->header;
 	struct fw_tag *record = &originator->tags[header->tag];
 
-	if (!may_answer(originator, record, response))
+	if (!may_answer(record, response))
 		originator->counters->stray_responses++;
 	else if (record->state != FW_TAG_UNANSWERED)
 		fw_originator_take_response(originator, response);

@@ -173,9 +173,6 @@ fw_originator_room_for(const struct fw_originator *originator, uint16_t dst)
 				    1);
 }
 
-/* Makes the next tag one that a request to this accelerator itself may have, if any is free. */
-bool fw_originator_find_own_tag(struct fw_originator *originator);
-
 /* Starts the record of a request or a run, which has just been given this tag. */
 static inline void
 fw_originator_record(struct fw_originator *originator, struct fw_source *source,
@@ -269,9 +266,6 @@ void fw_originator_complete(struct fw_originator *originator, struct fw_tag *rec
 /* Moves a request to a new tag, of which one must be free, while a copy is queued under the old. */
 struct fw_tag *fw_originator_retag(struct fw_originator *originator, struct fw_tag *record);
 
-/* Fails the requests that await the engine at a port, whose answers can no longer come. */
-void fw_originator_abandon_engine(struct fw_originator *originator, uint16_t port);
-
 /* Takes a tag from its list, if it is in one, and adds it to `list` unless that is NULL. */
 static inline void
 fw_tag_list_move(struct fw_tag *record, struct fw_tag_list *list, bool in_front)
@@ -293,7 +287,7 @@ fw_tag_list_move(struct fw_tag *record, struct fw_tag_list *list, bool in_front)
 /* The caller has made sure that the response is that of its tag's request. */
 void fw_originator_take_response(struct fw_originator *originator, const struct fw_txn *response);
 
-/* For a response that belongs to no connection: of an engine, or of an external node. */
+/* For a response that belongs to no connection, and so is of an external node. */
 void fw_originator_take_plain_response(struct fw_originator *originator,
 				       const struct fw_txn *response);
 

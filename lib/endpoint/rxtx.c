@@ -56,17 +56,14 @@ fw_accelerator_begin_by(struct fw_accelerator *accelerator, uint16_t port, uint1
 	if (accelerator->ways[dst] == CONNECTED &&
 	    fw_connections_backlog(&accelerator->connections, dst, vc) >= FW_MOST_QUEUED)
 		return FW_NO_ROOM_FOR_DESTINATION;
-	if (fw_originator_room_for(originator, dst) == 0 ||
-	    (fw_unlikely(dst == node->config->id) && !fw_originator_find_own_tag(originator)))
+	if (fw_originator_room_for(originator, dst) == 0)
 		return FW_NO_ROOM_FOR_DESTINATION;
 	header = &fw_txn_peek(&node->pool)->header;
 	*header = (struct fw_txn_header){
 		.src = node->config->id, .dst = dst, .vc = vc, .traffic_class = vc};
 	if (port == FW_NO_PORT)
 		port = fw_next_hop(&accelerator->next_hops, header);
-	else if (dst == node->config->id
-			 ? !node->link_at[port]->up
-			 : !fw_port_is_usable(&accelerator->next_hops, port, FW_REQUEST))
+	else if (!fw_port_is_usable(&accelerator->next_hops, port, FW_REQUEST))
 		port = FW_NO_PORT;
 	if (port == FW_NO_PORT) {
 		if (accelerator->pathless.count >= FW_MOST_QUEUED &&
@@ -133,15 +130,6 @@ respond(struct fw_accelerator *accelerator, struct fw_txn *txn, uint16_t port)
 	send_by(accelerator, txn, port);
 }
 
-/* False if the vpod has a key and the tunnel at that port has no stream. */
-static bool
-seal_for_engine(struct fw_accelerator *accelerator, struct fw_txn *txn, uint16_t port)
-{
-	return accelerator->endpoint.keys == NULL ||
-	       (port != FW_NO_PORT && accelerator->tunnel_ops != NULL &&
-		accelerator->tunnel_ops->seal(accelerator->tunnel_ops, txn, port));
-}
-
 static void
 launch(struct fw_accelerator *accelerator, struct fw_txn *request, uint16_t port)
 {
@@ -152,8 +140,7 @@ launch(struct fw_accelerator *accelerator, struct fw_txn *request, uint16_t port
 		return;
 	}
 	accelerator->originator.tags[request->own_tag].port = port;
-	send_by(accelerator, request,
-		seal_for_engine(accelerator, request, port) ? port : FW_NO_PORT);
+	send_by(accelerator, request, port);
 }
 
 void
@@ -192,7 +179,7 @@ fw_accelerator_submit(struct fw_accelerator *accelerator, struct fw_source *sour
 	const bool is_for_window = header->address & FW_WINDOW_SPACE;
 
 	fw_originator_track(&accelerator->originator, source, request, cookie);
-	if (fw_unlikely(header->src == header->dst) && !is_for_window) {
+	if (fw_unlikely(header->src == header->dst)) {
 		fw_originator_start_clock(&accelerator->originator, header->tag);
 		fw_txn_append(&accelerator->looped, request);
 		return;
@@ -209,7 +196,8 @@ void
 fw_tx_retire(struct fw_node *node, struct fw_txn_list *gone)
 {
 	FW_TXN_FOREACH(txn, gone) {
-		if (txn->header.kind == FW_REQUEST)
+		/* What is for an engine is the service's, and has no record. */
+		if (txn->header.kind == FW_REQUEST && txn->header.src != txn->header.dst)
 			fw_originator_sent(&fw_accelerator_of(node)->originator, txn->own_tag,
 					   fw_txn_count(txn));
 		fw_node_release(node, txn);
@@ -225,6 +213,10 @@ fw_tx_reject(struct fw_node *node, struct fw_txn_list *unsent, bool expired)
 	FW_TXN_FOREACH(txn, unsent) {
 		const uint16_t port = expired ? FW_NO_PORT : other_port(accelerator, &txn->header);
 
+		if (txn->header.kind == FW_REQUEST && txn->header.src == txn->header.dst) {
+			fw_node_release(node, txn);
+			continue;
+		}
 		if (txn->header.kind == FW_REQUEST)
 			fw_originator_single_out(&accelerator->originator, txn->own_tag);
 		if (txn->header.kind == FW_REQUEST && port != FW_NO_PORT)
@@ -255,7 +247,6 @@ void
 fw_tx_lose_port(struct fw_accelerator *accelerator, uint16_t port)
 {
 	fw_connections_lose_port(&accelerator->connections, port);
-	fw_originator_abandon_engine(&accelerator->originator, port);
 	/* These had one way to an external node and back. Left to time out, they would keep the
 	 * window shut. */
 	for (struct fw_tag *record = accelerator->originator.tags;
@@ -302,29 +293,6 @@ serve_connected(struct fw_accelerator *accelerator, struct fw_txn *txn)
 	respond(accelerator, txn, fw_responder_respond(&reply, txn));
 }
 
-/* The collective key opens nothing but the windows that a member has lent. */
-static void
-take_from_engine(struct fw_accelerator *accelerator, struct fw_txn *txn)
-{
-	if (accelerator->tunnel_ops == NULL ||
-	    !accelerator->tunnel_ops->open(accelerator->tunnel_ops, txn)) {
-		accelerator->counters.keyless++;
-	} else if (txn->header.kind == FW_RESPONSE) {
-		fw_originator_take_plain_response(&accelerator->originator, txn);
-	} else {
-		if (txn->header.address & FW_WINDOW_SPACE)
-			carry_out(accelerator, txn);
-		else
-			fw_txn_answer(txn, FW_STATUS_PROTECTION_VIOLATION);
-		if (seal_for_engine(accelerator, txn, txn->credit.port)) {
-			respond(accelerator, txn, txn->credit.port);
-			return;
-		}
-		accelerator->counters.dropped_responses++;
-	}
-	fw_node_release(&accelerator->node, txn);
-}
-
 static void
 take_response(struct fw_accelerator *accelerator, struct fw_txn *txn)
 {
@@ -361,7 +329,8 @@ take_single(struct fw_accelerator *accelerator, struct fw_txn *txn)
 	if (txn->next != NULL && !is_secure)
 		prefetch_for(accelerator, &txn->next->header);
 	if (is_secure && header->src == id && header->dst == id) {
-		take_from_engine(accelerator, txn);
+		accelerator->counters.keyless++;
+		fw_node_release(&accelerator->node, txn);
 	} else if (header->kind == FW_RESPONSE) {
 		take_response(accelerator, txn);
 	} else if (is_secure || ((header->meta != 0 || *fw_request_epoch(&txn->header) != 0) &&
@@ -427,6 +396,15 @@ take_singly(struct fw_accelerator *accelerator, struct fw_txn *run)
 		take_single(accelerator, txn);
 }
 
+static bool
+is_for_service(const struct fw_accelerator *accelerator, const struct fw_txn_header *header)
+{
+	return fw_txn_is_self_addressed(header) && header->dst == accelerator->node.config->id &&
+	       accelerator->service != NULL && accelerator->service->take != NULL &&
+	       (header->kind == FW_RESPONSE || (header->address & FW_WINDOW_SPACE) ||
+		accelerator->endpoint.keys != NULL);
+}
+
 void
 fw_rx_deliver(struct fw_node *node, struct fw_txn_list *burst)
 {
@@ -434,7 +412,9 @@ fw_rx_deliver(struct fw_node *node, struct fw_txn_list *burst)
 	const uint64_t served = accelerator->counters.served;
 
 	FW_TXN_FOREACH(txn, burst) {
-		if (!fw_txn_is_run(txn))
+		if (is_for_service(accelerator, &txn->header))
+			accelerator->service->take(accelerator->service, txn);
+		else if (!fw_txn_is_run(txn))
 			take_single(accelerator, txn);
 		else if (!take_run(accelerator, txn))
 			take_singly(accelerator, txn);

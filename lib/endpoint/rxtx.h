@@ -10,17 +10,6 @@ fw_accelerator_of(struct fw_node *node)
 	return FW_CONTAINER(node, struct fw_accelerator, node);
 }
 
-/* For each link and channel: a little over a frame of writes. Longer would only add latency. */
-#define FW_MOST_QUEUED 40
-
-static inline bool
-fw_tx_is_backlogged(const struct fw_accelerator *accelerator, uint16_t port, uint8_t vc)
-{
-	const struct fw_egress *egress = &accelerator->node.link_at[port]->egress;
-
-	return fw_fair_queue_length(&egress->classes[vc].queues[FW_REQUEST]) >= FW_MOST_QUEUED;
-}
-
 /* As in fw_node_ops. */
 void fw_rx_deliver(struct fw_node *node, struct fw_txn_list *burst);
 void fw_tx_retire(struct fw_node *node, struct fw_txn_list *gone);

@@ -7,8 +7,9 @@
 static uint32_t
 length_of(enum fw_message_kind kind)
 {
-	return fw_message_has_members(kind) ? sizeof(struct fw_message)
-					    : offsetof(struct fw_message, members);
+	return fw_message_has_members(kind) || kind == FW_MESSAGE_PIECE
+		       ? sizeof(struct fw_message)
+		       : offsetof(struct fw_message, members);
 }
 
 void
@@ -53,26 +54,11 @@ fw_done_calls_add(struct fw_done_calls *calls, struct fw_done_calls more)
 }
 
 void
-fw_fill_beats(struct fw_txn *txn, const uint8_t *data, uint32_t length)
-{
-	fw_copy_block(txn->payload, data, length);
-	if (length % FW_BEAT != 0)
-		memset(txn->payload + length, 0, fw_whole_beats(length) - length);
-}
-
-void
 fw_request_window_write(struct fw_txn *txn, uint64_t address, const uint8_t *data, uint32_t length)
 {
-	fw_request_write(txn, address, fw_whole_beats(length));
-	fw_fill_beats(txn, data, length);
-}
-
-bool
-fw_is_window_access(const struct fw_txn_header *request)
-{
-	return (request->command == FW_READ || request->command == FW_WRITE_FULL) &&
-	       (request->address & FW_WINDOW_SPACE) && request->address % FW_BLOCK == 0 &&
-	       request->length % FW_BEAT == 0 && !request->poisoned;
+	fw_copy_block(fw_request_write(txn, address, fw_whole_beats(length)), data, length);
+	if (length % FW_BEAT != 0)
+		memset(txn->payload + length, 0, fw_whole_beats(length) - length);
 }
 
 #define ARGUMENT(member, name, words, count)                               \

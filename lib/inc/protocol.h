@@ -3,7 +3,7 @@
  * Collectives on the wire. This is flitway's own layout, on a vendor command, and all of it is
  * here. Members and engines both use it, each on its own worker.
  *
- * They tell each other of a collective in messages. Its data moves in ordinary reads and writes of
+ * They tell each other of a collective in messages. Its data moves in ordinary writes to
  * a window: a range of addresses that the receiver lends to that collective alone. An engine has no
  * ID. What it exchanges with a neighbour has SRC equal to DST, and never goes on.
  */
@@ -13,25 +13,20 @@
 #include "base/error.h"
 #include "base/random.h"
 #include "inc/outcome.h"
+#include "inc/tree.h"
 #include "pod/pod.h"
 #include "ualink/tl/request.h"
 
 #define FW_INC_MESSAGE 0x2c /* a vendor write */
 #define FW_STATUS_BUSY 9    /* a reserved status, in answer to a message only */
-/* Another, in answer to a read: these beats are no input, but the result that has replaced it. */
-#define FW_STATUS_FINISHED 10
 
 /* An address in a window. */
 #define FW_WINDOW_HANDLE 55, 36
 #define FW_WINDOW_OFFSET 35, 0
 #define FW_HANDLES (1 << 20)
 
-/* An engine works on chunks. Each has more room in a window, for wider partial results. */
-#define FW_CHUNK 1024
-#define FW_CHUNK_STRIDE 4096
-
-/* In an offset, where no chunk has data: the handle is the engine's own. See target.h. */
-#define FW_MULTICAST_WINDOW (FW_CHUNK_STRIDE / 2)
+/* In an offset on a tree: the handle is the sender's, as the receiver has not yet named one. */
+#define FW_SENDERS_HANDLE (UINT64_C(1) << 35)
 
 /* On the ring, an offset is that of a block, with this bit once the block is a finished result. */
 #define FW_RING_FINISHED (UINT64_C(1) << 35)
@@ -59,14 +54,22 @@ enum fw_message_kind {
 	FW_MESSAGE_STATUS,
 	FW_MESSAGE_PENDING, /* the leader waits for the failed member */
 	FW_MESSAGE_VIEW,
+	/* Along a tree, in any direction. */
+	FW_MESSAGE_GRANT, /* send your stream as far as this */
+	/* Between members: see small.h. */
+	FW_MESSAGE_FETCH, /* send me the result of this call */
+	FW_MESSAGE_PIECE, /* of that result */
 	FW_MESSAGE_KINDS,
 };
 
 enum fw_message_flags {
 	/* Of JOIN and JOIN_REQUEST. */
-	FW_FLAG_SOLICIT = 1 << 0,     /* the others may be waiting on another tree */
-	FW_FLAG_LAST_RESORT = 1 << 1, /* drained links will do */
-	FW_FLAG_MOVABLE = 1 << 2, /* there are other trees, so a suspect link ends the attempt */
+	FW_FLAG_SOLICIT = 1 << 0,   /* the others may be waiting on another tree */
+	FW_FLAG_EAGER = 1 << 1,	    /* the first `window` blocks follow without a grant */
+	FW_FLAG_HAS_ENDED = 1 << 2, /* the root of this broadcast has not waited */
+	/* Of GRANT. */
+	FW_FLAG_REWIND = 1 << 0,    /* both streams begin at `from`, whatever was sent before */
+	FW_FLAG_DELIVERED = 1 << 1, /* all members below the sender have all of their result */
 	/* Of RESULT. */
 	FW_FLAG_SUSPECT = 1 << 3,     /* the link that it lacks is not known to be dead */
 	FW_FLAG_MEMBER_LINK = 1 << 4, /* it is the failed member's own link that failed */
@@ -120,25 +123,32 @@ struct fw_multicast {
 	uint64_t first_attempt; /* of its call, that may have reached a target */
 };
 
-/* Little-endian, without padding. `members` travels only in JOIN, INVITE and JOIN_REQUEST. An
- * initialiser names no smaller member of a union, since the rest of it would travel as the stack
- * had it. */
+#define FW_PIECE_BYTES 128
+/* The most blocks that go without a grant. */
+#define FW_EAGER_BLOCKS 512
+
+/* Little-endian, without padding. An initialiser names no smaller member of a union, since the rest
+ * of it would travel as the stack had it. Positions count the blocks of a stream: see layout.h. */
 struct fw_message {
 	uint8_t kind;
 	uint8_t outcome;
-	uint16_t failed_id; /* the member that the outcome names */
+	uint16_t failed_id; /* the member that the outcome names; after success, one that saw it */
 	uint16_t rank; /* the lowest at or below the sender: children are combined in this order */
-	uint16_t window; /* chunks that the sender can have under way; in READY, see ring.h */
-	uint32_t handle; /* of the sender's window; in END, of the receiver's */
-	uint16_t top;	 /* the switch at the top of the tree, by its ID */
-	uint16_t salt;	 /* picks among parallel links */
-	uint64_t key;	 /* names a generation's call, or to an engine one attempt at one stripe */
+	uint16_t window; /* blocks that the sender has room for; in READY, see ring.h */
+	uint32_t handle; /* of the sender's window; from an engine to a member, of the receiver's */
+	uint8_t stripe, stripe_count;
+	uint8_t flags;
+	uint8_t waited; /* of the timeout already, in 256ths */
+	uint64_t key;	/* names a generation's call, or to an engine one attempt at one stripe */
 	union {
 		struct {
-			uint64_t timeout;     /* nanoseconds */
-			uint32_t first_chunk; /* of this stripe, in each part */
-			uint32_t held_chunks; /* of the stripe, that need not be done again */
-			uint64_t bytes;	      /* of the stripe */
+			uint64_t timeout;  /* nanoseconds */
+			uint32_t held;	   /* all below the sender have the results before this */
+			uint32_t finished; /* before this, it sends results in place of inputs */
+		};
+		struct {
+			uint32_t from, until;  /* GRANT; the first also in PIECE */
+			uint32_t lacking_link; /* RESULT */
 		};
 		struct fw_nonce nonce; /* the member's, in QUERY, STATUS, PENDING and VIEW */
 		uint64_t blocks;       /* CREDIT */
@@ -158,13 +168,14 @@ struct fw_message {
 		};
 		struct fw_call_progress progress; /* STATUS, VIEW and LEAVE_GROUP */
 	};
-	uint64_t number;   /* of the call, in its group; of a multicast, its place at the caller */
-	uint32_t tree_seq; /* names the tree: see tree.h */
-	uint8_t stripe;
-	uint8_t flags;
+	uint64_t number; /* of the call, in its group; of a multicast, its place at the caller */
+	struct fw_tree_name tree;
+	uint8_t detour;	   /* of the tree, that the link belongs to; or zero */
 	uint8_t link_wait; /* for a link that is down, as a level of lb/lsdb.h */
-	uint8_t waited;	   /* of the timeout already, in 256ths */
-	struct fw_id_set members;
+	union {
+		struct fw_id_set members; /* travels only in JOIN, INVITE and JOIN_REQUEST */
+		uint8_t piece[FW_PIECE_BYTES];
+	};
 };
 
 _Static_assert(sizeof(struct fw_message) == FW_BLOCK, "a message is one transaction");
@@ -193,31 +204,11 @@ fw_message_has_members(enum fw_message_kind kind)
 	       kind == FW_MESSAGE_JOIN_REQUEST;
 }
 
-static inline uint64_t
-fw_message_first_byte(const struct fw_message *message)
-{
-	return (uint64_t)message->first_chunk * FW_CHUNK;
-}
-
-/* Tree sequence numbers wrap. */
-static inline bool
-fw_seq_is_later(uint32_t tree_seq, uint32_t other)
-{
-	return (int32_t)(tree_seq - other) > 0;
-}
-
 /* Windows take whole beats, so that every request can be short. Padding is ignored. */
 static inline uint32_t
 fw_whole_beats(uint32_t length)
 {
 	return (length + FW_BEAT - 1) / FW_BEAT * FW_BEAT;
-}
-
-/* Chunks take turns between the parts, so that all links are busy. Parts are in order of ID. */
-static inline uint32_t
-fw_engine_parts(enum fw_collective_type type, uint32_t ranks)
-{
-	return type == FW_REDUCE_SCATTER || type == FW_ALL_GATHER ? ranks : 1;
 }
 
 /* These fill in a request as ualink/request.h does. */
@@ -228,15 +219,12 @@ void fw_request_window_write(struct fw_txn *txn, uint64_t address, const uint8_t
 /* False if the request is not a whole message. */
 bool fw_message_read(const struct fw_txn *txn, struct fw_message *message);
 
-/* Whether a request is a read or write of a window, in whole beats. */
-bool fw_is_window_access(const struct fw_txn_header *request);
-
-/* As fw_txn_answer(), but FW_STATUS_FINISHED is no failure, and keeps its beats. */
-static inline void
-fw_window_answer(struct fw_txn *txn, enum fw_status status)
+/* Whether a request is a write to a block of a window, in whole beats. */
+static inline bool
+fw_is_window_write(const struct fw_txn_header *request)
 {
-	fw_txn_answer(txn, status == FW_STATUS_FINISHED ? FW_STATUS_OK : status);
-	txn->header.status = status;
+	return request->command == FW_WRITE_FULL && (request->address & FW_WINDOW_SPACE) &&
+	       request->address % FW_BLOCK == 0 && !request->poisoned;
 }
 
 FW_INLINE void
@@ -247,9 +235,6 @@ fw_copy_block(uint8_t *to, const uint8_t *from, uint32_t length)
 	else
 		memcpy(to, from, length);
 }
-
-/* Copies data into a transaction's beats, and pads the last with zeros. */
-void fw_fill_beats(struct fw_txn *txn, const uint8_t *data, uint32_t length);
 
 /* The most that a caller's deadline is put off by, so that the news of who is missing can come. */
 #define FW_MOST_GRACE 4
@@ -280,9 +265,12 @@ fw_call_key(uint64_t generation, uint64_t number)
 }
 
 static inline uint64_t
-fw_attempt_key(uint64_t call_key, uint32_t stripe, uint32_t tree_seq)
+fw_attempt_key(uint64_t call_key, uint32_t stripe, const struct fw_tree_name *tree)
 {
-	return fw_subseed(call_key + stripe, tree_seq);
+	const uint8_t *bytes = (const uint8_t *)tree;
+
+	return fw_subseed(fw_subseed(call_key + stripe, fw_load64(bytes)),
+			  fw_load64(bytes + sizeof(*tree) - sizeof(uint64_t)));
 }
 
 void fw_done_calls_add(struct fw_done_calls *calls, struct fw_done_calls more);

@@ -40,28 +40,45 @@ fw_id_set_position(const struct fw_id_set *set, uint16_t id)
 void
 fw_tree_init(struct fw_tree *tree, const struct fw_pod *pod)
 {
+	const uint32_t capacity =
+		pod->node_count + FW_AVOIDED_EDGES * (pod->node_count - pod->accelerator_count);
+
 	*tree = (struct fw_tree){
 		.pod = pod,
 		.tier = fw_pod_tiers(pod),
-		.uplink = fw_calloc(pod->node_count, sizeof(*tree->uplink)),
-		.depth = fw_calloc(pod->node_count, sizeof(*tree->depth)),
-		.nodes = fw_calloc(pod->node_count, sizeof(*tree->nodes)),
+		.vertex_of = fw_calloc(pod->node_count, sizeof(*tree->vertex_of)),
+		.vertices = fw_calloc(capacity, sizeof(*tree->vertices)),
+		.capacity = capacity,
 	};
+	memset(tree->vertex_of, 0xff, pod->node_count * sizeof(*tree->vertex_of));
 }
 
 void
 fw_tree_free(struct fw_tree *tree)
 {
 	free(tree->tier);
-	free(tree->uplink);
-	free(tree->depth);
-	free(tree->nodes);
+	free(tree->vertex_of);
+	free(tree->vertices);
 }
 
 static bool
 has_engine(const struct fw_pod_node *node)
 {
 	return node->kind == FW_NODE_SWITCH && node->pipeline->engine.groups > 0;
+}
+
+static bool
+is_avoided(const struct fw_pod *pod, const struct fw_tree_name *name, uint32_t node, uint32_t far)
+{
+	for (uint32_t index = 0; index < FW_AVOIDED_EDGES && name->avoided[index] != 0; index++) {
+		const struct fw_pod_link *link =
+			&pod->links[(name->avoided[index] - 1) % pod->link_count];
+
+		if (link->nodes[fw_link_side(link, node)] == node &&
+		    link->nodes[!fw_link_side(link, node)] == far)
+			return true;
+	}
+	return false;
 }
 
 static bool
@@ -76,88 +93,115 @@ can_be_child(const struct fw_tree *tree, uint32_t node, uint32_t parent,
 				      (tree->tier[node] == tree->tier[parent] && node < parent));
 }
 
-bool
-fw_tree_grow(struct fw_tree *tree, const struct fw_id_set *members, uint16_t top, uint16_t salt,
-	     uint32_t tree_seq)
+/* Breadth first. A node could have several parents, so each top begins at another port. */
+static bool
+grow_downward(struct fw_tree *tree, const struct fw_id_set *members, uint32_t root,
+	      const struct fw_tree_name *name)
 {
 	const struct fw_pod *pod = tree->pod;
-	const uint32_t root = pod->accelerator_count + top;
-	const bool backwards = fw_tree_round(pod, tree_seq) % 2;
 	uint32_t missing = fw_id_set_count(members);
 
-	while (tree->count > 0)
-		tree->depth[tree->nodes[--tree->count]] = 0;
-	if (root >= pod->node_count || !has_engine(&pod->nodes[root]))
-		return false;
-	tree->depth[root] = 1;
-	tree->nodes[tree->count++] = root;
+	tree->vertex_of[root] = 0;
+	tree->vertices[tree->count++] = (struct fw_vertex){root, FW_NONE, .link = FW_NONE};
 	for (uint32_t next = 0; next < tree->count && missing > 0; next++) {
-		const uint32_t node = tree->nodes[next];
+		const uint32_t node = tree->vertices[next].node;
 		const struct fw_index_list *links = &pod->nodes[node].links;
 
 		for (uint32_t step = 0; node >= pod->accelerator_count && step < links->count;
 		     step++) {
-			const uint32_t turn = backwards ? links->count - 1 - step : step;
-			const uint32_t port = (turn + salt) % links->count,
-				       far = fw_pod_neighbour(pod, node, port);
+			const uint32_t port = (step + root) % links->count;
+			const uint32_t far = fw_pod_neighbour(pod, node, port);
+			const bool is_member = far < pod->accelerator_count;
 
-			if (tree->depth[far] != 0 || !can_be_child(tree, far, node, members))
+			if (tree->vertex_of[far] != FW_NONE ||
+			    !can_be_child(tree, far, node, members) ||
+			    is_avoided(pod, name, node, far))
 				continue;
-			tree->depth[far] = tree->depth[node] + 1;
-			tree->uplink[far] = links->items[port];
-			tree->nodes[tree->count++] = far;
-			missing -= far < pod->accelerator_count;
+			tree->vertex_of[far] = tree->count;
+			tree->vertices[tree->count++] = (struct fw_vertex){
+				far, next, links->items[port], .members = is_member};
+			missing -= is_member;
 		}
 	}
+	for (uint32_t index = tree->count - 1; index > 0; index--)
+		tree->vertices[tree->vertices[index].parent].members +=
+			tree->vertices[index].members;
 	return missing == 0;
 }
 
+/* Sets, for each node on a shortest way from `from` to `to`, the link by which it is reached. */
 static bool
-has_other_parent(const struct fw_tree *tree, uint32_t node, const struct fw_id_set *members)
+find_path(const struct fw_pod *pod, const struct fw_tree_name *name, uint32_t from, uint32_t to,
+	  uint32_t *reached_by)
 {
-	for (uint32_t port = 0; port < tree->pod->nodes[node].links.count; port++) {
-		const uint32_t far = fw_pod_neighbour(tree->pod, node, port);
+	uint32_t *queue = reached_by + pod->node_count, count = 0;
 
-		if (far != fw_tree_parent(tree, node) &&
-		    tree->depth[far] + 1 == tree->depth[node] &&
-		    far >= tree->pod->accelerator_count && can_be_child(tree, node, far, members))
-			return true;
-	}
-	return false;
-}
+	memset(reached_by, 0xff, pod->node_count * sizeof(*reached_by));
+	queue[count++] = from;
+	for (uint32_t next = 0; next < count && reached_by[to] == FW_NONE; next++) {
+		const struct fw_index_list *links = &pod->nodes[queue[next]].links;
 
-/* A node goes to the first parent that the tree reaches, which the tiers above those decide. */
-uint32_t
-fw_tree_widest_choice(const struct fw_tree *tree, const struct fw_id_set *members)
-{
-	uint32_t deepest = 0, widest = 0;
+		for (uint32_t port = 0; port < links->count; port++) {
+			const uint32_t far = fw_pod_neighbour(pod, queue[next], port);
 
-	for (uint32_t index = 1; index < tree->count; index++) {
-		if (has_other_parent(tree, tree->nodes[index], members))
-			deepest = tree->depth[tree->nodes[index]];
-	}
-	for (uint32_t index = 0; index < tree->count; index++) {
-		if (tree->depth[tree->nodes[index]] + 2 <= deepest)
-			widest = FW_MAX(widest, tree->pod->nodes[tree->nodes[index]].links.count);
-	}
-	return widest;
-}
-
-enum fw_lsa_state
-fw_best_port(const struct fw_pod *pod, uint32_t node, uint16_t *port,
-	     enum fw_lsa_state (*condition)(const void *owner, uint16_t port), const void *owner)
-{
-	const uint32_t count = pod->nodes[node].links.count, first = *port;
-	enum fw_lsa_state best = condition(owner, first);
-
-	for (uint32_t step = 1; step < count && best != FW_IN_SERVICE; step++) {
-		const uint16_t other = (first + step) % count;
-
-		if (fw_pod_neighbour(pod, node, other) == fw_pod_neighbour(pod, node, first) &&
-		    condition(owner, other) < best) {
-			best = condition(owner, other);
-			*port = other;
+			if (far == from || reached_by[far] != FW_NONE ||
+			    (far != to && !has_engine(&pod->nodes[far])) ||
+			    is_avoided(pod, name, queue[next], far))
+				continue;
+			reached_by[far] = links->items[port];
+			queue[count++] = far;
 		}
 	}
-	return best;
+	return reached_by[to] != FW_NONE;
+}
+
+/* Replaces the edge above a vertex. */
+static bool
+make_detour(struct fw_tree *tree, const struct fw_tree_name *name, struct fw_vertex *vertex,
+	    uint8_t detour)
+{
+	const struct fw_pod *pod = tree->pod;
+	const uint32_t parent = vertex->parent, from = tree->vertices[parent].node;
+	uint32_t *reached_by = fw_calloc(2 * pod->node_count, sizeof(*reached_by));
+	const bool is_found = find_path(pod, name, from, vertex->node, reached_by);
+
+	while (is_found) {
+		const struct fw_pod_link *link = &pod->links[reached_by[vertex->node]];
+		const uint32_t above = link->nodes[!fw_link_side(link, vertex->node)];
+
+		vertex->link = reached_by[vertex->node];
+		vertex->detour = detour;
+		if (above == from)
+			break;
+		vertex->parent = tree->count;
+		tree->vertices[tree->count] = (struct fw_vertex){
+			above, parent, .members = vertex->members, .relays = true};
+		vertex = &tree->vertices[tree->count++];
+	}
+	free(reached_by);
+	return is_found;
+}
+
+bool
+fw_tree_grow(struct fw_tree *tree, const struct fw_id_set *members, const struct fw_tree_name *name)
+{
+	const struct fw_pod *pod = tree->pod;
+	const uint32_t root = pod->accelerator_count + name->top % FW_TREE_DETOURS;
+	const bool has_detours = name->top & FW_TREE_DETOURS;
+	uint8_t detours = 0;
+
+	while (tree->count > 0)
+		tree->vertex_of[tree->vertices[--tree->count].node] = FW_NONE;
+	if (root >= pod->node_count || !has_engine(&pod->nodes[root]) ||
+	    !grow_downward(tree, members, root, has_detours ? &(struct fw_tree_name){0} : name))
+		return false;
+	for (uint32_t index = 1, count = tree->count; has_detours && index < count; index++) {
+		struct fw_vertex *vertex = &tree->vertices[index];
+
+		if (vertex->members > 0 &&
+		    is_avoided(pod, name, vertex->node, tree->vertices[vertex->parent].node) &&
+		    !make_detour(tree, name, vertex, ++detours))
+			return false;
+	}
+	return true;
 }

@@ -1,74 +1,62 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
  * The engines that serve a group. Every node derives the same tree, on its own worker, from the
- * pod, the members and the switch at the top. Its links lead only downward, in one order of the
- * switches, so the engines of different groups cannot wait for each other in a circle.
+ * pod, the members and the tree's name. An edge joins two nodes, and not two ports: each attempt
+ * picks one of their parallel links.
  */
 #pragma once
 
-#include "lb/lsdb.h"
+#include <string.h>
+
+#include "pod/pod.h"
+
+#define FW_AVOIDED_EDGES 5
+/* In `top`. */
+#define FW_TREE_DETOURS 0x8000
+
+/*
+ * As on the wire. A tree grows downward from its top, round the edges that it avoids. With
+ * FW_TREE_DETOURS it grows as if it avoided none, and each such edge then becomes a detour: a path
+ * through any engines, which only relay. That keeps the order of summation.
+ */
+struct fw_tree_name {
+	uint16_t sequence;		    /* of the attempts at a stripe */
+	uint16_t top;			    /* a switch's ID */
+	uint16_t avoided[FW_AVOIDED_EDGES]; /* a link of each, plus one; then zeros */
+};
+
+struct fw_vertex {
+	uint32_t node;
+	uint32_t parent;  /* a vertex; FW_NONE at the top */
+	uint32_t link;	  /* one of those to the parent */
+	uint32_t members; /* at and below it. A vertex that has none takes no part */
+	uint8_t detour;	  /* that the edge to its parent is a part of, counted from one; or zero */
+	bool relays;
+};
 
 struct fw_tree {
 	const struct fw_pod *pod;
-	uint32_t *tier;	  /* by node: links from the nearest accelerator */
-	uint32_t *uplink; /* by node: the link to its parent. Valid where `depth` is not zero */
-	uint32_t *depth;  /* by node: 1 at the top, and zero if it is not in the tree */
-	uint32_t *nodes;  /* in the tree, parents first. Some switches may lead to no member */
-	uint32_t count;
+	uint32_t *tier;		    /* by node: links from the nearest accelerator */
+	uint32_t *vertex_of;	    /* by node: its vertex that does not relay, or FW_NONE */
+	struct fw_vertex *vertices; /* parents first, but for those that relay */
+	uint32_t count, capacity;
 };
 
 void fw_tree_init(struct fw_tree *tree, const struct fw_pod *pod);
 void fw_tree_free(struct fw_tree *tree);
 
-/* Any switch may be tried as the top. */
-static inline uint32_t
-fw_tree_tops(const struct fw_pod *pod)
+/* False if some member is out of its reach. The name may have come off the wire. */
+bool fw_tree_grow(struct fw_tree *tree, const struct fw_id_set *members,
+		  const struct fw_tree_name *name);
+
+/* Of two names for one stripe, all take the later. Sequence numbers wrap. */
+static inline bool
+fw_tree_is_later(const struct fw_tree_name *name, const struct fw_tree_name *other)
 {
-	return pod->node_count - pod->accelerator_count;
+	const int16_t ahead = (int16_t)(name->sequence - other->sequence);
+
+	return ahead != 0 ? ahead > 0 : memcmp(name, other, sizeof(*name)) > 0;
 }
-
-/* A tree's sequence number picks its top. The numbers go through all switches in a round. */
-static inline uint32_t
-fw_tree_round(const struct fw_pod *pod, uint32_t tree_seq)
-{
-	return tree_seq / fw_tree_tops(pod);
-}
-
-/*
- * Grows the tree anew, from the switch whose ID is `top`. False if some member is out of its reach.
- * A node could have several parents, so each switch takes its ports from `salt` on, and in every
- * other round backwards.
- */
-bool fw_tree_grow(struct fw_tree *tree, const struct fw_id_set *members, uint16_t top,
-		  uint16_t salt, uint32_t tree_seq);
-
-/* The most ports of a switch whose tie-break decides some node's parent; or zero if none. */
-uint32_t fw_tree_widest_choice(const struct fw_tree *tree, const struct fw_id_set *members);
-
-static inline uint32_t
-fw_tree_parent(const struct fw_tree *tree, uint32_t node)
-{
-	const struct fw_pod_link *link = &tree->pod->links[tree->uplink[node]];
-
-	return link->nodes[!fw_link_side(link, node)];
-}
-
-/* The port at which node `at`, either end of it, has `node`'s uplink. */
-static inline uint16_t
-fw_tree_port(const struct fw_tree *tree, uint32_t node, uint32_t at)
-{
-	const struct fw_pod_link *link = &tree->pod->links[tree->uplink[node]];
-
-	return link->ports[fw_link_side(link, at)];
-}
-
-/*
- * A tree says which nodes are joined, and the lower of two picks among their parallel links. This
- * moves `port` to the best of those, staying where it is if none is better, and returns how it is.
- */
-enum fw_lsa_state fw_best_port(const struct fw_pod *pod, uint32_t node, uint16_t *port,
-			       enum fw_lsa_state (*condition)(const void *owner, uint16_t port),
-			       const void *owner);
 
 static inline void
 fw_id_set_remove(struct fw_id_set *set, uint16_t id)

@@ -71,7 +71,6 @@ drop_streams(struct fw_tunnel *tunnel, bool keeps_hellos)
 		fw_streams_drop(&tunnel->incoming[vc].offered);
 	}
 	tunnel->resets++;
-	tunnel->was_reset = true;
 	tunnel->is_refused = false;
 	tunnel->due = 0;
 }
@@ -194,11 +193,15 @@ fw_tunnel_seal(struct fw_tunnel *tunnel, struct fw_txn *txn)
 
 	if (streams == NULL)
 		return false;
-	if (is_request && outgoing->outstanding++ == 0) {
+	if (is_request && outgoing->outstanding == 0) {
 		outgoing->heard_at = tunnel->node->now;
 		tunnel->due = FW_MIN(tunnel->due, outgoing->heard_at + longest_silence(tunnel));
 	}
-	fw_stream_seal(fw_stream_for(streams, txn), txn, txn);
+	outgoing->outstanding += is_request * fw_txn_count(txn);
+	if (fw_txn_is_run(txn))
+		fw_stream_seal_run_in_place(fw_stream_for(streams, txn), txn);
+	else
+		fw_stream_seal(fw_stream_for(streams, txn), txn, txn);
 	return true;
 }
 
@@ -317,6 +320,31 @@ open_request(struct fw_tunnel *tunnel, struct fw_handshake_responder *incoming, 
 	return true;
 }
 
+static void
+note_answers(const struct fw_tunnel *tunnel, struct fw_outgoing *outgoing, uint32_t count)
+{
+	outgoing->outstanding -= FW_MIN(outgoing->outstanding, count);
+	outgoing->heard_at = tunnel->node->now;
+}
+
+bool
+fw_tunnel_open_run(struct fw_tunnel *tunnel, struct fw_txn *run)
+{
+	struct fw_outgoing *outgoing = &tunnel->outgoing[run->header.vc];
+	const bool is_request = run->header.kind == FW_REQUEST;
+	struct fw_streams *streams =
+		is_request ? tunnel->incoming[run->header.vc].streams : outgoing->handshake.streams;
+
+	if (streams == NULL || !fw_txn_is_sealed(run))
+		return false;
+	if (is_request)
+		return fw_streams_open_request(streams, tunnel->keys, run);
+	if (!fw_stream_open_run(fw_stream_for(streams, run), run))
+		return false;
+	note_answers(tunnel, outgoing, run->header.run_length);
+	return true;
+}
+
 enum fw_opening
 fw_tunnel_open(struct fw_tunnel *tunnel, struct fw_txn *txn)
 {
@@ -334,8 +362,7 @@ fw_tunnel_open(struct fw_tunnel *tunnel, struct fw_txn *txn)
 		return FW_KEYLESS;
 	} else if (fw_likely(
 			   fw_stream_open(fw_stream_for(outgoing->handshake.streams, txn), txn))) {
-		outgoing->outstanding -= outgoing->outstanding > 0;
-		outgoing->heard_at = tunnel->node->now;
+		note_answers(tunnel, outgoing, 1);
 		return FW_OPENED;
 	}
 	report(tunnel, FW_EVENT_STREAM_SHUT, "a collective's transaction from",

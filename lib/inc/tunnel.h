@@ -28,7 +28,6 @@ struct fw_tunnel {
 	uint16_t port;
 	uint16_t id;	 /* the SRC and DST of its traffic */
 	uint32_t resets; /* how often it has dropped its streams */
-	bool was_reset;	 /* until its owner has given up the requests that were under way */
 	bool is_refused; /* the last reset was because the ends' keys differ */
 	bool reported_mismatch;
 	bool is_suspect;  /* its link, so a lack of answers says nothing of the streams */
@@ -63,11 +62,14 @@ void fw_tunnel_rekey(struct fw_tunnel *tunnel);
 /* Whether requests can be sealed on that channel. If not, a hello falls due. */
 bool fw_tunnel_is_ready(struct fw_tunnel *tunnel, uint8_t vc);
 
-/* In place, and in the order of the wire. False if there is no stream for it. */
+/* In place, and in the order of the wire. It may be a run. False if there is no stream for it. */
 bool fw_tunnel_seal(struct fw_tunnel *tunnel, struct fw_txn *txn);
 
 /* In place. */
 enum fw_opening fw_tunnel_open(struct fw_tunnel *tunnel, struct fw_txn *txn);
+
+/* Likewise for all of a run. If this fails, nothing has changed, and the run must be split. */
+bool fw_tunnel_open_run(struct fw_tunnel *tunnel, struct fw_txn *run);
 
 /* Turns a hello into its answer, which travels in clear. False if that refuses it. */
 bool fw_tunnel_answer(struct fw_tunnel *tunnel, struct fw_txn *txn);

@@ -16,7 +16,7 @@ has_self_addressed(const struct fw_txn_list *burst)
 	return false;
 }
 
-/* Passes a single transaction to the engine, if it is the engine's. */
+/* Passes a transaction or a run to the engine, if it is the engine's. */
 static bool
 claim(struct fw_switch_core *core, struct fw_txn *txn)
 {
@@ -37,20 +37,16 @@ void
 fw_stage_collectives(const struct fw_pod_stage *stage FW_UNUSED, struct fw_switch_core *core,
 		     struct fw_txn_list *burst)
 {
-	struct fw_txn_list passing = {0}, singles = {0};
+	struct fw_txn_list passing = {0};
 
 	if (!has_self_addressed(burst))
 		return;
 	FW_TXN_FOREACH(txn, burst) {
-		if (fw_txn_is_self_addressed(&txn->header))
-			fw_switch_split(core, txn, &singles);
-		else
+		if (!fw_txn_is_self_addressed(&txn->header) || !claim(core, txn))
 			fw_txn_append(&passing, txn);
 	}
-	FW_TXN_FOREACH(txn, &singles) {
-		if (!claim(core, txn))
-			fw_txn_append(&passing, txn);
-	}
+	if (core->number == FW_ENGINE_CORE)
+		fw_engine_work(core->owner->engine);
 	*burst = passing;
 }
 
@@ -70,6 +66,12 @@ static void
 release(struct fw_engine_host *host, struct fw_txn *txn)
 {
 	fw_return_buffer(core_of_host(host), txn);
+}
+
+static void
+split(struct fw_engine_host *host, struct fw_txn *run, struct fw_txn_list *singles)
+{
+	fw_switch_split(core_of_host(host), run, singles);
 }
 
 static bool
@@ -96,4 +98,4 @@ link_state(struct fw_engine_host *host, uint16_t port)
 		       : balancer->weights.link_states[core->node.config->links.items[port]];
 }
 
-const struct fw_engine_host fw_switch_as_host = {send, release, allows, link_state};
+const struct fw_engine_host fw_switch_as_host = {send, release, split, allows, link_state};

@@ -49,15 +49,17 @@ fw_filter_denies_any(const struct fw_pod_stage *stage, const struct fw_txn_heade
 
 /*
  * Recovery's requests and the messages between a group's members touch no memory of ours, and what
- * a rule allows could not go without them.
+ * a rule allows could not go without them. An engine takes a member's data only after its JOIN.
  */
 static bool
 is_exempt(const struct fw_pod *pod, const struct fw_txn_header *request)
 {
-	const bool is_message = request->command == FW_INC_MESSAGE &&
-				request->src != request->dst && request->address >= FW_WINDOW_SPACE;
+	const bool is_collective =
+		request->address >= FW_WINDOW_SPACE &&
+		request->command == (request->src == request->dst ? FW_WRITE_FULL : FW_INC_MESSAGE);
 
-	return (fw_txn_is_recovery(request) || is_message) && fw_pod_is_native(pod, request->dst);
+	return (fw_txn_is_recovery(request) || is_collective) &&
+	       fw_pod_is_native(pod, request->dst);
 }
 
 static bool

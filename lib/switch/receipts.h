@@ -8,11 +8,9 @@
 FW_INLINE void
 fw_take_receipt(struct fw_switch_core *core, const struct fw_receipt *receipt)
 {
-	if (fw_unlikely(receipt->credit.port == FW_NO_PORT)) {
-		fw_engine_recycle(core->owner->engine, receipt->buffer);
-		return;
-	}
-	if (receipt->has_left) {
+	if (receipt->credit.port == FW_NO_PORT) {
+		fw_engine_note_gone(core->owner->engine, receipt->has_left * receipt->count);
+	} else if (receipt->has_left) {
 		struct fw_link *link = core->node.link_at[receipt->credit.port];
 
 		fw_rx_credits_free(&link->rx_credits, &receipt->credit, receipt->count);

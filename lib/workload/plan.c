@@ -68,6 +68,11 @@ fw_plan_init(struct fw_plan *plan, const struct fw_pod *pod, uint32_t index, uin
 		plan->sender_of_id[fw_plan_sender_id(plan, sender)] = sender;
 	for (uint32_t target = 0; target < workload->to.count; target++)
 		plan->target_of_id[fw_plan_target_id(plan, target)] = target;
+	for (uint32_t rank = 0; fw_workload_is_collective(workload) && rank < workload->from.count;
+	     rank++)
+		plan->members += fw_mix(workload->from.items[rank] + 1);
+	while ((plan - index)[plan->first_alike].members != plan->members)
+		plan->first_alike++;
 	if (fw_workload_is_collective(workload) && fw_workload_is_settled(workload)) {
 		plan->layout = fw_layout_choose(pod, index);
 		if (workload->collective.input == NULL)

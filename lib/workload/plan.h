@@ -21,10 +21,13 @@ struct fw_plan {
 	uint32_t stride;
 	uint64_t slots;		  /* in each sender's slice */
 	struct fw_layout layout;  /* of a collective */
+	uint64_t members;	  /* of a collective: a hash that ignores their order */
+	uint32_t first_alike;	  /* the first collective that has the same */
 	struct fw_sample *sample; /* of a collective that has no input files; else NULL */
 	struct fw_player *player; /* of a trace: set by the fabric, which owns it */
 };
 
+/* `plan` lies at `index` in an array, whose earlier plans have been made. */
 void fw_plan_init(struct fw_plan *plan, const struct fw_pod *pod, uint32_t index, uint64_t seed);
 void fw_plan_free(struct fw_plan *plan);
 

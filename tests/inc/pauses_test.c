@@ -58,6 +58,7 @@ a_silent_switch_is_left_before_its_links_time_out(void **state FW_UNUSED)
 			has_tiers ? rig_two_tiers : rig_planes,
 			SETTINGS("links.0.timeout=1s", has_tiers ? "links.3.timeout=1s" : NULL), 1);
 		const struct team *team = rig_meet(rig_team(rig, NULL, RANKS));
+		const uint32_t top = RANKS + team->groups[0]->lanes[0].current.tree.top;
 		struct trial *trial = trial_create(
 			team,
 			&(struct trial_params){.dtype = FW_BF16, .count = 30000, .in_place = true});
@@ -66,11 +67,11 @@ a_silent_switch_is_left_before_its_links_time_out(void **state FW_UNUSED)
 			trial->calls[rank].collective.timeout = FW_NEVER;
 		trial_start(trial);
 		rig_pass(rig, variant / 2 * FW_US);
-		rig_pause(rig, RANKS + team->groups[0]->planes[0].top, true);
+		rig_pause(rig, top, true);
 		rig_pass(rig, 100 * FW_MS);
 		assert_int_equal(rig->under_way, 0);
 		trial_check(trial);
-		rig_pause(rig, RANKS + team->groups[0]->planes[0].top, false);
+		rig_pause(rig, top, false);
 		rig_pass(rig, 500 * FW_MS);
 		trial_check(trial);
 		trial_destroy(trial);
@@ -185,9 +186,9 @@ a_slow_member_costs_the_others_bounded_memory(void **state FW_UNUSED)
 
 		trial_start(trial);
 		for (; rig->under_way > 0; rig_pass(rig, 20 * FW_US)) {
-			const struct fw_call *call = &rig->members[1]->calls[0];
+			const struct fw_call *call = TAILQ_FIRST(&rig->members[1]->calls);
 
-			if (call->ops != NULL)
+			if (call != NULL && call->ops != NULL)
 				most = FW_MAX(most, call->ring->passing.count +
 							    (size_t)call->ring->staged_blocks *
 								    call->ring->flow_count);
@@ -248,7 +249,7 @@ a_write_that_a_switch_has_held_does_not_undo_a_later_one(void **state FW_UNUSED)
 		multicast(team, &call, &words[0]);
 		rig_pass(rig, delay);
 		fault.action = FW_ACTION_STALL;
-		fault.node = RANKS + team->groups[0]->planes[0].top;
+		fault.node = RANKS + team->groups[0]->lanes[0].current.tree.top;
 		rig_apply_fault(rig, fault);
 		rig_apply_link_fault(
 			rig, FW_ACTION_DOWN,

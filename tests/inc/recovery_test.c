@@ -44,8 +44,9 @@ link_to_top(const struct team *team, const char *node, uint32_t plane)
 {
 	static char name[2 * FW_MAX_NAME + 2];
 
-	snprintf(name, sizeof(name), "%s:%s", node,
-		 team->rig->pod->nodes[RANKS + team->groups[0]->planes[plane].top].name);
+	snprintf(
+		name, sizeof(name), "%s:%s", node,
+		team->rig->pod->nodes[RANKS + team->groups[0]->lanes[plane].current.tree.top].name);
 	return name;
 }
 
@@ -80,7 +81,7 @@ the_one_that_has_finished_may_leave(void **state FW_UNUSED)
 {
 	uint32_t stragglers = 0;
 
-	for (fw_time delay = 600; delay < 1100; delay += 50) {
+	for (fw_time delay = 0; delay < 1100; delay += 50) {
 		struct rig *rig = rig_open(rig_planes, SETTINGS("links.0.delay=150ns"), 1);
 		const struct team *team = rig_meet(rig_team(rig, NULL, 2));
 		struct trial *trial =

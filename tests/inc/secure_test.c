@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* Collectives in vpods that have keys. Each result is compared with that of the plain reference. */
 #include "base/testing.h"
-#include "inc/engine/port.h"
+#include "inc/engine/job.h"
 #include "inc/member/call.h"
 #include "inc/random_faults.h"
 #include "runtime/keyring.h"
@@ -327,14 +327,14 @@ send_from_switch(struct rig *rig, const struct fw_txn *original, bool is_sealed)
 {
 	struct fw_engine *engine = rig->runtime->instances.newest[RANKS].sw->engine;
 	struct fw_context *context = rig->runtime->contexts_of[RANKS][0];
-	struct fw_txn *txn = fw_engine_buffer(engine, 0, 0, 0);
+	struct fw_txn *txn = fw_txn_get(&engine->node->pool);
 
 	*txn = *original;
 	txn->credit.port = FW_NO_PORT;
+	engine->owner.queued++;
 	if (is_sealed)
-		fw_engine_send(engine, txn, 0);
-	else
-		engine->host->send(engine->host, txn, 0);
+		assert_true(fw_tunnel_seal(fw_engine_circuit(engine, 0, 0)->tunnel, txn));
+	engine->host->send(engine->host, txn, 0);
 	context->wake(context);
 	rig_pass(rig, 2 * FW_US);
 }
@@ -349,7 +349,6 @@ the_collective_key_opens_no_other_memory(void **state FW_UNUSED)
 							  .count = 256, .root = 1});
 	struct call primitive = {
 		.collective = {.type = FW_MULTICAST_WRITE, .count = 1, .input = rig}};
-	const struct fw_call *call = &rig->members[0]->calls[0];
 	struct fw_txn write = {.header.tag = FW_TAGS - 1};
 	struct fw_error error;
 
@@ -363,13 +362,14 @@ the_collective_key_opens_no_other_memory(void **state FW_UNUSED)
 	send_from_switch(rig, &write, true);
 	assert_true(is_filled_with(rig_memory(rig, 0)->bytes, FW_BLOCK, 0));
 	trial_start_rank(ring, 0);
-	write.header.address = fw_window_address(call->stripes[0].handle, FW_RING_FINISHED);
+	write.header.address = fw_window_address(
+		TAILQ_FIRST(&rig->members[0]->calls)->stripes[0].handle, FW_RING_FINISHED);
 	send_from_switch(rig, &write, true);
 	trial_start_rank(ring, 1);
 	rig_wait(rig);
 	trial_check(ring);
 	trial_run(team, &(struct trial_params){.dtype = FW_FP32, .count = 100});
-	assert_int_equal(fw_tunnels_at(rig->members[0], 0)->resets, 1);
+	assert_int_equal(fw_member_circuit(rig->members[0], 0)->tunnel->resets, 1);
 	trial_destroy(ring);
 	rig_close(rig);
 }

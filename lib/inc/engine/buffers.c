@@ -1,16 +1,18 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* Allocates an engine's buffers and its jobs' slots, on the engine's worker. */
-#include <stdlib.h>
-
-#include "base/alloc.h"
+/* Allocates an engine's buffers and its jobs' rings, on the engine's worker. */
 #include "inc/engine/job.h"
 
-/* Chunks under way for each tier: enough to fill a 200 Gb/s link, there and back twice. */
-#define WINDOW_PER_TIER 256
-/* No job takes more than this share of the memory, unless a single slot needs it. */
+/*
+ * Blocks under way for each tier: enough to fill a 200 Gb/s link, there and back several times.
+ * Without a rate the members may share CPUs, and each should have work for a long turn.
+ */
+#define WINDOW_PER_TIER 512
+#define WINDOW_WITHOUT_RATE 1024
+#define LARGEST_WINDOW 32768
+/* No job takes more than this share of the memory, unless a window of one block needs it. */
 #define MEMORY_SHARE 4
 
-/* Its messages and answers, beyond the reads and writes that its memory bounds. */
+/* Its messages and answers, beyond the writes that its memory bounds. */
 static size_t
 spare_buffers(const struct fw_pod_node *config)
 {
@@ -34,93 +36,87 @@ fw_engine_buffers(const struct fw_pod_node *config)
 bool
 fw_engine_is_congested(const struct fw_engine *engine)
 {
-	return engine->buffers_in_use >
+	return engine->owner.queued >
 	       data_buffers(engine->node->config) + spare_buffers(engine->node->config);
 }
 
-struct fw_txn *
-fw_engine_buffer(struct fw_engine *engine, uint16_t id, uint8_t vc, uint8_t traffic_class)
-{
-	struct fw_txn *txn = fw_txn_get(&engine->node->pool);
-
-	engine->buffers_in_use++;
-	txn->header = (struct fw_txn_header){
-		.src = id, .dst = id, .vc = vc, .traffic_class = traffic_class};
-	txn->credit.port = FW_NO_PORT;
-	memset(txn->auth_tag, 0, sizeof(txn->auth_tag));
-	return txn;
-}
-
 void
-fw_engine_recycle(struct fw_engine *engine, struct fw_txn *txn)
+fw_engine_note_gone(struct fw_engine *engine, uint32_t count)
 {
-	engine->buffers_in_use--;
-	fw_txn_put(&engine->node->pool, txn);
+	engine->owner.queued -= count;
+	engine->has_new_room = true;
 }
 
-static int
-by_rank(const void *first, const void *second, void *children)
+/* Where data is only moved, each block has one sender, so the children share a ring. */
+static size_t
+place_rings(struct fw_job *job, uint8_t *buffers)
 {
-	const struct fw_neighbour *all = children;
-	const uint16_t a = *(const uint16_t *)first, b = *(const uint16_t *)second;
+	const size_t ring = (size_t)job->window * FW_BLOCK;
+	const bool is_shared = !fw_layout_all_give(&job->layout);
+	size_t used = 0;
 
-	return all[a].rank != all[b].rank ? all[a].rank - all[b].rank : a - b;
+	for (struct fw_neighbour *child = job->children; child < job->children + job->child_count;
+	     child++) {
+		child->ring = buffers == NULL ? NULL : buffers + used;
+		used += is_shared ? 0 : ring * child->widening;
+	}
+	used += is_shared * ring;
+	job->parent.ring = buffers == NULL ? NULL : buffers + used;
+	return used + !fw_job_is_top(job) * ring;
 }
 
 void
 fw_job_plan(struct fw_job *job)
 {
-	const enum fw_dtype dtype = job->params.signature.dtype;
-	uint64_t window;
+	const struct fw_signature *signature = &job->params.signature;
+	const struct fw_node *node = job->engine->node;
+	const bool has_rate =
+		node->pod->links[node->config->links.items[job->children->port]].rate !=
+		FW_UNLIMITED;
+	const uint32_t most =
+		FW_MIN((has_rate ? WINDOW_PER_TIER : WINDOW_WITHOUT_RATE) * job->tree_height,
+		       LARGEST_WINDOW);
+	size_t bytes;
 
-	job->parts = fw_engine_parts(job->params.signature.type, job->ranks);
-	job->chunks = (job->params.bytes + FW_CHUNK - 1) / FW_CHUNK * job->parts;
-	job->next_chunk = job->chunks_done =
-		FW_MIN((uint64_t)job->params.held_chunks * job->parts, job->chunks);
-	job->widening = fw_partial_size(dtype, job->params.signature.op) / fw_dtype_size(dtype);
-	job->slot_bytes = FW_CHUNK * job->widening;
-	for (uint32_t index = 0; index < job->child_count; index++) {
-		job->order[index] = index;
-		job->children[index].input_at = job->slot_bytes;
-		job->slot_bytes += FW_CHUNK * (job->children[index].is_engine ? job->widening : 1);
-	}
-	qsort_r(job->order, job->child_count, sizeof(*job->order), by_rank, job->children);
-	window = FW_MIN(job->engine->limits.memory / MEMORY_SHARE / job->slot_bytes,
-			WINDOW_PER_TIER * job->tree_height);
-	window = FW_MIN(window, 1 << FW_SLOT_BITS);
-	window = FW_MIN(window, FW_MIN(job->chunks, job->params.window));
-	job->window = job->params.window = FW_MAX(window, 1);
-}
-
-size_t
-fw_job_buffer_bytes(const struct fw_job *job)
-{
-	return (size_t)job->window * job->slot_bytes;
+	job->layout =
+		fw_layout_of(signature, job->ranks, job->params.stripe, job->params.stripe_count);
+	job->widening =
+		fw_partial_size(signature->dtype, signature->op) / fw_dtype_size(signature->dtype);
+	if (!fw_layout_all_give(&job->layout))
+		job->widening = 1;
+	for (uint32_t index = 0; index < job->child_count; index++)
+		job->children[index].widening = job->children[index].is_engine ? job->widening : 1;
+	job->window = job->parent.widening = 1;
+	for (bytes = place_rings(job, NULL); job->window < FW_MIN(job->layout.blocks, most) &&
+					     2 * bytes <= job->engine->limits.memory / MEMORY_SHARE;
+	     bytes *= 2)
+		job->window *= 2;
+	job->buffer_bytes = bytes;
 }
 
 bool
-fw_job_reserve(struct fw_job *job)
+fw_job_reserve(struct fw_job *job, bool is_early)
 {
 	struct fw_engine *engine = job->engine;
 	struct fw_job **next = &engine->by_buffer;
 	uint8_t *start = engine->memory;
 
-	for (; *next != NULL && (size_t)((*next)->buffers - start) < fw_job_buffer_bytes(job);
+	if (job->buffers != NULL || job->layout.blocks == 0)
+		return true;
+	for (; *next != NULL && (size_t)((*next)->buffers - start) < job->buffer_bytes;
 	     next = &(*next)->next_by_buffer)
-		start = (*next)->buffers + fw_job_buffer_bytes(*next);
-	if (engine->running == engine->limits.groups ||
-	    (size_t)(start - engine->memory) + fw_job_buffer_bytes(job) > engine->limits.memory) {
-		engine->counters.busy++;
+		start = (*next)->buffers + (*next)->buffer_bytes;
+	if (engine->running >= engine->limits.groups >> is_early ||
+	    (size_t)(start - engine->memory) + job->buffer_bytes > engine->limits.memory >>
+		    is_early) {
+		engine->counters.busy += !is_early;
 		return false;
 	}
 	job->buffers = start;
 	job->next_by_buffer = *next;
 	*next = job;
 	engine->running++;
-	engine->counters.engine_bytes_in_use += fw_job_buffer_bytes(job);
-	job->slots = fw_calloc(job->window, sizeof(*job->slots));
-	for (uint32_t index = 0; index < job->window; index++)
-		job->slots[index].chunk = UINT64_MAX;
+	engine->counters.engine_bytes_in_use += place_rings(job, start);
 	return true;
 }
 
@@ -130,11 +126,12 @@ fw_job_unreserve(struct fw_job *job)
 	struct fw_engine *engine = job->engine;
 	struct fw_job **next = &engine->by_buffer;
 
+	if (job->buffers == NULL)
+		return;
 	while (*next != job)
 		next = &(*next)->next_by_buffer;
 	*next = job->next_by_buffer;
 	engine->running--;
-	engine->counters.engine_bytes_in_use -= fw_job_buffer_bytes(job);
-	free(job->slots);
-	job->slots = NULL;
+	engine->counters.engine_bytes_in_use -= job->buffer_bytes;
+	job->buffers = NULL;
 }

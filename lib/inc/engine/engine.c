@@ -5,16 +5,15 @@
 #include "base/alloc.h"
 #include "inc/engine/job.h"
 
-/* `jobs` and `by_handle`. */
-#define TABLE_BYTES (sizeof(struct fw_job *) * 2 * FW_MOST_JOBS)
-
 static void
 check_links(struct fw_engine *engine)
 {
-	fw_engine_follow_sessions(engine);
+	fw_engine_poll_circuits(engine);
+	engine->links_changed = false;
 	for (uint32_t index = 0; index < engine->job_limit; index++) {
-		if (engine->jobs[index] != NULL && fw_job_check_links(engine->jobs[index]))
-			fw_job_gather(engine->jobs[index]);
+		if (engine->tables->jobs[index] != NULL &&
+		    fw_job_check_links(engine->tables->jobs[index]))
+			fw_job_gather(engine->tables->jobs[index]);
 	}
 }
 
@@ -23,8 +22,35 @@ check_times(struct fw_engine *engine)
 {
 	engine->check_at = FW_NEVER;
 	for (uint32_t index = 0; index < engine->job_limit; index++) {
-		if (engine->jobs[index] != NULL)
-			fw_job_check_time(engine->jobs[index]);
+		if (engine->tables->jobs[index] != NULL)
+			fw_job_check_time(engine->tables->jobs[index]);
+	}
+}
+
+/* Every member below has all of its result. */
+static void
+note_delivered(struct fw_job *job)
+{
+	if (fw_job_is_top(job))
+		fw_job_end(job, FW_DONE, 0, false);
+	else
+		fw_job_post(&job->parent,
+			    (struct fw_message){FW_MESSAGE_GRANT, .flags = FW_FLAG_DELIVERED,
+						.key = job->params.key},
+			    FW_PENDING_NOTHING);
+}
+
+void
+fw_engine_work(struct fw_engine *engine)
+{
+	struct fw_job *job;
+
+	while (engine->has_new_room && (job = TAILQ_FIRST(&engine->stalled)) != NULL)
+		fw_job_queue(job, &engine->ready);
+	engine->has_new_room = false;
+	while ((job = TAILQ_FIRST(&engine->ready)) != NULL) {
+		if (fw_job_advance(job))
+			note_delivered(job);
 	}
 }
 
@@ -35,17 +61,15 @@ fw_engine_poll(struct fw_engine *engine, bool links_changed)
 
 	engine->links_changed |= links_changed;
 	for (;;) {
-		if (engine->links_changed) {
-			engine->links_changed = false;
-			engine->tunnels_due = 0;
+		fw_engine_work(engine);
+		if (engine->links_changed)
 			check_links(engine);
-		} else if (engine->tunnels_due <= now) {
-			fw_engine_poll_tunnels(engine);
-		} else if (engine->check_at <= now) {
+		else if (engine->circuits_due <= now)
+			fw_engine_poll_circuits(engine);
+		else if (engine->check_at <= now)
 			check_times(engine);
-		} else {
-			return FW_MIN(engine->check_at, engine->tunnels_due);
-		}
+		else
+			return FW_MIN(engine->check_at, engine->circuits_due);
 	}
 }
 
@@ -55,33 +79,36 @@ fw_engine_create(struct fw_node *node, fw_port_state *ports, struct fw_engine_ho
 {
 	const struct fw_engine_limits *limits = &node->config->pipeline->engine;
 	const uint32_t port_count = node->config->links.count;
-	uint8_t *memory = fw_reserve(limits->memory + TABLE_BYTES, error);
+	uint8_t *memory = fw_reserve(limits->memory + sizeof(struct fw_engine_tables), error);
 	struct fw_engine *engine;
 
 	if (memory == NULL)
 		return NULL;
 	engine = fw_calloc(1, sizeof(*engine));
 	*engine = (struct fw_engine){
+		.owner = {&fw_engine_circuit_ops, .node = node},
 		.node = node,
 		.host = host,
 		.port_states = ports,
 		.limits = *limits,
 		.ports = fw_calloc(port_count, sizeof(*engine->ports)),
-		.jobs = (struct fw_job **)memory,
-		.by_handle = (struct fw_job **)memory + FW_MOST_JOBS,
+		.tables = (struct fw_engine_tables *)memory,
 		.check_at = FW_NEVER,
-		.tunnels_due = FW_NEVER,
-		.memory = memory + TABLE_BYTES,
-		.operands = fw_calloc(port_count, sizeof(*engine->operands)),
+		.circuits_due = FW_NEVER,
+		.memory = memory + sizeof(struct fw_engine_tables),
+		.operands = fw_calloc(port_count + FW_AVOIDED_EDGES, sizeof(*engine->operands)),
 	};
 	for (uint32_t port = 0; port < port_count; port++) {
 		const struct fw_pod_node *far =
 			&node->pod->nodes[fw_pod_neighbour(node->pod, node->index, port)];
 
 		engine->ports[port].id = far->kind == FW_NODE_SWITCH ? FW_TRUNK : far->id;
-		engine->ports[port].child = FW_NO_CHILD;
 	}
+	TAILQ_INIT(&engine->ready);
+	TAILQ_INIT(&engine->stalled);
 	fw_tree_init(&engine->tree, node->pod);
+	engine->child_of_vertex =
+		fw_calloc(engine->tree.capacity, sizeof(*engine->child_of_vertex));
 	fw_engine_rekey(engine, node->keys, FW_NONE);
 	return engine;
 }
@@ -91,14 +118,12 @@ fw_engine_destroy(struct fw_engine *engine)
 {
 	if (engine == NULL)
 		return;
-	while (engine->job_limit > 0) {
-		/* Its links may be gone, so nobody is answered. */
-		engine->jobs[engine->job_limit - 1]->parent.port = FW_NO_PORT;
-		fw_job_free(engine->jobs[engine->job_limit - 1]);
-	}
-	fw_engine_free_ports(engine);
+	while (engine->job_limit > 0)
+		fw_job_free(engine->tables->jobs[engine->job_limit - 1]);
+	fw_engine_free_circuits(engine);
+	free(engine->child_of_vertex);
 	fw_tree_free(&engine->tree);
-	fw_unreserve(engine->jobs, engine->limits.memory + TABLE_BYTES);
+	fw_unreserve(engine->tables, engine->limits.memory + sizeof(struct fw_engine_tables));
 	free(engine->operands);
 	free(engine);
 }
@@ -110,7 +135,7 @@ fw_engine_list(const struct fw_engine *engine, uint32_t *cursor, struct fw_engin
 	const struct fw_job *job = NULL;
 
 	while (job == NULL && *cursor < engine->job_limit)
-		job = engine->jobs[(*cursor)++];
+		job = engine->tables->jobs[(*cursor)++];
 	if (job == NULL)
 		return false;
 	*entry = (struct fw_engine_entry){
@@ -120,18 +145,24 @@ fw_engine_list(const struct fw_engine *engine, uint32_t *cursor, struct fw_engin
 		.type = job->params.signature.type,
 		.dtype = job->params.signature.dtype,
 		.state = states[job->state],
-		.top = engine->node->pod->accelerator_count + job->params.top,
+		.top = engine->node->pod->accelerator_count +
+		       job->params.tree.top % FW_TREE_DETOURS,
 		.children = job->child_count,
 		.joined = job->joined_count,
-		.bytes = job->params.bytes,
-		.buffer_bytes = job->slots == NULL ? 0 : fw_job_buffer_bytes(job),
+		.bytes = job->layout.bytes,
+		.buffer_bytes = job->buffers == NULL ? 0 : job->buffer_bytes,
 		.idle_for = engine->node->now - job->active_at,
 	};
 	return true;
 }
 
 const struct fw_engine_counters *
-fw_engine_counters(const struct fw_engine *engine)
+fw_engine_counters(struct fw_engine *engine)
 {
+	engine->counters.engine_keyless = engine->owner.keyless;
+	engine->counters.engine_integrity_failures = engine->owner.forged;
+	engine->counters.engine_refused_hellos = engine->owner.refused_hellos;
+	engine->counters.engine_stray_responses = engine->owner.stray_responses;
+	engine->counters.engine_unsent = engine->owner.unsent;
 	return &engine->counters;
 }

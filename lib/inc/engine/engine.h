@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
- * The collective engine of a switch. Members and the engines below join a collective; when all
- * have, the top engine pulls each chunk up the tree, combining on the way, and writes it back down.
+ * The collective engine of a switch. Members and the engines below join a collective, and write
+ * their inputs to it within the window that it grants. It combines them and passes them up the
+ * tree, and the top writes the results back down.
  *
- * It holds no link's credit while it waits. Joining costs only a small record; buffers are taken
- * when a collective can run to its end, so waiting ones never keep it from that. One worker runs
- * it.
+ * It holds no link's credit while it waits. Collectives that not all have joined may have only half
+ * of its buffers, so they never keep one that can run to its end from that. One worker runs it.
  */
 #pragma once
 
@@ -25,7 +25,7 @@
 	X(engine_crossed_vpods, "Messages refused because their group spans vpods.")    \
 	X(engine_denied, "Collective requests that a filter denied.")                   \
 	X(engine_stale_messages, "Messages about a collective that is no longer here.") \
-	X(engine_refused_accesses, "Reads and writes outside the engine's windows.")    \
+	X(engine_refused_accesses, "Writes outside the engine's windows.")              \
 	X(engine_stray_responses, "Responses to no request of a live collective.")      \
 	X(engine_refused_hellos, "Handshakes that had another key, or were replayed.")  \
 	X(engine_integrity_failures, "Transactions that failed authentication.")        \
@@ -41,6 +41,7 @@ struct fw_engine_host {
 	/* Takes over a transaction for the neighbour at `port`; drops it if the link is down. */
 	void (*send)(struct fw_engine_host *host, struct fw_txn *txn, uint16_t port);
 	void (*release)(struct fw_engine_host *host, struct fw_txn *txn);
+	void (*split)(struct fw_engine_host *host, struct fw_txn *run, struct fw_txn_list *singles);
 	/* Whether the filters would pass such requests for all of `bytes`, from its address on. */
 	bool (*allows)(struct fw_engine_host *host, const struct fw_txn_header *request,
 		       uint64_t bytes);
@@ -62,8 +63,11 @@ void fw_engine_destroy(struct fw_engine *engine);
 bool fw_engine_claims(const struct fw_pod *pod, enum fw_node_kind far,
 		      const struct fw_txn_header *header);
 
-/* Takes over such a transaction. Its `own_tag` is the fw_port_session() in which it came. */
+/* Takes over such a transaction or run. Its `own_tag` is the fw_port_session() in which it came. */
 void fw_engine_take(struct fw_engine *engine, struct fw_txn *txn);
+
+/* Combines and sends what it has been given. Its poll does so too, but this finds it cached. */
+void fw_engine_work(struct fw_engine *engine);
 
 /*
  * Gives the engine's node new keys, of which one vpod's is to be used, or with FW_NONE all; the old
@@ -72,8 +76,8 @@ void fw_engine_take(struct fw_engine *engine, struct fw_txn *txn);
  */
 void fw_engine_rekey(struct fw_engine *engine, struct fw_node_keys *keys, uint32_t vpod);
 
-/* Takes back a buffer of its own, which has left or was dropped. */
-void fw_engine_recycle(struct fw_engine *engine, struct fw_txn *txn);
+/* So many of its own requests have left, or were dropped. */
+void fw_engine_note_gone(struct fw_engine *engine, uint32_t count);
 
 /* Acts on time-outs and, if some have changed, on links. Returns its next deadline. */
 fw_time fw_engine_poll(struct fw_engine *engine, bool links_changed);
@@ -96,4 +100,4 @@ struct fw_engine_entry {
 bool fw_engine_list(const struct fw_engine *engine, uint32_t *cursor,
 		    struct fw_engine_entry *entry);
 
-const struct fw_engine_counters *fw_engine_counters(const struct fw_engine *engine);
+const struct fw_engine_counters *fw_engine_counters(struct fw_engine *engine);

@@ -8,140 +8,141 @@
 
 #include "base/alloc.h"
 
-/* Walks up from a member. If the way passes this engine, the node before it is a child. */
-static void
-place_member(struct fw_job *job, uint32_t position, uint16_t id)
+/* This engine's vertex at the edge by which a message has come, or FW_NONE. */
+static uint32_t
+find_own_vertex(const struct fw_engine *engine, uint32_t sender, uint8_t detour)
 {
-	struct fw_engine *engine = job->engine;
 	const struct fw_tree *tree = &engine->tree;
-	const uint32_t own = engine->node->index, member = tree->pod->node_of_id[id];
-	uint32_t node = member;
-	uint16_t *child;
+	const uint32_t own = engine->node->index;
 
-	job->tree_height = FW_MAX(job->tree_height, tree->depth[member] - 1);
-	job->child_of_position[position] = FW_NO_CHILD;
-	while (tree->depth[node] > tree->depth[own] + 1)
-		node = fw_tree_parent(tree, node);
-	if (tree->depth[node] <= tree->depth[own] || fw_tree_parent(tree, node) != own)
-		return;
-	job->height = FW_MAX(job->height, tree->depth[member] - tree->depth[own]);
-	child = &engine->ports[fw_tree_port(tree, node, own)].child;
-	if (*child == FW_NO_CHILD) {
-		*child = job->child_count++;
-		job->children[*child] = (struct fw_neighbour){
-			.node = node,
-			.port = fw_tree_port(tree, node, own),
-			.id = id,
-			.rank = id,
-			.is_engine = node != member,
-		};
+	for (uint32_t index = 1; index < tree->count; index++) {
+		const struct fw_vertex *vertex = &tree->vertices[index];
+		const uint32_t above = tree->vertices[vertex->parent].node;
+
+		if (vertex->members == 0 || vertex->detour != detour)
+			continue;
+		if (vertex->node == own && above == sender)
+			return index;
+		if (vertex->node == sender && above == own)
+			return vertex->parent;
 	}
-	job->child_of_position[position] = *child;
+	return FW_NONE;
+}
+
+/* The node at the far end of the edge above a vertex. */
+static struct fw_neighbour
+neighbour_by(struct fw_job *job, const struct fw_vertex *vertex)
+{
+	const struct fw_node *node = job->engine->node;
+	const struct fw_pod_link *link = &node->pod->links[vertex->link];
+	const unsigned int side = fw_link_side(link, node->index);
+
+	return (struct fw_neighbour){
+		job, link->nodes[!side], link->ports[side], .detour = vertex->detour,
+		.is_engine = link->nodes[!side] >= node->pod->accelerator_count};
+}
+
+/* Walks up from a member. If the way passes this engine's vertex, the one before it is a child. */
+static void
+place_member(struct fw_job *job, uint32_t own, uint32_t position, uint16_t id)
+{
+	const struct fw_tree *tree = &job->engine->tree;
+	uint32_t height = 0;
+
+	job->child_of_position[position] = FW_NO_CHILD;
+	for (uint32_t index = tree->vertex_of[tree->pod->node_of_id[id]]; index != 0;
+	     index = tree->vertices[index].parent) {
+		uint16_t *child = &job->engine->child_of_vertex[index];
+
+		job->tree_height = FW_MAX(job->tree_height, height + 1);
+		height++;
+		if (tree->vertices[index].parent != own)
+			continue;
+		job->height = FW_MAX(job->height, height);
+		if (*child == FW_NO_CHILD) {
+			*child = job->child_count++;
+			job->children[*child] = neighbour_by(job, &tree->vertices[index]);
+			job->children[*child].id = job->children[*child].rank = id;
+		}
+		job->child_of_position[position] = *child;
+	}
 }
 
 static void
-take_handle(struct fw_job *job)
+enter_tables(struct fw_job *job)
 {
 	struct fw_engine *engine = job->engine;
+	struct fw_engine_tables *tables = engine->tables;
 
-	while (engine->jobs[job->place] != NULL)
+	while (tables->jobs[job->place] != NULL)
 		job->place++;
 	engine->job_limit = FW_MAX(engine->job_limit, job->place + 1);
 	do
-		engine->last_handle = (engine->last_handle + 1) % FW_HANDLES;
-	while (engine->by_handle[engine->last_handle % FW_MOST_JOBS] != NULL);
-	job->handle = engine->last_handle;
-	engine->jobs[job->place] = engine->by_handle[job->handle % FW_MOST_JOBS] = job;
+		job->serial = ++engine->last_serial;
+	while (tables->by_handle[job->serial % FW_MOST_JOBS] != NULL);
+	tables->jobs[job->place] = tables->by_handle[job->serial % FW_MOST_JOBS] = job;
+	LIST_INSERT_HEAD(&tables->by_key[job->params.key % FW_MOST_JOBS], job, by_key);
+}
+
+/* A job and its arrays are one allocation, since a small call should cost little. */
+static struct fw_job *
+allocate(uint32_t ranks, uint32_t most_children)
+{
+	struct fw_job *job = fw_calloc(1, sizeof(*job) + most_children * sizeof(*job->children) +
+						  2 * ranks * sizeof(*job->order));
+
+	job->ranks = ranks;
+	job->children = (struct fw_neighbour *)(job + 1);
+	job->order = (uint16_t *)(job->children + most_children);
+	job->child_of_position = job->order + ranks;
+	return job;
 }
 
 struct fw_job *
 fw_job_create(struct fw_engine *engine, const struct fw_message *params,
-	      const struct fw_txn_header *header)
+	      const struct fw_txn_header *header, uint32_t sender)
 {
-	const uint32_t own = engine->node->index;
 	struct fw_tree *tree = &engine->tree;
+	const uint32_t own = fw_tree_grow(tree, &params->members, &params->tree)
+				     ? find_own_vertex(engine, sender, params->detour)
+				     : FW_NONE;
 	struct fw_job *job;
 	uint32_t position = 0;
 
-	if (!fw_tree_grow(tree, &params->members, params->top, params->salt, params->tree_seq) ||
-	    tree->depth[own] == 0)
+	if (own == FW_NONE)
 		return NULL;
-	job = fw_calloc(1, sizeof(*job));
+	job = allocate(tree->vertices->members,
+		       FW_MIN(tree->vertices[own].members,
+			      engine->node->config->links.count + FW_AVOIDED_EDGES));
 	job->engine = engine;
 	job->params = *params;
 	job->params.outcome = FW_DONE;
-	job->params.flags &= FW_FLAG_SOLICIT | FW_FLAG_LAST_RESORT | FW_FLAG_MOVABLE;
+	job->params.flags &= FW_FLAG_SOLICIT;
 	job->params.rank = UINT16_MAX;
-	job->params.held_chunks = UINT32_MAX;
+	job->params.held = UINT32_MAX;
+	job->params.finished = 0;
 	job->link_wait_until = job->gather_until = FW_NEVER;
 	job->trunk_id = fw_engine_trunk_id(tree->pod, fw_id_set_next(&params->members, 0));
-	job->is_secure = fw_pod_secure_vpod(tree->pod, job->trunk_id) != NULL;
 	job->vc = header->vc;
 	job->traffic_class = header->traffic_class;
-	job->ranks = fw_id_set_count(&params->members);
-	job->parent = (struct fw_neighbour){.node = FW_NONE, .port = FW_NO_PORT, .is_engine = true};
-	if (tree->depth[own] > 1) {
-		job->parent.node = fw_tree_parent(tree, own);
-		job->parent.port = fw_tree_port(tree, own, own);
-	}
-	job->children = fw_calloc(FW_MIN(job->ranks, engine->node->config->links.count),
-				  sizeof(*job->children));
-	job->order = fw_calloc(job->ranks, sizeof(*job->order));
-	job->child_of_position = fw_calloc(job->ranks, sizeof(*job->child_of_position));
+	job->parent = own == 0 ? (struct fw_neighbour){job, FW_NONE, .port = FW_NO_PORT}
+			       : neighbour_by(job, &tree->vertices[own]);
+	memset(engine->child_of_vertex, 0xff, tree->count * sizeof(*engine->child_of_vertex));
 	for (uint32_t id = 0; (id = fw_id_set_next(&params->members, id)) != FW_NONE; id++) {
 		if (id == params->signature.root)
 			job->root_position = position;
-		place_member(job, position++, id);
+		place_member(job, own, position++, id);
 	}
-	for (uint32_t index = 0; index < job->child_count; index++)
-		engine->ports[job->children[index].port].child = FW_NO_CHILD;
-	take_handle(job);
+	fw_job_plan(job);
+	enter_tables(job);
 	fw_job_set_state(job, FW_JOB_GATHERING);
-	if (job->child_count > 0)
-		return job;
-	fw_job_free(job);
-	return NULL;
-}
-
-void
-fw_job_bind(const struct fw_job *job, struct fw_neighbour *neighbour, uint16_t port)
-{
-	neighbour->port = port;
-	neighbour->port_state = fw_engine_port_state(job->engine, port);
-	if (job->is_secure)
-		neighbour->tunnel_resets = fw_job_tunnel(job, neighbour)->resets;
-}
-
-bool
-fw_job_port_holds(const struct fw_job *job, const struct fw_neighbour *neighbour)
-{
-	const uint32_t state = fw_engine_port_state(job->engine, neighbour->port);
-
-	return fw_port_session(state) == fw_port_session(neighbour->port_state) &&
-	       fw_get_bits(state & neighbour->port_state, FW_PORT_UP);
-}
-
-bool
-fw_job_link_holds(const struct fw_job *job, const struct fw_neighbour *neighbour)
-{
-	return fw_job_port_holds(job, neighbour) &&
-	       (!job->is_secure ||
-		fw_job_tunnel(job, neighbour)->resets == neighbour->tunnel_resets);
+	return job;
 }
 
 void
 fw_job_stop(struct fw_job *job)
 {
-	if (job->slots == NULL)
-		return;
-	for (uint32_t index = 0; index < job->child_count; index++) {
-		if (job->children[index].unanswered > 0)
-			fw_engine_withdraw(job->engine, job->children[index].port, job->handle);
-		job->children[index].unanswered = 0;
-	}
-	/* The parent's tags come free only by an answer, and mean nothing in a new session. */
-	if (job->parent.port != FW_NO_PORT && fw_job_link_holds(job, &job->parent))
-		fw_job_refuse_parent(job);
+	fw_job_queue(job, NULL);
 	fw_job_unreserve(job);
 }
 
@@ -149,49 +150,81 @@ void
 fw_job_free(struct fw_job *job)
 {
 	struct fw_engine *engine = job->engine;
+	struct fw_engine_tables *tables = engine->tables;
 
 	fw_job_stop(job);
-	engine->jobs[job->place] = engine->by_handle[job->handle % FW_MOST_JOBS] = NULL;
-	while (engine->job_limit > 0 && engine->jobs[engine->job_limit - 1] == NULL)
+	for (uint32_t index = 0; index < job->child_count; index++) {
+		if (job->children[index].by_window.le_prev != NULL)
+			LIST_REMOVE(&job->children[index], by_window);
+	}
+	LIST_REMOVE(job, by_key);
+	tables->jobs[job->place] = tables->by_handle[job->serial % FW_MOST_JOBS] = NULL;
+	while (engine->job_limit > 0 && tables->jobs[engine->job_limit - 1] == NULL)
 		engine->job_limit--;
-	free(job->children);
-	free(job->order);
-	free(job->child_of_position);
 	free(job);
 }
 
 void
-fw_job_send(struct fw_job *job, const struct fw_neighbour *to, enum fw_message_kind kind)
+fw_job_send(struct fw_job *job, struct fw_neighbour *to, enum fw_message_kind kind)
 {
-	struct fw_txn *request = fw_engine_begin(job, to->port);
-	struct fw_pending pending = {.job = job->handle, .kind = FW_PENDING_MESSAGE};
+	enum fw_pending_kind pending = FW_PENDING_MESSAGE;
 
 	if (job->params.outcome != FW_DONE || kind == FW_MESSAGE_END)
-		pending.job = FW_NONE;
-	if (kind == FW_MESSAGE_JOIN_REQUEST) {
-		pending.kind = FW_PENDING_JOIN_REQUEST;
-	} else if (kind == FW_MESSAGE_INVITE && !to->is_engine) {
-		pending.kind = FW_PENDING_INVITATION;
-		pending.child = to - job->children;
-	}
+		pending = FW_PENDING_NOTHING;
+	else if (kind == FW_MESSAGE_JOIN_REQUEST)
+		pending = FW_PENDING_JOIN_REQUEST;
+	else if (kind == FW_MESSAGE_INVITE && !to->is_engine)
+		pending = FW_PENDING_INVITATION;
 	job->params.kind = kind;
-	job->params.handle = kind == FW_MESSAGE_END ? to->handle : job->handle;
 	job->params.waited =
 		fw_waited(job->gather_until, job->params.timeout, job->engine->node->now);
-	fw_request_message(request, &job->params);
-	fw_engine_submit(job->engine, to->port, request, pending);
+	fw_job_post(to, job->params, pending);
+}
+
+void
+fw_job_tear_down(struct fw_job *job, const struct fw_message *result, bool from_parent)
+{
+	if (!from_parent && job->parent.circuit != NULL && fw_job_link_holds(&job->parent)) {
+		fw_job_post(&job->parent, *result, FW_PENDING_NOTHING);
+		/* The top may have finished already, and all must learn the same of it. */
+		if (job->parent.joined &&
+		    !fw_engine_port_is_suspect(job->engine, job->parent.port)) {
+			fw_job_stop(job);
+			fw_job_set_state(job, FW_JOB_LEAVING);
+			return;
+		}
+	}
+	for (struct fw_neighbour *child = job->children; child < job->children + job->child_count;
+	     child++) {
+		if ((child->awaits_end || (child->solicited && child->is_engine)) &&
+		    fw_job_link_holds(child))
+			fw_job_post(child, *result, FW_PENDING_NOTHING);
+	}
+	job->engine->counters.collectives_moved++;
+	fw_job_free(job);
 }
 
 void
 fw_job_end(struct fw_job *job, enum fw_outcome outcome, uint16_t failed_id, bool tell_parent)
 {
+	/* It has succeeded at its root, so the others are to fetch the data from there. */
+	if ((job->params.flags & FW_FLAG_HAS_ENDED) && job->state != FW_JOB_FAILED && tell_parent &&
+	    (outcome == FW_MISSING || outcome == FW_BUSY || outcome == FW_NO_SWITCH)) {
+		job->parent.joined = false;
+		fw_job_tear_down(
+			job,
+			&(struct fw_message){FW_MESSAGE_RESULT, FW_DONE, job->params.signature.root,
+					     .key = job->params.key, .tree = job->params.tree},
+			false);
+		return;
+	}
 	if (job->state != FW_JOB_FAILED) {
 		job->params.outcome = outcome;
 		job->params.failed_id = failed_id;
 		job->engine->counters.collectives += outcome == FW_DONE;
 		job->engine->counters.collectives_failed +=
 			outcome != FW_DONE && outcome != FW_BUSY;
-		if (tell_parent && job->parent.port != FW_NO_PORT)
+		if (tell_parent && !fw_job_is_top(job))
 			fw_job_send(job, &job->parent,
 				    job->state == FW_JOB_GATHERING ? FW_MESSAGE_JOIN
 								   : FW_MESSAGE_LEAVE);

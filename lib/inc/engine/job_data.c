@@ -1,393 +1,448 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
- * Reads, combines and writes a job's chunks, on the engine's worker. Each has a slot: a buffer for
- * every child's input, and one for the result. Inputs are combined only when all have come, in the
- * order of their ranks, so timing changes no bit.
+ * Combines a job's inputs and passes them on, a run at a time, on the engine's worker. Blocks are
+ * combined only when every child's have come, in the order of their ranks, so timing changes no
+ * bit. A result is made once, in a slab that the writes to all of its receivers share.
  */
 #include "inc/engine/job.h"
+#include "ualink/tl/stream.h"
 
-#define EVERY_CHILD (FW_NO_CHILD - 1)
+/* A sender is told of more room when this part of the window has come free. */
+#define GRANTS_PER_WINDOW 4
 
-static enum fw_collective_type
-type_of(const struct fw_job *job)
-{
-	return job->params.signature.type;
-}
+/* Some of a job's neighbours, which lie in a row. */
+struct party {
+	struct fw_neighbour *first, *end;
+};
 
-/* Where a chunk comes from or goes: EVERY_CHILD, one child, or FW_NO_CHILD if none below. */
-static uint16_t
-child_for(const struct fw_job *job, uint64_t chunk, bool is_write)
-{
-	const enum fw_collective_type type = type_of(job);
+#define FOREACH_IN(neighbour, party) \
+	for (struct fw_neighbour *neighbour = (party).first; neighbour < (party).end; neighbour++)
 
-	if (type == FW_ALL_REDUCE || fw_collective_reduces(type) != is_write)
-		return EVERY_CHILD;
-	return job->child_of_position[job->parts > 1 ? chunk % job->parts : job->root_position];
-}
+/* The next blocks that go one way. */
+struct step {
+	struct fw_flow *flow;
+	struct fw_segment segment;
+	struct party senders, receivers;
+	const struct fw_neighbour *skipped; /* a member, which is not sent its own data; or NULL */
+	bool combines;
+	uint32_t widening; /* of what is sent */
+	uint32_t count;
+};
 
-/* A chunk's place in its part. */
-static uint64_t
-place_of(const struct fw_job *job, uint64_t chunk)
-{
-	return (job->parts > 1 ? chunk / job->parts : chunk) * FW_CHUNK;
-}
-
-static uint32_t
-length_of(const struct fw_job *job, uint64_t chunk)
-{
-	return FW_MIN(job->params.bytes - place_of(job, chunk), FW_CHUNK);
-}
-
-static uint32_t
-block_length(uint32_t length, uint32_t block)
-{
-	return FW_MIN(length - block * FW_BLOCK, FW_BLOCK);
-}
-
-static uint8_t *
-result_of(const struct fw_job *job, const struct fw_slot *slot)
-{
-	return job->buffers + (size_t)(slot - job->slots) * job->slot_bytes;
-}
-
-/* What a child sends up: its elements, or an engine's partial result. */
-static uint32_t
-input_length(const struct fw_job *job, const struct fw_neighbour *child, uint64_t chunk)
-{
-	return length_of(job, chunk) * (child->is_engine ? job->widening : 1);
-}
-
-/* A primitive acts on plain memory, except where its caller gives or gets the data. */
 static bool
-is_plain(const struct fw_job *job, const struct fw_neighbour *child, bool is_write)
+reads_memory(const struct fw_neighbour *neighbour)
 {
-	return fw_collective_is_primitive(type_of(job)) && !child->is_engine &&
-	       is_write != (type_of(job) == FW_READ_REDUCE);
+	return neighbour->job->layout.type == FW_READ_REDUCE && !neighbour->is_engine;
 }
 
-static uint64_t
-address_of(const struct fw_job *job, const struct fw_neighbour *child, uint64_t chunk,
-	   uint32_t block, bool is_write)
+static struct party
+parent_of(struct fw_job *job)
 {
-	const uint64_t offset = chunk * FW_CHUNK_STRIDE + block * FW_BLOCK;
+	return (struct party){&job->parent, &job->parent + 1};
+}
 
-	if (!is_plain(job, child, is_write))
-		return fw_window_address(child->handle, offset);
-	if (is_write)
-		return fw_window_address(job->handle, offset + FW_MULTICAST_WINDOW);
-	return job->params.address + fw_message_first_byte(&job->params) + place_of(job, chunk) +
-	       block * FW_BLOCK;
+/* All children; or the one that has the root below it, or the member whose part this is. */
+static struct party
+children_for(const struct fw_job *job, uint32_t part, bool all)
+{
+	const uint16_t child =
+		job->child_of_position[job->layout.parts > 1 ? part : job->root_position];
+
+	if (all || child == FW_NO_CHILD)
+		return (struct party){job->children, job->children + all * job->child_count};
+	return (struct party){job->children + child, job->children + child + 1};
+}
+
+static bool
+sends(const struct fw_neighbour *neighbour, uint32_t part)
+{
+	const struct fw_job *job = neighbour->job;
+	const bool is_parent = neighbour == &job->parent;
+	const struct party party = children_for(
+		job, part, (is_parent ? fw_layout_all_get : fw_layout_all_give)(&job->layout));
+
+	return is_parent ? party.first < party.end
+			 : neighbour >= party.first && neighbour < party.end;
+}
+
+/* Expects a neighbour's first block from `position` on. */
+static void
+expect_from(struct fw_neighbour *neighbour, uint32_t position)
+{
+	const struct fw_stripe_layout *layout = &neighbour->job->layout;
+	uint32_t end = position;
+
+	for (; position < layout->blocks; position = end) {
+		const struct fw_segment segment = fw_layout_segment(layout, position);
+
+		end = segment.end;
+		if (sends(neighbour, segment.part))
+			break;
+	}
+	neighbour->received = position * neighbour->widening;
+	neighbour->chunk_end = end * neighbour->widening;
+}
+
+void
+fw_job_rewind(struct fw_job *job, uint32_t from)
+{
+	job->up.position = job->down.position = from;
+	FOREACH_IN(child, children_for(job, 0, true))
+		expect_from(child, from);
+	if (!fw_job_is_top(job))
+		expect_from(&job->parent, from);
+}
+
+void
+fw_job_queue(struct fw_job *job, struct fw_jobs *queue)
+{
+	if (job->queue == queue)
+		return;
+	if (job->queue != NULL)
+		TAILQ_REMOVE(job->queue, job, in_queue);
+	job->queue = queue;
+	if (queue != NULL)
+		TAILQ_INSERT_TAIL(queue, job, in_queue);
+}
+
+static struct fw_flow *
+flow_from(const struct fw_neighbour *sender)
+{
+	return sender == &sender->job->parent ? &sender->job->down : &sender->job->up;
+}
+
+/* The end of the blocks that there is room for. */
+static uint32_t
+room_end(const struct fw_job *job, const struct fw_flow *flow)
+{
+	return FW_MIN(flow->position + job->window, job->layout.blocks);
 }
 
 static void
-answer_parent(struct fw_job *job, uint16_t tag, enum fw_status status, const uint8_t *data,
-	      uint32_t length)
+grant(struct fw_neighbour *sender, uint8_t flags)
 {
-	struct fw_txn *txn = fw_engine_begin(job, job->parent.port);
+	const struct fw_job *job = sender->job;
+	const struct fw_flow *flow = flow_from(sender);
+	struct fw_message message = {
+		FW_MESSAGE_GRANT,	 .stripe = job->params.stripe, .flags = flags,
+		.key = job->params.key,	 .group = job->params.group,   .number = job->params.number,
+		.tree = job->params.tree};
 
-	txn->header.tag = tag;
-	txn->header.vc = job->parent_vc;
-	txn->header.command = length > 0 ? FW_READ : FW_WRITE_FULL;
-	txn->header.length = fw_whole_beats(length);
-	if (length > 0)
-		fw_fill_beats(txn, data, length);
-	fw_window_answer(txn, status);
-	fw_engine_send(job->engine, txn, job->parent.port);
+	message.from = flow->position;
+	message.until = sender->granted = room_end(job, flow);
+	fw_job_post(sender, message, FW_PENDING_NOTHING);
+}
+
+static bool
+has_more_to_send(const struct fw_neighbour *neighbour)
+{
+	return !reads_memory(neighbour) &&
+	       neighbour->received < neighbour->job->layout.blocks * neighbour->widening;
 }
 
 static void
-answer_reads(struct fw_job *job, struct fw_slot *slot, enum fw_status status)
+grant_more(struct fw_job *job, struct fw_flow *flow, struct party senders)
 {
-	for (; slot->asked != 0; slot->asked &= slot->asked - 1) {
-		const uint32_t block = __builtin_ctz(slot->asked);
-		const bool is_finished = fw_unlikely(slot->finished != 0) &&
-					 status == FW_STATUS_OK && block % job->widening == 0 &&
-					 slot->finished >> block / job->widening & 1;
+	const uint32_t end = room_end(job, flow);
 
-		answer_parent(job, slot->read_tags[block],
-			      is_finished ? FW_STATUS_FINISHED : status,
-			      result_of(job, slot) + block * FW_BLOCK,
-			      block_length(length_of(job, slot->chunk) * job->widening, block));
+	if (end <= flow->granted ||
+	    (end - flow->granted < job->window / GRANTS_PER_WINDOW && end < job->layout.blocks))
+		return;
+	flow->granted = end;
+	FOREACH_IN(sender, senders) {
+		if (has_more_to_send(sender) && sender->granted < end)
+			grant(sender, 0);
 	}
 }
 
 void
-fw_job_refuse_parent(struct fw_job *job)
+fw_job_start(struct fw_job *job, bool rewinds, uint32_t from)
 {
-	for (struct fw_slot *slot = job->slots; slot < job->slots + job->window; slot++) {
-		answer_reads(job, slot, FW_STATUS_TARGET_ABORT);
-		for (uint32_t block = 0; block < FW_BLOCKS_PER_CHUNK; block++) {
-			if (slot->writes_left_of[block] > 0)
-				answer_parent(job, slot->write_tags[block], FW_STATUS_TARGET_ABORT,
-					      NULL, 0);
+	fw_job_set_state(job, FW_JOB_RUNNING);
+	fw_job_queue(job, &job->engine->ready);
+	if (job->layout.blocks == 0)
+		return;
+	if (rewinds)
+		fw_job_rewind(job, from);
+	FOREACH_IN(child, children_for(job, 0, true)) {
+		child->granted = rewinds ? from : child->granted;
+		child->unanswered = child->is_engine;
+		job->unanswered += child->is_engine;
+		if (!child->is_engine)
+			child->limit = UINT32_MAX;
+		if (child->is_engine || (rewinds && has_more_to_send(child)))
+			grant(child, rewinds ? FW_FLAG_REWIND : 0);
+	}
+	job->parent.granted = job->params.window;
+}
+
+static uint8_t *
+place_in_ring(const struct fw_neighbour *sender, uint32_t block_on_wire)
+{
+	return sender->ring +
+	       (size_t)(block_on_wire & (sender->job->window * sender->widening - 1)) * FW_BLOCK;
+}
+
+FW_INLINE void
+store_block(struct fw_neighbour *sender, const uint8_t *data, uint32_t length)
+{
+	uint8_t *place = place_in_ring(sender, sender->received);
+
+	fw_copy_block(place, data, length);
+	/* Or another collective's data would show through. */
+	if (fw_unlikely(length < FW_BLOCK))
+		memset(place + length, 0, FW_BLOCK - length);
+	if (++sender->received == sender->chunk_end)
+		expect_from(sender, sender->received / sender->widening);
+}
+
+FW_VECTORIZED void
+fw_job_take_blocks(struct fw_neighbour *sender, const struct fw_txn *writes)
+{
+	struct fw_job *job = sender->job;
+	const struct fw_flow *flow = flow_from(sender);
+	const uint32_t end = room_end(job, flow) * sender->widening;
+
+	if (job->buffers == NULL || (job->must_rewind && job->state != FW_JOB_RUNNING))
+		return;
+	for (uint32_t index = 0; index < fw_txn_count(writes) && sender->received < end; index++) {
+		if (fw_txn_address_at(writes, index) % FW_SENDERS_HANDLE / FW_BLOCK ==
+		    sender->received)
+			store_block(sender, fw_txn_data_at(writes, index), writes->header.length);
+	}
+	if (job->state == FW_JOB_GATHERING)
+		return;
+	job->active_at = job->engine->node->now;
+	if (flow->blocker == sender)
+		fw_job_queue(job, &job->engine->ready);
+}
+
+/* The bytes of a member's memory that a block of a read-reduce stands for. */
+static struct fw_addresses
+memory_of(const struct fw_job *job, uint32_t position)
+{
+	const struct fw_segment segment = fw_layout_segment(&job->layout, position);
+	const uint64_t first = job->params.address + segment.at;
+
+	return (struct fw_addresses){first, first + FW_MIN(segment.bytes, FW_BLOCK)};
+}
+
+/* The programs at a primitive's other members take no part, so nothing there would send. */
+static bool
+read_members(struct fw_job *job)
+{
+	bool has_read_all = true;
+
+	FOREACH_IN(child, children_for(job, 0, true)) {
+		if (!reads_memory(child))
+			continue;
+		for (; child->granted < room_end(job, &job->up) &&
+		       fw_circuit_room(child->circuit, job->vc) > 0;
+		     child->granted++) {
+			const struct fw_addresses memory = memory_of(job, child->granted);
+
+			fw_circuit_read(child->circuit, fw_job_sending(child, FW_PENDING_READ),
+					memory.first, memory.end - memory.first);
 		}
+		has_read_all &= child->granted == room_end(job, &job->up);
 	}
+	return has_read_all;
 }
 
-static void
-submit(struct fw_job *job, struct fw_slot *slot, uint16_t child, uint32_t block,
-       struct fw_txn *request)
+bool
+fw_job_take_read(struct fw_neighbour *child, const struct fw_txn *responses, uint32_t index)
 {
-	const struct fw_pending pending = {
-		.job = job->handle,
-		.slot = slot - job->slots,
-		.child = child,
-		.block = block,
-		.kind = request->header.command == FW_READ ? FW_PENDING_READ : FW_PENDING_WRITE,
-	};
+	const struct fw_addresses memory = memory_of(child->job, child->received);
+	const uint32_t length = memory.end - memory.first;
 
-	job->children[child].unanswered++;
-	fw_engine_submit(job->engine, job->children[child].port, request, pending);
+	if (responses->header.status != FW_STATUS_OK || responses->header.poisoned ||
+	    responses->header.beats != fw_beats_touched(memory.first, length))
+		return false;
+	store_block(child, fw_txn_data_at(responses, index) + memory.first % FW_BEAT, length);
+	return true;
 }
 
-static void
-read_from(struct fw_job *job, struct fw_slot *slot, uint16_t index)
+static struct step
+plan_step(struct fw_job *job, struct fw_flow *flow)
 {
-	const struct fw_neighbour *child = &job->children[index];
-	const uint32_t length = input_length(job, child, slot->chunk);
+	const struct fw_stripe_layout *layout = &job->layout;
+	struct step step = {flow, fw_layout_segment(layout, flow->position), .widening = 1};
+	const struct party givers =
+		children_for(job, step.segment.part, fw_layout_all_give(layout));
+	const bool is_up = flow == &job->up;
 
-	for (uint32_t block = 0; block * FW_BLOCK < length; block++) {
-		struct fw_txn *request = fw_engine_begin(job, child->port);
-		const uint32_t exact = block_length(length, block);
-
-		fw_request_read(request, address_of(job, child, slot->chunk, block, false),
-				is_plain(job, child, false) ? exact : fw_whole_beats(exact));
-		slot->reads_left++;
-		submit(job, slot, index, block, request);
+	step.senders = is_up ? givers : parent_of(job);
+	step.combines = is_up && fw_layout_all_give(layout);
+	if (is_up && !fw_job_is_top(job)) {
+		step.receivers = parent_of(job);
+		step.widening = job->widening;
+	} else {
+		step.receivers = children_for(job, step.segment.part, fw_layout_all_get(layout));
+		if (!fw_collective_reduces(layout->type) && !fw_job_is_primitive(job) &&
+		    job->ranks > 1 && givers.first < givers.end && !givers.first->is_engine)
+			step.skipped = givers.first;
 	}
+	step.count =
+		FW_MIN(FW_MIN(step.segment.end - flow->position, FW_LONGEST_RUN / step.widening),
+		       job->window - (flow->position & (job->window - 1)));
+	return step;
+}
+
+/* Lowers the step's count to what all can do now. Returns the neighbour that can do none, or NULL.
+ */
+static struct fw_neighbour *
+limit_step(const struct fw_job *job, struct step *step, bool *lacks_room)
+{
+	const uint32_t position = step->flow->position;
+
+	FOREACH_IN(sender, step->senders) {
+		const uint32_t received = sender->received / sender->widening;
+
+		if (received <= position)
+			return sender;
+		step->count = FW_MIN(step->count, received - position);
+	}
+	FOREACH_IN(receiver, step->receivers) {
+		if (receiver == step->skipped)
+			continue;
+		if (receiver->limit <= position)
+			return receiver;
+		*lacks_room = fw_circuit_room(receiver->circuit, job->vc) == 0 ||
+			      receiver->circuit->epoch != receiver->epoch ||
+			      fw_engine_is_congested(job->engine);
+		if (*lacks_room)
+			return receiver;
+		step->count = FW_MIN(step->count, receiver->limit - position);
+	}
+	return NULL;
+}
+
+/* A member that works in place has overwritten these inputs with their results, which serve too. */
+static void
+copy_finished(const struct fw_job *job, const struct step *step, uint8_t *results)
+{
+	const struct fw_neighbour *child = job->children;
+
+	while (child->finished < job->params.finished)
+		child++;
+	memset(results, 0, step->count * step->widening * FW_BLOCK);
+	for (uint32_t index = 0; index < step->count; index++)
+		memcpy(results + index * step->widening * FW_BLOCK,
+		       place_in_ring(child, (step->flow->position + index) * child->widening),
+		       FW_BLOCK);
 }
 
 static void
-write_to(struct fw_job *job, struct fw_slot *slot, uint16_t index, uint32_t block)
-{
-	const struct fw_neighbour *child = &job->children[index];
-	struct fw_txn *request = fw_engine_begin(job, child->port);
-
-	fw_request_window_write(request, address_of(job, child, slot->chunk, block, true),
-				result_of(job, slot) + block * FW_BLOCK,
-				block_length(length_of(job, slot->chunk), block));
-	slot->writes_left++;
-	slot->writes_left_of[block]++;
-	submit(job, slot, index, block, request);
-}
-
-static void
-pull(struct fw_job *job, struct fw_slot *slot)
-{
-	const uint16_t source = child_for(job, slot->chunk, false);
-
-	slot->pulled = true;
-	slot->finished = 0;
-	for (uint16_t child = 0; source == EVERY_CHILD && child < job->child_count; child++)
-		read_from(job, slot, child);
-	if (source != EVERY_CHILD)
-		read_from(job, slot, source);
-}
-
-static void
-push(struct fw_job *job, struct fw_slot *slot, uint32_t block)
-{
-	const uint16_t sink = child_for(job, slot->chunk, true);
-
-	for (uint16_t child = 0; sink == EVERY_CHILD && child < job->child_count; child++)
-		write_to(job, slot, child, block);
-	if (sink != EVERY_CHILD)
-		write_to(job, slot, sink, block);
-}
-
-/* What a result takes of its slot, for each byte of elements. */
-static uint32_t
-result_widening(const struct fw_job *job)
-{
-	return job->parent.port == FW_NO_PORT ? 1 : job->widening;
-}
-
-static void
-combine_bytes(struct fw_job *job, const struct fw_slot *slot, size_t from, size_t length)
+combine(struct fw_job *job, const struct step *step, uint8_t *results, uint32_t bytes)
 {
 	const struct fw_signature *signature = &job->params.signature;
 	const struct fw_reduction reduction = fw_signature_reduction(signature, job->ranks);
 	const size_t size = fw_dtype_size(signature->dtype);
-	const uint64_t first =
-		slot->chunk % job->parts * signature->count +
-		(fw_message_first_byte(&job->params) + place_of(job, slot->chunk) + from) / size;
 	struct fw_operand *operands = job->engine->operands;
-	uint8_t *result = result_of(job, slot);
 
 	for (uint32_t index = 0; index < job->child_count; index++) {
 		const struct fw_neighbour *child = &job->children[job->order[index]];
 
 		operands[index] = (struct fw_operand){
-			result + child->input_at + from * (child->is_engine ? job->widening : 1),
+			place_in_ring(child, step->flow->position * child->widening),
 			child->is_engine};
 	}
-	fw_reduce(&reduction, result + from * result_widening(job), job->parent.port != FW_NO_PORT,
-		  operands, job->child_count, first, length / size);
-	job->engine->counters.reduced_bytes += length * job->child_count;
+	fw_reduce(&reduction, results, !fw_job_is_top(job), operands, job->child_count,
+		  (step->segment.part * job->layout.part_bytes + step->segment.at) / size,
+		  bytes / size);
+	memset(results + bytes * step->widening, 0,
+	       (step->count * FW_BLOCK - bytes) * step->widening);
+	job->engine->counters.reduced_bytes += (uint64_t)bytes * job->child_count;
 }
 
 static void
-combine(struct fw_job *job, const struct fw_slot *slot)
+send_results(struct fw_neighbour *to, const struct step *step, const uint8_t *results,
+	     uint32_t length, struct fw_slab *slab)
 {
-	const uint32_t length = length_of(job, slot->chunk);
+	struct fw_job *job = to->job;
+	const uint64_t offset = (uint64_t)step->flow->position * step->widening * FW_BLOCK;
 
-	if (fw_likely(slot->finished == 0)) {
-		combine_bytes(job, slot, 0, length);
-		return;
+	fw_circuit_write(
+		to->circuit,
+		fw_job_sending(to, to->is_engine ? FW_PENDING_NOTHING : FW_PENDING_WRITE),
+		to == &job->parent || to->is_invited
+			? fw_window_address(job->serial % FW_HANDLES, FW_SENDERS_HANDLE | offset)
+			: fw_window_address(to->handle, offset),
+		results, length, slab);
+	to->unanswered += to->is_engine ? 0 : step->count;
+	job->unanswered += to->is_engine ? 0 : step->count;
+	if (to->circuit->tunnel != NULL)
+		fw_engine_poll_circuit(job->engine, to->circuit);
+}
+
+static void
+take_step(struct fw_job *job, struct step *step)
+{
+	struct fw_slab_pool *slabs = &job->engine->node->pool.slabs;
+	const uint32_t position = step->flow->position;
+	const bool is_finished = step->combines && position < job->params.finished;
+	uint8_t *results = fw_slab_room(slabs, step->count * step->widening * FW_BLOCK);
+	struct fw_slab *slab = results != NULL ? slabs->current : NULL;
+	uint32_t bytes;
+
+	if (is_finished)
+		step->count = FW_MIN(step->count, job->params.finished - position);
+	bytes = FW_MIN(step->segment.bytes, step->count * FW_BLOCK);
+	if (slab != NULL)
+		fw_slab_take(slabs, results + step->count * step->widening * FW_BLOCK, 1);
+	else
+		results = job->engine->results;
+	if (is_finished)
+		copy_finished(job, step, results);
+	else if (step->combines)
+		combine(job, step, results, bytes);
+	else
+		memcpy(results, place_in_ring(step->senders.first, position), bytes);
+	/* Partial results go as whole blocks, so that each of the stream's has as many. */
+	if (step->widening > 1)
+		bytes = step->count * step->widening * FW_BLOCK;
+	FOREACH_IN(receiver, step->receivers) {
+		if (receiver != step->skipped)
+			send_results(receiver, step, results, bytes, slab);
 	}
-	for (uint32_t block = 0; block * FW_BLOCK < length; block++) {
-		if (!(slot->finished >> block & 1))
-			combine_bytes(job, slot, block * FW_BLOCK, block_length(length, block));
+	if (slab != NULL)
+		fw_slab_release(slabs, slab, 1);
+	step->flow->position += step->count;
+}
+
+/* Returns whether it has stopped for want of room in a circuit. */
+static bool
+advance_flow(struct fw_job *job, struct fw_flow *flow)
+{
+	bool lacks_room = false;
+
+	for (flow->blocker = NULL; flow->position < job->layout.blocks && flow->blocker == NULL;) {
+		struct step step = plan_step(job, flow);
+
+		if (step.senders.first == step.senders.end ||
+		    step.receivers.first == step.receivers.end)
+			flow->position = step.segment.end;
+		else if ((flow->blocker = limit_step(job, &step, &lacks_room)) == NULL)
+			take_step(job, &step);
 	}
+	if (job->state == FW_JOB_RUNNING)
+		grant_more(job, flow,
+			   flow == &job->up ? children_for(job, 0, true) : parent_of(job));
+	return lacks_room;
 }
 
 bool
 fw_job_advance(struct fw_job *job)
 {
-	for (; job->next_chunk < job->chunks; job->next_chunk++) {
-		struct fw_slot *slot = &job->slots[job->next_chunk % job->window];
+	const bool has_down = !fw_job_is_top(job) && job->state == FW_JOB_RUNNING;
+	bool lacks_room = advance_flow(job, &job->up);
 
-		/*
-		 * A child answers in order. If all slots were being read at once, its answers to
-		 * the writes would come only after them all, and the links would idle in turns.
-		 */
-		if (slot->reads_left + slot->writes_left > 0 || job->pulling > job->window * 3 / 8)
-			return false;
-		job->pulling++;
-		slot->chunk = job->next_chunk;
-		pull(job, slot);
-	}
-	return job->chunks_done == job->chunks;
-}
-
-enum fw_status
-fw_job_take_request(struct fw_job *job, const struct fw_txn *request)
-{
-	const struct fw_txn_header *header = &request->header;
-	const uint64_t offset = fw_get_bits(header->address, FW_WINDOW_OFFSET),
-		       chunk = offset / FW_CHUNK_STRIDE;
-	const uint32_t block = offset % FW_CHUNK_STRIDE / FW_BLOCK;
-	const bool is_write = header->command != FW_READ;
-	struct fw_slot *slot;
-	uint32_t length;
-
-	if ((job->state != FW_JOB_JOINED && job->state != FW_JOB_RUNNING) || chunk >= job->chunks ||
-	    child_for(job, chunk, is_write) == FW_NO_CHILD)
-		return FW_STATUS_TARGET_ABORT;
-	length = length_of(job, chunk) * (is_write ? 1 : job->widening);
-	if (block * FW_BLOCK >= length ||
-	    header->length != fw_whole_beats(block_length(length, block)))
-		return FW_STATUS_TARGET_ABORT;
-	/* Nothing irreversible has happened yet: results follow every child's input. */
-	if (job->slots == NULL && !fw_job_reserve(job))
-		return FW_STATUS_BUSY;
-	fw_job_set_state(job, FW_JOB_RUNNING);
-	job->parent_vc = header->vc;
-	slot = &job->slots[chunk % job->window];
-	if (slot->chunk != chunk) {
-		if (slot->reads_left + slot->writes_left > 0)
-			return FW_STATUS_TARGET_ABORT;
-		slot->chunk = chunk;
-		slot->pulled = false;
-	}
-	if (is_write ? slot->reads_left + slot->writes_left_of[block] > 0
-		     : slot->asked >> block & 1)
-		return FW_STATUS_TARGET_ABORT;
-	if (is_write) {
-		memcpy(result_of(job, slot) + block * FW_BLOCK, request->payload, header->length);
-		slot->write_tags[block] = header->tag;
-		push(job, slot, block);
-		return FW_STATUS_OK;
-	}
-	slot->asked |= 1 << block;
-	slot->read_tags[block] = header->tag;
-	if (!slot->pulled)
-		pull(job, slot);
-	else if (slot->reads_left == 0)
-		answer_reads(job, slot, FW_STATUS_OK);
-	return FW_STATUS_OK;
-}
-
-/* A member that works in place has overwritten this input with the result, which serves too. */
-static void
-take_finished(struct fw_job *job, struct fw_slot *slot, uint32_t block, const uint8_t *data)
-{
-	const size_t room = (size_t)FW_BLOCK * result_widening(job);
-	uint8_t *place = result_of(job, slot) + block * room;
-
-	memset(place, 0, room);
-	memcpy(place, data, block_length(length_of(job, slot->chunk), block));
-	slot->finished |= 1 << block;
-}
-
-static void
-take_input(struct fw_job *job, struct fw_slot *slot, const struct fw_neighbour *child,
-	   uint32_t block, const struct fw_txn *response)
-{
-	const bool reduces = fw_collective_reduces(type_of(job));
-	const uint32_t skip = is_plain(job, child, false) ? job->params.address % FW_BEAT : 0;
-
-	if (fw_unlikely(response->header.status == FW_STATUS_FINISHED))
-		take_finished(job, slot, block / (child->is_engine ? job->widening : 1),
-			      response->payload);
-	else
-		fw_copy_block(result_of(job, slot) + (reduces ? child->input_at : 0) +
-				      block * FW_BLOCK,
-			      response->payload + skip,
-			      block_length(input_length(job, child, slot->chunk), block));
-	if (--slot->reads_left > 0)
-		return;
-	if (reduces)
-		combine(job, slot);
-	if (job->parent.port != FW_NO_PORT) {
-		answer_reads(job, slot, FW_STATUS_OK);
-		return;
-	}
-	for (block = 0; block * FW_BLOCK < length_of(job, slot->chunk); block++)
-		push(job, slot, block);
-	job->pulling--;
-	fw_job_advance(job);
-}
-
-/* Returns whether the job is done. */
-static bool
-take_acknowledgement(struct fw_job *job, struct fw_slot *slot, uint32_t block)
-{
-	slot->writes_left--;
-	if (--slot->writes_left_of[block] == 0 && job->parent.port != FW_NO_PORT)
-		answer_parent(job, slot->write_tags[block], FW_STATUS_OK, NULL, 0);
-	if (slot->writes_left > 0 || job->parent.port != FW_NO_PORT)
-		return false;
-	job->chunks_done++;
-	return fw_job_advance(job);
-}
-
-enum fw_outcome
-fw_job_take_response(struct fw_job *job, struct fw_pending pending, const struct fw_txn *response)
-{
-	const struct fw_txn_header *header = &response->header;
-	struct fw_neighbour *child = &job->children[pending.child];
-	struct fw_slot *slot = &job->slots[pending.slot];
-	const bool is_write = pending.kind == FW_PENDING_WRITE;
-	const uint32_t beats =
-		is_write ? 0
-			 : fw_beats_touched(
-				   address_of(job, child, slot->chunk, pending.block, false),
-				   block_length(input_length(job, child, slot->chunk),
-						pending.block));
-
-	if (fw_unlikely((header->status != FW_STATUS_OK &&
-			 (header->status != FW_STATUS_FINISHED || is_write)) ||
-			header->poisoned || header->beats != beats)) {
-		/* A child that has given up says why in a message, or else times out. */
-		if (is_write && child->is_invited && header->status == FW_STATUS_TARGET_ABORT)
-			return FW_LOST;
-		return is_plain(job, child, is_write) ? FW_REFUSED : FW_OUTCOMES;
-	}
-	child->unanswered--;
-	job->active_at = job->engine->node->now;
-	if (is_write)
-		return take_acknowledgement(job, slot, pending.block) ? FW_DONE : FW_OUTCOMES;
-	take_input(job, slot, child, pending.block, response);
-	return FW_OUTCOMES;
+	if (has_down)
+		lacks_room |= advance_flow(job, &job->down);
+	if (job->layout.type == FW_READ_REDUCE)
+		lacks_room |= !read_members(job);
+	fw_job_queue(job, lacks_room ? &job->engine->stalled : NULL);
+	return job->state == FW_JOB_RUNNING && job->unanswered == 0 &&
+	       job->up.position == job->layout.blocks &&
+	       (!has_down || job->down.position == job->layout.blocks);
 }

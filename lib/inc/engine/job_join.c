@@ -3,6 +3,8 @@
  * Gathers a job's children, starts it when all have joined, and times it out, on the engine's
  * worker.
  */
+#include <stdlib.h>
+
 #include "inc/engine/job.h"
 
 /* Returns whether all of a multicast's targets here have answered. */
@@ -42,12 +44,12 @@ first_denied(const struct fw_job *job)
 {
 	const struct fw_signature *signature = &job->params.signature;
 	const bool is_atomic = signature->type == FW_MULTICAST_ATOMIC;
-	const uint64_t bytes = is_atomic ? signature->atomic_bytes : job->params.bytes;
+	const uint64_t bytes = is_atomic ? signature->atomic_bytes : job->layout.bytes;
 	struct fw_engine_host *host = job->engine->host;
 
 	for (uint32_t id = 0; (id = fw_id_set_next(&job->params.members, id)) != FW_NONE; id++) {
 		const struct fw_txn_header access = {
-			.address = job->params.address + fw_message_first_byte(&job->params),
+			.address = job->params.address + job->layout.first_byte,
 			.src = signature->root,
 			.dst = id,
 			.vc = job->vc,
@@ -62,6 +64,29 @@ first_denied(const struct fw_job *job)
 	return FW_NONE;
 }
 
+static int
+by_rank(const void *first, const void *second, void *children)
+{
+	const struct fw_neighbour *all = children;
+	const uint16_t a = *(const uint16_t *)first, b = *(const uint16_t *)second;
+
+	return all[a].rank != all[b].rank ? all[a].rank - all[b].rank : a - b;
+}
+
+static void
+join_parent(struct fw_job *job)
+{
+	job->params.window = job->buffers != NULL ? job->window : 0;
+	job->params.flags |= job->must_rewind ? 0 : FW_FLAG_EAGER;
+	job->parent.limit = job->must_rewind ? 0 : FW_MIN(job->window, FW_EAGER_BLOCKS);
+	job->parent.joined = true;
+	fw_job_bind(&job->parent, job->parent.port);
+	fw_job_send(job, &job->parent, FW_MESSAGE_JOIN);
+	fw_job_set_state(job, FW_JOB_JOINED);
+	if (!job->must_rewind)
+		fw_job_queue(job, &job->engine->ready);
+}
+
 void
 fw_job_gather(struct fw_job *job)
 {
@@ -70,7 +95,10 @@ fw_job_gather(struct fw_job *job)
 	if (job->state != FW_JOB_GATHERING || !fw_job_solicit(job) ||
 	    job->joined_count < job->child_count)
 		return;
-	fw_job_plan(job);
+	job->must_rewind |= fw_job_is_primitive(job);
+	for (uint32_t index = 0; index < job->child_count; index++)
+		job->order[index] = index;
+	qsort_r(job->order, job->child_count, sizeof(*job->order), by_rank, job->children);
 	if (fw_job_is_primitive(job) && (denied = first_denied(job)) != FW_NONE) {
 		job->engine->counters.engine_denied++;
 		fw_job_end(job, FW_REFUSED, denied, true);
@@ -82,20 +110,59 @@ fw_job_gather(struct fw_job *job)
 	}
 	/* "Busy" must not come when a part of a primitive has run, so every engine takes its
 	 * buffers first. */
-	if ((job->parent.port == FW_NO_PORT || fw_job_is_primitive(job)) && !fw_job_reserve(job)) {
+	if ((fw_job_is_top(job) || fw_job_is_primitive(job)) && !fw_job_reserve(job, false)) {
 		fw_job_end(job, FW_BUSY, job->children[0].id, true);
 		return;
 	}
-	if (job->parent.port == FW_NO_PORT) {
-		fw_job_set_state(job, FW_JOB_RUNNING);
-	} else {
-		job->parent.joined = true;
-		fw_job_bind(job, &job->parent, job->parent.port);
-		fw_job_send(job, &job->parent, FW_MESSAGE_JOIN);
-		fw_job_set_state(job, FW_JOB_JOINED);
+	if (!fw_job_is_top(job))
+		join_parent(job);
+	if (fw_job_check_links(job) && fw_job_is_top(job))
+		fw_job_start(job, job->must_rewind, FW_MIN(job->params.held, job->layout.blocks));
+}
+
+void
+fw_job_take_grant(struct fw_neighbour *sender, const struct fw_message *grant)
+{
+	struct fw_job *job = sender->job;
+	const bool rewinds = grant->flags & FW_FLAG_REWIND;
+
+	if (job->state == FW_JOB_JOINED && sender == &job->parent &&
+	    (rewinds || !job->must_rewind)) {
+		/* Nothing irreversible has happened yet: results follow every child's input. */
+		if (!fw_job_reserve(job, false)) {
+			fw_job_end(job, FW_BUSY, job->children[0].id, true);
+			return;
+		}
+		sender->limit = rewinds ? 0 : sender->limit;
+		fw_job_start(job, rewinds, FW_MIN(grant->from, job->layout.blocks));
 	}
-	if (fw_job_check_links(job) && job->parent.port == FW_NO_PORT && fw_job_advance(job))
-		fw_job_end(job, FW_DONE, 0, false);
+	if (job->state != FW_JOB_RUNNING)
+		return;
+	sender->limit = FW_MAX(sender->limit, grant->until);
+	if (grant->flags & FW_FLAG_DELIVERED) {
+		job->unanswered -= sender->unanswered;
+		sender->unanswered = 0;
+	}
+	job->active_at = job->engine->node->now;
+	fw_job_queue(job, &job->engine->ready);
+}
+
+/* Blocks may be right behind a JOIN. The first child to come finds room for those of all. */
+static void
+expect_blocks(struct fw_job *job, struct fw_neighbour *child, const struct fw_message *join)
+{
+	const bool is_eager = (join->flags & FW_FLAG_EAGER) && job->state == FW_JOB_GATHERING;
+
+	if (is_eager && job->joined_count == 0 && fw_job_reserve(job, true))
+		fw_job_rewind(job, 0);
+	child->granted = FW_MIN(FW_MIN(join->window, FW_EAGER_BLOCKS), job->layout.blocks);
+	child->limit = join->window;
+	child->finished = join->finished;
+	job->must_rewind |= job->layout.blocks > 0 &&
+			    (!is_eager || job->buffers == NULL || child->granted > job->window);
+	LIST_INSERT_HEAD(
+		&job->engine->tables->by_window[fw_window_place(child->port, child->handle)], child,
+		by_window);
 }
 
 void
@@ -107,22 +174,23 @@ fw_job_join(struct fw_job *job, struct fw_neighbour *child, const struct fw_mess
 	child->awaits_end = message->outcome == FW_DONE;
 	child->handle = message->handle;
 	child->rank = message->rank;
+	expect_blocks(job, child, message);
 	fw_job_note_joined(job, child);
-	params->held_chunks = FW_MIN(params->held_chunks, message->held_chunks);
-	params->flags |= message->flags;
+	params->held = FW_MIN(params->held, message->held);
+	params->finished = FW_MAX(params->finished, message->finished);
+	params->flags |= message->flags & (FW_FLAG_SOLICIT | FW_FLAG_HAS_ENDED);
 	params->link_wait = FW_MAX(params->link_wait, message->link_wait);
 	params->timeout = FW_MIN(params->timeout, message->timeout);
 	if (deadline != FW_NEVER)
 		job->gather_until = FW_MIN(job->gather_until,
 					   deadline - message->timeout / 256 * message->waited);
 	fw_engine_check_by(job->engine, job->gather_until);
-	params->window = FW_MIN(params->window, message->window);
 	if (message->outcome != FW_DONE || job->state == FW_JOB_FAILED)
 		fw_job_end_by_message(job, message, true);
 	else if (fw_signatures_differ(&message->signature, &params->signature,
 				      params->mismatch.other, &params->mismatch) ||
 		 memcmp(&params->members, &message->members, sizeof(params->members)) != 0 ||
-		 params->first_chunk != message->first_chunk || params->bytes != message->bytes)
+		 params->stripe != message->stripe || params->stripe_count != message->stripe_count)
 		fw_job_end(job, FW_MISMATCH, child->id, true);
 	else
 		fw_job_gather(job);
@@ -139,29 +207,21 @@ solicit_due(const struct fw_job *job)
 	return FW_MIN(job->link_wait_until, job->active_at + fw_job_linger(job) / 4);
 }
 
-/*
- * Only a caller's timeout ends a job. The engine nearest a missing member gives up first, so that
- * all learn the right name.
- */
-static fw_time
-deadline_of(const struct fw_job *job)
+static bool
+is_late(const struct fw_job *job, const struct fw_neighbour *child)
 {
-	const fw_time timeout = job->params.timeout;
-	bool waits_for_child = job->state == FW_JOB_GATHERING;
-	unsigned int grace;
-
-	if (job->state == FW_JOB_FAILED || job->joined_count == 0)
-		return job->active_at + fw_job_linger(job);
-	for (uint32_t index = 0; index < job->child_count && !waits_for_child; index++)
-		waits_for_child = job->children[index].unanswered > 0;
-	grace = waits_for_child ? FW_MIN(job->height - 1, FW_MOST_GRACE - 1) : FW_MOST_GRACE;
-	if (job->state != FW_JOB_GATHERING || job->gather_until == FW_NEVER)
-		return fw_deadline(job->active_at, timeout, grace);
-	return job->gather_until + fw_deadline(0, timeout, grace) - timeout;
+	if (job->state == FW_JOB_GATHERING)
+		return !child->joined || child->unanswered > 0;
+	if (job->state != FW_JOB_RUNNING)
+		return false;
+	if (child == job->up.blocker || child == job->down.blocker)
+		return true;
+	/* An engine below has work until it has had its last result. */
+	return child->unanswered > 0 &&
+	       (!child->is_engine || (job->up.blocker == NULL && job->down.blocker == NULL));
 }
 
-/* The child that the job waits for; of several, one whose link is silent or down. NULL if there is
- * none. */
+/* The child that the job waits for; of several, one whose link is silent or down. Or NULL. */
 static const struct fw_neighbour *
 find_late(const struct fw_job *job)
 {
@@ -169,20 +229,38 @@ find_late(const struct fw_job *job)
 
 	for (const struct fw_neighbour *child = job->children;
 	     child < job->children + job->child_count; child++) {
-		if ((!child->joined || child->unanswered > 0) &&
+		if (is_late(job, child) &&
 		    (late == NULL || !fw_engine_port_is_well(job->engine, child->port)))
 			late = child;
 	}
 	return late;
 }
 
+/*
+ * Only a caller's timeout ends a job. The engine nearest a missing member gives up first, so that
+ * all learn the right name.
+ */
+static fw_time
+deadline_of(const struct fw_job *job, bool waits_for_child)
+{
+	const fw_time timeout = job->params.timeout;
+	unsigned int grace;
+
+	if (job->state == FW_JOB_FAILED || job->joined_count == 0)
+		return job->active_at + fw_job_linger(job);
+	grace = waits_for_child ? FW_MIN(job->height - 1, FW_MOST_GRACE - 1) : FW_MOST_GRACE;
+	if (job->state != FW_JOB_GATHERING || job->gather_until == FW_NEVER)
+		return fw_deadline(job->active_at, timeout, grace);
+	return job->gather_until + fw_deadline(0, timeout, grace) - timeout;
+}
+
 void
 fw_job_check_time(struct fw_job *job)
 {
 	const fw_time now = job->engine->node->now;
-	const fw_time deadline = deadline_of(job);
-	const fw_time solicit_at = solicit_due(job);
 	const struct fw_neighbour *late = find_late(job);
+	const fw_time deadline = deadline_of(job, late != NULL || job->state == FW_JOB_GATHERING);
+	const fw_time solicit_at = solicit_due(job);
 
 	if (FW_MIN(deadline, solicit_at) > now) {
 		fw_engine_check_by(job->engine, FW_MIN(deadline, solicit_at));

@@ -13,14 +13,55 @@ is_dead(const struct fw_engine *engine, uint16_t port)
 }
 
 static enum fw_lsa_state
-condition_at(const void *owner, uint16_t port)
+condition_at(const struct fw_engine *engine, uint16_t port)
 {
-	const struct fw_engine *engine = owner;
-
 	if (!fw_engine_port_is_well(engine, port))
 		return is_dead(engine, port) ? FW_OUT_OF_SERVICE : FW_SUSPECT;
 	/* News of a link may be older than the link. */
 	return FW_MIN(engine->host->condition(engine->host, port), FW_LAST_RESORT);
+}
+
+/* The time that a further job would need on a link, beside those that have more than a window to
+ * go.
+ */
+static double
+load_at(const struct fw_engine *engine, uint16_t port)
+{
+	const struct fw_node *node = engine->node;
+	uint32_t jobs = 1;
+
+	for (uint32_t index = 0; index < engine->job_limit; index++) {
+		const struct fw_job *job = engine->tables->jobs[index];
+
+		jobs += job != NULL && job->parent.circuit != NULL && job->parent.port == port &&
+			(job->up.position == 0 ||
+			 job->up.position + job->window < job->layout.blocks);
+	}
+	return jobs / (double)fw_folded_rate(&node->pod->links[node->config->links.items[port]], 0);
+}
+
+/* Of the parallel links to a neighbour, the least loaded of those in the best condition. */
+static uint16_t
+best_port(const struct fw_neighbour *neighbour)
+{
+	const struct fw_engine *engine = neighbour->job->engine;
+	const struct fw_pod *pod = engine->node->pod;
+	const uint32_t ports = engine->node->config->links.count;
+	uint16_t best = neighbour->port;
+
+	for (uint32_t step = 0; step < ports && pod->nodes[neighbour->node].links.count > 1;
+	     step++) {
+		const uint16_t port = (step + neighbour->job->serial) % ports;
+
+		if (port == best ||
+		    fw_pod_neighbour(pod, engine->node->index, port) != neighbour->node)
+			continue;
+		if (condition_at(engine, port) != condition_at(engine, best)
+			    ? condition_at(engine, port) < condition_at(engine, best)
+			    : load_at(engine, port) < load_at(engine, best))
+			best = port;
+	}
+	return best;
 }
 
 /* The children, and then the parent if there is one. NULL after the last. */
@@ -29,7 +70,7 @@ neighbour_at(struct fw_job *job, uint32_t index)
 {
 	if (index < job->child_count)
 		return &job->children[index];
-	return index == job->child_count && job->parent.port != FW_NO_PORT ? &job->parent : NULL;
+	return index == job->child_count && !fw_job_is_top(job) ? &job->parent : NULL;
 }
 
 static bool
@@ -38,38 +79,28 @@ is_bound(const struct fw_neighbour *neighbour)
 	return neighbour->joined || neighbour->solicited;
 }
 
-/*
- * Whether a link that is suspect is worth leaving. A member judges its own: it knows whether it has
- * a better one, and if it is only paused, no tree has.
- */
+/* Members leave a tree that has a suspect edge. But they do not know which link of a trunk it has,
+ * nor of a primitive's target. */
 static bool
-is_to_be_left(const struct fw_job *job, const struct fw_neighbour *neighbour)
+is_to_be_left(const struct fw_neighbour *neighbour)
 {
-	const struct fw_engine *engine = job->engine;
-	uint16_t other = neighbour->port;
+	const struct fw_job *job = neighbour->job;
 
-	if (!fw_engine_port_is_suspect(engine, neighbour->port) ||
-	    (!neighbour->is_engine && !fw_job_is_primitive(job)))
-		return false;
-	return (job->params.flags & FW_FLAG_MOVABLE) ||
-	       fw_best_port(engine->node->pod, engine->node->index, &other, condition_at, engine) <=
-		       FW_LAST_RESORT;
+	return fw_engine_port_is_suspect(job->engine, neighbour->port) &&
+	       (neighbour->is_engine || fw_job_is_primitive(job)) &&
+	       fw_engine_port_is_well(job->engine, best_port(neighbour));
 }
 
 /* It may choose another of several parallel links. */
 static bool
-can_reach(const struct fw_job *job, struct fw_neighbour *neighbour)
+can_reach(struct fw_neighbour *neighbour)
 {
-	const struct fw_engine *engine = job->engine;
-	const enum fw_lsa_state condition =
-		is_bound(neighbour) ? condition_at(engine, neighbour->port)
-				    : fw_best_port(engine->node->pod, engine->node->index,
-						   &neighbour->port, condition_at, engine);
+	const struct fw_engine *engine = neighbour->job->engine;
 
-	if (is_bound(neighbour) && fw_engine_port_is_suspect(engine, neighbour->port))
-		return !is_to_be_left(job, neighbour);
-	return condition <=
-	       (job->params.flags & FW_FLAG_LAST_RESORT ? FW_LAST_RESORT : FW_IN_SERVICE);
+	if (is_bound(neighbour))
+		return fw_job_link_holds(neighbour) && !is_to_be_left(neighbour);
+	neighbour->port = best_port(neighbour);
+	return fw_engine_port_is_well(engine, neighbour->port);
 }
 
 void
@@ -86,7 +117,7 @@ solicit(struct fw_job *job, struct fw_neighbour *neighbour)
 {
 	if (fw_job_is_primitive(job) && neighbour == &job->parent)
 		return;
-	fw_job_bind(job, neighbour, neighbour->port);
+	fw_job_bind(neighbour, neighbour->port);
 	if (fw_job_is_primitive(job) && !neighbour->is_engine) {
 		fw_job_note_joined(job, neighbour);
 		return;
@@ -106,7 +137,7 @@ fw_job_solicit(struct fw_job *job)
 	if (!solicits && job->joined_count < job->child_count)
 		return true;
 	for (uint32_t index = 0; (neighbour = neighbour_at(job, index)) != NULL; index++) {
-		if (!can_reach(job, neighbour) && (lacking == NULL || !neighbour->is_engine))
+		if (!can_reach(neighbour) && (lacking == NULL || !neighbour->is_engine))
 			lacking = neighbour;
 	}
 	job->link_wait_until = lacking == NULL ? FW_NEVER
@@ -119,7 +150,7 @@ fw_job_solicit(struct fw_job *job)
 	/* Even on a tree that is not whole, one of them may know that the call has ended. */
 	for (uint32_t index = 0; solicits && (neighbour = neighbour_at(job, index)) != NULL;
 	     index++) {
-		if (!is_bound(neighbour) && (lacking == NULL || can_reach(job, neighbour)))
+		if (!is_bound(neighbour) && (lacking == NULL || can_reach(neighbour)))
 			solicit(job, neighbour);
 	}
 	fw_engine_check_by(job->engine, job->link_wait_until);
@@ -134,24 +165,12 @@ fw_job_check_links(struct fw_job *job)
 	for (uint32_t index = job->state == FW_JOB_LEAVING ? job->child_count : 0;
 	     (neighbour = neighbour_at(job, index)) != NULL; index++) {
 		if (is_bound(neighbour) &&
-		    (!fw_job_link_holds(job, neighbour) || is_to_be_left(job, neighbour))) {
+		    (!fw_job_link_holds(neighbour) || is_to_be_left(neighbour))) {
 			fw_job_lose(job, neighbour);
 			return false;
 		}
 	}
 	return true;
-}
-
-/* The next attempt may take any link of a trunk. */
-static bool
-is_cut_off(const struct fw_engine *engine, const struct fw_neighbour *neighbour)
-{
-	uint16_t port = neighbour->port;
-
-	if (!neighbour->is_engine)
-		return is_dead(engine, port);
-	return fw_best_port(engine->node->pod, engine->node->index, &port, condition_at, engine) ==
-	       FW_OUT_OF_SERVICE;
 }
 
 /* Why a neighbour is lacking, as the flags of a RESULT. */
@@ -162,13 +181,13 @@ cause_of(const struct fw_job *job, const struct fw_neighbour *lacking)
 		lacking->is_engine ? 0
 				   : FW_FLAG_MEMBER_LINK | (lacking->joined ? 0 : FW_FLAG_ABSENT);
 
+	/* The next attempt may take any of the parallel links. */
 	if (!fw_engine_port_is_well(job->engine, lacking->port) ||
-	    (is_bound(lacking) && !fw_job_port_holds(job, lacking)))
-		return whose | (is_cut_off(job->engine, lacking) ? 0 : FW_FLAG_SUSPECT);
-	if (!is_bound(lacking) || fw_job_link_holds(job, lacking))
+	    (is_bound(lacking) && lacking->link_epoch != lacking->circuit->link_epoch))
+		return whose | (is_dead(job->engine, best_port(lacking)) ? 0 : FW_FLAG_SUSPECT);
+	if (!is_bound(lacking) || fw_job_link_holds(lacking))
 		return 0;
-	return fw_job_tunnel(job, lacking)->is_refused ? FW_FLAG_KEYS_DIFFER | whose
-						       : FW_FLAG_REKEYED;
+	return lacking->circuit->tunnel->is_refused ? FW_FLAG_KEYS_DIFFER | whose : FW_FLAG_REKEYED;
 }
 
 void
@@ -178,7 +197,7 @@ fw_job_lose(struct fw_job *job, const struct fw_neighbour *lacking)
 		.kind = FW_MESSAGE_RESULT,
 		.outcome = FW_LOST,
 		.key = job->params.key,
-		.tree_seq = job->params.tree_seq,
+		.tree = job->params.tree,
 	};
 
 	if (job->state == FW_JOB_FAILED) {
@@ -188,42 +207,7 @@ fw_job_lose(struct fw_job *job, const struct fw_neighbour *lacking)
 	if (lacking != NULL) {
 		result.failed_id = lacking->id;
 		result.flags = cause_of(job, lacking);
+		result.lacking_link = job->engine->node->config->links.items[lacking->port];
 	}
 	fw_job_tear_down(job, &result, false);
-}
-
-static void
-pass_on(struct fw_job *job, const struct fw_neighbour *to, const struct fw_message *result)
-{
-	struct fw_txn *request = fw_engine_begin(job, to->port);
-	struct fw_message copy = *result;
-
-	copy.handle = to->handle;
-	fw_request_message(request, &copy);
-	fw_engine_submit(job->engine, to->port, request,
-			 (struct fw_pending){.job = FW_NONE, .kind = FW_PENDING_MESSAGE});
-}
-
-void
-fw_job_tear_down(struct fw_job *job, const struct fw_message *result, bool from_parent)
-{
-	if (!from_parent && job->parent.port != FW_NO_PORT && is_bound(&job->parent) &&
-	    fw_job_link_holds(job, &job->parent)) {
-		pass_on(job, &job->parent, result);
-		/* The top may have finished already, and all must learn the same of it. */
-		if (job->parent.joined &&
-		    !fw_engine_port_is_suspect(job->engine, job->parent.port)) {
-			fw_job_stop(job);
-			fw_job_set_state(job, FW_JOB_LEAVING);
-			return;
-		}
-	}
-	for (const struct fw_neighbour *child = job->children;
-	     child < job->children + job->child_count; child++) {
-		if ((child->awaits_end || (child->solicited && child->is_engine)) &&
-		    fw_job_link_holds(job, child))
-			pass_on(job, child, result);
-	}
-	job->engine->counters.collectives_moved++;
-	fw_job_free(job);
 }

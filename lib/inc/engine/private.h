@@ -3,50 +3,57 @@
  * The data structures that the files of an engine share. Only the engine's worker touches them.
  *
  * A job is one attempt at one collective, at this engine. Each of these files calls only those
- * before it: buffers, port, job_data, job, job_links, job_join, receive, engine.
+ * before it: buffers, circuits, job_data, job, job_links, job_join, receive, engine.
  */
 #pragma once
 
+#include <sys/queue.h>
+
+#include "inc/circuit.h"
 #include "inc/engine/engine.h"
-#include "inc/protocol.h"
-#include "inc/tree.h"
-#include "inc/tunnel.h"
+#include "inc/layout.h"
 
 /* Handles are given out in turn, and their low bits find the job. */
 #define FW_MOST_JOBS (1 << 14)
 
 #define FW_NO_CHILD UINT16_MAX
 #define FW_TRUNK UINT16_MAX
-#define FW_BLOCKS_PER_CHUNK (FW_CHUNK / FW_BLOCK)
 
 /* A job's child, or its parent. */
 struct fw_neighbour {
+	struct fw_job *job;
 	uint32_t node;
 	uint16_t port;
 	uint16_t id; /* a member's; of an engine below, that of a member below it */
 	uint16_t rank;
+	uint8_t detour; /* of the edge between the two */
 	bool is_engine;
-	bool joined;		/* a parent: this engine has joined it */
-	bool solicited;		/* a join request or an invitation has passed between the two */
-	bool awaits_end;	/* it has joined by a message, and has not been told of the end */
-	bool is_invited;	/* a member: as a multicast's target */
-	uint32_t port_state;	/* when it joined, or was solicited */
-	uint32_t tunnel_resets; /* how often its tunnel had been reset by then */
+	bool joined;	 /* a parent: this engine has joined it */
+	bool solicited;	 /* a join request or an invitation has passed between the two */
+	bool awaits_end; /* it has joined by a message, and has not been told of the end */
+	bool is_invited; /* a member: as a multicast's target */
+	struct fw_circuit *circuit; /* once it has joined, or was solicited */
+	uint32_t epoch, link_epoch; /* of the circuit, by then */
 	uint32_t handle;
-	uint32_t input_at; /* in a slot's buffer */
-	uint32_t unanswered;
+	LIST_ENTRY(fw_neighbour) by_window; /* a child that has joined by a message */
+
+	/* Its stream to this engine, which waits in a ring of the job's `window` blocks. */
+	uint8_t *ring;
+	uint32_t widening;  /* so many blocks on the wire make one of the stream */
+	uint32_t received;  /* on the wire: the next that it is to send */
+	uint32_t chunk_end; /* likewise; it may have no part in the chunk after */
+	uint32_t granted;   /* it may send so far; or so far has been read from it */
+	uint32_t finished;  /* as in its JOIN */
+	/* This engine's stream to it. */
+	uint32_t limit;
+	uint32_t unanswered; /* a member's writes and invitation; one for an engine that is at work
+			      */
 };
 
-/* A chunk under way. */
-struct fw_slot {
-	uint64_t chunk;	  /* UINT64_MAX at first */
-	bool pulled;	  /* its reads have been sent */
-	uint8_t finished; /* bit n: a member had the result of block n, so it is not combined */
-	uint32_t reads_left, writes_left;
-	uint16_t writes_left_of[FW_BLOCKS_PER_CHUNK];
-	/* The parent's requests that wait for an answer: a bit for each block, and their tags. */
-	uint16_t asked;
-	uint16_t read_tags[FW_CHUNK_STRIDE / FW_BLOCK], write_tags[FW_BLOCKS_PER_CHUNK];
+/* How far inputs have gone up, or results down. At the top they do so in one step, as `up`. */
+struct fw_flow {
+	uint32_t position, granted;
+	struct fw_neighbour *blocker; /* that it last had to wait for; or NULL */
 };
 
 enum fw_job_state {
@@ -59,17 +66,18 @@ enum fw_job_state {
 
 struct fw_job {
 	struct fw_engine *engine;
-	uint32_t handle;
-	uint32_t place; /* among the engine's jobs */
+	uint32_t serial; /* its low bits are its handle */
+	uint32_t place;	 /* among the engine's jobs */
+	LIST_ENTRY(fw_job) by_key;
+	TAILQ_ENTRY(fw_job) in_queue;
+	struct fw_jobs *queue; /* the engine's `ready` or `stalled`; or NULL */
 	enum fw_job_state state;
 	struct fw_message params; /* as the first to join gave them, with the outcome */
 	uint16_t trunk_id;	  /* of its traffic between engines */
-	bool is_secure;
 	uint8_t vc, traffic_class;
-	uint8_t parent_vc; /* of its requests: members need not agree on a channel */
 	uint32_t ranks, root_position;
 	uint32_t height, tree_height; /* in engines */
-	struct fw_neighbour parent;   /* its port is FW_NO_PORT at the top */
+	struct fw_neighbour parent;   /* its node is FW_NONE at the top */
 	fw_time link_wait_until;      /* for a link that it needs and lacks; or FW_NEVER */
 	fw_time active_at;
 	fw_time gather_until; /* the first deadline of those who have joined */
@@ -79,62 +87,79 @@ struct fw_job {
 	uint16_t *order;	     /* of the children, by rank */
 	uint16_t *child_of_position; /* by member, in order of ID; FW_NO_CHILD if it is not below */
 
-	uint32_t parts, widening, slot_bytes, window;
-	uint64_t chunks, next_chunk, chunks_done;
-	uint32_t pulling;      /* chunks, at the top */
-	struct fw_slot *slots; /* NULL until it has buffers */
-	uint8_t *buffers;
+	struct fw_stripe_layout layout;
+	uint32_t widening; /* of its partial results */
+	uint32_t window;   /* a power of two */
+	bool must_rewind;  /* some child has not sent its first blocks, or they found no room */
+	struct fw_flow up, down;
+	uint32_t unanswered; /* of all children */
+	size_t buffer_bytes;
+	uint8_t *buffers; /* or NULL */
 	struct fw_job *next_by_buffer;
 };
 
+/* What an answer is for. A cookie has that, a child and a job's serial. */
 enum fw_pending_kind {
-	FW_PENDING_FREE,
+	FW_PENDING_NOTHING,
 	FW_PENDING_READ,
-	FW_PENDING_WRITE,
+	FW_PENDING_WRITE, /* to a member */
 	FW_PENDING_MESSAGE,
 	FW_PENDING_JOIN_REQUEST,
 	FW_PENDING_INVITATION, /* of a target */
 };
 
-#define FW_SLOT_BITS 14
+#define FW_COOKIE_SERIAL 31, 0
+#define FW_COOKIE_CHILD 47, 32
+#define FW_COOKIE_PENDING 55, 48
 
-/* What an engine remembers of one of its requests. It is one word, and so stays in a register. */
-struct fw_pending {
-	uint64_t job : 32; /* a handle, or FW_NONE for a message whose answer does not matter */
-	uint64_t slot : FW_SLOT_BITS, child : 11, block : 4;
-	uint64_t kind : 3;
+struct fw_engine_circuit {
+	struct fw_circuit circuit;
+	uint32_t epoch;			/* when the engine last looked */
+	struct fw_engine_circuit *next; /* of the engine */
 };
 
 struct fw_engine_port {
-	uint16_t id;			  /* a member's, or FW_TRUNK */
-	uint16_t child;			  /* while a job is being shaped */
-	struct fw_engine_tags *tags;	  /* NULL until it sends a request */
-	struct fw_engine_tunnel *tunnels; /* a list */
+	uint16_t id;			     /* a member's, or FW_TRUNK */
+	struct fw_engine_circuit **circuits; /* a member's one, or a trunk's by ID; or NULL */
 };
 
+struct fw_engine_tables {
+	struct fw_job *jobs[FW_MOST_JOBS]; /* up to `job_limit`, with gaps */
+	struct fw_job *by_handle[FW_MOST_JOBS];
+	LIST_HEAD(, fw_job) by_key[FW_MOST_JOBS];
+	LIST_HEAD(, fw_neighbour) by_window[FW_MOST_JOBS];
+};
+
+TAILQ_HEAD(fw_jobs, fw_job);
+
 struct fw_engine {
+	struct fw_circuit_owner owner;
 	struct fw_node *node;
 	struct fw_engine_host *host;
 	fw_port_state *port_states;
 	struct fw_engine_limits limits;
 	struct fw_engine_counters counters;
 	struct fw_tree tree;
+	uint16_t *child_of_vertex; /* while a job is being shaped */
 	struct fw_engine_port *ports;
-	size_t buffers_in_use;
+	struct fw_engine_circuit *circuits;
 
-	struct fw_job **jobs; /* up to `job_limit`, with gaps */
-	struct fw_job **by_handle;
-	uint32_t job_limit, last_handle;
+	struct fw_engine_tables *tables;
+	uint32_t job_limit, last_serial;
 	fw_time check_at;
+	struct fw_jobs ready;	/* that may have blocks to pass on */
+	struct fw_jobs stalled; /* that have some, and wait for a circuit to have room */
+	bool has_new_room;
 
 	uint8_t *memory;
 	struct fw_job *by_buffer; /* those that have buffers, lowest first */
 	uint32_t running;
 	struct fw_operand *operands;
 
-	fw_time tunnels_due;
-	bool links_changed; /* or a tunnel has been reset, and the jobs have yet to look */
-	struct fw_vpod_keys *keys[FW_MAX_ACCELERATORS]; /* by a vpod's ID on trunks */
+	fw_time circuits_due;
+	bool links_changed; /* or a circuit's epoch, and the jobs have yet to look */
+	struct fw_vpod_keys *keys[FW_MAX_ACCELERATORS];	       /* by a vpod's ID on trunks */
+	uint8_t results[FW_LONGEST_RUN * FW_BLOCK] FW_ALIGNED; /* while no slab is free */
 };
 
 static inline uint32_t
@@ -159,9 +184,22 @@ fw_engine_port_is_well(const struct fw_engine *engine, uint16_t port)
 static inline struct fw_job *
 fw_engine_job(const struct fw_engine *engine, uint32_t handle)
 {
-	struct fw_job *job = engine->by_handle[handle % FW_MOST_JOBS];
+	struct fw_job *job = engine->tables->by_handle[handle % FW_MOST_JOBS];
 
-	return job != NULL && job->handle == handle ? job : NULL;
+	return job != NULL && (job->serial - handle) % FW_HANDLES == 0 ? job : NULL;
+}
+
+/* In `by_window`. */
+static inline uint32_t
+fw_window_place(uint16_t port, uint32_t handle)
+{
+	return (handle + port * 61U) % FW_MOST_JOBS;
+}
+
+static inline bool
+fw_job_is_top(const struct fw_job *job)
+{
+	return job->parent.node == FW_NONE;
 }
 
 static inline bool
@@ -174,15 +212,6 @@ static inline void
 fw_engine_check_by(struct fw_engine *engine, fw_time time)
 {
 	engine->check_at = FW_MIN(engine->check_at, time);
-}
-
-/* The SRC and DST of a job's traffic at a port. */
-static inline uint16_t
-fw_job_id_at(const struct fw_job *job, uint16_t port)
-{
-	const uint16_t id = job->engine->ports[port].id;
-
-	return id == FW_TRUNK ? job->trunk_id : id;
 }
 
 /* For how long a job is kept that no caller waits for. */

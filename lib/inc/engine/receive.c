@@ -9,19 +9,6 @@ is_of_vpod(const struct fw_pod *pod, const struct fw_txn *txn, uint16_t id)
 	return txn->header.src == id || fw_pod_may_talk(pod, txn->header.src, id);
 }
 
-static struct fw_job *
-find_job(const struct fw_engine *engine, const struct fw_txn *request, uint64_t key)
-{
-	for (uint32_t index = 0; index < engine->job_limit; index++) {
-		struct fw_job *job = engine->jobs[index];
-
-		if (job != NULL && job->params.key == key &&
-		    is_of_vpod(engine->node->pod, request, job->trunk_id))
-			return job;
-	}
-	return NULL;
-}
-
 static uint32_t
 sender_of(const struct fw_engine *engine, const struct fw_txn *txn)
 {
@@ -29,19 +16,34 @@ sender_of(const struct fw_engine *engine, const struct fw_txn *txn)
 }
 
 static struct fw_neighbour *
-find_child(const struct fw_job *job, uint32_t node)
+neighbour_in(struct fw_job *job, uint32_t node, uint8_t detour)
 {
-	for (uint32_t index = 0; job != NULL && index < job->child_count; index++) {
-		if (job->children[index].node == node)
+	if (job->parent.node == node && job->parent.detour == detour)
+		return &job->parent;
+	for (uint32_t index = 0; index < job->child_count; index++) {
+		if (job->children[index].node == node && job->children[index].detour == detour)
 			return &job->children[index];
 	}
 	return NULL;
 }
 
+/* A message's sender, in the job that the message is for; or NULL. Detours give an engine several
+ * jobs of one attempt. */
 static struct fw_neighbour *
-find_neighbour(struct fw_job *job, uint32_t node)
+find_sender(const struct fw_engine *engine, const struct fw_txn *request,
+	    const struct fw_message *message)
 {
-	return job != NULL && job->parent.node == node ? &job->parent : find_child(job, node);
+	struct fw_neighbour *sender;
+	struct fw_job *job;
+
+	LIST_FOREACH(job, &engine->tables->by_key[message->key % FW_MOST_JOBS], by_key) {
+		if (job->params.key == message->key &&
+		    is_of_vpod(engine->node->pod, request, job->trunk_id) &&
+		    (sender = neighbour_in(job, sender_of(engine, request), message->detour)) !=
+			    NULL)
+			return sender;
+	}
+	return NULL;
 }
 
 static bool
@@ -52,14 +54,11 @@ params_are_valid(const struct fw_message *params)
 	const bool has_root = signature->type == FW_REDUCE || signature->type == FW_BROADCAST ||
 			      fw_collective_is_primitive(signature->type);
 
-	if (ranks == 0 || params->window == 0 || signature->type == FW_ALL_TO_ALL ||
-	    fw_signature_fault(signature, ranks, params->address) != NULL ||
-	    (has_root && (signature->root >= FW_MAX_ACCELERATORS ||
-			  !fw_id_set_has(&params->members, signature->root))))
-		return false;
-	return params->bytes % fw_dtype_size(signature->dtype) == 0 &&
-	       params->bytes <= fw_signature_part_bytes(signature) &&
-	       fw_message_first_byte(params) <= fw_signature_part_bytes(signature) - params->bytes;
+	return ranks > 0 && params->stripe < params->stripe_count &&
+	       signature->type != FW_ALL_TO_ALL &&
+	       fw_signature_fault(signature, ranks, params->address) == NULL &&
+	       (!has_root || (signature->root < FW_MAX_ACCELERATORS &&
+			      fw_id_set_has(&params->members, signature->root)));
 }
 
 /* A member's own check of its group is not the switch's. */
@@ -76,49 +75,53 @@ stays_within_a_vpod(const struct fw_pod *pod, const struct fw_txn *request,
 	       fw_pod_secure_vpod(pod, request->header.src) == NULL;
 }
 
+/* Sets `sender` to its place in the new job. */
 static enum fw_status
 open_job(struct fw_engine *engine, const struct fw_txn *request, const struct fw_message *params,
-	 struct fw_job **job)
+	 struct fw_neighbour **sender)
 {
-	if (engine->job_limit == FW_MOST_JOBS && engine->jobs[FW_MOST_JOBS - 1] != NULL) {
+	struct fw_job *job;
+
+	if (engine->job_limit == FW_MOST_JOBS && engine->tables->jobs[FW_MOST_JOBS - 1] != NULL) {
 		engine->counters.busy++;
 		return FW_STATUS_BUSY;
 	}
-	*job = fw_job_create(engine, params, &request->header);
-	return *job == NULL ? FW_STATUS_TARGET_ABORT : FW_STATUS_OK;
+	job = fw_job_create(engine, params, &request->header, sender_of(engine, request));
+	if (job == NULL)
+		return FW_STATUS_TARGET_ABORT;
+	*sender = neighbour_in(job, sender_of(engine, request), params->detour);
+	return FW_STATUS_OK;
 }
 
 static enum fw_status
 take_join(struct fw_engine *engine, const struct fw_txn *request, const struct fw_message *message)
 {
-	const uint32_t sender = sender_of(engine, request);
-	struct fw_job *job = find_job(engine, request, message->key);
-	struct fw_neighbour *child = find_child(job, sender);
+	struct fw_neighbour *child = find_sender(engine, request, message);
+	struct fw_job *job = child == NULL ? NULL : child->job;
 	enum fw_status status;
 
-	if (job != NULL && child == NULL)
+	if (job != NULL && child == &job->parent)
 		return FW_STATUS_TARGET_ABORT;
 	/* The child has begun again, so this job is of an attempt that is past. */
 	if (job != NULL && child->joined) {
 		child->awaits_end = child->solicited = job->parent.joined = false;
-		job->parent.solicited = true;
 		fw_job_lose(job, NULL);
 		job = NULL;
 	}
 	if (job == NULL) {
-		status = open_job(engine, request, message, &job);
+		status = open_job(engine, request, message, &child);
 		if (status != FW_STATUS_OK)
 			return status;
-		child = find_child(job, sender);
+		job = child->job;
 		/* A primitive begins only on its caller's side, or a late JOIN would rerun it. */
-		if (child == NULL ||
+		if (child == &job->parent ||
 		    (fw_job_is_primitive(job) &&
 		     job->child_of_position[job->root_position] != child - job->children)) {
 			fw_job_free(job);
 			return FW_STATUS_TARGET_ABORT;
 		}
 	}
-	fw_job_bind(job, child, request->credit.port);
+	fw_job_bind(child, request->credit.port);
 	fw_job_join(job, child, message);
 	return FW_STATUS_OK;
 }
@@ -128,7 +131,7 @@ static bool
 may_request(const struct fw_job *job, const struct fw_neighbour *sender, enum fw_message_kind kind)
 {
 	if (!fw_job_is_primitive(job))
-		return kind == FW_MESSAGE_JOIN_REQUEST && sender != NULL && sender->is_engine;
+		return kind == FW_MESSAGE_JOIN_REQUEST && sender->is_engine;
 	return kind == FW_MESSAGE_INVITE && sender == &job->parent && !sender->solicited &&
 	       job->child_of_position[job->root_position] == FW_NO_CHILD;
 }
@@ -137,24 +140,24 @@ static enum fw_status
 take_join_request(struct fw_engine *engine, const struct fw_txn *request,
 		  const struct fw_message *message)
 {
-	struct fw_job *job = find_job(engine, request, message->key);
-	const bool is_new = job == NULL;
+	struct fw_neighbour *sender = find_sender(engine, request, message);
+	const bool is_new = sender == NULL;
 	const enum fw_status status =
-		is_new ? open_job(engine, request, message, &job) : FW_STATUS_OK;
-	struct fw_neighbour *sender = find_neighbour(job, sender_of(engine, request));
+		is_new ? open_job(engine, request, message, &sender) : FW_STATUS_OK;
+	struct fw_job *job;
 
 	if (status != FW_STATUS_OK)
 		return status;
+	job = sender->job;
 	if (!may_request(job, sender, message->kind)) {
 		if (is_new)
 			fw_job_free(job);
 		return FW_STATUS_TARGET_ABORT;
 	}
 	if (!sender->joined && !sender->solicited)
-		fw_job_bind(job, sender, request->credit.port);
+		fw_job_bind(sender, request->credit.port);
 	sender->solicited = true;
-	job->params.flags |=
-		FW_FLAG_SOLICIT | (message->flags & (FW_FLAG_LAST_RESORT | FW_FLAG_MOVABLE));
+	job->params.flags |= FW_FLAG_SOLICIT;
 	job->params.link_wait = FW_MAX(job->params.link_wait, message->link_wait);
 	fw_job_gather(job);
 	return FW_STATUS_OK;
@@ -178,16 +181,21 @@ take_params(struct fw_engine *engine, const struct fw_txn *request, const struct
 					       : take_join_request(engine, request, params);
 }
 
-/* A message that ends a job. False if it is not about one that its sender has a part in. */
+/* Any other message. False if it is not about a job that its sender has a part in. */
 static bool
-take_ending(struct fw_engine *engine, const struct fw_txn *request, struct fw_message *message)
+take_for_job(struct fw_engine *engine, const struct fw_txn *request, struct fw_message *message)
 {
-	struct fw_job *job = find_job(engine, request, message->key);
-	struct fw_neighbour *sender = find_neighbour(job, sender_of(engine, request));
+	struct fw_neighbour *sender = find_sender(engine, request, message);
+	struct fw_job *job;
 
 	if (sender == NULL)
 		return false;
-	if (message->kind == FW_MESSAGE_RESULT && job->state != FW_JOB_FAILED) {
+	job = sender->job;
+	if (message->kind == FW_MESSAGE_GRANT && sender->is_engine && sender->joined &&
+	    message->handle ==
+		    (sender == &job->parent ? job->serial % FW_HANDLES : sender->handle)) {
+		fw_job_take_grant(sender, message);
+	} else if (message->kind == FW_MESSAGE_RESULT && job->state != FW_JOB_FAILED) {
 		fw_job_tear_down(job, message, sender == &job->parent);
 	} else if (message->kind == FW_MESSAGE_LEAVE && sender->awaits_end &&
 		   sender->handle == message->handle) {
@@ -195,7 +203,7 @@ take_ending(struct fw_engine *engine, const struct fw_txn *request, struct fw_me
 		message->outcome = message->outcome == FW_DONE ? FW_CANCELLED : message->outcome;
 		fw_job_end_by_message(job, message, true);
 	} else if (message->kind == FW_MESSAGE_END && sender == &job->parent &&
-		   job->handle == message->handle) {
+		   job->serial % FW_HANDLES == message->handle) {
 		fw_job_end_by_message(job, message, false);
 	} else {
 		return false;
@@ -212,7 +220,7 @@ take_message(struct fw_engine *engine, const struct fw_txn *request)
 		return FW_STATUS_TARGET_ABORT;
 	if (fw_message_has_members(message.kind))
 		return take_params(engine, request, &message);
-	engine->counters.engine_stale_messages += !take_ending(engine, request, &message);
+	engine->counters.engine_stale_messages += !take_for_job(engine, request, &message);
 	return FW_STATUS_OK;
 }
 
@@ -225,84 +233,160 @@ fw_engine_claims(const struct fw_pod *pod, enum fw_node_kind far,
 	/* What an accelerator sends itself crosses no trunk, and in a secure vpod no link. */
 	if (far == FW_NODE_SWITCH || fw_pod_secure_vpod(pod, header->src) != NULL)
 		return true;
-	return header->kind == FW_RESPONSE
-		       ? header->tag >= FW_FIRST_ENGINE_TAG
-		       : header->command == FW_INC_MESSAGE && header->address == FW_WINDOW_SPACE;
+	return header->kind == FW_RESPONSE ? header->tag >= FW_FIRST_ENGINE_TAG
+					   : (header->address & FW_WINDOW_SPACE) != 0;
+}
+
+/* The neighbour whose stream a write belongs to, or NULL. */
+static struct fw_neighbour *
+find_writer(const struct fw_engine *engine, const struct fw_circuit *circuit, uint64_t address)
+{
+	const uint32_t handle = fw_get_bits(address, FW_WINDOW_HANDLE);
+	struct fw_neighbour *child;
+	struct fw_job *job;
+
+	if (!(address & FW_SENDERS_HANDLE)) {
+		job = fw_engine_job(engine, handle);
+		return job != NULL && job->state == FW_JOB_RUNNING && job->parent.circuit == circuit
+			       ? &job->parent
+			       : NULL;
+	}
+	LIST_FOREACH(child, &engine->tables->by_window[fw_window_place(circuit->port, handle)],
+		     by_window) {
+		if (child->circuit == circuit && child->handle == handle &&
+		    child->epoch == circuit->epoch)
+			return child;
+	}
+	return NULL;
+}
+
+static struct fw_engine *
+engine_of(const struct fw_circuit *circuit)
+{
+	return FW_CONTAINER(circuit->owner, struct fw_engine, owner);
+}
+
+static enum fw_status
+serve(struct fw_circuit *circuit, const struct fw_txn *request)
+{
+	struct fw_engine *engine = engine_of(circuit);
+	struct fw_neighbour *writer;
+	enum fw_status status;
+
+	if (!fw_is_window_write(&request->header)) {
+		status = take_message(engine, request);
+		engine->counters.engine_bad_messages += status == FW_STATUS_TARGET_ABORT;
+		return status;
+	}
+	writer = find_writer(engine, circuit, request->header.address);
+	if (writer == NULL) {
+		engine->counters.engine_refused_accesses += fw_txn_count(request);
+		return FW_STATUS_TARGET_ABORT;
+	}
+	fw_job_take_blocks(writer, request);
+	return FW_STATUS_OK;
 }
 
 static void
-take_data(struct fw_job *job, struct fw_pending pending, const struct fw_txn *response)
+take_data_answers(struct fw_neighbour *child, enum fw_pending_kind pending,
+		  const struct fw_txn *responses, uint32_t index, uint32_t count)
 {
-	const enum fw_outcome outcome = fw_job_take_response(job, pending, response);
+	const uint8_t status = responses->header.status;
+	struct fw_job *job = child->job;
 
-	if (outcome == FW_DONE)
-		fw_job_end(job, FW_DONE, 0, false);
-	else if (outcome == FW_REFUSED)
-		fw_job_end(job, FW_REFUSED, job->children[pending.child].id, true);
-	else if (outcome == FW_LOST)
+	if (job->state != FW_JOB_RUNNING)
+		return;
+	for (uint32_t end = index + count; pending == FW_PENDING_READ && index < end; index++) {
+		if (!fw_job_take_read(child, responses, index)) {
+			fw_job_end(job, FW_REFUSED, child->id, true);
+			return;
+		}
+	}
+	if (fw_likely(status == FW_STATUS_OK)) {
+		child->unanswered -= pending == FW_PENDING_WRITE ? count : 0;
+		job->unanswered -= pending == FW_PENDING_WRITE ? count : 0;
+		job->active_at = job->engine->node->now;
+		if (pending == FW_PENDING_READ || job->unanswered == 0)
+			fw_job_queue(job, &job->engine->ready);
+	} else if (child->is_invited && status == FW_STATUS_TARGET_ABORT) {
 		fw_job_lose(job, NULL);
+	} else if (child->is_invited) {
+		fw_job_end(job, FW_REFUSED, child->id, true);
+	}
+	/* Any other member that refuses has given up. It says why in a message, or else times out.
+	 */
 }
 
 static void
-take_response(struct fw_engine *engine, const struct fw_txn *response)
+complete(struct fw_circuit *circuit, uint64_t cookie, const struct fw_txn *responses,
+	 uint32_t index, uint32_t count)
 {
-	const struct fw_pending pending = fw_engine_settle(engine, response);
-	struct fw_job *job =
-		pending.kind == FW_PENDING_FREE ? NULL : fw_engine_job(engine, pending.job);
+	const enum fw_pending_kind pending = fw_get_bits(cookie, FW_COOKIE_PENDING);
+	const uint32_t serial = fw_get_bits(cookie, FW_COOKIE_SERIAL);
+	const uint32_t child = fw_get_bits(cookie, FW_COOKIE_CHILD);
+	const uint8_t status = responses->header.status;
+	struct fw_engine *engine = engine_of(circuit);
+	struct fw_job *job = fw_engine_job(engine, serial);
 
-	if (job == NULL)
-		engine->counters.engine_stray_responses += pending.kind < FW_PENDING_MESSAGE;
-	else if (pending.kind < FW_PENDING_MESSAGE)
-		take_data(job, pending, response);
-	else if (pending.kind == FW_PENDING_INVITATION)
-		fw_job_take_target(job, &job->children[pending.child],
-				   response->header.status == FW_STATUS_OK);
-	else if (pending.kind == FW_PENDING_JOIN_REQUEST &&
-		 response->header.status == FW_STATUS_BUSY && job->state == FW_JOB_GATHERING)
+	engine->has_new_room = true;
+	if (pending == FW_PENDING_NOTHING || job == NULL || job->serial != serial)
+		return;
+	if (pending < FW_PENDING_MESSAGE)
+		take_data_answers(&job->children[child], pending, responses, index, count);
+	else if (pending == FW_PENDING_INVITATION)
+		fw_job_take_target(job, &job->children[child], status == FW_STATUS_OK);
+	else if (pending == FW_PENDING_JOIN_REQUEST && status == FW_STATUS_BUSY &&
+		 job->state == FW_JOB_GATHERING)
 		fw_job_lose(job, NULL);
-	else if (pending.kind == FW_PENDING_MESSAGE && response->header.status != FW_STATUS_OK)
-		fw_job_end(job, response->header.status == FW_STATUS_BUSY ? FW_BUSY : FW_NO_SWITCH,
-			   job->children[0].id, response->credit.port != job->parent.port);
+	else if (pending == FW_PENDING_MESSAGE && status != FW_STATUS_OK)
+		fw_job_end(job, status == FW_STATUS_BUSY ? FW_BUSY : FW_NO_SWITCH,
+			   job->children[0].id, child != FW_NO_CHILD);
+}
+
+static void
+send(struct fw_circuit *circuit, struct fw_txn *txn)
+{
+	engine_of(circuit)->host->send(engine_of(circuit)->host, txn, circuit->port);
+}
+
+static void
+release(struct fw_circuit *circuit, struct fw_txn *txn)
+{
+	engine_of(circuit)->host->release(engine_of(circuit)->host, txn);
+}
+
+static void
+split(struct fw_circuit *circuit, struct fw_txn *run, struct fw_txn_list *singles)
+{
+	engine_of(circuit)->host->split(engine_of(circuit)->host, run, singles);
+}
+
+const struct fw_circuit_ops fw_engine_circuit_ops = {send, release, split, serve, complete};
+
+/* A member has its own ID, and a trunk one for each secure vpod. */
+static bool
+is_of_its_port(const struct fw_engine *engine, const struct fw_txn *txn)
+{
+	const uint16_t id = engine->ports[txn->credit.port].id;
+
+	return txn->header.src ==
+	       (id == FW_TRUNK ? fw_engine_trunk_id(engine->node->pod, txn->header.src) : id);
 }
 
 void
 fw_engine_take(struct fw_engine *engine, struct fw_txn *txn)
 {
-	enum fw_status status = FW_STATUS_TARGET_ABORT;
+	const uint16_t port = txn->credit.port;
+	struct fw_circuit *circuit;
 
-	/* Its link has started anew while it waited for this core, so its tag means nothing now. */
-	if (txn->own_tag != fw_port_session(fw_engine_port_state(engine, txn->credit.port))) {
+	/* If its link has started anew while it waited for this core, its tag means nothing now. */
+	if (fw_unlikely(txn->own_tag != fw_port_session(fw_engine_port_state(engine, port)) ||
+			!is_of_its_port(engine, txn))) {
 		engine->counters.engine_stale_messages++;
 		engine->host->release(engine->host, txn);
 		return;
 	}
-	if (fw_pod_secure_vpod(engine->node->pod, txn->header.src) != NULL &&
-	    !fw_engine_open(engine, txn))
-		return;
-	if (txn->header.kind == FW_RESPONSE) {
-		take_response(engine, txn);
-		engine->host->release(engine->host, txn);
-		return;
-	}
-	if (fw_is_window_access(&txn->header)) {
-		struct fw_job *job =
-			fw_engine_job(engine, fw_get_bits(txn->header.address, FW_WINDOW_HANDLE));
-
-		if (job != NULL && job->parent.port == txn->credit.port &&
-		    job->trunk_id == txn->header.src && !fw_engine_is_congested(engine))
-			status = fw_job_take_request(job, txn);
-		if (status == FW_STATUS_OK) {
-			engine->host->release(engine->host, txn);
-			return;
-		}
-		if (status == FW_STATUS_BUSY)
-			fw_job_end(job, FW_BUSY, job->children[0].id, true);
-		status = FW_STATUS_TARGET_ABORT;
-		engine->counters.engine_refused_accesses++;
-	} else {
-		status = take_message(engine, txn);
-		engine->counters.engine_bad_messages += status == FW_STATUS_TARGET_ABORT;
-	}
-	fw_txn_answer(txn, status);
-	fw_engine_send(engine, txn, txn->credit.port);
+	circuit = fw_engine_circuit(engine, port, txn->header.src);
+	fw_circuit_receive(circuit, txn);
+	fw_engine_poll_circuit(engine, circuit);
 }

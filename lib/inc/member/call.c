@@ -4,57 +4,96 @@
  */
 #include "inc/member/call.h"
 
-static struct fw_call *
-call_at(struct fw_member *member, uint32_t handle, struct fw_stripe **stripe)
-{
-	const uint16_t place = member->stripe_at[handle % FW_HANDLE_PLACES];
-	struct fw_call *call = &member->calls[place / FW_MAX_PLANES];
+#include <stdlib.h>
 
-	*stripe = &call->stripes[place % FW_MAX_PLANES];
-	return call->ops != NULL && place % FW_MAX_PLANES < call->stripe_count ? call : NULL;
+#include "base/alloc.h"
+
+#define FEWEST_HANDLE_PLACES 16
+
+static struct fw_stripe **
+place_of(const struct fw_member *member, uint32_t handle)
+{
+	return &member->by_handle[handle & (member->handle_places - 1)];
 }
 
 struct fw_call *
 fw_call_of(struct fw_member *member, uint32_t handle, struct fw_stripe **stripe)
 {
-	struct fw_call *call = call_at(member, handle, stripe);
+	*stripe = member->handle_count > 0 ? *place_of(member, handle) : NULL;
+	return *stripe != NULL && (*stripe)->handle == handle && !(*stripe)->call->over
+		       ? (*stripe)->call
+		       : NULL;
+}
 
-	return call != NULL && !call->over && (*stripe)->handle == handle ? call : NULL;
+static void
+drop_handle(struct fw_member *member, const struct fw_stripe *stripe)
+{
+	if (member->handle_count > 0 && *place_of(member, stripe->handle) == stripe) {
+		*place_of(member, stripe->handle) = NULL;
+		member->handle_count--;
+	}
+}
+
+/* Handles that had different places still have. */
+static void
+add_handle_places(struct fw_member *member)
+{
+	struct fw_stripe **old = member->by_handle;
+	const uint32_t count = member->handle_places;
+
+	member->handle_places = FW_MAX(2 * count, FEWEST_HANDLE_PLACES);
+	member->by_handle = fw_calloc(member->handle_places, sizeof(*old));
+	for (uint32_t place = 0; place < count; place++) {
+		if (old[place] != NULL)
+			*place_of(member, old[place]->handle) = old[place];
+	}
+	free((void *)old);
 }
 
 void
 fw_call_renew_handle(struct fw_call *call, struct fw_stripe *stripe)
 {
 	struct fw_member *member = call->member;
-	struct fw_stripe *holder;
 
+	drop_handle(member, stripe);
+	if (2 * member->handle_count >= member->handle_places)
+		add_handle_places(member);
 	do
 		member->last_handle = (member->last_handle + 1) % FW_HANDLES;
-	while (call_at(member, member->last_handle, &holder) != NULL &&
-	       (holder->handle - member->last_handle) % FW_HANDLE_PLACES == 0);
+	while (*place_of(member, member->last_handle) != NULL);
+	stripe->call = call;
 	stripe->handle = member->last_handle;
-	member->stripe_at[stripe->handle % FW_HANDLE_PLACES] =
-		(call - member->calls) * FW_MAX_PLANES + (stripe - call->stripes);
+	*place_of(member, stripe->handle) = stripe;
+	member->handle_count++;
+}
+
+struct fw_message
+fw_call_message(const struct fw_call *call, enum fw_message_kind kind)
+{
+	return (struct fw_message){
+		.kind = kind,
+		.outcome = call->collective->outcome,
+		.failed_id = fw_call_failed_id(call),
+		.handle = call->stripes[0].handle,
+		.key = call->key,
+		.group = call->group->name,
+		.signature = call->signature,
+		.mismatch = call->collective->mismatch,
+		.number = call->number,
+	};
 }
 
 struct fw_envelope *
 fw_call_post(struct fw_call *call, enum fw_message_kind kind, uint16_t peer)
 {
-	const struct fw_collective *collective = call->collective;
 	struct fw_envelope *envelope =
-		fw_group_post(call->group, kind, call->key, peer, collective->vc);
-	struct fw_message *message = &envelope->message;
+		fw_group_post(call->group, kind, call->key, peer, call->collective->vc);
 
-	message->outcome = collective->outcome;
-	message->failed_id = fw_call_failed_id(call);
-	message->handle = call->stripes[0].handle;
-	message->number = call->number;
-	message->signature = call->signature;
-	message->mismatch = collective->mismatch;
+	envelope->message = fw_call_message(call, kind);
 	/* Nobody waits for the answer to a message that is sent after the end. */
 	if (!call->over) {
-		envelope->handle = message->handle;
-		envelope->timeout = collective->timeout;
+		envelope->handle = envelope->message.handle;
+		envelope->timeout = call->collective->timeout;
 	}
 	return envelope;
 }
@@ -78,7 +117,9 @@ fw_call_begin(struct fw_call *call)
 
 	if (call->ops != NULL || call->over || (is_numbered && !may_begin(call)))
 		return false;
-	if (is_numbered && call->number < generation->resume_at) {
+	/* The root of a small broadcast has not waited, so that is still to be had. */
+	if (is_numbered && call->number < generation->resume_at &&
+	    !(call->kept != NULL && fw_done_calls_have(call->group->done, call->number))) {
 		fw_call_end(call, FW_MISSING, generation->restarted);
 		return true;
 	}
@@ -136,5 +177,11 @@ fw_call_reset(struct fw_call *call)
 {
 	if (call->ops != NULL && call->ops->free != NULL)
 		call->ops->free(call);
+	for (uint32_t index = 0; index < call->stripe_count; index++)
+		drop_handle(call->member, &call->stripes[index]);
+	if (call->stripes != &call->only_stripe)
+		free(call->stripes);
+	call->stripes = &call->only_stripe;
+	call->stripe_count = 0;
 	call->ops = NULL;
 }

@@ -5,30 +5,27 @@
 
 #include "inc/member/private.h"
 
-/* tunnels.c: only the first of these is also for a member of an open vpod. */
+/* circuits.c: its ways to its switches. */
 
-/* NULL in an open vpod, and for FW_NO_PORT. */
-struct fw_tunnel *fw_tunnels_at(struct fw_member *member, uint16_t port);
-/* This sets the accelerator's `tunnel_ops`. */
-void fw_tunnels_init(struct fw_member *member);
-void fw_tunnels_free(struct fw_member *member);
-/* For the service's poll, before anything is sent. Returns when it next must be called. */
-fw_time fw_tunnels_poll(struct fw_member *member);
-/* Whether a hello is due. */
-bool fw_tunnels_have_hello(const struct fw_member *member);
-/* Submits one, if it can. */
-bool fw_tunnels_send_hello(struct fw_member *member);
+/* `serve` is for what comes from engines, and `complete` for their refusals. */
+void fw_member_init_circuits(struct fw_member *member);
+void fw_member_free_circuits(struct fw_member *member);
+struct fw_circuit *fw_member_circuit(struct fw_member *member, uint16_t port);
+/* For the service's poll. Returns when it next must be called. */
+fw_time fw_member_poll_circuits(struct fw_member *member);
+bool fw_member_circuits_are_idle(struct fw_member *member);
 
-/* outbox.c: the messages that a member has yet to send. */
+/* member.c has these, for the circuits. */
+enum fw_status fw_member_serve_engine(struct fw_member *member, const struct fw_txn *request);
+void fw_member_complete(struct fw_source *source, const struct fw_completion *completion);
+
+/* outbox.c: the messages that a member has yet to send to other members. */
 
 /* Queues a message whose answer does not matter, for the caller to complete. */
 struct fw_envelope *fw_group_post(const struct fw_group *group, enum fw_message_kind kind,
 				  uint64_t key, uint16_t peer, uint8_t vc);
-void fw_envelope_to_engine(struct fw_member *member, struct fw_envelope *envelope, uint16_t port);
 /* Sends one of them, if it can. */
 bool fw_member_send_queued(struct fw_member *member);
-/* Drops those whose tunnel has been reset, and has keys made for the rest. Returns a deadline. */
-fw_time fw_member_prepare_tunnels(struct fw_member *member);
 
 /* call.c: a call's life. */
 
@@ -47,7 +44,10 @@ void fw_call_fail(struct fw_call *call, enum fw_outcome outcome, uint32_t failed
 /* Tells every other member of its outcome. */
 void fw_call_abort(struct fw_call *call);
 
-/* Queues a message with the call's key, signature and outcome, for the caller to complete. */
+/* A message with the call's key, signature and outcome. */
+struct fw_message fw_call_message(const struct fw_call *call, enum fw_message_kind kind);
+
+/* Queues such a message to another member, for the caller to complete. */
 struct fw_envelope *fw_call_post(struct fw_call *call, enum fw_message_kind kind, uint16_t peer);
 
 /* Gives a stripe a new handle. Whatever still has the last one is refused. */

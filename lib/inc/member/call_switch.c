@@ -1,175 +1,284 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
- * Runs a call through engines, on the accelerator's worker. The member joins on each plane, lends
- * its buffers, and waits for the end.
+ * Runs a call through engines, on the accelerator's worker. For each stripe, the member joins a
+ * tree, writes its input as far as the engine has granted, and is written the result.
  *
  * Any tree can do a block again, even in place, and nothing is staged for that. An input is only
  * ever overwritten by its own block's result. So either no member has that result, and every input
- * is there, or one has it, and answers the engine's read with it.
+ * is there, or one has it, and sends it in place of its input.
  */
+#include "base/alloc.h"
 #include "inc/member/stripe.h"
 
-#define PREFETCH_DISTANCE (8 * FW_BLOCK)
+/* The least that is worth a stripe on another link, and a further stripe on the same. */
+#define BYTES_PER_PORT 4096
+#define BYTES_PER_STRIPE 32768
+
+uint32_t
+fw_switch_call_stripes(const struct fw_call *call)
+{
+	const struct fw_group *group = call->group;
+	const uint64_t bytes = call->part_bytes * fw_parts_of(call->signature.type, group->size);
+	const uint64_t most = FW_MIN(call->part_bytes / FW_BLOCK, group->lane_count);
+	const uint64_t rounds = FW_MIN(bytes / BYTES_PER_STRIPE, most) / group->ports;
+
+	if (fw_collective_is_primitive(call->signature.type))
+		return 1;
+	return rounds > 0 ? rounds * group->ports
+			  : FW_MAX(FW_MIN(FW_MIN(bytes / BYTES_PER_PORT, most), group->ports), 1);
+}
 
 static void
 start(struct fw_call *call)
 {
-	const uint64_t chunks = (call->part_bytes + FW_CHUNK - 1) / FW_CHUNK;
-	const struct fw_group *group = call->group;
-	const bool is_primitive = fw_collective_is_primitive(call->signature.type);
+	struct fw_group *group = call->group;
 
-	call->group->may_be_asked = true;
+	if (call->kept != NULL && fw_done_calls_have(group->done, call->number)) {
+		fw_call_conclude(call, FW_NONE);
+		return;
+	}
+	group->may_be_asked = true;
 	call->operands = (struct fw_atomic_operands){call->collective->atomic.value,
 						     call->collective->atomic.compare};
-	call->stripe_count = call->stripes_left =
-		is_primitive ? 1 : FW_MAX(FW_MIN(chunks, group->plane_count), 1);
+	call->stripes_left = fw_switch_call_stripes(call);
+	if (call->stripes_left > 1)
+		call->stripes = fw_calloc(call->stripes_left, sizeof(*call->stripes));
+	call->stripe_count = call->stripes_left;
 	for (uint32_t index = 0; index < call->stripe_count; index++) {
-		const uint64_t first = chunks * index / call->stripe_count * FW_CHUNK;
-		const uint64_t end = chunks * (index + 1) / call->stripe_count * FW_CHUNK;
+		struct fw_stripe *stripe = &call->stripes[index];
 
-		call->stripes[index] = (struct fw_stripe){
-			.plane = index,
-			.current = &call->group->planes[is_primitive ? group->plane_count : index]
-					    .current,
-			.first_byte = first,
-			.bytes = FW_MIN(end, call->part_bytes) - first,
-			.route = group->planes[index].last,
+		*stripe = (struct fw_stripe){
+			.call = call,
+			.layout = fw_layout_of(&call->signature, group->size, index,
+					       call->stripe_count),
+			.retry = {FW_NEVER, .failed_id = FW_NONE},
 		};
-		fw_stripe_join(call, &call->stripes[index]);
+		stripe->held = fw_stripe_next_own(stripe, 0, true);
+	}
+	call->link_version = fw_member_link_version(call->member);
+	fw_stripes_open(call);
+	if (!fw_collective_is_primitive(call->signature.type))
+		group->began_at = fw_call_now(call);
+}
+
+static const uint8_t *
+input_of(const struct fw_call *call, const struct fw_stripe_layout *layout,
+	 const struct fw_segment *segment)
+{
+	const uint8_t *input = call->collective->input;
+
+	if (layout->type == FW_MULTICAST_ATOMIC)
+		return (const uint8_t *)&call->operands;
+	if (layout->type == FW_REDUCE_SCATTER)
+		input += call->group->rank_of_position[segment->part] * call->part_bytes;
+	return input + segment->at;
+}
+
+/* NULL if this member has no use for it. */
+static uint8_t *
+output_of(const struct fw_call *call, const struct fw_stripe_layout *layout,
+	  const struct fw_segment *segment)
+{
+	uint8_t *output = call->kept != NULL ? call->kept->data : call->collective->output;
+
+	/* In place, a root's memory may be read-only. */
+	if (output == NULL || (layout->type == FW_BROADCAST && output == call->collective->input &&
+			       call->group->rank == call->collective->root))
+		return NULL;
+	if (layout->type == FW_ALL_GATHER)
+		output += call->group->rank_of_position[segment->part] * call->part_bytes;
+	return output + segment->at;
+}
+
+/* A small call ends here. In a larger one, the next stripe on this tree may begin. */
+static void
+check_ending(struct fw_call *call, struct fw_stripe *stripe)
+{
+	const uint32_t blocks = stripe->layout.blocks;
+
+	if (stripe->sent < blocks || stripe->held + FW_EAGER_BLOCKS < blocks)
+		return;
+	if (call->kept == NULL) {
+		call->may_open |= !stripe->is_ending;
+		stripe->is_ending = true;
+	} else if (stripe->held == blocks && stripe->is_touched && fw_small_has_room(call->group)) {
+		fw_stripe_finish(stripe);
+		fw_small_finish(call, stripe, false);
 	}
 }
 
-/* One block of a stripe, in this member's buffers. */
-struct block {
-	uint64_t at; /* in the stripe */
-	uint32_t length;
-	const uint8_t *input; /* NULL if the member has none, as is `output` */
+/* Sends a run, if it may. */
+static bool
+send_input(struct fw_call *call, struct fw_stripe *stripe)
+{
+	const struct fw_stripe_layout *layout = &stripe->layout;
+	const uint8_t vc = call->collective->vc;
+	struct fw_segment segment;
+	const uint8_t *input;
+	uint32_t count, bytes;
 	uint8_t *output;
-};
+
+	if (stripe->state != FW_STRIPE_JOINED ||
+	    stripe->sent >= FW_MIN(stripe->limit, layout->blocks) ||
+	    fw_tx_is_backlogged(call->member->accelerator, stripe->circuit->port, vc) ||
+	    fw_member_circuit(call->member, stripe->circuit->port)->epoch != stripe->epoch ||
+	    fw_circuit_room(stripe->circuit, vc) == 0)
+		return false;
+	segment = fw_layout_segment(layout, stripe->sent);
+	count = FW_MIN(FW_MIN(segment.end, stripe->limit) - stripe->sent, FW_LONGEST_RUN);
+	bytes = FW_MIN(segment.bytes, count * FW_BLOCK);
+	input = input_of(call, layout, &segment);
+	fw_circuit_write(stripe->circuit, (struct fw_sending){vc, .cookie = FW_NONE},
+			 fw_window_address(stripe->handle,
+					   FW_SENDERS_HANDLE | (uint64_t)stripe->sent * FW_BLOCK),
+			 input, bytes, NULL);
+	/* A member's own data does not come back to it. */
+	if ((layout->type == FW_ALL_GATHER || layout->type == FW_BROADCAST) && call->kept == NULL &&
+	    (output = output_of(call, layout, &segment)) != NULL && output != input)
+		memcpy(output, input, bytes);
+	stripe->sent = fw_stripe_next_own(stripe, stripe->sent + count, false);
+	check_ending(call, stripe);
+	return true;
+}
 
 static bool
-locate(const struct fw_call *call, const struct fw_stripe *stripe, uint64_t offset, uint32_t length,
-       struct block *block)
+issue(struct fw_call *call)
 {
-	const struct fw_collective *collective = call->collective;
-	const struct fw_group *group = call->group;
-	const enum fw_collective_type type = collective->type;
-	const uint32_t parts = fw_engine_parts(type, group->size), chunk = offset / FW_CHUNK_STRIDE;
-	const uint64_t at = (uint64_t)(parts == 1 ? chunk : chunk / parts) * FW_CHUNK +
-			    offset % FW_CHUNK_STRIDE;
-	const uint64_t part_start =
-		parts == 1 ? 0 : group->rank_of_position[chunk % parts] * call->part_bytes;
-	const uint8_t *input =
-		type == FW_MULTICAST_ATOMIC ? (const void *)&call->operands : collective->input;
-
-	if (offset % FW_CHUNK_STRIDE >= FW_CHUNK || at >= stripe->bytes)
-		return false;
-	*block = (struct block){.at = at, .length = FW_MIN(stripe->bytes - at, length)};
-	if (input != NULL && type != FW_READ_REDUCE)
-		block->input = input + (type == FW_REDUCE_SCATTER ? part_start : 0) +
-			       stripe->first_byte + at;
-	if (fw_call_has_result(call))
-		block->output = (uint8_t *)collective->output +
-				(type == FW_ALL_GATHER ? part_start : 0) + stripe->first_byte + at;
-	return length == fw_whole_beats(block->length);
+	if (call->may_open)
+		fw_stripes_open(call);
+	for (uint32_t left = call->stripe_count; left > 0 && !call->over; left--) {
+		call->turn = call->turn + 1 < call->stripe_count ? call->turn + 1 : 0;
+		if (send_input(call, &call->stripes[call->turn])) {
+			/* The accelerator has polled its service already. */
+			if (call->over)
+				fw_accelerator_poll_again(call->member->accelerator);
+			return true;
+		}
+	}
+	return false;
 }
 
-/* A program's buffers are seldom in the cache, and the engine goes through them in order. */
-FW_INLINE void
-prefetch_after(const uint8_t *block)
+/* All have joined, and the stripe has got so far. */
+static void
+note_progress(struct fw_call *call, struct fw_stripe *stripe, uint32_t position)
 {
-	for (unsigned int line = 0; line < FW_BLOCK; line += FW_CACHE_LINE)
-		__builtin_prefetch(block + PREFETCH_DISTANCE + line);
+	call->is_touched = stripe->is_touched = true;
+	call->active_at = fw_call_now(call);
+	stripe->retry.hopeless_since = FW_NEVER;
+	if (position > stripe->furthest) {
+		stripe->furthest = position;
+		stripe->retry = (struct fw_retry_state){FW_NEVER, .failed_id = FW_NONE};
+	}
 }
 
-static enum fw_status
-take_result(const struct fw_call *call, struct fw_stripe *stripe, const struct block *block,
-	    const uint8_t *data)
+/* Results come in order. Those that it has already are for members that lacked them. */
+static FW_VECTORIZED enum fw_status
+serve(struct fw_call *call, struct fw_stripe *stripe, uint64_t offset FW_UNUSED,
+      const struct fw_txn *writes)
 {
-	const bool is_in_place = block->output == block->input;
-	const enum fw_collective_type type = call->collective->type;
+	const struct fw_stripe_layout *layout = &stripe->layout;
+	struct fw_segment segment = {0};
+	uint8_t *output = NULL;
 
-	if (block->output == NULL)
-		return FW_STATUS_OK;
-	/* Reduced blocks come in order. Past a gap, `held` could not say which inputs are gone. */
-	if (is_in_place && fw_collective_reduces(type) && block->at > stripe->held)
+	if (stripe->state != FW_STRIPE_JOINED || writes->credit.port != stripe->circuit->port)
 		return FW_STATUS_TARGET_ABORT;
-	if (block->at == stripe->held && type != FW_ALL_GATHER)
-		stripe->held += block->length;
-	/* In place, this member's own part comes back unchanged; its memory may be read-only. */
-	if (type != FW_BROADCAST || !is_in_place)
-		fw_copy_block(block->output, data, block->length);
-	prefetch_after(block->output);
+	for (uint32_t index = 0; index < fw_txn_count(writes); index++) {
+		const uint64_t position =
+			fw_get_bits(fw_txn_address_at(writes, index), FW_WINDOW_OFFSET) / FW_BLOCK;
+		uint32_t length;
+
+		if (position < stripe->held)
+			continue;
+		if (position > stripe->held || position == layout->blocks)
+			return FW_STATUS_TARGET_ABORT;
+		if (position >= segment.end) {
+			segment = fw_layout_segment(layout, position);
+			output = output_of(call, layout, &segment);
+		}
+		length = FW_MIN(segment.bytes, FW_BLOCK);
+		if (writes->header.length < length)
+			return FW_STATUS_TARGET_ABORT;
+		if (output != NULL) {
+			fw_copy_block(output, fw_txn_data_at(writes, index), length);
+			output += length;
+		}
+		segment.bytes -= length;
+		if (++stripe->held == segment.end)
+			stripe->held = fw_stripe_next_own(stripe, stripe->held, true);
+	}
+	if (call->kept != NULL)
+		call->kept->is_whole |= stripe->held == layout->blocks;
+	note_progress(call, stripe, stripe->held);
+	check_ending(call, stripe);
 	return FW_STATUS_OK;
 }
 
-static enum fw_status
-serve(struct fw_call *call, struct fw_stripe *stripe, uint64_t offset, struct fw_txn *request)
+static void
+take_grant(struct fw_call *call, struct fw_stripe *stripe, const struct fw_message *grant)
 {
-	struct block block;
-
-	if (stripe->state != FW_STRIPE_JOINED || request->credit.port != stripe->route.port ||
-	    !locate(call, stripe, offset, request->header.length, &block))
-		return FW_STATUS_TARGET_ABORT;
-	call->is_touched = stripe->is_touched = true;
-	if (offset >= stripe->furthest) {
-		stripe->furthest = offset + 1;
-		stripe->retry.losses = stripe->retry.rekeyings = 0;
+	if (grant->flags & FW_FLAG_REWIND) {
+		stripe->sent = fw_stripe_next_own(
+			stripe, FW_MIN(grant->from, stripe->layout.blocks), false);
+		stripe->limit = 0;
 	}
-	if (request->header.command != FW_READ)
-		return take_result(call, stripe, &block, request->payload);
-	if (block.input == NULL)
-		return FW_STATUS_TARGET_ABORT;
-	fw_fill_beats(request, block.input, block.length);
-	prefetch_after(block.input);
-	return block.at < stripe->held && block.input == block.output &&
-			       fw_collective_reduces(call->collective->type)
-		       ? FW_STATUS_FINISHED
-		       : FW_STATUS_OK;
+	stripe->limit = FW_MAX(stripe->limit, grant->until);
+	note_progress(call, stripe, grant->from);
 }
 
-/* END or RESULT, from the engine. */
+/* GRANT, END or RESULT, from the engine. */
 static void
 receive(struct fw_call *call, struct fw_stripe *stripe, const struct fw_envelope *envelope)
 {
 	const struct fw_message *message = &envelope->message;
 
 	if (stripe->state != FW_STRIPE_JOINED ||
-	    message->key != fw_attempt_key(call->key, stripe->plane, stripe->route.tree_seq))
+	    message->key != fw_attempt_key(call->key, stripe - call->stripes, &stripe->route.tree))
 		return;
-	if (message->outcome == FW_LOST) {
-		fw_stripe_lose(call, stripe, message);
+	if (message->kind == FW_MESSAGE_GRANT) {
+		take_grant(call, stripe, message);
+	} else if (message->outcome == FW_LOST) {
+		fw_stripe_lose(stripe, message);
 	} else if (message->outcome == FW_BUSY) {
-		fw_stripe_back_off(call, stripe);
+		fw_stripe_back_off(stripe);
 	} else if (message->outcome != FW_DONE) {
 		stripe->state = FW_STRIPE_ENDED;
 		call->collective->mismatch = message->mismatch;
 		fw_call_fail(call, message->outcome, message->failed_id);
 	} else {
-		fw_stripe_finish(call, stripe);
+		fw_stripe_finish(stripe);
+		call->active_at = fw_call_now(call);
+		if (message->kind == FW_MESSAGE_END &&
+		    !fw_collective_is_primitive(call->signature.type))
+			call->group->shortest_timeout = message->timeout;
+		if (message->kind == FW_MESSAGE_END && call->kept != NULL && call->kept->is_whole)
+			fw_small_finish(call, NULL, true);
+		else if (call->stripes_left == 0)
+			fw_call_conclude(call, message->failed_id);
 	}
 }
 
 void
-fw_switch_call_conclude(struct fw_call *call)
+fw_switch_call_conclude(struct fw_call *call, uint16_t holder)
 {
 	for (uint32_t index = 0; index < call->stripe_count; index++) {
+		struct fw_message result =
+			fw_stripe_message(&call->stripes[index], FW_MESSAGE_RESULT);
+
+		result.failed_id = holder;
 		if (call->stripes[index].state == FW_STRIPE_JOINED)
-			fw_stripe_post(call, &call->stripes[index], FW_MESSAGE_RESULT)->outcome =
-				FW_DONE;
+			fw_stripe_post(&call->stripes[index], &result);
 	}
-	fw_call_end(call, FW_DONE, FW_NONE);
+	fw_call_conclude(call, holder);
 }
 
+/* The engine has refused a message. */
 static void
 complete(struct fw_call *call, struct fw_stripe *stripe, const struct fw_completion *completion)
 {
-	if (completion->status == FW_STATUS_OK || stripe->state != FW_STRIPE_JOINED)
+	if (stripe->state != FW_STRIPE_JOINED)
 		return;
 	if (completion->status == FW_STATUS_BUSY)
-		fw_stripe_back_off(call, stripe);
-	else if (completion->status == FW_STATUS_TIMEOUT)
-		fw_stripe_lose(call, stripe, NULL);
+		fw_stripe_back_off(stripe);
 	else if (completion->status == FW_STATUS_PROTECTION_VIOLATION)
 		fw_call_fail(call, FW_REFUSED, completion->dst);
 	else
@@ -179,16 +288,21 @@ complete(struct fw_call *call, struct fw_stripe *stripe, const struct fw_complet
 static fw_time
 poll(struct fw_call *call)
 {
+	const uint32_t version = fw_member_link_version(call->member);
+	const bool links_changed = version != call->link_version;
 	fw_time due = FW_NEVER, give_up_at;
 	uint32_t failed_id = FW_NONE;
 
+	call->link_version = version;
+	if (call->may_open || links_changed)
+		fw_stripes_open(call);
 	for (uint32_t index = 0; index < call->stripe_count && !call->over; index++) {
 		struct fw_stripe *stripe = &call->stripes[index];
-		const fw_time next = fw_stripe_poll(call, stripe);
 
-		due = FW_MIN(due, next);
-		if (stripe->retry.losses > 0 && stripe->state != FW_STRIPE_ENDED)
-			failed_id = FW_MIN(failed_id, stripe->retry.failed_id);
+		if (stripe->state == FW_STRIPE_QUEUED || stripe->state == FW_STRIPE_ENDED)
+			continue;
+		due = fw_earlier(due, fw_stripe_poll(stripe, links_changed));
+		failed_id = FW_MIN(failed_id, stripe->retry.failed_id);
 	}
 	/* An engine knows better who is missing, and says so in time if it can. */
 	give_up_at = fw_deadline(call->active_at, call->collective->timeout, FW_MOST_GRACE);
@@ -206,11 +320,13 @@ poll(struct fw_call *call)
 static bool
 stop(struct fw_call *call)
 {
-	/* A later tree with the same top, so that those who have yet to stop count no loss. */
-	for (uint32_t index = 0; index < call->stripe_count; index++)
-		fw_stripe_withdraw(call, &call->stripes[index],
-				   call->stripes[index].route.tree_seq +
-					   fw_tree_tops(call->group->pod));
+	/* A later name for the same tree, so that those who have yet to stop count no loss. */
+	for (uint32_t index = 0; index < call->stripe_count; index++) {
+		struct fw_tree_name tree = call->stripes[index].route.tree;
+
+		tree.sequence++;
+		fw_stripe_withdraw(&call->stripes[index], &tree);
+	}
 	return true;
 }
 
@@ -220,17 +336,18 @@ give_up(struct fw_call *call)
 	const enum fw_outcome outcome = call->collective->outcome;
 
 	for (uint32_t index = 0; index < call->stripe_count; index++) {
-		const enum fw_stripe_state state = call->stripes[index].state;
-		struct fw_message *message;
+		const struct fw_stripe *stripe = &call->stripes[index];
+		struct fw_message message;
 
-		if (state != FW_STRIPE_JOINED && state != FW_STRIPE_WAITING)
+		if (stripe->state != FW_STRIPE_JOINED && stripe->state != FW_STRIPE_WAITING)
 			continue;
-		message = fw_stripe_post(call, &call->stripes[index],
-					 state == FW_STRIPE_JOINED ? FW_MESSAGE_LEAVE
-								   : FW_MESSAGE_JOIN);
+		message = fw_stripe_message(stripe, stripe->state == FW_STRIPE_JOINED
+							    ? FW_MESSAGE_LEAVE
+							    : FW_MESSAGE_JOIN);
 		/* To the others, a member that has stopped waiting is missing. */
-		if (outcome == FW_BUSY || outcome == FW_NO_SWITCH)
-			message->outcome = FW_MISSING;
+		if (outcome == FW_BUSY || (outcome == FW_NO_SWITCH && !call->has_no_tree))
+			message.outcome = FW_MISSING;
+		fw_stripe_post(stripe, &message);
 	}
 }
 
@@ -238,6 +355,7 @@ const struct fw_call_ops fw_switch_call = {
 	.start = start,
 	.serve = serve,
 	.receive = receive,
+	.issue = issue,
 	.complete = complete,
 	.poll = poll,
 	.give_up = give_up,

@@ -20,52 +20,69 @@ find_call(const struct fw_group *group, uint64_t number)
 	return NULL;
 }
 
-static struct fw_message *
-post_result(const struct fw_group *group, const struct fw_envelope *question)
+/* Tells whoever has asked how the call has ended. */
+static void
+answer(const struct fw_group *group, const struct fw_envelope *question, struct fw_message result)
 {
-	struct fw_envelope *envelope = fw_group_post(
-		group, FW_MESSAGE_RESULT, question->message.key, question->peer, question->vc);
-
-	if (question->port != FW_NO_PORT)
-		fw_envelope_to_engine(group->member, envelope, question->port);
-	envelope->message.number = question->message.number;
-	envelope->message.tree_seq = question->message.tree_seq;
-	return &envelope->message;
+	result.kind = FW_MESSAGE_RESULT;
+	result.key = question->message.key;
+	result.group = group->name;
+	result.number = question->message.number;
+	result.detour = question->message.detour;
+	if (question->port == FW_NO_PORT)
+		fw_group_post(group, result.kind, result.key, question->peer, question->vc)
+			->message = result;
+	else
+		fw_circuit_post(fw_member_circuit(group->member, question->port),
+				(struct fw_sending){question->vc, .cookie = FW_NONE}, &result);
 }
 
+static void
+tell_outcome(const struct fw_group *group, const struct fw_envelope *question)
+{
+	struct fw_message result = {.tree = question->message.tree};
+
+	fw_group_outcome_of(group, question->message.number, &result);
+	answer(group, question, result);
+}
+
+/* Also for a GRANT that this member has not waited for. */
 static void
 take_join_request(struct fw_group *group, const struct fw_envelope *envelope)
 {
 	const struct fw_message *request = &envelope->message;
 	struct fw_call *call = find_call(group, request->number);
 	struct fw_stripe *stripe = NULL;
-	struct fw_current_tree *current;
-	uint32_t tree_seq;
+	const struct fw_tree_name *tree;
+	struct fw_lane *lane;
 
-	if (request->stripe >= group->plane_count)
+	if (request->stripe >= group->lane_count)
 		return;
-	current = &group->planes[request->stripe].current;
-	fw_current_tree_advance(current, request->tree_seq, group->node->now);
-	current->last_resort |=
-		current->tree_seq == request->tree_seq && (request->flags & FW_FLAG_LAST_RESORT);
+	lane = &group->lanes[request->stripe];
+	fw_lane_advance(lane, &request->tree);
 	if (call == NULL && request->number < group->calls) {
-		fw_group_outcome_of(group, envelope->message.number, post_result(group, envelope));
+		/* A request may cross the JOIN of a member that has not waited. */
+		if (request->kind == FW_MESSAGE_GRANT ||
+		    !fw_small_awaits_end(group->member, request->key))
+			tell_outcome(group, envelope);
 		return;
 	}
 	if (call != NULL && call->ops == &fw_switch_call && request->stripe < call->stripe_count)
 		stripe = &call->stripes[request->stripe];
-	tree_seq = stripe != NULL && stripe->state == FW_STRIPE_JOINED ? stripe->route.tree_seq
-								       : current->tree_seq;
-	if (stripe != NULL && stripe->state == FW_STRIPE_ENDED) {
-		post_result(group, envelope)->outcome = FW_DONE;
-	} else if (fw_seq_is_later(request->tree_seq, tree_seq)) {
-		fw_stripe_move(call, stripe);
-	} else if (tree_seq != request->tree_seq) {
-		struct fw_message *result = post_result(group, envelope);
-
-		result->outcome = FW_LOST;
-		result->tree_seq = tree_seq;
+	tree = stripe != NULL && stripe->state == FW_STRIPE_JOINED ? &stripe->route.tree
+								   : &lane->current.tree;
+	if ((stripe != NULL && stripe->state == FW_STRIPE_ENDED) ||
+	    (call != NULL && call->ops == &fw_fetch_call)) {
+		answer(group, envelope,
+		       (struct fw_message){.failed_id = fw_small_holder(call),
+					   .tree = request->tree});
+		return;
 	}
+	if (fw_tree_is_later(tree, &request->tree))
+		answer(group, envelope, (struct fw_message){.outcome = FW_LOST, .tree = *tree});
+	if (stripe != NULL &&
+	    (fw_tree_is_later(&request->tree, tree) || stripe->state == FW_STRIPE_QUEUED))
+		fw_stripe_move(stripe);
 }
 
 static void
@@ -75,7 +92,7 @@ take_leave_group(struct fw_group *group, const struct fw_envelope *envelope)
 	FW_FOREACH_CALL(call, group) {
 		if (call->ops == &fw_switch_call &&
 		    fw_done_calls_have(envelope->message.progress.done, call->number))
-			fw_switch_call_conclude(call);
+			fw_switch_call_conclude(call, envelope->peer);
 	}
 }
 
@@ -95,8 +112,14 @@ take_for_call(struct fw_call *call, const struct fw_envelope *envelope)
 {
 	const struct fw_message *message = &envelope->message;
 
+	if (message->kind == FW_MESSAGE_PIECE && call->ops == &fw_switch_call && call->kept != NULL)
+		fw_switch_call_conclude(call, envelope->peer);
+	if (call->ops == &fw_fetch_call) {
+		call->ops->receive(call, call->stripes, envelope);
+		return;
+	}
 	if (message->kind != FW_MESSAGE_ABORT && message->kind != FW_MESSAGE_RESULT) {
-		if (call->ops == &fw_ring_call)
+		if (call->ops == &fw_ring_call && message->kind != FW_MESSAGE_PIECE)
 			call->ops->receive(call, call->stripes, envelope);
 		return;
 	}
@@ -122,7 +145,7 @@ take_from_member(const struct fw_group *group, const struct fw_envelope *envelop
 	else if (call != NULL || message->number >= group->calls)
 		return message->kind == FW_MESSAGE_RESULT || message->kind == FW_MESSAGE_PROBE;
 	else if (message->kind == FW_MESSAGE_READY || message->kind == FW_MESSAGE_PROBE)
-		fw_group_outcome_of(group, envelope->message.number, post_result(group, envelope));
+		tell_outcome(group, envelope);
 	else if (message->kind == FW_MESSAGE_ABORT && message->outcome == FW_MISSING)
 		fail_next_call(group, message);
 	return true;
@@ -133,9 +156,10 @@ is_of_generation(const struct fw_group *group, const struct fw_message *message)
 {
 	const uint64_t key = fw_call_key(group->generation.name, message->number);
 
-	return message->key == (message->kind == FW_MESSAGE_JOIN_REQUEST
-					? fw_attempt_key(key, message->stripe, message->tree_seq)
-					: key);
+	return message->key ==
+	       (message->kind == FW_MESSAGE_JOIN_REQUEST || message->kind == FW_MESSAGE_GRANT
+			? fw_attempt_key(key, message->stripe, &message->tree)
+			: key);
 }
 
 /* False if it is too early for this one. */
@@ -151,8 +175,10 @@ take_numbered(struct fw_member *member, const struct fw_envelope *envelope)
 		return message->kind == FW_MESSAGE_PROBE;
 	if (!is_of_generation(group, message) || !fw_id_set_has(&group->members, envelope->peer))
 		return true;
-	if (message->kind == FW_MESSAGE_JOIN_REQUEST)
+	if (envelope->port != FW_NO_PORT)
 		take_join_request(group, envelope);
+	else if (message->kind == FW_MESSAGE_FETCH)
+		fw_small_send(group, message->number, envelope->peer);
 	else if (message->kind == FW_MESSAGE_LEAVE_GROUP)
 		take_leave_group(group, envelope);
 	else
@@ -186,18 +212,29 @@ fw_dispatch_early(const struct fw_group *group)
 	}
 }
 
+static void
+leave_group(const struct fw_group *group)
+{
+	const uint64_t key = fw_call_key(group->generation.name, 0);
+
+	if (!group->may_be_asked || !group->has_succeeded)
+		return;
+	for (uint32_t id = 0; (id = fw_id_set_next(&group->members, id)) != FW_NONE; id++) {
+		if (id == group->node->config->id || fw_id_set_has(&group->departed, id))
+			continue;
+		fw_small_send(group, FW_EVERY_CALL, id);
+		fw_group_post(group, FW_MESSAGE_LEAVE_GROUP, key, id, 0)->message.progress.done =
+			group->done;
+	}
+}
+
 void
 fw_member_leave_groups(struct fw_member *member)
 {
-	for (const struct fw_group *group = member->groups; group != NULL; group = group->next) {
-		const uint64_t key = fw_call_key(group->generation.name, 0);
+	const struct fw_group *group;
 
-		if (!group->may_be_asked || !group->has_succeeded)
-			continue;
-		for (uint32_t id = 0; (id = fw_id_set_next(&group->members, id)) != FW_NONE; id++) {
-			if (id != group->node->config->id && !fw_id_set_has(&group->departed, id))
-				fw_group_post(group, FW_MESSAGE_LEAVE_GROUP, key, id, 0)
-					->message.progress.done = group->done;
-		}
-	}
+	TAILQ_FOREACH(group, &member->live, in_list)
+		leave_group(group);
+	TAILQ_FOREACH(group, &member->retired, in_list)
+		leave_group(group);
 }

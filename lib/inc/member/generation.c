@@ -3,7 +3,7 @@
 #include "inc/member/generation.h"
 
 #include "base/alloc.h"
-#include "inc/member/call.h"
+#include "inc/member/small.h"
 
 /* A member without a view asks again after so many round trips, and then ever less often. */
 #define FIRST_PAUSE 32
@@ -41,7 +41,7 @@ post(struct fw_group *group, enum fw_message_kind kind, uint16_t peer, struct fw
 		fw_group_post(group, kind, group->generation.token, peer, group->vc);
 
 	fw_id_set_add(&group->generation.unanswered, peer);
-	envelope->handle = group->serial;
+	envelope->handle = (uint32_t)group->name;
 	envelope->message.nonce = nonce;
 	return &envelope->message;
 }
@@ -52,11 +52,10 @@ next_to_submit(const struct fw_group *group)
 {
 	uint64_t number = group->calls;
 
-	for (uint32_t index = 0; index < group->member->backlog.count; index++) {
-		const struct fw_submission *waiting = fw_fifo_at(&group->member->backlog, index);
+	for (uint32_t index = 0; index < group->backlog.count; index++) {
+		const struct fw_submission *waiting = fw_fifo_at(&group->backlog, index);
 
-		number += waiting->group == group &&
-			  !fw_collective_is_primitive(waiting->collective->type);
+		number += !fw_collective_is_primitive(waiting->collective->type);
 	}
 	return number;
 }
@@ -132,12 +131,13 @@ static void
 resume_calls(struct fw_group *group, const struct fw_call_progress *view)
 {
 	FW_FOREACH_CALL(call, group) {
-		if (call->may_be_done && fw_done_calls_have(view->done, call->number))
-			fw_call_end(call, FW_DONE, FW_NONE);
+		if ((call->may_be_done || call->kept != NULL) &&
+		    fw_done_calls_have(view->done, call->number))
+			fw_call_conclude(call, FW_NONE);
 	}
 	FW_FOREACH_CALL(call, group) {
 		call->may_be_done = false;
-		if (call->is_touched || call->number < view->resume_at)
+		if (call->ops == NULL && (call->is_touched || call->number < view->resume_at))
 			fw_call_end(call, FW_MISSING, group->generation.restarted);
 	}
 	fw_done_calls_add(&group->done, view->done);
@@ -405,16 +405,11 @@ fw_generation_receive(struct fw_member *member, const struct fw_envelope *envelo
 		take_from_leader(group, &envelope->message);
 }
 
-void
-fw_generation_complete(struct fw_member *member, const struct fw_completion *completion)
+static void
+take_answer(struct fw_group *group, const struct fw_completion *completion)
 {
-	struct fw_group *group = member->groups;
 	const uint16_t peer = completion->dst;
 
-	while (group != NULL && group->serial != (uint32_t)completion->cookie)
-		group = group->next;
-	if (group == NULL)
-		return;
 	fw_id_set_remove(&group->generation.unanswered, peer);
 	if (group->generation.is_running)
 		return;
@@ -425,6 +420,18 @@ fw_generation_complete(struct fw_member *member, const struct fw_completion *com
 	if (peer == group->generation.awaited)
 		group->generation.refusal =
 			completion->status == FW_STATUS_PROTECTION_VIOLATION ? FW_REFUSED : FW_DONE;
+}
+
+/* The cookie has only half of a name. A group that shares it at worst asks once too often. */
+void
+fw_generation_complete(struct fw_member *member, const struct fw_completion *completion)
+{
+	for (struct fw_group *group = fw_group_bucket(member, completion->cookie); group != NULL;
+	     group = LIST_NEXT(group, by_name)) {
+		if ((uint32_t)group->name == (uint32_t)completion->cookie &&
+		    fw_id_set_has(&group->members, completion->dst))
+			take_answer(group, completion);
+	}
 }
 
 /* Returns when the lack of any link will have lasted for the outage. */

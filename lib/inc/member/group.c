@@ -9,10 +9,11 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
-#include "inc/member/private.h"
+#include "inc/member/small.h"
 
 /* Groups that have been destroyed, and that a member still remembers. */
 #define MOST_RETIRED 1024
+#define FEWEST_NAME_PLACES 8
 
 static int
 check_members(const struct fw_node *node, const uint16_t *ids, uint32_t count,
@@ -52,40 +53,55 @@ release(struct fw_group *group)
 	free(group->generation.reports);
 	free(group->ids);
 	free(group->rank_of_position);
+	free(group->lanes);
+	fw_fifo_free(&group->backlog);
 	free(group);
 }
 
-/* Takes a retired group of that name out of the list, and drops the oldest if there are many. */
-static struct fw_group *
-take_retired(struct fw_group **list, uint64_t name)
+static void
+enter_name(struct fw_member *member, struct fw_group *group)
 {
-	uint32_t retired = 0;
+	LIST_INSERT_HEAD(&member->by_name[group->name & (member->name_places - 1)], group, by_name);
+}
 
-	for (struct fw_group *group; (group = *list) != NULL;) {
-		if (!group->is_retired || (group->name != name && ++retired < MOST_RETIRED)) {
-			list = &group->next;
-			continue;
-		}
-		*list = group->next;
-		if (group->name == name)
-			return group;
-		release(group);
-	}
-	return NULL;
+static void
+add_name_places(struct fw_member *member)
+{
+	struct fw_group *group;
+
+	free(member->by_name);
+	member->name_places = FW_MAX(2 * member->name_places, FEWEST_NAME_PLACES);
+	member->by_name = fw_calloc(member->name_places, sizeof(*member->by_name));
+	TAILQ_FOREACH(group, &member->live, in_list)
+		enter_name(member, group);
+	TAILQ_FOREACH(group, &member->retired, in_list)
+		enter_name(member, group);
+}
+
+static void
+forget_oldest(struct fw_member *member)
+{
+	struct fw_group *group = TAILQ_FIRST(&member->retired);
+
+	TAILQ_REMOVE(&member->retired, group, in_list);
+	LIST_REMOVE(group, by_name);
+	member->retired_count--;
+	member->group_count--;
+	fw_small_forget(member, group);
+	release(group);
 }
 
 static struct fw_group *
 make_group(struct fw_member *member, const struct fw_id_set *members, uint64_t name)
 {
 	const struct fw_node *node = &member->accelerator->node;
-	const uint32_t size = fw_id_set_count(members), planes = node->config->links.count + 1;
-	struct fw_group *group = fw_calloc(1, sizeof(*group) + planes * sizeof(*group->planes));
+	const uint32_t size = fw_id_set_count(members);
+	struct fw_group *group = fw_calloc(1, sizeof(*group));
 
 	*group = (struct fw_group){
 		.pod = node->pod,
 		.node = node,
 		.member = member,
-		.serial = member->groups_made++,
 		.members = *members,
 		.size = size,
 		.ids = fw_calloc(size, sizeof(*group->ids)),
@@ -95,7 +111,15 @@ make_group(struct fw_member *member, const struct fw_id_set *members, uint64_t n
 			       .awaited = fw_id_set_next(members, 0),
 			       .cut_off_since = FW_NEVER},
 		.is_repeating = true,
+		.position = fw_id_set_position(members, node->config->id),
+		.backlog = FW_FIFO_OF(struct fw_submission),
 	};
+	TAILQ_INIT(&group->open_calls);
+	fw_link_view_follow(member->accelerator);
+	fw_group_make_lanes(group);
+	if (member->group_count++ == member->name_places)
+		add_name_places(member);
+	enter_name(member, group);
 	return group;
 }
 
@@ -103,7 +127,10 @@ make_group(struct fw_member *member, const struct fw_id_set *members, uint64_t n
 static void
 start_series(struct fw_group *group)
 {
+	TAILQ_REMOVE(&group->member->retired, group, in_list);
+	group->member->retired_count--;
 	group->is_retired = false;
+	group->shortest_timeout = 0;
 	group->calls += FW_CALL_SERIES - group->calls % FW_CALL_SERIES;
 	group->failed_before = group->calls;
 	group->forgotten = (struct fw_failure){group->calls, group->node->config->id, FW_MISSING};
@@ -142,43 +169,60 @@ fw_group_create(struct fw_member *member, const uint16_t *ids, uint32_t count, u
 			label);
 		return NULL;
 	}
-	if ((group = take_retired(&member->groups, name)) != NULL)
+	if (group != NULL)
 		start_series(group);
 	else
 		group = make_group(member, &members, name);
 	set_ranks(group, ids);
-	fw_group_find_planes(group);
-	group->next = member->groups;
-	return member->groups = group;
+	TAILQ_INSERT_TAIL(&member->live, group, in_list);
+	while (member->retired_count >= MOST_RETIRED)
+		forget_oldest(member);
+	return group;
 }
 
 void
 fw_group_destroy(struct fw_group *group)
 {
-	if (group != NULL && group->member != NULL)
+	struct fw_member *member = group != NULL ? group->member : NULL;
+
+	if (member != NULL) {
 		group->is_retired = true;
-	else if (group != NULL)
+		TAILQ_REMOVE(&member->live, group, in_list);
+		TAILQ_INSERT_TAIL(&member->retired, group, in_list);
+		member->retired_count++;
+	} else if (group != NULL) {
 		release(group);
+	}
 }
 
 void
 fw_groups_detach(struct fw_member *member)
 {
-	for (struct fw_group *group; (group = member->groups) != NULL;) {
-		member->groups = group->next;
+	struct fw_group *group;
+
+	while (member->retired_count > 0)
+		forget_oldest(member);
+	fw_small_forget(member, NULL);
+	TAILQ_FOREACH(group, &member->live, in_list)
 		group->member = NULL;
-		if (group->is_retired)
-			release(group);
-	}
+	free(member->by_name);
+}
+
+struct fw_group *
+fw_group_bucket(const struct fw_member *member, uint32_t name)
+{
+	return member->group_count == 0
+		       ? NULL
+		       : LIST_FIRST(&member->by_name[name & (member->name_places - 1)]);
 }
 
 struct fw_group *
 fw_group_find(const struct fw_member *member, uint64_t name)
 {
-	struct fw_group *group = member->groups;
+	struct fw_group *group = fw_group_bucket(member, name);
 
 	while (group != NULL && group->name != name)
-		group = group->next;
+		group = LIST_NEXT(group, by_name);
 	return group;
 }
 
@@ -197,7 +241,7 @@ fw_group_successes(const struct fw_group *group)
 bool
 fw_group_has_engine(const struct fw_group *group)
 {
-	return group->plane_count > 0;
+	return group->lane_count > 0;
 }
 
 uint32_t
@@ -211,8 +255,8 @@ fw_group_rank_of(const struct fw_group *group, uint16_t id)
 void
 fw_group_solicit(struct fw_group *group)
 {
-	for (uint32_t index = 0; index <= group->plane_count; index++)
-		group->planes[index].current.solicit_before = UINT64_MAX;
+	for (uint32_t index = 0; index < group->lane_count; index++)
+		group->lanes[index].solicit_before = UINT64_MAX;
 }
 
 void
@@ -222,8 +266,9 @@ fw_group_record(struct fw_group *group, uint64_t number, enum fw_outcome outcome
 	struct fw_failure *place;
 
 	if (outcome == FW_DONE) {
+		/* A view may have counted it already. */
+		group->successes += !fw_done_calls_have(group->done, number);
 		fw_done_calls_add(&group->done, (struct fw_done_calls){number + 1, 1});
-		group->successes++;
 		group->has_succeeded = true;
 		group->is_repeating &= number < group->failed_before;
 		return;
@@ -267,16 +312,6 @@ fw_group_outcome_of(const struct fw_group *group, uint64_t number, struct fw_mes
 			failure = &group->failures[index];
 	}
 	result->outcome = failure == NULL ? FW_DONE : failure->outcome;
-	result->failed_id = failure == NULL ? 0 : failure->failed_id;
+	result->failed_id = failure == NULL ? group->node->config->id : failure->failed_id;
 	result->mismatch = group->mismatch;
-}
-
-void
-fw_current_tree_advance(struct fw_current_tree *current, uint32_t tree_seq, fw_time now)
-{
-	if (!fw_seq_is_later(tree_seq, current->tree_seq))
-		return;
-	current->tree_seq = tree_seq;
-	current->solicit_before = UINT64_MAX;
-	current->chosen_at = now;
 }

@@ -9,30 +9,33 @@
  */
 #pragma once
 
+#include <sys/queue.h>
+
+#include "endpoint/link_view.h"
 #include "inc/member/generation.h"
 #include "inc/member/member.h"
-#include "inc/tree.h"
 
-#define FW_MAX_PLANES 64
 #define FW_REMEMBERED_FAILURES 16
 
-/* A tree, and this member's way into it. */
+/* A tree, as this member sees it. */
 struct fw_route {
-	uint32_t tree_seq;
-	uint16_t top; /* a switch's ID */
-	uint16_t salt;
-	uint16_t port;
+	struct fw_tree_name tree;
+	uint8_t condition; /* enum fw_link_condition: of its worst edge */
+	uint8_t width;	   /* so many stripes at once can use the parallel links of its edges */
+	uint8_t detour;	   /* of the edge above this member */
+	uint32_t via;	   /* the switch at the other end of that */
+	uint32_t version;  /* of the link state that all this follows from */
 };
 
 /*
- * Which tree one stripe of each call takes. A sequence number names a tree (fw_group_route()). Any
- * member may go on to a later one, and the latest wins.
+ * Which tree one stripe of each call takes. Any member may propose a later one, and the latest
+ * wins. It proposes the best when the link state has changed, or an attempt is lost.
  */
-struct fw_current_tree {
-	uint32_t tree_seq;
-	bool last_resort;	 /* every tree seems to have a drained link */
+struct fw_lane {
+	uint64_t shape; /* of all its trees, since that is the order of summation */
+	struct fw_route best, current;
+	uint32_t proposed_for;	 /* a version of the link state */
 	uint64_t solicit_before; /* calls that some member may have joined on an earlier tree */
-	fw_time chosen_at;
 };
 
 struct fw_failure {
@@ -41,28 +44,19 @@ struct fw_failure {
 	uint8_t outcome;
 };
 
-/* One tree of engines. No two share a member's switch, so their links add up. */
-struct fw_plane {
-	uint16_t top, port; /* as long as nothing has failed */
-	uint64_t shape;
-	struct fw_route last; /* that was found */
-	uint32_t tree_count;  /* zero until it is asked for */
-	struct fw_current_tree current;
-};
-
 struct fw_group {
 	const struct fw_pod *pod;
 	const struct fw_node *node;
 	struct fw_member *member; /* NULL once that is destroyed */
-	struct fw_group *next;
-	uint32_t serial; /* among the member's */
+	LIST_ENTRY(fw_group) by_name;
+	TAILQ_ENTRY(fw_group) in_list; /* of the member's live groups, or of its retired ones */
 	bool is_retired;
 	struct fw_id_set members;
-	uint32_t size, rank;
-	uint16_t *ids;		    /* by rank */
-	uint16_t *rank_of_position; /* in order of ID */
-	uint64_t name;		    /* a hash of the members and the label */
-	uint64_t order;		    /* a hash of `ids` */
+	uint32_t size, rank, position; /* the last in order of ID */
+	uint16_t *ids;		       /* by rank */
+	uint16_t *rank_of_position;    /* in order of ID */
+	uint64_t name;		       /* a hash of the members and the label */
+	uint64_t order;		       /* a hash of `ids` */
 
 	struct fw_generation generation;
 	struct fw_id_set departed; /* those who have left it in this generation */
@@ -80,24 +74,31 @@ struct fw_group {
 	uint32_t failure_count;
 	struct fw_mismatch mismatch; /* the last */
 
-	uint32_t plane_count;
-	struct fw_plane
-		planes[]; /* and one more, which only holds the current tree of primitives */
+	TAILQ_HEAD(, fw_call) open_calls;
+	uint32_t open_count;
+	struct fw_fifo backlog; /* of struct fw_submission */
+
+	/* For small calls. */
+	uint32_t kept_count;
+	fw_time began_at;	  /* its latest call */
+	fw_time shortest_timeout; /* of all members, when a call last ended; or zero */
+
+	uint32_t ports;	     /* that every member has */
+	uint32_t lane_count; /* zero if no engine serves it */
+	uint32_t cut_off;    /* the ID of a member whose links are all dead, or FW_NONE */
+	bool has_many_shapes;
+	struct fw_lane *lanes;
 };
 
 /* The member's group of that name, retired or not; or NULL. */
 struct fw_group *fw_group_find(const struct fw_member *member, uint64_t name);
+/* The first of the groups whose names may have the same lower half. `by_name` leads to the rest. */
+struct fw_group *fw_group_bucket(const struct fw_member *member, uint32_t name);
 /* Frees the retired ones. The others can then only be destroyed. */
 void fw_groups_detach(struct fw_member *member);
 
 /* FW_NONE if the ID is no member's. */
 uint32_t fw_group_rank_of(const struct fw_group *group, uint16_t id);
-
-static inline uint16_t
-fw_group_salt(const struct fw_group *group)
-{
-	return (uint16_t)group->name;
-}
 
 void fw_group_record(struct fw_group *group, uint64_t number, enum fw_outcome outcome,
 		     uint16_t failed_id, const struct fw_mismatch *mismatch);
@@ -118,33 +119,33 @@ void fw_group_solicit(struct fw_group *group);
 /* Fills in the outcome of a call that has ended. */
 void fw_group_outcome_of(const struct fw_group *group, uint64_t number, struct fw_message *result);
 
-/* Goes on to that tree, unless it is there or further. */
-void fw_current_tree_advance(struct fw_current_tree *current, uint32_t tree_seq, fw_time now);
-
 /* What the members compare, of a collective that has passed fw_collective_check(). */
 struct fw_signature fw_collective_signature(const struct fw_group *group,
 					    const struct fw_collective *collective);
 
-/* planes.c: each plane's tree, and those that can stand in for it. A `number` is a plane's. */
+/* plan.c: trees and weights, as functions of the link state. */
 
-/* Fills in `planes`. Every member finds the same. */
-void fw_group_find_planes(struct fw_group *group);
+/* Makes the lanes, with the trees that they have while nothing has failed. All find the same. */
+void fw_group_make_lanes(struct fw_group *group);
 
-/*
- * The first fit tree from sequence number `from` on, to which this member has a link no worse than
- * `worst`. A suspect link is out of service.
- */
-bool fw_group_route(struct fw_group *group, uint32_t number, uint32_t from, enum fw_lsa_state worst,
-		    struct fw_route *route);
+/* It changes with the link state, and with the links that have refused this member's key. */
+uint32_t fw_member_link_version(const struct fw_member *member);
 
-/* How many fit trees it takes to try every top, with every tie-break that makes a difference. */
-uint32_t fw_group_trees(struct fw_group *group, uint32_t number);
+/* Brings both routes of a lane up to date. */
+struct fw_lane *fw_group_lane(struct fw_group *group, uint32_t number);
 
-/* The next sequence number with the plane's own top; or `from`, if the link to that is unfit. */
-uint32_t fw_group_default_tree(const struct fw_group *group, uint32_t number, uint32_t from);
+/* Brings the rest of a route into line with its tree's name and the link state. */
+void fw_group_inspect(struct fw_group *group, struct fw_route *route);
 
-/* Whether one of this member's links is out of service, but not known to be dead. */
-bool fw_group_awaits_link(const struct fw_group *group);
+/* Goes on to that tree, unless it is there or further. */
+void fw_lane_advance(struct fw_lane *lane, const struct fw_tree_name *tree);
 
-/* It changes when one of this member's links goes down, comes up, is drained or is suspected. */
-uint64_t fw_group_link_stamp(const struct fw_group *group);
+/* Goes on to its best tree, as a later one than its current. */
+void fw_lane_propose(struct fw_lane *lane);
+
+static inline bool
+fw_routes_agree(const struct fw_route *route, const struct fw_route *other)
+{
+	return route->tree.top == other->tree.top &&
+	       memcmp(route->tree.avoided, other->tree.avoided, sizeof(route->tree.avoided)) == 0;
+}

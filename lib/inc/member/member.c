@@ -16,13 +16,24 @@ take_from_engine(struct fw_member *member, const struct fw_envelope *envelope)
 	struct fw_stripe *stripe;
 	struct fw_call *call = fw_call_of(member, message->handle, &stripe);
 
+	if (message->kind != FW_MESSAGE_JOIN_REQUEST && message->kind != FW_MESSAGE_GRANT &&
+	    message->kind != FW_MESSAGE_END && message->kind != FW_MESSAGE_RESULT)
+		return false;
 	if (message->kind == FW_MESSAGE_JOIN_REQUEST)
 		fw_member_dispatch(member, envelope);
-	else if (message->kind != FW_MESSAGE_END && message->kind != FW_MESSAGE_RESULT)
-		return false;
 	else if (call != NULL && call->ops == &fw_switch_call)
 		call->ops->receive(call, stripe, envelope);
+	else if (message->kind != FW_MESSAGE_GRANT)
+		fw_small_take_end(member, message);
+	else if ((message->flags & FW_FLAG_REWIND) && fw_small_awaits_end(member, message->key))
+		fw_member_dispatch(member, envelope);
 	return true;
+}
+
+static bool
+is_of_generation(uint64_t kind)
+{
+	return kind >= FW_MESSAGE_QUERY && kind <= FW_MESSAGE_VIEW;
 }
 
 static bool
@@ -38,94 +49,108 @@ take_message(struct fw_member *member, const struct fw_txn *request)
 		return take_from_engine(member, &envelope);
 	}
 	if (envelope.message.kind < FW_MESSAGE_READY ||
-	    envelope.message.kind == FW_MESSAGE_JOIN_REQUEST)
+	    envelope.message.kind == FW_MESSAGE_JOIN_REQUEST ||
+	    envelope.message.kind == FW_MESSAGE_GRANT)
 		return false;
-	if (envelope.message.kind >= FW_MESSAGE_QUERY)
+	if (is_of_generation(envelope.message.kind))
 		fw_generation_receive(member, &envelope);
 	else
 		fw_member_dispatch(member, &envelope);
 	return true;
 }
 
-static void
-serve(struct fw_service *service, struct fw_txn *request)
+/* Only calls of that algorithm have a window for its sender. */
+static enum fw_status
+carry_out(struct fw_member *member, const struct fw_txn *request, const struct fw_call_ops *ops)
 {
-	struct fw_member *member = FW_CONTAINER(service, struct fw_member, service);
 	const uint64_t address = request->header.address;
 	struct fw_stripe *stripe;
 	struct fw_call *call = fw_call_of(member, fw_get_bits(address, FW_WINDOW_HANDLE), &stripe);
-	enum fw_status status = FW_STATUS_TARGET_ABORT;
+	enum fw_status status;
 
-	if (member->serves_hello) {
-		fw_tunnel_answer(fw_tunnels_at(member, request->credit.port), request);
-		return;
-	}
-	if (member->tunnels == NULL && fw_target_serve(member->target, request))
-		return;
-	if (!fw_is_window_access(&request->header)) {
-		if (take_message(member, request))
-			status = FW_STATUS_OK;
-	} else if (call != NULL &&
-		   (call->ops == &fw_switch_call) == (request->header.src == request->header.dst)) {
-		status = call->ops->serve(call, stripe, fw_get_bits(address, FW_WINDOW_OFFSET),
-					  request);
-		if (status != FW_STATUS_TARGET_ABORT)
-			call->active_at = fw_call_now(call);
-	}
-	fw_window_answer(request, status);
+	if (!fw_is_window_write(&request->header))
+		return take_message(member, request) ? FW_STATUS_OK : FW_STATUS_TARGET_ABORT;
+	if (call == NULL || call->ops != ops)
+		return FW_STATUS_TARGET_ABORT;
+	status = ops->serve(call, stripe, fw_get_bits(address, FW_WINDOW_OFFSET), request);
+	if (status == FW_STATUS_OK)
+		call->active_at = fw_call_now(call);
+	return status;
+}
+
+static void
+serve(struct fw_service *service, struct fw_txn *request)
+{
+	fw_txn_answer(request, carry_out(FW_CONTAINER(service, struct fw_member, service), request,
+					 &fw_ring_call));
+}
+
+enum fw_status
+fw_member_serve_engine(struct fw_member *member, const struct fw_txn *request)
+{
+	enum fw_status status = FW_STATUS_PROTECTION_VIOLATION;
+
+	/* The collective key opens nothing but the windows that a member has lent. */
+	if (request->header.address & FW_WINDOW_SPACE)
+		status = fw_target_serve(member->target, request);
+	return status != FW_STATUSES ? status : carry_out(member, request, &fw_switch_call);
 }
 
 static bool
 issue(struct fw_source *source)
 {
 	struct fw_member *member = FW_CONTAINER(source, struct fw_member, source);
+	struct fw_call *call;
 
-	if ((member->tunnels != NULL && fw_tunnels_send_hello(member)) ||
-	    (member->outbox.count > 0 && fw_member_send_queued(member)))
+	if (member->outbox.count > 0 && fw_member_send_queued(member))
 		return true;
-	for (uint32_t left = member->active; left != 0;) {
-		const uint32_t later = left >> member->turn << member->turn;
-		const uint32_t index = __builtin_ctz(later != 0 ? later : left);
-		struct fw_call *call = &member->calls[index];
-
-		if (!call->over && call->ops != NULL && call->ops->issue != NULL &&
-		    call->ops->issue(call)) {
-			member->turn = index + 1;
-			return true;
-		}
-		left &= ~(1U << index);
+	TAILQ_FOREACH(call, &member->calls, in_member) {
+		if (call->over || call->ops == NULL || call->ops->issue == NULL ||
+		    !call->ops->issue(call))
+			continue;
+		TAILQ_REMOVE(&member->calls, call, in_member);
+		TAILQ_INSERT_TAIL(&member->calls, call, in_member);
+		return true;
 	}
 	return false;
 }
 
-static void
-complete(struct fw_source *source, const struct fw_completion *completion)
+void
+fw_member_complete(struct fw_source *source, const struct fw_completion *completion)
 {
 	struct fw_member *member = FW_CONTAINER(source, struct fw_member, source);
-	const uint64_t kind = completion->cookie >> FW_COOKIE_KIND_SHIFT;
 	struct fw_stripe *stripe;
 	struct fw_call *call = fw_call_of(member, completion->cookie, &stripe);
 
-	if (kind >= FW_MESSAGE_QUERY && kind < FW_MESSAGE_KINDS)
+	if (is_of_generation(completion->cookie >> FW_COOKIE_KIND_SHIFT))
 		fw_generation_complete(member, completion);
-	else if (call != NULL)
+	else if (call != NULL && call->ops->complete != NULL)
 		call->ops->complete(call, stripe, completion);
 }
 
 static void
-start_call(struct fw_call *call, const struct fw_submission *submission)
+start_call(struct fw_group *group, const struct fw_submission *submission)
 {
-	struct fw_group *group = call->group = submission->group;
-	const struct fw_collective *collective = call->collective = submission->collective;
+	struct fw_collective *collective = submission->collective;
+	struct fw_call *call = fw_calloc(1, sizeof(*call));
 
+	call->member = group->member;
+	call->group = group;
+	call->collective = collective;
 	call->algorithm = collective->used_switch ? &fw_switch_call : &fw_ring_call;
 	call->signature = fw_collective_signature(group, collective);
 	call->part_bytes = fw_signature_part_bytes(&call->signature);
-	call->over = call->is_touched = call->may_be_done = false;
+	call->stripes = &call->only_stripe;
 	call->failed_in_backlog = submission->outcome == FW_MISSING;
 	call->active_at = fw_call_now(call);
 	call->number = fw_collective_is_primitive(collective->type) ? 0 : group->calls++;
+	if (collective->used_switch &&
+	    fw_call_is_small(&call->signature, group->size, fw_switch_call_stripes(call)))
+		fw_small_begin(call);
 	group->vc = collective->vc;
+	group->open_count++;
+	TAILQ_INSERT_TAIL(&group->open_calls, call, in_group);
+	TAILQ_INSERT_TAIL(&group->member->calls, call, in_member);
 	fw_call_begin(call);
 	fw_dispatch_early(group);
 	/* Skipping it would put this member's calls out of step with the others'. */
@@ -134,21 +159,16 @@ start_call(struct fw_call *call, const struct fw_submission *submission)
 }
 
 static void
-start_backlog(struct fw_member *member)
+start_backlog(struct fw_group *group)
 {
-	while (member->backlog.count > 0 && member->active != (1U << FW_MAX_COLLECTIVES) - 1) {
-		const uint32_t place = __builtin_ctz(~member->active);
-
-		member->active |= 1U << place;
-		member->calls[place].member = member;
-		start_call(&member->calls[place], fw_fifo_at(&member->backlog, 0));
-		fw_fifo_drop(&member->backlog, 1);
-	}
+	for (; group->backlog.count > 0 && group->open_count < FW_MAX_COLLECTIVES;
+	     fw_fifo_drop(&group->backlog, 1))
+		start_call(group, fw_fifo_at(&group->backlog, 0));
 }
 
 int
-fw_member_start(struct fw_member *member, struct fw_group *group, struct fw_collective *collective,
-		struct fw_error *error)
+fw_member_start(struct fw_member *member FW_UNUSED, struct fw_group *group,
+		struct fw_collective *collective, struct fw_error *error)
 {
 	if (fw_collective_check(group, collective, error) < 0)
 		return -1;
@@ -160,9 +180,9 @@ fw_member_start(struct fw_member *member, struct fw_group *group, struct fw_coll
 	collective->used_switch = fw_collective_is_primitive(collective->type) ||
 				  (collective->algorithm == FW_ALGORITHM_SWITCH &&
 				   fw_group_has_engine(group) && collective->type != FW_ALL_TO_ALL);
-	*(struct fw_submission *)fw_fifo_push(&member->backlog) =
-		(struct fw_submission){.group = group, .collective = collective};
-	start_backlog(member);
+	*(struct fw_submission *)fw_fifo_push(&group->backlog) =
+		(struct fw_submission){.collective = collective};
+	start_backlog(group);
 	return 0;
 }
 
@@ -170,17 +190,21 @@ void
 fw_member_cancel(struct fw_member *member, struct fw_collective *collective)
 {
 	const uint16_t own = member->accelerator->node.config->id;
+	struct fw_call *call;
 
-	for (uint32_t place = 0; place < FW_MAX_COLLECTIVES; place++) {
-		if (member->calls[place].collective == collective)
-			fw_call_fail(&member->calls[place], FW_CANCELLED, own);
-	}
-	for (uint32_t index = 0; index < member->backlog.count; index++) {
-		struct fw_submission *waiting = fw_fifo_at(&member->backlog, index);
+	TAILQ_FOREACH(call, &member->calls, in_member) {
+		const struct fw_fifo *backlog = &call->group->backlog;
 
-		if (waiting->collective == collective)
-			*waiting = (struct fw_submission){waiting->group, collective, FW_CANCELLED,
-							  own};
+		if (call->collective == collective)
+			fw_call_fail(call, FW_CANCELLED, own);
+		for (uint32_t index = 0;
+		     call == TAILQ_FIRST(&call->group->open_calls) && index < backlog->count;
+		     index++) {
+			struct fw_submission *waiting = fw_fifo_at(backlog, index);
+
+			if (waiting->collective == collective)
+				*waiting = (struct fw_submission){collective, FW_CANCELLED, own};
+		}
 	}
 }
 
@@ -189,16 +213,16 @@ static void
 fail_later_calls(const struct fw_call *call)
 {
 	const struct fw_group *group = call->group;
-	const struct fw_fifo *backlog = &call->member->backlog;
+	const struct fw_fifo *backlog = &group->backlog;
 
 	FW_FOREACH_CALL(later, group) {
-		if (later->number > call->number)
+		if (later->number > call->number && later->ops != &fw_fetch_call)
 			fw_call_fail(later, FW_MISSING, fw_call_failed_id(call));
 	}
 	for (uint32_t index = 0; index < backlog->count && !call->failed_in_backlog; index++) {
 		struct fw_submission *later = fw_fifo_at(backlog, index);
 
-		if (later->group == group && later->outcome != FW_CANCELLED &&
+		if (later->outcome != FW_CANCELLED &&
 		    !fw_collective_is_primitive(later->collective->type)) {
 			later->outcome = FW_MISSING;
 			later->failed_id = fw_call_failed_id(call);
@@ -219,52 +243,60 @@ await_generation(struct fw_call *call)
 	return FW_MIN(due, deadline);
 }
 
+static void
+free_call(struct fw_call *call)
+{
+	fw_call_reset(call);
+	TAILQ_REMOVE(&call->member->calls, call, in_member);
+	TAILQ_REMOVE(&call->group->open_calls, call, in_group);
+	call->group->open_count--;
+	free(call->kept);
+	free(call);
+}
+
 static fw_time
-poll_call(struct fw_member *member, struct fw_call *call)
+poll_call(struct fw_call *call)
 {
 	struct fw_collective *collective = call->collective;
+	struct fw_member *member = call->member;
+	struct fw_group *group = call->group;
 	fw_time due = FW_NEVER;
 
 	if (call->ops == NULL && fw_call_begin(call))
-		fw_dispatch_early(call->group);
+		fw_dispatch_early(group);
 	if (call->ops != NULL && !call->over)
 		due = call->ops->poll(call);
-	else if (!call->over && !call->group->generation.is_running)
+	else if (!call->over && !group->generation.is_running)
 		due = await_generation(call);
 	if (!call->over)
 		return due;
 	if (collective->outcome == FW_MISSING && !fw_collective_is_primitive(collective->type))
 		fail_later_calls(call);
-	fw_call_reset(call);
-	call->collective = NULL;
-	member->active &= ~(1U << (call - member->calls));
+	free_call(call);
+	/* The group may be destroyed as soon as its last call is done. */
+	start_backlog(group);
 	collective->done(collective);
-	start_backlog(member);
-	/* Another may have started, which has yet to be polled. */
-	return member->accelerator->node.now;
+	/* Another may have started or ended, and have yet to be polled. */
+	return TAILQ_EMPTY(&member->calls) ? FW_NEVER : member->accelerator->node.now;
 }
 
 static fw_time
 poll(struct fw_service *service)
 {
 	struct fw_member *member = FW_CONTAINER(service, struct fw_member, service);
+	const struct fw_call *last = TAILQ_LAST(&member->calls, fw_calls);
 	fw_time due = FW_NEVER;
+	bool is_last = last == NULL;
 
-	if (member->tunnels != NULL)
-		fw_tunnels_poll(member);
-	for (uint32_t place = 0; member->active >> place != 0; place++) {
-		const fw_time next = member->active >> place & 1
-					     ? poll_call(member, &member->calls[place])
-					     : FW_NEVER;
-
-		due = FW_MIN(due, next);
+	fw_member_poll_circuits(member);
+	for (struct fw_call *call = TAILQ_FIRST(&member->calls), *next; !is_last; call = next) {
+		is_last = call == last;
+		next = TAILQ_NEXT(call, in_member);
+		due = fw_earlier(due, poll_call(call));
 	}
-	if (member->tunnels != NULL) {
-		const fw_time next = fw_member_prepare_tunnels(member);
-
-		due = FW_MIN(due, next);
-	}
-	if (member->is_source == fw_member_is_idle(member)) {
+	due = fw_earlier(due, fw_member_poll_circuits(member));
+	if (member->is_source != (!TAILQ_EMPTY(&member->calls) || member->outbox.count > 0 ||
+				  member->source.outstanding > 0)) {
 		member->is_source = !member->is_source;
 		if (member->is_source)
 			fw_accelerator_add_source(member->accelerator, &member->source);
@@ -275,11 +307,11 @@ poll(struct fw_service *service)
 }
 
 bool
-fw_member_is_idle(const struct fw_member *member)
+fw_member_is_idle(struct fw_member *member)
 {
-	return member->active == 0 && member->outbox.count == 0 &&
-	       member->source.outstanding == 0 &&
-	       (member->tunnels == NULL || !fw_tunnels_have_hello(member));
+	return TAILQ_EMPTY(&member->calls) && member->outbox.count == 0 &&
+	       member->source.outstanding == 0 && fw_member_circuits_are_idle(member) &&
+	       !fw_small_awaits_end(member, FW_EVERY_CALL);
 }
 
 struct fw_member *
@@ -287,19 +319,22 @@ fw_member_create(struct fw_accelerator *accelerator)
 {
 	struct fw_member *member = fw_calloc(1, sizeof(*member));
 
-	member->service = (struct fw_service){serve, poll};
-	member->source = (struct fw_source){.issue = issue, .complete = complete};
+	member->service = (struct fw_service){.serve = serve, .poll = poll};
+	member->source = (struct fw_source){.issue = issue, .complete = fw_member_complete};
 	member->accelerator = accelerator;
-	if (accelerator->node.keys != NULL)
-		fw_tunnels_init(member);
+	fw_member_init_circuits(member);
+	TAILQ_INIT(&member->calls);
+	TAILQ_INIT(&member->kept);
+	TAILQ_INIT(&member->live);
+	TAILQ_INIT(&member->retired);
 	fw_tree_init(&member->tree, accelerator->node.pod);
 	member->random.state = fw_subseed(accelerator->endpoint.incarnation,
 					  fw_random_next(&accelerator->node.random));
 	member->target = fw_target_create(accelerator);
+	member->refused_at = FW_NEVER;
 	member->incarnation = fw_random_next(&member->random);
 	member->last_handle = fw_random_below(&member->random, FW_HANDLES);
 	member->outbox = member->early = FW_FIFO_OF(struct fw_envelope);
-	member->backlog = FW_FIFO_OF(struct fw_submission);
 	accelerator->service = &member->service;
 	return member;
 }
@@ -309,18 +344,18 @@ fw_member_destroy(struct fw_member *member)
 {
 	if (member == NULL)
 		return;
-	for (uint32_t place = 0; place < FW_MAX_COLLECTIVES; place++)
-		fw_call_reset(&member->calls[place]);
+	while (!TAILQ_EMPTY(&member->calls))
+		free_call(TAILQ_FIRST(&member->calls));
 	fw_groups_detach(member);
 	if (member->is_source)
 		fw_accelerator_remove_source(member->accelerator, &member->source);
 	member->accelerator->service = NULL;
 	fw_target_destroy(member->target);
-	if (member->tunnels != NULL)
-		fw_tunnels_free(member);
+	fw_member_free_circuits(member);
 	fw_tree_free(&member->tree);
 	fw_fifo_free(&member->outbox);
 	fw_fifo_free(&member->early);
-	fw_fifo_free(&member->backlog);
+	free((void *)member->by_handle);
+	free(member->is_refused);
 	free(member);
 }

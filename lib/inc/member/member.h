@@ -10,7 +10,7 @@
 #include "pod/collective.h"
 #include "ualink/tl/request.h"
 
-/* That one member runs at once. Any more wait in its backlog, and start in order. */
+/* That one group runs at once. Any more wait in its backlog, at every member alike. */
 #define FW_MAX_COLLECTIVES 16
 
 struct fw_member;
@@ -93,7 +93,7 @@ void fw_member_cancel(struct fw_member *member, struct fw_collective *collective
 void fw_member_leave_groups(struct fw_member *member);
 
 /* Whether nothing is under way, and every message has been answered. */
-bool fw_member_is_idle(const struct fw_member *member);
+bool fw_member_is_idle(struct fw_member *member);
 
 /* Says why it failed, and names the failed member as "rank 2 (gpu2)". */
 void fw_collective_explain(const struct fw_group *group, const struct fw_collective *collective,

@@ -19,14 +19,6 @@ fw_group_post(const struct fw_group *group, enum fw_message_kind kind, uint64_t 
 	return envelope;
 }
 
-void
-fw_envelope_to_engine(struct fw_member *member, struct fw_envelope *envelope, uint16_t port)
-{
-	envelope->port = port;
-	if (member->tunnels != NULL)
-		envelope->tunnel_resets = fw_tunnels_at(member, port)->resets;
-}
-
 /* A message that finds no room holds up only those to the same place. */
 bool
 fw_member_send_queued(struct fw_member *member)
@@ -35,12 +27,10 @@ fw_member_send_queued(struct fw_member *member)
 
 	for (uint32_t index = 0; index < outbox->count; index++) {
 		const struct fw_envelope *envelope = fw_fifo_at(outbox, index);
-		struct fw_tunnel *tunnel = fw_tunnels_at(member, envelope->port);
 		struct fw_txn *request;
 
-		if ((tunnel != NULL && !fw_tunnel_is_ready(tunnel, envelope->vc)) ||
-		    fw_accelerator_begin_by(member->accelerator, envelope->port, envelope->peer,
-					    envelope->vc, &request) != FW_ROOM)
+		if (fw_accelerator_begin(member->accelerator, envelope->peer, envelope->vc,
+					 &request) != FW_ROOM)
 			continue;
 		fw_request_message(request, &envelope->message);
 		fw_member_submit(member, request,
@@ -54,23 +44,4 @@ fw_member_send_queued(struct fw_member *member)
 		return true;
 	}
 	return false;
-}
-
-fw_time
-fw_member_prepare_tunnels(struct fw_member *member)
-{
-	struct fw_fifo *outbox = &member->outbox;
-
-	for (uint32_t left = outbox->count; left > 0; left--) {
-		const struct fw_envelope envelope = *(struct fw_envelope *)fw_fifo_at(outbox, 0);
-		struct fw_tunnel *tunnel = fw_tunnels_at(member, envelope.port);
-
-		fw_fifo_drop(outbox, 1);
-		if (tunnel != NULL && envelope.tunnel_resets != tunnel->resets)
-			continue;
-		if (tunnel != NULL)
-			fw_tunnel_is_ready(tunnel, envelope.vc);
-		*(struct fw_envelope *)fw_fifo_push(outbox) = envelope;
-	}
-	return fw_tunnels_poll(member);
 }

@@ -87,5 +87,5 @@ void fw_ring_give_credit(struct fw_call *call);
 
 /* As in struct fw_call_ops. */
 enum fw_status fw_ring_serve(struct fw_call *call, struct fw_stripe *stripe, uint64_t offset,
-			     struct fw_txn *request);
+			     const struct fw_txn *request);
 bool fw_ring_issue(struct fw_call *call);

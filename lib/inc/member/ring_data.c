@@ -21,7 +21,7 @@ struct passing_block {
 static uint32_t
 parts_of(const struct fw_ring *ring)
 {
-	return ring->type == FW_ALL_TO_ALL ? ring->size : fw_engine_parts(ring->type, ring->size);
+	return ring->type == FW_ALL_TO_ALL ? ring->size : fw_parts_of(ring->type, ring->size);
 }
 
 static bool
@@ -216,7 +216,7 @@ is_expected(const struct fw_call *call, uint64_t offset, const struct fw_txn_hea
 
 enum fw_status
 fw_ring_serve(struct fw_call *call, struct fw_stripe *stripe FW_UNUSED, uint64_t offset,
-	      struct fw_txn *request)
+	      const struct fw_txn *request)
 {
 	struct fw_ring *ring = call->ring;
 	const uint64_t block = block_at(ring, offset);

@@ -82,27 +82,26 @@ request_for_memory(struct fw_txn *txn, const struct fw_signature *signature, uin
 }
 
 static enum fw_status
-take_write(struct fw_target *target, const struct fw_txn *request)
+take_write(struct fw_target *target, const struct fw_txn *request, uint32_t index)
 {
 	struct fw_accelerator *accelerator = target->accelerator;
 	const struct fw_txn_header *header = &request->header;
 	struct record *record = find_window(target, request->credit.port,
 					    fw_get_bits(header->address, FW_WINDOW_HANDLE));
-	const uint64_t offset = fw_get_bits(header->address, FW_WINDOW_OFFSET);
-	const uint64_t at = offset / FW_CHUNK_STRIDE * FW_CHUNK + offset % FW_CHUNK;
+	const uint64_t at = fw_txn_address_at(request, index) % FW_SENDERS_HANDLE;
 	struct fw_txn access = {
 		.header = {.src = header->src, .dst = header->dst, .vc = header->vc}};
 	uint32_t length;
 
-	if (record == NULL || at >= record->invitation.bytes)
+	if (record == NULL || at >= fw_signature_part_bytes(&record->invitation.signature))
 		return FW_STATUS_TARGET_ABORT;
-	length = FW_MIN(record->invitation.bytes - at, FW_BLOCK);
+	length = FW_MIN(fw_signature_part_bytes(&record->invitation.signature) - at, FW_BLOCK);
 	if (header->length != fw_whole_beats(length))
 		return FW_STATUS_TARGET_ABORT;
 	if (record->applied == record->invitation.multicast.first_attempt)
 		return FW_STATUS_OK;
 	request_for_memory(&access, &record->invitation.signature, record->invitation.address + at,
-			   request->payload, length);
+			   fw_txn_data_at(request, index), length);
 	if (accelerator->observer != NULL)
 		accelerator->observer->see(accelerator->observer, &access);
 	fw_complete(&accelerator->memory, &access);
@@ -118,35 +117,37 @@ is_invitation(const struct fw_txn *request, struct fw_message *message)
 	return request->header.command == FW_INC_MESSAGE && fw_message_read(request, message) &&
 	       message->kind == FW_MESSAGE_INVITE && fw_is_multicast(message->signature.type) &&
 	       fw_signature_fault(&message->signature, 1, message->address) == NULL &&
-	       message->bytes == fw_signature_part_bytes(&message->signature);
+	       message->stripe_count == 1;
 }
 
-bool
-fw_target_serve(struct fw_target *target, struct fw_txn *request)
+enum fw_status
+fw_target_serve(struct fw_target *target, const struct fw_txn *request)
 {
 	const struct fw_txn_header *header = &request->header;
+	enum fw_status status = FW_STATUS_OK;
 	struct fw_message message;
 
 	/* A collective key opens no memory but the buffers that a member lends. */
 	if (header->src != header->dst || target->accelerator->endpoint.keys != NULL)
-		return false;
-	if (header->command == FW_WRITE_FULL && (header->address & FW_MULTICAST_WINDOW) &&
-	    fw_is_window_access(header)) {
-		fw_txn_answer(request, take_write(target, request));
-	} else if (is_invitation(request, &message)) {
+		return FW_STATUSES;
+	if (is_invitation(request, &message)) {
 		take_invitation(target, &message, request->credit.port);
-		fw_txn_answer(request, FW_STATUS_OK);
-	} else {
-		return false;
+		return FW_STATUS_OK;
 	}
-	return true;
+	if (!fw_is_window_write(header) || !(header->address & FW_SENDERS_HANDLE))
+		return FW_STATUSES;
+	for (uint32_t index = 0; index < fw_txn_count(request) && status == FW_STATUS_OK; index++)
+		status = take_write(target, request, index);
+	return status;
 }
 
 static void
 serve(struct fw_service *service, struct fw_txn *request)
 {
-	if (!fw_target_serve(FW_CONTAINER(service, struct fw_target, service), request))
-		fw_txn_answer(request, FW_STATUS_TARGET_ABORT);
+	const enum fw_status status =
+		fw_target_serve(FW_CONTAINER(service, struct fw_target, service), request);
+
+	fw_txn_answer(request, status == FW_STATUSES ? FW_STATUS_TARGET_ABORT : status);
 }
 
 static fw_time
@@ -160,7 +161,7 @@ fw_target_create(struct fw_accelerator *accelerator)
 {
 	struct fw_target *target = fw_calloc(1, sizeof(*target));
 
-	*target = (struct fw_target){.service = {serve, poll},
+	*target = (struct fw_target){.service = {.serve = serve, .poll = poll},
 				     .accelerator = accelerator,
 				     .records = FW_FIFO_OF(struct record)};
 	accelerator->service = &target->service;

@@ -16,5 +16,5 @@ struct fw_target *fw_target_create(struct fw_accelerator *accelerator);
 /* NULL is allowed. */
 void fw_target_destroy(struct fw_target *target);
 
-/* If the request is for it, turns that into its response. */
-bool fw_target_serve(struct fw_target *target, struct fw_txn *request);
+/* Carries out a request or a run from an engine. Returns FW_STATUSES if it is not for a target. */
+enum fw_status fw_target_serve(struct fw_target *target, const struct fw_txn *request);

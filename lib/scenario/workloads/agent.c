@@ -110,6 +110,8 @@ fw_agent_create(struct fw_accelerator *accelerator, const struct fw_plan *plans,
 	agent->accelerator = accelerator;
 	agent->workload_count = accelerator->node.pod->scenario->workload_count;
 	agent->tasks = fw_calloc(agent->workload_count, sizeof(*agent->tasks));
+	agent->membership.running =
+		fw_calloc(agent->workload_count, sizeof(*agent->membership.running));
 	agent->busy = fw_calloc(agent->workload_count, sizeof(*agent->busy));
 	agent->checking = fw_calloc(agent->workload_count, sizeof(*agent->checking));
 	accelerator->observer = &agent->observer;
@@ -141,6 +143,7 @@ fw_agent_destroy(struct fw_agent *agent)
 	free(agent->tasks);
 	free(agent->busy);
 	free(agent->checking);
+	free(agent->membership.running);
 	free(agent);
 }
 
@@ -224,7 +227,9 @@ fw_agent_move(struct fw_agent *agent, struct fw_accelerator *accelerator, fw_tim
 {
 	if (agent->membership.member != NULL)
 		fw_member_destroy(agent->membership.member);
-	agent->membership = (struct fw_membership){0};
+	agent->membership.member = NULL;
+	memset(agent->membership.running, 0,
+	       agent->workload_count * sizeof(*agent->membership.running));
 	agent->accelerator = accelerator;
 	accelerator->observer = &agent->observer;
 	for (uint32_t workload = 0; workload < agent->workload_count; workload++) {

@@ -271,9 +271,16 @@ end_run(struct collective_task *own)
 		go_to(own, own->task.exhausted ? READY : POISONING);
 }
 
+/* Only workloads with the same members take turns, so none waits for a member that is queueing. */
+static uint16_t *
+running_alike(const struct fw_task *task)
+{
+	return &task->membership->running[task->plan->first_alike];
+}
+
 /*
- * A task keeps its place at the member through all its runs. Every member gives places out in the
- * order in which the workloads started, so none holds a place that the others cannot give.
+ * A task keeps its place through all its runs. Every member gives places out in the order in which
+ * the workloads started, so none holds a place that the others cannot give.
  */
 static enum fw_work
 work(struct fw_task *task)
@@ -284,9 +291,9 @@ work(struct fw_task *task)
 
 	switch (own->step) {
 	case QUEUED:
-		if (task->membership->running == FW_MAX_COLLECTIVES)
+		if (*running_alike(task) == FW_MAX_COLLECTIVES)
 			return FW_WORK_WAITS;
-		task->membership->running++;
+		++*running_alike(task);
 		begin_run(own);
 		break;
 	case POISONING:
@@ -307,7 +314,7 @@ work(struct fw_task *task)
 			end_run(own);
 		break;
 	case ENDED:
-		task->membership->running--;
+		--*running_alike(task);
 		return FW_WORK_ENDED;
 	}
 	return FW_WORK_GOES_ON;
@@ -321,7 +328,7 @@ rejoin(struct fw_task *task)
 	struct fw_error error;
 
 	if (own->step == ENDED) {
-		task->membership->running += task->state != FW_TASK_FINISHED;
+		*running_alike(task) += task->state != FW_TASK_FINISHED;
 		return;
 	}
 	destroy(task);
@@ -330,7 +337,7 @@ rejoin(struct fw_task *task)
 					.busy_retries = own->busy_retries,
 					.retries = own->retries};
 	if (create(task, &error) < 0) {
-		task->membership->running++;
+		++*running_alike(task);
 		fail(own, &error);
 		return;
 	}

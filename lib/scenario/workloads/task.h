@@ -54,7 +54,7 @@ enum fw_work {
 /* What the collective tasks of one accelerator share. */
 struct fw_membership {
 	struct fw_member *member; /* made by the first of them */
-	uint32_t running;
+	uint16_t *running;	  /* by a plan's `first_alike` */
 };
 
 struct fw_flow;

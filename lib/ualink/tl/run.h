@@ -131,6 +131,20 @@ fw_run_data(const struct fw_txn *run, unsigned int index)
 	return run->slab->bytes + fw_get_bits(run->items[index], FW_ITEM_PLACE) * FW_HALF;
 }
 
+/* These take a run, or a single transaction with `index` zero. */
+FW_INLINE const uint8_t *
+fw_txn_data_at(const struct fw_txn *txn, unsigned int index)
+{
+	return fw_txn_is_run(txn) ? fw_run_data(txn, index) : txn->payload;
+}
+
+FW_INLINE uint64_t
+fw_txn_address_at(const struct fw_txn *txn, unsigned int index)
+{
+	return fw_txn_is_run(txn) ? fw_item_address(&txn->header, txn->items[index])
+				  : txn->header.address;
+}
+
 /* Of a run that is sealed, which it is if its own `auth_tag` is not zero: then none of these is. */
 FW_INLINE uint64_t *
 fw_run_auth_tags(const struct fw_txn *run)

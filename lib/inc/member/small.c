@@ -1,0 +1,261 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* Keeps, sends and fetches the results of small calls, on the accelerator's worker. */
+#include "inc/member/small.h"
+
+#include <stdlib.h>
+
+#include "base/alloc.h"
+
+/* A member that has had no piece for so many round trips asks the next. */
+#define ASK_PAUSE 64
+#define LONGEST_ASK_PAUSE (25 * FW_MS)
+
+/* The body may free `kept`. */
+#define FOREACH_KEPT(kept, member)                                              \
+	for (struct fw_kept_result *kept = TAILQ_FIRST(&(member)->kept), *next; \
+	     kept != NULL && (next = TAILQ_NEXT(kept, in_member), true); kept = next)
+
+static bool
+is_broadcast_root(const struct fw_call *call)
+{
+	return call->signature.type == FW_BROADCAST && call->group->rank == call->collective->root;
+}
+
+void
+fw_small_begin(struct fw_call *call)
+{
+	const struct fw_stripe_layout layout =
+		fw_layout_of(&call->signature, call->group->size, 0, 1);
+	const uint32_t bytes = layout.parts * layout.bytes;
+	struct fw_kept_result *kept = fw_realloc(NULL, 1, sizeof(*kept) + bytes);
+
+	*kept = (struct fw_kept_result){.group = call->group,
+					.signature = call->signature,
+					.bytes = bytes,
+					.is_whole = is_broadcast_root(call)};
+	if (kept->is_whole || layout.type == FW_ALL_GATHER)
+		memcpy(kept->data + (kept->is_whole ? 0 : call->group->rank * call->part_bytes),
+		       call->collective->input, call->part_bytes);
+	call->kept = kept;
+}
+
+static void
+drop(struct fw_member *member, struct fw_kept_result *kept)
+{
+	TAILQ_REMOVE(&member->kept, kept, in_member);
+	kept->group->kept_count--;
+	free(kept);
+}
+
+void
+fw_small_forget(struct fw_member *member, const struct fw_group *group)
+{
+	FOREACH_KEPT(kept, member) {
+		if (group == NULL || kept->group == group)
+			drop(member, kept);
+	}
+}
+
+/* A result whose END was lost is kept until a call has succeeded that no member could have begun
+ * without it. Only the root of a broadcast ends a call that others have not begun. */
+bool
+fw_small_has_room(struct fw_group *group)
+{
+	if (fw_likely(group->kept_count < FW_MAX_COLLECTIVES))
+		return true;
+	FOREACH_KEPT(kept, group->member) {
+		if (kept->group == group &&
+		    kept->number + FW_DONE_CALLS + FW_MAX_COLLECTIVES < group->done.before)
+			drop(group->member, kept);
+	}
+	return group->kept_count < FW_MAX_COLLECTIVES;
+}
+
+void
+fw_small_finish(struct fw_call *call, const struct fw_stripe *stripe, bool all_have_it)
+{
+	const struct fw_collective *collective = call->collective;
+	struct fw_kept_result *kept = call->kept;
+
+	/* In place, a root's memory may be read-only. */
+	if (collective->type == FW_REDUCE_SCATTER)
+		memcpy(collective->output, kept->data + call->group->rank * call->part_bytes,
+		       call->part_bytes);
+	else if (fw_call_has_result(call) &&
+		 !(is_broadcast_root(call) && collective->output == collective->input))
+		memcpy(collective->output, kept->data, kept->bytes);
+	fw_call_end(call, FW_DONE, FW_NONE);
+	if (all_have_it)
+		return;
+	kept->number = call->number;
+	if (stripe != NULL) {
+		kept->circuit = stripe->circuit;
+		kept->epoch = stripe->epoch;
+		kept->key = fw_attempt_key(call->key, 0, &stripe->route.tree);
+	}
+	TAILQ_INSERT_TAIL(&call->member->kept, kept, in_member);
+	call->group->kept_count++;
+	call->kept = NULL;
+}
+
+void
+fw_small_take_end(struct fw_member *member, const struct fw_message *message)
+{
+	const bool is_done = message->kind == FW_MESSAGE_END && message->outcome == FW_DONE;
+
+	FOREACH_KEPT(kept, member) {
+		if (kept->circuit == NULL || kept->key != message->key)
+			continue;
+		kept->group->shortest_timeout = is_done ? message->timeout : 0;
+		kept->circuit = NULL;
+		if (is_done)
+			drop(member, kept);
+		return;
+	}
+}
+
+bool
+fw_small_awaits_end(struct fw_member *member, uint64_t key)
+{
+	FOREACH_KEPT(kept, member) {
+		if (kept->circuit != NULL && (key == FW_EVERY_CALL || kept->key == key) &&
+		    !member->owner.node->link_at[kept->circuit->port]->suspect &&
+		    fw_member_circuit(member, kept->circuit->port)->epoch == kept->epoch)
+			return true;
+	}
+	return false;
+}
+
+void
+fw_small_send(const struct fw_group *group, uint64_t number, uint16_t peer)
+{
+	FOREACH_KEPT(kept, group->member) {
+		if (kept->group != group || (number != FW_EVERY_CALL && kept->number != number))
+			continue;
+		for (uint32_t at = 0; at < kept->bytes; at += FW_PIECE_BYTES) {
+			struct fw_message *piece =
+				&fw_group_post(group, FW_MESSAGE_PIECE,
+					       fw_call_key(group->generation.name, kept->number),
+					       peer, group->vc)
+					 ->message;
+
+			piece->number = kept->number;
+			piece->signature = kept->signature;
+			piece->from = at / FW_PIECE_BYTES;
+			memcpy(piece->piece, kept->data + at,
+			       FW_MIN(kept->bytes - at, FW_PIECE_BYTES));
+		}
+	}
+}
+
+uint16_t
+fw_small_holder(const struct fw_call *call)
+{
+	return call->ops == &fw_fetch_call ? call->kept->holder : call->group->node->config->id;
+}
+
+static uint16_t
+member_after(const struct fw_group *group, uint32_t id)
+{
+	const uint32_t next = fw_id_set_next(&group->members, id + 1);
+
+	return next != FW_NONE ? next : fw_id_set_next(&group->members, 0);
+}
+
+void
+fw_call_conclude(struct fw_call *call, uint32_t holder)
+{
+	struct fw_kept_result *kept = call->kept;
+
+	if (kept == NULL) {
+		fw_call_end(call, FW_DONE, FW_NONE);
+	} else if (kept->is_whole) {
+		fw_small_finish(call, NULL, false);
+	} else {
+		fw_call_reset(call);
+		call->ops = &fw_fetch_call;
+		call->key = fw_call_key(call->group->generation.name, call->number);
+		call->is_touched = true;
+		call->active_at = fw_call_now(call);
+		if (holder == FW_NONE)
+			holder = call->signature.type == FW_BROADCAST
+					 ? call->signature.root
+					 : fw_id_set_next(&call->group->members, 0);
+		kept->holder = holder;
+		kept->pieces_left = (kept->bytes + FW_PIECE_BYTES - 1) / FW_PIECE_BYTES;
+		memset(kept->pieces, 0, sizeof(kept->pieces));
+		kept->ask_at = 0;
+	}
+}
+
+static fw_time
+ask_pause(const struct fw_call *call)
+{
+	return FW_MIN(ASK_PAUSE * (call->group->node->links[0].clock.round_trip + 1),
+		      LONGEST_ASK_PAUSE);
+}
+
+static void
+take_piece(struct fw_call *call, struct fw_stripe *stripe FW_UNUSED,
+	   const struct fw_envelope *envelope)
+{
+	const struct fw_message *message = &envelope->message;
+	struct fw_kept_result *kept = call->kept;
+	const uint64_t at = (uint64_t)message->from * FW_PIECE_BYTES;
+	const uint64_t bit = UINT64_C(1) << message->from % 64;
+
+	if (message->kind != FW_MESSAGE_PIECE || call->over)
+		return;
+	if (fw_signatures_differ(&message->signature, &call->signature,
+				 call->group->node->config->id, &call->collective->mismatch)) {
+		fw_call_fail(call, FW_MISMATCH, envelope->peer);
+		return;
+	}
+	if (at >= kept->bytes || (kept->pieces[message->from / 64] & bit))
+		return;
+	kept->pieces[message->from / 64] |= bit;
+	memcpy(kept->data + at, message->piece, FW_MIN(kept->bytes - at, FW_PIECE_BYTES));
+	call->active_at = fw_call_now(call);
+	kept->ask_at = call->active_at + ask_pause(call);
+	if (--kept->pieces_left == 0)
+		fw_small_finish(call, NULL, false);
+}
+
+/* The first that it asks may have died, or be fetching too. So it asks each in turn, ever less
+ * often. */
+static fw_time
+poll_fetch(struct fw_call *call)
+{
+	struct fw_kept_result *kept = call->kept;
+	const fw_time now = fw_call_now(call);
+	const fw_time deadline = fw_deadline(call->active_at, call->collective->timeout, 0);
+
+	if (deadline <= now)
+		fw_call_fail(call, FW_MISSING, kept->holder);
+	if (call->over || kept->ask_at > now)
+		return FW_MIN(deadline, kept->ask_at);
+	kept->asked = kept->ask_at == 0 ? kept->holder : member_after(call->group, kept->asked);
+	if (kept->asked == call->group->node->config->id)
+		kept->asked = member_after(call->group, kept->asked);
+	fw_call_post(call, FW_MESSAGE_FETCH, kept->asked)->handle = FW_NONE;
+	kept->ask_at = now + FW_MAX(ask_pause(call), (now - call->active_at) / 8);
+	return FW_MIN(deadline, kept->ask_at);
+}
+
+static void
+tell_nobody(struct fw_call *call FW_UNUSED)
+{
+}
+
+static bool
+has_succeeded_elsewhere(struct fw_call *call FW_UNUSED)
+{
+	return true;
+}
+
+const struct fw_call_ops fw_fetch_call = {
+	.receive = take_piece,
+	.poll = poll_fetch,
+	.give_up = tell_nobody,
+	.stop = has_succeeded_elsewhere,
+};

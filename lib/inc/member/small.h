@@ -1,0 +1,67 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/*
+ * A small call takes one round trip: it succeeds at a member as soon as that has the result, and
+ * not when the engine has heard that all have. tests/model/small.pml is its model.
+ *
+ * It must then succeed at the others too, whatever fails. So every member gets the whole result,
+ * and keeps a copy until the engine's END. One that hears of the success and lacks the result
+ * fetches it from another member. The root of a broadcast has the result from the start. It runs on
+ * the accelerator's worker.
+ */
+#pragma once
+
+#include "inc/member/call.h"
+
+#define FW_EVERY_CALL UINT64_MAX
+
+struct fw_kept_result {
+	TAILQ_ENTRY(fw_kept_result) in_member;
+	struct fw_group *group;
+	struct fw_signature signature;
+	uint64_t number;
+	uint32_t bytes;
+	bool is_whole;
+
+	/* While its END is awaited. */
+	const struct fw_circuit *circuit; /* or NULL */
+	uint32_t epoch;
+	uint64_t key;
+
+	/* While it is being fetched. */
+	uint16_t holder, asked; /* IDs */
+	uint32_t pieces_left;
+	uint64_t pieces[FW_SMALL_CALL / FW_PIECE_BYTES / 64];
+	fw_time ask_at;
+
+	uint8_t data[];
+};
+
+extern const struct fw_call_ops fw_fetch_call;
+
+/* Gives a small call its `kept`, with as much of the result as this member has of its own. */
+void fw_small_begin(struct fw_call *call);
+
+/* Whether the group has room for another result. A call that finds none waits for its END. */
+bool fw_small_has_room(struct fw_group *group);
+
+/* The call has its whole result, and ends. `stripe` is the one that is still to get an END, or
+ * NULL. */
+void fw_small_finish(struct fw_call *call, const struct fw_stripe *stripe, bool all_have_it);
+
+/* Any call has succeeded at another member, whose ID is `holder` unless that is FW_NONE. */
+void fw_call_conclude(struct fw_call *call, uint32_t holder);
+
+/* A member that has the result of a call that is known to have succeeded. */
+uint16_t fw_small_holder(const struct fw_call *call);
+
+/* Takes an END or a RESULT from an engine that is for no open call. */
+void fw_small_take_end(struct fw_member *member, const struct fw_message *message);
+
+/* Whether an END can still come for the attempt of that key, or for any with FW_EVERY_CALL. */
+bool fw_small_awaits_end(struct fw_member *member, uint64_t key);
+
+/* Sends another member the result of a call, or of FW_EVERY_CALL, if this one has kept it. */
+void fw_small_send(const struct fw_group *group, uint64_t number, uint16_t peer);
+
+/* Frees the results of a group, or with NULL of all. */
+void fw_small_forget(struct fw_member *member, const struct fw_group *group);
