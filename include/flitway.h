@@ -199,7 +199,7 @@ int flitway_group_set(struct flitway_group *group, enum flitway_group_option opt
  * other overlap is refused, as is one with an uncollected collective, unless both are inputs.
  */
 
-/* A node runs this many at once. More wait their turn, so members must start them in one order. */
+/* A group runs this many at once, and more wait their turn. */
 #define FLITWAY_CONCURRENT_COLLECTIVES 16
 
 enum flitway_type {
@@ -242,6 +242,7 @@ int flitway_reduce_scatter(struct flitway_group *group, const void *input, void 
 			   struct flitway_request **request);
 int flitway_all_gather(struct flitway_group *group, const void *input, void *output, size_t length,
 		       struct flitway_request **request);
+/* A small one may end at its root before the others have begun it, and then fail only at them. */
 int flitway_broadcast(struct flitway_group *group, void *data, size_t length, int root,
 		      struct flitway_request **request);
 int flitway_all_to_all(struct flitway_group *group, const void *input, void *output, size_t length,
