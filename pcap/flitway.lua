@@ -81,7 +81,8 @@ end
 
 declare_numbers("", ProtoField.uint32, "version channel count position")
 declare("flags", ProtoField.uint8, "flags", base.HEX)
-for name, mask in pairs({rows_by_source = 1, secure = 2, clean_start = 4, coded = 8}) do
+for name, mask in pairs({rows_by_source = 1, secure = 2, clean_start = 4, coded = 8,
+                         admin_down = 16}) do
   declare(name, ProtoField.bool, (name:gsub("_", " ")), 8, nil, mask)
 end
 declare("session", ProtoField.uint32, "session", base.HEX)
@@ -505,7 +506,7 @@ end
 local function show_carrier(tree, buffer)
   tree:add(fields.version, buffer(0, 1))
   local flags = tree:add(fields.flags, buffer(1, 1))
-  for name in ("rows_by_source secure clean_start coded"):gmatch("%S+") do
+  for name in ("rows_by_source secure clean_start coded admin_down"):gmatch("%S+") do
     flags:add(fields[name], buffer(1, 1))
   end
   tree:add(fields.channel, buffer(2, 2))

@@ -48,7 +48,8 @@ transmit(struct fw_port *port, struct fw_frame *frame, fw_time departs)
 
 	if (fw_unlikely(end->capture != NULL))
 		fw_end_capture(end, frame->bytes, frame->length, end->link->node->now);
-	if (fw_unlikely(end->setting.cable != FW_CABLE_CONNECTED)) {
+	if (fw_unlikely(end->setting.cable != FW_CABLE_CONNECTED) &&
+	    !(end->link->flags & FW_CARRIER_ADMIN_DOWN)) {
 		end->dead_frames++;
 		fw_frame_release(frame);
 	} else if (fw_unlikely(end->impairs_outgoing)) {
@@ -139,13 +140,17 @@ fw_end_empty_cables(struct fw_end *end, fw_time now)
 static void
 update_link(struct fw_end *end)
 {
+	const bool is_unplugged = end->setting.cable == FW_CABLE_UNPLUGGED;
+
 	if (end->context->crashed)
 		return;
 	if (end->link->status.drained != end->setting.drained)
 		fw_link_drain(end->link, end->setting.drained);
 	if (end->link->status.halvings != end->setting.halvings)
 		fw_link_fold(end->link, 1 << end->setting.halvings);
-	fw_link_signal(end->link, end->setting.cable != FW_CABLE_UNPLUGGED && !end->lacks_signal);
+	fw_link_signal(end->link, !is_unplugged && !end->lacks_signal);
+	/* A far end in this process has been unplugged too. */
+	fw_link_announce_down(end->link, is_unplugged && !end->lacks_signal && end->peer == NULL);
 }
 
 void

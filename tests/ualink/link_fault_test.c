@@ -114,6 +114,60 @@ a_lost_signal_takes_the_link_down_at_once(void **state FW_UNUSED)
 }
 
 static void
+take_down(bool is_down)
+{
+	fw_link_signal(near, !is_down);
+	fw_link_announce_down(near, is_down);
+}
+
+static void
+a_link_that_is_taken_down_is_dead_at_its_far_end_until_it_is_up(void **state FW_UNUSED)
+{
+	rig_settle(rig);
+	take_down(true);
+	rig_run(rig, FW_US);
+	assert_true(fw_link_is_dead(far));
+	assert_explains(far, "the far end has taken the link down");
+	rig_run(rig, 3 * TIMEOUT);
+	assert_true(fw_link_is_dead(near) && fw_link_is_dead(far));
+	assert_int_equal(far->counters.restarts, 1);
+	take_down(false);
+	assert_works();
+
+	/* Later silence is only silence again. */
+	rig->ends[0][0].frames_to_lose = UINT32_MAX;
+	rig_run(rig, 2 * TIMEOUT);
+	assert_true(!far->up && far->suspect);
+}
+
+static void
+the_news_that_a_link_is_down_is_repeated(void **state FW_UNUSED)
+{
+	rig_settle(rig);
+	rig->ends[0][0].frames_to_lose = UINT32_MAX;
+	take_down(true);
+	rig_run(rig, 2 * TIMEOUT);
+	assert_true(!far->up && far->suspect);
+	rig->ends[0][0].frames_to_lose = 0;
+	rig_run(rig, TIMEOUT / 4 + FW_US);
+	assert_true(fw_link_is_dead(far));
+	assert_int_equal(rig_count_events(rig, FW_EVENT_LINK_DEAD), 1);
+}
+
+static void
+an_external_peer_is_not_told_that_its_link_is_down(void **state FW_UNUSED)
+{
+	uint64_t sent;
+
+	rig_settle(rig);
+	near->peer_kind = FW_NODE_EXTERNAL;
+	sent = near->counters.nop_flits;
+	take_down(true);
+	rig_run(rig, 2 * TIMEOUT);
+	assert_int_equal(near->counters.nop_flits, sent);
+}
+
+static void
 a_link_that_is_not_enabled_says_so_only_while_it_has_no_signal(void **state FW_UNUSED)
 {
 	rig->pod->links[0].disabled = true;
@@ -388,6 +442,11 @@ main(void)
 		cmocka_unit_test_setup(a_link_that_hears_but_frees_nothing_times_out_too,
 				       open_pair),
 		cmocka_unit_test_setup(a_lost_signal_takes_the_link_down_at_once, open_pair),
+		cmocka_unit_test_setup(
+			a_link_that_is_taken_down_is_dead_at_its_far_end_until_it_is_up, open_pair),
+		cmocka_unit_test_setup(the_news_that_a_link_is_down_is_repeated, open_pair),
+		cmocka_unit_test_setup(an_external_peer_is_not_told_that_its_link_is_down,
+				       open_pair),
 		cmocka_unit_test_setup(
 			a_link_that_is_not_enabled_says_so_only_while_it_has_no_signal, open_pair),
 		cmocka_unit_test_setup(buffers_in_use_are_offered_to_a_new_session_only_when_free,

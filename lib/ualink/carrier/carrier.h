@@ -16,6 +16,7 @@ enum fw_carrier_flag {
 	FW_CARRIER_SECURE = 1 << 1,
 	FW_CARRIER_CLEAN_START = 1 << 2,
 	FW_CARRIER_CODED = 1 << 3,
+	FW_CARRIER_ADMIN_DOWN = 1 << 4,
 	FW_CARRIER_NO_CRCS = 1 << 7, /* only in memory: see fw_port.is_lossless */
 };
 

@@ -84,6 +84,8 @@ explain_down(const struct fw_link *link, char *text, size_t size)
 	else if (link->state == FW_LINK_FAULT)
 		snprintf(text, size, "%s",
 			 link->config->disabled ? "it is not enabled" : "the port has no signal");
+	else if (link->peer_is_down)
+		snprintf(text, size, FW_PEER_IS_DOWN);
 	else if (link->handshake.miswired)
 		explain_miswiring(link, text, size);
 	else if (link->refused_flags != 0)

@@ -181,7 +181,7 @@ fw_link_service(struct fw_link *link)
 	fw_time due, probe_due = FW_NEVER;
 
 	if (fw_unlikely(link->state == FW_LINK_FAULT))
-		return FW_NEVER;
+		return link->flags & FW_CARRIER_ADMIN_DOWN ? fw_link_transmit(link) : FW_NEVER;
 	if (fw_unlikely(now >= give_up_at(link)))
 		fw_link_restart(link, 0,
 				now >= link->clock.heard_at + link->timeout

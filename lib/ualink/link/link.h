@@ -176,6 +176,8 @@ struct fw_link_health {
 #define FW_LINK_ECHO_REQUEST (1U << 20)
 #define FW_LINK_ECHO (1U << 21)
 
+#define FW_PEER_IS_DOWN "the far end has taken the link down"
+
 /* In a set of kinds and channels. */
 FW_INLINE unsigned int
 fw_queue_bit(unsigned int kind, unsigned int vc)
@@ -199,8 +201,9 @@ struct fw_link {
 	enum fw_link_state state;
 	bool up; /* it carries transactions */
 	/* Its peer is silent or returns no credits, and may only be paused. A link that goes down
-	 * stays suspect for as long as its port has a signal. */
+	 * stays suspect until its port loses its signal, or its peer says that it is down. */
 	bool suspect;
+	bool peer_is_down; /* it has said so, and has not been bound to since */
 	bool reported_up;  /* `up`, as the node was last told */
 	uint8_t accepting; /* the queues in which a transaction is likely to get somewhere */
 	bool drained;	   /* traffic is to avoid it, where there is another way */
@@ -247,6 +250,12 @@ void fw_link_free(struct fw_link *link);
 void fw_link_restart(struct fw_link *link, uint32_t echo, const char *cause);
 
 void fw_link_signal(struct fw_link *link, bool present);
+
+/*
+ * For a link whose signal an operator has taken from this end alone. It then keeps sending NOPs
+ * that say so, as BFD does in its state AdminDown, or the peer would take it for paused.
+ */
+void fw_link_announce_down(struct fw_link *link, bool announces);
 
 /*
  * An operator's commands. One end is enough: it tells the other, and the switches tell the pod.
@@ -318,6 +327,9 @@ void fw_link_update(struct fw_link *link);
 /* Sets `usable`, `suspect` and `accepting`, tells the node, and hands it what can no longer wait
  * here, after `unsent`. */
 void fw_link_set_service(struct fw_link *link, uint8_t usable, struct fw_txn_list unsent);
+
+/* Acts on a frame with FW_CARRIER_ADMIN_DOWN. */
+void fw_link_take_down(struct fw_link *link);
 
 /* Brings `credit_stall` up to date. */
 void fw_link_count_credits(struct fw_link *link);

@@ -57,6 +57,7 @@ static void
 bind_to_peer(struct fw_link *link)
 {
 	link->state = FW_LINK_NOP;
+	link->peer_is_down = false;
 	link->refused_flags = 0;
 	link->other_channel = FW_NONE;
 	link->clock.heard_at = link->node->now;
@@ -71,6 +72,11 @@ bind_to_peer(struct fw_link *link)
 static bool
 admit_frame(struct fw_link *link, const struct fw_carrier *carrier, const uint8_t *source)
 {
+	if (fw_unlikely(carrier->flags & FW_CARRIER_ADMIN_DOWN) &&
+	    link->peer_kind != FW_NODE_EXTERNAL) {
+		fw_link_take_down(link);
+		return false;
+	}
 	switch (fw_session_receive(&link->session, carrier, source)) {
 	case FW_SESSION_IN_ORDER:
 		return true;

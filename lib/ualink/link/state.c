@@ -207,7 +207,7 @@ fw_link_restart(struct fw_link *link, uint32_t echo, const char *cause)
 	const bool was_up = link->up, was_suspect = link->suspect;
 	/* Nothing could recover what is lost on the way to an external node. */
 	const bool is_silent = (was_up || was_suspect) && link->state != FW_LINK_FAULT &&
-			       link->peer_kind != FW_NODE_EXTERNAL;
+			       !link->peer_is_down && link->peer_kind != FW_NODE_EXTERNAL;
 
 	link->up = false;
 	link->liveness.silent = is_silent;
@@ -228,4 +228,23 @@ fw_link_signal(struct fw_link *link, bool present)
 		return;
 	link->state = present ? FW_LINK_IDLE : FW_LINK_FAULT;
 	fw_link_restart(link, 0, "the port lost its signal");
+}
+
+void
+fw_link_announce_down(struct fw_link *link, bool announces)
+{
+	if (announces == !!(link->flags & FW_CARRIER_ADMIN_DOWN) ||
+	    link->peer_kind == FW_NODE_EXTERNAL)
+		return;
+	link->flags ^= FW_CARRIER_ADMIN_DOWN;
+	fw_link_activate(link);
+}
+
+void
+fw_link_take_down(struct fw_link *link)
+{
+	link->peer_is_down = true;
+	link->other_channel = FW_NONE;
+	if (link->session.bound || link->suspect)
+		fw_link_restart(link, 0, FW_PEER_IS_DOWN);
 }
