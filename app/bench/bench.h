@@ -68,16 +68,25 @@ int bench_leave_out(const struct bench *bench, const char *name, const char *rea
 		    struct fw_error *error);
 
 /*
- * Each returns the descriptor of a read-only file in memory, or -1. This process and its children
- * can open it by BENCH_FILE_PATH.
+ * Each returns the descriptor of a read-only file in memory, or -1. Children inherit it, and any
+ * process can open it by BENCH_FILE_PATH, with the ID of one that has it.
  */
-#define BENCH_FILE_PATH "/proc/self/fd/%d"
+#define BENCH_FILE_PATH "/proc/%d/fd/%d"
 int bench_file(const void *bytes, size_t size, struct fw_error *error);
 int bench_key_file(struct fw_error *error);
 
 /* The pod file's key and comma that give gpu0 and up that key; empty for -1. Release with free().
  */
 char *bench_keyed_vpod(uint32_t accelerators, int key_file);
+
+struct child;
+
+/*
+ * Starts `flitway run` for a switch with links to gpu0 and up. `key_file` is -1 for a plain pod.
+ * Sets *pod_file to a descriptor from bench_file(), or to -1, which the caller closes either way.
+ */
+int bench_start_switch(const struct bench *bench, uint32_t accelerators, int key_file,
+		       struct child *child, int *pod_file, struct fw_error *error);
 
 int bench_balance(struct bench *bench, struct fw_error *error);
 int bench_decode(struct bench *bench, struct fw_error *error);

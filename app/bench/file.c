@@ -38,5 +38,5 @@ bench_keyed_vpod(uint32_t accelerators, int key_file)
 		return fw_format("%s", "");
 	return fw_format("\"vpods\": [{\"name\": \"all\", \"members\": \"gpu[0-%u]\","
 			 " \"key_file\": \"" BENCH_FILE_PATH "\"}],",
-			 accelerators - 1, key_file);
+			 accelerators - 1, getpid(), key_file);
 }

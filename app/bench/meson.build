@@ -30,6 +30,7 @@ app_sources += files(
   'rma_tcp.c',
   'scenario.c',
   'sim.c',
+  'switch.c',
 )
 
 # `bench balance` runs these files of configs/, wherever the program is installed.

@@ -17,12 +17,9 @@
 #include "base/system.h"
 #include "bench.h"
 #include "child.h"
-#include "dataplane/eal/eal.h"
 #include "mpi_job.h"
 
 #define RANK_PROGRAM "flitway-bench-mpi"
-/* Ranks inherit no descriptors from mpirun, so they open those of this process. */
-#define OWN_FILE_PATH "/proc/%d/fd/%d"
 #define HEADLINE "mpi/allreduce-fp32-16MiB"
 #define LONGEST_NAME 42
 /* There are many cases, so a measurement is this share of --duration. */
@@ -83,7 +80,7 @@ start_job(const struct rig *rig, struct job *job, const char *pod, struct fw_err
 	char *program = fw_format("%s/" RANK_PROGRAM, rig->folder);
 	char *setting = fw_format("FLITWAY_POD=%s", pod ?: "");
 	char *ranks = fw_format("%d", JOB_RANKS);
-	char *rounds = fw_format(OWN_FILE_PATH, getpid(), job->rounds[0]);
+	char *rounds = fw_format(BENCH_FILE_PATH, getpid(), job->rounds[0]);
 	/* clang-format off */
 	const char *const words[] = {
 		"mpirun", "-n", ranks, "--quiet", "--allow-run-as-root",
@@ -107,48 +104,19 @@ start_job(const struct rig *rig, struct job *job, const char *pod, struct fw_err
 	return status;
 }
 
-/* The switch's name keeps two benchmarks apart. */
-static int
-write_pod(struct rig *rig, const char *name, struct fw_error *error)
-{
-	char *vpods, *text;
-
-	if (rig->keyed && (rig->key_file = bench_key_file(error)) < 0)
-		return -1;
-	vpods = fw_format("\"vpods\": [{\"name\": \"all\", \"members\": \"gpu[0-%d]\","
-			  " \"key_file\": \"" OWN_FILE_PATH "\"}],",
-			  2 * JOB_RANKS - 1, getpid(), rig->key_file);
-	text = fw_format("{%s \"links\": [{\"from\": \"gpu[0-%d]\", \"to\": \"%s\"}],"
-			 " \"accelerators\": [{\"name\": \"gpu[0-%d]\"}],"
-			 " \"switches\": [{\"name\": \"%s\"}]}",
-			 rig->keyed ? vpods : "", 2 * JOB_RANKS - 1, name, 2 * JOB_RANKS - 1, name);
-	rig->pod_file = bench_file(text, strlen(text), error);
-	free(text);
-	free(vpods);
-	return rig->pod_file < 0 ? -1 : 0;
-}
-
 static int
 start_rig(struct rig *rig, struct fw_error *error)
 {
-	const bool is_other = option_value(rig->bench->arguments, "build") != NULL;
-	char name[32], pod[64], program[PATH_MAX + sizeof("/flitway")];
-	const char *const words[] = {
-		is_other ? program : CHILD_FLITWAY, "run", pod, "--serve", "--node", name, NULL};
-	const struct child_request request = {
-		words, .setting = "RUNTIME_DIRECTORY=" FW_NO_RUNTIME_DIRECTORY};
+	char pod[64];
 
-	snprintf(program, sizeof(program), "%s/flitway", rig->folder);
-	snprintf(name, sizeof(name), "sw%d", getpid());
 	if (pipe2(rig->over_tcp.rounds, O_CLOEXEC) < 0 ||
 	    pipe2(rig->over_memory.rounds, O_CLOEXEC) < 0)
 		return fw_fail(error, "cannot make a pipe: %s", strerror(errno));
-	if (write_pod(rig, name, error) < 0)
+	if ((rig->keyed && (rig->key_file = bench_key_file(error)) < 0) ||
+	    bench_start_switch(rig->bench, 2 * JOB_RANKS, rig->key_file, &rig->the_switch,
+			       &rig->pod_file, error) < 0)
 		return -1;
-	snprintf(pod, sizeof(pod), OWN_FILE_PATH, getpid(), rig->pod_file);
-	if (child_start(&rig->the_switch, &request, error) < 0)
-		return -1;
-	rig->the_switch.name = "the switch";
+	snprintf(pod, sizeof(pod), BENCH_FILE_PATH, getpid(), rig->pod_file);
 	if (start_job(rig, &rig->over_tcp, pod, error) < 0)
 		return -1;
 	return start_job(rig, &rig->over_memory, NULL, error);

@@ -10,14 +10,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
-#include "base/alloc.h"
 #include "base/random.h"
 #include "base/system.h"
 #include "bench.h"
 #include "child.h"
-#include "dataplane/eal/eal.h"
 
 /* Makes `bench rma` one of its own processes. */
 #define ROLE "FLITWAY_BENCH_RMA"
@@ -128,40 +125,6 @@ start_roles(struct side *side, struct rma_setup setup, struct fw_error *error)
 	return 0;
 }
 
-/* The switch's name keeps two benchmarks apart. `key_file` is -1 for a plain pod. */
-static int
-start_switch(const struct bench *bench, struct trial *trial, int key_file, struct fw_error *error)
-{
-	const char *build = option_value(bench->arguments, "build");
-	char *program = fw_format("%s/flitway", build ?: ".");
-	char *name = fw_format("sw%d", getpid());
-	char *vpods = bench_keyed_vpod(2, key_file);
-	char *pod = fw_format("{%s \"switches\": [{\"name\": \"%s\"}],"
-			      " \"accelerators\": [{\"name\": \"gpu[0-1]\"}],"
-			      " \"links\": [{\"from\": \"gpu[0-1]\", \"to\": \"%s\"}]}",
-			      vpods, name, name);
-	const char *const words[] = {build != NULL ? program : CHILD_FLITWAY,
-				     "run",
-				     "-",
-				     "--serve",
-				     "--node",
-				     name,
-				     NULL};
-	const struct child_request request = {
-		words, .input = pod, .setting = "RUNTIME_DIRECTORY=" FW_NO_RUNTIME_DIRECTORY};
-	struct child *child = &trial->library->of[RMA_RELAY];
-	int status = -1;
-
-	if ((trial->setup.pod_file = bench_file(pod, strlen(pod), error)) >= 0)
-		status = child_start(child, &request, error);
-	child->name = "the switch";
-	free(pod);
-	free(vpods);
-	free(name);
-	free(program);
-	return status;
-}
-
 /* A first measurement of each side is dropped, since it touches each page for the first time. */
 static int
 start_and_warm_up(const struct bench *bench, struct trial *trial, int key_file,
@@ -171,7 +134,8 @@ start_and_warm_up(const struct bench *bench, struct trial *trial, int key_file,
 	double dropped;
 
 	over_tcp.over_tcp = true;
-	if (start_switch(bench, trial, key_file, error) ||
+	if (bench_start_switch(bench, 2, key_file, &trial->library->of[RMA_RELAY],
+			       &trial->setup.pod_file, error) ||
 	    start_roles(trial->tcp, over_tcp, error) ||
 	    start_roles(trial->library, trial->setup, error) ||
 	    measure_tcp(bench, trial, &dropped, error))

@@ -8,6 +8,7 @@
 #include <stdlib.h>
 
 #include <flitway.h>
+#include <unistd.h>
 
 #include "base/alloc.h"
 #include "bench.h"
@@ -48,7 +49,7 @@ join(const struct rma_setup *setup, int rank, struct fw_error *error)
 #define FIND(name) &&(library.name = dlsym(handle, #name)) != NULL
 	if (!(handle != NULL FUNCTIONS(FIND)))
 		return fw_fail(error, "%s", dlerror());
-	pod = fw_format(BENCH_FILE_PATH, setup->pod_file);
+	pod = fw_format(BENCH_FILE_PATH, getpid(), setup->pod_file);
 	status = library.flitway_open_rank(pod, rank, RMA_TIMEOUT / FW_US / 2, &node);
 	free(pod);
 	return check(status, error);
