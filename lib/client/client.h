@@ -8,6 +8,7 @@
 #include <sys/queue.h>
 
 #include "client/driver.h"
+#include "client/intervals.h"
 #include "flitway.h"
 #include "inc/member/member.h"
 
@@ -31,16 +32,10 @@ struct fw_transfer {
 	fw_time launched_at;
 };
 
-/* Of length zero if there is none. */
-struct fw_user_buffer {
-	const void *start;
-	uint64_t length;
-};
-
 struct flitway_request {
 	struct flitway_node *node;
 	struct flitway_group *group; /* FW_OPERATION_GROUP; it may be destroyed once this ends */
-	struct fw_user_buffer input, output; /* of a collective that is no primitive */
+	struct fw_interval input, output; /* of a collective that is no primitive */
 	enum fw_operation operation;
 	union {
 		struct fw_transfer transfer;
@@ -92,6 +87,7 @@ struct flitway_node {
 	struct fw_requests owned;  /* oldest first */
 	struct fw_requests local;  /* transfers on this accelerator's own memory */
 	struct fw_requests fenced; /* an unended fence, and the accesses that came after it */
+	struct fw_interval *inputs, *outputs; /* of the collectives that have not been collected */
 	uint64_t unended;
 	uint64_t accesses;	  /* under way: what a fence waits for */
 	uint64_t failed_accesses; /* and fences, that have not been collected */

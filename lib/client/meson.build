@@ -1,6 +1,6 @@
 sources = files(
-  'collective.c', 'driver.c', 'group.c', 'hooks.c', 'node.c', 'overlap.c', 'regions.c', 'request.c',
-  'status.c', 'transfer.c',
+  'collective.c', 'driver.c', 'group.c', 'hooks.c', 'intervals.c', 'node.c', 'overlap.c',
+  'regions.c', 'request.c', 'status.c', 'transfer.c',
 )
 uses = ['config', 'dataplane', 'inc']
 external = [declare_dependency(include_directories: public_header), libm]

@@ -99,19 +99,19 @@ find_buffers(struct flitway_request *request)
 		fw_collective_output_parts(collective->type, request->group->count);
 
 	if (collective->input != NULL)
-		request->input =
+		request->input.buffer =
 			(struct fw_user_buffer){collective->input, inputs * part_bytes(collective)};
 	/* A broadcast leaves its root's data as it is. */
 	if (collective->output != NULL &&
 	    (collective->type != FW_BROADCAST || collective->input == NULL))
-		request->output = (struct fw_user_buffer){collective->output,
-							  outputs * part_bytes(collective)};
+		request->output.buffer = (struct fw_user_buffer){collective->output,
+								 outputs * part_bytes(collective)};
 }
 
 static int
 check_layout(const struct flitway_request *request)
 {
-	const struct fw_user_buffer input = request->input, output = request->output;
+	const struct fw_user_buffer input = request->input.buffer, output = request->output.buffer;
 	const bool gathers = input.length < output.length;
 	const uintptr_t smaller = (uintptr_t)(gathers ? input : output).start;
 	const uintptr_t larger = (uintptr_t)(gathers ? output : input).start;
@@ -138,18 +138,14 @@ check_layout(const struct flitway_request *request)
 static int
 check_others(const struct flitway_request *request)
 {
-	const struct flitway_request *other;
+	const struct flitway_node *node = request->node;
 
-	TAILQ_FOREACH(other, &request->node->owned, owned)
-	{
-		if (intersect(request->output, other->input) ||
-		    intersect(request->output, other->output) ||
-		    intersect(request->input, other->output))
-			return fw_report(
-				FLITWAY_INVALID,
-				"a buffer overlaps one of an earlier collective, and one of "
-				"the two is an output; wait for that collective first");
-	}
+	if (fw_intervals_overlap(node->inputs, request->output.buffer) ||
+	    fw_intervals_overlap(node->outputs, request->output.buffer) ||
+	    fw_intervals_overlap(node->outputs, request->input.buffer))
+		return fw_report(FLITWAY_INVALID,
+				 "a buffer overlaps one of an earlier collective, and one of "
+				 "the two is an output; wait for that collective first");
 	return FLITWAY_OK;
 }
 

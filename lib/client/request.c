@@ -25,6 +25,8 @@ fw_request_collect(struct flitway_request *request)
 		node->failed_accesses -= fw_request_is_access(request);
 	}
 	request->collected = true;
+	fw_intervals_remove(&node->inputs, &request->input);
+	fw_intervals_remove(&node->outputs, &request->output);
 	if (request->operation == FW_OPERATION_GROUP || request->transfer.outstanding == 0)
 		fw_request_free(request);
 	return status;
@@ -138,6 +140,8 @@ submit(void *argument)
 		free(request);
 		return FLITWAY_INVALID;
 	}
+	fw_intervals_add(&node->inputs, &request->input);
+	fw_intervals_add(&node->outputs, &request->output);
 	request->timeout = node->timeout;
 	node->unended++;
 	if (request->operation == FW_OPERATION_GROUP)

@@ -1,4 +1,4 @@
-unit_tests = ['regions']
+unit_tests = ['intervals', 'regions']
 
 # The programs that tests/e2e/client*_test.sh and mpi_test.sh run against a switch.
 client_programs = [
