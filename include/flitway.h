@@ -197,10 +197,8 @@ int flitway_group_set(struct flitway_group *group, enum flitway_group_option opt
  * each member holds them in rank order, and `count` or `length` is that of one part. To work in
  * place, pass the same buffer twice; or, where sizes differ, this member's part of the larger. Any
  * other overlap is refused, as is one with an uncollected collective, unless both are inputs.
+ * Groups never wait for each other, so members may start those of different groups in any order.
  */
-
-/* A group runs this many at once, and more wait their turn. */
-#define FLITWAY_CONCURRENT_COLLECTIVES 16
 
 enum flitway_type {
 	FLITWAY_INT8 = 0,

@@ -53,4 +53,5 @@ endforeach
 # libflitway-mpi.so uses only flitway.h, so it is no archive.
 mpi_sources = files(
   'mpi/call.c', 'mpi/entry.c', 'mpi/move.c', 'mpi/reduce.c', 'mpi/route.c', 'mpi/session.c',
+  'mpi/wait.c',
 )

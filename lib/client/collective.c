@@ -7,7 +7,6 @@ _Static_assert((int)FLITWAY_UINT8 == FW_UINT8 && (int)FLITWAY_BF16 == FW_BF16 &&
 	       "types are numbered alike");
 _Static_assert((int)FLITWAY_AVG == FW_OP_AVG && (int)FLITWAY_XOR == FW_OP_XOR,
 	       "operations are numbered alike");
-_Static_assert(FLITWAY_CONCURRENT_COLLECTIVES <= FW_MAX_COLLECTIVES, "a member runs that many");
 
 static struct fw_collective
 reducing(enum fw_collective_type kind, const void *input, void *output, size_t count,

@@ -12,18 +12,21 @@
 
 #define HAS_PROFILER(name) (FW_MPI_NEXT(MPI_##name) != FW_MPI_NEXT(PMPI_##name))
 
-#define TAKE(name, may_offload, attempt, parameters, ...)                                         \
-	int PMPI_##name parameters                                                                \
-	{                                                                                         \
-		int result = FW_MPI_DECLINED;                                                     \
-		if (may_offload)                                                                  \
-			result = attempt;                                                         \
-		return fw_mpi_is_left(result) ? FW_MPI_NEXT(PMPI_##name)(__VA_ARGS__) : result;   \
-	}                                                                                         \
+#define ALIAS(name, parameters, ...)                                                              \
 	int MPI_##name parameters                                                                 \
 	{                                                                                         \
 		return (HAS_PROFILER(name) ? FW_MPI_NEXT(MPI_##name) : PMPI_##name)(__VA_ARGS__); \
 	}
+
+#define TAKE(name, may_offload, attempt, parameters, ...)                                       \
+	int PMPI_##name parameters                                                              \
+	{                                                                                       \
+		int result = FW_MPI_DECLINED;                                                   \
+		if (may_offload)                                                                \
+			result = attempt;                                                       \
+		return fw_mpi_is_left(result) ? FW_MPI_NEXT(PMPI_##name)(__VA_ARGS__) : result; \
+	}                                                                                       \
+	ALIAS(name, parameters, __VA_ARGS__)
 
 /* A collective's blocking and non-blocking forms. */
 #define COLLECTIVE(name, nonblocking, offload, parameters, ...)               \
@@ -47,9 +50,17 @@
 #define FOLLOW(name, ...) THEN(MPI_##name, __VA_ARGS__) THEN(PMPI_##name, __VA_ARGS__)
 
 /* The ranks agree on a route now, since a non-blocking first call could not wait for that. */
-#define CONSTRUCTOR(name, parameters, ...)                                             \
-	FOLLOW(name, fw_mpi_route_of(*made, true), (EACH parameters, MPI_Comm * made), \
-	       __VA_ARGS__, made)
+#define CONSTRUCTOR(name, parameters, ...)                                                      \
+	FOLLOW(name, fw_mpi_route_make(*made), (EACH parameters, MPI_Comm * made), __VA_ARGS__, \
+	       made)
+
+int
+PMPI_Wait(MPI_Request *request, MPI_Status *status)
+{
+	if (request != NULL)
+		fw_mpi_await(*request);
+	return FW_MPI_NEXT(PMPI_Wait)(request, status);
+}
 
 /* clang-format off */
 
@@ -71,6 +82,8 @@ FOLLOW(Init_thread, fw_mpi_join(), (int *argc, char ***argv, int required, int *
        argc, argv, required, provided)
 /* Only afterwards, since the program's own clean-up may run collectives from within it. */
 FOLLOW(Finalize, fw_mpi_leave(), (void))
+
+ALIAS(Wait, (MPI_Request *request, MPI_Status *status), request, status)
 
 COLLECTIVE(Barrier, Ibarrier, fw_mpi_barrier, (MPI_Comm comm), comm)
 COLLECTIVE(Bcast, Ibcast, fw_mpi_broadcast, (void *buffer, ONE(data), int root, MPI_Comm comm),
@@ -113,8 +126,7 @@ COLLECTIVE(Neighbor_alltoallw, Ineighbor_alltoallw, DECLINE,
 COLLECTIVE(Scan, Iscan, DECLINE, (REDUCED(int count), MPI_Comm comm), REDUCED_, comm)
 COLLECTIVE(Exscan, Iexscan, DECLINE, (REDUCED(int count), MPI_Comm comm), REDUCED_, comm)
 
-CONSTRUCTOR(Comm_dup, (MPI_Comm comm), comm)
-CONSTRUCTOR(Comm_dup_with_info, (MPI_Comm comm, MPI_Info info), comm, info)
+/* A duplicate gets its route when MPI copies the attributes. */
 CONSTRUCTOR(Comm_create, (MPI_Comm comm, MPI_Group group), comm, group)
 CONSTRUCTOR(Comm_create_group, (MPI_Comm comm, MPI_Group group, int tag), comm, group, tag)
 CONSTRUCTOR(Comm_split, (MPI_Comm comm, int color, int key), comm, color, key)

@@ -74,7 +74,7 @@ int
 fw_mpi_broadcast(void *buffer, int count, MPI_Datatype datatype, int root, MPI_Comm comm,
 		 MPI_Request *request)
 {
-	struct fw_mpi_route *route = fw_mpi_route_of(comm, request == NULL);
+	struct fw_mpi_route *route = fw_mpi_route_of(comm);
 	struct fw_mpi_call call = {.route = route, .start = start_broadcast, .root = root};
 	struct fw_mpi_layout *data = &call.destination;
 
@@ -95,7 +95,7 @@ int
 fw_mpi_all_gather(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf,
 		  int recvcount, MPI_Datatype recvtype, MPI_Comm comm, MPI_Request *request)
 {
-	struct fw_mpi_route *route = fw_mpi_route_of(comm, request == NULL);
+	struct fw_mpi_route *route = fw_mpi_route_of(comm);
 	struct fw_mpi_call call = {.route = route, .start = start_all_gather};
 	struct fw_mpi_layout own, *all = &call.destination;
 
@@ -121,8 +121,7 @@ start_barrier(struct fw_mpi_call *call, struct flitway_group *group)
 int
 fw_mpi_barrier(MPI_Comm comm, MPI_Request *request)
 {
-	struct fw_mpi_call call = {.route = fw_mpi_route_of(comm, request == NULL),
-				   .start = start_barrier};
+	struct fw_mpi_call call = {.route = fw_mpi_route_of(comm), .start = start_barrier};
 
 	return call.route == NULL ? FW_MPI_DECLINED : fw_mpi_submit(&call, comm, request);
 }

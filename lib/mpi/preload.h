@@ -33,13 +33,12 @@
 /* A communicator whose collectives can go through the switch. */
 struct fw_mpi_route {
 	int rank, size;
-	bool has_slot;	   /* if not, only its blocking calls can */
 	atomic_uint users; /* the communicator, and each call that has not ended */
 	uint64_t label;
-	/* The lock of call.c covers these two. */
-	struct flitway_group *group;	  /* NULL until the first call */
-	STAILQ_HEAD(, fw_mpi_call) queue; /* only the first has been started */
-	int members[];			  /* their ranks in the pod */
+	/* MPI lets only one thread at a time start a collective on it, so these need no lock. */
+	uint64_t duplicates;
+	struct flitway_group *group; /* NULL until the first call */
+	int members[];		     /* their ranks in the pod */
 };
 
 /* The arguments that describe one rank's part of a buffer. */
@@ -70,11 +69,9 @@ struct fw_mpi_call {
 	struct fw_mpi_layout destination;
 
 	/* The rest is call.c's. */
-	MPI_Request request;
+	MPI_Request request; /* of a non-blocking call */
 	int result;
-	bool has_priority; /* it blocks, and has not been polled yet */
-	STAILQ_ENTRY(fw_mpi_call) in_route;
-	TAILQ_ENTRY(fw_mpi_call) among_started;
+	TAILQ_ENTRY(fw_mpi_call) in_list;
 };
 
 /* session.c: after MPI_Init and after MPI_Finalize. Each acts only the first time. */
@@ -87,8 +84,11 @@ bool fw_mpi_is_left(int result);
 /* route.c: communicators get routes from now on, or no longer if `node` is NULL. */
 void fw_mpi_routes_use(struct flitway_node *node, uint64_t first_label);
 
-/* NULL if such a call is for MPI. The first blocking one for a communicator is collective. */
-struct fw_mpi_route *fw_mpi_route_of(MPI_Comm comm, bool blocking);
+/* Collective: the ranks of a new communicator agree on its route, unless it has one. */
+void fw_mpi_route_make(MPI_Comm comm);
+
+/* NULL if the communicator's calls are for MPI. */
+struct fw_mpi_route *fw_mpi_route_of(MPI_Comm comm);
 
 /* Makes the route's group if it has none, and returns libflitway's status. */
 int fw_mpi_route_open(struct fw_mpi_route *route);
@@ -97,8 +97,30 @@ void fw_mpi_route_release(struct fw_mpi_route *route);
 /* call.c: runs a call, and blocks if `request` is NULL. It takes over the staging buffer. */
 int fw_mpi_submit(struct fw_mpi_call *call, MPI_Comm comm, MPI_Request *request);
 
-/* For Open MPI's progress engine. Returns how many calls have ended. */
-int fw_mpi_progress(void);
+/* Runs a blocking call that has no output, and may return before its end with a copy of its input.
+ */
+int fw_mpi_submit_input(struct fw_mpi_call *call, size_t bytes, MPI_Comm comm);
+
+/* If the request is a recent one of ours, waits as a blocking call does. MPI still releases it. */
+void fw_mpi_await(MPI_Request request);
+
+/* After MPI_Init. Returns false if calls could not advance in Open MPI's progress engine. */
+bool fw_mpi_calls_init(void);
+
+/* wait.c: Open MPI will call `callback` in each pass, for the number of calls that it has ended. */
+bool fw_mpi_join_progress_engine(int (*callback)(void));
+
+/* For a thread that has found nothing to do. Any of MPI's callbacks may run meanwhile. */
+void fw_mpi_pause(void);
+
+/* For a rank that is many calls ahead of another. It may sleep for a moment. */
+void fw_mpi_let_others_catch_up(void);
+
+/* For the end of a blocking call, since a series of them may never pause. */
+void fw_mpi_serve_if_overdue(void);
+
+/* For a callback that has found nothing to do. Open MPI may not know that it shares its CPU. */
+void fw_mpi_yield_within_pass(void);
 
 /* Gives an error to the communicator's handler, and returns it. */
 static inline int

@@ -130,8 +130,7 @@ int
 fw_mpi_all_reduce(const void *sendbuf, void *recvbuf, int count, MPI_Datatype datatype, MPI_Op op,
 		  MPI_Comm comm, MPI_Request *request)
 {
-	struct fw_mpi_call call = {.route = fw_mpi_route_of(comm, request == NULL),
-				   .start = start_all_reduce};
+	struct fw_mpi_call call = {.route = fw_mpi_route_of(comm), .start = start_all_reduce};
 
 	if (plan(&call, sendbuf, recvbuf, count, datatype, op) == 0 || recvbuf == MPI_IN_PLACE)
 		return FW_MPI_DECLINED;
@@ -149,12 +148,15 @@ int
 fw_mpi_reduce(const void *sendbuf, void *recvbuf, int count, MPI_Datatype datatype, MPI_Op op,
 	      int root, MPI_Comm comm, MPI_Request *request)
 {
-	struct fw_mpi_route *route = fw_mpi_route_of(comm, request == NULL);
+	struct fw_mpi_route *route = fw_mpi_route_of(comm);
 	struct fw_mpi_call call = {.route = route, .start = start_reduce, .root = root};
+	const size_t bytes = plan(&call, sendbuf, recvbuf, count, datatype, op);
 
-	if (plan(&call, sendbuf, recvbuf, count, datatype, op) == 0 || root < 0 ||
-	    root >= route->size || (route->rank == root ? recvbuf : sendbuf) == MPI_IN_PLACE)
+	if (bytes == 0 || root < 0 || root >= route->size ||
+	    (route->rank == root ? recvbuf : sendbuf) == MPI_IN_PLACE)
 		return FW_MPI_DECLINED;
+	if (request == NULL && route->rank != root)
+		return fw_mpi_submit_input(&call, bytes, comm);
 	return fw_mpi_submit(&call, comm, request);
 }
 
@@ -169,8 +171,7 @@ int
 fw_mpi_reduce_scatter_block(const void *sendbuf, void *recvbuf, int count, MPI_Datatype datatype,
 			    MPI_Op op, MPI_Comm comm, MPI_Request *request)
 {
-	struct fw_mpi_call call = {.route = fw_mpi_route_of(comm, request == NULL),
-				   .start = start_reduce_scatter};
+	struct fw_mpi_call call = {.route = fw_mpi_route_of(comm), .start = start_reduce_scatter};
 	const size_t bytes = plan(&call, sendbuf, recvbuf, count, datatype, op);
 
 	if (bytes == 0 || bytes * call.route->size > FW_MPI_MOST_BYTES || recvbuf == MPI_IN_PLACE)
@@ -190,7 +191,7 @@ int
 fw_mpi_reduce_scatter(const void *sendbuf, void *recvbuf, const int *recvcounts,
 		      MPI_Datatype datatype, MPI_Op op, MPI_Comm comm, MPI_Request *request)
 {
-	const struct fw_mpi_route *route = fw_mpi_route_of(comm, request == NULL);
+	const struct fw_mpi_route *route = fw_mpi_route_of(comm);
 
 	if (route == NULL || recvcounts == NULL ||
 	    memcmp(recvcounts, recvcounts + 1, (route->size - 1) * sizeof(*recvcounts)) != 0)

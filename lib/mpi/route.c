@@ -1,16 +1,12 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
  * Decides which communicators use the switch, and keeps a group for each, on any thread that calls
- * MPI.
- *
- * MPI lets ranks start the collectives of different communicators in any order, but libflitway
- * queues those beyond its limit, and two such queues could wait for each other. So a communicator
- * runs one call at a time, in a slot that all of its ranks have reserved. One more slot serves the
- * blocking calls of all other communicators, if none of their ranks can make two at once.
+ * MPI. The ranks of a communicator agree on a label for its group.
  */
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/random.h"
 #include "mpi/preload.h"
 
 #define MOST_RANKS 1024
@@ -19,18 +15,7 @@ static struct {
 	struct flitway_node *node; /* NULL unless every rank has joined */
 	int keyval;
 	_Atomic uint64_t next_label;
-	atomic_int free_slots;
-} routes = {.free_slots = FLITWAY_CONCURRENT_COLLECTIVES - 1};
-
-static bool
-reserve_slot(void)
-{
-	int count = routes.free_slots;
-
-	while (count > 0 && !atomic_compare_exchange_weak(&routes.free_slots, &count, count - 1))
-		continue;
-	return count > 0;
-}
+} routes;
 
 void
 fw_mpi_route_release(struct fw_mpi_route *route)
@@ -38,7 +23,6 @@ fw_mpi_route_release(struct fw_mpi_route *route)
 	if (route == NULL || atomic_fetch_sub(&route->users, 1) > 1)
 		return;
 	flitway_group_destroy(route->group);
-	routes.free_slots += route->has_slot;
 	free(route);
 }
 
@@ -73,62 +57,93 @@ find_world_ranks(MPI_Comm comm, int size, int *world_ranks)
 }
 
 static struct fw_mpi_route *
-make_route(MPI_Comm comm)
+new_route(int rank, int size, const int *members)
 {
-	/* The ranks take the highest of each. No rank proposes a label twice. */
-	enum {
-		LABEL,
-		LACKS_SLOT,
-		CANNOT_SHARE,
-		TERMS
-	};
-	int members[MOST_RANKS], is_inter, size, threads;
-	struct fw_mpi_route *route;
-	uint64_t terms[TERMS];
-	bool reserved;
+	struct fw_mpi_route *route = calloc(1, sizeof(*route) + size * sizeof(*members));
 
-	PMPI_Comm_test_inter(comm, &is_inter);
-	PMPI_Comm_size(comm, &size);
-	if (is_inter || size == 1 || size > MOST_RANKS || !find_world_ranks(comm, size, members))
+	if (route == NULL)
 		return NULL;
-	PMPI_Query_thread(&threads);
-	route = calloc(1, sizeof(*route) + size * sizeof(*members));
-	reserved = route != NULL && reserve_slot();
-	terms[LABEL] = routes.next_label++;
-	terms[LACKS_SLOT] = !reserved;
-	terms[CANNOT_SHARE] = route == NULL || threads == MPI_THREAD_MULTIPLE;
-	FW_MPI_NEXT(PMPI_Allreduce)(MPI_IN_PLACE, terms, TERMS, MPI_UINT64_T, MPI_MAX, comm);
-	routes.free_slots += reserved && terms[LACKS_SLOT];
-	if (route == NULL || (terms[LACKS_SLOT] && terms[CANNOT_SHARE])) {
-		free(route);
-		return NULL;
-	}
-	PMPI_Comm_rank(comm, &route->rank);
+	route->rank = rank;
 	route->size = size;
-	route->has_slot = !terms[LACKS_SLOT];
 	route->users = 1;
-	route->label = terms[LABEL];
-	STAILQ_INIT(&route->queue);
 	memcpy(route->members, members, size * sizeof(*members));
 	return route;
 }
 
-struct fw_mpi_route *
-fw_mpi_route_of(MPI_Comm comm, bool blocking)
+static struct fw_mpi_route *
+agree_on_route(MPI_Comm comm)
 {
-	struct fw_mpi_route *route = NULL;
+	/* The ranks take the highest of each. No rank proposes a label twice. */
+	enum {
+		LABEL,
+		LACKS_MEMORY,
+		TERMS
+	};
+	int members[MOST_RANKS], is_inter, rank, size;
+	struct fw_mpi_route *route;
+	uint64_t terms[TERMS];
+
+	PMPI_Comm_test_inter(comm, &is_inter);
+	PMPI_Comm_rank(comm, &rank);
+	PMPI_Comm_size(comm, &size);
+	if (is_inter || size == 1 || size > MOST_RANKS || !find_world_ranks(comm, size, members))
+		return NULL;
+	route = new_route(rank, size, members);
+	terms[LABEL] = routes.next_label++;
+	terms[LACKS_MEMORY] = route == NULL;
+	FW_MPI_NEXT(PMPI_Allreduce)(MPI_IN_PLACE, terms, TERMS, MPI_UINT64_T, MPI_MAX, comm);
+	if (route == NULL || terms[LACKS_MEMORY]) {
+		free(route);
+		return NULL;
+	}
+	route->label = terms[LABEL];
+	return route;
+}
+
+/* Whether the communicator's route, or its lack of one, has been decided. */
+static bool
+look_up(MPI_Comm comm, struct fw_mpi_route **route)
+{
 	int found;
 
-	if (routes.node == NULL || comm == NULL || comm == MPI_COMM_NULL ||
-	    PMPI_Comm_get_attr(comm, routes.keyval, &route, &found) != MPI_SUCCESS)
-		return NULL;
-	if (!blocking)
-		return found && route != NULL && route->has_slot ? route : NULL;
-	if (!found) {
-		route = make_route(comm);
-		PMPI_Comm_set_attr(comm, routes.keyval, route);
-	}
+	*route = NULL;
+	return routes.node == NULL || comm == NULL || comm == MPI_COMM_NULL ||
+	       PMPI_Comm_get_attr(comm, routes.keyval, route, &found) != MPI_SUCCESS || found;
+}
+
+void
+fw_mpi_route_make(MPI_Comm comm)
+{
+	struct fw_mpi_route *route;
+
+	if (!look_up(comm, &route))
+		PMPI_Comm_set_attr(comm, routes.keyval, agree_on_route(comm));
+}
+
+struct fw_mpi_route *
+fw_mpi_route_of(MPI_Comm comm)
+{
+	struct fw_mpi_route *route;
+
+	look_up(comm, &route);
 	return route;
+}
+
+/* MPI_Comm_idup cannot wait for an agreement, but all ranks duplicate in the same order. */
+static int
+copy_route(FW_UNUSED MPI_Comm comm, FW_UNUSED int keyval, FW_UNUSED void *state, void *original,
+	   void *place, int *is_copied)
+{
+	struct fw_mpi_route *route = original, *copy;
+
+	*is_copied = route != NULL;
+	if (route == NULL)
+		return MPI_SUCCESS;
+	if ((copy = new_route(route->rank, route->size, route->members)) == NULL)
+		return MPI_ERR_NO_MEM;
+	copy->label = fw_subseed(route->label, route->duplicates++);
+	*(struct fw_mpi_route **)place = copy;
+	return MPI_SUCCESS;
 }
 
 static int
@@ -145,6 +160,6 @@ fw_mpi_routes_use(struct flitway_node *node, uint64_t first_label)
 	routes.next_label = first_label;
 	if (node == NULL)
 		return;
-	PMPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, forget_route, &routes.keyval, NULL);
-	fw_mpi_route_of(MPI_COMM_WORLD, true);
+	PMPI_Comm_create_keyval(copy_route, forget_route, &routes.keyval, NULL);
+	fw_mpi_route_make(MPI_COMM_WORLD);
 }

@@ -90,16 +90,6 @@ ranks_meet(struct flitway_node *node, uint64_t label, int64_t wait)
 	return met;
 }
 
-/* MPI has no standard way to advance a request of ours, so this is Open MPI's own. */
-static bool
-join_progress_engine(void)
-{
-	int (*add)(int (*callback)(void)) = dlsym(RTLD_DEFAULT, "opal_progress_register");
-
-	return (add != NULL && add(fw_mpi_progress) == 0) ||
-	       note_error("cannot register with Open MPI's progress engine");
-}
-
 void
 fw_mpi_join(void)
 {
@@ -119,7 +109,9 @@ fw_mpi_join(void)
 		(getentropy(&label, sizeof(label)) == 0 ||
 		 note_error("cannot get random numbers")) &&
 		read_seconds("FLITWAY_MPI_WAIT", &wait) &&
-		read_seconds("FLITWAY_MPI_TIMEOUT", &timeout) && join_progress_engine();
+		read_seconds("FLITWAY_MPI_TIMEOUT", &timeout) &&
+		(fw_mpi_calls_init() ||
+		 note_error("cannot register with Open MPI's progress engine"));
 	if (!all_agree(ready) ||
 	    !all_agree(succeeds(flitway_open_rank(pod, session.rank, wait, &node))) ||
 	    !all_agree(ranks_meet(node, label, wait))) {

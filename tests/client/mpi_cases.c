@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
- * mpi_cases [single | pause | SWITCH_PID]: an MPI program for four ranks, right with or without the
+ * mpi_cases [single | pause | mismatch | SWITCH_PID]: an MPI program for four ranks, for the
  * preload. Rank 0 prints the statistics that the preload should have. With `single` it has only one
- * thread. With another argument, it stops a rank for a while; or for longer than the timeout, and
- * then kills that switch.
+ * thread. With `pause` it stops a rank for a while. With `mismatch` a reduction fails after it has
+ * returned. With a number, it stops a rank for longer than the timeout, and then kills that switch.
  */
 #include <mpi.h>
 #include <pthread.h>
@@ -21,8 +21,6 @@
 #define COUNT 300
 #define WORLD MPI_COMM_WORLD
 #define MANY 40
-/* Communicators that have a slot, besides MPI_COMM_WORLD. */
-#define SLOTS 14
 #define REQUIRE(condition) require(condition, #condition, __LINE__)
 
 /* Runs a collective in the form that is being tested. */
@@ -33,6 +31,7 @@
 static bool blocks = true;
 static MPI_Request pending;
 static int rank;
+static sigset_t go_on;
 static atomic_int switched, left;
 static int in[RANKS * COUNT], out[2 * RANKS * COUNT];
 
@@ -408,8 +407,55 @@ reduce_while_duplicating(void)
 	REQUIRE(sum_of_ranks(comm) == 6);
 	finish(MPI_Ibarrier(comm, &pending));
 	MPI_Comm_free(&comm);
+	switched += 3;
+}
+
+/* The others run ahead of the root, change their input, and free the communicator. */
+static void
+reduce_in_a_series(void)
+{
+	const int root = 1;
+	MPI_Comm comm;
+
+	MPI_Comm_dup(WORLD, &comm);
+	for (int i = 0; i < MANY; i++, switched++) {
+		int value = rank * i, sum = -1;
+
+		MPI_Reduce(&value, &sum, 1, MPI_INT, MPI_SUM, root, comm);
+		*(volatile int *)&value = -1;
+		REQUIRE(sum == (rank == root ? 6 * i : -1));
+	}
+	MPI_Comm_free(&comm);
+}
+
+/* The root has not begun when the others return, and they then call nothing until it has ended. */
+static void
+reduce_behind_the_program(void)
+{
+	int pid = getpid(), pids[RANKS], sum = 0, caught;
+	MPI_Comm comm;
+
+	MPI_Comm_dup(WORLD, &comm);
+	if (rank != 0)
+		MPI_Reduce(&rank, NULL, 1, MPI_INT, MPI_SUM, 0, comm);
+	MPI_Gather(&pid, 1, MPI_INT, pids, 1, MPI_INT, 0, WORLD);
+	if (rank == 0)
+		MPI_Reduce(&rank, &sum, 1, MPI_INT, MPI_SUM, 0, comm);
+	for (int other = 1; other < RANKS && rank == 0; other++)
+		REQUIRE(sum == 6 && kill(pids[other], SIGRTMIN) == 0);
+	REQUIRE(rank == 0 || sigwait(&go_on, &caught) == 0);
+	MPI_Comm_free(&comm);
+	switched++;
 	left++;
-	switched += 2;
+}
+
+/* The root ignores the error, so only a rank that has returned already can report it. */
+static void
+fail_after_returning(void)
+{
+	if (rank == 0)
+		MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
+	MPI_Reduce(in, out, rank == 0 ? 2 : 1, MPI_INT, MPI_SUM, 0, WORLD);
 }
 
 static struct lane {
@@ -429,7 +475,7 @@ reduce_in_a_lane(void *argument)
 	return NULL;
 }
 
-/* Even and odd ranks start more collectives than libflitway runs at once, in opposite orders. */
+/* Even and odd ranks start the collectives of many communicators in opposite orders. */
 static void
 cross_many_communicators(bool has_threads)
 {
@@ -445,8 +491,6 @@ cross_many_communicators(bool has_threads)
 		MPI_Iallreduce(MPI_IN_PLACE, &lane->value, 1, MPI_INT, MPI_SUM, lane->comm,
 			       &requests[step]);
 	}
-	/* One thread's blocking calls use the switch on every communicator, with all slots taken.
-	 */
 	for (int i = 0; i < MANY && !has_threads; i++, switched++)
 		REQUIRE(sum_of_ranks(lanes[i].comm) == 6);
 	MPI_Waitall(MANY, requests, MPI_STATUSES_IGNORE);
@@ -463,8 +507,7 @@ cross_many_communicators(bool has_threads)
 		REQUIRE(lanes[i].value == i * (has_threads ? RANKS * RANKS : RANKS));
 		MPI_Comm_free(&lanes[i].comm);
 	}
-	switched += (1 + has_threads) * SLOTS;
-	left += (1 + has_threads) * (MANY - SLOTS);
+	switched += (1 + has_threads) * MANY;
 }
 
 static long
@@ -597,6 +640,9 @@ run_all_cases(bool has_threads)
 		use_duplicates_at_once();
 	else
 		serve_one_sided_calls();
+	reduce_behind_the_program();
+	/* Last, so that MPI_Finalize finds calls that have not ended. */
+	reduce_in_a_series();
 	if (rank == 0)
 		printf("sent %d calls through the switch, and left %d to MPI\n", switched, left);
 }
@@ -608,6 +654,9 @@ main(int argc, char **argv)
 	const int required = is_single ? MPI_THREAD_SINGLE : MPI_THREAD_MULTIPLE;
 	int provided;
 
+	sigemptyset(&go_on);
+	sigaddset(&go_on, SIGRTMIN);
+	pthread_sigmask(SIG_BLOCK, &go_on, NULL);
 	MPI_Init_thread(&argc, &argv, required, &provided);
 	MPI_Comm_rank(WORLD, &rank);
 	REQUIRE(provided == required);
@@ -615,6 +664,8 @@ main(int argc, char **argv)
 		run_all_cases(!is_single);
 	} else if (strcmp(argv[1], "pause") == 0) {
 		pause_a_rank();
+	} else if (strcmp(argv[1], "mismatch") == 0) {
+		fail_after_returning();
 	} else {
 		MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
 		lose_a_rank();

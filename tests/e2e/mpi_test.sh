@@ -14,6 +14,11 @@ says err "$(cat out)"
 
 switched 1 "$cases" pause
 
+launch switch "$FLITWAY_POD" --node sw0 --serve
+! (preloaded "$cases" mismatch) 2>/dev/null || fail "a reduction failed, and the job did not"
+says err "an earlier MPI_Reduce has failed: flitway: "
+stop switch INT
+
 # If one rank cannot join, none does, and the reason is given once.
 launch switch "$FLITWAY_POD" --node sw0,gpu2 --serve
 eventually "the switch to start" has_started switch

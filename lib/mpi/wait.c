@@ -1,0 +1,91 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/*
+ * Shares a waiting thread's time between the switch, MPI's other traffic and other processes. It
+ * runs on any thread that calls MPI.
+ *
+ * A pass of Open MPI's progress engine polls sockets, which would add much to a small collective.
+ * So most pauses only yield. Those of an idle rank are short, so it still serves MPI promptly. It
+ * does not sleep while it waits, since MPI's traffic could not wake it.
+ */
+#include <sched.h>
+
+#include "base/kernel_time.h"
+#include "mpi/preload.h"
+
+#define PAUSES_PER_PASS 16
+/* On a busy CPU, a single yield can take long. */
+#define PASS_INTERVAL (250 * FW_US)
+/* About as long as the root of a reduction takes for half of the calls that may be deferred. */
+#define CATCH_UP_TIME (120 * FW_US)
+
+static struct {
+	void (*progress)(void);
+	const bool *yields_when_idle;
+} open_mpi;
+
+static _Thread_local struct {
+	unsigned int pauses;
+	fw_time time;
+} since_pass;
+
+/* MPI has no standard way to advance a request of ours, so this is Open MPI's own. */
+bool
+fw_mpi_join_progress_engine(int (*callback)(void))
+{
+	int (*add)(int (*)(void)) = dlsym(RTLD_DEFAULT, "opal_progress_register");
+
+	open_mpi.progress = dlsym(RTLD_DEFAULT, "opal_progress");
+	open_mpi.yields_when_idle = dlsym(RTLD_DEFAULT, "opal_progress_yield_when_idle");
+	return add != NULL && open_mpi.progress != NULL && add(callback) == 0;
+}
+
+static bool
+mpi_yields(void)
+{
+	return open_mpi.yields_when_idle != NULL && *open_mpi.yields_when_idle;
+}
+
+static bool
+serve_mpi_after(fw_time interval)
+{
+	const fw_time now = fw_kernel_time(CLOCK_MONOTONIC);
+
+	if (since_pass.pauses < PAUSES_PER_PASS && now < since_pass.time + interval)
+		return false;
+	since_pass.pauses = 0;
+	since_pass.time = now;
+	open_mpi.progress();
+	return true;
+}
+
+void
+fw_mpi_pause(void)
+{
+	since_pass.pauses++;
+	if (!serve_mpi_after(PASS_INTERVAL) || !mpi_yields())
+		sched_yield();
+}
+
+/* On a shared CPU, even a rank that only yields slows the one that is behind. */
+void
+fw_mpi_let_others_catch_up(void)
+{
+	const struct timespec span = fw_timespec(CATCH_UP_TIME);
+
+	if (mpi_yields())
+		nanosleep(&span, NULL);
+}
+
+/* It waits longer than a pause does, since here a pass delays a rank that has work to do. */
+void
+fw_mpi_serve_if_overdue(void)
+{
+	serve_mpi_after(2 * PASS_INTERVAL);
+}
+
+void
+fw_mpi_yield_within_pass(void)
+{
+	if (!mpi_yields())
+		sched_yield();
+}
