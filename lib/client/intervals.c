@@ -48,6 +48,7 @@ side_of(const struct fw_interval *root, const struct fw_interval *interval)
 	return start_of(interval->buffer) > start_of(root->buffer);
 }
 
+/* NOLINTBEGIN(misc-no-recursion): the depth is logarithmic. */
 static struct fw_interval *
 add(struct fw_interval *root, struct fw_interval *interval)
 {
@@ -88,6 +89,7 @@ without(struct fw_interval *root, const struct fw_interval *interval)
 	root->children[side] = without(root->children[side], interval);
 	return update(root);
 }
+/* NOLINTEND(misc-no-recursion) */
 
 void
 fw_intervals_add(struct fw_interval **tree, struct fw_interval *interval)

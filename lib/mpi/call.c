@@ -186,9 +186,9 @@ collect_deferred(void)
 static void
 await_fewer_deferred(unsigned int bound)
 {
-	while (engine.deferred_count >= bound) {
+	for (uint64_t pauses = 0; engine.deferred_count >= bound;) {
 		if (!collect_deferred())
-			fw_mpi_pause();
+			fw_mpi_pause(pauses++);
 	}
 }
 
@@ -199,9 +199,7 @@ progress(void)
 
 	while (collect_deferred())
 		count++;
-	if (count == 0 && engine.request_count + engine.deferred_count > 0)
-		fw_mpi_yield_within_pass();
-	return count;
+	return fw_mpi_report_pass(count, engine.request_count + engine.deferred_count > 0);
 }
 
 static int
@@ -262,8 +260,8 @@ keep_datatype(MPI_Datatype *datatype)
 static void
 await_end(struct fw_mpi_call *call)
 {
-	while (!has_ended(call))
-		fw_mpi_pause();
+	for (uint64_t pauses = 0; !has_ended(call); pauses++)
+		fw_mpi_pause(pauses);
 	finish(call);
 	fw_mpi_serve_if_overdue();
 }

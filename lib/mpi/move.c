@@ -122,6 +122,14 @@ int
 fw_mpi_barrier(MPI_Comm comm, MPI_Request *request)
 {
 	struct fw_mpi_call call = {.route = fw_mpi_route_of(comm), .start = start_barrier};
+	int result;
 
-	return call.route == NULL ? FW_MPI_DECLINED : fw_mpi_submit(&call, comm, request);
+	if (call.route == NULL)
+		return FW_MPI_DECLINED;
+	result = fw_mpi_submit(&call, comm, request);
+	/* Programs expect, though MPI does not promise, that what was sent before it has been seen.
+	 */
+	if (request == NULL)
+		fw_mpi_serve();
+	return result;
 }

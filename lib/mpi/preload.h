@@ -110,8 +110,8 @@ bool fw_mpi_calls_init(void);
 /* wait.c: Open MPI will call `callback` in each pass, for the number of calls that it has ended. */
 bool fw_mpi_join_progress_engine(int (*callback)(void));
 
-/* For a thread that has found nothing to do. Any of MPI's callbacks may run meanwhile. */
-void fw_mpi_pause(void);
+/* For a thread with nothing to do, after so many pauses in this wait. MPI's callbacks may run. */
+void fw_mpi_pause(uint64_t earlier);
 
 /* For a rank that is many calls ahead of another. It may sleep for a moment. */
 void fw_mpi_let_others_catch_up(void);
@@ -119,8 +119,11 @@ void fw_mpi_let_others_catch_up(void);
 /* For the end of a blocking call, since a series of them may never pause. */
 void fw_mpi_serve_if_overdue(void);
 
-/* For a callback that has found nothing to do. Open MPI may not know that it shares its CPU. */
-void fw_mpi_yield_within_pass(void);
+/* Runs one pass of Open MPI's progress engine. */
+void fw_mpi_serve(void);
+
+/* Ends the callback: gives what it must return, and yields if it is idle and Open MPI will not. */
+int fw_mpi_report_pass(int ended, bool has_pending);
 
 /* Gives an error to the communicator's handler, and returns it. */
 static inline int

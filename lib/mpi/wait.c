@@ -13,6 +13,9 @@
 #include "mpi/preload.h"
 
 #define PAUSES_PER_PASS 16
+/* A long wait may well be for a rank that needs MPI's service, and a pass adds little to it. */
+#define LONG_WAIT_PAUSES 64
+#define LONG_WAIT_WEIGHT 4
 /* On a busy CPU, a single yield can take long. */
 #define PASS_INTERVAL (250 * FW_US)
 /* About as long as the root of a reduction takes for half of the calls that may be deferred. */
@@ -27,6 +30,7 @@ static _Thread_local struct {
 	unsigned int pauses;
 	fw_time time;
 } since_pass;
+static _Thread_local bool is_in_own_pass;
 
 /* MPI has no standard way to advance a request of ours, so this is Open MPI's own. */
 bool
@@ -45,25 +49,26 @@ mpi_yields(void)
 	return open_mpi.yields_when_idle != NULL && *open_mpi.yields_when_idle;
 }
 
-static bool
+static void
 serve_mpi_after(fw_time interval)
 {
 	const fw_time now = fw_kernel_time(CLOCK_MONOTONIC);
 
 	if (since_pass.pauses < PAUSES_PER_PASS && now < since_pass.time + interval)
-		return false;
+		return;
 	since_pass.pauses = 0;
 	since_pass.time = now;
+	is_in_own_pass = true;
 	open_mpi.progress();
-	return true;
+	is_in_own_pass = false;
 }
 
 void
-fw_mpi_pause(void)
+fw_mpi_pause(uint64_t earlier)
 {
-	since_pass.pauses++;
-	if (!serve_mpi_after(PASS_INTERVAL) || !mpi_yields())
-		sched_yield();
+	since_pass.pauses += earlier < LONG_WAIT_PAUSES ? 1 : LONG_WAIT_WEIGHT;
+	serve_mpi_after(PASS_INTERVAL);
+	sched_yield();
 }
 
 /* On a shared CPU, even a rank that only yields slows the one that is behind. */
@@ -84,8 +89,18 @@ fw_mpi_serve_if_overdue(void)
 }
 
 void
-fw_mpi_yield_within_pass(void)
+fw_mpi_serve(void)
 {
-	if (!mpi_yields())
+	serve_mpi_after(0);
+}
+
+/* Open MPI may yield after a pass without events. In our own passes that is for us to decide. */
+int
+fw_mpi_report_pass(int ended, bool has_pending)
+{
+	if (is_in_own_pass)
+		return ended + 1;
+	if (ended == 0 && has_pending && !mpi_yields())
 		sched_yield();
+	return ended;
 }

@@ -529,6 +529,28 @@ add_to_rank_1(MPI_Win window, int times)
 	}
 }
 
+/* MPI does not promise this, but mpi4py's tests rely on it. */
+static void
+see_an_epoch_end_before_a_barrier(MPI_Win window)
+{
+	MPI_Group world, peer;
+	int has_ended = true;
+
+	MPI_Comm_group(WORLD, &world);
+	MPI_Group_incl(world, 1, &(int){rank ^ 1}, &peer);
+	(rank % 2 == 0 ? MPI_Win_start : MPI_Win_post)(peer, 0, window);
+	MPI_Barrier(WORLD);
+	if (rank % 2 == 0)
+		MPI_Win_complete(window);
+	MPI_Barrier(WORLD);
+	if (rank % 2 == 1)
+		MPI_Win_test(window, &has_ended);
+	REQUIRE(has_ended);
+	MPI_Group_free(&peer);
+	MPI_Group_free(&world);
+	switched += 2;
+}
+
 /* Rank 1 serves rank 0 from within one long collective, and then from within many short ones. */
 static void
 serve_one_sided_calls(void)
@@ -553,6 +575,7 @@ serve_one_sided_calls(void)
 		seen = counter;
 		MPI_Allreduce(MPI_IN_PLACE, &seen, 1, MPI_INT, MPI_MAX, others);
 	}
+	see_an_epoch_end_before_a_barrier(window);
 	MPI_Win_free(&window);
 	MPI_Comm_free(&others);
 	switched++;
