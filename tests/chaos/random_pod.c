@@ -14,7 +14,8 @@
 #include "base/random.h"
 
 #define MOST_ACCELERATORS 8
-#define REGION (64 << 10) /* of every memory, for each workload */
+#define REGION (64 << 10)    /* of every memory, for each workload */
+#define MOST_ELEMENTS 150000 /* of a collective, which then needs several stripes and windows */
 #define KEY_DIGITS 64
 
 #define PICK(maker, ...)                                  \
@@ -81,6 +82,12 @@ add_switches(struct maker *maker, json_t *names)
 
 	if (one_in(maker, 6))
 		set_number(entry, "cores", 2);
+	/* A small engine has short windows, and sends members back to begin again. */
+	if (one_in(maker, 3))
+		json_object_set_new(entry, "pipeline",
+				    json_pack("[{ssssss}]", "stage", "collectives", "groups",
+					      PICK(maker, "1", "2", "64"), "memory",
+					      PICK(maker, "64KiB", "64KiB", "256KiB", "4MiB")));
 	json_array_append_new(maker->switches, entry);
 }
 
@@ -302,13 +309,18 @@ describe_collective(struct maker *maker, json_t *workload, const struct members 
 		PICK(maker, "all-reduce", "all-reduce", "all-reduce", "reduce", "reduce-scatter",
 		     "all-gather", "broadcast", "all-to-all", "barrier");
 	const unsigned int ranks = between(maker, 2, members->count);
-	const unsigned int count = between(maker, 1, (one_in(maker, 2) ? 12000 : 300) / ranks);
+	const bool is_large = one_in(maker, 4);
+	const unsigned int count = between(maker, 1,
+					   (is_large	       ? MOST_ELEMENTS
+					    : one_in(maker, 2) ? 24000
+							       : 300) /
+						   ranks);
 	const bool scatters =
 		strcmp(type, "reduce-scatter") == 0 || strcmp(type, "all-to-all") == 0;
 
 	set_text(workload, "type", type);
 	json_object_set_new(workload, "members", names_of(members, 0, ranks));
-	set_number(workload, "repeat", between(maker, 1, 8));
+	set_number(workload, "repeat", between(maker, 1, is_large ? 2 : count < 300 ? 24 : 8));
 	if (strcmp(type, "all-to-all") != 0)
 		set_text(workload, "algorithm", PICK(maker, "switch", "switch", "ring"));
 	if (strcmp(type, "barrier") == 0)

@@ -295,9 +295,7 @@ nobody_passes_a_barrier_before_the_last_has_come(void **state FW_UNUSED)
 static void
 an_engine_that_stays_full_is_not_taken_for_a_missing_member(void **state FW_UNUSED)
 {
-	struct rig *rig = rig_open(
-		rig_star,
-		SETTINGS("switches.0.pipeline=[{\"stage\": \"collectives\", \"groups\": 1}]"), 1);
+	struct rig *rig = rig_open(rig_star, SETTINGS(RIG_SERIAL_ENGINE), 1);
 	struct trial *hog =
 		trial_create(rig_meet(rig_team(rig, NULL, 2)),
 			     &(struct trial_params){.dtype = FW_INT64, .count = 1200000});

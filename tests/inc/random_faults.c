@@ -35,6 +35,8 @@ any_params(struct fw_random *random, uint32_t ranks)
 		FW_ALL_GATHER, FW_BROADCAST,  FW_BARRIER,    FW_ALL_TO_ALL,
 	};
 	static const enum fw_dtype dtypes[] = {FW_FP32, FW_BF16, FW_FP8E5M2, FW_INT32};
+	/* Small calls, calls that need no grant, and calls of many stripes and windows. */
+	static const uint32_t most_bytes[] = {256, 256, 4000, 16000, 70000, 70000, 300000};
 	struct trial_params params = {.type = types[fw_random_below(random, FW_COUNT(types))]};
 	const uint32_t parts = FW_MAX(fw_collective_input_parts(params.type, ranks),
 				      fw_collective_output_parts(params.type, ranks));
@@ -42,9 +44,9 @@ any_params(struct fw_random *random, uint32_t ranks)
 	params.algorithm = fw_random_chance(random, 0.1) ? FW_ALGORITHM_RING : FW_ALGORITHM_SWITCH;
 	params.dtype = dtypes[fw_random_below(random, FW_COUNT(dtypes))];
 	params.count =
-		1 + fw_random_below(random, fw_random_chance(random, 0.3)
-						    ? 64
-						    : 16000 / parts / fw_dtype_size(params.dtype));
+		1 +
+		fw_random_below(random, most_bytes[fw_random_below(random, FW_COUNT(most_bytes))] /
+						parts / fw_dtype_size(params.dtype));
 	params.op =
 		params.dtype == FW_INT32 && fw_random_chance(random, 0.5) ? FW_OP_AVG : FW_OP_SUM;
 	params.root = fw_random_below(random, ranks);
@@ -86,7 +88,8 @@ any_fault(struct fault_run *run, uint32_t spared)
 	else
 		outage.fault.link = links->items[fw_random_below(random, links->count)];
 	outage.trial = fw_random_below(random, TRIALS);
-	outage.delay = fw_random_below(random, 3 * FW_US);
+	outage.delay =
+		fw_random_below(random, fw_random_chance(random, 0.5) ? 3 * FW_US : 12 * FW_US);
 	outage.duration = spared != FW_NONE && fw_random_chance(random, 0.5)
 				  ? FW_SECOND
 				  : fw_random_below(random, 40 * FW_US);

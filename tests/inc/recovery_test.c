@@ -30,10 +30,16 @@ any_fault_at_any_moment_changes_no_bit(void **state FW_UNUSED)
 		{rig_star, SETTINGS(OUTAGE), "sw", NULL},
 		{rig_planes, SETTINGS(OUTAGE, "links.0.impair={\"loss\": 0.01}"), "sw", NULL},
 		{rig_two_tiers, SETTINGS(OUTAGE), "", NULL},
+		{rig_three_tiers, NULL, "top", NULL},
+		{rig_three_tiers, SETTINGS(OUTAGE, RIG_SMALL_ENGINE), "", NULL},
+		{rig_two_tiers, SETTINGS(RIG_SMALL_ENGINE), "spine", NULL},
+		{rig_two_tiers, SETTINGS(OUTAGE, RIG_SERIAL_ENGINE), "", NULL},
+		{rig_planes, SETTINGS(RIG_SERIAL_ENGINE, "switches.0.cores=3"), "sw", NULL},
+		{rig_star, SETTINGS(OUTAGE, "links.0.count=3"), "sw", NULL},
 	};
 	uint64_t retries = 0;
 
-	for (uint64_t seed = 0; seed < FW_COUNT(setups) * seeds(2); seed++)
+	for (uint64_t seed = 0; seed < FW_COUNT(setups) * seeds(1); seed++)
 		retries += run_with_random_faults(&setups[seed % FW_COUNT(setups)], seed);
 	assert_true(retries > 0);
 }

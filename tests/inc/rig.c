@@ -20,6 +20,11 @@ const char rig_two_tiers[] =
 	RIG_POD("leaf[0-2],spine[0-1]",
 		RIG_LINK("gpu[0-2]", "leaf0") RIG_LINK("gpu[3-6]", "leaf1")
 			RIG_LINK("gpu7", "leaf2") RIG_LINK("leaf[0-2]", "spine[0-1]"));
+const char rig_three_tiers[] =
+	RIG_POD("leaf[0-1],spine[0-3],top[0-1]",
+		RIG_LINK("gpu[0-2]", "leaf0") RIG_LINK("gpu[3-7]", "leaf1")
+			RIG_LINK("leaf0", "spine[0-1]") RIG_LINK("leaf1", "spine[2-3]")
+				RIG_LINK("spine[0,2]", "top0") RIG_LINK("spine[1,3]", "top1"));
 
 static struct fw_context *
 context_of(const struct rig *rig, uint16_t id)

@@ -24,6 +24,13 @@
 
 /* Each has gpu0 to gpu7. Two tiers have gpu[0-2], gpu[3-6] and gpu7 on three leaves. */
 extern const char rig_star[], rig_planes[], rig_two_tiers[];
+/* Two halves, each of a leaf and two spines, under two tops. */
+extern const char rig_three_tiers[];
+
+/* Settings for an engine whose windows are a few blocks, and one that runs a call at a time. */
+#define RIG_ENGINE(keys) "switches.0.pipeline=[{\"stage\": \"collectives\", " keys "}]"
+#define RIG_SMALL_ENGINE RIG_ENGINE("\"groups\": 2, \"memory\": \"64KiB\"")
+#define RIG_SERIAL_ENGINE RIG_ENGINE("\"groups\": 1")
 
 struct rig {
 	struct fw_pod *pod;

@@ -35,6 +35,7 @@ faults_and_master_swaps_change_no_bit(void **state FW_UNUSED)
 		{rig_two_tiers, SETTINGS(rig_keyed(), "switches.0.cores=2"), "spine", rekey},
 		{rig_star, SETTINGS(rig_keyed(), "outage=300us", "links.0.impair={\"loss\": 0.01}"),
 		 "sw", rekey},
+		{rig_three_tiers, SETTINGS(rig_keyed(), RIG_SMALL_ENGINE), "top", rekey},
 	};
 
 	for (uint64_t seed = 0; seed < FW_COUNT(setups) * seeds(2); seed++)

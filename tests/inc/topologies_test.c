@@ -3,9 +3,6 @@
 #include "base/random.h"
 #include "inc/trial.h"
 
-#define TINY_ENGINE \
-	"switches.0.pipeline=[{\"stage\": \"collectives\", \"groups\": 2, \"memory\": \"64KiB\"}]"
-
 static const uint16_t shuffled[] = {5, 1, 7, 3, 0, 6, 2, 4};
 
 static void
@@ -84,7 +81,7 @@ overload(const char *pod)
 		GROUPS = 12,
 		RANKS = FW_COUNT(shuffled)
 	};
-	struct rig *rig = rig_open(pod, SETTINGS(TINY_ENGINE), 1);
+	struct rig *rig = rig_open(pod, SETTINGS(RIG_SMALL_ENGINE), 1);
 	struct trial *trials[GROUPS];
 	uint64_t retries = 0;
 
@@ -187,7 +184,7 @@ results_depend_on_no_timing(void **state FW_UNUSED)
 		SETTINGS("links.0.delay=3us", "links.0.mtu=1500"),
 		SETTINGS("switches.0.cores=3"),
 		SETTINGS("links.0.credits=2"),
-		SETTINGS(TINY_ENGINE),
+		SETTINGS(RIG_SMALL_ENGINE),
 	};
 
 	for (size_t pod = 0; pod < FW_MIN(seeds(3), FW_COUNT(pods)); pod++) {
