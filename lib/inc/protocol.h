@@ -70,6 +70,8 @@ enum fw_message_flags {
 	/* Of GRANT. */
 	FW_FLAG_REWIND = 1 << 0,    /* both streams begin at `from`, whatever was sent before */
 	FW_FLAG_DELIVERED = 1 << 1, /* all members below the sender have all of their result */
+	/* Of LEAVE. */
+	FW_FLAG_GOES_ON = 1 << 3, /* the sending engine does, unless the top ends the call */
 	/* Of RESULT. */
 	FW_FLAG_SUSPECT = 1 << 3,     /* the link that it lacks is not known to be dead */
 	FW_FLAG_MEMBER_LINK = 1 << 4, /* it is the failed member's own link that failed */

@@ -209,7 +209,7 @@ fw_job_end(struct fw_job *job, enum fw_outcome outcome, uint16_t failed_id, bool
 {
 	/* It has succeeded at its root, so the others are to fetch the data from there. */
 	if ((job->params.flags & FW_FLAG_HAS_ENDED) && job->state != FW_JOB_FAILED && tell_parent &&
-	    (outcome == FW_MISSING || outcome == FW_BUSY || outcome == FW_NO_SWITCH)) {
+	    outcome != FW_MISMATCH) {
 		job->parent.joined = false;
 		fw_job_tear_down(
 			job,

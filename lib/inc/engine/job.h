@@ -82,6 +82,8 @@ void fw_job_take_target(struct fw_job *job, struct fw_neighbour *child, bool has
 void fw_job_gather(struct fw_job *job);
 /* Takes a GRANT. */
 void fw_job_take_grant(struct fw_neighbour *sender, const struct fw_message *grant);
+/* Takes a child's LEAVE. */
+void fw_job_take_leave(struct fw_neighbour *child, struct fw_message *leave);
 /* Acts on its deadline if that has passed, and otherwise has the engine look again then. */
 void fw_job_check_time(struct fw_job *job);
 

@@ -120,6 +120,14 @@ fw_job_gather(struct fw_job *job)
 		fw_job_start(job, job->must_rewind, FW_MIN(job->params.held, job->layout.blocks));
 }
 
+/* Waits for no answer that this child owes. */
+static void
+let_off(struct fw_neighbour *child)
+{
+	child->job->unanswered -= child->unanswered;
+	child->unanswered = 0;
+}
+
 void
 fw_job_take_grant(struct fw_neighbour *sender, const struct fw_message *grant)
 {
@@ -139,12 +147,46 @@ fw_job_take_grant(struct fw_neighbour *sender, const struct fw_message *grant)
 	if (job->state != FW_JOB_RUNNING)
 		return;
 	sender->limit = FW_MAX(sender->limit, grant->until);
-	if (grant->flags & FW_FLAG_DELIVERED) {
-		job->unanswered -= sender->unanswered;
-		sender->unanswered = 0;
-	}
+	if (grant->flags & FW_FLAG_DELIVERED)
+		let_off(sender);
 	job->active_at = job->engine->node->now;
 	fw_job_queue(job, &job->engine->ready);
+}
+
+/* Whether some member may have ended a small call or a barrier. Only the top can know. */
+static bool
+may_have_succeeded(const struct fw_job *job)
+{
+	const struct fw_signature *signature = &job->params.signature;
+
+	if ((job->state != FW_JOB_JOINED && job->state != FW_JOB_RUNNING) ||
+	    (signature->type != FW_BARRIER &&
+	     !fw_call_is_small(signature, job->ranks, job->params.stripe_count)))
+		return false;
+	return fw_job_is_top(job) ? job->up.position == job->layout.blocks
+				  : fw_engine_port_is_well(job->engine, job->parent.port);
+}
+
+/* A call that has succeeded at one member goes on for all but the one that leaves. */
+void
+fw_job_take_leave(struct fw_neighbour *child, struct fw_message *leave)
+{
+	struct fw_job *job = child->job;
+
+	if (!may_have_succeeded(job) || (child->is_engine && !(leave->flags & FW_FLAG_GOES_ON))) {
+		child->awaits_end = child->is_engine && (leave->flags & FW_FLAG_GOES_ON);
+		fw_job_end_by_message(job, leave, true);
+		return;
+	}
+	leave->flags = FW_FLAG_GOES_ON;
+	if (!fw_job_is_top(job))
+		fw_job_post(&job->parent, *leave, FW_PENDING_NOTHING);
+	if (child->is_engine)
+		return;
+	child->awaits_end = false;
+	let_off(child);
+	if (job->state == FW_JOB_RUNNING)
+		fw_job_queue(job, &job->engine->ready);
 }
 
 /* Blocks may be right behind a JOIN. The first child to come finds room for those of all. */

@@ -199,9 +199,8 @@ take_for_job(struct fw_engine *engine, const struct fw_txn *request, struct fw_m
 		fw_job_tear_down(job, message, sender == &job->parent);
 	} else if (message->kind == FW_MESSAGE_LEAVE && sender->awaits_end &&
 		   sender->handle == message->handle) {
-		sender->awaits_end = false;
 		message->outcome = message->outcome == FW_DONE ? FW_CANCELLED : message->outcome;
-		fw_job_end_by_message(job, message, true);
+		fw_job_take_leave(sender, message);
 	} else if (message->kind == FW_MESSAGE_END && sender == &job->parent &&
 		   job->serial % FW_HANDLES == message->handle) {
 		fw_job_end_by_message(job, message, false);
@@ -302,9 +301,11 @@ take_data_answers(struct fw_neighbour *child, enum fw_pending_kind pending,
 			return;
 		}
 	}
-	if (fw_likely(status == FW_STATUS_OK)) {
-		child->unanswered -= pending == FW_PENDING_WRITE ? count : 0;
-		job->unanswered -= pending == FW_PENDING_WRITE ? count : 0;
+	if (fw_likely(status == FW_STATUS_OK) || (!child->awaits_end && !child->is_invited)) {
+		/* A member that has left was let off the answers that it owed by then. */
+		count = pending == FW_PENDING_WRITE ? FW_MIN(count, child->unanswered) : 0;
+		child->unanswered -= count;
+		job->unanswered -= count;
 		job->active_at = job->engine->node->now;
 		if (pending == FW_PENDING_READ || job->unanswered == 0)
 			fw_job_queue(job, &job->engine->ready);
