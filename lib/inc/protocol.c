@@ -48,9 +48,12 @@ void
 fw_done_calls_add(struct fw_done_calls *calls, struct fw_done_calls more)
 {
 	const uint64_t before = FW_MAX(calls->before, more.before);
+	const uint64_t own = mask_before(*calls, before), other = mask_before(more, before);
 
-	*calls = (struct fw_done_calls){before,
-					mask_before(*calls, before) | mask_before(more, before)};
+	/* Each of the two may have successes that the other lacks. */
+	*calls = (struct fw_done_calls){before, own | other,
+					FW_MAX(calls->count + __builtin_popcountll(other & ~own),
+					       more.count + __builtin_popcountll(own & ~other))};
 }
 
 void

@@ -88,7 +88,6 @@ own_progress(const struct fw_group *group)
 		.done = group->done,
 		.may_be_done_before = group->generation.name == 0 ? UINT64_MAX : group->done.before,
 		.resume_at = resume_at(group),
-		.successes = group->successes,
 	};
 
 	FW_FOREACH_CALL(call, group) {
@@ -141,7 +140,6 @@ resume_calls(struct fw_group *group, const struct fw_call_progress *view)
 			fw_call_end(call, FW_MISSING, group->generation.restarted);
 	}
 	fw_done_calls_add(&group->done, view->done);
-	group->successes = FW_MAX(group->successes, view->successes);
 	group->departed = (struct fw_id_set){0};
 	fw_group_solicit(group);
 	fw_dispatch_early(group);
@@ -213,7 +211,6 @@ merge(struct fw_generation *generation, const struct fw_call_progress *progress,
 	merged->may_be_done_before =
 		FW_MIN(merged->may_be_done_before, progress->may_be_done_before);
 	merged->resume_at = FW_MAX(merged->resume_at, progress->resume_at);
-	merged->successes = FW_MAX(merged->successes, progress->successes);
 	if (progress->may_be_done_before == UINT64_MAX)
 		generation->restarted = id;
 }

@@ -235,7 +235,7 @@ fw_group_rank(const struct fw_group *group)
 uint64_t
 fw_group_successes(const struct fw_group *group)
 {
-	return group->successes;
+	return group->done.count;
 }
 
 bool
@@ -266,9 +266,7 @@ fw_group_record(struct fw_group *group, uint64_t number, enum fw_outcome outcome
 	struct fw_failure *place;
 
 	if (outcome == FW_DONE) {
-		/* A view may have counted it already. */
-		group->successes += !fw_done_calls_have(group->done, number);
-		fw_done_calls_add(&group->done, (struct fw_done_calls){number + 1, 1});
+		fw_done_calls_add(&group->done, (struct fw_done_calls){number + 1, 1, 1});
 		group->has_succeeded = true;
 		group->is_repeating &= number < group->failed_before;
 		return;

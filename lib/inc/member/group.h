@@ -63,7 +63,6 @@ struct fw_group {
 	uint8_t vc;		   /* of its latest call */
 	uint64_t first_call;	   /* of this incarnation */
 	uint64_t calls;		   /* the next one's number, the same at every member */
-	uint64_t successes;
 	struct fw_done_calls done; /* here, or as a view has told */
 	uint64_t failed_before;	   /* the last call that failed, plus one */
 	bool may_be_asked;	   /* a call of its has used engines */
