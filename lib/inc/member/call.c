@@ -98,11 +98,13 @@ fw_call_post(struct fw_call *call, enum fw_message_kind kind, uint16_t peer)
 	return envelope;
 }
 
+/* The root of a small broadcast may be FW_MAX_COLLECTIVES calls beyond those that all have begun.
+ */
 static bool
 may_begin(const struct fw_call *call)
 {
 	FW_FOREACH_CALL(other, call->group) {
-		if (other->number + FW_DONE_CALLS <= call->number)
+		if (other->number + FW_DONE_CALLS - FW_MAX_COLLECTIVES <= call->number)
 			return false;
 	}
 	return call->group->generation.is_running;

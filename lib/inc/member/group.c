@@ -87,7 +87,7 @@ forget_oldest(struct fw_member *member)
 	LIST_REMOVE(group, by_name);
 	member->retired_count--;
 	member->group_count--;
-	fw_small_forget(member, group);
+	fw_small_forget(group);
 	release(group);
 }
 
@@ -115,6 +115,7 @@ make_group(struct fw_member *member, const struct fw_id_set *members, uint64_t n
 		.backlog = FW_FIFO_OF(struct fw_submission),
 	};
 	TAILQ_INIT(&group->open_calls);
+	TAILQ_INIT(&group->kept);
 	fw_link_view_follow(member->accelerator);
 	fw_group_make_lanes(group);
 	if (member->group_count++ == member->name_places)
@@ -130,9 +131,9 @@ start_series(struct fw_group *group)
 	TAILQ_REMOVE(&group->member->retired, group, in_list);
 	group->member->retired_count--;
 	group->is_retired = false;
-	group->shortest_timeout = 0;
 	group->calls += FW_CALL_SERIES - group->calls % FW_CALL_SERIES;
 	group->failed_before = group->calls;
+	group->awaited_before = group->calls + 1;
 	group->forgotten = (struct fw_failure){group->calls, group->node->config->id, FW_MISSING};
 	fw_group_solicit(group);
 }
@@ -202,9 +203,10 @@ fw_groups_detach(struct fw_member *member)
 
 	while (member->retired_count > 0)
 		forget_oldest(member);
-	fw_small_forget(member, NULL);
-	TAILQ_FOREACH(group, &member->live, in_list)
+	TAILQ_FOREACH(group, &member->live, in_list) {
+		fw_small_forget(group);
 		group->member = NULL;
+	}
 	free(member->by_name);
 }
 

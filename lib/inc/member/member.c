@@ -324,7 +324,7 @@ fw_member_create(struct fw_accelerator *accelerator)
 	member->accelerator = accelerator;
 	fw_member_init_circuits(member);
 	TAILQ_INIT(&member->calls);
-	TAILQ_INIT(&member->kept);
+	TAILQ_INIT(&member->unended);
 	TAILQ_INIT(&member->live);
 	TAILQ_INIT(&member->retired);
 	fw_tree_init(&member->tree, accelerator->node.pod);

@@ -139,10 +139,10 @@ struct fw_member {
 	uint64_t incarnation, multicast_attempts;
 	bool is_source;
 	struct fw_random random;
-	struct fw_tree tree;		     /* room for plan.c to grow one in */
-	struct fw_fifo outbox, early;	     /* of struct fw_envelope */
-	TAILQ_HEAD(fw_calls, fw_call) calls; /* the one that sent longest ago comes first */
-	TAILQ_HEAD(, fw_kept_result) kept;
+	struct fw_tree tree;		      /* room for plan.c to grow one in */
+	struct fw_fifo outbox, early;	      /* of struct fw_envelope */
+	TAILQ_HEAD(fw_calls, fw_call) calls;  /* the one that sent longest ago comes first */
+	TAILQ_HEAD(, fw_kept_result) unended; /* kept results whose END may still come */
 
 	/* Both tables have a power of two of places, and grow with what they hold. */
 	struct fw_stripe **by_handle;

@@ -11,9 +11,9 @@
 #define LONGEST_ASK_PAUSE (25 * FW_MS)
 
 /* The body may free `kept`. */
-#define FOREACH_KEPT(kept, member)                                              \
-	for (struct fw_kept_result *kept = TAILQ_FIRST(&(member)->kept), *next; \
-	     kept != NULL && (next = TAILQ_NEXT(kept, in_member), true); kept = next)
+#define FOREACH_KEPT(kept, list, entry)                              \
+	for (struct fw_kept_result *kept = TAILQ_FIRST(list), *next; \
+	     kept != NULL && (next = TAILQ_NEXT(kept, entry), true); kept = next)
 
 static bool
 is_broadcast_root(const struct fw_call *call)
@@ -40,33 +40,39 @@ fw_small_begin(struct fw_call *call)
 }
 
 static void
-drop(struct fw_member *member, struct fw_kept_result *kept)
+expect_no_end(struct fw_kept_result *kept)
 {
-	TAILQ_REMOVE(&member->kept, kept, in_member);
+	if (kept->circuit != NULL)
+		TAILQ_REMOVE(&kept->group->member->unended, kept, in_unended);
+	kept->circuit = NULL;
+}
+
+static void
+drop(struct fw_kept_result *kept)
+{
+	expect_no_end(kept);
+	TAILQ_REMOVE(&kept->group->kept, kept, in_group);
 	kept->group->kept_count--;
 	free(kept);
 }
 
 void
-fw_small_forget(struct fw_member *member, const struct fw_group *group)
+fw_small_forget(struct fw_group *group)
 {
-	FOREACH_KEPT(kept, member) {
-		if (group == NULL || kept->group == group)
-			drop(member, kept);
-	}
+	FOREACH_KEPT(kept, &group->kept, in_group)
+		drop(kept);
 }
 
-/* A result whose END was lost is kept until a call has succeeded that no member could have begun
- * without it. Only the root of a broadcast ends a call that others have not begun. */
+/* A result whose END was lost is kept until a call has succeeded that is so much later that no
+ * member can still have this one open. */
 bool
 fw_small_has_room(struct fw_group *group)
 {
 	if (fw_likely(group->kept_count < FW_MAX_COLLECTIVES))
 		return true;
-	FOREACH_KEPT(kept, group->member) {
-		if (kept->group == group &&
-		    kept->number + FW_DONE_CALLS + FW_MAX_COLLECTIVES < group->done.before)
-			drop(group->member, kept);
+	FOREACH_KEPT(kept, &group->kept, in_group) {
+		if (kept->number + FW_DONE_CALLS < group->done.before)
+			drop(kept);
 	}
 	return group->kept_count < FW_MAX_COLLECTIVES;
 }
@@ -92,8 +98,9 @@ fw_small_finish(struct fw_call *call, const struct fw_stripe *stripe, bool all_h
 		kept->circuit = stripe->circuit;
 		kept->epoch = stripe->epoch;
 		kept->key = fw_attempt_key(call->key, 0, &stripe->route.tree);
+		TAILQ_INSERT_TAIL(&call->member->unended, kept, in_unended);
 	}
-	TAILQ_INSERT_TAIL(&call->member->kept, kept, in_member);
+	TAILQ_INSERT_TAIL(&call->group->kept, kept, in_group);
 	call->group->kept_count++;
 	call->kept = NULL;
 }
@@ -103,13 +110,16 @@ fw_small_take_end(struct fw_member *member, const struct fw_message *message)
 {
 	const bool is_done = message->kind == FW_MESSAGE_END && message->outcome == FW_DONE;
 
-	FOREACH_KEPT(kept, member) {
-		if (kept->circuit == NULL || kept->key != message->key)
+	FOREACH_KEPT(kept, &member->unended, in_unended) {
+		const bool is_its_end = kept->key == message->key;
+
+		if (is_its_end || kept->circuit->epoch != kept->epoch)
+			expect_no_end(kept);
+		if (!is_its_end)
 			continue;
 		kept->group->shortest_timeout = is_done ? message->timeout : 0;
-		kept->circuit = NULL;
 		if (is_done)
-			drop(member, kept);
+			drop(kept);
 		return;
 	}
 }
@@ -117,8 +127,8 @@ fw_small_take_end(struct fw_member *member, const struct fw_message *message)
 bool
 fw_small_awaits_end(struct fw_member *member, uint64_t key)
 {
-	FOREACH_KEPT(kept, member) {
-		if (kept->circuit != NULL && (key == FW_EVERY_CALL || kept->key == key) &&
+	FOREACH_KEPT(kept, &member->unended, in_unended) {
+		if ((key == FW_EVERY_CALL || kept->key == key) &&
 		    !member->owner.node->link_at[kept->circuit->port]->suspect &&
 		    fw_member_circuit(member, kept->circuit->port)->epoch == kept->epoch)
 			return true;
@@ -129,8 +139,8 @@ fw_small_awaits_end(struct fw_member *member, uint64_t key)
 void
 fw_small_send(const struct fw_group *group, uint64_t number, uint16_t peer)
 {
-	FOREACH_KEPT(kept, group->member) {
-		if (kept->group != group || (number != FW_EVERY_CALL && kept->number != number))
+	FOREACH_KEPT(kept, &group->kept, in_group) {
+		if (number != FW_EVERY_CALL && kept->number != number)
 			continue;
 		for (uint32_t at = 0; at < kept->bytes; at += FW_PIECE_BYTES) {
 			struct fw_message *piece =

@@ -15,14 +15,14 @@
 #define FW_EVERY_CALL UINT64_MAX
 
 struct fw_kept_result {
-	TAILQ_ENTRY(fw_kept_result) in_member;
+	TAILQ_ENTRY(fw_kept_result) in_group, in_unended;
 	struct fw_group *group;
 	struct fw_signature signature;
 	uint64_t number;
 	uint32_t bytes;
 	bool is_whole;
 
-	/* While its END is awaited. */
+	/* While its END is awaited, and it is in `unended`. */
 	const struct fw_circuit *circuit; /* or NULL */
 	uint32_t epoch;
 	uint64_t key;
@@ -63,5 +63,5 @@ bool fw_small_awaits_end(struct fw_member *member, uint64_t key);
 /* Sends another member the result of a call, or of FW_EVERY_CALL, if this one has kept it. */
 void fw_small_send(const struct fw_group *group, uint64_t number, uint16_t peer);
 
-/* Frees the results of a group, or with NULL of all. */
-void fw_small_forget(struct fw_member *member, const struct fw_group *group);
+/* Frees a group's results. */
+void fw_small_forget(struct fw_group *group);

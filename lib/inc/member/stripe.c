@@ -176,7 +176,8 @@ name_multicast(struct fw_call *call, struct fw_message *join)
 
 /*
  * A member that has timed out would be a call behind a root that has not waited. None can have, if
- * the call before began within half of the shortest timeout.
+ * the call before began within half of the shortest timeout, and none is known to be waiting. Nor
+ * may an earlier call be open, since its failure would fail this one at the others.
  */
 static bool
 may_leave_at_once(const struct fw_stripe *stripe)
@@ -185,7 +186,8 @@ may_leave_at_once(const struct fw_stripe *stripe)
 	struct fw_group *group = call->group;
 
 	return call->kept != NULL && call->kept->is_whole && group->size > 1 &&
-	       !group->is_repeating &&
+	       !group->is_repeating && call->number >= group->awaited_before &&
+	       fw_next_call(TAILQ_FIRST(&group->open_calls)) == call &&
 	       fw_call_now(call) - group->began_at < group->shortest_timeout / 2 &&
 	       stripe->limit >= stripe->layout.blocks && fw_small_has_room(group) &&
 	       fw_circuit_room(stripe->circuit, call->collective->vc) > stripe->layout.blocks;
