@@ -431,18 +431,25 @@ fw_generation_complete(struct fw_member *member, const struct fw_completion *com
 	}
 }
 
-/* Returns when the lack of any link will have lasted for the outage. */
+/* Without a link no view can come. Without a tree none may, and a switch call could not run.
+ * Returns when that will have lasted for the outage. */
 static fw_time
 watch_links(struct fw_group *group)
 {
+	const bool has_link = !fw_node_is_cut_off(group->node);
 	fw_time *since = &group->generation.cut_off_since;
 
-	if (!fw_node_is_cut_off(group->node))
+	if (has_link &&
+	    (group->lane_count == 0 || fw_group_lane(group, 0)->best.condition != FW_LINK_DEAD))
 		return *since = FW_NEVER;
 	*since = FW_MIN(*since, group->node->now);
-	if (group->node->now >= *since + group->pod->outage)
-		fail_calls(group, FW_NO_SWITCH, FW_NONE);
-	return *since + group->pod->outage;
+	if (group->node->now < *since + group->pod->outage)
+		return *since + group->pod->outage;
+	FW_FOREACH_CALL(call, group) {
+		if (!has_link || (call->collective->used_switch && !call->may_be_done))
+			fw_call_fail(call, FW_NO_SWITCH, FW_NONE);
+	}
+	return FW_NEVER;
 }
 
 fw_time
