@@ -63,8 +63,10 @@ void fw_job_end_by_message(struct fw_job *job, const struct fw_message *message,
 /* Passes on a RESULT that is its own, or has come from a neighbour. It may free it. */
 void fw_job_tear_down(struct fw_job *job, const struct fw_message *result, bool from_parent);
 
-/* job_links.c: its links. All but the first of these may free it. */
+/* job_links.c: its links. All but the first two of these may free it. */
 
+/* Of the parallel links to a neighbour, the least loaded of those in the best condition. */
+uint16_t fw_job_best_port(const struct fw_neighbour *neighbour);
 void fw_job_note_joined(struct fw_job *job, struct fw_neighbour *child);
 /* Asks those who have not come to join, if it is to. False if a link is lacking for now. */
 bool fw_job_solicit(struct fw_job *job);

@@ -79,8 +79,9 @@ join_parent(struct fw_job *job)
 	job->params.window = job->buffers != NULL ? job->window : 0;
 	job->params.flags |= job->must_rewind ? 0 : FW_FLAG_EAGER;
 	job->parent.limit = job->must_rewind ? 0 : FW_MIN(job->window, FW_EAGER_BLOCKS);
+	/* A join request may have passed by any link, but the data follows this message. */
+	fw_job_bind(&job->parent, fw_job_best_port(&job->parent));
 	job->parent.joined = true;
-	fw_job_bind(&job->parent, job->parent.port);
 	fw_job_send(job, &job->parent, FW_MESSAGE_JOIN);
 	fw_job_set_state(job, FW_JOB_JOINED);
 	if (!job->must_rewind)

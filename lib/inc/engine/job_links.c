@@ -33,16 +33,15 @@ load_at(const struct fw_engine *engine, uint16_t port)
 	for (uint32_t index = 0; index < engine->job_limit; index++) {
 		const struct fw_job *job = engine->tables->jobs[index];
 
-		jobs += job != NULL && job->parent.circuit != NULL && job->parent.port == port &&
+		jobs += job != NULL && job->parent.joined && job->parent.port == port &&
 			(job->up.position == 0 ||
 			 job->up.position + job->window < job->layout.blocks);
 	}
 	return jobs / (double)fw_folded_rate(&node->pod->links[node->config->links.items[port]], 0);
 }
 
-/* Of the parallel links to a neighbour, the least loaded of those in the best condition. */
-static uint16_t
-best_port(const struct fw_neighbour *neighbour)
+uint16_t
+fw_job_best_port(const struct fw_neighbour *neighbour)
 {
 	const struct fw_engine *engine = neighbour->job->engine;
 	const struct fw_pod *pod = engine->node->pod;
@@ -88,7 +87,7 @@ is_to_be_left(const struct fw_neighbour *neighbour)
 
 	return fw_engine_port_is_suspect(job->engine, neighbour->port) &&
 	       (neighbour->is_engine || fw_job_is_primitive(job)) &&
-	       fw_engine_port_is_well(job->engine, best_port(neighbour));
+	       fw_engine_port_is_well(job->engine, fw_job_best_port(neighbour));
 }
 
 /* It may choose another of several parallel links. */
@@ -99,7 +98,7 @@ can_reach(struct fw_neighbour *neighbour)
 
 	if (is_bound(neighbour))
 		return fw_job_link_holds(neighbour) && !is_to_be_left(neighbour);
-	neighbour->port = best_port(neighbour);
+	neighbour->port = fw_job_best_port(neighbour);
 	return fw_engine_port_is_well(engine, neighbour->port);
 }
 
@@ -184,7 +183,8 @@ cause_of(const struct fw_job *job, const struct fw_neighbour *lacking)
 	/* The next attempt may take any of the parallel links. */
 	if (!fw_engine_port_is_well(job->engine, lacking->port) ||
 	    (is_bound(lacking) && lacking->link_epoch != lacking->circuit->link_epoch))
-		return whose | (is_dead(job->engine, best_port(lacking)) ? 0 : FW_FLAG_SUSPECT);
+		return whose |
+		       (is_dead(job->engine, fw_job_best_port(lacking)) ? 0 : FW_FLAG_SUSPECT);
 	if (!is_bound(lacking) || fw_job_link_holds(lacking))
 		return 0;
 	return lacking->circuit->tunnel->is_refused ? FW_FLAG_KEYS_DIFFER | whose : FW_FLAG_REKEYED;
