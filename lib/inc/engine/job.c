@@ -184,10 +184,14 @@ fw_job_send(struct fw_job *job, struct fw_neighbour *to, enum fw_message_kind ki
 void
 fw_job_tear_down(struct fw_job *job, const struct fw_message *result, bool from_parent)
 {
-	if (!from_parent && job->parent.circuit != NULL && fw_job_link_holds(&job->parent)) {
+	/* One that does not name this job may have crossed its JOIN or its join request, for which
+	 * the parent has then made a new job. */
+	const bool parent_knows = from_parent && result->handle == job->serial % FW_HANDLES;
+
+	if (!parent_knows && job->parent.circuit != NULL && fw_job_link_holds(&job->parent)) {
 		fw_job_post(&job->parent, *result, FW_PENDING_NOTHING);
 		/* The top may have finished already, and all must learn the same of it. */
-		if (job->parent.joined &&
+		if (!from_parent && job->parent.joined &&
 		    !fw_engine_port_is_suspect(job->engine, job->parent.port)) {
 			fw_job_stop(job);
 			fw_job_set_state(job, FW_JOB_LEAVING);
@@ -211,11 +215,12 @@ fw_job_end(struct fw_job *job, enum fw_outcome outcome, uint16_t failed_id, bool
 	if ((job->params.flags & FW_FLAG_HAS_ENDED) && job->state != FW_JOB_FAILED && tell_parent &&
 	    outcome != FW_MISMATCH) {
 		job->parent.joined = false;
-		fw_job_tear_down(
-			job,
-			&(struct fw_message){FW_MESSAGE_RESULT, FW_DONE, job->params.signature.root,
-					     .key = job->params.key, .tree = job->params.tree},
-			false);
+		fw_job_tear_down(job,
+				 &(struct fw_message){
+					 FW_MESSAGE_RESULT, FW_DONE, job->params.signature.root,
+					 .key = job->params.key, .signature = job->params.signature,
+					 .tree = job->params.tree},
+				 false);
 		return;
 	}
 	if (job->state != FW_JOB_FAILED) {

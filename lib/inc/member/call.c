@@ -174,6 +174,16 @@ fw_call_fail(struct fw_call *call, enum fw_outcome outcome, uint32_t failed_id)
 	}
 }
 
+bool
+fw_call_matches(struct fw_call *call, const struct fw_signature *signature, uint16_t peer)
+{
+	if (!fw_signatures_differ(signature, &call->signature, call->group->node->config->id,
+				  &call->collective->mismatch))
+		return true;
+	fw_call_fail(call, FW_MISMATCH, peer);
+	return false;
+}
+
 void
 fw_call_reset(struct fw_call *call)
 {

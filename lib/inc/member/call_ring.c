@@ -101,10 +101,9 @@ receive(struct fw_call *call, struct fw_stripe *stripe FW_UNUSED,
 	struct fw_ring *ring = call->ring;
 	const uint32_t flow = fw_ring_flow_to(ring, fw_group_rank_of(call->group, envelope->peer));
 
-	if (fw_signatures_differ(&message->signature, &call->signature,
-				 call->group->ids[ring->rank], &call->collective->mismatch)) {
-		fw_call_fail(call, FW_MISMATCH, envelope->peer);
-	} else if (message->kind == FW_MESSAGE_TOKEN && message->rank > ring->token_hops) {
+	if (!fw_call_matches(call, &message->signature, envelope->peer))
+		return;
+	if (message->kind == FW_MESSAGE_TOKEN && message->rank > ring->token_hops) {
 		pass_token(call, message->rank);
 	} else if (message->kind == FW_MESSAGE_CREDIT) {
 		ring->flows[0].credited = FW_MAX(ring->flows[0].credited, message->blocks);

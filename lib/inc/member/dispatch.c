@@ -40,8 +40,11 @@ answer(const struct fw_group *group, const struct fw_envelope *question, struct 
 static void
 tell_outcome(const struct fw_group *group, const struct fw_envelope *question)
 {
+	const struct fw_kept_result *kept = fw_small_find(group, question->message.number);
 	struct fw_message result = {.tree = question->message.tree};
 
+	if (kept != NULL)
+		result.signature = kept->signature;
 	fw_group_outcome_of(group, question->message.number, &result);
 	answer(group, question, result);
 }
@@ -77,6 +80,7 @@ take_join_request(struct fw_group *group, const struct fw_envelope *envelope)
 	    (call != NULL && call->ops == &fw_fetch_call)) {
 		answer(group, envelope,
 		       (struct fw_message){.failed_id = fw_small_holder(call),
+					   .signature = call->signature,
 					   .tree = request->tree});
 		return;
 	}
@@ -114,6 +118,9 @@ take_for_call(struct fw_call *call, const struct fw_envelope *envelope)
 {
 	const struct fw_message *message = &envelope->message;
 
+	if (message->kind == FW_MESSAGE_PIECE &&
+	    !fw_call_matches(call, &message->signature, envelope->peer))
+		return;
 	if (message->kind == FW_MESSAGE_PIECE && call->ops == &fw_switch_call && call->kept != NULL)
 		fw_switch_call_conclude(call, envelope->peer);
 	if (call->ops == &fw_fetch_call) {
@@ -180,7 +187,7 @@ take_numbered(struct fw_member *member, const struct fw_envelope *envelope)
 	if (envelope->port != FW_NO_PORT)
 		take_join_request(group, envelope);
 	else if (message->kind == FW_MESSAGE_FETCH)
-		fw_small_send(group, message->number, envelope->peer);
+		fw_small_send(fw_small_find(group, message->number), envelope->peer);
 	else if (message->kind == FW_MESSAGE_LEAVE_GROUP)
 		take_leave_group(group, envelope);
 	else
@@ -218,13 +225,15 @@ static void
 leave_group(const struct fw_group *group)
 {
 	const uint64_t key = fw_call_key(group->generation.name, 0);
+	const struct fw_kept_result *kept;
 
 	if (!group->may_be_asked || !group->has_succeeded)
 		return;
 	for (uint32_t id = 0; (id = fw_id_set_next(&group->members, id)) != FW_NONE; id++) {
 		if (id == group->node->config->id || fw_id_set_has(&group->departed, id))
 			continue;
-		fw_small_send(group, FW_EVERY_CALL, id);
+		TAILQ_FOREACH(kept, &group->kept, in_group)
+			fw_small_send(kept, id);
 		fw_group_post(group, FW_MESSAGE_LEAVE_GROUP, key, id, 0)->message.progress.done =
 			group->done;
 	}

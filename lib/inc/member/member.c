@@ -9,6 +9,20 @@
 #include "inc/member/ring.h"
 #include "inc/member/stripe.h"
 
+/* No engine may have compared this call with that of a root that has not waited. So news of its
+ * success has the arguments, as long as any member can lack the result. */
+static void
+take_for_stripe(struct fw_stripe *stripe, const struct fw_envelope *envelope)
+{
+	const struct fw_message *message = &envelope->message;
+	const bool has_arguments = message->kind == FW_MESSAGE_RESULT &&
+				   message->outcome == FW_DONE && message->signature.order != 0;
+
+	if (!has_arguments ||
+	    fw_call_matches(stripe->call, &message->signature, message->failed_id))
+		fw_switch_call.receive(stripe->call, stripe, envelope);
+}
+
 static bool
 take_from_engine(struct fw_member *member, const struct fw_envelope *envelope)
 {
@@ -22,7 +36,7 @@ take_from_engine(struct fw_member *member, const struct fw_envelope *envelope)
 	if (message->kind == FW_MESSAGE_JOIN_REQUEST)
 		fw_member_dispatch(member, envelope);
 	else if (call != NULL && call->ops == &fw_switch_call)
-		call->ops->receive(call, stripe, envelope);
+		take_for_stripe(stripe, envelope);
 	else if (message->kind != FW_MESSAGE_GRANT)
 		fw_small_take_end(member, message);
 	else if ((message->flags & FW_FLAG_REWIND) && fw_small_awaits_end(member, message->key))
@@ -289,6 +303,7 @@ poll(struct fw_service *service)
 	bool is_last = last == NULL;
 
 	fw_member_poll_circuits(member);
+	fw_small_poll(member);
 	for (struct fw_call *call = TAILQ_FIRST(&member->calls), *next; !is_last; call = next) {
 		is_last = call == last;
 		next = TAILQ_NEXT(call, in_member);

@@ -105,21 +105,62 @@ fw_small_finish(struct fw_call *call, const struct fw_stripe *stripe, bool all_h
 	call->kept = NULL;
 }
 
+static void
+send_piece(const struct fw_kept_result *kept, uint32_t at, uint16_t peer)
+{
+	const struct fw_group *group = kept->group;
+	struct fw_message *piece =
+		&fw_group_post(group, FW_MESSAGE_PIECE,
+			       fw_call_key(group->generation.name, kept->number), peer, group->vc)
+			 ->message;
+
+	piece->number = kept->number;
+	piece->signature = kept->signature;
+	piece->from = at / FW_PIECE_BYTES;
+	memcpy(piece->piece, kept->data + at, FW_MIN(kept->bytes - at, FW_PIECE_BYTES));
+}
+
+/* Those who had yet to join a broadcast would wait for its root. A piece makes them fetch the rest.
+ */
+static void
+lose_end(struct fw_kept_result *kept)
+{
+	const struct fw_group *group = kept->group;
+
+	expect_no_end(kept);
+	if (kept->signature.type != FW_BROADCAST || kept->signature.root != group->node->config->id)
+		return;
+	for (uint32_t rank = 0; rank < group->size; rank++) {
+		if (rank != group->rank)
+			send_piece(kept, 0, group->ids[rank]);
+	}
+}
+
+void
+fw_small_poll(struct fw_member *member)
+{
+	FOREACH_KEPT(kept, &member->unended, in_unended) {
+		if (fw_member_circuit(member, kept->circuit->port)->epoch == kept->epoch)
+			return;
+		lose_end(kept);
+	}
+}
+
 void
 fw_small_take_end(struct fw_member *member, const struct fw_message *message)
 {
 	const bool is_done = message->kind == FW_MESSAGE_END && message->outcome == FW_DONE;
 
 	FOREACH_KEPT(kept, &member->unended, in_unended) {
-		const bool is_its_end = kept->key == message->key;
-
-		if (is_its_end || kept->circuit->epoch != kept->epoch)
-			expect_no_end(kept);
-		if (!is_its_end)
+		if (kept->key != message->key)
 			continue;
 		kept->group->shortest_timeout = is_done ? message->timeout : 0;
 		if (is_done)
 			drop(kept);
+		else if (message->kind == FW_MESSAGE_END)
+			expect_no_end(kept);
+		else
+			lose_end(kept);
 		return;
 	}
 }
@@ -136,26 +177,21 @@ fw_small_awaits_end(struct fw_member *member, uint64_t key)
 	return false;
 }
 
-void
-fw_small_send(const struct fw_group *group, uint64_t number, uint16_t peer)
+const struct fw_kept_result *
+fw_small_find(const struct fw_group *group, uint64_t number)
 {
 	FOREACH_KEPT(kept, &group->kept, in_group) {
-		if (number != FW_EVERY_CALL && kept->number != number)
-			continue;
-		for (uint32_t at = 0; at < kept->bytes; at += FW_PIECE_BYTES) {
-			struct fw_message *piece =
-				&fw_group_post(group, FW_MESSAGE_PIECE,
-					       fw_call_key(group->generation.name, kept->number),
-					       peer, group->vc)
-					 ->message;
-
-			piece->number = kept->number;
-			piece->signature = kept->signature;
-			piece->from = at / FW_PIECE_BYTES;
-			memcpy(piece->piece, kept->data + at,
-			       FW_MIN(kept->bytes - at, FW_PIECE_BYTES));
-		}
+		if (kept->number == number)
+			return kept;
 	}
+	return NULL;
+}
+
+void
+fw_small_send(const struct fw_kept_result *kept, uint16_t peer)
+{
+	for (uint32_t at = 0; kept != NULL && at < kept->bytes; at += FW_PIECE_BYTES)
+		send_piece(kept, at, peer);
 }
 
 uint16_t
@@ -214,14 +250,8 @@ take_piece(struct fw_call *call, struct fw_stripe *stripe FW_UNUSED,
 	const uint64_t at = (uint64_t)message->from * FW_PIECE_BYTES;
 	const uint64_t bit = UINT64_C(1) << message->from % 64;
 
-	if (message->kind != FW_MESSAGE_PIECE || call->over)
-		return;
-	if (fw_signatures_differ(&message->signature, &call->signature,
-				 call->group->node->config->id, &call->collective->mismatch)) {
-		fw_call_fail(call, FW_MISMATCH, envelope->peer);
-		return;
-	}
-	if (at >= kept->bytes || (kept->pieces[message->from / 64] & bit))
+	if (message->kind != FW_MESSAGE_PIECE || at >= kept->bytes ||
+	    (kept->pieces[message->from / 64] & bit))
 		return;
 	kept->pieces[message->from / 64] |= bit;
 	memcpy(kept->data + at, message->piece, FW_MIN(kept->bytes - at, FW_PIECE_BYTES));

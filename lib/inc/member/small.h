@@ -54,14 +54,20 @@ void fw_call_conclude(struct fw_call *call, uint32_t holder);
 /* A member that has the result of a call that is known to have succeeded. */
 uint16_t fw_small_holder(const struct fw_call *call);
 
+/* Stops waiting for the oldest ENDs, if their circuits have lost them. */
+void fw_small_poll(struct fw_member *member);
+
 /* Takes an END or a RESULT from an engine that is for no open call. */
 void fw_small_take_end(struct fw_member *member, const struct fw_message *message);
 
 /* Whether an END can still come for the attempt of that key, or for any with FW_EVERY_CALL. */
 bool fw_small_awaits_end(struct fw_member *member, uint64_t key);
 
-/* Sends another member the result of a call, or of FW_EVERY_CALL, if this one has kept it. */
-void fw_small_send(const struct fw_group *group, uint64_t number, uint16_t peer);
+/* NULL unless this member has kept the result of that call. */
+const struct fw_kept_result *fw_small_find(const struct fw_group *group, uint64_t number);
+
+/* Sends it to another member. NULL is allowed. */
+void fw_small_send(const struct fw_kept_result *kept, uint16_t peer);
 
 /* Frees a group's results. */
 void fw_small_forget(struct fw_group *group);
