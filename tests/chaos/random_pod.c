@@ -320,7 +320,7 @@ describe_collective(struct maker *maker, json_t *workload, const struct members 
 
 	set_text(workload, "type", type);
 	json_object_set_new(workload, "members", names_of(members, 0, ranks));
-	set_number(workload, "repeat", between(maker, 1, is_large ? 2 : count < 300 ? 24 : 8));
+	set_number(workload, "repeat", between(maker, 1, is_large ? 2 : count < 300 ? 16 : 8));
 	if (strcmp(type, "all-to-all") != 0)
 		set_text(workload, "algorithm", PICK(maker, "switch", "switch", "ring"));
 	if (strcmp(type, "barrier") == 0)

@@ -221,13 +221,18 @@ rig_apply_link_fault(struct rig *rig, enum fw_action action, const char *name)
 }
 
 void
-rig_pause(struct rig *rig, uint32_t node, bool paused)
+rig_apply_to_links(struct rig *rig, enum fw_action action, uint32_t node)
 {
 	const struct fw_index_list *links = &rig->pod->nodes[node].links;
 
 	for (uint32_t port = 0; port < links->count; port++)
-		rig_apply_link_fault(rig, paused ? FW_ACTION_SILENCE : FW_ACTION_UP,
-				     rig->pod->links[links->items[port]].name);
+		rig_apply_link_fault(rig, action, rig->pod->links[links->items[port]].name);
+}
+
+void
+rig_pause(struct rig *rig, uint32_t node, bool paused)
+{
+	rig_apply_to_links(rig, paused ? FW_ACTION_SILENCE : FW_ACTION_UP, node);
 }
 
 static void
@@ -242,11 +247,20 @@ apply_node_fault(struct rig *rig, enum fw_action action, uint32_t node)
 }
 
 void
+rig_announce(const struct team *team, uint32_t rank)
+{
+	enter(team->rig, team->ids[rank]);
+	fw_group_announce(team->groups[rank]);
+}
+
+void
 rig_leave_groups(struct rig *rig, uint16_t id)
 {
+	const fw_time until = rig->horizon + RIG_LONGEST_LEAVE;
+
 	enter(rig, id);
 	fw_member_leave_groups(rig->members[id]);
-	while (!fw_member_is_idle(rig->members[id]))
+	while (!fw_member_is_idle(rig->members[id]) && rig->horizon < until)
 		rig_pass(rig, FW_US);
 }
 

@@ -15,6 +15,7 @@
 
 #define RIG_MOST_RANKS 64
 #define RIG_TIMEOUT (20 * FW_MS)
+#define RIG_LONGEST_LEAVE (200 * FW_US)
 #define SETTINGS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
 #define RIG_POD(switches, links)                                                               \
@@ -92,11 +93,15 @@ void rig_cancel(const struct team *team, uint32_t rank, struct call *call);
 /* Of a link or a switch, now. A crash of what has crashed, and the like, does nothing. */
 void rig_apply_fault(struct rig *rig, struct fw_pod_fault fault);
 void rig_apply_link_fault(struct rig *rig, enum fw_action action, const char *name);
+void rig_apply_to_links(struct rig *rig, enum fw_action action, uint32_t node);
 
 /* All of a node's links fall silent, as when its process is stopped; or carry frames again. */
 void rig_pause(struct rig *rig, uint32_t node, bool paused);
 
-/* Returns when the member is idle. */
+/* As fw_group_announce(). */
+void rig_announce(const struct team *team, uint32_t rank);
+
+/* Returns when the member is idle, or has waited for RIG_LONGEST_LEAVE. */
 void rig_leave_groups(struct rig *rig, uint16_t id);
 
 /* Crashes an accelerator. Its calls never end. */

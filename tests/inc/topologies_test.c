@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* Collectives on planes, on two tiers, without an engine, and crowded on a small one. */
 #include "base/random.h"
+#include "inc/member/private.h"
 #include "inc/trial.h"
 
 static const uint16_t shuffled[] = {5, 1, 7, 3, 0, 6, 2, 4};
@@ -139,6 +140,43 @@ one_group_may_have_many_under_way(void **state FW_UNUSED)
 	rig_close(rig);
 }
 
+/* A walk over a member's groups, or a look at anything but their names, would meet garbage. */
+static void
+no_call_looks_at_another_group(void **state FW_UNUSED)
+{
+	enum {
+		GROUPS = 2000,
+		RANKS = 2
+	};
+	struct rig *rig = rig_open(rig_planes, NULL, 1);
+	struct fw_group *saved = fw_calloc(GROUPS, sizeof(*saved)), *idle[GROUPS];
+	const struct team *team;
+
+	for (uint32_t index = 0; index < GROUPS; index++)
+		idle[index] = rig_team(rig, NULL, RANKS)->groups[0];
+	team = rig_team(rig, NULL, RANKS);
+	for (uint32_t index = 0; index < GROUPS; index++) {
+		uint32_t steps = 0;
+
+		for (const struct fw_group *group =
+			     fw_group_bucket(rig->members[0], idle[index]->name);
+		     group != NULL; group = LIST_NEXT(group, by_name))
+			steps++;
+		assert_in_range(steps, 1, 8);
+		saved[index] = *idle[index];
+		memset(idle[index], 0xa5, sizeof(*saved));
+		idle[index]->name = saved[index].name;
+		idle[index]->by_name = saved[index].by_name;
+	}
+	try_every_type(team);
+	rig_apply_link_fault(rig, FW_ACTION_DOWN, "gpu0:sw1");
+	try_every_type(team);
+	for (uint32_t index = 0; index < GROUPS; index++)
+		*idle[index] = saved[index];
+	free(saved);
+	rig_close(rig);
+}
+
 /* Of sums whose every bit depends on the order of the terms, or on the noise that rounds them. */
 static uint64_t
 digest_of_sums(const char *pod, const char *const *settings, uint64_t seed)
@@ -225,6 +263,7 @@ main(void)
 		cmocka_unit_test(without_an_engine_the_ring_serves),
 		cmocka_unit_test(a_full_engine_answers_busy_and_all_finish),
 		cmocka_unit_test(one_group_may_have_many_under_way),
+		cmocka_unit_test(no_call_looks_at_another_group),
 		cmocka_unit_test(no_tree_goes_above_a_switch_that_has_all_members),
 		cmocka_unit_test(results_depend_on_no_timing),
 	};

@@ -121,7 +121,16 @@ trial_destroy(struct trial *trial)
 		free(trial->originals[rank]);
 		free(trial->spaces[rank]);
 	}
+	free(trial->reduced);
 	free(trial);
+}
+
+void
+trial_restore_rank(struct trial *trial, uint32_t rank)
+{
+	uint8_t *input, *output;
+
+	lay_out(trial, rank, trial->spaces[rank], &input, &output);
 }
 
 void
@@ -180,11 +189,11 @@ reduce_originals(const struct trial *trial)
 }
 
 static const uint8_t *
-source_of_part(const struct trial *trial, const uint8_t *reduced, uint32_t rank, uint32_t part)
+source_of_part(const struct trial *trial, uint32_t rank, uint32_t part)
 {
 	switch (trial->params.type) {
 	case FW_REDUCE_SCATTER:
-		return reduced + rank * trial->part_bytes;
+		return trial->reduced + rank * trial->part_bytes;
 	case FW_ALL_GATHER:
 		return trial->originals[part];
 	case FW_BROADCAST:
@@ -192,7 +201,7 @@ source_of_part(const struct trial *trial, const uint8_t *reduced, uint32_t rank,
 	case FW_ALL_TO_ALL:
 		return trial->originals[part] + rank * trial->part_bytes;
 	default:
-		return reduced;
+		return trial->reduced;
 	}
 }
 
@@ -217,27 +226,29 @@ compare_space(const struct trial *trial, uint32_t rank, const uint8_t *expected)
 }
 
 void
-trial_check(const struct trial *trial)
+trial_check_rank(struct trial *trial, uint32_t rank)
 {
-	const struct team *team = trial->team;
-	uint8_t *reduced =
-		fw_collective_reduces(trial->params.type) ? reduce_originals(trial) : NULL;
 	uint8_t *expected = fw_calloc(trial->space_bytes, 1), *input, *output;
 
-	for (uint32_t rank = 0; rank < team->ranks; rank++) {
-		assert_outcome(team, rank, &trial->calls[rank], FW_DONE);
-		if (team->ranks > 1 && trial->params.type != FW_ALL_TO_ALL)
-			assert_int_equal(trial->calls[rank].collective.used_switch,
-					 uses_switch(trial));
-		lay_out(trial, rank, expected, &input, &output);
-		for (uint32_t part = 0;
-		     output != NULL && part * trial->part_bytes < trial->output_bytes; part++)
-			memcpy(output + part * trial->part_bytes,
-			       source_of_part(trial, reduced, rank, part), trial->part_bytes);
-		compare_space(trial, rank, expected);
-	}
+	if (trial->reduced == NULL && fw_collective_reduces(trial->params.type))
+		trial->reduced = reduce_originals(trial);
+	assert_outcome(trial->team, rank, &trial->calls[rank], FW_DONE);
+	if (trial->team->ranks > 1 && trial->params.type != FW_ALL_TO_ALL)
+		assert_int_equal(trial->calls[rank].collective.used_switch, uses_switch(trial));
+	lay_out(trial, rank, expected, &input, &output);
+	for (uint32_t part = 0; output != NULL && part * trial->part_bytes < trial->output_bytes;
+	     part++)
+		memcpy(output + part * trial->part_bytes, source_of_part(trial, rank, part),
+		       trial->part_bytes);
+	compare_space(trial, rank, expected);
 	free(expected);
-	free(reduced);
+}
+
+void
+trial_check(struct trial *trial)
+{
+	for (uint32_t rank = 0; rank < trial->team->ranks; rank++)
+		trial_check_rank(trial, rank);
 }
 
 void

@@ -24,6 +24,7 @@ struct trial {
 	size_t part_bytes, input_bytes, output_bytes, space_bytes;
 	uint8_t *originals[RIG_MOST_RANKS];
 	uint8_t *spaces[RIG_MOST_RANKS]; /* the buffers, at odd addresses and between guards */
+	uint8_t *reduced;		 /* by the reference, once it is needed */
 	struct call calls[RIG_MOST_RANKS];
 };
 
@@ -38,11 +39,15 @@ is_tried(uint64_t number, uint64_t percent)
 struct trial *trial_create(const struct team *team, const struct trial_params *params);
 void trial_destroy(struct trial *trial);
 
+/* Makes its buffers what they were at first, so that it can try again. */
+void trial_restore_rank(struct trial *trial, uint32_t rank);
+
 void trial_start_rank(struct trial *trial, uint32_t rank);
 void trial_start(struct trial *trial);
 
 /* Every rank succeeded, has the reference's result bit for bit, and had nothing else written. */
-void trial_check(const struct trial *trial);
+void trial_check(struct trial *trial);
+void trial_check_rank(struct trial *trial, uint32_t rank);
 
 /* All of the above, in order. */
 void trial_run(const struct team *team, const struct trial_params *params);
