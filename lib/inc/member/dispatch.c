@@ -63,7 +63,7 @@ take_join_request(struct fw_group *group, const struct fw_envelope *envelope)
 		return;
 	lane = &group->lanes[request->stripe];
 	fw_lane_advance(lane, &request->tree);
-	if (request->number >= group->calls && request->timeout != FW_NEVER)
+	if (request->number >= group->calls)
 		group->awaited_before = FW_MAX(group->awaited_before, request->number + 1);
 	if (call == NULL && request->number < group->calls) {
 		/* A request may cross the JOIN of a member that has not waited. */

@@ -80,7 +80,7 @@ struct fw_group {
 	/* For small calls. */
 	TAILQ_HEAD(, fw_kept_result) kept;
 	uint32_t kept_count;
-	uint64_t awaited_before;  /* calls for which some member with a timeout has been waiting */
+	uint64_t awaited_before;  /* calls for which some member has been waiting */
 	fw_time began_at;	  /* its latest call */
 	fw_time shortest_timeout; /* of all members, when a call last ended; or zero */
 

@@ -157,8 +157,6 @@ fw_small_take_end(struct fw_member *member, const struct fw_message *message)
 		kept->group->shortest_timeout = is_done ? message->timeout : 0;
 		if (is_done)
 			drop(kept);
-		else if (message->kind == FW_MESSAGE_END)
-			expect_no_end(kept);
 		else
 			lose_end(kept);
 		return;

@@ -175,9 +175,9 @@ name_multicast(struct fw_call *call, struct fw_message *join)
 }
 
 /*
- * A member that has timed out would be a call behind a root that has not waited. None can have, if
- * the call before began within half of the shortest timeout, and none is known to be waiting. Nor
- * may an earlier call be open, since its failure would fail this one at the others.
+ * A member that has given the call up would be a call behind a root that has not waited. None has,
+ * if the call before began within half of the shortest timeout, and no engine has asked for this
+ * one. Nor may an earlier call be open, since its failure would fail this one at the others.
  */
 static bool
 may_leave_at_once(const struct fw_stripe *stripe)
@@ -258,9 +258,10 @@ join(struct fw_stripe *stripe)
 				? 0
 				: FW_MIN(EAGER_BLOCKS_OF_ALL / call->group->size, FW_EAGER_BLOCKS);
 	stripe->was_joined = true;
+	/* An engine may have been busy after other members had their result. */
 	send_join(stripe,
-		  call->number < lane->solicit_before || lane->best.condition == FW_LINK_DEAD ||
-			  call->group->cut_off != FW_NONE,
+		  (was_sent_back && call->kept != NULL) || call->number < lane->solicit_before ||
+			  lane->best.condition == FW_LINK_DEAD || call->group->cut_off != FW_NONE,
 		  was_sent_back);
 }
 
