@@ -30,3 +30,7 @@ fails_in connection NO_TOKEN
 fails_in connection NO_FLUSH
 holds_in group
 fails_in group NO_GENERATION
+holds_in small
+for switch in NO_COPY NO_ASKING NO_HANDOVER FREES_SOONER PASSES_OPEN NO_WARNING LEAF_DECIDES; do
+	fails_in small $switch
+done

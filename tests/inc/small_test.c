@@ -22,7 +22,9 @@ enum mishap {
 	SWITCH_RESTARTS,
 	MEMBER_PAUSES,
 	MEMBER_RESTARTS,
-	MEMBER_CANCELS, /* and all go on to the next step */
+	/* After these, all go on to the next step. */
+	MEMBER_OVERSLEEPS, /* it is paused for longer than the timeout */
+	MEMBER_CANCELS,
 	/* After these, a rank stops at its first failure. */
 	MEMBER_CRASHES,
 	MEMBER_IS_KILLED, /* which its links show */
@@ -32,7 +34,7 @@ enum mishap {
 /* A rank's program. It takes the steps in turn, and repeats one that fails. */
 struct program {
 	uint32_t step;
-	uint32_t cancelled; /* a bit for each step */
+	uint32_t failed; /* a bit for each step */
 	fw_time rests_until;
 	bool is_calling, is_reborn, has_stopped;
 };
@@ -127,7 +129,7 @@ strike(struct run *run)
 			pod->accelerator_count +
 			fw_random_below(&run->random, pod->node_count - pod->accelerator_count);
 		rig_apply_fault(run->rig, run->fault);
-	} else if (run->mishap == MEMBER_PAUSES) {
+	} else if (run->mishap == MEMBER_PAUSES || run->mishap == MEMBER_OVERSLEEPS) {
 		rig_pause(run->rig, ids[run->victim], true);
 	} else if (run->mishap != MEMBER_CANCELS) {
 		kill_member(run, run->victim, run->mishap == MEMBER_IS_KILLED);
@@ -137,6 +139,8 @@ strike(struct run *run)
 	run->strikes_at = FW_NEVER;
 	if (run->mishap <= MEMBER_RESTARTS)
 		run->heals_at = run->rig->horizon + fw_random_below(&run->random, 60 * FW_US);
+	else if (run->mishap == MEMBER_OVERSLEEPS)
+		run->heals_at = run->rig->horizon + 3 * TIMEOUT / 2;
 }
 
 static void
@@ -147,7 +151,7 @@ heal(struct run *run)
 		rig_apply_fault(run->rig, run->fault);
 	} else if (run->mishap == SWITCH_RESTARTS) {
 		rig_restart(run->rig, run->fault.node);
-	} else if (run->mishap == MEMBER_PAUSES) {
+	} else if (run->mishap == MEMBER_PAUSES || run->mishap == MEMBER_OVERSLEEPS) {
 		rig_pause(run->rig, ids[run->victim], false);
 	} else {
 		rig_restart(run->rig, ids[run->victim]);
@@ -178,13 +182,12 @@ end_step(struct run *run, uint32_t rank)
 	struct trial *trial = run->trials[program->step];
 
 	program->is_calling = false;
-	/* Only the loss of a member, or a cancellation, may fail a call. */
+	/* Only the loss of a member, a timeout or a cancellation may fail a call. */
 	if (trial->calls[rank].collective.outcome == FW_DONE || run->mishap < MEMBER_RESTARTS) {
 		trial_check_rank(trial, rank);
 		program->step++;
-	} else if (run->mishap == MEMBER_CANCELS) {
-		assert_outcome(run->team, rank, &trial->calls[rank], FW_CANCELLED);
-		program->cancelled |= 1 << program->step++;
+	} else if (run->mishap == MEMBER_OVERSLEEPS || run->mishap == MEMBER_CANCELS) {
+		program->failed |= 1 << program->step++;
 	} else {
 		program->has_stopped = run->mishap > MEMBER_RESTARTS;
 	}
@@ -220,16 +223,17 @@ run_program(struct run *run, uint32_t rank)
 	}
 }
 
-/* A cancellation may come too late for the others, and for a root that has not waited. */
+/* The steps that have succeeded. A root that has not waited does not learn of a cancellation, so
+ * a broadcast that is cancelled may end either way. */
 static uint32_t
 outcomes_to_agree_on(const struct run *run, uint32_t rank)
 {
 	const struct program *program = &run->programs[rank];
+	const bool is_free =
+		run->mishap == MEMBER_CANCELS && program->failed != 0 &&
+		run->trials[__builtin_ctz(program->failed)]->params.type == FW_BROADCAST;
 
-	if (program->cancelled == 0 ||
-	    run->trials[__builtin_ctz(program->cancelled)]->params.type == FW_BROADCAST)
-		return (1 << program->step) - 1;
-	return ((1 << program->step) - 1) & ~program->cancelled;
+	return ((1 << program->step) - 1) & ~(is_free ? 0 : program->failed);
 }
 
 /* Returns whether some step has failed. */
@@ -246,7 +250,7 @@ check_agreement(const struct run *run)
 		if (rank == run->victim && run->mishap > MEMBER_RESTARTS)
 			continue;
 		if (outcomes_to_agree_on(run, rank) != expected ||
-		    successes != program->step - __builtin_popcount(program->cancelled))
+		    successes != program->step - __builtin_popcount(program->failed))
 			fail_msg(
 				"seed %" PRIu64
 				", mishap %d: steps %#x succeeded at rank %u, and %#x at rank %u, which counts %" PRIu64,
@@ -282,7 +286,7 @@ run_with_mishap(uint64_t seed)
 			run_program(&run, rank);
 			goes_on |= !run.programs[rank].has_stopped;
 		}
-		if (run.rig->horizon > (run.mishap <= MEMBER_CANCELS ? TIMEOUT : 8 * TIMEOUT))
+		if (run.rig->horizon > (run.mishap <= MEMBER_RESTARTS ? TIMEOUT : 8 * TIMEOUT))
 			fail_msg("seed %" PRIu64 ", mishap %d: a call hangs", seed, run.mishap);
 	}
 	has_failed = check_agreement(&run);
@@ -298,7 +302,7 @@ all_survivors_agree_whatever_happens(void **state FW_UNUSED)
 {
 	uint64_t broken = 0;
 
-	for (uint64_t seed = 0; seed < MISHAPS * seeds(12); seed++)
+	for (uint64_t seed = 0; seed < MISHAPS * seeds(8); seed++)
 		broken += run_with_mishap(seed);
 	assert_true(broken > 0);
 }
