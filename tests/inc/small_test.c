@@ -65,11 +65,15 @@ any_setup(struct fw_random *random)
 	static const char *const plain[] = {OUTAGE, NULL};
 	static const char *const serial[] = {OUTAGE, RIG_SERIAL_ENGINE, NULL};
 	static const char *const small[] = {OUTAGE, RIG_SMALL_ENGINE, NULL};
+	static const char *const parallel[] = {OUTAGE, "links.0.count=2", "links.3.count=2",
+					       "switches.0.cores=2", NULL};
+	static const char *const lossy[] = {OUTAGE, "links.0.impair={\"loss\": 0.02}", NULL};
 	static const char *keyed[] = {OUTAGE, NULL, NULL};
 	static const struct setup setups[] = {
 		{rig_star, plain},	  {rig_planes, plain},	  {rig_two_tiers, plain},
 		{rig_three_tiers, plain}, {rig_star, serial},	  {rig_two_tiers, small},
-		{rig_planes, keyed},	  {rig_two_tiers, keyed},
+		{rig_planes, keyed},	  {rig_two_tiers, keyed}, {rig_two_tiers, parallel},
+		{rig_two_tiers, lossy},
 	};
 
 	keyed[1] = rig_keyed();

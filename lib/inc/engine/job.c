@@ -54,8 +54,8 @@ place_member(struct fw_job *job, uint32_t own, uint32_t position, uint16_t id)
 	     index = tree->vertices[index].parent) {
 		uint16_t *child = &job->engine->child_of_vertex[index];
 
-		job->tree_height = FW_MAX(job->tree_height, height + 1);
 		height++;
+		job->tree_height = FW_MAX(job->tree_height, height);
 		if (tree->vertices[index].parent != own)
 			continue;
 		job->height = FW_MAX(job->height, height);
@@ -139,8 +139,9 @@ fw_job_create(struct fw_engine *engine, const struct fw_message *params,
 	return job;
 }
 
-void
-fw_job_stop(struct fw_job *job)
+/* Gives up the blocks that are under way, and their buffers. */
+static void
+stop(struct fw_job *job)
 {
 	fw_job_queue(job, NULL);
 	fw_job_unreserve(job);
@@ -152,7 +153,7 @@ fw_job_free(struct fw_job *job)
 	struct fw_engine *engine = job->engine;
 	struct fw_engine_tables *tables = engine->tables;
 
-	fw_job_stop(job);
+	stop(job);
 	for (uint32_t index = 0; index < job->child_count; index++) {
 		if (job->children[index].by_window.le_prev != NULL)
 			LIST_REMOVE(&job->children[index], by_window);
@@ -193,7 +194,7 @@ fw_job_tear_down(struct fw_job *job, const struct fw_message *result, bool from_
 		/* The top may have finished already, and all must learn the same of it. */
 		if (!from_parent && job->parent.joined &&
 		    !fw_engine_port_is_suspect(job->engine, job->parent.port)) {
-			fw_job_stop(job);
+			stop(job);
 			fw_job_set_state(job, FW_JOB_LEAVING);
 			return;
 		}
@@ -233,7 +234,7 @@ fw_job_end(struct fw_job *job, enum fw_outcome outcome, uint16_t failed_id, bool
 			fw_job_send(job, &job->parent,
 				    job->state == FW_JOB_GATHERING ? FW_MESSAGE_JOIN
 								   : FW_MESSAGE_LEAVE);
-		fw_job_stop(job);
+		stop(job);
 		fw_job_set_state(job, FW_JOB_FAILED);
 	}
 	for (uint32_t index = 0; index < job->child_count; index++) {

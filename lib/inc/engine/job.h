@@ -55,8 +55,6 @@ void fw_job_free(struct fw_job *job);
 
 /* Sends its parameters, as a message of that kind. */
 void fw_job_send(struct fw_job *job, struct fw_neighbour *to, enum fw_message_kind kind);
-/* Gives up the blocks that are under way, and their buffers. */
-void fw_job_stop(struct fw_job *job);
 /* These tell the children, and may free it. `tell_parent` is false if the parent has ended it. */
 void fw_job_end(struct fw_job *job, enum fw_outcome outcome, uint16_t failed_id, bool tell_parent);
 void fw_job_end_by_message(struct fw_job *job, const struct fw_message *message, bool tell_parent);

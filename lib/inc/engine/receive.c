@@ -82,7 +82,7 @@ open_job(struct fw_engine *engine, const struct fw_txn *request, const struct fw
 {
 	struct fw_job *job;
 
-	if (engine->job_limit == FW_MOST_JOBS && engine->tables->jobs[FW_MOST_JOBS - 1] != NULL) {
+	if (engine->job_limit == FW_MOST_JOBS) {
 		engine->counters.busy++;
 		return FW_STATUS_BUSY;
 	}

@@ -250,21 +250,20 @@ static void
 begin_round(struct fw_group *group)
 {
 	struct fw_generation *generation = &group->generation;
-	const uint32_t count = fw_id_set_count(&group->members);
 
 	if (generation->reports == NULL) {
-		generation->reports = fw_calloc(count, sizeof(*generation->reports));
+		generation->reports = fw_calloc(group->size, sizeof(*generation->reports));
 		generation->token = draw_token(group->member);
 	}
 	stop(group);
 	generation->is_collecting = true;
 	generation->refusal = FW_DONE;
-	generation->reports_left = count - 1;
+	generation->reports_left = group->size - 1;
 	generation->merged = (struct fw_call_progress){.may_be_done_before = UINT64_MAX};
 	generation->unanswered = (struct fw_id_set){0};
-	for (uint32_t position = 0; position < count; position++)
+	for (uint32_t position = 0; position < group->size; position++)
 		generation->reports[position].has_come = false;
-	if (count == 1) {
+	if (group->size == 1) {
 		finish_round(group);
 		return;
 	}

@@ -149,7 +149,7 @@ struct fw_member {
 	uint32_t handle_places, handle_count, last_handle;
 	LIST_HEAD(fw_group_bucket, fw_group) * by_name;
 	uint32_t name_places, group_count, retired_count;
-	TAILQ_HEAD(fw_groups, fw_group) live, retired;
+	TAILQ_HEAD(, fw_group) live, retired;
 
 	bool *is_refused; /* by link: it has no tunnel under this member's key. Or NULL */
 	uint32_t refusals;
@@ -168,15 +168,6 @@ fw_next_call(struct fw_call *call)
 #define FW_FOREACH_CALL(call, group)                                                    \
 	for (struct fw_call * (call) = fw_next_call(TAILQ_FIRST(&(group)->open_calls)); \
 	     (call) != NULL; (call) = fw_next_call(TAILQ_NEXT(call, in_group)))
-
-static inline bool
-fw_call_has_result(const struct fw_call *call)
-{
-	const struct fw_collective *collective = call->collective;
-
-	return collective->output != NULL && collective->type <= FW_READ_REDUCE &&
-	       (collective->type != FW_REDUCE || call->group->rank == collective->root);
-}
 
 static inline fw_time
 fw_call_now(const struct fw_call *call)

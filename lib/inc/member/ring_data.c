@@ -207,7 +207,7 @@ is_expected(const struct fw_call *call, uint64_t offset, const struct fw_txn_hea
 					? call->group->ids[block % ring->size]
 					: fw_ring_id_after(call, ring->size - 1);
 
-	return request->command != FW_READ && request->src == sender && ring->to_come > 0 &&
+	return request->src == sender && ring->to_come > 0 &&
 	       block < ring->blocks * parts_of(ring) &&
 	       request->length == fw_whole_beats(wire_length(ring, offset)) &&
 	       (is_finished(ring, offset) ? holder_of(ring, block) != ring->rank

@@ -81,13 +81,14 @@ void
 fw_small_finish(struct fw_call *call, const struct fw_stripe *stripe, bool all_have_it)
 {
 	const struct fw_collective *collective = call->collective;
+	const bool is_root = call->group->rank == collective->root;
 	struct fw_kept_result *kept = call->kept;
 
-	/* In place, a root's memory may be read-only. */
+	/* In place, the memory of a broadcast's root may be read-only. */
 	if (collective->type == FW_REDUCE_SCATTER)
 		memcpy(collective->output, kept->data + call->group->rank * call->part_bytes,
 		       call->part_bytes);
-	else if (fw_call_has_result(call) &&
+	else if (collective->output != NULL && (collective->type != FW_REDUCE || is_root) &&
 		 !(is_broadcast_root(call) && collective->output == collective->input))
 		memcpy(collective->output, kept->data, kept->bytes);
 	fw_call_end(call, FW_DONE, FW_NONE);
