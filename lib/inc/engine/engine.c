@@ -40,18 +40,26 @@ note_delivered(struct fw_job *job)
 			    FW_PENDING_NOTHING);
 }
 
+/* Jobs that have had some of a circuit's room go last, or one could wait for its whole timeout. */
 void
 fw_engine_work(struct fw_engine *engine)
 {
+	struct fw_jobs served = TAILQ_HEAD_INITIALIZER(served);
 	struct fw_job *job;
 
 	while (engine->has_new_room && (job = TAILQ_FIRST(&engine->stalled)) != NULL)
 		fw_job_queue(job, &engine->ready);
 	engine->has_new_room = false;
 	while ((job = TAILQ_FIRST(&engine->ready)) != NULL) {
+		const uint32_t before = job->up.position + job->down.position;
+
 		if (fw_job_advance(job))
 			note_delivered(job);
+		else if (job->queue != NULL && job->up.position + job->down.position != before)
+			fw_job_queue(job, &served);
 	}
+	while ((job = TAILQ_FIRST(&served)) != NULL)
+		fw_job_queue(job, &engine->stalled);
 }
 
 fw_time
