@@ -19,18 +19,20 @@ static const char joined_planes[] =
 static const struct damage {
 	const char *pod;
 	const char *links[3];
+	bool keeps_routes; /* between all members, by which one can fetch a small result */
 } damages[] = {
 	/* Every pair of leaves still shares a spine. */
-	{three_spines, {"leaf0:spine0", "leaf1:spine1", "leaf2:spine2"}},
+	{three_spines, {"leaf0:spine0", "leaf1:spine1", "leaf2:spine2"}, true},
 	/* A member's own edge. */
-	{joined_planes, {"gpu0:sw1", "gpu1:sw0"}},
-	/* The way from a top to a spine leads through a leaf, and so down and up again. */
+	{joined_planes, {"gpu0:sw1", "gpu1:sw0"}, false},
+	/* Three tiers, where the only way to a leaf leads from one spine to another. */
 	{RIG_POD("leaf[0-1],spine[0-3],top[0-1]",
 		 RIG_LINK("gpu[0-2]", "leaf0") RIG_LINK("gpu[3-7]", "leaf1")
 			 RIG_LINK("leaf0", "spine[0-1]") RIG_LINK("leaf1", "spine[2-3]")
 				 RIG_LINK("spine[0,2]", "top0") RIG_LINK("spine[1,3]", "top1")
 					 RIG_LINK("spine0", "spine1")),
-	 {"leaf0:spine0", "spine3:top1"}},
+	 {"leaf0:spine0", "spine3:top1"},
+	 false},
 };
 
 static void
@@ -42,16 +44,18 @@ break_links(struct rig *rig, const struct damage *damage, enum fw_action action)
 }
 
 static struct trial_params
-any_params(struct fw_random *random, enum fw_collective_type type)
+any_params(struct fw_random *random, bool may_be_small)
 {
 	static const struct trial_params kinds[] = {
 		{.dtype = FW_FP32}, {.dtype = FW_BF16}, {.dtype = FW_INT16, .op = FW_OP_AVG}};
 	struct trial_params params = kinds[fw_random_below(random, FW_COUNT(kinds))];
 
-	params.type = type;
-	params.count = 1 + fw_random_below(random, fw_random_chance(random, 0.4)
-							   ? 100
-							   : 40000 / fw_parts_of(type, RANKS));
+	params.type = fw_random_chance(random, 0.5) ? FW_ALL_REDUCE
+						    : fw_random_below(random, FW_ALL_TO_ALL);
+	params.count = may_be_small && fw_random_chance(random, 0.5)
+			       ? 1 + fw_random_below(random, 100)
+			       : (FW_SMALL_CALL + fw_random_below(random, 20000)) /
+					 fw_parts_of(params.type, RANKS);
 	params.root = fw_random_below(random, RANKS);
 	params.in_place = fw_random_chance(random, 0.7);
 	params.seed = fw_random_next(random);
@@ -72,9 +76,7 @@ go_round(const struct damage *damage, uint64_t seed)
 
 	for (uint32_t turn = 0; turn < 3; turn++) {
 		const struct trial_params params =
-			any_params(&random, fw_random_chance(&random, 0.5)
-						    ? FW_ALL_REDUCE
-						    : fw_random_below(&random, FW_ALL_TO_ALL));
+			any_params(&random, turn > 1 || damage->keeps_routes);
 		struct trial *trial = trial_create(team, &params);
 
 		trial_start(trial);

@@ -177,7 +177,8 @@ name_multicast(struct fw_call *call, struct fw_message *join)
 /*
  * A member that has given the call up would be a call behind a root that has not waited. None has,
  * if the call before began within half of the shortest timeout, and no engine has asked for this
- * one. Nor may an earlier call be open, since its failure would fail this one at the others.
+ * one. Nor may an earlier call be open, since its failure would fail this one at the others. Where
+ * a tree has detours, they may have no route by which to fetch the data.
  */
 static bool
 may_leave_at_once(const struct fw_stripe *stripe)
@@ -186,7 +187,8 @@ may_leave_at_once(const struct fw_stripe *stripe)
 	struct fw_group *group = call->group;
 
 	return call->kept != NULL && call->kept->is_whole && group->size > 1 &&
-	       !group->is_repeating && call->number >= group->awaited_before &&
+	       !group->is_repeating && !(stripe->route.tree.top & FW_TREE_DETOURS) &&
+	       call->number >= group->awaited_before &&
 	       fw_next_call(TAILQ_FIRST(&group->open_calls)) == call &&
 	       fw_call_now(call) - group->began_at < group->shortest_timeout / 2 &&
 	       stripe->limit >= stripe->layout.blocks && fw_small_has_room(group) &&
