@@ -33,13 +33,13 @@ take_from_engine(struct fw_member *member, const struct fw_envelope *envelope)
 	if (message->kind != FW_MESSAGE_JOIN_REQUEST && message->kind != FW_MESSAGE_GRANT &&
 	    message->kind != FW_MESSAGE_END && message->kind != FW_MESSAGE_RESULT)
 		return false;
-	if (message->kind == FW_MESSAGE_JOIN_REQUEST)
-		fw_member_dispatch(member, envelope);
-	else if (call != NULL && call->ops == &fw_switch_call)
+	if (message->kind != FW_MESSAGE_JOIN_REQUEST && call != NULL &&
+	    call->ops == &fw_switch_call)
 		take_for_stripe(stripe, envelope);
-	else if (message->kind != FW_MESSAGE_GRANT)
+	else if (message->kind == FW_MESSAGE_END || message->kind == FW_MESSAGE_RESULT)
 		fw_small_take_end(member, message);
-	else if ((message->flags & FW_FLAG_REWIND) && fw_small_awaits_end(member, message->key))
+	else if (message->kind == FW_MESSAGE_JOIN_REQUEST ||
+		 ((message->flags & FW_FLAG_REWIND) && fw_small_awaits_end(member, message->key)))
 		fw_member_dispatch(member, envelope);
 	return true;
 }
@@ -359,8 +359,10 @@ fw_member_destroy(struct fw_member *member)
 {
 	if (member == NULL)
 		return;
-	while (!TAILQ_EMPTY(&member->calls))
-		free_call(TAILQ_FIRST(&member->calls));
+	for (struct fw_call *call = TAILQ_FIRST(&member->calls), *next; call != NULL; call = next) {
+		next = TAILQ_NEXT(call, in_member);
+		free_call(call);
+	}
 	fw_groups_detach(member);
 	if (member->is_source)
 		fw_accelerator_remove_source(member->accelerator, &member->source);

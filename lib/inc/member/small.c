@@ -11,9 +11,9 @@
 #define LONGEST_ASK_PAUSE (25 * FW_MS)
 
 /* The body may free `kept`. */
-#define FOREACH_KEPT(kept, list, entry)                              \
-	for (struct fw_kept_result *kept = TAILQ_FIRST(list), *next; \
-	     kept != NULL && (next = TAILQ_NEXT(kept, entry), true); kept = next)
+#define FOREACH_KEPT(kept, list, entry)                                 \
+	for (struct fw_kept_result * (kept) = TAILQ_FIRST(list), *next; \
+	     (kept) != NULL && (next = TAILQ_NEXT(kept, entry), true); (kept) = next)
 
 static bool
 is_broadcast_root(const struct fw_call *call)
