@@ -51,6 +51,11 @@ reaches 0.48 "$(down leaf0:spine0:1)"
 reaches 0.48 "$(down leaf0:spine0:1 130us)"
 holds out '.workloads[0].retries > 0'
 
+# From before the first call, no spine reaches every leaf.
+shape 'leaf[0-2],spine[0-2]' '{from: "gpu[0-1]", to: "leaf0"}, {from: "gpu2", to: "leaf1"},
+	{from: "gpu3", to: "leaf2"}, {from: "leaf[0-2]", to: "spine[0-2]"}'
+reaches 0.2 "$(down leaf0:spine0), $(down leaf1:spine1), $(down leaf2:spine2)"
+
 # Members have lost different planes. With three, every pair of members still has a route.
 for last in 1 2; do
 	shape "sw[0-$last]" "{from: \"gpu[0-3]\", to: \"sw[0-$last]\"}"
