@@ -91,14 +91,15 @@ struct fw_nonce {
 /* The numbers of a group's calls go on at the next multiple of this when it is made again. */
 #define FW_CALL_SERIES (UINT64_C(1) << 32)
 
-/* No call succeeds anywhere while one is open that is so many before it, so the mask tells of all in doubt. */
+/* No call succeeds anywhere while one is open that is so many before it, so the mask tells of all
+ * in doubt. */
 #define FW_DONE_CALLS 64
 
 /* A group's latest calls that have succeeded. */
 struct fw_done_calls {
 	uint64_t before; /* the last, plus one */
 	uint64_t mask;	 /* bit n: the call that is n before the last */
-	uint64_t count;  /* of all, however old */
+	uint64_t count;	 /* of all, however old */
 };
 
 /* How far a group's calls have come at one member; or in a view, at all of them. */

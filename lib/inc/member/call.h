@@ -7,17 +7,13 @@
 
 /* circuits.c: its ways to its switches. */
 
-/* `serve` is for what comes from engines, and `complete` for their refusals. */
+/* They pass requests to `serve_engine`, and refusals to the source's `complete`. */
 void fw_member_init_circuits(struct fw_member *member);
 void fw_member_free_circuits(struct fw_member *member);
 struct fw_circuit *fw_member_circuit(struct fw_member *member, uint16_t port);
 /* For the service's poll. Returns when it next must be called. */
 fw_time fw_member_poll_circuits(struct fw_member *member);
 bool fw_member_circuits_are_idle(struct fw_member *member);
-
-/* member.c has these, for the circuits. */
-enum fw_status fw_member_serve_engine(struct fw_member *member, const struct fw_txn *request);
-void fw_member_complete(struct fw_source *source, const struct fw_completion *completion);
 
 /* outbox.c: the messages that a member has yet to send to other members. */
 

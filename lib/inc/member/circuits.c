@@ -40,18 +40,20 @@ static enum fw_status
 serve(struct fw_circuit *circuit, const struct fw_txn *request)
 {
 	member_of(circuit)->accelerator->counters.served += fw_txn_count(request);
-	return fw_member_serve_engine(member_of(circuit), request);
+	return member_of(circuit)->serve_engine(member_of(circuit), request);
 }
 
 static void
 complete(struct fw_circuit *circuit, uint64_t cookie, const struct fw_txn *responses,
 	 uint32_t index FW_UNUSED, uint32_t count)
 {
+	struct fw_source *source = &member_of(circuit)->source;
+
 	fw_node_note_progress(circuit->owner->node, count);
 	if (fw_unlikely(responses->header.status != FW_STATUS_OK))
-		fw_member_complete(&member_of(circuit)->source,
-				   &(struct fw_completion){cookie, .dst = circuit->id,
-							   .status = responses->header.status});
+		source->complete(source,
+				 &(struct fw_completion){cookie, .dst = circuit->id,
+							 .status = responses->header.status});
 }
 
 struct fw_circuit *

@@ -78,6 +78,33 @@ add_name_places(struct fw_member *member)
 		enter_name(member, group);
 }
 
+void
+fw_kept_expect_no_end(struct fw_kept_result *kept)
+{
+	if (kept->circuit != NULL)
+		TAILQ_REMOVE(&kept->group->member->unended, kept, in_unended);
+	kept->circuit = NULL;
+}
+
+void
+fw_kept_drop(struct fw_kept_result *kept)
+{
+	fw_kept_expect_no_end(kept);
+	TAILQ_REMOVE(&kept->group->kept, kept, in_group);
+	kept->group->kept_count--;
+	free(kept);
+}
+
+static void
+drop_results(struct fw_group *group)
+{
+	for (struct fw_kept_result *kept = TAILQ_FIRST(&group->kept), *next; kept != NULL;
+	     kept = next) {
+		next = TAILQ_NEXT(kept, in_group);
+		fw_kept_drop(kept);
+	}
+}
+
 static void
 forget_oldest(struct fw_member *member)
 {
@@ -87,7 +114,7 @@ forget_oldest(struct fw_member *member)
 	LIST_REMOVE(group, by_name);
 	member->retired_count--;
 	member->group_count--;
-	fw_small_forget(group);
+	drop_results(group);
 	release(group);
 }
 
@@ -204,7 +231,7 @@ fw_groups_detach(struct fw_member *member)
 	while (member->retired_count > 0)
 		forget_oldest(member);
 	TAILQ_FOREACH(group, &member->live, in_list) {
-		fw_small_forget(group);
+		drop_results(group);
 		group->member = NULL;
 	}
 	free(member->by_name);

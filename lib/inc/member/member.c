@@ -99,8 +99,8 @@ serve(struct fw_service *service, struct fw_txn *request)
 					 &fw_ring_call));
 }
 
-enum fw_status
-fw_member_serve_engine(struct fw_member *member, const struct fw_txn *request)
+static enum fw_status
+serve_engine(struct fw_member *member, const struct fw_txn *request)
 {
 	enum fw_status status = FW_STATUS_PROTECTION_VIOLATION;
 
@@ -129,8 +129,8 @@ issue(struct fw_source *source)
 	return false;
 }
 
-void
-fw_member_complete(struct fw_source *source, const struct fw_completion *completion)
+static void
+complete(struct fw_source *source, const struct fw_completion *completion)
 {
 	struct fw_member *member = FW_CONTAINER(source, struct fw_member, source);
 	struct fw_stripe *stripe;
@@ -335,7 +335,8 @@ fw_member_create(struct fw_accelerator *accelerator)
 	struct fw_member *member = fw_calloc(1, sizeof(*member));
 
 	member->service = (struct fw_service){.serve = serve, .poll = poll};
-	member->source = (struct fw_source){.issue = issue, .complete = fw_member_complete};
+	member->source = (struct fw_source){.issue = issue, .complete = complete};
+	member->serve_engine = serve_engine;
 	member->accelerator = accelerator;
 	fw_member_init_circuits(member);
 	TAILQ_INIT(&member->calls);

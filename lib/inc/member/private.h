@@ -3,8 +3,8 @@
  * The data structures that the files of a member share. Only the accelerator's worker touches them.
  *
  * A call is one collective under way. Each of these files calls only those before it: plan, group,
- * arguments, outbox, call, small, the two algorithms (stripe and call_switch; ring_data and
- * call_ring), dispatch, generation, member. Circuits call back into member.c.
+ * arguments, outbox, circuits, call, small, the two algorithms (stripe and call_switch; ring_data
+ * and call_ring), dispatch, generation, member.
  */
 #pragma once
 
@@ -132,6 +132,7 @@ struct fw_member {
 	struct fw_service service;
 	struct fw_source source;
 	struct fw_circuit_owner owner;
+	enum fw_status (*serve_engine)(struct fw_member *member, const struct fw_txn *request);
 	struct fw_accelerator *accelerator;
 	struct fw_circuit **circuits; /* by port; each is made when it is first needed */
 	struct fw_vpod_keys *keys;    /* NULL in an open vpod */

@@ -2,8 +2,6 @@
 /* Keeps, sends and fetches the results of small calls, on the accelerator's worker. */
 #include "inc/member/small.h"
 
-#include <stdlib.h>
-
 #include "base/alloc.h"
 
 /* A member that has had no piece for so many round trips asks the next. */
@@ -39,30 +37,6 @@ fw_small_begin(struct fw_call *call)
 	call->kept = kept;
 }
 
-static void
-expect_no_end(struct fw_kept_result *kept)
-{
-	if (kept->circuit != NULL)
-		TAILQ_REMOVE(&kept->group->member->unended, kept, in_unended);
-	kept->circuit = NULL;
-}
-
-static void
-drop(struct fw_kept_result *kept)
-{
-	expect_no_end(kept);
-	TAILQ_REMOVE(&kept->group->kept, kept, in_group);
-	kept->group->kept_count--;
-	free(kept);
-}
-
-void
-fw_small_forget(struct fw_group *group)
-{
-	FOREACH_KEPT(kept, &group->kept, in_group)
-		drop(kept);
-}
-
 /* A result whose END was lost is kept until a call has succeeded that is so much later that no
  * member can still have this one open. */
 bool
@@ -72,7 +46,7 @@ fw_small_has_room(struct fw_group *group)
 		return true;
 	FOREACH_KEPT(kept, &group->kept, in_group) {
 		if (kept->number + FW_DONE_CALLS < group->done.before)
-			drop(kept);
+			fw_kept_drop(kept);
 	}
 	return group->kept_count < FW_MAX_COLLECTIVES;
 }
@@ -128,7 +102,7 @@ lose_end(struct fw_kept_result *kept)
 {
 	const struct fw_group *group = kept->group;
 
-	expect_no_end(kept);
+	fw_kept_expect_no_end(kept);
 	if (kept->signature.type != FW_BROADCAST || kept->signature.root != group->node->config->id)
 		return;
 	for (uint32_t rank = 0; rank < group->size; rank++) {
@@ -157,7 +131,7 @@ fw_small_take_end(struct fw_member *member, const struct fw_message *message)
 			continue;
 		kept->group->shortest_timeout = is_done ? message->timeout : 0;
 		if (is_done)
-			drop(kept);
+			fw_kept_drop(kept);
 		else
 			lose_end(kept);
 		return;

@@ -38,6 +38,10 @@ struct fw_kept_result {
 
 extern const struct fw_call_ops fw_fetch_call;
 
+/* group.c has these two, since a result lasts no longer than its group. */
+void fw_kept_expect_no_end(struct fw_kept_result *kept);
+void fw_kept_drop(struct fw_kept_result *kept);
+
 /* Gives a small call its `kept`, with as much of the result as this member has of its own. */
 void fw_small_begin(struct fw_call *call);
 
@@ -68,6 +72,3 @@ const struct fw_kept_result *fw_small_find(const struct fw_group *group, uint64_
 
 /* Sends it to another member. NULL is allowed. */
 void fw_small_send(const struct fw_kept_result *kept, uint16_t peer);
-
-/* Frees a group's results. */
-void fw_small_forget(struct fw_group *group);
