@@ -15,6 +15,12 @@
 
 typedef unsigned __int128 fw_u128;
 typedef uint8_t fw_bytes32 __attribute__((vector_size(32), aligned(1), may_alias));
+typedef uint64_t fw_four_words __attribute__((vector_size(32), aligned(1), may_alias));
+
+/* A mask of the first words of four. It is a macro, as a plain CPU has no register to return it in.
+ */
+#define fw_words_below(count) \
+	((fw_four_words)((int64_t __attribute__((vector_size(32)))){0, 1, 2, 3} < (int64_t)(count)))
 
 FW_INLINE uint64_t
 fw_get_bits64(uint64_t word, unsigned int high, unsigned int low)

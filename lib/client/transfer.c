@@ -5,6 +5,7 @@
 #include "client/client.h"
 #include "endpoint/completer.h"
 #include "endpoint/runs.h"
+#include "ualink/tl/blocks.h"
 
 #define CHANNEL 0
 /* Transactions on the accelerator's own memory in one turn, so that its links do not wait. */
@@ -217,20 +218,16 @@ complete(struct fw_source *source, const struct fw_completion *completion)
 	count_off(source, completion, 1);
 }
 
-static FW_VECTORIZED void
+static void
 complete_run(struct fw_source *source, const struct fw_completion *first,
 	     const struct fw_txn *responses, uint32_t from, uint32_t count)
 {
 	const struct flitway_request *request = request_of(first);
+	const struct fw_transfer *transfer = &request->transfer;
 
-	if (request->operation == FW_OPERATION_READ && fw_likely(!request->ended)) {
-		uint8_t *to = (uint8_t *)request->transfer.data +
-			      (first->address - request->transfer.address);
-
-		for (uint32_t index = 0; index < count; index++)
-			fw_copy_fixed(to + index * FW_BLOCK, fw_run_data(responses, from + index),
-				      FW_BLOCK);
-	}
+	if (request->operation == FW_OPERATION_READ && fw_likely(!request->ended))
+		fw_txn_copy_blocks((uint8_t *)transfer->data + (first->address - transfer->address),
+				   responses, from, count * FW_BLOCK, transfer->length);
 	count_off(source, first, count);
 }
 

@@ -40,13 +40,27 @@ fw_free_tags_peek(struct fw_free_tags *tags)
 	return tags->next += __builtin_ctzll(ahead);
 }
 
-/* How many tags from the next on are free, up to `most`, which is 32 or less. */
 FW_INLINE uint32_t
-fw_free_tags_in_a_row(struct fw_free_tags *tags, uint32_t most)
+fw_free_tags_count_row(struct fw_free_tags *tags, uint32_t most)
 {
 	const uint64_t taken = ~fw_free_tags_from(tags, fw_free_tags_peek(tags));
 
 	return __builtin_ctzll(taken | UINT64_C(1) << most);
+}
+
+/*
+ * How many tags from the next on are free, up to `most`, which is 32 or less. It passes over one
+ * shorter row, such as the end of the circle, where a run would be cut.
+ */
+FW_INLINE uint32_t
+fw_free_tags_in_a_row(struct fw_free_tags *tags, uint32_t most)
+{
+	const uint32_t count = fw_free_tags_count_row(tags, most);
+
+	if (fw_likely(count == most))
+		return count;
+	tags->next = (tags->next + count) % FW_TAGS;
+	return fw_free_tags_count_row(tags, most);
 }
 
 FW_INLINE void

@@ -6,8 +6,11 @@
 
 #include "base/alloc.h"
 
-/* Data leaves these, so that a message never waits for a slow receiver of data. */
-#define TAGS_FOR_MESSAGES 128
+/*
+ * Data leaves these, so that a message never waits for a slow receiver of data. The rest are fewer
+ * than a link's default credits, so runs are not cut for want of those.
+ */
+#define TAGS_FOR_MESSAGES 320
 #define NO_CLASS UINT8_MAX
 
 struct waiting_message {
@@ -349,7 +352,9 @@ take(struct fw_circuit *circuit, struct fw_txn *txn)
 		take_responses(circuit, txn);
 		return;
 	}
+	circuit->is_awaited = false;
 	fw_txn_answer(txn, circuit->owner->ops->serve(circuit, txn));
+	txn->header.may_wait = txn->header.status == FW_STATUS_OK && !circuit->is_awaited;
 	txn->header.run_length = run_length;
 	/* Another core's slab goes back with the descriptor. */
 	if (run_length > 0 && node->link_at[circuit->port] != NULL) {

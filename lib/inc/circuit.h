@@ -52,6 +52,8 @@ struct fw_circuit {
 	uint32_t link_epoch; /* changes with `epoch`, unless only the tunnel has begun anew */
 	uint64_t session;
 	bool is_up;
+	bool is_awaited; /* `serve` sets it if the sender waits for the answer, even if that is OK
+			  */
 	uint32_t tunnel_resets;
 	struct fw_tunnel *tunnel;	    /* NULL in an open vpod */
 	uint8_t traffic_class[FW_CHANNELS]; /* a sealed stream keeps to one queue, for its order */

@@ -16,8 +16,11 @@ fw_call_is_small(const struct fw_signature *signature, uint32_t ranks, uint32_t 
 {
 	const uint64_t bytes =
 		fw_signature_part_bytes(signature) * fw_parts_of(signature->type, ranks);
+	const bool is_partial =
+		signature->type == FW_REDUCE || signature->type == FW_REDUCE_SCATTER;
 
-	return stripe_count == 1 && bytes > 0 && bytes <= FW_SMALL_CALL &&
+	return stripe_count == 1 && bytes > 0 &&
+	       bytes <= (is_partial ? FW_SMALL_PARTIAL_CALL : FW_SMALL_CALL) &&
 	       !fw_collective_is_primitive(signature->type);
 }
 

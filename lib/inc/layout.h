@@ -13,7 +13,9 @@
 
 /* A call of one stripe whose buffers are no larger ends without waiting for the other members: see
  * small.h. */
-#define FW_SMALL_CALL (32 * 1024)
+#define FW_SMALL_CALL (128 * 1024)
+/* The limit is lower where that means giving all members what only one has asked for. */
+#define FW_SMALL_PARTIAL_CALL (32 * 1024)
 
 struct fw_stripe_layout {
 	enum fw_collective_type type; /* a small reduction is an all-reduce of its whole input */

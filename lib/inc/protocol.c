@@ -59,7 +59,7 @@ fw_done_calls_add(struct fw_done_calls *calls, struct fw_done_calls more)
 void
 fw_request_window_write(struct fw_txn *txn, uint64_t address, const uint8_t *data, uint32_t length)
 {
-	fw_copy_block(fw_request_write(txn, address, fw_whole_beats(length)), data, length);
+	memcpy(fw_request_write(txn, address, fw_whole_beats(length)), data, length);
 	if (length % FW_BEAT != 0)
 		memset(txn->payload + length, 0, fw_whole_beats(length) - length);
 }

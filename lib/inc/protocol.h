@@ -230,15 +230,6 @@ fw_is_window_write(const struct fw_txn_header *request)
 	       request->address % FW_BLOCK == 0 && !request->poisoned;
 }
 
-FW_INLINE void
-fw_copy_block(uint8_t *to, const uint8_t *from, uint32_t length)
-{
-	if (fw_likely(length == FW_BLOCK))
-		fw_copy_fixed(to, from, FW_BLOCK);
-	else
-		memcpy(to, from, length);
-}
-
 /* The most that a caller's deadline is put off by, so that the news of who is missing can come. */
 #define FW_MOST_GRACE 4
 

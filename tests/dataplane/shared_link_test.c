@@ -164,6 +164,7 @@ a_held_frame_outlives_the_peer(FW_UNUSED void **state)
 	open_end(1);
 	assert_joined();
 	assert_true(fw_shared_link_send(ends[0], held));
+	fw_shared_link_flush(ends[0]);
 	assert_heard(1);
 }
 

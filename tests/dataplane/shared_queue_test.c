@@ -136,12 +136,13 @@ a_frame_is_read_where_it_was_made(FW_UNUSED void **state)
 
 	assert_true(fw_shared_queue_write(&writer, fw_frame_hold(frame)));
 	assert_true(fw_shared_queue_write(&writer, fw_frame_hold(frame)));
+	fw_shared_queue_flush(&writer);
 	assert_ptr_equal(assert_next(1), frame->bytes);
 	assert_next(1);
 	fw_frame_release(frame);
 }
 
-/* So the reader works while the writer does, also on a short burst. */
+/* So the reader works while the writer does. */
 static void
 the_reader_sees_all_but_the_last_few_before_a_flush(FW_UNUSED void **state)
 {
@@ -152,7 +153,7 @@ the_reader_sees_all_but_the_last_few_before_a_flush(FW_UNUSED void **state)
 		assert_true(fw_shared_queue_write(&writer, make_frame(&writer.pool, written - 1)));
 		while (fw_shared_queue_peek(&reader, &bytes) > 0)
 			assert_next(taken++);
-		assert_in_range(written - taken, 0, written <= 4 ? 0 : 3);
+		assert_in_range(written - taken, 0, 3);
 	}
 	fw_shared_queue_flush(&writer);
 	while (taken < 30)
@@ -217,8 +218,10 @@ only_a_waiting_reader_is_woken(FW_UNUSED void **state)
 {
 	assert_true(fw_shared_queue_wait(&reader));
 	assert_true(fw_shared_queue_write(&writer, get(60)));
+	fw_shared_queue_flush(&writer);
 	assert_true(fw_shared_queue_must_wake(&writer));
 	assert_true(fw_shared_queue_write(&writer, get(60)));
+	fw_shared_queue_flush(&writer);
 	assert_false(fw_shared_queue_must_wake(&writer));
 	assert_false(fw_shared_queue_wait(&reader));
 	fw_shared_queue_cancel_wait(&reader);

@@ -1,6 +1,6 @@
 unit_tests = [
-  'agreement', 'dl_flit', 'egress', 'handshake', 'link', 'link_fault', 'replay', 'run', 'tl',
-  'tl_rules', 'vectors',
+  'agreement', 'coalescing', 'dl_flit', 'egress', 'handshake', 'link', 'link_fault', 'pairs',
+  'replay', 'run', 'tl', 'tl_rules', 'vectors',
 ]
 fuzzers = ['flit']
 helpers = files(

@@ -2,12 +2,6 @@
 /* Makes a shared-memory link an input and an output of a poll loop, on the end's worker. */
 #include "dataplane/shm/end.h"
 
-/*
- * Each burst is answered with a frame of acknowledgements and credits, so a burst is a few large
- * frames. It is a small part of a replay window, so the peer need not stop and wait for them.
- */
-#define BURST_BYTES (FW_BURST_BYTES / 2)
-
 static void
 report_signal(struct fw_shared_end *shared, fw_time now)
 {
@@ -30,14 +24,14 @@ read_frames(struct fw_input *input, fw_time now)
 	const uint8_t *bytes;
 	uint32_t total = 0, length;
 
-	while (total < BURST_BYTES && (length = fw_shared_link_peek(shared->link, &bytes)) > 0) {
+	while (total < FW_BURST_BYTES && (length = fw_shared_link_peek(shared->link, &bytes)) > 0) {
 		fw_end_receive_bytes(shared->end, bytes, length, now);
 		fw_shared_link_take(shared->link);
-		total += FW_MAX(length, BURST_BYTES / FW_BURST);
+		total += FW_MAX(length, FW_BURST_BYTES / FW_BURST);
 	}
 	if (total > 0)
 		fw_core_end_burst(shared->end);
-	input->core->has_backlog |= total >= BURST_BYTES;
+	input->core->has_backlog |= total >= FW_BURST_BYTES;
 	report_signal(shared, now);
 	return total > 0;
 }

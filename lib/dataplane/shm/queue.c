@@ -24,10 +24,7 @@
 	((FW_SHARED_PAGE - offsetof(struct fw_shared_queue, slots)) / SLOT_BYTES(ONE_FLIT))
 /* After so many one-flit frames in a row, a link counts as idle. */
 #define IDLE_AFTER 16
-/*
- * Showing frames waits until their stores have left the CPU, so it is done for several at once.
- * The first of a burst go singly, as the reader may have nothing to do.
- */
+/* Showing frames waits until their stores have left the CPU, so it is done for several at once. */
 #define FRAMES_PER_FENCE 4
 
 _Static_assert(FIRST_LARGE + (LARGE_SLOTS - 1) * SLOT_BYTES(FW_FRAME_LARGE) <= LAST_OFFSET,
@@ -270,8 +267,8 @@ slot_to_send(struct fw_shared_writer *writer, struct fw_frame *frame)
 	return slot;
 }
 
-static void
-show_frames(struct fw_shared_writer *writer)
+void
+fw_shared_queue_flush(struct fw_shared_writer *writer)
 {
 	if (writer->shown == writer->written)
 		return;
@@ -304,16 +301,9 @@ fw_shared_queue_write(struct fw_shared_writer *writer, struct fw_frame *frame)
 	writer->newest = slot;
 	if (writer->written++ == writer->shown)
 		writer->first_unshown = slot;
-	if (++writer->in_burst < FRAMES_PER_FENCE || writer->in_burst % FRAMES_PER_FENCE == 0)
-		show_frames(writer);
+	if (writer->written - writer->shown == FRAMES_PER_FENCE)
+		fw_shared_queue_flush(writer);
 	return true;
-}
-
-void
-fw_shared_queue_flush(struct fw_shared_writer *writer)
-{
-	show_frames(writer);
-	writer->in_burst = 0;
 }
 
 bool
@@ -338,7 +328,7 @@ fw_shared_writer_prefetch(struct fw_shared_writer *writer)
 int
 fw_shared_queue_peek(const struct fw_shared_reader *reader, const uint8_t **bytes)
 {
-	/* Acquire pairs with the store in show_frames(). */
+	/* Acquire pairs with the store in fw_shared_queue_flush(). */
 	const uint32_t descriptor = atomic_load_explicit(
 		&reader->queue->ring[reader->taken % FW_SHARED_RING], memory_order_acquire);
 	const uint32_t length = descriptor % (1U << FW_SHARED_LENGTH_BITS);

@@ -36,7 +36,6 @@ struct fw_shared_writer {
 	struct fw_frame_pool *spare;   /* serves while there is no queue, or no free slot */
 	struct fw_shared_queue *queue; /* or NULL */
 	uint32_t written, shown, taken;
-	uint32_t in_burst;  /* frames since the last flush */
 	uint32_t quiet_for; /* one-flit frames in a row, which is all that an idle link sends */
 	bool should_trim;
 	struct fw_shared_slot *free[FW_SHARED_SIZES]; /* stacks, so that slots stay cached */

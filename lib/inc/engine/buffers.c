@@ -4,10 +4,9 @@
 
 /*
  * Blocks under way for each tier: enough to fill a 200 Gb/s link, there and back several times.
- * Without a rate the members may share CPUs, and each should have work for a long turn.
+ * Without a rate, more would pass a link's replay window and leave the engine's cache.
  */
 #define WINDOW_PER_TIER 512
-#define WINDOW_WITHOUT_RATE 1024
 #define LARGEST_WINDOW 32768
 /* No job takes more than this share of the memory, unless a window of one block needs it. */
 #define MEMORY_SHARE 4
@@ -69,13 +68,7 @@ void
 fw_job_plan(struct fw_job *job)
 {
 	const struct fw_signature *signature = &job->params.signature;
-	const struct fw_node *node = job->engine->node;
-	const bool has_rate =
-		node->pod->links[node->config->links.items[job->children->port]].rate !=
-		FW_UNLIMITED;
-	const uint32_t most =
-		FW_MIN((has_rate ? WINDOW_PER_TIER : WINDOW_WITHOUT_RATE) * job->tree_height,
-		       LARGEST_WINDOW);
+	const uint32_t most = FW_MIN(WINDOW_PER_TIER * job->tree_height, LARGEST_WINDOW);
 	size_t bytes;
 
 	job->layout =

@@ -5,7 +5,7 @@
  * bit. A result is made once, in a slab that the writes to all of its receivers share.
  */
 #include "inc/engine/job.h"
-#include "ualink/tl/stream.h"
+#include "ualink/tl/blocks.h"
 
 /* A sender is told of more room when this part of the window has come free. */
 #define GRANTS_PER_WINDOW 4
@@ -150,7 +150,11 @@ grant_more(struct fw_job *job, struct fw_flow *flow, struct party senders)
 		return;
 	flow->granted = end;
 	FOREACH_IN(sender, senders) {
-		if (has_more_to_send(sender) && sender->granted < end)
+		/* Such a member takes its results for grants, once it knows the window. */
+		const bool slides = job->layout.type == FW_ALL_REDUCE && !sender->is_engine &&
+				    fw_job_is_top(job) && sender->granted >= job->window;
+
+		if (has_more_to_send(sender) && sender->granted < end && !slides)
 			grant(sender, 0);
 	}
 }
@@ -183,32 +187,40 @@ place_in_ring(const struct fw_neighbour *sender, uint32_t block_on_wire)
 	       (size_t)(block_on_wire & (sender->job->window * sender->widening - 1)) * FW_BLOCK;
 }
 
-FW_INLINE void
-store_block(struct fw_neighbour *sender, const uint8_t *data, uint32_t length)
+/* So many bytes of its next blocks are in its ring. */
+static void
+note_received(struct fw_neighbour *sender, uint32_t length)
 {
-	uint8_t *place = place_in_ring(sender, sender->received);
-
-	fw_copy_block(place, data, length);
 	/* Or another collective's data would show through. */
-	if (fw_unlikely(length < FW_BLOCK))
-		memset(place + length, 0, FW_BLOCK - length);
-	if (++sender->received == sender->chunk_end)
+	if (length % FW_BLOCK != 0)
+		memset(place_in_ring(sender, sender->received) + length, 0, -length % FW_BLOCK);
+	sender->received += (length + FW_BLOCK - 1) / FW_BLOCK;
+	if (sender->received == sender->chunk_end)
 		expect_from(sender, sender->received / sender->widening);
 }
 
-FW_VECTORIZED void
+void
 fw_job_take_blocks(struct fw_neighbour *sender, const struct fw_txn *writes)
 {
 	struct fw_job *job = sender->job;
 	const struct fw_flow *flow = flow_from(sender);
 	const uint32_t end = room_end(job, flow) * sender->widening;
+	const uint32_t ring = job->window * sender->widening;
 
 	if (job->buffers == NULL || (job->must_rewind && job->state != FW_JOB_RUNNING))
 		return;
-	for (uint32_t index = 0; index < fw_txn_count(writes) && sender->received < end; index++) {
-		if (fw_txn_address_at(writes, index) % FW_SENDERS_HANDLE / FW_BLOCK ==
+	for (uint32_t index = 0, count; index < fw_txn_count(writes) && sender->received < end;
+	     index += count) {
+		count = 1;
+		if (fw_txn_address_at(writes, index) % FW_SENDERS_HANDLE / FW_BLOCK !=
 		    sender->received)
-			store_block(sender, fw_txn_data_at(writes, index), writes->header.length);
+			continue;
+		count = FW_MIN(FW_MIN(fw_txn_blocks_in_a_row(writes, index),
+				      FW_MIN(end, sender->chunk_end) - sender->received),
+			       ring - (sender->received & (ring - 1)));
+		fw_txn_copy_blocks(place_in_ring(sender, sender->received), writes, index,
+				   count * writes->header.length, 0);
+		note_received(sender, count * writes->header.length);
 	}
 	if (job->state == FW_JOB_GATHERING)
 		return;
@@ -258,7 +270,9 @@ fw_job_take_read(struct fw_neighbour *child, const struct fw_txn *responses, uin
 	if (responses->header.status != FW_STATUS_OK || responses->header.poisoned ||
 	    responses->header.beats != fw_beats_touched(memory.first, length))
 		return false;
-	store_block(child, fw_txn_data_at(responses, index) + memory.first % FW_BEAT, length);
+	memcpy(place_in_ring(child, child->received),
+	       fw_txn_data_at(responses, index) + memory.first % FW_BEAT, length);
+	note_received(child, length);
 	return true;
 }
 
@@ -270,6 +284,7 @@ plan_step(struct fw_job *job, struct fw_flow *flow)
 	const struct party givers =
 		children_for(job, step.segment.part, fw_layout_all_give(layout));
 	const bool is_up = flow == &job->up;
+	uint32_t longest;
 
 	step.senders = is_up ? givers : parent_of(job);
 	step.combines = is_up && fw_layout_all_give(layout);
@@ -282,9 +297,10 @@ plan_step(struct fw_job *job, struct fw_flow *flow)
 		    job->ranks > 1 && givers.first < givers.end && !givers.first->is_engine)
 			step.skipped = givers.first;
 	}
-	step.count =
-		FW_MIN(FW_MIN(step.segment.end - flow->position, FW_LONGEST_RUN / step.widening),
-		       job->window - (flow->position & (job->window - 1)));
+	/* Steps end where runs do, so one that came in pieces does not break up those after it. */
+	longest = FW_MIN(FW_LONGEST_RUN / step.widening, job->window);
+	step.count = FW_MIN(step.segment.end - flow->position,
+			    longest - (flow->position & (longest - 1)));
 	return step;
 }
 

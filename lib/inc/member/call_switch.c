@@ -9,6 +9,7 @@
  */
 #include "base/alloc.h"
 #include "inc/member/stripe.h"
+#include "ualink/tl/blocks.h"
 
 /* The least that is worth a stripe on another link, and a further stripe on the same. */
 #define BYTES_PER_PORT 4096
@@ -172,44 +173,56 @@ note_progress(struct fw_call *call, struct fw_stripe *stripe, uint32_t position)
 }
 
 /* Results come in order. Those that it has already are for members that lacked them. */
-static FW_VECTORIZED enum fw_status
+static enum fw_status
 serve(struct fw_call *call, struct fw_stripe *stripe, uint64_t offset FW_UNUSED,
       const struct fw_txn *writes)
 {
 	const struct fw_stripe_layout *layout = &stripe->layout;
-	struct fw_segment segment = {0};
-	uint8_t *output = NULL;
 
 	if (stripe->state != FW_STRIPE_JOINED || writes->credit.port != stripe->circuit->port)
 		return FW_STATUS_TARGET_ABORT;
-	for (uint32_t index = 0; index < fw_txn_count(writes); index++) {
+	for (uint32_t index = 0, count; index < fw_txn_count(writes); index += count) {
 		const uint64_t position =
 			fw_get_bits(fw_txn_address_at(writes, index), FW_WINDOW_OFFSET) / FW_BLOCK;
+		struct fw_segment segment;
 		uint32_t length;
+		uint8_t *output;
 
-		if (position < stripe->held)
+		/* A result of an all-reduce grants as much as it frees at the engine. */
+		count = fw_txn_blocks_in_a_row(writes, index);
+		if (layout->type == FW_ALL_REDUCE)
+			stripe->limit = FW_MAX(stripe->limit, position + count + stripe->reach);
+		if (position < stripe->held) {
+			count = FW_MIN(count, stripe->held - position);
 			continue;
+		}
 		if (position > stripe->held || position == layout->blocks)
 			return FW_STATUS_TARGET_ABORT;
-		if (position >= segment.end) {
-			segment = fw_layout_segment(layout, position);
-			output = output_of(call, layout, &segment);
-		}
-		length = FW_MIN(segment.bytes, FW_BLOCK);
-		if (writes->header.length < length)
+		segment = fw_layout_segment(layout, position);
+		count = FW_MIN(count, segment.end - position);
+		length = FW_MIN(segment.bytes, count * FW_BLOCK);
+		if (writes->header.length < FW_MIN(length, FW_BLOCK))
 			return FW_STATUS_TARGET_ABORT;
-		if (output != NULL) {
-			fw_copy_block(output, fw_txn_data_at(writes, index), length);
-			output += length;
-		}
-		segment.bytes -= length;
-		if (++stripe->held == segment.end)
+		output = output_of(call, layout, &segment);
+		/* In place, the lines have just been read. */
+		if (output != NULL)
+			fw_txn_copy_blocks(output, writes, index, length,
+					   call->collective->output == call->collective->input &&
+							   fw_layout_all_give(layout)
+						   ? 0
+						   : layout->parts * layout->part_bytes);
+		stripe->held += count;
+		if (stripe->held == segment.end)
 			stripe->held = fw_stripe_next_own(stripe, stripe->held, true);
 	}
 	if (call->kept != NULL)
 		call->kept->is_whole |= stripe->held == layout->blocks;
 	note_progress(call, stripe, stripe->held);
 	check_ending(call, stripe);
+	/* The END waits for this answer, and this member or a broadcast's root may wait for that.
+	 */
+	stripe->circuit->is_awaited =
+		stripe->held == layout->blocks && (!call->over || layout->type == FW_BROADCAST);
 	return FW_STATUS_OK;
 }
 
@@ -222,6 +235,7 @@ take_grant(struct fw_call *call, struct fw_stripe *stripe, const struct fw_messa
 		stripe->limit = 0;
 	}
 	stripe->limit = FW_MAX(stripe->limit, grant->until);
+	stripe->reach = grant->until - grant->from;
 	note_progress(call, stripe, grant->from);
 }
 

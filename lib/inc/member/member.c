@@ -107,6 +107,7 @@ serve_engine(struct fw_member *member, const struct fw_txn *request)
 	/* The collective key opens nothing but the windows that a member has lent. */
 	if (request->header.address & FW_WINDOW_SPACE)
 		status = fw_target_serve(member->target, request);
+	member->circuits[request->credit.port]->is_awaited = status != FW_STATUSES;
 	return status != FW_STATUSES ? status : carry_out(member, request, &fw_switch_call);
 }
 

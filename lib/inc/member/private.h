@@ -45,6 +45,7 @@ struct fw_stripe {
 	struct fw_stripe_layout layout;
 	uint32_t held;	      /* the next result that it needs */
 	uint32_t sent, limit; /* in this attempt: the next input to go, and the end of its grant */
+	uint32_t reach;	      /* of that grant, past the engine's position */
 	uint32_t furthest;    /* that `limit` or `held` has been */
 	bool was_joined;
 	bool is_touched; /* in this attempt */

@@ -259,6 +259,7 @@ join(struct fw_stripe *stripe)
 	stripe->limit = stripe->was_joined || is_primitive(call)
 				? 0
 				: FW_MIN(EAGER_BLOCKS_OF_ALL / call->group->size, FW_EAGER_BLOCKS);
+	stripe->reach = stripe->limit;
 	stripe->was_joined = true;
 	/* An engine may have been busy after other members had their result. */
 	send_join(stripe,

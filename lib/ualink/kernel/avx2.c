@@ -6,7 +6,10 @@
 #define HAS_AVX2
 #define CLMUL(a, b, halves) _mm_clmulepi64_si128((__m128i)(a), (__m128i)(b), halves)
 
+#include "ualink/kernel/blocks_template.h"
 #include "ualink/kernel/flits_template.h"
 #include "ualink/kernel/groups_template.h"
+#include "ualink/kernel/pairs_template.h"
 
-const struct fw_link_kernel fw_link_kernel_avx2 = {find_crc, unpack, pack, take_groups};
+const struct fw_link_kernel fw_link_kernel_avx2 = {find_crc,	unpack,	    pack,
+						   take_groups, take_pairs, stream_blocks};

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
- * The loops of a link that touch every byte or field, on any thread. They are compiled from the two
+ * The loops of a link that touch every byte or field, on any thread. They are compiled from the
  * templates here, once for each instruction set. Flits lie back to back, and are at most a frame.
  */
 #pragma once
@@ -32,6 +32,15 @@ struct fw_link_kernel {
 	/* Takes the groups that only go on with these two runs, and grant pool credits. */
 	void (*take_groups)(struct fw_group_cursor *cursor, struct fw_open_run *requests,
 			    struct fw_open_run *responses);
+	/*
+	 * Likewise for pairs of groups, from a lower half on. `run` has whole blocks of that kind,
+	 * and `riders` is of the other and has no data.
+	 */
+	void (*take_pairs)(struct fw_group_cursor *cursor, enum fw_txn_kind kind,
+			   struct fw_open_run *run, struct fw_open_run *riders);
+	/* Copies the whole blocks of some items, which are at least one, past the caches. */
+	void (*stream_blocks)(uint8_t *to, const uint8_t *slab, const fw_run_item *items,
+			      size_t count);
 };
 
 /* Slowest first. */

@@ -6,7 +6,10 @@
 #define HAS_AVX2
 #define CLMUL(a, b, halves) _mm256_clmulepi64_epi128((__m256i)(a), (__m256i)(b), halves)
 
+#include "ualink/kernel/blocks_template.h"
 #include "ualink/kernel/flits_template.h"
 #include "ualink/kernel/groups_template.h"
+#include "ualink/kernel/pairs_template.h"
 
-const struct fw_link_kernel fw_link_kernel_vpclmul = {find_crc, unpack, pack, take_groups};
+const struct fw_link_kernel fw_link_kernel_vpclmul = {find_crc,	   unpack,     pack,
+						      take_groups, take_pairs, stream_blocks};

@@ -62,10 +62,13 @@ serve_whole(struct fw_fair_queue *queue, struct pool_credits pool, struct fw_txn
 	return bytes;
 }
 
-/* Sends from `front` until it is empty, lacks credits or has used `budget`. Returns the bytes. */
+/*
+ * Sends from `front` until it is empty, lacks credits or has used `budget`, and returns the bytes.
+ * A run is cut only if it passes that by more than `slack`.
+ */
 static uint32_t
 serve_part(struct fw_fair_queue *queue, struct fw_tx_credits *tx_credits, struct fw_txn_pool *pool,
-	   struct fw_txn_list *ready, uint32_t budget)
+	   struct fw_txn_list *ready, uint32_t budget, uint32_t slack)
 {
 	uint32_t bytes = 0;
 
@@ -77,7 +80,7 @@ serve_part(struct fw_fair_queue *queue, struct fw_tx_credits *tx_credits, struct
 		if (credit_pool < 0)
 			break;
 		count = fw_tx_credits_afford(tx_credits, &txn->header, credit_pool,
-					     fw_count_to_reach(txn, budget - bytes));
+					     fw_count_to_reach(txn, budget - bytes + slack));
 		txn = fw_run_pop(pool, &queue->front, count);
 		txn->header.credit_pool = credit_pool;
 		fw_tx_credits_spend(tx_credits, &txn->header, (int32_t)count);
@@ -90,7 +93,7 @@ serve_part(struct fw_fair_queue *queue, struct fw_tx_credits *tx_credits, struct
 
 FW_INLINE uint32_t
 serve_queue(struct fw_fair_queue *queue, enum fw_txn_kind kind, struct fw_tx_credits *tx_credits,
-	    struct fw_tl_encoder *encoder, uint32_t budget)
+	    struct fw_tl_encoder *encoder, uint32_t budget, uint32_t slack)
 {
 	struct fw_txn_list *ready = &encoder->ready[kind];
 	const struct pool_credits pool = {
@@ -102,7 +105,7 @@ serve_queue(struct fw_fair_queue *queue, enum fw_txn_kind kind, struct fw_tx_cre
 	while (queue->front.head != NULL && bytes < budget) {
 		bytes += serve_whole(queue, pool, ready, budget - bytes)
 				 ?: serve_part(queue, tx_credits, encoder->pool, ready,
-					       budget - bytes);
+					       budget - bytes, slack);
 		if (queue->front.head != NULL || queue->busy_flows == 0)
 			break;
 		fw_fair_queue_refill(queue);
@@ -117,12 +120,15 @@ serve_class(struct fw_egress *egress, unsigned int index, struct fw_tx_credits *
 {
 	struct fw_egress_class *class = &egress->classes[index];
 	int32_t share = FW_MAX((int32_t)budget + class->request_lead, 0) / 2;
+	const bool keeps_runs =
+		encoder->pairs_groups && egress->schedule->classes[index].rate == FW_UNLIMITED;
+	const uint32_t slack = keeps_runs ? FW_LONGEST_RUN * (FW_BLOCK + FW_FIELD_COST) : 0;
 	uint32_t bytes[FW_TXN_KINDS] = {0}, total = 0;
 
 	for (unsigned int turn = 0; turn < 3 && total < budget; turn++) {
 		enum fw_txn_kind kind = turn == 1 ? FW_REQUEST : FW_RESPONSE;
 		uint32_t served = serve_queue(&class->queues[kind], kind, tx_credits, encoder,
-					      turn == 0 ? (uint32_t)share : budget - total);
+					      turn == 0 ? (uint32_t)share : budget - total, slack);
 
 		if (served > 0)
 			egress->served_at[kind] = now;

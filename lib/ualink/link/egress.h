@@ -22,6 +22,7 @@ struct fw_egress {
 	uint8_t active;	  /* bit n: class n has something queued */
 	uint8_t overdue;  /* bit n: class n has waited so long that it goes before any priority */
 	bool starved;	  /* the last round ended for want of credits */
+	bool is_awaited;  /* the responses that it has must not wait: see coalescing.h */
 	fw_time throttled_until; /* when a rate cap next lets something go, or FW_NEVER */
 	fw_time served_at[FW_TXN_KINDS];
 	struct fw_egress_class classes[FW_MAX_CLASSES];
@@ -32,9 +33,12 @@ struct fw_egress {
 void fw_egress_init(struct fw_egress *egress, const struct fw_schedule *schedule, fw_time lifetime,
 		    uint64_t rate, struct fw_txn_pool *pool);
 
+/* The caller is about to queue it there. */
 FW_INLINE struct fw_fair_queue *
 fw_egress_queue_for(struct fw_egress *egress, const struct fw_txn *txn)
 {
+	egress->is_awaited |=
+		txn->header.kind == FW_RESPONSE ? !txn->header.may_wait : !fw_txn_is_run(txn);
 	return egress->classes[txn->header.traffic_class].queues + txn->header.kind;
 }
 

@@ -79,6 +79,8 @@ struct fw_link_feedback {
 	bool awaiting_replay;
 	uint8_t request_tries;
 	fw_time requested_at;
+	uint32_t to_acknowledge; /* flits; the most that may wait, if the peer has asked */
+	fw_time held_until;	 /* see coalescing.h; or FW_NEVER */
 };
 
 struct fw_link_clock {

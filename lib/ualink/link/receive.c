@@ -2,7 +2,7 @@
 /* Turns a frame into transactions, on the link's worker. Nothing that arrives is trusted. */
 #include "ualink/dl/message.h"
 #include "ualink/dl/pack.h"
-#include "ualink/node.h"
+#include "ualink/link/coalescing.h"
 
 #define REQUEST_REPEATS 3
 /* A peer that asks and never acknowledges would fill the outbox. */
@@ -147,7 +147,10 @@ take_header(struct fw_link *link, struct fw_flit_header header)
 		take_acknowledgement(link, header.named);
 	else if (header.operation == FW_FLIT_REPLAY_REQUEST)
 		take_replay_request(link, header.named);
-	feedback->ack_due |= header.payload || header.operation == FW_FLIT_FIRST;
+	if (header.payload || header.operation == FW_FLIT_FIRST) {
+		feedback->ack_due = true;
+		feedback->to_acknowledge = FW_MOST_FLITS_TO_ACKNOWLEDGE;
+	}
 
 	switch (fw_sequence_receive(&link->sequence, header)) {
 	case FW_SEQUENCE_ACCEPT:
@@ -245,6 +248,26 @@ take_flit(struct fw_link *link, const uint8_t *flit, struct fw_tl_stream *stream
 }
 
 /*
+ * How many flits at the start are the next payload. Those that are acknowledgements too get a bit.
+ */
+static unsigned int
+count_in_order(const struct fw_link *link, const uint8_t *flits, unsigned int most,
+	       uint32_t *acknowledging)
+{
+	unsigned int count = 0;
+
+	for (uint16_t number = link->sequence.last; count < most; count++) {
+		number = fw_next_number(number);
+		if (fw_likely(fw_flit_is_first_sent(flits + count * FW_FLIT, number)))
+			continue;
+		if (!fw_flit_is_acknowledging(flits + count * FW_FLIT, number))
+			break;
+		*acknowledging |= 1U << count;
+	}
+	return count;
+}
+
+/*
  * Takes the flits at the start that are the usual thing: intact, the next payload on a link that
  * has lost none, with nothing but TL flits and perhaps an acknowledgement. Returns how many.
  */
@@ -252,20 +275,20 @@ static unsigned int
 take_usual_flits(struct fw_link *link, const uint8_t *flits, unsigned int most,
 		 struct fw_tl_stream *stream, bool has_crcs)
 {
+	const uint32_t tail = stream->tail;
+	unsigned int unpacked, count;
 	uint32_t acknowledging = 0;
-	unsigned int count = 0;
 
-	if (fw_unlikely(link->sequence.trust != FW_TRUSTED || !link->handshake.takes_tl))
+	if (fw_unlikely(link->sequence.trust != FW_TRUSTED || !link->handshake.takes_tl) ||
+	    !fw_flit_get_header(flits).payload)
 		return 0;
-	for (uint16_t number = link->sequence.last; count < most; count++) {
-		number = fw_next_number(number);
-		if (fw_likely(fw_flit_is_first_sent(flits + count * FW_FLIT, number)))
-			continue;
-		if (!fw_flit_is_acknowledging(flits + count * FW_FLIT, number))
-			break;
-		acknowledging |= 1U << count;
+	/* Each header would be a cache miss before, and the frame is fetched fastest in order. */
+	unpacked = fw_link_kernel->unpack(flits, most, stream, has_crcs);
+	count = count_in_order(link, flits, unpacked, &acknowledging);
+	if (fw_unlikely(count < unpacked)) {
+		stream->tail = tail;
+		count = fw_link_kernel->unpack(flits, count, stream, has_crcs);
 	}
-	count = fw_link_kernel->unpack(flits, count, stream, has_crcs);
 	if (count == 0)
 		return 0;
 	for (acknowledging &= (1U << count) - 1; acknowledging != 0;
@@ -275,6 +298,7 @@ take_usual_flits(struct fw_link *link, const uint8_t *flits, unsigned int most,
 			fw_flit_get_header(flits + __builtin_ctz(acknowledging) * FW_FLIT).named);
 	link->sequence.last = fw_number_of(link->sequence.last + count);
 	link->feedback.ack_due = true;
+	link->feedback.to_acknowledge += count;
 	link->counters.accepted_flits += count;
 	note_good_flits(link, count);
 	return count;

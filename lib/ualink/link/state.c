@@ -180,7 +180,7 @@ start_session(struct fw_link *link, uint32_t echo)
 	link->answers_queued = 0;
 	link->clean_start_at = 0;
 	link->sequence = FW_SEQUENCE_START;
-	link->feedback = (struct fw_link_feedback){.ack_due = true};
+	link->feedback = (struct fw_link_feedback){.ack_due = true, .held_until = FW_NEVER};
 	link->clock = (struct fw_link_clock){.round_trip = first_round_trip(link)};
 	link->tx_credits = (struct fw_tx_credits){0};
 	link->credit_stall = (struct fw_link_credit_stall){.since = FW_NEVER};

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* Fills frames with queued transactions, replayed flits or NOPs, on the link's worker. */
 #include "ualink/dl/pack.h"
-#include "ualink/node.h"
+#include "ualink/link/coalescing.h"
 
 #define NOPS_BEFORE_UP 10
 #define WHOLE_NUMBER_EVERY 7
@@ -45,7 +45,8 @@ probe_due(const struct fw_link *link)
 	    (link->state == FW_LINK_NOP && link->nops_sent < NOPS_BEFORE_UP))
 		return 0;
 	if (link->state != FW_LINK_UP || fw_replay_outstanding(&link->replay) > 0)
-		return clock->asked_at + repeat_interval(link, clock->probe_tries);
+		return clock->asked_at + repeat_interval(link, clock->probe_tries) +
+		       (link->up && fw_link_coalesces(link) ? FW_LONGEST_HOLD : 0);
 	/* The keep-alive, which is repeated faster when half of the timeout has passed in silence.
 	 */
 	return FW_MIN(round_up_to_tick(clock->sent_at + timeout / 4, timeout),
@@ -75,6 +76,7 @@ give_feedback(struct fw_link *link, struct fw_flit_header *header, bool request)
 		header->operation = FW_FLIT_ACK;
 		header->named = link->sequence.last;
 		feedback->ack_due = false;
+		feedback->to_acknowledge = 0;
 		return;
 	}
 	header->operation = FW_FLIT_REPLAY_REQUEST;
@@ -197,7 +199,7 @@ needs_crcs(const struct fw_link *link)
 }
 
 static bool
-send_nop(struct fw_link *link)
+send_nop(struct fw_link *link, bool holds)
 {
 	struct fw_flit_header header = {.number = fw_number_of(link->replay.sent)};
 	struct fw_link_feedback *feedback = &link->feedback;
@@ -205,7 +207,9 @@ send_nop(struct fw_link *link)
 	bool request = request_due(link) <= now, probe = probe_due(link) <= now;
 	struct fw_frame *frame;
 
-	if (!request && !probe && !feedback->ack_due)
+	if (!request && !probe &&
+	    (!feedback->ack_due ||
+	     (holds && feedback->to_acknowledge < FW_MOST_FLITS_TO_ACKNOWLEDGE)))
 		return false;
 	frame = get_frame(link, 1);
 	if (frame == NULL)
@@ -266,6 +270,15 @@ note_limit(struct fw_link *link, enum fw_limit limit)
 	pacer->limit_since = now;
 }
 
+/* The flits that the replay window has room for. A run is not cut to fill the last of it. */
+static unsigned int
+window_room(const struct fw_link *link)
+{
+	const unsigned int room = FW_REPLAY_WINDOW - fw_replay_outstanding(&link->replay);
+
+	return link->encoder.pairs_groups && room < FW_MAX_FRAME_FLITS ? 0 : room;
+}
+
 /*
  * Pays for queued transactions until `wanted` bytes are ready. A link without a rate is about to
  * send all that its window allows, so it pays for that at once.
@@ -278,8 +291,7 @@ schedule(struct fw_link *link, uint32_t wanted)
 	if (ready >= wanted)
 		return;
 	if (link->pacer.flit_time == 0)
-		wanted = FW_MAX(wanted, (FW_REPLAY_WINDOW - fw_replay_outstanding(&link->replay)) *
-						FW_FLIT_PAYLOAD);
+		wanted = FW_MAX(wanted, window_room(link) * FW_FLIT_PAYLOAD);
 	fw_egress_schedule(&link->egress, &link->tx_credits, &link->encoder, wanted - ready,
 			   link->node->now);
 }
@@ -300,6 +312,8 @@ fill_stream(struct fw_link *link, struct fw_tl_stream *stream, uint32_t goal)
 		if (encoder->ready_cost == 0)
 			break;
 		fw_tl_encode(encoder, stream, goal, &sent);
+		if (encoder->ready_cost > 0)
+			break;
 	}
 	if (sent.head != NULL) {
 		if (pacer->limit == FW_LIMIT_SENDER) {
@@ -429,7 +443,7 @@ get_frames(struct fw_link *link, struct tx_burst *burst)
 		wanted = FW_MIN(link->encoder.ready_cost / FW_FLIT_PAYLOAD, FW_MAX_FRAME_FLITS);
 		wanted = FW_MAX(wanted - wanted % each, each);
 	}
-	wanted = FW_MIN(wanted, FW_REPLAY_WINDOW - fw_replay_outstanding(&link->replay));
+	wanted = FW_MIN(wanted, window_room(link));
 	for (burst->count = burst->flits = 0; burst->flits < wanted; burst->count++) {
 		const unsigned int flits = FW_MIN(each, wanted - burst->flits);
 
@@ -457,6 +471,7 @@ send_new_frame(struct fw_link *link, struct fw_frame *frame, unsigned int count,
 		link->clock.freed_at = link->node->now;
 	fw_replay_keep(replay, frame, count, link->node->now);
 	link->counters.payload_flits += count;
+	link->feedback.held_until = FW_NEVER;
 	send_frame(link, frame, count, flags);
 }
 
@@ -480,6 +495,10 @@ send_payload(struct fw_link *link)
 		fw_address_cache_forget(&link->encoder.cache);
 	fw_tl_stream_resume(&stream, &link->unsent_rest);
 	goal = stream.head + burst.flits * FW_FLIT_PAYLOAD;
+	/* A TL flit that lay across two frames would keep the next run from having one to itself.
+	 */
+	if (link->encoder.pairs_groups)
+		goal -= goal % FW_TL_FLIT;
 	/* Before a clean start, what is under way is finished and nothing new is begun. */
 	if (link->handshake.may_send_tl && clean == clean_due)
 		fill_stream(link, &stream, goal);
@@ -500,7 +519,7 @@ send_payload(struct fw_link *link)
 }
 
 static bool
-send_one(struct fw_link *link)
+send_one(struct fw_link *link, bool *holds)
 {
 	if (fw_unlikely(link->state == FW_LINK_NOP && link->nops_sent >= NOPS_BEFORE_UP &&
 			link->good_in_a_row >= 2))
@@ -508,14 +527,15 @@ send_one(struct fw_link *link)
 	/* A NOP would show the newest number, and so look to the peer like another loss. */
 	if (fw_unlikely(fw_replay_in_progress(&link->replay)))
 		return send_replay(link);
-	return send_payload(link) || send_nop(link);
+	*holds = fw_link_may_hold(link);
+	return (!*holds && send_payload(link)) || send_nop(link, *holds);
 }
 
-/* Pays for the longest frame's worth of transactions, and returns whether there were so many. */
+/* Pays for a longest run's worth of transactions, and returns whether there were so many. */
 static bool
 fills_a_frame(struct fw_link *link)
 {
-	const uint32_t frame = FW_MAX_FRAME_FLITS * FW_FLIT_PAYLOAD;
+	const uint32_t frame = FW_LONGEST_RUN * (FW_BLOCK + FW_FIELD_COST);
 	const uint32_t wanted =
 		frame - FW_MIN(link->unsent_rest.tail - link->unsent_rest.head, frame);
 
@@ -530,9 +550,8 @@ fw_link_send_full_frames(struct fw_link *link)
 	if (!link->up || link->drained || link->pacer.flit_time != 0 ||
 	    fw_replay_in_progress(&link->replay))
 		return;
-	while (link->pacer.free_at <= link->node->now &&
-	       fw_replay_outstanding(&link->replay) < FW_REPLAY_WINDOW && fills_a_frame(link) &&
-	       send_payload(link))
+	while (link->pacer.free_at <= link->node->now && window_room(link) > 0 &&
+	       fills_a_frame(link) && send_payload(link))
 		continue;
 }
 
@@ -540,20 +559,26 @@ fw_time
 fw_link_transmit(struct fw_link *link)
 {
 	const fw_time now = link->node->now;
-	bool has_more;
+	struct fw_link_feedback *feedback = &link->feedback;
+	bool has_more, holds = false;
 	fw_time due;
 
-	while (link->pacer.free_at <= now && send_one(link))
+	while (link->pacer.free_at <= now && send_one(link, &holds))
 		continue;
-	due = link->feedback.ack_due ? 0 : FW_MIN(probe_due(link), request_due(link));
 	has_more = fw_replay_in_progress(&link->replay) || has_payload(link);
+	feedback->held_until = holds && (has_more || feedback->ack_due)
+				       ? FW_MIN(feedback->held_until, now + FW_LONGEST_HOLD)
+				       : FW_NEVER;
+	due = feedback->ack_due && !holds
+		      ? 0
+		      : FW_MIN(FW_MIN(probe_due(link), request_due(link)), feedback->held_until);
 
-	if (!has_more) {
+	if (!has_more || holds) {
 		note_limit(link, FW_LIMIT_SENDER);
 	} else if (link->pacer.free_at > now) {
 		note_limit(link, link->egress.starved ? FW_LIMIT_CREDITS : FW_LIMIT_RATE);
 		due = 0;
-	} else if (fw_replay_outstanding(&link->replay) == FW_REPLAY_WINDOW) {
+	} else if (window_room(link) == 0) {
 		note_limit(link, FW_LIMIT_WINDOW);
 	} else {
 		note_limit(link, link->egress.starved ? FW_LIMIT_CREDITS : FW_LIMIT_SENDER);

@@ -2,13 +2,10 @@
 /* Grants RX credits and takes in TX credits, on the link's worker. */
 #include "ualink/tl/credits.h"
 
-/* Each channel has this share of the buffers to itself, so a blocked one cannot stop the others. */
-#define RESERVED_SHARE 16
-
 void
 fw_rx_credits_init(struct fw_rx_credits *rx_credits, uint32_t capacity)
 {
-	uint32_t reserve = capacity / RESERVED_SHARE;
+	uint32_t reserve = capacity / FW_RESERVED_SHARE;
 
 	*rx_credits = (struct fw_rx_credits){.capacity = capacity};
 	for (unsigned int which = 0; which < FW_CREDIT_CLASSES; which++) {
@@ -16,7 +13,7 @@ fw_rx_credits_init(struct fw_rx_credits *rx_credits, uint32_t capacity)
 
 		for (unsigned int vc = 0; vc < FW_CHANNELS; vc++)
 			rx_credits->owed.of[which][vc] = reserve * each;
-		rx_credits->owed.of[which][FW_POOL] = (capacity - FW_CHANNELS * reserve) * each;
+		rx_credits->owed.of[which][FW_POOL] = fw_rx_credits_in_pool(capacity) * each;
 		rx_credits->owed_total[which] = capacity * each;
 	}
 }
@@ -33,6 +30,15 @@ fw_rx_credits_restart(struct fw_rx_credits *rx_credits)
 			rx_credits->permitted.of[which][credit_pool] = 0;
 		}
 	}
+}
+
+FW_INLINE void
+permit(struct fw_rx_credits *rx_credits, unsigned int which, unsigned int credit_pool,
+       int32_t count)
+{
+	rx_credits->owed.of[which][credit_pool] -= count;
+	rx_credits->owed_total[which] -= count;
+	rx_credits->permitted.of[which][credit_pool] += count;
 }
 
 uint32_t
@@ -55,11 +61,41 @@ fw_rx_credits_grant(struct fw_rx_credits *rx_credits)
 		}
 		count = FW_MIN(owed[credit_pool], (1 << bits) - 1);
 		field |= (uint32_t)count << fw_credit_places[which].low;
-		owed[credit_pool] -= count;
-		rx_credits->owed_total[which] -= count;
-		rx_credits->permitted.of[which][credit_pool] += count;
+		permit(rx_credits, which, credit_pool, count);
 	}
 	return field;
+}
+
+void
+fw_rx_credits_grant_many(struct fw_rx_credits *rx_credits, uint64_t *fields, uint32_t count)
+{
+	int32_t left[FW_CREDIT_CLASSES];
+	uint32_t index = 0;
+
+#pragma GCC unroll 4
+	for (unsigned int which = 0; which < FW_CREDIT_CLASSES; which++)
+		left[which] = rx_credits->owed.of[which][FW_POOL];
+	for (; index < count && (left[0] | left[1] | left[2] | left[3]) != 0; index++) {
+		uint32_t field = 0;
+
+#pragma GCC unroll 4
+		for (unsigned int which = 0; which < FW_CREDIT_CLASSES; which++) {
+			const int32_t granted =
+				FW_MIN(left[which], (1 << fw_credit_count_bits(which)) - 1);
+
+			field |= (uint32_t)granted << fw_credit_places[which].low;
+			left[which] -= granted;
+		}
+		fields[index] = field;
+	}
+#pragma GCC unroll 4
+	for (unsigned int which = 0; which < FW_CREDIT_CLASSES; which++)
+		permit(rx_credits, which, FW_POOL,
+		       rx_credits->owed.of[which][FW_POOL] - left[which]);
+	for (; index < count && fw_rx_credits_owes(rx_credits); index++)
+		fields[index] = fw_rx_credits_grant(rx_credits);
+	for (; index < count; index++)
+		fields[index] = 0;
 }
 
 uint32_t

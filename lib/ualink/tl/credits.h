@@ -11,6 +11,8 @@
 /* Each virtual channel has a credit pool of its own, and FW_POOL is the one that all share. */
 #define FW_POOL FW_CHANNELS
 #define FW_CREDIT_POOLS (FW_CHANNELS + 1)
+/* Each channel has this share of the buffers to itself, so a blocked one cannot stop the others. */
+#define FW_RESERVED_SHARE 16
 
 /* In the order of a credit field. The first two are numbered as enum fw_txn_kind. */
 enum fw_credit_class {
@@ -67,8 +69,27 @@ void fw_rx_credits_restart(struct fw_rx_credits *rx_credits);
 /* Grants as much of what is owed as one credit field holds, and returns that field. */
 uint32_t fw_rx_credits_grant(struct fw_rx_credits *rx_credits);
 
+/* Likewise for so many fields, each in a word. Those that are not needed are zero. */
+void fw_rx_credits_grant_many(struct fw_rx_credits *rx_credits, uint64_t *fields, uint32_t count);
+
 /* How many transactions hold buffers. */
 uint32_t fw_rx_credits_in_use(const struct fw_rx_credits *rx_credits);
+
+/* The shared pool has what the channels' reserves leave. */
+static inline uint32_t
+fw_rx_credits_in_pool(uint32_t capacity)
+{
+	return capacity - FW_CHANNELS * (capacity / FW_RESERVED_SHARE);
+}
+
+/* How many of the pool's commands the peer lacks, of the kind that it has fewest of. */
+static inline uint32_t
+fw_rx_credits_spent(const struct fw_rx_credits *rx_credits)
+{
+	return fw_rx_credits_in_pool(rx_credits->capacity) -
+	       FW_MIN(rx_credits->permitted.of[FW_REQUEST_COMMANDS][FW_POOL],
+		      rx_credits->permitted.of[FW_RESPONSE_COMMANDS][FW_POOL]);
+}
 
 static inline bool
 fw_rx_credits_owes(const struct fw_rx_credits *rx_credits)

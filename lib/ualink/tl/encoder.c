@@ -3,6 +3,7 @@
 #include "ualink/tl/encoder.h"
 
 #include "ualink/tl/fields_out.h"
+#include "ualink/tl/run_encoder.h"
 
 #define COMMANDS_PER_CREDIT_FIELD 7
 
@@ -34,6 +35,7 @@ struct pass {
 	uint8_t *end;  /* of the data. If that is in a lower half, the next group moves it up */
 	uint32_t allowance[FW_TXN_KINDS];
 	uint32_t left[FW_TXN_KINDS];
+	uint32_t goal;
 };
 
 void
@@ -149,22 +151,6 @@ close_group(struct pass *pass)
 		FW_MIN(pass->allowance[FW_RESPONSE] + flits, FW_RESPONSE_ALLOWANCE);
 }
 
-FW_INLINE size_t
-cache_row(const struct fw_tl_encoder *encoder, const struct fw_txn_header *request)
-{
-	return encoder->rows_by_source ? request->src : request->dst;
-}
-
-FW_INLINE bool
-can_be_short(const struct fw_tl_encoder *encoder, const struct fw_txn_header *response)
-{
-	/* SRC equal to DST marks an answer to a switch's engine, so there it must stay. */
-	return response->token == 0 && response->status == FW_STATUS_OK &&
-	       !(response->has_source &&
-		 (encoder->keep_source || response->src == response->dst)) &&
-	       (response->beats <= 1 || (response->offset == 0 && response->last));
-}
-
 FW_INLINE void
 prepare_requests(const struct fw_tl_encoder *encoder, struct cursor *cursor,
 		 const struct fw_txn_header *request)
@@ -178,7 +164,8 @@ prepare_requests(const struct fw_tl_encoder *encoder, struct cursor *cursor,
 	cursor->short_item = encoder->secure ? FW_NEVER_SHORT : fw_short_item(request);
 	if (cursor->short_item == FW_NEVER_SHORT)
 		return;
-	way = fw_address_cache_find(&encoder->cache, cache_row(encoder, request), request->address);
+	way = fw_address_cache_find(&encoder->cache, fw_tl_cache_row(encoder, request),
+				    request->address);
 	if (fw_likely(way >= 0)) {
 		cursor->short_field = fw_short_request_field(request, way);
 	} else {
@@ -200,7 +187,7 @@ prefetch(const struct fw_tl_encoder *encoder, const struct fw_txn *next)
 		__builtin_prefetch(next->next->items);
 	}
 	if (next->header.kind == FW_REQUEST)
-		__builtin_prefetch(encoder->cache.entries[cache_row(encoder, &next->header)]);
+		__builtin_prefetch(encoder->cache.entries[fw_tl_cache_row(encoder, &next->header)]);
 	if (next->header.halves == 0 || !fw_txn_is_run(next))
 		return;
 	data = fw_run_data(next, 0);
@@ -235,7 +222,7 @@ enter(const struct fw_tl_encoder *encoder, struct cursor *cursor, enum fw_txn_ki
 	cursor->has_poison = header->poisoned != 0;
 	if (kind == FW_REQUEST) {
 		prepare_requests(encoder, cursor, header);
-	} else if (!encoder->secure && can_be_short(encoder, header)) {
+	} else if (!encoder->secure && fw_tl_response_can_be_short(encoder, header)) {
 		cursor->short_field = fw_short_response_field(header);
 	} else {
 		cursor->short_field = 0;
@@ -257,13 +244,16 @@ leave(struct fw_tl_encoder *encoder, const struct cursor *cursor, enum fw_txn_ki
 	fw_txn_append(sent, fw_run_pop(encoder->pool, ready, count));
 }
 
-static FW_VECTORIZED __attribute__((noinline)) void
+/* Returns whether the next is a run that may go in pairs. */
+static FW_VECTORIZED __attribute__((noinline)) bool
 advance(struct fw_tl_encoder *encoder, struct cursor *cursor, enum fw_txn_kind kind,
 	struct fw_txn_list *sent)
 {
 	leave(encoder, cursor, kind, sent);
-	if (encoder->ready[kind].head != NULL)
-		enter(encoder, cursor, kind);
+	if (encoder->ready[kind].head == NULL)
+		return false;
+	enter(encoder, cursor, kind);
+	return fw_run_suits_pairs(encoder->ready[kind].head) && encoder->pairs_groups;
 }
 
 static __attribute__((cold)) void
@@ -285,12 +275,10 @@ static void
 load_cache(struct fw_tl_encoder *encoder, struct cursor *cursor, uint8_t *field)
 {
 	const struct fw_txn_header *request = &encoder->ready[FW_REQUEST].head->header;
-	const unsigned int way = encoder->next_way++ % FW_CACHE_WAYS;
 
-	fw_address_cache_load(&encoder->cache, cache_row(encoder, request), way, request->address);
-	*field |= fw_put_bits(1, FW_REQUEST_CLOAD) | fw_put_bits(way, FW_REQUEST_CWAY);
 	cursor->short_item = cursor->loading_item;
-	cursor->short_field = fw_short_request_field(request, way);
+	cursor->short_field =
+		fw_short_request_field(request, fw_tl_load_cache(encoder, request, field));
 	cursor->loading_item = FW_NEVER_SHORT;
 }
 
@@ -305,20 +293,14 @@ put_request(struct pass *pass, struct cursor *cursor, fw_run_item item, size_t l
 
 	if ((item & FW_ITEM_DECIDES_SHORT) == cursor->short_item) {
 		fw_store64(pass->control + pass->used,
-			   cursor->short_field |
-				   FW_MOVE_BITS(item, FW_ITEM_TAG, FW_SHORT_REQUEST_TAG) |
-				   FW_MOVE_BITS(item, FW_ITEM_META, FW_SHORT_REQUEST_META) |
-				   FW_MOVE_BITS(item, FW_ITEM_LINE, FW_SHORT_REQUEST_ADDR));
+			   cursor->short_field | FW_SHORT_REQUEST_OF_ITEM(item));
 		pass->used += sizeof(uint64_t);
 		return true;
 	}
 	/* The first request of a group always has room, or responses could starve it. */
 	if (at > 0 && at + sizeof(fw_u128) > limit)
 		return false;
-	fw_store64(pass->control + at,
-		   cursor->bottom | FW_MOVE_BITS(item, FW_ITEM_ADDR, FW_REQUEST_ADDR));
-	fw_store64(pass->control + at + sizeof(uint64_t),
-		   cursor->top | (item << FW_LONG_REQUEST_SHIFT & FW_LONG_REQUEST_ITEM));
+	fw_store_long_request(pass->control + at, cursor->bottom, cursor->top, item);
 	if (fw_unlikely((item & FW_ITEM_DECIDES_SHORT) == cursor->loading_item))
 		load_cache(pass->encoder, cursor, pass->control + at);
 	pass->used = at + sizeof(fw_u128);
@@ -351,8 +333,7 @@ put_fields(struct pass *pass, struct cursor *cursor, enum fw_txn_kind kind, size
 	   struct fw_txn_list *sent, bool secure)
 {
 	const size_t smallest = (kind == FW_REQUEST ? 2 : 1) * (secure ? 2 : 1) * FW_SECTOR;
-	const uint32_t most = FW_MIN(pass->left[kind], pass->allowance[kind]);
-	uint32_t count = 0;
+	uint32_t most = FW_MIN(pass->left[kind], pass->allowance[kind]), count = 0;
 
 	for (; count < most && pass->used + smallest <= limit; count++) {
 		const fw_run_item item = *cursor->item;
@@ -367,16 +348,14 @@ put_fields(struct pass *pass, struct cursor *cursor, enum fw_txn_kind kind, size
 			cursor->tags += FW_AUTH_TAG;
 		}
 		if (halves > 0) {
-			fw_copy_halves(pass->end,
-				       cursor->data + fw_get_bits(item, FW_ITEM_PLACE) * FW_HALF,
-				       halves);
+			fw_copy_halves(pass->end, fw_item_data(cursor->data, item), halves);
 			if (fw_unlikely(cursor->has_poison))
 				poison_beats(pass->stream, pass->end,
 					     &pass->encoder->ready[kind].head->header);
 			pass->end += halves * FW_HALF;
 		}
-		if (++cursor->item == cursor->end)
-			advance(pass->encoder, cursor, kind, sent);
+		if (++cursor->item == cursor->end && advance(pass->encoder, cursor, kind, sent))
+			most = pass->goal = 0;
 	}
 	pass->left[kind] -= count;
 	pass->allowance[kind] -= count;
@@ -431,8 +410,7 @@ open_tags(struct pass *pass)
  * loop below, cut down for that. It leaves a run's last field to that loop.
  */
 FW_INLINE void
-put_lone_fields(struct pass *pass, struct cursor *cursor, enum fw_txn_kind kind, uint32_t goal,
-		bool secure)
+put_lone_fields(struct pass *pass, struct cursor *cursor, enum fw_txn_kind kind, bool secure)
 {
 	const enum fw_txn_kind other = kind == FW_REQUEST ? FW_RESPONSE : FW_REQUEST;
 	uint32_t count;
@@ -440,7 +418,8 @@ put_lone_fields(struct pass *pass, struct cursor *cursor, enum fw_txn_kind kind,
 	if (pass->left[other] > 0 || pass->left[kind] == 0 || pass->allowance[kind] != 1 ||
 	    cursor->halves > 0 || owes_a_half(pass))
 		return;
-	count = FW_MIN(cursor->end - cursor->item - 1, (goal - tail_of(pass) - 1) / FW_TL_FLIT);
+	count = FW_MIN(cursor->end - cursor->item - 1,
+		       (pass->goal - tail_of(pass) - 1) / FW_TL_FLIT);
 	for (const fw_run_item *item = cursor->item, *end = item + count; item < end; item++) {
 		pass->control = pass->end;
 		pass->used = 0;
@@ -463,8 +442,7 @@ put_lone_fields(struct pass *pass, struct cursor *cursor, enum fw_txn_kind kind,
 }
 
 FW_INLINE void
-encode(struct pass *pass, struct cursor *cursors, uint32_t goal, struct fw_txn_list *sent,
-       bool secure)
+encode(struct pass *pass, struct cursor *cursors, struct fw_txn_list *sent, bool secure)
 {
 	const struct fw_rx_credits *rx_credits = pass->encoder->rx_credits;
 	/* Credits wait for a full field, unless the peer has so few that it would stall. */
@@ -473,13 +451,13 @@ encode(struct pass *pass, struct cursor *cursors, uint32_t goal, struct fw_txn_l
 	bool has_more = pass->left[FW_REQUEST] + pass->left[FW_RESPONSE] > 0;
 	uint32_t owed = commands_owed(rx_credits);
 
-	while (has_more && tail_of(pass) < goal) {
+	while (has_more && tail_of(pass) < pass->goal) {
 		const bool due = owed >= due_at;
 		const size_t room = FW_HALF - due * FW_SECTOR;
 
 		if (!due) {
-			put_lone_fields(pass, &cursors[FW_REQUEST], FW_REQUEST, goal, secure);
-			put_lone_fields(pass, &cursors[FW_RESPONSE], FW_RESPONSE, goal, secure);
+			put_lone_fields(pass, &cursors[FW_REQUEST], FW_REQUEST, secure);
+			put_lone_fields(pass, &cursors[FW_RESPONSE], FW_RESPONSE, secure);
 		}
 		open_group(pass);
 		if (fw_likely(owed < pressing_at) && (!secure || open_tags(pass))) {
@@ -497,26 +475,44 @@ encode(struct pass *pass, struct cursor *cursors, uint32_t goal, struct fw_txn_l
 	}
 }
 
-FW_VECTORIZED void
-fw_tl_encode(struct fw_tl_encoder *encoder, struct fw_tl_stream *stream, uint32_t goal,
-	     struct fw_txn_list *sent)
+/* Goes a field at a time, and stops early where it comes to a run that may go in pairs. */
+static FW_VECTORIZED void
+encode_fields(struct fw_tl_encoder *encoder, struct fw_tl_stream *stream, uint32_t goal,
+	      struct fw_txn_list *sent)
 {
 	struct pass pass = open_pass(encoder, stream);
 	struct cursor cursors[FW_TXN_KINDS];
 
+	pass.goal = goal;
 	for (unsigned int kind = 0; kind < FW_TXN_KINDS; kind++) {
 		if (pass.left[kind] > 0)
 			enter(encoder, &cursors[kind], kind);
 	}
 	if (encoder->secure)
-		encode(&pass, cursors, goal, sent, true);
+		encode(&pass, cursors, sent, true);
 	else
-		encode(&pass, cursors, goal, sent, false);
+		encode(&pass, cursors, sent, false);
 	for (unsigned int kind = 0; kind < FW_TXN_KINDS; kind++) {
 		if (pass.left[kind] > 0)
 			leave(encoder, &cursors[kind], kind, sent);
 	}
 	close_pass(&pass);
+}
+
+void
+fw_tl_encode(struct fw_tl_encoder *encoder, struct fw_tl_stream *stream, uint32_t goal,
+	     struct fw_txn_list *sent)
+{
+	while (encoder->ready_cost > 0 && stream->tail < goal) {
+		const enum fw_run_encoding encoding =
+			encoder->pairs_groups ? fw_tl_encode_run(encoder, stream, goal, sent)
+					      : FW_RUN_UNSUITED;
+
+		if (encoding == FW_RUN_AWAITS_STREAM)
+			return;
+		if (encoding == FW_RUN_UNSUITED)
+			encode_fields(encoder, stream, goal, sent);
+	}
 }
 
 void

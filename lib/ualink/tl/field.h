@@ -87,6 +87,8 @@ enum fw_tl_message {
 #define FW_SHORT_RESPONSE_READ 1, 1
 #define FW_SHORT_BEAT_OFFSET 3, 2
 #define FW_SHORT_BEAT_LAST 1, 1
+/* A short response's tag lies so much lower than a long one's. */
+#define FW_SHORT_RESPONSE_SHIFT 32
 
 enum fw_short_command {
 	FW_SHORT_READ = 0,

@@ -71,6 +71,14 @@ fw_request_field_top(const struct fw_txn_header *request)
 	       64;
 }
 
+FW_INLINE void
+fw_store_long_request(uint8_t *to, uint64_t bottom, uint64_t top, fw_run_item item)
+{
+	fw_store64(to, bottom | FW_MOVE_BITS(item, FW_ITEM_ADDR, FW_REQUEST_ADDR));
+	fw_store64(to + sizeof(uint64_t),
+		   top | (item << FW_LONG_REQUEST_SHIFT & FW_LONG_REQUEST_ITEM));
+}
+
 FW_INLINE uint32_t
 fw_short_response_field(const struct fw_txn_header *response)
 {

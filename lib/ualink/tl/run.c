@@ -4,8 +4,6 @@
 
 #include "ualink/tl/stream.h"
 
-#define WHOLE_WORD 63, 0
-
 struct fw_addresses
 fw_run_span(const struct fw_txn *run)
 {
@@ -21,24 +19,20 @@ fw_run_span(const struct fw_txn *run)
 }
 
 FW_VECTORIZED uint32_t
-fw_run_tags_in_a_row(const struct fw_txn *run, uint32_t from)
+fw_run_count_steps(const struct fw_txn *run, uint32_t from, uint64_t mask, uint64_t step)
 {
-	typedef fw_run_item four_items __attribute__((vector_size(32), aligned(8), may_alias));
-	const uint64_t first = fw_item_tag(run->items[from]);
+	const fw_run_item *items = run->items + from;
 	const uint32_t most = run->header.run_length - from;
-	four_items expected = (four_items){0, 1, 2, 3} + first;
+	const uint64_t first = *items & mask;
+	fw_four_words expected = {first, first + step, first + 2 * step, first + 3 * step};
+	fw_four_words wrong = {0};
 	uint32_t count = 0;
 
-	for (; count + 4 <= most; count += 4, expected += 4) {
-		const four_items wrong =
-			FW_MOVE_BITS(*(const four_items *)&run->items[from + count], FW_ITEM_TAG,
-				     WHOLE_WORD) ^
-			expected;
-
-		if ((wrong[0] | wrong[1] | wrong[2] | wrong[3]) != 0)
-			break;
-	}
-	while (count < most && fw_item_tag(run->items[from + count]) == first + count)
+	for (; count + 4 <= most; count += 4, expected += 4 * step)
+		wrong |= (*(const fw_four_words *)&items[count] & mask) ^ expected;
+	if ((wrong[0] | wrong[1] | wrong[2] | wrong[3]) != 0)
+		count = 1;
+	while (count < most && (items[count] & mask) == first + count * step)
 		count++;
 	return count;
 }

@@ -58,6 +58,10 @@ _Static_assert(sizeof(((struct fw_txn *)NULL)->items) == 2 * FW_RUN_AUTH_TAGS * 
 	(FW_MOVE_BITS(field, FW_SHORT_REQUEST_TAG, FW_ITEM_TAG) |   \
 	 FW_MOVE_BITS(field, FW_SHORT_REQUEST_META, FW_ITEM_META) | \
 	 FW_MOVE_BITS(field, FW_SHORT_REQUEST_ADDR, FW_ITEM_LINE))
+#define FW_SHORT_REQUEST_OF_ITEM(item)                             \
+	(FW_MOVE_BITS(item, FW_ITEM_TAG, FW_SHORT_REQUEST_TAG) |   \
+	 FW_MOVE_BITS(item, FW_ITEM_META, FW_SHORT_REQUEST_META) | \
+	 FW_MOVE_BITS(item, FW_ITEM_LINE, FW_SHORT_REQUEST_ADDR))
 
 _Static_assert(FW_SLAB_BYTES / FW_HALF <= 1 << 11, "an item can name every half of a slab");
 
@@ -84,6 +88,13 @@ FW_INLINE fw_run_item
 fw_item_place(const struct fw_slab *slab, const uint8_t *data)
 {
 	return fw_put_bits((size_t)(data - slab->bytes) / FW_HALF, FW_ITEM_PLACE);
+}
+
+/* `slab` is its bytes. */
+FW_INLINE const uint8_t *
+fw_item_data(const uint8_t *slab, fw_run_item item)
+{
+	return slab + fw_get_bits(item, FW_ITEM_PLACE) * FW_HALF;
 }
 
 FW_INLINE uint16_t
@@ -159,8 +170,16 @@ struct fw_addresses {
 /* From the lowest address that a run of requests names to past the highest. */
 struct fw_addresses fw_run_span(const struct fw_txn *run);
 
-/* How many transactions, from the item `from` on, have consecutive tags. */
-uint32_t fw_run_tags_in_a_row(const struct fw_txn *run, uint32_t from);
+/* For how many items, from `from` on, the bits of `mask` grow by `step` from each to the next. */
+uint32_t fw_run_count_steps(const struct fw_txn *run, uint32_t from, uint64_t mask, uint64_t step)
+	__attribute__((pure));
+
+static inline uint32_t
+fw_run_tags_in_a_row(const struct fw_txn *run, uint32_t from)
+{
+	return fw_run_count_steps(run, from, fw_put_bits(FW_TAGS - 1, FW_ITEM_TAG),
+				  fw_put_bits(1, FW_ITEM_TAG));
+}
 
 /* Sets the header, payload and auth_tag of `single` to those of one transaction of a run. */
 void fw_run_extract(const struct fw_txn *run, unsigned int index, struct fw_txn *single);

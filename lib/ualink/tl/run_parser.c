@@ -12,10 +12,15 @@
 #define MOST_GROUPS_BETWEEN_TRIES 32
 /* Eight read responses, and the flits of their control half and of the next. */
 #define LONGEST_GROUP (FW_CONTROL_SECTORS * FW_BLOCK + 2 * FW_TL_FLIT)
+/* To take pairs of groups, in one stream. Each may leave two runs empty. */
+#define MOST_VAIN_TRIES 2
+/* Of a word with any one field in it: these tell flows apart, and never differ within a run. */
+#define FLOW_BITS UINT64_C(0xfc00000000007fff)
 
 /* What the functions that are not inlined need of one call. */
 struct pass {
 	struct fw_tl_parser *parser;
+	uint32_t vain_tries;
 	uint32_t is_open[FW_TXN_KINDS];		   /* a bit for each slot */
 	struct fw_txn *first, **last;		   /* the runs, in the order in which they began */
 	struct fw_open_run *current[FW_TXN_KINDS]; /* that took the last field; or NULL */
@@ -314,6 +319,72 @@ take_group(struct pass *pass, struct fw_group_cursor *cursor, bool secure)
 	return NULL;
 }
 
+/* The run that a field of at most a word belongs to, which is opened if need be; or NULL. */
+FW_INLINE struct fw_open_run *
+run_for_word(struct pass *pass, uint64_t word)
+{
+	const unsigned int top = fw_get_bits(word, FW_SHORT_REQUEST_TYPE);
+	const enum fw_field_type type = top == FW_FIELD_CREDITS ? FW_FIELD_SHORT_RESPONSE : top;
+	const enum fw_txn_kind kind = fw_field_kind(type);
+	const unsigned int slot = slot_of(type, word, false);
+	struct fw_open_run *open = &pass->slots[kind][slot];
+
+	if (top != FW_FIELD_SHORT_REQUEST && top != FW_FIELD_RESPONSE &&
+	    (word > UINT32_MAX || !fw_is_short_response(word)))
+		return NULL;
+	if (!(pass->is_open[kind] >> slot & 1) || open->is_long != is_long(type) ||
+	    !fits(open, type, word, 0) || open->next == open->end)
+		return open_run_of(pass, type, word, 0, 0) == NULL ? open : NULL;
+	return open;
+}
+
+/* Its header is that of a word which may have been no field, so it must take no other. */
+FW_INLINE void
+give_up_if_empty(struct fw_open_run *open)
+{
+	if (open->next == open->run->items)
+		open->end = open->next;
+}
+
+/* Returns whether the kernel took any. The cursor is at a lower half. */
+FW_INLINE bool
+take_pairs_in_kernel(struct pass *pass, struct fw_group_cursor *cursor)
+{
+	const uint8_t *const control = cursor->slab + cursor->at * FW_HALF;
+	const uint64_t first = fw_load64(control);
+	const uint32_t before = cursor->at,
+		       count = 3 + (fw_load64(control + 24) > FW_POOL_CREDIT_COUNTS);
+	struct fw_open_run *run;
+	fw_run_item unused[FW_CONTROL_SECTORS];
+	struct fw_open_run none;
+
+	if (((first ^ fw_load64(control + 16)) & FLOW_BITS) != 0 ||
+	    before + count * FW_BLOCK / FW_HALF >= cursor->end ||
+	    !fw_tx_credits_take_sums(cursor->tx_credits) ||
+	    (run = run_for_word(pass, first)) == NULL)
+		return false;
+	if (run->halves == FW_BLOCK / FW_HALF) {
+		struct fw_open_run *riders =
+			run_for_word(pass, fw_load64(control + count * FW_BLOCK));
+		const enum fw_txn_kind kind = run->run->header.kind;
+
+		if (riders == NULL) {
+			none.next = none.end = unused;
+			none.is_long = false;
+			none.short_field = FW_NO_PATTERN;
+			none.implied = 0;
+			fw_link_kernel->take_pairs(cursor, kind, run, &none);
+		} else {
+			if (riders->halves == 0 && riders->run->header.kind != kind)
+				fw_link_kernel->take_pairs(cursor, kind, run, riders);
+			give_up_if_empty(riders);
+		}
+	}
+	give_up_if_empty(run);
+	pass->vain_tries += cursor->at == before;
+	return cursor->at != before;
+}
+
 /* Returns whether the kernel took any. */
 static bool
 take_groups_in_kernel(struct pass *pass, struct fw_group_cursor *cursor)
@@ -339,12 +410,21 @@ take_groups_in_kernel(struct pass *pass, struct fw_group_cursor *cursor)
 FW_INLINE const char *
 take_groups(struct pass *pass, struct fw_group_cursor *cursor, bool secure)
 {
-	uint32_t pause = 0, until_try = 0;
+	/* A run in pairs may begin with a long field, and then has its first pair taken here. */
+	const uint64_t second_word =
+		fw_load64(cursor->slab + cursor->at * FW_HALF + sizeof(uint64_t));
+	uint32_t pause = 0,
+		 until_try = 2 * (!secure && fw_get_bits(second_word, FW_SHORT_REQUEST_TYPE) ==
+						     FW_FIELD_REQUEST);
 
 	while (cursor->at < cursor->end) {
 		const uint32_t before = cursor->at;
-		const char *fault = take_group(pass, cursor, secure);
+		const char *fault;
 
+		if (!secure && before % 2 == 0 && pass->vain_tries < MOST_VAIN_TRIES &&
+		    take_pairs_in_kernel(pass, cursor))
+			continue;
+		fault = take_group(pass, cursor, secure);
 		if (cursor->at == before || cursor->at == cursor->end)
 			return fault;
 		if (until_try > 0) {
@@ -438,6 +518,7 @@ fw_tl_parse_runs(struct fw_tl_parser *parser, struct fw_tl_stream *stream, struc
 		.secure = parser->secure,
 	};
 	pass.parser = parser;
+	pass.vain_tries = 0;
 	pass.is_open[FW_REQUEST] = pass.is_open[FW_RESPONSE] = 0;
 	pass.current[FW_REQUEST] = pass.current[FW_RESPONSE] = NULL;
 	pass.last = &pass.first;

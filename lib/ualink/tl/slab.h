@@ -14,7 +14,7 @@
 struct fw_slab {
 	uint32_t users; /* transactions whose data lies here */
 	struct fw_slab *next_free;
-	uint8_t bytes[FW_SLAB_BYTES] FW_ALIGNED;
+	uint8_t bytes[FW_SLAB_BYTES + FW_CACHE_LINE] FW_ALIGNED; /* copies may read past a block */
 };
 
 /*

@@ -8,14 +8,17 @@
 #include "base/alloc.h"
 #include "ualink/tl/stream.h"
 
-/* For all the fields that pacing lets a stream hold, should they turn out to have no credits. */
-#define SPARE_BUFFERS 448
+/*
+ * For all the fields that pacing lets a stream hold, should they turn out to have no credits, and
+ * for a few runs that the parser opens in vain.
+ */
+#define SPARE_BUFFERS 464
 /* Besides as many bytes as the buffers have. */
 #define SPARE_SLABS 4
 #define HUGE_PAGE ((size_t)2 << 20)
 #define KEY_ROLL_QUERY 2 /* the one WriteMsg that is answered with data */
 
-_Static_assert(2 * (FW_TL_STREAM_FLITS + FW_HALF) <= SPARE_BUFFERS, "a stream's fields fit");
+_Static_assert(2 * (FW_TL_STREAM_FLITS + FW_HALF) < SPARE_BUFFERS, "a stream's fields fit");
 
 static size_t
 in_huge_pages(size_t bytes)

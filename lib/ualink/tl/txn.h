@@ -84,6 +84,7 @@ struct fw_txn_header {
 	uint8_t offset; /* read response: its first beat, counted from the request's */
 	bool last : 1;
 	bool has_source : 1; /* response: `src` is known */
+	bool may_wait : 1; /* response: nobody waits for it; see coalescing.h. It does not travel */
 	uint8_t run_length;  /* zero for a single transaction; see run.h */
 	uint8_t credit_pool; /* of the credits that it is sent with */
 	uint8_t traffic_class;
