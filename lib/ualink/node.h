@@ -48,6 +48,7 @@ struct fw_node_setup {
 struct fw_rx_burst {
 	struct fw_link *link; /* or NULL */
 	uint32_t flits;
+	bool has_ended; /* with a flit that was not full, where its sender ended a stream */
 	struct fw_tl_stream stream;
 };
 

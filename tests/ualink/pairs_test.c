@@ -62,7 +62,7 @@ create_sender(uint32_t credits)
 {
 	struct codec *codec = codec_create();
 
-	codec->encoder.pairs_groups = true;
+	codec->encoder.favours_runs = true;
 	fw_rx_credits_init(&codec->rx_credits, credits);
 	return codec;
 }
@@ -93,9 +93,11 @@ queue_at_random(struct codec *codec, struct fw_random *random, uint64_t seed)
 					      fw_random_below(random, 3));
 
 		/* This one needs a long field. */
-		if (run->header.kind == FW_REQUEST && count > 1 && fw_random_chance(random, 0.1))
-			run->items[1 + fw_random_below(random, count - 1)] |=
+		if (run->header.kind == FW_REQUEST && fw_random_chance(random, 0.3)) {
+			run->items[fw_random_below(random, 2) * fw_random_below(random, count)] |=
 				fw_put_bits(0x80, FW_ITEM_META);
+			fw_item_apply(&run->header, run->items[0]);
+		}
 		fw_tl_encoder_push(&codec->encoder, run);
 		if (fw_random_chance(random, 0.1)) {
 			struct fw_txn *single = codec_txn(codec);

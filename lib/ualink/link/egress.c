@@ -121,7 +121,7 @@ serve_class(struct fw_egress *egress, unsigned int index, struct fw_tx_credits *
 	struct fw_egress_class *class = &egress->classes[index];
 	int32_t share = FW_MAX((int32_t)budget + class->request_lead, 0) / 2;
 	const bool keeps_runs =
-		encoder->pairs_groups && egress->schedule->classes[index].rate == FW_UNLIMITED;
+		encoder->favours_runs && egress->schedule->classes[index].rate == FW_UNLIMITED;
 	const uint32_t slack = keeps_runs ? FW_LONGEST_RUN * (FW_BLOCK + FW_FIELD_COST) : 0;
 	uint32_t bytes[FW_TXN_KINDS] = {0}, total = 0;
 

@@ -394,7 +394,8 @@ continues_burst(const struct fw_link *link, const struct fw_carrier *carrier)
 {
 	const struct fw_rx_burst *burst = &link->node->rx_burst;
 
-	return burst->link == link && burst->flits + carrier->count <= FW_MAX_FRAME_FLITS &&
+	return burst->link == link && !burst->has_ended &&
+	       burst->flits + carrier->count <= FW_MAX_FRAME_FLITS &&
 	       (carrier->flags & ~FW_CARRIER_FLAGS_OF_FRAME) == link->session.peer_flags &&
 	       fw_session_expects(&link->session, carrier);
 }
@@ -415,13 +416,16 @@ take_frame(struct fw_link *link, const struct fw_carrier *carrier)
 						 count)
 				: carrier->flits + first * FW_FLIT;
 		const char *fault;
+		uint32_t full;
 
 		if (fw_unlikely(first > 0) && !end_burst(link, NULL))
 			return;
 		if (burst->link == NULL)
 			begin_burst(link);
 		burst->flits += count;
+		full = burst->stream.tail + count * FW_FLIT_PAYLOAD;
 		fault = take_flits(link, flits, count, &burst->stream, has_crcs);
+		burst->has_ended = burst->stream.tail < full;
 		if (fw_unlikely(fault != NULL)) {
 			end_burst(link, fault);
 			return;

@@ -276,7 +276,7 @@ window_room(const struct fw_link *link)
 {
 	const unsigned int room = FW_REPLAY_WINDOW - fw_replay_outstanding(&link->replay);
 
-	return link->encoder.pairs_groups && room < FW_MAX_FRAME_FLITS ? 0 : room;
+	return link->encoder.favours_runs && room < FW_MAX_FRAME_FLITS ? 0 : room;
 }
 
 /*
@@ -430,7 +430,7 @@ struct tx_burst {
 
 /*
  * What is encoded cannot be put back, so the frames are taken first. Where no rate spaces them,
- * short ones share a stream, as many as what is ready can fill.
+ * short ones share a stream, as many as what is ready needs.
  */
 static void
 get_frames(struct fw_link *link, struct tx_burst *burst)
@@ -440,8 +440,9 @@ get_frames(struct fw_link *link, struct tx_burst *burst)
 
 	if (link->pacer.flit_time == 0 && 2 * each <= FW_MAX_FRAME_FLITS && link->up) {
 		schedule(link, FW_MAX_FRAME_FLITS * FW_FLIT_PAYLOAD);
-		wanted = FW_MIN(link->encoder.ready_cost / FW_FLIT_PAYLOAD, FW_MAX_FRAME_FLITS);
-		wanted = FW_MAX(wanted - wanted % each, each);
+		wanted = FW_MIN(link->encoder.ready_cost / FW_FLIT_PAYLOAD + each,
+				FW_MAX_FRAME_FLITS);
+		wanted = wanted - wanted % each;
 	}
 	wanted = FW_MIN(wanted, window_room(link));
 	for (burst->count = burst->flits = 0; burst->flits < wanted; burst->count++) {
@@ -497,7 +498,7 @@ send_payload(struct fw_link *link)
 	goal = stream.head + burst.flits * FW_FLIT_PAYLOAD;
 	/* A TL flit that lay across two frames would keep the next run from having one to itself.
 	 */
-	if (link->encoder.pairs_groups)
+	if (link->encoder.favours_runs)
 		goal -= goal % FW_TL_FLIT;
 	/* Before a clean start, what is under way is finished and nothing new is begun. */
 	if (link->handshake.may_send_tl && clean == clean_due)

@@ -244,16 +244,21 @@ leave(struct fw_tl_encoder *encoder, const struct cursor *cursor, enum fw_txn_ki
 	fw_txn_append(sent, fw_run_pop(encoder->pool, ready, count));
 }
 
-/* Returns whether the next is a run that may go in pairs. */
+/* Returns whether the next is a run for fw_tl_encode_run(). */
 static FW_VECTORIZED __attribute__((noinline)) bool
 advance(struct fw_tl_encoder *encoder, struct cursor *cursor, enum fw_txn_kind kind,
 	struct fw_txn_list *sent)
 {
+	const struct fw_txn *next;
+
 	leave(encoder, cursor, kind, sent);
-	if (encoder->ready[kind].head == NULL)
+	next = encoder->ready[kind].head;
+	if (next == NULL)
 		return false;
 	enter(encoder, cursor, kind);
-	return fw_run_suits_pairs(encoder->ready[kind].head) && encoder->pairs_groups;
+	return encoder->favours_runs &&
+	       (fw_run_suits_pairs(next) ||
+		(fw_run_suits_lone_flits(next) && encoder->ready[!kind].head == NULL));
 }
 
 static __attribute__((cold)) void
@@ -475,7 +480,7 @@ encode(struct pass *pass, struct cursor *cursors, struct fw_txn_list *sent, bool
 	}
 }
 
-/* Goes a field at a time, and stops early where it comes to a run that may go in pairs. */
+/* Goes a field at a time, and stops early where it comes to a run for fw_tl_encode_run(). */
 static FW_VECTORIZED void
 encode_fields(struct fw_tl_encoder *encoder, struct fw_tl_stream *stream, uint32_t goal,
 	      struct fw_txn_list *sent)
@@ -505,7 +510,7 @@ fw_tl_encode(struct fw_tl_encoder *encoder, struct fw_tl_stream *stream, uint32_
 {
 	while (encoder->ready_cost > 0 && stream->tail < goal) {
 		const enum fw_run_encoding encoding =
-			encoder->pairs_groups ? fw_tl_encode_run(encoder, stream, goal, sent)
+			encoder->favours_runs ? fw_tl_encode_run(encoder, stream, goal, sent)
 					      : FW_RUN_UNSUITED;
 
 		if (encoding == FW_RUN_AWAITS_STREAM)

@@ -1,30 +1,38 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
- * Encodes a long run of whole blocks at once, on the link's worker.
+ * Encodes a long run at once, on the link's worker.
  *
- * Its groups come in pairs. The first of a pair has three or four of the run's fields, and their
- * data, which ends in a lower half. That place goes to the second, which has up to four fields of
- * the other kind that carry no data. Each field takes two sectors, and a last word that is spare
- * has credits. This is ordinary TL, but so regular that both ends need few instructions for it.
+ * The groups of a run of whole blocks come in pairs. The first of a pair has three or four of the
+ * run's fields, and their data, which ends in a lower half. That place goes to the second, which
+ * has up to four fields of the other kind that carry no data. Each field takes two sectors, and a
+ * last word that is spare has credits. This is ordinary TL, but so regular that both ends need few
+ * instructions for it. A run without data that has nothing to ride with takes a flit for each
+ * field, as pacing demands.
  */
 #pragma once
 
 #include "ualink/tl/encoder.h"
 
 /* From this length on, every run divides into groups of three and four with some room to spare. */
-#define FW_SHORTEST_PAIRED_RUN 12
+#define FW_SHORTEST_LONG_RUN 12
 
 enum fw_run_encoding {
 	FW_RUN_ENCODED,
 	FW_RUN_UNSUITED,
-	FW_RUN_AWAITS_STREAM, /* it would fit an empty one, and most of a frame is its own */
+	FW_RUN_AWAITS_STREAM, /* it would fit an empty one, and is worth keeping whole */
 };
 
 FW_INLINE bool
 fw_run_suits_pairs(const struct fw_txn *txn)
 {
-	return txn->header.run_length >= FW_SHORTEST_PAIRED_RUN &&
+	return txn->header.run_length >= FW_SHORTEST_LONG_RUN &&
 	       txn->header.halves == FW_BLOCK / FW_HALF && txn->header.beats == FW_MAX_BEATS;
+}
+
+FW_INLINE bool
+fw_run_suits_lone_flits(const struct fw_txn *txn)
+{
+	return txn->header.run_length >= FW_SHORTEST_LONG_RUN && txn->header.halves == 0;
 }
 
 /* Encodes a run that is first among the ready, without passing `goal`, and moves it to `sent`. */

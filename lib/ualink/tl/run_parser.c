@@ -421,8 +421,8 @@ take_groups(struct pass *pass, struct fw_group_cursor *cursor, bool secure)
 		const uint32_t before = cursor->at;
 		const char *fault;
 
-		if (!secure && before % 2 == 0 && pass->vain_tries < MOST_VAIN_TRIES &&
-		    take_pairs_in_kernel(pass, cursor))
+		if (!secure && until_try == 0 && before % 2 == 0 &&
+		    pass->vain_tries < MOST_VAIN_TRIES && take_pairs_in_kernel(pass, cursor))
 			continue;
 		fault = take_group(pass, cursor, secure);
 		if (cursor->at == before || cursor->at == cursor->end)
