@@ -27,7 +27,7 @@ elif sanitizer == 'thread'
   chosen = {
     'threads': [
       'base/containers', 'dataplane/core', 'dataplane/doorbell', 'dataplane/shared_queue',
-      'mgmt/manager', 'e2e/client', 'e2e/memif',
+      'mgmt/manager', 'e2e/client', 'e2e/collective_cores', 'e2e/memif',
     ],
   }
 else

@@ -11,7 +11,6 @@
  * than a link's default credits, so runs are not cut for want of those.
  */
 #define TAGS_FOR_MESSAGES 320
-#define NO_CLASS UINT8_MAX
 
 struct waiting_message {
 	struct fw_sending sending;
@@ -37,13 +36,19 @@ begin_epoch(struct fw_circuit *circuit)
 		fw_free_tags_put(&circuit->tags, tag, FW_LONGEST_RUN);
 }
 
+void
+fw_circuit_follow_resets(struct fw_circuit *circuit, uint32_t resets)
+{
+	if (fw_unlikely(resets != circuit->tunnel_resets))
+		begin_epoch(circuit);
+	circuit->tunnel_resets = resets;
+}
+
 static void
 follow_tunnel(struct fw_circuit *circuit)
 {
-	if (fw_likely(circuit->tunnel == NULL || circuit->tunnel->resets == circuit->tunnel_resets))
-		return;
-	circuit->tunnel_resets = circuit->tunnel->resets;
-	begin_epoch(circuit);
+	if (circuit->tunnel != NULL)
+		fw_circuit_follow_resets(circuit, circuit->tunnel->resets);
 }
 
 void
@@ -51,13 +56,16 @@ fw_circuit_init(struct fw_circuit *circuit, struct fw_circuit_owner *owner, uint
 		uint16_t id, const struct fw_vpod_keys *keys)
 {
 	circuit->owner = owner;
+	circuit->next = owner->circuits;
+	owner->circuits = circuit;
 	circuit->port = port;
 	circuit->id = id;
 	circuit->session = UINT64_MAX;
 	circuit->waiting = FW_FIFO_OF(struct waiting_message);
-	memset(circuit->traffic_class, NO_CLASS, sizeof(circuit->traffic_class));
+	circuit->is_sealed = fw_pod_secure_vpod(owner->node->pod, id) != NULL;
 	begin_epoch(circuit);
-	if (fw_pod_secure_vpod(owner->node->pod, id) != NULL) {
+	if (circuit->is_sealed &&
+	    (owner->node->config->kind != FW_NODE_SWITCH || owner->ops->pass_on != NULL)) {
 		circuit->tunnel = fw_calloc(1, sizeof(*circuit->tunnel));
 		fw_tunnel_init(circuit->tunnel, owner->node, port, id, keys);
 	}
@@ -86,28 +94,11 @@ fw_circuit_follow(struct fw_circuit *circuit, uint64_t session, bool is_up, bool
 	follow_tunnel(circuit);
 }
 
-/* Sends a hello, its answer, or what has been sealed. */
-static void
-send_in_order(struct fw_circuit *circuit, struct fw_txn *txn)
+void
+fw_circuit_send(struct fw_circuit *circuit, struct fw_txn *txn)
 {
-	const struct fw_pod_node *config = circuit->owner->node->config;
-	uint8_t *class = &circuit->traffic_class[txn->header.vc];
-
-	if (config->kind == FW_NODE_SWITCH) {
-		if (fw_unlikely(*class >= config->pipeline->schedule.class_count))
-			*class = txn->header.traffic_class;
-		txn->header.traffic_class = *class;
-	}
-	circuit->owner->ops->send(circuit, txn);
-}
-
-static void
-send(struct fw_circuit *circuit, struct fw_txn *txn)
-{
-	if (circuit->tunnel == NULL) {
+	if (circuit->tunnel == NULL || fw_likely(fw_tunnel_seal(circuit->tunnel, txn))) {
 		circuit->owner->ops->send(circuit, txn);
-	} else if (fw_likely(fw_tunnel_seal(circuit->tunnel, txn))) {
-		send_in_order(circuit, txn);
 	} else {
 		circuit->owner->keyless++;
 		circuit->owner->ops->release(circuit, txn);
@@ -123,7 +114,7 @@ begin_requests(struct fw_circuit *circuit, struct fw_sending sending, uint32_t c
 
 	for (uint32_t index = 0; index < count; index++)
 		circuit->cookies[tag + index] = sending.cookie;
-	circuit->owner->queued += FW_MAX(count, 1);
+	circuit->owner->queued += count;
 	txn->header = (struct fw_txn_header){.src = circuit->id,
 					     .dst = circuit->id,
 					     .tag = first_tag(circuit) + tag,
@@ -150,7 +141,7 @@ send_message(struct fw_circuit *circuit, struct fw_sending sending,
 		return false;
 	request = begin_requests(circuit, sending, 1);
 	fw_request_message(request, message);
-	send(circuit, request);
+	fw_circuit_send(circuit, request);
 	return true;
 }
 
@@ -184,18 +175,10 @@ fw_circuit_post(struct fw_circuit *circuit, struct fw_sending sending,
 static void
 send_hello(struct fw_circuit *circuit, uint8_t vc)
 {
-	const struct fw_pod_node *config = circuit->owner->node->config;
-	struct fw_sending sending = {.vc = vc};
-	struct fw_txn *request;
+	struct fw_txn *request = begin_requests(circuit, (struct fw_sending){.vc = vc}, 0);
 
-	if (circuit->waiting.count > 0)
-		sending.traffic_class = ((struct waiting_message *)fw_fifo_at(&circuit->waiting, 0))
-						->sending.traffic_class;
-	else if (config->kind == FW_NODE_SWITCH)
-		sending.traffic_class = config->pipeline->schedule.default_class;
-	request = begin_requests(circuit, sending, 0);
 	fw_tunnel_build_hello(circuit->tunnel, request);
-	send_in_order(circuit, request);
+	circuit->owner->ops->send(circuit, request);
 }
 
 fw_time
@@ -244,7 +227,7 @@ write_run(struct fw_circuit *circuit, struct fw_sending sending, uint64_t addres
 	run->header.run_length = count;
 	run->slab = slab;
 	slab->users += count;
-	send(circuit, run);
+	fw_circuit_send(circuit, run);
 }
 
 /* Sends the first of the blocks, as a run if it can, and returns how many bytes that was. */
@@ -253,15 +236,16 @@ write_some(struct fw_circuit *circuit, struct fw_sending sending, uint64_t addre
 	   const uint8_t *data, uint32_t length, struct fw_slab *slab)
 {
 	struct fw_slab_pool *slabs = &circuit->owner->node->pool.slabs;
-	const uint32_t most =
-		FW_MIN(FW_MIN(length, FW_REGION - address % FW_REGION) / FW_BLOCK,
-		       circuit->tunnel != NULL ? FW_LONGEST_SEALED_RUN : FW_LONGEST_RUN);
-	const uint32_t count = most > 1 ? fw_free_tags_in_a_row(&circuit->tags, most) : 0;
+	const uint32_t most = FW_MIN(FW_MIN(length, FW_REGION - address % FW_REGION) / FW_BLOCK,
+				     circuit->is_sealed ? FW_LONGEST_SEALED_RUN : FW_LONGEST_RUN);
+	const uint32_t count = most > 0 ? fw_free_tags_in_a_row(&circuit->tags, most) : 0;
 	struct fw_txn *request;
 	uint8_t *copy;
 
 	/* Sealing changes the data, so that is never shared. */
-	if (count > 1 && (slab == NULL || circuit->tunnel != NULL)) {
+	if (circuit->tunnel != NULL)
+		slab = NULL;
+	if (count > 1 && slab == NULL) {
 		copy = fw_slab_room(slabs, count * FW_BLOCK);
 		slab = copy != NULL ? slabs->current : NULL;
 		if (copy != NULL) {
@@ -269,13 +253,13 @@ write_some(struct fw_circuit *circuit, struct fw_sending sending, uint64_t addre
 			fw_slab_take(slabs, copy + count * FW_BLOCK, 0);
 		}
 	}
-	if (count > 1 && slab != NULL) {
+	if (count > 0 && slab != NULL) {
 		write_run(circuit, sending, address, data, count, slab);
 		return count * FW_BLOCK;
 	}
 	request = begin_requests(circuit, sending, 1);
 	fw_request_window_write(request, address, data, FW_MIN(length, FW_BLOCK));
-	send(circuit, request);
+	fw_circuit_send(circuit, request);
 	return FW_BLOCK;
 }
 
@@ -295,7 +279,7 @@ fw_circuit_read(struct fw_circuit *circuit, struct fw_sending sending, uint64_t 
 	struct fw_txn *request = begin_requests(circuit, sending, 1);
 
 	fw_request_read(request, address, length);
-	send(circuit, request);
+	fw_circuit_send(circuit, request);
 }
 
 /* How many responses from `index` on are for consecutive tags that are out with one cookie. */
@@ -348,6 +332,10 @@ take(struct fw_circuit *circuit, struct fw_txn *txn)
 	struct fw_node *node = circuit->owner->node;
 	const uint8_t run_length = txn->header.run_length;
 
+	if (circuit->owner->ops->pass_on != NULL) {
+		circuit->owner->ops->pass_on(circuit, txn);
+		return;
+	}
 	if (txn->header.kind == FW_RESPONSE) {
 		take_responses(circuit, txn);
 		return;
@@ -356,12 +344,12 @@ take(struct fw_circuit *circuit, struct fw_txn *txn)
 	fw_txn_answer(txn, circuit->owner->ops->serve(circuit, txn));
 	txn->header.may_wait = txn->header.status == FW_STATUS_OK && !circuit->is_awaited;
 	txn->header.run_length = run_length;
-	/* Another core's slab goes back with the descriptor. */
-	if (run_length > 0 && node->link_at[circuit->port] != NULL) {
+	/* Where another core may own the slab or read it, the descriptor keeps it. */
+	if (run_length > 0 && node->config->cores == 1) {
 		fw_slab_release(&node->pool.slabs, txn->slab, run_length);
 		txn->slab = NULL;
 	}
-	send(circuit, txn);
+	fw_circuit_send(circuit, txn);
 }
 
 static void
@@ -379,7 +367,7 @@ open_and_take(struct fw_circuit *circuit, struct fw_txn *txn)
 	owner->forged += opening == FW_FORGED;
 	if (opening == FW_IS_HELLO) {
 		owner->refused_hellos += !fw_tunnel_answer(circuit->tunnel, txn);
-		send_in_order(circuit, txn);
+		owner->ops->send(circuit, txn);
 	} else {
 		owner->ops->release(circuit, txn);
 	}

@@ -8,6 +8,7 @@
 #include "inc/member/target.h"
 #include "runtime/memory_file.h"
 #include "runtime/snapshot.h"
+#include "switch/tunnels.h"
 
 /* After a rekey, `old` has only keys. */
 struct fw_replacement {
@@ -79,7 +80,7 @@ make_core(const struct fw_instances *instances, struct fw_instance *instance,
 		.events = &context->sink,
 		.seed = instances->seed,
 		.entropy = fw_subseed(instances->entropy, serial),
-		.keys = core == FW_ENGINE_CORE ? instance->keys : NULL,
+		.keys = instance->keys,
 	};
 	int result;
 
@@ -159,10 +160,8 @@ give_keys(const struct fw_context *context, struct fw_node_keys *keys, uint32_t 
 {
 	if (context->accelerator != NULL)
 		fw_accelerator_rekey(context->accelerator, keys);
-	else if (context->core == FW_ENGINE_CORE)
-		context->node->keys = keys;
-	if (fw_context_engine(context) != NULL)
-		fw_engine_rekey(fw_context_engine(context), keys, vpod);
+	else
+		fw_tunnels_rekey(fw_context_switch_core(context), keys, vpod);
 }
 
 /* On the worker. */
@@ -240,7 +239,8 @@ fw_instances_replace_keys(struct fw_instances *instances, uint32_t node, struct 
 {
 	struct fw_instance *instance = &instances->newest[node];
 
-	give_keys(instance->contexts[FW_ENGINE_CORE], keys, FW_NONE);
+	for (uint32_t core = 0; core < core_count(instance); core++)
+		give_keys(instance->contexts[core], keys, FW_NONE);
 	fw_node_keys_free(instance->keys);
 	instance->keys = keys;
 }

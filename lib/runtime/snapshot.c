@@ -105,12 +105,12 @@ fw_context_snapshot_take(struct fw_context_snapshot *copy, const struct fw_conte
 	copy->at = now;
 	copy->events_dropped = context->events_dropped;
 	*node = (struct fw_node_snapshot){.crashed = context->crashed};
-	if (context->accelerator != NULL)
+	if (context->accelerator != NULL) {
 		node->accelerated = context->accelerator->counters;
-	else
+	} else {
 		node->switched = fw_context_switch_core(context)->counters;
-	if (fw_context_engine(context) != NULL)
-		node->engine = *fw_engine_counters(fw_context_engine(context));
+		node->engine = fw_switch_engine_counters(fw_context_switch_core(context));
+	}
 	if (balancer != NULL && context->accelerator == NULL)
 		node->balanced = balancer->counters;
 	if (context->past != NULL)

@@ -1,10 +1,12 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
- * The `collectives` stage passes the engine its transactions, on any core's worker. The engine runs
- * on the first core's, and the functions at the end of this file serve it there.
+ * The `collectives` stage passes the engine its transactions, on any core's worker. The engine
+ * decides on the first core's, and the functions at the end of this file serve it there.
  */
 #include "switch/pipeline.h"
 #include "switch/receipts.h"
+#include "switch/tasks.h"
+#include "switch/tunnels.h"
 
 static bool
 has_self_addressed(const struct fw_txn_list *burst)
@@ -21,15 +23,20 @@ static bool
 claim(struct fw_switch_core *core, struct fw_txn *txn)
 {
 	const struct fw_pod *pod = core->node.pod;
-	const uint32_t far = fw_pod_neighbour(pod, core->node.index, txn->credit.port);
+	const struct fw_pod_node *far =
+		&pod->nodes[fw_pod_neighbour(pod, core->node.index, txn->credit.port)];
+	const uint16_t id = txn->header.src;
 
-	if (!fw_engine_claims(pod, pod->nodes[far].kind, &txn->header))
+	if (!fw_engine_claims(pod, far->kind, &txn->header))
 		return false;
-	txn->own_tag = fw_port_session(fw_port_read(&core->next_hops, txn->credit.port));
-	if (core->number == FW_ENGINE_CORE)
-		fw_engine_take(core->owner->engine, txn);
-	else
-		fw_hand_over(core, txn, FW_ENGINE_CORE, FW_FOR_THE_ENGINE);
+	/* A member has its own ID, and a trunk one for each secure vpod. */
+	if (fw_likely(id ==
+		      (far->kind == FW_NODE_SWITCH ? fw_engine_trunk_id(pod, id) : far->id))) {
+		fw_tunnels_receive(core, txn);
+	} else {
+		core->engine_counters.engine_stale_messages++;
+		fw_return_buffer(core, txn);
+	}
 	return true;
 }
 
@@ -59,7 +66,13 @@ core_of_host(struct fw_engine_host *host)
 static void
 send(struct fw_engine_host *host, struct fw_txn *txn, uint16_t port)
 {
-	fw_switch_send(core_of_host(host), txn, port);
+	fw_tasks_send(core_of_host(host), txn, port);
+}
+
+static void
+delegate(struct fw_engine_host *host, const struct fw_engine_task *task)
+{
+	fw_tasks_post(core_of_host(host), task);
 }
 
 static void
@@ -98,4 +111,5 @@ link_state(struct fw_engine_host *host, uint16_t port)
 		       : balancer->weights.link_states[core->node.config->links.items[port]];
 }
 
-const struct fw_engine_host fw_switch_as_host = {send, release, split, allows, link_state};
+const struct fw_engine_host fw_switch_as_host = {send,	delegate, release,
+						 split, allows,	  link_state};

@@ -34,20 +34,11 @@ send_by(struct fw_switch_core *core, struct fw_txn *txn, uint16_t port)
 		fw_hand_over(core, txn, core->owner->core_of_port[port], port);
 }
 
-static void
-drop_for_engine(struct fw_switch_core *core, struct fw_txn *txn)
+void
+fw_switch_drop_for_engine(struct fw_switch_core *core, struct fw_txn *txn)
 {
 	core->counters.dropped_for_engine += fw_txn_count(txn);
 	fw_return_buffer(core, txn);
-}
-
-void
-fw_switch_send(struct fw_switch_core *core, struct fw_txn *txn, uint16_t port)
-{
-	if (fw_likely(fw_port_is_up(&core->next_hops, port)))
-		send_by(core, txn, port);
-	else
-		drop_for_engine(core, txn);
 }
 
 /* The engine's requests and answers are for one neighbour, and can take no other way. */
@@ -190,7 +181,7 @@ void
 fw_switch_reroute(struct fw_switch_core *core, struct fw_txn *txn)
 {
 	if (is_the_engines(txn))
-		drop_for_engine(core, txn);
+		fw_switch_drop_for_engine(core, txn);
 	else if (txn->header.kind == FW_REQUEST && fw_txn_is_recoverable(core->node.pod, txn))
 		hand_back(core, txn);
 	else

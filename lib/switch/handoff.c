@@ -6,6 +6,8 @@
 
 #include "base/alloc.h"
 #include "switch/receipts.h"
+#include "switch/tasks.h"
+#include "switch/tunnels.h"
 
 /* A core may be polled seldom, among many accelerators. Each poll must carry every port's share. */
 #define SLOTS_PER_PORT 64
@@ -30,11 +32,15 @@ fw_handoff_create(struct fw_switch *sw)
 
 	sw->returns = fw_calloc(cores * cores, sizeof(*sw->returns));
 	sw->mailboxes = fw_calloc(cores * cores, sizeof(*sw->mailboxes));
+	sw->tasks = fw_calloc(cores * cores, sizeof(*sw->tasks));
 	for (uint32_t index = 0; index < cores * cores; index++) {
 		if (index / cores == index % cores)
 			continue;
 		fw_mailbox_init(&sw->mailboxes[index], sizeof(fw_handoff_slot), mailbox_slots(sw));
 		fw_mailbox_init(&sw->returns[index], sizeof(struct fw_receipt), mailbox_slots(sw));
+		if (index % cores == FW_ENGINE_CORE)
+			fw_mailbox_init(&sw->tasks[index], sizeof(struct fw_engine_task),
+					FEWEST_SLOTS);
 	}
 }
 
@@ -44,9 +50,11 @@ fw_handoff_destroy(struct fw_switch *sw)
 	for (uint32_t index = 0; index < sw->config->cores * sw->config->cores; index++) {
 		fw_mailbox_free(&sw->mailboxes[index]);
 		fw_mailbox_free(&sw->returns[index]);
+		fw_mailbox_free(&sw->tasks[index]);
 	}
 	free(sw->mailboxes);
 	free(sw->returns);
+	free(sw->tasks);
 }
 
 static void
@@ -54,8 +62,11 @@ take_handoff(struct fw_switch_core *core, struct fw_txn *txn)
 {
 	struct fw_link *link;
 
-	if (fw_unlikely(txn->output == FW_FOR_THE_ENGINE)) {
-		fw_engine_take(core->owner->engine, txn);
+	if (fw_unlikely(txn->output & FW_FROM_THE_ENGINE)) {
+		if (txn->output == FW_FOR_THE_ENGINE)
+			fw_engine_take(core->owner->engine, txn);
+		else
+			fw_tunnels_send(core, txn, txn->output - FW_FROM_THE_ENGINE);
 		return;
 	}
 	link = core->node.link_at[txn->output];
@@ -120,6 +131,10 @@ fw_handoff_read(struct fw_switch_core *core)
 				 take_returns);
 		more |= take_all(core, &sw->mailboxes[fw_handoff_index(sw, other, core->number)],
 				 take_handoffs);
+		if (other == FW_ENGINE_CORE)
+			more |= take_all(core,
+					 &sw->tasks[fw_handoff_index(sw, other, core->number)],
+					 fw_tasks_run);
 	}
 	return more;
 }
@@ -131,14 +146,16 @@ fw_handoff_flush(struct fw_switch_core *core)
 
 	for (uint64_t left = core->unflushed; left != 0; left &= left - 1) {
 		const uint32_t other = __builtin_ctzll(left);
-		struct fw_mailbox *mailbox =
-			&sw->mailboxes[fw_handoff_index(sw, core->number, other)];
-		struct fw_mailbox *returns =
-			&sw->returns[fw_handoff_index(sw, core->number, other)];
+		const size_t index = fw_handoff_index(sw, core->number, other);
+		struct fw_mailbox *mailbox = &sw->mailboxes[index], *returns = &sw->returns[index];
+		struct fw_mailbox *tasks = &sw->tasks[index];
 
-		if (fw_mailbox_flush(mailbox) + fw_mailbox_flush(returns) > 0)
+		if (fw_mailbox_flush(mailbox) + fw_mailbox_flush(returns) +
+			    fw_mailbox_flush(tasks) >
+		    0)
 			sw->cores[other]->waker->wake(sw->cores[other]->waker);
-		if (!fw_mailbox_has_backlog(mailbox) && !fw_mailbox_has_backlog(returns))
+		if (!fw_mailbox_has_backlog(mailbox) && !fw_mailbox_has_backlog(returns) &&
+		    !fw_mailbox_has_backlog(tasks))
 			core->unflushed &= ~(UINT64_C(1) << other);
 	}
 }

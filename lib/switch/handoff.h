@@ -4,7 +4,9 @@
 
 #include "switch/switch.h"
 
-/* A transaction whose `output` is one of the receiver's ports, or this. */
+/* A transaction whose `output` is one of the receiver's ports, perhaps with this bit; or else the
+ * next. */
+#define FW_FROM_THE_ENGINE (1 << 15)
 #define FW_FOR_THE_ENGINE (FW_NO_PORT - 1)
 typedef struct fw_txn *fw_handoff_slot;
 

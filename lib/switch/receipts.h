@@ -22,6 +22,8 @@ fw_take_receipt(struct fw_switch_core *core, const struct fw_receipt *receipt)
 		fw_txn_put(&core->node.pool, receipt->buffer);
 }
 
+void fw_send_receipt(struct fw_switch_core *core, uint32_t to, const struct fw_receipt *receipt);
+
 /* The slow part of fw_settle(). */
 void fw_settle_between_cores(struct fw_switch_core *core, struct fw_receipt *receipt);
 
@@ -31,6 +33,9 @@ fw_settle(struct fw_switch_core *core, struct fw_txn *txn, bool has_left)
 	struct fw_receipt receipt = {txn, fw_txn_is_run(txn) ? txn->slab : NULL, txn->credit,
 				     fw_txn_count(txn), has_left};
 
+	/* A tunnel's hello is not among the requests that the engine has counted. */
+	if (txn->credit.port == FW_NO_PORT && fw_txn_is_hello(&txn->header))
+		receipt.count = 0;
 	if (core->owner->config->cores == 1)
 		fw_take_receipt(core, &receipt);
 	else

@@ -7,6 +7,8 @@
 #include "base/alloc.h"
 #include "switch/pipeline.h"
 #include "switch/receipts.h"
+#include "switch/tasks.h"
+#include "switch/tunnels.h"
 
 /* The other core is busy with a full mailbox, and does not say when it has emptied it. */
 #define FULL_MAILBOX_RETRY FW_US
@@ -42,14 +44,15 @@ retire(struct fw_node *node, struct fw_txn_list *gone)
 static void
 link_changed(struct fw_node *node, struct fw_link *link)
 {
-	const struct fw_switch_core *core = fw_switch_core_of(node);
-	struct fw_switch *sw = core->owner;
+	struct fw_switch_core *core = fw_switch_core_of(node);
 
 	fw_port_publish(&core->next_hops, link);
-	if (sw->engine != NULL) {
-		/* Release pairs with the engine's acquire, so that it sees the port's new state. */
-		atomic_store_explicit(&sw->links_changed, true, memory_order_release);
-		sw->cores[FW_ENGINE_CORE]->waker->wake(sw->cores[FW_ENGINE_CORE]->waker);
+	if (core->owner->engine == NULL)
+		return;
+	fw_switch_alert_engine(core->owner);
+	if (core->tunnels->owner.circuits != NULL) {
+		core->tunnels->due = 0;
+		core->waker->wake(core->waker);
 	}
 }
 
@@ -85,8 +88,11 @@ poll_engine(struct fw_switch_core *core)
 {
 	struct fw_switch *sw = core->owner;
 
+	if (core->tunnels->due <= core->node.now)
+		fw_tunnels_poll(core);
 	if (core->number != FW_ENGINE_CORE || sw->engine == NULL)
 		return FW_NEVER;
+	fw_tasks_collect(core);
 	return fw_engine_poll(
 		sw->engine,
 		atomic_load_explicit(&sw->links_changed, memory_order_relaxed) &&
@@ -96,8 +102,12 @@ poll_engine(struct fw_switch_core *core)
 static void
 flush_early(struct fw_node *node)
 {
-	fw_handoff_flush(fw_switch_core_of(node));
-	fw_handoff_read(fw_switch_core_of(node));
+	struct fw_switch_core *core = fw_switch_core_of(node);
+
+	fw_handoff_flush(core);
+	fw_handoff_read(core);
+	if (core->number == FW_ENGINE_CORE)
+		fw_tasks_collect(core);
 	fw_node_send_full_frames(node);
 }
 
@@ -113,13 +123,14 @@ poll(struct fw_node *node)
 	fw_handoff_flush(core);
 	more = fw_handoff_read(core);
 	engine_due = poll_engine(core);
+	fw_handoff_flush(core);
 	/* Serving a link may find it dead, and the neighbours learn of that in the same poll. */
 	do {
 		balancer_due = poll_balancer(core);
 		due = fw_node_service(node);
 	} while (core->next_hops.balancer != NULL &&
 		 core->next_hops.balancer->review_at <= node->now);
-	due = FW_MIN(due, FW_MIN(engine_due, balancer_due));
+	due = FW_MIN(FW_MIN(due, balancer_due), FW_MIN(engine_due, core->tunnels->due));
 	fw_handoff_flush(core);
 	if (core->unflushed != 0)
 		due = FW_MIN(due, node->now + FULL_MAILBOX_RETRY);
@@ -138,6 +149,7 @@ fw_switch_create(const struct fw_pod_node *config)
 	for (uint32_t port = 0; port < config->links.count; port++)
 		sw->core_of_port[port] = port % cores;
 	fw_handoff_create(sw);
+	fw_tasks_init(sw);
 	return sw;
 }
 
@@ -159,7 +171,8 @@ fw_switch_add_core(struct fw_switch *sw, uint32_t number, const struct fw_node_s
 {
 	static const struct fw_node_ops ops = {deliver, retire, fw_switch_reject, link_changed,
 					       NULL,	poll,	receive_message};
-	const bool has_engine = number == FW_ENGINE_CORE && sw->config->pipeline->engine.groups > 0;
+	/* The engine's runs may be split on any core, so each needs buffers for them. */
+	const bool has_engine = sw->config->pipeline->engine.groups > 0;
 	struct fw_switch_core *core = fw_calloc(1, sizeof(*core));
 
 	sw->cores[number] = core;
@@ -193,7 +206,9 @@ fw_switch_add_core(struct fw_switch *sw, uint32_t number, const struct fw_node_s
 		core->remote[id] = ports->count == 1 && core->direct[id] == NULL ? ports->items[0]
 										 : FW_NO_PORT;
 	}
-	if (has_engine) {
+	if (fw_tunnels_init(core, error) < 0)
+		return NULL;
+	if (has_engine && number == FW_ENGINE_CORE) {
 		sw->engine_host = fw_switch_as_host;
 		sw->engine = fw_engine_create(&core->node, sw->ports, &sw->engine_host, error);
 		if (sw->engine == NULL)
@@ -202,15 +217,33 @@ fw_switch_add_core(struct fw_switch *sw, uint32_t number, const struct fw_node_s
 	return &core->node;
 }
 
+struct fw_engine_counters
+fw_switch_engine_counters(const struct fw_switch_core *core)
+{
+	const struct fw_circuit_owner *tunnels = &core->tunnels->owner;
+	struct fw_engine_counters sum = {0};
+
+	if (core->number == FW_ENGINE_CORE && core->owner->engine != NULL)
+		sum = fw_engine_counters(core->owner->engine);
+	FW_COUNTERS_ADD(&sum, &core->engine_counters);
+	sum.engine_keyless += tunnels->keyless;
+	sum.engine_integrity_failures += tunnels->forged;
+	sum.engine_refused_hellos += tunnels->refused_hellos;
+	sum.engine_unsent += tunnels->unsent;
+	return sum;
+}
+
 void
 fw_switch_destroy(struct fw_switch *sw)
 {
 	if (sw == NULL)
 		return;
+	fw_tasks_free(sw);
 	fw_engine_destroy(sw->engine);
 	for (uint32_t number = 0; number < sw->config->cores; number++) {
 		if (sw->cores[number] == NULL)
 			continue;
+		fw_tunnels_free(sw->cores[number]);
 		fw_balancer_destroy(sw->cores[number]->next_hops.balancer);
 		fw_node_free(&sw->cores[number]->node);
 		free(sw->cores[number]);

@@ -11,8 +11,6 @@
 #include "base/mailbox.h"
 #include "inc/engine/engine.h"
 
-#define FW_ENGINE_CORE 0
-
 /* Every way in which a switch disposes of a transaction, by the name that the report gives it. */
 #define FW_SWITCH_COUNTERS(X)                                                                \
 	X(forwarded, "Transactions that were forwarded.")                                    \
@@ -53,6 +51,9 @@ struct fw_switch_core {
 	struct fw_link *direct[FW_MAX_ACCELERATORS];
 	/* By destination: its only next hop, if another core has that link; else FW_NO_PORT. */
 	uint16_t remote[FW_MAX_ACCELERATORS];
+	struct fw_tunnels *tunnels;
+	struct fw_engine_counters engine_counters; /* of what it has done for the engine */
+	atomic_uint tasks_run FW_ALIGNED;
 };
 
 struct fw_switch {
@@ -62,11 +63,15 @@ struct fw_switch {
 	struct fw_lsdb *lsdb;
 	struct fw_mailbox *mailboxes; /* by receiving core, then sending core */
 	struct fw_mailbox *returns;   /* likewise: buffers on their way back */
+	struct fw_mailbox *tasks;     /* likewise, but only the engine's core sends */
 	struct fw_switch_core *cores[FW_MAX_CORES];
 	struct fw_engine *engine; /* or NULL */
 	struct fw_engine_host engine_host;
 	atomic_bool links_changed;		  /* since the engine last looked */
 	struct fw_mirror *mirrors[FW_MAX_STAGES]; /* by stage; set by whoever makes the switch */
+	/* Only the engine's core touches these: see tasks.h. */
+	struct fw_fifo pending FW_ALIGNED;
+	uint32_t tasks_posted[FW_MAX_CORES];
 };
 
 struct fw_switch *fw_switch_create(const struct fw_pod_node *config);
@@ -83,6 +88,18 @@ fw_switch_core_of(struct fw_node *node)
 	return FW_CONTAINER(node, struct fw_switch_core, node);
 }
 
+/* On a core's worker: its share of the engine's counters. */
+struct fw_engine_counters fw_switch_engine_counters(const struct fw_switch_core *core);
+
+/* On any core: has the engine look at its links and their tunnels. */
+static inline void
+fw_switch_alert_engine(struct fw_switch *sw)
+{
+	/* Release pairs with the engine's acquire, so that it sees their new state. */
+	atomic_store_explicit(&sw->links_changed, true, memory_order_release);
+	sw->cores[FW_ENGINE_CORE]->waker->wake(sw->cores[FW_ENGINE_CORE]->waker);
+}
+
 /* The rest is in forward.c. Each takes its transactions over, and may be given runs. */
 
 /* For stages: adds a transaction to `singles`, or else each of a run's. */
@@ -94,8 +111,7 @@ void fw_switch_forward(struct fw_switch_core *core, struct fw_txn_list *burst);
 /* For stages: answers a request with an error. A response cannot be answered, and is dropped. */
 void fw_switch_refuse(struct fw_switch_core *core, struct fw_txn *txn, enum fw_status status);
 
-/* For the engine: sends by one port, or drops the transaction if that is not up. */
-void fw_switch_send(struct fw_switch_core *core, struct fw_txn *txn, uint16_t port);
+void fw_switch_drop_for_engine(struct fw_switch_core *core, struct fw_txn *txn);
 
 /* These dispose of transactions that were meant for a link which no longer accepts them. */
 void fw_switch_reroute(struct fw_switch_core *core, struct fw_txn *txn);

@@ -60,7 +60,7 @@ struct fw_node {
 	fw_time now;
 	struct fw_event_sink *events;
 	struct fw_random random;
-	struct fw_node_keys *keys; /* or NULL. Only one core of a switch has them */
+	struct fw_node_keys *keys; /* or NULL */
 	struct fw_txn_pool pool;
 	struct fw_link **link_at; /* by port; NULL where another core has it */
 	struct fw_link *links;

@@ -294,7 +294,16 @@ rig_restart(struct rig *rig, uint32_t node)
 const struct fw_engine_counters *
 rig_engine(const struct rig *rig, uint32_t node)
 {
-	return fw_engine_counters(rig->runtime->instances.newest[node].sw->engine);
+	const struct fw_switch *sw = rig->runtime->instances.newest[node].sw;
+	static struct fw_engine_counters sum;
+
+	sum = (struct fw_engine_counters){0};
+	for (uint32_t core = 0; core < sw->config->cores; core++) {
+		const struct fw_engine_counters share = fw_switch_engine_counters(sw->cores[core]);
+
+		FW_COUNTERS_ADD(&sum, &share);
+	}
+	return &sum;
 }
 
 struct fw_memory *

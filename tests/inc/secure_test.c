@@ -7,6 +7,7 @@
 #include "runtime/keyring.h"
 #include "runtime/runtime.h"
 #include "security/node_keys.h"
+#include "switch/tunnels.h"
 
 #define RANKS 8
 
@@ -241,7 +242,7 @@ change_key(const struct rig *rig, const char *name, uint32_t turns)
 		0);
 	rig->pod->vpods[0].key_file = own;
 	while (turns-- > 0)
-		fw_engine_rekey(rig->runtime->instances.newest[node].sw->engine, keys, 0);
+		fw_tunnels_rekey(rig->runtime->instances.newest[node].sw->cores[0], keys, 0);
 	return keys;
 }
 
@@ -332,10 +333,12 @@ send_from_switch(struct rig *rig, const struct fw_txn *original, bool is_sealed)
 
 	*txn = *original;
 	txn->credit.port = FW_NO_PORT;
-	engine->owner.queued++;
+	txn->own_tag = fw_engine_stamp(engine, 0, 0);
+	engine->owner.queued += !fw_txn_is_hello(&txn->header);
 	if (is_sealed)
-		assert_true(fw_tunnel_seal(fw_engine_circuit(engine, 0, 0)->tunnel, txn));
-	engine->host->send(engine->host, txn, 0);
+		engine->host->send(engine->host, txn, 0);
+	else
+		fw_link_send(engine->node->link_at[0], txn);
 	context->wake(context);
 	rig_pass(rig, 2 * FW_US);
 }

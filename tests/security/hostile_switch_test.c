@@ -47,7 +47,7 @@ inject(struct fw_node *node, const struct fw_txn *original, const struct fw_txn_
 	txn->header.src = route->src;
 	txn->header.dst = route->dst;
 	txn->credit.port = FW_NO_PORT;
-	fw_switch_send(FW_CONTAINER(node, struct fw_switch_core, node), txn, route->dst);
+	fw_link_send(node->link_at[route->dst], txn);
 }
 
 /* Sends what is to take the victim's place. */

@@ -119,7 +119,7 @@ fw_job_unreserve(struct fw_job *job)
 	struct fw_engine *engine = job->engine;
 	struct fw_job **next = &engine->by_buffer;
 
-	if (job->buffers == NULL)
+	if (job->buffers == NULL || job->tasks > 0)
 		return;
 	while (*next != job)
 		next = &(*next)->next_by_buffer;

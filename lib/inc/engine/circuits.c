@@ -1,13 +1,10 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
- * Keeps an engine's circuits and their keys, on the engine's worker. A transaction's ID says whose
- * it is, so a trunk can serve vpods with different keys or none.
+ * Keeps an engine's circuits, on the engine's worker. Their tunnels are on the cores that have the
+ * links, and those workers call fw_engine_stamp() and fw_engine_note_reset().
  */
-#include <stdlib.h>
-
 #include "base/alloc.h"
 #include "inc/engine/job.h"
-#include "security/node_keys.h"
 
 uint16_t
 fw_engine_trunk_id(const struct fw_pod *pod, uint16_t member)
@@ -17,61 +14,48 @@ fw_engine_trunk_id(const struct fw_pod *pod, uint16_t member)
 	return vpod == NULL ? member : fw_id_set_next(&vpod->members, 0);
 }
 
-static void
-follow_link(struct fw_engine *engine, struct fw_circuit *circuit)
+static uint32_t
+resets_of(const struct fw_engine *engine, uint16_t port, uint16_t id)
+{
+	return atomic_load_explicit(&engine->ports[port].resets[id], memory_order_relaxed);
+}
+
+/* The lowest bit says whether the last reset was a refusal. */
+void
+fw_engine_note_reset(struct fw_engine *engine, uint16_t port, uint16_t id, bool is_refused)
+{
+	atomic_store_explicit(&engine->ports[port].resets[id],
+			      (resets_of(engine, port, id) | 1) + 1 + is_refused,
+			      memory_order_relaxed);
+}
+
+uint16_t
+fw_engine_stamp(const struct fw_engine *engine, uint16_t port, uint16_t id)
+{
+	return fw_stamp_of(fw_port_session(fw_engine_port_state(engine, port)),
+			   resets_of(engine, port, id));
+}
+
+void
+fw_engine_follow(const struct fw_engine *engine, struct fw_circuit *circuit)
 {
 	const uint32_t state = fw_engine_port_state(engine, circuit->port);
 
-	fw_circuit_follow(circuit, fw_port_session(state), fw_get_bits(state, FW_PORT_UP),
-			  fw_port_state_is_suspect(state));
-}
-
-static const struct fw_vpod_keys *
-keys_for(const struct fw_engine *engine, uint16_t id)
-{
-	return engine->keys[fw_engine_trunk_id(engine->node->pod, id)];
+	fw_circuit_follow(circuit, fw_port_session(state), fw_get_bits(state, FW_PORT_UP), false);
+	fw_circuit_follow_resets(circuit, resets_of(engine, circuit->port, circuit->id));
 }
 
 struct fw_circuit *
 fw_engine_circuit(struct fw_engine *engine, uint16_t port, uint16_t id)
 {
-	struct fw_engine_port *own = &engine->ports[port];
-	struct fw_engine_circuit **place;
+	struct fw_circuit **circuit = &engine->ports[port].circuits[id];
 
-	if (fw_unlikely(own->circuits == NULL))
-		own->circuits = fw_calloc(own->id == FW_TRUNK ? FW_MAX_ACCELERATORS : 1,
-					  sizeof(*own->circuits));
-	place = &own->circuits[own->id == FW_TRUNK ? id : 0];
-	if (fw_unlikely(*place == NULL)) {
-		*place = fw_calloc(1, sizeof(**place));
-		fw_circuit_init(&(*place)->circuit, &engine->owner, port, id, keys_for(engine, id));
-		(*place)->next = engine->circuits;
-		engine->circuits = *place;
+	if (fw_unlikely(*circuit == NULL)) {
+		*circuit = fw_calloc(1, sizeof(**circuit));
+		fw_circuit_init(*circuit, &engine->owner, port, id, NULL);
 	}
-	follow_link(engine, &(*place)->circuit);
-	return &(*place)->circuit;
-}
-
-void
-fw_engine_poll_circuit(struct fw_engine *engine, struct fw_circuit *circuit)
-{
-	struct fw_engine_circuit *own = FW_CONTAINER(circuit, struct fw_engine_circuit, circuit);
-	const fw_time due = fw_circuit_poll(circuit);
-
-	engine->circuits_due = FW_MIN(engine->circuits_due, due);
-	engine->links_changed |= circuit->epoch != own->epoch;
-	engine->has_new_room |= circuit->tunnel != NULL;
-	own->epoch = circuit->epoch;
-}
-
-void
-fw_engine_poll_circuits(struct fw_engine *engine)
-{
-	engine->circuits_due = FW_NEVER;
-	for (struct fw_engine_circuit *own = engine->circuits; own != NULL; own = own->next) {
-		follow_link(engine, &own->circuit);
-		fw_engine_poll_circuit(engine, &own->circuit);
-	}
+	fw_engine_follow(engine, *circuit);
+	return *circuit;
 }
 
 void
@@ -84,16 +68,12 @@ fw_job_bind(struct fw_neighbour *neighbour, uint16_t port)
 	neighbour->circuit = fw_engine_circuit(job->engine, port, id);
 	neighbour->epoch = neighbour->circuit->epoch;
 	neighbour->link_epoch = neighbour->circuit->link_epoch;
-	/* The keys for its results are made while the others join. */
-	if (neighbour->circuit->tunnel != NULL &&
-	    !fw_tunnel_is_ready(neighbour->circuit->tunnel, job->vc))
-		fw_engine_poll_circuit(job->engine, neighbour->circuit);
 }
 
 bool
 fw_job_link_holds(const struct fw_neighbour *neighbour)
 {
-	follow_link(neighbour->job->engine, neighbour->circuit);
+	fw_engine_follow(neighbour->job->engine, neighbour->circuit);
 	return neighbour->circuit->is_up && neighbour->circuit->epoch == neighbour->epoch;
 }
 
@@ -122,56 +102,4 @@ fw_job_post(struct fw_neighbour *to, struct fw_message message, enum fw_pending_
 				 : to->handle;
 	message.detour = to->detour;
 	fw_circuit_post(to->circuit, fw_job_sending(to, pending), &message);
-	fw_engine_poll_circuit(job->engine, to->circuit);
-}
-
-static void
-take_key(struct fw_engine *engine, uint32_t vpod)
-{
-	const struct fw_key *key = fw_node_keys_collective(engine->node->keys, vpod);
-	const uint32_t id = fw_id_set_next(&engine->node->pod->vpods[vpod].members, 0);
-
-	if (key == NULL || id == FW_NONE)
-		return;
-	if (engine->keys[id] == NULL)
-		engine->keys[id] = fw_vpod_keys_create(key);
-	else
-		fw_vpod_keys_rotate(engine->keys[id], key);
-}
-
-void
-fw_engine_rekey(struct fw_engine *engine, struct fw_node_keys *keys, uint32_t vpod)
-{
-	const struct fw_pod *pod = engine->node->pod;
-
-	engine->node->keys = keys;
-	for (uint32_t index = 0; index < pod->vpod_count; index++) {
-		if (vpod == FW_NONE || vpod == index)
-			take_key(engine, index);
-	}
-	for (struct fw_engine_circuit *own = engine->circuits; own != NULL; own = own->next) {
-		struct fw_circuit *circuit = &own->circuit;
-
-		if (circuit->tunnel == NULL ||
-		    (vpod != FW_NONE && pod->vpod_of_id[circuit->id] != vpod))
-			continue;
-		follow_link(engine, circuit);
-		circuit->tunnel->keys = keys_for(engine, circuit->id);
-		fw_tunnel_rekey(circuit->tunnel);
-		fw_engine_poll_circuit(engine, circuit);
-	}
-}
-
-void
-fw_engine_free_circuits(struct fw_engine *engine)
-{
-	for (struct fw_engine_circuit *own; (own = engine->circuits) != NULL; free(own)) {
-		engine->circuits = own->next;
-		fw_circuit_free(&own->circuit);
-	}
-	for (uint32_t port = 0; port < engine->node->config->links.count; port++)
-		free((void *)engine->ports[port].circuits);
-	for (uint32_t id = 0; id < FW_MAX_ACCELERATORS; id++)
-		fw_vpod_keys_destroy(engine->keys[id]);
-	free(engine->ports);
 }

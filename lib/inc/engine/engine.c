@@ -8,8 +8,8 @@
 static void
 check_links(struct fw_engine *engine)
 {
-	fw_engine_poll_circuits(engine);
-	engine->links_changed = false;
+	FW_CIRCUIT_FOREACH(circuit, &engine->owner)
+		fw_engine_follow(engine, circuit);
 	for (uint32_t index = 0; index < engine->job_limit; index++) {
 		if (engine->tables->jobs[index] != NULL &&
 		    fw_job_check_links(engine->tables->jobs[index]))
@@ -65,20 +65,24 @@ fw_engine_work(struct fw_engine *engine)
 fw_time
 fw_engine_poll(struct fw_engine *engine, bool links_changed)
 {
-	const fw_time now = engine->node->now;
-
-	engine->links_changed |= links_changed;
-	for (;;) {
+	fw_engine_work(engine);
+	if (links_changed) {
+		check_links(engine);
 		fw_engine_work(engine);
-		if (engine->links_changed)
-			check_links(engine);
-		else if (engine->circuits_due <= now)
-			fw_engine_poll_circuits(engine);
-		else if (engine->check_at <= now)
-			check_times(engine);
-		else
-			return FW_MIN(engine->check_at, engine->circuits_due);
 	}
+	while (engine->check_at <= engine->node->now) {
+		check_times(engine);
+		fw_engine_work(engine);
+	}
+	return engine->check_at;
+}
+
+/* Its tables, its ports and its buffers. */
+static size_t
+reserved_bytes(const struct fw_pod_node *config, const struct fw_engine_limits *limits)
+{
+	return sizeof(struct fw_engine_tables) +
+	       config->links.count * sizeof(struct fw_engine_port) + limits->memory;
 }
 
 struct fw_engine *
@@ -86,11 +90,10 @@ fw_engine_create(struct fw_node *node, fw_port_state *ports, struct fw_engine_ho
 		 struct fw_error *error)
 {
 	const struct fw_engine_limits *limits = &node->config->pipeline->engine;
-	const uint32_t port_count = node->config->links.count;
-	uint8_t *memory = fw_reserve(limits->memory + sizeof(struct fw_engine_tables), error);
+	struct fw_engine_tables *tables = fw_reserve(reserved_bytes(node->config, limits), error);
 	struct fw_engine *engine;
 
-	if (memory == NULL)
+	if (tables == NULL)
 		return NULL;
 	engine = fw_calloc(1, sizeof(*engine));
 	*engine = (struct fw_engine){
@@ -99,25 +102,16 @@ fw_engine_create(struct fw_node *node, fw_port_state *ports, struct fw_engine_ho
 		.host = host,
 		.port_states = ports,
 		.limits = *limits,
-		.ports = fw_calloc(port_count, sizeof(*engine->ports)),
-		.tables = (struct fw_engine_tables *)memory,
+		.ports = (struct fw_engine_port *)(tables + 1),
+		.tables = tables,
 		.check_at = FW_NEVER,
-		.circuits_due = FW_NEVER,
-		.memory = memory + sizeof(struct fw_engine_tables),
-		.operands = fw_calloc(port_count + FW_AVOIDED_EDGES, sizeof(*engine->operands)),
 	};
-	for (uint32_t port = 0; port < port_count; port++) {
-		const struct fw_pod_node *far =
-			&node->pod->nodes[fw_pod_neighbour(node->pod, node->index, port)];
-
-		engine->ports[port].id = far->kind == FW_NODE_SWITCH ? FW_TRUNK : far->id;
-	}
+	engine->memory = (uint8_t *)(engine->ports + node->config->links.count);
 	TAILQ_INIT(&engine->ready);
 	TAILQ_INIT(&engine->stalled);
 	fw_tree_init(&engine->tree, node->pod);
 	engine->child_of_vertex =
 		fw_calloc(engine->tree.capacity, sizeof(*engine->child_of_vertex));
-	fw_engine_rekey(engine, node->keys, FW_NONE);
 	return engine;
 }
 
@@ -128,11 +122,13 @@ fw_engine_destroy(struct fw_engine *engine)
 		return;
 	while (engine->job_limit > 0)
 		fw_job_free(engine->tables->jobs[engine->job_limit - 1]);
-	fw_engine_free_circuits(engine);
+	FW_CIRCUIT_FOREACH(circuit, &engine->owner) {
+		fw_circuit_free(circuit);
+		free(circuit);
+	}
 	free(engine->child_of_vertex);
 	fw_tree_free(&engine->tree);
-	fw_unreserve(engine->tables, engine->limits.memory + sizeof(struct fw_engine_tables));
-	free(engine->operands);
+	fw_unreserve(engine->tables, reserved_bytes(engine->node->config, &engine->limits));
 	free(engine);
 }
 
@@ -164,13 +160,12 @@ fw_engine_list(const struct fw_engine *engine, uint32_t *cursor, struct fw_engin
 	return true;
 }
 
-const struct fw_engine_counters *
-fw_engine_counters(struct fw_engine *engine)
+struct fw_engine_counters
+fw_engine_counters(const struct fw_engine *engine)
 {
-	engine->counters.engine_keyless = engine->owner.keyless;
-	engine->counters.engine_integrity_failures = engine->owner.forged;
-	engine->counters.engine_refused_hellos = engine->owner.refused_hellos;
-	engine->counters.engine_stray_responses = engine->owner.stray_responses;
-	engine->counters.engine_unsent = engine->owner.unsent;
-	return &engine->counters;
+	struct fw_engine_counters counters = engine->counters;
+
+	counters.engine_stray_responses = engine->owner.stray_responses;
+	counters.engine_unsent = engine->owner.unsent;
+	return counters;
 }

@@ -5,13 +5,19 @@
  * tree, and the top writes the results back down.
  *
  * It holds no link's credit while it waits. Collectives that not all have joined may have only half
- * of its buffers, so they never keep one that can run to its end from that. One worker runs it.
+ * of its buffers, so they never keep one that can run to its end from that.
+ *
+ * One core's worker makes all of its decisions. The work on the data is cut into tasks, of which
+ * each core of the switch runs a share.
  */
 #pragma once
 
 #include "base/counters.h"
 #include "lb/next_hop.h"
 #include "ualink/node.h"
+
+/* Of its switch, on which it makes its decisions. */
+#define FW_ENGINE_CORE 0
 
 /* By the names that the report gives them. */
 #define FW_ENGINE_COUNTERS(X)                                                           \
@@ -26,20 +32,36 @@
 	X(engine_denied, "Collective requests that a filter denied.")                   \
 	X(engine_stale_messages, "Messages about a collective that is no longer here.") \
 	X(engine_refused_accesses, "Writes outside the engine's windows.")              \
-	X(engine_stray_responses, "Responses to no request of a live collective.")      \
+	X(engine_stray_responses, "Responses that matched no request on their link.")   \
 	X(engine_refused_hellos, "Handshakes that had another key, or were replayed.")  \
 	X(engine_integrity_failures, "Transactions that failed authentication.")        \
 	X(engine_keyless, "Transactions of a secure vpod with no open stream.")         \
-	X(engine_unsent, "Requests whose link or collective ended before they left.")
+	X(engine_unsent,                                                                \
+	  "Requests that never left, because their link went down or its keys changed.")
 
 struct fw_engine_counters {
 	FW_ENGINE_COUNTERS(FW_DECLARE_COUNTER)
 };
 
+/* Copies blocks into a ring, or makes results from the rings. */
+struct fw_engine_task {
+	struct fw_job *job;
+	uint32_t core;
+	uint32_t first; /* the place of its first block, in `writes` or else in the stream */
+	uint32_t bytes, widening;
+	uint8_t *to;
+	struct fw_slab *slab;		 /* in which results lie; or NULL */
+	const struct fw_txn *writes;	 /* NULL if it makes results */
+	const struct fw_neighbour *from; /* whose blocks are the results; NULL if it combines */
+};
+
 /* What the switch does for its engine. */
 struct fw_engine_host {
-	/* Takes over a transaction for the neighbour at `port`; drops it if the link is down. */
+	/* Takes over a transaction for the neighbour at `port`, and seals it if need be. It drops
+	 * it if the link is down, or its `own_tag` is no longer the fw_engine_stamp(). */
 	void (*send)(struct fw_engine_host *host, struct fw_txn *txn, uint16_t port);
+	/* Has another core run a task, after its earlier ones and before anything later is sent. */
+	void (*delegate)(struct fw_engine_host *host, const struct fw_engine_task *task);
 	void (*release)(struct fw_engine_host *host, struct fw_txn *txn);
 	void (*split)(struct fw_engine_host *host, struct fw_txn *run, struct fw_txn_list *singles);
 	/* Whether the filters would pass such requests for all of `bytes`, from its address on. */
@@ -63,18 +85,24 @@ void fw_engine_destroy(struct fw_engine *engine);
 bool fw_engine_claims(const struct fw_pod *pod, enum fw_node_kind far,
 		      const struct fw_txn_header *header);
 
-/* Takes over such a transaction or run. Its `own_tag` is the fw_port_session() in which it came. */
+/* The ID that a member's collectives have on trunks. */
+uint16_t fw_engine_trunk_id(const struct fw_pod *pod, uint16_t member);
+
+/* On any core: a number that changes when a link, or its tunnel for that ID, starts anew. */
+uint16_t fw_engine_stamp(const struct fw_engine *engine, uint16_t port, uint16_t id);
+/* On the link's core: only the tunnel has. The engine's next poll must look at the links. */
+void fw_engine_note_reset(struct fw_engine *engine, uint16_t port, uint16_t id, bool is_refused);
+
+/* Takes over such a transaction or run, in clear. Its `own_tag` is the stamp with which it came. */
 void fw_engine_take(struct fw_engine *engine, struct fw_txn *txn);
 
 /* Combines and sends what it has been given. Its poll does so too, but this finds it cached. */
 void fw_engine_work(struct fw_engine *engine);
 
-/*
- * Gives the engine's node new keys, of which one vpod's is to be used, or with FW_NONE all; the old
- * may then be freed. That vpod's collectives go on under new masters. Its key before is accepted
- * until the next call.
+/* The first is called on the task's core, with its counters, and then the second on the engine's.
  */
-void fw_engine_rekey(struct fw_engine *engine, struct fw_node_keys *keys, uint32_t vpod);
+void fw_engine_run_task(const struct fw_engine_task *task, struct fw_engine_counters *counters);
+void fw_engine_end_task(const struct fw_engine_task *task);
 
 /* So many of its own requests have left, or were dropped. */
 void fw_engine_note_gone(struct fw_engine *engine, uint32_t count);
@@ -100,4 +128,5 @@ struct fw_engine_entry {
 bool fw_engine_list(const struct fw_engine *engine, uint32_t *cursor,
 		    struct fw_engine_entry *entry);
 
-const struct fw_engine_counters *fw_engine_counters(struct fw_engine *engine);
+/* They lack what the other cores and the tunnels have counted. */
+struct fw_engine_counters fw_engine_counters(const struct fw_engine *engine);

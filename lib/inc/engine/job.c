@@ -162,7 +162,9 @@ fw_job_free(struct fw_job *job)
 	tables->jobs[job->place] = tables->by_handle[job->serial % FW_MOST_JOBS] = NULL;
 	while (engine->job_limit > 0 && tables->jobs[engine->job_limit - 1] == NULL)
 		engine->job_limit--;
-	free(job);
+	job->state = FW_JOB_GONE;
+	if (job->tasks == 0)
+		free(job);
 }
 
 void

@@ -10,19 +10,17 @@
 void fw_job_plan(struct fw_job *job);
 /* False if the engine is full. Before all have joined, that is when it is half full. */
 bool fw_job_reserve(struct fw_job *job, bool is_early);
+/* This does nothing while it has tasks. The end of the last calls it again. */
 void fw_job_unreserve(struct fw_job *job);
 /* Whether the engine has so many requests queued that it must take on no more. */
 bool fw_engine_is_congested(const struct fw_engine *engine);
 
 /* circuits.c: its ways to its neighbours. */
 
-/* The ID that a member's collectives have on trunks. */
-uint16_t fw_engine_trunk_id(const struct fw_pod *pod, uint16_t member);
 /* It is made when it is first needed. On a member's port, `id` is that member's. */
 struct fw_circuit *fw_engine_circuit(struct fw_engine *engine, uint16_t port, uint16_t id);
-void fw_engine_poll_circuit(struct fw_engine *engine, struct fw_circuit *circuit);
-void fw_engine_poll_circuits(struct fw_engine *engine);
-void fw_engine_free_circuits(struct fw_engine *engine);
+/* Brings its epoch up to date. */
+void fw_engine_follow(const struct fw_engine *engine, struct fw_circuit *circuit);
 /* Takes `port` for the way to a neighbour, which lasts as long as the circuit's epoch. */
 void fw_job_bind(struct fw_neighbour *neighbour, uint16_t port);
 /* Whether nothing that has passed between the two since can have been lost. */
@@ -30,6 +28,20 @@ bool fw_job_link_holds(const struct fw_neighbour *neighbour);
 struct fw_sending fw_job_sending(const struct fw_neighbour *to, enum fw_pending_kind pending);
 /* It fills in what differs between neighbours. */
 void fw_job_post(struct fw_neighbour *to, struct fw_message message, enum fw_pending_kind pending);
+
+/* tasks.c: the work on its data. */
+
+static inline uint8_t *
+fw_place_in_ring(const struct fw_neighbour *sender, uint32_t block_on_wire)
+{
+	return sender->ring +
+	       (size_t)(block_on_wire & (sender->job->window * sender->widening - 1)) * FW_BLOCK;
+}
+
+/* The core that has the place of this block of the stream, in all of the job's rings. */
+uint32_t fw_job_core_at(const struct fw_job *job, uint32_t position);
+/* Runs a task, or has its core do so. */
+void fw_job_begin_task(struct fw_engine_task *task);
 
 /* job_data.c: its streams. These leave it to the caller to end it. */
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
- * Combines a job's inputs and passes them on, a run at a time, on the engine's worker. Blocks are
- * combined only when every child's have come, in the order of their ranks, so timing changes no
+ * Has a job's inputs combined, and passes them on, a run at a time, on the engine's worker. Blocks
+ * are combined only when every child's have come, in the order of their ranks, so timing changes no
  * bit. A result is made once, in a slab that the writes to all of its receivers share.
  */
 #include "inc/engine/job.h"
@@ -180,21 +180,10 @@ fw_job_start(struct fw_job *job, bool rewinds, uint32_t from)
 	job->parent.granted = job->params.window;
 }
 
-static uint8_t *
-place_in_ring(const struct fw_neighbour *sender, uint32_t block_on_wire)
-{
-	return sender->ring +
-	       (size_t)(block_on_wire & (sender->job->window * sender->widening - 1)) * FW_BLOCK;
-}
-
-/* So many bytes of its next blocks are in its ring. */
 static void
-note_received(struct fw_neighbour *sender, uint32_t length)
+note_received(struct fw_neighbour *sender, uint32_t count)
 {
-	/* Or another collective's data would show through. */
-	if (length % FW_BLOCK != 0)
-		memset(place_in_ring(sender, sender->received) + length, 0, -length % FW_BLOCK);
-	sender->received += (length + FW_BLOCK - 1) / FW_BLOCK;
+	sender->received += count;
 	if (sender->received == sender->chunk_end)
 		expect_from(sender, sender->received / sender->widening);
 }
@@ -205,9 +194,11 @@ fw_job_take_blocks(struct fw_neighbour *sender, const struct fw_txn *writes)
 	struct fw_job *job = sender->job;
 	const struct fw_flow *flow = flow_from(sender);
 	const uint32_t end = room_end(job, flow) * sender->widening;
-	const uint32_t ring = job->window * sender->widening;
+	/* A task stays within one run's place in the ring. */
+	const uint32_t longest = FW_MIN(job->window, FW_LONGEST_RUN) * sender->widening;
 
-	if (job->buffers == NULL || (job->must_rewind && job->state != FW_JOB_RUNNING))
+	if (job->buffers == NULL || job->state >= FW_JOB_LEAVING ||
+	    (job->must_rewind && job->state != FW_JOB_RUNNING))
 		return;
 	for (uint32_t index = 0, count; index < fw_txn_count(writes) && sender->received < end;
 	     index += count) {
@@ -217,10 +208,12 @@ fw_job_take_blocks(struct fw_neighbour *sender, const struct fw_txn *writes)
 			continue;
 		count = FW_MIN(FW_MIN(fw_txn_blocks_in_a_row(writes, index),
 				      FW_MIN(end, sender->chunk_end) - sender->received),
-			       ring - (sender->received & (ring - 1)));
-		fw_txn_copy_blocks(place_in_ring(sender, sender->received), writes, index,
-				   count * writes->header.length, 0);
-		note_received(sender, count * writes->header.length);
+			       longest - (sender->received & (longest - 1)));
+		fw_job_begin_task(&(struct fw_engine_task){
+			job, fw_job_core_at(job, sender->received / sender->widening), index,
+			count * writes->header.length, 1,
+			fw_place_in_ring(sender, sender->received), .writes = writes});
+		note_received(sender, count);
 	}
 	if (job->state == FW_JOB_GATHERING)
 		return;
@@ -266,13 +259,15 @@ fw_job_take_read(struct fw_neighbour *child, const struct fw_txn *responses, uin
 {
 	const struct fw_addresses memory = memory_of(child->job, child->received);
 	const uint32_t length = memory.end - memory.first;
+	uint8_t *block = fw_place_in_ring(child, child->received);
 
 	if (responses->header.status != FW_STATUS_OK || responses->header.poisoned ||
 	    responses->header.beats != fw_beats_touched(memory.first, length))
 		return false;
-	memcpy(place_in_ring(child, child->received),
-	       fw_txn_data_at(responses, index) + memory.first % FW_BEAT, length);
-	note_received(child, length);
+	/* The read left after the task that last used this place, so no core is at work on it. */
+	memcpy(block, fw_txn_data_at(responses, index) + memory.first % FW_BEAT, length);
+	memset(block + length, 0, FW_BLOCK - length);
+	note_received(child, 1);
 	return true;
 }
 
@@ -333,42 +328,16 @@ limit_step(const struct fw_job *job, struct step *step, bool *lacks_room)
 	return NULL;
 }
 
-/* A member that works in place has overwritten these inputs with their results, which serve too. */
-static void
-copy_finished(const struct fw_job *job, const struct step *step, uint8_t *results)
+/* A member that works in place has overwritten its first inputs with their results, which serve
+ * too. */
+static const struct fw_neighbour *
+most_finished(const struct fw_job *job)
 {
 	const struct fw_neighbour *child = job->children;
 
 	while (child->finished < job->params.finished)
 		child++;
-	memset(results, 0, step->count * step->widening * FW_BLOCK);
-	for (uint32_t index = 0; index < step->count; index++)
-		memcpy(results + index * step->widening * FW_BLOCK,
-		       place_in_ring(child, (step->flow->position + index) * child->widening),
-		       FW_BLOCK);
-}
-
-static void
-combine(struct fw_job *job, const struct step *step, uint8_t *results, uint32_t bytes)
-{
-	const struct fw_signature *signature = &job->params.signature;
-	const struct fw_reduction reduction = fw_signature_reduction(signature, job->ranks);
-	const size_t size = fw_dtype_size(signature->dtype);
-	struct fw_operand *operands = job->engine->operands;
-
-	for (uint32_t index = 0; index < job->child_count; index++) {
-		const struct fw_neighbour *child = &job->children[job->order[index]];
-
-		operands[index] = (struct fw_operand){
-			place_in_ring(child, step->flow->position * child->widening),
-			child->is_engine};
-	}
-	fw_reduce(&reduction, results, !fw_job_is_top(job), operands, job->child_count,
-		  (step->segment.part * job->layout.part_bytes + step->segment.at) / size,
-		  bytes / size);
-	memset(results + bytes * step->widening, 0,
-	       (step->count * FW_BLOCK - bytes) * step->widening);
-	job->engine->counters.reduced_bytes += (uint64_t)bytes * job->child_count;
+	return child;
 }
 
 static void
@@ -387,59 +356,66 @@ send_results(struct fw_neighbour *to, const struct step *step, const uint8_t *re
 		results, length, slab);
 	to->unanswered += to->is_engine ? 0 : step->count;
 	job->unanswered += to->is_engine ? 0 : step->count;
-	if (to->circuit->tunnel != NULL)
-		fw_engine_poll_circuit(job->engine, to->circuit);
 }
 
-static void
+/* False if it must wait for the job's tasks. */
+static bool
 take_step(struct fw_job *job, struct step *step)
 {
 	struct fw_slab_pool *slabs = &job->engine->node->pool.slabs;
 	const uint32_t position = step->flow->position;
-	const bool is_finished = step->combines && position < job->params.finished;
-	uint8_t *results = fw_slab_room(slabs, step->count * step->widening * FW_BLOCK);
-	struct fw_slab *slab = results != NULL ? slabs->current : NULL;
-	uint32_t bytes;
+	struct fw_engine_task task = {job, fw_job_core_at(job, position), position,
+				      .widening = step->widening,
+				      .from = step->combines ? NULL : step->senders.first};
+	uint32_t length;
 
-	if (is_finished)
+	if (step->combines && position < job->params.finished) {
 		step->count = FW_MIN(step->count, job->params.finished - position);
-	bytes = FW_MIN(step->segment.bytes, step->count * FW_BLOCK);
-	if (slab != NULL)
-		fw_slab_take(slabs, results + step->count * step->widening * FW_BLOCK, 1);
-	else
-		results = job->engine->results;
-	if (is_finished)
-		copy_finished(job, step, results);
-	else if (step->combines)
-		combine(job, step, results, bytes);
-	else
-		memcpy(results, place_in_ring(step->senders.first, position), bytes);
+		task.from = most_finished(job);
+	}
+	length = step->count * step->widening * FW_BLOCK;
+	task.bytes = FW_MIN(step->segment.bytes, step->count * FW_BLOCK);
+	task.to = fw_slab_room(slabs, length);
+	/* A circuit copies such results at once, so they are made here. */
+	if (task.core != FW_ENGINE_CORE && (task.to == NULL || task.bytes % FW_BLOCK != 0)) {
+		if (job->tasks > 0)
+			return false;
+		task.core = FW_ENGINE_CORE;
+	}
+	if (task.to != NULL) {
+		task.slab = slabs->current;
+		fw_slab_take(slabs, task.to + length, 1);
+	} else {
+		task.to = job->engine->results;
+	}
+	fw_job_begin_task(&task);
 	/* Partial results go as whole blocks, so that each of the stream's has as many. */
-	if (step->widening > 1)
-		bytes = step->count * step->widening * FW_BLOCK;
 	FOREACH_IN(receiver, step->receivers) {
 		if (receiver != step->skipped)
-			send_results(receiver, step, results, bytes, slab);
+			send_results(receiver, step, task.to,
+				     step->widening > 1 ? length : task.bytes, task.slab);
 	}
-	if (slab != NULL)
-		fw_slab_release(slabs, slab, 1);
+	if (task.slab != NULL)
+		fw_slab_release(slabs, task.slab, 1);
 	step->flow->position += step->count;
+	return true;
 }
 
-/* Returns whether it has stopped for want of room in a circuit. */
+/* Returns whether it has stopped for want of room in a circuit, or for its tasks. */
 static bool
 advance_flow(struct fw_job *job, struct fw_flow *flow)
 {
 	bool lacks_room = false;
 
-	for (flow->blocker = NULL; flow->position < job->layout.blocks && flow->blocker == NULL;) {
+	for (flow->blocker = NULL;
+	     flow->position < job->layout.blocks && flow->blocker == NULL && !lacks_room;) {
 		struct step step = plan_step(job, flow);
 
 		if (step.senders.first == step.senders.end ||
 		    step.receivers.first == step.receivers.end)
 			flow->position = step.segment.end;
 		else if ((flow->blocker = limit_step(job, &step, &lacks_room)) == NULL)
-			take_step(job, &step);
+			lacks_room = !take_step(job, &step);
 	}
 	if (job->state == FW_JOB_RUNNING)
 		grant_more(job, flow,

@@ -187,7 +187,8 @@ cause_of(const struct fw_job *job, const struct fw_neighbour *lacking)
 		       (is_dead(job->engine, fw_job_best_port(lacking)) ? 0 : FW_FLAG_SUSPECT);
 	if (!is_bound(lacking) || fw_job_link_holds(lacking))
 		return 0;
-	return lacking->circuit->tunnel->is_refused ? FW_FLAG_KEYS_DIFFER | whose : FW_FLAG_REKEYED;
+	return lacking->circuit->tunnel_resets % 2 == 1 ? FW_FLAG_KEYS_DIFFER | whose
+							: FW_FLAG_REKEYED;
 }
 
 void

@@ -1,9 +1,10 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
- * The data structures that the files of an engine share. Only the engine's worker touches them.
+ * The data structures that the files of an engine share. Only the engine's worker changes them.
+ * A task on another core reads its job's children, layout and signature, which are fixed by then.
  *
  * A job is one attempt at one collective, at this engine. Each of these files calls only those
- * before it: buffers, circuits, job_data, job, job_links, job_join, receive, engine.
+ * before it: buffers, circuits, tasks, job_data, job, job_links, job_join, receive, engine.
  */
 #pragma once
 
@@ -17,7 +18,6 @@
 #define FW_MOST_JOBS (1 << 14)
 
 #define FW_NO_CHILD UINT16_MAX
-#define FW_TRUNK UINT16_MAX
 
 /* A job's child, or its parent. */
 struct fw_neighbour {
@@ -62,6 +62,7 @@ enum fw_job_state {
 	FW_JOB_RUNNING,
 	FW_JOB_LEAVING, /* it cannot go on, but only its parent knows whether that matters */
 	FW_JOB_FAILED,	/* and stays to tell the children that have yet to come */
+	FW_JOB_GONE,	/* but other cores still have tasks of it */
 };
 
 struct fw_job {
@@ -93,6 +94,7 @@ struct fw_job {
 	bool must_rewind;  /* some child has not sent its first blocks, or they found no room */
 	struct fw_flow up, down;
 	uint32_t unanswered; /* of all children */
+	uint32_t tasks;	     /* that other cores have; until they end, it keeps its buffers */
 	size_t buffer_bytes;
 	uint8_t *buffers; /* or NULL */
 	struct fw_job *next_by_buffer;
@@ -112,15 +114,10 @@ enum fw_pending_kind {
 #define FW_COOKIE_CHILD 47, 32
 #define FW_COOKIE_PENDING 55, 48
 
-struct fw_engine_circuit {
-	struct fw_circuit circuit;
-	uint32_t epoch;			/* when the engine last looked */
-	struct fw_engine_circuit *next; /* of the engine */
-};
-
+/* By ID. Few of its pages are ever touched. */
 struct fw_engine_port {
-	uint16_t id;			     /* a member's, or FW_TRUNK */
-	struct fw_engine_circuit **circuits; /* a member's one, or a trunk's by ID; or NULL */
+	struct fw_circuit *circuits[FW_MAX_ACCELERATORS];
+	atomic_uint resets[FW_MAX_ACCELERATORS]; /* of the tunnels; the link's core writes them */
 };
 
 struct fw_engine_tables {
@@ -133,32 +130,29 @@ struct fw_engine_tables {
 TAILQ_HEAD(fw_jobs, fw_job);
 
 struct fw_engine {
-	struct fw_circuit_owner owner;
+	/* Other cores read these, so nothing that changes shares their cache line. */
+	fw_port_state *port_states;
+	struct fw_engine_port *ports;
+
+	struct fw_circuit_owner owner FW_ALIGNED;
 	struct fw_node *node;
 	struct fw_engine_host *host;
-	fw_port_state *port_states;
 	struct fw_engine_limits limits;
 	struct fw_engine_counters counters;
 	struct fw_tree tree;
 	uint16_t *child_of_vertex; /* while a job is being shaped */
-	struct fw_engine_port *ports;
-	struct fw_engine_circuit *circuits;
 
 	struct fw_engine_tables *tables;
 	uint32_t job_limit, last_serial;
 	fw_time check_at;
-	struct fw_jobs ready;	/* that may have blocks to pass on */
-	struct fw_jobs stalled; /* that have some, and wait for a circuit to have room */
+	struct fw_jobs ready; /* that may have blocks to pass on */
+	struct fw_jobs
+		stalled; /* that have some, and wait for a circuit's room or for their tasks */
 	bool has_new_room;
 
 	uint8_t *memory;
 	struct fw_job *by_buffer; /* those that have buffers, lowest first */
 	uint32_t running;
-	struct fw_operand *operands;
-
-	fw_time circuits_due;
-	bool links_changed; /* or a circuit's epoch, and the jobs have yet to look */
-	struct fw_vpod_keys *keys[FW_MAX_ACCELERATORS];	       /* by a vpod's ID on trunks */
 	uint8_t results[FW_LONGEST_RUN * FW_BLOCK] FW_ALIGNED; /* while no slab is free */
 };
 
@@ -166,6 +160,12 @@ static inline uint32_t
 fw_engine_port_state(const struct fw_engine *engine, uint16_t port)
 {
 	return atomic_load_explicit(&engine->port_states[port], memory_order_relaxed);
+}
+
+static inline uint16_t
+fw_stamp_of(uint32_t session, uint32_t resets)
+{
+	return session + resets / 2 * FW_PORT_SESSIONS;
 }
 
 static inline bool

@@ -347,6 +347,7 @@ complete(struct fw_circuit *circuit, uint64_t cookie, const struct fw_txn *respo
 static void
 send(struct fw_circuit *circuit, struct fw_txn *txn)
 {
+	txn->own_tag = fw_stamp_of(circuit->session, circuit->tunnel_resets);
 	engine_of(circuit)->host->send(engine_of(circuit)->host, txn, circuit->port);
 }
 
@@ -362,32 +363,18 @@ split(struct fw_circuit *circuit, struct fw_txn *run, struct fw_txn_list *single
 	engine_of(circuit)->host->split(engine_of(circuit)->host, run, singles);
 }
 
-const struct fw_circuit_ops fw_engine_circuit_ops = {send, release, split, serve, complete};
-
-/* A member has its own ID, and a trunk one for each secure vpod. */
-static bool
-is_of_its_port(const struct fw_engine *engine, const struct fw_txn *txn)
-{
-	const uint16_t id = engine->ports[txn->credit.port].id;
-
-	return txn->header.src ==
-	       (id == FW_TRUNK ? fw_engine_trunk_id(engine->node->pod, txn->header.src) : id);
-}
+const struct fw_circuit_ops fw_engine_circuit_ops = {send, release, split, serve, complete, NULL};
 
 void
 fw_engine_take(struct fw_engine *engine, struct fw_txn *txn)
 {
-	const uint16_t port = txn->credit.port;
-	struct fw_circuit *circuit;
+	struct fw_circuit *circuit = fw_engine_circuit(engine, txn->credit.port, txn->header.src);
 
-	/* If its link has started anew while it waited for this core, its tag means nothing now. */
-	if (fw_unlikely(txn->own_tag != fw_port_session(fw_engine_port_state(engine, port)) ||
-			!is_of_its_port(engine, txn))) {
+	/* If its link or tunnel has started anew while it waited, its tag means nothing now. */
+	if (fw_likely(txn->own_tag == fw_stamp_of(circuit->session, circuit->tunnel_resets))) {
+		fw_circuit_receive(circuit, txn);
+	} else {
 		engine->counters.engine_stale_messages++;
-		engine->host->release(engine->host, txn);
-		return;
+		release(circuit, txn);
 	}
-	circuit = fw_engine_circuit(engine, port, txn->header.src);
-	fw_circuit_receive(circuit, txn);
-	fw_engine_poll_circuit(engine, circuit);
 }

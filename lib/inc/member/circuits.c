@@ -124,7 +124,7 @@ fw_member_circuits_are_idle(struct fw_member *member)
 void
 fw_member_init_circuits(struct fw_member *member)
 {
-	static const struct fw_circuit_ops ops = {send, release, split, serve, complete};
+	static const struct fw_circuit_ops ops = {send, release, split, serve, complete, NULL};
 	struct fw_node *node = &member->accelerator->node;
 
 	member->owner = (struct fw_circuit_owner){&ops, .node = node};

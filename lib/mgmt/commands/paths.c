@@ -192,7 +192,9 @@ fw_command_groups(struct fw_request *request)
 			continue;
 		engine = json_pack("{ss si}", "switch", seen->snapshot->context->config->name,
 				   "groups", (int)json_array_size(seen->detail));
-		fw_json_add_counters(engine, fw_engine_counter_table, &seen->snapshot->node.engine);
+		fw_json_add_counters(
+			engine, fw_engine_counter_table,
+			&view->nodes[fw_context_node_index(seen->snapshot->context)].engine);
 		json_array_append_new(engines, engine);
 		json_array_extend(groups, seen->detail);
 	}
