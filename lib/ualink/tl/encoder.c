@@ -504,15 +504,25 @@ encode_fields(struct fw_tl_encoder *encoder, struct fw_tl_stream *stream, uint32
 	close_pass(&pass);
 }
 
+FW_INLINE bool
+starts_with_long_run(const struct fw_txn_list *ready)
+{
+	return ready->head != NULL &&
+	       (fw_run_suits_pairs(ready->head) || fw_run_suits_lone_flits(ready->head));
+}
+
 void
 fw_tl_encode(struct fw_tl_encoder *encoder, struct fw_tl_stream *stream, uint32_t goal,
 	     struct fw_txn_list *sent)
 {
 	while (encoder->ready_cost > 0 && stream->tail < goal) {
-		const enum fw_run_encoding encoding =
-			encoder->favours_runs ? fw_tl_encode_run(encoder, stream, goal, sent)
-					      : FW_RUN_UNSUITED;
+		enum fw_run_encoding encoding = FW_RUN_UNSUITED;
 
+		if (encoder->favours_runs && (starts_with_long_run(&encoder->ready[FW_REQUEST]) ||
+					      starts_with_long_run(&encoder->ready[FW_RESPONSE]))) {
+			fw_tl_finish(encoder, stream);
+			encoding = fw_tl_encode_run(encoder, stream, goal, sent);
+		}
 		if (encoding == FW_RUN_AWAITS_STREAM)
 			return;
 		if (encoding == FW_RUN_UNSUITED)

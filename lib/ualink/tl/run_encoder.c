@@ -164,7 +164,7 @@ encode_in_pairs(struct fw_tl_encoder *encoder, struct fw_tl_stream *stream, uint
 	bool starts_long;
 	int way;
 
-	if (stream->tail + encoder->holding * FW_TL_FLIT + bytes > goal)
+	if (stream->tail + bytes > goal)
 		return bytes <= goal ? FW_RUN_AWAITS_STREAM : FW_RUN_UNSUITED;
 	way = way_of(encoder, &run->header);
 	starts_long =
@@ -183,7 +183,6 @@ encode_in_pairs(struct fw_tl_encoder *encoder, struct fw_tl_stream *stream, uint
 	fw_rx_credits_grant_many(encoder->rx_credits, words.credits + starts_long,
 				 slots - starts_long);
 
-	fw_tl_finish(encoder, stream);
 	first = stream->bytes + stream->tail;
 	/* A long first field takes the word that the first pair would have for credits. */
 	if (starts_long)
@@ -215,12 +214,11 @@ encode_in_lone_flits(struct fw_tl_encoder *encoder, struct fw_tl_stream *stream,
 	uint64_t fields[FW_LONGEST_RUN + WORDS], credits[FW_SHORTEST_LONG_RUN];
 	fw_four_words *half;
 
-	if (stream->tail + encoder->holding * FW_TL_FLIT + bytes > goal)
+	if (stream->tail + bytes > goal)
 		return bytes <= goal ? FW_RUN_AWAITS_STREAM : FW_RUN_UNSUITED;
 	if (!make_fields(encoder, run, way_of(encoder, &run->header), 0, fields))
 		return FW_RUN_UNSUITED;
 	fw_rx_credits_grant_many(encoder->rx_credits, credits, FW_COUNT(credits));
-	fw_tl_finish(encoder, stream);
 	half = (fw_four_words *)(stream->bytes + stream->tail);
 	for (uint32_t index = 0; index < count; index++) {
 		half[2 * index] = (fw_four_words){fields[index]};

@@ -35,6 +35,7 @@ fw_run_suits_lone_flits(const struct fw_txn *txn)
 	return txn->header.run_length >= FW_SHORTEST_LONG_RUN && txn->header.halves == 0;
 }
 
-/* Encodes a run that is first among the ready, without passing `goal`, and moves it to `sent`. */
+/* Encodes a run that is first among the ready, without passing `goal`, and moves it to `sent`. The
+ * encoder owes no half. */
 enum fw_run_encoding fw_tl_encode_run(struct fw_tl_encoder *encoder, struct fw_tl_stream *stream,
 				      uint32_t goal, struct fw_txn_list *sent);
