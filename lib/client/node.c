@@ -120,6 +120,7 @@ join(struct flitway_node *node, fw_time timeout)
 				 error.text);
 	node->accelerator = driver->embedded.context->accelerator;
 	node->member = fw_member_create(node->accelerator);
+	fw_member_expect_late_starts(node->member);
 	if (!wait_for_links(driver, timeout))
 		return report_links(node, timeout);
 	if (fw_driver_start_thread(driver, &error) < 0)

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "library_pod.h"
 
+#include <unistd.h>
+
 const char *pod_file;
 struct flitway_node *nodes[RANKS];
 struct flitway_group *groups[RANKS];
@@ -24,6 +26,9 @@ join_all(__attribute__((unused)) void **state)
 		assert_ok(flitway_set_timeout(nodes[rank], PATIENCE_US));
 		assert_ok(flitway_group_create(nodes[rank], NULL, RANKS, 0, &groups[rank]));
 		assert_ok(flitway_barrier(groups[rank], &requests[rank]));
+		/* The others start late, which must not look like a pod without a tree. */
+		if (rank == 0)
+			usleep(100000);
 	}
 	finish_all();
 	return 0;

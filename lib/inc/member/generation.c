@@ -438,8 +438,9 @@ watch_links(struct fw_group *group)
 	const bool has_link = !fw_node_is_cut_off(group->node);
 	fw_time *since = &group->generation.cut_off_since;
 
-	if (has_link &&
-	    (group->lane_count == 0 || fw_group_lane(group, 0)->best.condition != FW_LINK_DEAD))
+	/* Seen from only some planes, a member that has yet to start looks like a lack of trees. */
+	if (has_link && (group->member->expects_late_starts || group->lane_count == 0 ||
+			 fw_group_lane(group, 0)->best.condition != FW_LINK_DEAD))
 		return *since = FW_NEVER;
 	*since = FW_MIN(*since, group->node->now);
 	if (group->node->now < *since + group->pod->outage)

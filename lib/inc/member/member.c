@@ -357,6 +357,12 @@ fw_member_create(struct fw_accelerator *accelerator)
 }
 
 void
+fw_member_expect_late_starts(struct fw_member *member)
+{
+	member->expects_late_starts = true;
+}
+
+void
 fw_member_destroy(struct fw_member *member)
 {
 	if (member == NULL)

@@ -48,6 +48,9 @@ struct fw_collective {
 
 /* An accelerator has at most one. Destroy it before the accelerator; `done` is then not called. */
 struct fw_member *fw_member_create(struct fw_accelerator *accelerator);
+
+/* Nothing waits for the others to be running before it makes its calls, as a scenario does. */
+void fw_member_expect_late_starts(struct fw_member *member);
 void fw_member_destroy(struct fw_member *member);
 
 /*

@@ -139,6 +139,7 @@ struct fw_member {
 	struct fw_vpod_keys *keys;    /* NULL in an open vpod */
 	struct fw_target *target;
 	uint64_t incarnation, multicast_attempts;
+	bool expects_late_starts;
 	bool is_source;
 	struct fw_random random;
 	struct fw_tree tree;		      /* room for plan.c to grow one in */

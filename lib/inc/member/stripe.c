@@ -301,6 +301,29 @@ fw_stripes_open(struct fw_call *call)
 	}
 }
 
+/* Whether that member has a live link to a plane of which this one has news. */
+static bool
+is_seen(const struct fw_call *call, uint32_t id)
+{
+	const struct fw_node *own = call->group->node;
+	const struct fw_pod *pod = own->pod;
+	const uint32_t node = pod->node_of_id[id];
+
+	for (uint32_t port = 0; port < pod->nodes[node].links.count; port++) {
+		if (fw_link_view_condition(call->member->accelerator,
+					   pod->nodes[node].links.items[port]) == FW_LINK_DEAD)
+			continue;
+		for (const struct fw_link *link = own->links; link < own->links + own->link_count;
+		     link++) {
+			if (link->up &&
+			    pod->nodes[fw_pod_neighbour(pod, own->index, link->number)].plane ==
+				    pod->nodes[fw_pod_neighbour(pod, node, port)].plane)
+				return true;
+		}
+	}
+	return false;
+}
+
 static void
 give_up(struct fw_stripe *stripe)
 {
@@ -314,9 +337,11 @@ give_up(struct fw_stripe *stripe)
 		fw_call_fail(call, FW_KEY_MISMATCH,
 			     retry->failed_id == FW_NONE ? call->group->node->config->id
 							 : retry->failed_id);
+	else if (retry->failed_id == FW_NONE ||
+		 (call->group->ports > 1 && is_seen(call, retry->failed_id)))
+		fw_call_fail(call, FW_NO_SWITCH, FW_NONE);
 	else
-		fw_call_fail(call, retry->failed_id == FW_NONE ? FW_NO_SWITCH : FW_MISSING,
-			     retry->failed_id);
+		fw_call_fail(call, FW_MISSING, retry->failed_id);
 }
 
 static void
