@@ -202,6 +202,28 @@ what_lacks_credits_blocks_nothing_else_and_expires_after_its_lifetime(void **sta
 	codec_destroy(output.codec);
 }
 
+static void
+a_source_does_not_wait_behind_the_engine_that_borrows_its_id(void **state FW_UNUSED)
+{
+	struct fw_txn_list drained = {0};
+	struct output output;
+
+	open_output(&output, (struct fw_schedule){{{.weight = 1}}, 1, 0});
+	for (unsigned int index = 0; index < 100; index++, output.now++) {
+		struct fw_txn *txn = codec_txn(output.codec);
+
+		txn->header = (struct fw_txn_header){.kind = FW_REQUEST, .beats = 4, .halves = 8};
+		fw_egress_push(&output.egress, txn, output.now);
+	}
+	queue(&output, 0, FW_REQUEST, 4, 101);
+	serve(&output, 4 * COST);
+	fw_egress_drain(&output.egress, FW_REQUEST, &drained);
+	assert_int_equal(drained.count, 97);
+	FW_TXN_FOREACH(txn, &drained)
+		assert_int_equal(txn->header.dst, 0);
+	codec_destroy(output.codec);
+}
+
 int
 main(void)
 {
@@ -211,6 +233,7 @@ main(void)
 		cmocka_unit_test(a_capped_class_gets_its_rate_and_says_when_to_come_back),
 		cmocka_unit_test(requests_and_responses_share_a_class_evenly),
 		cmocka_unit_test(sources_that_wait_take_turns_and_each_keeps_its_order),
+		cmocka_unit_test(a_source_does_not_wait_behind_the_engine_that_borrows_its_id),
 		cmocka_unit_test(
 			what_lacks_credits_blocks_nothing_else_and_expires_after_its_lifetime),
 	};

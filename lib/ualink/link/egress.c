@@ -106,7 +106,7 @@ serve_queue(struct fw_fair_queue *queue, enum fw_txn_kind kind, struct fw_tx_cre
 		bytes += serve_whole(queue, pool, ready, budget - bytes)
 				 ?: serve_part(queue, tx_credits, encoder->pool, ready,
 					       budget - bytes, slack);
-		if (queue->front.head != NULL || queue->busy_flows == 0)
+		if (queue->front.head != NULL || queue->in_flows == 0)
 			break;
 		fw_fair_queue_refill(queue);
 	}

@@ -9,6 +9,9 @@
 #include "ualink/tl/run.h"
 
 #define FW_FLOW_QUEUES 64
+/* One more is for traffic with an engine. That only borrows an ID, and never expires, so what
+ * waited behind it might expire every time. It has no bit in `busy_flows`. */
+#define FW_ENGINE_FLOW FW_FLOW_QUEUES
 
 /* What some transactions carry, in one word so that one addition keeps it. */
 typedef uint64_t fw_load;
@@ -36,7 +39,7 @@ fw_load_cost(fw_load load, uint32_t count)
 struct fw_flows {
 	struct fw_txn_pool *pool; /* for cutting runs */
 	uint32_t quantum;	  /* bytes in a flow's turn */
-	struct fw_txn_list queues[FW_FLOW_QUEUES];
+	struct fw_txn_list queues[FW_FLOW_QUEUES + 1];
 };
 
 /* How many transactions like this one it takes to reach `bytes`, which is not zero. */
@@ -99,8 +102,11 @@ fw_fair_queue_push(struct fw_fair_queue *queue, struct fw_txn *txn, fw_time now)
 	/* A response may not name its source, but the port that it came by is as good. */
 	flow = (header->kind == FW_REQUEST ? header->src : txn->credit.port + header->dst) %
 	       FW_FLOW_QUEUES;
+	if (fw_txn_is_self_addressed(header))
+		flow = FW_ENGINE_FLOW;
+	else
+		queue->busy_flows |= UINT64_C(1) << flow;
 	fw_txn_append(&queue->flows->queues[flow], txn);
-	queue->busy_flows |= UINT64_C(1) << flow;
 	queue->in_flows += fw_txn_count(txn);
 }
 
