@@ -34,17 +34,18 @@ struct flitway_request;
 /* Later versions may add values to every enum here, and will change none. */
 enum flitway_status {
 	FLITWAY_OK = 0,
-	FLITWAY_PENDING = 1,	 /* the request has not ended yet */
-	FLITWAY_INVALID = -1,	 /* a bad argument; nothing was sent */
-	FLITWAY_BAD_POD = -2,	 /* the pod file cannot be read, or is wrong */
-	FLITWAY_TAKEN = -3,	 /* the accelerator is running already */
-	FLITWAY_SYSTEM = -4,	 /* this machine lacks a port, a file, memory or the like */
-	FLITWAY_NO_SWITCH = -5,	 /* the switch did not come, or was lost */
-	FLITWAY_MISSING = -6,	 /* another accelerator did not come or answer in time */
-	FLITWAY_MISMATCH = -7,	 /* the members of a collective gave different arguments */
-	FLITWAY_REFUSED = -8,	 /* no memory is there, it is read-only, or a filter denies it */
-	FLITWAY_BUSY = -9,	 /* the switch had no room for the whole timeout */
-	FLITWAY_CANCELLED = -10, /* it was behind a fence that failed, or was cancelled */
+	FLITWAY_PENDING = 1,	   /* the request has not ended yet */
+	FLITWAY_INVALID = -1,	   /* a bad argument; nothing was sent */
+	FLITWAY_BAD_POD = -2,	   /* the pod file cannot be read, or is wrong */
+	FLITWAY_TAKEN = -3,	   /* the accelerator is running already */
+	FLITWAY_SYSTEM = -4,	   /* this machine lacks a port, a file, memory or the like */
+	FLITWAY_NO_SWITCH = -5,	   /* the switch did not come, or was lost */
+	FLITWAY_MISSING = -6,	   /* another accelerator did not come or answer in time */
+	FLITWAY_MISMATCH = -7,	   /* the members of a collective gave different arguments */
+	FLITWAY_REFUSED = -8,	   /* no memory is there, it is read-only, or a filter denies it */
+	FLITWAY_BUSY = -9,	   /* the switch had no room for the whole timeout */
+	FLITWAY_CANCELLED = -10,   /* it was behind a fence that failed, or was cancelled */
+	FLITWAY_OUT_OF_STEP = -11, /* an earlier collective succeeded at only some members */
 	FLITWAY_LOWEST_STATUS = -0x7fff
 };
 
@@ -182,6 +183,14 @@ int flitway_group_create(struct flitway_node *node, const int *ranks, int count,
 
 /* Waits for its operations to end. NULL is allowed. */
 int flitway_group_destroy(struct flitway_group *group);
+
+/*
+ * If a collective succeeds at some members and fails at others, the later ones fail with
+ * FLITWAY_OUT_OF_STEP until every member has called this between the same two collectives. The
+ * program must then agree on where to go on. It waits for the group's operations to end, but for no
+ * other member.
+ */
+int flitway_group_resume(struct flitway_group *group);
 
 int flitway_group_rank(const struct flitway_group *group);
 

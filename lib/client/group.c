@@ -103,6 +103,23 @@ flitway_group_destroy(struct flitway_group *group)
 	return group == NULL ? FLITWAY_OK : fw_driver_call(&group->node->driver, destroy, group);
 }
 
+static int
+resume(void *argument)
+{
+	struct flitway_group *group = argument;
+
+	fw_driver_wait(&group->node->driver, is_unused, group, FW_NEVER);
+	fw_group_resume(group->members);
+	return FLITWAY_OK;
+}
+
+int
+flitway_group_resume(struct flitway_group *group)
+{
+	return group == NULL ? fw_report_null("group")
+			     : fw_driver_call(&group->node->driver, resume, group);
+}
+
 int
 flitway_group_rank(const struct flitway_group *group)
 {
@@ -145,7 +162,11 @@ finish(struct fw_collective *collective)
 
 	if (collective->outcome != FW_DONE) {
 		fw_collective_explain(request->group->members, collective, &error);
-		fw_request_fail(request, statuses[collective->outcome], "%s", error.text);
+		fw_request_fail(request,
+				fw_collective_is_out_of_step(collective)
+					? FLITWAY_OUT_OF_STEP
+					: statuses[collective->outcome],
+				"%s", error.text);
 	}
 	fw_request_end(request);
 }

@@ -44,16 +44,25 @@ mask_before(struct fw_done_calls calls, uint64_t before)
 	return before - calls.before < FW_DONE_CALLS ? calls.mask << (before - calls.before) : 0;
 }
 
+/* Adds the calls of `mask` that it lacks. */
+static struct fw_done_calls
+extended(struct fw_done_calls calls, uint64_t before, uint64_t mask)
+{
+	for (uint64_t left = mask & ~mask_before(calls, before); left != 0; left &= left - 1) {
+		calls.count++;
+		calls.history += fw_history_of(before - 1 - __builtin_ctzll(left));
+	}
+	return (struct fw_done_calls){before, mask, calls.count, calls.history};
+}
+
 void
 fw_done_calls_add(struct fw_done_calls *calls, struct fw_done_calls more)
 {
 	const uint64_t before = FW_MAX(calls->before, more.before);
-	const uint64_t own = mask_before(*calls, before), other = mask_before(more, before);
+	const uint64_t mask = mask_before(*calls, before) | mask_before(more, before);
 
 	/* Each of the two may have successes that the other lacks. */
-	*calls = (struct fw_done_calls){before, own | other,
-					FW_MAX(calls->count + __builtin_popcountll(other & ~own),
-					       more.count + __builtin_popcountll(own & ~other))};
+	*calls = extended(more.count > calls->count ? more : *calls, before, mask);
 }
 
 void
@@ -73,12 +82,13 @@ fw_request_window_write(struct fw_txn *txn, uint64_t address, const uint8_t *dat
 static const char *const type_words[] = {"all-reduce", "reduce",     "reduce-scatter", "all-gather",
 					 "broadcast",  "all-to-all", "barrier"};
 
-/* In the order in which they are compared: a different type makes the others differ too. */
+/* In the order in which they are compared: another history or type makes the others differ too. */
 static const struct argument {
 	const char *name;
 	const char *const *words; /* for its values, or NULL */
 	uint8_t word_count, offset, size;
 } arguments[] = {
+	ARGUMENT(history, NULL, NULL, 0),
 	ARGUMENT(type, "the collective", type_words, FW_COUNT(type_words)),
 	ARGUMENT(order, "the hash of the members' order", NULL, 0),
 	ARGUMENT(dtype, "dtype", fw_dtype_names, FW_DTYPES),
@@ -107,6 +117,13 @@ fw_signatures_differ(const struct fw_signature *odd, const struct fw_signature *
 	return true;
 }
 
+bool
+fw_mismatch_is_of_history(const struct fw_mismatch *mismatch)
+{
+	return mismatch->argument % FW_COUNT(arguments) == 0 &&
+	       mismatch->values[0] != mismatch->values[1];
+}
+
 void
 fw_mismatch_describe(const struct fw_mismatch *mismatch, struct fw_error *error)
 {
@@ -114,6 +131,12 @@ fw_mismatch_describe(const struct fw_mismatch *mismatch, struct fw_error *error)
 
 	if (mismatch->values[0] == mismatch->values[1])
 		return;
+	if (fw_mismatch_is_of_history(mismatch)) {
+		fw_error_append(
+			error,
+			": they are out of step, because an earlier collective succeeded at one and failed at the other");
+		return;
+	}
 	fw_error_append(error, ": %s is ", argument->name);
 	for (unsigned int side = 0; side < 2; side++) {
 		if (mismatch->values[side] < argument->word_count)

@@ -67,6 +67,7 @@ enum fw_message_flags {
 	FW_FLAG_SOLICIT = 1 << 0,   /* the others may be waiting on another tree */
 	FW_FLAG_EAGER = 1 << 1,	    /* the first `window` blocks follow without a grant */
 	FW_FLAG_HAS_ENDED = 1 << 2, /* the root of this broadcast has not waited */
+	FW_FLAG_UNSETTLED = 1 << 3, /* an earlier call is open, so the history may still change */
 	/* Of GRANT. */
 	FW_FLAG_REWIND = 1 << 0,    /* both streams begin at `from`, whatever was sent before */
 	FW_FLAG_DELIVERED = 1 << 1, /* all members below the sender have all of their result */
@@ -97,9 +98,10 @@ struct fw_nonce {
 
 /* A group's latest calls that have succeeded. */
 struct fw_done_calls {
-	uint64_t before; /* the last, plus one */
-	uint64_t mask;	 /* bit n: the call that is n before the last */
-	uint64_t count;	 /* of all, however old */
+	uint64_t before;  /* the last, plus one */
+	uint64_t mask;	  /* bit n: the call that is n before the last */
+	uint64_t count;	  /* of all, however old */
+	uint64_t history; /* likewise; see fw_history_of() */
 };
 
 /* How far a group's calls have come at one member; or in a view, at all of them. */
@@ -113,7 +115,8 @@ struct fw_call_progress {
 /* What all members must agree on. Parts that the type does not use are zero. */
 struct fw_signature {
 	uint64_t count;
-	uint64_t order; /* a hash of the members' IDs in rank order */
+	uint32_t order;	  /* a hash of the members' IDs in rank order; never zero */
+	uint32_t history; /* of the earlier calls that have not failed at the caller */
 	uint64_t seed;
 	uint16_t root; /* an ID; of a primitive, the caller's */
 	uint8_t type, dtype, op, rounding;
@@ -267,6 +270,16 @@ fw_attempt_key(uint64_t call_key, uint32_t stripe, const struct fw_tree_name *tr
 			  fw_load64(bytes + sizeof(*tree) - sizeof(uint64_t)));
 }
 
+/*
+ * The history of some calls is the sum of this over their numbers. A call may succeed at one member
+ * and fail at another, which then repeats it. Their histories differ, so that meets no other call.
+ */
+static inline uint32_t
+fw_history_of(uint64_t number)
+{
+	return fw_mix(number + 1) | 1;
+}
+
 void fw_done_calls_add(struct fw_done_calls *calls, struct fw_done_calls more);
 
 static inline bool
@@ -283,6 +296,8 @@ const char *fw_signature_fault(const struct fw_signature *signature, uint32_t ra
 /* Whether they differ. If so, fills in `mismatch`; `other` is the ID of `usual`'s owner. */
 bool fw_signatures_differ(const struct fw_signature *odd, const struct fw_signature *usual,
 			  uint16_t other, struct fw_mismatch *mismatch);
+
+bool fw_mismatch_is_of_history(const struct fw_mismatch *mismatch);
 
 /* Appends which argument differs, and its two values. */
 void fw_mismatch_describe(const struct fw_mismatch *mismatch, struct fw_error *error);

@@ -268,6 +268,8 @@ run_group(struct activity *activity)
 				      number == IMPATIENT &&
 					      monotonic_now() - succeeded_from > timeout / 2);
 		}
+		if (status == FLITWAY_OUT_OF_STEP)
+			flitway_group_resume(member.group);
 		end_turn(activity, epoch, status == FLITWAY_OK);
 	}
 }

@@ -17,6 +17,7 @@
 #define REGION (64 << 10)    /* of every memory, for each workload */
 #define MOST_ELEMENTS 150000 /* of a collective, which then needs several stripes and windows */
 #define KEY_DIGITS 64
+#define NO_RATE_ONE_IN 7
 
 #define PICK(maker, ...)                                  \
 	(((const char *[]){__VA_ARGS__})[fw_random_below( \
@@ -27,7 +28,7 @@ struct maker {
 	const char *folder;
 	json_t *switches, *links, *vpods, *workloads;
 	unsigned int accelerators;
-	bool has_direct_link, has_few_credits;
+	bool has_direct_link, has_few_credits, has_no_rate;
 	const char *mtu;
 	struct fw_error *error;
 	int result;
@@ -100,6 +101,8 @@ add_links(struct maker *maker, json_t *from, json_t *to)
 		set_number(entry, "count", 2);
 	if (maker->has_few_credits)
 		set_text(entry, "credits", PICK(maker, "1", "2", "4", "8", "16", "64"));
+	if (maker->has_no_rate)
+		set_text(entry, "rate", "unlimited");
 	json_array_append_new(maker->links, entry);
 }
 
@@ -320,7 +323,7 @@ describe_collective(struct maker *maker, json_t *workload, const struct members 
 
 	set_text(workload, "type", type);
 	json_object_set_new(workload, "members", names_of(members, 0, ranks));
-	set_number(workload, "repeat", between(maker, 1, is_large ? 2 : count < 300 ? 16 : 8));
+	set_number(workload, "repeat", between(maker, 1, is_large ? 2 : count < 300 ? 24 : 8));
 	if (strcmp(type, "all-to-all") != 0)
 		set_text(workload, "algorithm", PICK(maker, "switch", "switch", "ring"));
 	if (strcmp(type, "barrier") == 0)
@@ -418,6 +421,8 @@ write_random_pod(const char *folder, uint64_t seed, enum keying keying, struct f
 		.links = json_array(),
 		.vpods = json_array(),
 		.workloads = json_array(),
+		/* Such links lay out runs and hold answers as those of real processes do. */
+		.has_no_rate = seed % NO_RATE_ONE_IN == 0,
 		.error = error,
 	};
 	json_t *pod = json_object();

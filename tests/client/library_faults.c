@@ -101,6 +101,26 @@ make_groups(uint64_t label)
 	check_sum(1);
 }
 
+/* The root does not wait, so the broadcast has succeeded there before the others differ from it. */
+CASE(members_that_are_out_of_step_are_told_until_they_resume)
+{
+	int32_t word = 0;
+
+	make_groups(11);
+	check_sum(2);
+	assert_ok(flitway_broadcast(groups[0], &word, sizeof(word), 0, NULL));
+	for (int rank = 1; rank < RANKS; rank++)
+		assert_fails(flitway_barrier(groups[rank], NULL), FLITWAY_MISMATCH, "rank");
+	for (int turn = 0; turn < 2; turn++) {
+		for (int rank = 0; rank < RANKS; rank++)
+			start_sum(rank, 8);
+		expect_of_ranks_below(RANKS, FLITWAY_OUT_OF_STEP, "out of step");
+	}
+	for (int rank = 0; rank < RANKS; rank++)
+		assert_ok(flitway_group_resume(groups[rank]));
+	check_sum(3);
+}
+
 CASE(a_restart_between_calls_fails_nothing)
 {
 	make_groups(7);
@@ -184,6 +204,7 @@ run_faults(int switch_pid)
 		cmocka_unit_test(opening_says_what_is_wrong),
 		cmocka_unit_test(bad_arguments_start_nothing),
 		cmocka_unit_test(a_member_that_disagrees_is_named),
+		cmocka_unit_test(members_that_are_out_of_step_are_told_until_they_resume),
 		cmocka_unit_test(a_restart_between_calls_fails_nothing),
 		cmocka_unit_test(queued_calls_fail_with_those_under_way),
 		cmocka_unit_test(a_member_that_stays_away_is_named),

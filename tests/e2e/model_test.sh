@@ -31,6 +31,7 @@ fails_in connection NO_FLUSH
 holds_in group
 fails_in group NO_GENERATION
 holds_in small
-for switch in NO_COPY NO_ASKING NO_HANDOVER FREES_SOONER PASSES_OPEN NO_WARNING LEAF_DECIDES; do
+for switch in NO_COPY NO_ASKING NO_HANDOVER FREES_SOONER PASSES_OPEN NO_WARNING LEAF_DECIDES \
+	NO_HISTORY TRUSTS_ROOT; do
 	fails_in small $switch
 done

@@ -44,7 +44,7 @@ break_links(struct rig *rig, const struct damage *damage, enum fw_action action)
 }
 
 static struct trial_params
-any_params(struct fw_random *random, bool may_be_small)
+any_params(struct fw_random *random)
 {
 	static const struct trial_params kinds[] = {
 		{.dtype = FW_FP32}, {.dtype = FW_BF16}, {.dtype = FW_INT16, .op = FW_OP_AVG}};
@@ -52,7 +52,7 @@ any_params(struct fw_random *random, bool may_be_small)
 
 	params.type = fw_random_chance(random, 0.5) ? FW_ALL_REDUCE
 						    : fw_random_below(random, FW_ALL_TO_ALL);
-	params.count = may_be_small && fw_random_chance(random, 0.5)
+	params.count = fw_random_chance(random, 0.5)
 			       ? 1 + fw_random_below(random, 100)
 			       : (FW_SMALL_CALL + fw_random_below(random, 20000)) /
 					 fw_parts_of(params.type, RANKS);
@@ -60,6 +60,28 @@ any_params(struct fw_random *random, bool may_be_small)
 	params.in_place = fw_random_chance(random, 0.7);
 	params.seed = fw_random_next(random);
 	return params;
+}
+
+/* Without a route, a member that has missed a small result fails. Returns whether one has. */
+static bool
+check_or_resume(const struct damage *damage, struct trial *trial)
+{
+	const struct team *team = trial->team;
+	uint32_t failures = 0;
+
+	for (uint32_t rank = 0; rank < RANKS; rank++) {
+		const struct call *call = &trial->calls[rank];
+
+		if (call->collective.outcome == FW_MISSING && !damage->keeps_routes &&
+		    FW_MAX(trial->input_bytes, trial->output_bytes) < FW_SMALL_PARTIAL_CALL)
+			failures++;
+		else
+			trial_check_rank(trial, rank);
+	}
+	assert_true(failures < RANKS);
+	for (uint32_t rank = 0; rank < RANKS && failures > 0; rank++)
+		fw_group_resume(team->groups[rank]);
+	return failures > 0;
 }
 
 /* The links fail during the first collective. */
@@ -75,8 +97,7 @@ go_round(const struct damage *damage, uint64_t seed)
 	uint64_t retries = 0;
 
 	for (uint32_t turn = 0; turn < 3; turn++) {
-		const struct trial_params params =
-			any_params(&random, turn > 1 || damage->keeps_routes);
+		const struct trial_params params = any_params(&random);
 		struct trial *trial = trial_create(team, &params);
 
 		trial_start(trial);
@@ -86,7 +107,7 @@ go_round(const struct damage *damage, uint64_t seed)
 				    fw_random_chance(&random, 0.7) ? FW_ACTION_DOWN
 								   : FW_ACTION_SILENCE);
 		rig_wait(rig);
-		trial_check(trial);
+		check_or_resume(damage, trial);
 		retries += trial->calls[0].collective.retries;
 		trial_destroy(trial);
 	}
@@ -107,11 +128,36 @@ detours_change_no_bit(void **state FW_UNUSED)
 	assert_true(retries > 0);
 }
 
+static void
+a_result_that_cannot_be_fetched_is_not_waited_for(void **state FW_UNUSED)
+{
+	uint32_t failures = 0;
+
+	for (fw_time delay = 0; delay < 3 * FW_US; delay += 100) {
+		const struct damage *damage = &damages[delay % 300 == 0 ? 1 : 2];
+		struct rig *rig = rig_open(damage->pod, NULL, 1);
+		struct trial *trial =
+			trial_create(rig_meet(rig_team(rig, shuffled, RANKS)),
+				     &(struct trial_params){.dtype = FW_FP32, .count = 9});
+
+		trial_start(trial);
+		rig_pass(rig, delay);
+		break_links(rig, damage, FW_ACTION_DOWN);
+		rig_wait(rig);
+		assert_in_range(rig->horizon, 0, RIG_TIMEOUT / 16);
+		failures += check_or_resume(damage, trial);
+		trial_destroy(trial);
+		rig_close(rig);
+	}
+	assert_true(failures > 0);
+}
+
 int
 main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(detours_change_no_bit),
+		cmocka_unit_test(a_result_that_cannot_be_fetched_is_not_waited_for),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

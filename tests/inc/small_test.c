@@ -46,7 +46,8 @@ struct run {
 	struct trial *trials[STEPS];
 	struct program programs[RANKS];
 	uint32_t slow_rank;
-	bool leaves; /* each rank does, right after its last step */
+	uint32_t in_step; /* a bit for each step before any rank was told otherwise */
+	bool leaves;	  /* each rank does, right after its last step */
 
 	enum mishap mishap;
 	uint32_t victim; /* a rank */
@@ -186,11 +187,15 @@ end_step(struct run *run, uint32_t rank)
 	struct trial *trial = run->trials[program->step];
 
 	program->is_calling = false;
+	if (run->mishap == MEMBER_RESTARTS)
+		assert_false(fw_collective_is_out_of_step(&trial->calls[rank].collective));
 	/* Only the loss of a member, a timeout or a cancellation may fail a call. */
 	if (trial->calls[rank].collective.outcome == FW_DONE || run->mishap < MEMBER_RESTARTS) {
 		trial_check_rank(trial, rank);
 		program->step++;
 	} else if (run->mishap == MEMBER_OVERSLEEPS || run->mishap == MEMBER_CANCELS) {
+		if (fw_collective_is_out_of_step(&trial->calls[rank].collective))
+			run->in_step &= (1 << program->step) - 1;
 		program->failed |= 1 << program->step++;
 	} else {
 		program->has_stopped = run->mishap > MEMBER_RESTARTS;
@@ -237,7 +242,7 @@ outcomes_to_agree_on(const struct run *run, uint32_t rank)
 		run->mishap == MEMBER_CANCELS && program->failed != 0 &&
 		run->trials[__builtin_ctz(program->failed)]->params.type == FW_BROADCAST;
 
-	return ((1 << program->step) - 1) & ~(is_free ? 0 : program->failed);
+	return ((1 << program->step) - 1) & run->in_step & ~(is_free ? 0 : program->failed);
 }
 
 /* Returns whether some step has failed. */
@@ -246,11 +251,13 @@ check_agreement(const struct run *run)
 {
 	const uint32_t witness = (run->victim + 1) % RANKS;
 	const uint32_t expected = outcomes_to_agree_on(run, witness);
+	uint32_t disputed = 0;
 
 	for (uint32_t rank = 0; rank < RANKS; rank++) {
 		const struct program *program = &run->programs[rank];
 		const uint64_t successes = fw_group_successes(run->team->groups[rank]) - 1;
 
+		disputed |= (program->failed ^ run->programs[witness].failed) & run->in_step;
 		if (rank == run->victim && run->mishap > MEMBER_RESTARTS)
 			continue;
 		if (outcomes_to_agree_on(run, rank) != expected ||
@@ -261,13 +268,17 @@ check_agreement(const struct run *run)
 				run->rig->seed, run->mishap, expected, witness,
 				outcomes_to_agree_on(run, rank), rank, successes);
 	}
+	assert_true(run->in_step == UINT32_MAX || disputed != 0);
 	return expected != (1 << STEPS) - 1;
 }
 
 static bool
 run_with_mishap(uint64_t seed)
 {
-	struct run run = {.random = {seed}, .mishap = seed % MISHAPS, .heals_at = FW_NEVER};
+	struct run run = {.random = {seed},
+			  .mishap = seed % MISHAPS,
+			  .in_step = UINT32_MAX,
+			  .heals_at = FW_NEVER};
 	const struct setup *setup = any_setup(&run.random);
 	bool has_failed;
 
@@ -522,11 +533,13 @@ successes_of_different_members_add_up(void **state FW_UNUSED)
 {
 	struct fw_done_calls calls = {.before = 101, .mask = UINT64_MAX, .count = 90};
 
+	calls.history = 7;
 	/* One has ended call 100 and not call 101, and another the reverse. */
-	fw_done_calls_add(&calls, (struct fw_done_calls){102, ~UINT64_C(2), 90});
+	fw_done_calls_add(&calls, (struct fw_done_calls){102, ~UINT64_C(2), .count = 90});
 	assert_int_equal(calls.count, 91);
-	fw_done_calls_add(&calls, (struct fw_done_calls){102, 1, 1});
+	fw_done_calls_add(&calls, (struct fw_done_calls){102, 1, .count = 1});
 	assert_int_equal(calls.count, 91);
+	assert_int_equal(calls.history, UINT64_C(7) + fw_history_of(101));
 }
 
 int

@@ -6,7 +6,8 @@
  * A call is an all-reduce, or a broadcast from member 0. An attempt may lose the result on its way
  * to any member, and any END. A member may die, cancel, or leave after its last call. One that gives
  * a call up has asked the others first, and each has answered after whatever was on its way to it.
- * A member that stays silent for longer than that is outside the model, as timeouts are.
+ * A member may also time out at any moment, so that the call ends differently at different members.
+ * Then no call may succeed whose members differ in which earlier calls have failed.
  *
  * An assertion must fail with each of these:
  *   NO_COPY        a member keeps no result
@@ -16,6 +17,8 @@
  *   PASSES_OPEN    a root does not wait, although an earlier call of its is open
  *   NO_WARNING     a root does not wait, although it has been asked for the call
  *   LEAF_DECIDES   a cancellation fails a neighbour, without the top's consent
+ *   NO_HISTORY     the top combines calls without comparing their histories
+ *   TRUSTS_ROOT    a member takes a result from another without comparing their histories
  */
 #define N 3	/* the most members */
 #define CALLS 5 /* the most */
@@ -29,10 +32,12 @@
 
 /* By call, each a set of members. */
 byte open[CALLS], fetching[CALLS], done[CALLS], failed[CALLS], cancelled[CALLS];
+byte timed_out[CALLS]; /* or have been told that they are out of step */
 byte whole[CALLS];    /* they have received the result */
 byte kept[CALLS];     /* they have ended the call, and can send the result */
 byte joined[CALLS];   /* the present attempt */
 byte on_way[CALLS];   /* the top has sent them the result */
+byte repeats[CALLS];  /* they began it when the call before had failed */
 bool is_sent[CALLS];  /* the top has, in the present attempt */
 bool is_given[CALLS]; /* a member that left has sent it to all */
 bool is_broadcast[CALLS];
@@ -40,7 +45,7 @@ bool is_broadcast[CALLS];
 byte next[N], dead, left;
 
 /* The bounds of one search. */
-byte members, calls, losses, deaths, cancellations;
+byte members, calls, losses, deaths, cancellations, timeouts;
 byte span = 2; /* no call begins while one is open that is so many before it */
 
 hidden byte i, held;
@@ -50,6 +55,25 @@ hidden byte i, held;
 #define PRESENT (ALL & ~dead & ~left)
 /* One that leaves says which calls have succeeded. */
 #define KNOWS(call) ((done[call] | fetching[call]) & ~dead)
+
+/* The members at which a call has failed, for whatever reason. */
+#define LOST_AT(call) (failed[call] | cancelled[call] | timed_out[call])
+/* Whether a set of members agree on the earlier calls. No search with failures has more than three. */
+#define AGREE_ON(call, set) ((call) >= c || (LOST_AT(call) & (set)) == 0 || (LOST_AT(call) & (set)) == (set))
+#define IN_STEP(set) (AGREE_ON(0, set) && AGREE_ON(1, set))
+
+#ifdef NO_HISTORY
+#define MAY_COMBINE true
+#else
+#define MAY_COMBINE IN_STEP(ALL)
+#endif
+
+/* The top has compared all but a root that has not waited. */
+#ifdef TRUSTS_ROOT
+#define MAY_TAKE true
+#else
+#define MAY_TAKE (!is_broadcast[c] || IN_STEP(ME | 1))
+#endif
 
 inline count_kept()
 {
@@ -90,6 +114,7 @@ inline begin()
 {
 	next[m]++;
 	open[c] = open[c] | ME;
+	repeats[c] = repeats[c] | (c > 0 && (LOST_AT(c - 1) & ME) -> ME : 0);
 	joined[c] = joined[c] | ME;
 	count_kept();
 	if
@@ -154,6 +179,13 @@ inline cancel()
 	open[c] = open[c] & ~failed[c]
 }
 
+inline time_out()
+{
+	open[c] = open[c] & ~ME;
+	fetching[c] = fetching[c] & ~ME;
+	timed_out[c] = timed_out[c] | ME
+}
+
 /* What it had no longer matters, so it is dropped to keep the search small. */
 inline die()
 {
@@ -182,7 +214,11 @@ inline check()
 		if
 		:: done[i] & ~dead ->
 			assert(!(failed[i] & ~dead));
-			assert((whole[i] | dead) == ALL || (kept[i] & PRESENT) || is_given[i])
+			/* A repetition has given or taken no data of a member that had gone on. */
+			assert(i == 0 || !(done[i - 1] & ~dead) || !(repeats[i] & done[i] & ~(is_broadcast[i] -> 1 : 0)) ||
+			       (is_broadcast[i] && !(done[i - 1] & 1)));
+			assert(i == 0 || is_broadcast[i] || !done[i - 1] || !repeats[i]);
+			assert((whole[i] | dead | timed_out[i]) == ALL || (kept[i] & PRESENT) || is_given[i])
 		:: else
 		fi
 	}
@@ -208,6 +244,7 @@ active proctype pod()
 	:: members = 3; calls = 1; losses = 2; deaths = 2
 	:: members = 3; calls = 2; deaths = 1
 	:: members = 2; calls = 2; losses = 2; deaths = 1
+	:: members = 2; calls = 3; timeouts = 1
 	:: members = 2; calls = 5; span = 1
 	fi;
 	for (c : 1 .. calls - 1) {
@@ -226,7 +263,7 @@ end:	do
 			if
 			:: d_step { c == next[m] && !(failed[c] & ME) && (c < span || HAS_ENDED(c - span)) ->
 				begin(); skip }
-			:: d_step { joined[c] == ALL && !is_sent[c] -> is_sent[c] = true; on_way[c] = ALL }
+			:: d_step { joined[c] == ALL && !is_sent[c] && MAY_COMBINE -> is_sent[c] = true; on_way[c] = ALL }
 			:: d_step { on_way[c] & ME -> receive(); skip }
 			:: d_step { losses > 0 && joined[c] != 0 -> lose() }
 			/* The END. */
@@ -235,10 +272,12 @@ end:	do
 			/* It hears of the success, and then has the result or fetches it. */
 			:: d_step { (open[c] & ME) && (KNOWS(c) || is_given[c]) ->
 				open[c] = open[c] & ~ME; fetching[c] = fetching[c] | ME }
-			:: d_step { (fetching[c] & ME) && ((whole[c] & ME) || (kept[c] & PRESENT) || is_given[c]) ->
+			:: d_step { (fetching[c] & ME) && MAY_TAKE && ((whole[c] & ME) || (kept[c] & PRESENT) || is_given[c]) ->
 				succeed(); skip }
 			:: d_step { (open[c] & ME) && dead && IS_LOST(c) && IS_LOST(c + 1) -> give_up() }
 			:: d_step { (open[c] & ME) && cancellations > 0 -> cancel() }
+			:: d_step { !HAS_ENDED(c) && timeouts > 0 -> timeouts--; time_out() }
+			:: d_step { !HAS_ENDED(c) && !dead && !IN_STEP(ALL) -> time_out() }
 			:: d_step { deaths > 0 -> die(); skip }
 			:: d_step { c == calls - 1 && (done[c] & ME) && (c == 0 || HAS_ENDED(c - 1)) -> leave(); skip }
 			:: else

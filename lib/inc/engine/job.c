@@ -117,7 +117,7 @@ fw_job_create(struct fw_engine *engine, const struct fw_message *params,
 	job->engine = engine;
 	job->params = *params;
 	job->params.outcome = FW_DONE;
-	job->params.flags &= FW_FLAG_SOLICIT;
+	job->params.flags &= FW_FLAG_SOLICIT | FW_FLAG_UNSETTLED;
 	job->params.rank = UINT16_MAX;
 	job->params.held = UINT32_MAX;
 	job->params.finished = 0;

@@ -208,6 +208,14 @@ expect_blocks(struct fw_job *job, struct fw_neighbour *child, const struct fw_me
 		by_window);
 }
 
+/* A member may have yet to learn that an earlier call has failed. So all are to join again. */
+static bool
+may_come_to_agree(const struct fw_message *params, const struct fw_message *join)
+{
+	return join->signature.history != params->signature.history &&
+	       (params->flags & (FW_FLAG_UNSETTLED | FW_FLAG_HAS_ENDED)) == FW_FLAG_UNSETTLED;
+}
+
 void
 fw_job_join(struct fw_job *job, struct fw_neighbour *child, const struct fw_message *message)
 {
@@ -221,7 +229,7 @@ fw_job_join(struct fw_job *job, struct fw_neighbour *child, const struct fw_mess
 	fw_job_note_joined(job, child);
 	params->held = FW_MIN(params->held, message->held);
 	params->finished = FW_MAX(params->finished, message->finished);
-	params->flags |= message->flags & (FW_FLAG_SOLICIT | FW_FLAG_HAS_ENDED);
+	params->flags |= message->flags & (FW_FLAG_SOLICIT | FW_FLAG_HAS_ENDED | FW_FLAG_UNSETTLED);
 	params->link_wait = FW_MAX(params->link_wait, message->link_wait);
 	params->timeout = FW_MIN(params->timeout, message->timeout);
 	if (deadline != FW_NEVER)
@@ -230,6 +238,8 @@ fw_job_join(struct fw_job *job, struct fw_neighbour *child, const struct fw_mess
 	fw_engine_check_by(job->engine, job->gather_until);
 	if (message->outcome != FW_DONE || job->state == FW_JOB_FAILED)
 		fw_job_end_by_message(job, message, true);
+	else if (may_come_to_agree(params, message))
+		fw_job_end(job, FW_BUSY, child->id, true);
 	else if (fw_signatures_differ(&message->signature, &params->signature,
 				      params->mismatch.other, &params->mismatch) ||
 		 memcmp(&params->members, &message->members, sizeof(params->members)) != 0 ||

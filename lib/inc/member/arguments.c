@@ -85,6 +85,13 @@ fw_collective_check(const struct fw_group *group, const struct fw_collective *co
 	return fault == NULL ? 0 : fw_fail(error, "%s", fault);
 }
 
+bool
+fw_collective_is_out_of_step(const struct fw_collective *collective)
+{
+	return collective->outcome == FW_MISMATCH &&
+	       fw_mismatch_is_of_history(&collective->mismatch);
+}
+
 static void
 append_rank(const struct fw_group *group, uint32_t rank, struct fw_error *error)
 {

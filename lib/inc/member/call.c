@@ -98,16 +98,19 @@ fw_call_post(struct fw_call *call, enum fw_message_kind kind, uint16_t peer)
 	return envelope;
 }
 
-/* The root of a small broadcast may be FW_MAX_COLLECTIVES calls beyond those that all have begun.
+/*
+ * The root of a small broadcast may be FW_MAX_COLLECTIVES calls beyond those that all have begun.
+ * Members of a ring compare their histories in pairs and at different times, so those must be
+ * final.
  */
 static bool
 may_begin(const struct fw_call *call)
 {
-	FW_FOREACH_CALL(other, call->group) {
-		if (other->number + FW_DONE_CALLS - FW_MAX_COLLECTIVES <= call->number)
-			return false;
-	}
-	return call->group->generation.is_running;
+	const struct fw_call *first = fw_next_call(TAILQ_FIRST(&call->group->open_calls));
+	const uint64_t span =
+		call->collective->used_switch ? FW_DONE_CALLS - FW_MAX_COLLECTIVES : 1;
+
+	return call->number < first->number + span && call->group->generation.is_running;
 }
 
 bool
@@ -140,6 +143,7 @@ fw_call_end(struct fw_call *call, enum fw_outcome outcome, uint32_t failed_id)
 	if (call->over)
 		return;
 	call->over = true;
+	collective->number = call->number;
 	collective->outcome = outcome;
 	collective->failed_rank =
 		failed_id == FW_NONE ? FW_NONE : fw_group_rank_of(call->group, failed_id);
@@ -177,7 +181,12 @@ fw_call_fail(struct fw_call *call, enum fw_outcome outcome, uint32_t failed_id)
 bool
 fw_call_matches(struct fw_call *call, const struct fw_signature *signature, uint16_t peer)
 {
-	if (!fw_signatures_differ(signature, &call->signature, call->group->node->config->id,
+	struct fw_signature own = call->signature;
+
+	/* Engines have compared the histories, which may have changed since. */
+	if (call->collective->used_switch && signature->type != FW_BROADCAST)
+		own.history = signature->history;
+	if (!fw_signatures_differ(signature, &own, call->group->node->config->id,
 				  &call->collective->mismatch))
 		return true;
 	fw_call_fail(call, FW_MISMATCH, peer);

@@ -152,11 +152,8 @@ install(struct fw_group *group, uint64_t name, uint16_t restarted,
 	struct fw_generation *generation = &group->generation;
 
 	/* Surviving members keep their numbers, and a new incarnation starts at theirs. */
-	if (generation->name == 0) {
-		fw_group_shift(group, view->resume_at);
-		FW_FOREACH_CALL(call, group)
-			call->number = fw_shifted_number(call->number, view->resume_at);
-	}
+	if (generation->name == 0)
+		fw_group_shift(group, view);
 	generation->name = name;
 	generation->is_running = true;
 	generation->nonce.serial++;

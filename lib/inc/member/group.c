@@ -161,6 +161,7 @@ start_series(struct fw_group *group)
 	group->calls += FW_CALL_SERIES - group->calls % FW_CALL_SERIES;
 	group->failed_before = group->calls;
 	group->awaited_before = group->calls + 1;
+	group->history = group->done.history = 0;
 	group->forgotten = (struct fw_failure){group->calls, group->node->config->id, FW_MISSING};
 	fw_group_solicit(group);
 }
@@ -171,7 +172,7 @@ set_ranks(struct fw_group *group, const uint16_t *ids)
 	group->order = 0;
 	for (uint32_t rank = 0; rank < group->size; rank++) {
 		group->ids[rank] = ids[rank];
-		group->order = fw_subseed(group->order, ids[rank]);
+		group->order = fw_subseed(group->order, ids[rank]) | 1;
 		group->rank_of_position[fw_id_set_position(&group->members, ids[rank])] = rank;
 	}
 	group->rank = fw_group_rank_of(group, group->node->config->id);
@@ -267,6 +268,12 @@ fw_group_successes(const struct fw_group *group)
 	return group->done.count;
 }
 
+void
+fw_group_resume(struct fw_group *group)
+{
+	group->history = group->done.history = fw_history_of(~group->calls);
+}
+
 bool
 fw_group_has_engine(const struct fw_group *group)
 {
@@ -295,7 +302,7 @@ fw_group_record(struct fw_group *group, uint64_t number, enum fw_outcome outcome
 	struct fw_failure *place;
 
 	if (outcome == FW_DONE) {
-		fw_done_calls_add(&group->done, (struct fw_done_calls){number + 1, 1, 1});
+		fw_done_calls_add(&group->done, (struct fw_done_calls){number + 1, .mask = 1});
 		group->has_succeeded = true;
 		group->is_repeating &= number < group->failed_before;
 		return;
@@ -306,6 +313,10 @@ fw_group_record(struct fw_group *group, uint64_t number, enum fw_outcome outcome
 	*place = (struct fw_failure){number + 1, failed_id, outcome};
 	group->failed_before = FW_MAX(group->failed_before, number + 1);
 	group->is_repeating = true;
+	group->awaited_before = FW_MAX(group->awaited_before, group->calls + 1);
+	group->history -= fw_history_of(number);
+	FW_FOREACH_CALL(later, group)
+		later->signature.history -= later->number > number ? fw_history_of(number) : 0;
 	if (outcome == FW_MISMATCH)
 		group->mismatch = *mismatch;
 	/* A member that has not seen this call yet learns of it only by asking. */
@@ -313,17 +324,39 @@ fw_group_record(struct fw_group *group, uint64_t number, enum fw_outcome outcome
 }
 
 void
-fw_group_shift(struct fw_group *group, uint64_t first)
+fw_group_add_to_history(struct fw_call *call)
 {
+	call->signature.history = call->group->history;
+	call->group->history += fw_history_of(call->number);
+}
+
+/* What a call's number becomes when that of the member's first call becomes `first`. */
+static uint64_t
+shifted(uint64_t number, uint64_t first)
+{
+	return number + first - (number < FW_CALL_SERIES ? 0 : first % FW_CALL_SERIES);
+}
+
+void
+fw_group_shift(struct fw_group *group, const struct fw_call_progress *view)
+{
+	const uint64_t first = view->resume_at;
+
 	group->first_call = first;
-	group->calls = fw_shifted_number(group->calls, first);
-	group->failed_before = fw_shifted_number(group->failed_before, first);
+	group->calls = shifted(group->calls, first);
+	group->failed_before = shifted(group->failed_before, first);
 	if (group->forgotten.next_call > 0)
-		group->forgotten.next_call = fw_shifted_number(group->forgotten.next_call, first);
+		group->forgotten.next_call = shifted(group->forgotten.next_call, first);
 	for (size_t index = 0; index < FW_MIN(group->failure_count, FW_REMEMBERED_FAILURES);
 	     index++)
-		group->failures[index].next_call =
-			fw_shifted_number(group->failures[index].next_call, first);
+		group->failures[index].next_call = shifted(group->failures[index].next_call, first);
+	group->history = view->done.before / FW_CALL_SERIES == group->calls / FW_CALL_SERIES
+				 ? view->done.history
+				 : 0;
+	FW_FOREACH_CALL(call, group) {
+		call->number = shifted(call->number, first);
+		fw_group_add_to_history(call);
+	}
 }
 
 void

@@ -17,6 +17,8 @@
 
 #define FW_REMEMBERED_FAILURES 16
 
+struct fw_call;
+
 /* A tree, as this member sees it. */
 struct fw_route {
 	struct fw_tree_name tree;
@@ -56,7 +58,7 @@ struct fw_group {
 	uint16_t *ids;		       /* by rank */
 	uint16_t *rank_of_position;    /* in order of ID */
 	uint64_t name;		       /* a hash of the members and the label */
-	uint64_t order;		       /* a hash of `ids` */
+	uint32_t order;		       /* a hash of `ids` */
 
 	struct fw_generation generation;
 	struct fw_id_set departed; /* those who have left it in this generation */
@@ -64,6 +66,7 @@ struct fw_group {
 	uint64_t first_call;	   /* of this incarnation */
 	uint64_t calls;		   /* the next one's number, the same at every member */
 	struct fw_done_calls done; /* here, or as a view has told */
+	uint32_t history;	   /* of the calls that have started and not failed here */
 	uint64_t failed_before;	   /* the last call that failed, plus one */
 	bool may_be_asked;	   /* a call of its has used engines */
 	bool has_succeeded;	   /* ever */
@@ -80,7 +83,7 @@ struct fw_group {
 	/* For small calls. */
 	TAILQ_HEAD(, fw_kept_result) kept;
 	uint32_t kept_count;
-	uint64_t awaited_before;  /* calls for which some member has been waiting */
+	uint64_t awaited_before;  /* calls that some member has waited for, or may repeat */
 	fw_time began_at;	  /* its latest call */
 	fw_time shortest_timeout; /* of all members, when a call last ended; or zero */
 
@@ -104,15 +107,12 @@ uint32_t fw_group_rank_of(const struct fw_group *group, uint16_t id);
 void fw_group_record(struct fw_group *group, uint64_t number, enum fw_outcome outcome,
 		     uint16_t failed_id, const struct fw_mismatch *mismatch);
 
-/* What a call's number becomes when that of the member's first call becomes `first`. */
-static inline uint64_t
-fw_shifted_number(uint64_t number, uint64_t first)
-{
-	return number + first - (number < FW_CALL_SERIES ? 0 : first % FW_CALL_SERIES);
-}
+/* Gives its latest call the history so far, and counts on that call to succeed. */
+void fw_group_add_to_history(struct fw_call *call);
 
-/* Does that to all of its calls, which have failed or are open. */
-void fw_group_shift(struct fw_group *group, uint64_t first);
+/* Gives a new incarnation the numbers and the history of the others. Its calls have failed or are
+ * open. */
+void fw_group_shift(struct fw_group *group, const struct fw_call_progress *view);
 
 /* Has engines look for the members that do not join, since those may know something. */
 void fw_group_solicit(struct fw_group *group);

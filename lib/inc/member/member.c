@@ -158,7 +158,10 @@ start_call(struct fw_group *group, const struct fw_submission *submission)
 	call->stripes = &call->only_stripe;
 	call->failed_in_backlog = submission->outcome == FW_MISSING;
 	call->active_at = fw_call_now(call);
-	call->number = fw_collective_is_primitive(collective->type) ? 0 : group->calls++;
+	if (!fw_collective_is_primitive(collective->type)) {
+		call->number = group->calls++;
+		fw_group_add_to_history(call);
+	}
 	if (collective->used_switch &&
 	    fw_call_is_small(&call->signature, group->size, fw_switch_call_stripes(call)))
 		fw_small_begin(call);

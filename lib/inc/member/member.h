@@ -43,6 +43,7 @@ struct fw_collective {
 	struct fw_mismatch mismatch;
 	uint32_t busy_retries; /* times that a full engine sent it back */
 	uint32_t retries;      /* times that a fault made it move data again */
+	uint64_t number;       /* in its group; the same at every member, if it has succeeded */
 	bool used_switch;
 };
 
@@ -76,6 +77,12 @@ uint32_t fw_group_rank(const struct fw_group *group);
 /* Collectives that have succeeded; once it has met the others, those before a restart too. */
 uint64_t fw_group_successes(const struct fw_group *group);
 
+/*
+ * Lets calls succeed again after fw_collective_is_out_of_step(). Every member calls it between the
+ * same two collectives, with none under way.
+ */
+void fw_group_resume(struct fw_group *group);
+
 /* Whether engines serve it. Every member gets the same answer. */
 bool fw_group_has_engine(const struct fw_group *group);
 
@@ -97,6 +104,9 @@ void fw_member_leave_groups(struct fw_member *member);
 
 /* Whether nothing is under way, and every message has been answered. */
 bool fw_member_is_idle(struct fw_member *member);
+
+/* Whether it failed because an earlier one succeeded at some members and failed at others. */
+bool fw_collective_is_out_of_step(const struct fw_collective *collective);
 
 /* Says why it failed, and names the failed member as "rank 2 (gpu2)". */
 void fw_collective_explain(const struct fw_group *group, const struct fw_collective *collective,

@@ -172,6 +172,15 @@ fw_next_call(struct fw_call *call)
 	for (struct fw_call * (call) = fw_next_call(TAILQ_FIRST(&(group)->open_calls)); \
 	     (call) != NULL; (call) = fw_next_call(TAILQ_NEXT(call, in_group)))
 
+/* Whether every earlier call has ended, so that its history is final. */
+static inline bool
+fw_call_is_settled(const struct fw_call *call)
+{
+	const struct fw_call *first = fw_next_call(TAILQ_FIRST(&call->group->open_calls));
+
+	return first == NULL || first->number >= call->number;
+}
+
 static inline fw_time
 fw_call_now(const struct fw_call *call)
 {

@@ -27,10 +27,8 @@ fw_small_begin(struct fw_call *call)
 	const uint32_t bytes = layout.parts * layout.bytes;
 	struct fw_kept_result *kept = fw_realloc(NULL, 1, sizeof(*kept) + bytes);
 
-	*kept = (struct fw_kept_result){.group = call->group,
-					.signature = call->signature,
-					.bytes = bytes,
-					.is_whole = is_broadcast_root(call)};
+	*kept = (struct fw_kept_result){
+		.group = call->group, .bytes = bytes, .is_whole = is_broadcast_root(call)};
 	if (kept->is_whole || layout.type == FW_ALL_GATHER)
 		memcpy(kept->data + (kept->is_whole ? 0 : call->group->rank * call->part_bytes),
 		       call->collective->input, call->part_bytes);
@@ -69,6 +67,7 @@ fw_small_finish(struct fw_call *call, const struct fw_stripe *stripe, bool all_h
 	if (all_have_it)
 		return;
 	kept->number = call->number;
+	kept->signature = call->signature;
 	if (stripe != NULL) {
 		kept->circuit = stripe->circuit;
 		kept->epoch = stripe->epoch;
@@ -193,6 +192,8 @@ fw_call_conclude(struct fw_call *call, uint32_t holder)
 	} else {
 		fw_call_reset(call);
 		call->ops = &fw_fetch_call;
+		call->stripe_count = 1;
+		fw_call_renew_handle(call, call->stripes);
 		call->key = fw_call_key(call->group->generation.name, call->number);
 		call->is_touched = true;
 		call->active_at = fw_call_now(call);
@@ -204,6 +205,7 @@ fw_call_conclude(struct fw_call *call, uint32_t holder)
 		kept->pieces_left = (kept->bytes + FW_PIECE_BYTES - 1) / FW_PIECE_BYTES;
 		memset(kept->pieces, 0, sizeof(kept->pieces));
 		kept->ask_at = 0;
+		kept->lacks_holder = false;
 	}
 }
 
@@ -230,12 +232,27 @@ take_piece(struct fw_call *call, struct fw_stripe *stripe FW_UNUSED,
 	memcpy(kept->data + at, message->piece, FW_MIN(kept->bytes - at, FW_PIECE_BYTES));
 	call->active_at = fw_call_now(call);
 	kept->ask_at = call->active_at + ask_pause(call);
+	kept->lacks_holder = false;
 	if (--kept->pieces_left == 0)
 		fw_small_finish(call, NULL, false);
 }
 
+static void
+note_answer(struct fw_call *call, struct fw_stripe *stripe FW_UNUSED,
+	    const struct fw_completion *completion)
+{
+	struct fw_kept_result *kept = call->kept;
+
+	if (completion->dst == kept->holder &&
+	    kept->lacks_holder != (completion->status != FW_STATUS_OK)) {
+		kept->lacks_holder = !kept->lacks_holder;
+		kept->tried = (struct fw_id_set){0};
+	}
+	fw_id_set_add(&kept->tried, completion->dst);
+}
+
 /* The first that it asks may have died, or be fetching too. So it asks each in turn, ever less
- * often. */
+ * often, until all have answered or are out of reach. One that is silent may still have it. */
 static fw_time
 poll_fetch(struct fw_call *call)
 {
@@ -243,14 +260,15 @@ poll_fetch(struct fw_call *call)
 	const fw_time now = fw_call_now(call);
 	const fw_time deadline = fw_deadline(call->active_at, call->collective->timeout, 0);
 
-	if (deadline <= now)
+	if (deadline <= now || (kept->ask_at <= now && kept->lacks_holder &&
+				fw_id_set_count(&kept->tried) == call->group->size - 1))
 		fw_call_fail(call, FW_MISSING, kept->holder);
 	if (call->over || kept->ask_at > now)
 		return FW_MIN(deadline, kept->ask_at);
 	kept->asked = kept->ask_at == 0 ? kept->holder : member_after(call->group, kept->asked);
 	if (kept->asked == call->group->node->config->id)
 		kept->asked = member_after(call->group, kept->asked);
-	fw_call_post(call, FW_MESSAGE_FETCH, kept->asked)->handle = FW_NONE;
+	fw_call_post(call, FW_MESSAGE_FETCH, kept->asked);
 	kept->ask_at = now + FW_MAX(ask_pause(call), (now - call->active_at) / 8);
 	return FW_MIN(deadline, kept->ask_at);
 }
@@ -268,6 +286,7 @@ has_succeeded_elsewhere(struct fw_call *call FW_UNUSED)
 
 const struct fw_call_ops fw_fetch_call = {
 	.receive = take_piece,
+	.complete = note_answer,
 	.poll = poll_fetch,
 	.give_up = tell_nobody,
 	.stop = has_succeeded_elsewhere,

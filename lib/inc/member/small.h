@@ -29,6 +29,8 @@ struct fw_kept_result {
 
 	/* While it is being fetched. */
 	uint16_t holder, asked; /* IDs */
+	bool lacks_holder;	/* there is no route to it, or it has died */
+	struct fw_id_set tried; /* since then, and since the last piece */
 	uint32_t pieces_left;
 	uint64_t pieces[FW_SMALL_CALL / FW_PIECE_BYTES / 64];
 	fw_time ask_at;

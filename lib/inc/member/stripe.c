@@ -188,8 +188,7 @@ may_leave_at_once(const struct fw_stripe *stripe)
 
 	return call->kept != NULL && call->kept->is_whole && group->size > 1 &&
 	       !group->is_repeating && !(stripe->route.tree.top & FW_TREE_DETOURS) &&
-	       call->number >= group->awaited_before &&
-	       fw_next_call(TAILQ_FIRST(&group->open_calls)) == call &&
+	       call->number >= group->awaited_before && fw_call_is_settled(call) &&
 	       fw_call_now(call) - group->began_at < group->shortest_timeout / 2 &&
 	       stripe->limit >= stripe->layout.blocks && fw_small_has_room(group) &&
 	       fw_circuit_room(stripe->circuit, call->collective->vc) > stripe->layout.blocks;
@@ -219,7 +218,8 @@ send_join(struct fw_stripe *stripe, bool solicits, bool was_sent_back)
 				   FW_MIN(LONGEST_LINK_WAIT, timeout / 16)) +
 			    1);
 	join.flags = (solicits ? FW_FLAG_SOLICIT : 0) | (stripe->limit > 0 ? FW_FLAG_EAGER : 0) |
-		     (leaves ? FW_FLAG_HAS_ENDED : 0);
+		     (leaves ? FW_FLAG_HAS_ENDED : 0) |
+		     (fw_call_is_settled(call) ? 0 : FW_FLAG_UNSETTLED);
 	fw_stripe_post(stripe, &join);
 	if (!leaves)
 		return;

@@ -102,6 +102,12 @@ done(struct fw_collective *collective)
 		go_to(own, ENDED);
 		return;
 	}
+	/* All runs are alike, and the ranks at which one has failed have counted that. */
+	if (fw_collective_is_out_of_step(collective)) {
+		fw_group_resume(own->group);
+		go_to(own, POISONING);
+		return;
+	}
 	if (is_measured(own))
 		stats->ended_at = now;
 	if (collective->outcome != FW_DONE) {
@@ -353,6 +359,12 @@ const struct fw_task_ops fw_collective_task = {
 	.work = work,
 	.rejoin = rejoin,
 };
+
+uint64_t
+fw_collective_last_call(const struct fw_task *task)
+{
+	return collective_task_of(task)->collective.number;
+}
 
 void
 fw_collective_summarize(const struct fw_task *task, struct fw_collective_summary *summary)

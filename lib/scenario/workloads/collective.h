@@ -21,6 +21,9 @@ struct fw_collective_summary {
 
 extern const struct fw_task_ops fw_collective_task;
 
+/* The number of the call that has just succeeded, which is the same at every rank. */
+uint64_t fw_collective_last_call(const struct fw_task *task);
+
 /* These two are for after the run. */
 void fw_collective_summarize(const struct fw_task *task, struct fw_collective_summary *summary);
 

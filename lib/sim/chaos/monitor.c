@@ -11,6 +11,10 @@
 #include "base/random.h"
 #include "base/units.h"
 #include "scenario/participant.h"
+#include "scenario/workloads/collective.h"
+
+/* More than the root of a broadcast can be ahead of a receiver. */
+#define ROOT_CALLS 64
 
 /* One accelerator in one workload. All times here are those of the faults. */
 struct participant {
@@ -31,6 +35,12 @@ struct arrival {
 	uint32_t count;
 };
 
+/* A broadcast that has succeeded at its root. */
+struct root_call {
+	uint64_t next_number; /* its own, plus one */
+	struct fw_span life;
+};
+
 struct fw_monitor {
 	struct fw_auditor auditor;
 	const struct fw_runtime *runtime;
@@ -41,6 +51,7 @@ struct fw_monitor {
 	void *arrivals;				 /* a tsearch() tree */
 	struct participant *participants;	 /* by workload and accelerator */
 	fw_time first_left_at[FW_MAX_WORKLOADS]; /* when one of its ranks ended it, or FW_NEVER */
+	struct root_call root_calls[FW_MAX_WORKLOADS][ROOT_CALLS];
 	/* By target and sender: when a new incarnation first answered. Made when first needed. */
 	fw_time *answered_at[FW_MAX_ACCELERATORS];
 };
@@ -310,6 +321,24 @@ check_step(const struct fw_monitor *monitor, const struct fw_task *task, struct 
 }
 
 /*
+ * A success shows that nothing before its beginning is still to fail a call. But a slow receiver
+ * may take a broadcast that its root has ended earlier, and that shows no more than it did there.
+ */
+static void
+note_success(struct fw_monitor *monitor, const struct fw_task *task, struct fw_span life)
+{
+	const struct fw_pod_collective *collective = &task->plan->workload->collective;
+	const uint64_t number = fw_collective_last_call(task);
+	struct root_call *root = &monitor->root_calls[task->plan->index][number % ROOT_CALLS];
+
+	if (collective->type == FW_BROADCAST && task->sender == collective->root)
+		*root = (struct root_call){number + 1, life};
+	else if (root->next_number == number + 1 && root->life.end <= life.begin)
+		life = root->life;
+	participant_of(monitor, task)->succeeded_from = life.begin;
+}
+
+/*
  * A call also fails for what happened to the other members, so the cause may lie anywhere since
  * this rank last succeeded. If some rank has given up, it may lie anywhere at all.
  */
@@ -370,7 +399,7 @@ reached(struct fw_auditor *auditor, const struct fw_task *task, enum fw_mileston
 		*first_left_at = FW_MIN(*first_left_at, life.end);
 	if (milestone == FW_CALL_SUCCEEDED) {
 		check_step(monitor, task, life);
-		participant->succeeded_from = life.begin;
+		note_success(monitor, task, life);
 		participant->digest_before = task->stats.digest;
 	} else if (milestone == FW_CALL_FAILED) {
 		check_failed_call(monitor, task, life);
