@@ -21,23 +21,22 @@ condition_at(const struct fw_engine *engine, uint16_t port)
 	return FW_MIN(engine->host->condition(engine->host, port), FW_LAST_RESORT);
 }
 
-/* The time that a further job would need on a link, beside those that have more than a window to
- * go.
- */
+/* When a link would have carried this job, and what is left of those that it has. */
 static double
-load_at(const struct fw_engine *engine, uint16_t port)
+load_at(const struct fw_job *own, uint16_t port)
 {
+	const struct fw_engine *engine = own->engine;
 	const struct fw_node *node = engine->node;
-	uint32_t jobs = 1;
+	uint64_t blocks = own->layout.blocks + 1;
 
 	for (uint32_t index = 0; index < engine->job_limit; index++) {
 		const struct fw_job *job = engine->tables->jobs[index];
 
-		jobs += job != NULL && job->parent.joined && job->parent.port == port &&
-			(job->up.position == 0 ||
-			 job->up.position + job->window < job->layout.blocks);
+		if (job != NULL && job->parent.joined && job->parent.port == port)
+			blocks += job->layout.blocks - FW_MIN(job->up.position, job->down.position);
 	}
-	return jobs / (double)fw_folded_rate(&node->pod->links[node->config->links.items[port]], 0);
+	return (double)blocks /
+	       (double)fw_folded_rate(&node->pod->links[node->config->links.items[port]], 0);
 }
 
 uint16_t
@@ -57,7 +56,7 @@ fw_job_best_port(const struct fw_neighbour *neighbour)
 			continue;
 		if (condition_at(engine, port) != condition_at(engine, best)
 			    ? condition_at(engine, port) < condition_at(engine, best)
-			    : load_at(engine, port) < load_at(engine, best))
+			    : load_at(neighbour->job, port) < load_at(neighbour->job, best))
 			best = port;
 	}
 	return best;

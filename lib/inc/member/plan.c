@@ -12,8 +12,9 @@
 #include "base/alloc.h"
 #include "inc/member/private.h"
 
-/* With so many, a lost link costs little more than its share. */
+/* With so many, a lost link costs little more than its share. Most counts of trunks divide 24. */
 #define LANES_PER_PORT 8
+#define FEWEST_LANES 24
 #define MOST_PORTS 64
 #define MOST_WIDTH 16
 #define TIERS 4
@@ -321,7 +322,10 @@ fw_group_make_lanes(struct fw_group *group)
 	for (uint32_t id = 0; (id = fw_id_set_next(&group->members, id)) != FW_NONE; id++)
 		group->ports = FW_MIN(group->ports, pod->nodes[pod->node_of_id[id]].links.count);
 	group->lane_count =
-		group->ports * FW_MIN(LANES_PER_PORT, UINT8_MAX / FW_MAX(group->ports, 1));
+		group->ports == 0
+			? 0
+			: FW_MAX(group->ports * FW_MIN(LANES_PER_PORT, UINT8_MAX / group->ports),
+				 FEWEST_LANES);
 	group->lanes = fw_calloc(group->lane_count, sizeof(*group->lanes));
 	if (assign_lanes((struct search){.group = group}) > 0)
 		group->lane_count = 0;
