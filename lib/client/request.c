@@ -64,7 +64,7 @@ launch_collective(struct flitway_request *request)
 		fw_request_fail(request, FLITWAY_INVALID, "%s", error.text);
 		fw_request_end(request);
 	} else if (request->cancelled) {
-		fw_member_cancel(member, &request->collective);
+		fw_group_cancel(request->group->members, &request->collective);
 	}
 }
 
@@ -311,7 +311,7 @@ cancel(void *argument)
 	if (request->operation != FW_OPERATION_GROUP)
 		fw_transfer_cancel(request);
 	else
-		fw_member_cancel(node->member, &request->collective);
+		fw_group_cancel(request->group->members, &request->collective);
 	fw_driver_push(&node->driver);
 	return FLITWAY_OK;
 }

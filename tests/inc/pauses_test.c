@@ -186,7 +186,8 @@ a_slow_member_costs_the_others_bounded_memory(void **state FW_UNUSED)
 
 		trial_start(trial);
 		for (; rig->under_way > 0; rig_pass(rig, 20 * FW_US)) {
-			const struct fw_call *call = TAILQ_FIRST(&rig->members[1]->calls);
+			const struct fw_call *call =
+				TAILQ_FIRST(&trial->team->groups[1]->open_calls);
 
 			if (call != NULL && call->ops != NULL)
 				most = FW_MAX(most, call->ring->passing.count +

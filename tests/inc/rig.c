@@ -351,7 +351,7 @@ void
 rig_cancel(const struct team *team, uint32_t rank, struct call *call)
 {
 	enter(team->rig, team->ids[rank]);
-	fw_member_cancel(team->rig->members[team->ids[rank]], &call->collective);
+	fw_group_cancel(team->groups[rank], &call->collective);
 }
 
 void

@@ -366,8 +366,8 @@ the_collective_key_opens_no_other_memory(void **state FW_UNUSED)
 	send_from_switch(rig, &write, true);
 	assert_true(is_filled_with(rig_memory(rig, 0)->bytes, FW_BLOCK, 0));
 	trial_start_rank(ring, 0);
-	write.header.address = fw_window_address(
-		TAILQ_FIRST(&rig->members[0]->calls)->stripes[0].handle, FW_RING_FINISHED);
+	write.header.address =
+		fw_window_address(rig->members[0]->calls[0]->stripes[0].handle, FW_RING_FINISHED);
 	send_from_switch(rig, &write, true);
 	trial_start_rank(ring, 1);
 	rig_wait(rig);

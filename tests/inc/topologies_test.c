@@ -177,6 +177,59 @@ no_call_looks_at_another_group(void **state FW_UNUSED)
 	rig_close(rig);
 }
 
+static uint32_t looks;
+
+static fw_time
+count_poll(struct fw_call *call FW_UNUSED)
+{
+	looks++;
+	return FW_NEVER;
+}
+
+static bool
+count_issue(struct fw_call *call FW_UNUSED, bool *lacks_room FW_UNUSED)
+{
+	looks++;
+	return false;
+}
+
+/* Many groups wait for a late member, while another makes call after call. */
+static void
+calls_that_wait_cost_the_others_nothing(void **state FW_UNUSED)
+{
+	static const struct fw_call_ops counting = {.poll = count_poll, .issue = count_issue};
+	struct rig *rig = rig_open(rig_planes, SETTINGS("lifetime=1s"), 1);
+	const struct team *team = rig_meet(rig_team(rig, NULL, 2));
+	struct trial *waiting[200];
+	struct fw_call *calls[FW_COUNT(waiting)];
+
+	for (uint32_t index = 0; index < FW_COUNT(waiting); index++) {
+		waiting[index] =
+			trial_create(rig_meet(rig_team(rig, NULL, 2)),
+				     &(struct trial_params){.algorithm = index % 2, .count = 9});
+		trial_start_rank(waiting[index], 0);
+		rig->under_way--;
+		calls[index] = TAILQ_FIRST(&waiting[index]->team->groups[0]->open_calls);
+	}
+	rig_pass(rig, 20 * FW_US);
+	for (uint32_t index = 0; index < FW_COUNT(waiting); index++)
+		calls[index]->ops = &counting;
+	for (uint32_t turn = 0; turn < 10; turn++)
+		trial_run(team, &(struct trial_params){.algorithm = turn % 2, .count = 20000});
+	assert_int_equal(looks, 0);
+	for (uint32_t index = 0; index < FW_COUNT(waiting); index++) {
+		calls[index]->ops = calls[index]->algorithm;
+		rig->under_way++;
+		trial_start_rank(waiting[index], 1);
+	}
+	rig_wait(rig);
+	for (uint32_t index = 0; index < FW_COUNT(waiting); index++) {
+		trial_check(waiting[index]);
+		trial_destroy(waiting[index]);
+	}
+	rig_close(rig);
+}
+
 /* Of sums whose every bit depends on the order of the terms, or on the noise that rounds them. */
 static uint64_t
 digest_of_sums(const char *pod, const char *const *settings, uint64_t seed)
@@ -264,6 +317,7 @@ main(void)
 		cmocka_unit_test(a_full_engine_answers_busy_and_all_finish),
 		cmocka_unit_test(one_group_may_have_many_under_way),
 		cmocka_unit_test(no_call_looks_at_another_group),
+		cmocka_unit_test(calls_that_wait_cost_the_others_nothing),
 		cmocka_unit_test(no_tree_goes_above_a_switch_that_has_all_members),
 		cmocka_unit_test(results_depend_on_no_timing),
 	};

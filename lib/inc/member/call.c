@@ -20,9 +20,10 @@ struct fw_call *
 fw_call_of(struct fw_member *member, uint32_t handle, struct fw_stripe **stripe)
 {
 	*stripe = member->handle_count > 0 ? *place_of(member, handle) : NULL;
-	return *stripe != NULL && (*stripe)->handle == handle && !(*stripe)->call->over
-		       ? (*stripe)->call
-		       : NULL;
+	if (*stripe == NULL || (*stripe)->handle != handle || (*stripe)->call->over)
+		return NULL;
+	fw_call_wake((*stripe)->call);
+	return (*stripe)->call;
 }
 
 static void
@@ -130,6 +131,7 @@ fw_call_begin(struct fw_call *call)
 	}
 	call->key = fw_call_key(generation->name, call->number);
 	call->ops = call->algorithm;
+	fw_call_wake(call);
 	call->active_at = fw_call_now(call);
 	call->ops->start(call);
 	return true;
@@ -143,6 +145,7 @@ fw_call_end(struct fw_call *call, enum fw_outcome outcome, uint32_t failed_id)
 	if (call->over)
 		return;
 	call->over = true;
+	fw_call_wake(call);
 	collective->number = call->number;
 	collective->outcome = outcome;
 	collective->failed_rank =

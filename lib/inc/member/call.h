@@ -52,7 +52,7 @@ struct fw_envelope *fw_call_post(struct fw_call *call, enum fw_message_kind kind
 /* Gives a stripe a new handle. Whatever still has the last one is refused. */
 void fw_call_renew_handle(struct fw_call *call, struct fw_stripe *stripe);
 
-/* NULL unless a stripe of an open call has that handle now. */
+/* Wakes the open call that has a stripe with that handle now. NULL if there is none. */
 struct fw_call *fw_call_of(struct fw_member *member, uint32_t handle, struct fw_stripe **stripe);
 
 /* dispatch.c: messages that name a call by its number. */
@@ -60,4 +60,4 @@ struct fw_call *fw_call_of(struct fw_member *member, uint32_t handle, struct fw_
 void fw_member_dispatch(struct fw_member *member, const struct fw_envelope *envelope);
 
 /* Takes up the messages of a group that came before their call or their generation. */
-void fw_dispatch_early(const struct fw_group *group);
+void fw_dispatch_early(struct fw_group *group);

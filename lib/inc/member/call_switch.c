@@ -110,7 +110,7 @@ check_ending(struct fw_call *call, struct fw_stripe *stripe)
 
 /* Sends a run, if it may. */
 static bool
-send_input(struct fw_call *call, struct fw_stripe *stripe)
+send_input(struct fw_call *call, struct fw_stripe *stripe, bool *lacks_room)
 {
 	const struct fw_stripe_layout *layout = &stripe->layout;
 	const uint8_t vc = call->collective->vc;
@@ -120,8 +120,10 @@ send_input(struct fw_call *call, struct fw_stripe *stripe)
 	uint8_t *output;
 
 	if (stripe->state != FW_STRIPE_JOINED ||
-	    stripe->sent >= FW_MIN(stripe->limit, layout->blocks) ||
-	    fw_tx_is_backlogged(call->member->accelerator, stripe->circuit->port, vc) ||
+	    stripe->sent >= FW_MIN(stripe->limit, layout->blocks))
+		return false;
+	*lacks_room = true;
+	if (fw_tx_is_backlogged(call->member->accelerator, stripe->circuit->port, vc) ||
 	    fw_member_circuit(call->member, stripe->circuit->port)->epoch != stripe->epoch ||
 	    fw_circuit_room(stripe->circuit, vc) == 0)
 		return false;
@@ -143,13 +145,13 @@ send_input(struct fw_call *call, struct fw_stripe *stripe)
 }
 
 static bool
-issue(struct fw_call *call)
+issue(struct fw_call *call, bool *lacks_room)
 {
 	if (call->may_open)
 		fw_stripes_open(call);
 	for (uint32_t left = call->stripe_count; left > 0 && !call->over; left--) {
 		call->turn = call->turn + 1 < call->stripe_count ? call->turn + 1 : 0;
-		if (send_input(call, &call->stripes[call->turn])) {
+		if (send_input(call, &call->stripes[call->turn], lacks_room)) {
 			/* The accelerator has polled its service already. */
 			if (call->over)
 				fw_accelerator_poll_again(call->member->accelerator);

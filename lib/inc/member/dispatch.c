@@ -173,17 +173,17 @@ is_of_generation(const struct fw_group *group, const struct fw_message *message)
 
 /* False if it is too early for this one. */
 static bool
-take_numbered(struct fw_member *member, const struct fw_envelope *envelope)
+take_numbered(struct fw_group *group, const struct fw_envelope *envelope)
 {
 	const struct fw_message *message = &envelope->message;
-	struct fw_group *group = fw_group_find(member, message->group);
 
 	/* It may be of the generation whose view is on its way here. */
-	if (group == NULL || (!group->generation.is_running && (message->kind != FW_MESSAGE_ABORT ||
-								!is_of_generation(group, message))))
+	if (!group->generation.is_running &&
+	    (message->kind != FW_MESSAGE_ABORT || !is_of_generation(group, message)))
 		return message->kind == FW_MESSAGE_PROBE;
 	if (!is_of_generation(group, message) || !fw_id_set_has(&group->members, envelope->peer))
 		return true;
+	fw_group_wake(group);
 	if (envelope->port != FW_NO_PORT)
 		take_join_request(group, envelope);
 	else if (message->kind == FW_MESSAGE_FETCH)
@@ -195,29 +195,27 @@ take_numbered(struct fw_member *member, const struct fw_envelope *envelope)
 	return true;
 }
 
+/* No generation begins without this member, so a group that it lacks has only stale messages. */
 void
 fw_member_dispatch(struct fw_member *member, const struct fw_envelope *envelope)
 {
-	if (take_numbered(member, envelope))
+	struct fw_group *group = fw_group_find(member, envelope->message.group);
+
+	if (group == NULL || take_numbered(group, envelope))
 		return;
-	if (member->early.count == MOST_EARLY)
-		fw_fifo_drop(&member->early, 1);
-	*(struct fw_envelope *)fw_fifo_push(&member->early) = *envelope;
+	fw_fifo_drop(&group->early, group->early.count == MOST_EARLY);
+	*(struct fw_envelope *)fw_fifo_push(&group->early) = *envelope;
 }
 
 void
-fw_dispatch_early(const struct fw_group *group)
+fw_dispatch_early(struct fw_group *group)
 {
-	struct fw_fifo *early = &group->member->early;
+	for (uint32_t left = group->early.count; left > 0; left--) {
+		const struct fw_envelope envelope =
+			*(struct fw_envelope *)fw_fifo_at(&group->early, 0);
 
-	for (uint32_t left = early->count; left > 0; left--) {
-		const struct fw_envelope envelope = *(struct fw_envelope *)fw_fifo_at(early, 0);
-
-		fw_fifo_drop(early, 1);
-		if (envelope.message.group == group->name)
-			fw_member_dispatch(group->member, &envelope);
-		else
-			*(struct fw_envelope *)fw_fifo_push(early) = envelope;
+		fw_fifo_drop(&group->early, 1);
+		fw_member_dispatch(group->member, &envelope);
 	}
 }
 

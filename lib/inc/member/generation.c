@@ -123,6 +123,7 @@ stop(struct fw_group *group)
 		if (call->ops != NULL)
 			call->may_be_done = call->ops->stop(call);
 		fw_call_reset(call);
+		fw_call_wake(call);
 	}
 }
 
@@ -142,6 +143,7 @@ resume_calls(struct fw_group *group, const struct fw_call_progress *view)
 	fw_done_calls_add(&group->done, view->done);
 	group->departed = (struct fw_id_set){0};
 	fw_group_solicit(group);
+	fw_group_wake(group);
 	fw_dispatch_early(group);
 }
 

@@ -55,6 +55,7 @@ release(struct fw_group *group)
 	free(group->rank_of_position);
 	free(group->lanes);
 	fw_fifo_free(&group->backlog);
+	fw_fifo_free(&group->early);
 	free(group);
 }
 
@@ -140,6 +141,7 @@ make_group(struct fw_member *member, const struct fw_id_set *members, uint64_t n
 		.is_repeating = true,
 		.position = fw_id_set_position(members, node->config->id),
 		.backlog = FW_FIFO_OF(struct fw_submission),
+		.early = FW_FIFO_OF(struct fw_envelope),
 	};
 	TAILQ_INIT(&group->open_calls);
 	TAILQ_INIT(&group->kept);

@@ -79,6 +79,7 @@ struct fw_group {
 	TAILQ_HEAD(, fw_call) open_calls;
 	uint32_t open_count;
 	struct fw_fifo backlog; /* of struct fw_submission */
+	struct fw_fifo early;	/* of struct fw_envelope */
 
 	/* For small calls. */
 	TAILQ_HEAD(, fw_kept_result) kept;

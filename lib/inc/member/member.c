@@ -111,21 +111,34 @@ serve_engine(struct fw_member *member, const struct fw_txn *request)
 	return status != FW_STATUSES ? status : carry_out(member, request, &fw_switch_call);
 }
 
+static void
+stop_sending(struct fw_call *call)
+{
+	if (call->is_sender)
+		TAILQ_REMOVE(&call->member->senders, call, in_senders);
+	call->is_sender = false;
+}
+
 static bool
 issue(struct fw_source *source)
 {
 	struct fw_member *member = FW_CONTAINER(source, struct fw_member, source);
-	struct fw_call *call;
 
 	if (member->outbox.count > 0 && fw_member_send_queued(member))
 		return true;
-	TAILQ_FOREACH(call, &member->calls, in_member) {
-		if (call->over || call->ops == NULL || call->ops->issue == NULL ||
-		    !call->ops->issue(call))
-			continue;
-		TAILQ_REMOVE(&member->calls, call, in_member);
-		TAILQ_INSERT_TAIL(&member->calls, call, in_member);
-		return true;
+	for (struct fw_call *call = TAILQ_FIRST(&member->senders), *next; call != NULL;
+	     call = next) {
+		bool lacks_room = false;
+
+		if (!call->over && call->ops != NULL && call->ops->issue != NULL &&
+		    call->ops->issue(call, &lacks_room)) {
+			stop_sending(call);
+			fw_call_wake(call);
+			return true;
+		}
+		next = TAILQ_NEXT(call, in_senders);
+		if (!lacks_room)
+			stop_sending(call);
 	}
 	return false;
 }
@@ -141,6 +154,28 @@ complete(struct fw_source *source, const struct fw_completion *completion)
 		fw_generation_complete(member, completion);
 	else if (call != NULL && call->ops->complete != NULL)
 		call->ops->complete(call, stripe, completion);
+}
+
+static void
+wake_all(struct fw_member *member)
+{
+	for (uint32_t place = 0; place < member->call_count; place++)
+		fw_call_wake(member->calls[place]);
+}
+
+static void
+add_call(struct fw_member *member, struct fw_call *call)
+{
+	if (member->call_count == member->timers.count) {
+		member->calls = fw_realloc((void *)member->calls, 2 * member->call_count,
+					   sizeof(*member->calls));
+		fw_timers_free(&member->timers);
+		fw_timers_init(&member->timers, 2 * member->call_count);
+		wake_all(member);
+	}
+	call->place = member->call_count++;
+	member->calls[call->place] = call;
+	fw_call_wake(call);
 }
 
 static void
@@ -168,7 +203,7 @@ start_call(struct fw_group *group, const struct fw_submission *submission)
 	group->vc = collective->vc;
 	group->open_count++;
 	TAILQ_INSERT_TAIL(&group->open_calls, call, in_group);
-	TAILQ_INSERT_TAIL(&group->member->calls, call, in_member);
+	add_call(group->member, call);
 	fw_call_begin(call);
 	fw_dispatch_early(group);
 	/* Skipping it would put this member's calls out of step with the others'. */
@@ -205,24 +240,20 @@ fw_member_start(struct fw_member *member FW_UNUSED, struct fw_group *group,
 }
 
 void
-fw_member_cancel(struct fw_member *member, struct fw_collective *collective)
+fw_group_cancel(struct fw_group *group, struct fw_collective *collective)
 {
-	const uint16_t own = member->accelerator->node.config->id;
+	const uint16_t own = group->ids[group->rank];
 	struct fw_call *call;
 
-	TAILQ_FOREACH(call, &member->calls, in_member) {
-		const struct fw_fifo *backlog = &call->group->backlog;
-
+	TAILQ_FOREACH(call, &group->open_calls, in_group) {
 		if (call->collective == collective)
 			fw_call_fail(call, FW_CANCELLED, own);
-		for (uint32_t index = 0;
-		     call == TAILQ_FIRST(&call->group->open_calls) && index < backlog->count;
-		     index++) {
-			struct fw_submission *waiting = fw_fifo_at(backlog, index);
+	}
+	for (uint32_t index = 0; index < group->backlog.count; index++) {
+		struct fw_submission *waiting = fw_fifo_at(&group->backlog, index);
 
-			if (waiting->collective == collective)
-				*waiting = (struct fw_submission){collective, FW_CANCELLED, own};
-		}
+		if (waiting->collective == collective)
+			*waiting = (struct fw_submission){collective, FW_CANCELLED, own};
 	}
 }
 
@@ -264,19 +295,26 @@ await_generation(struct fw_call *call)
 static void
 free_call(struct fw_call *call)
 {
+	struct fw_member *member = call->member;
+	struct fw_call *last = member->calls[--member->call_count];
+
+	fw_timers_set(&member->timers, last->place, FW_NEVER);
+	last->place = call->place;
+	member->calls[last->place] = last;
+	if (last != call)
+		fw_call_wake(last);
+	stop_sending(call);
 	fw_call_reset(call);
-	TAILQ_REMOVE(&call->member->calls, call, in_member);
 	TAILQ_REMOVE(&call->group->open_calls, call, in_group);
 	call->group->open_count--;
 	free(call->kept);
 	free(call);
 }
 
-static fw_time
+static void
 poll_call(struct fw_call *call)
 {
 	struct fw_collective *collective = call->collective;
-	struct fw_member *member = call->member;
 	struct fw_group *group = call->group;
 	fw_time due = FW_NEVER;
 
@@ -286,35 +324,52 @@ poll_call(struct fw_call *call)
 		due = call->ops->poll(call);
 	else if (!call->over && !group->generation.is_running)
 		due = await_generation(call);
-	if (!call->over)
-		return due;
+	if (!call->over) {
+		fw_call_wake(call);
+		fw_timers_set(&call->member->timers, call->place, due);
+		return;
+	}
 	if (collective->outcome == FW_MISSING && !fw_collective_is_primitive(collective->type))
 		fail_later_calls(call);
 	free_call(call);
 	/* The group may be destroyed as soon as its last call is done. */
+	fw_group_wake(group);
 	start_backlog(group);
 	collective->done(collective);
-	/* Another may have started or ended, and have yet to be polled. */
-	return TAILQ_EMPTY(&member->calls) ? FW_NEVER : member->accelerator->node.now;
+}
+
+/* Any call may depend on any link. */
+static void
+follow_links(struct fw_member *member)
+{
+	uint64_t seen = fw_member_link_version(member);
+
+	for (uint32_t port = 0; port < member->owner.node->link_count; port++)
+		seen += member->circuits[port] != NULL ? fw_member_circuit(member, port)->epoch : 0;
+	if (seen != member->links_seen)
+		wake_all(member);
+	member->links_seen = seen;
 }
 
 static fw_time
 poll(struct fw_service *service)
 {
 	struct fw_member *member = FW_CONTAINER(service, struct fw_member, service);
-	const struct fw_call *last = TAILQ_LAST(&member->calls, fw_calls);
-	fw_time due = FW_NEVER;
-	bool is_last = last == NULL;
+	fw_time due;
 
 	fw_member_poll_circuits(member);
 	fw_small_poll(member);
-	for (struct fw_call *call = TAILQ_FIRST(&member->calls), *next; !is_last; call = next) {
-		is_last = call == last;
-		next = TAILQ_NEXT(call, in_member);
-		due = fw_earlier(due, poll_call(call));
-	}
-	due = fw_earlier(due, fw_member_poll_circuits(member));
-	if (member->is_source != (!TAILQ_EMPTY(&member->calls) || member->outbox.count > 0 ||
+	if (member->call_count > 0)
+		follow_links(member);
+	/* Calls may start and end others without end, so the links get a turn in between. */
+	for (uint32_t left = member->call_count;
+	     left > 0 && fw_timers_first(&member->timers).due <= member->accelerator->node.now;
+	     left--)
+		poll_call(member->calls[fw_timers_first(&member->timers).owner]);
+	due = fw_earlier(
+		FW_MAX(fw_timers_first(&member->timers).due, member->accelerator->node.now),
+		fw_member_poll_circuits(member));
+	if (member->is_source != (member->call_count > 0 || member->outbox.count > 0 ||
 				  member->source.outstanding > 0)) {
 		member->is_source = !member->is_source;
 		if (member->is_source)
@@ -328,7 +383,7 @@ poll(struct fw_service *service)
 bool
 fw_member_is_idle(struct fw_member *member)
 {
-	return TAILQ_EMPTY(&member->calls) && member->outbox.count == 0 &&
+	return member->call_count == 0 && member->outbox.count == 0 &&
 	       member->source.outstanding == 0 && fw_member_circuits_are_idle(member) &&
 	       !fw_small_awaits_end(member, FW_EVERY_CALL);
 }
@@ -343,7 +398,9 @@ fw_member_create(struct fw_accelerator *accelerator)
 	member->serve_engine = serve_engine;
 	member->accelerator = accelerator;
 	fw_member_init_circuits(member);
-	TAILQ_INIT(&member->calls);
+	member->calls = fw_calloc(FW_MAX_COLLECTIVES, sizeof(*member->calls));
+	fw_timers_init(&member->timers, FW_MAX_COLLECTIVES);
+	TAILQ_INIT(&member->senders);
 	TAILQ_INIT(&member->unended);
 	TAILQ_INIT(&member->live);
 	TAILQ_INIT(&member->retired);
@@ -354,7 +411,7 @@ fw_member_create(struct fw_accelerator *accelerator)
 	member->refused_at = FW_NEVER;
 	member->incarnation = fw_random_next(&member->random);
 	member->last_handle = fw_random_below(&member->random, FW_HANDLES);
-	member->outbox = member->early = FW_FIFO_OF(struct fw_envelope);
+	member->outbox = FW_FIFO_OF(struct fw_envelope);
 	accelerator->service = &member->service;
 	return member;
 }
@@ -370,10 +427,8 @@ fw_member_destroy(struct fw_member *member)
 {
 	if (member == NULL)
 		return;
-	for (struct fw_call *call = TAILQ_FIRST(&member->calls), *next; call != NULL; call = next) {
-		next = TAILQ_NEXT(call, in_member);
-		free_call(call);
-	}
+	while (member->call_count > 0)
+		free_call(member->calls[0]);
 	fw_groups_detach(member);
 	if (member->is_source)
 		fw_accelerator_remove_source(member->accelerator, &member->source);
@@ -382,7 +437,8 @@ fw_member_destroy(struct fw_member *member)
 	fw_member_free_circuits(member);
 	fw_tree_free(&member->tree);
 	fw_fifo_free(&member->outbox);
-	fw_fifo_free(&member->early);
+	fw_timers_free(&member->timers);
+	free((void *)member->calls);
 	free((void *)member->by_handle);
 	free(member->is_refused);
 	free(member);

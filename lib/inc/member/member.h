@@ -94,7 +94,7 @@ int fw_member_start(struct fw_member *member, struct fw_group *group,
 		    struct fw_collective *collective, struct fw_error *error);
 
 /* Ends a collective for the other members too. `done` follows from a later poll. */
-void fw_member_cancel(struct fw_member *member, struct fw_collective *collective);
+void fw_group_cancel(struct fw_group *group, struct fw_collective *collective);
 
 /*
  * For a member that is about to leave the pod. Another may have missed the end of their last

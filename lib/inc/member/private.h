@@ -8,6 +8,7 @@
  */
 #pragma once
 
+#include "base/timers.h"
 #include "inc/circuit.h"
 #include "inc/layout.h"
 #include "inc/member/group.h"
@@ -67,8 +68,8 @@ struct fw_call_ops {
 	/* A message for this call has come. */
 	void (*receive)(struct fw_call *call, struct fw_stripe *stripe,
 			const struct fw_envelope *envelope);
-	/* Submits one request, if it can. */
-	bool (*issue)(struct fw_call *call);
+	/* Submits one request, if it can. Sets `lacks_room` if only its links keep it from that. */
+	bool (*issue)(struct fw_call *call, bool *lacks_room);
 	/* One of its requests, or a message, has been answered. */
 	void (*complete)(struct fw_call *call, struct fw_stripe *stripe,
 			 const struct fw_completion *completion);
@@ -90,7 +91,9 @@ struct fw_call {
 	const struct fw_call_ops *ops; /* its algorithm, once it has begun in this generation */
 	struct fw_group *group;
 	struct fw_collective *collective;
-	TAILQ_ENTRY(fw_call) in_member, in_group;
+	TAILQ_ENTRY(fw_call) in_group, in_senders;
+	uint32_t place; /* in the member's `calls` and `timers` */
+	bool is_sender;
 	struct fw_signature signature;
 	uint64_t number, key;
 	uint64_t part_bytes;
@@ -142,9 +145,13 @@ struct fw_member {
 	bool expects_late_starts;
 	bool is_source;
 	struct fw_random random;
-	struct fw_tree tree;		      /* room for plan.c to grow one in */
-	struct fw_fifo outbox, early;	      /* of struct fw_envelope */
-	TAILQ_HEAD(fw_calls, fw_call) calls;  /* the one that sent longest ago comes first */
+	struct fw_tree tree;	/* room for plan.c to grow one in */
+	struct fw_fifo outbox;	/* of struct fw_envelope */
+	struct fw_call **calls; /* the open ones, in no order */
+	uint32_t call_count;
+	struct fw_timers timers;       /* when each must be polled */
+	uint64_t links_seen;	       /* the versions and epochs that all have been woken for */
+	TAILQ_HEAD(, fw_call) senders; /* those that may have data; the last to send comes last */
 	TAILQ_HEAD(, fw_kept_result) unended; /* kept results whose END may still come */
 
 	/* Both tables have a power of two of places, and grow with what they hold. */
@@ -185,6 +192,23 @@ static inline fw_time
 fw_call_now(const struct fw_call *call)
 {
 	return call->member->accelerator->node.now;
+}
+
+/* Has it polled, and asked for data. Until something does this, a call waits for its timer. */
+static inline void
+fw_call_wake(struct fw_call *call)
+{
+	fw_timers_advance(&call->member->timers, call->place, fw_call_now(call));
+	if (!call->is_sender)
+		TAILQ_INSERT_TAIL(&call->member->senders, call, in_senders);
+	call->is_sender = true;
+}
+
+static inline void
+fw_group_wake(const struct fw_group *group)
+{
+	FW_FOREACH_CALL(call, group)
+		fw_call_wake(call);
 }
 
 static inline uint16_t

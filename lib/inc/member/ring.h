@@ -88,4 +88,4 @@ void fw_ring_give_credit(struct fw_call *call);
 /* As in struct fw_call_ops. */
 enum fw_status fw_ring_serve(struct fw_call *call, struct fw_stripe *stripe, uint64_t offset,
 			     const struct fw_txn *request);
-bool fw_ring_issue(struct fw_call *call);
+bool fw_ring_issue(struct fw_call *call, bool *lacks_room);

@@ -298,13 +298,14 @@ may_send(const struct fw_ring *ring, const struct fw_ring_flow *flow)
 
 /* What is passing goes first, so the ring holds little more than is on its links. */
 bool
-fw_ring_issue(struct fw_call *call)
+fw_ring_issue(struct fw_call *call, bool *lacks_room)
 {
 	struct fw_ring *ring = call->ring;
 
 	/* An all-to-all overwrites nothing until all are ready, so it can outlast a restart. */
 	if (ring->unready > 0)
 		return false;
+	*lacks_room = true;
 	if (ring->passing.count > 0) {
 		const struct passing_block *passing = fw_fifo_at(&ring->passing, 0);
 
@@ -322,7 +323,7 @@ fw_ring_issue(struct fw_call *call)
 		if (is_due)
 			return true;
 	}
-	return false;
+	return *lacks_room = false;
 }
 
 static void

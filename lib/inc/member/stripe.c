@@ -156,15 +156,15 @@ lane_of(const struct fw_stripe *stripe)
 static void
 name_multicast(struct fw_call *call, struct fw_message *join)
 {
-	const struct fw_call *other = TAILQ_FIRST(&call->member->calls);
-
 	/* Its place is the lowest that no other has, so that targets remember few. */
-	while (call->multicast.attempt == 0 && other != NULL) {
+	for (uint32_t index = 0;
+	     call->multicast.attempt == 0 && index < call->member->call_count;) {
+		const struct fw_call *other = call->member->calls[index];
 		const bool is_taken =
 			other->multicast.attempt != 0 && other->number == call->number;
 
 		call->number += is_taken;
-		other = is_taken ? TAILQ_FIRST(&call->member->calls) : TAILQ_NEXT(other, in_member);
+		index = is_taken ? 0 : index + 1;
 	}
 	call->multicast.incarnation = call->member->incarnation;
 	call->multicast.attempt = ++call->member->multicast_attempts;

@@ -262,7 +262,7 @@ begin_run(struct collective_task *own)
 		fail(own, &error);
 	} else if (task->exhausted) {
 		own->cancelled = true;
-		fw_member_cancel(task->membership->member, &own->collective);
+		fw_group_cancel(own->group, &own->collective);
 	}
 }
 
