@@ -288,6 +288,43 @@ results_depend_on_no_timing(void **state FW_UNUSED)
 	}
 }
 
+/* The four trunks of a leaf lead to four spines, or to one. They are the slowest links. */
+static void
+a_lost_trunk_costs_only_its_share(void **state FW_UNUSED)
+{
+	static const char pod[] = RIG_POD(
+		"leaf[0-1],spine[0-3]", RIG_LINK("gpu[0-3]", "leaf0") RIG_LINK("gpu[4-7]", "leaf1")
+						RIG_LINK("leaf[0-1]", "spine[0-3]"));
+	const char *const *const settings[] = {SETTINGS("links.2.rate=50Gbps"),
+					       SETTINGS("links.2.rate=50Gbps",
+							"switches.0.name=leaf[0-1],spine0",
+							"links.2.to=spine0", "links.2.count=4")};
+
+	for (size_t index = 0; index < FW_COUNT(settings); index++) {
+		struct rig *rig = rig_open(pod, settings[index], 1);
+		const struct team *team = rig_meet(rig_team(rig, (uint16_t[]){0, 4}, 2));
+		fw_time times[2];
+
+		for (size_t lost = 0; lost < FW_COUNT(times); lost++) {
+			struct trial *trial = trial_create(
+				team, &(struct trial_params){.dtype = FW_INT64, .count = 1 << 19});
+
+			if (lost > 0)
+				rig_apply_link_fault(rig, FW_ACTION_DOWN,
+						     index == 0 ? "leaf0:spine0"
+								: "leaf0:spine0:0");
+			rig_pass(rig, 20 * FW_US);
+			trial_start(trial);
+			rig_wait(rig);
+			trial_check(trial);
+			times[lost] = trial->calls[0].ended_at - trial->calls[0].started_at;
+			trial_destroy(trial);
+		}
+		assert_in_range(100 * times[0] / times[1], 72, 80);
+		rig_close(rig);
+	}
+}
+
 /* Groups begin their search for a top at different switches. */
 static void
 no_tree_goes_above_a_switch_that_has_all_members(void **state FW_UNUSED)
@@ -319,6 +356,7 @@ main(void)
 		cmocka_unit_test(no_call_looks_at_another_group),
 		cmocka_unit_test(calls_that_wait_cost_the_others_nothing),
 		cmocka_unit_test(no_tree_goes_above_a_switch_that_has_all_members),
+		cmocka_unit_test(a_lost_trunk_costs_only_its_share),
 		cmocka_unit_test(results_depend_on_no_timing),
 	};
 
