@@ -67,7 +67,7 @@ fw_circuit_init(struct fw_circuit *circuit, struct fw_circuit_owner *owner, uint
 	if (circuit->is_sealed &&
 	    (owner->node->config->kind != FW_NODE_SWITCH || owner->ops->pass_on != NULL)) {
 		circuit->tunnel = fw_calloc(1, sizeof(*circuit->tunnel));
-		fw_tunnel_init(circuit->tunnel, owner->node, port, id, keys);
+		*circuit->tunnel = (struct fw_tunnel){owner->node, keys, port, .id = id};
 	}
 }
 
@@ -86,11 +86,13 @@ fw_circuit_follow(struct fw_circuit *circuit, uint64_t session, bool is_up, bool
 	if (fw_unlikely(session != circuit->session || (circuit->is_up && !is_up))) {
 		circuit->session = session;
 		circuit->link_epoch++;
+		if (circuit->tunnel != NULL)
+			fw_tunnel_restart(circuit->tunnel);
 		begin_epoch(circuit);
 	}
 	circuit->is_up = is_up;
 	if (circuit->tunnel != NULL)
-		fw_tunnel_follow_link(circuit->tunnel, circuit->link_epoch, is_suspect);
+		fw_tunnel_suspect(circuit->tunnel, is_suspect);
 	follow_tunnel(circuit);
 }
 

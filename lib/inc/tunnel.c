@@ -91,39 +91,28 @@ shut(struct fw_tunnel *tunnel, uint8_t vc)
 }
 
 void
-fw_tunnel_init(struct fw_tunnel *tunnel, struct fw_node *node, uint16_t port, uint16_t id,
-	       const struct fw_vpod_keys *keys)
-{
-	*tunnel = (struct fw_tunnel){.node = node,
-				     .keys = keys,
-				     .port = port,
-				     .id = id,
-				     .session = UINT64_MAX,
-				     .due = FW_NEVER};
-}
-
-void
 fw_tunnel_free(struct fw_tunnel *tunnel)
 {
 	drop_streams(tunnel, false);
 }
 
-bool
-fw_tunnel_follow_link(struct fw_tunnel *tunnel, uint64_t session, bool is_suspect)
+void
+fw_tunnel_restart(struct fw_tunnel *tunnel)
 {
-	if (fw_unlikely(is_suspect != tunnel->is_suspect)) {
-		for (unsigned int vc = 0; vc < FW_CHANNELS; vc++)
-			tunnel->outgoing[vc].heard_at = tunnel->node->now;
-		tunnel->is_suspect = is_suspect;
-		tunnel->due = 0;
-	}
-	if (fw_likely(session == tunnel->session))
-		return false;
 	end_round(tunnel);
-	tunnel->session = session;
 	tunnel->incarnation = fw_random_next(&tunnel->node->random) | 1;
 	tunnel->peer_incarnation = 0;
-	return true;
+}
+
+void
+fw_tunnel_suspect(struct fw_tunnel *tunnel, bool is_suspect)
+{
+	if (fw_likely(is_suspect == tunnel->is_suspect))
+		return;
+	for (unsigned int vc = 0; vc < FW_CHANNELS; vc++)
+		tunnel->outgoing[vc].heard_at = tunnel->node->now;
+	tunnel->is_suspect = is_suspect;
+	tunnel->due = 0;
 }
 
 void

@@ -30,8 +30,7 @@ struct fw_tunnel {
 	uint32_t resets; /* how often it has dropped its streams */
 	bool is_refused; /* the last reset was because the ends' keys differ */
 	bool reported_mismatch;
-	bool is_suspect;  /* its link, so a lack of answers says nothing of the streams */
-	uint64_t session; /* of the link */
+	bool is_suspect; /* its link, so a lack of answers says nothing of the streams */
 	uint64_t incarnation, peer_incarnation; /* the peer's is zero until it has been proved */
 	uint32_t round, peer_round;
 	fw_time due;	     /* when fw_tunnel_poll() must next be called */
@@ -48,13 +47,12 @@ enum fw_opening {
 	FW_FORGED,     /* and so the tunnel has been shut */
 };
 
-/* `keys` outlive it. */
-void fw_tunnel_init(struct fw_tunnel *tunnel, struct fw_node *node, uint16_t port, uint16_t id,
-		    const struct fw_vpod_keys *keys);
+/* Its link has started, or started again. Call it first, when `node` to `id` are set. */
+void fw_tunnel_restart(struct fw_tunnel *tunnel);
 void fw_tunnel_free(struct fw_tunnel *tunnel);
 
-/* Starts afresh if the link has restarted, and returns whether it had. Call it before any other. */
-bool fw_tunnel_follow_link(struct fw_tunnel *tunnel, uint64_t session, bool is_suspect);
+/* Tells it whether its link is suspect. */
+void fw_tunnel_suspect(struct fw_tunnel *tunnel, bool is_suspect);
 
 /* Its keys have been rotated. */
 void fw_tunnel_rekey(struct fw_tunnel *tunnel);

@@ -57,40 +57,22 @@ fw_stage_collectives(const struct fw_pod_stage *stage FW_UNUSED, struct fw_switc
 	*burst = passing;
 }
 
-static struct fw_switch_core *
-core_of_host(struct fw_engine_host *host)
+static void
+send(struct fw_circuit *circuit, struct fw_txn *txn)
 {
-	return FW_CONTAINER(host, struct fw_switch, engine_host)->cores[FW_ENGINE_CORE];
+	fw_tasks_send(fw_switch_core_of(circuit->owner->node), txn, circuit->port);
 }
 
 static void
-send(struct fw_engine_host *host, struct fw_txn *txn, uint16_t port)
+delegate(struct fw_node *node, const struct fw_engine_task *task)
 {
-	fw_tasks_send(core_of_host(host), txn, port);
-}
-
-static void
-delegate(struct fw_engine_host *host, const struct fw_engine_task *task)
-{
-	fw_tasks_post(core_of_host(host), task);
-}
-
-static void
-release(struct fw_engine_host *host, struct fw_txn *txn)
-{
-	fw_return_buffer(core_of_host(host), txn);
-}
-
-static void
-split(struct fw_engine_host *host, struct fw_txn *run, struct fw_txn_list *singles)
-{
-	fw_switch_split(core_of_host(host), run, singles);
+	fw_tasks_post(fw_switch_core_of(node), task);
 }
 
 static bool
-allows(struct fw_engine_host *host, const struct fw_txn_header *request, uint64_t bytes)
+allows(struct fw_node *node, const struct fw_txn_header *request, uint64_t bytes)
 {
-	const struct fw_pipeline *pipeline = core_of_host(host)->node.config->pipeline;
+	const struct fw_pipeline *pipeline = node->config->pipeline;
 
 	for (uint32_t index = 0; index < pipeline->stage_count; index++) {
 		if (pipeline->stages[index].kind == FW_STAGE_FILTER &&
@@ -101,9 +83,9 @@ allows(struct fw_engine_host *host, const struct fw_txn_header *request, uint64_
 }
 
 static enum fw_lsa_state
-link_state(struct fw_engine_host *host, uint16_t port)
+link_state(struct fw_node *node, uint16_t port)
 {
-	const struct fw_switch_core *core = core_of_host(host);
+	const struct fw_switch_core *core = fw_switch_core_of(node);
 	const struct fw_balancer *balancer = core->next_hops.balancer;
 
 	return balancer == NULL
@@ -111,5 +93,6 @@ link_state(struct fw_engine_host *host, uint16_t port)
 		       : balancer->weights.link_states[core->node.config->links.items[port]];
 }
 
-const struct fw_engine_host fw_switch_as_host = {send,	delegate, release,
-						 split, allows,	  link_state};
+const struct fw_engine_host fw_switch_as_host = {
+	send, fw_switch_release_for, fw_switch_split_for, delegate, allows, link_state,
+};

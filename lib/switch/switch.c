@@ -209,8 +209,7 @@ fw_switch_add_core(struct fw_switch *sw, uint32_t number, const struct fw_node_s
 	if (fw_tunnels_init(core, error) < 0)
 		return NULL;
 	if (has_engine && number == FW_ENGINE_CORE) {
-		sw->engine_host = fw_switch_as_host;
-		sw->engine = fw_engine_create(&core->node, sw->ports, &sw->engine_host, error);
+		sw->engine = fw_engine_create(&core->node, sw->ports, &fw_switch_as_host, error);
 		if (sw->engine == NULL)
 			return NULL;
 	}

@@ -65,8 +65,7 @@ struct fw_switch {
 	struct fw_mailbox *returns;   /* likewise: buffers on their way back */
 	struct fw_mailbox *tasks;     /* likewise, but only the engine's core sends */
 	struct fw_switch_core *cores[FW_MAX_CORES];
-	struct fw_engine *engine; /* or NULL */
-	struct fw_engine_host engine_host;
+	struct fw_engine *engine;		  /* or NULL */
 	atomic_bool links_changed;		  /* since the engine last looked */
 	struct fw_mirror *mirrors[FW_MAX_STAGES]; /* by stage; set by whoever makes the switch */
 	/* Only the engine's core touches these: see tasks.h. */

@@ -74,14 +74,14 @@ send(struct fw_circuit *circuit, struct fw_txn *txn)
 		fw_switch_drop_for_engine(core_of(circuit), txn);
 }
 
-static void
-release(struct fw_circuit *circuit, struct fw_txn *txn)
+void
+fw_switch_release_for(struct fw_circuit *circuit, struct fw_txn *txn)
 {
 	fw_return_buffer(core_of(circuit), txn);
 }
 
-static void
-split(struct fw_circuit *circuit, struct fw_txn *run, struct fw_txn_list *singles)
+void
+fw_switch_split_for(struct fw_circuit *circuit, struct fw_txn *run, struct fw_txn_list *singles)
 {
 	fw_switch_split(core_of(circuit), run, singles);
 }
@@ -96,7 +96,7 @@ note_reset(struct fw_tunnel_end *end)
 	end->resets = end->circuit.tunnel->resets;
 	end->circuit.owner->unsent += end->waiting.count;
 	while (end->waiting.head != NULL)
-		release(&end->circuit, fw_txn_pop(&end->waiting));
+		fw_switch_release_for(&end->circuit, fw_txn_pop(&end->waiting));
 	return true;
 }
 
@@ -168,7 +168,7 @@ seal_request(struct fw_circuit *circuit, struct fw_txn *request)
 	if (fw_txn_is_run(request) && copy_blocks(core_of(circuit), request))
 		fw_circuit_send(circuit, request);
 	else
-		split(circuit, request, &singles);
+		fw_switch_split_for(circuit, request, &singles);
 	FW_TXN_FOREACH(single, &singles)
 		fw_circuit_send(circuit, single);
 }
@@ -283,7 +283,8 @@ table_bytes(const struct fw_switch_core *core)
 int
 fw_tunnels_init(struct fw_switch_core *core, struct fw_error *error)
 {
-	static const struct fw_circuit_ops ops = {send, release, split, .pass_on = take_opened};
+	static const struct fw_circuit_ops ops = {send, fw_switch_release_for, fw_switch_split_for,
+						  .pass_on = take_opened};
 
 	core->tunnels = fw_calloc(1, sizeof(*core->tunnels));
 	core->tunnels->owner = (struct fw_circuit_owner){&ops, .node = &core->node};

@@ -23,6 +23,11 @@ void fw_tunnels_free(struct fw_switch_core *core);
 void fw_tunnels_receive(struct fw_switch_core *core, struct fw_txn *txn);
 void fw_tunnels_send(struct fw_switch_core *core, struct fw_txn *txn, uint16_t port);
 
+/* For struct fw_circuit_ops, of any circuit in a switch. */
+void fw_switch_release_for(struct fw_circuit *circuit, struct fw_txn *txn);
+void fw_switch_split_for(struct fw_circuit *circuit, struct fw_txn *run,
+			 struct fw_txn_list *singles);
+
 /* Follows the links and acts on time-outs. Call it when `due` has come. */
 void fw_tunnels_poll(struct fw_switch_core *core);
 

@@ -336,7 +336,7 @@ send_from_switch(struct rig *rig, const struct fw_txn *original, bool is_sealed)
 	txn->own_tag = fw_engine_stamp(engine, 0, 0);
 	engine->owner.queued += !fw_txn_is_hello(&txn->header);
 	if (is_sealed)
-		engine->host->send(engine->host, txn, 0);
+		engine->host->send(fw_engine_circuit(engine, 0, 0), txn);
 	else
 		fw_link_send(engine->node->link_at[0], txn);
 	context->wake(context);

@@ -54,8 +54,7 @@ place_rings(struct fw_job *job, uint8_t *buffers)
 	const bool is_shared = !fw_layout_all_give(&job->layout);
 	size_t used = 0;
 
-	for (struct fw_neighbour *child = job->children; child < job->children + job->child_count;
-	     child++) {
+	FW_CHILD_FOREACH(child, job) {
 		child->ring = buffers == NULL ? NULL : buffers + used;
 		used += is_shared ? 0 : ring * child->widening;
 	}
@@ -77,8 +76,8 @@ fw_job_plan(struct fw_job *job)
 		fw_partial_size(signature->dtype, signature->op) / fw_dtype_size(signature->dtype);
 	if (!fw_layout_all_give(&job->layout))
 		job->widening = 1;
-	for (uint32_t index = 0; index < job->child_count; index++)
-		job->children[index].widening = job->children[index].is_engine ? job->widening : 1;
+	FW_CHILD_FOREACH(child, job)
+		child->widening = child->is_engine ? job->widening : 1;
 	job->window = job->parent.widening = 1;
 	for (bytes = place_rings(job, NULL); job->window < FW_MIN(job->layout.blocks, most) &&
 					     2 * bytes <= job->engine->limits.memory / MEMORY_SHARE;

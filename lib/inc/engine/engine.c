@@ -5,28 +5,6 @@
 #include "base/alloc.h"
 #include "inc/engine/job.h"
 
-static void
-check_links(struct fw_engine *engine)
-{
-	FW_CIRCUIT_FOREACH(circuit, &engine->owner)
-		fw_engine_follow(engine, circuit);
-	for (uint32_t index = 0; index < engine->job_limit; index++) {
-		if (engine->tables->jobs[index] != NULL &&
-		    fw_job_check_links(engine->tables->jobs[index]))
-			fw_job_gather(engine->tables->jobs[index]);
-	}
-}
-
-static void
-check_times(struct fw_engine *engine)
-{
-	engine->check_at = FW_NEVER;
-	for (uint32_t index = 0; index < engine->job_limit; index++) {
-		if (engine->tables->jobs[index] != NULL)
-			fw_job_check_time(engine->tables->jobs[index]);
-	}
-}
-
 /* Every member below has all of its result. */
 static void
 note_delivered(struct fw_job *job)
@@ -67,11 +45,18 @@ fw_engine_poll(struct fw_engine *engine, bool links_changed)
 {
 	fw_engine_work(engine);
 	if (links_changed) {
-		check_links(engine);
+		FW_CIRCUIT_FOREACH(circuit, &engine->owner)
+			fw_engine_follow(engine, circuit);
+		FW_JOB_FOREACH(job, engine) {
+			if (fw_job_check_links(job))
+				fw_job_gather(job);
+		}
 		fw_engine_work(engine);
 	}
 	while (engine->check_at <= engine->node->now) {
-		check_times(engine);
+		engine->check_at = FW_NEVER;
+		FW_JOB_FOREACH(job, engine)
+			fw_job_check_time(job);
 		fw_engine_work(engine);
 	}
 	return engine->check_at;
@@ -86,7 +71,7 @@ reserved_bytes(const struct fw_pod_node *config, const struct fw_engine_limits *
 }
 
 struct fw_engine *
-fw_engine_create(struct fw_node *node, fw_port_state *ports, struct fw_engine_host *host,
+fw_engine_create(struct fw_node *node, fw_port_state *ports, const struct fw_engine_host *host,
 		 struct fw_error *error)
 {
 	const struct fw_engine_limits *limits = &node->config->pipeline->engine;
@@ -97,9 +82,10 @@ fw_engine_create(struct fw_node *node, fw_port_state *ports, struct fw_engine_ho
 		return NULL;
 	engine = fw_calloc(1, sizeof(*engine));
 	*engine = (struct fw_engine){
-		.owner = {&fw_engine_circuit_ops, .node = node},
+		.owner = {&engine->circuit_ops, .node = node},
 		.node = node,
 		.host = host,
+		.circuit_ops = fw_engine_circuit_ops(host),
 		.port_states = ports,
 		.limits = *limits,
 		.ports = (struct fw_engine_port *)(tables + 1),
@@ -107,6 +93,7 @@ fw_engine_create(struct fw_node *node, fw_port_state *ports, struct fw_engine_ho
 		.check_at = FW_NEVER,
 	};
 	engine->memory = (uint8_t *)(engine->ports + node->config->links.count);
+	TAILQ_INIT(&engine->jobs);
 	TAILQ_INIT(&engine->ready);
 	TAILQ_INIT(&engine->stalled);
 	fw_tree_init(&engine->tree, node->pod);
@@ -120,8 +107,8 @@ fw_engine_destroy(struct fw_engine *engine)
 {
 	if (engine == NULL)
 		return;
-	while (engine->job_limit > 0)
-		fw_job_free(engine->tables->jobs[engine->job_limit - 1]);
+	FW_JOB_FOREACH(job, engine)
+		fw_job_free(job);
 	FW_CIRCUIT_FOREACH(circuit, &engine->owner) {
 		fw_circuit_free(circuit);
 		free(circuit);
@@ -133,24 +120,19 @@ fw_engine_destroy(struct fw_engine *engine)
 }
 
 bool
-fw_engine_list(const struct fw_engine *engine, uint32_t *cursor, struct fw_engine_entry *entry)
+fw_engine_list(const struct fw_engine *engine, struct fw_engine_entry *entry)
 {
 	static const char *const states[] = {"gathering", "joined", "running", "leaving", "failed"};
-	const struct fw_job *job = NULL;
+	const struct fw_job *job =
+		entry->job == NULL ? TAILQ_FIRST(&engine->jobs) : TAILQ_NEXT(entry->job, by_age);
 
-	while (job == NULL && *cursor < engine->job_limit)
-		job = engine->tables->jobs[(*cursor)++];
 	if (job == NULL)
 		return false;
 	*entry = (struct fw_engine_entry){
-		.group = fw_job_is_primitive(job) ? 0 : job->params.group,
-		.number = fw_job_is_primitive(job) ? 0 : job->params.number % FW_CALL_SERIES,
+		.job = job,
 		.members = &job->params.members,
 		.type = job->params.signature.type,
-		.dtype = job->params.signature.dtype,
 		.state = states[job->state],
-		.top = engine->node->pod->accelerator_count +
-		       job->params.tree.top % FW_TREE_DETOURS,
 		.children = job->child_count,
 		.joined = job->joined_count,
 		.bytes = job->layout.bytes,

@@ -55,20 +55,20 @@ struct fw_engine_task {
 	const struct fw_neighbour *from; /* whose blocks are the results; NULL if it combines */
 };
 
-/* What the switch does for its engine. */
+struct fw_circuit;
+
+/* What the switch does for its engine. The first three are as in struct fw_circuit_ops. */
 struct fw_engine_host {
-	/* Takes over a transaction for the neighbour at `port`, and seals it if need be. It drops
-	 * it if the link is down, or its `own_tag` is no longer the fw_engine_stamp(). */
-	void (*send)(struct fw_engine_host *host, struct fw_txn *txn, uint16_t port);
+	/* It seals if need be, and drops what no longer has the fw_engine_stamp() in `own_tag`. */
+	void (*send)(struct fw_circuit *circuit, struct fw_txn *txn);
+	void (*release)(struct fw_circuit *circuit, struct fw_txn *txn);
+	void (*split)(struct fw_circuit *circuit, struct fw_txn *run, struct fw_txn_list *singles);
 	/* Has another core run a task, after its earlier ones and before anything later is sent. */
-	void (*delegate)(struct fw_engine_host *host, const struct fw_engine_task *task);
-	void (*release)(struct fw_engine_host *host, struct fw_txn *txn);
-	void (*split)(struct fw_engine_host *host, struct fw_txn *run, struct fw_txn_list *singles);
+	void (*delegate)(struct fw_node *node, const struct fw_engine_task *task);
 	/* Whether the filters would pass such requests for all of `bytes`, from its address on. */
-	bool (*allows)(struct fw_engine_host *host, const struct fw_txn_header *request,
-		       uint64_t bytes);
+	bool (*allows)(struct fw_node *node, const struct fw_txn_header *request, uint64_t bytes);
 	/* What the pod has heard of the link at `port`. */
-	enum fw_lsa_state (*condition)(struct fw_engine_host *host, uint16_t port);
+	enum fw_lsa_state (*condition)(struct fw_node *node, uint16_t port);
 };
 
 struct fw_engine;
@@ -77,7 +77,7 @@ struct fw_engine;
 size_t fw_engine_buffers(const struct fw_pod_node *config);
 
 struct fw_engine *fw_engine_create(struct fw_node *node, fw_port_state *ports,
-				   struct fw_engine_host *host, struct fw_error *error);
+				   const struct fw_engine_host *host, struct fw_error *error);
 void fw_engine_destroy(struct fw_engine *engine);
 
 /* Whether a transaction that names one ID as SRC and DST, and came from a neighbour of that kind,
@@ -112,21 +112,18 @@ fw_time fw_engine_poll(struct fw_engine *engine, bool links_changed);
 
 /* One collective at an engine. `members` is valid until the engine is next called. */
 struct fw_engine_entry {
-	uint64_t group, number; /* zero for a primitive */
+	const struct fw_job *job;
 	const struct fw_id_set *members;
 	enum fw_collective_type type;
-	enum fw_dtype dtype;
 	const char *state;	   /* "gathering", "joined", "running", "leaving" or "failed" */
-	uint32_t top;		   /* of its tree: a node */
 	uint32_t children, joined; /* members and engines just below this one */
 	uint64_t bytes;		   /* of each part, that go by this tree */
 	uint64_t buffer_bytes;
 	fw_time idle_for;
 };
 
-/* On the engine's core: fills in the next entry. `cursor` starts at 0. False if there is none. */
-bool fw_engine_list(const struct fw_engine *engine, uint32_t *cursor,
-		    struct fw_engine_entry *entry);
+/* On the engine's core: moves on to the next entry, from a zeroed one. False if there is none. */
+bool fw_engine_list(const struct fw_engine *engine, struct fw_engine_entry *entry);
 
 /* They lack what the other cores and the tunnels have counted. */
 struct fw_engine_counters fw_engine_counters(const struct fw_engine *engine);

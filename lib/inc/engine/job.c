@@ -74,13 +74,12 @@ enter_tables(struct fw_job *job)
 	struct fw_engine *engine = job->engine;
 	struct fw_engine_tables *tables = engine->tables;
 
-	while (tables->jobs[job->place] != NULL)
-		job->place++;
-	engine->job_limit = FW_MAX(engine->job_limit, job->place + 1);
+	TAILQ_INSERT_TAIL(&engine->jobs, job, by_age);
+	engine->job_count++;
 	do
 		job->serial = ++engine->last_serial;
 	while (tables->by_handle[job->serial % FW_MOST_JOBS] != NULL);
-	tables->jobs[job->place] = tables->by_handle[job->serial % FW_MOST_JOBS] = job;
+	tables->by_handle[job->serial % FW_MOST_JOBS] = job;
 	LIST_INSERT_HEAD(&tables->by_key[job->params.key % FW_MOST_JOBS], job, by_key);
 }
 
@@ -151,17 +150,16 @@ void
 fw_job_free(struct fw_job *job)
 {
 	struct fw_engine *engine = job->engine;
-	struct fw_engine_tables *tables = engine->tables;
 
 	stop(job);
-	for (uint32_t index = 0; index < job->child_count; index++) {
-		if (job->children[index].by_window.le_prev != NULL)
-			LIST_REMOVE(&job->children[index], by_window);
+	FW_CHILD_FOREACH(child, job) {
+		if (child->by_window.le_prev != NULL)
+			LIST_REMOVE(child, by_window);
 	}
 	LIST_REMOVE(job, by_key);
-	tables->jobs[job->place] = tables->by_handle[job->serial % FW_MOST_JOBS] = NULL;
-	while (engine->job_limit > 0 && tables->jobs[engine->job_limit - 1] == NULL)
-		engine->job_limit--;
+	engine->tables->by_handle[job->serial % FW_MOST_JOBS] = NULL;
+	TAILQ_REMOVE(&engine->jobs, job, by_age);
+	engine->job_count--;
 	job->state = FW_JOB_GONE;
 	if (job->tasks == 0)
 		free(job);
@@ -201,8 +199,7 @@ fw_job_tear_down(struct fw_job *job, const struct fw_message *result, bool from_
 			return;
 		}
 	}
-	for (struct fw_neighbour *child = job->children; child < job->children + job->child_count;
-	     child++) {
+	FW_CHILD_FOREACH(child, job) {
 		if ((child->awaits_end || (child->solicited && child->is_engine)) &&
 		    fw_job_link_holds(child))
 			fw_job_post(child, *result, FW_PENDING_NOTHING);
@@ -239,10 +236,10 @@ fw_job_end(struct fw_job *job, enum fw_outcome outcome, uint16_t failed_id, bool
 		stop(job);
 		fw_job_set_state(job, FW_JOB_FAILED);
 	}
-	for (uint32_t index = 0; index < job->child_count; index++) {
-		if (job->children[index].awaits_end)
-			fw_job_send(job, &job->children[index], FW_MESSAGE_END);
-		job->children[index].awaits_end = false;
+	FW_CHILD_FOREACH(child, job) {
+		if (child->awaits_end)
+			fw_job_send(job, child, FW_MESSAGE_END);
+		child->awaits_end = false;
 	}
 	if (job->joined_count == job->child_count)
 		fw_job_free(job);

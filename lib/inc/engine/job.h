@@ -101,4 +101,4 @@ void fw_job_check_time(struct fw_job *job);
 
 /* receive.c */
 
-extern const struct fw_circuit_ops fw_engine_circuit_ops;
+struct fw_circuit_ops fw_engine_circuit_ops(const struct fw_engine_host *host);

@@ -87,7 +87,7 @@ void
 fw_job_rewind(struct fw_job *job, uint32_t from)
 {
 	job->up.position = job->down.position = from;
-	FOREACH_IN(child, children_for(job, 0, true))
+	FW_CHILD_FOREACH(child, job)
 		expect_from(child, from);
 	if (!fw_job_is_top(job))
 		expect_from(&job->parent, from);
@@ -168,7 +168,7 @@ fw_job_start(struct fw_job *job, bool rewinds, uint32_t from)
 		return;
 	if (rewinds)
 		fw_job_rewind(job, from);
-	FOREACH_IN(child, children_for(job, 0, true)) {
+	FW_CHILD_FOREACH(child, job) {
 		child->granted = rewinds ? from : child->granted;
 		child->unanswered = child->is_engine;
 		job->unanswered += child->is_engine;
@@ -238,7 +238,7 @@ read_members(struct fw_job *job)
 {
 	bool has_read_all = true;
 
-	FOREACH_IN(child, children_for(job, 0, true)) {
+	FW_CHILD_FOREACH(child, job) {
 		if (!reads_memory(child))
 			continue;
 		for (; child->granted < room_end(job, &job->up) &&

@@ -13,9 +13,7 @@ invite_targets(struct fw_job *job)
 {
 	bool have_answered = true;
 
-	for (uint32_t index = 0; index < job->child_count; index++) {
-		struct fw_neighbour *child = &job->children[index];
-
+	FW_CHILD_FOREACH(child, job) {
 		if (!child->is_engine && !child->is_invited) {
 			child->is_invited = true;
 			child->unanswered++;
@@ -45,7 +43,6 @@ first_denied(const struct fw_job *job)
 	const struct fw_signature *signature = &job->params.signature;
 	const bool is_atomic = signature->type == FW_MULTICAST_ATOMIC;
 	const uint64_t bytes = is_atomic ? signature->atomic_bytes : job->layout.bytes;
-	struct fw_engine_host *host = job->engine->host;
 
 	for (uint32_t id = 0; (id = fw_id_set_next(&job->params.members, id)) != FW_NONE; id++) {
 		const struct fw_txn_header access = {
@@ -58,7 +55,7 @@ first_denied(const struct fw_job *job)
 								     : FW_WRITE,
 		};
 
-		if (!host->allows(host, &access, bytes))
+		if (!job->engine->host->allows(job->engine->node, &access, bytes))
 			return id;
 	}
 	return FW_NONE;
@@ -280,8 +277,7 @@ find_late(const struct fw_job *job)
 {
 	const struct fw_neighbour *late = NULL;
 
-	for (const struct fw_neighbour *child = job->children;
-	     child < job->children + job->child_count; child++) {
+	FW_CHILD_FOREACH(child, job) {
 		if (is_late(job, child) &&
 		    (late == NULL || !fw_engine_port_is_well(job->engine, child->port)))
 			late = child;

@@ -18,7 +18,7 @@ condition_at(const struct fw_engine *engine, uint16_t port)
 	if (!fw_engine_port_is_well(engine, port))
 		return is_dead(engine, port) ? FW_OUT_OF_SERVICE : FW_SUSPECT;
 	/* News of a link may be older than the link. */
-	return FW_MIN(engine->host->condition(engine->host, port), FW_LAST_RESORT);
+	return FW_MIN(engine->host->condition(engine->node, port), FW_LAST_RESORT);
 }
 
 /* When a link would have carried this job, and what is left of those that it has. */
@@ -29,10 +29,8 @@ load_at(const struct fw_job *own, uint16_t port)
 	const struct fw_node *node = engine->node;
 	uint64_t blocks = own->layout.blocks + 1;
 
-	for (uint32_t index = 0; index < engine->job_limit; index++) {
-		const struct fw_job *job = engine->tables->jobs[index];
-
-		if (job != NULL && job->parent.joined && job->parent.port == port)
+	FW_JOB_FOREACH(job, engine) {
+		if (job->parent.joined && job->parent.port == port)
 			blocks += job->layout.blocks - FW_MIN(job->up.position, job->down.position);
 	}
 	return (double)blocks /

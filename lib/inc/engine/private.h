@@ -68,7 +68,7 @@ enum fw_job_state {
 struct fw_job {
 	struct fw_engine *engine;
 	uint32_t serial; /* its low bits are its handle */
-	uint32_t place;	 /* among the engine's jobs */
+	TAILQ_ENTRY(fw_job) by_age;
 	LIST_ENTRY(fw_job) by_key;
 	TAILQ_ENTRY(fw_job) in_queue;
 	struct fw_jobs *queue; /* the engine's `ready` or `stalled`; or NULL */
@@ -121,7 +121,6 @@ struct fw_engine_port {
 };
 
 struct fw_engine_tables {
-	struct fw_job *jobs[FW_MOST_JOBS]; /* up to `job_limit`, with gaps */
 	struct fw_job *by_handle[FW_MOST_JOBS];
 	LIST_HEAD(, fw_job) by_key[FW_MOST_JOBS];
 	LIST_HEAD(, fw_neighbour) by_window[FW_MOST_JOBS];
@@ -136,14 +135,16 @@ struct fw_engine {
 
 	struct fw_circuit_owner owner FW_ALIGNED;
 	struct fw_node *node;
-	struct fw_engine_host *host;
+	const struct fw_engine_host *host;
+	struct fw_circuit_ops circuit_ops;
 	struct fw_engine_limits limits;
 	struct fw_engine_counters counters;
 	struct fw_tree tree;
 	uint16_t *child_of_vertex; /* while a job is being shaped */
 
 	struct fw_engine_tables *tables;
-	uint32_t job_limit, last_serial;
+	struct fw_jobs jobs; /* oldest first */
+	uint32_t job_count, last_serial;
 	fw_time check_at;
 	struct fw_jobs ready; /* that may have blocks to pass on */
 	struct fw_jobs
@@ -155,6 +156,15 @@ struct fw_engine {
 	uint32_t running;
 	uint8_t results[FW_LONGEST_RUN * FW_BLOCK] FW_ALIGNED; /* while no slab is free */
 };
+
+/* The body may free `job`. */
+#define FW_JOB_FOREACH(job, engine)                                         \
+	for (struct fw_job *job = TAILQ_FIRST(&(engine)->jobs), *following; \
+	     job != NULL && (following = TAILQ_NEXT(job, by_age), true); job = following)
+
+#define FW_CHILD_FOREACH(child, job)                       \
+	for (struct fw_neighbour *child = (job)->children; \
+	     child < (job)->children + (job)->child_count; child++)
 
 static inline uint32_t
 fw_engine_port_state(const struct fw_engine *engine, uint16_t port)

@@ -20,9 +20,9 @@ neighbour_in(struct fw_job *job, uint32_t node, uint8_t detour)
 {
 	if (job->parent.node == node && job->parent.detour == detour)
 		return &job->parent;
-	for (uint32_t index = 0; index < job->child_count; index++) {
-		if (job->children[index].node == node && job->children[index].detour == detour)
-			return &job->children[index];
+	FW_CHILD_FOREACH(child, job) {
+		if (child->node == node && child->detour == detour)
+			return child;
 	}
 	return NULL;
 }
@@ -82,7 +82,7 @@ open_job(struct fw_engine *engine, const struct fw_txn *request, const struct fw
 {
 	struct fw_job *job;
 
-	if (engine->job_limit == FW_MOST_JOBS) {
+	if (engine->job_count == FW_MOST_JOBS) {
 		engine->counters.busy++;
 		return FW_STATUS_BUSY;
 	}
@@ -348,22 +348,14 @@ static void
 send(struct fw_circuit *circuit, struct fw_txn *txn)
 {
 	txn->own_tag = fw_stamp_of(circuit->session, circuit->tunnel_resets);
-	engine_of(circuit)->host->send(engine_of(circuit)->host, txn, circuit->port);
+	engine_of(circuit)->host->send(circuit, txn);
 }
 
-static void
-release(struct fw_circuit *circuit, struct fw_txn *txn)
+struct fw_circuit_ops
+fw_engine_circuit_ops(const struct fw_engine_host *host)
 {
-	engine_of(circuit)->host->release(engine_of(circuit)->host, txn);
+	return (struct fw_circuit_ops){send, host->release, host->split, serve, complete, NULL};
 }
-
-static void
-split(struct fw_circuit *circuit, struct fw_txn *run, struct fw_txn_list *singles)
-{
-	engine_of(circuit)->host->split(engine_of(circuit)->host, run, singles);
-}
-
-const struct fw_circuit_ops fw_engine_circuit_ops = {send, release, split, serve, complete, NULL};
 
 void
 fw_engine_take(struct fw_engine *engine, struct fw_txn *txn)
@@ -375,6 +367,6 @@ fw_engine_take(struct fw_engine *engine, struct fw_txn *txn)
 		fw_circuit_receive(circuit, txn);
 	} else {
 		engine->counters.engine_stale_messages++;
-		release(circuit, txn);
+		engine->host->release(circuit, txn);
 	}
 }

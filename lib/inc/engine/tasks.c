@@ -86,7 +86,7 @@ fw_job_begin_task(struct fw_engine_task *task)
 	if (task->slab != NULL)
 		task->slab->users++;
 	task->job->tasks++;
-	engine->host->delegate(engine->host, task);
+	engine->host->delegate(engine->node, task);
 }
 
 void

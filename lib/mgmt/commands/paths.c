@@ -118,13 +118,13 @@ static json_t *
 describe_jobs(struct fw_context *context)
 {
 	const struct fw_engine *engine = fw_context_engine(context);
-	struct fw_engine_entry job;
+	struct fw_engine_entry job = {0};
 	json_t *jobs;
 
 	if (engine == NULL)
 		return NULL;
 	jobs = json_array();
-	for (uint32_t cursor = 0; fw_engine_list(engine, &cursor, &job);)
+	while (fw_engine_list(engine, &job))
 		json_array_append_new(
 			jobs, json_pack("{ss ss ss si si sI sI sf so}", "switch",
 					context->config->name, "type", type_name(job.type), "state",
