@@ -70,9 +70,9 @@ struct fw_circuit {
 };
 
 /* The body may free `circuit`. */
-#define FW_CIRCUIT_FOREACH(circuit, owner)                               \
-	for (struct fw_circuit *circuit = (owner)->circuits, *following; \
-	     circuit != NULL && (following = circuit->next, true); circuit = following)
+#define FW_CIRCUIT_FOREACH(circuit, owner)                                  \
+	for (struct fw_circuit * (circuit) = (owner)->circuits, *following; \
+	     (circuit) != NULL && (following = (circuit)->next, true); (circuit) = following)
 
 /* `circuit` is zeroed. `keys` outlive it, and are NULL in an open vpod or a switch that has none.
  */

@@ -15,8 +15,9 @@ struct party {
 	struct fw_neighbour *first, *end;
 };
 
-#define FOREACH_IN(neighbour, party) \
-	for (struct fw_neighbour *neighbour = (party).first; neighbour < (party).end; neighbour++)
+#define FOREACH_IN(neighbour, party)                                                       \
+	for (struct fw_neighbour * (neighbour) = (party).first; (neighbour) < (party).end; \
+	     (neighbour)++)
 
 /* The next blocks that go one way. */
 struct step {

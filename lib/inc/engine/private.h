@@ -158,13 +158,13 @@ struct fw_engine {
 };
 
 /* The body may free `job`. */
-#define FW_JOB_FOREACH(job, engine)                                         \
-	for (struct fw_job *job = TAILQ_FIRST(&(engine)->jobs), *following; \
-	     job != NULL && (following = TAILQ_NEXT(job, by_age), true); job = following)
+#define FW_JOB_FOREACH(job, engine)                                            \
+	for (struct fw_job * (job) = TAILQ_FIRST(&(engine)->jobs), *following; \
+	     (job) != NULL && (following = TAILQ_NEXT((job), by_age), true); (job) = following)
 
-#define FW_CHILD_FOREACH(child, job)                       \
-	for (struct fw_neighbour *child = (job)->children; \
-	     child < (job)->children + (job)->child_count; child++)
+#define FW_CHILD_FOREACH(child, job)                          \
+	for (struct fw_neighbour * (child) = (job)->children; \
+	     (child) < (job)->children + (job)->child_count; (child)++)
 
 static inline uint32_t
 fw_engine_port_state(const struct fw_engine *engine, uint16_t port)
