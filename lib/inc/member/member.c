@@ -427,8 +427,8 @@ fw_member_destroy(struct fw_member *member)
 {
 	if (member == NULL)
 		return;
-	while (member->call_count > 0)
-		free_call(member->calls[0]);
+	for (uint32_t place = member->call_count; place-- > 0;)
+		free_call(member->calls[place]);
 	fw_groups_detach(member);
 	if (member->is_source)
 		fw_accelerator_remove_source(member->accelerator, &member->source);
