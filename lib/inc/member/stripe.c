@@ -230,6 +230,17 @@ send_join(struct fw_stripe *stripe, bool solicits, bool was_sent_back)
 	fw_small_finish(call, stripe, false);
 }
 
+/* Its switch has no more children than it has links, however large the group is. */
+static uint32_t
+eager_blocks(const struct fw_stripe *stripe)
+{
+	const struct fw_group *group = stripe->call->group;
+	const uint32_t children =
+		FW_MIN(group->size, group->pod->nodes[stripe->route.via].links.count);
+
+	return FW_MIN(EAGER_BLOCKS_OF_ALL / children, FW_EAGER_BLOCKS);
+}
+
 static void
 join(struct fw_stripe *stripe)
 {
@@ -256,9 +267,7 @@ join(struct fw_stripe *stripe)
 	stripe->link_epoch = stripe->circuit->link_epoch;
 	/* A later attempt goes on from what all members hold, which only the top knows. */
 	stripe->sent = fw_stripe_next_own(stripe, 0, false);
-	stripe->limit = stripe->was_joined || is_primitive(call)
-				? 0
-				: FW_MIN(EAGER_BLOCKS_OF_ALL / call->group->size, FW_EAGER_BLOCKS);
+	stripe->limit = stripe->was_joined || is_primitive(call) ? 0 : eager_blocks(stripe);
 	stripe->reach = stripe->limit;
 	stripe->was_joined = true;
 	/* An engine may have been busy after other members had their result. */
