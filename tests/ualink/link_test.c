@@ -113,13 +113,13 @@ plan_traffic(struct pair *pair, uint32_t forward, uint32_t backward)
 	}
 }
 
-/* Each kind is one flow, since a link keeps only the order of each. */
+/* Each kind is one flow, since a link keeps only the order of each. SRC differs from DST, as an
+ * engine's traffic is another flow. */
 static void
 make_next(struct fw_random *random, enum fw_txn_kind kind, struct fw_txn *txn)
 {
 	make_random_txn(random, kind, txn);
-	if (kind == FW_REQUEST)
-		txn->header.src = 0;
+	txn->header.src = kind == FW_REQUEST ? 0 : FW_MAX(txn->header.src, 1);
 	txn->header.dst = kind == FW_REQUEST;
 }
 
