@@ -42,8 +42,8 @@ else
   chosen = {
     'address': ['e2e/config_errors', 'e2e/run', 'e2e/sim'],
     'slow': [
-      'decode/round_trip', 'inc/failures', 'inc/topologies', 'lb/faults', 'mgmt/manager',
-      'pod/routes', 'reduce/reduce', 'sim/sharing',
+      'decode/round_trip', 'inc/cores', 'inc/failures', 'inc/pauses', 'inc/recovery', 'inc/small',
+      'inc/topologies', 'lb/faults', 'mgmt/manager', 'pod/routes', 'reduce/reduce', 'sim/sharing',
       'e2e/cli', 'e2e/client', 'e2e/collective_addresses', 'e2e/collective_files',
       'e2e/collective_sim', 'e2e/credits', 'e2e/ctl', 'e2e/decode', 'e2e/faults', 'e2e/faults_run',
       'e2e/fixtures', 'e2e/outputs', 'e2e/processes', 'e2e/security', 'e2e/startup',
