@@ -97,6 +97,7 @@ static const struct argument {
 	ARGUMENT(root, "the root's ID", NULL, 0),
 	ARGUMENT(rounding, "rounding", fw_rounding_names, FW_ROUNDINGS),
 	ARGUMENT(seed, "the seed", NULL, 0),
+	ARGUMENT(algorithm, "the algorithm", fw_algorithm_words, FW_ALGORITHM_RING + 1),
 };
 
 bool

@@ -120,7 +120,11 @@ struct fw_signature {
 	uint64_t seed;
 	uint16_t root; /* an ID; of a primitive, the caller's */
 	uint8_t type, dtype, op, rounding;
-	uint8_t atomic_op, atomic_bytes;
+	union {
+		uint8_t algorithm; /* that it really uses */
+		uint8_t atomic_op;
+	};
+	uint8_t atomic_bytes;
 };
 
 /* Which attempt at a multicast this is. A caller counts them all from one. */

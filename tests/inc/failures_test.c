@@ -71,6 +71,8 @@ disagree(const struct team *team, struct trial_params params)
 		OP,
 		ROOT,
 		TYPE,
+		ALGORITHM,
+		DIRECT_TYPE,
 		DIFFERENCES
 	};
 
@@ -86,6 +88,11 @@ disagree(const struct team *team, struct trial_params params)
 		odd->reduction.op = difference == OP ? FW_OP_MAX : params.op;
 		odd->root = difference == ROOT;
 		odd->type = difference == TYPE ? FW_BROADCAST : params.type;
+		odd->algorithm = params.algorithm ^ (difference == ALGORITHM);
+		if (difference == DIRECT_TYPE) {
+			odd->type = FW_ALL_TO_ALL;
+			odd->count /= RANKS;
+		}
 		trial_start(trial);
 		rig_wait(team->rig);
 		assert_others_name_odd_rank(trial, FW_MISMATCH, TIMEOUT);
@@ -99,6 +106,53 @@ static void
 a_member_that_disagrees_is_named_and_the_group_lives_on(void **state FW_UNUSED)
 {
 	in_every_pod(disagree, NULL);
+}
+
+/* In each of several calls at once, one member disagrees or cancels. They come in any order. */
+static void
+fail_several(const struct team *team, struct trial_params params)
+{
+	struct fw_random random = {params.algorithm};
+	struct trial *trials[4];
+
+	for (uint64_t round = 0; round < seeds(150); round++) {
+		uint32_t started[RANKS] = {0}, odd[FW_COUNT(trials)];
+		const bool cancels = round % 3 == 0;
+
+		params.count = round % 25 == 1 ? 20000 : 100;
+		for (uint32_t index = 0; index < FW_COUNT(trials); index++) {
+			trials[index] = trial_with_timeout(team, &params);
+			odd[index] = fw_random_below(&random, RANKS);
+			trials[index]->calls[odd[index]].collective.count -= !cancels;
+		}
+		for (uint32_t left = RANKS * FW_COUNT(trials); left > 0;) {
+			const uint32_t rank = fw_random_below(&random, RANKS),
+				       index = started[rank];
+
+			if (index == FW_COUNT(trials))
+				continue;
+			trial_start_rank(trials[index], rank);
+			if (cancels && rank == odd[index])
+				rig_cancel(team, rank, &trials[index]->calls[rank]);
+			rig_pass(team->rig, fw_random_below(&random, 100 << round % 4));
+			started[rank]++;
+			left--;
+		}
+		rig_wait(team->rig);
+		for (uint32_t index = 0; index < FW_COUNT(trials); index++) {
+			for (uint32_t rank = 0; rank < RANKS; rank++)
+				assert_outcome(team, rank, &trials[index]->calls[rank],
+					       cancels ? FW_CANCELLED : FW_MISMATCH);
+			trial_destroy(trials[index]);
+		}
+		trial_run(team, &params);
+	}
+}
+
+static void
+every_member_learns_why_each_of_several_calls_has_failed(void **state FW_UNUSED)
+{
+	in_every_pod(fail_several, NULL);
 }
 
 static void
@@ -321,6 +375,7 @@ main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_member_that_disagrees_is_named_and_the_group_lives_on),
+		cmocka_unit_test(every_member_learns_why_each_of_several_calls_has_failed),
 		cmocka_unit_test(a_member_that_never_comes_is_named),
 		cmocka_unit_test(
 			calls_in_the_backlog_fail_with_the_first_and_not_after_a_timeout_each),

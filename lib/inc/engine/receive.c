@@ -141,11 +141,15 @@ take_join_request(struct fw_engine *engine, const struct fw_txn *request,
 		  const struct fw_message *message)
 {
 	struct fw_neighbour *sender = find_sender(engine, request, message);
-	const bool is_new = sender == NULL;
-	const enum fw_status status =
-		is_new ? open_job(engine, request, message, &sender) : FW_STATUS_OK;
+	const bool is_new = sender == NULL || sender->job->params.outcome == FW_BUSY;
+	enum fw_status status = FW_STATUS_OK;
 	struct fw_job *job;
 
+	/* After "busy", only the members know whether they will come again. */
+	if (is_new && sender != NULL)
+		fw_job_free(sender->job);
+	if (is_new)
+		status = open_job(engine, request, message, &sender);
 	if (status != FW_STATUS_OK)
 		return status;
 	job = sender->job;
@@ -156,6 +160,11 @@ take_join_request(struct fw_engine *engine, const struct fw_txn *request,
 	}
 	if (!sender->joined && !sender->solicited)
 		fw_job_bind(sender, request->credit.port);
+	/* The sender asks only once, and the job that was told of this failure may be gone. */
+	if (job->state == FW_JOB_FAILED) {
+		fw_job_send(job, sender, FW_MESSAGE_RESULT);
+		return FW_STATUS_OK;
+	}
 	sender->solicited = true;
 	job->params.flags |= FW_FLAG_SOLICIT;
 	job->params.link_wait = FW_MAX(job->params.link_wait, message->link_wait);

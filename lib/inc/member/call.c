@@ -181,13 +181,21 @@ fw_call_fail(struct fw_call *call, enum fw_outcome outcome, uint32_t failed_id)
 	}
 }
 
+/* No engine may have compared a call with that of a root that has not waited. So news of its
+ * success has the arguments, as long as any member can lack the result. */
 bool
-fw_call_matches(struct fw_call *call, const struct fw_signature *signature, uint16_t peer)
+fw_call_matches(struct fw_call *call, const struct fw_message *message, uint16_t peer)
 {
+	const struct fw_signature *signature = &message->signature;
 	struct fw_signature own = call->signature;
 
-	/* Engines have compared the histories, which may have changed since. */
-	if (call->collective->used_switch && signature->type != FW_BROADCAST)
+	if (message->kind == FW_MESSAGE_END || message->outcome != FW_DONE || signature->order == 0)
+		return true;
+	/* Engines have compared the histories, which may have changed since. That of a ring is
+	 * final, but this call's may not be. */
+	if (signature->algorithm == FW_ALGORITHM_RING
+		    ? !fw_call_is_settled(call)
+		    : call->collective->used_switch && signature->type != FW_BROADCAST)
 		own.history = signature->history;
 	if (!fw_signatures_differ(signature, &own, call->group->node->config->id,
 				  &call->collective->mismatch))

@@ -37,8 +37,8 @@ void fw_call_end(struct fw_call *call, enum fw_outcome outcome, uint32_t failed_
 /* fw_call_end(), for a failure that was found here. */
 void fw_call_fail(struct fw_call *call, enum fw_outcome outcome, uint32_t failed_id);
 
-/* Fails it, and returns false, if member `peer` has given other arguments. */
-bool fw_call_matches(struct fw_call *call, const struct fw_signature *signature, uint16_t peer);
+/* Fails it, and returns false, if the message shows that member `peer` has other arguments. */
+bool fw_call_matches(struct fw_call *call, const struct fw_message *message, uint16_t peer);
 
 /* Tells every other member of its outcome. */
 void fw_call_abort(struct fw_call *call);

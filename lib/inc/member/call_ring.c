@@ -101,8 +101,6 @@ receive(struct fw_call *call, struct fw_stripe *stripe FW_UNUSED,
 	struct fw_ring *ring = call->ring;
 	const uint32_t flow = fw_ring_flow_to(ring, fw_group_rank_of(call->group, envelope->peer));
 
-	if (!fw_call_matches(call, &message->signature, envelope->peer))
-		return;
 	if (message->kind == FW_MESSAGE_TOKEN && message->rank > ring->token_hops) {
 		pass_token(call, message->rank);
 	} else if (message->kind == FW_MESSAGE_CREDIT) {

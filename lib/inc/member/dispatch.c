@@ -118,8 +118,7 @@ take_for_call(struct fw_call *call, const struct fw_envelope *envelope)
 {
 	const struct fw_message *message = &envelope->message;
 
-	if (message->kind == FW_MESSAGE_PIECE &&
-	    !fw_call_matches(call, &message->signature, envelope->peer))
+	if (!fw_call_matches(call, message, envelope->peer))
 		return;
 	if (message->kind == FW_MESSAGE_PIECE && call->ops == &fw_switch_call && call->kept != NULL)
 		fw_switch_call_conclude(call, envelope->peer);

@@ -9,20 +9,6 @@
 #include "inc/member/ring.h"
 #include "inc/member/stripe.h"
 
-/* No engine may have compared this call with that of a root that has not waited. So news of its
- * success has the arguments, as long as any member can lack the result. */
-static void
-take_for_stripe(struct fw_stripe *stripe, const struct fw_envelope *envelope)
-{
-	const struct fw_message *message = &envelope->message;
-	const bool has_arguments = message->kind == FW_MESSAGE_RESULT &&
-				   message->outcome == FW_DONE && message->signature.order != 0;
-
-	if (!has_arguments ||
-	    fw_call_matches(stripe->call, &message->signature, message->failed_id))
-		fw_switch_call.receive(stripe->call, stripe, envelope);
-}
-
 static bool
 take_from_engine(struct fw_member *member, const struct fw_envelope *envelope)
 {
@@ -34,13 +20,16 @@ take_from_engine(struct fw_member *member, const struct fw_envelope *envelope)
 	    message->kind != FW_MESSAGE_END && message->kind != FW_MESSAGE_RESULT)
 		return false;
 	if (message->kind != FW_MESSAGE_JOIN_REQUEST && call != NULL &&
-	    call->ops == &fw_switch_call)
-		take_for_stripe(stripe, envelope);
-	else if (message->kind == FW_MESSAGE_END || message->kind == FW_MESSAGE_RESULT)
+	    call->ops == &fw_switch_call) {
+		if (fw_call_matches(call, message, message->failed_id))
+			fw_switch_call.receive(call, stripe, envelope);
+	} else if (message->kind == FW_MESSAGE_END || message->kind == FW_MESSAGE_RESULT) {
 		fw_small_take_end(member, message);
-	else if (message->kind == FW_MESSAGE_JOIN_REQUEST ||
-		 ((message->flags & FW_FLAG_REWIND) && fw_small_awaits_end(member, message->key)))
+	} else if (message->kind == FW_MESSAGE_JOIN_REQUEST ||
+		   ((message->flags & FW_FLAG_REWIND) &&
+		    fw_small_awaits_end(member, message->key))) {
 		fw_member_dispatch(member, envelope);
+	}
 	return true;
 }
 
@@ -189,6 +178,8 @@ start_call(struct fw_group *group, const struct fw_submission *submission)
 	call->collective = collective;
 	call->algorithm = collective->used_switch ? &fw_switch_call : &fw_ring_call;
 	call->signature = fw_collective_signature(group, collective);
+	if (!collective->used_switch)
+		call->signature.algorithm = FW_ALGORITHM_RING;
 	call->part_bytes = fw_signature_part_bytes(&call->signature);
 	call->stripes = &call->only_stripe;
 	call->failed_in_backlog = submission->outcome == FW_MISSING;
