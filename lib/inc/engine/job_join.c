@@ -271,16 +271,16 @@ is_late(const struct fw_job *job, const struct fw_neighbour *child)
 	       (!child->is_engine || (job->up.blocker == NULL && job->down.blocker == NULL));
 }
 
-/* The child that the job waits for; of several, one whose link is silent or down. Or NULL. */
-static const struct fw_neighbour *
+/* The ID of a child that it waits for, best one whose link is silent or down. Or FW_NONE. */
+static uint32_t
 find_late(const struct fw_job *job)
 {
-	const struct fw_neighbour *late = NULL;
+	uint32_t late = FW_NONE;
 
 	FW_CHILD_FOREACH(child, job) {
 		if (is_late(job, child) &&
-		    (late == NULL || !fw_engine_port_is_well(job->engine, child->port)))
-			late = child;
+		    (late == FW_NONE || !fw_engine_port_is_well(job->engine, child->port)))
+			late = child->id;
 	}
 	return late;
 }
@@ -307,8 +307,9 @@ void
 fw_job_check_time(struct fw_job *job)
 {
 	const fw_time now = job->engine->node->now;
-	const struct fw_neighbour *late = find_late(job);
-	const fw_time deadline = deadline_of(job, late != NULL || job->state == FW_JOB_GATHERING);
+	const uint32_t late = find_late(job);
+	const fw_time deadline =
+		deadline_of(job, late != FW_NONE || job->state == FW_JOB_GATHERING);
 	const fw_time solicit_at = solicit_due(job);
 
 	if (FW_MIN(deadline, solicit_at) > now) {
@@ -319,8 +320,8 @@ fw_job_check_time(struct fw_job *job)
 		fw_job_gather(job);
 	} else if (job->state == FW_JOB_FAILED || job->joined_count == 0) {
 		fw_job_free(job);
-	} else if (late != NULL) {
-		fw_job_end(job, FW_MISSING, late->id, true);
+	} else if (late != FW_NONE) {
+		fw_job_end(job, FW_MISSING, late, true);
 	} else {
 		fw_job_end(job, FW_NO_SWITCH, job->children[0].id, true);
 	}
