@@ -231,7 +231,7 @@ flitway_open_rank(const char *pod_file, int rank, int64_t timeout, struct flitwa
 	return open_node(pod_file, NULL, rank, timeout, node);
 }
 
-/* Closing does not wait for a silent switch for ever, whatever the timeout. */
+/* Unless it owes others a result, closing does not wait for a silent switch for ever. */
 #define LONGEST_FLUSH (2 * FW_SECOND)
 /* A member that is gone does not answer one that leaves. */
 #define LONGEST_LEAVE (100 * FW_MS)
@@ -243,12 +243,18 @@ has_nothing_under_way(const void *node)
 }
 
 static bool
+is_idle(const void *node)
+{
+	return fw_member_is_idle(((const struct flitway_node *)node)->member);
+}
+
+static bool
 is_flushed(const void *subject)
 {
 	const struct flitway_node *node = subject;
 
 	/* The member's last messages are worth waiting for only if they can arrive. */
-	return fw_member_is_idle(node->member) || fw_node_is_cut_off(&node->accelerator->node);
+	return is_idle(node) || fw_node_is_cut_off(&node->accelerator->node);
 }
 
 static bool
@@ -276,7 +282,8 @@ leave(void *argument)
 		status = outcome < 0 ? outcome : status;
 	}
 	fw_touch_accelerator(node);
-	fw_member_leave_groups(node->member);
+	if (fw_member_leave_groups(node->member, node->timeout))
+		fw_driver_wait(&node->driver, is_idle, node, node->timeout);
 	fw_driver_wait(&node->driver, is_flushed, node, LONGEST_LEAVE);
 	fw_runtime_stop(embedded->runtime);
 	fw_driver_wait(&node->driver, has_left, embedded->runtime, FW_NEVER);

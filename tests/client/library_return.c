@@ -104,6 +104,27 @@ CASE(a_killed_accelerator_comes_back)
 	check_sum();
 }
 
+/* Without an outage the data is lost, but closing still ends. */
+CASE(a_root_that_closes_hands_its_broadcast_over)
+{
+	uint64_t word = 42;
+
+	check_sum();
+	check_sum();
+	assert_ok(flitway_broadcast(groups[0], &word, sizeof(word), 0, NULL));
+	kill_node(switch_process);
+	switch_process = start_node("sw0");
+	assert_ok(flitway_close(nodes[0]));
+	for (int rank = 1; rank < RANKS && waits_for_path; rank++) {
+		word = 0;
+		assert_ok(flitway_broadcast(groups[rank], &word, sizeof(word), 0, NULL));
+		assert_int_equal(word, 42);
+	}
+	assert_ok(flitway_open_rank(pod_file, 0, PATIENCE_US, &nodes[0]));
+	for (int rank = 0; rank < RANKS; rank++)
+		wait_for_path(rank, 0);
+}
+
 CASE(keys_change_in_turn)
 {
 	uint64_t word;
@@ -139,6 +160,7 @@ run_returns(const char *flitway, bool has_outage)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_killed_switch_comes_back),
 		cmocka_unit_test(a_killed_accelerator_comes_back),
+		cmocka_unit_test(a_root_that_closes_hands_its_broadcast_over),
 		cmocka_unit_test(keys_change_in_turn),
 	};
 

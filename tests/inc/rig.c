@@ -259,7 +259,7 @@ rig_leave_groups(struct rig *rig, uint16_t id)
 	const fw_time until = rig->horizon + RIG_LONGEST_LEAVE;
 
 	enter(rig, id);
-	fw_member_leave_groups(rig->members[id]);
+	fw_member_leave_groups(rig->members[id], RIG_LONGEST_LEAVE);
 	while (!fw_member_is_idle(rig->members[id]) && rig->horizon < until)
 		rig_pass(rig, FW_US);
 }

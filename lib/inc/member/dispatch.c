@@ -7,8 +7,8 @@
 #include "inc/member/ring.h"
 #include "inc/member/stripe.h"
 
-/* Every other member's READY, for every call that it may have started. */
-#define MOST_EARLY (FW_MAX_COLLECTIVES * FW_MAX_ACCELERATORS)
+/* For every call that the others may have started: each one's READY, and a result in pieces. */
+#define MOST_EARLY (FW_MAX_COLLECTIVES * (FW_MAX_ACCELERATORS + FW_SMALL_CALL / FW_PIECE_BYTES))
 
 static struct fw_call *
 find_call(const struct fw_group *group, uint64_t number)
@@ -218,14 +218,15 @@ fw_dispatch_early(struct fw_group *group)
 	}
 }
 
-static void
+/* Returns whether it has sent any results. */
+static bool
 leave_group(const struct fw_group *group)
 {
 	const uint64_t key = fw_call_key(group->generation.name, 0);
-	const struct fw_kept_result *kept;
+	struct fw_kept_result *kept;
 
 	if (!group->may_be_asked || !group->has_succeeded)
-		return;
+		return false;
 	for (uint32_t id = 0; (id = fw_id_set_next(&group->members, id)) != FW_NONE; id++) {
 		if (id == group->node->config->id || fw_id_set_has(&group->departed, id))
 			continue;
@@ -234,15 +235,23 @@ leave_group(const struct fw_group *group)
 		fw_group_post(group, FW_MESSAGE_LEAVE_GROUP, key, id, 0)->message.progress.done =
 			group->done;
 	}
+	TAILQ_FOREACH(kept, &group->kept, in_group)
+		fw_kept_expect_no_end(kept);
+	return group->kept_count > 0;
 }
 
-void
-fw_member_leave_groups(struct fw_member *member)
+bool
+fw_member_leave_groups(struct fw_member *member, fw_time timeout)
 {
 	const struct fw_group *group;
+	bool has_results = false;
 
 	TAILQ_FOREACH(group, &member->live, in_list)
-		leave_group(group);
+		has_results |= leave_group(group);
 	TAILQ_FOREACH(group, &member->retired, in_list)
-		leave_group(group);
+		has_results |= leave_group(group);
+	/* Nobody can ask for these again. */
+	for (uint32_t index = 0; index < member->outbox.count; index++)
+		((struct fw_envelope *)fw_fifo_at(&member->outbox, index))->timeout = timeout;
+	return has_results;
 }

@@ -98,9 +98,10 @@ void fw_group_cancel(struct fw_group *group, struct fw_collective *collective);
 
 /*
  * For a member that is about to leave the pod. Another may have missed the end of their last
- * collective, and would find nobody left to ask, so this tells them all.
+ * collective, and would find nobody left to ask, so this tells them all. Returns whether it
+ * also sends results that they may lack, and so must stay until it is idle or `timeout` has passed.
  */
-void fw_member_leave_groups(struct fw_member *member);
+bool fw_member_leave_groups(struct fw_member *member, fw_time timeout);
 
 /* Whether nothing is under way, and every message has been answered. */
 bool fw_member_is_idle(struct fw_member *member);
