@@ -41,8 +41,8 @@ enum fw_message_kind {
 	/* Between members. */
 	FW_MESSAGE_READY, /* here is my window */
 	FW_MESSAGE_ABORT,
-	FW_MESSAGE_PROBE, /* are you there, and has this call ended? */
-	FW_MESSAGE_TOKEN, /* goes round the ring twice; `rank` counts its hops */
+	FW_MESSAGE_PROBE, /* are you there, and have you voted, or ended this call? */
+	FW_MESSAGE_VOTE,  /* I have my result, and all that I sent has arrived */
 	/* Along a tree, in any direction. */
 	FW_MESSAGE_JOIN_REQUEST, /* a member is waiting here: join it, or say why not */
 	FW_MESSAGE_RESULT, /* this attempt is lost, or the call has ended; also between members */

@@ -197,6 +197,57 @@ a_repeated_call_never_meets_another_step(void **state FW_UNUSED)
 	}
 }
 
+/* The victim's links show its death or only fall silent, and it may start again at once. */
+static void
+die_during(struct trial_params kind, uint64_t seed)
+{
+	struct fw_random random = {seed};
+	struct rig *rig = rig_open(pods[seed % FW_COUNT(pods)], SETTINGS("lifetime=50us"), seed);
+	struct team *team = rig_meet(rig_team(rig, ids, RANKS));
+	const uint32_t victim = fw_random_below(&random, RANKS), fate = fw_random_below(&random, 3);
+	struct trial *trial = make_trial(team, kind, seed);
+	fw_time span = rig->horizon;
+	uint32_t successes = 0;
+
+	trial_start(trial);
+	rig_wait(rig);
+	span = trial->calls[victim].ended_at - span;
+	trial_destroy(trial);
+	trial = make_trial(team, kind, seed + 1);
+	trial_start(trial);
+	rig_pass(rig, 1 + fw_random_below(&random, span));
+	rig->under_way -= trial->calls[victim].ended_at == FW_NEVER;
+	rig_kill(rig, ids[victim]);
+	if (fate == 1)
+		rig_apply_to_links(rig, FW_ACTION_DOWN, ids[victim]);
+	if (fate == 2) {
+		rig_restart(rig, ids[victim]);
+		rig_announce(team, victim);
+	}
+	rig_wait(rig);
+	for (uint32_t rank = 0; rank < RANKS; rank++) {
+		if (rank == victim || trial->calls[rank].collective.outcome != FW_DONE)
+			continue;
+		trial_check_rank(trial, rank);
+		successes++;
+	}
+	if (successes % (RANKS - 1) != 0)
+		fail_msg("seed %" PRIu64 ", fate %u: it succeeded at %u of the others", seed, fate,
+			 successes);
+	trial_destroy(trial);
+	rig_close(rig);
+}
+
+static void
+a_death_ends_a_ring_call_alike_at_all_the_others(void **state FW_UNUSED)
+{
+	for (uint64_t seed = 0; seed < seeds(420); seed++)
+		die_during((struct trial_params){seed / FW_COUNT(pods) % (FW_BARRIER + 1),
+						 FW_ALGORITHM_RING, FW_INT32,
+						 .count = seed % 2 == 0 ? 9 : 900},
+			   seed);
+}
+
 /* One member starts the second call before it knows of the failure, and another afterwards. */
 static void
 a_call_that_fails_at_all_leaves_them_in_step(void **state FW_UNUSED)
@@ -235,6 +286,7 @@ main(int count, char **arguments)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_repeated_call_never_meets_another_step),
+		cmocka_unit_test(a_death_ends_a_ring_call_alike_at_all_the_others),
 		cmocka_unit_test(a_call_that_fails_at_all_leaves_them_in_step),
 	};
 

@@ -157,11 +157,11 @@ fw_call_end(struct fw_call *call, enum fw_outcome outcome, uint32_t failed_id)
 }
 
 void
-fw_call_abort(struct fw_call *call)
+fw_call_post_to_all(struct fw_call *call, enum fw_message_kind kind)
 {
 	for (uint32_t rank = 0; rank < call->group->size; rank++) {
 		if (rank != call->group->rank)
-			fw_call_post(call, FW_MESSAGE_ABORT, call->group->ids[rank]);
+			fw_call_post(call, kind, call->group->ids[rank]);
 	}
 }
 
@@ -177,7 +177,7 @@ fw_call_fail(struct fw_call *call, enum fw_outcome outcome, uint32_t failed_id)
 		call->ops->give_up(call);
 	} else if (outcome == FW_CANCELLED) {
 		call->key = fw_call_key(call->group->generation.name, call->number);
-		fw_call_abort(call);
+		fw_call_post_to_all(call, FW_MESSAGE_ABORT);
 	}
 }
 

@@ -40,14 +40,12 @@ void fw_call_fail(struct fw_call *call, enum fw_outcome outcome, uint32_t failed
 /* Fails it, and returns false, if the message shows that member `peer` has other arguments. */
 bool fw_call_matches(struct fw_call *call, const struct fw_message *message, uint16_t peer);
 
-/* Tells every other member of its outcome. */
-void fw_call_abort(struct fw_call *call);
-
 /* A message with the call's key, signature and outcome. */
 struct fw_message fw_call_message(const struct fw_call *call, enum fw_message_kind kind);
 
 /* Queues such a message to another member, for the caller to complete. */
 struct fw_envelope *fw_call_post(struct fw_call *call, enum fw_message_kind kind, uint16_t peer);
+void fw_call_post_to_all(struct fw_call *call, enum fw_message_kind kind);
 
 /* Gives a stripe a new handle. Whatever still has the last one is refused. */
 void fw_call_renew_handle(struct fw_call *call, struct fw_stripe *stripe);

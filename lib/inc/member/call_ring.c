@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /*
  * Runs a call on the ring (ring.h), on the accelerator's worker: how members find each other ready,
- * and find one missing.
+ * find one missing, and agree on the end.
  */
 #include "inc/member/ring.h"
 
@@ -43,18 +43,45 @@ miss_message(struct fw_call *call, const struct fw_completion *completion)
 }
 
 static void
+count_vote(struct fw_ring *ring, uint16_t id)
+{
+	ring->votes += !fw_id_set_has(&ring->voters, id);
+	fw_id_set_add(&ring->voters, id);
+}
+
+/* A member that has not voted and does not answer, or FW_NONE. */
+static uint32_t
+first_silent(const struct fw_call *call)
+{
+	const struct fw_ring *ring = call->ring;
+	uint32_t id = fw_id_set_next(&ring->probed, 0);
+
+	if (ring->unanswered > 0 && ring->flow_count == 1)
+		return fw_ring_id_after(call, 1);
+	while (id != FW_NONE && fw_id_set_has(&ring->voters, id))
+		id = fw_id_set_next(&ring->probed, id + 1);
+	return id;
+}
+
+static void
 complete(struct fw_call *call, struct fw_stripe *stripe FW_UNUSED,
 	 const struct fw_completion *completion)
 {
 	struct fw_ring *ring = call->ring;
 	const uint64_t kind = completion->cookie >> FW_COOKIE_KIND_SHIFT;
 
-	ring->messages_unanswered -= kind == FW_MESSAGE_READY || kind == FW_MESSAGE_TOKEN;
+	ring->unanswered_readies -= kind == FW_MESSAGE_READY;
 	if (kind == FW_MESSAGE_PROBE)
-		ring->flows[ring->size - 2 -
-			    fw_ring_flow_to(ring, fw_group_rank_of(call->group, completion->dst))]
-			.is_probed = false;
-	if (completion->status == FW_STATUS_PROTECTION_VIOLATION) {
+		fw_id_set_remove(&ring->probed, completion->dst);
+	if (ring->has_voted) {
+		/* One that is only silent has not voted, even when the message times out. */
+		if (completion->status != FW_STATUS_OK &&
+		    fw_call_now(call) - completion->issued_at < call->collective->timeout)
+			count_vote(ring, completion->dst);
+		/* Those still at work may be slow, and have timeouts of their own. */
+		if (kind == FW_MESSAGE_PROBE && first_silent(call) == FW_NONE)
+			call->active_at = fw_call_now(call);
+	} else if (completion->status == FW_STATUS_PROTECTION_VIOLATION) {
 		fw_call_fail(call, FW_REFUSED, completion->dst);
 	} else if (kind != FW_COOKIE_DATA) {
 		if (completion->status != FW_STATUS_OK)
@@ -68,29 +95,6 @@ complete(struct fw_call *call, struct fw_stripe *stripe FW_UNUSED,
 	}
 }
 
-/* The call does not end here before this has arrived, since nobody would be left to repeat it. */
-static struct fw_message *
-post_required(struct fw_call *call, enum fw_message_kind kind, uint16_t peer)
-{
-	call->ring->messages_unanswered++;
-	return &fw_call_post(call, kind, peer)->message;
-}
-
-/*
- * Data that has a root does not go all the way round, and would let the first members finish though
- * a later one is missing. After one lap of the barrier token all are known to be there.
- */
-static void
-pass_token(struct fw_call *call, uint32_t hops)
-{
-	struct fw_ring *ring = call->ring;
-
-	ring->token_hops = hops;
-	ring->awaits_token = hops < ring->size - 1;
-	if (hops < 2 * ring->size - 2)
-		post_required(call, FW_MESSAGE_TOKEN, fw_ring_id_after(call, 1))->rank = hops + 1;
-}
-
 /* A message whose response was lost comes again. It is no progress, or those who wait would keep
  * each other waiting. */
 static void
@@ -101,8 +105,12 @@ receive(struct fw_call *call, struct fw_stripe *stripe FW_UNUSED,
 	struct fw_ring *ring = call->ring;
 	const uint32_t flow = fw_ring_flow_to(ring, fw_group_rank_of(call->group, envelope->peer));
 
-	if (message->kind == FW_MESSAGE_TOKEN && message->rank > ring->token_hops) {
-		pass_token(call, message->rank);
+	if (message->kind == FW_MESSAGE_RESULT && ring->has_voted) {
+		fw_call_end(call, FW_DONE, FW_NONE);
+	} else if (message->kind == FW_MESSAGE_VOTE) {
+		count_vote(ring, envelope->peer);
+	} else if (message->kind == FW_MESSAGE_PROBE && ring->has_voted) {
+		fw_call_post(call, FW_MESSAGE_VOTE, envelope->peer);
 	} else if (message->kind == FW_MESSAGE_CREDIT) {
 		ring->flows[0].credited = FW_MAX(ring->flows[0].credited, message->blocks);
 	} else if (message->kind == FW_MESSAGE_READY && flow < ring->flow_count &&
@@ -127,19 +135,6 @@ first_unready(const struct fw_call *call)
 	return FW_NONE;
 }
 
-/* Likewise, one that does not answer. */
-static uint32_t
-first_silent(const struct fw_call *call)
-{
-	if (call->ring->unanswered > 0 && call->ring->flow_count == 1)
-		return fw_ring_id_after(call, 1);
-	for (uint32_t flow = 0; flow < call->ring->flow_count; flow++) {
-		if (call->ring->flows[flow].is_probed)
-			return sender_of(call, flow);
-	}
-	return FW_NONE;
-}
-
 /* Everyone waits for a member that is gone. Those that can tell best which it is give up first. */
 static fw_time
 give_up_in_turn(struct fw_call *call)
@@ -158,7 +153,8 @@ give_up_in_turn(struct fw_call *call)
 	return FW_NEVER;
 }
 
-/* The last probe goes early enough for an answer to have come by the deadline. */
+/* The last probe goes early enough for an answer to have come by the deadline. One that has voted
+ * probes all the others, since the leader may have died. */
 static fw_time
 watch(struct fw_call *call)
 {
@@ -171,10 +167,11 @@ watch(struct fw_call *call)
 		return give_up_in_turn(call);
 	if (now < probe_at)
 		return probe_at;
-	for (uint32_t flow = 0; flow < ring->flow_count; flow++) {
-		if (!ring->flows[flow].is_probed)
+	for (uint32_t flow = 0; flow < (ring->has_voted ? ring->size - 1 : ring->flow_count);
+	     flow++) {
+		if (!fw_id_set_has(&ring->probed, sender_of(call, flow)))
 			fw_call_post(call, FW_MESSAGE_PROBE, sender_of(call, flow));
-		ring->flows[flow].is_probed = true;
+		fw_id_set_add(&ring->probed, sender_of(call, flow));
 	}
 	ring->probed_at = now;
 	return now + pause / 2 + 1;
@@ -186,11 +183,10 @@ send_ready(struct fw_call *call)
 	struct fw_ring *ring = call->ring;
 
 	ring->ready_again_at = FW_NEVER;
+	ring->unanswered_readies += ring->flow_count;
 	for (uint32_t flow = 0; flow < ring->flow_count; flow++)
-		post_required(call, FW_MESSAGE_READY, sender_of(call, flow))->window =
+		fw_call_post(call, FW_MESSAGE_READY, sender_of(call, flow))->message.window =
 			ring->staged_blocks;
-	if (fw_ring_has_root(ring) && (ring->rank == ring->root || ring->token_hops > 0))
-		pass_token(call, ring->token_hops);
 	if (ring->origin != FW_NONE)
 		fw_ring_give_credit(call);
 }
@@ -201,16 +197,30 @@ has_result(struct fw_call *call)
 	return call->ring->to_come + call->ring->unsent == 0;
 }
 
+/* On a ring the leader counts the votes, so that a member need not know all the others. */
 static fw_time
 poll(struct fw_call *call)
 {
-	const struct fw_ring *ring = call->ring;
+	struct fw_ring *ring = call->ring;
+	const uint16_t own = call->group->node->config->id;
+	const uint16_t leader = fw_id_set_next(&call->group->members, 0);
 	fw_time due;
 
-	if (has_result(call) && ring->unanswered + ring->passing.count == 0 &&
-	    !ring->awaits_token && ring->unready + ring->messages_unanswered == 0 &&
-	    ring->ready_again_at == FW_NEVER) {
+	/* Nobody would be left to repeat a READY. */
+	if (!ring->has_voted && has_result(call) && ring->unanswered + ring->passing.count == 0 &&
+	    ring->unready + ring->unanswered_readies == 0 && ring->ready_again_at == FW_NEVER) {
+		ring->has_voted = true;
+		call->active_at = fw_call_now(call);
+		count_vote(ring, own);
+		if (ring->type == FW_ALL_TO_ALL)
+			fw_call_post_to_all(call, FW_MESSAGE_VOTE);
+		else if (own != leader)
+			fw_call_post(call, FW_MESSAGE_VOTE, leader);
+	}
+	if (ring->votes == ring->size) {
 		fw_call_end(call, FW_DONE, FW_NONE);
+		if (ring->type != FW_ALL_TO_ALL && own == leader)
+			fw_call_post_to_all(call, FW_MESSAGE_RESULT);
 		return FW_NEVER;
 	}
 	due = watch(call);
@@ -225,12 +235,16 @@ start(struct fw_call *call)
 	call->stripe_count = 1;
 	fw_call_renew_handle(call, call->stripes);
 	fw_ring_create(call);
-	if (call->ring->size == 1) {
+	if (call->ring->size == 1)
 		fw_call_end(call, FW_DONE, FW_NONE);
-		return;
-	}
-	call->ring->awaits_token = fw_ring_has_root(call->ring);
-	send_ready(call);
+	else
+		send_ready(call);
+}
+
+static void
+give_up(struct fw_call *call)
+{
+	fw_call_post_to_all(call, FW_MESSAGE_ABORT);
 }
 
 const struct fw_call_ops fw_ring_call = {
@@ -240,7 +254,7 @@ const struct fw_call_ops fw_ring_call = {
 	.issue = fw_ring_issue,
 	.complete = complete,
 	.poll = poll,
-	.give_up = fw_call_abort,
+	.give_up = give_up,
 	.stop = has_result,
 	.free = fw_ring_free,
 };

@@ -102,17 +102,6 @@ take_leave_group(struct fw_group *group, const struct fw_envelope *envelope)
 	}
 }
 
-/* On a ring, some may finish a call that fails for others. Their next one would lack the same
- * member. */
-static void
-fail_next_call(const struct fw_group *group, const struct fw_message *abort)
-{
-	struct fw_call *call = find_call(group, abort->number + 1);
-
-	if (call != NULL && call->ops == &fw_ring_call && group->done.before == call->number)
-		fw_call_fail(call, FW_MISSING, abort->failed_id);
-}
-
 static void
 take_for_call(struct fw_call *call, const struct fw_envelope *envelope)
 {
@@ -126,12 +115,13 @@ take_for_call(struct fw_call *call, const struct fw_envelope *envelope)
 		call->ops->receive(call, call->stripes, envelope);
 		return;
 	}
-	if (message->kind != FW_MESSAGE_ABORT && message->kind != FW_MESSAGE_RESULT) {
-		if (call->ops == &fw_ring_call && message->kind != FW_MESSAGE_PIECE)
+	if (message->outcome == FW_DONE) {
+		if (call->ops == &fw_ring_call)
 			call->ops->receive(call, call->stripes, envelope);
 		return;
 	}
-	if (message->outcome == FW_DONE || message->outcome == FW_LOST)
+	if ((message->kind != FW_MESSAGE_ABORT && message->kind != FW_MESSAGE_RESULT) ||
+	    message->outcome == FW_LOST)
 		return;
 	call->collective->mismatch = message->mismatch;
 	/* Every member is sent the ABORT, but no engine. */
@@ -154,8 +144,6 @@ take_from_member(const struct fw_group *group, const struct fw_envelope *envelop
 		return message->kind == FW_MESSAGE_RESULT || message->kind == FW_MESSAGE_PROBE;
 	else if (message->kind == FW_MESSAGE_READY || message->kind == FW_MESSAGE_PROBE)
 		tell_outcome(group, envelope);
-	else if (message->kind == FW_MESSAGE_ABORT && message->outcome == FW_MISSING)
-		fail_next_call(group, message);
 	return true;
 }
 

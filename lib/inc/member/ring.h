@@ -8,6 +8,9 @@
  * blocks in the ring, and the member where they end gives it credit. In an all-to-all in place, a
  * member sends only a window more than it has received, so the other saves no more than that of the
  * input that it overwrites. The other's READY says how many blocks that is.
+ *
+ * A member votes when it has finished, and the call succeeds there once each other member has voted
+ * or is out of reach. Only one that has not voted fails for a death, and so all then do.
  */
 #pragma once
 
@@ -22,7 +25,6 @@ struct fw_ring_flow {
 	uint64_t window; /* so many more may be sent than are credited */
 	uint64_t credited;
 	uint64_t saved; /* blocks before this one have been sent, or lie in `staging` */
-	bool is_probed; /* the member as far the other way round, and it has not answered */
 };
 
 struct fw_ring {
@@ -35,7 +37,7 @@ struct fw_ring {
 	uint64_t part_bytes, blocks; /* of one part */
 	uint64_t to_send;	     /* on each flow */
 	uint64_t to_come, unsent, unanswered;
-	uint32_t messages_unanswered;
+	uint32_t unanswered_readies;
 	uint64_t ended;		    /* blocks whose way has ended here */
 	struct fw_ring_flow *flows; /* by distance round the ring, less one */
 	uint32_t flow_count, unready, turn;
@@ -45,9 +47,11 @@ struct fw_ring {
 	uint32_t origin;	 /* the ID that has been given credit, or FW_NONE */
 	struct fw_id_set missed; /* those to whom a message has been lost */
 	fw_time missed_at, ready_again_at, probed_at;
-	bool awaits_token;
-	uint32_t token_hops; /* the most that have been heard */
-	uint8_t dummy;	     /* what goes round when there is no data, so that all still meet */
+	struct fw_id_set probed; /* those who have not answered a probe */
+	struct fw_id_set voters; /* and, once this member has voted, those out of its reach */
+	uint32_t votes;
+	bool has_voted;
+	uint8_t dummy; /* what goes round when there is no data, so that all still meet */
 };
 
 static inline uint32_t
@@ -68,12 +72,6 @@ static inline uint32_t
 fw_ring_flow_to(const struct fw_ring *ring, uint32_t rank)
 {
 	return fw_ring_rank_after(ring, rank, 2 * ring->size - 1 - ring->rank);
-}
-
-static inline bool
-fw_ring_has_root(const struct fw_ring *ring)
-{
-	return ring->type == FW_REDUCE || ring->type == FW_BROADCAST;
 }
 
 /* ring_data.c: its blocks. */

@@ -30,17 +30,23 @@ spreads(const struct fw_ring *ring)
 	return ring->type != FW_REDUCE && ring->type != FW_REDUCE_SCATTER;
 }
 
+static bool
+has_root(const struct fw_ring *ring)
+{
+	return ring->type == FW_REDUCE || ring->type == FW_BROADCAST;
+}
+
 /* The member that first has a block's result. Blocks are numbered with the parts taking turns. */
 static uint32_t
 holder_of(const struct fw_ring *ring, uint64_t block)
 {
-	return fw_ring_has_root(ring) ? ring->root : block % ring->size;
+	return has_root(ring) ? ring->root : block % ring->size;
 }
 
 static uint64_t
 blocks_held_by(const struct fw_ring *ring, uint32_t rank)
 {
-	if (fw_ring_has_root(ring))
+	if (has_root(ring))
 		return rank == ring->root ? ring->blocks : 0;
 	return (ring->blocks * parts_of(ring) + ring->size - 1 - rank) / ring->size;
 }
@@ -266,7 +272,7 @@ send_own(struct fw_call *call, uint32_t flow)
 	const uint32_t holder =
 		reduces ? fw_ring_rank_after(ring, ring->rank, ring->size - 1) : ring->rank;
 	const uint64_t index = ring->flows[flow].sent;
-	const uint64_t block = fw_ring_has_root(ring) ? index : index * ring->size + holder;
+	const uint64_t block = has_root(ring) ? index : index * ring->size + holder;
 	const uint8_t *data = input_of(
 		ring, ring->type == FW_ALL_TO_ALL
 			      ? index * ring->size + fw_ring_rank_after(ring, ring->rank, flow + 1)
@@ -362,7 +368,7 @@ open_flows(struct fw_ring *ring)
 	for (uint32_t flow = 0; flow < ring->flow_count; flow++)
 		ring->flows[flow] = (struct fw_ring_flow){
 			.handle = FW_NONE,
-			.window = fw_ring_has_root(ring) ? in_ring : in_ring / ring->size};
+			.window = has_root(ring) ? in_ring : in_ring / ring->size};
 	if (ring->type != FW_ALL_TO_ALL || ring->input != ring->output)
 		return;
 	ring->staged_blocks = FW_MAX(MOST_STAGED / ring->flow_count, LEAST_STAGED_PER_FLOW);
