@@ -58,6 +58,7 @@ struct fw_circuit {
 	uint32_t epoch;
 	uint32_t link_epoch; /* changes with `epoch`, unless only the tunnel has begun anew */
 	uint64_t session;
+	fw_time heard_at; /* in an engine: when something last came by it */
 	bool is_up;
 	bool is_awaited; /* `serve` sets it if the sender waits for the answer, even if that is OK
 			  */

@@ -177,6 +177,32 @@ a_member_that_never_comes_is_named(void **state FW_UNUSED)
 	in_every_pod(stay_away, NULL);
 }
 
+/* Together they take many times their timeout, and some get no turn for longer than that. */
+static void
+calls_that_queue_on_slow_links_do_not_time_out(void **state FW_UNUSED)
+{
+	static const char *const slow[] = {"links.0.rate=10Gbps", "links.3.rate=10Gbps"};
+	struct trial *trials[FW_MAX_COLLECTIVES];
+
+	for (unsigned int variant = 0; variant < 2 * FW_COUNT(slow); variant++) {
+		struct rig *rig = rig_open(rig_two_tiers, SETTINGS(slow[variant / 2]), 1);
+		const struct team *team = rig_meet(rig_team(rig, (const uint16_t[]){0, 3}, 2));
+
+		for (size_t index = 0; index < FW_COUNT(trials); index++) {
+			trials[index] = trial_with_timeout(
+				team, &(struct trial_params){variant % 2 ? FW_REDUCE : FW_BROADCAST,
+							     .root = variant % 2, .count = 120000});
+			trial_start(trials[index]);
+		}
+		rig_wait(rig);
+		for (size_t index = 0; index < FW_COUNT(trials); index++) {
+			trial_check(trials[index]);
+			trial_destroy(trials[index]);
+		}
+		rig_close(rig);
+	}
+}
+
 /* The odd rank never comes. The last call is cancelled while it waits for a place. */
 static void
 overfill(const struct team *team, struct trial_params params)
@@ -379,6 +405,7 @@ main(void)
 		cmocka_unit_test(a_member_that_never_comes_is_named),
 		cmocka_unit_test(
 			calls_in_the_backlog_fail_with_the_first_and_not_after_a_timeout_each),
+		cmocka_unit_test(calls_that_queue_on_slow_links_do_not_time_out),
 		cmocka_unit_test(a_member_that_dies_is_named_and_other_groups_finish),
 		cmocka_unit_test(a_ring_names_a_member_that_dies_between_two_collectives),
 		cmocka_unit_test(a_cancellation_reaches_every_member),

@@ -164,6 +164,7 @@ void
 fw_job_start(struct fw_job *job, bool rewinds, uint32_t from)
 {
 	fw_job_set_state(job, FW_JOB_RUNNING);
+	job->reported_at = job->active_at;
 	fw_job_queue(job, &job->engine->ready);
 	if (job->layout.blocks == 0)
 		return;
@@ -424,6 +425,17 @@ advance_flow(struct fw_job *job, struct fw_flow *flow)
 	return lacks_room;
 }
 
+/* A member whose input has all come might otherwise hear nothing for its whole timeout. */
+static void
+report_progress(struct fw_job *job)
+{
+	job->reported_at = job->engine->node->now;
+	FW_CHILD_FOREACH(child, job) {
+		if (child->awaits_end && !child->is_engine && !reads_memory(child))
+			grant(child, 0);
+	}
+}
+
 bool
 fw_job_advance(struct fw_job *job)
 {
@@ -434,6 +446,9 @@ fw_job_advance(struct fw_job *job)
 		lacks_room |= advance_flow(job, &job->down);
 	if (job->layout.type == FW_READ_REDUCE)
 		lacks_room |= !read_members(job);
+	if (lacks_room && job->state == FW_JOB_RUNNING &&
+	    job->engine->node->now - job->reported_at > job->params.timeout / 4)
+		report_progress(job);
 	fw_job_queue(job, lacks_room ? &job->engine->stalled : NULL);
 	return job->state == FW_JOB_RUNNING && job->unanswered == 0 &&
 	       job->up.position == job->layout.blocks &&

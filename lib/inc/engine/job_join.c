@@ -285,6 +285,23 @@ find_late(const struct fw_job *job)
 	return late;
 }
 
+/* Its blocks may only be queueing, for as long as those that it waits for move others. */
+static fw_time
+idle_since(const struct fw_job *job)
+{
+	fw_time heard_at = FW_NEVER;
+
+	if (job->state != FW_JOB_RUNNING && job->state != FW_JOB_JOINED)
+		return job->active_at;
+	FW_CHILD_FOREACH(child, job) {
+		if (is_late(job, child))
+			heard_at = FW_MIN(heard_at, child->circuit->heard_at);
+	}
+	if (heard_at == FW_NEVER)
+		heard_at = fw_job_is_top(job) ? 0 : job->parent.circuit->heard_at;
+	return FW_MAX(job->active_at, heard_at);
+}
+
 /*
  * Only a caller's timeout ends a job. The engine nearest a missing member gives up first, so that
  * all learn the right name.
@@ -299,7 +316,7 @@ deadline_of(const struct fw_job *job, bool waits_for_child)
 		return job->active_at + fw_job_linger(job);
 	grace = waits_for_child ? FW_MIN(job->height - 1, FW_MOST_GRACE - 1) : FW_MOST_GRACE;
 	if (job->state != FW_JOB_GATHERING || job->gather_until == FW_NEVER)
-		return fw_deadline(job->active_at, timeout, grace);
+		return fw_deadline(idle_since(job), timeout, grace);
 	return job->gather_until + fw_deadline(0, timeout, grace) - timeout;
 }
 

@@ -80,7 +80,7 @@ struct fw_job {
 	uint32_t height, tree_height; /* in engines */
 	struct fw_neighbour parent;   /* its node is FW_NONE at the top */
 	fw_time link_wait_until;      /* for a link that it needs and lacks; or FW_NEVER */
-	fw_time active_at;
+	fw_time active_at, reported_at;
 	fw_time gather_until; /* the first deadline of those who have joined */
 
 	struct fw_neighbour *children;

@@ -371,6 +371,7 @@ fw_engine_take(struct fw_engine *engine, struct fw_txn *txn)
 {
 	struct fw_circuit *circuit = fw_engine_circuit(engine, txn->credit.port, txn->header.src);
 
+	circuit->heard_at = engine->node->now;
 	/* If its link or tunnel has started anew while it waited, its tag means nothing now. */
 	if (fw_likely(txn->own_tag == fw_stamp_of(circuit->session, circuit->tunnel_resets))) {
 		fw_circuit_receive(circuit, txn);

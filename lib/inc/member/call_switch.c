@@ -140,6 +140,7 @@ send_input(struct fw_call *call, struct fw_stripe *stripe, bool *lacks_room)
 	    (output = output_of(call, layout, &segment)) != NULL && output != input)
 		memcpy(output, input, bytes);
 	stripe->sent = fw_stripe_next_own(stripe, stripe->sent + count, false);
+	call->group->moved_at = fw_call_now(call);
 	check_ending(call, stripe);
 	return true;
 }
@@ -166,7 +167,7 @@ static void
 note_progress(struct fw_call *call, struct fw_stripe *stripe, uint32_t position)
 {
 	call->is_touched = stripe->is_touched = true;
-	call->active_at = fw_call_now(call);
+	call->group->moved_at = call->active_at = fw_call_now(call);
 	stripe->retry.hopeless_since = FW_NEVER;
 	if (position > stripe->furthest) {
 		stripe->furthest = position;
@@ -262,7 +263,7 @@ receive(struct fw_call *call, struct fw_stripe *stripe, const struct fw_envelope
 		fw_call_fail(call, message->outcome, message->failed_id);
 	} else {
 		fw_stripe_finish(stripe);
-		call->active_at = fw_call_now(call);
+		call->group->moved_at = call->active_at = fw_call_now(call);
 		if (message->kind == FW_MESSAGE_END &&
 		    !fw_collective_is_primitive(call->signature.type))
 			call->group->shortest_timeout = message->timeout;
@@ -320,8 +321,10 @@ poll(struct fw_call *call)
 		due = fw_earlier(due, fw_stripe_poll(stripe, links_changed));
 		failed_id = FW_MIN(failed_id, stripe->retry.failed_id);
 	}
-	/* An engine knows better who is missing, and says so in time if it can. */
-	give_up_at = fw_deadline(call->active_at, call->collective->timeout, FW_MOST_GRACE);
+	/* An engine knows better who is missing, and says so in time if it can. This call may only
+	 * be queueing behind others. */
+	give_up_at = fw_deadline(FW_MAX(call->active_at, call->group->moved_at),
+				 call->collective->timeout, FW_MOST_GRACE);
 	if (give_up_at > fw_call_now(call))
 		return FW_MIN(due, give_up_at);
 	if (failed_id != FW_NONE)

@@ -78,6 +78,7 @@ struct fw_group {
 
 	TAILQ_HEAD(, fw_call) open_calls;
 	uint32_t open_count;
+	fw_time moved_at;	/* when any of them last sent or got data by an engine */
 	struct fw_fifo backlog; /* of struct fw_submission */
 	struct fw_fifo early;	/* of struct fw_envelope */
 
