@@ -165,7 +165,8 @@ run_one(struct bench *bench, const char *operand)
 	struct fw_error error, cases;
 	enum exit_status status = EXIT_OK;
 
-	fw_fail(&cases, "unknown case %s; there are:", operand);
+	fw_fail(&cases, "unknown case %s; %sthere are:", operand,
+		option_value(bench->arguments, "quick") != NULL ? "with --quick " : "");
 	bench->only_case = slash != NULL ? slash + 1 : NULL;
 	bench->cases = &cases;
 	/* Each time, since the one before may have moved this thread. */

@@ -199,11 +199,11 @@ consider(struct bench *bench, const struct variant *variant, struct fw_error *er
 
 	snprintf(name, sizeof(name), "rma/%s%s%s%s", verbs[variant->verb], variant->size.name,
 		 variant->odd ? "-odd" : "", variant->keyed ? "-keyed" : "");
-	if (strcmp(name, HEADLINE) == 0)
-		*strchr(name, '/') = '\0';
-	else if (!bench_is_named(bench))
-		return 0;
-	return bench_wants(bench, name) ? run_case(bench, name, variant, error) : 0;
+	if (strcmp(name, HEADLINE) == 0 && bench_wants(bench, "rma"))
+		return run_case(bench, "rma", variant, error);
+	return bench_is_named(bench) && bench_wants(bench, name)
+		       ? run_case(bench, name, variant, error)
+		       : 0;
 }
 
 static int

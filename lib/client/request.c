@@ -36,6 +36,7 @@ fw_request_collect(struct flitway_request *request)
 static void
 inherit_failure(struct flitway_request *request)
 {
+	static const char cause[] = "a fence before it failed: ";
 	const bool is_fence = request->operation == FW_OPERATION_FENCE;
 
 	for (const struct flitway_request *earlier = TAILQ_FIRST(&request->node->owned);
@@ -46,7 +47,8 @@ inherit_failure(struct flitway_request *request)
 		if (is_fence)
 			fw_request_fail(request, earlier->status, "%s", text_of(earlier));
 		else if (earlier->operation == FW_OPERATION_FENCE)
-			fw_request_fail(request, FLITWAY_CANCELLED, "a fence before it failed: %s",
+			fw_request_fail(request, FLITWAY_CANCELLED, "%s%s",
+					strstr(text_of(earlier), cause) != NULL ? "" : cause,
 					text_of(earlier));
 		if (request->status != FLITWAY_OK)
 			return;

@@ -14,7 +14,7 @@ holds out '.rma.unit == "Gb/s" and .["rma/atomic-keyed"].unit == "k/s"'
 exits 0 bench rma/ rma/read-8B-odd "${brief[@]}" --json --build "$build"
 holds out 'keys == ["rma", "rma/read-8B-odd"]'
 exits 2 bench rma/write
-says err "unknown case" rma/write-8B rma/atomic-keyed
+says err "unknown case" rma/write-8B rma/write-12MB rma/atomic-keyed
 
 mkdir other
 exits 1 bench rma/atomic --build other
