@@ -177,6 +177,47 @@ a_member_that_never_comes_is_named(void **state FW_UNUSED)
 	in_every_pod(stay_away, NULL);
 }
 
+/* The first deadline is that of a rank on another leaf, and one more leaf may lack a member. */
+static void
+stay_away_from_a_hasty_rank(struct rig *rig)
+{
+	for (uint32_t also_absent = ODD; also_absent <= 4; also_absent += 2) {
+		struct trial *trial = trial_create(rig_meet(rig_team(rig, NULL, RANKS)),
+						   &(struct trial_params){.count = 100});
+
+		trial->calls[RANKS - 1].collective.timeout = TIMEOUT;
+		for (uint32_t rank = 0; rank < RANKS; rank++) {
+			if (rank != ODD && rank != also_absent)
+				trial_start_rank(trial, rank);
+		}
+		rig_wait(rig);
+		for (uint32_t rank = 0; rank < RANKS; rank++) {
+			const struct call *call = &trial->calls[rank];
+
+			if (rank == ODD || rank == also_absent)
+				continue;
+			assert_outcome(trial->team, rank, call, FW_MISSING);
+			assert_in_set(call->collective.failed_rank,
+				      ((const LargestIntegralType[]){ODD, also_absent}), 2);
+			assert_in_range(call->ended_at - call->started_at, TIMEOUT - GRACE,
+					TIMEOUT + GRACE);
+		}
+		trial_destroy(trial);
+	}
+}
+
+static void
+the_first_timeout_reaches_all_and_names_one_that_is_absent(void **state FW_UNUSED)
+{
+	for (size_t index = 0; index <= FW_COUNT(pods); index++) {
+		struct rig *rig =
+			rig_open(index < FW_COUNT(pods) ? pods[index] : rig_three_tiers, NULL, 1);
+
+		stay_away_from_a_hasty_rank(rig);
+		rig_close(rig);
+	}
+}
+
 /* Together they take many times their timeout, and some get no turn for longer than that. */
 static void
 calls_that_queue_on_slow_links_do_not_time_out(void **state FW_UNUSED)
@@ -405,6 +446,7 @@ main(void)
 		cmocka_unit_test(a_member_that_never_comes_is_named),
 		cmocka_unit_test(
 			calls_in_the_backlog_fail_with_the_first_and_not_after_a_timeout_each),
+		cmocka_unit_test(the_first_timeout_reaches_all_and_names_one_that_is_absent),
 		cmocka_unit_test(calls_that_queue_on_slow_links_do_not_time_out),
 		cmocka_unit_test(a_member_that_dies_is_named_and_other_groups_finish),
 		cmocka_unit_test(a_ring_names_a_member_that_dies_between_two_collectives),

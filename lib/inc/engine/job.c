@@ -239,6 +239,9 @@ fw_job_end(struct fw_job *job, enum fw_outcome outcome, uint16_t failed_id, bool
 	FW_CHILD_FOREACH(child, job) {
 		if (child->awaits_end)
 			fw_job_send(job, child, FW_MESSAGE_END);
+		else if (child->is_engine && child->solicited && !child->joined)
+			fw_job_send(job, child, FW_MESSAGE_RESULT);
+		child->solicited &= child->joined;
 		child->awaits_end = false;
 	}
 	if (job->joined_count == job->child_count)

@@ -250,11 +250,29 @@ fw_job_join(struct fw_job *job, struct fw_neighbour *child, const struct fw_mess
 static fw_time
 solicit_due(const struct fw_job *job)
 {
+	fw_time due = job->link_wait_until;
+
 	if (job->state != FW_JOB_GATHERING)
 		return FW_NEVER;
-	if (job->params.flags & FW_FLAG_SOLICIT)
-		return job->link_wait_until;
-	return FW_MIN(job->link_wait_until, job->active_at + fw_job_linger(job) / 4);
+	if (!job->is_overdue && job->height > 1 && !fw_job_is_primitive(job))
+		due = FW_MIN(due, job->gather_until);
+	if (!(job->params.flags & FW_FLAG_SOLICIT))
+		due = FW_MIN(due, job->active_at + fw_job_linger(job) / 4);
+	return due;
+}
+
+/* At its deadline it asks the engines below again, since only they know who is missing. */
+static void
+solicit_again(struct fw_job *job)
+{
+	if (job->gather_until <= job->engine->node->now && !job->is_overdue &&
+	    !fw_job_is_primitive(job)) {
+		job->is_overdue = true;
+		FW_CHILD_FOREACH(child, job)
+			child->solicited &= child->joined || !child->is_engine;
+	}
+	job->params.flags |= FW_FLAG_SOLICIT;
+	fw_job_gather(job);
 }
 
 static bool
@@ -332,9 +350,8 @@ fw_job_check_time(struct fw_job *job)
 	if (FW_MIN(deadline, solicit_at) > now) {
 		fw_engine_check_by(job->engine, FW_MIN(deadline, solicit_at));
 	} else if (solicit_at <= now) {
-		fw_engine_check_by(job->engine, deadline);
-		job->params.flags |= FW_FLAG_SOLICIT;
-		fw_job_gather(job);
+		fw_engine_check_by(job->engine, now);
+		solicit_again(job);
 	} else if (job->state == FW_JOB_FAILED || job->joined_count == 0) {
 		fw_job_free(job);
 	} else if (late != FW_NONE) {

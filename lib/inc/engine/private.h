@@ -82,6 +82,7 @@ struct fw_job {
 	fw_time link_wait_until;      /* for a link that it needs and lacks; or FW_NEVER */
 	fw_time active_at, reported_at;
 	fw_time gather_until; /* the first deadline of those who have joined */
+	bool is_overdue;      /* that has passed, and the engines below have been told */
 
 	struct fw_neighbour *children;
 	uint32_t child_count, joined_count;

@@ -168,6 +168,12 @@ take_join_request(struct fw_engine *engine, const struct fw_txn *request,
 	sender->solicited = true;
 	job->params.flags |= FW_FLAG_SOLICIT;
 	job->params.link_wait = FW_MAX(job->params.link_wait, message->link_wait);
+	/* Some member's time is up. */
+	if (message->waited == UINT8_MAX && job->state == FW_JOB_GATHERING) {
+		job->params.timeout = FW_MIN(job->params.timeout, message->timeout);
+		job->gather_until = FW_MIN(job->gather_until, engine->node->now);
+		fw_engine_check_by(engine, job->gather_until);
+	}
 	fw_job_gather(job);
 	return FW_STATUS_OK;
 }
