@@ -270,9 +270,9 @@ join(struct fw_stripe *stripe)
 	stripe->limit = stripe->was_joined || is_primitive(call) ? 0 : eager_blocks(stripe);
 	stripe->reach = stripe->limit;
 	stripe->was_joined = true;
-	/* An engine may have been busy after other members had their result. */
+	/* After "busy", other members may have had their result, or given up unheard. */
 	send_join(stripe,
-		  (was_sent_back && call->kept != NULL) || call->number < lane->solicit_before ||
+		  was_sent_back || call->number < lane->solicit_before ||
 			  lane->best.condition == FW_LINK_DEAD || call->group->cut_off != FW_NONE,
 		  was_sent_back);
 }
