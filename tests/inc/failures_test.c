@@ -414,6 +414,32 @@ nobody_passes_a_barrier_before_the_last_has_come(void **state FW_UNUSED)
 }
 
 static void
+a_cancellation_that_crosses_a_busy_answer_is_heard_at_once(void **state FW_UNUSED)
+{
+	const struct trial_params params = {.count = 1000000};
+
+	for (fw_time delay = 0; delay < FW_US; delay += 100) {
+		struct rig *rig = rig_open(rig_star, SETTINGS(RIG_SERIAL_ENGINE), 1);
+		const struct team *team = rig_meet(rig_team(rig, NULL, 2));
+		struct trial *running =
+			trial_create(rig_meet(rig_team(rig, (const uint16_t[]){2, 3}, 2)), &params);
+		struct trial *refused = trial_create(team, &(struct trial_params){.count = 200000});
+
+		trial_start(running);
+		rig_pass(rig, FW_US);
+		trial_start(refused);
+		rig_pass(rig, delay);
+		rig_cancel(team, 0, &refused->calls[0]);
+		rig_wait(rig);
+		assert_outcome(team, 1, &refused->calls[1], FW_CANCELLED);
+		assert_true(refused->calls[1].ended_at < running->calls[0].ended_at);
+		trial_destroy(running);
+		trial_destroy(refused);
+		rig_close(rig);
+	}
+}
+
+static void
 an_engine_that_stays_full_is_not_taken_for_a_missing_member(void **state FW_UNUSED)
 {
 	struct rig *rig = rig_open(rig_star, SETTINGS(RIG_SERIAL_ENGINE), 1);
@@ -451,6 +477,7 @@ main(void)
 		cmocka_unit_test(a_member_that_dies_is_named_and_other_groups_finish),
 		cmocka_unit_test(a_ring_names_a_member_that_dies_between_two_collectives),
 		cmocka_unit_test(a_cancellation_reaches_every_member),
+		cmocka_unit_test(a_cancellation_that_crosses_a_busy_answer_is_heard_at_once),
 		cmocka_unit_test(an_engine_that_stays_full_is_not_taken_for_a_missing_member),
 		cmocka_unit_test(nobody_passes_a_barrier_before_the_last_has_come),
 	};

@@ -333,6 +333,7 @@ is_seen(const struct fw_call *call, uint32_t id)
 	return false;
 }
 
+/* A member that has come back meanwhile, and so has a tree again, is still the cause. */
 static void
 give_up(struct fw_stripe *stripe)
 {
@@ -347,7 +348,8 @@ give_up(struct fw_stripe *stripe)
 			     retry->failed_id == FW_NONE ? call->group->node->config->id
 							 : retry->failed_id);
 	else if (retry->failed_id == FW_NONE ||
-		 (call->group->ports > 1 && is_seen(call, retry->failed_id)))
+		 (call->group->ports > 1 && is_seen(call, retry->failed_id) &&
+		  call->group->lanes[number_of(stripe)].best.condition == FW_LINK_DEAD))
 		fw_call_fail(call, FW_NO_SWITCH, FW_NONE);
 	else
 		fw_call_fail(call, FW_MISSING, retry->failed_id);
