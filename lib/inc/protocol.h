@@ -79,6 +79,8 @@ enum fw_message_flags {
 	FW_FLAG_ABSENT = 1 << 5,      /* and it had yet to join */
 	FW_FLAG_REKEYED = 1 << 6,     /* no link has failed, but a tunnel has begun anew */
 	FW_FLAG_KEYS_DIFFER = 1 << 7, /* or has been refused */
+	/* Of VOTE. */
+	FW_FLAG_NOT_YET = 1 << 0, /* in answer to a probe */
 	/* Of QUERY and STATUS. */
 	FW_FLAG_STOP = 1 << 0,	/* stop your calls; or I have */
 	FW_FLAG_WAITS = 1 << 1, /* I have a call, so tell me whom you wait for */

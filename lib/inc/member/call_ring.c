@@ -49,20 +49,6 @@ count_vote(struct fw_ring *ring, uint16_t id)
 	fw_id_set_add(&ring->voters, id);
 }
 
-/* A member that has not voted and does not answer, or FW_NONE. */
-static uint32_t
-first_silent(const struct fw_call *call)
-{
-	const struct fw_ring *ring = call->ring;
-	uint32_t id = fw_id_set_next(&ring->probed, 0);
-
-	if (ring->unanswered > 0 && ring->flow_count == 1)
-		return fw_ring_id_after(call, 1);
-	while (id != FW_NONE && fw_id_set_has(&ring->voters, id))
-		id = fw_id_set_next(&ring->probed, id + 1);
-	return id;
-}
-
 static void
 complete(struct fw_call *call, struct fw_stripe *stripe FW_UNUSED,
 	 const struct fw_completion *completion)
@@ -78,9 +64,6 @@ complete(struct fw_call *call, struct fw_stripe *stripe FW_UNUSED,
 		if (completion->status != FW_STATUS_OK &&
 		    fw_call_now(call) - completion->issued_at < call->collective->timeout)
 			count_vote(ring, completion->dst);
-		/* Those still at work may be slow, and have timeouts of their own. */
-		if (kind == FW_MESSAGE_PROBE && first_silent(call) == FW_NONE)
-			call->active_at = fw_call_now(call);
 	} else if (completion->status == FW_STATUS_PROTECTION_VIOLATION) {
 		fw_call_fail(call, FW_REFUSED, completion->dst);
 	} else if (kind != FW_COOKIE_DATA) {
@@ -107,10 +90,14 @@ receive(struct fw_call *call, struct fw_stripe *stripe FW_UNUSED,
 
 	if (message->kind == FW_MESSAGE_RESULT && ring->has_voted) {
 		fw_call_end(call, FW_DONE, FW_NONE);
-	} else if (message->kind == FW_MESSAGE_VOTE) {
+	} else if (message->kind == FW_MESSAGE_VOTE && !(message->flags & FW_FLAG_NOT_YET)) {
 		count_vote(ring, envelope->peer);
-	} else if (message->kind == FW_MESSAGE_PROBE && ring->has_voted) {
-		fw_call_post(call, FW_MESSAGE_VOTE, envelope->peer);
+	} else if (message->kind == FW_MESSAGE_VOTE && ring->has_voted) {
+		/* That member may only be slow, and has a timeout of its own. */
+		call->active_at = fw_call_now(call);
+	} else if (message->kind == FW_MESSAGE_PROBE) {
+		fw_call_post(call, FW_MESSAGE_VOTE, envelope->peer)->message.flags =
+			ring->has_voted ? 0 : FW_FLAG_NOT_YET;
 	} else if (message->kind == FW_MESSAGE_CREDIT) {
 		ring->flows[0].credited = FW_MAX(ring->flows[0].credited, message->blocks);
 	} else if (message->kind == FW_MESSAGE_READY && flow < ring->flow_count &&
@@ -135,11 +122,28 @@ first_unready(const struct fw_call *call)
 	return FW_NONE;
 }
 
+/* One of these members that has not voted, or FW_NONE. */
+static uint32_t
+first_to_vote(const struct fw_ring *ring, const struct fw_id_set *members)
+{
+	uint32_t id = fw_id_set_next(members, 0);
+
+	while (id != FW_NONE && fw_id_set_has(&ring->voters, id))
+		id = fw_id_set_next(members, id + 1);
+	return id;
+}
+
 /* Everyone waits for a member that is gone. Those that can tell best which it is give up first. */
 static fw_time
 give_up_in_turn(struct fw_call *call)
 {
-	const uint32_t suspects[] = {first_silent(call), first_unready(call), sender_of(call, 0)};
+	const struct fw_ring *ring = call->ring;
+	const uint32_t suspects[] = {
+		ring->unanswered > 0 && ring->flow_count == 1 ? fw_ring_id_after(call, 1)
+							      : first_to_vote(ring, &ring->probed),
+		first_unready(call),
+		ring->has_voted ? first_to_vote(ring, &call->group->members) : sender_of(call, 0),
+	};
 
 	for (unsigned int turn = 0; turn < FW_COUNT(suspects); turn++) {
 		const fw_time deadline = fw_deadline(call->active_at, call->collective->timeout,
