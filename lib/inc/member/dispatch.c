@@ -91,6 +91,25 @@ take_join_request(struct fw_group *group, const struct fw_envelope *envelope)
 		fw_stripe_move(stripe);
 }
 
+/* On a slow link the question comes again before the answer has left. */
+static void
+take_fetch(const struct fw_group *group, const struct fw_envelope *fetch)
+{
+	const struct fw_kept_result *kept = fw_small_find(group, fetch->message.number);
+	const struct fw_fifo *outbox = &group->member->outbox;
+
+	for (uint32_t index = 0; index < outbox->count; index++) {
+		const struct fw_envelope *queued = fw_fifo_at(outbox, index);
+
+		if (queued->peer == fetch->peer && queued->message.key == fetch->message.key)
+			return;
+	}
+	if (kept != NULL)
+		fw_small_send(kept, fetch->peer);
+	else if (fetch->message.number < group->first_call)
+		answer(group, fetch, (struct fw_message){.outcome = FW_MISSING});
+}
+
 static void
 take_leave_group(struct fw_group *group, const struct fw_envelope *envelope)
 {
@@ -174,7 +193,7 @@ take_numbered(struct fw_group *group, const struct fw_envelope *envelope)
 	if (envelope->port != FW_NO_PORT)
 		take_join_request(group, envelope);
 	else if (message->kind == FW_MESSAGE_FETCH)
-		fw_small_send(fw_small_find(group, message->number), envelope->peer);
+		take_fetch(group, envelope);
 	else if (message->kind == FW_MESSAGE_LEAVE_GROUP)
 		take_leave_group(group, envelope);
 	else

@@ -162,7 +162,7 @@ fw_small_find(const struct fw_group *group, uint64_t number)
 void
 fw_small_send(const struct fw_kept_result *kept, uint16_t peer)
 {
-	for (uint32_t at = 0; kept != NULL && at < kept->bytes; at += FW_PIECE_BYTES)
+	for (uint32_t at = 0; at < kept->bytes; at += FW_PIECE_BYTES)
 		send_piece(kept, at, peer);
 }
 
@@ -205,7 +205,7 @@ fw_call_conclude(struct fw_call *call, uint32_t holder)
 		kept->pieces_left = (kept->bytes + FW_PIECE_BYTES - 1) / FW_PIECE_BYTES;
 		memset(kept->pieces, 0, sizeof(kept->pieces));
 		kept->ask_at = 0;
-		kept->lacks_holder = false;
+		kept->lacks_holder = kept->has_restarted = false;
 	}
 }
 
@@ -225,6 +225,9 @@ take_piece(struct fw_call *call, struct fw_stripe *stripe FW_UNUSED,
 	const uint64_t at = (uint64_t)message->from * FW_PIECE_BYTES;
 	const uint64_t bit = UINT64_C(1) << message->from % 64;
 
+	if (message->kind == FW_MESSAGE_RESULT && message->outcome == FW_MISSING &&
+	    envelope->peer == kept->holder)
+		kept->has_restarted = true;
 	if (message->kind != FW_MESSAGE_PIECE || at >= kept->bytes ||
 	    (kept->pieces[message->from / 64] & bit))
 		return;
@@ -244,7 +247,7 @@ note_answer(struct fw_call *call, struct fw_stripe *stripe FW_UNUSED,
 	struct fw_kept_result *kept = call->kept;
 
 	if (completion->dst == kept->holder &&
-	    kept->lacks_holder != (completion->status != FW_STATUS_OK)) {
+	    kept->lacks_holder != (completion->status != FW_STATUS_OK || kept->has_restarted)) {
 		kept->lacks_holder = !kept->lacks_holder;
 		kept->tried = (struct fw_id_set){0};
 	}

@@ -30,6 +30,7 @@ struct fw_kept_result {
 	/* While it is being fetched. */
 	uint16_t holder, asked; /* IDs */
 	bool lacks_holder;	/* there is no route to it, or it has died */
+	bool has_restarted;	/* and so it has lost the result */
 	struct fw_id_set tried; /* since then, and since the last piece */
 	uint32_t pieces_left;
 	uint64_t pieces[FW_SMALL_CALL / FW_PIECE_BYTES / 64];
@@ -72,5 +73,5 @@ bool fw_small_awaits_end(struct fw_member *member, uint64_t key);
 /* NULL unless this member has kept the result of that call. */
 const struct fw_kept_result *fw_small_find(const struct fw_group *group, uint64_t number);
 
-/* Sends it to another member. NULL is allowed. */
+/* Sends it to another member. */
 void fw_small_send(const struct fw_kept_result *kept, uint16_t peer);
