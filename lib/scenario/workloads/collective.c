@@ -360,10 +360,10 @@ const struct fw_task_ops fw_collective_task = {
 	.rejoin = rejoin,
 };
 
-uint64_t
+const struct fw_collective *
 fw_collective_last_call(const struct fw_task *task)
 {
-	return collective_task_of(task)->collective.number;
+	return &collective_task_of(task)->collective;
 }
 
 void

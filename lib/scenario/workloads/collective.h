@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "inc/member/member.h"
 #include "scenario/workloads/task.h"
 
 /* What the ranks of one workload in this process came to. Start it zeroed. */
@@ -21,8 +22,8 @@ struct fw_collective_summary {
 
 extern const struct fw_task_ops fw_collective_task;
 
-/* The number of the call that has just succeeded, which is the same at every rank. */
-uint64_t fw_collective_last_call(const struct fw_task *task);
+/* The call that has just succeeded. */
+const struct fw_collective *fw_collective_last_call(const struct fw_task *task);
 
 /* These two are for after the run. */
 void fw_collective_summarize(const struct fw_task *task, struct fw_collective_summary *summary);

@@ -23,7 +23,8 @@ struct participant {
 
 	/* Of a rank. */
 	uint64_t calls;
-	fw_time succeeded_from; /* the beginning of its last call that succeeded */
+	fw_time last_success;	/* the beginning of its last call that succeeded */
+	fw_time succeeded_from; /* nothing before this is still to fail a call */
 	bool has_output; /* it came at `waiting_since`, and its digest is still to be compared */
 	uint64_t digest_before;
 };
@@ -327,15 +328,22 @@ check_step(const struct fw_monitor *monitor, const struct fw_task *task, struct 
 static void
 note_success(struct fw_monitor *monitor, const struct fw_task *task, struct fw_span life)
 {
-	const struct fw_pod_collective *collective = &task->plan->workload->collective;
-	const uint64_t number = fw_collective_last_call(task);
+	const struct fw_collective *collective = fw_collective_last_call(task);
+	const uint64_t number = collective->number;
 	struct root_call *root = &monitor->root_calls[task->plan->index][number % ROOT_CALLS];
+	struct participant *participant = participant_of(monitor, task);
 
 	if (collective->type == FW_BROADCAST && task->sender == collective->root)
 		*root = (struct root_call){number + 1, life};
 	else if (root->next_number == number + 1 && root->life.end <= life.begin)
 		life = root->life;
-	participant_of(monitor, task)->succeeded_from = life.begin;
+	/* On a ring, another may do its part and die as soon as the call before is over. */
+	participant->succeeded_from =
+		(collective->type == FW_BROADCAST || collective->type == FW_REDUCE) &&
+				!collective->used_switch
+			? participant->last_success
+			: life.begin;
+	participant->last_success = life.begin;
 }
 
 /*
@@ -373,7 +381,7 @@ check_output(const struct fw_monitor *monitor, const struct fw_task *task, fw_ti
 		*wanted = digest;
 	if (*wanted != 0 && digest != *wanted)
 		fail_operation(monitor, FW_INVARIANT_BYTES, task, FW_NONE,
-			       participant->succeeded_from,
+			       participant->last_success,
 			       "gave another result than the first call without faults");
 }
 
