@@ -117,9 +117,7 @@ start_rig(struct rig *rig, struct fw_error *error)
 			       &rig->pod_file, error) < 0)
 		return -1;
 	snprintf(pod, sizeof(pod), BENCH_FILE_PATH, getpid(), rig->pod_file);
-	if (start_job(rig, &rig->over_tcp, pod, error) < 0)
-		return -1;
-	return start_job(rig, &rig->over_memory, NULL, error);
+	return start_job(rig, &rig->over_tcp, pod, error);
 }
 
 /* Passes on `status`, unless the job fails at its end, or does not say `wanted` then. */
@@ -177,6 +175,9 @@ warm_up(struct rig *rig, struct side *side, struct fw_error *error)
 	const double duration = (double)rig->bench->duration / DURATION_SHARE;
 	double time = 0, fitting;
 
+	/* Only now that the first has answered: two mpiruns race to make their common folder. */
+	if (side->job->mpirun.id == 0 && start_job(rig, side->job, NULL, error) < 0)
+		return -1;
 	side->round.calls = 1;
 	if (measure(rig, side, &time, error) < 0)
 		return -1;
