@@ -6,7 +6,6 @@ source "$(dirname "$0")/mpi.sh"
 
 need mpirun mpicc
 brief=(--runs 1 --duration 1ms)
-export TMPDIR=$PWD
 
 exits 0 bench 'mpi/@(*-8B?(-odd)|*-64KiB-keyed|*barrier)' "${brief[@]}" --json
 holds out 'length == 60 and all(.[]; .value > 0 and .baseline_value > 0 and

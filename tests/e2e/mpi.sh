@@ -8,6 +8,8 @@ source "$(dirname "${BASH_SOURCE[0]}")/../dataplane/processes.sh"
 build=$(dirname "$FLITWAY")
 [[ -e $build/libflitway-mpi.so ]] || skip "it was built without Open MPI"
 export FLITWAY_SOCKETS=$PWD FLITWAY_POD=$SOURCE/examples/pod.json FLITWAY_MPI_STATS=1
+# Two mpiruns that start together race to make their common folder.
+export TMPDIR=$PWD
 
 # plain ARGUMENT...: four ranks, or as many as RANKS says, with their output in ./out and ./err.
 plain() {
