@@ -3,6 +3,13 @@ pod_sweep = executable(
   include_directories: tests_root, override_options: test_options,
 )
 test('chaos/pod_sweep', pod_sweep, suite: 'unit', env: test_env, timeout: 600)
+# In these pods, a member restarts while others fetch a small result from it.
+foreach seed : ['7359', '11861']
+  test(
+    'chaos/pod_' + seed, pod_sweep, args: ['--seed', seed, '--seeds', '1'], suite: 'unit',
+    env: test_env,
+  )
+endforeach
 
 # tests/e2e/process_chaos_test.sh runs it.
 process_chaos = executable(

@@ -244,6 +244,32 @@ calls_that_queue_on_slow_links_do_not_time_out(void **state FW_UNUSED)
 	}
 }
 
+/* The others have voted long before the odd rank has all of its result. */
+static void
+calls_between_members_outlast_their_timeout_on_a_slow_link(void **state FW_UNUSED)
+{
+	static const char fold[] =
+		"faults.0={\"at\": \"0us\", \"link\": \"gpu2:sw0\", \"do\": \"fold\", \"factor\": 4}";
+	static const struct trial_params cases[] = {
+		{FW_ALL_TO_ALL, .count = 150000},
+		{FW_ALL_REDUCE, FW_ALGORITHM_RING, .count = 1000000},
+		{FW_BROADCAST, FW_ALGORITHM_RING, .root = ODD + 1, .count = 1000000},
+	};
+
+	for (size_t index = 0; index < FW_COUNT(cases); index++) {
+		struct rig *rig = rig_open(rig_star, SETTINGS("links.0.rate=40Gbps", fold), 1);
+		struct trial *trial =
+			trial_with_timeout(rig_meet(rig_team(rig, NULL, RANKS)), &cases[index]);
+
+		trial_start(trial);
+		rig_wait(rig);
+		trial_check(trial);
+		assert_true(trial->calls[0].ended_at - trial->calls[0].started_at > 2 * TIMEOUT);
+		trial_destroy(trial);
+		rig_close(rig);
+	}
+}
+
 /* The odd rank never comes. The last call is cancelled while it waits for a place. */
 static void
 overfill(const struct team *team, struct trial_params params)
@@ -303,6 +329,29 @@ a_member_that_dies_is_named_and_other_groups_finish(void **state FW_UNUSED)
 {
 	in_every_pod(die,
 		     SETTINGS("faults.0={\"at\": \"8us\", \"node\": \"gpu2\", \"do\": \"crash\"}"));
+}
+
+static void
+a_dead_member_is_named_even_if_it_is_back_by_then(void **state FW_UNUSED)
+{
+	for (fw_time absence = 100; absence < 100 * FW_US; absence *= 2) {
+		struct rig *rig = rig_open(rig_planes, NULL, 1);
+		struct trial *trial = trial_with_timeout(rig_meet(rig_team(rig, NULL, RANKS)),
+							 &(struct trial_params){.count = 400000});
+
+		trial_start(trial);
+		rig_pass(rig, 4 * FW_US);
+		rig_kill(rig, ODD);
+		rig->under_way--; /* the dead one's never ends */
+		rig_apply_to_links(rig, FW_ACTION_DOWN, ODD);
+		rig_pass(rig, absence);
+		rig_apply_to_links(rig, FW_ACTION_UP, ODD);
+		rig_restart(rig, ODD);
+		rig_wait(rig);
+		assert_others_name_odd_rank(trial, FW_MISSING, TIMEOUT + 2 * GRACE);
+		trial_destroy(trial);
+		rig_close(rig);
+	}
 }
 
 static void
@@ -474,7 +523,9 @@ main(void)
 			calls_in_the_backlog_fail_with_the_first_and_not_after_a_timeout_each),
 		cmocka_unit_test(the_first_timeout_reaches_all_and_names_one_that_is_absent),
 		cmocka_unit_test(calls_that_queue_on_slow_links_do_not_time_out),
+		cmocka_unit_test(calls_between_members_outlast_their_timeout_on_a_slow_link),
 		cmocka_unit_test(a_member_that_dies_is_named_and_other_groups_finish),
+		cmocka_unit_test(a_dead_member_is_named_even_if_it_is_back_by_then),
 		cmocka_unit_test(a_ring_names_a_member_that_dies_between_two_collectives),
 		cmocka_unit_test(a_cancellation_reaches_every_member),
 		cmocka_unit_test(a_cancellation_that_crosses_a_busy_answer_is_heard_at_once),
