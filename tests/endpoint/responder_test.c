@@ -17,6 +17,7 @@ static struct fw_node_keys keys;
 static struct fw_endpoint endpoint;
 static struct fw_node node;
 static struct fw_pod *pod;
+static uint16_t last_token; /* which hellos name */
 
 /* What an originator has after a hello. */
 struct exchange {
@@ -37,6 +38,7 @@ close_completer(void **state FW_UNUSED)
 	fw_responder_free(&responder);
 	fw_endpoint_free(&endpoint);
 	fw_config_free(pod);
+	last_token = 0;
 	return 0;
 }
 
@@ -60,9 +62,9 @@ open_completer(bool is_secure)
 static struct exchange
 exchange_hello(uint16_t port, uint64_t incarnation, uint32_t round, uint8_t epoch)
 {
-	struct exchange exchange = {
-		{FW_HELLO_VERSION, 0, epoch, .round = round, .incarnation = incarnation},
-		.port = port};
+	struct exchange exchange = {{FW_HELLO_VERSION, 0, epoch, .round = round,
+				     .incarnation = incarnation, .token = last_token},
+				    .port = port};
 	struct fw_txn txn = {.header.src = ends.originator, .credit.port = port};
 
 	if (endpoint.keys != NULL) {
@@ -165,6 +167,29 @@ a_hello_that_comes_again_does_not_bring_its_epoch_back(void **state FW_UNUSED)
 	assert_false(accepts(&first));
 }
 
+/* A paused switch holds a hello, and behind it writes of the epoch that its repetition opened. */
+static void
+a_late_hello_does_not_let_in_writes_for_the_last_incarnation(void **state FW_UNUSED)
+{
+	struct exchange held;
+
+	open_completer(false);
+	held = exchange_hello(0, FIRST_INCARNATION, 1, 0);
+	last_token = held.answer.token;
+	for (unsigned int restart = 0; restart < 300; restart++) {
+		struct exchange next;
+
+		fw_responder_free(&responder);
+		next = exchange_hello(0, FIRST_INCARNATION, 2, 0);
+		assert_false(accepts(&held));
+		/* A read carries only this. */
+		assert_int_not_equal(fw_get_bits(next.answer.token, FW_TOKEN_EPOCH),
+				     fw_get_bits(last_token, FW_TOKEN_EPOCH));
+		assert_true(accepts(&next));
+		held = next;
+	}
+}
+
 static void
 a_write_that_follows_is_refused_after_any_gap(void **state FW_UNUSED)
 {
@@ -240,6 +265,9 @@ main(void)
 					  close_completer),
 		cmocka_unit_test_teardown(a_hello_that_comes_again_does_not_bring_its_epoch_back,
 					  close_completer),
+		cmocka_unit_test_teardown(
+			a_late_hello_does_not_let_in_writes_for_the_last_incarnation,
+			close_completer),
 		cmocka_unit_test_teardown(a_write_that_follows_is_refused_after_any_gap,
 					  close_completer),
 		cmocka_unit_test_teardown(a_late_hello_locks_nobody_out, close_completer),

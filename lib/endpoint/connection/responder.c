@@ -8,6 +8,9 @@
 
 /* The hello that tells a restarted completer of the last token may itself be some epochs old. */
 #define EPOCHS_SKIPPED 16
+/* It then skips more at random, but stays clear of the numbers and series of recent epochs. */
+#define RANDOM_EPOCHS 200
+#define RANDOM_SERIES 64
 
 static struct fw_inbound *
 find_or_make(struct fw_responder *responder, const struct fw_txn_header *request)
@@ -104,17 +107,23 @@ refuse_as_stale(const struct fw_responder *responder, struct fw_txn *request,
 	return FW_ANSWERED;
 }
 
-/* The completer numbers the epochs, so a hello that comes late never brings an old one back. */
+/*
+ * The completer numbers the epochs, so a hello that comes late never brings an old one back. Our
+ * last incarnation may have answered a hello that named the same token, so the first is random.
+ */
 static uint16_t
 next_token(const struct fw_responder *responder, const struct fw_inbound *inbound,
 	   const struct fw_hello *hello)
 {
+	uint32_t steps;
+
 	if (inbound->stamp.token != 0)
 		return fw_token_after(inbound->stamp.token, 1);
-	return fw_token_after(hello->token,
-			      hello->token != 0
-				      ? EPOCHS_SKIPPED
-				      : fw_random_next(&responder->endpoint->node->random));
+	steps = fw_random_next(&responder->endpoint->node->random);
+	if (hello->token != 0)
+		steps = EPOCHS_SKIPPED + steps % RANDOM_EPOCHS +
+			steps / RANDOM_EPOCHS % RANDOM_SERIES * (FW_EPOCHS - FW_FIRST_LONG_EPOCH);
+	return fw_token_after(hello->token, steps);
 }
 
 static void
