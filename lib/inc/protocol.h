@@ -81,6 +81,8 @@ enum fw_message_flags {
 	FW_FLAG_KEYS_DIFFER = 1 << 7, /* or has been refused */
 	/* Of VOTE. */
 	FW_FLAG_NOT_YET = 1 << 0, /* in answer to a probe */
+	/* Of PROBE. */
+	FW_FLAG_OUT_OF_REACH = 1 << 0, /* I cannot reach the failed member */
 	/* Of QUERY and STATUS. */
 	FW_FLAG_STOP = 1 << 0,	/* stop your calls; or I have */
 	FW_FLAG_WAITS = 1 << 1, /* I have a call, so tell me whom you wait for */
@@ -164,6 +166,7 @@ struct fw_message {
 		};
 		struct fw_nonce nonce; /* the member's, in QUERY, STATUS, PENDING and VIEW */
 		uint64_t blocks;       /* CREDIT */
+		fw_time idle_for;      /* VOTE, with FW_FLAG_NOT_YET */
 	};
 	union {
 		uint64_t group;	  /* its name */

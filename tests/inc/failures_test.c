@@ -177,6 +177,27 @@ a_member_that_never_comes_is_named(void **state FW_UNUSED)
 	in_every_pod(stay_away, NULL);
 }
 
+/* By then the engine has forgotten the call, and only the other members know how it has ended. */
+static void
+a_patient_member_soon_learns_that_it_came_too_late(void **state FW_UNUSED)
+{
+	struct rig *rig = rig_open(rig_star, SETTINGS("lifetime=5s", "links.0.timeout=1s"), 1);
+	struct trial *trial = trial_with_timeout(rig_meet(rig_team(rig, NULL, ODD + 1)),
+						 &(struct trial_params){.count = 10});
+	struct call *late = &trial->calls[ODD];
+
+	for (uint32_t rank = 0; rank < ODD; rank++)
+		trial_start_rank(trial, rank);
+	rig_pass(rig, 4 * TIMEOUT);
+	late->collective.timeout = 8000 * FW_MS;
+	trial_start_rank(trial, ODD);
+	rig_pass(rig, 110 * FW_MS);
+	assert_true(late->ended_at != FW_NEVER);
+	assert_outcome(trial->team, ODD, late, FW_MISSING);
+	trial_destroy(trial);
+	rig_close(rig);
+}
+
 /* The first deadline is that of a rank on another leaf, and one more leaf may lack a member. */
 static void
 stay_away_from_a_hasty_rank(struct rig *rig)
@@ -519,6 +540,7 @@ main(void)
 		cmocka_unit_test(a_member_that_disagrees_is_named_and_the_group_lives_on),
 		cmocka_unit_test(every_member_learns_why_each_of_several_calls_has_failed),
 		cmocka_unit_test(a_member_that_never_comes_is_named),
+		cmocka_unit_test(a_patient_member_soon_learns_that_it_came_too_late),
 		cmocka_unit_test(
 			calls_in_the_backlog_fail_with_the_first_and_not_after_a_timeout_each),
 		cmocka_unit_test(the_first_timeout_reaches_all_and_names_one_that_is_absent),

@@ -257,7 +257,7 @@ solicit_due(const struct fw_job *job)
 	if (!job->is_overdue && job->height > 1 && !fw_job_is_primitive(job))
 		due = FW_MIN(due, job->gather_until);
 	if (!(job->params.flags & FW_FLAG_SOLICIT))
-		due = FW_MIN(due, job->active_at + fw_job_linger(job) / 4);
+		due = FW_MIN(due, fw_job_solicits_at(job));
 	return due;
 }
 

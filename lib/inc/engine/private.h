@@ -232,11 +232,18 @@ fw_job_linger(const struct fw_job *job)
 	return FW_MIN(job->params.timeout, 2 * job->engine->node->pod->lifetime);
 }
 
+/* When it asks those who have not joined, in case they have ended the call already. */
+static inline fw_time
+fw_job_solicits_at(const struct fw_job *job)
+{
+	return job->active_at + FW_MIN(fw_job_linger(job) / 4, 100 * FW_MS);
+}
+
 /* Also restarts its timer. */
 static inline void
 fw_job_set_state(struct fw_job *job, enum fw_job_state state)
 {
 	job->state = state;
 	job->active_at = job->engine->node->now;
-	fw_engine_check_by(job->engine, job->active_at + fw_job_linger(job) / 4);
+	fw_engine_check_by(job->engine, fw_job_solicits_at(job));
 }

@@ -19,6 +19,15 @@ sender_of(const struct fw_call *call, uint32_t flow)
 	return fw_ring_id_after(call, call->ring->size - 1 - flow);
 }
 
+static void
+lose_peer(struct fw_call *call, uint16_t peer)
+{
+	if (fw_node_is_cut_off(call->group->node))
+		fw_call_fail(call, FW_NO_SWITCH, FW_NONE);
+	else
+		fw_call_fail(call, FW_MISSING, peer);
+}
+
 /*
  * A message is sent again once, since it may have gone to its receiver's last incarnation. A call
  * that repeats a broken one keeps trying: it waits for the member to start again.
@@ -35,10 +44,11 @@ miss_message(struct fw_call *call, const struct fw_completion *completion)
 		ring->ready_again_at = ring->missed_at = now;
 	else if (completion->issued_at < ring->missed_at)
 		ring->ready_again_at = now;
-	else if (call->group->is_repeating && !call->is_touched)
+	else if (call->group->is_repeating && !call->is_touched &&
+		 !fw_node_is_cut_off(call->group->node))
 		ring->ready_again_at = FW_MIN(ring->ready_again_at, now + pause + 1);
 	else
-		fw_call_fail(call, FW_MISSING, peer);
+		lose_peer(call, peer);
 	fw_id_set_add(&ring->missed, peer);
 }
 
@@ -62,8 +72,10 @@ complete(struct fw_call *call, struct fw_stripe *stripe FW_UNUSED,
 	if (ring->has_voted) {
 		/* One that is only silent has not voted, even when the message times out. */
 		if (completion->status != FW_STATUS_OK &&
-		    fw_call_now(call) - completion->issued_at < call->collective->timeout)
+		    fw_call_now(call) - completion->issued_at < call->collective->timeout) {
 			count_vote(ring, completion->dst);
+			ring->out_of_reach = completion->dst;
+		}
 	} else if (completion->status == FW_STATUS_PROTECTION_VIOLATION) {
 		fw_call_fail(call, FW_REFUSED, completion->dst);
 	} else if (kind != FW_COOKIE_DATA) {
@@ -74,8 +86,23 @@ complete(struct fw_call *call, struct fw_stripe *stripe FW_UNUSED,
 		call->active_at = fw_call_now(call);
 	} else if (completion->status != FW_STATUS_TARGET_ABORT) {
 		/* After a target abort the peer has given up, and its ABORT says why. */
-		fw_call_fail(call, FW_MISSING, completion->dst);
+		lose_peer(call, completion->dst);
 	}
+}
+
+/* One that has voted may not fail for a death, so it passes the news to those that may. */
+static void
+take_probe(struct fw_call *call, const struct fw_envelope *probe)
+{
+	struct fw_message *vote;
+
+	if (!call->ring->has_voted && (probe->message.flags & FW_FLAG_OUT_OF_REACH)) {
+		fw_call_fail(call, FW_MISSING, probe->message.failed_id);
+		return;
+	}
+	vote = &fw_call_post(call, FW_MESSAGE_VOTE, probe->peer)->message;
+	vote->flags = call->ring->has_voted ? 0 : FW_FLAG_NOT_YET;
+	vote->idle_for = fw_call_now(call) - call->active_at;
 }
 
 /* A message whose response was lost comes again. It is no progress, or those who wait would keep
@@ -88,16 +115,17 @@ receive(struct fw_call *call, struct fw_stripe *stripe FW_UNUSED,
 	struct fw_ring *ring = call->ring;
 	const uint32_t flow = fw_ring_flow_to(ring, fw_group_rank_of(call->group, envelope->peer));
 
+	fw_id_set_add(&ring->present, envelope->peer);
 	if (message->kind == FW_MESSAGE_RESULT && ring->has_voted) {
 		fw_call_end(call, FW_DONE, FW_NONE);
 	} else if (message->kind == FW_MESSAGE_VOTE && !(message->flags & FW_FLAG_NOT_YET)) {
 		count_vote(ring, envelope->peer);
 	} else if (message->kind == FW_MESSAGE_VOTE && ring->has_voted) {
-		/* That member may only be slow, and has a timeout of its own. */
-		call->active_at = fw_call_now(call);
+		/* That member's progress is ours. */
+		if (message->idle_for < fw_call_now(call) - call->active_at)
+			call->active_at = fw_call_now(call) - message->idle_for;
 	} else if (message->kind == FW_MESSAGE_PROBE) {
-		fw_call_post(call, FW_MESSAGE_VOTE, envelope->peer)->message.flags =
-			ring->has_voted ? 0 : FW_FLAG_NOT_YET;
+		take_probe(call, envelope);
 	} else if (message->kind == FW_MESSAGE_CREDIT) {
 		ring->flows[0].credited = FW_MAX(ring->flows[0].credited, message->blocks);
 	} else if (message->kind == FW_MESSAGE_READY && flow < ring->flow_count &&
@@ -122,39 +150,76 @@ first_unready(const struct fw_call *call)
 	return FW_NONE;
 }
 
-/* One of these members that has not voted, or FW_NONE. */
+/* One of these members that is not among those, or FW_NONE. */
 static uint32_t
-first_to_vote(const struct fw_ring *ring, const struct fw_id_set *members)
+first_outside(const struct fw_id_set *these, const struct fw_id_set *those)
 {
-	uint32_t id = fw_id_set_next(members, 0);
+	uint32_t id = fw_id_set_next(these, 0);
 
-	while (id != FW_NONE && fw_id_set_has(&ring->voters, id))
-		id = fw_id_set_next(members, id + 1);
+	while (id != FW_NONE && fw_id_set_has(those, id))
+		id = fw_id_set_next(these, id + 1);
 	return id;
 }
 
-/* Everyone waits for a member that is gone. Those that can tell best which it is give up first. */
+/* Asks so many of the members before this one, unless they have yet to answer. */
+static void
+probe(struct fw_call *call, uint32_t count)
+{
+	struct fw_ring *ring = call->ring;
+
+	for (uint32_t flow = 0; flow < count; flow++) {
+		const uint16_t peer = sender_of(call, flow);
+		struct fw_message *message;
+
+		if (fw_id_set_has(&ring->probed, peer))
+			continue;
+		fw_id_set_add(&ring->probed, peer);
+		message = &fw_call_post(call, FW_MESSAGE_PROBE, peer)->message;
+		if (ring->out_of_reach != FW_NONE && ring->out_of_reach != peer) {
+			message->flags = FW_FLAG_OUT_OF_REACH;
+			message->failed_id = ring->out_of_reach;
+		}
+	}
+	ring->probed_at = fw_call_now(call);
+}
+
+/*
+ * Everyone waits for a member that is gone. Its neighbours can tell which it is, and give up first.
+ * If they have longer timeouts, this member must ask all the others who is there.
+ */
 static fw_time
 give_up_in_turn(struct fw_call *call)
 {
-	const struct fw_ring *ring = call->ring;
-	const uint32_t suspects[] = {
-		ring->unanswered > 0 && ring->flow_count == 1 ? fw_ring_id_after(call, 1)
-							      : first_to_vote(ring, &ring->probed),
-		first_unready(call),
-		ring->has_voted ? first_to_vote(ring, &call->group->members) : sender_of(call, 0),
+	enum {
+		SILENT,
+		UNREADY,
+		ASK_ALL,
+		LAST = FW_MOST_GRACE
 	};
+	const struct fw_ring *ring = call->ring;
+	const struct fw_id_set *members = &call->group->members;
+	const fw_time now = fw_call_now(call), timeout = call->collective->timeout;
+	unsigned int turn = 0;
+	uint32_t suspect = FW_NONE;
 
-	for (unsigned int turn = 0; turn < FW_COUNT(suspects); turn++) {
-		const fw_time deadline = fw_deadline(call->active_at, call->collective->timeout,
-						     turn * FW_MOST_GRACE / 2);
-
-		if (deadline > fw_call_now(call))
-			return deadline;
-		if (suspects[turn] != FW_NONE)
-			fw_call_fail(call, FW_MISSING, suspects[turn]);
-	}
-	return FW_NEVER;
+	while (turn <= LAST && fw_deadline(call->active_at, timeout, turn) <= now)
+		turn++;
+	if (turn > SILENT && ring->unanswered > 0 && ring->flow_count == 1)
+		suspect = fw_ring_id_after(call, 1);
+	else if (turn > SILENT && (turn > LAST || ring->probed_at <= call->active_at + timeout))
+		suspect = first_outside(&ring->probed, &ring->voters);
+	if (turn > UNREADY && suspect == FW_NONE)
+		suspect = first_unready(call);
+	if (turn > LAST && suspect == FW_NONE)
+		suspect = first_outside(members, &ring->present);
+	if (turn > LAST && suspect == FW_NONE)
+		suspect = ring->has_voted ? first_outside(members, &ring->voters)
+					  : sender_of(call, 0);
+	if (suspect != FW_NONE)
+		fw_call_fail(call, FW_MISSING, suspect);
+	else if (turn > ASK_ALL && ring->probed_at <= call->active_at + timeout)
+		probe(call, ring->size - 1);
+	return fw_deadline(call->active_at, timeout, turn);
 }
 
 /* The last probe goes early enough for an answer to have come by the deadline. One that has voted
@@ -171,13 +236,7 @@ watch(struct fw_call *call)
 		return give_up_in_turn(call);
 	if (now < probe_at)
 		return probe_at;
-	for (uint32_t flow = 0; flow < (ring->has_voted ? ring->size - 1 : ring->flow_count);
-	     flow++) {
-		if (!fw_id_set_has(&ring->probed, sender_of(call, flow)))
-			fw_call_post(call, FW_MESSAGE_PROBE, sender_of(call, flow));
-		fw_id_set_add(&ring->probed, sender_of(call, flow));
-	}
-	ring->probed_at = now;
+	probe(call, ring->has_voted ? ring->size - 1 : ring->flow_count);
 	return now + pause / 2 + 1;
 }
 
@@ -239,6 +298,8 @@ start(struct fw_call *call)
 	call->stripe_count = 1;
 	fw_call_renew_handle(call, call->stripes);
 	fw_ring_create(call);
+	call->ring->out_of_reach = FW_NONE;
+	fw_id_set_add(&call->ring->present, call->group->node->config->id);
 	if (call->ring->size == 1)
 		fw_call_end(call, FW_DONE, FW_NONE);
 	else

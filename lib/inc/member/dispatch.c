@@ -143,8 +143,11 @@ take_for_call(struct fw_call *call, const struct fw_envelope *envelope)
 	    message->outcome == FW_LOST)
 		return;
 	call->collective->mismatch = message->mismatch;
+	/* On a ring it is only that member that has lost its switches. */
+	if (call->algorithm == &fw_ring_call && message->outcome == FW_NO_SWITCH)
+		fw_call_fail(call, FW_MISSING, envelope->peer);
 	/* Every member is sent the ABORT, but no engine. */
-	if (call->ops != &fw_switch_call && message->kind == FW_MESSAGE_ABORT)
+	else if (call->ops != &fw_switch_call && message->kind == FW_MESSAGE_ABORT)
 		fw_call_end(call, message->outcome, message->failed_id);
 	else
 		fw_call_fail(call, message->outcome, message->failed_id);

@@ -47,9 +47,11 @@ struct fw_ring {
 	uint32_t origin;	 /* the ID that has been given credit, or FW_NONE */
 	struct fw_id_set missed; /* those to whom a message has been lost */
 	fw_time missed_at, ready_again_at, probed_at;
-	struct fw_id_set probed; /* those who have not answered a probe */
-	struct fw_id_set voters; /* and, once this member has voted, those out of its reach */
+	struct fw_id_set probed;  /* those who have not answered a probe */
+	struct fw_id_set present; /* those from whom a message of this call has come */
+	struct fw_id_set voters;  /* and, once this member has voted, those out of its reach */
 	uint32_t votes;
+	uint32_t out_of_reach; /* one of those, or FW_NONE */
 	bool has_voted;
 	uint8_t dummy; /* what goes round when there is no data, so that all still meet */
 };
