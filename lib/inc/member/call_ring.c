@@ -183,6 +183,30 @@ probe(struct fw_call *call, uint32_t count)
 	ring->probed_at = fw_call_now(call);
 }
 
+/* A member that has not answered, or FW_NONE. */
+static uint32_t
+first_silent(const struct fw_call *call, bool probes_have_had_time)
+{
+	const struct fw_ring *ring = call->ring;
+
+	if (ring->unanswered > 0 && ring->flow_count == 1)
+		return fw_ring_id_after(call, 1);
+	return probes_have_had_time ? first_outside(&ring->probed, &ring->voters) : FW_NONE;
+}
+
+/* A member that has sent nothing in this call, or else one that this member waits for. */
+static uint32_t
+last_suspect(const struct fw_call *call)
+{
+	const struct fw_ring *ring = call->ring;
+	const uint32_t absent = first_outside(&call->group->members, &ring->present);
+
+	if (absent != FW_NONE)
+		return absent;
+	return ring->has_voted ? first_outside(&call->group->members, &ring->voters)
+			       : sender_of(call, 0);
+}
+
 /*
  * Everyone waits for a member that is gone. Its neighbours can tell which it is, and give up first.
  * If they have longer timeouts, this member must ask all the others who is there.
@@ -196,29 +220,25 @@ give_up_in_turn(struct fw_call *call)
 		ASK_ALL,
 		LAST = FW_MOST_GRACE
 	};
-	const struct fw_ring *ring = call->ring;
-	const struct fw_id_set *members = &call->group->members;
 	const fw_time now = fw_call_now(call), timeout = call->collective->timeout;
 	unsigned int turn = 0;
-	uint32_t suspect = FW_NONE;
+	uint32_t suspect;
+	bool has_asked_all;
 
 	while (turn <= LAST && fw_deadline(call->active_at, timeout, turn) <= now)
 		turn++;
-	if (turn > SILENT && ring->unanswered > 0 && ring->flow_count == 1)
-		suspect = fw_ring_id_after(call, 1);
-	else if (turn > SILENT && (turn > LAST || ring->probed_at <= call->active_at + timeout))
-		suspect = first_outside(&ring->probed, &ring->voters);
-	if (turn > UNREADY && suspect == FW_NONE)
+	if (turn == SILENT)
+		return fw_deadline(call->active_at, timeout, turn);
+	has_asked_all = call->ring->probed_at > call->active_at + timeout;
+	suspect = first_silent(call, !has_asked_all || turn > LAST);
+	if (suspect == FW_NONE && turn > UNREADY)
 		suspect = first_unready(call);
-	if (turn > LAST && suspect == FW_NONE)
-		suspect = first_outside(members, &ring->present);
-	if (turn > LAST && suspect == FW_NONE)
-		suspect = ring->has_voted ? first_outside(members, &ring->voters)
-					  : sender_of(call, 0);
+	if (suspect == FW_NONE && turn > LAST)
+		suspect = last_suspect(call);
 	if (suspect != FW_NONE)
 		fw_call_fail(call, FW_MISSING, suspect);
-	else if (turn > ASK_ALL && ring->probed_at <= call->active_at + timeout)
-		probe(call, ring->size - 1);
+	else if (turn > ASK_ALL && !has_asked_all)
+		probe(call, call->ring->size - 1);
 	return fw_deadline(call->active_at, timeout, turn);
 }
 
@@ -298,8 +318,6 @@ start(struct fw_call *call)
 	call->stripe_count = 1;
 	fw_call_renew_handle(call, call->stripes);
 	fw_ring_create(call);
-	call->ring->out_of_reach = FW_NONE;
-	fw_id_set_add(&call->ring->present, call->group->node->config->id);
 	if (call->ring->size == 1)
 		fw_call_end(call, FW_DONE, FW_NONE);
 	else

@@ -395,8 +395,10 @@ fw_ring_create(struct fw_call *call)
 		.output = is_empty ? &ring->dummy : collective->output,
 		.part_bytes = FW_MAX(call->part_bytes, 1),
 		.origin = FW_NONE,
+		.out_of_reach = FW_NONE,
 		.passing = FW_FIFO_OF(struct passing_block),
 	};
+	fw_id_set_add(&ring->present, group->node->config->id);
 	ring->widening = 1;
 	if (fw_is_integer_average(ring->reduction.dtype, ring->reduction.op))
 		ring->widening = fw_partial_size(ring->reduction.dtype, FW_OP_AVG) /
