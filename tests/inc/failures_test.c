@@ -161,10 +161,7 @@ stay_away(const struct team *team, struct trial_params params)
 	for (params.type = 0; params.type <= FW_BARRIER; params.type++) {
 		struct trial *trial = trial_with_timeout(rig_team(team->rig, NULL, RANKS), &params);
 
-		for (uint32_t rank = 0; rank < RANKS; rank++) {
-			if (rank != ODD)
-				trial_start_rank(trial, rank);
-		}
+		trial_start_without(trial, ODD);
 		rig_wait(team->rig);
 		assert_others_name_odd_rank(trial, FW_MISSING, TIMEOUT + GRACE);
 		trial_destroy(trial);
@@ -301,10 +298,7 @@ overfill(const struct team *team, struct trial_params params)
 	team = rig_meet(rig_team(team->rig, NULL, RANKS));
 	for (uint32_t index = 0; index <= last; index++) {
 		trials[index] = trial_with_timeout(team, &params);
-		for (uint32_t rank = 0; rank < RANKS; rank++) {
-			if (rank != ODD)
-				trial_start_rank(trials[index], rank);
-		}
+		trial_start_without(trials[index], ODD);
 	}
 	for (uint32_t rank = 0; rank < RANKS; rank++)
 		rig_cancel(team, rank, &trials[last]->calls[rank]);
@@ -389,10 +383,7 @@ give_up(const struct team *team, struct trial_params params)
 		if (delays[moment] == 0)
 			rig_cancel(team, ODD, &trial->calls[ODD]);
 		rig_pass(team->rig, heads[moment]);
-		for (uint32_t rank = 0; rank < RANKS; rank++) {
-			if (rank != ODD)
-				trial_start_rank(trial, rank);
-		}
+		trial_start_without(trial, ODD);
 		rig_pass(team->rig, delays[moment]);
 		if (delays[moment] > 0)
 			rig_cancel(team, ODD, &trial->calls[ODD]);

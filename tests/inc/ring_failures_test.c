@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* When calls that use no engine fail, and whom they name, wherever the members stand in the ring.
- */
+/* When calls that use no engine fail and whom they name, wherever members stand in the ring. */
 #include "inc/trial.h"
 
 #define RANKS 5
@@ -27,15 +26,6 @@ close_trial(struct trial *trial)
 }
 
 static void
-start_all_but(struct trial *trial, uint32_t absent)
-{
-	for (uint32_t rank = 0; rank < RANKS; rank++) {
-		if (rank != absent)
-			trial_start_rank(trial, rank);
-	}
-}
-
-static void
 assert_names(const struct trial *trial, uint32_t rank, uint32_t culprit, fw_time within)
 {
 	const struct call *call = &trial->calls[rank];
@@ -54,7 +44,7 @@ the_first_timeout_ends_the_call_and_names_the_absent_member(void **state FW_UNUS
 		const uint32_t absent = (hasty + 1 + number / RANKS % (RANKS - 1)) % RANKS;
 
 		trial->calls[hasty].collective.timeout = TIMEOUT;
-		start_all_but(trial, absent);
+		trial_start_without(trial, absent);
 		rig_wait(trial->team->rig);
 		for (uint32_t rank = 0; rank < RANKS; rank++) {
 			if (rank != absent)
@@ -94,7 +84,7 @@ a_death_ends_a_broadcast_although_another_member_is_late(void **state FW_UNUSED)
 	struct trial *trial = open_trial(FW_BROADCAST);
 	struct rig *rig = trial->team->rig;
 
-	start_all_but(trial, late);
+	trial_start_without(trial, late);
 	rig_pass(rig, GRACE);
 	rig_kill(rig, dead);
 	rig_apply_to_links(rig, FW_ACTION_DOWN, dead);

@@ -340,13 +340,6 @@ root_ends_alone(struct trial *trial)
 }
 
 static void
-start_receivers(struct trial *trial)
-{
-	for (uint32_t rank = 1; rank < RANKS; rank++)
-		trial_start_rank(trial, rank);
-}
-
-static void
 finish(struct trial *trial)
 {
 	rig_wait(trial->team->rig);
@@ -360,7 +353,7 @@ root_waits(const struct team *team, uint64_t bytes)
 	struct trial *trial = make_broadcast(team, bytes);
 	const bool waits = !root_ends_alone(trial);
 
-	start_receivers(trial);
+	trial_start_without(trial, 0);
 	finish(trial);
 	rig_pass(team->rig, 5 * FW_US);
 	return waits;
@@ -418,7 +411,7 @@ a_root_gets_so_far_ahead_and_no_further(void **state FW_UNUSED)
 		if (variant < 4)
 			rig_apply_to_links(rig, FW_ACTION_UP, ids[0]);
 		for (uint32_t index = 0; index < count; index++) {
-			start_receivers(trials[index]);
+			trial_start_without(trials[index], 0);
 			while (trials[index]->calls[1].ended_at == FW_NEVER)
 				rig_pass(rig, FW_US);
 		}
@@ -448,8 +441,8 @@ a_root_waits_when_another_may_have_failed(void **state FW_UNUSED)
 	trial = make_broadcast(team, 8);
 	trial_start_rank(earlier, 0);
 	assert_false(root_ends_alone(trial));
-	start_receivers(earlier);
-	start_receivers(trial);
+	trial_start_without(earlier, 0);
+	trial_start_without(trial, 0);
 	finish(earlier);
 	finish(trial);
 
@@ -458,7 +451,7 @@ a_root_waits_when_another_may_have_failed(void **state FW_UNUSED)
 	trial = make_broadcast(team, 8);
 	for (uint32_t rank = 1; rank < RANKS; rank++)
 		trial->calls[rank].collective.timeout = 100 * FW_US;
-	start_receivers(trial);
+	trial_start_without(trial, 0);
 	rig_wait(rig);
 	trial_start_rank(trial, 0);
 	rig_wait(rig);
@@ -491,7 +484,7 @@ a_late_member_that_differs_from_the_root_fails(void **state FW_UNUSED)
 		if (index % 2)
 			rig_leave_groups(rig, ids[0]);
 		rig_pass(rig, 2 * RIG_TIMEOUT);
-		start_receivers(other);
+		trial_start_without(other, 0);
 		rig_wait(rig);
 		for (uint32_t rank = 1; rank < RANKS; rank++)
 			assert_outcome(team, rank, &other->calls[rank], FW_MISMATCH);

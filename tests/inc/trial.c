@@ -143,10 +143,18 @@ trial_start_rank(struct trial *trial, uint32_t rank)
 }
 
 void
+trial_start_without(struct trial *trial, uint32_t absent)
+{
+	for (uint32_t rank = 0; rank < trial->team->ranks; rank++) {
+		if (rank != absent)
+			trial_start_rank(trial, rank);
+	}
+}
+
+void
 trial_start(struct trial *trial)
 {
-	for (uint32_t rank = 0; rank < trial->team->ranks; rank++)
-		trial_start_rank(trial, rank);
+	trial_start_without(trial, FW_NONE);
 }
 
 /* Each leaf combines its members in rank order, and leaves follow their lowest ranks. */

@@ -44,6 +44,7 @@ void trial_restore_rank(struct trial *trial, uint32_t rank);
 
 void trial_start_rank(struct trial *trial, uint32_t rank);
 void trial_start(struct trial *trial);
+void trial_start_without(struct trial *trial, uint32_t absent);
 
 /* Every rank succeeded, has the reference's result bit for bit, and had nothing else written. */
 void trial_check(struct trial *trial);
