@@ -39,9 +39,9 @@ is_quiet(const struct fw_context *context)
 	if (fw_context_is_halted(context))
 		return true;
 	for (uint32_t index = 0; index < context->end_count; index++) {
-		const struct fw_end *end = &context->ends[index];
+		const struct fw_link *link = context->ends[index].link;
 
-		if (!end->peer_is_leaving && !fw_link_is_quiet(end->link))
+		if (!link->peer_is_leaving && !fw_link_is_quiet(link))
 			return false;
 	}
 	return !context->awaits_answers || context->accelerator == NULL ||

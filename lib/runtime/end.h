@@ -54,7 +54,6 @@ struct fw_end {
 	bool lacks_signal;     /* as the driver says */
 	bool cabled;	       /* frames pass `incoming`; otherwise they go straight to the link */
 	bool impairs_outgoing; /* an external peer has no cable of ours at its end */
-	bool peer_is_leaving;  /* so it will acknowledge nothing more */
 	const struct fw_link_capture *capture; /* or NULL */
 	uint64_t dead_frames;		       /* dropped by `setting`, or by a crashed node */
 	struct fw_cable incoming, outgoing;

@@ -122,7 +122,7 @@ post_notice(FW_UNUSED struct fw_context *context, const struct fw_rpc *rpc)
 static void
 set_leaving(FW_UNUSED struct fw_context *context, const struct fw_rpc *rpc)
 {
-	rpc->end->peer_is_leaving = rpc->value;
+	rpc->end->link->peer_is_leaving = rpc->value;
 }
 
 static void

@@ -1,6 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: Apache-2.0
 # A link that is taken down in one process is dead in the other too, whatever carries it.
+# So is that of an accelerator that has left.
 if [[ ${1:-} != inside ]] && unshare --net ip link add type veth 2>/dev/null; then
 	exec unshare --net bash "$0" inside
 fi
@@ -55,3 +56,19 @@ stop switches TERM
 ip link add left up type veth peer name right
 ip link set right up
 both_ways "$(ports gpu0 left right)"
+
+# ends NODE SIGNAL STATUS OTHER CAUSE: why the link is then down at the other.
+ends() {
+	start sw0 pod.json --serve --control sw0.socket
+	start gpu0 pod.json --serve --control gpu0.socket
+	until_up sw0
+	until_up gpu0
+	stop "$1" "$2" "$3"
+	eventually "$5, after SIG$2 to $1" shows "$4" ".links[0].cause == \"$5\""
+	stop "$4" TERM
+}
+
+sed -i 's/"to": "sw0",/& "timeout": "500ms",/' pod.json
+ends gpu0 TERM 0 sw0 "the far end has left the pod"
+ends gpu0 KILL 137 sw0 "nothing is heard from the far end"
+ends sw0 TERM 0 gpu0 "nothing is heard from the far end"

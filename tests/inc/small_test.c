@@ -507,7 +507,7 @@ results_whose_end_was_lost_are_freed(void **state FW_UNUSED)
 		trial_start(trial);
 		while (trial->calls[0].ended_at == FW_NEVER)
 			rig_pass(rig, TICK);
-		if (turn < FW_DONE_CALLS) {
+		if (turn < FW_DONE_CALLS || turn == 2 * FW_DONE_CALLS - 2) {
 			rig_apply_to_links(rig, FW_ACTION_DOWN, ids[0]);
 			rig_pass(rig, FW_US);
 			rig_apply_to_links(rig, FW_ACTION_UP, ids[0]);
@@ -517,6 +517,9 @@ results_whose_end_was_lost_are_freed(void **state FW_UNUSED)
 		most = FW_MAX(most, team->groups[0]->kept_count);
 	}
 	assert_in_range(most, FW_MAX_COLLECTIVES, FW_DONE_CALLS + 1);
+	/* Or it would wait to hand them over when it leaves. */
+	rig_pass(rig, 20 * FW_US);
+	assert_int_equal(team->groups[0]->kept_count, 0);
 	assert_false(root_waits(team, 8));
 	rig_close(rig);
 }

@@ -96,13 +96,13 @@ fw_kept_drop(struct fw_kept_result *kept)
 	free(kept);
 }
 
+/* Those of the calls that no member can have open once the call before `before` has succeeded. */
 static void
-drop_results(struct fw_group *group)
+drop_results(struct fw_group *group, uint64_t before)
 {
-	for (struct fw_kept_result *kept = TAILQ_FIRST(&group->kept), *next; kept != NULL;
-	     kept = next) {
-		next = TAILQ_NEXT(kept, in_group);
-		fw_kept_drop(kept);
+	FW_FOREACH_KEPT(kept, &group->kept, in_group) {
+		if (kept->number + FW_DONE_CALLS < before)
+			fw_kept_drop(kept);
 	}
 }
 
@@ -115,7 +115,7 @@ forget_oldest(struct fw_member *member)
 	LIST_REMOVE(group, by_name);
 	member->retired_count--;
 	member->group_count--;
-	drop_results(group);
+	drop_results(group, FW_EVERY_CALL);
 	release(group);
 }
 
@@ -234,7 +234,7 @@ fw_groups_detach(struct fw_member *member)
 	while (member->retired_count > 0)
 		forget_oldest(member);
 	TAILQ_FOREACH(group, &member->live, in_list) {
-		drop_results(group);
+		drop_results(group, FW_EVERY_CALL);
 		group->member = NULL;
 	}
 	free(member->by_name);
@@ -305,6 +305,7 @@ fw_group_record(struct fw_group *group, uint64_t number, enum fw_outcome outcome
 
 	if (outcome == FW_DONE) {
 		fw_done_calls_add(&group->done, (struct fw_done_calls){number + 1, .mask = 1});
+		drop_results(group, group->done.before);
 		group->has_succeeded = true;
 		group->is_repeating &= number < group->failed_before;
 		return;

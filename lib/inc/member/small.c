@@ -8,11 +8,6 @@
 #define ASK_PAUSE 64
 #define LONGEST_ASK_PAUSE (25 * FW_MS)
 
-/* The body may free `kept`. */
-#define FOREACH_KEPT(kept, list, entry)                                 \
-	for (struct fw_kept_result * (kept) = TAILQ_FIRST(list), *next; \
-	     (kept) != NULL && (next = TAILQ_NEXT(kept, entry), true); (kept) = next)
-
 static bool
 is_broadcast_root(const struct fw_call *call)
 {
@@ -33,20 +28,6 @@ fw_small_begin(struct fw_call *call)
 		memcpy(kept->data + (kept->is_whole ? 0 : call->group->rank * call->part_bytes),
 		       call->collective->input, call->part_bytes);
 	call->kept = kept;
-}
-
-/* A result whose END was lost is kept until a call has succeeded that is so much later that no
- * member can still have this one open. */
-bool
-fw_small_has_room(struct fw_group *group)
-{
-	if (fw_likely(group->kept_count < FW_MAX_COLLECTIVES))
-		return true;
-	FOREACH_KEPT(kept, &group->kept, in_group) {
-		if (kept->number + FW_DONE_CALLS < group->done.before)
-			fw_kept_drop(kept);
-	}
-	return group->kept_count < FW_MAX_COLLECTIVES;
 }
 
 void
@@ -113,7 +94,7 @@ lose_end(struct fw_kept_result *kept)
 void
 fw_small_poll(struct fw_member *member)
 {
-	FOREACH_KEPT(kept, &member->unended, in_unended) {
+	FW_FOREACH_KEPT(kept, &member->unended, in_unended) {
 		if (fw_member_circuit(member, kept->circuit->port)->epoch == kept->epoch)
 			return;
 		lose_end(kept);
@@ -125,7 +106,7 @@ fw_small_take_end(struct fw_member *member, const struct fw_message *message)
 {
 	const bool is_done = message->kind == FW_MESSAGE_END && message->outcome == FW_DONE;
 
-	FOREACH_KEPT(kept, &member->unended, in_unended) {
+	FW_FOREACH_KEPT(kept, &member->unended, in_unended) {
 		if (kept->key != message->key)
 			continue;
 		kept->group->shortest_timeout = is_done ? message->timeout : 0;
@@ -140,7 +121,7 @@ fw_small_take_end(struct fw_member *member, const struct fw_message *message)
 bool
 fw_small_awaits_end(struct fw_member *member, uint64_t key)
 {
-	FOREACH_KEPT(kept, &member->unended, in_unended) {
+	FW_FOREACH_KEPT(kept, &member->unended, in_unended) {
 		if ((key == FW_EVERY_CALL || kept->key == key) &&
 		    !member->owner.node->link_at[kept->circuit->port]->suspect &&
 		    fw_member_circuit(member, kept->circuit->port)->epoch == kept->epoch)
@@ -152,7 +133,7 @@ fw_small_awaits_end(struct fw_member *member, uint64_t key)
 const struct fw_kept_result *
 fw_small_find(const struct fw_group *group, uint64_t number)
 {
-	FOREACH_KEPT(kept, &group->kept, in_group) {
+	FW_FOREACH_KEPT(kept, &group->kept, in_group) {
 		if (kept->number == number)
 			return kept;
 	}

@@ -39,6 +39,11 @@ struct fw_kept_result {
 	uint8_t data[];
 };
 
+/* The body may free `kept`. */
+#define FW_FOREACH_KEPT(kept, list, entry)                              \
+	for (struct fw_kept_result * (kept) = TAILQ_FIRST(list), *next; \
+	     (kept) != NULL && (next = TAILQ_NEXT(kept, entry), true); (kept) = next)
+
 extern const struct fw_call_ops fw_fetch_call;
 
 /* group.c has these two, since a result lasts no longer than its group. */
@@ -49,7 +54,11 @@ void fw_kept_drop(struct fw_kept_result *kept);
 void fw_small_begin(struct fw_call *call);
 
 /* Whether the group has room for another result. A call that finds none waits for its END. */
-bool fw_small_has_room(struct fw_group *group);
+static inline bool
+fw_small_has_room(const struct fw_group *group)
+{
+	return group->kept_count < FW_MAX_COLLECTIVES;
+}
 
 /* The call has its whole result, and ends. `stripe` is the one that is still to get an END, or
  * NULL. */

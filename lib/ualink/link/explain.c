@@ -92,6 +92,8 @@ explain_down(const struct fw_link *link, char *text, size_t size)
 		explain_flags(link, text, size);
 	else if (link->state == FW_LINK_IDLE && link->other_channel != FW_NONE)
 		explain_other_channel(link, text, size);
+	else if (link->session.peer == 0 && link->peer_is_leaving && !link->suspect)
+		snprintf(text, size, "the far end has left the pod");
 	else if (link->state == FW_LINK_IDLE)
 		snprintf(text, size, "%s",
 			 link->session.peer == 0 ? "nothing is heard from the far end"

@@ -205,12 +205,13 @@ struct fw_link {
 	/* Its peer is silent or returns no credits, and may only be paused. A link that goes down
 	 * stays suspect until its port loses its signal, or its peer says that it is down. */
 	bool suspect;
-	bool peer_is_down; /* it has said so, and has not been bound to since */
-	bool reported_up;  /* `up`, as the node was last told */
-	uint8_t accepting; /* the queues in which a transaction is likely to get somewhere */
-	bool drained;	   /* traffic is to avoid it, where there is another way */
-	uint8_t halvings;  /* of its rate */
-	uint8_t usable;	   /* bit n: it is up, and not isolated, for transactions of kind n */
+	bool peer_is_down;    /* it has said so, and has not been bound to since */
+	bool peer_is_leaving; /* its process has said so, and will acknowledge nothing more */
+	bool reported_up;     /* `up`, as the node was last told */
+	uint8_t accepting;    /* the queues in which a transaction is likely to get somewhere */
+	bool drained;	      /* traffic is to avoid it, where there is another way */
+	uint8_t halvings;     /* of its rate */
+	uint8_t usable;	      /* bit n: it is up, and not isolated, for transactions of kind n */
 	uint8_t isolated_vc[FW_TXN_KINDS]; /* whose credits did not come */
 	uint8_t nops_sent, good_in_a_row;
 	uint8_t refused_flags;	/* in which the peer differs from us, and must not */

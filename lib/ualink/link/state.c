@@ -205,9 +205,12 @@ void
 fw_link_restart(struct fw_link *link, uint32_t echo, const char *cause)
 {
 	const bool was_up = link->up, was_suspect = link->suspect;
+	/* An accelerator's memory ends with its process, but a switch is worth waiting for. */
+	const bool is_gone =
+		link->peer_is_down || (link->peer_is_leaving && link->peer_kind != FW_NODE_SWITCH);
 	/* Nothing could recover what is lost on the way to an external node. */
 	const bool is_silent = (was_up || was_suspect) && link->state != FW_LINK_FAULT &&
-			       !link->peer_is_down && link->peer_kind != FW_NODE_EXTERNAL;
+			       !is_gone && link->peer_kind != FW_NODE_EXTERNAL;
 
 	link->up = false;
 	link->liveness.silent = is_silent;
