@@ -235,7 +235,8 @@ review_own_links(struct fw_balancer *balancer)
 		if (changes_at > now)
 			balancer->review_at = FW_MIN(balancer->review_at, changes_at);
 		originate(balancer, adjacency, FW_LSA_STATE, state);
-		originate(balancer, adjacency, FW_LSA_FOLD, adjacency->link->halvings);
+		originate(balancer, adjacency, FW_LSA_FOLD,
+			  now < adjacency->held_until ? FW_FLAPPING : adjacency->link->halvings);
 		originate(balancer, adjacency, FW_LSA_DEAD,
 			  state == FW_OUT_OF_SERVICE && fw_link_is_dead(adjacency->link));
 	}

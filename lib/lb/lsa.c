@@ -6,7 +6,7 @@ static const struct {
 	uint8_t message_class, highest_value;
 } types[FW_LSA_TYPES] = {
 	[FW_LSA_STATE] = {FW_DL_LINK_STATE_CLASS, FW_OUT_OF_SERVICE},
-	[FW_LSA_FOLD] = {FW_DL_FOLD_CLASS, FW_MOST_HALVINGS},
+	[FW_LSA_FOLD] = {FW_DL_FOLD_CLASS, FW_FLAPPING},
 	[FW_LSA_DEAD] = {FW_DL_DEAD_LINK_CLASS, true},
 };
 

@@ -22,10 +22,13 @@ enum fw_lsa_state {
 /* Each side has one series of LSAs of each type. In all, a higher value is worse. */
 enum fw_lsa_type {
 	FW_LSA_STATE, /* an enum fw_lsa_state */
-	FW_LSA_FOLD,  /* how often the rate is halved */
+	FW_LSA_FOLD,  /* how often the rate is halved; or FW_FLAPPING */
 	FW_LSA_DEAD,  /* one if it is known to be dead; no weight depends on that */
 	FW_LSA_TYPES,
 };
+
+/* In place of a fold: no rate can be relied on, so a link that is only drained is better. */
+#define FW_FLAPPING 3
 
 /* An LSA is a version above a value. Zero says that nothing has happened yet. */
 #define FW_LSA_VALUE 1, 0

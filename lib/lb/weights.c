@@ -8,8 +8,10 @@
 #include "base/alloc.h"
 #include "ualink/link/link.h"
 
-/* A last resort counts for so little that it gets no share while there is any other way. */
+/* Each counts for so little that it gets no share while there is any better way. */
 #define LAST_RESORT_FACTOR 1e-21
+#define FLAPPING_FACTOR 1e-42
+#define SUSPECT_FACTOR 1e-63
 #define LEAST_REAL_BANDWIDTH 1.0
 
 /* The switch that an accelerator hangs on, if it has just one link and that is not to `node`. */
@@ -90,12 +92,13 @@ bandwidth_of(const struct fw_weights *weights, uint32_t node, uint32_t port)
 {
 	static const double factors[] = {[FW_IN_SERVICE] = 1,
 					 [FW_LAST_RESORT] = LAST_RESORT_FACTOR,
-					 [FW_SUSPECT] = LAST_RESORT_FACTOR * LAST_RESORT_FACTOR,
+					 [FW_SUSPECT] = SUSPECT_FACTOR,
 					 [FW_OUT_OF_SERVICE] = 0};
 	const uint32_t link = weights->pod->nodes[node].links.items[port];
 
 	return (double)fw_folded_rate(&weights->pod->links[link], weights->halvings[link]) *
-	       factors[weights->link_states[link]];
+	       FW_MIN(factors[weights->link_states[link]],
+		      weights->halvings[link] == FW_FLAPPING ? FLAPPING_FACTOR : 1);
 }
 
 /* The links to one neighbour, which lie side by side in a list of next hops. */

@@ -148,6 +148,36 @@ a_flapping_link_is_damped_and_then_used_again(void **state FW_UNUSED)
 	}
 }
 
+/* Every way from leaf0 is a last resort, but only that by spine1 loses anything. */
+static void
+a_drained_link_is_better_than_one_that_flaps(void **state FW_UNUSED)
+{
+	char faults[4800] = "{'at':'1us','node':'leaf0','do':'drain'},";
+	size_t used = strlen(faults);
+
+	for (unsigned int flap = 0; flap < 30; flap++)
+		used += snprintf(faults + used, sizeof(faults) - used,
+				 "{'at':'%uus','link':'leaf1:spine1','do':'down'},"
+				 "{'at':'%uus','link':'leaf1:spine1','do':'up'},",
+				 2 + 6 * flap, 3 + 6 * flap);
+	for (const char *const *policy = fw_policy_words; *policy != NULL; policy++) {
+		struct run *run = run_start(
+			1, FW_NEVER,
+			"policy=%s switches=[{'name':'leaf[0-1],spine[0-1]'}] accelerators.0.name=gpu[0-7] "
+			"links=[{'from':'gpu[0-3]','to':'leaf0'},{'from':'gpu[4-7]','to':'leaf1'},"
+			"{'from':'leaf[0-1]','to':'spine[0-1]'}] "
+			"workloads=[{'type':'write','from':'gpu[0-3]','to':'gpu[4-7]','bytes':'256KiB','start':'30us'}] "
+			"faults=[%s]",
+			*policy, faults);
+
+		run_soundly(run);
+		assert_true(run->results->workloads[0].ok);
+		assert_int_equal(end_called(run, "leaf1:spine1", 1)->link->counters.transactions,
+				 0);
+		run_destroy(run);
+	}
+}
+
 static void
 a_ring_of_switches_does_not_deadlock(void **state FW_UNUSED)
 {
@@ -259,6 +289,7 @@ main(void)
 		cmocka_unit_test(every_policy_leaves_a_path_that_dies),
 		cmocka_unit_test(a_path_at_a_quarter_of_the_rate_gets_a_quarter_as_much),
 		cmocka_unit_test(a_flapping_link_is_damped_and_then_used_again),
+		cmocka_unit_test(a_drained_link_is_better_than_one_that_flaps),
 		cmocka_unit_test(a_ring_of_switches_does_not_deadlock),
 		cmocka_unit_test(a_destination_that_is_cut_off_fails_promptly_and_alone),
 		cmocka_unit_test(an_accelerator_spreads_over_its_planes_and_leaves_a_broken_one),
