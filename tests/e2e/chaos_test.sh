@@ -11,6 +11,9 @@ holds out '.ok and .finished and .seeds == 3 and .faults >= 6 and .completed > 0
 exits 0 sim "$pod" --chaos 5
 says out "5 seeds, " "operations failed as expected" "ok: every invariant held"
 
+# A member comes back from a stall while its group's leader asks for it only rarely.
+exits 0 sim "$pod" --chaos 1 --harsh --seed 4379
+
 # Recovery takes longer than this time-out, so some seed fails.
 cp "$pod" "it's a pod.json"
 hasty=("it's a pod.json" --chaos 20 --set workloads.0.timeout=4us --json)

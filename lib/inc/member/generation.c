@@ -294,6 +294,7 @@ ask(struct fw_group *group, fw_time timeout)
 
 	generation->pause = FW_MIN(pause, FW_MIN(LONGEST_PAUSE, timeout / LEAST_ASKS + 1));
 	generation->ask_at = group->node->now + generation->pause;
+	generation->link_version = fw_member_link_version(group->member);
 	if (generation->is_collecting)
 		query_the_rest(group);
 	else if (leader_of(group) == group->node->config->id)
@@ -457,6 +458,9 @@ fw_generation_poll(struct fw_group *group, fw_time timeout)
 	struct fw_generation *generation = &group->generation;
 	fw_time due;
 
+	/* The member that it waits for may be back. */
+	if (generation->link_version != fw_member_link_version(group->member))
+		generation->ask_at = generation->pause = 0;
 	if (generation->ask_at <= group->node->now)
 		ask(group, timeout);
 	if (generation->is_running)

@@ -27,6 +27,7 @@ struct fw_generation {
 	uint16_t restarted;	     /* the ID that is reported missing for those */
 	uint16_t awaited;	     /* and for the lack of a view */
 	fw_time ask_at, pause;	     /* while it is stopped */
+	uint32_t link_version;	     /* when it last asked */
 	fw_time cut_off_since;	     /* or FW_NEVER */
 	struct fw_id_set unanswered; /* those to whom a message is under way */
 
