@@ -200,89 +200,137 @@ take_lone_fields(struct lane *lane, const uint8_t *flit, uint32_t most, enum fw_
 	return count;
 }
 
+/* The loop's state. */
+struct walk {
+	uint8_t *slab;
+	uint32_t at, end;
+	int32_t allowance[FW_TXN_KINDS];
+	words control;
+	struct lane requests, responses;
+	fw_credit_sum credits;
+};
+
+/* The first sectors of a control half's requests and responses, and those that are neither. */
+struct shape {
+	unsigned int asking, answering, other;
+};
+
+/* After a group of one flit, which ends at `stop`. Returns where the flits like it end. */
+FW_INLINE TARGETED uint32_t
+take_lone_flits(struct walk *walk, uint32_t stop, enum fw_txn_kind kind, enum form form)
+{
+	const uint32_t count =
+		take_lone_fields(kind == FW_REQUEST ? &walk->requests : &walk->responses,
+				 walk->slab + stop * FW_HALF, (walk->end - stop) / 2, kind, form);
+
+	/* Each flit gave back what its field used. */
+	walk->allowance[kind] -= (int32_t)count;
+	fw_restore_allowance(walk->allowance, count);
+	return stop + 2 * count;
+}
+
+/* `kinds` is the set of those that the shape may have. */
+FW_INLINE TARGETED bool
+take_group(struct walk *walk, struct shape shape, unsigned int kinds, enum form form)
+{
+	struct lane *requests = &walk->requests, *responses = &walk->responses;
+	const bool may_ask = kinds >> FW_REQUEST & 1, may_answer = kinds >> FW_RESPONSE & 1;
+	const uint32_t at = walk->at;
+	const uint8_t *const upper = walk->slab + (at + 1) * FW_HALF;
+	const bool has_upper = at % 2 == 0;
+	const uint32_t asked = __builtin_popcount(shape.asking),
+		       answered = __builtin_popcount(shape.answering);
+	const uint32_t data = at + 1 + (form & SECURE && has_upper);
+	const uint32_t response_data = data + asked * requests->halves;
+	uint32_t stop = response_data + answered * responses->halves, granted;
+	words gathered;
+
+	gather(&gathered, &walk->control, shape.other);
+	granted = shape.other != 0 ? (uint32_t)gathered[0] : 0;
+	/* Requests must come first, since the data and the tags are in the fields' order. */
+	if (fw_unlikely(((shape.other & (shape.other - 1)) | (granted & ~FW_POOL_CREDIT_COUNTS) |
+			 shape.asking >> __builtin_ctz(shape.answering | 256)) != 0 ||
+			stop > walk->end || (may_ask && !has_room(requests, asked, form)) ||
+			(may_answer && !has_room(responses, answered, form)) ||
+			(!(form & LONG_RESPONSES) && answered > WORDS) ||
+			((walk->allowance[FW_REQUEST] - (int32_t)asked) |
+			 (walk->allowance[FW_RESPONSE] - (int32_t)answered)) < 0))
+		return false;
+	if (form & SECURE && asked + answered > 0) {
+		if (fw_unlikely(!has_upper || (may_ask && !take_auth_tags(requests, upper, asked)) ||
+				(may_answer &&
+				 !take_auth_tags(responses, upper + asked * FW_AUTH_TAG, answered))))
+			return false;
+	} else if (has_upper && stop == data) {
+		if (fw_unlikely(SECTORS_WHERE(*(const words *)upper == 0) != 255))
+			return false;
+		stop = at + 2;
+	}
+	if (may_ask)
+		add_requests(requests, &walk->control, shape.asking, data, form);
+	if (may_answer)
+		add_responses(responses, &walk->control, shape.answering, response_data, form);
+	walk->credits += fw_credit_sum_of(granted);
+	walk->allowance[FW_REQUEST] -= (int32_t)asked;
+	walk->allowance[FW_RESPONSE] -= (int32_t)answered;
+	fw_restore_allowance(walk->allowance, stop / 2 - at / 2);
+	if (kinds == FW_ALL_KINDS && stop == at + 2)
+		stop = asked > 0 ? take_lone_flits(walk, stop, FW_REQUEST, form)
+				 : take_lone_flits(walk, stop, FW_RESPONSE, form);
+
+	/* A last half that came behind the next control half takes that one's place. */
+	walk->at = stop;
+	walk->control = *(words *)(walk->slab + (stop & ~1U) * FW_HALF);
+	if (!(form & SECURE) || stop % 2 != 0)
+		*(words *)(walk->slab + (stop & ~1U) * FW_HALF) =
+			*(words *)(walk->slab + stop * FW_HALF);
+	return true;
+}
+
+/* The shapes of sealed_encoder.c are constants, so the next group is found without waiting for this
+ * one's compares. */
+FW_INLINE TARGETED bool
+take_next_group(struct walk *walk, enum form form)
+{
+	struct shape shape;
+	unsigned int taken;
+
+	shape.asking = find_requests(&walk->requests, &walk->control, form, &taken);
+	if (form & SECURE && shape.asking == 0x11)
+		return take_group(walk, (struct shape){.asking = 0x11}, 1 << FW_REQUEST, form);
+	shape.answering = find_responses(&walk->responses, &walk->control, form, &taken);
+	if (form & SECURE && shape.answering == 0x55)
+		return take_group(walk, (struct shape){.answering = 0x55}, 1 << FW_RESPONSE, form);
+	shape.other = 255 & ~(taken | SECTORS_WHERE((sectors)walk->control == 0));
+	if (form & SECURE && shape.answering == 0x15 && shape.other == 0x40)
+		return take_group(walk, (struct shape){0, 0x15, 0x40}, 1 << FW_RESPONSE, form);
+	return take_group(walk, shape, FW_ALL_KINDS, form);
+}
+
 FW_INLINE TARGETED void
 take_groups_of(struct fw_group_cursor *cursor, struct fw_open_run *open_requests,
 	       struct fw_open_run *open_responses, enum form form)
 {
-	uint8_t *const slab = cursor->slab;
-	const uint32_t end = cursor->end;
-	int32_t allowance[FW_TXN_KINDS] = {cursor->allowance[0], cursor->allowance[1]};
-	uint32_t at = cursor->at;
-	words control = *(words *)(slab + at * FW_HALF);
-	struct lane requests, responses;
-	fw_credit_sum credits = 0;
+	struct walk walk;
 
-	open_lane(&requests, open_requests, FW_REQUEST, form & LONG_REQUESTS);
-	open_lane(&responses, open_responses, FW_RESPONSE, form & LONG_RESPONSES);
-	while (at < end) {
-		const uint8_t *const upper = slab + (at + 1) * FW_HALF;
-		const bool has_upper = at % 2 == 0;
-		unsigned int taken;
-		const unsigned int asking = find_requests(&requests, &control, form, &taken);
-		const unsigned int answering = find_responses(&responses, &control, form, &taken);
-		const unsigned int other = 255 & ~(taken | SECTORS_WHERE((sectors)control == 0));
-		const uint32_t asked = __builtin_popcount(asking),
-			       answered = __builtin_popcount(answering);
-		const uint32_t data = at + 1 + (form & SECURE && has_upper);
-		const uint32_t response_data = data + asked * requests.halves;
-		uint32_t stop = response_data + answered * responses.halves, granted;
-		words gathered;
-
-		gather(&gathered, &control, other);
-		granted = other != 0 ? (uint32_t)gathered[0] : 0;
-		/* Requests must come first, since the data and the tags are in the fields' order.
-		 */
-		if (fw_unlikely(((other & (other - 1)) | (granted & ~FW_POOL_CREDIT_COUNTS) |
-				 asking >> __builtin_ctz(answering | 256)) != 0 ||
-				stop > end || !has_room(&requests, asked, form) ||
-				!has_room(&responses, answered, form) ||
-				(!(form & LONG_RESPONSES) && answered > WORDS) ||
-				((allowance[FW_REQUEST] - (int32_t)asked) |
-				 (allowance[FW_RESPONSE] - (int32_t)answered)) < 0))
-			break;
-		if (form & SECURE && taken != 0) {
-			if (fw_unlikely(!has_upper || !take_auth_tags(&requests, upper, asked) ||
-					!take_auth_tags(&responses, upper + asked * FW_AUTH_TAG,
-							answered)))
-				break;
-		} else if (has_upper && stop == data) {
-			if (fw_unlikely(SECTORS_WHERE(*(const words *)upper == 0) != 255))
-				break;
-			stop = at + 2;
-		}
-		add_requests(&requests, &control, asking, data, form);
-		add_responses(&responses, &control, answering, response_data, form);
-		credits += fw_credit_sum_of(granted);
-		allowance[FW_REQUEST] -= (int32_t)asked;
-		allowance[FW_RESPONSE] -= (int32_t)answered;
-		fw_restore_allowance(allowance, stop / 2 - at / 2);
-		if (stop == at + 2) {
-			const uint8_t *flit = slab + stop * FW_HALF;
-			const uint32_t left = (end - stop) / 2;
-			const uint32_t lone = asked > 0 ? take_lone_fields(&requests, flit, left,
-									   FW_REQUEST, form)
-							: take_lone_fields(&responses, flit, left,
-									   FW_RESPONSE, form);
-
-			/* Each flit gave back what its field used. */
-			allowance[FW_REQUEST] -= asked > 0 ? (int32_t)lone : 0;
-			allowance[FW_RESPONSE] -= asked > 0 ? 0 : (int32_t)lone;
-			fw_restore_allowance(allowance, lone);
-			stop += 2 * lone;
-		}
-
-		/* A last half that came behind the next control half takes that one's place. */
-		at = stop;
-		control = *(words *)(slab + (at & ~1U) * FW_HALF);
-		*(words *)(slab + (at & ~1U) * FW_HALF) = *(words *)(slab + at * FW_HALF);
-	}
-	*(words *)(slab + at * FW_HALF) = control;
-	cursor->at = at;
-	cursor->allowance[FW_REQUEST] = allowance[FW_REQUEST];
-	cursor->allowance[FW_RESPONSE] = allowance[FW_RESPONSE];
-	open_requests->next = requests.next;
-	open_responses->next = responses.next;
-	fw_tx_credits_add_sum(cursor->tx_credits, credits);
+	walk.slab = cursor->slab;
+	walk.at = cursor->at;
+	walk.end = cursor->end;
+	walk.allowance[FW_REQUEST] = cursor->allowance[FW_REQUEST];
+	walk.allowance[FW_RESPONSE] = cursor->allowance[FW_RESPONSE];
+	walk.control = *(words *)(walk.slab + walk.at * FW_HALF);
+	walk.credits = 0;
+	open_lane(&walk.requests, open_requests, FW_REQUEST, form & LONG_REQUESTS);
+	open_lane(&walk.responses, open_responses, FW_RESPONSE, form & LONG_RESPONSES);
+	while (walk.at < walk.end && take_next_group(&walk, form))
+		continue;
+	*(words *)(walk.slab + walk.at * FW_HALF) = walk.control;
+	cursor->at = walk.at;
+	cursor->allowance[FW_REQUEST] = walk.allowance[FW_REQUEST];
+	cursor->allowance[FW_RESPONSE] = walk.allowance[FW_RESPONSE];
+	open_requests->next = walk.requests.next;
+	open_responses->next = walk.responses.next;
+	fw_tx_credits_add_sum(cursor->tx_credits, walk.credits);
 }
 
 static TARGETED void

@@ -29,7 +29,7 @@ set_pace(struct fw_link *link)
 	link->pacer.flit_time = flit_time;
 	/* With a rate bytes count for more than instructions, and a mixed control half saves some.
 	 */
-	link->encoder.favours_runs = flit_time == 0 && !link->config->secure;
+	link->encoder.favours_runs = flit_time == 0;
 	/* A timeout allows for four frames. It stays long after a fold: slow ones are under way. */
 	frame_time = link->flits_per_frame * (flit_time >> 16);
 	link->timeout =

@@ -13,7 +13,7 @@ struct fw_tl_encoder {
 	bool rows_by_source;
 	bool keep_source;  /* never drop a response's SRC to make it short */
 	bool secure;	   /* nothing is short, and each transaction's `auth_tag` goes with it */
-	bool favours_runs; /* as run_encoder.h lays them out. Not with `secure` */
+	bool favours_runs; /* as run_encoder.h lays them out */
 
 	bool announced; /* the initial credits and their closing message have gone */
 	bool holding;	/* the last half is owed, and waits for the next control half */

@@ -57,16 +57,6 @@ make_fields(const struct fw_tl_encoder *encoder, const struct fw_txn *txn, int w
 	return ((wrong[0] | wrong[1] | wrong[2] | wrong[3]) & FW_ITEM_DECIDES_SHORT) == 0;
 }
 
-FW_INLINE void
-move_to_sent(struct fw_tl_encoder *encoder, enum fw_txn_kind kind, uint32_t most,
-	     struct fw_txn_list *sent)
-{
-	struct fw_txn *txn = fw_run_pop(encoder->pool, &encoder->ready[kind], most);
-
-	encoder->ready_cost -= fw_txn_count(txn) * fw_txn_cost(txn);
-	fw_txn_append(sent, txn);
-}
-
 /* Takes up to `most` of the first ready transactions, while they have no data. It cuts only the
  * first run. */
 FW_INLINE uint32_t
@@ -81,7 +71,7 @@ take_riders(struct fw_tl_encoder *encoder, enum fw_txn_kind kind, uint64_t *fiel
 	     make_fields(encoder, txn, way_of(encoder, &txn->header), 0, fields + count);) {
 		const uint32_t taken = FW_MIN(fw_txn_count(txn), most - count);
 
-		move_to_sent(encoder, kind, taken, sent);
+		fw_tl_move_to_sent(encoder, kind, taken, sent);
 		count += taken;
 	}
 	return count;
@@ -200,7 +190,7 @@ encode_in_pairs(struct fw_tl_encoder *encoder, struct fw_tl_stream *stream, uint
 	/* The last control half may be full, and its own flit gives one back. */
 	encoder->allowance[!kind] -= words.rider_count > 0 ? WORDS - 1 : 0;
 	encoder->last_run_kind = kind;
-	move_to_sent(encoder, kind, count, sent);
+	fw_tl_move_to_sent(encoder, kind, count, sent);
 	return FW_RUN_ENCODED;
 }
 
@@ -229,7 +219,7 @@ encode_in_lone_flits(struct fw_tl_encoder *encoder, struct fw_tl_stream *stream,
 	stream->tail += bytes;
 	encoder->allowance[!kind] =
 		kind == FW_REQUEST ? FW_RESPONSE_ALLOWANCE : FW_REQUEST_ALLOWANCE;
-	move_to_sent(encoder, kind, count, sent);
+	fw_tl_move_to_sent(encoder, kind, count, sent);
 	return FW_RUN_ENCODED;
 }
 
@@ -241,6 +231,9 @@ fw_tl_encode_run(struct fw_tl_encoder *encoder, struct fw_tl_stream *stream, uin
 	const struct fw_txn *response = encoder->ready[FW_RESPONSE].head;
 	const struct fw_txn *run = choose_run(encoder);
 
+	if (encoder->secure)
+		return run != NULL ? fw_tl_encode_sealed_run(encoder, stream, goal, run, sent)
+				   : FW_RUN_UNSUITED;
 	/* Reads that were cut to ride would come back as short runs, and those would cut others. */
 	if (run != NULL && request != NULL && fw_run_suits_lone_flits(request) &&
 	    request->header.run_length > run->header.run_length)
