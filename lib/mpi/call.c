@@ -355,10 +355,6 @@ fw_mpi_submit_input(struct fw_mpi_call *call, size_t bytes, MPI_Comm comm)
 		return run_to_its_end(call, comm);
 	*kept = *call;
 	kept->input = memcpy(kept + 1, call->input, bytes);
-	while (engine.deferred_count >= MOST_DEFERRED && collect_deferred())
-		continue;
-	if (engine.deferred_count >= MOST_DEFERRED)
-		fw_mpi_let_others_catch_up();
 	await_fewer_deferred(MOST_DEFERRED);
 	start_in_list(kept, &engine.deferred, &engine.deferred_count);
 	fw_mpi_serve_if_overdue();

@@ -113,9 +113,6 @@ bool fw_mpi_join_progress_engine(int (*callback)(void));
 /* For a thread with nothing to do, after so many pauses in this wait. MPI's callbacks may run. */
 void fw_mpi_pause(uint64_t earlier);
 
-/* For a rank that is many calls ahead of another. It may sleep for a moment. */
-void fw_mpi_let_others_catch_up(void);
-
 /* For the end of a blocking call, since a series of them may never pause. */
 void fw_mpi_serve_if_overdue(void);
 

@@ -18,8 +18,6 @@
 #define LONG_WAIT_WEIGHT 4
 /* On a busy CPU, a single yield can take long. */
 #define PASS_INTERVAL (250 * FW_US)
-/* About as long as the root of a reduction takes for half of the calls that may be deferred. */
-#define CATCH_UP_TIME (120 * FW_US)
 
 static struct {
 	void (*progress)(void);
@@ -69,16 +67,6 @@ fw_mpi_pause(uint64_t earlier)
 	since_pass.pauses += earlier < LONG_WAIT_PAUSES ? 1 : LONG_WAIT_WEIGHT;
 	serve_mpi_after(PASS_INTERVAL);
 	sched_yield();
-}
-
-/* On a shared CPU, even a rank that only yields slows the one that is behind. */
-void
-fw_mpi_let_others_catch_up(void)
-{
-	const struct timespec span = fw_timespec(CATCH_UP_TIME);
-
-	if (mpi_yields())
-		nanosleep(&span, NULL);
 }
 
 /* It waits longer than a pause does, since here a pass delays a rank that has work to do. */
