@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* Long runs go in pairs of groups, and every kernel parses and copies them like any others. */
+/* Long runs go in regular patterns, and every kernel parses and copies them like any others. */
 #include "ualink/kernel/kernel.h"
 #include "ualink/tl/blocks.h"
 #include "ualink/twin_parsers.h"
@@ -7,6 +7,7 @@
 #define FRAME_FLITS 137 /* TL flits */
 #define RUNS 12
 #define MOST_FRAMES (4 * RUNS)
+#define IN_CLEAR 1 /* as a token, on a secure link */
 
 enum shape {
 	WRITES,
@@ -54,15 +55,21 @@ make_run(struct codec *codec, struct fw_random *random, enum shape shape, uint32
 			(run->slab != NULL ? fw_item_place(run->slab, data + index * FW_BLOCK) : 0);
 	}
 	run->header.run_length = count;
+	if (codec->encoder.secure && count <= FW_LONGEST_SEALED_RUN && token != IN_CLEAR) {
+		for (uint32_t index = 0; index < count; index++)
+			fw_run_auth_tags(run)[index] = fw_random_next(random) | 1;
+		fw_store64(run->auth_tag, fw_run_auth_tags(run)[0]);
+	}
 	return run;
 }
 
 static struct codec *
-create_sender(uint32_t credits)
+create_sender(uint32_t credits, bool secure)
 {
 	struct codec *codec = codec_create();
 
 	codec->encoder.favours_runs = true;
+	codec->encoder.secure = secure;
 	fw_rx_credits_init(&codec->rx_credits, credits);
 	return codec;
 }
@@ -86,7 +93,7 @@ queue_at_random(struct codec *codec, struct fw_random *random, uint64_t seed)
 					 : seed % 3 == 1 ? (index % 2 ? WRITES : WRITE_RESPONSES)
 							 : (index % 2 ? READ_RESPONSES : READS);
 		const uint32_t count = fw_random_chance(random, 0.5)
-					       ? FW_LONGEST_RUN
+					       ? (uint32_t)FW_LONGEST_RUN >> codec->encoder.secure
 					       : 1 + fw_random_below(random, FW_LONGEST_RUN);
 		struct fw_txn *run = make_run(codec, random, shape, count,
 					      fw_random_below(random, 6) * FW_REGION,
@@ -113,10 +120,11 @@ queue_at_random(struct codec *codec, struct fw_random *random, uint64_t seed)
 static void
 any_runs_arrive_as_they_were_sent(void **state FW_UNUSED)
 {
-	for (uint64_t seed = 0; seed < seeds(300); seed++) {
+	for (uint64_t seed = 0; seed < seeds(600); seed++) {
+		const bool secure = seed % 5 < 2;
 		struct fw_random random = {seed};
-		struct codec *sender = create_sender(1 << seed % 11);
-		struct twin_parsers *twins = twin_parsers_create(false, false, FW_DEFAULT_CREDITS);
+		struct codec *sender = create_sender(1 << seed % 11, secure);
+		struct twin_parsers *twins = twin_parsers_create(secure, false, FW_DEFAULT_CREDITS);
 		struct codec *receiver = twins->by_field;
 
 		queue_at_random(sender, &random, seed);
@@ -140,6 +148,7 @@ any_runs_arrive_as_they_were_sent(void **state FW_UNUSED)
 				fw_txn_append(&receiver->sent,
 					      memcpy(codec_txn(receiver), txn, sizeof(*txn)));
 		}
+		receiver->encoder.secure = secure;
 		codec_assert_delivered(receiver);
 		twin_parsers_destroy(twins);
 		codec_destroy(sender);
@@ -151,7 +160,7 @@ static struct codec *
 encode_longest(struct twin_parsers *twins, unsigned int variant, uint32_t riders)
 {
 	struct fw_random random = {variant};
-	struct codec *sender = create_sender(FW_DEFAULT_CREDITS);
+	struct codec *sender = create_sender(FW_DEFAULT_CREDITS, false);
 
 	fw_tl_encoder_push(&sender->encoder, make_run(sender, &random, READS, 1, 0, variant & 2));
 	twin_parsers_feed(twins, sender->stream.scratch, no_messages, encode_frame(sender), true);
@@ -211,12 +220,55 @@ no_changed_bit_slips_through_a_pair(void **state FW_UNUSED)
 	}
 }
 
+/* Leaves a sealed run and as many riders in the stream, and returns its flits. */
+static unsigned int
+encode_sealed(struct codec *sender, enum shape shape)
+{
+	struct fw_random random = {shape};
+
+	fw_tl_encoder_push(&sender->encoder,
+			   make_run(sender, &random, shape, FW_LONGEST_SEALED_RUN, 0, 0));
+	fw_tl_encoder_push(&sender->encoder,
+			   make_run(sender, &random, shape == WRITES ? WRITE_RESPONSES : READS,
+				    FW_LONGEST_SEALED_RUN, 0, 0));
+	return encode_frame(sender);
+}
+
+/* A field at a time, each block would have a control half of its own. */
+static void
+a_sealed_run_shares_its_control_halves_and_no_changed_bit_slips_through(void **state FW_UNUSED)
+{
+	/* In flits: groups with two requests, with three responses and credits, and with four. */
+	static const uint32_t controls[][3] = {
+		[WRITES] = {20, 29, 49}, [READ_RESPONSES] = {28, 30, 60}};
+
+	for (enum shape shape = WRITES; shape <= READ_RESPONSES; shape++) {
+		for (unsigned int bit = 0; bit < FW_COUNT(*controls) * FW_TL_FLIT * 8; bit++) {
+			struct twin_parsers *twins =
+				twin_parsers_create(true, false, FW_DEFAULT_CREDITS);
+			struct codec *sender = create_sender(FW_DEFAULT_CREDITS, true);
+			const unsigned int flits = encode_sealed(sender, shape);
+			uint8_t *flit = sender->stream.bytes +
+					controls[shape][bit / 8 / FW_TL_FLIT] * FW_TL_FLIT;
+
+			assert_int_equal(flits, FW_LONGEST_SEALED_RUN * FW_BLOCK / FW_TL_FLIT + 13);
+			assert_int_equal(sender->encoder.ready_cost, 0);
+			assert_null(fw_control_fault(flit));
+			flit[bit / 8 % FW_TL_FLIT] ^= 1 << bit % 8;
+			twin_parsers_feed(twins, sender->stream.bytes, no_messages, flits, true);
+			twin_parsers_agree(twins);
+			twin_parsers_destroy(twins);
+			codec_destroy(sender);
+		}
+	}
+}
+
 static void
 long_runs_keep_nothing_of_the_other_kind_waiting(void **state FW_UNUSED)
 {
 	for (uint32_t count = 1; count <= FW_LONGEST_RUN; count += FW_LONGEST_RUN - 1) {
 		struct fw_random random = {count};
-		struct codec *sender = create_sender(FW_DEFAULT_CREDITS);
+		struct codec *sender = create_sender(FW_DEFAULT_CREDITS, false);
 
 		for (unsigned int index = 0; index < RUNS; index++)
 			fw_tl_encoder_push(&sender->encoder,
@@ -286,6 +338,8 @@ main(void)
 		cmocka_unit_test(any_runs_arrive_as_they_were_sent),
 		cmocka_unit_test(a_longest_run_fills_a_frame_with_its_riders_and_credits),
 		cmocka_unit_test(no_changed_bit_slips_through_a_pair),
+		cmocka_unit_test(
+			a_sealed_run_shares_its_control_halves_and_no_changed_bit_slips_through),
 		cmocka_unit_test(long_runs_keep_nothing_of_the_other_kind_waiting),
 		cmocka_unit_test(blocks_are_copied_exactly_to_any_address),
 		cmocka_unit_test(blocks_in_a_row_end_at_a_gap_or_with_the_region),

@@ -257,9 +257,10 @@ take_group(struct walk *walk, struct shape shape, unsigned int kinds, enum form 
 			 (walk->allowance[FW_RESPONSE] - (int32_t)answered)) < 0))
 		return false;
 	if (form & SECURE && asked + answered > 0) {
-		if (fw_unlikely(!has_upper || (may_ask && !take_auth_tags(requests, upper, asked)) ||
-				(may_answer &&
-				 !take_auth_tags(responses, upper + asked * FW_AUTH_TAG, answered))))
+		if (fw_unlikely(
+			    !has_upper || (may_ask && !take_auth_tags(requests, upper, asked)) ||
+			    (may_answer &&
+			     !take_auth_tags(responses, upper + asked * FW_AUTH_TAG, answered))))
 			return false;
 	} else if (has_upper && stop == data) {
 		if (fw_unlikely(SECTORS_WHERE(*(const words *)upper == 0) != 255))

@@ -41,11 +41,13 @@ enum fw_run_encoding fw_tl_encode_run(struct fw_tl_encoder *encoder, struct fw_t
 				      uint32_t goal, struct fw_txn_list *sent);
 
 /* The rest is for that function. This is its way on a secure link: see sealed_encoder.c. */
-enum fw_run_encoding fw_tl_encode_sealed_run(struct fw_tl_encoder *encoder, struct fw_tl_stream *stream, uint32_t goal, const struct fw_txn *run, struct fw_txn_list *sent);
+enum fw_run_encoding fw_tl_encode_sealed_run(struct fw_tl_encoder *encoder,
+					     struct fw_tl_stream *stream, uint32_t goal,
+					     const struct fw_txn *run, struct fw_txn_list *sent);
 
 FW_INLINE void
 fw_tl_move_to_sent(struct fw_tl_encoder *encoder, enum fw_txn_kind kind, uint32_t most,
-	     struct fw_txn_list *sent)
+		   struct fw_txn_list *sent)
 {
 	struct fw_txn *txn = fw_run_pop(encoder->pool, &encoder->ready[kind], most);
 

@@ -36,7 +36,8 @@ source_of(const struct fw_txn *run, enum fw_txn_kind kind)
 		.item = run->items,
 		.tag = fw_txn_is_sealed(run) ? fw_run_auth_tags(run) : in_clear,
 		.left = header->run_length,
-		.top = kind == FW_REQUEST ? fw_request_field_top(header) : fw_response_field(header),
+		.top = kind == FW_REQUEST ? fw_request_field_top(header)
+					  : fw_response_field(header),
 		.bottom = kind == FW_REQUEST ? fw_request_field_bottom(header) : 0,
 		.slab = header->halves > 0 ? run->slab->bytes : NULL,
 	};
@@ -69,7 +70,8 @@ put_group(struct pass *pass, struct source *source, enum fw_txn_kind kind, bool 
 			(fw_four_words){0, 0, 0, *pass->credit};
 		pass->credit += *pass->credit != 0;
 	}
-	*(fw_four_words *)(to + FW_HALF) = *(const fw_four_words *)source->tag & fw_words_below(count);
+	*(fw_four_words *)(to + FW_HALF) =
+		*(const fw_four_words *)source->tag & fw_words_below(count);
 	to += FW_TL_FLIT;
 	for (uint32_t index = 0; has_data && index < count; index++, to += FW_BLOCK)
 		fw_copy_fixed(to, fw_item_data(source->slab, source->item[index]), FW_BLOCK);
