@@ -202,6 +202,49 @@ what_lacks_credits_blocks_nothing_else_and_expires_after_its_lifetime(void **sta
 	codec_destroy(output.codec);
 }
 
+/* Queues a longest run, serves it with so many credits, and returns how many have left. */
+static uint32_t
+serve_run(struct output *output, int32_t credits)
+{
+	struct codec *codec = output->codec;
+	struct fw_txn_list ready = {0};
+	struct fw_txn *run = codec_txn(codec);
+
+	run->header.run_length = FW_LONGEST_RUN;
+	run->slab = NULL;
+	memset(run->items, 0, sizeof(run->items));
+	fw_egress_push(&output->egress, run, output->now);
+	codec->tx_credits.counts.of[FW_REQUEST_COMMANDS][FW_POOL] = credits;
+	fw_egress_schedule(&output->egress, &codec->tx_credits, &codec->encoder, FRAME,
+			   output->now);
+	fw_tl_encoder_restart(&codec->encoder, &ready);
+	return ready.count;
+}
+
+static void
+a_run_waits_for_credits_but_only_once_in_vain(void **state FW_UNUSED)
+{
+	struct output output;
+
+	open_output(&output, (struct fw_schedule){{{.weight = 1}}, 1, 0});
+	fw_egress_init(&output.egress, &output.schedule, LIFETIME, FW_UNLIMITED,
+		       &output.codec->pool);
+	output.codec->encoder.pool = &output.codec->pool;
+	output.codec->encoder.favours_runs = output.egress.awaits_credits = true;
+	assert_int_equal(serve_run(&output, FW_LONGEST_RUN), FW_LONGEST_RUN);
+	output.now += FW_US;
+	assert_int_equal(serve_run(&output, 5), 0);
+	assert_int_equal(serve_run(&output, FW_LONGEST_RUN + 5), FW_LONGEST_RUN);
+	assert_in_range(output.egress.throttled_until, output.now + 1, output.now + 100 * FW_US);
+
+	/* Another channel holds the credits. */
+	output.now = output.egress.throttled_until;
+	assert_int_equal(serve_run(&output, 5), 5);
+	assert_int_equal(serve_run(&output, 5), 5);
+	assert_int_equal(output.egress.throttled_until, FW_NEVER);
+	codec_destroy(output.codec);
+}
+
 static void
 a_source_does_not_wait_behind_the_engine_that_borrows_its_id(void **state FW_UNUSED)
 {
@@ -233,6 +276,7 @@ main(void)
 		cmocka_unit_test(a_capped_class_gets_its_rate_and_says_when_to_come_back),
 		cmocka_unit_test(requests_and_responses_share_a_class_evenly),
 		cmocka_unit_test(sources_that_wait_take_turns_and_each_keeps_its_order),
+		cmocka_unit_test(a_run_waits_for_credits_but_only_once_in_vain),
 		cmocka_unit_test(a_source_does_not_wait_behind_the_engine_that_borrows_its_id),
 		cmocka_unit_test(
 			what_lacks_credits_blocks_nothing_else_and_expires_after_its_lifetime),

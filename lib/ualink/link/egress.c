@@ -9,6 +9,9 @@
 #define VIRTUAL_TIME_PER_BYTE (1 << 16)
 /* A capped class that has been waiting may make up for a core that was this late. */
 #define CATCH_UP (100 * FW_US)
+/* A run that is cut stays so on every later link, so one that lacks credits waits so long. If they
+ * do not come, none waits again until a long run has gone. */
+#define CREDIT_WAIT (50 * FW_US)
 
 void
 fw_egress_init(struct fw_egress *egress, const struct fw_schedule *schedule, fw_time lifetime,
@@ -64,11 +67,11 @@ serve_whole(struct fw_fair_queue *queue, struct pool_credits pool, struct fw_txn
 
 /*
  * Sends from `front` until it is empty, lacks credits or has used `budget`, and returns the bytes.
- * A run is cut only if it passes that by more than `slack`.
+ * A run is cut only if it passes that by more than `slack`, or lacks credits and may not wait.
  */
 static uint32_t
 serve_part(struct fw_fair_queue *queue, struct fw_tx_credits *tx_credits, struct fw_txn_pool *pool,
-	   struct fw_txn_list *ready, uint32_t budget, uint32_t slack)
+	   struct fw_txn_list *ready, uint32_t budget, uint32_t slack, bool may_wait)
 {
 	uint32_t bytes = 0;
 
@@ -77,7 +80,10 @@ serve_part(struct fw_fair_queue *queue, struct fw_tx_credits *tx_credits, struct
 		const int credit_pool = fw_tx_credits_choose(tx_credits, &txn->header);
 		uint32_t count;
 
-		if (credit_pool < 0)
+		if (credit_pool < 0 ||
+		    (may_wait && fw_txn_count(txn) > 1 &&
+		     fw_tx_credits_afford(tx_credits, &txn->header, credit_pool,
+					  fw_txn_count(txn)) < fw_txn_count(txn)))
 			break;
 		count = fw_tx_credits_afford(tx_credits, &txn->header, credit_pool,
 					     fw_count_to_reach(txn, budget - bytes + slack));
@@ -93,7 +99,7 @@ serve_part(struct fw_fair_queue *queue, struct fw_tx_credits *tx_credits, struct
 
 FW_INLINE uint32_t
 serve_queue(struct fw_fair_queue *queue, enum fw_txn_kind kind, struct fw_tx_credits *tx_credits,
-	    struct fw_tl_encoder *encoder, uint32_t budget, uint32_t slack)
+	    struct fw_tl_encoder *encoder, uint32_t budget, uint32_t slack, bool may_wait)
 {
 	struct fw_txn_list *ready = &encoder->ready[kind];
 	const struct pool_credits pool = {
@@ -105,7 +111,7 @@ serve_queue(struct fw_fair_queue *queue, enum fw_txn_kind kind, struct fw_tx_cre
 	while (queue->front.head != NULL && bytes < budget) {
 		bytes += serve_whole(queue, pool, ready, budget - bytes)
 				 ?: serve_part(queue, tx_credits, encoder->pool, ready,
-					       budget - bytes, slack);
+					       budget - bytes, slack, may_wait);
 		if (queue->front.head != NULL || queue->in_flows == 0)
 			break;
 		fw_fair_queue_refill(queue);
@@ -127,9 +133,19 @@ serve_class(struct fw_egress *egress, unsigned int index, struct fw_tx_credits *
 
 	for (unsigned int turn = 0; turn < 3 && total < budget; turn++) {
 		enum fw_txn_kind kind = turn == 1 ? FW_REQUEST : FW_RESPONSE;
+		const uint32_t paid = encoder->ready[kind].count;
+		fw_time *whole_until = &class->keeps_whole_until[kind];
 		uint32_t served = serve_queue(&class->queues[kind], kind, tx_credits, encoder,
-					      turn == 0 ? (uint32_t)share : budget - total, slack);
+					      turn == 0 ? (uint32_t)share : budget - total, slack,
+					      now < *whole_until);
 
+		if (keeps_runs && egress->awaits_credits &&
+		    encoder->ready[kind].count - paid >= FW_LONGEST_SEALED_RUN)
+			*whole_until = FW_NEVER;
+		if (now < *whole_until && class->queues[kind].front.head != NULL) {
+			*whole_until = FW_MIN(*whole_until, now + CREDIT_WAIT);
+			egress->throttled_until = FW_MIN(egress->throttled_until, *whole_until);
+		}
 		if (served > 0)
 			egress->served_at[kind] = now;
 		bytes[kind] += served;

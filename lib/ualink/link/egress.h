@@ -13,6 +13,7 @@ struct fw_egress_class {
 	uint64_t finish; /* in virtual time: bytes over weight */
 	double tokens;	 /* bytes that its rate allows */
 	fw_time tokens_at;
+	fw_time keeps_whole_until[FW_TXN_KINDS]; /* its runs, if they lack credits */
 };
 
 struct fw_egress {
@@ -23,7 +24,8 @@ struct fw_egress {
 	uint8_t overdue;  /* bit n: class n has waited so long that it goes before any priority */
 	bool starved;	  /* the last round ended for want of credits */
 	bool is_awaited;  /* the responses that it has must not wait: see coalescing.h */
-	fw_time throttled_until; /* when a rate cap next lets something go, or FW_NEVER */
+	bool awaits_credits;	 /* the link sets it if its peer has enough for any run */
+	fw_time throttled_until; /* when a rate cap or a wait for credits ends, or FW_NEVER */
 	fw_time served_at[FW_TXN_KINDS];
 	struct fw_egress_class classes[FW_MAX_CLASSES];
 	struct fw_flows flows[FW_MAX_CLASSES][FW_TXN_KINDS];

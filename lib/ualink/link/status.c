@@ -30,6 +30,9 @@ set_pace(struct fw_link *link)
 	/* With a rate bytes count for more than instructions, and a mixed control half saves some.
 	 */
 	link->encoder.favours_runs = flit_time == 0;
+	link->egress.awaits_credits =
+		link->peer_kind != FW_NODE_EXTERNAL &&
+		fw_rx_credits_in_pool(link->config->credits) >= FW_LONGEST_RUN;
 	/* A timeout allows for four frames. It stays long after a fold: slow ones are under way. */
 	frame_time = link->flits_per_frame * (flit_time >> 16);
 	link->timeout =
