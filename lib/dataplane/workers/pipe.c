@@ -16,6 +16,7 @@ struct fw_pipe {
 	struct fw_input input;
 
 	struct fw_output output FW_ALIGNED;
+	atomic_bool is_parked; /* its reader waits to be notified */
 	uint32_t gathered_count;
 	struct fw_frame *gathered[FW_BURST];
 };
@@ -32,16 +33,23 @@ read_pipe(struct fw_input *input, fw_time now)
 {
 	struct fw_pipe *pipe = FW_CONTAINER(input, struct fw_pipe, input);
 	struct fw_frame *frames[FW_PIPE_BURST];
-	unsigned int left;
 	uint32_t count =
-		rte_ring_sc_dequeue_burst(pipe->ring, (void **)frames, FW_PIPE_BURST, &left);
+		rte_ring_sc_dequeue_burst(pipe->ring, (void **)frames, FW_PIPE_BURST, NULL);
 
 	if (count == 0)
 		return false;
-	if (left > 0)
-		fw_input_notify(input);
 	pipe->config.deliver(pipe->config.receiver, frames, count, now);
 	return true;
+}
+
+/* Both ends exchange the flag, so the reader sees the frames or the writer sees the flag. */
+static bool
+park_pipe(struct fw_input *input)
+{
+	struct fw_pipe *pipe = FW_CONTAINER(input, struct fw_pipe, input);
+
+	atomic_exchange(&pipe->is_parked, true);
+	return rte_ring_empty(pipe->ring);
 }
 
 static void
@@ -53,7 +61,7 @@ flush_pipe(struct fw_output *output)
 
 	rte_wmb();
 	sent = rte_ring_sp_enqueue_burst(pipe->ring, (void **)pipe->gathered, count, NULL);
-	if (sent > 0)
+	if (atomic_exchange(&pipe->is_parked, false))
 		fw_input_notify(&pipe->input);
 	if (fw_unlikely(sent < count)) {
 		__atomic_fetch_add(pipe->config.drops, count - sent, __ATOMIC_RELAXED);
@@ -81,6 +89,8 @@ fw_pipe_create(const struct fw_pipe_config *config)
 	pipe->ring = fw_calloc(1, rte_ring_get_memsize(FW_PIPE_SLOTS));
 	rte_ring_init(pipe->ring, "pipe", FW_PIPE_SLOTS, RING_F_SP_ENQ | RING_F_SC_DEQ);
 	pipe->input.read = read_pipe;
+	pipe->input.park = park_pipe;
+	pipe->is_parked = true;
 	pipe->output.flush = flush_pipe;
 	fw_core_add_input(config->to, &pipe->input);
 	return pipe;
