@@ -202,6 +202,33 @@ what_lacks_credits_blocks_nothing_else_and_expires_after_its_lifetime(void **sta
 	codec_destroy(output.codec);
 }
 
+/* As when a link turns suspect: each flow's times rise, but those of all together do not. */
+static void
+what_is_queued_again_with_its_old_time_keeps_its_order(void **state FW_UNUSED)
+{
+	static const struct {
+		uint16_t src;
+		fw_time queued_at;
+	} arrivals[] = {{2, 20}, {3, 10}, {3, 20}, {3, 30}};
+	struct fw_txn_list drained = {0};
+	struct output output;
+	uint16_t tag = 0;
+
+	open_output(&output, (struct fw_schedule){{{.weight = 1}}, 1, 0});
+	for (size_t index = 0; index < FW_COUNT(arrivals); index++) {
+		struct fw_txn *txn = codec_txn(output.codec);
+
+		txn->header.src = arrivals[index].src;
+		txn->header.tag = index;
+		fw_egress_push(&output.egress, txn, arrivals[index].queued_at);
+	}
+	fw_egress_drain(&output.egress, FW_REQUEST, &drained);
+	FW_TXN_FOREACH(txn, &drained)
+		assert_int_equal(txn->header.tag, tag++);
+	assert_int_equal(tag, FW_COUNT(arrivals));
+	codec_destroy(output.codec);
+}
+
 /* Queues a longest run, serves it with so many credits, and returns how many have left. */
 static uint32_t
 serve_run(struct output *output, int32_t credits)
@@ -276,6 +303,7 @@ main(void)
 		cmocka_unit_test(a_capped_class_gets_its_rate_and_says_when_to_come_back),
 		cmocka_unit_test(requests_and_responses_share_a_class_evenly),
 		cmocka_unit_test(sources_that_wait_take_turns_and_each_keeps_its_order),
+		cmocka_unit_test(what_is_queued_again_with_its_old_time_keeps_its_order),
 		cmocka_unit_test(a_run_waits_for_credits_but_only_once_in_vain),
 		cmocka_unit_test(a_source_does_not_wait_behind_the_engine_that_borrows_its_id),
 		cmocka_unit_test(

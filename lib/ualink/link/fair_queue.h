@@ -99,6 +99,8 @@ fw_fair_queue_push(struct fw_fair_queue *queue, struct fw_txn *txn, fw_time now)
 		fw_fair_queue_append(queue, txn);
 		return;
 	}
+	/* What is queued again keeps its time, so that instant may come back. */
+	queue->open_at = FW_NEVER;
 	/* A response may not name its source, but the port that it came by is as good. */
 	flow = (header->kind == FW_REQUEST ? header->src : txn->credit.port + header->dst) %
 	       FW_FLOW_QUEUES;
