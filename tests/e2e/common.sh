@@ -22,8 +22,11 @@ at_exit() { cleanups=("$1" "${cleanups[@]}"); }
 
 clean_up() {
 	local status=$? job cleanup
-	for job in $(jobs -p); do kill -KILL "$job" 2>/dev/null || true; done
-	wait 2>/dev/null || true
+	# A bare wait would also wait for a process substitution, which never ends.
+	for job in $(jobs -p); do
+		kill -KILL "$job" 2>/dev/null || true
+		wait "$job" 2>/dev/null || true
+	done
 	for cleanup in "${cleanups[@]}"; do eval "$cleanup" || true; done
 	rm -rf "$SCRATCH"
 	((status != 0 || ${#left_out[@]} == 0)) || skip "the part that needs ${left_out[*]}"
