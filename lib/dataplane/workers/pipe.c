@@ -49,7 +49,8 @@ park_pipe(struct fw_input *input)
 	struct fw_pipe *pipe = FW_CONTAINER(input, struct fw_pipe, input);
 
 	atomic_exchange(&pipe->is_parked, true);
-	return rte_ring_empty(pipe->ring);
+	/* As rte_ring_empty(), whose read is not atomic. */
+	return __atomic_load_n(&pipe->ring->prod.tail, __ATOMIC_RELAXED) == pipe->ring->cons.tail;
 }
 
 static void
