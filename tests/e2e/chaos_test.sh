@@ -14,6 +14,22 @@ says out "5 seeds, " "operations failed as expected" "ok: every invariant held"
 # A member comes back from a stall while its group's leader asks for it only rarely.
 exits 0 sim "$pod" --chaos 1 --harsh --seed 4379
 
+# A stalled member's link has few credits, and one queue for all channels. With 96 that queue is
+# made anew, and must keep its order. With 40 it must not keep what has credits behind what has none.
+for case in 96:10 40:2; do
+	echo '{"switches": [{"name": "sw[0-1]", "cores": 2, "pipeline": [{"stage": "collectives"}]}],
+	       "accelerators": [{"name": "gpu[0-3]"}],
+	       "links": [{"from": "gpu0", "to": "sw0"}, {"from": "gpu1", "to": "sw1"}, {"from": "gpu2", "to": "sw0"},
+	                 {"from": "gpu3", "to": "sw1"}, {"from": "sw0", "to": "sw1"}],
+	       "workloads": [{"type": "all-reduce", "vc": 1, "count": 1025},
+	                     {"type": "all-to-all", "vc": 1, "count": 1025, "repeat": 3},
+	                     {"type": "all-to-all", "vc": 1, "count": 1, "repeat": 3},
+	                     {"type": "all-gather", "vc": 3, "count": 1, "repeat": 3},
+	                     {"type": "read", "vc": 2, "size": 1, "bytes": 640, "address": "8MiB", "span": "1MiB"}]}' |
+		jq ".links[] += {credits: ${case%:*}, mtu: 1500, rate: \"unlimited\"}" >chain.json
+	exits 0 sim chain.json --chaos 1 --seed "${case#*:}"
+done
+
 # Recovery takes longer than this time-out, so some seed fails.
 cp "$pod" "it's a pod.json"
 hasty=("it's a pod.json" --chaos 20 --set workloads.0.timeout=4us --json)

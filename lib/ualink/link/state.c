@@ -47,6 +47,10 @@ accepting_queues(const struct fw_link *link)
 	uint8_t accepting = 0;
 
 	for (unsigned int kind = 0; kind < FW_TXN_KINDS && !link->liveness.silent; kind++) {
+		/* A channel that still has credits may share its queue with one that has none. */
+		if (link->liveness.stalled &&
+		    fw_egress_blocked(&link->egress, &link->tx_credits, kind) != NULL)
+			continue;
 		for (unsigned int vc = 0; vc < FW_CHANNELS && (link->usable >> kind & 1); vc++)
 			accepting |= fw_queue_bit(kind, vc);
 	}
