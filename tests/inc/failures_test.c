@@ -350,14 +350,12 @@ static void
 a_dead_member_is_named_even_if_it_is_back_by_then(void **state FW_UNUSED)
 {
 	/* The others give up after about 13 us. Near that, it is back during their last attempt. */
-	for (fw_time absence = 100;
-	     absence<100 * FW_US; absence += absence> 12 * FW_US && absence < 14 * FW_US
-		     ? 100
-		     : absence) {
+	for (fw_time absence = 100, step; absence < 100 * FW_US; absence += step) {
 		struct rig *rig = rig_open(rig_planes, SETTINGS("outage=2us"), 1);
 		struct trial *trial = trial_with_timeout(rig_meet(rig_team(rig, NULL, RANKS)),
 							 &(struct trial_params){.count = 400000});
 
+		step = absence > 12 * FW_US && absence < 14 * FW_US ? 100 : absence;
 		trial_start(trial);
 		rig_pass(rig, 4 * FW_US);
 		rig_kill(rig, ODD);

@@ -80,13 +80,13 @@ serve_part(struct fw_fair_queue *queue, struct fw_tx_credits *tx_credits, struct
 		const int credit_pool = fw_tx_credits_choose(tx_credits, &txn->header);
 		uint32_t count;
 
-		if (credit_pool < 0 ||
-		    (may_wait && fw_txn_count(txn) > 1 &&
-		     fw_tx_credits_afford(tx_credits, &txn->header, credit_pool,
-					  fw_txn_count(txn)) < fw_txn_count(txn)))
+		if (credit_pool < 0)
 			break;
 		count = fw_tx_credits_afford(tx_credits, &txn->header, credit_pool,
-					     fw_count_to_reach(txn, budget - bytes + slack));
+					     fw_txn_count(txn));
+		if (may_wait && count < fw_txn_count(txn))
+			break;
+		count = FW_MIN(count, fw_count_to_reach(txn, budget - bytes + slack));
 		txn = fw_run_pop(pool, &queue->front, count);
 		txn->header.credit_pool = credit_pool;
 		fw_tx_credits_spend(tx_credits, &txn->header, (int32_t)count);

@@ -199,7 +199,6 @@ prefetch(const struct fw_tl_encoder *encoder, const struct fw_txn *next)
 FW_INLINE void
 enter(const struct fw_tl_encoder *encoder, struct cursor *cursor, enum fw_txn_kind kind)
 {
-	static const uint64_t in_clear[FW_LONGEST_RUN];
 	const struct fw_txn *txn = encoder->ready[kind].head;
 	const struct fw_txn_header *header = &txn->header;
 
@@ -208,9 +207,7 @@ enter(const struct fw_tl_encoder *encoder, struct cursor *cursor, enum fw_txn_ki
 		cursor->item = txn->items;
 		cursor->data = header->halves > 0 ? txn->slab->bytes : NULL;
 		if (encoder->secure)
-			cursor->tags =
-				(const uint8_t *)(fw_txn_is_sealed(txn) ? fw_run_auth_tags(txn)
-									: in_clear);
+			cursor->tags = (const uint8_t *)fw_tl_tags_to_send(txn);
 	} else {
 		cursor->only_item = fw_item_of(header);
 		cursor->item = &cursor->only_item;
@@ -235,13 +232,11 @@ FW_INLINE void
 leave(struct fw_tl_encoder *encoder, const struct cursor *cursor, enum fw_txn_kind kind,
       struct fw_txn_list *sent)
 {
-	struct fw_txn_list *ready = &encoder->ready[kind];
-	const uint32_t count = fw_txn_count(ready->head) - (cursor->end - cursor->item);
+	const uint32_t count =
+		fw_txn_count(encoder->ready[kind].head) - (cursor->end - cursor->item);
 
-	if (count == 0)
-		return;
-	encoder->ready_cost -= count * fw_txn_cost(ready->head);
-	fw_txn_append(sent, fw_run_pop(encoder->pool, ready, count));
+	if (count > 0)
+		fw_tl_move_to_sent(encoder, kind, count, sent);
 }
 
 /* Returns whether the next is a run for fw_tl_encode_run(). */

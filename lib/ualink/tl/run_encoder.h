@@ -40,10 +40,21 @@ fw_run_suits_lone_flits(const struct fw_txn *txn)
 enum fw_run_encoding fw_tl_encode_run(struct fw_tl_encoder *encoder, struct fw_tl_stream *stream,
 				      uint32_t goal, struct fw_txn_list *sent);
 
-/* The rest is for that function. This is its way on a secure link: see sealed_encoder.c. */
+/* Its way on a secure link: see sealed_encoder.c. */
 enum fw_run_encoding fw_tl_encode_sealed_run(struct fw_tl_encoder *encoder,
 					     struct fw_tl_stream *stream, uint32_t goal,
 					     const struct fw_txn *run, struct fw_txn_list *sent);
+
+/* The rest is what the encoders share. */
+
+/* A run's authentication tags, which are zeros if it goes in clear. They may be read in fours. */
+FW_INLINE const uint64_t *
+fw_tl_tags_to_send(const struct fw_txn *run)
+{
+	static const uint64_t in_clear[FW_LONGEST_RUN + 4];
+
+	return fw_txn_is_sealed(run) ? fw_run_auth_tags(run) : in_clear;
+}
 
 FW_INLINE void
 fw_tl_move_to_sent(struct fw_tl_encoder *encoder, enum fw_txn_kind kind, uint32_t most,

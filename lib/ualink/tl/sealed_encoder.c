@@ -29,12 +29,11 @@ struct pass {
 FW_INLINE struct source
 source_of(const struct fw_txn *run, enum fw_txn_kind kind)
 {
-	static const uint64_t in_clear[FW_LONGEST_RUN + WORDS];
 	const struct fw_txn_header *header = &run->header;
 
 	return (struct source){
 		.item = run->items,
-		.tag = fw_txn_is_sealed(run) ? fw_run_auth_tags(run) : in_clear,
+		.tag = fw_tl_tags_to_send(run),
 		.left = header->run_length,
 		.top = kind == FW_REQUEST ? fw_request_field_top(header)
 					  : fw_response_field(header),
@@ -83,7 +82,7 @@ put_group(struct pass *pass, struct source *source, enum fw_txn_kind kind, bool 
 	pass->to = to;
 }
 
-FW_INLINE uint8_t *
+FW_INLINE void
 put_run(struct fw_tl_encoder *encoder, struct pass *pass, enum fw_txn_kind kind,
 	struct fw_txn_list *sent)
 {
@@ -116,7 +115,6 @@ put_run(struct fw_tl_encoder *encoder, struct pass *pass, enum fw_txn_kind kind,
 		fw_tl_move_to_sent(encoder, other, waiting->head->header.run_length - riders.left,
 				   sent);
 	fw_tl_move_to_sent(encoder, kind, FW_LONGEST_RUN, sent);
-	return pass->to;
 }
 
 FW_VECTORIZED enum fw_run_encoding
@@ -138,9 +136,11 @@ fw_tl_encode_sealed_run(struct fw_tl_encoder *encoder, struct fw_tl_stream *stre
 	    (other != NULL && !may_ride(other) && !fw_run_suits_pairs(other)))
 		return FW_RUN_UNSUITED;
 	fw_rx_credits_grant_many(encoder->rx_credits, credits, CREDIT_FIELDS);
-	stream->tail = (kind == FW_REQUEST ? put_run(encoder, &pass, FW_REQUEST, sent)
-					   : put_run(encoder, &pass, FW_RESPONSE, sent)) -
-		       stream->bytes;
+	if (kind == FW_REQUEST)
+		put_run(encoder, &pass, FW_REQUEST, sent);
+	else
+		put_run(encoder, &pass, FW_RESPONSE, sent);
+	stream->tail = pass.to - stream->bytes;
 	encoder->allowance[FW_REQUEST] = pass.allowance[FW_REQUEST];
 	encoder->allowance[FW_RESPONSE] = pass.allowance[FW_RESPONSE];
 	encoder->last_run_kind = kind;
